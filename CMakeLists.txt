@@ -1,0 +1,64 @@
+cmake_minimum_required(VERSION 3.18)
+project(hprof VERSION 0.1.0 LANGUAGES C)
+
+option(HPROF_WERROR "Treat compiler warnings as errors" OFF)
+option(HPROF_SANITIZE "Build the post-run commands and unit tests alone, with ASan and UBSan" OFF)
+option(HPROF_TESTS "Build the unit tests" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the layout of an installation, and commands find lib/hprof from their own
+# place, so both can be moved.
+set(HPROF_PRIVATE_DIR lib/hprof)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HPROF_PRIVATE_DIR})
+# DT_RPATH outranks LD_LIBRARY_PATH, where a job may have put another HDF5.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+
+include_directories(${PROJECT_SOURCE_DIR})
+add_compile_definitions(_GNU_SOURCE HP_VERSION="${PROJECT_VERSION}")
+add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${HPROF_WERROR}>:-Werror>)
+if(HPROF_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+# hprof_require(TARGET HEADER LIBRARY PACKAGE) makes an imported target, or names the package.
+function(hprof_require target header library package)
+  find_path(${target}_INCLUDE_DIR ${header})
+  find_library(${target}_LIBRARY ${library})
+  if(NOT ${target}_INCLUDE_DIR OR NOT ${target}_LIBRARY)
+    message(FATAL_ERROR "lib${library} was not found. Install ${package}, or add the prefix that "
+                        "holds it to CMAKE_PREFIX_PATH.")
+  endif()
+  add_library(${target} UNKNOWN IMPORTED GLOBAL)
+  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${target}_LIBRARY}
+                        INTERFACE_INCLUDE_DIRECTORIES ${${target}_INCLUDE_DIR})
+  message(STATUS "Found lib${library}: ${${target}_LIBRARY}")
+endfunction()
+
+find_package(Threads REQUIRED)
+find_package(HDF5 1.10.5 COMPONENTS C)
+if(NOT HDF5_FOUND)
+  message(FATAL_ERROR "HDF5 1.10.5 or later was not found. Install libhdf5-dev, or set HDF5_ROOT.")
+endif()
+hprof_require(Deflate libdeflate.h deflate libdeflate-dev)
+
+add_subdirectory(runtime)
+foreach(part mpiwrap merge analysis)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
+if(HPROF_TESTS)
+  enable_testing()
+  add_subdirectory(tests/unit)
+endif()

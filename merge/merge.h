@@ -1,0 +1,22 @@
+/* From a run's rank files to its merged.h5. */
+#ifndef HP_MERGE_MERGE_H
+#define HP_MERGE_MERGE_H
+
+#include "runtime/base/error.h"
+
+#include <stdbool.h>
+
+struct hp_merge_request {
+    const char *command; /* the name on progress lines and warnings, which go to standard error */
+    const char *run;     /* a run's folder or its merged.h5; NULL: the newest run in this folder */
+    const char *output;  /* the folder for merged.h5; NULL: the run's own */
+    const char *debug_path; /* more folders with debug files, joined by ':'; may be NULL */
+    unsigned threads;       /* 0: as many as suit this machine */
+    bool force;             /* merge even if merged.h5 is up to date */
+};
+
+/* Finds the run, merges it unless that has been done, and returns the path of its merged.h5,
+ * which the caller frees. NULL on failure. Damaged rank files are skipped, with a note. */
+char *hp_merge_ensure(const struct hp_merge_request *request, struct hp_error *err);
+
+#endif

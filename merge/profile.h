@@ -1,0 +1,109 @@
+/* What the views see of a run: the contents of merged.h5, for some ranks and some span of time.
+ *
+ * Times are nanoseconds. Instants count from the start of the run, on the aligned timeline. Text
+ * comes from the profiled program and may hold any byte but NUL. The profile owns all of it, and
+ * every index in it has been checked. */
+#ifndef HP_MERGE_PROFILE_H
+#define HP_MERGE_PROFILE_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/rank_set.h"
+#include "runtime/format/rows.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
+
+#define HP_LABEL_OFF_CPU "<off-cpu>"
+#define HP_LABEL_UNSAMPLED "<unsampled>" /* CPU time of a thread that has no samples to share it   \
+                                          */
+
+/* One function, however many ranks, addresses and compiler-made clones it has. */
+struct hp_function {
+    const char *name;      /* demangled, without parameters; or "module+0xOFFSET" */
+    const char *full_name; /* with parameters, to tell overloads apart */
+    const char *module;    /* base name; "" unless the kind is HP_FRAME_CODE */
+    enum hp_frame_kind kind;
+};
+
+/* A node of the run's call-path tree: a function at a source line. In a node with children or
+ * calls below it, the line is that of the call; in a sampled leaf it is the line that ran. */
+struct hp_node {
+    uint32_t parent; /* an earlier node, or HP_NONE */
+    uint32_t function;
+    const char *file; /* "" if unknown */
+    uint32_t line;    /* 0 if unknown */
+};
+
+/* What one rank spent in one node itself. Only intercepted calls have counts and bytes. */
+struct hp_cost {
+    uint32_t node;
+    int64_t self_ns;
+    uint64_t calls, sent, received, samples;
+};
+
+struct hp_rank {
+    int32_t rank;
+    uint32_t host;
+    uint32_t threads;
+    int64_t begin_ns, end_ns;
+    /* Wall time is the main thread's. The others are summed over threads, as the costs are. */
+    int64_t wall_ns, compute_ns, mpi_ns, off_cpu_ns;
+    enum hp_ending ending;
+    int32_t code;
+    enum hp_mpi_phase mpi_phase;
+    bool complete;      /* it exited, after MPI_Finalize if it began MPI, and its file is whole */
+    uint32_t last_node; /* of the call that it was in, or else of its last; HP_NONE if none */
+    uint64_t events_lost;
+    const char *cpus;
+    const struct hp_cost *costs; /* by ascending node */
+    size_t cost_count;
+};
+
+struct hp_host {
+    const char *name;
+    /* Its CLOCK_MONOTONIC less that of the lowest rank's host, at the start of the run. */
+    int64_t offset_ns;
+    double drift_ppm, drift_error_ppm;
+    int64_t error_ns; /* bounds the offset's error over the whole run; HP_UNKNOWN if nothing does */
+    const char *method; /* "reference", "ping-pong", "messages" or "wall time" */
+};
+
+/* Point-to-point traffic from one rank to another. */
+struct hp_pair {
+    int32_t src, dst;
+    uint64_t messages, bytes; /* as sent, or as received where the sender was not recorded */
+    uint64_t matched, unmatched, reversed;
+};
+
+struct hp_profile {
+    const char *path; /* of merged.h5 */
+    const char *command, *program, *launch, *label, *started, *mpi_library;
+    uint32_t sample_rate;
+    int32_t world_size;
+    bool complete;   /* every rank of the launch is there and complete */
+    int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
+    uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
+
+    const struct hp_function *functions;
+    const struct hp_node *nodes;
+    const struct hp_rank *ranks; /* the chosen ones, ascending; at least one */
+    const struct hp_host *hosts; /* all */
+    const struct hp_pair *pairs; /* those with a chosen rank at either end, by src and then dst */
+    const char *const *notes;    /* sentences about the whole run, for the user */
+    size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
+};
+
+struct hp_selection {
+    struct hp_rank_set ranks; /* empty: all */
+    int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
+};
+
+/* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
+struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *selection,
+                                   struct hp_error *err);
+void hp_profile_destroy(struct hp_profile *profile);
+
+#endif

@@ -1,0 +1,39 @@
+/* A hash map from 64-bit keys to 64-bit values. Not thread safe. It reports a lack of memory
+ * instead of exiting, because the MPI wrappers use it inside the profiled program. */
+#ifndef HP_BASE_MAP_H
+#define HP_BASE_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct hp_map_slot {
+    uint64_t key, value;
+    bool used;
+};
+
+/* All zeros is an empty map. To visit it, walk `slots` up to `capacity` and test `used`. */
+struct hp_map {
+    struct hp_map_slot *slots;
+    size_t capacity, count;
+};
+
+/* Both return the address of the key's value, valid until the next insert or remove. */
+uint64_t *hp_map_find(const struct hp_map *map, uint64_t key); /* NULL if absent */
+uint64_t *hp_map_insert(struct hp_map *map, uint64_t key);     /* new: 0; NULL without memory */
+
+void hp_map_remove(struct hp_map *map, uint64_t key);
+void hp_map_deinit(struct hp_map *map);
+
+/* Folds `value` into `hash`. Communicator ids come from these two, so every rank of a run must
+ * compute the same values. */
+static inline uint64_t hp_hash_mix(uint64_t hash, uint64_t value)
+{
+    hash = (hash ^ (hash >> 29)) * 0xbf58476d1ce4e5b9u + value + 0x9e3779b97f4a7c15u;
+    hash = (hash ^ (hash >> 32)) * 0x94d049bb133111ebu;
+    return hash ^ (hash >> 31);
+}
+
+uint64_t hp_hash_bytes(const void *bytes, size_t length);
+
+#endif

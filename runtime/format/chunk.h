@@ -1,0 +1,22 @@
+/* HDF5's shuffle and deflate filters, done with libdeflate and outside HDF5's lock. */
+#ifndef HP_FORMAT_CHUNK_H
+#define HP_FORMAT_CHUNK_H
+
+#include <stddef.h>
+
+/* Scratch space for one thread. */
+struct hp_codec;
+
+struct hp_codec *hp_codec_create(void);
+void hp_codec_destroy(struct hp_codec *codec);
+
+/* Encodes `count` rows, padded with zeros to `chunk_rows`. The result is the codec's, and is valid
+ * until its next use. */
+const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t count, size_t row_size,
+                            size_t chunk_rows, size_t *size);
+
+/* Decodes the first `count` rows of a chunk. Returns -1 if it is damaged. */
+int hp_chunk_decode(struct hp_codec *codec, const void *chunk, size_t size, size_t row_size,
+                    size_t chunk_rows, void *rows, size_t count);
+
+#endif

@@ -1,0 +1,298 @@
+/* The rows of a rank file, RUN/ranks/rank-000000.h5. docs/file-format.md describes it for users.
+ *
+ * A struct here is the row exactly as stored: little-endian, without padding. Released layouts
+ * never change; a later version adds tables, kinds or operations.
+ *
+ * "Ticks" are readings of the clock that the fact "clock" names: the cycle counter ("tsc") or
+ * CLOCK_MONOTONIC nanoseconds ("monotonic"). A "string" is an offset into the table `strings`,
+ * where a NUL ends it; offset 0 is the empty string. Other references are row numbers. */
+#ifndef HP_FORMAT_ROWS_H
+#define HP_FORMAT_ROWS_H
+
+#include <stdint.h>
+
+/* The root group's attributes "format" (a fixed-length string) and "version" (uint32). */
+#define HP_RANK_FORMAT "hprof-rank"
+#define HP_RANK_VERSION 1
+
+#define HP_NONE UINT32_MAX /* in place of a row number */
+
+/* ---- What ran where ------------------------------------------------------------------------ */
+
+/* A later row replaces an earlier one with the same key, except that all "note" rows count: they
+ * are sentences for the user. The keys: launch, host, boot_id, command, program, directory,
+ * started (UTC, ISO 8601), cpus (the binding, as "0-3"), label, clock, sample_rate, options,
+ * hprof_version, mpi_library. Ranks with the same host and boot_id share their clocks. */
+struct hp_fact_row {
+    uint32_t key, value; /* strings */
+};
+
+/* One program image: a process that calls exec gets a new row. */
+struct hp_process_row {
+    int32_t pid;
+    uint32_t program; /* string */
+};
+
+struct hp_thread_row {
+    uint64_t begin; /* ticks */
+    uint32_t process;
+    int32_t tid; /* equal to its process's pid on the main thread */
+};
+
+/* An executable or shared library. Its image for naming may be in RUN/modules/<build id>. */
+struct hp_module_row {
+    uint32_t path;     /* string; "[vdso]" for the kernel's own library */
+    uint32_t build_id; /* string of hex digits; empty if it has none */
+    /* The file as the recorder saw it, to recognise one without a build id; 0 if it saw none. */
+    uint64_t size;
+    int64_t modified_ns;
+};
+
+/* ---- Call paths ---------------------------------------------------------------------------- */
+
+enum hp_frame_kind {
+    /* `address` is an ELF virtual address of `module`, and lies inside the instruction: return
+     * addresses have had 1 taken off. With `module` HP_NONE it is code outside any module. */
+    HP_FRAME_CODE,
+    /* In all other kinds `address` is a string, the frame's name. */
+    HP_FRAME_LABEL, /* HP_LABEL_*, which stand for code that cannot be told */
+    HP_FRAME_MPI,   /* an intercepted MPI function */
+    HP_FRAME_HPROF, /* hprof's own work, timed like a call: HP_LABEL_CLOCK_SYNC */
+};
+
+#define HP_LABEL_TRUNCATED "<truncated>" /* the root of a stack whose outer frames are unknown */
+#define HP_LABEL_KERNEL "<kernel>"       /* kernel time that a perf-event sampler cannot place */
+#define HP_LABEL_CLOCK_SYNC "<hprof clock sync>"
+
+/* A node of the tree that calls and samples share. hprof's own frames are left out. */
+struct hp_path_row {
+    uint64_t address;
+    uint32_t parent; /* an earlier row, or HP_NONE for an outermost frame */
+    uint32_t module;
+    uint32_t kind;
+} __attribute__((packed));
+
+/* ---- Communicators, windows and files ------------------------------------------------------ */
+
+enum hp_object_kind {
+    HP_OBJECT_COMM,
+    HP_OBJECT_INTERCOMM,
+    HP_OBJECT_WINDOW,
+    HP_OBJECT_FILE
+};
+
+/* A later row with the same number renames the object. */
+struct hp_object_row {
+    uint64_t id;     /* the same on every member, and on no other object of the run */
+    uint32_t number; /* what signatures call it in this file; from 1 */
+    uint32_t kind;
+    uint32_t name;        /* string: the name that the program gave it, or a file's path */
+    uint32_t creator;     /* string: the MPI function that made it */
+    uint32_t size;        /* of this rank's group */
+    uint32_t remote_size; /* of an inter-communicator's other group, else 0 */
+    /* Rows of `members` that list this rank's group and then the remote one, in rank order. */
+    uint32_t first_member, member_rows;
+};
+
+/* The world ranks first, first + stride, ... A process of another job is HP_PEER_FOREIGN. */
+struct hp_member_row {
+    int32_t first, stride, count;
+};
+
+/* ---- Events -------------------------------------------------------------------------------- */
+
+enum hp_event_kind {
+    /* An intercepted call, with its first operation if it has any. `path` ends in the function.
+     * `length` is its wall time in ticks. */
+    HP_EVENT_CALL,
+    /* A further operation of the thread's latest call, which may be in the block before. Gap and
+     * length are 0, and `path` is the call's. */
+    HP_EVENT_MORE,
+    /* The thread was at `path`, outside any call. `length` is the sample's weight in CPU ns. */
+    HP_EVENT_SAMPLE,
+    /* The thread was off the CPU for `length` ns, outside any call, at some time between the end
+     * of its latest call (or its own start) and this event. All other time outside calls, up to the
+     * thread's last event, was spent on the CPU. */
+    HP_EVENT_OFF_CPU,
+    HP_EVENT_THREAD_END,
+    /* Recording was off, or events were lost, from the event before until this one: that time
+     * belongs to nothing. */
+    HP_EVENT_RESUME,
+};
+
+/* Peers are ranks of MPI_COMM_WORLD, or one of these. MPI_PROC_NULL gives no operation. */
+enum {
+    HP_PEER_NONE = -1,
+    HP_PEER_ANY = -2,
+    HP_PEER_FOREIGN = -3,
+    HP_TAG_ANY = -1,
+};
+
+/* `request` ties the start of a non-blocking operation to its end, and is 0 in a blocking one. A
+ * number is free again once its operation has ended. Any thread of the rank may end it: taking the
+ * threads' calls in the order of their ends puts every start before its end. */
+enum hp_op {
+    HP_OP_NONE,
+    HP_OP_SEND,       /* object, peer, tag, sent, request */
+    HP_OP_RECV_POST,  /* object, peer and tag as asked for, request; also a matched probe */
+    HP_OP_RECV,       /* object, peer and tag as found, received, request */
+    HP_OP_COLLECTIVE, /* object, peer (the root), tag (hp_collective), sent, received, request */
+    HP_OP_DONE,       /* request: a send, collective, one-sided or file operation completed */
+    HP_OP_CANCELLED,  /* request: the send or receive never took place */
+    HP_OP_ABANDONED,  /* request: freed while active, or failed; a receive's sender is unknown */
+    HP_OP_PROBE,      /* object, peer, tag: found a message and left it there */
+    /* Tests or probes that found nothing, folded: `request` is the number of calls, and gap and
+     * length are their sums. */
+    HP_OP_POLL,
+    HP_OP_ONE_SIDED, /* object, peer (the target), sent, received, request */
+    HP_OP_FILE,      /* object, sent (written), received (read), request */
+};
+
+/* The n-th HP_OP_COLLECTIVE on an object is the same operation on each of its members. */
+enum hp_collective {
+    HP_COLLECTIVE_BARRIER,
+    HP_COLLECTIVE_ALL_TO_ALL,
+    HP_COLLECTIVE_ONE_TO_ALL,
+    HP_COLLECTIVE_ALL_TO_ONE,
+    HP_COLLECTIVE_SCAN,
+    HP_COLLECTIVE_NEIGHBOUR,
+    HP_COLLECTIVE_MANAGE, /* makes or ends something, such as a communicator or MPI itself */
+};
+
+enum {
+    /* Partitioned sends match only partitioned receives. */
+    HP_FLAG_PARTITIONED = 1
+};
+
+/* All that an event says apart from its times. Fields that do not apply are 0, but `peer` is
+ * HP_PEER_NONE and `path` is HP_NONE. */
+struct hp_signature {
+    uint64_t sent, received; /* bytes */
+    uint32_t path;
+    uint32_t object;
+    int32_t peer, tag;
+    uint32_t request;
+    uint8_t kind; /* enum hp_event_kind */
+    uint8_t op;   /* enum hp_op */
+    uint16_t flags;
+};
+
+/* An event begins `gap` ticks after the end of the one before it, or after its block's `begin`.
+ * A call ends `length` ticks later; every other kind ends where it begins. */
+struct hp_event_row {
+    uint16_t signature; /* among those of its block */
+    uint32_t gap, length;
+} __attribute__((packed));
+
+/* The length of a call too long for 32 bits. It is its block's last event, and ends with it. */
+#define HP_LENGTH_TO_END UINT32_MAX
+
+enum {
+    HP_EVENT_CHUNK_ROWS = 8192,
+    HP_SIGNATURE_CHUNK_ROWS = 256,
+};
+
+/* Consecutive events of one thread, which decode without any other block. Block n's events are the
+ * start of chunk n of `events`. Its signatures, at most one an event, start a chunk of `signatures`
+ * and fill as many as they need. Chunks are padded with zeros, shuffled, deflated and written once.
+ * A thread's blocks are in time order. */
+struct hp_block_row {
+    uint64_t begin, end; /* ticks */
+    uint32_t thread;
+    uint32_t event_count;
+    uint32_t signature_chunk, signature_count;
+};
+
+/* ---- Clocks -------------------------------------------------------------------------------- */
+
+/* Three clocks read together, at the start, at every flush and at the end. */
+struct hp_clock_row {
+    uint64_t ticks;
+    int64_t monotonic_ns, wall_ns;
+};
+
+/* A ping-pong with a rank on another host, in CLOCK_MONOTONIC nanoseconds: that host's clock read
+ * `peer_ns` at some time between `sent_ns` and `received_ns` on this one. Each exchange stores its
+ * fastest way out and its fastest way back, under one `exchange` number. */
+struct hp_sync_row {
+    int64_t sent_ns, peer_ns, received_ns;
+    int32_t peer;
+    uint32_t exchange;
+};
+
+/* ---- State --------------------------------------------------------------------------------- */
+
+enum hp_ending {
+    HP_ENDING_UNKNOWN, /* still running, or the recorder was killed */
+    HP_ENDING_EXIT,    /* `code` is the exit status */
+    HP_ENDING_SIGNAL,  /* `code` is the signal */
+    HP_ENDING_ABORT,   /* MPI_Abort; `code` is its error code */
+    HP_ENDING_KILLED,  /* it vanished, as after SIGKILL */
+};
+
+enum hp_mpi_phase {
+    HP_MPI_UNUSED,
+    HP_MPI_STARTED,
+    HP_MPI_FINALIZED
+};
+
+/* A call that had not returned when the state was written. It begins at or after the end of its
+ * thread's last event. For a crash outside any call, `path` is the stack and ends in code. */
+struct hp_open_call_row {
+    uint64_t begin; /* ticks */
+    uint32_t thread, path;
+    uint32_t object;   /* what it waits on, or 0 */
+    int32_t peer, tag; /* HP_PEER_NONE where it names no peer */
+} __attribute__((packed));
+
+/* Sums that stand in for events once tracing has stopped (profile mode). `signature` has no tag or
+ * request, and holds summed bytes. `count` events add up to `length`, in their kind's unit; folded
+ * polls count singly. An HP_EVENT_THREAD_END row's `length` is the ticks that the sums cover, which
+ * begin at the end of the thread's last event. Threads that have ended are pooled: those with calls
+ * under HP_THREADS_WITH_CALLS, the others under HP_THREADS_WITHOUT_CALLS. */
+struct hp_total_row {
+    struct hp_signature signature;
+    uint64_t count, length;
+    uint32_t thread, process;
+};
+
+#define HP_THREADS_WITH_CALLS (HP_NONE - 1)
+#define HP_THREADS_WITHOUT_CALLS (HP_NONE - 2)
+
+/* The tables that only grow. */
+enum hp_table_id {
+    HP_TABLE_STRINGS,
+    HP_TABLE_FACTS,
+    HP_TABLE_PROCESSES,
+    HP_TABLE_THREADS,
+    HP_TABLE_MODULES,
+    HP_TABLE_PATHS,
+    HP_TABLE_OBJECTS,
+    HP_TABLE_MEMBERS,
+    HP_TABLE_BLOCKS,
+    HP_TABLE_CLOCKS,
+    HP_TABLE_SYNCS,
+    HP_TABLE_COUNT
+};
+
+/* The table `state` has two rows, written in turn after all that they count has been flushed. Row
+ * n owns the tables `open_calls_n` and `totals_n`. Readers take the row with the highest sequence
+ * whose checksums hold and whose rows all exist, and ignore whatever lies beyond its counts. */
+struct hp_state_row {
+    uint64_t sequence; /* from 1 */
+    uint64_t ticks;    /* when it was written, or when the program ended */
+    uint64_t events_lost;
+    uint64_t profile_since; /* ticks from which there are only totals; 0 if all is traced */
+    uint64_t rows[HP_TABLE_COUNT];
+    int32_t rank, size;    /* MPI's once it has started, until then the launcher's */
+    uint32_t rank_process; /* the process that called MPI_Init first, or HP_NONE */
+    uint32_t mpi_phase;
+    uint32_t ending; /* of the rank's process, or without one, of the program that was started */
+    int32_t code;
+    uint32_t closed; /* 1: the recorder has finished */
+    uint32_t open_call_count, total_count;
+    uint32_t open_calls_crc, totals_crc; /* CRC-32 of those rows */
+    uint32_t crc;                        /* of all the bytes before it */
+};
+
+#endif
