@@ -118,6 +118,11 @@ enum hp_event_kind {
     /* Recording was off, or events were lost, from the event before until this one: that time
      * belongs to nothing. */
     HP_EVENT_RESUME,
+    /* An operation made while recording was off (--delay, --duration, MPI_Pcontrol). It is kept so
+     * that the operations around it still match, and counts for nothing else: a message with a
+     * muted end is neither matched nor unmatched. It has no path, its time may be up to a
+     * millisecond early, and the time from the event before belongs to nothing. */
+    HP_EVENT_MUTED,
 };
 
 /* Peers are ranks of MPI_COMM_WORLD, or one of these. MPI_PROC_NULL gives no operation. */
