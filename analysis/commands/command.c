@@ -1,0 +1,79 @@
+#include "analysis/commands/command.h"
+
+#include "analysis/text/clean.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_THREADS = 4096
+};
+
+static const char *command_name = "hprof";
+
+int hp_parse_threads(const char *text, void *value, struct hp_error *err)
+{
+    uint64_t count;
+    if (hp_parse_count(text, &count, err) < 0)
+        return -1;
+    if (count > MOST_THREADS)
+        return hp_fail(err, "%s is too many; give at most %d", text, MOST_THREADS);
+    *(unsigned *)value = (unsigned)count;
+    return 0;
+}
+
+static void say(const char *prefix, const char *text)
+{
+    char *clean = hp_text_clean(text);
+    hp_say(command_name, "%s%s", prefix, clean);
+    free(clean);
+}
+
+void hp_command_warn(const char *note)
+{
+    say("warning: ", note);
+}
+
+void hp_command_exit(int status, const struct hp_error *err)
+{
+    say("", err->text);
+    exit(status);
+}
+
+void hp_command_begin(const struct hp_command *command, int *argc, char **argv)
+{
+    command_name = command->name;
+    struct hp_error err;
+    enum hp_parsed parsed = hp_command_parse(command, argc, argv, &err);
+    if (parsed == HP_PARSED_ERROR)
+        hp_command_exit(HP_EXIT_USAGE, &err);
+    if (parsed != HP_PARSED_RUN) {
+        hp_command_answer(command, parsed);
+        exit(hp_command_end());
+    }
+}
+
+struct hp_profile *hp_command_load(const struct hp_merge_request *request,
+                                   const struct hp_selection *selection)
+{
+    struct hp_error err;
+    char *path = hp_merge_ensure(request, &err);
+    struct hp_profile *profile = path ? hp_profile_load(path, selection, &err) : NULL;
+    free(path);
+    if (!profile)
+        hp_command_exit(HP_EXIT_FAILURE, &err);
+    return profile;
+}
+
+int hp_command_end(void)
+{
+    /* Closing, not only flushing: NFS reports a full quota then. */
+    int earlier = ferror(stdout) ? (errno ? errno : EIO) : 0;
+    int cause = fclose(stdout) != 0 ? errno : earlier;
+    if (!cause)
+        return 0;
+    hp_say(command_name, "cannot write to standard output: %s; make room, or send it elsewhere",
+           strerror(cause));
+    return HP_EXIT_FAILURE;
+}

@@ -1,0 +1,37 @@
+#include "analysis/commands/command.h"
+#include "analysis/overview.h"
+#include "analysis/views/view.h"
+
+static struct hp_merge_request request = {.command = "hprof-merge", .force = true};
+
+static const struct hp_option options[] = {HP_MERGE_OPTIONS(request), {0}};
+
+static const struct hp_command command = {
+    .name = "hprof-merge",
+    .usage = "[RUN] [options]",
+    .summary = "Merge a run's rank files into RUN/merged.h5, and say which rank is slow, in which\n"
+               "function, and who waits for it. RUN defaults to the newest run in this folder.",
+    .options = options,
+};
+
+int main(int argc, char **argv)
+{
+    hp_command_begin(&command, &argc, argv);
+    if (argc > 1) {
+        struct hp_error err;
+        hp_fail(&err, "'%s' and '%s' are two runs; give one at a time", argv[0], argv[1]);
+        hp_command_exit(HP_EXIT_USAGE, &err);
+    }
+    request.run = argv[0];
+
+    struct hp_profile *profile =
+        hp_command_load(&request, &(struct hp_selection){.to_ns = INT64_MAX});
+    struct hp_call_tree tree;
+    hp_call_tree_init(&tree, profile);
+    hp_run_notes_warn(profile, hp_command_warn);
+    hp_overview_print(&tree, stdout);
+    int status = hp_command_end();
+    hp_call_tree_deinit(&tree);
+    hp_profile_destroy(profile);
+    return status;
+}

@@ -1,0 +1,136 @@
+#include "analysis/commands/command.h"
+#include "analysis/views/view.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+static struct hp_merge_request request = {.command = "hprof-report"};
+static struct hp_selection selection = {.to_ns = INT64_MAX};
+static struct hp_study study;
+static const struct hp_writer *writer;
+
+static int parse_top(const char *text, void *value, struct hp_error *err)
+{
+    uint64_t count = 0;
+    if (strcasecmp(text, "all") != 0 && hp_parse_count(text, &count, err) < 0)
+        return -1;
+    *(size_t *)value = count ? count : HP_ALL_ROWS;
+    return 0;
+}
+
+static const struct hp_option options[] = {
+    {.name = "format",
+     .letter = 'f',
+     .argument = "FORMAT",
+     .fallback = "text",
+     .help = "text, csv or json",
+     .parse = hp_parse_writer,
+     .value = &writer},
+    {.name = "ranks",
+     .argument = "LIST",
+     .help = "Only these ranks, such as 0,8-15",
+     .parse = hp_parse_rank_set,
+     .value = &selection.ranks},
+    {.name = "from",
+     .argument = "S",
+     .help = "Only from S seconds after the start of the run",
+     .parse = hp_parse_duration,
+     .value = &selection.from_ns},
+    {.name = "to",
+     .argument = "S",
+     .help = "Only until S seconds after the start of the run",
+     .parse = hp_parse_duration,
+     .value = &selection.to_ns},
+    {.name = "top",
+     .letter = 'n',
+     .argument = "N",
+     .help = "Only the first N rows, or all",
+     .parse = parse_top,
+     .value = &study.top},
+    {.name = "weigh-arcs",
+     .help = "Put times in place of the call graph's counts, for gprof2dot",
+     .parse = hp_parse_switch,
+     .value = &study.weigh_arcs},
+    HP_MERGE_OPTIONS(request),
+    {0},
+};
+
+static void list_views(FILE *out)
+{
+    fputs("\nViews:\n", out);
+    for (size_t i = 0; hp_views[i]; i++)
+        fprintf(out, "  %-15s %s\n", hp_views[i]->name, hp_views[i]->summary);
+}
+
+static const struct hp_command command = {
+    .name = "hprof-report",
+    .usage = "VIEW [RUN] [options]",
+    .summary =
+        "Print one view of a run, merging it first if need be. RUN is a run's folder or its\n"
+        "merged.h5, and defaults to the newest run in this folder.",
+    .options = options,
+    .more_help = list_views,
+};
+
+static void refuse_view(const char *word, struct hp_error *err)
+{
+    const struct hp_view *guess = NULL;
+    for (size_t i = 0; hp_views[i] && !guess; i++)
+        if (hp_resembles(word, hp_views[i]->name))
+            guess = hp_views[i];
+    if (guess)
+        hp_fail(err, "there is no view '%s'; did you mean %s?", word, guess->name);
+    else if (access(word, F_OK) == 0)
+        hp_fail(err, "name a view, as in 'hprof-report summary %s'; --help lists them", word);
+    else
+        hp_fail(err, "there is no view '%s'; 'hprof-report --help' lists the views", word);
+}
+
+/* Takes the view and the run in either order. NULL on a usage error. */
+static const struct hp_view *read_operands(int count, char **words, struct hp_error *err)
+{
+    if (count == 0 || count > 2) {
+        if (count)
+            hp_fail(err, "'%s' is one word too many; give one view and one run", words[2]);
+        else
+            hp_fail(err, "name a view, as in 'hprof-report summary'; --help lists them");
+        return NULL;
+    }
+    int at = count == 2 && !hp_view_find(words[0]) &&
+             (hp_view_find(words[1]) || access(words[0], F_OK) == 0);
+    const struct hp_view *view = hp_view_find(words[at]);
+    if (!view)
+        refuse_view(words[at], err);
+    request.run = words[1 - at];
+    return view;
+}
+
+static int check_options(const struct hp_view *view, struct hp_error *err)
+{
+    if (selection.from_ns >= selection.to_ns)
+        return hp_fail(err, "the span is empty; --to must be later than --from");
+    if (study.weigh_arcs && (view != &hp_callgraph_view || writer != &hp_text_writer))
+        return hp_fail(err, "--weigh-arcs changes only the text form of callgraph; leave it out");
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    hp_command_begin(&command, &argc, argv);
+    struct hp_error err;
+    const struct hp_view *view = read_operands(argc, argv, &err);
+    if (!view || check_options(view, &err) < 0)
+        hp_command_exit(HP_EXIT_USAGE, &err);
+
+    struct hp_profile *profile = hp_command_load(&request, &selection);
+    struct hp_call_tree tree;
+    hp_call_tree_init(&tree, profile);
+    study.profile = profile;
+    study.tree = &tree;
+    hp_view_write(view, &study, writer, stdout, hp_command_warn);
+    int status = hp_command_end();
+    hp_call_tree_deinit(&tree);
+    hp_profile_destroy(profile);
+    hp_rank_set_deinit(&selection.ranks);
+    return status;
+}

@@ -1,0 +1,218 @@
+/* gprof's readers skip an arc that has no count, but samples count no calls. So such an arc says
+ * 0/0, as gprof's own do for code that was not compiled to count them. */
+#include "analysis/gprof/entries.h"
+#include "analysis/gprof/fields.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PARENTS_IN_EXCERPT = 2,
+    CHILDREN_IN_EXCERPT = 4
+};
+
+static const char rule[] = "-----------------------------------------------\n";
+
+static const char legend[] =
+    "\n"
+    " An entry lies between two rules. The line with an index on its left is the function that\n"
+    " it describes; above that are its callers, and below it are the functions that it calls.\n"
+    " Times are seconds, summed over ranks and threads. They come from the stacks that were\n"
+    " seen, and are not shared out by call counts.\n"
+    "\n"
+    " % time    The function and all below it, as a share of all the time listed.\n"
+    " self      Time in the function itself. On a caller's line, the part of that spent for\n"
+    "           that caller; on a callee's, the callee's own time when called from here.\n"
+    " children  Time in the functions below it, divided in the same way.\n"
+    " called    Exact for intercepted calls, with N/M for N of all M calls. Samples cannot count\n"
+    "           calls, so other functions have a blank, and their arcs 0/0, for \"not counted\".\n"
+    " name      Followed by its entry's index, in round brackets if that is not printed.\n"
+    "           <spontaneous> stands above a function at which stacks begin.\n"
+    "\n"
+    " Recursion counts once: time belongs to the arc by which a function first entered the\n"
+    " stack, and an arc that only re-enters one shows none. Functions that call each other form\n"
+    " a cycle. Its entry as a whole lists the members, each with its self time and the time\n"
+    " in its callees outside the cycle.\n";
+
+static const char weighed_legend[] =
+    "\n"
+    " With --weigh-arcs, the figures under \"called\" on arcs are microseconds and not calls.\n";
+
+struct printer {
+    struct hp_gprof_entries entries;
+    struct hp_gprof_scale scale;
+    struct hp_gprof_style style;
+    const struct hp_call_tree *tree;
+    FILE *out;
+};
+
+/* Ends a line of which `used` columns are taken. */
+static void print_name(const struct printer *printer, const struct hp_gprof_entry *entry, int used)
+{
+    if (entry->function == HP_NONE) {
+        fprintf(printer->out, "<cycle %u as a whole> [%zu]\n", entry->cycle, entry->number);
+        return;
+    }
+    struct hp_phrase cycle = hp_phrase_format(" <cycle %u>", entry->cycle);
+    struct hp_phrase suffix =
+        hp_phrase_format("%s %c%zu%c", entry->cycle ? cycle.text : "", entry->printed ? '[' : '(',
+                         entry->number, entry->printed ? ']' : ')');
+    char *name = hp_gprof_name(printer->tree, entry->function, printer->style.excerpt,
+                               used + (int)strlen(suffix.text));
+    fprintf(printer->out, "%s%s\n", name, suffix.text);
+    free(name);
+}
+
+/* A caller, callee or member. `of` is "" or the total after a slash. */
+static void print_relative(const struct printer *printer, uint32_t function, int64_t self_ns,
+                           int64_t children_ns, uint64_t called, const char *of)
+{
+    int used = fprintf(printer->out, "%12s %s %s %7" PRIu64 "%-8s     ", "",
+                       hp_gprof_seconds(&printer->scale, self_ns).text,
+                       hp_gprof_seconds(&printer->scale, children_ns).text, called, of);
+    print_name(printer, hp_gprof_entry_of(&printer->entries, function), used);
+}
+
+static void print_remark(const struct printer *printer, const char *remark)
+{
+    fprintf(printer->out, "%*s%s\n", 49 + 2 * printer->scale.wider, "", remark);
+}
+
+static uint64_t counted(const struct printer *printer, uint32_t function, uint64_t calls,
+                        int64_t total_ns)
+{
+    if (printer->style.weigh_arcs)
+        return (uint64_t)(total_ns + 999) / 1000;
+    return hp_call_tree_calls(printer->tree, function, calls) == HP_UNKNOWN ? 0 : calls;
+}
+
+/* `other` is the end of the arc that is not the entry's own function. */
+static void print_arc(const struct printer *printer, const struct hp_arc *arc, uint32_t other)
+{
+    const struct hp_function_sum *callee = &printer->tree->functions[arc->callee];
+    uint64_t calls = counted(printer, arc->callee, arc->calls, arc->total_ns);
+    uint64_t all = counted(printer, arc->callee, callee->calls, callee->total_ns);
+    if (other == HP_NONE)
+        print_remark(printer, HP_LABEL_SPONTANEOUS);
+    else if (arc->recursive)
+        print_relative(printer, other, HP_UNKNOWN, HP_UNKNOWN, calls, "");
+    else
+        print_relative(printer, other, arc->self_ns, arc->total_ns - arc->self_ns, calls,
+                       hp_phrase_format("/%" PRIu64, all).text);
+}
+
+static void print_omitted(const struct printer *printer, size_t count, const char *noun)
+{
+    if (count)
+        print_remark(printer, hp_phrase_format("... %s", hp_phrase_count(count, noun).text).text);
+}
+
+/* The largest is printed last, next to the function itself. */
+static void print_parents(const struct printer *printer, uint32_t function)
+{
+    const struct hp_call_graph *graph = &printer->entries.graph;
+    HP_ARRAY(uint32_t) parents = {0};
+    for (uint32_t a = graph->vertices[function].first_in; a != HP_NONE;
+         a = graph->arcs.items[a].next_in)
+        *HP_PUSH(parents) = a;
+    size_t shown = parents.count;
+    if (printer->style.excerpt && shown > PARENTS_IN_EXCERPT + 1)
+        shown = PARENTS_IN_EXCERPT;
+    print_omitted(printer, parents.count - shown, "more caller");
+    while (shown--) {
+        const struct hp_arc *arc = &graph->arcs.items[parents.items[shown]];
+        print_arc(printer, arc, arc->caller);
+    }
+    free(parents.items);
+}
+
+static void print_children(const struct printer *printer, uint32_t function)
+{
+    const struct hp_call_graph *graph = &printer->entries.graph;
+    size_t seen = 0, omitted = 0;
+    for (uint32_t a = graph->vertices[function].first_out; a != HP_NONE;
+         a = graph->arcs.items[a].next_out) {
+        const struct hp_arc *arc = &graph->arcs.items[a];
+        bool beyond = printer->style.excerpt && seen++ >= CHILDREN_IN_EXCERPT;
+        if (beyond && (omitted || arc->next_out != HP_NONE))
+            omitted++;
+        else
+            print_arc(printer, arc, arc->callee);
+    }
+    print_omitted(printer, omitted, "more callee");
+}
+
+static void print_members(const struct printer *printer, const struct hp_gprof_entry *cycle)
+{
+    size_t seen = 0, limit = printer->style.excerpt ? CHILDREN_IN_EXCERPT : SIZE_MAX;
+    for (size_t m = cycle->next_member; m; m = printer->entries.items[m - 1].next_member) {
+        uint32_t f = printer->entries.items[m - 1].function;
+        const struct hp_function_sum *sum = &printer->tree->functions[f];
+        if (seen++ < limit)
+            print_relative(printer, f, sum->self_ns,
+                           hp_gprof_time_leaving_cycle(&printer->entries.graph, f),
+                           counted(printer, f, sum->calls, sum->total_ns), "");
+    }
+    print_omitted(printer, seen - HP_MIN(seen, limit), "more member");
+}
+
+static void print_primary(const struct printer *printer, const struct hp_gprof_entry *entry)
+{
+    int64_t calls = HP_UNKNOWN;
+    if (entry->function != HP_NONE)
+        calls = hp_call_tree_calls(printer->tree, entry->function,
+                                   printer->tree->functions[entry->function].calls);
+    int used = fprintf(printer->out, "%-6s %5.1f %s %s %7s %7s ",
+                       hp_phrase_format("[%zu]", entry->number).text,
+                       hp_gprof_percent(&printer->scale, entry->total_ns),
+                       hp_gprof_seconds(&printer->scale, entry->self_ns).text,
+                       hp_gprof_seconds(&printer->scale, entry->total_ns - entry->self_ns).text,
+                       calls == HP_UNKNOWN ? "" : hp_phrase_format("%" PRId64, calls).text, "");
+    print_name(printer, entry, used);
+}
+
+static void print_entry(const struct printer *printer, const struct hp_gprof_entry *entry)
+{
+    if (entry->function == HP_NONE) {
+        print_primary(printer, entry);
+        print_members(printer, entry);
+    } else {
+        print_parents(printer, entry->function);
+        print_primary(printer, entry);
+        print_children(printer, entry->function);
+    }
+    fputs(rule, printer->out);
+}
+
+static void print_heading(const struct printer *printer)
+{
+    if (printer->style.excerpt)
+        fputs("Call graph (where the time divides; 0/0 means that calls were not counted):\n",
+              printer->out);
+    else
+        fprintf(printer->out,
+                "\t\t     Call graph (explanation follows)\n\n\n"
+                "granularity: whole call stacks, for %.*f seconds on %s\n\n",
+                printer->scale.decimals, (double)printer->tree->total_ns / 1e9,
+                hp_phrase_count(printer->tree->profile->rank_count, "rank").text);
+    fprintf(printer->out, "index %% time %*s %*s    called     name\n", 7 + printer->scale.wider,
+            "self", 9 + printer->scale.wider, "children");
+}
+
+void hp_gprof_print_call_graph(const struct hp_call_tree *tree, struct hp_gprof_style style,
+                               FILE *out)
+{
+    struct printer printer = {
+        .scale = hp_gprof_scale_of(tree), .style = style, .tree = tree, .out = out};
+    hp_gprof_entries_init(&printer.entries, tree, style);
+    print_heading(&printer);
+    for (size_t i = 0; i < printer.entries.count && !ferror(out); i++)
+        if (printer.entries.items[i].printed)
+            print_entry(&printer, &printer.entries.items[i]);
+    if (!style.excerpt) {
+        fprintf(out, "%s%s\f\n", legend, style.weigh_arcs ? weighed_legend : "");
+        hp_gprof_print_index(&printer.entries, out);
+    }
+    hp_gprof_entries_deinit(&printer.entries);
+}

@@ -1,0 +1,111 @@
+#include "analysis/gprof/fields.h"
+#include "analysis/gprof/gprof.h"
+#include "analysis/table.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double LEAST_PERCENT_IN_EXCERPT = 0.1;
+
+static const char legend[] =
+    "\n"
+    " % time      This function's self seconds, as a share of all the time listed.\n"
+    " cumulative  Self seconds of this line and of all the lines above it.\n"
+    " self        Time in the function itself, summed over ranks and threads. An MPI call is\n"
+    "             timed from entry to return. Other code shares the measured CPU time by its\n"
+    "             samples, and <off-cpu> is wall time asleep, blocked or waiting for a core.\n"
+    " calls       Exact for intercepted calls. Samples cannot count calls, so it is blank for\n"
+    "             other code, and so are the two times per call.\n"
+    " self/call   Mean time of one call, without the functions below it.\n"
+    " total/call  Mean time of one call, with them.\n"
+    " name        module+0xOFFSET stands for a function that has no symbol.\n";
+
+struct layout {
+    struct hp_gprof_scale scale;
+    int calls_width;
+    const char *unit; /* of the times per call */
+    double unit_ns;
+};
+
+static struct layout lay_out(const struct hp_call_tree *tree, const struct hp_order *order,
+                             size_t count)
+{
+    static const char *const units[] = {"ns/call", "us/call", "ms/call", "s/call"};
+    double longest = 0;
+    uint64_t most = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct hp_function_sum *sum = &tree->functions[order->items[i].index];
+        if (hp_call_tree_calls(tree, (uint32_t)order->items[i].index, sum->calls) > 0) {
+            longest = fmax(longest, (double)sum->total_ns / (double)sum->calls);
+            most = HP_MAX(most, sum->calls);
+        }
+    }
+    size_t unit = longest > 0 ? 0 : HP_COUNT_OF(units) - 1;
+    while (unit + 1 < HP_COUNT_OF(units) && longest >= 1e4 * pow(1000, (double)unit))
+        unit++;
+    return (struct layout){
+        .scale = hp_gprof_scale_of(tree),
+        .calls_width = (int)strlen(hp_phrase_format("%8" PRIu64, most).text),
+        .unit = units[unit],
+        .unit_ns = pow(1000, (double)unit),
+    };
+}
+
+static void print_heading(const struct hp_call_tree *tree, const struct layout *layout,
+                          bool excerpt, FILE *out)
+{
+    uint32_t rate = tree->profile->sample_rate;
+    int wider = layout->scale.wider;
+    fputs("Flat profile:\n", out);
+    if (!excerpt && rate)
+        fprintf(out, "\nEach sample counts as %g seconds.\n", 1.0 / rate);
+    else if (!excerpt)
+        fputs("\nSampling was off.\n", out);
+    fprintf(out, "  %%   %*s %*s %*s %8s %8s\n", 10 + wider, "cumulative", 6 + wider, "self",
+            layout->calls_width + 1, "", "self", "total");
+    fprintf(out, " time %*s %*s %*s %8s %8s  name\n", 9 + wider, "seconds", 9 + wider, "seconds",
+            layout->calls_width, "calls", layout->unit, layout->unit);
+}
+
+/* Returns the columns printed. */
+static int print_calls(const struct hp_function_sum *sum, int64_t calls,
+                       const struct layout *layout, FILE *out)
+{
+    if (calls <= 0)
+        return fprintf(out, " %*s %8s %8s", layout->calls_width, calls ? "" : "0", "", "");
+    double scale = layout->unit_ns * (double)calls;
+    return fprintf(out, " %*" PRId64 " %8.2f %8.2f", layout->calls_width, calls,
+                   (double)sum->self_ns / scale, (double)sum->total_ns / scale);
+}
+
+void hp_gprof_print_flat(const struct hp_call_tree *tree, struct hp_gprof_style style, FILE *out)
+{
+    struct hp_order order = hp_call_tree_by_self(tree);
+    struct hp_gprof_scale scale = hp_gprof_scale_of(tree);
+    size_t count = HP_MIN(order.count, style.top);
+    while (style.excerpt && count > 1 &&
+           hp_gprof_percent(&scale, order.items[count - 1].weight) < LEAST_PERCENT_IN_EXCERPT)
+        count--;
+    struct layout layout = lay_out(tree, &order, count);
+    print_heading(tree, &layout, style.excerpt, out);
+    int64_t cumulative_ns = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint32_t function = (uint32_t)order.items[i].index;
+        const struct hp_function_sum *sum = &tree->functions[function];
+        cumulative_ns += sum->self_ns;
+        int used = fprintf(out, "%6.2f   %s  %s", hp_gprof_percent(&scale, sum->self_ns),
+                           hp_gprof_seconds(&scale, cumulative_ns).text,
+                           hp_gprof_seconds(&scale, sum->self_ns).text);
+        used += print_calls(sum, hp_call_tree_calls(tree, function, sum->calls), &layout, out);
+        char *name = hp_gprof_name(tree, function, style.excerpt, used + 2);
+        fprintf(out, "  %s\n", name);
+        free(name);
+    }
+    if (!style.excerpt && count < order.count)
+        fprintf(out, "\n" HP_NOTE_CUT "\n", count, order.count);
+    if (!style.excerpt)
+        fprintf(out, "%s\f\n", legend);
+    free(order.items);
+}

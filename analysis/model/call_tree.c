@@ -1,0 +1,233 @@
+#include "analysis/model/call_tree.h"
+
+#include "runtime/base/map.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void sum_nodes(struct hp_call_tree *tree)
+{
+    const struct hp_profile *profile = tree->profile;
+    for (size_t r = 0; r < profile->rank_count; r++) {
+        for (size_t i = 0; i < profile->ranks[r].cost_count; i++) {
+            const struct hp_cost *cost = &profile->ranks[r].costs[i];
+            struct hp_cost *sum = &tree->node_sums[cost->node];
+            sum->self_ns += cost->self_ns;
+            sum->calls += cost->calls;
+            sum->sent += cost->sent;
+            sum->received += cost->received;
+            sum->samples += cost->samples;
+        }
+    }
+}
+
+static bool *find_used_nodes(const struct hp_call_tree *tree)
+{
+    const struct hp_profile *profile = tree->profile;
+    bool *used = hp_alloc(profile->node_count, sizeof *used);
+    for (size_t n = profile->node_count; n-- > 0;) {
+        const struct hp_cost *sum = &tree->node_sums[n];
+        used[n] |= sum->self_ns || sum->calls || sum->samples || sum->sent || sum->received;
+        if (used[n] && profile->nodes[n].parent != HP_NONE)
+            used[profile->nodes[n].parent] = true;
+    }
+    return used;
+}
+
+static uint32_t intern_path(struct hp_call_tree *tree, struct hp_map *known, uint32_t parent,
+                            uint32_t function)
+{
+    uint64_t *number = hp_map_insert(known, (uint64_t)parent << 32 | function);
+    if (!number)
+        hp_out_of_memory();
+    if (!*number) {
+        struct hp_path *path = HP_PUSH(tree->paths);
+        *path = (struct hp_path){.parent = parent, .function = function, .first_child = HP_NONE};
+        path->depth = parent == HP_NONE ? 0 : tree->paths.items[parent].depth + 1;
+        *number = tree->paths.count;
+    }
+    return (uint32_t)(*number - 1);
+}
+
+static void fold_nodes(struct hp_call_tree *tree)
+{
+    bool *used = find_used_nodes(tree);
+    struct hp_map known = {0};
+    for (size_t n = 0; n < tree->profile->node_count; n++) {
+        const struct hp_node *node = &tree->profile->nodes[n];
+        const struct hp_cost *sum = &tree->node_sums[n];
+        tree->path_of_node[n] = HP_NONE;
+        if (!used[n])
+            continue;
+        uint32_t parent = node->parent == HP_NONE ? HP_NONE : tree->path_of_node[node->parent];
+        uint32_t path = tree->path_of_node[n] = intern_path(tree, &known, parent, node->function);
+        tree->paths.items[path].self_ns += sum->self_ns;
+        tree->paths.items[path].calls += sum->calls;
+
+        struct hp_function_sum *function = &tree->functions[node->function];
+        function->self_ns += sum->self_ns;
+        function->calls += sum->calls;
+        function->samples += sum->samples;
+        function->sent += sum->sent;
+        function->received += sum->received;
+    }
+    hp_map_deinit(&known);
+    free(used);
+}
+
+static void total_and_link(struct hp_call_tree *tree)
+{
+    struct hp_path *paths = tree->paths.items;
+    for (size_t p = tree->paths.count; p-- > 0;) {
+        paths[p].total_ns += paths[p].self_ns;
+        *(paths[p].parent == HP_NONE ? &tree->total_ns : &paths[paths[p].parent].total_ns) +=
+            paths[p].total_ns;
+        hp_order_add(&tree->by_total, p, paths[p].total_ns, 0);
+    }
+    hp_order_sort(&tree->by_total);
+    for (size_t i = tree->by_total.count; i-- > 0;) {
+        uint32_t p = (uint32_t)tree->by_total.items[i].index, parent = paths[p].parent;
+        uint32_t *first = parent == HP_NONE ? &tree->first_root : &paths[parent].first_child;
+        paths[p].next_sibling = *first;
+        *first = p;
+    }
+}
+
+uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path)
+{
+    const struct hp_path *paths = tree->paths.items;
+    if (paths[path].first_child != HP_NONE)
+        return paths[path].first_child;
+    while (path != HP_NONE && paths[path].next_sibling == HP_NONE)
+        path = paths[path].parent;
+    return path == HP_NONE ? HP_NONE : paths[path].next_sibling;
+}
+
+/* Only a function's outermost place on a stack adds to its total, so recursion counts once. */
+static void total_functions(struct hp_call_tree *tree)
+{
+    uint32_t *stack = hp_alloc(tree->paths.count, sizeof *stack);
+    uint32_t *entered = hp_alloc(tree->profile->function_count, sizeof *entered);
+    for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
+        struct hp_path *path = &tree->paths.items[p];
+        struct hp_function_sum *function = &tree->functions[path->function];
+        uint32_t *entry = &entered[path->function], depth = tree->paths.items[*entry].depth;
+        if (!function->ran || depth >= path->depth || stack[depth] != *entry) {
+            *entry = p;
+            function->total_ns += path->total_ns;
+        }
+        function->depth = function->ran ? HP_MIN(function->depth, path->depth) : path->depth;
+        function->ran = true;
+        path->outermost = *entry;
+        stack[path->depth] = p;
+    }
+    free(entered);
+    free(stack);
+}
+
+struct named {
+    const struct hp_function *function;
+    struct hp_function_sum *sum;
+};
+
+static int compare_named(const void *left, const void *right)
+{
+    const struct named *a = left, *b = right;
+    int order = strcmp(a->sum->name, b->sum->name);
+    return order ? order : strcmp(a->function->module, b->function->module);
+}
+
+static void name_functions(struct hp_call_tree *tree)
+{
+    const struct hp_profile *profile = tree->profile;
+    struct named *named = hp_alloc(profile->function_count, sizeof *named);
+    size_t count = 0;
+    for (size_t f = 0; f < profile->function_count; f++) {
+        tree->functions[f].name = profile->functions[f].name;
+        if (tree->functions[f].ran)
+            named[count++] = (struct named){&profile->functions[f], &tree->functions[f]};
+    }
+    qsort(named, count, sizeof *named, compare_named);
+    for (size_t i = 1; i < count; i++) {
+        const struct hp_function *a = named[i - 1].function, *b = named[i].function;
+        if (strcmp(a->name, b->name) != 0)
+            continue;
+        if (strcmp(a->module, b->module) != 0) {
+            named[i - 1].sum->has_namesake = named[i].sum->has_namesake = true;
+        } else {
+            named[i - 1].sum->name = a->full_name;
+            named[i].sum->name = b->full_name;
+        }
+    }
+    free(named);
+}
+
+void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profile)
+{
+    *tree = (struct hp_call_tree){
+        .profile = profile,
+        .node_sums = hp_alloc(profile->node_count, sizeof *tree->node_sums),
+        .path_of_node = hp_alloc(profile->node_count, sizeof *tree->path_of_node),
+        .functions = hp_alloc(profile->function_count, sizeof *tree->functions),
+        .first_root = HP_NONE,
+    };
+    tree->paths.items = hp_grow(NULL, &tree->paths.capacity, 0, sizeof *tree->paths.items);
+    sum_nodes(tree);
+    fold_nodes(tree);
+    total_and_link(tree);
+    total_functions(tree);
+    name_functions(tree);
+}
+
+void hp_call_tree_deinit(struct hp_call_tree *tree)
+{
+    free(tree->node_sums);
+    free(tree->path_of_node);
+    free(tree->paths.items);
+    free(tree->by_total.items);
+    free(tree->functions);
+}
+
+int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls)
+{
+    return tree->profile->functions[function].kind == HP_FRAME_MPI ? (int64_t)calls : HP_UNKNOWN;
+}
+
+struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree)
+{
+    struct hp_order order = {0};
+    for (size_t f = 0; f < tree->profile->function_count; f++)
+        if (tree->functions[f].ran)
+            hp_order_add(&order, f, tree->functions[f].self_ns, tree->functions[f].total_ns);
+    hp_order_sort(&order);
+    return order;
+}
+
+char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function)
+{
+    const struct hp_function_sum *sum = &tree->functions[function];
+    const char *module = tree->profile->functions[function].module;
+    if (sum->has_namesake && *module)
+        return hp_format("%s (%s)", sum->name, module);
+    return hp_strdup(sum->name[strspn(sum->name, " ")] ? sum->name : "<unnamed>");
+}
+
+bool hp_function_is_off_cpu(const struct hp_function *function)
+{
+    return function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_OFF_CPU) == 0;
+}
+
+const char *hp_frame_kind_name(enum hp_frame_kind kind)
+{
+    switch (kind) {
+    case HP_FRAME_CODE:
+        return "code";
+    case HP_FRAME_LABEL:
+        return "label";
+    case HP_FRAME_MPI:
+        return "mpi";
+    case HP_FRAME_HPROF:
+        return "hprof";
+    }
+    return "";
+}

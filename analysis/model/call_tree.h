@@ -1,0 +1,59 @@
+/* The profile's costs summed over the chosen ranks: by node, by call path and by function. The
+ * profile has a node for each source line; a path is all nodes with the same functions above. */
+#ifndef HP_ANALYSIS_MODEL_CALL_TREE_H
+#define HP_ANALYSIS_MODEL_CALL_TREE_H
+
+#include "analysis/model/order.h"
+#include "merge/profile.h"
+
+struct hp_path {
+    uint32_t parent; /* an earlier path, or HP_NONE */
+    uint32_t function, depth;
+    uint32_t outermost;                 /* where its function entered this stack: mostly itself */
+    uint32_t first_child, next_sibling; /* by descending total; HP_NONE ends them */
+    int64_t self_ns, total_ns;
+    uint64_t calls;
+};
+
+struct hp_function_sum {
+    const char *name; /* with its parameters, if it has overloads that ran */
+    bool ran;
+    bool has_namesake; /* in another module */
+    uint32_t depth;    /* the least of its paths */
+    int64_t self_ns, total_ns;
+    uint64_t calls, samples, sent, received; /* its own, not its callees' */
+};
+
+struct hp_call_tree {
+    const struct hp_profile *profile;
+    struct hp_cost *node_sums; /* by node */
+    uint32_t *path_of_node;    /* HP_NONE where the chosen ranks spent nothing at or below it */
+    HP_ARRAY(struct hp_path) paths;
+    uint32_t first_root;
+    struct hp_order by_total;          /* of paths; a parent comes before its children */
+    struct hp_function_sum *functions; /* by function */
+    int64_t total_ns;
+};
+
+/* The profile must outlive the tree. */
+void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profile);
+void hp_call_tree_deinit(struct hp_call_tree *tree);
+
+/* The path after `path`, depth first, or HP_NONE. A walk starts at first_root. */
+uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path);
+
+/* `calls` if calls of `function` are counted, else HP_UNKNOWN. */
+int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls);
+
+/* The functions that ran, by descending self time. The caller frees the items. */
+struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree);
+
+/* The name, with its module if another has the same name. The caller frees it. */
+char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
+
+bool hp_function_is_off_cpu(const struct hp_function *function);
+
+/* "code", "label", "mpi" or "hprof". */
+const char *hp_frame_kind_name(enum hp_frame_kind kind);
+
+#endif

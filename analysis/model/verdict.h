@@ -1,0 +1,11 @@
+/* Which rank is slow, in which function, and who waits for it, in a few sentences. They state
+ * differences between whole-run totals, and no more than those show. */
+#ifndef HP_ANALYSIS_MODEL_VERDICT_H
+#define HP_ANALYSIS_MODEL_VERDICT_H
+
+#include "analysis/model/imbalance.h"
+
+/* The caller frees the text. */
+char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
+
+#endif

@@ -1,0 +1,119 @@
+#include "analysis/text/layout.h"
+
+#include "analysis/text/clean.h"
+#include "runtime/base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const char DOTS[] = "...";
+enum {
+    DOTS_WIDTH = sizeof DOTS - 1,
+    DEEPEST_ARGUMENTS_KEPT = 2
+};
+
+/* Empties the angle brackets that open at `level`, from 1. NULL if they do not pair up, as in
+ * operator<. */
+static char *without_arguments(const char *name, size_t level)
+{
+    char *brief = hp_alloc(strlen(name) + 1, 1 + DOTS_WIDTH), *end = brief;
+    size_t depth = 0;
+    const char *at = name;
+    for (; *at && (*at != '>' || depth); at++) {
+        depth -= *at == '>';
+        if (depth < level)
+            *end++ = *at;
+        if (*at == '<' && ++depth == level)
+            end = stpcpy(end, DOTS);
+    }
+    if (!*at && !depth)
+        return brief;
+    free(brief);
+    return NULL;
+}
+
+/* Takes `name` and returns it, or a shorter form in its place. */
+static char *drop_arguments(char *name, size_t width)
+{
+    if (name[0] == '<') /* a label, whose brackets hold all that it says */
+        return name;
+    for (size_t level = DEEPEST_ARGUMENTS_KEPT + 1; level && hp_text_width(name) > width; level--) {
+        char *brief = without_arguments(name, level);
+        if (brief && strlen(brief) < strlen(name)) {
+            free(name);
+            name = brief;
+        } else {
+            free(brief);
+        }
+    }
+    return name;
+}
+
+/* The longest tail that begins at a scope, fits, and still has its class. NULL if there is none. */
+static const char *inner_scopes(const char *name, size_t width)
+{
+    const char *limit = name + strcspn(name, "(");
+    const char *tail = NULL;
+    size_t rest = hp_text_width(name), depth = 0;
+    for (const char *at = name; at < limit;) {
+        if (!depth && at[0] == ':' && at[1] == ':') {
+            if (tail)
+                return tail;
+            if (rest - 2 <= width)
+                tail = at + 2;
+        }
+        depth += *at == '<';
+        depth -= *at == '>' && depth;
+        rest -= hp_utf8_width(hp_utf8_next(&at));
+    }
+    return NULL;
+}
+
+static char *without_middle(const char *text, size_t width)
+{
+    size_t kept = width > DOTS_WIDTH ? width - DOTS_WIDTH : 0, rest = hp_text_width(text), head = 0;
+    const char *head_end = text;
+    for (const char *next = text; *next; head_end = next) {
+        size_t step = hp_utf8_width(hp_utf8_next(&next));
+        if (head + step > kept / 2)
+            break;
+        head += step;
+    }
+    const char *tail = text;
+    while (*tail && rest > kept - head)
+        rest -= hp_utf8_width(hp_utf8_next(&tail));
+    return hp_format("%.*s%.*s%s", (int)(head_end - text), text, (int)HP_MIN(width, DOTS_WIDTH),
+                     DOTS, tail);
+}
+
+char *hp_text_fit(const char *text, size_t width)
+{
+    char *name = drop_arguments(hp_text_clean(text), width);
+    if (hp_text_width(name) <= width)
+        return name;
+    const char *tail = width > DOTS_WIDTH ? inner_scopes(name, width - DOTS_WIDTH) : NULL;
+    char *fitted = tail ? hp_format("%s%s", DOTS, tail) : without_middle(name, width);
+    free(name);
+    return fitted;
+}
+
+void hp_text_wrap(FILE *out, const char *label, const char *text)
+{
+    char *clean = hp_text_clean(text), *rest = NULL;
+    size_t indent = strlen(label), column = indent;
+    fputs(label, out);
+    for (char *word = strtok_r(clean, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+        size_t width = hp_text_width(word);
+        if (column > indent && column + 1 + width > HP_PAGE_WIDTH) {
+            fprintf(out, "\n%*s", (int)indent, "");
+            column = indent;
+        } else if (column > indent) {
+            fputc(' ', out);
+            column++;
+        }
+        fputs(word, out);
+        column += width;
+    }
+    fputc('\n', out);
+    free(clean);
+}

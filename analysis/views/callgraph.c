@@ -1,0 +1,55 @@
+#include "analysis/gprof/gprof.h"
+#include "analysis/model/call_graph.h"
+#include "analysis/views/view.h"
+
+static const struct hp_column columns[] = {
+    {.name = "caller", .type = HP_TEXT},
+    {.name = "callee", .type = HP_TEXT},
+    {.name = "self_s", .type = HP_SECONDS},
+    {.name = "children_s", .type = HP_SECONDS},
+    {.name = "calls", .type = HP_INTEGER},
+    {.name = "recursive", .type = HP_BOOLEAN},
+    {.name = "caller_module", .type = HP_TEXT},
+    {.name = "callee_module", .type = HP_TEXT},
+    {0},
+};
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_function *functions = study->profile->functions;
+    const struct hp_function_sum *sums = study->tree->functions;
+    struct hp_call_graph graph;
+    hp_call_graph_init(&graph, study->tree);
+    for (size_t i = 0; i < graph.by_total.count; i++) {
+        const struct hp_arc *arc = &graph.arcs.items[graph.by_total.items[i].index];
+        bool root = arc->caller == HP_NONE;
+        HP_TABLE_ADD(table, {.text = root ? HP_LABEL_SPONTANEOUS : sums[arc->caller].name},
+                     {.text = sums[arc->callee].name}, {.integer = arc->self_ns},
+                     {.integer = arc->total_ns - arc->self_ns},
+                     {.integer = hp_call_tree_calls(study->tree, arc->callee, arc->calls)},
+                     {.integer = arc->recursive},
+                     {.text = root ? NULL : functions[arc->caller].module},
+                     {.text = functions[arc->callee].module});
+    }
+    if (!graph.arcs.count)
+        hp_table_note(table, HP_NOTE_NO_TIME);
+    hp_call_graph_deinit(&graph);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    struct hp_gprof_style style = {.top = hp_study_limit(study, HP_ALL_ROWS),
+                                   .weigh_arcs = study->weigh_arcs};
+    if (!study->tree->paths.count)
+        fputs(HP_NOTE_NO_TIME "\n", out);
+    else
+        hp_gprof_print_call_graph(study->tree, style, out);
+}
+
+const struct hp_view hp_callgraph_view = {
+    .name = "callgraph",
+    .summary = "Time by caller and callee; the text is gprof's call graph",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

@@ -1,0 +1,48 @@
+#include "analysis/gprof/gprof.h"
+#include "analysis/views/view.h"
+
+#include <stdlib.h>
+
+static const struct hp_column columns[] = {
+    {.name = "name", .type = HP_TEXT},       {.name = "module", .type = HP_TEXT},
+    {.name = "kind", .type = HP_TEXT},       {.name = "self_s", .type = HP_SECONDS},
+    {.name = "total_s", .type = HP_SECONDS}, {.name = "calls", .type = HP_INTEGER},
+    {.name = "percent", .type = HP_REAL},    {.name = "samples", .type = HP_INTEGER},
+    {.name = "full_name", .type = HP_TEXT},  {0},
+};
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    struct hp_order order = hp_call_tree_by_self(study->tree);
+    for (size_t i = 0; i < order.count; i++) {
+        uint32_t f = (uint32_t)order.items[i].index;
+        const struct hp_function *function = &study->profile->functions[f];
+        const struct hp_function_sum *sum = &study->tree->functions[f];
+        HP_TABLE_ADD(table, {.text = sum->name}, {.text = function->module},
+                     {.text = hp_frame_kind_name(function->kind)}, {.integer = sum->self_ns},
+                     {.integer = sum->total_ns},
+                     {.integer = hp_call_tree_calls(study->tree, f, sum->calls)},
+                     {.real = hp_study_percent(study, sum->self_ns)}, {.integer = sum->samples},
+                     {.text = function->full_name});
+    }
+    if (!order.count)
+        hp_table_note(table, HP_NOTE_NO_TIME);
+    free(order.items);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    if (!study->tree->paths.count)
+        fputs(HP_NOTE_NO_TIME "\n", out);
+    else
+        hp_gprof_print_flat(
+            study->tree, (struct hp_gprof_style){.top = hp_study_limit(study, HP_ALL_ROWS)}, out);
+}
+
+const struct hp_view hp_flat_view = {
+    .name = "flat",
+    .summary = "Time by function; the text is gprof's flat profile",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

@@ -1,0 +1,177 @@
+#include "analysis/views/summary.h"
+
+#include "analysis/model/endings.h"
+#include "analysis/model/run_totals.h"
+#include "analysis/model/verdict.h"
+#include "analysis/text/layout.h"
+#include "analysis/text/prose.h"
+#include "analysis/views/view.h"
+
+#include <stdlib.h>
+
+enum {
+    LABEL_WIDTH = 12
+};
+
+static const struct hp_column columns[] = {
+    {.name = "program", .type = HP_TEXT},
+    {.name = "ranks", .type = HP_INTEGER},
+    {.name = "hosts", .type = HP_INTEGER},
+    {.name = "wall_s", .type = HP_SECONDS},
+    {.name = "complete", .type = HP_BOOLEAN},
+    {.name = "compute_s", .type = HP_SECONDS},
+    {.name = "mpi_s", .type = HP_SECONDS},
+    {.name = "off_cpu_s", .type = HP_SECONDS},
+    {.name = "mpi_calls", .type = HP_INTEGER},
+    {.name = "messages_matched", .type = HP_INTEGER},
+    {.name = "messages_unmatched", .type = HP_INTEGER},
+    {.name = "messages_reversed", .type = HP_INTEGER},
+    {.name = "collectives_matched", .type = HP_INTEGER},
+    {.name = "collectives_unmatched", .type = HP_INTEGER},
+    {.name = "events_lost", .type = HP_INTEGER},
+    {.name = "samples", .type = HP_INTEGER},
+    {.name = "sample_rate", .type = HP_INTEGER},
+    {.name = "clock_error_ns", .type = HP_INTEGER},
+    {.name = "world_size", .type = HP_INTEGER},
+    {.name = "command", .type = HP_TEXT},
+    {.name = "label", .type = HP_TEXT},
+    {.name = "launch", .type = HP_TEXT},
+    {.name = "started", .type = HP_TEXT},
+    {.name = "mpi_library", .type = HP_TEXT},
+    {.name = "verdict", .type = HP_TEXT},
+    {0},
+};
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *run = study->profile;
+    struct hp_run_totals totals = hp_run_totals_of(study->tree);
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    char *verdict = hp_verdict_describe(&imbalance, study->tree);
+    HP_TABLE_ADD(
+        table, {.text = run->program}, {.integer = run->rank_count}, {.integer = totals.hosts},
+        {.integer = run->wall_ns}, {.integer = run->complete}, {.integer = totals.compute_ns},
+        {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, {.integer = totals.mpi_calls},
+        {.integer = totals.matched}, {.integer = totals.unmatched}, {.integer = totals.reversed},
+        {.integer = run->collectives_matched}, {.integer = run->collectives_unmatched},
+        {.integer = totals.events_lost}, {.integer = totals.samples}, {.integer = run->sample_rate},
+        {.integer = totals.clock_error_ns}, {.integer = run->world_size}, {.text = run->command},
+        {.text = run->label}, {.text = run->launch}, {.text = run->started},
+        {.text = run->mpi_library}, {.text = verdict});
+    free(verdict);
+    hp_imbalance_deinit(&imbalance);
+}
+
+/* Prints and empties `prose`. */
+static void print_item(const char *label, struct hp_prose *prose, FILE *out)
+{
+    char *text = hp_prose_take(prose);
+    hp_text_wrap(out, hp_phrase_format("%-*s", LABEL_WIDTH, label).text, text);
+    free(text);
+}
+
+static void print_launch(const struct hp_profile *run, const struct hp_run_totals *totals,
+                         FILE *out)
+{
+    struct hp_prose prose = {0};
+    hp_prose_absorb(&prose, hp_text_fit(*run->command ? run->command : run->program,
+                                        HP_PAGE_WIDTH - LABEL_WIDTH));
+    print_item("Program:", &prose, out);
+    if (*run->label) {
+        hp_prose_absorb(&prose, hp_text_fit(run->label, HP_PAGE_WIDTH - LABEL_WIDTH));
+        print_item("Label:", &prose, out);
+    }
+    hp_prose_add(&prose, "%s", hp_phrase_count(run->rank_count, "rank").text);
+    if ((int64_t)run->rank_count < run->world_size)
+        hp_prose_add(&prose, " of %s", hp_phrase_number(run->world_size).text);
+    hp_prose_add(&prose, " on %s, %s of wall time", hp_phrase_count(totals->hosts, "host").text,
+                 hp_phrase_time((double)run->wall_ns).text);
+    if (*run->started)
+        hp_prose_add(&prose, ", started %s", run->started);
+    print_item("Run:", &prose, out);
+    hp_prose_add(&prose, "%s; ", run->complete ? "complete" : "INCOMPLETE");
+    hp_prose_absorb(&prose, hp_endings_describe(run));
+    if (totals->events_lost)
+        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals->events_lost, "event").text);
+    print_item("Ended:", &prose, out);
+}
+
+static void print_time(const struct hp_profile *run, const struct hp_run_totals *totals, FILE *out)
+{
+    double percent = (double)(totals->compute_ns + totals->mpi_ns + totals->off_cpu_ns) / 100;
+    if (percent <= 0)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "compute %.1f%% (%s), MPI %.1f%% (%s), off the CPU %.1f%%",
+                 (double)totals->compute_ns / percent,
+                 run->sample_rate ? hp_phrase_count(totals->samples, "sample").text : "not sampled",
+                 (double)totals->mpi_ns / percent, hp_phrase_count(totals->mpi_calls, "call").text,
+                 (double)totals->off_cpu_ns / percent);
+    print_item("Time:", &prose, out);
+}
+
+static void print_traffic(const struct hp_profile *run, const struct hp_run_totals *totals,
+                          FILE *out)
+{
+    if (!totals->mpi_calls)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "%s point to point", hp_phrase_number(totals->messages).text);
+    if (totals->messages)
+        hp_prose_add(&prose, " (%s), %s matched", hp_phrase_bytes((double)totals->bytes).text,
+                     totals->matched == totals->messages ? "all"
+                                                         : hp_phrase_number(totals->matched).text);
+    if (totals->unmatched)
+        hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(totals->unmatched).text);
+    if (totals->reversed)
+        hp_prose_add(&prose, ", %s reversed in time", hp_phrase_number(totals->reversed).text);
+    hp_prose_add(&prose, "; %s matched",
+                 hp_phrase_count(run->collectives_matched, "collective").text);
+    if (run->collectives_unmatched)
+        hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(run->collectives_unmatched).text);
+    print_item("Messages:", &prose, out);
+}
+
+static void print_clocks(const struct hp_run_totals *totals, FILE *out)
+{
+    struct hp_prose prose = {0};
+    if (totals->hosts == 1)
+        hp_prose_add(&prose, "one host, so no alignment error");
+    else if (totals->clock_error_ns == HP_UNKNOWN)
+        hp_prose_add(&prose, "aligned with no bound on the error; see 'hprof-report clocks'");
+    else
+        hp_prose_add(&prose, "aligned to within %s",
+                     hp_phrase_time((double)totals->clock_error_ns).text);
+    print_item("Clocks:", &prose, out);
+}
+
+void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                      FILE *out)
+{
+    struct hp_run_totals totals = hp_run_totals_of(tree);
+    print_launch(tree->profile, &totals, out);
+    print_time(tree->profile, &totals, out);
+    print_traffic(tree->profile, &totals, out);
+    print_clocks(&totals, out);
+    char *verdict = hp_verdict_describe(imbalance, tree);
+    fputc('\n', out);
+    hp_text_wrap(out, "", verdict);
+    free(verdict);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    hp_summary_print(&imbalance, study->tree, out);
+    hp_imbalance_deinit(&imbalance);
+}
+
+const struct hp_view hp_summary_view = {
+    .name = "summary",
+    .summary = "The run as a whole, and which rank is slow",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

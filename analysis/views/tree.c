@@ -1,0 +1,124 @@
+#include "analysis/text/layout.h"
+#include "analysis/views/view.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    PATHS_LISTED = 60,
+    DEEPEST_INDENT = 24 /* beyond it the depth is given as a number */
+};
+
+static const double LEAST_PERCENT_LISTED = 0.1;
+
+static const struct hp_column columns[] = {
+    {.name = "path", .type = HP_TEXT},
+    {.name = "self_s", .type = HP_SECONDS},
+    {.name = "total_s", .type = HP_SECONDS},
+    {.name = "calls", .type = HP_INTEGER},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "depth", .type = HP_INTEGER},
+    {0},
+};
+
+/* Marks the `count` paths with the most time, which always include their ancestors. */
+static bool *choose_paths(const struct hp_call_tree *tree, size_t count)
+{
+    bool *chosen = hp_alloc(tree->paths.count, sizeof *chosen);
+    for (size_t i = 0; i < count; i++)
+        chosen[tree->by_total.items[i].index] = true;
+    return chosen;
+}
+
+/* The current path as text, during a depth-first walk. */
+struct trail {
+    char *text;
+    size_t capacity;
+    size_t *ends; /* by depth */
+};
+
+static void extend_trail(struct trail *trail, uint32_t depth, const char *name)
+{
+    size_t at = depth ? trail->ends[depth - 1] : 0;
+    trail->text = hp_grow(trail->text, &trail->capacity, at + strlen(name) + 2, 1);
+    if (depth)
+        trail->text[at++] = ';';
+    for (; *name; name++)
+        trail->text[at++] = (char)(*name == ';' ? ',' : *name);
+    trail->text[at] = 0;
+    trail->ends[depth] = at;
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_call_tree *tree = study->tree;
+    size_t count = HP_MIN(hp_study_limit(study, HP_ALL_ROWS), tree->paths.count);
+    bool *chosen = choose_paths(tree, count);
+    struct trail trail = {.ends = hp_alloc(tree->paths.count, sizeof *trail.ends)};
+    for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
+        const struct hp_path *path = &tree->paths.items[p];
+        if (!chosen[p])
+            continue;
+        const char *name = tree->functions[path->function].name;
+        extend_trail(&trail, path->depth, name);
+        HP_TABLE_ADD(table, {.text = trail.text}, {.integer = path->self_ns},
+                     {.integer = path->total_ns},
+                     {.integer = hp_call_tree_calls(tree, path->function, path->calls)},
+                     {.text = name}, {.integer = path->depth});
+    }
+    hp_table_note_cut(table, count, tree->paths.count);
+    if (!tree->paths.count)
+        hp_table_note(table, HP_NOTE_NO_TIME);
+    free(trail.text);
+    free(trail.ends);
+    free(chosen);
+}
+
+static void print_path(const struct hp_study *study, const struct hp_path *path, int time_width,
+                       FILE *out)
+{
+    int64_t calls = hp_call_tree_calls(study->tree, path->function, path->calls);
+    double percent = study->tree->total_ns > 0 ? hp_study_percent(study, path->total_ns) : 0;
+    int used = fprintf(out, "%7.1f  %*.3f  %*.3f  %10s  %*s", percent, time_width,
+                       (double)path->total_ns / 1e9, time_width, (double)path->self_ns / 1e9,
+                       calls == HP_UNKNOWN ? "-" : hp_phrase_format("%" PRId64, calls).text,
+                       (int)HP_MIN(path->depth, DEEPEST_INDENT), "");
+    if (path->depth > DEEPEST_INDENT)
+        used += fprintf(out, "%u: ", path->depth);
+    char *label = hp_call_tree_label(study->tree, path->function);
+    char *name = hp_text_fit(label, HP_MAX(HP_PAGE_WIDTH - used, HP_PAGE_WIDTH / 5));
+    fprintf(out, "%s\n", name);
+    free(name);
+    free(label);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    const struct hp_call_tree *tree = study->tree;
+    if (!tree->paths.count) {
+        fputs(HP_NOTE_NO_TIME "\n", out);
+        return;
+    }
+    size_t count = HP_MIN(hp_study_limit(study, PATHS_LISTED), tree->paths.count);
+    while (!study->top && count > 1 &&
+           hp_study_percent(study, tree->by_total.items[count - 1].weight) < LEAST_PERCENT_LISTED)
+        count--;
+    bool *chosen = choose_paths(tree, count);
+    int width = (int)strlen(hp_phrase_format("%7.3f", (double)tree->total_ns / 1e9).text);
+    fprintf(out, "percent  %*s  %*s  %10s  path\n", width, "total_s", width, "self_s", "calls");
+    for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p))
+        if (chosen[p])
+            print_path(study, &tree->paths.items[p], width, out);
+    if (count < tree->paths.count)
+        fprintf(out, "\n" HP_NOTE_CUT "\n", count, tree->paths.count);
+    free(chosen);
+}
+
+const struct hp_view hp_tree_view = {
+    .name = "tree",
+    .summary = "Time by call path",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

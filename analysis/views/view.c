@@ -1,0 +1,74 @@
+#include "analysis/views/view.h"
+
+#include <ctype.h>
+#include <math.h>
+
+enum {
+    TEXT_ROWS = 50,
+    RUN_NOTES_SAID = 20
+};
+
+#define ADDRESS_OF(view) &(view),
+const struct hp_view *const hp_views[] = {HP_VIEWS(ADDRESS_OF) NULL};
+
+static bool spells(const char *typed, const char *name)
+{
+    for (; *typed; typed++, name++)
+        if ((*typed == '_' ? '-' : tolower((unsigned char)*typed)) != *name)
+            return false;
+    return !*name;
+}
+
+const struct hp_view *hp_view_find(const char *name)
+{
+    for (size_t i = 0; hp_views[i]; i++)
+        if (spells(name, hp_views[i]->name))
+            return hp_views[i];
+    return NULL;
+}
+
+void hp_view_tabulate(const struct hp_view *view, const struct hp_study *study,
+                      struct hp_table *table)
+{
+    hp_table_init(table, view->name, view->columns);
+    view->fill(study, table);
+    hp_table_cut(table, hp_study_limit(study, HP_ALL_ROWS));
+}
+
+void hp_run_notes_warn(const struct hp_profile *profile, void (*warn)(const char *note))
+{
+    for (size_t i = 0; i < HP_MIN(profile->note_count, RUN_NOTES_SAID); i++)
+        warn(profile->notes[i]);
+    if (profile->note_count > RUN_NOTES_SAID)
+        warn(hp_phrase_format(
+                 "'hprof-report summary --format json' lists %s.",
+                 hp_phrase_count(profile->note_count - RUN_NOTES_SAID, "more note").text)
+                 .text);
+}
+
+void hp_view_write(const struct hp_view *view, const struct hp_study *study,
+                   const struct hp_writer *writer, FILE *out, void (*warn)(const char *note))
+{
+    if (!writer->stands_alone)
+        hp_run_notes_warn(study->profile, warn);
+    if (writer == &hp_text_writer && view->print) {
+        view->print(study, out);
+        return;
+    }
+    struct hp_table table;
+    struct hp_study limited = *study;
+    limited.top = hp_study_limit(study, writer == &hp_text_writer ? TEXT_ROWS : HP_ALL_ROWS);
+    hp_view_tabulate(view, &limited, &table);
+    for (size_t i = 0; writer->stands_alone && i < study->profile->note_count; i++)
+        hp_table_note(&table, "%s", study->profile->notes[i]);
+    writer->write(&table, out);
+    for (size_t i = 0; !writer->writes_notes && i < table.notes.count; i++)
+        warn(table.notes.items[i]);
+    hp_table_deinit(&table);
+}
+
+double hp_study_percent(const struct hp_study *study, int64_t part_ns)
+{
+    int64_t total_ns = study->tree->total_ns;
+    return total_ns > 0 ? 100.0 * (double)part_ns / (double)total_ns : NAN;
+}

@@ -1,0 +1,75 @@
+/* A view turns a profile into a table. To add one, write a file that defines its struct, add a
+ * line to HP_VIEWS, and describe its columns in docs/views.md. */
+#ifndef HP_ANALYSIS_VIEWS_VIEW_H
+#define HP_ANALYSIS_VIEWS_VIEW_H
+
+#include "analysis/model/call_tree.h"
+#include "analysis/table.h"
+#include "analysis/writers/writer.h"
+
+#define HP_ALL_ROWS SIZE_MAX
+
+/* What a view is given. */
+struct hp_study {
+    const struct hp_profile *profile;
+    const struct hp_call_tree *tree;
+    size_t top;      /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
+    bool weigh_arcs; /* the text call graph has times in place of call counts */
+};
+
+struct hp_view {
+    const char *name, *summary;
+    const struct hp_column *columns;
+    /* Appends rows, the most important first; those past `top` are cut afterwards. A view that
+     * has no rows adds a note that says why. */
+    void (*fill)(const struct hp_study *study, struct hp_table *table);
+    /* A text form of its own, in place of the table; may be NULL. */
+    void (*print)(const struct hp_study *study, FILE *out);
+};
+
+#define HP_VIEWS(X)                                                                                \
+    X(hp_summary_view)                                                                             \
+    X(hp_ranks_view)                                                                               \
+    X(hp_imbalance_view)                                                                           \
+    X(hp_flat_view)                                                                                \
+    X(hp_callgraph_view)                                                                           \
+    X(hp_tree_view)                                                                                \
+    X(hp_lines_view)                                                                               \
+    X(hp_mpi_view)                                                                                 \
+    X(hp_mpi_sites_view)                                                                           \
+    X(hp_messages_view)                                                                            \
+    X(hp_clocks_view)
+
+#define HP_DECLARE_VIEW(view) extern const struct hp_view view;
+HP_VIEWS(HP_DECLARE_VIEW)
+
+extern const struct hp_view *const hp_views[]; /* NULL ends it */
+
+/* Ignores case, and takes '_' for '-'. NULL if there is none. */
+const struct hp_view *hp_view_find(const char *name);
+
+/* Initialises `table` with the view's rows, up to the study's `top`. */
+void hp_view_tabulate(const struct hp_view *view, const struct hp_study *study,
+                      struct hp_table *table);
+
+/* Writes the view to `out`. Notes that the format has no place for go to `warn`. */
+void hp_view_write(const struct hp_view *view, const struct hp_study *study,
+                   const struct hp_writer *writer, FILE *out, void (*warn)(const char *note));
+
+/* Gives `warn` the notes about the whole run, or if there are many, the first of them. */
+void hp_run_notes_warn(const struct hp_profile *profile, void (*warn)(const char *note));
+
+/* The rows to show: `top` if it was given, else `fallback`. */
+static inline size_t hp_study_limit(const struct hp_study *study, size_t fallback)
+{
+    return study->top ? study->top : fallback;
+}
+
+/* `part` as a percentage of all recorded time; unknown if there is none. */
+double hp_study_percent(const struct hp_study *study, int64_t part_ns);
+
+#define HP_NOTE_NO_TIME "No time was recorded for these ranks in this span."
+#define HP_NOTE_NO_MPI "No MPI call was recorded for these ranks in this span."
+#define HP_NOTE_NO_MESSAGES "No point-to-point message was recorded for these ranks in this span."
+
+#endif
