@@ -1,0 +1,58 @@
+#!/bin/bash
+# Usage: scripts/lint.sh [FILE-OR-FOLDER...]
+# Runs every linter on the whole project, or on these paths, and fails if any finds something.
+source "$(dirname "$0")/common.sh"
+
+paths=()
+(($# == 0)) || mapfile -t paths < <(realpath --relative-to="$root" "$@")
+cd "$root"
+((${#paths[@]})) || paths=(.ci runtime mpiwrap merge analysis scripts tests docs)
+
+install_packages "${lint_packages[@]}"
+# clang-tidy needs the compile commands and the generated headers.
+build_hprof "$build" -DHPROF_TESTS=ON
+
+failed=()
+
+# lint TOOL VERSION ARGUMENT... < FILES
+# Every release of a linter has new opinions, so findings count under Debian 12's VERSION only.
+lint() {
+    local tool=$1 version=$2 batch=()
+    [[ $tool != clang-tidy ]] || batch=(--max-args=1 --max-procs="$(nproc)")
+    # clang-tidy counts the warnings that it hides in system headers, even when it is quiet.
+    if xargs -r -d '\n' "${batch[@]}" "/usr/bin/$tool" "${@:3}" 2>&1 |
+        sed '/^[0-9]* warnings\? generated\.$/d'; then
+        return
+    elif [[ $("/usr/bin/$tool" --version | grep -oE '[0-9]+\.[0-9.]+') == "$version".* ]]; then
+        failed+=("$tool")
+    else
+        say "the project follows $tool $version; this version's findings are only advice"
+    fi
+}
+
+files() { find "${paths[@]}" -type f | sort; }
+matching() { files | grep -E "$1" || :; }
+shell_scripts() { files | xargs -d '\n' grep -lIE '^(#!/bin/(ba)?sh|# shellcheck shell=)' || :; }
+
+# CMake does not build these: tests and scripts compile them when they need them.
+standalone='^(docs|scripts|tests/programs|tests/testbed)/'
+# MPICH's header, because it has the functions of MPI 4.
+mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
+
+say "formatting, Python and shell"
+lint clang-format 14 --dry-run --Werror < <(matching '\.(c|h|cpp|cu)$')
+lint black 23 --quiet --check --diff --line-length 100 < <(matching '\.py$')
+lint flake8 5 < <(matching '\.py$')
+lint mypy 1.0 --strict --no-error-summary --cache-dir "$build/mypy" \
+    < <(matching '\.py$' | grep -v '^tests/')
+lint shellcheck 0.9 < <(shell_scripts)
+
+say "clang-tidy"
+lint clang-tidy 14 --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
+    < <(matching '\.c$' | grep -vE "$standalone")
+mkdir -p "$build/standalone"
+printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" >"$build/standalone/compile_flags.txt"
+lint clang-tidy 14 --quiet -p "$build/standalone" < <(matching "$standalone.*\.(c|cpp)$")
+
+((${#failed[@]} == 0)) || die "findings from: ${failed[*]}"
+say "no findings"

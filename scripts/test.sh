@@ -1,0 +1,33 @@
+#!/bin/bash
+# Usage: scripts/test.sh [PYTEST-ARGUMENT...]
+# Installs what is missing, builds, lints and runs every test. Arguments select end-to-end tests,
+# as in "-k clocks" or "tests/test_slurm.py"; the linters and the unit tests are then left out.
+source "$(dirname "$0")/common.sh"
+
+packages=(python3-pytest python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
+    lammps-examples hpcc numactl "${lint_packages[@]}")
+# Only root can use the test bed, so nobody else has a reason to install its daemons.
+((EUID != 0)) || packages+=(iproute2 slurmctld slurmd slurm-client munge)
+install_packages "${packages[@]}"
+
+if ! command -v gprof2dot >/dev/null; then
+    if [[ ! -x $build/gprof2dot/bin/gprof2dot ]] && command -v micromamba >/dev/null; then
+        say "installing gprof2dot from conda-forge into $build/gprof2dot"
+        (conda_environment "$build/gprof2dot" gprof2dot) || say "its test will be skipped"
+    fi
+    PATH=$PATH:$build/gprof2dot/bin
+fi
+
+build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON
+build_hprof "$build/sanitized" -DHPROF_WERROR=ON -DHPROF_TESTS=ON -DHPROF_SANITIZE=ON
+if (($# == 0)); then
+    "$root/scripts/lint.sh"
+    for folder in "$build" "$build/sanitized"; do
+        say "unit tests in $folder"
+        (cd "$folder" && ctest --output-on-failure --no-tests=error --parallel "$(nproc)")
+    done
+fi
+
+say "end-to-end tests; every merge and report is repeated under ASan and UBSan"
+cd "$root"
+BUILD_DIR=$build SANITIZED_BUILD_DIR=$build/sanitized exec "$python" -m pytest -c .pytest.ini "$@"
