@@ -1,0 +1,32 @@
+"""Fixtures of the end-to-end tests, which run hprof's real commands on real MPI programs."""
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.hprof import HPROF_RUN, Workspace  # noqa: E402
+from support.mpi import LIBRARIES, OPENMPI  # noqa: E402
+from support.programs import build  # noqa: E402
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "any_mpi: runs with every MPI library under test")
+    if not HPROF_RUN.exists():
+        raise pytest.UsageError(f"{HPROF_RUN} is missing; run scripts/test.sh, or set BUILD_DIR")
+
+
+@pytest.fixture(params=[pytest.param(m, id=m.name, marks=pytest.mark.any_mpi) for m in LIBRARIES])
+def mpi(request):
+    return request.param
+
+
+@pytest.fixture
+def work(tmp_path):
+    return Workspace(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def planted(tmp_path_factory):
+    """Four ranks of planted.c, where rank 2 has half a second of extra work."""
+    work = Workspace(tmp_path_factory.mktemp("planted"))
+    return work.profile(4, build("planted.c", OPENMPI), 2, 0.5)

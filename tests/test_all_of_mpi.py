@@ -1,0 +1,159 @@
+"""Threads, one-sided calls, files, spawning and the newer parts of MPI."""
+
+import fnmatch
+import re
+
+import pytest
+from pytest import approx
+
+from support.hprof import BUILD, HPROF_RUN
+from support.programs import build
+from support.random_program import RandomProgram
+from support.shell import ROOT, execute
+
+
+def exported(library):
+    symbols = execute(["nm", "-D", "--defined-only", library]).stdout
+    return set(re.findall(r" [TWi] (P?MPI_\w+)", symbols))
+
+
+def excused_patterns():
+    lines = (ROOT / "mpiwrap/unwrapped.txt").read_text().splitlines()
+    entries = [line.split(None, 1) for line in lines if line.strip() and not line.startswith("#")]
+    assert all(len(entry) == 2 for entry in entries), "every pattern needs its reason"
+    return [pattern for pattern, _ in entries]
+
+
+def test_every_function_is_wrapped_or_excused(mpi):
+    loaded = execute(["ldd", build("ring.c", mpi)]).stdout
+    (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", loaded)
+    functions = {name[1:] for name in exported(library) if name.startswith("PMPI_")}
+    assert len(functions) > 400
+    for pattern in excused_patterns():
+        functions -= set(fnmatch.filter(functions, pattern))
+    assert len(functions) > 350, "a pattern excuses far too much"
+    wrapped = exported(BUILD / "lib/hprof/libhprof.so")
+    assert {name for name in functions if not {name, f"P{name}"} <= wrapped} == set()
+
+
+@pytest.mark.parametrize(
+    "seed, ranks, threads", [(1, 5, 1), (2, 4, 1), (3, 3, 2), (4, 4, 2), (5, 2, 4)]
+)
+def test_random_program_has_the_predicted_matrix(work, mpi, seed, ranks, threads):
+    program = RandomProgram(seed, ranks, threads)
+    source = work.folder / "random.c"
+    source.write_text(program.source())
+    run = work.profile(ranks, build(source, mpi, "-O0"), mpi=mpi)
+    assert run.matrix() == program.matrix()
+    run.assert_whole(ranks, messages=sum(program.messages.values()))
+    for rank in range(ranks):
+        arrived = sum(size for (_, target), size in program.bytes.items() if target == rank)
+        assert sum(run.column("mpi", "bytes_received", rank)) == arrived
+
+
+def test_threads_keep_their_own_calls(work, mpi):
+    run = work.profile(2, build("threads.c", mpi), "side_by_side", mpi=mpi)
+    counts = [200 + thread for thread in range(4)]
+    run.assert_whole(2, messages=sum(counts))
+    size = sum(count * 4 * (thread + 1) for thread, count in enumerate(counts))
+    assert run.matrix() == {(0, 1): (sum(counts), size)}
+    assert run.calls(1)["MPI_Test"][2] == size
+    for rank, name in enumerate(("MPI_Isend", "MPI_Irecv")):
+        rows = [row for row in run.rows("tree", rank) if row["path"].endswith(name)]
+        by_thread = {re.search(r";thread_(\d);", row["path"])[1]: row["calls"] for row in rows}
+        assert by_thread == {str(thread): count for thread, count in enumerate(counts)}
+
+
+def test_request_may_end_on_another_thread(work, mpi):
+    run = work.profile(2, build("threads.c", mpi), "hand_over", mpi=mpi)
+    run.assert_whole(2, messages=200)
+    assert run.calls(1)["MPI_Test"][2] == 800
+
+
+def moved(run, rank):
+    """The calls that moved bytes."""
+    return {name: row for name, row in run.calls(rank).items() if any(row[1:])}
+
+
+def test_one_sided_bytes(work, mpi):
+    run = work.profile(2, build("beyond_messages.c", mpi), "one_sided", mpi=mpi)
+    run.assert_whole(2, messages=0)
+    assert moved(run, 0) == {
+        "MPI_Put": (2, 8, 0),
+        "MPI_Get": (1, 0, 12),
+        "MPI_Accumulate": (1, 16, 0),
+        "MPI_Get_accumulate": (1, 20, 20),
+        "MPI_Fetch_and_op": (1, 0, 4),
+        "MPI_Rput": (1, 24, 0),
+        "MPI_Rget": (1, 0, 28),
+    }
+    assert moved(run, 1) == {}
+
+
+def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):
+    run = work.profile(2, build("beyond_messages.c", mpi), "file_io", mpi=mpi)
+    run.assert_whole(2, messages=0)
+    assert (work.folder / "field.dat").stat().st_size == 512
+    assert run.calls(1) == {
+        "MPI_File_open": (1, 0, 0),
+        "MPI_File_write_at_all": (1, 256, 0),
+        "MPI_File_write_at": (1, 8, 0),
+        "MPI_File_iwrite_at": (1, 12, 0),
+        "MPI_Wait": (1, 0, 0),
+        "MPI_File_read_at_all": (1, 0, 40),
+        "MPI_File_read": (1, 0, 20),
+        "MPI_File_close": (1, 0, 0),
+    }
+
+
+def assert_waits_are_mpi_time(run):
+    """Rank 0 printed the time of each call for which rank 1 was late."""
+    waits = {name: float(s) for name, s in map(str.split, run.launch.stdout.splitlines())}
+    assert sum(waits.values()) > 0.1
+    for name, seconds in waits.items():
+        assert run.row("mpi", 0, name=name)["total_s"] == approx(seconds, abs=0.03), name
+
+
+def test_time_in_newer_calls_is_mpi_time(work, mpi):
+    run = work.profile(2, build("beyond_messages.c", mpi), "waiting", mpi=mpi)
+    assert_waits_are_mpi_time(run)
+
+
+def test_large_counts(work, mpi):
+    mpi.require("MPI_Send_c")
+    run = work.profile(2, build("large_count.c", mpi), mpi=mpi)
+    run.assert_whole(2, messages=1)
+    assert_waits_are_mpi_time(run)
+    assert run.calls(1) == {
+        "MPI_Send_c": (1, 20, 0),
+        "MPI_Allgatherv_c": (1, 8, 12),
+        "MPI_Bcast_c": (1, 5 << 30, 0),
+    }
+    assert run.calls(0)["MPI_Recv_c"] == (1, 0, 20)
+
+
+def test_partitioned_messages(work, mpi):
+    mpi.require("MPI_Psend_init")
+    run = work.profile(2, build("partitioned.c", mpi), mpi=mpi)
+    run.assert_whole(2, messages=4)
+    assert run.matrix() == {(1, 0): (4, 244)}
+    assert run.calls(1)["MPI_Pready"][0] == 12
+    assert moved(run, 1) == {"MPI_Start": (3, 240, 0), "MPI_Send": (1, 4, 0)}
+    assert moved(run, 0) == {"MPI_Wait": (3, 0, 240), "MPI_Recv": (1, 0, 4)}
+
+
+def test_sessions(work, mpi):
+    mpi.require("MPI_Session_init")
+    run = work.profile(3, build("sessions.c", mpi), mpi=mpi)
+    run.assert_whole(3, messages=3)
+    assert run.matrix() == {(0, 1): (1, 4), (1, 2): (1, 4), (2, 0): (1, 4)}
+
+
+def test_spawned_processes_are_unharmed_and_not_mixed_in(work, mpi):
+    program = build("spawn.c", mpi)
+    if work.launch(2, program, mpi=mpi, status=None).returncode != 0:
+        pytest.skip(f"this {mpi.name} cannot spawn here, even without hprof")
+    assert work.launch(2, HPROF_RUN, program, mpi=mpi).stdout == "answer 42\n"
+    (parents,) = (run for run in work.runs() if "MPI_Comm_spawn" in run.calls())
+    assert parents.summary["ranks"] == 2 and parents.summary["complete"]
+    assert moved(parents, None) == {"MPI_Sendrecv_replace": (1, 4, 4)}

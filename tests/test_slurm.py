@@ -1,0 +1,118 @@
+"""Real Slurm on two nodes, and the job templates of scripts/slurm."""
+
+import pytest
+
+from support import ring
+from support.mpi import MPICH, OPENMPI
+from support.programs import build
+from support.shell import ROOT, lines_with
+from support.testbed import slurm
+
+TEMPLATES = ROOT / "scripts/slurm"
+SBATCH = "sbatch --quiet --wait -N2 -n4"
+AWAIT_QUEUE = "while [[ $(squeue -h) ]]; do sleep 0.2; done"
+
+
+@pytest.fixture
+def solver():
+    return build("ring.c", OPENMPI)
+
+
+def assert_rings(runs, steps):
+    """There is one whole run on two nodes for each of these step counts."""
+    runs = sorted(runs, key=lambda run: run.summary["mpi_calls"])
+    assert len(runs) == len(steps)
+    for run, count in zip(runs, steps):
+        ring.assert_recorded(run, 4, count)
+        assert run.summary["hosts"] == 2
+        (other,) = (row for row in run.rows("clocks") if row["offset_ns"])
+        assert abs(abs(other["offset_ns"]) - 1000e9) <= other["error_ns"]
+
+
+def job_output(work):
+    return "".join(path.read_text() for path in sorted(work.folder.glob("*.out")))
+
+
+def test_two_steps_of_one_job_are_two_runs(work, solver):
+    work.script("job.sh", f"srun hprof-run {solver} 5\nsrun hprof-run {solver} 7")
+    slurm(work, f"{SBATCH} job.sh")
+    assert_rings(work.runs(), [5, 7])
+
+
+def test_array_tasks_are_separate_runs(work, solver):
+    work.script("job.sh", f"srun hprof-run {solver} $SLURM_ARRAY_TASK_ID")
+    slurm(work, f"{SBATCH} --array 5,7 job.sh")
+    assert_rings(work.runs(), [5, 7])
+
+
+def test_two_mpiruns_in_one_job_are_two_runs(work, solver):
+    work.script("job.sh", "\n".join(f"mpirun.openmpi hprof-run {solver} {n}" for n in (5, 7)))
+    slurm(work, f"{SBATCH} --ntasks-per-node 2 job.sh")
+    assert_rings(work.runs(), [5, 7])
+
+
+def test_mpich_under_srun_and_under_its_own_mpirun(work):
+    solver = build("ring.c", MPICH)
+    steps = f"srun --mpi=pmi2 hprof-run {solver} 5", f"mpirun.mpich -n 3 hprof-run {solver} 7"
+    work.script("job.sh", "\n".join(steps))
+    slurm(work, "sbatch --quiet --wait -N1 -n3 job.sh")
+    first, second = sorted(work.runs(), key=lambda run: run.summary["mpi_calls"])
+    ring.assert_recorded(first, 3, steps=5)
+    ring.assert_recorded(second, 3, steps=7)
+
+
+def test_singletons_get_one_warning_that_names_the_mend(work):
+    launch = slurm(work, f"srun --mpi=none -N2 -n4 hprof-run {build('ring.c', MPICH)}")
+    assert launch.stdout == 4 * ring.output(1)
+    assert len(lines_with("--mpi=", launch.stderr)) == 1, launch.stderr
+
+
+def test_program_without_mpi_is_one_run(work):
+    slurm(work, f"srun --mpi=none -N2 -n4 hprof-run {build('serial.c')} brief")
+    run = work.only_run()
+    run.assert_whole(4, messages=0)
+    assert run.summary["hosts"] == 2
+
+
+def kill_a_launch(work, moment):
+    """Leave what a power cut would: the cluster ends with the script, killing every process."""
+    launch = f"srun -N2 -n4 hprof-run -o run {build('stuck.c', OPENMPI)} {moment}"
+    wait = "until [[ $(wc -l <stuck) == 4 ]]; do sleep 0.1; done"
+    slurm(work, f"touch stuck\n{launch} &\n{wait}")
+
+
+def test_killed_launch_run_again_under_the_same_id(work, solver):
+    kill_a_launch(work, "after")
+    # A new cluster numbers its jobs from 1 again.
+    slurm(work, f"srun -N2 -n4 hprof-run -o run {solver} 5")
+    killed, again = work.runs()
+    assert killed.summary["complete"] is False
+    assert killed.calls() == {"MPI_Barrier": (4 * 7, 0, 0)}
+    assert_rings([again], [5])
+
+
+def test_leftovers_do_not_make_ranks_wait_for_unprofiled_ones(work, solver):
+    kill_a_launch(work, "before")
+    profile_even = f"((SLURM_PROCID % 2)) || exec hprof-run -o run {solver}\nexec {solver}"
+    work.script("rank.sh", profile_even)
+    assert slurm(work, "srun -N2 -n4 rank.sh").stdout == ring.output(4)
+    killed, again = work.runs()
+    assert killed.calls() == {}
+    assert again.column("ranks", "rank") == [0, 2]
+    assert again.calls(2) == ring.calls(2)
+
+
+@pytest.mark.parametrize("template", ["profile-and-merge", "merge-later", "node-local"])
+def test_template(work, solver, template):
+    slurm(work, f"{SBATCH} {TEMPLATES}/{template}.sbatch {solver} 5\n{AWAIT_QUEUE}")
+    output = job_output(work)
+    assert ring.output(4) in output and output.count("Flat profile") == 1, output
+    assert len(list(work.folder.glob("*/merged.h5"))) == 1
+    assert_rings(work.runs(), [5])
+
+
+@pytest.mark.parametrize("template", ["profile-and-merge", "node-local"])
+def test_template_merges_a_failed_program_and_keeps_its_status(work, template):
+    slurm(work, f"{SBATCH} {TEMPLATES}/{template}.sbatch sh -c 'exit 3'", status=3)
+    assert len(list(work.folder.glob("*/merged.h5"))) == 1, job_output(work)
+    assert work.only_run().summary["ranks"] == 4
