@@ -1,0 +1,38 @@
+/* How MPI calls reach their wrappers.
+ *
+ * Which MPI a program uses is unknown when it starts, and handles differ in size between them. So
+ * libhprof exports only trampolines, which know no types. Each is bound at its first call, to a
+ * wrapper in the library for that MPI. Both MPI_x and PMPI_x are exported, since Fortran bindings
+ * call the second. */
+#ifndef HP_MPIWRAP_BIND_H
+#define HP_MPIWRAP_BIND_H
+
+#include "runtime/probe/api.h"
+
+struct hp_wrapper {
+    const char *name;        /* "PMPI_Send"; NULL ends the list */
+    void *plain, *profiling; /* the wrappers of MPI_Send and PMPI_Send */
+    void **next, **real;     /* where each goes on to; the binder fills these in */
+    bool always_bound;
+};
+
+/* The one symbol that a library of wrappers exports. */
+struct hp_wrapper_library {
+    const struct hp_wrapper *wrappers;
+    const struct hp_probe_api **api; /* the binder fills this in */
+};
+
+#define HP_WRAPPER_LIBRARY_SYMBOL "hp_wrapper_library"
+#define HP_DEFINE_WRAPPER_LIBRARY(list)                                                            \
+    __attribute__((visibility("default")))                                                         \
+    const struct hp_wrapper_library hp_wrapper_library = {list, &hp_api}
+
+/* Generated, with one entry for each exported symbol. */
+extern void *_Atomic hp_mpi_slots[] __attribute__((visibility("hidden")));
+extern const char *const hp_mpi_symbols[] __attribute__((visibility("hidden")));
+
+#define HP_TRAMPOLINE(symbol, index)                                                               \
+    __asm__(".globl " #symbol "\n" HP_ASM_FUNCTION(#symbol) HP_ASM_JUMP_THROUGH(                   \
+        "hp_mpi_slots+8*" #index, "hp_mpi_binder") ".size " #symbol ", .-" #symbol "\n")
+
+#endif

@@ -1,0 +1,95 @@
+/* What all hooks share. They run inside the program, so they never exit, and where memory is
+ * lacking they record less. They call MPI only through HP_REAL, and only with arguments that the
+ * library has just accepted. */
+#ifndef HP_MPIWRAP_CALL_H
+#define HP_MPIWRAP_CALL_H
+
+#include "runtime/probe/api.h"
+
+#include <mpi.h>
+#include <pthread.h>
+
+#include "real.h"
+
+#define HP_REAL(name) hp_real_##name
+
+/* Handles are pointers in Open MPI and integers in MPICH. */
+#define HP_HANDLE(handle) ((uint64_t)(uintptr_t)(handle))
+
+struct hp_object;
+
+struct hp_call {
+    struct hp_thread *thread;
+    const struct hp_callee *callee;
+    struct hp_object *object; /* the one that it uses, held until it ends */
+};
+
+extern const struct hp_probe_api *hp_api;
+
+/* One lock guards the objects and requests, and only under MPI_THREAD_MULTIPLE. */
+extern bool hp_threaded;
+extern pthread_mutex_t hp_mutex;
+
+static inline void hp_lock(void)
+{
+    if (hp_threaded)
+        pthread_mutex_lock(&hp_mutex);
+}
+
+static inline void hp_unlock(void)
+{
+    if (hp_threaded)
+        pthread_mutex_unlock(&hp_mutex);
+}
+
+static inline struct hp_signature hp_nothing(void)
+{
+    return (struct hp_signature){.peer = HP_PEER_NONE};
+}
+
+static inline struct hp_signature hp_poll(void)
+{
+    return (struct hp_signature){.op = HP_OP_POLL, .peer = HP_PEER_NONE, .request = 1};
+}
+
+static inline void hp_call_emit(struct hp_call *call, struct hp_signature operation)
+{
+    if (operation.op != HP_OP_NONE || operation.object)
+        hp_api->emit(call->thread, &operation);
+}
+
+/* With a count of 0 the type may be invalid. */
+static inline uint64_t hp_bytes(MPI_Count count, MPI_Datatype type)
+{
+    MPI_Count size = 0;
+    if (count > 0)
+        HP_REAL(Type_size_x)(type, &size);
+    return size > 0 ? (uint64_t)count * (uint64_t)size : 0;
+}
+
+static inline uint64_t hp_status_bytes(const MPI_Status *status)
+{
+#if defined(OPEN_MPI)
+    return status->_ucount;
+#else
+    /* MPICH's ABI fixes these fields, and asking the library would cost as much as the wrapper. */
+    return (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32 |
+           (uint32_t)status->count_lo;
+#endif
+}
+
+/* A message that was too long for its buffer has still been matched and consumed. */
+static inline bool hp_was_delivered(int result)
+{
+    int class = MPI_SUCCESS;
+    return result == MPI_SUCCESS ||
+           (HP_REAL(Error_class)(result, &class) == MPI_SUCCESS && class == MPI_ERR_TRUNCATE);
+}
+
+/* Gives a call a status to fill in even if the program wants none. */
+#define HP_KEEP_STATUS(status)                                                                     \
+    MPI_Status own_status = {0};                                                                   \
+    if ((status) == MPI_STATUS_IGNORE)                                                             \
+    (status) = &own_status
+
+#endif

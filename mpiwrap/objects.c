@@ -1,0 +1,196 @@
+#include "mpiwrap/objects.h"
+
+#include <stdlib.h>
+
+enum {
+    LONGEST_NAME = 4096
+};
+
+static struct hp_map handles[HP_FAMILIES];
+static struct hp_object orphanage; /* stands in as the parent of those that have none */
+static uint32_t last_number;
+
+struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family, uint64_t handle)
+{
+    if (call->object)
+        return call->object;
+    hp_lock();
+    const uint64_t *found = hp_map_find(&handles[family], handle);
+    call->object = found ? (struct hp_object *)(uintptr_t)*found : NULL;
+    if (call->object)
+        call->object->references++;
+    hp_unlock();
+    return call->object;
+}
+
+void hp_object_release(struct hp_object *object)
+{
+    hp_lock();
+    bool unused = --object->references == 0;
+    hp_unlock();
+    if (!unused)
+        return;
+    hp_group_release(object->local);
+    hp_group_release(object->remote);
+    hp_map_deinit(&object->children);
+    free(object);
+}
+
+/* The table takes a reference. The handle may still name an object that was freed unseen, inside
+ * another call. */
+static void enter_handle(enum hp_family family, uint64_t handle, struct hp_object *object)
+{
+    hp_lock();
+    uint64_t *slot = hp_map_insert(&handles[family], handle);
+    struct hp_object *stale = slot ? (struct hp_object *)(uintptr_t)*slot : NULL;
+    if (slot) {
+        *slot = (uintptr_t)object;
+        object->references++;
+    }
+    hp_unlock();
+    if (stale)
+        hp_object_release(stale);
+}
+
+void hp_object_detach(struct hp_call *call, enum hp_family family, uint64_t handle)
+{
+    if (!hp_object_use(call, family, handle))
+        return;
+    hp_lock();
+    hp_map_remove(&handles[family], handle);
+    call->object->references--;
+    hp_unlock();
+}
+
+void hp_object_restore(struct hp_call *call, enum hp_family family, uint64_t handle)
+{
+    if (call->object)
+        enter_handle(family, handle, call->object);
+}
+
+void hp_object_announce(struct hp_call *call, const struct hp_object *object, const char *name)
+{
+    if (!object)
+        return;
+    hp_group_announce(call, object->local);
+    hp_group_announce(call, object->remote);
+    struct hp_object_body body = {object->id, object->number, object->kind, object->local->size,
+                                  object->remote ? object->remote->size : 0};
+    struct iovec parts[] = {
+        {&body, sizeof body},
+        {(void *)name, strnlen(name, LONGEST_NAME)},
+        {"", 1},
+        {(void *)object->creator, strlen(object->creator) + 1},
+    };
+    hp_api->append(call->thread, HP_RECORD_OBJECT, parts, sizeof parts / sizeof *parts);
+}
+
+/* `shape` has the kind, rank and groups, whose references pass to the new object. Returns its
+ * operation as a collective call, or nothing. */
+static struct hp_signature create(struct hp_call *call, struct hp_object shape,
+                                  struct hp_object *parent, uint64_t salt, uint64_t handle,
+                                  const char *name)
+{
+    struct hp_object *object = shape.local ? malloc(sizeof *object) : NULL;
+    if (!object) {
+        hp_group_release(shape.local);
+        hp_group_release(shape.remote);
+        return hp_nothing();
+    }
+    *object = shape;
+    object->references = 1;
+    object->creator = call->callee->name;
+    /* A sum, since the two sides of an inter-communicator see its groups the other way round. */
+    uint64_t members = shape.local->hash + (shape.remote ? shape.remote->hash : 0);
+    uint64_t key = hp_hash_mix(hp_hash_mix(members, salt), shape.kind);
+    hp_lock();
+    object->number = ++last_number;
+    uint64_t *earlier = hp_map_insert(&parent->children, key);
+    object->id = hp_hash_mix(hp_hash_mix(parent->id, key), earlier ? (*earlier)++ : 0);
+    hp_unlock();
+
+    hp_object_announce(call, object, name);
+    enter_handle(shape.kind == HP_OBJECT_WINDOW ? HP_WINDOWS
+                 : shape.kind == HP_OBJECT_FILE ? HP_FILES
+                                                : HP_COMMS,
+                 handle, object);
+    struct hp_signature operation = hp_collective(object, HP_COLLECTIVE_MANAGE);
+    hp_object_release(object);
+    return operation;
+}
+
+static struct hp_object examine(MPI_Comm comm)
+{
+    struct hp_object shape = {.kind = HP_OBJECT_COMM, .spans_world = comm == MPI_COMM_WORLD};
+    MPI_Group group;
+    int inter = 0;
+    if (comm == MPI_COMM_NULL || HP_REAL(Comm_group)(comm, &group) != MPI_SUCCESS)
+        return shape;
+    shape.local = hp_group_adopt(group);
+    HP_REAL(Comm_rank)(comm, &shape.rank);
+    HP_REAL(Comm_test_inter)(comm, &inter);
+    if (inter && HP_REAL(Comm_remote_group)(comm, &group) == MPI_SUCCESS) {
+        shape.kind = HP_OBJECT_INTERCOMM;
+        shape.remote = hp_group_adopt(group);
+    }
+    return shape;
+}
+
+static struct hp_object same_members(const struct hp_object *parent, enum hp_object_kind kind)
+{
+    return (struct hp_object){.kind = kind,
+                              .spans_world = parent->spans_world,
+                              .rank = parent->rank,
+                              .local = hp_group_share(parent->local),
+                              .remote = hp_group_share(parent->remote)};
+}
+
+struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm)
+{
+    if (call->object || hp_object_use(call, HP_COMMS, HP_HANDLE(comm)))
+        return call->object;
+    hp_comm_joined(call, comm, UINT64_MAX);
+    return hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
+}
+
+struct hp_signature hp_comm_predefined(struct hp_call *call, MPI_Comm comm, const char *name)
+{
+    return create(call, examine(comm), &orphanage, hp_hash_bytes(name, strlen(name)),
+                  HP_HANDLE(comm), name);
+}
+
+/* After MPI_Comm_idup the copy cannot be examined yet. */
+struct hp_signature hp_comm_copied(struct hp_call *call, MPI_Comm parent, MPI_Comm made)
+{
+    struct hp_object *source = hp_comm_use(call, parent);
+    if (source)
+        create(call, same_members(source, source->kind), source, 0, HP_HANDLE(made), "");
+    return hp_collective(source, HP_COLLECTIVE_MANAGE);
+}
+
+struct hp_signature hp_comm_derived(struct hp_call *call, MPI_Comm parent, MPI_Comm made)
+{
+    struct hp_object *source = hp_comm_use(call, parent);
+    if (!source)
+        return hp_nothing();
+    struct hp_object shape = examine(made);
+    shape.spans_world =
+        source->spans_world && shape.local && shape.local->size == source->local->size;
+    create(call, shape, source, 0, HP_HANDLE(made), "");
+    return hp_collective(source, HP_COLLECTIVE_MANAGE);
+}
+
+struct hp_signature hp_comm_joined(struct hp_call *call, MPI_Comm made, uint64_t salt)
+{
+    return create(call, examine(made), &orphanage, salt, HP_HANDLE(made), "");
+}
+
+struct hp_signature hp_object_opened(struct hp_call *call, MPI_Comm parent, enum hp_family family,
+                                     uint64_t handle, const char *name)
+{
+    struct hp_object *source = hp_comm_use(call, parent);
+    enum hp_object_kind kind = family == HP_WINDOWS ? HP_OBJECT_WINDOW : HP_OBJECT_FILE;
+    if (source)
+        create(call, same_members(source, kind), source, 0, handle, name);
+    return hp_collective(source, HP_COLLECTIVE_MANAGE);
+}

@@ -1,0 +1,93 @@
+/* Communicators, windows and files.
+ *
+ * An object's id must be the same on all its members, yet hprof adds no communication of its own.
+ * So the id is a hash of the parent's id, the members, and how many such children the parent has
+ * had: all of which the members agree on, because they make collective calls in the same order. */
+#ifndef HP_MPIWRAP_OBJECTS_H
+#define HP_MPIWRAP_OBJECTS_H
+
+#include "mpiwrap/groups.h"
+#include "runtime/base/map.h"
+
+enum hp_family {
+    HP_COMMS,
+    HP_WINDOWS,
+    HP_FILES,
+    HP_FAMILIES
+};
+
+struct hp_object {
+    uint32_t references, number;
+    uint64_t id;
+    enum hp_object_kind kind;
+    const char *creator;
+    bool spans_world;                /* it has all the ranks of MPI_COMM_WORLD, and no others */
+    int rank;                        /* in `local` */
+    struct hp_group *local, *remote; /* `remote` only in an inter-communicator */
+    struct hp_map children;          /* what a child's id is made of, to how many there were */
+};
+
+/* The group that peers and roots are ranks of. */
+static inline struct hp_group *hp_object_peers(const struct hp_object *object)
+{
+    return object->remote ? object->remote : object->local;
+}
+
+/* Looks the handle up without calling MPI, and holds the object for the call. NULL if unknown. */
+struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family, uint64_t handle);
+void hp_object_release(struct hp_object *object);
+
+/* The same for a communicator that MPI has accepted, which is examined if it is new. */
+struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm);
+
+static inline struct hp_object *hp_window_use(struct hp_call *call, MPI_Win window)
+{
+    return hp_object_use(call, HP_WINDOWS, HP_HANDLE(window));
+}
+
+/* Before a handle is freed, since another thread may be given the same one at once. */
+void hp_object_detach(struct hp_call *call, enum hp_family family, uint64_t handle);
+void hp_object_restore(struct hp_call *call, enum hp_family family, uint64_t handle);
+
+void hp_object_announce(struct hp_call *call, const struct hp_object *object, const char *name);
+
+/* These register what a call made, and return the collective operation that the call was. */
+struct hp_signature hp_comm_predefined(struct hp_call *call, MPI_Comm comm, const char *name);
+struct hp_signature hp_comm_copied(struct hp_call *call, MPI_Comm parent, MPI_Comm made);
+struct hp_signature hp_comm_derived(struct hp_call *call, MPI_Comm parent, MPI_Comm made);
+/* For one whose members share no parent that all of them called on. They agree on `salt`. */
+struct hp_signature hp_comm_joined(struct hp_call *call, MPI_Comm made, uint64_t salt);
+struct hp_signature hp_object_opened(struct hp_call *call, MPI_Comm parent, enum hp_family family,
+                                     uint64_t handle, const char *name);
+
+static inline struct hp_signature hp_touch(const struct hp_object *object)
+{
+    return (struct hp_signature){.object = object ? object->number : 0, .peer = HP_PEER_NONE};
+}
+
+static inline struct hp_signature hp_collective(const struct hp_object *object,
+                                                enum hp_collective class)
+{
+    struct hp_signature operation = hp_touch(object);
+    if (object) {
+        operation.op = HP_OP_COLLECTIVE;
+        operation.tag = class;
+    }
+    return operation;
+}
+
+static inline void hp_call_await(struct hp_call *call, const struct hp_object *object, int32_t peer,
+                                 int32_t tag)
+{
+    if (object)
+        hp_api->await(call->thread, object->number, peer, tag);
+}
+
+static inline void hp_call_end(struct hp_call *call)
+{
+    if (call->object)
+        hp_object_release(call->object);
+    hp_api->leave(call->thread);
+}
+
+#endif

@@ -1,0 +1,68 @@
+/* Point-to-point operations. Each returns nothing for MPI_PROC_NULL. */
+#ifndef HP_MPIWRAP_P2P_H
+#define HP_MPIWRAP_P2P_H
+
+#include "mpiwrap/objects.h"
+
+static inline int32_t hp_tag(int tag)
+{
+    return tag == MPI_ANY_TAG ? HP_TAG_ANY : tag;
+}
+
+static inline void hp_p2p_await(struct hp_call *call, MPI_Comm comm, int peer, int tag)
+{
+    const struct hp_object *object = hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
+    if (object)
+        hp_call_await(call, object, hp_group_member(hp_object_peers(object), peer), hp_tag(tag));
+}
+
+static inline struct hp_signature hp_p2p(struct hp_call *call, enum hp_op op, MPI_Comm comm,
+                                         int peer, int tag)
+{
+    const struct hp_object *object = peer == MPI_PROC_NULL ? NULL : hp_comm_use(call, comm);
+    if (!object)
+        return hp_nothing();
+    return (struct hp_signature){.op = op,
+                                 .object = object->number,
+                                 .peer = hp_group_member(hp_object_peers(object), peer),
+                                 .tag = hp_tag(tag)};
+}
+
+static inline struct hp_signature hp_p2p_send(struct hp_call *call, MPI_Comm comm, int peer,
+                                              int tag, MPI_Count count, MPI_Datatype type)
+{
+    struct hp_signature operation = hp_p2p(call, HP_OP_SEND, comm, peer, tag);
+    if (operation.op != HP_OP_NONE)
+        operation.sent = hp_bytes(count, type);
+    return operation;
+}
+
+static inline struct hp_signature hp_p2p_post(struct hp_call *call, MPI_Comm comm, int peer,
+                                              int tag)
+{
+    return hp_p2p(call, HP_OP_RECV_POST, comm, peer, tag);
+}
+
+static inline struct hp_signature hp_p2p_found(struct hp_call *call, enum hp_op op, MPI_Comm comm,
+                                               const MPI_Status *status)
+{
+    return status ? hp_p2p(call, op, comm, status->MPI_SOURCE, status->MPI_TAG) : hp_nothing();
+}
+
+static inline void hp_p2p_receive(struct hp_call *call, MPI_Comm comm, const MPI_Status *status,
+                                  int result)
+{
+    struct hp_signature operation =
+        hp_was_delivered(result) ? hp_p2p_found(call, HP_OP_RECV, comm, status) : hp_nothing();
+    if (operation.op != HP_OP_NONE)
+        operation.received = hp_status_bytes(status);
+    hp_call_emit(call, operation);
+}
+
+static inline struct hp_signature hp_partitioned(struct hp_signature operation)
+{
+    operation.flags |= HP_FLAG_PARTITIONED;
+    return operation;
+}
+
+#endif

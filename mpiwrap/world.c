@@ -1,0 +1,139 @@
+#include "mpiwrap/world.h"
+
+#include "mpiwrap/clock_sync.h"
+#include "mpiwrap/objects.h"
+
+const struct hp_probe_api *hp_api;
+bool hp_threaded;
+pthread_mutex_t hp_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static MPI_Group world_group;
+static bool has_world_group, initialised;
+static int open_sessions;
+
+/* A size of 0 says nothing about the rank. */
+static void report_phase(struct hp_call *call, enum hp_mpi_phase phase, int rank, int size)
+{
+    struct hp_mpi_body body = {phase, rank, size};
+    hp_api->become_rank();
+    hp_api->append(call->thread, HP_RECORD_MPI, &(struct iovec){&body, sizeof body}, 1);
+}
+
+static void report_library(struct hp_call *call)
+{
+    static char version[MPI_MAX_LIBRARY_VERSION_STRING];
+    if (HP_REAL(Get_library_version)(version, &(int){0}) != MPI_SUCCESS)
+        return;
+    size_t length = strcspn(version, ",\n");
+    for (char *tab; (tab = memchr(version, '\t', length));)
+        *tab = ' ';
+    struct iovec parts[] = {{"mpi_library", sizeof "mpi_library"}, {version, length}, {"", 1}};
+    hp_api->append(call->thread, HP_RECORD_FACT, parts, 3);
+}
+
+static void drop_world_group(void)
+{
+    hp_groups_start(MPI_GROUP_NULL, 0);
+    if (has_world_group)
+        HP_REAL(Group_free)(&world_group);
+    has_world_group = false;
+}
+
+/* When MPI and the launcher do not fit, every process is rank 0 of 1. They then keep the launcher's
+ * ranks, so that they still form one run. */
+static void adopt_world_group(struct hp_call *call, MPI_Group group)
+{
+    const struct hp_setup *setup = hp_api->setup;
+    int rank = 0, size = 0, offset = 0;
+    drop_world_group();
+    world_group = group;
+    has_world_group = true;
+    HP_REAL(Group_rank)(group, &rank);
+    HP_REAL(Group_size)(group, &size);
+    if (size == 1 && setup->size > 1) {
+        rank = offset = setup->rank;
+        size = setup->size;
+        hp_api->warn(
+            "every process is MPI rank 0 of 1, so this launcher does not suit the program's "
+            "MPI; use its own mpirun, or srun --mpi=pmix for Open MPI and --mpi=pmi2 for "
+            "MPICH");
+    } else if (size > 1 && setup->size == 1 && rank == 0) {
+        hp_api->warn("hprof-run did not recognise the launcher, so each rank is a run of its own; "
+                     "put hprof-run after mpirun or srun, as in mpirun -n 4 hprof-run ./solver");
+    }
+    hp_groups_start(group, offset);
+    report_phase(call, HP_MPI_STARTED, rank, size);
+    report_library(call);
+}
+
+void hp_world_prepare(struct hp_call *call)
+{
+    report_phase(call, HP_MPI_STARTED, 0, 0);
+    if (!initialised)
+        hp_sync_prepare();
+}
+
+void hp_world_start(struct hp_call *call, int result)
+{
+    MPI_Group group;
+    int level = MPI_THREAD_MULTIPLE;
+    if (result != MPI_SUCCESS || HP_REAL(Comm_group)(MPI_COMM_WORLD, &group) != MPI_SUCCESS)
+        return;
+    initialised = true;
+    HP_REAL(Query_thread)(&level);
+    hp_threaded |= level == MPI_THREAD_MULTIPLE;
+    adopt_world_group(call, group);
+    struct hp_signature operation = hp_comm_predefined(call, MPI_COMM_WORLD, "MPI_COMM_WORLD");
+    hp_comm_predefined(call, MPI_COMM_SELF, "MPI_COMM_SELF");
+    hp_sync_start(call);
+    hp_call_emit(call, operation);
+}
+
+void hp_world_before_finalize(struct hp_call *call)
+{
+    if (!initialised)
+        return;
+    initialised = false;
+    hp_call_await(call, hp_object_use(call, HP_COMMS, HP_HANDLE(MPI_COMM_WORLD)), HP_PEER_NONE, 0);
+    hp_sync_finish(call);
+    if (!open_sessions)
+        drop_world_group();
+}
+
+void hp_world_after_finalize(struct hp_call *call)
+{
+    if (!open_sessions)
+        report_phase(call, HP_MPI_FINALIZED, 0, 0);
+    hp_call_emit(call, hp_collective(call->object, HP_COLLECTIVE_MANAGE));
+}
+
+#ifdef HP_HAS_SESSIONS
+
+/* The session that the world's group came from, without MPI_Init. */
+static MPI_Session lender;
+
+void hp_session_start(struct hp_call *call, MPI_Session session)
+{
+    MPI_Group group;
+    hp_threaded = true;
+    open_sessions++;
+    if (!has_world_group &&
+        HP_REAL(Group_from_session_pset)(session, "mpi://WORLD", &group) == MPI_SUCCESS) {
+        lender = session;
+        adopt_world_group(call, group);
+    }
+}
+
+void hp_session_before_finalize(const MPI_Session *session)
+{
+    if (session && !initialised && (*session == lender || open_sessions == 1))
+        drop_world_group();
+}
+
+void hp_session_after_finalize(struct hp_call *call)
+{
+    if (--open_sessions == 0 && !initialised)
+        report_phase(call, HP_MPI_FINALIZED, 0, 0);
+}
+
+#endif

@@ -1,0 +1,8 @@
+#include "runtime/collectors/collector.h"
+
+extern const struct hp_collector hp_sample_collector;
+
+const struct hp_collector *const hp_collectors[] = {
+    &hp_sample_collector,
+    NULL,
+};

@@ -1,0 +1,131 @@
+/* Samples each thread's call stack as it uses CPU time. */
+#include "runtime/base/memory.h"
+#include "runtime/base/perf_clock.h"
+#include "runtime/collectors/collector.h"
+#include "runtime/probe/cpu_time.h"
+#include "runtime/probe/lane.h"
+#include "runtime/probe/signals.h"
+#include "runtime/probe/stack.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+
+static int64_t period_ns;
+
+static void record(struct hp_thread *thread, enum hp_frame_kind leaf_kind, const char *leaf_name,
+                   int64_t weight_ns)
+{
+    if (hp_stack_define(thread, HP_SCRATCH_PATH, leaf_kind, leaf_name))
+        hp_lane_event(thread, HP_EVENT_SAMPLE, HP_SCRATCH_PATH, thread->gap_begin,
+                      (uint32_t)HP_MIN(HP_MAX(weight_ns, 1), 4 * HP_SECOND));
+}
+
+/* A timer fires only on the kernel's tick, so its samples weigh the CPU time since the one before.
+ * A perf event skips kernel mode: its samples weigh one period, and the periods that it skipped,
+ * as far as they lie in this gap between calls, go to a row of their own. */
+static void take_sample(void *context)
+{
+    struct hp_thread *thread = &hp_self;
+    uint64_t gap_begin = thread->gap_begin;
+    int64_t gap_ns = hp_ticks_to_ns(&hp_setup.clock, hp_cpu_time_settle_gap(thread) - gap_begin);
+    int64_t weight_ns = thread->mark_cpu_ns - thread->sample_cpu_ns;
+    thread->sample_cpu_ns = thread->mark_cpu_ns;
+    if (thread->perf_page) {
+        int64_t skipped_ns = HP_MIN(weight_ns - period_ns, gap_ns);
+        if (skipped_ns > period_ns / 2) {
+            struct hp_stack *stack = &thread->lane->stack;
+            stack->frame_count = 0;
+            stack->truncated = false;
+            record(thread, HP_FRAME_LABEL, HP_LABEL_KERNEL, skipped_ns);
+        }
+        weight_ns = period_ns;
+    }
+    hp_stack_capture(thread, hp_arch_interrupted(context));
+    record(thread, HP_FRAME_CODE, "", weight_ns);
+}
+
+static bool on_signal(const siginfo_t *info, void *context)
+{
+    bool from_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &period_ns;
+    if (!from_timer && info->si_code != POLL_IN)
+        return false;
+    struct hp_thread *thread = &hp_self;
+    if (!thread->lane || !hp_recording)
+        return true;
+    if (thread->busy) { /* a call counts with its own time */
+        thread->sample_cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        return true;
+    }
+    hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+    thread->in_handler = true;
+    hp_lane_work(thread->lane, take_sample, context);
+    thread->in_handler = false;
+    hp_thread_set_busy(thread, 0);
+    return true;
+}
+
+/* The mapping holds the event, so the program has no descriptor that it could close. */
+static bool start_perf_clock(struct hp_thread *thread, pid_t tid)
+{
+    int fd = hp_perf_clock_open(period_ns);
+    if (fd < 0)
+        return false;
+    if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
+        fcntl(fd, F_SETSIG, HP_SAMPLE_SIGNAL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0) {
+        void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
+        thread->perf_page = page == MAP_FAILED ? NULL : page;
+    }
+    syscall(SYS_close, fd);
+    return thread->perf_page;
+}
+
+/* Through system calls, since before glibc 2.34 the functions are in librt. */
+static void start_timer(struct hp_thread *thread, pid_t tid)
+{
+    struct sigevent event = {.sigev_value.sival_ptr = &period_ns,
+                             .sigev_signo = HP_SAMPLE_SIGNAL,
+                             .sigev_notify = SIGEV_THREAD_ID};
+    event._sigev_un._tid = tid;
+    int timer;
+    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
+        return;
+    thread->timer = timer + 1;
+    /* The first sample comes at the first tick, which gives a short thread its chance. */
+    struct itimerspec times = {{period_ns / HP_SECOND, period_ns % HP_SECOND}, {0, 1}};
+    syscall(SYS_timer_settime, timer, 0, &times, NULL);
+}
+
+static void start(void)
+{
+    if (!hp_setup.sample_rate)
+        return;
+    period_ns = HP_SECOND / hp_setup.sample_rate;
+    hp_signals_claim_sample(on_signal);
+}
+
+static void start_thread(struct hp_thread *thread)
+{
+    if (!period_ns)
+        return;
+    pid_t tid = (pid_t)syscall(SYS_gettid);
+    thread->sample_cpu_ns = thread->mark_cpu_ns;
+    hp_signals_unblock_sample();
+    if (hp_setup.sample_rate <= HP_TIMER_MAX_RATE || !start_perf_clock(thread, tid))
+        start_timer(thread, tid);
+}
+
+static void stop_thread(struct hp_thread *thread)
+{
+    if (thread->timer)
+        syscall(SYS_timer_delete, thread->timer - 1);
+    if (thread->perf_page)
+        munmap(thread->perf_page, getpagesize());
+    thread->timer = 0;
+    thread->perf_page = NULL;
+}
+
+const struct hp_collector hp_sample_collector = {
+    .start = start,
+    .start_thread = start_thread,
+    .stop_thread = stop_thread,
+};

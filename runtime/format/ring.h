@@ -1,0 +1,126 @@
+/* How a profiled process talks to its recorder. Both come from one build, so none of this is a
+ * stable format.
+ *
+ * Each thread appends records to a ring of its own, in a memfd: it has no name, needs no room in
+ * /dev/shm and vanishes with its last user. The process hands rings over, and asks for flushes, on
+ * short connections to the recorder's socket, so it keeps no descriptor open. */
+#ifndef HP_FORMAT_RING_H
+#define HP_FORMAT_RING_H
+
+#include "runtime/base/build_id.h"
+#include "runtime/format/rows.h"
+
+#include <stdatomic.h>
+#include <stddef.h>
+
+enum {
+    HP_RING_HEADER_BYTES = 65536, /* a whole number of pages on every kernel */
+    HP_RING_MIN_BYTES = 256 * 1024,
+    HP_RING_MAX_BYTES = 1024 * 1024,
+    HP_RECORD_MAX_BYTES = 32 * 1024,
+    HP_MAX_FRAMES = 512,
+    HP_MAX_MODULES = 4096,
+    HP_MAX_PATH_NUMBERS = 8192,
+};
+
+struct hp_ring {
+    /* Written by the thread. */
+    _Alignas(128) _Atomic uint64_t head; /* bytes ever appended */
+    _Atomic uint64_t lost;               /* records dropped */
+    /* The call in progress. `call_begin` is 0 outside one, and is stored after `call_path`. */
+    _Atomic uint64_t call_begin;
+    _Atomic uint32_t call_path, call_object;
+    _Atomic int32_t call_peer, call_tag;
+    /* Written by the recorder. */
+    _Alignas(128) _Atomic uint64_t tail; /* bytes ever consumed */
+};
+
+/* Maps a ring of `capacity` bytes with its data twice in a row, so that no record wraps. NULL on
+ * failure. */
+struct hp_ring *hp_ring_map(int fd, size_t capacity);
+void hp_ring_unmap(struct hp_ring *ring, size_t capacity);
+
+static inline void *hp_ring_at(struct hp_ring *ring, size_t capacity, uint64_t position)
+{
+    return (char *)ring + HP_RING_HEADER_BYTES + (position & (capacity - 1));
+}
+
+/* ---- Records ------------------------------------------------------------------------------- */
+
+enum hp_record_type {
+    HP_RECORD_EVENT,
+    HP_RECORD_THREAD, /* the ring now belongs to this thread, and has no path numbers */
+    HP_RECORD_MODULE,
+    HP_RECORD_PATH,
+    HP_RECORD_OBJECT,
+    HP_RECORD_MEMBERS, /* for the next HP_RECORD_OBJECT */
+    HP_RECORD_SYNC,
+    HP_RECORD_FACT, /* key, NUL, value, NUL */
+    HP_RECORD_MPI,
+    HP_RECORD_TYPES
+};
+
+/* Before each body. `size` includes this header and is a multiple of 8. */
+struct hp_record {
+    uint32_t size, type;
+};
+
+/* In a signature's flags, in rings only: the program has paused the recording. */
+#define HP_FLAG_PAUSED 0x8000
+
+/* The signature's `path` is a path number of this ring. */
+struct hp_event_body {
+    uint64_t begin, length;
+    struct hp_signature signature;
+};
+
+struct hp_thread_body {
+    uint64_t begin;
+    int32_t tid;
+};
+
+/* Comes before the first path in this ring that uses the module. Its path follows. */
+struct hp_module_body {
+    uint32_t number;
+    char build_id[HP_BUILD_ID_ROOM];
+};
+
+/* A frame is a module's number above the address in that module. Module 0 is "none". */
+#define HP_FRAME_MODULE_SHIFT 48
+
+/* Defines or redefines a path number. `frame_count` frames follow, innermost first, and then the
+ * name of a leaf to hang below them, which is empty if `leaf_kind` is HP_FRAME_CODE. */
+struct hp_path_body {
+    uint32_t number, frame_count, leaf_kind, truncated;
+};
+
+/* The name and the creator follow, each with its NUL. */
+struct hp_object_body {
+    uint64_t id;
+    uint32_t number, kind, size, remote_size;
+};
+
+struct hp_mpi_body {
+    uint32_t phase;
+    int32_t rank, size;
+};
+
+/* ---- Messages on the socket ---------------------------------------------------------------- */
+
+enum hp_message_type {
+    HP_MESSAGE_WAKE,  /* a ring is filling */
+    HP_MESSAGE_RING,  /* comes with the ring's descriptor */
+    HP_MESSAGE_ABORT, /* about to call MPI_Abort */
+    HP_MESSAGE_END,   /* the process is ending */
+};
+
+/* After ABORT and END the recorder flushes, sends a warning for the user if it has one, and closes
+ * the connection. */
+struct hp_message {
+    uint32_t type, ending;
+    int32_t code, pid; /* the pid as the process itself sees it */
+    uint64_t image;    /* tells the programs apart that one pid runs in turn */
+    char program[256];
+};
+
+#endif

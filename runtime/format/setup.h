@@ -1,0 +1,50 @@
+/* What hprof-run decided, as it reaches the recorder and every profiled process: in one
+ * environment variable, since descendants inherit no descriptors. */
+#ifndef HP_FORMAT_SETUP_H
+#define HP_FORMAT_SETUP_H
+
+#include "runtime/base/clock.h"
+
+#include <limits.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#define HP_SETUP_VARIABLE "HPROF_INTERNAL_SETUP"
+
+/* The recorder finds its listening socket here. */
+#define HP_RECORDER_SOCKET_FD 3
+
+enum hp_setup_flag {
+    HP_SETUP_RECORDS = 1 << 0,    /* unset on a rank that --ranks leaves out */
+    HP_SETUP_TRACES_MPI = 1 << 1, /* --trace */
+    HP_SETUP_SYNCS = 1 << 2,      /* clock sync is on, and the job may span hosts */
+    HP_SETUP_SPEAKS = 1 << 3,     /* the one rank that prints the job's warnings */
+    HP_SETUP_STATS = 1 << 4,      /* --stats, on the rank that speaks */
+    HP_SETUP_PROFILE = 1 << 5,    /* --mode profile */
+    HP_SETUP_OPEN_MPI = 1 << 6,   /* --mpi */
+    HP_SETUP_MPICH = 1 << 7,
+    HP_SETUP_EXPECTS_MPI = 1 << 8, /* an MPI launcher started several ranks */
+};
+
+struct hp_setup {
+    uint64_t socket; /* a random number that names the recorder's socket */
+    struct hp_tick_clock clock;
+    uint64_t start_ticks;
+    uint32_t flags, sample_rate;
+    int32_t rank, size;    /* the launcher's; `size` is 0 if it does not say */
+    int32_t top_pid;       /* the process that hprof-run became */
+    uint64_t max_size;     /* bytes of a rank file */
+    int64_t delay_ns;      /* after the start */
+    int64_t duration_ns;   /* 0: to the end */
+    char folder[PATH_MAX]; /* of the run, absolute */
+};
+
+bool hp_setup_export(const struct hp_setup *setup);
+
+/* False if the variable is absent or malformed. */
+bool hp_setup_import(struct hp_setup *setup);
+
+/* The abstract address named by `number`. Returns its length. Safe in a signal handler. */
+socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address);
+
+#endif

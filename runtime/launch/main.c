@@ -1,0 +1,199 @@
+/* hprof-run: claims the run's folder, starts the recorder and then becomes the program, so that its
+ * process id, signals and exit status stay its own. */
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "runtime/base/perf_clock.h"
+#include "runtime/format/folder.h"
+#include "runtime/launch/facts.h"
+#include "runtime/launch/launcher.h"
+#include "runtime/launch/node.h"
+#include "runtime/launch/program.h"
+#include "runtime/launch/settings.h"
+#include "runtime/launch/spawn.h"
+#include "runtime/launch/status.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define COMMAND "hprof-run"
+
+enum {
+    /* Longer than a launcher takes to end the job once rank 0 has failed. */
+    DEFER_TO_RANK_0_MS = 3000
+};
+
+static void sleep_ms(int ms)
+{
+    nanosleep(&(struct timespec){ms / 1000, ms % 1000 * HP_MILLISECOND}, NULL);
+}
+
+/* The ranks of a job usually fail alike, and one line should say so. Rank 0 prints at once, and
+ * holds a name on its node for a moment. Any other rank waits, and prints only if it is the first
+ * on its node to take that name and the job is still there: its failure may be its own. */
+static int refuse(int status, const struct hp_error *err)
+{
+    struct hp_launcher launcher;
+    hp_launcher_detect(&launcher);
+    struct sockaddr_un address;
+    uint64_t number = hp_hash_mix(hp_hash_bytes(launcher.id, strlen(launcher.id)),
+                                  hp_hash_bytes(err->text, strlen(err->text)));
+    socklen_t length = hp_setup_address(number, &address);
+    int holder = socket(AF_UNIX, SOCK_DGRAM, 0);
+    if (launcher.rank != 0)
+        sleep_ms(250);
+    bool first = bind(holder, (struct sockaddr *)&address, length) == 0 || errno != EADDRINUSE;
+    if (launcher.rank != 0)
+        sleep_ms(DEFER_TO_RANK_0_MS);
+    if (launcher.rank == 0 || first)
+        hp_say(COMMAND, "%s", err->text);
+    if (launcher.rank == 0 && launcher.size != 1)
+        sleep_ms(500);
+    return status;
+}
+
+static char *default_folder(char **arguments, const struct hp_launcher *launcher)
+{
+    char *folder = hp_format("hprof-%.60s-%s", hp_program_name(arguments), launcher->id);
+    for (char *c = folder; *c; c++)
+        if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
+            *c = '_';
+    return folder;
+}
+
+static uint32_t choose_flags(const struct hp_launcher *launcher)
+{
+    const struct hp_settings *settings = &hp_settings;
+    const struct hp_rank_set *ranks = &settings->ranks;
+    uint32_t flags = settings->trace_flags | settings->mode_flags | settings->mpi_flags;
+    if (!ranks->count || hp_rank_set_has(ranks, launcher->rank))
+        flags |= HP_SETUP_RECORDS;
+    if (launcher->rank == (ranks->count ? ranks->ranges[0].first : 0))
+        flags |= HP_SETUP_SPEAKS | (settings->stats ? HP_SETUP_STATS : 0);
+    if (settings->clock_sync && !launcher->one_host && launcher->size > 1)
+        flags |= HP_SETUP_SYNCS;
+    if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
+        flags |= HP_SETUP_EXPECTS_MPI;
+    return flags;
+}
+
+/* Returns a sentence if what was asked for cannot be had on this node. */
+static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *launcher)
+{
+    const struct hp_settings *settings = &hp_settings;
+    bool cycles = settings->clock != HP_CLOCK_MONOTONIC && hp_node_trusts_cycles();
+    *setup = (struct hp_setup){
+        .clock = hp_node_calibrate(cycles),
+        .flags = choose_flags(launcher),
+        .sample_rate = settings->sample_rate,
+        .rank = launcher->rank,
+        .size = launcher->size,
+        .top_pid = getpid(),
+        .max_size = settings->max_size,
+        .delay_ns = settings->delay_ns,
+        .duration_ns = settings->duration_ns,
+    };
+    setup->start_ticks = hp_ticks_now(&setup->clock);
+    if (setup->sample_rate > HP_TIMER_MAX_RATE && hp_node_perf_error()) {
+        setup->sample_rate = HP_TIMER_MAX_RATE;
+        return "perf events are not allowed, so samples come no faster than the kernel's tick; "
+               "'hprof-run --status' gives the mend";
+    }
+    if (settings->clock == HP_CLOCK_TSC && !cycles)
+        return "the kernel does not trust the cycle counter, so --clock monotonic is used instead";
+    return NULL;
+}
+
+static void announce(const char *wanted, const char *folder)
+{
+    char *here = getcwd(NULL, 0), *real = realpath(wanted, NULL);
+    size_t length = here ? strlen(here) : 0;
+    bool below = here && strncmp(folder, here, length) == 0 && folder[length] == '/';
+    const char *shown = below ? folder + length + 1 : folder;
+    if (real && strcmp(real, folder) != 0)
+        hp_say(COMMAND, "%s holds another run, so this one goes to %s", wanted, shown);
+    else
+        hp_say(COMMAND, "recording to %s", shown);
+    free(real);
+    free(here);
+}
+
+/* Makes the environment one in which the program is recorded. */
+static int prepare(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
+{
+    static struct hp_setup setup;
+    const char *shortfall = fill_setup(&setup, launcher);
+    bool records = setup.flags & HP_SETUP_RECORDS;
+    char *wanted =
+        hp_settings.output ? hp_strdup(hp_settings.output) : default_folder(arguments, launcher);
+    char *folder = hp_folder_claim(wanted, launcher->id, records ? launcher->rank : -1, err);
+    int status = folder ? 0 : -1;
+    if (folder)
+        snprintf(setup.folder, sizeof setup.folder, "%s", folder);
+    if (folder && records) {
+        char **facts = hp_facts_gather(&setup, launcher->id, arguments, shortfall);
+        status = hp_spawn_recorder(&setup, facts, err);
+        hp_facts_free(facts);
+    }
+    if (status == 0 && (setup.flags & HP_SETUP_SPEAKS)) {
+        announce(wanted, setup.folder);
+        if (shortfall)
+            hp_say(COMMAND, "%s", shortfall);
+    }
+    if (status == 0)
+        hp_spawn_preload(&setup);
+    free(folder);
+    free(wanted);
+    return status;
+}
+
+static int check_usage(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
+{
+    const struct hp_rank_set *ranks = &hp_settings.ranks;
+    if (!arguments[0])
+        return hp_fail(err, "no program to run; try 'mpirun -n 4 hprof-run ./solver', or --help");
+    if (hp_program_is_launcher(arguments[0]))
+        return hp_fail(err, "hprof-run goes after the launcher: %s [options] hprof-run ./solver",
+                       arguments[0]);
+    if (ranks->count && launcher->size && ranks->ranges[0].first >= launcher->size)
+        return hp_fail(err, "--ranks names no rank of this job; choose from 0 to %d",
+                       launcher->size - 1);
+    return 0;
+}
+
+static int run(char **arguments, struct hp_error *err)
+{
+    struct hp_launcher launcher;
+    hp_launcher_detect(&launcher);
+    char *path = NULL;
+    if (check_usage(arguments, &launcher, err) < 0 || !(path = hp_program_find(arguments[0], err)))
+        return HP_EXIT_USAGE;
+    /* A job that has queued for a day is worth more than its profile. */
+    bool recordable = hp_program_check(path, err) == 0;
+    if (!recordable && launcher.rank == 0)
+        hp_say(COMMAND, "running without a profile, because %s", err->text);
+    if (!recordable || (hp_spawn_check(err) == 0 && prepare(arguments, &launcher, err) == 0)) {
+        execvp(path, arguments); /* unlike execv, this runs a script that has no #! line */
+        hp_fail(err, "cannot run %s: %s; check that it and its interpreter suit this node", path,
+                strerror(errno));
+    }
+    free(path);
+    return HP_EXIT_FAILURE;
+}
+
+int main(int argc, char **argv)
+{
+    struct hp_error err;
+    enum hp_parsed parsed = hp_command_parse(&hp_run_command, &argc, argv, &err);
+    if (parsed == HP_PARSED_ERROR)
+        return refuse(HP_EXIT_USAGE, &err);
+    if (parsed != HP_PARSED_RUN) {
+        if (hp_launcher_rank() == 0)
+            hp_command_answer(&hp_run_command, parsed);
+        return 0;
+    }
+    if (hp_settings.status)
+        return hp_status_print(hp_settings.output ? hp_settings.output : ".");
+    return refuse(run(argv, &err), &err);
+}

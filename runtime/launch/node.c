@@ -1,0 +1,85 @@
+#include "runtime/launch/node.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/base/perf_clock.h"
+#include "runtime/base/rank_set.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_CPUS = 8192
+};
+
+char *hp_node_read_line(const char *path)
+{
+    char line[256] = "";
+    FILE *file = fopen(path, "re");
+    if (file && !fgets(line, sizeof line, file))
+        line[0] = '\0';
+    if (file)
+        fclose(file);
+    return hp_format("%.*s", (int)strcspn(line, "\n"), line);
+}
+
+char *hp_node_clock_source(void)
+{
+    return hp_node_read_line("/sys/devices/system/clocksource/clocksource0/current_clocksource");
+}
+
+bool hp_node_trusts_cycles(void)
+{
+    char *source = hp_node_clock_source();
+    bool trusted = strcmp(source, HP_ARCH_CLOCKSOURCE) == 0;
+    free(source);
+    return trusted;
+}
+
+struct hp_tick_clock hp_node_calibrate(bool counts_cycles)
+{
+    struct hp_tick_clock clock = {(uint64_t)1 << 32, counts_cycles};
+    if (!counts_cycles)
+        return clock;
+    uint64_t first, last;
+    int64_t start = hp_ticks_pair(&clock, &first), ns;
+    do
+        ns = hp_ticks_pair(&clock, &last) - start;
+    while (ns < HP_MILLISECOND / 2);
+    if (last <= first)
+        return (struct hp_tick_clock){clock.ns_per_tick, false};
+    clock.ns_per_tick = (uint64_t)(((unsigned __int128)ns << 32) / (last - first));
+    return clock;
+}
+
+int hp_node_perf_error(void)
+{
+    int fd = hp_perf_clock_open(HP_SECOND);
+    return fd < 0 ? errno : close(fd);
+}
+
+char *hp_node_cpus(void)
+{
+    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    struct hp_rank_set cpus = {0};
+    if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
+        for (int cpu = 0; cpu < MOST_CPUS; cpu++)
+            if (CPU_ISSET_S(cpu, sizeof allowed, allowed))
+                hp_rank_set_add(&cpus, cpu, cpu);
+    char *text = hp_rank_set_format(&cpus, 0);
+    hp_rank_set_deinit(&cpus);
+    return text;
+}
+
+char *hp_node_private_file(const char *name)
+{
+    char prefix[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
+        prefix[0] = '\0';
+    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++) /* bin/hprof-run */
+        *strrchr(prefix, '/') = '\0';
+    return hp_format("%s/" HP_PRIVATE_DIR "/%s", prefix, name);
+}

@@ -1,0 +1,153 @@
+#include "runtime/launch/settings.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/format/setup.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_SAMPLES_PER_SECOND = 10000, /* a sample can cost 30 us in a virtual machine */
+    LEAST_MAX_SIZE = 128 * 1024,
+    MOST_SECONDS = 366 * 24 * 3600,
+};
+
+struct hp_settings hp_settings;
+
+static const char *const clock_names[] = {"auto", "tsc", "monotonic", NULL};
+
+static int parse_trace(const char *text, void *value, struct hp_error *err)
+{
+    static const char *const names[] = {"mpi", "all", "none", NULL};
+    static const uint32_t flags[] = {HP_SETUP_TRACES_MPI, HP_SETUP_TRACES_MPI, 0};
+    uint32_t chosen = 0;
+    for (text += strspn(text, ", "); *text; text += strspn(text, ", ")) {
+        char word[64];
+        size_t length = strcspn(text, ", ");
+        snprintf(word, sizeof word, "%.*s", (int)HP_MIN(length, sizeof word), text);
+        int index = hp_choose(word, names, err);
+        if (index < 0)
+            return -1;
+        chosen |= flags[index];
+        text += length;
+    }
+    *(uint32_t *)value = chosen;
+    return 0;
+}
+
+static int parse_rate(const char *text, void *value, struct hp_error *err)
+{
+    static const struct hp_unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {0}};
+    double rate;
+    if (!hp_read_quantity(text, units, &rate) || rate > MOST_SAMPLES_PER_SECOND ||
+        (rate > 0 && rate < 1))
+        return hp_fail(err, "'%s' is not a rate; give 1 to %d Hz, or 0 for no samples", text,
+                       MOST_SAMPLES_PER_SECOND);
+    *(uint32_t *)value = (uint32_t)(rate + 0.5);
+    return 0;
+}
+
+static int parse_span(const char *text, void *value, struct hp_error *err)
+{
+    if (hp_parse_duration(text, value, err) < 0)
+        return -1;
+    if (*(int64_t *)value > MOST_SECONDS * HP_SECOND)
+        return hp_fail(err, "'%s' is more than a year; give a shorter time", text);
+    return 0;
+}
+
+static int parse_max_size(const char *text, void *value, struct hp_error *err)
+{
+    if (hp_parse_size(text, value, err) < 0)
+        return -1;
+    if (*(uint64_t *)value < LEAST_MAX_SIZE)
+        return hp_fail(err, "'%s' is less than an empty rank file; give at least 128K", text);
+    return 0;
+}
+
+static int parse_mode(const char *text, void *value, struct hp_error *err)
+{
+    int index = hp_choose(text, (const char *const[]){"trace", "profile", NULL}, err);
+    *(uint32_t *)value = index == 1 ? HP_SETUP_PROFILE : 0;
+    return index;
+}
+
+static int parse_mpi(const char *text, void *value, struct hp_error *err)
+{
+    int index = hp_choose(text, (const char *const[]){"auto", "openmpi", "mpich", NULL}, err);
+    *(uint32_t *)value = index == 1 ? HP_SETUP_OPEN_MPI : index == 2 ? HP_SETUP_MPICH : 0;
+    return index;
+}
+
+static int parse_clock(const char *text, void *value, struct hp_error *err)
+{
+    int index = hp_choose(text, clock_names, err);
+    *(enum hp_clock_choice *)value = HP_MAX(index, 0);
+    return index;
+}
+
+static const struct hp_option options[] = {
+    {"output", 'o', "DIR", NULL, "The run's folder (default hprof-<program>-<launch id>)",
+     hp_parse_text, &hp_settings.output},
+    {"trace", 0, "LIST", "all", "Calls to record: mpi, all or none", parse_trace,
+     &hp_settings.trace_flags},
+    {"sample-rate", 0, "HZ", "200", "Stack samples per CPU second; 0 for none", parse_rate,
+     &hp_settings.sample_rate},
+    {"ranks", 0, "LIST", "all", "Record only these ranks, such as 0,8-15", hp_parse_rank_set,
+     &hp_settings.ranks},
+    {"delay", 0, "S", NULL, "Begin recording this long after the start", parse_span,
+     &hp_settings.delay_ns},
+    {"duration", 0, "S", NULL, "Record for this long; the program runs on", parse_span,
+     &hp_settings.duration_ns},
+    {"mode", 0, "MODE", "trace", "trace keeps every event, profile only totals", parse_mode,
+     &hp_settings.mode_flags},
+    {"max-size", 0, "SIZE", "1G", "A rank file's size at which only totals follow", parse_max_size,
+     &hp_settings.max_size},
+    {"clock-sync", 0, "on|off", "on", "Measure the clock offsets between nodes", hp_parse_switch,
+     &hp_settings.clock_sync},
+    {"clock", 0, "CLOCK", "auto", "tsc (the cycle counter), monotonic or auto", parse_clock,
+     &hp_settings.clock},
+    {"mpi", 0, "NAME", "auto", "The program's MPI: openmpi, mpich or auto", parse_mpi,
+     &hp_settings.mpi_flags},
+    {"label", 0, "TEXT", NULL, "A description, shown in reports", hp_parse_text,
+     &hp_settings.label},
+    {"stats", 0, NULL, "off", "Merge and print the report when the job ends", hp_parse_switch,
+     &hp_settings.stats},
+    {"status", 0, NULL, "off", "Check this node instead of running anything", hp_parse_switch,
+     &hp_settings.status},
+    {0},
+};
+
+static void print_examples(FILE *out)
+{
+    fputs("\nExamples:\n"
+          "  mpirun -n 64 hprof-run ./solver\n"
+          "  srun hprof-run -o run1 --delay 30 ./solver input.dat\n"
+          "Afterwards, hprof-merge prints the result.\n",
+          out);
+}
+
+const struct hp_command hp_run_command = {
+    .name = "hprof-run",
+    .usage = "[options] [--] PROGRAM [ARGS]",
+    .summary = "Runs PROGRAM, and records its MPI calls and where it spends its time.",
+    .options = options,
+    .more_help = print_examples,
+    .reads_environment = true,
+    .stops_at_operand = true,
+};
+
+char *hp_settings_describe(const struct hp_settings *settings)
+{
+    char *ranks = hp_rank_set_format(&settings->ranks, 0);
+    char *text = hp_format(
+        "--trace %s --sample-rate %u --ranks %s --delay %g --duration %g --mode %s "
+        "--max-size %" PRIu64 " --clock-sync %s --clock %s",
+        settings->trace_flags ? "mpi" : "none", settings->sample_rate, *ranks ? ranks : "all",
+        (double)settings->delay_ns / 1e9, (double)settings->duration_ns / 1e9,
+        settings->mode_flags ? "profile" : "trace", settings->max_size,
+        settings->clock_sync ? "on" : "off", clock_names[settings->clock]);
+    free(ranks);
+    return text;
+}

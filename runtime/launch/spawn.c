@@ -1,0 +1,145 @@
+#include "runtime/launch/spawn.h"
+
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "runtime/launch/node.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define LIBRARY "libhprof.so"
+#define RECORDER "hprof-recorder"
+
+int hp_spawn_check(struct hp_error *err)
+{
+    char *library = hp_node_private_file(LIBRARY), *recorder = hp_node_private_file(RECORDER);
+    const char *missing = access(library, R_OK)    ? library
+                          : access(recorder, X_OK) ? recorder
+                                                   : NULL;
+    int status = 0;
+    if (missing)
+        status = hp_fail(err, "cannot use %s: %s; install hprof again, and move it only as a whole",
+                         missing, strerror(errno));
+    else if (strpbrk(library, ":;$"))
+        status = hp_fail(err, "the loader cannot preload %s; move hprof to a path without : ; or $",
+                         library);
+    free(library);
+    free(recorder);
+    return status;
+}
+
+static void prepend(const char *variable, const char *item)
+{
+    const char *old = getenv(variable);
+    if (old && strstr(old, item) == old)
+        return;
+    char *joined = hp_format("%s%s%s", item, old && *old ? ":" : "", old ? old : "");
+    setenv(variable, joined, 1);
+    free(joined);
+}
+
+void hp_spawn_preload(const struct hp_setup *setup)
+{
+    hp_setup_export(setup);
+    char *library = hp_node_private_file(LIBRARY);
+    if (strchr(library, ' ')) { /* which separates the names in LD_PRELOAD, but not in this list */
+        *strrchr(library, '/') = '\0';
+        prepend("LD_LIBRARY_PATH", library);
+        prepend("LD_PRELOAD", LIBRARY);
+    } else {
+        prepend("LD_PRELOAD", library);
+    }
+    free(library);
+    /* A program built with AddressSanitizer otherwise refuses any preload. */
+    prepend("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+/* Under another hprof-run, the recorder would otherwise record itself. Other preloads stay: one of
+ * them may be what defines this node's clock. */
+static void drop_own_preload(void)
+{
+    const char *old = getenv("LD_PRELOAD"), *own = old ? strstr(old, LIBRARY) : NULL;
+    if (own)
+        setenv("LD_PRELOAD", own + strlen(LIBRARY), 1);
+}
+
+/* A launcher waits until every holder of its pipes and sockets has closed them. */
+static void keep_only(int listener)
+{
+    if (listener != HP_RECORDER_SOCKET_FD)
+        dup2(listener, HP_RECORDER_SOCKET_FD);
+    fcntl(HP_RECORDER_SOCKET_FD, F_SETFD, 0);
+    int null = open("/dev/null", O_RDWR);
+    for (int fd = 0; fd < HP_RECORDER_SOCKET_FD; fd++)
+        dup2(null, fd);
+    DIR *open_files = opendir("/proc/self/fd");
+    for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
+        int fd = (int)strtol(entry->d_name, NULL, 10);
+        if (fd > HP_RECORDER_SOCKET_FD)
+            fcntl(fd, F_SETFD, FD_CLOEXEC);
+    }
+}
+
+static _Noreturn void become_recorder(int listener, char *const *facts)
+{
+    HP_ARRAY(char *) arguments = {0};
+    *HP_PUSH(arguments) = hp_node_private_file(RECORDER);
+    do
+        *HP_PUSH(arguments) = *facts;
+    while (*facts++);
+    keep_only(listener);
+    drop_own_preload();
+    /* Until its handlers are in place, a signal for the whole job must not end it. */
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    execv(arguments.items[0], arguments.items);
+    _exit(HP_EXIT_FAILURE);
+}
+
+static int listen_for(struct hp_setup *setup)
+{
+    if (getrandom(&setup->socket, sizeof setup->socket, GRND_NONBLOCK) != sizeof setup->socket)
+        setup->socket = hp_hash_mix((uint64_t)getpid(), (uint64_t)hp_clock_ns(CLOCK_REALTIME));
+    struct sockaddr_un address;
+    socklen_t length = hp_setup_address(setup->socket, &address);
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+    if (listener >= 0 &&
+        (bind(listener, (struct sockaddr *)&address, length) < 0 || listen(listener, 4096) < 0)) {
+        close(listener);
+        return -1;
+    }
+    return listener;
+}
+
+/* It forks twice, so that the program has no child that it did not make, and takes a session of
+ * its own, so that a signal to the rank's process group leaves it to finish the file. */
+int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_error *err)
+{
+    int listener = listen_for(setup);
+    pid_t child = listener >= 0 && hp_setup_export(setup) ? fork() : -1;
+    if (child == 0) {
+        setsid();
+        pid_t recorder = fork();
+        if (recorder == 0)
+            become_recorder(listener, facts);
+        _exit(recorder < 0 ? errno : 0);
+    }
+    int status = 0, cause = errno;
+    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+        continue;
+    if (listener >= 0)
+        close(listener);
+    if (child < 0 || status != 0)
+        return hp_fail(err,
+                       "cannot start the recorder: %s; check the limits that 'ulimit -a' shows",
+                       strerror(child < 0 ? cause : WEXITSTATUS(status)));
+    return 0;
+}

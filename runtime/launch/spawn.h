@@ -1,0 +1,18 @@
+/* Starting the recorder, and preparing the program's environment. */
+#ifndef HP_LAUNCH_SPAWN_H
+#define HP_LAUNCH_SPAWN_H
+
+#include "runtime/base/error.h"
+#include "runtime/format/setup.h"
+
+/* Checks that the installation is whole, and can be preloaded from where it is. */
+int hp_spawn_check(struct hp_error *err);
+
+/* Starts a detached recorder for `setup`, whose `socket` it fills in. `facts` are KEY=VALUE texts,
+ * then NULL. The socket is listening on return, so the program need not wait for the recorder. */
+int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_error *err);
+
+/* Makes the programs that this process goes on to run load libhprof, with `setup`. */
+void hp_spawn_preload(const struct hp_setup *setup);
+
+#endif

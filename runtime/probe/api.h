@@ -1,0 +1,49 @@
+/* What libhprof offers the libraries of wrappers that it loads. It is a table rather than exported
+ * symbols, so that the program sees only the functions that are intercepted. */
+#ifndef HP_PROBE_API_H
+#define HP_PROBE_API_H
+
+#include "runtime/format/ring.h"
+#include "runtime/format/setup.h"
+
+#include <sys/uio.h>
+
+struct hp_thread;
+
+/* An intercepted function. It is told from others by its address. */
+struct hp_callee {
+    const char *name;
+    enum hp_frame_kind kind;
+};
+
+/* Where a wrapper was called from. */
+struct hp_call_site {
+    const void *return_address, *frame;
+};
+
+#define HP_CALL_SITE() ((struct hp_call_site){__builtin_return_address(0), __builtin_dwarf_cfa()})
+
+/* All of these keep errno. Those that take a thread go between its `enter` and `leave`. */
+struct hp_probe_api {
+    /* Begins a call. Returns NULL inside another call, which is then not recorded: what MPI does
+     * through its own interface is part of the call that the program made. */
+    struct hp_thread *(*enter)(const struct hp_callee *callee, struct hp_call_site site);
+    /* Says what the call is about to block on, in case it never returns. */
+    void (*await)(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag);
+    /* Adds an operation to the call, whose time ends at the first. Its kind and path are ignored.
+     */
+    void (*emit)(struct hp_thread *thread, const struct hp_signature *operation);
+    void (*leave)(struct hp_thread *thread);
+    void (*append)(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
+                   size_t count);
+
+    void (*pause)(bool paused);
+    void (*become_rank)(void);
+    void (*report_end)(enum hp_ending ending, int code);
+    void (*warn)(const char *text);
+    const struct hp_setup *setup;
+};
+
+extern const struct hp_probe_api hp_probe_api;
+
+#endif

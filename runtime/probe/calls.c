@@ -1,0 +1,118 @@
+/* The hot path: what happens around every intercepted call. */
+#include "runtime/probe/api.h"
+#include "runtime/probe/cpu_time.h"
+#include "runtime/probe/lane.h"
+#include "runtime/probe/path_cache.h"
+#include "runtime/probe/thread.h"
+
+/* A call that really is inside another has a deeper frame. If it has not, the other one was left
+ * by an exception or a longjmp out of an error handler, and will never finish. */
+static bool is_nested(const struct hp_thread *thread, struct hp_call_site site)
+{
+    uintptr_t frame = (uintptr_t)site.frame;
+    return frame < thread->busy || frame >= thread->stack_high;
+}
+
+static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_site site)
+{
+    struct hp_thread *thread = &hp_self;
+    if (HP_UNLIKELY(thread->busy) && is_nested(thread, site))
+        return NULL;
+    hp_thread_set_busy(thread, (uintptr_t)site.frame);
+    thread->call_state = HP_CALL_DROPPED;
+    if (HP_UNLIKELY(!thread->lane) && !hp_thread_attach())
+        return thread;
+
+    uint64_t now = hp_now();
+    if (HP_UNLIKELY(hp_cpu_time_due(thread, now)))
+        now = hp_cpu_time_settle_gap(thread);
+    thread->call_begin = now;
+    thread->call_path = hp_path_cache_find(thread, callee, site);
+    if (HP_UNLIKELY(thread->call_path == HP_NONE))
+        return thread;
+    thread->call_state = HP_CALL_OPEN;
+
+    struct hp_ring *ring = thread->lane->ring;
+    atomic_store_explicit(&ring->call_path, thread->call_path, memory_order_relaxed);
+    atomic_store_explicit(&ring->call_object, 0, memory_order_relaxed);
+    atomic_store_explicit(&ring->call_begin, now, memory_order_release);
+    return thread;
+}
+
+static void await(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag)
+{
+    if (thread->call_state != HP_CALL_OPEN)
+        return;
+    struct hp_ring *ring = thread->lane->ring;
+    atomic_store_explicit(&ring->call_peer, peer, memory_order_relaxed);
+    atomic_store_explicit(&ring->call_tag, tag, memory_order_relaxed);
+    atomic_store_explicit(&ring->call_object, object, memory_order_release);
+}
+
+static void emit(struct hp_thread *thread, const struct hp_signature *operation)
+{
+    if (HP_UNLIKELY(thread->call_state == HP_CALL_DROPPED))
+        return;
+    /* Room comes first, so that a wait for the recorder does not pass for the program's work. */
+    struct hp_event_body *body = hp_lane_reserve(thread, HP_RECORD_EVENT, sizeof *body);
+    if (HP_UNLIKELY(!body)) {
+        thread->call_state = HP_CALL_DROPPED;
+        return;
+    }
+    body->signature = *operation;
+    body->signature.path = thread->call_path;
+    body->signature.flags |= atomic_load_explicit(&hp_event_flags, memory_order_relaxed);
+    if (thread->call_state == HP_CALL_OPEN) {
+        uint64_t end = hp_now();
+        if (HP_UNLIKELY(end - thread->call_begin > thread->long_call_ticks))
+            end = hp_cpu_time_settle_call(thread);
+        body->signature.kind = HP_EVENT_CALL;
+        body->begin = thread->call_begin;
+        body->length = end > thread->call_begin ? end - thread->call_begin : 0;
+        thread->gap_begin = end;
+        thread->call_state = HP_CALL_WRITTEN;
+    } else {
+        body->signature.kind = HP_EVENT_MORE;
+        body->begin = thread->gap_begin;
+        body->length = 0;
+    }
+    hp_lane_commit(thread->lane);
+}
+
+static void leave(struct hp_thread *thread)
+{
+    if (thread->call_state == HP_CALL_OPEN)
+        emit(thread, &(struct hp_signature){.peer = HP_PEER_NONE});
+    if (thread->lane) {
+        if (HP_UNLIKELY(thread->call_state == HP_CALL_DROPPED))
+            thread->gap_begin = thread->mark_ticks = hp_now();
+        atomic_store_explicit(&thread->lane->ring->call_begin, 0, memory_order_release);
+    }
+    thread->call_state = HP_CALL_DROPPED;
+    hp_thread_set_busy(thread, 0);
+}
+
+static void append(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
+                   size_t count)
+{
+    if (thread->lane)
+        hp_lane_append(thread, type, parts, count);
+}
+
+static void set_paused(bool paused)
+{
+    hp_event_flags = paused ? HP_FLAG_PAUSED : 0;
+}
+
+const struct hp_probe_api hp_probe_api = {
+    .enter = enter,
+    .await = await,
+    .emit = emit,
+    .leave = leave,
+    .append = append,
+    .pause = set_paused,
+    .become_rank = hp_probe_become_rank,
+    .report_end = hp_probe_report_end,
+    .warn = hp_probe_warn,
+    .setup = &hp_setup,
+};

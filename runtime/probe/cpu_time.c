@@ -1,0 +1,75 @@
+#include "runtime/probe/cpu_time.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/probe/lane.h"
+
+enum {
+    LONG_GAP_NS = 40000, /* below the kernel's timer slack, so shorter than any sleep */
+    LONG_CALL_NS = 100000,
+    /* Where ranks share a core, a call that yields leaves the CPU for only microseconds. */
+    CONTENDED_LONG_CALL_NS = 2000,
+    CALM_CALLS = 1000,       /* on the CPU in a row, which end the contention */
+    STALE_MARK_NS = 1000000, /* limits the error that short stretches can pile up */
+    LEAST_OFF_CPU_NS = 5000, /* less than this is noise in reading two clocks */
+};
+
+uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
+static uint64_t long_call_ticks, contended_long_call_ticks;
+
+void hp_cpu_time_start(void)
+{
+    hp_long_gap_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_GAP_NS);
+    hp_stale_mark_ticks = hp_ticks_from_ns(&hp_setup.clock, STALE_MARK_NS);
+    long_call_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_CALL_NS);
+    contended_long_call_ticks = hp_ticks_from_ns(&hp_setup.clock, CONTENDED_LONG_CALL_NS);
+}
+
+void hp_cpu_time_start_thread(struct hp_thread *thread, uint64_t now)
+{
+    thread->gap_begin = thread->mark_ticks = now;
+    thread->mark_cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    thread->long_call_ticks = long_call_ticks;
+}
+
+static int64_t ns_between(uint64_t earlier, uint64_t later)
+{
+    return later > earlier ? hp_ticks_to_ns(&hp_setup.clock, later - earlier) : 0;
+}
+
+/* Returns the time off the CPU since the last mark, and makes a new one. Reading the CPU clock
+ * invites the scheduler to switch on the way out, so the ticks are read after it. */
+static int64_t move_mark(struct hp_thread *thread)
+{
+    int64_t cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    uint64_t now = hp_now();
+    int64_t off_ns = ns_between(thread->mark_ticks, now) - (cpu_ns - thread->mark_cpu_ns);
+    thread->mark_ticks = now;
+    thread->mark_cpu_ns = cpu_ns;
+    return off_ns;
+}
+
+uint64_t hp_cpu_time_settle_gap(struct hp_thread *thread)
+{
+    int64_t off_ns = move_mark(thread);
+    uint64_t now = thread->mark_ticks;
+    off_ns = HP_MIN(off_ns, ns_between(thread->gap_begin, now));
+    while (off_ns >= LEAST_OFF_CPU_NS) {
+        int64_t part = HP_MIN(off_ns, 4 * HP_SECOND); /* an event's length has 32 bits */
+        hp_lane_event(thread, HP_EVENT_OFF_CPU, HP_NONE, now, (uint32_t)part);
+        off_ns -= part;
+    }
+    thread->gap_begin = now;
+    return now;
+}
+
+uint64_t hp_cpu_time_settle_call(struct hp_thread *thread)
+{
+    int64_t off_ns = move_mark(thread);
+    if (off_ns * 4 > ns_between(thread->call_begin, thread->mark_ticks)) {
+        thread->long_call_ticks = contended_long_call_ticks;
+        thread->calm_calls = 0;
+    } else if (++thread->calm_calls == CALM_CALLS) {
+        thread->long_call_ticks = long_call_ticks;
+    }
+    return thread->mark_ticks;
+}

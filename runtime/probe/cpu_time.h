@@ -1,0 +1,33 @@
+/* Tells CPU time outside calls from time off the CPU, for a few instructions a call.
+ *
+ * A thread's CPU clock costs a system call to read, so it is read only after a long stretch: a gap
+ * between calls, or a call. Short stretches are taken to have been spent on the CPU, since a sleep
+ * or a preemption would have made them long. Between two readings only the last stretch is long,
+ * so whatever wall time the CPU clock missed belongs to it.
+ *
+ * The thread must be busy and have a lane. Safe in a signal handler. */
+#ifndef HP_PROBE_CPU_TIME_H
+#define HP_PROBE_CPU_TIME_H
+
+#include "runtime/probe/probe.h"
+
+extern uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
+
+void hp_cpu_time_start(void);
+void hp_cpu_time_start_thread(struct hp_thread *thread, uint64_t now);
+
+/* Records how much of the gap so far was off the CPU. Returns the ticks up to which that holds, and
+ * leaves the thread's CPU time in its `mark_cpu_ns`. */
+uint64_t hp_cpu_time_settle_gap(struct hp_thread *thread);
+
+/* After a call that lasted more than the thread's `long_call_ticks`. Returns the ticks afterwards,
+ * which is when the call ends. */
+uint64_t hp_cpu_time_settle_call(struct hp_thread *thread);
+
+static inline bool hp_cpu_time_due(const struct hp_thread *thread, uint64_t now)
+{
+    return now - thread->gap_begin > hp_long_gap_ticks ||
+           now - thread->mark_ticks > hp_stale_mark_ticks;
+}
+
+#endif

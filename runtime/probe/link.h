@@ -1,0 +1,17 @@
+/* Messages to the recorder. Safe in a signal handler; they may change errno. */
+#ifndef HP_PROBE_LINK_H
+#define HP_PROBE_LINK_H
+
+#include "runtime/probe/probe.h"
+
+/* Names this process to the recorder anew: at the start, and in a forked child. */
+void hp_link_introduce(void);
+
+/* Both return false if the message did not go. If the recorder is gone they end the recording. */
+bool hp_link_send_ring(int fd);
+bool hp_link_wake(void);
+
+/* Waits at most `patience_ms` for the flush, and prints the recorder's warning if it has one. */
+void hp_link_flush(enum hp_ending ending, int code, int patience_ms);
+
+#endif

@@ -1,0 +1,247 @@
+#include "runtime/probe/modules.h"
+
+#include "runtime/base/map.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    PAGE_BYTES = 4096, /* the smallest there is */
+    PATH_HEAP_BYTES = 512 * 1024,
+    FAILED_SCANS_PER_SECOND = 20, /* wrong unwind tables yield addresses that are not code */
+};
+
+/* A line of /proc/self/maps. */
+struct mapping {
+    uintptr_t start, end, offset;
+    uint64_t inode;
+    bool executable;
+    const char *path;
+};
+
+_Atomic uint32_t hp_module_generation;
+
+static struct hp_module modules[HP_MAX_MODULES];
+static _Atomic uint32_t module_count = 1; /* number 0 is not used */
+static _Atomic uint32_t closes_running;
+static atomic_flag slow_lock = ATOMIC_FLAG_INIT;
+
+bool hp_slow_lock_take(void)
+{
+    for (int turn = 0; turn < 1000; turn++) {
+        if (!atomic_flag_test_and_set_explicit(&slow_lock, memory_order_acquire))
+            return true;
+        syscall(SYS_nanosleep, &(struct timespec){0, 50000}, NULL);
+    }
+    return false;
+}
+
+void hp_slow_lock_release(void)
+{
+    atomic_flag_clear_explicit(&slow_lock, memory_order_release);
+}
+
+/* The kernel copies the new mask in before it looks at `how`, so a bad `how` turns this system call
+ * into a test of the address that needs no descriptor and changes nothing. */
+bool hp_memory_readable(uintptr_t address, size_t size)
+{
+    if (address < PAGE_BYTES || address + size < address)
+        return false;
+    for (uintptr_t page = address & -(uintptr_t)PAGE_BYTES; page < address + size;
+         page += PAGE_BYTES)
+        if (syscall(SYS_rt_sigprocmask, ~0, page, NULL, sizeof(uint64_t)) < 0 && errno == EFAULT)
+            return false;
+    return true;
+}
+
+/* The first page holds the program headers and, as linkers lay files out, the build id. */
+static uint64_t fingerprint_of(uintptr_t header)
+{
+    return hp_memory_readable(header, 1024) ? hp_hash_bytes((const void *)header, 1024) : 0;
+}
+
+static bool still_loaded(struct hp_module *module)
+{
+    uint32_t generation = hp_module_generation;
+    if (module->checked_generation == generation && !closes_running)
+        return !module->gone;
+    /* Code in no file cannot be checked, and a library may have taken its place. */
+    module->gone = !module->header || fingerprint_of(module->header) != module->fingerprint;
+    module->checked_generation = generation;
+    return !module->gone;
+}
+
+static const struct hp_module *look_up(uintptr_t address)
+{
+    uint32_t count = atomic_load_explicit(&module_count, memory_order_acquire);
+    for (struct hp_module *module = modules + 1; module < modules + count; module++)
+        if (address >= module->start && address < module->end && still_loaded(module))
+            return module;
+    return NULL;
+}
+
+static uint64_t read_number(const char **at, unsigned base)
+{
+    uint64_t value = 0;
+    for (char c; c = **at, (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); ++*at)
+        value = value * base + (c <= '9' ? c - '0' : c - 'a' + 10);
+    *at += **at != '\0';
+    return value;
+}
+
+static struct mapping parse_mapping(const char *at)
+{
+    struct mapping mapping = {0};
+    mapping.start = read_number(&at, 16);
+    mapping.end = read_number(&at, 16);
+    if (strnlen(at, 5) < 5)
+        return (struct mapping){.path = ""};
+    mapping.executable = at[2] == 'x';
+    at += 5;
+    mapping.offset = read_number(&at, 16);
+    read_number(&at, 16); /* the device */
+    read_number(&at, 16);
+    mapping.inode = read_number(&at, 10);
+    mapping.path = at + strspn(at, " ");
+    return mapping;
+}
+
+/* Finds the mapping of `address`, and where the start of its file is mapped. The result's path is
+ * in a static buffer, under the slow lock. */
+static bool scan_maps(int fd, uintptr_t address, struct mapping *found, uintptr_t *header)
+{
+    static char buffer[2 * PATH_MAX];
+    struct mapping file_start = {0};
+    size_t held = 0;
+    for (long got; (got = syscall(SYS_read, fd, buffer + held, sizeof buffer - held)) > 0;) {
+        char *line = buffer, *end = buffer + held + got;
+        for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
+            *newline = '\0';
+            *found = parse_mapping(line);
+            if (found->offset == 0 && (found->inode || !strcmp(found->path, "[vdso]")))
+                file_start = *found;
+            if (address >= found->end)
+                continue;
+            bool in_file =
+                found->inode ? found->inode == file_start.inode : found->start == file_start.start;
+            *header = in_file ? file_start.start : 0;
+            return address >= found->start && found->executable;
+        }
+        held = end - line;
+        memmove(buffer, line, held);
+    }
+    return false;
+}
+
+static bool read_elf(struct hp_module *module, const struct mapping *mapping, uintptr_t header)
+{
+    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)header;
+    if (!hp_memory_readable(header, sizeof *elf) || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
+        return false;
+    const Elf64_Phdr *first = (const Elf64_Phdr *)(header + elf->e_phoff), *code = NULL;
+    if (!hp_memory_readable((uintptr_t)first, elf->e_phnum * sizeof *first))
+        return false;
+    for (const Elf64_Phdr *segment = first; segment < first + elf->e_phnum && !code; segment++)
+        if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
+            mapping->offset < segment->p_offset + segment->p_filesz)
+            code = segment;
+    if (!code)
+        return false;
+    module->bias = mapping->start - (code->p_vaddr - code->p_offset + mapping->offset);
+    for (const Elf64_Phdr *segment = first; segment < first + elf->e_phnum; segment++) {
+        uintptr_t at = module->bias + segment->p_vaddr;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            module->unwind_table = at;
+        if (segment->p_type == PT_NOTE && hp_memory_readable(at, segment->p_filesz))
+            hp_build_id_find((const unsigned char *)at, segment->p_filesz, segment->p_align,
+                             module->build_id);
+    }
+    module->header = header;
+    module->fingerprint = fingerprint_of(header);
+    return true;
+}
+
+static const char *keep_path(const char *path)
+{
+    static char heap[PATH_HEAP_BYTES];
+    static size_t used;
+    size_t length = strlen(path), suffix = strlen(" (deleted)");
+    if (length > suffix && strcmp(path + length - suffix, " (deleted)") == 0)
+        length -= suffix;
+    if (used + length >= sizeof heap)
+        return "";
+    const char *kept = memcpy(heap + used, path, length);
+    used += length + 1;
+    return kept;
+}
+
+static const struct hp_module *add_module(const struct mapping *mapping, uintptr_t header)
+{
+    uint32_t count = module_count;
+    if (count == HP_MAX_MODULES)
+        return NULL;
+    struct hp_module *module = &modules[count];
+    module->start = mapping->start;
+    module->end = mapping->end;
+    module->checked_generation = hp_module_generation;
+    if (read_elf(module, mapping, header)) {
+        module->number = count;
+        module->path = keep_path(mapping->path);
+        module->is_hprof = strncmp(basename(module->path), "libhprof", strlen("libhprof")) == 0;
+    }
+    atomic_store_explicit(&module_count, count + 1, memory_order_release);
+    return module;
+}
+
+static const struct hp_module *discover(uintptr_t address)
+{
+    static int64_t second;
+    static int failures;
+    int64_t now = hp_clock_ns(CLOCK_MONOTONIC) / HP_SECOND;
+    failures = now == second ? failures : 0;
+    second = now;
+    if (failures >= FAILED_SCANS_PER_SECOND || !hp_memory_readable(address, 1))
+        return NULL;
+    /* /proc/self/maps is empty once the main thread has exited; a thread's own never is. */
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    struct mapping mapping;
+    uintptr_t header;
+    const struct hp_module *module = NULL;
+    if (fd >= 0 && scan_maps(fd, address, &mapping, &header))
+        module = add_module(&mapping, header);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    failures += !module;
+    return module;
+}
+
+const struct hp_module *hp_module_find(uintptr_t address)
+{
+    const struct hp_module *module = look_up(address);
+    if (module || !hp_slow_lock_take())
+        return module;
+    module = look_up(address); /* the thread that held the lock may have added it */
+    if (!module)
+        module = discover(address);
+    hp_slow_lock_release();
+    return module;
+}
+
+const struct hp_module *hp_module_numbered(uint32_t number)
+{
+    return &modules[number];
+}
+
+/* dlopen is left alone: it searches from its caller's place, which a wrapper would change. */
+HP_EXPORT int dlclose(void *handle)
+{
+    closes_running++;
+    hp_module_generation++;
+    int status = HP_NEXT(dlclose)(handle);
+    hp_module_generation++;
+    closes_running--;
+    return status;
+}

@@ -1,0 +1,41 @@
+/* The executable code of this process. Safe in a signal handler.
+ *
+ * The loader's own list is of no use there: dl_iterate_phdr takes a lock that the interrupted code
+ * may hold. So modules are found in /proc/self/maps, when an address first falls into one. */
+#ifndef HP_PROBE_MODULES_H
+#define HP_PROBE_MODULES_H
+
+#include "runtime/probe/probe.h"
+
+struct hp_module {
+    uintptr_t start, end;   /* of one executable mapping */
+    uintptr_t bias;         /* an address less this is an ELF virtual address */
+    uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
+    uint32_t number;        /* from 1; 0 for code that is in no file */
+    bool is_hprof;
+    const char *path;
+    char build_id[HP_BUILD_ID_ROOM];
+    /* To tell whether it is still there after a dlclose. */
+    uintptr_t header;
+    uint64_t fingerprint;
+    _Atomic uint32_t checked_generation;
+    atomic_bool gone;
+};
+
+/* Changes whenever a library may have been unloaded. */
+extern _Atomic uint32_t hp_module_generation;
+
+/* The module that holds `address`, or NULL if it is not code. Modules are never freed. */
+const struct hp_module *hp_module_find(uintptr_t address);
+
+const struct hp_module *hp_module_numbered(uint32_t number);
+
+/* True if the bytes can be read without a fault. */
+bool hp_memory_readable(uintptr_t address, size_t size);
+
+/* Guards the module table and libunwind. Taking it gives up after about a tenth of a second, so
+ * that a holder that was interrupted, or lost in a fork, cannot hang anyone. */
+bool hp_slow_lock_take(void);
+void hp_slow_lock_release(void);
+
+#endif

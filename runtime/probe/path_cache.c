@@ -1,0 +1,67 @@
+#include "runtime/probe/path_cache.h"
+
+#include "runtime/probe/lane.h"
+#include "runtime/probe/stack.h"
+
+#include <errno.h>
+
+struct lesson {
+    struct hp_thread *thread;
+    const struct hp_callee *callee;
+    struct hp_call_site site;
+    struct hp_registers registers;
+    uint32_t number;
+};
+
+void hp_path_cache_clear(struct hp_path_cache *cache)
+{
+    cache->generation = hp_module_generation;
+    cache->used = 1;
+    cache->next_number = HP_SCRATCH_PATH + 1;
+    memset(cache->buckets, 0, sizeof cache->buckets);
+}
+
+static size_t words_for(size_t check_count)
+{
+    return sizeof(struct hp_path_entry) / sizeof(uint64_t) + 2 * check_count;
+}
+
+static void learn(void *argument)
+{
+    struct lesson *lesson = argument;
+    struct hp_path_cache *cache = &lesson->thread->lane->paths;
+    const struct hp_stack *stack = &lesson->thread->lane->stack;
+    hp_stack_capture(lesson->thread, lesson->registers);
+    if (cache->next_number == HP_MAX_PATH_NUMBERS ||
+        cache->used + words_for(stack->source_count) > HP_PATH_CACHE_WORDS)
+        hp_path_cache_clear(cache);
+    if (!hp_stack_define(lesson->thread, cache->next_number, lesson->callee->kind,
+                         lesson->callee->name))
+        return;
+    lesson->number = cache->next_number++;
+
+    uint32_t *bucket = hp_path_bucket(cache, lesson->site);
+    struct hp_path_entry *entry = (struct hp_path_entry *)&cache->words[cache->used];
+    *entry = (struct hp_path_entry){lesson->callee, lesson->site, *bucket, lesson->number, 0};
+    uint32_t first = 0; /* the words below the wrapper's frame are hprof's own */
+    while (first < stack->source_count && (const void *)stack->sources[first] < lesson->site.frame)
+        first++;
+    for (uint32_t i = first; i < stack->source_count; i++, entry->check_count++) {
+        entry->checks[entry->check_count].source = stack->sources[i];
+        entry->checks[entry->check_count].word = *stack->sources[i];
+    }
+    *bucket = cache->used;
+    cache->used += words_for(entry->check_count);
+}
+
+uint32_t hp_path_cache_learn(struct hp_thread *thread, const struct hp_callee *callee,
+                             struct hp_call_site site)
+{
+    if (!hp_recording)
+        return HP_NONE;
+    int saved_errno = errno;
+    struct lesson lesson = {thread, callee, site, hp_arch_here(), HP_NONE};
+    hp_lane_work(thread->lane, learn, &lesson);
+    errno = saved_errno;
+    return lesson.number;
+}

@@ -1,0 +1,69 @@
+/* The call path of an intercepted call, usually without unwinding.
+ *
+ * The key is the callee, the return address and the stack pointer. That alone is wrong whenever two
+ * callers have frames of equal size, so an entry also lists where each return address lay on the
+ * stack, and is a hit only if all those words are unchanged. */
+#ifndef HP_PROBE_PATH_CACHE_H
+#define HP_PROBE_PATH_CACHE_H
+
+#include "runtime/probe/api.h"
+#include "runtime/probe/modules.h"
+
+enum {
+    HP_PATH_CHAIN_LIMIT = 32
+};
+
+/* In the cache's `words`, whose indices link the entries; 0 is no entry. */
+struct hp_path_entry {
+    const struct hp_callee *callee;
+    struct hp_call_site site;
+    uint32_t next;
+    uint16_t number, check_count;
+    struct {
+        const uintptr_t *source;
+        uintptr_t word;
+    } checks[];
+};
+
+void hp_path_cache_clear(struct hp_path_cache *cache);
+
+/* Unwinds, defines a path number and remembers it. HP_NONE if the definition was dropped. */
+uint32_t hp_path_cache_learn(struct hp_thread *thread, const struct hp_callee *callee,
+                             struct hp_call_site site);
+
+static inline uint32_t *hp_path_bucket(struct hp_path_cache *cache, struct hp_call_site site)
+{
+    uint64_t hash = ((uintptr_t)site.return_address ^ (uintptr_t)site.frame) * 0x9e3779b97f4a7c15u;
+    return &cache->buckets[hash >> __builtin_clzll(HP_PATH_BUCKETS - 1)];
+}
+
+/* Checks go outwards and stop at the first difference, so only words of live frames are read. */
+static inline bool hp_path_entry_holds(const struct hp_path_entry *entry)
+{
+#pragma GCC unroll 4
+    for (size_t i = 0; i < entry->check_count; i++)
+        if (*entry->checks[i].source != entry->checks[i].word)
+            return false;
+    return true;
+}
+
+/* The thread must be busy and have a lane. Keeps errno. */
+static inline uint32_t hp_path_cache_find(struct hp_thread *thread, const struct hp_callee *callee,
+                                          struct hp_call_site site)
+{
+    struct hp_path_cache *cache = &thread->lane->paths;
+    if (HP_UNLIKELY(cache->generation !=
+                    atomic_load_explicit(&hp_module_generation, memory_order_relaxed)))
+        hp_path_cache_clear(cache);
+    uint32_t at = *hp_path_bucket(cache, site);
+    for (int tries = 0; at && tries < HP_PATH_CHAIN_LIMIT; tries++) {
+        const struct hp_path_entry *entry = (const struct hp_path_entry *)&cache->words[at];
+        if (entry->site.return_address == site.return_address && entry->site.frame == site.frame &&
+            entry->callee == callee && hp_path_entry_holds(entry))
+            return entry->number;
+        at = entry->next;
+    }
+    return hp_path_cache_learn(thread, callee, site);
+}
+
+#endif

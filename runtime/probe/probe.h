@@ -1,0 +1,136 @@
+/* The state of libhprof, the library that is preloaded into the program.
+ *
+ * Rules for all code that runs there: never exit, print only through hp_probe_warn, leave errno
+ * and the descriptors as they were, and wait only for a bounded time. A function that a signal
+ * handler may call says so, and then neither allocates nor takes a lock that it can wait on. */
+#ifndef HP_PROBE_PROBE_H
+#define HP_PROBE_PROBE_H
+
+#include "runtime/format/ring.h"
+#include "runtime/format/setup.h"
+
+#include <signal.h>
+
+#define HP_EXPORT __attribute__((visibility("default")))
+#define HP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+
+enum {
+    HP_WORK_STACK_BYTES = 256 * 1024,
+    HP_SIGNAL_STACK_BYTES = 64 * 1024,
+    HP_PATH_BUCKETS = 1024,
+    HP_PATH_CACHE_WORDS = 128 * 1024,
+};
+
+/* A call stack, innermost frame first. */
+struct hp_stack {
+    uint64_t frames[HP_MAX_FRAMES];
+    /* Where the return addresses were read from, those of hprof's own frames included. */
+    const uintptr_t *sources[2 * HP_MAX_FRAMES];
+    uint32_t frame_count, source_count;
+    bool truncated;
+};
+
+struct hp_path_cache {
+    uint32_t generation; /* of the modules, when it was last emptied */
+    uint32_t used, next_number;
+    uint32_t buckets[HP_PATH_BUCKETS];
+    uint64_t words[HP_PATH_CACHE_WORDS];
+};
+
+/* A ring, and the memory that its thread works in. When the thread ends, the next takes it over.
+ * Pages that are never touched cost nothing. */
+struct hp_lane {
+    /* The stacks grow down, towards a guard page. */
+    _Alignas(64) char work_stack[HP_WORK_STACK_BYTES];
+    char signal_stack[HP_SIGNAL_STACK_BYTES];
+    struct hp_lane *next_free;
+    struct hp_ring *ring;
+    size_t capacity;
+    uint64_t head;
+    uint64_t limit;      /* up to here, appending needs no look at the recorder */
+    uint64_t stalled_at; /* the tail + 1 at which waiting for the recorder was given up, or 0 */
+    bool lost_some;      /* since the last event that was kept */
+    uint8_t announced[HP_MAX_MODULES / 8];
+    struct hp_stack stack;
+    struct hp_path_cache paths;
+};
+
+struct hp_thread {
+    /* Non-zero while the thread is in a wrapper or in hprof's own code. Signal handlers then leave
+     * the lane alone, so it has one writer at a time. In a wrapper it is that wrapper's frame. */
+    volatile uintptr_t busy;
+    struct hp_lane *lane; /* NULL: nothing is recorded for this thread */
+    bool refused;         /* attaching failed, and is not tried again */
+    bool in_handler;
+    uintptr_t stack_low, stack_high;
+
+    /* The call in progress. */
+    uint64_t call_begin;
+    uint32_t call_path;
+    enum {
+        HP_CALL_OPEN,
+        HP_CALL_WRITTEN,
+        HP_CALL_DROPPED
+    } call_state;
+
+    /* CPU time outside calls; see cpu_time.h. */
+    uint64_t gap_begin, mark_ticks, long_call_ticks;
+    int64_t mark_cpu_ns;
+    uint32_t calm_calls;
+
+    /* The sampler's. */
+    int timer; /* the kernel's id + 1, or 0 */
+    void *perf_page;
+    int64_t sample_cpu_ns;
+};
+
+#define HP_BUSY_OUTSIDE_CALL UINTPTR_MAX
+#define HP_BUSY_IN_FORK (UINTPTR_MAX - 1)
+
+/* Initial-exec, because the other models may allocate when first used in a signal handler. */
+extern __thread struct hp_thread hp_self __attribute__((tls_model("initial-exec")));
+
+extern struct hp_setup hp_setup;
+
+/* False before the start, on a rank that is left out, and once the recorder has gone. */
+extern atomic_bool hp_recording;
+
+static inline uint64_t hp_now(void)
+{
+    return hp_ticks_now(&hp_setup.clock);
+}
+
+static inline void hp_thread_set_busy(struct hp_thread *thread, uintptr_t busy)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    thread->busy = busy;
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+/* Starts the probe unless that has been done. Another library's constructor may make a thread or
+ * call MPI before libhprof's has run. */
+void hp_probe_start(void);
+
+/* From now on this process, like the one that hprof-run started, reports how it ends. */
+void hp_probe_become_rank(void);
+bool hp_probe_reports_end(void);
+
+/* Tells the recorder how the process ends, and waits for its flush. Safe in a signal handler. */
+void hp_probe_report_end(enum hp_ending ending, int code);
+
+/* Leaves a sentence in the rank's file, and prints it on the one rank that speaks for the job. */
+void hp_probe_warn(const char *text);
+
+/* The folder that libhprof.so was loaded from, or "". */
+const char *hp_probe_home(void);
+
+/* The next definition of a function that libhprof intercepts, remembered in *cache. */
+void *hp_probe_next(void *_Atomic *cache, const char *name);
+
+#define HP_NEXT(function)                                                                          \
+    __extension__({                                                                                \
+        static void *_Atomic next_;                                                                \
+        (__typeof__(&(function)))hp_probe_next(&next_, #function);                                 \
+    })
+
+#endif

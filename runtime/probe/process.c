@@ -1,0 +1,189 @@
+/* The life of a recorded process: its start, its forks and its exit. */
+#include "runtime/base/error.h"
+#include "runtime/collectors/collector.h"
+#include "runtime/probe/cpu_time.h"
+#include "runtime/probe/frame_rule.h"
+#include "runtime/probe/lane.h"
+#include "runtime/probe/link.h"
+#include "runtime/probe/signals.h"
+#include "runtime/probe/stats.h"
+#include "runtime/probe/thread.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    EXIT_PATIENCE_MS = 10000,
+    SIGNAL_PATIENCE_MS = 2000
+};
+
+struct hp_setup hp_setup;
+atomic_bool hp_recording;
+
+static pid_t own_pid; /* a child of vfork shares this memory, and must leave it alone */
+static bool is_rank;
+static char home[PATH_MAX];
+static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
+
+void *hp_probe_next(void *_Atomic *cache, const char *name)
+{
+    void *function = atomic_load_explicit(cache, memory_order_relaxed);
+    if (!function)
+        *cache = function = dlsym(RTLD_NEXT, name);
+    return function;
+}
+
+const char *hp_probe_home(void)
+{
+    return home;
+}
+
+void hp_probe_become_rank(void)
+{
+    is_rank = true;
+}
+
+bool hp_probe_reports_end(void)
+{
+    return hp_recording && getpid() == own_pid && (is_rank || own_pid == hp_setup.top_pid);
+}
+
+void hp_probe_report_end(enum hp_ending ending, int code)
+{
+    int saved_errno = errno;
+    if (hp_probe_reports_end())
+        hp_link_flush(ending, code,
+                      ending == HP_ENDING_EXIT ? EXIT_PATIENCE_MS : SIGNAL_PATIENCE_MS);
+    errno = saved_errno;
+}
+
+void hp_probe_warn(const char *text)
+{
+    int saved_errno = errno;
+    struct hp_thread *thread = &hp_self;
+    uintptr_t was_busy = thread->busy;
+    hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+    struct iovec parts[] = {{"note", sizeof "note"}, {(void *)text, strlen(text) + 1}};
+    if (thread->lane)
+        hp_lane_append(thread, HP_RECORD_FACT, parts, 2);
+    hp_thread_set_busy(thread, was_busy);
+    if (hp_setup.flags & HP_SETUP_SPEAKS)
+        hp_say("hprof-run", "%s", text);
+    errno = saved_errno;
+}
+
+static void finish(int status)
+{
+    if (getpid() != own_pid)
+        return;
+    hp_thread_finish();
+    hp_probe_report_end(HP_ENDING_EXIT, status & 0xff);
+    if (own_pid == hp_setup.top_pid && (hp_setup.flags & HP_SETUP_STATS))
+        hp_stats_print();
+    own_pid = 0;
+    hp_recording = false;
+}
+
+/* Registered before libc registers the loader's handler, so this runs after every destructor, and
+ * after an MPI_Finalize that one of them makes. */
+static void on_process_exit(int status, void *unused)
+{
+    (void)unused;
+    if (hp_setup.flags & HP_SETUP_STATS)
+        fflush(stdout); /* the program's last lines come before the report */
+    finish(status);
+}
+
+/* Shells and Python's forked workers end this way. */
+HP_EXPORT void _exit(int status)
+{
+    finish(status);
+    for (;;)
+        syscall(SYS_exit_group, status);
+}
+
+HP_EXPORT void _Exit(int status)
+{
+    _exit(status);
+}
+
+/* The child must not inherit libunwind in the middle of a step. */
+static void before_fork(void)
+{
+    if (hp_self.busy == 0)
+        hp_thread_set_busy(&hp_self, HP_BUSY_IN_FORK);
+    locked_for_fork = hp_slow_lock_take();
+}
+
+static void after_fork(void)
+{
+    if (locked_for_fork)
+        hp_slow_lock_release();
+    if (hp_self.busy == HP_BUSY_IN_FORK)
+        hp_thread_set_busy(&hp_self, 0);
+}
+
+static void after_fork_in_child(void)
+{
+    own_pid = getpid();
+    is_rank = false;
+    hp_setup.flags &= ~HP_SETUP_SPEAKS;
+    hp_thread_restart_in_child();
+    /* A fork inside a call is MPI starting a daemon. */
+    if (!locked_for_fork || hp_self.busy != HP_BUSY_IN_FORK)
+        hp_recording = false;
+    if (hp_recording) {
+        hp_link_introduce();
+        hp_thread_attach();
+    }
+    after_fork();
+}
+
+static void find_home(void)
+{
+    Dl_info info;
+    const char *slash = dladdr(&hp_setup, &info) ? strrchr(info.dli_fname, '/') : NULL;
+    if (slash && (size_t)(slash - info.dli_fname) < sizeof home)
+        memcpy(home, info.dli_fname, slash - info.dli_fname);
+}
+
+static void start_recording(void)
+{
+    own_pid = getpid();
+    hp_recording = true;
+    hp_link_introduce();
+    hp_cpu_time_start();
+    hp_threads_start();
+    const char *no_unwinder = hp_frame_rules_load();
+    hp_signals_start();
+    for (const struct hp_collector *const *each = hp_collectors; *each; each++)
+        if ((*each)->start)
+            (*each)->start();
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
+    on_exit(on_process_exit, NULL);
+    hp_thread_attach();
+    if (no_unwinder && own_pid == hp_setup.top_pid)
+        hp_probe_warn(no_unwinder);
+}
+
+__attribute__((constructor)) void hp_probe_start(void)
+{
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (atomic_flag_test_and_set(&started))
+        return;
+    int saved_errno = errno;
+    find_home();
+    if (!hp_setup_import(&hp_setup))
+        hp_setup.flags = 0;
+    hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
+    if (hp_setup.flags & HP_SETUP_RECORDS)
+        start_recording();
+    hp_thread_set_busy(&hp_self, 0);
+    dlerror(); /* the program must not find an error of hprof's there */
+    errno = saved_errno;
+}

@@ -1,0 +1,188 @@
+#include "runtime/probe/signals.h"
+
+#include "runtime/probe/cpu_time.h"
+#include "runtime/probe/lane.h"
+#include "runtime/probe/stack.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <unistd.h>
+
+static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
+                                    SIGSYS,  SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGPIPE,
+                                    SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, 0};
+
+static sigset_t watched;
+static bool (*sample_handler)(const siginfo_t *, void *);
+static struct sigaction program_sample_action; /* what the program set for HP_SAMPLE_SIGNAL */
+
+static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    return HP_NEXT(sigaction)(number, action, old);
+}
+
+static int real_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    return HP_NEXT(pthread_sigmask)(how, set, old);
+}
+
+static void install(int number, void (*handler)(int, siginfo_t *, void *), struct sigaction *old)
+{
+    struct sigaction action = {.sa_sigaction = handler,
+                               .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    real_sigaction(number, &action, old);
+}
+
+static void record_last_stack(void *context)
+{
+    struct hp_thread *thread = &hp_self;
+    uint64_t now = hp_cpu_time_settle_gap(thread);
+    hp_stack_capture(thread, hp_arch_interrupted(context));
+    if (!hp_stack_define(thread, HP_SCRATCH_PATH, HP_FRAME_CODE, ""))
+        return;
+    thread->lane->ring->call_path = HP_SCRATCH_PATH;
+    thread->lane->ring->call_object = 0;
+    thread->lane->ring->call_begin = now;
+}
+
+/* Stands in for the default action, and ends with it. */
+static void on_fatal(int number, siginfo_t *info, void *context)
+{
+    (void)info;
+    struct hp_thread *thread = &hp_self;
+    if (thread->lane && !thread->busy && hp_probe_reports_end()) {
+        hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+        thread->in_handler = true;
+        hp_lane_work(thread->lane, record_last_stack, context);
+    }
+    hp_probe_report_end(HP_ENDING_SIGNAL, number);
+    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    raise(number); /* delivered on return, so a core file shows the program's own frame */
+}
+
+/* Puts on_fatal in the place of the default action. */
+static void watch(int number)
+{
+    struct sigaction current;
+    if (sigismember(&watched, number) == 1 && real_sigaction(number, NULL, &current) == 0 &&
+        current.sa_handler == SIG_DFL)
+        install(number, on_fatal, NULL);
+}
+
+void hp_signals_start(void)
+{
+    sigset_t mask;
+    real_sigmask(SIG_BLOCK, NULL, &mask); /* looks the function up outside any handler */
+    if (getpid() == 1) /* a container's first process does not get signals that it does not catch */
+        return;
+    for (const int *number = fatal_signals; *number; number++) {
+        sigaddset(&watched, *number);
+        watch(*number);
+    }
+}
+
+static void on_sample_signal(int number, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+    bool ours = sample_handler(info, context);
+    errno = saved_errno;
+    struct sigaction action = program_sample_action;
+    if (ours || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+        return;
+    if (action.sa_flags & SA_RESETHAND)
+        program_sample_action = (struct sigaction){.sa_handler = SIG_DFL};
+    sigset_t mask;
+    sigorset(&mask, &((ucontext_t *)context)->uc_sigmask, &action.sa_mask);
+    sigaddset(&mask, number);
+    real_sigmask(SIG_SETMASK, &mask, NULL);
+    if (action.sa_flags & SA_SIGINFO)
+        action.sa_sigaction(number, info, context);
+    else
+        action.sa_handler(number);
+}
+
+void hp_signals_claim_sample(bool (*handler)(const siginfo_t *, void *))
+{
+    sample_handler = handler;
+    install(HP_SAMPLE_SIGNAL, on_sample_signal, &program_sample_action);
+}
+
+void hp_signals_unblock_sample(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, HP_SAMPLE_SIGNAL);
+    real_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
+{
+    if (number == HP_SAMPLE_SIGNAL && sample_handler) {
+        struct sigaction before = program_sample_action;
+        if (action)
+            program_sample_action = *action;
+        if (old)
+            *old = before;
+        return 0;
+    }
+    int status = real_sigaction(number, action, old);
+    if (status == 0 && old && old->sa_sigaction == on_fatal)
+        *old = (struct sigaction){.sa_handler = SIG_DFL};
+    if (status == 0 && action)
+        watch(number);
+    return status;
+}
+
+static sighandler_t set_handler(sighandler_t (*real)(int, sighandler_t), int number,
+                                sighandler_t handler)
+{
+    if (number == HP_SAMPLE_SIGNAL && sample_handler) {
+        sighandler_t before = program_sample_action.sa_handler;
+        program_sample_action = (struct sigaction){.sa_handler = handler};
+        return before;
+    }
+    struct sigaction old = {.sa_handler = real(number, handler)};
+    if (old.sa_handler != SIG_ERR)
+        watch(number);
+    return old.sa_sigaction == on_fatal ? SIG_DFL : old.sa_handler;
+}
+
+HP_EXPORT sighandler_t signal(int number, sighandler_t handler)
+{
+    return set_handler(HP_NEXT(signal), number, handler);
+}
+
+/* What `signal` becomes in a program compiled as strict ISO C. */
+HP_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
+{
+    return set_handler(HP_NEXT(__sysv_signal), number, handler);
+}
+
+/* A thread that blocks everything is still sampled, and so never finds a sample with sigwait. A
+ * program that handles the signal itself may block it, at the price of its samples. */
+static const sigset_t *without_sample(int how, const sigset_t *set, sigset_t *copy)
+{
+    sighandler_t handler = program_sample_action.sa_handler;
+    if (!set || how == SIG_UNBLOCK || !sample_handler || (handler != SIG_DFL && handler != SIG_IGN))
+        return set;
+    if (hp_self.busy && hp_self.in_handler) /* libunwind, within the sample's own handler */
+        return set;
+    *copy = *set;
+    sigdelset(copy, HP_SAMPLE_SIGNAL);
+    return copy;
+}
+
+HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
+{
+    sigset_t copy;
+    return real_sigmask(how, without_sample(how, set, &copy), old);
+}
+
+HP_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)
+{
+    int error = pthread_sigmask(how, set, old);
+    if (error)
+        errno = error;
+    return error ? -1 : 0;
+}

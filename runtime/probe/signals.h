@@ -1,0 +1,21 @@
+/* Shares signals with the program, which sees and sets its handlers as if hprof were not there. */
+#ifndef HP_PROBE_SIGNALS_H
+#define HP_PROBE_SIGNALS_H
+
+#include "runtime/probe/probe.h"
+
+/* Samples arrive as SIGURG rather than SIGPROF, which belongs to programs built with -pg. It is
+ * ignored by default, so a stray one, after exec or a reset of all handlers, kills nothing. */
+#define HP_SAMPLE_SIGNAL SIGURG
+
+/* Watches the signals that would kill the process, to record which did, and where. */
+void hp_signals_start(void);
+
+/* Takes HP_SAMPLE_SIGNAL. `handler` returns false for a signal that is not its own, which then goes
+ * to the program's handler. */
+void hp_signals_claim_sample(bool (*handler)(const siginfo_t *info, void *context));
+
+/* Threads often start with every signal blocked. */
+void hp_signals_unblock_sample(void);
+
+#endif

@@ -1,0 +1,116 @@
+#include "runtime/probe/stack.h"
+
+#include "runtime/base/memory.h"
+#include "runtime/probe/frame_rule.h"
+#include "runtime/probe/lane.h"
+
+struct walk {
+    struct hp_thread *thread;
+    struct hp_registers registers;
+    uintptr_t safe_low, safe_high; /* words in between can be read without a test */
+    bool interrupted;              /* `ip` is not a return address */
+};
+
+static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word)
+{
+    if (address % sizeof *word)
+        return false;
+    if ((address < walk->safe_low || address >= walk->safe_high) &&
+        !hp_memory_readable(address, sizeof *word))
+        return false;
+    *word = *(const uintptr_t *)address;
+    return true;
+}
+
+static bool apply_rule(struct walk *walk, struct hp_frame_rule rule, uintptr_t *source)
+{
+    struct hp_registers *registers = &walk->registers;
+    uintptr_t base = rule.kind == HP_RULE_FROM_FP ? registers->fp : registers->sp;
+    uintptr_t frame = base + rule.frame_offset;
+    *source = rule.return_offset ? frame + rule.return_offset : 0;
+    registers->ip = registers->link;
+    if (frame < registers->sp ||
+        !(*source ? read_word(walk, *source, &registers->ip) : registers->ip))
+        return false;
+    registers->sp = frame;
+    registers->link = 0;
+    return !rule.fp_offset || read_word(walk, frame + rule.fp_offset, &registers->fp);
+}
+
+/* Moves to the caller. Returns 1, or 0 in the outermost frame, or -1 if the caller is unknown. */
+static int step_out(struct walk *walk, const struct hp_module *module, uintptr_t address)
+{
+    struct hp_stack *stack = &walk->thread->lane->stack;
+    struct hp_frame_rule rule = hp_frame_rule_find(module, address);
+    if (rule.kind == HP_RULE_UNKNOWN || rule.kind == HP_RULE_OUTERMOST)
+        return rule.kind == HP_RULE_UNKNOWN ? -1 : 0;
+    uintptr_t source;
+    walk->registers.ip = address;
+    bool simple = rule.kind == HP_RULE_FROM_SP || rule.kind == HP_RULE_FROM_FP;
+    if (!(simple ? apply_rule(walk, rule, &source)
+                 : hp_frame_step(module, &walk->registers, &source)))
+        return -1;
+    if (source)
+        stack->sources[stack->source_count++] = (const uintptr_t *)source;
+    walk->registers.ip = hp_arch_strip_return(walk->registers.ip);
+    walk->interrupted = rule.kind == HP_RULE_SIGNAL;
+    return 1;
+}
+
+void hp_stack_capture(struct hp_thread *thread, struct hp_registers registers)
+{
+    struct hp_stack *stack = &thread->lane->stack;
+    struct walk walk = {.thread = thread, .registers = registers, .interrupted = true};
+    if (registers.sp >= thread->stack_low && registers.sp < thread->stack_high) {
+        walk.safe_low = registers.sp;
+        walk.safe_high = thread->stack_high;
+    }
+    stack->frame_count = stack->source_count = 0;
+    const struct hp_module *module = NULL;
+    int status = 1;
+    for (size_t steps = 0; status > 0 && steps < HP_COUNT_OF(stack->sources); steps++) {
+        uintptr_t address = walk.registers.ip - !walk.interrupted;
+        if (!module || address < module->start || address >= module->end)
+            module = hp_module_find(address);
+        if (!module || stack->frame_count == HP_MAX_FRAMES)
+            break;
+        if (!module->is_hprof)
+            stack->frames[stack->frame_count++] =
+                module->number
+                    ? (uint64_t)module->number << HP_FRAME_MODULE_SHIFT | (address - module->bias)
+                    : 0;
+        status = step_out(&walk, module, address);
+    }
+    stack->truncated = status != 0;
+}
+
+static bool announce(struct hp_thread *thread, uint32_t number)
+{
+    uint8_t *byte = &thread->lane->announced[number / 8], bit = 1 << number % 8;
+    if (!number || (*byte & bit))
+        return true;
+    const struct hp_module *module = hp_module_numbered(number);
+    struct hp_module_body body = {.number = number};
+    memcpy(body.build_id, module->build_id, sizeof body.build_id);
+    struct iovec parts[] = {{&body, sizeof body}, {(void *)module->path, strlen(module->path) + 1}};
+    if (!hp_lane_append(thread, HP_RECORD_MODULE, parts, HP_COUNT_OF(parts)))
+        return false;
+    *byte |= bit;
+    return true;
+}
+
+bool hp_stack_define(struct hp_thread *thread, uint32_t number, enum hp_frame_kind leaf_kind,
+                     const char *leaf_name)
+{
+    struct hp_stack *stack = &thread->lane->stack;
+    for (uint32_t i = 0; i < stack->frame_count; i++)
+        if (!announce(thread, stack->frames[i] >> HP_FRAME_MODULE_SHIFT))
+            return false;
+    struct hp_path_body body = {number, stack->frame_count, leaf_kind, stack->truncated};
+    struct iovec parts[] = {
+        {&body, sizeof body},
+        {stack->frames, stack->frame_count * sizeof *stack->frames},
+        {(void *)leaf_name, strlen(leaf_name) + 1},
+    };
+    return hp_lane_append(thread, HP_RECORD_PATH, parts, HP_COUNT_OF(parts));
+}

@@ -1,0 +1,18 @@
+/* Reading ELF files, and copying them without their code and data. */
+#ifndef HP_RECORDER_ELF_SLIM_H
+#define HP_RECORDER_ELF_SLIM_H
+
+#include "runtime/base/build_id.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* False if it is no 64-bit ELF file. `hex` stays as it was if the file has no build id. */
+bool hp_elf_build_id(int fd, char hex[HP_BUILD_ID_ROOM]);
+
+/* Copies symbols, unwind tables, notes, the PLT and debug information. All other sections keep
+ * their addresses and sizes but hold no bytes. False on failure, or if it needs over `room` bytes.
+ */
+bool hp_elf_slim(int source, int target, uint64_t room);
+
+#endif

@@ -1,0 +1,247 @@
+/* hprof-recorder KEY=VALUE...: started by hprof-run, with the setup in the environment, a listening
+ * socket on HP_RECORDER_SOCKET_FD and the run's facts as arguments. */
+#include "runtime/recorder/recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    IDLE_WAKE_MS = 100,
+    FLUSH_MS = 1000,
+    /* A launcher's SIGKILL may follow its SIGTERM by as little as 10 ms. */
+    ALARMED_FLUSH_MS = 10,
+    ALARM_MS = 500,
+};
+
+/* A connection whose message has not been read yet, or that waits for its answer. */
+struct caller {
+    int fd, pid;
+};
+
+struct server {
+    struct hp_recorder recorder;
+    HP_ARRAY(struct caller) callers, waiters;
+    HP_ARRAY(struct pollfd) watched;
+    int top_pidfd;
+    bool writable; /* there is a file to record to */
+};
+
+static volatile sig_atomic_t alarmed;
+
+static void on_alarm(int number)
+{
+    (void)number;
+    alarmed = 1;
+}
+
+static void accept_callers(struct server *server)
+{
+    for (int fd; (fd = accept4(HP_RECORDER_SOCKET_FD, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+        struct ucred peer;
+        socklen_t size = sizeof peer;
+        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+            *HP_PUSH(server->callers) = (struct caller){fd, peer.pid};
+        else
+            close(fd);
+    }
+}
+
+/* Returns true if the caller waits for an answer. */
+static bool obey(struct server *server, int pid, struct hp_message *message, int attachment)
+{
+    struct hp_recorder *recorder = &server->recorder;
+    if (message->type == HP_MESSAGE_WAKE)
+        return false;
+    recorder->top_ended |= message->type == HP_MESSAGE_END && pid == recorder->setup.top_pid;
+    if (!server->writable)
+        return message->type != HP_MESSAGE_RING;
+    message->program[sizeof message->program - 1] = '\0';
+    struct hp_process *process = hp_process_find(recorder, pid, message);
+    if (message->type == HP_MESSAGE_RING) {
+        hp_reader_add(process, attachment);
+        return false;
+    }
+    hp_processes_drain(recorder); /* which shows who the rank is */
+    hp_process_set_ending(recorder, process, message->ending, message->code);
+    if (message->type == HP_MESSAGE_END)
+        hp_process_end(recorder, process);
+    return true;
+}
+
+/* Returns false if the message has not come yet. */
+static bool hear(struct server *server, struct caller caller)
+{
+    struct hp_message message;
+    union {
+        struct cmsghdr header;
+        char room[CMSG_SPACE(sizeof(int))];
+    } control;
+    struct msghdr header = {.msg_iov = &(struct iovec){&message, sizeof message},
+                            .msg_iovlen = 1,
+                            .msg_control = &control,
+                            .msg_controllen = sizeof control};
+    ssize_t size = recvmsg(caller.fd, &header, 0);
+    if (size < 0 && errno == EAGAIN)
+        return false;
+    int attachment = -1;
+    if (size > 0 && CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
+        memcpy(&attachment, CMSG_DATA(&control.header), sizeof attachment);
+    if (size == sizeof message && obey(server, caller.pid, &message, attachment))
+        *HP_PUSH(server->waiters) = caller;
+    else
+        close(caller.fd);
+    if (attachment >= 0)
+        close(attachment);
+    return true;
+}
+
+static void hear_callers(struct server *server)
+{
+    accept_callers(server);
+    size_t kept = 0;
+    for (size_t i = 0; i < server->callers.count; i++)
+        if (!hear(server, server->callers.items[i]))
+            server->callers.items[kept++] = server->callers.items[i];
+    server->callers.count = kept;
+}
+
+/* The first rank to create the mark speaks for the job. Where the disk is too full even for that,
+ * the rank that hprof-run chose does. */
+static bool may_warn(const struct hp_recorder *recorder)
+{
+    char *mark = hp_format("%s/.warned", recorder->setup.folder);
+    bool first = symlink("once", mark) == 0 ||
+                 (errno != EEXIST && (recorder->setup.flags & HP_SETUP_SPEAKS));
+    free(mark);
+    return first;
+}
+
+static void answer_waiters(struct server *server)
+{
+    const struct hp_recorder *recorder = &server->recorder;
+    if (server->waiters.count && *recorder->warning.text && may_warn(recorder)) {
+        char *line = hp_format("hprof-run: %s\n", recorder->warning.text);
+        send(server->waiters.items[0].fd, line, strlen(line), MSG_NOSIGNAL);
+        free(line);
+    }
+    while (server->waiters.count)
+        close(server->waiters.items[--server->waiters.count].fd);
+}
+
+static void watch(struct server *server, int fd)
+{
+    *HP_PUSH(server->watched) = (struct pollfd){.fd = fd, .events = POLLIN};
+}
+
+/* Returns true if a process may have ended. */
+static bool await_news(struct server *server, int timeout_ms)
+{
+    const struct hp_recorder *recorder = &server->recorder;
+    server->watched.count = 0;
+    watch(server, recorder->top_ended ? -1 : server->top_pidfd);
+    for (size_t i = 0; i < recorder->processes.count; i++)
+        watch(server, recorder->processes.items[i]->pidfd);
+    size_t pidfds = server->watched.count;
+    watch(server, HP_RECORDER_SOCKET_FD);
+    for (size_t i = 0; i < server->callers.count; i++)
+        watch(server, server->callers.items[i].fd);
+    bool ended = poll(server->watched.items, server->watched.count, timeout_ms) <= 0;
+    for (size_t i = 0; i < pidfds; i++)
+        ended |= server->watched.items[i].revents != 0;
+    return ended;
+}
+
+/* A process's last messages may come after the news of its end, so they are heard in between. */
+static void bury_ended(struct server *server)
+{
+    struct hp_recorder *recorder = &server->recorder;
+    bool top_ended = hp_pid_has_ended(recorder->setup.top_pid, server->top_pidfd);
+    for (size_t i = 0; i < recorder->processes.count; i++) {
+        struct hp_process *process = recorder->processes.items[i];
+        process->has_ended = hp_pid_has_ended(process->pid, process->pidfd);
+    }
+    hear_callers(server);
+    for (size_t i = recorder->processes.count; i-- > 0;)
+        if (recorder->processes.items[i]->has_ended)
+            hp_process_end(recorder, recorder->processes.items[i]);
+    recorder->top_ended |= top_ended;
+}
+
+static bool is_over(const struct hp_recorder *recorder)
+{
+    return recorder->top_ended && (recorder->state.rank_process == HP_NONE || recorder->rank_ended);
+}
+
+static void serve(struct server *server)
+{
+    struct hp_recorder *recorder = &server->recorder;
+    int64_t flushed = hp_clock_ns(CLOCK_MONOTONIC), alarm_end = 0;
+    for (;;) {
+        bool hurried = flushed < alarm_end;
+        if (await_news(server, hurried ? ALARMED_FLUSH_MS : IDLE_WAKE_MS))
+            bury_ended(server);
+        else
+            hear_callers(server);
+        hp_processes_drain(recorder);
+        if (is_over(recorder))
+            return;
+        int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
+        if (alarmed)
+            alarm_end = now + ALARM_MS * HP_MILLISECOND;
+        if (server->writable)
+            hp_output_limit(recorder);
+        if (server->writable &&
+            (alarmed || server->waiters.count ||
+             now - flushed >= (hurried ? ALARMED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND)) {
+            alarmed = 0;
+            hp_output_flush(recorder);
+            flushed = now;
+        }
+        answer_waiters(server);
+    }
+}
+
+static void prepare_process(void)
+{
+    const int alarms[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    for (size_t i = 0; i < HP_COUNT_OF(alarms); i++)
+        sigaction(alarms[i], &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
+                  NULL);
+    signal(SIGXFSZ, SIG_IGN);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    struct rlimit files; /* one for each process that is alive */
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
+}
+
+int main(int argc, char **argv)
+{
+    static struct server server;
+    struct hp_recorder *recorder = &server.recorder;
+    if (argc < 2 || !hp_setup_import(&recorder->setup) ||
+        fcntl(HP_RECORDER_SOCKET_FD, F_SETFL, O_NONBLOCK) < 0) {
+        hp_say("hprof-recorder", "this is a part of hprof-run; run 'hprof-run PROGRAM' instead");
+        return HP_EXIT_USAGE;
+    }
+    prepare_process();
+    server.top_pidfd = hp_pid_watch(recorder->setup.top_pid);
+    recorder->state.rank_process = HP_NONE;
+    struct hp_error err;
+    server.writable = hp_output_open(recorder, argv + 1, &err) == 0;
+    if (!server.writable)
+        hp_fail(&recorder->warning, "%s; the program ran on unrecorded", err.text);
+    serve(&server);
+    if (server.writable)
+        hp_output_close(recorder);
+    answer_waiters(&server);
+    /* HDF5's exit handler would write to a file whose writes have failed. */
+    _exit(0);
+}

@@ -1,0 +1,129 @@
+/* The processes of a rank: a wrapper script, the program, and whatever they start. */
+#include "runtime/recorder/recorder.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434 /* the same on every architecture */
+#endif
+
+int hp_pid_watch(int pid)
+{
+    return (int)syscall(SYS_pidfd_open, pid, 0);
+}
+
+bool hp_pid_has_ended(int pid, int pidfd)
+{
+    if (pidfd >= 0)
+        return poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) > 0;
+    return kill(pid, 0) < 0 && errno == ESRCH;
+}
+
+struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
+                                   const struct hp_message *message)
+{
+    for (size_t i = 0; i < recorder->processes.count; i++) {
+        struct hp_process *known = recorder->processes.items[i];
+        if (known->pid != pid)
+            continue;
+        if (known->image == message->image)
+            return known;
+        known->pid = 0; /* it called exec, which is not the end of its pid */
+        known->exec_ticks = message->image;
+        hp_process_end(recorder, known);
+        break;
+    }
+    struct hp_writer *writer = recorder->sink.writer;
+    struct hp_process_row row = {message->pid, hp_writer_string(writer, message->program)};
+    struct hp_process *process = hp_alloc(1, sizeof *process);
+    process->image = message->image;
+    process->pid = pid;
+    process->inner_pid = message->pid;
+    process->pidfd = hp_pid_watch(pid);
+    process->row = hp_writer_append(writer, HP_TABLE_PROCESSES, &row, 1);
+    *HP_PUSH(recorder->processes) = process;
+    return process;
+}
+
+void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *process,
+                          const struct hp_mpi_body *mpi)
+{
+    struct hp_state_row *state = &recorder->state;
+    if (state->rank_process == HP_NONE)
+        state->rank_process = process->row;
+    if (state->rank_process != process->row) {
+        hp_output_warn(recorder, "several processes under one hprof-run started MPI, and only the "
+                                 "first is reported; put hprof-run after the launcher, as in "
+                                 "mpirun -n 4 hprof-run ./solver");
+        return;
+    }
+    state->mpi_phase = mpi->phase;
+    if (mpi->phase == HP_MPI_STARTED && mpi->size > 0) {
+        state->rank = mpi->rank;
+        state->size = mpi->size;
+        hp_output_follow_launch(recorder);
+    }
+}
+
+/* The rank's process stands for the rank, and until there is one, the process that was started. */
+static bool counts(const struct hp_recorder *recorder, const struct hp_process *process)
+{
+    if (recorder->state.rank_process != HP_NONE)
+        return process->row == recorder->state.rank_process;
+    return process->pid == recorder->setup.top_pid;
+}
+
+void hp_process_set_ending(struct hp_recorder *recorder, const struct hp_process *process,
+                           enum hp_ending ending, int code)
+{
+    if (counts(recorder, process) && recorder->state.ending == HP_ENDING_UNKNOWN) {
+        recorder->state.ending = ending;
+        recorder->state.code = code;
+    }
+}
+
+void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
+{
+    uint64_t now = process->exec_ticks ? process->exec_ticks : hp_recorder_now(recorder);
+    for (size_t i = 0; i < process->readers.count; i++)
+        hp_reader_drain(recorder, process, process->readers.items[i]);
+    bool stands_for_rank = counts(recorder, process);
+    for (size_t i = 0; i < process->readers.count; i++) {
+        struct hp_reader *reader = process->readers.items[i];
+        struct hp_open_call_row call;
+        if (hp_reader_open_call(recorder, process, reader, &call) && stands_for_rank)
+            *HP_PUSH(recorder->open_calls) = call;
+        else if (reader->timeline.sink)
+            hp_timeline_cut(&reader->timeline, now, recorder->setup.sample_rate);
+        hp_reader_destroy(reader);
+    }
+    if (stands_for_rank) {
+        hp_process_set_ending(recorder, process, HP_ENDING_KILLED, 0);
+        recorder->end_ticks = hp_recorder_now(recorder);
+    }
+    recorder->rank_ended |= process->row == recorder->state.rank_process;
+
+    size_t at = 0;
+    while (recorder->processes.items[at] != process)
+        at++;
+    recorder->processes.items[at] = recorder->processes.items[--recorder->processes.count];
+    if (process->pidfd >= 0)
+        close(process->pidfd);
+    free(process->readers.items);
+    free(process->modules.items);
+    free(process);
+}
+
+void hp_processes_drain(struct hp_recorder *recorder)
+{
+    for (size_t i = recorder->processes.count; i-- > 0;) {
+        struct hp_process *process = recorder->processes.items[i];
+        for (size_t j = 0; j < process->readers.count; j++)
+            hp_reader_drain(recorder, process, process->readers.items[j]);
+    }
+}

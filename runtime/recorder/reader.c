@@ -1,0 +1,274 @@
+/* Decodes the records of a ring. */
+#include "runtime/recorder/recorder.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+enum {
+    /* The thread may be waiting for room, so it gets some back before the ring is empty. */
+    RELEASE_BYTES = 64 * 1024
+};
+
+/* A record being read. */
+struct source {
+    struct hp_recorder *recorder;
+    struct hp_process *process;
+    struct hp_reader *reader;
+    const char *at, *end;
+};
+
+void hp_reader_add(struct hp_process *process, int fd)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return;
+    size_t capacity = (size_t)file.st_size - HP_RING_HEADER_BYTES;
+    bool sized = capacity == HP_RING_MIN_BYTES || capacity == HP_RING_MAX_BYTES;
+    struct hp_ring *ring = sized ? hp_ring_map(fd, capacity) : NULL;
+    if (!ring)
+        return;
+    struct hp_reader *reader = hp_alloc(1, sizeof *reader);
+    reader->ring = ring;
+    reader->capacity = capacity;
+    *HP_PUSH(process->readers) = reader;
+}
+
+void hp_reader_destroy(struct hp_reader *reader)
+{
+    if (reader->timeline.sink)
+        hp_timeline_close(&reader->timeline);
+    hp_ring_unmap(reader->ring, reader->capacity);
+    free(reader->paths.items);
+    free(reader->members.items);
+    free(reader);
+}
+
+static bool take(struct source *source, void *body, size_t size)
+{
+    if ((size_t)(source->end - source->at) < size)
+        return false;
+    memcpy(body, source->at, size);
+    source->at += size;
+    return true;
+}
+
+static const char *take_text(struct source *source)
+{
+    const char *text = source->at, *nul = memchr(text, '\0', source->end - text);
+    if (nul)
+        source->at = nul + 1;
+    return nul ? text : NULL;
+}
+
+static uint32_t path_row(const struct hp_reader *reader, uint32_t number)
+{
+    return number < reader->paths.capacity ? reader->paths.items[number] - 1 : HP_NONE;
+}
+
+static bool read_event(struct source *source)
+{
+    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_event_body event;
+    if (!take(source, &event, sizeof event) || !timeline->sink ||
+        event.signature.kind > HP_EVENT_RESUME || event.signature.op > HP_OP_FILE)
+        return false;
+    event.signature.path = path_row(source->reader, event.signature.path);
+    if (event.signature.path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
+        return false;
+    hp_timeline_add(timeline, &event);
+    if (event.signature.kind == HP_EVENT_THREAD_END)
+        hp_timeline_close(timeline);
+    return true;
+}
+
+static bool read_thread(struct source *source)
+{
+    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_thread_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    if (timeline->sink)
+        hp_timeline_close(timeline);
+    struct hp_thread_row row = {body.begin, source->process->row, body.tid};
+    hp_timeline_begin(timeline, &source->recorder->sink, &row,
+                      body.tid == source->process->inner_pid);
+    return true;
+}
+
+static bool read_module(struct source *source)
+{
+    struct hp_process *process = source->process;
+    struct hp_module_body body;
+    const char *path = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!path || body.number >= HP_MAX_MODULES)
+        return false;
+    body.build_id[sizeof body.build_id - 1] = '\0';
+    if (body.build_id[strspn(body.build_id, "0123456789abcdef")]) /* it becomes a file's name */
+        return false;
+    process->modules.items = hp_grow(process->modules.items, &process->modules.capacity,
+                                     body.number + 1, sizeof *process->modules.items);
+    if (!process->modules.items[body.number])
+        process->modules.items[body.number] =
+            1 + hp_paths_module(&source->recorder->paths, path, body.build_id,
+                                source->recorder->setup.folder, process->pid);
+    return true;
+}
+
+static bool read_path(struct source *source)
+{
+    struct hp_paths *paths = &source->recorder->paths;
+    const struct hp_process *process = source->process;
+    struct hp_reader *reader = source->reader;
+    struct hp_path_body body;
+    uint64_t frames[HP_MAX_FRAMES];
+    if (!take(source, &body, sizeof body) || body.number >= HP_MAX_PATH_NUMBERS ||
+        body.frame_count > HP_MAX_FRAMES || body.leaf_kind > HP_FRAME_HPROF ||
+        !take(source, frames, body.frame_count * sizeof *frames))
+        return false;
+    const char *leaf = take_text(source);
+    if (!leaf)
+        return false;
+    if (hp_paths_exhausted(paths) && body.frame_count > 1) {
+        body.frame_count = 1;
+        body.truncated = true;
+    }
+    uint32_t row = HP_NONE;
+    if (body.truncated || (!body.frame_count && !*leaf))
+        row = hp_paths_named(paths, row, HP_FRAME_LABEL, HP_LABEL_TRUNCATED);
+    for (uint32_t i = body.frame_count; i-- > 0;) {
+        uint64_t number = frames[i] >> HP_FRAME_MODULE_SHIFT;
+        uint32_t module = number < process->modules.capacity ? process->modules.items[number] : 0;
+        row = hp_paths_code(paths, row, module - 1, frames[i] - (number << HP_FRAME_MODULE_SHIFT));
+    }
+    if (body.leaf_kind != HP_FRAME_CODE)
+        row = hp_paths_named(paths, row, body.leaf_kind, leaf);
+    reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
+                                  sizeof *reader->paths.items);
+    reader->paths.items[body.number] = row + 1;
+    return true;
+}
+
+/* Object numbers are a process's own, so only one process's can be kept. */
+static bool is_rank(const struct source *source)
+{
+    return source->process->row == source->recorder->state.rank_process;
+}
+
+static bool read_members(struct source *source)
+{
+    for (struct hp_member_row row; take(source, &row, sizeof row);)
+        *HP_PUSH(source->reader->members) = row;
+    return true;
+}
+
+static bool read_object(struct source *source)
+{
+    struct hp_writer *writer = source->recorder->sink.writer;
+    struct hp_reader *reader = source->reader;
+    size_t member_rows = reader->members.count;
+    reader->members.count = 0;
+    struct hp_object_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    const char *creator = name ? take_text(source) : NULL;
+    if (!creator || !is_rank(source))
+        return creator;
+    struct hp_object_row row = {
+        .id = body.id,
+        .number = body.number,
+        .kind = body.kind,
+        .size = body.size,
+        .remote_size = body.remote_size,
+        .first_member =
+            hp_writer_append(writer, HP_TABLE_MEMBERS, reader->members.items, member_rows),
+        .member_rows = (uint32_t)member_rows,
+    };
+    row.name = hp_writer_string(writer, name);
+    row.creator = hp_writer_string(writer, creator);
+    hp_writer_append(writer, HP_TABLE_OBJECTS, &row, 1);
+    return true;
+}
+
+static bool read_sync(struct source *source)
+{
+    for (struct hp_sync_row row; take(source, &row, sizeof row);)
+        hp_writer_append(source->recorder->sink.writer, HP_TABLE_SYNCS, &row, 1);
+    return true;
+}
+
+static bool read_fact(struct source *source)
+{
+    const char *key = take_text(source), *value = key ? take_text(source) : NULL;
+    if (value)
+        hp_writer_fact(source->recorder->sink.writer, key, value);
+    return value;
+}
+
+static bool read_mpi(struct source *source)
+{
+    struct hp_mpi_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    hp_process_start_mpi(source->recorder, source->process, &body);
+    return true;
+}
+
+static bool (*const decoders[HP_RECORD_TYPES])(struct source *) = {
+    [HP_RECORD_EVENT] = read_event,   [HP_RECORD_THREAD] = read_thread,
+    [HP_RECORD_MODULE] = read_module, [HP_RECORD_PATH] = read_path,
+    [HP_RECORD_OBJECT] = read_object, [HP_RECORD_MEMBERS] = read_members,
+    [HP_RECORD_SYNC] = read_sync,     [HP_RECORD_FACT] = read_fact,
+    [HP_RECORD_MPI] = read_mpi,
+};
+
+void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
+                     struct hp_reader *reader)
+{
+    struct hp_ring *ring = reader->ring;
+    uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
+    uint64_t tail = reader->tail, released = tail;
+    struct source source = {recorder, process, reader, NULL, NULL};
+    while (tail != head) {
+        const char *start = hp_ring_at(ring, reader->capacity, tail);
+        struct hp_record record = *(const struct hp_record *)start;
+        if (head - tail > reader->capacity || record.size < sizeof record || record.size % 8 ||
+            record.size > head - tail || record.type >= HP_RECORD_TYPES) {
+            recorder->state.events_lost++;
+            tail = head & ~(uint64_t)7;
+            break;
+        }
+        source.at = start + sizeof record;
+        source.end = start + record.size;
+        recorder->state.events_lost += !decoders[record.type](&source);
+        tail += record.size;
+        if (tail - released >= RELEASE_BYTES)
+            atomic_store_explicit(&ring->tail, released = tail, memory_order_release);
+    }
+    if (tail != released)
+        atomic_store_explicit(&ring->tail, tail, memory_order_release);
+    reader->tail = tail;
+    uint64_t lost = ring->lost;
+    recorder->state.events_lost += lost - reader->lost;
+    reader->lost = lost;
+}
+
+bool hp_reader_open_call(struct hp_recorder *recorder, struct hp_process *process,
+                         struct hp_reader *reader, struct hp_open_call_row *call)
+{
+    struct hp_ring *ring = reader->ring;
+    uint64_t begin = ring->call_begin;
+    uint32_t number = ring->call_path, object = ring->call_object;
+    int32_t peer = ring->call_peer, tag = ring->call_tag;
+    hp_reader_drain(recorder, process, reader);
+    const struct hp_timeline *timeline = &reader->timeline;
+    if (!begin || begin != ring->call_begin || !timeline->sink || begin < timeline->end)
+        return false;
+    *call = (struct hp_open_call_row){
+        .begin = begin,
+        .thread = timeline->thread,
+        .path = path_row(reader, number),
+        .object = object,
+        .peer = object ? peer : HP_PEER_NONE,
+        .tag = object ? tag : 0,
+    };
+    return call->path != HP_NONE;
+}
