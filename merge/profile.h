@@ -17,8 +17,11 @@
 #define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
 
 #define HP_LABEL_OFF_CPU "<off-cpu>"
-#define HP_LABEL_UNSAMPLED "<unsampled>" /* CPU time of a thread that has no samples to share it   \
-                                          */
+#define HP_LABEL_UNSAMPLED                                                                         \
+    "<unsampled>" /* CPU time of a thread that has no samples to share it                          \
+                   */
+
+#define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
 
 /* One function, however many ranks, addresses and compiler-made clones it has. */
 struct hp_function {
@@ -44,6 +47,45 @@ struct hp_cost {
     uint64_t calls, sent, received, samples;
 };
 
+/* A communicator, window or file, once for all of its members. */
+struct hp_object {
+    uint64_t id;
+    enum hp_object_kind kind;
+    const char *name, *creator;
+    uint32_t size; /* processes, of both groups in an inter-communicator */
+    const struct hp_member_row *members;
+    size_t member_row_count;
+};
+
+/* One rank's use of one object. A call that names several counts for the first. */
+struct hp_object_cost {
+    uint32_t object;
+    int64_t self_ns;
+    uint64_t calls, sent, received;
+    uint64_t collectives; /* those that it started */
+};
+
+/* How many of one function's transfers had at least 2^(bin-1) and under 2^bin bytes; bin 0 holds
+ * the empty ones. A non-blocking receive counts for the call that completed it, and an operation
+ * that both sends and receives with the larger of the two. Totals are in no bin. */
+struct hp_size_bin {
+    uint32_t function, bin;
+    uint64_t count;
+};
+
+/* A call that had not returned, or a non-blocking operation that had not completed, when its
+ * rank's file was last written. The stack of a crash is listed as a call whose node is code. */
+struct hp_unfinished {
+    uint32_t thread, node;
+    uint32_t object;   /* or HP_NONE */
+    int32_t peer, tag; /* as asked for, so possibly HP_PEER_NONE, HP_PEER_ANY or HP_TAG_ANY */
+    enum hp_op op;     /* of a call: HP_OP_COLLECTIVE if it is one, else HP_OP_NONE */
+    int64_t begin_ns, duration_ns;
+    /* Of a collective: the members known not to have entered it. */
+    const struct hp_member_row *absent;
+    size_t absent_row_count;
+};
+
 struct hp_rank {
     int32_t rank;
     uint32_t host;
@@ -60,6 +102,11 @@ struct hp_rank {
     const char *cpus;
     const struct hp_cost *costs; /* by ascending node */
     size_t cost_count;
+    const struct hp_object_cost *object_costs; /* by ascending object */
+    const struct hp_size_bin *sizes;           /* by function and then bin */
+    const struct hp_unfinished *open_calls;    /* these two do not depend on the span of time */
+    const struct hp_unfinished *pending;       /* oldest first */
+    size_t object_cost_count, size_count, open_call_count, pending_count;
 };
 
 struct hp_host {
@@ -94,6 +141,8 @@ struct hp_profile {
     const struct hp_pair *pairs; /* those with a chosen rank at either end, by src and then dst */
     const char *const *notes;    /* sentences about the whole run, for the user */
     size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
+    const struct hp_object *objects; /* all */
+    size_t object_count;
 };
 
 struct hp_selection {

@@ -1,0 +1,257 @@
+#include "merge/clocks/align.h"
+
+#include "merge/clocks/link.h"
+#include "merge/clocks/tree.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    SLICES = 128,                         /* of the run; each keeps its fastest message each way */
+    MIN_WALL_SPAN_NS = 200 * 1000 * 1000, /* to believe a rate that comes from wall time */
+};
+
+/* The evidence between a host and its parent. */
+struct link {
+    HP_ARRAY(struct hp_bound) bounds;
+    size_t ping_pong_bounds;  /* they come first */
+    struct hp_bound *fastest; /* two for each slice, or NULL; unset ones have the time INT64_MIN */
+    double drift;             /* as far as it is known, to compare messages with */
+};
+
+struct alignment {
+    struct hp_host_clock *hosts;
+    struct hp_run *run;
+    const struct hp_readings *readings;
+    uint32_t *parents, *order;
+    struct link *links;
+};
+
+/* The bound that a message between a host and its parent sets. */
+static struct hp_bound bound_of(int64_t sent_ns, int64_t received_ns, bool from_child)
+{
+    if (from_child)
+        return (struct hp_bound){sent_ns, received_ns - sent_ns, true};
+    return (struct hp_bound){received_ns, sent_ns - received_ns, false};
+}
+
+/* The one of two hosts whose parent is the other, or HP_NONE. */
+static uint32_t child_among(const struct alignment *alignment, uint32_t a, uint32_t b)
+{
+    if (a == b || a == HP_NONE || b == HP_NONE)
+        return HP_NONE;
+    return a && alignment->parents[a] == b ? a : b && alignment->parents[b] == a ? b : HP_NONE;
+}
+
+static void gather_ping_pongs(struct alignment *alignment)
+{
+    for (size_t i = 0; i < alignment->readings->ping_pongs.count; i++) {
+        const struct hp_ping_pong *exchange = &alignment->readings->ping_pongs.items[i];
+        const struct hp_sync_row *row = &exchange->row;
+        uint32_t own = hp_run_host_of(alignment->run, exchange->rank);
+        uint32_t child = child_among(alignment, own, hp_run_host_of(alignment->run, row->peer));
+        if (child == HP_NONE)
+            continue;
+        struct link *link = &alignment->links[child];
+        *HP_PUSH(link->bounds) = bound_of(row->sent_ns, row->peer_ns, child == own);
+        *HP_PUSH(link->bounds) = bound_of(row->peer_ns, row->received_ns, child != own);
+        link->ping_pong_bounds = link->bounds.count;
+    }
+}
+
+static void gather_flight(void *context, const struct hp_flight *flight)
+{
+    struct alignment *alignment = context;
+    uint32_t child = child_among(alignment, flight->from, flight->to);
+    if (child == HP_NONE)
+        return;
+    struct link *link = &alignment->links[child];
+    if (!link->fastest) {
+        link->fastest = hp_alloc((size_t)2 * SLICES, sizeof *link->fastest);
+        for (size_t i = 0; i < (size_t)2 * SLICES; i++)
+            link->fastest[i].time = INT64_MIN;
+    }
+    const struct hp_host_clock *host = &alignment->hosts[child];
+    struct hp_bound bound = bound_of(flight->sent_ns, flight->received_ns, child == flight->from);
+    double place = (double)(bound.time - host->begin_ns) * SLICES /
+                   (double)(host->end_ns - host->begin_ns + 1);
+    size_t slice = place <= 0 ? 0 : place >= SLICES ? SLICES - 1 : (size_t)place;
+    struct hp_bound *best = &link->fastest[2 * slice + bound.is_upper];
+    if (best->time != INT64_MIN) {
+        double rise =
+            (double)(bound.offset - best->offset) - link->drift * (double)(bound.time - best->time);
+        if (bound.is_upper ? rise >= 0 : rise <= 0)
+            return;
+    }
+    *best = bound;
+}
+
+static struct hp_curve wall_curve(const struct alignment *alignment, uint32_t host)
+{
+    const struct hp_host_readings *pool = &alignment->readings->hosts.items[host];
+    return (struct hp_curve){pool->wall.items, pool->wall.count};
+}
+
+static double wall_rate(struct hp_curve wall)
+{
+    if (wall.count < 2 || wall.knots[wall.count - 1].x - wall.knots[0].x < MIN_WALL_SPAN_NS)
+        return NAN;
+    return hp_curve_slope(wall, wall.knots[0].x, wall.knots[wall.count - 1].x);
+}
+
+static struct hp_link_problem problem_of(const struct alignment *alignment, uint32_t child)
+{
+    const struct hp_host_clock *host = &alignment->hosts[child];
+    struct hp_curve own = wall_curve(alignment, child);
+    struct hp_curve parent = wall_curve(alignment, alignment->parents[child]);
+    double drift = wall_rate(own) / wall_rate(parent) - 1;
+    return (struct hp_link_problem){
+        .bounds = alignment->links[child].bounds.items,
+        .bound_count = alignment->links[child].bounds.count,
+        .begin = host->begin_ns,
+        .end = host->end_ns,
+        .prior_offset = hp_curve_inverse(parent, hp_curve_at(own, host->begin_ns)) - host->begin_ns,
+        .prior_drift = fabs(drift) <= HP_MAX_DRIFT ? drift : 0,
+    };
+}
+
+/* Evidence that contradicts itself is dropped: first the messages, then the ping-pongs too. */
+static enum hp_clock_method solve(const struct alignment *alignment, uint32_t child,
+                                  struct hp_link_fit *fit)
+{
+    const struct link *link = &alignment->links[child];
+    struct hp_link_problem problem = problem_of(alignment, child);
+    const size_t counts[] = {link->bounds.count, link->ping_pong_bounds, 0};
+    for (size_t i = 0; i < HP_COUNT_OF(counts); i++) {
+        problem.bound_count = counts[i];
+        if (hp_link_solve(&problem, fit))
+            break;
+    }
+    if (!problem.bound_count)
+        return HP_CLOCK_WALL_TIME;
+    return link->ping_pong_bounds ? HP_CLOCK_PING_PONG : HP_CLOCK_MESSAGES;
+}
+
+static void fit_host(struct alignment *alignment, uint32_t child)
+{
+    struct hp_host_clock *host = &alignment->hosts[child];
+    const struct hp_host_clock *parent = &alignment->hosts[alignment->parents[child]];
+    struct hp_link_fit fit = {0};
+    enum hp_clock_method method = solve(alignment, child, &fit);
+    struct hp_curve own = {fit.knots, fit.knot_count}, above = hp_host_curve(parent);
+    host->knots.count = 0;
+    for (size_t i = 0; i < own.count; i++)
+        *HP_PUSH(host->knots) =
+            (struct hp_knot){own.knots[i].x, hp_curve_at(above, own.knots[i].y)};
+    for (size_t i = 1; i + 1 < above.count; i++)
+        *HP_PUSH(host->knots) =
+            (struct hp_knot){hp_curve_inverse(own, above.knots[i].x), above.knots[i].y};
+    host->knots.count = hp_curve_tidy(host->knots.items, host->knots.count);
+    host->rate = parent->rate * (1 + fit.drift);
+    host->drift_error = parent->drift_error + fit.drift_error;
+    host->error_ns = parent->error_ns + fit.error_ns + 2; /* for rounding */
+    host->method = HP_MAX(parent->method, method);
+    free(fit.knots);
+}
+
+static void gather_flights(struct alignment *alignment, struct hp_spool *flights)
+{
+    size_t count = alignment->run->hosts.count;
+    for (size_t i = 1; i < count; i++)
+        alignment->links[i].drift =
+            alignment->hosts[i].rate / alignment->hosts[alignment->parents[i]].rate - 1;
+    hp_flights_scan(flights, gather_flight, alignment);
+    for (struct link *link = alignment->links; link < alignment->links + count; link++) {
+        for (size_t i = 0; link->fastest && i < (size_t)2 * SLICES; i++)
+            if (link->fastest[i].time != INT64_MIN)
+                *HP_PUSH(link->bounds) = link->fastest[i];
+        free(link->fastest);
+    }
+}
+
+void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
+                     const struct hp_readings *readings, struct hp_spool *flights)
+{
+    size_t count = run->hosts.count;
+    struct alignment alignment = {.hosts = hosts, .run = run, .readings = readings};
+    alignment.parents = hp_alloc(count, sizeof *alignment.parents);
+    alignment.order = hp_alloc(count, sizeof *alignment.order);
+    alignment.links = hp_alloc(count, sizeof *alignment.links);
+    hp_clock_tree_build(run, readings, alignment.parents, alignment.order);
+    gather_ping_pongs(&alignment);
+    if (flights)
+        gather_flights(&alignment, flights);
+    hosts[0].rate = 1;
+    for (size_t i = 1; i < count; i++)
+        fit_host(&alignment, alignment.order[i]);
+    for (size_t i = 0; i < count; i++)
+        free(alignment.links[i].bounds.items);
+    free(alignment.links);
+    free(alignment.order);
+    free(alignment.parents);
+}
+
+/* Wall time may be hours out, and matching would then hold one host's whole run in memory. */
+static void shift_to_meeting(struct hp_host_clock *host, const struct hp_host_clock *reference)
+{
+    bool met = host->meeting_ns != HP_UNKNOWN && reference->meeting_ns != HP_UNKNOWN;
+    int64_t own = hp_curve_at(hp_host_curve(host), met ? host->meeting_ns : host->begin_ns);
+    int64_t shift = (met ? reference->meeting_ns : reference->begin_ns) - own;
+    for (size_t i = 0; i < host->knots.count; i++)
+        host->knots.items[i].y += shift;
+    host->knots.count = hp_curve_tidy(host->knots.items, host->knots.count);
+}
+
+void hp_align_roughly(struct hp_host_clock *hosts, struct hp_run *run, struct hp_readings *readings)
+{
+    for (size_t i = 0; i < run->hosts.count; i++) {
+        struct hp_host_readings *pool = &readings->hosts.items[i];
+        pool->wall.count = hp_readings_smooth(pool->wall.items, pool->wall.count);
+    }
+    hp_align_finely(hosts, run, readings, NULL);
+    int64_t begin = HP_TIME_LIMIT, end = -HP_TIME_LIMIT;
+    for (struct hp_host_clock *host = hosts; host < hosts + run->hosts.count; host++) {
+        if (host->method == HP_CLOCK_WALL_TIME)
+            shift_to_meeting(host, hosts);
+        begin = HP_MIN(begin, hp_curve_at(hp_host_curve(host), host->begin_ns));
+        end = HP_MAX(end, hp_curve_at(hp_host_curve(host), host->end_ns));
+    }
+    for (struct hp_host_clock *host = hosts; host < hosts + run->hosts.count; host++) {
+        host->begin_ns = hp_curve_inverse(hp_host_curve(host), begin);
+        host->end_ns = hp_curve_inverse(hp_host_curve(host), end);
+    }
+}
+
+void hp_align_store(const struct hp_host_clock *hosts, struct hp_run *run, int64_t origin_ns)
+{
+    static const char *const methods[] = {"reference", "ping-pong", "messages", "wall time"};
+    for (size_t i = 0; i < run->hosts.count; i++) {
+        const struct hp_host_clock *host = &hosts[i];
+        struct hp_host_row *row = &run->hosts.items[i];
+        row->offset_ns = hp_curve_inverse(hp_host_curve(host), origin_ns) - origin_ns;
+        row->error_ns = isfinite(host->error_ns) ? hp_time_round(ceil(host->error_ns)) : HP_UNKNOWN;
+        row->drift_ppm = (1 / host->rate - 1) * 1e6;
+        row->drift_error_ppm = host->drift_error * 1e6;
+        /* A rate of exactly 1 without a measurement is the default, not a finding. */
+        if (isnan(host->drift_error) && host->rate == 1)
+            row->drift_ppm = NAN;
+        row->method = hp_run_string(run, methods[host->method]);
+
+        row->knots.first = run->knots.count;
+        if (!host->knots.count)
+            *HP_PUSH(run->knots) = (struct hp_knot){origin_ns, 0};
+        for (size_t j = 0; j < host->knots.count; j++)
+            *HP_PUSH(run->knots) =
+                (struct hp_knot){host->knots.items[j].x, host->knots.items[j].y - origin_ns};
+        row->knots.count =
+            hp_curve_tidy(run->knots.items + row->knots.first, run->knots.count - row->knots.first);
+        run->knots.count = row->knots.first + row->knots.count;
+    }
+}
+
+void hp_align_destroy(struct hp_host_clock *hosts, size_t count)
+{
+    for (size_t i = 0; hosts && i < count; i++)
+        free(hosts[i].knots.items);
+    free(hosts);
+}

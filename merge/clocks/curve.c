@@ -1,0 +1,101 @@
+#include "merge/clocks/curve.h"
+
+#include <stdlib.h>
+
+static inline struct hp_knot knot_of(struct hp_curve curve, size_t i, bool inverse)
+{
+    struct hp_knot knot = curve.knots[i];
+    return inverse ? (struct hp_knot){knot.y, knot.x} : knot;
+}
+
+/* Returns the slope at x, and a knot on the line that holds there. Needs two knots. */
+static inline double line_at(struct hp_curve curve, int64_t x, bool inverse, struct hp_knot *anchor)
+{
+    size_t low = 0, high = curve.count - 1;
+    bool beyond = x >= knot_of(curve, high, inverse).x;
+    if (!beyond && x >= knot_of(curve, low, inverse).x) {
+        while (high - low > 1) {
+            size_t middle = low + (high - low) / 2;
+            if (knot_of(curve, middle, inverse).x <= x)
+                low = middle;
+            else
+                high = middle;
+        }
+    }
+    struct hp_knot from = knot_of(curve, low, inverse), to = knot_of(curve, high, inverse);
+    *anchor = beyond ? to : from;
+    return (double)(to.y - from.y) / (double)(to.x - from.x);
+}
+
+static inline int64_t evaluate(struct hp_curve curve, int64_t x, bool inverse)
+{
+    x = hp_time_clamp(x);
+    if (!curve.count)
+        return x;
+    struct hp_knot anchor = knot_of(curve, 0, inverse);
+    if (curve.count == 1)
+        return hp_time_clamp(anchor.y + (x - anchor.x));
+    double slope = line_at(curve, x, inverse, &anchor);
+    return hp_time_clamp(anchor.y + hp_time_round(slope * (double)(x - anchor.x)));
+}
+
+int64_t hp_curve_at(struct hp_curve curve, int64_t x)
+{
+    return evaluate(curve, x, false);
+}
+
+int64_t hp_curve_inverse(struct hp_curve curve, int64_t y)
+{
+    return evaluate(curve, y, true);
+}
+
+double hp_curve_slope(struct hp_curve curve, int64_t from, int64_t to)
+{
+    if (curve.count < 2)
+        return 1;
+    from = hp_time_clamp(from);
+    to = hp_time_clamp(to);
+    struct hp_knot first, last;
+    double first_slope = line_at(curve, from, false, &first);
+    double last_slope = line_at(curve, to, false, &last);
+    if (to <= from)
+        return first_slope;
+    double rise = (double)(last.y - first.y) + last_slope * (double)(to - last.x) -
+                  first_slope * (double)(from - first.x);
+    return rise > 0 ? rise / (double)(to - from) : first_slope;
+}
+
+static bool is_within_limit(struct hp_knot knot)
+{
+    return hp_time_clamp(knot.x) == knot.x && hp_time_clamp(knot.y) == knot.y;
+}
+
+static bool follows(struct hp_knot knot, struct hp_knot before)
+{
+    return knot.x > before.x && knot.y > before.y;
+}
+
+bool hp_curve_is_valid(struct hp_curve curve)
+{
+    for (size_t i = 0; i < curve.count; i++)
+        if (!is_within_limit(curve.knots[i]) || (i && !follows(curve.knots[i], curve.knots[i - 1])))
+            return false;
+    return true;
+}
+
+static int by_x(const void *left, const void *right)
+{
+    const struct hp_knot *a = left, *b = right;
+    return (a->x > b->x) - (a->x < b->x);
+}
+
+size_t hp_curve_tidy(struct hp_knot *knots, size_t count)
+{
+    if (count > 1)
+        qsort(knots, count, sizeof *knots, by_x);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++)
+        if (is_within_limit(knots[i]) && (!kept || follows(knots[i], knots[kept - 1])))
+            knots[kept++] = knots[i];
+    return kept;
+}

@@ -1,0 +1,49 @@
+/* Rising, piecewise-linear maps from one clock to another. */
+#ifndef HP_MERGE_CLOCKS_CURVE_H
+#define HP_MERGE_CLOCKS_CURVE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* No reading or result lies further from 0, so a few of them can be added without overflow. It
+ * is 36 years of nanoseconds, or 7 of cycles at 5 GHz. */
+#define HP_TIME_LIMIT ((int64_t)1 << 60)
+
+struct hp_knot {
+    int64_t x, y;
+};
+
+/* Both coordinates rise strictly. Beyond its ends a curve keeps its mean slope; with one knot it
+ * is a shift, and with none the identity. */
+struct hp_curve {
+    const struct hp_knot *knots;
+    size_t count;
+};
+
+bool hp_curve_is_valid(struct hp_curve curve);
+int64_t hp_curve_at(struct hp_curve curve, int64_t x);
+int64_t hp_curve_inverse(struct hp_curve curve, int64_t y);
+
+/* The mean slope between two values of x, or the slope there if they are close. */
+double hp_curve_slope(struct hp_curve curve, int64_t from, int64_t to);
+
+/* Sorts knots and drops those that would keep them from rising. Returns how many are left. */
+size_t hp_curve_tidy(struct hp_knot *knots, size_t count);
+
+static inline int64_t hp_time_clamp(int64_t time)
+{
+    return time > HP_TIME_LIMIT ? HP_TIME_LIMIT : time < -HP_TIME_LIMIT ? -HP_TIME_LIMIT : time;
+}
+
+/* The nearest time within the limit; NaN gives the lowest. */
+static inline int64_t hp_time_round(double time)
+{
+    if (!(time > (double)-HP_TIME_LIMIT))
+        return -HP_TIME_LIMIT;
+    if (time > (double)HP_TIME_LIMIT)
+        return HP_TIME_LIMIT;
+    return (int64_t)(time < 0 ? time - 0.5 : time + 0.5);
+}
+
+#endif

@@ -1,0 +1,190 @@
+#include "merge/clocks/readings.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    READINGS_PER_SECOND = 5, /* of one host, beyond each rank's first and last */
+    KNOT_SPACING_NS = 500 * 1000 * 1000,
+    OUTLIER_NS = 1000 * 1000,
+};
+
+/* NTP changes a clock's rate by at most 500 ppm either way. */
+static const double MAX_SLEW = 1e-3;
+
+void hp_readings_deinit(struct hp_readings *readings)
+{
+    for (size_t i = 0; i < readings->hosts.count; i++) {
+        free(readings->hosts.items[i].ticks.items);
+        free(readings->hosts.items[i].wall.items);
+        hp_map_deinit(&readings->hosts.items[i].per_second);
+    }
+    free(readings->hosts.items);
+    free(readings->ping_pongs.items);
+    *readings = (struct hp_readings){0};
+}
+
+static bool is_reading(int64_t ns)
+{
+    return hp_time_clamp(ns) == ns;
+}
+
+void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cycles,
+                            const struct hp_clock_row *rows, size_t count)
+{
+    while (readings->hosts.count <= host)
+        *HP_PUSH(readings->hosts) = (struct hp_host_readings){0};
+    struct hp_host_readings *pool = &readings->hosts.items[host];
+    pool->counts_cycles |= cycles;
+    for (size_t i = 0; i < count; i++) {
+        const struct hp_clock_row *row = &rows[i];
+        if (row->ticks > (uint64_t)HP_TIME_LIMIT || !is_reading(row->monotonic_ns))
+            continue;
+        uint64_t second = (uint64_t)(row->monotonic_ns / 1000000000);
+        uint64_t *kept = hp_map_at(&pool->per_second, 2 * second + cycles);
+        if (*kept >= READINGS_PER_SECOND && i > 0 && i + 1 < count)
+            continue;
+        ++*kept;
+        if (cycles)
+            *HP_PUSH(pool->ticks) = (struct hp_knot){(int64_t)row->ticks, row->monotonic_ns};
+        if (row->wall_ns < 0)
+            continue;
+        if (!readings->wall_origin)
+            readings->wall_origin = row->wall_ns;
+        int64_t wall = hp_time_clamp(row->wall_ns - readings->wall_origin);
+        *HP_PUSH(pool->wall) = (struct hp_knot){row->monotonic_ns, wall};
+    }
+}
+
+void hp_readings_add_syncs(struct hp_readings *readings, int32_t rank,
+                           const struct hp_sync_row *rows, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (is_reading(rows[i].sent_ns) && is_reading(rows[i].peer_ns) &&
+            is_reading(rows[i].received_ns) && rows[i].sent_ns <= rows[i].received_ns)
+            *HP_PUSH(readings->ping_pongs) = (struct hp_ping_pong){rows[i], rank};
+}
+
+struct ranked {
+    double value;
+    size_t index;
+};
+
+static int by_value(const void *left, const void *right)
+{
+    return HP_COMPARE(((const struct ranked *)left)->value, ((const struct ranked *)right)->value);
+}
+
+static int by_x(const void *left, const void *right)
+{
+    return HP_COMPARE(((const struct hp_knot *)left)->x, ((const struct hp_knot *)right)->x);
+}
+
+static struct ranked median_of(struct ranked *items, size_t count)
+{
+    hp_sort(items, count, sizeof *items, by_value);
+    return items[count / 2];
+}
+
+/* The median slope between readings half the list apart, and between its ends; 0 if none. */
+static double typical_slope(const struct hp_knot *knots, size_t count, struct ranked *scratch)
+{
+    size_t found = 0, step = (count + 1) / 2;
+    for (size_t i = 0; i <= count - step; i++) {
+        struct hp_knot from = knots[i + step < count ? i : 0];
+        struct hp_knot to = knots[i + step < count ? i + step : count - 1];
+        if (to.x > from.x)
+            scratch[found++].value = (double)(to.y - from.y) / (double)(to.x - from.x);
+    }
+    return found ? median_of(scratch, found).value : 0;
+}
+
+/* The reading that lies neither above nor below most of the others. */
+static struct hp_knot typical_knot(const struct hp_knot *knots, size_t count, double slope,
+                                   struct ranked *scratch)
+{
+    for (size_t i = 0; i < count; i++)
+        scratch[i] = (struct ranked){
+            (double)(knots[i].y - knots[0].y) - slope * (double)(knots[i].x - knots[0].x), i};
+    return knots[median_of(scratch, count).index];
+}
+
+static size_t drop_outliers(struct hp_knot *knots, size_t count, double slope,
+                            struct ranked *scratch)
+{
+    struct hp_knot anchor = typical_knot(knots, count, slope, scratch);
+    size_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        double expected = slope * (double)(knots[i].x - anchor.x);
+        double miss = (double)(knots[i].y - anchor.y) - expected;
+        if (fabs(miss) <= OUTLIER_NS + MAX_SLEW * fabs(expected))
+            knots[kept++] = knots[i];
+    }
+    return kept;
+}
+
+/* Readings that are close in time would give wild slopes, so each cluster yields one knot. */
+size_t hp_readings_smooth(struct hp_knot *knots, size_t count)
+{
+    if (count < 2)
+        return count;
+    hp_sort(knots, count, sizeof *knots, by_x);
+    struct ranked *scratch = hp_alloc(count, sizeof *scratch);
+    double slope = typical_slope(knots, count, scratch);
+    size_t kept = 1;
+    if (slope > 0) {
+        count = drop_outliers(knots, count, slope, scratch);
+        double width = fmin(KNOT_SPACING_NS / slope, (double)(knots[count - 1].x - knots[0].x) / 4);
+        kept = 0;
+        for (size_t first = 0, end = 0; first < count; first = end) {
+            while (end < count && (double)(knots[end].x - knots[first].x) <= width)
+                end++;
+            struct hp_knot knot = typical_knot(knots + first, end - first, slope, scratch);
+            if (kept > 1 && (double)(knot.x - knots[kept - 1].x) < width / 4)
+                kept--;
+            knots[kept++] = knot;
+        }
+    }
+    free(scratch);
+    return hp_curve_tidy(knots, kept);
+}
+
+/* A host with a single reading has lived for an instant, and borrows the rate of another. */
+static struct hp_span add_guess(struct hp_run *run, const struct hp_host_readings *pool,
+                                double slope)
+{
+    struct hp_knot knots[2] = {pool->ticks.count ? pool->ticks.items[0] : (struct hp_knot){0}};
+    knots[1] = (struct hp_knot){knots[0].x + 1000000000, knots[0].y + hp_time_round(slope * 1e9)};
+    size_t count = hp_curve_tidy(knots, 2);
+    return HP_APPEND(run->knots, knots, count);
+}
+
+void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
+{
+    struct hp_span *spans = hp_alloc(readings->hosts.count, sizeof *spans);
+    double slope = 1;
+    for (size_t i = 0; i < readings->hosts.count; i++) {
+        struct hp_host_readings *pool = &readings->hosts.items[i];
+        pool->ticks.count = hp_readings_smooth(pool->ticks.items, pool->ticks.count);
+        if (pool->ticks.count < 2)
+            continue;
+        spans[i] = HP_APPEND(run->knots, pool->ticks.items, pool->ticks.count);
+        slope = hp_curve_slope(hp_run_curve(run, spans[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
+    }
+    for (size_t i = 0; i < readings->hosts.count; i++)
+        if (readings->hosts.items[i].counts_cycles && !spans[i].count)
+            spans[i] = add_guess(run, &readings->hosts.items[i], slope);
+    struct hp_rank_set guessed = {0};
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        struct hp_rank_row *rank = &run->ranks.items[i];
+        if (!rank->knots.count)
+            continue;
+        rank->knots = spans[rank->host];
+        if (readings->hosts.items[rank->host].ticks.count < 2 && rank->blocks.count)
+            hp_rank_set_add(&guessed, rank->rank, rank->rank);
+    }
+    hp_run_note_ranks(run, &guessed,
+                      "too few clock readings to know the cycle counter's rate, so times are "
+                      "not reliable.");
+    free(spans);
+}

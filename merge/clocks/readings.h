@@ -1,0 +1,42 @@
+/* What the rank files say about clocks, pooled by host. */
+#ifndef HP_MERGE_CLOCKS_READINGS_H
+#define HP_MERGE_CLOCKS_READINGS_H
+
+#include "merge/run.h"
+
+struct hp_host_readings {
+    HP_ARRAY(struct hp_knot) ticks; /* cycle counter to CLOCK_MONOTONIC */
+    HP_ARRAY(struct hp_knot) wall;  /* CLOCK_MONOTONIC to wall time less `wall_origin` */
+    struct hp_map per_second;       /* how many readings are kept of each second */
+    bool counts_cycles;             /* some rank's ticks are cycles */
+};
+
+struct hp_ping_pong {
+    struct hp_sync_row row;
+    int32_t rank;
+};
+
+/* All zeros is empty. Hosts are numbered as in the run. */
+struct hp_readings {
+    HP_ARRAY(struct hp_host_readings) hosts;
+    HP_ARRAY(struct hp_ping_pong) ping_pongs;
+    int64_t wall_origin;
+};
+
+void hp_readings_deinit(struct hp_readings *readings);
+
+/* These ignore rows that cannot be right. */
+void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cycles,
+                            const struct hp_clock_row *rows, size_t count);
+void hp_readings_add_syncs(struct hp_readings *readings, int32_t rank,
+                           const struct hp_sync_row *rows, size_t count);
+
+/* Reduces noisy readings of two clocks to the knots of a curve between them, in place, and
+ * returns their number. */
+size_t hp_readings_smooth(struct hp_knot *knots, size_t count);
+
+/* Adds each host's curve from cycles to CLOCK_MONOTONIC to the run, for the ranks that count
+ * cycles: those whose `knots.count` is not 0 on entry. */
+void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run);
+
+#endif

@@ -1,0 +1,293 @@
+/* Takes over one rank file. Nothing in it is trusted: its small tables have no checksums. */
+#include "merge/input/import.h"
+
+#include "merge/tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct intake {
+    struct hp_import *import;
+    struct hp_run *run;
+    const struct hp_rank_file *file;
+    const uint64_t *counts; /* of the file's tables */
+    struct hp_rank_row rank;
+};
+
+static uint64_t hash_of(const char *text)
+{
+    return hp_hash_bytes(text, strlen(text));
+}
+
+static uint32_t take_string(const struct intake *in, uint64_t offset)
+{
+    return hp_run_string(in->run, hp_rank_file_string(in->file, offset));
+}
+
+static uint32_t take_fact(const struct intake *in, const char *key)
+{
+    return hp_run_string(in->run, hp_rank_file_fact(in->file, key));
+}
+
+static void add_to_group(struct hp_text_groups *groups, const char *text, int32_t rank)
+{
+    uint64_t *known = hp_map_at(&groups->index, hash_of(text));
+    if (!*known) {
+        *HP_PUSH(groups->groups) = (struct hp_text_group){.text = hp_strdup(text)};
+        *known = groups->groups.count;
+    }
+    hp_rank_set_add(&groups->groups.items[*known - 1].ranks, rank, rank);
+}
+
+/* The first file that has a fact speaks for the run. */
+static void take_facts(struct intake *in)
+{
+    struct hp_summary_row *summary = in->run->summary.items;
+    const struct {
+        const char *key;
+        uint32_t *string;
+    } wanted[] = {{"command", &summary->command}, {"program", &summary->program},
+                  {"launch", &summary->launch},   {"label", &summary->label},
+                  {"started", &summary->started}, {"mpi_library", &summary->mpi_library}};
+    for (size_t i = 0; i < HP_COUNT_OF(wanted); i++)
+        if (!*wanted[i].string)
+            *wanted[i].string = take_fact(in, wanted[i].key);
+    in->rank.cpus = take_fact(in, "cpus");
+    unsigned long rate = strtoul(hp_rank_file_fact(in->file, "sample_rate"), NULL, 10);
+    in->rank.sample_rate = (uint32_t)HP_MIN(rate, UINT32_MAX);
+    summary->sample_rate = HP_MAX(summary->sample_rate, in->rank.sample_rate);
+    summary->world_size =
+        HP_MAX(summary->world_size, HP_MAX(in->file->state.size, in->rank.rank + 1));
+
+    add_to_group(&in->import->options, hp_rank_file_fact(in->file, "options"), in->rank.rank);
+    const struct hp_fact_row *facts = in->file->tables[HP_TABLE_FACTS];
+    for (size_t i = 0; i < in->counts[HP_TABLE_FACTS]; i++)
+        if (strcmp(hp_rank_file_string(in->file, facts[i].key), "note") == 0)
+            add_to_group(&in->import->notes, hp_rank_file_string(in->file, facts[i].value),
+                         in->rank.rank);
+}
+
+static void take_clocks(struct intake *in)
+{
+    uint64_t key = hp_hash_mix(hash_of(hp_rank_file_fact(in->file, "host")),
+                               hash_of(hp_rank_file_fact(in->file, "boot_id")));
+    uint64_t *known = hp_map_at(&in->import->hosts, key);
+    if (!*known) {
+        struct hp_host_row host = {.name = take_fact(in, "host")};
+        *HP_PUSH(in->run->hosts) = host;
+        *known = in->run->hosts.count;
+    }
+    in->rank.host = (uint32_t)(*known - 1);
+    bool cycles = strcmp(hp_rank_file_fact(in->file, "clock"), "tsc") == 0;
+    in->rank.knots.count = cycles;
+    hp_readings_add_clocks(&in->import->readings, in->rank.host, cycles,
+                           in->file->tables[HP_TABLE_CLOCKS], in->counts[HP_TABLE_CLOCKS]);
+    hp_readings_add_syncs(&in->import->readings, in->rank.rank, in->file->tables[HP_TABLE_SYNCS],
+                          in->counts[HP_TABLE_SYNCS]);
+}
+
+static void take_threads(struct intake *in)
+{
+    const struct hp_thread_row *threads = in->file->tables[HP_TABLE_THREADS];
+    const struct hp_process_row *processes = in->file->tables[HP_TABLE_PROCESSES];
+    in->rank.threads = (struct hp_span){in->run->threads.count, in->counts[HP_TABLE_THREADS]};
+    for (size_t i = 0; i < in->rank.threads.count; i++) {
+        bool known = threads[i].process < in->counts[HP_TABLE_PROCESSES];
+        in->rank.damaged |= !known || threads[i].begin > (uint64_t)HP_TIME_LIMIT;
+        *HP_PUSH(in->run->threads) =
+            (struct hp_run_thread_row){.begin = HP_MIN(threads[i].begin, (uint64_t)HP_TIME_LIMIT),
+                                       .process = threads[i].process,
+                                       .pid = known ? processes[threads[i].process].pid : -1,
+                                       .tid = threads[i].tid};
+    }
+}
+
+static uint32_t *take_modules(struct intake *in)
+{
+    const struct hp_module_row *rows = in->file->tables[HP_TABLE_MODULES];
+    uint32_t *numbers = hp_alloc(in->counts[HP_TABLE_MODULES], sizeof *numbers);
+    for (size_t i = 0; i < in->counts[HP_TABLE_MODULES]; i++) {
+        struct hp_module module = {hp_rank_file_string(in->file, rows[i].path),
+                                   hp_rank_file_string(in->file, rows[i].build_id), rows[i].size,
+                                   rows[i].modified_ns};
+        numbers[i] = hp_stacks_add_module(&in->import->stacks, &module);
+    }
+    return numbers;
+}
+
+static bool path_is_valid(const struct intake *in, struct hp_path_row row, size_t number)
+{
+    if (row.kind > HP_FRAME_HPROF || (row.parent != HP_NONE && row.parent >= number))
+        return false;
+    if (row.kind == HP_FRAME_CODE)
+        return row.module == HP_NONE || row.module < in->counts[HP_TABLE_MODULES];
+    return *hp_rank_file_string(in->file, row.address);
+}
+
+static void take_paths(struct intake *in)
+{
+    const struct hp_path_row *rows = in->file->tables[HP_TABLE_PATHS];
+    struct hp_stacks *stacks = &in->import->stacks;
+    uint32_t *modules = take_modules(in);
+    in->rank.paths = (struct hp_span){in->run->paths.count, in->counts[HP_TABLE_PATHS]};
+    for (size_t i = 0; i < in->rank.paths.count; i++) {
+        struct hp_path_row row = rows[i];
+        if (!path_is_valid(in, row, i)) {
+            in->rank.damaged = true;
+            row = (struct hp_path_row){hp_run_string(in->run, HP_LABEL_TRUNCATED), HP_NONE, HP_NONE,
+                                       HP_FRAME_LABEL};
+        } else if (row.kind != HP_FRAME_CODE) {
+            row.address = take_string(in, row.address);
+            row.module = HP_NONE;
+        } else if (row.module != HP_NONE) {
+            row.module = modules[row.module];
+        } else {
+            row.address = 0;
+        }
+        if (row.parent != HP_NONE)
+            row.parent = in->run->paths.items[in->rank.paths.first + row.parent].node;
+        uint32_t stack = hp_stacks_add(stacks, row.parent, row.kind, row.module, row.address);
+        *HP_PUSH(in->run->paths) = (struct hp_run_path_row){.node = stack};
+    }
+    free(modules);
+}
+
+static bool object_is_valid(const struct intake *in, const struct hp_object_row *row)
+{
+    const struct hp_member_row *members = in->file->tables[HP_TABLE_MEMBERS];
+    uint64_t end = (uint64_t)row->first_member + row->member_rows, count = 0;
+    if (row->kind > HP_OBJECT_FILE || !row->number || end > in->counts[HP_TABLE_MEMBERS])
+        return false;
+    for (uint64_t i = row->first_member; i < end; i++) {
+        if (!hp_member_row_is_valid(&members[i], in->run->summary.items->world_size))
+            return false;
+        count += (uint64_t)members[i].count;
+    }
+    return count == (uint64_t)row->size + row->remote_size;
+}
+
+/* Returns the object's row in the run. The last name that any member gave it holds. */
+static uint32_t take_object(struct intake *in, const struct hp_object_row *row)
+{
+    const struct hp_member_row *members = in->file->tables[HP_TABLE_MEMBERS];
+    uint64_t *known = hp_map_at(&in->import->objects, row->id);
+    if (!*known) {
+        struct hp_run_object_row object = {.id = row->id,
+                                           .kind = row->kind,
+                                           .size = row->size + row->remote_size,
+                                           .creator = take_string(in, row->creator)};
+        object.members = HP_APPEND(in->run->members, members + row->first_member, row->member_rows);
+        *HP_PUSH(in->run->objects) = object;
+        *known = in->run->objects.count;
+    }
+    uint32_t name = take_string(in, row->name);
+    if (name)
+        in->run->objects.items[*known - 1].name = name;
+    return (uint32_t)(*known - 1);
+}
+
+static void take_objects(struct intake *in)
+{
+    const struct hp_object_row *rows = in->file->tables[HP_TABLE_OBJECTS];
+    in->rank.object_numbers.first = in->run->object_numbers.count;
+    for (size_t i = 0; i < in->counts[HP_TABLE_OBJECTS]; i++) {
+        if (!object_is_valid(in, &rows[i])) {
+            in->rank.damaged = true;
+            continue;
+        }
+        struct hp_object_number_row row = {rows[i].number, take_object(in, &rows[i])};
+        *HP_PUSH(in->run->object_numbers) = row;
+        in->rank.object_numbers.count++;
+    }
+}
+
+/* Returns how many blocks were taken, or -1. It stops at the first that cannot be read, since a
+ * wrong row does not even tell which thread has lost events. */
+static int64_t take_blocks(struct intake *in)
+{
+    struct hp_import *import = in->import;
+    const struct hp_block_row *rows = in->file->tables[HP_TABLE_BLOCKS];
+    in->rank.blocks.first = in->run->blocks.count;
+    for (uint64_t i = 0; i < in->counts[HP_TABLE_BLOCKS]; i++) {
+        struct hp_block_row row = rows[i];
+        if (!hp_block_row_is_valid(&row) || row.thread >= in->rank.threads.count ||
+            !hp_h5_fetch_block(in->file->events, i, &row, &import->packed))
+            break;
+        if (hp_store_add_block(import->store, &row, &import->packed) < 0)
+            return -1;
+        uint64_t at = hp_spool_append(import->spool, import->packed.items, import->packed.count);
+        *HP_PUSH(import->spooled) = (struct hp_span){at, import->packed.count};
+        *HP_PUSH(in->run->blocks) = row;
+        in->rank.blocks.count++;
+    }
+    return (int64_t)in->rank.blocks.count;
+}
+
+static void take_totals(struct intake *in)
+{
+    in->rank.totals.first = in->run->totals.count;
+    for (size_t i = 0; i < in->file->state.total_count; i++) {
+        if (hp_total_row_is_valid(&in->file->totals[i], &in->rank))
+            in->rank.totals.count += HP_APPEND(in->run->totals, &in->file->totals[i], 1).count;
+        else
+            in->rank.damaged = true;
+    }
+}
+
+static void take_open_calls(struct intake *in)
+{
+    struct hp_map objects = {0};
+    if (in->file->state.open_call_count)
+        objects = hp_run_object_numbers(in->run, &in->rank);
+    in->rank.open_calls.first = in->run->open_calls.count;
+    for (size_t i = 0; i < in->file->state.open_call_count; i++) {
+        struct hp_open_call_row call = in->file->open_calls[i];
+        if (call.thread >= in->rank.threads.count || call.path >= in->rank.paths.count ||
+            call.begin > (uint64_t)HP_TIME_LIMIT)
+            continue;
+        const uint64_t *object = hp_map_find(&objects, call.object);
+        *HP_PUSH(in->run->open_calls) =
+            (struct hp_unfinished_row){.begin = call.begin,
+                                       .thread = call.thread,
+                                       .path = call.path,
+                                       .object = object ? (uint32_t)*object : HP_NONE,
+                                       .peer = call.peer,
+                                       .tag = call.tag};
+        in->rank.open_calls.count++;
+    }
+    hp_map_deinit(&objects);
+}
+
+int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
+{
+    const struct hp_state_row *state = &file->state;
+    struct intake in = {.import = import, .run = import->run, .file = file, .counts = state->rows};
+    in.rank = (struct hp_rank_row){.events_lost = state->events_lost,
+                                   .state_ticks = state->ticks,
+                                   .profile_since = state->profile_since,
+                                   .rank = state->rank,
+                                   .code = state->code,
+                                   .ending = state->ending,
+                                   .mpi_phase = state->mpi_phase,
+                                   .rank_process = state->rank_process,
+                                   .main_thread = HP_NONE,
+                                   .closed = state->closed != 0,
+                                   .damaged = file->damaged};
+    take_facts(&in);
+    take_clocks(&in);
+    take_threads(&in);
+    take_paths(&in);
+    take_objects(&in);
+    int64_t blocks = take_blocks(&in);
+    if (blocks < 0)
+        return -1;
+    /* After missing events, the time up to the totals or an open call would pass for computing. */
+    if (file->damaged || (uint64_t)blocks < state->rows[HP_TABLE_BLOCKS]) {
+        in.rank.damaged = true;
+    } else {
+        take_totals(&in);
+        take_open_calls(&in);
+    }
+    *HP_PUSH(import->run->ranks) = in.rank;
+    return 0;
+}

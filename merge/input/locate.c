@@ -1,0 +1,177 @@
+#include "merge/input/locate.h"
+
+#include "merge/run.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    MAX_DEPTH = 4 /* of folders below ranks/, which also ends a loop of links */
+};
+
+static char *join(const char *folder, const char *name)
+{
+    return strcmp(folder, ".") == 0 ? hp_strdup(name) : hp_format("%s/%s", folder, name);
+}
+
+static int64_t modified_ns(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec);
+}
+
+/* When the run in `folder` began, or INT64_MIN if it holds none. Merging it does not count. */
+static int64_t age_of_run(const char *folder)
+{
+    static const char *const marks[] = {"ranks", HP_MERGED_NAME};
+    static const mode_t types[] = {S_IFDIR, S_IFREG};
+    int64_t time = INT64_MIN;
+    for (size_t i = 0; i < HP_COUNT_OF(marks) && time == INT64_MIN; i++) {
+        struct stat status;
+        char *path = join(folder, marks[i]);
+        if (stat(path, &status) == 0 && (status.st_mode & S_IFMT) == types[i])
+            time = modified_ns(&status);
+        free(path);
+    }
+    return time;
+}
+
+static char *newest_run_here(void)
+{
+    if (age_of_run(".") != INT64_MIN)
+        return hp_strdup(".");
+    DIR *listing = opendir(".");
+    if (!listing)
+        return NULL;
+    char *newest = NULL;
+    int64_t newest_time = INT64_MIN;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        int64_t time = strcmp(entry->d_name, "..") == 0 ? INT64_MIN : age_of_run(entry->d_name);
+        if (time > newest_time ||
+            (newest && time == newest_time && strcmp(entry->d_name, newest) > 0)) {
+            free(newest);
+            newest = hp_strdup(entry->d_name);
+            newest_time = time;
+        }
+    }
+    closedir(listing);
+    return newest;
+}
+
+void hp_input_refresh(struct hp_input *input)
+{
+    struct stat status;
+    bool found = stat(input->path, &status) == 0 && S_ISREG(status.st_mode);
+    input->size = found ? (uint64_t)status.st_size : 0;
+    input->modified_ns = found ? modified_ns(&status) : 0;
+}
+
+/* Returns the errno with which `folder` could not be listed, or 0. */
+static int list_inputs(struct hp_location *location, const char *folder, size_t prefix, int depth)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return errno;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        if (entry->d_name[0] == '.')
+            continue;
+        char *path = join(folder, entry->d_name);
+        const char *suffix = strrchr(entry->d_name, '.');
+        if (suffix && strcmp(suffix, ".h5") == 0) {
+            struct hp_input input = {.path = path, .name = path + prefix};
+            hp_input_refresh(&input);
+            *HP_PUSH(location->inputs) = input;
+            continue;
+        }
+        if (depth < MAX_DEPTH)
+            list_inputs(location, path, prefix, depth + 1);
+        free(path);
+    }
+    closedir(listing);
+    return 0;
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strcmp(((const struct hp_input *)left)->name, ((const struct hp_input *)right)->name);
+}
+
+static char *read_launch(const char *folder)
+{
+    char target[PATH_MAX], *path = join(folder, "launch");
+    ssize_t length = readlink(path, target, sizeof target);
+    free(path);
+    return length > 0 ? hp_format("%.*s", (int)length, target) : NULL;
+}
+
+static int survey(struct hp_location *location, struct hp_error *err)
+{
+    char *ranks = join(location->folder, "ranks");
+    int cause = list_inputs(location, ranks, strlen(ranks) - strlen("ranks"), 0);
+    free(ranks);
+    hp_sort(location->inputs.items, location->inputs.count, sizeof(struct hp_input), by_name);
+    location->launch = read_launch(location->folder);
+    if (location->inputs.count || access(location->merged, F_OK) == 0)
+        return 0;
+    if (cause && cause != ENOENT && cause != ENOTDIR)
+        return hp_fail(err, "cannot read %s/ranks: %s; check its permissions", location->folder,
+                       strerror(cause));
+    return hp_fail(err,
+                   "no run in %s: it has no rank files and no %s; name the folder that hprof-run "
+                   "made, or record a run with hprof-run PROGRAM",
+                   location->folder, HP_MERGED_NAME);
+}
+
+/* Only a file under the usual name belongs to the rank files beside it. */
+static int locate_file(struct hp_location *location, const char *path, struct hp_error *err)
+{
+    const char *slash = strrchr(path, '/');
+    location->merged = hp_strdup(path);
+    location->folder =
+        slash ? hp_format("%.*s", (int)HP_MAX(slash - path, 1), path) : hp_strdup(".");
+    return strcmp(slash ? slash + 1 : path, HP_MERGED_NAME) == 0 ? survey(location, err) : 0;
+}
+
+int hp_location_init(struct hp_location *location, const char *run, struct hp_error *err)
+{
+    *location = (struct hp_location){0};
+    struct stat status;
+    if (run && stat(run, &status) < 0)
+        return hp_fail(err, "no run at %s: %s; name the folder that hprof-run made", run,
+                       strerror(errno));
+    if (run && !S_ISDIR(status.st_mode))
+        return locate_file(location, run, err);
+    location->folder = run ? hp_strdup(run) : newest_run_here();
+    if (!location->folder)
+        return hp_fail(err,
+                       "no run in this folder; name one, or record one with hprof-run PROGRAM");
+    for (size_t end = strlen(location->folder); end > 1 && location->folder[end - 1] == '/'; end--)
+        location->folder[end - 1] = '\0';
+    location->merged = join(location->folder, HP_MERGED_NAME);
+    return survey(location, err);
+}
+
+void hp_location_deinit(struct hp_location *location)
+{
+    for (size_t i = 0; i < location->inputs.count; i++)
+        free(location->inputs.items[i].path);
+    free(location->inputs.items);
+    free(location->folder);
+    free(location->merged);
+    free(location->launch);
+}
+
+uint64_t hp_location_fingerprint(const struct hp_location *location)
+{
+    uint64_t hash = 0;
+    for (size_t i = 0; i < location->inputs.count; i++) {
+        const struct hp_input *input = &location->inputs.items[i];
+        hash = hp_hash_mix(hash, hp_hash_bytes(input->name, strlen(input->name)));
+        hash = hp_hash_mix(hp_hash_mix(hash, input->size), (uint64_t)input->modified_ns);
+    }
+    return hash;
+}

@@ -1,0 +1,35 @@
+/* Finding a run and its rank files. */
+#ifndef HP_MERGE_INPUT_LOCATE_H
+#define HP_MERGE_INPUT_LOCATE_H
+
+#include "runtime/base/error.h"
+#include "runtime/base/memory.h"
+
+#include <stdint.h>
+
+struct hp_input {
+    char *path;
+    const char *name; /* the end of `path`, from "ranks/" on */
+    uint64_t size;
+    int64_t modified_ns;
+};
+
+struct hp_location {
+    char *folder;
+    char *merged; /* the merged file that was named, or else the folder's; it may not exist */
+    char *launch; /* NULL if the folder does not say */
+    HP_ARRAY(struct hp_input) inputs; /* by name; none if the merged file is all there is */
+};
+
+/* `run` is a folder, a merged file, or NULL for the newest run here. The caller deinitialises the
+ * location, also after a failure. */
+int hp_location_init(struct hp_location *location, const char *run, struct hp_error *err);
+void hp_location_deinit(struct hp_location *location);
+
+/* Looks at the file's size and time again. */
+void hp_input_refresh(struct hp_input *input);
+
+/* Changes whenever a rank file comes, goes or is written to. */
+uint64_t hp_location_fingerprint(const struct hp_location *location);
+
+#endif

@@ -1,0 +1,199 @@
+#include "merge/input/rank_file.h"
+
+#include <errno.h>
+#include <libdeflate.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* HDF5 doubles its pause, from a nanosecond, each time metadata fails its checksum. This gives a
+ * live writer 8 ms; with the default of 100 a damaged file would never be given up. */
+enum {
+    READ_ATTEMPTS = 23
+};
+
+static hid_t open_hdf5(const char *path)
+{
+    hid_t access = hp_schema_access();
+    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
+    H5Pset_metadata_read_attempts(access, READ_ATTEMPTS);
+    /* The property with which h5clear opens a file that is shorter than it claims to be. */
+    if (H5Pexist(access, "skip_eof_check") > 0)
+        H5Pset(access, "skip_eof_check", &(hbool_t){true});
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY | H5F_ACC_SWMR_READ, access);
+    if (file < 0)
+        file = H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    return file;
+}
+
+/* How many of the first `count` rows lie in chunks that the file still holds. HDF5 reads zeros
+ * beyond the end of a file. Asking for addresses is slow, so this is for cut files only. */
+static uint64_t rows_before_cut(const struct hp_rank_file *file, hid_t table, size_t row_size,
+                                uint64_t count)
+{
+    hsize_t chunk_rows = 0, first = 0;
+    hid_t creation = H5Dget_create_plist(table);
+    H5Pget_chunk(creation, 1, &chunk_rows);
+    H5Pclose(creation);
+    for (; chunk_rows && first < count; first += chunk_rows) {
+        unsigned filters;
+        haddr_t address = HADDR_UNDEF;
+        hsize_t size = 0;
+        if (H5Dget_chunk_info_by_coord(table, &first, &filters, &address, &size) < 0 ||
+            address >= file->size)
+            break;
+        if (size > file->size - address) {
+            first += (file->size - address) / row_size;
+            break;
+        }
+    }
+    return HP_MIN(first, count);
+}
+
+static bool is_cut(const struct hp_rank_file *file)
+{
+    haddr_t end = 0;
+    return H5Fget_eoa(file->file, &end) >= 0 && end > file->size;
+}
+
+/* Reads as many of the first *count rows as it can, and leaves their number in *count. A zeroed
+ * row follows them, which ends the last string. */
+static void *read_table(const struct hp_rank_file *file, const struct hp_schema *schema,
+                        uint64_t *count)
+{
+    uint64_t stored = 0;
+    hid_t table = *count ? hp_h5_open_table(file->file, schema, &stored) : H5I_INVALID_HID;
+    *count = HP_MIN(*count, HP_MIN(stored, file->size / schema->row_size));
+    if (*count && is_cut(file))
+        *count = rows_before_cut(file, table, schema->row_size, *count);
+    char *rows = hp_alloc(*count + 1, schema->row_size);
+    while (hp_h5_read_rows(table, schema, 0, *count, rows) < 0)
+        *count /= 2;
+    memset(rows + *count * schema->row_size, 0, schema->row_size);
+    if (table >= 0)
+        H5Dclose(table);
+    return rows;
+}
+
+/* Reads a table that its state has a checksum for: all of it, or nothing. */
+static void *read_slot(struct hp_rank_file *file, const struct hp_schema *schema, uint32_t *count,
+                       uint32_t crc)
+{
+    uint64_t found = *count;
+    void *rows = read_table(file, schema, &found);
+    if (found != *count || (found && libdeflate_crc32(0, rows, found * schema->row_size) != crc)) {
+        *count = 0;
+        file->damaged = true;
+    }
+    return rows;
+}
+
+static void free_tables(struct hp_rank_file *file)
+{
+    for (int i = 0; i < HP_TABLE_COUNT; i++)
+        free(file->tables[i]);
+    free(file->open_calls);
+    free(file->totals);
+}
+
+static void read_tables(struct hp_rank_file *file, const struct hp_state_row *state, size_t slot)
+{
+    file->state = *state;
+    file->damaged = false;
+    file->open_calls = read_slot(file, &hp_open_call_schemas[slot], &file->state.open_call_count,
+                                 state->open_calls_crc);
+    file->totals =
+        read_slot(file, &hp_total_schemas[slot], &file->state.total_count, state->totals_crc);
+    for (int i = 0; i < HP_TABLE_COUNT; i++) {
+        file->tables[i] = read_table(file, &hp_rank_tables[i], &file->state.rows[i]);
+        file->damaged |= file->state.rows[i] != state->rows[i];
+    }
+}
+
+static bool state_is_valid(const struct hp_state_row *state)
+{
+    return state->sequence &&
+           state->crc == libdeflate_crc32(0, state, offsetof(struct hp_state_row, crc)) &&
+           HP_MAX(state->ticks, state->profile_since) <= (uint64_t)HP_TIME_LIMIT &&
+           state->rank >= 0 && state->rank < INT32_MAX && state->ending <= HP_ENDING_KILLED &&
+           state->mpi_phase <= HP_MPI_FINALIZED;
+}
+
+/* Takes the newest state that is whole; failing that, what is left of the newest. */
+static int read_contents(struct hp_rank_file *file, struct hp_error *err)
+{
+    uint64_t count = 2;
+    struct hp_state_row states[2] = {{0}}, *stored = read_table(file, &hp_state_schema, &count);
+    for (size_t i = 0; i < count; i++)
+        if (state_is_valid(&stored[i]))
+            states[i] = stored[i];
+    free(stored);
+    size_t newest = states[1].sequence > states[0].sequence;
+    if (!states[newest].sequence)
+        return hp_fail(err, "it is damaged, or its recorder ended before it had written anything");
+
+    /* A live writer has made the file longer since it was opened. */
+    int *fd = NULL;
+    struct stat status;
+    if (H5Fget_vfd_handle(file->file, H5P_DEFAULT, (void **)&fd) >= 0 && fstat(*fd, &status) == 0)
+        file->size = (uint64_t)status.st_size;
+    read_tables(file, &states[newest], newest);
+    if (file->damaged && states[!newest].sequence) {
+        struct hp_rank_file older = *file;
+        read_tables(&older, &states[!newest], !newest);
+        free_tables(older.damaged ? &older : file);
+        if (!older.damaged)
+            *file = older;
+    }
+    file->events = hp_h5_open_events(file->file);
+    return 0;
+}
+
+int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_error *err)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || access(path, R_OK) < 0)
+        return hp_fail(err, "it cannot be read (%s)", strerror(errno));
+    if (!S_ISREG(status.st_mode))
+        return hp_fail(err, "it is not a regular file");
+    if (!status.st_size)
+        return hp_fail(err, "it is empty");
+    *file = (struct hp_rank_file){.file = open_hdf5(path), .size = (uint64_t)status.st_size};
+    if (file->file < 0)
+        return hp_fail(err, "it is cut short, damaged or not an HDF5 file");
+
+    uint32_t version = 0;
+    enum hp_stamp stamp = hp_h5_check_stamp(file->file, HP_RANK_FORMAT, HP_RANK_VERSION, &version);
+    if (stamp == HP_STAMP_OK && read_contents(file, err) == 0)
+        return 0;
+    if (stamp == HP_STAMP_FOREIGN)
+        hp_fail(err, is_cut(file) ? "it is cut short" : "it is damaged or not an hprof rank file");
+    if (stamp == HP_STAMP_NEWER)
+        hp_fail(err, "its format version %u is newer than this hprof's %d", version,
+                HP_RANK_VERSION);
+    H5Fclose(file->file);
+    return -1;
+}
+
+void hp_rank_file_close(struct hp_rank_file *file)
+{
+    free_tables(file);
+    H5Fclose(file->file);
+}
+
+const char *hp_rank_file_string(const struct hp_rank_file *file, uint64_t offset)
+{
+    const char *strings = file->tables[HP_TABLE_STRINGS];
+    return offset < file->state.rows[HP_TABLE_STRINGS] ? strings + offset : "";
+}
+
+const char *hp_rank_file_fact(const struct hp_rank_file *file, const char *key)
+{
+    const struct hp_fact_row *facts = file->tables[HP_TABLE_FACTS];
+    for (size_t i = file->state.rows[HP_TABLE_FACTS]; i-- > 0;)
+        if (strcmp(hp_rank_file_string(file, facts[i].key), key) == 0)
+            return hp_rank_file_string(file, facts[i].value);
+    return "";
+}

@@ -1,0 +1,10 @@
+/* Tells the user what limits the numbers of a merged run. */
+#ifndef HP_MERGE_NOTES_H
+#define HP_MERGE_NOTES_H
+
+#include "merge/costs/costs.h"
+
+/* The run must be complete but for these notes. */
+void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs);
+
+#endif

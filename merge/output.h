@@ -1,0 +1,18 @@
+/* The temporary name under which merged.h5 is written. One at a time in a process. */
+#ifndef HP_MERGE_OUTPUT_H
+#define HP_MERGE_OUTPUT_H
+
+#include "runtime/base/error.h"
+
+/* Makes `folder` if need be, and returns a path in it that is valid until one of the next two is
+ * called. The file is removed if the process is interrupted or exits first. NULL on failure. */
+const char *hp_output_begin(const char *folder, struct hp_error *err);
+
+/* Gives the file its final name, once its contents are on disk. */
+int hp_output_commit(const char *folder, const char *path, struct hp_error *err);
+void hp_output_abandon(void);
+
+/* Records that writing in `folder` failed with errno `cause`. Returns -1. */
+int hp_output_fail(const char *folder, int cause, struct hp_error *err);
+
+#endif

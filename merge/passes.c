@@ -1,0 +1,163 @@
+#include "merge/passes.h"
+
+#include "merge/clocks/align.h"
+#include "merge/input/import.h"
+#include "merge/match/match.h"
+#include "merge/notes.h"
+#include "merge/output.h"
+#include "merge/tables.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+struct merge {
+    const struct hp_merge_request *request;
+    struct hp_run run;
+    struct hp_import import;
+    struct hp_spool blocks, flights;
+    struct hp_progress progress;
+    struct hp_rank_costs *costs;
+    struct hp_host_clock *clocks;
+};
+
+static void name_functions(struct merge *merge, const char *run_folder)
+{
+    struct hp_image_search search = {run_folder, merge->request->debug_path};
+    hp_stacks_name(&merge->import.stacks, &merge->run, &search, &merge->progress);
+    hp_stacks_make_nodes(&merge->import.stacks, &merge->run);
+    hp_stacks_deinit(&merge->import.stacks);
+}
+
+static void add_up_costs(struct merge *merge)
+{
+    struct hp_run *run = &merge->run;
+    merge->costs = hp_alloc(run->ranks.count, sizeof *merge->costs);
+    for (size_t i = 0; i < run->ranks.count; i++)
+        merge->costs[i] = (struct hp_rank_costs){.wanted = true, .window = {0, HP_NEVER}};
+    hp_costs_compute(run, hp_import_blocks(&merge->import), merge->request->threads, merge->costs,
+                     &merge->progress);
+    hp_costs_store(run, merge->costs);
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        struct hp_rank_row *rank = &run->ranks.items[i];
+        rank->main_thread = merge->costs[i].main_thread;
+        rank->thread_count = merge->costs[i].thread_count;
+        rank->last_node = merge->costs[i].last_node;
+        rank->damaged |= merge->costs[i].damaged_blocks > 0;
+        rank->complete = rank->ending == HP_ENDING_EXIT && rank->mpi_phase != HP_MPI_STARTED &&
+                         rank->closed && !rank->damaged;
+    }
+}
+
+static int64_t monotonic_of(const struct hp_run *run, size_t index, uint64_t ticks)
+{
+    return hp_curve_at(hp_run_curve(run, run->ranks.items[index].knots), (int64_t)ticks);
+}
+
+static void find_host_spans(struct merge *merge)
+{
+    const struct hp_run *run = &merge->run;
+    merge->clocks = hp_alloc(run->hosts.count, sizeof *merge->clocks);
+    for (size_t i = 0; i < run->hosts.count; i++)
+        merge->clocks[i] = (struct hp_host_clock){
+            .begin_ns = HP_TIME_LIMIT, .end_ns = -HP_TIME_LIMIT, .meeting_ns = HP_UNKNOWN};
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        const struct hp_rank_costs *costs = &merge->costs[i];
+        struct hp_host_clock *host = &merge->clocks[run->ranks.items[i].host];
+        host->begin_ns = HP_MIN(host->begin_ns, monotonic_of(run, i, costs->begin));
+        host->end_ns = HP_MAX(host->end_ns, monotonic_of(run, i, costs->end));
+        if (host->meeting_ns == HP_UNKNOWN && costs->first_meeting != HP_NEVER)
+            host->meeting_ns = monotonic_of(run, i, costs->first_meeting);
+    }
+}
+
+static void match(struct merge *merge)
+{
+    struct hp_run *run = &merge->run;
+    find_host_spans(merge);
+    hp_align_roughly(merge->clocks, run, &merge->import.readings);
+    struct hp_curve *pace = hp_alloc(run->hosts.count, sizeof *pace);
+    for (size_t i = 0; i < run->hosts.count; i++)
+        pace[i] = hp_host_curve(&merge->clocks[i]);
+    hp_match_run(&(struct hp_match_job){.run = run,
+                                        .source = hp_import_blocks(&merge->import),
+                                        .costs = merge->costs,
+                                        .pace = pace,
+                                        .flights = &merge->flights,
+                                        .threads = merge->request->threads,
+                                        .progress = &merge->progress});
+    free(pace);
+}
+
+static void align(struct merge *merge)
+{
+    struct hp_run *run = &merge->run;
+    hp_progress_show(&merge->progress, "aligning clocks", 0, 2);
+    hp_align_finely(merge->clocks, run, &merge->import.readings, &merge->flights);
+    hp_progress_show(&merge->progress, "aligning clocks", 1, 2);
+    hp_align_repair(merge->clocks, run, &merge->flights);
+
+    int64_t origin = HP_TIME_LIMIT;
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        struct hp_curve curve = hp_host_curve(&merge->clocks[run->ranks.items[i].host]);
+        origin = HP_MIN(origin, hp_curve_at(curve, monotonic_of(run, i, merge->costs[i].begin)));
+    }
+    hp_align_store(merge->clocks, run, origin);
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        struct hp_rank_row *rank = &run->ranks.items[i];
+        rank->begin_ns = HP_MAX(hp_run_time_of(run, rank, merge->costs[i].begin), 0);
+        rank->end_ns = HP_MAX(hp_run_time_of(run, rank, merge->costs[i].end), rank->begin_ns);
+    }
+}
+
+static void summarise(struct merge *merge, const struct hp_location *location)
+{
+    struct hp_run *run = &merge->run;
+    struct hp_summary_row *summary = run->summary.items;
+    const char *debug_path = merge->request->debug_path;
+    summary->inputs = hp_location_fingerprint(location);
+    summary->debug_path = hp_run_string(run, debug_path ? debug_path : "");
+    summary->complete = run->ranks.count == (size_t)summary->world_size;
+    for (size_t i = 0; i < run->ranks.count; i++)
+        summary->complete &= run->ranks.items[i].complete;
+    hp_notes_add(run, merge->costs);
+}
+
+static int run_passes(struct merge *merge, struct hp_location *location, struct hp_error *err)
+{
+    if (hp_import_run(&merge->import, location, &merge->progress, err) < 0)
+        return -1;
+    hp_readings_fit_ticks(&merge->import.readings, &merge->run);
+    name_functions(merge, location->folder);
+    add_up_costs(merge);
+    match(merge);
+    align(merge);
+    hp_match_explain_unfinished(&merge->run, merge->costs);
+    summarise(merge, location);
+    if (hp_spool_check(&merge->blocks, err) < 0 || hp_spool_check(&merge->flights, err) < 0)
+        return -1;
+    errno = 0;
+    if (hp_store_write(merge->import.store, &merge->run) < 0)
+        return hp_output_fail(merge->blocks.folder, errno ? errno : EIO, err);
+    return 0;
+}
+
+int hp_passes_run(const struct hp_merge_request *request, struct hp_location *location,
+                  const char *folder, struct hp_store *store, struct hp_error *err)
+{
+    struct merge merge = {.request = request, .flights.fd = -1};
+    hp_run_init(&merge.run);
+    hp_progress_init(&merge.progress, request->command);
+    merge.import = (struct hp_import){.run = &merge.run, .store = store, .spool = &merge.blocks};
+    int status = -1;
+    if (hp_spool_init(&merge.blocks, folder, err) == 0 &&
+        hp_spool_init(&merge.flights, folder, err) == 0)
+        status = run_passes(&merge, location, err);
+    hp_progress_clear(&merge.progress);
+    hp_align_destroy(merge.clocks, merge.run.hosts.count);
+    hp_costs_destroy(merge.costs, merge.run.ranks.count);
+    hp_import_deinit(&merge.import);
+    hp_spool_deinit(&merge.flights);
+    hp_spool_deinit(&merge.blocks);
+    hp_run_deinit(&merge.run);
+    return status;
+}

@@ -1,0 +1,58 @@
+#include "merge/spool.h"
+
+#include "merge/output.h"
+#include "runtime/base/memory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+int hp_spool_init(struct hp_spool *spool, const char *folder, struct hp_error *err)
+{
+    char *path = hp_format("%s/.hprof-spool-XXXXXX", folder);
+    *spool = (struct hp_spool){.fd = mkostemp(path, O_CLOEXEC), .folder = folder};
+    if (spool->fd < 0)
+        spool->failure = errno;
+    else
+        unlink(path);
+    free(path);
+    return hp_spool_check(spool, err);
+}
+
+void hp_spool_deinit(struct hp_spool *spool)
+{
+    if (spool->fd >= 0)
+        close(spool->fd);
+    spool->fd = -1;
+}
+
+/* Takes the result of one read or write, and returns the bytes that it moved. */
+static size_t progress_of(struct hp_spool *spool, ssize_t result)
+{
+    if (result == 0 || (result < 0 && errno != EINTR))
+        spool->failure = result ? errno : EIO;
+    return result > 0 ? (size_t)result : 0;
+}
+
+uint64_t hp_spool_append(struct hp_spool *spool, const void *bytes, size_t size)
+{
+    uint64_t offset = atomic_fetch_add(&spool->size, size);
+    for (size_t done = 0; done < size && !spool->failure;)
+        done += progress_of(spool, pwrite(spool->fd, (const char *)bytes + done, size - done,
+                                          (off_t)(offset + done)));
+    return offset;
+}
+
+bool hp_spool_read(struct hp_spool *spool, uint64_t offset, void *bytes, size_t size)
+{
+    for (size_t done = 0; done < size && !spool->failure;)
+        done += progress_of(
+            spool, pread(spool->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+    return !spool->failure;
+}
+
+int hp_spool_check(const struct hp_spool *spool, struct hp_error *err)
+{
+    return spool->failure ? hp_output_fail(spool->folder, spool->failure, err) : 0;
+}

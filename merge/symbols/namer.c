@@ -1,0 +1,126 @@
+/* This uses libdw without libdwfl, which would ask debuginfod servers for missing files. */
+#include "merge/symbols/namer.h"
+
+#include "merge/symbols/demangle.h"
+#include "merge/symbols/ranges.h"
+#include "merge/symbols/symtab.h"
+#include "runtime/base/memory.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct hp_namer {
+    const struct hp_image *image;
+    const char *module;
+    struct hp_symtab *symtab;
+    struct hp_ranges functions; /* from the unwind tables */
+    uint64_t entry;
+    Dwarf *dwarf;
+    struct hp_ranges units; /* values are offsets of DIEs */
+};
+
+/* The units are asked one by one, because Clang writes no .debug_aranges. */
+static void index_units(struct hp_namer *namer)
+{
+    Dwarf_Off next;
+    size_t header_size;
+    for (Dwarf_Off offset = 0;
+         dwarf_nextcu(namer->dwarf, offset, &next, &header_size, NULL, NULL, NULL) == 0;
+         offset = next) {
+        Dwarf_Die unit;
+        Dwarf_Addr base, start, end;
+        if (!dwarf_offdie(namer->dwarf, offset + header_size, &unit))
+            continue;
+        /* Code that the linker discarded is left at address 0. */
+        for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;)
+            if (start > 1 && end > start)
+                hp_ranges_add(&namer->units, start, end - start, offset + header_size);
+    }
+    hp_ranges_sort(&namer->units);
+}
+
+struct hp_namer *hp_namer_create(const struct hp_image *image, const char *module)
+{
+    struct hp_namer *namer = hp_alloc(1, sizeof *namer);
+    *namer = (struct hp_namer){.image = image, .module = module, .symtab = hp_symtab_create(image)};
+    GElf_Ehdr header;
+    if (image->elf && gelf_getehdr(image->elf, &header))
+        namer->entry = header.e_entry;
+    hp_ranges_add_unwind_entries(&namer->functions, image->elf);
+    hp_ranges_sort(&namer->functions);
+
+    Elf *const sources[] = {image->debug, image->elf, image->original};
+    for (size_t i = 0; i < HP_COUNT_OF(sources) && !namer->dwarf; i++)
+        if (sources[i])
+            namer->dwarf = dwarf_begin_elf(sources[i], DWARF_C_READ, NULL);
+    if (namer->dwarf)
+        index_units(namer);
+    return namer;
+}
+
+void hp_namer_destroy(struct hp_namer *namer)
+{
+    dwarf_end(namer->dwarf);
+    hp_symtab_destroy(namer->symtab);
+    free(namer->functions.items);
+    free(namer->units.items);
+    free(namer);
+}
+
+void hp_symbol_deinit(struct hp_symbol *symbol)
+{
+    free(symbol->name);
+    free(symbol->full_name);
+    free(symbol->file);
+}
+
+static void find_line(Dwarf_Die *unit, uint64_t address, struct hp_symbol *symbol)
+{
+    Dwarf_Line *line = dwarf_getsrc_die(unit, address);
+    const char *file = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
+    int number = 0;
+    if (!file || dwarf_lineno(line, &number) < 0 || number <= 0)
+        return;
+    Dwarf_Attribute attribute;
+    const char *folder = dwarf_formstring(dwarf_attr(unit, DW_AT_comp_dir, &attribute));
+    bool relative = file[0] != '/' && folder && folder[0] == '/';
+    symbol->file = relative ? hp_format("%s/%s", folder, file) : hp_strdup(file);
+    symbol->line = (uint32_t)number;
+}
+
+static bool is_fortran(Dwarf_Die *unit)
+{
+    enum {
+        FORTRAN_18 = 0x2d,
+        FORTRAN_23 = 0x3e
+    };
+    int language = dwarf_srclang(unit);
+    return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+           language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+           language == DW_LANG_Fortran08 || language == FORTRAN_18 || language == FORTRAN_23;
+}
+
+struct hp_symbol hp_namer_find(struct hp_namer *namer, uint64_t address)
+{
+    const struct hp_range *function = hp_ranges_find(&namer->functions, address);
+    struct hp_symbol symbol = {.start = function ? function->start : address,
+                               .entry = function && function->start == namer->entry};
+    bool fortran = hp_symtab_uses_fortran(namer->symtab);
+    Dwarf_Die unit;
+    const struct hp_range *range = hp_ranges_find(&namer->units, address);
+    if (range && dwarf_offdie(namer->dwarf, range->value, &unit)) {
+        find_line(&unit, address, &symbol);
+        fortran = is_fortran(&unit);
+    }
+    struct hp_linker_name found = hp_symtab_find(namer->symtab, address);
+    if (!found.text)
+        found.text = hp_plt_name(namer->image, namer->module, address);
+    if (found.text)
+        hp_demangle(found.text, fortran, &symbol.name, &symbol.full_name);
+    symbol.scope = found.scope;
+    symbol.fragment = found.fragment;
+    free(found.text);
+    return symbol;
+}

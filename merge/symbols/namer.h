@@ -1,0 +1,30 @@
+/* What is known about the addresses of one module. */
+#ifndef HP_MERGE_SYMBOLS_NAMER_H
+#define HP_MERGE_SYMBOLS_NAMER_H
+
+#include "merge/symbols/image.h"
+
+#include <stdbool.h>
+
+struct hp_symbol {
+    char *name, *full_name; /* demangled; NULL if no symbol holds the address */
+    uint64_t scope;         /* tells static functions of one name apart */
+    uint64_t start;         /* without a name: where the function begins, or else the address */
+    char *file;             /* NULL if unknown */
+    uint32_t line;
+    bool fragment; /* in a piece that the compiler split off the function */
+    bool entry;    /* in the function at the module's entry point */
+};
+
+void hp_symbol_deinit(struct hp_symbol *symbol);
+
+struct hp_namer;
+
+/* The image and the module's name must outlive the namer. */
+struct hp_namer *hp_namer_create(const struct hp_image *image, const char *module);
+void hp_namer_destroy(struct hp_namer *namer);
+
+/* `address` is an ELF virtual address. */
+struct hp_symbol hp_namer_find(struct hp_namer *namer, uint64_t address);
+
+#endif

@@ -1,0 +1,204 @@
+/* From stacks of addresses to the tree that the user sees. */
+#include "merge/symbols/stacks.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    START_UP_DEPTH = 3 /* _start, __libc_start_main, __libc_start_call_main */
+};
+
+/* What became of a stack. */
+struct placement {
+    struct hp_run_path_row path; /* for time spent in the stack itself */
+    uint32_t below;              /* the node under which its callees go */
+    uint32_t binding;            /* the outermost of the binding frames that it ends in, or none */
+    uint32_t depth;
+};
+
+struct builder {
+    struct hp_stacks *stacks;
+    struct hp_run *run;
+    struct placement *placed;
+    struct hp_map node_index;
+};
+
+static bool starts_with_any(const char *text, const char *const *prefixes)
+{
+    for (; *prefixes; prefixes++)
+        if (strncmp(text, *prefixes, strlen(*prefixes)) == 0)
+            return true;
+    return false;
+}
+
+static bool is_any(const char *text, const char *const *names)
+{
+    for (; *names; names++)
+        if (strcmp(text, *names) == 0)
+            return true;
+    return false;
+}
+
+static const struct hp_frame *frame_of(const struct builder *builder, uint32_t stack)
+{
+    return &builder->stacks->frames.items[builder->stacks->stacks.items[stack].frame];
+}
+
+static const char *name_of(const struct builder *builder, const struct hp_frame *frame)
+{
+    return hp_run_text(builder->run, builder->run->functions.items[frame->function].name);
+}
+
+static const char *module_of(const struct builder *builder, const struct hp_frame *frame)
+{
+    return hp_run_text(builder->run, builder->run->functions.items[frame->function].module);
+}
+
+static uint32_t add_node(struct builder *builder, struct hp_node_row row)
+{
+    uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(row.parent, row.function)),
+                               hp_key_of(row.file, row.line));
+    uint64_t *known = hp_map_at(&builder->node_index, key);
+    if (!*known) {
+        *HP_PUSH(builder->run->nodes) = row;
+        *known = builder->run->nodes.count;
+    }
+    return (uint32_t)(*known - 1);
+}
+
+/* For a frame with nothing but start-up frames above it. */
+static bool is_start_up(const struct builder *builder, const struct hp_frame *frame, uint32_t depth)
+{
+    static const char *const libraries[] = {"libc.so",     "libc-2.", "libpthread.so",
+                                            "libpthread-", "ld-musl", NULL};
+    static const char *const prefixes[] = {"__libc_start_", "generic_start_main", NULL};
+    static const char *const names[] = {"_start",   "clone",        "__clone",      "clone3",
+                                        "__clone3", "start_thread", "thread_start", NULL};
+    if (frame->kind != HP_FRAME_CODE || depth >= START_UP_DEPTH)
+        return false;
+    if (depth == 0 && (frame->entry || strcmp(name_of(builder, frame), "_start") == 0))
+        return true;
+    return starts_with_any(module_of(builder, frame), libraries) &&
+           (!frame->named || starts_with_any(name_of(builder, frame), prefixes) ||
+            is_any(name_of(builder, frame), names));
+}
+
+static bool is_binding(const struct builder *builder, const struct hp_frame *frame)
+{
+    static const char *const libraries[] = {
+        "libmpi_mpifh", "libmpi_usempi", "libmpi_cxx", "libmpichfort",
+        "libmpifort",   "libmpichcxx",   "libmpicxx",  NULL};
+    return starts_with_any(module_of(builder, frame), libraries);
+}
+
+static void cut_suffix(char *text, const char *suffix)
+{
+    size_t length = strlen(text), cut = strlen(suffix);
+    if (length > cut && strcmp(text + length - cut, suffix) == 0)
+        text[length - cut] = '\0';
+}
+
+/* "MPI_Alltoallv" for ompi_alltoallv_f, mpi_alltoallv_ and the like; NULL for other names. */
+static char *function_behind(const char *binding)
+{
+    static const char *const prefixes[] = {"mpi_", "pmpi_", "ompi_", "pompi_", "pmpir_"};
+    static const char *const suffixes[] = {"_", "_", "_large", "_f08ts", "_f08", "_f"};
+    for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++) {
+        size_t length = strlen(prefixes[i]);
+        if (strncasecmp(binding, prefixes[i], length) != 0 || !binding[length])
+            continue;
+        char *name = hp_format("MPI_%s", binding + length), *rest = name + strlen("MPI_");
+        for (char *at = rest; *at; at++)
+            *at = (char)tolower((unsigned char)*at);
+        for (size_t j = 0; j < HP_COUNT_OF(suffixes); j++)
+            cut_suffix(rest, suffixes[j]);
+        *rest = (char)toupper((unsigned char)*rest);
+        return name;
+    }
+    return NULL;
+}
+
+/* The function on whose behalf a binding made the call `leaf`; HP_NONE if the program made it. */
+static uint32_t principal_of(struct builder *builder, const struct hp_frame *binding,
+                             const struct hp_frame *leaf)
+{
+    static const char *const helpers[] = {"MPI_Comm_size",
+                                          "MPI_Comm_rank",
+                                          "MPI_Comm_remote_size",
+                                          "MPI_Comm_test_inter",
+                                          "MPI_Cartdim_get",
+                                          "MPI_Topo_test",
+                                          "MPI_Graph_neighbors_count",
+                                          "MPI_Dist_graph_neighbors_count",
+                                          "MPI_Type_",
+                                          NULL};
+    if (!binding->named || !starts_with_any(name_of(builder, leaf), helpers))
+        return HP_NONE;
+    char *name = function_behind(name_of(builder, binding));
+    uint32_t function = HP_NONE;
+    /* A helper's own binding may call it under another name, as MPI_Type_extent does. */
+    if (name && !starts_with_any(name, helpers))
+        function = hp_stacks_label(builder->stacks, builder->run, HP_FRAME_MPI, name);
+    free(name);
+    return function;
+}
+
+static uint32_t node_above(const struct builder *builder, uint32_t stack)
+{
+    uint32_t parent = builder->stacks->stacks.items[stack].parent;
+    return parent == HP_NONE ? HP_NONE : builder->placed[parent].below;
+}
+
+static struct placement place(struct builder *builder, uint32_t stack)
+{
+    uint32_t parent = builder->stacks->stacks.items[stack].parent;
+    const struct hp_frame *frame = frame_of(builder, stack);
+    struct hp_node_row row = {node_above(builder, stack), frame->function, frame->file,
+                              frame->line};
+    struct placement own = {.path.counted = 1, .binding = HP_NONE};
+    uint32_t binding = HP_NONE;
+    if (parent != HP_NONE) {
+        const struct hp_frame *caller = frame_of(builder, parent);
+        own.depth = builder->placed[parent].depth + 1;
+        binding = builder->placed[parent].binding;
+        if (frame->fragment && !caller->fragment && caller->function == frame->function &&
+            row.parent != HP_NONE)
+            row.parent = builder->run->nodes.items[row.parent].parent;
+        /* Without the program's image, only this callee shows that the root was _start. */
+        if (own.depth == 1 && strcmp(name_of(builder, frame), "__libc_start_main") == 0)
+            row.parent = HP_NONE;
+    }
+    if (is_binding(builder, frame))
+        own.binding = binding == HP_NONE ? stack : binding;
+    if ((frame->kind == HP_FRAME_MPI || frame->kind == HP_FRAME_HPROF) && binding != HP_NONE) {
+        uint32_t principal = principal_of(builder, frame_of(builder, binding), frame);
+        row.parent = node_above(builder, binding);
+        if (principal != HP_NONE) {
+            row.function = principal;
+            own.path.counted = 0;
+        }
+    }
+    own.path.node = own.below = add_node(builder, row);
+    if (row.parent == HP_NONE && is_start_up(builder, frame, own.depth))
+        own.below = HP_NONE;
+    return own;
+}
+
+void hp_stacks_make_nodes(struct hp_stacks *stacks, struct hp_run *run)
+{
+    struct builder builder = {.stacks = stacks, .run = run};
+    const char *const roots[] = {
+        [HP_NODE_OFF_CPU] = HP_LABEL_OFF_CPU, [HP_NODE_UNSAMPLED] = HP_LABEL_UNSAMPLED};
+    for (size_t i = 0; i < HP_COUNT_OF(roots); i++) {
+        uint32_t function = hp_stacks_label(stacks, run, HP_FRAME_LABEL, roots[i]);
+        add_node(&builder, (struct hp_node_row){.parent = HP_NONE, .function = function});
+    }
+    builder.placed = hp_alloc(stacks->stacks.count, sizeof *builder.placed);
+    for (uint32_t i = 0; i < stacks->stacks.count; i++)
+        builder.placed[i] = place(&builder, i);
+    for (size_t i = 0; i < run->paths.count; i++)
+        run->paths.items[i] = builder.placed[run->paths.items[i].node].path;
+    free(builder.placed);
+    hp_map_deinit(&builder.node_index);
+}

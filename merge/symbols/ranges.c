@@ -1,0 +1,41 @@
+#include "merge/symbols/ranges.h"
+
+#include "merge/run.h"
+
+void hp_ranges_add(struct hp_ranges *ranges, uint64_t start, uint64_t size, uint64_t value)
+{
+    if (start + size > start)
+        *HP_PUSH(*ranges) = (struct hp_range){.start = start, .end = start + size, .value = value};
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct hp_range *a = left, *b = right;
+    if (a->start != b->start)
+        return HP_COMPARE(a->start, b->start);
+    return a->end != b->end ? HP_COMPARE(b->end, a->end) : HP_COMPARE(a->value, b->value);
+}
+
+void hp_ranges_sort(struct hp_ranges *ranges)
+{
+    hp_sort(ranges->items, ranges->count, sizeof *ranges->items, by_start);
+    uint64_t reach = 0;
+    for (size_t i = 0; i < ranges->count; i++)
+        reach = ranges->items[i].reach = HP_MAX(reach, ranges->items[i].end);
+}
+
+const struct hp_range *hp_ranges_find(const struct hp_ranges *ranges, uint64_t address)
+{
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    while (low-- > 0 && ranges->items[low].reach > address)
+        if (ranges->items[low].end > address)
+            return &ranges->items[low];
+    return NULL;
+}

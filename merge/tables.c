@@ -1,0 +1,259 @@
+#include "merge/tables.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct hp_field summary[] = {
+    HP_FIELD(hp_summary_row, inputs, HP_U64),
+    HP_FIELD(hp_summary_row, collectives_matched, HP_U64),
+    HP_FIELD(hp_summary_row, collectives_unmatched, HP_U64),
+    HP_FIELD(hp_summary_row, command, HP_U32),
+    HP_FIELD(hp_summary_row, program, HP_U32),
+    HP_FIELD(hp_summary_row, launch, HP_U32),
+    HP_FIELD(hp_summary_row, label, HP_U32),
+    HP_FIELD(hp_summary_row, started, HP_U32),
+    HP_FIELD(hp_summary_row, mpi_library, HP_U32),
+    HP_FIELD(hp_summary_row, debug_path, HP_U32),
+    HP_FIELD(hp_summary_row, sample_rate, HP_U32),
+    HP_FIELD(hp_summary_row, world_size, HP_I32),
+    HP_FIELD(hp_summary_row, complete, HP_U32),
+    {0},
+};
+
+static const struct hp_field notes[] = {
+    HP_FIELD(hp_note_row, text, HP_U32),
+    {0},
+};
+
+static const struct hp_field functions[] = {
+    HP_FIELD(hp_function_row, name, HP_U32),
+    HP_FIELD(hp_function_row, full_name, HP_U32),
+    HP_FIELD(hp_function_row, module, HP_U32),
+    HP_FIELD(hp_function_row, kind, HP_U32),
+    {0},
+};
+
+static const struct hp_field nodes[] = {
+    HP_FIELD(hp_node_row, parent, HP_U32),
+    HP_FIELD(hp_node_row, function, HP_U32),
+    HP_FIELD(hp_node_row, file, HP_U32),
+    HP_FIELD(hp_node_row, line, HP_U32),
+    {0},
+};
+
+static const struct hp_field ranks[] = {
+    HP_FIELD(hp_rank_row, begin_ns, HP_I64),
+    HP_FIELD(hp_rank_row, end_ns, HP_I64),
+    HP_FIELD(hp_rank_row, wall_ns, HP_I64),
+    HP_FIELD(hp_rank_row, compute_ns, HP_I64),
+    HP_FIELD(hp_rank_row, mpi_ns, HP_I64),
+    HP_FIELD(hp_rank_row, off_cpu_ns, HP_I64),
+    HP_FIELD(hp_rank_row, events_lost, HP_U64),
+    HP_FIELD(hp_rank_row, state_ticks, HP_U64),
+    HP_FIELD(hp_rank_row, profile_since, HP_U64),
+    HP_FIELD(hp_rank_row, costs, HP_U64),
+    HP_FIELD(hp_rank_row, object_costs, HP_U64),
+    HP_FIELD(hp_rank_row, sizes, HP_U64),
+    HP_FIELD(hp_rank_row, open_calls, HP_U64),
+    HP_FIELD(hp_rank_row, pending, HP_U64),
+    HP_FIELD(hp_rank_row, threads, HP_U64),
+    HP_FIELD(hp_rank_row, paths, HP_U64),
+    HP_FIELD(hp_rank_row, object_numbers, HP_U64),
+    HP_FIELD(hp_rank_row, blocks, HP_U64),
+    HP_FIELD(hp_rank_row, totals, HP_U64),
+    HP_FIELD(hp_rank_row, knots, HP_U64),
+    HP_FIELD(hp_rank_row, rank, HP_I32),
+    HP_FIELD(hp_rank_row, code, HP_I32),
+    HP_FIELD(hp_rank_row, host, HP_U32),
+    HP_FIELD(hp_rank_row, thread_count, HP_U32),
+    HP_FIELD(hp_rank_row, ending, HP_U32),
+    HP_FIELD(hp_rank_row, mpi_phase, HP_U32),
+    HP_FIELD(hp_rank_row, complete, HP_U32),
+    HP_FIELD(hp_rank_row, last_node, HP_U32),
+    HP_FIELD(hp_rank_row, cpus, HP_U32),
+    HP_FIELD(hp_rank_row, rank_process, HP_U32),
+    HP_FIELD(hp_rank_row, main_thread, HP_U32),
+    HP_FIELD(hp_rank_row, sample_rate, HP_U32),
+    HP_FIELD(hp_rank_row, closed, HP_U32),
+    HP_FIELD(hp_rank_row, damaged, HP_U32),
+    {0},
+};
+
+static const struct hp_field costs[] = {
+    HP_FIELD(hp_cost, node, HP_U32),
+    HP_FIELD(hp_cost, self_ns, HP_I64),
+    HP_FIELD(hp_cost, calls, HP_U64),
+    HP_FIELD(hp_cost, sent, HP_U64),
+    HP_FIELD(hp_cost, received, HP_U64),
+    HP_FIELD(hp_cost, samples, HP_U64),
+    {0},
+};
+
+static const struct hp_field object_costs[] = {
+    HP_FIELD(hp_object_cost, object, HP_U32),
+    HP_FIELD(hp_object_cost, self_ns, HP_I64),
+    HP_FIELD(hp_object_cost, calls, HP_U64),
+    HP_FIELD(hp_object_cost, sent, HP_U64),
+    HP_FIELD(hp_object_cost, received, HP_U64),
+    HP_FIELD(hp_object_cost, collectives, HP_U64),
+    {0},
+};
+
+static const struct hp_field sizes[] = {
+    HP_FIELD(hp_size_bin, function, HP_U32),
+    HP_FIELD(hp_size_bin, bin, HP_U32),
+    HP_FIELD(hp_size_bin, count, HP_U64),
+    {0},
+};
+
+static const struct hp_field unfinished[] = {
+    HP_FIELD(hp_unfinished_row, begin, HP_U64),
+    HP_FIELD(hp_unfinished_row, begin_ns, HP_I64),
+    HP_FIELD(hp_unfinished_row, duration_ns, HP_I64),
+    HP_FIELD(hp_unfinished_row, ordinal, HP_U64),
+    HP_FIELD(hp_unfinished_row, absent, HP_U64),
+    HP_FIELD(hp_unfinished_row, thread, HP_U32),
+    HP_FIELD(hp_unfinished_row, path, HP_U32),
+    HP_FIELD(hp_unfinished_row, node, HP_U32),
+    HP_FIELD(hp_unfinished_row, object, HP_U32),
+    HP_FIELD(hp_unfinished_row, peer, HP_I32),
+    HP_FIELD(hp_unfinished_row, tag, HP_I32),
+    HP_FIELD(hp_unfinished_row, op, HP_U32),
+    {0},
+};
+
+static const struct hp_field hosts[] = {
+    HP_FIELD(hp_host_row, offset_ns, HP_I64), HP_FIELD(hp_host_row, error_ns, HP_I64),
+    HP_FIELD(hp_host_row, drift_ppm, HP_F64), HP_FIELD(hp_host_row, drift_error_ppm, HP_F64),
+    HP_FIELD(hp_host_row, knots, HP_U64),     HP_FIELD(hp_host_row, name, HP_U32),
+    HP_FIELD(hp_host_row, method, HP_U32),    {0},
+};
+
+static const struct hp_field pairs[] = {
+    HP_FIELD(hp_pair, src, HP_I32),      HP_FIELD(hp_pair, dst, HP_I32),
+    HP_FIELD(hp_pair, messages, HP_U64), HP_FIELD(hp_pair, bytes, HP_U64),
+    HP_FIELD(hp_pair, matched, HP_U64),  HP_FIELD(hp_pair, unmatched, HP_U64),
+    HP_FIELD(hp_pair, reversed, HP_U64), {0},
+};
+
+static const struct hp_field objects[] = {
+    HP_FIELD(hp_run_object_row, id, HP_U64),
+    HP_FIELD(hp_run_object_row, members, HP_U64),
+    HP_FIELD(hp_run_object_row, kind, HP_U32),
+    HP_FIELD(hp_run_object_row, size, HP_U32),
+    HP_FIELD(hp_run_object_row, name, HP_U32),
+    HP_FIELD(hp_run_object_row, creator, HP_U32),
+    {0},
+};
+
+static const struct hp_field members[] = {
+    HP_FIELD(hp_member_row, first, HP_I32),
+    HP_FIELD(hp_member_row, stride, HP_I32),
+    HP_FIELD(hp_member_row, count, HP_I32),
+    {0},
+};
+
+static const struct hp_field knots[] = {
+    HP_FIELD(hp_knot, x, HP_I64),
+    HP_FIELD(hp_knot, y, HP_I64),
+    {0},
+};
+
+static const struct hp_field threads[] = {
+    HP_FIELD(hp_run_thread_row, begin, HP_U64),
+    HP_FIELD(hp_run_thread_row, process, HP_U32),
+    HP_FIELD(hp_run_thread_row, pid, HP_I32),
+    HP_FIELD(hp_run_thread_row, tid, HP_I32),
+    {0},
+};
+
+static const struct hp_field paths[] = {
+    HP_FIELD(hp_run_path_row, node, HP_U32),
+    HP_FIELD(hp_run_path_row, counted, HP_U32),
+    {0},
+};
+
+static const struct hp_field object_numbers[] = {
+    HP_FIELD(hp_object_number_row, number, HP_U32),
+    HP_FIELD(hp_object_number_row, object, HP_U32),
+    {0},
+};
+
+static const struct hp_field blocks[] = {
+    HP_FIELD(hp_block_row, begin, HP_U64),
+    HP_FIELD(hp_block_row, end, HP_U64),
+    HP_FIELD(hp_block_row, thread, HP_U32),
+    HP_FIELD(hp_block_row, event_count, HP_U32),
+    HP_FIELD(hp_block_row, signature_chunk, HP_U32),
+    HP_FIELD(hp_block_row, signature_count, HP_U32),
+    {0},
+};
+
+static const struct hp_field totals[] = {
+    HP_FIELD_AS("sent", hp_total_row, signature.sent, HP_U64),
+    HP_FIELD_AS("received", hp_total_row, signature.received, HP_U64),
+    HP_FIELD_AS("path", hp_total_row, signature.path, HP_U32),
+    HP_FIELD_AS("object", hp_total_row, signature.object, HP_U32),
+    HP_FIELD_AS("peer", hp_total_row, signature.peer, HP_I32),
+    HP_FIELD_AS("tag", hp_total_row, signature.tag, HP_I32),
+    HP_FIELD_AS("request", hp_total_row, signature.request, HP_U32),
+    HP_FIELD_AS("kind", hp_total_row, signature.kind, HP_U8),
+    HP_FIELD_AS("op", hp_total_row, signature.op, HP_U8),
+    HP_FIELD_AS("flags", hp_total_row, signature.flags, HP_U16),
+    HP_FIELD(hp_total_row, count, HP_U64),
+    HP_FIELD(hp_total_row, length, HP_U64),
+    HP_FIELD(hp_total_row, thread, HP_U32),
+    HP_FIELD(hp_total_row, process, HP_U32),
+    {0},
+};
+
+#define TABLE(name, row, fields, for_events)                                                       \
+    {                                                                                              \
+        {#name, sizeof(row), fields}, offsetof(struct hp_run, name), for_events                    \
+    }
+
+const struct hp_run_table hp_run_tables[] = {
+    TABLE(strings, char, NULL, false),
+    TABLE(summary, struct hp_summary_row, summary, false),
+    TABLE(notes, struct hp_note_row, notes, false),
+    TABLE(functions, struct hp_function_row, functions, false),
+    TABLE(nodes, struct hp_node_row, nodes, false),
+    TABLE(ranks, struct hp_rank_row, ranks, false),
+    TABLE(costs, struct hp_cost, costs, false),
+    TABLE(object_costs, struct hp_object_cost, object_costs, false),
+    TABLE(sizes, struct hp_size_bin, sizes, false),
+    TABLE(open_calls, struct hp_unfinished_row, unfinished, false),
+    TABLE(pending, struct hp_unfinished_row, unfinished, false),
+    TABLE(hosts, struct hp_host_row, hosts, false),
+    TABLE(pairs, struct hp_pair, pairs, false),
+    TABLE(objects, struct hp_run_object_row, objects, false),
+    TABLE(members, struct hp_member_row, members, false),
+    TABLE(knots, struct hp_knot, knots, true),
+    TABLE(threads, struct hp_run_thread_row, threads, true),
+    TABLE(paths, struct hp_run_path_row, paths, true),
+    TABLE(object_numbers, struct hp_object_number_row, object_numbers, true),
+    TABLE(blocks, struct hp_block_row, blocks, true),
+    TABLE(totals, struct hp_total_row, totals, true),
+};
+
+const size_t hp_run_table_count = HP_COUNT_OF(hp_run_tables);
+
+struct hp_rows hp_run_get_rows(const struct hp_run *run, const struct hp_run_table *table)
+{
+    struct hp_rows rows;
+    memcpy(&rows, (const char *)run + table->offset, sizeof rows);
+    return rows;
+}
+
+void hp_run_set_rows(struct hp_run *run, const struct hp_run_table *table, struct hp_rows rows)
+{
+    memcpy((char *)run + table->offset, &rows, sizeof rows);
+}
+
+void hp_run_deinit(struct hp_run *run)
+{
+    for (size_t i = 0; i < hp_run_table_count; i++)
+        free(hp_run_get_rows(run, &hp_run_tables[i]).items);
+    hp_map_deinit(&run->string_index);
+    *run = (struct hp_run){0};
+}
