@@ -233,16 +233,22 @@ void hp_stream_close(struct hp_stream *stream)
     free(stream);
 }
 
+/* Word by word: a wider load of what was just stored in pieces stalls the processor. */
+static bool same_signature(const hp_word *a, const hp_word *b)
+{
+    return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
+}
+
 static uint16_t intern(struct hp_stream *stream, const struct hp_signature *signature)
 {
-    uint64_t words[5];
-    memcpy(words, signature, sizeof words);
+    const hp_word *words = (const hp_word *)signature;
     uint64_t hash = words[0] * 0x9e3779b97f4a7c15u + words[1] * 0xc2b2ae3d27d4eb4fu +
                     words[2] * 0xbf58476d1ce4e5b9u + words[3] * 0x94d049bb133111ebu +
                     words[4] * 0xff51afd7ed558ccdu;
     size_t at = hash >> __builtin_clzll(INDEX_SLOTS - 1);
     for (; stream->index[at]; at = (at + 1) % INDEX_SLOTS)
-        if (memcmp(&stream->signatures.items[stream->index[at] - 1], words, sizeof words) == 0)
+        if (same_signature((const hp_word *)&stream->signatures.items[stream->index[at] - 1],
+                           words))
             return stream->index[at] - 1;
     *HP_PUSH(stream->signatures) = *signature;
     stream->index[at] = (uint16_t)stream->signatures.count;

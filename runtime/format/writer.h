@@ -11,6 +11,9 @@
 
 struct hp_writer;
 
+/* For reading and writing a signature eight bytes at a time. */
+typedef uint64_t __attribute__((may_alias)) hp_word;
+
 /* Replaces whatever is at `path`: the caller has claimed it. NULL on failure. */
 struct hp_writer *hp_writer_create(const char *path, struct hp_error *err);
 

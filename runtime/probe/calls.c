@@ -5,6 +5,10 @@
 #include "runtime/probe/path_cache.h"
 #include "runtime/probe/thread.h"
 
+enum {
+    PREFETCH_BYTES = 512
+};
+
 /* A call that really is inside another has a deeper frame. If it has not, the other one was left
  * by an exception or a longjmp out of an error handler, and will never finish. */
 static bool is_nested(const struct hp_thread *thread, struct hp_call_site site)
@@ -59,9 +63,12 @@ static void emit(struct hp_thread *thread, const struct hp_signature *operation)
         thread->call_state = HP_CALL_DROPPED;
         return;
     }
+    /* The ring was last touched by the recorder's core, so it is only written, never read. */
+    __builtin_prefetch((char *)body + PREFETCH_BYTES, 1);
+    uint16_t flags = operation->flags | atomic_load_explicit(&hp_event_flags, memory_order_relaxed);
     body->signature = *operation;
     body->signature.path = thread->call_path;
-    body->signature.flags |= atomic_load_explicit(&hp_event_flags, memory_order_relaxed);
+    body->signature.flags = flags;
     if (thread->call_state == HP_CALL_OPEN) {
         uint64_t end = hp_now();
         if (HP_UNLIKELY(end - thread->call_begin > thread->long_call_ticks))

@@ -72,9 +72,11 @@ static bool read_event(struct source *source)
     if (!take(source, &event, sizeof event) || !timeline->sink ||
         event.signature.kind > HP_EVENT_RESUME || event.signature.op > HP_OP_FILE)
         return false;
-    event.signature.path = path_row(source->reader, event.signature.path);
-    if (event.signature.path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
+    uint32_t path = path_row(source->reader, event.signature.path);
+    if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
         return false;
+    /* Stored with its neighbour, since the writer loads the two together at once. */
+    *(hp_word *)&event.signature.path = (uint64_t)event.signature.object << 32 | path;
     hp_timeline_add(timeline, &event);
     if (event.signature.kind == HP_EVENT_THREAD_END)
         hp_timeline_close(timeline);

@@ -140,7 +140,8 @@ void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event)
     event->begin = HP_MAX(event->begin, timeline->end);
     bool muted =
         (event->signature.flags & HP_FLAG_PAUSED) || !in_window(timeline->sink, event->begin);
-    event->signature.flags &= ~HP_FLAG_PAUSED;
+    if (muted)
+        event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {
         timeline->sink->calling_threads += !timeline->has_calls;
         timeline->has_calls = true;
