@@ -3,10 +3,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c gprof/*.c model/*.c text/*.c views/*.c w
 add_library(hp_analysis STATIC ${sources})
 target_link_libraries(hp_analysis PUBLIC hp_base m)
 
-if(TARGET hp_merge)
 foreach(command merge report)
   add_executable(hprof-${command} commands/hprof_${command}.c commands/command.c)
   target_link_libraries(hprof-${command} hp_analysis hp_merge)
   install(TARGETS hprof-${command} DESTINATION bin)
 endforeach()
-endif()

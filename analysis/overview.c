@@ -1,8 +1,10 @@
 #include "analysis/overview.h"
 
 #include "analysis/gprof/gprof.h"
+#include "analysis/model/stops.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/prose.h"
+#include "analysis/views/hangs.h"
 #include "analysis/views/imbalance.h"
 #include "analysis/views/summary.h"
 
@@ -10,6 +12,7 @@
 #include <string.h>
 
 enum {
+    HANG_GROUPS = 6,
     WORKING_ROWS = 5,
     WAITING_ROWS = 3,
     FLAT_ROWS = 8,
@@ -51,11 +54,16 @@ static void print_next_steps(const struct hp_profile *profile, FILE *out)
 
 void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
 {
+    if (hp_stops_exist(tree->profile)) {
+        hp_hangs_print(tree, HANG_GROUPS, out);
+        fputc('\n', out);
+    }
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, tree);
     hp_summary_print(&imbalance, tree, out);
     fputc('\n', out);
-    hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
+    if (tree->profile->rank_count > 1)
+        hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
     hp_imbalance_deinit(&imbalance);
     if (tree->paths.count) {
         hp_gprof_print_flat(tree, (struct hp_gprof_style){.top = FLAT_ROWS, .excerpt = true}, out);

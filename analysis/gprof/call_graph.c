@@ -54,10 +54,11 @@ static void print_name(const struct printer *printer, const struct hp_gprof_entr
         fprintf(printer->out, "<cycle %u as a whole> [%zu]\n", entry->cycle, entry->number);
         return;
     }
+    bool listed = entry->printed || printer->style.excerpt; /* the whole graph has the rest */
     struct hp_phrase cycle = hp_phrase_format(" <cycle %u>", entry->cycle);
     struct hp_phrase suffix =
-        hp_phrase_format("%s %c%zu%c", entry->cycle ? cycle.text : "", entry->printed ? '[' : '(',
-                         entry->number, entry->printed ? ']' : ')');
+        hp_phrase_format("%s %c%zu%c", entry->cycle ? cycle.text : "", listed ? '[' : '(',
+                         entry->number, listed ? ']' : ')');
     char *name = hp_gprof_name(printer->tree, entry->function, printer->style.excerpt,
                                used + (int)strlen(suffix.text));
     fprintf(printer->out, "%s%s\n", name, suffix.text);

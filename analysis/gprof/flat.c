@@ -53,18 +53,29 @@ static struct layout lay_out(const struct hp_call_tree *tree, const struct hp_or
     };
 }
 
+/* Measured, because the kernel's tick may not deliver the rate that was asked for. */
+static void print_sample_weight(const struct hp_call_tree *tree, FILE *out)
+{
+    double ns = 0, samples = 0;
+    for (size_t f = 0; f < tree->profile->function_count; f++) {
+        ns += tree->functions[f].samples ? (double)tree->functions[f].self_ns : 0;
+        samples += (double)tree->functions[f].samples;
+    }
+    if (samples > 0)
+        fprintf(out, "\nEach sample counts as %.2g seconds.\n", ns / samples / 1e9);
+    else
+        fputs("\nNo samples were taken.\n", out);
+}
+
 static void print_heading(const struct hp_call_tree *tree, const struct layout *layout,
                           bool excerpt, FILE *out)
 {
-    uint32_t rate = tree->profile->sample_rate;
     int wider = layout->scale.wider;
     fputs("Flat profile:\n", out);
-    if (!excerpt && rate)
-        fprintf(out, "\nEach sample counts as %g seconds.\n", 1.0 / rate);
-    else if (!excerpt)
-        fputs("\nSampling was off.\n", out);
-    fprintf(out, "  %%   %*s %*s %*s %8s %8s\n", 10 + wider, "cumulative", 6 + wider, "self",
-            layout->calls_width + 1, "", "self", "total");
+    if (!excerpt)
+        print_sample_weight(tree, out);
+    fprintf(out, "  %%   %*s %*s %*s %8s %9s\n", 10 + wider, "cumulative", 6 + wider, "self",
+            layout->calls_width, "", "self", "total");
     fprintf(out, " time %*s %*s %*s %8s %8s  name\n", 9 + wider, "seconds", 9 + wider, "seconds",
             layout->calls_width, "calls", layout->unit, layout->unit);
 }

@@ -1,8 +1,10 @@
 #include "analysis/model/call_graph.h"
 
+#include "analysis/model/digraph.h"
 #include "runtime/base/map.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static void collect_arcs(struct hp_call_graph *graph)
 {
@@ -51,80 +53,26 @@ static void link_arcs(struct hp_call_graph *graph)
     }
 }
 
-/* Tarjan's search for strongly connected components, with its recursion in `visits`. */
-struct visit {
-    uint32_t number, lowest; /* from 1; 0 until it is reached */
-    uint32_t from, next_arc;
-    bool placed;
-};
-
-struct search {
-    struct hp_call_graph *graph;
-    struct visit *visits;
-    uint32_t *pending;
-    uint32_t reached, pending_count, placed_count;
-};
-
-static uint32_t enter(struct search *search, uint32_t function, uint32_t from)
-{
-    search->reached++;
-    search->visits[function] = (struct visit){
-        .number = search->reached,
-        .lowest = search->reached,
-        .from = from,
-        .next_arc = search->graph->vertices[function].first_out,
-    };
-    search->pending[search->pending_count++] = function;
-    return function;
-}
-
-static void place_component(struct search *search, uint32_t root)
-{
-    struct hp_call_graph *graph = search->graph;
-    bool alone = search->pending[search->pending_count - 1] == root;
-    uint32_t cycle = alone ? 0 : ++graph->cycle_count, member;
-    do {
-        member = search->pending[--search->pending_count];
-        search->visits[member].placed = true;
-        graph->vertices[member].cycle = cycle;
-        graph->callees_first[search->placed_count++] = member;
-    } while (member != root);
-}
-
-/* Follows one arc from `at`, or leaves it. Returns the function to go on with. */
-static uint32_t step(struct search *search, uint32_t at)
-{
-    struct visit *visit = &search->visits[at];
-    if (visit->next_arc == HP_NONE) {
-        if (visit->lowest == visit->number)
-            place_component(search, at);
-        else if (visit->lowest < search->visits[visit->from].lowest)
-            search->visits[visit->from].lowest = visit->lowest;
-        return visit->from;
-    }
-    const struct hp_arc *arc = &search->graph->arcs.items[visit->next_arc];
-    const struct visit *callee = &search->visits[arc->callee];
-    visit->next_arc = arc->next_out;
-    if (!callee->number)
-        return enter(search, arc->callee, at);
-    if (!callee->placed)
-        visit->lowest = HP_MIN(visit->lowest, callee->number);
-    return at;
-}
-
 static void find_cycles(struct hp_call_graph *graph)
 {
     size_t count = graph->tree->profile->function_count;
-    struct search search = {.graph = graph,
-                            .visits = hp_alloc(count, sizeof *search.visits),
-                            .pending = hp_alloc(count, sizeof *search.pending)};
-    for (uint32_t f = 0; f < count; f++) {
-        uint32_t at = search.visits[f].number ? HP_NONE : enter(&search, f, HP_NONE);
-        while (at != HP_NONE)
-            at = step(&search, at);
+    struct hp_digraph calls = {0};
+    for (size_t f = 0; f < count; f++)
+        hp_digraph_add_vertex(&calls);
+    for (size_t a = 0; a < graph->arcs.count; a++)
+        if (graph->arcs.items[a].caller != HP_NONE)
+            hp_digraph_add_edge(&calls, graph->arcs.items[a].caller, graph->arcs.items[a].callee);
+    hp_digraph_find_components(&calls);
+    memcpy(graph->callees_first, calls.order, count * sizeof *calls.order);
+    for (size_t i = 1; i < count; i++) {
+        if (calls.component[calls.order[i - 1]] != calls.component[calls.order[i]])
+            continue;
+        struct hp_vertex *earlier = &graph->vertices[calls.order[i - 1]];
+        if (!earlier->cycle)
+            earlier->cycle = ++graph->cycle_count;
+        graph->vertices[calls.order[i]].cycle = earlier->cycle;
     }
-    free(search.visits);
-    free(search.pending);
+    hp_digraph_deinit(&calls);
 }
 
 void hp_call_graph_init(struct hp_call_graph *graph, const struct hp_call_tree *tree)

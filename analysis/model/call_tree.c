@@ -217,6 +217,13 @@ bool hp_function_is_off_cpu(const struct hp_function *function)
     return function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_OFF_CPU) == 0;
 }
 
+bool hp_function_starts_or_ends_mpi(const struct hp_function *function)
+{
+    return function->kind == HP_FRAME_MPI && (strcmp(function->name, "MPI_Init") == 0 ||
+                                              strcmp(function->name, "MPI_Init_thread") == 0 ||
+                                              strcmp(function->name, "MPI_Finalize") == 0);
+}
+
 const char *hp_frame_kind_name(enum hp_frame_kind kind)
 {
     switch (kind) {

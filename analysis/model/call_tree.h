@@ -48,10 +48,17 @@ int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, u
 /* The functions that ran, by descending self time. The caller frees the items. */
 struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree);
 
+/* The function's name; NULL for HP_NONE. */
+static inline const char *hp_call_tree_name(const struct hp_call_tree *tree, uint32_t function)
+{
+    return function == HP_NONE ? NULL : tree->functions[function].name;
+}
+
 /* The name, with its module if another has the same name. The caller frees it. */
 char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
 
 bool hp_function_is_off_cpu(const struct hp_function *function);
+bool hp_function_starts_or_ends_mpi(const struct hp_function *function);
 
 /* "code", "label", "mpi" or "hprof". */
 const char *hp_frame_kind_name(enum hp_frame_kind kind);

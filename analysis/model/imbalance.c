@@ -5,7 +5,6 @@
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const double FEW_SAMPLES = 5;
 static const double LEAST_FINDING_NS = 10e6;
@@ -54,20 +53,13 @@ static struct function_times *collect_times(const struct hp_call_tree *tree)
     return functions;
 }
 
-static bool starts_or_ends_mpi(const struct hp_function *function)
-{
-    return function->kind == HP_FRAME_MPI && (strcmp(function->name, "MPI_Init") == 0 ||
-                                              strcmp(function->name, "MPI_Init_thread") == 0 ||
-                                              strcmp(function->name, "MPI_Finalize") == 0);
-}
-
 static struct scale measure_scale(const struct hp_call_tree *tree)
 {
     const struct hp_profile *profile = tree->profile;
     struct scale scale = {0};
     for (size_t f = 0; f < profile->function_count; f++) {
         scale.samples += (double)tree->functions[f].samples;
-        if (!starts_or_ends_mpi(&profile->functions[f]))
+        if (!hp_function_starts_or_ends_mpi(&profile->functions[f]))
             scale.active_ns += (double)tree->functions[f].self_ns / (double)profile->rank_count;
     }
     for (size_t r = 0; r < profile->rank_count; r++) {

@@ -31,6 +31,8 @@ struct hp_run_totals hp_run_totals_of(const struct hp_call_tree *tree)
         totals.samples += tree->functions[f].samples;
         if (profile->functions[f].kind == HP_FRAME_MPI)
             totals.mpi_calls += tree->functions[f].calls;
+        if (hp_function_starts_or_ends_mpi(&profile->functions[f]))
+            totals.init_and_finalize_ns += tree->functions[f].self_ns;
     }
     for (size_t i = 0; i < profile->pair_count; i++) {
         const struct hp_pair *pair = &profile->pairs[i];

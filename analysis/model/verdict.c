@@ -43,7 +43,7 @@ static void add_lead(struct hp_prose *prose, const struct hp_spread *spread)
 {
     hp_prose_begin(prose, hp_phrase_ranks(&spread->slow).text);
     hp_prose_add(prose, " %s %s more than the others ",
-                 hp_phrase_verb(&spread->slow, "spends", "each spend"),
+                 hp_phrase_verb(&spread->slow, "spends", "spend on average"),
                  hp_phrase_time(spread->lead_ns).text);
 }
 
@@ -113,7 +113,7 @@ static void add_waiters(struct hp_prose *prose, const struct hp_call_tree *tree,
         struct hp_rank_set waiters = {0};
         double extra = find_waiters(&waiters, tree->profile, &work->slow, &sites, s, means[s]);
         hp_prose_begin(prose, hp_phrase_ranks(&waiters).text);
-        hp_prose_add(prose, " %s %s more", hp_phrase_verb(&waiters, "spends", "each spend"),
+        hp_prose_add(prose, " %s %s more", hp_phrase_verb(&waiters, "spends", "spend on average"),
                      hp_phrase_time(extra).text);
         if (i == 0)
             hp_prose_add(prose, " than %s", hp_phrase_ranks(&work->slow).text);
@@ -172,9 +172,8 @@ static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbal
     double excess = hp_spread_excess(&busy);
     if (!busy.slow.count ||
         excess < fmax(BALANCED_WITHIN * imbalance->active_ns, LEAST_EXCESS_NS)) {
-        hp_prose_add(prose,
-                     "The load is balanced: no rank spends more than %s over the mean of %s "
-                     "outside MPI.",
+        hp_prose_begin(prose, "The load is balanced:");
+        hp_prose_add(prose, " no rank spends more than %s over the mean of %s outside MPI.",
                      hp_phrase_time(excess).text, hp_phrase_time(busy.mean_ns).text);
         add_hottest(prose, tree);
     } else {
@@ -190,10 +189,12 @@ static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbal
 char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     struct hp_prose prose = {0};
+    if (imbalance->count && !tree->profile->complete)
+        hp_prose_add(&prose, "This covers only what was recorded of an incomplete run.");
     if (!imbalance->count) {
         hp_prose_add(&prose, "No time was recorded, so there is nothing to compare.");
     } else if (tree->profile->rank_count == 1) {
-        hp_prose_add(&prose, "With one rank there is no balance to judge.");
+        hp_prose_begin(&prose, "With one rank there is no balance to judge.");
         add_hottest(&prose, tree);
     } else if (imbalance->rows[0].finding) {
         add_findings(&prose, imbalance, tree);

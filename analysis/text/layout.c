@@ -97,12 +97,24 @@ char *hp_text_fit(const char *text, size_t width)
     return fitted;
 }
 
+/* The end of the word at `word`. A number stays with the word after it, which is often its unit. */
+static char *end_of_word(char *word)
+{
+    char *end = word + strcspn(word, " ");
+    if (*end && word + strspn(word, "0123456789.") == end)
+        end += 1 + strcspn(end + 1, " ");
+    return end;
+}
+
 void hp_text_wrap(FILE *out, const char *label, const char *text)
 {
-    char *clean = hp_text_clean(text), *rest = NULL;
+    char *clean = hp_text_clean(text);
     size_t indent = strlen(label), column = indent;
     fputs(label, out);
-    for (char *word = strtok_r(clean, " ", &rest); word; word = strtok_r(NULL, " ", &rest)) {
+    for (char *word = clean + strspn(clean, " "), *next; *word; word = next) {
+        char *end = end_of_word(word);
+        next = end + strspn(end, " ");
+        *end = 0;
         size_t width = hp_text_width(word);
         if (column > indent && column + 1 + width > HP_PAGE_WIDTH) {
             fprintf(out, "\n%*s", (int)indent, "");

@@ -11,7 +11,8 @@ enum {
     WAITING_LISTED = 10
 };
 
-static const double LEAST_PART_SHOWN = 0.005; /* of the run, in the brief form */
+/* Parts of the run, for the brief form. */
+static const double LEAST_PART_SHOWN = 0.005, LEAST_NOISE_SHOWN = 0.02;
 
 static const struct hp_column columns[] = {
     {.name = "name", .type = HP_TEXT},
@@ -67,37 +68,41 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_imbalance_deinit(&imbalance);
 }
 
+/* Gives time outside MPI, since a caller's total is much the same on the ranks that wait. */
 static void add_text_row(const struct hp_imbalance_row *row, const struct hp_call_tree *tree,
                          struct hp_table *table)
 {
-    const struct hp_spread *total = &row->total;
+    const struct hp_spread *work = &row->work;
     char *label = hp_call_tree_label(tree, row->function);
-    char *slow = hp_rank_set_format(&total->slow, 0);
-    char *most = hp_format("%d (noise)", tree->profile->ranks[total->max_index].rank);
-    HP_TABLE_ADD(table, {.text = label}, {.integer = total->min_ns},
-                 {.integer = llround(total->mean_ns)}, {.integer = total->max_ns},
-                 {.real = max_over_mean(total)},
-                 {.integer = *slow ? tree->profile->ranks[total->min_index].rank : HP_UNKNOWN},
-                 {.text = *slow && row->work.slow.count && !row->significant ? most : slow});
-    free(most);
+    char *slow = hp_rank_set_format(&work->slow, 0);
+    struct hp_phrase noise =
+        hp_phrase_format("%d (noise)", tree->profile->ranks[work->max_index].rank);
+    HP_TABLE_ADD(table, {.text = label}, {.integer = work->min_ns},
+                 {.integer = llround(work->mean_ns)}, {.integer = work->max_ns},
+                 {.real = max_over_mean(work)},
+                 {.integer = *slow ? tree->profile->ranks[work->min_index].rank : HP_UNKNOWN},
+                 {.text = *slow && !row->significant ? noise.text : slow});
     free(slow);
     free(label);
 }
 
+/* Leaves out rows after the first that are small against `scale_ns`. */
 static size_t print_rows(const char *title, const struct hp_imbalance_row *rows, size_t count,
-                         double least_ns, const struct hp_call_tree *tree, FILE *out)
+                         double scale_ns, const struct hp_call_tree *tree, FILE *out)
 {
+    if (!count)
+        return 0;
     struct hp_table table;
     hp_table_init(&table, title, text_columns);
-    for (size_t i = 0; i < count; i++)
-        if (rows[i].own_ns >= least_ns)
+    for (size_t i = 0; i < count; i++) {
+        double least = rows[i].significant ? LEAST_PART_SHOWN : LEAST_NOISE_SHOWN;
+        if (i == 0 || rows[i].own_ns >= least * scale_ns)
             add_text_row(&rows[i], tree, &table);
-    size_t shown = table.row_count;
-    if (shown) {
-        fprintf(out, "%s\n", title);
-        hp_text_writer.write(&table, out);
-        fputc('\n', out);
     }
+    fprintf(out, "%s\n", title);
+    hp_text_writer.write(&table, out);
+    fputc('\n', out);
+    size_t shown = table.row_count;
     hp_table_deinit(&table);
     return shown;
 }
@@ -105,14 +110,14 @@ static size_t print_rows(const char *title, const struct hp_imbalance_row *rows,
 size_t hp_imbalance_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
                           size_t working, size_t waiting, bool brief, FILE *out)
 {
-    double least_ns = brief ? fmax(LEAST_PART_SHOWN * imbalance->active_ns, 1) : 0;
+    double scale_ns = brief ? imbalance->active_ns : 0;
     size_t split = imbalance->working_count;
     size_t shown =
-        print_rows("Load imbalance by function (seconds per rank, with callees):", imbalance->rows,
-                   HP_MIN(split, working), least_ns, tree, out);
+        print_rows("Load imbalance by function (seconds per rank, with callees but without MPI):",
+                   imbalance->rows, HP_MIN(split, working), scale_ns, tree, out);
     return shown +
            print_rows("MPI calls, where early ranks wait for late ones:", imbalance->rows + split,
-                      HP_MIN(imbalance->count - split, waiting), least_ns, tree, out);
+                      HP_MIN(imbalance->count - split, waiting), scale_ns, tree, out);
 }
 
 static void print(const struct hp_study *study, FILE *out)

@@ -16,17 +16,15 @@ static const struct hp_column columns[] = {
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_function_sum *functions = study->tree->functions;
     struct hp_sites sites;
     hp_sites_init_mpi(&sites, study->tree);
     for (size_t i = 0; i < sites.by_time.count; i++) {
         const struct hp_site *site = &sites.all.items[sites.by_time.items[i].index];
-        HP_TABLE_ADD(table, {.text = functions[site->function].name},
-                     {.text = site->caller == HP_NONE ? NULL : functions[site->caller].name},
-                     {.text = site->file}, {.integer = hp_site_line(site)},
-                     {.integer = site->calls}, {.integer = site->self_ns},
-                     {.real = hp_study_percent(study, site->self_ns)}, {.integer = site->sent},
-                     {.integer = site->received});
+        HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, site->function)},
+                     {.text = hp_call_tree_name(study->tree, site->caller)}, {.text = site->file},
+                     {.integer = hp_site_line(site)}, {.integer = site->calls},
+                     {.integer = site->self_ns}, {.real = hp_study_percent(study, site->self_ns)},
+                     {.integer = site->sent}, {.integer = site->received});
     }
     if (!sites.all.count)
         hp_table_note(table, HP_NOTE_NO_MPI);

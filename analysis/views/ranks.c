@@ -47,11 +47,6 @@ static uint32_t last_caller(const struct hp_profile *profile, const struct hp_ra
     return parent == HP_NONE ? HP_NONE : profile->nodes[parent].function;
 }
 
-static const char *name_of(const struct hp_study *study, uint32_t function)
-{
-    return function == HP_NONE ? NULL : study->tree->functions[function].name;
-}
-
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     const struct hp_profile *profile = study->profile;
@@ -61,10 +56,10 @@ static void fill(const struct hp_study *study, struct hp_table *table)
             table, {.integer = rank->rank}, {.text = profile->hosts[rank->host].name},
             {.integer = rank->wall_ns}, {.integer = rank->compute_ns}, {.integer = rank->mpi_ns},
             {.integer = rank->off_cpu_ns}, {.text = hp_ending_describe(rank).text},
-            {.text = name_of(study, last_call(profile, rank))},
-            {.text = name_of(study, last_caller(profile, rank))}, {.integer = rank->complete},
-            {.integer = rank->threads}, {.text = rank->cpus}, {.integer = rank->begin_ns},
-            {.integer = rank->end_ns}, {.integer = rank->events_lost});
+            {.text = hp_call_tree_name(study->tree, last_call(profile, rank))},
+            {.text = hp_call_tree_name(study->tree, last_caller(profile, rank))},
+            {.integer = rank->complete}, {.integer = rank->threads}, {.text = rank->cpus},
+            {.integer = rank->begin_ns}, {.integer = rank->end_ns}, {.integer = rank->events_lost});
     }
 }
 
@@ -87,7 +82,7 @@ static void add_group(const struct hp_study *study, struct hp_order *members, si
     const struct hp_profile *profile = study->profile;
     hp_order_sort(members);
     const struct hp_rank *first = &profile->ranks[members->items[0].index];
-    const char *call = name_of(study, last_call(profile, first));
+    const char *call = hp_call_tree_name(study->tree, last_call(profile, first));
     struct hp_rank sum = {0};
     struct hp_rank_set ranks = {0};
     for (size_t i = 0; i < members->count; i++) {
@@ -100,7 +95,7 @@ static void add_group(const struct hp_study *study, struct hp_order *members, si
         if (last_call(profile, rank) != last_call(profile, first))
             call = "(several)";
     }
-    int64_t count = (int64_t)members->count;
+    int64_t count = (int64_t)HP_MAX(members->count, 1);
     size_t hosts = count_hosts(profile, members, stamps, table->row_count + 1);
     struct hp_phrase several = hp_phrase_count(hosts, "host");
     char *list = hp_rank_set_format(&ranks, 0);

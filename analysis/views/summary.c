@@ -10,7 +10,8 @@
 #include <stdlib.h>
 
 enum {
-    LABEL_WIDTH = 12
+    LABEL_WIDTH = 12,
+    NOTABLE_PERCENT = 5
 };
 
 static const struct hp_column columns[] = {
@@ -108,6 +109,9 @@ static void print_time(const struct hp_profile *run, const struct hp_run_totals 
                  run->sample_rate ? hp_phrase_count(totals->samples, "sample").text : "not sampled",
                  (double)totals->mpi_ns / percent, hp_phrase_count(totals->mpi_calls, "call").text,
                  (double)totals->off_cpu_ns / percent);
+    if ((double)totals->init_and_finalize_ns / percent >= NOTABLE_PERCENT)
+        hp_prose_add(&prose, "; MPI_Init and MPI_Finalize alone take %.1f%%",
+                     (double)totals->init_and_finalize_ns / percent);
     print_item("Time:", &prose, out);
 }
 

@@ -7,7 +7,7 @@
 
 enum {
     PATHS_LISTED = 60,
-    DEEPEST_INDENT = 24 /* beyond it the depth is given as a number */
+    DEEPEST_INDENT = 28 /* columns; beyond it the depth is given as a number */
 };
 
 static const double LEAST_PERCENT_LISTED = 0.1;
@@ -76,14 +76,14 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 }
 
 static void print_path(const struct hp_study *study, const struct hp_path *path, int time_width,
-                       FILE *out)
+                       uint32_t step, FILE *out)
 {
     int64_t calls = hp_call_tree_calls(study->tree, path->function, path->calls);
     double percent = study->tree->total_ns > 0 ? hp_study_percent(study, path->total_ns) : 0;
     int used = fprintf(out, "%7.1f  %*.3f  %*.3f  %10s  %*s", percent, time_width,
                        (double)path->total_ns / 1e9, time_width, (double)path->self_ns / 1e9,
                        calls == HP_UNKNOWN ? "-" : hp_phrase_format("%" PRId64, calls).text,
-                       (int)HP_MIN(path->depth, DEEPEST_INDENT), "");
+                       (int)HP_MIN(path->depth * step, DEEPEST_INDENT), "");
     if (path->depth > DEEPEST_INDENT)
         used += fprintf(out, "%u: ", path->depth);
     char *label = hp_call_tree_label(study->tree, path->function);
@@ -105,11 +105,15 @@ static void print(const struct hp_study *study, FILE *out)
            hp_study_percent(study, tree->by_total.items[count - 1].weight) < LEAST_PERCENT_LISTED)
         count--;
     bool *chosen = choose_paths(tree, count);
+    uint32_t step = 2;
+    for (size_t i = 0; i < count; i++)
+        if (tree->paths.items[tree->by_total.items[i].index].depth > DEEPEST_INDENT / 2)
+            step = 1;
     int width = (int)strlen(hp_phrase_format("%7.3f", (double)tree->total_ns / 1e9).text);
     fprintf(out, "percent  %*s  %*s  %10s  path\n", width, "total_s", width, "self_s", "calls");
     for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p))
         if (chosen[p])
-            print_path(study, &tree->paths.items[p], width, out);
+            print_path(study, &tree->paths.items[p], width, step, out);
     if (count < tree->paths.count)
         fprintf(out, "\n" HP_NOTE_CUT "\n", count, tree->paths.count);
     free(chosen);

@@ -38,6 +38,10 @@ struct hp_view {
     X(hp_mpi_view)                                                                                 \
     X(hp_mpi_sites_view)                                                                           \
     X(hp_messages_view)                                                                            \
+    X(hp_message_sizes_view)                                                                       \
+    X(hp_communicators_view)                                                                       \
+    X(hp_io_view)                                                                                  \
+    X(hp_hangs_view)                                                                               \
     X(hp_clocks_view)
 
 #define HP_DECLARE_VIEW(view) extern const struct hp_view view;

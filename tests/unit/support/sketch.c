@@ -1,0 +1,284 @@
+#include "tests/unit/support/sketch.h"
+
+#include "analysis/overview.h"
+#include "analysis/text/clean.h"
+#include "runtime/base/map.h"
+#include "tests/unit/support/check.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct costs {
+    struct hp_cost *items;
+    size_t count, capacity;
+};
+
+static struct sketch {
+    struct hp_profile profile;
+    struct hp_rank *ranks;
+    struct costs *costs;
+    HP_ARRAY(struct hp_function) functions;
+    HP_ARRAY(struct hp_node) nodes;
+    struct hp_map function_numbers, node_numbers;
+    HP_ARRAY(void *) blocks;
+    HP_ARRAY(void *) tables;
+    HP_ARRAY(void *) trees;
+} sketch;
+
+static void *keep(void *block)
+{
+    *HP_PUSH(sketch.blocks) = block;
+    return block;
+}
+
+static void discard(void)
+{
+    for (size_t i = 0; i < sketch.tables.count; i++)
+        hp_table_deinit(sketch.tables.items[i]);
+    for (size_t i = 0; i < sketch.trees.count; i++)
+        hp_call_tree_deinit(sketch.trees.items[i]);
+    for (size_t r = 0; r < sketch.profile.rank_count; r++)
+        free(sketch.costs[r].items);
+    for (size_t i = 0; i < sketch.blocks.count; i++)
+        free(sketch.blocks.items[i]);
+    free(sketch.blocks.items);
+    free(sketch.tables.items);
+    free(sketch.trees.items);
+    free(sketch.functions.items);
+    free(sketch.nodes.items);
+    hp_map_deinit(&sketch.function_numbers);
+    hp_map_deinit(&sketch.node_numbers);
+    sketch = (struct sketch){0};
+}
+
+struct hp_profile *sketch_begin(size_t ranks)
+{
+    static const struct hp_host host = {.name = "node0", .method = "reference"};
+    discard();
+    sketch.ranks = keep(hp_alloc(ranks, sizeof *sketch.ranks));
+    sketch.costs = keep(hp_alloc(ranks, sizeof *sketch.costs));
+    for (size_t r = 0; r < ranks; r++)
+        sketch.ranks[r] = (struct hp_rank){.rank = (int32_t)r,
+                                           .threads = 1,
+                                           .ending = HP_ENDING_EXIT,
+                                           .mpi_phase = HP_MPI_FINALIZED,
+                                           .complete = true,
+                                           .last_node = HP_NONE,
+                                           .cpus = ""};
+    sketch.profile = (struct hp_profile){
+        .path = "run/merged.h5",
+        .command = "./solver",
+        .program = "solver",
+        .launch = "1",
+        .label = "",
+        .started = "",
+        .mpi_library = "",
+        .sample_rate = 1000 * MS / SKETCH_SAMPLE_NS,
+        .world_size = (int32_t)ranks,
+        .complete = true,
+        .ranks = sketch.ranks,
+        .rank_count = ranks,
+        .hosts = &host,
+        .host_count = 1,
+    };
+    return &sketch.profile;
+}
+
+struct hp_rank *sketch_rank(size_t rank)
+{
+    return &sketch.ranks[rank];
+}
+
+static uint32_t intern_function(const char *text, size_t length)
+{
+    uint64_t *number = hp_map_insert(&sketch.function_numbers, hp_hash_bytes(text, length));
+    CHECK(number);
+    if (*number)
+        return (uint32_t)(*number - 1);
+    char *full = keep(hp_format("%.*s", (int)length, text)), *bang = strchr(full, '!');
+    struct hp_function function = {.module = "solver", .kind = HP_FRAME_CODE};
+    if (bang) {
+        *bang = 0;
+        function.module = full;
+        full = bang + 1;
+    }
+    function.full_name = full;
+    function.name = keep(hp_format("%.*s", (int)strcspn(full, "("), full));
+    if (strncmp(full, "MPI_", 4) == 0 || full[0] == '<') {
+        function.kind = full[0] == '<' ? HP_FRAME_LABEL : HP_FRAME_MPI;
+        function.module = "";
+    }
+    *HP_PUSH(sketch.functions) = function;
+    *number = sketch.functions.count;
+    return (uint32_t)(*number - 1);
+}
+
+uint32_t sketch_child(uint32_t parent, const char *frame)
+{
+    size_t length = strcspn(frame, "@;");
+    uint32_t function = intern_function(frame, length);
+    uint32_t line = frame[length] == '@' ? (uint32_t)strtoul(frame + length + 1, NULL, 10) : 0;
+    uint64_t key = hp_hash_mix(hp_hash_mix(hp_hash_mix(0, parent), function), line);
+    uint64_t *number = hp_map_insert(&sketch.node_numbers, key);
+    CHECK(number);
+    if (!*number) {
+        *HP_PUSH(sketch.nodes) = (struct hp_node){.parent = parent,
+                                                  .function = function,
+                                                  .file = line ? "/src/solver.c" : "",
+                                                  .line = line};
+        *number = sketch.nodes.count;
+    }
+    return (uint32_t)(*number - 1);
+}
+
+uint32_t sketch_node(const char *path)
+{
+    uint32_t node = sketch_child(HP_NONE, path);
+    while ((path = strchr(path, ';')))
+        node = sketch_child(node, ++path);
+    return node;
+}
+
+static struct hp_cost *cost_of(struct costs *costs, uint32_t node)
+{
+    size_t at = costs->count;
+    while (at && costs->items[at - 1].node >= node)
+        at--;
+    if (at == costs->count || costs->items[at].node != node) {
+        (void)HP_PUSH(*costs);
+        memmove(&costs->items[at + 1], &costs->items[at],
+                (costs->count - 1 - at) * sizeof *costs->items);
+        costs->items[at] = (struct hp_cost){.node = node};
+    }
+    return &costs->items[at];
+}
+
+struct hp_cost *sketch_spend_at(size_t rank, uint32_t node, int64_t ns)
+{
+    const struct hp_function *function = &sketch.functions.items[sketch.nodes.items[node].function];
+    struct hp_rank *spender = &sketch.ranks[rank];
+    struct hp_cost *cost = cost_of(&sketch.costs[rank], node);
+    cost->self_ns += ns;
+    if (function->kind == HP_FRAME_MPI) {
+        cost->calls++;
+        spender->mpi_ns += ns;
+    } else if (hp_function_is_off_cpu(function)) {
+        spender->off_cpu_ns += ns;
+    } else {
+        cost->samples += ns / SKETCH_SAMPLE_NS;
+        spender->compute_ns += ns;
+    }
+    spender->wall_ns += ns;
+    spender->costs = sketch.costs[rank].items;
+    spender->cost_count = sketch.costs[rank].count;
+    sketch.profile.wall_ns = HP_MAX(sketch.profile.wall_ns, spender->wall_ns);
+    return cost;
+}
+
+struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns)
+{
+    return sketch_spend_at(rank, sketch_node(path), ns);
+}
+
+struct hp_study *sketch_study(void)
+{
+    sketch.profile.functions = sketch.functions.items;
+    sketch.profile.function_count = sketch.functions.count;
+    sketch.profile.nodes = sketch.nodes.items;
+    sketch.profile.node_count = sketch.nodes.count;
+    struct hp_call_tree *tree = keep(hp_alloc(1, sizeof *tree));
+    hp_call_tree_init(tree, &sketch.profile);
+    *HP_PUSH(sketch.trees) = tree;
+    struct hp_study *study = keep(hp_alloc(1, sizeof *study));
+    *study = (struct hp_study){.profile = &sketch.profile, .tree = tree};
+    return study;
+}
+
+const struct hp_table *sketch_table(const char *view)
+{
+    struct hp_table *table = keep(hp_alloc(1, sizeof *table));
+    CHECK(hp_view_find(view));
+    hp_view_tabulate(hp_view_find(view), sketch_study(), table);
+    *HP_PUSH(sketch.tables) = table;
+    return table;
+}
+
+static void ignore(const char *note)
+{
+    (void)note;
+}
+
+/* With no view, the overview. */
+const char *sketch_write(const char *view, const struct hp_writer *writer,
+                         const struct hp_study *study)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    CHECK(out);
+    if (view)
+        hp_view_write(hp_view_find(view), study, writer, out, ignore);
+    else
+        hp_overview_print(study->tree, out);
+    CHECK(fclose(out) == 0);
+    return keep(text);
+}
+
+const char *sketch_text(const char *view)
+{
+    return sketch_write(view, &hp_text_writer, sketch_study());
+}
+
+const char *sketch_overview(void)
+{
+    return sketch_text(NULL);
+}
+
+union hp_cell cell_at(const struct hp_table *table, size_t row, const char *column)
+{
+    CHECK(row < table->row_count);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, column) == 0)
+            return hp_table_row(table, row)[i];
+    check_failed(__FILE__, __LINE__, column);
+}
+
+size_t row_with(const struct hp_table *table, const char *column, const char *text)
+{
+    for (size_t row = 0; row < table->row_count; row++) {
+        const char *found = cell_at(table, row, column).text;
+        if (found && strcmp(found, text) == 0)
+            return row;
+    }
+    check_failed(__FILE__, __LINE__, text);
+}
+
+void check_says(const char *file, int line, const char *text, const char *part)
+{
+    char *flowed = keep(hp_strdup(text)), *end = flowed;
+    for (const char *at = text; *at; at++)
+        if (!strchr(" \n", *at) || end == flowed || end[-1] != ' ')
+            *end++ = (char)(*at == '\n' ? ' ' : *at);
+    *end = 0;
+    if (!strstr(flowed, part))
+        check_text(file, line, text, part);
+}
+
+size_t count_lines(const char *text)
+{
+    size_t lines = 0;
+    for (; *text; text++)
+        lines += *text == '\n';
+    return lines;
+}
+
+size_t widest_line(const char *text)
+{
+    size_t widest = 0, width = 0;
+    while (*text) {
+        uint32_t code = hp_utf8_next(&text);
+        width = code == '\n' ? 0 : width + hp_utf8_width(code);
+        widest = HP_MAX(widest, width);
+    }
+    return widest;
+}
