@@ -127,12 +127,14 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     bool records = setup.flags & HP_SETUP_RECORDS;
     char *wanted =
         hp_settings.output ? hp_strdup(hp_settings.output) : default_folder(arguments, launcher);
-    char *folder = hp_folder_claim(wanted, launcher->id, records ? launcher->rank : -1, err);
+    /* With the size, a larger launch under a recurring id cannot add ranks to an earlier one. */
+    char *launch = hp_format("%s:%d", launcher->id, launcher->size);
+    char *folder = hp_folder_claim(wanted, launch, records ? launcher->rank : -1, err);
     int status = folder ? 0 : -1;
     if (folder)
         snprintf(setup.folder, sizeof setup.folder, "%s", folder);
     if (folder && records) {
-        char **facts = hp_facts_gather(&setup, launcher->id, arguments, shortfall);
+        char **facts = hp_facts_gather(&setup, launch, arguments, shortfall);
         status = hp_spawn_recorder(&setup, facts, err);
         hp_facts_free(facts);
     }
@@ -144,6 +146,7 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     if (status == 0)
         hp_spawn_preload(&setup);
     free(folder);
+    free(launch);
     free(wanted);
     return status;
 }
