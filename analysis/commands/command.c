@@ -23,21 +23,18 @@ int hp_parse_threads(const char *text, void *value, struct hp_error *err)
     return 0;
 }
 
-static void say(const char *prefix, const char *text)
+void hp_command_notify(const char *kind, const char *text)
 {
     char *clean = hp_text_clean(text);
-    hp_say(command_name, "%s%s", prefix, clean);
+    hp_say(command_name, "%s: %s", kind, clean);
     free(clean);
-}
-
-void hp_command_warn(const char *note)
-{
-    say("warning: ", note);
 }
 
 void hp_command_exit(int status, const struct hp_error *err)
 {
-    say("", err->text);
+    char *clean = hp_text_clean(err->text);
+    hp_say(command_name, "%s", clean);
+    free(clean);
     exit(status);
 }
 

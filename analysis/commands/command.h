@@ -29,7 +29,8 @@ void hp_command_begin(const struct hp_command *command, int *argc, char **argv);
 /* Says what went wrong, in one line, and exits with `status`. */
 _Noreturn void hp_command_exit(int status, const struct hp_error *err);
 
-void hp_command_warn(const char *note);
+/* Says "command: kind: text" on standard error. */
+void hp_command_notify(const char *kind, const char *text);
 
 /* Merges the run if need be, and loads it. Exits on failure. */
 struct hp_profile *hp_command_load(const struct hp_merge_request *request,

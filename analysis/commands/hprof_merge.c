@@ -28,7 +28,7 @@ int main(int argc, char **argv)
         hp_command_load(&request, &(struct hp_selection){.to_ns = INT64_MAX});
     struct hp_call_tree tree;
     hp_call_tree_init(&tree, profile);
-    hp_run_notes_warn(profile, hp_command_warn);
+    hp_run_notes_warn(profile, hp_command_notify);
     hp_overview_print(&tree, stdout);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);

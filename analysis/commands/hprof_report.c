@@ -127,7 +127,7 @@ int main(int argc, char **argv)
     hp_call_tree_init(&tree, profile);
     study.profile = profile;
     study.tree = &tree;
-    hp_view_write(view, &study, writer, stdout, hp_command_warn);
+    hp_view_write(view, &study, writer, stdout, hp_command_notify);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);
     hp_profile_destroy(profile);

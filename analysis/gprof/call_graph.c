@@ -39,6 +39,10 @@ static const char weighed_legend[] =
     "\n"
     " With --weigh-arcs, the figures under \"called\" on arcs are microseconds and not calls.\n";
 
+static const char unweighed_legend[] =
+    "\n"
+    " gprof2dot divides time by these counts, so its totals are right only with --weigh-arcs.\n";
+
 struct printer {
     struct hp_gprof_entries entries;
     struct hp_gprof_scale scale;
@@ -212,7 +216,7 @@ void hp_gprof_print_call_graph(const struct hp_call_tree *tree, struct hp_gprof_
         if (printer.entries.items[i].printed)
             print_entry(&printer, &printer.entries.items[i]);
     if (!style.excerpt) {
-        fprintf(out, "%s%s\f\n", legend, style.weigh_arcs ? weighed_legend : "");
+        fprintf(out, "%s%s\f\n", legend, style.weigh_arcs ? weighed_legend : unweighed_legend);
         hp_gprof_print_index(&printer.entries, out);
     }
     hp_gprof_entries_deinit(&printer.entries);

@@ -122,10 +122,11 @@ static void print_traffic(const struct hp_profile *run, const struct hp_run_tota
         return;
     struct hp_prose prose = {0};
     hp_prose_add(&prose, "%s point to point", hp_phrase_number(totals->messages).text);
-    if (totals->messages)
+    if (totals->messages) /* matches are of the whole run, so in a span there may be more */
         hp_prose_add(&prose, " (%s), %s matched", hp_phrase_bytes((double)totals->bytes).text,
-                     totals->matched == totals->messages ? "all"
-                                                         : hp_phrase_number(totals->matched).text);
+                     totals->matched >= totals->messages && !totals->unmatched
+                         ? "all"
+                         : hp_phrase_number(totals->matched).text);
     if (totals->unmatched)
         hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(totals->unmatched).text);
     if (totals->reversed)

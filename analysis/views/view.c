@@ -35,22 +35,23 @@ void hp_view_tabulate(const struct hp_view *view, const struct hp_study *study,
     hp_table_cut(table, hp_study_limit(study, HP_ALL_ROWS));
 }
 
-void hp_run_notes_warn(const struct hp_profile *profile, void (*warn)(const char *note))
+void hp_run_notes_warn(const struct hp_profile *profile, hp_notify *notify)
 {
     for (size_t i = 0; i < HP_MIN(profile->note_count, RUN_NOTES_SAID); i++)
-        warn(profile->notes[i]);
+        notify("warning", profile->notes[i]);
     if (profile->note_count > RUN_NOTES_SAID)
-        warn(hp_phrase_format(
-                 "'hprof-report summary --format json' lists %s.",
-                 hp_phrase_count(profile->note_count - RUN_NOTES_SAID, "more note").text)
-                 .text);
+        notify("warning",
+               hp_phrase_format(
+                   "'hprof-report summary --format json' lists %s.",
+                   hp_phrase_count(profile->note_count - RUN_NOTES_SAID, "more note").text)
+                   .text);
 }
 
 void hp_view_write(const struct hp_view *view, const struct hp_study *study,
-                   const struct hp_writer *writer, FILE *out, void (*warn)(const char *note))
+                   const struct hp_writer *writer, FILE *out, hp_notify *notify)
 {
     if (!writer->stands_alone)
-        hp_run_notes_warn(study->profile, warn);
+        hp_run_notes_warn(study->profile, notify);
     if (writer == &hp_text_writer && view->print) {
         view->print(study, out);
         return;
@@ -63,7 +64,7 @@ void hp_view_write(const struct hp_view *view, const struct hp_study *study,
         hp_table_note(&table, "%s", study->profile->notes[i]);
     writer->write(&table, out);
     for (size_t i = 0; !writer->writes_notes && i < table.notes.count; i++)
-        warn(table.notes.items[i]);
+        notify("note", table.notes.items[i]);
     hp_table_deinit(&table);
 }
 

@@ -9,6 +9,9 @@
 
 #define HP_ALL_ROWS SIZE_MAX
 
+/* Takes a sentence for standard error. `kind` is "warning" or "note". */
+typedef void hp_notify(const char *kind, const char *text);
+
 /* What a view is given. */
 struct hp_study {
     const struct hp_profile *profile;
@@ -56,12 +59,12 @@ const struct hp_view *hp_view_find(const char *name);
 void hp_view_tabulate(const struct hp_view *view, const struct hp_study *study,
                       struct hp_table *table);
 
-/* Writes the view to `out`. Notes that the format has no place for go to `warn`. */
+/* Writes the view to `out`. Notes that the format has no place for go to `notify`. */
 void hp_view_write(const struct hp_view *view, const struct hp_study *study,
-                   const struct hp_writer *writer, FILE *out, void (*warn)(const char *note));
+                   const struct hp_writer *writer, FILE *out, hp_notify *notify);
 
-/* Gives `warn` the notes about the whole run, or if there are many, the first of them. */
-void hp_run_notes_warn(const struct hp_profile *profile, void (*warn)(const char *note));
+/* Gives `notify` the notes about the whole run, or if there are many, the first of them. */
+void hp_run_notes_warn(const struct hp_profile *profile, hp_notify *notify);
 
 /* The rows to show: `top` if it was given, else `fallback`. */
 static inline size_t hp_study_limit(const struct hp_study *study, size_t fallback)

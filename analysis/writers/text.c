@@ -19,15 +19,18 @@ struct layout {
     int decimals;
 };
 
-/* A column keeps one precision, so that its points line up; one of short times gets more. */
+/* All times have one precision, so that they compare at a glance; short ones get more. */
 static int decimals_for(const struct hp_table *table, size_t index)
 {
     if (table->columns[index].type != HP_SECONDS)
         return 2;
     int64_t largest = 0;
-    for (size_t row = 0; row < table->row_count; row++)
-        largest = HP_MAX(largest, hp_table_row(table, row)[index].integer);
-    if (largest >= 1000 * INT64_C(1000000000))
+    for (size_t i = 0; i < table->cells.count; i++) {
+        const struct hp_column *column = &table->columns[i % table->column_count];
+        if (column->type == HP_SECONDS && !column->data_only)
+            largest = HP_MAX(largest, table->cells.items[i].integer);
+    }
+    if (largest >= 100000 * INT64_C(1000000000))
         return 1;
     return largest > 0 && largest < 10000000 ? 6 : 3;
 }

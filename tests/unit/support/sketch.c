@@ -203,9 +203,10 @@ const struct hp_table *sketch_table(const char *view)
     return table;
 }
 
-static void ignore(const char *note)
+static void ignore(const char *kind, const char *text)
 {
-    (void)note;
+    (void)kind;
+    (void)text;
 }
 
 /* With no view, the overview. */
