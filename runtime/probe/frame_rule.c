@@ -92,18 +92,19 @@ static int access_mem(unw_addr_space_t space, unw_word_t address, unw_word_t *va
 {
     (void)space;
     struct step *step = argument;
-    if (write || address % sizeof *value)
+    if (write)
         return -UNW_EINVAL;
     if (step->marked && (near(address, MARKED_SP) || near(address, MARKED_FP))) {
         *value = address + LOADED;
         return 0;
     }
-    if (!step->readable_page || address >> 12 != step->readable_page) {
+    /* On AArch64 libunwind also reads instructions, at any alignment. */
+    if (!step->readable_page || address >> 12 != step->readable_page || address % sizeof *value) {
         if (!hp_memory_readable(address, sizeof *value))
             return -UNW_EINVAL;
         step->readable_page = address >> 12;
     }
-    *value = *(const unw_word_t *)address;
+    memcpy(value, (const void *)address, sizeof *value);
     return 0;
 }
 
