@@ -2,12 +2,7 @@
 file(GLOB tests CONFIGURE_DEPENDS test_*.c)
 file(GLOB support CONFIGURE_DEPENDS support/*.c)
 add_library(hp_test_support STATIC ${support})
-target_link_libraries(hp_test_support PUBLIC hp_format hp_recorder hp_settings m)
-foreach(library hp_merge hp_analysis)
-  if(TARGET ${library})
-    target_link_libraries(hp_test_support PUBLIC ${library})
-  endif()
-endforeach()
+target_link_libraries(hp_test_support PUBLIC hp_analysis hp_merge hp_recorder hp_settings m)
 
 foreach(source ${tests})
   get_filename_component(name ${source} NAME_WE)
