@@ -60,7 +60,7 @@ def test_threads_keep_their_own_calls(work, mpi):
     assert run.calls(1)["MPI_Test"][2] == size
     for rank, name in enumerate(("MPI_Isend", "MPI_Irecv")):
         rows = [row for row in run.rows("tree", rank) if row["path"].endswith(name)]
-        by_thread = {re.search(r";thread_(\d);", row["path"])[1]: row["calls"] for row in rows}
+        by_thread = {re.search(r"\bthread_(\d);", row["path"])[1]: row["calls"] for row in rows}
         assert by_thread == {str(thread): count for thread, count in enumerate(counts)}
 
 

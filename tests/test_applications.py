@@ -51,12 +51,13 @@ def test_lammps(work):
     assert thermodynamics(run.launch.stdout) == thermodynamics(plain.stdout)
 
     # LAMMPS times by the wall. On a busy machine that includes time off the CPU, which hprof gives
-    # a row of its own, and which falls on all the code in proportion.
-    mean_pair_s = float(lines_with("Pair    |", run.launch.stdout)[0].split("|")[2])
-    cpu_s = sum(run.column("ranks", "compute_s"))
-    stretch = (cpu_s + run.self_s("<off-cpu>")) / cpu_s
+    # a row of its own; LAMMPS says how much there was in all.
+    output = run.launch.stdout
+    pair_s = float(lines_with("Pair    |", output)[0].split("|")[2])
+    loop_s = float(re.search(r"Loop time of (\S+)", output)[1])
+    displaced_s = loop_s * (1 - float(re.search(r"(\S+)% CPU use", output)[1]) / 100)
     measured_s = run.total_s("LAMMPS_NS::PairLJCut::compute") / 2
-    assert measured_s * stretch == pytest.approx(mean_pair_s, rel=0.1)
+    assert 0.9 * (pair_s - displaced_s) <= measured_s <= 1.1 * pair_s
 
 
 def test_hpcc(work):

@@ -1,7 +1,9 @@
 """The commands leave the program alone, keep runs apart, and explain mistakes in one line."""
 
 import os
+import re
 import signal
+import time
 
 import pytest
 
@@ -9,7 +11,7 @@ from support import ring
 from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Run
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import only_line
+from support.shell import finish, only_line, start
 
 COMMANDS = pytest.mark.parametrize(
     "command", [HPROF_RUN, HPROF_MERGE, HPROF_REPORT], ids=lambda path: path.name
@@ -129,19 +131,30 @@ def test_merge_defaults_to_the_newest_run(work):
     assert [path.parent.name for path in work.folder.glob("*/merged.h5")] == ["a-newer"]
 
 
+def slow_merge(work, redirection):
+    """Merge with pauses, since a quick merge has no progress worth showing. Returns its stderr."""
+    (work.folder / "run/merged.h5").unlink(missing_ok=True)
+    merge = start(["sh", "-c", f'exec "$0" run {redirection}', HPROF_MERGE], work.folder)
+    for _ in range(8):
+        time.sleep(0.015)
+        merge.send_signal(signal.SIGSTOP)
+        time.sleep(0.21)
+        merge.send_signal(signal.SIGCONT)
+    return finish(merge).stderr
+
+
 def test_merge_shows_progress_on_a_terminal_only(work):
-    work.launch(3, HPROF_RUN, "-o", "run", build("ring.c", OPENMPI))
-    assert "\r" not in work.execute(HPROF_MERGE, "run").stderr
-    (work.folder / "run/merged.h5").unlink()
+    work.launch(2, HPROF_RUN, "-o", "run", build("point_to_point.c", OPENMPI), "tiny_sends")
+    assert slow_merge(work, "") == ""
     screen, terminal = os.openpty()
     try:
-        work.execute("sh", "-c", f'"$0" run 2>{os.ttyname(terminal)}', HPROF_MERGE)
-        os.write(terminal, b"end")
+        slow_merge(work, f"2>{os.ttyname(terminal)}")
+        os.write(terminal, b"end")  # so that there is something to read in any case
         shown = os.read(screen, 1 << 16)
     finally:
         os.close(screen)
         os.close(terminal)
-    assert b"\r" in shown.replace(b"\r\n", b"\n")
+    assert re.search(rb"\rhprof-merge: .*\d%", shown)
 
 
 def test_status_checks_this_node(work):

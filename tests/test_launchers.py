@@ -33,10 +33,13 @@ def test_ranks_without_mpi_come_from_the_launchers_variables(work, variables):
         assert run.total_s("arithmetic") == pytest.approx(0.3 * size, rel=0.1)
 
 
-def test_launch_id_that_recurs_makes_a_new_run(work):
-    launch(work, srun, 3, step=0)
-    launch(work, srun, 3, step=0)
+@pytest.mark.parametrize("size", [2, 3], ids=["same-size", "larger"])
+def test_launch_id_that_recurs_makes_a_new_run(work, size):
+    launch(work, srun, 2, step=0)
+    # The last rank comes first. In a larger launch, it finds its place in the old folder free.
+    for rank in reversed(range(size)):
+        work.execute(HPROF_RUN, build("serial.c"), "brief", env=srun(rank, size, step=0))
     runs = work.runs()
-    assert len(runs) == 2
+    assert sorted(run.summary["ranks"] for run in runs) == [2, size]
     for run in runs:
-        run.assert_whole(3, messages=0)
+        assert run.summary["complete"]

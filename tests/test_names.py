@@ -81,7 +81,4 @@ def test_samples_have_their_file_and_line(planted):
 
 
 def test_calls_carry_their_whole_path(planted):
-    (node,) = (row for row in planted.rows("tree") if row["path"].endswith("MPI_Allreduce"))
-    assert node["path"].startswith("_start;")
-    assert node["path"].endswith(";main;count_ranks;MPI_Allreduce")
-    assert node["calls"] == 40
+    assert planted.row("tree", path="main;count_ranks;MPI_Allreduce")["calls"] == 40

@@ -72,8 +72,7 @@ def test_callers_get_the_time_that_they_caused(graph):
         arc = graph.row("callgraph", caller=caller, callee="arithmetic")
         assert arc["self_s"] + arc["children_s"] == approx(seconds, abs=0.03)
         assert arc["calls"] is None, "samples cannot count calls"
-        path = f";main;call_graph;{caller};arithmetic"
-        (node,) = (row for row in graph.rows("tree") if row["path"].endswith(path))
+        node = graph.row("tree", path=f"main;call_graph;{caller};arithmetic")
         assert node["total_s"] == approx(seconds, abs=0.03)
 
 
@@ -111,4 +110,5 @@ def test_gprof2dot_reads_the_text_call_graph(graph):
         ("dear_caller", "arithmetic"),
         ("ping", "pong"),
     }
-    assert percent["arithmetic"] / percent["main"] == approx(0.5, abs=0.03)
+    for name, seconds in ("arithmetic", 0.8), ("cheap_caller", 0.2), ("dear_caller", 0.6):
+        assert percent[name] / percent["main"] == approx(seconds / 1.6, abs=0.03)

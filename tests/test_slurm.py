@@ -1,5 +1,7 @@
 """Real Slurm on two nodes, and the job templates of scripts/slurm."""
 
+import re
+
 import pytest
 
 from support import ring
@@ -9,8 +11,6 @@ from support.shell import ROOT, lines_with
 from support.testbed import slurm
 
 TEMPLATES = ROOT / "scripts/slurm"
-SBATCH = "sbatch --quiet --wait -N2 -n4"
-AWAIT_QUEUE = "while [[ $(squeue -h) ]]; do sleep 0.2; done"
 
 
 @pytest.fixture
@@ -29,25 +29,31 @@ def assert_rings(runs, steps):
         assert abs(abs(other["offset_ns"]) - 1000e9) <= other["error_ns"]
 
 
-def job_output(work):
-    return "".join(path.read_text() for path in sorted(work.folder.glob("*.out")))
+def sbatch(work, arguments, status=0):
+    """Submit a job, check how it and any that it submits end, and return what they printed."""
+    # Polling, since sbatch --wait sleeps for many seconds at a time.
+    wait = "while [[ $(squeue -h) ]]; do sleep 0.1; done"
+    jobs = slurm(work, f"sbatch --quiet {arguments}\n{wait}\nscontrol show jobs").stdout
+    output = "".join(path.read_text() for path in sorted(work.folder.glob("*.out")))
+    assert set(re.findall(r"\bExitCode=(\S+)", jobs)) == {f"{status}:0"}, output
+    return output
 
 
 def test_two_steps_of_one_job_are_two_runs(work, solver):
     work.script("job.sh", f"srun hprof-run {solver} 5\nsrun hprof-run {solver} 7")
-    slurm(work, f"{SBATCH} job.sh")
+    sbatch(work, "-N2 -n4 job.sh")
     assert_rings(work.runs(), [5, 7])
 
 
 def test_array_tasks_are_separate_runs(work, solver):
     work.script("job.sh", f"srun hprof-run {solver} $SLURM_ARRAY_TASK_ID")
-    slurm(work, f"{SBATCH} --array 5,7 job.sh")
+    sbatch(work, "-N2 -n4 --array 5,7 job.sh")
     assert_rings(work.runs(), [5, 7])
 
 
 def test_two_mpiruns_in_one_job_are_two_runs(work, solver):
     work.script("job.sh", "\n".join(f"mpirun.openmpi hprof-run {solver} {n}" for n in (5, 7)))
-    slurm(work, f"{SBATCH} --ntasks-per-node 2 job.sh")
+    sbatch(work, "-N2 -n4 --ntasks-per-node 2 job.sh")
     assert_rings(work.runs(), [5, 7])
 
 
@@ -55,7 +61,7 @@ def test_mpich_under_srun_and_under_its_own_mpirun(work):
     solver = build("ring.c", MPICH)
     steps = f"srun --mpi=pmi2 hprof-run {solver} 5", f"mpirun.mpich -n 3 hprof-run {solver} 7"
     work.script("job.sh", "\n".join(steps))
-    slurm(work, "sbatch --quiet --wait -N1 -n3 job.sh")
+    sbatch(work, "-N1 -n3 job.sh")
     first, second = sorted(work.runs(), key=lambda run: run.summary["mpi_calls"])
     ring.assert_recorded(first, 3, steps=5)
     ring.assert_recorded(second, 3, steps=7)
@@ -104,8 +110,7 @@ def test_leftovers_do_not_make_ranks_wait_for_unprofiled_ones(work, solver):
 
 @pytest.mark.parametrize("template", ["profile-and-merge", "merge-later", "node-local"])
 def test_template(work, solver, template):
-    slurm(work, f"{SBATCH} {TEMPLATES}/{template}.sbatch {solver} 5\n{AWAIT_QUEUE}")
-    output = job_output(work)
+    output = sbatch(work, f"-N2 -n4 {TEMPLATES}/{template}.sbatch {solver} 5")
     assert ring.output(4) in output and output.count("Flat profile") == 1, output
     assert len(list(work.folder.glob("*/merged.h5"))) == 1
     assert_rings(work.runs(), [5])
@@ -113,6 +118,6 @@ def test_template(work, solver, template):
 
 @pytest.mark.parametrize("template", ["profile-and-merge", "node-local"])
 def test_template_merges_a_failed_program_and_keeps_its_status(work, template):
-    slurm(work, f"{SBATCH} {TEMPLATES}/{template}.sbatch sh -c 'exit 3'", status=3)
-    assert len(list(work.folder.glob("*/merged.h5"))) == 1, job_output(work)
+    output = sbatch(work, f"-N2 -n4 {TEMPLATES}/{template}.sbatch sh -c 'exit 3'", status=3)
+    assert len(list(work.folder.glob("*/merged.h5"))) == 1, output
     assert work.only_run().summary["ranks"] == 4

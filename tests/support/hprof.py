@@ -94,7 +94,7 @@ class Run:
     def assert_whole(self, ranks, messages=None):
         """Nothing is missing, and every message is matched: `messages` of them, or else some."""
         summary = self.summary
-        faults = ("messages_unmatched", "messages_reversed", "events_lost")
+        faults = "messages_unmatched", "messages_reversed", "collectives_unmatched", "events_lost"
         assert summary["ranks"] == ranks and summary["complete"] is True, (summary, self.said)
         assert not any(summary[name] != 0 for name in faults), summary
         matched = summary["messages_matched"]

@@ -1,0 +1,57 @@
+/* deadlock SCENARIO: four ranks that never finish. */
+#include "common_mpi.h"
+
+#include <pthread.h>
+#include <unistd.h>
+
+static NOINLINE void halo(void)
+{
+    MPI_Recv(NULL, 0, MPI_INT, 1, 7, WORLD, MPI_STATUS_IGNORE); /* line: receive */
+}
+
+/* Rank 3 waits for a message that rank 1 sends only after a reduction that needs rank 3. */
+static void cycle(void)
+{
+    int sum = rank;
+    if (rank == 3)
+        halo();
+    MPI_Allreduce(MPI_IN_PLACE, &sum, 1, MPI_INT, MPI_SUM, WORLD); /* line: reduce */
+    if (rank == 1)
+        MPI_Send(NULL, 0, MPI_INT, 3, 7, WORLD);
+}
+
+static void *receive_in_thread(void *result)
+{
+    MPI_Recv(NULL, 0, MPI_INT, 2, 9, WORLD, MPI_STATUS_IGNORE);
+    return result;
+}
+
+/* Rank 2 is stuck outside MPI. Rank 0 waits for it in a second thread, rank 1 polls for rank 0,
+ * and rank 3 waits for rank 1. */
+static void chain(void)
+{
+    MPI_Request request;
+    if (rank == 0) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, receive_in_thread, NULL) == 0);
+    } else if (rank == 1) {
+        MPI_Irecv(NULL, 0, MPI_INT, 0, 4, WORLD, &request);
+        for (int done = 0; !done; sleep_for(0.001))
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+    } else if (rank == 3) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 5, WORLD, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    for (;;)
+        pause();
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {{"cycle", cycle}, {"chain", chain}, {0}};
+    start_threaded_mpi();
+    CHECK(size == 4);
+    MPI_Barrier(WORLD);
+    find_scenario(scenarios, argc, argv)->run();
+    return MPI_Finalize();
+}

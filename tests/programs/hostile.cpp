@@ -1,0 +1,276 @@
+/* hostile SEED PLUGIN...: threads do, all at once, what has crashed or hung the unwinders of other
+ * profilers. The seed gives each thread its order. Every act checks its own result, and the program
+ * prints how often each was done. The plugins are distinct builds or copies of plugin.c. */
+#include "common.h"
+
+#include <algorithm>
+#include <atomic>
+#include <csetjmp>
+#include <csignal>
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <link.h>
+#include <pthread.h>
+#include <random>
+#include <stdexcept>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+#include <vector>
+
+/* In no_tables.c. */
+extern "C" void without_tables(void (*callback)());
+
+namespace {
+
+constexpr int THREADS = 4, ROUNDS = 3, SMALL_STACK = 16 * 1024;
+constexpr double ACT_SECONDS = 0.001;
+
+std::vector<const char *> plugins;
+thread_local std::minstd_rand random_numbers;
+
+NOINLINE void brief_work()
+{
+    ARITHMETIC(20000);
+}
+
+NOINLINE void throw_from(int depth)
+{
+    std::string on_the_way(40, 'x');
+    if (depth == 0)
+        throw std::runtime_error(on_the_way);
+    throw_from(depth - 1);
+}
+
+void throws()
+{
+    size_t length = 0;
+    try {
+        throw_from(12);
+    } catch (const std::runtime_error &error) {
+        length = strlen(error.what());
+    }
+    CHECK(length == 40);
+}
+
+/* With many loaded, each thread's table of thread-local blocks has to grow. */
+void loads()
+{
+    std::vector<void *> held(1 + random_numbers() % plugins.size());
+    for (void *&library : held) {
+        library = dlopen(plugins[random_numbers() % plugins.size()], RTLD_LAZY);
+        CHECK(library != nullptr);
+        auto enter = reinterpret_cast<long (*)(double)>(dlsym(library, "enter_plugin"));
+        long calls = enter(0);
+        CHECK(enter(0.0001) == calls + 1);
+    }
+    for (void *library : held)
+        CHECK(dlclose(library) == 0);
+}
+
+void backtraces()
+{
+    void *frames[32];
+    CHECK(backtrace(frames, 32) >= 3);
+    auto under_the_loaders_lock = [](dl_phdr_info *, size_t, void *) {
+        ARITHMETIC(200);
+        return 0;
+    };
+    CHECK(dl_iterate_phdr(under_the_loaders_lock, nullptr) == 0);
+}
+
+void allocates()
+{
+    std::vector<std::vector<char>> blocks;
+    for (char i = 0; i < 20; i++)
+        blocks.emplace_back(1 + random_numbers() % (200000 >> i % 16), i);
+    for (char i = 0; i < 20; i++)
+        CHECK(blocks[i].back() == i);
+}
+
+void forks()
+{
+    pid_t child = fork();
+    if (child == 0) {
+        for (int fd = 0; fd < 64; fd++)
+            close(fd);
+        SPIN(ACT_SECONDS);
+        _exit(42);
+    }
+    int status;
+    CHECK(child > 0 && waitpid(child, &status, 0) == child && WEXITSTATUS(status) == 42);
+}
+
+/* Leaves less room than the kernel's signal frame takes. */
+void *fill_small_stack(void *low)
+{
+    volatile char *filler = static_cast<char *>(__builtin_frame_address(0));
+    filler = static_cast<char *>(alloca(filler - static_cast<char *>(low) - 512));
+    *filler = 1;
+    ARITHMETIC(400000);
+    return low;
+}
+
+void uses_small_stack()
+{
+    size_t guard = getpagesize(), size = std::max<size_t>(SMALL_STACK, PTHREAD_STACK_MIN);
+    auto *memory = static_cast<char *>(
+        mmap(nullptr, guard + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(memory != MAP_FAILED && mprotect(memory, guard, PROT_NONE) == 0);
+    pthread_attr_t attributes;
+    pthread_t thread;
+    void *result;
+    pthread_attr_init(&attributes);
+    CHECK(pthread_attr_setstack(&attributes, memory + guard, size) == 0);
+    CHECK(pthread_create(&thread, &attributes, fill_small_stack, memory + guard) == 0);
+    CHECK(pthread_join(thread, &result) == 0 && result == memory + guard);
+    pthread_attr_destroy(&attributes);
+    munmap(memory, guard + size);
+}
+
+void has_no_tables()
+{
+    without_tables(brief_work);
+}
+
+/* The tables put the caller's frame among the rubbish of this one, or far beyond the stack. */
+template <int OFFSET> NOINLINE void lie_about_frame()
+{
+    volatile uintptr_t rubbish[32];
+    for (volatile uintptr_t &word : rubbish)
+        word = random_numbers() % 2 ? reinterpret_cast<uintptr_t>(throws) + random_numbers() % 4096
+                                    : static_cast<uintptr_t>(random_numbers()) << 16;
+    __asm__ volatile(".cfi_remember_state\n .cfi_def_cfa_offset %c0" ::"i"(OFFSET) : "memory");
+    ARITHMETIC(20000);
+    __asm__ volatile(".cfi_restore_state" ::: "memory");
+}
+
+void has_wrong_tables()
+{
+    lie_about_frame<0>();
+    lie_about_frame<128>();
+    lie_about_frame<1 << 28>();
+}
+
+thread_local ucontext_t outer, inner;
+thread_local int switches;
+
+void coroutine()
+{
+    for (; switches < 4; switches++) {
+        brief_work();
+        swapcontext(&inner, &outer);
+    }
+}
+
+void switches_contexts()
+{
+    std::vector<char> stack(SMALL_STACK);
+    getcontext(&inner);
+    inner.uc_stack.ss_sp = stack.data();
+    inner.uc_stack.ss_size = stack.size();
+    inner.uc_link = &outer;
+    makecontext(&inner, coroutine, 0);
+    switches = 0;
+    for (int i = 0; i < 5; i++)
+        swapcontext(&outer, &inner);
+    CHECK(switches == 4);
+}
+
+thread_local sigjmp_buf landing;
+
+void jump_out_of_handler(int)
+{
+    brief_work();
+    siglongjmp(landing, 1);
+}
+
+void jumps()
+{
+    if (sigsetjmp(landing, 1) == 0) {
+        raise(SIGUSR1);
+        CHECK(!"the handler returned");
+    }
+}
+
+NOINLINE int recurse(int depth)
+{
+    volatile int here = 1;
+    if (depth == 0)
+        brief_work();
+    return depth ? recurse(depth - 1) + here : 0;
+}
+
+void recurses()
+{
+    CHECK(recurse(3000) == 3000);
+}
+
+struct Act {
+    const char *name;
+    void (*run)();
+    bool repeats; /* until it has used ACT_SECONDS */
+    std::atomic<int> done{0};
+} acts[] = {
+    {"throws", throws, true},
+    {"loads", loads, true},
+    {"backtraces", backtraces, true},
+    {"allocates", allocates, true},
+    {"forks", forks, false},
+    {"small_stack", uses_small_stack, false},
+    {"no_tables", has_no_tables, true},
+    {"wrong_tables", has_wrong_tables, true},
+    {"contexts", switches_contexts, true},
+    {"jumps", jumps, true},
+    {"recurses", recurses, true},
+};
+
+void *perform(void *seed)
+{
+    random_numbers.seed(reinterpret_cast<uintptr_t>(seed));
+    std::vector<Act *> order;
+    for (Act &act : acts)
+        order.push_back(&act);
+    std::shuffle(order.begin(), order.end(), random_numbers);
+    for (Act *act : order) {
+        double end = cpu_time() + ACT_SECONDS;
+        do
+            act->run();
+        while (act->repeats && cpu_time() < end);
+        act->done++;
+    }
+    return nullptr;
+}
+
+/* A new file takes the number that any descriptor of a profiler's had. */
+int replace_descriptors()
+{
+    for (int fd = 3; fd < 64; fd++)
+        close(fd);
+    int fd = memfd_create("own", 0);
+    CHECK(fd == 3 && write(fd, "ab", 2) == 2 && lseek(fd, 1, SEEK_SET) == 1);
+    return fd;
+}
+
+} // namespace
+
+int main(int argc, char **argv)
+{
+    CHECK(argc > 2);
+    uintptr_t seed = 1000 * strtoul(argv[1], nullptr, 10);
+    plugins.assign(argv + 2, argv + argc);
+    signal(SIGUSR1, jump_out_of_handler);
+    for (int round = 0; round < ROUNDS; round++) {
+        int fd = replace_descriptors();
+        pthread_t threads[THREADS];
+        for (pthread_t &thread : threads)
+            CHECK(pthread_create(&thread, nullptr, perform, reinterpret_cast<void *>(++seed)) == 0);
+        for (pthread_t thread : threads)
+            CHECK(pthread_join(thread, nullptr) == 0);
+        CHECK(lseek(fd, 0, SEEK_CUR) == 1 && lseek(fd, 0, SEEK_END) == 2);
+    }
+    for (const Act &act : acts)
+        printf("%s %d\n", act.name, act.done.load());
+    return 0;
+}
