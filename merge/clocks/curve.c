@@ -8,8 +8,9 @@ static inline struct hp_knot knot_of(struct hp_curve curve, size_t i, bool inver
     return inverse ? (struct hp_knot){knot.y, knot.x} : knot;
 }
 
-/* Returns the slope at x, and a knot on the line that holds there. Needs two knots. */
-static inline double line_at(struct hp_curve curve, int64_t x, bool inverse, struct hp_knot *anchor)
+/* Returns the slope at x, and the number of a knot on the line that holds there. Needs two knots.
+ */
+static inline double line_at(struct hp_curve curve, int64_t x, bool inverse, size_t *anchor)
 {
     size_t low = 0, high = curve.count - 1;
     bool beyond = x >= knot_of(curve, high, inverse).x;
@@ -23,7 +24,7 @@ static inline double line_at(struct hp_curve curve, int64_t x, bool inverse, str
         }
     }
     struct hp_knot from = knot_of(curve, low, inverse), to = knot_of(curve, high, inverse);
-    *anchor = beyond ? to : from;
+    *anchor = beyond ? high : low;
     return (double)(to.y - from.y) / (double)(to.x - from.x);
 }
 
@@ -35,7 +36,9 @@ static inline int64_t evaluate(struct hp_curve curve, int64_t x, bool inverse)
     struct hp_knot anchor = knot_of(curve, 0, inverse);
     if (curve.count == 1)
         return hp_time_clamp(anchor.y + (x - anchor.x));
-    double slope = line_at(curve, x, inverse, &anchor);
+    size_t number;
+    double slope = line_at(curve, x, inverse, &number);
+    anchor = knot_of(curve, number, inverse);
     return hp_time_clamp(anchor.y + hp_time_round(slope * (double)(x - anchor.x)));
 }
 
@@ -49,15 +52,28 @@ int64_t hp_curve_inverse(struct hp_curve curve, int64_t y)
     return evaluate(curve, y, true);
 }
 
+int64_t hp_curve_seek(struct hp_curve_cursor *cursor, int64_t x)
+{
+    struct hp_curve curve = cursor->curve;
+    if (curve.count >= 2 && x >= curve.knots[0].x && x < curve.knots[curve.count - 1].x) {
+        size_t anchor;
+        cursor->slope = line_at(curve, x, false, &anchor);
+        cursor->from = curve.knots[anchor];
+        cursor->to = curve.knots[anchor + 1].x;
+    }
+    return evaluate(curve, x, false);
+}
+
 double hp_curve_slope(struct hp_curve curve, int64_t from, int64_t to)
 {
     if (curve.count < 2)
         return 1;
     from = hp_time_clamp(from);
     to = hp_time_clamp(to);
-    struct hp_knot first, last;
-    double first_slope = line_at(curve, from, false, &first);
-    double last_slope = line_at(curve, to, false, &last);
+    size_t first_anchor, last_anchor;
+    double first_slope = line_at(curve, from, false, &first_anchor);
+    double last_slope = line_at(curve, to, false, &last_anchor);
+    struct hp_knot first = curve.knots[first_anchor], last = curve.knots[last_anchor];
     if (to <= from)
         return first_slope;
     double rise = (double)(last.y - first.y) + last_slope * (double)(to - last.x) -

@@ -46,4 +46,23 @@ static inline int64_t hp_time_round(double time)
     return (int64_t)(time < 0 ? time - 0.5 : time + 0.5);
 }
 
+/* Remembers the piece of a curve that was last used, for readings that come roughly in order.
+ * Start it with nothing but `curve` set. */
+struct hp_curve_cursor {
+    struct hp_curve curve;
+    struct hp_knot from;
+    int64_t to;
+    double slope;
+};
+
+int64_t hp_curve_seek(struct hp_curve_cursor *cursor, int64_t x);
+
+/* The same as hp_curve_at. */
+static inline int64_t hp_curve_follow(struct hp_curve_cursor *cursor, int64_t x)
+{
+    if (x < cursor->from.x || x >= cursor->to)
+        return hp_curve_seek(cursor, x);
+    return cursor->from.y + (int64_t)(cursor->slope * (double)(x - cursor->from.x) + 0.5);
+}
+
 #endif

@@ -86,6 +86,15 @@ static void take_clocks(struct intake *in)
                           in->counts[HP_TABLE_SYNCS]);
 }
 
+/* A thread cannot have begun long before the recorder did, or after its last snapshot. */
+static bool is_possible_start(const struct intake *in, uint64_t ticks)
+{
+    const uint64_t margin = (uint64_t)1 << 36; /* tens of seconds in either unit */
+    const struct hp_clock_row *first = in->file->tables[HP_TABLE_CLOCKS];
+    return ticks <= HP_MIN(in->rank.state_ticks + margin, (uint64_t)HP_TIME_LIMIT) &&
+           ticks + margin >= HP_MIN(first->ticks, in->rank.state_ticks);
+}
+
 static void take_threads(struct intake *in)
 {
     const struct hp_thread_row *threads = in->file->tables[HP_TABLE_THREADS];
@@ -93,9 +102,10 @@ static void take_threads(struct intake *in)
     in->rank.threads = (struct hp_span){in->run->threads.count, in->counts[HP_TABLE_THREADS]};
     for (size_t i = 0; i < in->rank.threads.count; i++) {
         bool known = threads[i].process < in->counts[HP_TABLE_PROCESSES];
-        in->rank.damaged |= !known || threads[i].begin > (uint64_t)HP_TIME_LIMIT;
+        bool possible = is_possible_start(in, threads[i].begin);
+        in->rank.damaged |= !known || !possible;
         *HP_PUSH(in->run->threads) =
-            (struct hp_run_thread_row){.begin = HP_MIN(threads[i].begin, (uint64_t)HP_TIME_LIMIT),
+            (struct hp_run_thread_row){.begin = possible ? threads[i].begin : in->rank.state_ticks,
                                        .process = threads[i].process,
                                        .pid = known ? processes[threads[i].process].pid : -1,
                                        .tid = threads[i].tid};

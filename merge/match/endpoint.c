@@ -93,11 +93,11 @@ static uint32_t doubt_about(const struct hp_endpoint *endpoint, const struct hp_
     return cancelled->count && hp_map_find(cancelled, send->request) ? send->request : 0;
 }
 
-static void tell_receiver(const struct hp_endpoint *endpoint, const struct hp_signature *send,
+static void tell_receiver(struct hp_endpoint *endpoint, const struct hp_signature *send,
                           enum hp_notice_kind kind, uint64_t begin)
 {
     struct hp_notice notice = {
-        .value = hp_curve_at(endpoint->clock, (int64_t)begin),
+        .value = hp_curve_follow(&endpoint->clock, (int64_t)begin),
         .envelope = {object_of(endpoint, send), endpoint->rank->rank, send->tag,
                      send->flags & HP_FLAG_PARTITIONED},
         .to = hp_run_find_rank(run_of(endpoint), send->peer),
@@ -209,7 +209,7 @@ static void receive(struct hp_endpoint *endpoint, const struct hp_call *call,
         handle = post_receive(endpoint, call, signature, object);
     }
     hp_inbox_complete(endpoint->inbox, handle, signature->peer, signature->tag,
-                      hp_curve_at(endpoint->clock, (int64_t)call->end),
+                      hp_curve_follow(&endpoint->clock, (int64_t)call->end),
                       signature->kind == HP_EVENT_MUTED);
 }
 
@@ -273,7 +273,7 @@ size_t hp_endpoint_advance(struct hp_endpoint *endpoint, int64_t until_ns, size_
     struct hp_matcher *matcher = endpoint->matcher;
     const struct hp_coverage *coverage = &matcher->coverage[endpoint->index];
     struct hp_curve pace = matcher->job->pace[endpoint->rank->host];
-    int64_t ticks = hp_curve_inverse(endpoint->clock, hp_curve_inverse(pace, until_ns));
+    int64_t ticks = hp_curve_inverse(endpoint->clock.curve, hp_curve_inverse(pace, until_ns));
     /* The next step is due, whatever rounding has done to its time. */
     uint64_t until = HP_MAX((uint64_t)HP_MAX(ticks, 0), hp_walk_next_time(&endpoint->walk));
     struct hp_visitor visitor = {enter, leave, endpoint};
@@ -286,7 +286,7 @@ size_t hp_endpoint_advance(struct hp_endpoint *endpoint, int64_t until_ns, size_
                              matcher->job->costs[endpoint->index].first_loss == HP_NEVER);
         return done;
     }
-    int64_t next_ns = hp_curve_at(pace, hp_curve_at(endpoint->clock, (int64_t)next));
+    int64_t next_ns = hp_curve_at(pace, hp_curve_follow(&endpoint->clock, (int64_t)next));
     endpoint->next_ns = HP_MIN(next_ns, coverage->last_ns);
     return done;
 }
@@ -298,7 +298,7 @@ void hp_endpoint_init(struct hp_endpoint *endpoint, struct hp_matcher *matcher, 
     *endpoint = (struct hp_endpoint){.matcher = matcher,
                                      .rank = rank,
                                      .index = index,
-                                     .clock = hp_run_curve(run, rank->knots),
+                                     .clock.curve = hp_run_curve(run, rank->knots),
                                      .object_numbers = hp_run_object_numbers(run, rank),
                                      .next_ns = -HP_TIME_LIMIT};
     endpoint->inbox = hp_inbox_create(

@@ -65,7 +65,7 @@ struct hp_endpoint {
     struct hp_matcher *matcher;
     const struct hp_rank_row *rank;
     uint32_t index;
-    struct hp_curve clock;
+    struct hp_curve_cursor clock;
     struct hp_walk walk;
     struct hp_inbox *inbox;
     struct hp_map object_numbers;
