@@ -13,7 +13,9 @@ struct hp_imbalance_row {
     /* Its total less the calls below it that wait, which would hide a slow rank. A function that
      * waits has its total here. */
     struct hp_spread work;
-    double own_ns;    /* the part of the work's excess that no other row describes better */
+    /* The part of the work's excess that no other row describes better. For a function that waits,
+     * its mean less its minimum. */
+    double own_ns;
     uint32_t caller;  /* through which most of the excess comes, or HP_NONE */
     bool significant; /* sampling noise cannot explain the slow ranks' lead */
     bool finding;     /* significant, large, and its slow ranks are busier overall too */

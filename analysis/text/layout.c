@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 static const char DOTS[] = "...";
 enum {
@@ -97,11 +98,12 @@ char *hp_text_fit(const char *text, size_t width)
     return fitted;
 }
 
-/* The end of the word at `word`. A number stays with the word after it, which is often its unit. */
+/* The end of the word at `word`. A number stays with what it counts: "rank 3", "1.5 s". */
 static char *end_of_word(char *word)
 {
     char *end = word + strcspn(word, " ");
-    if (*end && word + strspn(word, "0123456789.") == end)
+    bool is_number = word + strspn(word, "0123456789.") == end;
+    if (*end && (is_number || strncasecmp(word, "rank ", 5) == 0))
         end += 1 + strcspn(end + 1, " ");
     return end;
 }

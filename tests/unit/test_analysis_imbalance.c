@@ -92,6 +92,17 @@ static void test_slow_group(void)
                "Ranks 1,3-7 spend on average 967 ms more than ranks 0,2 in MPI_Allreduce");
 }
 
+static void test_the_call_where_most_wait_comes_first(void)
+{
+    sketch_begin(8);
+    sketch_spend(0, "main;planted", 800 * MS);
+    for (size_t r = 1; r < 8; r++)
+        sketch_spend(r, r == 1 ? "main;MPI_Wait" : "main;MPI_Barrier", 800 * MS);
+    const struct hp_table *table = sketch_table("imbalance");
+    CHECK(row_with(table, "name", "MPI_Barrier") < row_with(table, "name", "MPI_Wait"));
+    CHECK_SAYS(verdict(), "Ranks 2-7 spend on average 800 ms more than rank 0 in MPI_Barrier");
+}
+
 /* Equal ranks, whose samples fall at random among four functions. */
 static void test_noise_is_no_finding(uint64_t seed)
 {
@@ -149,6 +160,7 @@ int main(void)
     test_the_telling_function_comes_first();
     test_shared_cores_do_not_hide_the_function();
     test_slow_group();
+    test_the_call_where_most_wait_comes_first();
     for (uint64_t seed = 1; seed <= 100; seed++)
         test_noise_is_no_finding(seed);
     test_few_samples_name_no_function();
