@@ -147,9 +147,13 @@ static void fit_line(struct corridor *corridor, const struct hp_link_problem *pr
     struct interval slopes = {extreme_slope(corridor, widest, -HP_MAX_DRIFT),
                               extreme_slope(corridor, widest, HP_MAX_DRIFT)};
     bool measured = slopes.low > -HP_MAX_DRIFT && slopes.high < HP_MAX_DRIFT;
-    fit->drift = measured ? (slopes.low + slopes.high) / 2
-                          : fmin(fmax(problem->prior_drift, slopes.low), slopes.high);
-    fit->drift_error = measured ? (slopes.high - slopes.low) / 2 : NAN;
+    /* The middle of a wide range is set by how unevenly a slow exchange was delayed. A prior that
+     * agrees with the bounds is then the better guess. */
+    bool precise = slopes.high - slopes.low <= 2 * HP_MAX_WANDER;
+    fit->drift = fmin(fmax(problem->prior_drift, slopes.low), slopes.high);
+    if (measured && (precise || fit->drift != problem->prior_drift))
+        fit->drift = (slopes.low + slopes.high) / 2;
+    fit->drift_error = measured ? fmax(slopes.high - fit->drift, fit->drift - slopes.low) : NAN;
 
     struct interval room = intercepts(corridor, fit->drift);
     double intercept = (room.low + room.high) / 2;

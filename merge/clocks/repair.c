@@ -8,10 +8,13 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     MARGIN_NS = 4, /* against rounding */
+    FIRST_ALLOWANCE_NS = 256,
     MAX_PASSES = 512,
+    MAX_SHIFTS = 2 * 1024 * 1024,
     MAX_DEMANDS = 2 * 1024 * 1024,
 };
 
@@ -99,22 +102,48 @@ static void gather_flight(void *context, const struct hp_flight *flight)
             add_demand(repair, (struct demand){point, flight->from, flight->to, slack - MARGIN_NS});
 }
 
-/* Finds the least shifts that meet the demands of one point, with the reference left where it is.
- * Where the demands contradict each other it shifts nothing. */
-static void solve_point(const struct demand *demands, size_t count, int64_t *shifts, size_t hosts)
+/* Returns whether the receiver had to move. */
+static bool meet(struct demand demand, int64_t allowance, int64_t *shifts)
 {
+    int64_t least = hp_time_clamp(shifts[demand.from] - demand.slack - allowance);
+    bool moves = shifts[demand.to] < least;
+    if (moves)
+        shifts[demand.to] = least;
+    return moves;
+}
+
+/* Finds the least shifts that meet the demands to within `allowance`, if there are any. A host
+ * with an error bound stays within it, so that the doubtful clocks are the ones to give way. */
+static bool relax(const struct repair *repair, const struct demand *demands, size_t count,
+                  int64_t allowance, int64_t *shifts)
+{
+    size_t hosts = repair->run->hosts.count;
+    memset(shifts, 0, hosts * sizeof *shifts);
     bool changed = true;
     for (size_t pass = 0; changed && pass <= HP_MIN(hosts, MAX_PASSES); pass++) {
         changed = false;
-        for (const struct demand *demand = demands; demand < demands + count; demand++) {
-            int64_t least = hp_time_clamp(shifts[demand->from] - demand->slack);
-            changed |= shifts[demand->to] < least;
-            shifts[demand->to] = HP_MAX(shifts[demand->to], least);
+        for (size_t i = 0; i < count; i++)
+            changed |= meet(demands[i], allowance, shifts);
+        for (uint32_t i = 1; i < hosts; i++) {
+            int64_t error = hp_time_round(repair->hosts[i].error_ns);
+            changed |= meet((struct demand){.from = i, .slack = error}, allowance, shifts);
+            changed |= meet((struct demand){.to = i, .slack = error}, allowance, shifts);
         }
     }
+    return !changed;
+}
+
+/* Demands contradict each other where clocks drift too far within a step. Meeting them nearly
+ * leaves less for a finer grid to do. The reference stays where it is. */
+static void solve_point(const struct repair *repair, const struct demand *demands, size_t count,
+                        int64_t *shifts)
+{
+    int64_t allowance = 0;
+    while (!relax(repair, demands, count, allowance, shifts) && allowance < HP_TIME_LIMIT)
+        allowance = allowance ? 2 * allowance : FIRST_ALLOWANCE_NS;
     int64_t reference = shifts[0];
-    for (size_t i = 0; i < hosts; i++)
-        shifts[i] = changed ? 0 : shifts[i] - reference;
+    for (size_t i = 0; i < repair->run->hosts.count; i++)
+        shifts[i] -= reference;
 }
 
 static int by_point(const void *left, const void *right)
@@ -136,26 +165,30 @@ static int64_t *solve(struct repair *repair, struct hp_spool *flights)
     for (size_t first = 0, end = 0; first < repair->demands.count; first = end) {
         while (end < repair->demands.count && demands[end].point == demands[first].point)
             end++;
-        solve_point(demands + first, end - first, shifts + demands[first].point * hosts, hosts);
+        solve_point(repair, demands + first, end - first, shifts + demands[first].point * hosts);
     }
     return shifts;
 }
 
-/* Returns a copy of the host's clock with the shifts applied. */
-static struct hp_host_clock shifted(const struct repair *repair, uint32_t number,
-                                    const int64_t *shifts)
+static void copy_clock(struct hp_host_clock *to, const struct hp_host_clock *from)
 {
-    const struct hp_host_clock *old = &repair->hosts[number];
+    free(to->knots.items);
+    *to = *from;
+    to->knots.items = NULL;
+    to->knots.count = to->knots.capacity = 0;
+    HP_APPEND(to->knots, from->knots.items, from->knots.count);
+}
+
+static void apply_shifts(const struct repair *repair, uint32_t number, const int64_t *shifts)
+{
+    struct hp_host_clock *old = &repair->hosts[number], host = {0};
     size_t hosts = repair->run->hosts.count;
-    struct hp_host_clock host = *old;
-    host.knots.items = NULL;
-    host.knots.count = host.knots.capacity = 0;
-    HP_APPEND(host.knots, old->knots.items, old->knots.count);
     int64_t largest = 0;
     for (size_t point = 0; point <= repair->steps; point++)
         largest = HP_MAX(largest, llabs(shifts[point * hosts + number]));
     if (!largest)
-        return host;
+        return;
+    copy_clock(&host, old);
     for (size_t point = 0; point <= repair->steps; point++) {
         double part = (double)(repair->end - repair->begin + 1) * (double)point / repair->steps;
         int64_t ns = repair->begin + hp_time_round(part);
@@ -171,42 +204,44 @@ static struct hp_host_clock shifted(const struct repair *repair, uint32_t number
     host.error_ns += (double)largest;
     if (host.method == HP_CLOCK_WALL_TIME)
         host.method = HP_CLOCK_MESSAGES;
-    return host;
+    free(old->knots.items);
+    *old = host;
 }
 
-/* Keeps the correction only if it helps. */
-static void try_grid(struct repair *repair, struct hp_spool *flights, uint32_t steps)
+static void correct(struct repair *repair, struct hp_spool *flights, uint32_t steps)
 {
     size_t count = repair->run->hosts.count;
-    repair->steps = steps;
+    repair->steps = (uint32_t)HP_MIN(steps, 1 + MAX_SHIFTS / count);
     repair->threshold = steps == 1 ? INT64_MAX : 4 * hp_time_clamp(-repair->worst_slack);
     int64_t *shifts = solve(repair, flights);
-    struct repair trial = {.hosts = hp_alloc(count, sizeof *trial.hosts)};
     for (uint32_t i = 0; i < count; i++)
-        trial.hosts[i] = shifted(repair, i, shifts);
-    count_reversed(&trial, flights);
-    if (trial.reversed < repair->reversed) {
-        for (size_t i = 0; i < count; i++) {
-            struct hp_host_clock old = repair->hosts[i];
-            repair->hosts[i] = trial.hosts[i];
-            trial.hosts[i] = old;
-        }
-        repair->reversed = trial.reversed;
-        repair->worst_slack = trial.worst_slack;
-    }
-    hp_align_destroy(trial.hosts, count);
+        apply_shifts(repair, i, shifts);
     free(shifts);
+    count_reversed(repair, flights);
 }
 
+/* A coarse correction may reverse more messages, by less, on the way to reversing none. So the
+ * work is done on a copy, and the caller gets the best that it has been. */
 void hp_align_repair(struct hp_host_clock *hosts, struct hp_run *run, struct hp_spool *flights)
 {
-    static const uint32_t grids[] = {1, 16, 128, 1024, 1024};
-    struct repair repair = {
-        .hosts = hosts, .run = run, .begin = hosts[0].begin_ns, .end = hosts[0].end_ns};
+    static const uint32_t grids[] = {1, 16, 128, 128, 1024, 1024, 4096, 16384};
+    size_t count = run->hosts.count;
+    struct repair repair = {.hosts = hp_alloc(count, sizeof *hosts),
+                            .run = run,
+                            .begin = hosts[0].begin_ns,
+                            .end = hosts[0].end_ns};
+    for (size_t i = 0; i < count; i++)
+        copy_clock(&repair.hosts[i], &hosts[i]);
     count_reversed(&repair, flights);
-    for (size_t i = 0; i < HP_COUNT_OF(grids) && repair.reversed; i++)
-        try_grid(&repair, flights, grids[i]);
-    if (repair.reversed)
-        hp_flights_scan(flights, blame_pair, &repair);
+    uint64_t fewest = repair.reversed;
+    for (size_t round = 0; round < HP_COUNT_OF(grids) && fewest; round++) {
+        correct(&repair, flights, grids[round]);
+        for (size_t i = 0; i < count && repair.reversed < fewest; i++)
+            copy_clock(&hosts[i], &repair.hosts[i]);
+        fewest = HP_MIN(fewest, repair.reversed);
+    }
+    hp_align_destroy(repair.hosts, count);
     free(repair.demands.items);
+    if (fewest)
+        hp_flights_scan(flights, blame_pair, &(struct repair){.hosts = hosts, .run = run});
 }

@@ -21,12 +21,17 @@ static int64_t random_sign(void)
     return random_below(2) ? 1 : -1;
 }
 
-static void begin(uint64_t seed, double bend_ppm)
+enum wall {
+    WALL_KEEPS_TIME,
+    WALL_DRIFTS
+};
+
+static void begin(uint64_t seed, enum wall wall, double bend_ppm)
 {
     random_seed(seed);
     folder = synthetic_folder();
     for (int i = 0; i < HOSTS; i++) {
-        struct synthetic_host host = {.number = i};
+        struct synthetic_host host = {.number = i, .wall_drifts = wall == WALL_DRIFTS};
         host.cycles = !bend_ppm && random_below(2);
         host.offset_ns = (int64_t)random_below(20 * HOUR) - 10 * HOUR;
         host.wall_error_ns = (int64_t)random_below(2 * HOUR) - HOUR;
@@ -52,17 +57,21 @@ static void exchange(int64_t at, int64_t latency)
     }
 }
 
+static void pass_message(int from, int to, int64_t at, int64_t latency)
+{
+    struct hp_signature signature = {.object = SYNTHETIC_WORLD, .peer = to, .op = HP_OP_SEND};
+    synthetic_add(&ranks[from], 0, signature, at, US);
+    signature = (struct hp_signature){.object = SYNTHETIC_WORLD, .peer = from, .op = HP_OP_RECV};
+    synthetic_add(&ranks[to], 0, signature, at, latency);
+}
+
 /* Messages that are faster than any ping-pong: around a ring, or between any two hosts. */
 static void communicate(bool ring)
 {
     for (int64_t at = 10 * MS, n = 0; at < RUN_NS - 10 * MS; at += 2 * MS, n++) {
         int from = ring ? (int)(n % HOSTS) : (int)random_below(HOSTS);
         int to = (from + 1 + (ring ? 0 : (int)random_below(HOSTS - 1))) % HOSTS;
-        struct hp_signature signature = {.object = SYNTHETIC_WORLD, .peer = to, .op = HP_OP_SEND};
-        synthetic_add(&ranks[from], 0, signature, at, US);
-        signature =
-            (struct hp_signature){.object = SYNTHETIC_WORLD, .peer = from, .op = HP_OP_RECV};
-        synthetic_add(&ranks[to], 0, signature, at, US + (int64_t)random_below(5 * US));
+        pass_message(from, to, at, US + (int64_t)random_below(5 * US));
     }
 }
 
@@ -114,26 +123,37 @@ static void check(const char *method, int64_t worst_error, double drift_toleranc
 
 static void test_ping_pongs(uint64_t seed)
 {
-    begin(seed, 0);
+    begin(seed, WALL_DRIFTS, 0);
     exchange(MS, 15 * US);
     exchange(RUN_NS / 3, 4 * MS);
     exchange(RUN_NS - MS, 15 * US);
     check("ping-pong", 120 * US, 3);
 
-    begin(seed, 0);
+    begin(seed, WALL_DRIFTS, 0);
     exchange(MS, 15 * US);
     exchange(RUN_NS - MS, 15 * US);
     communicate(false);
     check("ping-pong", 30 * US, 1);
+
+    /* On a busy machine no round trip of the last exchange may be fast. */
+    begin(seed, WALL_KEEPS_TIME, 0);
+    exchange(MS, 15 * US);
+    exchange(RUN_NS - 10 * MS, MS);
+    check("ping-pong", 4 * MS, 0.01);
 }
 
 static void test_a_killed_job(uint64_t seed)
 {
-    begin(seed, 0);
+    begin(seed, WALL_KEEPS_TIME, 0);
     exchange(MS, 15 * US);
     check("ping-pong", 25 * MS, 0.01);
 
-    begin(seed, 0);
+    begin(seed, WALL_KEEPS_TIME, 0);
+    exchange(MS, 15 * US);
+    communicate(true);
+    check("ping-pong", 25 * MS, 0);
+
+    begin(seed, WALL_DRIFTS, 0);
     exchange(MS, 15 * US);
     communicate(true);
     check("ping-pong", 25 * MS, 0);
@@ -141,7 +161,7 @@ static void test_a_killed_job(uint64_t seed)
 
 static void test_a_changing_rate(uint64_t seed)
 {
-    begin(seed, 40);
+    begin(seed, WALL_DRIFTS, 40);
     for (int64_t at = MS; at < RUN_NS; at += SECOND - MS)
         exchange(at, 15 * US);
     communicate(false);
@@ -150,16 +170,44 @@ static void test_a_changing_rate(uint64_t seed)
 
 static void test_no_ping_pongs(uint64_t seed)
 {
-    begin(seed, 0);
+    begin(seed, WALL_DRIFTS, 0);
     communicate(false);
     check("messages", 20 * US, 1);
 
-    begin(seed, 0);
+    begin(seed, WALL_KEEPS_TIME, 0);
     communicate(true);
     check("messages", HP_UNKNOWN, 0);
 
-    begin(seed, 0);
+    begin(seed, WALL_DRIFTS, 0);
+    communicate(true);
+    check("messages", HP_UNKNOWN, 0);
+
+    begin(seed, WALL_KEEPS_TIME, 0);
     check("wall time", HP_UNKNOWN, 0.01);
+}
+
+/* Host 2 has no ping-pongs and a wall clock that is an hour fast. It must be the one to move. */
+static void test_a_doubtful_clock_gives_way(void)
+{
+    folder = synthetic_folder();
+    for (int i = 0; i < 3; i++) {
+        struct synthetic_host host = {.number = i, .wall_error_ns = i == 2 ? HOUR : 0};
+        synthetic_begin(&ranks[i], folder, i, 3, &host);
+        synthetic_path(&ranks[i], "MPI_Call");
+    }
+    for (int64_t at = 0; at <= SECOND; at += SECOND) {
+        int64_t now = synthetic_monotonic(&ranks[0].host, at);
+        struct hp_sync_row row = {now, now + 10 * US, now + 20 * US, 0, 0};
+        hp_writer_append(ranks[1].writer, HP_TABLE_SYNCS, &row, 1);
+    }
+    pass_message(0, 2, MS, 5 * US);
+    pass_message(2, 1, 2 * MS, 5 * US);
+    for (int i = 0; i < 3; i++)
+        synthetic_end(&ranks[i], SECOND);
+    struct hp_profile *profile = synthetic_merge(folder, 0);
+    CHECK_EQUAL(synthetic_traffic(profile).reversed, 0);
+    CHECK(profile->hosts[1].error_ns < 100 * US && llabs(profile->hosts[2].offset_ns) < 100 * US);
+    hp_profile_destroy(profile);
 }
 
 /* Several ranks read the clocks microseconds apart, and some readings are interrupted. */
@@ -189,6 +237,7 @@ int main(void)
         test_a_changing_rate(seed);
         test_no_ping_pongs(seed);
     }
+    test_a_doubtful_clock_gives_way();
     test_noisy_readings();
     return 0;
 }

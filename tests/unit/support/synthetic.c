@@ -96,6 +96,8 @@ static void read_clocks(struct synthetic_rank *rank, int64_t ns)
 {
     struct hp_clock_row row = {synthetic_ticks(rank, ns), synthetic_monotonic(&rank->host, ns),
                                EPOCH_NS + rank->host.wall_error_ns + ns};
+    if (rank->host.wall_drifts)
+        row.wall_ns += row.monotonic_ns - synthetic_monotonic(&rank->host, 0) - ns;
     hp_writer_append(rank->writer, HP_TABLE_CLOCKS, &row, 1);
 }
 

@@ -19,6 +19,7 @@ struct synthetic_host {
     int64_t bend_ns; /* from then on the clock gains `bend_ppm` more */
     double bend_ppm;
     int64_t wall_error_ns;
+    bool wall_drifts; /* with CLOCK_MONOTONIC, as on a host without NTP */
     bool cycles;
 };
 
