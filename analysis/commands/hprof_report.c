@@ -47,10 +47,6 @@ static const struct hp_option options[] = {
      .help = "Only the first N rows, or all",
      .parse = parse_top,
      .value = &study.top},
-    {.name = "weigh-arcs",
-     .help = "Put times in place of the call graph's counts, for gprof2dot",
-     .parse = hp_parse_switch,
-     .value = &study.weigh_arcs},
     HP_MERGE_OPTIONS(request),
     {0},
 };
@@ -105,12 +101,10 @@ static const struct hp_view *read_operands(int count, char **words, struct hp_er
     return view;
 }
 
-static int check_options(const struct hp_view *view, struct hp_error *err)
+static int check_options(struct hp_error *err)
 {
     if (selection.from_ns >= selection.to_ns)
         return hp_fail(err, "the span is empty; --to must be later than --from");
-    if (study.weigh_arcs && (view != &hp_callgraph_view || writer != &hp_text_writer))
-        return hp_fail(err, "--weigh-arcs changes only the text form of callgraph; leave it out");
     return 0;
 }
 
@@ -119,7 +113,7 @@ int main(int argc, char **argv)
     hp_command_begin(&command, &argc, argv);
     struct hp_error err;
     const struct hp_view *view = read_operands(argc, argv, &err);
-    if (!view || check_options(view, &err) < 0)
+    if (!view || check_options(&err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
 
     struct hp_profile *profile = hp_command_load(&request, &selection);

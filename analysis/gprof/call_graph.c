@@ -1,5 +1,6 @@
-/* gprof's readers skip an arc that has no count, but samples count no calls. So such an arc says
- * 0/0, as gprof's own do for code that was not compiled to count them. */
+/* gprof's readers skip an arc that has no figure under "called", and divide a function's time among
+ * its callers by those figures. Samples count no calls, so such an arc gives its milliseconds
+ * there, followed by the unit. */
 #include "analysis/gprof/entries.h"
 #include "analysis/gprof/fields.h"
 
@@ -26,7 +27,8 @@ static const char legend[] =
     "           that caller; on a callee's, the callee's own time when called from here.\n"
     " children  Time in the functions below it, divided in the same way.\n"
     " called    Exact for intercepted calls, with N/M for N of all M calls. Samples cannot count\n"
-    "           calls, so other functions have a blank, and their arcs 0/0, for \"not counted\".\n"
+    "           calls, so other functions have a blank, and their arcs give N of all M\n"
+    "           milliseconds instead, marked \"ms\".\n"
     " name      Followed by its entry's index, in round brackets if that is not printed.\n"
     "           <spontaneous> stands above a function at which stacks begin.\n"
     "\n"
@@ -34,14 +36,6 @@ static const char legend[] =
     " stack, and an arc that only re-enters one shows none. Functions that call each other form\n"
     " a cycle. Its entry as a whole lists the members, each with its self time and the time\n"
     " in its callees outside the cycle.\n";
-
-static const char weighed_legend[] =
-    "\n"
-    " With --weigh-arcs, the figures under \"called\" on arcs are microseconds and not calls.\n";
-
-static const char unweighed_legend[] =
-    "\n"
-    " gprof2dot divides time by these counts, so its totals are right only with --weigh-arcs.\n";
 
 struct printer {
     struct hp_gprof_entries entries;
@@ -69,27 +63,31 @@ static void print_name(const struct printer *printer, const struct hp_gprof_entr
     free(name);
 }
 
-/* A caller, callee or member. `of` is "" or the total after a slash. */
-static void print_relative(const struct printer *printer, uint32_t function, int64_t self_ns,
-                           int64_t children_ns, uint64_t called, const char *of)
+static bool is_counted(const struct printer *printer, uint32_t function)
 {
-    int used = fprintf(printer->out, "%12s %s %s %7" PRIu64 "%-8s     ", "",
+    return hp_call_tree_calls(printer->tree, function, 0) != HP_UNKNOWN;
+}
+
+static uint64_t counted(const struct printer *printer, uint32_t function, uint64_t calls,
+                        int64_t total_ns)
+{
+    return is_counted(printer, function) ? calls : (uint64_t)(total_ns + 999999) / 1000000;
+}
+
+/* A caller, callee or member. `called` is about `callee`; `of` is "" or the total after a slash. */
+static void print_relative(const struct printer *printer, uint32_t function, int64_t self_ns,
+                           int64_t children_ns, uint32_t callee, uint64_t called, const char *of)
+{
+    struct hp_phrase rest = hp_phrase_format("%s%s", of, is_counted(printer, callee) ? "" : " ms");
+    int used = fprintf(printer->out, "%12s %s %s %7" PRIu64 "%-12s ", "",
                        hp_gprof_seconds(&printer->scale, self_ns).text,
-                       hp_gprof_seconds(&printer->scale, children_ns).text, called, of);
+                       hp_gprof_seconds(&printer->scale, children_ns).text, called, rest.text);
     print_name(printer, hp_gprof_entry_of(&printer->entries, function), used);
 }
 
 static void print_remark(const struct printer *printer, const char *remark)
 {
     fprintf(printer->out, "%*s%s\n", 49 + 2 * printer->scale.wider, "", remark);
-}
-
-static uint64_t counted(const struct printer *printer, uint32_t function, uint64_t calls,
-                        int64_t total_ns)
-{
-    if (printer->style.weigh_arcs)
-        return (uint64_t)(total_ns + 999) / 1000;
-    return hp_call_tree_calls(printer->tree, function, calls) == HP_UNKNOWN ? 0 : calls;
 }
 
 /* `other` is the end of the arc that is not the entry's own function. */
@@ -101,10 +99,10 @@ static void print_arc(const struct printer *printer, const struct hp_arc *arc, u
     if (other == HP_NONE)
         print_remark(printer, HP_LABEL_SPONTANEOUS);
     else if (arc->recursive)
-        print_relative(printer, other, HP_UNKNOWN, HP_UNKNOWN, calls, "");
+        print_relative(printer, other, HP_UNKNOWN, HP_UNKNOWN, arc->callee, calls, "");
     else
-        print_relative(printer, other, arc->self_ns, arc->total_ns - arc->self_ns, calls,
-                       hp_phrase_format("/%" PRIu64, all).text);
+        print_relative(printer, other, arc->self_ns, arc->total_ns - arc->self_ns, arc->callee,
+                       calls, hp_phrase_format("/%" PRIu64, all).text);
 }
 
 static void print_omitted(const struct printer *printer, size_t count, const char *noun)
@@ -156,7 +154,7 @@ static void print_members(const struct printer *printer, const struct hp_gprof_e
         const struct hp_function_sum *sum = &printer->tree->functions[f];
         if (seen++ < limit)
             print_relative(printer, f, sum->self_ns,
-                           hp_gprof_time_leaving_cycle(&printer->entries.graph, f),
+                           hp_gprof_time_leaving_cycle(&printer->entries.graph, f), f,
                            counted(printer, f, sum->calls, sum->total_ns), "");
     }
     print_omitted(printer, seen - HP_MIN(seen, limit), "more member");
@@ -193,7 +191,7 @@ static void print_entry(const struct printer *printer, const struct hp_gprof_ent
 static void print_heading(const struct printer *printer)
 {
     if (printer->style.excerpt)
-        fputs("Call graph (where the time divides; 0/0 means that calls were not counted):\n",
+        fputs("Call graph (where the time divides; sampled code has milliseconds for calls):\n",
               printer->out);
     else
         fprintf(printer->out,
@@ -216,7 +214,7 @@ void hp_gprof_print_call_graph(const struct hp_call_tree *tree, struct hp_gprof_
         if (printer.entries.items[i].printed)
             print_entry(&printer, &printer.entries.items[i]);
     if (!style.excerpt) {
-        fprintf(out, "%s%s\f\n", legend, style.weigh_arcs ? weighed_legend : unweighed_legend);
+        fprintf(out, "%s\f\n", legend);
         hp_gprof_print_index(&printer.entries, out);
     }
     hp_gprof_entries_deinit(&printer.entries);

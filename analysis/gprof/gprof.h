@@ -11,7 +11,6 @@ struct hp_gprof_style {
     /* For a screen that has more to show: only what matters, names cut to the page, and no legend,
      * index or form feed. */
     bool excerpt;
-    bool weigh_arcs; /* arcs give microseconds in place of calls */
 };
 
 void hp_gprof_print_flat(const struct hp_call_tree *tree, struct hp_gprof_style style, FILE *out);

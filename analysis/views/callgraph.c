@@ -38,8 +38,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 
 static void print(const struct hp_study *study, FILE *out)
 {
-    struct hp_gprof_style style = {.top = hp_study_limit(study, HP_ALL_ROWS),
-                                   .weigh_arcs = study->weigh_arcs};
+    struct hp_gprof_style style = {.top = hp_study_limit(study, HP_ALL_ROWS)};
     if (!study->tree->paths.count)
         fputs(HP_NOTE_NO_TIME "\n", out);
     else

@@ -16,8 +16,7 @@ typedef void hp_notify(const char *kind, const char *text);
 struct hp_study {
     const struct hp_profile *profile;
     const struct hp_call_tree *tree;
-    size_t top;      /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
-    bool weigh_arcs; /* the text call graph has times in place of call counts */
+    size_t top; /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
 };
 
 struct hp_view {

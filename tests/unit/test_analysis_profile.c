@@ -48,23 +48,22 @@ static void test_gprof_layout(void)
     CHECK(strstr(text, "index % time    self  children    called     name\n"
                        "                                                 <spontaneous>\n"
                        "[1]    100.0    0.10    3.90                 main [1]\n"
-                       "                1.00    1.90       0/0           even <cycle 1> [3]\n"
+                       "                1.00    1.90    2900/2900 ms     even <cycle 1> [3]\n"
                        "                1.00    0.00       1/4           MPI_Send [5]\n"
                        "-----------------------------------------------\n"
                        "[2]     72.5    1.40    1.50                 <cycle 1 as a whole> [2]\n"
-                       "                1.00    1.50       0             even <cycle 1> [3]\n"
-                       "                0.40    0.00       0             odd <cycle 1> [4]\n"
+                       "                1.00    1.50    2900 ms          even <cycle 1> [3]\n"
+                       "                0.40    0.00    2700 ms          odd <cycle 1> [4]\n"
                        "-----------------------------------------------\n"
-                       "                                   0             odd <cycle 1> [4]\n"
-                       "                1.00    1.90       0/0           main [1]\n"
+                       "                                   0 ms          odd <cycle 1> [4]\n"
+                       "                1.00    1.90    2900/2900 ms     main [1]\n"
                        "[3]     72.5    1.00    1.90                 even <cycle 1> [3]\n"));
     CHECK(strstr(text, "\n\f\nIndex by function name\n"));
     CHECK_SAYS(text, "[5] MPI_Send [1] main [2] <cycle 1> [3] even [4] odd");
 
     struct hp_study *study = sketch_study();
     study->top = 1;
-    study->weigh_arcs = true;
-    CHECK_SAYS(sketch_write("callgraph", &hp_text_writer, study), "1000000/2500000 MPI_Send (5)");
+    CHECK_SAYS(sketch_write("callgraph", &hp_text_writer, study), "1/4 MPI_Send (5)");
 }
 
 static void test_tree_folds_lines_and_keeps_ancestors(void)
