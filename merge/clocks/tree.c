@@ -87,6 +87,8 @@ void hp_clock_tree_build(const struct hp_run *run, const struct hp_readings *rea
                          uint32_t *parents, uint32_t *order)
 {
     struct graph graph = {.first = hp_alloc(run->hosts.count, sizeof *graph.first)};
+    graph.edges.items =
+        hp_grow(NULL, &graph.edges.capacity, 2 * run->hosts.count, sizeof *graph.edges.items);
     add_edges(&graph, run, readings);
     for (size_t i = 0; i < run->hosts.count; i++)
         parents[i] = HP_NONE;
