@@ -104,6 +104,23 @@ def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):
         "MPI_File_read": (1, 0, 20),
         "MPI_File_close": (1, 0, 0),
     }
+    row = run.row("io")
+    assert row["file"].endswith("field.dat")
+    assert (row["ranks"], row["bytes_written"], row["bytes_read"]) == ("0-1", 2 * 276, 2 * 60)
+
+
+def test_communicators_and_message_sizes(work, mpi):
+    run = work.profile(4, build("beyond_messages.c", mpi), "named_communicators", mpi=mpi)
+    run.assert_whole(4, messages=4)
+    assert run.row("communicators", name="MPI_COMM_WORLD")["members"] == "0-3"
+    for name, members, size in ("atmosphere", "0,2", 12), ("ocean", "1,3", 256):
+        row = run.row("communicators", name=name)
+        assert (row["members"], row["creator"]) == (members, "MPI_Comm_split")
+        assert row["bytes_sent"] == row["bytes_received"] == 2 * size
+    bins = [row for row in run.rows("message-sizes") if row["name"] == "MPI_Sendrecv"]
+    assert [row["count"] for row in bins] == [4, 4], "two sends and two receives of each size"
+    for row, size in zip(bins, (12, 256)):
+        assert row["min_bytes"] <= size <= row["max_bytes"]
 
 
 def assert_waits_are_mpi_time(run):

@@ -149,11 +149,13 @@ static MPI_Comm create(MPI_Comm parent, int count, const int *members)
     return comm;
 }
 
-/* Joins the two colours. `leaders` are the world ranks that come first in each. */
-static MPI_Comm bridge(MPI_Comm parent, const int *colours, const int *keys, const int *leaders)
+/* Joins the two colours. `leaders` are the world ranks that come first in each. Threads need
+ * different tags here: hprof has nothing else by which to tell their joins apart. */
+static MPI_Comm bridge(MPI_Comm parent, const int *colours, const int *keys, const int *leaders,
+                       int tag)
 {
     MPI_Comm half = split(parent, colours, keys), comm;
-    MPI_Intercomm_create(half, 0, parent, leaders[!colours[rank]], 0, &comm);
+    MPI_Intercomm_create(half, 0, parent, leaders[!colours[rank]], tag, &comm);
     MPI_Comm_free(&half);
     return comm;
 }

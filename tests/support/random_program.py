@@ -81,7 +81,8 @@ class RandomProgram:
 
         arguments, colours, groups = self.halves()
         peers = {rank: groups[1 - colour] for rank, colour in enumerate(colours)}
-        inter = self.declare(f"bridge({arguments}, {array(g[0] for g in groups)})", peers)
+        leaders = array(group[0] for group in groups)
+        inter = self.declare(f"bridge({arguments}, {leaders}, {self.unique()})", peers)
         peers = dict.fromkeys(peers, groups[0] + groups[1])
         made += [inter, self.declare(f"merge({inter.variable}, {array(colours)})", peers)]
 
