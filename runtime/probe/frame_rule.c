@@ -251,7 +251,7 @@ const char *hp_frame_rules_load(void)
         !(unwinder.space = create(&accessors, 0)))
         return HP_ARCH_UNWIND_LIBRARY " lacks a function, so stacks have no callers; install "
                                       "libunwind 1.3 or later";
-    set_caching(unwinder.space, UNW_CACHE_NONE);
     start_without_pipe();
+    set_caching(unwinder.space, UNW_CACHE_NONE); /* which would otherwise be what starts it */
     return NULL;
 }
