@@ -8,9 +8,12 @@
 #include <pthread.h>
 #include <unistd.h>
 
-static const int fatal_signals[] = {SIGSEGV, SIGBUS,  SIGILL,  SIGFPE,  SIGABRT, SIGTRAP,
-                                    SIGSYS,  SIGTERM, SIGINT,  SIGHUP,  SIGQUIT, SIGPIPE,
-                                    SIGALRM, SIGUSR1, SIGUSR2, SIGXCPU, SIGXFSZ, 0};
+static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, 0};
+static const int other_fatal_signals[] = {SIGABRT, SIGTRAP, SIGSYS,  SIGTERM, SIGINT,
+                                          SIGHUP,  SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1,
+                                          SIGUSR2, SIGXCPU, SIGXFSZ, 0};
+
+__thread bool hp_sample_seems_blocked;
 
 static sigset_t watched;
 static bool (*sample_handler)(const siginfo_t *, void *);
@@ -49,7 +52,8 @@ static void record_last_stack(void *context)
 /* Stands in for the default action, and ends with it. */
 static void on_fatal(int number, siginfo_t *info, void *context)
 {
-    (void)info;
+    if (getpid() == 1 && info->si_code <= 0) /* it was sent, and process 1 is spared those */
+        return;
     struct hp_thread *thread = &hp_self;
     if (thread->lane && !thread->busy && hp_probe_reports_end()) {
         hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
@@ -70,16 +74,26 @@ static void watch(int number)
         install(number, on_fatal, NULL);
 }
 
+static void start_watching(const int *numbers)
+{
+    for (; *numbers; numbers++) {
+        sigaddset(&watched, *numbers);
+        watch(*numbers);
+    }
+}
+
 void hp_signals_start(void)
 {
     sigset_t mask;
     real_sigmask(SIG_BLOCK, NULL, &mask); /* looks the function up outside any handler */
-    if (getpid() == 1) /* a container's first process does not get signals that it does not catch */
-        return;
-    for (const int *number = fatal_signals; *number; number++) {
-        sigaddset(&watched, *number);
-        watch(*number);
-    }
+    start_watching(faults);
+    if (getpid() != 1) /* a container's first process does not get signals that it does not catch */
+        start_watching(other_fatal_signals);
+}
+
+static bool is_handled(const struct sigaction *action)
+{
+    return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
 static void on_sample_signal(int number, siginfo_t *info, void *context)
@@ -88,7 +102,7 @@ static void on_sample_signal(int number, siginfo_t *info, void *context)
     bool ours = sample_handler(info, context);
     errno = saved_errno;
     struct sigaction action = program_sample_action;
-    if (ours || action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN)
+    if (ours || !is_handled(&action))
         return;
     if (action.sa_flags & SA_RESETHAND)
         program_sample_action = (struct sigaction){.sa_handler = SIG_DFL};
@@ -108,12 +122,29 @@ void hp_signals_claim_sample(bool (*handler)(const siginfo_t *, void *))
     install(HP_SAMPLE_SIGNAL, on_sample_signal, &program_sample_action);
 }
 
-void hp_signals_unblock_sample(void)
+/* Returns whether it was blocked before. */
+static bool mask_sample(int how)
 {
-    sigset_t set;
+    sigset_t set, old;
     sigemptyset(&set);
     sigaddset(&set, HP_SAMPLE_SIGNAL);
-    real_sigmask(SIG_UNBLOCK, &set, NULL);
+    return real_sigmask(how, &set, &old) == 0 && sigismember(&old, HP_SAMPLE_SIGNAL);
+}
+
+void hp_signals_unblock_sample(void)
+{
+    if (!is_handled(&program_sample_action))
+        hp_sample_seems_blocked |= mask_sample(SIG_UNBLOCK);
+}
+
+/* A program may block the signal first and handle it afterwards. */
+static void set_sample_action(struct sigaction action)
+{
+    if (is_handled(&action) && hp_sample_seems_blocked) {
+        mask_sample(SIG_BLOCK);
+        hp_sample_seems_blocked = false;
+    }
+    program_sample_action = action;
 }
 
 HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
@@ -121,7 +152,7 @@ HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
     if (number == HP_SAMPLE_SIGNAL && sample_handler) {
         struct sigaction before = program_sample_action;
         if (action)
-            program_sample_action = *action;
+            set_sample_action(*action);
         if (old)
             *old = before;
         return 0;
@@ -139,7 +170,7 @@ static sighandler_t set_handler(sighandler_t (*real)(int, sighandler_t), int num
 {
     if (number == HP_SAMPLE_SIGNAL && sample_handler) {
         sighandler_t before = program_sample_action.sa_handler;
-        program_sample_action = (struct sigaction){.sa_handler = handler};
+        set_sample_action((struct sigaction){.sa_handler = handler});
         return before;
     }
     struct sigaction old = {.sa_handler = real(number, handler)};
@@ -161,22 +192,26 @@ HP_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
 
 /* A thread that blocks everything is still sampled, and so never finds a sample with sigwait. A
  * program that handles the signal itself may block it, at the price of its samples. */
-static const sigset_t *without_sample(int how, const sigset_t *set, sigset_t *copy)
-{
-    sighandler_t handler = program_sample_action.sa_handler;
-    if (!set || how == SIG_UNBLOCK || !sample_handler || (handler != SIG_DFL && handler != SIG_IGN))
-        return set;
-    if (hp_self.busy && hp_self.in_handler) /* libunwind, within the sample's own handler */
-        return set;
-    *copy = *set;
-    sigdelset(copy, HP_SAMPLE_SIGNAL);
-    return copy;
-}
-
 HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
+    /* The second is libunwind, within the sample's own handler. */
+    if (!sample_handler || (hp_self.busy && hp_self.in_handler))
+        return real_sigmask(how, set, old);
+    bool seemed_blocked = hp_sample_seems_blocked, pretends = false;
+    bool decides = set && (how == SIG_SETMASK || sigismember(set, HP_SAMPLE_SIGNAL));
     sigset_t copy;
-    return real_sigmask(how, without_sample(how, set, &copy), old);
+    if (decides && how != SIG_UNBLOCK && !is_handled(&program_sample_action)) {
+        pretends = sigismember(set, HP_SAMPLE_SIGNAL);
+        copy = *set;
+        sigdelset(&copy, HP_SAMPLE_SIGNAL);
+        set = &copy;
+    }
+    int error = real_sigmask(how, set, old);
+    if (!error && decides)
+        hp_sample_seems_blocked = pretends;
+    if (!error && old && seemed_blocked)
+        sigaddset(old, HP_SAMPLE_SIGNAL);
+    return error;
 }
 
 HP_EXPORT int sigprocmask(int how, const sigset_t *set, sigset_t *old)

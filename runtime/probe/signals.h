@@ -8,6 +8,10 @@
  * ignored by default, so a stray one, after exec or a reset of all handlers, kills nothing. */
 #define HP_SAMPLE_SIGNAL SIGURG
 
+/* The program has blocked HP_SAMPLE_SIGNAL on this thread, and is shown a mask that says so, while
+ * the kernel still delivers it. A new thread inherits this, like the rest of the mask. */
+extern __thread bool hp_sample_seems_blocked __attribute__((tls_model("initial-exec")));
+
 /* Watches the signals that would kill the process, to record which did, and where. */
 void hp_signals_start(void);
 

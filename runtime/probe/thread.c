@@ -4,6 +4,7 @@
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/path_cache.h"
+#include "runtime/probe/signals.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -131,12 +132,14 @@ void hp_thread_restart_in_child(void)
 struct start {
     void *(*routine)(void *);
     void *argument;
+    bool sample_seems_blocked;
 };
 
 static void *run_thread(void *argument)
 {
     struct start start = *(struct start *)argument;
     free(argument);
+    hp_sample_seems_blocked = start.sample_seems_blocked;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
     hp_thread_attach();
     hp_thread_set_busy(&hp_self, 0);
@@ -151,7 +154,7 @@ HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     struct start *start = hp_recording ? malloc(sizeof *start) : NULL;
     if (!start)
         return create(thread, attributes, routine, argument);
-    *start = (struct start){routine, argument};
+    *start = (struct start){routine, argument, hp_sample_seems_blocked};
     int status = create(thread, attributes, run_thread, start);
     if (status != 0)
         free(start);
