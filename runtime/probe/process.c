@@ -159,16 +159,18 @@ static void start_recording(void)
     hp_link_introduce();
     hp_cpu_time_start();
     hp_threads_start();
-    const char *no_unwinder = hp_frame_rules_load();
+    const char *shortfall = hp_frame_rules_load();
     hp_signals_start();
     for (const struct hp_collector *const *each = hp_collectors; *each; each++)
         if ((*each)->start)
             (*each)->start();
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
     on_exit(on_process_exit, NULL);
-    hp_thread_attach();
-    if (no_unwinder && own_pid == hp_setup.top_pid)
-        hp_probe_warn(no_unwinder);
+    if (!hp_thread_attach())
+        shortfall = "cannot share memory with the recorder, so the program runs unrecorded; check "
+                    "the limits that 'ulimit -a' shows, of which file size must be 2 MiB or more";
+    if (shortfall && own_pid == hp_setup.top_pid)
+        hp_probe_warn(shortfall);
 }
 
 __attribute__((constructor)) void hp_probe_start(void)
