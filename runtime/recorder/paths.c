@@ -8,8 +8,9 @@
 #include <sys/stat.h>
 
 enum {
-    MOST_NODES = 120000, /* keeps the map at 6 MiB */
-    SPARE_NODES = 10000, /* for leaves without their callers */
+    /* Together they keep the map at 3 MiB, and in profile mode the totals at 7. */
+    MOST_NODES = 56000,
+    SPARE_NODES = 9000, /* for leaves without their callers */
 };
 
 bool hp_paths_exhausted(struct hp_paths *paths)
