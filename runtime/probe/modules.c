@@ -139,7 +139,8 @@ static bool scan_maps(int fd, uintptr_t address, struct mapping *found, uintptr_
 static bool read_elf(struct hp_module *module, const struct mapping *mapping, uintptr_t header)
 {
     const Elf64_Ehdr *elf = (const Elf64_Ehdr *)header;
-    if (!hp_memory_readable(header, sizeof *elf) || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
+    if (!elf || !hp_memory_readable(header, sizeof *elf) ||
+        memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
         return false;
     const Elf64_Phdr *first = (const Elf64_Phdr *)(header + elf->e_phoff), *code = NULL;
     if (!hp_memory_readable((uintptr_t)first, elf->e_phnum * sizeof *first))
@@ -173,7 +174,8 @@ static const char *keep_path(const char *path)
         length -= suffix;
     if (used + length >= sizeof heap)
         return "";
-    const char *kept = memcpy(heap + used, path, length);
+    char *kept = heap + used;
+    *(char *)mempcpy(kept, path, length) = '\0';
     used += length + 1;
     return kept;
 }

@@ -11,9 +11,9 @@ struct hp_module {
     uintptr_t start, end;   /* of one executable mapping */
     uintptr_t bias;         /* an address less this is an ELF virtual address */
     uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
-    uint32_t number;        /* from 1; 0 for code that is in no file */
-    bool is_hprof;
     const char *path;
+    uint32_t number; /* from 1; 0 for code that is in no file */
+    bool is_hprof;
     char build_id[HP_BUILD_ID_ROOM];
     /* To tell whether it is still there after a dlclose. */
     uintptr_t header;
