@@ -48,24 +48,28 @@ def started(work, *command, env=None):
                         process.wait(10)
 
 
-def find_recorders(work):
-    """The ids of the recorders that were started in this workspace, which they have as a fact."""
-    folder, found = os.fsencode(work.folder.resolve()), []
-    for entry in Path("/proc").glob("[0-9]*"):
+def rank_file(folder, rank=0):
+    return folder / "ranks" / f"rank-{rank:06}.h5"
+
+
+def find_writer(path):
+    """The id of the recorder that has this file open, or None."""
+    for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            words = (entry / "cmdline").read_bytes().split(b"\0")
-            if words[0].endswith(b"/hprof-recorder") and folder in words:
-                found.append(int(entry.name))
-    return found
+            if (process / "comm").read_text() == "hprof-recorder\n":
+                if str(path.resolve()) in map(os.readlink, process.glob("fd/*")):
+                    return int(process.name)
+    return None
 
 
 class Recorder:
-    """The workspace's one recorder, once it is writing. Signals cannot reach an heir of its id."""
+    """A recorder of the workspace's one run, once that is being written."""
 
-    def __init__(self, work):
-        await_value(lambda: list(work.folder.glob("*/modules")), "the recorder to start")
-        (self.pid,) = find_recorders(work)
-        self._handle = os.pidfd_open(self.pid)
+    def __init__(self, work, rank=0):
+        (modules,) = await_value(lambda: list(work.folder.glob("*/modules")), "a recorder")
+        self.file = rank_file(modules.parent, rank)
+        self.pid = await_value(lambda: find_writer(self.file), f"a writer of {self.file}")
+        self._handle = os.pidfd_open(self.pid)  # so that no signal reaches an heir of the id
 
     def __enter__(self):
         return self
@@ -82,12 +86,8 @@ class Recorder:
         assert select.select([self._handle], [], [], 60)[0], "the recorder does not end"
 
 
-def rank_file(folder, rank=0):
-    return folder / "ranks" / f"rank-{rank:06}.h5"
-
-
 def assert_last_seconds_at_most_are_lost(run, work, rank, killed=None):
-    """The run has what ticker.c had logged two seconds before it was killed, and invents nothing."""
+    """The run has what ticker.c had logged two seconds before the kill, and invents nothing."""
     lines = (work.folder / f"ticks-{rank}").read_text().splitlines()
     ticks = [(int(count), float(when)) for count, when in map(str.split, lines)]
     killed = killed or ticks[-1][1]

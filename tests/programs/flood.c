@@ -99,10 +99,11 @@ int main(int argc, char **argv)
     static const struct step {
         const char *name;
         void (*take)(long count);
-    } steps[] = {{"polls", polls},       {"messages", messages}, {"queries", queries},
-                 {"threads", threads},   {"paths", paths},       {"idles", idles},
-                 {"computes", computes}, {"writes", writes},     {"waits", waits},
-                 {0}};
+    } steps[] = {{"polls", polls},       {"messages", messages},
+                 {"queries", queries},   {"threads", threads},
+                 {"paths", paths},       {"idles", idles},
+                 {"computes", computes}, {"writes", writes},
+                 {"waits", waits},       {0}};
     start_threaded_mpi();
     for (int i = 1; i + 1 < argc; i += 2) {
         const struct step *step = steps;

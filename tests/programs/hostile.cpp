@@ -22,7 +22,8 @@
 /* In no_tables.c. */
 extern "C" void without_tables(void (*callback)());
 
-namespace {
+namespace
+{
 
 constexpr int THREADS = 4, ROUNDS = 3, SMALL_STACK = 16 * 1024;
 constexpr double ACT_SECONDS = 0.001;

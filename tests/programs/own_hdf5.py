@@ -10,7 +10,7 @@ world = MPI.COMM_WORLD
 world.Barrier()
 with h5py.File(f"own-{world.rank}.h5", "w") as file:
     file.create_dataset("squares", data=[n * n for n in range(1000)], compression="gzip")
-assert ctypes.CDLL(h5py.h5.__file__).H5close() == 0
+assert ctypes.CDLL(h5py.defs.__file__).H5close() == 0
 world.Barrier()
 MPI.Finalize()
 os._exit(0)  # h5py's own clean-up would use the library again

@@ -256,7 +256,7 @@ static void *work_until_cancelled(void *result)
 static void cancels_a_thread(void)
 {
     pthread_t thread;
-    void *result;
+    void *result = NULL;
     CHECK(pthread_create(&thread, NULL, work_until_cancelled, NULL) == 0);
     CHECK(pthread_cancel(thread) == 0 && pthread_join(thread, &result) == 0);
     CHECK(result == PTHREAD_CANCELED);
