@@ -46,9 +46,11 @@ def test_ring_in_mpi4py(work, mpi):
     run.assert_whole(RANKS, messages=2 * RANKS * ring.STEPS)
     assert run.matrix() == ring.matrix(RANKS)
     for rank in range(RANKS):
-        # mpi4py makes local calls of its own, such as MPI_Type_get_extent.
+        # mpi4py prefers the large-count functions where the library has them, and makes local
+        # calls of its own, such as MPI_Type_get_extent.
+        calls = {name.removesuffix("_c"): row for name, row in run.calls(rank).items()}
         expected = ring.calls(rank)
-        moved = {n: row for n, row in run.calls(rank).items() if n in expected or any(row[1:])}
+        moved = {name: row for name, row in calls.items() if name in expected or any(row[1:])}
         assert moved == expected
 
 
