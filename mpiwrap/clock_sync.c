@@ -7,9 +7,13 @@
 #include <errno.h>
 
 enum {
-    MOST_ROUNDS = 64,
-    LEAST_ROUNDS = 4,
-    BUDGET_MS = 10,      /* for one edge, once the least rounds are done */
+    /* An edge is measured until its round trip is good, or stops improving, or time is up. */
+    LEAST_ROUNDS = 32,
+    GOOD_ROUND_TRIP_NS = 25000,
+    STAGNANT_ROUNDS = 256,
+    BUDGET_MS = 10,
+    PATIENT_BUDGET_MS = 200, /* at the start and the end, which may be the only two exchanges */
+    NAP_NS = 100000,
     FIRST_COUNTDOWN = 4, /* collectives, while their rate is unknown */
     MOST_GROWTH = 32,    /* of the countdown, since that rate may be a burst's */
     LEAST_INTERVAL_S = 1,
@@ -33,8 +37,27 @@ static struct {
     int64_t first_ns, last_ns;
 } sync_state;
 
+/* Ranks that spin while they wait take the cores from those that are measuring. */
+static void wait_asleep(MPI_Request *request)
+{
+    int saved_errno = errno, done = 0;
+    while (HP_REAL(Test)(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done)
+        nanosleep(&(struct timespec){0, NAP_NS}, NULL);
+    errno = saved_errno;
+}
+
+/* Returns when the other end of an edge has come too. */
+static void meet(int other)
+{
+    MPI_Request request;
+    HP_REAL(Irecv)(NULL, 0, MPI_CHAR, other, 1, sync_state.leaders, &request);
+    HP_REAL(Send)(NULL, 0, MPI_CHAR, other, 1, sync_state.leaders);
+    wait_asleep(&request);
+}
+
 static void serve(int child)
 {
+    meet(child);
     int64_t pong[PONG_WORDS] = {
         [PONG_RANK] = hp_api->setup->rank, [PONG_COUNTDOWN] = sync_state.planned};
     for (char last = 0; !last;) {
@@ -45,27 +68,33 @@ static void serve(int child)
 }
 
 /* The fastest way out and the fastest way back each bound the offset from one side. */
-static void measure(struct hp_thread *thread, int parent)
+static void measure(struct hp_thread *thread, int parent, int64_t budget_ms)
 {
+    meet(parent);
     struct hp_sync_row best[2], *out = &best[0], *back = &best[1];
-    int64_t pong[PONG_WORDS], deadline = 0;
+    int64_t pong[PONG_WORDS], width = INT64_MAX, notable_width = INT64_MAX;
+    int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + budget_ms * HP_MILLISECOND;
     char last = 0;
-    for (int round = 1; !last; round++) {
+    for (int round = 1, improved = 1; !last; round++) {
         struct hp_sync_row row = {.exchange = sync_state.exchanges};
         row.sent_ns = hp_clock_ns(CLOCK_MONOTONIC);
-        last = (char)(round == MOST_ROUNDS || (round > LEAST_ROUNDS && row.sent_ns > deadline));
+        last = (char)((round >= LEAST_ROUNDS && width < GOOD_ROUND_TRIP_NS) ||
+                      round - improved > STAGNANT_ROUNDS || (round > 2 && row.sent_ns > deadline));
         HP_REAL(Send)(&last, 1, MPI_CHAR, parent, 0, sync_state.leaders);
         HP_REAL(Recv)
         (pong, PONG_WORDS, MPI_INT64_T, parent, 0, sync_state.leaders, MPI_STATUS_IGNORE);
         row.received_ns = hp_clock_ns(CLOCK_MONOTONIC);
         row.peer_ns = pong[PONG_TIME];
         row.peer = (int32_t)pong[PONG_RANK];
-        if (round == 1) /* which also waited for the parent to come */
-            deadline = row.received_ns + BUDGET_MS * HP_MILLISECOND;
         if (round == 1 || row.peer_ns - row.sent_ns < out->peer_ns - out->sent_ns)
             *out = row;
         if (round == 1 || row.received_ns - row.peer_ns < back->received_ns - back->peer_ns)
             *back = row;
+        width = (out->peer_ns - out->sent_ns) + (back->received_ns - back->peer_ns);
+        if (width < notable_width) {
+            notable_width = width - width / 10;
+            improved = round;
+        }
     }
     sync_state.planned = pong[PONG_COUNTDOWN];
     hp_api->append(thread, HP_RECORD_SYNC, &(struct iovec){best, sizeof best}, 1);
@@ -88,7 +117,7 @@ static void plan_next(void)
     sync_state.last_ns = now;
 }
 
-static void exchange(struct hp_thread *thread)
+static void exchange(struct hp_thread *thread, int64_t budget_ms)
 {
     int rank = sync_state.rank;
     if (rank == 0)
@@ -97,7 +126,7 @@ static void exchange(struct hp_thread *thread)
         if (rank < span && rank + span < sync_state.count)
             serve((int)(rank + span));
         else if (rank >= span && rank < 2 * span)
-            measure(thread, (int)(rank - span));
+            measure(thread, (int)(rank - span), budget_ms);
     }
     sync_state.countdown = sync_state.planned;
     sync_state.exchanges++;
@@ -145,9 +174,11 @@ void hp_sync_start(struct hp_call *call)
         HP_REAL(Allreduce)(MPI_IN_PLACE, &any_threaded, 1, MPI_INT, MPI_LOR, sync_state.leaders);
         sync_state.only_on_world = any_threaded;
         sync_state.between_calls = can_count && sync_state.count > 1;
-        exchange(call->thread);
+        exchange(call->thread, PATIENT_BUDGET_MS);
     }
-    HP_REAL(Barrier)(host); /* so that the leader does not start as the slow rank */
+    MPI_Request barrier; /* so that the leader does not start as the slow rank */
+    HP_REAL(Ibarrier)(host, &barrier);
+    wait_asleep(&barrier);
     HP_REAL(Comm_free)(&host);
 }
 
@@ -155,7 +186,7 @@ void hp_sync_finish(struct hp_call *call)
 {
     if (!sync_state.leads)
         return;
-    exchange(call->thread);
+    exchange(call->thread, PATIENT_BUDGET_MS);
     HP_REAL(Comm_free)(&sync_state.leaders);
     sync_state.leads = sync_state.between_calls = false;
 }
@@ -180,6 +211,6 @@ void hp_sync_after_collective(MPI_Comm comm, struct hp_call_site site)
     if (!sync_state.between_calls || !spans_all_ranks(comm) || --sync_state.countdown > 0)
         return;
     struct hp_thread *thread = hp_api->enter(&callee, site);
-    exchange(thread);
+    exchange(thread, BUDGET_MS);
     hp_api->leave(thread);
 }

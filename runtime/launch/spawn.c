@@ -10,7 +10,9 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -82,24 +84,21 @@ static void keep_only(int listener)
     DIR *open_files = opendir("/proc/self/fd");
     for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > HP_RECORDER_SOCKET_FD)
-            fcntl(fd, F_SETFD, FD_CLOEXEC);
+        if (fd > HP_RECORDER_SOCKET_FD && fd != dirfd(open_files))
+            close(fd);
     }
+    if (open_files)
+        closedir(open_files);
 }
 
-static _Noreturn void become_recorder(int listener, char *const *facts)
+static _Noreturn void become_recorder(char *const *facts)
 {
     HP_ARRAY(char *) arguments = {0};
     *HP_PUSH(arguments) = hp_node_private_file(RECORDER);
     do
         *HP_PUSH(arguments) = *facts;
     while (*facts++);
-    keep_only(listener);
     drop_own_preload();
-    /* Until its handlers are in place, a signal for the whole job must not end it. */
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_SETMASK, &all, NULL);
     execv(arguments.items[0], arguments.items);
     _exit(HP_EXIT_FAILURE);
 }
@@ -119,21 +118,45 @@ static int listen_for(struct hp_setup *setup)
     return listener;
 }
 
-/* It forks twice, so that the program has no child that it did not make, and takes a session of
- * its own, so that a signal to the rank's process group leaves it to finish the file. */
+/* Process 1 of a container would get the orphaned recorder as its own child. */
+static bool adopts_orphans(void)
+{
+    int is_subreaper = 0;
+    return getpid() == 1 || (prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper) == 0 && is_subreaper);
+}
+
+/* It takes a session of its own, so that a signal to the rank's process group leaves the recorder
+ * to finish the file, and blocks signals until the recorder's handlers are in place. */
+static _Noreturn void go_between(int listener, char *const *facts, bool stays)
+{
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_SETMASK, &all, NULL);
+    setsid();
+    keep_only(listener);
+    pid_t recorder = fork();
+    if (recorder == 0)
+        become_recorder(facts);
+    int cause = recorder < 0 ? errno : 0;
+    close(HP_RECORDER_SOCKET_FD);
+    if (stays)
+        wait(NULL);
+    _exit(cause);
+}
+
+/* The program must have no child that it did not make, so the recorder is a grandchild. Where it
+ * cannot be orphaned, its parent stays, as a child without an exit signal, which wait() ignores. */
 int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_error *err)
 {
     int listener = listen_for(setup);
-    pid_t child = listener >= 0 && hp_setup_export(setup) ? fork() : -1;
-    if (child == 0) {
-        setsid();
-        pid_t recorder = fork();
-        if (recorder == 0)
-            become_recorder(listener, facts);
-        _exit(recorder < 0 ? errno : 0);
-    }
+    bool stays = adopts_orphans();
+    pid_t child = -1;
+    if (listener >= 0 && hp_setup_export(setup))
+        child = stays ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : fork();
+    if (child == 0)
+        go_between(listener, facts, stays);
     int status = 0, cause = errno;
-    while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+    while (child > 0 && !stays && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;
     if (listener >= 0)
         close(listener);
