@@ -90,8 +90,13 @@ static bool fetch_chunk(hid_t table, uint64_t chunk, size_t chunk_rows, size_t r
     uint32_t length = (uint32_t)size, skipped_filters = 0;
     HP_APPEND(*packed, &length, sizeof length);
     packed->items = hp_grow(packed->items, &packed->capacity, packed->count + length, 1);
+    void *bytes = packed->items + packed->count;
+#if H5_VERSION_GE(2, 0, 0)
     herr_t status =
-        H5Dread_chunk(table, H5P_DEFAULT, &first, &skipped_filters, packed->items + packed->count);
+        H5Dread_chunk2(table, H5P_DEFAULT, &first, &skipped_filters, bytes, &(size_t){length});
+#else
+    herr_t status = H5Dread_chunk(table, H5P_DEFAULT, &first, &skipped_filters, bytes);
+#endif
     packed->count += length;
     return status >= 0 && !skipped_filters;
 }

@@ -62,27 +62,6 @@ static void wait_on_pending(struct hp_stop *stop)
     stop->pending = true;
 }
 
-static struct hp_stop stop_in(const struct hp_profile *profile, const struct hp_rank *rank,
-                              const struct hp_unfinished *call)
-{
-    struct hp_stop stop = {.rank = rank, .node = call->node, .duration_ns = HP_UNKNOWN};
-    enum hp_frame_kind kind = function_at(profile, call->node)->kind;
-    if (kind == HP_FRAME_CODE || kind == HP_FRAME_LABEL) {
-        stop.state = HP_STOP_IN_CODE;
-        return stop;
-    }
-    stop.state = HP_STOP_IN_CALL;
-    stop.duration_ns = call->duration_ns;
-    stop.operations = call;
-    stop.operation_count = 1;
-    /* A wait on many requests names at most one of them. */
-    bool names_its_peer = call->peer != HP_PEER_NONE && call->op != HP_OP_COLLECTIVE &&
-                          strcmp(function_at(profile, call->node)->name, "MPI_Wait") == 0;
-    if (is_named(profile, call->node, "MPI_Wait") && !names_its_peer && rank->pending_count)
-        wait_on_pending(&stop);
-    return stop;
-}
-
 static struct hp_stop stop_outside(const struct hp_profile *profile, const struct hp_rank *rank)
 {
     struct hp_stop stop = {
@@ -95,6 +74,34 @@ static struct hp_stop stop_outside(const struct hp_profile *profile, const struc
         stop.state = HP_STOP_POLLING;
         wait_on_pending(&stop);
     }
+    return stop;
+}
+
+static struct hp_stop stop_in(const struct hp_profile *profile, const struct hp_rank *rank,
+                              const struct hp_unfinished *call)
+{
+    struct hp_stop stop = {.rank = rank, .node = call->node, .duration_ns = HP_UNKNOWN};
+    enum hp_frame_kind kind = function_at(profile, call->node)->kind;
+    if (kind == HP_FRAME_CODE || kind == HP_FRAME_LABEL) {
+        /* A launcher's signal finds a polling rank between two tests as often as in one. */
+        struct hp_stop outside = stop_outside(profile, rank);
+        stop.state = HP_STOP_IN_CODE;
+        return outside.state == HP_STOP_POLLING && !hp_rank_crashed(rank) ? outside : stop;
+    }
+    if (is_named(profile, call->node, "MPI_Test") && rank->pending_count) {
+        stop.state = HP_STOP_POLLING;
+        wait_on_pending(&stop);
+        return stop;
+    }
+    stop.state = HP_STOP_IN_CALL;
+    stop.duration_ns = call->duration_ns;
+    stop.operations = call;
+    stop.operation_count = 1;
+    /* A wait on many requests names at most one of them. */
+    bool names_its_peer = call->peer != HP_PEER_NONE && call->op != HP_OP_COLLECTIVE &&
+                          strcmp(function_at(profile, call->node)->name, "MPI_Wait") == 0;
+    if (is_named(profile, call->node, "MPI_Wait") && !names_its_peer && rank->pending_count)
+        wait_on_pending(&stop);
     return stop;
 }
 
