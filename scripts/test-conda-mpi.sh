@@ -15,7 +15,7 @@ if [[ ! -x $prefix/bin/mpicc ]]; then
     say "installing $mpi 5 and hprof's libraries from conda-forge into $prefix"
     # Fortran modules can be read only by the compiler that wrote them, hence conda-forge's.
     conda_environment "$prefix" "$mpi=5" 'hdf5=*=nompi*' libunwind elfutils libdeflate mpi4py \
-        gcc_linux-64 gxx_linux-64 gfortran_linux-64
+        gcc_linux-64 gxx_linux-64 gfortran_linux-64 sysroot_linux-64=2.28
 fi
 
 # The MPI compiler wrappers look for conda-forge's compilers on PATH.
