@@ -97,7 +97,8 @@ static void measure(struct hp_thread *thread, int parent, int64_t budget_ms)
         }
     }
     sync_state.planned = pong[PONG_COUNTDOWN];
-    hp_api->append(thread, HP_RECORD_SYNC, &(struct iovec){best, sizeof best}, 1);
+    if (thread)
+        hp_api->append(thread, HP_RECORD_SYNC, &(struct iovec){best, sizeof best}, 1);
 }
 
 /* The root aims at an interval as long as the run so far, within limits. */

@@ -11,6 +11,9 @@
 
 void hp_sync_prepare(void); /* before MPI_Init */
 void hp_sync_start(struct hp_call *call);
+
+/* The other leaders wait for this, so it runs even in an MPI_Finalize that an error handler makes,
+ * which has no thread to record to. */
 void hp_sync_finish(struct hp_call *call);
 
 /* Between calls. The exchange is timed as a call of hprof's own, from the same site. */

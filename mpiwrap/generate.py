@@ -16,7 +16,7 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BANNER = "/* Written by mpiwrap/generate.py. */\n"
-HOOKS = {"variants", "always-bound", "before", "does", "after", "finally", "then"}
+HOOKS = {"variants", "always-bound", "before", "does", "after", "finally", "then", "nested"}
 QUALIFIERS = {"const", "volatile", "struct", "enum", "unsigned", "signed"}
 ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
 PROTOTYPE = re.compile(
@@ -133,6 +133,7 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     tail = "".join(", " + each for each in meaning.parameters)
     before, after = statements(meaning)
     body = "\n    ".join([*before, f"{result} result = next({arguments});", *after])
+    nested = " ".join(line + ";" for line in meaning.hooks["nested"])
     inner = ", ".join([f"__typeof__(PMPI_{name}) *next", "struct hp_call_site site", *declared])
     return f"""
 __typeof__(PMPI_{name}) *hp_real_{name};
@@ -142,8 +143,10 @@ static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
     static const struct hp_callee callee = {{"MPI_{name}", HP_FRAME_MPI}};
     struct hp_call call[1] = {{{{hp_api->enter(&callee, site), &callee, NULL}}}};
-    if (!call->thread)
+    if (!call->thread) {{
+        {nested}
         return next({arguments});
+    }}
     {body}
     return result;
 }}

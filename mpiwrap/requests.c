@@ -10,6 +10,7 @@ enum {
 struct entry {
     struct hp_signature operation;
     uint64_t serial;
+    uint64_t room;            /* the bytes asked for by the receive of an MPI_Isendrecv, else 0 */
     struct hp_group *senders; /* for a receive from any source */
     const struct hp_thread *freed_by;
     uint32_t number; /* what the trace calls it */
@@ -121,6 +122,7 @@ static struct entry *add(struct hp_call *call, const struct hp_signature *operat
     entry->operation.request = entry->number;
     entry->senders =
         operation->peer == HP_PEER_ANY ? hp_group_share(hp_object_peers(call->object)) : NULL;
+    entry->room = 0;
     entry->persistent = persistent;
     entry->active = entry->paired = false;
     if (!persistent)
@@ -137,13 +139,15 @@ void hp_request_start(struct hp_call *call, struct hp_signature operation, MPI_R
 }
 
 void hp_request_start_pair(struct hp_call *call, struct hp_signature send, struct hp_signature post,
-                           MPI_Request handle)
+                           uint64_t room, MPI_Request handle)
 {
     hp_lock();
     bool sends = add(call, &send, &requests, HP_HANDLE(handle), false);
     struct entry *receive = add(call, &post, &requests, HP_HANDLE(handle), false);
-    if (receive)
+    if (receive) {
         receive->paired = sends;
+        receive->room = room;
+    }
     hp_unlock();
 }
 
@@ -165,12 +169,26 @@ void hp_requests_restart(struct hp_call *call, int count, const MPI_Request *han
     hp_unlock();
 }
 
+/* MPICH 4 leaves the status of an MPI_Isendrecv empty. */
+static bool says_nothing(const struct entry *entry, const MPI_Status *status)
+{
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION < 50000000
+    return entry->room && !hp_status_bytes(status);
+#else
+    (void)entry, (void)status;
+    return false;
+#endif
+}
+
 static void emit_outcome(struct hp_call *call, struct entry *entry, const MPI_Status *status)
 {
     int cancelled = 0;
     if (!entry->active)
         return;
     entry->active = false;
+    bool blank = status && says_nothing(entry, status);
+    if (blank && (entry->senders || entry->operation.tag == HP_TAG_ANY))
+        status = NULL;
     if (status && entry->cancelled)
         HP_REAL(Test_cancelled)(status, &cancelled);
     struct hp_signature outcome = {.peer = HP_PEER_NONE, .request = entry->number};
@@ -179,7 +197,7 @@ static void emit_outcome(struct hp_call *call, struct entry *entry, const MPI_St
     } else {
         outcome = entry->operation;
         outcome.op = HP_OP_RECV;
-        outcome.received = hp_status_bytes(status);
+        outcome.received = blank ? entry->room : hp_status_bytes(status);
         if (entry->senders)
             outcome.peer = hp_group_member(entry->senders, status->MPI_SOURCE);
         if (outcome.tag == HP_TAG_ANY)

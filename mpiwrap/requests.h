@@ -12,8 +12,9 @@
 extern _Atomic uint64_t hp_request_serial;
 
 void hp_request_start(struct hp_call *call, struct hp_signature operation, MPI_Request handle);
+/* `room` is the bytes that the receive asks for. */
 void hp_request_start_pair(struct hp_call *call, struct hp_signature send, struct hp_signature post,
-                           MPI_Request handle);
+                           uint64_t room, MPI_Request handle);
 
 /* For persistent requests. */
 void hp_request_prepare(struct hp_call *call, struct hp_signature operation, MPI_Request handle);

@@ -209,7 +209,7 @@ static bool flush_slots(struct account *account, const struct hp_block *block,
         flush_gaps(account, slot, scale);
         hp_ledger_add_calls(account->ledger, &block->signatures.items[i], slot->count, ns, false);
         account->sums.call_ns += ns;
-        account->sums.has_calls = true;
+        account->sums.has_calls |= block->signatures.items[i].op != HP_OP_NONE;
         has_collective |= block->signatures.items[i].op == HP_OP_COLLECTIVE;
     }
     return has_collective;
@@ -292,7 +292,7 @@ static void take_totals(struct account *account, const struct hp_thread_trace *t
         double ns = kind == HP_EVENT_CALL ? (double)row->length * scale : 0;
         if (kind == HP_EVENT_CALL || kind == HP_EVENT_MORE) {
             hp_ledger_add_calls(account->ledger, &row->signature, row->count, ns, true);
-            account->sums.has_calls = true;
+            account->sums.has_calls |= row->signature.op != HP_OP_NONE;
             call_ns += ns;
         } else if (kind == HP_EVENT_SAMPLE) {
             hp_gaps_sample(&account->gaps, row->signature.path, (double)row->length, row->count);

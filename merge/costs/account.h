@@ -22,7 +22,8 @@ struct hp_thread_sums {
     uint64_t last_call_end;  /* of the last MPI call, whose path follows; 0 if it made none */
     uint32_t last_call_path; /* or HP_NONE */
     uint32_t damaged_blocks;
-    bool has_calls, totals_left_out;
+    bool has_calls; /* with an operation: asking MPI for the time does not make a thread its user */
+    bool totals_left_out;
 };
 
 /* What belongs to one thread, or to a pool of them in profile mode. */

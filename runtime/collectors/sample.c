@@ -52,15 +52,16 @@ static bool on_signal(const siginfo_t *info, void *context)
     struct hp_thread *thread = &hp_self;
     if (!thread->lane || !hp_recording)
         return true;
-    if (thread->busy) { /* a call counts with its own time */
-        thread->sample_cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        return true;
-    }
-    hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+    bool was_in_handler = thread->in_handler;
     thread->in_handler = true;
-    hp_lane_work(thread->lane, take_sample, context);
-    thread->in_handler = false;
-    hp_thread_set_busy(thread, 0);
+    if (thread->busy && !hp_call_end_if_abandoned(thread)) { /* a call counts with its own time */
+        thread->sample_cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    } else {
+        hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+        hp_lane_work(thread->lane, take_sample, context);
+        hp_thread_set_busy(thread, 0);
+    }
+    thread->in_handler = was_in_handler;
     return true;
 }
 

@@ -9,12 +9,36 @@ enum {
     PREFETCH_BYTES = 512
 };
 
-/* A call that really is inside another has a deeper frame. If it has not, the other one was left
- * by an exception or a longjmp out of an error handler, and will never finish. */
-static bool is_nested(const struct hp_thread *thread, struct hp_call_site site)
+static void leave(struct hp_thread *thread);
+
+static bool is_on_own_stack(const struct hp_thread *thread, uintptr_t frame)
+{
+    return frame >= thread->stack_low && frame < thread->stack_high;
+}
+
+static bool end_abandoned(struct hp_thread *thread)
+{
+    hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL); /* so that a sample does not do it too */
+    leave(thread);
+    return true;
+}
+
+/* The function that caught the exception has made another call since, which overwrote one of the
+ * return addresses. Only an MPI call's frames stay on the stack for as long as it lasts. */
+bool hp_call_end_if_abandoned(struct hp_thread *thread)
+{
+    return is_on_own_stack(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
+           thread->call_entry->callee->kind == HP_FRAME_MPI &&
+           !hp_path_entry_holds(thread->call_entry) && end_abandoned(thread);
+}
+
+/* A call that really is inside another has a deeper frame. */
+static bool is_nested(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
-    return frame < thread->busy || frame >= thread->stack_high;
+    if (frame >= thread->busy && is_on_own_stack(thread, frame))
+        return !end_abandoned(thread);
+    return !hp_call_end_if_abandoned(thread) && thread->busy;
 }
 
 static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_site site)
@@ -31,9 +55,11 @@ static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_si
     if (HP_UNLIKELY(hp_cpu_time_due(thread, now)))
         now = hp_cpu_time_settle_gap(thread);
     thread->call_begin = now;
-    thread->call_path = hp_path_cache_find(thread, callee, site);
-    if (HP_UNLIKELY(thread->call_path == HP_NONE))
+    thread->call_entry = hp_path_cache_find(thread, callee, site);
+    if (HP_UNLIKELY(!thread->call_entry))
         return thread;
+    thread->call_path = thread->call_entry->number;
+    atomic_signal_fence(memory_order_release);
     thread->call_state = HP_CALL_OPEN;
 
     struct hp_ring *ring = thread->lane->ring;

@@ -10,7 +10,7 @@ struct lesson {
     const struct hp_callee *callee;
     struct hp_call_site site;
     struct hp_registers registers;
-    uint32_t number;
+    const struct hp_path_entry *entry;
 };
 
 void hp_path_cache_clear(struct hp_path_cache *cache)
@@ -38,30 +38,32 @@ static void learn(void *argument)
     if (!hp_stack_define(lesson->thread, cache->next_number, lesson->callee->kind,
                          lesson->callee->name))
         return;
-    lesson->number = cache->next_number++;
 
     uint32_t *bucket = hp_path_bucket(cache, lesson->site);
     struct hp_path_entry *entry = (struct hp_path_entry *)&cache->words[cache->used];
-    *entry = (struct hp_path_entry){lesson->callee, lesson->site, *bucket, lesson->number, 0};
-    uint32_t first = 0; /* the words below the wrapper's frame are hprof's own */
-    while (first < stack->source_count && (const void *)stack->sources[first] < lesson->site.frame)
+    *entry = (struct hp_path_entry){lesson->callee, lesson->site, *bucket, cache->next_number++, 0};
+    uint32_t first = 0; /* the checks begin with the wrapper's own return address */
+    while (first + 1 < stack->source_count &&
+           (const void *)stack->sources[first + 1] < lesson->site.frame)
         first++;
     for (uint32_t i = first; i < stack->source_count; i++, entry->check_count++) {
         entry->checks[entry->check_count].source = stack->sources[i];
         entry->checks[entry->check_count].word = *stack->sources[i];
     }
+    lesson->entry = entry;
     *bucket = cache->used;
     cache->used += words_for(entry->check_count);
 }
 
-uint32_t hp_path_cache_learn(struct hp_thread *thread, const struct hp_callee *callee,
-                             struct hp_call_site site)
+const struct hp_path_entry *hp_path_cache_learn(struct hp_thread *thread,
+                                                const struct hp_callee *callee,
+                                                struct hp_call_site site)
 {
     if (!hp_recording)
-        return HP_NONE;
+        return NULL;
     int saved_errno = errno;
-    struct lesson lesson = {thread, callee, site, hp_arch_here(), HP_NONE};
+    struct lesson lesson = {thread, callee, site, hp_arch_here(), NULL};
     hp_lane_work(thread->lane, learn, &lesson);
     errno = saved_errno;
-    return lesson.number;
+    return lesson.entry;
 }

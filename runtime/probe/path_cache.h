@@ -27,9 +27,10 @@ struct hp_path_entry {
 
 void hp_path_cache_clear(struct hp_path_cache *cache);
 
-/* Unwinds, defines a path number and remembers it. HP_NONE if the definition was dropped. */
-uint32_t hp_path_cache_learn(struct hp_thread *thread, const struct hp_callee *callee,
-                             struct hp_call_site site);
+/* Unwinds, defines a path number and remembers it. NULL if the definition was dropped. */
+const struct hp_path_entry *hp_path_cache_learn(struct hp_thread *thread,
+                                                const struct hp_callee *callee,
+                                                struct hp_call_site site);
 
 static inline uint32_t *hp_path_bucket(struct hp_path_cache *cache, struct hp_call_site site)
 {
@@ -47,9 +48,10 @@ static inline bool hp_path_entry_holds(const struct hp_path_entry *entry)
     return true;
 }
 
-/* The thread must be busy and have a lane. Keeps errno. */
-static inline uint32_t hp_path_cache_find(struct hp_thread *thread, const struct hp_callee *callee,
-                                          struct hp_call_site site)
+/* The thread must be busy and have a lane. Keeps errno. The entry lasts until the next search. */
+static inline const struct hp_path_entry *hp_path_cache_find(struct hp_thread *thread,
+                                                             const struct hp_callee *callee,
+                                                             struct hp_call_site site)
 {
     struct hp_path_cache *cache = &thread->lane->paths;
     if (HP_UNLIKELY(cache->generation !=
@@ -60,7 +62,7 @@ static inline uint32_t hp_path_cache_find(struct hp_thread *thread, const struct
         const struct hp_path_entry *entry = (const struct hp_path_entry *)&cache->words[at];
         if (entry->site.return_address == site.return_address && entry->site.frame == site.frame &&
             entry->callee == callee && hp_path_entry_holds(entry))
-            return entry->number;
+            return entry;
         at = entry->next;
     }
     return hp_path_cache_learn(thread, callee, site);

@@ -66,6 +66,7 @@ struct hp_thread {
 
     /* The call in progress. */
     uint64_t call_begin;
+    const struct hp_path_entry *call_entry;
     uint32_t call_path;
     enum {
         HP_CALL_OPEN,
@@ -106,6 +107,10 @@ static inline void hp_thread_set_busy(struct hp_thread *thread, uintptr_t busy)
     thread->busy = busy;
     atomic_signal_fence(memory_order_seq_cst);
 }
+
+/* Ends the call in progress if an exception or a longjmp out of an error handler has left it.
+ * Returns true if the thread is then no longer busy. Safe in a signal handler. */
+bool hp_call_end_if_abandoned(struct hp_thread *thread);
 
 /* Starts the probe unless that has been done. Another library's constructor may make a thread or
  * call MPI before libhprof's has run. */

@@ -143,8 +143,9 @@ void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event)
     if (muted)
         event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {
-        timeline->sink->calling_threads += !timeline->has_calls;
-        timeline->has_calls = true;
+        bool communicates = event->signature.op != HP_OP_NONE;
+        timeline->sink->calling_threads += communicates && !timeline->has_calls;
+        timeline->has_calls |= communicates;
         timeline->call_muted = muted;
     } else if (kind == HP_EVENT_MORE) {
         muted = timeline->call_muted;

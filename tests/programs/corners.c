@@ -1,0 +1,54 @@
+/* Valid uses of MPI that are easy to record wrongly. Two ranks. */
+#include "common.h"
+
+#include <mpi.h>
+#include <pthread.h>
+
+static int rank;
+
+static void join_and_send(void)
+{
+    MPI_Comm joined;
+    MPI_Intercomm_create(MPI_COMM_SELF, 0, MPI_COMM_WORLD, 1 - rank, 5, &joined);
+    MPI_Sendrecv_replace(&(int){0}, 1, MPI_INT, 0, 0, 0, 0, joined, MPI_STATUS_IGNORE);
+}
+
+static void *ask_the_time(void *unused)
+{
+    MPI_Wtime();
+    sleep_for(1);
+    return unused;
+}
+
+static void idle_threads(void)
+{
+    pthread_t threads[8];
+    for (int i = 0; i < 8; i++)
+        CHECK(pthread_create(&threads[i], NULL, ask_the_time, NULL) == 0);
+    for (int i = 0; i < 8; i++)
+        pthread_join(threads[i], NULL);
+}
+
+static void exchange(void)
+{
+#if MPI_VERSION >= 4
+    int out[100] = {0}, in[100];
+    MPI_Request request;
+    MPI_Isendrecv(out, 100, MPI_INT, 1 - rank, 5, in, 100, MPI_INT, 1 - rank, 5, MPI_COMM_WORLD,
+                  &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+#else
+    puts("absent");
+#endif
+}
+
+/* A second argument asks for MPI_THREAD_MULTIPLE. */
+int main(int argc, char **argv)
+{
+    static const struct scenario table[] = {
+        {"join", join_and_send}, {"idle_threads", idle_threads}, {"exchange", exchange}, {0}};
+    MPI_Init_thread(&argc, &argv, argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
+    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    find_scenario(table, argc, argv)->run();
+    return MPI_Finalize();
+}
