@@ -69,7 +69,7 @@ def test_chain_of_waits_leads_to_the_rank_outside_mpi(work):
         assert ranks_with(view, caller="receive_in_thread", waits_for="2", tag=9) == {0}
         assert ranks_with(view, state="polling", name="MPI_Test", waits_for="0", tag=4) == {1}
         assert ranks_with(view, state="in call", name="MPI_Wait", waits_for="1", tag=5) == {3}
-        assert ranks_with(view, awaited="2") == {2}
+        assert {row["awaited"] for row in view["rows"]} - {None, ""} == {"2"}
         assert "wait for rank 2, which is outside MPI" in text and "deadlock:" not in text
 
 

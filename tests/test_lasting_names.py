@@ -17,7 +17,7 @@ NO_BUILD_ID = "-Wl,--build-id=none"
 
 def plugin(name, *flags):
     """Builds with other names have the same code at the same offsets."""
-    return build("plugin.c", None, *LIBRARY, f"-DNAME={name}", "-DFRAME=8", *flags)
+    return build("plugin.c", None, *LIBRARY, f"-DNAME={name}", *flags)
 
 
 def record_plugin(work, *flags):

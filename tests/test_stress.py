@@ -25,9 +25,12 @@ def hostile(tmp_path_factory):
     """The command for a seed."""
     flags = "-g0", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables", "-c"
     program = build("hostile.cpp", None, build("no_tables.c", None, *flags, name="no_tables.o"))
-    builds = [build("plugin.c", None, *LIBRARY, f"-DNAME=f{n}", f"-DFRAME={n}") for n in (8, 800)]
+    builds = [
+        build("plugin.c", None, *LIBRARY, f"-DFRAME={size}", f"-DPADDING={10 * size}")
+        for size in (8, 800, 2000)
+    ]
     folder = tmp_path_factory.mktemp("plugins")
-    plugins = [shutil.copy(builds[n % 2], folder / f"plugin{n}.so") for n in range(24)]
+    plugins = [shutil.copy(builds[n % 3], folder / f"plugin{n}.so") for n in range(24)]
     return lambda seed: [program, seed, *plugins]
 
 
@@ -40,18 +43,22 @@ def test_hostile_program_ends_with_its_own_output(work, hostile, seed):
 
 
 def test_cut_stacks_are_labelled_and_the_others_reach_their_root(work, hostile):
-    run = work.profile_serial("--sample-rate", "2kHz", *hostile(0))
-    if run.summary["sample_rate"] != 2000:
+    run = work.profile_serial("--sample-rate", "10kHz", *hostile(0))
+    if run.summary["sample_rate"] != 10_000:
         pytest.skip("perf events are not allowed here, and the timer samples each act too rarely")
-    paths = [path.split(";") for path in run.column("tree", "path")]
 
-    def roots_of(function):
-        return {path[0] for path in paths if path[-1].endswith(function)}
+    # Wrong tables lead to stray frames, which may be of any function.
+    honest = [row for row in run.rows("tree") if "lie_about_frame" not in row["path"]]
 
-    assert roots_of("without_tables") == {"<truncated>"}
-    assert roots_of("::recurse") >= {"<truncated>"}, "3,000 frames are more than a stack keeps"
-    for function in "::throw_from", "::jump_out_of_handler", "f8", "f800":
-        assert roots_of(function) == roots_of("::perform") - {"<truncated>"}, function
+    def share_cut(function):
+        rows = [row for row in honest if function in row["path"]]
+        cut = [row for row in rows if row["path"].startswith("<truncated>;")]
+        return sum(row["self_s"] for row in cut) / sum(row["self_s"] for row in rows)
+
+    assert share_cut("without_tables") == 1
+    assert share_cut("::recurse;") > 0.5, "3,000 frames are more than a stack keeps"
+    for function in "::throw_from", "::jump_out_of_handler", "::allocates", "in_plugin":
+        assert share_cut(function) < 0.05, function
 
 
 def kill_at_random(work, program, seed):

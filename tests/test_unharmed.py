@@ -13,7 +13,7 @@ from mishaps import NEW_PROCESS_IDS, Recorder, flood, started, with_private_moun
 from support.hprof import BUILD, HPROF_RUN, Run
 from support.mpi import MPICH, OPENMPI
 from support.programs import LIBRARY, SOURCES, build
-from support.shell import execute, finish, lines_with, only_line
+from support.shell import execute, finish, lines_with, only_line, require
 
 # The scenarios of unharmed.c, with their exit status and the CPU seconds that they spend in `work`.
 SCENARIOS = {
@@ -73,6 +73,11 @@ def test_children_make_no_ranks_and_leave_the_parents_data_whole(work, mpi):
     assert float(re.search(r"other.* used ([\d.]+) s", run.said)[1]) == approx(0.4, abs=0.1)
 
 
+def test_fork_does_not_stall_a_thread_that_is_sampled_inside_malloc(work):
+    command = "--sample-rate", "10kHz", build("forks_in_malloc.c")
+    assert int(work.execute(HPROF_RUN, *command, timeout=60).stdout) < 1000
+
+
 def test_library_loaded_where_another_was_keeps_its_own_time_and_names(work):
     first, second = (
         build("plugin.c", None, *LIBRARY, f"-DNAME=in_{name}", f"-DFRAME={size}", name=name)
@@ -84,6 +89,23 @@ def test_library_loaded_where_another_was_keeps_its_own_time_and_names(work):
         assert run.row("flat", name=f"in_{name}")["module"].endswith(name)
         node = run.row("tree", path=f"main;enter_plugin;in_{name}")
         assert node["total_s"] == approx(seconds, abs=0.04)
+
+
+def test_library_that_vanishes_while_it_is_looked_at(work):
+    plugin = build("plugin.c", None, *LIBRARY, "-Wl,-z,separate-code")
+    run = work.profile_serial("--sample-rate", "10kHz", build("vanishing.c"), plugin)
+    assert run.total_s("in_plugin") > 0
+
+
+def test_program_with_parallel_hdf5(work):
+    require("h5pcc.openmpi", "libhdf5-openmpi-dev")
+    shown = execute(["h5pcc.openmpi", "-shlib", "-show"]).stdout.split()
+    flags = [word for word in shown if word.startswith(("-I", "-L", "-lhdf5"))]
+    run = work.profile(3, build("parallel_hdf5.c", OPENMPI, *flags))
+    run.assert_whole(3, messages=0)
+    assert run.row("io", file="shared.h5")["ranks"] == "0-2"
+    with h5py.File(work.folder / "shared.h5") as file:
+        assert list(file["ranks"]) == [0, 1, 2]
 
 
 def test_program_with_its_own_hdf5(work):

@@ -1,15 +1,18 @@
 #include "runtime/probe/modules.h"
 
 #include "runtime/base/map.h"
+#include "runtime/base/memory.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 enum {
     PAGE_BYTES = 4096, /* the smallest there is */
+    MOST_SEGMENTS = 128,
     PATH_HEAP_BYTES = 512 * 1024,
     FAILED_SCANS_PER_SECOND = 20, /* wrong unwind tables yield addresses that are not code */
 };
@@ -27,21 +30,31 @@ _Atomic uint32_t hp_module_generation;
 static struct hp_module modules[HP_MAX_MODULES];
 static _Atomic uint32_t module_count = 1; /* number 0 is not used */
 static _Atomic uint32_t closes_running;
-static atomic_flag slow_lock = ATOMIC_FLAG_INIT;
+static atomic_bool slow_lock, slow_lock_is_stuck;
 
 bool hp_slow_lock_take(void)
 {
     for (int turn = 0; turn < 1000; turn++) {
-        if (!atomic_flag_test_and_set_explicit(&slow_lock, memory_order_acquire))
+        if (!atomic_exchange_explicit(&slow_lock, true, memory_order_acquire)) {
+            slow_lock_is_stuck = false;
             return true;
+        }
+        if (slow_lock_is_stuck)
+            return false;
         syscall(SYS_nanosleep, &(struct timespec){0, 50000}, NULL);
     }
+    slow_lock_is_stuck = true;
     return false;
+}
+
+bool hp_slow_lock_is_held(void)
+{
+    return slow_lock;
 }
 
 void hp_slow_lock_release(void)
 {
-    atomic_flag_clear_explicit(&slow_lock, memory_order_release);
+    atomic_store_explicit(&slow_lock, false, memory_order_release);
 }
 
 /* The kernel copies the new mask in before it looks at `how`, so a bad `how` turns this system call
@@ -57,21 +70,39 @@ bool hp_memory_readable(uintptr_t address, size_t size)
     return true;
 }
 
+/* For memory that another thread may unmap at any moment, where a test before the read would not
+ * do. The kernel makes the copy, unless a sandbox forbids that. */
+static bool copy_memory(void *to, uintptr_t from, size_t size)
+{
+    long copied = syscall(SYS_process_vm_readv, syscall(SYS_gettid), &(struct iovec){to, size}, 1L,
+                          &(struct iovec){(void *)from, size}, 1L, 0L);
+    if (copied >= 0 || errno == EFAULT)
+        return copied == (long)size;
+    return from && hp_memory_readable(from, size) && memcpy(to, (const void *)from, size);
+}
+
 /* The first page holds the program headers and, as linkers lay files out, the build id. */
 static uint64_t fingerprint_of(uintptr_t header)
 {
-    return hp_memory_readable(header, 1024) ? hp_hash_bytes((const void *)header, 1024) : 0;
+    char start[1024];
+    return copy_memory(start, header, sizeof start) ? hp_hash_bytes(start, sizeof start) : 0;
+}
+
+static uint64_t check_of(uint32_t generation, bool loaded)
+{
+    return (uint64_t)generation << 1 | loaded;
 }
 
 static bool still_loaded(struct hp_module *module)
 {
     uint32_t generation = hp_module_generation;
-    if (module->checked_generation == generation && !closes_running)
-        return !module->gone;
+    uint64_t check = module->last_check;
+    if (check >> 1 == generation && !closes_running)
+        return check & 1;
     /* Code in no file cannot be checked, and a library may have taken its place. */
-    module->gone = !module->header || fingerprint_of(module->header) != module->fingerprint;
-    module->checked_generation = generation;
-    return !module->gone;
+    bool loaded = module->header && fingerprint_of(module->header) == module->fingerprint;
+    module->last_check = check_of(generation, loaded);
+    return loaded;
 }
 
 static const struct hp_module *look_up(uintptr_t address)
@@ -136,29 +167,31 @@ static bool scan_maps(int fd, uintptr_t address, struct mapping *found, uintptr_
     return false;
 }
 
+/* Needs the slow lock. */
 static bool read_elf(struct hp_module *module, const struct mapping *mapping, uintptr_t header)
 {
-    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)header;
-    if (!elf || !hp_memory_readable(header, sizeof *elf) ||
-        memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0)
+    static Elf64_Phdr segments[MOST_SEGMENTS];
+    static unsigned char notes[PAGE_BYTES];
+    Elf64_Ehdr elf;
+    if (!copy_memory(&elf, header, sizeof elf) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    const Elf64_Phdr *first = (const Elf64_Phdr *)(header + elf->e_phoff), *code = NULL;
-    if (!hp_memory_readable((uintptr_t)first, elf->e_phnum * sizeof *first))
+    const Elf64_Phdr *end = segments + HP_MIN(elf.e_phnum, MOST_SEGMENTS), *code = NULL;
+    if (!copy_memory(segments, header + elf.e_phoff, (end - segments) * sizeof *segments))
         return false;
-    for (const Elf64_Phdr *segment = first; segment < first + elf->e_phnum && !code; segment++)
+    for (const Elf64_Phdr *segment = segments; segment < end && !code; segment++)
         if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) &&
             mapping->offset < segment->p_offset + segment->p_filesz)
             code = segment;
     if (!code)
         return false;
     module->bias = mapping->start - (code->p_vaddr - code->p_offset + mapping->offset);
-    for (const Elf64_Phdr *segment = first; segment < first + elf->e_phnum; segment++) {
+    for (const Elf64_Phdr *segment = segments; segment < end; segment++) {
         uintptr_t at = module->bias + segment->p_vaddr;
         if (segment->p_type == PT_GNU_EH_FRAME)
             module->unwind_table = at;
-        if (segment->p_type == PT_NOTE && hp_memory_readable(at, segment->p_filesz))
-            hp_build_id_find((const unsigned char *)at, segment->p_filesz, segment->p_align,
-                             module->build_id);
+        size_t size = HP_MIN(segment->p_filesz, sizeof notes);
+        if (segment->p_type == PT_NOTE && copy_memory(notes, at, size))
+            hp_build_id_find(notes, size, segment->p_align, module->build_id);
     }
     module->header = header;
     module->fingerprint = fingerprint_of(header);
@@ -180,21 +213,34 @@ static const char *keep_path(const char *path)
     return kept;
 }
 
+/* Code in no file is looked for anew after each dlclose, and must not fill the table that way. */
+static struct hp_module *find_same(const struct hp_module *found, uint32_t count)
+{
+    for (struct hp_module *module = modules + 1; module < modules + count; module++)
+        if (module->start == found->start && module->end == found->end &&
+            module->header == found->header && module->fingerprint == found->fingerprint)
+            return module;
+    return NULL;
+}
+
 static const struct hp_module *add_module(const struct mapping *mapping, uintptr_t header)
 {
     uint32_t count = module_count;
-    if (count == HP_MAX_MODULES)
-        return NULL;
-    struct hp_module *module = &modules[count];
-    module->start = mapping->start;
-    module->end = mapping->end;
-    module->checked_generation = hp_module_generation;
-    if (read_elf(module, mapping, header)) {
-        module->number = count;
-        module->path = keep_path(mapping->path);
-        module->is_hprof = strncmp(basename(module->path), "libhprof", strlen("libhprof")) == 0;
+    uint64_t check = check_of(hp_module_generation, true);
+    struct hp_module found = {.start = mapping->start, .end = mapping->end};
+    bool in_file = read_elf(&found, mapping, header);
+    struct hp_module *module = find_same(&found, count);
+    if (!module && count < HP_MAX_MODULES) {
+        if (in_file) {
+            found.number = count;
+            found.path = keep_path(mapping->path);
+            found.is_hprof = strncmp(basename(found.path), "libhprof", strlen("libhprof")) == 0;
+        }
+        module = memcpy(&modules[count], &found, sizeof found);
+        atomic_store_explicit(&module_count, count + 1, memory_order_release);
     }
-    atomic_store_explicit(&module_count, count + 1, memory_order_release);
+    if (module)
+        module->last_check = check;
     return module;
 }
 

@@ -18,8 +18,7 @@ struct hp_module {
     /* To tell whether it is still there after a dlclose. */
     uintptr_t header;
     uint64_t fingerprint;
-    _Atomic uint32_t checked_generation;
-    atomic_bool gone;
+    _Atomic uint64_t last_check; /* twice the generation, plus 1 if it was there */
 };
 
 /* Changes whenever a library may have been unloaded. */
@@ -33,9 +32,11 @@ const struct hp_module *hp_module_numbered(uint32_t number);
 /* True if the bytes can be read without a fault. */
 bool hp_memory_readable(uintptr_t address, size_t size);
 
-/* Guards the module table and libunwind. Taking it gives up after about a tenth of a second, so
- * that a holder that was interrupted, or lost in a fork, cannot hang anyone. */
+/* Guards the module table and libunwind. Its holder must wait for nothing, since the code that a
+ * sample interrupts may hold any other lock. Taking it gives up after about a tenth of a second,
+ * and from then on at once, so that a holder that never comes back cannot hang anyone. */
 bool hp_slow_lock_take(void);
+bool hp_slow_lock_is_held(void);
 void hp_slow_lock_release(void);
 
 #endif

@@ -28,7 +28,6 @@ atomic_bool hp_recording;
 static pid_t own_pid; /* a child of vfork shares this memory, and must leave it alone */
 static bool is_rank;
 static char home[PATH_MAX];
-static __thread bool locked_for_fork __attribute__((tls_model("initial-exec")));
 
 void *hp_probe_next(void *_Atomic *cache, const char *name)
 {
@@ -112,18 +111,14 @@ HP_EXPORT void _Exit(int status)
     _exit(status);
 }
 
-/* The child must not inherit libunwind in the middle of a step. */
 static void before_fork(void)
 {
     if (hp_self.busy == 0)
         hp_thread_set_busy(&hp_self, HP_BUSY_IN_FORK);
-    locked_for_fork = hp_slow_lock_take();
 }
 
 static void after_fork(void)
 {
-    if (locked_for_fork)
-        hp_slow_lock_release();
     if (hp_self.busy == HP_BUSY_IN_FORK)
         hp_thread_set_busy(&hp_self, 0);
 }
@@ -134,8 +129,9 @@ static void after_fork_in_child(void)
     is_rank = false;
     hp_setup.flags &= ~HP_SETUP_SPEAKS;
     hp_thread_restart_in_child();
-    /* A fork inside a call is MPI starting a daemon. */
-    if (!locked_for_fork || hp_self.busy != HP_BUSY_IN_FORK)
+    /* A thread that was lost in the fork may have left libunwind in the middle of a step. And a
+     * fork inside a call is MPI starting a daemon. */
+    if (hp_slow_lock_is_held() || hp_self.busy != HP_BUSY_IN_FORK)
         hp_recording = false;
     if (hp_recording) {
         hp_link_introduce();

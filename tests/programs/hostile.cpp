@@ -26,7 +26,7 @@ namespace
 {
 
 constexpr int THREADS = 4, ROUNDS = 3, SMALL_STACK = 16 * 1024;
-constexpr double ACT_SECONDS = 0.001;
+constexpr double ACT_SECONDS = 0.002;
 
 std::vector<const char *> plugins;
 thread_local std::minstd_rand random_numbers;

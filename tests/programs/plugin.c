@@ -4,7 +4,12 @@
 
 #ifndef NAME
 #define NAME in_plugin
-#define FRAME 16
+#endif
+#ifndef FRAME
+#define FRAME 8
+#endif
+#ifdef PADDING /* bytes, which make the library larger and so move its neighbours */
+const char padding[PADDING] = {1};
 #endif
 
 static __thread long calls;
