@@ -116,7 +116,7 @@ static void summarise(struct merge *merge, const struct hp_location *location)
     const char *debug_path = merge->request->debug_path;
     summary->inputs = hp_location_fingerprint(location);
     summary->debug_path = hp_run_string(run, debug_path ? debug_path : "");
-    summary->complete = run->ranks.count == (size_t)summary->world_size;
+    summary->complete = !merge->import.lacks_ranks;
     for (size_t i = 0; i < run->ranks.count; i++)
         summary->complete &= run->ranks.items[i].complete;
     hp_notes_add(run, merge->costs);

@@ -121,6 +121,7 @@ static struct hp_rank rank_of(const struct hp_run *run, const struct hp_rank_row
                             .code = row->code,
                             .mpi_phase = row->mpi_phase,
                             .complete = row->complete,
+                            .has_totals = row->profile_since != 0,
                             .last_node = row->last_node,
                             .events_lost = row->events_lost,
                             .cpus = hp_run_text(run, row->cpus),

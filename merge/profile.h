@@ -97,6 +97,7 @@ struct hp_rank {
     int32_t code;
     enum hp_mpi_phase mpi_phase;
     bool complete;      /* it exited, after MPI_Finalize if it began MPI, and its file is whole */
+    bool has_totals;    /* some of its time was recorded in profile mode */
     uint32_t last_node; /* of the call that it was in, or else of its last; HP_NONE if none */
     uint64_t events_lost;
     const char *cpus;
@@ -130,7 +131,7 @@ struct hp_profile {
     const char *command, *program, *launch, *label, *started, *mpi_library;
     uint32_t sample_rate;
     int32_t world_size;
-    bool complete;   /* every rank of the launch is there and complete */
+    bool complete;   /* every rank that was to be recorded is there and complete */
     int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
     uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
 

@@ -14,8 +14,7 @@ endif()
 
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate.py)
 set(hooks clock_sync.c completion.c groups.c handshake.c objects.c requests.c transfers.c world.c)
-set(include_mpi ${CMAKE_CURRENT_BINARY_DIR}/include_mpi.c)
-file(CONFIGURE OUTPUT ${include_mpi} CONTENT "#include <mpi.h>\n")
+set(include_mpi -x c ${CMAKE_CURRENT_SOURCE_DIR}/mpi_headers.h)
 # Open MPI still exports the functions that MPI 3 removed, and old programs call them.
 set(definitions OMPI_OMIT_MPI1_COMPAT_DECLS=0)
 list(TRANSFORM definitions PREPEND -D OUTPUT_VARIABLE definition_flags)
@@ -51,7 +50,7 @@ function(hprof_add_wrappers mpicc)
     COMMAND ${CMAKE_C_COMPILER} -E -P ${definition_flags} ${include_flags} ${include_mpi}
             -o ${folder}/mpi.i
     COMMAND ${Python3_EXECUTABLE} ${generator} wrappers ${folder}/mpi.i ${folder}
-    DEPENDS ${generator} calls.txt unwrapped.txt
+    DEPENDS ${generator} calls.txt mpi_headers.h unwrapped.txt
     VERBATIM)
   add_custom_target(hprof-${abi}-sources DEPENDS ${folder}/names.txt)
   add_library(hprof-${abi} MODULE ${hooks} ${folder}/wrappers.c ../runtime/base/map.c)

@@ -4,9 +4,9 @@
 #ifndef HP_MPIWRAP_CALL_H
 #define HP_MPIWRAP_CALL_H
 
+#include "mpiwrap/mpi_headers.h"
 #include "runtime/probe/api.h"
 
-#include <mpi.h>
 #include <pthread.h>
 
 #include "real.h"

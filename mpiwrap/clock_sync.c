@@ -31,7 +31,8 @@ enum {
 static struct {
     bool offered, leads, between_calls, only_on_world;
     MPI_Comm leaders;
-    int rank, count; /* among them */
+    struct hp_thread *finalizing; /* NULL if MPI_Finalize was called inside another call */
+    int rank, count;              /* among them */
     uint32_t exchanges;
     int64_t countdown, planned; /* collectives until the next exchange, now and at the last */
     int64_t first_ns, last_ns;
@@ -158,6 +159,24 @@ static void choose_leaders(MPI_Comm *host)
     }
 }
 
+static int finish(MPI_Comm self, int key, void *value, void *extra)
+{
+    (void)self, (void)key, (void)value, (void)extra;
+    sync_state.between_calls = false;
+    exchange(sync_state.finalizing, PATIENT_BUDGET_MS);
+    return HP_REAL(Comm_free)(&sync_state.leaders);
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the oldest last. So the final
+ * exchange comes after whatever the program's own callbacks still send. */
+static void finish_in_finalize(void)
+{
+    int key;
+    HP_REAL(Comm_create_keyval)(MPI_COMM_NULL_COPY_FN, finish, &key, NULL);
+    HP_REAL(Comm_set_attr)(MPI_COMM_SELF, key, NULL);
+    HP_REAL(Comm_free_keyval)(&key);
+}
+
 void hp_sync_start(struct hp_call *call)
 {
     /* Counting collectives needs their wrappers, and the same rule for which of them count. */
@@ -176,6 +195,7 @@ void hp_sync_start(struct hp_call *call)
         sync_state.only_on_world = any_threaded;
         sync_state.between_calls = can_count && sync_state.count > 1;
         exchange(call->thread, PATIENT_BUDGET_MS);
+        finish_in_finalize();
     }
     MPI_Request barrier; /* so that the leader does not start as the slow rank */
     HP_REAL(Ibarrier)(host, &barrier);
@@ -183,13 +203,9 @@ void hp_sync_start(struct hp_call *call)
     HP_REAL(Comm_free)(&host);
 }
 
-void hp_sync_finish(struct hp_call *call)
+void hp_sync_before_finalize(struct hp_call *call)
 {
-    if (!sync_state.leads)
-        return;
-    exchange(call->thread, PATIENT_BUDGET_MS);
-    HP_REAL(Comm_free)(&sync_state.leaders);
-    sync_state.leads = sync_state.between_calls = false;
+    sync_state.finalizing = call->thread;
 }
 
 /* Threads may use different communicators in a different order on each rank. */

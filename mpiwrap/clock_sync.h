@@ -11,10 +11,7 @@
 
 void hp_sync_prepare(void); /* before MPI_Init */
 void hp_sync_start(struct hp_call *call);
-
-/* The other leaders wait for this, so it runs even in an MPI_Finalize that an error handler makes,
- * which has no thread to record to. */
-void hp_sync_finish(struct hp_call *call);
+void hp_sync_before_finalize(struct hp_call *call);
 
 /* Between calls. The exchange is timed as a call of hprof's own, from the same site. */
 void hp_sync_after_collective(MPI_Comm comm, struct hp_call_site site);

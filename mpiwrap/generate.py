@@ -20,7 +20,7 @@ HOOKS = {"variants", "always-bound", "before", "does", "after", "finally", "then
 QUALIFIERS = {"const", "volatile", "struct", "enum", "unsigned", "signed"}
 ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
 PROTOTYPE = re.compile(
-    r"(?:^|[;}])\s*(?:extern\s+)?([\w\s*]+?)\s*\bPMPI_(\w+)\s*\(([^()]*)\)\s*(?=;)"
+    r"(?:^|[;}])\s*(?:extern\s+)?([\w\s*]+?)\s*\bP(MPIX?_)(\w+)\s*\(([^()]*)\)\s*(?=;)"
 )
 
 
@@ -39,10 +39,15 @@ class Meaning:
 class Function:
     """A prototype of mpi.h. Each of `parameters` is a declaration with {} for its name."""
 
+    prefix: str
     name: str
     result: str
     parameters: list[str]
     variadic: bool
+
+    @property
+    def symbol(self) -> str:
+        return self.prefix + self.name
 
 
 def content_lines(path: Path) -> list[str]:
@@ -79,17 +84,20 @@ def blank_name(declaration: str) -> str:
     return " ".join(words) + " {}" + bracket + rest.strip()
 
 
-def read_functions(header: Path) -> list[Function]:
+def read_functions(header: Path, meanings: dict[str, Meaning]) -> list[Function]:
     text = re.sub(r'"(?:[^"\\]|\\.)*"', '""', header.read_text(encoding="utf-8"))
     text = ATTRIBUTE.sub("", re.sub(r"(?m)^#.*$", "", text))
     unwrapped = [line.split()[0] for line in content_lines(HERE / "unwrapped.txt")]
     functions = {}
-    for result, name, declared in PROTOTYPE.findall(text):
-        if any(fnmatch.fnmatchcase("MPI_" + name, pattern) for pattern in unwrapped):
+    for result, prefix, name, declared in PROTOTYPE.findall(text):
+        if any(fnmatch.fnmatchcase(prefix + name, pattern) for pattern in unwrapped):
+            continue
+        # An extension counts only as the forerunner of a standard function that is not there yet.
+        if prefix == "MPIX_" and (name not in meanings or name in functions):
             continue
         parts = [part.strip() for part in declared.split(",")]
         parameters = [blank_name(part) for part in parts if part not in ("", "void", "...")]
-        functions[name] = Function(name, result, parameters, "..." in parts)
+        functions[name] = Function(prefix, name, result, parameters, "..." in parts)
     if "Init" not in functions:
         sys.exit(f"{header} declares no PMPI_Init: is this MPI built with its profiling interface?")
     return [functions[name] for name in sorted(functions)]
@@ -101,7 +109,7 @@ def meaning_of(function: Function, meanings: dict[str, Meaning]) -> Meaning:
     if not meaning:
         return Meaning([f"argument{i}" for i in range(count)])
     if len(meaning.parameters) != count:
-        sys.exit(f"calls.txt: MPI_{function.name} has {count} parameters in this mpi.h")
+        sys.exit(f"calls.txt: {function.symbol} has {count} parameters in this mpi.h")
     return meaning
 
 
@@ -126,7 +134,7 @@ def statements(meaning: Meaning) -> tuple[list[str], list[str]]:
 
 def wrapper_source(function: Function, meaning: Meaning) -> str:
     """MPI_x goes on to the next MPI_x, which may be another tool's, and PMPI_x to the library."""
-    name, result = function.name, function.result
+    name, symbol, result = function.name, function.symbol, function.result
     declared = [form.format(each) for form, each in zip(function.parameters, meaning.parameters)]
     signature = ", ".join(declared + ["..."] * function.variadic) or "void"
     arguments = ", ".join(meaning.parameters)
@@ -134,14 +142,14 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     before, after = statements(meaning)
     body = "\n    ".join([*before, f"{result} result = next({arguments});", *after])
     nested = " ".join(line + ";" for line in meaning.hooks["nested"])
-    inner = ", ".join([f"__typeof__(PMPI_{name}) *next", "struct hp_call_site site", *declared])
+    inner = ", ".join([f"__typeof__(P{symbol}) *next", "struct hp_call_site site", *declared])
     return f"""
-__typeof__(PMPI_{name}) *hp_real_{name};
-static __typeof__(PMPI_{name}) *next_{name};
+__typeof__(P{symbol}) *hp_real_{name};
+static __typeof__(P{symbol}) *next_{name};
 
 static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
-    static const struct hp_callee callee = {{"MPI_{name}", HP_FRAME_MPI}};
+    static const struct hp_callee callee = {{"{symbol}", HP_FRAME_MPI}};
     struct hp_call call[1] = {{{{hp_api->enter(&callee, site), &callee, NULL}}}};
     if (!call->thread) {{
         {nested}
@@ -164,30 +172,31 @@ static {result} profiling_{name}({signature})
 
 
 def write_wrappers(header: Path, folder: Path) -> None:
-    meanings, functions = read_meanings(), read_functions(header)
+    meanings = read_meanings()
+    functions = read_functions(header, meanings)
     real = [BANNER]
     source = [BANNER, '#include "mpiwrap/hooks.h"\n']
     rows = []
     for function in functions:
-        name, meaning = function.name, meaning_of(function, meanings)
+        name, symbol, meaning = function.name, function.symbol, meaning_of(function, meanings)
         always = str(bool(meaning.hooks["always-bound"])).lower()
-        real.append(f"extern __typeof__(PMPI_{name}) *hp_real_{name};\n")
+        real.append(f"extern __typeof__(P{symbol}) *hp_real_{name};\n")
         source.append(wrapper_source(function, meaning))
         rows.append(
-            f'    {{"PMPI_{name}", (void *)plain_{name}, (void *)profiling_{name}, '
+            f'    {{"P{symbol}", (void *)plain_{name}, (void *)profiling_{name}, '
             f"(void **)&next_{name}, (void **)&hp_real_{name}, {always}}},\n"
         )
     source += ["\nstatic const struct hp_wrapper wrappers[] = {\n", *rows, "    {0},\n};\n"]
     source.append("\nHP_DEFINE_WRAPPER_LIBRARY(wrappers);\n")
     (folder / "real.h").write_text("".join(real), encoding="utf-8")
     (folder / "wrappers.c").write_text("".join(source), encoding="utf-8")
-    names = "".join(function.name + "\n" for function in functions)
+    names = "".join(function.symbol + "\n" for function in functions)
     (folder / "names.txt").write_text(names, encoding="utf-8")
 
 
 def write_trampolines(output: Path, name_files: list[Path]) -> None:
     names = sorted({name for path in name_files for name in content_lines(path)})
-    symbols = [prefix + name for name in names for prefix in ("MPI_", "PMPI_")]
+    symbols = [prefix + name for name in names for prefix in ("", "P")]
     source = [BANNER, '#include "mpiwrap/bind.h"\n\n']
     source.append(f"void *_Atomic hp_mpi_slots[{len(symbols)}];\n")
     source.append("const char *const hp_mpi_symbols[] = {\n")

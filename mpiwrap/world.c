@@ -58,7 +58,7 @@ static void adopt_world_group(struct hp_call *call, MPI_Group group)
             "MPI; use its own mpirun, or srun --mpi=pmix for Open MPI and --mpi=pmi2 for "
             "MPICH");
     } else if (size > 1 && setup->size == 1 && rank == 0) {
-        hp_api->warn("hprof-run did not recognise the launcher, so each rank is a run of its own; "
+        hp_api->warn("hprof-run did not see the launcher, so these ranks do not form one run; "
                      "put hprof-run after mpirun or srun, as in mpirun -n 4 hprof-run ./solver");
     }
     hp_groups_start(group, offset);
@@ -95,7 +95,7 @@ void hp_world_before_finalize(struct hp_call *call)
         return;
     initialised = false;
     hp_call_await(call, hp_object_use(call, HP_COMMS, HP_HANDLE(MPI_COMM_WORLD)), HP_PEER_NONE, 0);
-    hp_sync_finish(call);
+    hp_sync_before_finalize(call);
     if (!open_sessions)
         drop_world_group();
 }

@@ -14,7 +14,7 @@ from support.shell import ROOT, execute
 
 def exported(library):
     symbols = execute(["nm", "-D", "--defined-only", library]).stdout
-    return set(re.findall(r" [TWi] (P?MPI_\w+)", symbols))
+    return set(re.findall(r" [TWi] (P?MPI_\w+|P?MPIX_\w+_init\b)", symbols))
 
 
 def excused_patterns():
@@ -27,7 +27,7 @@ def excused_patterns():
 def test_every_function_is_wrapped_or_excused(mpi):
     loaded = execute(["ldd", build("ring.c", mpi)]).stdout
     (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", loaded)
-    functions = {name[1:] for name in exported(library) if name.startswith("PMPI_")}
+    functions = {name[1:] for name in exported(library) if name.startswith("PMPI")}
     assert len(functions) > 400
     for pattern in excused_patterns():
         functions -= set(fnmatch.filter(functions, pattern))

@@ -1,6 +1,7 @@
 """Real applications from Debian give the same results under hprof, with every message matched."""
 
 import re
+import warnings
 from pathlib import Path
 
 import pytest
@@ -56,6 +57,8 @@ def test_lammps(work):
     pair_s = float(lines_with("Pair    |", output)[0].split("|")[2])
     loop_s = float(re.search(r"Loop time of (\S+)", output)[1])
     displaced_s = loop_s * (1 - float(re.search(r"(\S+)% CPU use", output)[1]) / 100)
+    if displaced_s > 0.1 * pair_s:
+        warnings.warn(f"the machine is busy, which loosens this check by {displaced_s:.1f} s")
     measured_s = run.total_s("LAMMPS_NS::PairLJCut::compute") / 2
     assert 0.9 * (pair_s - displaced_s) <= measured_s <= 1.1 * pair_s
 

@@ -105,12 +105,12 @@ def expected_calls(communicator, form, rank):
     ],
 )
 def test_collectives(work, mpi, communicator, form):
-    if form == "persistent":
-        mpi.require("MPI_Bcast_init")
     command = build("collectives.c", mpi), communicator, form
     plain = work.launch(RANKS, *command, mpi=mpi)
     run = work.profile(RANKS, *command, mpi=mpi)
     assert sorted(run.launch.stdout.splitlines()) == sorted(plain.stdout.splitlines())
     run.assert_whole(RANKS, messages=0)
     for rank in range(RANKS):
-        assert run.calls(rank) == expected_calls(communicator, form, rank), f"rank {rank}"
+        # Open MPI 4 has persistent collectives as an extension.
+        calls = {name.replace("MPIX_", "MPI_"): row for name, row in run.calls(rank).items()}
+        assert calls == expected_calls(communicator, form, rank), f"rank {rank}"

@@ -21,8 +21,9 @@ def test_recording_goes_on_after_an_exception_out_of_a_call(work):
     assert run.total_s("compute", 0) == pytest.approx(0.6, rel=0.1)
 
 
-def test_finalize_in_an_error_handler_ends_the_job(work):
-    assert on_two_nodes(work, "finalize").column("ranks", "ended") == ["exit 0", "exit 0"]
+@pytest.mark.parametrize("action", ["finalize", "last_message"])
+def test_callbacks_around_finalize_do_not_hang_the_job(work, action):
+    assert on_two_nodes(work, action).column("ranks", "ended") == ["exit 0", "exit 0"]
 
 
 def test_abort_in_an_error_handler_is_named(work):
@@ -47,3 +48,24 @@ def test_isendrecv_has_its_bytes(work, mpi):
         pytest.skip("this library has no MPI_Isendrecv")
     assert run.calls() == {"MPI_Isendrecv": (2, 800, 0), "MPI_Wait": (2, 0, 800)}
     run.assert_whole(2, messages=2)
+
+
+def test_chosen_ranks_make_a_complete_run(work):
+    run = work.profile(3, "--ranks", 1, build("ring.c", OPENMPI))
+    assert run.summary["complete"] is True and "missing" not in run.said
+
+
+def test_profile_mode_does_not_claim_to_have_matched(work):
+    summary = work.profile(2, "--mode", "profile", build("ring.c", OPENMPI)).summary
+    assert (summary["messages_matched"], summary["messages_unmatched"]) == (None, None)
+
+
+def test_without_mpi_calls_no_run_is_called_balanced(work):
+    run = work.profile(2, "--trace", "none", build("planted.c", OPENMPI), 1, 0.5)
+    assert "waiting cannot be told from work" in run.summary["verdict"]
+
+
+def test_two_programs_of_one_launch_share_a_folder(work):
+    first, second = (build("ring.c", OPENMPI, name=name) for name in ("ocean", "air"))
+    launch = work.launch(2, HPROF_RUN, first, ":", "-n", 2, HPROF_RUN, second)
+    work.only_run(launch).assert_whole(4)

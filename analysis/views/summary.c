@@ -50,11 +50,15 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
     char *verdict = hp_verdict_describe(&imbalance, study->tree);
+    /* In profile mode there are messages, but none could be checked. */
+    bool checked = !run->ranks->has_totals || totals.matched || totals.unmatched;
     HP_TABLE_ADD(
         table, {.text = run->program}, {.integer = run->rank_count}, {.integer = totals.hosts},
         {.integer = run->wall_ns}, {.integer = run->complete}, {.integer = totals.compute_ns},
         {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, {.integer = totals.mpi_calls},
-        {.integer = totals.matched}, {.integer = totals.unmatched}, {.integer = totals.reversed},
+        {.integer = checked ? (int64_t)totals.matched : HP_UNKNOWN},
+        {.integer = checked ? (int64_t)totals.unmatched : HP_UNKNOWN},
+        {.integer = checked ? (int64_t)totals.reversed : HP_UNKNOWN},
         {.integer = run->collectives_matched}, {.integer = run->collectives_unmatched},
         {.integer = totals.events_lost}, {.integer = totals.samples}, {.integer = run->sample_rate},
         {.integer = totals.clock_error_ns}, {.integer = run->world_size}, {.text = run->command},

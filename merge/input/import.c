@@ -145,18 +145,32 @@ static void put_in_order(struct hp_import *import)
     free(places);
 }
 
-static void note_absent_ranks(struct hp_run *run)
+static void add_absent(struct hp_rank_set *absent, const struct hp_rank_set *chosen, int32_t first,
+                       int32_t last)
 {
+    if (!chosen->count)
+        hp_rank_set_add(absent, first, last);
+    for (size_t i = 0; i < chosen->count; i++) {
+        struct hp_rank_range range = chosen->ranges[i];
+        if (range.first <= last && range.last >= first)
+            hp_rank_set_add(absent, HP_MAX(first, range.first), HP_MIN(last, range.last));
+    }
+}
+
+static void note_absent_ranks(struct hp_import *import)
+{
+    struct hp_run *run = import->run;
     struct hp_rank_set absent = {0};
     int32_t next = 0;
     for (size_t i = 0; i <= run->ranks.count; i++) {
         int32_t rank =
             i < run->ranks.count ? run->ranks.items[i].rank : run->summary.items->world_size;
         if (rank > next)
-            hp_rank_set_add(&absent, next, rank - 1);
+            add_absent(&absent, &import->chosen, next, rank - 1);
         if (i < run->ranks.count)
             next = rank + 1;
     }
+    import->lacks_ranks = absent.count;
     hp_run_note_ranks(run, &absent, "missing from this run, with no usable rank file.");
 }
 
@@ -188,7 +202,7 @@ int hp_import_run(struct hp_import *import, struct hp_location *location,
     if (status < 0)
         return -1;
     put_in_order(import);
-    note_absent_ranks(import->run);
+    note_absent_ranks(import);
     note_groups(import->run, &import->notes, "", "");
     if (import->options.groups.count > 1)
         note_groups(import->run, &import->options, "recorded with the options \"",
@@ -216,6 +230,7 @@ void hp_import_deinit(struct hp_import *import)
     hp_map_deinit(&import->objects);
     free_groups(&import->notes);
     free_groups(&import->options);
+    hp_rank_set_deinit(&import->chosen);
     free(import->packed.items);
 }
 

@@ -36,6 +36,8 @@ struct hp_import {
     struct hp_map ranks, hosts, objects;
     struct hp_text_groups notes, options;
     struct hp_packed_block packed;
+    struct hp_rank_set chosen; /* by --ranks; empty for all */
+    bool lacks_ranks;          /* of those */
 };
 
 /* Fills the run's tables, with its ranks in order and its paths still unnamed. Files that cannot

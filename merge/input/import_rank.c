@@ -59,6 +59,9 @@ static void take_facts(struct intake *in)
     summary->world_size =
         HP_MAX(summary->world_size, HP_MAX(in->file->state.size, in->rank.rank + 1));
 
+    struct hp_error ignored;
+    if (!in->import->chosen.count)
+        hp_parse_rank_set(hp_rank_file_fact(in->file, "ranks"), &in->import->chosen, &ignored);
     add_to_group(&in->import->options, hp_rank_file_fact(in->file, "options"), in->rank.rank);
     const struct hp_fact_row *facts = in->file->tables[HP_TABLE_FACTS];
     for (size_t i = 0; i < in->counts[HP_TABLE_FACTS]; i++)

@@ -68,12 +68,21 @@ static uint32_t add_function(struct hp_stacks *stacks, struct hp_run *run,
                              struct hp_function_row row, uint64_t scope)
 {
     uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(row.kind, row.full_name)), scope);
-    uint64_t *known = hp_map_at(&stacks->function_index, hp_hash_mix(key, row.module));
-    if (!*known) {
-        *HP_PUSH(run->functions) = row;
-        *known = run->functions.count;
+    key = hp_hash_mix(key, row.module);
+    const uint64_t *known = hp_map_find(&stacks->function_index, key);
+    if (known)
+        return (uint32_t)*known;
+    /* Static functions of one name would otherwise be rows that nothing tells apart. */
+    uint64_t name_key = ~hp_hash_mix(hp_hash_mix(row.kind, row.full_name), row.module);
+    uint64_t namesakes = ++*hp_map_at(&stacks->function_index, name_key);
+    if (namesakes > 1) {
+        char *numbered = hp_format("%s #%u", hp_run_text(run, row.full_name), (unsigned)namesakes);
+        row.full_name = hp_run_string(run, numbered);
+        free(numbered);
     }
-    return (uint32_t)(*known - 1);
+    *hp_map_at(&stacks->function_index, key) = run->functions.count;
+    *HP_PUSH(run->functions) = row;
+    return (uint32_t)run->functions.count - 1;
 }
 
 static uint32_t add_label(struct hp_stacks *stacks, struct hp_run *run, enum hp_frame_kind kind,

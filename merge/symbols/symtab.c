@@ -139,7 +139,8 @@ static bool is_word(const char *word, size_t length, const char *const *words)
 }
 
 /* Takes the marks of clones off a name: "f.isra.0.cold" becomes "f". Other suffixes stay with
- * their numbers, for they are functions of their own: "f._omp_fn.1". */
+ * their numbers, for they are functions of their own: "f._omp_fn.1", or Fortran's internal "f.0".
+ */
 static char *without_clone_marks(const struct symbol *symbol, bool *fragment)
 {
     static const char *const pieces[] = {"cold", "part", NULL};
@@ -147,7 +148,7 @@ static char *without_clone_marks(const struct symbol *symbol, bool *fragment)
                                          "lto_priv", "specialized", "__uniq", NULL};
     char *name = hp_format("%.*s", (int)symbol->length, symbol->name);
     char *kept = name + 1 + strcspn(name + 1, ".");
-    bool dropping = true;
+    bool dropping = false;
     for (const char *at = kept; *at;) {
         size_t length = strcspn(at + 1, ".");
         bool piece = is_word(at + 1, length, pieces);

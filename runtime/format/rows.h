@@ -22,7 +22,8 @@
 /* A later row replaces an earlier one with the same key, except that all "note" rows count: they
  * are sentences for the user. The keys: launch, host, boot_id, command, program, directory,
  * started (UTC, ISO 8601), cpus (the binding, as "0-3"), label, clock, sample_rate, options,
- * hprof_version, mpi_library. Ranks with the same host and boot_id share their clocks. */
+ * ranks (those that --ranks chose, or empty), hprof_version, mpi_library. Ranks with the same host
+ * and boot_id share their clocks. */
 struct hp_fact_row {
     uint32_t key, value; /* strings */
 };

@@ -147,6 +147,7 @@ void hp_launcher_detect(struct hp_launcher *launcher)
     launcher->one_host = kind->ask == ask_slurm ? number_of("SLURM_STEP_NUM_NODES") == 1
                                                 : number_of(kind->local_size) == launcher->size;
     launcher->is_for_mpi = kind->is_for_mpi || getenv("PMIX_RANK") || getenv("PMI_RANK");
+    launcher->several_programs = number_of("OMPI_NUM_APP_CTX") > 1;
     name_launch(kind, launcher);
     size_t length = strlen(launcher->id);
     int32_t restarts = number_of("SLURM_RESTART_COUNT");

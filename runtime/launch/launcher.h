@@ -10,7 +10,8 @@ struct hp_launcher {
     int32_t rank, size; /* `size` is 0 if it does not say */
     bool one_host;      /* known to run on a single host */
     bool is_for_mpi;
-    char id[64]; /* the same on every rank, fit for a file name, and seldom seen twice */
+    bool several_programs; /* known to start more than one */
+    char id[64];           /* the same on every rank, fit for a file name, and seldom seen twice */
 };
 
 void hp_launcher_detect(struct hp_launcher *launcher);

@@ -55,7 +55,8 @@ static int refuse(int status, const struct hp_error *err)
 
 static char *default_folder(char **arguments, const struct hp_launcher *launcher)
 {
-    char *folder = hp_format("hprof-%.60s-%s", hp_program_name(arguments), launcher->id);
+    const char *name = launcher->several_programs ? "mpmd" : hp_program_name(arguments);
+    char *folder = hp_format("hprof-%.60s-%s", name, launcher->id);
     for (char *c = folder; *c; c++)
         if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
             *c = '_';

@@ -57,6 +57,13 @@ static int parse_span(const char *text, void *value, struct hp_error *err)
     return 0;
 }
 
+static int parse_length(const char *text, void *value, struct hp_error *err)
+{
+    if (parse_span(text, value, err) < 0)
+        return -1;
+    return *(int64_t *)value ? 0 : hp_fail(err, "0 would record nothing; give a longer time");
+}
+
 static int parse_max_size(const char *text, void *value, struct hp_error *err)
 {
     if (hp_parse_size(text, value, err) < 0)
@@ -98,7 +105,7 @@ static const struct hp_option options[] = {
      &hp_settings.ranks},
     {"delay", 0, "S", NULL, "Begin recording this long after the start", parse_span,
      &hp_settings.delay_ns},
-    {"duration", 0, "S", NULL, "Record for this long; the program runs on", parse_span,
+    {"duration", 0, "S", NULL, "Record for this long; the program runs on", parse_length,
      &hp_settings.duration_ns},
     {"mode", 0, "MODE", "trace", "trace keeps every event, profile only totals", parse_mode,
      &hp_settings.mode_flags},

@@ -23,12 +23,15 @@ static unsigned checksum;
 static int counts[MAX_RANKS], pair_counts[MAX_RANKS], places[MAX_RANKS], byte_places[MAX_RANKS];
 static MPI_Datatype types[MAX_RANKS];
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if OMPI_MAJOR_VERSION == 4
+#include <mpi-ext.h>
+#define PERSISTENT(Name) MPIX_##Name##_init
+#else
+#define PERSISTENT(Name) MPI_##Name##_init
+#endif
+
 #define START_PERSISTENT(function, request, ...)                                                   \
     (function(__VA_ARGS__, MPI_INFO_NULL, request), MPI_Start(request))
-#else
-#define START_PERSISTENT(function, request, ...) abort()
-#endif
 
 #define COLLECTIVE(Name, name, ...)                                                                \
     do {                                                                                           \
@@ -36,7 +39,7 @@ static MPI_Datatype types[MAX_RANKS];
         if (form[0] == 'n')                                                                        \
             MPI_I##name(__VA_ARGS__, comm, &request);                                              \
         else if (form[0] == 'p')                                                                   \
-            START_PERSISTENT(MPI_##Name##_init, &request, __VA_ARGS__, comm);                      \
+            START_PERSISTENT(PERSISTENT(Name), &request, __VA_ARGS__, comm);                       \
         else                                                                                       \
             MPI_##Name(__VA_ARGS__, comm);                                                         \
         finish(&request);                                                                          \
