@@ -62,6 +62,13 @@ def find_writer(path):
     return None
 
 
+def profile_to_the_end(work, launch):
+    """The one run, once the recorders that outlive a killed program have closed their files."""
+    files = list(work.folder.glob("*/ranks/*.h5"))
+    await_value(lambda: not any(map(find_writer, files)), "the recorders to end")
+    return work.only_run(launch)
+
+
 class Recorder:
     """A recorder of the workspace's one run, once that is being written."""
 

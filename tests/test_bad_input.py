@@ -15,9 +15,6 @@ from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import lines_with, only_line
 
-# Damage is most telling under the sanitizers.
-CHECKED = f"{SANITIZED or BUILD}/bin"
-
 
 @pytest.fixture(scope="module")
 def rings(tmp_path_factory):
@@ -121,6 +118,15 @@ def test_index_or_count_out_of_range_marks_the_rank_damaged(folder, table, colum
     assert all(run.calls(rank) == ring.calls(rank) for rank in (0, 1, 3))
 
 
+def checked_report(work, *arguments, **expectations):
+    """Under the sanitizers, if they are built. HDF5 itself leaks what fails its checksums."""
+    (work.folder / "leaks").write_text("leak:libhdf5\n")
+    env = {"LSAN_OPTIONS": f"suppressions={work.folder}/leaks:print_suppressions=0"}
+    return work.execute(
+        f"{SANITIZED or BUILD}/bin/hprof-report", *arguments, env=env, **expectations
+    )
+
+
 def spoil_at_random(whole, seed):
     chance = random.Random(seed)
     at = chance.randrange(len(whole))
@@ -134,14 +140,14 @@ def spoil_at_random(whole, seed):
 def test_random_damage_to_one_file_leaves_the_other_ranks_exact(work, folder):
     path = rank_file(folder, 2)
     whole = path.read_bytes()
-    command = f"{CHECKED}/hprof-report", "mpi", folder, "--format=csv"
-    sound = work.execute(*command, "--ranks=0,1,3").stdout
+    arguments = "mpi", folder, "--format=csv", "--ranks=0,1,3"
+    sound = checked_report(work, *arguments).stdout
     counts = [line.split(",")[:2] for line in sound.splitlines()]
     warned = 0
     for seed in range(30):
         path.write_bytes(spoil_at_random(whole, seed))
         os.utime(path, (seed, seed))  # an old file has no recorder to wait for
-        report = work.execute(*command, "--ranks=0,1,3")
+        report = checked_report(work, *arguments)
         assert sorted(line.split(",")[:2] for line in report.stdout.splitlines()) == sorted(counts)
         warned += bool(report.stderr)
     assert warned >= 10, "every cut, at least, must be noticed"
@@ -152,7 +158,7 @@ def test_randomly_damaged_merged_file_is_reported_or_refused(work, folder):
     whole, lone, refused = (folder / "merged.h5").read_bytes(), work.folder / "lone.h5", 0
     for seed in range(30):
         lone.write_bytes(spoil_at_random(whole, seed))
-        report = work.execute(f"{CHECKED}/hprof-report", "summary", lone, status=None)
+        report = checked_report(work, "summary", lone, status=None)
         assert report.returncode in (0, 1), (seed, report.stderr)
         if report.returncode:
             refused += 1

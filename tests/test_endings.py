@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from mishaps import Recorder, assert_last_seconds_at_most_are_lost, await_value, rank_file, started
+from mishaps import Recorder, assert_last_seconds_at_most_are_lost, await_value
+from mishaps import profile_to_the_end, rank_file, started
 from support.hprof import HPROF_MERGE, HPROF_RUN
 from support.mpi import MPICH, OPENMPI
 from support.programs import build, marked_line
@@ -33,7 +34,7 @@ def test_status_is_unchanged_and_every_finished_call_is_there(work, how):
     barriers = random.Random(how).randrange(300_000)
     command = build("endings.c", MPICH), how, barriers
     work.execute(*command, status=status)
-    run = work.profile_serial(*command, status=status)
+    run = profile_to_the_end(work, work.execute(HPROF_RUN, *command, status=status))
     assert run.calls()["MPI_Barrier"] == (barriers, 0, 0)
     assert run.row("ranks")["ended"] == ended
     assert run.summary["complete"] is False and run.summary["events_lost"] == 0
@@ -45,7 +46,8 @@ def test_one_rank_ends_the_job_and_no_rank_loses_a_call(work, mpi, how):
     status, ended = ENDINGS[how]
     barriers = random.Random(how).randrange(1, 100)
     command = build("endings.c", mpi), how, barriers
-    run = work.profile(3, *command, mpi=mpi, env=NO_GRACE, status=None)
+    launch = work.launch(3, HPROF_RUN, *command, mpi=mpi, env=NO_GRACE, status=None)
+    run = profile_to_the_end(work, launch)
     if mpi.name == "openmpi":  # Hydra mixes in the statuses of the ranks that it kills
         assert run.launch.returncode == (status if status > 0 else 128 - status)
     assert run.launch.returncode != 0
@@ -62,6 +64,15 @@ def test_crash_shows_its_stack(work, mpi):
     assert place in frames and place in run.merge.stdout
     callers = [frame.split()[0] for frame in frames[: frames.index(place)]]
     assert callers[-2:] == ["main", "end_badly"]
+
+
+def test_signal_from_outside_does_not_show_the_stack_of_an_idle_helper(work):
+    launch = work.execute(
+        HPROF_RUN, build("unharmed.c"), "helper_is_killed", status=-signal.SIGTERM
+    )
+    run = profile_to_the_end(work, launch)
+    assert run.row("ranks")["ended"] == "signal 15 (SIGTERM)"
+    assert run.column("hangs", "state") == ["outside MPI"]
 
 
 def test_stack_overflow_shows_its_function(work):

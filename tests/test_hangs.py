@@ -1,11 +1,10 @@
 """A job that hangs is explained, both while it runs and after it has been killed."""
 
 import json
-import shutil
 import signal
 
-from mishaps import await_value, started
-from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Run
+from mishaps import await_value, profile_to_the_end, started
+from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN
 from support.mpi import OPENMPI
 from support.programs import build, marked_line
 from support.shell import finish
@@ -33,10 +32,7 @@ def observe(work, mpi, scenario):
         running = view, flowing(work.execute(HPROF_MERGE, "run").stdout)
         assert job.poll() is None, "merging must leave the job alone"
         job.send_signal(signal.SIGTERM)
-        finish(job, status=None)
-    # The first merge of the killed job waits for its recorders, so the copy is of their last word.
-    work.execute(HPROF_MERGE, "run")
-    run = Run(shutil.copytree(work.folder / "run", work.folder / "killed", symlinks=True))
+        run = profile_to_the_end(work, finish(job, status=None))
     assert "running or recorder killed" not in run.column("ranks", "ended")
     return running, (run.view("hangs"), flowing(run.merge.stdout))
 

@@ -80,6 +80,7 @@ static void finish(int status)
 {
     if (getpid() != own_pid)
         return;
+    hp_signals_yield_to_fatal(2 * SIGNAL_PATIENCE_MS);
     hp_thread_finish();
     hp_probe_report_end(HP_ENDING_EXIT, status & 0xff);
     if (own_pid == hp_setup.top_pid && (hp_setup.flags & HP_SETUP_STATS))

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, 0};
@@ -16,6 +17,7 @@ static const int other_fatal_signals[] = {SIGABRT, SIGTRAP, SIGSYS,  SIGTERM, SI
 __thread bool hp_sample_seems_blocked;
 
 static sigset_t watched;
+static _Atomic pid_t dying_pid; /* which a child that is forked meanwhile does not have */
 static bool (*sample_handler)(const siginfo_t *, void *);
 static struct sigaction program_sample_action; /* what the program set for HP_SAMPLE_SIGNAL */
 
@@ -49,13 +51,27 @@ static void record_last_stack(void *context)
     thread->lane->ring->call_begin = now;
 }
 
+/* A signal from outside may land on any thread, such as a library's idle helper. */
+static bool stack_is_telling(int number, const siginfo_t *info)
+{
+    for (const int *fault = faults; *fault; fault++)
+        if (number == *fault)
+            return true;
+    return number == SIGTRAP || number == SIGSYS || number == SIGPIPE ||
+           (info->si_code == SI_TKILL && info->si_pid == getpid()) ||
+           syscall(SYS_gettid) == getpid();
+}
+
 /* Stands in for the default action, and ends with it. */
 static void on_fatal(int number, siginfo_t *info, void *context)
 {
     if (getpid() == 1 && info->si_code <= 0) /* it was sent, and process 1 is spared those */
         return;
     struct hp_thread *thread = &hp_self;
-    if (thread->lane && !thread->busy && hp_probe_reports_end()) {
+    bool reports = hp_probe_reports_end();
+    if (reports)
+        dying_pid = getpid();
+    if (reports && thread->lane && !thread->busy && stack_is_telling(number, info)) {
         hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
         thread->in_handler = true;
         hp_lane_work(thread->lane, record_last_stack, context);
@@ -63,6 +79,12 @@ static void on_fatal(int number, siginfo_t *info, void *context)
     hp_probe_report_end(HP_ENDING_SIGNAL, number);
     real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number); /* delivered on return, so a core file shows the program's own frame */
+}
+
+void hp_signals_yield_to_fatal(int patience_ms)
+{
+    for (int waited_ms = 0; dying_pid == getpid() && waited_ms < patience_ms; waited_ms += 10)
+        syscall(SYS_nanosleep, &(struct timespec){0, 10 * HP_MILLISECOND}, NULL);
 }
 
 /* Puts on_fatal in the place of the default action. */

@@ -15,6 +15,10 @@ extern __thread bool hp_sample_seems_blocked __attribute__((tls_model("initial-e
 /* Watches the signals that would kill the process, to record which did, and where. */
 void hp_signals_start(void);
 
+/* Waits while another thread is recording a fatal signal. Without hprof that would have ended the
+ * process already, so an exit must not overtake it. */
+void hp_signals_yield_to_fatal(int patience_ms);
+
 /* Takes HP_SAMPLE_SIGNAL. `handler` returns false for a signal that is not its own, which then goes
  * to the program's handler. */
 void hp_signals_claim_sample(bool (*handler)(const siginfo_t *info, void *context));

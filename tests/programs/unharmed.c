@@ -262,6 +262,24 @@ static void cancels_a_thread(void)
     CHECK(result == PTHREAD_CANCELED);
 }
 
+static void *idle(void *result)
+{
+    pause();
+    return result;
+}
+
+static void helper_is_killed(void)
+{
+    pthread_t helper;
+    sigset_t all;
+    CHECK(pthread_create(&helper, NULL, idle, NULL) == 0);
+    work(NULL);
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, NULL);
+    kill(getpid(), SIGTERM);
+    pthread_join(helper, NULL);
+}
+
 static void execs(void)
 {
     work(NULL);
@@ -287,6 +305,7 @@ int main(int argc, char **argv)
         {"exits_in_a_thread", exits_in_a_thread},
         {"outlives_main_thread", outlives_main_thread},
         {"cancels_a_thread", cancels_a_thread},
+        {"helper_is_killed", helper_is_killed},
         {"execs", execs},
         {0},
     };
