@@ -106,6 +106,9 @@ static void align(struct merge *merge)
         struct hp_rank_row *rank = &run->ranks.items[i];
         rank->begin_ns = HP_MAX(hp_run_time_of(run, rank, merge->costs[i].begin), 0);
         rank->end_ns = HP_MAX(hp_run_time_of(run, rank, merge->costs[i].end), rank->begin_ns);
+        uint64_t call_end = merge->costs[i].last_call_end;
+        rank->since_call_ns =
+            call_end ? HP_MAX(rank->end_ns - hp_run_time_of(run, rank, call_end), 0) : HP_UNKNOWN;
     }
 }
 

@@ -123,6 +123,7 @@ static struct hp_rank rank_of(const struct hp_run *run, const struct hp_rank_row
                             .complete = row->complete,
                             .has_totals = row->profile_since != 0,
                             .last_node = row->last_node,
+                            .since_call_ns = row->since_call_ns,
                             .events_lost = row->events_lost,
                             .cpus = hp_run_text(run, row->cpus),
                             .costs = run->costs.items + row->costs.first,

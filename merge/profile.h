@@ -99,6 +99,7 @@ struct hp_rank {
     bool complete;      /* it exited, after MPI_Finalize if it began MPI, and its file is whole */
     bool has_totals;    /* some of its time was recorded in profile mode */
     uint32_t last_node; /* of the call that it was in, or else of its last; HP_NONE if none */
+    int64_t since_call_ns; /* from the end of its last finished call to `end_ns`, or HP_UNKNOWN */
     uint64_t events_lost;
     const char *cpus;
     const struct hp_cost *costs; /* by ascending node */

@@ -45,7 +45,7 @@ struct hp_node_row {
 };
 
 struct hp_rank_row {
-    int64_t begin_ns, end_ns, wall_ns, compute_ns, mpi_ns, off_cpu_ns;
+    int64_t begin_ns, end_ns, wall_ns, compute_ns, mpi_ns, off_cpu_ns, since_call_ns;
     uint64_t events_lost;
     uint64_t state_ticks, profile_since;
     struct hp_span costs, object_costs, sizes, open_calls, pending;

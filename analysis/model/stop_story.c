@@ -149,11 +149,73 @@ char *hp_stop_summary_describe(const struct hp_stop_summary *summary,
     return hp_prose_take(&prose);
 }
 
-static void add_cycle(struct hp_prose *prose, const struct hp_holdup *holdup)
+static const char *name_of(const struct hp_profile *profile, const struct hp_stop *stop)
+{
+    return profile->functions[profile->nodes[stop->node].function].name;
+}
+
+/* Only the source of an MPI_Sendrecv is known while it runs, yet its send may be what blocks. */
+static bool is_doubtful(const struct hp_holdup *holdup, const struct hp_stops *stops,
+                        const struct hp_profile *profile)
+{
+    for (size_t i = 0; i < stops->all.count; i++) {
+        const struct hp_stop *stop = &stops->all.items[i];
+        if (stop->state == HP_STOP_IN_CALL && strstr(name_of(profile, stop), "Sendrecv") &&
+            hp_rank_set_has(&holdup->deadlocked, stop->rank->rank))
+            return true;
+    }
+    return false;
+}
+
+static void add_doubt(struct hp_prose *prose, const struct hp_stops *stops)
+{
+    struct hp_members members = {0};
+    for (size_t i = 0; i < stops->all.count; i++)
+        if (stops->all.items[i].state == HP_STOP_OUTSIDE ||
+            stops->all.items[i].state == HP_STOP_IN_CODE)
+            hp_members_add(&members, stops->all.items[i].rank->rank);
+    struct hp_rank_set outside = hp_members_take(&members);
+    hp_prose_add(prose, " But an MPI_Sendrecv may have its message already, and wait to send");
+    if (outside.count)
+        hp_prose_add(prose, ", perhaps to %s, outside MPI", hp_phrase_ranks(&outside).text);
+    hp_prose_add(prose, ".");
+    hp_rank_set_deinit(&outside);
+}
+
+static bool is_in_full_collective(const struct hp_stop *stop)
+{
+    return stop->state == HP_STOP_IN_CALL && !stop->pending && stop->duration_ns >= LASTING_NS &&
+           !stop->rank->events_lost && stop->operations->op == HP_OP_COLLECTIVE &&
+           stop->operations->object != HP_NONE && !stop->operations->absent_row_count;
+}
+
+/* If no member is behind in either, two collectives on one communicator are the same call. */
+static void add_mismatch(struct hp_prose *prose, const struct hp_stops *stops,
+                         const struct hp_profile *profile)
+{
+    const struct hp_stop **first = hp_alloc(profile->object_count, sizeof(const struct hp_stop *));
+    for (size_t i = 0; i < stops->all.count; i++) {
+        const struct hp_stop *stop = &stops->all.items[i];
+        if (!is_in_full_collective(stop))
+            continue;
+        const struct hp_stop **other = &first[stop->operations->object];
+        if (*other && strcmp(name_of(profile, *other), name_of(profile, stop)) != 0) {
+            hp_prose_begin(prose, "The collectives do not match:");
+            hp_prose_add(prose, " rank %d called %s where rank %d called %s.", (*other)->rank->rank,
+                         name_of(profile, *other), stop->rank->rank, name_of(profile, stop));
+            break;
+        }
+        *other = *other ? *other : stop;
+    }
+    free(first);
+}
+
+static void add_cycle(struct hp_prose *prose, const struct hp_holdup *holdup, bool doubtful)
 {
     const int32_t *cycle = holdup->cycle.items;
     size_t count = holdup->cycle.count;
-    hp_prose_begin(prose, holdup->cycle_ns >= LASTING_NS
+    hp_prose_begin(prose, doubtful ? "These waits may form a cycle:"
+                          : holdup->cycle_ns >= LASTING_NS
                               ? "This looks like a deadlock:"
                               : "These waits form a cycle, though not one known to have lasted:");
     hp_prose_add(prose, " rank %d waits for", cycle[0]);
@@ -183,7 +245,7 @@ static const char *reason_for(const struct hp_rank_set *awaited, const struct hp
             reason = stop->rank->ending == HP_ENDING_ABORT ? ", which aborted" : ", which crashed";
         else if (stop->rank->ending == HP_ENDING_EXIT)
             reason = ", which exited";
-        else if (stop->operation_count)
+        else if (stop->operation_count || stop->state == HP_STOP_POLLING)
             reason = ", whose own call waits for no known rank";
         common = !common || strcmp(common, reason) == 0 ? reason : "";
     }
@@ -194,11 +256,16 @@ static const char *reason_for(const struct hp_rank_set *awaited, const struct hp
     return common ? common : "";
 }
 
-char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops)
+char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops,
+                         const struct hp_profile *profile)
 {
     struct hp_prose prose = {0};
+    add_mismatch(&prose, stops, profile);
+    bool doubtful = is_doubtful(holdup, stops, profile);
     if (holdup->cycle.count)
-        add_cycle(&prose, holdup);
+        add_cycle(&prose, holdup, doubtful);
+    if (doubtful)
+        add_doubt(&prose, stops);
     if (holdup->awaited.count) {
         hp_prose_begin(&prose, hp_phrase_ranks(&holdup->waiting).text);
         hp_prose_add(&prose, " %s for %s%s.", hp_phrase_verb(&holdup->waiting, "waits", "wait"),

@@ -25,6 +25,7 @@ char *hp_stop_summary_describe(const struct hp_stop_summary *summary,
                                const struct hp_call_tree *tree);
 
 /* Names the ranks that the others wait for, or the cycle. Empty if there is nothing to say. */
-char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops);
+char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops,
+                         const struct hp_profile *profile);
 
 #endif

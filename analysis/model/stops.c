@@ -7,6 +7,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* A rank that has not tested for longer is stuck somewhere else. */
+    LONGEST_POLL_PAUSE_NS = 1000000000
+};
+
 static bool has_finished(const struct hp_rank *rank)
 {
     return rank->ending == HP_ENDING_EXIT && rank->mpi_phase != HP_MPI_STARTED;
@@ -62,6 +67,19 @@ static void wait_on_pending(struct hp_stop *stop)
     stop->pending = true;
 }
 
+/* Turns a stop at a test or a probe into a polling one. A probe does not say for whom it looks. */
+static bool mark_polling(const struct hp_profile *profile, struct hp_stop *stop)
+{
+    bool tests = stop->rank->pending_count && is_named(profile, stop->node, "MPI_Test");
+    if (!tests && !is_named(profile, stop->node, "MPI_Iprobe") &&
+        !is_named(profile, stop->node, "MPI_Improbe"))
+        return false;
+    stop->state = HP_STOP_POLLING;
+    if (tests)
+        wait_on_pending(stop);
+    return true;
+}
+
 static struct hp_stop stop_outside(const struct hp_profile *profile, const struct hp_rank *rank)
 {
     struct hp_stop stop = {
@@ -70,10 +88,8 @@ static struct hp_stop stop_outside(const struct hp_profile *profile, const struc
         .node = has_finished(rank) ? HP_NONE : rank->last_node,
         .duration_ns = HP_UNKNOWN,
     };
-    if (stop.node != HP_NONE && rank->pending_count && is_named(profile, stop.node, "MPI_Test")) {
-        stop.state = HP_STOP_POLLING;
-        wait_on_pending(&stop);
-    }
+    if (stop.node != HP_NONE && rank->since_call_ns < LONGEST_POLL_PAUSE_NS)
+        mark_polling(profile, &stop);
     return stop;
 }
 
@@ -88,11 +104,8 @@ static struct hp_stop stop_in(const struct hp_profile *profile, const struct hp_
         stop.state = HP_STOP_IN_CODE;
         return outside.state == HP_STOP_POLLING && !hp_rank_crashed(rank) ? outside : stop;
     }
-    if (is_named(profile, call->node, "MPI_Test") && rank->pending_count) {
-        stop.state = HP_STOP_POLLING;
-        wait_on_pending(&stop);
+    if (mark_polling(profile, &stop))
         return stop;
-    }
     stop.state = HP_STOP_IN_CALL;
     stop.duration_ns = call->duration_ns;
     stop.operations = call;

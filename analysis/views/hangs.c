@@ -121,7 +121,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_holdup_init(&holdup, &stops, study->profile);
     for (size_t i = 0; i < stops.groups.count; i++)
         add_row(study->tree, &stops.groups.items[i], &holdup, table);
-    char *cause = hp_holdup_describe(&holdup, &stops);
+    char *cause = hp_holdup_describe(&holdup, &stops, study->profile);
     if (*cause)
         hp_table_note(table, "%s", cause);
     free(cause);
@@ -196,7 +196,7 @@ void hp_hangs_print(const struct hp_call_tree *tree, size_t limit, FILE *out)
     hp_holdup_init(&holdup, &stops, tree->profile);
     fputs("The run has not finished normally. Where its ranks were last recorded:\n", out);
     print_groups(tree, &stops, limit, out);
-    char *cause = hp_holdup_describe(&holdup, &stops);
+    char *cause = hp_holdup_describe(&holdup, &stops, tree->profile);
     if (*cause)
         hp_text_wrap(out, "", cause);
     free(cause);

@@ -170,6 +170,8 @@ static void conclude(struct tally *tally)
             hp_ledger_add_time(&costs->ledger, HP_NODE_OFF_CPU, sums->off_cpu_ns, 0);
     }
     costs->last_node = find_last_node(tally);
+    for (size_t i = 0; i < rank->threads.count && !rank->totals.count; i++)
+        costs->last_call_end = HP_MAX(costs->last_call_end, tally->sums[i].last_call_end);
 }
 
 static void compute_rank(struct job *job, struct hp_accountant *accountant, size_t index)

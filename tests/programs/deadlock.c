@@ -46,9 +46,51 @@ static void chain(void)
         pause();
 }
 
+/* Rank 0 has its message from rank 1, but its long send to rank 2, which is stuck, blocks. */
+static void blocked_send(void)
+{
+    static char large[1 << 22];
+    if (rank == 0)
+        MPI_Sendrecv(large, sizeof large, MPI_CHAR, 2, 0, NULL, 0, MPI_INT, 1, 0, WORLD,
+                     MPI_STATUS_IGNORE);
+    if (rank == 1)
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, WORLD);
+    if (rank != 2)
+        MPI_Recv(NULL, 0, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    pause();
+}
+
+/* Rank 0 tests once and is then stuck. Rank 3 probes for ever. */
+static void tested_once(void)
+{
+    MPI_Request request;
+    int done = 0;
+    if (rank == 0) {
+        MPI_Irecv(NULL, 0, MPI_INT, 1, 0, WORLD, &request);
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        pause();
+    }
+    for (; rank == 3; sleep_for(0.001))
+        MPI_Iprobe(0, 0, WORLD, &done, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+}
+
+static void mismatch(void)
+{
+    if (rank == 0)
+        MPI_Allreduce(MPI_IN_PLACE, &(int){0}, 1, MPI_INT, MPI_SUM, WORLD);
+    else
+        MPI_Barrier(WORLD);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"cycle", cycle}, {"chain", chain}, {0}};
+    static const struct scenario scenarios[] = {{"cycle", cycle},
+                                                {"chain", chain},
+                                                {"blocked_send", blocked_send},
+                                                {"tested_once", tested_once},
+                                                {"mismatch", mismatch},
+                                                {0}};
     start_threaded_mpi();
     CHECK(size == 4);
     MPI_Barrier(WORLD);
