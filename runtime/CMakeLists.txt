@@ -10,8 +10,8 @@ add_library(hp_protocol STATIC format/folder.c format/ring.c format/setup.c)
 target_link_libraries(hp_protocol PUBLIC hp_base)
 
 add_library(hp_recorder STATIC
-  recorder/elf_slim.c recorder/images.c recorder/output.c recorder/paths.c recorder/processes.c
-  recorder/reader.c recorder/timeline.c recorder/totals.c)
+  recorder/elf_slim.c recorder/images.c recorder/output.c recorder/paths.c recorder/pid.c
+  recorder/processes.c recorder/reader.c recorder/timeline.c recorder/totals.c)
 target_link_libraries(hp_recorder PUBLIC hp_format hp_protocol Threads::Threads)
 
 add_library(hp_settings STATIC launch/settings.c)

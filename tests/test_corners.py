@@ -69,3 +69,9 @@ def test_two_programs_of_one_launch_share_a_folder(work):
     first, second = (build("ring.c", OPENMPI, name=name) for name in ("ocean", "air"))
     launch = work.launch(2, HPROF_RUN, first, ":", "-n", 2, HPROF_RUN, second)
     work.only_run(launch).assert_whole(4)
+
+
+def test_communicators_without_end_do_not_grow_a_profile(work):
+    run = work.profile(1, "--mode=profile", build("corners.c", OPENMPI), "many_communicators")
+    assert run.calls()["MPI_Barrier"] == (20000, 0, 0)
+    assert (run.folder / "ranks/rank-000000.h5").stat().st_size < 400_000

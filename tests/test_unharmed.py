@@ -33,6 +33,9 @@ SCENARIOS = {
     "outlives_main_thread": (0, 0.1),
     "cancels_a_thread": (0, 0.1),
     "execs": (0, 0.2),
+    "large_handler": (0, 0.1),
+    "vfork_resets_handlers": (0, 0.1),
+    "c11_thread": (0, 0.1),
 }
 MORE_THAN_A_RING = 200_000  # calls
 

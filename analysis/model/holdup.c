@@ -68,6 +68,8 @@ static void add_stop(struct waits *waits, const struct hp_stop *stop)
     uint32_t from = vertex_of_rank(waits, stop->rank->rank);
     struct vertex *vertex = &waits->vertices.items[from];
     vertex->waited_ns = HP_MAX(vertex->waited_ns, stop->duration_ns);
+    if (stop->rank->since_call_ns != HP_UNKNOWN) /* another of its threads may be getting on */
+        vertex->waited_ns = HP_MIN(vertex->waited_ns, stop->rank->since_call_ns);
     if (hp_rank_crashed(stop->rank)) /* whatever it was in, it waits no more */
         return;
     for (size_t i = 0; i < stop->operation_count; i++) {

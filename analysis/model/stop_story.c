@@ -256,6 +256,14 @@ static const char *reason_for(const struct hp_rank_set *awaited, const struct hp
     return common ? common : "";
 }
 
+static bool guesses_requests(const struct hp_stops *stops)
+{
+    for (size_t i = 0; i < stops->all.count; i++)
+        if (stops->all.items[i].pending && stops->all.items[i].operation_count > 1)
+            return true;
+    return false;
+}
+
 char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops,
                          const struct hp_profile *profile)
 {
@@ -271,5 +279,8 @@ char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *
         hp_prose_add(&prose, " %s for %s%s.", hp_phrase_verb(&holdup->waiting, "waits", "wait"),
                      hp_phrase_ranks(&holdup->awaited).text, reason_for(&holdup->awaited, stops));
     }
+    if ((holdup->cycle.count || holdup->awaited.count) && guesses_requests(stops))
+        hp_prose_add(&prose, " This counts every pending request of a waiting rank, though its "
+                             "call may be for only some.");
     return hp_prose_take(&prose);
 }

@@ -108,7 +108,9 @@ char *hp_folder_claim(const char *wanted, const char *launch, int32_t rank, stru
     else if (claim == CLAIM_FAILED || !(absolute = realpath(path, NULL)))
         hp_fail(err, "cannot write to the folder %s: %s; choose a writable one with -o DIR", path,
                 strerror(errno));
+    int cause = errno;
     free(first);
     free(path);
+    errno = cause;
     return absolute;
 }

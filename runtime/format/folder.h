@@ -12,7 +12,7 @@
 
 /* Claims `wanted`, or if another launch has it, the first free one of wanted-2, wanted-3, ...
  * Unless `rank` is negative it also creates that rank's file there, empty. Returns the folder's
- * absolute path, which the caller frees, or NULL. */
+ * absolute path, which the caller frees, or NULL with errno set. */
 char *hp_folder_claim(const char *wanted, const char *launch, int32_t rank, struct hp_error *err);
 
 /* The caller frees it. */

@@ -82,6 +82,7 @@ struct hp_thread_body {
 /* Comes before the first path in this ring that uses the module. Its path follows. */
 struct hp_module_body {
     uint32_t number;
+    uint32_t deleted; /* whatever is at its path now is another file */
     char build_id[HP_BUILD_ID_ROOM];
 };
 

@@ -132,6 +132,10 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     char *launch = hp_format("%s:%d", launcher->id, launcher->size);
     char *folder = hp_folder_claim(wanted, launch, records ? launcher->rank : -1, err);
     int status = folder ? 0 : -1;
+    /* Unlike a wrong path, a full disk is no mistake in the command. */
+    bool goes_without = !folder && (errno == ENOSPC || errno == EDQUOT);
+    if (goes_without && (setup.flags & HP_SETUP_SPEAKS))
+        hp_say(COMMAND, "running without a profile: %s", err->text);
     if (folder)
         snprintf(setup.folder, sizeof setup.folder, "%s", folder);
     if (folder && records) {
@@ -149,7 +153,7 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     free(folder);
     free(launch);
     free(wanted);
-    return status;
+    return goes_without ? 0 : status;
 }
 
 static int check_usage(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)

@@ -47,6 +47,7 @@ static struct hp_lane *create_lane(size_t capacity)
     if (memory == MAP_FAILED)
         return NULL;
     mprotect(memory, GUARD_BYTES, PROT_NONE);
+    madvise(memory, size, MADV_NOHUGEPAGE);
     struct hp_lane *lane = (struct hp_lane *)(memory + GUARD_BYTES);
     lane->capacity = capacity;
     lane->limit = capacity / 2;

@@ -234,6 +234,7 @@ static const struct hp_module *add_module(const struct mapping *mapping, uintptr
         if (in_file) {
             found.number = count;
             found.path = keep_path(mapping->path);
+            found.deleted = strlen(found.path) < strlen(mapping->path);
             found.is_hprof = strncmp(basename(found.path), "libhprof", strlen("libhprof")) == 0;
         }
         module = memcpy(&modules[count], &found, sizeof found);

@@ -13,7 +13,7 @@ struct hp_module {
     uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
     const char *path;
     uint32_t number; /* from 1; 0 for code that is in no file */
-    bool is_hprof;
+    bool is_hprof, deleted;
     char build_id[HP_BUILD_ID_ROOM];
     /* To tell whether it is still there after a dlclose. */
     uintptr_t header;

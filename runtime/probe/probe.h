@@ -16,7 +16,8 @@
 
 enum {
     HP_WORK_STACK_BYTES = 256 * 1024,
-    HP_SIGNAL_STACK_BYTES = 64 * 1024,
+    /* As large as a usual stack, since the program's own SA_ONSTACK handlers run on it too. */
+    HP_SIGNAL_STACK_BYTES = 8 * 1024 * 1024,
     HP_PATH_BUCKETS = 1024,
     HP_PATH_CACHE_WORDS = 128 * 1024,
 };
@@ -41,8 +42,8 @@ struct hp_path_cache {
  * Pages that are never touched cost nothing. */
 struct hp_lane {
     /* The stacks grow down, towards a guard page. */
-    _Alignas(64) char work_stack[HP_WORK_STACK_BYTES];
-    char signal_stack[HP_SIGNAL_STACK_BYTES];
+    _Alignas(64) char signal_stack[HP_SIGNAL_STACK_BYTES];
+    char work_stack[HP_WORK_STACK_BYTES];
     struct hp_lane *next_free;
     struct hp_ring *ring;
     size_t capacity;
@@ -119,6 +120,9 @@ void hp_probe_start(void);
 /* From now on this process, like the one that hprof-run started, reports how it ends. */
 void hp_probe_become_rank(void);
 bool hp_probe_reports_end(void);
+
+/* False in a child of vfork, which shares this memory and must leave it alone. */
+bool hp_probe_owns_process(void);
 
 /* Tells the recorder how the process ends, and waits for its flush. Safe in a signal handler. */
 void hp_probe_report_end(enum hp_ending ending, int code);

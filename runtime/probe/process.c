@@ -25,7 +25,7 @@ enum {
 struct hp_setup hp_setup;
 atomic_bool hp_recording;
 
-static pid_t own_pid; /* a child of vfork shares this memory, and must leave it alone */
+static pid_t own_pid;
 static bool is_rank;
 static char home[PATH_MAX];
 
@@ -47,9 +47,14 @@ void hp_probe_become_rank(void)
     is_rank = true;
 }
 
+bool hp_probe_owns_process(void)
+{
+    return getpid() == own_pid;
+}
+
 bool hp_probe_reports_end(void)
 {
-    return hp_recording && getpid() == own_pid && (is_rank || own_pid == hp_setup.top_pid);
+    return hp_recording && hp_probe_owns_process() && (is_rank || own_pid == hp_setup.top_pid);
 }
 
 void hp_probe_report_end(enum hp_ending ending, int code)
@@ -78,7 +83,7 @@ void hp_probe_warn(const char *text)
 
 static void finish(int status)
 {
-    if (getpid() != own_pid)
+    if (!hp_probe_owns_process())
         return;
     hp_signals_yield_to_fatal(2 * SIGNAL_PATIENCE_MS);
     hp_thread_finish();

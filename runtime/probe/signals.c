@@ -169,9 +169,14 @@ static void set_sample_action(struct sigaction action)
     program_sample_action = action;
 }
 
+static bool is_shared(int number)
+{
+    return number == HP_SAMPLE_SIGNAL && sample_handler && hp_probe_owns_process();
+}
+
 HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
-    if (number == HP_SAMPLE_SIGNAL && sample_handler) {
+    if (is_shared(number)) {
         struct sigaction before = program_sample_action;
         if (action)
             set_sample_action(*action);
@@ -190,7 +195,7 @@ HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
 static sighandler_t set_handler(sighandler_t (*real)(int, sighandler_t), int number,
                                 sighandler_t handler)
 {
-    if (number == HP_SAMPLE_SIGNAL && sample_handler) {
+    if (is_shared(number)) {
         sighandler_t before = program_sample_action.sa_handler;
         set_sample_action((struct sigaction){.sa_handler = handler});
         return before;
@@ -229,7 +234,7 @@ HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
         set = &copy;
     }
     int error = real_sigmask(how, set, old);
-    if (!error && decides)
+    if (!error && decides && pretends != seemed_blocked && hp_probe_owns_process())
         hp_sample_seems_blocked = pretends;
     if (!error && old && seemed_blocked)
         sigaddset(old, HP_SAMPLE_SIGNAL);

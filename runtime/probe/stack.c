@@ -90,7 +90,7 @@ static bool announce(struct hp_thread *thread, uint32_t number)
     if (!number || (*byte & bit))
         return true;
     const struct hp_module *module = hp_module_numbered(number);
-    struct hp_module_body body = {.number = number};
+    struct hp_module_body body = {.number = number, .deleted = module->deleted};
     memcpy(body.build_id, module->build_id, sizeof body.build_id);
     struct iovec parts[] = {{&body, sizeof body}, {(void *)module->path, strlen(module->path) + 1}};
     if (!hp_lane_append(thread, HP_RECORD_MODULE, parts, HP_COUNT_OF(parts)))

@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <threads.h>
 #include <unistd.h>
 
 __thread struct hp_thread hp_self;
@@ -130,33 +131,68 @@ void hp_thread_restart_in_child(void)
 }
 
 struct start {
-    void *(*routine)(void *);
+    union {
+        void *(*posix)(void *);
+        thrd_start_t c11;
+    } routine;
     void *argument;
     bool sample_seems_blocked;
 };
 
-static void *run_thread(void *argument)
+/* NULL if the new thread is not to be recorded. */
+static struct start *prepare_start(struct start start)
 {
-    struct start start = *(struct start *)argument;
-    free(argument);
+    hp_probe_start();
+    struct start *copy = hp_recording ? malloc(sizeof *copy) : NULL;
+    start.sample_seems_blocked = hp_sample_seems_blocked;
+    if (copy)
+        *copy = start;
+    return copy;
+}
+
+static struct start begin_thread(struct start *copy)
+{
+    struct start start = *copy;
+    free(copy);
     hp_sample_seems_blocked = start.sample_seems_blocked;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
     hp_thread_attach();
     hp_thread_set_busy(&hp_self, 0);
-    return start.routine(start.argument);
+    return start;
+}
+
+static void *run_posix_thread(void *argument)
+{
+    struct start start = begin_thread(argument);
+    return start.routine.posix(start.argument);
+}
+
+static int run_c11_thread(void *argument)
+{
+    struct start start = begin_thread(argument);
+    return start.routine.c11(start.argument);
 }
 
 HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*routine)(void *), void *argument)
 {
-    __typeof__(&pthread_create) create = HP_NEXT(pthread_create);
-    hp_probe_start();
-    struct start *start = hp_recording ? malloc(sizeof *start) : NULL;
-    if (!start)
-        return create(thread, attributes, routine, argument);
-    *start = (struct start){routine, argument, hp_sample_seems_blocked};
-    int status = create(thread, attributes, run_thread, start);
+    struct start *start =
+        prepare_start((struct start){.routine.posix = routine, .argument = argument});
+    int status = HP_NEXT(pthread_create)(thread, attributes, start ? run_posix_thread : routine,
+                                         start ? start : argument);
     if (status != 0)
+        free(start);
+    return status;
+}
+
+/* glibc's does not go through pthread_create. */
+HP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
+{
+    struct start *start =
+        prepare_start((struct start){.routine.c11 = routine, .argument = argument});
+    int status =
+        HP_NEXT(thrd_create)(thread, start ? run_c11_thread : routine, start ? start : argument);
+    if (status != thrd_success)
         free(start);
     return status;
 }

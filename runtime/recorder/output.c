@@ -134,8 +134,11 @@ void hp_output_flush(struct hp_recorder *recorder)
 
 void hp_output_close(struct hp_recorder *recorder)
 {
-    while (recorder->processes.count)
-        hp_process_end(recorder, recorder->processes.items[0]);
+    while (recorder->processes.count) {
+        struct hp_process *process = recorder->processes.items[0];
+        process->has_ended = hp_pid_has_ended(process->pid, process->pidfd);
+        hp_process_end(recorder, process);
+    }
     const struct hp_setup *setup = &recorder->setup;
     if (recorder->state.rank_process == HP_NONE && (setup->flags & HP_SETUP_EXPECTS_MPI))
         hp_output_warn(recorder, "no MPI call was seen, so there are only samples; if the program "

@@ -49,13 +49,13 @@ uint32_t hp_paths_named(struct hp_paths *paths, uint32_t parent, enum hp_frame_k
         paths, (struct hp_path_row){hp_writer_string(paths->writer, name), parent, HP_NONE, kind});
 }
 
-uint32_t hp_paths_module(struct hp_paths *paths, const char *path, const char *build_id,
-                         const char *folder, int pid)
+uint32_t hp_paths_module(struct hp_paths *paths, const char *path,
+                         const struct hp_module_body *body, const char *folder, int pid)
 {
     struct hp_module_row row = {.path = hp_writer_string(paths->writer, path)};
-    row.build_id = hp_writer_string(paths->writer, build_id);
+    row.build_id = hp_writer_string(paths->writer, body->build_id);
     struct stat file;
-    if (path[0] == '/' && stat(path, &file) == 0) {
+    if (path[0] == '/' && !body->deleted && stat(path, &file) == 0) {
         row.size = (uint64_t)file.st_size;
         row.modified_ns = file.st_mtim.tv_sec * HP_SECOND + file.st_mtim.tv_nsec;
     }
@@ -64,7 +64,8 @@ uint32_t hp_paths_module(struct hp_paths *paths, const char *path, const char *b
         hp_out_of_memory();
     if (!*slot) {
         *slot = hp_writer_append(paths->writer, HP_TABLE_MODULES, &row, 1) + 1;
-        hp_images_save(folder, path, build_id, &row, pid);
+        if (*body->build_id || !body->deleted)
+            hp_images_save(folder, path, body->build_id, &row, pid);
     }
     return (uint32_t)*slot - 1;
 }

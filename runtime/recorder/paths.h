@@ -3,6 +3,7 @@
 #define HP_RECORDER_PATHS_H
 
 #include "runtime/base/map.h"
+#include "runtime/format/ring.h"
 #include "runtime/format/writer.h"
 
 /* Both maps go from a 64-bit hash to a row. */
@@ -20,7 +21,7 @@ uint32_t hp_paths_named(struct hp_paths *paths, uint32_t parent, enum hp_frame_k
                         const char *name);
 
 /* The module's row. A new module's image is saved under `folder`. `pid` has it mapped. */
-uint32_t hp_paths_module(struct hp_paths *paths, const char *path, const char *build_id,
-                         const char *folder, int pid);
+uint32_t hp_paths_module(struct hp_paths *paths, const char *path,
+                         const struct hp_module_body *body, const char *folder, int pid);
 
 #endif

@@ -1,28 +1,10 @@
 /* The processes of a rank: a wrapper script, the program, and whatever they start. */
 #include "runtime/recorder/recorder.h"
 
-#include <errno.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
-
-#ifndef SYS_pidfd_open
-#define SYS_pidfd_open 434 /* the same on every architecture */
-#endif
-
-int hp_pid_watch(int pid)
-{
-    return (int)syscall(SYS_pidfd_open, pid, 0);
-}
-
-bool hp_pid_has_ended(int pid, int pidfd)
-{
-    if (pidfd >= 0)
-        return poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, 0) > 0;
-    return kill(pid, 0) < 0 && errno == ESRCH;
-}
 
 struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
                                    const struct hp_message *message)
@@ -87,6 +69,33 @@ void hp_process_set_ending(struct hp_recorder *recorder, const struct hp_process
     }
 }
 
+/* For a process that could not say how it ended, as after quick_exit or a one-shot handler. */
+static void ask_the_kernel(struct hp_recorder *recorder, const struct hp_process *process)
+{
+    int status = process->has_ended ? hp_pid_status(process->pid, process->pidfd) : -1;
+    if (status >= 0 && WIFEXITED(status))
+        hp_process_set_ending(recorder, process, HP_ENDING_EXIT, WEXITSTATUS(status));
+    else if (status >= 0 && WTERMSIG(status) != SIGKILL)
+        hp_process_set_ending(recorder, process, HP_ENDING_SIGNAL, WTERMSIG(status));
+    else
+        hp_process_set_ending(recorder, process, HP_ENDING_KILLED, 0);
+}
+
+/* Under a wrapper script, a program without MPI is such a process. */
+static void note_other_crash(struct hp_recorder *recorder, const struct hp_process *process)
+{
+    int status = process->has_ended ? hp_pid_status(process->pid, process->pidfd) : -1;
+    int number = status >= 0 && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
+    if (number != SIGSEGV && number != SIGBUS && number != SIGFPE && number != SIGILL &&
+        number != SIGABRT)
+        return;
+    char *text = hp_format("a process that the program started crashed with signal %d; for its "
+                           "stack, start it with exec or directly under hprof-run",
+                           number);
+    hp_output_warn(recorder, text);
+    free(text);
+}
+
 void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
 {
     uint64_t now = process->exec_ticks ? process->exec_ticks : hp_recorder_now(recorder);
@@ -103,8 +112,10 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
         hp_reader_destroy(reader);
     }
     if (stands_for_rank) {
-        hp_process_set_ending(recorder, process, HP_ENDING_KILLED, 0);
+        ask_the_kernel(recorder, process);
         recorder->end_ticks = hp_recorder_now(recorder);
+    } else {
+        note_other_crash(recorder, process);
     }
     recorder->rank_ended |= process->row == recorder->state.rank_process;
 

@@ -6,7 +6,9 @@
 
 enum {
     /* The thread may be waiting for room, so it gets some back before the ring is empty. */
-    RELEASE_BYTES = 64 * 1024
+    RELEASE_BYTES = 64 * 1024,
+    /* In profile mode, so that a program that makes communicators in a loop has a bounded file. */
+    MOST_OBJECT_ROWS = 1000
 };
 
 /* A record being read. */
@@ -111,7 +113,7 @@ static bool read_module(struct source *source)
                                      body.number + 1, sizeof *process->modules.items);
     if (!process->modules.items[body.number])
         process->modules.items[body.number] =
-            1 + hp_paths_module(&source->recorder->paths, path, body.build_id,
+            1 + hp_paths_module(&source->recorder->paths, path, &body,
                                 source->recorder->setup.folder, process->pid);
     return true;
 }
@@ -174,6 +176,10 @@ static bool read_object(struct source *source)
     const char *creator = name ? take_text(source) : NULL;
     if (!creator || !is_rank(source))
         return creator;
+    struct hp_sink *sink = &source->recorder->sink;
+    if (sink->profile_since && ++source->recorder->late_object_rows > MOST_OBJECT_ROWS)
+        return true;
+    sink->last_object = HP_MAX(sink->last_object, body.number);
     struct hp_object_row row = {
         .id = body.id,
         .number = body.number,

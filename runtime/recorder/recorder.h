@@ -5,6 +5,7 @@
 
 #include "runtime/format/setup.h"
 #include "runtime/recorder/paths.h"
+#include "runtime/recorder/pid.h"
 #include "runtime/recorder/timeline.h"
 
 /* One ring, and the thread that now writes to it. The program can scribble over a ring like over
@@ -39,9 +40,10 @@ struct hp_recorder {
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */
     HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the process that counts */
     bool rank_ended, top_ended;
-    uint64_t end_ticks;       /* of the process that counts, or 0 */
-    uint64_t clock_ticks;     /* of the latest clock row */
-    uint64_t next_check_size; /* at which to look at the file system again */
+    uint64_t late_object_rows; /* offered in profile mode */
+    uint64_t end_ticks;        /* of the process that counts, or 0 */
+    uint64_t clock_ticks;      /* of the latest clock row */
+    uint64_t next_check_size;  /* at which to look at the file system again */
     int64_t next_check_ns;
     struct hp_error warning; /* for the user, when the program ends */
 };
@@ -75,10 +77,6 @@ void hp_process_set_ending(struct hp_recorder *recorder, const struct hp_process
 /* Drains and frees it. */
 void hp_process_end(struct hp_recorder *recorder, struct hp_process *process);
 void hp_processes_drain(struct hp_recorder *recorder);
-
-/* A descriptor that becomes readable when `pid` ends, or -1 on a kernel without them. */
-int hp_pid_watch(int pid);
-bool hp_pid_has_ended(int pid, int pidfd);
 
 /* ---- output.c ---- */
 

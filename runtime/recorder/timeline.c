@@ -73,6 +73,8 @@ static void add_to_totals(struct hp_timeline *timeline, const struct hp_event_bo
                                timeline->process};
     if (kind == HP_EVENT_RESUME)
         return;
+    if (row.signature.object > timeline->sink->last_object)
+        row.signature.object = 0;
     if (kind != HP_EVENT_THREAD_END)
         hp_totals_add(totals, &row);
     row.signature = plain(HP_EVENT_THREAD_END);

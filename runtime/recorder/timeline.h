@@ -20,6 +20,7 @@ struct hp_sink {
     uint64_t window_begin, window_end; /* ticks between which events count */
     uint64_t profile_since;            /* ticks, or 0 while tracing */
     uint32_t calling_threads;
+    uint32_t last_object; /* that has a row; in profile mode, later ones count as none */
 };
 
 struct hp_timeline {

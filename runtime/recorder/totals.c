@@ -1,11 +1,5 @@
 #include "runtime/recorder/totals.h"
 
-enum {
-    /* Past this many rows, new ones lose their object, so that a program that makes communicators
-     * without end still has a file of bounded size. */
-    MOST_DETAILED_ROWS = 20000
-};
-
 static uint64_t key_of(const struct hp_total_row *row)
 {
     const struct hp_signature *what = &row->signature;
@@ -20,8 +14,6 @@ void hp_totals_add(struct hp_totals *totals, const struct hp_total_row *row)
     struct hp_total_row added = *row;
     added.signature.tag = 0;
     added.signature.request = 0;
-    if (totals->rows.count >= MOST_DETAILED_ROWS && !hp_map_find(&totals->index, key_of(&added)))
-        added.signature.object = 0;
     uint64_t *number = hp_map_insert(&totals->index, key_of(&added));
     if (!number)
         hp_out_of_memory();

@@ -42,11 +42,24 @@ static void exchange(void)
 #endif
 }
 
+static void many_communicators(void)
+{
+    for (int i = 0; i < 20000; i++) {
+        MPI_Comm copy;
+        MPI_Comm_dup(MPI_COMM_SELF, &copy);
+        MPI_Barrier(copy);
+        MPI_Comm_free(&copy);
+    }
+}
+
 /* A second argument asks for MPI_THREAD_MULTIPLE. */
 int main(int argc, char **argv)
 {
-    static const struct scenario table[] = {
-        {"join", join_and_send}, {"idle_threads", idle_threads}, {"exchange", exchange}, {0}};
+    static const struct scenario table[] = {{"join", join_and_send},
+                                            {"idle_threads", idle_threads},
+                                            {"exchange", exchange},
+                                            {"many_communicators", many_communicators},
+                                            {0}};
     MPI_Init_thread(&argc, &argv, argc > 2 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE, &(int){0});
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     find_scenario(table, argc, argv)->run();

@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <unistd.h>
 
 static volatile sig_atomic_t caught;
@@ -287,6 +288,53 @@ static void execs(void)
     CHECK(!"exec failed");
 }
 
+static void use_much_stack(int number)
+{
+    volatile char frame[2 << 20];
+    for (size_t i = sizeof frame; i > 0; i -= 1024)
+        frame[i - 1] = 1;
+    caught = number * frame[1023];
+}
+
+/* It has no alternate stack of its own, so the handler expects the room of the usual one. */
+static void large_handler(void)
+{
+    struct sigaction action = {.sa_handler = use_much_stack, .sa_flags = SA_ONSTACK};
+    CHECK(sigaction(SIGUSR1, &action, NULL) == 0 && raise(SIGUSR1) == 0 && caught == SIGUSR1);
+    work(NULL);
+}
+
+static void note_signal(int number)
+{
+    caught = number;
+}
+
+/* As Python's subprocess module does. */
+static void vfork_resets_handlers(void)
+{
+    signal(SIGURG, note_signal);
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    pid_t child = vfork();
+    if (child == 0)
+        _exit(signal(SIGURG, SIG_DFL) == SIG_ERR);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    CHECK(waitpid(child, NULL, 0) == child && raise(SIGURG) == 0 && caught == SIGURG);
+    work(NULL);
+}
+
+static int work_in_c11_thread(void *unused)
+{
+    return work(unused) ? 0 : 42;
+}
+
+static void c11_thread(void)
+{
+    thrd_t thread;
+    int result = 0;
+    CHECK(thrd_create(&thread, work_in_c11_thread, NULL) == thrd_success);
+    CHECK(thrd_join(thread, &result) == thrd_success && result == 42);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
@@ -307,6 +355,9 @@ int main(int argc, char **argv)
         {"cancels_a_thread", cancels_a_thread},
         {"helper_is_killed", helper_is_killed},
         {"execs", execs},
+        {"large_handler", large_handler},
+        {"vfork_resets_handlers", vfork_resets_handlers},
+        {"c11_thread", c11_thread},
         {0},
     };
     find_scenario(scenarios, argc, argv)->run();

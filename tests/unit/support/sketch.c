@@ -64,6 +64,7 @@ struct hp_profile *sketch_begin(size_t ranks)
                                            .mpi_phase = HP_MPI_FINALIZED,
                                            .complete = true,
                                            .last_node = HP_NONE,
+                                           .since_call_ns = HP_UNKNOWN,
                                            .cpus = ""};
     sketch.profile = (struct hp_profile){
         .path = "run/merged.h5",
