@@ -8,6 +8,7 @@
 #define HP_FORMAT_RING_H
 
 #include "runtime/base/build_id.h"
+#include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
 
 #include <stdatomic.h>
@@ -57,6 +58,10 @@ enum hp_record_type {
     HP_RECORD_SYNC,
     HP_RECORD_FACT, /* key, NUL, value, NUL */
     HP_RECORD_MPI,
+    HP_RECORD_REGION,
+    HP_RECORD_LAUNCH,
+    HP_RECORD_GPU,
+    HP_RECORD_DEVICE,
     HP_RECORD_TYPES
 };
 
@@ -103,6 +108,34 @@ struct hp_object_body {
 struct hp_mpi_body {
     uint32_t phase;
     int32_t rank, size;
+};
+
+/* The name follows, for a beginning or a mark. */
+struct hp_region_body {
+    uint64_t ticks, bytes;
+    uint32_t domain; /* pushes and pops nest within one */
+    uint32_t range;  /* pairs a start with its end; 0 in a push or pop */
+    uint32_t kind;   /* HP_EVENT_REGION_BEGIN, HP_EVENT_REGION_END or HP_EVENT_MARK */
+    uint32_t flags;  /* HP_FLAG_PAUSED or 0 */
+};
+
+/* The call in progress, which has path number `path`, launches GPU work under `correlation`. */
+struct hp_launch_body {
+    uint64_t ticks;
+    uint32_t correlation, path, flags;
+};
+
+/* `row.begin` and `row.end` are CLOCK_REALTIME nanoseconds, as CUPTI gives them; the recorder fills
+ * in `launched`, `path`, `region` and HP_GPU_SHIFTED. The name follows, empty unless it is a
+ * kernel. */
+struct hp_gpu_body {
+    struct hp_gpu_row row;
+    uint32_t correlation, other_correlation; /* either may be the launch's; 0 is none */
+};
+
+/* The name and the UUID follow, each with its NUL; the row's own two fields are ignored. */
+struct hp_device_body {
+    struct hp_device_row row;
 };
 
 /* ---- Messages on the socket ---------------------------------------------------------------- */

@@ -22,7 +22,8 @@
 /* A later row replaces an earlier one with the same key, except that all "note" rows count: they
  * are sentences for the user. The keys: launch, host, boot_id, command, program, directory,
  * started (UTC, ISO 8601), cpus (the binding, as "0-3"), label, clock, sample_rate, options,
- * hprof_version, mpi_library. Ranks with the same host and boot_id share their clocks. */
+ * hprof_version, mpi_library, cupti_version, and "thread_name TID". Ranks with the same host and
+ * boot_id share their clocks. */
 struct hp_fact_row {
     uint32_t key, value; /* strings */
 };
@@ -58,6 +59,14 @@ enum hp_frame_kind {
     HP_FRAME_LABEL, /* HP_LABEL_*, which stand for code that cannot be told */
     HP_FRAME_MPI,   /* an intercepted MPI function */
     HP_FRAME_HPROF, /* hprof's own work, timed like a call: HP_LABEL_CLOCK_SYNC */
+    HP_FRAME_CUDA, /* a call of the CUDA runtime or driver; the frames above it may be CUDA's own */
+    /* Work on a GPU, as a leaf below the call that launched it, or as a root if that is unknown: a
+     * kernel's mangled name, or a description in brackets such as "[copy host to device]". */
+    HP_FRAME_GPU,
+    /* A named region, "name" or "domain:name". Its parent is the region that was innermost on its
+     * thread when it began; no code frame is above or below it. */
+    HP_FRAME_REGION,
+    HP_FRAME_KINDS
 };
 
 #define HP_LABEL_TRUNCATED "<truncated>" /* the root of a stack whose outer frames are unknown */
@@ -123,6 +132,18 @@ enum hp_event_kind {
      * muted end is neither matched nor unmatched. It has no path, its time may be up to a
      * millisecond early, and the time from the event before belongs to nothing. */
     HP_EVENT_MUTED,
+    /* `path` is a region, and a BEGIN's `sent` is the bytes of an NCCL call. With `request` 0, an
+     * END closes its thread's latest open BEGIN of the same path. Otherwise `request` pairs the
+     * two, which may be on different threads. Regions and marks neither end a gap between calls nor
+     * begin one. Either end may be missing, as after a kill or outside the recorded time. */
+    HP_EVENT_REGION_BEGIN,
+    HP_EVENT_REGION_END,
+    HP_EVENT_MARK,
+    /* Only in totals: `count` hp_gpu_rows with this `path`, whose kind is in `op`, device in `peer`
+     * and bytes in `sent`, lasting `length` ticks in all. `thread` is HP_THREADS_WITHOUT_CALLS. A
+     * total of kind HP_EVENT_REGION_END likewise has the summed ticks of its regions. */
+    HP_EVENT_GPU,
+    HP_EVENT_KINDS
 };
 
 /* Peers are ranks of MPI_COMM_WORLD, or one of these. MPI_PROC_NULL gives no operation. */

@@ -23,7 +23,11 @@ enum hp_setup_flag {
     HP_SETUP_PROFILE = 1 << 5,    /* --mode profile */
     HP_SETUP_OPEN_MPI = 1 << 6,   /* --mpi */
     HP_SETUP_MPICH = 1 << 7,
-    HP_SETUP_EXPECTS_MPI = 1 << 8, /* an MPI launcher started several ranks */
+    HP_SETUP_TRACES_CUDA = 1 << 9,
+    HP_SETUP_TRACES_NVTX = 1 << 10,
+    HP_SETUP_CUDA_MEMORY = 1 << 11,    /* --cuda-memory-usage */
+    HP_SETUP_PROFILER_RANGE = 1 << 12, /* --capture-range cudaProfilerApi */
+    HP_SETUP_EXPECTS_MPI = 1 << 8,     /* an MPI launcher started several ranks */
 };
 
 struct hp_setup {

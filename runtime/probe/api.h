@@ -37,6 +37,14 @@ struct hp_probe_api {
     void (*append)(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
                    size_t count);
 
+    /* Says that the call in progress on this thread, be it the outer call that `enter` declined to
+     * nest in, launches GPU work. */
+    void (*launch)(uint32_t correlation);
+    /* For appending from outside a call, or from within another's. Between the two, `append` works
+     * and the thread is not sampled. `hold` returns NULL if nothing can be appended now. */
+    struct hp_thread *(*hold)(void);
+    void (*release)(struct hp_thread *thread);
+
     void (*pause)(bool paused);
     void (*become_rank)(void);
     void (*report_end)(enum hp_ending ending, int code);

@@ -1,0 +1,17 @@
+/* How libhprof starts the CUDA collector, libhprof-cuda.so. That is a library of its own, opened
+ * when the driver calls libhprof's InitializeInjection, so programs without CUDA pay nothing. */
+#ifndef HP_COLLECTORS_CUDA_H
+#define HP_COLLECTORS_CUDA_H
+
+#include "runtime/probe/api.h"
+
+/* The one symbol that it exports. */
+struct hp_cuda_collector {
+    void (*start)(const struct hp_probe_api *api);
+    /* The program is about to register activity callbacks of its own: flush, stop and say so. */
+    void (*yield)(void);
+};
+
+#define HP_CUDA_COLLECTOR_SYMBOL "hp_cuda_collector"
+
+#endif
