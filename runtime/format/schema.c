@@ -5,7 +5,8 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "rows are stored as they lie in memory");
 _Static_assert(sizeof(struct hp_signature) == 40 && sizeof(struct hp_event_row) == 10 &&
-                   sizeof(struct hp_total_row) == 64 && sizeof(struct hp_state_row) == 168,
+                   sizeof(struct hp_total_row) == 64 && sizeof(struct hp_state_row) == 168 &&
+                   sizeof(struct hp_gpu_row) == 112,
                "rows have no padding");
 
 static const struct hp_field fact[] = {
@@ -151,6 +152,41 @@ static const struct hp_field state[] = {
     {0},
 };
 
+static const struct hp_field device[] = {
+    HP_FIELD(hp_device_row, memory_bytes, HP_U64),
+    HP_FIELD(hp_device_row, number, HP_U32),
+    HP_FIELD(hp_device_row, name, HP_U32),
+    HP_FIELD(hp_device_row, uuid, HP_U32),
+    HP_FIELD(hp_device_row, multiprocessors, HP_U32),
+    HP_FIELD(hp_device_row, capability_major, HP_U32),
+    HP_FIELD(hp_device_row, capability_minor, HP_U32),
+    {0},
+};
+
+static const struct hp_field gpu_event[] = {
+    HP_FIELD(hp_gpu_row, begin, HP_U64),
+    HP_FIELD(hp_gpu_row, end, HP_U64),
+    HP_FIELD(hp_gpu_row, launched, HP_U64),
+    HP_FIELD(hp_gpu_row, bytes, HP_U64),
+    HP_FIELD(hp_gpu_row, address, HP_U64),
+    HP_FIELD(hp_gpu_row, path, HP_U32),
+    HP_FIELD(hp_gpu_row, region, HP_U32),
+    HP_FIELD(hp_gpu_row, device, HP_U32),
+    HP_FIELD(hp_gpu_row, context, HP_U32),
+    HP_FIELD(hp_gpu_row, stream, HP_U32),
+    HP_FIELD(hp_gpu_row, graph, HP_U32),
+    HP_FIELD(hp_gpu_row, grid, HP_U32),
+    HP_FIELD(hp_gpu_row, block, HP_U32),
+    HP_FIELD(hp_gpu_row, static_shared_bytes, HP_U32),
+    HP_FIELD(hp_gpu_row, dynamic_shared_bytes, HP_U32),
+    HP_FIELD(hp_gpu_row, local_bytes_per_thread, HP_U32),
+    HP_FIELD(hp_gpu_row, registers, HP_U16),
+    HP_FIELD(hp_gpu_row, flags, HP_U16),
+    HP_FIELD(hp_gpu_row, kind, HP_U32),
+    HP_FIELD(hp_gpu_row, direction, HP_U32),
+    {0},
+};
+
 const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
     [HP_TABLE_STRINGS] = {"strings", 1, NULL},
     [HP_TABLE_FACTS] = {"facts", sizeof(struct hp_fact_row), fact},
@@ -167,6 +203,8 @@ const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
 
 const struct hp_schema hp_event_schema = {"events", sizeof(struct hp_event_row), event};
 const struct hp_schema hp_signature_schema = {"signatures", sizeof(struct hp_signature), signature};
+const struct hp_schema hp_device_schema = {"devices", sizeof(struct hp_device_row), device};
+const struct hp_schema hp_gpu_schema = {"gpu_events", sizeof(struct hp_gpu_row), gpu_event};
 const struct hp_schema hp_state_schema = {"state", sizeof(struct hp_state_row), state};
 
 const struct hp_schema hp_open_call_schemas[2] = {

@@ -2,6 +2,7 @@
 #ifndef HP_FORMAT_SCHEMA_H
 #define HP_FORMAT_SCHEMA_H
 
+#include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
 
 #include <hdf5.h>
@@ -37,6 +38,7 @@ struct hp_schema {
 
 extern const struct hp_schema hp_rank_tables[HP_TABLE_COUNT];
 extern const struct hp_schema hp_event_schema, hp_signature_schema, hp_state_schema;
+extern const struct hp_schema hp_device_schema, hp_gpu_schema;
 extern const struct hp_schema hp_open_call_schemas[2], hp_total_schemas[2];
 
 /* The type of a row, in memory and in files alike. The caller closes it. */

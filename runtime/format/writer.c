@@ -34,12 +34,13 @@ struct hp_stream {
 
 struct hp_writer {
     char *path;
-    hid_t file, events, signatures, state, open_calls[2], totals[2];
+    hid_t file, events, signatures, state, open_calls[2], totals[2], devices, gpu;
     struct table tables[HP_TABLE_COUNT];
     struct hp_map strings; /* hash of the text to its offset */
     struct hp_stream *streams;
     struct hp_codec *codec;
-    uint32_t event_chunks, signature_chunks;
+    HP_ARRAY(struct hp_gpu_row) gpu_rows; /* less than a chunk */
+    uint32_t event_chunks, signature_chunks, gpu_chunks, device_count;
     uint64_t sequence;
     int failure; /* errno of the first failed write */
 };
@@ -67,6 +68,9 @@ static void create_tables(struct hp_writer *writer)
         writer->open_calls[i] = create_small(writer, &hp_open_call_schemas[i]);
         writer->totals[i] = create_small(writer, &hp_total_schemas[i]);
     }
+    writer->devices = create_small(writer, &hp_device_schema);
+    writer->gpu = hp_schema_create(writer->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
+    check(writer, writer->gpu);
     writer->state = hp_schema_create(writer->file, &hp_state_schema, 1, 0);
     writer->events = hp_schema_create(writer->file, &hp_event_schema, HP_EVENT_CHUNK_ROWS, 1);
     writer->signatures =
@@ -121,6 +125,7 @@ void hp_writer_destroy(struct hp_writer *writer)
         H5Fclose(writer->file);
     for (int i = 0; i < HP_TABLE_COUNT; i++)
         free(writer->tables[i].unwritten.items);
+    free(writer->gpu_rows.items);
     hp_map_deinit(&writer->strings);
     hp_codec_destroy(writer->codec);
     free(writer->path);
@@ -190,6 +195,26 @@ static void write_chunks(struct hp_writer *writer, hid_t dataset, uint32_t *chun
         check(writer, H5Dset_extent(dataset, &(hsize_t){first + chunk_rows}));
         check(writer, H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, &first, size, chunk));
     }
+}
+
+void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row)
+{
+    if (!writer->failure)
+        check(writer, hp_schema_write(writer->devices, writer->device_count++, 1, row));
+}
+
+static void write_gpu_rows(struct hp_writer *writer)
+{
+    write_chunks(writer, writer->gpu, &writer->gpu_chunks, writer->gpu_rows.items,
+                 writer->gpu_rows.count, sizeof(struct hp_gpu_row), HP_GPU_CHUNK_ROWS);
+    writer->gpu_rows.count = 0;
+}
+
+void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row)
+{
+    *HP_PUSH(writer->gpu_rows) = *row;
+    if (writer->gpu_rows.count == HP_GPU_CHUNK_ROWS)
+        write_gpu_rows(writer);
 }
 
 static void end_block(struct hp_stream *stream)
@@ -290,6 +315,7 @@ int hp_writer_flush(struct hp_writer *writer, const struct hp_snapshot *snapshot
     size_t slot = state.sequence % 2;
     for (struct hp_stream *stream = writer->streams; stream; stream = stream->next)
         end_block(stream);
+    write_gpu_rows(writer);
     for (int i = 0; i < HP_TABLE_COUNT; i++) {
         write_table(writer, i);
         state.rows[i] = writer->tables[i].written;

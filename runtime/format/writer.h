@@ -5,6 +5,7 @@
 #define HP_FORMAT_WRITER_H
 
 #include "runtime/base/error.h"
+#include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
 
 #include <stddef.h>
@@ -28,6 +29,9 @@ uint32_t hp_writer_append(struct hp_writer *writer, enum hp_table_id table, cons
 uint32_t hp_writer_string(struct hp_writer *writer, const char *text);
 
 void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value);
+
+void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row);
+void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row);
 
 /* The events of one thread. */
 struct hp_stream;
