@@ -6,7 +6,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdio.h>
 
 enum {
@@ -46,44 +45,6 @@ static const struct abi abis[] = {
     {"mpich", HP_SETUP_MPICH, is_mpich},
     {0},
 };
-
-struct nth_object {
-    int index;
-    char path[PATH_MAX];
-};
-
-static int copy_nth_path(struct dl_phdr_info *object, size_t size, void *argument)
-{
-    (void)size;
-    struct nth_object *wanted = argument;
-    return wanted->index-- == 0 && snprintf(wanted->path, PATH_MAX, "%s", object->dlpi_name) >= 0;
-}
-
-static bool is_own(void *address)
-{
-    Dl_info theirs, ours;
-    return dladdr(address, &theirs) && dladdr(&mpi_library, &ours) &&
-           theirs.dli_fbase == ours.dli_fbase;
-}
-
-/* RTLD_NEXT misses a library that was opened with RTLD_LOCAL, as Python opens them. dlopen must not
- * be called from within dl_iterate_phdr, hence a walk for each object. */
-static void *find_anywhere(const char *symbol)
-{
-    void *address = dlsym(RTLD_NEXT, symbol);
-    for (int index = 1; !address; index++) {
-        struct nth_object object = {.index = index};
-        if (!dl_iterate_phdr(copy_nth_path, &object))
-            break;
-        void *handle = *object.path ? dlopen(object.path, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-        address = handle ? dlsym(handle, symbol) : NULL;
-        if (address && is_own(address))
-            address = NULL;
-        if (handle && !address) /* whatever holds MPI stays loaded from now on */
-            dlclose(handle);
-    }
-    return address;
-}
 
 static void give_up(const char *path, const char *reason, const char *mend)
 {
@@ -127,7 +88,7 @@ static void *next_definition(void *mpi, const char *symbol)
 static void find_mpi(void)
 {
     Dl_info info;
-    void *init = find_anywhere("PMPI_Init");
+    void *init = hp_symbol_find("PMPI_Init");
     void *mpi =
         init && dladdr(init, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
     const struct hp_wrapper_library *library =
@@ -147,7 +108,7 @@ static void *choose_target(const char *symbol)
 {
     void *next = mpi_library ? next_definition(mpi_library, symbol) : NULL;
     if (!next) /* such as a serial library that imitates MPI */
-        return find_anywhere(symbol);
+        return hp_symbol_find(symbol);
     uint32_t tracing = HP_SETUP_RECORDS | HP_SETUP_TRACES_MPI;
     bool plain = symbol[0] == 'M';
     for (const struct hp_wrapper *each = wrappers; each && each->name; each++)

@@ -10,8 +10,8 @@ add_library(hp_protocol STATIC format/folder.c format/ring.c format/setup.c)
 target_link_libraries(hp_protocol PUBLIC hp_base)
 
 add_library(hp_recorder STATIC
-  recorder/elf_slim.c recorder/images.c recorder/output.c recorder/paths.c recorder/processes.c
-  recorder/reader.c recorder/timeline.c recorder/totals.c)
+  recorder/elf_slim.c recorder/gpu.c recorder/images.c recorder/output.c recorder/paths.c
+  recorder/processes.c recorder/reader.c recorder/regions.c recorder/timeline.c recorder/totals.c)
 target_link_libraries(hp_recorder PUBLIC hp_format hp_protocol Threads::Threads)
 
 add_library(hp_settings STATIC launch/settings.c)
@@ -26,12 +26,17 @@ hprof_require(Unwind libunwind.h unwind libunwind-dev)
 get_filename_component(unwind_folder ${Unwind_LIBRARY} DIRECTORY)
 
 add_library(hp_probe OBJECT
-  collectors/list.c collectors/sample.c
+  collectors/cuda.c collectors/list.c collectors/nvtx.c collectors/regions.c collectors/sample.c
   probe/calls.c probe/cpu_time.c probe/frame_rule.c probe/lane.c probe/link.c probe/modules.c
-  probe/path_cache.c probe/process.c probe/signals.c probe/stack.c probe/stats.c probe/thread.c)
+  probe/path_cache.c probe/process.c probe/signals.c probe/stack.c probe/stats.c
+  probe/symbols.c probe/thread.c)
 target_include_directories(hp_probe SYSTEM PRIVATE ${Unwind_INCLUDE_DIR})
 target_compile_definitions(hp_probe PRIVATE HP_UNWIND_FOLDER="${unwind_folder}")
 target_link_libraries(hp_probe PUBLIC hp_protocol Threads::Threads ${CMAKE_DL_LIBS})
+
+if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/collectors/cupti/CMakeLists.txt)
+add_subdirectory(collectors/cupti)
+endif()
 
 add_executable(hprof-recorder recorder/main.c)
 target_link_libraries(hprof-recorder PRIVATE hp_recorder)

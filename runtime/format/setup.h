@@ -23,11 +23,11 @@ enum hp_setup_flag {
     HP_SETUP_PROFILE = 1 << 5,    /* --mode profile */
     HP_SETUP_OPEN_MPI = 1 << 6,   /* --mpi */
     HP_SETUP_MPICH = 1 << 7,
+    HP_SETUP_EXPECTS_MPI = 1 << 8, /* an MPI launcher started several ranks */
     HP_SETUP_TRACES_CUDA = 1 << 9,
     HP_SETUP_TRACES_NVTX = 1 << 10,
     HP_SETUP_CUDA_MEMORY = 1 << 11,    /* --cuda-memory-usage */
     HP_SETUP_PROFILER_RANGE = 1 << 12, /* --capture-range cudaProfilerApi */
-    HP_SETUP_EXPECTS_MPI = 1 << 8,     /* an MPI launcher started several ranks */
 };
 
 struct hp_setup {
@@ -35,12 +35,13 @@ struct hp_setup {
     struct hp_tick_clock clock;
     uint64_t start_ticks;
     uint32_t flags, sample_rate;
-    int32_t rank, size;    /* the launcher's; `size` is 0 if it does not say */
-    int32_t top_pid;       /* the process that hprof-run became */
-    uint64_t max_size;     /* bytes of a rank file */
-    int64_t delay_ns;      /* after the start */
-    int64_t duration_ns;   /* 0: to the end */
-    char folder[PATH_MAX]; /* of the run, absolute */
+    int32_t rank, size;      /* the launcher's; `size` is 0 if it does not say */
+    int32_t top_pid;         /* the process that hprof-run became */
+    uint64_t max_size;       /* bytes of a rank file */
+    int64_t delay_ns;        /* after the start */
+    int64_t duration_ns;     /* 0: to the end */
+    char capture_range[128]; /* the region that alone is recorded, or "" */
+    char folder[PATH_MAX];   /* of the run, absolute */
 };
 
 bool hp_setup_export(const struct hp_setup *setup);

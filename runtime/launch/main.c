@@ -75,6 +75,12 @@ static uint32_t choose_flags(const struct hp_launcher *launcher)
         flags |= HP_SETUP_SYNCS;
     if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
         flags |= HP_SETUP_EXPECTS_MPI;
+    if (settings->cuda_memory_usage)
+        flags |= HP_SETUP_CUDA_MEMORY;
+    if (settings->capture_range && strcasecmp(settings->capture_range, "cudaProfilerApi") == 0)
+        flags |= HP_SETUP_PROFILER_RANGE | HP_SETUP_TRACES_CUDA;
+    else if (settings->capture_range)
+        flags |= HP_SETUP_TRACES_NVTX;
     return flags;
 }
 
@@ -94,6 +100,8 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
         .delay_ns = settings->delay_ns,
         .duration_ns = settings->duration_ns,
     };
+    if (settings->capture_range && !(setup->flags & HP_SETUP_PROFILER_RANGE))
+        snprintf(setup->capture_range, sizeof setup->capture_range, "%s", settings->capture_range);
     setup->start_ticks = hp_ticks_now(&setup->clock);
     if (setup->sample_rate > HP_TIMER_MAX_RATE && hp_node_perf_error()) {
         setup->sample_rate = HP_TIMER_MAX_RATE;
@@ -102,6 +110,9 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
     }
     if (settings->clock == HP_CLOCK_TSC && !cycles)
         return "the kernel does not trust the cycle counter, so --clock monotonic is used instead";
+    if (!hp_spawn_may_inject(setup))
+        return "another tool has set CUDA_INJECTION64_PATH or NVTX_INJECTION64_PATH, and gets that "
+               "part of the program instead of hprof; unset it to record with hprof";
     return NULL;
 }
 

@@ -19,8 +19,10 @@ static const char *const clock_names[] = {"auto", "tsc", "monotonic", NULL};
 
 static int parse_trace(const char *text, void *value, struct hp_error *err)
 {
-    static const char *const names[] = {"mpi", "all", "none", NULL};
-    static const uint32_t flags[] = {HP_SETUP_TRACES_MPI, HP_SETUP_TRACES_MPI, 0};
+    static const char *const names[] = {"mpi", "cuda", "nvtx", "all", "none", NULL};
+    static const uint32_t flags[] = {
+        HP_SETUP_TRACES_MPI, HP_SETUP_TRACES_CUDA, HP_SETUP_TRACES_NVTX,
+        HP_SETUP_TRACES_MPI | HP_SETUP_TRACES_CUDA | HP_SETUP_TRACES_NVTX, 0};
     uint32_t chosen = 0;
     for (text += strspn(text, ", "); *text; text += strspn(text, ", ")) {
         char word[64];
@@ -66,6 +68,15 @@ static int parse_max_size(const char *text, void *value, struct hp_error *err)
     return 0;
 }
 
+static int parse_range(const char *text, void *value, struct hp_error *err)
+{
+    size_t longest = sizeof((struct hp_setup *)0)->capture_range - 1;
+    if (strlen(text) > longest)
+        return hp_fail(err, "the name is too long; give the region one of at most %zu bytes",
+                       longest);
+    return hp_parse_text(text, value, err);
+}
+
 static int parse_mode(const char *text, void *value, struct hp_error *err)
 {
     int index = hp_choose(text, (const char *const[]){"trace", "profile", NULL}, err);
@@ -90,7 +101,7 @@ static int parse_clock(const char *text, void *value, struct hp_error *err)
 static const struct hp_option options[] = {
     {"output", 'o', "DIR", NULL, "The run's folder (default hprof-<program>-<launch id>)",
      hp_parse_text, &hp_settings.output},
-    {"trace", 0, "LIST", "all", "Calls to record: mpi, all or none", parse_trace,
+    {"trace", 0, "LIST", "all", "What to record, of mpi,cuda,nvtx; or none", parse_trace,
      &hp_settings.trace_flags},
     {"sample-rate", 0, "HZ", "200", "Stack samples per CPU second; 0 for none", parse_rate,
      &hp_settings.sample_rate},
@@ -100,6 +111,10 @@ static const struct hp_option options[] = {
      &hp_settings.delay_ns},
     {"duration", 0, "S", NULL, "Record for this long; the program runs on", parse_span,
      &hp_settings.duration_ns},
+    {"capture-range", 0, "NAME", NULL, "Record only in this NVTX range, or in cudaProfilerApi's",
+     parse_range, &hp_settings.capture_range},
+    {"cuda-memory-usage", 0, NULL, "off", "Record the allocations of GPU memory", hp_parse_switch,
+     &hp_settings.cuda_memory_usage},
     {"mode", 0, "MODE", "trace", "trace keeps every event, profile only totals", parse_mode,
      &hp_settings.mode_flags},
     {"max-size", 0, "SIZE", "1G", "A rank file's size at which only totals follow", parse_max_size,
@@ -141,13 +156,18 @@ const struct hp_command hp_run_command = {
 char *hp_settings_describe(const struct hp_settings *settings)
 {
     char *ranks = hp_rank_set_format(&settings->ranks, 0);
+    uint32_t traces = settings->trace_flags;
     char *text = hp_format(
-        "--trace %s --sample-rate %u --ranks %s --delay %g --duration %g --mode %s "
-        "--max-size %" PRIu64 " --clock-sync %s --clock %s",
-        settings->trace_flags ? "mpi" : "none", settings->sample_rate, *ranks ? ranks : "all",
-        (double)settings->delay_ns / 1e9, (double)settings->duration_ns / 1e9,
-        settings->mode_flags ? "profile" : "trace", settings->max_size,
-        settings->clock_sync ? "on" : "off", clock_names[settings->clock]);
+        "--trace %s%s%s%s --sample-rate %u --ranks %s --delay %g --duration %g --mode %s "
+        "--max-size %" PRIu64 " --clock-sync %s --clock %s%s%s%s",
+        traces ? "" : "none", traces & HP_SETUP_TRACES_MPI ? "mpi," : "",
+        traces & HP_SETUP_TRACES_CUDA ? "cuda," : "", traces & HP_SETUP_TRACES_NVTX ? "nvtx" : "",
+        settings->sample_rate, *ranks ? ranks : "all", (double)settings->delay_ns / 1e9,
+        (double)settings->duration_ns / 1e9, settings->mode_flags ? "profile" : "trace",
+        settings->max_size, settings->clock_sync ? "on" : "off", clock_names[settings->clock],
+        settings->cuda_memory_usage ? " --cuda-memory-usage" : "",
+        settings->capture_range ? " --capture-range " : "",
+        settings->capture_range ? settings->capture_range : "");
     free(ranks);
     return text;
 }

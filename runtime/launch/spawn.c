@@ -45,10 +45,36 @@ static void prepend(const char *variable, const char *item)
     free(joined);
 }
 
+static const struct injection {
+    const char *variable;
+    uint32_t flag;
+} injections[] = {
+    {"CUDA_INJECTION64_PATH", HP_SETUP_TRACES_CUDA},
+    {"NVTX_INJECTION64_PATH", HP_SETUP_TRACES_NVTX},
+    {0},
+};
+
+static bool is_taken(const struct injection *injection)
+{
+    const char *path = getenv(injection->variable);
+    return path && *path && !strstr(path, LIBRARY);
+}
+
+bool hp_spawn_may_inject(const struct hp_setup *setup)
+{
+    for (const struct injection *each = injections; each->variable; each++)
+        if ((setup->flags & each->flag) && is_taken(each))
+            return false;
+    return true;
+}
+
 void hp_spawn_preload(const struct hp_setup *setup)
 {
     hp_setup_export(setup);
     char *library = hp_node_private_file(LIBRARY);
+    for (const struct injection *each = injections; each->variable; each++)
+        if ((setup->flags & each->flag) && !is_taken(each))
+            setenv(each->variable, library, 1);
     if (strchr(library, ' ')) { /* which separates the names in LD_PRELOAD, but not in this list */
         *strrchr(library, '/') = '\0';
         prepend("LD_LIBRARY_PATH", library);

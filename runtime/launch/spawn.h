@@ -12,6 +12,9 @@ int hp_spawn_check(struct hp_error *err);
  * then NULL. The socket is listening on return, so the program need not wait for the recorder. */
 int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_error *err);
 
+/* False if another tool has taken a place where CUDA or NVTX would load hprof. */
+bool hp_spawn_may_inject(const struct hp_setup *setup);
+
 /* Makes the programs that this process goes on to run load libhprof, with `setup`. */
 void hp_spawn_preload(const struct hp_setup *setup);
 

@@ -99,13 +99,28 @@ static void check_clocks(void)
         report("perf events", FINE, "sample rates above %d Hz work", HP_TIMER_MAX_RATE);
 }
 
-static void check_optional_libraries(void)
+static void check_papi(void)
 {
     bool papi = can_load("libpapi.so") || can_load("libpapi.so.7.0") || can_load("libpapi.so.6.0");
     report("PAPI", ABSENT, "this version of hprof reads no counters; libpapi is %son this node",
            papi ? "" : "not ");
-    report("CUDA", ABSENT, "this version of hprof records no GPU work; a driver is %son this node",
-           access("/proc/driver/nvidia/version", F_OK) == 0 ? "" : "not ");
+}
+
+static void check_cuda(void)
+{
+    char *collector = hp_node_private_file("libhprof-cuda.so");
+    if (access("/proc/driver/nvidia/version", F_OK) != 0 && !can_load("libcuda.so.1"))
+        report("CUDA", ABSENT, "this node has no NVIDIA driver; NVTX regions work without one");
+    else if (access(collector, R_OK) != 0)
+        report("CUDA", LIMITED,
+               "hprof was built without CUPTI; build it where the CUDA toolkit is");
+    else if (!can_load("libcupti.so.13") && !can_load("libcupti.so.12"))
+        report("CUDA", LIMITED,
+               "libcupti is not on the library path; if GPU work goes unrecorded, "
+               "add its folder to LD_LIBRARY_PATH");
+    else
+        report("CUDA", FINE, "the driver, libcupti and hprof's collector are here");
+    free(collector);
 }
 
 static const char *file_system_name(unsigned long type)
@@ -147,7 +162,8 @@ int hp_status_print(const char *folder)
     check_installation();
     check_mpi();
     check_clocks();
-    check_optional_libraries();
+    check_papi();
+    check_cuda();
     check_output(folder);
     return any_broken ? HP_EXIT_FAILURE : 0;
 }

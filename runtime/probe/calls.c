@@ -106,8 +106,39 @@ static void append(struct hp_thread *thread, enum hp_record_type type, const str
         hp_lane_append(thread, type, parts, count);
 }
 
+static void launch(uint32_t correlation)
+{
+    struct hp_thread *thread = &hp_self;
+    if (!thread->busy || !thread->lane || thread->call_state == HP_CALL_DROPPED)
+        return;
+    struct hp_launch_body body = {thread->call_begin, correlation, thread->call_path,
+                                  hp_event_flags};
+    hp_lane_append(thread, HP_RECORD_LAUNCH, &(struct iovec){&body, sizeof body}, 1);
+}
+
+static void release(struct hp_thread *thread)
+{
+    hp_thread_set_busy(thread, thread->busy_before_hold);
+}
+
+static struct hp_thread *hold(void)
+{
+    struct hp_thread *thread = &hp_self;
+    uintptr_t before = thread->busy;
+    if (before == HP_BUSY_OUTSIDE_CALL || !hp_recording)
+        return NULL;
+    hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
+    thread->busy_before_hold = before;
+    if (thread->lane || hp_thread_attach())
+        return thread;
+    release(thread);
+    return NULL;
+}
+
 static void set_paused(bool paused)
 {
+    if (!paused && hp_event_flags)
+        hp_resumed_ticks = hp_now();
     hp_event_flags = paused ? HP_FLAG_PAUSED : 0;
 }
 
@@ -117,6 +148,9 @@ const struct hp_probe_api hp_probe_api = {
     .emit = emit,
     .leave = leave,
     .append = append,
+    .launch = launch,
+    .hold = hold,
+    .release = release,
     .pause = set_paused,
     .become_rank = hp_probe_become_rank,
     .report_end = hp_probe_report_end,

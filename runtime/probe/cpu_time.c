@@ -14,6 +14,7 @@ enum {
 };
 
 uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
+_Atomic uint64_t hp_resumed_ticks;
 static uint64_t long_call_ticks, contended_long_call_ticks;
 
 void hp_cpu_time_start(void)
@@ -50,6 +51,11 @@ static int64_t move_mark(struct hp_thread *thread)
 
 uint64_t hp_cpu_time_settle_gap(struct hp_thread *thread)
 {
+    uint64_t resumed = hp_resumed_ticks;
+    if (thread->gap_begin < resumed) {
+        thread->gap_begin = resumed;
+        hp_lane_event(thread, HP_EVENT_RESUME, HP_NONE, resumed, 0);
+    }
     int64_t off_ns = move_mark(thread);
     uint64_t now = thread->mark_ticks;
     off_ns = HP_MIN(off_ns, ns_between(thread->gap_begin, now));

@@ -13,6 +13,9 @@
 
 extern uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
 
+/* When a pause last ended. A thread that slept through it must not count that sleep. */
+extern _Atomic uint64_t hp_resumed_ticks;
+
 void hp_cpu_time_start(void);
 void hp_cpu_time_start_thread(struct hp_thread *thread, uint64_t now);
 

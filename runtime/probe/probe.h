@@ -62,6 +62,7 @@ struct hp_thread {
     struct hp_lane *lane; /* NULL: nothing is recorded for this thread */
     bool refused;         /* attaching failed, and is not tried again */
     bool in_handler;
+    uintptr_t busy_before_hold;
     uintptr_t stack_low, stack_high;
 
     /* The call in progress. */
@@ -123,6 +124,9 @@ void hp_probe_warn(const char *text);
 
 /* The folder that libhprof.so was loaded from, or "". */
 const char *hp_probe_home(void);
+
+/* A definition other than libhprof's in any loaded library, or NULL. */
+void *hp_symbol_find(const char *symbol);
 
 /* The next definition of a function that libhprof intercepts, remembered in *cache. */
 void *hp_probe_next(void *_Atomic *cache, const char *name);

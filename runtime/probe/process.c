@@ -1,6 +1,7 @@
 /* The life of a recorded process: its start, its forks and its exit. */
 #include "runtime/base/error.h"
 #include "runtime/collectors/collector.h"
+#include "runtime/probe/api.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/frame_rule.h"
 #include "runtime/probe/lane.h"
@@ -156,6 +157,7 @@ static void start_recording(void)
 {
     own_pid = getpid();
     hp_recording = true;
+    hp_probe_api.pause(*hp_setup.capture_range || (hp_setup.flags & HP_SETUP_PROFILER_RANGE));
     hp_link_introduce();
     hp_cpu_time_start();
     hp_threads_start();

@@ -15,10 +15,7 @@ enum {
 
 static void read_clocks(struct hp_recorder *recorder)
 {
-    struct hp_clock_row row;
-    row.monotonic_ns = hp_ticks_pair(&recorder->setup.clock, &row.ticks);
-    row.wall_ns = hp_clock_ns(CLOCK_REALTIME);
-    row.wall_ns -= hp_clock_ns(CLOCK_MONOTONIC) - row.monotonic_ns;
+    struct hp_clock_row row = hp_sink_read_clocks(&recorder->sink);
     hp_writer_append(recorder->sink.writer, HP_TABLE_CLOCKS, &row, 1);
     recorder->clock_ticks = row.ticks;
 }
@@ -47,6 +44,7 @@ int hp_output_open(struct hp_recorder *recorder, char **facts, struct hp_error *
     sink->window_end = setup->duration_ns ? sink->window_begin +
                                                 hp_ticks_from_ns(&setup->clock, setup->duration_ns)
                                           : UINT64_MAX;
+    sink->starts_paused = *setup->capture_range || (setup->flags & HP_SETUP_PROFILER_RANGE);
     sink->profile_since = setup->flags & HP_SETUP_PROFILE ? setup->start_ticks : 0;
     recorder->paths = (struct hp_paths){.writer = sink->writer, .may_forget = !sink->profile_since};
     recorder->state = (struct hp_state_row){
@@ -140,6 +138,13 @@ void hp_output_close(struct hp_recorder *recorder)
     if (recorder->state.rank_process == HP_NONE && (setup->flags & HP_SETUP_EXPECTS_MPI))
         hp_output_warn(recorder, "no MPI call was seen, so there are only samples; if the program "
                                  "uses MPI, link it to a shared MPI library");
+    if (!recorder->sink.kept_any && (recorder->sink.starts_paused || setup->delay_ns))
+        hp_output_warn(recorder,
+                       setup->delay_ns
+                           ? "nothing was recorded; give a shorter --delay"
+                           : "nothing was recorded, because the range that --capture-range "
+                             "names never began; 'hprof-report regions' lists those of a run "
+                             "without it");
     if (recorder->state.ending == HP_ENDING_UNKNOWN)
         recorder->state.ending = HP_ENDING_KILLED;
     hp_output_flush(recorder); /* first what cannot be had again */

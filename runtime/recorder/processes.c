@@ -100,8 +100,9 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
             *HP_PUSH(recorder->open_calls) = call;
         else if (reader->timeline.sink)
             hp_timeline_cut(&reader->timeline, now, recorder->setup.sample_rate);
-        hp_reader_destroy(reader);
     }
+    for (size_t i = 0; i < process->readers.count; i++)
+        hp_reader_destroy(process->readers.items[i]);
     if (stands_for_rank) {
         hp_process_set_ending(recorder, process, HP_ENDING_KILLED, 0);
         recorder->end_ticks = hp_recorder_now(recorder);
@@ -116,6 +117,8 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
         close(process->pidfd);
     free(process->readers.items);
     free(process->modules.items);
+    free(process->started.list.items);
+    free(process->launches.slots);
     free(process);
 }
 

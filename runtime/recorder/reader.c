@@ -40,6 +40,7 @@ void hp_reader_destroy(struct hp_reader *reader)
     hp_ring_unmap(reader->ring, reader->capacity);
     free(reader->paths.items);
     free(reader->members.items);
+    free(reader->pushed.list.items);
     free(reader);
 }
 
@@ -91,6 +92,7 @@ static bool read_thread(struct source *source)
         return false;
     if (timeline->sink)
         hp_timeline_close(timeline);
+    source->reader->pushed.list.count = 0;
     struct hp_thread_row row = {body.begin, source->process->row, body.tid};
     hp_timeline_begin(timeline, &source->recorder->sink, &row,
                       body.tid == source->process->inner_pid);
@@ -124,7 +126,7 @@ static bool read_path(struct source *source)
     struct hp_path_body body;
     uint64_t frames[HP_MAX_FRAMES];
     if (!take(source, &body, sizeof body) || body.number >= HP_MAX_PATH_NUMBERS ||
-        body.frame_count > HP_MAX_FRAMES || body.leaf_kind > HP_FRAME_HPROF ||
+        body.frame_count > HP_MAX_FRAMES || body.leaf_kind > HP_FRAME_CUDA ||
         !take(source, frames, body.frame_count * sizeof *frames))
         return false;
     const char *leaf = take_text(source);
@@ -214,12 +216,85 @@ static bool read_mpi(struct source *source)
     return true;
 }
 
+static bool read_region(struct source *source)
+{
+    struct hp_reader *reader = source->reader;
+    struct hp_region_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!name || !reader->timeline.sink || body.kind < HP_EVENT_REGION_BEGIN ||
+        body.kind > HP_EVENT_MARK)
+        return false;
+    hp_regions_add(body.range ? &source->process->started : &reader->pushed,
+                   &source->recorder->paths, &reader->timeline, &body, name);
+    return true;
+}
+
+/* Work that no pushed region encloses belongs to the latest started one. */
+static bool read_launch(struct source *source)
+{
+    struct hp_launch_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    uint32_t region = hp_regions_innermost(&source->reader->pushed);
+    struct hp_launch launch = {
+        .ticks = body.ticks,
+        .correlation = body.correlation,
+        .path = path_row(source->reader, body.path),
+        .region = region != HP_NONE ? region : hp_regions_innermost(&source->process->started),
+        .muted = (body.flags & HP_FLAG_PAUSED) ||
+                 !hp_sink_in_window(&source->recorder->sink, body.ticks),
+    };
+    hp_launches_add(&source->process->launches, launch);
+    return true;
+}
+
+static bool may_use_gpu(const struct source *source)
+{
+    return source->recorder->state.rank_process == HP_NONE || is_rank(source);
+}
+
+static bool read_gpu(struct source *source)
+{
+    struct hp_process *process = source->process;
+    struct hp_gpu_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!name || body.row.kind == HP_GPU_PADDING || body.row.kind >= HP_GPU_KINDS ||
+        body.row.direction >= HP_GPU_DIRECTIONS)
+        return false;
+    /* The launch may still lie in another thread's ring. */
+    for (size_t i = 0; body.correlation && i < process->readers.count &&
+                       !hp_launches_find(&process->launches, &body);
+         i++)
+        if (!process->readers.items[i]->draining)
+            hp_reader_drain(source->recorder, process, process->readers.items[i]);
+    if (may_use_gpu(source))
+        hp_gpu_add(&source->recorder->sink, &source->recorder->paths, &body,
+                   hp_launches_find(&process->launches, &body), name);
+    return true;
+}
+
+static bool read_device(struct source *source)
+{
+    struct hp_writer *writer = source->recorder->sink.writer;
+    struct hp_device_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    const char *uuid = name ? take_text(source) : NULL;
+    if (uuid && may_use_gpu(source)) {
+        body.row.name = hp_writer_string(writer, name);
+        body.row.uuid = hp_writer_string(writer, uuid);
+        hp_writer_device(writer, &body.row);
+    }
+    return uuid;
+}
+
 static bool (*const decoders[HP_RECORD_TYPES])(struct source *) = {
     [HP_RECORD_EVENT] = read_event,   [HP_RECORD_THREAD] = read_thread,
     [HP_RECORD_MODULE] = read_module, [HP_RECORD_PATH] = read_path,
     [HP_RECORD_OBJECT] = read_object, [HP_RECORD_MEMBERS] = read_members,
     [HP_RECORD_SYNC] = read_sync,     [HP_RECORD_FACT] = read_fact,
-    [HP_RECORD_MPI] = read_mpi,
+    [HP_RECORD_MPI] = read_mpi,       [HP_RECORD_REGION] = read_region,
+    [HP_RECORD_LAUNCH] = read_launch, [HP_RECORD_GPU] = read_gpu,
+    [HP_RECORD_DEVICE] = read_device,
 };
 
 void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
@@ -229,6 +304,7 @@ void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
     uint64_t head = atomic_load_explicit(&ring->head, memory_order_acquire);
     uint64_t tail = reader->tail, released = tail;
     struct source source = {recorder, process, reader, NULL, NULL};
+    reader->draining = true;
     while (tail != head) {
         const char *start = hp_ring_at(ring, reader->capacity, tail);
         struct hp_record record = *(const struct hp_record *)start;
@@ -248,6 +324,7 @@ void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
     if (tail != released)
         atomic_store_explicit(&ring->tail, tail, memory_order_release);
     reader->tail = tail;
+    reader->draining = false;
     uint64_t lost = ring->lost;
     recorder->state.events_lost += lost - reader->lost;
     reader->lost = lost;

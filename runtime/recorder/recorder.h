@@ -4,8 +4,8 @@
 #define HP_RECORDER_RECORDER_H
 
 #include "runtime/format/setup.h"
-#include "runtime/recorder/paths.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/gpu.h"
+#include "runtime/recorder/regions.h"
 
 /* One ring, and the thread that now writes to it. The program can scribble over a ring like over
  * any of its memory, so nothing read from one is trusted. */
@@ -16,6 +16,8 @@ struct hp_reader {
     struct hp_timeline timeline; /* its `sink` is NULL between threads */
     HP_ARRAY(uint32_t) paths;    /* path number to row + 1 */
     HP_ARRAY(struct hp_member_row) members;
+    struct hp_open_regions pushed;
+    bool draining;
 };
 
 /* One program image. */
@@ -28,6 +30,8 @@ struct hp_process {
     uint32_t row;
     HP_ARRAY(struct hp_reader *) readers;
     HP_ARRAY(uint32_t) modules; /* module number to row + 1 */
+    struct hp_open_regions started;
+    struct hp_launches launches;
 };
 
 struct hp_recorder {

@@ -1,10 +1,5 @@
 #include "runtime/recorder/timeline.h"
 
-static bool in_window(const struct hp_sink *sink, uint64_t ticks)
-{
-    return ticks >= sink->window_begin && ticks < sink->window_end;
-}
-
 static struct hp_signature plain(enum hp_event_kind kind)
 {
     return (struct hp_signature){.kind = kind, .path = HP_NONE, .peer = HP_PEER_NONE};
@@ -19,7 +14,7 @@ void hp_timeline_begin(struct hp_timeline *timeline, struct hp_sink *sink,
         .process = thread->process,
         .end = thread->begin,
         .is_main = is_main,
-        .muted = !in_window(sink, thread->begin),
+        .muted = sink->starts_paused || !hp_sink_in_window(sink, thread->begin),
     };
 }
 
@@ -73,7 +68,7 @@ static void add_to_totals(struct hp_timeline *timeline, const struct hp_event_bo
                                timeline->process};
     if (kind == HP_EVENT_RESUME)
         return;
-    if (kind != HP_EVENT_THREAD_END)
+    if (kind != HP_EVENT_THREAD_END && kind != HP_EVENT_REGION_BEGIN)
         hp_totals_add(totals, &row);
     row.signature = plain(HP_EVENT_THREAD_END);
     row.count = 0;
@@ -138,8 +133,8 @@ void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event)
 {
     enum hp_event_kind kind = event->signature.kind;
     event->begin = HP_MAX(event->begin, timeline->end);
-    bool muted =
-        (event->signature.flags & HP_FLAG_PAUSED) || !in_window(timeline->sink, event->begin);
+    bool muted = (event->signature.flags & HP_FLAG_PAUSED) ||
+                 !hp_sink_in_window(timeline->sink, event->begin);
     if (muted)
         event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {
@@ -153,6 +148,7 @@ void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event)
         mute(timeline, event);
     if (muted && kind != HP_EVENT_THREAD_END)
         return;
+    timeline->sink->kept_any |= !muted && kind != HP_EVENT_RESUME && kind != HP_EVENT_THREAD_END;
     if (timeline->muted)
         resume(timeline, event);
     keep(timeline, event);

@@ -20,7 +20,15 @@ struct hp_sink {
     uint64_t window_begin, window_end; /* ticks between which events count */
     uint64_t profile_since;            /* ticks, or 0 while tracing */
     uint32_t calling_threads;
+    bool starts_paused;
+    bool kept_any; /* some event fell into the recorded time */
+    HP_ARRAY(struct hp_clock_row) readings;
 };
+
+static inline bool hp_sink_in_window(const struct hp_sink *sink, uint64_t ticks)
+{
+    return ticks >= sink->window_begin && ticks < sink->window_end;
+}
 
 struct hp_timeline {
     struct hp_sink *sink;

@@ -1,0 +1,61 @@
+/* Opens the CUDA collector when the driver starts. */
+#include "runtime/collectors/cuda.h"
+
+#include "runtime/probe/probe.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    CUPTI_NOT_INITIALISED = 15
+};
+
+static const struct hp_cuda_collector *_Atomic collector;
+static atomic_bool program_uses_cupti;
+
+static void start(void)
+{
+    char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/libhprof-cuda.so", hp_probe_home());
+    void *library = program_uses_cupti ? NULL : dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    const struct hp_cuda_collector *found =
+        library ? dlsym(library, HP_CUDA_COLLECTOR_SYMBOL) : NULL;
+    if (found)
+        found->start(&hp_probe_api);
+    else if (program_uses_cupti)
+        hp_probe_warn(
+            "GPU work is not recorded, because the program uses CUPTI itself; turn its own "
+            "profiler off");
+    else
+        hp_probe_warn(
+            "GPU work is not recorded, because this hprof was built without CUPTI; build it "
+            "again where the CUDA toolkit is installed");
+    collector = found;
+}
+
+/* The driver calls this in the library that CUDA_INJECTION64_PATH names. */
+HP_EXPORT int InitializeInjection(void)
+{
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    int saved_errno = errno;
+    hp_probe_start();
+    if (hp_recording && (hp_setup.flags & HP_SETUP_TRACES_CUDA) &&
+        !atomic_flag_test_and_set(&started))
+        start();
+    dlerror();
+    errno = saved_errno;
+    return 1;
+}
+
+/* A process has one pair of these callbacks. torch.profiler sets its own without subscribing first,
+ * which would leave hprof's buffers in its hands. */
+HP_EXPORT int cuptiActivityRegisterCallbacks(void *request_buffer, void *complete_buffer)
+{
+    program_uses_cupti = true;
+    const struct hp_cuda_collector *running = atomic_exchange(&collector, NULL);
+    if (running)
+        running->yield();
+    int (*real)(void *, void *) = hp_symbol_find("cuptiActivityRegisterCallbacks");
+    return real ? real(request_buffer, complete_buffer) : CUPTI_NOT_INITIALISED;
+}

@@ -1,0 +1,154 @@
+#include "runtime/recorder/gpu.h"
+
+#include <stdio.h>
+
+enum {
+    /* Work whose record comes after this many further calls has no launch path. */
+    LAUNCH_SLOTS = 1 << 18,
+    MOST_READINGS = 4096
+};
+
+void hp_launches_add(struct hp_launches *launches, struct hp_launch launch)
+{
+    if (!launches->slots)
+        launches->slots = hp_alloc(LAUNCH_SLOTS, sizeof *launches->slots);
+    launches->slots[launch.correlation % LAUNCH_SLOTS] = launch;
+}
+
+const struct hp_launch *hp_launches_find(const struct hp_launches *launches,
+                                         const struct hp_gpu_body *body)
+{
+    const uint32_t ids[] = {body->correlation, body->other_correlation};
+    for (size_t i = 0; launches->slots && i < HP_COUNT_OF(ids); i++)
+        if (ids[i] && launches->slots[ids[i] % LAUNCH_SLOTS].correlation == ids[i])
+            return &launches->slots[ids[i] % LAUNCH_SLOTS];
+    return NULL;
+}
+
+struct hp_clock_row hp_sink_read_clocks(struct hp_sink *sink)
+{
+    struct hp_clock_row row;
+    row.monotonic_ns = hp_ticks_pair(&sink->clock, &row.ticks);
+    for (int64_t narrowest = INT64_MAX, tries = 0; tries < 4; tries++) {
+        int64_t before = hp_clock_ns(CLOCK_MONOTONIC), wall_ns = hp_clock_ns(CLOCK_REALTIME);
+        int64_t width = hp_clock_ns(CLOCK_MONOTONIC) - before;
+        if (width < narrowest) {
+            narrowest = width;
+            row.wall_ns = wall_ns - (before + width / 2 - row.monotonic_ns);
+        }
+    }
+    struct hp_clock_row *readings = sink->readings.items;
+    if (sink->readings.count == MOST_READINGS) { /* old ones thin out */
+        sink->readings.count /= 2;
+        for (size_t i = 1; i < sink->readings.count; i++)
+            readings[i] = readings[2 * i + 1];
+    }
+    /* Readings from before the wall clock was set back would give two answers. */
+    while (sink->readings.count && readings[sink->readings.count - 1].wall_ns >= row.wall_ns)
+        sink->readings.count--;
+    *HP_PUSH(sink->readings) = row;
+    return row;
+}
+
+static uint64_t ticks_at(const struct hp_sink *sink, int64_t wall_ns)
+{
+    const struct hp_clock_row *readings = sink->readings.items;
+    size_t low = 0, high = sink->readings.count - 1;
+    double ticks_per_ns = 0x1p32 / (double)sink->clock.ns_per_tick;
+    while (high - low > 1) {
+        size_t middle = low + (high - low) / 2;
+        *(readings[middle].wall_ns <= wall_ns ? &low : &high) = middle;
+    }
+    if (wall_ns > readings[high].wall_ns)
+        low = high;
+    if (low < high && wall_ns >= readings[low].wall_ns)
+        ticks_per_ns = (double)(readings[high].ticks - readings[low].ticks) /
+                       (double)(readings[high].wall_ns - readings[low].wall_ns);
+    double ticks = ((double)(wall_ns - readings[low].wall_ns)) * ticks_per_ns + 0.5;
+    return readings[low].ticks + (uint64_t)(int64_t)ticks;
+}
+
+static bool convert_times(struct hp_sink *sink, struct hp_gpu_row *row)
+{
+    const uint64_t day_ns = 86400 * HP_SECOND;
+    if ((row->flags & HP_GPU_UNTIMED) || row->end < row->begin)
+        return false;
+    if (row->end > (uint64_t)sink->readings.items[sink->readings.count - 1].wall_ns)
+        hp_sink_read_clocks(sink);
+    if (row->begin + day_ns < (uint64_t)sink->readings.items[0].wall_ns ||
+        row->end > (uint64_t)sink->readings.items[sink->readings.count - 1].wall_ns + day_ns)
+        return false;
+    row->begin = ticks_at(sink, (int64_t)row->begin);
+    row->end = HP_MAX(ticks_at(sink, (int64_t)row->end), row->begin);
+    if (row->begin < row->launched) {
+        row->end += row->launched - row->begin;
+        row->begin = row->launched;
+        row->flags |= HP_GPU_SHIFTED;
+    }
+    return true;
+}
+
+static uint32_t path_of(struct hp_paths *paths, const struct hp_gpu_row *row, uint32_t parent,
+                        const char *kernel_name)
+{
+    static const char *const kinds[HP_GPU_KINDS] = {
+        [HP_GPU_KERNEL] = "kernel",     [HP_GPU_COPY] = "copy",         [HP_GPU_MEMSET] = "memset",
+        [HP_GPU_SYNC] = "synchronise",  [HP_GPU_MIGRATION] = "migrate", [HP_GPU_FAULT] = "fault",
+        [HP_GPU_ALLOCATE] = "allocate", [HP_GPU_FREE] = "free",
+    };
+    static const char *const directions[HP_GPU_DIRECTIONS] = {
+        "",
+        " host to device",
+        " device to host",
+        " within device",
+        " between devices",
+        " within host",
+    };
+    char label[64];
+    if (!*kernel_name)
+        snprintf(label, sizeof label, "[%s%s]", kinds[row->kind], directions[row->direction]);
+    return hp_paths_named(paths, hp_paths_exhausted(paths) ? HP_NONE : parent, HP_FRAME_GPU,
+                          *kernel_name ? kernel_name : label);
+}
+
+static void add_to_totals(struct hp_sink *sink, const struct hp_gpu_row *row)
+{
+    struct hp_total_row total = {
+        .signature = {.kind = HP_EVENT_GPU,
+                      .op = (uint8_t)row->kind,
+                      .path = row->path,
+                      .peer = (int32_t)row->device,
+                      .sent = row->bytes},
+        .count = 1,
+        .length = row->end - row->begin,
+        .thread = HP_THREADS_WITHOUT_CALLS,
+    };
+    hp_totals_add(&sink->totals, &total);
+}
+
+void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gpu_body *body,
+                const struct hp_launch *launch, const char *kernel_name)
+{
+    struct hp_gpu_row row = body->row;
+    row.path = HP_NONE;
+    row.launched = launch ? launch->ticks : 0;
+    row.region = launch ? launch->region : HP_NONE;
+    if (row.kind == HP_GPU_LOST) {
+        row.begin = row.end = 0;
+        hp_writer_gpu(sink->writer, &row);
+        return;
+    }
+    if (!convert_times(sink, &row)) {
+        row.begin = row.end = 0;
+        row.flags |= HP_GPU_UNTIMED;
+    }
+    /* Without all of its allocations and frees, a program would seem to leak. */
+    bool is_memory = row.kind == HP_GPU_ALLOCATE || row.kind == HP_GPU_FREE;
+    if (!is_memory && (launch ? launch->muted : row.begin && !hp_sink_in_window(sink, row.begin)))
+        return;
+    row.path = path_of(paths, &row, launch ? launch->path : HP_NONE, kernel_name);
+    if (sink->profile_since)
+        add_to_totals(sink, &row);
+    else
+        hp_writer_gpu(sink->writer, &row);
+}

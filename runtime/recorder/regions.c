@@ -1,0 +1,61 @@
+#include "runtime/recorder/regions.h"
+
+/* A program may begin regions and never end them. */
+enum {
+    MOST_OPEN = 4096, /* beyond this the older half is forgotten */
+    MOST_NESTED = 128 /* deeper regions have no parent */
+};
+
+static void remove_open(struct hp_open_regions *open, size_t first, size_t count)
+{
+    struct hp_open_region *items = open->list.items;
+    open->list.count -= count;
+    memmove(items + first, items + first + count, (open->list.count - first) * sizeof *items);
+}
+
+static uint32_t path_of(const struct hp_open_regions *open, struct hp_paths *paths, bool nests,
+                        const char *name)
+{
+    if (hp_paths_exhausted(paths))
+        return hp_paths_named(paths, HP_NONE, HP_FRAME_REGION, HP_LABEL_TRUNCATED);
+    uint32_t parent =
+        nests && open->list.count < MOST_NESTED ? hp_regions_innermost(open) : HP_NONE;
+    return hp_paths_named(paths, parent, HP_FRAME_REGION, name);
+}
+
+void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
+                    struct hp_timeline *timeline, const struct hp_region_body *body,
+                    const char *name)
+{
+    uint32_t key = body->range ? body->range : body->domain;
+    struct hp_event_body event = {
+        .begin = body->ticks,
+        .signature = {.kind = body->kind,
+                      .peer = HP_PEER_NONE,
+                      .request = body->range,
+                      .flags = body->flags & HP_FLAG_PAUSED},
+    };
+    bool sums = timeline->sink->profile_since;
+    if (body->kind == HP_EVENT_REGION_END) {
+        size_t at = open->list.count;
+        while (at && open->list.items[at - 1].key != key)
+            at--;
+        if (!at)
+            return;
+        struct hp_open_region region = open->list.items[at - 1];
+        remove_open(open, at - 1, 1);
+        event.signature.path = region.path;
+        event.signature.sent = sums ? region.bytes : 0;
+        event.length = sums && body->ticks > region.begin ? body->ticks - region.begin : 0;
+    } else {
+        event.signature.path = path_of(open, paths, !body->range, name);
+        event.signature.sent = body->bytes;
+    }
+    if (body->kind == HP_EVENT_REGION_BEGIN) {
+        if (open->list.count == MOST_OPEN)
+            remove_open(open, 0, MOST_OPEN / 2);
+        *HP_PUSH(open->list) =
+            (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path};
+    }
+    hp_timeline_add(timeline, &event);
+}

@@ -1,0 +1,30 @@
+/* Pairs the ends of named regions with their beginnings, and gives each region its path. */
+#ifndef HP_RECORDER_REGIONS_H
+#define HP_RECORDER_REGIONS_H
+
+#include "runtime/recorder/paths.h"
+#include "runtime/recorder/timeline.h"
+
+struct hp_open_region {
+    uint64_t begin, bytes;
+    uint32_t key; /* the domain of a pushed region, the range of a started one */
+    uint32_t path;
+};
+
+/* Oldest first. All zeros is empty; free(list.items) releases it. */
+struct hp_open_regions {
+    HP_ARRAY(struct hp_open_region) list;
+};
+
+/* The path of the latest one, or HP_NONE. */
+static inline uint32_t hp_regions_innermost(const struct hp_open_regions *open)
+{
+    return open->list.count ? open->list.items[open->list.count - 1].path : HP_NONE;
+}
+
+/* `open` is the thread's for a push, pop or mark, and the process's for a start or end. */
+void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
+                    struct hp_timeline *timeline, const struct hp_region_body *body,
+                    const char *name);
+
+#endif
