@@ -216,6 +216,15 @@ static bool read_mpi(struct source *source)
     return true;
 }
 
+/* For a record that follows one of another thread, which may still lie in that thread's ring. */
+static void drain_others(const struct source *source)
+{
+    struct hp_process *process = source->process;
+    for (size_t i = 0; i < process->readers.count; i++)
+        if (!process->readers.items[i]->draining)
+            hp_reader_drain(source->recorder, process, process->readers.items[i]);
+}
+
 static bool read_region(struct source *source)
 {
     struct hp_reader *reader = source->reader;
@@ -224,6 +233,9 @@ static bool read_region(struct source *source)
     if (!name || !reader->timeline.sink || body.kind < HP_EVENT_REGION_BEGIN ||
         body.kind > HP_EVENT_MARK)
         return false;
+    if (body.range && body.kind == HP_EVENT_REGION_END &&
+        !hp_regions_find(&source->process->started, body.range))
+        drain_others(source);
     hp_regions_add(body.range ? &source->process->started : &reader->pushed,
                    &source->recorder->paths, &reader->timeline, &body, name);
     return true;
@@ -261,12 +273,8 @@ static bool read_gpu(struct source *source)
     if (!name || body.row.kind == HP_GPU_PADDING || body.row.kind >= HP_GPU_KINDS ||
         body.row.direction >= HP_GPU_DIRECTIONS)
         return false;
-    /* The launch may still lie in another thread's ring. */
-    for (size_t i = 0; body.correlation && i < process->readers.count &&
-                       !hp_launches_find(&process->launches, &body);
-         i++)
-        if (!process->readers.items[i]->draining)
-            hp_reader_drain(source->recorder, process, process->readers.items[i]);
+    if (body.correlation && !hp_launches_find(&process->launches, &body))
+        drain_others(source);
     if (may_use_gpu(source))
         hp_gpu_add(&source->recorder->sink, &source->recorder->paths, &body,
                    hp_launches_find(&process->launches, &body), name);

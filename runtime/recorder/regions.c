@@ -23,6 +23,14 @@ static uint32_t path_of(const struct hp_open_regions *open, struct hp_paths *pat
     return hp_paths_named(paths, parent, HP_FRAME_REGION, name);
 }
 
+size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key)
+{
+    size_t at = open->list.count;
+    while (at && open->list.items[at - 1].key != key)
+        at--;
+    return at;
+}
+
 void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
                     struct hp_timeline *timeline, const struct hp_region_body *body,
                     const char *name)
@@ -37,9 +45,7 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
     };
     bool sums = timeline->sink->profile_since;
     if (body->kind == HP_EVENT_REGION_END) {
-        size_t at = open->list.count;
-        while (at && open->list.items[at - 1].key != key)
-            at--;
+        size_t at = hp_regions_find(open, key);
         if (!at)
             return;
         struct hp_open_region region = open->list.items[at - 1];

@@ -22,6 +22,9 @@ static inline uint32_t hp_regions_innermost(const struct hp_open_regions *open)
     return open->list.count ? open->list.items[open->list.count - 1].path : HP_NONE;
 }
 
+/* The place + 1 of the latest one with that key, or 0. */
+size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key);
+
 /* `open` is the thread's for a push, pop or mark, and the process's for a start or end. */
 void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
                     struct hp_timeline *timeline, const struct hp_region_body *body,

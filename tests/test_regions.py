@@ -1,0 +1,80 @@
+"""NVTX regions and NCCL calls, through NVIDIA's real headers and library, without a GPU."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from support.hprof import HPROF_RUN
+from support.programs import build
+
+CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+
+
+@pytest.fixture(scope="module")
+def program():
+    if not (CUDA / "include/nvtx3/nvToolsExtPayload.h").exists():
+        pytest.skip(f"no NVTX 3.1 headers in {CUDA}; set CUDA_HOME")
+    return build("regions.c", None, f"-I{CUDA}/include", "-ldl")
+
+
+def calls(run):
+    return {row["name"]: row["calls"] for row in run.rows("regions")}
+
+
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_every_form_of_region(work, program, mode):
+    run = work.profile_serial("--mode", mode, program, "every_form")
+    assert calls(run) == {
+        "outer": 3,
+        "inner é€": 3,
+        "mark": 3,
+        "solver:step": 1,
+        "crossing": 1,
+        "handed over": 1,
+    }
+    timed_by_program = float(run.launch.stdout)
+    assert 0.2 <= run.row("regions", name="solver:step")["total_s"] <= timed_by_program + 1e-4
+    assert run.row("regions", name="crossing")["total_s"] >= 0.3
+
+
+def test_nccl_calls_have_their_bytes(work, program):
+    library = CUDA / "lib64/libnccl.so.2"
+    if not library.exists():
+        pytest.skip(f"{library} is not installed")
+    run = work.profile_serial(program, "nccl", env={"NCCL_LIBRARY": str(library)})
+    found = {row["name"]: (row["calls"], row["bytes"]) for row in run.rows("regions")}
+    assert found == {"NCCL:ncclAllReduce": (3, 6000 * 4), "NCCL:ncclSend": (1, 25 * 8)}
+
+
+def assert_only_the_wanted_time(rows):
+    own = {row["name"]: row["self_s"] for row in rows}
+    assert own["inside"] == pytest.approx(0.4, rel=0.1)
+    assert own.get("outside", 0) == 0
+
+
+def test_capture_range_records_only_that_region(work, program):
+    run = work.profile_serial("--capture-range", "wanted", program, "phases")
+    assert_only_the_wanted_time(run.rows("flat"))
+    region = run.row("regions", name="wanted")
+    assert region["calls"] == 2
+    # The sleeps before the region are not in it.
+    assert sum(run.column("flat", "self_s")) == pytest.approx(region["total_s"], abs=0.05)
+
+
+def test_region_limits_a_report(work, program):
+    run = work.profile_serial(program, "phases")
+    assert run.self_s("outside") == pytest.approx(0.6, rel=0.1)
+    report = run.report("flat", "--region", "wanted", "--format", "json")
+    assert_only_the_wanted_time(json.loads(report)["rows"])
+
+
+def test_a_range_that_never_begins_is_named(work, program):
+    launch = work.execute(HPROF_RUN, "--capture-range", "wnated", program, "every_form")
+    assert "--capture-range names never began" in launch.stderr
+
+
+def test_regions_can_be_left_out(work, program):
+    run = work.profile_serial("--trace", "mpi", program, "phases")
+    assert run.rows("regions") == []
