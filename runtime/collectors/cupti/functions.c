@@ -1,0 +1,91 @@
+#include "runtime/collectors/cupti/functions.h"
+
+#include "runtime/base/memory.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_IDS = 4096 /* in each domain; CUDA 13.0's driver has 807 */
+};
+
+/* The first part that a name contains gives its roles. A needless HP_FUNCTION_LAUNCHES costs one
+ * small record, whereas a missing one costs work its call path. */
+static const struct {
+    const char *part;
+    uint32_t roles;
+} rules[] = {
+    {"Node", 0}, /* builds a graph */
+    {"ProfilerStart", HP_FUNCTION_STARTS_RANGE},
+    {"ProfilerStop", HP_FUNCTION_STOPS_RANGE},
+    {"DeviceReset", HP_FUNCTION_DESTROYS},
+    {"CtxReset", HP_FUNCTION_DESTROYS},
+    {"CtxDestroy", HP_FUNCTION_DESTROYS},
+    {"EventQuery", HP_FUNCTION_QUERIES},
+    {"StreamQuery", HP_FUNCTION_QUERIES},
+    {"llocManaged", HP_FUNCTION_LAUNCHES | HP_FUNCTION_MANAGES},
+    {"lloc", HP_FUNCTION_LAUNCHES}, /* Alloc and Malloc */
+    {"Free", HP_FUNCTION_LAUNCHES},
+    {"Launch", HP_FUNCTION_LAUNCHES},
+    {"Memcpy", HP_FUNCTION_LAUNCHES},
+    {"Memset", HP_FUNCTION_LAUNCHES},
+    {"Synchronize", HP_FUNCTION_LAUNCHES},
+    {"WaitEvent", HP_FUNCTION_LAUNCHES},
+    {"Prefetch", HP_FUNCTION_LAUNCHES},
+    {"Decompress", HP_FUNCTION_LAUNCHES},
+    {"GraphUpload", HP_FUNCTION_LAUNCHES},
+    {"MemCreate", HP_FUNCTION_LAUNCHES},
+    {"MemRelease", HP_FUNCTION_LAUNCHES},
+    {"MemMap", HP_FUNCTION_LAUNCHES},
+    {"MemUnmap", HP_FUNCTION_LAUNCHES},
+    {"ArrayCreate", HP_FUNCTION_LAUNCHES},
+    {"Array3DCreate", HP_FUNCTION_LAUNCHES},
+    {"ArrayDestroy", HP_FUNCTION_LAUNCHES},
+    {"HostRegister", HP_FUNCTION_LAUNCHES},
+    {"HostUnregister", HP_FUNCTION_LAUNCHES},
+};
+
+static struct hp_function *_Atomic functions[2][MAX_IDS];
+
+static bool is_variant(const char *suffix)
+{
+    if (suffix[1] == 'v')
+        return suffix[2] && !suffix[2 + strspn(suffix + 2, "0123456789")];
+    return strcmp(suffix, "_ptsz") == 0 || strcmp(suffix, "_ptds") == 0;
+}
+
+/* The name is the one in the program's source: "__cudaLaunchKernel_ptsz_v13000", which is what
+ * <<<>>> compiles to, becomes "cudaLaunchKernel". */
+static struct hp_function *create(const char *name)
+{
+    name += strspn(name, "_");
+    size_t size = strlen(name) + 1;
+    struct hp_function *function = calloc(1, sizeof *function + size);
+    if (!function)
+        return NULL;
+    memcpy(function->name, name, size);
+    for (char *suffix; (suffix = strrchr(function->name, '_')) && is_variant(suffix);)
+        *suffix = '\0';
+    function->callee = (struct hp_callee){function->name, HP_FRAME_CUDA};
+    size_t rule = 0;
+    while (rule < HP_COUNT_OF(rules) && !strstr(function->name, rules[rule].part))
+        rule++;
+    function->roles = rule < HP_COUNT_OF(rules) ? rules[rule].roles : 0;
+    return function;
+}
+
+const struct hp_function *hp_function_find(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                           const char *name)
+{
+    if (id >= MAX_IDS || !name)
+        return NULL;
+    struct hp_function *_Atomic *slot = &functions[domain == CUPTI_CB_DOMAIN_RUNTIME_API][id];
+    struct hp_function *known = atomic_load_explicit(slot, memory_order_acquire);
+    if (known)
+        return known;
+    struct hp_function *created = create(name);
+    if (atomic_compare_exchange_strong(slot, &known, created))
+        return created;
+    free(created);
+    return known;
+}

@@ -1,0 +1,158 @@
+/* The stand-in's start, its two devices, and the callbacks around every call. */
+#include "tests/cuda_stand_in/stand_in.h"
+
+#include <cuda_profiler_api.h>
+#include <dlfcn.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    DEVICES = 2
+};
+
+static atomic_uint last_correlation;
+static atomic_bool is_up;
+static __thread uint32_t current_device;
+static __typeof__(&cuptiGetCallbackName) get_name;
+
+static void inject(void)
+{
+    const char *path = getenv("CUDA_INJECTION64_PATH");
+    if (!path)
+        return;
+    void *library = dlopen(path, RTLD_NOW);
+    int (*initialise)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
+    if (!initialise || initialise() != 1)
+        stand_in_fail("the injected library did not start");
+}
+
+void stand_in_inject(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, inject);
+}
+
+/* A device's UUID follows from its host, so ranks on one host share their devices. */
+void stand_in_describe_devices(void)
+{
+    for (uint32_t id = 0; id < DEVICES; id++) {
+        CUpti_ActivityDevice4 device = {
+            .kind = CUPTI_ACTIVITY_KIND_DEVICE,
+            .id = id,
+            .name = "Stand-in GPU",
+            .globalMemorySize = 16ull << 30,
+            .numMultiprocessors = 132,
+            .computeCapabilityMajor = 9,
+            .isCudaVisible = 1,
+        };
+        char host[256] = "";
+        gethostname(host, sizeof host - 1);
+        memcpy(device.uuid.bytes, host, sizeof device.uuid.bytes - 1);
+        device.uuid.bytes[sizeof device.uuid.bytes - 1] = (char)(0xa0 + id);
+        stand_in_submit(&device, sizeof device, 0);
+    }
+}
+
+static void start(void)
+{
+    get_name = (__typeof__(get_name))stand_in_real("cuptiGetCallbackName");
+    stand_in_inject();
+    stand_in_describe_devices();
+    CUpti_ActivityContext context = {.kind = CUPTI_ACTIVITY_KIND_CONTEXT,
+                                     .contextId = STAND_IN_CONTEXT};
+    stand_in_submit(&context, sizeof context, 0);
+    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                       &(CUpti_ResourceData){0});
+    is_up = true;
+}
+
+static void report(struct stand_in_call *call, CUpti_ApiCallbackSite site)
+{
+    uint64_t scratch = 0;
+    CUpti_CallbackData data = {
+        .callbackSite = site,
+        .functionReturnValue = site == CUPTI_API_EXIT ? &call->result : NULL,
+        .contextUid = STAND_IN_CONTEXT,
+        .correlationData = &scratch,
+        .correlationId = call->correlation,
+    };
+    if (get_name(call->domain, call->id, &data.functionName) != CUPTI_SUCCESS)
+        stand_in_fail("the real libcupti does not know a function");
+    stand_in_call_back(call->domain, call->id, &data);
+}
+
+/* The first call is under way when the tool arrives, so only its exit is reported. */
+struct stand_in_call stand_in_enter(CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                    uint32_t correlation)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct stand_in_call call = {domain, id, correlation ? correlation : ++last_correlation, 0};
+    if (is_up)
+        report(&call, CUPTI_API_ENTER);
+    else
+        pthread_once(&once, start);
+    return call;
+}
+
+int stand_in_leave(struct stand_in_call *call)
+{
+    report(call, CUPTI_API_EXIT);
+    return call->result;
+}
+
+uint32_t stand_in_device(void)
+{
+    return current_device;
+}
+
+cudaError_t cudaGetDeviceCount(int *count)
+{
+    RUNTIME_CALL(cudaGetDeviceCount_v3020);
+    *count = DEVICES;
+    return cudaSuccess;
+}
+
+cudaError_t cudaSetDevice(int device)
+{
+    RUNTIME_CALL(cudaSetDevice_v3020);
+    if (device < 0 || device >= DEVICES)
+        return call.result = cudaErrorInvalidDevice;
+    current_device = device;
+    return cudaSuccess;
+}
+
+cudaError_t cudaDeviceReset(void)
+{
+    RUNTIME_CALL(cudaDeviceReset_v3020);
+    DRIVER_CALL(cuDevicePrimaryCtxReset_v2, call.correlation);
+    stand_in_discard();
+    return cudaSuccess;
+}
+
+cudaError_t cudaGetLastError(void)
+{
+    RUNTIME_CALL(cudaGetLastError_v3020);
+    return cudaSuccess;
+}
+
+const char *cudaGetErrorString(cudaError_t error)
+{
+    return error == cudaSuccess ? "no error" : "an error of the stand-in";
+}
+
+cudaError_t cudaProfilerStart(void)
+{
+    RUNTIME_CALL(cudaProfilerStart_v4000);
+    DRIVER_CALL(cuProfilerStart, call.correlation);
+    return cudaSuccess;
+}
+
+cudaError_t cudaProfilerStop(void)
+{
+    RUNTIME_CALL(cudaProfilerStop_v4000);
+    DRIVER_CALL(cuProfilerStop, call.correlation);
+    return cudaSuccess;
+}
