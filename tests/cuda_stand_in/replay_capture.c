@@ -32,10 +32,6 @@ static const struct hp_capture_header *next_entry(const struct hp_capture_header
     return entry;
 }
 
-#define EACH_ENTRY(entry)                                                                          \
-    for (const struct hp_capture_header *entry = NULL; ((entry) = next_entry(entry));) /* NOLINT   \
-                                                                                        */
-
 static const char *text_of(const struct hp_capture_header *entry)
 {
     return (const char *)(entry + 1) + entry->body_size;
@@ -43,8 +39,7 @@ static const char *text_of(const struct hp_capture_header *entry)
 
 static void *replay_calls(void *tid)
 {
-    EACH_ENTRY(entry)
-    {
+    for (const struct hp_capture_header *entry = NULL; (entry = next_entry(entry));) {
         const struct hp_capture_call *call = (const void *)(entry + 1);
         if (entry->type != HP_CAPTURE_CALL || call->tid != *(int32_t *)tid)
             continue;
@@ -67,8 +62,7 @@ static void replay_threads(void)
     static int32_t tids[MOST_THREADS];
     pthread_t threads[MOST_THREADS];
     size_t count = 0;
-    EACH_ENTRY(entry)
-    {
+    for (const struct hp_capture_header *entry = NULL; (entry = next_entry(entry));) {
         if (entry->type != HP_CAPTURE_CALL)
             continue;
         int32_t tid = ((const struct hp_capture_call *)(entry + 1))->tid;
@@ -167,8 +161,7 @@ int main(int argc, char **argv)
     shift_ns = stand_in_now() - first->realtime_ns;
     replay_threads();
     size_t records = 0;
-    EACH_ENTRY(entry)
-    {
+    for (const struct hp_capture_header *entry = NULL; (entry = next_entry(entry));) {
         if (entry->type == HP_CAPTURE_DROPPED)
             stand_in_drop(*(const uint64_t *)(entry + 1));
         if (entry->type != HP_CAPTURE_RECORD)

@@ -59,7 +59,7 @@ struct stand_in_call stand_in_enter(CUpti_CallbackDomain domain, CUpti_CallbackI
 int stand_in_leave(struct stand_in_call *call);
 
 /* Runs when the variable's scope ends, which also keeps the caller's frame on the stack. */
-#define STAND_IN_SCOPED __attribute__((cleanup(stand_in_leave))) struct stand_in_call
+#define STAND_IN_SCOPED __attribute__((cleanup(stand_in_leave), unused)) struct stand_in_call
 #define RUNTIME_CALL(name)                                                                         \
     STAND_IN_SCOPED call =                                                                         \
         stand_in_enter(CUPTI_CB_DOMAIN_RUNTIME_API, CUPTI_RUNTIME_TRACE_CBID_##name, 0)

@@ -7,11 +7,13 @@
 enum {
     LAUNCH_DELAY_NS = 5000,
     DEFAULT_STREAM = 7,
+    QUEUE_LENGTH = 1024, /* a launch waits while a stream has this much unfinished work */
 };
 
 struct CUstream_st {
     uint32_t id;
     uint64_t idle_at;
+    uint64_t queued, ends[QUEUE_LENGTH];
 };
 
 struct CUevent_st {
@@ -19,7 +21,7 @@ struct CUevent_st {
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct CUstream_st default_stream = {DEFAULT_STREAM, 0};
+static struct CUstream_st default_stream = {.id = DEFAULT_STREAM};
 static _Atomic uint32_t last_stream = DEFAULT_STREAM;
 static _Atomic uint64_t all_idle_at;
 
@@ -31,7 +33,11 @@ static struct stand_in_slot schedule(cudaStream_t stream, uint64_t earliest, uin
     stream->idle_at = start + length;
     if (stream->idle_at > all_idle_at)
         all_idle_at = stream->idle_at;
+    uint64_t *place = &stream->ends[stream->queued++ % QUEUE_LENGTH], vacant_at = *place;
+    *place = stream->idle_at;
     pthread_mutex_unlock(&lock);
+    if (length)
+        stand_in_sleep_until(vacant_at);
     return (struct stand_in_slot){start, start + length, stream->id};
 }
 

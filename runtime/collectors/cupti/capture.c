@@ -33,7 +33,7 @@ static void write_entry(enum hp_capture_type type, const void *body, size_t size
         {(void *)text, length},
         {(void *)zeros, padding},
     };
-    bool fits = (room -= header.size) >= 0;
+    bool fits = atomic_fetch_sub(&room, header.size) >= header.size;
     if (fits && syscall(SYS_writev, file, parts, HP_COUNT_OF(parts)) == header.size)
         return;
     if (atomic_exchange(&capturing, false))

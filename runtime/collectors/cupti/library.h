@@ -21,8 +21,8 @@
     X(ActivityGetNumDroppedRecords)
 
 struct hp_cupti {
-#define HP_CUPTI_FIELD(name) __typeof__(&cupti##name) name; /* NOLINT(bugprone-macro-parentheses)  \
-                                                             */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses) */
+#define HP_CUPTI_FIELD(name) __typeof__(&cupti##name) name;
     HP_CUPTI_FUNCTIONS(HP_CUPTI_FIELD)
 #undef HP_CUPTI_FIELD
     uint32_t version; /* CUPTI_API_VERSION of the library */
