@@ -4,9 +4,11 @@
 #include "analysis/model/stops.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/prose.h"
+#include "analysis/views/gpu.h"
 #include "analysis/views/hangs.h"
 #include "analysis/views/imbalance.h"
 #include "analysis/views/summary.h"
+#include "analysis/views/timeline.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -15,6 +17,7 @@ enum {
     HANG_GROUPS = 6,
     WORKING_ROWS = 5,
     WAITING_ROWS = 3,
+    GPU_ROWS = 4,
     FLAT_ROWS = 8,
     CALL_GRAPH_ENTRIES = 3
 };
@@ -65,6 +68,9 @@ void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
     if (tree->profile->rank_count > 1)
         hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
     hp_imbalance_deinit(&imbalance);
+    hp_gpu_print_spreads(tree, GPU_ROWS, out);
+    if (hp_timeline_print(tree->profile, HP_TIMELINE_GROUPS, out))
+        fputc('\n', out);
     if (tree->paths.count) {
         hp_gprof_print_flat(tree, (struct hp_gprof_style){.top = FLAT_ROWS, .excerpt = true}, out);
         fputc('\n', out);

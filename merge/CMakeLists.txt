@@ -7,6 +7,9 @@ add_library(hp_merge STATIC
   clocks/align.c clocks/curve.c clocks/flights.c clocks/link.c clocks/readings.c clocks/repair.c
   clocks/tree.c
   costs/account.c costs/gaps.c costs/ledger.c costs/publish.c costs/rank.c
+  costs/stretches.c
+  gpu/allocations.c gpu/cpu.c gpu/heap.c gpu/idle.c gpu/import.c gpu/measure.c gpu/regions.c
+  gpu/stream.c gpu/survey.c gpu/tables.c gpu/trail.c gpu/work.c symbols/cuda.c
   input/import.c input/import_rank.c input/locate.c input/rank_file.c
   match/endpoint.c match/inbox.c match/match.c match/unfinished.c match/walk.c
   symbols/demangle.c symbols/eh_frame.c symbols/image.c symbols/namer.c symbols/nodes.c

@@ -46,11 +46,20 @@ static int inflate_rows(struct hp_codec *codec, const uint8_t **bytes, size_t *s
     return 0;
 }
 
+int hp_block_decode_gpu(struct hp_codec *codec, const struct hp_packed_block *packed,
+                        struct hp_gpu_row *rows)
+{
+    const uint8_t *bytes = packed->items;
+    size_t size = packed->count;
+    return inflate_rows(codec, &bytes, &size, rows, HP_GPU_CHUNK_ROWS, sizeof *rows,
+                        HP_GPU_CHUNK_ROWS);
+}
+
 bool hp_signature_is_valid(const struct hp_signature *signature, uint64_t path_count)
 {
     bool needs_path = signature->kind == HP_EVENT_CALL || signature->kind == HP_EVENT_MORE ||
                       signature->kind == HP_EVENT_SAMPLE;
-    return signature->kind <= HP_EVENT_MUTED && signature->op <= HP_OP_FILE &&
+    return signature->kind < HP_EVENT_KINDS && signature->op <= HP_OP_FILE &&
            signature->peer >= HP_PEER_FOREIGN && (!needs_path || signature->path < path_count);
 }
 

@@ -37,6 +37,10 @@ const void *hp_block_next_chunk(const uint8_t **bytes, size_t *size, size_t *chu
 int hp_block_decode(struct hp_codec *codec, const struct hp_block_row *row, const uint8_t *bytes,
                     size_t size, uint64_t path_count, struct hp_block *block);
 
+/* Inflates one chunk of GPU events into HP_GPU_CHUNK_ROWS rows, unchecked. -1 if it is damaged. */
+int hp_block_decode_gpu(struct hp_codec *codec, const struct hp_packed_block *packed,
+                        struct hp_gpu_row *rows);
+
 bool hp_signature_is_valid(const struct hp_signature *signature, uint64_t path_count);
 
 /* Where a call of a decoded block ends. */

@@ -107,3 +107,9 @@ bool hp_h5_fetch_block(struct hp_event_tables tables, uint64_t number,
                            sizeof(struct hp_signature), packed);
     return read;
 }
+
+bool hp_h5_fetch_gpu_chunk(hid_t table, uint64_t number, struct hp_packed_block *packed)
+{
+    packed->count = 0;
+    return fetch_chunk(table, number, HP_GPU_CHUNK_ROWS, sizeof(struct hp_gpu_row), packed);
+}

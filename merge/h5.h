@@ -33,4 +33,6 @@ struct hp_event_tables hp_h5_open_events(hid_t file);
 bool hp_h5_fetch_block(struct hp_event_tables tables, uint64_t number,
                        const struct hp_block_row *row, struct hp_packed_block *packed);
 
+bool hp_h5_fetch_gpu_chunk(hid_t table, uint64_t number, struct hp_packed_block *packed);
+
 #endif

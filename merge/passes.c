@@ -1,6 +1,8 @@
 #include "merge/passes.h"
 
 #include "merge/clocks/align.h"
+#include "merge/gpu/import.h"
+#include "merge/gpu/measure.h"
 #include "merge/input/import.h"
 #include "merge/match/match.h"
 #include "merge/notes.h"
@@ -33,7 +35,7 @@ static void add_up_costs(struct merge *merge)
     struct hp_run *run = &merge->run;
     merge->costs = hp_alloc(run->ranks.count, sizeof *merge->costs);
     for (size_t i = 0; i < run->ranks.count; i++)
-        merge->costs[i] = (struct hp_rank_costs){.wanted = true, .window = {0, HP_NEVER}};
+        merge->costs[i] = (struct hp_rank_costs){.wanted = true, .window.to = HP_NEVER};
     hp_costs_compute(run, hp_import_blocks(&merge->import), merge->request->threads, merge->costs,
                      &merge->progress);
     hp_costs_store(run, merge->costs);
@@ -109,6 +111,19 @@ static void align(struct merge *merge)
     }
 }
 
+static void measure_activity(struct merge *merge)
+{
+    hp_gpu_identify(&merge->run);
+    hp_activity_measure(&(struct hp_activity_job){.run = &merge->run,
+                                                  .store = merge->import.store,
+                                                  .source = hp_import_blocks(&merge->import),
+                                                  .costs = merge->costs,
+                                                  .to_ns = INT64_MAX,
+                                                  .threads = merge->request->threads,
+                                                  .progress = &merge->progress});
+    hp_activity_note(&merge->run);
+}
+
 static void summarise(struct merge *merge, const struct hp_location *location)
 {
     struct hp_run *run = &merge->run;
@@ -133,6 +148,7 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     align(merge);
     hp_match_explain_unfinished(&merge->run, merge->costs);
     summarise(merge, location);
+    measure_activity(merge);
     if (hp_spool_check(&merge->blocks, err) < 0 || hp_spool_check(&merge->flights, err) < 0)
         return -1;
     errno = 0;

@@ -1,5 +1,6 @@
 #include "merge/profile.h"
 
+#include "merge/gpu/tables.h"
 #include "merge/tables.h"
 #include "merge/window.h"
 
@@ -172,6 +173,17 @@ static void present_pairs(struct loaded *loaded, const struct hp_selection *sele
     loaded->profile.pair_count = run->pairs.count = kept;
 }
 
+static void present_activity(struct loaded *loaded, const struct hp_selection *selection)
+{
+    struct hp_profile *profile = &loaded->profile;
+    hp_activity_select(&loaded->run.activity, selection);
+    profile->activity = loaded->run.activity;
+    profile->strings = loaded->run.strings.items;
+    /* The time between two visits to a region is no part of it. */
+    for (size_t i = 0; selection->region && i < profile->rank_count; i++)
+        profile->wall_ns = HP_MAX(i ? profile->wall_ns : 0, profile->ranks[i].wall_ns);
+}
+
 static void present_summary(struct loaded *loaded, const char *path)
 {
     const struct hp_run *run = &loaded->run;
@@ -221,7 +233,7 @@ static int read_run(struct hp_run *run, const char *path, const struct hp_select
     struct hp_store *store = hp_store_open(path, NULL, err);
     if (!store)
         return -1;
-    bool windowed = selection->from_ns > 0 || selection->to_ns < INT64_MAX;
+    bool windowed = selection->from_ns > 0 || selection->to_ns < INT64_MAX || selection->region;
     int status = hp_store_read(store, windowed ? HP_STORE_EVERYTHING : HP_STORE_PROFILE, run, err);
     if (status == 0)
         status = check_ranks(run, selection, err);
@@ -245,5 +257,6 @@ struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *
     present_objects(loaded);
     present_ranks(loaded, selection);
     present_pairs(loaded, selection);
+    present_activity(loaded, selection);
     return &loaded->profile;
 }

@@ -6,6 +6,7 @@
 #ifndef HP_MERGE_PROFILE_H
 #define HP_MERGE_PROFILE_H
 
+#include "merge/gpu/activity.h"
 #include "runtime/base/error.h"
 #include "runtime/base/rank_set.h"
 #include "runtime/format/rows.h"
@@ -22,6 +23,12 @@
                    */
 
 #define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
+
+/* Whether frames of this kind are intercepted, and timed from entry to return. */
+static inline bool hp_frame_is_call(enum hp_frame_kind kind)
+{
+    return kind == HP_FRAME_MPI || kind == HP_FRAME_HPROF || kind == HP_FRAME_CUDA;
+}
 
 /* One function, however many ranks, addresses and compiler-made clones it has. */
 struct hp_function {
@@ -134,6 +141,9 @@ struct hp_profile {
     int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
     uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
 
+    struct hp_activity activity; /* of the chosen ranks */
+    const char *strings;         /* which its rows refer to by offset */
+
     const struct hp_function *functions;
     const struct hp_node *nodes;
     const struct hp_rank *ranks; /* the chosen ones, ascending; at least one */
@@ -148,6 +158,7 @@ struct hp_profile {
 struct hp_selection {
     struct hp_rank_set ranks; /* empty: all */
     int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
+    const char *region;       /* only the time inside regions of this name; or NULL */
 };
 
 /* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */

@@ -122,6 +122,8 @@ struct hp_run {
     HP_ARRAY(struct hp_block_row) blocks;
     HP_ARRAY(struct hp_total_row) totals;
 
+    struct hp_activity activity;
+
     struct hp_map string_index; /* not stored: hash of a text to its offset */
 };
 

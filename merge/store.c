@@ -19,6 +19,8 @@ struct hp_store {
     uint64_t file_size;
     struct hp_event_tables tables;
     uint64_t event_chunks, signature_chunks;
+    hid_t gpu_events; /* 0 until it is needed */
+    uint64_t gpu_chunks;
     const struct hp_run *run;
     pthread_mutex_t lock; /* around HDF5, while workers fetch blocks */
 };
@@ -95,6 +97,15 @@ int hp_store_add_block(struct hp_store *store, struct hp_block_row *row,
     return status;
 }
 
+int hp_store_add_gpu_chunk(struct hp_store *store, const struct hp_packed_block *packed)
+{
+    const uint8_t *bytes = packed->items;
+    size_t size = packed->count;
+    if (!store->gpu_events)
+        store->gpu_events = hp_schema_create(store->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
+    return add_chunk(store->gpu_events, &store->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
+}
+
 /* Tables are chunked for the sake of a checksum: a damaged number must not pass for a result. */
 static int write_table(hid_t file, const struct hp_schema *schema, struct hp_rows rows)
 {
@@ -159,7 +170,7 @@ static bool read_table(const struct hp_store *store, const struct hp_run_table *
     uint64_t count;
     hid_t dataset = hp_h5_open_table(store->file, &table->schema, &count);
     if (dataset < 0)
-        return false;
+        return table->optional && H5Lexists(store->file, table->schema.name, H5P_DEFAULT) == 0;
     bool read = count <= store->file_size / table->schema.row_size;
     if (read) {
         struct hp_rows rows = {hp_alloc(count, table->schema.row_size), count, count};
@@ -203,6 +214,18 @@ static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *p
     /* A thread-safe HDF5 keeps this setting for each thread. */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     bool read = hp_h5_fetch_block(store->tables, block, &store->run->blocks.items[block], packed);
+    pthread_mutex_unlock(&store->lock);
+    return read;
+}
+
+bool hp_store_fetch_gpu_chunk(struct hp_store *store, uint64_t number,
+                              struct hp_packed_block *packed)
+{
+    pthread_mutex_lock(&store->lock);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    if (!store->gpu_events)
+        store->gpu_events = hp_h5_open_table(store->file, &hp_gpu_schema, &(uint64_t){0});
+    bool read = hp_h5_fetch_gpu_chunk(store->gpu_events, number, packed);
     pthread_mutex_unlock(&store->lock);
     return read;
 }

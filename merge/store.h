@@ -12,6 +12,7 @@ struct hp_store *hp_store_create(const char *path);
 /* Appends a block's chunks, and sets the row's signature_chunk to where they went. */
 int hp_store_add_block(struct hp_store *store, struct hp_block_row *row,
                        const struct hp_packed_block *packed);
+int hp_store_add_gpu_chunk(struct hp_store *store, const struct hp_packed_block *packed);
 int hp_store_write(struct hp_store *store, const struct hp_run *run);
 
 /* NULL if `path` is no merged file that this version can read; *newer, unless it is NULL, tells
@@ -30,6 +31,10 @@ int hp_store_read(struct hp_store *store, enum hp_store_part part, struct hp_run
 
 /* The blocks of `run`, which was read whole from this store. Valid while both exist. */
 struct hp_block_source hp_store_blocks(struct hp_store *store, const struct hp_run *run);
+
+/* Reads a chunk of `gpu_events`, also of a store that is being written. For any thread. */
+bool hp_store_fetch_gpu_chunk(struct hp_store *store, uint64_t number,
+                              struct hp_packed_block *packed);
 
 /* -1 if what was written could not be flushed. Accepts NULL. */
 int hp_store_close(struct hp_store *store);

@@ -1,5 +1,7 @@
 #include "merge/tables.h"
 
+#include "merge/gpu/tables.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -209,7 +211,13 @@ static const struct hp_field totals[] = {
 
 #define TABLE(name, row, fields, for_events)                                                       \
     {                                                                                              \
-        {#name, sizeof(row), fields}, offsetof(struct hp_run, name), for_events                    \
+        {#name, sizeof(row), fields}, offsetof(struct hp_run, name), for_events, false             \
+    }
+
+#define ACTIVITY(name, row, for_events)                                                            \
+    {                                                                                              \
+        {#name, sizeof(struct row), hp_##name##_fields}, offsetof(struct hp_run, activity.name),   \
+            for_events, true                                                                       \
     }
 
 const struct hp_run_table hp_run_tables[] = {
@@ -234,6 +242,14 @@ const struct hp_run_table hp_run_tables[] = {
     TABLE(object_numbers, struct hp_object_number_row, object_numbers, true),
     TABLE(blocks, struct hp_block_row, blocks, true),
     TABLE(totals, struct hp_total_row, totals, true),
+    ACTIVITY(devices, hp_run_device_row, false),
+    ACTIVITY(gpu_chunks, hp_gpu_chunk_row, true),
+    ACTIVITY(gpus, hp_gpu_use_row, false),
+    ACTIVITY(gpu_work, hp_work_row, false),
+    ACTIVITY(timings, hp_timing_row, false),
+    ACTIVITY(gpu_memory, hp_memory_row, false),
+    ACTIVITY(gpu_idle, hp_idle_row, false),
+    ACTIVITY(lanes, hp_lane_row, false),
 };
 
 const size_t hp_run_table_count = HP_COUNT_OF(hp_run_tables);

@@ -9,6 +9,7 @@ struct hp_run_table {
     struct hp_schema schema;
     size_t offset;   /* of its HP_ARRAY in struct hp_run */
     bool for_events; /* needed only to read events */
+    bool optional;   /* a file may lack it */
 };
 
 extern const struct hp_run_table hp_run_tables[];

@@ -1,5 +1,6 @@
 /* Checks a run that was read from a file, so that no other code has to. */
 #include "merge/block.h"
+#include "merge/gpu/tables.h"
 #include "merge/tables.h"
 
 static bool fits(struct hp_span span, size_t rows)
@@ -54,7 +55,7 @@ static bool check_functions(const struct hp_run *run)
     for (size_t i = 0; i < run->functions.count; i++) {
         const struct hp_function_row *row = &run->functions.items[i];
         if (!is_string(run, row->name) || !is_string(run, row->full_name) ||
-            !is_string(run, row->module) || row->kind > HP_FRAME_HPROF)
+            !is_string(run, row->module) || row->kind >= HP_FRAME_KINDS)
             return false;
     }
     return true;
@@ -224,6 +225,7 @@ const char *hp_run_find_damage(const struct hp_run *run, bool with_events)
         {"ranks", check_ranks},
         {"costs", check_costs},
         {"open calls", check_unfinished},
+        {"GPU and timeline tables", hp_activity_is_valid},
         {"hosts", check_hosts},
         {"pairs", check_pairs},
         {"objects", check_objects},

@@ -1,6 +1,8 @@
 #include "merge/window.h"
 
 #include "merge/costs/costs.h"
+#include "merge/gpu/measure.h"
+#include "merge/gpu/regions.h"
 
 static int check_overlap(const struct hp_run *run, const struct hp_selection *selection,
                          struct hp_error *err)
@@ -43,9 +45,18 @@ int hp_window_apply(struct hp_run *run, struct hp_store *store,
 {
     if (check_overlap(run, selection, err) < 0)
         return -1;
+    struct hp_block_source source = hp_store_blocks(store, run);
+    struct hp_stretches *regions = NULL;
+    if (selection->region && !(regions = hp_regions_find(run, source, selection->region, err)))
+        return -1;
     struct hp_rank_costs *costs = plan(run, selection);
-    hp_costs_compute(run, hp_store_blocks(store, run), 0, costs, &(struct hp_progress){0});
+    for (size_t i = 0; regions && i < run->ranks.count; i++)
+        costs[i].window.only = &regions[i];
+    hp_costs_compute(run, source, 0, costs, &(struct hp_progress){0});
     hp_costs_store(run, costs);
+    hp_activity_measure(&(struct hp_activity_job){run, store, source, costs, selection->from_ns,
+                                                  selection->to_ns, 0, &(struct hp_progress){0}});
+    hp_regions_destroy(regions, run->ranks.count);
 
     struct hp_rank_set partial = {0}, damaged = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {

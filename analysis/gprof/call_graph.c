@@ -37,6 +37,11 @@ static const char legend[] =
     " a cycle. Its entry as a whole lists the members, each with its self time and the time\n"
     " in its callees outside the cycle.\n";
 
+static const char gpu_legend[] =
+    "\n"
+    " {gpu_s S} on an arc is the GPU time of the kernels and copies launched through it. It\n"
+    " overlaps the CPU's time, and is no part of any other column.\n";
+
 struct printer {
     struct hp_gprof_entries entries;
     struct hp_gprof_scale scale;
@@ -46,7 +51,8 @@ struct printer {
 };
 
 /* Ends a line of which `used` columns are taken. */
-static void print_name(const struct printer *printer, const struct hp_gprof_entry *entry, int used)
+static void print_name(const struct printer *printer, const struct hp_gprof_entry *entry, int used,
+                       int64_t gpu_ns)
 {
     if (entry->function == HP_NONE) {
         fprintf(printer->out, "<cycle %u as a whole> [%zu]\n", entry->cycle, entry->number);
@@ -54,9 +60,11 @@ static void print_name(const struct printer *printer, const struct hp_gprof_entr
     }
     bool listed = entry->printed || printer->style.excerpt; /* the whole graph has the rest */
     struct hp_phrase cycle = hp_phrase_format(" <cycle %u>", entry->cycle);
+    /* gprof's readers know every column, but take names from an entry's own line alone. */
+    struct hp_phrase gpu = hp_phrase_format(" {gpu_s %.6f}", (double)gpu_ns / 1e9);
     struct hp_phrase suffix =
-        hp_phrase_format("%s %c%zu%c", entry->cycle ? cycle.text : "", listed ? '[' : '(',
-                         entry->number, listed ? ']' : ')');
+        hp_phrase_format("%s%s %c%zu%c", gpu_ns ? gpu.text : "", entry->cycle ? cycle.text : "",
+                         listed ? '[' : '(', entry->number, listed ? ']' : ')');
     char *name = hp_gprof_name(printer->tree, entry->function, printer->style.excerpt,
                                used + (int)strlen(suffix.text));
     fprintf(printer->out, "%s%s\n", name, suffix.text);
@@ -76,13 +84,14 @@ static uint64_t counted(const struct printer *printer, uint32_t function, uint64
 
 /* A caller, callee or member. `called` is about `callee`; `of` is "" or the total after a slash. */
 static void print_relative(const struct printer *printer, uint32_t function, int64_t self_ns,
-                           int64_t children_ns, uint32_t callee, uint64_t called, const char *of)
+                           int64_t children_ns, uint32_t callee, uint64_t called, const char *of,
+                           int64_t gpu_ns)
 {
     struct hp_phrase rest = hp_phrase_format("%s%s", of, is_counted(printer, callee) ? "" : " ms");
     int used = fprintf(printer->out, "%12s %s %s %7" PRIu64 "%-12s ", "",
                        hp_gprof_seconds(&printer->scale, self_ns).text,
                        hp_gprof_seconds(&printer->scale, children_ns).text, called, rest.text);
-    print_name(printer, hp_gprof_entry_of(&printer->entries, function), used);
+    print_name(printer, hp_gprof_entry_of(&printer->entries, function), used, gpu_ns);
 }
 
 static void print_remark(const struct printer *printer, const char *remark)
@@ -99,10 +108,10 @@ static void print_arc(const struct printer *printer, const struct hp_arc *arc, u
     if (other == HP_NONE)
         print_remark(printer, HP_LABEL_SPONTANEOUS);
     else if (arc->recursive)
-        print_relative(printer, other, HP_UNKNOWN, HP_UNKNOWN, arc->callee, calls, "");
+        print_relative(printer, other, HP_UNKNOWN, HP_UNKNOWN, arc->callee, calls, "", 0);
     else
         print_relative(printer, other, arc->self_ns, arc->total_ns - arc->self_ns, arc->callee,
-                       calls, hp_phrase_format("/%" PRIu64, all).text);
+                       calls, hp_phrase_format("/%" PRIu64, all).text, arc->gpu_ns);
 }
 
 static void print_omitted(const struct printer *printer, size_t count, const char *noun)
@@ -155,7 +164,7 @@ static void print_members(const struct printer *printer, const struct hp_gprof_e
         if (seen++ < limit)
             print_relative(printer, f, sum->self_ns,
                            hp_gprof_time_leaving_cycle(&printer->entries.graph, f), f,
-                           counted(printer, f, sum->calls, sum->total_ns), "");
+                           counted(printer, f, sum->calls, sum->total_ns), "", 0);
     }
     print_omitted(printer, seen - HP_MIN(seen, limit), "more member");
 }
@@ -172,7 +181,7 @@ static void print_primary(const struct printer *printer, const struct hp_gprof_e
                        hp_gprof_seconds(&printer->scale, entry->self_ns).text,
                        hp_gprof_seconds(&printer->scale, entry->total_ns - entry->self_ns).text,
                        calls == HP_UNKNOWN ? "" : hp_phrase_format("%" PRId64, calls).text, "");
-    print_name(printer, entry, used);
+    print_name(printer, entry, used, 0);
 }
 
 static void print_entry(const struct printer *printer, const struct hp_gprof_entry *entry)
@@ -214,7 +223,7 @@ void hp_gprof_print_call_graph(const struct hp_call_tree *tree, struct hp_gprof_
         if (printer.entries.items[i].printed)
             print_entry(&printer, &printer.entries.items[i]);
     if (!style.excerpt) {
-        fprintf(out, "%s\f\n", legend);
+        fprintf(out, "%s%s\f\n", legend, tree->has_gpu_work ? gpu_legend : "");
         hp_gprof_print_index(&printer.entries, out);
     }
     hp_gprof_entries_deinit(&printer.entries);

@@ -22,6 +22,10 @@ static const char legend[] =
     " total/call  Mean time of one call, with them.\n"
     " name        module+0xOFFSET stands for a function that has no symbol.\n";
 
+static const char gpu_legend[] =
+    " gpu_s       Time on a GPU of a kernel or copy, or of all that a function launched. It\n"
+    "             overlaps the CPU's time, and is no part of any other column.\n";
+
 struct layout {
     struct hp_gprof_scale scale;
     int calls_width;
@@ -76,8 +80,11 @@ static void print_heading(const struct hp_call_tree *tree, const struct layout *
         print_sample_weight(tree, out);
     fprintf(out, "  %%   %*s %*s %*s %8s %9s\n", 10 + wider, "cumulative", 6 + wider, "self",
             layout->calls_width, "", "self", "total");
-    fprintf(out, " time %*s %*s %*s %8s %8s  name\n", 9 + wider, "seconds", 9 + wider, "seconds",
+    fprintf(out, " time %*s %*s %*s %8s %8s", 9 + wider, "seconds", 9 + wider, "seconds",
             layout->calls_width, "calls", layout->unit, layout->unit);
+    if (tree->has_gpu_work)
+        fprintf(out, " %*s", 7 + wider, "gpu_s");
+    fputs("  name\n", out);
 }
 
 /* Returns the columns printed. */
@@ -110,6 +117,9 @@ void hp_gprof_print_flat(const struct hp_call_tree *tree, struct hp_gprof_style 
                            hp_gprof_seconds(&scale, cumulative_ns).text,
                            hp_gprof_seconds(&scale, sum->self_ns).text);
         used += print_calls(sum, hp_call_tree_calls(tree, function, sum->calls), &layout, out);
+        if (tree->has_gpu_work)
+            used += fprintf(out, " %s",
+                            hp_gprof_seconds(&scale, sum->gpu_ns ? sum->gpu_ns : HP_UNKNOWN).text);
         char *name = hp_gprof_name(tree, function, style.excerpt, used + 2);
         fprintf(out, "  %s\n", name);
         free(name);
@@ -117,6 +127,6 @@ void hp_gprof_print_flat(const struct hp_call_tree *tree, struct hp_gprof_style 
     if (!style.excerpt && count < order.count)
         fprintf(out, "\n" HP_NOTE_CUT "\n", count, order.count);
     if (!style.excerpt)
-        fprintf(out, "%s\f\n", legend);
+        fprintf(out, "%s%s\f\n", legend, tree->has_gpu_work ? gpu_legend : "");
     free(order.items);
 }

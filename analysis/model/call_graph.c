@@ -26,6 +26,7 @@ static void collect_arcs(struct hp_call_graph *graph)
         arc->calls += path->calls;
         if (path->outermost == p) {
             arc->total_ns += path->total_ns;
+            hp_ns_add(&arc->gpu_ns, path->gpu_ns);
             arc->recursive = false;
         }
         graph->arcs.items[graph->arc_of_path[path->outermost]].self_ns += path->self_ns;
@@ -38,7 +39,8 @@ static void link_arcs(struct hp_call_graph *graph)
     for (size_t f = 0; f < graph->tree->profile->function_count; f++)
         graph->vertices[f] = (struct hp_vertex){.first_in = HP_NONE, .first_out = HP_NONE};
     for (size_t a = 0; a < graph->arcs.count; a++)
-        hp_order_add(&graph->by_total, a, graph->arcs.items[a].total_ns, 0);
+        hp_order_add(&graph->by_total, a, graph->arcs.items[a].total_ns,
+                     graph->arcs.items[a].gpu_ns);
     hp_order_sort(&graph->by_total);
     for (size_t i = graph->by_total.count; i-- > 0;) {
         uint32_t a = (uint32_t)graph->by_total.items[i].index;

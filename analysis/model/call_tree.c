@@ -21,6 +21,18 @@ static void sum_nodes(struct hp_call_tree *tree)
     }
 }
 
+static void sum_gpu_work(struct hp_call_tree *tree)
+{
+    for (size_t i = 0; i < tree->profile->activity.gpu_work.count; i++) {
+        const struct hp_work_row *work = &tree->profile->activity.gpu_work.items[i];
+        if (!hp_gpu_kind_is_busy(work->kind))
+            continue;
+        tree->has_gpu_work = true;
+        tree->node_sums[work->node].calls += work->time.count;
+        hp_ns_add(&tree->node_gpu_ns[work->node], work->time.ns);
+    }
+}
+
 static bool *find_used_nodes(const struct hp_call_tree *tree)
 {
     const struct hp_profile *profile = tree->profile;
@@ -28,6 +40,7 @@ static bool *find_used_nodes(const struct hp_call_tree *tree)
     for (size_t n = profile->node_count; n-- > 0;) {
         const struct hp_cost *sum = &tree->node_sums[n];
         used[n] |= sum->self_ns || sum->calls || sum->samples || sum->sent || sum->received;
+        used[n] |= tree->node_gpu_ns[n] > 0;
         if (used[n] && profile->nodes[n].parent != HP_NONE)
             used[profile->nodes[n].parent] = true;
     }
@@ -63,6 +76,7 @@ static void fold_nodes(struct hp_call_tree *tree)
         uint32_t path = tree->path_of_node[n] = intern_path(tree, &known, parent, node->function);
         tree->paths.items[path].self_ns += sum->self_ns;
         tree->paths.items[path].calls += sum->calls;
+        hp_ns_add(&tree->paths.items[path].gpu_ns, tree->node_gpu_ns[n]);
 
         struct hp_function_sum *function = &tree->functions[node->function];
         function->self_ns += sum->self_ns;
@@ -82,7 +96,9 @@ static void total_and_link(struct hp_call_tree *tree)
         paths[p].total_ns += paths[p].self_ns;
         *(paths[p].parent == HP_NONE ? &tree->total_ns : &paths[paths[p].parent].total_ns) +=
             paths[p].total_ns;
-        hp_order_add(&tree->by_total, p, paths[p].total_ns, 0);
+        hp_ns_add(paths[p].parent == HP_NONE ? &tree->gpu_ns : &paths[paths[p].parent].gpu_ns,
+                  paths[p].gpu_ns);
+        hp_order_add(&tree->by_total, p, paths[p].total_ns, paths[p].gpu_ns);
     }
     hp_order_sort(&tree->by_total);
     for (size_t i = tree->by_total.count; i-- > 0;) {
@@ -115,6 +131,7 @@ static void total_functions(struct hp_call_tree *tree)
         if (!function->ran || depth >= path->depth || stack[depth] != *entry) {
             *entry = p;
             function->total_ns += path->total_ns;
+            hp_ns_add(&function->gpu_ns, path->gpu_ns);
         }
         function->depth = function->ran ? HP_MIN(function->depth, path->depth) : path->depth;
         function->ran = true;
@@ -169,10 +186,12 @@ void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profi
         .node_sums = hp_alloc(profile->node_count, sizeof *tree->node_sums),
         .path_of_node = hp_alloc(profile->node_count, sizeof *tree->path_of_node),
         .functions = hp_alloc(profile->function_count, sizeof *tree->functions),
+        .node_gpu_ns = hp_alloc(profile->node_count, sizeof *tree->node_gpu_ns),
         .first_root = HP_NONE,
     };
     tree->paths.items = hp_grow(NULL, &tree->paths.capacity, 0, sizeof *tree->paths.items);
     sum_nodes(tree);
+    sum_gpu_work(tree);
     fold_nodes(tree);
     total_and_link(tree);
     total_functions(tree);
@@ -182,6 +201,7 @@ void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profi
 void hp_call_tree_deinit(struct hp_call_tree *tree)
 {
     free(tree->node_sums);
+    free(tree->node_gpu_ns);
     free(tree->path_of_node);
     free(tree->paths.items);
     free(tree->by_total.items);
@@ -190,7 +210,15 @@ void hp_call_tree_deinit(struct hp_call_tree *tree)
 
 int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls)
 {
-    return tree->profile->functions[function].kind == HP_FRAME_MPI ? (int64_t)calls : HP_UNKNOWN;
+    enum hp_frame_kind kind = tree->profile->functions[function].kind;
+    bool counted = kind == HP_FRAME_MPI || kind == HP_FRAME_CUDA || kind == HP_FRAME_GPU;
+    return counted ? (int64_t)calls : HP_UNKNOWN;
+}
+
+int64_t hp_call_tree_gpu(const struct hp_call_tree *tree, uint32_t function, int64_t gpu_ns)
+{
+    bool untimed = tree->profile->functions[function].kind == HP_FRAME_GPU && !gpu_ns;
+    return tree->has_gpu_work && !untimed ? gpu_ns : HP_UNKNOWN;
 }
 
 struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree)
@@ -198,7 +226,9 @@ struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree)
     struct hp_order order = {0};
     for (size_t f = 0; f < tree->profile->function_count; f++)
         if (tree->functions[f].ran)
-            hp_order_add(&order, f, tree->functions[f].self_ns, tree->functions[f].total_ns);
+            hp_order_add(&order, f, tree->functions[f].self_ns,
+                         tree->functions[f].total_ns ? tree->functions[f].total_ns
+                                                     : tree->functions[f].gpu_ns);
     hp_order_sort(&order);
     return order;
 }
@@ -235,6 +265,14 @@ const char *hp_frame_kind_name(enum hp_frame_kind kind)
         return "mpi";
     case HP_FRAME_HPROF:
         return "hprof";
+    case HP_FRAME_CUDA:
+        return "cuda";
+    case HP_FRAME_GPU:
+        return "gpu";
+    case HP_FRAME_REGION:
+        return "region";
+    case HP_FRAME_KINDS:
+        break;
     }
     return "";
 }

@@ -12,6 +12,7 @@ struct hp_path {
     uint32_t outermost;                 /* where its function entered this stack: mostly itself */
     uint32_t first_child, next_sibling; /* by descending total; HP_NONE ends them */
     int64_t self_ns, total_ns;
+    int64_t gpu_ns; /* of the work launched at and below it; no part of the other times */
     uint64_t calls;
 };
 
@@ -20,7 +21,7 @@ struct hp_function_sum {
     bool ran;
     bool has_namesake; /* in another module */
     uint32_t depth;    /* the least of its paths */
-    int64_t self_ns, total_ns;
+    int64_t self_ns, total_ns, gpu_ns;
     uint64_t calls, samples, sent, received; /* its own, not its callees' */
 };
 
@@ -32,7 +33,9 @@ struct hp_call_tree {
     uint32_t first_root;
     struct hp_order by_total;          /* of paths; a parent comes before its children */
     struct hp_function_sum *functions; /* by function */
-    int64_t total_ns;
+    int64_t total_ns, gpu_ns;
+    int64_t *node_gpu_ns; /* by node */
+    bool has_gpu_work;
 };
 
 /* The profile must outlive the tree. */
@@ -44,6 +47,9 @@ uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path);
 
 /* `calls` if calls of `function` are counted, else HP_UNKNOWN. */
 int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls);
+
+/* `gpu_ns`, of a path, arc or function whose last frame is `function`, if it is known. */
+int64_t hp_call_tree_gpu(const struct hp_call_tree *tree, uint32_t function, int64_t gpu_ns);
 
 /* The functions that ran, by descending self time. The caller frees the items. */
 struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree);
@@ -60,7 +66,7 @@ char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
 bool hp_function_is_off_cpu(const struct hp_function *function);
 bool hp_function_starts_or_ends_mpi(const struct hp_function *function);
 
-/* "code", "label", "mpi" or "hprof". */
+/* "code", "label", "mpi", "hprof", "cuda", "gpu" or "region". */
 const char *hp_frame_kind_name(enum hp_frame_kind kind);
 
 #endif

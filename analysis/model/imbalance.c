@@ -157,6 +157,8 @@ void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree
     for (uint32_t f = 0; f < profile->function_count; f++) {
         if (!tree->functions[f].ran) /* its spreads are empty, and own nothing */
             continue;
+        if (profile->functions[f].kind == HP_FRAME_GPU) /* likewise: it takes no CPU time */
+            continue;
         if (rows[f].waits) /* when all but one rank wait, the maximum is hardly over the mean */
             rows[f].own_ns = rows[f].total.mean_ns - (double)rows[f].total.min_ns;
         rows[f].finding = is_finding(&rows[f], profile, &scale);

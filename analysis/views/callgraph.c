@@ -3,15 +3,11 @@
 #include "analysis/views/view.h"
 
 static const struct hp_column columns[] = {
-    {.name = "caller", .type = HP_TEXT},
-    {.name = "callee", .type = HP_TEXT},
-    {.name = "self_s", .type = HP_SECONDS},
-    {.name = "children_s", .type = HP_SECONDS},
-    {.name = "calls", .type = HP_INTEGER},
-    {.name = "recursive", .type = HP_BOOLEAN},
-    {.name = "caller_module", .type = HP_TEXT},
-    {.name = "callee_module", .type = HP_TEXT},
-    {0},
+    {.name = "caller", .type = HP_TEXT},        {.name = "callee", .type = HP_TEXT},
+    {.name = "self_s", .type = HP_SECONDS},     {.name = "children_s", .type = HP_SECONDS},
+    {.name = "calls", .type = HP_INTEGER},      {.name = "recursive", .type = HP_BOOLEAN},
+    {.name = "caller_module", .type = HP_TEXT}, {.name = "callee_module", .type = HP_TEXT},
+    {.name = "gpu_s", .type = HP_SECONDS},      {0},
 };
 
 static void fill(const struct hp_study *study, struct hp_table *table)
@@ -29,7 +25,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                      {.integer = hp_call_tree_calls(study->tree, arc->callee, arc->calls)},
                      {.integer = arc->recursive},
                      {.text = root ? NULL : functions[arc->caller].module},
-                     {.text = functions[arc->callee].module});
+                     {.text = functions[arc->callee].module},
+                     {.integer = hp_call_tree_gpu(study->tree, arc->callee, arc->gpu_ns)});
     }
     if (!graph.arcs.count)
         hp_table_note(table, HP_NOTE_NO_TIME);

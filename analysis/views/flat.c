@@ -4,11 +4,17 @@
 #include <stdlib.h>
 
 static const struct hp_column columns[] = {
-    {.name = "name", .type = HP_TEXT},       {.name = "module", .type = HP_TEXT},
-    {.name = "kind", .type = HP_TEXT},       {.name = "self_s", .type = HP_SECONDS},
-    {.name = "total_s", .type = HP_SECONDS}, {.name = "calls", .type = HP_INTEGER},
-    {.name = "percent", .type = HP_REAL},    {.name = "samples", .type = HP_INTEGER},
-    {.name = "full_name", .type = HP_TEXT},  {0},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "module", .type = HP_TEXT},
+    {.name = "kind", .type = HP_TEXT},
+    {.name = "self_s", .type = HP_SECONDS},
+    {.name = "total_s", .type = HP_SECONDS},
+    {.name = "calls", .type = HP_INTEGER},
+    {.name = "percent", .type = HP_REAL},
+    {.name = "samples", .type = HP_INTEGER},
+    {.name = "full_name", .type = HP_TEXT},
+    {.name = "gpu_s", .type = HP_SECONDS},
+    {0},
 };
 
 static void fill(const struct hp_study *study, struct hp_table *table)
@@ -23,7 +29,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                      {.integer = sum->total_ns},
                      {.integer = hp_call_tree_calls(study->tree, f, sum->calls)},
                      {.real = hp_study_percent(study, sum->self_ns)}, {.integer = sum->samples},
-                     {.text = function->full_name});
+                     {.text = function->full_name},
+                     {.integer = hp_call_tree_gpu(study->tree, f, sum->gpu_ns)});
     }
     if (!order.count)
         hp_table_note(table, HP_NOTE_NO_TIME);

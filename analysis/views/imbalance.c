@@ -1,6 +1,7 @@
 #include "analysis/views/imbalance.h"
 
 #include "analysis/text/layout.h"
+#include "analysis/views/gpu.h"
 #include "analysis/views/view.h"
 
 #include <math.h>
@@ -43,6 +44,29 @@ static double max_over_mean(const struct hp_spread *spread)
     return spread->mean_ns > 0 ? (double)spread->max_ns / spread->mean_ns : NAN;
 }
 
+/* These are GPU times. They are measured, so any difference is significant. */
+static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_rank *ranks = study->profile->ranks;
+    size_t count;
+    struct hp_gpu_spread *spreads = hp_gpu_spreads_of(study->tree, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct hp_spread *time = &spreads[i].time;
+        char *slow = hp_rank_set_format(&time->slow, 0);
+        int64_t excess_ns = llround(hp_spread_excess(time));
+        HP_TABLE_ADD(table, {.text = study->tree->functions[spreads[i].function].name},
+                     {.text = NULL}, {.text = hp_frame_kind_name(HP_FRAME_GPU)},
+                     {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
+                     {.integer = time->max_ns}, {.integer = ranks[time->min_index].rank},
+                     {.integer = ranks[time->max_index].rank}, {.real = max_over_mean(time)},
+                     {.integer = excess_ns}, {.integer = excess_ns},
+                     {.integer = time->slow.count > 0}, {.text = slow});
+        free(slow);
+        hp_spread_deinit(time);
+    }
+    free(spreads);
+}
+
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     const struct hp_profile *profile = study->profile;
@@ -63,7 +87,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                      {.text = slow});
         free(slow);
     }
-    if (!imbalance.count)
+    add_gpu_rows(study, table);
+    if (!table->row_count)
         hp_table_note(table, HP_NOTE_NO_TIME);
     hp_imbalance_deinit(&imbalance);
 }
@@ -127,6 +152,7 @@ static void print(const struct hp_study *study, FILE *out)
     size_t shown =
         hp_imbalance_print(&imbalance, study->tree, hp_study_limit(study, WORKING_LISTED),
                            hp_study_limit(study, WAITING_LISTED), false, out);
+    hp_gpu_print_spreads(study->tree, hp_study_limit(study, WAITING_LISTED), out);
     hp_text_wrap(out, "",
                  shown ? "'least on' and 'most on' are ranks; (noise) marks a lead that sampling "
                          "could explain. Functions that make a difference themselves come before "

@@ -1,10 +1,12 @@
 #include "analysis/views/summary.h"
 
 #include "analysis/model/endings.h"
+#include "analysis/model/gpu_advice.h"
 #include "analysis/model/run_totals.h"
 #include "analysis/model/verdict.h"
 #include "analysis/text/layout.h"
 #include "analysis/text/prose.h"
+#include "analysis/views/gpu.h"
 #include "analysis/views/view.h"
 
 #include <stdlib.h>
@@ -23,6 +25,16 @@ static const struct hp_column columns[] = {
     {.name = "compute_s", .type = HP_SECONDS},
     {.name = "mpi_s", .type = HP_SECONDS},
     {.name = "off_cpu_s", .type = HP_SECONDS},
+    {.name = "cuda_s", .type = HP_SECONDS},
+    {.name = "gpus", .type = HP_INTEGER},
+    {.name = "gpu_busy_percent", .type = HP_REAL},
+    {.name = "gpu_kernel_s", .type = HP_SECONDS},
+    {.name = "gpu_communication_s", .type = HP_SECONDS},
+    {.name = "gpu_copy_s", .type = HP_SECONDS},
+    {.name = "gpu_records_lost", .type = HP_INTEGER},
+    {.name = "gpu_records_untimed", .type = HP_INTEGER},
+    {.name = "gpu_records_shifted", .type = HP_INTEGER},
+    {.name = "gpu_advice", .type = HP_TEXT},
     {.name = "mpi_calls", .type = HP_INTEGER},
     {.name = "messages_matched", .type = HP_INTEGER},
     {.name = "messages_unmatched", .type = HP_INTEGER},
@@ -43,23 +55,41 @@ static const struct hp_column columns[] = {
     {0},
 };
 
+/* clang-format off */
+#define GPU_CELLS(gpu, advice)                                                                     \
+    {.integer = hp_known_if((gpu).any, (gpu).cuda_ns)},                                            \
+    {.integer = hp_known_if((gpu).any, (gpu).gpus)},                                               \
+    {.real = hp_gpu_busy_percent(&(gpu))},                                                         \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).kernels)},                                              \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).communication)},                                        \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).copies)},                                               \
+    {.integer = hp_known_if((gpu).any, (gpu).lost)},                                               \
+    {.integer = hp_known_if((gpu).any, (gpu).untimed)},                                            \
+    {.integer = hp_known_if((gpu).any, (gpu).shifted)},                                            \
+    {.text = (advice)}
+/* clang-format on */
+
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     const struct hp_profile *run = study->profile;
     struct hp_run_totals totals = hp_run_totals_of(study->tree);
+    struct hp_gpu_totals gpu = hp_gpu_totals_of(study->tree);
+    char *advice = hp_gpu_advise(&gpu, study->tree);
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
     char *verdict = hp_verdict_describe(&imbalance, study->tree);
     HP_TABLE_ADD(
         table, {.text = run->program}, {.integer = run->rank_count}, {.integer = totals.hosts},
         {.integer = run->wall_ns}, {.integer = run->complete}, {.integer = totals.compute_ns},
-        {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, {.integer = totals.mpi_calls},
-        {.integer = totals.matched}, {.integer = totals.unmatched}, {.integer = totals.reversed},
-        {.integer = run->collectives_matched}, {.integer = run->collectives_unmatched},
-        {.integer = totals.events_lost}, {.integer = totals.samples}, {.integer = run->sample_rate},
+        {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, GPU_CELLS(gpu, advice),
+        {.integer = totals.mpi_calls}, {.integer = totals.matched}, {.integer = totals.unmatched},
+        {.integer = totals.reversed}, {.integer = run->collectives_matched},
+        {.integer = run->collectives_unmatched}, {.integer = totals.events_lost},
+        {.integer = totals.samples}, {.integer = run->sample_rate},
         {.integer = totals.clock_error_ns}, {.integer = run->world_size}, {.text = run->command},
         {.text = run->label}, {.text = run->launch}, {.text = run->started},
         {.text = run->mpi_library}, {.text = verdict});
+    free(advice);
     free(verdict);
     hp_imbalance_deinit(&imbalance);
 }
@@ -157,12 +187,14 @@ void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call
     struct hp_run_totals totals = hp_run_totals_of(tree);
     print_launch(tree->profile, &totals, out);
     print_time(tree->profile, &totals, out);
+    hp_gpu_print_use(tree, hp_phrase_format("%-*s", LABEL_WIDTH, "GPU:").text, out);
     print_traffic(tree->profile, &totals, out);
     print_clocks(&totals, out);
     char *verdict = hp_verdict_describe(imbalance, tree);
     fputc('\n', out);
     hp_text_wrap(out, "", verdict);
     free(verdict);
+    hp_gpu_print_advice(tree, out);
 }
 
 static void print(const struct hp_study *study, FILE *out)

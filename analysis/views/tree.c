@@ -10,16 +10,13 @@ enum {
     DEEPEST_INDENT = 28 /* columns; beyond it the depth is given as a number */
 };
 
-static const double LEAST_PERCENT_LISTED = 0.1;
+static const double LEAST_PERCENT_LISTED = 0.1, LEAST_GPU_PART_LISTED = 0.01;
 
 static const struct hp_column columns[] = {
-    {.name = "path", .type = HP_TEXT},
-    {.name = "self_s", .type = HP_SECONDS},
-    {.name = "total_s", .type = HP_SECONDS},
-    {.name = "calls", .type = HP_INTEGER},
-    {.name = "name", .type = HP_TEXT},
-    {.name = "depth", .type = HP_INTEGER},
-    {0},
+    {.name = "path", .type = HP_TEXT},       {.name = "self_s", .type = HP_SECONDS},
+    {.name = "total_s", .type = HP_SECONDS}, {.name = "calls", .type = HP_INTEGER},
+    {.name = "name", .type = HP_TEXT},       {.name = "depth", .type = HP_INTEGER},
+    {.name = "gpu_s", .type = HP_SECONDS},   {0},
 };
 
 /* Marks the `count` paths with the most time, which always include their ancestors. */
@@ -65,7 +62,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         HP_TABLE_ADD(table, {.text = trail.text}, {.integer = path->self_ns},
                      {.integer = path->total_ns},
                      {.integer = hp_call_tree_calls(tree, path->function, path->calls)},
-                     {.text = name}, {.integer = path->depth});
+                     {.text = name}, {.integer = path->depth},
+                     {.integer = hp_call_tree_gpu(tree, path->function, path->gpu_ns)});
     }
     hp_table_note_cut(table, count, tree->paths.count);
     if (!tree->paths.count)
@@ -80,10 +78,15 @@ static void print_path(const struct hp_study *study, const struct hp_path *path,
 {
     int64_t calls = hp_call_tree_calls(study->tree, path->function, path->calls);
     double percent = study->tree->total_ns > 0 ? hp_study_percent(study, path->total_ns) : 0;
-    int used = fprintf(out, "%7.1f  %*.3f  %*.3f  %10s  %*s", percent, time_width,
-                       (double)path->total_ns / 1e9, time_width, (double)path->self_ns / 1e9,
-                       calls == HP_UNKNOWN ? "-" : hp_phrase_format("%" PRId64, calls).text,
-                       (int)HP_MIN(path->depth * step, DEEPEST_INDENT), "");
+    int used = fprintf(out, "%7.1f  %*.3f  %*.3f", percent, time_width,
+                       (double)path->total_ns / 1e9, time_width, (double)path->self_ns / 1e9);
+    if (study->tree->has_gpu_work)
+        used +=
+            fprintf(out, "  %*s", time_width,
+                    path->gpu_ns ? hp_phrase_format("%.3f", (double)path->gpu_ns / 1e9).text : "-");
+    used += fprintf(out, "  %10s  %*s",
+                    calls == HP_UNKNOWN ? "-" : hp_phrase_format("%" PRId64, calls).text,
+                    (int)HP_MIN(path->depth * step, DEEPEST_INDENT), "");
     if (path->depth > DEEPEST_INDENT)
         used += fprintf(out, "%u: ", path->depth);
     char *label = hp_call_tree_label(study->tree, path->function);
@@ -91,6 +94,19 @@ static void print_path(const struct hp_study *study, const struct hp_path *path,
     fprintf(out, "%s\n", name);
     free(name);
     free(label);
+}
+
+/* Work on a GPU takes no CPU time, but belongs in the picture. Returns how many paths it adds. */
+static size_t choose_gpu_paths(const struct hp_call_tree *tree, bool *chosen)
+{
+    size_t added = 0;
+    for (size_t p = 0; tree->gpu_ns && p < tree->paths.count; p++) {
+        if ((double)tree->paths.items[p].gpu_ns >= LEAST_GPU_PART_LISTED * (double)tree->gpu_ns) {
+            added += !chosen[p];
+            chosen[p] = true;
+        }
+    }
+    return added;
 }
 
 static void print(const struct hp_study *study, FILE *out)
@@ -110,7 +126,11 @@ static void print(const struct hp_study *study, FILE *out)
         if (tree->paths.items[tree->by_total.items[i].index].depth > DEEPEST_INDENT / 2)
             step = 1;
     int width = (int)strlen(hp_phrase_format("%7.3f", (double)tree->total_ns / 1e9).text);
-    fprintf(out, "percent  %*s  %*s  %10s  path\n", width, "total_s", width, "self_s", "calls");
+    count += study->top ? 0 : choose_gpu_paths(tree, chosen);
+    fprintf(out, "percent  %*s  %*s", width, "total_s", width, "self_s");
+    if (tree->has_gpu_work)
+        fprintf(out, "  %*s", width, "gpu_s");
+    fprintf(out, "  %10s  path\n", "calls");
     for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p))
         if (chosen[p])
             print_path(study, &tree->paths.items[p], width, step, out);

@@ -43,6 +43,14 @@ struct hp_view {
     X(hp_message_sizes_view)                                                                       \
     X(hp_communicators_view)                                                                       \
     X(hp_io_view)                                                                                  \
+    X(hp_gpu_api_view)                                                                             \
+    X(hp_gpu_kernels_view)                                                                         \
+    X(hp_gpu_copies_view)                                                                          \
+    X(hp_gpu_memory_view)                                                                          \
+    X(hp_gpu_idle_view)                                                                            \
+    X(hp_gpu_gaps_view)                                                                            \
+    X(hp_regions_view)                                                                             \
+    X(hp_timeline_view)                                                                            \
     X(hp_hangs_view)                                                                               \
     X(hp_clocks_view)
 

@@ -42,12 +42,12 @@ void hp_accountant_deinit(struct hp_accountant *accountant)
 
 static inline uint64_t clip(struct hp_window window, uint64_t ticks)
 {
-    return HP_MIN(HP_MAX(ticks, window.from), window.to);
+    return hp_window_elapsed(window, ticks);
 }
 
 static inline bool is_inside(struct hp_window window, uint64_t ticks)
 {
-    return ticks >= window.from && ticks < window.to;
+    return hp_window_has(window, ticks);
 }
 
 static double ns_per_tick(const struct account *account, uint64_t begin, uint64_t end)
@@ -57,9 +57,10 @@ static double ns_per_tick(const struct account *account, uint64_t begin, uint64_
 
 static double ns_inside(const struct account *account, uint64_t begin, uint64_t end)
 {
-    begin = clip(account->window, begin);
-    end = clip(account->window, end);
-    return end > begin ? (double)(end - begin) * ns_per_tick(account, begin, end) : 0;
+    begin = hp_window_clamp(account->window, begin);
+    end = hp_window_clamp(account->window, end);
+    uint64_t ticks = hp_window_overlap(account->window, begin, end);
+    return ticks ? (double)ticks * ns_per_tick(account, begin, end) : 0;
 }
 
 /* An idle thread takes no samples, so its idle time lies just before the event that reports it.
@@ -281,7 +282,7 @@ static void take_totals(struct account *account, const struct hp_thread_trace *t
     uint64_t begin = account->time, last = HP_MAX(rank->state_ticks, begin);
     uint64_t end = HP_MIN(begin + (uint64_t)hp_time_round(covered), last);
     skip_to(account, end);
-    if (begin < account->window.from || end > account->window.to) {
+    if (begin < account->window.from || end > account->window.to || account->window.only) {
         account->sums.totals_left_out = begin < account->window.to && end > account->window.from;
         return;
     }
@@ -313,7 +314,7 @@ static void take_open_call(struct account *account, const struct hp_unfinished_r
     struct hp_ledger *ledger = account->ledger;
     uint64_t begin = HP_MAX(call->begin, account->time);
     enum hp_frame_kind kind = hp_run_node_kind(ledger->run, hp_ledger_node(ledger, call->path));
-    if (kind != HP_FRAME_MPI && kind != HP_FRAME_HPROF)
+    if (!hp_frame_is_call(kind))
         return;
     if (account->sums.damaged_blocks)
         skip_to(account, begin);

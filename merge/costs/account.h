@@ -4,14 +4,7 @@
 
 #include "merge/block.h"
 #include "merge/costs/ledger.h"
-
-/* Ticks from `from` up to but not including `to`. A call counts where it begins, and its time
- * wherever it falls. */
-struct hp_window {
-    uint64_t from, to;
-};
-
-#define HP_NEVER UINT64_MAX /* in place of ticks */
+#include "merge/costs/stretches.h"
 
 struct hp_thread_sums {
     double cpu_ns, off_cpu_ns; /* outside calls */

@@ -126,7 +126,7 @@ static uint32_t find_last_node(const struct tally *tally)
             &tally->run->open_calls.items[tally->rank->open_calls.first + i];
         uint32_t own = hp_ledger_node(ledger, call->path);
         enum hp_frame_kind kind = hp_run_node_kind(tally->run, own);
-        if ((kind == HP_FRAME_MPI || kind == HP_FRAME_HPROF) &&
+        if (hp_frame_is_call(kind) &&
             hp_process_counts(tally->rank, thread_of(tally, call->thread)->process) &&
             (node == HP_NONE || call->thread == tally->costs->main_thread))
             node = own;

@@ -1,6 +1,7 @@
 /* Takes over one rank file. Nothing in it is trusted: its small tables have no checksums. */
 #include "merge/input/import.h"
 
+#include "merge/gpu/import.h"
 #include "merge/tables.h"
 
 #include <stdlib.h>
@@ -127,7 +128,7 @@ static uint32_t *take_modules(struct intake *in)
 
 static bool path_is_valid(const struct intake *in, struct hp_path_row row, size_t number)
 {
-    if (row.kind > HP_FRAME_HPROF || (row.parent != HP_NONE && row.parent >= number))
+    if (row.kind >= HP_FRAME_KINDS || (row.parent != HP_NONE && row.parent >= number))
         return false;
     if (row.kind == HP_FRAME_CODE)
         return row.module == HP_NONE || row.module < in->counts[HP_TABLE_MODULES];
@@ -298,6 +299,8 @@ int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
         take_totals(&in);
         take_open_calls(&in);
     }
+    if (hp_gpu_import(import->run, import->store, file, &in.rank) < 0)
+        return -1;
     *HP_PUSH(import->run->ranks) = in.rank;
     return 0;
 }

@@ -1,6 +1,8 @@
 /* From stacks of addresses to the tree that the user sees. */
 #include "merge/symbols/stacks.h"
 
+#include "merge/symbols/cuda.h"
+
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,7 @@ struct placement {
     struct hp_run_path_row path; /* for time spent in the stack itself */
     uint32_t below;              /* the node under which its callees go */
     uint32_t binding;            /* the outermost of the binding frames that it ends in, or none */
+    uint32_t library;            /* the node of the CUDA library call that it is in, or none */
     uint32_t depth;
 };
 
@@ -22,6 +25,7 @@ struct builder {
     struct hp_run *run;
     struct placement *placed;
     struct hp_map node_index;
+    struct hp_map kernels; /* their full names, which nvcc gives their host stubs too */
 };
 
 static bool starts_with_any(const char *text, const char *const *prefixes)
@@ -150,18 +154,51 @@ static uint32_t node_above(const struct builder *builder, uint32_t stack)
     return parent == HP_NONE ? HP_NONE : builder->placed[parent].below;
 }
 
+/* The node of the program's function that made the CUDA call `stack`. Frames without a name are
+ * CUDA's if one of its own lies above them. */
+static uint32_t cuda_caller(const struct builder *builder, uint32_t stack)
+{
+    const struct hp_stack *stacks = builder->stacks->stacks.items;
+    uint32_t call = frame_of(builder, stack)->function, outermost = stack;
+    for (uint32_t up = stacks[stack].parent; up != HP_NONE; up = stacks[up].parent) {
+        const struct hp_frame *frame = frame_of(builder, up);
+        if (hp_cuda_is_plumbing(builder->run, frame->function, call) ||
+            hp_map_find(&builder->kernels,
+                        builder->run->functions.items[frame->function].full_name))
+            outermost = up;
+        else if (frame->named || frame->kind != HP_FRAME_CODE)
+            break;
+    }
+    return node_above(builder, outermost);
+}
+
+/* GPU work goes beside the call that launched it, so that the call graph ties each kernel to the
+ * program's function and not to cudaLaunchKernel. */
+static uint32_t gpu_parent(const struct builder *builder, uint32_t stack, uint32_t library)
+{
+    uint32_t parent = builder->stacks->stacks.items[stack].parent;
+    if (library != HP_NONE)
+        return library;
+    if (frame_of(builder, stack)->kind == HP_FRAME_CUDA)
+        return cuda_caller(builder, stack);
+    if (parent != HP_NONE && frame_of(builder, parent)->kind == HP_FRAME_CUDA)
+        return builder->run->nodes.items[builder->placed[parent].path.node].parent;
+    return node_above(builder, stack);
+}
+
 static struct placement place(struct builder *builder, uint32_t stack)
 {
     uint32_t parent = builder->stacks->stacks.items[stack].parent;
     const struct hp_frame *frame = frame_of(builder, stack);
     struct hp_node_row row = {node_above(builder, stack), frame->function, frame->file,
                               frame->line};
-    struct placement own = {.path.counted = 1, .binding = HP_NONE};
+    struct placement own = {.path.counted = 1, .binding = HP_NONE, .library = HP_NONE};
     uint32_t binding = HP_NONE;
     if (parent != HP_NONE) {
         const struct hp_frame *caller = frame_of(builder, parent);
         own.depth = builder->placed[parent].depth + 1;
         binding = builder->placed[parent].binding;
+        own.library = builder->placed[parent].library;
         if (frame->fragment && !caller->fragment && caller->function == frame->function &&
             row.parent != HP_NONE)
             row.parent = builder->run->nodes.items[row.parent].parent;
@@ -179,7 +216,13 @@ static struct placement place(struct builder *builder, uint32_t stack)
             own.path.counted = 0;
         }
     }
-    own.path.node = own.below = add_node(builder, row);
+    if (frame->kind == HP_FRAME_CUDA || frame->kind == HP_FRAME_GPU)
+        row.parent = gpu_parent(builder, stack, own.library);
+    bool in_library = hp_cuda_is_library(builder->run, frame->function);
+    own.path.node = own.below =
+        in_library && own.library != HP_NONE ? own.library : add_node(builder, row);
+    if (in_library)
+        own.library = own.below;
     if (row.parent == HP_NONE && is_start_up(builder, frame, own.depth))
         own.below = HP_NONE;
     return own;
@@ -194,6 +237,9 @@ void hp_stacks_make_nodes(struct hp_stacks *stacks, struct hp_run *run)
         uint32_t function = hp_stacks_label(stacks, run, HP_FRAME_LABEL, roots[i]);
         add_node(&builder, (struct hp_node_row){.parent = HP_NONE, .function = function});
     }
+    for (size_t i = 0; i < run->functions.count; i++)
+        if (run->functions.items[i].kind == HP_FRAME_GPU)
+            hp_map_at(&builder.kernels, run->functions.items[i].full_name);
     builder.placed = hp_alloc(stacks->stacks.count, sizeof *builder.placed);
     for (uint32_t i = 0; i < stacks->stacks.count; i++)
         builder.placed[i] = place(&builder, i);
@@ -201,4 +247,5 @@ void hp_stacks_make_nodes(struct hp_stacks *stacks, struct hp_run *run)
         run->paths.items[i] = builder.placed[run->paths.items[i].node].path;
     free(builder.placed);
     hp_map_deinit(&builder.node_index);
+    hp_map_deinit(&builder.kernels);
 }

@@ -1,5 +1,6 @@
 #include "merge/symbols/stacks.h"
 
+#include "merge/symbols/demangle.h"
 #include "merge/symbols/namer.h"
 
 #include <inttypes.h>
@@ -88,6 +89,19 @@ uint32_t hp_stacks_label(struct hp_stacks *stacks, struct hp_run *run, enum hp_f
     return add_label(stacks, run, kind, hp_run_string(run, name));
 }
 
+static uint32_t add_gpu_work(struct hp_stacks *stacks, struct hp_run *run, uint32_t mangled)
+{
+    if (strncmp(hp_run_text(run, mangled), "_Z", 2) != 0)
+        return add_label(stacks, run, HP_FRAME_GPU, mangled);
+    char *name, *full_name;
+    hp_demangle(hp_run_text(run, mangled), false, &name, &full_name);
+    struct hp_function_row row = {.kind = HP_FRAME_GPU, .name = hp_run_string(run, name)};
+    row.full_name = hp_run_string(run, full_name);
+    free(name);
+    free(full_name);
+    return add_function(stacks, run, row, 0);
+}
+
 static void name_frame(struct hp_stacks *stacks, struct hp_run *run, struct hp_namer *namer,
                        struct hp_frame *frame)
 {
@@ -138,7 +152,9 @@ void hp_stacks_name(struct hp_stacks *stacks, struct hp_run *run,
         first[i] = HP_NONE;
     for (uint32_t i = 0; i < stacks->frames.count; i++) {
         struct hp_frame *frame = &stacks->frames.items[i];
-        if (frame->kind != HP_FRAME_CODE) {
+        if (frame->kind == HP_FRAME_GPU) {
+            frame->function = add_gpu_work(stacks, run, (uint32_t)frame->address);
+        } else if (frame->kind != HP_FRAME_CODE) {
             frame->function = add_label(stacks, run, frame->kind, (uint32_t)frame->address);
         } else if (frame->module == HP_NONE) {
             frame->function = hp_stacks_label(stacks, run, HP_FRAME_LABEL, HP_LABEL_NO_MODULE);

@@ -1,0 +1,175 @@
+#include "analysis/views/gpu.h"
+
+#include "analysis/model/gpu_advice.h"
+#include "analysis/text/layout.h"
+#include "analysis/text/prose.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table)
+{
+    const struct hp_activity *activity = &study->profile->activity;
+    if (!table->row_count) {
+        hp_table_note(table, "No %s were recorded for these ranks in this span.", things);
+        return;
+    }
+    bool summed = false;
+    for (size_t i = 0; i < activity->gpu_work.count; i++)
+        summed |= activity->gpu_work.items[i].time.summed > 0;
+    for (size_t i = 0; i < activity->timings.count; i++)
+        summed |= activity->timings.items[i].time.summed > 0;
+    if (summed)
+        hp_table_note(table, "Some or all of the run was kept as totals, which have counts, times "
+                             "and bytes, but no extremes, launch details or gaps.");
+}
+
+void hp_table_print_columns(const struct hp_table *table, const struct hp_column *columns,
+                            bool with_notes, FILE *out)
+{
+    struct hp_table part;
+    hp_table_init(&part, table->name, columns);
+    union hp_cell *cells = hp_alloc(part.column_count, sizeof *cells);
+    for (size_t row = 0; row < table->row_count; row++) {
+        for (size_t i = 0; i < part.column_count; i++) {
+            size_t from = 0;
+            while (strcmp(table->columns[from].name, columns[i].name) != 0)
+                from++;
+            cells[i] = hp_table_row(table, row)[from];
+        }
+        hp_table_append(&part, cells, part.column_count);
+    }
+    for (size_t i = 0; with_notes && i < table->notes.count; i++)
+        hp_table_note(&part, "%s", table->notes.items[i]);
+    hp_text_writer.write(&part, out);
+    hp_table_deinit(&part);
+    free(cells);
+}
+
+void hp_gpu_print_use(const struct hp_call_tree *tree, const char *label, FILE *out)
+{
+    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
+    if (!totals.any)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "%s", hp_phrase_count(totals.gpus, "device").text);
+    if (totals.busy_ns)
+        hp_prose_add(&prose, ", busy for %.1f%% of the time from first to last work",
+                     hp_gpu_busy_percent(&totals));
+    const struct {
+        const struct hp_tally *time;
+        const char *noun;
+    } parts[] = {{&totals.kernels, "kernel"},
+                 {&totals.communication, "NCCL communication kernel"},
+                 {&totals.copies, "transfer"}};
+    for (size_t i = 0; i < HP_COUNT_OF(parts); i++) {
+        if (parts[i].time->count)
+            hp_prose_add(&prose, "; %s", hp_phrase_count(parts[i].time->count, parts[i].noun).text);
+        if (parts[i].time->count && parts[i].time == &totals.copies)
+            hp_prose_add(&prose, " of %s", hp_phrase_bytes((double)totals.bytes).text);
+        if (parts[i].time->timed)
+            hp_prose_add(&prose, " in %s", hp_phrase_time((double)parts[i].time->ns).text);
+    }
+    hp_prose_add(&prose, "; CUDA calls take %s of the compute time",
+                 hp_phrase_time((double)totals.cuda_ns).text);
+    if (totals.lost)
+        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals.lost, "record").text);
+    char *text = hp_prose_take(&prose);
+    hp_text_wrap(out, label, text);
+    free(text);
+}
+
+void hp_gpu_print_advice(const struct hp_call_tree *tree, FILE *out)
+{
+    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
+    char *advice = hp_gpu_advise(&totals, tree);
+    if (*advice) {
+        fputc('\n', out);
+        hp_text_wrap(out, "", advice);
+    }
+    free(advice);
+}
+
+static struct hp_order *collect_times(const struct hp_profile *profile)
+{
+    struct hp_order *times = hp_alloc(profile->function_count, sizeof *times);
+    size_t rank = 0;
+    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
+        if (!hp_gpu_kind_is_busy(row->kind) || !row->time.ns)
+            continue;
+        while (profile->ranks[rank].rank < row->rank)
+            rank++;
+        struct hp_order *own = &times[profile->nodes[row->node].function];
+        if (own->count && own->items[own->count - 1].index == rank)
+            hp_ns_add(&own->items[own->count - 1].weight, row->time.ns);
+        else
+            hp_order_add(own, rank, row->time.ns, 0);
+    }
+    return times;
+}
+
+static int by_excess(const void *left, const void *right)
+{
+    const struct hp_gpu_spread *a = left, *b = right;
+    int order = HP_COMPARE(hp_spread_excess(&b->time), hp_spread_excess(&a->time));
+    if (!order)
+        order = HP_COMPARE(b->time.max_ns, a->time.max_ns);
+    return order ? order : HP_COMPARE(a->function, b->function);
+}
+
+struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t *count)
+{
+    const struct hp_profile *profile = tree->profile;
+    struct hp_order *times = collect_times(profile);
+    struct hp_gpu_spread *spreads = hp_alloc(profile->function_count, sizeof *spreads);
+    *count = 0;
+    for (uint32_t f = 0; f < profile->function_count; f++) {
+        if (times[f].count) {
+            spreads[*count].function = f;
+            hp_spread_init(&spreads[(*count)++].time, profile, &times[f]);
+        }
+        free(times[f].items);
+    }
+    free(times);
+    qsort(spreads, *count, sizeof *spreads, by_excess);
+    return spreads;
+}
+
+void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *out)
+{
+    static const struct hp_column columns[] = {
+        {.name = "name", .type = HP_TEXT},
+        {.name = "min_s", .type = HP_SECONDS},
+        {.name = "mean_s", .type = HP_SECONDS},
+        {.name = "max_s", .type = HP_SECONDS},
+        {.name = "max/mean", .type = HP_REAL},
+        {.name = "most on", .type = HP_RANKS},
+        {0},
+    };
+    size_t count;
+    struct hp_gpu_spread *spreads = hp_gpu_spreads_of(tree, &count);
+    struct hp_table table;
+    hp_table_init(&table, "", columns);
+    for (size_t i = 0; i < count; i++) {
+        struct hp_spread *time = &spreads[i].time;
+        char *slow = hp_rank_set_format(&time->slow, 0);
+        if (i < limit)
+            HP_TABLE_ADD(&table, {.text = tree->functions[spreads[i].function].name},
+                         {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
+                         {.integer = time->max_ns}, {.real = (double)time->max_ns / time->mean_ns},
+                         {.text = slow});
+        free(slow);
+        hp_spread_deinit(time);
+    }
+    if (count) {
+        fputs("GPU time by kernel or copy (seconds per rank", out);
+        if (limit < count)
+            fprintf(out, "; %zu of %zu", limit, count);
+        fputs("):\n", out);
+        hp_text_writer.write(&table, out);
+        fputc('\n', out);
+    }
+    hp_table_deinit(&table);
+    free(spreads);
+}

@@ -1,0 +1,170 @@
+#include "merge/gpu/import.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MOST_DEVICES = 1024 /* of one rank */
+};
+
+/* Rows are written before the state that covers them, but not by tens of seconds. */
+static const uint64_t MARGIN_TICKS = (uint64_t)1 << 36;
+
+struct intake {
+    struct hp_run *run;
+    const struct hp_rank_file *file;
+    struct hp_rank_row *rank;
+    struct hp_map devices; /* number to row of the run's devices, plus 1 */
+};
+
+static bool has_possible_values(const struct hp_gpu_row *row, const struct hp_rank_row *rank)
+{
+    uint64_t latest = HP_MIN(rank->state_ticks + MARGIN_TICKS, (uint64_t)HP_TIME_LIMIT);
+    return row->kind < HP_GPU_KINDS && row->direction < HP_GPU_DIRECTIONS &&
+           row->begin <= row->end && HP_MAX(row->end, row->launched) <= latest &&
+           row->bytes <= (uint64_t)HP_TIME_LIMIT &&
+           (row->begin || row->kind == HP_GPU_LOST || row->flags & HP_GPU_UNTIMED);
+}
+
+bool hp_gpu_row_is_valid(const struct hp_gpu_row *row, const struct hp_rank_row *rank)
+{
+    return has_possible_values(row, rank) &&
+           (row->kind == HP_GPU_LOST ||
+            (row->path < rank->paths.count &&
+             (row->region == HP_NONE || row->region < rank->paths.count)));
+}
+
+static void use_device(struct intake *in, uint32_t number, uint32_t kind)
+{
+    if (number == HP_NONE || in->devices.count >= MOST_DEVICES ||
+        (!hp_gpu_kind_is_busy(kind) && kind != HP_GPU_ALLOCATE))
+        return;
+    uint64_t *known = hp_map_at(&in->devices, number);
+    if (!*known) {
+        *HP_PUSH(in->run->activity.devices) =
+            (struct hp_run_device_row){.rank = in->rank->rank, .number = number};
+        *known = in->run->activity.devices.count;
+    }
+}
+
+static struct hp_gpu_chunk_row survey(struct intake *in, const struct hp_gpu_row *rows)
+{
+    struct hp_gpu_chunk_row chunk = {.rank = in->rank->rank};
+    for (const struct hp_gpu_row *row = rows; row < rows + HP_GPU_CHUNK_ROWS; row++) {
+        if (row->kind == HP_GPU_PADDING)
+            continue;
+        if (!hp_gpu_row_is_valid(row, in->rank)) {
+            /* Only a file that is still open may be ahead of its state. */
+            in->rank->damaged |= in->rank->closed || !has_possible_values(row, in->rank);
+            continue;
+        }
+        chunk.count++;
+        if (!(row->flags & HP_GPU_PINNED) || row->kind != HP_GPU_ALLOCATE)
+            use_device(in, row->device, row->kind);
+        uint64_t time = hp_gpu_row_time(row);
+        if (time) {
+            chunk.begin = chunk.begin ? HP_MIN(chunk.begin, time) : time;
+            chunk.end = HP_MAX(chunk.end, HP_MAX(time, row->end));
+        }
+    }
+    return chunk;
+}
+
+static int take_chunks(struct intake *in, struct hp_store *store, hid_t table, uint64_t chunks)
+{
+    struct hp_codec *codec = hp_codec_create();
+    struct hp_gpu_row *rows = hp_alloc(HP_GPU_CHUNK_ROWS, sizeof *rows);
+    struct hp_packed_block packed = {0};
+    int status = 0;
+    for (uint64_t i = 0; status == 0 && i < chunks; i++) {
+        if (!hp_h5_fetch_gpu_chunk(table, i, &packed) ||
+            hp_block_decode_gpu(codec, &packed, rows) < 0) {
+            in->rank->damaged |= in->rank->closed || i + 1 < chunks; /* else a torn tail */
+            continue;
+        }
+        struct hp_gpu_chunk_row chunk = survey(in, rows);
+        if (chunk.count) {
+            *HP_PUSH(in->run->activity.gpu_chunks) = chunk;
+            status = hp_store_add_gpu_chunk(store, &packed);
+        }
+    }
+    free(packed.items);
+    free(rows);
+    hp_codec_destroy(codec);
+    return status;
+}
+
+static void describe_devices(struct intake *in)
+{
+    uint64_t count = 0;
+    hid_t table = hp_h5_open_table(in->file->file, &hp_device_schema, &count);
+    if (table < 0)
+        return;
+    count = HP_MIN(count, in->file->size / sizeof(struct hp_device_row));
+    struct hp_device_row row;
+    for (uint64_t i = 0; i < count && hp_h5_read_rows(table, &hp_device_schema, i, 1, &row) >= 0;
+         i++) {
+        const uint64_t *known = hp_map_find(&in->devices, row.number);
+        if (!known || !(row.name || row.uuid) ||
+            HP_MAX(row.name, row.uuid) >= in->file->state.rows[HP_TABLE_STRINGS])
+            continue;
+        struct hp_run_device_row *device = &in->run->activity.devices.items[*known - 1];
+        device->name = hp_run_string(in->run, hp_rank_file_string(in->file, row.name));
+        device->uuid = hp_run_string(in->run, hp_rank_file_string(in->file, row.uuid));
+        device->memory_bytes = row.memory_bytes;
+        device->multiprocessors = row.multiprocessors;
+        device->capability_major = row.capability_major;
+        device->capability_minor = row.capability_minor;
+    }
+    H5Dclose(table);
+}
+
+int hp_gpu_import(struct hp_run *run, struct hp_store *store, const struct hp_rank_file *file,
+                  struct hp_rank_row *rank)
+{
+    struct intake in = {.run = run, .file = file, .rank = rank};
+    uint64_t rows = 0;
+    int status = 0;
+    hid_t table = hp_h5_open_table(file->file, &hp_gpu_schema, &rows);
+    if (table >= 0) {
+        /* Even a chunk of zeros takes more than 64 bytes, which bounds a false extent. */
+        uint64_t chunks = rows / HP_GPU_CHUNK_ROWS + (rows % HP_GPU_CHUNK_ROWS > 0);
+        status = take_chunks(&in, store, table, HP_MIN(chunks, file->size / 64));
+        H5Dclose(table);
+    } else if (H5Lexists(file->file, hp_gpu_schema.name, H5P_DEFAULT) > 0) {
+        rank->damaged = true;
+    }
+    for (size_t i = 0; i < rank->totals.count; i++) {
+        const struct hp_signature *total = &run->totals.items[rank->totals.first + i].signature;
+        if (total->kind == HP_EVENT_GPU)
+            use_device(&in, (uint32_t)total->peer, total->op);
+    }
+    if (status == 0 && in.devices.count)
+        describe_devices(&in);
+    hp_map_deinit(&in.devices);
+    return status;
+}
+
+static int by_rank_and_number(const void *left, const void *right)
+{
+    const struct hp_run_device_row *a = left, *b = right;
+    return a->rank != b->rank ? HP_COMPARE(a->rank, b->rank) : HP_COMPARE(a->number, b->number);
+}
+
+void hp_gpu_identify(struct hp_run *run)
+{
+    struct hp_activity *all = &run->activity;
+    struct hp_map by_uuid = {0};
+    hp_sort(all->devices.items, all->devices.count, sizeof *all->devices.items, by_rank_and_number);
+    for (uint32_t i = 0; i < all->devices.count; i++) {
+        struct hp_run_device_row *device = &all->devices.items[i];
+        const char *uuid = hp_run_text(run, device->uuid);
+        uint64_t *known = hp_map_at(&by_uuid, device->uuid);
+        if (!*known || !uuid[strspn(uuid, "0")]) {
+            *HP_PUSH(all->gpus) = (struct hp_gpu_use_row){.device = i};
+            *known = all->gpus.count;
+        }
+        device->gpu = (uint32_t)(*known - 1);
+    }
+    hp_map_deinit(&by_uuid);
+}
