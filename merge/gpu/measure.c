@@ -188,9 +188,9 @@ void hp_activity_measure(const struct hp_activity_job *job)
 void hp_activity_note(struct hp_run *run)
 {
     static const char *const texts[] = {
-        "lost, because CUPTI dropped them, so GPU counts and times are too low.",
-        "without valid times; they are counted, but add no time.",
-        "timed before their launch by CUPTI, and moved to begin there."};
+        "lost, so GPU counts and times are too low.",
+        "had no valid times; such work is counted, but adds no time.",
+        "began before the launch by CUPTI's clock; such work is moved to begin there."};
     for (size_t which = 0; which < HP_COUNT_OF(texts); which++) {
         struct hp_rank_set ranks = {0};
         uint64_t sum = 0;
@@ -201,7 +201,9 @@ void hp_activity_note(struct hp_run *run)
                 hp_rank_set_add(&ranks, work->rank, work->rank);
             sum += counts[which];
         }
-        char *text = hp_format("%" PRIu64 " GPU records were %s", sum, texts[which]);
+        const char *verb = which ? "" : sum == 1 ? "was " : "were ";
+        char *text = hp_format("%" PRIu64 " GPU record%s %s%s", sum, sum == 1 ? "" : "s", verb,
+                               texts[which]);
         hp_run_note_ranks(run, &ranks, text);
         free(text);
     }

@@ -70,18 +70,19 @@ static void test_tree_folds_lines_and_keeps_ancestors(void)
 {
     sketch_cycle();
     CHECK_TEXT(sketch_write("tree", &hp_csv_writer, sketch_study()),
-               "path,self_s,total_s,calls,name,depth\n"
-               "main,0.1,4.0,,main,0\n"
-               "\"main;even\",0.2,2.9,,even,1\n"
-               "\"main;even;odd\",0.4,2.7,,odd,2\n"
-               "\"main;even;odd;even\",0.8,2.3,,even,3\n"
-               "\"main;even;odd;even;MPI_Send\",1.5,1.5,3,MPI_Send,4\n"
-               "\"main;MPI_Send\",1.0,1.0,1,MPI_Send,1\n");
+               "path,self_s,total_s,calls,name,depth,gpu_s\n"
+               "main,0.1,4.0,,main,0,\n"
+               "\"main;even\",0.2,2.9,,even,1,\n"
+               "\"main;even;odd\",0.4,2.7,,odd,2,\n"
+               "\"main;even;odd;even\",0.8,2.3,,even,3,\n"
+               "\"main;even;odd;even;MPI_Send\",1.5,1.5,3,MPI_Send,4,\n"
+               "\"main;MPI_Send\",1.0,1.0,1,MPI_Send,1,\n");
     struct hp_study *study = sketch_study();
     study->top = 2;
-    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, study), "path,self_s,total_s,calls,name,depth\n"
-                                                            "main,0.1,4.0,,main,0\n"
-                                                            "\"main;even\",0.2,2.9,,even,1\n");
+    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, study),
+               "path,self_s,total_s,calls,name,depth,gpu_s\n"
+               "main,0.1,4.0,,main,0,\n"
+               "\"main;even\",0.2,2.9,,even,1,\n");
 }
 
 static void test_namesakes_are_told_apart(void)
