@@ -1,0 +1,105 @@
+"""Programs for the CUDA stand-in of tests/cuda_stand_in, and the GPU rows of their rank files."""
+
+import functools
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from pathlib import Path
+
+import h5py
+import pytest
+
+from .hprof import BUILD
+from .mpi import OPENMPI
+from .programs import build
+
+STAND_IN = BUILD / "tests/cuda_stand_in"
+NONE = 0xFFFFFFFF
+
+# As in runtime/format/gpu_rows.h.
+Kind = IntEnum("Kind", "KERNEL COPY MEMSET SYNC MIGRATION FAULT ALLOCATE FREE LOST")
+Direction = IntEnum("Direction", "TO_DEVICE TO_HOST WITHIN_DEVICE BETWEEN_DEVICES WITHIN_HOST")
+Flag = IntFlag("Flag", "PAGEABLE PINNED MANAGED ASYNC UNTIMED SHIFTED")
+
+
+@dataclass
+class Toolkit:
+    real_cupti: Path
+    include_flags: list
+
+
+def toolkit():
+    """The CUDA toolkit that the stand-in was built with. Skips the test if there is none."""
+    if not (STAND_IN / "toolkit.txt").exists():
+        pytest.skip("the build found no CUPTI headers and library; set CUDAToolkit_ROOT")
+    library, *folders = (STAND_IN / "toolkit.txt").read_text().splitlines()
+    return Toolkit(Path(library), [f"-I{folder}" for folder in folders])
+
+
+def stand_in(name):
+    toolkit()
+    return STAND_IN / name
+
+
+@functools.cache
+def gpu_program():
+    # DT_RPATH, so that a real toolkit on LD_LIBRARY_PATH does not take the stand-in's place.
+    linking = f"-L{STAND_IN}", f"-Wl,--disable-new-dtags,-rpath,{STAND_IN}", "-lcudart", "-lcupti"
+    return build("gpu.c", OPENMPI, *toolkit().include_flags, *linking)
+
+
+def mishaps(**settings):
+    """The environment that makes the stand-in misbehave; stand_in.h lists the ways."""
+    return {f"STAND_IN_{name.upper()}": value for name, value in settings.items()}
+
+
+class RankFile:
+    """What one rank recorded, before any merge."""
+
+    def __init__(self, run, rank=0):
+        with h5py.File(run.folder / f"ranks/rank-{rank:06}.h5", "r", swmr=True) as file:
+            self._strings = file["strings"][:].tobytes()
+            self.events, self.devices = file["gpu_events"][:], file["devices"][:]
+            self.facts = {self.text(key): self.text(value) for key, value in file["facts"][:]}
+
+    def text(self, start):
+        return self._strings[int(start) : self._strings.index(0, int(start))].decode()
+
+    def of(self, kind):
+        return self.events[self.events["kind"] == kind]
+
+    def values(self, kind, *columns):
+        return sorted(tuple(row[name].tolist() for name in columns) for row in self.of(kind))
+
+    def count(self, kind, flag):
+        return int((self.of(kind)["flags"] & flag != 0).sum())
+
+    @property
+    def lost(self):
+        return int(self.of(Kind.LOST)["bytes"].sum())
+
+    def assert_follows_launches(self):
+        """Every kernel and copy has its launch, and none that is timed begins before it."""
+        for rows in self.of(Kind.KERNEL), self.of(Kind.COPY):
+            assert (rows["launched"] > 0).all(), f"{(rows['launched'] == 0).sum()} have no launch"
+            timed = rows[rows["flags"] & Flag.UNTIMED == 0]
+            assert (timed["begin"] >= timed["launched"]).all()
+
+
+def totals(run, view, column="calls", ranks=None):
+    """{name: the sum of `column`}, with a kernel's name cut before its parameters."""
+    found = {}
+    for row in run.rows(view, ranks):
+        name = row["name"].split("(")[0]
+        found[name] = found.get(name, 0) + row[column]
+    return found
+
+
+def launch_paths(run, ranks=None):
+    """{the call path from main, as a tuple: its calls}. C++ names are cut before parameters."""
+    found = {}
+    for row in run.rows("tree", ranks):
+        names = [name.split("(")[0] for name in row["path"].split(";")]
+        if "main" in names and row["calls"]:
+            path = tuple(names[names.index("main") :])
+            found[path] = found.get(path, 0) + row["calls"]
+    return found

@@ -1,0 +1,130 @@
+"""When CUPTI is missing, taken or broken, the program runs and one line says so."""
+
+import ctypes.util
+import re
+import sys
+import time
+from pathlib import Path
+
+import pytest
+
+from support.gpu import STAND_IN, Kind, RankFile, gpu_program, mishaps, toolkit, totals
+from support.hprof import BUILD, HPROF_RUN
+from support.shell import execute, only_line
+from support.testbed import obstacle
+
+# It starts the collector as a driver does, with no libcupti loaded.
+BARE_DRIVER = (
+    sys.executable,
+    "-c",
+    "import ctypes, os; ctypes.CDLL(os.environ['CUDA_INJECTION64_PATH']).InitializeInjection();"
+    "print('done')",
+)
+
+
+def warning(run):
+    assert run.launch.stdout == "done\n"
+    lines = [line for line in run.launch.stderr.splitlines() if "recording to" not in line]
+    return only_line("\n".join(lines))
+
+
+def assert_only_cuda_is_missing(run, *words):
+    line = warning(run)
+    assert all(word in line for word in ("CUDA is not recorded", *words)), line
+    assert run.summary["complete"] is True and run.rows("gpu-kernels") == []
+    assert any("CUDA is not recorded" in note for note in run.view("summary")["notes"])
+
+
+@pytest.mark.parametrize(
+    "env, words",
+    [
+        ({"HPROF_CUPTI": "/no/libcupti.so"}, ["/no/libcupti.so", "set HPROF_CUPTI"]),
+        ({"HPROF_CUPTI": ctypes.util.find_library("m")}, ["has no cupti", "set HPROF_CUPTI"]),
+        (mishaps(version=17), ["too old", "12.1"]),
+        (mishaps(subscribe_error=15), ["NOT_INITIALIZED", "no newer than"]),
+        (mishaps(subscribe_error=35), ["privileges", "administrator"]),
+        (mishaps(enable_error=33), ["VIRTUALIZED_DEVICE_NOT_SUPPORTED", "allow tracing"]),
+    ],
+    ids=["absent", "not-cupti", "too-old", "too-new", "no-privileges", "no-tracing"],
+)
+def test_unusable_cupti(work, env, words):
+    assert_only_cuda_is_missing(work.profile_serial(gpu_program(), "few", env=env), *words)
+
+
+def test_the_search_finds_real_cupti_which_has_no_driver(work):
+    toolkit()
+    if Path("/proc/driver/nvidia").exists():
+        pytest.skip("this machine has a CUDA driver")
+    run = work.profile_serial(*BARE_DRIVER)
+    assert_only_cuda_is_missing(run, "cannot attach to the driver")
+
+
+def test_no_libcupti_anywhere(work):
+    library = toolkit().real_cupti
+    if obstacle():
+        pytest.skip(obstacle())
+    cached = re.findall(r"libcupti.* => (.*)", execute(["/sbin/ldconfig", "-p"]).stdout)
+    copies = [library, *cached, *Path("/usr/local/cuda").glob("**/lib64/libcupti.so*")]
+    # In a mount namespace of its own, every copy is an empty file.
+    hide = [f"mount --bind /dev/null '{file}'" for file in {Path(c).resolve() for c in copies}]
+    script = work.script("hide.sh", "\n".join([*hide, 'exec "$@"']))
+    env = dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH"), "/no/toolkit")
+    launch = work.execute("unshare", "--mount", script, HPROF_RUN, *BARE_DRIVER, env=env)
+    assert_only_cuda_is_missing(work.only_run(launch), "was not found", "LD_LIBRARY_PATH")
+
+
+def test_another_subscriber_keeps_its_callbacks(work):
+    run = work.profile_serial(gpu_program(), "subscribed")
+    assert_only_cuda_is_missing(run, "subscriber", "other profiler")
+
+
+def test_one_line_for_the_whole_job(work):
+    launch = work.launch(2, HPROF_RUN, gpu_program(), "few", env=mishaps(subscribe_error=39))
+    assert launch.stdout == "done\n" * 2 and launch.stderr.count("CUDA is not recorded") == 1
+
+
+def test_a_range_that_cannot_be_seen_does_not_mute_the_run(work):
+    arguments = "--capture-range", "cudaProfilerApi", gpu_program(), "inside_mpi"
+    run = work.profile(1, *arguments, env=mishaps(subscribe_error=39))
+    assert "--capture-range is ignored" in warning(run)
+    assert run.row("mpi", name="MPI_Allreduce")["calls"] == 1
+
+
+def test_the_programs_own_profiler_takes_over(work):
+    run = work.profile_serial(gpu_program(), "takes_over")
+    assert "began to use CUPTI itself" in warning(run)
+    assert totals(run, "gpu-kernels") == {"stencil": 10}
+
+
+def test_a_flush_that_hangs_does_not_hang_the_exit(work):
+    program, begin = gpu_program(), time.monotonic()
+    run = work.profile_serial(program, "few", env=mishaps(hang=1))
+    assert time.monotonic() - begin < 30
+    assert "last GPU work is missing" in warning(run)
+    assert run.summary["complete"] is True
+
+
+def test_an_invalid_record_is_reported(work):
+    run = work.profile_serial(gpu_program(), "few", env=mishaps(corrupt=4))
+    assert "rest of a buffer" in warning(run)
+    assert len(RankFile(run).of(Kind.KERNEL)) >= 3 and RankFile(run).lost == 1
+
+
+@pytest.mark.parametrize("scenario, lines", [("everything", 1), ("few", 0)])
+def test_unified_memory_is_missed_only_by_programs_that_use_it(work, scenario, lines):
+    run = work.profile_serial(gpu_program(), scenario, env=mishaps(unified_error=28))
+    assert run.launch.stderr.count("unified memory") == lines
+    assert len(RankFile(run).of(Kind.MIGRATION)) == 0 < len(RankFile(run).of(Kind.KERNEL))
+
+
+def test_a_capture_that_cannot_be_written(work):
+    run = work.profile_serial(gpu_program(), "few", env={"HPROF_CUPTI_CAPTURE": "no/such/folder"})
+    assert "set HPROF_CUPTI_CAPTURE" in warning(run)
+    assert totals(run, "gpu-kernels") == {"stencil": 10}
+
+
+def test_nothing_shipped_needs_cuda_or_is_the_stand_in():
+    toolkit()
+    for name in "libhprof.so", "libhprof-cuda.so":
+        assert "libcu" not in execute(["readelf", "-d", BUILD / "lib/hprof" / name]).stdout
+    assert "file(INSTALL" not in (STAND_IN / "cmake_install.cmake").read_text()
