@@ -1,0 +1,122 @@
+#!/bin/bash
+# Usage: scripts/gpu-check.sh [FOLDER]
+# On a machine with a GPU: profiles the Jacobi example, compares hprof's counts and kernel times with
+# the program's own, measures the overhead of a launch, and saves a capture that the tests can
+# replay. It installs nothing, and leaves all that it makes in FOLDER (default: build/gpu-check).
+#   CHECK_PREFIX   an installed or built hprof to check, instead of building this one
+#   NVCC, NVCC_FLAGS, MPICXX, MPIRUN   the tools, if they are not nvcc, mpicxx and mpirun
+source "$(dirname "$0")/common.sh"
+
+steps=100 launches=100000 repeats=3
+nvcc=${NVCC:-$(command -v nvcc || echo "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc")}
+read -ra nvcc_flags <<<"-O2 -g ${NVCC_FLAGS:-}"
+prefix=$(realpath -m "${CHECK_PREFIX:-$build}")
+folder=$(realpath -m "${1:-$build/gpu-check}")
+failures=0
+
+# Open MPI on this machine alone, as any user; other launchers ignore these.
+export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_pml=ob1 \
+    OMPI_MCA_btl=self,vader OMPI_MCA_btl_vader_single_copy_mechanism=none \
+    OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_rmaps_base_oversubscribe=1
+# Or the first launch would load its kernel between the two events that time it.
+export CUDA_MODULE_LOADING=EAGER
+
+# profile NAME RANKS: the run goes to NAME, and what the program printed to NAME.txt.
+profile() {
+    "${MPIRUN:-mpirun}" -n "$2" "$prefix/bin/hprof-run" -o "$1" ./jacobi "$steps" >"$1.txt"
+    quietly "$prefix/bin/hprof-merge" "$1"
+}
+
+printed() { awk -v key="$2" '$1 == key { print $2 }' "$1.txt"; }
+
+# reported RUN VIEW WORD COLUMN: the sum of a column over the rows whose name contains WORD.
+reported() {
+    "$prefix/bin/hprof-report" "$2" "$1" --format json | python3 -c '
+import json, sys
+word, column = sys.argv[1:]
+print(sum(row[column] for row in json.load(sys.stdin)["rows"] if word in row["name"]))' "$3" "$4"
+}
+
+# expect WHAT VALUE LOW [HIGH]
+expect() {
+    local verdict=ok
+    if ! awk -v value="$2" -v low="$3" -v high="${4:-$3}" \
+        'BEGIN { exit !(value != "" && low != "" && low <= value && value <= high) }'; then
+        verdict=FAILED failures=$((failures + 1))
+    fi
+    printf '%-7s %s: %s, expected %s\n' "$verdict" "$1" "$2" "$3${4:+ to $4}"
+}
+
+check_counts() {
+    local kernel
+    for kernel in relax_interior relax_edges; do
+        expect "$1: $kernel" "$(reported "$1" gpu-kernels $kernel calls)" "$(printed "$1" steps)"
+    done
+    expect "$1: launches" "$(reported "$1" gpu-api cudaLaunchKernel calls)" \
+        $((2 * $(printed "$1" steps)))
+    expect "$1: copies" "$(reported "$1" gpu-copies copy calls)" "$(printed "$1" copies)"
+    expect "$1: bytes" "$(reported "$1" gpu-copies copy bytes)" "$(printed "$1" copied_bytes)"
+    expect "$1: regions" "$(reported "$1" regions halo calls)" "$(printed "$1" steps)"
+}
+
+# Events enclose the kernel and its launch, so they give a little more than CUPTI does.
+check_times() {
+    local low high
+    read -r low high < <(awk -v events="$(printed "$1" interior_s)" -v steps="$steps" \
+        'BEGIN { print 0.9 * events - steps * 50e-6, 1.01 * events }')
+    expect "$1: seconds in relax_interior" "$(reported "$1" gpu-kernels relax_interior total_s)" \
+        "$low" "$high"
+}
+
+# fastest [COMMAND...]: the least time for a launch, in microseconds, of a few runs.
+fastest() {
+    for ((i = 0; i < repeats; i++)); do
+        rm -rf overhead
+        "$@" ./launches "$launches" 2>>overhead.log
+    done | sort -g | sed -n 1p
+}
+
+command -v "$nvcc" >/dev/null || die "nvcc was not found; load the CUDA toolkit, or set NVCC"
+if [[ -d $folder && ! -e $folder/.gpu-check && -n $(ls -A "$folder") ]]; then
+    die "$folder holds other files; name a new folder"
+fi
+mkdir -p "$folder"
+cd "$folder"
+touch .gpu-check
+rm -rf one-rank two-ranks captured capture overhead.log
+
+quietly "$nvcc" -o launches "$root/tests/programs/gpu_launches.cu" "${nvcc_flags[@]}"
+./launches 1 >/dev/null ||
+    die "no GPU runs a kernel here, so nothing was checked; run this where nvidia-smi shows one"
+if command -v nvidia-smi >/dev/null; then
+    nvidia-smi --query-gpu=name,driver_version --format=csv,noheader || :
+fi
+
+[[ -n ${CHECK_PREFIX:-} ]] || build_hprof "$build"
+[[ -e $prefix/lib/hprof/libhprof-cuda.so ]] ||
+    die "$prefix has no CUDA collector; set CUDAToolkit_ROOT and build again"
+quietly "$nvcc" -ccbin "${MPICXX:-mpicxx}" -o jacobi "$root/docs/examples/jacobi.cu" \
+    "${nvcc_flags[@]}"
+
+profile one-rank 1
+check_counts one-rank
+check_times one-rank
+# Ranks that share a GPU take turns on it, which events count and CUPTI may not.
+profile two-ranks 2
+check_counts two-ranks
+
+plain=$(fastest)
+profiled=$(fastest "$prefix/bin/hprof-run" -o overhead)
+quietly "$prefix/bin/hprof-merge" overhead
+expect "overhead: launches" "$(reported overhead gpu-api cudaLaunchKernel calls)" \
+    $((launches + 999)) $((launches + 1000)) # the first is under way when CUPTI attaches
+awk -v plain="$plain" -v profiled="$profiled" 'BEGIN {
+    printf "a launch takes %s us, and %s us with hprof: %.2f us more\n", plain, profiled,
+        profiled - plain }'
+
+HPROF_CUPTI_CAPTURE=$folder/capture steps=20 profile captured 1
+"$prefix/bin/hprof-report" gpu-kernels captured --format json >capture/gpu-kernels.json
+say "to have the tests replay this GPU, copy $folder/capture to tests/captures/<name of the GPU>"
+
+((failures == 0)) || die "$failures checks failed; the runs are in $folder"
+say "all checks passed"

@@ -1,0 +1,56 @@
+"""The Jacobi example and scripts/gpu-check.sh, with real nvcc and without a GPU."""
+
+import os
+import shutil
+
+import pytest
+
+from support.gpu import STAND_IN, launch_paths, toolkit
+from support.hprof import BUILD, Run
+from support.mpi import OPENMPI
+from support.shell import ROOT, lines_with
+
+
+@pytest.fixture
+def tools():
+    home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
+    nvcc = shutil.which("nvcc", path=f"{os.environ['PATH']}:{home}/bin")
+    if not nvcc:
+        pytest.skip("nvcc is not installed; it comes with the CUDA toolkit")
+    mpi = {"MPICXX": OPENMPI.command("mpicxx"), "MPIRUN": OPENMPI.command("mpirun")}
+    return {"NVCC": nvcc, "CHECK_PREFIX": BUILD} | mpi
+
+
+def check(work, env, status):
+    return work.execute(ROOT / "scripts/gpu-check.sh", "check", env=env, status=status)
+
+
+def test_the_check_says_that_there_is_no_gpu(work, tools):
+    result = check(work, tools | {"CUDA_VISIBLE_DEVICES": ""}, status=1)
+    assert "no GPU" in result.stderr and result.stdout == ""
+    # That program has the real CUDA runtime, which finds no device and never loads the collector.
+    run = work.profile_serial("check/launches", 1, env={"CUDA_VISIBLE_DEVICES": ""}, status=1)
+    assert run.rows("gpu-kernels") == [] and run.summary["complete"] is True
+
+
+def test_the_check_and_the_example_against_the_stand_in(work, tools):
+    toolkit()
+    linking = f"-cudart none -L{STAND_IN} -lcudart -Xlinker --disable-new-dtags,-rpath={STAND_IN}"
+    # The comparison with events allows for a GPU's launch delay, not for a busy test machine's.
+    result = check(work, tools | {"NVCC_FLAGS": linking}, status=None)
+    verdicts = [line for line in result.stdout.splitlines() if ", expected " in line]
+    failed = [line for line in lines_with("FAILED", result.stdout) if "seconds in" not in line]
+    assert len(verdicts) == 14 and not failed, result.stdout + result.stderr
+    assert result.returncode == ("FAILED" in result.stdout), result.stderr
+    assert lines_with("us with hprof", result.stdout)
+    assert len(list((work.folder / "check/capture").glob("*.cupti"))) == 1
+
+    # The stand-in gives a kernel 1 us for each of its 32 blocks along x.
+    (line,) = lines_with("seconds in relax_interior", result.stdout)
+    assert float(line.split(": ")[-1].split(",")[0]) == pytest.approx(100 * 32e-6, rel=1e-3)
+
+    run = Run(work.folder / "check/two-ranks")
+    run.assert_whole(2, messages=200)
+    paths = launch_paths(run)
+    assert paths["main", "step", "relax_interior"] == paths["main", "step", "relax_edges"] == 200
+    assert paths["main", "step", "cudaLaunchKernel"] == 400
