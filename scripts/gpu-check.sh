@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: scripts/gpu-check.sh [FOLDER]
-# On a machine with a GPU: profiles the Jacobi example, compares hprof's counts and kernel times with
-# the program's own, measures the overhead of a launch, and saves a capture that the tests can
+# On a machine with a GPU: profiles the Jacobi example, compares hprof's counts and kernel times
+# with the program's own, measures the overhead of a launch, and saves a capture for the tests to
 # replay. It installs nothing, and leaves all that it makes in FOLDER (default: build/gpu-check).
 #   CHECK_PREFIX   an installed or built hprof to check, instead of building this one
 #   NVCC, NVCC_FLAGS, MPICXX, MPIRUN   the tools, if they are not nvcc, mpicxx and mpirun
