@@ -6,6 +6,7 @@
 /* Parts are of the time from each GPU's first work to its last, so start-up does not hide them. */
 static const double LEAST_COPY_PART = 0.05, LEAST_TINY_PART = 0.05, LEAST_GAP_PART = 0.2;
 static const double LEAST_COPY_NS = 1e6, LEAST_GAPS_NS = 10e6;
+static const double MOST_MISSING_PART = 0.01; /* of the records: missing work looks like a gap */
 
 enum {
     FEWEST_TINY = 1000
@@ -29,7 +30,8 @@ static void advise_on_launches(struct hp_prose *prose, const struct hp_gpu_total
         return;
     hp_prose_begin(prose, "Of");
     hp_prose_add(prose,
-                 " %s, %s are tiny: under %s, which is about what a launch costs; fuse them or use "
+                 " %s, %s are launched singly and tiny: under %s, which is about what a launch "
+                 "costs; fuse them or use "
                  "a CUDA graph.",
                  hp_phrase_count(totals->kernels.count, "kernel").text,
                  hp_phrase_number(totals->tiny).text, hp_phrase_time(HP_TINY_KERNEL_NS).text);
@@ -38,7 +40,10 @@ static void advise_on_launches(struct hp_prose *prose, const struct hp_gpu_total
 static void advise_on_gaps(struct hp_prose *prose, const struct hp_gpu_totals *totals,
                            double span_ns, const struct hp_call_tree *tree)
 {
-    if ((double)totals->long_gaps_ns < HP_MAX(LEAST_GAP_PART * span_ns, LEAST_GAPS_NS))
+    double missing = (double)totals->lost + (double)totals->untimed;
+    double seen = (double)totals->kernels.count + (double)totals->copies.count;
+    if ((double)totals->long_gaps_ns < HP_MAX(LEAST_GAP_PART * span_ns, LEAST_GAPS_NS) ||
+        missing > MOST_MISSING_PART * seen)
         return;
     hp_prose_begin(prose, totals->gpus == 1 ? "The GPU is" : "The GPUs are");
     hp_prose_add(prose, " idle in long gaps, of up to %s, for %.0f%% of the time",

@@ -7,6 +7,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* Of the mean. Clocks that drift apart make equal kernels differ by a little. */
+static const double LEAST_LEAD = 0.01;
+
 void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table)
 {
     const struct hp_activity *activity = &study->profile->activity;
@@ -126,8 +129,11 @@ struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t 
     *count = 0;
     for (uint32_t f = 0; f < profile->function_count; f++) {
         if (times[f].count) {
-            spreads[*count].function = f;
-            hp_spread_init(&spreads[(*count)++].time, profile, &times[f]);
+            struct hp_gpu_spread *spread = &spreads[(*count)++];
+            spread->function = f;
+            hp_spread_init(&spread->time, profile, &times[f]);
+            if (spread->time.lead_ns < LEAST_LEAD * spread->time.mean_ns)
+                hp_rank_set_deinit(&spread->time.slow);
         }
         free(times[f].items);
     }

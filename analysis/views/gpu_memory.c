@@ -97,7 +97,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         certain &= sum->has_leaks != 0;
     }
     hp_order_sort(&order);
-    for (size_t i = 0; i < order.count; i++)
+    for (size_t i = 0; i < pools.all.count; i++)
         add_row(study, &pools.all.items[order.items[i].index], table);
     if (!certain)
         hp_table_note(table, "Peaks are unknown where events were lost or kept as totals, and "

@@ -44,7 +44,7 @@ static double max_over_mean(const struct hp_spread *spread)
     return spread->mean_ns > 0 ? (double)spread->max_ns / spread->mean_ns : NAN;
 }
 
-/* These are GPU times. They are measured, so any difference is significant. */
+/* These are GPU times. They are measured, so there is no sampling noise to rule out. */
 static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
 {
     const struct hp_rank *ranks = study->profile->ranks;

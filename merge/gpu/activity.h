@@ -60,7 +60,8 @@ struct hp_launch_shape {
 struct hp_work_row {
     struct hp_tally time;
     uint64_t bytes, timed_bytes;
-    uint64_t shifted, tiny;
+    uint64_t shifted;
+    uint64_t tiny;    /* shorter than HP_TINY_KERNEL_NS, and not part of a CUDA graph */
     uint64_t delayed; /* how many have a known delay from launch to start */
     int64_t delay_ns, max_delay_ns;
     int32_t rank;

@@ -103,7 +103,7 @@ static void take_work(struct adder *adder, const struct hp_gpu_event *event)
     work->bytes += time.count * row->bytes;
     work->timed_bytes += time.timed * row->bytes;
     work->shifted += time.count && row->flags & HP_GPU_SHIFTED;
-    work->tiny += time.timed && time.whole_ns < HP_TINY_KERNEL_NS;
+    work->tiny += time.timed && !row->graph && time.whole_ns < HP_TINY_KERNEL_NS;
     if (busy && event->region != HP_NONE) {
         struct hp_timing_row *region = hp_survey_timing(adder->survey, event->region);
         region->gpu_count += time.count;

@@ -53,6 +53,19 @@ static void test_gaps_and_their_causes(void)
     CHECK_EQUAL(idle(0, "idle_mpi_s"), MS);
 }
 
+static void test_missing_work_is_not_called_a_gap(uint64_t lost)
+{
+    struct synthetic_rank rank;
+    const char *folder = synthetic_folder();
+    synthetic_begin(&rank, folder, 0, 1, NULL);
+    synthetic_kernel(&rank, "gpu:k", MS, MS);
+    synthetic_kernel(&rank, "gpu:k", 50 * MS, MS);
+    hp_writer_gpu(rank.writer, &(struct hp_gpu_row){.kind = HP_GPU_LOST, .bytes = lost});
+    synthetic_end(&rank, 64 * MS);
+    synthetic_study(folder, NULL);
+    CHECK_EQUAL(strstr(synthetic_text("summary"), "long gaps") != NULL, lost == 0);
+}
+
 /* Two ranks share a GPU under different numbers, and their records come in any order. */
 static void test_shared_gpu_against_brute_force(uint64_t seed)
 {
@@ -74,6 +87,7 @@ static void test_shared_gpu_against_brute_force(uint64_t seed)
             struct hp_gpu_row row =
                 synthetic_work(&rank, HP_GPU_KERNEL, path, begin * US, length * US);
             row.device = (uint32_t)r;
+            row.graph = i == 0;
             hp_writer_gpu(rank.writer, &row);
             for (int64_t at = begin; r < 2 && at < begin + length; at++)
                 busy[at] = true;
@@ -96,7 +110,7 @@ static void test_shared_gpu_against_brute_force(uint64_t seed)
     CHECK_EQUAL(idle(row, "gaps"), runs - 1);
     CHECK_EQUAL(idle(row, "idle_compute_s"), idle(row, "idle_s"));
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "calls").integer, 3 * KERNELS);
-    CHECK_SAYS(synthetic_text("summary"), "4,500 are tiny");
+    CHECK_SAYS(synthetic_text("summary"), "4,497 are launched singly and tiny");
 }
 
 static void range(struct synthetic_rank *rank, uint32_t thread, enum hp_event_kind kind,
@@ -211,6 +225,8 @@ int main(void)
     test_gaps_and_their_causes();
     for (uint64_t seed = 1; seed <= 3; seed++)
         test_shared_gpu_against_brute_force(seed);
+    test_missing_work_is_not_called_a_gap(0);
+    test_missing_work_is_not_called_a_gap(5);
     test_regions();
     test_timeline_groups_ranks();
     synthetic_study_end();

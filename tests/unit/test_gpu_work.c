@@ -92,6 +92,44 @@ static void test_kernels_and_calls(void)
     hp_rank_set_deinit(&span.ranks);
 }
 
+static void test_a_slight_lead_makes_no_rank_slow(void)
+{
+    const char *folder = synthetic_folder();
+    for (int r = 0; r < 2; r++) {
+        struct synthetic_rank rank;
+        synthetic_begin(&rank, folder, r, 2, NULL);
+        synthetic_kernel(&rank, "gpu:even", MS, MS + r * US);
+        synthetic_kernel(&rank, "gpu:uneven", 3 * MS, MS + r * 20 * US);
+        synthetic_end(&rank, 10 * MS);
+    }
+    synthetic_study(folder, NULL);
+    CHECK(!synthetic_cell("imbalance", "even", "slow_ranks").text);
+    CHECK_TEXT(synthetic_cell("imbalance", "uneven", "slow_ranks").text, "1");
+}
+
+static void test_a_rank_that_hangs_in_cuda(void)
+{
+    struct synthetic_rank rank;
+    const char *folder = synthetic_folder();
+    synthetic_begin(&rank, folder, 0, 1, NULL);
+    synthetic_event(&rank, 0, HP_EVENT_REGION_BEGIN, synthetic_frames(&rank, "region:solve"), MS,
+                    0);
+    struct hp_open_call_row call = {.begin = synthetic_ticks(&rank, 2 * MS),
+                                    .path =
+                                        synthetic_frames(&rank, "main;cuda:cudaDeviceSynchronize"),
+                                    .peer = HP_PEER_NONE};
+    rank.snapshot.open_calls = &call;
+    rank.snapshot.open_call_count = 1;
+    rank.snapshot.state.ending = HP_ENDING_KILLED;
+    synthetic_end(&rank, 10 * MS);
+
+    synthetic_study(folder, NULL);
+    CHECK_EQUAL(synthetic_cell("gpu-api", "cudaDeviceSynchronize", "total_s").integer, 8 * MS);
+    CHECK_EQUAL(in_tree("main;cudaDeviceSynchronize", "self_s"), 8 * MS);
+    CHECK_EQUAL(synthetic_cell("regions", "solve", "total_s").integer, 9 * MS);
+    CHECK_SAYS(synthetic_text("hangs"), "cudaDeviceSynchronize");
+}
+
 static void test_libraries_and_nccl(void)
 {
     struct synthetic_rank rank;
@@ -260,6 +298,8 @@ static void test_totals(void)
 int main(void)
 {
     test_kernels_and_calls();
+    test_a_slight_lead_makes_no_rank_slow();
+    test_a_rank_that_hangs_in_cuda();
     test_libraries_and_nccl();
     test_copies_and_flawed_records();
     test_memory();
