@@ -5,26 +5,55 @@
 
 #include <stdlib.h>
 
+/* Most steps lie in the same bin as the one before, and are only summed until the bin ends. */
 struct painter {
-    struct hp_curve_cursor ticks, host;
     struct hp_window window; /* in nanoseconds */
+    int64_t *bin;
+    uint64_t begin, end; /* ticks, of the steps in `sums` */
+    uint64_t bin_end;    /* ticks; 0 while steps must be placed one by one */
+    uint64_t sums[HP_LANE_STATES];
 };
 
-static uint64_t instant_of(struct painter *painter, uint64_t ticks)
+static void flush(const struct hp_rank_survey *survey, struct painter *painter)
 {
-    int64_t ns = hp_curve_follow(&painter->host, hp_curve_follow(&painter->ticks, (int64_t)ticks));
-    return ns > 0 ? (uint64_t)ns : 0;
+    if (!painter->bin_end || painter->end <= painter->begin)
+        return;
+    uint64_t ns = hp_run_instant(survey->run, survey->rank, painter->end) -
+                  hp_run_instant(survey->run, survey->rank, painter->begin);
+    double scale = (double)ns / (double)(painter->end - painter->begin);
+    for (size_t state = 0; state < HP_LANE_STATES; state++)
+        painter->bin[state] += hp_time_round((double)painter->sums[state] * scale);
+}
+
+static void place(struct hp_rank_survey *survey, struct painter *painter,
+                  const struct hp_step *step, enum hp_state state)
+{
+    struct hp_lane_row *lane = &survey->lane;
+    flush(survey, painter);
+    uint64_t end_ns = hp_run_instant(survey->run, survey->rank, step->end);
+    hp_lane_add(lane, state, painter->window,
+                hp_run_instant(survey->run, survey->rank, step->begin), end_ns);
+    *painter = (struct painter){.window = painter->window, .begin = step->end, .end = step->end};
+    if (painter->window.only || (int64_t)end_ns < lane->begin_ns || (int64_t)end_ns >= lane->end_ns)
+        return;
+    int64_t width = (int64_t)hp_lane_bin_ns(lane), bin = ((int64_t)end_ns - lane->begin_ns) / width;
+    painter->bin = &lane->ns[bin * HP_LANE_STATES];
+    painter->bin_end = hp_run_ticks_of(survey->run, survey->rank,
+                                       HP_MIN(lane->begin_ns + (bin + 1) * width, lane->end_ns));
 }
 
 static void paint(struct hp_rank_survey *survey, struct painter *painter,
-                  const struct hp_step *step)
+                  const struct hp_step *step, bool in_cuda)
 {
     enum hp_state state = step->kind == HP_STEP_OFF_CPU ? HP_STATE_OFF_CPU : HP_STATE_COMPUTE;
     if (step->kind == HP_STEP_CALL)
-        state = hp_run_node_kind(survey->run, step->node) == HP_FRAME_CUDA ? HP_STATE_CUDA
-                                                                           : HP_STATE_MPI;
-    uint64_t begin = instant_of(painter, step->begin);
-    hp_lane_add(&survey->lane, state, painter->window, begin, instant_of(painter, step->end));
+        state = in_cuda ? HP_STATE_CUDA : HP_STATE_MPI;
+    if (step->end >= painter->bin_end) {
+        place(survey, painter, step, state);
+        return;
+    }
+    painter->sums[state] += step->end - step->begin;
+    painter->end = step->end;
 }
 
 /* Returns the number of its CUDA calls. `painter` is NULL unless it is the main thread. */
@@ -33,10 +62,11 @@ static uint64_t follow(struct hp_rank_survey *survey, struct hp_trail *trail,
 {
     uint64_t calls = 0;
     for (const struct hp_step *step; (step = hp_trail_next(trail));) {
+        bool in_cuda = step->kind == HP_STEP_CALL &&
+                       hp_run_node_kind(survey->run, step->node) == HP_FRAME_CUDA;
         if (painter && step->kind <= HP_STEP_OFF_CPU)
-            paint(survey, painter, step);
-        if (step->kind != HP_STEP_CALL ||
-            hp_run_node_kind(survey->run, step->node) != HP_FRAME_CUDA)
+            paint(survey, painter, step, in_cuda);
+        if (!in_cuda)
             continue;
         calls++;
         struct hp_tally time = hp_survey_tally(survey, survey->window, step->begin, step->end);
@@ -53,9 +83,7 @@ static void follow_threads(struct hp_rank_survey *survey, struct hp_block_reader
     struct hp_stretches stretches = {0};
     hp_survey_add_stretches(survey, &stretches);
     hp_stretches_tidy(&stretches);
-    struct painter painter = {.ticks.curve = hp_run_curve(run, rank->knots),
-                              .host.curve = hp_run_curve(run, run->hosts.items[rank->host].knots),
-                              .window = {0, HP_NEVER, survey->window.only ? &stretches : NULL}};
+    struct painter painter = {.window = {0, HP_NEVER, survey->window.only ? &stretches : NULL}};
     struct hp_block_order order;
     hp_block_order_init(&order, run, rank);
     bool uses_cuda = hp_rank_has_frames(run, rank, HP_FRAME_CUDA);
@@ -74,6 +102,7 @@ static void follow_threads(struct hp_rank_survey *survey, struct hp_block_reader
             survey->launcher = i;
         }
     }
+    flush(survey, &painter);
     hp_block_order_deinit(&order);
     free(stretches.items);
 }

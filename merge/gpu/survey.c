@@ -67,7 +67,7 @@ void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_window
                  uint64_t begin_ns, uint64_t end_ns)
 {
     uint64_t origin = (uint64_t)lane->begin_ns, last = (uint64_t)lane->end_ns;
-    uint64_t width = (last - origin + HP_TIMELINE_BINS - 1) / HP_TIMELINE_BINS;
+    uint64_t width = hp_lane_bin_ns(lane);
     begin_ns = HP_MAX(begin_ns, origin);
     end_ns = HP_MIN(end_ns, last);
     while (begin_ns < end_ns) {

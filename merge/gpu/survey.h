@@ -57,6 +57,11 @@ bool hp_survey_holds_totals(const struct hp_rank_survey *survey);
 /* Whether GPU work was asked for inside the window's region, if it has one. */
 bool hp_survey_launched_inside(const struct hp_rank_survey *survey, const struct hp_gpu_row *row);
 
+static inline uint64_t hp_lane_bin_ns(const struct hp_lane_row *lane)
+{
+    return (uint64_t)(lane->end_ns - lane->begin_ns + HP_TIMELINE_BINS - 1) / HP_TIMELINE_BINS;
+}
+
 /* Adds what `window` holds of a stretch of the run's timeline to the lane's bins. */
 void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_window window,
                  uint64_t begin_ns, uint64_t end_ns);

@@ -194,6 +194,24 @@ static void test_regions(void)
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "calls").integer, 1);
 }
 
+static void test_timeline_of_many_short_calls(void)
+{
+    struct synthetic_rank rank;
+    const char *folder = synthetic_folder();
+    synthetic_begin(&rank, folder, 0, 1, &(struct synthetic_host){.cycles = true});
+    uint32_t path = synthetic_frames(&rank, "main;MPI_Test");
+    for (int64_t at = 0; at < 64 * MS; at += 10 * US)
+        synthetic_event(&rank, 0, HP_EVENT_CALL, path, at, at < 16 * MS ? 7 * US : 2 * US);
+    synthetic_end(&rank, 64 * MS);
+    synthetic_study(folder, NULL);
+    const struct hp_table *lanes = synthetic_table("timeline");
+    CHECK_EQUAL(strspn(cell_at(lanes, 0, "timeline").text, "M"), 16);
+    CHECK_EQUAL(cell_at(lanes, 0, "mpi_s").integer, 20800 * US);
+    CHECK_EQUAL(cell_at(lanes, 0, "compute_s").integer, 43200 * US);
+    synthetic_study(folder, &(struct hp_selection){.from_ns = 15 * MS, .to_ns = 17 * MS});
+    CHECK_EQUAL(cell_at(synthetic_table("timeline"), 0, "mpi_s").integer, 900 * US);
+}
+
 /* All ranks differ a little, and rank 3 computes while the others wait. */
 static const char *timeline_of(int ranks)
 {
@@ -228,6 +246,7 @@ int main(void)
     test_missing_work_is_not_called_a_gap(0);
     test_missing_work_is_not_called_a_gap(5);
     test_regions();
+    test_timeline_of_many_short_calls();
     test_timeline_groups_ranks();
     synthetic_study_end();
     return 0;
