@@ -77,8 +77,9 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     uint64_t untimed = 0;
     for (size_t i = 0; i < order.count; i++) {
         const struct hp_timing_row *sum = &sums[order.items[i].index];
-        HP_TABLE_ADD(table,
-                     HP_TALLY_CELLS(profile->functions[order.items[i].index].name, &sum->time),
+        struct hp_tally time = sum->time;
+        time.count += sum->marks;
+        HP_TABLE_ADD(table, HP_TALLY_CELLS(profile->functions[order.items[i].index].name, &time),
                      {.integer = hp_known_if(gpu && (sum->gpu_ns || !sum->gpu_count), sum->gpu_ns)},
                      {.integer = hp_known_if(gpu, sum->gpu_count)},
                      {.integer = hp_known_if(sum->bytes, sum->bytes)}, {.integer = sum->marks},

@@ -57,7 +57,7 @@ static void begin_region(struct walk *walk, uint64_t key, struct hp_region regio
 
 static void end_region(struct walk *walk, uint64_t key, struct hp_region region)
 {
-    uint64_t *top = hp_map_find(&walk->tops, key);
+    uint64_t *top = walk->open.items ? hp_map_find(&walk->tops, key) : NULL;
     if (top) {
         uint64_t entry = *top, end = region.end;
         struct open_region *open = &walk->open.items[entry - 1];

@@ -171,6 +171,8 @@ static void test_regions(void)
     CHECK_EQUAL(region("step", "gpu_s"), 6 * MS);
     CHECK_EQUAL(region("app:inner", "gpu_calls"), 2);
     CHECK_EQUAL(region("tick", "marks"), 2);
+    CHECK_EQUAL(region("tick", "calls"), 2);
+    CHECK_EQUAL(region("tick", "mean_s"), HP_UNKNOWN);
     CHECK_EQUAL(region("handed", "total_s"), 7 * MS);
     CHECK_EQUAL(region("handed", "bytes"), 512);
     CHECK_EQUAL(region("open", "calls"), 1);
