@@ -186,6 +186,17 @@ static void present_activity(struct loaded *loaded, const struct hp_selection *s
         profile->wall_ns = HP_MAX(i ? profile->wall_ns : 0, profile->ranks[i].wall_ns);
 }
 
+static void present_accesses(struct loaded *loaded, const struct hp_selection *selection)
+{
+    struct hp_access *accesses = loaded->run.accesses.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < loaded->run.accesses.count; i++)
+        if (hp_selection_has(selection, accesses[i].origin))
+            accesses[kept++] = accesses[i];
+    loaded->profile.accesses = accesses;
+    loaded->profile.access_count = kept;
+}
+
 static void present_summary(struct loaded *loaded, const char *path)
 {
     const struct hp_run *run = &loaded->run;
@@ -259,6 +270,7 @@ struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *
     present_objects(loaded);
     present_ranks(loaded, selection);
     present_pairs(loaded, selection);
+    present_accesses(loaded, selection);
     present_activity(loaded, selection);
     return &loaded->profile;
 }

@@ -134,6 +134,12 @@ struct hp_pair {
     uint64_t matched, unmatched, reversed;
 };
 
+/* The one-sided operations of one rank on another. */
+struct hp_access {
+    int32_t origin, target;
+    uint64_t calls, sent, received;
+};
+
 struct hp_profile {
     const char *path; /* of merged.h5 */
     const char *command, *program, *launch, *label, *started, *mpi_library;
@@ -155,6 +161,8 @@ struct hp_profile {
     size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
     const struct hp_object *objects; /* all */
     size_t object_count;
+    const struct hp_access *accesses; /* those of the chosen ranks as origins */
+    size_t access_count;
 };
 
 struct hp_selection {

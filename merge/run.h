@@ -112,6 +112,7 @@ struct hp_run {
     HP_ARRAY(struct hp_unfinished_row) pending;
     HP_ARRAY(struct hp_host_row) hosts;
     HP_ARRAY(struct hp_pair) pairs; /* by src and then dst */
+    HP_ARRAY(struct hp_access) accesses;
     HP_ARRAY(struct hp_run_object_row) objects;
     HP_ARRAY(struct hp_member_row) members;
     /* The rest is needed only to read events. */

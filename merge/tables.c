@@ -114,6 +114,12 @@ static const struct hp_field hosts[] = {
     HP_FIELD(hp_host_row, method, HP_U32),    {0},
 };
 
+static const struct hp_field accesses[] = {
+    HP_FIELD(hp_access, origin, HP_I32),   HP_FIELD(hp_access, target, HP_I32),
+    HP_FIELD(hp_access, calls, HP_U64),    HP_FIELD(hp_access, sent, HP_U64),
+    HP_FIELD(hp_access, received, HP_U64), {0},
+};
+
 static const struct hp_field pairs[] = {
     HP_FIELD(hp_pair, src, HP_I32),      HP_FIELD(hp_pair, dst, HP_I32),
     HP_FIELD(hp_pair, messages, HP_U64), HP_FIELD(hp_pair, bytes, HP_U64),
@@ -217,6 +223,7 @@ const struct hp_run_table hp_run_tables[] = {
     TABLE(pending, struct hp_unfinished_row, unfinished, false),
     TABLE(hosts, struct hp_host_row, hosts, false),
     TABLE(pairs, struct hp_pair, pairs, false),
+    TABLE(accesses, struct hp_access, accesses, false),
     TABLE(objects, struct hp_run_object_row, objects, false),
     TABLE(members, struct hp_member_row, members, false),
     TABLE(knots, struct hp_knot, knots, true),

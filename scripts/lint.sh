@@ -39,6 +39,14 @@ standalone='^(docs|scripts|tests/programs|tests/testbed)/'
 # MPICH's header, because it has the functions of MPI 4.
 mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
 
+cuda_headers=$(sed -n 's/^CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
+needs_cuda='^(runtime/collectors/cupti/|tests/cuda_stand_in/|tests/programs/(gpu|regions)\.c)'
+if [[ -e $build/tests/cuda_stand_in ]]; then
+    needs_cuda='^$'
+else
+    say "without CUPTI, clang-tidy leaves out the code that needs CUDA's headers"
+fi
+
 say "formatting, Python and shell"
 lint clang-format 14 --dry-run --Werror < <(matching '\.(c|h|cpp|cu)$')
 lint black 23 --quiet --check --diff --line-length 100 < <(matching '\.py$')
@@ -49,10 +57,12 @@ lint shellcheck 0.9 < <(shell_scripts)
 
 say "clang-tidy"
 lint clang-tidy 14 --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
-    < <(matching '\.c$' | grep -vE "$standalone")
+    < <(matching '\.c$' | grep -vE "$standalone|$needs_cuda")
 mkdir -p "$build/standalone"
-printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" >"$build/standalone/compile_flags.txt"
-lint clang-tidy 14 --quiet -p "$build/standalone" < <(matching "$standalone.*\.(c|cpp)$")
+printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" "-isystem$cuda_headers" \
+    >"$build/standalone/compile_flags.txt"
+lint clang-tidy 14 --quiet -p "$build/standalone" \
+    < <(matching "$standalone.*\.(c|cpp)$" | grep -vE "$needs_cuda" || :)
 
 ((${#failed[@]} == 0)) || die "findings from: ${failed[*]}"
 say "no findings"

@@ -88,6 +88,9 @@ def test_one_sided_bytes(work, mpi):
         "MPI_Rget": (1, 0, 28),
     }
     assert moved(run, 1) == {}
+    assert run.rows("one-sided") == [
+        {"origin": 0, "target": 1, "calls": 7, "bytes_sent": 68, "bytes_received": 64}
+    ]
 
 
 def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):

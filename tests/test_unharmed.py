@@ -133,7 +133,9 @@ def test_preload_exports_only_what_it_intercepts():
     libc = execute(["gcc", "-print-file-name=libc.so.6"]).stdout.strip()
     names = exported(BUILD / "lib/hprof/libhprof.so")
     assert {"MPI_Send", "PMPI_Send", "pthread_create"} <= names
-    assert {name for name in names if not re.match("P?MPIX?_", name)} <= exported(libc)
+    # CUDA and NVTX enter through the InitializeInjection functions.
+    others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$"
+    assert {name for name in names if not re.match(others, name)} <= exported(libc)
 
 
 def test_program_goes_on_when_the_recorder_is_killed(work):

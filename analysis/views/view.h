@@ -41,6 +41,7 @@ struct hp_view {
     X(hp_mpi_sites_view)                                                                           \
     X(hp_messages_view)                                                                            \
     X(hp_message_sizes_view)                                                                       \
+    X(hp_one_sided_view)                                                                           \
     X(hp_communicators_view)                                                                       \
     X(hp_io_view)                                                                                  \
     X(hp_gpu_api_view)                                                                             \

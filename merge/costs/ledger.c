@@ -17,7 +17,7 @@ static int by_key(const void *left, const void *right)
 void hp_ledger_close(struct hp_ledger *ledger)
 {
     struct hp_entries *const all[] = {&ledger->nodes, &ledger->objects, &ledger->sizes,
-                                      &ledger->peers};
+                                      &ledger->peers, &ledger->targets};
     for (size_t i = 0; i < sizeof all / sizeof(struct hp_entries *); i++) {
         hp_sort(all[i]->list.items, all[i]->list.count, sizeof(struct hp_entry), by_key);
         hp_map_deinit(&all[i]->index);
@@ -31,6 +31,7 @@ void hp_ledger_deinit(struct hp_ledger *ledger)
     free(ledger->objects.list.items);
     free(ledger->sizes.list.items);
     free(ledger->peers.list.items);
+    free(ledger->targets.list.items);
     hp_map_deinit(&ledger->cancelled);
     *ledger = (struct hp_ledger){0};
 }
@@ -89,6 +90,11 @@ static void add_traffic(struct hp_ledger *ledger, const struct hp_signature *sig
     if (signature->op == HP_OP_SEND)
         add_entry(&ledger->peers,
                   (struct hp_entry){.key = peer, .calls = count, .sent = amount->sent});
+    if (signature->op == HP_OP_ONE_SIDED)
+        add_entry(&ledger->targets, (struct hp_entry){.key = peer,
+                                                      .calls = count,
+                                                      .sent = amount->sent,
+                                                      .received = amount->received});
     if (signature->op == HP_OP_RECV)
         add_entry(&ledger->peers,
                   (struct hp_entry){.key = peer, .count = count, .received = amount->received});

@@ -23,9 +23,10 @@ struct hp_ledger {
     const struct hp_rank_row *rank;
     struct hp_map object_numbers;
     struct hp_entries nodes, objects;
-    struct hp_entries sizes; /* by hp_key_of(function, bin) */
-    struct hp_entries peers; /* `calls` are the messages sent, and `count` those received */
-    struct hp_map cancelled; /* the request numbers that were ever cancelled */
+    struct hp_entries sizes;   /* by hp_key_of(function, bin) */
+    struct hp_entries peers;   /* `calls` are the messages sent, and `count` those received */
+    struct hp_entries targets; /* of one-sided operations */
+    struct hp_map cancelled;   /* the request numbers that were ever cancelled */
 };
 
 void hp_ledger_init(struct hp_ledger *ledger, const struct hp_run *run,

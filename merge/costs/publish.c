@@ -58,6 +58,15 @@ static void store_sizes(struct hp_run *run, struct hp_rank_row *rank,
     }
 }
 
+static void store_accesses(struct hp_run *run, int32_t rank, const struct hp_ledger *ledger)
+{
+    for (size_t i = 0; i < ledger->targets.list.count; i++) {
+        const struct hp_entry *entry = &ledger->targets.list.items[i];
+        *HP_PUSH(run->accesses) = (struct hp_access){rank, (int32_t)entry->key, entry->calls,
+                                                     entry->sent, entry->received};
+    }
+}
+
 /* Adds a row for each end of a pair. A receiver speaks only for a sender that was not recorded. */
 static void add_pairs(struct hp_run *run, int32_t rank, const struct hp_ledger *ledger)
 {
@@ -114,7 +123,7 @@ void hp_costs_store(struct hp_run *run, struct hp_rank_costs *costs)
     struct hp_run old = {.pairs = run->pairs};
     run->pairs.items = NULL;
     run->pairs.count = run->pairs.capacity = 0;
-    run->costs.count = run->object_costs.count = run->sizes.count = 0;
+    run->costs.count = run->object_costs.count = run->sizes.count = run->accesses.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *rank = &run->ranks.items[i];
         struct hp_ledger *ledger = &costs[i].ledger;
@@ -122,6 +131,7 @@ void hp_costs_store(struct hp_run *run, struct hp_rank_costs *costs)
         store_nodes(run, rank, ledger);
         store_objects(run, rank, ledger);
         store_sizes(run, rank, ledger);
+        store_accesses(run, rank->rank, ledger);
         add_pairs(run, rank->rank, ledger);
         forget(&ledger->nodes);
         forget(&ledger->objects);

@@ -34,6 +34,13 @@ static void start(void)
     collector = found;
 }
 
+void hp_cuda_flush(void)
+{
+    const struct hp_cuda_collector *running = collector;
+    if (running)
+        running->flush();
+}
+
 /* The driver calls this in the library that CUDA_INJECTION64_PATH names. */
 HP_EXPORT int InitializeInjection(void)
 {

@@ -46,6 +46,7 @@ struct hp_probe_api {
     void (*release)(struct hp_thread *thread);
 
     void (*pause)(bool paused);
+    void (*flush_gpu)(void); /* before the launcher may end the process */
     void (*become_rank)(void);
     void (*report_end)(enum hp_ending ending, int code);
     void (*warn)(const char *text);

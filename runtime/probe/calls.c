@@ -1,4 +1,5 @@
 /* The hot path: what happens around every intercepted call. */
+#include "runtime/collectors/cuda.h"
 #include "runtime/probe/api.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/lane.h"
@@ -178,6 +179,7 @@ const struct hp_probe_api hp_probe_api = {
     .hold = hold,
     .release = release,
     .pause = set_paused,
+    .flush_gpu = hp_cuda_flush,
     .become_rank = hp_probe_become_rank,
     .report_end = hp_probe_report_end,
     .warn = hp_probe_warn,

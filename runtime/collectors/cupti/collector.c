@@ -124,6 +124,14 @@ static void start(const struct hp_probe_api *api)
     errno = saved_errno;
 }
 
+static void flush(void)
+{
+    int saved_errno = errno;
+    if (running && !hp_collector_forked)
+        hp_flusher_flush();
+    errno = saved_errno;
+}
+
 static void yield(void)
 {
     yielded = true;
@@ -140,5 +148,6 @@ static void yield(void)
 
 __attribute__((visibility("default"))) const struct hp_cuda_collector hp_cuda_collector = {
     .start = start,
+    .flush = flush,
     .yield = yield,
 };
