@@ -90,8 +90,9 @@ def test_a_range_that_cannot_be_seen_does_not_mute_the_run(work):
     assert run.row("mpi", name="MPI_Allreduce")["calls"] == 1
 
 
-def test_the_programs_own_profiler_takes_over(work):
-    run = work.profile_serial(gpu_program(), "takes_over")
+@pytest.mark.parametrize("scenario", ["takes_over", "subscribes_late"])
+def test_the_programs_own_profiler_takes_over(work, scenario):
+    run = work.profile_serial(gpu_program(), scenario)
     assert "began to use CUPTI itself" in warning(run)
     assert totals(run, "gpu-kernels") == {"stencil": 10}
 

@@ -134,7 +134,7 @@ def test_preload_exports_only_what_it_intercepts():
     names = exported(BUILD / "lib/hprof/libhprof.so")
     assert {"MPI_Send", "PMPI_Send", "pthread_create"} <= names
     # CUDA and NVTX enter through the InitializeInjection functions.
-    others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$"
+    others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$|cuptiSubscribe"
     assert {name for name in names if not re.match(others, name)} <= exported(libc)
 
 

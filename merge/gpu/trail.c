@@ -58,7 +58,9 @@ static void take_event(struct hp_trail *trail)
 {
     struct hp_event_row event = trail->block.events.items[trail->next_event++];
     const struct hp_signature *signature = &trail->block.signatures.items[event.signature];
-    uint64_t before = trail->time, at = trail->time += event.gap;
+    /* A block's first event counts from the block's beginning, not from the event before it. */
+    uint64_t before = trail->time;
+    uint64_t at = trail->time = HP_MAX(before, trail->row->begin) + event.gap;
     switch (signature->kind) {
     case HP_EVENT_CALL:
         catch_up(trail, at);
@@ -100,10 +102,8 @@ static void take_block(struct hp_trail *trail)
     trail->next_event = trail->block.events.count = 0;
     if (trail->row->begin < trail->time)
         return;
-    if (hp_block_read(trail->reader, trail->rank, number, &trail->block) == 0) {
-        trail->time = trail->row->begin;
+    if (hp_block_read(trail->reader, trail->rank, number, &trail->block) == 0)
         return;
-    }
     catch_up(trail, trail->time);
     trail->time = trail->row->end;
     extend(trail, HP_STEP_UNRECORDED, trail->time, HP_NONE);

@@ -34,11 +34,11 @@ static void start(void)
     collector = found;
 }
 
-void hp_cuda_flush(void)
+void hp_cuda_flush(bool forced)
 {
     const struct hp_cuda_collector *running = collector;
     if (running)
-        running->flush();
+        running->flush(forced);
 }
 
 /* The driver calls this in the library that CUDA_INJECTION64_PATH names. */
@@ -55,14 +55,34 @@ HP_EXPORT int InitializeInjection(void)
     return 1;
 }
 
+static void yield(void)
+{
+    const struct hp_cuda_collector *running = atomic_exchange(&collector, NULL);
+    if (running)
+        running->yield();
+}
+
 /* A process has one pair of these callbacks. torch.profiler sets its own without subscribing first,
  * which would leave hprof's buffers in its hands. */
 HP_EXPORT int cuptiActivityRegisterCallbacks(void *request_buffer, void *complete_buffer)
 {
     program_uses_cupti = true;
-    const struct hp_cuda_collector *running = atomic_exchange(&collector, NULL);
-    if (running)
-        running->yield();
+    yield();
     int (*real)(void *, void *) = hp_symbol_find("cuptiActivityRegisterCallbacks");
     return real ? real(request_buffer, complete_buffer) : CUPTI_NOT_INITIALISED;
+}
+
+/* It also has one subscriber, and the program's call must not fail because hprof came first. */
+HP_EXPORT int cuptiSubscribe(void *subscriber, void *callback, void *data)
+{
+    yield();
+    int (*real)(void *, void *, void *) = hp_symbol_find("cuptiSubscribe");
+    return real ? real(subscriber, callback, data) : CUPTI_NOT_INITIALISED;
+}
+
+HP_EXPORT int cuptiSubscribe_v2(void *subscriber, void *callback, void *data, void *parameters)
+{
+    yield();
+    int (*real)(void *, void *, void *, void *) = hp_symbol_find("cuptiSubscribe_v2");
+    return real ? real(subscriber, callback, data, parameters) : CUPTI_NOT_INITIALISED;
 }

@@ -8,14 +8,14 @@
 /* The one symbol that it exports. */
 struct hp_cuda_collector {
     void (*start)(const struct hp_probe_api *api);
-    /* Delivers the work that has finished, within a bounded time. */
-    void (*flush)(void);
-    /* The program is about to register activity callbacks of its own: flush, stop and say so. */
+    /* Delivers the work that has finished, or with `forced` all of it, within a bounded time. */
+    void (*flush)(bool forced);
+    /* The program is about to use CUPTI itself: flush, stop and say so. */
     void (*yield)(void);
 };
 
 /* Does nothing in a program without CUDA. */
-void hp_cuda_flush(void);
+void hp_cuda_flush(bool forced);
 
 #define HP_CUDA_COLLECTOR_SYMBOL "hp_cuda_collector"
 

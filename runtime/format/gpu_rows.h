@@ -61,7 +61,7 @@ struct hp_gpu_row {
     uint64_t launched;   /* ticks at which the launching call began; 0 if unknown */
     uint64_t bytes, address;
     uint32_t path;   /* ends in an HP_FRAME_GPU */
-    uint32_t region; /* the innermost one open on the launching thread, or HP_NONE */
+    uint32_t region; /* a path through all that were open at the launch, or HP_NONE */
     uint32_t device; /* HP_NONE if unknown */
     uint32_t context, stream;
     uint32_t graph; /* the CUDA graph that it is a node of, or 0 */

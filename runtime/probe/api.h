@@ -46,7 +46,7 @@ struct hp_probe_api {
     void (*release)(struct hp_thread *thread);
 
     void (*pause)(bool paused);
-    void (*flush_gpu)(void); /* before the launcher may end the process */
+    void (*flush_gpu)(bool forced); /* before the launcher may end the process */
     void (*become_rank)(void);
     void (*report_end)(enum hp_ending ending, int code);
     void (*warn)(const char *text);

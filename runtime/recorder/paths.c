@@ -42,11 +42,16 @@ uint32_t hp_paths_code(struct hp_paths *paths, uint32_t parent, uint32_t module,
     return intern(paths, (struct hp_path_row){address, parent, module, HP_FRAME_CODE});
 }
 
+uint32_t hp_paths_string(struct hp_paths *paths, uint32_t parent, enum hp_frame_kind kind,
+                         uint32_t name)
+{
+    return intern(paths, (struct hp_path_row){name, parent, HP_NONE, kind});
+}
+
 uint32_t hp_paths_named(struct hp_paths *paths, uint32_t parent, enum hp_frame_kind kind,
                         const char *name)
 {
-    return intern(
-        paths, (struct hp_path_row){hp_writer_string(paths->writer, name), parent, HP_NONE, kind});
+    return hp_paths_string(paths, parent, kind, hp_writer_string(paths->writer, name));
 }
 
 uint32_t hp_paths_module(struct hp_paths *paths, const char *path,

@@ -20,6 +20,10 @@ uint32_t hp_paths_code(struct hp_paths *paths, uint32_t parent, uint32_t module,
 uint32_t hp_paths_named(struct hp_paths *paths, uint32_t parent, enum hp_frame_kind kind,
                         const char *name);
 
+/* The same, for a name that is a string of the file already. */
+uint32_t hp_paths_string(struct hp_paths *paths, uint32_t parent, enum hp_frame_kind kind,
+                         uint32_t name);
+
 /* The module's row. A new module's image is saved under `folder`. `pid` has it mapped. */
 uint32_t hp_paths_module(struct hp_paths *paths, const char *path,
                          const struct hp_module_body *body, const char *folder, int pid);

@@ -114,6 +114,11 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
         hp_reader_destroy(process->readers.items[i]);
     if (stands_for_rank) {
         ask_the_kernel(recorder, process);
+        enum hp_ending ending = recorder->state.ending;
+        if (process->launches.slots && ending != HP_ENDING_EXIT && ending != HP_ENDING_ABORT)
+            hp_writer_fact(recorder->sink.writer, "note",
+                           "the GPU work that CUPTI still held when the rank ended is missing, and "
+                           "is not counted as lost; 'hprof-report gpu-api' has every launch");
         recorder->end_ticks = hp_recorder_now(recorder);
     } else {
         note_other_crash(recorder, process);

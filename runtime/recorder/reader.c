@@ -247,18 +247,17 @@ static bool read_region(struct source *source)
     return true;
 }
 
-/* Work that no pushed region encloses belongs to the latest started one. */
 static bool read_launch(struct source *source)
 {
     struct hp_launch_body body;
     if (!take(source, &body, sizeof body))
         return false;
-    uint32_t region = hp_regions_innermost(&source->reader->pushed);
     struct hp_launch launch = {
         .ticks = body.ticks,
         .correlation = body.correlation,
         .path = path_row(source->reader, body.path),
-        .region = region != HP_NONE ? region : hp_regions_innermost(&source->process->started),
+        .region = hp_regions_now(&source->process->started, &source->reader->pushed,
+                                 &source->recorder->paths),
         .muted = (body.flags & HP_FLAG_PAUSED) ||
                  !hp_sink_in_window(&source->recorder->sink, body.ticks),
     };

@@ -13,14 +13,25 @@ static void remove_open(struct hp_open_regions *open, size_t first, size_t count
     memmove(items + first, items + first + count, (open->list.count - first) * sizeof *items);
 }
 
-static uint32_t path_of(const struct hp_open_regions *open, struct hp_paths *paths, bool nests,
-                        const char *name)
+static uint32_t descend(const struct hp_open_regions *open, struct hp_paths *paths, uint32_t path)
 {
-    if (hp_paths_exhausted(paths))
-        return hp_paths_named(paths, HP_NONE, HP_FRAME_REGION, HP_LABEL_TRUNCATED);
-    uint32_t parent =
-        nests && open->list.count < MOST_NESTED ? hp_regions_innermost(open) : HP_NONE;
-    return hp_paths_named(paths, parent, HP_FRAME_REGION, name);
+    size_t count = open->list.count;
+    for (size_t i = count - HP_MIN(count, MOST_NESTED); i < count; i++)
+        path = hp_paths_string(paths, path, HP_FRAME_REGION, open->list.items[i].name);
+    return path;
+}
+
+uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_open_regions *pushed,
+                        struct hp_paths *paths)
+{
+    return hp_paths_exhausted(paths) ? HP_NONE
+                                     : descend(pushed, paths, descend(started, paths, HP_NONE));
+}
+
+static uint32_t parent_in(const struct hp_open_regions *open)
+{
+    size_t count = open->list.count;
+    return count && count < MOST_NESTED ? open->list.items[count - 1].path : HP_NONE;
 }
 
 size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key)
@@ -43,6 +54,7 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
                       .request = body->range,
                       .flags = body->flags & HP_FLAG_PAUSED},
     };
+    uint32_t string = 0;
     bool sums = timeline->sink->profile_since;
     if (body->kind == HP_EVENT_REGION_END) {
         size_t at = hp_regions_find(open, key);
@@ -54,14 +66,17 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
         event.signature.sent = sums ? region.bytes : 0;
         event.length = sums && body->ticks > region.begin ? body->ticks - region.begin : 0;
     } else {
-        event.signature.path = path_of(open, paths, !body->range, name);
+        bool exhausted = hp_paths_exhausted(paths);
+        string = hp_writer_string(paths->writer, exhausted ? HP_LABEL_TRUNCATED : name);
+        event.signature.path = hp_paths_string(
+            paths, exhausted || body->range ? HP_NONE : parent_in(open), HP_FRAME_REGION, string);
         event.signature.sent = body->bytes;
     }
     if (body->kind == HP_EVENT_REGION_BEGIN) {
         if (open->list.count == MOST_OPEN)
             remove_open(open, 0, MOST_OPEN / 2);
         *HP_PUSH(open->list) =
-            (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path};
+            (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path, string};
     }
     hp_timeline_add(timeline, &event);
 }

@@ -8,7 +8,7 @@
 struct hp_open_region {
     uint64_t begin, bytes;
     uint32_t key; /* the domain of a pushed region, the range of a started one */
-    uint32_t path;
+    uint32_t path, name;
 };
 
 /* Oldest first. All zeros is empty; free(list.items) releases it. */
@@ -16,11 +16,10 @@ struct hp_open_regions {
     HP_ARRAY(struct hp_open_region) list;
 };
 
-/* The path of the latest one, or HP_NONE. */
-static inline uint32_t hp_regions_innermost(const struct hp_open_regions *open)
-{
-    return open->list.count ? open->list.items[open->list.count - 1].path : HP_NONE;
-}
+/* A path through all the regions that are open for a thread, or HP_NONE: GPU work that it launches
+ * now belongs to each of them, however they nest or cross. */
+uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_open_regions *pushed,
+                        struct hp_paths *paths);
 
 /* The place + 1 of the latest one with that key, or 0. */
 size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key);

@@ -261,24 +261,24 @@ static void takes_over(void)
     CHECK(own_records == 7);
 }
 
+static void subscribes_late(void)
+{
+    launch_some(10);
+    subscribe();
+    subscribed();
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"solver", solver},
-        {"everything", everything},
-        {"inside_mpi", inside_mpi},
-        {"threads", threads},
-        {"flood", flood},
-        {"few", few},
-        {"unfinished", unfinished},
-        {"long_kernel", long_kernel},
-        {"killed", killed},
-        {"reset", reset},
-        {"forks", forks},
-        {"profiler_range", profiler_range},
-        {"subscribed", subscribed},
-        {"takes_over", takes_over},
-        {0},
+        {"solver", solver},         {"everything", everything},
+        {"inside_mpi", inside_mpi}, {"threads", threads},
+        {"flood", flood},           {"few", few},
+        {"unfinished", unfinished}, {"long_kernel", long_kernel},
+        {"killed", killed},         {"reset", reset},
+        {"forks", forks},           {"profiler_range", profiler_range},
+        {"subscribed", subscribed}, {"subscribes_late", subscribes_late},
+        {"takes_over", takes_over}, {0},
     };
     const struct scenario *scenario = find_scenario(scenarios, argc, argv);
     if (scenario->run == subscribed)

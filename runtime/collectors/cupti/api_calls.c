@@ -51,7 +51,7 @@ static void enter(const struct hp_function *function, uint32_t correlation,
         note_launch(caller, correlation);
     /* Within another call the runtime may hold locks that the flush needs. */
     if (outermost && (function->roles & HP_FUNCTION_DESTROYS))
-        hp_flusher_flush();
+        hp_flusher_flush(true);
 }
 
 /* The call that starts the driver began before the subscription, so it may exit without having

@@ -124,11 +124,11 @@ static void start(const struct hp_probe_api *api)
     errno = saved_errno;
 }
 
-static void flush(void)
+static void flush(bool forced)
 {
     int saved_errno = errno;
     if (running && !hp_collector_forked)
-        hp_flusher_flush();
+        hp_flusher_flush(forced);
     errno = saved_errno;
 }
 

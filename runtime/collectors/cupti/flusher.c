@@ -17,7 +17,7 @@ enum {
 /* Requests are numbered, and one flush answers all that came before it. These are futexes because
  * a condition variable needs a lock and is a cancellation point. */
 static _Atomic uint32_t requested, answered;
-static atomic_bool stopping, stopped;
+static atomic_bool forcing, stopping, stopped;
 
 static void await_change(_Atomic uint32_t *word, uint32_t seen, int64_t ns)
 {
@@ -36,9 +36,8 @@ static void *run(void *unused)
     while (!stopped) {
         await_change(&requested, answered, PERIOD_MS * HP_MILLISECOND);
         uint32_t request = requested;
-        /* Forcing costs unfinished work its times for good, so only the last flush does it. */
         bool last = stopping;
-        hp_activity_flush(last);
+        hp_activity_flush(atomic_exchange(&forcing, false) || last);
         stopped = last;
         answered = last ? requested : request;
         wake(&answered);
@@ -73,8 +72,10 @@ static bool request_flush(void)
     return true;
 }
 
-void hp_flusher_flush(void)
+void hp_flusher_flush(bool forced)
 {
+    if (forced)
+        forcing = true;
     if (!stopping)
         request_flush();
 }

@@ -8,8 +8,9 @@
 /* Returns 0 or an error number. */
 int hp_flusher_start(void);
 
-/* Delivers the buffers whose work has all finished, and waits a bounded time for that. */
-void hp_flusher_flush(void);
+/* Delivers the buffers whose work has all finished, and waits a bounded time for that. `forced`
+ * delivers the others too, at the price of the unfinished work's times. */
+void hp_flusher_flush(bool forced);
 
 /* Delivers everything, finished or not, and ends the thread. False if that took too long. */
 bool hp_flusher_stop(void);

@@ -19,6 +19,7 @@ static const struct {
     {"ProfilerStart", HP_FUNCTION_STARTS_RANGE},
     {"ProfilerStop", HP_FUNCTION_STOPS_RANGE},
     {"DeviceReset", HP_FUNCTION_DESTROYS},
+    {"ThreadExit", HP_FUNCTION_DESTROYS},
     {"CtxReset", HP_FUNCTION_DESTROYS},
     {"CtxDestroy", HP_FUNCTION_DESTROYS},
     {"EventQuery", HP_FUNCTION_QUERIES},
