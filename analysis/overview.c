@@ -2,8 +2,8 @@
 
 #include "analysis/gprof/gprof.h"
 #include "analysis/model/stops.h"
+#include "analysis/text/argument.h"
 #include "analysis/text/clean.h"
-#include "analysis/text/prose.h"
 #include "analysis/views/gpu.h"
 #include "analysis/views/hangs.h"
 #include "analysis/views/imbalance.h"
@@ -11,7 +11,6 @@
 #include "analysis/views/timeline.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     HANG_GROUPS = 6,
@@ -22,29 +21,9 @@ enum {
     CALL_GRAPH_ENTRIES = 3
 };
 
-/* The run as an argument that can be pasted into a shell. The caller frees it. */
-static char *run_argument(const char *merged_path)
-{
-    static const char file[] = "/merged.h5";
-    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-                                "0123456789_-+.,:/@%=";
-    char *path = hp_text_clean(merged_path);
-    size_t length = strlen(path), file_length = strlen(file);
-    if (length > file_length && strcmp(path + length - file_length, file) == 0)
-        path[length - file_length] = 0;
-    const char *quote = path[strspn(path, plain)] ? "'" : "";
-    struct hp_prose prose = {0};
-    hp_prose_add(&prose, "%s%s", quote, path[0] == '-' ? "./" : "");
-    for (const char *at = path; *at; at++)
-        hp_prose_add(&prose, "%s%c", *at == '\'' ? "'\\'" : "", *at);
-    hp_prose_add(&prose, "%s", quote);
-    free(path);
-    return hp_prose_take(&prose);
-}
-
 static void print_next_steps(const struct hp_profile *profile, FILE *out)
 {
-    char *path = hp_text_clean(profile->path), *run = run_argument(profile->path);
+    char *path = hp_text_clean(profile->path), *run = hp_run_argument(profile->path);
     fprintf(out,
             "Merged into %s\n"
             "For more:  hprof-report imbalance %s\n"

@@ -13,5 +13,7 @@ add_library(hp_merge STATIC
   input/import.c input/import_rank.c input/locate.c input/rank_file.c
   match/endpoint.c match/inbox.c match/match.c match/unfinished.c match/walk.c
   symbols/demangle.c symbols/eh_frame.c symbols/image.c symbols/namer.c symbols/nodes.c
-  symbols/plt.c symbols/ranges.c symbols/stacks.c symbols/symtab.c)
+  symbols/plt.c symbols/ranges.c symbols/stacks.c symbols/symtab.c
+  waits/causes.c waits/critical.c waits/gatherings.c waits/links.c waits/nodes.c waits/pools.c
+  waits/reader.c waits/results.c waits/sweep.c waits/tape.c waits/traffic.c waits/waits.c)
 target_link_libraries(hp_merge PUBLIC hp_format PRIVATE Dw Elf Threads::Threads m ${CMAKE_DL_LIBS})

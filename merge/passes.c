@@ -8,6 +8,7 @@
 #include "merge/notes.h"
 #include "merge/output.h"
 #include "merge/tables.h"
+#include "merge/waits/waits.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -21,6 +22,17 @@ struct merge {
     struct hp_rank_costs *costs;
     struct hp_host_clock *clocks;
 };
+
+static void list_builds(struct merge *merge)
+{
+    struct hp_run *run = &merge->run;
+    for (size_t i = 0; i < merge->import.stacks.modules.count; i++) {
+        const struct hp_module *module = &merge->import.stacks.modules.items[i];
+        if (*module->build_id)
+            *HP_PUSH(run->builds) = (struct hp_build_row){
+                hp_run_string(run, hp_module_name(module)), hp_run_string(run, module->build_id)};
+    }
+}
 
 static void name_functions(struct merge *merge, const char *run_folder)
 {
@@ -114,6 +126,17 @@ static void align(struct merge *merge)
     }
 }
 
+static int analyse_waits(struct merge *merge, struct hp_error *err)
+{
+    return hp_waits_analyse(&(struct hp_waits_job){.run = &merge->run,
+                                                   .source = hp_import_blocks(&merge->import),
+                                                   .costs = merge->costs,
+                                                   .to_ns = HP_TIME_LIMIT,
+                                                   .folder = merge->blocks.folder,
+                                                   .progress = &merge->progress},
+                            err);
+}
+
 static void measure_activity(struct merge *merge)
 {
     hp_gpu_identify(&merge->run);
@@ -145,6 +168,7 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     if (hp_import_run(&merge->import, location, &merge->progress, err) < 0)
         return -1;
     hp_readings_fit_ticks(&merge->import.readings, &merge->run);
+    list_builds(merge);
     name_functions(merge, location->folder);
     add_up_costs(merge);
     match(merge);
@@ -152,6 +176,8 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     hp_match_explain_unfinished(&merge->run, merge->costs);
     summarise(merge, location);
     measure_activity(merge);
+    if (analyse_waits(merge, err) < 0)
+        return -1;
     if (hp_spool_check(&merge->blocks, err) < 0 || hp_spool_check(&merge->flights, err) < 0)
         return -1;
     errno = 0;

@@ -2,6 +2,7 @@
 
 #include "merge/gpu/tables.h"
 #include "merge/tables.h"
+#include "merge/waits/waits.h"
 #include "merge/window.h"
 
 #include <stdlib.h>
@@ -52,6 +53,17 @@ static void present_code(struct loaded *loaded)
     loaded->profile.function_count = run->functions.count;
     loaded->profile.nodes = nodes;
     loaded->profile.node_count = run->nodes.count;
+}
+
+static void present_builds(struct loaded *loaded)
+{
+    const struct hp_run *run = &loaded->run;
+    struct hp_build *builds = allocate(loaded, run->builds.count, sizeof *builds);
+    for (size_t i = 0; i < run->builds.count; i++)
+        builds[i] = (struct hp_build){hp_run_text(run, run->builds.items[i].module),
+                                      hp_run_text(run, run->builds.items[i].id)};
+    loaded->profile.builds = builds;
+    loaded->profile.build_count = run->builds.count;
 }
 
 static void present_hosts(struct loaded *loaded)
@@ -250,6 +262,11 @@ static int read_run(struct hp_run *run, const char *path, const struct hp_select
     int status = hp_store_read(store, windowed ? HP_STORE_EVERYTHING : HP_STORE_PROFILE, run, err);
     if (status == 0)
         status = check_ranks(run, selection, err);
+    if (windowed)
+        hp_waits_clear(&run->waiting);
+    if (status == 0 && windowed && selection->with_waits && !selection->region)
+        status = hp_waits_analyse_span(run, hp_store_blocks(store, run), selection->from_ns,
+                                       selection->to_ns, err);
     if (status == 0 && windowed)
         status = hp_window_apply(run, store, selection, err);
     hp_store_close(store);
@@ -265,6 +282,9 @@ struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *
         return NULL;
     }
     present_summary(loaded, path);
+    hp_waits_select(&loaded->run.waiting, &selection->ranks);
+    loaded->profile.waiting = loaded->run.waiting;
+    present_builds(loaded);
     present_code(loaded);
     present_hosts(loaded);
     present_objects(loaded);

@@ -7,6 +7,7 @@
 #define HP_MERGE_PROFILE_H
 
 #include "merge/gpu/activity.h"
+#include "merge/waits/results.h"
 #include "runtime/base/error.h"
 #include "runtime/base/rank_set.h"
 #include "runtime/format/rows.h"
@@ -36,6 +37,11 @@ struct hp_function {
     const char *full_name; /* with parameters, to tell overloads apart */
     const char *module;    /* base name; "" unless the kind is HP_FRAME_CODE */
     enum hp_frame_kind kind;
+};
+
+/* A module with a build id. */
+struct hp_build {
+    const char *module, *id; /* base name, and hex digits */
 };
 
 /* A node of the run's call-path tree: a function at a source line. In a node with children or
@@ -148,6 +154,10 @@ struct hp_profile {
     bool complete;   /* every rank that was to be recorded is there and complete */
     int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
     uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
+    struct hp_wait_results waiting;                      /* the rows of the chosen ranks */
+
+    const struct hp_build *builds;
+    size_t build_count;
 
     struct hp_activity activity; /* of the chosen ranks */
     const char *strings;         /* which its rows refer to by offset */
@@ -169,6 +179,7 @@ struct hp_selection {
     struct hp_rank_set ranks; /* empty: all */
     int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
     const char *region;       /* only the time inside regions of this name; or NULL */
+    bool with_waits;          /* analyse them anew for a span of time, which otherwise has none */
 };
 
 /* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */

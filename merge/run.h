@@ -33,6 +33,10 @@ struct hp_note_row {
     uint32_t text;
 };
 
+struct hp_build_row {
+    uint32_t module, id; /* strings */
+};
+
 struct hp_function_row {
     uint32_t name, full_name, module; /* strings */
     uint32_t kind;
@@ -102,6 +106,8 @@ struct hp_run {
     HP_ARRAY(char) strings;
     HP_ARRAY(struct hp_summary_row) summary; /* one row */
     HP_ARRAY(struct hp_note_row) notes;
+    HP_ARRAY(struct hp_build_row) builds;
+    struct hp_wait_results waiting;
     HP_ARRAY(struct hp_function_row) functions;
     HP_ARRAY(struct hp_node_row) nodes;
     HP_ARRAY(struct hp_rank_row) ranks; /* ascending */

@@ -35,12 +35,17 @@ static size_t progress_of(struct hp_spool *spool, ssize_t result)
     return result > 0 ? (size_t)result : 0;
 }
 
-uint64_t hp_spool_append(struct hp_spool *spool, const void *bytes, size_t size)
+void hp_spool_write(struct hp_spool *spool, uint64_t offset, const void *bytes, size_t size)
 {
-    uint64_t offset = atomic_fetch_add(&spool->size, size);
     for (size_t done = 0; done < size && !spool->failure;)
         done += progress_of(spool, pwrite(spool->fd, (const char *)bytes + done, size - done,
                                           (off_t)(offset + done)));
+}
+
+uint64_t hp_spool_append(struct hp_spool *spool, const void *bytes, size_t size)
+{
+    uint64_t offset = atomic_fetch_add(&spool->size, size);
+    hp_spool_write(spool, offset, bytes, size);
     return offset;
 }
 

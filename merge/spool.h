@@ -24,6 +24,9 @@ void hp_spool_deinit(struct hp_spool *spool);
 uint64_t hp_spool_append(struct hp_spool *spool, const void *bytes, size_t size);
 bool hp_spool_read(struct hp_spool *spool, uint64_t offset, void *bytes, size_t size);
 
+/* For a spool whose user lays out the file, and never appends. Failures are kept likewise. */
+void hp_spool_write(struct hp_spool *spool, uint64_t offset, const void *bytes, size_t size);
+
 int hp_spool_check(const struct hp_spool *spool, struct hp_error *err);
 
 #endif

@@ -1,6 +1,7 @@
 #include "merge/tables.h"
 
 #include "merge/gpu/tables.h"
+#include "merge/waits/waits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,6 +25,12 @@ static const struct hp_field summary[] = {
 
 static const struct hp_field notes[] = {
     HP_FIELD(hp_note_row, text, HP_U32),
+    {0},
+};
+
+static const struct hp_field builds[] = {
+    HP_FIELD(hp_build_row, module, HP_U32),
+    HP_FIELD(hp_build_row, id, HP_U32),
     {0},
 };
 
@@ -209,10 +216,22 @@ static const struct hp_field totals[] = {
             for_events, true                                                                       \
     }
 
+#define WAIT_TABLE(name, member, row, fields)                                                      \
+    {                                                                                              \
+        {name, sizeof(row), fields}, offsetof(struct hp_run, waiting.member), false, true          \
+    }
+
 const struct hp_run_table hp_run_tables[] = {
     TABLE(strings, char, NULL, false),
     TABLE(summary, struct hp_summary_row, summary, false),
     TABLE(notes, struct hp_note_row, notes, false),
+    {{"builds", sizeof(struct hp_build_row), builds}, offsetof(struct hp_run, builds), false, true},
+    WAIT_TABLE("wait_scope", scope, struct hp_wait_scope_row, hp_wait_scope_fields),
+    WAIT_TABLE("wait_states", waits, struct hp_wait_row, hp_wait_fields),
+    WAIT_TABLE("wait_causes", causes, struct hp_cause_row, hp_cause_fields),
+    WAIT_TABLE("wait_path", critical, struct hp_critical_row, hp_critical_fields),
+    WAIT_TABLE("wait_replays", replays, struct hp_replay_row, hp_replay_fields),
+    WAIT_TABLE("wait_periods", periods, struct hp_period_row, hp_period_fields),
     TABLE(functions, struct hp_function_row, functions, false),
     TABLE(nodes, struct hp_node_row, nodes, false),
     TABLE(ranks, struct hp_rank_row, ranks, false),

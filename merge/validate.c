@@ -2,6 +2,7 @@
 #include "merge/block.h"
 #include "merge/gpu/tables.h"
 #include "merge/tables.h"
+#include "merge/waits/waits.h"
 
 static bool fits(struct hp_span span, size_t rows)
 {
@@ -46,6 +47,15 @@ static bool check_notes(const struct hp_run *run)
 {
     for (size_t i = 0; i < run->notes.count; i++)
         if (!is_string(run, run->notes.items[i].text))
+            return false;
+    return true;
+}
+
+static bool check_builds(const struct hp_run *run)
+{
+    for (size_t i = 0; i < run->builds.count; i++)
+        if (!is_string(run, run->builds.items[i].module) ||
+            !is_string(run, run->builds.items[i].id))
             return false;
     return true;
 }
@@ -220,9 +230,11 @@ const char *hp_run_find_damage(const struct hp_run *run, bool with_events)
     } checks[] = {
         {"summary", hp_run_summary_is_valid},
         {"notes", check_notes},
+        {"builds", check_builds},
         {"functions", check_functions},
         {"nodes", check_nodes},
         {"ranks", check_ranks},
+        {"waits", hp_waits_are_valid},
         {"costs", check_costs},
         {"open calls", check_unfinished},
         {"GPU and timeline tables", hp_activity_is_valid},

@@ -1,4 +1,4 @@
-#include "analysis/commands/command.h"
+#include "analysis/commands/compare.h"
 #include "analysis/views/view.h"
 
 #include <strings.h>
@@ -8,6 +8,7 @@ static struct hp_merge_request request = {.command = "hprof-report"};
 static struct hp_selection selection = {.to_ns = INT64_MAX};
 static struct hp_study study;
 static const struct hp_writer *writer;
+static struct hp_gate gate;
 
 static int parse_top(const char *text, void *value, struct hp_error *err)
 {
@@ -52,6 +53,16 @@ static const struct hp_option options[] = {
      .help = "Only the first N rows, or all",
      .parse = parse_top,
      .value = &study.top},
+    {.name = "fail-above",
+     .argument = "PERCENT",
+     .help = "For diff: exit 3 if RUN_B is slower by more, such as 5%",
+     .parse = hp_parse_gate_limit,
+     .value = &gate},
+    {.name = "fail-on",
+     .argument = "TIME",
+     .help = "What --fail-above compares: elapsed (default) or compute",
+     .parse = hp_parse_gate_yardstick,
+     .value = &gate},
     HP_MERGE_OPTIONS(request),
     {0},
 };
@@ -61,6 +72,7 @@ static void list_views(FILE *out)
     fputs("\nViews:\n", out);
     for (size_t i = 0; hp_views[i]; i++)
         fprintf(out, "  %-15s %s\n", hp_views[i]->name, hp_views[i]->summary);
+    fprintf(out, "  %-15s %s\n", HP_DIFF_NAME, HP_DIFF_SUMMARY);
 }
 
 static const struct hp_command command = {
@@ -106,8 +118,10 @@ static const struct hp_view *read_operands(int count, char **words, struct hp_er
     return view;
 }
 
-static int check_options(struct hp_error *err)
+static int check_options(bool compares, struct hp_error *err)
 {
+    if (!compares && (gate.is_set || gate.has_yardstick))
+        return hp_fail(err, "--fail-above and --fail-on are for 'hprof-report diff RUN_A RUN_B'");
     if (selection.from_ns >= selection.to_ns)
         return hp_fail(err, "the span is empty; --to must be later than --from");
     return 0;
@@ -117,10 +131,15 @@ int main(int argc, char **argv)
 {
     hp_command_begin(&command, &argc, argv);
     struct hp_error err;
-    const struct hp_view *view = read_operands(argc, argv, &err);
-    if (!view || check_options(&err) < 0)
+    bool compares = argc > 0 && strcasecmp(argv[0], HP_DIFF_NAME) == 0;
+    const struct hp_view *view = compares ? NULL : read_operands(argc, argv, &err);
+    if ((!view && !compares) || check_options(compares, &err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
+    if (!view)
+        return hp_compare_runs((struct hp_comparison){argv + 1, argc - 1, request, selection,
+                                                      writer, study.top, gate});
 
+    selection.with_waits = view->reads_waits;
     struct hp_profile *profile = hp_command_load(&request, &selection);
     struct hp_call_tree tree;
     hp_call_tree_init(&tree, profile);

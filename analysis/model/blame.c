@@ -3,6 +3,7 @@
 #include "analysis/model/blame.h"
 
 #include "analysis/model/rank_times.h"
+#include "merge/symbols/system.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,14 +29,8 @@ struct blame {
 
 static bool is_runtime(const struct hp_function *function)
 {
-    static const char *const prefixes[] = {
-        "libc.so",   "libc-",     "libm.so",     "libm-",  "libmvec", "libpthread",
-        "libgcc_s.", "libstdc++", "libgfortran", "libc++", "ld-",     "[vdso]",
-    };
-    for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++)
-        if (strncmp(function->module, prefixes[i], strlen(prefixes[i])) == 0)
-            return true;
-    return function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_KERNEL) == 0;
+    return hp_module_is_system(function->module) ||
+           (function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_KERNEL) == 0);
 }
 
 static void find_program(struct blame *blame)

@@ -1,5 +1,6 @@
 /* Which rank is slow, in which function, and who waits for it, in a few sentences. They state
- * differences between whole-run totals, and no more than those show. */
+ * differences between whole-run totals, and no more than those show. They stand in for the findings
+ * where there are no events to analyse. */
 #ifndef HP_ANALYSIS_MODEL_VERDICT_H
 #define HP_ANALYSIS_MODEL_VERDICT_H
 

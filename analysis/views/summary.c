@@ -7,6 +7,7 @@
 #include "analysis/text/layout.h"
 #include "analysis/text/prose.h"
 #include "analysis/views/gpu.h"
+#include "analysis/views/verdict.h"
 #include "analysis/views/view.h"
 
 #include <stdlib.h>
@@ -77,7 +78,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     char *advice = hp_gpu_advise(&gpu, study->tree);
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
-    char *verdict = hp_verdict_describe(&imbalance, study->tree);
+    char *verdict = hp_verdict_paragraph(&imbalance, study->tree);
     /* In profile mode there are messages, but none could be checked. */
     bool checked = !run->ranks->has_totals || totals.matched || totals.unmatched;
     HP_TABLE_ADD(
@@ -188,15 +189,18 @@ void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call
                       FILE *out)
 {
     struct hp_run_totals totals = hp_run_totals_of(tree);
+    bool judged = hp_verdict_print_findings(tree, out);
     print_launch(tree->profile, &totals, out);
     print_time(tree->profile, &totals, out);
     hp_gpu_print_use(tree, hp_phrase_format("%-*s", LABEL_WIDTH, "GPU:").text, out);
     print_traffic(tree->profile, &totals, out);
     print_clocks(&totals, out);
-    char *verdict = hp_verdict_describe(imbalance, tree);
-    fputc('\n', out);
-    hp_text_wrap(out, "", verdict);
-    free(verdict);
+    if (!judged) {
+        char *verdict = hp_verdict_describe(imbalance, tree);
+        fputc('\n', out);
+        hp_text_wrap(out, "", verdict);
+        free(verdict);
+    }
     hp_gpu_print_advice(tree, out);
 }
 
@@ -214,4 +218,5 @@ const struct hp_view hp_summary_view = {
     .columns = columns,
     .fill = fill,
     .print = print,
+    .reads_waits = true,
 };

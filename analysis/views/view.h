@@ -27,10 +27,18 @@ struct hp_view {
     void (*fill)(const struct hp_study *study, struct hp_table *table);
     /* A text form of its own, in place of the table; may be NULL. */
     void (*print)(const struct hp_study *study, FILE *out);
+    bool reads_waits; /* which a span of time then has to analyse anew */
 };
 
 #define HP_VIEWS(X)                                                                                \
     X(hp_summary_view)                                                                             \
+    X(hp_verdict_view)                                                                             \
+    X(hp_waits_view)                                                                               \
+    X(hp_causes_view)                                                                              \
+    X(hp_critical_path_view)                                                                       \
+    X(hp_efficiency_view)                                                                          \
+    X(hp_periods_view)                                                                             \
+    X(hp_hosts_view)                                                                               \
     X(hp_ranks_view)                                                                               \
     X(hp_imbalance_view)                                                                           \
     X(hp_flat_view)                                                                                \

@@ -1,0 +1,97 @@
+#include "analysis/model/differences.h"
+
+#include "analysis/model/waiting.h"
+#include "analysis/text/phrase.h"
+
+#include <string.h>
+
+enum {
+    BUILDS_TOLD = 5
+};
+
+static void compare(struct hp_table *table, const char *what, const char *a, const char *b)
+{
+    if (strcmp(a, b) != 0)
+        hp_table_note(table, "%s: %s in A, %s in B.", what, *a ? a : "none", *b ? b : "none");
+}
+
+static void compare_quoted(struct hp_table *table, const char *what, const char *a, const char *b)
+{
+    if (strcmp(a, b) != 0)
+        hp_table_note(table, "%s: '%s' in A, '%s' in B.", what, a, b);
+}
+
+static void compare_counts(struct hp_table *table, const char *what, size_t a, size_t b)
+{
+    compare(table, what, hp_phrase_number(a).text, hp_phrase_number(b).text);
+}
+
+/* Tells of the first rank of both runs that differs in its binding, and of the first in its host.
+ */
+static void compare_places(const struct hp_profile *a, const struct hp_profile *b,
+                           struct hp_table *table)
+{
+    bool binding_told = false, host_told = false;
+    for (size_t r = 0; r < a->rank_count; r++) {
+        uint32_t index = hp_rank_index(b, a->ranks[r].rank);
+        if (index == HP_NONE)
+            continue;
+        const struct hp_rank *ours = &a->ranks[r], *theirs = &b->ranks[index];
+        const char *our_host = a->hosts[ours->host].name, *their_host = b->hosts[theirs->host].name;
+        if (!binding_told)
+            compare(table, hp_phrase_format("Binding, first at rank %d", ours->rank).text,
+                    ours->cpus, theirs->cpus);
+        if (!host_told)
+            compare(table, hp_phrase_format("Host, first at rank %d", ours->rank).text, our_host,
+                    their_host);
+        binding_told |= strcmp(ours->cpus, theirs->cpus) != 0;
+        host_told |= strcmp(our_host, their_host) != 0;
+    }
+}
+
+/* The module's build id in the run: `wanted` if it has that one among several. NULL if none. */
+static const char *build_of(const struct hp_profile *run, const char *module, const char *wanted)
+{
+    const char *found = NULL;
+    for (size_t i = 0; i < run->build_count; i++)
+        if (strcmp(run->builds[i].module, module) == 0 && (!found || strcmp(found, wanted) != 0))
+            found = run->builds[i].id;
+    return found;
+}
+
+static void compare_builds(const struct hp_profile *a, const struct hp_profile *b,
+                           struct hp_table *table)
+{
+    size_t changed = 0;
+    for (size_t i = 0; i < a->build_count; i++) {
+        const struct hp_build *build = &a->builds[i];
+        bool is_program = strcmp(build->module, hp_base_name(a->program)) == 0;
+        const char *other =
+            build_of(b, is_program ? hp_base_name(b->program) : build->module, build->id);
+        if (other && strcmp(other, build->id) != 0 && ++changed <= BUILDS_TOLD)
+            hp_table_note(table, "Build id of %s: %.12s in A, %.12s in B.", build->module,
+                          build->id, other);
+    }
+    if (changed > BUILDS_TOLD)
+        hp_table_note(table, "Build ids also differ for %s.",
+                      hp_phrase_count(changed - BUILDS_TOLD, "more module").text);
+}
+
+void hp_differences_note(const struct hp_profile *a, const struct hp_profile *b,
+                         struct hp_table *table)
+{
+    size_t before = table->notes.count;
+    compare_quoted(table, "Label", a->label, b->label);
+    compare_quoted(table, "Command", a->command, b->command);
+    compare_counts(table, "Ranks", a->rank_count, b->rank_count);
+    compare_counts(table, "Hosts", a->host_count, b->host_count);
+    compare_places(a, b, table);
+    compare_builds(a, b, table);
+    compare_quoted(table, "MPI library", a->mpi_library, b->mpi_library);
+    compare_counts(table, "Sample rate", a->sample_rate, b->sample_rate);
+    compare(table, "Complete", a->complete ? "yes" : "no", b->complete ? "yes" : "no");
+    if (!a->build_count || !b->build_count)
+        hp_table_note(table, "Build ids were not compared, since a run has none on record.");
+    else if (table->notes.count == before)
+        hp_table_note(table, "The runs have the same label, command, builds, hosts and binding.");
+}

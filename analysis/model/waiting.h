@@ -1,0 +1,57 @@
+/* What the views of waits, causes and the critical path have in common. */
+#ifndef HP_ANALYSIS_MODEL_WAITING_H
+#define HP_ANALYSIS_MODEL_WAITING_H
+
+#include "analysis/model/sites.h"
+#include "analysis/model/sums.h"
+#include "analysis/table.h"
+
+enum {
+    HP_ENOUGH_SAMPLES = 10 /* to trust the name of a sampled function */
+};
+
+/* What kind of thing a function is, as a use of time. */
+enum hp_use {
+    HP_USE_CODE, /* sampled, or CPU time that no sample stands for */
+    HP_USE_OFF_CPU,
+    HP_USE_TRANSFER, /* an MPI call or hprof's clock exchange, less any wait in it */
+    HP_USE_FILE,     /* MPI-IO */
+    HP_USE_CALL,     /* any other intercepted call */
+};
+
+enum hp_use hp_use_of(const struct hp_function *function);
+const char *hp_use_name(enum hp_use activity);
+const char *hp_pattern_name(enum hp_pattern pattern);
+
+static inline uint32_t hp_function_of_node(const struct hp_profile *profile, uint32_t node)
+{
+    return profile->nodes[node].function;
+}
+
+/* HP_NONE for an outermost frame. */
+static inline uint32_t hp_caller_of_node(const struct hp_profile *profile, uint32_t node)
+{
+    uint32_t parent = profile->nodes[node].parent;
+    return parent == HP_NONE ? HP_NONE : profile->nodes[parent].function;
+}
+
+/* The place of a rank among the profile's, or HP_NONE. */
+uint32_t hp_rank_index(const struct hp_profile *profile, int32_t rank);
+
+/* By node, one node that stands for all calls from the same line. The caller frees it. */
+uint32_t *hp_site_nodes(const struct hp_profile *profile);
+
+/* The POP metrics of the chosen ranks. A ratio that has no meaning is NaN. */
+struct hp_efficiency {
+    double parallel, load_balance, communication, serialisation, transfer;
+    int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
+};
+
+/* False if no time was analysed on which all ranks have events. */
+bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency);
+
+/* If waits were analysed, adds notes on what the analysis could not see and returns true.
+ * Otherwise adds one note that says why not. */
+bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table);
+
+#endif

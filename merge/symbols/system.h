@@ -1,0 +1,23 @@
+/* The system's own libraries, whose routines say less about a program than their callers do. */
+#ifndef HP_MERGE_SYMBOLS_SYSTEM_H
+#define HP_MERGE_SYMBOLS_SYSTEM_H
+
+#include "runtime/base/memory.h"
+
+#include <stdbool.h>
+#include <string.h>
+
+/* `module` is a base name. */
+static inline bool hp_module_is_system(const char *module)
+{
+    static const char *const prefixes[] = {
+        "libc.so",   "libc-",     "libm.so",     "libm-",  "libmvec", "libpthread",
+        "libgcc_s.", "libstdc++", "libgfortran", "libc++", "ld-",     "[vdso]",
+    };
+    for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++)
+        if (strncmp(module, prefixes[i], strlen(prefixes[i])) == 0)
+            return true;
+    return false;
+}
+
+#endif

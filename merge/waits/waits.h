@@ -1,0 +1,39 @@
+/* The passes that find waits, their causes, the critical path and the replayed time.
+ *
+ * A sweep goes forward through all threads' calls in the order of the aligned clocks. It writes
+ * them to a temporary file as steps, and ties each step that waited to the step it waited for.
+ * Two walks then go backward over the steps: one hands each wait to its cause, and one follows the
+ * critical path. */
+#ifndef HP_MERGE_WAITS_WAITS_H
+#define HP_MERGE_WAITS_WAITS_H
+
+#include "merge/costs/costs.h"
+#include "runtime/format/schema.h"
+
+struct hp_waits_job {
+    struct hp_run *run; /* with its clocks aligned */
+    struct hp_block_source source;
+    const struct hp_rank_costs *costs; /* of the whole run, for every rank */
+    int64_t from_ns, to_ns;            /* only time in between counts */
+    const char *folder;                /* for the temporary file */
+    struct hp_progress *progress;
+};
+
+/* Replaces the run's wait results. Fails only if the temporary file does. */
+int hp_waits_analyse(const struct hp_waits_job *job, struct hp_error *err);
+
+/* The same for a span of a run that was read from merged.h5, before its costs are cut to it. */
+int hp_waits_analyse_span(struct hp_run *run, struct hp_block_source source, int64_t from_ns,
+                          int64_t to_ns, struct hp_error *err);
+
+void hp_waits_clear(struct hp_wait_results *results);
+
+/* Drops the rows of ranks that are not in `ranks`, unless that is empty. */
+void hp_waits_select(struct hp_wait_results *results, const struct hp_rank_set *ranks);
+
+bool hp_waits_are_valid(const struct hp_run *run);
+
+extern const struct hp_field hp_wait_scope_fields[], hp_wait_fields[], hp_cause_fields[],
+    hp_critical_fields[], hp_replay_fields[], hp_period_fields[];
+
+#endif

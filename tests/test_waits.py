@@ -1,0 +1,105 @@
+"""Waits, their causes and the verdict, for programs in which they were planted."""
+
+import re
+
+import pytest
+from pytest import approx
+
+from support.hprof import Workspace
+from support.mpi import OPENMPI
+from support.programs import build, marked_line
+from support.shell import ROOT, lines_with, require
+
+# Findings that blame the machine, which may well be busy, and not the program's work.
+ABOUT_THE_MACHINE = {"off-cpu", "oversubscribed", "transfer"}
+
+
+@pytest.fixture(scope="module")
+def patterns(tmp_path_factory):
+    return Workspace(tmp_path_factory.mktemp("patterns")).profile(3, build("waits.c", OPENMPI))
+
+
+@pytest.mark.parametrize(
+    "caller, name, pattern",
+    [
+        ("receive", "MPI_Recv", "late sender"),
+        ("receive_later", "MPI_Wait", "late sender"),
+        ("test_in_a_loop", "MPI_Test", "late sender"),
+        ("probe_and_nap", "MPI_Iprobe", "late sender"),
+        ("send_in_step", "MPI_Ssend", "late receiver"),
+        ("barrier", "MPI_Barrier", "wait at barrier"),
+        ("fence", "MPI_Win_fence", "wait at barrier"),
+        ("sum", "MPI_Allreduce", "wait at all-to-all"),
+        ("sum_later", "MPI_Wait", "wait at all-to-all"),
+        ("broadcast", "MPI_Bcast", "late broadcast"),
+        ("reduce", "MPI_Reduce", "early reduce"),
+    ],
+)
+def test_planted_wait_is_recovered_at_its_site(patterns, caller, name, pattern):
+    planted_s = float(dict(map(str.split, patterns.launch.stdout.splitlines()))[caller])
+    row = patterns.row("waits", "0", caller=caller, name=name, pattern=pattern)
+    assert row["line"] == marked_line("waits.c", caller)
+    assert row["wait_s"] == approx(planted_s, rel=0.1)
+
+
+def test_sums_agree_on_a_real_run(patterns):
+    assert sum(patterns.column("causes", "cost_s")) == approx(
+        sum(patterns.column("waits", "wait_s"))
+    )
+    assert sum(patterns.column("critical-path", "path_s")) == approx(
+        patterns.row("efficiency")["elapsed_s"]
+    )
+
+
+@pytest.mark.parametrize(
+    "case, ranks, name, late, kind",
+    [
+        ("one_rank", 4, "culprit", "2", "imbalance"),
+        ("chain", 4, "culprit", "0", "serial section"),
+        ("rotating", 4, "culprit", "0-3", "moving imbalance"),
+        ("serial", 4, "culprit", "0", "serial section"),
+        ("writer", 4, "write_checkpoint", "3", "serial section"),
+        ("mpi_writer", 4, "MPI_File_write_at", "1", "file I/O"),
+        ("subgroup", 4, "culprit", "3", "serial section"),
+        ("short_steps", 3, "brief_culprit", "1", None),
+        ("sleeper", 2, "<off-cpu>", "1", "off-cpu"),
+    ],
+)
+def test_first_finding_names_the_true_cause(work, case, ranks, name, late, kind):
+    run = work.profile(ranks, build("causes.c", OPENMPI), case)
+    first = run.rows("verdict")[0]
+    assert (first["name"], first["ranks"]) == (name, late), run.merge.stdout
+    # Steps shorter than the scheduler's time slice may have their waits masked by other jobs.
+    assert first["kind"] in ([kind] if kind else ["serial section", "masked imbalance"])
+    assert run.merge.stdout.startswith("Parallel efficiency ")
+    assert f"hprof-report {first['view']} {run.folder}" in run.merge.stdout
+
+
+@pytest.mark.parametrize("case", ["even_sums", "even_ring", "even_roles"])
+def test_balanced_program_raises_no_alarm(work, case):
+    run = work.profile(2, build("causes.c", OPENMPI), case)
+    assert set(run.column("verdict", "kind")) <= ABOUT_THE_MACHINE, run.merge.stdout
+
+
+def test_profile_mode_falls_back_to_totals(work):
+    run = work.profile(4, "--mode", "profile", build("causes.c", OPENMPI), "one_rank")
+    assert run.rows("waits") == [] and "Profile mode" in run.view("waits")["notes"][0]
+    assert re.search("Rank 2 spends .* in culprit", run.summary["verdict"])
+
+
+def test_a_run_that_was_never_recorded_has_no_efficiency(work):
+    run = work.profile(2, "--delay", "1h", build("causes.c", OPENMPI), "even_sums")
+    assert run.rows("efficiency") == [] and "Parallel efficiency" not in run.merge.stdout
+
+
+def test_lammps_in_half_a_box(work):
+    require("lmp", "lammps")
+    command = "lmp", "-in", ROOT / "docs/examples/in.slab", "-log", "none"
+    run = work.profile(2, *command)
+    first = run.rows("verdict")[0]
+    assert (first["name"], first["ranks"]) == ("LAMMPS_NS::PairLJCut::compute", "0")
+    timers = [
+        lines_with(f"{name:8}|", run.launch.stdout)[0].split("|") for name in ("Pair", "Neigh")
+    ]
+    excess_s = sum(float(timer[3]) - float(timer[2]) for timer in timers)
+    assert first["saving_s"] == approx(excess_s, rel=0.15), run.merge.stdout

@@ -1,0 +1,216 @@
+/* Causes, the critical path, efficiency and the verdict, in traces with a known truth. */
+#include "tests/unit/support/check.h"
+#include "tests/unit/support/play.h"
+
+#include <math.h>
+#include <string.h>
+
+#define CHECK_NEAR(found, expected) CHECK(fabs((double)(found) / (double)(expected)-1) < 1e-6)
+
+static void barrier(int rank, int64_t begin_ns, int64_t end_ns)
+{
+    play_call(rank, "main;MPI_Barrier", begin_ns, end_ns, TOGETHER(BARRIER, -1, ));
+}
+
+static const struct hp_table *check_first_finding(const char *kind, const char *name,
+                                                  const char *ranks)
+{
+    const struct hp_table *table = play_view("verdict");
+    CHECK_TEXT(play_cell(table, 0, "kind").text, kind);
+    CHECK_TEXT(play_cell(table, 0, "name").text, name);
+    CHECK_TEXT(play_cell(table, 0, "ranks").text, ranks);
+    return table;
+}
+
+static void test_only_the_extra_work_is_charged(void)
+{
+    play_begin(4, 0);
+    for (int r = 0; r < 4; r++) {
+        play_work(r, "main;common", 0, 100 * MS);
+        if (r == 2)
+            play_work(r, "main;extra", 100 * MS, 160 * MS);
+        barrier(r, r == 2 ? 160 * MS : 100 * MS, 170 * MS);
+    }
+    play_end(170 * MS);
+    CHECK_EQUAL(play_cost(2, "extra"), 180 * MS);
+    CHECK_EQUAL(play_cost(-1, NULL), 180 * MS);
+    CHECK_EQUAL(play_path(2, "extra"), 60 * MS);
+    CHECK_EQUAL(play_path(2, "common"), 100 * MS);
+    CHECK_EQUAL(play_path(-1, "MPI_Barrier"), 10 * MS);
+    const struct hp_table *table = play_view("critical-path");
+    CHECK_EQUAL(play_cell(table, 0, "imbalance_s").integer, 0);
+    CHECK_EQUAL(play_cell(table, 1, "imbalance_s").integer, 45 * MS);
+    table = play_view("efficiency");
+    CHECK_NEAR(play_cell(table, 0, "parallel").real, 115.0 / 170);
+    CHECK_NEAR(play_cell(table, 0, "load_balance").real, 115.0 / 160);
+    CHECK_NEAR(play_cell(table, 0, "serialisation").real, 1);
+    CHECK_NEAR(play_cell(table, 0, "transfer").real, 160.0 / 170);
+    CHECK_TEXT(
+        play_cell(check_first_finding("serial section", "extra", "2"), 0, "text").text,
+        "Rank 2 alone spends 60.0 ms in extra (called from main). Ranks 0-1,3 wait in "
+        "MPI_Barrier (called from main). Balancing this would save up to 45.0 ms of 170 ms.");
+    CHECK(play_says(play_view("periods"), "stays in one place: rank 2"));
+}
+
+static void test_other_work_of_equal_length_is_no_cause(void)
+{
+    play_begin(2, 0);
+    play_work(0, "main;fluid", 0, 100 * MS);
+    barrier(0, 100 * MS, 130 * MS);
+    play_work(1, "main;solid", 0, 100 * MS);
+    play_sleep(1, 100 * MS, 130 * MS);
+    barrier(1, 130 * MS, 130 * MS);
+    play_end(130 * MS);
+    CHECK_EQUAL(play_cost(1, "<off-cpu>"), 30 * MS);
+    check_first_finding("off-cpu", "<off-cpu>", "1");
+}
+
+/* Rank 1 passes on 100 ms from rank 0, and adds 50 ms off the CPU; rank 2 writes for 30 ms. */
+static void test_a_chain_leads_back_to_each_source(void)
+{
+    play_begin(4, 0);
+    play_work(0, "main;source", 0, 100 * MS);
+    play_call(0, "main;MPI_Send", 100 * MS, 100 * MS, OP(SEND, .peer = 1));
+    play_call(1, "main;MPI_Recv", 0, 100 * MS, OP(RECV, .peer = 0));
+    play_sleep(1, 100 * MS, 150 * MS);
+    play_call(1, "main;MPI_Send", 150 * MS, 150 * MS, OP(SEND, .peer = 2));
+    play_call(2, "main;MPI_Recv", 0, 150 * MS, OP(RECV, .peer = 1));
+    play_call(2, "main;MPI_File_write", 150 * MS, 180 * MS, OP(FILE, .peer = -1));
+    play_call(2, "main;MPI_Send", 180 * MS, 180 * MS, OP(SEND, .peer = 3));
+    play_call(3, "main;MPI_Recv", 0, 180 * MS, OP(RECV, .peer = 2));
+    play_end(180 * MS);
+    CHECK_EQUAL(play_cost(0, "source"), 300 * MS);
+    CHECK_EQUAL(play_cost(1, "<off-cpu>"), 100 * MS);
+    CHECK_EQUAL(play_cost(2, "MPI_File_write"), 30 * MS);
+    CHECK_EQUAL(play_cell(play_view("causes"), 0, "indirect_s").integer, 200 * MS);
+}
+
+/* `overlapped` differs more between the ranks' totals, but is over before anyone needs it. */
+static void test_a_rotating_hot_spot_is_found(void)
+{
+    play_begin(4, 0);
+    for (int r = 0; r < 4; r++) {
+        for (int step = 0; step < 8; step++) {
+            int64_t at = step * 50 * MS, done = at + (step % 4 == r ? 50 : 20) * MS;
+            play_work(r, r == 0 ? "main;overlapped" : "main;common", at, at + 20 * MS);
+            barrier(r, at + 20 * MS, at + 20 * MS);
+            play_work(r, "main;hot", at + 20 * MS, done);
+            barrier(r, done, at + 50 * MS);
+        }
+    }
+    play_end(400 * MS);
+    CHECK_EQUAL(play_cost(-1, "hot"), 720 * MS);
+    CHECK_EQUAL(play_cost(3, NULL), 180 * MS);
+    check_first_finding("moving imbalance", "hot", "0-3");
+    const struct hp_table *table = play_view("efficiency");
+    CHECK_NEAR(play_cell(table, 0, "load_balance").real, 1);
+    CHECK_NEAR(play_cell(table, 0, "serialisation").real, 220.0 / 400);
+    table = play_view("periods");
+    CHECK(play_says(table, "moves between ranks"));
+    for (size_t step = 0; step < 8; step++) {
+        CHECK_EQUAL(play_cell(table, 4 * step + 3, "late_rank").integer, step % 4);
+        CHECK_EQUAL(play_cell(table, 4 * step + 3, "wait_s").integer, 37500 * US);
+    }
+}
+
+static void play_short_steps(int steps)
+{
+    const int64_t step_ns = 97 * US;
+    play_begin(2, 0);
+    for (int r = 0; r < 2; r++) {
+        for (int64_t at = 0; at < steps * step_ns; at += step_ns) {
+            play_work(r, "main;common", at, at + 60 * US);
+            if (r == 1)
+                play_work(r, "main;extra", at + 60 * US, at + 90 * US);
+            barrier(r, at + (r ? 90 : 60) * US, at + step_ns);
+        }
+    }
+    play_end(steps * step_ns);
+}
+
+static void test_steps_shorter_than_the_sampling_period(void)
+{
+    play_short_steps(10000);
+    CHECK_EQUAL(play_cost(1, NULL), 300 * MS);
+    CHECK(play_cost(1, "extra") > 285 * MS);
+    CHECK(!play_says(play_view("causes"), "too few samples"));
+    play_short_steps(40);
+    CHECK(play_says(play_view("causes"), "too few samples"));
+    CHECK(play_cell(play_view("causes"), 0, "uncertain").integer);
+}
+
+/* Ranks 2 and 3, on the second host, take `first` and `second` ms where the others take 100. */
+static void play_two_hosts(int64_t first, int64_t second, const char *cpus)
+{
+    play_begin(4, 2);
+    for (int r = 0; r < 4; r++) {
+        int64_t middle = (r < 2 ? 100 : first) * MS, end = middle + (r < 2 ? 100 : second) * MS;
+        hp_writer_fact(play_ranks[r].writer, "cpus", r < 2 ? "0-1" : cpus);
+        play_work(r, "main;first", 0, middle);
+        play_work(r, "main;second", middle, end);
+        if (r >= 2 && end < 300 * MS)
+            play_sleep(r, end, 300 * MS);
+        barrier(r, r < 2 ? end : 300 * MS, 300 * MS);
+    }
+    play_end(300 * MS);
+}
+
+static void test_slow_hosts_are_told_from_more_work(void)
+{
+    play_two_hosts(160, 140, "0-1");
+    check_first_finding("slow host", "first", "2-3");
+    CHECK_NEAR(play_cell(play_view("hosts"), 0, "cpu_ratio").real, 1.5);
+    play_two_hosts(200, 100, "0-1");
+    check_first_finding("imbalance", "first", "2-3");
+    CHECK_TEXT(play_cell(play_view("hosts"), 0, "diagnosis").text, "more work");
+    CHECK_TEXT(play_cell(play_view("hosts"), 1, "diagnosis").text, "normal");
+    play_two_hosts(100, 100, "5");
+    const struct hp_table *table = check_first_finding("oversubscribed", "<off-cpu>", "2-3");
+    CHECK(strstr(play_cell(table, 0, "text").text, "On host node1, 2 ranks share 1 core."));
+}
+
+/* Rank 0 is held in each barrier for as long as rank 1 works, so nobody waits. */
+static void test_an_imbalance_that_transfer_masks(void)
+{
+    play_begin(2, 0);
+    for (int64_t at = 0; at < SECOND; at += 100 * MS) {
+        play_work(1, "main;extra", at, at + 40 * MS);
+        barrier(0, at + 40 * MS, at + 140 * MS);
+        barrier(1, at + 40 * MS, at + 100 * MS);
+    }
+    play_end(1040 * MS);
+    const struct hp_table *table = play_view("verdict");
+    CHECK_TEXT(play_cell(table, 0, "kind").text, "transfer");
+    CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 600 * MS);
+    CHECK_TEXT(play_cell(table, 1, "kind").text, "masked imbalance");
+    CHECK_TEXT(play_cell(table, 1, "name").text, "extra");
+}
+
+static void test_a_healthy_run_is_told_so(void)
+{
+    play_begin(2, 0);
+    for (int r = 0; r < 2; r++) {
+        play_call(r, "main;MPI_Init", 0, 500 * MS, OP(NONE, .peer = -1));
+        play_work(r, "main;solve", 500 * MS, (700 + r) * MS);
+        play_call(r, "main;MPI_Finalize", (700 + r) * MS, 900 * MS, TOGETHER(MANAGE, -1, ));
+    }
+    play_end(SECOND);
+    CHECK_EQUAL(play_wait(0, "MPI_Finalize", HP_WAIT_AT_MANAGEMENT), MS);
+    CHECK_EQUAL(play_path(1, "solve"), 201 * MS);
+    CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "elapsed_s").integer, 201 * MS);
+    CHECK_EQUAL(play_view("verdict")->row_count, 0);
+    CHECK(play_says(play_view("verdict"), "The run is healthy"));
+}
+
+int main(void)
+{
+    test_only_the_extra_work_is_charged();
+    test_other_work_of_equal_length_is_no_cause();
+    test_a_chain_leads_back_to_each_source();
+    test_a_rotating_hot_spot_is_found();
+    test_steps_shorter_than_the_sampling_period();
+    test_slow_hosts_are_told_from_more_work();
+    test_an_imbalance_that_transfer_masks();
+    test_a_healthy_run_is_told_so();
+    return 0;
+}

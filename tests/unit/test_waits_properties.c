@@ -1,0 +1,174 @@
+/* Random programs, simulated beside an ideal network, against what the analysis finds. */
+#include "tests/unit/support/check.h"
+#include "tests/unit/support/play.h"
+
+#include <stdlib.h>
+
+enum {
+    SEEDS = 40,
+    EVEN_RANKS = 2, /* the number of their communicator */
+};
+
+static struct {
+    int size;
+    bool rendezvous;
+    int64_t skew_ns; /* by which calls may seem to return too early, as with a bad clock */
+    int64_t now[PLAY_RANKS], ideal[PLAY_RANKS], useful[PLAY_RANKS], waited[PLAY_RANKS];
+} sim;
+
+static void compute(int r)
+{
+    static const char *const functions[] = {"main;a", "main;b", "main;a;c"};
+    int64_t ns = 1 + (int64_t)random_below(random_below(4) ? 50 * US : 3 * MS);
+    if (random_below(8))
+        play_work(r, functions[random_below(3)], sim.now[r], sim.now[r] + ns);
+    else
+        play_sleep(r, sim.now[r], sim.now[r] + ns);
+    sim.now[r] += ns;
+    sim.ideal[r] += ns;
+    sim.useful[r] += ns;
+}
+
+/* A call that cannot return before `needed`, or `ideal` on the ideal network. */
+static void block(int r, const char *path, int64_t needed, int64_t ideal,
+                  struct hp_signature operation)
+{
+    int64_t end = HP_MAX(sim.now[r], needed - sim.skew_ns) + 1 + (int64_t)random_below(20 * US);
+    play_call(r, path, sim.now[r], end, operation);
+    sim.waited[r] += HP_MAX(HP_MIN(needed, end) - sim.now[r], 0);
+    sim.ideal[r] = HP_MAX(sim.ideal[r], ideal);
+    sim.now[r] = end;
+}
+
+static void collective(void)
+{
+    int stride = 1 + (int)random_below(2), class = (int)random_below(HP_COLLECTIVE_SCAN);
+    int root = (int)random_below((uint64_t)sim.size) / stride * stride;
+    int64_t latest = 0, ideal = 0;
+    for (int r = 0; r < sim.size; r += stride) {
+        bool needed = class != HP_COLLECTIVE_ONE_TO_ALL || r == root;
+        latest = HP_MAX(latest, needed ? sim.now[r] : 0);
+        ideal = HP_MAX(ideal, needed ? sim.ideal[r] : 0);
+    }
+    for (int r = 0; r < sim.size; r += stride) {
+        bool waits = class != HP_COLLECTIVE_ALL_TO_ONE || r == root;
+        block(r, "main;MPI_Collective", waits ? latest : 0, waits ? ideal : 0,
+              OP(COLLECTIVE, .object = stride == 2 ? EVEN_RANKS : 0, .tag = class,
+                 .peer = class >= HP_COLLECTIVE_ONE_TO_ALL ? root : HP_PEER_NONE));
+    }
+}
+
+static void message(void)
+{
+    int from = (int)random_below((uint64_t)sim.size);
+    int to = (from + 1 + (int)random_below((uint64_t)sim.size - 1)) % sim.size;
+    int64_t sent = sim.now[from], ideal = sim.ideal[from];
+    if (sim.rendezvous) {
+        block(from, "main;MPI_Ssend", sim.now[to], sim.ideal[to], OP(SEND, .peer = to));
+    } else {
+        play_call(from, "main;MPI_Send", sent, sent, OP(SEND, .peer = to));
+    }
+    block(to, "main;MPI_Recv", sent, ideal, OP(RECV, .peer = from));
+}
+
+static void exchange(void)
+{
+    int64_t sent[PLAY_RANKS] = {0}, ideal[PLAY_RANKS] = {0};
+    for (int r = 0; r < sim.size; r++) {
+        for (int side = 0; side < 2; side++) {
+            int peer = (r + (side ? 1 : sim.size - 1)) % sim.size;
+            play_call(r, "main;MPI_Irecv", sim.now[r], sim.now[r],
+                      OP(RECV_POST, .peer = HP_PEER_ANY, .tag = 1 + side, .request = 1 + side));
+            play_call(r, "main;MPI_Send", sim.now[r], sim.now[r],
+                      OP(SEND, .peer = peer, .tag = 2 - side));
+        }
+        sent[r] = sim.now[r];
+        ideal[r] = sim.ideal[r];
+        compute(r);
+    }
+    for (int r = 0; r < sim.size; r++) {
+        int left = (r + sim.size - 1) % sim.size, right = (r + 1) % sim.size;
+        block(r, "main;MPI_Waitall", HP_MAX(sent[left], sent[right]),
+              HP_MAX(ideal[left], ideal[right]), OP(RECV, .peer = left, .tag = 1, .request = 1));
+        play_more(r, OP(RECV, .peer = right, .tag = 2, .request = 2));
+    }
+}
+
+/* Returns when the last rank enters MPI_Finalize. */
+static int64_t simulate(int rounds)
+{
+    play_begin(sim.size, 0);
+    for (int r = 0; r < sim.size; r += 2)
+        synthetic_object(&play_ranks[r], EVEN_RANKS, 2,
+                         (struct hp_member_row){0, 2, (sim.size + 1) / 2});
+    for (int round = 0; round < rounds; round++) {
+        for (int r = 0; r < sim.size; r++)
+            compute(r);
+        void (*const steps[])(void) = {collective, message, message, exchange};
+        steps[random_below(HP_COUNT_OF(steps))]();
+    }
+    int64_t end = 0;
+    for (int r = 0; r < sim.size; r++)
+        end = HP_MAX(end, sim.now[r]);
+    for (int r = 0; r < sim.size; r++) {
+        play_call(r, "main;MPI_Finalize", sim.now[r], end + MS, TOGETHER(MANAGE, -1, ));
+        sim.waited[r] += end - sim.now[r];
+    }
+    return end;
+}
+
+static void check_invariants(const struct hp_profile *profile, int64_t length_ns)
+{
+    const struct hp_wait_results *all = &profile->waiting;
+    int64_t waits = 0, costs = 0;
+    for (size_t i = 0; i < all->periods.count; i++) {
+        waits += all->periods.items[i].wait_ns;
+        costs += all->periods.items[i].cost_ns;
+    }
+    CHECK_EQUAL(play_cost(-1, NULL), play_all_waits(-1));
+    CHECK_EQUAL(waits, play_all_waits(-1));
+    CHECK_EQUAL(costs, waits);
+    CHECK_EQUAL(play_path(-1, NULL), length_ns);
+    for (size_t i = 0; i < all->waits.count; i++) {
+        const struct hp_rank *rank = &profile->ranks[all->waits.items[i].rank];
+        int64_t call_ns = 0;
+        for (size_t j = 0; j < rank->cost_count; j++)
+            call_ns += rank->costs[j].node == all->waits.items[i].node ? rank->costs[j].self_ns : 0;
+        CHECK(all->waits.items[i].wait_ns <= call_ns);
+    }
+    const struct hp_table *table = play_view("efficiency");
+    for (size_t c = 0; c < table->column_count; c++)
+        if (table->columns[c].type == HP_REAL)
+            CHECK(hp_table_row(table, 0)[c].real > 0 && hp_table_row(table, 0)[c].real <= 1);
+    CHECK(play_view("verdict")->row_count <= 5);
+}
+
+static void check_truth(const struct hp_profile *profile)
+{
+    int64_t ideal = 0;
+    for (int r = 0; r < sim.size; r++) {
+        CHECK_EQUAL(play_all_waits(r), sim.waited[r]);
+        CHECK_EQUAL(profile->waiting.replays.items[r].useful_ns, sim.useful[r]);
+        ideal = HP_MAX(ideal, sim.ideal[r]);
+    }
+    if (!sim.rendezvous) /* the replay knows of a rendezvous only where the run shows one */
+        CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "ideal_s").integer, ideal);
+}
+
+int main(void)
+{
+    for (uint64_t seed = 1; seed <= SEEDS; seed++) {
+        random_seed(seed);
+        sim = (__typeof__(sim)){.size = 2 + (int)random_below(PLAY_RANKS - 1),
+                                .rendezvous = seed % 2,
+                                .skew_ns = seed % 5 == 0 ? 200 * US : 0};
+        /* The long runs have many more steps than a tape keeps in memory. */
+        int64_t end = simulate(seed <= 4 ? 6000 : 150);
+        const struct hp_profile *profile = play_end(end + MS);
+        check_invariants(profile, end);
+        if (!sim.skew_ns)
+            check_truth(profile);
+        check_invariants(play_span(end / 4, end / 2), end / 2 - end / 4);
+    }
+    return 0;
+}
