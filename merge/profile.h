@@ -64,8 +64,8 @@ struct hp_cost {
 struct hp_object {
     uint64_t id;
     enum hp_object_kind kind;
-    const char *name, *creator;
     uint32_t size; /* processes, of both groups in an inter-communicator */
+    const char *name, *creator;
     const struct hp_member_row *members;
     size_t member_row_count;
 };

@@ -6,11 +6,13 @@ enum {
     LONGEST_NAME = 4096
 };
 
+struct hp_recent_comm hp_recent_comm;
+
 static struct hp_map handles[HP_FAMILIES];
 static struct hp_object orphanage; /* stands in as the parent of those that have none */
 static uint32_t last_number;
 
-struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family, uint64_t handle)
+struct hp_object *hp_object_find(struct hp_call *call, enum hp_family family, uint64_t handle)
 {
     if (call->object)
         return call->object;
@@ -19,6 +21,8 @@ struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family, uin
     call->object = found ? (struct hp_object *)(uintptr_t)*found : NULL;
     if (call->object)
         call->object->references++;
+    if (family == HP_COMMS && !hp_threaded)
+        hp_recent_comm = (struct hp_recent_comm){handle, call->object};
     hp_unlock();
     return call->object;
 }
@@ -41,6 +45,7 @@ void hp_object_release(struct hp_object *object)
 static void enter_handle(enum hp_family family, uint64_t handle, struct hp_object *object)
 {
     hp_lock();
+    hp_recent_comm.object = NULL;
     uint64_t *slot = hp_map_insert(&handles[family], handle);
     struct hp_object *stale = slot ? (struct hp_object *)(uintptr_t)*slot : NULL;
     if (slot) {
@@ -57,6 +62,7 @@ void hp_object_detach(struct hp_call *call, enum hp_family family, uint64_t hand
     if (!hp_object_use(call, family, handle))
         return;
     hp_lock();
+    hp_recent_comm.object = NULL;
     hp_map_remove(&handles[family], handle);
     call->object->references--;
     hp_unlock();
@@ -145,10 +151,8 @@ static struct hp_object same_members(const struct hp_object *parent, enum hp_obj
                               .remote = hp_group_share(parent->remote)};
 }
 
-struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm)
+struct hp_object *hp_comm_discover(struct hp_call *call, MPI_Comm comm)
 {
-    if (call->object || hp_object_use(call, HP_COMMS, HP_HANDLE(comm)))
-        return call->object;
     hp_comm_joined(call, comm, UINT64_MAX);
     return hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
 }

@@ -34,11 +34,34 @@ static inline struct hp_group *hp_object_peers(const struct hp_object *object)
 }
 
 /* Looks the handle up without calling MPI, and holds the object for the call. NULL if unknown. */
-struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family, uint64_t handle);
+struct hp_object *hp_object_find(struct hp_call *call, enum hp_family family, uint64_t handle);
 void hp_object_release(struct hp_object *object);
 
+/* The communicator last looked up, unless there are threads. */
+extern struct hp_recent_comm {
+    uint64_t handle;
+    struct hp_object *object;
+} hp_recent_comm;
+
+static inline struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family,
+                                              uint64_t handle)
+{
+    if (family != HP_COMMS || call->object || hp_threaded || !hp_recent_comm.object ||
+        hp_recent_comm.handle != handle)
+        return hp_object_find(call, family, handle);
+    hp_recent_comm.object->references++;
+    return call->object = hp_recent_comm.object;
+}
+
 /* The same for a communicator that MPI has accepted, which is examined if it is new. */
-struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm);
+struct hp_object *hp_comm_discover(struct hp_call *call, MPI_Comm comm);
+
+static inline struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm)
+{
+    return call->object || hp_object_use(call, HP_COMMS, HP_HANDLE(comm))
+               ? call->object
+               : hp_comm_discover(call, comm);
+}
 
 static inline struct hp_object *hp_window_use(struct hp_call *call, MPI_Win window)
 {
@@ -85,7 +108,9 @@ static inline void hp_call_await(struct hp_call *call, const struct hp_object *o
 
 static inline void hp_call_end(struct hp_call *call)
 {
-    if (call->object)
+    if (call->object && !hp_threaded && call->object->references > 1)
+        call->object->references--;
+    else if (call->object)
         hp_object_release(call->object);
     hp_api->leave(call->thread);
 }

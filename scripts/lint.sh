@@ -35,7 +35,7 @@ matching() { files | grep -E "$1" || :; }
 shell_scripts() { files | xargs -d '\n' grep -lIE '^(#!/bin/(ba)?sh|# shellcheck shell=)' || :; }
 
 # CMake does not build these: tests and scripts compile them when they need them.
-standalone='^(docs|scripts|tests/programs|tests/testbed)/'
+standalone='^(docs|scripts|tests/fuzz|tests/programs|tests/testbed)/'
 # MPICH's header, because it has the functions of MPI 4.
 mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
 
@@ -60,7 +60,7 @@ lint clang-tidy 14 --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     < <(matching '\.c$' | grep -vE "$standalone|$needs_cuda")
 mkdir -p "$build/standalone"
 printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" "-isystem$cuda_headers" \
-    >"$build/standalone/compile_flags.txt"
+    "-I$root" -isystem/usr/include/hdf5/serial >"$build/standalone/compile_flags.txt"
 lint clang-tidy 14 --quiet -p "$build/standalone" \
     < <(matching "$standalone.*\.(c|cpp)$" | grep -vE "$needs_cuda" || :)
 

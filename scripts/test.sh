@@ -4,7 +4,7 @@
 # as in "-k clocks" or "tests/test_slurm.py"; the linters and the unit tests are then left out.
 source "$(dirname "$0")/common.sh"
 
-packages=(python3-pytest python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
+packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
     lammps-examples hpcc numactl clang libclang-rt-dev libhdf5-openmpi-dev locales procps
     "${lint_packages[@]}")
 # Only root can use the test bed, so nobody else has a reason to install its daemons.
@@ -31,4 +31,6 @@ fi
 
 say "end-to-end tests; every merge and report is repeated under ASan and UBSan"
 cd "$root"
-BUILD_DIR=$build SANITIZED_BUILD_DIR=$build/sanitized exec "$python" -m pytest -c .pytest.ini "$@"
+# Most tests spend their time waiting for a launcher, so three at once suit even two cores.
+BUILD_DIR=$build SANITIZED_BUILD_DIR=$build/sanitized \
+    exec "$python" -m pytest -c .pytest.ini --numprocesses 3 "$@"

@@ -11,7 +11,7 @@ from support.programs import build
 
 # As runtime/format/rows.h lists them.
 FACTS = """launch host boot_id command program directory started cpus label clock sample_rate
-    options hprof_version mpi_library note""".split()
+    options ranks hprof_version mpi_library note""".split()
 
 
 def test_run_holds_only_the_listed_facts_and_no_value_of_the_environment(work):

@@ -1,6 +1,7 @@
 #include "runtime/format/chunk.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/format/quick_deflate.h"
 
 #include <libdeflate.h>
 #include <stdint.h>
@@ -75,18 +76,22 @@ static void turn(uint8_t *restrict to, size_t to_stride, const uint8_t *restrict
 }
 
 const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t count, size_t row_size,
-                            size_t chunk_rows, size_t *size)
+                            size_t chunk_rows, bool hurry, size_t *size)
 {
     if (!codec->compressor && !(codec->compressor = libdeflate_alloc_compressor(1)))
         hp_out_of_memory();
     size_t bytes = chunk_rows * row_size;
     size_t bound = libdeflate_zlib_compress_bound(codec->compressor, bytes);
     codec->planes = hp_grow(codec->planes, &codec->planes_room, bytes, 1);
-    codec->packed = hp_grow(codec->packed, &codec->packed_room, bound, 1);
+    codec->packed = hp_grow(codec->packed, &codec->packed_room,
+                            HP_MAX(bound, hp_quick_deflate_bound(chunk_rows, row_size)), 1);
     if (count < chunk_rows)
         memset(codec->planes, 0, bytes);
     turn(codec->planes, chunk_rows, rows, row_size, count, row_size);
-    *size = libdeflate_zlib_compress(codec->compressor, codec->planes, bytes, codec->packed, bound);
+    *size = hurry ? hp_quick_deflate(codec->planes, chunk_rows, row_size, codec->packed) : 0;
+    if (!*size)
+        *size =
+            libdeflate_zlib_compress(codec->compressor, codec->planes, bytes, codec->packed, bound);
     return codec->packed;
 }
 

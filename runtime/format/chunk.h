@@ -2,6 +2,7 @@
 #ifndef HP_FORMAT_CHUNK_H
 #define HP_FORMAT_CHUNK_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 /* Scratch space for one thread. */
@@ -11,9 +12,9 @@ struct hp_codec *hp_codec_create(void);
 void hp_codec_destroy(struct hp_codec *codec);
 
 /* Encodes `count` rows, padded with zeros to `chunk_rows`. The result is the codec's, and is valid
- * until its next use. */
+ * until its next use. `hurry` allows a larger result for less time. */
 const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t count, size_t row_size,
-                            size_t chunk_rows, size_t *size);
+                            size_t chunk_rows, bool hurry, size_t *size);
 
 /* Decodes the first `count` rows of a chunk. Returns -1 if it is damaged. */
 int hp_chunk_decode(struct hp_codec *codec, const void *chunk, size_t size, size_t row_size,

@@ -14,6 +14,7 @@ enum {
     SMALL_CHUNK_BYTES = 2048,     /* of the uncompressed tables */
     BUFFERED_BYTES = 256 * 1024,  /* a table's unwritten rows, at most */
     REMEMBERED_STRINGS = 1 << 15, /* beyond this, strings may be stored twice */
+    HURRIED_TICKS = 2000, /* an event, below which compressing well would show in the run time */
     INDEX_SLOTS = 2 * HP_EVENT_CHUNK_ROWS,
 };
 
@@ -184,13 +185,14 @@ void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value
 
 /* Appends `count` rows as whole chunks, of which the dataset has *chunks so far. */
 static void write_chunks(struct hp_writer *writer, hid_t dataset, uint32_t *chunks,
-                         const void *rows, size_t count, size_t row_size, size_t chunk_rows)
+                         const void *rows, size_t count, size_t row_size, size_t chunk_rows,
+                         bool hurry)
 {
     for (size_t done = 0; done < count && !writer->failure; done += chunk_rows) {
         size_t size;
         const void *chunk =
             hp_chunk_encode(writer->codec, (const char *)rows + done * row_size,
-                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, &size);
+                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, hurry, &size);
         hsize_t first = (hsize_t)(*chunks)++ * chunk_rows;
         check(writer, H5Dset_extent(dataset, &(hsize_t){first + chunk_rows}));
         check(writer, H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, &first, size, chunk));
@@ -206,7 +208,7 @@ void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row)
 static void write_gpu_rows(struct hp_writer *writer)
 {
     write_chunks(writer, writer->gpu, &writer->gpu_chunks, writer->gpu_rows.items,
-                 writer->gpu_rows.count, sizeof(struct hp_gpu_row), HP_GPU_CHUNK_ROWS);
+                 writer->gpu_rows.count, sizeof(struct hp_gpu_row), HP_GPU_CHUNK_ROWS, false);
     writer->gpu_rows.count = 0;
 }
 
@@ -223,12 +225,15 @@ static void end_block(struct hp_stream *stream)
     struct hp_block_row *block = &stream->block;
     if (!block->event_count)
         return;
+    bool hurry = block->event_count == HP_EVENT_CHUNK_ROWS &&
+                 (block->end - block->begin) / HP_EVENT_CHUNK_ROWS < HURRIED_TICKS;
     block->signature_chunk = writer->signature_chunks;
     block->signature_count = (uint32_t)stream->signatures.count;
     write_chunks(writer, writer->events, &writer->event_chunks, stream->events, block->event_count,
-                 sizeof *stream->events, HP_EVENT_CHUNK_ROWS);
+                 sizeof *stream->events, HP_EVENT_CHUNK_ROWS, hurry);
     write_chunks(writer, writer->signatures, &writer->signature_chunks, stream->signatures.items,
-                 block->signature_count, sizeof(struct hp_signature), HP_SIGNATURE_CHUNK_ROWS);
+                 block->signature_count, sizeof(struct hp_signature), HP_SIGNATURE_CHUNK_ROWS,
+                 false);
     hp_writer_append(writer, HP_TABLE_BLOCKS, block, 1);
     block->event_count = 0;
     stream->signatures.count = 0;

@@ -320,6 +320,7 @@ void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
     reader->draining = true;
     while (tail != head) {
         const char *start = hp_ring_at(ring, reader->capacity, tail);
+        __builtin_prefetch(start + 1024);
         struct hp_record record = *(const struct hp_record *)start;
         if (head - tail > reader->capacity || record.size < sizeof record || record.size % 8 ||
             record.size > head - tail || record.type >= HP_RECORD_TYPES) {

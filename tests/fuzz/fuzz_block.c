@@ -12,7 +12,7 @@ static void pack(struct hp_packed_block *packed, const void *rows, size_t count,
         size_t size;
         const uint8_t *chunk =
             hp_chunk_encode(codec, (const char *)rows + done * row_size,
-                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, &size);
+                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, false, &size);
         uint32_t length = (uint32_t)size;
         HP_APPEND(*packed, &length, sizeof length);
         HP_APPEND(*packed, chunk, size);

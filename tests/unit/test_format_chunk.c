@@ -7,15 +7,27 @@
 #include <stdlib.h>
 #include <string.h>
 
+static int quick_ones; /* which end in an empty stored block */
+
 static void check_chunk(struct hp_codec *codec, uint64_t seed)
 {
     random_seed(seed);
-    size_t row_size = 1 + random_below(48), chunk_rows = 1 + random_below(300);
-    size_t count = random_below(chunk_rows + 1), bytes = row_size * chunk_rows, size;
+    bool hurry = seed % 2;
+    size_t row_size = 1 + random_below(hurry ? 12 : 48);
+    size_t chunk_rows = hurry ? 8 * (128 + random_below(900)) : 1 + random_below(300);
+    size_t count = hurry ? chunk_rows : random_below(chunk_rows + 1), bytes = row_size * chunk_rows,
+           size;
     uint8_t *rows = hp_alloc(bytes, 1), *planes = hp_alloc(bytes, 1), *again = hp_alloc(bytes, 1);
     for (size_t i = 0; i < count * row_size; i++)
         rows[i] = (uint8_t)random_below(256);
-    const void *encoded = hp_chunk_encode(codec, rows, count, row_size, chunk_rows, &size);
+    /* A loop: columns repeat, apart from noise that ranges from none to all. */
+    size_t loop = (1 + random_below(300)) * row_size;
+    for (size_t i = loop; hurry && i < bytes; i++)
+        if (i % row_size == 0 || random_below((uint64_t)1 << (i % row_size - 1)))
+            rows[i] = rows[i - loop];
+    const void *encoded = hp_chunk_encode(codec, rows, count, row_size, chunk_rows, hurry, &size);
+    quick_ones += hurry && loop / row_size <= 256 &&
+                  memcmp((const uint8_t *)encoded + size - 8, "\0\0\xff\xff", 4) == 0;
     uint8_t *chunk = memcpy(hp_alloc(size, 1), encoded, size);
 
     struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
@@ -39,6 +51,7 @@ int main(void)
     struct hp_codec *codec = hp_codec_create();
     for (uint64_t seed = 0; seed < 300; seed++)
         check_chunk(codec, seed);
+    CHECK(quick_ones > 100);
     hp_codec_destroy(codec);
     return 0;
 }

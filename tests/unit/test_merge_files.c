@@ -279,7 +279,7 @@ static void pack(struct hp_codec *codec, struct hp_packed_block *packed, const v
                  size_t row_size, size_t chunk_rows)
 {
     size_t size;
-    const void *chunk = hp_chunk_encode(codec, row, 1, row_size, chunk_rows, &size);
+    const void *chunk = hp_chunk_encode(codec, row, 1, row_size, chunk_rows, false, &size);
     HP_APPEND(*packed, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
     HP_APPEND(*packed, chunk, size);
 }

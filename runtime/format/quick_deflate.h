@@ -1,0 +1,20 @@
+/* A deflate encoder for the shuffled events of a tight loop, where libdeflate would cost as much as
+ * recording them. Such planes are either noise, which is stored as it is, or repeat with the loop's
+ * period, so there is nothing to search for. The result is about twice as large. */
+#ifndef HP_FORMAT_QUICK_DEFLATE_H
+#define HP_FORMAT_QUICK_DEFLATE_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The room that the result may need. */
+static inline size_t hp_quick_deflate_bound(size_t plane_size, size_t planes)
+{
+    return (plane_size + plane_size / 8 + 16) * planes + 16;
+}
+
+/* Writes a zlib stream, and returns its size; or returns 0 if the first plane has no short period.
+ * `plane_size` is a multiple of 8, and at most 32,768. */
+size_t hp_quick_deflate(const uint8_t *bytes, size_t plane_size, size_t planes, uint8_t *out);
+
+#endif
