@@ -28,6 +28,7 @@ struct hp_stream {
     struct hp_writer *writer;
     struct hp_stream *next, **link;
     struct hp_block_row block; /* `end` outlives the block: no event may begin before it */
+    uint64_t serial;           /* of the open block among all of the file's, or 0 */
     struct hp_event_row events[HP_EVENT_CHUNK_ROWS];
     HP_ARRAY(struct hp_signature) signatures;
     uint16_t index[INDEX_SLOTS]; /* open addressing: a signature's number + 1, or 0 */
@@ -42,7 +43,7 @@ struct hp_writer {
     struct hp_codec *codec;
     HP_ARRAY(struct hp_gpu_row) gpu_rows; /* less than a chunk */
     uint32_t event_chunks, signature_chunks, gpu_chunks, device_count;
-    uint64_t sequence;
+    uint64_t sequence, blocks_begun;
     int failure; /* errno of the first failed write */
 };
 
@@ -236,6 +237,7 @@ static void end_block(struct hp_stream *stream)
                  false);
     hp_writer_append(writer, HP_TABLE_BLOCKS, block, 1);
     block->event_count = 0;
+    stream->serial = 0;
     stream->signatures.count = 0;
     memset(stream->index, 0, sizeof stream->index);
 }
@@ -263,12 +265,6 @@ void hp_stream_close(struct hp_stream *stream)
     free(stream);
 }
 
-/* Word by word: a wider load of what was just stored in pieces stalls the processor. */
-static bool same_signature(const hp_word *a, const hp_word *b)
-{
-    return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
-}
-
 static uint16_t intern(struct hp_stream *stream, const struct hp_signature *signature)
 {
     const hp_word *words = (const hp_word *)signature;
@@ -277,8 +273,7 @@ static uint16_t intern(struct hp_stream *stream, const struct hp_signature *sign
                     words[4] * 0xff51afd7ed558ccdu;
     size_t at = hash >> __builtin_clzll(INDEX_SLOTS - 1);
     for (; stream->index[at]; at = (at + 1) % INDEX_SLOTS)
-        if (same_signature((const hp_word *)&stream->signatures.items[stream->index[at] - 1],
-                           words))
+        if (hp_signatures_equal(&stream->signatures.items[stream->index[at] - 1], signature))
             return stream->index[at] - 1;
     *HP_PUSH(stream->signatures) = *signature;
     stream->index[at] = (uint16_t)stream->signatures.count;
@@ -292,8 +287,10 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
     begin = HP_MAX(begin, block->end);
     if (begin - block->end > UINT32_MAX)
         end_block(stream);
-    if (!block->event_count)
+    if (!block->event_count) {
         block->begin = block->end = begin;
+        stream->serial = ++stream->writer->blocks_begun;
+    }
     stream->events[block->event_count++] = (struct hp_event_row){
         .signature = intern(stream, signature),
         .gap = (uint32_t)(begin - block->end),
@@ -302,6 +299,26 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
     block->end = signature->kind == HP_EVENT_CALL ? begin + length : begin;
     if (block->event_count == HP_EVENT_CHUNK_ROWS || length >= HP_LENGTH_TO_END)
         end_block(stream);
+}
+
+uint64_t hp_stream_token(const struct hp_stream *stream)
+{
+    return stream->serial
+               ? stream->serial << 16 | stream->events[stream->block.event_count - 1].signature
+               : 0;
+}
+
+bool hp_stream_repeat(struct hp_stream *stream, uint64_t token, uint64_t begin, uint64_t length)
+{
+    struct hp_block_row *block = &stream->block;
+    uint64_t gap = begin - block->end;
+    if (token >> 16 != stream->serial || (gap | length) >= HP_LENGTH_TO_END ||
+        block->event_count + 1 >= HP_EVENT_CHUNK_ROWS)
+        return false;
+    stream->events[block->event_count++] =
+        (struct hp_event_row){(uint16_t)token, (uint32_t)gap, (uint32_t)length};
+    block->end = begin + length;
+    return true;
 }
 
 static uint32_t write_slot(struct hp_writer *writer, hid_t dataset, const void *rows, size_t count,

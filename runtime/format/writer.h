@@ -8,12 +8,21 @@
 #include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct hp_writer;
 
 /* For reading and writing a signature eight bytes at a time. */
 typedef uint64_t __attribute__((may_alias)) hp_word;
+
+/* Word by word: a wider load of what was just stored in pieces stalls the processor. */
+static inline bool hp_signatures_equal(const struct hp_signature *one,
+                                       const struct hp_signature *other)
+{
+    const hp_word *a = (const hp_word *)one, *b = (const hp_word *)other;
+    return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
+}
 
 /* Replaces whatever is at `path`: the caller has claimed it. NULL on failure. */
 struct hp_writer *hp_writer_create(const char *path, struct hp_error *err);
@@ -43,6 +52,12 @@ void hp_stream_close(struct hp_stream *stream);
  * `length` is in its kind's unit; only a call's may exceed 32 bits. */
 void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signature, uint64_t begin,
                    uint64_t length);
+
+/* Stands for the signature of the latest event, for as long as its block is open; else it is 0. */
+uint64_t hp_stream_token(const struct hp_stream *stream);
+
+/* Adds a call with that signature, unless the token has lapsed or the call would end the block. */
+bool hp_stream_repeat(struct hp_stream *stream, uint64_t token, uint64_t begin, uint64_t length);
 
 /* What changes from flush to flush. The writer fills in the state's sequence, counts and CRCs. */
 struct hp_snapshot {

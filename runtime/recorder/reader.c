@@ -68,6 +68,20 @@ static uint32_t path_row(const struct hp_reader *reader, uint32_t number)
     return number < reader->paths.capacity ? reader->paths.items[number] - 1 : HP_NONE;
 }
 
+static struct hp_memo *memo_of(struct hp_reader *reader, const struct hp_signature *signature)
+{
+    uint32_t mix = signature->path + 7 * signature->request +
+                   13 * (uint32_t)(signature->peer + signature->tag);
+    return &reader->memos[mix % HP_COUNT_OF(reader->memos)];
+}
+
+static bool repeat_event(struct hp_reader *reader, const struct hp_event_body *event)
+{
+    const struct hp_memo *memo = memo_of(reader, &event->signature);
+    return hp_signatures_equal(&memo->signature, &event->signature) &&
+           hp_timeline_repeat(&reader->timeline, memo->token, event->begin, event->length);
+}
+
 static bool read_event(struct source *source)
 {
     struct hp_timeline *timeline = &source->reader->timeline;
@@ -78,9 +92,12 @@ static bool read_event(struct source *source)
     uint32_t path = path_row(source->reader, event.signature.path);
     if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
         return false;
+    struct hp_memo *memo = memo_of(source->reader, &event.signature);
+    memo->signature = event.signature;
     /* Stored with its neighbour, since the writer loads the two together at once. */
     *(hp_word *)&event.signature.path = (uint64_t)event.signature.object << 32 | path;
     hp_timeline_add(timeline, &event);
+    memo->token = hp_timeline_token(timeline, &event.signature);
     if (event.signature.kind == HP_EVENT_THREAD_END)
         hp_timeline_close(timeline);
     return true;
@@ -150,6 +167,9 @@ static bool read_path(struct source *source)
         row = hp_paths_named(paths, row, body.leaf_kind, leaf);
     reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
                                   sizeof *reader->paths.items);
+    /* Samples redefine their number all the time, but have no memos. */
+    if (reader->paths.items[body.number] && body.leaf_kind > HP_FRAME_LABEL)
+        memset(reader->memos, 0, sizeof reader->memos);
     reader->paths.items[body.number] = row + 1;
     return true;
 }
@@ -330,7 +350,10 @@ void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
         }
         source.at = start + sizeof record;
         source.end = start + record.size;
-        recorder->state.events_lost += !decoders[record.type](&source);
+        bool is_event = record.type == HP_RECORD_EVENT &&
+                        record.size == sizeof record + sizeof(struct hp_event_body);
+        if (!is_event || !repeat_event(reader, (const struct hp_event_body *)source.at))
+            recorder->state.events_lost += !decoders[record.type](&source);
         tail += record.size;
         if (tail - released >= RELEASE_BYTES)
             atomic_store_explicit(&ring->tail, released = tail, memory_order_release);

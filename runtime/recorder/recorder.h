@@ -17,6 +17,10 @@ struct hp_reader {
     struct hp_timeline timeline; /* its `sink` is NULL between threads */
     HP_ARRAY(uint32_t) paths;    /* path number to row + 1 */
     HP_ARRAY(struct hp_member_row) members;
+    struct hp_memo {
+        struct hp_signature signature; /* as in the ring */
+        uint64_t token;
+    } memos[64];
     struct hp_open_regions pushed;
     bool draining;
 };

@@ -53,6 +53,29 @@ void hp_timeline_begin(struct hp_timeline *timeline, struct hp_sink *sink,
 /* The event's path is a row of the file. */
 void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event);
 
+/* A shortcut for a call like an earlier one, which a loop makes nearly all of them. After adding an
+ * event, the first returns a token for its like, or 0. The second adds such a call, or returns
+ * false if it needs hp_timeline_add after all. */
+static inline uint64_t hp_timeline_token(const struct hp_timeline *timeline,
+                                         const struct hp_signature *added)
+{
+    bool plain = added->kind == HP_EVENT_CALL && !timeline->polling && !timeline->muted &&
+                 !timeline->sink->profile_since;
+    return plain ? hp_stream_token(timeline->stream) : 0;
+}
+
+static inline bool hp_timeline_repeat(struct hp_timeline *timeline, uint64_t token, uint64_t begin,
+                                      uint64_t length)
+{
+    if (!token || !timeline->stream || timeline->polling || timeline->muted ||
+        timeline->call_muted || timeline->sink->profile_since ||
+        begin >= timeline->sink->window_end ||
+        !hp_stream_repeat(timeline->stream, token, begin, length))
+        return false;
+    timeline->end = begin + length;
+    return true;
+}
+
 /* Writes out the polls that are being folded. */
 void hp_timeline_settle(struct hp_timeline *timeline);
 
