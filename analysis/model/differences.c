@@ -77,6 +77,14 @@ static void compare_builds(const struct hp_profile *a, const struct hp_profile *
                       hp_phrase_count(changed - BUILDS_TOLD, "more module").text);
 }
 
+/* As after --delay, --duration or a pause, which make a run look faster than it was. */
+static const char *coverage_of(const struct hp_profile *profile)
+{
+    const struct hp_rank *rank = profile->ranks;
+    bool partial = (double)rank->wall_ns < 0.9 * (double)(rank->end_ns - rank->begin_ns);
+    return partial ? "only part of the time" : "the whole time";
+}
+
 void hp_differences_note(const struct hp_profile *a, const struct hp_profile *b,
                          struct hp_table *table)
 {
@@ -84,6 +92,10 @@ void hp_differences_note(const struct hp_profile *a, const struct hp_profile *b,
     compare_quoted(table, "Label", a->label, b->label);
     compare_quoted(table, "Command", a->command, b->command);
     compare_counts(table, "Ranks", a->rank_count, b->rank_count);
+    if (a->world_size - (int64_t)a->rank_count != b->world_size - (int64_t)b->rank_count)
+        compare_counts(table, "Ranks left out", a->world_size - a->rank_count,
+                       b->world_size - b->rank_count);
+    compare(table, "Recorded", coverage_of(a), coverage_of(b));
     compare_counts(table, "Hosts", a->host_count, b->host_count);
     compare_places(a, b, table);
     compare_builds(a, b, table);

@@ -32,6 +32,11 @@ static bool can_judge(const struct hp_call_tree *tree, struct hp_efficiency *eff
         profile->waiting.replays.count != profile->waiting.scope.items->ranks)
         return false;
     const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    /* A wait for a rank that was not recorded would pass for transfer, and the efficiency follows
+     * one thread of each rank. */
+    if ((int64_t)profile->rank_count < profile->world_size ||
+        (scope->threaded && efficiency->parallel >= HEALTHY))
+        return false;
     double active_ns = (double)profile->wall_ns, waited_ns = 0;
     for (size_t f = 0; f < profile->function_count; f++)
         if (hp_function_starts_or_ends_mpi(&profile->functions[f]))

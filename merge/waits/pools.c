@@ -69,10 +69,11 @@ static void add_sample(struct hp_pools *pools, uint32_t number, enum hp_side sid
     struct hp_pool_entry *entry = entry_of(pools, number, sample->node);
     uint32_t mark = pools->first_mark + number;
     bool fresh = sample->seen_by[side] != mark;
+    /* Entries are summed over pools, so only the first pool to see a sample counts it there. */
+    entry->samples[side] += sample->seen_by[side] < pools->first_mark;
     sample->seen_by[side] = mark;
     entry->sampled = true;
     entry->ns[side] += scale * (double)sample->weight;
-    entry->samples[side] += fresh;
     pool->weight[side] += scale * (double)sample->weight;
     pool->samples[side] += fresh;
 }
