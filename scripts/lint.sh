@@ -60,7 +60,7 @@ lint clang-tidy 14 --quiet -p "$build" --extra-arg=-Wno-unknown-warning-option \
     < <(matching '\.c$' | grep -vE "$standalone|$needs_cuda")
 mkdir -p "$build/standalone"
 printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" "-isystem$cuda_headers" \
-    "-I$root" -isystem/usr/include/hdf5/serial >"$build/standalone/compile_flags.txt"
+    "-I$root" -isystem/usr/include/hdf5/openmpi >"$build/standalone/compile_flags.txt"
 lint clang-tidy 14 --quiet -p "$build/standalone" \
     < <(matching "$standalone.*\.(c|cpp)$" | grep -vE "$needs_cuda" || :)
 
