@@ -31,6 +31,9 @@ fi
 
 say "end-to-end tests; every merge and report is repeated under ASan and UBSan"
 cd "$root"
+export BUILD_DIR=$build SANITIZED_BUILD_DIR=$build/sanitized
+pytest=("$python" -m pytest -c .pytest.ini)
+(($# == 0)) || exec "${pytest[@]}" "$@"
+"${pytest[@]}" -m alone
 # Most tests spend their time waiting for a launcher, so three at once suit even two cores.
-BUILD_DIR=$build SANITIZED_BUILD_DIR=$build/sanitized \
-    exec "$python" -m pytest -c .pytest.ini --numprocesses 3 "$@"
+exec "${pytest[@]}" -m "not alone" --numprocesses 3

@@ -11,6 +11,7 @@ from support.programs import build  # noqa: E402
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "any_mpi: runs with every MPI library under test")
+    config.addinivalue_line("markers", "alone: compares with wall time, so needs the cores")
     if not HPROF_RUN.exists():
         raise pytest.UsageError(f"{HPROF_RUN} is missing; run scripts/test.sh, or set BUILD_DIR")
 

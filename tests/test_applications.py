@@ -41,6 +41,7 @@ def thermodynamics(output):
     return re.search(r"^\s*Step.*?(?=^Loop time)", output, re.M | re.S)[0]
 
 
+@pytest.mark.alone
 def test_lammps(work):
     require("lmp", "lammps")
     melt = re.sub(r"(?m)^run.*", "run 2000", read_example(LAMMPS_MELT, "lammps-examples"))

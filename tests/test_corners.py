@@ -63,6 +63,7 @@ def test_profile_mode_does_not_claim_to_have_matched(work):
 def test_without_mpi_calls_no_run_is_called_balanced(work):
     run = work.profile(2, "--trace", "none", build("planted.c", OPENMPI), 1, 0.5)
     assert "waiting cannot be told from work" in run.summary["verdict"]
+    assert run.rows("efficiency") == []
 
 
 def test_two_programs_of_one_launch_share_a_folder(work):

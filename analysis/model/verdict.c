@@ -186,19 +186,6 @@ static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbal
     free(times.items);
 }
 
-/* As under --trace none, where time in MPI's own library is sampled like any other. */
-static bool waits_are_unseen(const struct hp_call_tree *tree)
-{
-    bool sampled_mpi = false;
-    for (size_t f = 0; f < tree->profile->function_count; f++) {
-        const struct hp_function *function = &tree->profile->functions[f];
-        if (function->kind == HP_FRAME_MPI && !hp_function_starts_or_ends_mpi(function))
-            return false;
-        sampled_mpi |= tree->functions[f].total_ns && !strncmp(function->module, "libmpi", 6);
-    }
-    return sampled_mpi;
-}
-
 char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     struct hp_prose prose = {0};
@@ -209,7 +196,7 @@ char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_
     } else if (tree->profile->rank_count == 1) {
         hp_prose_begin(&prose, "With one rank there is no balance to judge.");
         add_hottest(&prose, tree);
-    } else if (waits_are_unseen(tree)) {
+    } else if (hp_waits_are_unseen(tree->profile)) {
         hp_prose_begin(&prose, "No MPI call was recorded between the start and the end, so waiting "
                                "cannot be told from work; compare the ranks by function.");
     } else if (imbalance->rows[0].finding) {

@@ -78,7 +78,8 @@ static double ratio(double part, double whole)
 bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency)
 {
     const struct hp_wait_results *all = &profile->waiting;
-    if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count)
+    if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
+        hp_waits_are_unseen(profile))
         return false;
     int64_t sum = 0, most = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
     for (size_t i = 0; i < all->replays.count; i++) {

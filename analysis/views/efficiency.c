@@ -20,7 +20,10 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     if (!hp_waiting_explain(study->profile, table))
         return;
     if (!hp_efficiency_of(study->profile, &it)) {
-        hp_table_note(table, NOTE_NO_COMMON_SPAN);
+        hp_table_note(table, "%s",
+                      hp_waits_are_unseen(study->profile)
+                          ? "MPI calls were not traced, so waiting cannot be told from work."
+                          : NOTE_NO_COMMON_SPAN);
         return;
     }
     HP_TABLE_ADD(table, {.real = it.parallel}, {.real = it.load_balance},
