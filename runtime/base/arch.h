@@ -27,6 +27,12 @@ static inline uint64_t hp_arch_cycles(void)
     return __builtin_ia32_rdtsc();
 }
 
+/* Takes the cache line from other cores. Without -mprfchw the compiler's builtin only shares it. */
+static inline void hp_arch_prefetch_to_write(const char *address)
+{
+    __asm__("prefetchw %0" : : "m"(*address));
+}
+
 static inline struct hp_registers hp_arch_interrupted(const ucontext_t *context)
 {
     const greg_t *saved = context->uc_mcontext.gregs;
@@ -85,6 +91,11 @@ static inline uint64_t hp_arch_cycles(void)
     uint64_t cycles;
     __asm__ volatile("mrs %0, cntvct_el0" : "=r"(cycles));
     return cycles;
+}
+
+static inline void hp_arch_prefetch_to_write(const char *address)
+{
+    __builtin_prefetch(address, 1);
 }
 
 static inline struct hp_registers hp_arch_interrupted(const ucontext_t *context)

@@ -91,7 +91,7 @@ static void emit(struct hp_thread *thread, const struct hp_signature *operation)
         return;
     }
     /* The ring was last touched by the recorder's core, so it is only written, never read. */
-    __builtin_prefetch((char *)body + PREFETCH_BYTES, 1);
+    hp_arch_prefetch_to_write((char *)body + PREFETCH_BYTES);
     uint16_t flags = operation->flags | atomic_load_explicit(&hp_event_flags, memory_order_relaxed);
     body->signature = *operation;
     body->signature.path = thread->call_path;
