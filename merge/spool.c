@@ -8,15 +8,27 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-int hp_spool_init(struct hp_spool *spool, const char *folder, struct hp_error *err)
+/* A file that never has a name cannot be left behind by a kill. NFS has no such files. */
+static int open_nameless(const char *folder)
 {
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
     char *path = hp_format("%s/.hprof-spool-XXXXXX", folder);
-    *spool = (struct hp_spool){.fd = mkostemp(path, O_CLOEXEC), .folder = folder};
-    if (spool->fd < 0)
-        spool->failure = errno;
-    else
+    fd = mkostemp(path, O_CLOEXEC);
+    int cause = errno;
+    if (fd >= 0)
         unlink(path);
     free(path);
+    errno = cause;
+    return fd;
+}
+
+int hp_spool_init(struct hp_spool *spool, const char *folder, struct hp_error *err)
+{
+    *spool = (struct hp_spool){.fd = open_nameless(folder), .folder = folder};
+    if (spool->fd < 0)
+        spool->failure = errno;
     return hp_spool_check(spool, err);
 }
 
