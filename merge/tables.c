@@ -144,13 +144,6 @@ static const struct hp_field objects[] = {
     {0},
 };
 
-static const struct hp_field members[] = {
-    HP_FIELD(hp_member_row, first, HP_I32),
-    HP_FIELD(hp_member_row, stride, HP_I32),
-    HP_FIELD(hp_member_row, count, HP_I32),
-    {0},
-};
-
 static const struct hp_field knots[] = {
     HP_FIELD(hp_knot, x, HP_I64),
     HP_FIELD(hp_knot, y, HP_I64),
@@ -174,34 +167,6 @@ static const struct hp_field paths[] = {
 static const struct hp_field object_numbers[] = {
     HP_FIELD(hp_object_number_row, number, HP_U32),
     HP_FIELD(hp_object_number_row, object, HP_U32),
-    {0},
-};
-
-static const struct hp_field blocks[] = {
-    HP_FIELD(hp_block_row, begin, HP_U64),
-    HP_FIELD(hp_block_row, end, HP_U64),
-    HP_FIELD(hp_block_row, thread, HP_U32),
-    HP_FIELD(hp_block_row, event_count, HP_U32),
-    HP_FIELD(hp_block_row, signature_chunk, HP_U32),
-    HP_FIELD(hp_block_row, signature_count, HP_U32),
-    {0},
-};
-
-static const struct hp_field totals[] = {
-    HP_FIELD_AS("sent", hp_total_row, signature.sent, HP_U64),
-    HP_FIELD_AS("received", hp_total_row, signature.received, HP_U64),
-    HP_FIELD_AS("path", hp_total_row, signature.path, HP_U32),
-    HP_FIELD_AS("object", hp_total_row, signature.object, HP_U32),
-    HP_FIELD_AS("peer", hp_total_row, signature.peer, HP_I32),
-    HP_FIELD_AS("tag", hp_total_row, signature.tag, HP_I32),
-    HP_FIELD_AS("request", hp_total_row, signature.request, HP_U32),
-    HP_FIELD_AS("kind", hp_total_row, signature.kind, HP_U8),
-    HP_FIELD_AS("op", hp_total_row, signature.op, HP_U8),
-    HP_FIELD_AS("flags", hp_total_row, signature.flags, HP_U16),
-    HP_FIELD(hp_total_row, count, HP_U64),
-    HP_FIELD(hp_total_row, length, HP_U64),
-    HP_FIELD(hp_total_row, thread, HP_U32),
-    HP_FIELD(hp_total_row, process, HP_U32),
     {0},
 };
 
@@ -244,13 +209,13 @@ const struct hp_run_table hp_run_tables[] = {
     TABLE(pairs, struct hp_pair, pairs, false),
     TABLE(accesses, struct hp_access, accesses, false),
     TABLE(objects, struct hp_run_object_row, objects, false),
-    TABLE(members, struct hp_member_row, members, false),
+    TABLE(members, struct hp_member_row, hp_member_fields, false),
     TABLE(knots, struct hp_knot, knots, true),
     TABLE(threads, struct hp_run_thread_row, threads, true),
     TABLE(paths, struct hp_run_path_row, paths, true),
     TABLE(object_numbers, struct hp_object_number_row, object_numbers, true),
-    TABLE(blocks, struct hp_block_row, blocks, true),
-    TABLE(totals, struct hp_total_row, totals, true),
+    TABLE(blocks, struct hp_block_row, hp_block_fields, true),
+    TABLE(totals, struct hp_total_row, hp_total_fields, true),
     ACTIVITY(devices, hp_run_device_row, false),
     ACTIVITY(gpu_chunks, hp_gpu_chunk_row, true),
     ACTIVITY(gpus, hp_gpu_use_row, false),

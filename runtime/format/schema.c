@@ -52,14 +52,14 @@ static const struct hp_field object[] = {
     HP_FIELD(hp_object_row, member_rows, HP_U32), {0},
 };
 
-static const struct hp_field member[] = {
+const struct hp_field hp_member_fields[] = {
     HP_FIELD(hp_member_row, first, HP_I32),
     HP_FIELD(hp_member_row, stride, HP_I32),
     HP_FIELD(hp_member_row, count, HP_I32),
     {0},
 };
 
-static const struct hp_field block[] = {
+const struct hp_field hp_block_fields[] = {
     HP_FIELD(hp_block_row, begin, HP_U64),
     HP_FIELD(hp_block_row, end, HP_U64),
     HP_FIELD(hp_block_row, thread, HP_U32),
@@ -113,7 +113,7 @@ static const struct hp_field open_call[] = {
     {0},
 };
 
-static const struct hp_field total[] = {
+const struct hp_field hp_total_fields[] = {
     HP_FIELD_AS("sent", hp_total_row, signature.sent, HP_U64),
     HP_FIELD_AS("received", hp_total_row, signature.received, HP_U64),
     HP_FIELD_AS("path", hp_total_row, signature.path, HP_U32),
@@ -195,8 +195,8 @@ const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
     [HP_TABLE_MODULES] = {"modules", sizeof(struct hp_module_row), module},
     [HP_TABLE_PATHS] = {"paths", sizeof(struct hp_path_row), path},
     [HP_TABLE_OBJECTS] = {"objects", sizeof(struct hp_object_row), object},
-    [HP_TABLE_MEMBERS] = {"members", sizeof(struct hp_member_row), member},
-    [HP_TABLE_BLOCKS] = {"blocks", sizeof(struct hp_block_row), block},
+    [HP_TABLE_MEMBERS] = {"members", sizeof(struct hp_member_row), hp_member_fields},
+    [HP_TABLE_BLOCKS] = {"blocks", sizeof(struct hp_block_row), hp_block_fields},
     [HP_TABLE_CLOCKS] = {"clocks", sizeof(struct hp_clock_row), clock_reading},
     [HP_TABLE_SYNCS] = {"syncs", sizeof(struct hp_sync_row), clock_sync},
 };
@@ -213,8 +213,8 @@ const struct hp_schema hp_open_call_schemas[2] = {
 };
 
 const struct hp_schema hp_total_schemas[2] = {
-    {"totals_0", sizeof(struct hp_total_row), total},
-    {"totals_1", sizeof(struct hp_total_row), total},
+    {"totals_0", sizeof(struct hp_total_row), hp_total_fields},
+    {"totals_1", sizeof(struct hp_total_row), hp_total_fields},
 };
 
 static hid_t field_type(const struct hp_field *field)
