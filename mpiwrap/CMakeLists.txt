@@ -13,8 +13,7 @@ if(NOT compilers)
 endif()
 
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate.py)
-set(hooks clock_sync.c completion.c groups.c handshake.c objects.c partners.c requests.c
-          transfers.c world.c)
+set(hooks completion.c groups.c objects.c partners.c requests.c transfers.c world.c)
 set(include_mpi -x c ${CMAKE_CURRENT_SOURCE_DIR}/mpi_headers.h)
 # Open MPI still exports the functions that MPI 3 removed, and old programs call them.
 set(definitions OMPI_OMIT_MPI1_COMPAT_DECLS=0)
@@ -61,7 +60,7 @@ function(hprof_add_wrappers mpicc)
   target_include_directories(hprof-${abi} SYSTEM PRIVATE ${paths_I} ${folder})
   target_compile_definitions(hprof-${abi} PRIVATE ${definitions})
   target_compile_options(hprof-${abi} PRIVATE -Wno-deprecated-declarations)
-  target_link_libraries(hprof-${abi} PRIVATE Threads::Threads)
+  target_link_libraries(hprof-${abi} PRIVATE hp_in_program Threads::Threads)
   # Open MPI's predefined handles are symbols of its library, which the program has loaded by then.
   # MPICH's are constants, so its wrappers serve every library with that ABI, whatever its name.
   if(abi STREQUAL openmpi)
@@ -91,7 +90,7 @@ add_library(hprof MODULE bind.c trampolines.c)
 foreach(abi ${abis})
   add_dependencies(hprof hprof-${abi}-sources)
 endforeach()
-target_link_libraries(hprof PRIVATE hp_probe)
+target_link_libraries(hprof PRIVATE hp_probe hp_in_program)
 # Lazy binding would run the loader inside a signal handler.
 target_link_options(hprof PRIVATE LINKER:-z,now LINKER:-z,defs)
 target_link_options(hprof PRIVATE

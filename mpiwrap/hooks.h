@@ -3,7 +3,6 @@
 #define HP_MPIWRAP_HOOKS_H
 
 #include "mpiwrap/bind.h"
-#include "mpiwrap/clock_sync.h"
 #include "mpiwrap/completion.h"
 #include "mpiwrap/p2p.h"
 #include "mpiwrap/partners.h"

@@ -154,7 +154,7 @@ static struct hp_signature create(struct hp_call *call, struct hp_object shape,
 
 static struct hp_object examine(MPI_Comm comm)
 {
-    struct hp_object shape = {.kind = HP_OBJECT_COMM, .spans_world = comm == MPI_COMM_WORLD};
+    struct hp_object shape = {.kind = HP_OBJECT_COMM};
     MPI_Group group;
     int inter = 0;
     if (comm == MPI_COMM_NULL || HP_REAL(Comm_group)(comm, &group) != MPI_SUCCESS)
@@ -172,7 +172,6 @@ static struct hp_object examine(MPI_Comm comm)
 static struct hp_object same_members(const struct hp_object *parent, enum hp_object_kind kind)
 {
     return (struct hp_object){.kind = kind,
-                              .spans_world = parent->spans_world,
                               .rank = parent->rank,
                               .local = hp_group_share(parent->local),
                               .remote = hp_group_share(parent->remote)};
@@ -216,8 +215,6 @@ struct hp_signature hp_comm_derived(struct hp_call *call, MPI_Comm parent, MPI_C
     if (!source)
         return hp_nothing();
     struct hp_object shape = examine(made);
-    shape.spans_world =
-        source->spans_world && shape.local && shape.local->size == source->local->size;
     create(call, shape, source, 0, HP_HANDLE(made), "");
     return hp_collective(source, HP_COLLECTIVE_MANAGE);
 }

@@ -22,7 +22,6 @@ struct hp_object {
     uint64_t id;
     enum hp_object_kind kind;
     const char *creator;
-    bool spans_world;                /* it has all the ranks of MPI_COMM_WORLD, and no others */
     bool neighbours_listed;          /* by a neighbourhood collective */
     int rank;                        /* in `local` */
     struct hp_group *local, *remote; /* `remote` only in an inter-communicator */

@@ -1,6 +1,5 @@
 #include "mpiwrap/world.h"
 
-#include "mpiwrap/clock_sync.h"
 #include "mpiwrap/objects.h"
 
 const struct hp_probe_api *hp_api;
@@ -70,8 +69,6 @@ static void adopt_world_group(struct hp_call *call, MPI_Group group)
 void hp_world_prepare(struct hp_call *call)
 {
     report_phase(call, HP_MPI_STARTED, 0, 0);
-    if (!initialised)
-        hp_sync_prepare();
 }
 
 void hp_world_start(struct hp_call *call, int result)
@@ -86,7 +83,6 @@ void hp_world_start(struct hp_call *call, int result)
     adopt_world_group(call, group);
     struct hp_signature operation = hp_comm_predefined(call, MPI_COMM_WORLD, "MPI_COMM_WORLD");
     hp_comm_predefined(call, MPI_COMM_SELF, "MPI_COMM_SELF");
-    hp_sync_start(call);
     hp_call_emit(call, operation);
 }
 
@@ -96,7 +92,6 @@ void hp_world_before_finalize(struct hp_call *call)
         return;
     initialised = false;
     hp_call_await(call, hp_object_use(call, HP_COMMS, HP_HANDLE(MPI_COMM_WORLD)), HP_PEER_NONE, 0);
-    hp_sync_before_finalize(call);
     if (!open_sessions)
         drop_world_group();
 }

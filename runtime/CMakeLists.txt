@@ -30,6 +30,9 @@ endif()
 hprof_require(Unwind libunwind.h unwind libunwind-dev)
 get_filename_component(unwind_folder ${Unwind_LIBRARY} DIRECTORY)
 
+# For every library that is loaded into the program; see probe/in_program.cmake.
+include(probe/in_program.cmake)
+
 add_subdirectory(counters)
 
 file(GLOB sources CONFIGURE_DEPENDS probe/*.c collectors/*.c collectors/*/*.c)

@@ -62,8 +62,7 @@ enum hp_record_type {
     HP_RECORD_PATH,
     HP_RECORD_OBJECT,
     HP_RECORD_MEMBERS, /* for the next HP_RECORD_OBJECT */
-    HP_RECORD_SYNC,
-    HP_RECORD_FACT, /* key, NUL, value, NUL */
+    HP_RECORD_FACT,    /* key, NUL, value, NUL */
     HP_RECORD_MPI,
     HP_RECORD_REGION,
     HP_RECORD_LAUNCH,

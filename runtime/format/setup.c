@@ -1,10 +1,14 @@
 #include "runtime/format/setup.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 /* The text is the version, the bytes before `folder` in hex, and the folder. */
 #define PREFIX HP_VERSION ":"
@@ -51,4 +55,30 @@ socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address)
     *address = (struct sockaddr_un){.sun_family = AF_UNIX, .sun_path = "\0hprof-"};
     char *end = write_hex(address->sun_path + sizeof "hprof-", &number, sizeof number);
     return (socklen_t)(end - (char *)address);
+}
+
+int hp_node_name_take(uint64_t number)
+{
+    struct sockaddr_un address;
+    socklen_t length = hp_setup_address(number, &address);
+    int holder = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (holder < 0 || bind(holder, (struct sockaddr *)&address, length) == 0)
+        return holder;
+    int cause = errno;
+    close(holder);
+    errno = cause;
+    return -1;
+}
+
+/* Through system calls, since the program calls this too, where libc's are cancellation points. */
+bool hp_setup_first_to_warn(const struct hp_setup *setup, const char *mark)
+{
+    long folder = syscall(SYS_openat, AT_FDCWD, setup->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    long file = syscall(SYS_openat, folder, mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool first = file >= 0 || (errno != EEXIST && (setup->flags & HP_SETUP_SPEAKS));
+    if (file >= 0)
+        syscall(SYS_close, file);
+    if (folder >= 0)
+        syscall(SYS_close, folder);
+    return first;
 }

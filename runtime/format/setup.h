@@ -41,6 +41,7 @@ struct hp_setup {
     int32_t rank, size;      /* the launcher's; `size` is 0 if it does not say */
     int32_t top_pid;         /* the process that hprof-run became */
     uint64_t max_size;       /* bytes of a rank file */
+    uint64_t max_run_size;   /* bytes of the run's folder */
     int64_t delay_ns;        /* after the start */
     int64_t duration_ns;     /* 0: to the end */
     int64_t threshold_ns;    /* from which an OS call or an OpenMP wait is an event */
@@ -55,5 +56,13 @@ bool hp_setup_import(struct hp_setup *setup);
 
 /* The abstract address named by `number`. Returns its length. Safe in a signal handler. */
 socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address);
+
+/* Takes the name `number` on this node, for as long as the returned descriptor stays open. Returns
+ * -1 if that fails, with EADDRINUSE if another process has it. It changes no file. */
+int hp_node_name_take(uint64_t number);
+
+/* True for one process of the job: the first to create the file `mark` in the run's folder. Where
+ * that cannot be created, it is true on the rank that speaks. Safe in a signal handler. */
+bool hp_setup_first_to_warn(const struct hp_setup *setup, const char *mark);
 
 #endif

@@ -100,6 +100,7 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
         .size = launcher->size,
         .top_pid = getpid(),
         .max_size = settings->max_size,
+        .max_run_size = settings->max_run_size,
         .threshold_ns = settings->threshold_ns,
         .delay_ns = settings->delay_ns,
         .duration_ns = settings->duration_ns,

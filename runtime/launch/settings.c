@@ -157,8 +157,10 @@ static const struct hp_option options[] = {
      &hp_settings.list_gpu_metrics},
     {"mode", 0, "MODE", "trace", "trace keeps every event, profile only totals", parse_mode,
      &hp_settings.mode_flags},
-    {"max-size", 0, "SIZE", "1G", "A rank file's size at which only totals follow", parse_max_size,
+    {"max-size", 0, "SIZE", "1G", "The most that a rank's file may take", parse_max_size,
      &hp_settings.max_size},
+    {"max-run-size", 0, "SIZE", "100G", "The most that the whole run may take", parse_max_size,
+     &hp_settings.max_run_size},
     {"clock-sync", 0, "on|off", "on", "Measure the clock offsets between nodes", hp_parse_switch,
      &hp_settings.clock_sync},
     {"clock", 0, "CLOCK", "auto", "tsc (the cycle counter), monotonic or auto", parse_clock,
@@ -222,6 +224,7 @@ char *hp_settings_describe(const struct hp_settings *settings)
             (double)settings->duration_ns / 1e9);
     fprintf(out, " --mode %s --max-size %" PRIu64, settings->mode_flags ? "profile" : "trace",
             settings->max_size);
+    fprintf(out, " --max-run-size %" PRIu64, settings->max_run_size);
     fprintf(out, " --clock-sync %s --clock %s", settings->clock_sync ? "on" : "off",
             clock_names[settings->clock]);
     if (settings->counters)

@@ -18,7 +18,7 @@ struct hp_settings {
     enum hp_clock_choice clock;
     struct hp_rank_set ranks;
     int64_t delay_ns, duration_ns, threshold_ns;
-    uint64_t max_size;
+    uint64_t max_size, max_run_size;
     bool cuda_memory_usage, clock_sync, stats, status, list_counters;
     const char *gpu_metrics, *gpu_kernels, *list_gpu_metrics;
     uint64_t gpu_launches; /* 0: the default */

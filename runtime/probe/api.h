@@ -95,6 +95,8 @@ struct hp_probe_api {
     void (*pause)(bool paused);
     void (*flush_gpu)(bool forced); /* before the launcher may end the process */
     void (*become_rank)(void);
+    /* Ends the recording of this process for good, and without a word: --ranks leaves it out. */
+    void (*stop)(void);
     void (*report_end)(enum hp_ending ending, int code);
     void (*warn)(const char *text);
     const struct hp_setup *setup;

@@ -262,6 +262,7 @@ struct hp_probe_api hp_probe_api = {
     .pause = set_paused,
     .flush_gpu = hp_cuda_flush,
     .become_rank = hp_probe_become_rank,
+    .stop = hp_probe_stop,
     .report_end = hp_probe_report_end,
     .warn = hp_probe_warn,
     .setup = &hp_setup,

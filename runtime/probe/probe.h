@@ -142,6 +142,8 @@ void hp_probe_start(void);
 void hp_probe_become_rank(void);
 bool hp_probe_reports_end(void);
 
+void hp_probe_stop(void);
+
 /* False in a child of vfork, which shares this memory and must leave it alone. */
 bool hp_probe_owns_process(void);
 

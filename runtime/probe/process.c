@@ -42,6 +42,11 @@ void hp_probe_become_rank(void)
     is_rank = true;
 }
 
+void hp_probe_stop(void)
+{
+    hp_recording = false;
+}
+
 bool hp_probe_owns_process(void)
 {
     return getpid() == own_pid;

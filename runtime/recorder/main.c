@@ -1,5 +1,7 @@
 /* hprof-recorder KEY=VALUE...: started by hprof-run, with the setup in the environment, a listening
  * socket on HP_RECORDER_SOCKET_FD and the run's facts as arguments. */
+#include "runtime/format/folder.h"
+#include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/recorder.h"
 
 #include <errno.h>
@@ -65,7 +67,7 @@ static bool obey(struct server *server, int pid, struct hp_message *message, int
     message->program[sizeof message->program - 1] = '\0';
     struct hp_process *process = hp_process_find(recorder, pid, message);
     if (message->type == HP_MESSAGE_RING) {
-        hp_reader_add(process, attachment);
+        hp_reader_add(process, message, attachment);
         return false;
     }
     hp_processes_drain(recorder); /* which shows who the rank is */
@@ -114,21 +116,11 @@ static void hear_callers(struct server *server)
     server->callers.count = kept;
 }
 
-/* The first rank to create the mark speaks for the job. Where the disk is too full even for that,
- * the rank that hprof-run chose does. */
-static bool may_warn(const struct hp_recorder *recorder)
-{
-    char *mark = hp_format("%s/.warned", recorder->setup.folder);
-    bool first = symlink("once", mark) == 0 ||
-                 (errno != EEXIST && (recorder->setup.flags & HP_SETUP_SPEAKS));
-    free(mark);
-    return first;
-}
-
 static void answer_waiters(struct server *server)
 {
     const struct hp_recorder *recorder = &server->recorder;
-    if (server->waiters.count && *recorder->warning.text && may_warn(recorder)) {
+    if (server->waiters.count && *recorder->warning.text &&
+        hp_setup_first_to_warn(&recorder->setup, ".warned")) {
         char *line = hp_format("hprof-run: %s\n", recorder->warning.text);
         send(server->waiters.items[0].fd, line, strlen(line), MSG_NOSIGNAL);
         free(line);
@@ -199,6 +191,7 @@ static void serve(struct server *server)
             alarm_end = now + ALARM_MS * HP_MILLISECOND;
         recorder->is_alarmed = alarmed || server->waiters.count;
         if (server->writable) {
+            hp_clock_sync_update(recorder);
             hp_usage_poll(recorder);
             hp_output_limit(recorder);
         }
@@ -243,12 +236,16 @@ int main(int argc, char **argv)
     server.top_pidfd = hp_pid_watch(recorder->setup.top_pid);
     recorder->state.rank_process = HP_NONE;
     struct hp_error err;
-    server.writable = hp_output_open(recorder, argv + 1, &err) == 0;
+    char *path = hp_folder_rank_file(recorder->setup.folder, recorder->setup.rank);
+    server.writable = hp_output_open(recorder, path, argv + 1, &err) == 0;
+    free(path);
     if (!server.writable)
         hp_fail(&recorder->warning, "%s; the program ran on unrecorded", err.text);
     serve(&server);
-    if (server.writable)
+    if (server.writable) {
+        hp_clock_sync_finish(recorder);
         hp_output_close(recorder);
+    }
     answer_waiters(&server);
     /* HDF5's exit handler would write to a file whose writes have failed. */
     _exit(0);

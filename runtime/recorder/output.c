@@ -1,5 +1,5 @@
-/* The rank file over its life: opening, limits, flushes and closing. */
-#include "runtime/format/folder.h"
+#include "runtime/recorder/output.h"
+
 #include "runtime/recorder/images.h"
 #include "runtime/recorder/own_cost.h"
 #include "runtime/recorder/recorder.h"
@@ -18,16 +18,15 @@ static void read_clocks(struct hp_recorder *recorder)
 {
     struct hp_clock_row row = hp_sink_read_clocks(&recorder->sink);
     hp_writer_append(recorder->sink.writer, HP_TABLE_CLOCKS, &row, 1);
-    recorder->clock_ticks = row.ticks;
+    recorder->output.clock_ticks = row.ticks;
 }
 
-int hp_output_open(struct hp_recorder *recorder, char **facts, struct hp_error *err)
+int hp_output_open(struct hp_recorder *recorder, const char *path, char **facts,
+                   struct hp_error *err)
 {
     struct hp_setup *setup = &recorder->setup;
     struct hp_sink *sink = &recorder->sink;
-    char *path = hp_folder_rank_file(setup->folder, setup->rank);
     sink->writer = hp_writer_create(path, err);
-    free(path);
     if (!sink->writer)
         return -1;
     for (char *value; *facts && (value = strchr(*facts, '=')); facts++) {
@@ -88,10 +87,10 @@ void hp_output_limit(struct hp_recorder *recorder)
         stop_tracing(recorder,
                      "a rank file reached its size limit, and holds only totals from then "
                      "on; raise --max-size to trace more");
-    } else if (size >= recorder->next_check_size || now >= recorder->next_check_ns) {
+    } else if (size >= recorder->output.next_check_size || now >= recorder->output.next_check_ns) {
         uint64_t spare = hp_space_spare(recorder->setup.folder);
-        recorder->next_check_size = size + spare / 16 / (uint64_t)recorder->state.size;
-        recorder->next_check_ns = now + SPACE_CHECK_SECONDS * HP_SECOND;
+        recorder->output.next_check_size = size + spare / 16 / (uint64_t)recorder->state.size;
+        recorder->output.next_check_ns = now + SPACE_CHECK_SECONDS * HP_SECOND;
         if (!spare)
             stop_tracing(recorder, "the file system is nearly full, so only totals are kept from "
                                    "then on; free some space, or record elsewhere with -o DIR");
@@ -115,8 +114,9 @@ void hp_output_flush(struct hp_recorder *recorder)
     }
     /* In profile mode readings and side rows thin out, so that the file all but stops growing. */
     uint64_t now = hp_recorder_now(recorder), since = recorder->sink.profile_since;
-    if (!since || recorder->end_ticks || recorder->is_alarmed || recorder->clock_ticks < since ||
-        now - recorder->clock_ticks > (recorder->clock_ticks - since) / 2) {
+    if (!since || recorder->end_ticks || recorder->is_alarmed ||
+        recorder->output.clock_ticks < since ||
+        now - recorder->output.clock_ticks > (recorder->output.clock_ticks - since) / 2) {
         read_clocks(recorder);
         hp_side_settle(&recorder->side, &recorder->sink);
     }
@@ -165,23 +165,4 @@ void hp_output_close(struct hp_recorder *recorder)
     recorder->state.closed = 1;
     hp_output_flush(recorder);
     hp_writer_destroy(recorder->sink.writer);
-}
-
-void hp_output_follow_launch(struct hp_recorder *recorder)
-{
-    struct hp_setup *setup = &recorder->setup;
-    char *mark = hp_format("%s/" HP_FOLDER_CLOSED, setup->folder), *folder = NULL;
-    struct hp_error err;
-    if (access(mark, F_OK) == 0 && recorder->launch)
-        folder = hp_folder_claim(setup->folder, recorder->launch, setup->rank, &err);
-    if (folder) {
-        char *from = hp_folder_rank_file(setup->folder, setup->rank);
-        char *to = hp_folder_rank_file(folder, setup->rank);
-        if (rename(from, to) == 0)
-            snprintf(setup->folder, sizeof setup->folder, "%s", folder);
-        free(from);
-        free(to);
-    }
-    free(folder);
-    free(mark);
 }

@@ -1,7 +1,9 @@
 /* The processes of a rank: a wrapper script, the program, and whatever they start. */
+#include "runtime/format/folder.h"
 #include "runtime/recorder/recorder.h"
 
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,6 +34,26 @@ struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
     return process;
 }
 
+/* Follows the other ranks if they found that the folder belongs to an earlier launch. */
+static void follow_launch(struct hp_recorder *recorder)
+{
+    struct hp_setup *setup = &recorder->setup;
+    char *mark = hp_format("%s/" HP_FOLDER_CLOSED, setup->folder), *folder = NULL;
+    struct hp_error err;
+    if (access(mark, F_OK) == 0 && recorder->launch)
+        folder = hp_folder_claim(setup->folder, recorder->launch, setup->rank, &err);
+    if (folder) {
+        char *from = hp_folder_rank_file(setup->folder, setup->rank);
+        char *to = hp_folder_rank_file(folder, setup->rank);
+        if (rename(from, to) == 0)
+            snprintf(setup->folder, sizeof setup->folder, "%s", folder);
+        free(from);
+        free(to);
+    }
+    free(folder);
+    free(mark);
+}
+
 void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *process,
                           const struct hp_mpi_body *mpi)
 {
@@ -48,7 +70,7 @@ void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *proce
     if (mpi->phase == HP_MPI_STARTED && mpi->size > 0) {
         state->rank = mpi->rank;
         state->size = mpi->size;
-        hp_output_follow_launch(recorder);
+        follow_launch(recorder);
     }
 }
 

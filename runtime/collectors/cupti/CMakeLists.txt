@@ -43,7 +43,7 @@ add_library(hprof-cuda MODULE
 target_include_directories(hprof-cuda SYSTEM PRIVATE
   ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR} ${CUPTI_SHIM_DIR})
 target_compile_definitions(hprof-cuda PRIVATE HP_CUPTI_FOLDER="${cupti_folder}")
-target_link_libraries(hprof-cuda PRIVATE hp_base Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(hprof-cuda PRIVATE hp_in_program hp_base Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(hprof-cuda PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 install(TARGETS hprof-cuda DESTINATION ${HPROF_PRIVATE_DIR})
 

@@ -1,0 +1,1 @@
+add_library(hp_in_program INTERFACE)

@@ -1,0 +1,46 @@
+/* The recorder's end of a ring. */
+#ifndef HP_RECORDER_READER_H
+#define HP_RECORDER_READER_H
+
+#include "runtime/recorder/meters.h"
+#include "runtime/recorder/regions.h"
+#include "runtime/recorder/usage.h"
+
+struct hp_recorder;
+struct hp_process;
+
+/* One ring, and the thread that now writes to it. The program can scribble over a ring like over
+ * any of its memory, so nothing read from one is trusted. */
+struct hp_reader {
+    struct hp_ring *ring;
+    size_t capacity;
+    uint64_t tail, lost;
+    struct hp_timeline timeline; /* its `sink` is NULL between threads */
+    HP_ARRAY(uint32_t) paths;    /* path number to row + 1 */
+    HP_ARRAY(struct hp_member_row) members;
+    struct hp_memo {
+        struct hp_signature signature; /* as in the ring */
+        uint64_t token;
+    } memos[64];
+    struct hp_open_regions pushed;
+    struct hp_meter_accounts accounts;
+    struct hp_thread_usage usage;
+    uint32_t listed_thread; /* under which its tallies and usage go */
+    bool is_pooled;         /* that thread stands for many */
+    bool draining;
+};
+
+/* Takes a ring from its descriptor, which stays the caller's. */
+void hp_reader_add(struct hp_process *process, const struct hp_message *message, int fd);
+void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
+                     struct hp_reader *reader);
+
+/* The row for one of the ring's path numbers, or HP_NONE. */
+uint32_t hp_reader_path(const struct hp_reader *reader, uint32_t number);
+
+/* Drains the ring, and then says whether its thread is inside a call, and which. */
+bool hp_reader_open_call(struct hp_recorder *recorder, struct hp_process *process,
+                         struct hp_reader *reader, struct hp_open_call_row *call);
+void hp_reader_destroy(struct hp_reader *reader);
+
+#endif

@@ -1,0 +1,446 @@
+/* Decodes the records of a ring. */
+#include "runtime/recorder/recorder.h"
+
+enum {
+    PREFETCH_BYTES = 1024,
+    /* In profile mode, so that a program that makes communicators in a loop has a bounded file. */
+    MOST_OBJECT_ROWS = 1000,
+    /* Of a process. The tallies and usage of later ones are pooled. */
+    MOST_LISTED_THREADS = 512,
+    CLOCK_SKEW_TICKS = 1 << 30, /* more than two cores ever differ by */
+};
+
+/* A record being read. */
+struct source {
+    struct hp_recorder *recorder;
+    struct hp_process *process;
+    struct hp_reader *reader;
+    const char *at, *end;
+};
+
+static bool take(struct source *source, void *body, size_t size)
+{
+    if ((size_t)(source->end - source->at) < size)
+        return false;
+    memcpy(body, source->at, size);
+    source->at += size;
+    return true;
+}
+
+static const char *take_text(struct source *source)
+{
+    const char *text = source->at, *nul = memchr(text, '\0', source->end - text);
+    if (nul)
+        source->at = nul + 1;
+    return nul ? text : NULL;
+}
+
+static struct hp_memo *memo_of(struct hp_reader *reader, const struct hp_signature *signature)
+{
+    uint32_t mix = signature->path + 7 * signature->request +
+                   13 * (uint32_t)(signature->peer + signature->tag);
+    return &reader->memos[mix % HP_COUNT_OF(reader->memos)];
+}
+
+/* Takes calls that are like earlier ones from the next `size` bytes, for as long as nothing else
+ * comes. Returns the bytes that it has used. */
+static size_t read_repeats(struct hp_reader *reader, const char *start, size_t size)
+{
+    struct hp_timeline *timeline = &reader->timeline;
+    if (!hp_timeline_takes_tokens(timeline))
+        return 0;
+    const struct event_record {
+        struct hp_record head;
+        struct hp_event_body body;
+    } *first = (const struct event_record *)start, *at = first, *end = first + size / sizeof *at;
+    struct hp_stream_tip tip = hp_stream_take_tip(timeline->stream);
+    uint64_t window_end = timeline->sink->window_end;
+    for (; at < end && at->head.size == sizeof *at && at->head.type == HP_RECORD_EVENT; at++) {
+        __builtin_prefetch((const char *)at + PREFETCH_BYTES);
+        const struct hp_memo *memo = memo_of(reader, &at->body.signature);
+        if (!hp_signatures_equal(&memo->signature, &at->body.signature) ||
+            at->body.begin >= window_end ||
+            !hp_stream_tip_add(&tip, memo->token, at->body.begin, at->body.length))
+            break;
+    }
+    if (at > first) {
+        hp_stream_put_tip(timeline->stream, tip.next, tip.end);
+        timeline->end = tip.end;
+    }
+    return (size_t)(at - first) * sizeof *at;
+}
+
+static bool comes_as_event(enum hp_event_kind kind)
+{
+    return kind <= HP_EVENT_RESUME || kind == HP_EVENT_COUNTED || kind == HP_EVENT_COUNTED_BEFORE;
+}
+
+static bool read_event(struct source *source)
+{
+    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_event_body event;
+    if (!take(source, &event, sizeof event) || !timeline->sink ||
+        !comes_as_event(event.signature.kind) || event.signature.op > HP_OP_PARTNER)
+        return false;
+    uint32_t path = hp_reader_path(source->reader, event.signature.path);
+    if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
+        return false;
+    struct hp_memo *memo = memo_of(source->reader, &event.signature);
+    memo->signature = event.signature;
+    /* Stored with its neighbour, since the writer loads the two together at once. */
+    *(hp_word *)&event.signature.path = (uint64_t)event.signature.object << 32 | path;
+    hp_timeline_add(timeline, &event);
+    memo->token = hp_timeline_token(timeline, &event.signature);
+    if (event.signature.kind == HP_EVENT_THREAD_END)
+        hp_timeline_close(timeline);
+    return true;
+}
+
+static void list_thread(const struct source *source, const struct hp_thread_body *body)
+{
+    struct hp_process *process = source->process;
+    struct hp_reader *reader = source->reader;
+    if (process->thread_count == MOST_LISTED_THREADS)
+        process->pool_thread = reader->timeline.thread;
+    reader->is_pooled = process->thread_count++ >= MOST_LISTED_THREADS;
+    reader->listed_thread = reader->is_pooled ? process->pool_thread : reader->timeline.thread;
+    reader->accounts.count = 0;
+    uint64_t begin = HP_MAX(HP_MIN(body->begin, hp_recorder_now(source->recorder)), 1);
+    reader->usage = (struct hp_thread_usage){.tid = body->tid, .seen.ticks = begin};
+}
+
+static bool read_thread(struct source *source)
+{
+    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_thread_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    if (timeline->sink)
+        hp_timeline_close(timeline);
+    source->reader->pushed.list.count = 0;
+    struct hp_thread_row row = {body.begin, source->process->row, body.tid};
+    hp_timeline_begin(timeline, &source->recorder->sink, &row,
+                      body.tid == source->process->inner_pid);
+    list_thread(source, &body);
+    return true;
+}
+
+static bool read_module(struct source *source)
+{
+    struct hp_process *process = source->process;
+    struct hp_module_body body;
+    const char *path = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!path || body.number >= HP_MAX_MODULES)
+        return false;
+    body.build_id[sizeof body.build_id - 1] = '\0';
+    if (body.build_id[strspn(body.build_id, "0123456789abcdef")]) /* it becomes a file's name */
+        return false;
+    process->modules.items = hp_grow(process->modules.items, &process->modules.capacity,
+                                     body.number + 1, sizeof *process->modules.items);
+    if (!process->modules.items[body.number])
+        process->modules.items[body.number] =
+            1 + hp_paths_module(&source->recorder->paths, path, &body,
+                                source->recorder->setup.folder, process->pid);
+    return true;
+}
+
+static bool is_leaf_kind(uint32_t kind)
+{
+    return kind <= HP_FRAME_CUDA || kind == HP_FRAME_OS || kind == HP_FRAME_OPENMP;
+}
+
+static bool read_path(struct source *source)
+{
+    struct hp_paths *paths = &source->recorder->paths;
+    const struct hp_process *process = source->process;
+    struct hp_reader *reader = source->reader;
+    struct hp_path_body body;
+    uint64_t frames[HP_MAX_FRAMES];
+    if (!take(source, &body, sizeof body) || body.number >= HP_MAX_PATH_NUMBERS ||
+        body.frame_count > HP_MAX_FRAMES || !is_leaf_kind(body.leaf_kind) ||
+        !take(source, frames, body.frame_count * sizeof *frames))
+        return false;
+    const char *leaf = take_text(source);
+    if (!leaf)
+        return false;
+    if (hp_paths_exhausted(paths) && body.frame_count > 1) {
+        body.frame_count = 1;
+        body.truncated = true;
+    }
+    uint32_t row = HP_NONE;
+    if (body.truncated || (!body.frame_count && !*leaf))
+        row = hp_paths_named(paths, row, HP_FRAME_LABEL, HP_LABEL_TRUNCATED);
+    for (uint32_t i = body.frame_count; i-- > 0;) {
+        uint64_t number = frames[i] >> HP_FRAME_MODULE_SHIFT;
+        uint32_t module = number < process->modules.capacity ? process->modules.items[number] : 0;
+        row = hp_paths_code(paths, row, module - 1, frames[i] - (number << HP_FRAME_MODULE_SHIFT));
+    }
+    if (body.leaf_kind != HP_FRAME_CODE)
+        row = hp_paths_named(paths, row, body.leaf_kind, leaf);
+    reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
+                                  sizeof *reader->paths.items);
+    /* Samples redefine their number all the time, but have no memos. */
+    if (reader->paths.items[body.number] && body.leaf_kind > HP_FRAME_LABEL)
+        memset(reader->memos, 0, sizeof reader->memos);
+    reader->paths.items[body.number] = row + 1;
+    return true;
+}
+
+/* Object numbers are a process's own, so only one process's can be kept. */
+static bool is_rank(const struct source *source)
+{
+    return source->process->row == source->recorder->state.rank_process;
+}
+
+static bool read_members(struct source *source)
+{
+    for (struct hp_member_row row; take(source, &row, sizeof row);)
+        *HP_PUSH(source->reader->members) = row;
+    return true;
+}
+
+static bool read_object(struct source *source)
+{
+    struct hp_writer *writer = source->recorder->sink.writer;
+    struct hp_reader *reader = source->reader;
+    size_t member_rows = reader->members.count;
+    reader->members.count = 0;
+    struct hp_object_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    const char *creator = name ? take_text(source) : NULL;
+    if (!creator || !is_rank(source))
+        return creator;
+    struct hp_sink *sink = &source->recorder->sink;
+    if (sink->profile_since && ++source->recorder->output.late_object_rows > MOST_OBJECT_ROWS)
+        return true;
+    sink->last_object = HP_MAX(sink->last_object, body.number);
+    struct hp_object_row row = {
+        .id = body.id,
+        .number = body.number,
+        .kind = body.kind,
+        .size = body.size,
+        .remote_size = body.remote_size,
+        .first_member =
+            hp_writer_append(writer, HP_TABLE_MEMBERS, reader->members.items, member_rows),
+        .member_rows = (uint32_t)member_rows,
+    };
+    row.name = hp_writer_string(writer, name);
+    row.creator = hp_writer_string(writer, creator);
+    hp_writer_append(writer, HP_TABLE_OBJECTS, &row, 1);
+    return true;
+}
+
+static bool read_fact(struct source *source)
+{
+    const char *key = take_text(source), *value = key ? take_text(source) : NULL;
+    if (value)
+        hp_writer_fact(source->recorder->sink.writer, key, value);
+    return value;
+}
+
+static bool read_mpi(struct source *source)
+{
+    struct hp_mpi_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    hp_process_start_mpi(source->recorder, source->process, &body);
+    return true;
+}
+
+/* For a record that follows one of another thread, which may still lie in that thread's ring. */
+static void drain_others(const struct source *source)
+{
+    struct hp_process *process = source->process;
+    for (size_t i = 0; i < process->readers.count; i++)
+        if (!process->readers.items[i]->draining)
+            hp_reader_drain(source->recorder, process, process->readers.items[i]);
+}
+
+static bool read_region(struct source *source)
+{
+    struct hp_reader *reader = source->reader;
+    struct hp_region_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!name || !reader->timeline.sink || body.kind < HP_EVENT_REGION_BEGIN ||
+        body.kind > HP_EVENT_MARK)
+        return false;
+    if (body.range && body.kind == HP_EVENT_REGION_END &&
+        !hp_regions_find(&source->process->started, body.range))
+        drain_others(source);
+    hp_regions_add(body.range ? &source->process->started : &reader->pushed,
+                   &source->recorder->paths, &reader->timeline, &body, name);
+    return true;
+}
+
+static bool read_launch(struct source *source)
+{
+    struct hp_launch_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    struct hp_launch launch = {
+        .ticks = body.ticks,
+        .correlation = body.correlation,
+        .path = hp_reader_path(source->reader, body.path),
+        .region = hp_regions_now(&source->process->started, &source->reader->pushed,
+                                 &source->recorder->paths),
+        .muted = (body.flags & HP_FLAG_PAUSED) ||
+                 !hp_sink_in_window(&source->recorder->sink, body.ticks),
+    };
+    hp_launches_add(&source->process->launches, launch);
+    return true;
+}
+
+static bool read_promise(struct source *source)
+{
+    struct hp_promise_body body;
+    if (!take(source, &body, sizeof body))
+        return false;
+    hp_launches_promise(&source->process->launches, &body);
+    return true;
+}
+
+static bool may_use_gpu(const struct source *source)
+{
+    return source->recorder->state.rank_process == HP_NONE || is_rank(source);
+}
+
+static bool read_gpu(struct source *source)
+{
+    struct hp_process *process = source->process;
+    struct hp_gpu_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!name || body.row.kind == HP_GPU_PADDING || body.row.kind >= HP_GPU_KINDS ||
+        body.row.direction >= HP_GPU_DIRECTIONS)
+        return false;
+    if (body.correlation && !hp_launches_find(&process->launches, &body))
+        drain_others(source);
+    hp_launches_answer(&process->launches, &body);
+    if (may_use_gpu(source))
+        hp_gpu_add(&source->recorder->sink, &source->recorder->paths, &body,
+                   hp_launches_find(&process->launches, &body), name);
+    return true;
+}
+
+static bool read_device(struct source *source)
+{
+    struct hp_writer *writer = source->recorder->sink.writer;
+    struct hp_device_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    const char *uuid = name ? take_text(source) : NULL;
+    if (uuid && may_use_gpu(source)) {
+        body.row.name = hp_writer_string(writer, name);
+        body.row.uuid = hp_writer_string(writer, uuid);
+        hp_writer_device(writer, &body.row);
+    }
+    return uuid;
+}
+
+static bool read_side(struct source *source)
+{
+    struct hp_recorder *recorder = source->recorder;
+    struct hp_reader *reader = source->reader;
+    struct hp_side_body body;
+    if (!take(source, &body, sizeof body) || body.table > HP_SIDE_COUNT ||
+        !hp_side_tables[body.table])
+        return false;
+    const struct hp_side_table *table = hp_side_tables[body.table];
+    union {
+        struct hp_side_head head;
+        char bytes[HP_SIDE_MOST_ROW_BYTES];
+    } row;
+    if (!take(source, &row, table->schema.row_size) || !reader->timeline.sink ||
+        row.head.begin <= 0 || row.head.begin > row.head.end)
+        return false;
+    if ((body.flags & HP_FLAG_PAUSED) && !table->unmuted)
+        return true;
+    uint32_t *string;
+    for (size_t i = 0; (string = hp_side_string(table, &row.head, i)); i++) {
+        const char *text = i < body.text_count ? take_text(source) : "";
+        if (!text)
+            return false;
+        *string = hp_writer_string(recorder->sink.writer, text);
+    }
+    if (table->is_valid && !table->is_valid(&row))
+        return false;
+    if (row.head.thread != HP_NONE)
+        row.head.thread = reader->timeline.thread;
+    row.head.path = hp_reader_path(reader, row.head.path);
+    row.head.region = table->has_region ? hp_regions_now(&source->process->started, &reader->pushed,
+                                                         &recorder->paths)
+                                        : HP_NONE;
+    row.head.rank = 0;
+    hp_side_add(&recorder->side, &recorder->sink, body.table, &row);
+    return true;
+}
+
+static bool read_meter(struct source *source)
+{
+    struct hp_meter_body body;
+    const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
+    if (!name || !source->reader->timeline.sink || body.slot >= HP_METERS ||
+        body.kind >= HP_TALLY_KINDS || body.kind == HP_TALLY_TRACED)
+        return false;
+    body.path = hp_reader_path(source->reader, body.path);
+    if ((body.kind == HP_TALLY_PARALLEL) != (body.path != HP_NONE))
+        return false;
+    hp_meters_assign(source->recorder, source->reader, &body, name);
+    return true;
+}
+
+static bool read_long_call(struct source *source)
+{
+    struct hp_long_call_body body;
+    if (!take(source, &body, sizeof body) || !source->reader->timeline.sink || !body.begin ||
+        body.begin > body.end || body.end > hp_recorder_now(source->recorder) + CLOCK_SKEW_TICKS)
+        return false;
+    body.path = hp_reader_path(source->reader, body.path);
+    if (body.path != HP_NONE)
+        hp_meters_add_long_call(source->recorder, source->reader, &body);
+    return body.path != HP_NONE;
+}
+
+static bool read_usage(struct source *source)
+{
+    struct hp_usage_body body;
+    if (!take(source, &body, sizeof body) || !source->reader->timeline.sink)
+        return false;
+    hp_usage_take(source->recorder, source->process, source->reader, &body);
+    return true;
+}
+
+static bool (*const decoders[HP_RECORD_TYPES])(struct source *) = {
+    [HP_RECORD_EVENT] = read_event,
+    [HP_RECORD_THREAD] = read_thread,
+    [HP_RECORD_MODULE] = read_module,
+    [HP_RECORD_PATH] = read_path,
+    [HP_RECORD_OBJECT] = read_object,
+    [HP_RECORD_MEMBERS] = read_members,
+    [HP_RECORD_FACT] = read_fact,
+    [HP_RECORD_MPI] = read_mpi,
+    [HP_RECORD_REGION] = read_region,
+    [HP_RECORD_LAUNCH] = read_launch,
+    [HP_RECORD_GPU] = read_gpu,
+    [HP_RECORD_DEVICE] = read_device,
+    [HP_RECORD_SIDE] = read_side,
+    [HP_RECORD_METER] = read_meter,
+    [HP_RECORD_LONG_CALL] = read_long_call,
+    [HP_RECORD_USAGE] = read_usage,
+    [HP_RECORD_PROMISE] = read_promise,
+};
+
+size_t hp_records_read(struct hp_recorder *recorder, struct hp_process *process,
+                       struct hp_reader *reader, const char *start, size_t size)
+{
+    size_t used = read_repeats(reader, start, size);
+    if (used)
+        return used;
+    __builtin_prefetch(start + PREFETCH_BYTES);
+    struct hp_record record = *(const struct hp_record *)start;
+    if (record.size < sizeof record || record.size % 8 || record.size > size ||
+        record.type >= HP_RECORD_TYPES)
+        return 0;
+    struct source source = {recorder, process, reader, start + sizeof record, start + record.size};
+    if (!decoders[record.type](&source))
+        recorder->state.events_lost++;
+    return record.size;
+}
