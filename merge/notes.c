@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* Other processes are worth a note from this much CPU time, and this share of the rank's. */
 static const double NOTABLE_NS = 1e8, NOTABLE_SHARE = 0.05;
@@ -65,17 +66,64 @@ static void note_data(struct hp_run *run, const struct hp_rank_costs *costs)
                      others.amount / 1e9));
 }
 
-static void note_clocks(struct hp_run *run)
+/* Why a host has no chain of ping-pongs to the reference, and the fix; NULL if it tried none. */
+static const char *sync_problem_of(const struct hp_run *run, const struct hp_readings *readings,
+                                   uint32_t host)
 {
-    struct hp_rank_set unbounded = {0};
+    uint32_t own = readings->hosts.items[host].sync_problem;
+    uint32_t problem = own ? own : readings->hosts.items[0].sync_problem;
+    if (problem)
+        return hp_run_text(run, problem);
+    if (readings->ping_pongs.count)
+        return "a node between it and the lowest rank's left no measurements; check that every "
+               "rank's file is there, and that all nodes have --clock-sync on";
+    return NULL;
+}
+
+struct unsynchronised {
+    struct hp_rank_set ranks;
+    char *problem; /* a copy, since adding a note moves the run's strings */
+    bool is_bounded;
+};
+
+static void note_clocks(struct hp_run *run, const struct hp_host_clock *clocks,
+                        const struct hp_readings *readings)
+{
+    HP_ARRAY(struct unsynchronised) groups = {0};
+    struct hp_map places = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
-        if (run->hosts.items[rank->host].error_ns == HP_UNKNOWN)
-            hp_rank_set_add(&unbounded, rank->rank, rank->rank);
+        bool is_bounded = run->hosts.items[rank->host].error_ns != HP_UNKNOWN;
+        const char *problem = sync_problem_of(run, readings, rank->host);
+        if (is_bounded && (clocks[rank->host].method <= HP_CLOCK_PING_PONG || !problem))
+            continue;
+        if (!problem)
+            problem = "there are no ping-pongs; record with --clock-sync on";
+        uint64_t *place = hp_map_at(&places, hp_hash_bytes(problem, strlen(problem)) + is_bounded);
+        if (!*place) {
+            *HP_PUSH(groups) =
+                (struct unsynchronised){.problem = hp_strdup(problem), .is_bounded = is_bounded};
+            *place = groups.count;
+        }
+        hp_rank_set_add(&groups.items[*place - 1].ranks, rank->rank, rank->rank);
     }
-    hp_run_note_ranks(run, &unbounded,
-                      "the clock is aligned by wall time and any messages, with an unknown error, "
-                      "for lack of ping-pongs.");
+    for (size_t i = 0; i < groups.count; i++) {
+        struct unsynchronised *group = &groups.items[i];
+        char *text =
+            hp_format("the clock is aligned by %s. It is not synchronised, because %s.",
+                      group->is_bounded ? "the program's messages alone"
+                                        : "wall time and any messages, with an unknown error",
+                      group->problem);
+        hp_run_note_ranks(run, &group->ranks, text);
+        free(text);
+        free(group->problem);
+    }
+    free(groups.items);
+    hp_map_deinit(&places);
+}
+
+static void note_reversed(struct hp_run *run)
+{
     uint64_t reversed = 0;
     for (size_t i = 0; i < run->pairs.count; i++)
         reversed += run->pairs.items[i].reversed;
@@ -86,8 +134,10 @@ static void note_clocks(struct hp_run *run)
                     reversed);
 }
 
-void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs)
+void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs,
+                  const struct hp_host_clock *clocks, const struct hp_readings *readings)
 {
     note_data(run, costs);
-    note_clocks(run);
+    note_clocks(run, clocks, readings);
+    note_reversed(run);
 }

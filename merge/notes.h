@@ -2,9 +2,11 @@
 #ifndef HP_MERGE_NOTES_H
 #define HP_MERGE_NOTES_H
 
+#include "merge/clocks/align.h"
 #include "merge/costs/costs.h"
 
 /* The run must be complete but for these notes. */
-void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs);
+void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs,
+                  const struct hp_host_clock *clocks, const struct hp_readings *readings);
 
 #endif

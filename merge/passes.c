@@ -184,7 +184,7 @@ static void summarise(struct merge *merge, const struct hp_location *location)
     for (size_t i = 0; i < run->ranks.count; i++)
         summary->complete &= run->ranks.items[i].complete;
     hp_overhead_estimate(run);
-    hp_notes_add(run, merge->costs);
+    hp_notes_add(run, merge->costs, merge->clocks, &merge->import.readings);
 }
 
 static int write_tables(struct merge *merge, struct hp_error *err)

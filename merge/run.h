@@ -166,15 +166,6 @@ struct hp_span hp_rows_append(void *items, size_t *count, const void *rows, size
 /* qsort that accepts an empty array without storage. */
 void hp_sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *));
 
-/* hp_map_insert, ending the process when memory runs out. */
-static inline uint64_t *hp_map_at(struct hp_map *map, uint64_t key)
-{
-    uint64_t *value = hp_map_insert(map, key);
-    if (!value)
-        hp_out_of_memory();
-    return value;
-}
-
 static inline uint64_t hp_key_of(uint32_t high, uint32_t low)
 {
     return (uint64_t)high << 32 | low;

@@ -274,6 +274,7 @@ static void fit_roughly(struct hp_host_clock *hosts, struct hp_run *run,
         struct hp_host_readings *pool = &readings->hosts.items[i];
         pool->wall.count = hp_readings_smooth(pool->wall.items, pool->wall.count);
     }
+    hp_readings_find_peers(readings, run);
     fit_hosts(hosts, run, readings, NULL);
     int64_t begin = HP_TIME_LIMIT, end = -HP_TIME_LIMIT;
     for (struct hp_host_clock *host = hosts; host < hosts + run->hosts.count; host++) {

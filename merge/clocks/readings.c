@@ -56,13 +56,28 @@ void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cy
     }
 }
 
-void hp_readings_add_syncs(struct hp_readings *readings, int32_t rank,
-                           const struct hp_sync_row *rows, size_t count)
+void hp_readings_add_ping_pong(struct hp_readings *readings, struct hp_ping_pong ping_pong)
 {
-    for (size_t i = 0; i < count; i++)
-        if (is_reading(rows[i].sent_ns) && is_reading(rows[i].peer_ns) &&
-            is_reading(rows[i].received_ns) && rows[i].sent_ns <= rows[i].received_ns)
-            *HP_PUSH(readings->ping_pongs) = (struct hp_ping_pong){rows[i], rank};
+    const struct hp_sync_row *row = &ping_pong.row;
+    if (is_reading(row->sent_ns) && is_reading(row->peer_ns) && is_reading(row->received_ns) &&
+        row->sent_ns <= row->received_ns)
+        *HP_PUSH(readings->ping_pongs) = ping_pong;
+}
+
+void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *run)
+{
+    struct hp_map ranks = {0}; /* by the name of their host */
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        const struct hp_rank_row *rank = &run->ranks.items[i];
+        *hp_map_at(&ranks, readings->hosts.items[rank->host].name) = (uint64_t)rank->rank;
+    }
+    for (size_t i = 0; i < readings->ping_pongs.count; i++) {
+        struct hp_ping_pong *ping_pong = &readings->ping_pongs.items[i];
+        const uint64_t *rank = hp_map_find(&ranks, ping_pong->peer_name);
+        if (ping_pong->row.peer < 0 && rank)
+            ping_pong->row.peer = (int32_t)*rank;
+    }
+    hp_map_deinit(&ranks);
 }
 
 struct ranked {

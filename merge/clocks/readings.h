@@ -9,11 +9,14 @@ struct hp_host_readings {
     HP_ARRAY(struct hp_knot) wall;  /* CLOCK_MONOTONIC to wall time less `wall_origin` */
     struct hp_map per_second;       /* how many readings are kept of each second */
     bool counts_cycles;             /* some rank's ticks are cycles */
+    uint64_t name;                  /* a hash of the host's name and boot id */
+    uint32_t sync_problem;          /* a string of the run: why it has no ping-pongs; or 0 */
 };
 
 struct hp_ping_pong {
     struct hp_sync_row row;
     int32_t rank;
+    uint64_t peer_name; /* as a host's `name`, while `row.peer` is not a rank */
 };
 
 /* All zeros is empty. Hosts are numbered as in the run. */
@@ -28,8 +31,10 @@ void hp_readings_deinit(struct hp_readings *readings);
 /* These ignore rows that cannot be right. */
 void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cycles,
                             const struct hp_clock_row *rows, size_t count);
-void hp_readings_add_syncs(struct hp_readings *readings, int32_t rank,
-                           const struct hp_sync_row *rows, size_t count);
+void hp_readings_add_ping_pong(struct hp_readings *readings, struct hp_ping_pong ping_pong);
+
+/* Gives each ping-pong that names its peer by host a rank of that host, if the run has one. */
+void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *run);
 
 /* Reduces noisy readings of two clocks to the knots of a curve between them, in place, and
  * returns their number. */

@@ -71,10 +71,28 @@ static void take_facts(struct intake *in)
                          in->rank.rank);
 }
 
+static void take_ping_pongs(struct intake *in)
+{
+    const struct hp_sync_row *rows = in->file->tables[HP_TABLE_SYNCS];
+    uint64_t peer_name = 0;
+    for (size_t i = 0; i < in->counts[HP_TABLE_SYNCS]; i++) {
+        if (!i || rows[i].peer != rows[i - 1].peer) {
+            char *key = hp_format("sync_peer %d", rows[i].peer);
+            peer_name = hash_of(hp_rank_file_fact(in->file, key));
+            free(key);
+        }
+        hp_readings_add_ping_pong(
+            &in->import->readings,
+            (struct hp_ping_pong){.row = rows[i], .rank = in->rank.rank, .peer_name = peer_name});
+    }
+}
+
 static void take_clocks(struct intake *in)
 {
-    uint64_t key = hp_hash_mix(hash_of(hp_rank_file_fact(in->file, "host")),
-                               hash_of(hp_rank_file_fact(in->file, "boot_id")));
+    char *name = hp_format("%s %s", hp_rank_file_fact(in->file, "host"),
+                           hp_rank_file_fact(in->file, "boot_id"));
+    uint64_t key = hash_of(name);
+    free(name);
     uint64_t *known = hp_map_at(&in->import->hosts, key);
     if (!*known) {
         struct hp_host_row host = {.name = take_fact(in, "host")};
@@ -86,8 +104,11 @@ static void take_clocks(struct intake *in)
     in->rank.knots.count = cycles;
     hp_readings_add_clocks(&in->import->readings, in->rank.host, cycles,
                            in->file->tables[HP_TABLE_CLOCKS], in->counts[HP_TABLE_CLOCKS]);
-    hp_readings_add_syncs(&in->import->readings, in->rank.rank, in->file->tables[HP_TABLE_SYNCS],
-                          in->counts[HP_TABLE_SYNCS]);
+    struct hp_host_readings *pool = &in->import->readings.hosts.items[in->rank.host];
+    pool->name = key;
+    if (!pool->sync_problem)
+        pool->sync_problem = take_fact(in, "sync_problem");
+    take_ping_pongs(in);
 }
 
 /* A thread cannot have begun long before the recorder did, or after its last snapshot. */

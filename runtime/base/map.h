@@ -3,6 +3,8 @@
 #ifndef HP_BASE_MAP_H
 #define HP_BASE_MAP_H
 
+#include "runtime/base/memory.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,6 +45,15 @@ static inline uint64_t *hp_map_find(const struct hp_map *map, uint64_t key)
 
 /* Likewise, but a new key gets the value 0. NULL without memory. */
 uint64_t *hp_map_insert(struct hp_map *map, uint64_t key);
+
+/* hp_map_insert, ending the process when memory runs out. Not for use inside the program. */
+static inline uint64_t *hp_map_at(struct hp_map *map, uint64_t key)
+{
+    uint64_t *value = hp_map_insert(map, key);
+    if (!value)
+        hp_out_of_memory();
+    return value;
+}
 
 void hp_map_remove(struct hp_map *map, uint64_t key);
 void hp_map_deinit(struct hp_map *map);
