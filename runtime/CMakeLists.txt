@@ -26,19 +26,29 @@ if(HPROF_SANITIZE)
   return()
 endif()
 
-# libunwind is loaded at run time, from here if that still exists.
-hprof_require(Unwind libunwind.h unwind libunwind-dev)
-get_filename_component(unwind_folder ${Unwind_LIBRARY} DIRECTORY)
+# libhprof loads a private copy of libunwind, whose own archive is seldom position-independent. The
+# imports that the copy may lack serve to read ELF files and to resume a thread; hprof does neither.
+hprof_require(UnwindGeneric libunwind.h unwind-generic libunwind-dev)
+get_filename_component(unwind_folder ${UnwindGeneric_LIBRARY} DIRECTORY)
+set(unwind_copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libhprof-unwind.so)
+add_custom_command(
+  OUTPUT ${unwind_copy}
+  COMMAND Python3::Interpreter ${HPROF_EDIT_ELF} isolate ${UnwindGeneric_LIBRARY} ${unwind_copy}
+  DEPENDS ${HPROF_EDIT_ELF} ${UnwindGeneric_LIBRARY} VERBATIM)
+add_custom_target(hprof-unwind DEPENDS ${unwind_copy})
+install(FILES ${unwind_copy} DESTINATION ${HPROF_PRIVATE_DIR})
 
 # For every library that is loaded into the program; see probe/in_program.cmake.
 include(probe/in_program.cmake)
+target_link_libraries(hp_in_program INTERFACE hp_old_glibc)
 
 add_subdirectory(counters)
 
 file(GLOB sources CONFIGURE_DEPENDS probe/*.c collectors/*.c collectors/*/*.c)
 list(FILTER sources EXCLUDE REGEX /collectors/cupti/)
 add_library(hp_probe OBJECT ${sources})
-target_include_directories(hp_probe SYSTEM PRIVATE ${Unwind_INCLUDE_DIR})
+target_include_directories(hp_probe SYSTEM PRIVATE ${UnwindGeneric_INCLUDE_DIR})
+add_dependencies(hp_probe hprof-unwind)
 target_compile_definitions(hp_probe PRIVATE HP_UNWIND_FOLDER="${unwind_folder}")
 target_link_libraries(hp_probe PUBLIC hp_counters hp_protocol Threads::Threads ${CMAKE_DL_LIBS})
 

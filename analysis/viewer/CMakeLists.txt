@@ -1,4 +1,3 @@
-find_package(Python3 3.7 REQUIRED COMPONENTS Interpreter)
 file(GLOB_RECURSE page CONFIGURE_DEPENDS page/*.html page/*.css page/*.js)
 add_custom_command(OUTPUT page.c
   COMMAND ${Python3_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/embed.py

@@ -2,7 +2,6 @@
 if(CMAKE_CROSSCOMPILING OR HPROF_SANITIZE)
   return()
 endif()
-find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
 set(commands)
 foreach(command hprof-run hprof-merge hprof-merge-mpi hprof-report hprof-export hprof-view)
