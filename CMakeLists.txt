@@ -4,6 +4,7 @@ project(hprof VERSION 0.1.0 LANGUAGES C)
 option(HPROF_WERROR "Treat compiler warnings as errors" OFF)
 option(HPROF_SANITIZE "Build the post-run commands and unit tests alone, with ASan and UBSan" OFF)
 option(HPROF_STATIC_HDF5 "Link the recorder to libhdf5.a where there is one" ON)
+option(HPROF_PACKAGE "Prepare the packages for CPack, as scripts/package.sh does" OFF)
 option(HPROF_TESTS "Build the unit tests" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -32,6 +33,18 @@ if(HPROF_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+# hprof_import(TARGET INCLUDE_DIRS LIBRARY...) makes a target of another project's library. The
+# package's programs link static archives instead.
+set(HPROF_ARCHIVES ${PROJECT_BINARY_DIR}/portable/archives.ld)
+function(hprof_import target include_dirs)
+  add_library(${target} INTERFACE IMPORTED GLOBAL)
+  target_include_directories(${target} INTERFACE ${include_dirs})
+  foreach(library ${ARGN})
+    target_link_libraries(${target} INTERFACE
+      $<IF:$<BOOL:$<TARGET_PROPERTY:IS_PORTABLE>>,${HPROF_ARCHIVES},${library}>)
+  endforeach()
+endfunction()
+
 # hprof_require(TARGET HEADER LIBRARY PACKAGE) makes an imported target, or names the package.
 function(hprof_require target header library package)
   find_path(${target}_INCLUDE_DIR ${header})
@@ -40,19 +53,14 @@ function(hprof_require target header library package)
     message(FATAL_ERROR "lib${library} was not found. Install ${package}, or add the prefix that "
                         "holds it to CMAKE_PREFIX_PATH.")
   endif()
-  add_library(${target} UNKNOWN IMPORTED GLOBAL)
-  set_target_properties(${target} PROPERTIES IMPORTED_LOCATION ${${target}_LIBRARY}
-                        INTERFACE_INCLUDE_DIRECTORIES ${${target}_INCLUDE_DIR})
+  hprof_import(${target} ${${target}_INCLUDE_DIR} ${${target}_LIBRARY})
   message(STATUS "Found lib${library}: ${${target}_LIBRARY}")
 endfunction()
 
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 find_package(Python3 3.7 REQUIRED COMPONENTS Interpreter)
 find_package(Threads REQUIRED)
-find_package(HDF5 1.10.5 COMPONENTS C)
-if(NOT HDF5_FOUND)
-  message(FATAL_ERROR "HDF5 1.10.5 or later was not found. Install libhdf5-dev, or set HDF5_ROOT.")
-endif()
+include(scripts/build/hdf5.cmake)
 hprof_require(Deflate libdeflate.h deflate libdeflate-dev)
 
 if(NOT HPROF_SANITIZE)
@@ -77,3 +85,6 @@ install(FILES ${PROJECT_BINARY_DIR}/hprof.modulefile DESTINATION share/modulefil
         RENAME ${PROJECT_VERSION})
 install(DIRECTORY scripts/slurm DESTINATION share/hprof USE_SOURCE_PERMISSIONS)
 install(DIRECTORY docs/ DESTINATION share/doc/hprof)
+if(HPROF_PACKAGE)
+  include(scripts/build/package.cmake)
+endif()

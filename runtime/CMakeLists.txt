@@ -5,10 +5,7 @@ file(GLOB side_tables CONFIGURE_DEPENDS format/side/*.c)
 add_library(hp_format STATIC
   format/chunk.c format/quick_deflate.c format/schema.c format/side.c format/writer.c ${side_tables})
 set_source_files_properties(format/writer.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
-target_include_directories(hp_format SYSTEM PUBLIC ${HDF5_C_INCLUDE_DIRS})
-# A program's HDF5_ARCHIVE comes first, and --as-needed then drops the shared library.
-target_link_libraries(hp_format PUBLIC hp_base Deflate $<TARGET_PROPERTY:HDF5_ARCHIVE>
-                      ${HDF5_C_LIBRARIES})
+target_link_libraries(hp_format PUBLIC hp_base Deflate Hdf5)
 
 # What hprof-run, the recorder and the preloaded library share. It knows no HDF5.
 add_library(hp_protocol STATIC format/folder.c format/ring.c format/setup.c)

@@ -10,6 +10,7 @@ export PYTHONDONTWRITEBYTECODE=1
 
 build_packages=(cmake gcc g++ make python3 openmpi-bin libopenmpi-dev libhdf5-dev libunwind-dev
     libdw-dev libelf-dev libdeflate-dev libmicrohttpd-dev libotf2-trace-dev libsqlite3-dev zlib1g-dev)
+package_packages=(dpkg-dev libmpich-dev mpich libaec-dev libbz2-dev liblzma-dev libzstd-dev)
 lint_packages=(clang-format clang-tidy shellcheck mypy flake8 black libmpich-dev libhdf5-openmpi-dev
     eslint node-typescript)
 

@@ -5,16 +5,16 @@ find_path(CUPTI_INCLUDE_DIR cupti.h HINTS ${toolkits} PATHS /usr/local/cuda
           PATH_SUFFIXES include extras/CUPTI/include ${target_folder}/include)
 find_path(CUDA_INCLUDE_DIR cuda_runtime_api.h HINTS ${CUPTI_INCLUDE_DIR} ${toolkits}
           PATHS /usr/local/cuda PATH_SUFFIXES include ${target_folder}/include)
-set(mend "Install cuda-cupti-dev-12-1 or later from NVIDIA, or cuda-cupti-dev, cuda-cudart-dev and "
-         "cuda-crt from conda-forge, or set CUDAToolkit_ROOT.")
+set(fix "Install cuda-cupti-dev-12-1 or later from NVIDIA, or cuda-cupti-dev, cuda-cudart-dev and "
+        "cuda-crt from conda-forge, or set CUDAToolkit_ROOT.")
 if(NOT CUPTI_INCLUDE_DIR OR NOT CUDA_INCLUDE_DIR)
-  message(STATUS "No CUDA collector: CUPTI's headers were not found. " ${mend})
+  message(STATUS "No CUDA collector: CUPTI's headers were not found. " ${fix})
   return()
 endif()
 file(STRINGS ${CUPTI_INCLUDE_DIR}/cupti_version.h version REGEX "^#define CUPTI_API_VERSION ")
 string(REGEX MATCH "[0-9]+" version "${version}")
 if(NOT version GREATER_EQUAL 18)
-  message(STATUS "No CUDA collector: ${CUPTI_INCLUDE_DIR} is older than CUPTI 12.1. " ${mend})
+  message(STATUS "No CUDA collector: ${CUPTI_INCLUDE_DIR} is older than CUPTI 12.1. " ${fix})
   return()
 endif()
 message(STATUS "CUDA collector for CUPTI: ${CUPTI_INCLUDE_DIR}")
@@ -23,6 +23,10 @@ find_library(CUPTI_LIBRARY cupti HINTS ${CUPTI_INCLUDE_DIR}/.. PATH_SUFFIXES lib
 set(cupti_folder ${CUPTI_INCLUDE_DIR}/../lib64)
 if(CUPTI_LIBRARY)
   get_filename_component(cupti_folder ${CUPTI_LIBRARY} DIRECTORY)
+endif()
+set(HPROF_CUPTI_FOLDER "" CACHE PATH "Where to look for libcupti last (default: where it is now)")
+if(HPROF_CUPTI_FOLDER)
+  set(cupti_folder ${HPROF_CUPTI_FOLDER})
 endif()
 
 if(EXISTS ${CUPTI_INCLUDE_DIR}/cupti_range_profiler.h)
