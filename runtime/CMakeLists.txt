@@ -1,15 +1,17 @@
 add_library(hp_base STATIC base/error.c base/map.c base/memory.c base/options.c base/rank_set.c
             base/utf8.c)
 
-file(GLOB side_tables CONFIGURE_DEPENDS format/side/*.c)
-add_library(hp_format STATIC
-  format/chunk.c format/quick_deflate.c format/schema.c format/side.c format/writer.c ${side_tables})
-set_source_files_properties(format/writer.c PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
-target_link_libraries(hp_format PUBLIC hp_base Deflate Hdf5)
-
 # What hprof-run, the recorder and the preloaded library share. It knows no HDF5.
 add_library(hp_protocol STATIC format/folder.c format/ring.c format/setup.c)
 target_link_libraries(hp_protocol PUBLIC hp_base)
+
+file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} format/*.c format/side/*.c)
+get_target_property(protocol hp_protocol SOURCES)
+list(REMOVE_ITEM sources ${protocol})
+add_library(hp_format STATIC ${sources})
+set_source_files_properties(format/stream.c format/writer.c
+                            PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
+target_link_libraries(hp_format PUBLIC hp_base Deflate Hdf5 Threads::Threads)
 
 file(GLOB sources CONFIGURE_DEPENDS recorder/*.c)
 list(FILTER sources EXCLUDE REGEX /main.c$)
