@@ -3,4 +3,4 @@ hprof_require(Elf gelf.h elf libelf-dev)
 
 file(GLOB sources CONFIGURE_DEPENDS *.c */*.c)
 add_library(hp_merge STATIC ${sources})
-target_link_libraries(hp_merge PUBLIC hp_format PRIVATE Dw Elf Threads::Threads m ${CMAKE_DL_LIBS})
+target_link_libraries(hp_merge PUBLIC hp_format hp_protocol PRIVATE Dw Elf Threads::Threads m ${CMAKE_DL_LIBS})

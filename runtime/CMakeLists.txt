@@ -2,7 +2,8 @@ add_library(hp_base STATIC base/error.c base/map.c base/memory.c base/options.c 
             base/utf8.c)
 
 # What hprof-run, the recorder and the preloaded library share. It knows no HDF5.
-add_library(hp_protocol STATIC format/folder.c format/ring.c format/setup.c)
+add_library(hp_protocol STATIC format/ancestors.c format/folder.c format/launcher.c
+            format/ring.c format/setup.c)
 target_link_libraries(hp_protocol PUBLIC hp_base)
 
 file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} format/*.c format/side/*.c)

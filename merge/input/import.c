@@ -169,6 +169,12 @@ static int make_run(struct hp_import *import, const struct hp_location *location
     hp_output_write_behind();
     put_in_order(import);
     note_absent_ranks(import);
+    if (location->may_be_mixed) {
+        import->lacks_ranks = true;
+        hp_run_note(import->run,
+                    "This run may mix the ranks of two jobs: they started at the same time, and "
+                    "their launcher does not tell them apart. Give each job a folder with -o DIR.");
+    }
     note_groups(import->run, &import->notes, "", "");
     for (size_t i = 0; i < import->options.groups.count; i++)
         HP_PUSH(import->run->options)->text =

@@ -3,10 +3,11 @@
 #include "merge/network.h"
 #include "merge/replica.h"
 #include "merge/team.h"
+#include "runtime/format/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <limits.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,9 +22,9 @@ static char *join(const char *folder, const char *name)
     return strcmp(folder, ".") == 0 ? hp_strdup(name) : hp_format("%s/%s", folder, name);
 }
 
-static int64_t modified_ns(const struct stat *status)
+static int64_t to_ns(int64_t seconds, int64_t nanoseconds)
 {
-    return (int64_t)((uint64_t)status->st_mtim.tv_sec * 1000000000 + status->st_mtim.tv_nsec);
+    return (int64_t)((uint64_t)seconds * 1000000000 + (uint64_t)nanoseconds);
 }
 
 /* When the run in `folder` began, or INT64_MIN if it holds none. Merging it does not count. */
@@ -36,7 +37,7 @@ static int64_t age_of_run(const char *folder)
         struct stat status;
         char *path = join(folder, marks[i]);
         if (stat(path, &status) == 0 && (status.st_mode & S_IFMT) == types[i])
-            time = modified_ns(&status);
+            time = to_ns(status.st_mtim.tv_sec, status.st_mtim.tv_nsec);
         free(path);
     }
     return time;
@@ -64,12 +65,15 @@ static char *newest_run_here(void)
     return newest;
 }
 
+/* An NFS client would otherwise answer from a cache that can be a minute old. */
 void hp_input_refresh(struct hp_input *input)
 {
-    struct stat status;
-    bool found = stat(input->path, &status) == 0 && S_ISREG(status.st_mode);
-    input->size = found ? (uint64_t)status.st_size : 0;
-    input->modified_ns = found ? modified_ns(&status) : 0;
+    struct statx status;
+    bool found =
+        statx(AT_FDCWD, input->path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status) == 0 &&
+        S_ISREG(status.stx_mode);
+    input->size = found ? status.stx_size : 0;
+    input->modified_ns = found ? to_ns(status.stx_mtime.tv_sec, status.stx_mtime.tv_nsec) : 0;
 }
 
 /* Returns the errno with which `folder` could not be listed, or 0. */
@@ -103,12 +107,14 @@ static int by_name(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static char *read_launch(const char *folder)
+static void read_claim(struct hp_location *location)
 {
-    char target[PATH_MAX], *path = join(folder, "launch");
-    ssize_t length = readlink(path, target, sizeof target);
-    free(path);
-    return length > 0 ? hp_format("%.*s", (int)length, target) : NULL;
+    char *launch = hp_folder_launch(location->folder);
+    char *mark = join(location->folder, HP_FOLDER_MIXED);
+    location->launch = launch && *launch ? hp_strdup(launch) : NULL;
+    location->may_be_mixed = access(mark, F_OK) == 0;
+    free(mark);
+    free(launch);
 }
 
 static int survey(struct hp_location *location, struct hp_error *err)
@@ -117,7 +123,7 @@ static int survey(struct hp_location *location, struct hp_error *err)
     int cause = list_inputs(location, ranks, strlen(ranks) - strlen("ranks"), 0);
     free(ranks);
     hp_sort(location->inputs.items, location->inputs.count, sizeof(struct hp_input), by_name);
-    location->launch = read_launch(location->folder);
+    read_claim(location);
     if (location->inputs.count || access(location->merged, F_OK) == 0)
         return 0;
     if (cause && cause != ENOENT && cause != ENOTDIR)

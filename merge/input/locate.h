@@ -23,8 +23,9 @@ struct hp_input {
 
 struct hp_location {
     char *folder;
-    char *merged; /* the merged file that was named, or else the folder's; it may not exist */
-    char *launch; /* NULL if the folder does not say */
+    char *merged;      /* the merged file that was named, or else the folder's; it may not exist */
+    char *launch;      /* NULL if the folder does not say */
+    bool may_be_mixed; /* two launches with one id claimed the folder at the same time */
     HP_ARRAY(struct hp_input) inputs; /* by name; none if the merged file is all there is */
 };
 

@@ -1,69 +1,23 @@
 /* hprof-run: claims the run's folder, starts the recorder and then becomes the program, so that its
  * process id, signals and exit status stay its own. */
-#include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
 #include "runtime/format/folder.h"
 #include "runtime/launch/counters.h"
 #include "runtime/launch/facts.h"
 #include "runtime/launch/gpu_metrics.h"
-#include "runtime/launch/launcher.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/program.h"
+#include "runtime/launch/refusal.h"
 #include "runtime/launch/settings.h"
 #include "runtime/launch/spawn.h"
 #include "runtime/launch/status.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define COMMAND "hprof-run"
-
-enum {
-    /* Longer than a launcher takes to end the job once rank 0 has failed. */
-    DEFER_TO_RANK_0_MS = 3000
-};
-
-static void sleep_ms(int ms)
-{
-    nanosleep(&(struct timespec){ms / 1000, ms % 1000 * HP_MILLISECOND}, NULL);
-}
-
-/* The ranks of a job usually fail alike, and one line should say so. Rank 0 prints at once, and
- * holds a name on its node for a moment. Any other rank waits, and prints only if it is the first
- * on its node to take that name and the job is still there: its failure may be its own. */
-static int refuse(int status, const struct hp_error *err)
-{
-    struct hp_launcher launcher;
-    hp_launcher_detect(&launcher);
-    struct sockaddr_un address;
-    uint64_t number = hp_hash_mix(hp_hash_bytes(launcher.id, strlen(launcher.id)),
-                                  hp_hash_bytes(err->text, strlen(err->text)));
-    socklen_t length = hp_setup_address(number, &address);
-    int holder = socket(AF_UNIX, SOCK_DGRAM, 0);
-    if (launcher.rank != 0)
-        sleep_ms(250);
-    bool first = bind(holder, (struct sockaddr *)&address, length) == 0 || errno != EADDRINUSE;
-    if (launcher.rank != 0)
-        sleep_ms(DEFER_TO_RANK_0_MS);
-    if (launcher.rank == 0 || first)
-        hp_say(COMMAND, "%s", err->text);
-    if (launcher.rank == 0 && launcher.size != 1)
-        sleep_ms(500);
-    return status;
-}
-
-static char *default_folder(char **arguments, const struct hp_launcher *launcher)
-{
-    const char *name = launcher->several_programs ? "mpmd" : hp_program_name(arguments);
-    char *folder = hp_format("hprof-%.60s-%s", name, launcher->id);
-    for (char *c = folder; *c; c++)
-        if (!isalnum((unsigned char)*c) && !strchr("._+-", *c))
-            *c = '_';
-    return folder;
-}
 
 static uint32_t choose_flags(const struct hp_launcher *launcher)
 {
@@ -74,7 +28,7 @@ static uint32_t choose_flags(const struct hp_launcher *launcher)
         flags |= HP_SETUP_RECORDS;
     if (launcher->rank == (ranks->count ? ranks->ranges[0].first : 0))
         flags |= HP_SETUP_SPEAKS | (settings->stats ? HP_SETUP_STATS : 0);
-    if (settings->clock_sync && !launcher->one_host && launcher->size > 1)
+    if (settings->clock_sync && !launcher->one_host)
         flags |= HP_SETUP_SYNCS;
     if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
         flags |= HP_SETUP_EXPECTS_MPI;
@@ -135,40 +89,66 @@ static void announce(const char *wanted, const char *folder)
     free(here);
 }
 
-/* Makes the environment one in which the program is recorded. */
+static char *wanted_folder(char **arguments, const struct hp_launcher *launcher)
+{
+    if (hp_settings.output)
+        return hp_strdup(hp_settings.output);
+    return hp_folder_default(launcher->several_programs ? "mpmd" : hp_program_name(arguments),
+                             launcher->id);
+}
+
+/* Creates the rank's file, and starts its recorder. Also after a failure, `setup` has the launch's
+ * folder if there is one. */
+static int start_recording(struct hp_setup *setup, struct hp_claim *claim, char **facts,
+                           struct hp_error *err)
+{
+    bool is_installed = hp_spawn_check(err) == 0;
+    bool has_file = is_installed && hp_folder_claim(claim, err) == 0;
+    int cause = errno;
+    claim->rank = -1;
+    if (!has_file && (setup->size == 1 || hp_folder_claim(claim, &(struct hp_error){""}) < 0)) {
+        errno = is_installed ? cause : 0;
+        return -1;
+    }
+    snprintf(setup->folder, sizeof setup->folder, "%s", claim->folder);
+    if (!has_file)
+        return -1;
+    return setup->flags & HP_SETUP_RECORDS ? hp_spawn_recorder(setup, facts, err) : 0;
+}
+
+/* Makes the environment one in which the program is recorded, if that can be done. Fails only for
+ * a mistake in the command: a job that has queued for a day is worth more than its profile. */
 static int prepare(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
 {
     static struct hp_setup setup;
     const char *shortfall = fill_setup(&setup, launcher);
-    bool records = setup.flags & HP_SETUP_RECORDS;
-    char *wanted =
-        hp_settings.output ? hp_strdup(hp_settings.output) : default_folder(arguments, launcher);
+    bool speaks = setup.flags & HP_SETUP_SPEAKS;
+    char *wanted = wanted_folder(arguments, launcher);
     /* With the size, a larger launch under a recurring id cannot add ranks to an earlier one. */
     char *launch = hp_format("%s:%d", launcher->id, launcher->size);
-    char *folder = hp_folder_claim(wanted, launch, records ? launcher->rank : -1, err);
-    int status = folder ? 0 : -1;
-    /* Unlike a wrong path, a full disk is no mistake in the command. */
-    bool goes_without = !folder && (errno == ENOSPC || errno == EDQUOT);
-    if (goes_without && (setup.flags & HP_SETUP_SPEAKS))
-        hp_say(COMMAND, "running without a profile: %s", err->text);
-    if (folder)
-        snprintf(setup.folder, sizeof setup.folder, "%s", folder);
-    if (folder && records) {
-        char **facts = hp_facts_gather(&setup, launch, arguments, shortfall);
-        status = hp_spawn_recorder(&setup, facts, err);
-        hp_facts_free(facts);
-    }
-    if (status == 0 && (setup.flags & HP_SETUP_SPEAKS)) {
-        announce(wanted, setup.folder);
-        if (shortfall)
+    char **facts = hp_facts_gather(&setup, launch, arguments, shortfall);
+    struct hp_claim claim = {.wanted = wanted,
+                             .launch = launch,
+                             .rank = setup.flags & HP_SETUP_RECORDS ? launcher->rank : -1};
+    int status = start_recording(&setup, &claim, facts, err);
+    /* A disk too full for the folder is so for every rank. */
+    bool is_full = !*setup.folder && (errno == ENOSPC || errno == EDQUOT);
+    if (status == 0) {
+        if (speaks)
+            announce(wanted, setup.folder);
+        if (speaks && shortfall)
             hp_say(COMMAND, "%s", shortfall);
-    }
-    if (status == 0)
         hp_spawn_preload(&setup);
-    free(folder);
+    } else if (*setup.folder || !hp_settings.output || !hp_refusal_is_due(wanted, launcher)) {
+        if (speaks || !is_full)
+            hp_say_unrecorded(&setup, launcher, err);
+        unsetenv(HP_SETUP_VARIABLE);
+        status = 0;
+    }
+    hp_facts_free(facts);
     free(launch);
     free(wanted);
-    return goes_without ? 0 : status;
+    return status;
 }
 
 static int check_usage(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
@@ -176,7 +156,7 @@ static int check_usage(char **arguments, const struct hp_launcher *launcher, str
     const struct hp_rank_set *ranks = &hp_settings.ranks;
     if (!arguments[0])
         return hp_fail(err, "no program to run; try 'mpirun -n 4 hprof-run ./solver', or --help");
-    if (hp_program_is_launcher(arguments[0]))
+    if (hp_program_is_launcher(arguments))
         return hp_fail(err, "hprof-run goes after the launcher: %s [options] hprof-run ./solver",
                        arguments[0]);
     if (ranks->count && launcher->size && ranks->ranges[0].first >= launcher->size)
@@ -189,19 +169,22 @@ static int run(char **arguments, struct hp_error *err)
 {
     struct hp_launcher launcher;
     hp_launcher_detect(&launcher);
-    char *path = NULL;
-    if (check_usage(arguments, &launcher, err) < 0 || !(path = hp_program_find(arguments[0], err)))
+    if (check_usage(arguments, &launcher, err) < 0)
         return HP_EXIT_USAGE;
+    char *path = hp_program_find(arguments[0], err);
+    if (!path) {
+        execvp(arguments[0], arguments); /* a sick file system may fail only the search */
+        return HP_EXIT_USAGE;
+    }
     if (hp_counters_prepare(choose_flags(&launcher) & HP_SETUP_SPEAKS, err) < 0) {
         free(path);
         return HP_EXIT_USAGE;
     }
-    /* A job that has queued for a day is worth more than its profile. */
     bool recordable = hp_program_check(path, err) == 0;
     if (!recordable && launcher.rank == 0)
         hp_say(COMMAND, "running without a profile, because %s", err->text);
-    if (!recordable || (hp_spawn_check(err) == 0 && prepare(arguments, &launcher, err) == 0)) {
-        execvp(path, arguments); /* unlike execv, this runs a script that has no #! line */
+    if (!recordable || prepare(arguments, &launcher, err) == 0) {
+        hp_program_run(path, arguments);
         hp_fail(err, "cannot run %s: %s; check that it and its interpreter suit this node", path,
                 strerror(errno));
     }
@@ -214,7 +197,7 @@ int main(int argc, char **argv)
     struct hp_error err;
     enum hp_parsed parsed = hp_command_parse(&hp_run_command, &argc, argv, &err);
     if (parsed == HP_PARSED_ERROR)
-        return refuse(HP_EXIT_USAGE, &err);
+        return hp_refuse(HP_EXIT_USAGE, &err);
     if (parsed != HP_PARSED_RUN) {
         if (hp_launcher_rank() == 0)
             hp_command_answer(&hp_run_command, parsed);
@@ -226,5 +209,5 @@ int main(int argc, char **argv)
         return hp_launcher_rank() == 0 ? hp_gpu_metrics_list() : 0;
     if (hp_settings.status)
         return hp_status_print(hp_settings.output ? hp_settings.output : ".");
-    return refuse(run(argv, &err), &err);
+    return hp_refuse(run(argv, &err), &err);
 }

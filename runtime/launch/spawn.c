@@ -2,6 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/format/folder.h"
 #include "runtime/launch/node.h"
 
 #include <dirent.h>
@@ -19,16 +20,22 @@
 #define LIBRARY "libhprof.so"
 #define RECORDER "hprof-recorder"
 
+static int check_file(const char *path, int mode, struct hp_error *err)
+{
+    for (int failures = 1; access(path, mode) != 0; failures++)
+        if (!hp_folder_retry(failures))
+            return hp_fail(err,
+                           "cannot use %s: %s; install hprof again, and move it only as a whole",
+                           path, strerror(errno));
+    return 0;
+}
+
 int hp_spawn_check(struct hp_error *err)
 {
     char *library = hp_node_private_file(LIBRARY), *recorder = hp_node_private_file(RECORDER);
-    const char *missing = access(library, R_OK)    ? library
-                          : access(recorder, X_OK) ? recorder
-                                                   : NULL;
     int status = 0;
-    if (missing)
-        status = hp_fail(err, "cannot use %s: %s; install hprof again, and move it only as a whole",
-                         missing, strerror(errno));
+    if (check_file(library, R_OK, err) < 0 || check_file(recorder, X_OK, err) < 0)
+        status = -1;
     else if (strpbrk(library, ":;$"))
         status = hp_fail(err, "the loader cannot preload %s; move hprof to a path without : ; or $",
                          library);

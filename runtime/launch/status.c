@@ -2,8 +2,8 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
+#include "runtime/format/launcher.h"
 #include "runtime/launch/counters.h"
-#include "runtime/launch/launcher.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/spawn.h"
 
@@ -14,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/vfs.h>
 
 enum verdict {
@@ -52,11 +53,13 @@ static void check_installation(void)
     else
         report("hprof", FINE, "version " HP_VERSION " in %s", folder);
     free(folder);
-    if (can_load(HP_UNWIND_FOLDER "/" HP_ARCH_UNWIND_LIBRARY) || can_load(HP_ARCH_UNWIND_LIBRARY))
+    char *unwinder = hp_node_private_file("libhprof-unwind.so");
+    if (can_load(unwinder))
         report("libunwind", FINE, "call stacks can be read");
     else
         report("libunwind", LIMITED,
-               "stacks will have no callers; install " HP_ARCH_UNWIND_LIBRARY);
+               "stacks will have no callers; install hprof again, and move it only as a whole");
+    free(unwinder);
 }
 
 static void check_mpi(void)
@@ -75,7 +78,8 @@ static void check_mpi(void)
     }
     struct hp_launcher launcher;
     hp_launcher_detect(&launcher);
-    report("launcher", FINE, "%s; this is rank %d", launcher.name, launcher.rank);
+    report("launcher", FINE, "%s; this is rank %d", launcher.name ? launcher.name : "none",
+           launcher.rank);
 }
 
 static void check_clocks(void)
@@ -143,9 +147,9 @@ static void check_output(const char *folder)
     char *copy = hp_strdup(folder), *place = copy;
     while (access(place, F_OK) != 0 && errno == ENOENT && strlen(place) > 1)
         place = dirname(place); /* the run's folder would be made here */
-    char *link = hp_format("%s/.hprof-status-%d", place, getpid());
+    char *trial = hp_format("%s/.hprof-status-%d", place, getpid());
     struct statfs disk;
-    if (symlink("test", link) != 0 || unlink(link) != 0 || statfs(place, &disk) != 0) {
+    if (mkdir(trial, 0777) != 0 || rmdir(trial) != 0 || statfs(place, &disk) != 0) {
         report("output", BROKEN, "cannot write to %s: %s; choose another folder with -o DIR", place,
                strerror(errno));
     } else {
@@ -154,7 +158,7 @@ static void check_output(const char *folder)
                file_system_name((unsigned long)disk.f_type), free_gib,
                free_gib < 1 ? "; free some space, or use --mode profile" : "");
     }
-    free(link);
+    free(trial);
     free(copy);
 }
 

@@ -218,7 +218,8 @@ static void prepare_process(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
     /* Left to itself, malloc raises this limit, and keeps the memory of tables that have grown. */
     mallopt(M_MMAP_THRESHOLD, 256 * 1024);
-    struct rlimit files; /* one for each process that is alive */
+    mallopt(M_ARENA_MAX, 1); /* each further one takes 64 MiB of the job's ulimit -v */
+    struct rlimit files;     /* one for each process that is alive */
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
@@ -241,6 +242,8 @@ int main(int argc, char **argv)
     free(path);
     if (!server.writable)
         hp_fail(&recorder->warning, "%s; the program ran on unrecorded", err.text);
+    else
+        hp_clock_sync_update(recorder);
     serve(&server);
     if (server.writable) {
         hp_clock_sync_finish(recorder);

@@ -40,8 +40,10 @@ static void follow_launch(struct hp_recorder *recorder)
     struct hp_setup *setup = &recorder->setup;
     char *mark = hp_format("%s/" HP_FOLDER_CLOSED, setup->folder), *folder = NULL;
     struct hp_error err;
-    if (access(mark, F_OK) == 0 && recorder->launch)
-        folder = hp_folder_claim(setup->folder, recorder->launch, setup->rank, &err);
+    struct hp_claim claim = {
+        .wanted = setup->folder, .launch = recorder->launch, .rank = setup->rank};
+    if (access(mark, F_OK) == 0 && recorder->launch && hp_folder_claim(&claim, &err) == 0)
+        folder = hp_strdup(claim.folder);
     if (folder) {
         char *from = hp_folder_rank_file(setup->folder, setup->rank);
         char *to = hp_folder_rank_file(folder, setup->rank);

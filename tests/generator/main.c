@@ -66,13 +66,12 @@ static int write_share(const struct model *model, const char *folder, int job)
 {
     for (int rank = job; rank < model->ranks; rank += (int)chosen.jobs) {
         struct hp_error err;
-        char *claimed = hp_folder_claim(folder, "synthetic", rank, &err);
-        if (!claimed) {
+        struct hp_claim claim = {.wanted = folder, .launch = "synthetic", .rank = rank};
+        if (hp_folder_claim(&claim, &err) < 0) {
             hp_say(command.name, "%s", err.text);
             return HP_EXIT_FAILURE;
         }
-        model_write_rank(model, claimed, rank);
-        free(claimed);
+        model_write_rank(model, claim.folder, rank);
     }
     return 0;
 }
