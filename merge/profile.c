@@ -2,6 +2,7 @@
 
 #include "merge/gpu/tables.h"
 #include "merge/tables.h"
+#include "merge/unseen_mpi.h"
 #include "merge/waits/waits.h"
 #include "merge/window.h"
 
@@ -248,6 +249,22 @@ static void present_summary(struct loaded *loaded, const char *path)
                                           .note_count = run->notes.count};
 }
 
+/* The note comes first, since only so many are printed. */
+static void present_unseen_mpi(struct loaded *loaded)
+{
+    struct hp_profile *profile = &loaded->profile;
+    char *note = hp_unseen_mpi_describe(profile);
+    if (!note)
+        return;
+    *HP_PUSH(loaded->allocations) = note;
+    const char **notes = allocate(loaded, profile->note_count + 1, sizeof *notes);
+    notes[0] = note;
+    memcpy(notes + 1, profile->notes, profile->note_count * sizeof *notes);
+    profile->notes = notes;
+    profile->note_count++;
+    profile->has_unseen_mpi = true;
+}
+
 static int check_ranks(const struct hp_run *run, const struct hp_selection *selection,
                        struct hp_error *err)
 {
@@ -316,5 +333,6 @@ struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *
     present_pairs(loaded, selection);
     present_accesses(loaded, selection);
     present_activity(loaded, selection);
+    present_unseen_mpi(loaded);
     return &loaded->profile;
 }

@@ -159,6 +159,7 @@ struct hp_profile {
     int32_t world_size;
     bool complete;                 /* every rank that was to be recorded is there and complete */
     bool leaves_out_mpi;           /* some rank's --trace did; false if that is not on record */
+    bool has_unseen_mpi;           /* samples show MPI calls that no wrapper saw; see the notes */
     bool is_of_span, is_of_region; /* the selection limits it in that way */
     int64_t wall_ns;               /* from the first start to the last end among the chosen ranks */
     uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */

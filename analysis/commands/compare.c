@@ -87,6 +87,11 @@ static int judge(struct hp_gate gate, const struct hp_call_tree *trees)
                difference);
         return HP_EXIT_FAILURE;
     }
+    if (gate.yardstick == HP_YARDSTICK_COMPUTE && trees[0].profile->has_unseen_mpi) {
+        hp_say("hprof-report", "--fail-on compute cannot judge these runs, since some MPI calls "
+                               "were not recorded; use --fail-on elapsed");
+        return HP_EXIT_FAILURE;
+    }
     if (hp_profile_has_pauses(trees[0].profile))
         hp_command_notify("warning", "recording was off for part of both runs, so only the rest is "
                                      "judged; a fixed --duration hides any change");

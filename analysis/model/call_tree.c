@@ -330,6 +330,8 @@ const char *hp_frame_kind_name(enum hp_frame_kind kind)
 
 bool hp_waits_are_unseen(const struct hp_profile *profile)
 {
+    if (profile->has_unseen_mpi)
+        return true;
     bool unseen = false;
     for (size_t f = 0; f < profile->function_count; f++) {
         const struct hp_function *function = &profile->functions[f];

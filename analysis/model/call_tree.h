@@ -89,7 +89,8 @@ char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
 bool hp_function_is_off_cpu(const struct hp_function *function);
 bool hp_function_starts_or_ends_mpi(const struct hp_function *function);
 
-/* As under --trace none, where time in MPI's own library is sampled like any other. */
+/* As under --trace none, where time in MPI's own library is sampled like any other, or if
+ * some calls went past the wrappers. */
 bool hp_waits_are_unseen(const struct hp_profile *profile);
 
 /* "code", "label", "mpi", "hprof", "cuda", "gpu" or "region". */

@@ -132,6 +132,8 @@ const char *hp_differences_in_recording(const struct hp_profile *a, const struct
         return "only one was recorded for the whole time";
     if (!leave_out_the_same(a, b))
         return "different ranks were recorded";
+    if (a->has_unseen_mpi != b->has_unseen_mpi)
+        return "only one has all its MPI calls on record";
     if (has_mpi_calls(a) != has_mpi_calls(b))
         return "only one has MPI calls on record";
     return NULL;

@@ -1,6 +1,7 @@
 #include "analysis/model/verdict.h"
 
 #include "analysis/model/sites.h"
+#include "analysis/model/waiting.h"
 #include "analysis/text/layout.h"
 #include "analysis/text/phrase.h"
 #include "analysis/text/prose.h"
@@ -196,6 +197,8 @@ char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_
     } else if (tree->profile->rank_count == 1) {
         hp_prose_begin(&prose, "With one rank there is no balance to judge.");
         add_hottest(&prose, tree);
+    } else if (tree->profile->has_unseen_mpi) {
+        hp_prose_begin(&prose, HP_NOTE_UNSEEN_MPI);
     } else if (hp_waits_are_unseen(tree->profile)) {
         hp_prose_begin(&prose, "No MPI call was recorded between the start and the end, so waiting "
                                "cannot be told from work; compare the ranks by function.");

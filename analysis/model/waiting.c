@@ -133,6 +133,8 @@ bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *ef
 
 bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table)
 {
+    if (profile->has_unseen_mpi)
+        hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!profile->waiting.scope.count) {
         hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
                              "none, and --region leaves them out; a merged.h5 without this "

@@ -6,6 +6,9 @@
 #include "analysis/model/sums.h"
 #include "analysis/table.h"
 
+#define HP_NOTE_UNSEEN_MPI                                                                         \
+    "Some MPI calls were not recorded, so waiting in them cannot be told from work."
+
 enum {
     HP_ENOUGH_SAMPLES = 10 /* to trust the name of a sampled function */
 };

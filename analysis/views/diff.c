@@ -238,7 +238,14 @@ static void add_yardstick(const struct hp_call_tree *trees, enum hp_yardstick ya
                         .max_ns = {HP_UNKNOWN, HP_UNKNOWN},
                         .calls = {HP_UNKNOWN, HP_UNKNOWN}};
     hp_diff_measure(trees, yardstick, pair.mean_ns);
-    add_row(&pair, ranks, table);
+    /* Waiting in calls that were not recorded would pass for computation. */
+    bool known[2];
+    for (int side = 0; side < 2; side++)
+        known[side] = yardstick == HP_YARDSTICK_ELAPSED || !trees[side].profile->has_unseen_mpi;
+    if (known[0] && known[1])
+        add_row(&pair, ranks, table);
+    else
+        add_untimed_row(&pair, known, table);
 }
 
 void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)

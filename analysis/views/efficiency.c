@@ -17,6 +17,13 @@ static const struct hp_column columns[] = {
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     struct hp_efficiency it;
+    if (study->profile->has_unseen_mpi) {
+        HP_TABLE_ADD(table, {.real = NAN}, {.real = NAN}, {.real = NAN}, {.real = NAN},
+                     {.real = NAN}, {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN},
+                     {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN});
+        hp_table_note(table, HP_NOTE_UNSEEN_MPI);
+        return;
+    }
     if (!hp_waiting_explain(study->profile, table))
         return;
     if (!hp_efficiency_of(study->profile, &it)) {

@@ -1,5 +1,6 @@
 #include "analysis/views/imbalance.h"
 
+#include "analysis/model/waiting.h"
 #include "analysis/text/layout.h"
 #include "analysis/views/counters.h"
 #include "analysis/views/gpu.h"
@@ -90,6 +91,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     }
     add_gpu_rows(study, table);
     hp_gpu_note_spreads(profile, table);
+    if (profile->has_unseen_mpi)
+        hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!table->row_count)
         hp_table_note(table, HP_NOTE_NO_TIME);
     hp_imbalance_deinit(&imbalance);
