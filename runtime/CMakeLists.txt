@@ -76,7 +76,6 @@ install(TARGETS hprof-recorder DESTINATION ${HPROF_PRIVATE_DIR})
 file(GLOB sources CONFIGURE_DEPENDS launch/*.c)
 list(FILTER sources EXCLUDE REGEX /settings.c$)
 add_executable(hprof-run ${sources})
-target_compile_definitions(hprof-run PRIVATE HP_PRIVATE_DIR="${HPROF_PRIVATE_DIR}"
-                           HP_UNWIND_FOLDER="${unwind_folder}")
+target_compile_definitions(hprof-run PRIVATE HP_PRIVATE_DIR="${HPROF_PRIVATE_DIR}")
 target_link_libraries(hprof-run PRIVATE hp_counters hp_settings hp_protocol ${CMAKE_DL_LIBS})
 install(TARGETS hprof-run DESTINATION bin)

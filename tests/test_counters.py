@@ -445,3 +445,13 @@ def test_papis_headers_agree():
     require_papi()
     build("papi_abi.c")
     build("papi_abi.c", None, f"-I{newer_papi()}/include")
+
+
+@pytest.mark.parametrize("major", [6, 7])
+@pytest.mark.parametrize("reason", ["", "Unknown libpfm4 related error"])
+def test_each_papi_says_whether_it_can_count(work, major, reason):
+    """PAPI 7 made room for a longer reason, which moved the flag behind it."""
+    mock = build("mock_papi.c", None, *LIBRARY, f"-DMAJOR={major}", f'-DREASON="{reason}"')
+    status = work.execute(HPROF_RUN, "--status", "--papi", mock).stdout
+    line = only_line_with(f"PAPI {major}.0", status)
+    assert (f"cannot count on this node: {reason};" if reason else "knows this processor") in line

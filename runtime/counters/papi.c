@@ -23,6 +23,7 @@ enum {
 };
 
 static struct hp_papi papi;
+static int papi_major;
 static const struct hp_shim *shim;
 
 /* Not a mutex, since libhprof reports the program's waits for those. It guards the next two. */
@@ -164,8 +165,11 @@ const char *hp_papi_disabled_reason(const char *component_name)
 {
     for (int i = 0; i < papi.num_components(); i++) {
         const struct hp_papi_component_info *info = papi.get_component_info(i);
-        if (info && strcmp(info->name, component_name) == 0 && info->disabled)
-            return info->disabled_reason;
+        if (!info || strcmp(info->name, component_name) != 0)
+            continue;
+        if (papi_major == 6)
+            return info->in_6.disabled ? info->in_6.disabled_reason : NULL;
+        return info->from_7.disabled ? info->from_7.disabled_reason : NULL;
     }
     return NULL;
 }
@@ -232,6 +236,7 @@ static int initialise(struct hp_error *err)
             int status = papi.library_init(HP_PAPI_VERSION(major, minor));
             if (status == HP_PAPI_EINVAL)
                 continue;
+            papi_major = major;
             snprintf(papi.title, sizeof papi.title, "PAPI %d.%d", major, minor);
             if (status > 0)
                 status = papi.thread_init(identify_thread);

@@ -23,8 +23,17 @@ struct hp_papi_event_info {
 
 /* How PAPI_component_info_t begins. */
 struct hp_papi_component_info {
-    char name[128], short_name[64], description[128], versions[3][64], disabled_reason[1024];
-    int disabled;
+    char name[128], short_name[64], description[128], versions[3][64];
+    union {
+        struct {
+            char disabled_reason[128];
+            int disabled;
+        } in_6;
+        struct {
+            char disabled_reason[1024];
+            int disabled;
+        } from_7;
+    };
 };
 
 /* Each is PAPI_ and that name. */

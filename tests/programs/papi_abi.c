@@ -20,8 +20,13 @@ SAME(sizeof(struct hp_papi_event_info) >= sizeof(PAPI_event_info_t), 1);
 SAME_PLACE(hp_papi_event_info, symbol, PAPI_event_info_t, symbol);
 SAME_PLACE(hp_papi_event_info, long_description, PAPI_event_info_t, long_descr);
 SAME_PLACE(hp_papi_component_info, name, PAPI_component_info_t, name);
-SAME_PLACE(hp_papi_component_info, disabled_reason, PAPI_component_info_t, disabled_reason);
-SAME_PLACE(hp_papi_component_info, disabled, PAPI_component_info_t, disabled);
+#if PAPI_VERSION_MAJOR(PAPI_VERSION) == 6
+SAME_PLACE(hp_papi_component_info, in_6.disabled_reason, PAPI_component_info_t, disabled_reason);
+SAME_PLACE(hp_papi_component_info, in_6.disabled, PAPI_component_info_t, disabled);
+#else
+SAME_PLACE(hp_papi_component_info, from_7.disabled_reason, PAPI_component_info_t, disabled_reason);
+SAME_PLACE(hp_papi_component_info, from_7.disabled, PAPI_component_info_t, disabled);
+#endif
 
 int main(void)
 {
