@@ -27,6 +27,7 @@ static struct {
     int64_t ordered_ns, first_kept_ns, last_kept_ns;
     bool saw_finalize;
     uint32_t exchanges;
+    uint32_t peer_count;
     struct hp_map peers; /* a hash of the host's name, to its number from 1 */
     char problem[sizeof((struct hp_sync_result *)0)->problem];
 } state = {.holder = -1, .channel = -1};
@@ -56,7 +57,7 @@ static void write_exchange(struct hp_recorder *recorder, struct hp_sync_result *
     state.last_kept_ns = time;
     uint64_t *number = hp_map_at(&state.peers, hash_of(result->peer.text));
     if (!*number) {
-        *number = state.peers.count;
+        *number = ++state.peer_count;
         char key[32];
         snprintf(key, sizeof key, "sync_peer %d", -(int)*number);
         hp_writer_fact(recorder->sink.writer, key, result->peer.text);
@@ -92,13 +93,25 @@ static void release(void)
     state.channel = state.holder = -1;
 }
 
-/* The folder changes if the launch finds at MPI_Init that it belongs to another. */
-static void start_in_folder(const struct hp_recorder *recorder)
+/* What follows may go to another file, which needs the facts again. */
+static void forget_run(void)
 {
     release();
     free(state.folder);
+    state.folder = NULL;
+    hp_map_deinit(&state.peers);
+    state.problem[0] = '\0';
+}
+
+/* The folder and the launch may change at MPI_Init. */
+static void follow_run(const struct hp_recorder *recorder)
+{
+    uint64_t launch = hash_of(recorder->launch ? recorder->launch : "");
+    if (state.folder && strcmp(state.folder, recorder->setup.folder) == 0 && launch == state.launch)
+        return;
+    forget_run();
     state.folder = hp_strdup(recorder->setup.folder);
-    state.launch = hash_of(recorder->launch ? recorder->launch : "");
+    state.launch = launch;
     struct hp_sync_socket sock;
     hp_sync_socket_init(&sock);
     state.name = hp_hash_mix(hp_hash_mix(hash_of(sock.own.host.text), hash_of(state.folder)),
@@ -131,8 +144,7 @@ void hp_clock_sync_update(struct hp_recorder *recorder)
 {
     if (!(recorder->setup.flags & HP_SETUP_SYNCS) || !*recorder->setup.folder)
         return;
-    if (!state.folder || strcmp(state.folder, recorder->setup.folder) != 0)
-        start_in_folder(recorder);
+    follow_run(recorder);
     int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
     bool finalized = recorder->state.mpi_phase == HP_MPI_FINALIZED;
     bool just_finalized = finalized && !state.saw_finalize;
@@ -152,14 +164,18 @@ void hp_clock_sync_update(struct hp_recorder *recorder)
     }
 }
 
-void hp_clock_sync_finish(struct hp_recorder *recorder)
+static void await_last_exchange(struct hp_recorder *recorder)
 {
-    if (state.channel < 0)
-        return;
     shutdown(state.channel, SHUT_WR);
     int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + END_PATIENCE_MS * HP_MILLISECOND, left;
     while (write_results(recorder) && (left = deadline - hp_clock_ns(CLOCK_MONOTONIC)) > 0)
         poll(&(struct pollfd){.fd = state.channel, .events = POLLIN}, 1,
              (int)(left / HP_MILLISECOND) + 1);
-    release();
+}
+
+void hp_clock_sync_finish(struct hp_recorder *recorder)
+{
+    if (state.channel >= 0)
+        await_last_exchange(recorder);
+    forget_run();
 }

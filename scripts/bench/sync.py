@@ -1,33 +1,54 @@
-"""How the clock sync grows with the nodes, on the stand-in for a cluster in tests/testbed."""
+"""The clock sync on the mock cluster in tests/testbed: its tree, and its error beside busy ranks."""
 
-import math
 import os
 import subprocess
-from collections import defaultdict
+from collections import Counter
 from pathlib import Path
 
 import h5py  # type: ignore
 
-from harness import HERE, Bench, print_head, print_row, timed
+from harness import HERE, Bench, median, print_head, print_row, timed
 
 CLUSTER = HERE.parents[1] / "tests/testbed/cluster"
-NODES = (2, 4, 8, 16)
+NODES = (2, 8, 32)
+SPIN = "timeout 5 sh -c 'while :; do :; done'; true"
 
 
-def count_rounds(run: Path) -> int:
-    """The longest chain of ping-pong series that had to follow each other at the start."""
-    children = defaultdict(list)
-    for path in (run / "ranks").glob("*.h5"):
+def read_exchanges(run: Path) -> tuple[set[frozenset[str]], list[float]]:
+    """The pairs of hosts that were measured, and each exchange's best round trip in microseconds."""
+    edges, round_trips = set(), []
+    for path in run.glob("ranks/*.h5"):
         with h5py.File(path, "r") as file:
-            firsts = [row for row in file["syncs"][:] if row["exchange"] == 0][:1]
-            for row in firsts:
-                children[row["peer"]].append((row["peer_ns"], file["state"][0]["rank"]))
+            strings = file["strings"][:].tobytes()
+            facts = dict(
+                [strings[at:].partition(b"\0")[0].decode() for at in fact]
+                for fact in file["facts"][:].tolist()
+            )
+            rows = file["syncs"][:]
+        for out, back in zip(rows[::2], rows[1::2]):
+            edges.add(frozenset([facts["host"], facts[f"sync_peer {out['peer']}"].split()[0]]))
+            ns = out["peer_ns"] - out["sent_ns"] + back["received_ns"] - back["peer_ns"]
+            round_trips.append(ns / 1e3)
+    return edges, round_trips
 
-    def rounds_below(parent: int) -> int:
-        in_turn = enumerate(sorted(children[parent]), 1)
-        return max((turn + rounds_below(child) for turn, (_, child) in in_turn), default=0)
 
-    return rounds_below(0)
+def launch(bench: Bench, folder: Path, nodes: int, script: str, *prefix: str) -> None:
+    program = *prefix, bench.commands / "hprof-run", "-o", "run", "sh", "-c", script
+    timed([CLUSTER, "-N", nodes, "--", "-n", nodes, *program], folder)
+
+
+def measure_beside_busy_ranks(bench: Bench) -> None:
+    """Two nodes with a core each, which the rank keeps busy and the recorder shares."""
+    cores = " ".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    pin = f'cores=({cores} {cores}); exec taskset -c "${{cores[$PMIX_RANK]}}" "$@"'
+    with bench.folder() as folder:
+        launch(bench, folder, 2, SPIN, "bash", "-c", pin, "pin")
+        round_trips = read_exchanges(folder / "run")[1]
+        clock = bench.rows("clocks", folder)[1]
+    print_row("Round trip beside spinning ranks, median in us", median(round_trips))
+    print_row("Round trip beside spinning ranks, worst in us", max(round_trips))
+    print_row("Error bound over 5 s, in us", clock["error_ns"] / 1e3)
+    print_row("Drift error over 5 s, in ppm", clock["drift_error_ppm"])
 
 
 def main() -> None:
@@ -36,15 +57,18 @@ def main() -> None:
     if trial.returncode != 0:
         print(f"Left out: the test bed needs root and namespaces. {trial.stderr.strip()}")
         return
-    os.environ["OMPI_MCA_pml"] = "ob1"
-    program = bench.commands / "hprof-run", "-o", "run", bench.compile("loop"), 0
-    print("The nodes share this machine's cores, so rounds are counted and not timed.")
-    print_head("hprof", "log2")
+    print_head()
+    measure_beside_busy_ranks(bench)
     for nodes in NODES:
         with bench.folder() as folder:
-            timed([CLUSTER, "-N", nodes, "--", "-n", nodes, *program], folder)
-            rounds = count_rounds(folder / "run")
-        print_row(f"Rounds of one clock sync on {nodes} nodes", rounds, math.log2(nodes), 1)
+            launch(bench, folder, nodes, "sleep 3")
+            edges = read_exchanges(folder / "run")[0]
+            methods = Counter(row["method"] for row in bench.rows("clocks", folder))
+        neighbours = Counter(host for edge in edges for host in edge)
+        print_row(f"Most neighbours of one node, of {nodes}", max(neighbours.values()), limit=5)
+        print_row(
+            f"Nodes left unsynchronised, of {nodes}", nodes - 1 - methods["ping-pong"], limit=0
+        )
 
 
 if __name__ == "__main__":
