@@ -28,7 +28,7 @@
 #define HP_ASM_COUNT_KNOWN                                                                         \
     "cmpb $0, idle(%rip)\n jne 1f\n cmpw $0, hp_event_flags(%rip)\n jne 1f\n"                      \
     "mov hp_own_arcs@gottpoff(%rip), %r11\n mov %fs:(%r11), %r11\n test %r11, %r11\n jz 2f\n"      \
-    "mov %rsi, %rax\n shl $8, %rax\n add %rdi, %rax\n imul $0x61c88647, %eax\n shr $18, %eax\n"    \
+    "mov %rsi, %rax\n shl $8, %rax\n add %rdi, %rax\n imul $0x61c88647, %eax\n shr $19, %eax\n"    \
     "mov (%r11, %rax, 8), %r11\n mov hp_module_generation(%rip), %eax\n"                           \
     "4: test %r11, %r11\n jz 2f\n"                                                                 \
     "cmp %rdi, 8(%r11)\n jne 5f\n cmp %rsi, 16(%r11)\n jne 5f\n cmp %eax, 40(%r11)\n jne 5f\n"     \

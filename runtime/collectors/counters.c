@@ -10,6 +10,7 @@
 #include "runtime/counters/sde.h"
 #include "runtime/probe/api.h"
 #include "runtime/probe/cpu_time.h"
+#include "runtime/probe/heap.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/modules.h"
 #include "runtime/probe/side.h"
@@ -20,7 +21,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -432,9 +432,8 @@ static struct tally *take_tally(bool is_main)
     for (struct tally *tally = tallies; tally && !is_main; tally = tally->next)
         if (atomic_exchange(&tally->is_idle, false))
             return tally;
-    struct tally *tally =
-        mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (tally == MAP_FAILED)
+    struct tally *tally = hp_heap_keep(sizeof *tally);
+    if (!tally)
         return NULL;
     int cancel_state; /* PAPI holds locks across functions that can cancel a thread */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);

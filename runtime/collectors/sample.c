@@ -7,13 +7,24 @@
 #include "runtime/collectors/counters.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/lane.h"
+#include "runtime/probe/shortage.h"
 #include "runtime/probe/signals.h"
 #include "runtime/probe/stack.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+
+enum {
+    /* A timer counts against the user's limit on pending signals, which the program needs for its
+     * own timers and to cancel a thread. hprof takes at most this part of it. */
+    TIMER_SHARE = 8,
+    /* A perf event's page is a mapping, of which a process may have 65,530. */
+    MAX_PERF_CLOCKS = 1024,
+};
 
 static int64_t period_ns;
+static _Atomic uint32_t timer_count, perf_clock_count;
 
 static void record(struct hp_thread *thread, enum hp_frame_kind leaf_kind, const char *leaf_name,
                    uint64_t ticks, int64_t weight_ns)
@@ -85,12 +96,28 @@ static void drop_sample(struct hp_thread *thread)
     thread->sample_cpu_ns = cpu_ns;
 }
 
+static void stop_thread(struct hp_thread *thread)
+{
+    if (thread->timer) {
+        syscall(SYS_timer_delete, thread->timer - 1);
+        timer_count--;
+    }
+    if (thread->perf_page) {
+        munmap(thread->perf_page, getpagesize());
+        perf_clock_count--;
+    }
+    thread->timer = 0;
+    thread->perf_page = NULL;
+}
+
 static bool on_signal(const siginfo_t *info, void *context)
 {
     bool from_timer = info->si_code == SI_TIMER && info->si_value.sival_ptr == &period_ns;
     if (!from_timer && info->si_code != POLL_IN)
         return false;
     struct hp_thread *thread = &hp_self;
+    if (!hp_recording && !thread->busy)
+        stop_thread(thread);
     if (!thread->lane || !hp_recording)
         return true;
     bool was_in_handler = thread->in_handler;
@@ -109,7 +136,7 @@ static bool on_signal(const siginfo_t *info, void *context)
 /* The mapping holds the event, so the program has no descriptor that it could close. */
 static bool start_perf_clock(struct hp_thread *thread, pid_t tid)
 {
-    int fd = hp_perf_clock_open(period_ns);
+    int fd = perf_clock_count < MAX_PERF_CLOCKS ? hp_perf_clock_open(period_ns) : -1;
     if (fd < 0)
         return false;
     if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
@@ -118,6 +145,7 @@ static bool start_perf_clock(struct hp_thread *thread, pid_t tid)
         thread->perf_page = page == MAP_FAILED ? NULL : page;
     }
     syscall(SYS_close, fd);
+    perf_clock_count += thread->perf_page != NULL;
     return thread->perf_page;
 }
 
@@ -129,8 +157,14 @@ static void start_timer(struct hp_thread *thread, pid_t tid)
                              .sigev_notify = SIGEV_THREAD_ID};
     event._sigev_un._tid = tid;
     int timer;
-    if (syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0)
+    struct rlimit pending = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_SIGPENDING, &pending);
+    if (timer_count++ > pending.rlim_cur / TIMER_SHARE ||
+        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer) < 0) {
+        timer_count--;
+        hp_shortage_note(HP_SHORTAGE_TIMERS);
         return;
+    }
     thread->timer = timer + 1;
     /* The first sample comes at the first tick, which gives a short thread its chance. */
     struct itimerspec times = {{period_ns / HP_SECOND, period_ns % HP_SECOND}, {0, 1}};
@@ -154,16 +188,6 @@ static void start_thread(struct hp_thread *thread)
     hp_signals_unblock_sample();
     if (hp_setup.sample_rate <= HP_TIMER_MAX_RATE || !start_perf_clock(thread, tid))
         start_timer(thread, tid);
-}
-
-static void stop_thread(struct hp_thread *thread)
-{
-    if (thread->timer)
-        syscall(SYS_timer_delete, thread->timer - 1);
-    if (thread->perf_page)
-        munmap(thread->perf_page, getpagesize());
-    thread->timer = 0;
-    thread->perf_page = NULL;
 }
 
 const struct hp_collector hp_sample_collector = {

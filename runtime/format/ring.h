@@ -2,8 +2,9 @@
  * stable format.
  *
  * Each thread appends records to a ring of its own, in a memfd: it has no name, needs no room in
- * /dev/shm and vanishes with its last user. The process hands rings over, and asks for flushes, on
- * short connections to the recorder's socket, so it keeps no descriptor open. */
+ * /dev/shm and vanishes with its last user. A ring begins with a small buffer, and moves to a large
+ * one when that first fills. The process hands memory over, and asks for flushes, on short
+ * connections to the recorder's socket, so it keeps no descriptor open. */
 #ifndef HP_FORMAT_RING_H
 #define HP_FORMAT_RING_H
 
@@ -18,15 +19,27 @@
 #include <stddef.h>
 
 enum {
-    HP_RING_HEADER_BYTES = 65536, /* a whole number of pages on every kernel */
-    HP_RING_MIN_BYTES = 256 * 1024,
-    HP_RING_MAX_BYTES = 1024 * 1024,
     HP_RECORD_MAX_BYTES = 32 * 1024,
+    HP_RING_HEADER_BYTES = 48 * 1024,
+    HP_RING_SMALL_CAPACITY = 64 * 1024,
+    HP_RING_LARGE_CAPACITY = 1024 * 1024,
+    /* No record wraps: one that begins near the end of a buffer runs on into spare room. */
+    HP_RING_BYTES = HP_RING_HEADER_BYTES + HP_RING_SMALL_CAPACITY + HP_RECORD_MAX_BYTES,
+    HP_RING_LARGE_BUFFER_BYTES = HP_RING_LARGE_CAPACITY + HP_RECORD_MAX_BYTES,
     HP_MAX_FRAMES = 512,
     HP_MAX_MODULES = 4096,
     HP_MAX_PATH_NUMBERS = 8192,
 };
 
+/* Why a process records less than it should. */
+enum hp_shortage {
+    HP_SHORTAGE_MEMORY,
+    HP_SHORTAGE_RINGS,
+    HP_SHORTAGE_TIMERS,
+    HP_SHORTAGES
+};
+
+/* The header, which its small buffer follows. */
 struct hp_ring {
     /* Written by the thread. */
     _Alignas(128) _Atomic uint64_t head; /* bytes ever appended */
@@ -35,6 +48,10 @@ struct hp_ring {
     _Atomic uint64_t call_begin;
     _Atomic uint32_t call_path, call_object;
     _Atomic int32_t call_peer, call_tag;
+    _Atomic uint64_t moved_at; /* the position from which the large buffer holds it, or 0 */
+    /* Written by any thread, in the first ring of a process only. */
+    _Atomic uint64_t lost_by_process;
+    _Atomic uint32_t shortages; /* a bit for each enum hp_shortage */
     /* Written by the recorder. */
     _Alignas(128) _Atomic uint64_t tail; /* bytes ever consumed */
 
@@ -43,14 +60,18 @@ struct hp_ring {
 
 _Static_assert(sizeof(struct hp_ring) <= HP_RING_HEADER_BYTES, "the meters must fit the header");
 
-/* Maps a ring of `capacity` bytes with its data twice in a row, so that no record wraps. NULL on
- * failure. */
-struct hp_ring *hp_ring_map(int fd, size_t capacity);
-void hp_ring_unmap(struct hp_ring *ring, size_t capacity);
+struct hp_ring_buffer {
+    char *bytes;
+    size_t capacity; /* a power of two */
+};
 
-static inline void *hp_ring_at(struct hp_ring *ring, size_t capacity, uint64_t position)
+/* The next ring of the same memfd. */
+struct hp_ring *hp_ring_after(struct hp_ring *ring);
+struct hp_ring_buffer hp_ring_small_buffer(struct hp_ring *ring);
+
+static inline void *hp_ring_at(struct hp_ring_buffer buffer, uint64_t position)
 {
-    return (char *)ring + HP_RING_HEADER_BYTES + (position & (capacity - 1));
+    return buffer.bytes + (position & (buffer.capacity - 1));
 }
 
 /* ---- Records ------------------------------------------------------------------------------- */
@@ -202,17 +223,19 @@ struct hp_usage_body {
 
 enum hp_message_type {
     HP_MESSAGE_WAKE,  /* a ring is filling */
-    HP_MESSAGE_RING,  /* comes with the ring's descriptor */
+    HP_MESSAGE_RING,  /* comes with a memfd: of new rings, or of a large buffer */
     HP_MESSAGE_ABORT, /* about to call MPI_Abort */
     HP_MESSAGE_END,   /* the process is ending */
 };
 
-/* After ABORT and END the recorder flushes, sends a warning for the user if it has one, and closes
- * the connection. */
+/* After ABORT and END the recorder flushes, and closes the connection. Before that it may send
+ * a warning for the user, and to the process that is to print --stats, the run's absolute path. */
 struct hp_message {
     uint32_t type, ending;
     int32_t code, pid; /* the pid as the process itself sees it */
     uint64_t image;    /* tells the programs apart that one pid runs in turn */
+    uint32_t ring;     /* the number of the first new ring, or of the one that gets the buffer */
+    uint32_t is_buffer;
     char program[256];
 };
 

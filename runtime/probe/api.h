@@ -99,10 +99,14 @@ struct hp_probe_api {
     void (*stop)(void);
     void (*report_end)(enum hp_ending ending, int code);
     void (*warn)(const char *text);
-    const struct hp_setup *setup;
+    void *(*resize)(void *block, size_t size); /* behind malloc and free; see heap.h */
+    struct hp_setup *setup;
 };
 
 /* Only the collector of counters changes it, as it starts. */
 extern struct hp_probe_api hp_probe_api;
+
+/* Each library in the program has its own pointer to that table. */
+extern const struct hp_probe_api *hp_api;
 
 #endif

@@ -2,8 +2,10 @@
 #include "runtime/collectors/cuda.h"
 #include "runtime/probe/api.h"
 #include "runtime/probe/cpu_time.h"
+#include "runtime/probe/heap.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/path_cache.h"
+#include "runtime/probe/shortage.h"
 #include "runtime/probe/side.h"
 #include "runtime/probe/thread.h"
 
@@ -12,11 +14,6 @@ enum {
 };
 
 static void leave(struct hp_thread *thread);
-
-static bool is_on_own_stack(const struct hp_thread *thread, uintptr_t frame)
-{
-    return frame >= thread->stack_low && frame < thread->stack_high;
-}
 
 static bool end_abandoned(struct hp_thread *thread)
 {
@@ -29,7 +26,7 @@ static bool end_abandoned(struct hp_thread *thread)
  * return addresses. Only an MPI call's frames stay on the stack for as long as it lasts. */
 bool hp_call_end_if_abandoned(struct hp_thread *thread)
 {
-    return is_on_own_stack(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
+    return hp_thread_owns_address(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
            thread->call_entry->callee->kind == HP_FRAME_MPI &&
            !hp_path_entry_holds(thread->call_entry) && end_abandoned(thread);
 }
@@ -38,7 +35,7 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
 static bool is_nested(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
-    if (frame >= thread->busy && is_on_own_stack(thread, frame))
+    if (frame >= thread->busy && hp_thread_owns_address(thread, frame))
         return !end_abandoned(thread);
     return !hp_call_end_if_abandoned(thread) && thread->busy;
 }
@@ -62,8 +59,11 @@ static __attribute__((noinline)) struct hp_thread *begin_any_call(const struct h
                                                                   struct hp_call_site site)
 {
     struct hp_thread *thread = &hp_self;
-    if (!thread->lane && !hp_thread_attach())
+    if (!thread->lane && !hp_thread_attach(HP_NEEDED)) {
+        if (hp_recording)
+            hp_shortage_lose_event(HP_SHORTAGE_RINGS);
         return thread;
+    }
     uint64_t now = hp_now();
     if (hp_cpu_time_due(thread, now))
         now = hp_cpu_time_settle_gap(thread);
@@ -236,7 +236,7 @@ static struct hp_thread *hold(void)
         return NULL;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
     thread->busy_before_hold = before;
-    if (thread->lane || hp_thread_attach())
+    if (thread->lane || hp_thread_attach(HP_NEEDED))
         return thread;
     release(thread);
     return NULL;
@@ -265,5 +265,8 @@ struct hp_probe_api hp_probe_api = {
     .stop = hp_probe_stop,
     .report_end = hp_probe_report_end,
     .warn = hp_probe_warn,
+    .resize = hp_heap_resize,
     .setup = &hp_setup,
 };
+
+const struct hp_probe_api *hp_api = &hp_probe_api;

@@ -1,87 +1,20 @@
 #include "runtime/probe/lane.h"
 
+#include "runtime/probe/lane_pool.h"
 #include "runtime/probe/link.h"
+#include "runtime/probe/signals.h"
 
 #include <errno.h>
-#include <pthread.h>
 #include <sched.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    GUARD_BYTES = 65536,
     /* How long a wrapper waits for a recorder that makes no progress, once for each stall. */
     PATIENCE_MS = 2000,
 };
 
 _Atomic uint16_t hp_event_flags;
-
-static pthread_mutex_t free_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct hp_lane *free_lanes;
-
-static struct hp_ring *create_ring(size_t capacity)
-{
-    size_t size = HP_RING_HEADER_BYTES + capacity;
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
-        return NULL; /* ftruncate would kill the program with SIGXFSZ */
-    int fd = memfd_create("hprof-ring", MFD_CLOEXEC);
-    if (fd < 0)
-        return NULL;
-    struct hp_ring *ring = ftruncate(fd, (off_t)size) == 0 ? hp_ring_map(fd, capacity) : NULL;
-    if (ring && !hp_link_send_ring(fd)) {
-        hp_ring_unmap(ring, capacity);
-        ring = NULL;
-    }
-    syscall(SYS_close, fd);
-    return ring;
-}
-
-static struct hp_lane *create_lane(size_t capacity)
-{
-    size_t size = GUARD_BYTES + sizeof(struct hp_lane);
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED)
-        return NULL;
-    mprotect(memory, GUARD_BYTES, PROT_NONE);
-    madvise(memory, size, MADV_NOHUGEPAGE);
-    struct hp_lane *lane = (struct hp_lane *)(memory + GUARD_BYTES);
-    lane->capacity = capacity;
-    lane->limit = capacity / 2;
-    lane->ring = create_ring(capacity);
-    if (lane->ring)
-        return lane;
-    munmap(memory, size);
-    return NULL;
-}
-
-struct hp_lane *hp_lane_take(size_t capacity)
-{
-    pthread_mutex_lock(&free_lock);
-    struct hp_lane *lane = free_lanes;
-    if (lane)
-        free_lanes = lane->next_free;
-    pthread_mutex_unlock(&free_lock);
-    return lane ? lane : create_lane(capacity);
-}
-
-void hp_lane_give_back(struct hp_lane *lane)
-{
-    pthread_mutex_lock(&free_lock);
-    lane->next_free = free_lanes;
-    free_lanes = lane;
-    pthread_mutex_unlock(&free_lock);
-}
-
-/* Their memory stays mapped: the fork may have come from a handler on one of their stacks. */
-void hp_lane_forget_all(void)
-{
-    pthread_mutex_init(&free_lock, NULL);
-    free_lanes = NULL;
-}
 
 static uint64_t tail_of(const struct hp_lane *lane)
 {
@@ -113,14 +46,16 @@ static bool find_room(struct hp_lane *lane, size_t size, bool may_wait)
     for (bool woken = false; hp_recording; woken = true) {
         uint64_t tail = tail_of(lane), end = lane->head + size;
         bool stalled = lane->stalled_at == tail + 1;
-        if (end <= tail + lane->capacity / 2) {
-            lane->limit = tail + lane->capacity / 2;
+        if (end <= tail + lane->buffer.capacity / 2) {
+            lane->limit = tail + lane->buffer.capacity / 2;
             return true;
         }
+        if (!woken && !stalled && hp_lane_enlarge(lane))
+            continue;
         if (!woken && !stalled)
             hp_link_wake();
-        if (end <= tail + lane->capacity) {
-            lane->limit = tail + lane->capacity;
+        if (end <= tail + lane->buffer.capacity) {
+            lane->limit = tail + lane->buffer.capacity;
             return true;
         }
         if (stalled || !may_wait)
@@ -144,7 +79,7 @@ bool hp_lane_make_room(struct hp_thread *thread, size_t size)
         lane->limit = 0;
     } else if (lane->lost_some) {
         lane->lost_some = false;
-        struct hp_record *record = hp_ring_at(lane->ring, lane->capacity, lane->head);
+        struct hp_record *record = hp_ring_at(lane->buffer, lane->head);
         *record = (struct hp_record){(uint32_t)resume_size, HP_RECORD_EVENT};
         *(struct hp_event_body *)(record + 1) = (struct hp_event_body){
             .begin = thread->gap_begin,
@@ -181,11 +116,21 @@ void hp_lane_event(struct hp_thread *thread, enum hp_event_kind kind, uint32_t p
     hp_lane_append(thread, HP_RECORD_EVENT, &(struct iovec){&body, sizeof body}, 1);
 }
 
-void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 __asm__(".globl hp_call_on_stack\n.hidden hp_call_on_stack\n" HP_ASM_FUNCTION("hp_call_on_stack")
             HP_ASM_CALL_ON_STACK);
 
 void hp_lane_work(struct hp_lane *lane, void (*function)(void *), void *argument)
 {
+    const struct hp_thread *thread = &hp_self;
+    if (lane->is_working) { /* on it already, or in the handler of a fault there */
+        function(argument);
+        return;
+    }
+    bool must_hold = !thread->in_handler && !thread->holds_signals;
+    uint64_t mask = must_hold ? hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS) : 0;
+    lane->is_working = true;
     hp_call_on_stack(argument, function, lane->work_stack + sizeof lane->work_stack);
+    lane->is_working = false;
+    if (must_hold)
+        hp_signals_mask(SIG_SETMASK, mask);
 }

@@ -1,5 +1,5 @@
-/* Appending to a thread's ring. The thread must be busy and have a lane. Apart from taking and
- * giving back lanes, all of it is safe in a signal handler, and keeps errno. */
+/* Appending to a thread's ring. The thread must be busy and have a lane. All of it is safe in a
+ * signal handler, and keeps errno. */
 #ifndef HP_PROBE_LANE_H
 #define HP_PROBE_LANE_H
 
@@ -9,13 +9,6 @@
 
 /* Added to the flags of every event: HP_FLAG_PAUSED or 0. */
 extern _Atomic uint16_t hp_event_flags;
-
-/* A free lane, or a new one with a ring of `capacity` bytes. NULL on failure. */
-struct hp_lane *hp_lane_take(size_t capacity);
-void hp_lane_give_back(struct hp_lane *lane);
-
-/* In a forked child, where the rings are the parent's. */
-void hp_lane_forget_all(void);
 
 /* Wakes the recorder, and outside a signal handler waits for it if the ring is full. Returns false,
  * and counts the loss, if `size` bytes still do not fit. */
@@ -29,7 +22,7 @@ static inline bool hp_lane_has_room(const struct hp_lane *lane, size_t size)
 
 static inline void *hp_lane_claim(struct hp_lane *lane, enum hp_record_type type, size_t size)
 {
-    struct hp_record *record = hp_ring_at(lane->ring, lane->capacity, lane->head);
+    struct hp_record *record = hp_ring_at(lane->buffer, lane->head);
     *record = (struct hp_record){(uint32_t)size, type};
     lane->head += size;
     return record + 1;
@@ -58,7 +51,10 @@ bool hp_lane_append(struct hp_thread *thread, enum hp_record_type type, const st
 void hp_lane_event(struct hp_thread *thread, enum hp_event_kind kind, uint32_t path, uint64_t ticks,
                    uint32_t length);
 
-/* Runs `function` on the lane's own stack: the program's may have only a few KB left. */
+/* Runs `function` on the lane's own stack: the program's may have only a few KB left. The
+ * program's signals wait meanwhile, so that its handlers never run on that stack. */
 void hp_lane_work(struct hp_lane *lane, void (*function)(void *), void *argument);
+
+void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
 
 #endif

@@ -12,7 +12,7 @@ static struct hp_message identity;
 
 void hp_link_introduce(void)
 {
-    identity = (struct hp_message){.pid = getpid(), .image = hp_now()};
+    identity = (struct hp_message){.type = HP_MESSAGE_WAKE, .pid = getpid(), .image = hp_now()};
     if (readlink("/proc/self/exe", identity.program, sizeof identity.program - 1) < 0)
         identity.program[0] = '\0';
 }
@@ -28,12 +28,12 @@ static int connect_to_recorder(void)
     socklen_t peer_size = sizeof peer;
     if (syscall(SYS_connect, fd, &address, length) < 0) {
         if (errno == ECONNREFUSED)
-            hp_recording = false;
+            hp_probe_lose_recorder();
     } else if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) == 0) {
         /* Anyone may take the name of a recorder that has ended. */
         if (peer.uid == geteuid())
             return fd;
-        hp_recording = false;
+        hp_probe_lose_recorder();
     }
     syscall(SYS_close, fd);
     return -1;
@@ -62,42 +62,60 @@ static int send_message(struct hp_message *message, int attachment)
     return -1;
 }
 
-static bool tell(enum hp_message_type type, int attachment)
+static bool tell(struct hp_message *message, int attachment)
 {
-    struct hp_message message = identity;
-    message.type = type;
-    int fd = send_message(&message, attachment);
+    int fd = send_message(message, attachment);
     if (fd >= 0)
         syscall(SYS_close, fd);
     return fd >= 0;
 }
 
-bool hp_link_send_ring(int fd)
+bool hp_link_send_memory(int fd, uint32_t ring, bool is_buffer)
 {
-    return tell(HP_MESSAGE_RING, fd);
+    struct hp_message message = identity;
+    message.type = HP_MESSAGE_RING;
+    message.ring = ring;
+    message.is_buffer = is_buffer;
+    return tell(&message, fd);
 }
 
 bool hp_link_wake(void)
 {
-    return tell(HP_MESSAGE_WAKE, -1);
+    return tell(&identity, -1);
 }
 
-void hp_link_flush(enum hp_ending ending, int code, int patience_ms)
+/* Returns false at the end of the answer, or when the time that is `left` has run out. */
+static bool hear_packet(int fd, struct timespec *left, bool *wants_stats)
+{
+    /* Not on the stack, which may be small. Only one process of a job gets any. */
+    static char packet[PATH_MAX];
+    long ready; /* the kernel counts `left` down across interruptions */
+    do
+        ready = syscall(SYS_ppoll, &(struct pollfd){.fd = fd, .events = POLLIN}, 1, left, NULL, 0);
+    while (ready < 0 && errno == EINTR);
+    long length = syscall(SYS_read, fd, packet, sizeof packet - 1);
+    if (length > 0 && packet[0] == '/') {
+        *(char *)mempcpy(hp_setup.folder, packet, (size_t)length) = '\0';
+        *wants_stats = true;
+    } else if (length > 0) {
+        hp_probe_print(packet, (size_t)length);
+    }
+    return length > 0;
+}
+
+bool hp_link_flush(enum hp_ending ending, int code, int patience_ms)
 {
     struct hp_message message = identity;
     message.type = ending == HP_ENDING_ABORT ? HP_MESSAGE_ABORT : HP_MESSAGE_END;
     message.ending = ending;
     message.code = code;
-    struct pollfd answer = {.fd = send_message(&message, -1), .events = POLLIN};
-    if (answer.fd < 0)
-        return;
-    /* The kernel counts this down across interruptions. */
+    int fd = send_message(&message, -1);
+    if (fd < 0)
+        return false;
     struct timespec left = {patience_ms / 1000, patience_ms % 1000 * HP_MILLISECOND};
-    while (syscall(SYS_ppoll, &answer, 1, &left, NULL, 0) < 0 && errno == EINTR)
+    bool wants_stats = false;
+    while (hear_packet(fd, &left, &wants_stats))
         continue;
-    char warning[1024];
-    long length = syscall(SYS_read, answer.fd, warning, sizeof warning);
-    if (length > 0)
-        syscall(SYS_write, STDERR_FILENO, warning, length);
-    syscall(SYS_close, answer.fd);
+    syscall(SYS_close, fd);
+    return wants_stats;
 }

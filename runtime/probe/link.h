@@ -8,10 +8,11 @@
 void hp_link_introduce(void);
 
 /* Both return false if the message did not go. If the recorder is gone they end the recording. */
-bool hp_link_send_ring(int fd);
+bool hp_link_send_memory(int fd, uint32_t ring, bool is_buffer);
 bool hp_link_wake(void);
 
-/* Waits at most `patience_ms` for the flush, and prints the recorder's warning if it has one. */
-void hp_link_flush(enum hp_ending ending, int code, int patience_ms);
+/* Waits at most `patience_ms` for the flush, and prints the recorder's warning if it has one.
+ * Returns true if this process is to print the report of --stats, on hp_setup.folder. */
+bool hp_link_flush(enum hp_ending ending, int code, int patience_ms);
 
 #endif

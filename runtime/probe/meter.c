@@ -9,10 +9,7 @@
 
 #include <errno.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
-
-#define SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
 
 struct hp_meter_limits hp_meter_limits;
 
@@ -29,18 +26,13 @@ void hp_meters_start(void)
 
 bool hp_step_aside(struct hp_thread *thread, struct hp_aside *aside)
 {
-    /* The kernel kills a thread that faults with the fault's signal blocked. */
-    static const uint64_t held = ~(SIGNAL_BIT(HP_SAMPLE_SIGNAL) | SIGNAL_BIT(SIGSEGV) |
-                                   SIGNAL_BIT(SIGBUS) | SIGNAL_BIT(SIGSYS) | SIGNAL_BIT(SIGTRAP));
     if (!hp_recording)
         thread->meters_os = false;
     if (!hp_recording || thread->busy || !thread->lane || !hp_probe_owns_process())
         return false;
     aside->saved_errno = errno;
-    if (syscall(SYS_rt_sigprocmask, SIG_BLOCK, &held, &aside->mask, sizeof held) < 0) {
-        errno = aside->saved_errno;
-        return false;
-    }
+    aside->mask = hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS);
+    thread->holds_signals = true;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
     return true;
 }
@@ -48,7 +40,8 @@ bool hp_step_aside(struct hp_thread *thread, struct hp_aside *aside)
 void hp_step_back(struct hp_thread *thread, const struct hp_aside *aside)
 {
     hp_thread_set_busy(thread, 0);
-    syscall(SYS_rt_sigprocmask, SIG_SETMASK, &aside->mask, NULL, sizeof aside->mask);
+    thread->holds_signals = false;
+    hp_signals_mask(SIG_SETMASK, aside->mask);
     errno = aside->saved_errno;
 }
 

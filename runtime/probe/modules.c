@@ -2,6 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/probe/heap.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -13,7 +14,6 @@
 enum {
     PAGE_BYTES = 4096, /* the smallest there is */
     MOST_SEGMENTS = 128,
-    PATH_HEAP_BYTES = 512 * 1024,
     FAILED_SCANS_PER_SECOND = 20, /* wrong unwind tables yield addresses that are not code */
 };
 
@@ -27,7 +27,8 @@ struct mapping {
 
 _Atomic uint32_t hp_module_generation;
 
-static struct hp_module modules[HP_MAX_MODULES];
+static struct hp_module unknown_module;
+static struct hp_module *modules[HP_MAX_MODULES] = {&unknown_module};
 static _Atomic uint32_t module_count = 1; /* number 0 is not used */
 static _Atomic uint32_t closes_running;
 static atomic_bool slow_lock, slow_lock_is_stuck;
@@ -108,9 +109,9 @@ static bool still_loaded(struct hp_module *module)
 static const struct hp_module *look_up(uintptr_t address)
 {
     uint32_t count = atomic_load_explicit(&module_count, memory_order_acquire);
-    for (struct hp_module *module = modules + 1; module < modules + count; module++)
-        if (address >= module->start && address < module->end && still_loaded(module))
-            return module;
+    for (uint32_t i = 1; i < count; i++)
+        if (address >= modules[i]->start && address < modules[i]->end && still_loaded(modules[i]))
+            return modules[i];
     return NULL;
 }
 
@@ -142,7 +143,7 @@ static struct mapping parse_mapping(const char *at)
 
 /* Finds the mapping of `address`, and where the start of its file is mapped. The result's path is
  * in a static buffer, under the slow lock. */
-static bool scan_maps(int fd, uintptr_t address, struct mapping *found, uintptr_t *header)
+static bool scan_lines(int fd, uintptr_t address, struct mapping *found, uintptr_t *header)
 {
     static char buffer[2 * PATH_MAX];
     struct mapping file_start = {0};
@@ -159,12 +160,33 @@ static bool scan_maps(int fd, uintptr_t address, struct mapping *found, uintptr_
             bool in_file =
                 found->inode ? found->inode == file_start.inode : found->start == file_start.start;
             *header = in_file ? file_start.start : 0;
-            return address >= found->start && found->executable;
+            return address >= found->start;
         }
         held = end - line;
         memmove(buffer, line, held);
     }
     return false;
+}
+
+/* /proc/self/maps is empty once the main thread has exited; a thread's own never is. */
+static bool scan_maps(uintptr_t address, struct mapping *found, uintptr_t *header)
+{
+    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool is_mapped = scan_lines(fd, address, found, header);
+    syscall(SYS_close, fd);
+    return is_mapped;
+}
+
+uintptr_t hp_mapping_start(uintptr_t address)
+{
+    struct mapping mapping;
+    if (!hp_slow_lock_take())
+        return 0;
+    bool is_mapped = scan_maps(address, &mapping, &(uintptr_t){0});
+    hp_slow_lock_release();
+    return is_mapped ? mapping.start : 0;
 }
 
 /* Needs the slow lock. */
@@ -200,26 +222,20 @@ static bool read_elf(struct hp_module *module, const struct mapping *mapping, ui
 
 static const char *keep_path(const char *path)
 {
-    static char heap[PATH_HEAP_BYTES];
-    static size_t used;
     size_t length = strlen(path), suffix = strlen(" (deleted)");
     if (length > suffix && strcmp(path + length - suffix, " (deleted)") == 0)
         length -= suffix;
-    if (used + length >= sizeof heap)
-        return "";
-    char *kept = heap + used;
-    *(char *)mempcpy(kept, path, length) = '\0';
-    used += length + 1;
-    return kept;
+    char *kept = hp_heap_keep(length + 1);
+    return kept ? memcpy(kept, path, length) : "";
 }
 
 /* Code in no file is looked for anew after each dlclose, and must not fill the table that way. */
 static struct hp_module *find_same(const struct hp_module *found, uint32_t count)
 {
-    for (struct hp_module *module = modules + 1; module < modules + count; module++)
-        if (module->start == found->start && module->end == found->end &&
-            module->header == found->header && module->fingerprint == found->fingerprint)
-            return module;
+    for (uint32_t i = 1; i < count; i++)
+        if (modules[i]->start == found->start && modules[i]->end == found->end &&
+            modules[i]->header == found->header && modules[i]->fingerprint == found->fingerprint)
+            return modules[i];
     return NULL;
 }
 
@@ -241,7 +257,7 @@ static const struct hp_module *add_module(const struct mapping *mapping, uintptr
     struct hp_module found = {.start = mapping->start, .end = mapping->end};
     bool in_file = read_elf(&found, mapping, header);
     struct hp_module *module = find_same(&found, count);
-    if (!module && count < HP_MAX_MODULES) {
+    if (!module && count < HP_MAX_MODULES && (module = hp_heap_keep(sizeof *module))) {
         if (in_file) {
             found.number = count;
             found.path = keep_path(mapping->path);
@@ -250,7 +266,7 @@ static const struct hp_module *add_module(const struct mapping *mapping, uintptr
             found.is_openmp =
                 (hp_setup.flags & HP_SETUP_TRACES_OPENMP) && hp_path_is_openmp(found.path);
         }
-        module = memcpy(&modules[count], &found, sizeof found);
+        modules[count] = memcpy(module, &found, sizeof found);
         atomic_store_explicit(&module_count, count + 1, memory_order_release);
     }
     if (module)
@@ -267,15 +283,11 @@ static const struct hp_module *discover(uintptr_t address, bool is_guess)
     second = now;
     if ((is_guess && failures >= FAILED_SCANS_PER_SECOND) || !hp_memory_readable(address, 1))
         return NULL;
-    /* /proc/self/maps is empty once the main thread has exited; a thread's own never is. */
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
     struct mapping mapping;
     uintptr_t header;
     const struct hp_module *module = NULL;
-    if (fd >= 0 && scan_maps(fd, address, &mapping, &header))
+    if (scan_maps(address, &mapping, &header) && mapping.executable)
         module = add_module(&mapping, header);
-    if (fd >= 0)
-        syscall(SYS_close, fd);
     failures += !module;
     return module;
 }
@@ -304,7 +316,7 @@ const struct hp_module *hp_module_find_running(uintptr_t address)
 
 const struct hp_module *hp_module_numbered(uint32_t number)
 {
-    return &modules[number];
+    return modules[number];
 }
 
 /* dlopen is left alone: it searches from its caller's place, which a wrapper would change. */

@@ -43,6 +43,9 @@ static inline uint64_t hp_module_frame(const struct hp_module *module, uintptr_t
  * packages do. */
 bool hp_path_is_openmp(const char *path);
 
+/* Where the mapping that holds `address` begins, or 0. */
+uintptr_t hp_mapping_start(uintptr_t address);
+
 /* True if the bytes can be read without a fault. */
 bool hp_memory_readable(uintptr_t address, size_t size);
 

@@ -2,27 +2,22 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/probe/heap.h"
 
 enum {
-    ARENA_WORDS = 512 * 1024,
     PLACES = 16384,
     MOST_ORIGINS = PLACES / 2,
 };
 
-static uint64_t arena[ARENA_WORDS];
-static _Atomic size_t words_used;
 static _Atomic uint32_t origin_count;
 static const struct hp_origin *_Atomic places[PLACES];
 
 static const struct hp_origin *create(const struct hp_stack *callers, uint64_t body, uint64_t hash)
 {
-    size_t words = sizeof(struct hp_origin) / sizeof *arena + callers->frame_count;
-    if (origin_count >= MOST_ORIGINS)
+    size_t size = sizeof(struct hp_origin) + callers->frame_count * sizeof *callers->frames;
+    struct hp_origin *origin = origin_count < MOST_ORIGINS ? hp_heap_keep(size) : NULL;
+    if (!origin)
         return NULL;
-    size_t first = atomic_fetch_add(&words_used, words);
-    if (first + words > ARENA_WORDS)
-        return NULL;
-    struct hp_origin *origin = (struct hp_origin *)&arena[first];
     *origin = (struct hp_origin){.hash = hash,
                                  .body = body,
                                  .number = ++origin_count,

@@ -2,6 +2,7 @@
 
 #include "runtime/probe/lane.h"
 #include "runtime/probe/origin.h"
+#include "runtime/probe/pages.h"
 #include "runtime/probe/stack.h"
 
 #include <errno.h>
@@ -16,6 +17,10 @@ struct lesson {
 
 void hp_path_cache_clear(struct hp_path_cache *cache)
 {
+    if (!cache->words) {
+        cache->words = cache->small_words;
+        cache->capacity = HP_PATH_CACHE_SMALL_WORDS;
+    }
     cache->generation = hp_module_generation;
     cache->used = 1;
     cache->next_number = HP_SCRATCH_PATH + 1;
@@ -47,6 +52,19 @@ static void add_check(struct hp_path_entry *entry, const uintptr_t *source)
     entry->checks[entry->check_count++].word = *source;
 }
 
+/* Entries are linked by their indices, so they can be moved. */
+static bool enlarge(struct hp_path_cache *cache)
+{
+    if (cache->capacity == HP_PATH_CACHE_LARGE_WORDS)
+        return false;
+    uint64_t *words = hp_pages_map(HP_PATH_CACHE_LARGE_WORDS * sizeof *words, -1, HP_OPTIONAL);
+    if (!words)
+        return false;
+    cache->words = memcpy(words, cache->words, cache->used * sizeof *words);
+    cache->capacity = HP_PATH_CACHE_LARGE_WORDS;
+    return true;
+}
+
 static void learn(void *argument)
 {
     struct lesson *lesson = argument;
@@ -54,7 +72,7 @@ static void learn(void *argument)
     const struct hp_stack *stack = &lesson->thread->lane->stack;
     load_stack(lesson);
     if (cache->next_number == HP_MAX_PATH_NUMBERS ||
-        cache->used + words_for(stack->source_count + 1) > HP_PATH_CACHE_WORDS)
+        (cache->used + words_for(stack->source_count + 1) > cache->capacity && !enlarge(cache)))
         hp_path_cache_clear(cache);
     if (!hp_stack_define(lesson->thread, cache->next_number, lesson->callee->kind,
                          lesson->callee->name))
@@ -62,7 +80,10 @@ static void learn(void *argument)
 
     uint32_t *bucket = hp_path_bucket(cache, lesson->site);
     struct hp_path_entry *entry = (struct hp_path_entry *)&cache->words[cache->used];
-    *entry = (struct hp_path_entry){lesson->callee, lesson->site, *bucket, cache->next_number++, 0};
+    *entry = (struct hp_path_entry){.callee = lesson->callee,
+                                    .site = lesson->site,
+                                    .next = *bucket,
+                                    .number = (uint16_t)cache->next_number++};
     uint32_t first = 0; /* the checks begin with the wrapper's own return address */
     while (first + 1 < stack->source_count &&
            (const void *)stack->sources[first + 1] < lesson->site.frame)
@@ -72,8 +93,6 @@ static void learn(void *argument)
     /* A worker's stack is the same whoever began its region. */
     if (lesson->site.frame && lesson->thread->origin)
         add_check(entry, (const uintptr_t *)&lesson->thread->origin);
-    if (lesson->callee->kind == HP_FRAME_OPENMP)
-        cache->origins[entry->number] = NULL;
     lesson->entry = entry;
     *bucket = cache->used;
     cache->used += words_for(entry->check_count);

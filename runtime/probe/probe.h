@@ -15,11 +15,12 @@
 #define HP_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
 
 enum {
-    HP_WORK_STACK_BYTES = 256 * 1024,
-    /* As large as a usual stack, since the program's own SA_ONSTACK handlers run on it too. */
-    HP_SIGNAL_STACK_BYTES = 8 * 1024 * 1024,
+    HP_WORK_STACK_BYTES = 64 * 1024,
+    HP_SIGNAL_STACK_BYTES = 64 * 1024,
+    HP_MAX_NESTED_TEAMS = 8,
     HP_PATH_BUCKETS = 1024,
-    HP_PATH_CACHE_WORDS = 128 * 1024,
+    HP_PATH_CACHE_SMALL_WORDS = 4 * 1024,
+    HP_PATH_CACHE_LARGE_WORDS = 144 * 1024,
 };
 
 /* A call stack, innermost frame first. */
@@ -32,32 +33,42 @@ struct hp_stack {
 };
 
 struct hp_path_cache {
-    uint32_t generation; /* of the modules, when it was last emptied */
-    uint32_t used, next_number;
+    uint32_t generation;     /* of the modules, when it was last emptied */
+    uint32_t used, capacity; /* words */
+    uint32_t next_number;
+    uint64_t *words; /* `small_words`, until those have been filled once */
     uint32_t buckets[HP_PATH_BUCKETS];
-    uint64_t words[HP_PATH_CACHE_WORDS];
-    const struct hp_origin *origins[HP_MAX_PATH_NUMBERS]; /* by number; NULL in a new entry */
+    uint64_t small_words[HP_PATH_CACHE_SMALL_WORDS];
 };
 
-/* A ring, and the memory that its thread works in. When the thread ends, the next takes it over.
- * Pages that are never touched cost nothing. */
+/* A ring, and the memory that its thread works in. When the thread ends, the next takes it over. */
 struct hp_lane {
-    /* The stacks grow down, towards a guard page. */
-    _Alignas(64) char signal_stack[HP_SIGNAL_STACK_BYTES];
+    /* The stacks grow down, towards the guard page. */
+    _Alignas(4096) char guard[4096];
+    char signal_stack[HP_SIGNAL_STACK_BYTES];
     char work_stack[HP_WORK_STACK_BYTES];
     struct hp_lane *next_free;
     struct hp_ring *ring;
-    size_t capacity;
+    struct hp_ring_buffer buffer;
     uint64_t head;
     uint64_t limit;      /* up to here, appending needs no look at the recorder */
     uint64_t stalled_at; /* the tail + 1 at which waiting for the recorder was given up, or 0 */
     bool lost_some;      /* since the last event that was kept */
+    bool is_working;     /* the work stack is in use */
+    uint32_t number;     /* of its ring, in the process */
     uint8_t announced[HP_MAX_MODULES / 8];
     uint64_t meter_keys[HP_METERS]; /* what each slot stands for; 0 is nothing */
     uint64_t last_meter_serial;
-    struct hp_team *teams; /* for the OpenMP regions that its thread begins, or NULL */
+    struct hp_team *teams[HP_MAX_NESTED_TEAMS]; /* for the OpenMP regions that it begins, or NULL */
     struct hp_stack stack;
     struct hp_path_cache paths;
+};
+
+/* See signal_stack.h. */
+struct hp_signal_stack {
+    char *lent;       /* or NULL */
+    stack_t replaced; /* what the program has set, while the kernel has `lent` in its place */
+    bool holds_frame; /* of a handler that runs elsewhere */
 };
 
 struct hp_thread {
@@ -65,12 +76,14 @@ struct hp_thread {
      * the lane alone, so it has one writer at a time. In a wrapper it is that wrapper's frame. */
     volatile uintptr_t busy;
     struct hp_lane *lane; /* NULL: nothing is recorded for this thread */
-    bool refused;         /* attaching failed, and is not tried again */
+    uint64_t next_attach; /* after a failure, the ticks before which it is not tried again */
     bool in_handler;
-    bool meters_os; /* calls of the C library count now; it then has a lane */
-    uint8_t role;   /* enum hp_thread_role */
+    bool holds_signals; /* between hp_step_aside and hp_step_back */
+    bool meters_os;     /* calls of the C library count now; it then has a lane */
+    uint8_t role;       /* enum hp_thread_role */
     uintptr_t busy_before_hold;
     uintptr_t stack_low, stack_high;
+    struct hp_signal_stack signal_stack;
 
     /* The call in progress. */
     uint64_t call_begin;
@@ -124,6 +137,11 @@ static inline void hp_thread_set_busy(struct hp_thread *thread, uintptr_t busy)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+static inline bool hp_thread_owns_address(const struct hp_thread *thread, uintptr_t address)
+{
+    return address >= thread->stack_low && address < thread->stack_high;
+}
+
 /* What MPI's and CUDA's own threads ask of the system is those libraries' business. */
 static inline bool hp_thread_traces_os(const struct hp_thread *thread)
 {
@@ -142,7 +160,12 @@ void hp_probe_start(void);
 void hp_probe_become_rank(void);
 bool hp_probe_reports_end(void);
 
+/* Ends the recording of this process, without a word. */
 void hp_probe_stop(void);
+
+/* Ends it because the recorder has gone, which one process of the job then says. Safe in a signal
+ * handler. */
+void hp_probe_lose_recorder(void);
 
 /* False in a child of vfork, which shares this memory and must leave it alone. */
 bool hp_probe_owns_process(void);
@@ -152,6 +175,10 @@ void hp_probe_report_end(enum hp_ending ending, int code);
 
 /* Leaves a sentence in the rank's file, and prints it on the one rank that speaks for the job. */
 void hp_probe_warn(const char *text);
+
+/* Writes to standard error, if that is still the file that it was at the start. Safe in a signal
+ * handler; may change errno. */
+void hp_probe_print(const char *line, size_t length);
 
 /* The folder that libhprof.so was loaded from, or "". */
 const char *hp_probe_home(void);

@@ -14,9 +14,11 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -31,6 +33,7 @@ atomic_bool hp_recording;
 static pid_t own_pid;
 static bool is_rank;
 static char home[PATH_MAX];
+static struct stat first_stderr;
 
 const char *hp_probe_home(void)
 {
@@ -44,6 +47,7 @@ void hp_probe_become_rank(void)
 
 void hp_probe_stop(void)
 {
+    hp_setup.flags &= ~HP_SETUP_RECORDS; /* so MPI's functions get no wrappers from now on */
     hp_recording = false;
 }
 
@@ -57,6 +61,35 @@ bool hp_probe_reports_end(void)
     return hp_recording && hp_probe_owns_process() && (is_rank || own_pid == hp_setup.top_pid);
 }
 
+/* The program may have closed it, and opened a file of results under the same number. And a write
+ * to a pipe without a reader would kill the program. */
+static bool stderr_is_usable(void)
+{
+    struct stat now;
+    struct pollfd state = {.fd = STDERR_FILENO};
+    return syscall(SYS_fstat, STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino &&
+           syscall(SYS_ppoll, &state, 1, &(struct timespec){0}, NULL, 0) == 0;
+}
+
+void hp_probe_print(const char *line, size_t length)
+{
+    if (stderr_is_usable())
+        syscall(SYS_write, STDERR_FILENO, line, length);
+}
+
+/* Other processes, such as daemons, may outlive the recorder. */
+void hp_probe_lose_recorder(void)
+{
+    static const char line[] =
+        "hprof-run: a rank has lost its recorder, which may have been killed for lack of memory; "
+        "the job goes on, and hprof-merge will show which ranks were recorded only in part\n";
+    bool matters = hp_probe_reports_end();
+    if (atomic_exchange(&hp_recording, false) && matters && stderr_is_usable() &&
+        hp_setup_first_to_warn(&hp_setup, ".recorder-lost"))
+        hp_probe_print(line, sizeof line - 1);
+}
+
 static void finish_collectors(void)
 {
     for (const struct hp_collector *const *each = hp_collectors; *each; each++)
@@ -64,15 +97,26 @@ static void finish_collectors(void)
             (*each)->finish();
 }
 
+/* Returns true if this process is to print the report. */
+static bool report_end(enum hp_ending ending, int code)
+{
+    finish_collectors();
+    hp_cuda_end(ending);
+    return hp_probe_reports_end() &&
+           hp_link_flush(ending, code,
+                         ending == HP_ENDING_EXIT ? EXIT_PATIENCE_MS : SIGNAL_PATIENCE_MS);
+}
+
 void hp_probe_report_end(enum hp_ending ending, int code)
 {
     int saved_errno = errno;
-    finish_collectors();
-    hp_cuda_end(ending);
-    if (hp_probe_reports_end())
-        hp_link_flush(ending, code,
-                      ending == HP_ENDING_EXIT ? EXIT_PATIENCE_MS : SIGNAL_PATIENCE_MS);
+    report_end(ending, code);
     errno = saved_errno;
+}
+
+static void say(void *text)
+{
+    hp_say("hprof-run", "%s", (const char *)text);
 }
 
 void hp_probe_warn(const char *text)
@@ -84,9 +128,12 @@ void hp_probe_warn(const char *text)
     struct iovec parts[] = {{"note", sizeof "note"}, {(void *)text, strlen(text) + 1}};
     if (thread->lane)
         hp_lane_append(thread, HP_RECORD_FACT, parts, 2);
+    bool speaks = (hp_setup.flags & HP_SETUP_SPEAKS) && stderr_is_usable();
+    if (speaks && thread->lane)
+        hp_lane_work(thread->lane, say, (void *)text);
+    else if (speaks)
+        say((void *)text);
     hp_thread_set_busy(thread, was_busy);
-    if (hp_setup.flags & HP_SETUP_SPEAKS)
-        hp_say("hprof-run", "%s", text);
     errno = saved_errno;
 }
 
@@ -97,8 +144,7 @@ static void finish(int status)
     hp_signals_yield_to_fatal(2 * SIGNAL_PATIENCE_MS);
     finish_collectors();
     hp_thread_finish();
-    hp_probe_report_end(HP_ENDING_EXIT, status & 0xff);
-    if (own_pid == hp_setup.top_pid && (hp_setup.flags & HP_SETUP_STATS))
+    if (report_end(HP_ENDING_EXIT, status & 0xff))
         hp_stats_print();
     own_pid = 0;
     hp_recording = false;
@@ -118,8 +164,8 @@ static void on_process_exit(int status, void *unused)
 HP_EXPORT void _exit(int status)
 {
     finish(status);
-    for (;;)
-        syscall(SYS_exit_group, status);
+    HP_NEXT(_exit)(status); /* a sanitizer's may change the status */
+    __builtin_unreachable();
 }
 
 HP_EXPORT void _Exit(int status)
@@ -151,7 +197,7 @@ static void after_fork_in_child(void)
         hp_recording = false;
     if (hp_recording) {
         hp_link_introduce();
-        hp_thread_attach();
+        hp_thread_attach(HP_NEEDED);
     }
     after_fork();
 }
@@ -180,9 +226,9 @@ static void start_recording(void)
             (*each)->start();
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
     on_exit(on_process_exit, NULL);
-    if (!hp_thread_attach())
+    if (!hp_thread_attach(HP_NEEDED) && hp_recording)
         shortfall = "cannot share memory with the recorder, so the program runs unrecorded; check "
-                    "the limits that 'ulimit -a' shows, of which file size must be 2 MiB or more";
+                    "the limits on memory, open files and file size that 'ulimit -a' shows";
     if (shortfall && own_pid == hp_setup.top_pid)
         hp_probe_warn(shortfall);
 }
@@ -194,6 +240,7 @@ __attribute__((constructor)) void hp_probe_start(void)
         return;
     int saved_errno = errno;
     find_home();
+    syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
     if (!hp_setup_import(&hp_setup))
         hp_setup.flags = 0;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);

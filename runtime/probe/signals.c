@@ -3,6 +3,7 @@
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/meter.h"
+#include "runtime/probe/signal_stack.h"
 #include "runtime/probe/stack.h"
 
 #include <errno.h>
@@ -20,16 +21,26 @@ __thread bool hp_sample_seems_blocked;
 static sigset_t watched;
 static _Atomic pid_t dying_pid; /* which a child that is forked meanwhile does not have */
 static bool (*sample_handler)(const siginfo_t *, void *);
-static struct sigaction program_sample_action; /* what the program set for HP_SAMPLE_SIGNAL */
 
-static int real_sigaction(int number, const struct sigaction *action, struct sigaction *old)
-{
-    return HP_NEXT(sigaction)(number, action, old);
-}
+/* What the program set, for HP_SAMPLE_SIGNAL and wherever on_program_signal is installed. */
+static struct sigaction program_actions[NSIG];
+static struct sigaction *const program_sample_action = &program_actions[HP_SAMPLE_SIGNAL];
+
+/* libc's own, for hprof's handlers. The program's go to the next sigaction, which may be that of a
+ * sanitizer that delays them. */
+int own_sigaction(int number, const struct sigaction *action,
+                  struct sigaction *old) __asm__("__sigaction");
 
 static int real_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
     return HP_NEXT(pthread_sigmask)(how, set, old);
+}
+
+uint64_t hp_signals_mask(int how, uint64_t signals)
+{
+    uint64_t old = 0;
+    syscall(SYS_rt_sigprocmask, how, &signals, &old, sizeof signals);
+    return old;
 }
 
 static void install(int number, void (*handler)(int, siginfo_t *, void *), struct sigaction *old)
@@ -37,7 +48,7 @@ static void install(int number, void (*handler)(int, siginfo_t *, void *), struc
     struct sigaction action = {.sa_sigaction = handler,
                                .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
     sigfillset(&action.sa_mask);
-    real_sigaction(number, &action, old);
+    own_sigaction(number, &action, old);
 }
 
 static void record_last_stack(void *context)
@@ -78,7 +89,7 @@ static void on_fatal(int number, siginfo_t *info, void *context)
         hp_lane_work(thread->lane, record_last_stack, context);
     }
     hp_probe_report_end(HP_ENDING_SIGNAL, number);
-    real_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    own_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number); /* delivered on return, so a core file shows the program's own frame */
 }
 
@@ -92,7 +103,7 @@ void hp_signals_yield_to_fatal(int patience_ms)
 static void watch(int number)
 {
     struct sigaction current;
-    if (sigismember(&watched, number) == 1 && real_sigaction(number, NULL, &current) == 0 &&
+    if (sigismember(&watched, number) == 1 && own_sigaction(number, NULL, &current) == 0 &&
         current.sa_handler == SIG_DFL)
         install(number, on_fatal, NULL);
 }
@@ -107,8 +118,6 @@ static void start_watching(const int *numbers)
 
 void hp_signals_start(void)
 {
-    sigset_t mask;
-    real_sigmask(SIG_BLOCK, NULL, &mask); /* looks the function up outside any handler */
     start_watching(faults);
     if (getpid() != 1) /* a container's first process does not get signals that it does not catch */
         start_watching(other_fatal_signals);
@@ -124,39 +133,35 @@ static void on_sample_signal(int number, siginfo_t *info, void *context)
     int saved_errno = errno;
     bool ours = hp_meter_filter_sample(sample_handler, info, context);
     errno = saved_errno;
-    struct sigaction action = program_sample_action;
+    struct sigaction action = *program_sample_action;
     if (ours || !is_handled(&action))
         return;
     if (action.sa_flags & SA_RESETHAND)
-        program_sample_action = (struct sigaction){.sa_handler = SIG_DFL};
-    sigset_t mask;
-    sigorset(&mask, &((ucontext_t *)context)->uc_sigmask, &action.sa_mask);
-    sigaddset(&mask, number);
-    real_sigmask(SIG_SETMASK, &mask, NULL);
-    if (action.sa_flags & SA_SIGINFO)
-        action.sa_sigaction(number, info, context);
-    else
-        action.sa_handler(number);
+        *program_sample_action = (struct sigaction){.sa_handler = SIG_DFL};
+    hp_signal_deliver(&action, number, info, context);
+}
+
+/* In the place of each handler that the program installs with SA_ONSTACK. */
+static void on_program_signal(int number, siginfo_t *info, void *context)
+{
+    hp_signal_deliver(&program_actions[number], number, info, context);
 }
 
 void hp_signals_claim_sample(bool (*handler)(const siginfo_t *, void *))
 {
     sample_handler = handler;
-    install(HP_SAMPLE_SIGNAL, on_sample_signal, &program_sample_action);
+    install(HP_SAMPLE_SIGNAL, on_sample_signal, program_sample_action);
 }
 
 /* Returns whether it was blocked before. */
 static bool mask_sample(int how)
 {
-    sigset_t set, old;
-    sigemptyset(&set);
-    sigaddset(&set, HP_SAMPLE_SIGNAL);
-    return real_sigmask(how, &set, &old) == 0 && sigismember(&old, HP_SAMPLE_SIGNAL);
+    return hp_signals_mask(how, HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL)) & HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL);
 }
 
 void hp_signals_unblock_sample(void)
 {
-    if (!is_handled(&program_sample_action))
+    if (!is_handled(program_sample_action))
         hp_sample_seems_blocked |= mask_sample(SIG_UNBLOCK);
 }
 
@@ -167,7 +172,7 @@ static void set_sample_action(struct sigaction action)
         mask_sample(SIG_BLOCK);
         hp_sample_seems_blocked = false;
     }
-    program_sample_action = action;
+    *program_sample_action = action;
 }
 
 static bool is_shared(int number)
@@ -175,19 +180,42 @@ static bool is_shared(int number)
     return number == HP_SAMPLE_SIGNAL && sample_handler && hp_probe_owns_process();
 }
 
+/* `wrapped` is the action that on_program_signal stood for. */
+static void hide_own_handler(struct sigaction *old, const struct sigaction *wrapped)
+{
+    if (old->sa_sigaction == on_fatal) {
+        *old = (struct sigaction){.sa_handler = SIG_DFL};
+    } else if (old->sa_sigaction == on_program_signal) {
+        old->sa_sigaction = wrapped->sa_sigaction;
+        old->sa_mask = wrapped->sa_mask;
+        old->sa_flags &= wrapped->sa_flags | ~SA_SIGINFO;
+    }
+}
+
 HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (is_shared(number)) {
-        struct sigaction before = program_sample_action;
+        struct sigaction before = *program_sample_action;
         if (action)
             set_sample_action(*action);
         if (old)
             *old = before;
         return 0;
     }
-    int status = real_sigaction(number, action, old);
-    if (status == 0 && old && old->sa_sigaction == on_fatal)
-        *old = (struct sigaction){.sa_handler = SIG_DFL};
+    if (number <= 0 || number >= NSIG)
+        return HP_NEXT(sigaction)(number, action, old);
+    struct sigaction before = program_actions[number], wrapped;
+    if (action && is_handled(action) && (action->sa_flags & SA_ONSTACK) && hp_recording &&
+        action->sa_sigaction != on_program_signal && hp_probe_owns_process()) {
+        wrapped = program_actions[number] = *action;
+        wrapped.sa_sigaction = on_program_signal;
+        wrapped.sa_flags |= SA_SIGINFO;
+        sigfillset(&wrapped.sa_mask);
+        action = &wrapped;
+    }
+    int status = HP_NEXT(sigaction)(number, action, old);
+    if (status == 0 && old)
+        hide_own_handler(old, &before);
     if (status == 0 && action)
         watch(number);
     return status;
@@ -197,14 +225,16 @@ static sighandler_t set_handler(sighandler_t (*real)(int, sighandler_t), int num
                                 sighandler_t handler)
 {
     if (is_shared(number)) {
-        sighandler_t before = program_sample_action.sa_handler;
+        sighandler_t before = program_sample_action->sa_handler;
         set_sample_action((struct sigaction){.sa_handler = handler});
         return before;
     }
     struct sigaction old = {.sa_handler = real(number, handler)};
-    if (old.sa_handler != SIG_ERR)
+    if (old.sa_handler != SIG_ERR) {
         watch(number);
-    return old.sa_sigaction == on_fatal ? SIG_DFL : old.sa_handler;
+        hide_own_handler(&old, &program_actions[number]);
+    }
+    return old.sa_handler;
 }
 
 HP_EXPORT sighandler_t signal(int number, sighandler_t handler)
@@ -228,7 +258,7 @@ HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
     bool seemed_blocked = hp_sample_seems_blocked, pretends = false;
     bool decides = set && (how == SIG_SETMASK || sigismember(set, HP_SAMPLE_SIGNAL));
     sigset_t copy;
-    if (decides && how != SIG_UNBLOCK && !is_handled(&program_sample_action)) {
+    if (decides && how != SIG_UNBLOCK && !is_handled(program_sample_action)) {
         pretends = sigismember(set, HP_SAMPLE_SIGNAL);
         copy = *set;
         sigdelset(&copy, HP_SAMPLE_SIGNAL);

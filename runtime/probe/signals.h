@@ -8,6 +8,17 @@
  * ignored by default, so a stray one, after exec or a reset of all handlers, kills nothing. */
 #define HP_SAMPLE_SIGNAL SIGURG
 
+#define HP_SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
+
+/* What waits while hprof's own code runs. The kernel kills a thread that faults with the fault's
+ * signal blocked, so those are left out. */
+#define HP_HELD_SIGNALS                                                                            \
+    (~(HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL) | HP_SIGNAL_BIT(SIGSEGV) | HP_SIGNAL_BIT(SIGBUS) |          \
+       HP_SIGNAL_BIT(SIGSYS) | HP_SIGNAL_BIT(SIGTRAP)))
+
+/* Changes the thread's real mask, and returns the old one. Safe in a signal handler. */
+uint64_t hp_signals_mask(int how, uint64_t signals);
+
 /* The program has blocked HP_SAMPLE_SIGNAL on this thread, and is shown a mask that says so, while
  * the kernel still delivers it. A new thread inherits this, like the rest of the mask. */
 extern __thread bool hp_sample_seems_blocked __attribute__((tls_model("initial-exec")));

@@ -85,7 +85,7 @@ void hp_stack_capture(struct hp_thread *thread, struct hp_registers registers)
 {
     struct hp_stack *stack = &thread->lane->stack;
     struct walk walk = {.thread = thread, .registers = registers, .interrupted = true};
-    if (registers.sp >= thread->stack_low && registers.sp < thread->stack_high) {
+    if (hp_thread_owns_address(thread, registers.sp)) {
         walk.safe_low = registers.sp;
         walk.safe_high = thread->stack_high;
     }

@@ -1,65 +1,66 @@
 #include "runtime/probe/thread.h"
 
+#include "runtime/base/memory.h"
 #include "runtime/collectors/collector.h"
 #include "runtime/collectors/os/wrapper.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/lane.h"
+#include "runtime/probe/lane_pool.h"
 #include "runtime/probe/path_cache.h"
+#include "runtime/probe/shortage.h"
+#include "runtime/probe/signal_stack.h"
 #include "runtime/probe/signals.h"
 #include "runtime/probe/usage.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <threads.h>
 #include <unistd.h>
 
 __thread struct hp_thread hp_self;
 
+extern void *__libc_stack_end; /* NOLINT(bugprone-reserved-identifier): the loader's */
+
+enum {
+    ATTACH_RETRY_NS = 100000000
+};
+
 static pthread_key_t exit_key;
 
-static void find_stack(struct hp_thread *thread)
+static uintptr_t page_end(const void *address)
 {
-    pthread_attr_t attributes;
-    void *low;
-    size_t size;
-    if (thread->stack_high || pthread_getattr_np(pthread_self(), &attributes) != 0)
+    return ((uintptr_t)address | ((uintptr_t)getpagesize() - 1)) + 1;
+}
+
+/* pthread_getattr_np would allocate. For a thread that pthread_create started here, the bounds are
+ * known already. */
+static void find_stack(struct hp_thread *thread, bool is_main)
+{
+    struct rlimit limit;
+    if (thread->stack_high)
         return;
-    if (pthread_attr_getstack(&attributes, &low, &size) == 0) {
-        thread->stack_low = (uintptr_t)low;
-        thread->stack_high = (uintptr_t)low + size;
+    if (is_main && getrlimit(RLIMIT_STACK, &limit) == 0) {
+        thread->stack_high = page_end(__libc_stack_end);
+        /* The limit also covers the arguments and the environment, above that end. */
+        thread->stack_low = thread->stack_high - HP_MIN(limit.rlim_cur, thread->stack_high / 128);
+    } else if ((thread->stack_low = hp_mapping_start((uintptr_t)pthread_self()))) {
+        thread->stack_high = (uintptr_t)pthread_self();
     }
-    pthread_attr_destroy(&attributes);
 }
 
-/* The kernel's signal frame alone can overflow a small stack. A thread that has an alternate stack
- * of its own keeps it. */
-static void lend_signal_stack(struct hp_lane *lane)
-{
-    stack_t current;
-    if (sigaltstack(NULL, &current) == 0 && (current.ss_flags & SS_DISABLE))
-        sigaltstack(&(stack_t){.ss_sp = lane->signal_stack, .ss_size = sizeof lane->signal_stack},
-                    NULL);
-}
-
-/* False while a handler is running on it. */
-static bool take_signal_stack_back(struct hp_lane *lane)
-{
-    stack_t current;
-    return sigaltstack(NULL, &current) == 0 &&
-           (current.ss_sp != lane->signal_stack ||
-            sigaltstack(&(stack_t){.ss_flags = SS_DISABLE}, NULL) == 0);
-}
-
-static bool attach(struct hp_thread *thread)
+static bool attach(struct hp_thread *thread, enum hp_need need)
 {
     struct hp_thread_body body = {.tid = (int32_t)syscall(SYS_gettid)};
-    thread->lane = hp_lane_take(body.tid == getpid() ? HP_RING_MAX_BYTES : HP_RING_MIN_BYTES);
+    bool is_main = body.tid == getpid();
+    thread->lane = hp_lane_take(need);
     if (!thread->lane)
         return false;
+    thread->lane->is_working = false; /* its last thread may have exited from a handler */
     hp_path_cache_clear(&thread->lane->paths);
-    find_stack(thread);
+    find_stack(thread, is_main);
     body.begin = hp_now();
     hp_cpu_time_start_thread(thread, body.begin);
     if (!hp_lane_append(thread, HP_RECORD_THREAD, &(struct iovec){&body, sizeof body}, 1)) {
@@ -67,10 +68,10 @@ static bool attach(struct hp_thread *thread)
         thread->lane = NULL;
         return false;
     }
-    if (body.tid == getpid()) /* it may have run as another program */
+    if (is_main) /* it may have run as another program */
         hp_usage_report(thread, true);
     hp_meters_start_thread(thread);
-    lend_signal_stack(thread->lane);
+    hp_signal_stack_lend(thread);
     pthread_setspecific(exit_key, thread);
     for (const struct hp_collector *const *each = hp_collectors; *each; each++)
         if ((*each)->start_thread)
@@ -78,15 +79,19 @@ static bool attach(struct hp_thread *thread)
     return true;
 }
 
-bool hp_thread_attach(void)
+bool hp_thread_attach(enum hp_need need)
 {
     struct hp_thread *thread = &hp_self;
-    if (thread->refused || !hp_recording)
+    if (!hp_recording || hp_now() < thread->next_attach)
         return false;
     int saved_errno = errno;
-    thread->refused = !attach(thread);
+    bool attached = attach(thread, need);
+    if (!attached)
+        hp_shortage_note(HP_SHORTAGE_RINGS);
+    if (!attached && need == HP_NEEDED)
+        thread->next_attach = hp_now() + hp_ticks_from_ns(&hp_setup.clock, ATTACH_RETRY_NS);
     errno = saved_errno;
-    return !thread->refused;
+    return attached;
 }
 
 void hp_thread_finish(void)
@@ -114,7 +119,7 @@ static void on_thread_exit(void *argument)
     struct hp_thread *thread = argument;
     struct hp_lane *lane = thread->lane;
     hp_thread_finish();
-    if (lane && !thread->lane && take_signal_stack_back(lane))
+    if (lane && !thread->lane && hp_signal_stack_take_back(thread))
         hp_lane_give_back(lane);
 }
 
@@ -134,6 +139,7 @@ void hp_thread_restart_in_child(void)
         .call_state = HP_CALL_DROPPED,
         .stack_low = thread->stack_low,
         .stack_high = thread->stack_high,
+        .signal_stack = thread->signal_stack,
     };
 }
 
@@ -143,14 +149,18 @@ struct start {
         thrd_start_t c11;
     } routine;
     void *argument;
+    size_t stack_bytes;
     bool sample_seems_blocked;
     enum hp_thread_role role;
 };
 
 /* NULL if the new thread is not to be recorded. */
-static struct start *prepare_start(struct start start)
+static struct start *prepare_start(struct start start, const pthread_attr_t *attributes)
 {
     hp_probe_start();
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults); /* which needs no pthread_attr_destroy */
+    pthread_attr_getstacksize(attributes ? attributes : &defaults, &start.stack_bytes);
     struct start *copy = hp_recording ? malloc(sizeof *copy) : NULL;
     start.sample_seems_blocked = hp_sample_seems_blocked;
     if (hp_self.busy || hp_self.role == HP_THREAD_LIBRARY)
@@ -164,10 +174,14 @@ static struct start begin_thread(struct start *copy)
 {
     struct start start = *copy;
     hp_self.role = (uint8_t)start.role;
+    /* glibc puts a thread's descriptor in the last page of its stack. Its place in that page
+     * varies, so the lower bound errs on the safe side. */
+    hp_self.stack_high = (uintptr_t)pthread_self();
+    hp_self.stack_low = hp_self.stack_high + (uintptr_t)getpagesize() - start.stack_bytes;
     free(copy);
     hp_sample_seems_blocked = start.sample_seems_blocked;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
-    hp_thread_attach();
+    hp_thread_attach(HP_OPTIONAL);
     hp_thread_set_busy(&hp_self, 0);
     return start;
 }
@@ -188,7 +202,7 @@ HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
                              void *(*routine)(void *), void *argument)
 {
     struct start *start =
-        prepare_start((struct start){.routine.posix = routine, .argument = argument});
+        prepare_start((struct start){.routine.posix = routine, .argument = argument}, attributes);
     static struct hp_metered metered = {.callee = {"pthread_create", HP_FRAME_OS}};
     __typeof__(&pthread_create) real = HP_NEXT(pthread_create);
     struct hp_os_call call;
@@ -205,7 +219,7 @@ HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 HP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     struct start *start =
-        prepare_start((struct start){.routine.c11 = routine, .argument = argument});
+        prepare_start((struct start){.routine.c11 = routine, .argument = argument}, NULL);
     static struct hp_metered metered = {.callee = {"thrd_create", HP_FRAME_OS}};
     __typeof__(&thrd_create) real = HP_NEXT(thrd_create);
     struct hp_os_call call;

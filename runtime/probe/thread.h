@@ -2,12 +2,13 @@
 #ifndef HP_PROBE_THREAD_H
 #define HP_PROBE_THREAD_H
 
+#include "runtime/probe/pages.h"
 #include "runtime/probe/probe.h"
 
 void hp_threads_start(void);
 
 /* Gives the calling thread, which must be busy, a lane and starts its collectors. Keeps errno. */
-bool hp_thread_attach(void);
+bool hp_thread_attach(enum hp_need need);
 
 /* Stops the calling thread's collectors and records its end, unless it is inside a call. */
 void hp_thread_finish(void);

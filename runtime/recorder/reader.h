@@ -13,8 +13,13 @@ struct hp_process;
  * any of its memory, so nothing read from one is trusted. */
 struct hp_reader {
     struct hp_ring *ring;
-    size_t capacity;
-    uint64_t tail, lost;
+    size_t mapped_bytes; /* in the first ring of a memfd: those of all its rings; else 0 */
+    uint32_t number;
+    char *large_buffer;      /* or NULL */
+    bool lacks_large_buffer; /* it came, but could not be mapped */
+    uint32_t shortages;      /* that the user has been told of */
+    bool is_loss_marked;
+    uint64_t tail, lost, lost_by_process;
     struct hp_timeline timeline; /* its `sink` is NULL between threads */
     HP_ARRAY(uint32_t) paths;    /* path number to row + 1 */
     HP_ARRAY(struct hp_member_row) members;
@@ -30,7 +35,7 @@ struct hp_reader {
     bool draining;
 };
 
-/* Takes a ring from its descriptor, which stays the caller's. */
+/* Takes new rings, or a ring's large buffer, from the descriptor, which stays the caller's. */
 void hp_reader_add(struct hp_process *process, const struct hp_message *message, int fd);
 void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
                      struct hp_reader *reader);

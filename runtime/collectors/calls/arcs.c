@@ -1,14 +1,14 @@
 #include "runtime/collectors/calls/arcs.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/probe/heap.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
-    ARCS_AT_ONCE = 4096,
+    ARCS_AT_ONCE = 64,
     MOST_ARCS = 1 << 20, /* of one table */
     MOST_RETRIES = 500,
     RETRY_NS = 1000000
@@ -18,14 +18,6 @@ __thread struct hp_arc_table *hp_own_arcs;
 
 static struct hp_arc_table *_Atomic tables;
 static atomic_bool missed_some;
-
-/* Not malloc, which may itself be counted, or be the function that is being entered. */
-static void *allocate(size_t size)
-{
-    long memory = syscall(SYS_mmap, NULL, size, (long)(PROT_READ | PROT_WRITE),
-                          (long)(MAP_PRIVATE | MAP_ANONYMOUS), -1L, 0L);
-    return memory == -1 ? NULL : (void *)memory;
-}
 
 /* Asking the kernel who has ended covers destructors that run after any hook of hprof's could. */
 static struct hp_arc_table *take_table(void)
@@ -39,7 +31,7 @@ static struct hp_arc_table *take_table(void)
         if (ended && atomic_compare_exchange_strong(&table->owner, &owner, self))
             return table;
     }
-    table = allocate(sizeof *table);
+    table = hp_heap_keep(sizeof *table);
     if (!table)
         return NULL;
     table->owner = self;
@@ -52,7 +44,7 @@ static struct hp_arc_table *take_table(void)
 static struct hp_arc *take_arc(struct hp_arc_table *table)
 {
     if (!table->spare_count && table->arc_count < MOST_ARCS) {
-        table->spare = allocate(ARCS_AT_ONCE * sizeof *table->spare);
+        table->spare = hp_heap_keep(ARCS_AT_ONCE * sizeof *table->spare);
         table->spare_count = table->spare ? ARCS_AT_ONCE : 0;
     }
     if (!table->spare_count)

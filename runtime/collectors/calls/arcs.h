@@ -7,7 +7,7 @@
 #include "runtime/probe/modules.h"
 
 enum {
-    HP_ARC_BUCKET_BITS = 14
+    HP_ARC_BUCKET_BITS = 13
 };
 
 /* The addresses that tell arcs apart. */

@@ -103,7 +103,7 @@ static void finish(void)
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
     /* The last thread to end calls exit after it has given up its lane. */
     if (!thread->lane && !was_busy && !was_in_handler)
-        hp_thread_attach();
+        hp_thread_attach(HP_NEEDED);
     thread->in_handler = false;
     if (thread->lane && thread->lane->head == thread->lane->ring->head)
         write_arcs();

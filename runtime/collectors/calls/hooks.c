@@ -70,7 +70,7 @@ __attribute__((used)) static void count_new(uintptr_t from, uintptr_t at, uintpt
 }
 
 _Static_assert(offsetof(struct hp_arc, addresses) == 8 && offsetof(struct hp_arc, calls) == 32 &&
-                   offsetof(struct hp_arc, generation) == 40 && HP_ARC_BUCKET_BITS == 32 - 18,
+                   offsetof(struct hp_arc, generation) == 40 && HP_ARC_BUCKET_BITS == 32 - 19,
                "HP_ASM_COUNT_KNOWN must be changed to suit");
 
 __asm__(HP_ASM_MCOUNT("count_mcount", "count_new", "gprof_mcounts"));

@@ -40,13 +40,14 @@ static bool is_wanted(const struct kind *kind)
     return (hp_api->setup->flags & kind->needed_flag) == kind->needed_flag;
 }
 
-/* Plain malloc, because a profiler that takes over from hprof may free a buffer of ours. Without
- * memory CUPTI drops records and counts them, but before 12.9 it crashes on a null buffer. */
+/* The program's malloc, because a profiler that takes over from hprof may free a buffer of ours.
+ * Without memory CUPTI drops records and counts them, but before 12.9 it crashes on a null buffer.
+ */
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     int saved_errno = errno;
     *size = BUFFER_BYTES;
-    while (!(*buffer = malloc(*size)) && *size > 1024)
+    while (!(*buffer = hp_program_malloc(*size)) && *size > 1024)
         *size /= 2;
     if (!*buffer)
         *size = 0;
@@ -109,7 +110,7 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
                               "may be lost than are counted",
                               hp_cupti_describe(result));
     }
-    free(buffer);
+    hp_program_free(buffer);
     report_losses();
     errno = saved_errno;
 }

@@ -4,8 +4,7 @@
 #define HP_CUPTI_COLLECTOR_H
 
 #include "runtime/probe/api.h"
-
-extern const struct hp_probe_api *hp_api;
+#include "runtime/probe/heap.h"
 
 /* True in a child forked after the start, which must neither call CUPTI nor record. */
 extern bool hp_collector_forked;

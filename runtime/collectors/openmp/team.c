@@ -3,16 +3,15 @@
 #include "runtime/base/memory.h"
 #include "runtime/collectors/collector.h"
 #include "runtime/probe/cpu_time.h"
+#include "runtime/probe/heap.h"
 #include "runtime/probe/meter.h"
 #include "runtime/probe/origin.h"
 #include "runtime/probe/path_cache.h"
 
 #include <errno.h>
-#include <sys/mman.h>
 
 enum {
-    MOST_MEMBERS = 1024,
-    MOST_NESTED = 8
+    MOST_MEMBERS = 1024
 };
 
 /* Each thread writes its own until the team has arrived; then the first thread reads them all. */
@@ -156,37 +155,34 @@ static const struct hp_origin *find_origin(struct hp_thread *thread, const void 
     const struct hp_path_entry *entry = hp_path_cache_find(thread, &parallel, site);
     if (!entry)
         return NULL;
-    const struct hp_origin **origin = &thread->lane->paths.origins[entry->number];
+    const struct hp_origin **origin = &((struct hp_path_entry *)entry)->origin;
     if (!*origin) /* the entry is new, so the lane still holds its stack */
         *origin = hp_origin_intern(&thread->lane->stack, frame_of(body));
     return *origin;
 }
 
 /* They stay with the lane for good, since a late worker may still hold their address. */
-static struct hp_team *teams_of(struct hp_lane *lane)
+static struct hp_team *team_at(struct hp_lane *lane, uint32_t depth)
 {
-    if (!lane->teams) {
-        void *memory = mmap(NULL, MOST_NESTED * sizeof(struct hp_team), PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-        lane->teams = memory == MAP_FAILED ? NULL : memory;
-    }
-    return lane->teams;
+    if (!lane->teams[depth])
+        lane->teams[depth] = hp_heap_keep(sizeof(struct hp_team));
+    return lane->teams[depth];
 }
 
 struct hp_team *hp_team_begin(const void *body, struct hp_call_site site)
 {
     struct hp_thread *thread = &hp_self;
-    if (!is_recorded(thread) || self.depth == MOST_NESTED)
+    if (!is_recorded(thread) || self.depth == HP_MAX_NESTED_TEAMS)
         return NULL;
     int saved_errno = errno;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
     const struct hp_origin *origin = find_origin(thread, body, site);
-    struct hp_team *team = origin ? teams_of(thread->lane) : NULL;
+    struct hp_team *team = origin ? team_at(thread->lane, self.depth) : NULL;
     hp_thread_set_busy(thread, 0);
     errno = saved_errno;
     if (!team)
         return NULL;
-    team += self.depth++;
+    self.depth++;
     team->origin = origin;
     team->outer_member = self.member;
     team->outer_origin = self.origin;
@@ -254,7 +250,7 @@ static struct hp_meter *meter_of(struct hp_thread *thread, const struct hp_team 
 void hp_team_end(struct hp_team *team)
 {
     struct hp_thread *thread = &hp_self;
-    if (!team || !self.depth || !thread->lane || team != &thread->lane->teams[self.depth - 1])
+    if (!team || !self.depth || !thread->lane || team != thread->lane->teams[self.depth - 1])
         return; /* the process has forked in the region */
     uint64_t end = hp_now();
     end = HP_MAX(end, team->begin);

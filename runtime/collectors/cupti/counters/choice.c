@@ -83,7 +83,7 @@ static bool matches(const char *kernel)
                 (fnmatch(pattern, kernel, 0) == 0 || (plain && fnmatch(pattern, plain, 0) == 0));
         at += length;
     }
-    free(plain);
+    hp_program_free(plain);
     return found;
 }
 

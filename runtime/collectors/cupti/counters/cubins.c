@@ -88,8 +88,8 @@ static uint64_t ask_cupti(const struct cubin *cubin, const char *function, uint6
         return 0;
     uint64_t file =
         place.fileName && place.lineNumber ? number_of(place.dirName, place.fileName) : 0;
-    free(place.fileName);
-    free(place.dirName);
+    hp_program_free(place.fileName);
+    hp_program_free(place.dirName);
     return file ? file << 32 | place.lineNumber : 0;
 }
 

@@ -7,6 +7,7 @@
 #include "runtime/collectors/cupti/counters/pc.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdarg.h>
@@ -34,9 +35,15 @@ static bool claim(const char *name)
     char path[PATH_MAX + NAME_BYTES], own[NAME_BYTES], holder[NAME_BYTES] = "";
     snprintf(path, sizeof path, "%s/.%s", hp_api->setup->folder, name);
     snprintf(own, sizeof own, "%d", hp_api->setup->rank);
-    if (symlink(own, path) == 0 || errno != EEXIST)
-        return true;
-    return readlink(path, holder, sizeof holder - 1) > 0 && strcmp(holder, own) == 0;
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    bool is_first = fd >= 0 || errno != EEXIST;
+    if (!is_first)
+        fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return is_first;
+    ssize_t length = is_first ? write(fd, own, strlen(own)) : read(fd, holder, sizeof holder - 1);
+    close(fd);
+    return is_first || (length > 0 && strcmp(holder, own) == 0);
 }
 
 /* The rank that measures need not be the one that speaks for the job. */

@@ -1,0 +1,84 @@
+#include "runtime/probe/pages.h"
+
+#include <fcntl.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* System calls are made directly, since MPI libraries patch libc's mmap to watch the program. */
+
+enum {
+    STATM_SIZE = 0, /* fields of /proc/self/statm */
+    STATM_DATA = 5,
+    /* Under any limit, enough for one thread and its MPI objects. */
+    MIN_SHARE_BYTES = 1024 * 1024,
+};
+
+static _Atomic size_t taken_bytes;
+
+/* In bytes; 0 if it is unknown. */
+static uint64_t read_statm(int field)
+{
+    char text[96] = "";
+    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    syscall(SYS_read, fd, text, sizeof text - 1);
+    syscall(SYS_close, fd);
+    uint64_t pages = 0;
+    for (const char *at = text; *at && field >= 0; at++) {
+        if (*at == ' ')
+            field--;
+        else if (field == 0)
+            pages = pages * 10 + (uint64_t)(*at - '0');
+    }
+    return pages * (uint64_t)getpagesize();
+}
+
+/* `total` is what hprof would have with these `size` bytes. */
+static bool fits(int resource, int statm_field, size_t size, size_t total, enum hp_need need)
+{
+    struct rlimit limit;
+    if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+        return true;
+    uint64_t share = limit.rlim_cur / (need == HP_NEEDED ? 8 : 16);
+    uint64_t kept_free = limit.rlim_cur / (need == HP_NEEDED ? 32 : 8);
+    return (total <= share || total <= MIN_SHARE_BYTES) &&
+           read_statm(statm_field) + size + kept_free <= limit.rlim_cur;
+}
+
+/* After mlockall(MCL_FUTURE) the kernel fills a new mapping at once, unless it is inaccessible. */
+static void *map_unlocked(size_t size, int fd)
+{
+    long flags = fd < 0 ? MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE : MAP_SHARED;
+    long pages = syscall(SYS_mmap, NULL, size, (long)PROT_NONE, flags, (long)fd, 0L);
+    if (pages == -1)
+        return NULL;
+    syscall(SYS_munlock, pages, size);
+    syscall(SYS_madvise, pages, size, fd < 0 ? MADV_NOHUGEPAGE : MADV_DONTDUMP);
+    if (syscall(SYS_mprotect, pages, size, PROT_READ | PROT_WRITE) == 0)
+        return (void *)pages;
+    syscall(SYS_munmap, pages, size);
+    return NULL;
+}
+
+void *hp_pages_map(size_t size, int fd, enum hp_need need)
+{
+    size_t total = taken_bytes += size;
+    bool allowed = fits(RLIMIT_AS, STATM_SIZE, size, total, need) &&
+                   (fd >= 0 || fits(RLIMIT_DATA, STATM_DATA, size, total, need));
+    void *pages = allowed ? map_unlocked(size, fd) : NULL;
+    if (!pages)
+        taken_bytes -= size;
+    return pages;
+}
+
+void hp_pages_unmap(void *pages, size_t size)
+{
+    syscall(SYS_munmap, pages, size);
+    taken_bytes -= size;
+}
