@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
     lammps-examples hpcc numactl clang libclang-rt-dev locales procps groff-base
     otf2-tools sqlite3 libpapi-dev libomp-dev chromium chromium-driver python3-selenium
-    libfuse3-dev fuse3 linux-perf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    libfuse3-dev fuse3 musl-tools linux-perf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     "${lint_packages[@]}")
 # Only root can use the test bed, so nobody else has a reason to install its daemons.
 ((EUID != 0)) || packages+=(iproute2 slurmctld slurmd slurm-client munge)
@@ -27,6 +27,14 @@ if [[ ! -e $PAPI_PREFIX/lib/libpapi.so ]] && command -v micromamba >/dev/null; t
     say "installing PAPI from conda-forge into $PAPI_PREFIX"
     (conda_environment "$PAPI_PREFIX" papi) || say "its tests will be skipped"
 fi
+
+for version in 2.17 2.28; do
+    if [[ ! -e $build/glibc-$version ]] && command -v micromamba >/dev/null; then
+        say "installing glibc $version from conda-forge into $build/glibc-$version"
+        (conda_environment "$build/glibc-$version" "sysroot_linux-64=$version") ||
+            say "its tests will be skipped"
+    fi
+done
 
 build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON
 # With the sanitizers, -O2 takes more than twice as long to compile, which no test earns back.

@@ -1,10 +1,15 @@
 #include "runtime/probe/frame_rule.h"
 
+#include "runtime/probe/probe.h"
+
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <libunwind.h>
+#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define UNWIND_LIBRARY "libhprof-unwind.so" /* the build's private copy of libunwind */
 
 #define QUOTE(name) #name
 #define SYMBOL(name) QUOTE(name)
@@ -234,10 +239,12 @@ const char *hp_frame_rules_load(void)
         .access_mem = access_mem,
         .access_reg = access_reg,
     };
-    void *library = dlopen(HP_UNWIND_FOLDER "/" HP_ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL);
-    if (!library && !(library = dlopen(HP_ARCH_UNWIND_LIBRARY, RTLD_NOW | RTLD_LOCAL)))
-        return "cannot load " HP_ARCH_UNWIND_LIBRARY ", so stacks have no callers; install "
-               "libunwind on the compute nodes";
+    static char path[PATH_MAX + 32];
+    snprintf(path, sizeof path, "%s/" UNWIND_LIBRARY, hp_probe_home());
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (!library)
+        return "cannot load " UNWIND_LIBRARY ", so stacks have no callers; make all of hprof's "
+               "lib/hprof visible to the program";
     __typeof__(unw_create_addr_space) *create = dlsym(library, SYMBOL(unw_create_addr_space));
     __typeof__(unw_set_caching_policy) *set_caching =
         dlsym(library, SYMBOL(unw_set_caching_policy));
@@ -249,8 +256,8 @@ const char *hp_frame_rules_load(void)
     if (!create || !set_caching || !unwinder.init_remote || !unwinder.step || !unwinder.get_reg ||
         !unwinder.get_save_loc || !unwinder.search_table ||
         !(unwinder.space = create(&accessors, 0)))
-        return HP_ARCH_UNWIND_LIBRARY " lacks a function, so stacks have no callers; install "
-                                      "libunwind 1.3 or later";
+        return UNWIND_LIBRARY " lacks a function, so stacks have no callers; build hprof with "
+                              "libunwind 1.3 or later";
     start_without_pipe();
     set_caching(unwinder.space, UNW_CACHE_NONE); /* which would otherwise be what starts it */
     return NULL;

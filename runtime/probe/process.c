@@ -14,6 +14,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <gnu/libc-version.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -21,6 +22,8 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+
+#pragma weak gnu_get_libc_version /* musl has none */
 
 enum {
     EXIT_PATIENCE_MS = 10000,
@@ -243,6 +246,14 @@ __attribute__((constructor)) void hp_probe_start(void)
     syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
     if (!hp_setup_import(&hp_setup))
         hp_setup.flags = 0;
+    if (!gnu_get_libc_version) {
+        if (hp_setup.flags & HP_SETUP_SPEAKS)
+            hp_say("hprof-run",
+                   "%s runs unrecorded, since its C library is not glibc; use an "
+                   "image with glibc",
+                   program_invocation_short_name);
+        hp_setup.flags = 0;
+    }
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
     if (hp_setup.flags & HP_SETUP_RECORDS)
         start_recording();
