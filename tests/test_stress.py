@@ -18,9 +18,10 @@ from support.hprof import HPROF_RUN, Workspace
 from support.mpi import MPICH
 from support.programs import LIBRARY, build
 
-CASES = list(itertools.product(["plain", "everything"], range(int(os.getenv("STRESS_RUNS", 4)))))
+SEEDS = range(int(os.getenv("STRESS_RUNS", 4)))
+CASES = list(itertools.product(["plain", "everything"], SEEDS))
 ACTS = """throws loads backtraces allocates forks small_stack no_tables wrong_tables contexts jumps
-    recurses blocks cancels shares_work""".split()
+    large_handlers own_signal_stack recurses blocks cancels shares_work""".split()
 TIMES = 12  # that each act is done
 OUTPUT = "".join(f"{act} {TIMES}\n" for act in ACTS)
 COUNTING = "-pg", "-finstrument-functions"
@@ -94,6 +95,22 @@ def test_cut_stacks_are_labelled_and_the_others_reach_their_root(work, hostile):
     assert share_cut("::recurse;") > 0.5, "3,000 frames are more than a stack keeps"
     for function in "::throw_from", "::jump_out_of_handler", "::allocates", "in_plugin":
         assert share_cut(function) < 0.05, function
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_limited_program_gets_what_it_needs(work, seed):
+    chance = random.Random(seed)
+    memory_mib = chance.randint(192, 1024)
+    threads = chance.randint(0, memory_mib)
+    limits = f"-v {memory_mib * 1024} -n {chance.randint(16, 64)} -f {chance.randint(100, 4000)}"
+    script = work.script("limited.sh", f'ulimit {limits}\nexec "$@"')
+    command = HPROF_RUN, build("footprint.c"), "nearly_all_memory", threads
+    launch = work.execute(script, *command)
+    assert launch.stdout == "ok\n"
+    warnings = [line for line in launch.stderr.splitlines() if "recording to" not in line]
+    if not warnings:
+        assert work.only_run().row("osrt", name="pthread_barrier_wait")["calls"] == threads + 1
+    assert all(line.startswith("hprof-run: ") for line in warnings)
 
 
 def kill_at_random(work, command, seed):

@@ -20,8 +20,8 @@ enum {
 };
 
 struct chunk {
-    _Alignas(LINE_BYTES) _Atomic size_t used; /* bytes, which may run past `size` */
-    size_t size;
+    _Alignas(LINE_BYTES) _Atomic size_t used; /* of the bytes that follow; it may count past them */
+    size_t extra_bytes;                       /* beyond MIN_CHUNK_BYTES */
 };
 
 struct block {
@@ -29,7 +29,13 @@ struct block {
     struct block *_Atomic next_free;
 };
 
-static struct chunk *_Atomic newest_chunk;
+/* Most processes need no more than this. */
+static struct {
+    struct chunk head;
+    char bytes[MIN_CHUNK_BYTES];
+} first_chunk;
+
+static struct chunk *_Atomic newest_chunk = &first_chunk.head;
 static _Atomic size_t chunk_bytes;
 
 /* Each holds a block's address, in cache lines, below a count of changes. With the count, a pop
@@ -57,15 +63,15 @@ static void unmap(void *pages, size_t size)
 static void *carve(size_t size)
 {
     for (struct chunk *chunk = newest_chunk;;) {
-        size_t at = chunk ? atomic_fetch_add(&chunk->used, size) : 0;
-        if (chunk && at + size <= chunk->size)
-            return (char *)chunk + at;
-        size_t bytes = HP_MAX(sizeof *chunk + size, chunk_bytes / 4);
-        bytes = (bytes + MIN_CHUNK_BYTES - 1) / MIN_CHUNK_BYTES * MIN_CHUNK_BYTES;
+        size_t at = atomic_fetch_add(&chunk->used, size);
+        if (at + size <= MIN_CHUNK_BYTES + chunk->extra_bytes)
+            return (char *)(chunk + 1) + at;
+        size_t room = HP_MAX(HP_MAX(size, chunk_bytes / 4), MIN_CHUNK_BYTES);
+        size_t bytes = sizeof *chunk + room;
         struct chunk *fresh = map(bytes);
         if (!fresh)
             return NULL;
-        *fresh = (struct chunk){.used = sizeof *fresh + size, .size = bytes};
+        *fresh = (struct chunk){.used = size, .extra_bytes = room - MIN_CHUNK_BYTES};
         if (atomic_compare_exchange_strong(&newest_chunk, &chunk, fresh)) {
             chunk_bytes += bytes;
             return fresh + 1;

@@ -66,7 +66,8 @@ void loads()
 {
     std::vector<void *> held(1 + random_numbers() % plugins.size());
     for (void *&library : held) {
-        library = dlopen(plugins[random_numbers() % plugins.size()], RTLD_LAZY);
+        int binding = random_numbers() % 4 ? 0 : RTLD_DEEPBIND;
+        library = dlopen(plugins[random_numbers() % plugins.size()], RTLD_LAZY | binding);
         CHECK(library != nullptr);
         auto enter = reinterpret_cast<long (*)(double)>(dlsym(library, "enter_plugin"));
         long calls = enter(0);
@@ -201,6 +202,41 @@ void jumps()
     }
 }
 
+thread_local int handled;
+
+/* Its frame is larger than any stack that a profiler should lend. */
+void use_much_stack(int number)
+{
+    volatile char frame[256 * 1024];
+    for (size_t i = 0; i < sizeof frame; i += 1024)
+        frame[i] = static_cast<char>(number);
+    brief_work();
+    if (++handled % 3)
+        raise(number);
+    CHECK(frame[0] == number && frame[sizeof frame - 1024] == number);
+}
+
+void handles_without_own_stack()
+{
+    handled = 0;
+    CHECK(raise(SIGUSR2) == 0 && handled == 3);
+}
+
+void sets_own_signal_stack()
+{
+    size_t guard = getpagesize(), size = 2048 + random_numbers() % 20000;
+    auto *memory = static_cast<char *>(
+        mmap(nullptr, guard + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+    CHECK(memory != MAP_FAILED && mprotect(memory, guard, PROT_NONE) == 0);
+    stack_t own = {memory + guard, 0, size}, before, after;
+    if (sigaltstack(&own, &before) == 0) { /* some processors need more than 2048 bytes */
+        ARITHMETIC(200000);
+        CHECK(before.ss_flags == SS_DISABLE && sigaltstack(&before, &after) == 0);
+        CHECK(after.ss_sp == own.ss_sp && after.ss_size == size);
+    }
+    munmap(memory, guard + size);
+}
+
 NOINLINE int recurse(int depth)
 {
     volatile int here = 1;
@@ -301,6 +337,8 @@ struct Act {
     {"wrong_tables", has_wrong_tables, true},
     {"contexts", switches_contexts, true},
     {"jumps", jumps, true},
+    {"large_handlers", handles_without_own_stack, true},
+    {"own_signal_stack", sets_own_signal_stack, true},
     {"recurses", recurses, true},
     {"blocks", blocks, false},
     {"cancels", cancels, false},
@@ -342,6 +380,10 @@ int main(int argc, char **argv)
     uintptr_t seed = 1000 * strtoul(argv[1], nullptr, 10);
     plugins.assign(argv + 2, argv + argc);
     signal(SIGUSR1, jump_out_of_handler);
+    struct sigaction large = {};
+    large.sa_handler = use_much_stack;
+    large.sa_flags = SA_ONSTACK | SA_NODEFER;
+    CHECK(sigaction(SIGUSR2, &large, nullptr) == 0);
     for (int round = 0; round < ROUNDS; round++) {
         int fd = replace_descriptors();
         pthread_t threads[THREADS];
