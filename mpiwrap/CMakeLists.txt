@@ -1,6 +1,5 @@
 # One library of wrappers for each MPI's ABI, and libhprof's trampolines for all of them.
 set(HPROF_MPICC "" CACHE STRING "The mpicc of each MPI to build wrappers for (default: all found)")
-find_package(Python3 3.7 REQUIRED COMPONENTS Interpreter)
 
 set(compilers ${HPROF_MPICC})
 if(NOT compilers)
@@ -86,13 +85,16 @@ add_custom_command(
   COMMAND ${Python3_EXECUTABLE} ${generator} trampolines trampolines.c ${names}
   DEPENDS ${generator} ${names}
   VERBATIM)
-add_library(hprof MODULE bind.c trampolines.c)
+add_library(hprof MODULE bind.c exports.c trampolines.c)
+hprof_weaken_imports(hprof)
 foreach(abi ${abis})
   add_dependencies(hprof hprof-${abi}-sources)
 endforeach()
 target_link_libraries(hprof PRIVATE hp_probe hp_in_program)
 # Lazy binding would run the loader inside a signal handler.
 target_link_options(hprof PRIVATE LINKER:-z,now LINKER:-z,defs)
+# It writes to its own table of symbol versions, which must therefore share no page with code.
+target_link_options(hprof PRIVATE LINKER:-z,separate-code)
 target_link_options(hprof PRIVATE
                     LINKER:--version-script=${PROJECT_SOURCE_DIR}/runtime/collectors/calls/versions.map)
 install(TARGETS hprof DESTINATION ${HPROF_PRIVATE_DIR})

@@ -2,130 +2,166 @@
  * values, and a lock held across dlopen could deadlock with the loader's. */
 #include "mpiwrap/bind.h"
 
+#include "mpiwrap/exports.h"
 #include "runtime/probe/probe.h"
+#include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
+#include <sys/mman.h>
 
 enum {
     MPI_ERROR_OTHER = 15, /* some error class in every MPI */
-    VERSION_ROOM = 8192   /* MPICH's MPI_MAX_LIBRARY_VERSION_STRING, the largest there is */
+    VERSION_ROOM = 8192,  /* MPICH's MPI_MAX_LIBRARY_VERSION_STRING, the largest there is */
+    STACK_BYTES = 256 * 1024,
 };
 
 struct abi {
     const char *name; /* its wrappers are in libhprof-NAME.so */
-    uint32_t flag;    /* --mpi */
-    bool (*recognise)(void *mpi);
+    const char *title;
+    uint32_t flag; /* --mpi */
+    bool (*recognise)(void);
 };
 
-static void *_Atomic mpi_library;
-static const struct hp_wrapper *_Atomic wrappers;
+static atomic_bool is_bound;
 
 /* Open MPI 3 to 5. Another version must not get wrappers that would load this one beside it. */
-static bool is_open_mpi(void *mpi)
+static bool is_open_mpi(void)
 {
-    return dlsym(mpi, "ompi_mpi_comm_world") &&
-           dlopen("libmpi.so.40", RTLD_LAZY | RTLD_NOLOAD) == mpi;
+    return hp_mpi_library.has_open_mpi_symbols &&
+           strcmp(hp_mpi_library.soname, "libmpi.so.40") == 0;
 }
 
-/* MPICH and the libraries that keep its ABI, but not its build for the MPI standard's ABI. */
-static bool is_mpich(void *mpi)
+/* MPICH and the libraries that keep its ABI. */
+static bool is_mpich(void)
 {
     static char version[VERSION_ROOM];
-    int (*get_version)(char *, int *) = dlsym(mpi, "PMPI_Get_library_version");
-    if (!get_version || !dlsym(mpi, "MPIR_Dup_fn") || get_version(version, &(int){0}) != 0)
+    int (*get_version)(char *, int *) = hp_mpi_export_find("PMPI_Get_library_version")->real;
+    if (!get_version || !hp_mpi_library.has_mpich_symbols || get_version(version, &(int){0}) != 0)
         return false;
     return strstr(version, "MPICH") || strstr(version, "MVAPICH") ||
            strstr(version, "Intel(R) MPI");
 }
 
+/* The ABI of MPI 5. The standard prescribes the library's name; drafts had the number 0. */
+static bool is_standard(void)
+{
+    return strcmp(hp_mpi_library.soname, "libmpi_abi.so.1") == 0;
+}
+
+/* The first may be a layer over one of the others. */
 static const struct abi abis[] = {
-    {"openmpi", HP_SETUP_OPEN_MPI, is_open_mpi},
-    {"mpich", HP_SETUP_MPICH, is_mpich},
+    {"standard", "the standard ABI", 0, is_standard},
+    {"openmpi", "Open MPI's ABI", HP_SETUP_OPEN_MPI, is_open_mpi},
+    {"mpich", "MPICH's ABI", HP_SETUP_MPICH, is_mpich},
     {0},
 };
 
-static void give_up(const char *path, const char *reason, const char *mend)
+static void give_up(const char *reason, const char *detail, const char *fix)
 {
     char text[1024];
-    snprintf(text, sizeof text, "MPI calls are not recorded, only samples: %.400s %s; %s", path,
-             reason, mend);
+    snprintf(text, sizeof text, "MPI calls are not recorded, only samples: %.400s %s%s; %s",
+             hp_mpi_library.path, reason, detail, fix);
     hp_probe_warn(text);
 }
 
-static const struct hp_wrapper_library *open_wrappers(void *mpi, const char *mpi_path)
+/* An unknown library may be declared a relative of MPICH, unless it is plainly none. */
+static const struct abi *choose_abi(uint32_t forced)
 {
+    bool may_be_mpich =
+        !hp_mpi_library.has_open_mpi_symbols && !strstr(hp_mpi_library.soname, "libmpi_abi.");
+    for (const struct abi *abi = abis; abi->name; abi++)
+        if (abi->recognise() || (forced == HP_SETUP_MPICH && abi->flag == forced && may_be_mpich))
+            return abi;
+    return NULL;
+}
+
+static const struct hp_wrapper_library *open_wrappers(void)
+{
+    const char *unknown = "is an MPI that this hprof has no wrappers for";
     uint32_t forced = hp_setup.flags & (HP_SETUP_OPEN_MPI | HP_SETUP_MPICH);
-    const struct abi *abi = abis;
-    while (abi->name && !abi->recognise(mpi))
-        abi++;
-    /* An unknown library may be declared a relative of MPICH, unless it has Open MPI's symbols. */
-    if (!abi->name && forced == HP_SETUP_MPICH && !dlsym(mpi, "ompi_mpi_comm_world"))
-        abi = &abis[1];
-    if (abi->name && forced && forced != abi->flag) {
-        give_up(mpi_path, abi == abis ? "is Open MPI, not MPICH" : "is MPICH, not Open MPI",
-                "leave --mpi out");
+    const struct abi *abi = choose_abi(forced);
+    if (!abi) {
+        give_up(unknown, "",
+                "if it has MPICH's ABI, build hprof with -DHPROF_MPICC=<its mpicc> and run with "
+                "--mpi mpich");
+        return NULL;
+    }
+    if (forced && forced != abi->flag) {
+        give_up("has ", abi->title,
+                forced == HP_SETUP_MPICH ? "leave --mpi mpich out" : "leave --mpi openmpi out");
         return NULL;
     }
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/libhprof-%s.so", hp_probe_home(), abi->name ? abi->name : "");
-    void *library = abi->name ? dlopen(path, RTLD_NOW | RTLD_LOCAL) : NULL;
-    if (!library)
-        give_up(mpi_path, "is an MPI that this hprof has no wrappers for",
-                abi->name ? "build hprof with -DHPROF_MPICC=<its mpicc>"
-                          : "if it has MPICH's ABI, build hprof with -DHPROF_MPICC=<its mpicc> and "
-                            "run with --mpi mpich");
-    return library ? dlsym(library, HP_WRAPPER_LIBRARY_SYMBOL) : NULL;
+    snprintf(path, sizeof path, "%s/libhprof-%s.so", hp_probe_home(), abi->name);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
+    if (library)
+        return dlsym(library, HP_WRAPPER_LIBRARY_SYMBOL);
+    dlerror(); /* the program must not find an error of hprof's there */
+    give_up(unknown, "",
+            abi->flag ? "build hprof with -DHPROF_MPICC=<its mpicc>"
+                      : "build hprof with -DHPROF_MPICC=<its mpicc_abi>");
+    return NULL;
 }
 
-static void *next_definition(void *mpi, const char *symbol)
+/* Any wrapper may use any of the library's functions, so all learn them before one can be called.
+ */
+static void bind_wrappers(const struct hp_wrapper_library *library)
 {
-    void *address = symbol[0] == 'M' ? dlsym(RTLD_NEXT, symbol) : NULL;
-    return address ? address : dlsym(mpi, symbol);
-}
-
-static void find_mpi(void)
-{
-    Dl_info info;
-    void *init = hp_symbol_find("PMPI_Init");
-    void *mpi =
-        init && dladdr(init, &info) ? dlopen(info.dli_fname, RTLD_LAZY | RTLD_NOLOAD) : NULL;
-    const struct hp_wrapper_library *library =
-        mpi && hp_setup.flags ? open_wrappers(mpi, info.dli_fname) : NULL;
-    if (library) {
-        *library->api = &hp_probe_api;
-        for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
-            *each->real = dlsym(mpi, each->name);
-            *each->next = next_definition(mpi, each->name + 1);
-        }
-        wrappers = library->wrappers;
+    *library->api = &hp_probe_api;
+    for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
+        const struct hp_mpi_export *plain = hp_mpi_export_find(each->name), *profiling = plain + 1;
+        *each->real = profiling->real;
+        each->next[0] = plain->next;
+        each->next[1] = profiling->next;
     }
-    mpi_library = mpi;
-}
-
-static void *choose_target(const char *symbol)
-{
-    void *next = mpi_library ? next_definition(mpi_library, symbol) : NULL;
-    if (!next) /* such as a serial library that imitates MPI */
-        return hp_symbol_find(symbol);
     uint32_t tracing = HP_SETUP_RECORDS | HP_SETUP_TRACES_MPI;
-    bool plain = symbol[0] == 'M';
-    for (const struct hp_wrapper *each = wrappers; each && each->name; each++)
-        if (strcmp(each->name + plain, symbol) == 0 && *each->real &&
-            (each->always_bound || (hp_setup.flags & tracing) == tracing))
-            return plain ? each->plain : each->profiling;
-    return next;
+    for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
+        if (!*each->real || !(each->always_bound || (hp_setup.flags & tracing) == tracing))
+            continue;
+        void *_Atomic *slots = &hp_mpi_slots[hp_mpi_export_find(each->name) - hp_mpi_exports];
+        if (each->next[0])
+            slots[0] = each->plain;
+        slots[1] = each->profiling;
+    }
 }
 
-/* Some programs look for MPI with weak symbols or dlsym, and find the trampolines though no MPI is
- * there. They then ask one of two questions. */
-static int answer_no(int *flag)
+/* All functions at once, so that no later call needs the loader, or stack space for this. */
+static void bind_all(void *unused)
 {
-    *flag = 0;
-    return 0;
+    (void)unused;
+    if (!hp_mpi_library_pin())
+        return;
+    const struct hp_wrapper_library *library = hp_setup.flags ? open_wrappers() : NULL;
+    if (library)
+        bind_wrappers(library);
+    for (size_t i = 0; i < hp_mpi_symbol_count; i++)
+        if (!hp_mpi_slots[i])
+            hp_mpi_slots[i] = hp_mpi_exports[i].next;
+    is_bound = true;
 }
 
+void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
+
+/* The loader needs more stack than a thread of the program may have left. The thread's work stack
+ * will not do: a rank that is left out has none, and a warning may need it meanwhile. */
+static void bind_on_own_stack(void)
+{
+    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
+                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) {
+        bind_all(NULL);
+        return;
+    }
+    uintptr_t was_busy = hp_self.busy;
+    hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
+    hp_call_on_stack(NULL, bind_all, stack + STACK_BYTES);
+    hp_thread_set_busy(&hp_self, was_busy);
+    munmap(stack, STACK_BYTES);
+}
+
+/* For a function that does not exist, in a program that the loader would have refused to start. */
 static int answer_error(void)
 {
     return MPI_ERROR_OTHER;
@@ -134,17 +170,12 @@ static int answer_error(void)
 __attribute__((used)) static void *resolve(void *_Atomic *slot)
 {
     int saved_errno = errno;
-    const char *symbol = hp_mpi_symbols[slot - hp_mpi_slots];
+    hp_relink_start();
     hp_probe_start();
-    if (!mpi_library)
-        find_mpi();
-    void *target = choose_target(symbol);
-    *slot = target;
-    if (!target && (strstr(symbol, "_Initialized") || strstr(symbol, "_Finalized")))
-        target = answer_no;
-    dlerror(); /* the program must not find an error of hprof's there */
+    if (!is_bound)
+        bind_on_own_stack();
     errno = saved_errno;
-    return target ? target : (void *)answer_error;
+    return *slot ? *slot : (void *)answer_error;
 }
 
 __asm__(".globl hp_mpi_binder\n.hidden hp_mpi_binder\n" HP_ASM_FUNCTION("hp_mpi_binder")

@@ -1,18 +1,19 @@
 /* How MPI calls reach their wrappers.
  *
  * Which MPI a program uses is unknown when it starts, and handles differ in size between them. So
- * libhprof exports only trampolines, which know no types. Each is bound at its first call, to a
- * wrapper in the library for that MPI. Both MPI_x and PMPI_x are exported, since Fortran bindings
- * call the second. */
+ * libhprof exports only trampolines, which know no types. At the first MPI call, each is bound
+ * to a wrapper in the library for that MPI. Both MPI_x and PMPI_x are exported, since Fortran
+ * bindings call the second. */
 #ifndef HP_MPIWRAP_BIND_H
 #define HP_MPIWRAP_BIND_H
 
 #include "runtime/probe/api.h"
 
 struct hp_wrapper {
-    const char *name;        /* "PMPI_Send"; NULL ends the list */
+    const char *name;        /* "MPI_Send"; NULL ends the list */
     void *plain, *profiling; /* the wrappers of MPI_Send and PMPI_Send */
-    void **next, **real;     /* where each goes on to; the binder fills these in */
+    /* The binder fills these in: where the two go on to, and the library's own PMPI_Send. */
+    void **next, **real;
     bool always_bound;
 };
 
@@ -27,9 +28,8 @@ struct hp_wrapper_library {
     __attribute__((visibility("default")))                                                         \
     const struct hp_wrapper_library hp_wrapper_library = {list, &hp_api}
 
-/* Generated, with one entry for each exported symbol. */
+/* Generated, with one entry for each of hp_mpi_symbols. */
 extern void *_Atomic hp_mpi_slots[] __attribute__((visibility("hidden")));
-extern const char *const hp_mpi_symbols[] __attribute__((visibility("hidden")));
 
 #define HP_TRAMPOLINE(symbol, index)                                                               \
     __asm__(".globl " #symbol "\n" HP_ASM_FUNCTION(#symbol) HP_ASM_JUMP_THROUGH(                   \

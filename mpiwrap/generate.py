@@ -133,7 +133,7 @@ def statements(meaning: Meaning) -> tuple[list[str], list[str]]:
 
 
 def wrapper_source(function: Function, meaning: Meaning) -> str:
-    """MPI_x goes on to the next MPI_x, which may be another tool's, and PMPI_x to the library."""
+    """MPI_x and PMPI_x each go on to the next of their name, which may be another tool's."""
     name, symbol, result = function.name, function.symbol, function.result
     declared = [form.format(each) for form, each in zip(function.parameters, meaning.parameters)]
     signature = ", ".join(declared + ["..."] * function.variadic) or "void"
@@ -145,7 +145,7 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     inner = ", ".join([f"__typeof__(P{symbol}) *next", "struct hp_call_site site", *declared])
     return f"""
 __typeof__(P{symbol}) *hp_real_{name};
-static __typeof__(P{symbol}) *next_{name};
+static __typeof__(P{symbol}) *next_{name}[2];
 
 static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
@@ -161,12 +161,12 @@ static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 
 static {result} plain_{name}({signature})
 {{
-    return wrap_{name}(next_{name}, HP_CALL_SITE(){tail});
+    return wrap_{name}(next_{name}[0], HP_CALL_SITE(){tail});
 }}
 
 static {result} profiling_{name}({signature})
 {{
-    return wrap_{name}(hp_real_{name}, HP_CALL_SITE(){tail});
+    return wrap_{name}(next_{name}[1], HP_CALL_SITE(){tail});
 }}
 """
 
@@ -183,8 +183,8 @@ def write_wrappers(header: Path, folder: Path) -> None:
         real.append(f"extern __typeof__(P{symbol}) *hp_real_{name};\n")
         source.append(wrapper_source(function, meaning))
         rows.append(
-            f'    {{"P{symbol}", (void *)plain_{name}, (void *)profiling_{name}, '
-            f"(void **)&next_{name}, (void **)&hp_real_{name}, {always}}},\n"
+            f'    {{"{symbol}", (void *)plain_{name}, (void *)profiling_{name}, '
+            f"(void **)next_{name}, (void **)&hp_real_{name}, {always}}},\n"
         )
     source += ["\nstatic const struct hp_wrapper wrappers[] = {\n", *rows, "    {0},\n};\n"]
     source.append("\nHP_DEFINE_WRAPPER_LIBRARY(wrappers);\n")
@@ -197,8 +197,10 @@ def write_wrappers(header: Path, folder: Path) -> None:
 def write_trampolines(output: Path, name_files: list[Path]) -> None:
     names = sorted({name for path in name_files for name in content_lines(path)})
     symbols = [prefix + name for name in names for prefix in ("", "P")]
-    source = [BANNER, '#include "mpiwrap/bind.h"\n\n']
+    source = [BANNER, '#include "mpiwrap/bind.h"\n#include "mpiwrap/exports.h"\n\n']
     source.append(f"void *_Atomic hp_mpi_slots[{len(symbols)}];\n")
+    source.append(f"struct hp_mpi_export hp_mpi_exports[{len(symbols)}];\n")
+    source.append(f"const size_t hp_mpi_symbol_count = {len(symbols)};\n")
     source.append("const char *const hp_mpi_symbols[] = {\n")
     source += [f'    "{symbol}",\n' for symbol in symbols] + ["};\n\n"]
     source += [f"HP_TRAMPOLINE({symbol}, {index});\n" for index, symbol in enumerate(symbols)]

@@ -4,11 +4,13 @@
  * a function or a variable of its own by that name. Code that means the system's asks the loader
  * for a version of it, and other code for none. So a wrapper is exported in every version that the
  * real library has used, and in none of them as the default. That also hides it from dlsym.
+ * tools.c makes an exception where another tool wraps the same function.
  *
  * collectors/calls/versions.map must list each version. */
 #ifndef HP_PROBE_VERSIONS_H
 #define HP_PROBE_VERSIONS_H
 
+#include "runtime/probe/dynsym.h"
 #include "runtime/probe/probe.h"
 
 #define HP_GLIBC_VERSIONS                                                                          \

@@ -34,6 +34,12 @@ class Mpi:
     pattern: str  # turns "mpicc" into this library's command
     python: str  # an interpreter with mpi4py for this library, or ""
 
+    @classmethod
+    def in_folder(cls, prefix):
+        folder = Path(prefix) / "bin"
+        name = "openmpi" if (folder / "ompi_info").exists() else "mpich"
+        return cls(name, f"{folder}/{{}}", f"{folder}/python3")
+
     def command(self, tool):
         command = self.pattern.format(tool)
         require(command, self.name)
@@ -56,9 +62,7 @@ class Mpi:
 
 def find_libraries():
     if "MPI_PREFIX" in os.environ:
-        folder = Path(os.environ["MPI_PREFIX"]) / "bin"
-        name = "openmpi" if (folder / "ompi_info").exists() else "mpich"
-        return [Mpi(name, f"{folder}/{{}}", f"{folder}/python3")]
+        return [Mpi.in_folder(os.environ["MPI_PREFIX"])]
     return [OPENMPI, MPICH]
 
 

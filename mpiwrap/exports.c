@@ -1,0 +1,225 @@
+/* Makes libhprof export the functions of the loaded MPI, and no others.
+ *
+ * libhprof has a trampoline for each function of every MPI that it was built for. But programs ask
+ * with weak references or dlsym whether a function exists, or MPI at all. So a trampoline with
+ * nothing behind it gets a hidden version, which no lookup asks for, and references that have
+ * reached it already get what they would have got without it. When dlopen brings an MPI, its
+ * functions appear, and the references of the objects that came with it are turned to them. */
+#include "mpiwrap/exports.h"
+
+#include "runtime/probe/relink.h"
+#include "runtime/probe/tools.h"
+
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Any version but the first will do; see versions.map. */
+#define HIDDEN (HP_VERSION_IS_HIDDEN | (VER_NDX_GLOBAL + 2))
+
+struct hp_mpi_library hp_mpi_library;
+
+static bool was_opened; /* the library, by dlopen */
+static bool has_tool_first;
+static atomic_bool is_pinned;
+
+bool hp_exports_is_mpi(const char *name)
+{
+    name += name[0] == 'P';
+    return name[0] == 'M' && name[1] == 'P' && name[2] == 'I';
+}
+
+static int compare_with_pair(const void *name, const void *pair)
+{
+    return strcmp(name, *(const char *const *)pair);
+}
+
+struct hp_mpi_export *hp_mpi_export_find(const char *name)
+{
+    bool is_profiling = name[0] == 'P';
+    const char *const *pair = bsearch(name + is_profiling, hp_mpi_symbols, hp_mpi_symbol_count / 2,
+                                      2 * sizeof *hp_mpi_symbols, compare_with_pair);
+    return pair ? &hp_mpi_exports[pair - hp_mpi_symbols + is_profiling] : NULL;
+}
+
+static struct hp_mpi_export *profiling_twin(const struct hp_mpi_export *export)
+{
+    return &hp_mpi_exports[(export - hp_mpi_exports) | 1];
+}
+
+static bool defines(const struct hp_loaded *object, const char *name)
+{
+    return hp_dynsym_find(&object->table, name, NULL);
+}
+
+/* A tool such as Darshan defines PMPI_Init too, but not the functions that take no time. An object
+ * that has even those is an MPI, or translates one ABI into another, and the program calls it as
+ * one.
+ */
+static struct hp_loaded *find_library(void)
+{
+    struct hp_loaded *partial = NULL;
+    for (struct hp_loaded *object = hp_loaded.hprof + 1; object < hp_loaded.end; object++) {
+        if (!defines(object, "PMPI_Init"))
+            continue;
+        if (defines(object, "PMPI_Group_translate_ranks"))
+            return object;
+        if (!partial && !hp_tool_looks_up_symbols(&object->table))
+            partial = object;
+    }
+    return partial;
+}
+
+/* Returns whether to export the name.
+ *
+ * What comes before a library that dlopen has brought may have nothing to do with it, such as a
+ * serial imitation of MPI. It is left to the loader, unless it defines the profiling function too.
+ * A tool that does not will call that, and the call is recorded there.
+ *
+ * The wrapper of MPI_x also goes in front of a tool that is preloaded before libhprof, so that the
+ * tool's own calls do not count as the program's. That tool must not find the wrapper as the next.
+ */
+static bool find_next(struct hp_loaded *library, struct hp_mpi_export *export)
+{
+    const char *name = hp_mpi_symbols[export - hp_mpi_exports];
+    const char *twin = hp_mpi_symbols[profiling_twin(export) - hp_mpi_exports];
+    struct hp_definition real = hp_loaded_find_below(library, name, NULL);
+    if (!real.object)
+        return false;
+    export->real = real.address;
+    struct hp_definition next = hp_loaded_find(hp_loaded.begin + 1, name, NULL);
+    if (next.object == hp_loaded.hprof || name == twin)
+        next = hp_loaded_find(hp_loaded.hprof + 1, name, NULL);
+    if (next.object != real.object && library->was_opened && !defines(next.object, twin))
+        return false;
+    export->next = next.address;
+    export->next_path = next.object->path;
+    has_tool_first |= next.object < hp_loaded.hprof;
+    return next.object > hp_loaded.hprof;
+}
+
+static void export_only(struct hp_loaded *library)
+{
+    const struct hp_dynsym *own = &hp_loaded.hprof->table;
+    for (uint32_t index = 1, count = hp_dynsym_count(own); index < count; index++) {
+        const char *name = hp_dynsym_name(own, index);
+        if (!hp_exports_is_mpi(name))
+            continue;
+        struct hp_mpi_export *export =
+            library || hp_mpi_library.path ? hp_mpi_export_find(name) : NULL;
+        if (export)
+            *export = (struct hp_mpi_export){.trampoline = hp_dynsym_address(own, index)};
+        bool exists = export && library && find_next(library, export);
+        hp_loaded_set_own_version(index, exists ? VER_NDX_GLOBAL : HIDDEN);
+    }
+}
+
+static bool is_loaded(const char *path)
+{
+    for (const struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
+        if (object->path == path)
+            return true;
+    return false;
+}
+
+/* Whether the objects that the table names are all there still. */
+static bool is_current(const struct hp_loaded *library)
+{
+    if (!library)
+        return !hp_mpi_library.path;
+    if (library->path != hp_mpi_library.path || library->soname != hp_mpi_library.soname)
+        return false;
+    for (size_t i = 0; i < hp_mpi_symbol_count; i++) {
+        const struct hp_mpi_export *export = &hp_mpi_exports[i];
+        if (export->next && export->next != export->real && !is_loaded(export->next_path))
+            return false;
+    }
+    return true;
+}
+
+void hp_exports_update(void)
+{
+    static bool has_begun;
+    if (is_pinned || (hp_mpi_library.path && !was_opened))
+        return;
+    struct hp_loaded *library = find_library();
+    if (has_begun && is_current(library))
+        return;
+    has_begun = true;
+    export_only(library);
+    was_opened = library && library->was_opened;
+    hp_mpi_library = (struct hp_mpi_library){0};
+    if (library)
+        hp_mpi_library = (struct hp_mpi_library){
+            .path = library->path,
+            .soname = library->soname,
+            .has_open_mpi_symbols =
+                hp_loaded_find_below(library, "ompi_mpi_comm_world", NULL).object,
+            .has_mpich_symbols = hp_loaded_find_below(library, "MPIR_Dup_fn", NULL).object,
+        };
+}
+
+bool hp_exports_need_relinking(void)
+{
+    return was_opened || has_tool_first;
+}
+
+bool hp_mpi_library_pin(void)
+{
+    if (!hp_mpi_library.path)
+        return false;
+    is_pinned = true;
+    if (!was_opened)
+        return true;
+    dlopen(hp_mpi_library.path, RTLD_LAZY | RTLD_NOLOAD);
+    for (size_t i = 0; i < hp_mpi_symbol_count; i++) {
+        const char *path = hp_mpi_exports[i].next_path;
+        if (path && path != hp_mpi_library.path)
+            dlopen(path, RTLD_LAZY | RTLD_NOLOAD);
+    }
+    return true;
+}
+
+/* The definition that the loader would choose if libhprof had none. `expected` is the likely one.
+ */
+static void *without_hprof(const struct hp_reference *reference, const void *expected)
+{
+    const char *name = reference->name;
+    struct hp_definition first = hp_loaded_find_other(name, NULL);
+    if (!reference->object->was_opened || !first.object)
+        return first.address;
+    void *local = hp_loaded_find_below(hp_loaded_root(reference->object), name, NULL).address;
+    if (local && reference->is_deep)
+        return local;
+    if (!first.object->was_opened || (local && local == expected && local == first.address))
+        return first.address;
+    /* Only the loader knows what was opened with RTLD_GLOBAL. This thread is in dlopen already. */
+    void *global = dlsym(RTLD_NEXT, name);
+    dlerror();
+    return global ? global : local;
+}
+
+void *hp_exports_correct(const struct hp_reference *reference)
+{
+    const struct hp_mpi_export *export = hp_mpi_export_find(reference->name);
+    bool is_ours = !reference->is_lazy && hp_loaded_segment(hp_loaded.hprof, reference->target);
+    if (!export || (!is_ours && !reference->is_deep && !hp_exports_need_relinking()))
+        return reference->target;
+    /* At the start there is one scope, so a function that exists is the right one. And the loader
+     * binds no name to another name's function: that reference has been covered before. */
+    if (is_ours && (reference->object->was_opened
+                        ? export->trampoline && reference->target != export->trampoline
+                        : !!export->next))
+        return reference->target;
+    void *meant =
+        is_ours || reference->is_lazy ? without_hprof(reference, export->next) : reference->target;
+    if (!meant)
+        return is_ours && reference->is_weak ? NULL : reference->target;
+    if (meant == export->next)
+        return export->trampoline;
+    /* It passes a tool by, as the profiling function does. */
+    if (meant == export->real && reference->object->was_opened && profiling_twin(export)->next)
+        return profiling_twin(export)->trampoline;
+    return reference->is_lazy && !export->next ? reference->target : meant;
+}
