@@ -12,7 +12,7 @@ from support.programs import build
 # As docs/file-format.md lists them.
 FACTS = """launch host boot_id command program directory started cpus label clock sample_rate
     options ranks hprof_version inlined_frames mpi_library note recorder_cpu_ns tick_read_ns
-    cpu_clock_read_ns""".split()
+    cpu_clock_read_ns sync_problem""".split()
 
 
 def test_run_holds_only_the_listed_facts_and_no_value_of_the_environment(work):

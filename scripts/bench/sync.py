@@ -1,4 +1,4 @@
-"""The clock sync on the mock cluster in tests/testbed: its tree, and its error beside busy ranks."""
+"""The clock sync on the mock cluster in tests/testbed: its tree, and its error."""
 
 import os
 import subprocess
@@ -15,7 +15,7 @@ SPIN = "timeout 5 sh -c 'while :; do :; done'; true"
 
 
 def read_exchanges(run: Path) -> tuple[set[frozenset[str]], list[float]]:
-    """The pairs of hosts that were measured, and each exchange's best round trip in microseconds."""
+    """The pairs of hosts that were measured, and the best round trips, in microseconds."""
     edges, round_trips = set(), []
     for path in run.glob("ranks/*.h5"):
         with h5py.File(path, "r") as file:
