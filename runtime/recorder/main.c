@@ -116,17 +116,29 @@ static void hear_callers(struct server *server)
     server->callers.count = kept;
 }
 
+static void send_line(int fd, const char *text)
+{
+    char *line = hp_format("hprof-run: %s\n", text);
+    send(fd, line, strlen(line), MSG_NOSIGNAL);
+    free(line);
+}
+
 static void answer_waiters(struct server *server)
 {
-    const struct hp_recorder *recorder = &server->recorder;
-    if (server->waiters.count && *recorder->warning.text &&
-        hp_setup_first_to_warn(&recorder->setup, ".warned")) {
-        char *line = hp_format("hprof-run: %s\n", recorder->warning.text);
-        send(server->waiters.items[0].fd, line, strlen(line), MSG_NOSIGNAL);
-        free(line);
+    struct hp_recorder *recorder = &server->recorder;
+    const struct hp_setup *setup = &recorder->setup;
+    if (!server->waiters.count)
+        return;
+    bool speaks = setup->flags & HP_SETUP_SPEAKS;
+    if (*recorder->warning.text && hp_setup_first_to_warn(setup, ".warned"))
+        send_line(server->waiters.items[0].fd, recorder->warning.text);
+    while (server->waiters.count) {
+        struct caller waiter = server->waiters.items[--server->waiters.count];
+        /* A path asks the process to merge that run. */
+        if (speaks && (setup->flags & HP_SETUP_STATS) && waiter.pid == setup->top_pid)
+            send(waiter.fd, setup->folder, strlen(setup->folder), MSG_NOSIGNAL);
+        close(waiter.fd);
     }
-    while (server->waiters.count)
-        close(server->waiters.items[--server->waiters.count].fd);
 }
 
 static void watch(struct server *server, int fd)
