@@ -3,7 +3,7 @@
 #include "mpiwrap/bind.h"
 
 #include "mpiwrap/exports.h"
-#include "runtime/probe/probe.h"
+#include "runtime/probe/lane.h"
 #include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
@@ -24,7 +24,7 @@ struct abi {
     bool (*recognise)(void);
 };
 
-static atomic_bool is_bound;
+static atomic_bool is_prepared;
 
 /* Open MPI 3 to 5. Another version must not get wrappers that would load this one beside it. */
 static bool is_open_mpi(void)
@@ -105,60 +105,57 @@ static const struct hp_wrapper_library *open_wrappers(void)
     return NULL;
 }
 
-/* Any wrapper may use any of the library's functions, so all learn them before one can be called.
- */
-static void bind_wrappers(const struct hp_wrapper_library *library)
+static void connect_wrappers(const struct hp_wrapper_library *library)
 {
     *library->api = &hp_probe_api;
     for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
-        const struct hp_mpi_export *plain = hp_mpi_export_find(each->name), *profiling = plain + 1;
+        struct hp_mpi_export *plain = hp_mpi_export_find(each->name), *profiling = plain + 1;
         *each->real = profiling->real;
         each->next[0] = plain->next;
         each->next[1] = profiling->next;
-    }
-    uint32_t tracing = HP_SETUP_RECORDS | HP_SETUP_TRACES_MPI;
-    for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
-        if (!*each->real || !(each->always_bound || (hp_setup.flags & tracing) == tracing))
-            continue;
-        void *_Atomic *slots = &hp_mpi_slots[hp_mpi_export_find(each->name) - hp_mpi_exports];
-        if (each->next[0])
-            slots[0] = each->plain;
-        slots[1] = each->profiling;
+        plain->wrapper = profiling->wrapper = profiling->real ? each : NULL;
     }
 }
 
-/* All functions at once, so that no later call needs the loader, or stack space for this. */
-static void bind_all(void *unused)
+/* For all functions at once, so that no later call needs the loader, or stack space for this. */
+static void prepare(void *unused)
 {
     (void)unused;
     if (!hp_mpi_library_pin())
         return;
     const struct hp_wrapper_library *library = hp_setup.flags ? open_wrappers() : NULL;
     if (library)
-        bind_wrappers(library);
-    for (size_t i = 0; i < hp_mpi_symbol_count; i++)
-        if (!hp_mpi_slots[i])
-            hp_mpi_slots[i] = hp_mpi_exports[i].next;
-    is_bound = true;
+        connect_wrappers(library);
+    is_prepared = true;
 }
 
-void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
-
-/* The loader needs more stack than a thread of the program may have left. The thread's work stack
- * will not do: a rank that is left out has none, and a warning may need it meanwhile. */
-static void bind_on_own_stack(void)
+/* The loader needs more stack than a thread of the program may have left, and on a rank that is
+ * left out no thread has a work stack. */
+static void prepare_on_own_stack(void)
 {
     char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED) {
-        bind_all(NULL);
-        return;
-    }
     uintptr_t was_busy = hp_self.busy;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
-    hp_call_on_stack(NULL, bind_all, stack + STACK_BYTES);
+    if (stack == MAP_FAILED) {
+        prepare(NULL);
+    } else {
+        hp_call_on_stack(NULL, prepare, stack + STACK_BYTES);
+        munmap(stack, STACK_BYTES);
+    }
     hp_thread_set_busy(&hp_self, was_busy);
-    munmap(stack, STACK_BYTES);
+}
+
+/* It is chosen at each function's first call, since MPI_Init may find that the rank is left out. */
+static void *choose_target(size_t index)
+{
+    const struct hp_mpi_export *export = &hp_mpi_exports[index];
+    const struct hp_wrapper *wrapper = export->wrapper;
+    uint32_t tracing = HP_SETUP_RECORDS | HP_SETUP_TRACES_MPI;
+    if (!export->next || !wrapper ||
+        !(wrapper->always_bound || (hp_setup.flags & tracing) == tracing))
+        return export->next;
+    return hp_mpi_symbols[index][0] == 'P' ? wrapper->profiling : wrapper->plain;
 }
 
 /* For a function that does not exist, in a program that the loader would have refused to start. */
@@ -170,12 +167,15 @@ static int answer_error(void)
 __attribute__((used)) static void *resolve(void *_Atomic *slot)
 {
     int saved_errno = errno;
-    hp_relink_start();
-    hp_probe_start();
-    if (!is_bound)
-        bind_on_own_stack();
+    if (!is_prepared) {
+        hp_relink_start();
+        hp_probe_start();
+        prepare_on_own_stack();
+    }
     errno = saved_errno;
-    return *slot ? *slot : (void *)answer_error;
+    void *target = choose_target(slot - hp_mpi_slots);
+    *slot = target;
+    return target ? target : (void *)answer_error;
 }
 
 __asm__(".globl hp_mpi_binder\n.hidden hp_mpi_binder\n" HP_ASM_FUNCTION("hp_mpi_binder")

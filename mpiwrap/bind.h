@@ -1,8 +1,8 @@
 /* How MPI calls reach their wrappers.
  *
  * Which MPI a program uses is unknown when it starts, and handles differ in size between them. So
- * libhprof exports only trampolines, which know no types. At the first MPI call, each is bound
- * to a wrapper in the library for that MPI. Both MPI_x and PMPI_x are exported, since Fortran
+ * libhprof exports only trampolines, which know no types. Each is bound at its first call, to a
+ * wrapper in the library for that MPI. Both MPI_x and PMPI_x are exported, since Fortran
  * bindings call the second. */
 #ifndef HP_MPIWRAP_BIND_H
 #define HP_MPIWRAP_BIND_H

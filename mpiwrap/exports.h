@@ -9,8 +9,9 @@ struct hp_mpi_export {
     void *trampoline;
     /* Where a call goes on to, which may be another tool. NULL if there is no such function. */
     void *next;
-    const char *next_path; /* of the object that holds it */
-    void *real;            /* the library's own definition, or NULL */
+    const char *next_path;            /* of the object that holds it */
+    void *real;                       /* the library's own definition, or NULL */
+    const struct hp_wrapper *wrapper; /* or NULL; bind.c sets it */
 };
 
 /* Generated. The names are sorted, and each MPI_x is followed by its PMPI_x. */

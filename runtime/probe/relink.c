@@ -3,6 +3,7 @@
  * Preloading alone goes wrong in three ways. A plug-in that is opened with RTLD_DEEPBIND binds to
  * its own dependencies, and passes libhprof by. So does a program that is linked with another tool
  * (tools.c). And libhprof's MPI functions seem to exist where the MPI has none (mpiwrap/exports.c).
+ * hprof's own libraries have a rule of their own (own_imports.h).
  *
  * The rule is that a call must end up where it would without hprof. A reference is therefore turned
  * to a wrapper only if the wrapper goes on to the very function that the reference meant.
@@ -16,6 +17,7 @@
 
 #include "runtime/base/arch_relocations.h"
 #include "runtime/base/memory.h"
+#include "runtime/probe/own_imports.h"
 #include "runtime/probe/probe.h"
 #include "runtime/probe/tools.h"
 
@@ -27,7 +29,7 @@ typedef void *unaligned_pointer __attribute__((aligned(1)));
 /* Which references of an object to look at, beside those that have reached libhprof. */
 struct plan {
     bool mpi, unversioned;
-    bool is_deep; /* all of them */
+    bool is_deep, is_own; /* all of them */
 };
 
 /* The loader's counts of loads and unloads, as of the list in hp_loaded. The first counts only
@@ -112,7 +114,7 @@ static void *correct(const struct hp_reference *reference)
 static bool is_planned(const struct hp_dynsym *table, uint32_t index, const void *target,
                        struct plan plan)
 {
-    if (plan.is_deep || hp_loaded_segment(hp_loaded.hprof, target))
+    if (plan.is_deep || plan.is_own || hp_loaded_segment(hp_loaded.hprof, target))
         return true;
     if (plan.unversioned && (!table->versions || table->versions[index] <= VER_NDX_GLOBAL))
         return true;
@@ -140,7 +142,9 @@ static void relink_one(struct hp_loaded *object, const Elf64_Rela *relocation, s
         .is_weak = ELF64_ST_BIND(table->symbols[index].st_info) == STB_WEAK,
         .is_deep = plan.is_deep,
     };
-    void *target = hp_exports_is_mpi(name) ? hp_exports_correct(&reference) : correct(&reference);
+    void *target = plan.is_own               ? hp_own_imports_correct(&reference)
+                   : hp_exports_is_mpi(name) ? hp_exports_correct(&reference)
+                                             : correct(&reference);
     if (target != reference.target && hp_loaded_unlock(object, place))
         *place = target;
 }
@@ -169,6 +173,7 @@ static void hide_programs_hook(void)
 
 static void relink_start(void)
 {
+    relink(hp_loaded.hprof, (struct plan){.is_own = true});
     hide_programs_hook();
     hp_exports_update();
     struct plan plan = {.mpi = hp_exports_need_relinking(), .unversioned = hp_tools_join()};
@@ -185,6 +190,7 @@ static void relink_opened(unsigned long long count)
     struct plan plan = {.mpi = hp_exports_need_relinking(), .unversioned = true};
     for (struct hp_loaded *object = hp_loaded.end - 1; object->was_opened && count--; object--) {
         plan.is_deep = is_deep(object);
+        plan.is_own = hp_own_imports_apply(object);
         relink(object, plan);
     }
 }
@@ -230,6 +236,16 @@ static int forget_closed(struct dl_phdr_info *info, size_t size, void *unused)
     return 1;
 }
 
+static int cover_own(struct dl_phdr_info *info, size_t size, void *address)
+{
+    (void)info, (void)size;
+    if (hp_loaded_refresh())
+        for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
+            if (hp_loaded_segment(object, address))
+                relink(object, (struct plan){.is_own = true});
+    return 1;
+}
+
 static void with_list_locked(int (*function)(struct dl_phdr_info *, size_t, void *), void *argument)
 {
     int saved_errno = errno;
@@ -246,6 +262,11 @@ HP_EXPORT void __gmon_start__(void)
 __attribute__((constructor)) void hp_relink_start(void)
 {
     with_list_locked(cover_new, (void *)hp_relink_start);
+}
+
+void hp_relink_own(void *address)
+{
+    with_list_locked(cover_own, address);
 }
 
 void hp_relink_after_close(void)

@@ -17,6 +17,10 @@ struct hp_reference {
 /* Covers the objects of the start, unless that has been done. */
 void hp_relink_start(void);
 
+/* Covers the library of hprof's that holds this address. Call it after opening one that has no
+ * `_init`. */
+void hp_relink_own(void *address);
+
 /* Call it after dlclose. */
 void hp_relink_after_close(void);
 

@@ -11,6 +11,8 @@
 
 #include <string.h>
 
+bool hp_tool_watches_locks;
+
 bool hp_tool_looks_up_symbols(const struct hp_dynsym *table)
 {
     return hp_dynsym_imports(table, "dlsym") || hp_dynsym_imports(table, "dlvsym");
@@ -43,9 +45,19 @@ static bool wraps(const struct hp_loaded *object, const char *name)
 
 static bool is_tool(const struct hp_loaded *object)
 {
-    static const char *const usual[] = {"open",   "open64",    "openat",         "read",
-                                        "write",  "pwrite",    "close",          "fopen",
-                                        "fwrite", "nanosleep", "pthread_create", "sigaction"};
+    static const char *const usual[] = {"open",
+                                        "open64",
+                                        "openat",
+                                        "read",
+                                        "write",
+                                        "pwrite",
+                                        "close",
+                                        "fopen",
+                                        "fwrite",
+                                        "nanosleep",
+                                        "pthread_mutex_lock",
+                                        "pthread_create",
+                                        "sigaction"};
     for (size_t i = 0; i < HP_COUNT_OF(usual); i++)
         if (wraps(object, usual[i]))
             return hp_tool_looks_up_symbols(&object->table);
@@ -88,6 +100,7 @@ static bool join(struct hp_loaded *tool)
             continue;
         hp_loaded_set_own_version(own,
                                   hp_loaded.hprof->table.versions[own] & ~HP_VERSION_IS_HIDDEN);
+        hp_tool_watches_locks |= tool > hp_loaded.hprof && strcmp(name, "pthread_mutex_lock") == 0;
         joined = true;
     }
     return joined;

@@ -4,6 +4,9 @@
 
 #include "runtime/probe/loaded.h"
 
+/* Whether a tool behind libhprof, such as ThreadSanitizer, wraps locks. */
+extern bool hp_tool_watches_locks;
+
 /* A tool has to look up the function that it wraps. */
 bool hp_tool_looks_up_symbols(const struct hp_dynsym *table);
 

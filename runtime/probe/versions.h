@@ -19,14 +19,18 @@
     "GLIBC_2.28, GLIBC_2.30, GLIBC_2.33, GLIBC_2.34, GLIBC_2.38"
 #define HP_GOMP_VERSIONS "GOMP_1.0, GOMP_2.0, GOMP_4.0, GOMP_4.5, GOMP_5.0"
 
-/* Begins the definition of hp_wrap_SYMBOL, and exports that as `symbol`. Before binutils 2.35, each
- * version needs an alias of its own. */
+/* Exports hp_wrap_SYMBOL as `symbol`. Before binutils 2.35, each version needs an alias of its own.
+ */
+#define HP_ASM_VERSIONS(versions, symbol)                                                          \
+    ".irp version, " versions "\n"                                                                 \
+    ".globl hp_wrap_" #symbol "_\\version\n"                                                       \
+    ".set hp_wrap_" #symbol "_\\version, hp_wrap_" #symbol "\n"                                    \
+    ".symver hp_wrap_" #symbol "_\\version, " #symbol "@\\version\n"                               \
+    ".endr"
+
+/* Begins the definition of hp_wrap_SYMBOL, and exports it. */
 #define HP_VERSIONED(versions, type, symbol, parameters)                                           \
-    __asm__(".irp version, " versions "\n"                                                         \
-            ".globl hp_wrap_" #symbol "_\\version\n"                                               \
-            ".set hp_wrap_" #symbol "_\\version, hp_wrap_" #symbol "\n"                            \
-            ".symver hp_wrap_" #symbol "_\\version, " #symbol "@\\version\n"                       \
-            ".endr");                                                                              \
+    __asm__(HP_ASM_VERSIONS(versions, symbol));                                                    \
     HP_EXPORT type hp_wrap_##symbol parameters
 
 #endif

@@ -1,5 +1,6 @@
 /* Wrappers of locks, conditions, semaphores, barriers and joins. */
 #include "runtime/collectors/os/wrapper.h"
+#include "runtime/probe/tools.h"
 
 #include <pthread.h>
 #include <threads.h>
@@ -25,14 +26,14 @@ static inline bool is_plain(const pthread_mutex_t *mutex)
     return !(mutex->__data.__kind & MUTEX_IS_SPECIAL);
 }
 
-/* A lock that is free is only counted. */
+/* A lock that is free is only counted. But to a tool, a try is not the same as a lock. */
 #define LOCKS(name, attempt, may_try)                                                              \
     HP_OS_FUNCTION(int, name, (void *lock))                                                        \
     {                                                                                              \
         HP_OS_LOCALS(name, name);                                                                  \
         if (!hp_self.meters_os || hp_self.busy)                                                    \
             return real(lock);                                                                     \
-        if (!(may_try) || HP_NEXT(attempt)(lock) != 0)                                             \
+        if (!(may_try) || hp_tool_watches_locks || HP_NEXT(attempt)(lock) != 0)                    \
             return wait_for(&metered, real, lock, HP_CALL_SITE());                                 \
         hp_os_count(&metered, HP_NO_FILE, HP_NO_BYTES);                                            \
         return 0;                                                                                  \
