@@ -3,6 +3,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/probe/heap.h"
+#include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -327,5 +328,6 @@ HP_EXPORT int dlclose(void *handle)
     int status = HP_NEXT(dlclose)(handle);
     hp_module_generation++;
     closes_running--;
+    hp_relink_after_close();
     return status;
 }

@@ -186,9 +186,6 @@ const char *hp_probe_home(void);
 /* A definition other than libhprof's in any loaded library, or NULL. */
 void *hp_symbol_find(const char *symbol);
 
-/* As a version: the default, unless it is some other library's version of a namesake. */
-#define HP_ANY_GLIBC "GLIBC_"
-
 /* The next definition of a function of the C library, in that version or with NULL its default.
  * Safe in a signal handler, and before the probe has started. */
 void *hp_probe_find_next(const char *name, const char *version);

@@ -8,6 +8,7 @@
 #include "runtime/probe/lane.h"
 #include "runtime/probe/link.h"
 #include "runtime/probe/meter.h"
+#include "runtime/probe/relink.h"
 #include "runtime/probe/signals.h"
 #include "runtime/probe/stats.h"
 #include "runtime/probe/thread.h"
@@ -242,6 +243,7 @@ __attribute__((constructor)) void hp_probe_start(void)
     if (atomic_flag_test_and_set(&started))
         return;
     int saved_errno = errno;
+    hp_relink_start();
     find_home();
     syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
     if (!hp_setup_import(&hp_setup))
