@@ -59,9 +59,8 @@ target_link_libraries(hprof-recorder PRIVATE hp_recorder)
 set_target_properties(hprof-recorder PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 # Every rank starts a recorder, and a shared HDF5 may bring thirty libraries for network drivers.
-list(GET HDF5_C_LIBRARIES 0 hdf5_library)
-string(REGEX REPLACE "\\.so$" ".a" hdf5_archive ${hdf5_library})
-if(HPROF_STATIC_HDF5 AND hdf5_archive MATCHES "\\.a$" AND EXISTS ${hdf5_archive})
+string(REGEX REPLACE "\\.so$" ".a" hdf5_archive "${HPROF_HDF5_LIBRARY}")
+if(HPROF_STATIC_HDF5 AND hdf5_archive MATCHES "\\.a$" AND EXISTS "${hdf5_archive}")
   include(CheckCSourceCompiles)
   set(CMAKE_REQUIRED_LIBRARIES ${hdf5_archive} ${HDF5_C_LIBRARIES} Threads::Threads)
   check_c_source_compiles("int H5open(void); int main(void) { return H5open(); }"

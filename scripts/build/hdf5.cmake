@@ -5,6 +5,12 @@ if(NOT HDF5_FOUND)
 endif()
 # A program's HDF5_ARCHIVE comes first, and --as-needed then drops the shared library.
 hprof_import(Hdf5 "${HDF5_C_INCLUDE_DIRS}" $<TARGET_PROPERTY:HDF5_ARCHIVE> ${HDF5_C_LIBRARIES})
+
+# The library's file. There is none to name if the compiler links it by itself, as Cray's cc does.
+string(REGEX MATCH "^[^;]+" HPROF_HDF5_LIBRARY "${HDF5_C_LIBRARIES};")
+if(TARGET "${HPROF_HDF5_LIBRARY}")
+  get_target_property(HPROF_HDF5_LIBRARY ${HPROF_HDF5_LIBRARY} LOCATION)
+endif()
 if(NOT HDF5_IS_PARALLEL)
   return()
 endif()
@@ -19,14 +25,10 @@ typedef struct hp_no_mpi *MPI_Comm, *MPI_Info, *MPI_Datatype;
 target_compile_options(Hdf5 INTERFACE -idirafter${folder})
 
 # HDF5's library needs its MPI's, which a job that has loaded another MPI's module would not find.
-list(GET HDF5_C_LIBRARIES 0 library)
-if(TARGET ${library})
-  get_target_property(library ${library} LOCATION)
-endif()
-execute_process(COMMAND ldd ${library} OUTPUT_VARIABLE needed ERROR_QUIET)
+execute_process(COMMAND ldd ${HPROF_HDF5_LIBRARY} OUTPUT_VARIABLE needed ERROR_QUIET)
 if(needed MATCHES "(libmpi[^ ]*) => not found")
-  message(FATAL_ERROR "${library} needs ${CMAKE_MATCH_1}. Load the module of the MPI that this HDF5 "
-                      "was built with, or set HDF5_ROOT to a serial HDF5.")
+  message(FATAL_ERROR "${HPROF_HDF5_LIBRARY} needs ${CMAKE_MATCH_1}. Load the module of the MPI "
+                      "that it was built with, or set HDF5_ROOT to a serial HDF5.")
 endif()
 string(REGEX MATCHALL "=> /[^\n]*/" folders "${needed}")
 list(TRANSFORM folders REPLACE "^=> (.*)/$" "\\1")

@@ -8,8 +8,7 @@ if(HDF5_IS_PARALLEL)
   message(FATAL_ERROR "A package cannot carry a parallel HDF5. Run scripts/package.sh.")
 endif()
 
-list(GET HDF5_C_LIBRARIES 0 hdf5_library)
-get_filename_component(hdf5_folder ${hdf5_library} DIRECTORY)
+get_filename_component(hdf5_folder ${HPROF_HDF5_LIBRARY} DIRECTORY)
 set(archives)
 foreach(name hdf5 sz aec deflate dw elf lzma bz2 zstd z otf2 sqlite3 microhttpd supc++)
   find_library(HPROF_ARCHIVE_${name} lib${name}.a

@@ -14,11 +14,13 @@ set(folder ${PROJECT_BINARY_DIR}/share/man/man1)
 file(MAKE_DIRECTORY ${folder})
 set(pages)
 foreach(command ${commands})
+  # hprof-merge-mpi has the help of hprof-merge, and starts MPI, which a login node may refuse.
+  string(REGEX REPLACE "-mpi$" "" source ${command})
   add_custom_command(
     OUTPUT ${folder}/${command}.1
-    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/page.py $<TARGET_FILE:${command}>
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/page.py $<TARGET_FILE:${source}>
             ${folder}/${command}.1 ${PROJECT_VERSION} ${commands}
-    DEPENDS ${command} page.py)
+    DEPENDS ${source} page.py)
   list(APPEND pages ${folder}/${command}.1)
 endforeach()
 add_custom_target(man ALL DEPENDS ${pages})

@@ -1,7 +1,7 @@
 """Usage: page.py COMMAND OUTPUT VERSION [RELATED...]
 
 Writes the man page of a built command. Its text is the command's --help, which comes from its
-option table, so the two cannot disagree.
+option table, so the two cannot disagree. OUTPUT is NAME.1, and the page calls the command NAME.
 """
 
 import re
@@ -53,7 +53,9 @@ def page(name: str, help_text: str, version: str, related: List[str]) -> Iterato
 
 def main(command: str, output: str, version: str, *related: str) -> None:
     help_text = subprocess.check_output([command, "--help"], encoding="utf-8")
-    lines = page(Path(command).name, help_text, version, list(related))
+    name = Path(output).stem
+    help_text = help_text.replace(f"Usage: {Path(command).name} ", f"Usage: {name} ")
+    lines = page(name, help_text, version, list(related))
     Path(output).write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 

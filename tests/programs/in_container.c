@@ -10,6 +10,9 @@
 #include <time.h>
 #include <unistd.h>
 
+int MPI_Init(int *argc, char ***argv);
+int MPI_Finalize(void);
+
 static volatile sig_atomic_t was_signalled;
 
 static void check(int holds, const char *what)
@@ -43,6 +46,9 @@ __attribute__((noinline)) static void *outer(void *result)
 
 int main(int argc, char **argv)
 {
+#ifdef CALLS_MPI /* that of mock_musl_mpi.c */
+    check(MPI_Init(&argc, &argv) == 1 && MPI_Finalize() == 2, "MPI");
+#endif
     pthread_t thread;
     check(pthread_create(&thread, NULL, outer, NULL) == 0, "pthread_create");
     outer(NULL);
@@ -59,7 +65,7 @@ int main(int argc, char **argv)
 
     for (int i = 1; i < argc; i++) {
         void *library = dlopen(argv[i], RTLD_NOW);
-        check(library != NULL, dlerror());
+        check(library != NULL, library ? "" : dlerror());
         check(dlclose(library) == 0, "dlclose");
     }
     check(write(STDOUT_FILENO, "ok\n", 3) == 3, "write");

@@ -63,8 +63,8 @@ class Server:
 
 
 @contextmanager
-def serving(*arguments, cwd=None, env=None):
-    process = start([HPROF_VIEW, *arguments], cwd, env)
+def serving(*arguments, cwd=None, env=None, command=HPROF_VIEW):
+    process = start([command, *arguments], cwd, env)
     said = ""
     while "ssh " not in said:
         line = process.stdout.readline()
