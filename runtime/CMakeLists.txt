@@ -29,7 +29,6 @@ endif()
 # libhprof loads a private copy of libunwind, whose own archive is seldom position-independent. The
 # imports that the copy may lack serve to read ELF files and to resume a thread; hprof does neither.
 hprof_require(UnwindGeneric libunwind.h unwind-generic libunwind-dev)
-get_filename_component(unwind_folder ${UnwindGeneric_LIBRARY} DIRECTORY)
 set(unwind_copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libhprof-unwind.so)
 add_custom_command(
   OUTPUT ${unwind_copy}
@@ -49,7 +48,6 @@ list(FILTER sources EXCLUDE REGEX /collectors/cupti/)
 add_library(hp_probe OBJECT ${sources})
 target_include_directories(hp_probe SYSTEM PRIVATE ${UnwindGeneric_INCLUDE_DIR})
 add_dependencies(hp_probe hprof-unwind)
-target_compile_definitions(hp_probe PRIVATE HP_UNWIND_FOLDER="${unwind_folder}")
 target_link_libraries(hp_probe PUBLIC hp_counters hp_protocol Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(collectors/cupti)

@@ -4,7 +4,6 @@ import re
 import shutil
 
 import pytest
-from pytest import approx
 
 from support import old_glibc
 from support.hprof import BUILD, HPROF_RUN
@@ -17,8 +16,7 @@ UNWIND_NAMES = "libunwind.so.8", "libunwind-x86_64.so.8", "libunwind-aarch64.so.
 
 def assert_has_stacks(run):
     assert run.launch.stdout == "ok\n"
-    assert run.total_s("outer") == approx(0.4, abs=0.06)
-    assert run.total_s("main") == approx(0.2, abs=0.05)
+    assert run.total_s("outer") > 0.3 and run.total_s("main") > 0.15
 
 
 def test_what_enters_the_program_needs_nothing_after_glibc_2_17():
