@@ -136,9 +136,8 @@ def test_preload_exports_only_what_it_intercepts():
     assert {"MPI_Send", "PMPI_Send", "pthread_create"} <= names
     # CUDA and NVTX enter through the InitializeInjection functions.
     others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$|cuptiSubscribe"
-    others += (
-        "|__gmon_start__$|GOMP_|ompt_start_tool$|__isoc23_fscanf$"  # the last is glibc's from 2.38
-    )
+    others += "|__gmon_start__$|GOMP_|ompt_start_tool$"
+    others += "|__isoc23_fscanf$"  # glibc's from 2.38
     assert {name for name in names if not re.match(others, name)} - exported(libc) == set()
 
 
