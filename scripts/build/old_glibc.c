@@ -9,7 +9,7 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp) */
 #define WEAK __attribute__((weak))
-#define ALIAS(name, target) __typeof__(target) name __attribute__((weak, alias(#target)))
+#define ALIAS(name, target) __typeof__(target)(name) __attribute__((weak, alias(#target)))
 
 long syscall(long number, ...);
 

@@ -1,4 +1,4 @@
-"""A node with next to nothing installed: a chroot, in namespaces of its own, for the user nobody."""
+"""A node with next to nothing on it: a chroot in namespaces of its own, for the user nobody."""
 
 import os
 import re
