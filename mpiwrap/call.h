@@ -16,7 +16,7 @@
 
 #define HP_REAL(name) hp_real_##name
 
-/* Handles are pointers in Open MPI and integers in MPICH. */
+/* Handles are integers in MPICH, and pointers elsewhere. */
 #define HP_HANDLE(handle) ((uint64_t)(uintptr_t)(handle))
 
 struct hp_object;
@@ -97,10 +97,14 @@ static inline uint64_t hp_status_bytes(const MPI_Status *status)
 {
 #if defined(OPEN_MPI)
     return status->_ucount;
-#else
+#elif defined(MPICH_NAME) || defined(MPICH_VERSION)
     /* MPICH's ABI fixes these fields, and asking the library would cost as much as the wrapper. */
     return (uint64_t)((uint32_t)status->count_hi_and_cancelled >> 1) << 32 |
            (uint32_t)status->count_lo;
+#else
+    MPI_Count bytes = 0;
+    HP_REAL(Get_count_c)(status, MPI_BYTE, &bytes);
+    return bytes > 0 ? (uint64_t)bytes : 0;
 #endif
 }
 

@@ -9,4 +9,10 @@
 #include <mpi-ext.h>
 #endif
 
+/* The library that runs may be newer than this header, and must not make thread communicators
+ * unseen: their threads call MPI at once, whatever the thread level. */
+#if defined(MPICH_NAME) || defined(MPICH_VERSION)
+int PMPIX_Threadcomm_init(MPI_Comm comm, int threads, MPI_Comm *made);
+#endif
+
 #endif

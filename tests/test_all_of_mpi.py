@@ -26,7 +26,7 @@ def excused_patterns():
 
 def test_every_function_is_wrapped_or_excused(mpi):
     loaded = execute(["ldd", build("ring.c", mpi)]).stdout
-    (library,) = re.findall(r"libmpi(?:ch)?\.so\S* => (\S+)", loaded)
+    (library,) = re.findall(r"libmpi(?:ch|_abi)?\.so\S* => (\S+)", loaded)
     functions = {name[1:] for name in exported(library) if name.startswith("PMPI")}
     assert len(functions) > 400
     for pattern in excused_patterns():

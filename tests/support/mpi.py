@@ -22,6 +22,8 @@ ONE_MACHINE = {
     "OMPI_MCA_oob_tcp_if_include": "lo",
     "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
     "HYDRA_IFACE": "lo",
+    "I_MPI_FABRICS": "shm",
+    "I_MPI_HYDRA_IFACE": "lo",
     "UCX_TLS": "self,posix,sysv",
     "FI_PROVIDER": "tcp",
     "FI_TCP_IFACE": "lo",
@@ -38,7 +40,8 @@ class Mpi:
     def in_folder(cls, prefix):
         folder = Path(prefix) / "bin"
         name = "openmpi" if (folder / "ompi_info").exists() else "mpich"
-        return cls(name, f"{folder}/{{}}", f"{folder}/python3")
+        python = folder / "python3"
+        return cls(name, f"{folder}/{{}}", str(python) if python.exists() else "")
 
     def command(self, tool):
         command = self.pattern.format(tool)

@@ -46,10 +46,11 @@ int main(int argc, char **argv)
     (void)argc;
     const char *named = getenv("HPROF_MPI");
     bool is_named = named && *named && strcmp(named, "auto") != 0;
-    if (is_named && strcmp(named, "openmpi") != 0 && strcmp(named, "mpich") != 0) {
+    if (is_named && strcmp(named, "openmpi") != 0 && strcmp(named, "mpich") != 0 &&
+        strcmp(named, "standard") != 0) {
         if (!speaks())
             return 0;
-        hp_say(COMMAND, "HPROF_MPI is '%s'; give openmpi or mpich", named);
+        hp_say(COMMAND, "HPROF_MPI is '%s'; give openmpi, mpich or standard", named);
         return HP_EXIT_USAGE;
     }
     const char *abi = is_named ? named : suggested_abi();

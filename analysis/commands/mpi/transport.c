@@ -1,11 +1,11 @@
 /* A failed MPI call ends the job, by MPI's default. */
 #include "analysis/commands/mpi/transport.h"
 
+#include "analysis/commands/mpi/library.h"
 #include "runtime/base/clock.h"
 #include "runtime/base/error.h"
 #include "runtime/base/memory.h"
 
-#include <mpi.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -29,7 +29,7 @@ static void await(MPI_Request *request)
 {
     int64_t begin = hp_clock_ns(CLOCK_MONOTONIC);
     int done = 0;
-    while (MPI_Test(request, &done, MPI_STATUS_IGNORE), !done) {
+    while (HP_MPI(Test)(request, &done, MPI_STATUS_IGNORE), !done) {
         if (hp_clock_ns(CLOCK_MONOTONIC) - begin < EAGER_NS)
             sched_yield();
         else
@@ -57,7 +57,7 @@ static void exchange_sizes(const struct hp_bytes *out, struct hp_bytes *in)
     for (unsigned i = 0; i < network.count; i++)
         sent[i] = i == network.index ? 0 : out[i].count;
     MPI_Request request;
-    MPI_Ialltoall(sent, 1, MPI_UINT64_T, received, 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
+    HP_MPI(Ialltoall)(sent, 1, MPI_UINT64_T, received, 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
     await(&request);
     for (unsigned i = 0; i < network.count; i++) {
         in[i].count = received[i];
@@ -74,13 +74,15 @@ static void exchange(const struct hp_bytes *out, struct hp_bytes *in)
     struct requests requests = {0};
     for (unsigned from = 0; from < network.count; from++)
         for (size_t done = 0; done < in[from].count; done += PIECE_BYTES)
-            MPI_Irecv(in[from].items + done, piece_at(done, in[from].count, PIECE_BYTES), MPI_BYTE,
-                      (int)from, 0, MPI_COMM_WORLD, add_request(&requests));
+            HP_MPI(Irecv)
+            (in[from].items + done, piece_at(done, in[from].count, PIECE_BYTES), MPI_BYTE,
+             (int)from, 0, MPI_COMM_WORLD, add_request(&requests));
     for (unsigned step = 1; step < network.count; step++) {
         unsigned to = (network.index + step) % network.count;
         for (size_t done = 0; done < out[to].count; done += PIECE_BYTES)
-            MPI_Isend(out[to].items + done, piece_at(done, out[to].count, PIECE_BYTES), MPI_BYTE,
-                      (int)to, 0, MPI_COMM_WORLD, add_request(&requests));
+            HP_MPI(Isend)
+            (out[to].items + done, piece_at(done, out[to].count, PIECE_BYTES), MPI_BYTE, (int)to, 0,
+             MPI_COMM_WORLD, add_request(&requests));
     }
     for (size_t i = 0; i < requests.count; i++)
         await(&requests.items[i]);
@@ -93,8 +95,9 @@ static void reduce(int64_t *values, size_t count, enum hp_reduction how)
     busy = true;
     for (size_t done = 0; done < count; done += most) {
         MPI_Request request;
-        MPI_Iallreduce(MPI_IN_PLACE, values + done, piece_at(done, count, most), MPI_INT64_T,
-                       how == HP_REDUCE_SUM ? MPI_SUM : MPI_MIN, MPI_COMM_WORLD, &request);
+        HP_MPI(Iallreduce)
+        (MPI_IN_PLACE, values + done, piece_at(done, count, most), MPI_INT64_T,
+         how == HP_REDUCE_SUM ? MPI_SUM : MPI_MIN, MPI_COMM_WORLD, &request);
         await(&request);
     }
 }
@@ -104,15 +107,16 @@ static void broadcast(void *bytes, size_t size, unsigned from)
     busy = true;
     for (size_t done = 0; done < size; done += PIECE_BYTES) {
         MPI_Request request;
-        MPI_Ibcast((char *)bytes + done, piece_at(done, size, PIECE_BYTES), MPI_BYTE, (int)from,
-                   MPI_COMM_WORLD, &request);
+        HP_MPI(Ibcast)
+        ((char *)bytes + done, piece_at(done, size, PIECE_BYTES), MPI_BYTE, (int)from,
+         MPI_COMM_WORLD, &request);
         await(&request);
     }
 }
 
 static void leave(void)
 {
-    MPI_Finalize();
+    HP_MPI(Finalize)();
     busy = false;
 }
 
@@ -124,19 +128,19 @@ static unsigned share_of_cores(void)
     sched_getaffinity(0, sizeof own, &own);
     MPI_Comm node;
     int neighbours = 1;
-    MPI_Comm_split_type(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
-    MPI_Comm_size(node, &neighbours);
-    MPI_Allreduce(&own, &all, sizeof own, MPI_BYTE, MPI_BOR, node);
-    MPI_Comm_free(&node);
+    HP_MPI(Comm_split_type)(MPI_COMM_WORLD, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node);
+    HP_MPI(Comm_size)(node, &neighbours);
+    HP_MPI(Allreduce)(&own, &all, sizeof own, MPI_BYTE, MPI_BOR, node);
+    HP_MPI(Comm_free)(&node);
     return (unsigned)HP_MAX(HP_MIN(CPU_COUNT(&own), CPU_COUNT(&all) / neighbours), 1);
 }
 
 const struct hp_network *hp_transport_start(int *argc, char ***argv)
 {
     int provided, rank, size;
-    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    HP_MPI(Init_thread)(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    HP_MPI(Comm_rank)(MPI_COMM_WORLD, &rank);
+    HP_MPI(Comm_size)(MPI_COMM_WORLD, &size);
     network = (struct hp_network){.index = (unsigned)rank,
                                   .count = (unsigned)size,
                                   .cores = share_of_cores(),
@@ -154,6 +158,6 @@ bool hp_transport_is_busy(void)
 
 void hp_transport_abort(void)
 {
-    MPI_Abort(MPI_COMM_WORLD, HP_EXIT_FAILURE);
+    HP_MPI(Abort)(MPI_COMM_WORLD, HP_EXIT_FAILURE);
     _exit(HP_EXIT_FAILURE);
 }
