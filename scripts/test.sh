@@ -13,28 +13,26 @@ packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortr
 ((EUID != 0)) || packages+=(iproute2 slurmctld slurmd slurm-client munge)
 install_packages "${packages[@]}"
 
+# from_conda FOLDER PACKAGE...: make that environment unless it is there.
+from_conda() {
+    [[ ! -e $1 ]] && command -v micromamba >/dev/null || return 0
+    say "installing from conda-forge into $1: ${*:2}"
+    (conda_environment "$@") || say "the tests that need it will be skipped"
+}
+
 if ! command -v gprof2dot >/dev/null; then
-    if [[ ! -x $build/gprof2dot/bin/gprof2dot ]] && command -v micromamba >/dev/null; then
-        say "installing gprof2dot from conda-forge into $build/gprof2dot"
-        (conda_environment "$build/gprof2dot" gprof2dot) || say "its test will be skipped"
-    fi
+    from_conda "$build/gprof2dot" gprof2dot
     PATH=$PATH:$build/gprof2dot/bin
 fi
-
 # Debian's PAPI counts no perf events on a processor that it does not know.
 export PAPI_PREFIX=${PAPI_PREFIX:-$build/papi}
-if [[ ! -e $PAPI_PREFIX/lib/libpapi.so ]] && command -v micromamba >/dev/null; then
-    say "installing PAPI from conda-forge into $PAPI_PREFIX"
-    (conda_environment "$PAPI_PREFIX" papi) || say "its tests will be skipped"
-fi
-
-for version in 2.17 2.28; do
-    if [[ ! -e $build/glibc-$version ]] && command -v micromamba >/dev/null; then
-        say "installing glibc $version from conda-forge into $build/glibc-$version"
-        (conda_environment "$build/glibc-$version" "sysroot_linux-64=$version") ||
-            say "its tests will be skipped"
-    fi
-done
+from_conda "$PAPI_PREFIX" papi
+# The C libraries of older containers.
+from_conda "$build/glibc-2.17" sysroot_linux-64=2.17
+from_conda "$build/glibc-2.28" sysroot_linux-64=2.28
+# An mpi4py that looks for MPI 4's functions, on libraries that lack them.
+from_conda "$build/mpi4py/openmpi" openmpi=4.1 mpi4py=4.1
+from_conda "$build/mpi4py/mpich" mpich=3.4 mpi4py=4.1
 
 build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON
 # With the sanitizers, -O2 takes more than twice as long to compile, which no test earns back.

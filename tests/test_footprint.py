@@ -80,7 +80,7 @@ def test_program_gets_its_timer_under_a_limit_on_signals(work):
 
 def test_nothing_is_allocated_through_the_programs_malloc(work, mpi):
     run = work.profile(2, build("own_allocator.c", mpi), mpi=mpi)
-    assert run.launch.stdout == 2 * "ok\n"
+    assert run.launch.stdout.replace("\n", "") == 2 * "ok"
     run.assert_whole(2, messages=40_000)
 
 

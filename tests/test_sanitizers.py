@@ -13,7 +13,7 @@ from support.shell import execute, require
 BUILDS = {
     "clang-thread": ("clang", "-fsanitize=thread"),
     "clang-address": ("clang", "-fsanitize=address,undefined"),
-    "clang-memory": ("clang", "-fsanitize=memory"),
+    "clang-memory": ("clang", "-fsanitize=memory", "-DHAS_MSAN"),
     "gcc-thread": ("gcc", "-fsanitize=thread"),
     "gcc-thread-static": ("gcc", "-fsanitize=thread", "-static-libtsan"),
     "gcc-address": ("gcc", "-fsanitize=address,undefined"),
@@ -22,8 +22,13 @@ BUILDS = {
 }
 SEEDS = int(os.getenv("STRESS_RUNS", len(BUILDS)))
 THREADS, MESSAGES = 12, 600
-# UCX's hooks on memory, and its handlers of faults, crash under sanitizers even without hprof.
-ENV = {"UCX_MEM_EVENTS": "no", "UCX_HANDLE_ERRORS": "none", "UCX_TLS": "self"}
+# Even without hprof, UCX's hooks crash under sanitizers, and hwloc's plug-ins leak.
+ENV = {
+    "UCX_MEM_EVENTS": "no",
+    "UCX_HANDLE_ERRORS": "none",
+    "UCX_TLS": "self",
+    "HWLOC_PLUGINS_PATH": "/nonexistent",
+}
 
 
 @pytest.fixture(scope="module")
@@ -50,6 +55,8 @@ def test_sanitized_program_draws_no_report_and_is_recorded_whole(work, program, 
     run = work.profile_serial("--sample-rate", rate, program(name), seed, env=ENV)
     assert run.launch.stdout == "ok\n" and "Sanitizer" not in run.launch.stderr
     run.assert_whole(1, messages=MESSAGES)
+    # Constructors of libraries take a few locks too.
+    assert 0 <= run.row("osrt", name="pthread_mutex_lock")["calls"] - MESSAGES < 20
     assert run.total_s("work") == approx(0.02 * THREADS, rel=0.35)
 
 

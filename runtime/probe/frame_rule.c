@@ -1,6 +1,7 @@
 #include "runtime/probe/frame_rule.h"
 
 #include "runtime/probe/probe.h"
+#include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -245,6 +246,7 @@ const char *hp_frame_rules_load(void)
     if (!library)
         return "cannot load " UNWIND_LIBRARY ", so stacks have no callers; make all of hprof's "
                "lib/hprof visible to the program";
+    hp_relink_own(dlsym(library, SYMBOL(unw_step))); /* it has no _init that would see to this */
     __typeof__(unw_create_addr_space) *create = dlsym(library, SYMBOL(unw_create_addr_space));
     __typeof__(unw_set_caching_policy) *set_caching =
         dlsym(library, SYMBOL(unw_set_caching_policy));

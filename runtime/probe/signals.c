@@ -252,8 +252,7 @@ HP_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler)
  * program that handles the signal itself may block it, at the price of its samples. */
 HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
 {
-    /* The second is libunwind, within the sample's own handler. */
-    if (!sample_handler || (hp_self.busy && hp_self.in_handler))
+    if (!sample_handler)
         return real_sigmask(how, set, old);
     bool seemed_blocked = hp_sample_seems_blocked, pretends = false;
     bool decides = set && (how == SIG_SETMASK || sigismember(set, HP_SAMPLE_SIGNAL));

@@ -5,6 +5,10 @@
 #include <pthread.h>
 #include <signal.h>
 
+#ifdef HAS_MSAN
+#include <sanitizer/msan_interface.h>
+#endif
+
 enum {
     THREADS = 3,
     ROUNDS = 4,
@@ -53,6 +57,10 @@ int main(int argc, char **argv)
     CHECK(argc > 1);
     size_t seed = 100 * strtoul(argv[1], NULL, 10);
     has_fault = argc > 2;
+#ifdef HAS_MSAN
+    /* MPI is built without it, so its start and end on this thread would draw false reports. */
+    __msan_scoped_disable_interceptor_checks();
+#endif
     MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &provided);
     sigaction(SIGUSR1, &(struct sigaction){.sa_handler = note_signal, .sa_flags = SA_ONSTACK},
               NULL);
