@@ -83,23 +83,29 @@ static void take_row(struct intake *in, const struct hp_rank_file *file, struct 
     coarsen(in);
 }
 
-static void take_table(struct intake *in, const struct hp_rank_file *file, struct hp_rank_row *rank)
+static void take_table(struct intake *in, const struct hp_rank_file *file, struct hp_rank_row *rank,
+                       uint64_t counted)
 {
     const struct hp_schema *schema = &in->table->schema;
+    bool is_counted = counted != HP_ROWS_UNCOUNTED;
     uint64_t count = 0;
-    hid_t dataset = hp_h5_open_table(file->file, schema, &count);
+    hid_t dataset = counted ? hp_h5_open_table(file->file, schema, &count) : H5I_INVALID_HID;
     if (dataset < 0) {
-        rank->damaged |= H5Lexists(file->file, schema->name, H5P_DEFAULT) > 0;
+        rank->damaged |= counted && H5Lexists(file->file, schema->name, H5P_DEFAULT) > 0;
         return;
     }
-    count = HP_MIN(count, file->size / LEAST_CHUNK_BYTES * HP_SIDE_CHUNK_ROWS);
+    count = HP_MIN(HP_MIN(count, counted), file->size / LEAST_CHUNK_BYTES * HP_SIDE_CHUNK_ROWS);
+    rank->damaged |= is_counted && count < counted;
     void *rows = hp_alloc(HP_MIN(count, HP_SIDE_CHUNK_ROWS), schema->row_size);
     for (uint64_t first = 0; first < count; first += HP_SIDE_CHUNK_ROWS) {
         size_t length = HP_MIN(count - first, HP_SIDE_CHUNK_ROWS);
         if (hp_h5_read_rows(dataset, schema, first, length, rows) < 0) {
-            rank->damaged |= rank->closed || first + length < count; /* else a torn tail */
+            /* Otherwise it is a tail beyond the state. */
+            rank->damaged |= is_counted || rank->closed || first + length < count;
             break;
         }
+        /* A chunk that is missing from the index reads as padding. */
+        rank->damaged |= is_counted && !hp_side_row(in->table, rows, 0)->end;
         for (size_t i = 0; i < length; i++)
             if (hp_side_row(in->table, rows, i)->end)
                 take_row(in, file, rank, hp_side_row(in->table, rows, i));
@@ -117,7 +123,10 @@ void hp_side_read(struct hp_rank_file *file)
         struct intake in = {.table = table,
                             .most_rows = HP_MAX(share, LEAST_RANK_ROWS),
                             .shift = table->grain_ms == HP_SIDE_TIMELESS ? LONGEST_SHIFT : 0};
-        take_table(&in, file, &rank);
+        const struct hp_table_extent *extent = &file->side_extents[id];
+        take_table(&in, file, &rank, extent->rows);
+        for (size_t i = 0; i < extent->recent_count; i++)
+            take_row(&in, file, &rank, hp_side_row(table, extent->recent, i));
         file->side[id] = (struct hp_side_list){in.pool.rows, in.pool.count, in.pool.capacity};
         hp_map_deinit(&in.pool.index);
     }

@@ -79,7 +79,9 @@ static void take_chunks(struct intake *in, struct hp_depot *depot, hid_t table, 
     for (uint64_t i = 0; i < chunks; i++) {
         if (!hp_h5_fetch_gpu_chunk(table, i, &packed) ||
             hp_block_decode_gpu(codec, &packed, rows) < 0) {
-            in->rank->damaged |= in->rank->closed || i + 1 < chunks; /* else a torn tail */
+            /* Otherwise it is a tail beyond the state. */
+            in->rank->damaged |= in->file->gpu_extent.rows != HP_ROWS_UNCOUNTED ||
+                                 in->rank->closed || i + 1 < chunks;
             continue;
         }
         struct hp_gpu_chunk_row chunk = survey(in, rows);
@@ -119,6 +121,9 @@ void hp_gpu_read(struct hp_rank_file *file, struct hp_depot *depot)
     uint64_t rows = 0;
     hid_t table = hp_h5_open_table(file->file, &hp_gpu_schema, &rows);
     if (table >= 0) {
+        uint64_t counted = file->gpu_extent.rows;
+        rank.damaged |= counted != HP_ROWS_UNCOUNTED && rows < counted;
+        rows = HP_MIN(rows, counted);
         /* Even a chunk of zeros takes more than 64 bytes, which bounds a false extent. */
         uint64_t chunks = rows / HP_GPU_CHUNK_ROWS + (rows % HP_GPU_CHUNK_ROWS > 0);
         take_chunks(&in, depot, table, HP_MIN(chunks, file->size / 64));

@@ -1,6 +1,10 @@
 #include "merge/input/rank_file.h"
 
+#include "runtime/base/clock.h"
+#include "runtime/format/side.h"
+
 #include <errno.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,6 +15,13 @@
  * live writer 8 ms; with the default of 100 a damaged file would never be given up. */
 enum {
     READ_ATTEMPTS = 23
+};
+
+enum {
+    MAX_CHECKS = 1024,
+    /* In HDF5's superblock: flags that are set until a writer closes the file. */
+    CONSISTENCY_FLAGS_OFFSET = 11,
+    FLUX_SECONDS = 20, /* allows for the server's clock */
 };
 
 static hid_t open_hdf5(const char *path)
@@ -96,9 +107,54 @@ static void free_tables(struct hp_rank_file *file)
         free(file->tables[i]);
     free(file->open_calls);
     free(file->totals);
+    for (size_t id = 0; id < HP_SIDE_COUNT; id++)
+        free(file->side_extents[id].recent);
 }
 
-static void read_tables(struct hp_rank_file *file, const struct hp_state_row *state, size_t slot)
+/* The rows of `checks`, for both states. */
+struct checks {
+    struct hp_check_row *rows;
+    uint64_t count;
+};
+
+/* NULL if the file has no such table, and is from before `checks`, or from before that table. */
+static const struct hp_check_row *find_check(struct hp_rank_file *file, struct checks checks,
+                                             const char *table)
+{
+    for (const struct hp_check_row *row = checks.rows; row < checks.rows + checks.count; row++)
+        if (row->sequence == file->state.sequence &&
+            strncmp(row->table, table, sizeof row->table) == 0 &&
+            row->crc == libdeflate_crc32(0, row, offsetof(struct hp_check_row, crc)))
+            return row;
+    file->damaged |= H5Lexists(file->file, hp_check_schema.name, H5P_DEFAULT) != 0 &&
+                     H5Lexists(file->file, table, H5P_DEFAULT) != 0;
+    return NULL;
+}
+
+static void read_extents(struct hp_rank_file *file, struct checks checks, size_t slot)
+{
+    const struct hp_check_row *check = find_check(file, checks, hp_gpu_schema.name);
+    file->gpu_extent.rows = check ? check->rows : HP_ROWS_UNCOUNTED;
+    for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
+        struct hp_table_extent *extent = &file->side_extents[id];
+        check = find_check(file, checks, hp_side_tables[id]->schema.name);
+        *extent = (struct hp_table_extent){.rows = check ? check->rows : HP_ROWS_UNCOUNTED};
+        if (!check || !check->recent_rows)
+            continue;
+        char name[HP_SIDE_NAME_BYTES];
+        struct hp_schema schema = hp_side_recent_schema(hp_side_tables[id], slot, name);
+        extent->recent_count = check->recent_rows;
+        extent->recent = read_slot(file, &schema, &extent->recent_count, check->rows_crc);
+    }
+    if ((check = find_check(file, checks, hp_device_schema.name))) {
+        uint32_t count = (uint32_t)check->rows;
+        free(read_slot(file, &hp_device_schema, &count, check->rows_crc));
+    }
+}
+
+/* First come the tables that a live writer is going to overwrite. */
+static void read_tables(struct hp_rank_file *file, const struct hp_state_row *state,
+                        struct checks checks, size_t slot)
 {
     file->state = *state;
     file->damaged = false;
@@ -106,9 +162,15 @@ static void read_tables(struct hp_rank_file *file, const struct hp_state_row *st
                                  state->open_calls_crc);
     file->totals =
         read_slot(file, &hp_total_schemas[slot], &file->state.total_count, state->totals_crc);
+    read_extents(file, checks, slot);
     for (int i = 0; i < HP_TABLE_COUNT; i++) {
-        file->tables[i] = read_table(file, &hp_rank_tables[i], &file->state.rows[i]);
-        file->damaged |= file->state.rows[i] != state->rows[i];
+        const struct hp_schema *schema = &hp_rank_tables[i];
+        file->tables[i] = read_table(file, schema, &file->state.rows[i]);
+        const struct hp_check_row *check = find_check(file, checks, schema->name);
+        file->damaged |=
+            file->state.rows[i] != state->rows[i] ||
+            (check && check->rows_crc !=
+                          libdeflate_crc32(0, file->tables[i], state->rows[i] * schema->row_size));
     }
 }
 
@@ -139,28 +201,57 @@ static int read_contents(struct hp_rank_file *file, struct hp_error *err)
     struct stat status;
     if (H5Fget_vfd_handle(file->file, H5P_DEFAULT, (void **)&fd) >= 0 && fstat(*fd, &status) == 0)
         file->size = (uint64_t)status.st_size;
-    read_tables(file, &states[newest], newest);
+    struct checks checks = {.count = MAX_CHECKS};
+    checks.rows = read_table(file, &hp_check_schema, &checks.count);
+    read_tables(file, &states[newest], checks, newest);
     if (file->damaged && states[!newest].sequence) {
         struct hp_rank_file older = *file;
-        read_tables(&older, &states[!newest], !newest);
+        read_tables(&older, &states[!newest], checks, !newest);
         free_tables(older.damaged ? &older : file);
         if (!older.damaged)
             *file = older;
     }
+    free(checks.rows);
     file->events = hp_h5_open_events(file->file);
     return 0;
 }
 
+/* From the server: an NFS client's own idea of a file may be a minute old. */
+static int read_status(const char *path, struct statx *status)
+{
+    return statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, status);
+}
+
+bool hp_rank_file_is_in_flux(const char *path, uint64_t *change)
+{
+    struct statx status;
+    if (read_status(path, &status) < 0 || !S_ISREG(status.stx_mode) ||
+        status.stx_mtime.tv_sec < hp_clock_ns(CLOCK_REALTIME) / HP_SECOND - FLUX_SECONDS)
+        return false;
+    *change = hp_hash_mix(hp_hash_mix(status.stx_size, (uint64_t)status.stx_mtime.tv_sec),
+                          status.stx_mtime.tv_nsec);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    unsigned char start[CONSISTENCY_FLAGS_OFFSET + 1] = {0};
+    bool is_open = read(fd, start, sizeof start) == sizeof start &&
+                   memcmp(start, "\211HDF", 4) == 0 && start[CONSISTENCY_FLAGS_OFFSET];
+    if (is_open)
+        posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
+    close(fd);
+    return is_open;
+}
+
 int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_error *err)
 {
-    struct stat status;
-    if (stat(path, &status) < 0 || access(path, R_OK) < 0)
+    struct statx status;
+    if (read_status(path, &status) < 0 || access(path, R_OK) < 0)
         return hp_fail(err, "it cannot be read (%s)", strerror(errno));
-    if (!S_ISREG(status.st_mode))
+    if (!S_ISREG(status.stx_mode))
         return hp_fail(err, "it is not a regular file");
-    if (!status.st_size)
+    if (!status.stx_size)
         return hp_fail(err, "it is empty");
-    *file = (struct hp_rank_file){.file = open_hdf5(path), .size = (uint64_t)status.st_size};
+    *file = (struct hp_rank_file){.file = open_hdf5(path), .size = status.stx_size};
     if (file->file < 0)
         return hp_fail(err, "it is cut short, damaged or not an HDF5 file");
 

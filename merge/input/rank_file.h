@@ -4,7 +4,18 @@
 
 #include "merge/h5.h"
 
-/* The state has passed its checksum. The contents of the tables have not been checked. */
+/* How much of a table beside the events belongs to the state. */
+struct hp_table_extent {
+    uint64_t rows; /* HP_ROWS_UNCOUNTED in a file without `checks` */
+    /* Of a side table: further rows, which have passed their checksum. */
+    void *recent;
+    uint32_t recent_count;
+};
+
+#define HP_ROWS_UNCOUNTED UINT64_MAX
+
+/* The state has passed its checksum, and unless `damaged`, so have the tables that have one. That
+ * does not make their contents valid. */
 struct hp_rank_file {
     hid_t file;
     uint64_t size;
@@ -13,7 +24,8 @@ struct hp_rank_file {
     struct hp_open_call_row *open_calls;
     struct hp_total_row *totals;
     struct hp_event_tables events;
-    bool damaged; /* there are fewer rows than were written */
+    struct hp_table_extent gpu_extent, side_extents[HP_SIDE_COUNT];
+    bool damaged; /* the rows are not all those that were written */
 
     /* Empty at first: see merge/input/parcel.h. Places are in the depot. */
     HP_ARRAY(struct hp_span) block_places; /* of the blocks before the first unreadable one */
@@ -27,6 +39,11 @@ struct hp_rank_file {
 /* The error completes the sentence "The file was skipped: ...". */
 int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_error *err);
 void hp_rank_file_close(struct hp_rank_file *file);
+
+/* Whether a recorder has the file open, or was killed, and has changed it in the last seconds. A
+ * network file system may then hold a part of a snapshot. `change` is any number that tells one
+ * version of the file from the next. It also drops what this machine has cached of the file. */
+bool hp_rank_file_is_in_flux(const char *path, uint64_t *change);
 
 /* Whether all of its events could be read. Only then do its totals and open calls count. */
 static inline bool hp_rank_file_is_whole(const struct hp_rank_file *file)

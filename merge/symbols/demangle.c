@@ -12,10 +12,13 @@ static bool starts_with(const char *text, const char *prefix)
     return strncmp(text, prefix, strlen(prefix)) == 0;
 }
 
-/* The C++ library is loaded on first use, so that building hprof needs no C++. */
+/* The package has it linked in. NOLINTNEXTLINE(bugprone-reserved-identifier) */
+char *__cxa_demangle(const char *, char *, size_t *, int *) __attribute__((weak));
+
+/* Otherwise the C++ library is loaded on first use, so that building hprof needs no C++. */
 static char *demangle_cxx(const char *mangled)
 {
-    static char *(*demangle)(const char *, char *, size_t *, int *);
+    static char *(*demangle)(const char *, char *, size_t *, int *) = __cxa_demangle;
     static bool tried;
     static const char *const libraries[] = {"libstdc++.so.6", "libc++abi.so.1"};
     for (size_t i = 0; !tried && !demangle && i < HP_COUNT_OF(libraries); i++) {

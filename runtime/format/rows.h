@@ -269,9 +269,10 @@ struct hp_clock_row {
     int64_t monotonic_ns, wall_ns;
 };
 
-/* A ping-pong with a rank on another host, in CLOCK_MONOTONIC nanoseconds: that host's clock read
+/* A ping-pong with another host, in CLOCK_MONOTONIC nanoseconds: that host's clock read
  * `peer_ns` at some time between `sent_ns` and `received_ns` on this one. Each exchange stores its
- * fastest way out and its fastest way back, under one `exchange` number. */
+ * fastest way out and its fastest way back, under one `exchange` number. A negative `peer` N stands
+ * for the host in the fact "sync_peer N"; any other is a rank on that host. */
 struct hp_sync_row {
     int64_t sent_ns, peer_ns, received_ns;
     int32_t peer;
@@ -351,6 +352,19 @@ struct hp_state_row {
     uint32_t open_call_count, total_count;
     uint32_t open_calls_crc, totals_crc; /* CRC-32 of those rows */
     uint32_t crc;                        /* of all the bytes before it */
+};
+
+/* The table `checks` says, for each row of `state`, how much of each table belongs to that
+ * snapshot. A network file system may store a state before the rows that it counts, and only these
+ * rows show it. The first half of the table goes with the first state. A file may lack it. */
+struct hp_check_row {
+    uint64_t sequence; /* the state's */
+    uint64_t rows;     /* of the table, with padding */
+    /* Of a side table NAME: how many further rows, still being summed, are in NAME_0 or NAME_1. */
+    uint32_t recent_rows;
+    uint32_t rows_crc; /* CRC-32 of those, or of all rows of a table that is not compressed */
+    char table[20];    /* its name, padded with NULs */
+    uint32_t crc;      /* of all the bytes before it */
 };
 
 #endif

@@ -6,7 +6,7 @@
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "rows are stored as they lie in memory");
 _Static_assert(sizeof(struct hp_signature) == 40 && sizeof(struct hp_event_row) == 10 &&
                    sizeof(struct hp_total_row) == 64 && sizeof(struct hp_state_row) == 168 &&
-                   sizeof(struct hp_gpu_row) == 112,
+                   sizeof(struct hp_gpu_row) == 112 && sizeof(struct hp_check_row) == 48,
                "rows have no padding");
 
 static const struct hp_field fact[] = {
@@ -152,6 +152,16 @@ static const struct hp_field state[] = {
     {0},
 };
 
+static const struct hp_field check[] = {
+    HP_FIELD(hp_check_row, sequence, HP_U64),
+    HP_FIELD(hp_check_row, rows, HP_U64),
+    HP_FIELD(hp_check_row, recent_rows, HP_U32),
+    HP_FIELD(hp_check_row, rows_crc, HP_U32),
+    HP_FIELD(hp_check_row, table, HP_U8),
+    HP_FIELD(hp_check_row, crc, HP_U32),
+    {0},
+};
+
 static const struct hp_field device[] = {
     HP_FIELD(hp_device_row, memory_bytes, HP_U64),
     HP_FIELD(hp_device_row, number, HP_U32),
@@ -206,6 +216,7 @@ const struct hp_schema hp_signature_schema = {"signatures", sizeof(struct hp_sig
 const struct hp_schema hp_device_schema = {"devices", sizeof(struct hp_device_row), device};
 const struct hp_schema hp_gpu_schema = {"gpu_events", sizeof(struct hp_gpu_row), gpu_event};
 const struct hp_schema hp_state_schema = {"state", sizeof(struct hp_state_row), state};
+const struct hp_schema hp_check_schema = {"checks", sizeof(struct hp_check_row), check};
 
 const struct hp_schema hp_open_call_schemas[2] = {
     {"open_calls_0", sizeof(struct hp_open_call_row), open_call},

@@ -41,7 +41,7 @@ extern const struct hp_field hp_block_fields[], hp_member_fields[], hp_total_fie
 
 extern const struct hp_schema hp_rank_tables[HP_TABLE_COUNT];
 extern const struct hp_schema hp_event_schema, hp_signature_schema, hp_state_schema;
-extern const struct hp_schema hp_device_schema, hp_gpu_schema;
+extern const struct hp_schema hp_device_schema, hp_gpu_schema, hp_check_schema;
 extern const struct hp_schema hp_open_call_schemas[2], hp_total_schemas[2];
 
 /* The type of a row, in memory and in files alike. The caller closes it. */

@@ -2,6 +2,7 @@
 
 #include "runtime/base/memory.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,23 +20,39 @@ static uint64_t key_of(const struct hp_side_table *table, const struct hp_side_h
     return hp_hash_bytes((const char *)row + first, sizeof *row - first + table->key_size);
 }
 
+struct hp_schema hp_side_recent_schema(const struct hp_side_table *table, size_t slot,
+                                       char name[HP_SIDE_NAME_BYTES])
+{
+    struct hp_schema schema = table->schema;
+    snprintf(name, HP_SIDE_NAME_BYTES, "%s_%zu", schema.name, slot);
+    schema.name = name;
+    return schema;
+}
+
+bool hp_side_pool_fold(struct hp_side_pool *pool, const struct hp_side_table *table,
+                       const void *row, uint64_t bucket)
+{
+    const struct hp_side_head *head = row;
+    const uint64_t *known = hp_map_find(&pool->index, hp_hash_mix(key_of(table, head), bucket));
+    if (!known)
+        return false;
+    struct hp_side_head *into = hp_side_row(table, pool->rows, *known - 1);
+    table->fold(into, row);
+    into->begin = HP_MIN(into->begin, head->begin);
+    into->end = HP_MAX(into->end, head->end);
+    return true;
+}
+
 void hp_side_pool_add(struct hp_side_pool *pool, const struct hp_side_table *table, const void *row,
                       uint64_t bucket)
 {
-    const struct hp_side_head *head = row;
-    if (table->fold) {
-        uint64_t *known = hp_map_insert(&pool->index, hp_hash_mix(key_of(table, head), bucket));
-        if (!known)
-            hp_out_of_memory();
-        if (*known) {
-            struct hp_side_head *into = hp_side_row(table, pool->rows, *known - 1);
-            table->fold(into, row);
-            into->begin = HP_MIN(into->begin, head->begin);
-            into->end = HP_MAX(into->end, head->end);
-            return;
-        }
+    if (hp_side_pool_fold(pool, table, row, bucket))
+        return;
+    /* Without memory for the index, a row merely stays apart from its like. */
+    uint64_t *known =
+        table->fold ? hp_map_insert(&pool->index, hp_hash_mix(key_of(table, row), bucket)) : NULL;
+    if (known)
         *known = pool->count + 1;
-    }
     pool->rows = hp_grow(pool->rows, &pool->capacity, pool->count + 1, table->schema.row_size);
     memcpy(hp_side_row(table, pool->rows, pool->count++), row, table->schema.row_size);
 }

@@ -17,6 +17,10 @@
 /* As a grain: the merge keeps one row a key for the whole run. */
 #define HP_SIDE_TIMELESS UINT32_MAX
 
+enum {
+    HP_SIDE_NAME_BYTES = 32
+};
+
 struct hp_side_table {
     struct hp_schema schema;
     size_t strings[HP_SIDE_MOST_STRINGS]; /* offsets of uint32_t columns that are strings */
@@ -26,7 +30,7 @@ struct hp_side_table {
     void (*fold)(void *into, const void *row);
     size_t key_size;
     /* The recorder folds rows that end within the same span of this length, or with 0 the same
-     * flush. Profile mode, and the merge of a long run, fold further. */
+     * flush or reading. Profile mode, and the merge of a long run, fold further. */
     uint32_t grain_ms;
     bool has_region; /* fill in `region` for rows from the program */
     bool unmuted;    /* keep rows while recording is off */
@@ -37,6 +41,11 @@ struct hp_side_table {
 /* By enum hp_side_id; NULL ends it. */
 extern const struct hp_side_table *const hp_side_tables[];
 
+/* NAME_0 or NAME_1, which holds a snapshot's rows that are still being folded. The result's name
+ * lies in `name`. */
+struct hp_schema hp_side_recent_schema(const struct hp_side_table *table, size_t slot,
+                                       char name[HP_SIDE_NAME_BYTES]);
+
 /* Rows being folded. All zeros is empty. */
 struct hp_side_pool {
     char *rows;
@@ -44,7 +53,11 @@ struct hp_side_pool {
     struct hp_map index; /* hash of a key and a bucket to its row + 1 */
 };
 
-/* Folds `row` into the one with its key and `bucket`, or else appends it. */
+/* Folds `row` into the one with its key and `bucket`. False if there is none. */
+bool hp_side_pool_fold(struct hp_side_pool *pool, const struct hp_side_table *table,
+                       const void *row, uint64_t bucket);
+
+/* The same, but appends it if there is none. */
 void hp_side_pool_add(struct hp_side_pool *pool, const struct hp_side_table *table, const void *row,
                       uint64_t bucket);
 void hp_side_pool_deinit(struct hp_side_pool *pool);

@@ -6,22 +6,46 @@
 #include "runtime/format/side.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libdeflate.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    SMALL_CHUNK_BYTES = 2048,     /* of the uncompressed tables */
-    BUFFERED_BYTES = 256 * 1024,  /* a table's unwritten rows, at most */
-    REMEMBERED_STRINGS = 1 << 15, /* beyond this, strings may be stored twice */
+    TABLE_CHUNK_BYTES = 2048,    /* of the uncompressed tables that can be large */
+    SMALL_CHUNK_BYTES = 1024,    /* of the others */
+    BUFFERED_BYTES = 256 * 1024, /* a table's unwritten rows, at most */
+    /* What a chunk index takes for a chunk, on average at most, and once it has any. */
+    INDEX_ENTRY_BYTES = 32,
+    INDEX_BYTES = 512,
+    MAX_UNPACKED_BYTES = 4 * 1024 * 1024, /* of the open blocks of all threads */
     HURRIED_TICKS = 2000, /* an event, below which compressing well would show in the run time */
-    INDEX_SLOTS = 2 * HP_EVENT_CHUNK_ROWS,
+    HURRIED_BLOCKS = 256, /* ended at once, from which the same holds */
+    MIN_STREAM_EVENTS = 16,
 };
 
-struct table {
-    hid_t dataset;
-    uint64_t written; /* rows */
-    HP_ARRAY(char) unwritten;
+/* The datasets: first those of enum hp_table_id, and then these. */
+enum {
+    DEVICES = HP_TABLE_COUNT,
+    GPU_EVENTS,
+    SIDE,
+    CHECKED = SIDE + HP_SIDE_COUNT, /* the ones before have rows in `checks` */
+    EVENTS = CHECKED,
+    SIGNATURES,
+    STATE,
+    CHECKS,
+    SLOTS, /* two for each enum hp_slot_table */
+    DATASETS = SLOTS + 2 * HP_SLOT_TABLES
+};
+
+struct dataset {
+    const char *name; /* NULL in a slot */
+    size_t row_size, chunk_rows;
+    uint64_t rows;               /* given to the queue; in a slot, the most so far */
+    uint64_t reserved_bytes;     /* for rows that are not */
+    uint32_t crc;                /* of the rows of an uncompressed table */
+    HP_ARRAY(char) unwritten;    /* likewise */
+    HP_ARRAY(uint32_t) contents; /* of a slot: the CRC of each chunk as last written */
 };
 
 struct hp_stream {
@@ -29,111 +53,208 @@ struct hp_stream {
     struct hp_stream *next, **link;
     struct hp_block_row block; /* `end` outlives the block: no event may begin before it */
     uint64_t serial;           /* of the open block among all of the file's, or 0 */
-    struct hp_event_row events[HP_EVENT_CHUNK_ROWS];
+    struct hp_event_row *events;
+    size_t capacity; /* of `events`; `index` has twice as many slots */
     HP_ARRAY(struct hp_signature) signatures;
-    uint16_t index[INDEX_SLOTS]; /* open addressing: a signature's number + 1, or 0 */
+    uint16_t *index; /* open addressing: a signature's number + 1, or 0 */
 };
 
 struct hp_writer {
     char *path;
-    hid_t file, events, signatures, state, open_calls[2], totals[2], devices, gpu;
-    struct table tables[HP_TABLE_COUNT];
-    hid_t side[HP_SIDE_MOST_TABLES];
-    uint32_t side_chunks[HP_SIDE_MOST_TABLES];
+    struct hp_write_queue *queue;
+    struct dataset datasets[DATASETS];
     struct hp_map strings; /* hash of the text to its offset */
     struct hp_stream *streams;
     struct hp_codec *codec;
     HP_ARRAY(struct hp_gpu_row) gpu_rows; /* less than a chunk */
-    uint32_t event_chunks, signature_chunks, gpu_chunks, device_count;
-    uint64_t sequence, blocks_begun;
-    int failure; /* errno of the first failed write */
+    uint64_t sequence, blocks_begun, open_blocks;
+    /* Bounds on the bytes that have gone to the queue, that the datasets have reserved, and that
+     * the open blocks will take. */
+    uint64_t queued_bytes, reserved_bytes, unpacked_bytes;
+    uint64_t limit;
 };
 
-static void check(struct hp_writer *writer, int64_t status)
+/* ---- The size of the file ------------------------------------------------------------------ */
+
+uint64_t hp_writer_size(const struct hp_writer *writer)
 {
-    if (status < 0 && !writer->failure)
-        writer->failure = errno ? errno : EIO;
+    size_t gpu_bytes = writer->gpu_rows.count * sizeof(struct hp_gpu_row);
+    return writer->queued_bytes + (uint64_t)hp_write_queue_correction(writer->queue) +
+           writer->reserved_bytes + writer->unpacked_bytes +
+           (gpu_bytes ? hp_writer_packed_bound(gpu_bytes) : 0);
 }
 
-static hid_t create_small(struct hp_writer *writer, const struct hp_schema *schema)
+void hp_writer_set_limit(struct hp_writer *writer, uint64_t limit)
 {
-    hid_t table = hp_schema_create(writer->file, schema, SMALL_CHUNK_BYTES / schema->row_size, 0);
-    check(writer, table);
-    return table;
+    writer->limit = limit;
 }
 
-/* SWMR allows no new objects once it has begun, so all of them are made here. */
-static void create_tables(struct hp_writer *writer)
+/* Called before the bytes go to the queue. */
+static void grow_file(struct hp_writer *writer, uint64_t bytes)
 {
-    check(writer, hp_schema_stamp(writer->file, HP_RANK_FORMAT, HP_RANK_VERSION));
-    for (int i = 0; i < HP_TABLE_COUNT; i++)
-        writer->tables[i].dataset = create_small(writer, &hp_rank_tables[i]);
-    for (int i = 0; i < 2; i++) {
-        writer->open_calls[i] = create_small(writer, &hp_open_call_schemas[i]);
-        writer->totals[i] = create_small(writer, &hp_total_schemas[i]);
+    writer->queued_bytes += bytes;
+    uint64_t size = writer->queued_bytes + (uint64_t)hp_write_queue_correction(writer->queue);
+    if (bytes && size + hp_writer_slack(size) > writer->limit)
+        hp_write_queue_fail(writer->queue, EFBIG);
+}
+
+/* What an uncompressed dataset adds to the file if it grows to `rows`. */
+static uint64_t growth_to(const struct dataset *dataset, uint64_t rows)
+{
+    if (rows <= dataset->rows)
+        return 0;
+    uint64_t had = (dataset->rows + dataset->chunk_rows - 1) / dataset->chunk_rows;
+    uint64_t chunks = (rows + dataset->chunk_rows - 1) / dataset->chunk_rows - had;
+    return chunks * (dataset->chunk_rows * dataset->row_size + INDEX_ENTRY_BYTES) +
+           (had ? 0 : INDEX_BYTES);
+}
+
+static void reserve(struct hp_writer *writer, struct dataset *dataset, uint64_t rows)
+{
+    writer->reserved_bytes -= dataset->reserved_bytes;
+    dataset->reserved_bytes = growth_to(dataset, rows);
+    writer->reserved_bytes += dataset->reserved_bytes;
+}
+
+uint64_t hp_writer_slot_growth(const struct hp_writer *writer, enum hp_slot_table table,
+                               size_t count)
+{
+    const struct dataset *slots = &writer->datasets[SLOTS + 2 * table];
+    uint64_t needed = growth_to(&slots[0], count) + growth_to(&slots[1], count);
+    return needed - HP_MIN(needed, slots[0].reserved_bytes + slots[1].reserved_bytes);
+}
+
+void hp_writer_reserve_slot(struct hp_writer *writer, enum hp_slot_table table, size_t count)
+{
+    for (size_t slot = 0; slot < 2; slot++)
+        reserve(writer, &writer->datasets[SLOTS + 2 * table + slot], count);
+}
+
+static void write_rows(struct hp_writer *writer, size_t id, uint64_t first, uint64_t count,
+                       const void *rows)
+{
+    struct dataset *dataset = &writer->datasets[id];
+    uint64_t growth = growth_to(dataset, first + count);
+    uint64_t used = HP_MIN(growth, dataset->reserved_bytes);
+    dataset->reserved_bytes -= used;
+    writer->reserved_bytes -= used;
+    dataset->rows = HP_MAX(dataset->rows, first + count);
+    grow_file(writer, growth);
+    hp_write_queue_rows(writer->queue, id, first, count, rows, count * dataset->row_size);
+}
+
+/* ---- Opening and closing ------------------------------------------------------------------- */
+
+static void add_dataset(struct hp_writer *writer, size_t id, const struct hp_schema *schema,
+                        size_t chunk_rows, bool compressed)
+{
+    writer->datasets[id] = (struct dataset){.name = id < SLOTS ? schema->name : NULL,
+                                            .row_size = schema->row_size,
+                                            .chunk_rows = chunk_rows};
+    hp_write_queue_add_dataset(writer->queue, schema, chunk_rows, compressed);
+}
+
+static void add_table(struct hp_writer *writer, size_t id, const struct hp_schema *schema)
+{
+    bool can_be_large = id == HP_TABLE_STRINGS || id == HP_TABLE_PATHS || id == HP_TABLE_BLOCKS ||
+                        (id >= SLOTS && (id - SLOTS) / 2 == HP_SLOT_TOTALS);
+    size_t bytes = can_be_large ? TABLE_CHUNK_BYTES : SMALL_CHUNK_BYTES;
+    add_dataset(writer, id, schema, bytes / schema->row_size, false);
+}
+
+/* In the order of their numbers. */
+static void create_datasets(struct hp_writer *writer)
+{
+    for (size_t id = 0; id < HP_TABLE_COUNT; id++)
+        add_table(writer, id, &hp_rank_tables[id]);
+    add_table(writer, DEVICES, &hp_device_schema);
+    add_dataset(writer, GPU_EVENTS, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, true);
+    for (size_t id = 0; id < HP_SIDE_COUNT; id++)
+        add_dataset(writer, SIDE + id, &hp_side_tables[id]->schema, HP_SIDE_CHUNK_ROWS, true);
+    add_dataset(writer, EVENTS, &hp_event_schema, HP_EVENT_CHUNK_ROWS, true);
+    add_dataset(writer, SIGNATURES, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, true);
+    add_dataset(writer, STATE, &hp_state_schema, 1, false);
+    add_dataset(writer, CHECKS, &hp_check_schema, CHECKED, false);
+    for (size_t i = 0; i < 2 * (size_t)HP_SLOT_TABLES; i++) {
+        size_t table = i / 2, slot = i % 2;
+        char name[HP_SIDE_NAME_BYTES];
+        struct hp_schema schema =
+            table == HP_SLOT_OPEN_CALLS ? hp_open_call_schemas[slot]
+            : table == HP_SLOT_TOTALS
+                ? hp_total_schemas[slot]
+                : hp_side_recent_schema(hp_side_tables[table - HP_SLOT_SIDE], slot, name);
+        add_table(writer, SLOTS + i, &schema);
     }
-    writer->devices = create_small(writer, &hp_device_schema);
-    writer->gpu = hp_schema_create(writer->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
-    check(writer, writer->gpu);
-    for (int i = 0; hp_side_tables[i]; i++) {
-        writer->side[i] =
-            hp_schema_create(writer->file, &hp_side_tables[i]->schema, HP_SIDE_CHUNK_ROWS, 1);
-        check(writer, writer->side[i]);
-    }
-    writer->state = hp_schema_create(writer->file, &hp_state_schema, 1, 0);
-    writer->events = hp_schema_create(writer->file, &hp_event_schema, HP_EVENT_CHUNK_ROWS, 1);
-    writer->signatures =
-        hp_schema_create(writer->file, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, 1);
-    check(writer, HP_MIN(writer->state, HP_MIN(writer->events, writer->signatures)));
-    check(writer, hp_schema_write(writer->state, 0, 2, (struct hp_state_row[2]){{0}}));
-    check(writer, H5Fstart_swmr_write(writer->file));
+    write_rows(writer, STATE, 0, 2, (struct hp_state_row[2]){{0}});
+    write_rows(writer, CHECKS, 0, 2 * (size_t)CHECKED, (struct hp_check_row[2 * CHECKED]){{0}});
+    hp_write_queue_begin_swmr(writer->queue);
+    writer->queued_bytes = 0;
 }
 
-/* HDF5's metadata cache would otherwise grow to 32 MiB with the chunk index. */
-static void limit_cache(hid_t access)
+struct hp_writer *hp_writer_open(int fd, const char *path)
 {
-    H5AC_cache_config_t config = {.version = H5AC__CURR_CACHE_CONFIG_VERSION};
-    H5Pget_mdc_config(access, &config);
-    config.set_initial_size = 1;
-    config.initial_size = config.min_size = config.max_size = (size_t)256 * 1024;
-    H5Pset_mdc_config(access, &config);
-    H5Pset_cache(access, 0, 13, (size_t)4 * SMALL_CHUNK_BYTES, 1);
+    struct hp_write_queue *queue = hp_write_queue_create(fd);
+    struct hp_writer *writer = hp_alloc(1, sizeof *writer);
+    writer->queue = queue;
+    writer->path = hp_strdup(path);
+    writer->codec = hp_codec_create();
+    writer->limit = UINT64_MAX;
+    create_datasets(writer);
+    hp_writer_append(writer, HP_TABLE_STRINGS, "", 1);
+    return writer;
 }
 
 struct hp_writer *hp_writer_create(const char *path, struct hp_error *err)
 {
-    struct hp_writer *writer = hp_alloc(1, sizeof *writer);
+    struct hp_writer *writer =
+        hp_writer_open(open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path);
+    if (hp_writer_check(writer, err) == 0)
+        return writer;
+    hp_writer_destroy(writer);
+    return NULL;
+}
+
+struct hp_write_queue *hp_writer_queue(const struct hp_writer *writer)
+{
+    return writer->queue;
+}
+
+void hp_writer_move(struct hp_writer *writer, int fd, const char *path)
+{
+    hp_write_queue_move(writer->queue, fd);
+    free(writer->path);
     writer->path = hp_strdup(path);
-    writer->codec = hp_codec_create();
-    hid_t access = hp_schema_access();
-    limit_cache(access);
-    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
-    writer->file = H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access);
-    check(writer, writer->file);
-    H5Pclose(access);
-    if (!writer->failure)
-        create_tables(writer);
-    if (writer->failure) {
-        hp_fail(err, "cannot write %s: %s", path, strerror(writer->failure));
-        hp_writer_destroy(writer);
-        return NULL;
-    }
-    hp_writer_append(writer, HP_TABLE_STRINGS, "", 1);
-    return writer;
+}
+
+int hp_writer_check(const struct hp_writer *writer, struct hp_error *err)
+{
+    int failure = hp_write_queue_failure(writer->queue);
+    return failure ? hp_fail(err, "cannot write %s: %s", writer->path, strerror(failure)) : 0;
+}
+
+static void free_block(struct hp_stream *stream)
+{
+    free(stream->events);
+    free(stream->index);
+    free(stream->signatures.items);
+    stream->events = NULL;
+    stream->index = NULL;
+    stream->signatures.items = NULL;
+    stream->capacity = stream->signatures.capacity = 0;
 }
 
 void hp_writer_destroy(struct hp_writer *writer)
 {
     for (struct hp_stream *stream = writer->streams, *next; stream; stream = next) {
         next = stream->next;
-        free(stream->signatures.items);
+        free_block(stream);
         free(stream);
     }
-    /* After a failure, closing would write metadata that points at data which is not there. */
-    if (!writer->failure)
-        H5Fclose(writer->file);
-    for (int i = 0; i < HP_TABLE_COUNT; i++)
-        free(writer->tables[i].unwritten.items);
+    hp_write_queue_destroy(writer->queue);
+    for (size_t id = 0; id < DATASETS; id++) {
+        free(writer->datasets[id].unwritten.items);
+        free(writer->datasets[id].contents.items);
+    }
     free(writer->gpu_rows.items);
     hp_map_deinit(&writer->strings);
     hp_codec_destroy(writer->codec);
@@ -141,82 +262,110 @@ void hp_writer_destroy(struct hp_writer *writer)
     free(writer);
 }
 
-static void write_table(struct hp_writer *writer, enum hp_table_id id)
+/* ---- Tables that only grow ----------------------------------------------------------------- */
+
+static void write_table(struct hp_writer *writer, size_t id)
 {
-    struct table *table = &writer->tables[id];
-    size_t rows = table->unwritten.count / hp_rank_tables[id].row_size;
-    if (!writer->failure)
-        check(writer,
-              hp_schema_write(table->dataset, table->written, rows, table->unwritten.items));
-    table->written += rows;
+    struct dataset *table = &writer->datasets[id];
+    size_t size = table->unwritten.count;
+    if (!size)
+        return;
+    table->crc = libdeflate_crc32(table->crc, table->unwritten.items, size);
+    write_rows(writer, id, table->rows, size / table->row_size, table->unwritten.items);
     table->unwritten.count = 0;
 }
 
-uint32_t hp_writer_append(struct hp_writer *writer, enum hp_table_id id, const void *rows,
-                          size_t count)
+static uint32_t append(struct hp_writer *writer, size_t id, const void *rows, size_t count)
 {
-    struct table *table = &writer->tables[id];
-    size_t row_size = hp_rank_tables[id].row_size, used = table->unwritten.count;
-    uint32_t first = (uint32_t)(table->written + used / row_size);
+    struct dataset *table = &writer->datasets[id];
+    size_t used = table->unwritten.count;
+    uint64_t first = table->rows + used / table->row_size;
     if (!count)
-        return first;
-    table->unwritten.count += count * row_size;
+        return (uint32_t)first;
+    table->unwritten.count += count * table->row_size;
     table->unwritten.items =
         hp_grow(table->unwritten.items, &table->unwritten.capacity, table->unwritten.count, 1);
-    memcpy(table->unwritten.items + used, rows, count * row_size);
+    memcpy(table->unwritten.items + used, rows, count * table->row_size);
+    reserve(writer, table, first + count);
     if (table->unwritten.count > BUFFERED_BYTES)
         write_table(writer, id);
-    return first;
+    return (uint32_t)first;
+}
+
+uint32_t hp_writer_append(struct hp_writer *writer, enum hp_table_id table, const void *rows,
+                          size_t count)
+{
+    return append(writer, table, rows, count);
+}
+
+uint32_t hp_writer_find_string(const struct hp_writer *writer, const char *text)
+{
+    if (!*text)
+        return 0;
+    const uint64_t *known = hp_map_find(&writer->strings, hp_hash_bytes(text, strlen(text)));
+    return known ? (uint32_t)*known : HP_NONE;
 }
 
 uint32_t hp_writer_string(struct hp_writer *writer, const char *text)
 {
-    if (!*text)
-        return 0;
-    size_t size = strlen(text) + 1;
-    uint64_t hash = hp_hash_bytes(text, size), *known = hp_map_find(&writer->strings, hash);
+    uint32_t offset = hp_writer_find_string(writer, text);
+    if (offset != HP_NONE)
+        return offset;
+    size_t length = strlen(text);
+    offset = append(writer, HP_TABLE_STRINGS, text, length + 1);
+    uint64_t *known = writer->strings.count < HP_MAX_REMEMBERED_STRINGS
+                          ? hp_map_insert(&writer->strings, hp_hash_bytes(text, length))
+                          : NULL;
     if (known)
-        return (uint32_t)*known;
-    uint32_t offset = hp_writer_append(writer, HP_TABLE_STRINGS, text, size);
-    if (writer->strings.count < REMEMBERED_STRINGS &&
-        (known = hp_map_insert(&writer->strings, hash)))
         *known = offset;
     return offset;
+}
+
+size_t hp_writer_string_count(const struct hp_writer *writer)
+{
+    return writer->strings.count;
+}
+
+void hp_writer_forget_strings(struct hp_writer *writer)
+{
+    hp_map_deinit(&writer->strings);
 }
 
 void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value)
 {
     struct hp_fact_row row = {.key = hp_writer_string(writer, key)};
     row.value = hp_writer_string(writer, value);
-    hp_writer_append(writer, HP_TABLE_FACTS, &row, 1);
-}
-
-/* Appends `count` rows as whole chunks, of which the dataset has *chunks so far. */
-static void write_chunks(struct hp_writer *writer, hid_t dataset, uint32_t *chunks,
-                         const void *rows, size_t count, size_t row_size, size_t chunk_rows,
-                         bool hurry)
-{
-    for (size_t done = 0; done < count && !writer->failure; done += chunk_rows) {
-        size_t size;
-        const void *chunk =
-            hp_chunk_encode(writer->codec, (const char *)rows + done * row_size,
-                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, hurry, &size);
-        hsize_t first = (hsize_t)(*chunks)++ * chunk_rows;
-        check(writer, H5Dset_extent(dataset, &(hsize_t){first + chunk_rows}));
-        check(writer, H5Dwrite_chunk(dataset, H5P_DEFAULT, 0, &first, size, chunk));
-    }
+    append(writer, HP_TABLE_FACTS, &row, 1);
 }
 
 void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row)
 {
-    if (!writer->failure)
-        check(writer, hp_schema_write(writer->devices, writer->device_count++, 1, row));
+    append(writer, DEVICES, row, 1);
+}
+
+/* ---- Compressed tables --------------------------------------------------------------------- */
+
+/* Appends `count` rows as whole chunks. */
+static void write_chunks(struct hp_writer *writer, size_t id, const void *rows, size_t count,
+                         bool hurry)
+{
+    struct dataset *dataset = &writer->datasets[id];
+    size_t row_size = dataset->row_size, chunk_rows = dataset->chunk_rows;
+    for (size_t done = 0; done < count && !hp_write_queue_failure(writer->queue);
+         done += chunk_rows) {
+        size_t size;
+        const void *chunk =
+            hp_chunk_encode(writer->codec, (const char *)rows + done * row_size,
+                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, hurry, &size);
+        grow_file(writer, size + INDEX_ENTRY_BYTES + (dataset->rows ? 0 : INDEX_BYTES));
+        hp_write_queue_chunk(writer->queue, id, dataset->rows, chunk_rows, chunk, size);
+        dataset->rows += chunk_rows;
+    }
 }
 
 static void write_gpu_rows(struct hp_writer *writer)
 {
-    write_chunks(writer, writer->gpu, &writer->gpu_chunks, writer->gpu_rows.items,
-                 writer->gpu_rows.count, sizeof(struct hp_gpu_row), HP_GPU_CHUNK_ROWS, false);
+    write_chunks(writer, GPU_EVENTS, writer->gpu_rows.items, writer->gpu_rows.count, false);
     writer->gpu_rows.count = 0;
 }
 
@@ -229,30 +378,45 @@ void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row)
 
 void hp_writer_side(struct hp_writer *writer, enum hp_side_id id, const void *rows, size_t count)
 {
-    write_chunks(writer, writer->side[id], &writer->side_chunks[id], rows, count,
-                 hp_side_tables[id]->schema.row_size, HP_SIDE_CHUNK_ROWS, false);
+    write_chunks(writer, SIDE + id, rows, count, false);
 }
 
-static void end_block(struct hp_stream *stream)
+/* ---- Streams of events --------------------------------------------------------------------- */
+
+static void end_block(struct hp_stream *stream, bool hurry)
 {
     struct hp_writer *writer = stream->writer;
     struct hp_block_row *block = &stream->block;
     if (!block->event_count)
         return;
-    bool hurry = block->event_count == HP_EVENT_CHUNK_ROWS &&
-                 (block->end - block->begin) / HP_EVENT_CHUNK_ROWS < HURRIED_TICKS;
-    block->signature_chunk = writer->signature_chunks;
+    bool is_full = block->event_count == HP_EVENT_CHUNK_ROWS;
+    hurry |= is_full && (block->end - block->begin) / HP_EVENT_CHUNK_ROWS < HURRIED_TICKS;
+    block->signature_chunk =
+        (uint32_t)(writer->datasets[SIGNATURES].rows / HP_SIGNATURE_CHUNK_ROWS);
     block->signature_count = (uint32_t)stream->signatures.count;
-    write_chunks(writer, writer->events, &writer->event_chunks, stream->events, block->event_count,
-                 sizeof *stream->events, HP_EVENT_CHUNK_ROWS, hurry);
-    write_chunks(writer, writer->signatures, &writer->signature_chunks, stream->signatures.items,
-                 block->signature_count, sizeof(struct hp_signature), HP_SIGNATURE_CHUNK_ROWS,
-                 hurry);
-    hp_writer_append(writer, HP_TABLE_BLOCKS, block, 1);
+    writer->open_blocks--;
+    writer->unpacked_bytes -= HP_BLOCK_BYTES + (uint64_t)block->event_count * HP_EVENT_BYTES +
+                              (uint64_t)block->signature_count * HP_SIGNATURE_BYTES;
+    write_chunks(writer, EVENTS, stream->events, block->event_count, hurry);
+    write_chunks(writer, SIGNATURES, stream->signatures.items, block->signature_count, hurry);
+    append(writer, HP_TABLE_BLOCKS, block, 1);
     block->event_count = 0;
     stream->serial = 0;
     stream->signatures.count = 0;
-    memset(stream->index, 0, sizeof stream->index);
+    if (is_full) /* the thread is busy */
+        memset(stream->index, 0, 2 * stream->capacity * sizeof *stream->index);
+    else
+        free_block(stream);
+}
+
+void hp_writer_pack(struct hp_writer *writer)
+{
+    bool hurry = writer->open_blocks >= HURRIED_BLOCKS;
+    for (struct hp_stream *stream = writer->streams; stream; stream = stream->next) {
+        end_block(stream, hurry);
+        free_block(stream);
+    }
+    write_gpu_rows(writer);
 }
 
 struct hp_stream *hp_stream_open(struct hp_writer *writer, uint32_t thread)
@@ -270,40 +434,71 @@ struct hp_stream *hp_stream_open(struct hp_writer *writer, uint32_t thread)
 
 void hp_stream_close(struct hp_stream *stream)
 {
-    end_block(stream);
+    end_block(stream, false);
     *stream->link = stream->next;
     if (stream->next)
         stream->next->link = stream->link;
-    free(stream->signatures.items);
+    free_block(stream);
     free(stream);
 }
 
-static uint16_t intern(struct hp_stream *stream, const struct hp_signature *signature)
+/* The slot of the index that has the signature, or else the free one where it belongs. */
+static uint16_t *find_signature(const struct hp_stream *stream,
+                                const struct hp_signature *signature)
 {
     const hp_word *words = (const hp_word *)signature;
     uint64_t hash = words[0] * 0x9e3779b97f4a7c15u + words[1] * 0xc2b2ae3d27d4eb4fu +
                     words[2] * 0xbf58476d1ce4e5b9u + words[3] * 0x94d049bb133111ebu +
                     words[4] * 0xff51afd7ed558ccdu;
-    size_t at = hash >> __builtin_clzll(INDEX_SLOTS - 1);
-    for (; stream->index[at]; at = (at + 1) % INDEX_SLOTS)
-        if (hp_signatures_equal(&stream->signatures.items[stream->index[at] - 1], signature))
-            return stream->index[at] - 1;
-    *HP_PUSH(stream->signatures) = *signature;
-    stream->index[at] = (uint16_t)stream->signatures.count;
-    return stream->index[at] - 1;
+    size_t mask = 2 * stream->capacity - 1, at = hash >> __builtin_clzll(mask);
+    while (stream->index[at] &&
+           !hp_signatures_equal(&stream->signatures.items[stream->index[at] - 1], signature))
+        at = (at + 1) & mask;
+    return &stream->index[at];
+}
+
+static uint16_t intern(struct hp_stream *stream, const struct hp_signature *signature)
+{
+    uint16_t *slot = find_signature(stream, signature);
+    if (!*slot) {
+        *HP_PUSH(stream->signatures) = *signature;
+        *slot = (uint16_t)stream->signatures.count;
+        stream->writer->unpacked_bytes += HP_SIGNATURE_BYTES;
+    }
+    return *slot - 1;
+}
+
+static void enlarge_block(struct hp_stream *stream)
+{
+    stream->events =
+        hp_grow(stream->events, &stream->capacity, HP_MAX(stream->capacity + 1, MIN_STREAM_EVENTS),
+                sizeof *stream->events);
+    free(stream->index);
+    stream->index = hp_alloc(2 * stream->capacity, sizeof *stream->index);
+    for (size_t i = 0; i < stream->signatures.count; i++)
+        *find_signature(stream, &stream->signatures.items[i]) = (uint16_t)(i + 1);
 }
 
 void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signature, uint64_t begin,
                    uint64_t length)
 {
+    struct hp_writer *writer = stream->writer;
     struct hp_block_row *block = &stream->block;
     begin = HP_MAX(begin, block->end);
     if (begin - block->end > UINT32_MAX)
-        end_block(stream);
+        end_block(stream, false);
+    if (block->event_count == stream->capacity) {
+        if (writer->unpacked_bytes - writer->open_blocks * HP_BLOCK_BYTES > MAX_UNPACKED_BYTES)
+            hp_writer_pack(writer);
+        enlarge_block(stream);
+    }
     if (!block->event_count) {
         block->begin = block->end = begin;
-        stream->serial = ++stream->writer->blocks_begun;
+        stream->serial = ++writer->blocks_begun;
+        writer->open_blocks++;
+        writer->unpacked_bytes += HP_BLOCK_BYTES;
     }
+    writer->unpacked_bytes += HP_EVENT_BYTES;
     stream->events[block->event_count++] = (struct hp_event_row){
         .signature = intern(stream, signature),
         .gap = (uint32_t)(begin - block->end),
@@ -311,7 +506,7 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
     };
     block->end = signature->kind == HP_EVENT_CALL ? begin + length : begin;
     if (block->event_count == HP_EVENT_CHUNK_ROWS || length >= HP_LENGTH_TO_END)
-        end_block(stream);
+        end_block(stream, false);
 }
 
 uint64_t hp_stream_token(const struct hp_stream *stream)
@@ -323,24 +518,60 @@ uint64_t hp_stream_token(const struct hp_stream *stream)
 
 struct hp_stream_tip hp_stream_take_tip(struct hp_stream *stream)
 {
-    struct hp_event_row *next = stream->events + stream->block.event_count;
-    return (struct hp_stream_tip){next,
-                                  stream->serial ? stream->events + HP_EVENT_CHUNK_ROWS - 1 : next,
-                                  stream->serial, stream->block.end};
+    if (!stream->serial)
+        return (struct hp_stream_tip){0};
+    return (struct hp_stream_tip){stream->events + stream->block.event_count,
+                                  stream->events + stream->capacity - 1, stream->serial,
+                                  stream->block.end};
 }
 
 void hp_stream_put_tip(struct hp_stream *stream, struct hp_event_row *next, uint64_t end)
 {
-    stream->block.event_count = (uint32_t)(next - stream->events);
+    uint32_t count = (uint32_t)(next - stream->events);
+    stream->writer->unpacked_bytes +=
+        (uint64_t)(count - stream->block.event_count) * HP_EVENT_BYTES;
+    stream->block.event_count = count;
     stream->block.end = end;
 }
 
-static uint32_t write_slot(struct hp_writer *writer, hid_t dataset, const void *rows, size_t count,
-                           size_t row_size)
+/* ---- Snapshots ----------------------------------------------------------------------------- */
+
+/* Writes only the chunks that differ from what the slot holds. Returns the CRC of all rows. */
+static uint32_t write_slot(struct hp_writer *writer, enum hp_slot_table table, const void *rows,
+                           size_t count)
 {
-    if (!writer->failure)
-        check(writer, hp_schema_write(dataset, 0, count, rows));
-    return count ? libdeflate_crc32(0, rows, count * row_size) : 0;
+    size_t id = SLOTS + 2 * table + writer->sequence % 2;
+    struct dataset *slot = &writer->datasets[id];
+    for (size_t first = 0, chunk = 0; first < count; first += slot->chunk_rows, chunk++) {
+        size_t length = HP_MIN(count - first, slot->chunk_rows);
+        const char *start = (const char *)rows + first * slot->row_size;
+        uint32_t crc = libdeflate_crc32(0, start, length * slot->row_size);
+        if (chunk == slot->contents.count)
+            *HP_PUSH(slot->contents) = ~crc;
+        if (slot->contents.items[chunk] != crc)
+            write_rows(writer, id, first, length, start);
+        slot->contents.items[chunk] = crc;
+    }
+    return count ? libdeflate_crc32(0, rows, count * slot->row_size) : 0;
+}
+
+static void write_checks(struct hp_writer *writer, const struct hp_snapshot *snapshot)
+{
+    struct hp_check_row checks[CHECKED];
+    for (size_t id = 0; id < CHECKED; id++) {
+        const struct dataset *dataset = &writer->datasets[id];
+        struct hp_check_row *check = &checks[id];
+        *check = (struct hp_check_row){
+            .sequence = writer->sequence, .rows = dataset->rows, .rows_crc = dataset->crc};
+        memcpy(check->table, dataset->name, strnlen(dataset->name, sizeof check->table));
+        if (id >= SIDE) {
+            check->recent_rows = (uint32_t)snapshot->recent[id - SIDE].count;
+            check->rows_crc = write_slot(writer, HP_SLOT_SIDE + id - SIDE,
+                                         snapshot->recent[id - SIDE].rows, check->recent_rows);
+        }
+        check->crc = libdeflate_crc32(0, check, offsetof(struct hp_check_row, crc));
+    }
+    write_rows(writer, CHECKS, writer->sequence % 2 * CHECKED, CHECKED, checks);
 }
 
 int hp_writer_flush(struct hp_writer *writer, const struct hp_snapshot *snapshot,
@@ -348,36 +579,20 @@ int hp_writer_flush(struct hp_writer *writer, const struct hp_snapshot *snapshot
 {
     struct hp_state_row state = snapshot->state;
     state.sequence = ++writer->sequence;
-    size_t slot = state.sequence % 2;
-    for (struct hp_stream *stream = writer->streams; stream; stream = stream->next)
-        end_block(stream);
-    write_gpu_rows(writer);
-    for (int i = 0; i < HP_TABLE_COUNT; i++) {
-        write_table(writer, i);
-        state.rows[i] = writer->tables[i].written;
+    hp_writer_pack(writer);
+    for (size_t id = 0; id < HP_TABLE_COUNT; id++) {
+        write_table(writer, id);
+        state.rows[id] = writer->datasets[id].rows;
     }
+    write_table(writer, DEVICES);
     state.open_call_count = (uint32_t)snapshot->open_call_count;
-    state.open_calls_crc = write_slot(writer, writer->open_calls[slot], snapshot->open_calls,
-                                      snapshot->open_call_count, sizeof *snapshot->open_calls);
+    state.open_calls_crc =
+        write_slot(writer, HP_SLOT_OPEN_CALLS, snapshot->open_calls, snapshot->open_call_count);
     state.total_count = (uint32_t)snapshot->total_count;
-    state.totals_crc = write_slot(writer, writer->totals[slot], snapshot->totals,
-                                  snapshot->total_count, sizeof *snapshot->totals);
+    state.totals_crc = write_slot(writer, HP_SLOT_TOTALS, snapshot->totals, snapshot->total_count);
     state.crc = libdeflate_crc32(0, &state, offsetof(struct hp_state_row, crc));
-
-    if (!writer->failure)
-        check(writer, H5Fflush(writer->file, H5F_SCOPE_LOCAL));
-    if (!writer->failure)
-        check(writer, hp_schema_write(writer->state, slot, 1, &state));
-    if (!writer->failure)
-        check(writer, H5Dflush(writer->state));
-    if (writer->failure)
-        return hp_fail(err, "cannot write %s: %s", writer->path, strerror(writer->failure));
-    return 0;
-}
-
-uint64_t hp_writer_size(const struct hp_writer *writer)
-{
-    hsize_t size = 0;
-    H5Fget_filesize(writer->file, &size);
-    return size;
+    write_checks(writer, snapshot);
+    hp_write_queue_commit(writer->queue, STATE, state.sequence % 2, &state, sizeof state,
+                          writer->queued_bytes);
+    return hp_writer_check(writer, err);
 }

@@ -1,6 +1,8 @@
 /* Writes one rank file, as SWMR: what a flush has covered survives the writer's death.
  *
- * A failed write makes the writer drop everything from then on, and the next flush reports it. */
+ * The writer always knows a bound on the file's size with all that it has been given, so that its
+ * caller can ask whether more would fit. A failed write makes the writer drop everything from then
+ * on, and the next flush reports it. */
 #ifndef HP_FORMAT_WRITER_H
 #define HP_FORMAT_WRITER_H
 
@@ -8,6 +10,7 @@
 #include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
 #include "runtime/format/side_rows.h"
+#include "runtime/format/write_queue.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,8 +25,27 @@ static inline bool hp_signatures_equal(const struct hp_signature *one,
     return !((a[0] ^ b[0]) | (a[1] ^ b[1]) | (a[2] ^ b[2]) | (a[3] ^ b[3]) | (a[4] ^ b[4]));
 }
 
-/* Replaces whatever is at `path`: the caller has claimed it. NULL on failure. */
+/* The most that these add to hp_writer_size. */
+enum {
+    HP_EVENT_BYTES = 12,
+    HP_SIGNATURE_BYTES = 48,
+    HP_BLOCK_BYTES = 1280, /* apart from its events and signatures */
+};
+
+/* Takes over `fd`, as hp_write_queue_create does. The first flush reports a failure. */
+struct hp_writer *hp_writer_open(int fd, const char *path);
+
+/* Replaces whatever is at `path`. NULL on failure. */
 struct hp_writer *hp_writer_create(const char *path, struct hp_error *err);
+
+/* For starting its thread, and waiting for that. */
+struct hp_write_queue *hp_writer_queue(const struct hp_writer *writer);
+
+/* Goes on in `fd`, as hp_write_queue_move does. */
+void hp_writer_move(struct hp_writer *writer, int fd, const char *path);
+
+/* Returns -1 if a write has failed. */
+int hp_writer_check(const struct hp_writer *writer, struct hp_error *err);
 
 /* Closes the file without a further flush. */
 void hp_writer_destroy(struct hp_writer *writer);
@@ -35,6 +57,17 @@ uint32_t hp_writer_append(struct hp_writer *writer, enum hp_table_id table, cons
 /* Returns the offset of `text`, which is stored once however often it is asked for. */
 uint32_t hp_writer_string(struct hp_writer *writer, const char *text);
 
+/* The offset of `text` if that is remembered, else HP_NONE. */
+uint32_t hp_writer_find_string(const struct hp_writer *writer, const char *text);
+
+/* Memory is bounded by remembering only so many strings. Forgotten ones are stored again. */
+enum {
+    HP_MAX_REMEMBERED_STRINGS = 32768
+};
+
+size_t hp_writer_string_count(const struct hp_writer *writer);
+void hp_writer_forget_strings(struct hp_writer *writer);
+
 void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value);
 
 void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row);
@@ -43,7 +76,26 @@ void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row);
 /* Each call pads a chunk, so rows should come many at a time. */
 void hp_writer_side(struct hp_writer *writer, enum hp_side_id id, const void *rows, size_t count);
 
-/* The events of one thread. */
+/* The most that compressed rows of this many bytes add to the file. */
+static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
+{
+    return bytes + bytes / 8 + 1024;
+}
+
+/* Tables of a snapshot, which are overwritten in place. Each has two copies. */
+enum hp_slot_table {
+    HP_SLOT_OPEN_CALLS,
+    HP_SLOT_TOTALS,
+    HP_SLOT_SIDE, /* plus an enum hp_side_id: its rows that are still being folded */
+    HP_SLOT_TABLES = HP_SLOT_SIDE + HP_SIDE_COUNT
+};
+
+/* What it would add to hp_writer_size to reserve room for `count` rows in the next snapshots. */
+uint64_t hp_writer_slot_growth(const struct hp_writer *writer, enum hp_slot_table table,
+                               size_t count);
+void hp_writer_reserve_slot(struct hp_writer *writer, enum hp_slot_table table, size_t count);
+
+/* The events of one thread. It holds memory only for the events of its open block. */
 struct hp_stream;
 
 struct hp_stream *hp_stream_open(struct hp_writer *writer, uint32_t thread);
@@ -85,13 +137,29 @@ struct hp_snapshot {
     const struct hp_open_call_row *open_calls;
     const struct hp_total_row *totals;
     size_t open_call_count, total_count;
+    struct {
+        const void *rows;
+        size_t count;
+    } recent[HP_SIDE_COUNT];
 };
+
+/* Compresses the events and GPU rows that wait, which lowers the bound on the size. */
+void hp_writer_pack(struct hp_writer *writer);
 
 /* Writes out the open streams and tables, and then the snapshot that makes them count. */
 int hp_writer_flush(struct hp_writer *writer, const struct hp_snapshot *snapshot,
                     struct hp_error *err);
 
-/* The size of the file so far. */
+/* The most that the file can take once all that it has been given, or has reserved, is flushed.
+ * HDF5's chunk indexes grow in steps, which may take hp_writer_slack more. */
 uint64_t hp_writer_size(const struct hp_writer *writer);
+
+static inline uint64_t hp_writer_slack(uint64_t size)
+{
+    return 4096 + size / 256;
+}
+
+/* The last defence of a limit: the writer fails with EFBIG rather than pass it. */
+void hp_writer_set_limit(struct hp_writer *writer, uint64_t limit);
 
 #endif

@@ -2,12 +2,13 @@
 
 #include "runtime/base/memory.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
     PIECE_BYTES = 64 * 1024,
-    MOST_NAME_BYTES = 1 << 24
+    MAX_NAME_BYTES = 1 << 24
 };
 
 /* The bytes and a NUL after them, which the caller frees, or NULL. */
@@ -81,19 +82,20 @@ static bool copy_section(int source, int target, const Elf64_Shdr *section, uint
 
 /* Copies the needed sections to *end onwards, and rewrites the headers to suit. */
 static bool copy_sections(int source, int target, const Elf64_Ehdr *header, Elf64_Shdr *sections,
-                          uint64_t *end, uint64_t room)
+                          uint64_t *end)
 {
+    const uint64_t max_size = (uint64_t)1 << 40; /* so that no sum overflows */
     Elf64_Shdr table = sections[header->e_shstrndx];
     char *names =
-        table.sh_size < MOST_NAME_BYTES ? read_part(source, table.sh_offset, table.sh_size) : NULL;
+        table.sh_size < MAX_NAME_BYTES ? read_part(source, table.sh_offset, table.sh_size) : NULL;
     bool whole = names;
     for (Elf64_Shdr *section = sections + 1; whole && section < sections + header->e_shnum;
          section++) {
         if (!is_needed(section, names + HP_MIN(section->sh_name, table.sh_size)))
             section->sh_type = SHT_NOBITS;
         uint64_t size = section->sh_type == SHT_NOBITS ? 0 : section->sh_size;
-        whole = size <= room && *end + size <= room &&
-                (!size || copy_section(source, target, section, *end));
+        whole = size <= max_size &&
+                (!size || target < 0 || copy_section(source, target, section, *end));
         section->sh_offset = *end;
         *end = (*end + size + 15) & ~(uint64_t)15;
     }
@@ -101,28 +103,30 @@ static bool copy_sections(int source, int target, const Elf64_Ehdr *header, Elf6
     return whole;
 }
 
-bool hp_elf_slim(int source, int target, uint64_t room)
+uint64_t hp_elf_slim(int source, int target)
 {
     Elf64_Ehdr header;
     Elf64_Phdr *segments = read_headers(source, &header);
     if (!segments)
-        return false;
+        return 0;
     size_t segment_bytes = header.e_phnum * sizeof *segments;
     size_t section_bytes = header.e_shnum * sizeof(Elf64_Shdr);
     Elf64_Shdr *sections = header.e_shstrndx < header.e_shnum
                                ? read_part(source, header.e_shoff, section_bytes)
                                : NULL;
     uint64_t end = (sizeof header + segment_bytes + 15) & ~(uint64_t)15;
-    bool whole = sections && copy_sections(source, target, &header, sections, &end, room);
+    bool whole = sections && copy_sections(source, target, &header, sections, &end);
 
     for (size_t i = 0; i < header.e_phnum; i++) /* only their addresses still hold */
         segments[i].p_offset = segments[i].p_filesz = 0;
     header.e_phoff = sizeof header;
     header.e_shoff = end;
-    whole = whole && write_part(target, 0, &header, sizeof header) &&
-            write_part(target, header.e_phoff, segments, segment_bytes) &&
-            write_part(target, header.e_shoff, sections, section_bytes);
+    if (whole && target >= 0)
+        whole = write_part(target, header.e_phoff, segments, segment_bytes) &&
+                write_part(target, header.e_shoff, sections, section_bytes) &&
+                (fdatasync(target) == 0 || errno == EINVAL || errno == ENOSYS) &&
+                write_part(target, 0, &header, sizeof header);
     free(sections);
     free(segments);
-    return whole;
+    return whole ? end + section_bytes : 0;
 }

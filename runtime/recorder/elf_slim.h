@@ -11,8 +11,11 @@
 bool hp_elf_build_id(int fd, char hex[HP_BUILD_ID_ROOM]);
 
 /* Copies symbols, unwind tables, notes, the PLT and debug information. All other sections keep
- * their addresses and sizes but hold no bytes. False on failure, or if it needs over `room` bytes.
- */
-bool hp_elf_slim(int source, int target, uint64_t room);
+ * their addresses and sizes but hold no bytes. Returns the size of the copy, or 0 on failure. With
+ * a `target` of -1 it writes nothing.
+ *
+ * The ELF header is written last, once the rest is on the disk. Until then the copy is no ELF file,
+ * so one that was cut short is never taken for whole. */
+uint64_t hp_elf_slim(int source, int target);
 
 #endif

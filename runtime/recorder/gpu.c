@@ -27,10 +27,13 @@ static uint64_t owed_to(const struct hp_launches *launches, const struct hp_laun
     return expected - HP_MIN(expected, launch->records);
 }
 
-void hp_launches_add(struct hp_launches *launches, struct hp_launch launch)
+void hp_launches_add(const struct hp_sink *sink, struct hp_launches *launches,
+                     struct hp_launch launch)
 {
+    if (!launches->slots && hp_sink_has_memory(sink, LAUNCH_SLOTS * sizeof launch))
+        launches->slots = calloc(LAUNCH_SLOTS, sizeof launch);
     if (!launches->slots)
-        launches->slots = hp_alloc(LAUNCH_SLOTS, sizeof *launches->slots);
+        return;
     struct hp_launch *slot = &launches->slots[launch.correlation % LAUNCH_SLOTS];
     uint64_t owed = owed_to(launches, slot);
     launches->forgotten += owed;
@@ -182,8 +185,8 @@ static uint32_t path_of(struct hp_paths *paths, const struct hp_gpu_row *row, ui
     char label[64];
     if (!*kernel_name)
         snprintf(label, sizeof label, "[%s%s]", kinds[row->kind], directions[row->direction]);
-    return hp_paths_named(paths, hp_paths_exhausted(paths) ? HP_NONE : parent, HP_FRAME_GPU,
-                          *kernel_name ? kernel_name : label);
+    return hp_paths_leaf(paths, parent,
+                         hp_paths_name(paths, HP_FRAME_GPU, *kernel_name ? kernel_name : label));
 }
 
 static void add_to_totals(struct hp_sink *sink, const struct hp_gpu_row *row)
@@ -198,7 +201,16 @@ static void add_to_totals(struct hp_sink *sink, const struct hp_gpu_row *row)
         .length = row->end - row->begin,
         .thread = HP_THREADS_WITHOUT_CALLS,
     };
-    hp_totals_add(&sink->totals, &total);
+    hp_totals_add(sink, &total, NULL);
+}
+
+/* Totals have no such rows, and losses may go on for as long as the program does. */
+static void add_loss(struct hp_sink *sink, enum hp_detail detail, const struct hp_gpu_row *row)
+{
+    if (hp_sink_has_room(sink, detail, hp_writer_packed_bound(sizeof *row)))
+        hp_writer_gpu(sink->writer, row);
+    else
+        sink->lost += HP_MAX(row->bytes, 1);
 }
 
 void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gpu_body *body,
@@ -210,7 +222,7 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
     row.region = launch ? launch->region : HP_NONE;
     if (row.kind == HP_GPU_LOST) {
         row.begin = row.end = 0;
-        hp_writer_gpu(sink->writer, &row);
+        add_loss(sink, row.flags & HP_GPU_CUT_OFF ? HP_DETAIL_ESSENTIAL : HP_DETAIL_FULL, &row);
         return;
     }
     if (!convert_times(sink, &row)) {
@@ -222,7 +234,9 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
     if (!is_memory && (launch ? launch->muted : row.begin && !hp_sink_in_window(sink, row.begin)))
         return;
     row.path = path_of(paths, &row, launch ? launch->path : HP_NONE, kernel_name);
-    if (sink->profile_since)
+    if (row.path == HP_NONE)
+        sink->lost++;
+    else if (!hp_sink_is_tracing(sink))
         add_to_totals(sink, &row);
     else
         hp_writer_gpu(sink->writer, &row);
@@ -246,5 +260,5 @@ void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_launches *launches
                              .path = HP_NONE,
                              .region = HP_NONE,
                              .device = HP_NONE};
-    hp_writer_gpu(sink->writer, &row);
+    add_loss(sink, HP_DETAIL_COARSE, &row);
 }

@@ -27,7 +27,9 @@ struct hp_launches {
 
 void hp_launches_deinit(struct hp_launches *launches);
 
-void hp_launches_add(struct hp_launches *launches, struct hp_launch launch);
+/* Without memory for them, GPU work has no launch path. */
+void hp_launches_add(const struct hp_sink *sink, struct hp_launches *launches,
+                     struct hp_launch launch);
 
 void hp_launches_promise(struct hp_launches *launches, const struct hp_promise_body *promise);
 void hp_launches_answer(struct hp_launches *launches, const struct hp_gpu_body *body);

@@ -1,16 +1,30 @@
 /* Saves what naming needs of each module under RUN/modules, so that names survive a rebuild, and
- * files that exist only on the compute nodes. One recorder of the run saves each module. */
+ * files that exist only on the compute nodes. One recorder of the run saves each module, on a
+ * thread of its own: copying debug information can take seconds, while rings fill in milliseconds.
+ *
+ * A failure is silent, since the merge can still try the module's own path. `folder` is the run's.
+ */
 #ifndef HP_RECORDER_IMAGES_H
 #define HP_RECORDER_IMAGES_H
 
 #include "runtime/format/rows.h"
 
-/* Returns at once: copying debug information can take seconds, while rings fill in milliseconds.
- * A failure is silent, since the merge can still try the module's own path. */
-void hp_images_save(const char *folder, const char *path, const char *build_id,
-                    const struct hp_module_row *row, int pid);
+/* The most that all images of the run may take. */
+void hp_images_set_limit(uint64_t bytes);
+
+/* `number` is the module's row, and may have been added before. `pid` has the module mapped. */
+void hp_images_add(const char *folder, uint32_t number, const char *path, const char *build_id,
+                   const struct hp_module_row *row, int pid);
+
+/* Counts a frame in that module. The merge usually finds the system's own libraries in their
+ * places, and each copy is a change to a folder, so only the few that are used most get one. */
+void hp_images_use(const char *folder, uint32_t number);
 
 /* Waits for the copies under way. */
 void hp_images_wait(void);
+
+/* Saves the system's libraries that were used little, as far as there are places left, and waits.
+ */
+void hp_images_finish(const char *folder);
 
 #endif

@@ -250,7 +250,8 @@ int main(int argc, char **argv)
     recorder->state.rank_process = HP_NONE;
     struct hp_error err;
     char *path = hp_folder_rank_file(recorder->setup.folder, recorder->setup.rank);
-    server.writable = hp_output_open(recorder, path, argv + 1, &err) == 0;
+    int fd = open(path, O_RDWR | O_CLOEXEC);
+    server.writable = hp_output_open(recorder, fd, path, argv + 1, &err) == 0;
     free(path);
     if (!server.writable)
         hp_fail(&recorder->warning, "%s; the program ran on unrecorded", err.text);

@@ -1,13 +1,12 @@
 #include "runtime/recorder/meters.h"
 
 #include "runtime/recorder/recorder.h"
+#include "runtime/recorder/threads.h"
 
 enum {
     MOST_FILES = 4096,      /* of a rank; further ones share a name */
     MOST_EVENT_SECONDS = 4, /* an event's length has 32 bits */
 };
-
-#define OTHER_FILES "<other files>"
 
 static int64_t ns_of(const struct hp_recorder *recorder, uint64_t ticks)
 {
@@ -23,15 +22,15 @@ static uint64_t advance(uint64_t *seen, uint64_t now)
     return step;
 }
 
-static void book(struct hp_recorder *recorder, const struct hp_reader *reader,
+static void book(struct hp_recorder *recorder, struct hp_reader *reader,
                  struct hp_meter_account *account, const struct hp_meter *meter, uint64_t now)
 {
     struct hp_meter *seen = &account->seen;
     bool has_ended = meter->least != UINT64_MAX;
     now = HP_MAX(now, account->since);
     struct hp_tally_row row = {
-        .head = {(int64_t)account->since, (int64_t)now, reader->listed_thread, account->path,
-                 HP_NONE, 0},
+        .head = {(int64_t)account->since, (int64_t)now, hp_threads_listed(recorder, reader),
+                 account->path, HP_NONE, 0},
         .kind = account->kind,
         .name = account->name,
         .calls = advance(&seen->calls, meter->calls),
@@ -81,7 +80,7 @@ static uint32_t name_file(struct hp_recorder *recorder, const char *link)
     uint64_t hash = hp_hash_bytes(path, length);
     bool has_room = hp_map_find(&recorder->files, hash) ||
                     (recorder->files.count < MOST_FILES && hp_map_insert(&recorder->files, hash));
-    return hp_writer_string(recorder->sink.writer, has_room ? path : OTHER_FILES);
+    return hp_sink_name(&recorder->sink, has_room ? path : HP_OTHER_FILES, HP_OTHER_FILES);
 }
 
 void hp_meters_assign(struct hp_recorder *recorder, struct hp_reader *reader,
@@ -97,9 +96,11 @@ void hp_meters_assign(struct hp_recorder *recorder, struct hp_reader *reader,
     if (!body->serial)
         return;
     bool is_file = body->kind == HP_TALLY_FILE;
-    uint32_t string =
-        is_file ? name_file(recorder, name) : hp_writer_string(recorder->sink.writer, name);
-    if (string || !is_file)
+    uint32_t string = is_file ? name_file(recorder, name)
+                              : hp_sink_string(&recorder->sink, HP_DETAIL_ESSENTIAL, name);
+    if (string == HP_NONE)
+        hp_sink_omit(&recorder->sink, HP_OMITS_SIDE_ROWS);
+    else if (string || !is_file)
         *HP_PUSH(*accounts) = (struct hp_meter_account){.slot = body->slot,
                                                         .kind = body->kind,
                                                         .name = string,
@@ -151,8 +152,8 @@ void hp_meters_add_long_call(struct hp_recorder *recorder, struct hp_reader *rea
     if (account && account->kind == HP_TALLY_OS)
         add_blocked_events(reader, call, blocked_ns);
     struct hp_tally_row row = {
-        .head = {(int64_t)call->begin, (int64_t)call->end, reader->listed_thread, call->path,
-                 HP_NONE, 0},
+        .head = {(int64_t)call->begin, (int64_t)call->end, hp_threads_listed(recorder, reader),
+                 call->path, HP_NONE, 0},
         .kind = HP_TALLY_TRACED,
         .calls = 1,
         .ns = ns,

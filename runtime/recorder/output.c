@@ -3,15 +3,33 @@
 #include "runtime/recorder/images.h"
 #include "runtime/recorder/own_cost.h"
 #include "runtime/recorder/recorder.h"
-#include "runtime/recorder/space.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
-    SPACE_CHECK_SECONDS = 10
+    /* An alarmed flush waits this long for the file system. The rings are not drained meanwhile. */
+    PATIENCE_MS = 500,
+    /* For the totals of a file that is already larger than its share when that becomes known. */
+    OVERRUN_BYTES = 32 * 1024,
+};
+
+static const struct {
+    const char *what, *fix;
+    int error; /* for a rank that can have no file at all */
+} causes[HP_LIMIT_CAUSES] = {
+    [HP_LIMIT_FILE] = {"a rank file reached its size limit", "raise --max-size", EFBIG},
+    [HP_LIMIT_RUN] = {"the run reached its size limit", "raise --max-run-size", EFBIG},
+    [HP_LIMIT_ULIMIT] = {"a rank file reached the limit on a file's size", "raise ulimit -f",
+                         EFBIG},
+    [HP_LIMIT_DISK] = {"hprof's share of the file system is nearly full",
+                       "free some space, or record elsewhere with -o DIR,", ENOSPC},
+    [HP_LIMIT_QUOTA] = {"hprof's share of the disk quota is nearly full",
+                        "free some space, or record elsewhere with -o DIR,", EDQUOT},
 };
 
 static void read_clocks(struct hp_recorder *recorder)
@@ -21,23 +39,119 @@ static void read_clocks(struct hp_recorder *recorder)
     recorder->output.clock_ticks = row.ticks;
 }
 
-int hp_output_open(struct hp_recorder *recorder, const char *path, char **facts,
+void hp_output_warn(struct hp_recorder *recorder, const char *text)
+{
+    if (hp_writer_find_string(recorder->sink.writer, text) == HP_NONE)
+        hp_writer_fact(recorder->sink.writer, "note", text);
+    if (!recorder->output.is_discarded)
+        hp_fail(&recorder->warning, "%s", text);
+}
+
+static void tell_lack(struct hp_recorder *recorder)
+{
+    struct hp_output *output = &recorder->output;
+    enum hp_lack lack = recorder->sink.lack;
+    if (!lack || output->has_told_lack)
+        return;
+    output->has_told_lack = true;
+    const char *what = causes[output->limit.cause].what, *fix = causes[output->limit.cause].fix;
+    if (lack == HP_LACKS_MEMORY) {
+        what = "the recorder ran short of memory";
+        fix = "raise ulimit -v and -d";
+    } else if (lack == HP_LACKS_SPEED) {
+        what = "the file system did not keep up";
+        fix = "record to a faster one with -o DIR";
+    }
+    struct hp_error text;
+    hp_fail(&text, "%s, so %s from then on; %s to keep more", what,
+            recorder->setup.flags & HP_SETUP_PROFILE ? "totals have less detail"
+                                                     : "only totals are kept",
+            fix);
+    hp_output_warn(recorder, text.text);
+}
+
+static void discard(struct hp_recorder *recorder)
+{
+    struct hp_output *output = &recorder->output;
+    output->is_discarded = true;
+    hp_write_queue_discard(hp_writer_queue(recorder->sink.writer),
+                           causes[output->limit.cause].error);
+    hp_fail(&recorder->warning, "%s (%s), so some ranks ran unrecorded; %s to record them",
+            causes[output->limit.cause].what, strerror(causes[output->limit.cause].error),
+            causes[output->limit.cause].fix);
+}
+
+void hp_output_limit(struct hp_recorder *recorder)
+{
+    struct hp_output *output = &recorder->output;
+    struct hp_sink *sink = &recorder->sink;
+    if (output->is_discarded)
+        return;
+    tell_lack(recorder);
+    uint64_t size = hp_writer_size(sink->writer);
+    struct hp_limit limit = hp_limits_update(recorder, size);
+    if (limit.file_bytes != output->limit.file_bytes) {
+        bool is_overrun = limit.cause == HP_LIMIT_RUN && limit.file_bytes < size;
+        hp_sink_set_limit(sink, is_overrun ? size + OVERRUN_BYTES : limit.file_bytes,
+                          output->base_bytes);
+    }
+    output->limit = limit;
+    if (!limit.file_bytes)
+        discard(recorder);
+    hp_images_set_limit(limit.module_bytes);
+    hp_sink_check_memory(sink);
+    /* The drain before this call may have left what came while it ran. */
+    sink->drained_ticks = output->wake_ticks;
+    output->wake_ticks = hp_recorder_now(recorder);
+}
+
+static bool is_limited(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static const char *find_fact(char **facts, const char *prefix)
+{
+    for (; *facts; facts++)
+        if (strncmp(*facts, prefix, strlen(prefix)) == 0)
+            return *facts + strlen(prefix);
+    return "";
+}
+
+/* An empty file would still take one of the last few inodes from the job. */
+static void give_back_inode(const struct hp_recorder *recorder, int fd, const char *path)
+{
+    struct stat file;
+    if (!recorder->output.limits.first.spare_files && fstat(fd, &file) == 0 && file.st_nlink)
+        unlink(path);
+}
+
+int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char **facts,
                    struct hp_error *err)
 {
+    int cause = errno;
     struct hp_setup *setup = &recorder->setup;
+    struct hp_output *output = &recorder->output;
     struct hp_sink *sink = &recorder->sink;
-    sink->writer = hp_writer_create(path, err);
-    if (!sink->writer)
-        return -1;
-    for (char *value; *facts && (value = strchr(*facts, '=')); facts++) {
-        *value++ = '\0';
-        hp_writer_fact(sink->writer, *facts, value);
-        if (strcmp(*facts, "launch") == 0)
-            recorder->launch = value;
+    recorder->state = (struct hp_state_row){
+        .rank = setup->rank, .size = HP_MAX(setup->size, setup->rank + 1), .rank_process = HP_NONE};
+    hp_limits_init(&output->limits, find_fact(facts, "ranks="));
+    hp_limits_set_folder(&output->limits, setup->folder);
+    give_back_inode(recorder, fd, path);
+    if (fd >= 0 && !hp_limits_update(recorder, 0).file_bytes) {
+        close(fd);
+        fd = -1;
     }
-    struct rlimit limit; /* the totals need room too */
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        setup->max_size = HP_MIN(setup->max_size, limit.rlim_cur / 2);
+    errno = cause;
+    sink->writer = hp_writer_open(fd, path);
+    for (const char *value; *facts && (value = strchr(*facts, '=')); facts++) {
+        char *key = hp_format("%.*s", (int)(value - *facts), *facts);
+        hp_writer_fact(sink->writer, key, value + 1);
+        if (strcmp(key, "launch") == 0)
+            recorder->launch = value + 1;
+        free(key);
+    }
 
     sink->clock = setup->clock;
     sink->window_begin = setup->start_ticks + hp_ticks_from_ns(&setup->clock, setup->delay_ns);
@@ -46,95 +160,131 @@ int hp_output_open(struct hp_recorder *recorder, const char *path, char **facts,
                                           : UINT64_MAX;
     sink->starts_paused = *setup->capture_range || (setup->flags & HP_SETUP_PROFILER_RANGE);
     sink->profile_since = setup->flags & HP_SETUP_PROFILE ? setup->start_ticks : 0;
-    recorder->paths = (struct hp_paths){.writer = sink->writer, .may_forget = !sink->profile_since};
-    recorder->state = (struct hp_state_row){
-        .rank = setup->rank, .size = HP_MAX(setup->size, setup->rank + 1), .rank_process = HP_NONE};
+    sink->has_memory_limit = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);
+    sink->paths = &recorder->paths;
+    recorder->paths = (struct hp_paths){.sink = sink};
+    output->base_bytes = hp_writer_size(sink->writer);
+    output->wake_ticks = setup->start_ticks;
+    hp_output_limit(recorder);
     hp_output_flush(recorder);
-    return 0;
+    hp_write_queue_start(hp_writer_queue(sink->writer), hp_limits_watch, &output->limits);
+    return output->is_discarded ? 0 : hp_writer_check(sink->writer, err);
 }
 
-void hp_output_warn(struct hp_recorder *recorder, const char *text)
+int hp_output_move(struct hp_recorder *recorder, int fd, const char *path, struct hp_error *err)
 {
-    if (strcmp(recorder->warning.text, text) != 0)
-        hp_writer_fact(recorder->sink.writer, "note", text);
-    hp_fail(&recorder->warning, "%s", text);
+    int cause = errno;
+    hp_limits_set_folder(&recorder->output.limits, recorder->setup.folder);
+    give_back_inode(recorder, fd, path);
+    hp_output_limit(recorder);
+    errno = cause;
+    hp_writer_move(recorder->sink.writer, fd, path);
+    return recorder->output.is_discarded ? 0 : hp_writer_check(recorder->sink.writer, err);
 }
 
-static void settle_timelines(struct hp_process *process)
+static void read_threads(struct hp_recorder *recorder, struct hp_process *process)
 {
+    struct hp_open_call_row call;
+    for (size_t i = 0; i < process->readers.count; i++) {
+        struct hp_reader *reader = process->readers.items[i];
+        if (hp_reader_open_call(recorder, process, reader, &call))
+            *HP_PUSH(recorder->open_calls) = call;
+        if (reader->timeline.sink)
+            hp_meters_read(recorder, reader);
+    }
     for (size_t i = 0; i < process->readers.count; i++)
         hp_timeline_settle(&process->readers.items[i]->timeline);
 }
 
-static void stop_tracing(struct hp_recorder *recorder, const char *reason)
+/* Copies the open calls that have room. A pooled thread has no timeline on which one could lie. */
+static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, size_t *count)
 {
-    for (size_t i = 0; i < recorder->processes.count; i++)
-        settle_timelines(recorder->processes.items[i]);
-    recorder->sink.profile_since = hp_recorder_now(recorder);
-    recorder->paths.may_forget = false;
-    hp_output_warn(recorder, reason);
-}
-
-/* Asking a parallel file system for its free space is costly, so that is done again only when the
- * file has used a small part of what there was, or after some seconds. */
-void hp_output_limit(struct hp_recorder *recorder)
-{
-    if (recorder->sink.profile_since)
-        return;
-    uint64_t size = hp_writer_size(recorder->sink.writer);
-    int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
-    if (size >= recorder->setup.max_size) {
-        stop_tracing(recorder,
-                     "a rank file reached its size limit, and holds only totals from then "
-                     "on; raise --max-size to trace more");
-    } else if (size >= recorder->output.next_check_size || now >= recorder->output.next_check_ns) {
-        uint64_t spare = hp_space_spare(recorder->setup.folder);
-        recorder->output.next_check_size = size + spare / 16 / (uint64_t)recorder->state.size;
-        recorder->output.next_check_ns = now + SPACE_CHECK_SECONDS * HP_SECOND;
-        if (!spare)
-            stop_tracing(recorder, "the file system is nearly full, so only totals are kept from "
-                                   "then on; free some space, or record elsewhere with -o DIR");
-    }
-}
-
-void hp_output_flush(struct hp_recorder *recorder)
-{
-    size_t final_calls = recorder->open_calls.count;
-    for (size_t i = 0; i < recorder->processes.count; i++) {
-        struct hp_process *process = recorder->processes.items[i];
-        struct hp_open_call_row call;
-        for (size_t j = 0; j < process->readers.count; j++) {
-            struct hp_reader *reader = process->readers.items[j];
-            if (hp_reader_open_call(recorder, process, reader, &call))
-                *HP_PUSH(recorder->open_calls) = call;
-            if (reader->timeline.sink)
-                hp_meters_read(recorder, reader);
+    struct hp_sink *sink = &recorder->sink;
+    struct hp_open_call_row *calls = hp_alloc(recorder->open_calls.count, sizeof *calls);
+    *count = 0;
+    for (size_t i = 0; i < recorder->open_calls.count; i++) {
+        uint64_t growth = hp_writer_slot_growth(sink->writer, HP_SLOT_OPEN_CALLS, *count + 1);
+        if (recorder->open_calls.items[i].thread >= HP_THREADS_WITHOUT_CALLS ||
+            (growth &&
+             !hp_sink_has_room(sink, *count ? HP_DETAIL_COARSE : HP_DETAIL_ESSENTIAL, growth))) {
+            hp_sink_omit(sink, HP_OMITS_OPEN_CALLS);
+            continue;
         }
-        settle_timelines(process);
+        calls[(*count)++] = recorder->open_calls.items[i];
+        if (growth)
+            hp_writer_reserve_slot(sink->writer, HP_SLOT_OPEN_CALLS, *count);
     }
-    /* In profile mode readings and side rows thin out, so that the file all but stops growing. */
-    uint64_t now = hp_recorder_now(recorder), since = recorder->sink.profile_since;
-    if (!since || recorder->end_ticks || recorder->is_alarmed ||
-        recorder->output.clock_ticks < since ||
-        now - recorder->output.clock_ticks > (recorder->output.clock_ticks - since) / 2) {
-        read_clocks(recorder);
-        hp_side_settle(&recorder->side, &recorder->sink);
-    }
+    return calls;
+}
 
-    struct hp_snapshot snapshot = {
-        .state = recorder->state,
-        .open_calls = recorder->open_calls.items,
-        .open_call_count = recorder->open_calls.count,
-        .totals = recorder->sink.totals.rows.items,
-        .total_count = recorder->sink.totals.rows.count,
-    };
+/* In profile mode the tables that only grow get their rows ever more rarely, so that the file all
+ * but stops growing. The snapshots still have everything. */
+static void add_periodic_rows(struct hp_recorder *recorder, uint64_t now)
+{
+    struct hp_sink *sink = &recorder->sink;
+    uint64_t since = sink->profile_since, last = recorder->output.clock_ticks;
+    bool is_due = !since || last < since || now - last > (last - since) / 2;
+    enum hp_detail detail = last < recorder->end_ticks ? HP_DETAIL_ESSENTIAL : HP_DETAIL_COARSE;
+    if (!last || ((is_due || last < recorder->end_ticks) &&
+                  hp_sink_has_room(sink, detail, sizeof(struct hp_clock_row))))
+        read_clocks(recorder);
+    if (since && is_due)
+        hp_side_settle(&recorder->side, sink, HP_DETAIL_TRACE);
+    for (enum hp_side_id id = 0; id < HP_SIDE_COUNT; id++)
+        if (id != HP_SIDE_THREAD_USE && id != HP_SIDE_CORE_USE) /* usage.c has its own spans */
+            hp_side_end_span(&recorder->side, sink, id);
+}
+
+static void write_snapshot(struct hp_recorder *recorder)
+{
+    struct hp_sink *sink = &recorder->sink;
+    size_t final_calls = recorder->open_calls.count;
+    for (size_t i = 0; i < recorder->processes.count; i++)
+        read_threads(recorder, recorder->processes.items[i]);
+    hp_usage_refresh(recorder);
+    uint64_t now = hp_recorder_now(recorder);
+    add_periodic_rows(recorder, now);
+
+    struct hp_snapshot snapshot = {.state = recorder->state};
+    struct hp_open_call_row *open_calls = choose_open_calls(recorder, &snapshot.open_call_count);
+    recorder->open_calls.count = final_calls;
+    tell_lack(recorder);
+    snapshot.open_calls = open_calls;
+    snapshot.totals = sink->totals.rows.items;
+    snapshot.total_count = sink->totals.rows.count;
+    for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
+        snapshot.recent[id].rows = recorder->side.pools[id].rows;
+        snapshot.recent[id].count = recorder->side.pools[id].count;
+    }
     snapshot.state.ticks = recorder->end_ticks ? recorder->end_ticks : now;
-    snapshot.state.profile_since = since;
+    snapshot.state.profile_since = sink->profile_since;
+    snapshot.state.events_lost += sink->lost;
+    struct hp_error ignored;
+    hp_writer_flush(sink->writer, &snapshot, &ignored);
+    free(open_calls);
+}
+
+static void tell_failure(struct hp_recorder *recorder)
+{
     struct hp_error err;
-    if (hp_writer_flush(recorder->sink.writer, &snapshot, &err) < 0)
+    if (!recorder->output.is_discarded && hp_writer_check(recorder->sink.writer, &err) < 0)
         hp_fail(&recorder->warning,
                 "%s; the program ran on, and what was written until then can be merged", err.text);
-    recorder->open_calls.count = final_calls;
+}
+
+/* While the file system has not taken the last snapshot, a further one would only queue up. */
+void hp_output_flush(struct hp_recorder *recorder)
+{
+    struct hp_output *output = &recorder->output;
+    struct hp_write_queue *queue = hp_writer_queue(recorder->sink.writer);
+    int patience_ms = recorder->is_alarmed ? PATIENCE_MS : 0;
+    if (hp_write_queue_wait(queue, output->is_stalled ? 0 : patience_ms)) {
+        write_snapshot(recorder);
+        output->is_stalled = !hp_write_queue_wait(queue, patience_ms) && patience_ms;
+    } else {
+        output->is_stalled |= patience_ms != 0;
+    }
+    tell_failure(recorder);
 }
 
 void hp_output_close(struct hp_recorder *recorder)
@@ -158,11 +308,13 @@ void hp_output_close(struct hp_recorder *recorder)
                              "without it");
     if (recorder->state.ending == HP_ENDING_UNKNOWN)
         recorder->state.ending = HP_ENDING_KILLED;
-    hp_side_settle(&recorder->side, &recorder->sink);
-    hp_output_flush(recorder); /* first what cannot be had again */
-    hp_images_wait();
+    hp_side_settle(&recorder->side, &recorder->sink, HP_DETAIL_ESSENTIAL);
+    write_snapshot(recorder); /* first what cannot be had again */
+    hp_images_finish(setup->folder);
     hp_own_cost_write(recorder->sink.writer, &recorder->setup.clock);
     recorder->state.closed = 1;
-    hp_output_flush(recorder);
+    write_snapshot(recorder);
+    hp_write_queue_wait(hp_writer_queue(recorder->sink.writer), -1);
+    tell_failure(recorder);
     hp_writer_destroy(recorder->sink.writer);
 }

@@ -1,6 +1,7 @@
 /* The processes of a rank: a wrapper script, the program, and whatever they start. */
 #include "runtime/format/folder.h"
 #include "runtime/recorder/recorder.h"
+#include "runtime/recorder/threads.h"
 
 #include <signal.h>
 #include <stdio.h>
@@ -22,14 +23,12 @@ struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
         hp_process_end(recorder, known);
         break;
     }
-    struct hp_writer *writer = recorder->sink.writer;
-    struct hp_process_row row = {message->pid, hp_writer_string(writer, message->program)};
     struct hp_process *process = hp_alloc(1, sizeof *process);
     process->image = message->image;
     process->pid = pid;
     process->inner_pid = message->pid;
     process->pidfd = hp_pid_watch(pid);
-    process->row = hp_writer_append(writer, HP_TABLE_PROCESSES, &row, 1);
+    process->row = hp_threads_add_process(recorder, message);
     *HP_PUSH(recorder->processes) = process;
     return process;
 }

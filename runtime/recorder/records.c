@@ -1,12 +1,14 @@
 /* Decodes the records of a ring. */
+#include "runtime/recorder/images.h"
 #include "runtime/recorder/recorder.h"
+#include "runtime/recorder/threads.h"
 
 enum {
     PREFETCH_BYTES = 1024,
     /* In profile mode, so that a program that makes communicators in a loop has a bounded file. */
-    MOST_OBJECT_ROWS = 1000,
-    /* Of a process. The tallies and usage of later ones are pooled. */
-    MOST_LISTED_THREADS = 512,
+    MAX_OBJECT_ROWS = 1000,
+    MAX_FACT_ROWS = 4000, /* likewise */
+    MEMORY_CHECK_RECORDS = 256,
     CLOCK_SKEW_TICKS = 1 << 30, /* more than two cores ever differ by */
 };
 
@@ -52,7 +54,11 @@ static size_t read_repeats(struct hp_reader *reader, const char *start, size_t s
     const struct event_record {
         struct hp_record head;
         struct hp_event_body body;
-    } *first = (const struct event_record *)start, *at = first, *end = first + size / sizeof *at;
+    } *first = (const struct event_record *)start, *at = first;
+    if (size < sizeof *at || at->head.type != HP_RECORD_EVENT)
+        return 0;
+    uint64_t room = hp_sink_room(timeline->sink, HP_DETAIL_TRACE) / HP_EVENT_BYTES;
+    const struct event_record *end = first + HP_MIN(size / sizeof *at, room);
     struct hp_stream_tip tip = hp_stream_take_tip(timeline->stream);
     uint64_t window_end = timeline->sink->window_end;
     for (; at < end && at->head.size == sizeof *at && at->head.type == HP_RECORD_EVENT; at++) {
@@ -96,19 +102,6 @@ static bool read_event(struct source *source)
     return true;
 }
 
-static void list_thread(const struct source *source, const struct hp_thread_body *body)
-{
-    struct hp_process *process = source->process;
-    struct hp_reader *reader = source->reader;
-    if (process->thread_count == MOST_LISTED_THREADS)
-        process->pool_thread = reader->timeline.thread;
-    reader->is_pooled = process->thread_count++ >= MOST_LISTED_THREADS;
-    reader->listed_thread = reader->is_pooled ? process->pool_thread : reader->timeline.thread;
-    reader->accounts.count = 0;
-    uint64_t begin = HP_MAX(HP_MIN(body->begin, hp_recorder_now(source->recorder)), 1);
-    reader->usage = (struct hp_thread_usage){.tid = body->tid, .seen.ticks = begin};
-}
-
 static bool read_thread(struct source *source)
 {
     struct hp_timeline *timeline = &source->reader->timeline;
@@ -118,10 +111,7 @@ static bool read_thread(struct source *source)
     if (timeline->sink)
         hp_timeline_close(timeline);
     source->reader->pushed.list.count = 0;
-    struct hp_thread_row row = {body.begin, source->process->row, body.tid};
-    hp_timeline_begin(timeline, &source->recorder->sink, &row,
-                      body.tid == source->process->inner_pid);
-    list_thread(source, &body);
+    hp_threads_begin(source->recorder, source->process, source->reader, &body);
     return true;
 }
 
@@ -137,10 +127,14 @@ static bool read_module(struct source *source)
         return false;
     process->modules.items = hp_grow(process->modules.items, &process->modules.capacity,
                                      body.number + 1, sizeof *process->modules.items);
-    if (!process->modules.items[body.number])
-        process->modules.items[body.number] =
-            1 + hp_paths_module(&source->recorder->paths, path, &body,
-                                source->recorder->setup.folder, process->pid);
+    if (process->modules.items[body.number])
+        return true;
+    struct hp_module_row row;
+    uint32_t number = hp_paths_module(&source->recorder->paths, path, &body, &row);
+    process->modules.items[body.number] = number + 1;
+    if (number != HP_NONE && (*body.build_id || !body.deleted))
+        hp_images_add(source->recorder->setup.folder, number, path, body.build_id, &row,
+                      process->pid);
     return true;
 }
 
@@ -149,10 +143,50 @@ static bool is_leaf_kind(uint32_t kind)
     return kind <= HP_FRAME_CUDA || kind == HP_FRAME_OS || kind == HP_FRAME_OPENMP;
 }
 
-static bool read_path(struct source *source)
+/* False if its module has no row. */
+static bool frame_of(const struct hp_process *process, uint64_t frame, struct hp_path_row *row)
+{
+    uint64_t number = frame >> HP_FRAME_MODULE_SHIFT;
+    uint32_t module = number < process->modules.capacity ? process->modules.items[number] : 0;
+    *row = (struct hp_path_row){.address = frame - (number << HP_FRAME_MODULE_SHIFT),
+                                .module = module - 1,
+                                .kind = HP_FRAME_CODE};
+    return module || !number;
+}
+
+/* The row of the whole stack. If that has no room, it is that of the innermost frame or name. */
+static uint32_t add_stack(const struct source *source, const struct hp_path_body *body,
+                          const uint64_t *frames, const char *name)
 {
     struct hp_paths *paths = &source->recorder->paths;
-    const struct hp_process *process = source->process;
+    bool has_name = body->leaf_kind != HP_FRAME_CODE;
+    struct hp_path_row leaf, frame;
+    if (has_name) {
+        leaf = hp_paths_name(paths, body->leaf_kind, name);
+        if (leaf.address == HP_NONE)
+            return HP_NONE;
+    } else if (!body->frame_count) {
+        return hp_paths_truncated(paths);
+    } else if (!frame_of(source->process, frames[0], &leaf)) {
+        hp_sink_omit(paths->sink, HP_OMITS_NAMES);
+        return hp_paths_truncated(paths);
+    } else {
+        hp_images_use(source->recorder->setup.folder, leaf.module);
+    }
+    uint32_t row = body->truncated ? hp_paths_truncated(paths) : HP_NONE;
+    for (uint32_t i = body->frame_count; i-- > (has_name ? 0 : 1);) {
+        if (!frame_of(source->process, frames[i], &frame) ||
+            (row = hp_paths_child(paths, row, frame)) == HP_NONE) {
+            hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
+            return hp_paths_orphan(paths, leaf);
+        }
+        hp_images_use(source->recorder->setup.folder, frame.module);
+    }
+    return hp_paths_leaf(paths, row, leaf);
+}
+
+static bool read_path(struct source *source)
+{
     struct hp_reader *reader = source->reader;
     struct hp_path_body body;
     uint64_t frames[HP_MAX_FRAMES];
@@ -163,20 +197,9 @@ static bool read_path(struct source *source)
     const char *leaf = take_text(source);
     if (!leaf)
         return false;
-    if (hp_paths_exhausted(paths) && body.frame_count > 1) {
-        body.frame_count = 1;
-        body.truncated = true;
-    }
-    uint32_t row = HP_NONE;
-    if (body.truncated || (!body.frame_count && !*leaf))
-        row = hp_paths_named(paths, row, HP_FRAME_LABEL, HP_LABEL_TRUNCATED);
-    for (uint32_t i = body.frame_count; i-- > 0;) {
-        uint64_t number = frames[i] >> HP_FRAME_MODULE_SHIFT;
-        uint32_t module = number < process->modules.capacity ? process->modules.items[number] : 0;
-        row = hp_paths_code(paths, row, module - 1, frames[i] - (number << HP_FRAME_MODULE_SHIFT));
-    }
-    if (body.leaf_kind != HP_FRAME_CODE)
-        row = hp_paths_named(paths, row, body.leaf_kind, leaf);
+    if (body.leaf_kind == HP_FRAME_MPI)
+        hp_threads_unpool_process(source->recorder, source->process);
+    uint32_t row = add_stack(source, &body, frames, leaf);
     reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
                                   sizeof *reader->paths.items);
     /* Samples redefine their number all the time, but have no memos. */
@@ -211,8 +234,16 @@ static bool read_object(struct source *source)
     if (!creator || !is_rank(source))
         return creator;
     struct hp_sink *sink = &source->recorder->sink;
-    if (sink->profile_since && ++source->recorder->output.late_object_rows > MOST_OBJECT_ROWS)
+    /* After one that is left out there must be no further ones; see `last_object`. */
+    uint64_t *late_rows = &source->recorder->output.late_object_rows;
+    size_t bytes = sizeof(struct hp_object_row) + member_rows * sizeof *reader->members.items +
+                   strlen(name) + strlen(creator) + 2;
+    if (!hp_sink_has_room(sink, HP_DETAIL_FULL, bytes))
+        *late_rows = MAX_OBJECT_ROWS;
+    if (sink->profile_since && ++*late_rows > MAX_OBJECT_ROWS) {
+        hp_sink_omit(sink, HP_OMITS_OBJECTS);
         return true;
+    }
     sink->last_object = HP_MAX(sink->last_object, body.number);
     struct hp_object_row row = {
         .id = body.id,
@@ -224,8 +255,8 @@ static bool read_object(struct source *source)
             hp_writer_append(writer, HP_TABLE_MEMBERS, reader->members.items, member_rows),
         .member_rows = (uint32_t)member_rows,
     };
-    row.name = hp_writer_string(writer, name);
-    row.creator = hp_writer_string(writer, creator);
+    row.name = hp_sink_name(sink, name, "");
+    row.creator = hp_sink_name(sink, creator, "");
     hp_writer_append(writer, HP_TABLE_OBJECTS, &row, 1);
     return true;
 }
@@ -233,9 +264,22 @@ static bool read_object(struct source *source)
 static bool read_fact(struct source *source)
 {
     const char *key = take_text(source), *value = key ? take_text(source) : NULL;
-    if (value)
-        hp_writer_fact(source->recorder->sink.writer, key, value);
-    return value;
+    if (!value)
+        return false;
+    struct hp_sink *sink = &source->recorder->sink;
+    bool is_note = strcmp(key, "note") == 0;
+    if (is_note && hp_writer_find_string(sink->writer, value) != HP_NONE)
+        return true;
+    /* Threads' names come from the program, which may change them all the time. */
+    bool is_name = strncmp(key, "thread_name", strlen("thread_name")) == 0;
+    uint64_t *late_rows = &source->recorder->output.late_fact_rows[is_name];
+    if (!hp_sink_has_room(sink, is_name ? HP_DETAIL_FULL : HP_DETAIL_COARSE,
+                          strlen(key) + strlen(value) + sizeof(struct hp_fact_row)) ||
+        (sink->profile_since && ++*late_rows > MAX_FACT_ROWS))
+        hp_sink_omit(sink, HP_OMITS_NAMES);
+    else
+        hp_writer_fact(sink->writer, key, value);
+    return true;
 }
 
 static bool read_mpi(struct source *source)
@@ -243,7 +287,9 @@ static bool read_mpi(struct source *source)
     struct hp_mpi_body body;
     if (!take(source, &body, sizeof body))
         return false;
+    hp_threads_unpool_process(source->recorder, source->process);
     hp_process_start_mpi(source->recorder, source->process, &body);
+    hp_output_limit(source->recorder); /* the number of ranks may be news */
     return true;
 }
 
@@ -286,7 +332,7 @@ static bool read_launch(struct source *source)
         .muted = (body.flags & HP_FLAG_PAUSED) ||
                  !hp_sink_in_window(&source->recorder->sink, body.ticks),
     };
-    hp_launches_add(&source->process->launches, launch);
+    hp_launches_add(&source->recorder->sink, &source->process->launches, launch);
     return true;
 }
 
@@ -323,14 +369,14 @@ static bool read_gpu(struct source *source)
 
 static bool read_device(struct source *source)
 {
-    struct hp_writer *writer = source->recorder->sink.writer;
+    struct hp_sink *sink = &source->recorder->sink;
     struct hp_device_body body;
     const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
     const char *uuid = name ? take_text(source) : NULL;
-    if (uuid && may_use_gpu(source)) {
-        body.row.name = hp_writer_string(writer, name);
-        body.row.uuid = hp_writer_string(writer, uuid);
-        hp_writer_device(writer, &body.row);
+    if (uuid && may_use_gpu(source) && hp_sink_has_room(sink, HP_DETAIL_COARSE, sizeof body.row)) {
+        body.row.name = hp_sink_name(sink, name, "");
+        body.row.uuid = hp_sink_name(sink, uuid, "");
+        hp_writer_device(sink->writer, &body.row);
     }
     return uuid;
 }
@@ -358,12 +404,21 @@ static bool read_side(struct source *source)
         const char *text = i < body.text_count ? take_text(source) : "";
         if (!text)
             return false;
-        *string = hp_writer_string(recorder->sink.writer, text);
+        /* A counter's counts mean nothing without its name. */
+        bool is_counter = body.table == HP_SIDE_COUNTER_USES;
+        *string = hp_sink_string(&recorder->sink,
+                                 is_counter ? HP_DETAIL_ESSENTIAL : HP_DETAIL_COARSE, text);
+        if (*string == HP_NONE) {
+            hp_sink_omit(&recorder->sink, HP_OMITS_SIDE_ROWS);
+            return true;
+        }
     }
     if (table->is_valid && !table->is_valid(&row))
         return false;
     if (row.head.thread != HP_NONE)
-        row.head.thread = reader->timeline.thread;
+        row.head.thread = reader->timeline.thread < HP_THREADS_WITHOUT_CALLS
+                              ? reader->timeline.thread
+                              : reader->listed_thread;
     row.head.path = hp_reader_path(reader, row.head.path);
     row.head.region = table->has_region ? hp_regions_now(&source->process->started, &reader->pushed,
                                                          &recorder->paths)
@@ -431,6 +486,8 @@ static bool (*const decoders[HP_RECORD_TYPES])(struct source *) = {
 size_t hp_records_read(struct hp_recorder *recorder, struct hp_process *process,
                        struct hp_reader *reader, const char *start, size_t size)
 {
+    if (++recorder->output.records % MEMORY_CHECK_RECORDS == 0)
+        hp_sink_check_memory(&recorder->sink);
     size_t used = read_repeats(reader, start, size);
     if (used)
         return used;

@@ -13,19 +13,27 @@ static void remove_open(struct hp_open_regions *open, size_t first, size_t count
     memmove(items + first, items + first + count, (open->list.count - first) * sizeof *items);
 }
 
-static uint32_t descend(const struct hp_open_regions *open, struct hp_paths *paths, uint32_t path)
+static struct hp_path_row leaf_named(uint32_t string)
+{
+    return (struct hp_path_row){.address = string, .module = HP_NONE, .kind = HP_FRAME_REGION};
+}
+
+static bool descend(const struct hp_open_regions *open, struct hp_paths *paths, uint32_t *path)
 {
     size_t count = open->list.count;
     for (size_t i = count - HP_MIN(count, MOST_NESTED); i < count; i++)
-        path = hp_paths_string(paths, path, HP_FRAME_REGION, open->list.items[i].name);
-    return path;
+        if ((*path = hp_paths_child(paths, *path, leaf_named(open->list.items[i].name))) == HP_NONE)
+            return false;
+    return true;
 }
 
 uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_open_regions *pushed,
                         struct hp_paths *paths)
 {
-    return hp_paths_exhausted(paths) ? HP_NONE
-                                     : descend(pushed, paths, descend(started, paths, HP_NONE));
+    uint32_t path = HP_NONE;
+    if (!descend(started, paths, &path) || !descend(pushed, paths, &path))
+        hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
+    return path;
 }
 
 static uint32_t parent_in(const struct hp_open_regions *open)
@@ -55,8 +63,8 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
                       .flags = body->flags & HP_FLAG_PAUSED},
     };
     uint32_t string = 0;
-    bool sums = timeline->sink->profile_since;
     if (body->kind == HP_EVENT_REGION_END) {
+        bool sums = !hp_sink_is_tracing(timeline->sink);
         size_t at = hp_regions_find(open, key);
         if (!at)
             return;
@@ -66,10 +74,9 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
         event.signature.sent = sums ? region.bytes : 0;
         event.length = sums && body->ticks > region.begin ? body->ticks - region.begin : 0;
     } else {
-        bool exhausted = hp_paths_exhausted(paths);
-        string = hp_writer_string(paths->writer, exhausted ? HP_LABEL_TRUNCATED : name);
-        event.signature.path = hp_paths_string(
-            paths, exhausted || body->range ? HP_NONE : parent_in(open), HP_FRAME_REGION, string);
+        struct hp_path_row leaf = hp_paths_name(paths, HP_FRAME_REGION, name);
+        string = (uint32_t)leaf.address;
+        event.signature.path = hp_paths_leaf(paths, body->range ? HP_NONE : parent_in(open), leaf);
         event.signature.sent = body->bytes;
     }
     if (body->kind == HP_EVENT_REGION_BEGIN) {
@@ -78,5 +85,8 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
         *HP_PUSH(open->list) =
             (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path, string};
     }
-    hp_timeline_add(timeline, &event);
+    if (event.signature.path == HP_NONE)
+        timeline->sink->lost++;
+    else
+        hp_timeline_add(timeline, &event);
 }

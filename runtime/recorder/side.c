@@ -1,31 +1,93 @@
 #include "runtime/recorder/side.h"
 
+#include "runtime/format/side/tallies.h"
+#include "runtime/format/side/usage.h"
+#include "runtime/recorder/paths.h"
+
 enum {
-    MOST_POOLED_BYTES = 4 * 1024 * 1024 /* of one table */
+    MAX_POOLED_BYTES = 2 * 1024 * 1024 /* of one table */
 };
 
-static void settle(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id)
+static void settle(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id,
+                   enum hp_detail detail)
 {
-    hp_writer_side(sink->writer, id, side->pools[id].rows, side->pools[id].count);
-    hp_side_pool_deinit(&side->pools[id]);
+    struct hp_side_pool *pool = &side->pools[id];
+    uint64_t bound = hp_writer_packed_bound(pool->count * hp_side_tables[id]->schema.row_size);
+    if (!pool->count || hp_sink_room(sink, detail) < bound)
+        return;
+    hp_writer_side(sink->writer, id, pool->rows, pool->count);
+    hp_writer_reserve_slot(sink->writer, HP_SLOT_SIDE + id, 0);
+    hp_side_pool_deinit(pool);
 }
 
-void hp_side_add(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id,
-                 const void *row)
+static uint64_t bucket_of(const struct hp_side_rows *side, const struct hp_sink *sink,
+                          enum hp_side_id id, const struct hp_side_head *row)
+{
+    uint32_t grain_ms = hp_side_tables[id]->grain_ms;
+    if (grain_ms == HP_SIDE_TIMELESS)
+        return 0;
+    if (!grain_ms || sink->profile_since)
+        return side->spans[id];
+    return (uint64_t)row->end / hp_ticks_from_ns(&sink->clock, grain_ms * HP_MILLISECOND);
+}
+
+static bool add_at(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id,
+                   enum hp_detail detail, const void *row)
 {
     const struct hp_side_table *table = hp_side_tables[id];
-    uint64_t end = (uint64_t)((const struct hp_side_head *)row)->end, bucket = 0;
-    if (!table->unmuted && !hp_sink_in_window(sink, end))
-        return;
-    if (table->grain_ms && table->grain_ms != HP_SIDE_TIMELESS && !sink->profile_since)
-        bucket = end / hp_ticks_from_ns(&sink->clock, table->grain_ms * (HP_SECOND / 1000));
-    hp_side_pool_add(&side->pools[id], table, row, bucket);
-    if (side->pools[id].count * table->schema.row_size > MOST_POOLED_BYTES)
-        settle(side, sink, id);
+    struct hp_side_pool *pool = &side->pools[id];
+    uint64_t bucket = bucket_of(side, sink, id, row);
+    if (hp_side_pool_fold(pool, table, row, bucket))
+        return true;
+    if (pool->count * table->schema.row_size > MAX_POOLED_BYTES)
+        settle(side, sink, id, HP_DETAIL_FULL);
+    uint64_t growth = hp_writer_slot_growth(sink->writer, HP_SLOT_SIDE + id, pool->count + 1);
+    if ((growth || detail != HP_DETAIL_ESSENTIAL) && !hp_sink_has_room(sink, detail, growth))
+        return false;
+    hp_side_pool_add(pool, table, row, bucket);
+    hp_writer_reserve_slot(sink->writer, HP_SLOT_SIDE + id, pool->count);
+    return true;
 }
 
-void hp_side_settle(struct hp_side_rows *side, struct hp_sink *sink)
+/* Gives up what tells apart the rows that are sums of a rank. False for any other row. */
+static bool make_essential(struct hp_sink *sink, enum hp_side_id id, void *row)
 {
-    for (enum hp_side_id id = 0; hp_side_tables[id]; id++)
-        settle(side, sink, id);
+    struct hp_tally_row *tally = row;
+    if (id == HP_SIDE_TALLIES && tally->kind == HP_TALLY_FILE) {
+        hp_sink_omit(sink, HP_OMITS_NAMES);
+        tally->name = hp_writer_string(sink->writer, HP_OTHER_FILES);
+    } else if (id == HP_SIDE_THREAD_USE) {
+        ((struct hp_thread_use_row *)row)->core = -1;
+    }
+    return id == HP_SIDE_TALLIES || id == HP_SIDE_THREAD_USE || id == HP_SIDE_COUNTER_USES;
+}
+
+void hp_side_add(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id, void *row)
+{
+    struct hp_side_head *head = row;
+    if ((!hp_side_tables[id]->unmuted && !hp_sink_in_window(sink, (uint64_t)head->end)) ||
+        add_at(side, sink, id, HP_DETAIL_FULL, row))
+        return;
+    if (id != HP_SIDE_ARCS) /* whose paths are no stacks */
+        head->path = hp_paths_without_callers(sink->paths, head->path);
+    if (!add_at(side, sink, id, HP_DETAIL_COARSE, row) &&
+        !(make_essential(sink, id, row) && add_at(side, sink, id, HP_DETAIL_ESSENTIAL, row)))
+        hp_sink_omit(sink, HP_OMITS_SIDE_ROWS);
+}
+
+void hp_side_end_span(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id)
+{
+    if (sink->profile_since)
+        return;
+    side->spans[id]++;
+    if (side->pools[id].count >= HP_SIDE_CHUNK_ROWS ||
+        hp_writer_slot_growth(sink->writer, HP_SLOT_SIDE + id, 2 * side->pools[id].count) >
+            hp_sink_room(sink, HP_DETAIL_TRACE) / 16)
+        settle(side, sink, id, HP_DETAIL_FULL);
+}
+
+void hp_side_settle(struct hp_side_rows *side, struct hp_sink *sink, enum hp_detail detail)
+{
+    for (enum hp_side_id id = 0; id < HP_SIDE_COUNT; id++)
+        settle(side, sink, id, detail);
 }

@@ -1,20 +1,29 @@
-/* Rows of side tables on their way to the file; see format/side_rows.h. */
+/* Rows of side tables on their way to the file; see format/side_rows.h.
+ *
+ * Rows are folded in memory, and each snapshot holds them as they are then. They move on to the
+ * table itself, which only grows, when there are enough to fill a chunk. */
 #ifndef HP_RECORDER_SIDE_H
 #define HP_RECORDER_SIDE_H
 
 #include "runtime/format/side.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/sink.h"
+
+#define HP_OTHER_FILES "<other files>"
 
 /* All zeros is empty. */
 struct hp_side_rows {
-    struct hp_side_pool pools[HP_SIDE_MOST_TABLES];
+    struct hp_side_pool pools[HP_SIDE_COUNT];
+    uint64_t spans[HP_SIDE_COUNT];
 };
 
-/* Takes a row as the rank file has it, unless it ends outside the recorded time. */
-void hp_side_add(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id,
-                 const void *row);
+/* Takes a row as the rank file has it, unless it ends outside the recorded time. A row that has no
+ * room is made coarser, in place. */
+void hp_side_add(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id, void *row);
 
-/* Hands the rows that are being folded to the writer. */
-void hp_side_settle(struct hp_side_rows *side, struct hp_sink *sink);
+/* While tracing, later rows of the table no longer fold into those so far. */
+void hp_side_end_span(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id);
+
+/* Moves all rows to their tables, as far as this level of detail has room for them. */
+void hp_side_settle(struct hp_side_rows *side, struct hp_sink *sink, enum hp_detail detail);
 
 #endif

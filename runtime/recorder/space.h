@@ -1,22 +1,19 @@
-/* How much of a file system hprof may still use. */
+/* How much of a file system hprof may still use: what is free there and under each quota that can
+ * be read, less a reserve for the job's own output. */
 #ifndef HP_RECORDER_SPACE_H
 #define HP_RECORDER_SPACE_H
 
-#include "runtime/base/memory.h"
-
+#include <stdbool.h>
 #include <stdint.h>
-#include <sys/statvfs.h>
 
-/* Free bytes beyond what is left for the program's own output: a tenth of the file system, but at
- * most 1 GiB. */
-static inline uint64_t hp_space_spare(const char *folder)
-{
-    struct statvfs disk;
-    if (statvfs(folder, &disk) != 0 || !disk.f_blocks)
-        return UINT64_MAX;
-    uint64_t available = (uint64_t)disk.f_bavail * disk.f_frsize;
-    uint64_t reserve = HP_MIN((uint64_t)disk.f_blocks * disk.f_frsize / 10, (uint64_t)1 << 30);
-    return available > reserve ? available - reserve : 0;
-}
+struct hp_space {
+    uint64_t spare_bytes, spare_files; /* beyond the reserve; very large if unknown */
+    uint64_t reserve_bytes;            /* what is still free of it */
+    bool is_quota;                     /* a quota leaves fewer bytes than the file system */
+    bool is_file_quota;                /* likewise for files */
+};
+
+/* For new files in the folder that `fd` is open on. It may wait for a server. */
+struct hp_space hp_space_read(int fd);
 
 #endif

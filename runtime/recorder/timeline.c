@@ -6,11 +6,11 @@ static struct hp_signature plain(enum hp_event_kind kind)
 }
 
 void hp_timeline_begin(struct hp_timeline *timeline, struct hp_sink *sink,
-                       const struct hp_thread_row *thread, bool is_main)
+                       const struct hp_thread_row *thread, uint32_t row, bool is_main)
 {
     *timeline = (struct hp_timeline){
         .sink = sink,
-        .thread = hp_writer_append(sink->writer, HP_TABLE_THREADS, thread, 1),
+        .thread = row == HP_NONE ? HP_THREADS_WITHOUT_CALLS : row,
         .process = thread->process,
         .end = thread->begin,
         .is_main = is_main,
@@ -28,6 +28,9 @@ static void write_event(struct hp_timeline *timeline, const struct hp_signature 
 
 void hp_timeline_settle(struct hp_timeline *timeline)
 {
+    if (!timeline->fold_count)
+        return;
+    timeline->sink->folding_threads--;
     uint64_t at = timeline->fold_begin;
     for (const struct hp_fold *fold = timeline->folds; timeline->fold_count; fold++) {
         write_event(timeline, &fold->signature, at + fold->gaps, fold->length);
@@ -47,8 +50,10 @@ static void fold_poll(struct hp_timeline *timeline, const struct hp_event_body *
         site = 0;
     }
     struct hp_fold *fold = &timeline->folds[site];
-    if (!timeline->fold_count)
+    if (!timeline->fold_count) {
         timeline->fold_begin = timeline->end;
+        timeline->sink->folding_threads++;
+    }
     if (site == timeline->fold_count) {
         *fold = (struct hp_fold){.signature = event->signature};
         fold->signature.request = 0;
@@ -59,23 +64,55 @@ static void fold_poll(struct hp_timeline *timeline, const struct hp_event_body *
     fold->length += event->length;
 }
 
+static bool is_pooled(const struct hp_timeline *timeline)
+{
+    return timeline->thread >= HP_THREADS_WITHOUT_CALLS;
+}
+
+/* A thread's totals divide its own time, so they move all together. */
+static void pool(struct hp_timeline *timeline)
+{
+    hp_timeline_settle(timeline);
+    timeline->thread = timeline->has_calls ? HP_THREADS_WITH_CALLS : HP_THREADS_WITHOUT_CALLS;
+    if (timeline->totals.count)
+        hp_totals_pool(timeline->sink, &timeline->totals, timeline->thread);
+}
+
+static bool add_total(struct hp_timeline *timeline, struct hp_total_row *row)
+{
+    struct hp_sink *sink = timeline->sink;
+    row->thread = timeline->thread;
+    if (timeline->is_main)
+        return hp_totals_add(sink, row, NULL);
+    if (!is_pooled(timeline)) {
+        if (hp_totals_try(sink, row, &timeline->totals))
+            return true;
+        hp_sink_omit(sink, HP_OMITS_THREADS);
+    }
+    pool(timeline);
+    row->thread = timeline->thread;
+    return hp_totals_add(sink, row, NULL);
+}
+
 static void add_to_totals(struct hp_timeline *timeline, const struct hp_event_body *event,
                           uint64_t end)
 {
-    struct hp_totals *totals = &timeline->sink->totals;
     enum hp_event_kind kind = event->signature.kind;
-    struct hp_total_row row = {event->signature, 1, event->length, timeline->thread,
-                               timeline->process};
     if (kind == HP_EVENT_RESUME)
         return;
+    struct hp_total_row row = {event->signature, 1, event->length, 0, timeline->process};
     if (row.signature.object > timeline->sink->last_object)
         row.signature.object = 0;
-    if (kind != HP_EVENT_THREAD_END && kind != HP_EVENT_REGION_BEGIN)
-        hp_totals_add(totals, &row);
-    row.signature = plain(HP_EVENT_THREAD_END);
-    row.count = 0;
-    row.length = end - timeline->end;
-    hp_totals_add(totals, &row);
+    if (kind == HP_EVENT_BLOCKED && timeline->call_path)
+        row.signature.path = timeline->call_path - 1;
+    bool is_lost =
+        kind != HP_EVENT_THREAD_END && kind != HP_EVENT_REGION_BEGIN && !add_total(timeline, &row);
+    if (kind == HP_EVENT_CALL)
+        timeline->call_path = row.signature.path + 1;
+    /* The time of a lost call must not pass for computing. */
+    uint64_t covered = (is_lost ? event->begin : end) - timeline->end;
+    add_total(timeline,
+              &(struct hp_total_row){plain(HP_EVENT_THREAD_END), 0, covered, 0, timeline->process});
 }
 
 static uint64_t end_of(const struct hp_event_body *event)
@@ -87,13 +124,12 @@ static uint64_t end_of(const struct hp_event_body *event)
 static void keep(struct hp_timeline *timeline, const struct hp_event_body *event)
 {
     bool is_poll = event->signature.op == HP_OP_POLL;
-    if (timeline->sink->profile_since) {
+    if (!hp_sink_is_tracing(timeline->sink)) {
         add_to_totals(timeline, event, end_of(event));
     } else if (is_poll && timeline->polling) {
         fold_poll(timeline, event);
     } else {
-        if (timeline->fold_count)
-            hp_timeline_settle(timeline);
+        hp_timeline_settle(timeline);
         write_event(timeline, &event->signature, event->begin, event->length);
     }
     if (event->signature.kind == HP_EVENT_CALL)
@@ -110,7 +146,7 @@ static void mute(struct hp_timeline *timeline, const struct hp_event_body *event
     hp_timeline_settle(timeline);
     timeline->muted = true;
     timeline->end = end_of(event);
-    if (signature.op == HP_OP_NONE || signature.op == HP_OP_POLL || sink->profile_since)
+    if (signature.op == HP_OP_NONE || signature.op == HP_OP_POLL || !hp_sink_is_tracing(sink))
         return;
     if (sink->calling_threads > 1 ||
         hp_ticks_to_ns(&sink->clock, timeline->end - timeline->muted_time) > HP_MILLISECOND)
@@ -181,8 +217,6 @@ void hp_timeline_close(struct hp_timeline *timeline)
     hp_timeline_settle(timeline);
     if (timeline->stream)
         hp_stream_close(timeline->stream);
-    if (timeline->sink->profile_since && !timeline->is_main)
-        hp_totals_pool(&timeline->sink->totals, timeline->thread,
-                       timeline->has_calls ? HP_THREADS_WITH_CALLS : HP_THREADS_WITHOUT_CALLS);
+    pool(timeline);
     *timeline = (struct hp_timeline){0};
 }

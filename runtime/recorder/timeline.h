@@ -3,38 +3,20 @@
 #ifndef HP_RECORDER_TIMELINE_H
 #define HP_RECORDER_TIMELINE_H
 
-#include "runtime/base/clock.h"
 #include "runtime/format/ring.h"
-#include "runtime/format/writer.h"
-#include "runtime/recorder/totals.h"
+#include "runtime/recorder/sink.h"
 
 enum {
     HP_FOLDED_SITES = 8 /* polls from this many call paths in turn still fold */
 };
 
-/* What the timelines of a rank share. */
-struct hp_sink {
-    struct hp_writer *writer;
-    struct hp_totals totals;
-    struct hp_tick_clock clock;
-    uint64_t window_begin, window_end; /* ticks between which events count */
-    uint64_t profile_since;            /* ticks, or 0 while tracing */
-    uint32_t calling_threads;
-    uint32_t last_object; /* that has a row; in profile mode, later ones count as none */
-    bool starts_paused;
-    bool kept_any; /* some event fell into the recorded time */
-    HP_ARRAY(struct hp_clock_row) readings;
-};
-
-static inline bool hp_sink_in_window(const struct hp_sink *sink, uint64_t ticks)
-{
-    return ticks >= sink->window_begin && ticks < sink->window_end;
-}
-
 struct hp_timeline {
     struct hp_sink *sink;
     struct hp_stream *stream; /* opened by the first event */
-    uint32_t thread, process;
+    uint32_t thread;          /* its row, or once it is pooled an HP_THREADS_ number */
+    uint32_t process;
+    uint32_t call_path; /* + 1, under which the latest call went into the totals; or 0 */
+    struct hp_total_keys totals;
     uint64_t end;        /* of the latest event, in ticks */
     uint64_t muted_time; /* given to the latest muted operation */
     bool is_main, has_calls, muted, call_muted, polling;
@@ -47,8 +29,9 @@ struct hp_timeline {
     } folds[HP_FOLDED_SITES];
 };
 
+/* `row` is the thread's, or HP_NONE for one that is pooled from the start. */
 void hp_timeline_begin(struct hp_timeline *timeline, struct hp_sink *sink,
-                       const struct hp_thread_row *thread, bool is_main);
+                       const struct hp_thread_row *thread, uint32_t row, bool is_main);
 
 /* The event's path is a row of the file. */
 void hp_timeline_add(struct hp_timeline *timeline, struct hp_event_body *event);

@@ -2,15 +2,16 @@
 
 #include "runtime/base/rank_set.h"
 #include "runtime/recorder/recorder.h"
+#include "runtime/recorder/threads.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 enum {
-    LEAST_INTERVAL_MS = 90,       /* just below the time between the recorder's wakes */
-    MS_PER_THREAD = 20,           /* a reading takes some 50 us, on a core of the rank's */
-    PARTS_OF_RUN = 32,            /* an interval is this part of the time so far */
-    LEAST_CORE_INTERVAL_MS = 500, /* the kernel counts them in hundredths of a second */
+    MIN_INTERVAL_MS = 90,       /* just below the time between the recorder's wakes */
+    MS_PER_THREAD = 20,         /* a reading takes some 50 us, on a core of the rank's */
+    PARTS_OF_RUN = 32,          /* a span is this part of the time so far */
+    MIN_CORE_INTERVAL_MS = 500, /* the kernel counts them in hundredths of a second */
 };
 
 static int64_t advance(int64_t *seen, int64_t now)
@@ -21,14 +22,14 @@ static int64_t advance(int64_t *seen, int64_t now)
     return step;
 }
 
-static uint32_t describe_cpus(struct hp_writer *writer, const uint64_t *cpus)
+static uint32_t describe_cpus(struct hp_sink *sink, const uint64_t *cpus)
 {
     struct hp_rank_set set = {0};
     for (int32_t core = 0; core < HP_USAGE_CORES; core++)
         if (cpus[core / 64] >> core % 64 & 1)
             hp_rank_set_add(&set, core, core);
     char *text = hp_rank_set_format(&set, 0);
-    uint32_t string = hp_writer_string(writer, text);
+    uint32_t string = hp_sink_name(sink, text, "");
     free(text);
     hp_rank_set_deinit(&set);
     return string;
@@ -59,13 +60,14 @@ static void add_row(struct hp_recorder *recorder, const struct hp_process *proce
     struct hp_thread_usage *thread = &reader->usage;
     struct hp_usage_body *seen = &thread->seen;
     uint64_t end = HP_MAX(now->ticks, seen->ticks);
+    uint32_t listed = hp_threads_listed(recorder, reader);
     struct hp_thread_use_row row = {
-        .head = {(int64_t)seen->ticks, (int64_t)end, reader->listed_thread, HP_NONE, HP_NONE, 0},
+        .head = {(int64_t)seen->ticks, (int64_t)end, listed, HP_NONE, HP_NONE, 0},
         .core = now->core >= 0 && now->core < HP_MOST_CORES ? now->core : -1,
         .tid = reader->is_pooled ? 0 : thread->tid,
         .role = role_of(reader, now->role),
-        .name = reader->is_pooled ? 0 : hp_writer_string(recorder->sink.writer, now->name),
-        .cpus = describe_cpus(recorder->sink.writer, now->cpus),
+        .name = reader->is_pooled ? 0 : hp_sink_name(&recorder->sink, now->name, ""),
+        .cpus = describe_cpus(&recorder->sink, now->cpus),
         .threads = !thread->is_listed,
         .alive_ns = hp_ticks_to_ns(&recorder->setup.clock, end - seen->ticks),
         .runnable_ns = now->runnable_ns < 0 ? -1 : advance(&seen->runnable_ns, now->runnable_ns),
@@ -128,19 +130,11 @@ static void read_threads(struct hp_recorder *recorder, const struct hp_process *
     }
 }
 
-/* The first recorder of the launch to take a socket's name on this node keeps it until it ends. */
+/* The first recorder of the launch to take the name on this node keeps it until it ends. */
 static bool become_node_reader(const struct hp_recorder *recorder)
 {
     const char *launch = recorder->launch ? recorder->launch : "";
-    struct sockaddr_un address;
-    socklen_t length =
-        hp_setup_address(hp_hash_mix(hp_hash_bytes(launch, strlen(launch)), geteuid()), &address);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    if (fd >= 0 && bind(fd, (struct sockaddr *)&address, length) == 0)
-        return true;
-    if (fd >= 0)
-        close(fd);
-    return false;
+    return hp_node_name_take(hp_hash_mix(hp_hash_bytes(launch, strlen(launch)), geteuid())) >= 0;
 }
 
 static void read_cores(struct hp_recorder *recorder)
@@ -172,25 +166,40 @@ static void read_cores(struct hp_recorder *recorder)
     node->core_ticks = now;
 }
 
-void hp_usage_poll(struct hp_recorder *recorder)
+static void read_all(struct hp_recorder *recorder, uint64_t now)
 {
     struct hp_node_usage *node = &recorder->node;
     const struct hp_tick_clock *clock = &recorder->setup.clock;
-    uint64_t now = hp_recorder_now(recorder);
-    if (now < node->next_ticks)
-        return;
     int64_t threads = 0;
     for (size_t i = 0; i < recorder->processes.count; i++) {
         read_threads(recorder, recorder->processes.items[i], false);
         threads += (int64_t)recorder->processes.items[i]->readers.count;
     }
-    node->reads_cores = node->reads_cores || become_node_reader(recorder);
     if (node->reads_cores &&
-        now - node->core_ticks >= hp_ticks_from_ns(clock, LEAST_CORE_INTERVAL_MS * HP_MILLISECOND))
+        now - node->core_ticks >= hp_ticks_from_ns(clock, MIN_CORE_INTERVAL_MS * HP_MILLISECOND))
         read_cores(recorder);
-    int64_t least_ns = HP_MAX(LEAST_INTERVAL_MS, threads * MS_PER_THREAD) * HP_MILLISECOND;
-    node->next_ticks = now + HP_MAX(hp_ticks_from_ns(clock, least_ns),
-                                    (now - recorder->setup.start_ticks) / PARTS_OF_RUN);
+    int64_t pause_ns = HP_MAX(MIN_INTERVAL_MS, threads * MS_PER_THREAD) * HP_MILLISECOND;
+    node->earliest_ticks = now + hp_ticks_from_ns(clock, pause_ns);
+}
+
+void hp_usage_poll(struct hp_recorder *recorder)
+{
+    struct hp_node_usage *node = &recorder->node;
+    uint64_t now = hp_recorder_now(recorder);
+    if (now < HP_MAX(node->span_end_ticks, node->earliest_ticks))
+        return;
+    node->reads_cores = node->reads_cores || become_node_reader(recorder);
+    read_all(recorder, now);
+    hp_side_end_span(&recorder->side, &recorder->sink, HP_SIDE_THREAD_USE);
+    hp_side_end_span(&recorder->side, &recorder->sink, HP_SIDE_CORE_USE);
+    node->span_end_ticks = now + (now - recorder->setup.start_ticks) / PARTS_OF_RUN;
+}
+
+void hp_usage_refresh(struct hp_recorder *recorder)
+{
+    uint64_t now = hp_recorder_now(recorder);
+    if (recorder->processes.count && now >= recorder->node.earliest_ticks)
+        read_all(recorder, now);
 }
 
 void hp_usage_end_process(struct hp_recorder *recorder, const struct hp_process *process)

@@ -1,5 +1,5 @@
-/* The rows of `thread_use` and `core_use`. The recorder reads the kernel's figures from outside, at
- * ever longer intervals, so that a run of any length has a few hundred readings. */
+/* The rows of `thread_use` and `core_use`. The recorder reads the kernel's figures from outside,
+ * and folds them over ever longer spans, so that a run of any length has a few hundred of those. */
 #ifndef HP_RECORDER_USAGE_H
 #define HP_RECORDER_USAGE_H
 
@@ -18,8 +18,9 @@ struct hp_thread_usage {
 
 /* All zeros is the start. */
 struct hp_node_usage {
-    uint64_t next_ticks; /* of the next reading */
-    bool reads_cores;    /* this recorder does that for the node */
+    uint64_t span_end_ticks;
+    uint64_t earliest_ticks; /* of the next reading, which bounds their cost */
+    bool reads_cores;        /* this recorder does that for the node */
     uint64_t core_ticks;
     struct hp_core_readings cores;
 };
@@ -28,8 +29,11 @@ struct hp_node_usage {
 void hp_usage_take(struct hp_recorder *recorder, const struct hp_process *process,
                    struct hp_reader *reader, struct hp_usage_body *usage);
 
-/* Reads all threads and cores if that is due. */
+/* Reads all threads and cores if a span is due to end. */
 void hp_usage_poll(struct hp_recorder *recorder);
+
+/* Reads them for a snapshot, within the span. */
+void hp_usage_refresh(struct hp_recorder *recorder);
 
 /* The last readings: of the threads that are left, and of the cores. */
 void hp_usage_end_process(struct hp_recorder *recorder, const struct hp_process *process);

@@ -152,8 +152,11 @@ static void test_totals_and_an_open_call(void)
                                     SYNTHETIC_WORLD,
                                     1,
                                     7};
-    rank.snapshot =
-        (struct hp_snapshot){rank.snapshot.state, &open, totals, 1, HP_COUNT_OF(totals)};
+    rank.snapshot = (struct hp_snapshot){.state = rank.snapshot.state,
+                                         .open_calls = &open,
+                                         .totals = totals,
+                                         .open_call_count = 1,
+                                         .total_count = HP_COUNT_OF(totals)};
     rank.snapshot.state.profile_since = synthetic_ticks(&rank, SECOND);
     rank.snapshot.state.ending = HP_ENDING_KILLED;
     synthetic_end(&rank, 10 * SECOND);

@@ -94,7 +94,8 @@ static void check_run(uint64_t seed, const char *path)
                            .window_end = UINT64_MAX};
     CHECK(sink.writer);
     struct hp_timeline timeline;
-    hp_timeline_begin(&timeline, &sink, &(struct hp_thread_row){.begin = 1}, true);
+    hp_sink_set_limit(&sink, UINT64_MAX, 0);
+    hp_timeline_begin(&timeline, &sink, &(struct hp_thread_row){.begin = 1}, 0, true);
     struct sums truth = {.end = 1};
     uint64_t poll_sites = 1 + random_below(PATHS),
              profile_from = random_below(2 * (uint64_t)EVENTS);

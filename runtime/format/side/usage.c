@@ -3,10 +3,6 @@
 #include "runtime/base/memory.h"
 #include "runtime/format/side.h"
 
-enum {
-    GRAIN_MS = 50 /* finer than the recorder's readings, so it folds only threads that it pools */
-};
-
 /* Some years. Sums stop there, so that no file can make them overflow. */
 static const int64_t MOST_NS = (int64_t)1 << 60;
 
@@ -74,7 +70,6 @@ const struct hp_side_table hp_thread_use_table = {
     .strings = {offsetof(struct hp_thread_use_row, name), offsetof(struct hp_thread_use_row, cpus)},
     .fold = hp_thread_use_fold,
     .key_size = sizeof(int32_t),
-    .grain_ms = GRAIN_MS,
     .unmuted = true,
     .is_valid = thread_use_is_valid,
 };
@@ -110,7 +105,6 @@ const struct hp_side_table hp_core_use_table = {
     .schema = {"core_use", sizeof(struct hp_core_use_row), core_fields},
     .fold = hp_core_use_fold,
     .key_size = 2 * sizeof(int32_t),
-    .grain_ms = GRAIN_MS,
     .unmuted = true,
     .is_valid = core_use_is_valid,
 };

@@ -1,0 +1,142 @@
+#include "runtime/recorder/size_limits.h"
+
+#include "runtime/recorder/recorder.h"
+
+#include <fcntl.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+enum {
+    KIB = 1024,
+    MIN_FILE_BYTES = 104 * KIB, /* less has no room for the essential totals */
+    BLOCK_BYTES = 4 * KIB,      /* by which a file may take more than its size */
+    FOLDER_BYTES = 20 * KIB,    /* the folders themselves, and `launch` */
+    /* Of the reserve, so that totals go on after the job has filled the file system. */
+    MAX_GRACE_BYTES = 256 * KIB,
+    MAX_ASSUMED_RANKS = 65536,
+    /* Asking a parallel file system for its space is expensive. These bound how often a run asks,
+     * apart from when it has itself used up much of what there was. */
+    READINGS_PER_SECOND = 100,
+    RELAXED_SECONDS = 10,
+};
+
+static const uint64_t AMPLE_BYTES = (uint64_t)16 << 30;
+
+/* This rank's place among those that record. */
+struct place {
+    uint64_t index, count;
+};
+
+/* Until the size of the job is known, rank r of b bits takes the share 1 / (2^b b (b + 1)). These
+ * add up to a half, however many ranks there turn out to be. */
+static struct place place_of(const struct hp_recorder *recorder)
+{
+    const struct hp_state_row *state = &recorder->state;
+    const struct hp_rank_set *chosen = &recorder->output.limits.chosen;
+    bool knows_size = recorder->setup.size > 0 || state->mpi_phase != HP_MPI_UNUSED;
+    if (!chosen->count && knows_size)
+        return (struct place){(uint64_t)state->rank, (uint64_t)HP_MAX(state->size, 1)};
+    if (!chosen->count) {
+        uint64_t bits = 64 - (uint64_t)__builtin_clzll((uint64_t)state->rank + 1);
+        return (struct place){0, HP_MIN(bits * (bits + 1) << bits, MAX_ASSUMED_RANKS)};
+    }
+    struct place place = {0, 0};
+    int64_t size = knows_size ? state->size : INT32_MAX;
+    for (size_t i = 0; i < chosen->count; i++) {
+        int64_t first = chosen->ranges[i].first, end = (int64_t)chosen->ranges[i].last + 1;
+        place.index += (uint64_t)HP_MAX(HP_MIN(end, state->rank) - first, 0);
+        place.count += (uint64_t)HP_MAX(HP_MIN(end, size) - first, 0);
+    }
+    place.count = HP_MAX(place.count, 1);
+    return place;
+}
+
+static uint64_t min_total(struct place place)
+{
+    return FOLDER_BYTES + place.count * (MIN_FILE_BYTES + BLOCK_BYTES);
+}
+
+/* Rank files come before modules. Where not all of them fit, the lowest ranks have one. */
+static struct hp_limit divide(uint64_t total, struct place place, enum hp_limit_cause cause)
+{
+    if (total < min_total(place)) {
+        bool fits = total >= min_total((struct place){.count = place.index + 1});
+        return (struct hp_limit){fits ? MIN_FILE_BYTES : 0, 0, cause};
+    }
+    uint64_t module_bytes = HP_MIN(total / 4, total - min_total(place));
+    return (struct hp_limit){(total - FOLDER_BYTES - module_bytes) / place.count - BLOCK_BYTES,
+                             module_bytes, cause};
+}
+
+static void lower(struct hp_limit *limit, uint64_t file_bytes, enum hp_limit_cause cause)
+{
+    if (file_bytes >= limit->file_bytes)
+        return;
+    limit->file_bytes = file_bytes;
+    limit->cause = cause;
+}
+
+void hp_limits_init(struct hp_limits *limits, const char *ranks)
+{
+    struct hp_error ignored;
+    if (*ranks)
+        hp_parse_rank_set(ranks, &limits->chosen, &ignored);
+    struct rlimit size = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_FSIZE, &size);
+    limits->ulimit_bytes = size.rlim_cur;
+    limits->folder = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    limits->rank_count = 1;
+}
+
+void hp_limits_set_folder(struct hp_limits *limits, const char *folder)
+{
+    int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    limits->first = hp_space_read(fd);
+    limits->has_folder = fd >= 0 && dup2(fd, limits->folder) >= 0;
+    limits->disk_bytes = limits->allowance = UINT64_MAX;
+    if (fd >= 0)
+        close(fd);
+}
+
+struct hp_limit hp_limits_update(struct hp_recorder *recorder, uint64_t size)
+{
+    struct hp_limits *limits = &recorder->output.limits;
+    struct place place = place_of(recorder);
+    limits->rank_count = place.count;
+    uint64_t allowance = atomic_exchange(&limits->allowance, UINT64_MAX);
+    if (allowance != UINT64_MAX && size + allowance < limits->disk_bytes) {
+        limits->disk_bytes = size + allowance;
+        limits->disk_is_quota = limits->allowance_is_quota;
+    }
+
+    uint64_t spare = limits->first.spare_bytes;
+    struct hp_limit run = divide(recorder->setup.max_run_size, place, HP_LIMIT_RUN);
+    struct hp_limit disk = divide(HP_MAX(spare / 2, HP_MIN(spare, min_total(place))), place,
+                                  limits->first.is_quota ? HP_LIMIT_QUOTA : HP_LIMIT_DISK);
+    struct hp_limit limit = {recorder->setup.max_size, HP_MIN(run.module_bytes, disk.module_bytes),
+                             HP_LIMIT_FILE};
+    lower(&limit, run.file_bytes, run.cause);
+    lower(&limit, limits->ulimit_bytes, HP_LIMIT_ULIMIT);
+    lower(&limit, disk.file_bytes, disk.cause);
+    lower(&limit, limits->disk_bytes, limits->disk_is_quota ? HP_LIMIT_QUOTA : HP_LIMIT_DISK);
+    if (!limits->first.spare_files)
+        lower(&limit, 0, limits->first.is_file_quota ? HP_LIMIT_QUOTA : HP_LIMIT_DISK);
+    return limit;
+}
+
+void hp_limits_watch(void *context, uint64_t size)
+{
+    struct hp_limits *limits = context;
+    int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
+    if (!limits->has_folder || (size < limits->next_size && now < limits->next_ns))
+        return;
+    struct hp_space space = hp_space_read(limits->folder);
+    uint64_t ranks = limits->rank_count;
+    uint64_t grace = HP_MIN(space.reserve_bytes / 4 / ranks, MAX_GRACE_BYTES);
+    limits->allowance_is_quota = space.is_quota;
+    limits->allowance = space.spare_bytes / ranks + grace;
+    limits->next_size = size + HP_MAX(space.spare_bytes, space.reserve_bytes) / 8 / ranks;
+    int64_t seconds = HP_MAX(space.spare_bytes < AMPLE_BYTES ? 1 : RELAXED_SECONDS,
+                             (int64_t)ranks / READINGS_PER_SECOND);
+    limits->next_ns = now + seconds * HP_SECOND - HP_SECOND / 2;
+}
