@@ -174,7 +174,7 @@ void hp_requests_restart(struct hp_call *call, int count, const MPI_Request *han
 }
 
 /* For an MPI_Isendrecv, MPICH 4 and 5 return the status that some earlier request left behind. */
-#ifdef MPICH_NUMVERSION
+#ifndef OPEN_MPI
 static const bool exchanges_have_status = false;
 #else
 static const bool exchanges_have_status = true;

@@ -8,7 +8,7 @@ packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortr
     lammps-examples hpcc numactl clang libclang-rt-dev locales procps groff-base
     otf2-tools sqlite3 libpapi-dev libomp-dev chromium chromium-driver python3-selenium
     libfuse3-dev fuse3 musl-tools linux-perf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
-    "${lint_packages[@]}")
+    "${lint_packages[@]}" "${package_packages[@]}")
 # Only root can use the test bed, so nobody else has a reason to install its daemons.
 ((EUID != 0)) || packages+=(iproute2 slurmctld slurmd slurm-client munge)
 install_packages "${packages[@]}"
@@ -34,7 +34,7 @@ from_conda "$build/glibc-2.28" sysroot_linux-64=2.28
 from_conda "$build/mpi4py/openmpi" openmpi=4.1 mpi4py=4.1
 from_conda "$build/mpi4py/mpich" mpich=3.4 mpi4py=4.1
 
-build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON
+build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON -DHPROF_PACKAGE=ON
 # With the sanitizers, -O2 takes more than twice as long to compile, which no test earns back.
 build_hprof "$build/sanitized" -DHPROF_TESTS=ON -DHPROF_SANITIZE=ON \
     -DCMAKE_C_FLAGS_RELWITHDEBINFO="-Og -g1"

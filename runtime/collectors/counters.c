@@ -26,8 +26,9 @@
 
 enum {
     ALL_COUNTERS = (1 << HP_MOST_COUNTERS) - 1,
-    MOST_SITES = 64,     /* call paths in a batch */
-    BATCH_NS = 10000000, /* at most, while calls leave no room for samples */
+    MOST_SITES = 64,               /* call paths in a batch */
+    PAPI_STACK_BYTES = 256 * 1024, /* its components call into vendors' libraries */
+    BATCH_NS = 10000000,           /* at most, while calls leave no room for samples */
 };
 
 struct site {
@@ -474,8 +475,16 @@ static void start_counting(void *argument)
 
 static void start_thread(struct hp_thread *thread)
 {
-    if (plan.list.count)
-        hp_lane_work(thread->lane, start_counting, thread);
+    struct hp_lane *lane = thread->lane;
+    if (!plan.list.count)
+        return;
+    if (lane->work_top == lane->work_stack + sizeof lane->work_stack) {
+        char *stack = hp_heap_keep(PAPI_STACK_BYTES);
+        if (!stack)
+            return;
+        lane->work_top = stack + PAPI_STACK_BYTES;
+    }
+    hp_lane_work(lane, start_counting, thread);
 }
 
 /* The process may be ending from a signal handler or from within a call, which then stays open. */

@@ -129,7 +129,7 @@ void hp_lane_work(struct hp_lane *lane, void (*function)(void *), void *argument
     bool must_hold = !thread->in_handler && !thread->holds_signals;
     uint64_t mask = must_hold ? hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS) : 0;
     lane->is_working = true;
-    hp_call_on_stack(argument, function, lane->work_stack + sizeof lane->work_stack);
+    hp_call_on_stack(argument, function, lane->work_top);
     lane->is_working = false;
     if (must_hold)
         hp_signals_mask(SIG_SETMASK, mask);

@@ -87,6 +87,7 @@ static struct hp_lane *take_new(enum hp_need need)
             return NULL;
     struct hp_lane *lane = pool.next_lane++;
     lane->number = pool.handed_out++;
+    lane->work_top = lane->work_stack + sizeof lane->work_stack;
     lane->ring = pool.next_ring;
     pool.next_ring = hp_ring_after(lane->ring);
     lane->buffer = hp_ring_small_buffer(lane->ring);

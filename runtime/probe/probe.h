@@ -47,6 +47,7 @@ struct hp_lane {
     _Alignas(4096) char guard[4096];
     char signal_stack[HP_SIGNAL_STACK_BYTES];
     char work_stack[HP_WORK_STACK_BYTES];
+    char *work_top; /* of `work_stack`, unless a collector needs a larger one */
     struct hp_lane *next_free;
     struct hp_ring *ring;
     struct hp_ring_buffer buffer;
