@@ -277,7 +277,11 @@ static void local_calls(void)
 {
     for (int i = 0; i < 1000; i++)
         MPI_Wtime();
+#if MPI_VERSION >= 5
+    CHECK(MPI_Comm_fromint(MPI_Comm_toint(WORLD)) == WORLD);
+#else
     CHECK(MPI_Comm_f2c(MPI_Comm_c2f(WORLD)) == WORLD);
+#endif
 }
 
 int main(int argc, char **argv)

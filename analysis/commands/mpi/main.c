@@ -5,6 +5,7 @@
 #include "merge/team.h"
 #include "runtime/base/memory.h"
 
+#include <hdf5.h>
 #include <stdlib.h>
 
 int hp_merge_main(int argc, char **argv);
@@ -34,6 +35,8 @@ static long number_if_isolated(void)
 
 int main(int argc, char **argv)
 {
+    /* A parallel HDF5 that starts after MPI ends with it, and may belong to another MPI. */
+    H5open();
     hp_network_join(hp_transport_start(&argc, &argv));
     atexit(on_exit_early);
     long number = number_if_isolated();
