@@ -4,7 +4,6 @@
 
 #include "mpiwrap/exports.h"
 #include "runtime/probe/lane.h"
-#include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -168,7 +167,6 @@ __attribute__((used)) static void *resolve(void *_Atomic *slot)
 {
     int saved_errno = errno;
     if (!is_prepared) {
-        hp_relink_start();
         hp_probe_start();
         prepare_on_own_stack();
     }

@@ -15,7 +15,7 @@ from support import ring
 from support.hprof import BUILD, HPROF_RUN
 from support.mpi import MPICH, OPENMPI, Mpi
 from support.programs import LIBRARY, SOURCES, build
-from support.shell import execute
+from support.shell import execute, require
 
 NOW, LAZY, KEEP = "-Wl,-z,now", "-Wl,-z,lazy", "-Wl,--no-as-needed"
 RANKS = 2
@@ -196,6 +196,27 @@ def test_own_functions_stay_the_programs_own_beside_a_tool(work, binding):
     run = work.profile_serial("--trace", "osrt", program)
     assert run.launch.stdout == "3 4.5 6\n"
     assert not {"send", "select"} & set(run.column("osrt", "name"))
+
+
+@pytest.mark.parametrize("binding", [NOW, LAZY])
+def test_deep_plugin_without_the_c_library_keeps_its_own_functions(work, binding):
+    source = work.folder / "bare.c"
+    source.write_text(
+        "double send(double weight) { return 2 * weight; }\n"
+        "void run(void) { if (send(1.5) != 3) __builtin_trap(); }"
+    )
+    plugin = build(source, None, *LIBRARY, "-Wl,--as-needed", binding)
+    assert "libc.so" not in work.execute("readelf", "-d", plugin).stdout
+    assert_same_output(work, host(), "deep,lazy", plugin)
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_io_is_recorded_under_a_shared_or_linked_sanitizer(work, compiler):
+    require(compiler, compiler)
+    source = "#include <stdio.h>\nint main(void) { return fputs(NAME, fopen(NAME, MODE)) < 0; }"
+    flags = "-fsanitize=address", "-fno-builtin", '-DNAME="result"', '-DMODE="w"'
+    work.execute(compiler, *flags, "-x", "c", "-", stdin=source)
+    assert work.profile_serial("./a.out").row("io")["bytes_written"] == len("result")
 
 
 def test_first_calls_take_next_to_no_stack(work, mpi):

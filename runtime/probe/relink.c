@@ -22,15 +22,36 @@
 #include "runtime/probe/tools.h"
 
 #include <errno.h>
+#include <pthread.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define PROBE_SYMBOL "__cxa_finalize"
+
+enum {
+    PATIENCE_MS = 200
+};
 
 /* Only packed data is not aligned, and no other thread can see that yet. */
 typedef void *unaligned_pointer __attribute__((aligned(1)));
 
+/* How the loader searches the two scopes for an object. */
+enum order {
+    GLOBAL_FIRST,
+    LOCAL_FIRST, /* RTLD_DEEPBIND */
+    UNKNOWN_ORDER
+};
+
 /* Which references of an object to look at, beside those that have reached libhprof. */
 struct plan {
     bool mpi, unversioned;
-    bool is_deep, is_own; /* all of them */
+    bool is_own;      /* all, and by own_imports.h */
+    enum order order; /* all, unless it is GLOBAL_FIRST */
 };
+
+/* A child that is forked while a thread holds dl_iterate_phdr's lock could never load a library. So
+ * a fork waits until no thread is at work here, and such work waits for a fork. */
+static atomic_int working, forking;
 
 /* The loader's counts of loads and unloads, as of the list in hp_loaded. The first counts only
  * those that have been covered. */
@@ -66,17 +87,24 @@ HP_EXPORT void __cxa_finalize(void *object)
     HP_NEXT(__cxa_finalize)(object);
 }
 
-static bool is_deep(const struct hp_loaded *object)
+/* It stays unknown if there is no such reference, or if the local scope could not have answered it.
+ */
+static enum order order_of(struct hp_loaded *object)
 {
-    const char *name = "__cxa_finalize";
     const struct hp_dynsym *table = &object->table;
     struct relocations list = data_relocations(table);
-    for (const Elf64_Rela *each = list.begin; each < list.end; each++)
-        if (ELF64_R_TYPE(each->r_info) == HP_ARCH_RELOCATION_GOT &&
-            strcmp(hp_dynsym_name(table, ELF64_R_SYM(each->r_info)), name) == 0)
-            return *place_of(table, each) ==
-                   hp_loaded_find(hp_loaded.hprof + 1, name, NULL).address;
-    return false;
+    for (const Elf64_Rela *each = list.begin; each < list.end; each++) {
+        uint32_t index = ELF64_R_SYM(each->r_info);
+        if (ELF64_R_TYPE(each->r_info) != HP_ARCH_RELOCATION_GOT ||
+            strcmp(hp_dynsym_name(table, index), PROBE_SYMBOL) != 0)
+            continue;
+        if (*place_of(table, each) != hp_loaded_find(hp_loaded.begin, PROBE_SYMBOL, NULL).address)
+            return LOCAL_FIRST;
+        if (hp_dynsym_version(table, index) ||
+            hp_loaded_find_below(hp_loaded_root(object), PROBE_SYMBOL, NULL).object)
+            return GLOBAL_FIRST;
+    }
+    return UNKNOWN_ORDER;
 }
 
 /* Where a reference to a function of the C library leads, or will. */
@@ -96,7 +124,7 @@ static void *correct(const struct hp_reference *reference)
 {
     const char *name = reference->name;
     const struct hp_dynsym *own = &hp_loaded.hprof->table;
-    if (hp_loaded_segment(hp_loaded.hprof, reference->target) ||
+    if (hp_loaded_segment(hp_loaded.hprof, reference->target) || strcmp(name, PROBE_SYMBOL) == 0 ||
         !hp_dynsym_find(own, name, HP_ANY_VERSION))
         return reference->target;
     struct hp_definition next = hp_loaded_find(hp_loaded.hprof + 1, name, reference->version);
@@ -114,7 +142,7 @@ static void *correct(const struct hp_reference *reference)
 static bool is_planned(const struct hp_dynsym *table, uint32_t index, const void *target,
                        struct plan plan)
 {
-    if (plan.is_deep || plan.is_own || hp_loaded_segment(hp_loaded.hprof, target))
+    if (plan.order != GLOBAL_FIRST || plan.is_own || hp_loaded_segment(hp_loaded.hprof, target))
         return true;
     if (plan.unversioned && (!table->versions || table->versions[index] <= VER_NDX_GLOBAL))
         return true;
@@ -140,8 +168,10 @@ static void relink_one(struct hp_loaded *object, const Elf64_Rela *relocation, s
         .target = *place,
         .is_lazy = type == HP_ARCH_RELOCATION_PLT && hp_loaded_segment(object, *place),
         .is_weak = ELF64_ST_BIND(table->symbols[index].st_info) == STB_WEAK,
-        .is_deep = plan.is_deep,
+        .is_deep = plan.order == LOCAL_FIRST,
     };
+    if (reference.is_lazy && plan.order == UNKNOWN_ORDER)
+        return;
     void *target = plan.is_own               ? hp_own_imports_correct(&reference)
                    : hp_exports_is_mpi(name) ? hp_exports_correct(&reference)
                                              : correct(&reference);
@@ -189,7 +219,7 @@ static void relink_opened(unsigned long long count)
     hp_exports_update();
     struct plan plan = {.mpi = hp_exports_need_relinking(), .unversioned = true};
     for (struct hp_loaded *object = hp_loaded.end - 1; object->was_opened && count--; object--) {
-        plan.is_deep = is_deep(object);
+        plan.order = order_of(object);
         plan.is_own = hp_own_imports_apply(object);
         relink(object, plan);
     }
@@ -246,11 +276,46 @@ static int cover_own(struct dl_phdr_info *info, size_t size, void *address)
     return 1;
 }
 
+static void sleep_a_millisecond(void)
+{
+    syscall(SYS_nanosleep, &(struct timespec){0, HP_MILLISECOND}, NULL);
+}
+
+/* Both waits are bounded, since either side may hold a lock that the other needs. */
 static void with_list_locked(int (*function)(struct dl_phdr_info *, size_t, void *), void *argument)
 {
     int saved_errno = errno;
+    working++;
+    for (int waited_ms = 0; forking && waited_ms < PATIENCE_MS; waited_ms++) {
+        working--;
+        sleep_a_millisecond();
+        working++;
+    }
     dl_iterate_phdr(function, argument);
+    working--;
     errno = saved_errno;
+}
+
+static void before_fork(void)
+{
+    forking++;
+    for (int waited_ms = 0; working && waited_ms < PATIENCE_MS; waited_ms++)
+        sleep_a_millisecond();
+}
+
+static void after_fork(void)
+{
+    forking--;
+}
+
+static void after_fork_in_child(void)
+{
+    working = forking = 0;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
 HP_EXPORT void __gmon_start__(void)
@@ -259,7 +324,7 @@ HP_EXPORT void __gmon_start__(void)
 }
 
 /* A program that is built with -pg takes the calls of the start for itself. */
-__attribute__((constructor)) void hp_relink_start(void)
+void hp_relink_start(void)
 {
     with_list_locked(cover_new, (void *)hp_relink_start);
 }
