@@ -111,9 +111,9 @@ static char *describe(struct calls *calls, const struct hp_profile *profile)
     char *ranks = hp_rank_set_format(&calls->ranks, 8);
     char *text = hp_format(
         "Rank%s %s: samples show %.3f s in MPI calls that were not recorded: %s%s. That time "
-        "counts as computation, so there is no efficiency. To record them, link the program to a "
-        "shared MPI library, and look functions up with RTLD_DEFAULT instead of that library's "
-        "handle.",
+        "counts as computation, so there is no efficiency. Unless another warning gives the cause, "
+        "link the program to a shared MPI library, and look functions up with RTLD_DEFAULT instead "
+        "of that library's handle.",
         hp_rank_set_size(&calls->ranks) > 1 ? "s" : "", ranks, (double)calls->ns / 1e9, names,
         calls->list.count > MAX_NAMED ? ", and others" : "");
     free(ranks);
