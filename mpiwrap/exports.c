@@ -102,16 +102,13 @@ static bool find_next(struct hp_loaded *library, struct hp_mpi_export *export)
 static void export_only(struct hp_loaded *library)
 {
     const struct hp_dynsym *own = &hp_loaded.hprof->table;
-    for (uint32_t index = 1, count = hp_dynsym_count(own); index < count; index++) {
-        const char *name = hp_dynsym_name(own, index);
-        if (!hp_exports_is_mpi(name))
-            continue;
-        struct hp_mpi_export *export =
-            library || hp_mpi_library.path ? hp_mpi_export_find(name) : NULL;
-        if (export)
+    for (size_t i = 0; i < hp_mpi_symbol_count; i++) {
+        uint32_t index = hp_dynsym_find(own, hp_mpi_symbols[i], HP_ANY_VERSION);
+        struct hp_mpi_export *export = &hp_mpi_exports[i];
+        if (library || hp_mpi_library.path) /* most processes never touch the table */
             *export = (struct hp_mpi_export){.trampoline = hp_dynsym_address(own, index)};
-        bool exists = export && library && find_next(library, export);
-        hp_loaded_set_own_version(index, exists ? VER_NDX_GLOBAL : HIDDEN);
+        hp_loaded_set_own_version(index,
+                                  library && find_next(library, export) ? VER_NDX_GLOBAL : HIDDEN);
     }
 }
 
@@ -138,10 +135,15 @@ static bool is_current(const struct hp_loaded *library)
     return true;
 }
 
+bool hp_exports_are_final(void)
+{
+    return is_pinned || (hp_mpi_library.path && !was_opened);
+}
+
 void hp_exports_update(void)
 {
     static bool has_begun;
-    if (is_pinned || (hp_mpi_library.path && !was_opened))
+    if (hp_exports_are_final())
         return;
     struct hp_loaded *library = find_library();
     if (has_begun && is_current(library))
@@ -203,7 +205,7 @@ static void *without_hprof(const struct hp_reference *reference, const void *exp
 void *hp_exports_correct(const struct hp_reference *reference)
 {
     const struct hp_mpi_export *export = hp_mpi_export_find(reference->name);
-    bool is_ours = !reference->is_lazy && hp_loaded_segment(hp_loaded.hprof, reference->target);
+    bool is_ours = !reference->is_lazy && hp_loaded_holds(hp_loaded.hprof, reference->target);
     if (!export || (!is_ours && !reference->is_deep && !hp_exports_need_relinking()))
         return reference->target;
     /* At the start there is one scope, so a function that exists is the right one. And the loader

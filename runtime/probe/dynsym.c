@@ -122,13 +122,18 @@ static uint32_t chain_entry(const struct gnu_hash *hashes, uint32_t index)
 }
 
 /* The constants of both hash functions are the formats'. */
-static uint32_t find_by_gnu_hash(const struct hp_dynsym *table, const char *name,
-                                 const char *version)
+uint32_t hp_dynsym_hash(const char *name)
 {
-    const struct gnu_hash *hashes = (const void *)table->gnu_hash;
     uint32_t hash = 5381;
     for (const char *at = name; *at; at++)
         hash = hash * 33 + (unsigned char)*at;
+    return hash;
+}
+
+static uint32_t find_by_gnu_hash(const struct hp_dynsym *table, const char *name, uint32_t hash,
+                                 const char *version)
+{
+    const struct gnu_hash *hashes = (const void *)table->gnu_hash;
     if (!hashes->bucket_count ||
         !(hashes->filter[hash / 64 & (hashes->filter_words - 1)] >> hash % 64 & 1))
         return 0;
@@ -157,10 +162,11 @@ static uint32_t find_by_old_hash(const struct hp_dynsym *table, const char *name
     return index;
 }
 
-uint32_t hp_dynsym_find(const struct hp_dynsym *table, const char *name, const char *version)
+uint32_t hp_dynsym_find_hashed(const struct hp_dynsym *table, const char *name, uint32_t hash,
+                               const char *version)
 {
     if (table->gnu_hash)
-        return find_by_gnu_hash(table, name, version);
+        return find_by_gnu_hash(table, name, hash, version);
     return table->old_hash ? find_by_old_hash(table, name, version) : 0;
 }
 

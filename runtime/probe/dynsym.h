@@ -38,8 +38,17 @@ const void *hp_dynsym_pointer(const struct hp_dynsym *table, Elf64_Sxword tag);
 
 uint32_t hp_dynsym_count(const struct hp_dynsym *table);
 
+uint32_t hp_dynsym_hash(const char *name);
+
 /* The definition of `name` in that version, or with NULL in its default version. */
-uint32_t hp_dynsym_find(const struct hp_dynsym *table, const char *name, const char *version);
+uint32_t hp_dynsym_find_hashed(const struct hp_dynsym *table, const char *name, uint32_t hash,
+                               const char *version);
+
+static inline uint32_t hp_dynsym_find(const struct hp_dynsym *table, const char *name,
+                                      const char *version)
+{
+    return hp_dynsym_find_hashed(table, name, hp_dynsym_hash(name), version);
+}
 
 /* The version that a symbol is defined in or asks for, or NULL. */
 const char *hp_dynsym_version(const struct hp_dynsym *table, uint32_t index);

@@ -4,7 +4,7 @@
  * runs, so the only moment is its first call of dlsym. libhprof's dlsym is a jump, which keeps the
  * caller that RTLD_NEXT depends on. Nothing here may call a function that a sanitizer intercepts.
  */
-#include "runtime/probe/own_imports.h"
+#include "runtime/probe/loaded.h"
 #include "runtime/probe/versions.h"
 
 #include <sys/auxv.h>
@@ -58,7 +58,8 @@ __attribute__((used)) static void *before_first_lookup(void)
     hp_dynsym_init(&program, object->l_addr, object->l_ld);
     while (object && object->l_ld != _DYNAMIC)
         object = object->l_next;
-    if (object && !hp_loaded.begin && hp_dynsym_find(&program, HP_SANITIZER_SYMBOL, NULL))
+    /* There is no list of objects before the first constructor. */
+    if (object && !hp_loaded.begin)
         reveal_wrappers(&program, object);
     return real_dlsym = hp_probe_find_next("dlsym", HP_ANY_GLIBC);
 }

@@ -57,6 +57,14 @@ static int add_object(struct dl_phdr_info *info, size_t size, void *unloads)
                                  .segments = info->dlpi_phdr,
                                  .segment_count = info->dlpi_phnum,
                                  .was_opened = count_at_start && count >= count_at_start};
+    for (int i = 0; i < object->segment_count; i++) { /* they are in order */
+        const Elf64_Phdr *segment = &object->segments[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        if (!object->end)
+            object->begin = info->dlpi_addr + segment->p_vaddr;
+        object->end = info->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+    }
     const Elf64_Phdr *dynamic = segment_of_type(object, PT_DYNAMIC);
     hp_dynsym_init(&object->table, info->dlpi_addr,
                    dynamic ? (void *)(info->dlpi_addr + dynamic->p_vaddr) : NULL);
@@ -84,7 +92,7 @@ bool hp_loaded_refresh(void)
     return hp_loaded.hprof;
 }
 
-const Elf64_Phdr *hp_loaded_segment(const struct hp_loaded *object, const void *address)
+static const Elf64_Phdr *segment_at(const struct hp_loaded *object, const void *address)
 {
     uintptr_t offset = (uintptr_t)address - object->table.base;
     for (int i = 0; i < object->segment_count; i++) {
@@ -95,9 +103,10 @@ const Elf64_Phdr *hp_loaded_segment(const struct hp_loaded *object, const void *
     return NULL;
 }
 
-static struct hp_definition find_in(struct hp_loaded *object, const char *name, const char *version)
+static inline struct hp_definition find_in(struct hp_loaded *object, const char *name,
+                                           uint32_t hash, const char *version)
 {
-    uint32_t index = hp_dynsym_find(&object->table, name, version);
+    uint32_t index = hp_dynsym_find_hashed(&object->table, name, hash, version);
     if (!index)
         return (struct hp_definition){0};
     return (struct hp_definition){.object = object,
@@ -107,9 +116,10 @@ static struct hp_definition find_in(struct hp_loaded *object, const char *name, 
 
 struct hp_definition hp_loaded_find(struct hp_loaded *first, const char *name, const char *version)
 {
+    uint32_t hash = hp_dynsym_hash(name);
     struct hp_definition found = {0};
     for (struct hp_loaded *object = first; object < hp_loaded.end && !found.object; object++)
-        found = find_in(object, name, version);
+        found = find_in(object, name, hash, version);
     return found;
 }
 
@@ -172,9 +182,10 @@ struct hp_definition hp_loaded_find_below(struct hp_loaded *object, const char *
 {
     if (scope_owner != object)
         list_scope(object);
+    uint32_t hash = hp_dynsym_hash(name);
     struct hp_definition found = {0};
     for (; object && !found.object; object = object->next_in_scope)
-        found = find_in(object, name, version);
+        found = find_in(object, name, hash, version);
     return found;
 }
 
@@ -212,7 +223,7 @@ static bool protect(const struct hp_loaded *object, const Elf64_Phdr *segment, i
 
 bool hp_loaded_unlock(struct hp_loaded *object, const void *address)
 {
-    const Elf64_Phdr *segment = hp_loaded_segment(object, address);
+    const Elf64_Phdr *segment = segment_at(object, address);
     const Elf64_Phdr *relro = segment_of_type(object, PT_GNU_RELRO);
     if (relro && (uintptr_t)address - object->table.base - relro->p_vaddr < relro->p_memsz)
         segment = relro;

@@ -8,6 +8,7 @@
 struct hp_loaded {
     struct hp_dynsym table;
     const char *path, *soname; /* "" if there is none */
+    uintptr_t begin, end;
     const Elf64_Phdr *segments;
     int segment_count;
     bool was_opened; /* by dlopen, rather than loaded at the start */
@@ -33,8 +34,10 @@ struct hp_definition {
 /* Brings the list up to date. False if there is no memory for it. */
 bool hp_loaded_refresh(void);
 
-/* The segment that holds the address, or NULL. */
-const Elf64_Phdr *hp_loaded_segment(const struct hp_loaded *object, const void *address);
+static inline bool hp_loaded_holds(const struct hp_loaded *object, const void *address)
+{
+    return (uintptr_t)address >= object->begin && (uintptr_t)address < object->end;
+}
 
 /* The first definition in the order of loading, from `first` on. */
 struct hp_definition hp_loaded_find(struct hp_loaded *first, const char *name, const char *version);

@@ -37,16 +37,17 @@ static void *own_allocator(const char *name)
     return NULL;
 }
 
+/* Every sanitizer's shared library defines that function. */
 static bool is_avoided(const struct hp_loaded *object)
 {
     return object == hp_loaded.begin || object == hp_loaded.hprof ||
-           hp_dynsym_find(&object->table, HP_SANITIZER_SYMBOL, NULL);
+           hp_dynsym_find(&object->table, "__sanitizer_set_report_path", NULL);
 }
 
 static bool lies_in_avoided(const void *address)
 {
     for (const struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
-        if (hp_loaded_segment(object, address))
+        if (hp_loaded_holds(object, address))
             return is_avoided(object);
     return false;
 }

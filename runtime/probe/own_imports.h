@@ -7,9 +7,6 @@
 
 #include "runtime/probe/relink.h"
 
-/* What every sanitizer's run-time library defines. */
-#define HP_SANITIZER_SYMBOL "__sanitizer_set_report_path"
-
 /* Whether this is one of hprof's libraries, and the rule is for it. */
 bool hp_own_imports_apply(const struct hp_loaded *object);
 

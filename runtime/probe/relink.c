@@ -124,7 +124,7 @@ static void *correct(const struct hp_reference *reference)
 {
     const char *name = reference->name;
     const struct hp_dynsym *own = &hp_loaded.hprof->table;
-    if (hp_loaded_segment(hp_loaded.hprof, reference->target) || strcmp(name, PROBE_SYMBOL) == 0 ||
+    if (hp_loaded_holds(hp_loaded.hprof, reference->target) || strcmp(name, PROBE_SYMBOL) == 0 ||
         !hp_dynsym_find(own, name, HP_ANY_VERSION))
         return reference->target;
     struct hp_definition next = hp_loaded_find(hp_loaded.hprof + 1, name, reference->version);
@@ -142,9 +142,10 @@ static void *correct(const struct hp_reference *reference)
 static bool is_planned(const struct hp_dynsym *table, uint32_t index, const void *target,
                        struct plan plan)
 {
-    if (plan.order != GLOBAL_FIRST || plan.is_own || hp_loaded_segment(hp_loaded.hprof, target))
+    if (plan.order != GLOBAL_FIRST || plan.is_own || hp_loaded_holds(hp_loaded.hprof, target))
         return true;
-    if (plan.unversioned && (!table->versions || table->versions[index] <= VER_NDX_GLOBAL))
+    if (plan.unversioned && (!table->versions || table->versions[index] <= VER_NDX_GLOBAL) &&
+        hp_dynsym_name(table, index)[1] != 'Z') /* as C++'s names begin */
         return true;
     return plan.mpi && hp_exports_is_mpi(hp_dynsym_name(table, index));
 }
@@ -166,7 +167,7 @@ static void relink_one(struct hp_loaded *object, const Elf64_Rela *relocation, s
         .name = name,
         .version = hp_dynsym_version(table, index),
         .target = *place,
-        .is_lazy = type == HP_ARCH_RELOCATION_PLT && hp_loaded_segment(object, *place),
+        .is_lazy = type == HP_ARCH_RELOCATION_PLT && hp_loaded_holds(object, *place),
         .is_weak = ELF64_ST_BIND(table->symbols[index].st_info) == STB_WEAK,
         .is_deep = plan.order == LOCAL_FIRST,
     };
@@ -230,7 +231,7 @@ static bool is_from_start(const void *code)
 {
     for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end && !object->was_opened;
          object++)
-        if (hp_loaded_segment(object, code))
+        if (hp_loaded_holds(object, code))
             return true;
     return false;
 }
@@ -271,7 +272,7 @@ static int cover_own(struct dl_phdr_info *info, size_t size, void *address)
     (void)info, (void)size;
     if (hp_loaded_refresh())
         for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
-            if (hp_loaded_segment(object, address))
+            if (hp_loaded_holds(object, address))
                 relink(object, (struct plan){.is_own = true});
     return 1;
 }
@@ -336,5 +337,6 @@ void hp_relink_own(void *address)
 
 void hp_relink_after_close(void)
 {
-    with_list_locked(forget_closed, NULL);
+    if (!hp_exports_are_final())
+        with_list_locked(forget_closed, NULL);
 }

@@ -30,6 +30,7 @@ bool hp_exports_is_mpi(const char *name);
 
 /* Follows a change in the list of objects. */
 void hp_exports_update(void);
+bool hp_exports_are_final(void);
 
 /* Whether ordinary references to MPI's functions can pass libhprof by. */
 bool hp_exports_need_relinking(void);
