@@ -1,4 +1,5 @@
 cmake_minimum_required(VERSION 3.18)
+include(mpiwrap/compiler.cmake)
 project(hprof VERSION 0.1.0 LANGUAGES C)
 
 option(HPROF_WERROR "Treat compiler warnings as errors" OFF)
