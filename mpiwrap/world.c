@@ -8,7 +8,7 @@ bool hp_threaded;
 pthread_mutex_t hp_mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
 
 static MPI_Group world_group;
-static bool has_world_group, initialised;
+static bool has_world_group, initialised, is_left_out;
 static int open_sessions;
 
 /* A size of 0 says nothing about the rank. */
@@ -43,24 +43,25 @@ static void drop_world_group(void)
  * ranks, so that they still form one run. */
 static void adopt_world_group(struct hp_call *call, MPI_Group group)
 {
-    const struct hp_setup *setup = hp_api->setup;
+    struct hp_setup *setup = hp_api->setup;
     int rank = 0, size = 0, offset = 0;
     drop_world_group();
     world_group = group;
     has_world_group = true;
     HP_REAL(Group_rank)(group, &rank);
     HP_REAL(Group_size)(group, &size);
-    if (size == 1 && setup->size > 1) {
+    bool is_singleton = size == 1 && (setup->size > 1 || setup->rank > 0);
+    if (is_singleton) {
         rank = offset = setup->rank;
-        size = setup->size;
+        size = setup->size ? setup->size : rank + 1;
+    }
+    hp_setup_choose_speaker(setup, rank);
+    if (is_singleton)
         hp_api->warn(
             "every process is MPI rank 0 of 1, so this launcher does not suit the program's "
             "MPI; use its own mpirun, or srun --mpi=pmix for Open MPI and --mpi=pmi2 for "
             "MPICH");
-    } else if (size > 1 && setup->size == 1 && rank == 0) {
-        hp_api->warn("hprof-run did not see the launcher, so these ranks do not form one run; "
-                     "put hprof-run after mpirun or srun, as in mpirun -n 4 hprof-run ./solver");
-    }
+    is_left_out = !hp_setup_chooses(rank);
     hp_groups_start(group, offset);
     report_phase(call, HP_MPI_STARTED, rank, size);
     report_library(call);
@@ -84,6 +85,8 @@ void hp_world_start(struct hp_call *call, int result)
     struct hp_signature operation = hp_comm_predefined(call, MPI_COMM_WORLD, "MPI_COMM_WORLD");
     hp_comm_predefined(call, MPI_COMM_SELF, "MPI_COMM_SELF");
     hp_call_emit(call, operation);
+    if (is_left_out)
+        hp_api->stop();
 }
 
 void hp_world_before_finalize(struct hp_call *call)
@@ -118,6 +121,8 @@ void hp_session_start(struct hp_call *call, MPI_Session session)
         lender = session;
         adopt_world_group(call, group);
     }
+    if (is_left_out)
+        hp_api->stop();
 }
 
 void hp_session_before_finalize(const MPI_Session *session)

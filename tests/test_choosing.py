@@ -1,11 +1,14 @@
 """Recording only some ranks, or only part of the run."""
 
+import random
+
 import pytest
 
 from support import ring
 from support.hprof import HPROF_RUN
 from support.mpi import OPENMPI
 from support.programs import build
+from support.shell import lines_with, only_line
 from support.testbed import cluster
 
 TWO_NODES = "-N 2 --slots 2 --offsets 0,5000"
@@ -102,3 +105,38 @@ def test_variable_that_reaches_only_one_node_is_noticed(work):
     run = work.only_run(cluster(work, TWO_NODES, *command, env={"HPROF_SAMPLE_RATE": 50}))
     ring.assert_recorded(run, 4)
     assert "differ" in run.said
+
+
+def permuted(work, numbers):
+    """A wrapper under which MPI's rank i has the launcher's number numbers[i]."""
+    lookup = f"numbers=({' '.join(map(str, numbers))})"
+    export = "export OMPI_COMM_WORLD_RANK=${numbers[$PMIX_RANK]}"
+    return work.script("permute.sh", f'{lookup}\n{export}\nexec "$@"')
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chosen_ranks_are_mpis_whatever_the_launchers_order(work, seed):
+    chance = random.Random(seed)
+    numbers, chosen = chance.sample(range(4), 4), sorted(chance.sample(range(4), 1 + seed))
+    options = "--ranks", ",".join(map(str, chosen))
+    command = permuted(work, numbers), HPROF_RUN, *options, build("ring.c", OPENMPI)
+    run = work.only_run(work.launch(4, *command))
+    assert_ring_ranks(run, chosen)
+    assert len(list(run.folder.glob("ranks/*"))) == len(chosen)
+    assert "recording to" in only_line(run.launch.stderr) and "missing" not in run.said
+
+
+def test_mpis_first_rank_prints_the_stats_even_from_behind_a_script(work):
+    script = work.script("stay.sh", '"$@"\ntrue')
+    command = permuted(work, [2, 0, 1]), HPROF_RUN, "--stats", script, build("ring.c", OPENMPI)
+    launch = work.execute(*OPENMPI.launcher(), "--tag-output", "-n", 3, *command)
+    (line,) = lines_with("Flat profile", launch.stdout)
+    assert ",0]<stdout>" in line
+    ring.assert_recorded(work.only_run(), 3)
+
+
+def test_ranks_without_mpi_are_chosen_by_the_launchers_numbers(work):
+    launch = work.launch(3, HPROF_RUN, "--ranks", 1, "--trace=none", "true")
+    run = work.only_run(launch)
+    assert [path.name for path in run.folder.glob("ranks/*")] == ["rank-000001.h5"]
+    assert "recording to" in only_line(launch.stderr)

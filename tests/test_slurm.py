@@ -5,6 +5,7 @@ import re
 import pytest
 
 from support import ring
+from support.hprof import HPROF_RUN
 from support.mpi import MPICH, OPENMPI
 from support.programs import build
 from support.shell import ROOT, lines_with
@@ -121,3 +122,24 @@ def test_template_merges_a_failed_program_and_keeps_its_status(work, template):
     output = sbatch(work, f"-N2 -n4 {TEMPLATES}/{template}.sbatch sh -c 'exit 3'", status=3)
     assert len(list(work.folder.glob("*/merged.h5"))) == 1, output
     assert work.only_run().summary["ranks"] == 4
+
+
+def test_node_local_template_gathers_nodes_that_share_a_sub_folder(work):
+    # Four tasks pose as ranks 999 to 1002, so both nodes have files in ranks/001000.
+    renumber = "export SLURM_PROCID=$((SLURM_PROCID + 999)) SLURM_STEP_NUM_TASKS=1003"
+    work.script("hprof-run", f'{renumber}\nexec {HPROF_RUN} "$@"')
+    template = f"{TEMPLATES}/node-local.sbatch --ranks 999-1002 {build('serial.c')} brief"
+    work.script("job.sh", f"PATH=$PWD:$PATH SLURM_MPI_TYPE=none exec bash {template}")
+    sbatch(work, "-N2 -n4 --ntasks-per-node 2 job.sh")
+    run = work.only_run()
+    assert run.column("ranks", "rank") == [999, 1000, 1001, 1002]
+    assert run.summary["hosts"] == 2
+    assert not list(run.folder.rglob("*arriving*"))
+
+
+def test_innermost_of_nested_launchers_numbers_the_ranks(work):
+    # The outer mpirun's variables, which say rank 0 of 1, reach every task of the inner srun.
+    inner = f"srun --overlap --mpi=none -N2 -n4 hprof-run {build('serial.c')} brief"
+    work.script("job.sh", f"mpirun.openmpi -n 1 {inner}")
+    sbatch(work, "-N2 -n4 job.sh")
+    work.only_run().assert_whole(4, messages=0)

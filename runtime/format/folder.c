@@ -355,14 +355,17 @@ int hp_folder_claim(struct hp_claim *claim, struct hp_error *err)
     return state == OURS ? 0 : -1;
 }
 
-void hp_folder_release(const char *folder, int32_t rank)
+void hp_folder_release(const char *folder, const char *launch, int32_t rank)
 {
+    struct attempt attempt = {.claim = &(struct hp_claim){.launch = launch}, .path = folder};
+    if (look_at_launch(&attempt) != OURS)
+        return;
     struct path own = folder_of_rank(folder, rank), ranks = folder_of_rank(folder, 0);
     if (rank >= RANKS_PER_FOLDER)
         rmdir(own.text);
     if (rmdir(ranks.text) != 0 && errno != ENOENT)
         return;
-    struct path closed = inside(folder, HP_FOLDER_CLOSED), launch = inside(folder, LAUNCH);
+    struct path closed = inside(folder, HP_FOLDER_CLOSED), id = inside(folder, LAUNCH);
     unlink(closed.text);
-    unlink(launch.text);
+    unlink(id.text);
 }

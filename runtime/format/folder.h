@@ -32,8 +32,8 @@ struct hp_claim {
  * Errors are retried for a few seconds at most. On failure errno is set too. */
 int hp_folder_claim(struct hp_claim *claim, struct hp_error *err);
 
-/* Frees the folder for another launch, if it has no rank file left. */
-void hp_folder_release(const char *folder, int32_t rank);
+/* Frees the folder for another launch, if `launch` still has it and has no rank file left. */
+void hp_folder_release(const char *folder, const char *launch, int32_t rank);
 
 /* Sleeps before another attempt at what has failed `failures` times. False, at once, if that is
  * often enough. Keeps errno. */

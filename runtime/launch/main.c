@@ -4,6 +4,7 @@
 #include "runtime/base/perf_clock.h"
 #include "runtime/format/folder.h"
 #include "runtime/launch/counters.h"
+#include "runtime/launch/deadline.h"
 #include "runtime/launch/facts.h"
 #include "runtime/launch/gpu_metrics.h"
 #include "runtime/launch/node.h"
@@ -19,17 +20,43 @@
 
 #define COMMAND "hprof-run"
 
+enum {
+    CLAIM_PATIENCE_S = 20,
+    SAY_PATIENCE_S = 5,
+};
+
+static bool is_speaker(const struct hp_launcher *launcher)
+{
+    const struct hp_rank_set *ranks = &hp_settings.ranks;
+    return launcher->rank == (ranks->count ? ranks->ranges[0].first : 0);
+}
+
+static void export_ranks(void)
+{
+    char *list = hp_rank_set_format(&hp_settings.ranks, 0);
+    if (*list)
+        setenv(HP_RANKS_VARIABLE, list, 1);
+    else
+        unsetenv(HP_RANKS_VARIABLE);
+    free(list);
+}
+
 static uint32_t choose_flags(const struct hp_launcher *launcher)
 {
     const struct hp_settings *settings = &hp_settings;
-    const struct hp_rank_set *ranks = &settings->ranks;
     uint32_t flags = settings->trace_flags | settings->mode_flags | settings->mpi_flags;
-    if (!ranks->count || hp_rank_set_has(ranks, launcher->rank))
+    /* MPI's rank may be chosen though the launcher's number is not. But a rank that measures a GPU
+     * keeps the others from it, so it must not be one that may yet be left out. */
+    if (hp_setup_chooses(launcher->rank) || (launcher->may_start_mpi && !settings->gpu_metrics))
         flags |= HP_SETUP_RECORDS;
-    if (launcher->rank == (ranks->count ? ranks->ranges[0].first : 0))
-        flags |= HP_SETUP_SPEAKS | (settings->stats ? HP_SETUP_STATS : 0);
-    if (settings->clock_sync && !launcher->one_host)
-        flags |= HP_SETUP_SYNCS;
+    if (is_speaker(launcher))
+        flags |= HP_SETUP_SPEAKS;
+    if (settings->stats)
+        flags |= HP_SETUP_STATS;
+    if (settings->clock_sync)
+        flags |= HP_SETUP_MAY_SYNC | (launcher->one_host ? 0 : HP_SETUP_SYNCS);
+    if (!settings->output)
+        flags |= HP_SETUP_DEFAULT_FOLDER;
     if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
         flags |= HP_SETUP_EXPECTS_MPI;
     if (settings->cuda_memory_usage)
@@ -75,20 +102,6 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
     return NULL;
 }
 
-static void announce(const char *wanted, const char *folder)
-{
-    char *here = getcwd(NULL, 0), *real = realpath(wanted, NULL);
-    size_t length = here ? strlen(here) : 0;
-    bool below = here && strncmp(folder, here, length) == 0 && folder[length] == '/';
-    const char *shown = below ? folder + length + 1 : folder;
-    if (real && strcmp(real, folder) != 0)
-        hp_say(COMMAND, "%s holds another run, so this one goes to %s", wanted, shown);
-    else
-        hp_say(COMMAND, "recording to %s", shown);
-    free(real);
-    free(here);
-}
-
 static char *wanted_folder(char **arguments, const struct hp_launcher *launcher)
 {
     if (hp_settings.output)
@@ -97,23 +110,75 @@ static char *wanted_folder(char **arguments, const struct hp_launcher *launcher)
                              launcher->id);
 }
 
-/* Creates the rank's file, and starts its recorder. Also after a failure, `setup` has the launch's
- * folder if there is one. */
-static int start_recording(struct hp_setup *setup, struct hp_claim *claim, char **facts,
-                           struct hp_error *err)
+/* What hprof-run does to the run's folder, and what came of it. */
+struct start {
+    const struct hp_launcher *launcher;
+    struct hp_claim claim;
+    enum {
+        CLAIMED,
+        UNRECORDED,
+        DISK_FULL, /* too full for the folder, and so for every rank */
+        REFUSED
+    } outcome;
+    bool has_folder;  /* the launch has, even if this rank has no file in it */
+    bool is_diverted; /* to another name than the wanted one */
+    struct hp_error err;
+};
+
+static void claim_folder(void *data)
 {
-    bool is_installed = hp_spawn_check(err) == 0;
-    bool has_file = is_installed && hp_folder_claim(claim, err) == 0;
-    int cause = errno;
-    claim->rank = -1;
-    if (!has_file && (setup->size == 1 || hp_folder_claim(claim, &(struct hp_error){""}) < 0)) {
-        errno = is_installed ? cause : 0;
-        return -1;
+    struct start *start = data;
+    struct hp_claim *claim = &start->claim;
+    bool is_installed = hp_spawn_check(&start->err) == 0;
+    if (is_installed && hp_folder_claim(claim, &start->err) == 0) {
+        char *real = realpath(claim->wanted, NULL);
+        start->is_diverted = real && strcmp(real, claim->folder) != 0;
+        start->has_folder = true;
+        start->outcome = CLAIMED;
+        free(real);
+        return;
     }
+    bool is_full = is_installed && (errno == ENOSPC || errno == EDQUOT);
+    if (is_installed && hp_settings.output && hp_refusal_is_due(claim->wanted, start->launcher)) {
+        start->outcome = REFUSED;
+        return;
+    }
+    claim->rank = -1; /* the folder is still of use for saying so once */
+    start->has_folder =
+        start->launcher->size != 1 && hp_folder_claim(claim, &(struct hp_error){""}) == 0;
+    start->outcome = is_full && !start->has_folder ? DISK_FULL : UNRECORDED;
+}
+
+static void say_unrecorded(void *data)
+{
+    const struct start *start = data;
+    hp_say_unrecorded(start->has_folder ? start->claim.folder : NULL, start->launcher, &start->err);
+}
+
+static void announce(const struct start *start)
+{
+    const char *folder = start->claim.folder;
+    char *here = getcwd(NULL, 0);
+    size_t length = here ? strlen(here) : 0;
+    bool below = here && strncmp(folder, here, length) == 0 && folder[length] == '/';
+    const char *shown = below ? folder + length + 1 : folder;
+    if (start->is_diverted)
+        hp_say(COMMAND, "%s holds another run, so this one goes to %s", start->claim.wanted, shown);
+    else
+        hp_say(COMMAND, "recording to %s", shown);
+    free(here);
+}
+
+static int start_recorder(struct hp_setup *setup, const struct hp_claim *claim, char **arguments,
+                          const char *shortfall, struct hp_error *err)
+{
     snprintf(setup->folder, sizeof setup->folder, "%s", claim->folder);
-    if (!has_file)
-        return -1;
-    return setup->flags & HP_SETUP_RECORDS ? hp_spawn_recorder(setup, facts, err) : 0;
+    if (!(setup->flags & HP_SETUP_RECORDS))
+        return 0;
+    char **facts = hp_facts_gather(setup, claim->launch, arguments, shortfall);
+    int status = hp_spawn_recorder(setup, claim->wanted, facts, err);
+    hp_facts_free(facts);
+    return status;
 }
 
 /* Makes the environment one in which the program is recorded, if that can be done. Fails only for
@@ -121,34 +186,38 @@ static int start_recording(struct hp_setup *setup, struct hp_claim *claim, char 
 static int prepare(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
 {
     static struct hp_setup setup;
+    export_ranks();
     const char *shortfall = fill_setup(&setup, launcher);
-    bool speaks = setup.flags & HP_SETUP_SPEAKS;
     char *wanted = wanted_folder(arguments, launcher);
     /* With the size, a larger launch under a recurring id cannot add ranks to an earlier one. */
     char *launch = hp_format("%s:%d", launcher->id, launcher->size);
-    char **facts = hp_facts_gather(&setup, launch, arguments, shortfall);
-    struct hp_claim claim = {.wanted = wanted,
-                             .launch = launch,
-                             .rank = setup.flags & HP_SETUP_RECORDS ? launcher->rank : -1};
-    int status = start_recording(&setup, &claim, facts, err);
-    /* A disk too full for the folder is so for every rank. */
-    bool is_full = !*setup.folder && (errno == ENOSPC || errno == EDQUOT);
-    if (status == 0) {
-        if (speaks)
-            announce(wanted, setup.folder);
-        if (speaks && shortfall)
+    struct start start = {.launcher = launcher,
+                          .claim = {.wanted = wanted,
+                                    .launch = launch,
+                                    .rank = hp_setup_chooses(launcher->rank) ? launcher->rank : -1},
+                          .outcome = UNRECORDED};
+    if (!hp_deadline_run(claim_folder, &start, sizeof start, CLAIM_PATIENCE_S))
+        hp_fail(&start.err,
+                "the file system of %s has not answered for %d s; choose another with -o DIR",
+                wanted, CLAIM_PATIENCE_S);
+    if (start.outcome == CLAIMED &&
+        start_recorder(&setup, &start.claim, arguments, shortfall, &start.err) < 0)
+        start.outcome = UNRECORDED;
+
+    if (start.outcome == CLAIMED) {
+        if (is_speaker(launcher))
+            announce(&start);
+        if (is_speaker(launcher) && shortfall)
             hp_say(COMMAND, "%s", shortfall);
         hp_spawn_preload(&setup);
-    } else if (*setup.folder || !hp_settings.output || !hp_refusal_is_due(wanted, launcher)) {
-        if (speaks || !is_full)
-            hp_say_unrecorded(&setup, launcher, err);
+    } else {
         unsetenv(HP_SETUP_VARIABLE);
-        status = 0;
     }
-    hp_facts_free(facts);
+    if (start.outcome == UNRECORDED || (start.outcome == DISK_FULL && is_speaker(launcher)))
+        hp_deadline_run(say_unrecorded, &start, sizeof start, SAY_PATIENCE_S);
     free(launch);
     free(wanted);
-    return status;
+    return start.outcome == REFUSED ? hp_fail(err, "%s", start.err.text) : 0;
 }
 
 static int check_usage(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
@@ -159,7 +228,9 @@ static int check_usage(char **arguments, const struct hp_launcher *launcher, str
     if (hp_program_is_launcher(arguments))
         return hp_fail(err, "hprof-run goes after the launcher: %s [options] hprof-run ./solver",
                        arguments[0]);
-    if (ranks->count && launcher->size && ranks->ranges[0].first >= launcher->size)
+    /* A launcher that hides its variables may have started any number of ranks. */
+    if (ranks->count && launcher->size && ranks->ranges[0].first >= launcher->size &&
+        (launcher->name || !hp_launcher_is_above()))
         return hp_fail(err, "--ranks names no rank of this job; choose from 0 to %d",
                        launcher->size - 1);
     return hp_gpu_metrics_prepare(err);
@@ -176,7 +247,7 @@ static int run(char **arguments, struct hp_error *err)
         execvp(arguments[0], arguments); /* a sick file system may fail only the search */
         return HP_EXIT_USAGE;
     }
-    if (hp_counters_prepare(choose_flags(&launcher) & HP_SETUP_SPEAKS, err) < 0) {
+    if (hp_counters_prepare(is_speaker(&launcher), err) < 0) {
         free(path);
         return HP_EXIT_USAGE;
     }

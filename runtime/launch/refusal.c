@@ -2,6 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/format/setup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +25,7 @@ enum {
     HOLD_MS = 1000,
 };
 
-/* The name stays taken until this process ends or becomes the program. */
+/* The name stays taken until this process ends. */
 static bool is_first_on_node(const struct hp_launcher *launcher, const char *topic)
 {
     uint64_t name = hp_hash_mix(hp_hash_bytes(launcher->id, strlen(launcher->id)),
@@ -99,19 +100,19 @@ bool hp_refusal_is_due(const char *output, const struct hp_launcher *launcher)
 
 /* A mark in the run's folder settles who speaks for the job. Where none can be made, nodes cannot
  * tell each other, and each says it once. */
-void hp_say_unrecorded(const struct hp_setup *setup, const struct hp_launcher *launcher,
+void hp_say_unrecorded(const char *folder, const struct hp_launcher *launcher,
                        const struct hp_error *err)
 {
     if (launcher->size == 1) {
         hp_say(COMMAND, "running without a profile: %s", err->text);
         return;
     }
-    char *mark = hp_format("%s/.unrecorded", setup->folder), host[256] = "";
-    bool has_folder = *setup->folder, is_said = has_folder && access(mark, F_OK) == 0;
+    char *mark = folder ? hp_format("%s/.unrecorded", folder) : NULL, host[256] = "";
+    bool is_said = mark && access(mark, F_OK) == 0;
     if (!is_said && is_first_on_node(launcher, "unrecorded")) {
-        int fd = has_folder ? open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+        int fd = mark ? open(mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
         gethostname(host, sizeof host - 1);
-        if (fd >= 0 || !has_folder || errno != EEXIST)
+        if (fd >= 0 || !mark || errno != EEXIST)
             hp_say(COMMAND,
                    "running without a profile on rank %d of host %s, and perhaps on others: %s",
                    launcher->rank, host, err->text);

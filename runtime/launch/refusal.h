@@ -5,7 +5,6 @@
 
 #include "runtime/base/error.h"
 #include "runtime/format/launcher.h"
-#include "runtime/format/setup.h"
 
 /* Prints the error unless another rank does. Returns `status`. */
 int hp_refuse(int status, const struct hp_error *err);
@@ -13,9 +12,9 @@ int hp_refuse(int status, const struct hp_error *err);
 /* True if a look at the path of -o shows that no rank can make the folder. */
 bool hp_refusal_is_due(const char *output, const struct hp_launcher *launcher);
 
-/* Says that this rank runs unrecorded, unless another has. `setup->folder` is "" if the launch has
- * no folder. */
-void hp_say_unrecorded(const struct hp_setup *setup, const struct hp_launcher *launcher,
+/* Says that this rank runs unrecorded, unless another has. `folder` is NULL if the launch has
+ * none. */
+void hp_say_unrecorded(const char *folder, const struct hp_launcher *launcher,
                        const struct hp_error *err);
 
 #endif

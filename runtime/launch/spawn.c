@@ -124,10 +124,11 @@ static void keep_only(int listener)
         closedir(open_files);
 }
 
-static _Noreturn void become_recorder(char *const *facts)
+static _Noreturn void become_recorder(const char *wanted, char *const *facts)
 {
     HP_ARRAY(char *) arguments = {0};
     *HP_PUSH(arguments) = hp_node_private_file(RECORDER);
+    *HP_PUSH(arguments) = hp_strdup(wanted);
     do
         *HP_PUSH(arguments) = *facts;
     while (*facts++);
@@ -160,7 +161,7 @@ static bool adopts_orphans(void)
 
 /* It takes a session of its own, so that a signal to the rank's process group leaves the recorder
  * to finish the file, and blocks signals until the recorder's handlers are in place. */
-static _Noreturn void go_between(int listener, char *const *facts, bool stays)
+static _Noreturn void go_between(int listener, const char *wanted, char *const *facts, bool stays)
 {
     sigset_t all;
     sigfillset(&all);
@@ -169,7 +170,7 @@ static _Noreturn void go_between(int listener, char *const *facts, bool stays)
     keep_only(listener);
     pid_t recorder = fork();
     if (recorder == 0)
-        become_recorder(facts);
+        become_recorder(wanted, facts);
     int cause = recorder < 0 ? errno : 0;
     close(HP_RECORDER_SOCKET_FD);
     if (stays)
@@ -179,7 +180,8 @@ static _Noreturn void go_between(int listener, char *const *facts, bool stays)
 
 /* The program must have no child that it did not make, so the recorder is a grandchild. Where it
  * cannot be orphaned, its parent stays, as a child without an exit signal, which wait() ignores. */
-int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_error *err)
+int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *facts,
+                      struct hp_error *err)
 {
     int listener = listen_for(setup);
     bool stays = adopts_orphans();
@@ -187,7 +189,7 @@ int hp_spawn_recorder(struct hp_setup *setup, char *const *facts, struct hp_erro
     if (listener >= 0 && hp_setup_export(setup))
         child = stays ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : fork();
     if (child == 0)
-        go_between(listener, facts, stays);
+        go_between(listener, wanted, facts, stays);
     int status = 0, cause = errno;
     while (child > 0 && !stays && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;

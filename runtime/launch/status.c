@@ -64,7 +64,8 @@ static void check_installation(void)
 
 static void check_mpi(void)
 {
-    static const char *const kinds[][2] = {{"openmpi", "Open MPI"}, {"mpich", "MPICH"}};
+    static const char *const kinds[][2] = {
+        {"openmpi", "Open MPI"}, {"mpich", "MPICH"}, {"standard", "the standard ABI"}};
     for (size_t i = 0; i < HP_COUNT_OF(kinds); i++) {
         char *name = hp_format("libhprof-%s.so", kinds[i][0]), *path = hp_node_private_file(name);
         if (access(path, R_OK) == 0)

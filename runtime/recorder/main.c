@@ -1,6 +1,6 @@
-/* hprof-recorder KEY=VALUE...: started by hprof-run, with the setup in the environment, a listening
- * socket on HP_RECORDER_SOCKET_FD and the run's facts as arguments. */
-#include "runtime/format/folder.h"
+/* hprof-recorder WANTED KEY=VALUE...: started by hprof-run, with the setup in the environment and a
+ * listening socket on HP_RECORDER_SOCKET_FD. The arguments are the first name that was tried for
+ * the folder, and the run's facts. */
 #include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/recorder.h"
 
@@ -16,6 +16,7 @@
 
 enum {
     IDLE_WAKE_MS = 100,
+    LEFT_OUT_WAKE_MS = 10000,
     FLUSH_MS = 1000,
     /* A launcher's SIGKILL may follow its SIGTERM by as little as 10 ms. */
     ALARMED_FLUSH_MS = 10,
@@ -32,7 +33,7 @@ struct server {
     HP_ARRAY(struct caller) callers, waiters;
     HP_ARRAY(struct pollfd) watched;
     int top_pidfd;
-    bool writable; /* there is a file to record to */
+    int spares[2]; /* descriptors that are kept for a caller and its ring, or -1 */
 };
 
 static volatile sig_atomic_t alarmed;
@@ -43,18 +44,6 @@ static void on_alarm(int number)
     alarmed = 1;
 }
 
-static void accept_callers(struct server *server)
-{
-    for (int fd; (fd = accept4(HP_RECORDER_SOCKET_FD, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
-        struct ucred peer;
-        socklen_t size = sizeof peer;
-        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-            *HP_PUSH(server->callers) = (struct caller){fd, peer.pid};
-        else
-            close(fd);
-    }
-}
-
 /* Returns true if the caller waits for an answer. */
 static bool obey(struct server *server, int pid, struct hp_message *message, int attachment)
 {
@@ -62,8 +51,6 @@ static bool obey(struct server *server, int pid, struct hp_message *message, int
     if (message->type == HP_MESSAGE_WAKE)
         return false;
     recorder->top_ended |= message->type == HP_MESSAGE_END && pid == recorder->setup.top_pid;
-    if (!server->writable)
-        return message->type != HP_MESSAGE_RING;
     message->program[sizeof message->program - 1] = '\0';
     struct hp_process *process = hp_process_find(recorder, pid, message);
     if (message->type == HP_MESSAGE_RING) {
@@ -104,16 +91,42 @@ static bool hear(struct server *server, struct caller caller)
     return true;
 }
 
-static void hear_callers(struct server *server)
+static void take_spares(struct server *server)
 {
-    /* An accept that finds nobody still makes and destroys a socket. */
-    if (poll(&(struct pollfd){.fd = HP_RECORDER_SOCKET_FD, .events = POLLIN}, 1, 0) != 0)
-        accept_callers(server);
+    for (size_t i = 0; i < HP_COUNT_OF(server->spares); i++)
+        server->spares[i] = dup(HP_RECORDER_SOCKET_FD);
+}
+
+static void hear_accepted(struct server *server)
+{
     size_t kept = 0;
     for (size_t i = 0; i < server->callers.count; i++)
         if (!hear(server, server->callers.items[i]))
             server->callers.items[kept++] = server->callers.items[i];
     server->callers.count = kept;
+}
+
+/* A ring that arrives when no descriptor is free is lost, so each caller is heard as soon as it is
+ * accepted. Those before it come first, which keeps a thread's messages in order. */
+static void hear_callers(struct server *server)
+{
+    /* An accept that finds nobody still makes and destroys a socket. */
+    bool is_called = poll(&(struct pollfd){.fd = HP_RECORDER_SOCKET_FD, .events = POLLIN}, 1, 0);
+    if (!is_called && !server->callers.count)
+        return;
+    for (size_t i = 0; i < HP_COUNT_OF(server->spares); i++)
+        close(server->spares[i]);
+    hear_accepted(server);
+    for (int fd; (fd = accept4(HP_RECORDER_SOCKET_FD, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
+        struct ucred peer;
+        socklen_t size = sizeof peer;
+        if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
+            *HP_PUSH(server->callers) = (struct caller){fd, peer.pid};
+        else
+            close(fd);
+        hear_accepted(server);
+    }
+    take_spares(server);
 }
 
 static void send_line(int fd, const char *text)
@@ -130,7 +143,12 @@ static void answer_waiters(struct server *server)
     if (!server->waiters.count)
         return;
     bool speaks = setup->flags & HP_SETUP_SPEAKS;
-    if (*recorder->warning.text && hp_setup_first_to_warn(setup, ".warned"))
+    struct hp_placement *placement = &recorder->placement;
+    if (speaks && *placement->news.text)
+        send_line(server->waiters.items[0].fd, placement->news.text);
+    *placement->news.text = '\0';
+    if (*recorder->warning.text && !placement->is_left_out &&
+        hp_setup_first_to_warn(setup, ".warned"))
         send_line(server->waiters.items[0].fd, recorder->warning.text);
     while (server->waiters.count) {
         struct caller waiter = server->waiters.items[--server->waiters.count];
@@ -185,13 +203,20 @@ static bool is_over(const struct hp_recorder *recorder)
     return recorder->top_ended && (recorder->state.rank_process == HP_NONE || recorder->rank_ended);
 }
 
+/* The rank has stopped recording, but a script around it may still fill its rings. */
+static bool is_idle(const struct hp_recorder *recorder)
+{
+    return recorder->placement.is_settled && recorder->placement.is_left_out;
+}
+
 static void serve(struct server *server)
 {
     struct hp_recorder *recorder = &server->recorder;
     int64_t flushed = hp_clock_ns(CLOCK_MONOTONIC), alarm_end = 0;
     for (;;) {
         bool hurried = flushed < alarm_end;
-        if (await_news(server, hurried ? ALARMED_FLUSH_MS : IDLE_WAKE_MS))
+        int wake_ms = is_idle(recorder) ? LEFT_OUT_WAKE_MS : IDLE_WAKE_MS;
+        if (await_news(server, hurried ? ALARMED_FLUSH_MS : wake_ms))
             bury_ended(server);
         else
             hear_callers(server);
@@ -202,16 +227,17 @@ static void serve(struct server *server)
         if (alarmed)
             alarm_end = now + ALARM_MS * HP_MILLISECOND;
         recorder->is_alarmed = alarmed || server->waiters.count;
-        if (server->writable) {
+        hp_placement_update(recorder, recorder->is_alarmed);
+        if (recorder->placement.has_file)
             hp_clock_sync_update(recorder);
+        if (!is_idle(recorder))
             hp_usage_poll(recorder);
-            hp_output_limit(recorder);
-        }
-        if (server->writable &&
-            (recorder->is_alarmed ||
-             now - flushed >= (hurried ? ALARMED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND)) {
+        hp_output_limit(recorder);
+        if (recorder->is_alarmed ||
+            now - flushed >= (hurried ? ALARMED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND) {
             alarmed = 0;
-            hp_output_flush(recorder);
+            if (!is_idle(recorder))
+                hp_output_flush(recorder);
             flushed = now;
         }
         answer_waiters(server);
@@ -240,28 +266,21 @@ int main(int argc, char **argv)
 {
     static struct server server;
     struct hp_recorder *recorder = &server.recorder;
-    if (argc < 2 || !hp_setup_import(&recorder->setup) ||
+    if (argc < 3 || !hp_setup_import(&recorder->setup) ||
         fcntl(HP_RECORDER_SOCKET_FD, F_SETFL, O_NONBLOCK) < 0) {
         hp_say("hprof-recorder", "this is a part of hprof-run; run 'hprof-run PROGRAM' instead");
         return HP_EXIT_USAGE;
     }
     prepare_process();
     server.top_pidfd = hp_pid_watch(recorder->setup.top_pid);
-    recorder->state.rank_process = HP_NONE;
-    struct hp_error err;
-    char *path = hp_folder_rank_file(recorder->setup.folder, recorder->setup.rank);
-    int fd = open(path, O_RDWR | O_CLOEXEC);
-    server.writable = hp_output_open(recorder, fd, path, argv + 1, &err) == 0;
-    free(path);
-    if (!server.writable)
-        hp_fail(&recorder->warning, "%s; the program ran on unrecorded", err.text);
-    else
+    take_spares(&server);
+    hp_placement_start(recorder, argv[1], argv + 2);
+    if (recorder->placement.has_file)
         hp_clock_sync_update(recorder);
     serve(&server);
-    if (server.writable) {
-        hp_clock_sync_finish(recorder);
-        hp_output_close(recorder);
-    }
+    hp_placement_update(recorder, true);
+    hp_clock_sync_finish(recorder);
+    hp_output_close(recorder);
     answer_waiters(&server);
     /* HDF5's exit handler would write to a file whose writes have failed. */
     _exit(0);

@@ -1,10 +1,8 @@
 /* The processes of a rank: a wrapper script, the program, and whatever they start. */
-#include "runtime/format/folder.h"
 #include "runtime/recorder/recorder.h"
 #include "runtime/recorder/threads.h"
 
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -33,35 +31,16 @@ struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
     return process;
 }
 
-/* Follows the other ranks if they found that the folder belongs to an earlier launch. */
-static void follow_launch(struct hp_recorder *recorder)
-{
-    struct hp_setup *setup = &recorder->setup;
-    char *mark = hp_format("%s/" HP_FOLDER_CLOSED, setup->folder), *folder = NULL;
-    struct hp_error err;
-    struct hp_claim claim = {
-        .wanted = setup->folder, .launch = recorder->launch, .rank = setup->rank};
-    if (access(mark, F_OK) == 0 && recorder->launch && hp_folder_claim(&claim, &err) == 0)
-        folder = hp_strdup(claim.folder);
-    if (folder) {
-        char *from = hp_folder_rank_file(setup->folder, setup->rank);
-        char *to = hp_folder_rank_file(folder, setup->rank);
-        if (rename(from, to) == 0)
-            snprintf(setup->folder, sizeof setup->folder, "%s", folder);
-        free(from);
-        free(to);
-    }
-    free(folder);
-    free(mark);
-}
-
 void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *process,
                           const struct hp_mpi_body *mpi)
 {
     struct hp_state_row *state = &recorder->state;
-    if (state->rank_process == HP_NONE)
+    if (state->rank_process == HP_NONE) {
         state->rank_process = process->row;
+        hp_launcher_detect_in(process->pid, &recorder->placement.launcher);
+    }
     if (state->rank_process != process->row) {
+        recorder->placement.has_several_ranks = true;
         hp_output_warn(recorder, "several processes under one hprof-run started MPI, and only the "
                                  "first is reported; put hprof-run after the launcher, as in "
                                  "mpirun -n 4 hprof-run ./solver");
@@ -71,7 +50,7 @@ void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *proce
     if (mpi->phase == HP_MPI_STARTED && mpi->size > 0) {
         state->rank = mpi->rank;
         state->size = mpi->size;
-        follow_launch(recorder);
+        recorder->placement.knows_rank = true;
     }
 }
 

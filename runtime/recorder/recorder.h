@@ -7,6 +7,7 @@
 #include "runtime/recorder/gpu.h"
 #include "runtime/recorder/output.h"
 #include "runtime/recorder/pid.h"
+#include "runtime/recorder/placement.h"
 #include "runtime/recorder/reader.h"
 #include "runtime/recorder/regions.h"
 #include "runtime/recorder/side.h"
@@ -30,6 +31,7 @@ struct hp_process {
 struct hp_recorder {
     struct hp_setup setup;
     const char *launch;
+    struct hp_placement placement;
     struct hp_sink sink;
     struct hp_output output;
     struct hp_paths paths;

@@ -12,21 +12,29 @@ piece=${NODE_SCRATCH:-${TMPDIR:-/tmp}}/$run
 srun hprof-run --output "$piece" "$@"
 status=$?
 
-# Several nodes have the same modules, so each copies to a folder of its own, then renames.
+# Nodes share the sub-folders of ranks/, but not the files in them. They do have the same modules,
+# which are therefore copied under a name of their own and then renamed.
 gather() {
-    local piece=$1 run=$2 arrived part
+    local piece=$1 run=$2 path arriving
     [[ -d $piece ]] || return 0 # no rank ran here
-    arrived=$(mktemp -d "$run/arriving-XXXXXX")
-    cp -a "$piece/." "$arrived"
-    for part in ranks modules; do
-        [[ ! -d $arrived/$part ]] ||
-            find "$arrived/$part" -mindepth 1 -maxdepth 1 -exec mv -f -t "$run/$part" {} +
+    shopt -s nullglob globstar
+    cd "$piece"
+    for path in ranks/**/*.h5; do
+        [[ -d $run/${path%/*} ]] || mkdir -p "$run/${path%/*}"
+        cp -p "$path" "$run/$path"
     done
-    mv -fT "$arrived/launch" "$run/launch"
-    rm -r "$arrived" "$piece"
+    for path in launch modules/*; do
+        [[ ! -e $run/$path ]] || continue
+        arriving=$run/$path.arriving-$SLURM_NODEID
+        cp -p "$path" "$arriving"
+        mv -f "$arriving" "$run/$path"
+    done
+    cd "$OLDPWD"
+    rm -r "$piece"
 }
 
 mkdir -p "$run/ranks" "$run/modules" &&
     srun --mpi=none --nodes="$SLURM_JOB_NUM_NODES" --ntasks="$SLURM_JOB_NUM_NODES" \
-        --ntasks-per-node=1 bash -ec "$(declare -f gather); gather \"\$@\"" gather "$piece" "$run" &&
+        --ntasks-per-node=1 bash -ec "$(declare -f gather); gather \"\$@\"" gather \
+        "$piece" "$PWD/$run" &&
     hprof-merge "$run" && exit "$status"

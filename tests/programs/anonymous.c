@@ -1,0 +1,20 @@
+/* anonymous BARRIERS GATE: waits until the file GATE exists, then sets the variables that HIDDEN
+ * lists, one a line, and starts MPI. No other process can see them. */
+#include "common_mpi.h"
+
+#include <unistd.h>
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 3);
+    char *hidden = getenv("HIDDEN");
+    CHECK(hidden);
+    while (access(argv[2], F_OK) != 0)
+        sleep_for(0.01);
+    for (char *line = strtok(strdup(hidden), "\n"); line; line = strtok(NULL, "\n"))
+        putenv(line);
+    start_mpi();
+    for (int i = atoi(argv[1]); i > 0; i--)
+        MPI_Barrier(WORLD);
+    return MPI_Finalize();
+}
