@@ -10,8 +10,6 @@ endif()
 set(generator ${CMAKE_CURRENT_SOURCE_DIR}/generate.py)
 set(hooks completion.c groups.c objects.c partners.c requests.c transfers.c world.c)
 set(include_mpi -x c ${CMAKE_CURRENT_SOURCE_DIR}/mpi_headers.h)
-# Open MPI still exports the functions that MPI 3 removed, and old programs call them.
-set(old_functions -DOMPI_OMIT_MPI1_COMPAT_DECLS=0)
 
 # Sets `folders` and `definitions` for its mpi.h, and `library`.
 function(hprof_ask_compiler mpicc)
@@ -48,7 +46,6 @@ function(hprof_add_wrappers mpicc)
   hprof_ask_compiler(${mpicc})
   list(TRANSFORM folders PREPEND -I OUTPUT_VARIABLE include_flags)
   list(TRANSFORM definitions PREPEND -D)
-  list(APPEND definitions ${old_functions})
   set(preprocess ${CMAKE_C_COMPILER} -E ${definitions} ${include_flags} ${include_mpi})
   set(macros "")
   if(folders OR library)

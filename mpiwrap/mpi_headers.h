@@ -3,6 +3,9 @@
 #ifndef HP_MPIWRAP_MPI_HEADERS_H
 #define HP_MPIWRAP_MPI_HEADERS_H
 
+/* Open MPI still exports the functions that MPI 3 removed, and old programs call them. */
+#define OMPI_OMIT_MPI1_COMPAT_DECLS 0
+
 #include <mpi.h>
 
 #if defined(OPEN_MPI) && OMPI_MAJOR_VERSION == 4
