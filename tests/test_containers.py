@@ -47,7 +47,10 @@ def test_musl_runs_unrecorded_and_says_so(work):
     work.execute("musl-gcc", *LIBRARY, "-o", mock, SOURCES / "mock_musl_mpi.c")
     source = SOURCES / "in_container.c"
     work.execute("musl-gcc", "-DCALLS_MPI", "-o", "program", source, mock)
-    result = work.execute(HPROF_RUN, "./program", mock, status=7)
+    work.execute(
+        "musl-gcc", *LIBRARY, "-o", "plugin.so", SOURCES / "says_when_loaded.c", "-D_GNU_SOURCE"
+    )
+    result = work.execute(HPROF_RUN, "./program", mock, "./plugin.so", status=7)
     assert result.stdout == "ok\n"
     assert "glibc" in only_line("\n".join(lines_with("unrecorded", result.stderr)))
 

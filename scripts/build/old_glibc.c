@@ -2,6 +2,7 @@
  * what newer headers turn an old call into. All are hidden, and safe wherever glibc's own are. */
 
 /* No header is included that declares these functions, since that might rename them. */
+#include <linux/errno.h>
 #include <linux/fcntl.h>
 #include <stdarg.h>
 #include <stddef.h>
@@ -75,6 +76,16 @@ int fcntl(int fd, int command, ...);
 WEAK int fcntl64(int fd, int command, void *argument)
 {
     return fcntl(fd, command, argument);
+}
+
+extern void *__dso_handle __attribute__((visibility("hidden")));
+WEAK int __register_atfork(void (*before)(void), void (*parent)(void), void (*child)(void),
+                           void *library);
+
+/* glibc links its own into each library, and that would call a function that musl lacks. */
+WEAK int pthread_atfork(void (*before)(void), void (*parent)(void), void (*child)(void))
+{
+    return __register_atfork ? __register_atfork(before, parent, child, __dso_handle) : ENOSYS;
 }
 
 /* ---- From glibc 2.38 on, _GNU_SOURCE chooses C23's parsers, which also read "0b101". --------- */

@@ -128,7 +128,7 @@ def main() -> None:
         output(*compiler, "-shared", "-nostdlib", options, "-o", stub, source)
 
     # Any of -lc, -lm, -lpthread, -ldl and -lrt brings what is needed of them all.
-    archives = f'"{locate("libc_nonshared.a")}" "{archive}"'
+    archives = f'"{archive}" "{locate("libc_nonshared.a")}"'
     others = " ".join(f'"{stubs[library]}"' for library in LIBRARIES if library != LIBC)
     for library in LIBRARIES:
         (folder / library).with_suffix("").write_text(
