@@ -93,7 +93,8 @@ void hp_limits_set_folder(struct hp_limits *limits, const char *folder)
     int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     limits->first = hp_space_read(fd);
     limits->has_folder = fd >= 0 && dup2(fd, limits->folder) >= 0;
-    limits->disk_bytes = limits->allowance = UINT64_MAX;
+    limits->disk_bytes = UINT64_MAX;
+    limits->allowance = UINT64_MAX;
     if (fd >= 0)
         close(fd);
 }
