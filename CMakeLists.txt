@@ -70,6 +70,9 @@ endif()
 add_subdirectory(runtime)
 if(NOT HPROF_SANITIZE)
   add_subdirectory(mpiwrap)
+  # For the copy of libunwind beside it.
+  set_target_properties(hprof PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON
+                                         INSTALL_RPATH_USE_LINK_PATH OFF)
 endif()
 add_subdirectory(merge)
 add_subdirectory(analysis)

@@ -26,7 +26,7 @@ if(HPROF_SANITIZE)
   return()
 endif()
 
-# libhprof loads a private copy of libunwind, whose own archive is seldom position-independent. The
+# libhprof links a private copy of libunwind, whose own archive is seldom position-independent. The
 # imports that the copy may lack serve to read ELF files and to resume a thread; hprof does neither.
 hprof_require(UnwindGeneric libunwind.h unwind-generic libunwind-dev)
 set(unwind_copy ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libhprof-unwind.so)
@@ -35,6 +35,9 @@ add_custom_command(
   COMMAND Python3::Interpreter ${HPROF_EDIT_ELF} isolate ${UnwindGeneric_LIBRARY} ${unwind_copy}
   DEPENDS ${HPROF_EDIT_ELF} ${UnwindGeneric_LIBRARY} VERBATIM)
 add_custom_target(hprof-unwind DEPENDS ${unwind_copy})
+add_library(UnwindCopy SHARED IMPORTED GLOBAL)
+set_target_properties(UnwindCopy PROPERTIES IMPORTED_LOCATION ${unwind_copy} IMPORTED_NO_SONAME ON)
+add_dependencies(UnwindCopy hprof-unwind)
 install(FILES ${unwind_copy} DESTINATION ${HPROF_PRIVATE_DIR})
 
 # For every library that is loaded into the program; see probe/in_program.cmake.
@@ -47,7 +50,7 @@ file(GLOB sources CONFIGURE_DEPENDS probe/*.c collectors/*.c collectors/*/*.c)
 list(FILTER sources EXCLUDE REGEX /collectors/cupti/)
 add_library(hp_probe OBJECT ${sources})
 target_include_directories(hp_probe SYSTEM PRIVATE ${UnwindGeneric_INCLUDE_DIR})
-add_dependencies(hp_probe hprof-unwind)
+target_link_libraries(hp_probe PUBLIC UnwindCopy)
 target_link_libraries(hp_probe PUBLIC hp_counters hp_protocol Threads::Threads ${CMAKE_DL_LIBS})
 
 add_subdirectory(collectors/cupti)

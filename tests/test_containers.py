@@ -28,7 +28,7 @@ def test_what_enters_the_program_needs_nothing_after_glibc_2_17():
         too_new = [v for v in versions if not re.fullmatch(r"GLIBC_2\.(\d|1[0-7])(\.\d+)?", v)]
         assert not too_new, library
         for needed in re.findall(r"NEEDED.*\[(.*)\]", listing):
-            assert re.match(r"lib(c|m|dl|rt|pthread|mpi\w*)\.so", needed), library
+            assert re.match(r"lib(c|m|dl|rt|pthread|hprof-unwind|mpi\w*)\.so", needed), library
 
 
 @pytest.mark.parametrize("version", old_glibc.VERSIONS)
@@ -68,10 +68,12 @@ def test_the_programs_libunwind_and_hprofs_stay_apart(work):
     assert loaded == [f"in_container loaded {name}" for name in UNWIND_NAMES]
 
 
-def test_one_line_says_that_libunwind_is_missing(work):
-    shutil.copytree(BUILD / "bin", work.folder / "bin")
-    unwind = shutil.ignore_patterns("libhprof-unwind.so", "hprof-merge-*")
-    shutil.copytree(PRIVATE, work.folder / "lib/hprof", ignore=unwind)
-    result = work.execute("bin/hprof-run", build("in_container.c"), status=7)
-    assert result.stdout == "ok\n" and len(lines_with("libhprof-unwind.so", result.stderr)) == 1
-    assert work.only_run().self_s("inner") > 0.2
+def test_the_copy_of_libunwind_has_none_of_libunwinds_names():
+    listing = execute(["nm", "--dynamic", PRIVATE / "libhprof-unwind.so"]).stdout
+    assert re.search(r" T hU\w+_step$", listing, re.M) and " _U" not in listing
+
+
+def test_libunwind_is_loaded_without_the_programs_allocator(work):
+    allocator = SOURCES / "malloc_from_main_on.c"
+    program = build("in_container.c", None, allocator, "-Wl,--wrap=main")
+    assert_has_stacks(work.profile_serial(program, status=7))

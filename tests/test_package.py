@@ -89,9 +89,9 @@ def check_contents(folder):
     assert "Permission is hereby" in (folder / "share/doc/hprof/licences/libunwind8").read_text()
     for file in *folder.glob("bin/*"), *folder.glob("lib/hprof/*"):
         dynamic = execute(["readelf", "--dynamic", file]).stdout
-        assert "RPATH" not in dynamic and "RUNPATH" not in dynamic, file
+        assert set(re.findall(r"R(?:UN)?PATH.*\[(.*)\]", dynamic)) <= {"$ORIGIN"}, file
         for needed in re.findall(r"NEEDED.*\[(.*)\]", dynamic):
-            assert re.match(r"lib(c|m|dl|rt|pthread|mpi\w*)\.so", needed), file
+            assert re.match(r"lib(c|m|dl|rt|pthread|hprof-unwind|mpi\w*)\.so", needed), file
         assert not any(bytes(path) in file.read_bytes() for path in (ROOT, BUILD)), file
 
 

@@ -3,17 +3,13 @@
 #include "runtime/probe/probe.h"
 #include "runtime/probe/relink.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
-#include <libunwind.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define UNWIND_LIBRARY "libhprof-unwind.so" /* the build's private copy of libunwind */
-
-#define QUOTE(name) #name
-#define SYMBOL(name) QUOTE(name)
+/* The names in libhprof-unwind.so, the build's private copy of libunwind, begin so. */
+#define _U hU /* NOLINT(bugprone-reserved-identifier) */
+#include <libunwind.h>
 
 /* Marks lie in the top byte, where no address of the program does. A word that is read at a marked
  * address comes back as that address plus LOADED. */
@@ -36,17 +32,11 @@ struct step {
 };
 
 /* libunwind exports this for its ptrace and core-dump front ends, but installs no header for it. */
-typedef int search_table_function(unw_addr_space_t, unw_word_t, unw_dyn_info_t *, unw_proc_info_t *,
-                                  int, void *);
+#define search_table UNW_OBJ(dwarf_search_unwind_table)
+int search_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *table,
+                 unw_proc_info_t *info, int need_unwind_info, void *argument);
 
-static struct {
-    __typeof__(unw_init_remote) *init_remote;
-    __typeof__(unw_step) *step;
-    __typeof__(unw_get_reg) *get_reg;
-    __typeof__(unw_get_save_loc) *get_save_loc;
-    search_table_function *search_table;
-    unw_addr_space_t space;
-} unwinder;
+static unw_addr_space_t own_space;
 
 /* `check` is the key xor the rule, so a slot that two threads wrote at once matches no key. */
 static struct {
@@ -71,7 +61,7 @@ static int find_proc_info(unw_addr_space_t space, unw_word_t ip, unw_proc_info_t
                   .table_data = table + 12},
     };
     /* "No information" would make libunwind guess, and a wrong caller is worse than none. */
-    if (unwinder.search_table(space, ip, &index, info, need_unwind_info, argument) < 0)
+    if (search_table(space, ip, &index, info, need_unwind_info, argument) < 0)
         return -UNW_EINVAL;
     step->has_table_entry = true;
     return 0;
@@ -138,18 +128,18 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
 static int run_step(struct step *step, struct hp_registers *caller, uintptr_t *source)
 {
     static unw_cursor_t cursor; /* tens of KB on AArch64 */
-    if (unwinder.init_remote(&cursor, unwinder.space, step) < 0)
+    if (unw_init_remote(&cursor, own_space, step) < 0)
         return -1;
-    int status = unwinder.step(&cursor);
+    int status = unw_step(&cursor);
     if (status <= 0)
         return status;
     unw_save_loc_t saved;
     *caller = (struct hp_registers){0};
-    if (unwinder.get_reg(&cursor, UNW_REG_IP, &caller->ip) < 0 ||
-        unwinder.get_reg(&cursor, UNW_REG_SP, &caller->sp) < 0 ||
-        unwinder.get_save_loc(&cursor, HP_ARCH_UNWIND_RETURN, &saved) < 0)
+    if (unw_get_reg(&cursor, UNW_REG_IP, &caller->ip) < 0 ||
+        unw_get_reg(&cursor, UNW_REG_SP, &caller->sp) < 0 ||
+        unw_get_save_loc(&cursor, HP_ARCH_UNWIND_RETURN, &saved) < 0)
         return -1;
-    if (unwinder.get_reg(&cursor, HP_ARCH_UNWIND_FP, &caller->fp) < 0)
+    if (unw_get_reg(&cursor, HP_ARCH_UNWIND_FP, &caller->fp) < 0)
         caller->fp = 0;
     *source = saved.type == UNW_SLT_MEMORY ? saved.u.addr : 0;
     return 1;
@@ -194,7 +184,7 @@ struct hp_frame_rule hp_frame_rule_find(const struct hp_module *module, uintptr_
     uint64_t bits = atomic_load_explicit(&cache[slot].rule, memory_order_relaxed);
     if ((atomic_load_explicit(&cache[slot].check, memory_order_relaxed) ^ bits) == key) {
         found.bits = bits;
-    } else if (module->number && unwinder.space && hp_slow_lock_take()) {
+    } else if (module->number && own_space && hp_slow_lock_take()) {
         found.rule = derive_rule(module, address);
         atomic_store_explicit(&cache[slot].rule, found.bits, memory_order_relaxed);
         atomic_store_explicit(&cache[slot].check, key ^ found.bits, memory_order_relaxed);
@@ -240,27 +230,11 @@ const char *hp_frame_rules_load(void)
         .access_mem = access_mem,
         .access_reg = access_reg,
     };
-    static char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/" UNWIND_LIBRARY, hp_probe_home());
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        return "cannot load " UNWIND_LIBRARY ", so stacks have no callers; make all of hprof's "
-               "lib/hprof visible to the program";
-    hp_relink_own(dlsym(library, SYMBOL(unw_step))); /* it has no _init that would see to this */
-    __typeof__(unw_create_addr_space) *create = dlsym(library, SYMBOL(unw_create_addr_space));
-    __typeof__(unw_set_caching_policy) *set_caching =
-        dlsym(library, SYMBOL(unw_set_caching_policy));
-    unwinder.init_remote = dlsym(library, SYMBOL(unw_init_remote));
-    unwinder.step = dlsym(library, SYMBOL(unw_step));
-    unwinder.get_reg = dlsym(library, SYMBOL(unw_get_reg));
-    unwinder.get_save_loc = dlsym(library, SYMBOL(unw_get_save_loc));
-    unwinder.search_table = dlsym(library, SYMBOL(UNW_OBJ(dwarf_search_unwind_table)));
-    if (!create || !set_caching || !unwinder.init_remote || !unwinder.step || !unwinder.get_reg ||
-        !unwinder.get_save_loc || !unwinder.search_table ||
-        !(unwinder.space = create(&accessors, 0)))
-        return UNWIND_LIBRARY " lacks a function, so stacks have no callers; build hprof with "
-                              "libunwind 1.3 or later";
+    hp_relink_own(unw_step);
+    own_space = unw_create_addr_space(&accessors, 0);
+    if (!own_space)
+        return "there is no memory for libunwind, so stacks have no callers; check 'ulimit -v'";
     start_without_pipe();
-    set_caching(unwinder.space, UNW_CACHE_NONE); /* which would otherwise be what starts it */
+    unw_set_caching_policy(own_space, UNW_CACHE_NONE); /* which would otherwise be what starts it */
     return NULL;
 }

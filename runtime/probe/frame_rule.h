@@ -27,8 +27,7 @@ struct hp_frame_rule {
     int64_t frame_offset : 30;
 };
 
-/* Loads libunwind privately, so that it does not take over the program's exceptions. Returns NULL,
- * or the reason why every rule will be unknown. */
+/* Starts libunwind. Returns NULL, or the reason why every rule will be unknown. */
 const char *hp_frame_rules_load(void);
 
 struct hp_frame_rule hp_frame_rule_find(const struct hp_module *module, uintptr_t address);

@@ -72,8 +72,10 @@ foreach(target ${targets})
     hprof_link_portable(${target} ${folder})
   elseif(type STREQUAL MODULE_LIBRARY AND target MATCHES "^hprof")
     set(file "\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${HPROF_PRIVATE_DIR}/lib${target}.so")
-    install(CODE "file(RPATH_REMOVE FILE \"${file}\")
-                  execute_process(COMMAND ${CMAKE_STRIP} --strip-debug \"${file}\")" ${component})
+    install(CODE "execute_process(COMMAND ${CMAKE_STRIP} --strip-debug \"${file}\")" ${component})
+    if(NOT target STREQUAL hprof) # whose RPATH is its own folder
+      install(CODE "file(RPATH_REMOVE FILE \"${file}\")" ${component})
+    endif()
   endif()
 endforeach()
 
