@@ -1,7 +1,6 @@
 # One library of wrappers for each MPI's ABI, and libhprof's trampolines for all of them.
 set(HPROF_MPICC "" CACHE STRING "The mpicc of each MPI to build wrappers for (default: all found)")
 
-include(compiler.cmake)
 set(compilers ${HPROF_MPICC})
 if(NOT compilers)
   set(compilers ${HPROF_MPI_CC} mpicc cc mpicc.openmpi mpicc.mpich)

@@ -1,6 +1,5 @@
 # Included before project(). Cray's cc links MPI, and at many sites Darshan, into everything, and an
 # mpicc in CC does likewise. Such a compiler is only asked about its MPI, and a plain one builds.
-include_guard(GLOBAL)
 
 # hprof_linked_mpi(RESULT COMPILER...) gives the MPI library that the compiler links unasked, or "".
 function(hprof_linked_mpi result)

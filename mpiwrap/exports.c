@@ -54,9 +54,7 @@ static bool defines(const struct hp_loaded *object, const char *name)
 }
 
 /* A tool such as Darshan defines PMPI_Init too, but not the functions that take no time. An object
- * that has even those is an MPI, or translates one ABI into another, and the program calls it as
- * one.
- */
+ * that has even those is an MPI, or a layer between two ABIs that the program calls as one. */
 static struct hp_loaded *find_library(void)
 {
     struct hp_loaded *partial = NULL;
@@ -78,8 +76,8 @@ static struct hp_loaded *find_library(void)
  * A tool that does not will call that, and the call is recorded there.
  *
  * The wrapper of MPI_x also goes in front of a tool that is preloaded before libhprof, so that the
- * tool's own calls do not count as the program's. That tool must not find the wrapper as the next.
- */
+ * tool's own calls do not count as the program's. The name is then hidden, or that tool could find
+ * the wrapper as the next function. */
 static bool find_next(struct hp_loaded *library, struct hp_mpi_export *export)
 {
     const char *name = hp_mpi_symbols[export - hp_mpi_exports];
@@ -91,7 +89,8 @@ static bool find_next(struct hp_loaded *library, struct hp_mpi_export *export)
     struct hp_definition next = hp_loaded_find(hp_loaded.begin + 1, name, NULL);
     if (next.object == hp_loaded.hprof || name == twin)
         next = hp_loaded_find(hp_loaded.hprof + 1, name, NULL);
-    if (next.object != real.object && library->was_opened && !defines(next.object, twin))
+    if (!next.object ||
+        (next.object != real.object && library->was_opened && !defines(next.object, twin)))
         return false;
     export->next = next.address;
     export->next_path = next.object->path;
@@ -183,8 +182,7 @@ bool hp_mpi_library_pin(void)
     return true;
 }
 
-/* The definition that the loader would choose if libhprof had none. `expected` is the likely one.
- */
+/* What the loader would choose if libhprof had no definition. `expected` is the likely one. */
 static void *without_hprof(const struct hp_reference *reference, const void *expected)
 {
     const char *name = reference->name;

@@ -170,8 +170,7 @@ uint32_t hp_dynsym_find_hashed(const struct hp_dynsym *table, const char *name, 
     return table->old_hash ? find_by_old_hash(table, name, version) : 0;
 }
 
-/* No field holds it where there is only a GNU hash table: the last chain ends at the last symbol.
- */
+/* A GNU hash table has no field for it, but its last chain ends at the last symbol. */
 uint32_t hp_dynsym_count(const struct hp_dynsym *table)
 {
     if (table->old_hash)

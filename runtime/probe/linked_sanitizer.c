@@ -2,8 +2,7 @@
  *
  * tools.c does that for other tools. But a sanitizer looks its functions up before any constructor
  * runs, so the only moment is its first call of dlsym. libhprof's dlsym is a jump, which keeps the
- * caller that RTLD_NEXT depends on. Nothing here may call a function that a sanitizer intercepts.
- */
+ * caller that RTLD_NEXT depends on. Nothing here may call what a sanitizer intercepts. */
 #include "runtime/probe/loaded.h"
 #include "runtime/probe/versions.h"
 
@@ -61,7 +60,9 @@ __attribute__((used)) static void *before_first_lookup(void)
     /* There is no list of objects before the first constructor. */
     if (object && !hp_loaded.begin)
         reveal_wrappers(&program, object);
-    return real_dlsym = hp_probe_find_next("dlsym", HP_ANY_GLIBC);
+    void *next = hp_probe_find_next("dlsym", HP_ANY_GLIBC);
+    real_dlsym = next;
+    return next;
 }
 
 /* clang-format off */

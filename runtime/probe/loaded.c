@@ -1,5 +1,4 @@
-/* This runs before the constructors of sanitizers and allocators, so it makes its own system calls.
- */
+/* This runs before the constructors of allocators and tools, so it makes its own system calls. */
 #include "runtime/probe/loaded.h"
 
 #include <string.h>
@@ -198,8 +197,7 @@ static bool needs(const struct hp_loaded *object, const struct hp_loaded *other)
     return false;
 }
 
-/* A dependency is loaded after an object that needs it, so the chain leads back through the list.
- */
+/* A dependency is loaded after an object that needs it, so one pass backward finds the root. */
 struct hp_loaded *hp_loaded_root(struct hp_loaded *object)
 {
     if (object->root)

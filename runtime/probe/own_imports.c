@@ -5,15 +5,13 @@
 #include <string.h>
 #include <sys/auxv.h>
 
-/* NOLINTBEGIN(bugprone-reserved-identifier): see linked/malloc.c. */
+/* See linked/malloc.c. */
 void *__wrap_malloc(size_t size);
 void *__wrap_calloc(size_t count, size_t size);
 void *__wrap_realloc(void *block, size_t size);
 void __wrap_free(void *block);
-/* NOLINTEND(bugprone-reserved-identifier) */
 
-/* The CUDA collector shares threads and memory with CUDA's libraries, which a sanitizer does see.
- */
+/* The CUDA collector shares threads and memory with CUDA's libraries, which a sanitizer sees. */
 bool hp_own_imports_apply(const struct hp_loaded *object)
 {
     const char *name = basename(object->path);

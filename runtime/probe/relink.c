@@ -87,8 +87,7 @@ HP_EXPORT void __cxa_finalize(void *object)
     HP_NEXT(__cxa_finalize)(object);
 }
 
-/* It stays unknown if there is no such reference, or if the local scope could not have answered it.
- */
+/* Unknown if there is no such reference, or if the local scope could not have answered it. */
 static enum order order_of(struct hp_loaded *object)
 {
     const struct hp_dynsym *table = &object->table;
@@ -119,6 +118,17 @@ static void *meaning_of(const struct hp_reference *reference)
     return first.object && !first.object->was_opened ? first.address : NULL;
 }
 
+/* Before glibc 2.34, libc and libpthread each define many a function, and either will do. */
+static bool is_glibc(const void *function, const char *name, const char *version)
+{
+    struct hp_loaded *object = hp_loaded.begin;
+    while (object < hp_loaded.end && !hp_loaded_holds(object, function))
+        object++;
+    struct hp_definition found = hp_loaded_find(object, name, version);
+    return found.address == function && found.version &&
+           strncmp(found.version, HP_ANY_GLIBC, strlen(HP_ANY_GLIBC)) == 0;
+}
+
 /* For a function that is not MPI's. A tool behind the wrapper gets a deep plug-in's calls too. */
 static void *correct(const struct hp_reference *reference)
 {
@@ -133,9 +143,11 @@ static void *correct(const struct hp_reference *reference)
     void *meant = wrapper && next.object ? meaning_of(reference) : NULL;
     if (!meant)
         return reference->target;
-    if (meant != next.address && reference->is_deep && hp_tool_wraps(next.object, name))
-        next = hp_tool_find_original(name);
-    return meant == next.address ? wrapper : reference->target;
+    if (meant == next.address)
+        return wrapper;
+    bool leads_to_glibc = is_glibc(next.address, name, version) ||
+                          (reference->is_deep && hp_tool_wraps(next.object, name));
+    return leads_to_glibc && is_glibc(meant, name, version) ? wrapper : reference->target;
 }
 
 /* Most references are told apart without reading their names. */

@@ -69,21 +69,16 @@ bool hp_tool_wraps(const struct hp_loaded *object, const char *name)
     return wraps(object, name) && is_tool(object);
 }
 
-struct hp_definition hp_tool_find_original(const char *name)
-{
-    struct hp_definition found = hp_loaded_find(hp_loaded.hprof + 1, name, HP_ANY_GLIBC);
-    while (found.object && !found.version)
-        found = hp_loaded_find(found.object + 1, name, HP_ANY_GLIBC);
-    return found;
-}
-
 /* Libhprof's symbol for the C library's default version of `name`, or 0. */
 static uint32_t own_symbol(const char *name)
 {
     const struct hp_dynsym *own = &hp_loaded.hprof->table;
-    const char *version =
-        hp_dynsym_find(own, name, HP_ANY_VERSION) ? hp_tool_find_original(name).version : NULL;
-    return version ? hp_dynsym_find(own, name, version) : 0;
+    if (!hp_dynsym_find(own, name, HP_ANY_VERSION))
+        return 0;
+    struct hp_definition found = hp_loaded_find(hp_loaded.hprof + 1, name, HP_ANY_GLIBC);
+    while (found.object && !found.version)
+        found = hp_loaded_find(found.object + 1, name, HP_ANY_GLIBC);
+    return found.object ? hp_dynsym_find(own, name, found.version) : 0;
 }
 
 static bool join(struct hp_loaded *tool)

@@ -12,9 +12,6 @@ bool hp_tool_looks_up_symbols(const struct hp_dynsym *table);
 
 bool hp_tool_wraps(const struct hp_loaded *object, const char *name);
 
-/* The C library's own definition, behind all tools. */
-struct hp_definition hp_tool_find_original(const char *name);
-
 /* Gives libhprof's wrapper a default version, which it otherwise lacks (see versions.h), for each
  * function that a tool wraps too. Returns whether there was any. */
 bool hp_tools_join(void);

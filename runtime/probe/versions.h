@@ -19,8 +19,7 @@
     "GLIBC_2.28, GLIBC_2.30, GLIBC_2.33, GLIBC_2.34, GLIBC_2.38"
 #define HP_GOMP_VERSIONS "GOMP_1.0, GOMP_2.0, GOMP_4.0, GOMP_4.5, GOMP_5.0"
 
-/* Exports hp_wrap_SYMBOL as `symbol`. Before binutils 2.35, each version needs an alias of its own.
- */
+/* Exports hp_wrap_SYMBOL as `symbol`. Before binutils 2.35, each version needs its own alias. */
 #define HP_ASM_VERSIONS(versions, symbol)                                                          \
     ".irp version, " versions "\n"                                                                 \
     ".globl hp_wrap_" #symbol "_\\version\n"                                                       \

@@ -1,6 +1,6 @@
-/* A library whose own functions have the names of the system's, with other meanings, which imitates
- * a function of MPI, and which uses dlsym as a tool would. With -DUSER, code that calls them: a plug-in for
- * plugin_host.c, or with -DPROGRAM too, a program. */
+/* A library whose own functions have the names of the system's, with other meanings. It also
+ * imitates a function of MPI, and uses dlsym as a tool would. With -DUSER, code that calls them: a
+ * plug-in for plugin_host.c, or with -DPROGRAM too, a program. */
 #include <dlfcn.h>
 #include <stdio.h>
 

@@ -75,14 +75,14 @@ static void exchange(const struct hp_bytes *out, struct hp_bytes *in)
     for (unsigned from = 0; from < network.count; from++)
         for (size_t done = 0; done < in[from].count; done += PIECE_BYTES)
             HP_MPI(Irecv)
-            (in[from].items + done, piece_at(done, in[from].count, PIECE_BYTES), MPI_BYTE,
-             (int)from, 0, MPI_COMM_WORLD, add_request(&requests));
+    (in[from].items + done, piece_at(done, in[from].count, PIECE_BYTES), MPI_BYTE, (int)from, 0,
+     MPI_COMM_WORLD, add_request(&requests));
     for (unsigned step = 1; step < network.count; step++) {
         unsigned to = (network.index + step) % network.count;
         for (size_t done = 0; done < out[to].count; done += PIECE_BYTES)
             HP_MPI(Isend)
-            (out[to].items + done, piece_at(done, out[to].count, PIECE_BYTES), MPI_BYTE, (int)to, 0,
-             MPI_COMM_WORLD, add_request(&requests));
+        (out[to].items + done, piece_at(done, out[to].count, PIECE_BYTES), MPI_BYTE, (int)to, 0,
+         MPI_COMM_WORLD, add_request(&requests));
     }
     for (size_t i = 0; i < requests.count; i++)
         await(&requests.items[i]);
