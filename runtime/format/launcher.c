@@ -68,7 +68,7 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return hp_hash_mix(hash, text ? hp_hash_bytes(text, strlen(text)) : 0);
 }
 
-/* Every proxy of a launch is given the address of its mpiexec. */
+/* Every proxy of a launch is given the address of its mpiexec. 0 under any other launcher. */
 static uint64_t find_hydra_port(const struct process *process)
 {
     struct hp_ancestor ancestor = {.pid = process->pid};
@@ -197,11 +197,13 @@ static const struct kind kinds[] = {
      .sizes = {"PMI_SIZE"},
      .marker = "PMI_FD",
      .keys = {"PMI_KVSNAME"},
-     .sees_batch_job = true},
+     .sees_batch_job = true,
+     .ask = find_hydra_port},
     {.name = "a PMI launcher without job ids",
      .rank = "PMI_ID",
      .marker = "PMI_PORT",
-     .sees_batch_job = true},
+     .sees_batch_job = true,
+     .ask = find_hydra_port},
 };
 
 static bool is_srun(const struct kind *kind)

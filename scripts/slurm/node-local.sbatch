@@ -18,7 +18,7 @@ gather() {
     local piece=$1 run=$2 path arriving
     [[ -d $piece ]] || return 0 # no rank ran here
     shopt -s nullglob globstar
-    cd "$piece"
+    cd "$piece" || return
     for path in ranks/**/*.h5; do
         [[ -d $run/${path%/*} ]] || mkdir -p "$run/${path%/*}"
         cp -p "$path" "$run/$path"
@@ -29,7 +29,7 @@ gather() {
         cp -p "$path" "$arriving"
         mv -f "$arriving" "$run/$path"
     done
-    cd "$OLDPWD"
+    cd "$OLDPWD" || return
     rm -r "$piece"
 }
 

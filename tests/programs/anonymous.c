@@ -8,10 +8,10 @@ int main(int argc, char **argv)
 {
     CHECK(argc == 3);
     char *hidden = getenv("HIDDEN");
-    CHECK(hidden);
+    CHECK(hidden != NULL);
     while (access(argv[2], F_OK) != 0)
         sleep_for(0.01);
-    for (char *line = strtok(strdup(hidden), "\n"); line; line = strtok(NULL, "\n"))
+    for (char *line = strtok(hidden, "\n"); line; line = strtok(NULL, "\n"))
         putenv(line);
     start_mpi();
     for (int i = atoi(argv[1]); i > 0; i--)
