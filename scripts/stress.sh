@@ -18,7 +18,7 @@ declare -A tests=(
     [limited]=test_stress.py::test_limited_program_gets_what_it_needs
     [sanitized]=test_sanitizers.py::test_sanitized_program_draws_no_report_and_is_recorded_whole
     [faults]=test_folder_faults.py::test_job_with_random_faults_ends_with_its_own_output
-    [crowded]=TBD
+    [crowded]=test_size_limits.py::test_random_floods_stay_within_random_limits
 )
 
 count=250 chosen=() half=()
