@@ -113,6 +113,11 @@ def test_hydra_inside_open_mpi(work):
     ring.assert_recorded(work.only_run(work.launch(1, *inner, mpi=OPENMPI)), 3)
 
 
+def test_rank_without_mpi_that_ends_first_does_not_end_the_job(work, mpi):
+    script = work.script("uneven.sh", "mkdir first 2>/dev/null || sleep 1\necho done")
+    assert work.profile(2, script, mpi=mpi).launch.stdout == "done\ndone\n"
+
+
 def test_intel_mpi_jobs_with_equal_process_ids(work):
     mpiexec = Path(os.environ.get("INTEL_MPI_PREFIX", "/nonexistent")) / "bin/mpiexec.hydra"
     if not mpiexec.exists():

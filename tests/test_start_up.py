@@ -9,7 +9,7 @@ import tarfile
 import pytest
 
 from support import ring
-from support.hprof import HPROF_RUN, Run
+from support.hprof import BUILD, HPROF_RUN, Run
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import ROOT, finish, lines_with, only_line, require, start
@@ -120,12 +120,17 @@ def test_lasting_error_on_some_ranks_leaves_them_unrecorded_and_is_said_once(wor
     assert work.only_run().column("ranks", "rank") == [0]
 
 
-def test_ranks_that_lack_a_part_of_the_installation_run_unrecorded(work):
+@pytest.mark.parametrize("part", ["libhprof.so", "libhprof-unwind.so", "hprof-recorder"])
+def test_ranks_that_lack_a_part_of_the_installation_run_unrecorded(work, part):
     (work.folder / "bin").mkdir()
+    (work.folder / "lib/hprof").mkdir(parents=True)
+    for path in (BUILD / "lib/hprof").iterdir():
+        if path.name != part:
+            (work.folder / "lib/hprof" / path.name).symlink_to(path)
     lacking = shutil.copy(HPROF_RUN, work.folder / "bin"), "-o", "run"
     said = run_ranks(work, (HPROF_RUN, "-o", "run"), lacking, lacking)
     (line,) = lines_with("without a profile", said)
-    assert "install hprof again" in line
+    assert part in line and "install hprof again" in line
     assert work.only_run().column("ranks", "rank") == [0]
 
 

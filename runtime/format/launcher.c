@@ -9,15 +9,12 @@
 #include "runtime/format/ancestors.h"
 
 #include <fnmatch.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 enum {
-    HYDRA_PATIENCE_MS = 10000,
     MAX_ANCESTORS = 64,
 };
 
@@ -42,7 +39,7 @@ struct kind {
     enum purpose purpose;
     /* Whether every rank is told the id of the batch job. Under ssh, some would not be. */
     bool sees_batch_job;
-    uint64_t (*ask)(const struct process *process); /* for a key that is in no variable */
+    bool may_be_hydra; /* whose key is in no variable */
 };
 
 static const char *text_of(char **environment, const char *variable)
@@ -68,42 +65,24 @@ static uint64_t hash_text(uint64_t hash, const char *text)
     return hp_hash_mix(hash, text ? hp_hash_bytes(text, strlen(text)) : 0);
 }
 
-/* Every proxy of a launch is given the address of its mpiexec. 0 under any other launcher. */
+/* Every proxy of a launch is given the address of its mpiexec, and the number of the group of ranks
+ * that it starts. 0 under any other launcher. Asking through PMI_FD is no alternative: Hydra then
+ * expects an MPI_Finalize, and kills the job when a rank ends without one. */
 static uint64_t find_hydra_port(const struct process *process)
 {
     struct hp_ancestor ancestor = {.pid = process->pid};
     for (int i = 0; i < MAX_ANCESTORS && hp_ancestor_next(&ancestor); i++) {
         if (strcmp(ancestor.name, "hydra_pmi_proxy") != 0)
             continue;
-        char **words = hp_ancestor_texts(ancestor.pid, "cmdline"), **word = words;
-        while (word && *word && strcmp(*word, "--control-port") != 0)
-            word++;
-        uint64_t hash = word && *word ? hash_text(0, word[1]) : 0;
+        char **words = hp_ancestor_texts(ancestor.pid, "cmdline");
+        uint64_t hash = 0;
+        for (char **word = words; word && *word; word++)
+            if (strcmp(*word, "--control-port") == 0 || strcmp(*word, "--pgid") == 0)
+                hash = hash_text(hash, word[1]);
         free(words);
         return hash;
     }
     return 0;
-}
-
-/* Hydra names each launch's key-value space, and answers this before MPI_Init without harm. The
- * same request kills a job under srun. */
-static uint64_t ask_hydra(const struct process *process)
-{
-    static const char question[] = "cmd=get_my_kvsname\n";
-    struct pollfd socket = {.fd = number_of(process->environment, "PMI_FD"), .events = POLLIN};
-    if (process->pid != getpid() || send(socket.fd, question, strlen(question), MSG_NOSIGNAL) < 0)
-        return find_hydra_port(process);
-    char answer[512];
-    size_t length = 0;
-    while (length < sizeof answer && !memchr(answer, '\n', length)) {
-        ssize_t got = poll(&socket, 1, HYDRA_PATIENCE_MS) > 0
-                          ? recv(socket.fd, answer + length, sizeof answer - length, 0)
-                          : 0;
-        if (got <= 0)
-            return 0;
-        length += (size_t)got;
-    }
-    return hp_hash_bytes(answer, length);
 }
 
 /* Where the ancestors do not decide, the first that fits is taken, so those that usually run inside
@@ -128,23 +107,23 @@ static const struct kind kinds[] = {
      .local_size = "MV2_COMM_WORLD_LOCAL_SIZE",
      .keys = {"MPIRUN_ID", "MPISPAWN_MPIRUN_ID", "MPDMAN_KVS_TEMPLATE"},
      .daemons = {"mpispawn"}},
-    /* Intel MPI names the key-value space after the pid of mpiexec alone. */
+    /* Intel MPI's proxies are not given a port, but its ranks get a UUID. */
     {.name = "Hydra",
      .rank = "PMI_RANK",
      .sizes = {"PMI_SIZE"},
      .local_size = "MPI_LOCALNRANKS",
      .marker = "MPI_LOCALRANKID",
-     .keys = {"PMI_KVSNAME", "I_MPI_HYDRA_UUID"},
+     .keys = {"PMI_KVSNAME", "I_MPI_HYDRA_UUID", "HYDRA_BSTRAP_PGID"},
      .sees_batch_job = true,
      .daemons = {"hydra_pmi_proxy"},
-     .ask = ask_hydra},
+     .may_be_hydra = true},
     {.name = "Hydra with -pmi-port",
      .rank = "PMI_ID",
      .marker = "MPI_LOCALRANKID",
      .keys = {"I_MPI_HYDRA_UUID"},
      .sees_batch_job = true,
      .daemons = {"hydra_pmi_proxy"},
-     .ask = find_hydra_port},
+     .may_be_hydra = true},
     /* A job id is unique only within its Flux instance. */
     {.name = "Flux",
      .rank = "FLUX_TASK_RANK",
@@ -198,12 +177,12 @@ static const struct kind kinds[] = {
      .marker = "PMI_FD",
      .keys = {"PMI_KVSNAME"},
      .sees_batch_job = true,
-     .ask = find_hydra_port},
+     .may_be_hydra = true},
     {.name = "a PMI launcher without job ids",
      .rank = "PMI_ID",
      .marker = "PMI_PORT",
      .sees_batch_job = true,
-     .ask = find_hydra_port},
+     .may_be_hydra = true},
 };
 
 static bool is_srun(const struct kind *kind)
@@ -295,7 +274,8 @@ static void name_launch(const struct kind *kind, const struct process *process,
 {
     char **environment = process->environment;
     int32_t job = number_of(environment, "SLURM_JOB_ID");
-    uint64_t hash = hp_hash_mix((uint64_t)launcher->size, kind->ask ? kind->ask(process) : 0);
+    uint64_t hash =
+        hp_hash_mix((uint64_t)launcher->size, kind->may_be_hydra ? find_hydra_port(process) : 0);
     for (size_t i = 0; i < HP_COUNT_OF(kind->keys); i++)
         hash = hash_text(hash, text_of(environment, kind->keys[i]));
     if (is_srun(kind) && job >= 0)

@@ -18,6 +18,7 @@
 #include <unistd.h>
 
 #define LIBRARY "libhprof.so"
+#define UNWINDER "libhprof-unwind.so" /* without which the loader refuses the program */
 #define RECORDER "hprof-recorder"
 
 static int check_file(const char *path, int mode, struct hp_error *err)
@@ -33,13 +34,16 @@ static int check_file(const char *path, int mode, struct hp_error *err)
 int hp_spawn_check(struct hp_error *err)
 {
     char *library = hp_node_private_file(LIBRARY), *recorder = hp_node_private_file(RECORDER);
+    char *unwinder = hp_node_private_file(UNWINDER);
     int status = 0;
-    if (check_file(library, R_OK, err) < 0 || check_file(recorder, X_OK, err) < 0)
+    if (check_file(library, R_OK, err) < 0 || check_file(unwinder, R_OK, err) < 0 ||
+        check_file(recorder, X_OK, err) < 0)
         status = -1;
     else if (strpbrk(library, ":;$"))
         status = hp_fail(err, "the loader cannot preload %s; move hprof to a path without : ; or $",
                          library);
     free(library);
+    free(unwinder);
     free(recorder);
     return status;
 }

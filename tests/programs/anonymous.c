@@ -7,8 +7,9 @@
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
-    char *hidden = getenv("HIDDEN");
-    CHECK(hidden != NULL);
+    static char hidden[1 << 16]; /* a copy, since /proc shows the original */
+    const char *list = getenv("HIDDEN");
+    CHECK(list && snprintf(hidden, sizeof hidden, "%s", list) < (int)sizeof hidden);
     while (access(argv[2], F_OK) != 0)
         sleep_for(0.01);
     for (char *line = strtok(hidden, "\n"); line; line = strtok(NULL, "\n"))
