@@ -61,6 +61,10 @@ elif [[ $mpi == intel ]]; then
     add_command mpirun "'$prefix/bin/mpirun' \"\$@\""
     add_command python3 "'$prefix/bin/python3' \"\$@\""
     mpicc=$commands/bin/mpicc
+    # That header lacks its newest functions. And it often hangs in one program, without hprof too.
+    tests=tests/test_all_of_mpi.py
+    set -- --deselect "$tests::test_every_function_is_wrapped_or_excused" \
+        --deselect "$tests::test_random_program_has_the_predicted_matrix[mpich-4-4-2]" "$@"
 fi
 
 # Beside Debian's two, so that libhprof has functions that this MPI lacks.
