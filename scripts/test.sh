@@ -7,7 +7,7 @@ source "$(dirname "$0")/common.sh"
 packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
     lammps-examples hpcc numactl clang libclang-rt-dev locales procps groff-base
     otf2-tools sqlite3 libpapi-dev libomp-dev chromium chromium-driver python3-selenium
-    libfuse3-dev fuse3 musl-tools linux-perf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+    libfuse3-dev fuse3 musl-tools strace linux-perf gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
     "${lint_packages[@]}" "${package_packages[@]}")
 # Only root can use the test bed, so nobody else has a reason to install its daemons.
 ((EUID != 0)) || packages+=(iproute2 slurmctld slurmd slurm-client munge)

@@ -146,8 +146,32 @@ def test_program_goes_on_when_the_recorder_is_killed(work):
     with started(work, HPROF_RUN, *command) as process, Recorder(work) as recorder:
         recorder.send(signal.SIGKILL)
         recorder.await_end()
-        assert finish(process).stdout == "1\ndone\n"
+        launch = finish(process)
+    assert launch.stdout == "1\ndone\n"
+    assert len(lines_with("lost its recorder", launch.stderr)) == 1
     assert work.only_run().summary["complete"] is False
+
+
+@pytest.mark.parametrize("victims", [[2], [0, 1, 2]], ids=["one", "all"])
+def test_job_says_once_that_recorders_have_died(work, victims):
+    script = work.script("rank.sh", "until [[ -e go ]]; do sleep 0.05; done")
+    with started(work, *OPENMPI.launcher(), "-n", 3, HPROF_RUN, "--trace=none", script) as process:
+        for rank in victims:
+            with Recorder(work, rank) as recorder:
+                recorder.send(signal.SIGKILL)
+                recorder.await_end()
+        (work.folder / "go").touch()
+        assert len(lines_with("lost its recorder", finish(process).stderr)) == 1
+
+
+def test_no_warning_is_written_to_a_file_that_has_taken_the_place_of_standard_error(work):
+    script = work.script("reuses.sh", "exec 2>results; echo 1; read -r; echo 42 >&2")
+    with started(work, HPROF_RUN, script) as process, Recorder(work) as recorder:
+        assert process.stdout.readline() == "1\n"
+        recorder.send(signal.SIGKILL)
+        recorder.await_end()
+        finish(process, stdin="\n")
+    assert (work.folder / "results").read_text() == "42\n"
 
 
 def test_program_goes_on_while_the_recorder_is_stopped_and_the_loss_is_counted(work):

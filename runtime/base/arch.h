@@ -16,7 +16,6 @@ struct hp_registers {
 
 #define HP_ARCH_CLOCKSOURCE "tsc" /* the kernel's name for the cycle counter */
 #define HP_ARCH_ELF_MACHINE EM_X86_64
-#define HP_ARCH_UNWIND_LIBRARY "libunwind-x86_64.so.8"
 #define HP_ARCH_UNWIND_FP UNW_X86_64_RBP
 #define HP_ARCH_UNWIND_LINK (-1)
 #define HP_ARCH_UNWIND_RETURN UNW_X86_64_RIP
@@ -80,7 +79,6 @@ static inline uintptr_t hp_arch_strip_return(uintptr_t address)
 
 #define HP_ARCH_CLOCKSOURCE "arch_sys_counter"
 #define HP_ARCH_ELF_MACHINE EM_AARCH64
-#define HP_ARCH_UNWIND_LIBRARY "libunwind-aarch64.so.8"
 #define HP_ARCH_UNWIND_FP UNW_AARCH64_X29
 #define HP_ARCH_UNWIND_LINK UNW_AARCH64_X30
 #define HP_ARCH_UNWIND_RETURN UNW_AARCH64_X30

@@ -94,6 +94,8 @@ static bool hear_packet(int fd, struct timespec *left, bool *wants_stats)
         ready = syscall(SYS_ppoll, &(struct pollfd){.fd = fd, .events = POLLIN}, 1, left, NULL, 0);
     while (ready < 0 && errno == EINTR);
     long length = syscall(SYS_read, fd, packet, sizeof packet - 1);
+    if (length < 0 && errno == ECONNRESET) /* it has died without hearing the message */
+        hp_probe_lose_recorder();
     if (length > 0 && packet[0] == '/') {
         *(char *)mempcpy(hp_setup.folder, packet, (size_t)length) = '\0';
         *wants_stats = true;

@@ -68,7 +68,7 @@ static void *map_unlocked(size_t size, int fd)
 
 void *hp_pages_map(size_t size, int fd, enum hp_need need)
 {
-    size_t total = taken_bytes += size;
+    size_t total = atomic_fetch_add(&taken_bytes, size) + size;
     bool allowed = fits(RLIMIT_AS, STATM_SIZE, size, total, need) &&
                    (fd >= 0 || fits(RLIMIT_DATA, STATM_DATA, size, total, need));
     void *pages = allowed ? map_unlocked(size, fd) : NULL;
