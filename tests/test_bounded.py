@@ -68,7 +68,7 @@ def test_at_max_size_only_totals_follow_and_counts_stay_exact(work):
     }
     assert run.matrix() == {(0, 0): (10**6, 8 * 10**6)}
     assert run.summary["events_lost"] == 0 and run.summary["complete"] is True
-    assert 300 * 1024 <= size_of(run) < 450 * 1024, "a whole trace would take 2 MB"
+    assert 150 * 1024 <= size_of(run) <= 300 * 1024, "a whole trace would take 2 MB"
     assert len(lines_with("--max-size", run.launch.stderr)) == 1
     assert re.search(r"totals.* from [\d.]+ m?s", run.merge.stderr + run.merge.stdout)
 

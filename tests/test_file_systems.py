@@ -141,4 +141,6 @@ def test_files_follow_the_umask(work, umask):
     paths = [path for path in work.folder.glob("runs/**/*") if not path.is_symlink()]
     assert {"merged.h5", "rank-000000.h5", "modules"} <= {path.name for path in paths}
     for path in paths:
-        assert path.stat().st_mode & 0o7777 == (0o777 if path.is_dir() else 0o666) & ~umask, path
+        mode, wanted = path.stat().st_mode & 0o7777, (0o777 if path.is_dir() else 0o666) & ~umask
+        # A module's copy may have less; see test_module_copies.py.
+        assert mode & ~wanted == 0 if path.parent.name == "modules" else mode == wanted, path

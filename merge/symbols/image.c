@@ -1,6 +1,7 @@
 #include "merge/symbols/image.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/format/module_archive.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
@@ -92,14 +93,43 @@ static Elf *open_original(char *path, const struct hp_module *module)
     return NULL;
 }
 
-static Elf *open_saved(const struct hp_module *module, const char *run_folder)
+/* The image is read to `image->bytes`, since a member of an archive is not aligned. */
+static Elf *open_member(struct hp_image *image, const char *path, const char *name,
+                        const struct hp_module *module)
 {
     struct stat status;
-    char *path = *module->build_id
-                     ? hp_format("%s/modules/%s", run_folder, module->build_id)
-                     : hp_format("%s/modules/%s-%" PRIu64 "-%" PRId64, run_folder,
-                                 hp_module_name(module), module->size, module->modified_ns);
-    return open_build(path, module, &status);
+    int fd =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd < 0)
+        return NULL;
+    struct hp_archive_member member;
+    Elf *elf = NULL;
+    if (hp_archive_find(fd, name, &member) && member.size <= (uint64_t)status.st_size) {
+        image->bytes = hp_alloc(member.size, 1);
+        if (pread(fd, image->bytes, member.size, (off_t)member.offset) == (ssize_t)member.size)
+            elf = elf_memory(image->bytes, member.size);
+    }
+    close(fd);
+    if (elf && elf_kind(elf) == ELF_K_ELF && has_build_id(elf, module->build_id))
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
+static Elf *open_saved(struct hp_image *image, const struct hp_module *module,
+                       const char *run_folder)
+{
+    struct stat status;
+    char *name = *module->build_id ? hp_strdup(module->build_id)
+                                   : hp_format("%s-%" PRIu64 "-%" PRId64, hp_module_name(module),
+                                               module->size, module->modified_ns);
+    char *archive = hp_format("%s/modules/" HP_MODULE_ARCHIVE, run_folder);
+    Elf *elf = open_build(hp_format("%s/modules/%s", run_folder, name), module, &status);
+    if (!elf)
+        elf = open_member(image, archive, name, module);
+    free(archive);
+    free(name);
+    return elf;
 }
 
 /* Without a build id, only the checksum in the link shows that a debug file belongs. */
@@ -181,7 +211,7 @@ void hp_image_open(struct hp_image *image, const struct hp_module *module,
     Elf *original = open_original(hp_strdup(module->path), module);
     if (!original)
         original = open_moved(module, debug_path);
-    image->elf = open_saved(module, search->run_folder);
+    image->elf = open_saved(image, module, search->run_folder);
     *(image->elf ? &image->original : &image->elf) = original;
 
     GElf_Shdr header;
@@ -194,4 +224,5 @@ void hp_image_close(struct hp_image *image)
     elf_end(image->elf);
     elf_end(image->original);
     elf_end(image->debug);
+    free(image->bytes);
 }

@@ -23,6 +23,7 @@ struct hp_image {
     Elf *elf;      /* the module itself, or the run's slimmed copy */
     Elf *original; /* the module itself where `elf` is the copy */
     Elf *debug;    /* its separate debug file */
+    char *bytes;   /* of `elf`, if that is from the archive */
 };
 
 void hp_image_open(struct hp_image *image, const struct hp_module *module,

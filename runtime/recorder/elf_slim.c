@@ -21,9 +21,9 @@ static void *read_part(int fd, uint64_t offset, size_t size)
     return NULL;
 }
 
-static bool write_part(int fd, uint64_t offset, const void *part, size_t size)
+static bool write_part(struct hp_elf_target target, uint64_t offset, const void *part, size_t size)
 {
-    return pwrite(fd, part, size, (off_t)offset) == (ssize_t)size;
+    return pwrite(target.fd, part, size, (off_t)(target.offset + offset)) == (ssize_t)size;
 }
 
 /* Returns the program headers, which the caller frees, or NULL. */
@@ -68,7 +68,8 @@ static bool is_needed(const Elf64_Shdr *section, const char *name)
     return section->sh_type != SHT_GNU_HASH && section->sh_type != SHT_HASH;
 }
 
-static bool copy_section(int source, int target, const Elf64_Shdr *section, uint64_t to)
+static bool copy_section(int source, struct hp_elf_target target, const Elf64_Shdr *section,
+                         uint64_t to)
 {
     char piece[PIECE_BYTES];
     for (uint64_t done = 0; done < section->sh_size; done += sizeof piece) {
@@ -81,8 +82,8 @@ static bool copy_section(int source, int target, const Elf64_Shdr *section, uint
 }
 
 /* Copies the needed sections to *end onwards, and rewrites the headers to suit. */
-static bool copy_sections(int source, int target, const Elf64_Ehdr *header, Elf64_Shdr *sections,
-                          uint64_t *end)
+static bool copy_sections(int source, struct hp_elf_target target, const Elf64_Ehdr *header,
+                          Elf64_Shdr *sections, uint64_t *end)
 {
     const uint64_t max_size = (uint64_t)1 << 40; /* so that no sum overflows */
     Elf64_Shdr table = sections[header->e_shstrndx];
@@ -95,7 +96,7 @@ static bool copy_sections(int source, int target, const Elf64_Ehdr *header, Elf6
             section->sh_type = SHT_NOBITS;
         uint64_t size = section->sh_type == SHT_NOBITS ? 0 : section->sh_size;
         whole = size <= max_size &&
-                (!size || target < 0 || copy_section(source, target, section, *end));
+                (!size || target.fd < 0 || copy_section(source, target, section, *end));
         section->sh_offset = *end;
         *end = (*end + size + 15) & ~(uint64_t)15;
     }
@@ -103,7 +104,7 @@ static bool copy_sections(int source, int target, const Elf64_Ehdr *header, Elf6
     return whole;
 }
 
-uint64_t hp_elf_slim(int source, int target)
+uint64_t hp_elf_slim(int source, struct hp_elf_target target)
 {
     Elf64_Ehdr header;
     Elf64_Phdr *segments = read_headers(source, &header);
@@ -121,10 +122,10 @@ uint64_t hp_elf_slim(int source, int target)
         segments[i].p_offset = segments[i].p_filesz = 0;
     header.e_phoff = sizeof header;
     header.e_shoff = end;
-    if (whole && target >= 0)
+    if (whole && target.fd >= 0)
         whole = write_part(target, header.e_phoff, segments, segment_bytes) &&
                 write_part(target, header.e_shoff, sections, section_bytes) &&
-                (fdatasync(target) == 0 || errno == EINVAL || errno == ENOSYS) &&
+                (fdatasync(target.fd) == 0 || errno == EINVAL || errno == ENOSYS) &&
                 write_part(target, 0, &header, sizeof header);
     free(sections);
     free(segments);

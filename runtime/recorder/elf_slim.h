@@ -10,12 +10,17 @@
 /* False if it is no 64-bit ELF file. `hex` stays as it was if the file has no build id. */
 bool hp_elf_build_id(int fd, char hex[HP_BUILD_ID_ROOM]);
 
+struct hp_elf_target {
+    int fd;
+    uint64_t offset; /* at which the copy begins */
+};
+
 /* Copies symbols, unwind tables, notes, the PLT and debug information. All other sections keep
  * their addresses and sizes but hold no bytes. Returns the size of the copy, or 0 on failure. With
- * a `target` of -1 it writes nothing.
+ * a descriptor of -1 it writes nothing.
  *
  * The ELF header is written last, once the rest is on the disk. Until then the copy is no ELF file,
  * so one that was cut short is never taken for whole. */
-uint64_t hp_elf_slim(int source, int target);
+uint64_t hp_elf_slim(int source, struct hp_elf_target target);
 
 #endif

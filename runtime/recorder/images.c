@@ -1,7 +1,12 @@
+/* Changes to folders are expensive on a parallel file system, so a node makes a dozen at most: the
+ * folder, a file for each of the first modules, and one archive for all others. Appending is not
+ * atomic between nodes, so the archive belongs to the node that creates it. The other nodes have
+ * much the same modules. They wait until the end, and then give a file to any that it lacks. */
 #include "runtime/recorder/images.h"
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/format/module_archive.h"
 #include "runtime/format/setup.h"
 #include "runtime/recorder/elf_slim.h"
 #include "runtime/recorder/permissions.h"
@@ -21,23 +26,25 @@
 #include <unistd.h>
 
 enum {
-    MAX_IMAGES = 512,      /* of a run; and the modules of a rank that are considered */
-    MAX_SYSTEM_PLACES = 9, /* a library of the system is saved only while there are fewer images */
-    SYSTEM_LIBRARY_USES = 8, /* frames, from which that happens before the end */
-    BLOCK_BYTES = 4096,      /* by which a file may take more than its size */
-    LOCK_TRIES = 2000,       /* a millisecond apart */
+    MAX_IMAGES = 1024, /* the modules of a rank that are saved */
+    /* A module gets a file while the folder has fewer entries. The system's libraries leave some of
+     * those places to the user's. */
+    MAX_FILES = 10,
+    MAX_SYSTEM_FILES = 5,
+    BLOCK_BYTES = 4096, /* by which a file may take more than its size */
+    LOCK_TRIES = 2000,  /* a millisecond apart */
     STACK_BYTES = 256 * 1024,
 };
 
 struct image {
     char *path, *build_id, *name;
     int pid;
-    uint32_t uses;
-    bool is_system, is_started;
+    bool is_system;
     /* For the copier. */
     char *folder; /* RUN/modules */
     int source;
-    bool is_at_path; /* the source was opened by `path` */
+    bool is_at_path;  /* the source was opened by `path` */
+    bool is_deferred; /* to the end; the source stays open */
     struct image *next;
 };
 
@@ -142,58 +149,106 @@ static struct contents list_folder(DIR *folder)
     return contents;
 }
 
-static bool has_place(DIR *folder, const struct image *image, uint64_t size)
+/* Tells nodes apart exactly as far as lock_folder does. The caller frees it. */
+static char *describe_node(void)
 {
-    if (faccessat(dirfd(folder), image->name, F_OK, 0) == 0)
-        return false;
-    struct contents contents = list_folder(folder);
-    if (contents.count >= (image->is_system ? MAX_SYSTEM_PLACES : MAX_IMAGES) ||
-        contents.bytes + size + BLOCK_BYTES > max_bytes)
-        return false;
-    struct hp_space space = hp_space_read(dirfd(folder));
-    return space.spare_files && size < space.spare_bytes / 2;
+    char boot[64] = "";
+    int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        (void)!read(fd, boot, sizeof boot - 1);
+        close(fd);
+    }
+    struct stat network = {0};
+    stat("/proc/self/ns/net", &network);
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    return hp_format("node %s %s %ju", host, boot, (uintmax_t)network.st_ino);
 }
+
+static const struct hp_elf_target NO_TARGET = {.fd = -1};
 
 /* Creating the file is the claim among nodes. It gets its full size at once, so that every later
  * look at the folder counts it. A node that finds another to have passed the limit at the same
- * moment gives the room back. Returns the file, or -1. */
-static int claim(const struct image *image, uint64_t size)
+ * moment gives the room back. */
+static struct hp_elf_target claim_file(DIR *folder, const struct image *image, uint64_t size)
 {
+    const char *path = is_vdso(image) ? "/" : image->is_at_path ? image->path : NULL;
+    int fd = hp_permissions_create(dirfd(folder), image->name, image->source, path, creation_mask);
+    if (fd < 0 || (ftruncate(fd, (off_t)size) == 0 && list_folder(folder).bytes <= max_bytes))
+        return (struct hp_elf_target){.fd = fd};
+    (void)!ftruncate(fd, 0);
+    close(fd);
+    return NO_TARGET;
+}
+
+/* Its members' readers differ, so it is for the user alone. Returns -1 if it is another node's. */
+static int open_own_archive(DIR *folder)
+{
+    char *node = describe_node();
+    int fd = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDWR | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT) {
+        fd = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        hp_archive_append(fd, node, 0);
+    }
+    if (fd >= 0 && !hp_archive_find(fd, node, &(struct hp_archive_member){0})) {
+        close(fd);
+        fd = -1;
+    }
+    free(node);
+    return fd;
+}
+
+static bool is_saved(DIR *folder, const struct image *image)
+{
+    if (faccessat(dirfd(folder), image->name, F_OK, 0) == 0)
+        return true;
+    int archive = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDONLY | O_CLOEXEC);
+    if (archive < 0)
+        return false;
+    bool found = hp_archive_find(archive, image->name, &(struct hp_archive_member){0});
+    close(archive);
+    return found;
+}
+
+static struct hp_elf_target claim(DIR *folder, struct image *image, uint64_t size, bool has_lock)
+{
+    bool was_deferred = image->is_deferred;
+    image->is_deferred = false;
+    if (is_saved(folder, image))
+        return NO_TARGET;
+    struct contents contents = list_folder(folder);
+    struct hp_space space = hp_space_read(dirfd(folder));
+    if (contents.bytes + size + 2 * (uint64_t)BLOCK_BYTES > max_bytes || !space.spare_files ||
+        size > space.spare_bytes / 2)
+        return NO_TARGET;
+    if (was_deferred || contents.count < (image->is_system ? MAX_SYSTEM_FILES : MAX_FILES))
+        return claim_file(folder, image, size);
+    int archive = has_lock ? open_own_archive(folder) : -1;
+    image->is_deferred = archive < 0;
+    uint64_t offset = archive < 0 ? 0 : hp_archive_append(archive, image->name, size);
+    if (archive >= 0 && !offset)
+        close(archive);
+    return offset ? (struct hp_elf_target){archive, offset} : NO_TARGET;
+}
+
+static void copy(struct image *image)
+{
+    uint64_t size = hp_elf_slim(image->source, NO_TARGET);
+    if (!size || size > max_bytes)
+        return;
+    int lock = lock_folder(image->folder);
     DIR *folder = opendir(image->folder);
     if (!folder && errno == ENOENT && (mkdir(image->folder, 0777) == 0 || errno == EEXIST))
         folder = opendir(image->folder);
-    if (!folder)
-        return -1;
-    int target = -1;
-    if (has_place(folder, image, size))
-        target = hp_permissions_create(dirfd(folder), image->name, image->source,
-                                       is_vdso(image)      ? "/"
-                                       : image->is_at_path ? image->path
-                                                           : NULL,
-                                       creation_mask);
-    if (target >= 0 &&
-        (ftruncate(target, (off_t)size) < 0 || list_folder(folder).bytes > max_bytes)) {
-        (void)!ftruncate(target, 0);
-        close(target);
-        target = -1;
-    }
-    closedir(folder);
-    return target;
-}
-
-static void copy(const struct image *image)
-{
-    uint64_t size = hp_elf_slim(image->source, -1);
-    if (!size || size > max_bytes)
-        return;
-    int lock = lock_folder(image->folder), target = claim(image, size);
+    struct hp_elf_target target = folder ? claim(folder, image, size, lock >= 0) : NO_TARGET;
+    if (folder)
+        closedir(folder);
     if (lock >= 0)
         close(lock);
-    if (target < 0)
-        return;
-    if (!hp_elf_slim(image->source, target))
-        (void)!ftruncate(target, 0);
-    close(target);
+    if (target.fd >= 0) {
+        hp_elf_slim(image->source, target);
+        close(target.fd);
+    }
 }
 
 static void *run_copier(void *unused)
@@ -204,7 +259,8 @@ static void *run_copier(void *unused)
             queue_end = &queue;
         pthread_mutex_unlock(&queue_lock);
         copy(image);
-        close(image->source);
+        if (!image->is_deferred)
+            close(image->source);
         pthread_mutex_lock(&queue_lock);
     }
     is_copying = false;
@@ -233,20 +289,8 @@ static void start_copier(void)
         run_copier(NULL);
 }
 
-/* The name on the node stays taken until this recorder ends. Where names cannot be taken at all,
- * creating the file still decides. */
-static void start(struct image *image, const char *folder)
+static void enqueue(struct image *image)
 {
-    image->is_started = true;
-    image->folder = hp_format("%s/modules", folder);
-    int name = hp_node_name_take(node_name_of(image->folder, image->name));
-    if (name < 0 && errno == EADDRINUSE)
-        return;
-    if ((image->source = open_module(image)) < 0) {
-        if (name >= 0)
-            close(name);
-        return;
-    }
     pthread_mutex_lock(&queue_lock);
     *queue_end = image;
     queue_end = &image->next;
@@ -285,22 +329,26 @@ void hp_images_add(const char *folder, uint32_t number, const char *path, const 
                                         row->modified_ns);
     image->pid = pid;
     image->is_system = is_system_library(path, row);
-    if (!image->is_system)
-        start(image, folder);
-}
-
-void hp_images_use(const char *folder, uint32_t number)
-{
-    struct image *image = number < MAX_IMAGES ? images[number] : NULL;
-    if (image && !image->is_started && ++image->uses == SYSTEM_LIBRARY_USES)
-        start(image, folder);
+    image->folder = hp_format("%s/modules", folder);
+    /* The name stays taken until this recorder ends. Where names cannot be taken at all, creating
+     * the file still decides. */
+    int name = hp_node_name_take(node_name_of(image->folder, image->name));
+    if (name < 0 && errno == EADDRINUSE)
+        return;
+    if ((image->source = open_module(image)) >= 0)
+        enqueue(image);
+    else if (name >= 0)
+        close(name);
 }
 
 void hp_images_finish(const char *folder)
 {
-    for (uint32_t uses = SYSTEM_LIBRARY_USES; uses > 0; uses--)
-        for (size_t i = 0; i < MAX_IMAGES; i++)
-            if (images[i] && !images[i]->is_started && images[i]->uses == uses)
-                start(images[i], folder);
     hp_images_wait();
+    for (size_t i = 0; i < MAX_IMAGES; i++) {
+        if (!images[i] || !images[i]->is_deferred)
+            continue;
+        free(images[i]->folder);
+        images[i]->folder = hp_format("%s/modules", folder);
+        copy(images[i]);
+    }
 }

@@ -16,15 +16,10 @@ void hp_images_set_limit(uint64_t bytes);
 void hp_images_add(const char *folder, uint32_t number, const char *path, const char *build_id,
                    const struct hp_module_row *row, int pid);
 
-/* Counts a frame in that module. The merge usually finds the system's own libraries in their
- * places, and each copy is a change to a folder, so only the few that are used most get one. */
-void hp_images_use(const char *folder, uint32_t number);
-
 /* Waits for the copies under way. */
 void hp_images_wait(void);
 
-/* Saves the system's libraries that were used little, as far as there are places left, and waits.
- */
+/* Saves what was left to another node, if that has not saved it, and waits. */
 void hp_images_finish(const char *folder);
 
 #endif

@@ -92,7 +92,8 @@ void hp_output_limit(struct hp_recorder *recorder)
     struct hp_limit limit = hp_limits_update(recorder, size);
     if (limit.file_bytes != output->limit.file_bytes) {
         bool is_overrun = limit.cause == HP_LIMIT_RUN && limit.file_bytes < size;
-        hp_sink_set_limit(sink, is_overrun ? size + OVERRUN_BYTES : limit.file_bytes,
+        hp_sink_set_limit(sink,
+                          is_overrun ? hp_sink_min_limit(size) + OVERRUN_BYTES : limit.file_bytes,
                           output->base_bytes);
     }
     output->limit = limit;

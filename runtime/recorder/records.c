@@ -170,8 +170,6 @@ static uint32_t add_stack(const struct source *source, const struct hp_path_body
     } else if (!frame_of(source->process, frames[0], &leaf)) {
         hp_sink_omit(paths->sink, HP_OMITS_NAMES);
         return hp_paths_truncated(paths);
-    } else {
-        hp_images_use(source->recorder->setup.folder, leaf.module);
     }
     uint32_t row = body->truncated ? hp_paths_truncated(paths) : HP_NONE;
     for (uint32_t i = body->frame_count; i-- > (has_name ? 0 : 1);) {
@@ -180,7 +178,6 @@ static uint32_t add_stack(const struct source *source, const struct hp_path_body
             hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
             return hp_paths_orphan(paths, leaf);
         }
-        hp_images_use(source->recorder->setup.folder, frame.module);
     }
     return hp_paths_leaf(paths, row, leaf);
 }

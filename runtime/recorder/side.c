@@ -5,7 +5,9 @@
 #include "runtime/recorder/paths.h"
 
 enum {
-    MAX_POOLED_BYTES = 2 * 1024 * 1024 /* of one table */
+    MAX_POOLED_BYTES = 2 * 1024 * 1024, /* of one table */
+    /* Fewer rows wait in the snapshots, where they take one write and not four. */
+    SETTLED_BYTES = 1536,
 };
 
 static void settle(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id,
@@ -80,9 +82,7 @@ void hp_side_end_span(struct hp_side_rows *side, struct hp_sink *sink, enum hp_s
     if (sink->profile_since)
         return;
     side->spans[id]++;
-    if (side->pools[id].count >= HP_SIDE_CHUNK_ROWS ||
-        hp_writer_slot_growth(sink->writer, HP_SLOT_SIDE + id, 2 * side->pools[id].count) >
-            hp_sink_room(sink, HP_DETAIL_TRACE) / 16)
+    if (side->pools[id].count * hp_side_tables[id]->schema.row_size >= SETTLED_BYTES)
         settle(side, sink, id, HP_DETAIL_FULL);
 }
 

@@ -1,7 +1,7 @@
 /* Rows of side tables on their way to the file; see format/side_rows.h.
  *
  * Rows are folded in memory, and each snapshot holds them as they are then. They move on to the
- * table itself, which only grows, when there are enough to fill a chunk. */
+ * table itself, which only grows, when there are enough to be worth a chunk. */
 #ifndef HP_RECORDER_SIDE_H
 #define HP_RECORDER_SIDE_H
 

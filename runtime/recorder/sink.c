@@ -24,6 +24,11 @@ enum {
     COARSE_MEMORY_BYTES = 4 * MIB,
 };
 
+uint64_t hp_sink_min_limit(uint64_t size)
+{
+    return size + hp_writer_slack(size + size / 64) + CLOSING_BYTES;
+}
+
 void hp_sink_set_limit(struct hp_sink *sink, uint64_t limit, uint64_t base)
 {
     hp_writer_set_limit(sink->writer, limit);
@@ -32,9 +37,9 @@ void hp_sink_set_limit(struct hp_sink *sink, uint64_t limit, uint64_t base)
     uint64_t room = top - HP_MIN(top, base);
     ceilings[HP_DETAIL_ESSENTIAL] = top;
     ceilings[HP_DETAIL_COARSE] =
-        top - HP_MIN(HP_MAX(room / 8, HP_MIN(room / 3, 64 * (uint64_t)KIB)), MAX_ESSENTIAL_BYTES);
-    ceilings[HP_DETAIL_FULL] = ceilings[HP_DETAIL_COARSE] - HP_MIN(room / 10, MAX_COARSE_BYTES);
-    ceilings[HP_DETAIL_TRACE] = ceilings[HP_DETAIL_FULL] - HP_MIN(room / 6, MAX_FULL_BYTES);
+        top - HP_MIN(HP_MAX(room / 8, HP_MIN(room / 3, 32 * (uint64_t)KIB)), MAX_ESSENTIAL_BYTES);
+    ceilings[HP_DETAIL_FULL] = ceilings[HP_DETAIL_COARSE] - HP_MIN(room / 12, MAX_COARSE_BYTES);
+    ceilings[HP_DETAIL_TRACE] = ceilings[HP_DETAIL_FULL] - HP_MIN(room / 8, MAX_FULL_BYTES);
 }
 
 static bool lacks_memory(const struct hp_sink *sink, enum hp_detail detail)

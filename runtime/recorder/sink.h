@@ -75,6 +75,9 @@ static inline bool hp_sink_in_window(const struct hp_sink *sink, uint64_t ticks)
     return ticks >= sink->window_begin && ticks < sink->window_end;
 }
 
+/* The lowest limit under which a file of this size can still be kept up to date, and closed. */
+uint64_t hp_sink_min_limit(uint64_t size);
+
 /* `base` is the size of the file before anything was recorded. */
 void hp_sink_set_limit(struct hp_sink *sink, uint64_t limit, uint64_t base);
 

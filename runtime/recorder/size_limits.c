@@ -105,8 +105,8 @@ struct hp_limit hp_limits_update(struct hp_recorder *recorder, uint64_t size)
     struct place place = place_of(recorder);
     limits->rank_count = place.count;
     uint64_t allowance = atomic_exchange(&limits->allowance, UINT64_MAX);
-    if (allowance != UINT64_MAX && size + allowance < limits->disk_bytes) {
-        limits->disk_bytes = size + allowance;
+    if (allowance != UINT64_MAX && hp_sink_min_limit(size) + allowance < limits->disk_bytes) {
+        limits->disk_bytes = hp_sink_min_limit(size) + allowance;
         limits->disk_is_quota = limits->allowance_is_quota;
     }
 

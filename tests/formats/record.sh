@@ -32,6 +32,7 @@ keep() {
     rm "$1/report.html"
     # The images of system libraries are large, and not ours to pass on.
     grep -L /run/sample "$1"/modules/* | xargs rm
+    rm -f "$1/modules/more.a"
     for view in summary "${@:2}"; do
         hprof-report "$view" "$1" --format json
     done | "$python" -c '
@@ -54,6 +55,13 @@ if lacks crashed; then
     compile endings
     "${launch[@]}" -o crashed --mode profile ./endings crash 7 || sleep 1
     keep crashed "${mpi_views[@]}"
+fi
+if lacks limited; then
+    compile flood
+    # A copy of a run that is under way has side rows that are still being summed.
+    (sleep 4 && cp -r running limited) | hprof-run -o running --max-size 128K \
+        ./flood paths 3000 files 200 computes 1 waits 1 |& cat
+    keep limited flat mpi mpi-sites osrt io threads
 fi
 if lacks threads; then
     compile openmp -fopenmp -pg

@@ -1,0 +1,113 @@
+"""The copies under modules/: who makes them, when they count, and who may read them."""
+
+import os
+import re
+import shutil
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from mishaps import flood
+from support.hprof import HPROF_RUN
+from support.mpi import MPICH
+from support.programs import LIBRARY, build
+from support.shell import require
+
+CHANGES = "mkdir,mkdirat,rename,renameat,renameat2,unlink,unlinkat,link,linkat,open,openat"
+OTHER_GROUP = 54321
+
+
+def copy_of(work, program):
+    notes = work.execute("readelf", "--notes", program).stdout
+    return work.folder / "run/modules" / notes.split("Build ID: ")[1].split()[0]
+
+
+def add_plugins(work, count):
+    """Without a build id, copies of a library are modules of their own."""
+    plugin = build("plugin.c", None, *LIBRARY, "-Wl,--build-id=none")
+    return [shutil.copy(plugin, work.folder / f"plugin-{i + 1}.so") for i in range(count)]
+
+
+def test_node_makes_twelve_changes_at_most_and_keeps_every_module(work):
+    require("strace", "strace")
+    plugins = add_plugins(work, 20)
+    strace = "strace", "-ffqy", "--seccomp-bpf", "-o", "trace", "-e", f"trace={CHANGES}"
+    command = HPROF_RUN, "-o", "run", *flood(libraries=20)
+    work.execute(*strace, *MPICH.launcher(), "-n", 4, *command)
+    lines = [line for path in work.folder.glob("trace.*") for line in path.read_text().splitlines()]
+    changes = [
+        re.findall(r'"(.*?)"', line)[0]
+        for line in lines
+        if "run/modules" in line and ("O_CREAT" in line or not line.startswith("open"))
+    ]
+    copies = os.listdir(work.folder / "run/modules")
+    assert Counter(changes) == Counter([str(work.folder / "run/modules"), *copies])
+    assert len(changes) <= 12 and copy_of(work, flood()[0]).name in copies
+    assert (work.folder / "run/modules/more.a").stat().st_mode & 0o077 == 0
+    assert len(work.execute("ar", "t", "run/modules/more.a").stdout.split()) > 10
+    for plugin in plugins:
+        os.unlink(plugin)
+    rows = [row for row in work.only_run().rows("flat") if row["name"] == "in_plugin"]
+    assert len({row["module"] for row in rows}) == 20
+
+
+def test_modules_count_towards_the_limit_of_the_run(work):
+    add_plugins(work, 40)
+    work.launch(2, HPROF_RUN, "-o", "run", "--max-run-size=600K", *flood(libraries=40), mpi=MPICH)
+    sizes = [path.stat().st_size for path in work.folder.glob("run/modules/*")]
+    assert 100_000 < sum(sizes) <= 150 * 1024
+
+
+@pytest.mark.parametrize("write", [2, 9])
+def test_copy_that_was_cut_short_is_not_used(work, write):
+    require("strace", "strace")
+    # Only writes to the copy count, and the recorder is killed at that one.
+    program = shutil.copy(build("flood.c", MPICH), work.folder)
+    copy = copy_of(work, program)
+    kill = "strace", "-fq", "-o", "trace", "-P", copy, "-e", f"inject=pwrite64:signal=KILL:when={write}"
+    work.execute(*kill, HPROF_RUN, "-o", "run", program, "computes", 1, status=None)
+    assert copy.stat().st_size > 0 and any(copy.read_bytes())
+    assert not copy.read_bytes().startswith(b"\x7fELF")
+
+
+@pytest.fixture
+def public_folder():
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+@pytest.mark.parametrize(
+    "folder_mode, mode, foreign, umask, expected",
+    [
+        (0o755, 0o755, None, 0o022, 0o644),
+        (0o755, 0o755, None, 0o027, 0o640),
+        (0o755, 0o700, None, 0o002, 0o600),
+        (0o755, 0o711, None, 0o022, 0o600),
+        (0o755, 0o705, None, 0o022, 0o600),
+        (0o700, 0o755, None, 0o022, 0o600),
+        (0o750, 0o755, None, 0o022, 0o640),
+        (0o755, 0o750, None, 0o022, 0o640),
+        (0o755, 0o750, None, 0o077, 0o600),
+        (0o755, 0o750, "program", 0o022, 0o600),
+        (0o750, 0o755, "folder", 0o022, 0o600),
+    ],
+    ids=lambda value: f"{value:03o}" if isinstance(value, int) else value or "own",
+)
+def test_copy_is_no_more_readable_than_the_program(
+    work, public_folder, folder_mode, mode, foreign, umask, expected
+):
+    folder = public_folder / "project"
+    (folder / "bin").mkdir(parents=True)
+    program = Path(shutil.copy(build("flood.c", MPICH), folder / "bin"))
+    if foreign and os.geteuid():
+        pytest.skip("only root can give a file to another group")
+    if foreign:
+        os.chown(program if foreign == "program" else folder, -1, OTHER_GROUP)
+    for path, bits in (folder, folder_mode), (folder / "bin", 0o755), (program, mode):
+        path.chmod(bits)
+    script = work.script("masked.sh", f'umask {umask:o}\nexec "$@"')
+    work.execute(script, HPROF_RUN, "-o", "run", program, "queries", 1)
+    assert copy_of(work, program).stat().st_mode & 0o777 == expected
