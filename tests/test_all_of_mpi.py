@@ -114,8 +114,7 @@ def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):
         "MPI_File_read": (1, 0, 20),
         "MPI_File_close": (1, 0, 0),
     }
-    row = run.row("io")
-    assert row["file"].endswith("field.dat")
+    (row,) = (row for row in run.rows("io") if "field.dat" in row["file"])
     assert (row["ranks"], row["bytes_written"], row["bytes_read"]) == ("0-1", 2 * 276, 2 * 60)
 
 

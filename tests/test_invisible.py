@@ -56,12 +56,14 @@ def assert_same_output(work, *command):
 
 
 def host(mpi=None, *flags):
-    return build("plugin_host.c", mpi, *flags, *(["-DWITH_MPI"] if mpi else []))
+    return build("plugin_host.c", mpi, *flags, "-ldl", *(["-DWITH_MPI"] if mpi else []))
 
 
 @pytest.mark.parametrize("binding", [NOW, LAZY])
 def test_program_finds_exactly_the_functions_of_its_mpi(work, mpi, binding):
-    found = assert_same_output(work, build(prober(), mpi, "-O0", KEEP, binding)).splitlines()
+    found = assert_same_output(
+        work, build(prober(), mpi, "-O0", KEEP, binding, "-ldl")
+    ).splitlines()
     assert {"data MPI_Send", "dlsym PMPI_Send"} <= set(found)
 
 
@@ -72,7 +74,7 @@ def test_program_without_mpi_finds_none(work, flags):
 
 @pytest.mark.parametrize("how", ["now", "lazy", "deep", "global"])
 def test_plugin_finds_exactly_the_functions_of_the_mpi_that_it_brings(work, mpi, how):
-    plugin = build(prober(), mpi, "-O0", KEEP, *LIBRARY)
+    plugin = build(prober(), mpi, "-O0", KEEP, *LIBRARY, "-ldl")
     found = assert_same_output(work, host(), f"{how},close", plugin).splitlines()
     assert "data MPI_Send" in found
 
@@ -153,7 +155,7 @@ def test_mpi4py_4_on_an_mpi_without_large_counts(work, name, flags):
 
 
 def tool_for(mpi):
-    return build("mock_io_tool.c", mpi, *LIBRARY, name="libmocktool.so")
+    return build("mock_io_tool.c", mpi, *LIBRARY, "-ldl", name="libmocktool.so")
 
 
 @pytest.mark.parametrize("place", ["linked", "linked now", "preloaded", "preloaded first"])

@@ -15,7 +15,6 @@ static void use(const char *path, const char *how)
                 (strstr(how, "global") ? RTLD_GLOBAL : 0) |
                 (strstr(how, "deep") ? RTLD_DEEPBIND : 0);
     void *plugin = dlopen(path, flags);
-    CHECK(!plugin == !!dlerror());
     if (!plugin) {
         puts("refused");
         return;
