@@ -165,7 +165,7 @@ def test_job_says_once_that_recorders_have_died(work, victims):
 
 
 def test_no_warning_is_written_to_a_file_that_has_taken_the_place_of_standard_error(work):
-    script = work.script("reuses.sh", "exec 2>results; echo 1; read -r; echo 42 >&2")
+    script = work.script("reuses.sh", "sleep 0.01; exec 2>results; echo 1; read -r; echo 42 >&2")
     with started(work, HPROF_RUN, script) as process, Recorder(work) as recorder:
         assert process.stdout.readline() == "1\n"
         recorder.send(signal.SIGKILL)

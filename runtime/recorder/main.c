@@ -54,7 +54,7 @@ static bool obey(struct server *server, int pid, struct hp_message *message, int
     message->program[sizeof message->program - 1] = '\0';
     struct hp_process *process = hp_process_find(recorder, pid, message);
     if (message->type == HP_MESSAGE_RING) {
-        hp_reader_add(process, message, attachment);
+        hp_reader_add(recorder, process, message, attachment);
         return false;
     }
     hp_processes_drain(recorder); /* which shows who the rank is */

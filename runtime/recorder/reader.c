@@ -21,16 +21,9 @@ static const char *const shortage_texts[HP_SHORTAGES] = {
                            "'ulimit -i', or use fewer threads",
 };
 
-static void *map(int fd, size_t size)
+static void add_rings(struct hp_process *process, uint32_t first, struct hp_ring *ring, size_t size)
 {
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return memory == MAP_FAILED ? NULL : memory;
-}
-
-static void add_rings(struct hp_process *process, uint32_t first, int fd, size_t size)
-{
-    struct hp_ring *ring = map(fd, size);
-    for (uint32_t i = 0; ring && i < size / HP_RING_BYTES; i++, ring = hp_ring_after(ring)) {
+    for (uint32_t i = 0; i < size / HP_RING_BYTES; i++, ring = hp_ring_after(ring)) {
         struct hp_reader *reader = hp_alloc(1, sizeof *reader);
         reader->ring = ring;
         reader->mapped_bytes = i ? 0 : size;
@@ -39,26 +32,36 @@ static void add_rings(struct hp_process *process, uint32_t first, int fd, size_t
     }
 }
 
-static void add_large_buffer(struct hp_process *process, uint32_t number, int fd)
+static struct hp_reader *find_reader(const struct hp_process *process, uint32_t number)
 {
-    for (size_t i = 0; i < process->readers.count; i++) {
-        struct hp_reader *reader = process->readers.items[i];
-        if (reader->number == number && !reader->large_buffer) {
-            reader->large_buffer = map(fd, HP_RING_LARGE_BUFFER_BYTES);
-            reader->lacks_large_buffer = !reader->large_buffer;
-        }
-    }
+    for (size_t i = 0; i < process->readers.count; i++)
+        if (process->readers.items[i]->number == number)
+            return process->readers.items[i];
+    return NULL;
 }
 
-void hp_reader_add(struct hp_process *process, const struct hp_message *message, int fd)
+void hp_reader_add(struct hp_recorder *recorder, struct hp_process *process,
+                   const struct hp_message *message, int fd)
 {
+    struct hp_reader *owner = message->is_buffer ? find_reader(process, message->ring) : NULL;
     struct stat file;
-    if (fstat(fd, &file) != 0)
-        return;
-    if (message->is_buffer && file.st_size == HP_RING_LARGE_BUFFER_BYTES)
-        add_large_buffer(process, message->ring, fd);
-    else if (!message->is_buffer && file.st_size % HP_RING_BYTES == 0)
-        add_rings(process, message->ring, fd, (size_t)file.st_size);
+    size_t size = fstat(fd, &file) == 0 ? (size_t)file.st_size : 0;
+    bool is_valid = message->is_buffer
+                        ? owner && !owner->large_buffer && size == HP_RING_LARGE_BUFFER_BYTES
+                        : size && size % HP_RING_BYTES == 0;
+    void *memory = is_valid && hp_sink_has_memory(&recorder->sink, size)
+                       ? mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0)
+                       : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        recorder->state.events_lost++; /* at least */
+        hp_output_warn(recorder, shortage_texts[HP_SHORTAGE_RINGS]);
+        if (owner)
+            owner->lacks_large_buffer = true;
+    } else if (owner) {
+        owner->large_buffer = memory;
+    } else {
+        add_rings(process, message->ring, memory, size);
+    }
 }
 
 void hp_reader_destroy(struct hp_reader *reader)

@@ -35,8 +35,10 @@ struct hp_reader {
     bool draining;
 };
 
-/* Takes new rings, or a ring's large buffer, from the descriptor, which stays the caller's. */
-void hp_reader_add(struct hp_process *process, const struct hp_message *message, int fd);
+/* Takes new rings, or a ring's large buffer, from the descriptor, which stays the caller's. It
+ * is -1 if it was dropped on the way. */
+void hp_reader_add(struct hp_recorder *recorder, struct hp_process *process,
+                   const struct hp_message *message, int fd);
 void hp_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
                      struct hp_reader *reader);
 
