@@ -61,12 +61,12 @@ def test_modules_count_towards_the_limit_of_the_run(work):
 
 
 @pytest.mark.parametrize("write", [2, 9])
-def test_copy_that_was_cut_short_is_not_used(work, write):
+def test_copy_that_was_cut_short_is_no_elf_file(work, write):
     require("strace", "strace")
     # Only writes to the copy count, and the recorder is killed at that one.
     program = shutil.copy(build("flood.c", MPICH), work.folder)
     copy = copy_of(work, program)
-    kill = "strace", "-fq", "-o", "trace", "-P", copy, "-e", f"inject=pwrite64:signal=KILL:when={write}"
+    kill = "strace", "-fqo", "trace", "-P", copy, f"--inject=pwrite64:signal=KILL:when={write}"
     work.execute(*kill, HPROF_RUN, "-o", "run", program, "computes", 1, status=None)
     assert copy.stat().st_size > 0 and any(copy.read_bytes())
     assert not copy.read_bytes().startswith(b"\x7fELF")

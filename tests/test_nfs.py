@@ -22,7 +22,7 @@ def mock():
         pytest.skip("the FUSE headers are not installed; they come with libfuse3-dev")
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
         pytest.skip("/dev/fuse cannot be used")
-    return build("nfs_mock.c", None, "-I/usr/include/fuse3", "-lfuse3")
+    return build("nfs_mock.c", None, "-lfuse3")
 
 
 def on_two_clients(work, mock, page_ms, script, *arguments):

@@ -217,7 +217,8 @@ def test_totals_lose_two_seconds_at_most_and_do_not_grow(work):
         sizes = []  # every quarter of a second
         for _ in range(42):
             time.sleep(0.25)
-            sizes.append([(a.stat().st_size, b.file.stat().st_size) for a, b in zip(logs, recorders)])
+            files = zip(logs, (recorder.file for recorder in recorders))
+            sizes.append([(log.stat().st_size, file.stat().st_size) for log, file in files])
         for recorder, process in zip(recorders, processes):
             recorder.send(signal.SIGKILL)
             process.kill()

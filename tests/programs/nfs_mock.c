@@ -10,7 +10,7 @@
 #define FUSE_USE_VERSION 31
 #include <dirent.h>
 #include <errno.h>
-#include <fuse.h>
+#include <fuse3/fuse.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>

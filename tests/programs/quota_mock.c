@@ -28,7 +28,8 @@ static __thread struct if_dqblk quota;
 
 static uint64_t setting(const char *name)
 {
-    return getenv(name) ? strtoull(getenv(name), NULL, 10) : 0;
+    const char *text = getenv(name);
+    return text ? strtoull(text, NULL, 10) : 0;
 }
 
 static int count(const char *path, const struct stat *file, int kind)
@@ -42,14 +43,15 @@ static int count(const char *path, const struct stat *file, int kind)
 static int answer(unsigned command, unsigned type, unsigned id, void *result)
 {
     const unsigned ids[] = {geteuid(), getegid(), PROJECT};
-    if (command != Q_GETQUOTA || type != setting("QUOTA_TYPE") || id != ids[type]) {
+    const char *folder = getenv("QUOTA_FOLDER");
+    if (!folder || command != Q_GETQUOTA || type != setting("QUOTA_TYPE") || id != ids[type]) {
         errno = ESRCH;
         return -1;
     }
     quota = (struct if_dqblk){.dqb_bsoftlimit = setting("QUOTA_KIB"),
                               .dqb_bhardlimit = 100 * setting("QUOTA_KIB"),
                               .dqb_isoftlimit = setting("QUOTA_FILES")};
-    ftw(getenv("QUOTA_FOLDER"), count, 8);
+    ftw(folder, count, 8);
     memcpy(result, &quota, sizeof quota);
     return 0;
 }
