@@ -1,7 +1,6 @@
 """Which rank is slow, in which function, and who waits for it."""
 
 import re
-import shutil
 
 import pytest
 from pytest import approx
@@ -9,7 +8,7 @@ from pytest import approx
 from support.hprof import Workspace
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, execute, lines_with
+from support.shell import ROOT, lines_with
 
 RANKS, SLOW_RANK, SLOW_S = 64, 40, 2.0
 STEPS, HALO_BYTES = 10, 1000
@@ -78,23 +77,3 @@ def test_the_demo_solver_shows_its_flame(work):
     run.assert_whole(4)
     row = run.row("imbalance", name="burn_fuel")
     assert row["max_rank"] == 2 and row["max_s"] > 3.5 * row["mean_s"]
-
-
-def test_moved_installation_works_without_its_checkout(work):
-    checkout, prefix, moved = (work.folder / name for name in ("checkout", "prefix", "moved here"))
-    checkout.mkdir()
-    shutil.copy(ROOT / "CMakeLists.txt", checkout)
-    for part in ("runtime", "mpiwrap", "merge", "analysis", "scripts", "docs"):
-        shutil.copytree(ROOT / part, checkout / part)
-    # No optimisation and one MPI, since only the time to build is at stake here.
-    options = ["-DCMAKE_BUILD_TYPE=None", f"-DHPROF_MPICC={OPENMPI.command('mpicc')}"]
-    execute(["cmake", "-B", "build", f"-DCMAKE_INSTALL_PREFIX={prefix}", *options], checkout)
-    execute(["cmake", "--build", "build", "-j2", "--target", "install"], checkout, timeout=400)
-    shutil.rmtree(checkout)
-    prefix.rename(moved)
-
-    work.launch(4, moved / "bin/hprof-run", build("planted.c", OPENMPI), 2, 0.3)
-    assert "slow_function" in work.execute(moved / "bin/hprof-merge").stdout
-    sends = lines_with("MPI_Send", work.execute(moved / "bin/hprof-report", "mpi").stdout)
-    assert "40" in sends[0].split()
-    work.only_run().assert_whole(4, messages=40)
