@@ -11,7 +11,7 @@ import fnmatch
 import re
 import sys
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
@@ -44,10 +44,15 @@ class Function:
     result: str
     parameters: list[str]
     variadic: bool
+    typed_as: str  # the function of mpi.h that has its type
 
     @property
     def symbol(self) -> str:
         return self.prefix + self.name
+
+    @property
+    def identifier(self) -> str:
+        return self.name if self.prefix == "MPI_" else self.symbol
 
 
 def content_lines(path: Path) -> list[str]:
@@ -92,13 +97,16 @@ def read_functions(header: Path, meanings: dict[str, Meaning]) -> list[Function]
     for result, prefix, name, declared in PROTOTYPE.findall(text):
         if any(fnmatch.fnmatchcase(prefix + name, pattern) for pattern in unwrapped):
             continue
-        # An extension counts only if calls.txt has it, and the standard function is not there yet.
-        if prefix == "MPIX_" and (name not in meanings or name in functions):
+        if prefix == "MPIX_" and name not in meanings:
             continue
         parts = [part.strip() for part in declared.split(",")]
         parameters = [blank_name(part) for part in parts if part not in ("", "void", "...")]
-        functions[name] = Function(prefix, name, result, parameters, "..." in parts)
-    if "Init" not in functions:
+        function = Function(prefix, name, result, parameters, "..." in parts, f"P{prefix}{name}")
+        functions[function.symbol] = function
+        # The persistent collectives of Open MPI 4 are standard functions in version 5.
+        if prefix == "MPIX_" and "persistent" in meanings[name].parameters:
+            functions.setdefault("MPI_" + name, replace(function, prefix="MPI_"))
+    if "MPI_Init" not in functions:
         sys.exit(f"{header} declares no PMPI_Init: is this MPI built with its profiling interface?")
     return [functions[name] for name in sorted(functions)]
 
@@ -134,7 +142,8 @@ def statements(meaning: Meaning) -> tuple[list[str], list[str]]:
 
 def wrapper_source(function: Function, meaning: Meaning) -> str:
     """MPI_x and PMPI_x each go on to the next of their name, which may be another tool's."""
-    name, symbol, result = function.name, function.symbol, function.result
+    name, symbol, result = function.identifier, function.symbol, function.result
+    typed_as = function.typed_as
     declared = [form.format(each) for form, each in zip(function.parameters, meaning.parameters)]
     signature = ", ".join(declared + ["..."] * function.variadic) or "void"
     arguments = ", ".join(meaning.parameters)
@@ -142,10 +151,10 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     before, after = statements(meaning)
     body = "\n    ".join([*before, f"{result} result = next({arguments});", *after])
     nested = " ".join(line + ";" for line in meaning.hooks["nested"])
-    inner = ", ".join([f"__typeof__(P{symbol}) *next", "struct hp_call_site site", *declared])
+    inner = ", ".join([f"__typeof__({typed_as}) *next", "struct hp_call_site site", *declared])
     return f"""
-__typeof__(P{symbol}) *hp_real_{name};
-static __typeof__(P{symbol}) *next_{name}[2];
+__typeof__({typed_as}) *hp_real_{name};
+static __typeof__({typed_as}) *next_{name}[2];
 
 static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
@@ -178,9 +187,10 @@ def write_wrappers(header: Path, folder: Path) -> None:
     source = [BANNER, '#include "mpiwrap/hooks.h"\n']
     rows = []
     for function in functions:
-        name, symbol, meaning = function.name, function.symbol, meaning_of(function, meanings)
+        name, symbol = function.identifier, function.symbol
+        meaning = meaning_of(function, meanings)
         always = str(bool(meaning.hooks["always-bound"])).lower()
-        real.append(f"extern __typeof__(P{symbol}) *hp_real_{name};\n")
+        real.append(f"extern __typeof__({function.typed_as}) *hp_real_{name};\n")
         source.append(wrapper_source(function, meaning))
         rows.append(
             f'    {{"{symbol}", (void *)plain_{name}, (void *)profiling_{name}, '

@@ -2,7 +2,7 @@
  * without MPI_THREAD_MULTIPLE. Afterwards they exchange one ordinary message. */
 #include "common_mpi.h"
 
-#if MPICH_NUMVERSION >= 40200000 || MVAPICH_NUMVERSION >= 40000000
+#if defined(MPICH_NUMVERSION) && MPICH_NUMVERSION >= 40100000
 #define HAS_THREAD_RANKS
 
 static void pass_round(MPI_Comm threads)
