@@ -30,17 +30,16 @@ def size_of(folder):
     return sum(p.lstat().st_size for p in paths if p.name not in ("merged.h5", "report.html"))
 
 
-def assert_exact(run, steps, ranks=None):
-    calls, copies = run.calls(ranks), run.summary["ranks"] if ranks is None else 1
+def assert_exact(run, steps, printed=0):
+    calls, copies = run.calls(), run.summary["ranks"]
     assert run.summary["events_lost"] == 0 and run.summary["complete"] is True, run.said
     queries = sum(steps.get(step, 0) for step in QUERYING)
     assert calls.get("MPI_Type_size", (0,))[0] == queries * copies
     messages = steps.get("messages", 0) * copies
     assert calls.get("MPI_Sendrecv", (0, 0, 0)) == (messages, 8 * messages, 8 * messages)
-    scratch = [row for row in run.rows("io", ranks) if re.search("scratch|<other", row["file"])]
-    # Standard output may be among the other files, with its one line.
-    written = sum(row["bytes_written"] for row in scratch) - 10 * steps.get("files", 0) * copies
-    assert written in (0, len("done\n"))
+    written = sum(run.column("io", "bytes_written")) - printed
+    assert written == (10 * steps.get("files", 0) + KIB * steps.get("writes", 0)) * copies
+    assert not re.search("not reliable|too low", run.said)
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -130,7 +129,7 @@ def test_totals_go_on_after_the_program_has_used_the_spare_room(work):
     launch = with_private_mounts(work, script, *flood(**steps))
     assert int(launch.stdout) > 1024 + 512
     assert len(lines_with("nearly full", launch.stderr)) == 1
-    assert_exact(work.only_run(launch), steps)
+    assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
 
 
 @pytest.mark.parametrize("seed", range(int(os.getenv("STRESS_RUNS", 3))))
@@ -143,7 +142,8 @@ def test_random_floods_stay_within_random_limits(work, seed):
     file_limit, run_limit = choose.randint(128, 900) * KIB, choose.randint(400, 3000) * KIB
     options = f"--max-size={file_limit}", f"--max-run-size={run_limit}"
     command = HPROF_RUN, "-o", "run", "--mode", choose.choice(MODES), *options
-    command += (*flood(**steps, writes=disk * 4 // 10 // KIB // ranks),)
+    steps["writes"] = disk * 4 // 10 // KIB // ranks
+    command += (*flood(**steps),)
     script = f"""
         mkdir disk
         mount -t tmpfs -o size={disk} none disk
@@ -195,7 +195,7 @@ def test_recorder_that_runs_short_of_memory_keeps_exact_counts(work):
         with Recorder(work) as recorder:
             status = Path(f"/proc/{recorder.pid}/status").read_text()
             in_use = KIB * int(re.search(r"VmSize:\s*(\d+)", status)[1])
-            work.execute("prlimit", f"--pid={recorder.pid}", f"--as={in_use + 6 * MIB}")
+            work.execute("prlimit", f"--pid={recorder.pid}", f"--as={in_use + 8 * MIB}")
             launch = finish(process)
     assert len(lines_with("ulimit -v", launch.stderr)) == 1
     assert_exact(work.only_run(launch), steps)
@@ -227,4 +227,5 @@ def test_totals_lose_two_seconds_at_most_and_do_not_grow(work):
         assert least <= sum(run.column("io", "bytes_written")) <= most
         assert least // 100 <= run.row("osrt", name="write")["calls"] <= most // 100 + 1
         assert run.row("threads", role="main")["wall_s"] >= 10.5 - 2
+        assert "not reliable" not in run.said
         assert history[-1][1] <= history[14][1] + 8 * KIB

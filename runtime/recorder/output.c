@@ -223,11 +223,12 @@ static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, 
 static void add_periodic_rows(struct hp_recorder *recorder, uint64_t now)
 {
     struct hp_sink *sink = &recorder->sink;
-    uint64_t since = sink->profile_since, last = recorder->output.clock_ticks;
+    uint64_t since = hp_sink_is_tracing(sink) ? 0 : sink->profile_since;
+    uint64_t last = recorder->output.clock_ticks;
     bool is_due = !since || last < since || now - last > (last - since) / 2;
-    enum hp_detail detail = last < recorder->end_ticks ? HP_DETAIL_ESSENTIAL : HP_DETAIL_COARSE;
-    if (!last || ((is_due || last < recorder->end_ticks) &&
-                  hp_sink_has_room(sink, detail, sizeof(struct hp_clock_row))))
+    /* No time means anything without them, and in profile mode a year has only some fifty. */
+    if (is_due || (last < recorder->end_ticks &&
+                   hp_sink_has_room(sink, HP_DETAIL_ESSENTIAL, sizeof(struct hp_clock_row))))
         read_clocks(recorder);
     if (since && is_due)
         hp_side_settle(&recorder->side, sink, HP_DETAIL_TRACE);

@@ -74,7 +74,7 @@ void hp_side_add(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_i
         head->path = hp_paths_without_callers(sink->paths, head->path);
     if (!add_at(side, sink, id, HP_DETAIL_COARSE, row) &&
         !(make_essential(sink, id, row) && add_at(side, sink, id, HP_DETAIL_ESSENTIAL, row)))
-        hp_sink_omit(sink, HP_OMITS_SIDE_ROWS);
+        hp_sink_omit(sink, id == HP_SIDE_CORE_USE ? HP_OMITS_CORES : HP_OMITS_SIDE_ROWS);
 }
 
 void hp_side_end_span(struct hp_side_rows *side, struct hp_sink *sink, enum hp_side_id id)

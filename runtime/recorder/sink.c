@@ -19,9 +19,10 @@ enum {
     FOLD_BYTES = HP_BLOCK_BYTES + HP_FOLDED_SITES * (HP_EVENT_BYTES + HP_SIGNATURE_BYTES),
     MAX_BACKLOG_BYTES = 64 * MIB,
     ESSENTIAL_STRINGS = 4096, /* of those that the writer remembers */
-    /* Free address space: for the largest table to double, and for the rest to go on. */
+    /* Free address space: for the largest table to double, for new rings, and for the rest. */
     FULL_MEMORY_BYTES = 10 * MIB,
-    COARSE_MEMORY_BYTES = 4 * MIB,
+    COARSE_MEMORY_BYTES = 6 * MIB,
+    ESSENTIAL_MEMORY_BYTES = 2 * MIB,
 };
 
 uint64_t hp_sink_min_limit(uint64_t size)
@@ -99,7 +100,7 @@ static bool can_map(size_t bytes)
 
 bool hp_sink_has_memory(const struct hp_sink *sink, size_t bytes)
 {
-    return !sink->has_memory_limit || can_map(bytes + COARSE_MEMORY_BYTES);
+    return !sink->has_memory_limit || can_map(bytes + ESSENTIAL_MEMORY_BYTES);
 }
 
 void hp_sink_check_memory(struct hp_sink *sink)
@@ -147,8 +148,9 @@ void hp_sink_omit(struct hp_sink *sink, enum hp_omission omission)
                              "count under none of them",
         [HP_OMITS_PEERS] = "not all peers had room, so the counts between pairs of ranks are too "
                            "low; those of functions are exact",
-        [HP_OMITS_SIDE_ROWS] = "not all OS, core, counter and GPU figures had room, so their sums "
+        [HP_OMITS_SIDE_ROWS] = "not all OS, counter and GPU figures had room, so their sums "
                                "are too low",
+        [HP_OMITS_CORES] = "not all readings of the node's cores had room",
         [HP_OMITS_OPEN_CALLS] = "not all calls in progress had room",
     };
     if (!(sink->omissions >> omission & 1))

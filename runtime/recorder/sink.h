@@ -34,6 +34,7 @@ enum hp_omission {
     HP_OMITS_OBJECTS,
     HP_OMITS_PEERS,
     HP_OMITS_SIDE_ROWS,
+    HP_OMITS_CORES,
     HP_OMITS_OPEN_CALLS,
     HP_OMISSIONS
 };

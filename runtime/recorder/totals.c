@@ -70,6 +70,15 @@ bool hp_totals_try(struct hp_sink *sink, struct hp_total_row *row, struct hp_tot
     return add_at(sink, HP_DETAIL_FULL, row, keys);
 }
 
+/* Peers may use half of the essential room, so that a flood of names does not cost the neighbours.
+ */
+static bool may_keep_peer(const struct hp_sink *sink)
+{
+    uint64_t all = sink->ceilings[HP_DETAIL_ESSENTIAL] - sink->ceilings[HP_DETAIL_COARSE];
+    return hp_sink_room(sink, HP_DETAIL_ESSENTIAL) > all / 2 &&
+           sink->totals.rows.count < max_rows[HP_DETAIL_COARSE];
+}
+
 bool hp_totals_add(struct hp_sink *sink, struct hp_total_row *row, struct hp_total_keys *keys)
 {
     struct hp_signature *what = &row->signature;
@@ -86,6 +95,8 @@ bool hp_totals_add(struct hp_sink *sink, struct hp_total_row *row, struct hp_tot
     if (add_at(sink, HP_DETAIL_COARSE, row, keys))
         return true;
     if (what->kind == HP_EVENT_CALL || what->kind == HP_EVENT_MORE) {
+        if (may_keep_peer(sink) && add_at(sink, HP_DETAIL_ESSENTIAL, row, keys))
+            return true;
         if (what->peer >= 0 &&
             (what->op == HP_OP_SEND || what->op == HP_OP_RECV || what->op == HP_OP_ONE_SIDED))
             hp_sink_omit(sink, HP_OMITS_PEERS);
