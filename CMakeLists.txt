@@ -25,6 +25,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${HPROF_PRIVATE_DIR})
 # DT_RPATH outranks LD_LIBRARY_PATH, where a job may have put another HDF5.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 add_link_options(LINKER:--disable-new-dtags LINKER:--as-needed)
+# The merge knows a module by its build ID, which not every compiler asks for.
+add_link_options(LINKER:--build-id)
 
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE HP_VERSION="${PROJECT_VERSION}")
