@@ -52,6 +52,9 @@ static void reveal_wrappers(const struct hp_dynsym *program, const struct link_m
 
 __attribute__((used)) static void *before_first_lookup(void)
 {
+    /* First, since another preload may call dlsym from within the calls below. */
+    void *next = hp_probe_find_next("dlsym", HP_ANY_GLIBC);
+    real_dlsym = next;
     const struct link_map *object = _r_debug.r_map;
     struct hp_dynsym program;
     hp_dynsym_init(&program, object->l_addr, object->l_ld);
@@ -60,8 +63,6 @@ __attribute__((used)) static void *before_first_lookup(void)
     /* There is no list of objects before the first constructor. */
     if (object && !hp_loaded.begin)
         reveal_wrappers(&program, object);
-    void *next = hp_probe_find_next("dlsym", HP_ANY_GLIBC);
-    real_dlsym = next;
     return next;
 }
 
