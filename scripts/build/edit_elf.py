@@ -114,7 +114,8 @@ def main() -> None:
         rewrite_hash_table(image, by_type[SHT_GNU_HASH], rename_symbols(image, symbols, strings))
         for place, section in zip(places, sections):
             if section.type in SHT_VERSIONS:  # the linker reads these, and not the dynamic section
-                SECTION.pack_into(image, place, *section._replace(type=SHT_PROGBITS, link=0, info=0))
+                hidden = section._replace(type=SHT_PROGBITS, link=0, info=0)
+                SECTION.pack_into(image, place, *hidden)
     Path(result).write_bytes(image)
 
 
