@@ -4,6 +4,7 @@
 
 #include "mpiwrap/exports.h"
 #include "runtime/probe/lane.h"
+#include "runtime/probe/signals.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -139,7 +140,10 @@ static void prepare_on_own_stack(void)
     if (stack == MAP_FAILED) {
         prepare(NULL);
     } else {
+        /* A garbage collector's handler expects to find the thread on its own stack. */
+        uint64_t mask = hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS);
         hp_call_on_stack(NULL, prepare, stack + STACK_BYTES);
+        hp_signals_mask(SIG_SETMASK, mask);
         munmap(stack, STACK_BYTES);
     }
     hp_thread_set_busy(&hp_self, was_busy);

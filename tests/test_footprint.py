@@ -57,14 +57,14 @@ def test_mlockall_does_not_lock_what_hprof_maps_for_threads(work):
     assert added_kib < 2 * KIB + 32 * 64
 
 
-@pytest.mark.parametrize("limit_mib, threads, all_fit", [(1024, 100, True), (256, 400, False)])
+@pytest.mark.parametrize("limit_mib, threads, all_fit", [(1024, 64, True), (256, 400, False)])
 def test_program_gets_its_memory_under_a_limit(work, limit_mib, threads, all_fit):
     command = HPROF_RUN, build("footprint.c"), "nearly_all_memory", threads
     launch = work.execute(limited(work, f"-v {limit_mib * KIB}"), *command)
     assert launch.stdout == "ok\n"
     run = work.only_run(launch)
     recorded = run.row("osrt", name="pthread_barrier_wait")["calls"] - 1
-    assert (recorded == threads) is all_fit and recorded >= 20
+    assert (recorded == threads) is all_fit and recorded >= 10
     for text in launch.stderr, run.merge.stderr:
         assert len(lines_with("some threads were not recorded", text)) == (0 if all_fit else 1)
 

@@ -6,6 +6,7 @@
 #include "runtime/collectors/collector.h"
 #include "runtime/collectors/counters.h"
 #include "runtime/probe/cpu_time.h"
+#include "runtime/probe/descriptors.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/shortage.h"
 #include "runtime/probe/signals.h"
@@ -134,11 +135,11 @@ static bool on_signal(const siginfo_t *info, void *context)
 }
 
 /* The mapping holds the event, so the program has no descriptor that it could close. */
-static bool start_perf_clock(struct hp_thread *thread, pid_t tid)
+static void start_perf_clock(struct hp_thread *thread, pid_t tid)
 {
     int fd = perf_clock_count < MAX_PERF_CLOCKS ? hp_perf_clock_open(period_ns) : -1;
     if (fd < 0)
-        return false;
+        return;
     if (fcntl(fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) == 0 &&
         fcntl(fd, F_SETSIG, HP_SAMPLE_SIGNAL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0) {
         void *page = mmap(NULL, getpagesize(), PROT_READ, MAP_SHARED, fd, 0);
@@ -146,7 +147,6 @@ static bool start_perf_clock(struct hp_thread *thread, pid_t tid)
     }
     syscall(SYS_close, fd);
     perf_clock_count += thread->perf_page != NULL;
-    return thread->perf_page;
 }
 
 /* Through system calls, since before glibc 2.34 the functions are in librt. */
@@ -186,7 +186,12 @@ static void start_thread(struct hp_thread *thread)
     pid_t tid = (pid_t)syscall(SYS_gettid);
     thread->sample_cpu_ns = thread->mark_cpu_ns;
     hp_signals_unblock_sample();
-    if (hp_setup.sample_rate <= HP_TIMER_MAX_RATE || !start_perf_clock(thread, tid))
+    if (hp_setup.sample_rate > HP_TIMER_MAX_RATE) {
+        hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
+        start_perf_clock(thread, tid);
+        hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
+    }
+    if (!thread->perf_page)
         start_timer(thread, tid);
 }
 

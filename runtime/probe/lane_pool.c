@@ -4,6 +4,7 @@
 #include "runtime/probe/lane_pool.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/probe/descriptors.h"
 #include "runtime/probe/link.h"
 #include "runtime/probe/shortage.h"
 
@@ -49,15 +50,16 @@ static void *share(size_t size, enum hp_need need, uint32_t ring, bool is_buffer
     struct rlimit limit;
     if (getrlimit(RLIMIT_FSIZE, &limit) == 0 && limit.rlim_cur < size)
         return NULL; /* ftruncate would kill the program with SIGXFSZ */
+    hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
     int fd = (int)syscall(SYS_memfd_create, "hprof-ring", MFD_CLOEXEC);
-    if (fd < 0)
-        return NULL;
     void *memory = syscall(SYS_ftruncate, fd, size) == 0 ? hp_pages_map(size, fd, need) : NULL;
     if (memory && !hp_link_send_memory(fd, ring, is_buffer)) {
         hp_pages_unmap(memory, size);
         memory = NULL;
     }
-    syscall(SYS_close, fd);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
     return memory;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/probe/link.h"
 
+#include "runtime/probe/descriptors.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
@@ -64,9 +66,11 @@ static int send_message(struct hp_message *message, int attachment)
 
 static bool tell(struct hp_message *message, int attachment)
 {
+    hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
     int fd = send_message(message, attachment);
     if (fd >= 0)
         syscall(SYS_close, fd);
+    hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
     return fd >= 0;
 }
 
@@ -111,13 +115,14 @@ bool hp_link_flush(enum hp_ending ending, int code, int patience_ms)
     message.type = ending == HP_ENDING_ABORT ? HP_MESSAGE_ABORT : HP_MESSAGE_END;
     message.ending = ending;
     message.code = code;
+    hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
     int fd = send_message(&message, -1);
-    if (fd < 0)
-        return false;
     struct timespec left = {patience_ms / 1000, patience_ms % 1000 * HP_MILLISECOND};
     bool wants_stats = false;
-    while (hear_packet(fd, &left, &wants_stats))
+    while (fd >= 0 && hear_packet(fd, &left, &wants_stats))
         continue;
-    syscall(SYS_close, fd);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
     return wants_stats;
 }

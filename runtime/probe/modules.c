@@ -2,6 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
+#include "runtime/probe/descriptors.h"
 #include "runtime/probe/heap.h"
 #include "runtime/probe/relink.h"
 
@@ -172,11 +173,12 @@ static bool scan_lines(int fd, uintptr_t address, struct mapping *found, uintptr
 /* /proc/self/maps is empty once the main thread has exited; a thread's own never is. */
 static bool scan_maps(uintptr_t address, struct mapping *found, uintptr_t *header)
 {
+    hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
     int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool is_mapped = scan_lines(fd, address, found, header);
-    syscall(SYS_close, fd);
+    bool is_mapped = fd >= 0 && scan_lines(fd, address, found, header);
+    if (fd >= 0)
+        syscall(SYS_close, fd);
+    hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
     return is_mapped;
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/probe/pages.h"
 
-#include <fcntl.h>
+#include "runtime/probe/descriptors.h"
+
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,11 +25,7 @@ static _Atomic size_t taken_bytes;
 static uint64_t read_statm(int field)
 {
     char text[96] = "";
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/statm", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    syscall(SYS_read, fd, text, sizeof text - 1);
-    syscall(SYS_close, fd);
+    hp_read_small_file("/proc/thread-self/statm", text, sizeof text);
     uint64_t pages = 0;
     for (const char *at = text; *at && field >= 0; at++) {
         if (*at == ' ')
@@ -45,7 +42,7 @@ static bool fits(int resource, int statm_field, size_t size, size_t total, enum 
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
         return true;
-    uint64_t share = limit.rlim_cur / (need == HP_NEEDED ? 8 : 16);
+    uint64_t share = limit.rlim_cur / (need == HP_NEEDED ? 16 : 32);
     uint64_t kept_free = limit.rlim_cur / (need == HP_NEEDED ? 32 : 8);
     return (total <= share || total <= MIN_SHARE_BYTES) &&
            read_statm(statm_field) + size + kept_free <= limit.rlim_cur;

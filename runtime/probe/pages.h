@@ -8,8 +8,8 @@
 /* Under `ulimit -v` or `-d`, whatever hprof takes the program cannot have. So hprof stops at a
  * share of the limit, and sooner if the program is near it. */
 enum hp_need {
-    HP_OPTIONAL, /* for samples and speed: up to 1/16 of the limit, while 1/8 stays free */
-    HP_NEEDED,   /* for exact counts of calls: up to 1/8, while 1/32 stays free */
+    HP_OPTIONAL, /* for samples and speed: up to 1/32 of the limit, while 1/8 stays free */
+    HP_NEEDED,   /* for exact counts of calls: up to 1/16, while 1/32 stays free */
 };
 
 /* Zeroed memory, or with an `fd` other than -1, a shared mapping of that file. It is never locked,

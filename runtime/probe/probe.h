@@ -69,7 +69,7 @@ struct hp_lane {
 struct hp_signal_stack {
     char *lent;       /* or NULL */
     stack_t replaced; /* what the program has set, while the kernel has `lent` in its place */
-    bool holds_frame; /* of a handler that runs elsewhere */
+    bool is_swapped; /* the kernel has been given `replaced` for a handler, and may still have it */
 };
 
 struct hp_thread {

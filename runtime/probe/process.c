@@ -13,6 +13,8 @@
 #include "runtime/probe/stats.h"
 #include "runtime/probe/thread.h"
 
+#include "runtime/probe/descriptors.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
@@ -193,6 +195,7 @@ static void after_fork_in_child(void)
 {
     own_pid = getpid();
     is_rank = false;
+    hp_descriptors_reset();
     hp_setup.flags &= ~HP_SETUP_SPEAKS;
     hp_thread_restart_in_child();
     /* A thread that was lost in the fork may have left libunwind in the middle of a step. And a

@@ -1,39 +1,67 @@
+/* Samples never touch a stack of the program's, and its handlers never run on hprof's.
+ *
+ * The kernel's frame for a sample takes up to 12 KiB, which can overflow a small stack. And an
+ * alternate stack that the program has set may be too small as well, or freed since. So the kernel
+ * is given a stack of hprof's, the lent one, and sigaltstack shows the program what it has set.
+ *
+ * The program's handlers with SA_ONSTACK then arrive on the lent stack too. Each is entered through
+ * a handler of hprof's, which copies the kernel's frame to where the kernel would have built it:
+ * the program's alternate stack, or else below the interrupted code. The handler runs there and
+ * returns to the kernel through the copy. It may use any room, jump away or switch coroutines,
+ * since nothing of it remains on the lent stack.
+ *
+ * While a handler runs on the program's alternate stack, the kernel has that one, because glibc's
+ * fortified longjmp asks for it directly. The return from the handler brings the lent one back. */
 #include "runtime/probe/signal_stack.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/probe/lane.h"
 #include "runtime/probe/signals.h"
 
 #include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define AUTODISARM (1U << 31) /* SS_AUTODISARM, which is only in the kernel's headers */
+
 enum {
     AUXILIARY_FRAME_BYTES = 51, /* AT_MINSIGSTKSZ: the size of the kernel's signal frame */
     MIN_FRAME_BYTES = 8192,     /* also where the kernel does not say */
     HANDLER_BYTES = 4096,       /* that hprof's handlers use before they switch stacks */
     ROOMY_STACK_BYTES = 32 * 1024,
-    RED_ZONE_BYTES = 128, /* below the stack pointer, which a function may use */
 };
 
-static const stack_t no_stack = {.ss_flags = SS_DISABLE};
+static atomic_bool is_shared;
 
 static int kernel_sigaltstack(const stack_t *stack, stack_t *old)
 {
     return (int)syscall(SYS_sigaltstack, stack, old);
 }
 
-static bool takes_samples(const stack_t *stack)
+static stack_t lent_stack(const struct hp_thread *thread)
 {
-    size_t frame = HP_MAX(getauxval(AUXILIARY_FRAME_BYTES), MIN_FRAME_BYTES);
-    return !(stack->ss_flags & SS_DISABLE) && stack->ss_size >= frame + HANDLER_BYTES;
+    return (stack_t){.ss_sp = thread->signal_stack.lent, .ss_size = HP_SIGNAL_STACK_BYTES};
 }
 
-static void replace_if_needed(struct hp_thread *thread)
+static bool holds(stack_t stack, uintptr_t address)
 {
-    stack_t own, lent = {.ss_sp = thread->signal_stack.lent, .ss_size = HP_SIGNAL_STACK_BYTES};
-    if (!thread->signal_stack.holds_frame && kernel_sigaltstack(NULL, &own) == 0 &&
-        own.ss_sp != lent.ss_sp && !takes_samples(&own) && kernel_sigaltstack(&lent, NULL) == 0)
+    return address - (uintptr_t)stack.ss_sp < stack.ss_size;
+}
+
+static bool has_room_for_sample(stack_t stack)
+{
+    size_t frame = HP_MAX(getauxval(AUXILIARY_FRAME_BYTES), MIN_FRAME_BYTES);
+    return !(stack.ss_flags & SS_DISABLE) && stack.ss_size >= frame + HANDLER_BYTES;
+}
+
+/* A stack with room stays with the kernel if its owner may bypass sigaltstack below, as a sanitizer
+ * that came first does, or if it disarms itself. */
+static void replace(struct hp_thread *thread, bool is_from_wrapper)
+{
+    stack_t own, lent = lent_stack(thread);
+    if (kernel_sigaltstack(NULL, &own) != 0 || own.ss_sp == lent.ss_sp)
+        return;
+    bool may_stay = !is_from_wrapper || is_shared || (own.ss_flags & AUTODISARM);
+    if (!(may_stay && has_room_for_sample(own)) && kernel_sigaltstack(&lent, NULL) == 0)
         thread->signal_stack.replaced = own;
 }
 
@@ -42,7 +70,7 @@ void hp_signal_stack_lend(struct hp_thread *thread)
     /* A forked child keeps its parent's, which it may be running on. */
     if (!thread->signal_stack.lent)
         thread->signal_stack.lent = thread->lane->signal_stack;
-    replace_if_needed(thread);
+    replace(thread, false);
 }
 
 bool hp_signal_stack_take_back(struct hp_thread *thread)
@@ -54,6 +82,11 @@ bool hp_signal_stack_take_back(struct hp_thread *thread)
         return false;
     thread->signal_stack = (struct hp_signal_stack){0};
     return true;
+}
+
+void hp_signal_stack_share(void)
+{
+    is_shared = true;
 }
 
 HP_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
@@ -68,70 +101,70 @@ HP_EXPORT int sigaltstack(const stack_t *stack, stack_t *old)
         *old = thread->signal_stack.replaced;
         old->ss_flags |= old->ss_flags & SS_DISABLE ? 0 : in_use;
     }
-    if (status == 0 && stack && hp_probe_owns_process())
-        replace_if_needed(thread);
+    if (status == 0 && stack && hp_probe_owns_process()) {
+        thread->signal_stack.is_swapped = false;
+        replace(thread, true);
+    }
     hp_signals_mask(SIG_SETMASK, mask);
     return status;
 }
 
-struct delivery {
-    void (*handler)(int, siginfo_t *, void *); /* which may take only the first */
-    int number;
-    siginfo_t *info;
-    void *context;
-    uint64_t mask;
-};
-
-static void call_handler(const struct delivery *delivery)
+/* The program chose the size of its stack for one handler, not for a sample on top of it. */
+static void keep_samples_off(stack_t stack)
 {
-    hp_signals_mask(SIG_SETMASK, delivery->mask);
-    delivery->handler(delivery->number, delivery->info, delivery->context);
+    if (stack.ss_size < ROOMY_STACK_BYTES)
+        hp_signals_mask(SIG_BLOCK, HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL));
 }
 
-/* The kernel's frame stays on the lent stack, where a further signal would overwrite it. So that
- * stack is off until the return from the handler, which turns it on again. If the handler jumps
- * away instead, it stays off: the jump may be to a coroutine that comes back. */
-static void call_handler_off_lent_stack(void *delivery)
+/* The kernel does not change the stack that a thread is running on, so this must come after the
+ * move. The program's handler travels in `uc_link`, which a signal frame does not use. */
+static void swap_and_handle(int number, siginfo_t *info, void *context)
 {
     struct hp_signal_stack *stack = &hp_self.signal_stack;
-    kernel_sigaltstack(&no_stack, NULL);
-    stack->holds_frame = true;
-    call_handler(delivery);
-    hp_signals_mask(SIG_SETMASK, UINT64_MAX);
-    stack->holds_frame = false;
+    ucontext_t *frame = context;
+    void (*handler)(int, siginfo_t *, void *) = (void *)frame->uc_link;
+    frame->uc_link = NULL;
+    stack->is_swapped = true;
+    kernel_sigaltstack(&stack->replaced, NULL);
+    handler(number, info, context);
 }
 
-static bool is_within(const void *address, const void *low, size_t size)
-{
-    return (uintptr_t)address - (uintptr_t)low < size;
-}
-
-void hp_signal_deliver(const struct sigaction *action, int number, siginfo_t *info, void *context)
+struct hp_signal_jump hp_signal_stack_leave(const struct sigaction *action, siginfo_t *info,
+                                            ucontext_t *context, char *sp)
 {
     const struct hp_thread *thread = &hp_self;
-    const ucontext_t *interrupted = context;
-    struct delivery delivery = {
-        .handler = action->sa_sigaction,
-        .number = number,
-        .info = info,
-        .context = context,
-        .mask = *(const hp_word *)&interrupted->uc_sigmask | *(const hp_word *)&action->sa_mask |
-                (action->sa_flags & SA_NODEFER ? 0 : HP_SIGNAL_BIT(number)),
-    };
-    const stack_t *alternate = &interrupted->uc_stack;
-    bool on_alternate = is_within(&delivery, alternate->ss_sp, alternate->ss_size);
-    bool on_lent = on_alternate && alternate->ss_sp == thread->signal_stack.lent;
-    bool expects_alternate =
-        (action->sa_flags & SA_ONSTACK) && !(thread->signal_stack.replaced.ss_flags & SS_DISABLE);
-    uintptr_t sp = hp_arch_interrupted(interrupted).sp;
-    /* A coroutine's stack may be tiny, and Go's handlers must not run on one. */
-    if (on_lent && !expects_alternate && hp_thread_owns_address(thread, sp)) {
-        hp_call_on_stack(&delivery, call_handler_off_lent_stack,
-                         (void *)((sp - RED_ZONE_BYTES) & ~(uintptr_t)15));
-        return;
+    struct hp_signal_jump jump = {.handler = action->sa_sigaction};
+    if (!hp_arch_is_kernel_frame(sp, info, context) || !holds(context->uc_stack, (uintptr_t)sp))
+        return jump;
+    stack_t lent = lent_stack(thread), own = thread->signal_stack.replaced;
+    if (context->uc_stack.ss_sp != lent.ss_sp) {
+        keep_samples_off(context->uc_stack);
+        return jump;
     }
-    /* The program chose the size of its stack for one handler, not for a sample on top of it. */
-    if (on_alternate && alternate->ss_size < ROOMY_STACK_BYTES)
-        delivery.mask |= HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL);
-    call_handler(&delivery);
+    uintptr_t interrupted = hp_arch_interrupted(context).sp;
+    uintptr_t top = interrupted - HP_ARCH_RED_ZONE_BYTES;
+    bool wants_own = (action->sa_flags & SA_ONSTACK) && !(own.ss_flags & SS_DISABLE);
+    if (is_shared || holds(lent, interrupted) || (wants_own && !has_room_for_sample(own)))
+        return jump;
+    if (wants_own) {
+        keep_samples_off(own);
+        top = holds(own, interrupted) ? top : (uintptr_t)own.ss_sp + own.ss_size;
+        context->uc_link = (void *)jump.handler;
+        jump.handler = swap_and_handle;
+    }
+    char *frame_end = (char *)lent.ss_sp + lent.ss_size;
+    jump.shift =
+        (intptr_t)(top / HP_ARCH_FRAME_ALIGNMENT * HP_ARCH_FRAME_ALIGNMENT - (uintptr_t)frame_end);
+    memcpy(sp + jump.shift, sp, (size_t)(frame_end - sp));
+    hp_arch_shift_context((ucontext_t *)((char *)context + jump.shift), jump.shift);
+    return jump;
+}
+
+void hp_signal_stack_restore(ucontext_t *context)
+{
+    const struct hp_thread *thread = &hp_self;
+    stack_t own = thread->signal_stack.replaced;
+    if (thread->signal_stack.is_swapped && context->uc_stack.ss_sp == own.ss_sp &&
+        !holds(own, hp_arch_interrupted(context).sp))
+        context->uc_stack = lent_stack(thread);
 }

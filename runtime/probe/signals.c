@@ -22,9 +22,13 @@ static sigset_t watched;
 static _Atomic pid_t dying_pid; /* which a child that is forked meanwhile does not have */
 static bool (*sample_handler)(const siginfo_t *, void *);
 
-/* What the program set, for HP_SAMPLE_SIGNAL and wherever on_program_signal is installed. */
+/* What the program set, for HP_SAMPLE_SIGNAL and wherever hp_on_program_signal is installed. */
 static struct sigaction program_actions[NSIG];
 static struct sigaction *const program_sample_action = &program_actions[HP_SAMPLE_SIGNAL];
+
+/* The second is in the place of each handler that the program installs with SA_ONSTACK. */
+__attribute__((visibility("hidden"))) void hp_on_sample_signal(int, siginfo_t *, void *);
+__attribute__((visibility("hidden"))) void hp_on_program_signal(int, siginfo_t *, void *);
 
 /* libc's own, for hprof's handlers. The program's go to the next sigaction, which may be that of a
  * sanitizer that delays them. */
@@ -116,41 +120,87 @@ static void start_watching(const int *numbers)
     }
 }
 
-void hp_signals_start(void)
-{
-    start_watching(faults);
-    if (getpid() != 1) /* a container's first process does not get signals that it does not catch */
-        start_watching(other_fatal_signals);
-}
-
 static bool is_handled(const struct sigaction *action)
 {
     return action->sa_handler != SIG_DFL && action->sa_handler != SIG_IGN;
 }
 
-static void on_sample_signal(int number, siginfo_t *info, void *context)
+/* Go's runtime is known by how it handles SIGURG, with which it preempts. */
+static void notice_go(int number, const struct sigaction *action)
+{
+    const int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
+    if (number == SIGURG && (action->sa_flags & flags) == flags &&
+        sigismember(&action->sa_mask, SIGTERM) && sigismember(&action->sa_mask, SIGSEGV))
+        hp_signal_stack_share();
+}
+
+/* Puts hp_on_program_signal in the place of a handler with SA_ONSTACK. False for any other. */
+static bool wrap(int number, struct sigaction *action)
+{
+    if (!is_handled(action) || !(action->sa_flags & SA_ONSTACK) ||
+        action->sa_sigaction == hp_on_program_signal)
+        return false;
+    program_actions[number] = *action;
+    action->sa_sigaction = hp_on_program_signal;
+    action->sa_flags |= SA_SIGINFO;
+    return true;
+}
+
+void hp_signals_start(void)
+{
+    /* The constructors of other libraries may have run already. */
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (own_sigaction(number, NULL, &action) != 0)
+            continue;
+        notice_go(number, &action);
+        if (wrap(number, &action))
+            own_sigaction(number, &action, NULL);
+    }
+    start_watching(faults);
+    if (getpid() != 1) /* a container's first process does not get signals that it does not catch */
+        start_watching(other_fatal_signals);
+}
+
+__attribute__((used)) static struct hp_signal_jump decide_sample(int number, siginfo_t *info,
+                                                                 ucontext_t *context, char *sp)
 {
     int saved_errno = errno;
     bool ours = hp_meter_filter_sample(sample_handler, info, context);
     errno = saved_errno;
     struct sigaction action = *program_sample_action;
+    if (ours)
+        hp_signal_stack_restore(context);
     if (ours || !is_handled(&action))
-        return;
+        return (struct hp_signal_jump){0};
     if (action.sa_flags & SA_RESETHAND)
         *program_sample_action = (struct sigaction){.sa_handler = SIG_DFL};
-    hp_signal_deliver(&action, number, info, context);
+    uint64_t own_bit = action.sa_flags & SA_NODEFER ? 0 : HP_SIGNAL_BIT(number);
+    hp_signals_mask(SIG_SETMASK,
+                    *(hp_word *)&context->uc_sigmask | *(hp_word *)&action.sa_mask | own_bit);
+    return hp_signal_stack_leave(&action, info, context, sp);
 }
 
-/* In the place of each handler that the program installs with SA_ONSTACK. */
-static void on_program_signal(int number, siginfo_t *info, void *context)
+__attribute__((used)) static struct hp_signal_jump decide_program(int number, siginfo_t *info,
+                                                                  ucontext_t *context, char *sp)
 {
-    hp_signal_deliver(&program_actions[number], number, info, context);
+    return hp_signal_stack_leave(&program_actions[number], info, context, sp);
 }
+
+/* clang-format off */
+__asm__(".globl hp_on_sample_signal\n.hidden hp_on_sample_signal\n"
+        HP_ASM_FUNCTION("hp_on_sample_signal") HP_ASM_SIGNAL_ENTRY("decide_sample")
+        ".globl hp_on_program_signal\n.hidden hp_on_program_signal\n"
+        HP_ASM_FUNCTION("hp_on_program_signal") HP_ASM_SIGNAL_ENTRY("decide_program"));
+/* clang-format on */
 
 void hp_signals_claim_sample(bool (*handler)(const siginfo_t *, void *))
 {
+    struct sigaction before;
     sample_handler = handler;
-    install(HP_SAMPLE_SIGNAL, on_sample_signal, program_sample_action);
+    install(HP_SAMPLE_SIGNAL, hp_on_sample_signal, &before);
+    if (before.sa_sigaction != hp_on_program_signal)
+        *program_sample_action = before;
 }
 
 /* Returns whether it was blocked before. */
@@ -180,20 +230,21 @@ static bool is_shared(int number)
     return number == HP_SAMPLE_SIGNAL && sample_handler && hp_probe_owns_process();
 }
 
-/* `wrapped` is the action that on_program_signal stood for. */
+/* `wrapped` is the action that hp_on_program_signal stood for. */
 static void hide_own_handler(struct sigaction *old, const struct sigaction *wrapped)
 {
     if (old->sa_sigaction == on_fatal) {
         *old = (struct sigaction){.sa_handler = SIG_DFL};
-    } else if (old->sa_sigaction == on_program_signal) {
+    } else if (old->sa_sigaction == hp_on_program_signal) {
         old->sa_sigaction = wrapped->sa_sigaction;
-        old->sa_mask = wrapped->sa_mask;
         old->sa_flags &= wrapped->sa_flags | ~SA_SIGINFO;
     }
 }
 
 HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
+    if (action)
+        notice_go(number, action);
     if (is_shared(number)) {
         struct sigaction before = *program_sample_action;
         if (action)
@@ -205,13 +256,9 @@ HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigac
     if (number <= 0 || number >= NSIG)
         return HP_NEXT(sigaction)(number, action, old);
     struct sigaction before = program_actions[number], wrapped;
-    if (action && is_handled(action) && (action->sa_flags & SA_ONSTACK) && hp_recording &&
-        action->sa_sigaction != on_program_signal && hp_probe_owns_process()) {
-        wrapped = program_actions[number] = *action;
-        wrapped.sa_sigaction = on_program_signal;
-        wrapped.sa_flags |= SA_SIGINFO;
-        sigfillset(&wrapped.sa_mask);
-        action = &wrapped;
+    if (action && hp_recording && hp_probe_owns_process()) {
+        wrapped = *action;
+        action = wrap(number, &wrapped) ? &wrapped : action;
     }
     int status = HP_NEXT(sigaction)(number, action, old);
     if (status == 0 && old)

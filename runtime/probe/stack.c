@@ -26,15 +26,14 @@ static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word)
     return true;
 }
 
-static bool apply_rule(struct walk *walk, struct hp_frame_rule rule, bool may_switch_stacks,
-                       uintptr_t *source)
+static bool apply_rule(struct walk *walk, struct hp_frame_rule rule, uintptr_t *source)
 {
     struct hp_registers *registers = &walk->registers;
     uintptr_t base = rule.kind == HP_RULE_FROM_FP ? registers->fp : registers->sp;
     uintptr_t frame = base + rule.frame_offset;
     *source = rule.return_offset ? frame + rule.return_offset : 0;
     registers->ip = registers->link;
-    if ((frame < registers->sp && !may_switch_stacks) ||
+    if (frame < registers->sp ||
         !(*source ? read_word(walk, *source, &registers->ip) : registers->ip))
         return false;
     registers->sp = frame;
@@ -52,7 +51,7 @@ static int step_out(struct walk *walk, const struct hp_module *module, uintptr_t
     uintptr_t source;
     walk->registers.ip = address;
     bool simple = rule.kind == HP_RULE_FROM_SP || rule.kind == HP_RULE_FROM_FP;
-    if (!(simple ? apply_rule(walk, rule, module->is_hprof, &source)
+    if (!(simple ? apply_rule(walk, rule, &source)
                  : hp_frame_step(module, &walk->registers, &source)))
         return -1;
     if (source)

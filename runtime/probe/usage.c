@@ -1,9 +1,9 @@
 #include "runtime/probe/usage.h"
 
+#include "runtime/probe/descriptors.h"
 #include "runtime/probe/lane.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -14,11 +14,7 @@
 static int64_t read_runnable_ns(void)
 {
     char text[96] = "";
-    long fd = syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return -1;
-    syscall(SYS_read, fd, text, sizeof text - 1);
-    syscall(SYS_close, fd);
+    hp_read_small_file("/proc/thread-self/schedstat", text, sizeof text);
     const char *at = strchr(text, ' ');
     if (!at || strcmp(text, "0 0 0\n") == 0) /* the latter where the kernel keeps no figures */
         return -1;

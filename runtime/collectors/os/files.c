@@ -2,6 +2,8 @@
  * support or _FORTIFY_SOURCE makes of the plain one, and is shown as that. */
 #include "runtime/collectors/os/wrapper.h"
 
+#include "runtime/probe/descriptors.h"
+
 #include <stdarg.h>
 #include <unistd.h>
 
@@ -111,7 +113,9 @@ HP_OS_FUNCTION(int, close, (int fd))
     HP_OS_LOCALS(close, close);
     struct hp_os_call call;
     hp_os_begin_closing(&call, &metered, real, fd, HP_CALL_SITE());
+    hp_descriptors_begin(HP_DESCRIPTOR_REPLACED);
     int status = real(fd);
+    hp_descriptors_end(HP_DESCRIPTOR_REPLACED);
     hp_os_forget_descriptor(fd);
     hp_os_end(&call, HP_NO_BYTES);
     return status;
@@ -122,7 +126,9 @@ HP_OS_FUNCTION(int, close, (int fd))
     HP_OS_FUNCTION(int, symbol, parameters)                                                        \
     {                                                                                              \
         __typeof__(&hp_wrap_##symbol) real = HP_OS_NEXT(symbol);                                   \
+        hp_descriptors_begin(HP_DESCRIPTOR_REPLACED);                                              \
         int fd = real arguments;                                                                   \
+        hp_descriptors_end(HP_DESCRIPTOR_REPLACED);                                                \
         hp_os_forget_descriptor(fd);                                                               \
         return fd;                                                                                 \
     }
@@ -141,13 +147,17 @@ static void forget_all_descriptors(void)
 
 HP_OS_FUNCTION(int, close_range, (unsigned first, unsigned last, int flags))
 {
+    hp_descriptors_begin(HP_DESCRIPTOR_REPLACED);
     int status = HP_OS_NEXT(close_range)(first, last, flags);
+    hp_descriptors_end(HP_DESCRIPTOR_REPLACED);
     forget_all_descriptors();
     return status;
 }
 
 HP_OS_FUNCTION(void, closefrom, (int first))
 {
+    hp_descriptors_begin(HP_DESCRIPTOR_REPLACED);
     HP_OS_NEXT(closefrom)(first);
+    hp_descriptors_end(HP_DESCRIPTOR_REPLACED);
     forget_all_descriptors();
 }
