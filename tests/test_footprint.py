@@ -1,5 +1,8 @@
 """hprof takes little of the program's memory, stacks and timers, and gives way when they are short."""
 
+import os
+import re
+
 import pytest
 from pytest import approx
 
@@ -10,6 +13,7 @@ from support.programs import build
 from support.shell import lines_with
 
 KIB = 1024
+HARDENED = "-Wl,-z,now", "-D_FORTIFY_SOURCE=2"
 
 
 def use_of(launch):
@@ -55,6 +59,18 @@ def test_mlockall_does_not_lock_what_hprof_maps_for_threads(work):
     profiled = work.execute(HPROF_RUN, *command)
     added_kib = use_of(profiled)[1]["resident_kib"] - use_of(plain)[1]["resident_kib"]
     assert added_kib < 2 * KIB + 32 * 64
+
+
+def test_mlockall_succeeds_under_a_limit_that_only_hprofs_memory_would_exceed(work):
+    # Without the capability, the limit holds for root too.
+    drop = "setpriv --bounding-set -ipc_lock --inh-caps -ipc_lock" if os.geteuid() == 0 else ""
+    script = work.script("limited.sh", f'ulimit -l 8192 || exit 77\nexec {drop} "$@"')
+    command = build("footprint.c"), "locks_later", 40
+    plain = work.execute(script, *command, status=None)
+    if plain.returncode == 77:
+        pytest.skip("'ulimit -l' is below 8 MiB")
+    locked_kib = int(work.execute(script, HPROF_RUN, *command).stdout)
+    assert int(plain.stdout) <= locked_kib < int(plain.stdout) + KIB
 
 
 @pytest.mark.parametrize("limit_mib, threads, all_fit", [(1024, 64, True), (256, 400, False)])
@@ -103,19 +119,25 @@ def test_calls_that_hprof_has_no_memory_for_run_and_count_as_lost(work):
         ("catches_overflow", 65536, 11),
         ("nested_handlers", 0, 0),
         ("jumps_out", 0, 0),
+        ("jump_from_alternate", 65536, 0),
+        ("small_stack_after_jump", 0, 0),
+        ("reuses_alternate", 65536, 0),
+        ("suspends", 0, 0),
+        ("preempts_coroutines", 0, 0),
+        ("early_handler", 0, 0),
     ],
 )
 def test_signal_stacks_are_as_without_hprof(work, scenario, size, status, rate):
-    command = build("signal_stacks.c", None, "-Wl,-z,now"), scenario, size
+    command = build("signal_stacks.c", None, *HARDENED), scenario, size
     plain = work.execute(*command, status=status)
     run = work.profile_serial("--sample-rate", rate, *command, status=status)
     assert run.launch.stdout == plain.stdout
     assert run.total_s("work") == approx(0.1, rel=0.3)
-    assert all(path.startswith("main;") for path in run.column("tree", "path") if "work" in path)
+    assert not [path for path in run.column("tree", "path") if re.match("<truncated>.*work", path)]
 
 
 def test_hprof_uses_little_of_a_threads_stack(work):
-    command = build("signal_stacks.c", None, "-Wl,-z,now"), "stack_use"
+    command = build("signal_stacks.c", None, *HARDENED), "stack_use"
     run = work.profile_serial(*command)
     # That includes hprof's thread-local variables, which glibc puts on the stack.
     assert int(run.launch.stdout) - int(work.execute(*command).stdout) < 2.5 * KIB

@@ -20,6 +20,8 @@ SCENARIOS = {
     "errno": (0, 0.2),
     "descriptors": (0, 0.2),
     "closes_descriptors": (0, 0.2),
+    "takes_descriptor_3": (0, 0.1),
+    "key_destructor": (0, 0.1),
     "children": (0, 0.1),
     "dispositions": (0, 0.1),
     "own_sigsegv": (0, 0.1),

@@ -2,13 +2,12 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/probe/descriptors.h"
 #include "runtime/probe/heap.h"
+#include "runtime/probe/maps.h"
 #include "runtime/probe/relink.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -17,14 +16,6 @@ enum {
     PAGE_BYTES = 4096, /* the smallest there is */
     MOST_SEGMENTS = 128,
     FAILED_SCANS_PER_SECOND = 20, /* wrong unwind tables yield addresses that are not code */
-};
-
-/* A line of /proc/self/maps. */
-struct mapping {
-    uintptr_t start, end, offset;
-    uint64_t inode;
-    bool executable;
-    const char *path;
 };
 
 _Atomic uint32_t hp_module_generation;
@@ -117,74 +108,37 @@ static const struct hp_module *look_up(uintptr_t address)
     return NULL;
 }
 
-static uint64_t read_number(const char **at, unsigned base)
-{
-    uint64_t value = 0;
-    for (char c; c = **at, (c >= '0' && c <= '9') || (c >= 'a' && c <= 'f'); ++*at)
-        value = value * base + (c <= '9' ? c - '0' : c - 'a' + 10);
-    *at += **at != '\0';
-    return value;
-}
+struct search {
+    uintptr_t address;
+    struct hp_mapping found, file_start;
+};
 
-static struct mapping parse_mapping(const char *at)
+static bool is_before_address(const struct hp_mapping *mapping, void *argument)
 {
-    struct mapping mapping = {0};
-    mapping.start = read_number(&at, 16);
-    mapping.end = read_number(&at, 16);
-    if (strnlen(at, 5) < 5)
-        return (struct mapping){.path = ""};
-    mapping.executable = at[2] == 'x';
-    at += 5;
-    mapping.offset = read_number(&at, 16);
-    read_number(&at, 16); /* the device */
-    read_number(&at, 16);
-    mapping.inode = read_number(&at, 10);
-    mapping.path = at + strspn(at, " ");
-    return mapping;
+    struct search *search = argument;
+    if (mapping->offset == 0 && (mapping->inode || !strcmp(mapping->path, "[vdso]")))
+        search->file_start = *mapping;
+    search->found = *mapping;
+    return mapping->end <= search->address;
 }
 
 /* Finds the mapping of `address`, and where the start of its file is mapped. The result's path is
  * in a static buffer, under the slow lock. */
-static bool scan_lines(int fd, uintptr_t address, struct mapping *found, uintptr_t *header)
+static bool scan_maps(uintptr_t address, struct hp_mapping *found, uintptr_t *header)
 {
-    static char buffer[2 * PATH_MAX];
-    struct mapping file_start = {0};
-    size_t held = 0;
-    for (long got; (got = syscall(SYS_read, fd, buffer + held, sizeof buffer - held)) > 0;) {
-        char *line = buffer, *end = buffer + held + got;
-        for (char *newline; (newline = memchr(line, '\n', end - line)); line = newline + 1) {
-            *newline = '\0';
-            *found = parse_mapping(line);
-            if (found->offset == 0 && (found->inode || !strcmp(found->path, "[vdso]")))
-                file_start = *found;
-            if (address >= found->end)
-                continue;
-            bool in_file =
-                found->inode ? found->inode == file_start.inode : found->start == file_start.start;
-            *header = in_file ? file_start.start : 0;
-            return address >= found->start;
-        }
-        held = end - line;
-        memmove(buffer, line, held);
-    }
-    return false;
-}
-
-/* /proc/self/maps is empty once the main thread has exited; a thread's own never is. */
-static bool scan_maps(uintptr_t address, struct mapping *found, uintptr_t *header)
-{
-    hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
-    int fd = (int)syscall(SYS_openat, AT_FDCWD, "/proc/thread-self/maps", O_RDONLY | O_CLOEXEC);
-    bool is_mapped = fd >= 0 && scan_lines(fd, address, found, header);
-    if (fd >= 0)
-        syscall(SYS_close, fd);
-    hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
-    return is_mapped;
+    static struct hp_maps_buffer buffer;
+    struct search search = {.address = address};
+    hp_maps_visit(&buffer, is_before_address, &search);
+    *found = search.found;
+    bool in_file = found->inode ? found->inode == search.file_start.inode
+                                : found->start == search.file_start.start;
+    *header = in_file ? search.file_start.start : 0;
+    return address >= found->start && address < found->end;
 }
 
 uintptr_t hp_mapping_start(uintptr_t address)
 {
-    struct mapping mapping;
+    struct hp_mapping mapping;
     if (!hp_slow_lock_take())
         return 0;
     bool is_mapped = scan_maps(address, &mapping, &(uintptr_t){0});
@@ -193,7 +147,7 @@ uintptr_t hp_mapping_start(uintptr_t address)
 }
 
 /* Needs the slow lock. */
-static bool read_elf(struct hp_module *module, const struct mapping *mapping, uintptr_t header)
+static bool read_elf(struct hp_module *module, const struct hp_mapping *mapping, uintptr_t header)
 {
     static Elf64_Phdr segments[MOST_SEGMENTS];
     static unsigned char notes[PAGE_BYTES];
@@ -253,7 +207,7 @@ bool hp_path_is_openmp(const char *path)
     return false;
 }
 
-static const struct hp_module *add_module(const struct mapping *mapping, uintptr_t header)
+static const struct hp_module *add_module(const struct hp_mapping *mapping, uintptr_t header)
 {
     uint32_t count = module_count;
     uint64_t check = check_of(hp_module_generation, true);
@@ -286,7 +240,7 @@ static const struct hp_module *discover(uintptr_t address, bool is_guess)
     second = now;
     if ((is_guess && failures >= FAILED_SCANS_PER_SECOND) || !hp_memory_readable(address, 1))
         return NULL;
-    struct mapping mapping;
+    struct hp_mapping mapping;
     uintptr_t header;
     const struct hp_module *module = NULL;
     if (scan_maps(address, &mapping, &header) && mapping.executable)

@@ -17,9 +17,11 @@ enum {
     STATM_DATA = 5,
     /* Under any limit, enough for one thread and its MPI objects. */
     MIN_SHARE_BYTES = 1024 * 1024,
+    MAX_KNOWN_MAPPINGS = 512,
 };
 
 static _Atomic size_t taken_bytes;
+static _Atomic uintptr_t starts[MAX_KNOWN_MAPPINGS]; /* 0 in a free place */
 
 /* In bytes; 0 if it is unknown. */
 static uint64_t read_statm(int field)
@@ -63,19 +65,37 @@ static void *map_unlocked(size_t size, int fd)
     return NULL;
 }
 
+static void replace_start(uintptr_t old, uintptr_t new)
+{
+    for (size_t i = 0; i < MAX_KNOWN_MAPPINGS; i++)
+        if (atomic_compare_exchange_strong(&starts[i], &(uintptr_t){old}, new))
+            return;
+}
+
+bool hp_pages_begin_at(uintptr_t address)
+{
+    for (size_t i = 0; address && i < MAX_KNOWN_MAPPINGS; i++)
+        if (starts[i] == address)
+            return true;
+    return false;
+}
+
 void *hp_pages_map(size_t size, int fd, enum hp_need need)
 {
     size_t total = atomic_fetch_add(&taken_bytes, size) + size;
     bool allowed = fits(RLIMIT_AS, STATM_SIZE, size, total, need) &&
                    (fd >= 0 || fits(RLIMIT_DATA, STATM_DATA, size, total, need));
     void *pages = allowed ? map_unlocked(size, fd) : NULL;
-    if (!pages)
+    if (pages)
+        replace_start(0, (uintptr_t)pages);
+    else
         taken_bytes -= size;
     return pages;
 }
 
 void hp_pages_unmap(void *pages, size_t size)
 {
+    replace_start((uintptr_t)pages, 0);
     syscall(SYS_munmap, pages, size);
     taken_bytes -= size;
 }

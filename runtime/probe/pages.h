@@ -3,7 +3,9 @@
 #ifndef HP_PROBE_PAGES_H
 #define HP_PROBE_PAGES_H
 
+#include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 /* Under `ulimit -v` or `-d`, whatever hprof takes the program cannot have. So hprof stops at a
  * share of the limit, and sooner if the program is near it. */
@@ -16,5 +18,8 @@ enum hp_need {
  * whatever the program has asked of mlockall. NULL if it cannot be had. */
 void *hp_pages_map(size_t size, int fd, enum hp_need need);
 void hp_pages_unmap(void *pages, size_t size);
+
+/* Whether one of these mappings begins there. Only the first 512 are known. */
+bool hp_pages_begin_at(uintptr_t address);
 
 #endif

@@ -78,7 +78,7 @@ struct hp_thread {
     volatile uintptr_t busy;
     struct hp_lane *lane; /* NULL: nothing is recorded for this thread */
     uint64_t next_attach; /* after a failure, the ticks before which it is not tried again */
-    bool in_handler;
+    bool in_handler, is_exiting;
     bool holds_signals; /* between hp_step_aside and hp_step_back */
     bool meters_os;     /* calls of the C library count now; it then has a lane */
     uint8_t role;       /* enum hp_thread_role */

@@ -117,6 +117,12 @@ void hp_thread_finish(void)
 static void on_thread_exit(void *argument)
 {
     struct hp_thread *thread = argument;
+    /* The destructors of the program's keys come after this one, so it waits for the next round. */
+    if (!thread->is_exiting) {
+        thread->is_exiting = true;
+        pthread_setspecific(exit_key, thread);
+        return;
+    }
     struct hp_lane *lane = thread->lane;
     hp_thread_finish();
     if (lane && !thread->lane && hp_signal_stack_take_back(thread))

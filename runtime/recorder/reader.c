@@ -16,7 +16,7 @@ static const char *const shortage_texts[HP_SHORTAGES] = {
         "limits of 'ulimit -v' and 'ulimit -d', or use fewer ranks on a node",
     [HP_SHORTAGE_RINGS] =
         "some threads were not recorded, for lack of memory or descriptors; raise "
-        "the limits of 'ulimit -v', '-d' and '-n', or use fewer threads",
+        "the limits of 'ulimit -v', '-d', '-l' and '-n', or use fewer threads",
     [HP_SHORTAGE_TIMERS] = "some threads were not sampled, for lack of timers; raise the limit of "
                            "'ulimit -i', or use fewer threads",
 };

@@ -2,10 +2,12 @@
  * another processor. At exit it prints each arc as "caller callee calls". */
 #include "runtime/collectors/calls/arcs.h"
 #include "runtime/collectors/calls/collector.h"
+#include "runtime/probe/heap.h"
 #include "runtime/probe/lane.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 struct hp_setup hp_setup = {.flags = HP_SETUP_RECORDS | HP_SETUP_TRACES_CALLS};
 _Atomic uint16_t hp_event_flags;
@@ -17,6 +19,11 @@ void hp_probe_start(void)
 
 void hp_calls_announce(void)
 {
+}
+
+void *hp_heap_keep(size_t size)
+{
+    return calloc(1, size);
 }
 
 void *hp_probe_find_next(const char *name, const char *version)

@@ -103,6 +103,13 @@ static void locked(void)
     threads();
 }
 
+static void locks_later(void)
+{
+    start_threads(&count);
+    CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+    printf("%ld\n", status_kib("VmLck:"));
+}
+
 /* After its threads have started, it needs 7/8 of what `ulimit -v` left it. */
 static void nearly_all_memory(void)
 {
@@ -125,9 +132,13 @@ static void own_timer(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"threads", threads},     {"brief_threads", brief_threads},
-        {"locked", locked},       {"nearly_all_memory", nearly_all_memory},
-        {"own_timer", own_timer}, {0},
+        {"threads", threads},
+        {"brief_threads", brief_threads},
+        {"locked", locked},
+        {"nearly_all_memory", nearly_all_memory},
+        {"own_timer", own_timer},
+        {"locks_later", locks_later},
+        {0},
     };
     count = argc > 2 ? strtol(argv[2], NULL, 10) : 0;
     find_scenario(scenarios, argc, argv)->run();

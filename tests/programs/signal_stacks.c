@@ -7,6 +7,7 @@
 #include <setjmp.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 enum {
@@ -155,6 +156,106 @@ static void jumps_out(void)
     work(NULL);
 }
 
+static void jump_from_alternate(void)
+{
+    char *own = set_alternate();
+    jumps_out();
+    print_alternate(own);
+}
+
+static void *jump_and_fill_stack(void *result)
+{
+    if (!sigsetjmp(target, 1))
+        raise(SIGUSR1);
+    char *low;
+    pthread_attr_t attributes;
+    pthread_getattr_np(pthread_self(), &attributes);
+    pthread_attr_getstack(&attributes, (void **)&low, &(size_t){0});
+    volatile char *filler = __builtin_alloca((size_t)((char *)&low - low) - 1024);
+    *filler = 1;
+    return work(result);
+}
+
+static void small_stack_after_jump(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    handle(SIGUSR1, jump, SA_ONSTACK);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 32768);
+    CHECK(pthread_create(&thread, &attributes, jump_and_fill_stack, NULL) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
+/* No handler uses the alternate stack, so its memory may serve for something else. */
+static void reuses_alternate(void)
+{
+    char *own = memset(set_alternate(), PAINT, bytes);
+    work(NULL);
+    for (size_t i = 0; i < bytes; i++)
+        CHECK((unsigned char)own[i] == PAINT);
+}
+
+static void suspends(void)
+{
+    sigset_t mask;
+    handle(SIGUSR2, inner_handler, SA_ONSTACK);
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGUSR2);
+    sigprocmask(SIG_BLOCK, &mask, NULL);
+    raise(SIGUSR2);
+    sigemptyset(&mask);
+    sigaddset(&mask, SIGTERM);
+    sigsuspend(&mask);
+    work(NULL);
+}
+
+static ucontext_t outer, coroutines[2];
+
+static void switch_coroutines(int number)
+{
+    int from = caught;
+    caught = !from;
+    swapcontext(&coroutines[from], &coroutines[!from]);
+    CHECK(number == SIGUSR1 && caught == from);
+}
+
+static void take_turns(void)
+{
+    for (volatile int turn = 0; turn < 10; turn++) {
+        printf("%d: %d\n", caught, turn);
+        raise(SIGUSR1);
+    }
+}
+
+/* As a scheduler of user-level threads does, with handlers that stay in progress meanwhile. */
+static void preempts_coroutines(void)
+{
+    handle(SIGUSR1, switch_coroutines, SA_ONSTACK);
+    for (int i = 0; i < 2; i++) {
+        getcontext(&coroutines[i]);
+        coroutines[i].uc_stack = (stack_t){.ss_sp = guarded_stack(1 << 17), .ss_size = 1 << 17};
+        coroutines[i].uc_link = &outer;
+        makecontext(&coroutines[i], take_turns, 0);
+    }
+    swapcontext(&outer, &coroutines[0]);
+    work(NULL);
+}
+
+/* This runs before any library's constructor, and so before hprof's. */
+static void handle_early(void)
+{
+    handle(SIGWINCH, inner_handler, SA_ONSTACK);
+}
+
+__attribute__((section(".preinit_array"), used)) static void (*const early)(void) = handle_early;
+
+static void early_handler(void)
+{
+    raise(SIGWINCH);
+    work(NULL);
+}
+
 static void *do_everything(void *result)
 {
     work(NULL);
@@ -191,6 +292,12 @@ int main(int argc, char **argv)
         {"catches_overflow", catches_overflow},
         {"nested_handlers", nested_handlers},
         {"jumps_out", jumps_out},
+        {"jump_from_alternate", jump_from_alternate},
+        {"small_stack_after_jump", small_stack_after_jump},
+        {"reuses_alternate", reuses_alternate},
+        {"suspends", suspends},
+        {"preempts_coroutines", preempts_coroutines},
+        {"early_handler", early_handler},
         {"stack_use", stack_use},
         {0},
     };

@@ -80,6 +80,44 @@ static void closes_descriptors(void)
         CHECK(lseek(fd, 0, SEEK_CUR) == 1 && lseek(fd, 0, SEEK_END) == 2);
 }
 
+static void *idle(void *result)
+{
+    pause();
+    return result;
+}
+
+/* The new threads use no descriptor, so the program may take any number meanwhile. */
+static void takes_descriptor_3(void)
+{
+    CHECK(dup2(open("/dev/null", O_WRONLY), 100) == 100 && close(3) == 0);
+    for (int i = 0; i < 40; i++) {
+        CHECK(pthread_create(&(pthread_t){0}, NULL, idle, NULL) == 0);
+        sleep_for(i % 10 * 1e-5);
+        CHECK(dup2(100, 3) == 3);
+        sleep_for(0.002);
+        CHECK(write(3, "x", 1) == 1 && close(3) == 0);
+    }
+    work(NULL);
+}
+
+static void work_in_destructor(void *value)
+{
+    work(value);
+}
+
+static void *set_key(void *result)
+{
+    static pthread_key_t key;
+    CHECK(pthread_key_create(&key, work_in_destructor) == 0);
+    CHECK(pthread_setspecific(key, &key) == 0);
+    return result;
+}
+
+static void key_destructor(void)
+{
+    in_thread(set_key);
+}
+
 static void count_signal(int number)
 {
     (void)number;
@@ -263,12 +301,6 @@ static void cancels_a_thread(void)
     CHECK(result == PTHREAD_CANCELED);
 }
 
-static void *idle(void *result)
-{
-    pause();
-    return result;
-}
-
 static void helper_is_killed(void)
 {
     pthread_t helper;
@@ -341,6 +373,8 @@ int main(int argc, char **argv)
         {"errno", error_numbers},
         {"descriptors", descriptors},
         {"closes_descriptors", closes_descriptors},
+        {"takes_descriptor_3", takes_descriptor_3},
+        {"key_destructor", key_destructor},
         {"children", children},
         {"dispositions", dispositions},
         {"own_sigsegv", own_sigsegv},
