@@ -81,15 +81,15 @@ static void limit_caches(hid_t access)
     H5Pset_cache(access, 0, 13, CHUNK_CACHE_BYTES, 1);
 }
 
-/* HDF5 takes only names. So it creates /dev/null, and its descriptor is then replaced. What it has
+/* HDF5 takes only names. So it creates `name`, and its descriptor is then replaced. What it has
  * written until then, it writes again when SWMR begins. */
-static void create_file(struct hp_write_queue *queue, int fd)
+static void create_file(struct hp_write_queue *queue, int fd, const char *name)
 {
     hid_t access = hp_schema_access();
     H5Pset_fapl_sec2(access);
     limit_caches(access);
     H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
-    queue->file = H5Fcreate("/dev/null", H5F_ACC_TRUNC, H5P_DEFAULT, access);
+    queue->file = H5Fcreate(name, H5F_ACC_TRUNC, H5P_DEFAULT, access);
     int *handle = NULL;
     if (queue->file < 0 || H5Fget_vfd_handle(queue->file, H5P_DEFAULT, (void **)&handle) < 0)
         hp_write_queue_fail(queue, errno);
@@ -100,7 +100,7 @@ static void create_file(struct hp_write_queue *queue, int fd)
         check(queue, hp_schema_stamp(queue->file, HP_RANK_FORMAT, HP_RANK_VERSION));
 }
 
-struct hp_write_queue *hp_write_queue_create(int fd)
+struct hp_write_queue *hp_write_queue_create(int fd, const char *name)
 {
     int cause = errno;
     struct hp_write_queue *queue = hp_alloc(1, sizeof *queue);
@@ -116,7 +116,7 @@ struct hp_write_queue *hp_write_queue_create(int fd)
     if (fd < 0) {
         hp_write_queue_fail(queue, cause);
     } else {
-        create_file(queue, fd);
+        create_file(queue, fd, name);
         close(fd);
     }
     return queue;

@@ -15,8 +15,9 @@ struct hp_write_queue;
 /* Called on the queue's thread before it writes, with the size of the file. It may block. */
 typedef void hp_write_hook(void *context, uint64_t size);
 
-/* Takes over `fd`, which is an empty file open for reading and writing, or -1 with errno set. */
-struct hp_write_queue *hp_write_queue_create(int fd);
+/* Takes over `fd`, which is an empty file open for reading and writing, or -1 with errno set.
+ * HDF5 empties the file `name`, and knows the queue by it: no two that are open may share one. */
+struct hp_write_queue *hp_write_queue_create(int fd, const char *name);
 
 /* Waits for all writes, and closes the file. */
 void hp_write_queue_destroy(struct hp_write_queue *queue);

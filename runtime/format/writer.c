@@ -191,9 +191,8 @@ static void create_datasets(struct hp_writer *writer)
     writer->queued_bytes = 0;
 }
 
-struct hp_writer *hp_writer_open(int fd, const char *path)
+static struct hp_writer *start(struct hp_write_queue *queue, const char *path)
 {
-    struct hp_write_queue *queue = hp_write_queue_create(fd);
     struct hp_writer *writer = hp_alloc(1, sizeof *writer);
     writer->queue = queue;
     writer->path = hp_strdup(path);
@@ -204,10 +203,16 @@ struct hp_writer *hp_writer_open(int fd, const char *path)
     return writer;
 }
 
+/* With that name, HDF5 asks nothing more of the run's file system. */
+struct hp_writer *hp_writer_open(int fd, const char *path)
+{
+    return start(hp_write_queue_create(fd, "/dev/null"), path);
+}
+
 struct hp_writer *hp_writer_create(const char *path, struct hp_error *err)
 {
-    struct hp_writer *writer =
-        hp_writer_open(open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666), path);
+    int fd = open(path, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+    struct hp_writer *writer = start(hp_write_queue_create(fd, path), path);
     if (hp_writer_check(writer, err) == 0)
         return writer;
     hp_writer_destroy(writer);

@@ -32,7 +32,8 @@ enum {
     HP_BLOCK_BYTES = 1280, /* apart from its events and signatures */
 };
 
-/* Takes over `fd`, as hp_write_queue_create does. The first flush reports a failure. */
+/* Takes over `fd`, as hp_write_queue_create does. The first flush reports a failure. A process may
+ * have only one such writer at a time. */
 struct hp_writer *hp_writer_open(int fd, const char *path);
 
 /* Replaces whatever is at `path`. NULL on failure. */
