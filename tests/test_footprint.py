@@ -1,4 +1,4 @@
-"""hprof takes little of the program's memory, stacks and timers, and gives way when they are short."""
+"""hprof takes little of the program's memory, stacks and timers, and less when they are short."""
 
 import os
 import re

@@ -125,8 +125,9 @@ struct hp_definition hp_loaded_find(struct hp_loaded *first, const char *name, c
 struct hp_definition hp_loaded_find_other(const char *name, const char *version)
 {
     struct hp_definition first = hp_loaded_find(hp_loaded.begin, name, version);
-    return first.object == hp_loaded.hprof ? hp_loaded_find(first.object + 1, name, version)
-                                           : first;
+    return first.object == hp_loaded.hprof && first.object
+               ? hp_loaded_find(first.object + 1, name, version)
+               : first;
 }
 
 /* The next DT_NEEDED entry from `*entry` on, or NULL. */

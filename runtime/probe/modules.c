@@ -183,7 +183,10 @@ static const char *keep_path(const char *path)
     if (length > suffix && strcmp(path + length - suffix, " (deleted)") == 0)
         length -= suffix;
     char *kept = hp_heap_keep(length + 1);
-    return kept ? memcpy(kept, path, length) : "";
+    if (!kept)
+        return "";
+    *(char *)mempcpy(kept, path, length) = '\0';
+    return kept;
 }
 
 /* Code in no file is looked for anew after each dlclose, and must not fill the table that way. */
