@@ -54,7 +54,9 @@ static bool defines(const struct hp_loaded *object, const char *name)
 }
 
 /* A tool such as Darshan defines PMPI_Init too, but not the functions that take no time. An object
- * that has even those is an MPI, or a layer between two ABIs that the program calls as one. */
+ * that has even those is an MPI, or a layer between two ABIs that the program calls as one.
+ * Without either, a linked imitation will do. One that dlopen has brought will not, since its
+ * callers would follow the trampolines to a real MPI that comes later. */
 static struct hp_loaded *find_library(void)
 {
     struct hp_loaded *partial = NULL;
@@ -63,17 +65,28 @@ static struct hp_loaded *find_library(void)
             continue;
         if (defines(object, "PMPI_Group_translate_ranks"))
             return object;
-        if (!partial && !hp_tool_looks_up_symbols(&object->table))
+        if (!partial && !object->was_opened && !hp_tool_looks_up_symbols(&object->table))
             partial = object;
     }
     return partial;
 }
 
+/* Whether an object before `real` answers such calls by itself, as a serial imitation of MPI does.
+ * No wrapper may lead there: it would give the imitation's handles to the real library. */
+static bool is_imitated(const char *name, const struct hp_loaded *real)
+{
+    for (const struct hp_loaded *object = hp_loaded.begin + 1; object < real; object++)
+        if (object != hp_loaded.hprof && defines(object, name) && !hp_tool_wraps_mpi(object, name))
+            return true;
+    return false;
+}
+
 /* Returns whether to export the name.
  *
- * What comes before a library that dlopen has brought may have nothing to do with it, such as a
- * serial imitation of MPI. It is left to the loader, unless it defines the profiling function too.
- * A tool that does not will call that, and the call is recorded there.
+ * A name is left to the loader if it is imitated, and only references that mean the library's
+ * function are turned to the trampoline. So it is with a tool before a library that dlopen has
+ * brought, since it may be in another scope, unless it defines the profiling function too. A tool
+ * that does not will call that, and the call is recorded there.
  *
  * The wrapper of MPI_x also goes in front of a tool that is preloaded before libhprof, so that the
  * tool's own calls do not count as the program's. The name is then hidden, or that tool could find
@@ -89,13 +102,18 @@ static bool find_next(struct hp_loaded *library, struct hp_mpi_export *export)
     struct hp_definition next = hp_loaded_find(hp_loaded.begin + 1, name, NULL);
     if (next.object == hp_loaded.hprof || name == twin)
         next = hp_loaded_find(hp_loaded.hprof + 1, name, NULL);
-    if (!next.object ||
-        (next.object != real.object && library->was_opened && !defines(next.object, twin)))
+    if (!next.object)
         return false;
+    export->is_left_to_loader =
+        is_imitated(name, real.object) || is_imitated(twin, real.object) ||
+        (next.object != real.object && library->was_opened && !defines(next.object, twin));
+    if (export->is_left_to_loader)
+        next = real;
     export->next = next.address;
     export->next_path = next.object->path;
+    export->next_is_for_all = next.object == real.object || !next.object->was_opened;
     has_tool_first |= next.object < hp_loaded.hprof;
-    return next.object > hp_loaded.hprof;
+    return next.object > hp_loaded.hprof && !export->is_left_to_loader;
 }
 
 static void export_only(struct hp_loaded *library)
@@ -206,11 +224,12 @@ void *hp_exports_correct(const struct hp_reference *reference)
     bool is_ours = !reference->is_lazy && hp_loaded_holds(hp_loaded.hprof, reference->target);
     if (!export || (!is_ours && !reference->is_deep && !hp_exports_need_relinking()))
         return reference->target;
+    bool is_claimed = export->next && !export->is_left_to_loader;
     /* At the start there is one scope, so a function that exists is the right one. And the loader
      * binds no name to another name's function: that reference has been covered before. */
     if (is_ours && (reference->object->was_opened
                         ? export->trampoline && reference->target != export->trampoline
-                        : !!export->next))
+                        : is_claimed))
         return reference->target;
     void *meant =
         is_ours || reference->is_lazy ? without_hprof(reference, export->next) : reference->target;
@@ -219,7 +238,8 @@ void *hp_exports_correct(const struct hp_reference *reference)
     if (meant == export->next)
         return export->trampoline;
     /* It passes a tool by, as the profiling function does. */
-    if (meant == export->real && reference->object->was_opened && profiling_twin(export)->next)
-        return profiling_twin(export)->trampoline;
-    return reference->is_lazy && !export->next ? reference->target : meant;
+    const struct hp_mpi_export *twin = profiling_twin(export);
+    if (meant == export->real && reference->object->was_opened && twin->next_is_for_all)
+        return twin->trampoline;
+    return reference->is_lazy && !is_claimed ? reference->target : meant;
 }

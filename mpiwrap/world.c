@@ -75,8 +75,15 @@ void hp_world_prepare(struct hp_call *call)
 void hp_world_start(struct hp_call *call, int result)
 {
     MPI_Group group;
-    int level = MPI_THREAD_MULTIPLE;
-    if (result != MPI_SUCCESS || HP_REAL(Comm_group)(MPI_COMM_WORLD, &group) != MPI_SUCCESS)
+    int level = MPI_THREAD_MULTIPLE, is_started = 0;
+    if (result != MPI_SUCCESS)
+        return;
+    /* What looked like a tool was an imitation of MPI. Its functions must get no wrappers. */
+    if (HP_REAL(Initialized)(&is_started) != MPI_SUCCESS || !is_started) {
+        hp_api->setup->flags &= ~HP_SETUP_TRACES_MPI;
+        return;
+    }
+    if (HP_REAL(Comm_group)(MPI_COMM_WORLD, &group) != MPI_SUCCESS)
         return;
     initialised = true;
     HP_REAL(Query_thread)(&level);

@@ -154,6 +154,32 @@ def test_mpi4py_4_on_an_mpi_without_large_counts(work, name, flags):
     assert ring.calls(0).items() <= run.calls(0).items()
 
 
+def imitation(*flags):
+    return build("mock_serial_mpi.c", None, *LIBRARY, "-Wl,--as-needed", *flags, "-ldl")
+
+
+@pytest.mark.parametrize(
+    "kind, binding", [("PLAIN", NOW), ("PLAIN", LAZY), ("PROFILING", NOW), ("LOOKS_UP", LAZY)]
+)
+def test_serial_imitation_that_is_linked_before_a_real_mpi(work, mpi, kind, binding):
+    flags = "-DUSER", "-DPROGRAM", binding, KEEP, imitation(f"-D{kind}")
+    run = work.profile_serial(build("mock_serial_mpi.c", mpi, *flags))
+    assert "MPI_Barrier" not in run.calls() and run.column("ranks", "ended") == ["exit 0"]
+
+
+@pytest.mark.parametrize("kind", ["PLAIN", "PROFILING"])
+@pytest.mark.parametrize("how", ["now", "lazy", "deep,lazy"])
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_serial_imitation_in_a_plugin_beside_a_real_mpi(work, kind, how, place):
+    flags = "-DUSER", "-Wl,--as-needed", LAZY, imitation(f"-D{kind}")
+    serial = build("mock_serial_mpi.c", None, *LIBRARY, *flags)
+    real = build("mpi_plugin.c", MPICH, *LIBRARY, LAZY)
+    first = (f"{how},quiet", serial) if place == "before" else ()
+    run = work.profile(RANKS, host(), *first, "lazy", real, how, serial, mpi=MPICH)
+    run.assert_whole(RANKS, messages=0)
+    assert run.calls()["MPI_Barrier"][0] == RANKS * BARRIERS
+
+
 def tool_for(mpi):
     return build("mock_io_tool.c", mpi, *LIBRARY, "-ldl", name="libmocktool.so")
 

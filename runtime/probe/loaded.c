@@ -147,8 +147,13 @@ static bool is_named(const struct hp_loaded *object, const char *needed)
            strcmp(basename(object->path), basename(needed)) == 0;
 }
 
+/* Files in different folders may have one name, so a whole path comes first. */
 static struct hp_loaded *object_named(const char *needed)
 {
+    if (strchr(needed, '/'))
+        for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
+            if (strcmp(object->path, needed) == 0)
+                return object;
     for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
         if (is_named(object, needed))
             return object;

@@ -162,6 +162,13 @@ static bool is_planned(const struct hp_dynsym *table, uint32_t index, const void
     return plan.mpi && hp_exports_is_mpi(hp_dynsym_name(table, index));
 }
 
+static void *choose_target(const struct hp_reference *reference, struct plan plan)
+{
+    return plan.is_own                          ? hp_own_imports_correct(reference)
+           : hp_exports_is_mpi(reference->name) ? hp_exports_correct(reference)
+                                                : correct(reference);
+}
+
 static void relink_one(struct hp_loaded *object, const Elf64_Rela *relocation, struct plan plan)
 {
     const struct hp_dynsym *table = &object->table;
@@ -173,21 +180,22 @@ static void relink_one(struct hp_loaded *object, const Elf64_Rela *relocation, s
     unaligned_pointer *place = place_of(table, relocation);
     if (!is_planned(table, index, *place, plan))
         return;
-    const char *name = hp_dynsym_name(table, index);
     struct hp_reference reference = {
         .object = object,
-        .name = name,
+        .name = hp_dynsym_name(table, index),
         .version = hp_dynsym_version(table, index),
         .target = *place,
         .is_lazy = type == HP_ARCH_RELOCATION_PLT && hp_loaded_holds(object, *place),
         .is_weak = ELF64_ST_BIND(table->symbols[index].st_info) == STB_WEAK,
         .is_deep = plan.order == LOCAL_FIRST,
     };
-    if (reference.is_lazy && plan.order == UNKNOWN_ORDER)
-        return;
-    void *target = plan.is_own               ? hp_own_imports_correct(&reference)
-                   : hp_exports_is_mpi(name) ? hp_exports_correct(&reference)
-                                             : correct(&reference);
+    void *target = choose_target(&reference, plan);
+    /* Where the order matters and is not known, only the loader can choose. */
+    if (reference.is_lazy && plan.order == UNKNOWN_ORDER) {
+        reference.is_deep = true;
+        if (choose_target(&reference, plan) != target)
+            return;
+    }
     if (target != reference.target && hp_loaded_unlock(object, place))
         *place = target;
 }

@@ -69,6 +69,17 @@ bool hp_tool_wraps(const struct hp_loaded *object, const char *name)
     return wraps(object, name) && is_tool(object);
 }
 
+/* A library with an imitation in it may use dlsym for its plug-ins, so that alone is too little. */
+bool hp_tool_wraps_mpi(const struct hp_loaded *object, const char *name)
+{
+    const struct hp_dynsym *table = &object->table;
+    for (uint32_t index = 1, count = hp_dynsym_count(table); index < count; index++)
+        if (table->symbols[index].st_shndx == SHN_UNDEF &&
+            strncmp(hp_dynsym_name(table, index), "PMPI", strlen("PMPI")) == 0)
+            return true;
+    return hp_tool_looks_up_symbols(table) && holds_string(object, name + (name[0] == 'P'));
+}
+
 /* Libhprof's symbol for the C library's default version of `name`, or 0. */
 static uint32_t own_symbol(const char *name)
 {

@@ -12,6 +12,9 @@ bool hp_tool_looks_up_symbols(const struct hp_dynsym *table);
 
 bool hp_tool_wraps(const struct hp_loaded *object, const char *name);
 
+/* Whether the object, which defines that function of MPI, has a way to pass its calls on. */
+bool hp_tool_wraps_mpi(const struct hp_loaded *object, const char *name);
+
 /* Gives libhprof's wrapper a default version, which it otherwise lacks (see versions.h), for each
  * function that a tool wraps too. Returns whether there was any. */
 bool hp_tools_join(void);
