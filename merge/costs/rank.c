@@ -37,6 +37,11 @@ static double own_cpu_ns(const struct hp_thread_sums *sums)
     return HP_MAX(ns, 0);
 }
 
+static double recorded_ns(const struct hp_thread_sums *sums)
+{
+    return sums->call_ns + sums->cpu_ns + sums->off_cpu_ns;
+}
+
 /* Makes the thread's rows add up to its wall time. */
 static void add_time_off_cpu(struct hp_rank_costs *costs, const struct hp_thread_sums *sums)
 {
@@ -184,6 +189,44 @@ static double life_of_main_thread(const struct tally *tally)
     return sums->life_ns + (rest_ns > LONGEST_EXIT_NS ? rest_ns : 0);
 }
 
+static int by_begin(const void *left, const void *right)
+{
+    const struct hp_thread_sums *a = left, *b = right;
+    return HP_COMPARE(a->begin, b->begin);
+}
+
+/* After pthread_exit, a process outlives its main thread. Each later moment is then taken from one
+ * of the threads that were alive, and counts as recorded in the same share as that thread does. */
+static void add_time_after_main_thread(struct tally *tally)
+{
+    struct hp_rank_costs *costs = tally->costs;
+    const struct hp_thread_sums *first = &tally->sums[costs->main_thread];
+    uint64_t covered = first->end;
+    double ns_per_tick = hp_curve_slope(hp_run_curve(tally->run, tally->rank->knots),
+                                        (int64_t)first->begin, (int64_t)costs->end);
+    double usual_ticks = fmin(LONGEST_EXIT_NS / ns_per_tick, (double)(covered - first->begin));
+    if ((double)costs->end <= (double)covered + usual_ticks)
+        return;
+    HP_ARRAY(struct hp_thread_sums) later = {0};
+    for (size_t i = 0; i < tally->rank->threads.count; i++)
+        if (thread_of(tally, i)->process == thread_of(tally, costs->main_thread)->process &&
+            tally->sums[i].end > covered)
+            *HP_PUSH(later) = tally->sums[i];
+    hp_sort(later.items, later.count, sizeof *later.items, by_begin);
+    for (size_t i = 0; i < later.count; i++) {
+        const struct hp_thread_sums *sums = &later.items[i];
+        uint64_t life = hp_window_overlap(costs->window, sums->begin, sums->end);
+        if (sums->end <= covered || !life)
+            continue;
+        uint64_t added = hp_window_overlap(costs->window, HP_MAX(covered, sums->begin), sums->end);
+        double share = (double)added / (double)life;
+        costs->wall_ns += share * recorded_ns(sums);
+        costs->paused_ns += share * fmax(sums->life_ns - recorded_ns(sums), 0);
+        covered = sums->end;
+    }
+    free(later.items);
+}
+
 static void conclude(struct tally *tally)
 {
     const struct hp_rank_row *rank = tally->rank;
@@ -205,8 +248,9 @@ static void conclude(struct tally *tally)
         rank->main_thread == HP_NONE ? choose_main_thread(tally) : rank->main_thread;
     if (costs->main_thread != HP_NONE) {
         const struct hp_thread_sums *sums = &tally->sums[costs->main_thread];
-        costs->wall_ns = sums->call_ns + sums->cpu_ns + sums->off_cpu_ns;
+        costs->wall_ns = recorded_ns(sums);
         costs->paused_ns = fmax(life_of_main_thread(tally) - costs->wall_ns, 0);
+        add_time_after_main_thread(tally);
         if (!sums->has_calls)
             add_time_off_cpu(costs, sums);
     }

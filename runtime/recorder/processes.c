@@ -116,6 +116,10 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
         else if (reader->timeline.sink)
             hp_timeline_cut(&reader->timeline, now, recorder->setup.sample_rate);
     }
+    /* A thread may have called exit long after the main one has left. */
+    for (size_t i = 0; process->main_end && i < process->readers.count; i++)
+        if (process->readers.items[i]->timeline.sink)
+            hp_threads_end(process, process->readers.items[i]);
     for (size_t i = 0; i < process->readers.count; i++)
         hp_reader_destroy(process->readers.items[i]);
     if (stands_for_rank || recorder->state.rank_process == HP_NONE)

@@ -17,6 +17,7 @@
 struct hp_process {
     uint64_t image;      /* the ticks at which it started */
     uint64_t exec_ticks; /* at which another took its place, or 0 */
+    uint64_t main_end;   /* the ticks at which its main thread ended, or 0 */
     int pid, inner_pid;  /* as the recorder and as the process see it */
     int pidfd;           /* or -1 */
     bool has_ended;

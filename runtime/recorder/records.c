@@ -98,7 +98,7 @@ static bool read_event(struct source *source)
     hp_timeline_add(timeline, &event);
     memo->token = hp_timeline_token(timeline, &event.signature);
     if (event.signature.kind == HP_EVENT_THREAD_END)
-        hp_timeline_close(timeline);
+        hp_threads_end(source->process, source->reader);
     return true;
 }
 

@@ -9,6 +9,7 @@ enum {
     MAX_LATE_PROCESSES = 1000,
     /* A process's own rows, and the totals and usage of its main thread. */
     PROCESS_BYTES = 2048,
+    USUAL_EXIT_MS = 10, /* from the end of the main thread to that of the others */
 };
 
 static uint32_t append_process(struct hp_sink *sink, int32_t pid, uint32_t program)
@@ -84,6 +85,31 @@ void hp_threads_begin(struct hp_recorder *recorder, struct hp_process *process,
     reader->accounts.count = 0;
     uint64_t begin = HP_MAX(HP_MIN(body->begin, hp_recorder_now(recorder)), 1);
     reader->usage = (struct hp_thread_usage){.tid = body->tid, .seen.ticks = begin};
+}
+
+static bool is_oldest(const struct hp_process *process, const struct hp_timeline *timeline)
+{
+    for (size_t i = 0; i < process->readers.count; i++) {
+        const struct hp_timeline *other = &process->readers.items[i]->timeline;
+        if (other->sink && other->thread < timeline->thread)
+            return false;
+    }
+    return true;
+}
+
+/* Pooled totals have no times. So once the main thread has left with pthread_exit, the oldest
+ * thread keeps its own, from which the merge learns how long the process was recorded. */
+void hp_threads_end(struct hp_process *process, struct hp_reader *reader)
+{
+    struct hp_timeline *timeline = &reader->timeline;
+    if (timeline->is_main)
+        process->main_end = timeline->end;
+    else if (process->main_end && timeline->end > process->main_end &&
+             hp_ticks_to_ns(&timeline->sink->clock, timeline->end - process->main_end) >
+                 USUAL_EXIT_MS * HP_MILLISECOND &&
+             is_oldest(process, timeline))
+        hp_timeline_keep_totals(timeline);
+    hp_timeline_close(timeline);
 }
 
 void hp_threads_unpool_process(struct hp_recorder *recorder, struct hp_process *process)

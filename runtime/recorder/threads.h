@@ -21,6 +21,9 @@ void hp_threads_unpool_process(struct hp_recorder *recorder, struct hp_process *
 void hp_threads_begin(struct hp_recorder *recorder, struct hp_process *process,
                       struct hp_reader *reader, const struct hp_thread_body *body);
 
+/* Closes the timeline of the reader's thread, which has ended. */
+void hp_threads_end(struct hp_process *process, struct hp_reader *reader);
+
 /* The thread under which the reader's tallies and usage go now. */
 uint32_t hp_threads_listed(struct hp_recorder *recorder, struct hp_reader *reader);
 

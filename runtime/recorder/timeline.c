@@ -1,5 +1,7 @@
 #include "runtime/recorder/timeline.h"
 
+#include <stdlib.h>
+
 static struct hp_signature plain(enum hp_event_kind kind)
 {
     return (struct hp_signature){.kind = kind, .path = HP_NONE, .peer = HP_PEER_NONE};
@@ -210,6 +212,13 @@ void hp_timeline_cut(struct hp_timeline *timeline, uint64_t ticks, bool sampled)
     event.signature = plain(HP_EVENT_THREAD_END);
     event.length = 0;
     hp_timeline_add(timeline, &event);
+}
+
+void hp_timeline_keep_totals(struct hp_timeline *timeline)
+{
+    hp_timeline_settle(timeline);
+    free(timeline->totals.items);
+    timeline->totals = (struct hp_total_keys){0};
 }
 
 void hp_timeline_close(struct hp_timeline *timeline)

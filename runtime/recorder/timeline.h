@@ -60,6 +60,9 @@ void hp_timeline_settle(struct hp_timeline *timeline);
  * latest event; without sampling, that time belongs to nothing. */
 void hp_timeline_cut(struct hp_timeline *timeline, uint64_t ticks, bool sampled);
 
+/* Leaves the totals so far under the thread's own row, where closing would pool them. */
+void hp_timeline_keep_totals(struct hp_timeline *timeline);
+
 void hp_timeline_close(struct hp_timeline *timeline);
 
 #endif
