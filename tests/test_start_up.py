@@ -134,6 +134,21 @@ def test_ranks_that_lack_a_part_of_the_installation_run_unrecorded(work, part):
     assert work.only_run().column("ranks", "rank") == [0]
 
 
+@pytest.mark.parametrize("kib", [32, 64])
+def test_program_is_recorded_under_a_small_limit_on_stacks(work, kib):
+    script = work.script("limited.sh", f'ulimit -s {kib}\nexec "$@"')
+    run = work.only_run(work.execute(script, HPROF_RUN, build("main_leaves.c")))
+    assert run.summary["complete"]
+    assert run.total_s("take_turn") == pytest.approx(0.3, rel=0.25)
+
+
+def test_claim_that_crashes_is_not_blamed_on_the_file_system(work):
+    said = run_ranks(
+        work, (*strace("-o", os.devnull, "--inject=?mkdir,mkdirat:signal=KILL"), HPROF_RUN)
+    )
+    assert "has died" in only_line(said)
+
+
 def test_rank_that_cannot_start_a_recorder_runs_unrecorded(work):
     inject = "--inject=clone,?clone3,?fork:error=EAGAIN"
     said = run_ranks(work, (*strace("-o", os.devnull, inject), HPROF_RUN))

@@ -6,31 +6,33 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* True if the child has written its byte, and not just died. */
-static bool await_answer(int fd, int seconds)
+static enum hp_deadline_result await_answer(int fd, int seconds)
 {
     int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + seconds * HP_SECOND;
     for (int64_t left; (left = deadline - hp_clock_ns(CLOCK_MONOTONIC)) > 0;) {
         struct pollfd answer = {.fd = fd, .events = POLLIN};
         if (poll(&answer, 1, (int)(left / HP_MILLISECOND) + 1) > 0)
-            return answer.revents & POLLIN;
+            return answer.revents & POLLIN ? HP_DEADLINE_MET : HP_DEADLINE_DIED;
     }
-    return false;
+    return HP_DEADLINE_PASSED;
 }
 
 /* A thread would not do, since exec waits for it to end. The child has no exit signal, so that the
  * program's wait() ignores one that is left behind. */
-bool hp_deadline_run(void (*work)(void *data), void *data, size_t size, int seconds)
+enum hp_deadline_result hp_deadline_run(void (*work)(void *data), void *data, size_t size,
+                                        int seconds)
 {
     void *shared = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     int ends[2];
-    bool has_pipe = shared != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0, has_ended = true;
+    bool has_pipe = shared != MAP_FAILED && pipe2(ends, O_CLOEXEC) == 0;
+    enum hp_deadline_result result = HP_DEADLINE_MET;
     pid_t child = has_pipe ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : -1;
     if (child == 0) {
         work(data);
@@ -41,7 +43,7 @@ bool hp_deadline_run(void (*work)(void *data), void *data, size_t size, int seco
         close(ends[1]);
     if (child < 0) {
         work(data);
-    } else if ((has_ended = await_answer(ends[0], seconds))) {
+    } else if ((result = await_answer(ends[0], seconds)) == HP_DEADLINE_MET) {
         memcpy(data, shared, size);
         while (waitpid(child, NULL, __WCLONE) < 0 && errno == EINTR)
             continue;
@@ -52,5 +54,5 @@ bool hp_deadline_run(void (*work)(void *data), void *data, size_t size, int seco
         close(ends[0]);
     if (shared != MAP_FAILED)
         munmap(shared, size);
-    return has_ended;
+    return result;
 }

@@ -1,5 +1,6 @@
 /* hprof-run: claims the run's folder, starts the recorder and then becomes the program, so that its
  * process id, signals and exit status stay its own. */
+#include "runtime/base/large_stack.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
 #include "runtime/format/folder.h"
@@ -196,7 +197,14 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
                                     .launch = launch,
                                     .rank = hp_setup_chooses(launcher->rank) ? launcher->rank : -1},
                           .outcome = UNRECORDED};
-    if (!hp_deadline_run(claim_folder, &start, sizeof start, CLAIM_PATIENCE_S))
+    enum hp_deadline_result result =
+        hp_deadline_run(claim_folder, &start, sizeof start, CLAIM_PATIENCE_S);
+    if (result == HP_DEADLINE_DIED)
+        hp_fail(
+            &start.err,
+            "the process that was to claim %s has died; check the limits that 'ulimit -a' shows",
+            wanted);
+    if (result == HP_DEADLINE_PASSED)
         hp_fail(&start.err,
                 "the file system of %s has not answered for %d s; choose another with -o DIR",
                 wanted, CLAIM_PATIENCE_S);
@@ -263,7 +271,7 @@ static int run(char **arguments, struct hp_error *err)
     return HP_EXIT_FAILURE;
 }
 
-int main(int argc, char **argv)
+static int obey_command(int argc, char **argv)
 {
     struct hp_error err;
     enum hp_parsed parsed = hp_command_parse(&hp_run_command, &argc, argv, &err);
@@ -281,4 +289,9 @@ int main(int argc, char **argv)
     if (hp_settings.status)
         return hp_status_print(hp_settings.output ? hp_settings.output : ".");
     return hp_refuse(run(argv, &err), &err);
+}
+
+int main(int argc, char **argv)
+{
+    return hp_main_on_large_stack(obey_command, argc, argv);
 }

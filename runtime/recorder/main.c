@@ -1,6 +1,7 @@
 /* hprof-recorder WANTED KEY=VALUE...: started by hprof-run, with the setup in the environment and a
  * listening socket on HP_RECORDER_SOCKET_FD. The arguments are the first name that was tried for
  * the folder, and the run's facts. */
+#include "runtime/base/large_stack.h"
 #include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/recorder.h"
 
@@ -262,7 +263,7 @@ static void prepare_process(void)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
 }
 
-int main(int argc, char **argv)
+static int record(int argc, char **argv)
 {
     static struct server server;
     struct hp_recorder *recorder = &server.recorder;
@@ -284,4 +285,9 @@ int main(int argc, char **argv)
     answer_waiters(&server);
     /* HDF5's exit handler would write to a file whose writes have failed. */
     _exit(0);
+}
+
+int main(int argc, char **argv)
+{
+    return hp_main_on_large_stack(record, argc, argv);
 }
