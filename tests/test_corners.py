@@ -37,6 +37,13 @@ def test_ranks_with_different_thread_levels_share_an_inter_communicator(work, mp
     work.only_run(launch).assert_whole(2, messages=2)
 
 
+@pytest.mark.parametrize("mode", ["trace", "profile"])
+def test_wall_time_goes_on_after_the_main_thread_has_left(work, mode):
+    run = work.profile_serial("--mode", mode, build("main_leaves.c"))
+    lived_s = float(run.launch.stdout)
+    assert 0.9 * lived_s < run.row("ranks")["wall_s"] < 1.5 * lived_s
+
+
 def test_asking_the_time_does_not_make_idle_threads_count(work):
     run = work.profile(2, build("corners.c", OPENMPI), "idle_threads", "threads")
     assert run.summary["off_cpu_s"] <= sum(run.column("ranks", "wall_s"))
@@ -87,10 +94,11 @@ def test_without_mpi_calls_no_run_is_called_balanced(work, rate):
     assert run.rows("efficiency") == []
 
 
-def test_two_programs_of_one_launch_share_a_folder(work):
-    first, second = (build("ring.c", OPENMPI, name=name) for name in ("ocean", "air"))
-    launch = work.launch(2, HPROF_RUN, first, ":", "-n", 2, HPROF_RUN, second)
+def test_two_programs_of_one_launch_share_a_folder(work, mpi):
+    first, second = (build("ring.c", mpi, name=name) for name in ("ocean", "air"))
+    launch = work.launch(2, HPROF_RUN, first, ":", "-n", 2, HPROF_RUN, second, mpi=mpi)
     work.only_run(launch).assert_whole(4)
+    assert len(list(work.folder.glob("hprof-*"))) == 1
 
 
 def test_communicators_without_end_do_not_grow_a_profile(work):

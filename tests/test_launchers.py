@@ -10,7 +10,7 @@ from mishaps import NEW_PROCESS_IDS, await_value, with_private_mounts
 from support import ring
 from support.hprof import HPROF_RUN
 from support.mpi import MPICH, ONE_MACHINE, OPENMPI
-from support.programs import build
+from support.programs import LIBRARY, build
 from support.shell import finish, lines_with, only_line, start
 from support.testbed import cluster
 
@@ -162,6 +162,28 @@ def test_hidden_launcher_gives_one_run(work, mpi, options):
     assert "ring" in run.column("flat", "name")
     assert folders(work) == ["run" if options else run.folder.name]
     assert only_line("\n".join(lines_with("moved to", launch.stderr))).endswith(str(run.folder))
+
+
+def test_hidden_launcher_keeps_the_modules_of_every_rank(work):
+    # Before MPI_Init, each rank uses plug-ins of its own, too many for a file each.
+    plugin = build("plugin.c", None, *LIBRARY, "-Wl,--build-id=none")
+    source = work.folder / "early.c"
+    source.write_text(
+        """#include <dlfcn.h>\n#include <mpi.h>\n#include <unistd.h>
+        int main(int argc, char **argv) {
+            for (int i = 1; i < argc; i++)
+                ((long (*)(double))dlsym(dlopen(argv[i], RTLD_NOW), "enter_plugin"))(0.015);
+            usleep(500000); MPI_Init(0, 0); return MPI_Finalize(); }"""
+    )
+    plugins = [shutil.copy(plugin, work.folder / f"plugin-{i}.so") for i in range(28)]
+    command = *hidden(work, "-o", "run"), build(source, MPICH, "-ldl")
+    launch = work.launch(
+        1, *command, *plugins[:14], ":", "-n", 1, *command, *plugins[14:], mpi=MPICH
+    )
+    for path in plugins:
+        os.unlink(path)
+    rows = [row for row in work.only_run(launch).rows("flat") if row["name"] == "in_plugin"]
+    assert len({row["module"] for row in rows}) == 28 and folders(work) == ["run"]
 
 
 def test_hidden_launcher_with_chosen_ranks_and_stats(work):

@@ -7,7 +7,7 @@ import pytest
 from support import ring
 from support.hprof import HPROF_RUN
 from support.mpi import MPICH, OPENMPI
-from support.programs import build
+from support.programs import LIBRARY, build
 from support.shell import ROOT, lines_with
 from support.testbed import slurm
 
@@ -135,6 +135,24 @@ def test_node_local_template_gathers_nodes_that_share_a_sub_folder(work):
     assert run.column("ranks", "rank") == [999, 1000, 1001, 1002]
     assert run.summary["hosts"] == 2
     assert not list(run.folder.rglob("*arriving*"))
+
+
+def test_node_local_template_keeps_the_modules_of_every_node(work):
+    # Each rank has plug-ins of its own, too many for a file each, and deletes them at its end.
+    plugin = build("plugin.c", None, *LIBRARY, "-Wl,--build-id=none")
+    work.script(
+        "rank.sh",
+        f"""mkdir $SLURM_PROCID; cd $SLURM_PROCID
+        for i in $(seq 14); do cp {plugin} plugin-$i.so
+            touch -d @$SLURM_PROCID$i plugin-$i.so; done
+        {build("flood.c", OPENMPI)} libraries 14 idles 15; rm *.so""",
+    )
+    sbatch(work, f"-N2 -n2 {TEMPLATES}/node-local.sbatch ./rank.sh")
+    run = work.only_run()
+    for rank in 0, 1:
+        rows = [row for row in run.rows("flat", rank) if row["name"] == "in_plugin"]
+        assert len({row["module"] for row in rows}) == 14
+    assert not [*run.folder.rglob(".*"), *run.folder.rglob("*arriving*")]
 
 
 def test_innermost_of_nested_launchers_numbers_the_ranks(work):

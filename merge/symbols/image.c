@@ -3,8 +3,10 @@
 #include "runtime/base/memory.h"
 #include "runtime/format/module_archive.h"
 
+#include <dirent.h>
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <libdeflate.h>
 #include <stdbool.h>
@@ -105,6 +107,7 @@ static Elf *open_member(struct hp_image *image, const char *path, const char *na
     struct hp_archive_member member;
     Elf *elf = NULL;
     if (hp_archive_find(fd, name, &member) && member.size <= (uint64_t)status.st_size) {
+        free(image->bytes);
         image->bytes = hp_alloc(member.size, 1);
         if (pread(fd, image->bytes, member.size, (off_t)member.offset) == (ssize_t)member.size)
             elf = elf_memory(image->bytes, member.size);
@@ -116,6 +119,23 @@ static Elf *open_member(struct hp_image *image, const char *path, const char *na
     return NULL;
 }
 
+static Elf *open_archived(struct hp_image *image, const char *folder, const char *name,
+                          const struct hp_module *module)
+{
+    DIR *listing = opendir(folder);
+    Elf *elf = NULL;
+    for (const struct dirent *entry; listing && !elf && (entry = readdir(listing));) {
+        if (fnmatch(HP_MODULE_ARCHIVES, entry->d_name, 0) != 0)
+            continue;
+        char *path = hp_format("%s/%s", folder, entry->d_name);
+        elf = open_member(image, path, name, module);
+        free(path);
+    }
+    if (listing)
+        closedir(listing);
+    return elf;
+}
+
 static Elf *open_saved(struct hp_image *image, const struct hp_module *module,
                        const char *run_folder)
 {
@@ -123,11 +143,11 @@ static Elf *open_saved(struct hp_image *image, const struct hp_module *module,
     char *name = *module->build_id ? hp_strdup(module->build_id)
                                    : hp_format("%s-%" PRIu64 "-%" PRId64, hp_module_name(module),
                                                module->size, module->modified_ns);
-    char *archive = hp_format("%s/modules/" HP_MODULE_ARCHIVE, run_folder);
-    Elf *elf = open_build(hp_format("%s/modules/%s", run_folder, name), module, &status);
+    char *folder = hp_format("%s/modules", run_folder);
+    Elf *elf = open_build(hp_format("%s/%s", folder, name), module, &status);
     if (!elf)
-        elf = open_member(image, archive, name, module);
-    free(archive);
+        elf = open_archived(image, folder, name, module);
+    free(folder);
     free(name);
     return elf;
 }

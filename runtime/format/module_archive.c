@@ -22,21 +22,45 @@ static struct ar_hdr header_of(const char *name, uint64_t size)
     return header;
 }
 
-/* Without such a member, `member` is left empty where the next one's contents belong. */
+static const struct hp_archive_member BEFORE_FIRST = {SARMAG, 0};
+
+/* Moves on to the next member. At the end, `member` is left empty where the next one's contents
+ * belong. */
+static bool read_next(int fd, struct hp_archive_member *member, struct ar_hdr *header)
+{
+    uint64_t at = member->offset + member->size + member->size % 2;
+    *member = (struct hp_archive_member){at + sizeof *header, 0};
+    if (pread(fd, header, sizeof *header, (off_t)at) != sizeof *header ||
+        memcmp(header->ar_fmag, ARFMAG, sizeof header->ar_fmag) != 0)
+        return false;
+    char digits[sizeof header->ar_size + 1] = "";
+    memcpy(digits, header->ar_size, sizeof header->ar_size);
+    member->size = strtoull(digits, NULL, 10) % (MAX_MEMBER_BYTES + 1);
+    return true;
+}
+
+static bool find(int fd, const struct ar_hdr *wanted, struct hp_archive_member *member)
+{
+    *member = BEFORE_FIRST;
+    for (struct ar_hdr header; read_next(fd, member, &header);)
+        if (memcmp(header.ar_name, wanted->ar_name, sizeof header.ar_name) == 0)
+            return true;
+    return false;
+}
+
 bool hp_archive_find(int fd, const char *name, struct hp_archive_member *member)
 {
-    struct ar_hdr header, wanted = header_of(name, 0);
-    for (uint64_t at = SARMAG;; at = member->offset + member->size + member->size % 2) {
-        *member = (struct hp_archive_member){at + sizeof header, 0};
-        if (pread(fd, &header, sizeof header, (off_t)at) != sizeof header ||
-            memcmp(header.ar_fmag, ARFMAG, sizeof header.ar_fmag) != 0)
+    struct ar_hdr wanted = header_of(name, 0);
+    return find(fd, &wanted, member);
+}
+
+bool hp_archive_covers(int fd, int other)
+{
+    struct hp_archive_member member = BEFORE_FIRST;
+    for (struct ar_hdr header; read_next(other, &member, &header);)
+        if (member.size && !find(fd, &header, &(struct hp_archive_member){0}))
             return false;
-        char digits[sizeof header.ar_size + 1] = "";
-        memcpy(digits, header.ar_size, sizeof header.ar_size);
-        member->size = strtoull(digits, NULL, 10) % (MAX_MEMBER_BYTES + 1);
-        if (memcmp(header.ar_name, wanted.ar_name, sizeof header.ar_name) == 0)
-            return true;
-    }
+    return true;
 }
 
 uint64_t hp_archive_append(int fd, const char *name, uint64_t size)

@@ -7,6 +7,8 @@
 #include <stdint.h>
 
 #define HP_MODULE_ARCHIVE "more.a"
+/* A run that was put together from several folders has their archives too, as more-ANYTHING.a. */
+#define HP_MODULE_ARCHIVES "more*.a"
 
 /* Where a member's contents lie. */
 struct hp_archive_member {
@@ -15,6 +17,9 @@ struct hp_archive_member {
 
 /* `name` is what the image would be called as a file. */
 bool hp_archive_find(int fd, const char *name, struct hp_archive_member *member);
+
+/* Whether the archive `fd` has every image of the archive `other`. */
+bool hp_archive_covers(int fd, int other);
 
 /* Appends a member of zeros to an archive or an empty file, for the caller to fill. Returns its
  * offset, or 0. Callers must take turns. */

@@ -5,6 +5,8 @@
  *   number leaves out records to memory until it knows, and either kind may become the other.
  * - If MPI has more ranks than the launcher, hprof-run saw an outer launcher or none. The ranks
  * give up the folders that they have, and join one that is named after what their processes show.
+ * - If the launch has several programs, each may have a folder that is named after it. The ranks
+ *   join the one of the first rank.
  * - If the folder has been closed, the launch's id has recurred. The rank follows the others.
  *
  * Each of these is the same move: take the file into memory, remove it, claim again, and write it
@@ -12,6 +14,7 @@
 #include "runtime/recorder/placement.h"
 
 #include "runtime/format/folder.h"
+#include "runtime/format/module_archive.h"
 #include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/images.h"
 #include "runtime/recorder/recorder.h"
@@ -19,6 +22,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -33,6 +37,8 @@ enum {
     /* For the other ranks to give up their folders. They all leave MPI_Init together. */
     JOIN_PATIENCE_MS = 3000,
     JOIN_POLL_MS = 20,
+    /* A rank file is written every second. The rest allows for the file server's clock. */
+    MAX_RANK_FILE_AGE_S = 10,
 };
 
 static int open_memory(void)
@@ -137,6 +143,46 @@ static void adopt_launch_of_mpi(struct hp_recorder *recorder)
     placement->deadline_ns = hp_clock_ns(CLOCK_MONOTONIC) + JOIN_PATIENCE_MS * HP_MILLISECOND;
 }
 
+/* Whether the first of the chosen ranks is recording there, and not an earlier launch's. */
+static bool has_first_rank(const struct hp_recorder *recorder, const char *folder)
+{
+    const char *list = getenv(HP_RANKS_VARIABLE);
+    char *path = hp_folder_rank_file(folder, list ? (int32_t)strtol(list, NULL, 10) : 0);
+    struct stat file;
+    bool has_it = stat(path, &file) == 0 &&
+                  file.st_mtime + MAX_RANK_FILE_AGE_S >= recorder->placement.started_ns / HP_SECOND;
+    free(path);
+    return has_it;
+}
+
+/* The folder that this launch has under the name of its first program, if that is not this rank's.
+ * Ranks claim theirs before MPI_Init, so it is there by now. The caller frees it. */
+static char *find_folder_of_first_program(const struct hp_recorder *recorder)
+{
+    const struct hp_setup *setup = &recorder->setup;
+    if (!(setup->flags & HP_SETUP_DEFAULT_FOLDER) || recorder->state.size == 1 ||
+        has_first_rank(recorder, setup->folder))
+        return NULL;
+    char *pattern =
+        hp_format("hprof-*-%.*s*", (int)strcspn(recorder->launch, ":"), recorder->launch);
+    char *found = NULL;
+    glob_t folders = {0};
+    glob(pattern, GLOB_ONLYDIR, NULL, &folders);
+    for (size_t i = 0; i < folders.gl_pathc && !found; i++) {
+        const char *folder = folders.gl_pathv[i];
+        if (strcmp(folder, basename(setup->folder)) == 0)
+            continue;
+        char *owner = hp_folder_launch(folder);
+        if (owner && strcmp(owner, recorder->launch) == 0 && !is_closed(folder) &&
+            has_first_rank(recorder, folder))
+            found = hp_strdup(folder);
+        free(owner);
+    }
+    globfree(&folders);
+    free(pattern);
+    return found;
+}
+
 /* Returns true if a claim must follow. */
 static bool begin_move(struct hp_recorder *recorder)
 {
@@ -150,14 +196,38 @@ static bool begin_move(struct hp_recorder *recorder)
     placement->joins = setup->size > 0 && state->size > setup->size;
     bool stays = placement->has_file ? !placement->is_left_out && !is_closed(setup->folder)
                                      : placement->is_left_out;
-    if (stays && !placement->joins)
+    char *shared = placement->joins ? NULL : find_folder_of_first_program(recorder);
+    if (stays && !placement->joins && !shared)
         return false;
     if (placement->has_file)
         give_up_file(recorder);
     placement->old_folder = hp_strdup(setup->folder);
     if (placement->joins)
         adopt_launch_of_mpi(recorder);
-    return placement->joins || !placement->is_left_out;
+    if (shared) {
+        hp_folder_release(setup->folder, recorder->launch, setup->rank);
+        free(placement->wanted);
+        placement->wanted = shared;
+    }
+    return placement->joins || shared || !placement->is_left_out;
+}
+
+/* An archive must not replace the new folder's, which may hold other modules. */
+static void take_archive_along(const struct hp_recorder *recorder, int from, const char *to)
+{
+    char *first = hp_format("%s/" HP_MODULE_ARCHIVE, to);
+    char *second = hp_format("%s/more-%d.a", to, recorder->setup.rank);
+    if (linkat(from, HP_MODULE_ARCHIVE, AT_FDCWD, first, 0) < 0) {
+        int own = openat(from, HP_MODULE_ARCHIVE, O_RDONLY | O_CLOEXEC);
+        int other = open(first, O_RDONLY | O_CLOEXEC);
+        if (!hp_archive_covers(other, own) &&
+            linkat(from, HP_MODULE_ARCHIVE, AT_FDCWD, second, 0) < 0)
+            renameat(from, HP_MODULE_ARCHIVE, AT_FDCWD, second); /* a file system without links */
+        close(own);
+        close(other);
+    }
+    free(first);
+    free(second);
 }
 
 /* Takes the saved modules along. The last rank to leave a folder removes it. */
@@ -174,10 +244,15 @@ static void clear_old_folder(const struct hp_recorder *recorder)
         mkdir(to, 0777);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *target = hp_format("%s/%s", to, entry->d_name);
-        if (entry->d_name[0] != '.' && !is_released)
+        if (strcmp(entry->d_name, HP_MODULE_ARCHIVE) == 0)
+            take_archive_along(recorder, dirfd(listing), to);
+        else if (entry->d_name[0] != '.' && !is_released)
             linkat(dirfd(listing), entry->d_name, AT_FDCWD, target, 0);
         else if (entry->d_name[0] != '.')
             renameat(dirfd(listing), entry->d_name, AT_FDCWD, target);
+        /* Renaming leaves a file alone that another rank has linked there. */
+        if (entry->d_name[0] != '.' && is_released && access(target, F_OK) == 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
         free(target);
     }
     if (listing)

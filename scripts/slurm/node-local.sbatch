@@ -12,10 +12,11 @@ piece=${NODE_SCRATCH:-${TMPDIR:-/tmp}}/$run
 srun hprof-run --output "$piece" "$@"
 status=$?
 
-# Nodes share the sub-folders of ranks/, but not the files in them. They do have the same modules,
-# which are therefore copied under a name of their own and then renamed.
+# Nodes share the sub-folders of ranks/, but not the files in them. They do have many of the same
+# modules, which are therefore copied under a name of their own and then renamed. Their archives of
+# modules may differ, so each is named after its whole members, and one of each kind is kept.
 gather() {
-    local piece=$1 run=$2 path arriving
+    local piece=$1 run=$2 path target members arriving
     [[ -d $piece ]] || return 0 # no rank ran here
     shopt -s nullglob globstar
     cd "$piece" || return
@@ -24,10 +25,20 @@ gather() {
         cp -p "$path" "$run/$path"
     done
     for path in launch modules/*; do
-        [[ ! -e $run/$path ]] || continue
-        arriving=$run/$path.arriving-$SLURM_NODEID
-        cp -p "$path" "$arriving"
-        mv -f "$arriving" "$run/$path"
+        target=$run/$path
+        if [[ $path == modules/more*.a ]]; then
+            members=$(LC_ALL=C grep -aozE '[0-9a-f]{15}/0 .{43}ELF' "$path" | sort -z | sha256sum)
+            target=$run/modules/more-${members::16}.a
+        elif [[ $path != launch ]] && ! head -c 4 "$path" | grep -q ELF; then
+            continue # it was cut short, and another node's may be whole
+        fi
+        [[ ! -e $target ]] || continue
+        arriving=$run/arriving-$SLURM_NODEID
+        if ! cp -p "$path" "$arriving"; then
+            rm -f "$arriving"
+            return 1
+        fi
+        mv -f "$arriving" "$target"
     done
     cd "$OLDPWD" || return
     rm -r "$piece"
