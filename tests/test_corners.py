@@ -2,9 +2,11 @@
 
 import pytest
 
+from mishaps import Recorder, flood, started
 from support.hprof import HPROF_RUN
 from support.mpi import OPENMPI
 from support.programs import build
+from support.shell import finish
 from support.testbed import cluster
 
 
@@ -99,6 +101,25 @@ def test_two_programs_of_one_launch_share_a_folder(work, mpi):
     launch = work.launch(2, HPROF_RUN, first, ":", "-n", 2, HPROF_RUN, second, mpi=mpi)
     work.only_run(launch).assert_whole(4)
     assert len(list(work.folder.glob("hprof-*"))) == 1
+
+
+def test_second_mpi_process_that_outlives_the_recorder_raises_no_alarm(work):
+    """The children of a singleton's MPI_Comm_spawn are such processes."""
+    program = flood()[0]
+    script = f"""mkfifo first second
+        {program} waits 1 <first >first.out & exec 3>first; rank=$!
+        until [[ -s first.out ]]; do sleep 0.02; done
+        {program} waits 1 <second >second.out 3>&- &
+        (exec 3>&-; until [[ -e go ]]; do sleep 0.02; done) >second &
+        until [[ -s second.out && -e end ]]; do sleep 0.02; done
+        exec 3>&-; wait $rank"""
+    with started(work, HPROF_RUN, work.script("two.sh", script)) as process:
+        with Recorder(work) as recorder:
+            (work.folder / "end").touch()
+            recorder.await_end()
+        (work.folder / "go").touch()
+        assert "lost its recorder" not in finish(process).stderr
+    assert (work.folder / "second.out").read_text() == "1\ndone\n"
 
 
 def test_communicators_without_end_do_not_grow_a_profile(work):

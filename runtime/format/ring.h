@@ -54,6 +54,7 @@ struct hp_ring {
     _Atomic uint32_t shortages; /* a bit for each enum hp_shortage */
     /* Written by the recorder. */
     _Alignas(128) _Atomic uint64_t tail; /* bytes ever consumed */
+    _Atomic uint32_t is_dismissed;       /* the recorder has ended in order, before this process */
 
     _Alignas(128) struct hp_meters meters;
 };

@@ -38,6 +38,7 @@ atomic_bool hp_recording;
 
 static pid_t own_pid;
 static bool is_rank;
+static const struct hp_ring *rank_ring; /* of the thread that started MPI, or NULL */
 static char home[PATH_MAX];
 static struct stat first_stderr;
 
@@ -49,6 +50,7 @@ const char *hp_probe_home(void)
 void hp_probe_become_rank(void)
 {
     is_rank = true;
+    rank_ring = hp_self.lane ? hp_self.lane->ring : NULL;
 }
 
 void hp_probe_stop(void)
@@ -84,13 +86,14 @@ void hp_probe_print(const char *line, size_t length)
         syscall(SYS_write, STDERR_FILENO, line, length);
 }
 
-/* Other processes, such as daemons, may outlive the recorder. */
+/* Other processes, such as daemons, may outlive the recorder. So may those that start MPI after the
+ * first, such as the children of MPI_Comm_spawn. */
 void hp_probe_lose_recorder(void)
 {
     static const char line[] =
         "hprof-run: a rank has lost its recorder, which may have been killed for lack of memory; "
         "the job goes on, and hprof-merge will show which ranks were recorded only in part\n";
-    bool matters = hp_probe_reports_end();
+    bool matters = hp_probe_reports_end() && !(rank_ring && rank_ring->is_dismissed);
     if (atomic_exchange(&hp_recording, false) && matters && stderr_is_usable() &&
         hp_setup_first_to_warn(&hp_setup, ".recorder-lost"))
         hp_probe_print(line, sizeof line - 1);
@@ -195,6 +198,7 @@ static void after_fork_in_child(void)
 {
     own_pid = getpid();
     is_rank = false;
+    rank_ring = NULL;
     hp_descriptors_reset();
     hp_setup.flags &= ~HP_SETUP_SPEAKS;
     hp_thread_restart_in_child();

@@ -245,6 +245,16 @@ static void serve(struct server *server)
     }
 }
 
+/* Processes that outlive the rank must not take the recorder's end for its death. */
+static void dismiss_processes(const struct hp_recorder *recorder)
+{
+    for (size_t i = 0; i < recorder->processes.count; i++) {
+        const struct hp_process *process = recorder->processes.items[i];
+        for (size_t j = 0; j < process->readers.count; j++)
+            process->readers.items[j]->ring->is_dismissed = true;
+    }
+}
+
 static void prepare_process(void)
 {
     const int alarms[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
@@ -279,6 +289,7 @@ static int record(int argc, char **argv)
     if (recorder->placement.has_file)
         hp_clock_sync_update(recorder);
     serve(&server);
+    dismiss_processes(recorder);
     hp_placement_update(recorder, true);
     hp_clock_sync_finish(recorder);
     hp_output_close(recorder);
