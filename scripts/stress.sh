@@ -7,7 +7,7 @@
 #   sanitized   programs with each sanitizer, linked in or shared
 #   faults      random errors of the file system, on several nodes (needs root)
 #   crowded     floods of every kind of record, onto a small disk and under small size limits
-# The first two run twice. These words choose one half, and leave the other kinds out:
+# The first two run twice. These words choose one half of those:
 #   plain       with what hprof records of any program
 #   everything  with counters, call counts and OpenMP as well
 source "$(dirname "$0")/common.sh"
@@ -28,18 +28,27 @@ for word; do
     *[!0-9]* | 0* | '')
         [[ $word && ${tests[$word]-} ]] ||
             die "'$word' is not a count, plain, everything or one of: ${!tests[*]}"
-        chosen+=("${tests[$word]}")
+        chosen+=("$word")
         ;;
     *) count=$word ;;
     esac
 done
-((${#chosen[@]})) || chosen=("${tests[@]}")
+((${#chosen[@]} || !${#half[@]})) || chosen=(hostile killed)
+((${#chosen[@]})) || chosen=("${!tests[@]}")
 
-install_packages python3-pytest python3-h5py mpich libmpich-dev libpapi-dev clang libclang-rt-dev \
+install_packages python3-pytest python3-pytest-xdist python3-h5py mpich libmpich-dev libpapi-dev clang libclang-rt-dev \
     iproute2
 build_hprof "$build"
 cd "$root"
 # scripts/test.sh installs a newer PAPI there.
 export PAPI_PREFIX=${PAPI_PREFIX:-$build/papi}
-STRESS_RUNS=$count BUILD_DIR=$build exec "$python" -m pytest -c .pytest.ini -q "${half[@]}" \
-    "${chosen[@]/#/tests/}"
+export STRESS_RUNS=$count BUILD_DIR=$build
+failed=()
+for kind in "${chosen[@]}"; do
+    options=(--numprocesses 3)
+    [[ $kind != killed ]] || options=() # it runs ten at once by itself
+    [[ $kind != hostile && $kind != killed ]] || options+=("${half[@]}")
+    say "$kind"
+    "$python" -m pytest -c .pytest.ini -q "${options[@]}" "tests/${tests[$kind]}" || failed+=("$kind")
+done
+((${#failed[@]} == 0)) || die "failures in: ${failed[*]}"

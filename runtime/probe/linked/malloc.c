@@ -6,9 +6,17 @@
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 
+void *__real_realloc(void *block, size_t size);
+
+/* hprof-run loads the CUDA collector too, to list metrics, and gives it no table. */
+static void *resize(void *block, size_t size)
+{
+    return hp_api ? hp_api->resize(block, size) : __real_realloc(block, size);
+}
+
 void *__wrap_realloc(void *block, size_t size)
 {
-    return hp_api->resize(block, size ? size : 1);
+    return resize(block, size ? size : 1);
 }
 
 void *__wrap_malloc(size_t size)
@@ -19,7 +27,7 @@ void *__wrap_malloc(size_t size)
 void __wrap_free(void *block)
 {
     if (block)
-        hp_api->resize(block, 0);
+        resize(block, 0);
 }
 
 void *__wrap_reallocarray(void *block, size_t count, size_t size)
