@@ -1,6 +1,7 @@
 #include "merge/unseen_mpi.h"
 
 #include "merge/run.h"
+#include "runtime/format/mpi_library.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -10,8 +11,6 @@
 #define MPI_FUNCTIONS "?(P)MPI?(X)_[A-Z][a-z_]*"
 /* Those, the conversions of mpiwrap/unwrapped.txt, and what hprof asks while it binds. */
 #define NOT_WRAPPED "*_@(f|f08*|c2f*|f2c|f2f08|toint|fromint|Get_library_version)"
-/* Other PMPI tools define the same functions, in modules such as libmpiP.so. */
-#define MPI_LIBRARIES "libmpi@(.so|ch.so|ch_|_)*"
 
 enum {
     MAX_NAMED = 3
@@ -46,7 +45,7 @@ static bool *find_mpi_functions(const struct hp_profile *profile)
         const struct hp_function *function = &profile->functions[f];
         is_mpi[f] = function->kind == HP_FRAME_CODE && matches(MPI_FUNCTIONS, function->name) &&
                     !matches(NOT_WRAPPED, function->name) &&
-                    (may_be_static || matches(MPI_LIBRARIES, function->module));
+                    (may_be_static || hp_is_mpi_library(function->module));
     }
     return is_mpi;
 }
@@ -55,7 +54,7 @@ static bool *find_mpi_functions(const struct hp_profile *profile)
 static bool library_calls_itself(const struct hp_profile *profile, const struct hp_node *node)
 {
     const char *module = profile->functions[node->function].module;
-    return node->parent != HP_NONE && matches(MPI_LIBRARIES, module) &&
+    return node->parent != HP_NONE && hp_is_mpi_library(module) &&
            strcmp(module, profile->functions[profile->nodes[node->parent].function].module) == 0;
 }
 

@@ -20,9 +20,9 @@ def profile(work, mpi, scenario, *options, flags=(), env=None):
     return work.profile(2, *options, program, scenario, mpi=mpi, env=env)
 
 
-def assert_is_unseen(run):
+def assert_is_unseen(run, caller="wait_for_rank_0"):
     (note,) = (note for note in run.view("summary")["notes"] if ALARM in note)
-    assert "MPI_Barrier from wait_for_rank_0" in note
+    assert f"MPI_Barrier from {caller}" in note
     assert ALARM in run.merge.stderr and note in run.view("verdict")["notes"]
     assert set(run.row("efficiency").values()) == {None}
     assert run.rows("verdict") == []
@@ -39,6 +39,11 @@ def test_call_through_the_handle_of_the_library(work, mpi, mode):
     run = profile(work, mpi, "handle", "--mode", mode)
     assert run.row("mpi", name="MPI_Barrier")["calls"] == 4
     assert_is_unseen(run)
+
+
+@pytest.mark.parametrize("mpi, option", [(MPICH, "--mode=profile"), (OPENMPI, "--max-size=1M")])
+def test_call_whose_path_has_no_room(work, mpi, option):
+    assert_is_unseen(profile(work, mpi, "flooded_handle", option), "<truncated>")
 
 
 def test_static_mpi(work):
@@ -63,10 +68,12 @@ def test_diff_says_that_calls_are_missing(work, tmp_path_factory):
         pytest.param(MPICH, "paused", {}, id="paused"),
         pytest.param(OPENMPI, "conversions", {}, id="conversions"),
         pytest.param(MPICH, "direct", {"MPICH_ASYNC_PROGRESS": 1}, id="progress-thread"),
+        pytest.param(MPICH, "flooded_direct", {"MPICH_ASYNC_PROGRESS": 1}, id="truncated"),
     ],
 )
 def test_no_false_alarm(work, mpi, scenario, env):
-    run = profile(work, mpi, scenario, env=env)
+    options = ["--max-size=1M"] if scenario == "flooded_direct" else []
+    run = profile(work, mpi, scenario, *options, env=env)
     if scenario != "paused":
         sampled = [row for row in run.rows("flat") if (row["module"] or "").startswith("libmpi")]
         assert sampled, "this scenario must have samples in the MPI library"

@@ -1,11 +1,15 @@
 #include "runtime/recorder/paths.h"
 
+#include "runtime/format/mpi_library.h"
+#include "runtime/format/ring.h"
+
 #include <string.h>
 #include <sys/stat.h>
 
 enum {
     RECENT_ROWS = 65536,
     MAX_MODULES = 16384, /* that are remembered */
+    MAX_MPI_ENTRIES = 2, /* a Fortran binding, and the C function that it calls */
 };
 
 /* By level of detail. They keep the map at 3 MiB. */
@@ -92,13 +96,29 @@ uint32_t hp_paths_orphan(struct hp_paths *paths, struct hp_path_row leaf)
     return nameless(paths, leaf.kind);
 }
 
-uint32_t hp_paths_leaf(struct hp_paths *paths, uint32_t parent, struct hp_path_row leaf)
+static bool is_in_mpi(const struct hp_paths *paths, struct hp_path_row frame)
 {
-    uint32_t path = hp_paths_child(paths, parent, leaf);
-    if (path != HP_NONE)
+    for (size_t i = 0; i < paths->mpi_module_count; i++)
+        if (frame.module == paths->mpi_modules[i])
+            return true;
+    return false;
+}
+
+uint32_t hp_paths_cut(struct hp_paths *paths, struct hp_path_row leaf,
+                      const struct hp_path_row *callers, size_t count)
+{
+    uint32_t path = leaf.kind == HP_FRAME_CODE ? hp_paths_truncated(paths) : HP_NONE;
+    int entries = 0;
+    for (size_t i = count; i-- > 0 && path != HP_NONE && entries < MAX_MPI_ENTRIES;) {
+        if (is_in_mpi(paths, callers[i]) &&
+            (i + 1 == count || callers[i + 1].module != callers[i].module)) {
+            path = intern(paths, HP_DETAIL_COARSE, path, callers[i]);
+            entries++;
+        }
+    }
+    if (entries && path != HP_NONE &&
+        (path = intern(paths, HP_DETAIL_COARSE, path, leaf)) != HP_NONE)
         return path;
-    if (parent != HP_NONE)
-        hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
     return hp_paths_orphan(paths, leaf);
 }
 
@@ -109,6 +129,27 @@ static const struct hp_path_row *leaf_of(const struct hp_paths *paths, uint32_t 
         return NULL;
     const struct hp_path_row *leaf = &paths->recent.items[path % RECENT_ROWS];
     return leaf->kind == HP_FRAME_LABEL && leaf->parent == HP_NONE ? NULL : leaf;
+}
+
+static uint32_t cut_below(struct hp_paths *paths, uint32_t parent, struct hp_path_row leaf)
+{
+    struct hp_path_row callers[HP_MAX_FRAMES];
+    size_t count = 0;
+    for (const struct hp_path_row *row;
+         leaf.kind == HP_FRAME_CODE && count < HP_MAX_FRAMES && (row = leaf_of(paths, parent));
+         parent = row->parent)
+        callers[count++] = *row;
+    return hp_paths_cut(paths, leaf, callers, count);
+}
+
+uint32_t hp_paths_leaf(struct hp_paths *paths, uint32_t parent, struct hp_path_row leaf)
+{
+    uint32_t path = hp_paths_child(paths, parent, leaf);
+    if (path != HP_NONE)
+        return path;
+    if (parent != HP_NONE)
+        hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
+    return cut_below(paths, parent, leaf);
 }
 
 static uint32_t shortened(struct hp_paths *paths, uint32_t path, uint32_t shorter,
@@ -123,7 +164,8 @@ static uint32_t shortened(struct hp_paths *paths, uint32_t path, uint32_t shorte
 uint32_t hp_paths_without_callers(struct hp_paths *paths, uint32_t path)
 {
     const struct hp_path_row *leaf = leaf_of(paths, path);
-    return leaf ? shortened(paths, path, hp_paths_orphan(paths, *leaf), HP_OMITS_CALLERS) : path;
+    return leaf ? shortened(paths, path, cut_below(paths, leaf->parent, *leaf), HP_OMITS_CALLERS)
+                : path;
 }
 
 uint32_t hp_paths_without_name(struct hp_paths *paths, uint32_t path)
@@ -155,5 +197,8 @@ uint32_t hp_paths_module(struct hp_paths *paths, const char *path,
     uint32_t number = hp_writer_append(sink->writer, HP_TABLE_MODULES, row, 1);
     if (paths->modules.count < MAX_MODULES && (known = hp_map_insert(&paths->modules, key)))
         *known = number;
+    if (paths->mpi_module_count < HP_COUNT_OF(paths->mpi_modules) &&
+        hp_is_mpi_library(basename(path)))
+        paths->mpi_modules[paths->mpi_module_count++] = number;
     return number;
 }

@@ -13,6 +13,8 @@ struct hp_paths {
     struct hp_map nodes, modules;        /* from a 64-bit hash to a row */
     HP_ARRAY(struct hp_path_row) recent; /* the latest rows, by their numbers modulo a limit */
     uint32_t count;
+    uint32_t mpi_modules[16]; /* rows */
+    size_t mpi_module_count;
 };
 
 /* The path of `leaf` below `parent`, which may be HP_NONE. Returns HP_NONE if it is new and does
@@ -25,6 +27,11 @@ uint32_t hp_paths_leaf(struct hp_paths *paths, uint32_t parent, struct hp_path_r
 
 /* A leaf whose callers are unknown. */
 uint32_t hp_paths_orphan(struct hp_paths *paths, struct hp_path_row leaf);
+
+/* The same, but a sample keeps the frames by which it entered an MPI library: they show the merge a
+ * call that no wrapper saw. `callers` begins with the innermost. */
+uint32_t hp_paths_cut(struct hp_paths *paths, struct hp_path_row leaf,
+                      const struct hp_path_row *callers, size_t count);
 
 /* The root of a stack whose outer frames are unknown. */
 uint32_t hp_paths_truncated(struct hp_paths *paths);

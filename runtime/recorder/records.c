@@ -154,6 +154,16 @@ static bool frame_of(const struct hp_process *process, uint64_t frame, struct hp
     return module || !number;
 }
 
+static uint32_t cut_sample(const struct source *source, const struct hp_path_body *body,
+                           const uint64_t *frames, struct hp_path_row leaf)
+{
+    struct hp_path_row callers[HP_MAX_FRAMES];
+    size_t count = 0;
+    for (uint32_t i = 1; i < body->frame_count; i++)
+        count += frame_of(source->process, frames[i], &callers[count]);
+    return hp_paths_cut(&source->recorder->paths, leaf, callers, count);
+}
+
 /* The row of the whole stack. If that has no room, it is that of the innermost frame or name. */
 static uint32_t add_stack(const struct source *source, const struct hp_path_body *body,
                           const uint64_t *frames, const char *name)
@@ -176,7 +186,7 @@ static uint32_t add_stack(const struct source *source, const struct hp_path_body
         if (!frame_of(source->process, frames[i], &frame) ||
             (row = hp_paths_child(paths, row, frame)) == HP_NONE) {
             hp_sink_omit(paths->sink, HP_OMITS_CALLERS);
-            return hp_paths_orphan(paths, leaf);
+            return has_name ? hp_paths_orphan(paths, leaf) : cut_sample(source, body, frames, leaf);
         }
     }
     return hp_paths_leaf(paths, row, leaf);

@@ -33,6 +33,40 @@ static void handle(void)
     MPI_Barrier(WORLD);
 }
 
+static int branch_right(int depth, unsigned bits);
+
+/* Each value of `bits` makes an MPI call on another call path. */
+NOINLINE static int branch_left(int depth, unsigned bits)
+{
+    volatile int result = depth ? (bits & 1 ? branch_left : branch_right)(depth - 1, bits >> 1)
+                                : MPI_Comm_rank(WORLD, &rank);
+    return result;
+}
+
+NOINLINE static int branch_right(int depth, unsigned bits)
+{
+    volatile int result = depth ? (bits & 1 ? branch_left : branch_right)(depth - 1, bits >> 1) : 0;
+    return result + 1;
+}
+
+static void flood_paths(void)
+{
+    for (unsigned bits = 0; bits < 1 << 16; bits++)
+        branch_left(16, bits);
+}
+
+static void flooded_direct(void)
+{
+    flood_paths();
+    direct();
+}
+
+static void flooded_handle(void)
+{
+    flood_paths();
+    handle();
+}
+
 static void paused(void)
 {
     MPI_Pcontrol(0);
@@ -53,6 +87,8 @@ int main(int argc, char **argv)
 {
     static const struct scenario table[] = {{"direct", direct},
                                             {"handle", handle},
+                                            {"flooded_direct", flooded_direct},
+                                            {"flooded_handle", flooded_handle},
                                             {"paused", paused},
                                             {"conversions", conversions},
                                             {0}};
