@@ -1,5 +1,7 @@
 #include "merge/notes.h"
 
+#include "runtime/format/sync_problems.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -71,7 +73,10 @@ static const char *sync_problem_of(const struct hp_run *run, const struct hp_rea
                                    uint32_t host)
 {
     uint32_t own = readings->hosts.items[host].sync_problem;
-    uint32_t problem = own ? own : readings->hosts.items[0].sync_problem;
+    uint32_t reference = readings->hosts.items[0].sync_problem;
+    /* A host that has waited in vain cannot know that the reference had ended. */
+    bool ended_early = reference && strstr(hp_run_text(run, reference), HP_SYNC_ENDED_EARLY);
+    uint32_t problem = own && !ended_early ? own : reference;
     if (problem)
         return hp_run_text(run, problem);
     if (readings->ping_pongs.count)

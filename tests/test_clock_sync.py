@@ -146,14 +146,22 @@ def assert_not_synchronised(run, cause, fix):
 def test_firewall(work):
     script = """
         on 1 ip route add blackhole 10.77.0.1
-        start 0 0 sleep 0.6; await run/.clock-sync; start 1 1 sleep 0.3"""
+        start 0 0 sleep 1.8; await run/.clock-sync; start 1 1 sleep 1.5"""
     assert_not_synchronised(record(work, 2, 2, script), "did not answer", "allow UDP")
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_rank_that_ends_at_once_is_not_blamed_on_the_network(work, first):
+    script = f"start {first} {first} sleep 0.1; wait; start {1 - first} {1 - first} sleep 1.5"
+    run = record(work, 2, 2, script)
+    assert_not_synchronised(run, "ended before", "longer")
+    assert "UDP" not in run.said
 
 
 def test_no_shared_folder(work):
     script = """
         FOLDER=/run/node/tmp/run
-        start 0 0 sleep 0.3; start 1 1 sleep 0.3; wait
+        start 0 0 sleep 1.5; start 1 1 sleep 1.5; wait
         for i in 0 1; do on $i cp -a $FOLDER .; done"""
     launch(work, 2, 2, script)
     assert_not_synchronised(Run(work.folder / "run"), "made contact", "all nodes share")

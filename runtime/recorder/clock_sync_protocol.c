@@ -22,6 +22,7 @@
 #include "runtime/recorder/clock_sync_protocol.h"
 
 #include "runtime/base/clock.h"
+#include "runtime/format/sync_problems.h"
 #include "runtime/recorder/clock_sync_root.h"
 
 #include <errno.h>
@@ -43,6 +44,8 @@
 #define MIN_RETRY_NS (4 * HP_MILLISECOND)
 #define MAX_RETRY_NS (64 * HP_SECOND)
 
+/* A shorter silence says nothing about the network or the folder. */
+#define SILENCE_NS HP_SECOND
 #define ROOT_PATIENCE_NS (2 * HP_SECOND)
 /* Time for another recorder to take over on the parent's node, or for this node to end as well. */
 #define REJOIN_DELAY_NS (3 * HP_SECOND / 2)
@@ -100,7 +103,8 @@ struct node {
 
     int64_t join_ns, retry_ns; /* the next try, or NEVER with a parent; the pause after it */
     int64_t doubt_ns;          /* from which the root file counts as leading nowhere */
-    struct hp_contact root;    /* as last read */
+    int64_t silent_ns; /* from which to report silence; 0 before the first try, NEVER afterwards */
+    struct hp_contact root; /* as last read */
     struct hp_secret lost;
     int joins; /* sent to that root */
     bool knows_root, saw_file, replaced_root, met_silence;
@@ -164,6 +168,24 @@ static void report_file_problem(const struct node *node, int cause)
                    "record to another folder that all nodes share, with -o DIR");
 }
 
+/* Says why there is no measurement, in case none follows. */
+static void report_waiting(struct node *node)
+{
+    if (!node->silent_ns)
+        node->silent_ns = now_ns() + SILENCE_NS;
+    if (now_ns() >= node->silent_ns)
+        node->silent_ns = NEVER;
+    if (node->silent_ns != NEVER)
+        report_problem(node, HP_SYNC_ENDED_EARLY, 0, HP_SYNC_ENDED_EARLY_FIX);
+    else if (node->is_root && !node->met_silence)
+        report_problem(node, "no other node's recorder made contact", 0,
+                       "record to a folder that all nodes share, with -o DIR, and allow UDP "
+                       "between the nodes");
+    else
+        report_problem(node, "another node's recorder did not answer", 0,
+                       "allow UDP between the nodes");
+}
+
 static void become_root(struct node *node)
 {
     if (!open_socket(node))
@@ -176,10 +198,7 @@ static void become_root(struct node *node)
     node->is_root = true;
     node->knows_root = false;
     node->retry_ns = ROOT_PATIENCE_NS / 8;
-    if (!node->met_silence)
-        report_problem(node, "no other node's recorder made contact", 0,
-                       "record to a folder that all nodes share, with -o DIR, and allow UDP "
-                       "between the nodes");
+    report_waiting(node);
 }
 
 static void replace_root(struct node *node)
@@ -243,8 +262,7 @@ static void try_to_join(struct node *node)
     if (!node->knows_root || now_ns() >= node->doubt_ns)
         consult_file(node);
     if (node->knows_root && open_socket(node)) {
-        report_problem(node, "another node's recorder did not answer", 0,
-                       "allow UDP between the nodes");
+        report_waiting(node);
         struct datagram join = {.secret = node->root.secret,
                                 .type = JOIN,
                                 .lost = node->lost,
@@ -493,6 +511,10 @@ static void serve(struct node *node)
         int64_t next = advance_all(node);
         if (node->is_ending && next == NEVER)
             return;
+        if (node->silent_ns && now_ns() >= node->silent_ns)
+            report_waiting(node);
+        if (node->silent_ns)
+            next = HP_MIN(next, node->silent_ns);
         int64_t pause = HP_MAX(next - now_ns(), 0);
         struct pollfd watched[] = {{.fd = node->sock.fd, .events = POLLIN},
                                    {.fd = node->is_ending ? -1 : node->channel, .events = POLLIN}};
