@@ -14,6 +14,7 @@ from support.hprof import HPROF_RUN
 from support.mpi import MPICH
 from support.programs import LIBRARY, build
 from support.shell import require
+from support.testbed import cluster
 
 CHANGES = "mkdir,mkdirat,rename,renameat,renameat2,unlink,unlinkat,link,linkat,open,openat"
 OTHER_GROUP = 54321
@@ -45,12 +46,36 @@ def test_node_makes_twelve_changes_at_most_and_keeps_every_module(work):
     copies = os.listdir(work.folder / "run/modules")
     assert Counter(changes) == Counter([str(work.folder / "run/modules"), *copies])
     assert len(changes) <= 12 and copy_of(work, flood()[0]).name in copies
-    assert (work.folder / "run/modules/more.a").stat().st_mode & 0o077 == 0
-    assert len(work.execute("ar", "t", "run/modules/more.a").stdout.split()) > 10
+    archives = work.folder.glob("run/modules/more*.a")
+    assert sum(len(work.execute("ar", "t", path).stdout.split()) for path in archives) > 10
     for plugin in plugins:
         os.unlink(plugin)
     rows = [row for row in work.only_run().rows("flat") if row["name"] == "in_plugin"]
     assert len({row["module"] for row in rows}) == 20
+
+
+def test_hard_kill_keeps_the_modules_of_a_node_that_does_not_own_the_archive(work):
+    for node in 0, 1:
+        (work.folder / f"node{node}").mkdir()
+        for plugin in add_plugins(work, 12):
+            moved = shutil.move(plugin, work.folder / f"node{node}")
+            os.utime(moved, (node, node))
+    command = " ".join(map(str, flood(libraries=12)))
+    script = f"""
+        for i in 0 1; do
+            $CLUSTER_RSH node$i "cd $PWD/node$i && PMI_JOBID=job PMI_SIZE=2 PMI_RANK=$i \\
+                hprof-run -o ../run sh -c 'env -u PMI_SIZE -u PMI_RANK {command}; \\
+                touch done; sleep 60'" >/dev/null 2>&1 &
+            until [ -e node$i/done ]; do sleep 0.05; done
+        done
+        sleep 2.5"""
+    cluster(work, "-N 2 --exec", work.script("job.sh", script))
+    for node in 0, 1:
+        shutil.rmtree(work.folder / f"node{node}")
+    run = work.only_run()
+    assert not run.summary["complete"]
+    rows = [row for row in run.rows("flat", "1") if row["name"] == "in_plugin"]
+    assert len({row["module"] for row in rows}) == 12
 
 
 def test_modules_count_towards_the_limit_of_the_run(work):
@@ -77,6 +102,28 @@ def public_folder():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:
         os.chmod(folder, 0o755)
         yield Path(folder)
+
+
+@pytest.mark.parametrize(
+    "modes", [[0o644], [0o640], [0o644, 0o640, 0o600]], ids=["public", "group", "mixed"]
+)
+def test_archived_copies_are_as_readable_as_their_modules(work, public_folder, modes):
+    program = shutil.copy(flood()[0], public_folder)
+    for i, plugin in enumerate(add_plugins(work, 21)):
+        mode = modes[i % len(modes)]
+        marked = Path(plugin).read_bytes().replace(b"in_plugin", b"mode_%04o" % mode)
+        path = public_folder / Path(plugin).name
+        # Only the table of all symbols has the mark, so the program still finds the function.
+        path.write_bytes(marked.replace(b"mode_%04o" % mode, b"in_plugin", 1))
+        path.chmod(mode)
+    script = work.script("masked.sh", f'umask 22\ncd {public_folder}\nexec "$@"')
+    work.execute(script, HPROF_RUN, "-o", work.folder / "run", program, "libraries", 21)
+    found = {
+        (int(mark, 8), path.stat().st_mode & 0o777)
+        for path in work.folder.glob("run/modules/more*.a")
+        for mark in re.findall(rb"mode_(0[0-7]{3})", path.read_bytes())
+    }
+    assert found == {(mode, mode) for mode in modes}
 
 
 @pytest.mark.parametrize(

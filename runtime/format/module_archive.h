@@ -1,13 +1,12 @@
-/* RUN/modules/more.a holds the images of a run that has too many modules for a file each. It is an
- * ar(1) archive. Its first member is empty, and names the one node that may append to it. */
+/* The archives in RUN/modules hold the images of a run that has too many modules for a file each.
+ * Each is an ar(1) archive. Its first member is empty, and names the one node that may append to
+ * it. */
 #ifndef HP_FORMAT_MODULE_ARCHIVE_H
 #define HP_FORMAT_MODULE_ARCHIVE_H
 
 #include <stdbool.h>
 #include <stdint.h>
 
-#define HP_MODULE_ARCHIVE "more.a"
-/* A run that was put together from several folders has their archives too, as more-ANYTHING.a. */
 #define HP_MODULE_ARCHIVES "more*.a"
 
 /* Where a member's contents lie. */

@@ -1,9 +1,11 @@
 /* Changes to folders are expensive on a parallel file system, so a node makes a dozen at most: the
- * folder, a file for each of the first modules, and one archive for all others. Appending is not
- * atomic between nodes, so the archive belongs to the node that creates it. The other nodes have
- * much the same modules. They wait until the end, and then give a file to any that it lacks. */
+ * folder, a file for each of the first modules, and for all others an archive for each kind of
+ * readers. Appending is not atomic between nodes, so an archive belongs to the node that creates
+ * it. The other nodes have much the same modules. They give that node a second, and then give a
+ * file to any that it lacks. */
 #include "runtime/recorder/images.h"
 
+#include "runtime/base/clock.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/module_archive.h"
@@ -29,12 +31,18 @@ enum {
     MAX_IMAGES = 1024, /* the modules of a rank that are saved */
     /* A module gets a file while the folder has fewer entries. The system's libraries leave some of
      * those places to the user's. */
-    MAX_FILES = 10,
-    MAX_SYSTEM_FILES = 5,
+    MAX_FILES = 8,
+    MAX_SYSTEM_FILES = 4,
     BLOCK_BYTES = 4096, /* by which a file may take more than its size */
     LOCK_TRIES = 2000,  /* a millisecond apart */
     STACK_BYTES = 256 * 1024,
 };
+
+#define DEFERRAL_NS HP_SECOND
+
+static const char *const ARCHIVES[] = {[HP_READERS_USER] = "more-user.a",
+                                       [HP_READERS_GROUP] = "more-group.a",
+                                       [HP_READERS_EVERYONE] = "more.a"};
 
 struct image {
     char *path, *build_id, *name;
@@ -43,8 +51,9 @@ struct image {
     /* For the copier. */
     char *folder; /* RUN/modules */
     int source;
-    bool is_at_path;  /* the source was opened by `path` */
-    bool is_deferred; /* to the end; the source stays open */
+    bool is_at_path;          /* the source was opened by `path` */
+    bool is_deferred;         /* the source stays open */
+    _Atomic int64_t retry_ns; /* not 0 once the copier has handed a deferred image back */
     struct image *next;
 };
 
@@ -167,13 +176,19 @@ static char *describe_node(void)
 
 static const struct hp_elf_target NO_TARGET = {.fd = -1};
 
+/* Where others would find the module, or NULL. */
+static const char *public_path(const struct image *image)
+{
+    return is_vdso(image) ? "/" : image->is_at_path ? image->path : NULL;
+}
+
 /* Creating the file is the claim among nodes. It gets its full size at once, so that every later
  * look at the folder counts it. A node that finds another to have passed the limit at the same
  * moment gives the room back. */
 static struct hp_elf_target claim_file(DIR *folder, const struct image *image, uint64_t size)
 {
-    const char *path = is_vdso(image) ? "/" : image->is_at_path ? image->path : NULL;
-    int fd = hp_permissions_create(dirfd(folder), image->name, image->source, path, creation_mask);
+    int fd = hp_permissions_create(dirfd(folder), image->name, image->source, public_path(image),
+                                   creation_mask);
     if (fd < 0 || (ftruncate(fd, (off_t)size) == 0 && list_folder(folder).bytes <= max_bytes))
         return (struct hp_elf_target){.fd = fd};
     (void)!ftruncate(fd, 0);
@@ -181,16 +196,19 @@ static struct hp_elf_target claim_file(DIR *folder, const struct image *image, u
     return NO_TARGET;
 }
 
-/* Its members' readers differ, so it is for the user alone. Returns -1 if it is another node's. */
-static int open_own_archive(DIR *folder)
+/* The archive for the module's readers. Returns -1 if it is another node's. */
+static int open_own_archive(DIR *folder, const struct image *image)
 {
+    const char *path = public_path(image);
+    const char *name = ARCHIVES[hp_permissions_readers(dirfd(folder), image->source, path)];
     char *node = describe_node();
-    int fd = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDWR | O_CLOEXEC);
+    int fd = openat(dirfd(folder), name, O_RDWR | O_CLOEXEC);
     if (fd < 0 && errno == ENOENT) {
-        fd = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        fd = hp_permissions_create(dirfd(folder), name, image->source, path, creation_mask);
         hp_archive_append(fd, node, 0);
     }
-    if (fd >= 0 && !hp_archive_find(fd, node, &(struct hp_archive_member){0})) {
+    if (fd >= 0 && !(hp_archive_find(fd, node, &(struct hp_archive_member){0}) &&
+                     hp_permissions_suit(fd, image->source, path))) {
         close(fd);
         fd = -1;
     }
@@ -200,13 +218,14 @@ static int open_own_archive(DIR *folder)
 
 static bool is_saved(DIR *folder, const struct image *image)
 {
-    if (faccessat(dirfd(folder), image->name, F_OK, 0) == 0)
-        return true;
-    int archive = openat(dirfd(folder), HP_MODULE_ARCHIVE, O_RDONLY | O_CLOEXEC);
-    if (archive < 0)
-        return false;
-    bool found = hp_archive_find(archive, image->name, &(struct hp_archive_member){0});
-    close(archive);
+    bool found = faccessat(dirfd(folder), image->name, F_OK, 0) == 0;
+    for (size_t i = 0; i < HP_COUNT_OF(ARCHIVES) && !found; i++) {
+        int archive = openat(dirfd(folder), ARCHIVES[i], O_RDONLY | O_CLOEXEC);
+        if (archive < 0)
+            continue;
+        found = hp_archive_find(archive, image->name, &(struct hp_archive_member){0});
+        close(archive);
+    }
     return found;
 }
 
@@ -223,7 +242,7 @@ static struct hp_elf_target claim(DIR *folder, struct image *image, uint64_t siz
         return NO_TARGET;
     if (was_deferred || contents.count < (image->is_system ? MAX_SYSTEM_FILES : MAX_FILES))
         return claim_file(folder, image, size);
-    int archive = has_lock ? open_own_archive(folder) : -1;
+    int archive = has_lock ? open_own_archive(folder, image) : -1;
     image->is_deferred = archive < 0;
     uint64_t offset = archive < 0 ? 0 : hp_archive_append(archive, image->name, size);
     if (archive >= 0 && !offset)
@@ -258,8 +277,11 @@ static void *run_copier(void *unused)
         if (!(queue = image->next))
             queue_end = &queue;
         pthread_mutex_unlock(&queue_lock);
+        bool is_retry = image->is_deferred;
         copy(image);
-        if (!image->is_deferred)
+        if (image->is_deferred && !is_retry)
+            image->retry_ns = hp_clock_ns(CLOCK_MONOTONIC) + DEFERRAL_NS;
+        else
             close(image->source);
         pthread_mutex_lock(&queue_lock);
     }
@@ -292,6 +314,7 @@ static void start_copier(void)
 static void enqueue(struct image *image)
 {
     pthread_mutex_lock(&queue_lock);
+    image->next = NULL;
     *queue_end = image;
     queue_end = &image->next;
     bool was_copying = is_copying;
@@ -341,14 +364,28 @@ void hp_images_add(const char *folder, uint32_t number, const char *path, const 
         close(name);
 }
 
+static void retry_until(const char *folder, int64_t ns)
+{
+    for (size_t i = 0; i < MAX_IMAGES; i++) {
+        struct image *image = images[i];
+        int64_t due_ns = image ? image->retry_ns : 0;
+        if (!due_ns || due_ns > ns)
+            continue;
+        image->retry_ns = 0;
+        free(image->folder);
+        image->folder = hp_format("%s/modules", folder);
+        enqueue(image);
+    }
+}
+
+void hp_images_retry(const char *folder)
+{
+    retry_until(folder, hp_clock_ns(CLOCK_MONOTONIC));
+}
+
 void hp_images_finish(const char *folder)
 {
     hp_images_wait();
-    for (size_t i = 0; i < MAX_IMAGES; i++) {
-        if (!images[i] || !images[i]->is_deferred)
-            continue;
-        free(images[i]->folder);
-        images[i]->folder = hp_format("%s/modules", folder);
-        copy(images[i]);
-    }
+    retry_until(folder, INT64_MAX);
+    hp_images_wait();
 }

@@ -16,10 +16,13 @@ void hp_images_set_limit(uint64_t bytes);
 void hp_images_add(const char *folder, uint32_t number, const char *path, const char *build_id,
                    const struct hp_module_row *row, int pid);
 
+/* Starts to save what another node has had time to save, if that has not. Call it often. */
+void hp_images_retry(const char *folder);
+
 /* Waits for the copies under way. */
 void hp_images_wait(void);
 
-/* Saves what was left to another node, if that has not saved it, and waits. */
+/* Saves all that was left to another node, if that has not saved it, and waits. */
 void hp_images_finish(const char *folder);
 
 #endif

@@ -3,6 +3,7 @@
  * the folder, and the run's facts. */
 #include "runtime/base/large_stack.h"
 #include "runtime/recorder/clock_sync.h"
+#include "runtime/recorder/images.h"
 #include "runtime/recorder/recorder.h"
 
 #include <errno.h>
@@ -229,8 +230,10 @@ static void serve(struct server *server)
             alarm_end = now + ALARM_MS * HP_MILLISECOND;
         recorder->is_alarmed = alarmed || server->waiters.count;
         hp_placement_update(recorder, recorder->is_alarmed);
-        if (recorder->placement.has_file)
+        if (recorder->placement.has_file) {
             hp_clock_sync_update(recorder);
+            hp_images_retry(recorder->setup.folder);
+        }
         if (!is_idle(recorder))
             hp_usage_poll(recorder);
         hp_output_limit(recorder);

@@ -45,10 +45,30 @@ static struct readers readers_of(int original, const char *path, gid_t group)
     return readers;
 }
 
+enum hp_readers hp_permissions_readers(int folder, int original, const char *path)
+{
+    struct stat parent;
+    bool inherits = fstat(folder, &parent) == 0 && (parent.st_mode & S_ISGID);
+    struct readers readers = readers_of(original, path, inherits ? parent.st_gid : getegid());
+    return readers.everyone ? HP_READERS_EVERYONE
+           : readers.group  ? HP_READERS_GROUP
+                            : HP_READERS_USER;
+}
+
+bool hp_permissions_suit(int copy, int original, const char *path)
+{
+    struct stat file;
+    if (fstat(copy, &file) < 0)
+        return false;
+    struct readers readers = readers_of(original, path, file.st_gid);
+    bool allows_group = readers.group && fgetxattr(copy, ACL, NULL, 0) <= 0;
+    return readers.everyone || !(file.st_mode & (allows_group ? S_IROTH : S_IROTH | S_IRGRP));
+}
+
 int hp_permissions_create(int folder, const char *name, int original, const char *path, mode_t mask)
 {
     bool is_public = readers_of(original, path, 0).everyone;
-    int fd = openat(folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, is_public ? 0666 : 0600);
+    int fd = openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, is_public ? 0666 : 0600);
     /* Only now is its group known. With a list inherited from the folder, the group's bits would
      * let in all whom that names. */
     struct stat copy;

@@ -22,6 +22,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <poll.h>
 #include <stdio.h>
@@ -213,16 +214,17 @@ static bool begin_move(struct hp_recorder *recorder)
 }
 
 /* An archive must not replace the new folder's, which may hold other modules. */
-static void take_archive_along(const struct hp_recorder *recorder, int from, const char *to)
+static void take_archive_along(const struct hp_recorder *recorder, int from, const char *name,
+                               const char *to)
 {
-    char *first = hp_format("%s/" HP_MODULE_ARCHIVE, to);
-    char *second = hp_format("%s/more-%d.a", to, recorder->setup.rank);
-    if (linkat(from, HP_MODULE_ARCHIVE, AT_FDCWD, first, 0) < 0) {
-        int own = openat(from, HP_MODULE_ARCHIVE, O_RDONLY | O_CLOEXEC);
+    char *first = hp_format("%s/%s", to, name);
+    char *second =
+        hp_format("%s/%.*s-%d.a", to, (int)strcspn(name, "."), name, recorder->setup.rank);
+    if (linkat(from, name, AT_FDCWD, first, 0) < 0) {
+        int own = openat(from, name, O_RDONLY | O_CLOEXEC);
         int other = open(first, O_RDONLY | O_CLOEXEC);
-        if (!hp_archive_covers(other, own) &&
-            linkat(from, HP_MODULE_ARCHIVE, AT_FDCWD, second, 0) < 0)
-            renameat(from, HP_MODULE_ARCHIVE, AT_FDCWD, second); /* a file system without links */
+        if (!hp_archive_covers(other, own) && linkat(from, name, AT_FDCWD, second, 0) < 0)
+            renameat(from, name, AT_FDCWD, second); /* a file system without links */
         close(own);
         close(other);
     }
@@ -244,8 +246,8 @@ static void clear_old_folder(const struct hp_recorder *recorder)
         mkdir(to, 0777);
     for (struct dirent *entry; listing && (entry = readdir(listing));) {
         char *target = hp_format("%s/%s", to, entry->d_name);
-        if (strcmp(entry->d_name, HP_MODULE_ARCHIVE) == 0)
-            take_archive_along(recorder, dirfd(listing), to);
+        if (fnmatch(HP_MODULE_ARCHIVES, entry->d_name, 0) == 0)
+            take_archive_along(recorder, dirfd(listing), entry->d_name, to);
         else if (entry->d_name[0] != '.' && !is_released)
             linkat(dirfd(listing), entry->d_name, AT_FDCWD, target, 0);
         else if (entry->d_name[0] != '.')

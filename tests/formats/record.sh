@@ -32,7 +32,7 @@ keep() {
     rm "$1/report.html"
     # The images of system libraries are large, and not ours to pass on.
     grep -L /run/sample "$1"/modules/* | xargs rm
-    rm -f "$1/modules/more.a"
+    rm -f "$1"/modules/more*.a
     for view in summary "${@:2}"; do
         hprof-report "$view" "$1" --format json
     done | "$python" -c '
