@@ -132,6 +132,57 @@ def test_totals_go_on_after_the_program_has_used_the_spare_room(work):
     assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
 
 
+@pytest.mark.parametrize("left_kib", [40, 0])
+def test_counts_are_exact_after_a_brief_shortage_of_space(work, left_kib):
+    # The queries come during the shortage, and the messages after it.
+    script = f"""
+        mkdir disk
+        mount -t tmpfs -o size=20m none disk
+        cd disk
+        hprof-run -o run "$@" < <(until [[ -s ../waiting ]]; do sleep 0.05; done
+            fallocate -l $(($(df -k --output=avail . | tail -1) - {left_kib}))K filler
+            (sleep 3; rm filler) >/dev/null &) >../waiting
+        cp -a run .."""
+    steps = {"waits": 1, "idles": 15, "queries": 2000, "computes": 20, "messages": 2000}
+    launch = with_private_mounts(work, script, *flood(**steps))
+    assert "cannot write" not in launch.stderr
+    assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
+
+
+def test_runs_that_share_a_disk_leave_the_jobs_room(work):
+    script = """
+        mkdir disk
+        mount -t tmpfs -o size=12m none disk
+        cd disk
+        for job in 1 2 3 4; do
+            hprof-run -o run$job "$@" >../waiting$job < <(
+                until [[ $(cat ../waiting? | wc -l) == 4 ]]; do sleep 0.05; done) &
+        done
+        wait
+        df -k --output=avail . | tail -1
+        cp -a run1 ../run"""
+    steps = {"waits": 1, "paths": 60_000}
+    launch = with_private_mounts(work, script, *flood(**steps))
+    assert int(launch.stdout) > 4 * 1024
+    assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
+
+
+@pytest.mark.parametrize("disk, limit", [("2m", "100G"), ("100m", "1M")])
+def test_ranks_that_are_not_told_the_size_of_the_job_share_the_limits(work, disk, limit):
+    script = f"""
+        mkdir disk
+        mount -t tmpfs -o size={disk} none disk
+        cd disk
+        for rank in {{0..39}}; do
+            PALS_RANKID=$rank PALS_APID=job hprof-run -o run --max-run-size={limit} sleep 1 &
+        done
+        wait
+        cp -a run .."""
+    launch = with_private_mounts(work, script)
+    assert size_of(work.folder / "run") <= MIB
+    assert work.only_run(launch).column("ranks", "rank")[:3] == [0, 1, 2]
+
+
 @pytest.mark.parametrize("seed", range(int(os.getenv("STRESS_RUNS", 3))))
 def test_random_floods_stay_within_random_limits(work, seed):
     choose = random.Random(seed)

@@ -18,6 +18,7 @@ enum {
      * leaves the server 4 s to take them before a reader's view is 10 s old. */
     SYNC_SECONDS = 5,
     WAKE_BYTES = 128 * 1024, /* less is not worth a context switch before the next commit */
+    RETRY_MS = 20,           /* while the hook holds jobs back */
     STACK_BYTES = 512 * 1024,
     METADATA_CACHE_BYTES = 256 * 1024,
     CHUNK_CACHE_BYTES = 8 * 1024,
@@ -55,6 +56,7 @@ struct hp_write_queue {
     pthread_cond_t has_jobs, is_idle;
 
     _Atomic uint64_t backlog, commits_waiting;
+    _Atomic bool is_awaited; /* by the caller, so jobs are not held back */
     _Atomic int64_t correction;
     _Atomic int failure;
 };
@@ -182,10 +184,31 @@ static int carry_out(struct hp_write_queue *queue, const struct job *job, const 
     return 0;
 }
 
+/* About how much the jobs add to a file of `size` bytes. Most rows are written in place. */
+static uint64_t growth_of(const struct hp_write_queue *queue, const struct job *jobs, uint64_t size)
+{
+    uint64_t end = size;
+    for (const struct job *job = jobs; job; job = job->next) {
+        if (job->kind == JOB_CHUNK)
+            end += job->size;
+        else if (job->kind == JOB_COMMIT)
+            end = HP_MAX(end, job->estimate + (uint64_t)queue->correction);
+    }
+    return end - size;
+}
+
+/* HDF5 cannot go on after a failed write, so a full file system has to be waited out beforehand. */
+static void await_room(struct hp_write_queue *queue, const struct job *jobs)
+{
+    uint64_t size = file_size(queue), growth = growth_of(queue, jobs, size);
+    while (!queue->hook(queue->context, size, growth) && !queue->is_awaited)
+        nanosleep(&(struct timespec){.tv_nsec = RETRY_MS * HP_MILLISECOND}, NULL);
+}
+
 static void carry_out_all(struct hp_write_queue *queue, struct job *jobs)
 {
     if (!queue->failure)
-        queue->hook(queue->context, file_size(queue));
+        await_room(queue, jobs);
     for (struct job *job = jobs, *next; job; job = next) {
         next = job->next;
         if (!queue->failure)
@@ -247,8 +270,10 @@ static void finish_jobs(struct hp_write_queue *queue)
 {
     pthread_mutex_lock(&queue->lock);
     pthread_cond_signal(&queue->has_jobs);
+    queue->is_awaited = true;
     while (queue->jobs || queue->is_busy)
         pthread_cond_wait(&queue->is_idle, &queue->lock);
+    queue->is_awaited = false;
     pthread_mutex_unlock(&queue->lock);
 }
 
@@ -259,7 +284,7 @@ static void write_now(struct hp_write_queue *queue, const struct job *job, const
     if (!queue->failure)
         check(queue, carry_out(queue, job, bytes));
     if (queue->hook && !queue->failure) {
-        queue->hook(queue->context, file_size(queue));
+        queue->hook(queue->context, file_size(queue), 0);
         if (job->kind == JOB_COMMIT)
             sync_if_due(queue);
     }
@@ -336,8 +361,10 @@ bool hp_write_queue_wait(struct hp_write_queue *queue, int timeout_ms)
     int64_t end_ns = hp_clock_ns(CLOCK_MONOTONIC) + timeout_ms * HP_MILLISECOND;
     const struct timespec end = {end_ns / HP_SECOND, end_ns % HP_SECOND};
     pthread_mutex_lock(&queue->lock);
+    queue->is_awaited = timeout_ms > 0;
     for (int status = 0; timeout_ms > 0 && queue->commits_waiting && !status;)
         status = pthread_cond_timedwait(&queue->is_idle, &queue->lock, &end);
+    queue->is_awaited = false;
     pthread_mutex_unlock(&queue->lock);
     return !queue->commits_waiting;
 }
@@ -371,6 +398,7 @@ void hp_write_queue_destroy(struct hp_write_queue *queue)
     if (queue->has_thread) {
         pthread_mutex_lock(&queue->lock);
         queue->is_ending = true;
+        queue->is_awaited = true;
         pthread_cond_signal(&queue->has_jobs);
         pthread_mutex_unlock(&queue->lock);
         pthread_join(queue->thread, NULL);

@@ -12,8 +12,10 @@
 
 struct hp_write_queue;
 
-/* Called on the queue's thread before it writes, with the size of the file. It may block. */
-typedef void hp_write_hook(void *context, uint64_t size);
+/* Is called on the writing thread with the file's size, and about what the next jobs will add.
+ * While it returns false they are held back and it is asked again, unless the caller waits for
+ * them. */
+typedef bool hp_write_hook(void *context, uint64_t size, uint64_t growth);
 
 /* Takes over `fd`, which is an empty file open for reading and writing, or -1 with errno set.
  * HDF5 empties the file `name`, and knows the queue by it: no two that are open may share one. */

@@ -2,8 +2,12 @@
  *
  * Ranks do not talk to each other, so each works out the same shares from the same totals: the
  * run's limit, and half of what the file system had to spare at the start. Shares add up to no more
- * than the total, whatever each rank does with its own. If the job then uses up the rest of the
- * file system, the limit comes down to the file's present size. */
+ * than the total, whatever each rank does with its own.
+ *
+ * The job and other runs use the same file system, so later readings set a further limit. Once half
+ * of what was spare is gone, whoever took it, a run may add only a small part of the rest. That
+ * limit rises again when space comes back. It never takes away the room for essential totals: if
+ * the file system cannot take those, the writer's thread holds them back. */
 #ifndef HP_RECORDER_SIZE_LIMITS_H
 #define HP_RECORDER_SIZE_LIMITS_H
 
@@ -34,18 +38,19 @@ struct hp_limits {
     int folder;                /* a descriptor whose number never changes */
     struct hp_space first;     /* before this rank wrote anything there */
     uint64_t ulimit_bytes;
-    uint64_t disk_bytes; /* the lowest that later readings have allowed the file */
+    uint64_t disk_bytes;    /* what the latest reading allows the file */
+    uint64_t halfway_bytes; /* the file's part of that until half of the spare space is gone */
     bool disk_is_quota;
 
     /* From the main thread to the writer's, and back. */
     _Atomic bool has_folder;
-    _Atomic uint64_t rank_count;
-    _Atomic uint64_t
-        allowance; /* the growth that the latest reading allows; UINT64_MAX once seen */
-    _Atomic bool allowance_is_quota;
+    _Atomic uint64_t rank_count, known_ranks; /* the first may be assumed */
+    _Atomic uint64_t new_spare_bytes;         /* of the latest reading; UINT64_MAX once seen */
+    _Atomic uint64_t new_reserve_bytes;
+    _Atomic bool new_is_quota;
 
-    /* The writer's thread's: when to read the space again. */
-    uint64_t next_size;
+    /* The writer's thread's: how far it may write, and when to read the space again. */
+    uint64_t max_size, next_size;
     int64_t next_ns;
 };
 
@@ -59,6 +64,6 @@ void hp_limits_set_folder(struct hp_limits *limits, const char *folder);
 struct hp_limit hp_limits_update(struct hp_recorder *recorder, uint64_t size);
 
 /* An hp_write_hook, whose context is the struct hp_limits. */
-void hp_limits_watch(void *context, uint64_t size);
+bool hp_limits_watch(void *context, uint64_t size, uint64_t growth);
 
 #endif
