@@ -5,6 +5,7 @@ import os
 import pytest
 from pytest import approx
 
+from mishaps import profile_to_the_end
 from support.hprof import HPROF_RUN
 from support.mpi import MPICH
 from support.programs import SOURCES
@@ -75,4 +76,5 @@ def test_sanitizer_still_finds_a_fault_and_sets_the_status(work, program, name, 
     assert plain.returncode != 0 and finding in plain.stderr
     launch = work.execute(HPROF_RUN, *command, env=ENV, status=plain.returncode)
     assert finding in launch.stderr
-    assert work.only_run(launch).calls()["MPI_Sendrecv"][0] == MESSAGES
+    # A sanitizer ends the process with a raw system call, so that does not wait for the recorder.
+    assert profile_to_the_end(work, launch).calls()["MPI_Sendrecv"][0] == MESSAGES
