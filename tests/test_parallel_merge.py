@@ -185,5 +185,10 @@ def test_the_launcher_of_another_mpi(work, halo):
 
 
 def test_hprof_merge_itself_has_no_mpi():
-    libraries = Workspace(BUILD).execute("ldd", HPROF_MERGE).stdout
-    assert "libhdf5" in libraries and "libmpi" not in libraries
+    def needed_by(path):
+        return Workspace(BUILD).execute("ldd", path).stdout
+
+    libraries = needed_by(HPROF_MERGE)
+    (hdf5,) = (line.split()[2] for line in libraries.splitlines() if "libhdf5" in line)
+    # A parallel HDF5 brings its own.
+    assert ("libmpi" in libraries) == ("libmpi" in needed_by(hdf5))
