@@ -1,11 +1,11 @@
 #include "merge/merge.h"
 
-#include "merge/network.h"
-#include "merge/output.h"
+#include "merge/parallel/broadcast.h"
+#include "merge/parallel/pool.h"
+#include "merge/parallel/transport.h"
 #include "merge/passes.h"
-#include "merge/replica.h"
-#include "merge/tables.h"
-#include "merge/team.h"
+#include "merge/run/output.h"
+#include "merge/run/tables.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -22,19 +22,19 @@ static enum freshness judge(const char *path, struct hp_location *location, cons
                             struct hp_error *err)
 {
     bool newer = false;
-    struct hp_store *store = hp_store_open(path, &newer, err);
+    struct hp_merged_file *store = hp_merged_file_open(path, &newer, err);
     if (!store)
         return newer ? TOO_NEW : OUTDATED;
     for (size_t i = 0; i < location->inputs.count; i++)
         hp_input_refresh(&location->inputs.items[i]);
     struct hp_run run;
-    bool current = hp_store_read(store, HP_STORE_SUMMARY, &run, err) == 0 &&
+    bool current = hp_merged_file_read(store, HP_READ_SUMMARY, &run, err) == 0 &&
                    run.summary.items->inputs == hp_location_fingerprint(location);
     /* Another debug path may name more functions; asking for none leaves the names alone. */
     if (current && debug_path && *debug_path)
         current = strcmp(hp_run_text(&run, run.summary.items->debug_path), debug_path) == 0;
     hp_run_deinit(&run);
-    hp_store_close(store);
+    hp_merged_file_close(store);
     return current ? CURRENT : OUTDATED;
 }
 
@@ -45,38 +45,38 @@ struct order {
 };
 
 static int lead(const struct hp_merge_request *request, struct hp_location *location,
-                const char *folder, struct hp_store *store, struct hp_error *err)
+                const char *folder, struct hp_merged_file *store, struct hp_error *err)
 {
-    hp_team_broadcast(&(struct order){true, request->threads}, sizeof(struct order));
-    hp_replicate_text((char **)&folder);
-    hp_location_replicate(location);
+    hp_broadcast(&(struct order){true, request->threads}, sizeof(struct order));
+    hp_broadcast_text((char **)&folder);
+    hp_location_broadcast(location);
     int status = hp_passes_run(request, location, folder, store, err);
-    hp_network_leave();
+    hp_transport_leave();
     return status;
 }
 
 void hp_merge_serve(void)
 {
     struct order order;
-    hp_team_broadcast(&order, sizeof order);
+    hp_broadcast(&order, sizeof order);
     if (order.merges) {
         struct hp_merge_request request = {.threads = order.threads};
         struct hp_location location = {0};
         struct hp_error err; /* the leader gets it too, and reports it */
         char *folder = NULL;
-        hp_replicate_text(&folder);
-        hp_location_replicate(&location);
+        hp_broadcast_text(&folder);
+        hp_location_broadcast(&location);
         hp_passes_run(&request, &location, folder, NULL, &err);
         hp_location_deinit(&location);
         free(folder);
     }
-    hp_network_leave();
+    hp_transport_leave();
 }
 
 void hp_merge_dismiss(void)
 {
-    hp_team_broadcast(&(struct order){.merges = false}, sizeof(struct order));
-    hp_network_leave();
+    hp_broadcast(&(struct order){.merges = false}, sizeof(struct order));
+    hp_transport_leave();
 }
 
 static int write_merged(const struct hp_merge_request *request, struct hp_location *location,
@@ -86,10 +86,10 @@ static int write_merged(const struct hp_merge_request *request, struct hp_locati
     if (!temporary)
         return -1;
     errno = 0;
-    struct hp_store *store = hp_store_create(temporary);
+    struct hp_merged_file *store = hp_merged_file_create(temporary);
     int status = store ? lead(request, location, folder, store, err)
                        : hp_output_fail(folder, errno ? errno : EIO, err);
-    if (hp_store_close(store) < 0 && status == 0)
+    if (hp_merged_file_close(store) < 0 && status == 0)
         status = hp_output_fail(folder, errno ? errno : EIO, err);
     if (status == 0)
         return hp_output_commit(folder, path, err);
@@ -101,9 +101,9 @@ static char *ensure(const struct hp_merge_request *request, struct hp_location *
                     struct hp_error *err)
 {
     if (!location->inputs.count) {
-        struct hp_store *store = hp_store_open(location->merged, NULL, err);
+        struct hp_merged_file *store = hp_merged_file_open(location->merged, NULL, err);
         char *path = store ? hp_strdup(location->merged) : NULL;
-        hp_store_close(store);
+        hp_merged_file_close(store);
         return path;
     }
     const char *folder = request->output ? request->output : location->folder;

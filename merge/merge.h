@@ -19,8 +19,9 @@ struct hp_merge_request {
  * which the caller frees. NULL on failure. Damaged rank files are skipped, with a note. */
 char *hp_merge_ensure(const struct hp_merge_request *request, struct hp_error *err);
 
-/* In a network (merge/network.h) the leader calls hp_merge_ensure, or if it has nothing to merge
- * hp_merge_dismiss, while the others call hp_merge_serve. All have left the network afterwards. */
+/* In a network (merge/parallel/transport.h) the leader calls hp_merge_ensure, or if it has nothing
+ * to merge hp_merge_dismiss, while the others call hp_merge_serve. All have left the network
+ * afterwards. */
 void hp_merge_serve(void);
 void hp_merge_dismiss(void);
 

@@ -3,7 +3,7 @@
 #define HP_MERGE_NOTES_H
 
 #include "merge/clocks/align.h"
-#include "merge/costs/costs.h"
+#include "merge/profile/costs.h"
 
 /* The run must be complete but for these notes. */
 void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs,

@@ -3,7 +3,6 @@
 #include "merge/passes.h"
 
 #include "merge/clocks/align.h"
-#include "merge/costs/gather.h"
 #include "merge/counters/counters.h"
 #include "merge/gpu/import.h"
 #include "merge/gpu/measure.h"
@@ -11,10 +10,11 @@
 #include "merge/input/readers.h"
 #include "merge/match/match.h"
 #include "merge/notes.h"
-#include "merge/outliner.h"
-#include "merge/output.h"
-#include "merge/replica.h"
-#include "merge/tables.h"
+#include "merge/parallel/broadcast.h"
+#include "merge/profile/gather.h"
+#include "merge/run/output.h"
+#include "merge/run/tables.h"
+#include "merge/timeline/summariser.h"
 #include "merge/waits/waits.h"
 
 #include <errno.h>
@@ -26,7 +26,7 @@ struct merge {
     struct hp_import import;
     const char *folder; /* of the output */
     struct hp_depot depot;
-    struct hp_store *gpu_chunks;
+    struct hp_merged_file *gpu_chunks;
     struct hp_flights flights;
     struct hp_progress progress;
     struct hp_rank_costs *costs;
@@ -61,7 +61,7 @@ static void add_up_costs(struct merge *merge)
     hp_costs_compute(run, hp_import_blocks(&merge->import), merge->request->threads, merge->costs,
                      &merge->progress);
     hp_costs_gather(merge->costs, run->ranks.count);
-    if (!hp_team_leads())
+    if (!hp_is_root())
         return;
     hp_costs_store(run, merge->costs);
     for (size_t i = 0; i < run->ranks.count; i++) {
@@ -77,7 +77,7 @@ static void add_up_costs(struct merge *merge)
 
 static int64_t monotonic_of(const struct hp_run *run, size_t index, uint64_t ticks)
 {
-    return hp_curve_at(hp_run_curve(run, run->ranks.items[index].knots), (int64_t)ticks);
+    return hp_clock_map_at(hp_run_clock_map(run, run->ranks.items[index].knots), (int64_t)ticks);
 }
 
 static void find_host_spans(struct merge *merge)
@@ -102,9 +102,9 @@ static void match(struct merge *merge)
     struct hp_run *run = &merge->run;
     find_host_spans(merge);
     hp_align_roughly(merge->clocks, run, &merge->import.readings);
-    struct hp_curve *pace = hp_alloc(run->hosts.count, sizeof *pace);
+    struct hp_clock_map *pace = hp_alloc(run->hosts.count, sizeof *pace);
     for (size_t i = 0; i < run->hosts.count; i++)
-        pace[i] = hp_host_curve(&merge->clocks[i]);
+        pace[i] = hp_host_clock_map(&merge->clocks[i]);
     hp_match_run(&(struct hp_match_job){.run = run,
                                         .source = hp_import_blocks(&merge->import),
                                         .costs = merge->costs,
@@ -129,8 +129,9 @@ static void place_ranks(struct merge *merge)
     struct hp_run *run = &merge->run;
     int64_t origin = HP_TIME_LIMIT;
     for (size_t i = 0; i < run->ranks.count; i++) {
-        struct hp_curve curve = hp_host_curve(&merge->clocks[run->ranks.items[i].host]);
-        origin = HP_MIN(origin, hp_curve_at(curve, monotonic_of(run, i, merge->costs[i].begin)));
+        struct hp_clock_map curve = hp_host_clock_map(&merge->clocks[run->ranks.items[i].host]);
+        origin =
+            HP_MIN(origin, hp_clock_map_at(curve, monotonic_of(run, i, merge->costs[i].begin)));
     }
     hp_align_store(merge->clocks, run, origin);
     for (size_t i = 0; i < run->ranks.count; i++) {
@@ -169,7 +170,7 @@ static void measure_activity(struct merge *merge)
                                                   .threads = merge->request->threads,
                                                   .progress = &merge->progress});
     hp_outliner_finish(&outliner, merge->request->threads);
-    if (hp_team_leads())
+    if (hp_is_root())
         hp_activity_note(&merge->run);
 }
 
@@ -190,16 +191,16 @@ static void summarise(struct merge *merge, const struct hp_location *location)
 static int write_tables(struct merge *merge, struct hp_error *err)
 {
     errno = 0;
-    if (hp_store_write(merge->import.store, &merge->run) < 0)
+    if (hp_merged_file_write(merge->import.store, &merge->run) < 0)
         return hp_output_fail(merge->folder, errno ? errno : EIO, err);
     return 0;
 }
 
 static int check_spools(struct merge *merge, struct hp_error *err)
 {
-    bool failed = hp_spool_check(&merge->depot.spool, err) < 0 ||
-                  hp_spool_check(&merge->flights.spool, err) < 0;
-    return hp_team_agree(failed ? -1 : 0, err);
+    bool failed = hp_spill_file_check(&merge->depot.spool, err) < 0 ||
+                  hp_spill_file_check(&merge->flights.spool, err) < 0;
+    return hp_allreduce_status(failed ? -1 : 0, err);
 }
 
 static int run_passes(struct merge *merge, struct hp_location *location, struct hp_error *err)
@@ -207,19 +208,19 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     struct hp_run *run = &merge->run;
     if (hp_import_run(&merge->import, location, &merge->progress, err) < 0)
         return -1;
-    if (hp_team_leads()) {
+    if (hp_is_root()) {
         hp_readings_fit_ticks(&merge->import.readings, run);
         list_builds(merge);
         name_functions(merge, location->folder);
     }
-    hp_replicate_run(run);
+    hp_broadcast_run(run);
     add_up_costs(merge);
-    hp_replicate_run(run);
+    hp_broadcast_run(run);
     match(merge);
     if (check_spools(merge, err) < 0)
         return -1;
     align(merge);
-    if (hp_team_leads()) {
+    if (hp_is_root()) {
         place_ranks(merge);
         hp_side_place(run);
         hp_counters_gather(run);
@@ -227,41 +228,41 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
         summarise(merge, location);
         hp_gpu_identify(run);
     }
-    hp_replicate_run(run);
+    hp_broadcast_run(run);
     if (check_spools(merge, err) < 0)
         return -1;
-    hp_spool_deinit(&merge->flights.spool);
+    hp_spill_file_deinit(&merge->flights.spool);
     measure_activity(merge);
     hp_counters_measure(&(struct hp_counters_job){run, hp_import_blocks(&merge->import),
                                                   merge->costs, 0, INT64_MAX,
                                                   merge->request->threads, &merge->progress});
-    if (hp_team_agree(analyse_waits(merge, err), err) < 0 || check_spools(merge, err) < 0)
+    if (hp_allreduce_status(analyse_waits(merge, err), err) < 0 || check_spools(merge, err) < 0)
         return -1;
-    return hp_team_leads() ? write_tables(merge, err) : 0;
+    return hp_is_root() ? write_tables(merge, err) : 0;
 }
 
 int hp_passes_run(const struct hp_merge_request *request, struct hp_location *location,
-                  const char *folder, struct hp_store *store, struct hp_error *err)
+                  const char *folder, struct hp_merged_file *store, struct hp_error *err)
 {
     struct merge merge = {.request = request,
                           .folder = folder,
                           .flights = {.spool.fd = -1, .threads = request->threads}};
     hp_run_init(&merge.run);
-    if (hp_team_leads())
+    if (hp_is_root())
         hp_progress_init(&merge.progress, request->command);
     merge.import = (struct hp_import){.run = &merge.run, .store = store, .depot = &merge.depot};
     merge.gpu_chunks = hp_import_gpu_chunks(&merge.import);
     int status = -1;
     if (hp_depot_init(&merge.depot, folder, hp_readers_count(location, request->threads), err) ==
             0 &&
-        hp_team_agree(hp_spool_init(&merge.flights.spool, folder, err), err) == 0)
+        hp_allreduce_status(hp_spill_file_init(&merge.flights.spool, folder, err), err) == 0)
         status = run_passes(&merge, location, err);
     hp_progress_clear(&merge.progress);
     hp_align_destroy(merge.clocks, merge.run.hosts.count);
     hp_costs_destroy(merge.costs, merge.run.ranks.count);
-    hp_store_close(merge.gpu_chunks);
+    hp_merged_file_close(merge.gpu_chunks);
     hp_import_deinit(&merge.import);
-    hp_spool_deinit(&merge.flights.spool);
+    hp_spill_file_deinit(&merge.flights.spool);
     hp_depot_deinit(&merge.depot);
     hp_run_deinit(&merge.run);
     return status;

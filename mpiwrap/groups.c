@@ -7,7 +7,7 @@
 
 enum {
     ROWS_PER_RECORD = 128,
-    MOST_GUESSES = 32
+    MAX_GUESSES = 32
 };
 
 static MPI_Group world_group;
@@ -26,7 +26,7 @@ void hp_groups_start(MPI_Group world, int32_t offset)
 
 static bool look_up(MPI_Group handle, int at, int count, MPI_Group other, int *places)
 {
-    int own[MOST_GUESSES];
+    int own[MAX_GUESSES];
     for (int i = 0; i < count; i++)
         own[i] = at + i;
     return HP_REAL(Group_translate_ranks)(handle, count, own, other, places) == MPI_SUCCESS;
@@ -38,7 +38,7 @@ static bool look_up(MPI_Group handle, int at, int count, MPI_Group other, int *p
  * `stride`. Fills them in up to the first that is not there, and returns their number. */
 static int seek_among(MPI_Group handle, int32_t *ranks, int at, int count, int guessed, int stride)
 {
-    int guesses[MOST_GUESSES], places[MOST_GUESSES], made = 0, found = 0;
+    int guesses[MAX_GUESSES], places[MAX_GUESSES], made = 0, found = 0;
     for (int64_t next = (int64_t)ranks[at - 1] + stride;
          made < guessed && next >= 0 && next < world_size; next += stride)
         guesses[made++] = (int)next;
@@ -62,7 +62,7 @@ static int translate_some(MPI_Group handle, int32_t *ranks, int at, int count)
         int stride = ranks[at - 1] - ranks[at - 2];
         found = seek_among(handle, ranks, at, count, count, stride);
         if (!found)
-            found = seek_among(handle, ranks, at, count, MOST_GUESSES, 1);
+            found = seek_among(handle, ranks, at, count, MAX_GUESSES, 1);
     }
     return found ? found : look_up(handle, at, 1, world_group, ranks + at);
 }
@@ -84,7 +84,7 @@ static bool translate(MPI_Group handle, struct hp_group *group)
         group->ranks[at] = at;
     for (int found = 1; found && at < group->size; at += found)
         found = translate_some(handle, group->ranks, at,
-                               HP_MIN(HP_MIN(2 * found, MOST_GUESSES), group->size - at));
+                               HP_MIN(HP_MIN(2 * found, MAX_GUESSES), group->size - at));
     return at == group->size;
 }
 

@@ -1,16 +1,14 @@
-add_library(hp_base STATIC base/error.c base/map.c base/memory.c base/options.c base/rank_set.c
-            base/utf8.c)
+file(GLOB sources CONFIGURE_DEPENDS base/*.c)
+add_library(hp_base STATIC ${sources})
 
 # What hprof-run, the recorder and the preloaded library share. It knows no HDF5.
-add_library(hp_protocol STATIC format/ancestors.c format/folder.c format/launcher.c
-            format/ring.c format/setup.c)
+file(GLOB sources CONFIGURE_DEPENDS protocol/*.c)
+add_library(hp_protocol STATIC ${sources})
 target_link_libraries(hp_protocol PUBLIC hp_base)
 
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} format/*.c format/side/*.c)
-get_target_property(protocol hp_protocol SOURCES)
-list(REMOVE_ITEM sources ${protocol})
+file(GLOB sources CONFIGURE_DEPENDS format/*.c format/tables/*.c)
 add_library(hp_format STATIC ${sources})
-set_source_files_properties(format/stream.c format/writer.c
+set_source_files_properties(format/writer.c
                             PROPERTIES COMPILE_OPTIONS -fno-tree-vectorize)
 target_link_libraries(hp_format PUBLIC hp_base Deflate Hdf5 Threads::Threads)
 

@@ -41,8 +41,8 @@ standalone='^(docs|scripts|tests/fuzz|tests/programs|tests/testbed)/'
 mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
 
 cuda_headers=$(sed -n 's/^CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
-needs_cuda='^(runtime/collectors/cupti/|tests/cuda_stand_in/|tests/programs/(gpu|regions)\.c)'
-if [[ -e $build/tests/cuda_stand_in ]]; then
+needs_cuda='^(runtime/collectors/cupti/|tests/mocks/cuda/|tests/programs/(gpu|regions)\.c)'
+if [[ -e $build/tests/mocks/cuda ]]; then
     needs_cuda='^$'
 else
     say "without CUPTI, clang-tidy leaves out the code that needs CUDA's headers"

@@ -1,4 +1,4 @@
-"""--gpu-metrics through the stand-in, whose values are the table in cuda_stand_in/host.c."""
+"""--gpu-metrics through the stand-in, whose values are the table in mocks/cuda/host.c."""
 
 import json
 import re

@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MOST_THREADS = 4096
+    MAX_THREADS = 4096
 };
 
 static const char *command_name = "hprof";
@@ -17,8 +17,8 @@ int hp_parse_threads(const char *text, void *value, struct hp_error *err)
     uint64_t count;
     if (hp_parse_count(text, &count, err) < 0)
         return -1;
-    if (count > MOST_THREADS)
-        return hp_fail(err, "%s is too many; give at most %d", text, MOST_THREADS);
+    if (count > MAX_THREADS)
+        return hp_fail(err, "%s is too many; give at most %d", text, MAX_THREADS);
     *(unsigned *)value = (unsigned)count;
     return 0;
 }

@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_COMMANDS_COMMAND_H
 
 #include "merge/merge.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 #include "runtime/base/options.h"
 
 /* Rows of an option table that fill a struct hp_merge_request. */

@@ -28,7 +28,7 @@ static const struct hp_command command = {
 static void write_report(const struct hp_call_tree *tree)
 {
     struct hp_error err;
-    char *path = hp_report_write(tree, HP_REPORT_MOST_BYTES, &err);
+    char *path = hp_report_write(tree, HP_REPORT_MAX_BYTES, &err);
     if (!path) {
         hp_wrap(&err, "no %s", HP_REPORT_NAME);
         hp_command_notify("warning", err.text);

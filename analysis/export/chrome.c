@@ -12,7 +12,7 @@
 
 enum {
     NS_PER_US = 1000,
-    MOST_OPS_LISTED = 16
+    MAX_OPS_LISTED = 16
 };
 
 struct track {
@@ -37,17 +37,17 @@ struct chrome {
 static char *quote(const char *text)
 {
     enum {
-        MOST_GROWTH = sizeof "\\u0000"
+        MAX_GROWTH = sizeof "\\u0000"
     };
     char *valid = hp_export_valid_text(text);
-    char *quoted = hp_alloc(strlen(valid) + 1, MOST_GROWTH), *end = stpcpy(quoted, "\"");
+    char *quoted = hp_alloc(strlen(valid) + 1, MAX_GROWTH), *end = stpcpy(quoted, "\"");
     for (const char *at = valid; *at;) {
         const char *start = at;
         uint32_t code = hp_utf8_next(&at);
         if (code == '"' || code == '\\')
             *end++ = '\\';
         if (code <= UINT16_MAX && hp_utf8_is_control(code))
-            end += snprintf(end, MOST_GROWTH, "\\u%04x", code);
+            end += snprintf(end, MAX_GROWTH, "\\u%04x", code);
         else
             end = mempcpy(end, start, (size_t)(at - start));
     }
@@ -226,7 +226,7 @@ static void add_peer_and_tag(struct chrome *chrome, const struct hp_event_op *op
 
 static void add_ops(struct chrome *chrome, const struct hp_event *event)
 {
-    size_t listed = HP_MIN(event->op_count, MOST_OPS_LISTED);
+    size_t listed = HP_MIN(event->op_count, MAX_OPS_LISTED);
     begin_arg(chrome, "operations");
     for (size_t i = 0; i < listed; i++) {
         const struct hp_event_op *op = &event->ops[i];

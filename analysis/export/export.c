@@ -1,7 +1,7 @@
 #include "analysis/export/export.h"
 
 #include "merge/gpu/stream.h"
-#include "merge/window.h"
+#include "merge/query/window.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -43,8 +43,8 @@ static bool pass_message(void *context, const struct hp_matched_message *message
     if (walk->count++ % MESSAGES_PER_PROGRESS == 0)
         hp_progress_show(&job->progress, "pairing messages", (double)message->send.begin_ns,
                          (double)HP_MIN(job->span.to_ns, job->profile->ranks[0].end_ns));
-    if (hp_time_span_meets(job->span, message->send.begin_ns, message->send.end_ns) &&
-        hp_time_span_meets(job->span, message->receive.begin_ns, message->receive.end_ns))
+    if (hp_interval_overlaps(job->span, message->send.begin_ns, message->send.end_ns) &&
+        hp_interval_overlaps(job->span, message->receive.begin_ns, message->receive.end_ns))
         walk->visit(walk->context, message);
     return !hp_export_failed(job);
 }
@@ -117,7 +117,7 @@ static int check_span(const struct hp_export *job, struct hp_error *err)
         begin = HP_MIN(begin, job->profile->ranks[i].begin_ns);
         end = HP_MAX(end, job->profile->ranks[i].end_ns);
     }
-    if (hp_time_span_meets(job->span, begin, end))
+    if (hp_interval_overlaps(job->span, begin, end))
         return 0;
     return hp_fail(err, "nothing ran in that span of time; choose one between %.6g s and %.6g s",
                    (double)begin / 1e9, (double)end / 1e9);

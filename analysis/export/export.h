@@ -7,8 +7,8 @@
 #define HP_ANALYSIS_EXPORT_EXPORT_H
 
 #include "analysis/export/destination.h"
-#include "merge/events/messages.h"
-#include "merge/progress.h"
+#include "merge/parallel/progress.h"
+#include "merge/trace/messages.h"
 
 struct hp_export_options {
     struct hp_selection selection;
@@ -21,7 +21,7 @@ struct hp_export {
     const struct hp_export_options *options;
     struct hp_destination *destination;
     const struct hp_profile *profile; /* of the chosen ranks; of the span if the format asks */
-    struct hp_time_span span;
+    struct hp_interval span;
     struct hp_progress progress;
 
     /* Only for a format that reads events. */

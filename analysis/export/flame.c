@@ -118,7 +118,7 @@ static void take_call(struct flame *flame, const struct hp_event *event)
     call.begin_ns = flame->shown_ns;
     cover(flame, &flame->last, flame->last.functions.count, event->end_ns);
     call.end_ns = flame->shown_ns;
-    if (hp_time_span_meets(flame->job->span, event->begin_ns, event->end_ns))
+    if (hp_interval_overlaps(flame->job->span, event->begin_ns, event->end_ns))
         flame->visitor->call(flame->visitor->context, &call);
 }
 

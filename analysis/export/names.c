@@ -1,9 +1,9 @@
 #include "analysis/export/names.h"
 
 #include "analysis/text/clean.h"
+#include "runtime/format/collector_table.h"
 #include "runtime/format/gpu_rows.h"
-#include "runtime/format/side.h"
-#include "runtime/format/side/usage.h"
+#include "runtime/format/tables/usage.h"
 
 #include <string.h>
 #include <strings.h>
@@ -25,17 +25,18 @@ static uint64_t count_rows_before(const struct hp_run *run, enum hp_side_id tabl
     return low;
 }
 
-struct hp_span hp_export_side_rows(const struct hp_run *run, enum hp_side_id table, int32_t rank)
+struct hp_row_range hp_export_side_rows(const struct hp_run *run, enum hp_side_id table,
+                                        int32_t rank)
 {
     uint64_t first = count_rows_before(run, table, rank);
     uint64_t end = count_rows_before(run, table, (int64_t)rank + 1);
-    return (struct hp_span){first, HP_MAX(end, first) - first};
+    return (struct hp_row_range){first, HP_MAX(end, first) - first};
 }
 
 static const char *kernel_name(const struct hp_run *run, int32_t rank, uint32_t thread)
 {
     const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_span own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank);
+    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank);
     for (uint64_t i = own.first + own.count; i-- > own.first;)
         if (rows[i].head.thread == thread && *hp_run_text(run, rows[i].name))
             return hp_run_text(run, rows[i].name);

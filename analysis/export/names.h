@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_EXPORT_NAMES_H
 #define HP_ANALYSIS_EXPORT_NAMES_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 static inline const char *hp_export_function_name(const struct hp_run *run, uint32_t function)
 {
@@ -10,7 +10,8 @@ static inline const char *hp_export_function_name(const struct hp_run *run, uint
 }
 
 /* A rank's rows of a side table. */
-struct hp_span hp_export_side_rows(const struct hp_run *run, enum hp_side_id table, int32_t rank);
+struct hp_row_range hp_export_side_rows(const struct hp_run *run, enum hp_side_id table,
+                                        int32_t rank);
 
 /* By NVTX, or else "main", or else the kernel's name for it with its tid. */
 char *hp_export_thread_name(const struct hp_run *run, const struct hp_rank_row *rank,

@@ -12,7 +12,7 @@ enum {
     CHUNK_BYTES = 256 * 1024,    /* the least that the library takes */
     BYTES_PER_GROUP_MEMBER = 10, /* a group must fit a chunk of definitions */
     CHUNKS_PER_FLUSH = 16,
-    MOST_RANKS = (OTF2_CHUNK_SIZE_MAX - 2 * CHUNK_BYTES) / BYTES_PER_GROUP_MEMBER
+    MAX_RANKS = (OTF2_CHUNK_SIZE_MAX - 2 * CHUNK_BYTES) / BYTES_PER_GROUP_MEMBER
 };
 
 struct open_slice {
@@ -304,8 +304,8 @@ static OTF2_Archive *open_archive(const struct hp_export *job)
 
 int hp_export_otf2(struct hp_export *job, struct hp_error *err)
 {
-    if (job->profile->rank_count > MOST_RANKS)
-        return hp_fail(err, "OTF2 holds at most %d ranks; choose some with --ranks", MOST_RANKS);
+    if (job->profile->rank_count > MAX_RANKS)
+        return hp_fail(err, "OTF2 holds at most %d ranks; choose some with --ranks", MAX_RANKS);
     OTF2_Error_RegisterCallback(on_error, job->destination);
     struct otf2 otf2 = {.trace = {.job = job,
                                   .run = job->run,

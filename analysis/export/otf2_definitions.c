@@ -7,16 +7,16 @@
 
 enum {
     NS_PER_SECOND = 1000000000,
-    MOST_STRING_BYTES = 64 * 1024, /* well within a chunk of definitions */
-    ALL_LOCATIONS_GROUP = 0,       /* the communicators' groups follow */
-    MACHINE_NODE = 0               /* the hosts follow */
+    MAX_STRING_BYTES = 64 * 1024, /* well within a chunk of definitions */
+    ALL_LOCATIONS_GROUP = 0,      /* the communicators' groups follow */
+    MACHINE_NODE = 0              /* the hosts follow */
 };
 
 OTF2_StringRef hp_otf2_string(struct hp_otf2_trace *trace, const char *text)
 {
     uint64_t *known = hp_map_at(&trace->string_index, hp_hash_bytes(text, strlen(text)));
     if (!*known) {
-        char *cut = hp_format("%.*s", MOST_STRING_BYTES, text);
+        char *cut = hp_format("%.*s", MAX_STRING_BYTES, text);
         *HP_PUSH(trace->strings) = hp_text_clean(cut);
         *known = trace->strings.count;
         free(cut);
@@ -74,7 +74,7 @@ OTF2_CommRef hp_otf2_comm(struct hp_otf2_trace *trace, uint32_t object)
     uint64_t *known = hp_map_at(&trace->comm_index, object);
     if (*known)
         return (OTF2_CommRef)(*known - 1);
-    struct hp_span span = trace->run->objects.items[object].members;
+    struct hp_row_range span = trace->run->objects.items[object].members;
     const struct hp_member_row *rows = trace->run->members.items + span.first;
     uint64_t *group =
         hp_map_at(&trace->group_index, hp_hash_bytes(rows, span.count * sizeof *rows));

@@ -56,7 +56,7 @@ static void count_event(struct hp_roll_call *roll_call, uint32_t rank, const str
                         struct started *started)
 {
     bool is_exported = event->kind == HP_EVENT_CALL &&
-                       hp_time_span_meets(roll_call->job->span, event->begin_ns, event->end_ns);
+                       hp_interval_overlaps(roll_call->job->span, event->begin_ns, event->end_ns);
     for (const struct hp_event_op *op = event->ops; op != event->ops + event->op_count; op++) {
         bool has_request = op->request && op->op != HP_OP_POLL && op->op != HP_OP_PROBE;
         if (has_request && started->count)

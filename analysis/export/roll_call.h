@@ -4,7 +4,7 @@
 #define HP_ANALYSIS_EXPORT_ROLL_CALL_H
 
 #include "analysis/export/export.h"
-#include "merge/costs/stretches.h"
+#include "merge/profile/stretches.h"
 
 /* One rank's collectives on one object, counted from the start of the run. */
 struct hp_attendance {

@@ -28,7 +28,7 @@ static void cut_region(void *context, const struct hp_timed_region *region)
     bool no_beginning = region->shape == HP_REGION_NO_BEGINNING;
     int64_t begin_ns = no_beginning ? region->end_ns : region->begin_ns;
     int64_t end_ns = no_end ? region->begin_ns : region->end_ns;
-    if (!hp_time_span_meets(walk->job->span, begin_ns, end_ns))
+    if (!hp_interval_overlaps(walk->job->span, begin_ns, end_ns))
         return;
     struct hp_region_slice cut = {slice_of(walk->job, region->node, begin_ns, end_ns), *region,
                                   no_end || no_beginning};

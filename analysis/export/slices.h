@@ -4,8 +4,8 @@
 
 #include "analysis/export/export.h"
 #include "analysis/export/sorter.h"
-#include "merge/events/gpu.h"
-#include "merge/events/regions.h"
+#include "merge/trace/gpu.h"
+#include "merge/trace/regions.h"
 
 /* What both sorts of slice begin with. */
 struct hp_slice {

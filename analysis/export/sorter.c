@@ -1,13 +1,13 @@
 #include "analysis/export/sorter.h"
 
-#include "merge/run.h"
-#include "merge/spool.h"
+#include "merge/parallel/spill_file.h"
+#include "merge/run/run.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LEAST_RECORDS_READ = 64
+    MIN_RECORDS_READ = 64
 };
 
 /* Sorted records: some in `buffer`, and the rest in the spool. */
@@ -23,7 +23,7 @@ struct hp_sorter {
     int (*compare)(const void *, const void *);
     char *records;
     size_t count, capacity;
-    struct hp_spool spool;
+    struct hp_spill_file spool;
     HP_ARRAY(struct batch) batches; /* once merging, a heap of those that have records left */
     size_t records_read;            /* at a time; 0 until it is merging */
 };
@@ -48,7 +48,7 @@ void hp_sorter_destroy(struct hp_sorter *sorter)
         free(sorter->batches.items[i].buffer);
     free(sorter->batches.items);
     free(sorter->records);
-    hp_spool_deinit(&sorter->spool);
+    hp_spill_file_deinit(&sorter->spool);
     free(sorter);
 }
 
@@ -68,12 +68,12 @@ static void spill(struct hp_sorter *sorter)
         return;
     struct hp_error ignored;
     if (sorter->spool.fd < 0 &&
-        hp_spool_init(&sorter->spool, sorter->destination->scratch, &ignored) < 0) {
+        hp_spill_file_init(&sorter->spool, sorter->destination->scratch, &ignored) < 0) {
         fail(sorter, sorter->spool.failure);
         return;
     }
     hp_sort(sorter->records, count, sorter->size, sorter->compare);
-    uint64_t offset = hp_spool_append(&sorter->spool, sorter->records, count * sorter->size);
+    uint64_t offset = hp_spill_file_append(&sorter->spool, sorter->records, count * sorter->size);
     if (sorter->spool.failure)
         fail(sorter, sorter->spool.failure);
     else
@@ -118,7 +118,7 @@ static void refill(struct hp_sorter *sorter, size_t number)
     size_t bytes = batch->count * sorter->size;
     if (bytes && !batch->buffer)
         batch->buffer = hp_alloc(batch->count, sorter->size);
-    if (bytes && hp_spool_read(&sorter->spool, batch->offset, batch->buffer, bytes)) {
+    if (bytes && hp_spill_file_read(&sorter->spool, batch->offset, batch->buffer, bytes)) {
         batch->offset += bytes;
         batch->unread -= batch->count;
         return;
@@ -131,7 +131,7 @@ static void refill(struct hp_sorter *sorter, size_t number)
 
 static void begin_merging(struct hp_sorter *sorter)
 {
-    sorter->records_read = HP_MAX(sorter->most / (sorter->batches.count + 1), LEAST_RECORDS_READ);
+    sorter->records_read = HP_MAX(sorter->most / (sorter->batches.count + 1), MIN_RECORDS_READ);
     for (size_t i = sorter->batches.count; i-- > 0;)
         refill(sorter, i);
     if (sorter->count) {

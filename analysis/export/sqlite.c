@@ -289,7 +289,7 @@ static void add_profile(struct filler *filler)
 static void add_summary(struct filler *filler)
 {
     const struct hp_profile *profile = filler->job->profile;
-    struct hp_time_span span = filler->job->span;
+    struct hp_interval span = filler->job->span;
     char *from = hp_format("%" PRId64, span.from_ns), *to = hp_format("%" PRId64, span.to_ns);
     const char *const facts[][2] = {
         {"EXPORT_PRODUCT_NAME", "hprof"},

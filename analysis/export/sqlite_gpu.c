@@ -1,6 +1,6 @@
 /* A rank's GPU events, in Nsight Systems' tables and with its numbers for their kinds. */
 #include "analysis/export/sqlite_database.h"
-#include "runtime/format/side/gpu.h"
+#include "runtime/format/tables/gpu.h"
 
 #include <stdlib.h>
 

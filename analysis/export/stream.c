@@ -12,7 +12,7 @@
 
 enum {
     BUFFER_BYTES = 128 * 1024,
-    MOST_DIGITS = 20
+    MAX_DIGITS = 20
 };
 
 static void write_all(struct hp_destination *destination, const void *bytes, size_t size)
@@ -112,7 +112,7 @@ void hp_put_bytes(struct hp_text_stream *stream, const char *bytes, size_t size)
 
 void hp_put_count(struct hp_text_stream *stream, uint64_t count)
 {
-    char digits[MOST_DIGITS];
+    char digits[MAX_DIGITS];
     size_t first = sizeof digits;
     do
         digits[--first] = (char)('0' + count % 10);

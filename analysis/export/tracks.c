@@ -3,14 +3,14 @@
 #include "analysis/export/names.h"
 #include "analysis/model/counts.h"
 #include "analysis/model/usage.h"
-#include "runtime/format/side/gpu.h"
+#include "runtime/format/tables/gpu.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
     /* Rows that follow each other may miss by this much, as when their ends came from a GPU. */
-    LEAST_GAP_NS = 1000 * 1000
+    MIN_GAP_NS = 1000 * 1000
 };
 
 struct entry {
@@ -27,7 +27,7 @@ struct points {
 
 static void add(struct points *points, uint64_t track, struct hp_track_point point)
 {
-    if (!isfinite(point.value) || !hp_time_span_meets(points->job->span, point.ns, point.end_ns))
+    if (!isfinite(point.value) || !hp_interval_overlaps(points->job->span, point.ns, point.end_ns))
         return;
     point.ns = hp_export_cut(points->job, point.ns);
     point.end_ns = hp_export_cut(points->job, HP_MAX(point.end_ns, point.ns));
@@ -39,7 +39,7 @@ static void add_memory(struct points *points, const struct hp_rank_row *rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_span own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank->rank);
+    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank->rank);
     int64_t until_ns = rank->end_ns;
     for (uint64_t i = own.first + own.count; i-- > own.first;) {
         const struct hp_thread_use_row *row = &rows[i];
@@ -103,7 +103,7 @@ static void add_cores(struct points *points, int32_t rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_core_use_row *rows = run->side[HP_SIDE_CORE_USE].items;
-    struct hp_span own = hp_export_side_rows(run, HP_SIDE_CORE_USE, rank);
+    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_CORE_USE, rank);
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_core_use_row *row = &rows[i];
         if (!hp_core_known_ns(row))
@@ -135,7 +135,7 @@ static void add_gpus(struct points *points, int32_t rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_gpu_activity_row *rows = run->side[HP_SIDE_GPU_ACTIVITY].items;
-    struct hp_span own = hp_export_side_rows(run, HP_SIDE_GPU_ACTIVITY, rank);
+    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_GPU_ACTIVITY, rank);
     uint32_t gpu = HP_NONE;
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_gpu_activity_row *row = &rows[i];
@@ -183,7 +183,7 @@ static void close_gaps(struct points *points, const struct hp_rank_row *rank)
         bool is_last = i + 1 == count || compare_tracks(&zero, &points->items[i + 1]);
         int64_t next_ns =
             is_last ? hp_export_cut(points->job, rank->end_ns) : points->items[i + 1].point.ns;
-        if (next_ns - zero.point.end_ns < LEAST_GAP_NS || zero.point.ns == zero.point.end_ns)
+        if (next_ns - zero.point.end_ns < MIN_GAP_NS || zero.point.ns == zero.point.end_ns)
             continue;
         zero.point.ns = zero.point.end_ns;
         zero.point.end_ns = next_ns;

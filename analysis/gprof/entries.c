@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static const double LEAST_PART_IN_EXCERPT = 0.03;
+static const double MIN_PART_IN_EXCERPT = 0.03;
 
 int64_t hp_gprof_time_leaving_cycle(const struct hp_call_graph *graph, uint32_t function)
 {
@@ -121,7 +121,7 @@ static bool divides_time(const struct hp_call_graph *graph, const struct hp_gpro
         largest = first == HP_NONE ? entry->total_ns : graph->arcs.items[first].total_ns;
     }
     return (double)(entry->total_ns - largest) >=
-           LEAST_PART_IN_EXCERPT * (double)graph->tree->total_ns;
+           MIN_PART_IN_EXCERPT * (double)graph->tree->total_ns;
 }
 
 static void choose_entries(struct hp_gprof_entries *entries, struct hp_gprof_style style)

@@ -1,13 +1,13 @@
 #include "analysis/gprof/fields.h"
 #include "analysis/gprof/gprof.h"
-#include "analysis/table.h"
+#include "analysis/table/table.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static const double LEAST_PERCENT_IN_EXCERPT = 0.1;
+static const double MIN_PERCENT_IN_EXCERPT = 0.1;
 
 static const char legend[] =
     "\n"
@@ -111,7 +111,7 @@ void hp_gprof_print_flat(const struct hp_call_tree *tree, struct hp_gprof_style 
     struct hp_gprof_scale scale = hp_gprof_scale_of(tree);
     size_t count = HP_MIN(order.count, style.top);
     while (style.excerpt && count > 1 &&
-           hp_gprof_percent(&scale, order.items[count - 1].weight) < LEAST_PERCENT_IN_EXCERPT)
+           hp_gprof_percent(&scale, order.items[count - 1].weight) < MIN_PERCENT_IN_EXCERPT)
         count--;
     struct layout layout = lay_out(tree, &order, count);
     print_heading(tree, &layout, style.excerpt, out);

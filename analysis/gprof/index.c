@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MOST_COLUMNS = 3,
+    MAX_COLUMNS = 3,
     NUMBER_WIDTH = 6
 };
 
@@ -28,7 +28,7 @@ static int compare_items(const void *left, const void *right)
 /* Names are whole, for searching, so long ones leave room for fewer columns. */
 static void print_items(const struct item *items, size_t count, size_t widest, FILE *out)
 {
-    size_t columns = HP_MIN(MOST_COLUMNS, HP_MAX(HP_PAGE_WIDTH / (NUMBER_WIDTH + widest + 3), 1));
+    size_t columns = HP_MIN(MAX_COLUMNS, HP_MAX(HP_PAGE_WIDTH / (NUMBER_WIDTH + widest + 3), 1));
     size_t rows = (count + columns - 1) / columns;
     for (size_t row = 0; row < rows; row++) {
         for (size_t i = row; i < count; i += rows) {

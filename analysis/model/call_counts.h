@@ -3,7 +3,7 @@
 #ifndef HP_ANALYSIS_MODEL_CALL_COUNTS_H
 #define HP_ANALYSIS_MODEL_CALL_COUNTS_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 #include "runtime/base/map.h"
 
 struct hp_counted_arc {

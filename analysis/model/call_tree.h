@@ -5,7 +5,7 @@
 
 #include "analysis/model/call_counts.h"
 #include "analysis/model/order.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 struct hp_path {
     uint32_t parent; /* an earlier path, or HP_NONE */

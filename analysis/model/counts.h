@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_MODEL_COUNTS_H
 
 #include "analysis/model/call_tree.h"
-#include "analysis/table.h"
+#include "analysis/table/table.h"
 
 struct hp_counter_sum {
     const char *name, *meaning;

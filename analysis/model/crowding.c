@@ -7,7 +7,7 @@
 #include <stdlib.h>
 
 /* A thread is busy if it wanted a core for this part of its rank's time, and this long. */
-static const double BUSY_SHARE = 0.25, LEAST_BUSY_NS = 1e8;
+static const double BUSY_SHARE = 0.25, MIN_BUSY_NS = 1e8;
 /* Threads are crowded if they waited for a core for this part of the time that they wanted one. */
 static const double CROWDED_SHARE = 0.2;
 static const double IDLE_SHARE = 0.5;
@@ -52,7 +52,7 @@ static bool is_busy(const struct hp_thread_use *use)
 {
     double life_ns = (double)(use->rank->end_ns - use->rank->begin_ns);
     return use->sum.runnable_ns >= 0 && use->sum.role != HP_THREAD_POOLED &&
-           wanted_ns(&use->sum) >= HP_MAX(BUSY_SHARE * life_ns, LEAST_BUSY_NS);
+           wanted_ns(&use->sum) >= HP_MAX(BUSY_SHARE * life_ns, MIN_BUSY_NS);
 }
 
 static bool is_within(const struct hp_rank_set *part, const struct hp_rank_set *whole)

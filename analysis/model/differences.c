@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const double LEAST_COVERAGE = 0.99; /* of a rank's time, in a run without pauses */
+static const double MIN_COVERAGE = 0.99; /* of a rank's time, in a run without pauses */
 
 enum {
     BUILDS_TOLD = 5
@@ -88,7 +88,7 @@ bool hp_profile_has_pauses(const struct hp_profile *profile)
         double life_ns = rank->paused_ns == HP_UNKNOWN
                              ? (double)(rank->end_ns - rank->begin_ns)
                              : (double)rank->wall_ns + (double)rank->paused_ns;
-        if ((double)rank->wall_ns < LEAST_COVERAGE * life_ns)
+        if ((double)rank->wall_ns < MIN_COVERAGE * life_ns)
             return true;
     }
     return false;

@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_MODEL_ENDINGS_H
 
 #include "analysis/text/phrase.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 /* "exit 0", "signal 11 (SIGSEGV)", "MPI_Abort 3", "killed" or "running or recorder killed". */
 struct hp_phrase hp_ending_describe(const struct hp_rank *rank);

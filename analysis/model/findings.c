@@ -11,12 +11,12 @@
 
 /* Parts of the elapsed time. Any shared machine takes ranks off the CPU unevenly, and any program
  * spends some time in transfer, so those need more to be worth a word. */
-static const double LEAST_SUSPECT = 0.01, LEAST_FINDING = 0.03, LEAST_BACKGROUND = 0.1;
-static const double LEAST_STAKE_NS = 5e6;
-static const double LEAST_GUESS = 0.25;   /* of the largest stake, for one with too few samples */
-static const double LEAST_COVERAGE = 0.5; /* of a rank's mean time between Init and Finalize */
-static const double HEALTHY = 0.85;       /* parallel efficiency */
-static const double SHARED_CORES = 0.1;   /* off the CPU, of most ranks' time outside MPI */
+static const double MIN_SUSPECT = 0.01, MIN_FINDING = 0.03, MIN_BACKGROUND = 0.1;
+static const double MIN_STAKE_NS = 5e6;
+static const double MIN_GUESS = 0.25;   /* of the largest stake, for one with too few samples */
+static const double MIN_COVERAGE = 0.5; /* of a rank's mean time between Init and Finalize */
+static const double HEALTHY = 0.85;     /* parallel efficiency */
+static const double SHARED_CORES = 0.1; /* off the CPU, of most ranks' time outside MPI */
 
 static const char SHARED_CORES_CAVEAT[] =
     " Cores seem to be shared, so much of this may be time spent waiting for a core.";
@@ -47,14 +47,14 @@ static bool can_judge(const struct hp_call_tree *tree, struct hp_efficiency *eff
     for (size_t f = 0; f < profile->function_count; f++)
         if (hp_function_starts_or_ends_mpi(&profile->functions[f]))
             active_ns -= (double)tree->functions[f].self_ns / (double)profile->rank_count;
-    if (scope->cut_short && (double)efficiency->elapsed_ns < LEAST_COVERAGE * active_ns)
+    if (scope->cut_short && (double)efficiency->elapsed_ns < MIN_COVERAGE * active_ns)
         return false;
     /* Where ranks wait in operations that cannot be measured, totals say more. */
     for (size_t i = 0; i < profile->waiting.waits.count; i++)
         waited_ns += (double)profile->waiting.waits.items[i].wait_ns / (double)profile->rank_count;
     double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
     return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
-           excess_ns < LEAST_FINDING * (double)efficiency->elapsed_ns;
+           excess_ns < MIN_FINDING * (double)efficiency->elapsed_ns;
 }
 
 static bool are_cores_shared(const struct hp_profile *profile, const struct hp_place *places)
@@ -72,7 +72,7 @@ static bool are_cores_shared(const struct hp_profile *profile, const struct hp_p
 static bool is_worth(const struct inquiry *inquiry, int64_t stake_ns, double part)
 {
     return (double)stake_ns >=
-           fmax(part * (double)inquiry->setting.efficiency.elapsed_ns, LEAST_STAKE_NS);
+           fmax(part * (double)inquiry->setting.efficiency.elapsed_ns, MIN_STAKE_NS);
 }
 
 /* Spread evenly, work that keeps the ranks waiting for some time in all shortens the run by their
@@ -116,10 +116,10 @@ static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspec
     bool off_cpu =
         activity == HP_USE_OFF_CPU || inquiry->profile->functions[function].kind == HP_FRAME_OPENMP;
     int64_t stake_ns = stake_of(inquiry, suspect->cost_ns);
-    if (!is_worth(inquiry, stake_ns, off_cpu ? LEAST_BACKGROUND : LEAST_FINDING))
+    if (!is_worth(inquiry, stake_ns, off_cpu ? MIN_BACKGROUND : MIN_FINDING))
         return off_cpu;
     bool is_guess = activity == HP_USE_CODE && suspect->samples < HP_ENOUGH_SAMPLES;
-    if (is_guess && (double)stake_ns < LEAST_GUESS * (double)inquiry->most_ns)
+    if (is_guess && (double)stake_ns < MIN_GUESS * (double)inquiry->most_ns)
         return false;
     inquiry->most_ns = HP_MAX(inquiry->most_ns, off_cpu ? 0 : stake_ns);
     activity = off_cpu ? HP_USE_OFF_CPU : activity;
@@ -139,7 +139,7 @@ static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspec
 
 static void add_suspects(struct inquiry *inquiry)
 {
-    double least_ns = LEAST_SUSPECT * (double)inquiry->setting.efficiency.elapsed_ns *
+    double least_ns = MIN_SUSPECT * (double)inquiry->setting.efficiency.elapsed_ns *
                       (double)inquiry->profile->rank_count;
     struct hp_suspects suspects;
     hp_suspects_init(&suspects, inquiry->profile, inquiry->setting.sites, llround(least_ns));
@@ -149,7 +149,7 @@ static void add_suspects(struct inquiry *inquiry)
             rest_ns += suspects.items[i].cost_ns;
     hp_suspects_deinit(&suspects);
     int64_t stake_ns = stake_of(inquiry, rest_ns);
-    if (!is_worth(inquiry, stake_ns, LEAST_BACKGROUND))
+    if (!is_worth(inquiry, stake_ns, MIN_BACKGROUND))
         return;
     inquiry->about_work++;
     *HP_PUSH(inquiry->findings->list) = (struct hp_finding){
@@ -169,7 +169,7 @@ static bool is_unexplained(const struct inquiry *inquiry, const struct hp_imbala
     for (size_t i = 0; i < inquiry->findings->list.count; i++)
         if (inquiry->findings->list.items[i].function == row->function)
             return false;
-    return (double)inquiry->most_ns < LEAST_GUESS * row->own_ns;
+    return (double)inquiry->most_ns < MIN_GUESS * row->own_ns;
 }
 
 /* Extra work costs no waiting while the other ranks are held up for as long by something else, such
@@ -182,7 +182,7 @@ static void add_masked(struct inquiry *inquiry)
     const struct hp_imbalance_row *row = imbalance.rows;
     if (imbalance.count && row->finding && is_unexplained(inquiry, row) &&
         !hp_function_is_off_cpu(&tree->profile->functions[row->function]) &&
-        is_worth(inquiry, llround(row->own_ns), LEAST_FINDING)) {
+        is_worth(inquiry, llround(row->own_ns), MIN_FINDING)) {
         struct hp_prose prose = {0};
         hp_prose_begin(&prose, hp_phrase_ranks(&row->work.slow).text);
         hp_prose_add(&prose, " %s %s more than the others in ",
@@ -250,7 +250,7 @@ static void add_overhead(struct inquiry *inquiry, enum hp_use activity)
     /* Without its transfers the path would take another course, which the replay knows. */
     int64_t stake_ns = files ? file_time_of_every_rank(inquiry->profile)
                              : efficiency->elapsed_ns - efficiency->ideal_ns;
-    if (top.weight && is_worth(inquiry, stake_ns, LEAST_BACKGROUND)) {
+    if (top.weight && is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
         struct hp_prose prose = {0};
         hp_prose_add(&prose, "%s takes %s of the critical path's %s, with %s in ",
                      files ? "File I/O on all ranks" : "Communication itself, apart from waiting,",
@@ -284,7 +284,7 @@ static void add_uneven_threads(struct inquiry *inquiry)
     struct hp_teams teams = hp_teams_of(profile);
     const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
     int64_t stake_ns = HP_MIN(least_of_ranks(&teams.by_rank, profile), efficiency->max_useful_ns);
-    if (is_worth(inquiry, stake_ns, LEAST_BACKGROUND)) {
+    if (is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
         struct hp_site site = hp_site_of_node(profile, teams.worst_region);
         struct hp_prose prose = {0};
         hp_prose_add(&prose, "On every rank OpenMP's threads wait for each other, most of all in ");
@@ -318,7 +318,7 @@ static void add_hottest(struct hp_prose *prose, const struct inquiry *inquiry)
             hp_sums_add(&path, function, row->path_ns);
     }
     struct hp_ranked top = hp_sums_top(&path);
-    if (is_worth(inquiry, top.weight, LEAST_FINDING) &&
+    if (is_worth(inquiry, top.weight, MIN_FINDING) &&
         profile->functions[top.index].kind != HP_FRAME_LABEL) {
         hp_prose_begin(prose, "To go faster, start with ");
         hp_story_add_name(prose, inquiry->setting.tree, (uint32_t)top.index);
@@ -346,7 +346,7 @@ static char *write_headline(const struct inquiry *inquiry)
     if (inquiry->findings->list.count && !inquiry->about_work) {
         hp_prose_begin(&prose, "No imbalance in the code keeps ranks waiting for long.");
     } else if (!inquiry->findings->list.count && efficiency->parallel < HEALTHY &&
-               LEAST_BACKGROUND * (double)efficiency->elapsed_ns < LEAST_STAKE_NS) {
+               MIN_BACKGROUND * (double)efficiency->elapsed_ns < MIN_STAKE_NS) {
         hp_prose_add(&prose, " With only %s to go by, the run is too short to name a cause.",
                      hp_phrase_time((double)efficiency->elapsed_ns).text);
     } else if (!inquiry->findings->list.count) {
@@ -396,7 +396,7 @@ bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
     add_uneven_threads(&inquiry);
     if (findings->list.count)
         qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_stake);
-    keep_first(findings, HP_MOST_FINDINGS);
+    keep_first(findings, HP_MAX_FINDINGS);
     findings->headline = write_headline(&inquiry);
     hp_places_destroy(places, profile);
     free(sites);

@@ -5,7 +5,7 @@
 #include "analysis/model/call_tree.h"
 
 enum {
-    HP_MOST_FINDINGS = 5
+    HP_MAX_FINDINGS = 5
 };
 
 struct hp_finding {

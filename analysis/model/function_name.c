@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    MOST_OFFERED = 4,
+    MAX_OFFERED = 4,
     LONGEST_OFFERS = 300 /* bytes, so that the advice fits an error */
 };
 
@@ -152,7 +152,7 @@ static void refuse_several(const struct hp_call_tree *tree, const char *typed,
 {
     struct hp_prose offers = {0};
     size_t offered = 0;
-    for (; offered < HP_MIN(found->count, MOST_OFFERED); offered++) {
+    for (; offered < HP_MIN(found->count, MAX_OFFERED); offered++) {
         char *spelling = spell(tree, (uint32_t)found->items[offered].index);
         bool fits = !offered || offers.length + strlen(spelling) < LONGEST_OFFERS;
         if (fits)

@@ -4,18 +4,18 @@
 #include "analysis/text/prose.h"
 
 /* Parts are of the time from each GPU's first work to its last, so start-up does not hide them. */
-static const double LEAST_COPY_PART = 0.05, LEAST_TINY_PART = 0.05, LEAST_GAP_PART = 0.2;
-static const double LEAST_COPY_NS = 1e6, LEAST_GAPS_NS = 10e6;
-static const double MOST_MISSING_PART = 0.01; /* of the records: missing work looks like a gap */
+static const double MIN_COPY_PART = 0.05, MIN_TINY_PART = 0.05, MIN_GAP_PART = 0.2;
+static const double MIN_COPY_NS = 1e6, MIN_GAPS_NS = 10e6;
+static const double MAX_MISSING_PART = 0.01; /* of the records: missing work looks like a gap */
 
 enum {
-    FEWEST_TINY = 1000
+    MIN_TINY = 1000
 };
 
 static void advise_on_copies(struct hp_prose *prose, const struct hp_tally *copies, double span_ns,
                              const char *kind, const char *remedy)
 {
-    if ((double)copies->ns < HP_MAX(LEAST_COPY_PART * span_ns, LEAST_COPY_NS))
+    if ((double)copies->ns < HP_MAX(MIN_COPY_PART * span_ns, MIN_COPY_NS))
         return;
     hp_prose_begin(prose, "Copies that are");
     hp_prose_add(prose, " %s take %s in %s; %s.", kind, hp_phrase_time((double)copies->ns).text,
@@ -25,8 +25,8 @@ static void advise_on_copies(struct hp_prose *prose, const struct hp_tally *copi
 static void advise_on_launches(struct hp_prose *prose, const struct hp_gpu_totals *totals,
                                double span_ns)
 {
-    if (totals->tiny < FEWEST_TINY || totals->tiny < totals->kernels.count / 2 ||
-        (double)totals->tiny * HP_TINY_KERNEL_NS < LEAST_TINY_PART * span_ns)
+    if (totals->tiny < MIN_TINY || totals->tiny < totals->kernels.count / 2 ||
+        (double)totals->tiny * HP_TINY_KERNEL_NS < MIN_TINY_PART * span_ns)
         return;
     hp_prose_begin(prose, "Of");
     hp_prose_add(prose,
@@ -42,8 +42,8 @@ static void advise_on_gaps(struct hp_prose *prose, const struct hp_gpu_totals *t
 {
     double missing = (double)totals->lost + (double)totals->untimed;
     double seen = (double)totals->kernels.count + (double)totals->copies.count;
-    if ((double)totals->long_gaps_ns < HP_MAX(LEAST_GAP_PART * span_ns, LEAST_GAPS_NS) ||
-        missing > MOST_MISSING_PART * seen)
+    if ((double)totals->long_gaps_ns < HP_MAX(MIN_GAP_PART * span_ns, MIN_GAPS_NS) ||
+        missing > MAX_MISSING_PART * seen)
         return;
     hp_prose_begin(prose, totals->gpus == 1 ? "The GPU is" : "The GPUs are");
     hp_prose_add(prose, " idle in long gaps, of up to %s, for %.0f%% of the time",

@@ -7,10 +7,10 @@
 #include <stdlib.h>
 
 static const double FEW_SAMPLES = 5;
-static const double LEAST_FINDING_NS = 10e6;
-static const double LEAST_PART_OF_COMPUTE = 0.05, LEAST_PART_OF_RUN = 0.01;
+static const double MIN_FINDING_NS = 10e6;
+static const double MIN_PART_OF_COMPUTE = 0.05, MIN_PART_OF_RUN = 0.01;
 /* Any shared machine takes ranks off the CPU unevenly, so this needs more to be worth a word. */
-static const double LEAST_OFF_CPU_PART_OF_RUN = 0.1;
+static const double MIN_OFF_CPU_PART_OF_RUN = 0.1;
 
 struct function_times {
     struct hp_order total, work; /* by rank, without the ranks that never ran it */
@@ -116,10 +116,10 @@ static bool is_finding(const struct hp_imbalance_row *row, const struct hp_profi
                        const struct scale *scale)
 {
     bool off_cpu = hp_function_is_off_cpu(&profile->functions[row->function]);
-    double least = off_cpu ? LEAST_OFF_CPU_PART_OF_RUN * scale->active_ns
-                           : fmax(LEAST_PART_OF_COMPUTE * scale->most_compute_ns,
-                                  LEAST_PART_OF_RUN * scale->active_ns);
-    return !row->waits && row->significant && row->own_ns >= fmax(least, LEAST_FINDING_NS) &&
+    double least = off_cpu ? MIN_OFF_CPU_PART_OF_RUN * scale->active_ns
+                           : fmax(MIN_PART_OF_COMPUTE * scale->most_compute_ns,
+                                  MIN_PART_OF_RUN * scale->active_ns);
+    return !row->waits && row->significant && row->own_ns >= fmax(least, MIN_FINDING_NS) &&
            overall_lead(profile, &row->work.slow, off_cpu, scale) >= row->work.lead_ns / 2;
 }
 

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static const double LOW_OCCUPANCY_PERCENT = 50;
-static const double LEAST_PART_ACHIEVED = 0.7; /* of the theoretical occupancy */
+static const double MIN_PART_ACHIEVED = 0.7; /* of the theoretical occupancy */
 static const double FEW_WAVES = 4, THIN_TAIL = 0.5;
 static const double POOR_COALESCING_PERCENT = 60, NOTABLE_CONFLICTS = 0.1;
 static const double FEW_THREADS = 24, NOTABLE_STALL = 0.25, UNEVEN_RANKS = 1.1;
@@ -137,7 +137,7 @@ static void advise_on_occupancy(struct hp_advice *advice, const struct hp_kernel
                                       "leaves few warps to hide waits; %s.",
                                       percent, hp_occupancy_limiter(row).text, mend);
     }
-    if (achieved < LEAST_PART_ACHIEVED * percent && hp_kernel_waves(kernel) >= 1)
+    if (achieved < MIN_PART_ACHIEVED * percent && hp_kernel_waves(kernel) >= 1)
         *HP_PUSH(*advice) =
             hp_format("It achieves an occupancy of %.0f%% of a possible %.0f%%; even "
                       "out the work of its warps and blocks.",

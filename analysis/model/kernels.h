@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_MODEL_KERNELS_H
 
 #include "analysis/model/gpu.h"
-#include "runtime/format/side/gpu_metrics.h"
+#include "runtime/format/tables/gpu_metrics.h"
 
 /* The least and the most of a value that each rank has. All zeros is empty. */
 struct hp_extremes {

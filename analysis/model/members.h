@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_MODEL_MEMBERS_H
 #define HP_ANALYSIS_MODEL_MEMBERS_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 #include "runtime/base/memory.h"
 
 /* Gathers ranks for a set, which itself grows cheaply only in ascending order. All zeros is

@@ -1,6 +1,6 @@
 #include "analysis/model/order.h"
 
-#include "merge/radix.h"
+#include "runtime/base/sort.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_MODEL_PARALLEL_H
 #define HP_ANALYSIS_MODEL_PARALLEL_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 /* Sums over ranks, of the outermost regions. Without any, all is 0. */
 struct hp_parallel_share {

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_MODEL_SOURCE_TEXT_H
 #define HP_ANALYSIS_MODEL_SOURCE_TEXT_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 struct hp_source_text {
     char *path;             /* where it was found; NULL if its lines cannot be shown */

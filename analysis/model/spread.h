@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_MODEL_SPREAD_H
 
 #include "analysis/model/order.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 struct hp_spread {
     int64_t min_ns, max_ns;

@@ -5,8 +5,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double MOST = 0.75;          /* of a function's cost */
-static const double LEAST_PARTNER = 0.04; /* a further function's cost, against the first's */
+static const double MOST = 0.75;        /* of a function's cost */
+static const double MIN_PARTNER = 0.04; /* a further function's cost, against the first's */
 static const double CLEAR_DEVIATIONS = 1.5;
 static const double NEXT_TO_NOTHING = 0.02;
 
@@ -144,8 +144,8 @@ static struct hp_suspect build(struct file *files, const struct hp_ranked *order
     enum hp_use use = hp_use_of(&profile->functions[order->index]);
     if (suspect.moves || use == HP_USE_OFF_CPU || use == HP_USE_CALL)
         return suspect;
-    for (size_t i = 1;
-         i < count && (double)order[i].weight >= LEAST_PARTNER * (double)order->weight; i++) {
+    for (size_t i = 1; i < count && (double)order[i].weight >= MIN_PARTNER * (double)order->weight;
+         i++) {
         const struct file *file = &files[order[i].index];
         if (!file->told && hp_use_of(&profile->functions[order[i].index]) == use &&
             sum_over(&file->costs, &suspect.late) >= MOST * (double)order[i].weight &&

@@ -2,7 +2,7 @@
 
 #include "analysis/text/prose.h"
 #include "merge/symbols/system.h"
-#include "runtime/format/side/usage.h"
+#include "runtime/format/tables/usage.h"
 
 #include <stdlib.h>
 

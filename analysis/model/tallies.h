@@ -3,9 +3,9 @@
 #define HP_ANALYSIS_MODEL_TALLIES_H
 
 #include "analysis/model/call_tree.h"
-#include "analysis/table.h"
+#include "analysis/table/table.h"
 #include "runtime/base/map.h"
-#include "runtime/format/side/tallies.h"
+#include "runtime/format/tables/call_statistics.h"
 
 struct hp_tally_group {
     struct hp_tally_row sum; /* its head and name are those of the first row */

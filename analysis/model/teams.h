@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_MODEL_TEAMS_H
 
 #include "analysis/model/sums.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 /* What equal work for the threads would save. */
 struct hp_teams {

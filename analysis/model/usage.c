@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* Sums stop there, as those of the rows do. */
-static const int64_t MOST_NS = (int64_t)1 << 60;
+static const int64_t MAX_NS = (int64_t)1 << 60;
 
 static uint64_t *place_of(struct hp_map *index, uint32_t high, uint32_t low)
 {
@@ -55,10 +55,10 @@ static void add_threads(struct hp_usage *usage, struct hp_map *cores)
         if (row->core < 0)
             continue;
         struct hp_core_use *core = core_of(usage, cores, rank->host, row->core);
-        core->running_ns = HP_MIN(core->running_ns + hp_thread_running_ns(row), MOST_NS);
+        core->running_ns = HP_MIN(core->running_ns + hp_thread_running_ns(row), MAX_NS);
         if (core->runnable_ns >= 0)
             core->runnable_ns =
-                row->runnable_ns < 0 ? -1 : HP_MIN(core->runnable_ns + row->runnable_ns, MOST_NS);
+                row->runnable_ns < 0 ? -1 : HP_MIN(core->runnable_ns + row->runnable_ns, MAX_NS);
         hp_rank_set_add(&core->ranks, rank->rank, rank->rank);
     }
     hp_map_deinit(&index);

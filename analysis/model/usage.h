@@ -2,10 +2,10 @@
 #ifndef HP_ANALYSIS_MODEL_USAGE_H
 #define HP_ANALYSIS_MODEL_USAGE_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/format/side/usage.h"
+#include "runtime/format/tables/usage.h"
 
 struct hp_thread_use {
     const struct hp_rank *rank;

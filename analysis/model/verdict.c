@@ -11,9 +11,9 @@
 #include <string.h>
 
 static const double WORTH_A_WORD = 1.0 / 3; /* a second item's size, against the first's */
-static const double LEAST_WAIT = 0.1;       /* of the slow ranks' lead */
+static const double MIN_WAIT = 0.1;         /* of the slow ranks' lead */
 static const double BALANCED_WITHIN = 0.1;  /* of the run */
-static const double LEAST_EXCESS_NS = 10e6;
+static const double MIN_EXCESS_NS = 10e6;
 
 enum {
     FINDINGS_TOLD = 3,
@@ -102,7 +102,7 @@ static void add_waiters(struct hp_prose *prose, const struct hp_call_tree *tree,
     struct site_means *means = measure_sites(&sites, tree->profile, &work->slow);
     struct hp_order order = {0};
     for (size_t s = 0; s < sites.all.count; s++)
-        if (means[s].others_ns - means[s].slow_ns >= fmax(LEAST_WAIT * work->lead_ns, 1))
+        if (means[s].others_ns - means[s].slow_ns >= fmax(MIN_WAIT * work->lead_ns, 1))
             hp_order_add(&order, s, llround(means[s].others_ns - means[s].slow_ns), 0);
     hp_order_sort(&order);
     if (sites.all.count && !order.count)
@@ -171,8 +171,7 @@ static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbal
     struct hp_spread busy;
     hp_spread_init(&busy, profile, &times);
     double excess = hp_spread_excess(&busy);
-    if (!busy.slow.count ||
-        excess < fmax(BALANCED_WITHIN * imbalance->active_ns, LEAST_EXCESS_NS)) {
+    if (!busy.slow.count || excess < fmax(BALANCED_WITHIN * imbalance->active_ns, MIN_EXCESS_NS)) {
         hp_prose_begin(prose, "The load is balanced:");
         hp_prose_add(prose, " no rank spends more than %s over the mean of %s outside MPI.",
                      hp_phrase_time(excess).text, hp_phrase_time(busy.mean_ns).text);

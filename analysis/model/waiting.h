@@ -4,7 +4,7 @@
 
 #include "analysis/model/sites.h"
 #include "analysis/model/sums.h"
-#include "analysis/table.h"
+#include "analysis/table/table.h"
 
 #define HP_NOTE_UNSEEN_MPI                                                                         \
     "Some MPI calls were not recorded, so waiting in them cannot be told from work."

@@ -4,7 +4,7 @@
 #include "analysis/viewer/study.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "analysis/viewer/timeline/tile.h"
-#include "merge/output.h"
+#include "merge/run/output.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -16,17 +16,17 @@ enum {
     EXACT_EVENTS = 600000, /* a run with no more than these is there whole */
     STROKES = 200000,
     EVENTS_PER_STROKE = 100, /* a larger run can afford more strokes, */
-    MOST_STROKES = 800000,   /* up to these */
+    MAX_STROKES = 800000,    /* up to these */
     EFFORT_PER_STROKE = 12,
     STROKES_PER_PIXEL = 2, /* a thread has several layers, but not all are full */
-    FEWEST_PIXELS = 48,
-    MOST_PIXELS = 16384,
+    MIN_PIXELS = 48,
+    MAX_PIXELS = 16384,
     TRACKS = 16384,
     ROWS = 5000,
     CELLS = 270000,
     LONGEST_TEXT = 8192,
     SHORTEST_TEXT = 64,
-    MOST_HALVINGS = 16
+    MAX_HALVINGS = 16
 };
 
 struct report {
@@ -85,10 +85,11 @@ static size_t count_busy_tracks(const struct report *report)
         uint32_t track = report->tracks.items[i];
         const struct hp_track *shelved = hp_scene_shelved(scene, track);
         uint64_t events = shelved ? shelved->pieces : 0;
-        struct hp_span blocks = shelved ? (struct hp_span){0} : scene->threads[track].blocks;
+        struct hp_row_range blocks =
+            shelved ? (struct hp_row_range){0} : scene->threads[track].blocks;
         for (uint64_t at = blocks.first; at < blocks.first + blocks.count; at++)
             events += scene->run->blocks.items[scene->block_order[at]].event_count;
-        busy += events > FEWEST_PIXELS;
+        busy += events > MIN_PIXELS;
     }
     return HP_MAX(busy, 1);
 }
@@ -109,9 +110,9 @@ static struct hp_tile_request plan_tile(const struct report *report)
     if (events <= limit(report, EXACT_EVENTS))
         return request;
     size_t strokes =
-        limit(report, HP_MIN(HP_MAX(events / EVENTS_PER_STROKE, STROKES), MOST_STROKES));
+        limit(report, HP_MIN(HP_MAX(events / EVENTS_PER_STROKE, STROKES), MAX_STROKES));
     size_t pixels = strokes / STROKES_PER_PIXEL / count_busy_tracks(report);
-    pixels = HP_MIN(HP_MAX(pixels, limit(report, FEWEST_PIXELS)), MOST_PIXELS);
+    pixels = HP_MIN(HP_MAX(pixels, limit(report, MIN_PIXELS)), MAX_PIXELS);
     request.pixel = scene->end / (int64_t)pixels + 1;
     request.effort = strokes * EFFORT_PER_STROKE;
     return request;
@@ -176,7 +177,7 @@ static int write_within(struct report *report, const char *folder, const char *p
     if (hp_scene_gather(scene, is_small ? HP_GATHER_MESSAGES : HP_GATHER_QUICK, err) < 0)
         return -1;
     size_t page_bytes = strlen(hp_page_head) + strlen(hp_page_tail);
-    for (; report->halvings <= MOST_HALVINGS; report->halvings++) {
+    for (; report->halvings <= MAX_HALVINGS; report->halvings++) {
         size_t size;
         uint8_t *data = pack(report, &size);
         bool fits = page_bytes + (size + 2) / 3 * 4 < most_bytes;

@@ -7,7 +7,7 @@
 #define HP_REPORT_NAME "report.html"
 
 enum {
-    HP_REPORT_MOST_BYTES = 10 * 1000 * 1000
+    HP_REPORT_MAX_BYTES = 10 * 1000 * 1000
 };
 
 /* Writes it beside the merged.h5 of the tree's profile, which is of the whole run, and makes it

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_VIEWER_STUDY_H
 #define HP_ANALYSIS_VIEWER_STUDY_H
 
-#include "analysis/viewer/json.h"
+#include "analysis/table/json_emitter.h"
 #include "analysis/views/view.h"
 
 /* How much a part may hold. */

@@ -10,7 +10,7 @@ enum {
     CHAINS_LISTED = 60
 };
 
-static const double LEAST_PART_LISTED = 0.005;
+static const double MIN_PART_LISTED = 0.005;
 
 #define NOTE_CUT "Showing the %zu longest rows; --top all shows the rest."
 
@@ -76,7 +76,7 @@ static void print_chains(const struct hp_study *study, const struct hp_caller_tr
     fprintf(out, "percent  %*s  %10s  function, and below it its callers\n", width,
             study->operand ? "total_s" : "self_s", "calls");
     bool shows_all = study->top || study->operand;
-    double least_ns = shows_all ? 0 : LEAST_PART_LISTED * (double)callers->total_ns;
+    double least_ns = shows_all ? 0 : MIN_PART_LISTED * (double)callers->total_ns;
     size_t shown = 0;
     for (uint32_t c = callers->first_root; c != HP_NONE; c = hp_caller_tree_next(callers, c)) {
         if (shown && (double)callers->chains.items[c].ns < least_ns)

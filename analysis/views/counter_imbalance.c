@@ -14,9 +14,9 @@ enum {
 /* Of the slow ranks' lead in time, the part that their lead in counts accounts for. */
 static const double MOSTLY = 0.7, HARDLY = 0.3;
 /* Fewer events on a rank than this may be chance, or hprof's own. */
-static const double LEAST_COUNT_JUDGED = 100;
+static const double MIN_COUNT_JUDGED = 100;
 /* A function is worth a line of text if this part of some counter is its own. */
-static const double LEAST_SHARE_LISTED = 0.02;
+static const double MIN_SHARE_LISTED = 0.02;
 
 static const struct hp_column columns[] = {
     {.name = "name", .type = HP_TEXT},
@@ -92,7 +92,7 @@ static void compare_groups(struct comparison *comparison, const struct hp_order 
     double slow_ns = others_ns + time->lead_ns;
     comparison->time_ratio = others_ns >= 1 ? slow_ns / others_ns : NAN;
     comparison->count_ratio = others > 0 ? slow / others : NAN;
-    if (slow >= LEAST_COUNT_JUDGED)
+    if (slow >= MIN_COUNT_JUDGED)
         comparison->verdict =
             judge(comparison->counter, (1 - others / slow) / (time->lead_ns / slow_ns));
 }
@@ -211,7 +211,7 @@ static bool is_notable(const struct comparison *each)
 {
     const struct hp_call_tree *tree = &each->counter->tree;
     return (double)tree->functions[each->time->function].self_ns >=
-           LEAST_SHARE_LISTED * (double)tree->total_ns;
+           MIN_SHARE_LISTED * (double)tree->total_ns;
 }
 
 static bool measures_work(const struct hp_counts_model *counts)
@@ -232,7 +232,7 @@ static void tabulate_text(const struct comparisons *all, size_t function_limit, 
         const struct comparison *each = &all->list.items[i];
         if (!each->time->finding && (findings_only || !(everything || is_notable(each))))
             continue;
-        if (!everything && (double)each->counts.max_ns < LEAST_COUNT_JUDGED)
+        if (!everything && (double)each->counts.max_ns < MIN_COUNT_JUDGED)
             continue;
         if (each->time != last && function_limit-- == 0)
             break;

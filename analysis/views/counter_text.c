@@ -14,7 +14,7 @@ enum {
     WIDEST_LABEL = 44,
 };
 
-static const double LEAST_ROUGHNESS_MARKED = 0.25;
+static const double MIN_ROUGHNESS_MARKED = 0.25;
 
 struct hp_phrase hp_phrase_events(double count)
 {
@@ -104,7 +104,7 @@ static bool is_rough(const struct page *page, const struct hp_count_line *line, 
 {
     return line->function != HP_NONE && counter != HP_NONE &&
            page->counts->times->profile->functions[line->function].kind != HP_FRAME_REGION &&
-           hp_count_line_roughness(page->counts, line, counter) >= LEAST_ROUGHNESS_MARKED;
+           hp_count_line_roughness(page->counts, line, counter) >= MIN_ROUGHNESS_MARKED;
 }
 
 static struct hp_phrase cell_of(struct page *page, const struct hp_count_line *line, size_t column)

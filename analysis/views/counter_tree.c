@@ -11,7 +11,7 @@ enum {
     DEEPEST_INDENT = 28
 };
 
-static const double LEAST_PART_LISTED = 0.005;
+static const double MIN_PART_LISTED = 0.005;
 
 static const struct hp_column columns[] = {
     {.name = "path", .type = HP_TEXT},           {.name = "counter", .type = HP_TEXT},
@@ -66,7 +66,7 @@ static void print_counter(const struct hp_counter_sum *counter, size_t top, FILE
     size_t count = HP_MIN(top ? top : PATHS_LISTED, tree->paths.count);
     while (!top && count > 1 &&
            (double)tree->by_total.items[count - 1].weight <
-               LEAST_PART_LISTED * (double)tree->total_ns)
+               MIN_PART_LISTED * (double)tree->total_ns)
         count--;
     struct hp_table paths;
     tabulate_paths(counter, count, &paths);

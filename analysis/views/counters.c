@@ -7,7 +7,7 @@ enum {
     LINES_LISTED = 25
 };
 
-static const double LEAST_WEIGHT_LISTED = 0.001;
+static const double MIN_WEIGHT_LISTED = 0.001;
 
 #define NO_REGIONS "These ranks have no NVTX range with counts in this span."
 
@@ -30,7 +30,7 @@ static size_t worth_listing(const struct hp_count_sheet *sheet)
 {
     size_t count = HP_MIN(sheet->lines.count, LINES_LISTED);
     while (count > 1 && sheet->lines.items[count - 1].function != HP_NONE &&
-           sheet->lines.items[count - 1].weight < LEAST_WEIGHT_LISTED)
+           sheet->lines.items[count - 1].weight < MIN_WEIGHT_LISTED)
         count--;
     return count;
 }

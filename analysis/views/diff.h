@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_VIEWS_DIFF_H
 
 #include "analysis/model/call_tree.h"
-#include "analysis/table.h"
+#include "analysis/table/table.h"
 
 #define HP_DIFF_NAME "diff"
 #define HP_DIFF_SUMMARY "What changed from one run to another; takes RUN_A RUN_B"

@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Of the mean. Clocks that drift apart make equal kernels differ by a little. */
-static const double LEAST_LEAD = 0.01;
+static const double MIN_LEAD = 0.01;
 
 void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table)
 {
@@ -130,8 +130,8 @@ static struct coverage *coverage_of(const struct hp_profile *profile)
 static bool is_whole(const struct coverage *coverage)
 {
     return coverage->has_device && !coverage->cut_off &&
-           (double)coverage->lost <= LEAST_LEAD * (double)coverage->recorded &&
-           coverage->disturbed_ns <= LEAST_LEAD * coverage->ns;
+           (double)coverage->lost <= MIN_LEAD * (double)coverage->recorded &&
+           coverage->disturbed_ns <= MIN_LEAD * coverage->ns;
 }
 
 /* Missing records would make a rank look fast, and replayed kernels slow. If all are affected,
@@ -222,7 +222,7 @@ struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t 
             hp_spread_init(&spread->time, profile, &times[f]);
             spread->time.min_index = peers.places.items[spread->time.min_index];
             spread->time.max_index = peers.places.items[spread->time.max_index];
-            if (spread->time.lead_ns < LEAST_LEAD * spread->time.mean_ns)
+            if (spread->time.lead_ns < MIN_LEAD * spread->time.mean_ns)
                 hp_rank_set_deinit(&spread->time.slow);
         }
         free(times[f].items);

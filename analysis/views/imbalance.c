@@ -15,7 +15,7 @@ enum {
 };
 
 /* Parts of the run, for the brief form. */
-static const double LEAST_PART_SHOWN = 0.005, LEAST_NOISE_SHOWN = 0.02;
+static const double MIN_PART_SHOWN = 0.005, MIN_NOISE_SHOWN = 0.02;
 
 static const struct hp_column columns[] = {
     {.name = "name", .type = HP_TEXT},
@@ -125,7 +125,7 @@ static size_t print_rows(const char *title, const struct hp_imbalance_row *rows,
     struct hp_table table;
     hp_table_init(&table, title, text_columns);
     for (size_t i = 0; i < count; i++) {
-        double least = rows[i].significant ? LEAST_PART_SHOWN : LEAST_NOISE_SHOWN;
+        double least = rows[i].significant ? MIN_PART_SHOWN : MIN_NOISE_SHOWN;
         if (i == 0 || rows[i].own_ns >= least * scale_ns)
             add_text_row(&rows[i], tree, &table);
     }

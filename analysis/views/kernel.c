@@ -40,7 +40,7 @@ enum {
     VALUE_WIDTH = 14,
 };
 
-static const double LEAST_DIFFERENCE = 0.02; /* between ranks, to be printed */
+static const double MIN_DIFFERENCE = 0.02; /* between ranks, to be printed */
 
 struct sheet {
     const struct hp_kernel *kernel;
@@ -272,7 +272,7 @@ static int check_operand(const struct hp_study *study, struct hp_error *err)
 
 static struct hp_phrase remark_on(const union hp_cell *row, const char *unit)
 {
-    if (row[MAX].real - row[MIN].real > LEAST_DIFFERENCE * fabs(row[MAX].real))
+    if (row[MAX].real - row[MIN].real > MIN_DIFFERENCE * fabs(row[MAX].real))
         return hp_phrase_format(
             "%s on rank %d to %s on rank %d", hp_phrase_metric(row[MIN].real, unit).text,
             (int)row[MIN_RANK].integer, hp_phrase_metric(row[MAX].real, unit).text,

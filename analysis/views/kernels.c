@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static const double LEAST_WHOLE = 1000, MOST_WHOLE = 1e18; /* values shown without a fraction */
+static const double MIN_WHOLE = 1000, MAX_WHOLE = 1e18; /* values shown without a fraction */
 
 const char *const hp_section_names[HP_METRIC_SECTIONS] = {
     [HP_SECTION_OCCUPANCY] = "occupancy", [HP_SECTION_LIGHT] = "speed of light",
@@ -42,7 +42,7 @@ struct hp_phrase hp_phrase_metric(double value, const char *unit)
         return hp_phrase_format("%s GFLOP/s", hp_phrase_metric(value / 1e9, "").text);
     if (strstr(unit, "cycle/second"))
         return hp_phrase_format("%.2f GHz", value / 1e9);
-    if (value >= LEAST_WHOLE && value < MOST_WHOLE)
+    if (value >= MIN_WHOLE && value < MAX_WHOLE)
         return hp_phrase_number((uint64_t)llround(value));
     return hp_phrase_format("%.3g", value);
 }

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_VIEWS_OVERHEAD_H
 #define HP_ANALYSIS_VIEWS_OVERHEAD_H
 
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 
 #include <stdio.h>
 

@@ -4,8 +4,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double LEAST_WAITING = 0.02; /* of the ranks' time, for a note */
-static const double STEADY_PART = 0.8;    /* of the cost */
+static const double MIN_WAITING = 0.02; /* of the ranks' time, for a note */
+static const double STEADY_PART = 0.8;  /* of the cost */
 
 static const struct hp_column columns[] = {
     {.name = "from_s", .type = HP_SECONDS},    {.name = "to_s", .type = HP_SECONDS},
@@ -23,7 +23,7 @@ static void note_steadiness(const struct hp_profile *profile, const struct hp_su
         profile->waiting.replays.count < profile->waiting.scope.items->ranks)
         return;
     double mean_wait = (double)overall->total / (double)profile->waiting.replays.count;
-    if (mean_wait < LEAST_WAITING * (double)efficiency.elapsed_ns)
+    if (mean_wait < MIN_WAITING * (double)efficiency.elapsed_ns)
         return;
     double steady = (double)(efficiency.max_useful_ns - efficiency.mean_useful_ns) / mean_wait;
     struct hp_rank_set late = hp_sums_leading_ranks(overall);

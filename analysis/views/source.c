@@ -13,7 +13,7 @@ enum {
         60, /* lines; of a longer one the text leaves out stretches that took little time */
     NEAR_LINES = 2,
     TAB_WIDTH = 8,
-    MOST_CODE_BYTES = 400 /* of a line, in the text */
+    MAX_CODE_BYTES = 400 /* of a line, in the text */
 };
 
 /* Of the function's time: from these on a line is marked, and is kept in a long listing. */
@@ -146,14 +146,14 @@ static void print_heading(const struct hp_study *study, uint32_t function, FILE 
 static void print_code(const char *code, FILE *out)
 {
     struct hp_prose spaced = {0};
-    for (size_t i = 0; code[i] && i < MOST_CODE_BYTES; i++) {
+    for (size_t i = 0; code[i] && i < MAX_CODE_BYTES; i++) {
         if (code[i] == '\t')
             hp_prose_add(&spaced, "%*s", (int)(TAB_WIDTH - spaced.length % TAB_WIDTH), "");
         else
             hp_prose_add(&spaced, "%c", code[i]);
     }
     char *text = hp_prose_take(&spaced), *clean = hp_text_clean(text);
-    fprintf(out, " %s%s", clean, strlen(code) > MOST_CODE_BYTES ? "..." : "");
+    fprintf(out, " %s%s", clean, strlen(code) > MAX_CODE_BYTES ? "..." : "");
     free(clean);
     free(text);
 }

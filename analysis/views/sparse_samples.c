@@ -5,8 +5,8 @@
 #include "analysis/views/overhead.h"
 #include "runtime/base/perf_clock.h"
 
-static const double LEAST_DUE = 50;       /* samples of a rank, below which chance explains much */
-static const double LEAST_PART = 1.0 / 3; /* a kernel that ticks 100 times a second delivers 0.4 */
+static const double MIN_DUE = 50;       /* samples of a rank, below which chance explains much */
+static const double MIN_PART = 1.0 / 3; /* a kernel that ticks 100 times a second delivers 0.4 */
 
 struct sampling {
     double ns;
@@ -42,7 +42,7 @@ char *hp_sparse_samples_describe(const struct hp_call_tree *tree)
         /* Part of a wrapper's time lies outside its call, and a sample there is dropped. */
         double wrappers_ns = hp_overhead_of_calls_ns(profile, (size_t)(rank - profile->ranks));
         double due = (own.ns - wrappers_ns) * per_ns;
-        if (due < LEAST_DUE || (double)own.samples >= LEAST_PART * due)
+        if (due < MIN_DUE || (double)own.samples >= MIN_PART * due)
             continue;
         hp_rank_set_add(&ranks, rank->rank, rank->rank);
         all.ns += own.ns;

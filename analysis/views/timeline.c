@@ -13,7 +13,7 @@ enum {
     SAMPLED_GPUS = 2, /* whose tracks are shown */
 };
 
-static const double LEAST_BUSY_PART = 0.02; /* of a GPU's column, to show at all */
+static const double MIN_BUSY_PART = 0.02; /* of a GPU's column, to show at all */
 
 static const char nothing[] =
     "No time was traced for these ranks in this span. A run that was "
@@ -93,7 +93,7 @@ static char letter_for(const int64_t ns[HP_LANE_STATES], bool of_gpu)
         return "#Mc."[ns[IDLE] > ns[most] ? IDLE : most];
     if (busy >= (double)ns[IDLE])
         return "KN="[most];
-    return "kn-."[busy >= LEAST_BUSY_PART * (busy + (double)ns[IDLE]) ? most : IDLE];
+    return "kn-."[busy >= MIN_BUSY_PART * (busy + (double)ns[IDLE]) ? most : IDLE];
 }
 
 static struct hp_phrase draw(const int64_t ns[CELLS], bool of_gpu)

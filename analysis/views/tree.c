@@ -9,7 +9,7 @@ enum {
     PATHS_LISTED = 60
 };
 
-static const double LEAST_PERCENT_LISTED = 0.1, LEAST_GPU_PART_LISTED = 0.01;
+static const double MIN_PERCENT_LISTED = 0.1, MIN_GPU_PART_LISTED = 0.01;
 
 static const struct hp_column columns[] = {
     {.name = "path", .type = HP_TEXT},       {.name = "self_s", .type = HP_SECONDS},
@@ -73,7 +73,7 @@ static size_t choose_gpu_paths(const struct hp_call_tree *tree, bool *chosen)
 {
     size_t added = 0;
     for (size_t p = 0; tree->gpu_ns && p < tree->paths.count; p++) {
-        if ((double)tree->paths.items[p].gpu_ns >= LEAST_GPU_PART_LISTED * (double)tree->gpu_ns) {
+        if ((double)tree->paths.items[p].gpu_ns >= MIN_GPU_PART_LISTED * (double)tree->gpu_ns) {
             added += !chosen[p];
             chosen[p] = true;
         }
@@ -90,7 +90,7 @@ static void print(const struct hp_study *study, FILE *out)
     }
     size_t count = HP_MIN(hp_study_limit(study, PATHS_LISTED), tree->paths.count);
     while (!study->top && count > 1 &&
-           hp_study_percent(study, tree->by_total.items[count - 1].weight) < LEAST_PERCENT_LISTED)
+           hp_study_percent(study, tree->by_total.items[count - 1].weight) < MIN_PERCENT_LISTED)
         count--;
     bool *chosen = choose_paths(tree, count);
     uint32_t deepest = 0;

@@ -5,10 +5,10 @@
 #include "analysis/text/prose.h"
 
 enum {
-    LEAST_SAMPLES = 10
+    MIN_SAMPLES = 10
 };
 
-static const double LEAST_PART = 0.1; /* of the sampled time */
+static const double MIN_PART = 0.1; /* of the sampled time */
 
 char *hp_unoptimised_describe(const struct hp_call_tree *tree)
 {
@@ -27,7 +27,7 @@ char *hp_unoptimised_describe(const struct hp_call_tree *tree)
         if (hottest == HP_NONE || sum->self_ns > tree->functions[hottest].self_ns)
             hottest = f;
     }
-    if (samples < LEAST_SAMPLES || !slow_ns || (double)slow_ns < LEAST_PART * (double)all_ns)
+    if (samples < MIN_SAMPLES || !slow_ns || (double)slow_ns < MIN_PART * (double)all_ns)
         return NULL;
     struct hp_prose prose = {0};
     hp_prose_add(&prose,

@@ -61,7 +61,7 @@ bool hp_verdict_print_findings(const struct hp_call_tree *tree, FILE *out)
     struct hp_findings findings;
     if (!hp_findings_init(&findings, tree))
         return false;
-    print_findings(&findings, tree->profile, HP_MOST_FINDINGS, out);
+    print_findings(&findings, tree->profile, HP_MAX_FINDINGS, out);
     fputc('\n', out);
     hp_findings_deinit(&findings);
     return true;
@@ -85,7 +85,7 @@ static void print(const struct hp_study *study, FILE *out)
     struct hp_findings findings;
     if (!hp_findings_init(&findings, study->tree))
         findings.headline = describe_totals(study->tree);
-    print_findings(&findings, study->profile, hp_study_limit(study, HP_MOST_FINDINGS), out);
+    print_findings(&findings, study->profile, hp_study_limit(study, HP_MAX_FINDINGS), out);
     hp_findings_deinit(&findings);
 }
 

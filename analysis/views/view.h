@@ -4,8 +4,8 @@
 #define HP_ANALYSIS_VIEWS_VIEW_H
 
 #include "analysis/model/call_tree.h"
-#include "analysis/table.h"
-#include "analysis/writers/writer.h"
+#include "analysis/table/table.h"
+#include "analysis/table/writer.h"
 
 #define HP_ALL_ROWS SIZE_MAX
 

@@ -123,31 +123,32 @@ static void empty_sieve(void *context, void *state)
     free(sieve->fastest);
 }
 
-static struct hp_curve wall_curve(const struct alignment *alignment, uint32_t host)
+static struct hp_clock_map wall_curve(const struct alignment *alignment, uint32_t host)
 {
     const struct hp_host_readings *pool = &alignment->readings->hosts.items[host];
-    return (struct hp_curve){pool->wall.items, pool->wall.count};
+    return (struct hp_clock_map){pool->wall.items, pool->wall.count};
 }
 
-static double wall_rate(struct hp_curve wall)
+static double wall_rate(struct hp_clock_map wall)
 {
     if (wall.count < 2 || wall.knots[wall.count - 1].x - wall.knots[0].x < MIN_WALL_SPAN_NS)
         return NAN;
-    return hp_curve_slope(wall, wall.knots[0].x, wall.knots[wall.count - 1].x);
+    return hp_clock_map_slope(wall, wall.knots[0].x, wall.knots[wall.count - 1].x);
 }
 
 static struct hp_link_problem problem_of(const struct alignment *alignment, uint32_t child)
 {
     const struct hp_host_clock *host = &alignment->hosts[child];
-    struct hp_curve own = wall_curve(alignment, child);
-    struct hp_curve parent = wall_curve(alignment, alignment->parents[child]);
+    struct hp_clock_map own = wall_curve(alignment, child);
+    struct hp_clock_map parent = wall_curve(alignment, alignment->parents[child]);
     double drift = wall_rate(own) / wall_rate(parent) - 1;
     return (struct hp_link_problem){
         .bounds = alignment->links[child].bounds.items,
         .bound_count = alignment->links[child].bounds.count,
         .begin = host->begin_ns,
         .end = host->end_ns,
-        .prior_offset = hp_curve_inverse(parent, hp_curve_at(own, host->begin_ns)) - host->begin_ns,
+        .prior_offset =
+            hp_clock_map_inverse(parent, hp_clock_map_at(own, host->begin_ns)) - host->begin_ns,
         .prior_drift = fabs(drift) <= HP_MAX_DRIFT ? drift : 0,
     };
 }
@@ -175,15 +176,15 @@ static void fit_host(struct alignment *alignment, uint32_t child)
     const struct hp_host_clock *parent = &alignment->hosts[alignment->parents[child]];
     struct hp_link_fit fit = {0};
     enum hp_clock_method method = solve(alignment, child, &fit);
-    struct hp_curve own = {fit.knots, fit.knot_count}, above = hp_host_curve(parent);
+    struct hp_clock_map own = {fit.knots, fit.knot_count}, above = hp_host_clock_map(parent);
     host->knots.count = 0;
     for (size_t i = 0; i < own.count; i++)
         *HP_PUSH(host->knots) =
-            (struct hp_knot){own.knots[i].x, hp_curve_at(above, own.knots[i].y)};
+            (struct hp_breakpoint){own.knots[i].x, hp_clock_map_at(above, own.knots[i].y)};
     for (size_t i = 1; i + 1 < above.count; i++)
         *HP_PUSH(host->knots) =
-            (struct hp_knot){hp_curve_inverse(own, above.knots[i].x), above.knots[i].y};
-    host->knots.count = hp_curve_tidy(host->knots.items, host->knots.count);
+            (struct hp_breakpoint){hp_clock_map_inverse(own, above.knots[i].x), above.knots[i].y};
+    host->knots.count = hp_clock_map_tidy(host->knots.items, host->knots.count);
     host->rate = parent->rate * (1 + fit.drift);
     host->drift_error = parent->drift_error + fit.drift_error;
     host->error_ns = parent->error_ns + fit.error_ns + 2; /* for rounding */
@@ -194,13 +195,13 @@ static void fit_host(struct alignment *alignment, uint32_t child)
 static void gather_flights(struct alignment *alignment, struct hp_flights *flights)
 {
     size_t count = alignment->run->hosts.count;
-    hp_team_broadcast(alignment->parents, count * sizeof *alignment->parents);
+    hp_broadcast(alignment->parents, count * sizeof *alignment->parents);
     for (size_t i = 1; i < count; i++)
         alignment->links[i].drift =
             alignment->hosts[i].rate / alignment->hosts[alignment->parents[i]].rate - 1;
     hp_flights_scan(flights, &(struct hp_flight_scan){sizeof(struct sieve), sift_flights,
                                                       empty_sieve, alignment});
-    hp_team_collect(&alignment->findings, sizeof(struct finding));
+    hp_gather_rows(&alignment->findings, sizeof(struct finding));
     struct sieve sieve = {0};
     for (size_t i = 0; i < alignment->findings.count; i++)
         sift(alignment, &sieve, alignment->findings.items[i].child,
@@ -223,14 +224,14 @@ static void fit_hosts(struct hp_host_clock *hosts, struct hp_run *run,
     alignment.parents = hp_alloc(count, sizeof *alignment.parents);
     alignment.order = hp_alloc(count, sizeof *alignment.order);
     alignment.links = hp_alloc(count, sizeof *alignment.links);
-    if (hp_team_leads()) {
+    if (hp_is_root()) {
         hp_clock_tree_build(run, readings, alignment.parents, alignment.order);
         gather_ping_pongs(&alignment);
     }
     if (flights)
         gather_flights(&alignment, flights);
     hosts[0].rate = 1;
-    for (size_t i = 1; hp_team_leads() && i < count; i++)
+    for (size_t i = 1; hp_is_root() && i < count; i++)
         fit_host(&alignment, alignment.order[i]);
     for (size_t i = 0; i < count; i++)
         free(alignment.links[i].bounds.items);
@@ -246,7 +247,7 @@ void hp_align_announce(struct hp_host_clock *hosts, size_t count)
                                            HP_PART(struct hp_host_clock, rate),
                                            HP_ARRAY_PART(struct hp_host_clock, knots),
                                            {0}};
-    hp_team_announce(hosts, count, sizeof *hosts, parts);
+    hp_broadcast_items(hosts, count, sizeof *hosts, parts);
 }
 
 void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
@@ -260,11 +261,11 @@ void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
 static void shift_to_meeting(struct hp_host_clock *host, const struct hp_host_clock *reference)
 {
     bool met = host->meeting_ns != HP_UNKNOWN && reference->meeting_ns != HP_UNKNOWN;
-    int64_t own = hp_curve_at(hp_host_curve(host), met ? host->meeting_ns : host->begin_ns);
+    int64_t own = hp_clock_map_at(hp_host_clock_map(host), met ? host->meeting_ns : host->begin_ns);
     int64_t shift = (met ? reference->meeting_ns : reference->begin_ns) - own;
     for (size_t i = 0; i < host->knots.count; i++)
         host->knots.items[i].y += shift;
-    host->knots.count = hp_curve_tidy(host->knots.items, host->knots.count);
+    host->knots.count = hp_clock_map_tidy(host->knots.items, host->knots.count);
 }
 
 static void fit_roughly(struct hp_host_clock *hosts, struct hp_run *run,
@@ -280,18 +281,18 @@ static void fit_roughly(struct hp_host_clock *hosts, struct hp_run *run,
     for (struct hp_host_clock *host = hosts; host < hosts + run->hosts.count; host++) {
         if (host->method == HP_CLOCK_WALL_TIME)
             shift_to_meeting(host, hosts);
-        begin = HP_MIN(begin, hp_curve_at(hp_host_curve(host), host->begin_ns));
-        end = HP_MAX(end, hp_curve_at(hp_host_curve(host), host->end_ns));
+        begin = HP_MIN(begin, hp_clock_map_at(hp_host_clock_map(host), host->begin_ns));
+        end = HP_MAX(end, hp_clock_map_at(hp_host_clock_map(host), host->end_ns));
     }
     for (struct hp_host_clock *host = hosts; host < hosts + run->hosts.count; host++) {
-        host->begin_ns = hp_curve_inverse(hp_host_curve(host), begin);
-        host->end_ns = hp_curve_inverse(hp_host_curve(host), end);
+        host->begin_ns = hp_clock_map_inverse(hp_host_clock_map(host), begin);
+        host->end_ns = hp_clock_map_inverse(hp_host_clock_map(host), end);
     }
 }
 
 void hp_align_roughly(struct hp_host_clock *hosts, struct hp_run *run, struct hp_readings *readings)
 {
-    if (hp_team_leads())
+    if (hp_is_root())
         fit_roughly(hosts, run, readings);
     hp_align_announce(hosts, run->hosts.count);
 }
@@ -302,7 +303,7 @@ void hp_align_store(const struct hp_host_clock *hosts, struct hp_run *run, int64
     for (size_t i = 0; i < run->hosts.count; i++) {
         const struct hp_host_clock *host = &hosts[i];
         struct hp_host_row *row = &run->hosts.items[i];
-        row->offset_ns = hp_curve_inverse(hp_host_curve(host), origin_ns) - origin_ns;
+        row->offset_ns = hp_clock_map_inverse(hp_host_clock_map(host), origin_ns) - origin_ns;
         row->error_ns = isfinite(host->error_ns) ? hp_time_round(ceil(host->error_ns)) : HP_UNKNOWN;
         row->drift_ppm = (1 / host->rate - 1) * 1e6;
         row->drift_error_ppm = host->drift_error * 1e6;
@@ -313,12 +314,12 @@ void hp_align_store(const struct hp_host_clock *hosts, struct hp_run *run, int64
 
         row->knots.first = run->knots.count;
         if (!host->knots.count)
-            *HP_PUSH(run->knots) = (struct hp_knot){origin_ns, 0};
+            *HP_PUSH(run->knots) = (struct hp_breakpoint){origin_ns, 0};
         for (size_t j = 0; j < host->knots.count; j++)
             *HP_PUSH(run->knots) =
-                (struct hp_knot){host->knots.items[j].x, host->knots.items[j].y - origin_ns};
-        row->knots.count =
-            hp_curve_tidy(run->knots.items + row->knots.first, run->knots.count - row->knots.first);
+                (struct hp_breakpoint){host->knots.items[j].x, host->knots.items[j].y - origin_ns};
+        row->knots.count = hp_clock_map_tidy(run->knots.items + row->knots.first,
+                                             run->knots.count - row->knots.first);
         run->knots.count = row->knots.first + row->knots.count;
     }
 }

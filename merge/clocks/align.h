@@ -18,15 +18,15 @@ struct hp_host_clock {
     int64_t begin_ns, end_ns;
     int64_t meeting_ns; /* when it left MPI_Init, as all hosts do together; or HP_UNKNOWN */
 
-    HP_ARRAY(struct hp_knot) knots; /* from its CLOCK_MONOTONIC to the reference's */
-    double rate, drift_error;       /* the mean slope of those, and its error or NaN */
-    double error_ns;                /* may be infinite */
+    HP_ARRAY(struct hp_breakpoint) knots; /* from its CLOCK_MONOTONIC to the reference's */
+    double rate, drift_error;             /* the mean slope of those, and its error or NaN */
+    double error_ns;                      /* may be infinite */
     enum hp_clock_method method;
 };
 
-static inline struct hp_curve hp_host_curve(const struct hp_host_clock *host)
+static inline struct hp_clock_map hp_host_clock_map(const struct hp_host_clock *host)
 {
-    return (struct hp_curve){host->knots.items, host->knots.count};
+    return (struct hp_clock_map){host->knots.items, host->knots.count};
 }
 
 /* These three are collective. They need only the leader's readings and spans, and leave its clocks

@@ -10,7 +10,7 @@ enum {
 };
 
 struct scanning {
-    struct hp_spool *spool;
+    struct hp_spill_file *spool;
     const struct hp_flight_scan *scan;
     _Atomic uint64_t next;
     pthread_mutex_t lock;
@@ -26,7 +26,8 @@ static void work(struct hp_worker *worker, void *context)
     uint64_t total = scanning->spool->size / sizeof *batch;
     for (uint64_t first; (first = atomic_fetch_add(&scanning->next, BATCH)) < total;) {
         size_t count = HP_MIN(total - first, BATCH);
-        if (!hp_spool_read(scanning->spool, first * sizeof *batch, batch, count * sizeof *batch))
+        if (!hp_spill_file_read(scanning->spool, first * sizeof *batch, batch,
+                                count * sizeof *batch))
             break;
         scan->visit(scan->context, state, batch, count);
     }
@@ -41,6 +42,6 @@ void hp_flights_scan(struct hp_flights *flights, const struct hp_flight_scan *sc
 {
     struct scanning scanning = {&flights->spool, scan, .lock = PTHREAD_MUTEX_INITIALIZER};
     int64_t batches = (int64_t)(flights->spool.size / sizeof(struct hp_flight) / BATCH);
-    hp_team_sum(&batches, 1);
-    hp_team_run(hp_team_size(flights->threads, (size_t)batches), work, &scanning);
+    hp_allreduce_sum(&batches, 1);
+    hp_pool_run(hp_pool_size(flights->threads, (size_t)batches), work, &scanning);
 }

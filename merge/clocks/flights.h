@@ -3,8 +3,8 @@
 #ifndef HP_MERGE_CLOCKS_FLIGHTS_H
 #define HP_MERGE_CLOCKS_FLIGHTS_H
 
-#include "merge/spool.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
+#include "merge/parallel/spill_file.h"
 
 struct hp_flight {
     int64_t sent_ns, received_ns; /* CLOCK_MONOTONIC of the host at either end */
@@ -13,7 +13,7 @@ struct hp_flight {
 } __attribute__((packed));
 
 struct hp_flights {
-    struct hp_spool spool;
+    struct hp_spill_file spool;
     unsigned threads; /* that scan them; 0: as many as suit this machine */
 };
 

@@ -1,6 +1,6 @@
 #include "merge/clocks/link.h"
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -203,9 +203,9 @@ bool hp_link_solve(const struct hp_link_problem *problem, struct hp_link_fit *fi
         for (size_t i = 0; i < corridor.count; i++) {
             int64_t time = problem->begin + hp_time_round(corridor.points[i].time);
             int64_t offset = corridor.base + hp_time_round(corridor.points[i].estimate);
-            fit->knots[i] = (struct hp_knot){time, time + offset};
+            fit->knots[i] = (struct hp_breakpoint){time, time + offset};
         }
-        fit->knot_count = hp_curve_tidy(fit->knots, corridor.count);
+        fit->knot_count = hp_clock_map_tidy(fit->knots, corridor.count);
     }
     free(corridor.points);
     return solved;

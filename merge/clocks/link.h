@@ -6,7 +6,7 @@
 #ifndef HP_MERGE_CLOCKS_LINK_H
 #define HP_MERGE_CLOCKS_LINK_H
 
-#include "merge/clocks/curve.h"
+#include "merge/run/clock_map.h"
 
 /* The two assumptions behind every error bound: clocks differ in rate by no more than the first,
  * and between measurements the rate strays from what they show by no more than the second. */
@@ -29,7 +29,7 @@ struct hp_link_problem {
 };
 
 struct hp_link_fit {
-    struct hp_knot *knots; /* from this clock to the other; the caller frees them */
+    struct hp_breakpoint *knots; /* from this clock to the other; the caller frees them */
     size_t knot_count;
     double drift;       /* the offset's mean slope */
     double drift_error; /* NaN unless the bounds limit it */

@@ -46,13 +46,13 @@ void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cy
             continue;
         ++*kept;
         if (cycles)
-            *HP_PUSH(pool->ticks) = (struct hp_knot){(int64_t)row->ticks, row->monotonic_ns};
+            *HP_PUSH(pool->ticks) = (struct hp_breakpoint){(int64_t)row->ticks, row->monotonic_ns};
         if (row->wall_ns < 0)
             continue;
         if (!readings->wall_origin)
             readings->wall_origin = row->wall_ns;
         int64_t wall = hp_time_clamp(row->wall_ns - readings->wall_origin);
-        *HP_PUSH(pool->wall) = (struct hp_knot){row->monotonic_ns, wall};
+        *HP_PUSH(pool->wall) = (struct hp_breakpoint){row->monotonic_ns, wall};
     }
 }
 
@@ -92,7 +92,8 @@ static int by_value(const void *left, const void *right)
 
 static int by_x(const void *left, const void *right)
 {
-    return HP_COMPARE(((const struct hp_knot *)left)->x, ((const struct hp_knot *)right)->x);
+    return HP_COMPARE(((const struct hp_breakpoint *)left)->x,
+                      ((const struct hp_breakpoint *)right)->x);
 }
 
 static struct ranked median_of(struct ranked *items, size_t count)
@@ -102,12 +103,12 @@ static struct ranked median_of(struct ranked *items, size_t count)
 }
 
 /* The median slope between readings half the list apart, and between its ends; 0 if none. */
-static double typical_slope(const struct hp_knot *knots, size_t count, struct ranked *scratch)
+static double typical_slope(const struct hp_breakpoint *knots, size_t count, struct ranked *scratch)
 {
     size_t found = 0, step = (count + 1) / 2;
     for (size_t i = 0; i <= count - step; i++) {
-        struct hp_knot from = knots[i + step < count ? i : 0];
-        struct hp_knot to = knots[i + step < count ? i + step : count - 1];
+        struct hp_breakpoint from = knots[i + step < count ? i : 0];
+        struct hp_breakpoint to = knots[i + step < count ? i + step : count - 1];
         if (to.x > from.x)
             scratch[found++].value = (double)(to.y - from.y) / (double)(to.x - from.x);
     }
@@ -115,8 +116,8 @@ static double typical_slope(const struct hp_knot *knots, size_t count, struct ra
 }
 
 /* The reading that lies neither above nor below most of the others. */
-static struct hp_knot typical_knot(const struct hp_knot *knots, size_t count, double slope,
-                                   struct ranked *scratch)
+static struct hp_breakpoint typical_knot(const struct hp_breakpoint *knots, size_t count,
+                                         double slope, struct ranked *scratch)
 {
     for (size_t i = 0; i < count; i++)
         scratch[i] = (struct ranked){
@@ -124,10 +125,10 @@ static struct hp_knot typical_knot(const struct hp_knot *knots, size_t count, do
     return knots[median_of(scratch, count).index];
 }
 
-static size_t drop_outliers(struct hp_knot *knots, size_t count, double slope,
+static size_t drop_outliers(struct hp_breakpoint *knots, size_t count, double slope,
                             struct ranked *scratch)
 {
-    struct hp_knot anchor = typical_knot(knots, count, slope, scratch);
+    struct hp_breakpoint anchor = typical_knot(knots, count, slope, scratch);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
         double expected = slope * (double)(knots[i].x - anchor.x);
@@ -139,7 +140,7 @@ static size_t drop_outliers(struct hp_knot *knots, size_t count, double slope,
 }
 
 /* Readings that are close in time would give wild slopes, so each cluster yields one knot. */
-size_t hp_readings_smooth(struct hp_knot *knots, size_t count)
+size_t hp_readings_smooth(struct hp_breakpoint *knots, size_t count)
 {
     if (count < 2)
         return count;
@@ -154,29 +155,31 @@ size_t hp_readings_smooth(struct hp_knot *knots, size_t count)
         for (size_t first = 0, end = 0; first < count; first = end) {
             while (end < count && (double)(knots[end].x - knots[first].x) <= width)
                 end++;
-            struct hp_knot knot = typical_knot(knots + first, end - first, slope, scratch);
+            struct hp_breakpoint knot = typical_knot(knots + first, end - first, slope, scratch);
             if (kept > 1 && (double)(knot.x - knots[kept - 1].x) < width / 4)
                 kept--;
             knots[kept++] = knot;
         }
     }
     free(scratch);
-    return hp_curve_tidy(knots, kept);
+    return hp_clock_map_tidy(knots, kept);
 }
 
 /* A host with a single reading has lived for an instant, and borrows the rate of another. */
-static struct hp_span add_guess(struct hp_run *run, const struct hp_host_readings *pool,
-                                double slope)
+static struct hp_row_range add_guess(struct hp_run *run, const struct hp_host_readings *pool,
+                                     double slope)
 {
-    struct hp_knot knots[2] = {pool->ticks.count ? pool->ticks.items[0] : (struct hp_knot){0}};
-    knots[1] = (struct hp_knot){knots[0].x + 1000000000, knots[0].y + hp_time_round(slope * 1e9)};
-    size_t count = hp_curve_tidy(knots, 2);
+    struct hp_breakpoint knots[2] = {pool->ticks.count ? pool->ticks.items[0]
+                                                       : (struct hp_breakpoint){0}};
+    knots[1] =
+        (struct hp_breakpoint){knots[0].x + 1000000000, knots[0].y + hp_time_round(slope * 1e9)};
+    size_t count = hp_clock_map_tidy(knots, 2);
     return HP_APPEND(run->knots, knots, count);
 }
 
 void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
 {
-    struct hp_span *spans = hp_alloc(readings->hosts.count, sizeof *spans);
+    struct hp_row_range *spans = hp_alloc(readings->hosts.count, sizeof *spans);
     double slope = 1;
     for (size_t i = 0; i < readings->hosts.count; i++) {
         struct hp_host_readings *pool = &readings->hosts.items[i];
@@ -184,7 +187,7 @@ void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
         if (pool->ticks.count < 2)
             continue;
         spans[i] = HP_APPEND(run->knots, pool->ticks.items, pool->ticks.count);
-        slope = hp_curve_slope(hp_run_curve(run, spans[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
+        slope = hp_clock_map_slope(hp_run_clock_map(run, spans[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
     }
     for (size_t i = 0; i < readings->hosts.count; i++)
         if (readings->hosts.items[i].counts_cycles && !spans[i].count)

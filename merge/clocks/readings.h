@@ -2,15 +2,15 @@
 #ifndef HP_MERGE_CLOCKS_READINGS_H
 #define HP_MERGE_CLOCKS_READINGS_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 struct hp_host_readings {
-    HP_ARRAY(struct hp_knot) ticks; /* cycle counter to CLOCK_MONOTONIC */
-    HP_ARRAY(struct hp_knot) wall;  /* CLOCK_MONOTONIC to wall time less `wall_origin` */
-    struct hp_map per_second;       /* how many readings are kept of each second */
-    bool counts_cycles;             /* some rank's ticks are cycles */
-    uint64_t name;                  /* a hash of the host's name and boot id */
-    uint32_t sync_problem;          /* a string of the run: why it has no ping-pongs; or 0 */
+    HP_ARRAY(struct hp_breakpoint) ticks; /* cycle counter to CLOCK_MONOTONIC */
+    HP_ARRAY(struct hp_breakpoint) wall;  /* CLOCK_MONOTONIC to wall time less `wall_origin` */
+    struct hp_map per_second;             /* how many readings are kept of each second */
+    bool counts_cycles;                   /* some rank's ticks are cycles */
+    uint64_t name;                        /* a hash of the host's name and boot id */
+    uint32_t sync_problem;                /* a string of the run: why it has no ping-pongs; or 0 */
 };
 
 struct hp_ping_pong {
@@ -38,7 +38,7 @@ void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *r
 
 /* Reduces noisy readings of two clocks to the knots of a curve between them, in place, and
  * returns their number. */
-size_t hp_readings_smooth(struct hp_knot *knots, size_t count);
+size_t hp_readings_smooth(struct hp_breakpoint *knots, size_t count);
 
 /* Adds each host's curve from cycles to CLOCK_MONOTONIC to the run, for the ranks that count
  * cycles: those whose `knots.count` is not 0 on entry. */

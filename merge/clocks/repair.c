@@ -42,7 +42,7 @@ struct repair {
 
 /* One worker's part of a scan. */
 struct inspector {
-    struct hp_curve_cursor *clocks; /* by host */
+    struct hp_clock_cursor *clocks; /* by host */
     int64_t reversed, worst_slack;
     struct hp_map blamed;
     struct demands demands;
@@ -54,9 +54,9 @@ static int64_t aligned(const struct repair *repair, struct inspector *inspector,
     if (!inspector->clocks) {
         inspector->clocks = hp_alloc(repair->run->hosts.count, sizeof *inspector->clocks);
         for (size_t i = 0; i < repair->run->hosts.count; i++)
-            inspector->clocks[i].curve = hp_host_curve(&repair->hosts[i]);
+            inspector->clocks[i].curve = hp_host_clock_map(&repair->hosts[i]);
     }
-    return hp_curve_follow(&inspector->clocks[host], ns);
+    return hp_clock_cursor_at(&inspector->clocks[host], ns);
 }
 
 static int64_t slack_of(const struct repair *repair, struct inspector *inspector,
@@ -191,15 +191,15 @@ static void count_reversed(struct repair *repair, struct hp_flights *flights)
 {
     repair->reversed = repair->worst_slack = 0;
     inspect(repair, flights, count_flights);
-    hp_team_sum(&repair->reversed, 1);
-    hp_team_minimum(&repair->worst_slack, 1);
+    hp_allreduce_sum(&repair->reversed, 1);
+    hp_allreduce_min(&repair->worst_slack, 1);
 }
 
 static void blame_pairs(struct hp_host_clock *hosts, struct hp_run *run, struct hp_flights *flights)
 {
     struct repair repair = {.hosts = hosts, .run = run};
     inspect(&repair, flights, blame_flights);
-    hp_team_collect(&repair.blamed, sizeof *repair.blamed.items);
+    hp_gather_rows(&repair.blamed, sizeof *repair.blamed.items);
     for (size_t i = 0; i < repair.blamed.count; i++)
         run->pairs.items[repair.blamed.items[i].key].reversed += repair.blamed.items[i].value;
     free(repair.blamed.items);
@@ -212,8 +212,8 @@ static void gather_demands(struct repair *repair, struct hp_flights *flights)
     struct demands collected = repair->demands;
     repair->demands = (struct demands){0};
     keep_strictest(&collected);
-    hp_team_collect(&collected.list, sizeof(struct demand));
-    move_demands(hp_team_leads() ? &repair->demands : NULL, &collected);
+    hp_gather_rows(&collected.list, sizeof(struct demand));
+    move_demands(hp_is_root() ? &repair->demands : NULL, &collected);
     keep_strictest(&repair->demands);
 }
 
@@ -299,7 +299,8 @@ static void apply_shifts(const struct repair *repair, uint32_t number, const int
     for (size_t point = 0; point <= repair->steps; point++) {
         double part = (double)(repair->end - repair->begin + 1) * (double)point / repair->steps;
         int64_t ns = repair->begin + hp_time_round(part);
-        *HP_PUSH(host.knots) = (struct hp_knot){hp_curve_inverse(hp_host_curve(old), ns), ns};
+        *HP_PUSH(host.knots) =
+            (struct hp_breakpoint){hp_clock_map_inverse(hp_host_clock_map(old), ns), ns};
     }
     for (size_t i = 0; i < host.knots.count; i++) {
         double place = place_of(repair, host.knots.items[i].y);
@@ -307,7 +308,7 @@ static void apply_shifts(const struct repair *repair, uint32_t number, const int
         host.knots.items[i].y +=
             *before + hp_time_round((place - floor(place)) * (double)(before[hosts] - *before));
     }
-    host.knots.count = hp_curve_tidy(host.knots.items, host.knots.count);
+    host.knots.count = hp_clock_map_tidy(host.knots.items, host.knots.count);
     host.error_ns += (double)largest;
     if (host.method == HP_CLOCK_WALL_TIME)
         host.method = HP_CLOCK_MESSAGES;
@@ -321,7 +322,7 @@ static void correct(struct repair *repair, struct hp_flights *flights, uint32_t 
     repair->steps = (uint32_t)HP_MIN(steps, 1 + MAX_SHIFTS / count);
     repair->threshold = steps == 1 ? INT64_MAX : 4 * hp_time_clamp(-repair->worst_slack);
     gather_demands(repair, flights);
-    if (hp_team_leads()) {
+    if (hp_is_root()) {
         int64_t *shifts = solve(repair);
         for (uint32_t i = 0; i < count; i++)
             apply_shifts(repair, i, shifts);

@@ -1,7 +1,7 @@
 #include "merge/counters/census.h"
 
-#include "merge/costs/costs.h"
 #include "merge/gpu/regions.h"
+#include "merge/profile/costs.h"
 
 #include <stdlib.h>
 
@@ -56,7 +56,7 @@ static void spread_over_bins(const struct walk *walk)
         double share = end > begin ? (double)overlap / (double)(end - begin) : 1;
         struct hp_count_bin *bin = &census->bins[i];
         bin->is_traced |= share > 0;
-        for (size_t n = 0; n < HP_MOST_COUNTERS; n++) {
+        for (size_t n = 0; n < HP_MAX_COUNTERS; n++) {
             bin->all.of[n] += walk->all.of[n] * share;
             bin->in_calls.of[n] += walk->in_calls.of[n] * share;
         }
@@ -104,7 +104,7 @@ static void add_milestone(struct walk *walk)
         *HP_PUSH(walk->milestones) = last;
     }
     last.ticks = walk->batch_end;
-    for (size_t n = 0; n < HP_MOST_COUNTERS; n++)
+    for (size_t n = 0; n < HP_MAX_COUNTERS; n++)
         last.counts.of[n] += walk->all.of[n];
     *HP_PUSH(walk->milestones) = last;
 }
@@ -130,7 +130,7 @@ static void add_counts_until(const struct walk *walk, uint64_t ticks, double sig
     double part = after == before
                       ? 0
                       : (double)(ticks - before->ticks) / (double)(after->ticks - before->ticks);
-    for (size_t n = 0; n < HP_MOST_COUNTERS; n++)
+    for (size_t n = 0; n < HP_MAX_COUNTERS; n++)
         sums->of[n] +=
             sign * (before->counts.of[n] + part * (after->counts.of[n] - before->counts.of[n]));
 }
@@ -197,7 +197,7 @@ static void begin_batch(struct walk *walk, uint64_t at)
 static bool is_count(const struct hp_signature *signature)
 {
     return (signature->kind == HP_EVENT_COUNTED || signature->kind == HP_EVENT_COUNTED_BEFORE) &&
-           signature->peer >= 0 && signature->peer < HP_MOST_COUNTERS;
+           signature->peer >= 0 && signature->peer < HP_MAX_COUNTERS;
 }
 
 static void take_count(struct walk *walk, const struct hp_signature *signature, uint64_t at,

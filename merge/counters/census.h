@@ -2,9 +2,9 @@
 #ifndef HP_MERGE_COUNTERS_CENSUS_H
 #define HP_MERGE_COUNTERS_CENSUS_H
 
-#include "merge/block.h"
-#include "merge/costs/stretches.h"
 #include "merge/counters/shares.h"
+#include "merge/profile/stretches.h"
+#include "merge/trace/block.h"
 
 /* Equal bins over a span of the run's timeline. */
 struct hp_bin_grid {

@@ -3,7 +3,7 @@
 #ifndef HP_MERGE_COUNTERS_COUNTERS_H
 #define HP_MERGE_COUNTERS_COUNTERS_H
 
-#include "merge/costs/costs.h"
+#include "merge/profile/costs.h"
 #include "runtime/format/schema.h"
 
 extern const struct hp_field hp_counters_fields[], hp_counter_states_fields[],

@@ -1,19 +1,19 @@
 /* Takes each rank's census, and turns it into rows. */
 #include "merge/counters/census.h"
 #include "merge/counters/counters.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 
 #include <math.h>
 #include <stdlib.h>
 
 enum {
-    FEWEST_BINS = 16,
-    MOST_BINS = 256,
+    MIN_BINS = 16,
+    MAX_BINS = 256,
     BIN_ROWS = 256 * 1024, /* of the whole run, as far as the fewest bins allow */
 };
 
 struct rank_result {
-    struct hp_span states;
+    struct hp_row_range states;
     struct hp_counting rows;
     bool is_cut; /* some count reached its limit */
 };
@@ -66,11 +66,11 @@ static bool add_costs(const struct hp_census *census, const struct hp_counter_st
 
 static int64_t open_ns(const struct hp_census *census, const struct hp_stretches *open)
 {
-    struct hp_curve clock = hp_run_curve(census->run, census->rank->knots);
+    struct hp_clock_map clock = hp_run_clock_map(census->run, census->rank->knots);
     double ns = 0;
     for (const struct hp_stretch *each = open->items; each < open->items + open->count; each++)
         ns += (double)hp_window_overlap(census->window, each->begin, each->end) *
-              hp_curve_slope(clock, (int64_t)each->begin, (int64_t)each->end);
+              hp_clock_map_slope(clock, (int64_t)each->begin, (int64_t)each->end);
     return HP_MAX(hp_time_round(ns), 0);
 }
 
@@ -151,7 +151,7 @@ static struct hp_bin_grid plan_bins(const struct hp_counters_job *job)
         end_ns = HP_MAX(end_ns, run->ranks.items[i].end_ns);
     size_t fair_count = BIN_ROWS / run->counting.counter_states.count;
     struct hp_bin_grid grid = {.end_ns = HP_MIN(end_ns, job->to_ns),
-                               .count = HP_MIN(HP_MAX(fair_count, FEWEST_BINS), MOST_BINS)};
+                               .count = HP_MIN(HP_MAX(fair_count, MIN_BINS), MAX_BINS)};
     grid.begin_ns = HP_MIN(job->from_ns, grid.end_ns);
     grid.width_ns = (grid.end_ns - grid.begin_ns) / (int64_t)grid.count + 1;
     return grid;
@@ -192,13 +192,13 @@ void hp_counters_measure(const struct hp_counters_job *job)
         pass.ranks[rank].states.first = i;
         pass.ranks[rank].states.count++;
     }
-    hp_team_run(hp_team_size(job->threads, run->ranks.count), work, &pass);
-    hp_team_gather(pass.ranks, run->ranks.count, sizeof *pass.ranks,
-                   (struct hp_part[]){HP_PART(struct rank_result, is_cut),
-                                      HP_ARRAY_PART(struct rank_result, rows.counter_costs),
-                                      HP_ARRAY_PART(struct rank_result, rows.counter_regions),
-                                      HP_ARRAY_PART(struct rank_result, rows.counter_bins),
-                                      {0}});
+    hp_pool_run(hp_pool_size(job->threads, run->ranks.count), work, &pass);
+    hp_gather_items(pass.ranks, run->ranks.count, sizeof *pass.ranks,
+                    (struct hp_part[]){HP_PART(struct rank_result, is_cut),
+                                       HP_ARRAY_PART(struct rank_result, rows.counter_costs),
+                                       HP_ARRAY_PART(struct rank_result, rows.counter_regions),
+                                       HP_ARRAY_PART(struct rank_result, rows.counter_bins),
+                                       {0}});
     publish(run, pass.ranks);
     free(pass.ranks);
 }

@@ -18,7 +18,7 @@ void hp_shares_deinit(struct hp_shares *shares)
 
 static void add_scaled(struct hp_counts *sums, const struct hp_counts *counts, double factor)
 {
-    for (size_t i = 0; i < HP_MOST_COUNTERS; i++)
+    for (size_t i = 0; i < HP_MAX_COUNTERS; i++)
         sums->of[i] += counts->of[i] * factor;
 }
 

@@ -9,11 +9,11 @@
 #ifndef HP_MERGE_COUNTERS_SHARES_H
 #define HP_MERGE_COUNTERS_SHARES_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 /* By a rank's numbers of its counters. Doubles, since a span of time may cut a batch. */
 struct hp_counts {
-    double of[HP_MOST_COUNTERS];
+    double of[HP_MAX_COUNTERS];
 };
 
 struct hp_node_counts {

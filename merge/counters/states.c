@@ -7,7 +7,7 @@ static uint32_t counter_of(struct hp_counting *counting, const struct hp_counter
     while (counter < counting->counters.count &&
            counting->counters.items[counter].name != use->name)
         counter++;
-    if (counter == HP_MOST_RUN_COUNTERS)
+    if (counter == HP_MAX_RUN_COUNTERS)
         return HP_NONE;
     if (counter == counting->counters.count)
         *HP_PUSH(counting->counters) = (struct hp_counter_row){use->name, use->meaning, use->scope};
@@ -46,8 +46,8 @@ static void add_use(struct hp_counter_state_row *state, const struct hp_counter_
 static void list_rank(struct hp_run *run, const struct hp_counter_use_row *uses, size_t count)
 {
     const struct hp_rank_row *rank = &run->ranks.items[hp_run_find_rank(run, uses->head.rank)];
-    bool listed[HP_MOST_RUN_COUNTERS] = {0};
-    for (uint32_t number = 0; number < HP_MOST_COUNTERS; number++) {
+    bool listed[HP_MAX_RUN_COUNTERS] = {0};
+    for (uint32_t number = 0; number < HP_MAX_COUNTERS; number++) {
         struct hp_counter_state_row state = {
             .rank = rank->rank, .counter = HP_NONE, .number = number};
         for (const struct hp_counter_use_row *use = uses; use < uses + count; use++) {

@@ -8,7 +8,7 @@ enum {
     PAGE_SHIFT = 21 /* the driver maps device memory 2 MiB at a time */
 };
 
-struct hp_pool {
+struct hp_interval_profile {
     struct hp_memory_row row;
     uint64_t live_bytes, live_pages;
 };
@@ -24,7 +24,7 @@ static size_t pool_of(struct hp_allocations *all, uint32_t node, uint32_t gpu, u
     uint64_t *known =
         hp_map_at(&all->pool_index, hp_hash_mix(hp_hash_mix(0, flags), hp_key_of(node, gpu)));
     if (!*known) {
-        *HP_PUSH(all->pools) = (struct hp_pool){
+        *HP_PUSH(all->pools) = (struct hp_interval_profile){
             .row = {.rank = all->survey->rank->rank, .node = node, .gpu = gpu, .flags = flags}};
         *known = all->pools.count;
     }
@@ -58,7 +58,7 @@ static void change(struct hp_allocations *all, const struct hp_allocation *one, 
     all->pools.items[one->site].live_bytes += adding ? one->bytes : -one->bytes;
 }
 
-static void note_peak(struct hp_pool *pool)
+static void note_peak(struct hp_interval_profile *pool)
 {
     if (pool->live_bytes > pool->row.peak_bytes) {
         pool->row.peak_bytes = pool->live_bytes;
@@ -89,7 +89,7 @@ static void release(struct hp_allocations *all, uint64_t address, bool counts)
     hp_map_remove(&all->live_index, address);
 }
 
-static void count(struct hp_pool *pool, uint64_t allocations, uint64_t bytes)
+static void count(struct hp_interval_profile *pool, uint64_t allocations, uint64_t bytes)
 {
     pool->row.allocations += allocations;
     pool->row.bytes += bytes;

@@ -9,7 +9,7 @@ struct hp_allocations {
     struct hp_rank_survey *survey;
     bool incomplete; /* events are missing */
     bool entered;    /* the window has begun */
-    HP_ARRAY(struct hp_pool) pools;
+    HP_ARRAY(struct hp_interval_profile) pools;
     HP_ARRAY(struct hp_allocation) live;
     struct hp_map pool_index, live_index;
     struct hp_map pages; /* how many live allocations begin or end in each */

@@ -1,13 +1,13 @@
 #include "merge/gpu/import.h"
 
 #include "merge/gpu/thread_names.h"
-#include "merge/tables.h"
+#include "merge/run/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_DEVICES = 1024 /* of one rank */
+    MAX_DEVICES = 1024 /* of one rank */
 };
 
 /* Rows are written before the state that covers them, but not by tens of seconds. */
@@ -38,7 +38,7 @@ bool hp_gpu_row_is_valid(const struct hp_gpu_row *row, const struct hp_rank_row 
 
 static void use_device(struct intake *in, uint32_t number, uint32_t kind)
 {
-    if (number == HP_NONE || in->devices.count >= MOST_DEVICES ||
+    if (number == HP_NONE || in->devices.count >= MAX_DEVICES ||
         (!hp_gpu_kind_is_busy(kind) && kind != HP_GPU_ALLOCATE))
         return;
     uint64_t *known = hp_map_at(&in->devices, number);

@@ -4,7 +4,7 @@
 
 #include "merge/input/depot.h"
 #include "merge/input/rank_file.h"
-#include "merge/store.h"
+#include "merge/run/merged_file.h"
 
 /* Copies the GPU events of an open file to the depot, and finds the devices that they or its totals
  * name. The results stay in the file's struct. */

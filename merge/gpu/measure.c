@@ -1,5 +1,5 @@
 #include "merge/gpu/survey.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@ struct surveys {
     struct hp_gpu_survey *gpus;
 };
 
-static void extend(struct hp_span *span, size_t row)
+static void extend(struct hp_row_range *span, size_t row)
 {
     if (!span->count)
         span->first = row;
@@ -99,7 +99,7 @@ static bool is_wanted(const struct surveys *all, const struct hp_gpu_survey *gpu
 static bool is_needed(const struct surveys *all, size_t rank)
 {
     const struct hp_run_device_row *devices = all->job->run->activity.devices.items;
-    struct hp_span own = all->ranks[rank].devices;
+    struct hp_row_range own = all->ranks[rank].devices;
     bool needed = all->job->costs[rank].wanted;
     for (size_t i = 0; !needed && i < own.count; i++)
         needed = is_wanted(all, &all->gpus[devices[own.first + i].gpu]);
@@ -194,12 +194,12 @@ void hp_activity_measure(const struct hp_activity_job *job)
                           hp_alloc(gpus, sizeof *all.gpus)};
     plan_ranks(&all);
     plan_lanes(&all);
-    hp_team_run(hp_team_size(job->threads, ranks), survey_ranks, &all);
-    hp_team_gather(all.ranks, ranks, sizeof *all.ranks, rank_parts);
+    hp_pool_run(hp_pool_size(job->threads, ranks), survey_ranks, &all);
+    hp_gather_items(all.ranks, ranks, sizeof *all.ranks, rank_parts);
     if (gpus) {
-        hp_team_share(all.ranks, ranks, sizeof *all.ranks, user_parts);
-        hp_team_run(hp_team_size(job->threads, gpus), survey_gpus, &all);
-        hp_team_gather(all.gpus, gpus, sizeof *all.gpus, gpu_parts);
+        hp_allgather_items(all.ranks, ranks, sizeof *all.ranks, user_parts);
+        hp_pool_run(hp_pool_size(job->threads, gpus), survey_gpus, &all);
+        hp_gather_items(all.gpus, gpus, sizeof *all.gpus, gpu_parts);
     }
     publish(&all);
     free(all.ranks);

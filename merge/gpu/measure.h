@@ -3,12 +3,12 @@
 #ifndef HP_MERGE_GPU_MEASURE_H
 #define HP_MERGE_GPU_MEASURE_H
 
-#include "merge/costs/costs.h"
-#include "merge/store.h"
+#include "merge/profile/costs.h"
+#include "merge/run/merged_file.h"
 
 struct hp_activity_job {
     struct hp_run *run; /* with its clocks aligned and its GPUs identified */
-    struct hp_store *store;
+    struct hp_merged_file *store;
     struct hp_block_source source;
     const struct hp_rank_costs *costs; /* says which ranks are wanted, and their windows */
     int64_t from_ns, to_ns;            /* the same span, on the run's timeline */

@@ -1,8 +1,8 @@
 #include "merge/gpu/regions.h"
 
-#include "merge/costs/costs.h"
 #include "merge/gpu/stream.h"
 #include "merge/gpu/trail.h"
+#include "merge/profile/costs.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -131,20 +131,20 @@ void hp_regions_walk(struct hp_block_reader *reader, const struct hp_rank_row *r
     struct hp_block_order order;
     hp_block_order_init(&order, run, rank);
     struct thread *threads = hp_alloc(rank->threads.count, sizeof *threads);
-    struct hp_heap turns = {0};
+    struct hp_min_heap turns = {0};
     for (uint32_t i = 0; i < rank->threads.count; i++) {
         if (!hp_process_counts(rank, run->threads.items[rank->threads.first + i].process))
             continue;
         hp_trail_init(&threads[i].trail, reader, rank, &order, i);
         threads[i].recorded_since = threads[i].trail.time;
-        hp_heap_push(&turns, threads[i].trail.time, i);
+        hp_min_heap_push(&turns, threads[i].trail.time, i);
     }
     while (turns.count) {
-        size_t i = hp_heap_pop(&turns).item;
+        size_t i = hp_min_heap_pop(&turns).item;
         if (threads[i].due)
             take(&walk, &threads[i]);
         if (advance(&threads[i]))
-            hp_heap_push(&turns, threads[i].due->begin, i);
+            hp_min_heap_push(&turns, threads[i].due->begin, i);
         else
             hp_trail_deinit(&threads[i].trail);
     }

@@ -2,8 +2,8 @@
 #ifndef HP_MERGE_GPU_REGIONS_H
 #define HP_MERGE_GPU_REGIONS_H
 
-#include "merge/block.h"
-#include "merge/costs/stretches.h"
+#include "merge/profile/stretches.h"
+#include "merge/trace/block.h"
 
 enum hp_region_shape {
     HP_REGION_WHOLE,

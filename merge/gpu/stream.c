@@ -6,7 +6,7 @@
 
 struct loaded_chunk {
     struct hp_gpu_row rows[HP_GPU_CHUNK_ROWS];
-    struct hp_heap_entry order[HP_GPU_CHUNK_ROWS];
+    struct hp_min_heap_entry order[HP_GPU_CHUNK_ROWS];
     size_t count, next;
 };
 
@@ -26,7 +26,7 @@ uint32_t hp_run_node_of(const struct hp_run *run, const struct hp_rank_row *rank
 }
 
 void hp_gpu_stream_init(struct hp_gpu_stream *stream, const struct hp_run *run,
-                        struct hp_store *store)
+                        struct hp_merged_file *store)
 {
     *stream = (struct hp_gpu_stream){.run = run, .store = store, .codec = hp_codec_create()};
 }
@@ -42,26 +42,26 @@ void hp_gpu_stream_deinit(struct hp_gpu_stream *stream)
 }
 
 void hp_gpu_stream_add(struct hp_gpu_stream *stream, const struct hp_rank_row *rank,
-                       struct hp_span chunks)
+                       struct hp_row_range chunks)
 {
     for (uint64_t i = chunks.first; i < chunks.first + chunks.count; i++) {
         uint64_t begin = stream->run->activity.gpu_chunks.items[i].begin;
-        hp_heap_push(&stream->heap, begin ? hp_run_instant(stream->run, rank, begin) : 0,
-                     stream->cursors.count);
+        hp_min_heap_push(&stream->heap, begin ? hp_run_instant(stream->run, rank, begin) : 0,
+                         stream->cursors.count);
         *HP_PUSH(stream->cursors) = (struct hp_gpu_cursor){.rank = rank, .chunk = i};
     }
 }
 
 static int by_time(const void *left, const void *right)
 {
-    const struct hp_heap_entry *a = left, *b = right;
-    return a->time != b->time ? HP_COMPARE(a->time, b->time) : HP_COMPARE(a->item, b->item);
+    const struct hp_min_heap_entry *a = left, *b = right;
+    return a->key != b->key ? HP_COMPARE(a->key, b->key) : HP_COMPARE(a->item, b->item);
 }
 
 static struct loaded_chunk *load(struct hp_gpu_stream *stream, const struct hp_gpu_cursor *cursor)
 {
     struct loaded_chunk *loaded = hp_alloc(1, sizeof *loaded);
-    if (!hp_store_fetch_gpu_chunk(stream->store, cursor->chunk, &stream->packed) ||
+    if (!hp_merged_file_fetch_gpu_chunk(stream->store, cursor->chunk, &stream->packed) ||
         hp_block_decode_gpu(stream->codec, &stream->packed, loaded->rows) < 0) {
         stream->damaged_chunks++;
         return loaded;
@@ -73,8 +73,8 @@ static struct loaded_chunk *load(struct hp_gpu_stream *stream, const struct hp_g
              hp_run_node_of(stream->run, cursor->rank, row->path, HP_FRAME_GPU) == HP_NONE))
             continue;
         uint64_t ticks = hp_gpu_row_time(row);
-        loaded->order[loaded->count++] =
-            (struct hp_heap_entry){ticks ? hp_run_instant(stream->run, cursor->rank, ticks) : 0, i};
+        loaded->order[loaded->count++] = (struct hp_min_heap_entry){
+            ticks ? hp_run_instant(stream->run, cursor->rank, ticks) : 0, i};
     }
     hp_sort(loaded->order, loaded->count, sizeof *loaded->order, by_time);
     return loaded;
@@ -82,20 +82,20 @@ static struct loaded_chunk *load(struct hp_gpu_stream *stream, const struct hp_g
 
 static struct hp_gpu_event take(const struct hp_run *run, struct hp_gpu_cursor *cursor)
 {
-    struct hp_heap_entry entry = cursor->loaded->order[cursor->loaded->next++];
+    struct hp_min_heap_entry entry = cursor->loaded->order[cursor->loaded->next++];
     const struct hp_gpu_row *row = &cursor->loaded->rows[entry.item];
     return (struct hp_gpu_event){
         .row = *row,
         .rank = cursor->rank,
         .node = hp_run_node_of(run, cursor->rank, row->path, HP_FRAME_GPU),
         .region = hp_run_node_of(run, cursor->rank, row->region, HP_FRAME_REGION),
-        .begin_ns = entry.time};
+        .begin_ns = entry.key};
 }
 
 bool hp_gpu_stream_next(struct hp_gpu_stream *stream, struct hp_gpu_event *event)
 {
     while (stream->heap.count) {
-        size_t item = hp_heap_pop(&stream->heap).item;
+        size_t item = hp_min_heap_pop(&stream->heap).item;
         struct hp_gpu_cursor *cursor = &stream->cursors.items[item];
         bool due = cursor->loaded != NULL;
         if (due)
@@ -103,7 +103,7 @@ bool hp_gpu_stream_next(struct hp_gpu_stream *stream, struct hp_gpu_event *event
         else
             cursor->loaded = load(stream, cursor);
         if (cursor->loaded->next < cursor->loaded->count) {
-            hp_heap_push(&stream->heap, cursor->loaded->order[cursor->loaded->next].time, item);
+            hp_min_heap_push(&stream->heap, cursor->loaded->order[cursor->loaded->next].key, item);
         } else {
             free(cursor->loaded);
             cursor->loaded = NULL;

@@ -6,16 +6,16 @@
 #ifndef HP_MERGE_GPU_STREAM_H
 #define HP_MERGE_GPU_STREAM_H
 
-#include "merge/gpu/heap.h"
-#include "merge/store.h"
+#include "merge/run/merged_file.h"
+#include "runtime/base/min_heap.h"
 
 struct hp_gpu_stream {
     const struct hp_run *run;
-    struct hp_store *store;
+    struct hp_merged_file *store;
     struct hp_codec *codec;
     struct hp_packed_block packed;
     HP_ARRAY(struct hp_gpu_cursor) cursors;
-    struct hp_heap heap;
+    struct hp_min_heap heap;
     uint64_t damaged_chunks;
 };
 
@@ -27,12 +27,12 @@ struct hp_gpu_event {
 };
 
 void hp_gpu_stream_init(struct hp_gpu_stream *stream, const struct hp_run *run,
-                        struct hp_store *store);
+                        struct hp_merged_file *store);
 void hp_gpu_stream_deinit(struct hp_gpu_stream *stream);
 
 /* `chunks` are the rank's rows of `gpu_chunks`. */
 void hp_gpu_stream_add(struct hp_gpu_stream *stream, const struct hp_rank_row *rank,
-                       struct hp_span chunks);
+                       struct hp_row_range chunks);
 
 bool hp_gpu_stream_next(struct hp_gpu_stream *stream, struct hp_gpu_event *event);
 

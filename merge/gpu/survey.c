@@ -24,9 +24,9 @@ uint32_t hp_survey_gpu_of(const struct hp_rank_survey *survey, uint32_t number)
 
 int64_t hp_survey_ns(const struct hp_rank_survey *survey, uint64_t at, uint64_t ticks)
 {
-    struct hp_curve clock = hp_run_curve(survey->run, survey->rank->knots);
+    struct hp_clock_map clock = hp_run_clock_map(survey->run, survey->rank->knots);
     int64_t end = (int64_t)HP_MIN(at + ticks, (uint64_t)HP_TIME_LIMIT);
-    return hp_time_round((double)ticks * hp_curve_slope(clock, (int64_t)at, end));
+    return hp_time_round((double)ticks * hp_clock_map_slope(clock, (int64_t)at, end));
 }
 
 struct hp_tally hp_survey_tally(const struct hp_rank_survey *survey, struct hp_window window,

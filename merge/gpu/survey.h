@@ -10,7 +10,7 @@ struct hp_rank_survey {
     const struct hp_run *run;
     const struct hp_rank_row *rank;
     struct hp_window window;
-    struct hp_span chunks, devices;
+    struct hp_row_range chunks, devices;
 
     struct hp_activity found; /* its work, timings and memory */
     struct hp_map timing_index;

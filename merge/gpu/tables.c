@@ -1,7 +1,7 @@
 #include "merge/gpu/tables.h"
 
 #include "merge/gpu/thread_names.h"
-#include "merge/window.h"
+#include "merge/query/window.h"
 
 #include <stdlib.h>
 #include <string.h>

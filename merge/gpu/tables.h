@@ -1,8 +1,8 @@
-/* The columns of the tables in merge/gpu/activity.h, and their checks. */
+/* The columns of the tables in merge/run/gpu_rows.h, and their checks. */
 #ifndef HP_MERGE_GPU_TABLES_H
 #define HP_MERGE_GPU_TABLES_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 #include "runtime/format/schema.h"
 
 extern const struct hp_field hp_devices_fields[], hp_gpu_chunks_fields[], hp_gpus_fields[],

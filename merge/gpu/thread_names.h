@@ -3,7 +3,7 @@
 #define HP_MERGE_GPU_THREAD_NAMES_H
 
 #include "merge/input/rank_file.h"
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 void hp_thread_names_import(struct hp_run *run, const struct hp_rank_file *file, int32_t rank);
 

@@ -38,8 +38,8 @@ static void extend(struct hp_trail *trail, enum hp_step_kind kind, uint64_t end,
 /* At the clock's rate between two readings. */
 static uint64_t ticks_in(const struct hp_trail *trail, uint64_t ns, uint64_t from, uint64_t to)
 {
-    double slope = hp_curve_slope(hp_run_curve(trail->reader->run, trail->rank->knots),
-                                  (int64_t)from, (int64_t)to);
+    double slope = hp_clock_map_slope(hp_run_clock_map(trail->reader->run, trail->rank->knots),
+                                      (int64_t)from, (int64_t)to);
     return (uint64_t)hp_time_round((double)ns / slope);
 }
 

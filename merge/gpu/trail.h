@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_GPU_TRAIL_H
 #define HP_MERGE_GPU_TRAIL_H
 
-#include "merge/block.h"
+#include "merge/trace/block.h"
 
 enum hp_step_kind {
     /* These four follow each other without a break. */

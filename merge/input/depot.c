@@ -1,8 +1,8 @@
 #include "merge/input/depot.h"
 
-#include "merge/network.h"
-#include "merge/output.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
+#include "merge/parallel/transport.h"
+#include "merge/run/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,7 +15,7 @@ static const uint64_t STRIPE_BYTES = (uint64_t)1 << 20;
 
 static int open_shared(struct hp_depot *depot, int flags, struct hp_error *err)
 {
-    hp_spool_deinit(&depot->spool);
+    hp_spill_file_deinit(&depot->spool);
     depot->spool.fd = open(depot->path, flags | O_NOFOLLOW | O_CLOEXEC);
     if (depot->spool.fd >= 0)
         return 0;
@@ -30,26 +30,26 @@ static int open_shared(struct hp_depot *depot, int flags, struct hp_error *err)
 int hp_depot_init(struct hp_depot *depot, const char *folder, unsigned lanes, struct hp_error *err)
 {
     *depot = (struct hp_depot){.spool = {.fd = -1, .folder = folder}, .lanes = lanes};
-    hp_depot_choose_lane(depot, hp_network()->index);
-    if (hp_network()->count == 1)
-        return hp_spool_init(&depot->spool, folder, err);
+    hp_depot_choose_lane(depot, hp_transport()->index);
+    if (hp_transport()->count == 1)
+        return hp_spill_file_init(&depot->spool, folder, err);
     char path[PATH_MAX] = "";
-    const char *made = hp_team_leads() ? hp_output_share(folder, err) : path;
-    if (hp_team_agree(made ? 0 : -1, err) < 0)
+    const char *made = hp_is_root() ? hp_output_share(folder, err) : path;
+    if (hp_allreduce_status(made ? 0 : -1, err) < 0)
         return -1;
-    if (hp_team_leads())
+    if (hp_is_root())
         snprintf(path, sizeof path, "%s", made);
-    hp_team_broadcast(path, sizeof path);
+    hp_broadcast(path, sizeof path);
     depot->path = hp_strdup(path);
-    if (!hp_team_leads())
+    if (!hp_is_root())
         hp_output_watch(path);
-    return hp_team_agree(open_shared(depot, O_WRONLY, err), err);
+    return hp_allreduce_status(open_shared(depot, O_WRONLY, err), err);
 }
 
 void hp_depot_deinit(struct hp_depot *depot)
 {
-    hp_spool_deinit(&depot->spool);
-    if (depot->path && !hp_team_leads())
+    hp_spill_file_deinit(&depot->spool);
+    if (depot->path && !hp_is_root())
         hp_output_unwatch();
     free(depot->path);
     depot->path = NULL;
@@ -70,32 +70,32 @@ static size_t step(const struct hp_depot *depot, uint64_t *offset, size_t wanted
     return size;
 }
 
-struct hp_span hp_depot_put(struct hp_depot *depot, const void *bytes, size_t size)
+struct hp_row_range hp_depot_put(struct hp_depot *depot, const void *bytes, size_t size)
 {
-    struct hp_span place = {depot->next, size};
+    struct hp_row_range place = {depot->next, size};
     for (size_t done = 0; done < size;) {
         uint64_t offset = depot->next;
         size_t piece = step(depot, &depot->next, size - done);
-        hp_spool_write(&depot->spool, offset, (const char *)bytes + done, piece);
+        hp_spill_file_write(&depot->spool, offset, (const char *)bytes + done, piece);
         done += piece;
     }
     return place;
 }
 
-bool hp_depot_get(struct hp_depot *depot, struct hp_span place, void *bytes)
+bool hp_depot_get(struct hp_depot *depot, struct hp_row_range place, void *bytes)
 {
     uint64_t next = place.first;
     for (size_t done = 0; done < place.count;) {
         uint64_t offset = next;
         size_t piece = step(depot, &next, place.count - done);
-        if (!hp_spool_read(&depot->spool, offset, (char *)bytes + done, piece))
+        if (!hp_spill_file_read(&depot->spool, offset, (char *)bytes + done, piece))
             return false;
         done += piece;
     }
     return true;
 }
 
-bool hp_depot_get_block(struct hp_depot *depot, struct hp_span place,
+bool hp_depot_get_block(struct hp_depot *depot, struct hp_row_range place,
                         struct hp_packed_block *packed)
 {
     packed->items = hp_grow(packed->items, &packed->capacity, place.count, 1);
@@ -108,14 +108,14 @@ bool hp_depot_get_block(struct hp_depot *depot, struct hp_span place,
 int hp_depot_seal(struct hp_depot *depot, struct hp_error *err)
 {
     if (!depot->path)
-        return hp_spool_check(&depot->spool, err);
+        return hp_spill_file_check(&depot->spool, err);
     if (close(depot->spool.fd) < 0 && !depot->spool.failure)
         depot->spool.failure = errno;
     depot->spool.fd = -1;
-    if (hp_team_agree(hp_spool_check(&depot->spool, err), err) < 0 ||
-        hp_team_agree(open_shared(depot, O_RDONLY, err), err) < 0)
+    if (hp_allreduce_status(hp_spill_file_check(&depot->spool, err), err) < 0 ||
+        hp_allreduce_status(open_shared(depot, O_RDONLY, err), err) < 0)
         return -1;
-    if (hp_team_leads())
+    if (hp_is_root())
         hp_output_unshare();
     return 0;
 }

@@ -5,11 +5,11 @@
 #ifndef HP_MERGE_INPUT_DEPOT_H
 #define HP_MERGE_INPUT_DEPOT_H
 
-#include "merge/block.h"
-#include "merge/spool.h"
+#include "merge/parallel/spill_file.h"
+#include "merge/trace/block.h"
 
 struct hp_depot {
-    struct hp_spool spool;
+    struct hp_spill_file spool;
     char *path; /* while other processes have yet to open it; else NULL */
     unsigned lanes;
     uint64_t next; /* where this process writes */
@@ -23,14 +23,14 @@ void hp_depot_deinit(struct hp_depot *depot);
 void hp_depot_choose_lane(struct hp_depot *depot, unsigned lane);
 
 /* Returns where the bytes lie. A failure is kept in the spool. */
-struct hp_span hp_depot_put(struct hp_depot *depot, const void *bytes, size_t size);
+struct hp_row_range hp_depot_put(struct hp_depot *depot, const void *bytes, size_t size);
 
 /* Collective. Ends the writing, and lets every process read all of it. */
 int hp_depot_seal(struct hp_depot *depot, struct hp_error *err);
 
 /* For any thread. */
-bool hp_depot_get(struct hp_depot *depot, struct hp_span place, void *bytes);
-bool hp_depot_get_block(struct hp_depot *depot, struct hp_span place,
+bool hp_depot_get(struct hp_depot *depot, struct hp_row_range place, void *bytes);
+bool hp_depot_get_block(struct hp_depot *depot, struct hp_row_range place,
                         struct hp_packed_block *packed);
 
 #endif

@@ -2,8 +2,8 @@
 
 #include "merge/input/parcel.h"
 #include "merge/input/readers.h"
-#include "merge/output.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
+#include "merge/run/output.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -73,7 +73,7 @@ static int take_parcels(struct reading *reading, const struct hp_location *locat
         status =
             hp_parcel_receive(&parcel, input, depot) ? take_parcel(reading, input, &parcel) : -1;
     }
-    if (status < 0 && hp_spool_check(&depot->spool, err) == 0)
+    if (status < 0 && hp_spill_file_check(&depot->spool, err) == 0)
         hp_output_fail(depot->spool.folder, errno ? errno : EIO, err);
     free(parcel.bytes.items);
     if (reading->skipped > MAX_SKIP_NOTES)
@@ -190,10 +190,10 @@ int hp_import_run(struct hp_import *import, struct hp_location *location,
 {
     if (hp_readers_run(location, import->depot, progress, err) < 0)
         return -1;
-    if (hp_team_agree(hp_team_leads() ? make_run(import, location, progress, err) : 0, err) < 0)
+    if (hp_allreduce_status(hp_is_root() ? make_run(import, location, progress, err) : 0, err) < 0)
         return -1;
-    hp_team_broadcast_array(&import->block_places, sizeof(struct hp_span));
-    hp_team_broadcast_array(&import->gpu_places, sizeof(struct hp_span));
+    hp_broadcast_array(&import->block_places, sizeof(struct hp_row_range));
+    hp_broadcast_array(&import->gpu_places, sizeof(struct hp_row_range));
     return 0;
 }
 
@@ -234,9 +234,10 @@ static bool fetch_gpu_chunk(void *context, uint64_t chunk, struct hp_packed_bloc
     return hp_depot_get_block(import->depot, import->gpu_places.items[chunk], packed);
 }
 
-struct hp_store *hp_import_gpu_chunks(struct hp_import *import)
+struct hp_merged_file *hp_import_gpu_chunks(struct hp_import *import)
 {
-    return hp_store_borrow((struct hp_block_source){.fetch = fetch_gpu_chunk, .context = import});
+    return hp_merged_file_borrow(
+        (struct hp_block_source){.fetch = fetch_gpu_chunk, .context = import});
 }
 
 struct hp_block_source hp_import_blocks(struct hp_import *import)

@@ -11,7 +11,7 @@
 #include "merge/input/depot.h"
 #include "merge/input/locate.h"
 #include "merge/input/rank_file.h"
-#include "merge/store.h"
+#include "merge/run/merged_file.h"
 #include "merge/symbols/stacks.h"
 
 /* Ranks that have a text in common. */
@@ -28,12 +28,12 @@ struct hp_text_groups {
 struct hp_import {
     /* The caller sets these; the rest start as zeros. */
     struct hp_run *run;
-    struct hp_store *store; /* the leader's */
+    struct hp_merged_file *store; /* the leader's */
     struct hp_depot *depot;
 
     struct hp_stacks stacks;
     struct hp_readings readings;
-    HP_ARRAY(struct hp_span) block_places, gpu_places; /* in the depot, by the run's numbers */
+    HP_ARRAY(struct hp_row_range) block_places, gpu_places; /* in the depot, by the run's numbers */
     struct hp_map ranks, hosts, objects;
     struct hp_text_groups notes, options;
     struct hp_packed_block packed;
@@ -49,7 +49,7 @@ void hp_import_deinit(struct hp_import *import);
 
 /* For any process, while the import and its depot exist. The caller closes the store. */
 struct hp_block_source hp_import_blocks(struct hp_import *import);
-struct hp_store *hp_import_gpu_chunks(struct hp_import *import);
+struct hp_merged_file *hp_import_gpu_chunks(struct hp_import *import);
 
 /* Adds one rank, checking every row. Fails only if the output cannot be written, with errno. */
 int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file);

@@ -2,7 +2,7 @@
 #include "merge/input/import.h"
 
 #include "merge/gpu/import.h"
-#include "merge/tables.h"
+#include "merge/run/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -124,7 +124,7 @@ static void take_threads(struct intake *in)
 {
     const struct hp_thread_row *threads = in->file->tables[HP_TABLE_THREADS];
     const struct hp_process_row *processes = in->file->tables[HP_TABLE_PROCESSES];
-    in->rank.threads = (struct hp_span){in->run->threads.count, in->counts[HP_TABLE_THREADS]};
+    in->rank.threads = (struct hp_row_range){in->run->threads.count, in->counts[HP_TABLE_THREADS]};
     for (size_t i = 0; i < in->rank.threads.count; i++) {
         bool known = threads[i].process < in->counts[HP_TABLE_PROCESSES];
         bool possible = is_possible_start(in, threads[i].begin);
@@ -165,7 +165,7 @@ static void take_paths(struct intake *in)
     struct hp_stacks *stacks = &in->import->stacks;
     uint32_t *modules = take_modules(in);
     stacks->shows_inlined |= *hp_rank_file_fact(in->file, "inlined_frames") == '1';
-    in->rank.paths = (struct hp_span){in->run->paths.count, in->counts[HP_TABLE_PATHS]};
+    in->rank.paths = (struct hp_row_range){in->run->paths.count, in->counts[HP_TABLE_PATHS]};
     for (size_t i = 0; i < in->rank.paths.count; i++) {
         struct hp_path_row row = rows[i];
         if (!path_is_valid(in, row, i)) {
@@ -241,12 +241,12 @@ static int take_blocks(struct intake *in)
 {
     struct hp_import *import = in->import;
     const struct hp_block_row *rows = in->file->tables[HP_TABLE_BLOCKS];
-    in->rank.blocks = (struct hp_span){in->run->blocks.count, in->file->block_places.count};
+    in->rank.blocks = (struct hp_row_range){in->run->blocks.count, in->file->block_places.count};
     for (size_t i = 0; i < in->rank.blocks.count; i++) {
         struct hp_block_row row = rows[i];
-        struct hp_span place = in->file->block_places.items[i];
+        struct hp_row_range place = in->file->block_places.items[i];
         if (!hp_depot_get_block(import->depot, place, &import->packed) ||
-            hp_store_add_block(import->store, &row, &import->packed) < 0)
+            hp_merged_file_add_block(import->store, &row, &import->packed) < 0)
             return -1;
         *HP_PUSH(import->block_places) = place;
         *HP_PUSH(in->run->blocks) = row;
@@ -258,9 +258,9 @@ static int take_gpu_chunks(struct intake *in)
 {
     struct hp_import *import = in->import;
     for (size_t i = 0; i < in->file->gpu_places.count; i++) {
-        struct hp_span place = in->file->gpu_places.items[i];
+        struct hp_row_range place = in->file->gpu_places.items[i];
         if (!hp_depot_get_block(import->depot, place, &import->packed) ||
-            hp_store_add_gpu_chunk(import->store, &import->packed) < 0)
+            hp_merged_file_add_gpu_chunk(import->store, &import->packed) < 0)
             return -1;
         *HP_PUSH(import->gpu_places) = place;
     }

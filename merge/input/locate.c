@@ -1,9 +1,9 @@
 #include "merge/input/locate.h"
 
-#include "merge/network.h"
-#include "merge/replica.h"
-#include "merge/team.h"
-#include "runtime/format/folder.h"
+#include "merge/parallel/broadcast.h"
+#include "merge/parallel/pool.h"
+#include "merge/parallel/transport.h"
+#include "runtime/protocol/folder.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -174,18 +174,18 @@ void hp_location_deinit(struct hp_location *location)
     free(location->launch);
 }
 
-void hp_location_replicate(struct hp_location *location)
+void hp_location_broadcast(struct hp_location *location)
 {
-    hp_replicate_text(&location->folder);
-    hp_replicate_text(&location->launch);
+    hp_broadcast_text(&location->folder);
+    hp_broadcast_text(&location->launch);
     struct hp_bytes paths = {0};
     for (size_t i = 0; i < location->inputs.count; i++) {
         const struct hp_input *input = &location->inputs.items[i];
         hp_bytes_put_sized(&paths, input->path, strlen(input->path) + 1);
         hp_bytes_put_number(&paths, (uint64_t)(input->name - input->path));
     }
-    hp_team_broadcast_array(&paths, 1);
-    for (size_t at = 0, size; !hp_team_leads() && at < paths.count;) {
+    hp_broadcast_array(&paths, 1);
+    for (size_t at = 0, size; !hp_is_root() && at < paths.count;) {
         char *path = hp_strdup(hp_bytes_take_sized(&paths, &at, &size));
         *HP_PUSH(location->inputs) =
             (struct hp_input){.path = path, .name = path + hp_bytes_take_number(&paths, &at)};

@@ -2,13 +2,13 @@
 #ifndef HP_MERGE_INPUT_LOCATE_H
 #define HP_MERGE_INPUT_LOCATE_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 #include <stdint.h>
 
 /* What became of reading a file. */
 struct hp_receipt {
-    struct hp_span place; /* of its parcel in the depot; empty until it has one */
+    struct hp_row_range place; /* of its parcel in the depot; empty until it has one */
     uint32_t crc;
     bool ended; /* its rank has */
 };
@@ -35,7 +35,7 @@ int hp_location_init(struct hp_location *location, const char *run, struct hp_er
 void hp_location_deinit(struct hp_location *location);
 
 /* Collective. Gives the other processes the leader's location, without `merged`. */
-void hp_location_replicate(struct hp_location *location);
+void hp_location_broadcast(struct hp_location *location);
 
 /* Looks at the file's size and time. */
 void hp_input_refresh(struct hp_input *input);

@@ -1,9 +1,9 @@
 #include "merge/input/parcel.h"
 
 #include "merge/gpu/import.h"
-#include "merge/tables.h"
+#include "merge/run/tables.h"
 #include "runtime/base/clock.h"
-#include "runtime/format/side.h"
+#include "runtime/format/collector_table.h"
 
 #include <errno.h>
 #include <libdeflate.h>

@@ -5,7 +5,7 @@
 #include "merge/input/depot.h"
 #include "merge/input/locate.h"
 #include "merge/input/rank_file.h"
-#include "merge/network.h"
+#include "merge/parallel/transport.h"
 
 /* Reads the file and fills in the input's receipt. With `may_defer`, a file whose recorder still
  * runs gets no parcel. `launch` may be NULL. */

@@ -1,7 +1,7 @@
 #include "merge/input/rank_file.h"
 
 #include "runtime/base/clock.h"
-#include "runtime/format/side.h"
+#include "runtime/format/collector_table.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_INPUT_RANK_FILE_H
 #define HP_MERGE_INPUT_RANK_FILE_H
 
-#include "merge/h5.h"
+#include "merge/run/h5.h"
 
 /* How much of a table beside the events belongs to the state. */
 struct hp_table_extent {
@@ -28,11 +28,11 @@ struct hp_rank_file {
     bool damaged; /* the rows are not all those that were written */
 
     /* Empty at first: see merge/input/parcel.h. Places are in the depot. */
-    HP_ARRAY(struct hp_span) block_places; /* of the blocks before the first unreadable one */
-    HP_ARRAY(struct hp_span) gpu_places;
+    HP_ARRAY(struct hp_row_range) block_places; /* of the blocks before the first unreadable one */
+    HP_ARRAY(struct hp_row_range) gpu_places;
     HP_ARRAY(struct hp_gpu_chunk_row) gpu_chunks; /* one for each of those */
     HP_ARRAY(struct hp_device_row) devices;       /* that the rank used */
-    struct hp_side_list side[HP_SIDE_MOST_TABLES];
+    struct hp_side_list side[HP_SIDE_MAX_TABLES];
     bool extras_damaged; /* in the GPU or side tables */
 };
 

@@ -1,7 +1,7 @@
 #include "merge/input/readers.h"
 
 #include "merge/input/parcel.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -28,9 +28,9 @@ struct reading {
 
 unsigned hp_readers_count(const struct hp_location *location, unsigned threads)
 {
-    if (hp_network()->count > 1)
-        return hp_network()->count;
-    return hp_team_size(threads, location->inputs.count / FILES_PER_CHILD);
+    if (hp_transport()->count > 1)
+        return hp_transport()->count;
+    return hp_pool_size(threads, location->inputs.count / FILES_PER_CHILD);
 }
 
 static bool has_parcel(const struct hp_input *input)
@@ -95,11 +95,11 @@ static void read_the_rest(const struct reading *reading)
     int64_t running = 1;
     for (size_t i = 0; i < location->inputs.count; i++)
         running &= !location->inputs.items[i].receipt.ended;
-    hp_team_minimum(&running, 1);
+    hp_allreduce_min(&running, 1);
     int64_t deadline = hp_progress_now() + (running ? 0 : PATIENCE_NS);
     for (uint32_t i = 0; i < location->inputs.count; i++) {
         struct hp_input *input = &location->inputs.items[i];
-        while (hp_team_holds(i) && !has_parcel(input) && !reading->depot->spool.failure) {
+        while (hp_process_owns(i) && !has_parcel(input) && !reading->depot->spool.failure) {
             hp_progress_show(reading->progress, "reading files that are still being written", i,
                              (double)location->inputs.count);
             hp_parcel_send(input, reading->depot, location->launch, hp_progress_now() < deadline);
@@ -112,10 +112,10 @@ static void read_the_rest(const struct reading *reading)
 /* A file that one node lacks must not pass for a damaged one. */
 static int check_sight(const struct hp_location *location, struct hp_error *err)
 {
-    for (uint32_t i = 0; !hp_team_leads() && i < location->inputs.count; i++) {
+    for (uint32_t i = 0; !hp_is_root() && i < location->inputs.count; i++) {
         const char *path = location->inputs.items[i].path;
         struct stat status;
-        if (hp_team_holds(i) && lstat(path, &status) < 0 && errno == ENOENT)
+        if (hp_process_owns(i) && lstat(path, &status) < 0 && errno == ENOENT)
             return hp_fail(err,
                            "%s is missing here; keep the run on a file system that all nodes "
                            "share, or merge it with hprof-merge",
@@ -131,14 +131,14 @@ int hp_readers_run(struct hp_location *location, struct hp_depot *depot,
                                            HP_PART(struct hp_input, modified_ns),
                                            HP_PART(struct hp_input, receipt),
                                            {0}};
-    if (hp_team_agree(check_sight(location, err), err) < 0)
+    if (hp_allreduce_status(check_sight(location, err), err) < 0)
         return -1;
     struct reading reading = {location, depot, progress};
-    if (depot->lanes > hp_network()->count)
+    if (depot->lanes > hp_transport()->count)
         read_with_children(&reading);
     else
-        read_share(&reading, location->inputs.items, hp_network()->index);
+        read_share(&reading, location->inputs.items, hp_transport()->index);
     read_the_rest(&reading);
-    hp_team_gather(location->inputs.items, location->inputs.count, sizeof(struct hp_input), parts);
+    hp_gather_items(location->inputs.items, location->inputs.count, sizeof(struct hp_input), parts);
     return hp_depot_seal(depot, err);
 }

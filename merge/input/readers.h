@@ -5,7 +5,7 @@
 
 #include "merge/input/depot.h"
 #include "merge/input/locate.h"
-#include "merge/progress.h"
+#include "merge/parallel/progress.h"
 
 /* How many will read, which is how many lanes the depot needs. */
 unsigned hp_readers_count(const struct hp_location *location, unsigned threads);

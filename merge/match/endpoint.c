@@ -46,8 +46,8 @@ static struct hp_source describe_source(void *context, int32_t source)
 
 void hp_matcher_flush_flights(struct hp_matcher *matcher)
 {
-    hp_spool_append(matcher->job->flights, matcher->flights.items,
-                    matcher->flights.count * sizeof(struct hp_flight));
+    hp_spill_file_append(matcher->job->flights, matcher->flights.items,
+                         matcher->flights.count * sizeof(struct hp_flight));
     matcher->flights.count = 0;
 }
 
@@ -120,7 +120,7 @@ static inline void tell_receiver(struct hp_endpoint *endpoint, const struct hp_s
     struct hp_notice *notice =
         hp_worker_reserve(worker, hp_worker_owner(worker, to), sizeof *notice);
     *notice = (struct hp_notice){
-        .value = hp_curve_follow(&endpoint->clock, (int64_t)begin),
+        .value = hp_clock_cursor_at(&endpoint->clock, (int64_t)begin),
         .envelope = {object, endpoint->rank->rank, send->tag, send->flags & HP_FLAG_PARTITIONED},
         .to = to,
         .doubt = doubt_about(endpoint, send),
@@ -256,7 +256,7 @@ static void receive(struct hp_endpoint *endpoint, const struct hp_call *call,
         handle = post_receive(endpoint, call, signature, object);
     }
     hp_inbox_complete(endpoint->inbox, handle, signature->peer, signature->tag,
-                      hp_curve_follow(&endpoint->clock, (int64_t)call->end),
+                      hp_clock_cursor_at(&endpoint->clock, (int64_t)call->end),
                       signature->kind == HP_EVENT_MUTED);
 }
 
@@ -326,8 +326,9 @@ size_t hp_endpoint_advance(struct hp_endpoint *endpoint, int64_t until_ns, size_
 {
     struct hp_matcher *matcher = endpoint->matcher;
     const struct hp_coverage *coverage = &matcher->coverage[endpoint->index];
-    struct hp_curve pace = matcher->job->pace[endpoint->rank->host];
-    int64_t ticks = hp_curve_inverse(endpoint->clock.curve, hp_curve_inverse(pace, until_ns));
+    struct hp_clock_map pace = matcher->job->pace[endpoint->rank->host];
+    int64_t ticks =
+        hp_clock_map_inverse(endpoint->clock.curve, hp_clock_map_inverse(pace, until_ns));
     /* The next step is due, whatever rounding has done to its time. */
     uint64_t until = HP_MAX((uint64_t)HP_MAX(ticks, 0), hp_walk_next_time(&endpoint->walk));
     struct hp_visitor visitor = {enter, leave, endpoint};
@@ -340,7 +341,7 @@ size_t hp_endpoint_advance(struct hp_endpoint *endpoint, int64_t until_ns, size_
                              matcher->job->costs[endpoint->index].first_loss == HP_NEVER);
         return done;
     }
-    int64_t next_ns = hp_curve_at(pace, hp_curve_follow(&endpoint->clock, (int64_t)next));
+    int64_t next_ns = hp_clock_map_at(pace, hp_clock_cursor_at(&endpoint->clock, (int64_t)next));
     endpoint->next_ns = HP_MIN(next_ns, coverage->last_ns);
     return done;
 }
@@ -352,7 +353,7 @@ void hp_endpoint_init(struct hp_endpoint *endpoint, struct hp_matcher *matcher, 
     *endpoint = (struct hp_endpoint){.matcher = matcher,
                                      .rank = rank,
                                      .index = index,
-                                     .clock.curve = hp_run_curve(run, rank->knots),
+                                     .clock.curve = hp_run_clock_map(run, rank->knots),
                                      .object_numbers = hp_run_object_numbers(run, rank),
                                      .next_ns = -HP_TIME_LIMIT};
     const struct hp_map *cancelled = &matcher->job->costs[index].ledger.cancelled;

@@ -40,7 +40,7 @@ struct channel {
 enum {
     RECENT_BITS = 4,
     CACHE_LINE = 64,
-    MOST_PREFETCHED_BYTES = 32 * 1024 /* of one pool */
+    MAX_PREFETCHED_BYTES = 32 * 1024 /* of one pool */
 };
 
 struct hp_inbox {
@@ -83,7 +83,7 @@ static inline uint64_t key_of(struct hp_envelope envelope)
 /* By reading, since the processor drops most of a long run of hints. */
 static inline void prefetch(const void *items, size_t size)
 {
-    for (size_t at = 0; at < HP_MIN(size, MOST_PREFETCHED_BYTES); at += CACHE_LINE)
+    for (size_t at = 0; at < HP_MIN(size, MAX_PREFETCHED_BYTES); at += CACHE_LINE)
         (void)((const volatile char *)items)[at];
 }
 

@@ -6,7 +6,7 @@
 #ifndef HP_MERGE_MATCH_INBOX_H
 #define HP_MERGE_MATCH_INBOX_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 /* A channel, or for a receive the pattern that it asks for. */
 struct hp_envelope {

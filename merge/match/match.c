@@ -9,7 +9,7 @@ enum {
     /* With many ranks no round does, and each turn of a rank begins by fetching its state. A turn
      * is then made worth that, as far as memory allows. */
     WORTHWHILE_EVENTS = 1024,
-    MOST_ROUND_EVENTS = 4 * 1024 * 1024,
+    MAX_ROUND_EVENTS = 4 * 1024 * 1024,
     MIN_RANK_EVENTS = 256,
     MAX_RANK_EVENTS = 16 * 1024,
     FIRST_STRIDE_NS = 1000 * 1000,
@@ -33,8 +33,8 @@ struct delivery {
 static int64_t common_time(const struct hp_match_job *job, size_t index, uint64_t ticks)
 {
     const struct hp_rank_row *rank = &job->run->ranks.items[index];
-    int64_t monotonic = hp_curve_at(hp_run_curve(job->run, rank->knots), (int64_t)ticks);
-    return hp_curve_at(job->pace[rank->host], monotonic);
+    int64_t monotonic = hp_clock_map_at(hp_run_clock_map(job->run, rank->knots), (int64_t)ticks);
+    return hp_clock_map_at(job->pace[rank->host], monotonic);
 }
 
 /* After a lost send or receive, every later one on its channel would get the wrong partner. */
@@ -59,7 +59,7 @@ static void find_coverage(struct pass *pass)
     }
 }
 
-static struct hp_quorum find_quorum(const struct pass *pass, struct hp_span members)
+static struct hp_quorum find_quorum(const struct pass *pass, struct hp_row_range members)
 {
     const struct hp_run *run = pass->job->run;
     struct hp_quorum quorum = {.last_ns = INT64_MAX};
@@ -122,7 +122,7 @@ static void run_rounds(struct pass *pass, struct hp_matcher *matcher)
 {
     struct hp_worker *worker = matcher->worker;
     size_t ranks = pass->job->run->ranks.count;
-    size_t least = HP_MAX(HP_MIN(WORTHWHILE_EVENTS, MOST_ROUND_EVENTS / ranks), MIN_RANK_EVENTS);
+    size_t least = HP_MAX(HP_MIN(WORTHWHILE_EVENTS, MAX_ROUND_EVENTS / ranks), MIN_RANK_EVENTS);
     int64_t budget = (int64_t)HP_MIN(HP_MAX(ROUND_EVENTS / ranks, least), MAX_RANK_EVENTS);
     int64_t stride = FIRST_STRIDE_NS;
     struct delivery delivery = {pass, matcher, {.places = ranks / worker->count + 1}};
@@ -138,7 +138,7 @@ static void run_rounds(struct pass *pass, struct hp_matcher *matcher)
         }
         /* Together, so that nobody waits between delivering and the next advance. */
         int64_t agreed[] = {next, -busiest};
-        hp_worker_minimum(worker, agreed, HP_COUNT_OF(agreed));
+        hp_worker_allreduce_min(worker, agreed, HP_COUNT_OF(agreed));
         hp_worker_exchange(worker, deliver, &delivery);
         hp_pigeonholes_empty(&delivery.holes, notify, pass);
         matcher->watermark = agreed[0];
@@ -197,12 +197,12 @@ static int by_begin(const void *left, const void *right)
 static void gather_pairs(struct hp_run *run)
 {
     HP_ARRAY(struct hp_pair) pairs = {0};
-    for (size_t i = 0; !hp_team_leads() && i < run->pairs.count; i++) {
+    for (size_t i = 0; !hp_is_root() && i < run->pairs.count; i++) {
         uint32_t receiver = hp_run_find_rank(run, run->pairs.items[i].dst);
-        if (receiver != HP_NONE && hp_team_holds(receiver))
+        if (receiver != HP_NONE && hp_process_owns(receiver))
             *HP_PUSH(pairs) = run->pairs.items[i];
     }
-    hp_team_collect(&pairs, sizeof *pairs.items);
+    hp_gather_rows(&pairs, sizeof *pairs.items);
     for (size_t i = 0; i < pairs.count; i++)
         run->pairs.items[hp_run_find_pair(run, pairs.items[i].src, pairs.items[i].dst)] =
             pairs.items[i];
@@ -214,10 +214,10 @@ static void gather_results(struct pass *pass)
     static const struct hp_part parts[] = {HP_ARRAY_PART(struct hp_endpoint, pending), {0}};
     struct hp_run *run = pass->job->run;
     int64_t collectives[] = {pass->collectives_matched, pass->collectives_unmatched};
-    hp_team_sum(collectives, HP_COUNT_OF(collectives));
+    hp_allreduce_sum(collectives, HP_COUNT_OF(collectives));
     run->summary.items->collectives_matched = (uint64_t)collectives[0];
     run->summary.items->collectives_unmatched = (uint64_t)collectives[1];
-    hp_team_gather(pass->endpoints, run->ranks.count, sizeof *pass->endpoints, parts);
+    hp_gather_items(pass->endpoints, run->ranks.count, sizeof *pass->endpoints, parts);
     gather_pairs(run);
 }
 
@@ -232,7 +232,7 @@ void hp_match_run(const struct hp_match_job *job)
     for (size_t i = 0; i < run->objects.count; i++)
         pass.quorums[i] = find_quorum(&pass, run->objects.items[i].members);
 
-    hp_team_run(hp_team_size(job->threads, run->ranks.count), work, &pass);
+    hp_pool_run(hp_pool_size(job->threads, run->ranks.count), work, &pass);
 
     gather_results(&pass);
     for (size_t i = 0; i < run->ranks.count; i++) {

@@ -7,15 +7,16 @@
 #define HP_MERGE_MATCH_MATCH_H
 
 #include "merge/clocks/flights.h"
-#include "merge/costs/costs.h"
+#include "merge/profile/costs.h"
 
 struct hp_match_job {
     struct hp_run *run;
     struct hp_block_source source;
     const struct hp_rank_costs *costs;
     /* By host: from its CLOCK_MONOTONIC to a common time. Errors cost memory, not correctness. */
-    const struct hp_curve *pace;
-    struct hp_spool *flights; /* receives a struct hp_flight for each message between two hosts */
+    const struct hp_clock_map *pace;
+    struct hp_spill_file
+        *flights; /* receives a struct hp_flight for each message between two hosts */
     unsigned threads;
     struct hp_progress *progress;
 };

@@ -5,7 +5,7 @@
 #include "merge/match/inbox.h"
 #include "merge/match/match.h"
 #include "merge/match/walk.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 
 /* How much of a rank's communication its events show. Every worker reads this. */
 struct hp_coverage {
@@ -68,7 +68,7 @@ struct hp_endpoint {
     struct hp_matcher *matcher;
     const struct hp_rank_row *rank;
     uint32_t index;
-    struct hp_curve_cursor clock;
+    struct hp_clock_cursor clock;
     struct hp_walk walk;
     struct hp_inbox *inbox;
     const struct hp_map *cancelled; /* request numbers; NULL if the rank never cancels */

@@ -8,7 +8,7 @@ struct inquiry {
     struct hp_run *run;
     const struct hp_rank_costs *costs;
     struct hp_map answers; /* by collective: 1 + its place in `absences` */
-    HP_ARRAY(struct hp_span) absences;
+    HP_ARRAY(struct hp_row_range) absences;
 };
 
 /* An open call has no operation, so only its name shows that it is a collective. */
@@ -77,10 +77,11 @@ static bool is_absent(const struct inquiry *inquiry, int32_t member, uint32_t ob
     return entered <= ordinal;
 }
 
-static struct hp_span find_absent(const struct inquiry *inquiry, uint32_t object, uint64_t ordinal)
+static struct hp_row_range find_absent(const struct inquiry *inquiry, uint32_t object,
+                                       uint64_t ordinal)
 {
     struct hp_run *run = inquiry->run;
-    struct hp_span members = run->objects.items[object].members;
+    struct hp_row_range members = run->objects.items[object].members;
     struct hp_rank_set absent = {0};
     for (size_t i = 0; i < members.count; i++) {
         struct hp_member_row row = run->members.items[members.first + i];
@@ -90,7 +91,7 @@ static struct hp_span find_absent(const struct inquiry *inquiry, uint32_t object
                 hp_rank_set_add(&absent, member, member);
         }
     }
-    struct hp_span span = {run->members.count, absent.count};
+    struct hp_row_range span = {run->members.count, absent.count};
     for (size_t i = 0; i < absent.count; i++) {
         struct hp_rank_range range = absent.ranges[i];
         *HP_PUSH(run->members) =
@@ -108,7 +109,7 @@ static void add_absent(struct inquiry *inquiry, size_t index, struct hp_unfinish
     uint64_t *known =
         hp_map_at(&inquiry->answers, hp_hash_mix(hp_hash_mix(0, row->object), row->ordinal));
     if (!*known) {
-        struct hp_span absent = find_absent(inquiry, row->object, row->ordinal);
+        struct hp_row_range absent = find_absent(inquiry, row->object, row->ordinal);
         *HP_PUSH(inquiry->absences) = absent;
         *known = inquiry->absences.count;
     }

@@ -1,6 +1,6 @@
 #include "merge/match/walk.h"
 
-#include "merge/costs/costs.h"
+#include "merge/profile/costs.h"
 
 #include <stdlib.h>
 

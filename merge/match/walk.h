@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_MATCH_WALK_H
 #define HP_MERGE_MATCH_WALK_H
 
-#include "merge/block.h"
+#include "merge/trace/block.h"
 
 /* A call and its operations, valid during the visit. Operations that spill into the next block
  * come as a second call with the same times. A muted operation is a call that takes no time. */

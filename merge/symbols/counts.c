@@ -1,6 +1,6 @@
 #include "merge/symbols/counts.h"
 
-#include "runtime/format/side/arcs.h"
+#include "runtime/format/tables/arcs.h"
 
 #include <stdlib.h>
 #include <string.h>

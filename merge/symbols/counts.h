@@ -1,4 +1,4 @@
-/* From the counted calls of addresses (runtime/format/side/arcs.h) to those of functions. Both
+/* From the counted calls of addresses (runtime/format/tables/arcs.h) to those of functions. Both
  * steps need the run's `paths` to hold stack numbers. */
 #ifndef HP_MERGE_SYMBOLS_COUNTS_H
 #define HP_MERGE_SYMBOLS_COUNTS_H

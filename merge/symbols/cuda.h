@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_SYMBOLS_CUDA_H
 #define HP_MERGE_SYMBOLS_CUDA_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 /* Whether `function`, found just above the CUDA call `call`, is only CUDA's way to that call. */
 bool hp_cuda_is_plumbing(const struct hp_run *run, uint32_t function, uint32_t call);

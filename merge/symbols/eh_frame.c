@@ -1,5 +1,5 @@
 /* Where functions begin and end, from the unwind tables that even stripped files keep. */
-#include "merge/run.h"
+#include "merge/run/run.h"
 #include "merge/symbols/image.h"
 #include "merge/symbols/ranges.h"
 

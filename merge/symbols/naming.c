@@ -10,7 +10,7 @@
 #include <string.h>
 
 enum {
-    MOST_ACCESSOR_BYTES = 128 /* of code; a longer operator does work of its own */
+    MAX_ACCESSOR_BYTES = 128 /* of code; a longer operator does work of its own */
 };
 
 /* The naming of one module. */
@@ -137,7 +137,7 @@ static bool deserves_frame(const struct hp_scope *scope, bool counts_inlined)
 {
     if (!scope->origin || scope->origin->is_library)
         return false;
-    return counts_inlined || !scope->origin->is_accessor || scope->bytes > MOST_ACCESSOR_BYTES;
+    return counts_inlined || !scope->origin->is_accessor || scope->bytes > MAX_ACCESSOR_BYTES;
 }
 
 static void move_to_call(struct naming *naming, struct hp_frame *frame, struct hp_scope *callee)

@@ -11,8 +11,8 @@
 #include <string.h>
 
 enum {
-    MOST_REFERENCES = 8, /* in a chain, which a damaged file may close to a loop */
-    MOST_NESTING = 64,
+    MAX_REFERENCES = 8, /* in a chain, which a damaged file may close to a loop */
+    MAX_NESTING = 64,
     FIRST_VERSION_WITH_CALL_SITES = 5
 };
 
@@ -25,7 +25,7 @@ static Dwarf_Die follow(Dwarf_Die die, unsigned reference)
 {
     Dwarf_Attribute attribute;
     Dwarf_Die next;
-    for (int i = 0; i < MOST_REFERENCES; i++) {
+    for (int i = 0; i < MAX_REFERENCES; i++) {
         if (!dwarf_formref_die(dwarf_attr(&die, reference, &attribute), &next))
             break;
         die = next;
@@ -126,7 +126,7 @@ static char *qualify(Dwarf_Die *entry, Dwarf_Die at, const char *name, bool *is_
     char *prefix = hp_strdup("");
     if (!dwarf_diecu(&declaration, &at, NULL, NULL))
         declaration = at;
-    for (int depth = 0; depth < MOST_NESTING && at.addr < declaration.addr; depth++) {
+    for (int depth = 0; depth < MAX_NESTING && at.addr < declaration.addr; depth++) {
         if (!step_towards(&at, &declaration) || at.addr == declaration.addr)
             break;
         uint32_t line = hp_entry_line(&at, DW_AT_decl_line);

@@ -1,6 +1,6 @@
 #include "merge/symbols/ranges.h"
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 void hp_ranges_add(struct hp_ranges *ranges, uint64_t start, uint64_t size, uint64_t value)
 {

@@ -1,13 +1,13 @@
 #include "merge/symbols/scopes.h"
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 #include "merge/symbols/ranges.h"
 
 #include <dwarf.h>
 #include <stdlib.h>
 
 enum {
-    MOST_NESTING = 512 /* of entries, which bounds the recursion in a damaged file */
+    MAX_NESTING = 512 /* of entries, which bounds the recursion in a damaged file */
 };
 
 struct entry {
@@ -80,12 +80,12 @@ static bool may_hold_functions(Dwarf_Die *die, bool in_function)
     }
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
 static void index_functions(struct hp_scopes *scopes, struct hp_ranges *index, Dwarf_Die *parent,
                             bool in_function, int depth)
 {
     Dwarf_Die die;
-    if (depth > MOST_NESTING || dwarf_child(parent, &die) != 0)
+    if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
         return;
     do {
         if (!may_hold_functions(&die, in_function))
@@ -97,12 +97,12 @@ static void index_functions(struct hp_scopes *scopes, struct hp_ranges *index, D
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* NOLINTNEXTLINE(misc-no-recursion): bounded by MOST_NESTING */
+/* NOLINTNEXTLINE(misc-no-recursion): bounded by MAX_NESTING */
 static void index_copies(struct hp_scopes *scopes, struct hp_ranges *index, Dwarf_Die *parent,
                          uint32_t within, int depth)
 {
     Dwarf_Die die;
-    if (depth > MOST_NESTING || dwarf_child(parent, &die) != 0)
+    if (depth > MAX_NESTING || dwarf_child(parent, &die) != 0)
         return;
     do {
         int tag = dwarf_tag(&die);

@@ -12,7 +12,7 @@ bool hp_source_file_read(struct hp_source_file *file, const char *path)
 {
     struct stat status;
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size <= 0 ||
-        status.st_size > HP_SOURCE_MOST_BYTES)
+        status.st_size > HP_SOURCE_MAX_BYTES)
         return false;
     FILE *stream = fopen(path, "re");
     if (!stream)

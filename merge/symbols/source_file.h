@@ -7,7 +7,7 @@
 #include <stdint.h>
 
 enum {
-    HP_SOURCE_MOST_BYTES = 64 * 1024 * 1024
+    HP_SOURCE_MAX_BYTES = 64 * 1024 * 1024
 };
 
 struct hp_source_file {

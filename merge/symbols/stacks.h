@@ -2,8 +2,8 @@
 #ifndef HP_MERGE_SYMBOLS_STACKS_H
 #define HP_MERGE_SYMBOLS_STACKS_H
 
-#include "merge/progress.h"
-#include "merge/run.h"
+#include "merge/parallel/progress.h"
+#include "merge/run/run.h"
 #include "merge/symbols/image.h"
 
 /* What code calls to have its calls counted. */

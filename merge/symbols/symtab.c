@@ -1,6 +1,6 @@
 #include "merge/symbols/symtab.h"
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 #include "merge/symbols/ranges.h"
 
 #include <ctype.h>

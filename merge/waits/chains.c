@@ -14,8 +14,8 @@
 enum {
     /* A delay under this part of its interval is pooled apart, where its noise does no harm. */
     FAINT_RATIO = 16,
-    MOST_LONG_WAITS = 100000,
-    MOST_ROUTE_PIECES = 50000,
+    MAX_LONG_WAITS = 100000,
+    MAX_ROUTE_PIECES = 50000,
 };
 
 /* The costs that a lane's next waits must carry. Each is spread evenly over some of that waiting.
@@ -234,8 +234,8 @@ struct hp_chains *hp_chains_create(struct hp_trace *trace, struct hp_journal *jo
         .journal = journal,
         .homes = find_homes(trace),
         .debtors = hp_alloc(trace->plan->lanes.count, sizeof *chains->debtors),
-        .waits = {.row_size = sizeof(struct hp_long_wait_row), .limit = MOST_LONG_WAITS},
-        .route = {.row_size = sizeof(struct hp_route_row), .limit = MOST_ROUTE_PIECES}};
+        .waits = {.row_size = sizeof(struct hp_long_wait_row), .limit = MAX_LONG_WAITS},
+        .route = {.row_size = sizeof(struct hp_route_row), .limit = MAX_ROUTE_PIECES}};
     enter_lane(chains, last_lane, trace->end);
     return chains;
 }

@@ -5,7 +5,7 @@
 static const double CLEAR_DEVIATIONS = 3;
 /* Time off the CPU goes with the extra code of the same intervals if that code is at least these
  * parts of it, and of all the late side's code. The first also holds for other threads' work. */
-static const double LEAST_PART_OF_OFF_CPU = 0.02, LEAST_PART_OF_CODE = 0.05;
+static const double MIN_PART_OF_OFF_CPU = 0.02, MIN_PART_OF_CODE = 0.05;
 
 static double lead_of(const struct hp_amount *amount)
 {
@@ -135,7 +135,7 @@ static void compare_helpers(struct hp_excesses *excesses, struct hp_whole_pool p
     if (covered <= 0)
         return;
     double leads = add_leads(excesses, pool, HP_ITEM_HELPER), left = 1 - covered / idle_ns;
-    if (own < excesses->count && covered >= LEAST_PART_OF_OFF_CPU * idle_ns) {
+    if (own < excesses->count && covered >= MIN_PART_OF_OFF_CPU * idle_ns) {
         uint32_t node = largest_node(excesses, own);
         if (hp_role_is_file_io(roles[node]) || leads_clearly(&helpers))
             off->beside = node;
@@ -167,7 +167,7 @@ static void add_off_cpu(struct hp_excesses *excesses, const struct hp_amount *cp
             file_ns += work->ns;
     }
     double least =
-        fmax(LEAST_PART_OF_OFF_CPU * off_ns, LEAST_PART_OF_CODE * hp_amount_ns(cpu, HP_LATE));
+        fmax(MIN_PART_OF_OFF_CPU * off_ns, MIN_PART_OF_CODE * hp_amount_ns(cpu, HP_LATE));
     if (code_ns + file_ns <= 0 || fmax(lead_of(cpu), 0) + file_ns < least) {
         *HP_PUSH(*excesses) = row;
         return;

@@ -33,7 +33,7 @@ void hp_gatherings_init(struct hp_gatherings *gatherings, struct hp_trace *trace
 
 static void count_members(struct hp_company *company, const struct hp_plan *plan, uint32_t object)
 {
-    struct hp_span members = plan->run->objects.items[object].members;
+    struct hp_row_range members = plan->run->objects.items[object].members;
     company->known = true;
     company->last_ns = INT64_MAX;
     for (size_t i = 0; i < members.count; i++) {
@@ -53,7 +53,7 @@ static uint32_t place_in(struct hp_gatherings *gatherings, uint32_t object, int3
 {
     const struct hp_run *run = gatherings->trace->run;
     struct hp_map *places = &gatherings->companies[object].places;
-    struct hp_span members = run->objects.items[object].members;
+    struct hp_row_range members = run->objects.items[object].members;
     if (!places->count) {
         for (size_t i = 0; i < members.count; i++) {
             struct hp_member_row row = run->members.items[members.first + i];

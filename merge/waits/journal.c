@@ -1,6 +1,6 @@
 #include "merge/waits/journal.h"
 
-#include "merge/radix.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@ enum {
     MEETINGS_KEPT = 8,
     /* Contacts for each lane, on average, after which the oldest are forgotten. */
     CONTACTS_KEPT = 32,
-    LEAST_CONTACTS = 4096,
+    MIN_CONTACTS = 4096,
     LOOK_AHEAD = 8, /* waits, between the stages of fetching one from memory */
 };
 
@@ -39,7 +39,7 @@ struct contacts {
 
 struct hp_journal {
     const struct hp_trace *trace;
-    struct hp_spool *spool;
+    struct hp_spill_file *spool;
     struct diarist *lanes;
     struct contacts contacts, older;
     HP_ARRAY(struct hp_listed_wait) taken;
@@ -50,7 +50,7 @@ struct hp_journal {
     struct hp_journal_entry page[PAGE_ENTRIES]; /* the last entries */
 };
 
-struct hp_journal *hp_journal_create(const struct hp_trace *trace, struct hp_spool *spool)
+struct hp_journal *hp_journal_create(const struct hp_trace *trace, struct hp_spill_file *spool)
 {
     struct hp_journal *journal = hp_alloc(1, sizeof *journal);
     journal->trace = trace;
@@ -137,7 +137,7 @@ static inline struct contact *find_contact(const struct contacts *contacts, uint
 /* Without a limit, ranks that each wait for all others in turn would have a square of contacts. */
 static struct contact *add_contact(struct hp_journal *journal, uint64_t pair)
 {
-    size_t limit = HP_MAX(CONTACTS_KEPT * journal->trace->plan->lanes.count, LEAST_CONTACTS);
+    size_t limit = HP_MAX(CONTACTS_KEPT * journal->trace->plan->lanes.count, MIN_CONTACTS);
     if (journal->contacts.all.count >= limit) {
         forget(&journal->older);
         journal->older = journal->contacts;
@@ -215,7 +215,7 @@ static void look_back(struct hp_journal *journal, const struct hp_listed_wait *l
 static struct hp_journal_entry *add_entry(struct hp_journal *journal, const struct hp_wait *wait)
 {
     if (journal->on_page == PAGE_ENTRIES) {
-        hp_spool_append(journal->spool, journal->page, sizeof journal->page);
+        hp_spill_file_append(journal->spool, journal->page, sizeof journal->page);
         journal->on_page = 0;
     }
     journal->count++;
@@ -303,7 +303,7 @@ const struct hp_journal_entry *hp_journal_pop(struct hp_journal *journal)
     if (journal->count && !journal->on_page) {
         uint64_t offset = (journal->count - PAGE_ENTRIES) * sizeof *journal->page;
         journal->on_page = PAGE_ENTRIES;
-        if (!hp_spool_read(journal->spool, offset, journal->page, sizeof journal->page))
+        if (!hp_spill_file_read(journal->spool, offset, journal->page, sizeof journal->page))
             journal->count = 0;
     }
     if (!journal->count)

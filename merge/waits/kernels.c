@@ -15,7 +15,7 @@ struct hp_gpu_work {
 
 struct hp_kernels *hp_kernels_create(const struct hp_plan *plan, uint32_t rank)
 {
-    struct hp_span chunks = plan->rosters[rank].gpu_chunks;
+    struct hp_row_range chunks = plan->rosters[rank].gpu_chunks;
     if (!chunks.count || !plan->job->store)
         return NULL;
     struct hp_kernels *kernels = hp_alloc(1, sizeof *kernels);

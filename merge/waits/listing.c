@@ -1,6 +1,6 @@
 /* Reads a worker's tapes forward: sums their waits, and sends them to the journal in the rounds of
  * the sweep, which bound how many there are at a time. */
-#include "merge/errand.h"
+#include "merge/parallel/background_task.h"
 #include "merge/waits/journal.h"
 
 #include <stdlib.h>
@@ -145,8 +145,8 @@ void hp_trace_list_waits(struct hp_trace *trace, struct hp_journal *journal)
         if (!lane->is_main && lane->begin > trace->begin)
             find_unsent(&listers[i], lane, lane->begin, HP_NONE)->wait.is_birth = true;
     }
-    struct hp_errand *errand =
-        journal ? hp_errand_create(trace->worker, hp_journal_write, journal) : NULL;
+    struct hp_background_task *errand =
+        journal ? hp_background_task_create(trace->worker, hp_journal_write, journal) : NULL;
     for (size_t round = 0; round < trace->rounds.count; round++) {
         int64_t time = trace->rounds.items[round];
         for (size_t i = 0; i < trace->lanes.count; i++) {
@@ -155,13 +155,13 @@ void hp_trace_list_waits(struct hp_trace *trace, struct hp_journal *journal)
             read_until(&listing, &listers[i], &trace->lanes.items[i], time);
             send_until(trace->worker, &listers[i], time);
         }
-        hp_errand_wait(errand);
+        hp_background_task_wait(errand);
         hp_worker_exchange(trace->worker, hp_journal_take, journal);
         if (errand)
-            hp_errand_start(errand);
+            hp_background_task_start(errand);
         hp_trace_show(trace, "ordering waits", (double)round, (double)trace->rounds.count);
     }
-    hp_errand_destroy(errand);
+    hp_background_task_destroy(errand);
     for (size_t i = 0; i < trace->lanes.count; i++)
         free(listers[i].unsent.items);
     free(listers);

@@ -1,6 +1,6 @@
 #include "merge/waits/longest.h"
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 #include <string.h>
 

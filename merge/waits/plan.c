@@ -9,9 +9,9 @@ enum {
     /* With many ranks no round fits the cache, and each turn of a rank begins by fetching its
      * state. A turn is then made worth that, as far as memory allows. */
     WORTHWHILE_EVENTS = 1024,
-    MOST_ROUND_EVENTS = 4 * 1024 * 1024,
-    LEAST_RANK_EVENTS = 256,
-    MOST_RANK_EVENTS = 8192,
+    MAX_ROUND_EVENTS = 4 * 1024 * 1024,
+    MIN_RANK_EVENTS = 256,
+    MAX_RANK_EVENTS = 8192,
 };
 
 static void add_lanes(struct hp_plan *plan, uint32_t index)
@@ -53,7 +53,7 @@ static void find_horizon(struct hp_plan *plan, uint32_t index)
     }
 }
 
-static double events_in(const struct hp_run *run, struct hp_span blocks)
+static double events_in(const struct hp_run *run, struct hp_row_range blocks)
 {
     uint64_t events = 0;
     for (size_t i = blocks.first; i < blocks.first + blocks.count; i++)
@@ -66,12 +66,12 @@ static double events_in(const struct hp_run *run, struct hp_span blocks)
 static void share_rounds(struct hp_plan *plan)
 {
     const struct hp_run *run = plan->run;
-    double total = events_in(run, (struct hp_span){0, run->blocks.count});
-    size_t least = HP_MIN(WORTHWHILE_EVENTS, MOST_ROUND_EVENTS / HP_MAX(run->ranks.count, 1));
+    double total = events_in(run, (struct hp_row_range){0, run->blocks.count});
+    size_t least = HP_MIN(WORTHWHILE_EVENTS, MAX_ROUND_EVENTS / HP_MAX(run->ranks.count, 1));
     for (size_t i = 0; i < run->ranks.count; i++) {
         double share = ROUND_EVENTS * events_in(run, run->ranks.items[i].blocks) / HP_MAX(total, 1);
-        size_t events = LEAST_RANK_EVENTS;
-        while (events < MOST_RANK_EVENTS && 2 * (double)events <= HP_MAX(share, (double)least))
+        size_t events = MIN_RANK_EVENTS;
+        while (events < MAX_RANK_EVENTS && 2 * (double)events <= HP_MAX(share, (double)least))
             events *= 2;
         plan->rosters[i].round_events = events;
     }
@@ -84,7 +84,7 @@ static void find_gpu_chunks(struct hp_plan *plan)
         uint32_t rank = hp_run_find_rank(run, run->activity.gpu_chunks.items[i].rank);
         if (rank == HP_NONE)
             continue;
-        struct hp_span *chunks = &plan->rosters[rank].gpu_chunks;
+        struct hp_row_range *chunks = &plan->rosters[rank].gpu_chunks;
         chunks->first = chunks->count ? chunks->first : i;
         chunks->count++;
     }
@@ -95,12 +95,12 @@ static void find_init_calls(struct hp_plan *plan)
 {
     const struct hp_run *run = plan->run;
     plan->calls_init = hp_alloc(run->ranks.count, sizeof *plan->calls_init);
-    for (size_t r = 0; r < run->ranks.count && hp_team_leads(); r++) {
-        struct hp_span costs = run->ranks.items[r].costs;
+    for (size_t r = 0; r < run->ranks.count && hp_is_root(); r++) {
+        struct hp_row_range costs = run->ranks.items[r].costs;
         for (size_t i = costs.first; i < costs.first + costs.count; i++)
             plan->calls_init[r] |= plan->roles[run->costs.items[i].node] == HP_ROLE_INIT;
     }
-    hp_team_broadcast(plan->calls_init, run->ranks.count * sizeof *plan->calls_init);
+    hp_broadcast(plan->calls_init, run->ranks.count * sizeof *plan->calls_init);
 }
 
 void hp_plan_init(struct hp_plan *plan, const struct hp_waits_job *job)

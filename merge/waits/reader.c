@@ -13,7 +13,8 @@ enum {
 
 static int64_t exact_time(struct hp_reader *reader, uint64_t ticks)
 {
-    return hp_curve_follow(&reader->to_run, hp_curve_follow(&reader->to_host, (int64_t)ticks));
+    return hp_clock_cursor_at(&reader->to_run,
+                              hp_clock_cursor_at(&reader->to_host, (int64_t)ticks));
 }
 
 /* Following two curves for every call would take longer than all else here. Within a slice of ticks
@@ -44,8 +45,8 @@ static inline int64_t common_part(const struct hp_reader *reader, int64_t begin,
 void hp_reader_start(struct hp_reader *reader, uint64_t begin)
 {
     const struct hp_run *run = reader->trace->run;
-    reader->to_host.curve = hp_run_curve(run, reader->rank->knots);
-    reader->to_run.curve = hp_run_curve(run, run->hosts.items[reader->rank->host].knots);
+    reader->to_host.curve = hp_run_clock_map(run, reader->rank->knots);
+    reader->to_run.curve = hp_run_clock_map(run, run->hosts.items[reader->rank->host].knots);
     reader->paths = reader->rank->paths.count ? run->paths.items + reader->rank->paths.first : NULL;
     reader->slice = UINT64_MAX;
     reader->to_ns = reader->trace->plan->job->to_ns;

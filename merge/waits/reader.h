@@ -36,7 +36,7 @@ struct hp_reader {
     struct hp_block block;
     size_t next_event;
     uint64_t ticks, horizon; /* the end of the last event, and of those that may be used */
-    struct hp_curve_cursor to_host, to_run;
+    struct hp_clock_cursor to_host, to_run;
     uint64_t slice, slice_ns; /* of ticks: the latest one, and its length */
     int64_t slice_begin;
     const struct hp_run_path_row *paths;

@@ -105,7 +105,7 @@ void hp_replay_take(void *context, const void *records, size_t size)
             const struct hp_bound *first = bound;
             while (bound < end && bound->lane == first->lane)
                 bound++;
-            struct hp_span span = HP_APPEND(replay->bounds, first, (size_t)(bound - first));
+            struct hp_row_range span = HP_APPEND(replay->bounds, first, (size_t)(bound - first));
             replay->players[first->lane].next_step = first->step;
             replay->players[first->lane].next = span.first;
             replay->players[first->lane].end = span.first + span.count;

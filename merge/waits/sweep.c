@@ -2,7 +2,7 @@
  *
  * Each round takes every rank to about the same time, so only what was in flight then is held.
  * Where the rounds end depends on the events alone, never on the number of workers. */
-#include "merge/errand.h"
+#include "merge/parallel/background_task.h"
 #include "merge/waits/traffic.h"
 #include "merge/waits/turns.h"
 
@@ -36,10 +36,10 @@ struct sweep {
     struct hp_trace *trace;
     struct hp_block_reader blocks;
     struct hp_traffic traffic;
-    struct hp_replay *replay; /* on the HP_CHAIN_WORKER */
-    struct hp_errand *errand; /* that runs it */
-    struct runner *runners;   /* by the places of lanes */
-    struct party *parties;    /* by the places of ranks */
+    struct hp_replay *replay;          /* on the HP_CHAIN_WORKER */
+    struct hp_background_task *errand; /* that runs it */
+    struct runner *runners;            /* by the places of lanes */
+    struct party *parties;             /* by the places of ranks */
     size_t party_count;
 };
 
@@ -204,7 +204,7 @@ static void open_span(struct sweep *sweep)
         first = HP_MIN(first, start);
         update(&sweep->parties[i]);
     }
-    hp_worker_minimum(trace->worker, &first, 1);
+    hp_worker_allreduce_min(trace->worker, &first, 1);
     trace->begin = HP_MIN(HP_MAX(first, job->from_ns), job->to_ns);
 }
 
@@ -212,10 +212,10 @@ static void replay_round(struct sweep *sweep)
 {
     hp_gatherings_post_junctions(&sweep->traffic.gatherings);
     hp_links_post_bounds(&sweep->traffic.links, sweep->traffic.watermark);
-    hp_errand_wait(sweep->errand);
+    hp_background_task_wait(sweep->errand);
     hp_worker_exchange(sweep->trace->worker, hp_replay_take, sweep->replay);
     if (sweep->errand)
-        hp_errand_start(sweep->errand);
+        hp_background_task_start(sweep->errand);
 }
 
 /* Each round takes the ranks a stride beyond the slowest. The stride follows the rate of events,
@@ -238,7 +238,7 @@ static void run_rounds(struct sweep *sweep)
         }
         hp_traffic_exchange(&sweep->traffic);
         int64_t agreed[] = {next, -busiest};
-        hp_worker_minimum(trace->worker, agreed, HP_COUNT_OF(agreed));
+        hp_worker_allreduce_min(trace->worker, agreed, HP_COUNT_OF(agreed));
         *HP_PUSH(trace->rounds) = sweep->traffic.watermark = agreed[0];
         replay_round(sweep);
         if (-agreed[1] >= 100)
@@ -257,7 +257,7 @@ void hp_trace_sweep(struct hp_trace *trace)
     sweep.parties = hp_alloc(sweep.party_count, sizeof *sweep.parties);
     if (trace->worker->index == HP_CHAIN_WORKER) {
         sweep.replay = hp_replay_create(trace->plan->lanes.count);
-        sweep.errand = hp_errand_create(trace->worker, hp_replay_run, sweep.replay);
+        sweep.errand = hp_background_task_create(trace->worker, hp_replay_run, sweep.replay);
     }
     hp_block_reader_init(&sweep.blocks, trace->run, trace->plan->job->source);
     hp_traffic_init(&sweep.traffic, trace);
@@ -268,7 +268,7 @@ void hp_trace_sweep(struct hp_trace *trace)
     replay_round(&sweep);
     hp_traffic_deinit(&sweep.traffic);
     hp_block_reader_deinit(&sweep.blocks);
-    hp_errand_destroy(sweep.errand);
+    hp_background_task_destroy(sweep.errand);
     if (sweep.replay)
         trace->lags = hp_replay_finish(sweep.replay);
     for (size_t i = 0; i < trace->lanes.count; i++)

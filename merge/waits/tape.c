@@ -135,14 +135,14 @@ static void write_back(struct hp_tape *tape, struct hp_page *page)
     while (tape->places.count <= page->number)
         *HP_PUSH(tape->places) = (struct hp_page_place){0};
     struct hp_page_place *place = &tape->places.items[page->number];
-    struct hp_spool *spool = tape->store->spool;
+    struct hp_spill_file *spool = tape->store->spool;
     union hp_tape_word *words = packing_room(tape);
     place->words = (uint32_t)pack(page->steps, steps_on(tape, page->number), words);
     if (place->words > place->room) {
         place->room = place->room ? (uint32_t)(page_steps(tape) * WHOLE_WORDS) : place->words;
         place->offset = atomic_fetch_add(&spool->size, place->room * sizeof *words);
     }
-    hp_spool_write(spool, place->offset, words, place->words * sizeof *words);
+    hp_spill_file_write(spool, place->offset, words, place->words * sizeof *words);
 }
 
 void hp_tape_put_away(struct hp_tape *tape)
@@ -166,7 +166,7 @@ static void replace(struct hp_tape *tape, struct hp_page *page, uint64_t number)
         return;
     struct hp_page_place place = tape->places.items[number];
     union hp_tape_word *words = packing_room(tape);
-    if (hp_spool_read(tape->store->spool, place.offset, words, place.words * sizeof *words))
+    if (hp_spill_file_read(tape->store->spool, place.offset, words, place.words * sizeof *words))
         unpack(words, place.words, page->steps);
     else
         for (size_t i = 0; i < page_steps(tape); i++)

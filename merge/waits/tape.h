@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_WAITS_TAPE_H
 #define HP_MERGE_WAITS_TAPE_H
 
-#include "merge/spool.h"
+#include "merge/parallel/spill_file.h"
 #include "runtime/base/memory.h"
 
 enum hp_tape_kind {
@@ -46,7 +46,7 @@ struct hp_page {
 
 /* Where one worker's tapes go. Other threads may share the spool. */
 struct hp_tape_store {
-    struct hp_spool *spool;
+    struct hp_spill_file *spool;
     HP_ARRAY(union hp_tape_word) packed; /* a page on its way; free(packed.items) releases it */
 };
 

@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_WAITS_TRACE_H
 #define HP_MERGE_WAITS_TRACE_H
 
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 #include "merge/waits/tape.h"
 #include "merge/waits/waits.h"
 
@@ -41,7 +41,7 @@ struct hp_lane_name {
 struct hp_roster {
     uint32_t first_lane, lane_count;
     uint32_t main_lane; /* or HP_NONE */
-    struct hp_span gpu_chunks;
+    struct hp_row_range gpu_chunks;
     size_t round_events; /* that it gets through between two exchanges */
     uint64_t horizon;    /* ticks after which its events are not used */
     int64_t last_ns;     /* the same on the run's timeline */

@@ -4,12 +4,12 @@
 
 enum {
     /* Writers of one file take turns, but descriptors may be scarce. */
-    MOST_TAPE_FILES = 8
+    MAX_TAPE_FILES = 8
 };
 
 struct analysis {
     struct hp_plan plan;
-    struct hp_spool spools[1 + MOST_TAPE_FILES]; /* the journal's comes first */
+    struct hp_spill_file spools[1 + MAX_TAPE_FILES]; /* the journal's comes first */
     size_t spool_count;
     _Atomic size_t workers; /* that have started in this process */
     struct hp_rank_waits *ranks;
@@ -61,13 +61,13 @@ static uint32_t find_end(struct hp_trace *trace)
     for (size_t i = 0; i < trace->lanes.count; i++)
         if (counts(&trace->lanes.items[i]))
             negated = HP_MIN(negated, -trace->lanes.items[i].end);
-    hp_worker_minimum(trace->worker, &negated, 1);
+    hp_worker_allreduce_min(trace->worker, &negated, 1);
     trace->end = -negated;
     trace->periods_per_ns = HP_WAIT_PERIODS / (double)HP_MAX(trace->end - trace->begin, 1);
     for (size_t i = 0; i < trace->lanes.count; i++)
         if (counts(&trace->lanes.items[i]) && trace->lanes.items[i].end == trace->end)
             last = HP_MIN(last, (int64_t)trace->lanes.items[i].number);
-    hp_worker_minimum(trace->worker, &last, 1);
+    hp_worker_allreduce_min(trace->worker, &last, 1);
     return (uint32_t)last;
 }
 
@@ -91,7 +91,7 @@ static void sum_up_lanes(const struct hp_trace *trace)
     }
 }
 
-static void follow_waits(struct hp_trace *trace, struct hp_spool *spool, uint32_t last_lane)
+static void follow_waits(struct hp_trace *trace, struct hp_spill_file *spool, uint32_t last_lane)
 {
     bool keeps_journal = trace->worker->index == HP_CHAIN_WORKER;
     struct hp_journal *journal = keeps_journal ? hp_journal_create(trace, spool) : NULL;
@@ -117,7 +117,7 @@ static void work(struct hp_worker *worker, void *context)
     uint32_t last_lane = find_end(&trace);
     if (trace.end > trace.begin)
         follow_waits(&trace, &analysis->spools[0], last_lane);
-    hp_worker_sum(worker, &trace.unmeasured, 1);
+    hp_worker_allreduce_sum(worker, &trace.unmeasured, 1);
     if (worker->index == HP_CHAIN_WORKER) {
         analysis->scope = (struct hp_wait_scope_row){.begin_ns = trace.begin,
                                                      .end_ns = trace.end,
@@ -165,18 +165,18 @@ static int analyse(struct analysis *analysis, struct hp_error *err)
                        "the run has %zu threads, and waits can be analysed for %d; record "
                        "fewer with --ranks",
                        analysis->plan.lanes.count, (1 << HP_LANE_BITS) - 1);
-    unsigned threads = hp_team_size(job->threads, ranks);
+    unsigned threads = hp_pool_size(job->threads, ranks);
     int status = 0;
-    while (status == 0 && analysis->spool_count < 1 + HP_MIN(threads, MOST_TAPE_FILES))
-        status = hp_spool_init(&analysis->spools[analysis->spool_count++], job->folder, err);
-    if (hp_team_agree(status, err) < 0)
+    while (status == 0 && analysis->spool_count < 1 + HP_MIN(threads, MAX_TAPE_FILES))
+        status = hp_spill_file_init(&analysis->spools[analysis->spool_count++], job->folder, err);
+    if (hp_allreduce_status(status, err) < 0)
         return -1;
-    hp_team_run(threads, work, analysis);
+    hp_pool_run(threads, work, analysis);
     for (size_t i = 0; i < analysis->spool_count && status == 0; i++)
-        status = hp_spool_check(&analysis->spools[i], err);
-    if (hp_team_agree(status, err) < 0)
+        status = hp_spill_file_check(&analysis->spools[i], err);
+    if (hp_allreduce_status(status, err) < 0)
         return -1;
-    hp_team_gather(analysis->ranks, ranks, sizeof *analysis->ranks, parts);
+    hp_gather_items(analysis->ranks, ranks, sizeof *analysis->ranks, parts);
     if (analysis->scope.end_ns > analysis->scope.begin_ns)
         publish(analysis);
     return 0;
@@ -197,18 +197,18 @@ int hp_waits_analyse(const struct hp_waits_job *job, struct hp_error *err)
         free(rank->lanes.items);
     }
     for (size_t i = 0; i < analysis.spool_count; i++)
-        hp_spool_deinit(&analysis.spools[i]);
+        hp_spill_file_deinit(&analysis.spools[i]);
     free(analysis.ranks);
     free(analysis.lags);
     hp_plan_deinit(&analysis.plan);
     return status;
 }
 
-int hp_waits_analyse_span(struct hp_run *run, struct hp_store *store, int64_t from_ns,
+int hp_waits_analyse_span(struct hp_run *run, struct hp_merged_file *store, int64_t from_ns,
                           int64_t to_ns, const struct hp_wait_visitor *visitor,
                           struct hp_error *err)
 {
-    struct hp_block_source source = hp_store_blocks(store, run);
+    struct hp_block_source source = hp_merged_file_blocks(store, run);
     struct hp_progress quiet = {0};
     struct hp_rank_costs *costs = hp_alloc(run->ranks.count, sizeof *costs);
     for (size_t i = 0; i < run->ranks.count; i++)

@@ -13,8 +13,8 @@
 #ifndef HP_MERGE_WAITS_WAITS_H
 #define HP_MERGE_WAITS_WAITS_H
 
-#include "merge/costs/costs.h"
-#include "merge/store.h"
+#include "merge/profile/costs.h"
+#include "merge/run/merged_file.h"
 #include "runtime/format/schema.h"
 
 /* Sees every wait and every piece of the critical path, the latest first. The calls come one at a
@@ -26,8 +26,8 @@ struct hp_wait_visitor {
 };
 
 struct hp_waits_job {
-    struct hp_run *run;     /* with its clocks aligned */
-    struct hp_store *store; /* for its GPU events */
+    struct hp_run *run;           /* with its clocks aligned */
+    struct hp_merged_file *store; /* for its GPU events */
     struct hp_block_source source;
     const struct hp_rank_costs *costs; /* of the whole run, for every rank */
     int64_t from_ns, to_ns;            /* only time in between counts */
@@ -41,7 +41,7 @@ struct hp_waits_job {
 int hp_waits_analyse(const struct hp_waits_job *job, struct hp_error *err);
 
 /* The same for a span of a run that was read from merged.h5, before its costs are cut to it. */
-int hp_waits_analyse_span(struct hp_run *run, struct hp_store *store, int64_t from_ns,
+int hp_waits_analyse_span(struct hp_run *run, struct hp_merged_file *store, int64_t from_ns,
                           int64_t to_ns, const struct hp_wait_visitor *visitor,
                           struct hp_error *err);
 

@@ -2,7 +2,7 @@
  *
  * Intervals overlap, as when many ranks wait for one. Each lane is read only once: between two
  * times at which an interval begins or ends, it counts for each open pool with a summed weight. */
-#include "merge/errand.h"
+#include "merge/parallel/background_task.h"
 #include "merge/waits/chains.h"
 #include "merge/waits/tally.h"
 #include "merge/waits/turns.h"
@@ -13,10 +13,10 @@ enum {
     /* A master that waits for each of its workers in turn is the early side of all their pools.
      * Each stretch then goes to no more than this many, with a weight that makes up for the others.
      */
-    MOST_EARLY_POOLS = 32,
+    MAX_EARLY_POOLS = 32,
     WAITS_PER_RANK = 128, /* in a round */
-    LEAST_WAITS = 4096,
-    MOST_WAITS = 1 << 19,
+    MIN_WAITS = 4096,
+    MAX_WAITS = 1 << 19,
 };
 
 struct open_pool {
@@ -78,8 +78,8 @@ static void add_to_early_pools(struct walk *walk, struct walker *walker)
 {
     const struct open_pool *open = walker->open[HP_EARLY].items;
     size_t count = walker->open[HP_EARLY].count, stride = 1, first = 0;
-    if (count > MOST_EARLY_POOLS) {
-        stride = (count + MOST_EARLY_POOLS - 1) / MOST_EARLY_POOLS;
+    if (count > MAX_EARLY_POOLS) {
+        stride = (count + MAX_EARLY_POOLS - 1) / MAX_EARLY_POOLS;
         first = hp_hash_mix(0, walker->stretches++) % stride;
     }
     for (size_t i = first; i < count; i += stride)
@@ -215,7 +215,7 @@ static void apply_charges(struct walk *walk)
         suspend(walk, walker);
         walker->charges.count = 0;
         /* One lane may get most of a round, and so may each in turn. */
-        if (walker->charges.capacity > LEAST_WAITS && walk->trace->lanes.count > MOST_EARLY_POOLS) {
+        if (walker->charges.capacity > MIN_WAITS && walk->trace->lanes.count > MAX_EARLY_POOLS) {
             free(walker->charges.items);
             walker->charges.items = NULL;
             walker->charges.capacity = 0;
@@ -242,23 +242,23 @@ static void follow_chains(struct walk *walk, struct hp_journal *journal, uint32_
 {
     struct hp_trace *trace = walk->trace;
     struct hp_chains *chains = journal ? hp_chains_create(trace, journal, last_lane) : NULL;
-    size_t batch =
-        HP_MIN(HP_MAX(WAITS_PER_RANK * trace->run->ranks.count, LEAST_WAITS), MOST_WAITS);
+    size_t batch = HP_MIN(HP_MAX(WAITS_PER_RANK * trace->run->ranks.count, MIN_WAITS), MAX_WAITS);
     int64_t rounds = journal ? (int64_t)(hp_journal_count(journal) / batch + 1) : 0;
-    hp_worker_sum(trace->worker, &rounds, 1);
+    hp_worker_allreduce_sum(trace->worker, &rounds, 1);
     struct batch next = {chains, batch};
-    struct hp_errand *errand = chains ? hp_errand_create(trace->worker, follow_batch, &next) : NULL;
+    struct hp_background_task *errand =
+        chains ? hp_background_task_create(trace->worker, follow_batch, &next) : NULL;
     if (errand)
-        hp_errand_start(errand);
+        hp_background_task_start(errand);
     for (int64_t round = 0; round < rounds; round++) {
-        hp_errand_wait(errand);
+        hp_background_task_wait(errand);
         hp_worker_exchange(trace->worker, take_charges, walk);
         if (errand && round + 1 < rounds)
-            hp_errand_start(errand);
+            hp_background_task_start(errand);
         apply_charges(walk);
         hp_trace_show(trace, "finding causes", (double)round, (double)rounds);
     }
-    hp_errand_destroy(errand);
+    hp_background_task_destroy(errand);
     if (chains)
         hp_chains_finish(chains);
 }

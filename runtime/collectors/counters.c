@@ -25,16 +25,16 @@
 #include <unistd.h>
 
 enum {
-    ALL_COUNTERS = (1 << HP_MOST_COUNTERS) - 1,
-    MOST_SITES = 64,               /* call paths in a batch */
+    ALL_COUNTERS = (1 << HP_MAX_COUNTERS) - 1,
+    MAX_SITES = 64,                /* call paths in a batch */
     PAPI_STACK_BYTES = 256 * 1024, /* its components call into vendors' libraries */
     BATCH_NS = 10000000,           /* at most, while calls leave no room for samples */
 };
 
 struct site {
     uint32_t path;
-    uint64_t before[HP_MOST_COUNTERS]; /* in gaps without a sample that ended in this call */
-    uint64_t inside[HP_MOST_COUNTERS];
+    uint64_t before[HP_MAX_COUNTERS]; /* in gaps without a sample that ended in this call */
+    uint64_t inside[HP_MAX_COUNTERS];
 };
 
 /* What has been said of a counter in the side table. */
@@ -50,18 +50,18 @@ struct tally {
     struct tally *next; /* of all but the main thread's */
     bool is_main;
     struct hp_bank bank;
-    uint64_t charged[HP_MOST_COUNTERS]; /* the part of each value that has been placed */
-    struct reported reported[HP_MOST_COUNTERS];
+    uint64_t charged[HP_MAX_COUNTERS]; /* the part of each value that has been placed */
+    struct reported reported[HP_MAX_COUNTERS];
     uint64_t begin, next_report; /* ticks */
 
     uint64_t batch_begin;
     bool batch_is_paused, batch_has_events;
     uint32_t sampled; /* a mask of the counters that were read at the latest sample of this gap */
-    uint64_t held[HP_MOST_COUNTERS]; /* by the samples of a metered call in progress */
-    struct site *open_site;          /* of the call in progress */
+    uint64_t held[HP_MAX_COUNTERS]; /* by the samples of a metered call in progress */
+    struct site *open_site;         /* of the call in progress */
     uint32_t next_path_number, path_generation;
     size_t site_count;
-    struct site sites[MOST_SITES];
+    struct site sites[MAX_SITES];
 };
 
 static struct hp_bank_plan plan;
@@ -198,7 +198,7 @@ static void settle_call(struct tally *tally)
 /* What ran just before a sample, or after the last of a gap, is most likely what it found. */
 static void charge_sample(struct hp_thread *thread, struct tally *tally, uint64_t ticks)
 {
-    uint64_t counts[HP_MOST_COUNTERS] = {0};
+    uint64_t counts[HP_MAX_COUNTERS] = {0};
     settle_call(tally);
     take_counts(tally, tally->sampled, counts);
     append_counts(thread, tally, HP_EVENT_COUNTED, HP_SCRATCH_PATH, counts, ticks);
@@ -215,7 +215,7 @@ static void take_held(struct tally *tally, uint64_t *counts)
 /* At an end of a region or a thread. The merge has to place what no sample stands for. */
 static void end_stretch(struct hp_thread *thread, struct tally *tally, uint64_t ticks)
 {
-    uint64_t counts[HP_MOST_COUNTERS] = {0};
+    uint64_t counts[HP_MAX_COUNTERS] = {0};
     charge_sample(thread, tally, ticks);
     take_counts(tally, ALL_COUNTERS, counts);
     take_held(tally, counts);
@@ -331,7 +331,7 @@ static void begin_call(struct hp_thread *thread, struct tally *tally)
     run_aside(thread, read_all, tally);
     settle_call(tally);
     bool must_end =
-        forget_reused_paths(tally, &thread->lane->paths) || tally->site_count == MOST_SITES;
+        forget_reused_paths(tally, &thread->lane->paths) || tally->site_count == MAX_SITES;
     if (tally->sampled)
         charge_sample(thread, tally, thread->call_begin);
     if (tally->sampled || must_end)
@@ -414,7 +414,7 @@ void hp_counters_after_metered(struct hp_thread *thread, uint32_t path)
     if (!tally)
         return;
     settle_call(tally);
-    if (forget_reused_paths(tally, &thread->lane->paths) || tally->site_count == MOST_SITES)
+    if (forget_reused_paths(tally, &thread->lane->paths) || tally->site_count == MAX_SITES)
         end_batch(thread, tally, thread->gap_begin);
     struct site *site = site_of(tally, path);
     take_held(tally, site->inside);
@@ -467,7 +467,7 @@ static void start_counting(void *argument)
     tally->site_count = 0;
     report_failures(thread, tally, hp_bank_start(&tally->bank));
     hp_bank_read(&tally->bank, HP_READ_KERNEL);
-    take_counts(tally, ALL_COUNTERS, (uint64_t[HP_MOST_COUNTERS]){0});
+    take_counts(tally, ALL_COUNTERS, (uint64_t[HP_MAX_COUNTERS]){0});
     if (tally->is_main)
         report(thread, tally, tally->begin);
     own = tally;

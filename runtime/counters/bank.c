@@ -289,7 +289,7 @@ static void take_value(struct hp_counter *counter, long long value, enum hp_read
 
 static void read_set(struct hp_bank *bank, unsigned set, enum hp_reading reading)
 {
-    long long values[HP_MOST_COUNTERS];
+    long long values[HP_MAX_COUNTERS];
     if (!hp_papi_read(&bank->client, bank->sets[set].handle, values)) {
         give_up_set(bank, set, "PAPI failed to read it");
         return;
@@ -312,7 +312,7 @@ static bool have_all_run(const struct hp_bank *bank, uint64_t mask)
 void hp_bank_read(struct hp_bank *bank, enum hp_reading reading)
 {
     hp_events_read(&bank->events);
-    bool was_read[HP_MOST_COUNTERS] = {0};
+    bool was_read[HP_MAX_COUNTERS] = {0};
     for (unsigned s = 0; s < bank->set_count; s++)
         if ((was_read[s] = may_read(bank, s, reading)))
             read_set(bank, s, reading);

@@ -33,7 +33,7 @@ struct hp_counter {
 
 /* All zeros before hp_bank_init. It must not move. */
 struct hp_bank {
-    struct hp_counter counters[HP_MOST_COUNTERS];
+    struct hp_counter counters[HP_MAX_COUNTERS];
     size_t count;
     struct hp_events events;
     struct hp_papi_client client;
@@ -41,7 +41,7 @@ struct hp_bank {
         int handle, component;
         unsigned size;
         bool has_perf_events, is_running;
-    } sets[HP_MOST_COUNTERS];
+    } sets[HP_MAX_COUNTERS];
     unsigned set_count;
 };
 

@@ -19,7 +19,7 @@ enum {
 /* What reading a group's leader gives. */
 struct group_reading {
     uint64_t count, enabled_ns, running_ns;
-    uint64_t values[HP_MOST_EVENTS];
+    uint64_t values[HP_MAX_EVENTS];
 };
 
 static bool is_software(const struct hp_perf_event *event)
@@ -102,7 +102,7 @@ int hp_events_add(struct hp_events *events, const struct perf_event_attr *attrib
     for (unsigned i = 0; i < events->count; i++)
         if (are_equal(&events->items[i], &event))
             return (int)i;
-    if (events->count == HP_MOST_EVENTS)
+    if (events->count == HP_MAX_EVENTS)
         return -ENOSPC;
     if (!event.from_usage) {
         int fd = open_descriptor(&event, -1), error = errno;

@@ -16,7 +16,7 @@
 #include <stdint.h>
 
 enum {
-    HP_MOST_EVENTS = 64 /* a mask has a bit for each */
+    HP_MAX_EVENTS = 64 /* a mask has a bit for each */
 };
 
 struct hp_perf_event {
@@ -35,7 +35,7 @@ struct hp_perf_event {
 
 /* All zeros is empty. */
 struct hp_events {
-    struct hp_perf_event items[HP_MOST_EVENTS];
+    struct hp_perf_event items[HP_MAX_EVENTS];
     unsigned count;
     uint64_t wanted; /* a mask of the items that hp_events_start opens */
     uint32_t interruptions;

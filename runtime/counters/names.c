@@ -170,9 +170,9 @@ static int add_name(struct hp_counter_list *list, char name[HP_COUNTER_NAME_ROOM
     for (size_t i = 0; i < list->count; i++)
         if (strcmp(list->names[i], name) == 0)
             return 0;
-    if (list->count == HP_MOST_COUNTERS)
+    if (list->count == HP_MAX_COUNTERS)
         return hp_fail(err, "that is more than %d counters; divide them among several runs",
-                       HP_MOST_COUNTERS);
+                       HP_MAX_COUNTERS);
     memcpy(list->names[list->count++], name, HP_COUNTER_NAME_ROOM);
     return 0;
 }

@@ -3,7 +3,7 @@
 #define HP_COUNTERS_NAMES_H
 
 #include "runtime/base/error.h"
-#include "runtime/format/side/counters.h"
+#include "runtime/format/tables/counters.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>
@@ -51,7 +51,7 @@ bool hp_counter_is_preset(const char *name);
 bool hp_counter_is_sde(const char *name);
 
 struct hp_counter_list {
-    char names[HP_MOST_COUNTERS][HP_COUNTER_NAME_ROOM];
+    char names[HP_MAX_COUNTERS][HP_COUNTER_NAME_ROOM];
     size_t count;
 };
 

@@ -38,7 +38,7 @@ static __thread struct hp_papi_client *current __attribute__((tls_model("initial
 static struct hp_papi_descriptor *descriptor_of(int fd)
 {
     unsigned number = (unsigned)fd - HP_SHIM_FIRST_FD;
-    bool exists = current && number < HP_MOST_EVENTS && current->descriptors[number].is_open;
+    bool exists = current && number < HP_MAX_EVENTS && current->descriptors[number].is_open;
     return exists ? &current->descriptors[number] : NULL;
 }
 
@@ -49,7 +49,7 @@ static int open_event(const struct perf_event_attr *attributes, int pid, int cpu
     int fd = HP_SHIM_FIRST_FD;
     while (descriptor_of(fd))
         fd++;
-    int event = fd < HP_SHIM_FIRST_FD + HP_MOST_EVENTS
+    int event = fd < HP_SHIM_FIRST_FD + HP_MAX_EVENTS
                     ? hp_events_add(current->events, attributes, pid, cpu)
                     : -EMFILE;
     if (event < 0) {
@@ -69,7 +69,7 @@ static ssize_t read_event(int fd, void *buffer, size_t size)
     const struct hp_papi_descriptor *own = descriptor_of(fd);
     if (!own)
         return -EBADF;
-    uint64_t words[3 + HP_MOST_EVENTS];
+    uint64_t words[3 + HP_MAX_EVENTS];
     bool whole_group = own->read_format & PERF_FORMAT_GROUP;
     size_t count = 0;
     words[count++] = whole_group ? 0 : current->events->items[own->event].value;
@@ -77,7 +77,7 @@ static ssize_t read_event(int fd, void *buffer, size_t size)
         words[count++] = 1;
     if (own->read_format & PERF_FORMAT_TOTAL_TIME_RUNNING)
         words[count++] = 1;
-    for (size_t i = 0; whole_group && i < HP_MOST_EVENTS; i++) {
+    for (size_t i = 0; whole_group && i < HP_MAX_EVENTS; i++) {
         const struct hp_papi_descriptor *member = &current->descriptors[i];
         if (member->is_open && member->leader_fd == fd) {
             words[count++] = current->events->items[member->event].value;
@@ -142,7 +142,7 @@ static unsigned long identify_thread(void)
 int hp_papi_create_set(int *set)
 {
     *set = HP_PAPI_NULL;
-    int status = set_count < HP_PAPI_MOST_SETS ? papi.create_eventset(set) : HP_PAPI_EINVAL;
+    int status = set_count < HP_PAPI_MAX_SETS ? papi.create_eventset(set) : HP_PAPI_EINVAL;
     set_count += status == HP_PAPI_OK;
     return status;
 }
@@ -252,9 +252,9 @@ static int initialise(struct hp_error *err)
 /* PAPI_read looks a set up without a lock, in a table that moves when it grows. So it grows now. */
 static void reserve_sets(void)
 {
-    static int sets[HP_PAPI_MOST_SETS];
+    static int sets[HP_PAPI_MAX_SETS];
     size_t count = 0;
-    while (count < HP_PAPI_MOST_SETS && hp_papi_create_set(&sets[count]) == HP_PAPI_OK)
+    while (count < HP_PAPI_MAX_SETS && hp_papi_create_set(&sets[count]) == HP_PAPI_OK)
         count++;
     for (size_t i = count; i-- > 0;)
         hp_papi_destroy_set(&sets[i]);

@@ -15,7 +15,7 @@
 #define HP_PAPI_CPU_COMPONENT "perf_event"
 
 enum {
-    HP_PAPI_MOST_SETS = 2048 /* at one time */
+    HP_PAPI_MAX_SETS = 2048 /* at one time */
 };
 
 struct hp_papi {
@@ -36,7 +36,7 @@ struct hp_papi_client {
         unsigned event;
         int leader_fd;
         uint64_t read_format;
-    } descriptors[HP_MOST_EVENTS];
+    } descriptors[HP_MAX_EVENTS];
 };
 
 /* Once in a process. `choice` is HP_PAPI_AUTO, HP_PAPI_OFF, a library or an installation's folder.

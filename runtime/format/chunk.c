@@ -140,7 +140,7 @@ const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t cou
     if (count < chunk_rows)
         memset(codec->planes, 0, bytes);
     shuffle(codec->planes, rows, count, row_size, chunk_rows);
-    hurry &= chunk_rows % 8 == 0 && chunk_rows <= HP_QUICK_MOST_PLANE_BYTES;
+    hurry &= chunk_rows % 8 == 0 && chunk_rows <= HP_QUICK_MAX_PLANE_BYTES;
     if (hurry && count <= chunk_rows / SPARSE_SHARE)
         *size = hp_quick_deflate_sparse(codec->planes, bytes, codec->packed);
     else

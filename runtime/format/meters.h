@@ -3,7 +3,7 @@
 #ifndef HP_FORMAT_METERS_H
 #define HP_FORMAT_METERS_H
 
-#include "runtime/format/side/tallies.h"
+#include "runtime/format/tables/call_statistics.h"
 
 #include <stdatomic.h>
 

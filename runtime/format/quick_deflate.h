@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    HP_QUICK_MOST_PLANE_BYTES = 32768
+    HP_QUICK_MAX_PLANE_BYTES = 32768
 };
 
 /* The room that the result may need. */

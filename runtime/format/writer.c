@@ -3,7 +3,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/chunk.h"
-#include "runtime/format/side.h"
+#include "runtime/format/collector_table.h"
 
 #include <errno.h>
 #include <fcntl.h>

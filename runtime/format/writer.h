@@ -9,7 +9,7 @@
 #include "runtime/base/error.h"
 #include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
-#include "runtime/format/side_rows.h"
+#include "runtime/format/tables/list.h"
 #include "runtime/format/write_queue.h"
 
 #include <stdbool.h>

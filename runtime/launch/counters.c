@@ -20,7 +20,7 @@
 struct trial {
     bool finished, refused;
     struct hp_error error;
-    char remarks[HP_MOST_COUNTERS][sizeof((struct hp_counter *)0)->remark];
+    char remarks[HP_MAX_COUNTERS][sizeof((struct hp_counter *)0)->remark];
 };
 
 static struct hp_bank_plan plan;

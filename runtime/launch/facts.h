@@ -2,7 +2,7 @@
 #ifndef HP_LAUNCH_FACTS_H
 #define HP_LAUNCH_FACTS_H
 
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 
 /* KEY=VALUE texts, then NULL. `note` may be NULL. No value comes from the environment. */
 char **hp_facts_gather(const struct hp_setup *setup, const char *launch, char **arguments,

@@ -2,7 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/collectors/cuda.h"
-#include "runtime/format/side/gpu_metrics.h"
+#include "runtime/format/tables/gpu_metrics.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/settings.h"
 

@@ -3,7 +3,6 @@
 #include "runtime/base/large_stack.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
-#include "runtime/format/folder.h"
 #include "runtime/launch/counters.h"
 #include "runtime/launch/deadline.h"
 #include "runtime/launch/facts.h"
@@ -14,6 +13,7 @@
 #include "runtime/launch/settings.h"
 #include "runtime/launch/spawn.h"
 #include "runtime/launch/status.h"
+#include "runtime/protocol/folder.h"
 
 #include <errno.h>
 #include <stdlib.h>

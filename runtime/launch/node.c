@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum {
-    MOST_CPUS = 8192
+    MAX_CPUS = 8192
 };
 
 char *hp_node_read_line(const char *path)
@@ -63,10 +63,10 @@ int hp_node_perf_error(void)
 
 char *hp_node_cpus(void)
 {
-    cpu_set_t allowed[MOST_CPUS / CPU_SETSIZE];
+    cpu_set_t allowed[MAX_CPUS / CPU_SETSIZE];
     struct hp_rank_set cpus = {0};
     if (sched_getaffinity(0, sizeof allowed, allowed) == 0)
-        for (int cpu = 0; cpu < MOST_CPUS; cpu++)
+        for (int cpu = 0; cpu < MAX_CPUS; cpu++)
             if (CPU_ISSET_S(cpu, sizeof allowed, allowed))
                 hp_rank_set_add(&cpus, cpu, cpu);
     char *text = hp_rank_set_format(&cpus, 0);

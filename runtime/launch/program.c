@@ -2,7 +2,7 @@
 
 #include "runtime/base/arch.h"
 #include "runtime/base/memory.h"
-#include "runtime/format/folder.h"
+#include "runtime/protocol/folder.h"
 
 #include <elf.h>
 #include <errno.h>

@@ -2,7 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 #define HP_LAUNCH_REFUSAL_H
 
 #include "runtime/base/error.h"
-#include "runtime/format/launcher.h"
+#include "runtime/protocol/launcher.h"
 
 /* Prints the error unless another rank does. Returns `status`. */
 int hp_refuse(int status, const struct hp_error *err);

@@ -1,16 +1,16 @@
 #include "runtime/launch/settings.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MOST_SAMPLES_PER_SECOND = 10000, /* a sample can cost 30 us in a virtual machine */
-    LEAST_MAX_SIZE = 128 * 1024,
-    MOST_SECONDS = 366 * 24 * 3600,
+    MAX_SAMPLES_PER_SECOND = 10000, /* a sample can cost 30 us in a virtual machine */
+    MIN_MAX_SIZE = 128 * 1024,
+    MAX_SECONDS = 366 * 24 * 3600,
 };
 
 struct hp_settings hp_settings;
@@ -59,10 +59,10 @@ static int parse_rate(const char *text, void *value, struct hp_error *err)
 {
     static const struct hp_unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {0}};
     double rate;
-    if (!hp_read_quantity(text, units, &rate) || rate > MOST_SAMPLES_PER_SECOND ||
+    if (!hp_read_quantity(text, units, &rate) || rate > MAX_SAMPLES_PER_SECOND ||
         (rate > 0 && rate < 1))
         return hp_fail(err, "'%s' is not a rate; give 1 to %d Hz, or 0 for no samples", text,
-                       MOST_SAMPLES_PER_SECOND);
+                       MAX_SAMPLES_PER_SECOND);
     *(uint32_t *)value = (uint32_t)(rate + 0.5);
     return 0;
 }
@@ -71,7 +71,7 @@ static int parse_span(const char *text, void *value, struct hp_error *err)
 {
     if (hp_parse_duration(text, value, err) < 0)
         return -1;
-    if (*(int64_t *)value > MOST_SECONDS * HP_SECOND)
+    if (*(int64_t *)value > MAX_SECONDS * HP_SECOND)
         return hp_fail(err, "'%s' is more than a year; give a shorter time", text);
     return 0;
 }
@@ -87,7 +87,7 @@ static int parse_max_size(const char *text, void *value, struct hp_error *err)
 {
     if (hp_parse_size(text, value, err) < 0)
         return -1;
-    if (*(uint64_t *)value < LEAST_MAX_SIZE)
+    if (*(uint64_t *)value < MIN_MAX_SIZE)
         return hp_fail(err, "'%s' is less than an empty rank file; give at least 128K", text);
     return 0;
 }

@@ -2,8 +2,8 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/format/folder.h"
 #include "runtime/launch/node.h"
+#include "runtime/protocol/folder.h"
 
 #include <dirent.h>
 #include <errno.h>

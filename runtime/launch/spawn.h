@@ -3,7 +3,7 @@
 #define HP_LAUNCH_SPAWN_H
 
 #include "runtime/base/error.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 
 /* Checks that the installation is whole, and can be preloaded from where it is. */
 int hp_spawn_check(struct hp_error *err);

@@ -2,10 +2,10 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
-#include "runtime/format/launcher.h"
 #include "runtime/launch/counters.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/spawn.h"
+#include "runtime/protocol/launcher.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -3,8 +3,8 @@
 #ifndef HP_PROBE_API_H
 #define HP_PROBE_API_H
 
-#include "runtime/format/ring.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/ring.h"
+#include "runtime/protocol/setup.h"
 
 #include <sys/uio.h>
 

@@ -10,7 +10,7 @@ enum {
     CONTENDED_LONG_CALL_NS = 2000,
     CALM_CALLS = 1000,       /* on the CPU in a row, which end the contention */
     STALE_MARK_NS = 1000000, /* limits the error that short stretches can pile up */
-    LEAST_OFF_CPU_NS = 5000, /* less than this is noise in reading two clocks */
+    MIN_OFF_CPU_NS = 5000,   /* less than this is noise in reading two clocks */
 };
 
 uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
@@ -64,7 +64,7 @@ static void report_off_cpu(struct hp_thread *thread, int64_t off_ns, uint64_t ga
         off_ns = HP_MAX(off_ns, ns_between(0, thread->idle_ticks));
     thread->idle_ticks = 0;
     off_ns = HP_MIN(off_ns, ns_between(thread->gap_begin, gap_end));
-    while (off_ns >= LEAST_OFF_CPU_NS) {
+    while (off_ns >= MIN_OFF_CPU_NS) {
         int64_t part = HP_MIN(off_ns, 4 * HP_SECOND); /* an event's length has 32 bits */
         hp_lane_event(thread, HP_EVENT_OFF_CPU, HP_NONE, gap_end, (uint32_t)part);
         off_ns -= part;

@@ -14,7 +14,7 @@
 
 enum {
     PAGE_BYTES = 4096, /* the smallest there is */
-    MOST_SEGMENTS = 128,
+    MAX_SEGMENTS = 128,
     FAILED_SCANS_PER_SECOND = 20, /* wrong unwind tables yield addresses that are not code */
 };
 
@@ -149,12 +149,12 @@ uintptr_t hp_mapping_start(uintptr_t address)
 /* Needs the slow lock. */
 static bool read_elf(struct hp_module *module, const struct hp_mapping *mapping, uintptr_t header)
 {
-    static Elf64_Phdr segments[MOST_SEGMENTS];
+    static Elf64_Phdr segments[MAX_SEGMENTS];
     static unsigned char notes[PAGE_BYTES];
     Elf64_Ehdr elf;
     if (!copy_memory(&elf, header, sizeof elf) || memcmp(elf.e_ident, ELFMAG, SELFMAG) != 0)
         return false;
-    const Elf64_Phdr *end = segments + HP_MIN(elf.e_phnum, MOST_SEGMENTS), *code = NULL;
+    const Elf64_Phdr *end = segments + HP_MIN(elf.e_phnum, MAX_SEGMENTS), *code = NULL;
     if (!copy_memory(segments, header + elf.e_phoff, (end - segments) * sizeof *segments))
         return false;
     for (const Elf64_Phdr *segment = segments; segment < end && !code; segment++)

@@ -6,7 +6,7 @@
 
 enum {
     PLACES = 16384,
-    MOST_ORIGINS = PLACES / 2,
+    MAX_ORIGINS = PLACES / 2,
 };
 
 static _Atomic uint32_t origin_count;
@@ -15,7 +15,7 @@ static const struct hp_origin *_Atomic places[PLACES];
 static const struct hp_origin *create(const struct hp_stack *callers, uint64_t body, uint64_t hash)
 {
     size_t size = sizeof(struct hp_origin) + callers->frame_count * sizeof *callers->frames;
-    struct hp_origin *origin = origin_count < MOST_ORIGINS ? hp_heap_keep(size) : NULL;
+    struct hp_origin *origin = origin_count < MAX_ORIGINS ? hp_heap_keep(size) : NULL;
     if (!origin)
         return NULL;
     *origin = (struct hp_origin){.hash = hash,

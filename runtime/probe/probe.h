@@ -6,8 +6,8 @@
 #ifndef HP_PROBE_PROBE_H
 #define HP_PROBE_PROBE_H
 
-#include "runtime/format/ring.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/ring.h"
+#include "runtime/protocol/setup.h"
 
 #include <signal.h>
 

@@ -4,7 +4,7 @@
 #ifndef HP_PROBE_SHORTAGE_H
 #define HP_PROBE_SHORTAGE_H
 
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 
 /* NULL in a forked child, until it has a ring of its own. */
 void hp_shortage_report_to(struct hp_ring *first);

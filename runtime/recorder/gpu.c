@@ -6,8 +6,8 @@
 enum {
     /* Work whose record comes after this many further calls has no launch path. */
     LAUNCH_SLOTS = 1 << 18,
-    MOST_GRAPHS = 1 << 16,
-    MOST_READINGS = 4096
+    MAX_GRAPHS = 1 << 16,
+    MAX_READINGS = 4096
 };
 
 void hp_launches_deinit(struct hp_launches *launches)
@@ -53,7 +53,7 @@ static void note_graph_size(struct hp_launches *launches, const struct hp_launch
 {
     if (!launch->graph || !launch->records)
         return;
-    if (launches->graph_sizes.count == MOST_GRAPHS) {
+    if (launches->graph_sizes.count == MAX_GRAPHS) {
         hp_map_deinit(&launches->graph_sizes);
         launches->graph_sizes = (struct hp_map){0};
     }
@@ -116,7 +116,7 @@ struct hp_clock_row hp_sink_read_clocks(struct hp_sink *sink)
         }
     }
     struct hp_clock_row *readings = sink->readings.items;
-    if (sink->readings.count == MOST_READINGS) { /* old ones thin out */
+    if (sink->readings.count == MAX_READINGS) { /* old ones thin out */
         sink->readings.count /= 2;
         for (size_t i = 1; i < sink->readings.count; i++)
             readings[i] = readings[2 * i + 1];

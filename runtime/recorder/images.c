@@ -9,7 +9,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/module_archive.h"
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 #include "runtime/recorder/elf_slim.h"
 #include "runtime/recorder/permissions.h"
 #include "runtime/recorder/space.h"

@@ -4,8 +4,8 @@
 #include "runtime/recorder/threads.h"
 
 enum {
-    MOST_FILES = 4096,      /* of a rank; further ones share a name */
-    MOST_EVENT_SECONDS = 4, /* an event's length has 32 bits */
+    MAX_FILES = 4096,      /* of a rank; further ones share a name */
+    MAX_EVENT_SECONDS = 4, /* an event's length has 32 bits */
 };
 
 static int64_t ns_of(const struct hp_recorder *recorder, uint64_t ticks)
@@ -79,7 +79,7 @@ static uint32_t name_file(struct hp_recorder *recorder, const char *link)
         path[length -= strlen(deleted)] = '\0';
     uint64_t hash = hp_hash_bytes(path, length);
     bool has_room = hp_map_find(&recorder->files, hash) ||
-                    (recorder->files.count < MOST_FILES && hp_map_insert(&recorder->files, hash));
+                    (recorder->files.count < MAX_FILES && hp_map_insert(&recorder->files, hash));
     return hp_sink_name(&recorder->sink, has_room ? path : HP_OTHER_FILES, HP_OTHER_FILES);
 }
 
@@ -112,7 +112,7 @@ void hp_meters_assign(struct hp_recorder *recorder, struct hp_reader *reader,
 static void add_blocked_events(struct hp_reader *reader, const struct hp_long_call_body *call,
                                int64_t blocked_ns)
 {
-    const int64_t most_ns = MOST_EVENT_SECONDS * HP_SECOND;
+    const int64_t most_ns = MAX_EVENT_SECONDS * HP_SECOND;
     struct hp_signature signature = {
         .kind = HP_EVENT_BLOCKED, .path = call->path, .peer = HP_PEER_NONE};
     for (; blocked_ns > 0; blocked_ns -= most_ns) {

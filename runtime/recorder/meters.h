@@ -3,7 +3,7 @@
 #define HP_RECORDER_METERS_H
 
 #include "runtime/base/memory.h"
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 
 struct hp_recorder;
 struct hp_reader;

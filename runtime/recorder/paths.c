@@ -1,7 +1,7 @@
 #include "runtime/recorder/paths.h"
 
 #include "runtime/format/mpi_library.h"
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 
 #include <string.h>
 #include <sys/stat.h>

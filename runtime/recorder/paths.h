@@ -3,7 +3,7 @@
 #define HP_RECORDER_PATHS_H
 
 #include "runtime/base/map.h"
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 #include "runtime/recorder/sink.h"
 
 #define HP_OTHER_KERNELS "[other kernels]"

@@ -13,8 +13,8 @@
  * out. No rank tells another anything, except through the folders. */
 #include "runtime/recorder/placement.h"
 
-#include "runtime/format/folder.h"
 #include "runtime/format/module_archive.h"
+#include "runtime/protocol/folder.h"
 #include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/images.h"
 #include "runtime/recorder/recorder.h"

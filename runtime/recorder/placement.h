@@ -3,7 +3,7 @@
 #define HP_RECORDER_PLACEMENT_H
 
 #include "runtime/base/error.h"
-#include "runtime/format/launcher.h"
+#include "runtime/protocol/launcher.h"
 
 struct hp_recorder;
 

@@ -146,7 +146,7 @@ void hp_proc_read_cores(struct hp_core_readings *readings)
     while (fgets(line, sizeof line, file) && strncmp(line, "cpu", strlen("cpu")) == 0) {
         char *rest = line + strlen("cpu");
         struct hp_core_use_row row = parse_core(rest);
-        if (*rest != ' ' && row.core >= 0 && row.core < HP_MOST_CORES) /* not the line of sums */
+        if (*rest != ' ' && row.core >= 0 && row.core < HP_MAX_CORES) /* not the line of sums */
             *HP_PUSH(*readings) = row;
     }
     fclose(file);
@@ -157,5 +157,5 @@ int32_t hp_proc_physical_core(int32_t core)
     const char *text =
         read_text("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", core);
     long lowest = *text ? strtol(text, NULL, 10) : -1;
-    return lowest < HP_MOST_CORES ? (int32_t)lowest : -1;
+    return lowest < HP_MAX_CORES ? (int32_t)lowest : -1;
 }

@@ -3,7 +3,7 @@
 #define HP_RECORDER_PROC_H
 
 #include "runtime/base/memory.h"
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 
 #include <stdbool.h>
 

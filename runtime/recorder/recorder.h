@@ -3,7 +3,7 @@
 #ifndef HP_RECORDER_RECORDER_H
 #define HP_RECORDER_RECORDER_H
 
-#include "runtime/format/setup.h"
+#include "runtime/protocol/setup.h"
 #include "runtime/recorder/gpu.h"
 #include "runtime/recorder/output.h"
 #include "runtime/recorder/pid.h"

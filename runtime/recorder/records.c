@@ -399,7 +399,7 @@ static bool read_side(struct source *source)
     const struct hp_side_table *table = hp_side_tables[body.table];
     union {
         struct hp_side_head head;
-        char bytes[HP_SIDE_MOST_ROW_BYTES];
+        char bytes[HP_SIDE_MAX_ROW_BYTES];
     } row;
     if (!take(source, &row, table->schema.row_size) || !reader->timeline.sink ||
         row.head.begin <= 0 || row.head.begin > row.head.end)

@@ -2,8 +2,8 @@
 
 /* A program may begin regions and never end them. */
 enum {
-    MOST_OPEN = 4096, /* beyond this the older half is forgotten */
-    MOST_NESTED = 128 /* deeper regions have no parent */
+    MAX_OPEN = 4096, /* beyond this the older half is forgotten */
+    MAX_NESTED = 128 /* deeper regions have no parent */
 };
 
 static void remove_open(struct hp_open_regions *open, size_t first, size_t count)
@@ -21,7 +21,7 @@ static struct hp_path_row leaf_named(uint32_t string)
 static bool descend(const struct hp_open_regions *open, struct hp_paths *paths, uint32_t *path)
 {
     size_t count = open->list.count;
-    for (size_t i = count - HP_MIN(count, MOST_NESTED); i < count; i++)
+    for (size_t i = count - HP_MIN(count, MAX_NESTED); i < count; i++)
         if ((*path = hp_paths_child(paths, *path, leaf_named(open->list.items[i].name))) == HP_NONE)
             return false;
     return true;
@@ -39,7 +39,7 @@ uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_o
 static uint32_t parent_in(const struct hp_open_regions *open)
 {
     size_t count = open->list.count;
-    return count && count < MOST_NESTED ? open->list.items[count - 1].path : HP_NONE;
+    return count && count < MAX_NESTED ? open->list.items[count - 1].path : HP_NONE;
 }
 
 size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key)
@@ -80,8 +80,8 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
         event.signature.sent = body->bytes;
     }
     if (body->kind == HP_EVENT_REGION_BEGIN) {
-        if (open->list.count == MOST_OPEN)
-            remove_open(open, 0, MOST_OPEN / 2);
+        if (open->list.count == MAX_OPEN)
+            remove_open(open, 0, MAX_OPEN / 2);
         *HP_PUSH(open->list) =
             (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path, string};
     }

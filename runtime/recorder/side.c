@@ -1,7 +1,7 @@
 #include "runtime/recorder/side.h"
 
-#include "runtime/format/side/tallies.h"
-#include "runtime/format/side/usage.h"
+#include "runtime/format/tables/call_statistics.h"
+#include "runtime/format/tables/usage.h"
 #include "runtime/recorder/paths.h"
 
 enum {

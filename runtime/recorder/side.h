@@ -5,7 +5,7 @@
 #ifndef HP_RECORDER_SIDE_H
 #define HP_RECORDER_SIDE_H
 
-#include "runtime/format/side.h"
+#include "runtime/format/collector_table.h"
 #include "runtime/recorder/sink.h"
 
 #define HP_OTHER_FILES "<other files>"

@@ -3,7 +3,7 @@
 #ifndef HP_RECORDER_THREADS_H
 #define HP_RECORDER_THREADS_H
 
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 
 #include <stdbool.h>
 

@@ -3,7 +3,7 @@
 #ifndef HP_RECORDER_TIMELINE_H
 #define HP_RECORDER_TIMELINE_H
 
-#include "runtime/format/ring.h"
+#include "runtime/protocol/ring.h"
 #include "runtime/recorder/sink.h"
 
 enum {

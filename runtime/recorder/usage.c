@@ -63,7 +63,7 @@ static void add_row(struct hp_recorder *recorder, const struct hp_process *proce
     uint32_t listed = hp_threads_listed(recorder, reader);
     struct hp_thread_use_row row = {
         .head = {(int64_t)seen->ticks, (int64_t)end, listed, HP_NONE, HP_NONE, 0},
-        .core = now->core >= 0 && now->core < HP_MOST_CORES ? now->core : -1,
+        .core = now->core >= 0 && now->core < HP_MAX_CORES ? now->core : -1,
         .tid = reader->is_pooled ? 0 : thread->tid,
         .role = role_of(reader, now->role),
         .name = reader->is_pooled ? 0 : hp_sink_name(&recorder->sink, now->name, ""),

@@ -7,7 +7,7 @@
 
 enum {
     CALLS_IN_ROUND = 64,
-    MOST_THREADS = 256
+    MAX_THREADS = 256
 };
 
 #define EIGHT(X) X(0) X(1) X(2) X(3) X(4) X(5) X(6) X(7)
@@ -43,11 +43,11 @@ int main(int argc, char **argv)
 {
     long rounds = argc == 3 ? strtol(argv[1], NULL, 10) : 0;
     long count = argc == 3 ? strtol(argv[2], NULL, 10) : 0;
-    if (rounds < 1 || count < 1 || count > MOST_THREADS) {
-        fprintf(stderr, "usage: calls ROUNDS THREADS, with 1 to %d threads\n", MOST_THREADS);
+    if (rounds < 1 || count < 1 || count > MAX_THREADS) {
+        fprintf(stderr, "usage: calls ROUNDS THREADS, with 1 to %d threads\n", MAX_THREADS);
         return 2;
     }
-    pthread_t threads[MOST_THREADS];
+    pthread_t threads[MAX_THREADS];
     double begin = cpu_ns();
     for (long i = 0; i < count; i++)
         if (pthread_create(&threads[i], NULL, loop, &rounds) != 0)

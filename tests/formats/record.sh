@@ -69,8 +69,8 @@ if lacks threads; then
     keep threads flat osrt openmp threads cores memory counter-ranks
 fi
 if lacks gpu; then
-    cp -r "$build/tests/cuda_stand_in" stand_in
-    cp -r "$root/tests/cuda_stand_in" ..
+    cp -r "$build/tests/mocks/cuda" stand_in
+    cp -r "$root/tests/mocks/cuda" ..
     strip --strip-debug stand_in/*.so* # it holds the paths of this checkout
     mapfile -t headers < <(sed '1d; s/^/-I/' stand_in/toolkit.txt)
     compile gpu_metrics "${headers[@]}" -Lstand_in -Wl,--no-as-needed -lcudart -lcupti \

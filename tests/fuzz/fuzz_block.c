@@ -1,6 +1,6 @@
 /* The decoder of blocks of events. Random bytes never pass deflate's checksum, so the input is
  * either taken as it is, or as rows that are compressed properly and then perhaps damaged. */
-#include "merge/block.h"
+#include "merge/trace/block.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct hp_codec *codec;

@@ -5,7 +5,7 @@
 #include "tests/fuzz/fuzz.h"
 
 enum {
-    MOST_WORDS = 32
+    MAX_WORDS = 32
 };
 
 static void check_rank_set(const char *text)
@@ -57,9 +57,9 @@ static void check_command(int count, char **words)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     /* Each word has an allocation of its own, so that reading past its end is caught. */
-    char *owned[MOST_WORDS + 1] = {hp_strdup("hprof-run")}, *words[MOST_WORDS + 1];
+    char *owned[MAX_WORDS + 1] = {hp_strdup("hprof-run")}, *words[MAX_WORDS + 1];
     int count = 1;
-    for (size_t start = 0, at = 0; at <= size && count < MOST_WORDS; at++) {
+    for (size_t start = 0, at = 0; at <= size && count < MAX_WORDS; at++) {
         if (at < size && data[at] && data[at] != '\n')
             continue;
         owned[count++] = memcpy(hp_alloc(at - start + 1, 1), data + start, at - start);

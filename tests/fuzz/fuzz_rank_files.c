@@ -5,10 +5,10 @@
  * are tried. Whatever the merge accepts, it must be able to load and report. */
 #include "analysis/views/view.h"
 #include "merge/merge.h"
-#include "merge/run.h"
-#include "runtime/format/folder.h"
+#include "merge/run/run.h"
 #include "runtime/format/schema.h"
 #include "runtime/format/writer.h"
+#include "runtime/protocol/folder.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/stat.h>
@@ -18,7 +18,7 @@ enum {
     RANKS = 3,
     THREADS = 2,
     START = 1000000, /* ticks, which are nanoseconds here */
-    MOST_SNAPSHOT_ROWS = 8,
+    MAX_SNAPSHOT_ROWS = 8,
 };
 
 /* A rank file in the making. */
@@ -26,8 +26,8 @@ struct draft {
     struct hp_writer *writer;
     struct hp_stream *streams[THREADS];
     struct hp_snapshot snapshot;
-    struct hp_total_row totals[MOST_SNAPSHOT_ROWS];
-    struct hp_open_call_row open_calls[MOST_SNAPSHOT_ROWS];
+    struct hp_total_row totals[MAX_SNAPSHOT_ROWS];
+    struct hp_open_call_row open_calls[MAX_SNAPSHOT_ROWS];
     uint64_t now;
 };
 
@@ -136,7 +136,7 @@ static void add_reading(struct draft *draft, struct input *input)
 static void add_total(struct draft *draft, struct input *input)
 {
     size_t *count = &draft->snapshot.total_count;
-    *count += *count < MOST_SNAPSHOT_ROWS;
+    *count += *count < MAX_SNAPSHOT_ROWS;
     struct hp_total_row *row = &draft->totals[*count - 1];
     row->signature = take_signature(input);
     row->count = take_number(input);
@@ -148,7 +148,7 @@ static void add_total(struct draft *draft, struct input *input)
 static void add_open_call(struct draft *draft, struct input *input)
 {
     size_t *count = &draft->snapshot.open_call_count;
-    *count += *count < MOST_SNAPSHOT_ROWS;
+    *count += *count < MAX_SNAPSHOT_ROWS;
     struct hp_open_call_row *row = &draft->open_calls[*count - 1];
     take_row(input, row, sizeof *row);
     row->begin += draft->now;

@@ -3,7 +3,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/options.h"
-#include "runtime/format/folder.h"
+#include "runtime/protocol/folder.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 enum {
-    MOST_RANKS = 1 << 20,
-    MOST_CALLS_PER_RANK = 1 << 30,
-    MOST_JOBS = 256
+    MAX_RANKS = 1 << 20,
+    MAX_CALLS_PER_RANK = 1 << 30,
+    MAX_JOBS = 256
 };
 
 static struct {
@@ -49,14 +49,14 @@ static int check_choices(int argc, char **argv, struct hp_error *err)
 {
     if (argc != 1 || access(argv[0], F_OK) == 0)
         return hp_fail(err, "name one folder that does not exist yet");
-    if (!chosen.ranks || chosen.ranks > MOST_RANKS)
-        return hp_fail(err, "give --ranks from 1 to %d", MOST_RANKS);
-    if (!chosen.ranks_per_host || chosen.ranks_per_host > MOST_RANKS)
-        return hp_fail(err, "give --ranks-per-host from 1 to %d", MOST_RANKS);
-    if (!chosen.jobs || chosen.jobs > MOST_JOBS)
-        return hp_fail(err, "give --jobs from 1 to %d", MOST_JOBS);
-    if (chosen.calls / chosen.ranks > MOST_CALLS_PER_RANK)
-        return hp_fail(err, "give at most %d --calls for each rank", MOST_CALLS_PER_RANK);
+    if (!chosen.ranks || chosen.ranks > MAX_RANKS)
+        return hp_fail(err, "give --ranks from 1 to %d", MAX_RANKS);
+    if (!chosen.ranks_per_host || chosen.ranks_per_host > MAX_RANKS)
+        return hp_fail(err, "give --ranks-per-host from 1 to %d", MAX_RANKS);
+    if (!chosen.jobs || chosen.jobs > MAX_JOBS)
+        return hp_fail(err, "give --jobs from 1 to %d", MAX_JOBS);
+    if (chosen.calls / chosen.ranks > MAX_CALLS_PER_RANK)
+        return hp_fail(err, "give at most %d --calls for each rank", MAX_CALLS_PER_RANK);
     if (chosen.slow_rank == UINT64_MAX)
         chosen.slow_rank = chosen.ranks * 2 / 3;
     return chosen.slow_rank < chosen.ranks ? 0 : hp_fail(err, "give a --slow-rank below --ranks");

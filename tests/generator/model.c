@@ -16,9 +16,9 @@ enum {
     FAR_LATENCY_NS = 3 * US,
     JITTER_NS = 2 * US,
     FACE_BYTES = 32 * 1024,
-    MOST_DRIFT_PPM = 50,
+    MAX_DRIFT_PPM = 50,
     CALLS_OUTSIDE_STEPS = 3, /* MPI_Init, MPI_Comm_split and MPI_Finalize */
-    MOST_SYNC_LEVELS = 32,
+    MAX_SYNC_LEVELS = 32,
 };
 
 enum salt {
@@ -43,9 +43,9 @@ struct synthetic_host model_host(const struct model *model, int host)
     struct synthetic_host clock = {.number = host, .cycles = true};
     if (host == 0)
         return clock;
-    int64_t drift_ppb = model_noise(model, SALT_DRIFT, host, 0, 2 * MOST_DRIFT_PPM * 1000L);
+    int64_t drift_ppb = model_noise(model, SALT_DRIFT, host, 0, 2 * MAX_DRIFT_PPM * 1000L);
     clock.offset_ns = model_noise(model, SALT_OFFSET, host, 0, 2 * HOUR) - HOUR;
-    clock.drift_ppm = (double)drift_ppb / 1000 - MOST_DRIFT_PPM;
+    clock.drift_ppm = (double)drift_ppb / 1000 - MAX_DRIFT_PPM;
     clock.wall_error_ns = model_noise(model, SALT_WALL, host, 0, 2 * MS) - MS;
     return clock;
 }
@@ -125,7 +125,7 @@ int64_t model_measured(const struct model *model, int rank, int step)
 
 int64_t model_end(const struct model *model)
 {
-    return model->step_ends[model->steps - 1] + MS + (int64_t)MOST_SYNC_LEVELS * SYNC_LEVEL_NS;
+    return model->step_ends[model->steps - 1] + MS + (int64_t)MAX_SYNC_LEVELS * SYNC_LEVEL_NS;
 }
 
 /* Each prime factor, from the largest, goes to the shortest side. The longest side comes first. */

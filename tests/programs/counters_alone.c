@@ -9,7 +9,7 @@
 
 enum {
     PAGES = 10000,
-    MOST_DESCRIPTORS = 256
+    MAX_DESCRIPTORS = 256
 };
 
 static NOINLINE void fault(void)
@@ -38,22 +38,22 @@ static int count_descriptors(int below)
     return count;
 }
 
-/* Run with a limit of MOST_DESCRIPTORS. Puts a pipe in the place of every descriptor, and then
+/* Run with a limit of MAX_DESCRIPTORS. Puts a pipe in the place of every descriptor, and then
  * expects each to be there still, and nothing to have been read from it. */
 static void replaces_descriptors(void)
 {
-    CHECK(count_descriptors(MOST_DESCRIPTORS / 2) == 0 && count_descriptors(MOST_DESCRIPTORS) > 0);
+    CHECK(count_descriptors(MAX_DESCRIPTORS / 2) == 0 && count_descriptors(MAX_DESCRIPTORS) > 0);
     int ends[2];
     char text[64];
     CHECK(pipe(ends) == 0 && write(ends[1], "the program's own", 17) == 17);
-    bool replaced[MOST_DESCRIPTORS] = {0};
-    for (int fd = ends[1] + 1; fd < MOST_DESCRIPTORS; fd++)
+    bool replaced[MAX_DESCRIPTORS] = {0};
+    for (int fd = ends[1] + 1; fd < MAX_DESCRIPTORS; fd++)
         replaced[fd] = fcntl(fd, F_GETFD) >= 0 && dup2(ends[0], fd) == fd;
     spin();
-    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = 0; fd < MAX_DESCRIPTORS; fd++)
         CHECK(!replaced[fd] || fcntl(fd, F_GETFD) == 0);
     CHECK(read(ends[0], text, sizeof text) == 17);
-    for (int fd = 3; fd < MOST_DESCRIPTORS; fd++)
+    for (int fd = 3; fd < MAX_DESCRIPTORS; fd++)
         close(fd);
     spin();
     fault();
@@ -107,7 +107,7 @@ static void many_threads(void)
         for (int i = 0; i < 8; i++)
             CHECK(pthread_join(threads[i], NULL) == 0);
     }
-    CHECK(count_descriptors(MOST_DESCRIPTORS) <= 2);
+    CHECK(count_descriptors(MAX_DESCRIPTORS) <= 2);
 }
 
 static pthread_barrier_t all_started;
@@ -127,7 +127,7 @@ static void crowd(void)
     for (int i = 0; i < 100; i++)
         CHECK(pthread_create(&threads[i], NULL, await_the_others, NULL) == 0);
     pthread_barrier_wait(&all_started);
-    for (int i = 0; i < MOST_DESCRIPTORS / 2; i++)
+    for (int i = 0; i < MAX_DESCRIPTORS / 2; i++)
         CHECK(open("/dev/null", O_RDONLY) >= 0);
     pthread_barrier_wait(&all_started);
     for (int i = 0; i < 100; i++)

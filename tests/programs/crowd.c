@@ -3,14 +3,14 @@
 #include "common_mpi.h"
 
 enum {
-    MOST_RANKS = 32
+    MAX_RANKS = 32
 };
 
-static int out[MOST_RANKS], in[MOST_RANKS][MOST_RANKS];
+static int out[MAX_RANKS], in[MAX_RANKS][MAX_RANKS];
 
 static void step(int tag)
 {
-    MPI_Request requests[MOST_RANKS];
+    MPI_Request requests[MAX_RANKS];
     MPI_Irecv(in[0], size, MPI_INT, MPI_ANY_SOURCE, tag, WORLD, &requests[0]);
     MPI_Cancel(&requests[0]);
     MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
@@ -26,7 +26,7 @@ static void step(int tag)
 int main(int argc, char **argv)
 {
     start_mpi();
-    CHECK(argc == 2 && size <= MOST_RANKS);
+    CHECK(argc == 2 && size <= MAX_RANKS);
     for (int tag = 0; tag < atoi(argv[1]); tag++)
         step(tag);
     return MPI_Finalize();

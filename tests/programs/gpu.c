@@ -2,7 +2,7 @@
  * block along x. Usage: gpu SCENARIO */
 #include "common_mpi.h"
 
-#include "../cuda_stand_in/stand_in.h"
+#include "../mocks/cuda/stand_in.h"
 
 #include <cuda_profiler_api.h>
 #include <errno.h>

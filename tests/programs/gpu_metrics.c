@@ -3,7 +3,7 @@
  * BYTES */
 #include "common_mpi.h"
 
-#include "../cuda_stand_in/stand_in.h"
+#include "../mocks/cuda/stand_in.h"
 
 #include <cuda_profiler_api.h>
 #include <pthread.h>

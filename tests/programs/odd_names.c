@@ -2,7 +2,7 @@
  * so that the findings have names to tell. With "hang", rank 0 ends the job while rank 1 waits. */
 #include "common_mpi.h"
 
-#include "../cuda_stand_in/stand_in.h"
+#include "../mocks/cuda/stand_in.h"
 
 #include <nvtx3/nvToolsExt.h>
 #include <pthread.h>

@@ -14,16 +14,16 @@
 #include <sys/syscall.h>
 
 enum {
-    MOST_GROUPS = 32,
-    MOST_MEMBERS = 8,
+    MAX_GROUPS = 32,
+    MAX_MEMBERS = 8,
     HEAD_WORDS = 3 /* of a group's reading: its size, and the times enabled and running */
 };
 
 struct group {
-    int size, fds[MOST_MEMBERS], factors[MOST_MEMBERS];
+    int size, fds[MAX_MEMBERS], factors[MAX_MEMBERS];
 };
 
-static __thread struct group groups[MOST_GROUPS] __attribute__((tls_model("initial-exec")));
+static __thread struct group groups[MAX_GROUPS] __attribute__((tls_model("initial-exec")));
 static long (*real)(long, ...);
 
 static long fail(int error)
@@ -34,7 +34,7 @@ static long fail(int error)
 
 static struct group *group_of(long leader_fd)
 {
-    for (struct group *group = groups; group < groups + MOST_GROUPS; group++)
+    for (struct group *group = groups; group < groups + MAX_GROUPS; group++)
         if (leader_fd < 0 ? !group->size : group->size && group->fds[0] == leader_fd)
             return group;
     return NULL;
@@ -68,7 +68,7 @@ static long open_event(const long *words)
 static void scale(const struct group *group, uint64_t *reading)
 {
     uint64_t sharing = 0;
-    for (int i = 0; i < MOST_GROUPS; i++)
+    for (int i = 0; i < MAX_GROUPS; i++)
         sharing += groups[i].size > 0;
     reading[HEAD_WORDS - 1] /= sharing;
     for (int i = 0; i < group->size; i++)
@@ -78,7 +78,7 @@ static void scale(const struct group *group, uint64_t *reading)
 /* hprof moves a descriptor as soon as it has it, and closes a group from its end. */
 static void follow(int fd, int new_fd)
 {
-    for (struct group *group = groups; group < groups + MOST_GROUPS; group++) {
+    for (struct group *group = groups; group < groups + MAX_GROUPS; group++) {
         if (group->size && group->fds[group->size - 1] == fd) {
             group->fds[group->size - 1] = new_fd;
             group->size -= new_fd < 0;

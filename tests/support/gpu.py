@@ -1,4 +1,4 @@
-"""Programs for the CUDA stand-in of tests/cuda_stand_in, and the GPU rows of their rank files."""
+"""Programs for the CUDA stand-in of tests/mocks/cuda, and the GPU rows of their rank files."""
 
 import functools
 import os
@@ -15,7 +15,7 @@ from .mpi import OPENMPI
 from .programs import build
 from .shell import ROOT, execute
 
-STAND_IN = BUILD / "tests/cuda_stand_in"
+STAND_IN = BUILD / "tests/mocks/cuda"
 NONE = 0xFFFFFFFF
 
 # As in runtime/format/gpu_rows.h.

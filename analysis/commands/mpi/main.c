@@ -2,7 +2,7 @@
  * command line, prints, and reports errors. The others serve it. */
 #include "analysis/commands/mpi/transport.h"
 #include "merge/merge.h"
-#include "merge/team.h"
+#include "merge/parallel/pool.h"
 #include "runtime/base/memory.h"
 
 #include <hdf5.h>
@@ -25,7 +25,7 @@ static long number_if_isolated(void)
     static const char *const variables[][2] = {{"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_RANK"},
                                                {"PMI_SIZE", "PMI_RANK"},
                                                {"SLURM_STEP_NUM_TASKS", "SLURM_PROCID"}};
-    for (size_t i = 0; hp_network()->count == 1 && i < HP_COUNT_OF(variables); i++) {
+    for (size_t i = 0; hp_transport()->count == 1 && i < HP_COUNT_OF(variables); i++) {
         const char *size = getenv(variables[i][0]), *rank = getenv(variables[i][1]);
         if (size && rank)
             return strtol(size, NULL, 10) > 1 ? strtol(rank, NULL, 10) : -1;
@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 {
     /* A parallel HDF5 that starts after MPI ends with it, and may belong to another MPI. */
     H5open();
-    hp_network_join(hp_transport_start(&argc, &argv));
+    hp_transport_join(hp_transport_start(&argc, &argv));
     atexit(on_exit_early);
     long number = number_if_isolated();
     if (number == 0)
@@ -46,7 +46,7 @@ int main(int argc, char **argv)
                "HPROF_MPI=openmpi or mpich, or give srun the --mpi that this MPI needs");
     if (number >= 0)
         return number == 0 ? HP_EXIT_FAILURE : 0;
-    if (hp_team_leads())
+    if (hp_is_root())
         return hp_merge_main(argc, argv);
     hp_merge_serve();
     return 0;

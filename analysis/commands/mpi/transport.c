@@ -21,7 +21,7 @@ struct requests {
     size_t count, capacity;
 };
 
-static struct hp_network network;
+static struct hp_transport network;
 static bool busy;
 
 /* MPI's own waits spin. While the leader works alone, that would take the cores that it needs. */
@@ -135,19 +135,19 @@ static unsigned share_of_cores(void)
     return (unsigned)HP_MAX(HP_MIN(CPU_COUNT(&own), CPU_COUNT(&all) / neighbours), 1);
 }
 
-const struct hp_network *hp_transport_start(int *argc, char ***argv)
+const struct hp_transport *hp_transport_start(int *argc, char ***argv)
 {
     int provided, rank, size;
     HP_MPI(Init_thread)(argc, argv, MPI_THREAD_FUNNELED, &provided);
     HP_MPI(Comm_rank)(MPI_COMM_WORLD, &rank);
     HP_MPI(Comm_size)(MPI_COMM_WORLD, &size);
-    network = (struct hp_network){.index = (unsigned)rank,
-                                  .count = (unsigned)size,
-                                  .cores = share_of_cores(),
-                                  .exchange = exchange,
-                                  .reduce = reduce,
-                                  .broadcast = broadcast,
-                                  .leave = leave};
+    network = (struct hp_transport){.index = (unsigned)rank,
+                                    .count = (unsigned)size,
+                                    .cores = share_of_cores(),
+                                    .exchange = exchange,
+                                    .reduce = reduce,
+                                    .broadcast = broadcast,
+                                    .leave = leave};
     return &network;
 }
 

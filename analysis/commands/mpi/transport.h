@@ -2,12 +2,12 @@
 #ifndef HP_ANALYSIS_COMMANDS_MPI_TRANSPORT_H
 #define HP_ANALYSIS_COMMANDS_MPI_TRANSPORT_H
 
-#include "merge/network.h"
+#include "merge/parallel/transport.h"
 
 #include <stdbool.h>
 
 /* Starts MPI. Leaving the network finalises it. */
-const struct hp_network *hp_transport_start(int *argc, char ***argv);
+const struct hp_transport *hp_transport_start(int *argc, char ***argv);
 
 /* Whether the processes have begun to work together and have not left. Others may then be waiting
  * for this one anywhere. */

@@ -51,7 +51,7 @@ struct hp_job *hp_job_start(struct hp_jobs *jobs, struct MHD_Connection *connect
                             const struct hp_route *route, const struct hp_question *question,
                             struct hp_error *err)
 {
-    if (jobs->count == HP_MOST_JOBS)
+    if (jobs->count == HP_MAX_JOBS)
         drop(jobs, 0);
     int output = memfd_create("hprof-answer", MFD_CLOEXEC);
     pid_t child = output < 0 ? -1 : hp_child_start();

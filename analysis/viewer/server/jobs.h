@@ -6,7 +6,7 @@
 #include "analysis/viewer/server/routes.h"
 
 enum {
-    HP_MOST_JOBS = 4 /* at once, since the node is shared; another ends the oldest */
+    HP_MAX_JOBS = 4 /* at once, since the node is shared; another ends the oldest */
 };
 
 struct hp_job {
@@ -19,7 +19,7 @@ struct hp_job {
 
 /* All zeros is empty. */
 struct hp_jobs {
-    struct hp_job *running[HP_MOST_JOBS]; /* oldest first */
+    struct hp_job *running[HP_MAX_JOBS]; /* oldest first */
     size_t count;
 };
 

@@ -1,7 +1,7 @@
 #include "analysis/viewer/server/library.h"
 
 #include "analysis/viewer/server/child.h"
-#include "merge/tables.h"
+#include "merge/run/tables.h"
 
 #include <dirent.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_OPEN = 3,
+    MAX_OPEN = 3,
     SMALL_RUN_EVENTS = 200000, /* gathered whole at once */
     INDEXER_NICENESS = 10,
 };
@@ -156,7 +156,7 @@ static void make_room(struct hp_library *library)
         if (run->scene && (!oldest || run->used_at < oldest->used_at))
             oldest = run;
     }
-    if (oldest && open >= MOST_OPEN)
+    if (oldest && open >= MAX_OPEN)
         close_run(oldest);
 }
 
@@ -201,9 +201,9 @@ bool hp_library_reap(struct hp_library *library, pid_t child, int status)
 static void write_summary(const char *merged, struct hp_json *json)
 {
     struct hp_error err;
-    struct hp_store *store = hp_store_open(merged, NULL, &err);
+    struct hp_merged_file *store = hp_merged_file_open(merged, NULL, &err);
     struct hp_run run = {0};
-    if (store && hp_store_read(store, HP_STORE_SUMMARY, &run, &err) == 0) {
+    if (store && hp_merged_file_read(store, HP_READ_SUMMARY, &run, &err) == 0) {
         const struct hp_summary_row *summary = run.summary.items;
         hp_json_text(json, "command", hp_run_text(&run, summary->command));
         hp_json_text(json, "label", hp_run_text(&run, summary->label));
@@ -212,7 +212,7 @@ static void write_summary(const char *merged, struct hp_json *json)
         hp_json_boolean(json, "complete", summary->complete);
     }
     hp_run_deinit(&run);
-    hp_store_close(store);
+    hp_merged_file_close(store);
 }
 
 void hp_library_write(const struct hp_library *library, struct hp_json *json)

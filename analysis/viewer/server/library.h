@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_VIEWER_SERVER_LIBRARY_H
 #define HP_ANALYSIS_VIEWER_SERVER_LIBRARY_H
 
-#include "analysis/viewer/json.h"
+#include "analysis/table/json_emitter.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "merge/merge.h"
 

@@ -1,6 +1,6 @@
 #include "analysis/viewer/server/reply.h"
 
-#include "analysis/viewer/json.h"
+#include "analysis/table/json_emitter.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -9,13 +9,13 @@
 #include <string.h>
 
 enum {
-    MOST_PIXELS = 16384,
-    MOST_TRACKS = 1024,
+    MAX_PIXELS = 16384,
+    MAX_TRACKS = 1024,
     TILE_EFFORT = 1000000,    /* events, which take a third of the time that a zoom may */
     COARSEST_BIN_PIXELS = 24, /* so a block is read at the latest when it fills the screen */
-    MOST_MESSAGES = 4000,
-    MOST_ROWS = 20000,
-    MOST_CELLS = 1000000,
+    MAX_MESSAGES = 4000,
+    MAX_ROWS = 20000,
+    MAX_CELLS = 1000000,
 };
 
 static const char *text_of(const struct hp_question *question, const char *name)
@@ -113,10 +113,10 @@ static int read_tracks(const char *text, const struct hp_scene *scene, uint32_t 
 {
     for (char *end; text && *text; text = *end ? end + 1 : end) {
         int64_t track;
-        if (*count == MOST_TRACKS || !read_number(text, &end, UINT32_MAX, &track) ||
+        if (*count == MAX_TRACKS || !read_number(text, &end, UINT32_MAX, &track) ||
             (*end && *end != ','))
             return hp_fail(err, "'tracks' must be at most %d numbers, joined by commas",
-                           MOST_TRACKS);
+                           MAX_TRACKS);
         if ((size_t)track < hp_scene_track_count(scene))
             tracks[(*count)++] = (uint32_t)track;
     }
@@ -127,13 +127,13 @@ static int answer_tile(const struct hp_question *question, struct hp_json *json,
                        struct hp_error *err)
 {
     struct hp_scene *scene = scene_of(question, err);
-    uint32_t tracks[MOST_TRACKS];
+    uint32_t tracks[MAX_TRACKS];
     struct hp_tile_request request = {
-        .tracks = tracks, .effort = TILE_EFFORT, .most_messages = MOST_MESSAGES};
+        .tracks = tracks, .effort = TILE_EFFORT, .most_messages = MAX_MESSAGES};
     int64_t pixels = 0;
     if (!scene || number_of(question, "from", HP_TIME_LIMIT, &request.from, err) < 0 ||
         number_of(question, "to", HP_TIME_LIMIT, &request.to, err) < 0 ||
-        number_of(question, "pixels", MOST_PIXELS, &pixels, err) < 0 ||
+        number_of(question, "pixels", MAX_PIXELS, &pixels, err) < 0 ||
         read_tracks(text_of(question, "tracks"), scene, tracks, &request.track_count, err) < 0)
         return -1;
     if (request.to <= request.from || !pixels)
@@ -214,8 +214,8 @@ static int write_parts(const struct hp_profile *profile, const struct names *nam
         if (operand && view && view->check_operand)
             status = view->check_operand(&study, err);
         if (status == 0)
-            hp_part_write(names->all.items[i], &study,
-                          (struct hp_part_limits){MOST_ROWS, MOST_CELLS}, json);
+            hp_part_write(names->all.items[i], &study, (struct hp_part_limits){MAX_ROWS, MAX_CELLS},
+                          json);
     }
     hp_json_end_object(json);
     hp_call_tree_deinit(&tree);
@@ -252,7 +252,7 @@ static void write_diff(struct hp_profile *const *profiles, struct hp_json *json)
     hp_call_tree_init(&trees[1], profiles[1]);
     struct hp_table table;
     hp_diff_tabulate(trees, &table);
-    hp_table_cut(&table, MOST_ROWS);
+    hp_table_cut(&table, MAX_ROWS);
     for (int side = 0; side < 2; side++) {
         for (size_t i = 0; i < profiles[side]->note_count; i++)
             hp_table_note(&table, "Run %c: %s", 'A' + side, profiles[side]->notes[i]);

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_CONNECTIONS = 128,
+    MAX_CONNECTIONS = 128,
     IDLE_SECONDS = 60,
     LONGEST_SLEEP_MS = 250, /* between looks at whether a job is still wanted */
     NS_PER_MS = 1000000,
@@ -153,7 +153,7 @@ struct hp_server *hp_server_create(struct hp_library *library, uint16_t port, st
     }
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME, 0, NULL, NULL, on_request, server,
-        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MOST_CONNECTIONS,
+        MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT, (unsigned)MAX_CONNECTIONS,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_SECONDS, MHD_OPTION_NOTIFY_COMPLETED,
         on_completion, NULL, MHD_OPTION_END);
     if (!server->daemon) {

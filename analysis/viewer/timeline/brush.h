@@ -3,7 +3,7 @@
 #ifndef HP_ANALYSIS_VIEWER_TIMELINE_BRUSH_H
 #define HP_ANALYSIS_VIEWER_TIMELINE_BRUSH_H
 
-#include "merge/run.h"
+#include "merge/run/run.h"
 
 struct hp_stroke {
     int64_t begin, end;

@@ -1,13 +1,13 @@
 /* What the details pane says of an intercepted call: its operations and their arguments. */
-#include "analysis/viewer/json.h"
+#include "analysis/table/json_emitter.h"
 #include "analysis/viewer/timeline/paint.h"
 
 enum {
-    MOST_LISTED = 16 /* operations; the sums cover all */
+    MAX_LISTED = 16 /* operations; the sums cover all */
 };
 
 struct call {
-    const struct hp_signature *listed[MOST_LISTED];
+    const struct hp_signature *listed[MAX_LISTED];
     uint64_t count, sent, received;
     uint64_t hash;
 };
@@ -31,7 +31,7 @@ static void take(struct call *call, const struct hp_signature *signature)
     if (signature->op == HP_OP_NONE && !signature->object && !signature->sent &&
         !signature->received)
         return;
-    if (call->count < MOST_LISTED)
+    if (call->count < MAX_LISTED)
         call->listed[call->count] = signature;
     call->count++;
     call->sent += signature->sent;
@@ -104,7 +104,7 @@ static char *write_call(const struct call *call, const struct hp_run *run,
     hp_json_init(&json);
     hp_json_object(&json, NULL);
     hp_json_array(&json, "operations");
-    for (size_t i = 0; i < HP_MIN(call->count, MOST_LISTED); i++)
+    for (size_t i = 0; i < HP_MIN(call->count, MAX_LISTED); i++)
         write_operation(&json, run, rank, call->listed[i]);
     hp_json_end_array(&json);
     if (call->count > 1) {

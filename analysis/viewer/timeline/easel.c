@@ -110,7 +110,7 @@ static size_t class_of(int64_t width)
 static void weigh_thread(const struct hp_easel *easel, uint32_t thread, uint64_t *efforts)
 {
     const struct hp_scene *scene = easel->scene;
-    struct hp_span blocks = hp_paint_blocks(easel, thread);
+    struct hp_row_range blocks = hp_paint_blocks(easel, thread);
     for (uint64_t i = blocks.first; i < blocks.first + blocks.count; i++) {
         const struct hp_block_row *row = &scene->run->blocks.items[scene->block_order[i]];
         efforts[class_of(hp_paint_bin_ns(scene, thread, i))] += BLOCK_EFFORT + row->event_count;

@@ -1,9 +1,9 @@
 /* Kernels and copies by stream, and the memory that each rank holds on each GPU. */
 #include "analysis/model/gpu.h"
+#include "analysis/table/json_emitter.h"
 #include "analysis/text/phrase.h"
-#include "analysis/viewer/json.h"
 #include "analysis/viewer/timeline/gather.h"
-#include "merge/events/gpu.h"
+#include "merge/trace/gpu.h"
 
 #include <stdlib.h>
 

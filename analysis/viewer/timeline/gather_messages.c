@@ -1,6 +1,6 @@
 /* Every matched message, from the beginning of its send to the end of its receive. */
 #include "analysis/viewer/timeline/gather.h"
-#include "merge/events/messages.h"
+#include "merge/trace/messages.h"
 
 struct walk {
     struct hp_scene *scene;

@@ -1,6 +1,6 @@
 /* Regions and marks, on the threads that began them. */
 #include "analysis/viewer/timeline/gather.h"
-#include "merge/events/regions.h"
+#include "merge/trace/regions.h"
 
 struct walk {
     struct hp_scene *scene;

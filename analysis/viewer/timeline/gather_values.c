@@ -2,8 +2,8 @@
 #include "analysis/model/counts.h"
 #include "analysis/text/phrase.h"
 #include "analysis/viewer/timeline/gather.h"
-#include "runtime/format/side/gpu.h"
-#include "runtime/format/side/usage.h"
+#include "runtime/format/tables/gpu.h"
+#include "runtime/format/tables/usage.h"
 
 #include <math.h>
 #include <string.h>

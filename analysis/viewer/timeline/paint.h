@@ -8,7 +8,7 @@
 void hp_paint_thread(struct hp_easel *easel, uint32_t thread);
 
 /* The part of the scene's `block_order` that painting the thread looks at. */
-struct hp_span hp_paint_blocks(const struct hp_easel *easel, uint32_t thread);
+struct hp_row_range hp_paint_blocks(const struct hp_easel *easel, uint32_t thread);
 
 /* How coarse the outline is of the thread's block at this place in `block_order`. The gap before
  * the block counts as a bin, since only its events tell whether the thread was idle there. */

@@ -11,7 +11,7 @@ struct painter {
     struct hp_easel *easel;
     const struct hp_run *run;
     const struct hp_rank_row *rank;
-    struct hp_curve_cursor to_host, to_run;
+    struct hp_clock_cursor to_host, to_run;
     int64_t period;      /* between samples */
     int64_t sample_from; /* the earliest at which the next sample may begin */
     int64_t idle_from;   /* the same for time off the CPU */
@@ -24,12 +24,13 @@ static int64_t sample_period(const struct hp_rank_row *rank)
 
 static inline int64_t time_of(struct painter *painter, uint64_t ticks)
 {
-    return hp_curve_follow(&painter->to_run, hp_curve_follow(&painter->to_host, (int64_t)ticks));
+    return hp_clock_cursor_at(&painter->to_run,
+                              hp_clock_cursor_at(&painter->to_host, (int64_t)ticks));
 }
 
 static inline uint32_t node_of(const struct painter *painter, uint32_t path)
 {
-    const struct hp_span paths = painter->rank->paths;
+    const struct hp_row_range paths = painter->rank->paths;
     return path < paths.count ? painter->run->paths.items[paths.first + path].node : HP_NONE;
 }
 
@@ -83,7 +84,7 @@ static void paint_events(struct painter *painter, const struct hp_block_row *row
         int64_t at = time_of(painter, ticks);
         if (signature->kind != HP_EVENT_CALL) {
             int64_t length = event.length;
-            while (hp_outline_continues_idle(block, i))
+            while (hp_block_summary_continues_idle(block, i))
                 length += block->events.items[++i].length;
             paint_event(painter, signature, before, at, length);
             before = at;
@@ -122,17 +123,17 @@ static void paint_share(struct painter *painter, enum hp_layer layer, int64_t be
 {
     if (share && is_visible(painter, begin, end))
         hp_brush_sum(&painter->easel->brushes[layer], begin, end, node,
-                     (double)share / HP_OUTLINE_FULL);
+                     (double)share / HP_BLOCK_SUMMARY_FULL);
 }
 
 static void paint_outline(struct painter *painter, uint64_t number)
 {
     const struct hp_block_row *row = &painter->run->blocks.items[number];
-    const struct hp_outline_row *bin =
+    const struct hp_summary_bin *bin =
         painter->run->outlines.items + painter->easel->scene->outline_starts[number];
-    uint64_t width = hp_outline_bin_width(row);
+    uint64_t width = hp_block_summary_bin_width(row);
     int64_t end = time_of(painter, row->begin);
-    for (uint32_t i = 0; i < hp_outline_bins(row); i++, bin++) {
+    for (uint32_t i = 0; i < hp_block_summary_bins(row); i++, bin++) {
         int64_t begin = end;
         end = HP_MAX(time_of(painter, HP_MIN(row->begin + (i + 1) * width, row->end)), begin);
         paint_share(painter, HP_LAYER_SPANS, begin, end, node_of(painter, bin->call - 1),
@@ -143,7 +144,7 @@ static void paint_outline(struct painter *painter, uint64_t number)
             continue;
         int64_t since = HP_MIN(begin, HP_MAX(end - painter->period, painter->sample_from));
         paint_share(painter, HP_LAYER_SAMPLES, since, end, node_of(painter, bin->sample - 1),
-                    HP_OUTLINE_FULL);
+                    HP_BLOCK_SUMMARY_FULL);
         painter->sample_from = end;
     }
     painter->idle_from = end;
@@ -180,12 +181,13 @@ int64_t hp_paint_bin_ns(const struct hp_scene *scene, uint32_t thread, uint64_t 
                           : run->threads.items[thread].begin;
     before = HP_MIN(before, row->begin);
     double slope =
-        hp_curve_slope(hp_run_curve(run, rank->knots), (int64_t)before, (int64_t)row->end);
-    return hp_time_round((double)HP_MAX(hp_outline_bin_width(row), row->begin - before) * slope);
+        hp_clock_map_slope(hp_run_clock_map(run, rank->knots), (int64_t)before, (int64_t)row->end);
+    return hp_time_round((double)HP_MAX(hp_block_summary_bin_width(row), row->begin - before) *
+                         slope);
 }
 
 /* The place of the first of these blocks that ends after `ticks`, or of their end. */
-static uint64_t first_ending_after(const struct hp_scene *scene, struct hp_span blocks,
+static uint64_t first_ending_after(const struct hp_scene *scene, struct hp_row_range blocks,
                                    uint64_t ticks)
 {
     uint64_t low = blocks.first, high = blocks.first + blocks.count;
@@ -207,12 +209,12 @@ static bool has_samples_or_pauses(const struct hp_scene *scene, uint64_t block)
     return false;
 }
 
-struct hp_span hp_paint_blocks(const struct hp_easel *easel, uint32_t thread)
+struct hp_row_range hp_paint_blocks(const struct hp_easel *easel, uint32_t thread)
 {
     const struct hp_scene *scene = easel->scene;
     const struct hp_run *run = scene->run;
     const struct hp_rank_row *rank = &run->ranks.items[scene->threads[thread].rank];
-    struct hp_span all = scene->threads[thread].blocks;
+    struct hp_row_range all = scene->threads[thread].blocks;
     uint64_t end = all.first + all.count;
     uint64_t first = first_ending_after(scene, all, hp_run_ticks_of(run, rank, easel->from - 1));
     uint64_t last = first_ending_after(scene, all, hp_run_ticks_of(run, rank, easel->to));
@@ -223,7 +225,7 @@ struct hp_span hp_paint_blocks(const struct hp_easel *easel, uint32_t thread)
         has_samples_or_pauses(scene, scene->block_order[last + 1]))
         last++;
     last = HP_MIN(last + 1, end);
-    return (struct hp_span){first, last > first ? last - first : 0};
+    return (struct hp_row_range){first, last > first ? last - first : 0};
 }
 
 void hp_paint_thread(struct hp_easel *easel, uint32_t thread)
@@ -234,12 +236,14 @@ void hp_paint_thread(struct hp_easel *easel, uint32_t thread)
     struct painter painter = {.easel = easel,
                               .run = run,
                               .rank = rank,
-                              .to_host.curve = hp_run_curve(run, rank->knots),
-                              .to_run.curve = hp_run_curve(run, run->hosts.items[rank->host].knots),
+                              .to_host.curve = hp_run_clock_map(run, rank->knots),
+                              .to_run.curve =
+                                  hp_run_clock_map(run, run->hosts.items[rank->host].knots),
                               .period = sample_period(rank),
                               .sample_from = scene->threads[thread].begin,
                               .idle_from = scene->threads[thread].begin};
-    struct hp_span all = scene->threads[thread].blocks, blocks = hp_paint_blocks(easel, thread);
+    struct hp_row_range all = scene->threads[thread].blocks,
+                        blocks = hp_paint_blocks(easel, thread);
     for (uint64_t i = blocks.first; i < blocks.first + blocks.count; i++) {
         uint64_t number = scene->block_order[i];
         uint64_t next = i + 1 < all.first + all.count ? scene->block_order[i + 1] : UINT64_MAX;

@@ -1,7 +1,7 @@
 #include "analysis/viewer/timeline/scene.h"
 
-#include "merge/outliner.h"
-#include "runtime/format/side/usage.h"
+#include "merge/timeline/summariser.h"
+#include "runtime/format/tables/usage.h"
 
 #include <stdlib.h>
 
@@ -9,7 +9,7 @@
 static void ensure_outlines(struct hp_scene *scene, unsigned threads)
 {
     struct hp_run *run = scene->run;
-    scene->outline_starts = hp_outline_starts(run);
+    scene->outline_starts = hp_block_summary_starts(run);
     if (run->outlines.count == scene->outline_starts[run->blocks.count])
         return;
     struct hp_outliner outliner;

@@ -5,13 +5,13 @@
 #define HP_ANALYSIS_VIEWER_TIMELINE_SCENE_H
 
 #include "analysis/viewer/timeline/shelf.h"
-#include "merge/events/events.h"
+#include "merge/trace/events.h"
 
 struct hp_scene_thread {
-    uint32_t rank;         /* a row of the run's ranks; HP_NONE if it is not shown */
-    uint32_t name;         /* a string: what the kernel calls it, or 0 */
-    struct hp_span blocks; /* of `block_order` */
-    int64_t begin, end;    /* of what was traced */
+    uint32_t rank;              /* a row of the run's ranks; HP_NONE if it is not shown */
+    uint32_t name;              /* a string: what the kernel calls it, or 0 */
+    struct hp_row_range blocks; /* of `block_order` */
+    int64_t begin, end;         /* of what was traced */
 };
 
 struct hp_scene {

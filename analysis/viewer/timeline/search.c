@@ -8,7 +8,7 @@
 enum {
     FIRST_SPAN_NS = 1000000,
     GROWTH = 4,
-    FEWEST_SPANS = 256 /* across the run, which bounds the strokes held at once */
+    MIN_SPANS = 256 /* across the run, which bounds the strokes held at once */
 };
 
 struct hunt {
@@ -34,7 +34,7 @@ static bool mark_nodes(struct hunt *hunt)
         hunt->within[i] = hunt->named[i] || (node->parent != HP_NONE && hunt->within[node->parent]);
     }
     for (size_t i = 0; i < run->ranks.count; i++) {
-        struct hp_span paths = run->ranks.items[i].paths;
+        struct hp_row_range paths = run->ranks.items[i].paths;
         for (uint64_t path = paths.first; path < paths.first + paths.count; path++)
             hunt->ranks[i] |= hunt->within[run->paths.items[path].node];
         any |= hunt->ranks[i];
@@ -89,7 +89,7 @@ static void look(struct hunt *hunt)
     int64_t end = hunt->scene->end, span = FIRST_SPAN_NS;
     for (size_t i = 0; i < hunt->scene->shelf.tracks.count; i++)
         end = HP_MAX(end, hunt->scene->shelf.tracks.items[i].end);
-    int64_t longest = HP_MAX(end / FEWEST_SPANS, FIRST_SPAN_NS);
+    int64_t longest = HP_MAX(end / MIN_SPANS, FIRST_SPAN_NS);
     for (int64_t at = HP_MIN(HP_MAX(hunt->search->time, 0), end);
          !hunt->found && at >= 0 && at <= end; span = HP_MIN(span * GROWTH, longest)) {
         int64_t until = hunt->search->backward ? at - span : at + span;

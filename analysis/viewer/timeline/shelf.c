@@ -22,7 +22,7 @@ int hp_shelf_init(struct hp_shelf *shelf, const char *folder, struct hp_error *e
 {
     *shelf = (struct hp_shelf){.codec = hp_codec_create()};
     hp_shelf_text(shelf, "{}");
-    return hp_spool_init(&shelf->spool, folder, err);
+    return hp_spill_file_init(&shelf->spool, folder, err);
 }
 
 void hp_shelf_deinit(struct hp_shelf *shelf)
@@ -38,7 +38,7 @@ void hp_shelf_deinit(struct hp_shelf *shelf)
     hp_map_deinit(&shelf->track_index);
     hp_map_deinit(&shelf->text_index);
     hp_codec_destroy(shelf->codec);
-    hp_spool_deinit(&shelf->spool);
+    hp_spill_file_deinit(&shelf->spool);
 }
 
 uint32_t hp_shelf_text(struct hp_shelf *shelf, const char *text)
@@ -154,7 +154,7 @@ static void write_chunk(struct hp_shelf *shelf, uint32_t track)
     outline(chunk, pieces, shelf->tracks.items[track].key.kind);
     const void *bytes =
         hp_chunk_encode(shelf->codec, pieces, count, sizeof *pieces, count, true, &size);
-    chunk->offset = hp_spool_append(&shelf->spool, bytes, size);
+    chunk->offset = hp_spill_file_append(&shelf->spool, bytes, size);
     chunk->size = size;
     shelf->open.items[track].pieces.count = 0;
 }
@@ -207,17 +207,17 @@ int hp_shelf_close(struct hp_shelf *shelf, struct hp_error *err)
     hp_sort(shelf->chunks.items, shelf->chunks.count, sizeof *shelf->chunks.items,
             by_track_and_time);
     for (size_t i = 0; i < shelf->chunks.count; i++) {
-        struct hp_span *chunks = &shelf->tracks.items[shelf->chunks.items[i].track].chunks;
+        struct hp_row_range *chunks = &shelf->tracks.items[shelf->chunks.items[i].track].chunks;
         if (!chunks->count++)
             chunks->first = i;
     }
-    return hp_spool_check(&shelf->spool, err);
+    return hp_spill_file_check(&shelf->spool, err);
 }
 
 static void save_array(struct hp_shelf *shelf, const void *items, size_t size)
 {
     if (size)
-        hp_spool_append(&shelf->spool, items, size);
+        hp_spill_file_append(&shelf->spool, items, size);
 }
 
 int hp_shelf_save(struct hp_shelf *shelf, struct hp_error *err)
@@ -229,14 +229,14 @@ int hp_shelf_save(struct hp_shelf *shelf, struct hp_error *err)
     save_array(shelf, shelf->texts.items, footer.texts);
     save_array(shelf, shelf->notes.items, footer.notes * sizeof *shelf->notes.items);
     save_array(shelf, &footer, sizeof footer);
-    return hp_spool_check(&shelf->spool, err);
+    return hp_spill_file_check(&shelf->spool, err);
 }
 
 static void *load_array(struct hp_shelf *shelf, uint64_t *offset, size_t count, size_t size)
 {
     void *items = hp_alloc(count, size);
     if (count)
-        hp_spool_read(&shelf->spool, *offset, items, count * size);
+        hp_spill_file_read(&shelf->spool, *offset, items, count * size);
     *offset += count * size;
     return items;
 }
@@ -246,8 +246,8 @@ int hp_shelf_load(struct hp_shelf *shelf, struct hp_error *err)
     struct stat status;
     struct footer footer;
     if (fstat(shelf->spool.fd, &status) < 0 || (size_t)status.st_size < sizeof footer ||
-        !hp_spool_read(&shelf->spool, (uint64_t)status.st_size - sizeof footer, &footer,
-                       sizeof footer))
+        !hp_spill_file_read(&shelf->spool, (uint64_t)status.st_size - sizeof footer, &footer,
+                            sizeof footer))
         return hp_fail(err, "cannot read a temporary file in %s", shelf->spool.folder);
     free(shelf->texts.items);
     uint64_t *offset = &footer.offset;
@@ -256,7 +256,7 @@ int hp_shelf_load(struct hp_shelf *shelf, struct hp_error *err)
     shelf->texts.items = load_array(shelf, offset, footer.texts, 1);
     shelf->notes.items = load_array(shelf, offset, footer.notes, sizeof(uint32_t));
     shelf->texts.count = shelf->texts.capacity = footer.texts;
-    if (hp_spool_check(&shelf->spool, err) < 0)
+    if (hp_spill_file_check(&shelf->spool, err) < 0)
         return -1;
     shelf->tracks.count = shelf->tracks.capacity = footer.tracks;
     shelf->chunks.count = shelf->chunks.capacity = footer.chunks;
@@ -272,7 +272,7 @@ bool hp_shelf_read(struct hp_shelf *shelf, const struct hp_shelf_chunk *chunk,
                    struct hp_piece *pieces)
 {
     void *bytes = hp_alloc(chunk->size, 1);
-    bool read = hp_spool_read(&shelf->spool, chunk->offset, bytes, chunk->size) &&
+    bool read = hp_spill_file_read(&shelf->spool, chunk->offset, bytes, chunk->size) &&
                 hp_chunk_decode(shelf->codec, bytes, chunk->size, sizeof *pieces, chunk->count,
                                 pieces, chunk->count) == 0;
     free(bytes);

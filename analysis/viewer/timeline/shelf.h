@@ -4,8 +4,8 @@
 #ifndef HP_ANALYSIS_VIEWER_TIMELINE_SHELF_H
 #define HP_ANALYSIS_VIEWER_TIMELINE_SHELF_H
 
-#include "merge/run.h"
-#include "merge/spool.h"
+#include "merge/parallel/spill_file.h"
+#include "merge/run/run.h"
 #include "runtime/format/chunk.h"
 
 enum hp_track_kind {
@@ -38,7 +38,7 @@ struct hp_track {
     int64_t begin, end;
     double peak; /* of its values */
     uint64_t pieces;
-    struct hp_span chunks; /* once the shelf is closed; by their beginnings */
+    struct hp_row_range chunks; /* once the shelf is closed; by their beginnings */
 };
 
 struct hp_piece {
@@ -66,7 +66,7 @@ struct hp_shelf_chunk {
 };
 
 struct hp_shelf {
-    struct hp_spool spool;
+    struct hp_spill_file spool;
     struct hp_codec *codec;
     HP_ARRAY(struct hp_track) tracks;
     HP_ARRAY(struct hp_shelf_chunk) chunks;

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 
 enum {
-    MOST_MESSAGE_CHUNKS = 512 /* that one tile looks through */
+    MAX_MESSAGE_CHUNKS = 512 /* that one tile looks through */
 };
 
 static const char *const layer_names[HP_LAYERS] = {
@@ -130,7 +130,7 @@ struct messages {
 };
 
 /* False if there are too many to give. */
-static bool gather_messages(struct tile *tile, struct hp_easel *easel, struct hp_span span,
+static bool gather_messages(struct tile *tile, struct hp_easel *easel, struct hp_row_range span,
                             struct messages *found)
 {
     struct hp_shelf *shelf = &tile->scene->shelf;
@@ -139,7 +139,7 @@ static bool gather_messages(struct tile *tile, struct hp_easel *easel, struct hp
         const struct hp_shelf_chunk *chunk = &shelf->chunks.items[i];
         if (chunk->end < easel->from || chunk->begin > easel->to)
             continue;
-        if (++chunks > MOST_MESSAGE_CHUNKS || !hp_shelf_read(shelf, chunk, easel->pieces))
+        if (++chunks > MAX_MESSAGE_CHUNKS || !hp_shelf_read(shelf, chunk, easel->pieces))
             return false;
         for (const struct hp_piece *it = easel->pieces; it < easel->pieces + chunk->count; it++)
             if (it->end >= easel->from && it->begin <= easel->to &&

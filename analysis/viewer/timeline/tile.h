@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_VIEWER_TIMELINE_TILE_H
 #define HP_ANALYSIS_VIEWER_TIMELINE_TILE_H
 
-#include "analysis/viewer/json.h"
+#include "analysis/table/json_emitter.h"
 #include "analysis/viewer/timeline/scene.h"
 
 struct hp_tile_request {

@@ -9,8 +9,8 @@
 
 enum {
     ARCS_AT_ONCE = 64,
-    MOST_ARCS = 1 << 20, /* of one table */
-    MOST_RETRIES = 500,
+    MAX_ARCS = 1 << 20, /* of one table */
+    MAX_RETRIES = 500,
     RETRY_NS = 1000000
 };
 
@@ -43,7 +43,7 @@ static struct hp_arc_table *take_table(void)
 
 static struct hp_arc *take_arc(struct hp_arc_table *table)
 {
-    if (!table->spare_count && table->arc_count < MOST_ARCS) {
+    if (!table->spare_count && table->arc_count < MAX_ARCS) {
         table->spare = hp_heap_keep(ARCS_AT_ONCE * sizeof *table->spare);
         table->spare_count = table->spare ? ARCS_AT_ONCE : 0;
     }
@@ -58,7 +58,7 @@ static struct hp_arc *take_arc(struct hp_arc_table *table)
 static const struct hp_module *find_again(uintptr_t address)
 {
     const struct hp_module *module = NULL;
-    for (int i = 0; !module && i < MOST_RETRIES; i++) {
+    for (int i = 0; !module && i < MAX_RETRIES; i++) {
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = RETRY_NS}, NULL);
         module = hp_module_find_running(address);
     }

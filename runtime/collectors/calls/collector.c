@@ -3,7 +3,7 @@
 
 #include "runtime/collectors/calls/arcs.h"
 #include "runtime/collectors/collector.h"
-#include "runtime/format/side/arcs.h"
+#include "runtime/format/tables/arcs.h"
 #include "runtime/probe/lane.h"
 #include "runtime/probe/side.h"
 #include "runtime/probe/stack.h"

@@ -43,7 +43,7 @@ file(CONFIGURE OUTPUT ${CUPTI_SHIM_DIR}/string CONTENT "\n")
 
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(hprof-cuda MODULE
-  ${sources} ${counters} ${PROJECT_SOURCE_DIR}/runtime/format/side/gpu_metrics.c)
+  ${sources} ${counters} ${PROJECT_SOURCE_DIR}/runtime/format/tables/gpu_metrics.c)
 target_include_directories(hprof-cuda SYSTEM PRIVATE
   ${CUPTI_INCLUDE_DIR} ${CUDA_INCLUDE_DIR} ${CUPTI_SHIM_DIR})
 target_compile_definitions(hprof-cuda PRIVATE HP_CUPTI_FOLDER="${cupti_folder}")
@@ -52,6 +52,6 @@ target_link_options(hprof-cuda PRIVATE LINKER:-z,defs LINKER:-z,nodelete)
 install(TARGETS hprof-cuda DESTINATION ${HPROF_PRIVATE_DIR})
 
 if(HPROF_TESTS AND CUPTI_LIBRARY)
-  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/cuda_stand_in
-                   ${PROJECT_BINARY_DIR}/tests/cuda_stand_in)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/mocks/cuda
+                   ${PROJECT_BINARY_DIR}/tests/mocks/cuda)
 endif()

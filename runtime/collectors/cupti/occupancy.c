@@ -3,15 +3,15 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/collectors/cupti/collector.h"
-#include "runtime/format/side/gpu.h"
+#include "runtime/format/tables/gpu.h"
 
 #include <cuda_occupancy.h>
 #include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    MOST_DEVICES = 64,
-    MOST_SHAPES = 8192, /* more than a buffer has kernels */
+    MAX_DEVICES = 64,
+    MAX_SHAPES = 8192, /* more than a buffer has kernels */
     /* Of each block's shared memory, from compute capability 8.0 on. The device's record lacks it,
      * and CUPTI's callbacks may not ask the driver. */
     RESERVED_SHARED_BYTES = 1024,
@@ -26,14 +26,14 @@ struct shape {
 
 /* No launch of the program waits for it. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static cudaOccDeviceProp devices[MOST_DEVICES];
+static cudaOccDeviceProp devices[MAX_DEVICES];
 static struct shape *shapes;
 static size_t shape_count;
 static struct hp_map places; /* a shape's key to its place + 1 */
 
 static void take_device(const CUpti_ActivityDevice4 *device)
 {
-    if (!device->isCudaVisible || device->id >= MOST_DEVICES)
+    if (!device->isCudaVisible || device->id >= MAX_DEVICES)
         return;
     size_t reserved =
         device->computeCapabilityMajor >= FIRST_TO_RESERVE ? RESERVED_SHARED_BYTES : 0;
@@ -74,9 +74,9 @@ static uint64_t key_of(const CUpti_ActivityKernel9 *kernel)
 
 static void take_kernel(const CUpti_ActivityKernel9 *kernel)
 {
-    if (!kernel->name || kernel->deviceId >= MOST_DEVICES || shape_count == MOST_SHAPES)
+    if (!kernel->name || kernel->deviceId >= MAX_DEVICES || shape_count == MAX_SHAPES)
         return;
-    if (!shapes && !(shapes = calloc(MOST_SHAPES, sizeof *shapes)))
+    if (!shapes && !(shapes = calloc(MAX_SHAPES, sizeof *shapes)))
         return;
     uint64_t *place = hp_map_insert(&places, key_of(kernel));
     if (!place)

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 enum {
-    MOST_RUNTIMES = 32,
+    MAX_RUNTIMES = 32,
     REMEMBERED_CALLERS = 16,
     LOADER_FAILURE = 127, /* the exit status for a missing symbol */
 };
@@ -19,8 +19,8 @@ enum {
 /* Every version has it. */
 #define LANDMARK "GOMP_barrier"
 
-static struct hp_gomp runtimes[MOST_RUNTIMES];
-static _Atomic(struct hp_gomp *) ready[MOST_RUNTIMES];
+static struct hp_gomp runtimes[MAX_RUNTIMES];
+static _Atomic(struct hp_gomp *) ready[MAX_RUNTIMES];
 static _Atomic uint32_t runtime_count;
 
 /* One that was there at the start, which every caller reaches. */
@@ -48,19 +48,19 @@ static void *open_again(const struct link_map *object)
  * global scope, where another tool may define only some of them. */
 static const struct hp_gomp *describe(void *landmark, bool is_next)
 {
-    for (size_t i = 0; i < MOST_RUNTIMES; i++)
+    for (size_t i = 0; i < MAX_RUNTIMES; i++)
         if (ready[i] && ready[i]->GOMP_barrier == landmark)
             return ready[i];
     void *handle = open_again(object_of(landmark));
     uint32_t number = runtime_count++;
-    struct hp_gomp *runtime = number < MOST_RUNTIMES ? &runtimes[number] : malloc(sizeof *runtime);
+    struct hp_gomp *runtime = number < MAX_RUNTIMES ? &runtimes[number] : malloc(sizeof *runtime);
     if (!runtime)
         return NULL;
     void *scope = is_next || !handle ? RTLD_NEXT : handle;
 #define FIND(name) runtime->name = dlsym(scope, #name);
     HP_GOMP_FUNCTIONS(FIND)
     runtime->is_metered = !handle || !dlsym(handle, "__kmpc_fork_call");
-    if (number < MOST_RUNTIMES)
+    if (number < MAX_RUNTIMES)
         ready[number] = runtime;
     return runtime;
 }

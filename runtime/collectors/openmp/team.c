@@ -11,7 +11,7 @@
 #include <errno.h>
 
 enum {
-    MOST_MEMBERS = 1024
+    MAX_MEMBERS = 1024
 };
 
 /* Each thread writes its own until the team has arrived; then the first thread reads them all. */
@@ -27,7 +27,7 @@ struct hp_team {
     struct member *outer_member; /* of the thread that began it */
     const struct hp_origin *outer_origin;
     _Atomic uint32_t member_count;
-    struct member members[MOST_MEMBERS];
+    struct member members[MAX_MEMBERS];
 };
 
 static __thread struct {
@@ -203,8 +203,8 @@ void hp_team_join(struct hp_team *team, bool is_worker)
     if (thread->lane && thread->role == HP_THREAD_PLAIN)
         hp_meters_of(thread)->role = thread->role = HP_THREAD_OPENMP;
     thread->origin = self.origin = team ? team->origin : NULL;
-    uint32_t number = team ? team->member_count++ : MOST_MEMBERS;
-    self.member = number < MOST_MEMBERS ? &team->members[number] : NULL;
+    uint32_t number = team ? team->member_count++ : MAX_MEMBERS;
+    self.member = number < MAX_MEMBERS ? &team->members[number] : NULL;
     if (self.member)
         *self.member = (struct member){.meters = thread->lane ? hp_meters_of(thread) : NULL,
                                        .joined = hp_now()};
@@ -213,7 +213,7 @@ void hp_team_join(struct hp_team *team, bool is_worker)
 /* Ends the workers' waits, and returns the region's sums. */
 static struct hp_meter release(const struct hp_team *team, uint64_t end)
 {
-    uint32_t joined = team->member_count, count = HP_MIN(HP_MAX(joined, 1), MOST_MEMBERS);
+    uint32_t joined = team->member_count, count = HP_MIN(HP_MAX(joined, 1), MAX_MEMBERS);
     uint64_t all_work = 0, most_work = 0, waits_ticks = 0;
     for (const struct member *member = team->members; member < team->members + count; member++) {
         uint64_t last = member->arrived ? HP_MIN(member->arrived, end) : end;

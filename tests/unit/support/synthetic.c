@@ -1,7 +1,7 @@
 #include "tests/unit/support/synthetic.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/format/folder.h"
+#include "runtime/protocol/folder.h"
 #include "tests/unit/support/check.h"
 
 #include <ftw.h>

@@ -4,7 +4,7 @@
 #define HP_TESTS_SYNTHETIC_H
 
 #include "merge/merge.h"
-#include "merge/profile.h"
+#include "merge/query/profile.h"
 #include "runtime/format/writer.h"
 
 #define US INT64_C(1000)

@@ -1,7 +1,7 @@
 /* Takes the place of this folder where CUPTI's headers are too old for it. */
 #include "runtime/collectors/cupti/collector.h"
 #include "runtime/collectors/cupti/counters.h"
-#include "runtime/format/side/gpu_metrics.h"
+#include "runtime/format/tables/gpu_metrics.h"
 
 #include <stdlib.h>
 

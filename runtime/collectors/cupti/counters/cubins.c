@@ -10,8 +10,8 @@
 #define LINE_SECTION ".debug_line"
 
 enum {
-    MOST_KEPT_BYTES = 512 << 20,
-    MOST_FILES = 4096,
+    MAX_KEPT_BYTES = 512 << 20,
+    MAX_FILES = 4096,
 };
 
 struct cubin {
@@ -24,7 +24,7 @@ struct cubin {
 static struct cubin *_Atomic cubins;
 static _Atomic size_t kept_bytes;
 
-static char *files[MOST_FILES] = {""};
+static char *files[MAX_FILES] = {""};
 static size_t file_count = 1;
 /* By cubin, function and address. A value is the file's number above the line. */
 static struct hp_map located;
@@ -45,7 +45,7 @@ void hp_cubins_keep(const void *bytes, size_t size)
     if (!bytes || !memmem(bytes, size, LINE_SECTION, sizeof LINE_SECTION) ||
         hp_profiler.GetCubinCrc(&checksum) != CUPTI_SUCCESS || find(checksum.cubinCrc))
         return;
-    bool fits = atomic_fetch_add(&kept_bytes, size) + size <= MOST_KEPT_BYTES;
+    bool fits = atomic_fetch_add(&kept_bytes, size) + size <= MAX_KEPT_BYTES;
     struct cubin *cubin = fits ? malloc(sizeof *cubin + size) : NULL;
     if (!cubin) {
         atomic_fetch_sub(&kept_bytes, size);
@@ -70,7 +70,7 @@ static uint64_t number_of(const char *folder, const char *name)
     for (size_t i = 0; i < file_count; i++)
         if (strcmp(files[i], path) == 0)
             return i;
-    if (file_count == MOST_FILES || !(files[file_count] = strdup(path)))
+    if (file_count == MAX_FILES || !(files[file_count] = strdup(path)))
         return 0;
     return file_count++;
 }

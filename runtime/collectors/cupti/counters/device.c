@@ -12,7 +12,7 @@ enum {
     INTERVAL_CYCLES = 2000000, /* for chips that have no trigger by time */
     HARDWARE_BUFFER_BYTES = 64 << 20,
     IMAGE_SAMPLES = 256,
-    MOST_DECODES = 64, /* in one poll */
+    MAX_DECODES = 64, /* in one poll */
 };
 
 /* A sample further than this outside the time of sampling is not on CUPTI's clock. */
@@ -27,7 +27,7 @@ struct sampler {
     atomic_bool begun, runs;
 };
 
-static struct sampler samplers[HP_MOST_COUNTED_DEVICES];
+static struct sampler samplers[HP_MAX_COUNTED_DEVICES];
 
 static void release(struct sampler *sampler)
 {
@@ -145,7 +145,7 @@ static int read_image(struct sampler *sampler, struct hp_error *err)
             HP_PARAMS(PmSampling_CounterData_GetSampleInfo, .pPmSamplingObject = sampler->object,
                       .pCounterDataImage = sampler->image,
                       .counterDataImageSize = sampler->image_size, .sampleIndex = i);
-        double values[HP_MOST_METRICS];
+        double values[HP_MAX_METRICS];
         if (HP_PROFILE(PmSamplingCounterDataGetSampleInfo, &sample, err) < 0 ||
             hp_plan_evaluate(sampler->device->plan, sampler->image, sampler->image_size, i, values,
                              err) < 0)
@@ -162,7 +162,7 @@ static int read_image(struct sampler *sampler, struct hp_error *err)
 static int drain(struct sampler *sampler, struct hp_error *err)
 {
     static atomic_flag warned = ATOMIC_FLAG_INIT, first = ATOMIC_FLAG_INIT;
-    for (int round = 0; round < MOST_DECODES; round++) {
+    for (int round = 0; round < MAX_DECODES; round++) {
         CUpti_PmSampling_DecodeData_Params decode = HP_PARAMS(
             PmSampling_DecodeData, .pPmSamplingObject = sampler->object,
             .pCounterDataImage = sampler->image, .counterDataImageSize = sampler->image_size);

@@ -11,9 +11,9 @@
 #define REASON_PREFIX "smsp__pcsamp_warps_issue_stalled_"
 
 enum {
-    MOST_REASONS = 128,
+    MAX_REASONS = 128,
     BUFFER_PCS = 4096,
-    MOST_READS = 256, /* in one poll */
+    MAX_READS = 256, /* in one poll */
     HARDWARE_BUFFER_BYTES = 128 << 20,
     LOCK_PATIENCE_MS = 5000,
 };
@@ -21,21 +21,21 @@ enum {
 struct buffer {
     CUpti_PCSamplingData data;
     CUpti_PCSamplingPCData pcs[BUFFER_PCS];
-    CUpti_PCSamplingStallReason reasons[BUFFER_PCS * MOST_REASONS];
+    CUpti_PCSamplingStallReason reasons[BUFFER_PCS * MAX_REASONS];
 };
 
 struct sampler {
     CUcontext context;
     uint64_t read_at; /* ticks */
     size_t offered_reasons, reason_count;
-    uint32_t reason_ids[MOST_REASONS];
-    char reason_names[MOST_REASONS][CUPTI_STALL_REASON_STRING_SIZE];
+    uint32_t reason_ids[MAX_REASONS];
+    char reason_names[MAX_REASONS][CUPTI_STALL_REASON_STRING_SIZE];
     /* CUPTI keeps the first, and leaves in it what is unread at the end. */
     struct buffer lent, own;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct sampler *samplers[HP_MOST_COUNTED_DEVICES]; /* CUPTI allows one context on each */
+static struct sampler *samplers[HP_MAX_COUNTED_DEVICES]; /* CUPTI allows one context on each */
 static atomic_bool was_started;
 
 /* The holder may be inside CUPTI, waiting for a lock that this thread's caller has. */
@@ -65,9 +65,9 @@ static int find_reasons(struct sampler *sampler, struct hp_error *err)
         .numStallReasons = &count};
     if (HP_PROFILE(PCSamplingGetNumStallReasons, &number, err) < 0)
         return -1;
-    if (count > MOST_REASONS)
-        return hp_fail(err, "the GPU has more than %d reasons for stalls", MOST_REASONS);
-    char *names[MOST_REASONS];
+    if (count > MAX_REASONS)
+        return hp_fail(err, "the GPU has more than %d reasons for stalls", MAX_REASONS);
+    char *names[MAX_REASONS];
     for (size_t i = 0; i < count; i++)
         names[i] = sampler->reason_names[i];
     CUpti_PCSamplingGetStallReasonsParams reasons = {.size =
@@ -213,7 +213,7 @@ static int drain(struct sampler *sampler, struct hp_error *err)
     CUpti_PCSamplingData *data = &sampler->own.data;
     CUpti_PCSamplingGetDataParams request = {
         .size = CUpti_PCSamplingGetDataParamsSize, .ctx = sampler->context, .pcSamplingData = data};
-    for (int read = 0; read < MOST_READS; read++) {
+    for (int read = 0; read < MAX_READS; read++) {
         prepare_buffer(&sampler->own, sampler->offered_reasons);
         CUptiResult result = hp_profiler.PCSamplingGetData(&request);
         if (result == CUPTI_ERROR_OUT_OF_MEMORY)

@@ -1,6 +1,6 @@
 #include "runtime/collectors/cupti/counters/plan.h"
 
-#include "runtime/format/side/gpu_metrics.h"
+#include "runtime/format/tables/gpu_metrics.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,8 +8,8 @@
 
 static int add(struct hp_plan *plan, const char *typed, struct hp_error *err)
 {
-    if (plan->count == HP_MOST_METRICS)
-        return err ? hp_fail(err, "there are more than %d metrics", HP_MOST_METRICS) : -1;
+    if (plan->count == HP_MAX_METRICS)
+        return err ? hp_fail(err, "there are more than %d metrics", HP_MAX_METRICS) : -1;
     char *name = plan->texts[plan->count];
     if (hp_catalogue_resolve(&plan->catalogue, typed, name, err) < 0)
         return -1;
@@ -22,7 +22,7 @@ static int add(struct hp_plan *plan, const char *typed, struct hp_error *err)
 
 static void drop(struct hp_plan *plan, const char *name)
 {
-    if (plan->dropped_count < HP_MOST_METRICS)
+    if (plan->dropped_count < HP_MAX_METRICS)
         plan->dropped[plan->dropped_count++] = name;
 }
 
@@ -163,7 +163,7 @@ void hp_plan_destroy(struct hp_plan *plan)
 }
 
 int hp_plan_evaluate(struct hp_plan *plan, const uint8_t *image, size_t size, size_t range,
-                     double values[HP_MOST_METRICS], struct hp_error *err)
+                     double values[HP_MAX_METRICS], struct hp_error *err)
 {
     CUpti_Profiler_Host_EvaluateToGpuValues_Params evaluation =
         HP_PARAMS(Profiler_Host_EvaluateToGpuValues, .pHostObject = plan->catalogue.host,

@@ -6,15 +6,15 @@
 #include "runtime/collectors/cupti/counters/catalogue.h"
 
 enum {
-    HP_MOST_METRICS = 256
+    HP_MAX_METRICS = 256
 };
 
 struct hp_plan {
     struct hp_catalogue catalogue; /* its host object evaluates the counters */
     size_t count, passes;
-    const char *names[HP_MOST_METRICS];
-    char texts[HP_MOST_METRICS][HP_METRIC_NAME_BYTES], units[HP_MOST_METRICS][HP_UNIT_BYTES];
-    const char *dropped[HP_MOST_METRICS]; /* metrics of a set that this chip cannot give */
+    const char *names[HP_MAX_METRICS];
+    char texts[HP_MAX_METRICS][HP_METRIC_NAME_BYTES], units[HP_MAX_METRICS][HP_UNIT_BYTES];
+    const char *dropped[HP_MAX_METRICS]; /* metrics of a set that this chip cannot give */
     size_t dropped_count;
     uint8_t *config;
     size_t config_size;
@@ -27,6 +27,6 @@ void hp_plan_destroy(struct hp_plan *plan);
 
 /* A value for each name, from one range or sample of a counter image. */
 int hp_plan_evaluate(struct hp_plan *plan, const uint8_t *image, size_t size, size_t range,
-                     double values[HP_MOST_METRICS], struct hp_error *err);
+                     double values[HP_MAX_METRICS], struct hp_error *err);
 
 #endif

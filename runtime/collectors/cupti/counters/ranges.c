@@ -136,7 +136,7 @@ static int finish(bool failed, struct hp_error *err)
             hp_session_warn("CUPTI dropped the counters of some launches, which have no metrics");
         return 0;
     }
-    double values[HP_MOST_METRICS];
+    double values[HP_MAX_METRICS];
     if (hp_plan_evaluate(current.plan, current.image, current.image_size, 0, values, err) < 0)
         return -1;
     append(values);

@@ -25,7 +25,7 @@ _Atomic enum hp_counter_mode hp_counter_mode;
 
 static char *chosen;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct hp_counted_device devices[HP_MOST_COUNTED_DEVICES];
+static struct hp_counted_device devices[HP_MAX_COUNTED_DEVICES];
 static _Atomic uint64_t to_be_sampled; /* a bit for each device */
 
 /* Whether this rank is the first of the run to ask for `name`. Ranks that share a GPU share a node,
@@ -134,7 +134,7 @@ uint32_t hp_session_number_of(CUcontext context)
 
 struct hp_counted_device *hp_session_device(uint32_t number)
 {
-    if (number >= HP_MOST_COUNTED_DEVICES)
+    if (number >= HP_MAX_COUNTED_DEVICES)
         return NULL;
     struct hp_counted_device *device = &devices[number];
     pthread_mutex_lock(&lock);
@@ -190,7 +190,7 @@ void hp_gpu_counters_start(void)
 /* Sampling needs the driver, which is still in the middle of creating the context. */
 static void sample_later(uint32_t number)
 {
-    if (number < HP_MOST_COUNTED_DEVICES)
+    if (number < HP_MAX_COUNTED_DEVICES)
         atomic_fetch_or(&to_be_sampled, (uint64_t)1 << number);
 }
 

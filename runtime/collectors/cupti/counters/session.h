@@ -5,7 +5,7 @@
 #include "runtime/collectors/cupti/collector.h"
 #include "runtime/collectors/cupti/counters.h"
 #include "runtime/collectors/cupti/counters/plan.h"
-#include "runtime/format/side/gpu_metrics.h"
+#include "runtime/format/tables/gpu_metrics.h"
 
 enum hp_counter_mode {
     HP_COUNTERS_OFF,
@@ -15,7 +15,7 @@ enum hp_counter_mode {
 };
 
 enum {
-    HP_MOST_COUNTED_DEVICES = 64
+    HP_MAX_COUNTED_DEVICES = 64
 };
 
 /* It turns to HP_COUNTERS_OFF at the end, and after a failure. */

@@ -1,0 +1,79 @@
+/* What a view returns: rows of typed cells, and notes. Writers format the cells by type. */
+#ifndef HP_ANALYSIS_TABLE_TABLE_H
+#define HP_ANALYSIS_TABLE_TABLE_H
+
+#include "merge/query/profile.h"
+#include "runtime/base/memory.h"
+
+enum hp_type {
+    /* In `text`. Unknown is NULL. */
+    HP_TEXT,
+    HP_PATH,  /* of a file: the text form shows its base name */
+    HP_RANKS, /* as in "0-31,40" */
+    /* In `integer`. Unknown is HP_UNKNOWN. */
+    HP_INTEGER,
+    HP_BYTES,
+    HP_SECONDS, /* holds nanoseconds, and is written in seconds */
+    HP_BOOLEAN,
+    /* In `real`. Unknown is NaN. */
+    HP_REAL,
+    HP_BYTE_RATE, /* bytes per second */
+};
+
+struct hp_column {
+    const char *name; /* NULL ends a list */
+    enum hp_type type;
+    bool data_only; /* left out of the text form, which has 100 columns to fill */
+};
+
+union hp_cell {
+    const char *text;
+    int64_t integer;
+    double real;
+};
+
+struct hp_table {
+    const char *name;
+    const struct hp_column *columns;
+    size_t column_count, row_count;
+    HP_ARRAY(union hp_cell) cells; /* by row; owns their text */
+    HP_ARRAY(char *) notes;
+};
+
+/* `name` and `columns` must outlive the table. */
+void hp_table_init(struct hp_table *table, const char *name, const struct hp_column *columns);
+void hp_table_deinit(struct hp_table *table);
+
+/* Copies a cell for each column, and their text. Empty text is unknown. */
+void hp_table_append(struct hp_table *table, const union hp_cell *row, size_t cell_count);
+
+/* Appends the cells that follow, as in HP_TABLE_ADD(table, {.text = name}, {.integer = 1}). */
+#define HP_TABLE_ADD(table, ...)                                                                   \
+    hp_table_append(table, (const union hp_cell[]){__VA_ARGS__},                                   \
+                    sizeof((const union hp_cell[]){__VA_ARGS__}) / sizeof(union hp_cell))
+
+/* Adds a sentence for the reader. */
+void hp_table_note(struct hp_table *table, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#define HP_NOTE_CUT "Showing %zu of %zu rows; --top all shows the rest."
+
+/* Notes that only `shown` of `all` rows are there, if that is fewer. */
+void hp_table_note_cut(struct hp_table *table, size_t shown, size_t all);
+
+/* Keeps the first `limit` rows, with a note if there were more. */
+void hp_table_cut(struct hp_table *table, size_t limit);
+
+static inline const union hp_cell *hp_table_row(const struct hp_table *table, size_t row)
+{
+    return &table->cells.items[row * table->column_count];
+}
+
+static inline bool hp_type_is_text(enum hp_type type)
+{
+    return type <= HP_RANKS;
+}
+
+bool hp_cell_is_known(union hp_cell cell, enum hp_type type);
+
+#endif

@@ -1,0 +1,97 @@
+#include "merge/profile/gaps.h"
+
+#include <stdlib.h>
+
+/* A class with less CPU time than this many periods owes its samples to chance. */
+enum {
+    RELIABLE_PERIODS = 4
+};
+
+void hp_gaps_deinit(struct hp_gaps *gaps)
+{
+    free(gaps->classes.items);
+    free(gaps->samples.items);
+    free(gaps->open.items);
+    hp_map_deinit(&gaps->class_index);
+    hp_map_deinit(&gaps->sample_index);
+    hp_map_deinit(&gaps->open_index);
+    *gaps = (struct hp_gaps){0};
+}
+
+static uint32_t class_of(struct hp_gaps *gaps, uint32_t before, uint32_t after)
+{
+    uint64_t *known = hp_map_at(&gaps->class_index, hp_key_of(before, after));
+    if (!*known) {
+        *HP_PUSH(gaps->classes) = (struct hp_gap_class){0};
+        *known = gaps->classes.count;
+    }
+    return (uint32_t)(*known - 1);
+}
+
+void hp_gaps_add(struct hp_gaps *gaps, uint32_t before, uint32_t after, double cpu_ns)
+{
+    uint32_t class = class_of(gaps, before, after);
+    gaps->classes.items[class].cpu_ns += cpu_ns;
+}
+
+void hp_gaps_sample(struct hp_gaps *gaps, uint32_t path, double weight, uint64_t count)
+{
+    uint64_t *known = hp_map_at(&gaps->open_index, path);
+    if (!*known) {
+        *HP_PUSH(gaps->open) = (struct hp_gap_samples){.path = path};
+        *known = gaps->open.count;
+    }
+    gaps->open.items[*known - 1].weight += HP_MAX(weight, 1);
+    gaps->open.items[*known - 1].count += count;
+}
+
+void hp_gaps_close(struct hp_gaps *gaps, uint32_t before, uint32_t after, double cpu_ns)
+{
+    uint32_t class = class_of(gaps, before, after);
+    gaps->classes.items[class].cpu_ns += cpu_ns;
+    for (size_t i = 0; i < gaps->open.count; i++) {
+        const struct hp_gap_samples *open = &gaps->open.items[i];
+        uint64_t *known = hp_map_at(&gaps->sample_index, hp_key_of(class, open->path));
+        if (!*known) {
+            *HP_PUSH(gaps->samples) = (struct hp_gap_samples){.class = class, .path = open->path};
+            *known = gaps->samples.count;
+        }
+        gaps->samples.items[*known - 1].weight += open->weight;
+        gaps->samples.items[*known - 1].count += open->count;
+        gaps->classes.items[class].weight += open->weight;
+        hp_map_remove(&gaps->open_index, open->path);
+    }
+    gaps->open.count = 0;
+}
+
+static bool stands_alone(const struct hp_gap_class *class, uint32_t sample_rate)
+{
+    return class->weight > 0 && class->cpu_ns * sample_rate >= RELIABLE_PERIODS * 1e9;
+}
+
+double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
+                     void (*charge)(void *context, uint32_t path, double ns, uint64_t samples),
+                     void *context)
+{
+    struct hp_gap_class pool = {0};
+    double total = 0;
+    for (size_t i = 0; i < gaps->classes.count; i++) {
+        const struct hp_gap_class *class = &gaps->classes.items[i];
+        total += class->cpu_ns;
+        if (!stands_alone(class, sample_rate)) {
+            pool.cpu_ns += class->cpu_ns;
+            pool.weight += class->weight;
+        }
+    }
+    for (size_t i = 0; i < gaps->samples.count; i++) {
+        const struct hp_gap_samples *samples = &gaps->samples.items[i];
+        const struct hp_gap_class *class = &gaps->classes.items[samples->class];
+        if (!stands_alone(class, sample_rate))
+            class = &pool;
+        charge(context, samples->path, class->cpu_ns * samples->weight / class->weight,
+               samples->count);
+    }
+    if (pool.weight == 0)
+        charge(context, HP_NONE, pool.cpu_ns, 0);
+    return total;
+}

@@ -1,0 +1,204 @@
+/* What the views see of a run: the contents of merged.h5, for some ranks and some span of time.
+ *
+ * Times are nanoseconds. Instants count from the start of the run, on the aligned timeline. Text
+ * comes from the profiled program and may hold any byte but NUL. The profile owns all of it, and
+ * every index in it has been checked. */
+#ifndef HP_MERGE_QUERY_PROFILE_H
+#define HP_MERGE_QUERY_PROFILE_H
+
+#include "merge/input/collector_tables.h"
+#include "merge/profile/overhead.h"
+#include "merge/run/code_rows.h"
+#include "merge/run/counter_rows.h"
+#include "merge/run/gpu_rows.h"
+#include "merge/run/wait_rows.h"
+#include "runtime/base/error.h"
+#include "runtime/base/rank_set.h"
+#include "runtime/format/rows.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
+
+#define HP_LABEL_OFF_CPU "<off-cpu>"
+#define HP_LABEL_UNSAMPLED                                                                         \
+    "<unsampled>" /* CPU time of a thread that has no samples to share it                          \
+                   */
+
+#define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
+
+/* Whether frames of this kind are intercepted, and timed from entry to return. */
+static inline bool hp_frame_is_call(enum hp_frame_kind kind)
+{
+    return kind == HP_FRAME_MPI || kind == HP_FRAME_HPROF || kind == HP_FRAME_CUDA ||
+           kind == HP_FRAME_OS || kind == HP_FRAME_OPENMP;
+}
+
+/* One function, however many ranks, addresses and compiler-made clones it has. */
+struct hp_function {
+    const char *name;      /* demangled, without parameters; or "module+0xOFFSET" */
+    const char *full_name; /* with parameters, to tell overloads apart */
+    const char *module;    /* base name; "" unless the kind is HP_FRAME_CODE */
+    enum hp_frame_kind kind;
+};
+
+/* A module with a build id. */
+struct hp_build {
+    const char *module, *id; /* base name, and hex digits */
+};
+
+/* A node of the run's call-path tree: a function at a source line. In a node with children or
+ * calls below it, the line is that of the call; in a sampled leaf it is the line that ran. */
+struct hp_node {
+    uint32_t parent; /* an earlier node, or HP_NONE */
+    uint32_t function;
+    const char *file; /* "" if unknown */
+    uint32_t line;    /* 0 if unknown */
+};
+
+/* What one rank spent in one node itself. Only intercepted calls have counts and bytes. */
+struct hp_cost {
+    uint32_t node;
+    int64_t self_ns;
+    uint64_t calls, sent, received, samples;
+};
+
+/* A communicator, window or file, once for all of its members. */
+struct hp_object {
+    uint64_t id;
+    enum hp_object_kind kind;
+    uint32_t size; /* processes, of both groups in an inter-communicator */
+    const char *name, *creator;
+    const struct hp_member_row *members;
+    size_t member_row_count;
+};
+
+/* One rank's use of one object. A call that names several counts for the first. */
+struct hp_object_cost {
+    uint32_t object;
+    int64_t self_ns;
+    uint64_t calls, sent, received;
+    uint64_t collectives; /* those that it started */
+};
+
+/* How many of one function's transfers had at least 2^(bin-1) and under 2^bin bytes; bin 0 holds
+ * the empty ones. A non-blocking receive counts for the call that completed it, and an operation
+ * that both sends and receives with the larger of the two. Totals are in no bin. */
+struct hp_size_bin {
+    uint32_t function, bin;
+    uint64_t count;
+};
+
+/* A call that had not returned, or a non-blocking operation that had not completed, when its
+ * rank's file was last written. The stack of a crash is listed as a call whose node is code. */
+struct hp_unfinished {
+    uint32_t thread, node;
+    uint32_t object;   /* or HP_NONE */
+    int32_t peer, tag; /* as asked for, so possibly HP_PEER_NONE, HP_PEER_ANY or HP_TAG_ANY */
+    enum hp_op op;     /* of a call: HP_OP_COLLECTIVE if it is one, else HP_OP_NONE */
+    int64_t begin_ns, duration_ns;
+    /* Of a collective: the members known not to have entered it. */
+    const struct hp_member_row *absent;
+    size_t absent_row_count;
+};
+
+struct hp_rank {
+    int32_t rank;
+    uint32_t host;
+    uint32_t threads;
+    int64_t begin_ns, end_ns;
+    /* Wall time is the main thread's. The others are summed over threads, as the costs are. */
+    int64_t wall_ns, compute_ns, mpi_ns, off_cpu_ns;
+    int64_t paused_ns; /* of the main thread's life, for which it was not recorded; or HP_UNKNOWN */
+    enum hp_ending ending;
+    int32_t code;
+    enum hp_mpi_phase mpi_phase;
+    bool complete;      /* it exited, after MPI_Finalize if it began MPI, and its file is whole */
+    bool has_totals;    /* some of its time was recorded in profile mode */
+    uint32_t last_node; /* of the call that it was in, or else of its last; HP_NONE if none */
+    int64_t since_call_ns; /* from the end of its last finished call to `end_ns`, or HP_UNKNOWN */
+    uint64_t events_lost;
+    const char *cpus;
+    const struct hp_cost *costs; /* by ascending node */
+    size_t cost_count;
+    const struct hp_object_cost *object_costs; /* by ascending object */
+    const struct hp_size_bin *sizes;           /* by function and then bin */
+    const struct hp_unfinished *open_calls;    /* these two do not depend on the span of time */
+    const struct hp_unfinished *pending;       /* oldest first */
+    size_t object_cost_count, size_count, open_call_count, pending_count;
+};
+
+struct hp_host {
+    const char *name;
+    /* Its CLOCK_MONOTONIC less that of the lowest rank's host, at the start of the run. */
+    int64_t offset_ns;
+    double drift_ppm, drift_error_ppm;
+    int64_t error_ns; /* bounds the offset's error over the whole run; HP_UNKNOWN if nothing does */
+    const char *method; /* "reference", "ping-pong", "messages" or "wall time" */
+};
+
+/* Point-to-point traffic from one rank to another. */
+struct hp_pair {
+    int32_t src, dst;
+    uint64_t messages, bytes; /* as sent, or as received where the sender was not recorded */
+    uint64_t matched, unmatched, reversed;
+};
+
+/* The one-sided operations of one rank on another. */
+struct hp_access {
+    int32_t origin, target;
+    uint64_t calls, sent, received;
+};
+
+struct hp_profile {
+    const char *path; /* of merged.h5 */
+    const char *command, *program, *launch, *label, *started, *mpi_library;
+    uint32_t sample_rate;
+    int32_t world_size;
+    bool complete;                 /* every rank that was to be recorded is there and complete */
+    bool leaves_out_mpi;           /* some rank's --trace did; false if that is not on record */
+    bool has_unseen_mpi;           /* samples show MPI calls that no wrapper saw; see the notes */
+    bool is_of_span, is_of_region; /* the selection limits it in that way */
+    int64_t wall_ns;               /* from the first start to the last end among the chosen ranks */
+    uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
+    struct hp_wait_results waiting;                      /* the rows of the chosen ranks */
+
+    const struct hp_build *builds;
+    size_t build_count;
+    const struct hp_overhead_row *overheads; /* all */
+    size_t overhead_count;
+    struct hp_code_tables code; /* with the counts of the chosen ranks */
+
+    struct hp_activity activity;     /* of the chosen ranks */
+    struct hp_counting counting;     /* likewise */
+    const struct hp_side_list *side; /* by enum hp_side_id */
+    const char *strings;             /* which the rows of both refer to by offset */
+
+    const struct hp_function *functions;
+    const struct hp_node *nodes;
+    const struct hp_rank *ranks; /* the chosen ones, ascending; at least one */
+    const struct hp_host *hosts; /* all */
+    const struct hp_pair *pairs; /* those with a chosen rank at either end, by src and then dst */
+    const char *const *notes;    /* sentences about the whole run, for the user */
+    size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
+    const struct hp_object *objects; /* all */
+    size_t object_count;
+    const struct hp_access *accesses; /* those of the chosen ranks as origins */
+    size_t access_count;
+};
+
+struct hp_selection {
+    struct hp_rank_set ranks; /* empty: all */
+    int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
+    const char *region;       /* only the time inside regions of this name; or NULL */
+    bool with_waits;          /* analyse them anew for a span of time, which otherwise has none */
+};
+
+/* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
+struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *selection,
+                                   struct hp_error *err);
+void hp_profile_destroy(struct hp_profile *profile);
+
+#endif

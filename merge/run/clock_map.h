@@ -1,0 +1,68 @@
+/* Rising, piecewise-linear maps from one clock to another. */
+#ifndef HP_MERGE_RUN_CLOCK_MAP_H
+#define HP_MERGE_RUN_CLOCK_MAP_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* No reading or result lies further from 0, so a few of them can be added without overflow. It
+ * is 36 years of nanoseconds, or 7 of cycles at 5 GHz. */
+#define HP_TIME_LIMIT ((int64_t)1 << 60)
+
+struct hp_breakpoint {
+    int64_t x, y;
+};
+
+/* Both coordinates rise strictly. Beyond its ends a curve keeps its mean slope; with one knot it
+ * is a shift, and with none the identity. */
+struct hp_clock_map {
+    const struct hp_breakpoint *knots;
+    size_t count;
+};
+
+bool hp_clock_map_is_valid(struct hp_clock_map curve);
+int64_t hp_clock_map_at(struct hp_clock_map curve, int64_t x);
+int64_t hp_clock_map_inverse(struct hp_clock_map curve, int64_t y);
+
+/* The mean slope between two values of x, or the slope there if they are close. */
+double hp_clock_map_slope(struct hp_clock_map curve, int64_t from, int64_t to);
+
+/* Sorts knots and drops those that would keep them from rising. Returns how many are left. */
+size_t hp_clock_map_tidy(struct hp_breakpoint *knots, size_t count);
+
+static inline int64_t hp_time_clamp(int64_t time)
+{
+    return time > HP_TIME_LIMIT ? HP_TIME_LIMIT : time < -HP_TIME_LIMIT ? -HP_TIME_LIMIT : time;
+}
+
+/* The nearest time within the limit; NaN gives the lowest. */
+static inline int64_t hp_time_round(double time)
+{
+    if (!(time > (double)-HP_TIME_LIMIT))
+        return -HP_TIME_LIMIT;
+    if (time > (double)HP_TIME_LIMIT)
+        return HP_TIME_LIMIT;
+    return (int64_t)(time < 0 ? time - 0.5 : time + 0.5);
+}
+
+/* Remembers the piece of a curve that was last used, for readings that come roughly in order.
+ * Start it with nothing but `curve` set. */
+struct hp_clock_cursor {
+    struct hp_clock_map curve;
+    struct hp_breakpoint from;
+    int64_t to;
+    double slope;
+};
+
+int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x);
+
+/* The same as hp_clock_map_at. */
+static inline int64_t hp_clock_cursor_at(struct hp_clock_cursor *cursor, int64_t x)
+{
+    if (x < cursor->from.x || x >= cursor->to)
+        return hp_clock_cursor_seek(cursor, x);
+    return cursor->from.y + (int64_t)(cursor->slope * (double)(x - cursor->from.x) + 0.5);
+}
+
+#endif

@@ -1,0 +1,250 @@
+#include "merge/run/merged_file.h"
+
+#include "merge/run/tables.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum {
+    TABLE_CHUNK_BYTES = 256 * 1024
+};
+
+struct hp_merged_file {
+    char *path;
+    hid_t file;
+    uint64_t file_size;
+    struct hp_event_tables tables;
+    uint64_t event_chunks, signature_chunks;
+    hid_t gpu_events; /* 0 until it is needed */
+    uint64_t gpu_chunks;
+    const struct hp_run *run;
+    struct hp_block_source borrowed; /* if it has no file */
+    pthread_mutex_t lock;            /* around HDF5, while workers fetch blocks */
+};
+
+static struct hp_merged_file *store_of(const char *path, bool create)
+{
+    /* HDF5's own clean-up at exit crashes on a file that could not be flushed. */
+    H5dont_atexit();
+    hid_t access = hp_schema_access();
+    H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
+    hid_t file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                        : H5Fopen(path, H5F_ACC_RDONLY, access);
+    H5Pclose(access);
+    if (file < 0)
+        return NULL;
+    struct hp_merged_file *store = hp_alloc(1, sizeof *store);
+    *store = (struct hp_merged_file){
+        .path = hp_strdup(path), .file = file, .lock = PTHREAD_MUTEX_INITIALIZER};
+    return store;
+}
+
+int hp_merged_file_close(struct hp_merged_file *store)
+{
+    if (!store)
+        return 0;
+    herr_t status = store->borrowed.fetch ? 0 : H5Fclose(store->file);
+    free(store->path);
+    free(store);
+    return status < 0 ? -1 : 0;
+}
+
+struct hp_merged_file *hp_merged_file_create(const char *path)
+{
+    struct hp_merged_file *store = store_of(path, true);
+    if (!store)
+        return NULL;
+    store->tables.events = hp_schema_create(store->file, &hp_event_schema, HP_EVENT_CHUNK_ROWS, 1);
+    store->tables.signatures =
+        hp_schema_create(store->file, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, 1);
+    if (store->tables.events < 0 || store->tables.signatures < 0 ||
+        hp_schema_stamp(store->file, HP_MERGED_FORMAT, HP_MERGED_VERSION) < 0) {
+        hp_merged_file_close(store);
+        return NULL;
+    }
+    return store;
+}
+
+static int add_chunk(hid_t table, uint64_t *chunks, size_t chunk_rows, const uint8_t **bytes,
+                     size_t *size)
+{
+    size_t chunk_size;
+    const void *chunk = hp_block_next_chunk(bytes, size, &chunk_size);
+    hsize_t first = (*chunks)++ * chunk_rows;
+    if (!chunk || H5Dset_extent(table, &(hsize_t){first + chunk_rows}) < 0)
+        return -1;
+    return H5Dwrite_chunk(table, H5P_DEFAULT, 0, &first, chunk_size, chunk) < 0 ? -1 : 0;
+}
+
+int hp_merged_file_add_block(struct hp_merged_file *store, struct hp_block_row *row,
+                             const struct hp_packed_block *packed)
+{
+    if (store->signature_chunks + hp_block_signature_chunks(row) > UINT32_MAX) {
+        errno = EFBIG;
+        return -1;
+    }
+    const uint8_t *bytes = packed->items;
+    size_t size = packed->count;
+    row->signature_chunk = (uint32_t)store->signature_chunks;
+    int status =
+        add_chunk(store->tables.events, &store->event_chunks, HP_EVENT_CHUNK_ROWS, &bytes, &size);
+    for (uint32_t i = 0; status == 0 && i < hp_block_signature_chunks(row); i++)
+        status = add_chunk(store->tables.signatures, &store->signature_chunks,
+                           HP_SIGNATURE_CHUNK_ROWS, &bytes, &size);
+    return status;
+}
+
+int hp_merged_file_add_gpu_chunk(struct hp_merged_file *store, const struct hp_packed_block *packed)
+{
+    const uint8_t *bytes = packed->items;
+    size_t size = packed->count;
+    if (!store->gpu_events)
+        store->gpu_events = hp_schema_create(store->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
+    return add_chunk(store->gpu_events, &store->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
+}
+
+/* Tables are chunked for the sake of a checksum: a damaged number must not pass for a result. */
+static int write_table(hid_t file, const struct hp_schema *schema, struct hp_rows rows)
+{
+    hid_t type = hp_schema_type(schema), creation = H5Pcreate(H5P_DATASET_CREATE);
+    hid_t space = H5Screate_simple(1, &(hsize_t){rows.count}, NULL);
+    H5Pset_obj_track_times(creation, 0);
+    if (rows.count) {
+        H5Pset_chunk(creation, 1,
+                     &(hsize_t){HP_MIN(rows.count, TABLE_CHUNK_BYTES / schema->row_size)});
+        H5Pset_fletcher32(creation);
+    }
+    hid_t table = H5Dcreate2(file, schema->name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    bool written = table >= 0 && hp_schema_write(table, 0, rows.count, rows.items) >= 0;
+    written = H5Dclose(table) >= 0 && written;
+    H5Sclose(space);
+    H5Pclose(creation);
+    H5Tclose(type);
+    return written ? 0 : -1;
+}
+
+int hp_merged_file_write(struct hp_merged_file *store, const struct hp_run *run)
+{
+    for (size_t i = 0; i < hp_run_table_count; i++) {
+        struct hp_run_table table = hp_run_table_at(i);
+        if (write_table(store->file, &table.schema, hp_run_get_rows(run, &table)) < 0)
+            return -1;
+    }
+    return H5Fflush(store->file, H5F_SCOPE_LOCAL) < 0 ? -1 : 0;
+}
+
+struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err)
+{
+    struct stat status;
+    if (stat(path, &status) < 0 || access(path, R_OK) < 0) {
+        hp_fail(err, "cannot read %s: %s", path, strerror(errno));
+        return NULL;
+    }
+    struct hp_merged_file *store = S_ISREG(status.st_mode) ? store_of(path, false) : NULL;
+    uint32_t version = 0;
+    enum hp_stamp stamp =
+        store ? hp_h5_check_stamp(store->file, HP_MERGED_FORMAT, HP_MERGED_VERSION, &version)
+              : HP_STAMP_FOREIGN;
+    if (newer)
+        *newer = stamp == HP_STAMP_NEWER;
+    if (store && stamp == HP_STAMP_OK) {
+        store->file_size = (uint64_t)status.st_size;
+        return store;
+    }
+    if (stamp == HP_STAMP_NEWER)
+        hp_fail(err, "%s has format version %u, newer than this hprof's %d; use a newer hprof",
+                path, version, HP_MERGED_VERSION);
+    else
+        hp_fail(err, "%s is damaged or is not a merged run; name a run's folder or its %s", path,
+                HP_MERGED_NAME);
+    hp_merged_file_close(store);
+    return NULL;
+}
+
+static bool read_table(const struct hp_merged_file *store, const struct hp_run_table *table,
+                       struct hp_run *run)
+{
+    uint64_t count;
+    hid_t dataset = hp_h5_open_table(store->file, &table->schema, &count);
+    if (dataset < 0)
+        return table->optional && H5Lexists(store->file, table->schema.name, H5P_DEFAULT) == 0;
+    bool read = count <= store->file_size / table->schema.row_size;
+    if (read) {
+        struct hp_rows rows = {hp_alloc(count, table->schema.row_size), count, count};
+        hp_run_set_rows(run, table, rows);
+        read = hp_h5_read_rows(dataset, &table->schema, 0, count, rows.items) >= 0;
+    }
+    H5Dclose(dataset);
+    return read;
+}
+
+static bool is_in_part(const struct hp_run_table *table, enum hp_merged_file_part part)
+{
+    if (part == HP_READ_SUMMARY)
+        return table->offset == offsetof(struct hp_run, strings) ||
+               table->offset == offsetof(struct hp_run, summary);
+    return part == HP_READ_EVERYTHING || !table->for_events;
+}
+
+int hp_merged_file_read(struct hp_merged_file *store, enum hp_merged_file_part part,
+                        struct hp_run *run, struct hp_error *err)
+{
+    *run = (struct hp_run){0};
+    const char *damaged = NULL;
+    for (size_t i = 0; i < hp_run_table_count && !damaged; i++) {
+        struct hp_run_table table = hp_run_table_at(i);
+        if (is_in_part(&table, part) && !read_table(store, &table, run))
+            damaged = table.schema.name;
+    }
+    if (!damaged && part == HP_READ_SUMMARY)
+        damaged = hp_run_summary_is_valid(run) ? NULL : "summary";
+    else if (!damaged)
+        damaged = hp_run_find_damage(run, part == HP_READ_EVERYTHING);
+    if (damaged)
+        return hp_fail(err, "%s is damaged in its %s; delete it and merge the run again",
+                       store->path, damaged);
+    return 0;
+}
+
+static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *packed)
+{
+    struct hp_merged_file *store = context;
+    pthread_mutex_lock(&store->lock);
+    /* A thread-safe HDF5 keeps this setting for each thread. */
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    bool read = hp_h5_fetch_block(store->tables, block, &store->run->blocks.items[block], packed);
+    pthread_mutex_unlock(&store->lock);
+    return read;
+}
+
+struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks)
+{
+    struct hp_merged_file *store = hp_alloc(1, sizeof *store);
+    store->borrowed = gpu_chunks;
+    return store;
+}
+
+bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *store, uint64_t number,
+                                    struct hp_packed_block *packed)
+{
+    if (store->borrowed.fetch)
+        return store->borrowed.fetch(store->borrowed.context, number, packed);
+    pthread_mutex_lock(&store->lock);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    if (!store->gpu_events)
+        store->gpu_events = hp_h5_open_table(store->file, &hp_gpu_schema, &(uint64_t){0});
+    bool read = hp_h5_fetch_gpu_chunk(store->gpu_events, number, packed);
+    pthread_mutex_unlock(&store->lock);
+    return read;
+}
+
+struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *store, const struct hp_run *run)
+{
+    store->run = run;
+    store->tables = hp_h5_open_events(store->file);
+    return (struct hp_block_source){.fetch = fetch_block, .context = store};
+}

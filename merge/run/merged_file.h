@@ -1,0 +1,47 @@
+/* merged.h5: writing it, and reading it back. */
+#ifndef HP_MERGE_RUN_MERGED_FILE_H
+#define HP_MERGE_RUN_MERGED_FILE_H
+
+#include "merge/run/h5.h"
+
+struct hp_merged_file;
+
+/* These return NULL or -1 on failure, and leave the cause in errno. */
+struct hp_merged_file *hp_merged_file_create(const char *path);
+
+/* Appends a block's chunks, and sets the row's signature_chunk to where they went. */
+int hp_merged_file_add_block(struct hp_merged_file *store, struct hp_block_row *row,
+                             const struct hp_packed_block *packed);
+int hp_merged_file_add_gpu_chunk(struct hp_merged_file *store,
+                                 const struct hp_packed_block *packed);
+int hp_merged_file_write(struct hp_merged_file *store, const struct hp_run *run);
+
+/* NULL if `path` is no merged file that this version can read; *newer, unless it is NULL, tells
+ * whether its version is the reason. */
+struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err);
+
+enum hp_merged_file_part {
+    HP_READ_SUMMARY, /* only `summary` and `strings` */
+    HP_READ_PROFILE,
+    HP_READ_EVERYTHING
+};
+
+/* Reads and checks tables. The caller deinitialises `run`, also after a failure. */
+int hp_merged_file_read(struct hp_merged_file *store, enum hp_merged_file_part part,
+                        struct hp_run *run, struct hp_error *err);
+
+/* The blocks of `run`, which was read whole from this store. Valid while both exist. */
+struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *store,
+                                             const struct hp_run *run);
+
+/* A store without a file, which serves only the next call: from `gpu_chunks`. */
+struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks);
+
+/* Reads a chunk of `gpu_events`. For any thread. */
+bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *store, uint64_t number,
+                                    struct hp_packed_block *packed);
+
+/* -1 if what was written could not be flushed. Accepts NULL. */
+int hp_merged_file_close(struct hp_merged_file *store);
+
+#endif

@@ -1,0 +1,183 @@
+#include "merge/run/output.h"
+
+#include "runtime/base/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGXFSZ};
+static bool caught[HP_COUNT_OF(fatal_signals)];
+/* These are empty while there is no such file. */
+static char temporary[PATH_MAX], shared[PATH_MAX];
+static pid_t maker; /* its children must leave the files alone */
+
+#define SHARED_SUFFIX ".shared"
+
+static void remove_temporary(void)
+{
+    if (getpid() != maker)
+        return;
+    if (*temporary)
+        unlink(temporary);
+    if (*shared)
+        unlink(shared);
+}
+
+static void on_fatal_signal(int number)
+{
+    remove_temporary();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void guard(void)
+{
+    static bool registered;
+    maker = getpid();
+    if (!registered)
+        registered = atexit(remove_temporary) == 0;
+    for (size_t i = 0; i < HP_COUNT_OF(fatal_signals); i++) {
+        struct sigaction old, action = {.sa_handler = on_fatal_signal};
+        caught[i] = sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL &&
+                    sigaction(fatal_signals[i], &action, NULL) == 0;
+    }
+}
+
+static void unguard(void)
+{
+    *temporary = *shared = '\0';
+    for (size_t i = 0; i < HP_COUNT_OF(fatal_signals); i++) {
+        if (caught[i])
+            signal(fatal_signals[i], SIG_DFL);
+        caught[i] = false;
+    }
+}
+
+/* Removes what merges on this host left when they were killed outright. */
+static void sweep(const char *folder, const char *prefix)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    size_t length = strlen(prefix);
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        if (strncmp(entry->d_name, prefix, length) != 0)
+            continue;
+        char *end;
+        long pid = strtol(entry->d_name + length, &end, 10);
+        bool ours = !*end || strcmp(end, SHARED_SUFFIX) == 0;
+        if (ours && pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
+    closedir(listing);
+}
+
+/* Failures show when the file is created. */
+static void make_folders(const char *folder)
+{
+    char *path = hp_format("%s/", folder);
+    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(path, 0777);
+        *slash = '/';
+    }
+    free(path);
+}
+
+int hp_output_fail(const char *folder, int cause, struct hp_error *err)
+{
+    return hp_fail(err, "cannot write in %s: %s; merge to another folder with hprof-merge -o DIR",
+                   folder, strerror(cause));
+}
+
+/* `length` is what snprintf returned for the path. */
+static int create(const char *folder, const char *path, int length, mode_t mode,
+                  struct hp_error *err)
+{
+    if (length >= PATH_MAX)
+        return hp_output_fail(folder, ENAMETOOLONG, err);
+    int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
+    if (fd < 0)
+        return hp_output_fail(folder, errno, err);
+    close(fd);
+    return 0;
+}
+
+const char *hp_output_begin(const char *folder, struct hp_error *err)
+{
+    char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 32];
+    gethostname(host, sizeof host - 1);
+    snprintf(prefix, sizeof prefix, ".hprof-merging-%s-", host);
+    make_folders(folder);
+    sweep(folder, prefix);
+
+    guard();
+    int length = snprintf(temporary, sizeof temporary, "%s/%s%d", folder, prefix, (int)getpid());
+    if (create(folder, temporary, length, 0666, err) == 0)
+        return temporary;
+    unguard();
+    return NULL;
+}
+
+const char *hp_output_share(const char *folder, struct hp_error *err)
+{
+    int length = snprintf(shared, sizeof shared, "%s" SHARED_SUFFIX, temporary);
+    if (create(folder, shared, length, 0600, err) == 0)
+        return shared;
+    *shared = '\0';
+    return NULL;
+}
+
+void hp_output_watch(const char *path)
+{
+    guard();
+    snprintf(shared, sizeof shared, "%s", path);
+    snprintf(temporary, sizeof temporary, "%.*s", (int)(strlen(path) - strlen(SHARED_SUFFIX)),
+             path);
+}
+
+void hp_output_unwatch(void)
+{
+    unguard();
+}
+
+void hp_output_unshare(void)
+{
+    unlink(shared);
+    *shared = '\0';
+}
+
+void hp_output_write_behind(void)
+{
+    int fd = open(temporary, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return;
+    sync_file_range(fd, 0, 0, SYNC_FILE_RANGE_WRITE);
+    close(fd);
+}
+
+int hp_output_commit(const char *folder, const char *path, struct hp_error *err)
+{
+    int fd = open(temporary, O_RDONLY | O_CLOEXEC);
+    bool done = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL) && rename(temporary, path) == 0;
+    int status = done ? 0 : hp_output_fail(folder, errno, err);
+    if (fd >= 0)
+        close(fd);
+    hp_output_abandon();
+    return status;
+}
+
+void hp_output_abandon(void)
+{
+    remove_temporary();
+    unguard();
+}

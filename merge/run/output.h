@@ -1,0 +1,31 @@
+/* The temporary name under which merged.h5 is written. One at a time in a process. */
+#ifndef HP_MERGE_RUN_OUTPUT_H
+#define HP_MERGE_RUN_OUTPUT_H
+
+#include "runtime/base/error.h"
+
+/* Makes `folder` if need be, and returns a path in it that is valid until one of the next two is
+ * called. The file is removed if the process is interrupted or exits first. NULL on failure. */
+const char *hp_output_begin(const char *folder, struct hp_error *err);
+
+/* Creates a second file beside it, for other processes to open, which goes in the same ways or by
+ * the next call. NULL on failure. */
+const char *hp_output_share(const char *folder, struct hp_error *err);
+void hp_output_unshare(void);
+
+/* Makes another process remove both files if it ends in between: its launcher will then kill their
+ * maker, perhaps outright. `path` is that of the second file. */
+void hp_output_watch(const char *path);
+void hp_output_unwatch(void);
+
+/* Gives the file its final name, once its contents are on disk. */
+int hp_output_commit(const char *folder, const char *path, struct hp_error *err);
+void hp_output_abandon(void);
+
+/* Records that writing in `folder` failed with errno `cause`. Returns -1. */
+int hp_output_fail(const char *folder, int cause, struct hp_error *err);
+
+/* Starts to put the file so far on the disk, so that the commit has less to wait for. */
+void hp_output_write_behind(void);
+
+#endif

@@ -1,0 +1,113 @@
+#include "merge/run/run.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct hp_row_range hp_rows_append(void *items, size_t *count, const void *rows, size_t length,
+                                   size_t row_size)
+{
+    struct hp_row_range span = {*count, length};
+    if (length)
+        memcpy((char *)items + *count * row_size, rows, length * row_size);
+    *count += length;
+    return span;
+}
+
+void hp_run_init(struct hp_run *run)
+{
+    *run = (struct hp_run){0};
+    *HP_PUSH(run->strings) = '\0';
+    *HP_PUSH(run->summary) = (struct hp_summary_row){0};
+}
+
+uint32_t hp_run_string(struct hp_run *run, const char *text)
+{
+    if (!*text)
+        return 0;
+    size_t size = strlen(text) + 1;
+    uint64_t *known = hp_map_at(&run->string_index, hp_hash_bytes(text, size));
+    if (!*known || strcmp(hp_run_text(run, (uint32_t)*known), text) != 0)
+        *known = HP_APPEND(run->strings, text, size).first;
+    return (uint32_t)*known;
+}
+
+void hp_run_note(struct hp_run *run, const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    int length = vasprintf(&text, format, args);
+    va_end(args);
+    if (length < 0)
+        hp_out_of_memory();
+    struct hp_note_row note = {hp_run_string(run, text)};
+    *HP_PUSH(run->notes) = note;
+    free(text);
+}
+
+void hp_run_note_ranks(struct hp_run *run, struct hp_rank_set *ranks, const char *text)
+{
+    if (ranks->count) {
+        char *list = hp_rank_set_format(ranks, 8);
+        hp_run_note(run, "Rank%s %s: %s", hp_rank_set_size(ranks) > 1 ? "s" : "", list, text);
+        free(list);
+    }
+    hp_rank_set_deinit(ranks);
+}
+
+uint32_t hp_run_find_rank(const struct hp_run *run, int32_t rank)
+{
+    const struct hp_rank_row *rows = run->ranks.items;
+    size_t low = 0, high = run->ranks.count;
+    if (rank >= 0 && (size_t)rank < high && rows[rank].rank == rank)
+        return (uint32_t)rank;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (rows[middle].rank < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low < run->ranks.count && rows[low].rank == rank ? (uint32_t)low : HP_NONE;
+}
+
+uint32_t hp_run_find_pair(const struct hp_run *run, int32_t src, int32_t dst)
+{
+    const struct hp_pair *rows = run->pairs.items;
+    size_t low = 0, high = run->pairs.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (rows[middle].src < src || (rows[middle].src == src && rows[middle].dst < dst))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    bool found = low < run->pairs.count && rows[low].src == src && rows[low].dst == dst;
+    return found ? (uint32_t)low : HP_NONE;
+}
+
+struct hp_map hp_run_object_numbers(const struct hp_run *run, const struct hp_rank_row *rank)
+{
+    struct hp_map objects = {0};
+    for (size_t i = 0; i < rank->object_numbers.count; i++) {
+        struct hp_object_number_row row = run->object_numbers.items[rank->object_numbers.first + i];
+        *hp_map_at(&objects, row.number) = row.object;
+    }
+    return objects;
+}
+
+int64_t hp_run_time_of(const struct hp_run *run, const struct hp_rank_row *rank, uint64_t ticks)
+{
+    int64_t monotonic = hp_clock_map_at(hp_run_clock_map(run, rank->knots), (int64_t)ticks);
+    return hp_clock_map_at(hp_run_clock_map(run, run->hosts.items[rank->host].knots), monotonic);
+}
+
+uint64_t hp_run_ticks_of(const struct hp_run *run, const struct hp_rank_row *rank, int64_t ns)
+{
+    int64_t monotonic =
+        hp_clock_map_inverse(hp_run_clock_map(run, run->hosts.items[rank->host].knots), ns);
+    int64_t ticks = hp_clock_map_inverse(hp_run_clock_map(run, rank->knots), monotonic);
+    return (uint64_t)HP_MAX(ticks, 0);
+}

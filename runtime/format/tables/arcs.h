@@ -1,0 +1,26 @@
+/* Counted calls of code built with -pg or -finstrument-functions, by address. The merge turns these
+ * rows into its `call_counts` by function, and keeps none of them. */
+#ifndef HP_FORMAT_TABLES_ARCS_H
+#define HP_FORMAT_TABLES_ARCS_H
+
+#include "runtime/format/tables/list.h"
+
+/* An arc's path is no call stack. Its root is code in no module, which no stack begins with. Below
+ * that come the call instruction, and then the instruction in the callee that called the hook. */
+enum hp_arc_kind {
+    HP_ARC_MCOUNT,   /* -pg */
+    HP_ARC_HOOK,     /* -finstrument-functions; the path ends with the function that it named */
+    HP_ARC_OPENED,   /* `calls` processes began to count */
+    HP_ARC_CLOSED,   /* `calls` processes wrote all their arcs */
+    HP_ARC_SUM,      /* of those arcs' calls, which shows whether a row was lost */
+    HP_ARC_WINDOWED, /* no arcs were written, because of --delay or --duration */
+    HP_ARC_KINDS
+};
+
+struct hp_arc_row {
+    struct hp_side_head head;
+    uint64_t kind;
+    uint64_t calls;
+};
+
+#endif

@@ -1,0 +1,46 @@
+/* The side table `tallies`: exact sums of the calls that are too many to trace. */
+#ifndef HP_FORMAT_TABLES_CALL_STATISTICS_H
+#define HP_FORMAT_TABLES_CALL_STATISTICS_H
+
+#include "runtime/format/tables/list.h"
+
+enum hp_tally_kind {
+    HP_TALLY_OS,       /* all calls of the function `name` */
+    HP_TALLY_FILE,     /* all calls on the file whose path is `name` */
+    HP_TALLY_OPENMP,   /* all waits of the sort `name` */
+    HP_TALLY_TRACED,   /* the calls and waits at `path` that were long enough to be events */
+    HP_TALLY_PARALLEL, /* the OpenMP parallel regions at `path`, on the thread that began them */
+    HP_TALLY_KINDS
+};
+
+/* The names of OpenMP's frames. */
+#define HP_LABEL_OMP_PARALLEL "<omp parallel>"
+#define HP_LABEL_OMP_BARRIER "<omp barrier>"  /* explicit, or at the end of a loop or the like */
+#define HP_LABEL_OMP_JOIN "<omp end barrier>" /* at the end of a parallel region */
+#define HP_LABEL_OMP_TASKWAIT "<omp taskwait>"
+#define HP_LABEL_OMP_CRITICAL "<omp critical>" /* or an ordered section */
+
+/* The `name` of a parallel region that lies within another; that of any other is empty. */
+#define HP_NAME_NESTED "nested"
+
+/* What one thread added between the head's two times. A call counts when it begins and its time as
+ * it passes, so a row may have time and no calls. */
+struct hp_tally_row {
+    struct hp_side_head head;
+    uint32_t kind;
+    uint32_t name; /* string */
+    uint64_t calls;
+    int64_t ns;
+    /* Of the calls that have ended since the thread began, or -1 if none has. */
+    int64_t min_ns, max_ns;
+    uint64_t read, written; /* bytes */
+    /* Of parallel regions, and summed over them: the wall time times the size of the team; the
+     * waits of all its threads; and how much longer the busiest thread worked than the mean. Calls
+     * have only `wait_ns`: the time off the CPU of those that were traced or never returned. */
+    int64_t team_ns, wait_ns, imbalance_ns;
+};
+
+/* Adds the later `row` to `into`, apart from the heads and keys. */
+void hp_tally_row_fold(void *into, const void *row);
+
+#endif

@@ -1,0 +1,151 @@
+/* Who holds up an unfinished run. */
+#include "tests/unit/support/check.h"
+#include "tests/unit/support/sketch.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum {
+    MAX_RANKS = 4096
+};
+
+static struct hp_unfinished calls[MAX_RANKS];
+
+static void sketch_running(size_t ranks)
+{
+    sketch_begin(ranks)->complete = false;
+    for (size_t r = 0; r < ranks; r++) {
+        sketch_rank(r)->complete = false;
+        sketch_rank(r)->ending = HP_ENDING_UNKNOWN;
+    }
+}
+
+static struct hp_unfinished *stop_in(size_t rank, const char *path, int32_t peer)
+{
+    calls[rank] = (struct hp_unfinished){.node = sketch_node(path),
+                                         .object = HP_NONE,
+                                         .peer = peer,
+                                         .tag = 7,
+                                         .duration_ns = 41000 * MS};
+    sketch_rank(rank)->open_calls = &calls[rank];
+    sketch_rank(rank)->open_call_count = 1;
+    sketch_rank(rank)->last_node = calls[rank].node;
+    return &calls[rank];
+}
+
+static void stop_in_allreduce(size_t rank, const struct hp_member_row *absent)
+{
+    struct hp_unfinished *call = stop_in(rank, "main@88;MPI_Allreduce", HP_PEER_NONE);
+    call->op = HP_OP_COLLECTIVE;
+    call->absent = absent;
+    call->absent_row_count = 1;
+}
+
+static void test_receive_against_collective(void)
+{
+    static const struct hp_member_row last = {63, 1, 1};
+    sketch_running(64);
+    for (size_t r = 0; r < 63; r++)
+        stop_in_allreduce(r, &last);
+    stop_in(63, "main@9;halo@40;MPI_Recv", 5);
+    CHECK_TEXT(sketch_text("hangs"),
+               "The run has not finished normally. Where its ranks were last recorded:\n"
+               "  - rank 63 in MPI_Recv at solver.c:40 (halo) from rank 5, tag 7, for 41.0 s\n"
+               "  - ranks 0-62 in MPI_Allreduce at solver.c:88 (main), for 41.0 s; rank 63 has not "
+               "entered it\n"
+               "This looks like a deadlock: rank 5 waits for rank 63, which waits for rank 5.\n");
+    CHECK(strncmp(sketch_overview(), sketch_text("hangs"), strlen(sketch_text("hangs"))) == 0);
+    const struct hp_table *table = sketch_table("hangs");
+    CHECK_TEXT(cell_at(table, 0, "waits_for").text, "5");
+    CHECK_EQUAL(cell_at(table, 0, "tag").integer, 7);
+    CHECK_TEXT(cell_at(table, 1, "deadlocked").text, "5");
+    CHECK_EQUAL(cell_at(table, 1, "tag").integer, HP_UNKNOWN);
+
+    sketch_rank(0)->ending = HP_ENDING_KILLED;
+    CHECK_EQUAL(sketch_table("hangs")->row_count, 2);
+    CHECK(!cell_at(sketch_table("hangs"), 1, "ended").text);
+
+    calls[63].duration_ns = 2 * MS;
+    CHECK(!strstr(sketch_text("hangs"), "deadlock"));
+}
+
+static void test_chain_ends_at_a_rank_outside_mpi(void)
+{
+    sketch_running(3);
+    stop_in(0, "main@5;MPI_Ssend", 1);
+    stop_in(1, "main@6;MPI_Recv", 2);
+    sketch_rank(2)->last_node = sketch_node("main@4;MPI_Barrier");
+    const char *text = sketch_text("hangs");
+    CHECK_SAYS(text, "rank 0 in MPI_Ssend at solver.c:5 (main) to rank 1");
+    CHECK_SAYS(text, "rank 2 outside MPI, after MPI_Barrier at solver.c:4");
+    CHECK_SAYS(text, "Ranks 0-1 wait for rank 2, which is outside MPI.");
+    calls[1].peer = 9;
+    CHECK_SAYS(sketch_text("hangs"), "wait for rank 9, of which this report has no record.");
+    calls[1].peer = HP_PEER_ANY;
+    CHECK_SAYS(sketch_text("hangs"), "Rank 0 waits for rank 1, whose own call waits for no known");
+}
+
+/* Requests stay pending until MPI_Waitall returns, so 0 and 1 seem to wait for each other. */
+static void test_cycle_with_a_way_out_is_no_deadlock(void)
+{
+    static struct hp_unfinished pending[3];
+    static const int32_t peers[] = {1, 0, 2};
+    sketch_running(3);
+    for (size_t i = 0; i < 3; i++)
+        pending[i] = (struct hp_unfinished){.node = sketch_node("main@3;MPI_Irecv"),
+                                            .object = HP_NONE,
+                                            .peer = peers[i],
+                                            .op = HP_OP_RECV_POST};
+    for (size_t r = 0; r < 2; r++) {
+        stop_in(r, "main@5;MPI_Waitall", HP_PEER_NONE);
+        sketch_rank(r)->pending = &pending[r];
+        sketch_rank(r)->pending_count = r + 1;
+    }
+    const char *text = sketch_text("hangs");
+    CHECK_SAYS(text,
+               "MPI_Waitall at solver.c:5 (main), with pending MPI_Irecv from ranks 0-2, tag 0");
+    CHECK_SAYS(text, "Ranks 0-1 wait for rank 2");
+    CHECK(!strstr(text, "deadlock"));
+}
+
+static void test_crash_shows_its_stack(void)
+{
+    static const struct hp_member_row second = {1, 1, 1};
+    sketch_running(2);
+    stop_in_allreduce(0, &second);
+    stop_in(1, "main@9;step@30;poke@12", HP_PEER_NONE);
+    sketch_rank(1)->ending = HP_ENDING_SIGNAL;
+    sketch_rank(1)->code = SIGSEGV;
+    CHECK_SAYS(sketch_text("hangs"),
+               "Rank 0 waits for rank 1, which crashed. "
+               "Stack of rank 1 at signal 11 (SIGSEGV): #0 poke at solver.c:12 "
+               "#1 step at solver.c:30 #2 main at solver.c:9");
+    CHECK_TEXT(cell_at(sketch_table("hangs"), 0, "stack").text,
+               "main at solver.c:9;step at solver.c:30;poke at solver.c:12");
+}
+
+static void test_large_runs_stay_short(void)
+{
+    static const struct hp_member_row even = {0, 2, MAX_RANKS / 2}, odd = {1, 2, MAX_RANKS / 2};
+    sketch_running(MAX_RANKS);
+    for (size_t r = 0; r < MAX_RANKS; r++)
+        stop_in(r, "main@5;MPI_Ssend", (int32_t)(r + 1) % MAX_RANKS);
+    CHECK_SAYS(sketch_text("hangs"), "and so on round 4096 ranks, back to rank 0.");
+    for (size_t r = 0; r < MAX_RANKS; r++)
+        stop_in_allreduce(r, r % 2 ? &even : &odd);
+    CHECK_SAYS(sketch_text("hangs"), "In all, ranks 0-4095 are in such cycles.");
+    for (size_t r = 0; r < MAX_RANKS; r++)
+        stop_in(r, hp_phrase_format("main@%zu;MPI_Recv", r + 1).text, 0);
+    CHECK_SAYS(sketch_overview(), "rank 0 waits for itself.");
+    CHECK(count_lines(sketch_overview()) < 30);
+}
+
+int main(void)
+{
+    test_receive_against_collective();
+    test_chain_ends_at_a_rank_outside_mpi();
+    test_cycle_with_a_way_out_is_no_deadlock();
+    test_crash_shows_its_stack();
+    test_large_runs_stay_short();
+    return 0;
+}

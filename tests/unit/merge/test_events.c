@@ -1,0 +1,197 @@
+/* The reader of a merged run's events, against runs whose every event is known. */
+#include "merge/trace/messages.h"
+#include "tests/unit/support/check.h"
+#include "tests/unit/support/synthetic.h"
+
+enum {
+    RANKS = 4,
+    STEPS = 2500,
+    STEP_US = 100,
+    MOST = 4, /* messages from a rank in a step */
+    SENDS_AT_US = 10,
+    WAIT_AT_US = 20,
+    SAMPLE_AT_US = 50
+};
+
+static struct synthetic_rank ranks[RANKS];
+static const char *folder;
+
+/* Path 0 serves for every call, and path 1 for every sample. */
+static void begin(int size)
+{
+    folder = synthetic_folder();
+    for (int i = 0; i < size; i++) {
+        synthetic_begin(&ranks[i], folder, i, size, NULL);
+        synthetic_path(&ranks[i], "MPI_Call");
+        synthetic_path(&ranks[i], "work");
+    }
+}
+
+static struct hp_events *end(int size, int64_t ns)
+{
+    for (int i = 0; i < size; i++)
+        synthetic_end(&ranks[i], ns);
+    struct hp_profile *profile = synthetic_merge(folder, 1);
+    struct hp_events *events = hp_events_open(profile->path, &(struct hp_error){{0}});
+    CHECK(events);
+    hp_profile_destroy(profile);
+    return events;
+}
+
+static void add(int rank, int64_t us, enum hp_event_kind kind, enum hp_op op, int peer, int tag,
+                uint32_t request, uint64_t bytes)
+{
+    struct hp_signature signature = {.sent = op == HP_OP_SEND ? bytes : 0,
+                                     .received = op == HP_OP_RECV ? bytes : 0,
+                                     .object = SYNTHETIC_WORLD,
+                                     .peer = peer,
+                                     .tag = tag,
+                                     .request = request,
+                                     .kind = kind,
+                                     .op = op};
+    synthetic_add(&ranks[rank], 0, signature, us * US, kind == HP_EVENT_CALL ? US / 2 : 0);
+}
+
+/* A message's size is the microsecond at which it is sent. Returns the number of messages. */
+static size_t add_step(int64_t us)
+{
+    int count = 1 + (int)random_below(MOST), shift = (int)random_below(RANKS);
+    for (int rank = 0; rank < RANKS; rank++) {
+        int from = (rank + RANKS - shift) % RANKS;
+        for (int i = 0; i < count; i++)
+            add(rank, us + i, HP_EVENT_CALL, HP_OP_RECV_POST, random_below(2) ? from : HP_PEER_ANY,
+                0, i + 1, 0);
+        for (int i = 0; i < count; i++)
+            add(rank, us + SENDS_AT_US + i, HP_EVENT_CALL, HP_OP_SEND, (rank + shift) % RANKS, 0, 0,
+                us + SENDS_AT_US + i);
+        for (int i = 0; i < count; i++) {
+            add(rank, us + WAIT_AT_US, i ? HP_EVENT_MORE : HP_EVENT_CALL, HP_OP_RECV, from, 0,
+                count - i, 0);
+            if (!random_below(100))
+                synthetic_flush(&ranks[rank], (us + WAIT_AT_US + 1) * US);
+        }
+        synthetic_event(&ranks[rank], 0, HP_EVENT_SAMPLE, 1, (us + SAMPLE_AT_US) * US, 7);
+        synthetic_event(&ranks[rank], 0, HP_EVENT_OFF_CPU, HP_NONE, (us + STEP_US - 1) * US, US);
+    }
+    return (size_t)count * RANKS;
+}
+
+/* Of the events of rank 0 that meet `wanted`. */
+struct digest {
+    uint64_t hash, events, receives;
+};
+
+static struct digest read_span(const struct hp_events *events, struct hp_interval span,
+                               struct hp_interval wanted)
+{
+    struct hp_block_reader blocks;
+    struct hp_rank_events rank;
+    struct hp_event_cursor cursor;
+    hp_block_reader_init(&blocks, &events->run, events->source);
+    hp_rank_events_init(&rank, &blocks, events->run.ranks.items, span);
+    hp_event_cursor_init(&cursor, &rank, 0);
+    struct digest digest = {0};
+    for (const struct hp_event *event; (event = hp_event_next(&cursor));) {
+        CHECK(hp_interval_overlaps(span, event->begin_ns, event->end_ns));
+        if (!hp_interval_overlaps(wanted, event->begin_ns, event->end_ns))
+            continue;
+        if (event->kind == HP_EVENT_SAMPLE)
+            CHECK_EQUAL(event->begin_ns % (STEP_US * US), SAMPLE_AT_US * US);
+        else
+            CHECK_EQUAL(event->end_ns - event->begin_ns,
+                        event->kind == HP_EVENT_CALL ? US / 2 : US);
+        digest.events++;
+        digest.hash = hp_hash_mix(digest.hash, (uint64_t)event->begin_ns + event->op_count);
+        for (size_t i = 0; i < event->op_count; i++)
+            digest.receives += event->ops[i].op == HP_OP_RECV;
+    }
+    hp_event_cursor_deinit(&cursor);
+    hp_rank_events_deinit(&rank);
+    hp_block_reader_deinit(&blocks);
+    return digest;
+}
+
+struct tally {
+    struct hp_interval wanted;
+    bool only_rank_0;
+    size_t count;
+    struct hp_matched_message last;
+};
+
+static bool count_message(void *context, const struct hp_matched_message *message)
+{
+    struct tally *tally = context;
+    CHECK_EQUAL(message->send.begin_ns, message->bytes * US);
+    CHECK_EQUAL(message->send.begin_ns / (STEP_US * US), message->receive.end_ns / (STEP_US * US));
+    tally->count +=
+        hp_interval_overlaps(tally->wanted, message->send.begin_ns, message->receive.end_ns) &&
+        (!tally->only_rank_0 || !message->send.rank || !message->receive.rank);
+    tally->last = *message;
+    return true;
+}
+
+static struct tally walk(const struct hp_events *events, const struct hp_rank_set *chosen,
+                         struct hp_interval span, struct tally tally)
+{
+    hp_messages_walk(events,
+                     &(struct hp_message_query){chosen, false, span, count_message, &tally});
+    return tally;
+}
+
+static void test_spans_are_parts_of_the_whole(void)
+{
+    random_seed(1);
+    begin(RANKS);
+    size_t messages = 0;
+    for (int64_t step = 0; step < STEPS; step++)
+        messages += add_step(step * STEP_US);
+    struct hp_events *events = end(RANKS, SECOND);
+    struct tally all = {.wanted = HP_WHOLE_RUN};
+    CHECK_EQUAL(walk(events, NULL, HP_WHOLE_RUN, all).count, messages);
+    struct digest whole = read_span(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
+    CHECK_EQUAL(whole.receives, messages / RANKS);
+    CHECK_EQUAL(whole.events, 2 * messages / RANKS + 3 * (size_t)STEPS);
+
+    struct hp_rank_set first = {0};
+    hp_rank_set_add(&first, 0, 0);
+    for (int i = 0; i < 20; i++) {
+        struct hp_interval span = {(int64_t)random_below(STEPS * (STEP_US * US)), 0};
+        span.to_ns = span.from_ns + 1 + (int64_t)random_below(i % 2 ? MS : 50 * MS);
+        CHECK_EQUAL(read_span(events, span, HP_WHOLE_RUN).hash,
+                    read_span(events, HP_WHOLE_RUN, span).hash);
+        struct tally part = {.wanted = span, .only_rank_0 = true};
+        CHECK_EQUAL(walk(events, &first, span, all).count,
+                    walk(events, NULL, HP_WHOLE_RUN, part).count);
+    }
+    hp_rank_set_deinit(&first);
+    hp_events_close(events);
+}
+
+/* Of the four sends, only the third has a partner that is known. */
+static void test_cancelled_muted_and_lost(void)
+{
+    begin(2);
+    add(0, 0, HP_EVENT_CALL, HP_OP_SEND, 1, 0, 1, 0);
+    add(0, 5, HP_EVENT_MUTED, HP_OP_SEND, 1, 0, 0, 5);
+    add(0, 10, HP_EVENT_CALL, HP_OP_SEND, 1, 0, 0, 10);
+    add(0, 40, HP_EVENT_CALL, HP_OP_CANCELLED, HP_PEER_NONE, 0, 1, 0);
+    synthetic_event(&ranks[0], 0, HP_EVENT_RESUME, HP_NONE, 60 * US, 0);
+    ranks[0].snapshot.state.events_lost = 1;
+    add(0, 70, HP_EVENT_CALL, HP_OP_SEND, 1, 0, 0, 70);
+    const int receives_us[] = {20, 30, 55, 80};
+    for (size_t i = 0; i < HP_COUNT_OF(receives_us); i++)
+        add(1, receives_us[i], HP_EVENT_CALL, HP_OP_RECV, 0, 0, 0, 0);
+    struct hp_events *events = end(2, MS);
+    struct tally tally = walk(events, NULL, HP_WHOLE_RUN, (struct tally){.wanted = HP_WHOLE_RUN});
+    CHECK_EQUAL(tally.count, 1);
+    CHECK_EQUAL(tally.last.bytes, 10);
+    CHECK_EQUAL(tally.last.receive.begin_ns, 30 * US);
+    hp_events_close(events);
+}
+
+int main(void)
+{
+    test_spans_are_parts_of_the_whole();
+    test_cancelled_muted_and_lost();
+    return 0;
+}
