@@ -1,5 +1,6 @@
 # Globbed, so that a new view or writer is its file and one line in its list.
-file(GLOB sources CONFIGURE_DEPENDS *.c gprof/*.c model/*.c table/*.c text/*.c views/*.c)
+file(GLOB sources CONFIGURE_DEPENDS
+  text/*.c table/*.c profile/*.c mpi/*.c system/*.c gpu/*.c counters/*.c diagnosis/*.c registry/*.c)
 add_library(hp_analysis STATIC ${sources})
 target_link_libraries(hp_analysis PUBLIC hp_base hp_format m)
 

@@ -1,6 +1,6 @@
 #include "analysis/commands/compare.h"
 
-#include "analysis/model/differences.h"
+#include "analysis/diagnosis/differences.h"
 
 #include <stdlib.h>
 

@@ -3,8 +3,8 @@
 #define HP_ANALYSIS_COMMANDS_COMPARE_H
 
 #include "analysis/commands/command.h"
+#include "analysis/diagnosis/diff.h"
 #include "analysis/table/writer.h"
-#include "analysis/views/diff.h"
 
 enum {
     HP_EXIT_REGRESSION = 3

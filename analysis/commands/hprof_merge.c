@@ -1,8 +1,8 @@
 #include "analysis/commands/command.h"
-#include "analysis/overview.h"
+#include "analysis/diagnosis/overview.h"
+#include "analysis/registry/views.h"
 #include "analysis/text/clean.h"
 #include "analysis/viewer/report.h"
-#include "analysis/views/view.h"
 
 #include <stdlib.h>
 

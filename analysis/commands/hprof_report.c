@@ -1,5 +1,5 @@
 #include "analysis/commands/compare.h"
-#include "analysis/views/view.h"
+#include "analysis/registry/views.h"
 
 #include <stdlib.h>
 #include <string.h>

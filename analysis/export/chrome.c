@@ -4,7 +4,7 @@
 #include "analysis/export/names.h"
 #include "analysis/export/stream.h"
 #include "analysis/export/tracks.h"
-#include "analysis/model/call_tree.h"
+#include "analysis/profile/call_tree.h"
 #include "analysis/text/clean.h"
 
 #include <stdio.h>

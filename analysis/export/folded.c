@@ -2,7 +2,7 @@
  * They come from the profile, so they also cover what was recorded in profile mode. */
 #include "analysis/export/export.h"
 #include "analysis/export/stream.h"
-#include "analysis/model/call_tree.h"
+#include "analysis/profile/call_tree.h"
 #include "analysis/text/clean.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #include "analysis/export/names.h"
 #include "analysis/export/sqlite_database.h"
 #include "analysis/export/tracks.h"
-#include "analysis/model/call_tree.h"
+#include "analysis/profile/call_tree.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

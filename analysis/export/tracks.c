@@ -1,8 +1,8 @@
 #include "analysis/export/tracks.h"
 
+#include "analysis/counters/counters.h"
 #include "analysis/export/names.h"
-#include "analysis/model/counts.h"
-#include "analysis/model/usage.h"
+#include "analysis/system/usage.h"
 #include "runtime/format/tables/gpu.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 #include "analysis/viewer/charts.h"
 
-#include "analysis/model/imbalance.h"
-#include "analysis/model/waiting.h"
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/imbalance.h"
 #include "merge/gpu/survey.h"
 
 #include <math.h>

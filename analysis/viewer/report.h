@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_VIEWER_REPORT_H
 #define HP_ANALYSIS_VIEWER_REPORT_H
 
-#include "analysis/model/call_tree.h"
+#include "analysis/profile/call_tree.h"
 
 #define HP_REPORT_NAME "report.html"
 

@@ -2,8 +2,8 @@
 #ifndef HP_ANALYSIS_VIEWER_STUDY_H
 #define HP_ANALYSIS_VIEWER_STUDY_H
 
+#include "analysis/registry/views.h"
 #include "analysis/table/json_emitter.h"
-#include "analysis/views/view.h"
 
 /* How much a part may hold. */
 struct hp_part_limits {

@@ -3,7 +3,7 @@
  * The input is a list of steps that add events and arbitrary rows to a small, sound run. The real
  * writer stores them, so HDF5's structures and the checksums hold and it is hprof's own checks that
  * are tried. Whatever the merge accepts, it must be able to load and report. */
-#include "analysis/views/view.h"
+#include "analysis/registry/views.h"
 #include "merge/merge.h"
 #include "merge/run/run.h"
 #include "runtime/format/schema.h"

@@ -1,8 +1,8 @@
 #include "analysis/viewer/server/routes.h"
 
+#include "analysis/diagnosis/diff.h"
 #include "analysis/viewer/study.h"
 #include "analysis/viewer/timeline/tile.h"
-#include "analysis/views/diff.h"
 
 #include <errno.h>
 #include <stdlib.h>

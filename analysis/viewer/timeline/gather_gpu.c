@@ -1,5 +1,5 @@
 /* Kernels and copies by stream, and the memory that each rank holds on each GPU. */
-#include "analysis/model/gpu.h"
+#include "analysis/gpu/work.h"
 #include "analysis/table/json_emitter.h"
 #include "analysis/text/phrase.h"
 #include "analysis/viewer/timeline/gather.h"

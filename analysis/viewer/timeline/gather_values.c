@@ -1,5 +1,5 @@
 /* Values over time: memory, counters, and what each GPU's units did. */
-#include "analysis/model/counts.h"
+#include "analysis/counters/counters.h"
 #include "analysis/text/phrase.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "runtime/format/tables/gpu.h"

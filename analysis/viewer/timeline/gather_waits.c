@@ -1,5 +1,5 @@
 /* Waits and the critical path, on the threads where they lie. */
-#include "analysis/model/waiting.h"
+#include "analysis/mpi/wait_states.h"
 #include "analysis/text/phrase.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "merge/waits/waits.h"

@@ -1,7 +1,7 @@
 /* The rows of the timeline, without their contents. */
 #include "analysis/viewer/timeline/tile.h"
 
-#include "analysis/model/endings.h"
+#include "analysis/system/endings.h"
 
 #include <stdlib.h>
 

@@ -1,6 +1,6 @@
 #include "analysis/viewer/timeline/tile.h"
 
-#include "analysis/model/call_tree.h"
+#include "analysis/profile/call_tree.h"
 #include "analysis/text/phrase.h"
 #include "analysis/viewer/timeline/easel.h"
 

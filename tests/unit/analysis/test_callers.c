@@ -1,6 +1,6 @@
 /* The tree of callers, and times by a function's lines, against sums over random stacks. */
-#include "analysis/model/caller_tree.h"
-#include "analysis/model/line_times.h"
+#include "analysis/profile/caller_tree.h"
+#include "analysis/profile/line_times.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/sketch.h"
 

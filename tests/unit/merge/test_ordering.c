@@ -1,5 +1,5 @@
 /* What puts a round's work in order, and the tape that keeps it. */
-#include "analysis/model/order.h"
+#include "analysis/profile/order.h"
 #include "merge/match/pigeonholes.h"
 #include "merge/waits/tape.h"
 #include "runtime/base/sort.h"

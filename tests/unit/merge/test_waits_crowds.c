@@ -1,6 +1,6 @@
 /* Patterns in which each of many ranks has many partners, and runs with more waits than are kept.
  * Two arguments, ranks and steps, run a larger case of each for measuring. */
-#include "analysis/model/findings.h"
+#include "analysis/diagnosis/findings.h"
 #include "merge/waits/longest.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/play.h"

@@ -1,5 +1,5 @@
 /* Each pattern of waiting, in traces whose waits are known to the nanosecond. */
-#include "analysis/model/differences.h"
+#include "analysis/diagnosis/differences.h"
 #include "runtime/format/schema.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/play.h"

@@ -2,7 +2,7 @@
 #ifndef HP_TESTS_PLAY_H
 #define HP_TESTS_PLAY_H
 
-#include "analysis/views/view.h"
+#include "analysis/registry/views.h"
 #include "tests/unit/support/synthetic.h"
 
 enum {

@@ -1,6 +1,6 @@
 #include "tests/unit/support/sketch.h"
 
-#include "analysis/overview.h"
+#include "analysis/diagnosis/overview.h"
 #include "analysis/text/clean.h"
 #include "runtime/base/map.h"
 #include "tests/unit/support/check.h"

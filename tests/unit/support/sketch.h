@@ -2,7 +2,7 @@
 #ifndef HP_TESTS_SKETCH_H
 #define HP_TESTS_SKETCH_H
 
-#include "analysis/views/view.h"
+#include "analysis/registry/views.h"
 
 #define MS INT64_C(1000000)
 #define SKETCH_SAMPLE_NS (5 * MS)

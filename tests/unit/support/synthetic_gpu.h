@@ -2,7 +2,7 @@
 #ifndef HP_TESTS_SYNTHETIC_GPU_H
 #define HP_TESTS_SYNTHETIC_GPU_H
 
-#include "analysis/views/view.h"
+#include "analysis/registry/views.h"
 #include "tests/unit/support/synthetic.h"
 
 /* A path from frames joined by ';'. A frame is "cuda:NAME", "gpu:NAME", "region:NAME", "os:NAME",

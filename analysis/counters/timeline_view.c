@@ -1,0 +1,143 @@
+/* Each rank's counters over time. */
+#include "analysis/counters/counter_views.h"
+
+#include "analysis/text/layout.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    RANKS_LISTED = 16,
+    CELLS = 64, /* of a line of text */
+    HIGHEST_DIGIT = 9,
+};
+
+#define NOTHING_TRACED "No counts were traced for these ranks in this span."
+
+static const struct hp_column columns[] = {
+    {.name = "rank", .type = HP_INTEGER},
+    {.name = "counter", .type = HP_TEXT},
+    {.name = "begin_s", .type = HP_SECONDS},
+    {.name = "end_s", .type = HP_SECONDS},
+    {.name = "count", .type = HP_INTEGER},
+    {.name = "in_calls", .type = HP_INTEGER},
+    {.name = "per_second", .type = HP_REAL},
+    {.name = "multiplexed", .type = HP_BOOLEAN},
+    {0},
+};
+
+static double per_second(const struct hp_counter_bin_row *bin)
+{
+    return 1e9 * (double)bin->count / (double)(bin->end_ns - bin->begin_ns);
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    struct hp_counts_model counts;
+    hp_counts_init(&counts, study->tree);
+    for (size_t i = 0; i < study->profile->counting.counter_bins.count; i++) {
+        const struct hp_counter_bin_row *bin = &study->profile->counting.counter_bins.items[i];
+        const struct hp_counter_sum *counter = &counts.counters[bin->counter];
+        if (hp_counter_is_chosen(study, bin->counter))
+            HP_TABLE_ADD(
+                table, {.integer = bin->rank}, {.text = counter->name}, {.integer = bin->begin_ns},
+                {.integer = bin->end_ns}, {.integer = bin->count}, {.integer = bin->in_calls},
+                {.real = per_second(bin)}, {.integer = hp_counter_is_multiplexed(counter)});
+    }
+    if (counts.measured_count && !table->row_count)
+        hp_table_note(table, NOTHING_TRACED);
+    hp_counts_note(&counts, table);
+    hp_counts_deinit(&counts);
+}
+
+struct strip {
+    int32_t rank;
+    double counts[CELLS], ns[CELLS];
+};
+
+struct chart {
+    int64_t begin_ns, end_ns;
+    HP_ARRAY(struct strip) strips;
+};
+
+static void add_bin(struct chart *chart, const struct hp_counter_bin_row *bin)
+{
+    if (!chart->strips.count || chart->strips.items[chart->strips.count - 1].rank != bin->rank)
+        *HP_PUSH(chart->strips) = (struct strip){.rank = bin->rank};
+    struct strip *strip = &chart->strips.items[chart->strips.count - 1];
+    double cell_ns = (double)(chart->end_ns - chart->begin_ns) / CELLS;
+    for (size_t i = 0; i < CELLS; i++) {
+        double left = (double)chart->begin_ns + (double)i * cell_ns;
+        double overlap =
+            fmax(fmin((double)bin->end_ns, left + cell_ns) - fmax((double)bin->begin_ns, left), 0);
+        strip->ns[i] += overlap;
+        strip->counts[i] += overlap * per_second(bin) / 1e9;
+    }
+}
+
+static void print_chart(const struct chart *chart, const char *name, size_t limit, FILE *out)
+{
+    size_t shown = HP_MIN(limit, chart->strips.count);
+    double highest = 0;
+    for (size_t s = 0; s < shown; s++)
+        for (size_t i = 0; i < CELLS; i++)
+            if (chart->strips.items[s].ns[i] > 0)
+                highest =
+                    fmax(highest, chart->strips.items[s].counts[i] / chart->strips.items[s].ns[i]);
+    char *title = hp_text_fit(name, HP_PAGE_WIDTH / 3);
+    fprintf(out, "%s from %.3f s to %.3f s; %d is %s a second, . is none:\n", title,
+            (double)chart->begin_ns / 1e9, (double)chart->end_ns / 1e9, HIGHEST_DIGIT,
+            hp_phrase_events(highest * 1e9).text);
+    free(title);
+    for (const struct strip *strip = chart->strips.items; strip < chart->strips.items + shown;
+         strip++) {
+        fprintf(out, "  rank %-6d |", strip->rank);
+        for (size_t i = 0; i < CELLS; i++) {
+            if (strip->counts[i] > 0)
+                fputc('0' + (int)lround(HIGHEST_DIGIT * strip->counts[i] / strip->ns[i] / highest),
+                      out);
+            else
+                fputc(strip->ns[i] > 0 ? '.' : ' ', out);
+        }
+        fputs("|\n", out);
+    }
+    if (shown < chart->strips.count)
+        fprintf(out, HP_NOTE_CUT "\n", shown, chart->strips.count);
+    fputc('\n', out);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    const struct hp_counter_bin_row *bins = study->profile->counting.counter_bins.items;
+    size_t bin_count = study->profile->counting.counter_bins.count;
+    struct hp_counts_model counts;
+    hp_counts_init(&counts, study->tree);
+    struct chart chart = {.begin_ns = INT64_MAX};
+    for (size_t i = 0; i < bin_count; i++) {
+        chart.begin_ns = HP_MIN(chart.begin_ns, bins[i].begin_ns);
+        chart.end_ns = HP_MAX(chart.end_ns, bins[i].end_ns);
+    }
+    for (size_t c = 0; c < counts.count; c++) {
+        chart.strips.count = 0;
+        for (size_t i = 0; i < bin_count; i++)
+            if (bins[i].counter == c)
+                add_bin(&chart, &bins[i]);
+        if (chart.strips.count && hp_counter_is_chosen(study, c))
+            print_chart(&chart, counts.counters[c].name, hp_study_limit(study, RANKS_LISTED), out);
+    }
+    if (counts.measured_count && !bin_count)
+        fputs(NOTHING_TRACED "\n", out);
+    hp_counts_print_notes(&counts, out);
+    free(chart.strips.items);
+    hp_counts_deinit(&counts);
+}
+
+const struct hp_view hp_counter_timeline_view = {
+    .name = "counter-timeline",
+    .summary = "Each rank's counters over time",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+    .operand = "COUNTER",
+    .check_operand = hp_counter_check_operand,
+};

@@ -1,0 +1,291 @@
+#include "analysis/diagnosis/diff.h"
+
+#include "analysis/diagnosis/differences.h"
+#include "analysis/mpi/wait_states.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double CLEAR_DEVIATIONS = 2;
+
+/* Only runs of different sizes show the columns about scaling as text, and only programs that count
+ * their calls those. */
+#define COLUMNS(same_size, counted)                                                                \
+    {                                                                                              \
+        {.name = "name", .type = HP_TEXT}, {.name = "kind", .type = HP_TEXT, .data_only = true},   \
+            {.name = "a_s", .type = HP_SECONDS}, {.name = "b_s", .type = HP_SECONDS},              \
+            {.name = "change_s", .type = HP_SECONDS, .data_only = !(same_size)},                   \
+            {.name = "change_percent", .type = HP_REAL, .data_only = !(same_size)},                \
+            {.name = "a_max_s", .type = HP_SECONDS, .data_only = !(same_size) || (counted)},       \
+            {.name = "b_max_s", .type = HP_SECONDS, .data_only = !(same_size) || (counted)},       \
+            {.name = "a_calls", .type = HP_INTEGER, .data_only = !(counted)},                      \
+            {.name = "b_calls", .type = HP_INTEGER, .data_only = !(counted)},                      \
+            {.name = "scaling", .type = HP_REAL, .data_only = (same_size)},                        \
+            {.name = "lost_s", .type = HP_SECONDS, .data_only = (same_size)},                      \
+            {.name = "noise", .type = HP_BOOLEAN}, {0},                                            \
+    }
+
+static const struct hp_column change_columns[] = COLUMNS(true, false),
+                              scaling_columns[] = COLUMNS(false, false),
+                              counted_change_columns[] = COLUMNS(true, true),
+                              counted_scaling_columns[] = COLUMNS(false, true);
+
+/* One function, or all of one name, in both runs. */
+struct pair {
+    const char *name, *kind;
+    int64_t mean_ns[2], max_ns[2], calls[2];
+    double samples[2], share[2]; /* the latter of all samples of the run */
+    bool seen[2], is_code;
+};
+
+struct comparison {
+    HP_ARRAY(struct pair) pairs;
+    struct hp_map index; /* hash of a full name to 1 + its place */
+    double ranks[2];
+    bool sampled[2];
+};
+
+static int64_t elapsed_of(const struct hp_call_tree *tree, bool traced)
+{
+    const struct hp_profile *profile = tree->profile;
+    if (traced)
+        return profile->waiting.scope.items->elapsed_ns;
+    int64_t longest = 0;
+    for (size_t r = 0; r < profile->rank_count; r++) {
+        const struct hp_rank *rank = &profile->ranks[r];
+        int64_t ns = rank->wall_ns;
+        for (size_t i = 0; i < rank->cost_count; i++)
+            if (hp_function_starts_or_ends_mpi(
+                    &profile->functions[hp_function_of_node(profile, rank->costs[i].node)]))
+                ns -= rank->costs[i].self_ns;
+        longest = HP_MAX(longest, ns);
+    }
+    return longest;
+}
+
+static bool is_traced(const struct hp_profile *profile)
+{
+    return profile->waiting.scope.count && !profile->waiting.scope.items->cut_short;
+}
+
+void hp_diff_measure(const struct hp_call_tree *trees, enum hp_yardstick yardstick, int64_t *ns)
+{
+    bool traced = is_traced(trees[0].profile) && is_traced(trees[1].profile);
+    for (int side = 0; side < 2; side++) {
+        const struct hp_profile *profile = trees[side].profile;
+        ns[side] = yardstick == HP_YARDSTICK_ELAPSED ? elapsed_of(&trees[side], traced) : 0;
+        for (size_t r = 0; yardstick == HP_YARDSTICK_COMPUTE && r < profile->rank_count; r++)
+            ns[side] = HP_MAX(ns[side], profile->ranks[r].compute_ns);
+    }
+}
+
+/* Modules play no part, since a rebuilt program may well have another name. */
+static uint32_t pair_of(struct comparison *comparison, const struct hp_call_tree *tree, size_t f)
+{
+    const struct hp_function *function = &tree->profile->functions[f];
+    const char *key = *function->full_name ? function->full_name : function->name;
+    uint64_t *known = hp_map_insert(&comparison->index, hp_hash_bytes(key, strlen(key)));
+    if (!known)
+        hp_out_of_memory();
+    if (!*known) {
+        int64_t calls = hp_call_tree_calls(tree, (uint32_t)f, 0);
+        *HP_PUSH(comparison->pairs) = (struct pair){
+            .name = tree->functions[f].name ? tree->functions[f].name : function->name,
+            .kind = hp_frame_kind_name(function->kind),
+            .calls = {calls, calls},
+            .is_code = function->kind == HP_FRAME_CODE};
+        *known = comparison->pairs.count;
+    }
+    return (uint32_t)(*known - 1);
+}
+
+/* The sum over namesakes is exact only if each count is. */
+static void add_calls(struct pair *pair, int side, int64_t calls)
+{
+    if (!pair->seen[side] || calls == HP_UNKNOWN)
+        pair->calls[side] = calls;
+    else if (pair->calls[side] != HP_UNKNOWN)
+        pair->calls[side] += calls;
+    pair->seen[side] = true;
+}
+
+static void add_run(struct comparison *comparison, const struct hp_call_tree *tree, int side)
+{
+    const struct hp_profile *profile = tree->profile;
+    uint32_t *places = hp_alloc(profile->function_count, sizeof *places);
+    comparison->ranks[side] = fmax(profile->world_size, (double)profile->rank_count);
+    comparison->sampled[side] = profile->sample_rate > 0;
+    double samples = 0;
+    for (size_t f = 0; f < profile->function_count; f++)
+        samples += (double)tree->functions[f].samples;
+    for (size_t f = 0; f < profile->function_count; f++) {
+        const struct hp_function_sum *sum = &tree->functions[f];
+        if (!sum->self_ns && tree->counts.functions[f].calls == HP_UNKNOWN)
+            continue;
+        places[f] = pair_of(comparison, tree, f);
+        struct pair *pair = &comparison->pairs.items[places[f]];
+        pair->mean_ns[side] += sum->self_ns / (int64_t)profile->rank_count;
+        pair->samples[side] += (double)sum->samples;
+        pair->share[side] = pair->samples[side] / fmax(samples, 1);
+        add_calls(pair, side, hp_function_calls(tree, (uint32_t)f));
+    }
+    for (size_t r = 0; r < profile->rank_count && comparison->pairs.count; r++) {
+        struct hp_sums times = {0};
+        for (size_t i = 0; i < profile->ranks[r].cost_count; i++) {
+            const struct hp_cost *cost = &profile->ranks[r].costs[i];
+            if (!cost->self_ns)
+                continue;
+            uint32_t place = places[hp_function_of_node(profile, cost->node)];
+            int64_t *most = &comparison->pairs.items[place].max_ns[side];
+            int64_t so_far = hp_sums_add(&times, place, cost->self_ns)->weight;
+            *most = HP_MAX(*most, so_far);
+        }
+        hp_sums_deinit(&times);
+    }
+    free(places);
+}
+
+/* Kernels and copies run beside the CPU's time, and so have no costs in the profile. */
+static void add_gpu_work(struct comparison *comparison, const struct hp_call_tree *tree, int side)
+{
+    const struct hp_profile *profile = tree->profile;
+    struct hp_sums by_rank = {0};
+    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
+        if (row->node == HP_NONE || !row->time.timed)
+            continue;
+        uint32_t place = pair_of(comparison, tree, hp_function_of_node(profile, row->node));
+        struct pair *pair = &comparison->pairs.items[place];
+        uint64_t key = (uint64_t)place << 32 | (uint32_t)row->rank;
+        int64_t so_far = hp_sums_add(&by_rank, key, row->time.ns)->weight;
+        if (pair->calls[side] == HP_UNKNOWN)
+            pair->calls[0] = pair->calls[1] = 0;
+        pair->calls[side] += (int64_t)row->time.count;
+        pair->mean_ns[side] += row->time.ns / (int64_t)profile->rank_count;
+        pair->max_ns[side] = HP_MAX(pair->max_ns[side], so_far);
+    }
+    hp_sums_deinit(&by_rank);
+}
+
+/* B's time less what perfect strong scaling from A would give. */
+static int64_t lost_of(const struct pair *pair, const double *ranks)
+{
+    return pair->mean_ns[1] - llround((double)pair->mean_ns[0] * ranks[0] / ranks[1]);
+}
+
+/* Whether sampling could explain the difference; unknown for a time that was measured. Samples
+ * divide a measured time, so a function's count varies as a binomial does. */
+static int64_t is_noise(const struct pair *pair, const double *ranks)
+{
+    if (pair->samples[0] + pair->samples[1] == 0)
+        return HP_UNKNOWN;
+    double sums[2], variance = 0;
+    for (int side = 0; side < 2; side++) {
+        sums[side] = (double)pair->mean_ns[side] * ranks[side];
+        variance +=
+            sums[side] * sums[side] * (1 - pair->share[side]) / fmax(pair->samples[side], 1);
+    }
+    return fabs(sums[1] - sums[0]) <= CLEAR_DEVIATIONS * sqrt(fmax(variance, 0));
+}
+
+static void add_row(const struct pair *pair, const double *ranks, struct hp_table *table)
+{
+    double a = (double)pair->mean_ns[0], b = (double)pair->mean_ns[1];
+    bool scaled = ranks[0] != ranks[1];
+    HP_TABLE_ADD(table, {.text = pair->name}, {.text = pair->kind}, {.integer = pair->mean_ns[0]},
+                 {.integer = pair->mean_ns[1]}, {.integer = pair->mean_ns[1] - pair->mean_ns[0]},
+                 {.real = a > 0 ? 100 * (b - a) / a : NAN}, {.integer = pair->max_ns[0]},
+                 {.integer = pair->max_ns[1]}, {.integer = pair->calls[0]},
+                 {.integer = pair->calls[1]},
+                 {.real = scaled && b > 0 ? a * ranks[0] / (b * ranks[1]) : NAN},
+                 {.integer = scaled ? lost_of(pair, ranks) : HP_UNKNOWN},
+                 {.integer = is_noise(pair, ranks)});
+}
+
+/* A run without samples knows at most the calls of the program's functions. */
+static void add_untimed_row(const struct pair *pair, const bool *sampled, struct hp_table *table)
+{
+    const union hp_cell none = {.integer = HP_UNKNOWN}, no_ratio = {.real = NAN};
+    union hp_cell mean[2], most[2];
+    for (int side = 0; side < 2; side++) {
+        mean[side].integer = sampled[side] ? pair->mean_ns[side] : HP_UNKNOWN;
+        most[side].integer = sampled[side] ? pair->max_ns[side] : HP_UNKNOWN;
+    }
+    HP_TABLE_ADD(table, {.text = pair->name}, {.text = pair->kind}, mean[0], mean[1], none,
+                 no_ratio, most[0], most[1], {.integer = pair->calls[0]},
+                 {.integer = pair->calls[1]}, no_ratio, none, none);
+}
+
+static int64_t change_in_calls(const struct pair *pair)
+{
+    bool known = pair->calls[0] != HP_UNKNOWN && pair->calls[1] != HP_UNKNOWN;
+    return known ? llabs(pair->calls[1] - pair->calls[0]) : 0;
+}
+
+static const struct hp_column *columns_for(bool scaled, bool counted)
+{
+    if (scaled)
+        return counted ? counted_scaling_columns : scaling_columns;
+    return counted ? counted_change_columns : change_columns;
+}
+
+static void add_yardstick(const struct hp_call_tree *trees, enum hp_yardstick yardstick,
+                          const double *ranks, struct hp_table *table)
+{
+    struct pair pair = {.name = yardstick == HP_YARDSTICK_ELAPSED ? "<elapsed>" : "<most compute>",
+                        .kind = "run",
+                        .max_ns = {HP_UNKNOWN, HP_UNKNOWN},
+                        .calls = {HP_UNKNOWN, HP_UNKNOWN}};
+    hp_diff_measure(trees, yardstick, pair.mean_ns);
+    /* Waiting in calls that were not recorded would pass for computation. */
+    bool known[2];
+    for (int side = 0; side < 2; side++)
+        known[side] = yardstick == HP_YARDSTICK_ELAPSED || !trees[side].profile->has_unseen_mpi;
+    if (known[0] && known[1])
+        add_row(&pair, ranks, table);
+    else
+        add_untimed_row(&pair, known, table);
+}
+
+void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)
+{
+    struct comparison comparison = {0};
+    for (int side = 0; side < 2; side++) {
+        add_run(&comparison, &trees[side], side);
+        add_gpu_work(&comparison, &trees[side], side);
+    }
+    bool scaled = comparison.ranks[0] != comparison.ranks[1];
+    bool counted = trees[0].counts.arcs.count && trees[1].counts.arcs.count;
+    hp_table_init(table, HP_DIFF_NAME, columns_for(scaled, counted));
+    add_yardstick(trees, HP_YARDSTICK_ELAPSED, comparison.ranks, table);
+    add_yardstick(trees, HP_YARDSTICK_COMPUTE, comparison.ranks, table);
+    struct hp_order order = {0};
+    for (size_t i = 0; i < comparison.pairs.count; i++) {
+        int64_t lost = lost_of(&comparison.pairs.items[i], comparison.ranks);
+        /* With fewer ranks in B, what fails to scale is what gains. */
+        int64_t weight = !scaled                                     ? llabs(lost)
+                         : comparison.ranks[1] > comparison.ranks[0] ? lost
+                                                                     : -lost;
+        hp_order_add(&order, i, weight, change_in_calls(&comparison.pairs.items[i]));
+    }
+    hp_order_sort(&order);
+    for (size_t i = 0; i < comparison.pairs.count; i++) {
+        const struct pair *pair = &comparison.pairs.items[order.items[i].index];
+        if (pair->is_code && !(comparison.sampled[0] && comparison.sampled[1]))
+            add_untimed_row(pair, comparison.sampled, table);
+        else
+            add_row(pair, comparison.ranks, table);
+    }
+    hp_table_note(
+        table, "Times are self times of the mean rank%s. %s",
+        counted  ? ", and calls those of all ranks"
+        : scaled ? ""
+                 : ", and of the rank with the most",
+        scaled ? "lost_s is B's time less A's scaled to B's ranks, so it assumes the same problem."
+               : "noise marks a change that sampling could explain.");
+    hp_differences_note(trees[0].profile, trees[1].profile, table);
+    free(order.items);
+    free(comparison.pairs.items);
+    hp_map_deinit(&comparison.index);
+}

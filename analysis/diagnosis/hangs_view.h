@@ -1,0 +1,12 @@
+/* The hangs view's text form, with which hprof-merge opens for an unfinished run. */
+#ifndef HP_ANALYSIS_DIAGNOSIS_HANGS_VIEW_H
+#define HP_ANALYSIS_DIAGNOSIS_HANGS_VIEW_H
+
+#include "analysis/profile/call_tree.h"
+
+#include <stdio.h>
+
+/* Prints up to `limit` groups of ranks, who holds them up, and the stack of that rank. */
+void hp_hangs_print(const struct hp_call_tree *tree, size_t limit, FILE *out);
+
+#endif

@@ -1,0 +1,178 @@
+#include "analysis/diagnosis/imbalance_view.h"
+
+#include "analysis/counters/counter_views.h"
+#include "analysis/gpu/common.h"
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/view.h"
+#include "analysis/text/layout.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    WORKING_LISTED = 20,
+    WAITING_LISTED = 10
+};
+
+/* Parts of the run, for the brief form. */
+static const double MIN_PART_SHOWN = 0.005, MIN_NOISE_SHOWN = 0.02;
+
+static const struct hp_column columns[] = {
+    {.name = "name", .type = HP_TEXT},
+    {.name = "module", .type = HP_TEXT},
+    {.name = "kind", .type = HP_TEXT},
+    {.name = "min_s", .type = HP_SECONDS},
+    {.name = "mean_s", .type = HP_SECONDS},
+    {.name = "max_s", .type = HP_SECONDS},
+    {.name = "min_rank", .type = HP_INTEGER},
+    {.name = "max_rank", .type = HP_INTEGER},
+    {.name = "max_over_mean", .type = HP_REAL},
+    {.name = "excess_s", .type = HP_SECONDS},
+    {.name = "own_excess_s", .type = HP_SECONDS},
+    {.name = "significant", .type = HP_BOOLEAN},
+    {.name = "slow_ranks", .type = HP_RANKS},
+    {0},
+};
+
+static const struct hp_column text_columns[] = {
+    {.name = "name", .type = HP_TEXT},      {.name = "min_s", .type = HP_SECONDS},
+    {.name = "mean_s", .type = HP_SECONDS}, {.name = "max_s", .type = HP_SECONDS},
+    {.name = "max/mean", .type = HP_REAL},  {.name = "least on", .type = HP_INTEGER},
+    {.name = "most on", .type = HP_RANKS},  {0},
+};
+
+static double max_over_mean(const struct hp_spread *spread)
+{
+    return spread->mean_ns > 0 ? (double)spread->max_ns / spread->mean_ns : NAN;
+}
+
+/* These are GPU times. They are measured, so there is no sampling noise to rule out. */
+static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_rank *ranks = study->profile->ranks;
+    size_t count;
+    struct hp_gpu_spread *spreads = hp_gpu_spreads_of(study->tree, &count);
+    for (size_t i = 0; i < count; i++) {
+        struct hp_spread *time = &spreads[i].time;
+        char *slow = hp_rank_set_format(&time->slow, 0);
+        int64_t excess_ns = llround(hp_spread_excess(time));
+        HP_TABLE_ADD(table, {.text = study->tree->functions[spreads[i].function].name},
+                     {.text = NULL}, {.text = hp_frame_kind_name(HP_FRAME_GPU)},
+                     {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
+                     {.integer = time->max_ns}, {.integer = ranks[time->min_index].rank},
+                     {.integer = ranks[time->max_index].rank}, {.real = max_over_mean(time)},
+                     {.integer = excess_ns}, {.integer = excess_ns},
+                     {.integer = time->slow.count > 0}, {.text = slow});
+        free(slow);
+        hp_spread_deinit(time);
+    }
+    free(spreads);
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    for (size_t i = 0; i < imbalance.count; i++) {
+        const struct hp_imbalance_row *row = &imbalance.rows[i];
+        const struct hp_function *function = &profile->functions[row->function];
+        const struct hp_spread *total = &row->total;
+        char *slow = hp_rank_set_format(&total->slow, 0);
+        HP_TABLE_ADD(table, {.text = study->tree->functions[row->function].name},
+                     {.text = function->module}, {.text = hp_frame_kind_name(function->kind)},
+                     {.integer = total->min_ns}, {.integer = llround(total->mean_ns)},
+                     {.integer = total->max_ns}, {.integer = profile->ranks[total->min_index].rank},
+                     {.integer = profile->ranks[total->max_index].rank},
+                     {.real = max_over_mean(total)}, {.integer = llround(hp_spread_excess(total))},
+                     {.integer = llround(row->own_ns)}, {.integer = row->significant},
+                     {.text = slow});
+        free(slow);
+    }
+    add_gpu_rows(study, table);
+    hp_gpu_note_spreads(profile, table);
+    if (profile->has_unseen_mpi)
+        hp_table_note(table, HP_NOTE_UNSEEN_MPI);
+    if (!table->row_count)
+        hp_table_note(table, HP_NOTE_NO_TIME);
+    hp_imbalance_deinit(&imbalance);
+}
+
+/* Gives time outside MPI, since a caller's total is much the same on the ranks that wait. */
+static void add_text_row(const struct hp_imbalance_row *row, const struct hp_call_tree *tree,
+                         struct hp_table *table)
+{
+    const struct hp_spread *work = &row->work;
+    char *label = hp_call_tree_label(tree, row->function);
+    char *slow = hp_rank_set_format(&work->slow, 0);
+    struct hp_phrase noise =
+        hp_phrase_format("%d (noise)", tree->profile->ranks[work->max_index].rank);
+    HP_TABLE_ADD(table, {.text = label}, {.integer = work->min_ns},
+                 {.integer = llround(work->mean_ns)}, {.integer = work->max_ns},
+                 {.real = max_over_mean(work)},
+                 {.integer = *slow ? tree->profile->ranks[work->min_index].rank : HP_UNKNOWN},
+                 {.text = *slow && !row->significant ? noise.text : slow});
+    free(slow);
+    free(label);
+}
+
+/* Leaves out rows after the first that are small against `scale_ns`. */
+static size_t print_rows(const char *title, const struct hp_imbalance_row *rows, size_t count,
+                         double scale_ns, const struct hp_call_tree *tree, FILE *out)
+{
+    if (!count)
+        return 0;
+    struct hp_table table;
+    hp_table_init(&table, title, text_columns);
+    for (size_t i = 0; i < count; i++) {
+        double least = rows[i].significant ? MIN_PART_SHOWN : MIN_NOISE_SHOWN;
+        if (i == 0 || rows[i].own_ns >= least * scale_ns)
+            add_text_row(&rows[i], tree, &table);
+    }
+    fprintf(out, "%s\n", title);
+    hp_text_writer.write(&table, out);
+    fputc('\n', out);
+    size_t shown = table.row_count;
+    hp_table_deinit(&table);
+    return shown;
+}
+
+size_t hp_imbalance_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                          size_t working, size_t waiting, bool brief, FILE *out)
+{
+    double scale_ns = brief ? imbalance->active_ns : 0;
+    size_t split = imbalance->working_count;
+    size_t shown =
+        print_rows("Load imbalance by function (seconds per rank, with callees but without MPI):",
+                   imbalance->rows, HP_MIN(split, working), scale_ns, tree, out);
+    return shown +
+           print_rows("MPI calls, where early ranks wait for late ones:", imbalance->rows + split,
+                      HP_MIN(imbalance->count - split, waiting), scale_ns, tree, out);
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    size_t shown =
+        hp_imbalance_print(&imbalance, study->tree, hp_study_limit(study, WORKING_LISTED),
+                           hp_study_limit(study, WAITING_LISTED), false, out);
+    hp_gpu_print_spreads(study->tree, hp_study_limit(study, WAITING_LISTED), out);
+    hp_counter_imbalance_print_brief(&imbalance, study->tree, out);
+    hp_text_wrap(out, "",
+                 shown ? "'least on' and 'most on' are ranks; (noise) marks a lead that sampling "
+                         "could explain. Functions that make a difference themselves come before "
+                         "those that only call them."
+                       : HP_NOTE_NO_TIME);
+    if (shown < imbalance.count)
+        fprintf(out, HP_NOTE_CUT "\n", shown, imbalance.count);
+    hp_imbalance_deinit(&imbalance);
+}
+
+const struct hp_view hp_imbalance_view = {
+    .name = "imbalance",
+    .summary = "Each function's least, mean and most time over the ranks",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

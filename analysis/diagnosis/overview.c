@@ -1,0 +1,61 @@
+#include "analysis/diagnosis/overview.h"
+
+#include "analysis/diagnosis/hangs_view.h"
+#include "analysis/diagnosis/imbalance_view.h"
+#include "analysis/diagnosis/last_state.h"
+#include "analysis/diagnosis/summary_view.h"
+#include "analysis/diagnosis/timeline_view.h"
+#include "analysis/gpu/common.h"
+#include "analysis/profile/gprof.h"
+#include "analysis/text/argument.h"
+#include "analysis/text/clean.h"
+
+#include <stdlib.h>
+
+enum {
+    HANG_GROUPS = 6,
+    WORKING_ROWS = 5,
+    WAITING_ROWS = 3,
+    GPU_ROWS = 4,
+    FLAT_ROWS = 8,
+    CALL_GRAPH_ENTRIES = 3
+};
+
+static void print_next_steps(const struct hp_profile *profile, FILE *out)
+{
+    char *path = hp_text_clean(profile->path), *run = hp_run_argument(profile->path);
+    fprintf(out,
+            "Merged into %s\n"
+            "For more:  hprof-report imbalance %s\n"
+            "Other views are flat, callgraph, tree, ranks and mpi-sites; hprof-report --help lists "
+            "them all.\n",
+            path, run);
+    free(run);
+    free(path);
+}
+
+void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
+{
+    if (hp_stops_exist(tree->profile)) {
+        hp_hangs_print(tree, HANG_GROUPS, out);
+        fputc('\n', out);
+    }
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, tree);
+    hp_summary_print(&imbalance, tree, out);
+    fputc('\n', out);
+    if (tree->profile->rank_count > 1)
+        hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
+    hp_imbalance_deinit(&imbalance);
+    hp_gpu_print_spreads(tree, GPU_ROWS, out);
+    if (hp_timeline_print(tree->profile, HP_TIMELINE_GROUPS, out))
+        fputc('\n', out);
+    if (tree->paths.count) {
+        hp_gprof_print_flat(tree, (struct hp_gprof_style){.top = FLAT_ROWS, .excerpt = true}, out);
+        fputc('\n', out);
+        hp_gprof_print_call_graph(
+            tree, (struct hp_gprof_style){.top = CALL_GRAPH_ENTRIES, .excerpt = true}, out);
+        fputc('\n', out);
+    }
+    print_next_steps(tree->profile, out);
+}

@@ -1,0 +1,313 @@
+#include "analysis/diagnosis/summary_view.h"
+
+#include "analysis/diagnosis/totals_verdict.h"
+#include "analysis/diagnosis/verdict_view.h"
+#include "analysis/gpu/advice.h"
+#include "analysis/gpu/common.h"
+#include "analysis/profile/run_totals.h"
+#include "analysis/profile/tallies.h"
+#include "analysis/profile/unoptimised.h"
+#include "analysis/profile/view.h"
+#include "analysis/system/endings.h"
+#include "analysis/system/openmp.h"
+#include "analysis/system/overhead_view.h"
+#include "analysis/system/oversubscription.h"
+#include "analysis/system/sparse_samples.h"
+#include "analysis/text/layout.h"
+#include "analysis/text/prose.h"
+
+#include <stdlib.h>
+
+enum {
+    LABEL_WIDTH = 12,
+    NOTABLE_PERCENT = 5
+};
+
+/* Each gives a text for the caller to free, or NULL. */
+static char *(*const warnings[])(const struct hp_call_tree *tree) = {
+    hp_sparse_samples_describe,
+    hp_unoptimised_describe,
+};
+
+static const struct hp_column columns[] = {
+    {.name = "program", .type = HP_TEXT},
+    {.name = "ranks", .type = HP_INTEGER},
+    {.name = "hosts", .type = HP_INTEGER},
+    {.name = "wall_s", .type = HP_SECONDS},
+    {.name = "complete", .type = HP_BOOLEAN},
+    {.name = "compute_s", .type = HP_SECONDS},
+    {.name = "mpi_s", .type = HP_SECONDS},
+    {.name = "off_cpu_s", .type = HP_SECONDS},
+    {.name = "cuda_s", .type = HP_SECONDS},
+    {.name = "gpus", .type = HP_INTEGER},
+    {.name = "gpu_busy_percent", .type = HP_REAL},
+    {.name = "gpu_kernel_s", .type = HP_SECONDS},
+    {.name = "gpu_communication_s", .type = HP_SECONDS},
+    {.name = "gpu_copy_s", .type = HP_SECONDS},
+    {.name = "gpu_records_lost", .type = HP_INTEGER},
+    {.name = "gpu_records_untimed", .type = HP_INTEGER},
+    {.name = "gpu_records_shifted", .type = HP_INTEGER},
+    {.name = "gpu_advice", .type = HP_TEXT},
+    {.name = "mpi_calls", .type = HP_INTEGER},
+    {.name = "messages_matched", .type = HP_INTEGER},
+    {.name = "messages_unmatched", .type = HP_INTEGER},
+    {.name = "messages_reversed", .type = HP_INTEGER},
+    {.name = "collectives_matched", .type = HP_INTEGER},
+    {.name = "collectives_unmatched", .type = HP_INTEGER},
+    {.name = "events_lost", .type = HP_INTEGER},
+    {.name = "samples", .type = HP_INTEGER},
+    {.name = "sample_rate", .type = HP_INTEGER},
+    {.name = "clock_error_ns", .type = HP_INTEGER},
+    {.name = "overhead_percent", .type = HP_REAL},
+    {.name = "world_size", .type = HP_INTEGER},
+    {.name = "command", .type = HP_TEXT},
+    {.name = "label", .type = HP_TEXT},
+    {.name = "launch", .type = HP_TEXT},
+    {.name = "started", .type = HP_TEXT},
+    {.name = "mpi_library", .type = HP_TEXT},
+    {.name = "verdict", .type = HP_TEXT},
+    {.name = "openmp_wait_s", .type = HP_SECONDS},
+    {.name = "peak_resident_bytes", .type = HP_BYTES},
+    {.name = "core_warning", .type = HP_TEXT},
+    {0},
+};
+
+/* clang-format off */
+#define GPU_CELLS(gpu, advice)                                                                     \
+    {.integer = hp_known_if((gpu).any, (gpu).cuda_ns)},                                            \
+    {.integer = hp_known_if((gpu).any, (gpu).gpus)},                                               \
+    {.real = hp_gpu_busy_percent(&(gpu))},                                                         \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).kernels)},                                              \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).communication)},                                        \
+    {.integer = hp_gpu_time(&(gpu), &(gpu).copies)},                                               \
+    {.integer = hp_known_if((gpu).any, (gpu).lost)},                                               \
+    {.integer = hp_known_if((gpu).any, (gpu).untimed)},                                            \
+    {.integer = hp_known_if((gpu).any, (gpu).shifted)},                                            \
+    {.text = (advice)}
+/* clang-format on */
+
+static int64_t openmp_wait_ns(const struct hp_profile *run)
+{
+    int64_t ns = 0;
+    for (size_t r = 0; r < run->rank_count; r++)
+        ns += hp_rank_openmp_wait_ns(run, &run->ranks[r]);
+    return ns;
+}
+
+/* The main thread of the process that held the most memory, or NULL. */
+static const struct hp_thread_use *find_largest(const struct hp_usage *usage)
+{
+    const struct hp_thread_use *largest = NULL;
+    for (size_t i = 0; i < usage->threads.count; i++)
+        if (usage->threads.items[i].sum.peak_bytes > (largest ? largest->sum.peak_bytes : 0))
+            largest = &usage->threads.items[i];
+    return largest;
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *run = study->profile;
+    struct hp_run_totals totals = hp_run_totals_of(study->tree);
+    struct hp_gpu_totals gpu = hp_gpu_totals_of(study->tree);
+    char *advice = hp_gpu_advise(&gpu, study->tree);
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    char *verdict = hp_verdict_paragraph(&imbalance, study->tree);
+    struct hp_usage usage;
+    hp_usage_init(&usage, run);
+    const struct hp_thread_use *largest = find_largest(&usage);
+    char *crowding = hp_crowding_describe(&usage);
+    /* In profile mode there are messages, but none could be checked. */
+    bool checked = !run->ranks->has_totals || totals.matched || totals.unmatched;
+    HP_TABLE_ADD(
+        table, {.text = run->program}, {.integer = run->rank_count}, {.integer = totals.hosts},
+        {.integer = run->wall_ns}, {.integer = run->complete}, {.integer = totals.compute_ns},
+        {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, GPU_CELLS(gpu, advice),
+        {.integer = totals.mpi_calls}, {.integer = checked ? (int64_t)totals.matched : HP_UNKNOWN},
+        {.integer = checked ? (int64_t)totals.unmatched : HP_UNKNOWN},
+        {.integer = checked ? (int64_t)totals.reversed : HP_UNKNOWN},
+        {.integer = run->collectives_matched}, {.integer = run->collectives_unmatched},
+        {.integer = totals.events_lost}, {.integer = totals.samples}, {.integer = run->sample_rate},
+        {.integer = totals.clock_error_ns}, {.real = hp_overhead_percent(run)},
+        {.integer = run->world_size}, {.text = run->command}, {.text = run->label},
+        {.text = run->launch}, {.text = run->started}, {.text = run->mpi_library},
+        {.text = verdict}, {.integer = openmp_wait_ns(run)},
+        {.integer = largest ? (int64_t)largest->sum.peak_bytes : HP_UNKNOWN}, {.text = crowding});
+    for (size_t i = 0; i < HP_COUNT_OF(warnings); i++) {
+        char *warning = warnings[i](study->tree);
+        if (warning)
+            hp_table_note(table, "%s", warning);
+        free(warning);
+    }
+    if (*crowding)
+        hp_table_note(table, "%s", crowding);
+    free(crowding);
+    hp_usage_deinit(&usage);
+    free(advice);
+    free(verdict);
+    hp_imbalance_deinit(&imbalance);
+}
+
+/* Prints and empties `prose`. */
+static void print_item(const char *label, struct hp_prose *prose, FILE *out)
+{
+    char *text = hp_prose_take(prose);
+    hp_text_wrap(out, hp_phrase_format("%-*s", LABEL_WIDTH, label).text, text);
+    free(text);
+}
+
+static void print_launch(const struct hp_profile *run, const struct hp_run_totals *totals,
+                         FILE *out)
+{
+    struct hp_prose prose = {0};
+    hp_prose_absorb(&prose, hp_text_fit(*run->command ? run->command : run->program,
+                                        HP_PAGE_WIDTH - LABEL_WIDTH));
+    print_item("Program:", &prose, out);
+    if (*run->label) {
+        hp_prose_absorb(&prose, hp_text_fit(run->label, HP_PAGE_WIDTH - LABEL_WIDTH));
+        print_item("Label:", &prose, out);
+    }
+    hp_prose_add(&prose, "%s", hp_phrase_count(run->rank_count, "rank").text);
+    if ((int64_t)run->rank_count < run->world_size)
+        hp_prose_add(&prose, " of %s", hp_phrase_number(run->world_size).text);
+    hp_prose_add(&prose, " on %s, %s of wall time", hp_phrase_count(totals->hosts, "host").text,
+                 hp_phrase_time((double)run->wall_ns).text);
+    if (*run->started)
+        hp_prose_add(&prose, ", started %s", run->started);
+    print_item("Run:", &prose, out);
+    hp_prose_add(&prose, "%s; ", run->complete ? "complete" : "INCOMPLETE");
+    hp_prose_absorb(&prose, hp_endings_describe(run));
+    if (totals->events_lost)
+        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals->events_lost, "event").text);
+    print_item("Ended:", &prose, out);
+}
+
+static void print_time(const struct hp_profile *run, const struct hp_run_totals *totals, FILE *out)
+{
+    int64_t openmp_ns = openmp_wait_ns(run);
+    double percent =
+        (double)(totals->compute_ns + totals->mpi_ns + totals->off_cpu_ns + openmp_ns) / 100;
+    if (percent <= 0)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "compute %.1f%% (%s), MPI %.1f%% (%s), off the CPU %.1f%%",
+                 (double)totals->compute_ns / percent,
+                 run->sample_rate ? hp_phrase_count(totals->samples, "sample").text : "not sampled",
+                 (double)totals->mpi_ns / percent, hp_phrase_count(totals->mpi_calls, "call").text,
+                 (double)totals->off_cpu_ns / percent);
+    if (openmp_ns)
+        hp_prose_add(&prose, ", OpenMP waits %.1f%%", (double)openmp_ns / percent);
+    if ((double)totals->init_and_finalize_ns / percent >= NOTABLE_PERCENT)
+        hp_prose_add(&prose, "; MPI_Init and MPI_Finalize alone take %.1f%%",
+                     (double)totals->init_and_finalize_ns / percent);
+    print_item("Time:", &prose, out);
+}
+
+static void print_threads(const struct hp_profile *run, FILE *out)
+{
+    struct hp_prose prose = {0};
+    struct hp_parallel_share share = hp_parallel_share_of(run);
+    if (share.team_ns > 0) {
+        hp_prose_absorb(&prose, hp_parallel_describe(&share));
+        print_item("OpenMP:", &prose, out);
+    }
+    struct hp_usage usage;
+    hp_usage_init(&usage, run);
+    const struct hp_thread_use *largest = find_largest(&usage);
+    if (largest) {
+        hp_prose_add(&prose, "%s resident at most",
+                     hp_phrase_bytes((double)largest->sum.peak_bytes).text);
+        if (run->rank_count > 1)
+            hp_prose_add(&prose, " in one rank (rank %d)", largest->rank->rank);
+        print_item("Memory:", &prose, out);
+    }
+    char *crowding = hp_crowding_describe(&usage);
+    if (*crowding) {
+        hp_prose_add(&prose, "%s", crowding);
+        print_item("Warning:", &prose, out);
+    }
+    free(crowding);
+    hp_usage_deinit(&usage);
+}
+
+static void print_traffic(const struct hp_profile *run, const struct hp_run_totals *totals,
+                          FILE *out)
+{
+    if (!totals->mpi_calls)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "%s point to point", hp_phrase_number(totals->messages).text);
+    if (totals->messages) /* matches are of the whole run, so in a span there may be more */
+        hp_prose_add(&prose, " (%s), %s matched", hp_phrase_bytes((double)totals->bytes).text,
+                     totals->matched >= totals->messages && !totals->unmatched
+                         ? "all"
+                         : hp_phrase_number(totals->matched).text);
+    if (totals->unmatched)
+        hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(totals->unmatched).text);
+    if (totals->reversed)
+        hp_prose_add(&prose, ", %s reversed in time", hp_phrase_number(totals->reversed).text);
+    hp_prose_add(&prose, "; %s matched",
+                 hp_phrase_count(run->collectives_matched, "collective").text);
+    if (run->collectives_unmatched)
+        hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(run->collectives_unmatched).text);
+    print_item("Messages:", &prose, out);
+}
+
+static void print_clocks(const struct hp_run_totals *totals, FILE *out)
+{
+    struct hp_prose prose = {0};
+    if (totals->hosts == 1)
+        hp_prose_add(&prose, "one host, so no alignment error");
+    else if (totals->clock_error_ns == HP_UNKNOWN)
+        hp_prose_add(&prose, "aligned with no bound on the error; see 'hprof-report clocks'");
+    else
+        hp_prose_add(&prose, "aligned to within %s",
+                     hp_phrase_time((double)totals->clock_error_ns).text);
+    print_item("Clocks:", &prose, out);
+}
+
+void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                      FILE *out)
+{
+    struct hp_run_totals totals = hp_run_totals_of(tree);
+    bool judged = hp_verdict_print_findings(tree, out);
+    print_launch(tree->profile, &totals, out);
+    print_time(tree->profile, &totals, out);
+    hp_gpu_print_use(tree, hp_phrase_format("%-*s", LABEL_WIDTH, "GPU:").text, out);
+    print_traffic(tree->profile, &totals, out);
+    print_clocks(&totals, out);
+    hp_overhead_print(tree->profile, hp_phrase_format("%-*s", LABEL_WIDTH, "Overhead:").text, out);
+    print_threads(tree->profile, out);
+    if (!judged) {
+        char *verdict = hp_verdict_describe(imbalance, tree);
+        fputc('\n', out);
+        hp_text_wrap(out, "", verdict);
+        free(verdict);
+    }
+    hp_gpu_print_advice(tree, out);
+    for (size_t i = 0; i < HP_COUNT_OF(warnings); i++) {
+        char *warning = warnings[i](tree);
+        if (warning) {
+            fputc('\n', out);
+            hp_text_wrap(out, "Warning: ", warning);
+        }
+        free(warning);
+    }
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    struct hp_imbalance imbalance;
+    hp_imbalance_init(&imbalance, study->tree);
+    hp_summary_print(&imbalance, study->tree, out);
+    hp_imbalance_deinit(&imbalance);
+}
+
+const struct hp_view hp_summary_view = {
+    .name = "summary",
+    .summary = "The run as a whole, and which rank is slow",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+    .reads_waits = true,
+};

@@ -1,0 +1,259 @@
+#include "analysis/diagnosis/timeline_view.h"
+
+#include "analysis/gpu/kernel_views.h"
+#include "analysis/text/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CELLS = HP_TIMELINE_BINS * HP_LANE_STATES,
+    WIDEST_LABEL = HP_PAGE_WIDTH - HP_TIMELINE_BINS - 3,
+    IDLE = HP_LANE_STATES - 1,
+    SAMPLED_GPUS = 2, /* whose tracks are shown */
+};
+
+static const double MIN_BUSY_PART = 0.02; /* of a GPU's column, to show at all */
+
+static const char nothing[] =
+    "No time was traced for these ranks in this span. A run that was "
+    "kept as totals has no timeline, nor has one merged by an older hprof.";
+
+static const struct hp_column columns[] = {
+    {.name = "rank", .type = HP_INTEGER},
+    {.name = "gpu", .type = HP_INTEGER},
+    {.name = "from_s", .type = HP_SECONDS},
+    {.name = "to_s", .type = HP_SECONDS},
+    {.name = "timeline", .type = HP_TEXT},
+    {.name = "compute_s", .type = HP_SECONDS},
+    {.name = "mpi_s", .type = HP_SECONDS},
+    {.name = "cuda_s", .type = HP_SECONDS},
+    {.name = "kernel_s", .type = HP_SECONDS},
+    {.name = "communication_s", .type = HP_SECONDS},
+    {.name = "copy_s", .type = HP_SECONDS},
+    {.name = "idle_s", .type = HP_SECONDS},
+    {0},
+};
+
+/* Lanes of one kind, which lie next to each other. */
+struct lanes {
+    const struct hp_lane_row *items;
+    size_t count;
+    bool of_gpus;
+};
+
+static struct lanes lanes_of(const struct hp_profile *profile, bool of_gpus)
+{
+    struct lanes lanes = {.of_gpus = of_gpus};
+    for (size_t i = 0; i < profile->activity.lanes.count; i++) {
+        const struct hp_lane_row *lane = &profile->activity.lanes.items[i];
+        if ((lane->gpu != HP_NONE) == of_gpus && !lanes.count++)
+            lanes.items = lane;
+    }
+    return lanes;
+}
+
+static int64_t time_in(const struct hp_lane_row *lane, enum hp_state state)
+{
+    int64_t ns = 0;
+    for (size_t i = state % HP_LANE_STATES; i < CELLS; i += HP_LANE_STATES)
+        ns += lane->ns[i];
+    return ns;
+}
+
+static bool is_traced(const struct hp_lane_row *lane)
+{
+    for (size_t i = 0; i < CELLS; i++)
+        if (lane->ns[i])
+            return true;
+    return false;
+}
+
+static bool any_is_traced(const struct hp_profile *profile)
+{
+    for (size_t i = 0; i < profile->activity.lanes.count; i++)
+        if (is_traced(&profile->activity.lanes.items[i]))
+            return true;
+    return false;
+}
+
+/* The state with the most time. Short bursts on a GPU would vanish that way, so they get a lesser
+ * letter. */
+static char letter_for(const int64_t ns[HP_LANE_STATES], bool of_gpu)
+{
+    size_t most = 0;
+    double busy = 0;
+    for (size_t state = 0; state < IDLE; state++) {
+        most = ns[state] > ns[most] ? state : most;
+        busy += (double)ns[state];
+    }
+    if (busy == 0 && !ns[IDLE])
+        return ' ';
+    if (!of_gpu)
+        return "#Mc."[ns[IDLE] > ns[most] ? IDLE : most];
+    if (busy >= (double)ns[IDLE])
+        return "KN="[most];
+    return "kn-."[busy >= MIN_BUSY_PART * (busy + (double)ns[IDLE]) ? most : IDLE];
+}
+
+static struct hp_phrase draw(const int64_t ns[CELLS], bool of_gpu)
+{
+    struct hp_phrase line = {""};
+    for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++)
+        line.text[bin] = letter_for(&ns[bin * HP_LANE_STATES], of_gpu);
+    return line;
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    if (!any_is_traced(study->profile)) {
+        hp_table_note(table, "%s", nothing);
+        return;
+    }
+    for (size_t i = 0; i < study->profile->activity.lanes.count; i++) {
+        const struct hp_lane_row *lane = &study->profile->activity.lanes.items[i];
+        bool of_gpu = lane->gpu != HP_NONE, traced = is_traced(lane);
+        bool cpu = traced && !of_gpu, gpu = traced && of_gpu;
+        struct hp_phrase line = draw(lane->ns, of_gpu);
+        HP_TABLE_ADD(table, {.integer = hp_known_if(!of_gpu, lane->rank)},
+                     {.integer = hp_known_if(of_gpu, lane->gpu)}, {.integer = lane->begin_ns},
+                     {.integer = lane->end_ns}, {.text = line.text},
+                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_COMPUTE))},
+                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_MPI))},
+                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_CUDA))},
+                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_KERNEL))},
+                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_COMMUNICATION))},
+                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_COPY))},
+                     {.integer = hp_known_if(traced, time_in(lane, HP_STATE_IDLE))});
+    }
+}
+
+static double distance(const struct hp_lane_row *a, const struct hp_lane_row *b)
+{
+    double sum = 0;
+    for (size_t i = 0; i < CELLS; i++)
+        sum += fabs((double)(a->ns[i] - b->ns[i]));
+    return sum;
+}
+
+/* Gives each lane the leader that it is most like. Each new leader is the lane least like those so
+ * far, so one odd rank among thousands gets a row of its own. The caller frees the result. */
+static size_t *choose_leaders(struct lanes lanes, size_t groups)
+{
+    size_t *leaders = hp_alloc(lanes.count, sizeof *leaders);
+    double *distances = hp_alloc(lanes.count, sizeof *distances);
+    for (size_t group = 0, leader = 0; group < HP_MIN(groups, lanes.count); group++) {
+        size_t farthest = 0;
+        for (size_t i = 0; i < lanes.count; i++) {
+            double own = distance(&lanes.items[i], &lanes.items[leader]);
+            if (!group || own < distances[i]) {
+                distances[i] = own;
+                leaders[i] = leader;
+            }
+            farthest = distances[i] > distances[farthest] ? i : farthest;
+        }
+        if (distances[farthest] == 0)
+            break;
+        leader = farthest;
+    }
+    free(distances);
+    return leaders;
+}
+
+struct line {
+    struct hp_phrase label, picture;
+};
+
+struct lines {
+    struct line *items;
+    size_t count, capacity;
+};
+
+static struct hp_phrase label_for(const struct hp_rank_set *members, bool of_gpus)
+{
+    const char *noun = of_gpus ? "GPU" : "rank";
+    size_t size = hp_rank_set_size(members);
+    for (size_t shown = HP_MIN(members->count, WIDEST_LABEL); shown; shown--) {
+        char *list = hp_rank_set_format(members, shown);
+        struct hp_phrase label = hp_phrase_format("%s%s %s", noun, size > 1 ? "s" : "", list);
+        free(list);
+        if (strlen(label.text) <= WIDEST_LABEL)
+            return label;
+    }
+    return hp_phrase_count(size, noun);
+}
+
+static void add_lines(struct lines *lines, struct lanes lanes, size_t groups)
+{
+    size_t *leaders = choose_leaders(lanes, groups);
+    bool *drawn = hp_alloc(lanes.count, sizeof *drawn);
+    for (size_t first = 0; first < lanes.count; first++) {
+        if (drawn[leaders[first]])
+            continue;
+        drawn[leaders[first]] = true;
+        int64_t ns[CELLS] = {0};
+        struct hp_rank_set members = {0};
+        for (size_t i = first; i < lanes.count; i++) {
+            if (leaders[i] != leaders[first])
+                continue;
+            int32_t number = lanes.of_gpus ? (int32_t)lanes.items[i].gpu : lanes.items[i].rank;
+            hp_rank_set_add(&members, number, number);
+            for (size_t cell = 0; cell < CELLS; cell++)
+                hp_ns_add(&ns[cell], lanes.items[i].ns[cell]);
+        }
+        *HP_PUSH(*lines) =
+            (struct line){label_for(&members, lanes.of_gpus), draw(ns, lanes.of_gpus)};
+        hp_rank_set_deinit(&members);
+    }
+    free(drawn);
+    free(leaders);
+}
+
+static bool calls_cuda(const struct hp_profile *profile)
+{
+    for (size_t f = 0; f < profile->function_count; f++)
+        if (profile->functions[f].kind == HP_FRAME_CUDA)
+            return true;
+    return false;
+}
+
+bool hp_timeline_print(const struct hp_profile *profile, size_t groups, FILE *out)
+{
+    if (!any_is_traced(profile))
+        return false;
+    struct lanes gpus = lanes_of(profile, true);
+    struct lines lines = {0};
+    add_lines(&lines, lanes_of(profile, false), groups);
+    add_lines(&lines, gpus, groups);
+    const struct hp_lane_row *any = profile->activity.lanes.items;
+    fprintf(out, "Timeline from %s to %s (# compute, M MPI, %s. idle):\n",
+            any->begin_ns ? hp_phrase_time((double)any->begin_ns).text : "0",
+            hp_phrase_time((double)any->end_ns).text, calls_cuda(profile) ? "c CUDA call, " : "");
+    size_t width = profile->side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
+    for (size_t i = 0; i < lines.count; i++)
+        width = HP_MAX(width, strlen(lines.items[i].label.text));
+    for (size_t i = 0; i < lines.count; i++)
+        fprintf(out, "%-*s |%s|\n", (int)width, lines.items[i].label.text,
+                lines.items[i].picture.text);
+    if (gpus.count)
+        fputs("On a GPU: K kernel, N NCCL, = copy; k, n and - where it is idle for over half the "
+              "time.\n",
+              out);
+    hp_gpu_activity_print(profile, HP_MIN(groups, SAMPLED_GPUS), (int)width, out);
+    free(lines.items);
+    return true;
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    if (!hp_timeline_print(study->profile, hp_study_limit(study, HP_TIMELINE_GROUPS), out))
+        hp_text_wrap(out, "", nothing);
+}
+
+const struct hp_view hp_timeline_view = {
+    .name = "timeline",
+    .summary = "Compute, MPI, kernels, copies and idle time as the run goes on",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

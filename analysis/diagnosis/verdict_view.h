@@ -1,0 +1,15 @@
+/* The findings as text, for the summary and hprof-merge. */
+#ifndef HP_ANALYSIS_DIAGNOSIS_VERDICT_VIEW_H
+#define HP_ANALYSIS_DIAGNOSIS_VERDICT_VIEW_H
+
+#include "analysis/profile/imbalance.h"
+
+#include <stdio.h>
+
+/* Prints the findings and an empty line. False, with nothing printed, if there can be none. */
+bool hp_verdict_print_findings(const struct hp_call_tree *tree, FILE *out);
+
+/* The findings as one paragraph, or failing those what totals show. The caller frees it. */
+char *hp_verdict_paragraph(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
+
+#endif

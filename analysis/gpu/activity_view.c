@@ -1,0 +1,200 @@
+/* --gpu-metrics device: what each device's units did as the run went on. */
+#include "analysis/gpu/kernel_views.h"
+#include "analysis/text/layout.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static const struct hp_column columns[] = {
+    {.name = "gpu", .type = HP_INTEGER},
+    {.name = "rank", .type = HP_INTEGER},
+    {.name = "track", .type = HP_TEXT},
+    {.name = "unit", .type = HP_TEXT},
+    {.name = "mean", .type = HP_REAL},
+    {.name = "max", .type = HP_REAL},
+    {.name = "sampled_s", .type = HP_SECONDS},
+    {.name = "from_s", .type = HP_SECONDS},
+    {.name = "to_s", .type = HP_SECONDS},
+    {.name = "timeline", .type = HP_TEXT},
+    {0},
+};
+
+#define NOTHING                                                                                    \
+    "No device was sampled for these ranks in this span; record with 'hprof-run --gpu-metrics "    \
+    "device'."
+
+enum {
+    GPUS_LISTED = 8,
+    LEVELS = 10 /* the digits */
+};
+
+/* One device's samples: in equal bins, and as a whole. */
+struct sampled {
+    int32_t rank;
+    uint32_t gpu; /* HP_NONE if the rank gave it no work */
+    struct hp_gpu_activity_row bins[HP_TIMELINE_BINS], whole;
+};
+
+struct devices {
+    struct sampled *items;
+    size_t count, capacity;
+    int64_t begin_ns, end_ns;
+};
+
+static uint32_t gpu_of(const struct hp_profile *profile, const struct hp_gpu_activity_row *row)
+{
+    for (size_t i = 0; i < profile->activity.devices.count; i++) {
+        const struct hp_run_device_row *device = &profile->activity.devices.items[i];
+        if (device->rank == row->head.rank && device->number == row->device)
+            return device->gpu;
+    }
+    return HP_NONE;
+}
+
+static void add_part(struct hp_gpu_activity_row *sum, const struct hp_gpu_activity_row *row,
+                     double part)
+{
+    sum->sampled_ns += part * row->sampled_ns;
+    for (size_t track = 0; track < HP_GPU_TRACKS; track++)
+        sum->amounts[track] += part * row->amounts[track];
+}
+
+/* A row is shared among the bins by its time in each. */
+static void spread(const struct devices *devices, struct sampled *device,
+                   const struct hp_gpu_activity_row *row)
+{
+    double width = (double)(devices->end_ns - devices->begin_ns) / HP_TIMELINE_BINS;
+    double begin = (double)(row->head.begin - devices->begin_ns) / width;
+    double end = (double)(HP_MAX(row->head.end, row->head.begin + 1) - devices->begin_ns) / width;
+    for (size_t bin = (size_t)fmin(fmax(begin, 0), HP_TIMELINE_BINS);
+         bin < HP_TIMELINE_BINS && (double)bin < end; bin++) {
+        double part = (fmin(end, (double)bin + 1) - fmax(begin, (double)bin)) / (end - begin);
+        add_part(&device->bins[bin], row, part);
+        add_part(&device->whole, row, part);
+    }
+}
+
+/* The caller frees the items. */
+static struct devices gather(const struct hp_profile *profile, int64_t begin_ns, int64_t end_ns)
+{
+    const struct hp_side_list *list = &profile->side[HP_SIDE_GPU_ACTIVITY];
+    const struct hp_gpu_activity_row *rows = list->items;
+    struct devices devices = {.begin_ns = begin_ns, .end_ns = end_ns};
+    struct hp_map groups = {0};
+    for (size_t i = 0; begin_ns < end_ns && i < list->count; i++) {
+        size_t group = hp_group_of(&groups, (uint64_t)rows[i].head.rank << 32 | rows[i].device);
+        if (group == devices.count)
+            *HP_PUSH(devices) =
+                (struct sampled){.rank = rows[i].head.rank, .gpu = gpu_of(profile, &rows[i])};
+        spread(&devices, &devices.items[group], &rows[i]);
+    }
+    hp_map_deinit(&groups);
+    return devices;
+}
+
+static double most_of(const struct sampled *device, size_t track)
+{
+    double most = NAN;
+    for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++)
+        most = fmax(most, hp_gpu_track_value(&device->bins[bin], track));
+    return most;
+}
+
+static struct hp_phrase draw(const struct sampled *device, size_t track)
+{
+    double full = track < HP_TRACK_DRAM_READ ? 100 : most_of(device, track);
+    struct hp_phrase line = {""};
+    for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++) {
+        double value = hp_gpu_track_value(&device->bins[bin], track);
+        if (!isfinite(value))
+            line.text[bin] = ' ';
+        else if (value <= 0)
+            line.text[bin] = '.';
+        else
+            line.text[bin] = (char)('0' + (int)fmin(LEVELS * value / full, LEVELS - 1));
+    }
+    return line;
+}
+
+static struct devices gather_for_lanes(const struct hp_profile *profile)
+{
+    const struct hp_lane_row *lane = profile->activity.lanes.items;
+    return profile->activity.lanes.count ? gather(profile, lane->begin_ns, lane->end_ns)
+                                         : (struct devices){0};
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    struct devices devices = gather_for_lanes(study->profile);
+    for (size_t i = 0; i < devices.count; i++) {
+        const struct sampled *device = &devices.items[i];
+        for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
+            double mean = hp_gpu_track_value(&device->whole, track);
+            struct hp_phrase line = draw(device, track);
+            if (isfinite(mean))
+                HP_TABLE_ADD(table, {.integer = hp_known_if(device->gpu != HP_NONE, device->gpu)},
+                             {.integer = device->rank}, {.text = hp_gpu_tracks[track].label},
+                             {.text = hp_gpu_tracks[track].unit}, {.real = mean},
+                             {.real = most_of(device, track)},
+                             {.integer = llround(device->whole.sampled_ns)},
+                             {.integer = devices.begin_ns}, {.integer = devices.end_ns},
+                             {.text = line.text});
+        }
+    }
+    if (!table->row_count)
+        hp_table_note(table, NOTHING);
+    free(devices.items);
+}
+
+static void print_device(const struct sampled *device, int label_width, FILE *out)
+{
+    if (device->gpu != HP_NONE)
+        fprintf(out, "GPU %u, sampled by rank %d:\n", device->gpu, device->rank);
+    else
+        fprintf(out, "A GPU on which rank %d has no work:\n", device->rank);
+    for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
+        double mean = hp_gpu_track_value(&device->whole, track);
+        bool is_share = track < HP_TRACK_DRAM_READ;
+        if (isfinite(mean))
+            fprintf(out, "%-*s |%s| %s %s\n", label_width, hp_gpu_tracks[track].label,
+                    draw(device, track).text, is_share ? "mean" : "max",
+                    is_share ? hp_phrase_metric(mean, "percent").text
+                             : hp_phrase_metric(most_of(device, track), "byte/second").text);
+    }
+}
+
+bool hp_gpu_activity_print(const struct hp_profile *profile, size_t most_gpus, int label_width,
+                           FILE *out)
+{
+    struct devices devices = gather_for_lanes(profile);
+    for (size_t i = 0; i < HP_MIN(devices.count, most_gpus); i++)
+        print_device(&devices.items[i], label_width, out);
+    if (devices.count)
+        fputs("Digits are tenths of full use, or for bytes of the track's max; . is none.\n", out);
+    if (devices.count > most_gpus)
+        fprintf(out,
+                "Showing %zu of %zu GPUs; 'hprof-report gpu-activity --top all' shows the rest.\n",
+                most_gpus, devices.count);
+    free(devices.items);
+    return devices.count > 0;
+}
+
+static void print(const struct hp_study *study, FILE *out)
+{
+    const struct hp_activity *activity = &study->profile->activity;
+    if (activity->lanes.count && study->profile->side[HP_SIDE_GPU_ACTIVITY].count)
+        fprintf(out, "From %s to %s:\n",
+                hp_phrase_time((double)activity->lanes.items->begin_ns).text,
+                hp_phrase_time((double)activity->lanes.items->end_ns).text);
+    if (!hp_gpu_activity_print(study->profile, hp_study_limit(study, GPUS_LISTED),
+                               HP_TRACK_LABEL_WIDTH, out))
+        hp_text_wrap(out, "", NOTHING);
+}
+
+const struct hp_view hp_gpu_activity_view = {
+    .name = "gpu-activity",
+    .summary = "Multiprocessor, memory, PCIe and NVLink activity as the run goes on",
+    .columns = columns,
+    .fill = fill,
+    .print = print,
+};

@@ -1,0 +1,79 @@
+#include "analysis/gpu/advice.h"
+
+#include "analysis/text/phrase.h"
+#include "analysis/text/prose.h"
+
+/* Parts are of the time from each GPU's first work to its last, so start-up does not hide them. */
+static const double MIN_COPY_PART = 0.05, MIN_TINY_PART = 0.05, MIN_GAP_PART = 0.2;
+static const double MIN_COPY_NS = 1e6, MIN_GAPS_NS = 10e6;
+static const double MAX_MISSING_PART = 0.01; /* of the records: missing work looks like a gap */
+
+enum {
+    MIN_TINY = 1000
+};
+
+static void advise_on_copies(struct hp_prose *prose, const struct hp_tally *copies, double span_ns,
+                             const char *kind, const char *remedy)
+{
+    if ((double)copies->ns < HP_MAX(MIN_COPY_PART * span_ns, MIN_COPY_NS))
+        return;
+    hp_prose_begin(prose, "Copies that are");
+    hp_prose_add(prose, " %s take %s in %s; %s.", kind, hp_phrase_time((double)copies->ns).text,
+                 hp_phrase_count(copies->count, "transfer").text, remedy);
+}
+
+static void advise_on_launches(struct hp_prose *prose, const struct hp_gpu_totals *totals,
+                               double span_ns)
+{
+    if (totals->tiny < MIN_TINY || totals->tiny < totals->kernels.count / 2 ||
+        (double)totals->tiny * HP_TINY_KERNEL_NS < MIN_TINY_PART * span_ns)
+        return;
+    hp_prose_begin(prose, "Of");
+    hp_prose_add(prose,
+                 " %s, %s are launched singly and tiny: under %s, which is about what a launch "
+                 "costs; fuse them or use "
+                 "a CUDA graph.",
+                 hp_phrase_count(totals->kernels.count, "kernel").text,
+                 hp_phrase_number(totals->tiny).text, hp_phrase_time(HP_TINY_KERNEL_NS).text);
+}
+
+static void advise_on_gaps(struct hp_prose *prose, const struct hp_gpu_totals *totals,
+                           double span_ns, const struct hp_call_tree *tree)
+{
+    double missing = (double)totals->lost + (double)totals->untimed;
+    double seen = (double)totals->kernels.count + (double)totals->copies.count;
+    if ((double)totals->long_gaps_ns < HP_MAX(MIN_GAP_PART * span_ns, MIN_GAPS_NS) ||
+        missing > MAX_MISSING_PART * seen)
+        return;
+    hp_prose_begin(prose, totals->gpus == 1 ? "The GPU is" : "The GPUs are");
+    hp_prose_add(prose, " idle in long gaps, of up to %s, for %.0f%% of the time",
+                 hp_phrase_time((double)totals->longest_gap_ns).text,
+                 100 * (double)totals->long_gaps_ns / span_ns);
+    struct hp_gpu *gpus = hp_gpus_create(tree->profile);
+    struct hp_idle_causes causes;
+    hp_idle_causes_init(&causes, tree->profile, gpus, false);
+    if (causes.all.count && totals->idle_ns > 0) {
+        const struct hp_site *site = &causes.all.items[causes.by_time.items[0].index].site;
+        hp_prose_add(prose, "; for %.0f%% of the idle time the CPU is in ",
+                     100 * (double)site->self_ns / (double)totals->idle_ns);
+        hp_prose_absorb(prose, hp_site_describe(site, tree));
+    }
+    hp_prose_add(prose, ".");
+    hp_idle_causes_deinit(&causes);
+    hp_gpus_destroy(gpus, tree->profile);
+}
+
+char *hp_gpu_advise(const struct hp_gpu_totals *totals, const struct hp_call_tree *tree)
+{
+    struct hp_prose prose = {0};
+    double span_ns = (double)totals->busy_ns + (double)totals->idle_ns;
+    if (span_ns > 0) {
+        advise_on_gaps(&prose, totals, span_ns, tree);
+        advise_on_copies(&prose, &totals->pageable, span_ns, "from or to pageable memory",
+                         "pinned memory (cudaMallocHost) is faster");
+        advise_on_copies(&prose, &totals->synchronous, span_ns, "synchronous",
+                         "cudaMemcpyAsync would let the CPU and other streams go on");
+        advise_on_launches(&prose, totals, span_ns);
+    }
+    return hp_prose_take(&prose);
+}

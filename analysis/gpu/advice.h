@@ -1,0 +1,10 @@
+/* What keeps the GPUs from useful work, in words. docs/views.md gives the rules. */
+#ifndef HP_ANALYSIS_GPU_ADVICE_H
+#define HP_ANALYSIS_GPU_ADVICE_H
+
+#include "analysis/gpu/work.h"
+
+/* Empty if nothing is large enough to matter. The caller frees it. */
+char *hp_gpu_advise(const struct hp_gpu_totals *totals, const struct hp_call_tree *tree);
+
+#endif

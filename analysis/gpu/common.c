@@ -1,0 +1,273 @@
+#include "analysis/gpu/common.h"
+
+#include "analysis/gpu/advice.h"
+#include "analysis/text/layout.h"
+#include "analysis/text/prose.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Of the mean. Clocks that drift apart make equal kernels differ by a little. */
+static const double MIN_LEAD = 0.01;
+
+void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table)
+{
+    const struct hp_activity *activity = &study->profile->activity;
+    if (!table->row_count) {
+        hp_table_note(table, "No %s were recorded for these ranks in this span.", things);
+        return;
+    }
+    bool summed = false;
+    for (size_t i = 0; i < activity->gpu_work.count; i++)
+        summed |= activity->gpu_work.items[i].time.summed > 0;
+    for (size_t i = 0; i < activity->timings.count; i++)
+        summed |= activity->timings.items[i].time.summed > 0;
+    if (summed)
+        hp_table_note(table, "Some or all of the run was kept as totals, which have counts, times "
+                             "and bytes, but no extremes, launch details or gaps.");
+}
+
+void hp_table_print_columns(const struct hp_table *table, const struct hp_column *columns,
+                            bool with_notes, FILE *out)
+{
+    struct hp_table part;
+    hp_table_init(&part, table->name, columns);
+    union hp_cell *cells = hp_alloc(part.column_count, sizeof *cells);
+    for (size_t row = 0; row < table->row_count; row++) {
+        for (size_t i = 0; i < part.column_count; i++) {
+            size_t from = 0;
+            while (strcmp(table->columns[from].name, columns[i].name) != 0)
+                from++;
+            cells[i] = hp_table_row(table, row)[from];
+        }
+        hp_table_append(&part, cells, part.column_count);
+    }
+    for (size_t i = 0; with_notes && i < table->notes.count; i++)
+        hp_table_note(&part, "%s", table->notes.items[i]);
+    hp_text_writer.write(&part, out);
+    hp_table_deinit(&part);
+    free(cells);
+}
+
+void hp_gpu_print_use(const struct hp_call_tree *tree, const char *label, FILE *out)
+{
+    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
+    if (!totals.any)
+        return;
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "%s", hp_phrase_count(totals.gpus, "device").text);
+    if (totals.busy_ns)
+        hp_prose_add(&prose, ", busy for %.1f%% of the time from first to last work",
+                     hp_gpu_busy_percent(&totals));
+    const struct {
+        const struct hp_tally *time;
+        const char *noun;
+    } parts[] = {{&totals.kernels, "kernel"},
+                 {&totals.communication, "NCCL communication kernel"},
+                 {&totals.copies, "transfer"}};
+    for (size_t i = 0; i < HP_COUNT_OF(parts); i++) {
+        if (parts[i].time->count)
+            hp_prose_add(&prose, "; %s", hp_phrase_count(parts[i].time->count, parts[i].noun).text);
+        if (parts[i].time->count && parts[i].time == &totals.copies)
+            hp_prose_add(&prose, " of %s", hp_phrase_bytes((double)totals.bytes).text);
+        if (parts[i].time->timed)
+            hp_prose_add(&prose, " in %s", hp_phrase_time((double)parts[i].time->ns).text);
+    }
+    hp_prose_add(&prose, "; CUDA calls take %s of the compute time",
+                 hp_phrase_time((double)totals.cuda_ns).text);
+    if (totals.lost)
+        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals.lost, "record").text);
+    char *text = hp_prose_take(&prose);
+    hp_text_wrap(out, label, text);
+    free(text);
+}
+
+void hp_gpu_print_advice(const struct hp_call_tree *tree, FILE *out)
+{
+    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
+    char *advice = hp_gpu_advise(&totals, tree);
+    if (*advice) {
+        fputc('\n', out);
+        hp_text_wrap(out, "", advice);
+    }
+    free(advice);
+}
+
+/* The ranks whose GPU times can be compared, as a profile's `ranks` and their places in it. */
+struct peers {
+    HP_ARRAY(struct hp_rank) ranks;
+    HP_ARRAY(size_t) places;
+    struct hp_rank_set left_out;
+};
+
+struct coverage {
+    bool has_device, cut_off;
+    uint64_t recorded, lost;
+    double ns, disturbed_ns;
+};
+
+static struct coverage *coverage_of(const struct hp_profile *profile)
+{
+    const struct hp_activity *all = &profile->activity;
+    struct coverage *each = hp_alloc(profile->rank_count, sizeof *each);
+    size_t device = 0, work = 0;
+    for (size_t r = 0; r < profile->rank_count; r++) {
+        int32_t rank = profile->ranks[r].rank;
+        for (; device < all->devices.count && all->devices.items[device].rank <= rank; device++)
+            each[r].has_device |= all->devices.items[device].rank == rank;
+        for (; work < all->gpu_work.count && all->gpu_work.items[work].rank <= rank; work++) {
+            const struct hp_work_row *row = &all->gpu_work.items[work];
+            each[r].lost += hp_work_lost(row);
+            each[r].recorded += hp_gpu_kind_is_busy(row->kind) ? row->time.count : 0;
+            each[r].ns += hp_gpu_kind_is_busy(row->kind) ? (double)row->time.ns : 0;
+            each[r].disturbed_ns += row->flags & HP_GPU_DISTURBED ? (double)row->time.ns : 0;
+            each[r].cut_off |= row->kind == HP_GPU_LOST && row->flags & HP_GPU_CUT_OFF;
+        }
+    }
+    return each;
+}
+
+static bool is_whole(const struct coverage *coverage)
+{
+    return coverage->has_device && !coverage->cut_off &&
+           (double)coverage->lost <= MIN_LEAD * (double)coverage->recorded &&
+           coverage->disturbed_ns <= MIN_LEAD * coverage->ns;
+}
+
+/* Missing records would make a rank look fast, and replayed kernels slow. If all are affected,
+ * there is nothing better to show. */
+static struct peers find_peers(const struct hp_profile *profile)
+{
+    struct peers peers = {0};
+    struct coverage *each = coverage_of(profile);
+    bool any_whole = false;
+    for (size_t r = 0; r < profile->rank_count; r++)
+        any_whole |= is_whole(&each[r]);
+    for (size_t r = 0; r < profile->rank_count; r++) {
+        if (any_whole ? is_whole(&each[r]) : each[r].has_device || each[r].recorded) {
+            *HP_PUSH(peers.ranks) = profile->ranks[r];
+            *HP_PUSH(peers.places) = r;
+        } else {
+            hp_rank_set_add(&peers.left_out, profile->ranks[r].rank, profile->ranks[r].rank);
+        }
+    }
+    free(each);
+    return peers;
+}
+
+static void release_peers(struct peers *peers)
+{
+    free(peers->ranks.items);
+    free(peers->places.items);
+    hp_rank_set_deinit(&peers->left_out);
+}
+
+void hp_gpu_note_spreads(const struct hp_profile *profile, struct hp_table *table)
+{
+    struct peers peers = find_peers(profile);
+    if (peers.ranks.count && peers.left_out.count) {
+        char *ranks = hp_rank_set_format(&peers.left_out, 0);
+        hp_table_note(table,
+                      "GPU times leave out rank%s %s, where GPU work was not recorded whole, or "
+                      "--gpu-metrics disturbed it.",
+                      hp_rank_set_size(&peers.left_out) == 1 ? "" : "s", ranks);
+        free(ranks);
+    }
+    release_peers(&peers);
+}
+
+static struct hp_order *collect_times(const struct hp_profile *profile)
+{
+    struct hp_order *times = hp_alloc(profile->function_count, sizeof *times);
+    size_t rank = 0;
+    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
+        while (rank < profile->rank_count && profile->ranks[rank].rank < row->rank)
+            rank++;
+        if (!hp_gpu_kind_is_busy(row->kind) || !row->time.ns || rank == profile->rank_count ||
+            profile->ranks[rank].rank != row->rank)
+            continue;
+        struct hp_order *own = &times[profile->nodes[row->node].function];
+        if (own->count && own->items[own->count - 1].index == rank)
+            hp_ns_add(&own->items[own->count - 1].weight, row->time.ns);
+        else
+            hp_order_add(own, rank, row->time.ns, 0);
+    }
+    return times;
+}
+
+static int by_excess(const void *left, const void *right)
+{
+    const struct hp_gpu_spread *a = left, *b = right;
+    int order = HP_COMPARE(hp_spread_excess(&b->time), hp_spread_excess(&a->time));
+    if (!order)
+        order = HP_COMPARE(b->time.max_ns, a->time.max_ns);
+    return order ? order : HP_COMPARE(a->function, b->function);
+}
+
+struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t *count)
+{
+    struct peers peers = find_peers(tree->profile);
+    struct hp_profile of_peers = *tree->profile;
+    of_peers.ranks = peers.ranks.items;
+    of_peers.rank_count = peers.ranks.count;
+    const struct hp_profile *profile = &of_peers;
+    struct hp_order *times = collect_times(profile);
+    struct hp_gpu_spread *spreads = hp_alloc(profile->function_count, sizeof *spreads);
+    *count = 0;
+    for (uint32_t f = 0; peers.places.count && f < profile->function_count; f++) {
+        if (times[f].count) {
+            struct hp_gpu_spread *spread = &spreads[(*count)++];
+            spread->function = f;
+            hp_spread_init(&spread->time, profile, &times[f]);
+            spread->time.min_index = peers.places.items[spread->time.min_index];
+            spread->time.max_index = peers.places.items[spread->time.max_index];
+            if (spread->time.lead_ns < MIN_LEAD * spread->time.mean_ns)
+                hp_rank_set_deinit(&spread->time.slow);
+        }
+        free(times[f].items);
+    }
+    free(times);
+    release_peers(&peers);
+    qsort(spreads, *count, sizeof *spreads, by_excess);
+    return spreads;
+}
+
+void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *out)
+{
+    static const struct hp_column columns[] = {
+        {.name = "name", .type = HP_TEXT},
+        {.name = "min_s", .type = HP_SECONDS},
+        {.name = "mean_s", .type = HP_SECONDS},
+        {.name = "max_s", .type = HP_SECONDS},
+        {.name = "max/mean", .type = HP_REAL},
+        {.name = "most on", .type = HP_RANKS},
+        {0},
+    };
+    size_t count;
+    struct hp_gpu_spread *spreads = hp_gpu_spreads_of(tree, &count);
+    struct hp_table table;
+    hp_table_init(&table, "", columns);
+    for (size_t i = 0; i < count; i++) {
+        struct hp_spread *time = &spreads[i].time;
+        char *slow = hp_rank_set_format(&time->slow, 0);
+        if (i < limit)
+            HP_TABLE_ADD(&table, {.text = tree->functions[spreads[i].function].name},
+                         {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
+                         {.integer = time->max_ns}, {.real = (double)time->max_ns / time->mean_ns},
+                         {.text = slow});
+        free(slow);
+        hp_spread_deinit(time);
+    }
+    if (count) {
+        fputs("GPU time by kernel or copy (seconds per rank", out);
+        if (limit < count)
+            fprintf(out, "; %zu of %zu", limit, count);
+        fputs("):\n", out);
+        hp_gpu_note_spreads(tree->profile, &table);
+        hp_text_writer.write(&table, out);
+        fputc('\n', out);
+    }
+    hp_table_deinit(&table);
+    free(spreads);
+}

@@ -1,0 +1,190 @@
+/* Two views of the same gaps: by GPU, and by what the CPU was doing. */
+#include "analysis/gpu/common.h"
+
+#include <stdlib.h>
+
+extern const struct hp_view hp_gpu_idle_view;
+
+enum {
+    GPUS_LISTED = 16,
+    CAUSES_LISTED = 12
+};
+
+static const struct hp_column idle_columns[] = {
+    {.name = "gpu", .type = HP_INTEGER},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "host", .type = HP_TEXT},
+    {.name = "ranks", .type = HP_RANKS},
+    {.name = "busy_percent", .type = HP_REAL},
+    {.name = "busy_s", .type = HP_SECONDS},
+    {.name = "idle_s", .type = HP_SECONDS},
+    {.name = "gaps", .type = HP_INTEGER},
+    {.name = "longest_gap_s", .type = HP_SECONDS},
+    {.name = "longest_gap_at_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "long_gaps_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "kernel_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "communication_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "copy_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "idle_compute_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "idle_mpi_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "idle_cuda_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "idle_off_cpu_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "top_cause", .type = HP_TEXT, .data_only = true},
+    {.name = "run_percent", .type = HP_REAL, .data_only = true},
+    {.name = "uuid", .type = HP_TEXT, .data_only = true},
+    {.name = "memory_bytes", .type = HP_BYTES, .data_only = true},
+    {0},
+};
+
+static const struct hp_column gap_columns[] = {
+    {.name = "gpu", .type = HP_INTEGER},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "kind", .type = HP_TEXT},
+    {.name = "caller", .type = HP_TEXT},
+    {.name = "file", .type = HP_PATH},
+    {.name = "line", .type = HP_INTEGER},
+    {.name = "idle_s", .type = HP_SECONDS},
+    {.name = "percent", .type = HP_REAL},
+    {0},
+};
+
+struct blame {
+    int64_t ns[HP_LANE_STATES];
+    const char *top;
+};
+
+static enum hp_state state_of(const struct hp_function *function)
+{
+    if (hp_frame_is_call(function->kind))
+        return hp_state_of_call(function->kind);
+    return hp_function_is_off_cpu(function) ? HP_STATE_OFF_CPU : HP_STATE_COMPUTE;
+}
+
+static struct blame *assign_blame(const struct hp_study *study, const struct hp_gpu *gpus)
+{
+    struct blame *blames = hp_alloc(study->profile->activity.gpus.count, sizeof *blames);
+    struct hp_idle_causes causes;
+    hp_idle_causes_init(&causes, study->profile, gpus, true);
+    for (size_t i = causes.by_time.count; i-- > 0;) {
+        const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
+        enum hp_state state = state_of(&study->profile->functions[cause->site.function]);
+        hp_ns_add(&blames[cause->gpu].ns[state], cause->site.self_ns);
+        blames[cause->gpu].top = hp_call_tree_name(study->tree, cause->site.function);
+    }
+    hp_idle_causes_deinit(&causes);
+    return blames;
+}
+
+static void add_gpu(const struct hp_profile *profile, const struct hp_gpu *gpu,
+                    const struct blame *blame, struct hp_table *table)
+{
+    const struct hp_gpu_use_row *use = gpu->use;
+    bool known = gpu->busy_ns || use->idle_ns || !use->partial;
+    double busy = known ? 100 * (double)gpu->busy_ns : NAN;
+    int64_t span_ns = gpu->busy_ns + use->idle_ns;
+    char *ranks = hp_rank_set_format(&gpu->ranks, 0);
+    HP_TABLE_ADD(
+        table, {.integer = gpu->device->gpu}, {.text = profile->strings + gpu->device->name},
+        {.text = gpu->host}, {.text = ranks}, {.real = span_ns ? busy / (double)span_ns : NAN},
+        {.integer = hp_known_if(known, gpu->busy_ns)},
+        {.integer = hp_known_if(known, use->idle_ns)}, {.integer = hp_known_if(known, use->gaps)},
+        {.integer = hp_known_if(use->gaps, use->longest_gap_ns)},
+        {.integer = hp_known_if(use->gaps, use->longest_gap_at_ns)},
+        {.integer = hp_known_if(known, use->long_gaps_ns)},
+        {.integer = hp_known_if(known, use->kernel_ns)},
+        {.integer = hp_known_if(known, use->communication_ns)},
+        {.integer = hp_known_if(known, use->copy_ns)},
+        {.integer = hp_known_if(known, blame->ns[HP_STATE_COMPUTE])},
+        {.integer = hp_known_if(known, blame->ns[HP_STATE_MPI])},
+        {.integer = hp_known_if(known, blame->ns[HP_STATE_CUDA])},
+        {.integer = hp_known_if(known, blame->ns[HP_STATE_OFF_CPU])}, {.text = blame->top},
+        {.real = gpu->wall_ns ? busy / (double)HP_MAX(gpu->wall_ns, span_ns) : NAN},
+        {.text = profile->strings + gpu->device->uuid},
+        {.integer = hp_known_if(gpu->device->memory_bytes, gpu->device->memory_bytes)});
+    free(ranks);
+}
+
+static void fill_idle(const struct hp_study *study, struct hp_table *table)
+{
+    struct hp_gpu *gpus = hp_gpus_create(study->profile);
+    struct blame *blames = assign_blame(study, gpus);
+    struct hp_order order = {0};
+    bool partial = false;
+    for (size_t i = 0; i < study->profile->activity.gpus.count; i++) {
+        if (gpus[i].host)
+            hp_order_add(&order, i, gpus[i].use->idle_ns, 0);
+        partial |= gpus[i].host && gpus[i].use->partial;
+    }
+    hp_order_sort(&order);
+    for (size_t i = 0; i < order.count; i++)
+        add_gpu(study->profile, &gpus[order.items[i].index], &blames[order.items[i].index], table);
+    if (partial)
+        hp_table_note(table, "Some GPU work was lost, untimed or kept only as totals. It is not "
+                             "in these figures, so some gaps may not be real.");
+    if (!order.count)
+        hp_gpu_note(study, "GPUs with work", table);
+    free(order.items);
+    free(blames);
+    hp_gpus_destroy(gpus, study->profile);
+}
+
+static void add_causes(const struct hp_study *study, bool by_gpu, struct hp_table *table)
+{
+    struct hp_gpu *gpus = hp_gpus_create(study->profile);
+    struct hp_idle_causes causes;
+    hp_idle_causes_init(&causes, study->profile, gpus, by_gpu);
+    int64_t all_ns = by_gpu ? 0 : hp_gpu_totals_of(study->tree).idle_ns;
+    for (size_t i = 0; i < causes.by_time.count; i++) {
+        const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
+        const struct hp_site *site = &cause->site;
+        int64_t idle_ns = by_gpu ? gpus[cause->gpu].use->idle_ns : all_ns;
+        HP_TABLE_ADD(table, {.integer = hp_known_if(by_gpu, cause->gpu)},
+                     {.text = hp_call_tree_name(study->tree, site->function)},
+                     {.text = hp_frame_kind_name(study->profile->functions[site->function].kind)},
+                     {.text = hp_call_tree_name(study->tree, site->caller)}, {.text = site->file},
+                     {.integer = hp_site_line(site)}, {.integer = site->self_ns},
+                     {.real = idle_ns ? 100 * (double)site->self_ns / (double)idle_ns : NAN});
+    }
+    hp_idle_causes_deinit(&causes);
+    hp_gpus_destroy(gpus, study->profile);
+}
+
+static void fill_gaps(const struct hp_study *study, struct hp_table *table)
+{
+    add_causes(study, true, table);
+    hp_gpu_note(study, "gaps between GPU work", table);
+}
+
+static void print_idle(const struct hp_study *study, FILE *out)
+{
+    struct hp_study limited = *study;
+    limited.top = hp_study_limit(study, GPUS_LISTED);
+    struct hp_table table;
+    hp_view_tabulate(&hp_gpu_idle_view, &limited, &table);
+    hp_text_writer.write(&table, out);
+    hp_table_deinit(&table);
+
+    hp_table_init(&table, "", gap_columns);
+    add_causes(study, false, &table);
+    hp_table_cut(&table, hp_study_limit(study, CAUSES_LISTED));
+    if (table.row_count) {
+        fputs("\nWhat the CPU was doing in the gaps, over all these GPUs:\n", out);
+        hp_table_print_columns(&table, gap_columns + 1, true, out);
+    }
+    hp_table_deinit(&table);
+}
+
+const struct hp_view hp_gpu_idle_view = {
+    .name = "gpu-idle",
+    .summary = "Each GPU's busy share and gaps, and what the CPU was doing in them",
+    .columns = idle_columns,
+    .fill = fill_idle,
+    .print = print_idle,
+};
+
+const struct hp_view hp_gpu_gaps_view = {
+    .name = "gpu-gaps",
+    .summary = "Each GPU's idle time by the function or call that the CPU was in",
+    .columns = gap_columns,
+    .fill = fill_gaps,
+};

@@ -1,0 +1,102 @@
+#include "analysis/gpu/common.h"
+
+#include <stdlib.h>
+
+static const struct hp_column columns[] = {
+    HP_TALLY_COLUMNS,
+    {.name = "gpu_s", .type = HP_SECONDS},
+    {.name = "gpu_calls", .type = HP_INTEGER},
+    {.name = "bytes", .type = HP_BYTES},
+    {.name = "marks", .type = HP_INTEGER},
+    {.name = "untimed", .type = HP_INTEGER, .data_only = true},
+    {0},
+};
+
+static bool lies_in_itself(const struct hp_profile *profile, uint32_t node)
+{
+    for (uint32_t up = profile->nodes[node].parent; up != HP_NONE; up = profile->nodes[up].parent)
+        if (profile->nodes[up].function == profile->nodes[node].function)
+            return true;
+    return false;
+}
+
+/* By function. A region holds the GPU work of those inside it, and recursion counts once. */
+static struct hp_timing_row *sum_regions(const struct hp_profile *profile)
+{
+    struct hp_timing_row *nodes = hp_alloc(profile->node_count, sizeof *nodes);
+    struct hp_timing_row *sums = hp_alloc(profile->function_count, sizeof *sums);
+    for (size_t i = 0; i < profile->activity.timings.count; i++) {
+        const struct hp_timing_row *row = &profile->activity.timings.items[i];
+        struct hp_timing_row *node = &nodes[row->node];
+        hp_tally_add(&node->time, &row->time);
+        node->marks += row->marks;
+        node->bytes += row->bytes;
+        node->gpu_count += row->gpu_count;
+        hp_ns_add(&node->gpu_ns, row->gpu_ns);
+    }
+    for (uint32_t n = (uint32_t)profile->node_count; n-- > 0;) {
+        struct hp_timing_row *node = &nodes[n], *sum = &sums[profile->nodes[n].function];
+        if (profile->functions[profile->nodes[n].function].kind != HP_FRAME_REGION)
+            continue;
+        if (profile->nodes[n].parent != HP_NONE) {
+            nodes[profile->nodes[n].parent].gpu_count += node->gpu_count;
+            hp_ns_add(&nodes[profile->nodes[n].parent].gpu_ns, node->gpu_ns);
+        }
+        if (lies_in_itself(profile, n))
+            node->gpu_count = node->gpu_ns = node->time.ns = 0;
+        hp_tally_add(&sum->time, &node->time);
+        sum->marks += node->marks;
+        sum->bytes += node->bytes;
+        sum->gpu_count += node->gpu_count;
+        hp_ns_add(&sum->gpu_ns, node->gpu_ns);
+    }
+    free(nodes);
+    return sums;
+}
+
+/* Totals do not say which region launched the work in them. */
+static bool knows_gpu_work(const struct hp_activity *activity)
+{
+    for (size_t i = 0; i < activity->gpu_work.count; i++)
+        if (activity->gpu_work.items[i].flags & HP_WORK_SUMMED)
+            return false;
+    return activity->gpu_work.count > 0;
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    struct hp_timing_row *sums = sum_regions(profile);
+    struct hp_order order = {0};
+    for (size_t f = 0; f < profile->function_count; f++)
+        if (sums[f].time.count || sums[f].time.ns || sums[f].marks || sums[f].gpu_count ||
+            sums[f].gpu_ns)
+            hp_order_add(&order, f, sums[f].time.ns, sums[f].gpu_ns);
+    hp_order_sort(&order);
+    bool gpu = knows_gpu_work(&profile->activity);
+    uint64_t untimed = 0;
+    for (size_t i = 0; i < order.count; i++) {
+        const struct hp_timing_row *sum = &sums[order.items[i].index];
+        struct hp_tally time = sum->time;
+        time.count += sum->marks;
+        HP_TABLE_ADD(table, HP_TALLY_CELLS(profile->functions[order.items[i].index].name, &time),
+                     {.integer = hp_known_if(gpu && (sum->gpu_ns || !sum->gpu_count), sum->gpu_ns)},
+                     {.integer = hp_known_if(gpu, sum->gpu_count)},
+                     {.integer = hp_known_if(sum->bytes, sum->bytes)}, {.integer = sum->marks},
+                     {.integer = sum->time.count - sum->time.timed});
+        untimed += sum->time.count - sum->time.timed;
+    }
+    if (untimed)
+        hp_table_note(table, "Only one end was recorded of %s, which count but add no time.",
+                      hp_phrase_count(untimed, "range").text);
+    hp_gpu_note(study, "NVTX ranges or marks", table);
+    free(order.items);
+    free(sums);
+}
+
+const struct hp_view hp_regions_view = {
+    .name = "regions",
+    .summary = "NVTX ranges and NCCL calls, with the GPU work that they launched",
+    .columns = columns,
+    .fill = fill,
+};

@@ -1,0 +1,77 @@
+/* The profile's GPU work, summed over the chosen ranks. */
+#ifndef HP_ANALYSIS_GPU_WORK_H
+#define HP_ANALYSIS_GPU_WORK_H
+
+#include "analysis/profile/sites.h"
+#include "runtime/base/map.h"
+
+/* The number of `key` among the keys seen so far, from 0. A new key gets the map's old count. */
+size_t hp_group_of(struct hp_map *groups, uint64_t key);
+
+/* These are HP_UNKNOWN where durations are missing, or were kept only as totals. */
+int64_t hp_tally_total(const struct hp_tally *time);
+int64_t hp_tally_mean(const struct hp_tally *time);
+int64_t hp_tally_min(const struct hp_tally *time);
+int64_t hp_tally_max(const struct hp_tally *time);
+
+/* Rows summed by function, library call and kind of memory, the longest first. `rank` means nothing
+ * in them, and `node` is any one of the function's. */
+struct hp_work_sums {
+    HP_ARRAY(struct hp_work_row) all;
+    struct hp_order by_time;
+};
+
+/* `kinds` has bit n set to choose enum hp_gpu_kind n. */
+void hp_work_sums_init(struct hp_work_sums *sums, const struct hp_profile *profile, unsigned kinds);
+void hp_work_sums_deinit(struct hp_work_sums *sums);
+
+/* "pageable", "pinned", "managed" or "device"; NULL if totals did not keep it. */
+const char *hp_gpu_memory_name(uint32_t flags);
+
+struct hp_gpu {
+    const struct hp_gpu_use_row *use;
+    const struct hp_run_device_row *device;
+    struct hp_rank_set ranks; /* all that use it, chosen or not */
+    const char *host;         /* NULL if no chosen rank uses it */
+    int64_t wall_ns;          /* the longest of its chosen ranks */
+    int64_t busy_ns;
+};
+
+/* An element for each row of the activity's `gpus`. */
+struct hp_gpu *hp_gpus_create(const struct hp_profile *profile);
+void hp_gpus_destroy(struct hp_gpu *gpus, const struct hp_profile *profile);
+
+/* What the CPU did while GPUs were idle: intercepted calls by call site, and code by function. */
+struct hp_idle_cause {
+    struct hp_site site; /* its self_ns is the idle time */
+    uint32_t gpu;        /* HP_NONE in a sum over all */
+};
+
+struct hp_idle_causes {
+    HP_ARRAY(struct hp_idle_cause) all;
+    struct hp_order by_time;
+};
+
+void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_profile *profile,
+                         const struct hp_gpu *gpus, bool by_gpu);
+void hp_idle_causes_deinit(struct hp_idle_causes *causes);
+
+struct hp_gpu_totals {
+    struct hp_tally kernels, communication, copies; /* the copies include memsets and migrations */
+    struct hp_tally pageable, synchronous;          /* of the copies between host and device */
+    uint64_t bytes, tiny, lost, untimed, shifted;
+    size_t gpus;
+    int64_t busy_ns, idle_ns, long_gaps_ns, longest_gap_ns;
+    int64_t cuda_ns;
+    bool any; /* whether anything shows that CUDA was recorded */
+};
+
+struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree);
+
+/* Of the time from each GPU's first work to its last; NaN if none has a time. */
+double hp_gpu_busy_percent(const struct hp_gpu_totals *totals);
+
+/* The time of one of the totals' tallies, or HP_UNKNOWN. */
+int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_tally *part);
+
+#endif

@@ -1,0 +1,140 @@
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/view.h"
+
+#include <stdlib.h>
+
+static const double WORTH_A_NOTE = 0.05; /* of all waiting */
+
+static const struct hp_column columns[] = {
+    {.name = "rank", .type = HP_INTEGER},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "caller", .type = HP_TEXT, .data_only = true},
+    {.name = "kind", .type = HP_TEXT, .data_only = true},
+    {.name = "cost_s", .type = HP_SECONDS},
+    {.name = "percent", .type = HP_REAL},
+    {.name = "indirect_s", .type = HP_SECONDS},
+    {.name = "samples", .type = HP_INTEGER},
+    {.name = "uncertain", .type = HP_BOOLEAN, .data_only = true},
+    {.name = "waited_in", .type = HP_TEXT},
+    {.name = "waited_caller", .type = HP_TEXT, .data_only = true},
+    {.name = "waited_file", .type = HP_PATH, .data_only = true},
+    {.name = "waited_line", .type = HP_INTEGER, .data_only = true},
+    {.name = "beside", .type = HP_TEXT, .data_only = true},
+    {0},
+};
+
+/* One function on one rank. */
+struct group {
+    struct hp_cause_row sum;
+    struct hp_sums sites, callers, companions;
+};
+
+/* The function that has most of the tally, or NULL. */
+static const char *main_name(const struct hp_call_tree *tree, const struct hp_sums *functions)
+{
+    struct hp_ranked top = hp_sums_top(functions);
+    return top.weight > functions->total / 2 ? hp_call_tree_name(tree, (uint32_t)top.index) : NULL;
+}
+
+/* Returns whether the row is uncertain. */
+static bool add_row(const struct hp_call_tree *tree, const struct group *group, int64_t total_ns,
+                    struct hp_table *table)
+{
+    const struct hp_cause_row *sum = &group->sum;
+    uint32_t function = hp_function_of_node(tree->profile, sum->node);
+    enum hp_use activity = hp_use_of(&tree->profile->functions[function]);
+    struct hp_site site =
+        hp_site_of_node(tree->profile, (uint32_t)hp_sums_top(&group->sites).index);
+    bool sampled = activity == HP_USE_CODE;
+    bool uncertain = sampled && sum->samples < HP_ENOUGH_SAMPLES;
+    HP_TABLE_ADD(
+        table, {.integer = sum->rank}, {.text = hp_call_tree_name(tree, function)},
+        {.text = main_name(tree, &group->callers)}, {.text = hp_use_name(activity)},
+        {.integer = sum->cost_ns}, {.real = 100.0 * (double)sum->cost_ns / (double)total_ns},
+        {.integer = sum->indirect_ns}, {.integer = sampled ? (int64_t)sum->samples : HP_UNKNOWN},
+        {.integer = uncertain}, {.text = hp_call_tree_name(tree, site.function)},
+        {.text = hp_call_tree_name(tree, site.caller)}, {.text = site.file},
+        {.integer = hp_site_line(&site)}, {.text = main_name(tree, &group->companions)});
+    return uncertain;
+}
+
+static void add_to_group(struct group *group, const struct hp_profile *profile,
+                         const struct hp_cause_row *row, uint32_t site)
+{
+    group->sum.rank = row->rank;
+    group->sum.node = row->node;
+    group->sum.cost_ns += row->cost_ns;
+    group->sum.indirect_ns += row->indirect_ns;
+    group->sum.samples += row->samples;
+    hp_sums_add(&group->sites, site, row->cost_ns);
+    hp_sums_add(&group->callers, hp_caller_of_node(profile, row->node), row->cost_ns);
+    hp_sums_add(&group->companions,
+                row->beside == HP_NONE ? HP_NONE : hp_function_of_node(profile, row->beside),
+                row->cost_ns);
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    if (!hp_waiting_explain(profile, table))
+        return;
+    uint32_t *sites = hp_site_nodes(profile);
+    const struct hp_cause_row *rows = profile->waiting.causes.items;
+    struct hp_sums tally = {0}, companions = {0};
+    /* A group's rows are a list, so that thousands of ranks need no sums for all groups at once. */
+    struct link {
+        size_t first, last; /* by group */
+        size_t next;        /* by row; 0 at the end */
+    } *links = hp_alloc(profile->waiting.causes.count, sizeof *links);
+    for (size_t i = 0; i < profile->waiting.causes.count; i++) {
+        const struct hp_cause_row *row = &rows[i];
+        uint64_t key = (uint64_t)row->rank << 32 | hp_function_of_node(profile, row->node);
+        size_t known = tally.sums.count;
+        struct hp_ranked *entry = hp_sums_add(&tally, key, row->cost_ns);
+        struct link *group = &links[entry->tie = entry - tally.sums.items];
+        *(tally.sums.count > known ? &group->first : &links[group->last].next) = i;
+        group->last = i;
+        if (row->beside != HP_NONE)
+            hp_sums_add(&companions, hp_function_of_node(profile, row->beside), row->cost_ns);
+    }
+    struct hp_order order = hp_sums_sorted(&tally);
+    double uncertain_ns = 0;
+    for (size_t i = 0; i < order.count; i++) {
+        struct group group = {0};
+        size_t at = links[order.items[i].tie].first;
+        do
+            add_to_group(&group, profile, &rows[at], sites[rows[at].site]);
+        while ((at = links[at].next));
+        if (add_row(study->tree, &group, tally.total, table))
+            uncertain_ns += (double)group.sum.cost_ns;
+        hp_sums_deinit(&group.sites);
+        hp_sums_deinit(&group.callers);
+        hp_sums_deinit(&group.companions);
+    }
+    if (!order.count)
+        hp_table_note(table, "None of these ranks kept another waiting in this span.");
+    if (uncertain_ns > WORTH_A_NOTE * (double)tally.total)
+        hp_table_note(table,
+                      "For %.0f%% of the cost there are too few samples (under %d) to be sure of "
+                      "the function; a longer run or a higher --sample-rate would tell more.",
+                      100 * uncertain_ns / (double)tally.total, HP_ENOUGH_SAMPLES);
+    if ((double)companions.total > WORTH_A_NOTE * (double)tally.total)
+        hp_table_note(table,
+                      "%.0f%% of the cost is idle time that came with extra work, most of all in "
+                      "%s; the verdict counts it for that work.",
+                      100 * (double)companions.total / (double)tally.total,
+                      hp_call_tree_name(study->tree, (uint32_t)hp_sums_top(&companions).index));
+    hp_sums_deinit(&companions);
+    hp_sums_deinit(&tally);
+    free(order.items);
+    free(links);
+    free(sites);
+}
+
+const struct hp_view hp_causes_view = {
+    .name = "causes",
+    .summary = "The ranks and functions that kept others waiting",
+    .columns = columns,
+    .fill = fill,
+    .reads_waits = true,
+};

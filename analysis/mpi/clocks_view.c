@@ -1,0 +1,45 @@
+#include "analysis/profile/view.h"
+
+#include <stdlib.h>
+
+static const struct hp_column columns[] = {
+    {.name = "host", .type = HP_TEXT},        {.name = "offset_ns", .type = HP_INTEGER},
+    {.name = "drift_ppm", .type = HP_REAL},   {.name = "drift_error_ppm", .type = HP_REAL},
+    {.name = "error_ns", .type = HP_INTEGER}, {.name = "method", .type = HP_TEXT},
+    {.name = "ranks", .type = HP_RANKS},      {0},
+};
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    struct hp_rank_set *ranks = hp_alloc(profile->host_count, sizeof *ranks);
+    for (const struct hp_rank *rank = profile->ranks; rank < profile->ranks + profile->rank_count;
+         rank++)
+        hp_rank_set_add(&ranks[rank->host], rank->rank, rank->rank);
+    size_t unbounded = 0;
+    for (size_t h = 0; h < profile->host_count; h++) {
+        const struct hp_host *host = &profile->hosts[h];
+        if (!ranks[h].count)
+            continue;
+        char *list = hp_rank_set_format(&ranks[h], 0);
+        HP_TABLE_ADD(table, {.text = host->name}, {.integer = host->offset_ns},
+                     {.real = host->drift_ppm}, {.real = host->drift_error_ppm},
+                     {.integer = host->error_ns}, {.text = host->method}, {.text = list});
+        unbounded += host->error_ns == HP_UNKNOWN;
+        free(list);
+        hp_rank_set_deinit(&ranks[h]);
+    }
+    if (unbounded)
+        hp_table_note(table,
+                      "Nothing bounds the error on %s. Durations are still right, but instants "
+                      "there cannot be compared with other hosts'.",
+                      hp_phrase_count(unbounded, "host").text);
+    free(ranks);
+}
+
+const struct hp_view hp_clocks_view = {
+    .name = "clocks",
+    .summary = "Each host's clock offset and drift, with error bounds",
+    .columns = columns,
+    .fill = fill,
+};

@@ -1,0 +1,90 @@
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/view.h"
+
+#include <stdlib.h>
+
+static const double NEARLY_ALL = 0.99;
+
+static const struct hp_column columns[] = {
+    {.name = "name", .type = HP_TEXT},
+    {.name = "kind", .type = HP_TEXT},
+    {.name = "path_s", .type = HP_SECONDS},
+    {.name = "percent", .type = HP_REAL},
+    {.name = "mean_s", .type = HP_SECONDS},
+    {.name = "imbalance_s", .type = HP_SECONDS},
+    {.name = "ranks", .type = HP_RANKS},
+    {.name = "samples", .type = HP_INTEGER},
+    {.name = "max_rank", .type = HP_INTEGER, .data_only = true},
+    {.name = "max_s", .type = HP_SECONDS, .data_only = true},
+    {0},
+};
+
+struct group {
+    struct hp_sums by_rank;
+    int64_t busy_ns;
+    uint64_t samples;
+};
+
+static void add_row(const struct hp_study *study, uint32_t function, const struct group *group,
+                    int64_t length_ns, struct hp_table *table)
+{
+    enum hp_use activity = hp_use_of(&study->profile->functions[function]);
+    int64_t path_ns = group->by_rank.total;
+    int64_t mean_ns = group->busy_ns / (int64_t)HP_MAX(study->profile->waiting.replays.count, 1);
+    struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
+    struct hp_ranked top = hp_sums_top(&group->by_rank);
+    char *ranks = hp_rank_set_format(&leaders, 0);
+    HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, function)},
+                 {.text = hp_use_name(activity)}, {.integer = path_ns},
+                 {.real = 100.0 * (double)path_ns / (double)length_ns}, {.integer = mean_ns},
+                 {.integer = HP_MAX(path_ns - mean_ns, 0)}, {.text = ranks},
+                 {.integer = activity == HP_USE_CODE ? (int64_t)group->samples : HP_UNKNOWN},
+                 {.integer = top.index}, {.integer = top.weight});
+    free(ranks);
+    hp_rank_set_deinit(&leaders);
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    if (!hp_waiting_explain(profile, table))
+        return;
+    struct group *groups = hp_alloc(profile->function_count, sizeof *groups);
+    struct hp_sums tally = {0};
+    for (size_t i = 0; i < profile->waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &profile->waiting.critical.items[i];
+        uint32_t function = hp_function_of_node(profile, row->node);
+        groups[function].busy_ns += row->busy_ns;
+        groups[function].samples += row->samples;
+        if (row->path_ns) {
+            hp_sums_add(&tally, function, row->path_ns);
+            hp_sums_add(&groups[function].by_rank, (uint64_t)row->rank, row->path_ns);
+        }
+    }
+    struct hp_order order = hp_sums_sorted(&tally);
+    for (size_t i = 0; i < order.count; i++) {
+        uint32_t function = (uint32_t)order.items[i].index;
+        add_row(study, function, &groups[function], tally.total, table);
+        hp_sums_deinit(&groups[function].by_rank);
+    }
+    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    if (!order.count)
+        hp_table_note(table, "The critical path does not pass through these ranks.");
+    else if ((double)tally.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))
+        hp_table_note(table,
+                      "These rows cover %s of a path of %s; the rest is on other ranks, or was "
+                      "not recorded.",
+                      hp_phrase_time((double)tally.total).text,
+                      hp_phrase_time((double)(scope->end_ns - scope->begin_ns)).text);
+    hp_sums_deinit(&tally);
+    free(order.items);
+    free(groups);
+}
+
+const struct hp_view hp_critical_path_view = {
+    .name = "critical-path",
+    .summary = "The functions and ranks that set the length of the run",
+    .columns = columns,
+    .fill = fill,
+    .reads_waits = true,
+};

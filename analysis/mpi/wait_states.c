@@ -1,0 +1,160 @@
+#include "analysis/mpi/wait_states.h"
+
+#include "analysis/profile/tallies.h"
+#include "analysis/text/phrase.h"
+#include "merge/waits/os_calls.h"
+
+#include <fnmatch.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum hp_use hp_use_of(const struct hp_function *function)
+{
+    if (function->kind == HP_FRAME_CODE || function->kind == HP_FRAME_LABEL)
+        return hp_function_is_off_cpu(function) ? HP_USE_OFF_CPU : HP_USE_CODE;
+    if (function->kind == HP_FRAME_GPU)
+        return HP_USE_GPU;
+    if (function->kind == HP_FRAME_OS &&
+        fnmatch(HP_OS_FILE_CALLS, function->name, FNM_EXTMATCH) == 0)
+        return HP_USE_FILE;
+    if (function->kind != HP_FRAME_MPI && function->kind != HP_FRAME_HPROF)
+        return HP_USE_CALL;
+    return strncmp(function->name, "MPI_File_", strlen("MPI_File_")) == 0 ? HP_USE_FILE
+                                                                          : HP_USE_TRANSFER;
+}
+
+const char *hp_use_name(enum hp_use activity)
+{
+    static const char *const names[] = {"code", "off-cpu", "transfer", "file I/O", "gpu", "call"};
+    return names[activity];
+}
+
+const char *hp_pattern_name(enum hp_pattern pattern)
+{
+    static const char *const names[HP_PATTERN_COUNT] = {
+        [HP_LATE_SENDER] = "late sender",
+        [HP_LATE_RECEIVER] = "late receiver",
+        [HP_WAIT_AT_BARRIER] = "wait at barrier",
+        [HP_WAIT_AT_ALL_TO_ALL] = "wait at all-to-all",
+        [HP_LATE_BROADCAST] = "late broadcast",
+        [HP_EARLY_REDUCE] = "early reduce",
+        [HP_EARLY_SCAN] = "early scan",
+        [HP_WAIT_AT_MANAGEMENT] = "wait at management",
+        [HP_WAIT_FOR_NEIGHBOURS] = "wait for neighbours",
+        [HP_WAIT_AT_FILE] = "wait at collective I/O",
+        [HP_LATE_POST] = "late post",
+        [HP_EARLY_WAIT] = "early wait",
+    };
+    return names[pattern];
+}
+
+static enum hp_frame_kind kind_of_node(const struct hp_profile *profile, uint32_t node)
+{
+    return profile->functions[hp_function_of_node(profile, node)].kind;
+}
+
+uint32_t hp_caller_of_node(const struct hp_profile *profile, uint32_t node)
+{
+    uint32_t parent = kind_of_node(profile, node) == HP_FRAME_OS ? hp_node_own_caller(profile, node)
+                                                                 : profile->nodes[node].parent;
+    while (parent != HP_NONE && kind_of_node(profile, node) == HP_FRAME_GPU &&
+           kind_of_node(profile, parent) == HP_FRAME_CUDA)
+        parent = profile->nodes[parent].parent;
+    return parent == HP_NONE ? HP_NONE : hp_function_of_node(profile, parent);
+}
+
+static int by_rank(const void *key, const void *rank)
+{
+    return HP_COMPARE(*(const int32_t *)key, ((const struct hp_rank *)rank)->rank);
+}
+
+uint32_t hp_rank_index(const struct hp_profile *profile, int32_t rank)
+{
+    const struct hp_rank *found =
+        bsearch(&rank, profile->ranks, profile->rank_count, sizeof *found, by_rank);
+    return found ? (uint32_t)(found - profile->ranks) : HP_NONE;
+}
+
+static int by_site(const void *left, const void *right, void *profile)
+{
+    struct hp_site a = hp_site_of_node(profile, *(const uint32_t *)left);
+    struct hp_site b = hp_site_of_node(profile, *(const uint32_t *)right);
+    return hp_site_compare(&a, &b);
+}
+
+uint32_t *hp_site_nodes(const struct hp_profile *profile)
+{
+    uint32_t *sites = hp_alloc(profile->node_count, sizeof *sites);
+    uint32_t *calls = hp_alloc(profile->node_count, sizeof *calls);
+    size_t count = 0;
+    for (uint32_t n = 0; n < profile->node_count; n++) {
+        sites[n] = n;
+        if (profile->functions[profile->nodes[n].function].kind == HP_FRAME_MPI)
+            calls[count++] = n;
+    }
+    qsort_r(calls, count, sizeof *calls, by_site, (void *)profile);
+    for (size_t i = 1; i < count; i++)
+        if (by_site(&calls[i - 1], &calls[i], (void *)profile) == 0)
+            sites[calls[i]] = sites[calls[i - 1]];
+    free(calls);
+    return sites;
+}
+
+static double ratio(double part, double whole)
+{
+    return whole > 0 ? part / whole : NAN;
+}
+
+bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency)
+{
+    const struct hp_wait_results *all = &profile->waiting;
+    if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
+        hp_waits_are_unseen(profile))
+        return false;
+    int64_t sum = 0, most = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
+    for (size_t i = 0; i < all->replays.count; i++) {
+        sum += all->replays.items[i].useful_ns;
+        most = HP_MAX(most, all->replays.items[i].useful_ns);
+        ideal = HP_MAX(ideal, all->replays.items[i].ideal_ns);
+    }
+    double mean = (double)sum / (double)all->replays.count;
+    *efficiency = (struct hp_efficiency){.parallel = ratio(mean, (double)elapsed),
+                                         .load_balance = ratio(mean, (double)most),
+                                         .communication = ratio((double)most, (double)elapsed),
+                                         .serialisation = ratio((double)most, (double)ideal),
+                                         .transfer = ratio((double)ideal, (double)elapsed),
+                                         .elapsed_ns = elapsed,
+                                         .ideal_ns = ideal,
+                                         .max_useful_ns = most,
+                                         .mean_useful_ns = llround(mean)};
+    return true;
+}
+
+bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table)
+{
+    if (profile->has_unseen_mpi)
+        hp_table_note(table, HP_NOTE_UNSEEN_MPI);
+    if (!profile->waiting.scope.count) {
+        hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
+                             "none, and --region leaves them out; a merged.h5 without this "
+                             "analysis gets it from hprof-merge.");
+        return false;
+    }
+    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    if (scope->cut_short)
+        hp_table_note(table,
+                      "The events of %s end early. Waits after that, and in calls that never "
+                      "returned, are left out; 'hprof-report hangs' lists such calls.",
+                      hp_phrase_count(scope->cut_short, "rank").text);
+    if (scope->unmeasured)
+        hp_table_note(
+            table, "For %s the other end was not recorded, so a wait there may count as transfer.",
+            hp_phrase_count(scope->unmeasured, "operation").text);
+    if (scope->threaded)
+        hp_table_note(table,
+                      "On %s several threads communicate. Waits are summed over them all, while "
+                      "efficiency follows one thread of each rank.",
+                      hp_phrase_count(scope->threaded, "rank").text);
+    return true;
+}

@@ -1,0 +1,58 @@
+/* What the views of waits, causes and the critical path have in common. */
+#ifndef HP_ANALYSIS_MPI_WAIT_STATES_H
+#define HP_ANALYSIS_MPI_WAIT_STATES_H
+
+#include "analysis/profile/sites.h"
+#include "analysis/profile/sums.h"
+#include "analysis/table/table.h"
+
+#define HP_NOTE_UNSEEN_MPI                                                                         \
+    "Some MPI calls were not recorded, so waiting in them cannot be told from work."
+
+enum {
+    HP_ENOUGH_SAMPLES = 10 /* to trust the name of a sampled function */
+};
+
+/* What kind of thing a function is, as a use of time. */
+enum hp_use {
+    HP_USE_CODE, /* sampled, or CPU time that no sample stands for */
+    HP_USE_OFF_CPU,
+    HP_USE_TRANSFER, /* an MPI call or hprof's clock exchange, less any wait in it */
+    HP_USE_FILE,     /* MPI-IO, or an OS call on a file */
+    HP_USE_GPU,      /* work on a GPU, for as long as a call waited for it */
+    HP_USE_CALL,     /* any other intercepted call */
+};
+
+enum hp_use hp_use_of(const struct hp_function *function);
+const char *hp_use_name(enum hp_use activity);
+const char *hp_pattern_name(enum hp_pattern pattern);
+
+static inline uint32_t hp_function_of_node(const struct hp_profile *profile, uint32_t node)
+{
+    return profile->nodes[node].function;
+}
+
+/* HP_NONE for an outermost frame. That of work on a GPU is the function that launched it, and that
+ * of an OS call the nearest outside the system's libraries. */
+uint32_t hp_caller_of_node(const struct hp_profile *profile, uint32_t node);
+
+/* The place of a rank among the profile's, or HP_NONE. */
+uint32_t hp_rank_index(const struct hp_profile *profile, int32_t rank);
+
+/* By node, one node that stands for all calls from the same line. The caller frees it. */
+uint32_t *hp_site_nodes(const struct hp_profile *profile);
+
+/* The POP metrics of the chosen ranks. A ratio that has no meaning is NaN. */
+struct hp_efficiency {
+    double parallel, load_balance, communication, serialisation, transfer;
+    int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
+};
+
+/* False if no time was analysed on which all ranks have events. */
+bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency);
+
+/* If waits were analysed, adds notes on what the analysis could not see and returns true.
+ * Otherwise adds one note that says why not. */
+bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table);
+
+#endif

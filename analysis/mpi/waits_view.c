@@ -1,0 +1,96 @@
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/view.h"
+
+#include <stdlib.h>
+
+static const struct hp_column columns[] = {
+    {.name = "pattern", .type = HP_TEXT},
+    {.name = "name", .type = HP_TEXT},
+    {.name = "caller", .type = HP_TEXT},
+    {.name = "file", .type = HP_PATH},
+    {.name = "line", .type = HP_INTEGER},
+    {.name = "wait_s", .type = HP_SECONDS},
+    {.name = "ranks", .type = HP_RANKS},
+    {.name = "uncertain", .type = HP_BOOLEAN},
+    {.name = "uncertain_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "waits", .type = HP_INTEGER, .data_only = true},
+    {.name = "longest_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "max_rank", .type = HP_INTEGER, .data_only = true},
+    {.name = "max_s", .type = HP_SECONDS, .data_only = true},
+    {.name = "percent", .type = HP_REAL, .data_only = true},
+    {0},
+};
+
+/* One pattern at one site. */
+struct group {
+    struct hp_wait_row sum;
+    struct hp_sums by_rank;
+};
+
+static void add_row(const struct hp_study *study, const struct group *group, struct hp_table *table)
+{
+    const struct hp_wait_row *sum = &group->sum;
+    struct hp_site site = hp_site_of_node(study->profile, sum->node);
+    struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
+    struct hp_ranked top = hp_sums_top(&group->by_rank);
+    char *ranks = hp_rank_set_format(&leaders, 0);
+    HP_TABLE_ADD(table, {.text = hp_pattern_name(sum->pattern)},
+                 {.text = hp_call_tree_name(study->tree, site.function)},
+                 {.text = hp_call_tree_name(study->tree, site.caller)}, {.text = site.file},
+                 {.integer = hp_site_line(&site)}, {.integer = sum->wait_ns}, {.text = ranks},
+                 {.integer = sum->uncertain_ns > sum->wait_ns / 2}, {.integer = sum->uncertain_ns},
+                 {.integer = sum->count}, {.integer = sum->longest_ns}, {.integer = top.index},
+                 {.integer = top.weight}, {.real = hp_study_percent(study, sum->wait_ns)});
+    free(ranks);
+    hp_rank_set_deinit(&leaders);
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_wait_results *all = &study->profile->waiting;
+    if (!hp_waiting_explain(study->profile, table))
+        return;
+    uint32_t *sites = hp_site_nodes(study->profile);
+    struct group *groups = hp_alloc(all->waits.count, sizeof *groups);
+    struct hp_sums tally = {0};
+    int64_t uncertain_ns = 0;
+    for (size_t i = 0; i < all->waits.count; i++) {
+        const struct hp_wait_row *row = &all->waits.items[i];
+        uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
+        struct hp_ranked *entry = hp_sums_add(&tally, key, row->wait_ns);
+        struct group *group = &groups[entry->tie = entry - tally.sums.items];
+        group->sum.node = row->node;
+        group->sum.pattern = row->pattern;
+        group->sum.wait_ns += row->wait_ns;
+        group->sum.uncertain_ns += row->uncertain_ns;
+        group->sum.count += row->count;
+        group->sum.longest_ns = HP_MAX(group->sum.longest_ns, row->longest_ns);
+        hp_sums_add(&group->by_rank, (uint64_t)row->rank, row->wait_ns);
+        uncertain_ns += row->uncertain_ns;
+    }
+    struct hp_order order = hp_sums_sorted(&tally);
+    for (size_t i = 0; i < order.count; i++) {
+        add_row(study, &groups[order.items[i].tie], table);
+        hp_sums_deinit(&groups[order.items[i].tie].by_rank);
+    }
+    if (!order.count)
+        hp_table_note(table, "None of these ranks waited for another in this span.");
+    if (uncertain_ns)
+        hp_table_note(table,
+                      "Of %s of waiting, %s is uncertain: in waits no longer than the clocks' "
+                      "error, or in collectives of which some members were not recorded.",
+                      hp_phrase_time((double)tally.total).text,
+                      hp_phrase_time((double)uncertain_ns).text);
+    hp_sums_deinit(&tally);
+    free(order.items);
+    free(groups);
+    free(sites);
+}
+
+const struct hp_view hp_waits_view = {
+    .name = "waits",
+    .summary = "Time spent waiting for other ranks, by pattern and call site",
+    .columns = columns,
+    .fill = fill,
+    .reads_waits = true,
+};

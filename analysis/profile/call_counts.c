@@ -1,0 +1,96 @@
+#include "analysis/profile/call_counts.h"
+
+#include <stdlib.h>
+
+static uint64_t key_of(uint32_t caller, uint32_t callee)
+{
+    return (uint64_t)caller << 32 | callee;
+}
+
+static const char *find_gap(const struct hp_code_tables *code)
+{
+    if (code->counts_cut)
+        return "Calls of the program's own functions are counted for the whole run, so they are "
+               "unknown for a span of time or a region.";
+    size_t missing = 0;
+    for (size_t i = 0; i < code->call_counts.count; i++)
+        missing += code->call_counts.items[i].callee == HP_NONE;
+    if (!missing)
+        return NULL;
+    return missing < code->call_counts.count
+               ? "Some of these ranks have no call counts, so the sums are unknown; --ranks can "
+                 "choose the others."
+               : "These ranks have no call counts.";
+}
+
+static void add_row(struct hp_call_counts *counts, const struct hp_call_count_row *row)
+{
+    uint64_t *number = hp_map_insert(&counts->index, key_of(row->caller, row->callee));
+    if (!number)
+        hp_out_of_memory();
+    if (!*number) {
+        *HP_PUSH(counts->arcs) = (struct hp_counted_arc){row->caller, row->callee, 0};
+        *number = counts->arcs.count;
+    }
+    counts->arcs.items[*number - 1].calls += (int64_t)row->calls;
+    struct hp_counted_function *callee = &counts->functions[row->callee];
+    *(row->caller == row->callee ? &callee->recursions : &callee->calls) += (int64_t)row->calls;
+    callee->has_arc = true;
+    if (row->caller != HP_NONE)
+        counts->functions[row->caller].has_arc = true;
+}
+
+/* Returns, by function, whether it took time on a rank that counted no call of it. Such a rank ran
+ * another build, or entered the function before recording began. The caller frees it. */
+static bool *add_ranks(struct hp_call_counts *counts, const struct hp_profile *profile)
+{
+    const struct hp_call_count_row *rows = profile->code.call_counts.items;
+    size_t *last_called_on = hp_alloc(profile->function_count, sizeof *last_called_on);
+    bool *uncounted = hp_alloc(profile->function_count, sizeof *uncounted);
+    for (size_t r = 0, next = 0; r < profile->rank_count; r++) {
+        const struct hp_rank *rank = &profile->ranks[r];
+        for (; next < profile->code.call_counts.count && rows[next].rank == rank->rank; next++) {
+            add_row(counts, &rows[next]);
+            last_called_on[rows[next].callee] = r + 1;
+        }
+        for (size_t i = 0; i < rank->cost_count; i++) {
+            uint32_t function = profile->nodes[rank->costs[i].node].function;
+            uncounted[function] |= rank->costs[i].samples && last_called_on[function] != r + 1;
+        }
+    }
+    free(last_called_on);
+    return uncounted;
+}
+
+void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_profile *profile)
+{
+    *counts = (struct hp_call_counts){
+        .functions = hp_alloc(profile->function_count, sizeof *counts->functions),
+        .note = find_gap(&profile->code),
+    };
+    bool usable = !counts->note && profile->code.call_counts.count;
+    bool *uncounted = usable ? add_ranks(counts, profile) : NULL;
+    for (uint32_t f = 0; f < profile->function_count; f++) {
+        struct hp_counted_function *function = &counts->functions[f];
+        bool counted = hp_code_definition(&profile->code, f).flags & HP_DEFINITION_COUNTED;
+        if (!uncounted || uncounted[f] || !counted || !(function->calls || function->recursions))
+            function->calls = function->recursions = HP_UNKNOWN;
+    }
+    free(uncounted);
+}
+
+void hp_call_counts_deinit(struct hp_call_counts *counts)
+{
+    free(counts->arcs.items);
+    free(counts->functions);
+    hp_map_deinit(&counts->index);
+}
+
+/* An arc that only stacks show is unknown, not 0: an OpenMP worker's caller made no such call. */
+int64_t hp_call_counts_of_arc(const struct hp_call_counts *counts, uint32_t caller, uint32_t callee)
+{
+    if (counts->functions[callee].calls == HP_UNKNOWN)
+        return HP_UNKNOWN;
+    const uint64_t *number = hp_map_find(&counts->index, key_of(caller, callee));
+    return number ? counts->arcs.items[*number - 1].calls : HP_UNKNOWN;
+}

@@ -1,0 +1,202 @@
+#include "analysis/profile/function_name.h"
+
+#include "analysis/text/phrase.h"
+#include "analysis/text/prose.h"
+#include "runtime/base/options.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    MAX_OFFERED = 4,
+    LONGEST_OFFERS = 300 /* bytes, so that the advice fits an error */
+};
+
+/* How well a name fits; the best comes first. */
+enum fit {
+    FIT_NAME,
+    FIT_FULL_NAME,
+    FIT_TAIL, /* without outer namespaces, template arguments or parameters */
+    FIT_ANY_CASE,
+    FIT_PART,
+    FIT_NONE
+};
+
+/* A copy without spaces, and unless `with_templates` without what is in angle brackets. */
+static char *squeeze(const char *name, bool with_templates)
+{
+    char *copy = hp_strdup(name), *end = copy;
+    int depth = 0;
+    with_templates |= name[0] == '<' || strstr(name, "operator<");
+    for (; *name; name++) {
+        depth += !with_templates && *name == '<';
+        if (!depth && *name != ' ')
+            *end++ = *name;
+        depth -= depth && *name == '>';
+    }
+    *end = '\0';
+    return copy;
+}
+
+static bool ends_with_member(const char *name, const char *typed,
+                             int (*compare)(const char *, const char *))
+{
+    size_t length = strlen(name), tail = strlen(typed);
+    return tail <= length && compare(name + length - tail, typed) == 0 &&
+           (tail == length || name[length - tail - 1] == ':');
+}
+
+/* As the linker spells a Fortran name. */
+static bool has_underscore_added(const char *name, const char *typed)
+{
+    size_t length = strlen(name);
+    return strncasecmp(name, typed, length) == 0 && strcmp(typed + length, "_") == 0;
+}
+
+/* `typed` has no spaces. The first of several namesakes has no number, but answers to #1. */
+static enum fit fit_name(const struct hp_function *function, const char *typed)
+{
+    char *name = squeeze(function->name, true), *bare = squeeze(function->name, false);
+    char *full = squeeze(function->full_name, true), *first = hp_format("%s#1", full);
+    enum fit fit = FIT_NONE;
+    if (strcmp(name, typed) == 0)
+        fit = FIT_NAME;
+    else if (strcmp(full, typed) == 0 || strcmp(first, typed) == 0)
+        fit = FIT_FULL_NAME;
+    else if (ends_with_member(name, typed, strcmp) || ends_with_member(bare, typed, strcmp) ||
+             ends_with_member(full, typed, strcmp))
+        fit = FIT_TAIL;
+    else if (ends_with_member(bare, typed, strcasecmp) || has_underscore_added(bare, typed))
+        fit = FIT_ANY_CASE;
+    else if (strcasestr(name, typed) || (strchr(typed, '(') && strcasestr(full, typed)))
+        fit = FIT_PART;
+    free(name);
+    free(bare);
+    free(full);
+    free(first);
+    return fit;
+}
+
+static const char *file_of(const struct hp_profile *profile, uint32_t function)
+{
+    struct hp_definition_row definition = hp_code_definition(&profile->code, function);
+    return definition.line ? profile->strings + definition.file : "";
+}
+
+static bool path_ends_with(const char *path, const char *end, size_t length)
+{
+    size_t whole = strlen(path);
+    return length <= whole && strncmp(path + whole - length, end, length) == 0 &&
+           (length == whole || path[whole - length - 1] == '/');
+}
+
+static enum fit fit_function(const struct hp_profile *profile, uint32_t f, const char *typed)
+{
+    const struct hp_function *function = &profile->functions[f];
+    size_t place = strcspn(typed, ":");
+    bool has_place = place && typed[place] && typed[place + 1] && typed[place + 1] != ':';
+    if (has_place && (path_ends_with(function->module, typed, place) ||
+                      path_ends_with(file_of(profile, f), typed, place)))
+        return fit_name(function, typed + place + 1);
+    return fit_name(function, typed);
+}
+
+/* Those that fit best, by descending time. The caller frees the items. */
+static struct hp_order find_best(const struct hp_call_tree *tree, const char *typed)
+{
+    struct hp_order best = {0};
+    enum fit best_fit = FIT_PART;
+    char *squeezed = squeeze(typed, true);
+    for (uint32_t f = 0; *squeezed && f < tree->profile->function_count; f++) {
+        if (!hp_call_tree_lists(tree, f))
+            continue;
+        enum fit fit = fit_function(tree->profile, f, squeezed);
+        if (fit < best_fit) {
+            best_fit = fit;
+            best.count = 0;
+        }
+        if (fit == best_fit)
+            hp_order_add(&best, f, tree->functions[f].total_ns, 0);
+    }
+    free(squeezed);
+    hp_order_sort(&best);
+    return best;
+}
+
+/* The plainest spelling that finds only this function. The caller frees it. */
+static char *spell(const struct hp_call_tree *tree, uint32_t f)
+{
+    const struct hp_function *function = &tree->profile->functions[f];
+    char *spellings[] = {
+        hp_strdup(function->name),
+        hp_format("%s:%s", hp_base_name(file_of(tree->profile, f)), function->name),
+        hp_strdup(function->full_name),
+        hp_format("%s:%s", function->module, function->name),
+        hp_format("%s:%s", function->module, function->full_name),
+        hp_format("%s:%s #1", function->module, function->full_name),
+    };
+    char *chosen = NULL;
+    for (size_t i = 0; i < HP_COUNT_OF(spellings); i++) {
+        struct hp_order found = chosen ? (struct hp_order){0} : find_best(tree, spellings[i]);
+        if (found.count == 1 && found.items[0].index == f)
+            chosen = spellings[i];
+        else
+            free(spellings[i]);
+        free(found.items);
+    }
+    return chosen ? chosen : hp_strdup(function->full_name);
+}
+
+static void refuse_several(const struct hp_call_tree *tree, const char *typed,
+                           const struct hp_order *found, struct hp_error *err)
+{
+    struct hp_prose offers = {0};
+    size_t offered = 0;
+    for (; offered < HP_MIN(found->count, MAX_OFFERED); offered++) {
+        char *spelling = spell(tree, (uint32_t)found->items[offered].index);
+        bool fits = !offered || offers.length + strlen(spelling) < LONGEST_OFFERS;
+        if (fits)
+            hp_prose_add(&offers, "%s'%s' (%s)", offered ? ", " : "", spelling,
+                         hp_phrase_time((double)found->items[offered].weight).text);
+        free(spelling);
+        if (!fits)
+            break;
+    }
+    if (offered < found->count)
+        hp_prose_add(&offers, " or one of %zu more", found->count - offered);
+    char *text = hp_prose_take(&offers);
+    hp_fail(err, "'%s' fits %zu functions; choose %s", typed, found->count, text);
+    free(text);
+}
+
+static void refuse_unknown(const struct hp_call_tree *tree, const char *typed, struct hp_error *err)
+{
+    uint32_t guess = HP_NONE;
+    for (uint32_t f = 0; *typed && f < tree->profile->function_count; f++) {
+        const char *name = tree->profile->functions[f].name, *member = strrchr(name, ':');
+        if (hp_call_tree_lists(tree, f) &&
+            (hp_resembles(typed, name) || (member && hp_resembles(typed, member + 1))) &&
+            (guess == HP_NONE || tree->functions[f].total_ns > tree->functions[guess].total_ns))
+            guess = f;
+    }
+    if (guess != HP_NONE)
+        hp_fail(err, "no function '%s' was recorded; did you mean %s?", typed,
+                tree->functions[guess].name);
+    else
+        hp_fail(err,
+                "no function '%s' was recorded for these ranks in this span; 'hprof-report flat' "
+                "lists those that were",
+                typed);
+}
+
+uint32_t hp_function_find(const struct hp_call_tree *tree, const char *typed, struct hp_error *err)
+{
+    struct hp_order found = find_best(tree, typed);
+    uint32_t function = found.count == 1 ? (uint32_t)found.items[0].index : HP_NONE;
+    if (found.count > 1)
+        refuse_several(tree, typed, &found, err);
+    else if (!found.count)
+        refuse_unknown(tree, typed, err);
+    free(found.items);
+    return function;
+}

@@ -1,0 +1,38 @@
+/* Each function's time over the chosen ranks, ordered so that the ones that make the difference
+ * come first. docs/views.md gives the rules. */
+#ifndef HP_ANALYSIS_PROFILE_IMBALANCE_H
+#define HP_ANALYSIS_PROFILE_IMBALANCE_H
+
+#include "analysis/profile/call_graph.h"
+#include "analysis/profile/distribution.h"
+
+struct hp_imbalance_row {
+    uint32_t function;
+    bool waits; /* an MPI call or hprof's clock sync, where early ranks wait for late ones */
+    struct hp_spread total;
+    /* Its total less the calls below it that wait, which would hide a slow rank. A function that
+     * waits has its total here. */
+    struct hp_spread work;
+    /* The part of the work's excess that no other row describes better. For a function that waits,
+     * its mean less its minimum. */
+    double own_ns;
+    uint32_t caller;  /* through which most of the excess comes, or HP_NONE */
+    bool significant; /* sampling noise cannot explain the slow ranks' lead */
+    bool finding;     /* significant, large, and its slow ranks are busier overall too */
+    uint32_t depth;
+};
+
+struct hp_imbalance {
+    struct hp_imbalance_row *rows; /* those that work, then those that wait */
+    size_t count, working_count;
+    /* Mean time per rank, less MPI's start and end: what an imbalance is measured against. */
+    double active_ns;
+};
+
+void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
+void hp_imbalance_deinit(struct hp_imbalance *imbalance);
+
+/* For each function, what its `work` is a spread of. The caller frees the lists and the array. */
+struct hp_order *hp_work_by_rank(const struct hp_call_tree *tree);
+
+#endif

@@ -1,0 +1,127 @@
+#include "analysis/profile/tallies.h"
+
+#include "analysis/text/prose.h"
+#include "merge/symbols/system.h"
+#include "runtime/format/tables/usage.h"
+
+#include <stdlib.h>
+
+struct hp_tally_group *hp_tally_groups_add(struct hp_tally_groups *groups, uint64_t key,
+                                           const struct hp_tally_row *row)
+{
+    uint64_t *place = hp_map_insert(&groups->index, key);
+    if (!place)
+        hp_out_of_memory();
+    if (*place) {
+        hp_tally_row_fold(&groups->list.items[*place - 1].sum, row);
+    } else {
+        *HP_PUSH(groups->list) = (struct hp_tally_group){.sum = *row};
+        *place = groups->list.count;
+    }
+    struct hp_tally_group *group = &groups->list.items[*place - 1];
+    if (!hp_rank_set_has(&group->ranks, row->head.rank))
+        group->rank_ns = 0;
+    hp_rank_set_add(&group->ranks, row->head.rank, row->head.rank);
+    group->rank_ns = HP_MIN(group->rank_ns + row->ns, group->sum.ns);
+    group->most_rank_ns = HP_MAX(group->most_rank_ns, group->rank_ns);
+    return group;
+}
+
+const struct hp_tally_group *hp_tally_groups_find(const struct hp_tally_groups *groups,
+                                                  uint64_t key)
+{
+    const uint64_t *place = hp_map_find(&groups->index, key);
+    return place ? &groups->list.items[*place - 1] : NULL;
+}
+
+struct hp_order hp_tally_groups_by_time(const struct hp_tally_groups *groups)
+{
+    struct hp_order order = {0};
+    for (size_t i = 0; i < groups->list.count; i++)
+        hp_order_add(&order, i, groups->list.items[i].sum.ns,
+                     (int64_t)groups->list.items[i].sum.calls);
+    hp_order_sort(&order);
+    return order;
+}
+
+void hp_tally_groups_deinit(struct hp_tally_groups *groups)
+{
+    for (size_t i = 0; i < groups->list.count; i++)
+        hp_rank_set_deinit(&groups->list.items[i].ranks);
+    free(groups->list.items);
+    hp_map_deinit(&groups->index);
+    *groups = (struct hp_tally_groups){0};
+}
+
+const struct hp_tally_row *hp_tallies_of(const struct hp_profile *profile, size_t *count)
+{
+    *count = profile->side && !profile->is_of_region ? profile->side[HP_SIDE_TALLIES].count : 0;
+    return *count ? profile->side[HP_SIDE_TALLIES].items : NULL;
+}
+
+static size_t row_size_of(enum hp_side_id id)
+{
+    if (id == HP_SIDE_TALLIES)
+        return sizeof(struct hp_tally_row);
+    return id == HP_SIDE_THREAD_USE ? sizeof(struct hp_thread_use_row)
+                                    : sizeof(struct hp_core_use_row);
+}
+
+bool hp_side_note_selection(const struct hp_profile *profile, enum hp_side_id id,
+                            struct hp_table *table)
+{
+    if (profile->is_of_region) {
+        hp_table_note(table, "These figures are not kept by region; give --from and --to instead.");
+        return false;
+    }
+    if (!profile->is_of_span || !profile->side || !profile->side[id].count)
+        return true;
+    int64_t begin_ns = INT64_MAX, end_ns = 0;
+    for (size_t i = 0; i < profile->side[id].count; i++) {
+        const struct hp_side_head *head =
+            (const void *)((const char *)profile->side[id].items + i * row_size_of(id));
+        begin_ns = HP_MIN(begin_ns, head->begin);
+        end_ns = HP_MAX(end_ns, head->end);
+    }
+    hp_table_note(table,
+                  "These figures are of all readings that touch the span, which reach from %.3f s "
+                  "to %.3f s.",
+                  (double)begin_ns / 1e9, (double)end_ns / 1e9);
+    return true;
+}
+
+int64_t hp_rank_openmp_wait_ns(const struct hp_profile *profile, const struct hp_rank *rank)
+{
+    int64_t ns = 0;
+    for (const struct hp_cost *cost = rank->costs; cost < rank->costs + rank->cost_count; cost++)
+        if (profile->functions[profile->nodes[cost->node].function].kind == HP_FRAME_OPENMP)
+            ns += cost->self_ns;
+    return ns;
+}
+
+char *hp_node_path_text(const struct hp_call_tree *tree, uint32_t node)
+{
+    const struct hp_node *nodes = tree->profile->nodes;
+    HP_ARRAY(uint32_t) functions = {0};
+    for (; node != HP_NONE; node = nodes[node].parent)
+        *HP_PUSH(functions) = nodes[node].function;
+    struct hp_prose prose = {0};
+    for (size_t i = functions.count; i-- > 0;)
+        hp_prose_add(&prose, "%s%s", tree->functions[functions.items[i]].name, i ? ";" : "");
+    free(functions.items);
+    return hp_prose_take(&prose);
+}
+
+uint32_t hp_node_own_caller(const struct hp_profile *profile, uint32_t node)
+{
+    uint32_t parent = profile->nodes[node].parent;
+    for (uint32_t up = parent; up != HP_NONE; up = profile->nodes[up].parent) {
+        const struct hp_function *function = &profile->functions[profile->nodes[up].function];
+        bool is_standard = strncmp(function->name, "std::", strlen("std::")) == 0 ||
+                           strncmp(function->name, "__gthread_", strlen("__gthread_")) == 0;
+        if (function->kind == HP_FRAME_CODE && !is_standard &&
+            !hp_module_is_system(function->module))
+            return up;
+    }
+    return parent;
+}

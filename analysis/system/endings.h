@@ -1,0 +1,17 @@
+/* How ranks ended. */
+#ifndef HP_ANALYSIS_SYSTEM_ENDINGS_H
+#define HP_ANALYSIS_SYSTEM_ENDINGS_H
+
+#include "analysis/text/phrase.h"
+#include "merge/query/profile.h"
+
+/* "exit 0", "signal 11 (SIGSEGV)", "MPI_Abort 3", "killed" or "running or recorder killed". */
+struct hp_phrase hp_ending_describe(const struct hp_rank *rank);
+
+/* Equal for ranks that ended in the same way. */
+int64_t hp_ending_key(const struct hp_rank *rank);
+
+/* "rank 2: signal 11 (SIGSEGV); ranks 0-1,3: killed", rarest first. The caller frees it. */
+char *hp_endings_describe(const struct hp_profile *profile);
+
+#endif

@@ -1,0 +1,66 @@
+#include "analysis/profile/view.h"
+#include "analysis/system/host_diagnosis.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const struct hp_column columns[] = {
+    {.name = "host", .type = HP_TEXT},
+    {.name = "ranks", .type = HP_RANKS},
+    {.name = "cores", .type = HP_INTEGER},
+    {.name = "cpu_s", .type = HP_SECONDS},
+    {.name = "off_cpu_s", .type = HP_SECONDS},
+    {.name = "cost_s", .type = HP_SECONDS},
+    {.name = "cpu_ratio", .type = HP_REAL},
+    {.name = "least_ratio", .type = HP_REAL, .data_only = true},
+    {.name = "most_ratio", .type = HP_REAL, .data_only = true},
+    {.name = "diagnosis", .type = HP_TEXT},
+    {0},
+};
+
+static double finite_or_unknown(double value)
+{
+    return isfinite(value) ? value : NAN;
+}
+
+static void fill(const struct hp_study *study, struct hp_table *table)
+{
+    const struct hp_profile *profile = study->profile;
+    if (!hp_waiting_explain(profile, table))
+        return;
+    struct hp_place *places = hp_places_create(profile);
+    struct hp_order order = {0};
+    for (size_t h = 0; h < profile->host_count; h++)
+        if (places[h].ranks.count)
+            hp_order_add(&order, h, places[h].cost_ns, 0);
+    hp_order_sort(&order);
+    bool any_slow = false;
+    for (size_t i = 0; i < order.count; i++) {
+        const struct hp_place *place = &places[order.items[i].index];
+        int64_t count = (int64_t)hp_rank_set_size(&place->ranks);
+        char *ranks = hp_rank_set_format(&place->ranks, 0);
+        HP_TABLE_ADD(table, {.text = profile->hosts[order.items[i].index].name}, {.text = ranks},
+                     {.integer = place->cores ? (int64_t)place->cores : HP_UNKNOWN},
+                     {.integer = place->cpu_ns / count}, {.integer = place->off_cpu_ns / count},
+                     {.integer = place->cost_ns}, {.real = place->ratio},
+                     {.real = finite_or_unknown(place->least_ratio)},
+                     {.real = finite_or_unknown(place->most_ratio)},
+                     {.text = hp_diagnosis_name(place->diagnosis)});
+        any_slow |= place->diagnosis == HP_PLACE_SLOW || place->diagnosis == HP_PLACE_SLOW_OR_BUSY;
+        free(ranks);
+    }
+    hp_table_note(table, "cpu_s and off_cpu_s are per rank, and outside MPI.");
+    if (any_slow)
+        hp_table_note(table, "More data on every rank of a host looks just like a slow host. To "
+                             "be sure, run again with the ranks placed differently.");
+    hp_places_destroy(places, profile);
+    free(order.items);
+}
+
+const struct hp_view hp_hosts_view = {
+    .name = "hosts",
+    .summary = "Whether a host is slow, oversubscribed or just has more work",
+    .columns = columns,
+    .fill = fill,
+    .reads_waits = true,
+};

@@ -1,0 +1,22 @@
+/* How the chosen ranks' time divides between OpenMP's parallel regions and the rest. */
+#ifndef HP_ANALYSIS_SYSTEM_OPENMP_H
+#define HP_ANALYSIS_SYSTEM_OPENMP_H
+
+#include "merge/query/profile.h"
+
+/* Sums over ranks, of the outermost regions. Without any, all is 0. */
+struct hp_parallel_share {
+    double wall_ns;
+    double serial_ns; /* NaN if `may_overlap`, or for a span, which the regions' sums do not fit */
+    double start_ns;  /* in MPI_Init and MPI_Finalize, and so part of the serial time */
+    double team_ns, wait_ns, imbalance_ns;
+    double parallel_ns;
+    bool may_overlap; /* several threads of a rank began regions, at unknown times */
+};
+
+struct hp_parallel_share hp_parallel_share_of(const struct hp_profile *profile);
+
+/* One sentence, without its full stop; "" if there are no regions. The caller frees it. */
+char *hp_parallel_describe(const struct hp_parallel_share *share);
+
+#endif

@@ -1,0 +1,197 @@
+#include "analysis/system/oversubscription.h"
+
+#include "analysis/profile/order.h"
+#include "analysis/text/phrase.h"
+#include "analysis/text/prose.h"
+
+#include <stdlib.h>
+
+/* A thread is busy if it wanted a core for this part of its rank's time, and this long. */
+static const double BUSY_SHARE = 0.25, MIN_BUSY_NS = 1e8;
+/* Threads are crowded if they waited for a core for this part of the time that they wanted one. */
+static const double CROWDED_SHARE = 0.2;
+static const double IDLE_SHARE = 0.5;
+
+enum {
+    RANGES_SHOWN = 4
+};
+
+struct busy_thread {
+    const struct hp_thread_use *use;
+    struct hp_rank_set cores;
+};
+
+struct host {
+    const struct hp_usage *usage;
+    uint32_t number;
+    HP_ARRAY(struct busy_thread) threads;
+    const struct hp_core_use *cores, *end_core;
+};
+
+/* The busy threads that may use only `cores`. */
+struct crowd {
+    uint32_t host;
+    const char *cores;
+    size_t core_count, threads;
+    struct hp_rank_set ranks, spare;
+    double runnable_ns, wanted_ns, spare_idle_ns, spare_known_ns;
+};
+
+static void crowd_deinit(struct crowd *crowd)
+{
+    hp_rank_set_deinit(&crowd->ranks);
+    hp_rank_set_deinit(&crowd->spare);
+}
+
+static double wanted_ns(const struct hp_thread_use_row *row)
+{
+    return (double)hp_thread_running_ns(row) + (double)row->runnable_ns;
+}
+
+static bool is_busy(const struct hp_thread_use *use)
+{
+    double life_ns = (double)(use->rank->end_ns - use->rank->begin_ns);
+    return use->sum.runnable_ns >= 0 && use->sum.role != HP_THREAD_POOLED &&
+           wanted_ns(&use->sum) >= HP_MAX(BUSY_SHARE * life_ns, MIN_BUSY_NS);
+}
+
+static bool is_within(const struct hp_rank_set *part, const struct hp_rank_set *whole)
+{
+    size_t at = 0;
+    for (size_t i = 0; i < part->count; i++) {
+        while (at < whole->count && whole->ranges[at].last < part->ranges[i].last)
+            at++;
+        if (at == whole->count || whole->ranges[at].first > part->ranges[i].first)
+            return false;
+    }
+    return part->count;
+}
+
+/* A core is spare if it was mostly idle, or if none of the job's busy threads may use it. */
+static void find_spare(const struct host *host, const struct hp_rank_set *taken,
+                       struct crowd *crowd)
+{
+    const struct hp_profile *profile = host->usage->profile;
+    for (const struct hp_core_use *core = host->cores; core < host->end_core; core++) {
+        double known_ns = (double)hp_core_known_ns(&core->sum);
+        if (known_ns <= 0 || hp_rank_set_has(taken, core->sum.core))
+            continue;
+        bool is_used = (int64_t)profile->rank_count < profile->world_size; /* for all we know */
+        for (size_t i = 0; i < host->threads.count && !is_used; i++)
+            is_used = hp_rank_set_has(&host->threads.items[i].cores, core->sum.core);
+        if (is_used && (double)core->sum.idle_ns < IDLE_SHARE * known_ns)
+            continue;
+        hp_rank_set_add(&crowd->spare, core->sum.core, core->sum.core);
+        crowd->spare_idle_ns += (double)core->sum.idle_ns;
+        crowd->spare_known_ns += known_ns;
+    }
+}
+
+/* Has no spare cores unless it is crowded. */
+static struct crowd crowd_around(const struct host *host, const struct busy_thread *centre)
+{
+    struct crowd crowd = {.host = host->number,
+                          .cores = host->usage->profile->strings + centre->use->sum.cpus,
+                          .core_count = hp_rank_set_size(&centre->cores)};
+    for (size_t i = 0; i < host->threads.count; i++) {
+        const struct hp_thread_use *use = host->threads.items[i].use;
+        if (!is_within(&host->threads.items[i].cores, &centre->cores))
+            continue;
+        crowd.threads++;
+        crowd.runnable_ns += (double)use->sum.runnable_ns;
+        crowd.wanted_ns += wanted_ns(&use->sum);
+        hp_rank_set_add(&crowd.ranks, use->rank->rank, use->rank->rank);
+    }
+    if (crowd.threads > crowd.core_count && crowd.runnable_ns >= CROWDED_SHARE * crowd.wanted_ns)
+        find_spare(host, &centre->cores, &crowd);
+    return crowd;
+}
+
+/* Adds the ranks of all crowds to `all`, and keeps the one that waited longest in `worst`. */
+static void search_host(const struct host *host, struct crowd *worst, struct hp_rank_set *all)
+{
+    struct hp_map tried = {0};
+    for (size_t i = 0; i < host->threads.count; i++) {
+        uint64_t *seen = hp_map_insert(&tried, host->threads.items[i].use->sum.cpus);
+        if (!seen || (*seen)++)
+            continue;
+        struct crowd crowd = crowd_around(host, &host->threads.items[i]);
+        for (size_t r = 0; crowd.spare.count && r < crowd.ranks.count; r++)
+            hp_rank_set_add(all, crowd.ranks.ranges[r].first, crowd.ranks.ranges[r].last);
+        if (crowd.spare.count && crowd.runnable_ns > worst->runnable_ns) {
+            crowd_deinit(worst);
+            *worst = crowd;
+        } else {
+            crowd_deinit(&crowd);
+        }
+    }
+    hp_map_deinit(&tried);
+}
+
+static void search(const struct hp_usage *usage, struct crowd *worst, struct hp_rank_set *all)
+{
+    struct hp_order busy = {0};
+    for (size_t i = 0; i < usage->threads.count; i++)
+        if (is_busy(&usage->threads.items[i]))
+            hp_order_add(&busy, i, -(int64_t)usage->threads.items[i].rank->host, 0);
+    hp_order_sort(&busy);
+    for (size_t at = 0, core = 0; at < busy.count && usage->cores.count;) {
+        struct host host = {.usage = usage, .number = (uint32_t)-busy.items[at].weight};
+        for (; at < busy.count && -busy.items[at].weight == host.number; at++) {
+            const struct hp_thread_use *use = &usage->threads.items[busy.items[at].index];
+            *HP_PUSH(host.threads) =
+                (struct busy_thread){use, hp_cores_parse(usage->profile->strings + use->sum.cpus)};
+        }
+        while (core < usage->cores.count && usage->cores.items[core].host < host.number)
+            core++;
+        host.cores = usage->cores.items + core;
+        while (core < usage->cores.count && usage->cores.items[core].host == host.number)
+            core++;
+        host.end_core = usage->cores.items + core;
+        search_host(&host, worst, all);
+        for (size_t i = 0; i < host.threads.count; i++)
+            hp_rank_set_deinit(&host.threads.items[i].cores);
+        free(host.threads.items);
+    }
+    free(busy.items);
+}
+
+static void describe(const struct hp_profile *profile, const struct crowd *crowd,
+                     const struct hp_rank_set *all, struct hp_prose *prose)
+{
+    size_t ranks = hp_rank_set_size(&crowd->ranks), spare_count = hp_rank_set_size(&crowd->spare);
+    char *spare = hp_rank_set_format(&crowd->spare, RANGES_SHOWN);
+    if (crowd->threads > ranks)
+        hp_prose_add(prose, "%zu busy threads of %s", crowd->threads,
+                     hp_phrase_ranks(&crowd->ranks).text);
+    else
+        hp_prose_begin(prose, hp_phrase_ranks(&crowd->ranks).text);
+    hp_prose_add(prose,
+                 " share core%s %s of %s, and waited %.0f%% of the time for their turn, while "
+                 "core%s %s had little of the job's work and %s %.0f%% idle.",
+                 crowd->core_count == 1 ? "" : "s", crowd->cores, profile->hosts[crowd->host].name,
+                 100 * crowd->runnable_ns / crowd->wanted_ns, spare_count == 1 ? "" : "s", spare,
+                 spare_count == 1 ? "was" : "were",
+                 100 * crowd->spare_idle_ns / crowd->spare_known_ns);
+    if (hp_rank_set_size(all) > ranks)
+        hp_prose_add(prose, " In all, %s are crowded so.", hp_phrase_ranks(all).text);
+    hp_prose_add(prose, crowd->threads > ranks
+                            ? " Give each rank a core for each thread: mpirun --map-by slot:PE=N, "
+                              "or srun --cpus-per-task N; and check OMP_PLACES."
+                            : " Bind each rank to a core of its own: mpirun --bind-to core, or "
+                              "srun --cpu-bind cores.");
+    free(spare);
+}
+
+char *hp_crowding_describe(const struct hp_usage *usage)
+{
+    struct crowd worst = {0};
+    struct hp_rank_set all = {0};
+    struct hp_prose prose = {0};
+    search(usage, &worst, &all);
+    if (worst.spare.count)
+        describe(usage->profile, &worst, &all, &prose);
+    crowd_deinit(&worst);
+    hp_rank_set_deinit(&all);
+    return hp_prose_take(&prose);
+}
