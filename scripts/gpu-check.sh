@@ -271,7 +271,7 @@ cd "$folder"
 touch .gpu-check
 rm -rf one-rank two-ranks features occupancy metrics-* captured capture ./*.json ./*.log
 
-quietly "$nvcc" -o launches "$root/tests/programs/gpu_launches.cu" "${nvcc_flags[@]}"
+quietly "$nvcc" -o launches "$root/tests/programs/gpu/gpu_launches.cu" "${nvcc_flags[@]}"
 ./launches 1 >/dev/null ||
     die "no GPU runs a kernel here, so nothing was checked; run this where nvidia-smi shows one"
 if command -v nvidia-smi >/dev/null; then
@@ -283,8 +283,8 @@ fi
     die "$prefix has no CUDA collector; set CUDAToolkit_ROOT and build again"
 quietly "$nvcc" -ccbin "${MPICXX:-mpicxx}" -o jacobi "$root/docs/examples/jacobi.cu" \
     "${nvcc_flags[@]}"
-quietly "$nvcc" -o features-program "$root/tests/programs/gpu_features.cu" "${nvcc_flags[@]}"
-quietly "$nvcc" -lineinfo -o bounds "$root/tests/programs/gpu_bounds.cu" "${nvcc_flags[@]}"
+quietly "$nvcc" -o features-program "$root/tests/programs/gpu/gpu_features.cu" "${nvcc_flags[@]}"
+quietly "$nvcc" -lineinfo -o bounds "$root/tests/programs/gpu/gpu_bounds.cu" "${nvcc_flags[@]}"
 
 profile one-rank 1
 check_counts one-rank

@@ -36,12 +36,12 @@ matching() { files | grep -E "$1" || :; }
 shell_scripts() { files | xargs -d '\n' grep -lIE '^(#!/bin/(ba)?sh|# shellcheck shell=)' || :; }
 
 # CMake does not build these: tests and scripts compile them when they need them.
-standalone='^(docs|scripts|tests/fuzz|tests/programs|tests/testbed)/'
+standalone='^(docs|scripts|tests/fuzz|tests/programs|tests/testbed)/|^tests/mocks/[^/]*$'
 # MPICH's header, because it has the functions of MPI 4.
 mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
 
 cuda_headers=$(sed -n 's/^CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
-needs_cuda='^(runtime/collectors/cupti/|tests/mocks/cuda/|tests/programs/(gpu|regions)\.c)'
+needs_cuda='^(runtime/collectors/cupti/|tests/mocks/cuda/|tests/programs/(gpu/gpu|recording/regions)\.c)'
 if [[ -e $build/tests/mocks/cuda ]]; then
     needs_cuda='^$'
 else
@@ -69,7 +69,7 @@ mkdir -p "$build/standalone"
 printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" "-isystem$cuda_headers" \
     "-I$root" -isystem/usr/include/hdf5/openmpi >"$build/standalone/compile_flags.txt"
 lint clang-tidy 14 --quiet "${steps[@]}" -p "$build/standalone" \
-    < <(matching "$standalone.*\.(c|cpp)$" | grep -vE "$needs_cuda" || :)
+    < <(matching "$standalone" | grep -E '\.(c|cpp)$' | grep -vE "$needs_cuda" || :)
 
 ((${#failed[@]} == 0)) || die "findings from: ${failed[*]}"
 say "no findings"

@@ -13,12 +13,12 @@
 source "$(dirname "$0")/common.sh"
 
 declare -A tests=(
-    [hostile]=test_stress.py::test_hostile_program_ends_with_its_own_output
-    [killed]=test_stress.py::test_killed_with_its_recorder_a_run_loses_two_seconds_at_most
-    [limited]=test_stress.py::test_limited_program_gets_what_it_needs
-    [sanitized]=test_sanitizers.py::test_sanitized_program_draws_no_report_and_is_recorded_whole
-    [faults]=test_folder_faults.py::test_job_with_random_faults_ends_with_its_own_output
-    [crowded]=test_size_limits.py::test_random_floods_stay_within_random_limits
+    [hostile]=safety/test_stress.py::test_hostile_program_ends_with_its_own_output
+    [killed]=safety/test_stress.py::test_killed_with_its_recorder_a_run_loses_two_seconds_at_most
+    [limited]=safety/test_stress.py::test_limited_program_gets_what_it_needs
+    [sanitized]=safety/test_sanitizers.py::test_sanitized_program_draws_no_report_and_is_recorded_whole
+    [faults]=storage/test_folder_faults.py::test_job_with_random_faults_ends_with_its_own_output
+    [crowded]=storage/test_size_limits.py::test_random_floods_stay_within_random_limits
 )
 
 count=250 chosen=() half=()
@@ -49,6 +49,7 @@ for kind in "${chosen[@]}"; do
     [[ $kind != killed ]] || options=() # it runs ten at once by itself
     [[ $kind != hostile && $kind != killed ]] || options+=("${half[@]}")
     say "$kind"
-    "$python" -m pytest -c .pytest.ini -q "${options[@]}" "tests/${tests[$kind]}" || failed+=("$kind")
+    "$python" -m pytest -c .pytest.ini -q "${options[@]}" "tests/e2e/${tests[$kind]}" ||
+        failed+=("$kind")
 done
 ((${#failed[@]} == 0)) || die "failures in: ${failed[*]}"

@@ -62,7 +62,7 @@ elif [[ $mpi == intel ]]; then
     add_command python3 "'$prefix/bin/python3' \"\$@\""
     mpicc=$commands/bin/mpicc
     # That header lacks its newest functions. And it often hangs in one program, without hprof too.
-    tests=tests/test_all_of_mpi.py
+    tests=tests/e2e/mpi/test_all_of_mpi.py
     set -- --deselect "$tests::test_every_function_is_wrapped_or_excused" \
         --deselect "$tests::test_random_program_has_the_predicted_matrix[mpich-4-4-2]" "$@"
 elif [[ $mpi == mpich-3 ]]; then

@@ -28,4 +28,4 @@ rm -rf "$work/clone"
 
 cd "$root"
 BUILD_DIR=$build PACKAGES=$work/packages BARE_ROOT=$work/system \
-    exec "$python" -m pytest -c .pytest.ini tests/test_package.py
+    exec "$python" -m pytest -c .pytest.ini tests/e2e/distribution/test_package.py

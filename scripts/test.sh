@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: scripts/test.sh [PYTEST-ARGUMENT...]
 # Installs what is missing, builds, lints and runs every test. Arguments select end-to-end tests,
-# as in "-k clocks" or "tests/test_slurm.py"; the linters and the unit tests are then left out.
+# as in "-k clocks" or "tests/e2e/cluster/test_slurm.py"; the linters and the unit tests are then left out.
 source "$(dirname "$0")/common.sh"
 
 packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps

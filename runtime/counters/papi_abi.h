@@ -1,5 +1,5 @@
 /* The part of PAPI's interface that hprof uses, so that one build works with any PAPI from 6.0 on
- * and needs none. tests/programs/papi_abi.c compares it with the installed headers. */
+ * and needs none. tests/programs/recording/papi_abi.c compares it with the installed headers. */
 #ifndef HP_COUNTERS_PAPI_ABI_H
 #define HP_COUNTERS_PAPI_ABI_H
 

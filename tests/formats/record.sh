@@ -18,12 +18,12 @@ fi
 target=$2
 mkdir /run/sample
 cd /run/sample
-cp -r "$build/bin" "$build/lib" "$root"/tests/programs/*.[ch] .
+cp -r "$build/bin" "$build/lib" "$root"/tests/{programs,mocks} .
 PATH=$PWD/bin:$PATH
 launch=(mpirun.openmpi --mca pml ob1 -n 2 hprof-run)
 mpi_views=(ranks flat mpi mpi-sites messages message-sizes communicators hangs clocks)
 
-compile() { mpicc.openmpi -O1 -g -D_GNU_SOURCE -o "$1" "$1.c" "${@:2}"; }
+compile() { mpicc.openmpi -O1 -g -D_GNU_SOURCE -o "$1" programs/*/"$1.c" "${@:2}"; }
 
 # keep RUN VIEW...
 keep() {
@@ -69,12 +69,11 @@ if lacks threads; then
     keep threads flat osrt openmp threads cores memory counter-ranks
 fi
 if lacks gpu; then
-    cp -r "$build/tests/mocks/cuda" stand_in
-    cp -r "$root/tests/mocks/cuda" ..
-    strip --strip-debug stand_in/*.so* # it holds the paths of this checkout
-    mapfile -t headers < <(sed '1d; s/^/-I/' stand_in/toolkit.txt)
-    compile gpu_metrics "${headers[@]}" -Lstand_in -Wl,--no-as-needed -lcudart -lcupti \
-        "-Wl,--disable-new-dtags,-rpath,$PWD/stand_in"
+    cp -r "$build/tests/mocks/cuda" mock
+    strip --strip-debug mock/*.so* # it holds the paths of this checkout
+    mapfile -t headers < <(sed '1d; s/^/-I/' mock/toolkit.txt)
+    compile gpu_metrics "${headers[@]}" -Lmock -Wl,--no-as-needed -lcudart -lcupti \
+        "-Wl,--disable-new-dtags,-rpath,$PWD/mock"
     hprof-run -o gpu --gpu-metrics full ./gpu_metrics solver |& cat
     keep gpu flat gpu-api gpu-kernels gpu-occupancy gpu-metrics gpu-roofline gpu-stalls
 fi

@@ -1,5 +1,5 @@
-/* large-groups RANKS: mpiwrap/groups.c on a stand-in for the groups of a large job. Like Open MPI,
- * the stand-in finds each member by a linear search. Prints, for each shape of group, the
+/* large-groups RANKS: mpiwrap/groups.c on a mock for the groups of a large job. Like Open MPI,
+ * the mock finds each member by a linear search. Prints, for each shape of group, the
  * comparisons that it took, and fails if a member comes out wrong. */
 #include "mpiwrap/groups.h"
 

@@ -1,4 +1,4 @@
-/* generate-run: a stand-in for a large job, whose rank files come from the real writer. */
+/* generate-run: a mock for a large job, whose rank files come from the real writer. */
 #include "tests/generator/model.h"
 
 #include "runtime/base/memory.h"

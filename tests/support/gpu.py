@@ -1,4 +1,4 @@
-"""Programs for the CUDA stand-in of tests/mocks/cuda, and the GPU rows of their rank files."""
+"""Programs for the CUDA mock of tests/mocks/cuda, and the GPU rows of their rank files."""
 
 import functools
 import os
@@ -12,10 +12,10 @@ import pytest
 
 from .hprof import BUILD
 from .mpi import OPENMPI
-from .programs import build
-from .shell import ROOT, execute
+from .programs import build, source_file
+from .shell import execute
 
-STAND_IN = BUILD / "tests/mocks/cuda"
+CUDA_MOCK = BUILD / "tests/mocks/cuda"
 NONE = 0xFFFFFFFF
 
 # As in runtime/format/gpu_rows.h.
@@ -31,10 +31,10 @@ class Toolkit:
 
 
 def toolkit():
-    """The CUDA toolkit that the stand-in was built with. Skips the test if there is none."""
-    if not (STAND_IN / "toolkit.txt").exists():
+    """The CUDA toolkit that the mock was built with. Skips the test if there is none."""
+    if not (CUDA_MOCK / "toolkit.txt").exists():
         pytest.skip("the build found no CUPTI headers and library; set CUDAToolkit_ROOT")
-    library, *folders = (STAND_IN / "toolkit.txt").read_text().splitlines()
+    library, *folders = (CUDA_MOCK / "toolkit.txt").read_text().splitlines()
     return Toolkit(Path(library), [f"-I{folder}" for folder in folders])
 
 
@@ -47,34 +47,34 @@ def nvcc():
 
 
 def require_counters():
-    if not stand_in("wrong_order").exists():
+    if not mock_file("wrong_order").exists():
         pytest.skip("the headers of CUPTI are older than 12.6")
 
 
 @functools.cache
 def bounds_cubin():
-    """programs/gpu_bounds.cu, compiled for an H100 with line information, and what ptxas said."""
-    cubin = STAND_IN / f"gpu_bounds-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}.cubin"
-    source = ROOT / "tests/programs/gpu_bounds.cu"
+    """gpu_bounds.cu, compiled for an H100 with line information, and what ptxas said."""
+    cubin = CUDA_MOCK / f"gpu_bounds-{os.environ.get('PYTEST_XDIST_WORKER', 'main')}.cubin"
+    source = source_file("gpu_bounds.cu")
     options = "-cubin", "-arch=sm_90", "-lineinfo", "-Xptxas=-v"
     return cubin, execute([nvcc(), *options, "-o", cubin, source]).stderr
 
 
-def stand_in(name):
+def mock_file(name):
     toolkit()
-    return STAND_IN / name
+    return CUDA_MOCK / name
 
 
 @functools.cache
 def gpu_program(source="gpu.c"):
-    # DT_RPATH, so that a real toolkit on LD_LIBRARY_PATH does not take the stand-in's place.
-    linking = f"-L{STAND_IN}", f"-Wl,--disable-new-dtags,-rpath,{STAND_IN}", "-lcudart", "-lcupti"
+    # DT_RPATH, so that a real toolkit on LD_LIBRARY_PATH does not take the mock's place.
+    linking = f"-L{CUDA_MOCK}", f"-Wl,--disable-new-dtags,-rpath,{CUDA_MOCK}", "-lcudart", "-lcupti"
     return build(source, OPENMPI, *toolkit().include_flags, *linking)
 
 
-def mishaps(**settings):
-    """The environment that makes the stand-in misbehave; stand_in.h lists the ways."""
-    return {f"STAND_IN_{name.upper()}": value for name, value in settings.items()}
+def mock_faults(**settings):
+    """The environment that makes the mock misbehave; mock.h lists the ways."""
+    return {f"MOCK_{name.upper()}": value for name, value in settings.items()}
 
 
 class RankFile:

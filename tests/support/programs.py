@@ -1,4 +1,4 @@
-"""Compiling the programs of tests/programs, each once in a session."""
+"""Compiling the programs of tests/programs and tests/mocks, each once in a session."""
 
 import functools
 import tempfile
@@ -6,7 +6,8 @@ from pathlib import Path
 
 from .shell import ROOT, execute, require
 
-SOURCES = ROOT / "tests/programs"
+PROGRAMS = ROOT / "tests/programs"
+MOCKS = ROOT / "tests/mocks"
 COMPILERS = {
     ".c": ("gcc", "mpicc"),
     ".cpp": ("g++", "mpicxx"),
@@ -18,22 +19,30 @@ LIBRARY = ("-shared", "-fPIC")
 _products = tempfile.TemporaryDirectory(prefix="hprof-programs-")
 
 
+def source_file(name):
+    """The test program or mock with this file name. An absolute path stands for itself."""
+    if Path(name).is_absolute():
+        return Path(name)
+    (path,) = [*PROGRAMS.glob(f"*/{name}"), *MOCKS.glob(name)]
+    return path
+
+
 @functools.cache
 def build(source, mpi=None, *flags, name=None):
     """Return the path of the compiled `source`. Tests that alter the file must copy it."""
-    source = SOURCES / source
+    source = source_file(source)
     plain, wrapper = COMPILERS[source.suffix]
     require(plain, plain)
     folder = Path(tempfile.mkdtemp(dir=_products.name))
     product = folder / (name or source.stem)
     compiler = mpi.command(wrapper) if mpi else plain
-    options = ["-O1", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{SOURCES}"]
+    options = ["-O1", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{PROGRAMS}"]
     execute([compiler, *options, "-o", product, source, *flags], cwd=folder)
     return product
 
 
 def marked_line(source, mark):
     """The number of the line with the comment "line: MARK"."""
-    lines = (SOURCES / source).read_text().splitlines()
+    lines = source_file(source).read_text().splitlines()
     (number,) = (i for i, line in enumerate(lines, 1) if f"/* line: {mark} */" in line)
     return number

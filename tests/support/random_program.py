@@ -33,7 +33,7 @@ class RandomProgram:
         self.random = random.Random(seed)
         self.ranks = ranks
         self.messages, self.bytes = Counter(), Counter()  # by (source, destination)
-        self.lines = ['#include "random_support.h"']
+        self.lines = ['#include "mpi/random_support.h"']
         self.serial = 0
         for thread in range(threads):
             self.lines.append(f"static void thread_{thread}(MPI_Comm own) {{")

@@ -1,4 +1,4 @@
-"""What programs/ring.c and its translations do."""
+"""What programs/mpi/ring.c and its translations do."""
 
 STEPS = 10
 FULL, HALF, SUM = 128, 64, 8  # bytes

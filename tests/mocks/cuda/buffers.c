@@ -1,6 +1,6 @@
-/* The stand-in's activity buffers. Records wait in batches. A thread delivers each full batch once
+/* The mock's activity buffers. Records wait in batches. A thread delivers each full batch once
  * its work has finished; a flush also delivers the batch being filled. */
-#include "tests/mocks/cuda/stand_in.h"
+#include "tests/mocks/cuda/mock.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -61,22 +61,22 @@ static size_t size_of(CUpti_ActivityKind kind)
     CUpti_Activity *record = NULL;
     for (int i = 0; i < 2; i++)
         if (next_record((uint8_t *)words, sizeof words, &record) != CUPTI_SUCCESS)
-            stand_in_fail("the real libcupti does not know a kind of record");
+            mock_fail("the real libcupti does not know a kind of record");
     sizes[kind] = (uint8_t *)record - (uint8_t *)words;
     if (sizes[kind] > RECORD_BYTES)
-        stand_in_fail("a record has outgrown RECORD_BYTES");
+        mock_fail("a record has outgrown RECORD_BYTES");
     return sizes[kind];
 }
 
 static void deliver(struct batch *batch)
 {
-    uint64_t now = stand_in_now();
+    uint64_t now = mock_now();
     for (size_t done = 0; done < batch->count;) {
         uint8_t *buffer = NULL;
         size_t size = 0, used = 0, most = 0;
         request_buffer(&buffer, &size, &most);
         if (!buffer || size < RECORD_BYTES || (uintptr_t)buffer % 8)
-            stand_in_fail("it was lent an unusable buffer");
+            mock_fail("it was lent an unusable buffer");
         for (; done < batch->count && used + RECORD_BYTES <= size; done++) {
             struct record *record = &batch->records[reorder ? batch->count - 1 - done : done];
             if (record->finish > now && record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -108,7 +108,7 @@ static struct batch *take_batch(size_t least_records, uint64_t finished_by)
 static void deliver_all(size_t least_records, bool forced)
 {
     pthread_mutex_lock(&delivery_lock);
-    uint64_t finished_by = forced ? UINT64_MAX : stand_in_now();
+    uint64_t finished_by = forced ? UINT64_MAX : mock_now();
     for (struct batch *batch; (batch = take_batch(least_records, finished_by));)
         deliver(batch);
     pthread_mutex_unlock(&delivery_lock);
@@ -126,16 +126,16 @@ static void *work(void *unused)
 
 static void start_worker(void)
 {
-    next_record = (__typeof__(next_record))stand_in_real("cuptiActivityGetNextRecord");
-    reorder = stand_in_setting("REORDER");
-    drop_every = stand_in_setting("DROP");
-    zero_every = stand_in_setting("ZERO");
-    reverse_every = stand_in_setting("REVERSE");
-    early_ns = stand_in_setting("EARLY");
-    corrupt_at = stand_in_setting("CORRUPT");
+    next_record = (__typeof__(next_record))mock_real("cuptiActivityGetNextRecord");
+    reorder = mock_setting("REORDER");
+    drop_every = mock_setting("DROP");
+    zero_every = mock_setting("ZERO");
+    reverse_every = mock_setting("REVERSE");
+    early_ns = mock_setting("EARLY");
+    corrupt_at = mock_setting("CORRUPT");
     pthread_t thread;
     if (pthread_create(&thread, NULL, work, NULL) != 0)
-        stand_in_fail("cannot start its thread");
+        mock_fail("cannot start its thread");
 }
 
 CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc request,
@@ -152,9 +152,9 @@ CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc requ
 
 CUptiResult cuptiActivityFlushAll(uint32_t flags)
 {
-    stand_in_check_process();
+    mock_check_process();
     bool forced = flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED;
-    while (forced && stand_in_setting("HANG"))
+    while (forced && mock_setting("HANG"))
         pause();
     deliver_all(1, forced);
     return CUPTI_SUCCESS;
@@ -163,7 +163,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags)
 CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream, size_t *count)
 {
     (void)context, (void)stream;
-    stand_in_check_process();
+    mock_check_process();
     *count = atomic_exchange(&dropped, 0);
     return CUPTI_SUCCESS;
 }
@@ -200,11 +200,11 @@ static struct batch *batch_with_room(void)
     return batch;
 }
 
-void stand_in_submit(const void *bytes, size_t size, uint64_t finish)
+void mock_submit(const void *bytes, size_t size, uint64_t finish)
 {
     struct record record = {.finish = finish, .bytes = {0}};
     memcpy(record.bytes, bytes, size < RECORD_BYTES ? size : RECORD_BYTES);
-    if (!stand_in_is_enabled(record.any.kind))
+    if (!mock_is_enabled(record.any.kind))
         return;
     pthread_mutex_lock(&queue_lock);
     bool kept = record.any.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || spoil(&record.kernel);
@@ -218,12 +218,12 @@ void stand_in_submit(const void *bytes, size_t size, uint64_t finish)
     pthread_mutex_unlock(&queue_lock);
 }
 
-void stand_in_drop(size_t count)
+void mock_drop(size_t count)
 {
     dropped += count;
 }
 
-void stand_in_discard(void)
+void mock_discard(void)
 {
     for (struct batch *batch; (batch = take_batch(0, UINT64_MAX));)
         free(batch);

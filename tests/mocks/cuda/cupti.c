@@ -1,5 +1,5 @@
-/* The stand-in's subscription, and its switches for kinds of activity. */
-#include "tests/mocks/cuda/stand_in.h"
+/* The mock's subscription, and its switches for kinds of activity. */
+#include "tests/mocks/cuda/mock.h"
 
 #include <dlfcn.h>
 #include <stdatomic.h>
@@ -17,53 +17,53 @@ static atomic_bool domains[CUPTI_CB_DOMAIN_SIZE], resources[CUPTI_CBID_RESOURCE_
 static bool has_context, unified_memory_configured;
 static pid_t owner;
 
-__thread bool stand_in_creates_context;
+__thread bool mock_creates_context;
 
-long stand_in_setting(const char *name)
+long mock_setting(const char *name)
 {
     char variable[64];
-    snprintf(variable, sizeof variable, "STAND_IN_%s", name);
+    snprintf(variable, sizeof variable, "MOCK_%s", name);
     const char *text = getenv(variable);
     return text ? strtol(text, NULL, 10) : 0;
 }
 
-uint64_t stand_in_now(void)
+uint64_t mock_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     return (uint64_t)now.tv_sec * SECOND + now.tv_nsec;
 }
 
-void stand_in_sleep_until(uint64_t time)
+void mock_sleep_until(uint64_t time)
 {
-    for (uint64_t now = stand_in_now(); now < time; now = stand_in_now())
+    for (uint64_t now = mock_now(); now < time; now = mock_now())
         nanosleep(&(struct timespec){(time - now) / SECOND, (time - now) % SECOND}, NULL);
 }
 
-void stand_in_fail(const char *what)
+void mock_fail(const char *what)
 {
-    fprintf(stderr, "CUDA stand-in: %s\n", what);
+    fprintf(stderr, "CUDA mock: %s\n", what);
     abort();
 }
 
-void *stand_in_real(const char *function)
+void *mock_real(const char *function)
 {
     void *library = dlopen(REAL_CUPTI, RTLD_LAZY | RTLD_LOCAL);
     void *found = library ? dlsym(library, function) : NULL;
     if (!found)
-        stand_in_fail(dlerror());
+        mock_fail(dlerror());
     return found;
 }
 
-void stand_in_check_process(void)
+void mock_check_process(void)
 {
     if (owner && owner != getpid())
-        stand_in_fail("CUPTI was called in a forked child");
+        mock_fail("CUPTI was called in a forked child");
 }
 
 CUptiResult cuptiGetVersion(uint32_t *version)
 {
-    *version = stand_in_setting("VERSION");
+    *version = mock_setting("VERSION");
     return *version ? CUPTI_SUCCESS : REAL(cuptiGetVersion)(version);
 }
 
@@ -75,7 +75,7 @@ CUptiResult cuptiGetResultString(CUptiResult result, const char **text)
 CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFunc function,
                            void *argument)
 {
-    CUptiResult result = stand_in_setting("SUBSCRIBE_ERROR");
+    CUptiResult result = mock_setting("SUBSCRIBE_ERROR");
     if (result != CUPTI_SUCCESS)
         return result;
     if (callback)
@@ -89,7 +89,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle *subscriber, CUpti_CallbackFun
 
 CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle subscriber)
 {
-    stand_in_check_process();
+    mock_check_process();
     if (!subscriber)
         return CUPTI_ERROR_INVALID_PARAMETER;
     for (int i = 0; i < CUPTI_CB_DOMAIN_SIZE; i++)
@@ -115,21 +115,21 @@ CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle subscrib
     if (!subscriber)
         return CUPTI_ERROR_INVALID_PARAMETER;
     if (domain != CUPTI_CB_DOMAIN_RESOURCE || id >= CUPTI_CBID_RESOURCE_SIZE)
-        stand_in_fail("the only single callbacks that it knows are for resources");
+        mock_fail("the only single callbacks that it knows are for resources");
     resources[id] = enable;
     return CUPTI_SUCCESS;
 }
 
-void stand_in_call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
+void mock_call_back(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void *data)
 {
     bool is_resource = domain == CUPTI_CB_DOMAIN_RESOURCE;
     if (is_resource)
         has_context = true;
     CUpti_CallbackFunc function = callback;
-    stand_in_creates_context = is_resource && id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
+    mock_creates_context = is_resource && id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
     if (function && (domains[domain] || (is_resource && resources[id])))
         function(callback_argument, domain, id, data);
-    stand_in_creates_context = false;
+    mock_creates_context = false;
 }
 
 CUptiResult
@@ -138,15 +138,14 @@ cuptiActivityConfigureUnifiedMemoryCounter(CUpti_ActivityUnifiedMemoryCounterCon
 {
     if (!settings || !count)
         return CUPTI_ERROR_INVALID_PARAMETER;
-    CUptiResult result =
-        has_context ? stand_in_setting("UNIFIED_ERROR") : CUPTI_ERROR_NOT_INITIALIZED;
+    CUptiResult result = has_context ? mock_setting("UNIFIED_ERROR") : CUPTI_ERROR_NOT_INITIALIZED;
     unified_memory_configured = result == CUPTI_SUCCESS;
     return result;
 }
 
 CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 {
-    CUptiResult result = stand_in_setting("ENABLE_ERROR");
+    CUptiResult result = mock_setting("ENABLE_ERROR");
     if (kind == CUPTI_ACTIVITY_KIND_UNIFIED_MEMORY_COUNTER && !unified_memory_configured)
         result = CUPTI_ERROR_NOT_READY;
     kinds[kind] = result == CUPTI_SUCCESS;
@@ -155,12 +154,12 @@ CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind)
 
 CUptiResult cuptiActivityDisable(CUpti_ActivityKind kind)
 {
-    stand_in_check_process();
+    mock_check_process();
     kinds[kind] = false;
     return CUPTI_SUCCESS;
 }
 
-bool stand_in_is_enabled(CUpti_ActivityKind kind)
+bool mock_is_enabled(CUpti_ActivityKind kind)
 {
     return kind < CUPTI_ACTIVITY_KIND_COUNT && kinds[kind];
 }

@@ -1,5 +1,5 @@
-/* The stand-in's start, its two devices, and the callbacks around every call. */
-#include "tests/mocks/cuda/stand_in.h"
+/* The mock's start, its two devices, and the callbacks around every call. */
+#include "tests/mocks/cuda/mock.h"
 
 #include <cuda_profiler_api.h>
 #include <dlfcn.h>
@@ -27,10 +27,10 @@ static void inject(void)
     void *library = dlopen(path, RTLD_NOW);
     int (*initialise)(void) = library ? (int (*)(void))dlsym(library, "InitializeInjection") : NULL;
     if (!initialise || initialise() != 1)
-        stand_in_fail("the injected library did not start");
+        mock_fail("the injected library did not start");
 }
 
-void stand_in_inject(void)
+void mock_inject(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, inject);
@@ -46,13 +46,13 @@ CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device)
     return CUDA_SUCCESS;
 }
 
-void stand_in_describe_devices(void)
+void mock_describe_devices(void)
 {
     for (uint32_t id = 0; id < DEVICES; id++) {
         CUpti_ActivityDevice4 device = {
             .kind = CUPTI_ACTIVITY_KIND_DEVICE,
             .id = id,
-            .name = "Stand-in GPU",
+            .name = "Mock GPU",
             .globalMemorySize = 16ull << 30,
             .numMultiprocessors = 132,
             .computeCapabilityMajor = 9, /* and the limits of an H100 */
@@ -66,25 +66,25 @@ void stand_in_describe_devices(void)
             .isCudaVisible = 1,
         };
         cuDeviceGetUuid_v2(&device.uuid, (CUdevice)id);
-        stand_in_submit(&device, sizeof device, 0);
+        mock_submit(&device, sizeof device, 0);
     }
 }
 
 static void start(void)
 {
-    get_name = (__typeof__(get_name))stand_in_real("cuptiGetCallbackName");
-    stand_in_inject();
-    stand_in_describe_devices();
+    get_name = (__typeof__(get_name))mock_real("cuptiGetCallbackName");
+    mock_inject();
+    mock_describe_devices();
     CUpti_ActivityContext context = {.kind = CUPTI_ACTIVITY_KIND_CONTEXT,
-                                     .contextId = STAND_IN_CONTEXT};
-    stand_in_submit(&context, sizeof context, 0);
-    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                       &(CUpti_ResourceData){.context = STAND_IN_CONTEXT_OF(0)});
-    stand_in_load_module();
+                                     .contextId = MOCK_CONTEXT};
+    mock_submit(&context, sizeof context, 0);
+    mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                   &(CUpti_ResourceData){.context = MOCK_CONTEXT_OF(0)});
+    mock_load_module();
     is_up = true;
 }
 
-static void report(struct stand_in_call *call, CUpti_ApiCallbackSite site)
+static void report(struct mock_call *call, CUpti_ApiCallbackSite site)
 {
     uint64_t scratch = 0;
     CUpti_CallbackData data = {
@@ -92,18 +92,18 @@ static void report(struct stand_in_call *call, CUpti_ApiCallbackSite site)
         .functionReturnValue = site == CUPTI_API_EXIT ? &call->result : NULL,
         .functionParams = call->parameters,
         .symbolName = call->symbol,
-        .context = STAND_IN_CONTEXT_OF(current_device),
-        .contextUid = STAND_IN_CONTEXT,
+        .context = MOCK_CONTEXT_OF(current_device),
+        .contextUid = MOCK_CONTEXT,
         .correlationData = &scratch,
         .correlationId = call->correlation,
     };
     if (get_name(call->domain, call->id, &data.functionName) != CUPTI_SUCCESS)
-        stand_in_fail("the real libcupti does not know a function");
-    stand_in_call_back(call->domain, call->id, &data);
+        mock_fail("the real libcupti does not know a function");
+    mock_call_back(call->domain, call->id, &data);
 }
 
 /* The first call is under way when the tool arrives, so only its exit is reported. */
-struct stand_in_call stand_in_begin(struct stand_in_call call)
+struct mock_call mock_begin(struct mock_call call)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!call.correlation)
@@ -115,20 +115,18 @@ struct stand_in_call stand_in_begin(struct stand_in_call call)
     return call;
 }
 
-struct stand_in_call stand_in_enter(CUpti_CallbackDomain domain, CUpti_CallbackId id,
-                                    uint32_t correlation)
+struct mock_call mock_enter(CUpti_CallbackDomain domain, CUpti_CallbackId id, uint32_t correlation)
 {
-    return stand_in_begin(
-        (struct stand_in_call){.domain = domain, .id = id, .correlation = correlation});
+    return mock_begin((struct mock_call){.domain = domain, .id = id, .correlation = correlation});
 }
 
-int stand_in_leave(struct stand_in_call *call)
+int mock_leave(struct mock_call *call)
 {
     report(call, CUPTI_API_EXIT);
     return call->result;
 }
 
-uint32_t stand_in_device(void)
+uint32_t mock_device(void)
 {
     return current_device;
 }
@@ -154,11 +152,11 @@ cudaError_t cudaDeviceReset(void)
 {
     RUNTIME_CALL(cudaDeviceReset_v3020);
     DRIVER_CALL(cuDevicePrimaryCtxReset_v2, call.correlation);
-    CUpti_ResourceData resource = {.context = STAND_IN_CONTEXT_OF(current_device)};
-    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
-                       &resource);
-    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &resource);
-    stand_in_discard();
+    CUpti_ResourceData resource = {.context = MOCK_CONTEXT_OF(current_device)};
+    mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+                   &resource);
+    mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED, &resource);
+    mock_discard();
     return cudaSuccess;
 }
 
@@ -179,7 +177,7 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {
     CALL_WITH(DRIVER, cuDevicePrimaryCtxRelease_v2, device);
     if (--references == 0)
-        stand_in_discard();
+        mock_discard();
     return CUDA_SUCCESS;
 }
 
@@ -191,7 +189,7 @@ cudaError_t cudaGetLastError(void)
 
 const char *cudaGetErrorString(cudaError_t error)
 {
-    return error == cudaSuccess ? "no error" : "an error of the stand-in";
+    return error == cudaSuccess ? "no error" : "an error of the mock";
 }
 
 cudaError_t cudaProfilerStart(void)

@@ -1,4 +1,4 @@
-/* The stand-in's share of the host API: all is the real library's, but for the values. */
+/* The mock's share of the host API: all is the real library's, but for the values. */
 #include "tests/mocks/cuda/profiler.h"
 
 #include <dlfcn.h>
@@ -12,11 +12,11 @@
 #define ACTIVE ".avg.pct_of_peak_sustained_active"
 #define STALL(reason) "smsp__average_warps_issue_stalled_" reason "_per_issue_active.ratio"
 
-/* By enum stand_in_load. A metric that ends in .sum is given for each nanosecond, and one that is
+/* By enum mock_load. A metric that ends in .sum is given for each nanosecond, and one that is
  * not here is 0. */
 static const struct {
     const char *name;
-    double values[STAND_IN_LOADS];
+    double values[MOCK_LOADS];
 } table[] = {
     {"sm__cycles_elapsed.avg.per_second", {2e9, 2e9, 2e9}},
     {"dram__throughput" ELAPSED, {80, 2, 10}},
@@ -72,22 +72,22 @@ static void tear_down(void)
     torn_down = true;
 }
 
-void stand_in_tear_down_at_exit(void)
+void mock_tear_down_at_exit(void)
 {
     atexit(tear_down);
 }
 
-CUptiResult stand_in_admit(const char *function, bool in_order)
+CUptiResult mock_admit(const char *function, bool in_order)
 {
-    stand_in_check_process();
+    mock_check_process();
     if (torn_down)
-        stand_in_fail("the profiler was used after its exit handler");
-    const char *failing = getenv("STAND_IN_FAIL");
+        mock_fail("the profiler was used after its exit handler");
+    const char *failing = getenv("MOCK_FAIL");
     if (failing && strcmp(failing, function) == 0)
-        return stand_in_setting("FAIL_WITH");
+        return mock_setting("FAIL_WITH");
     if (in_order)
         return CUPTI_SUCCESS;
-    fprintf(stderr, "CUDA stand-in: %s is out of order, or has wrong parameters\n", function);
+    fprintf(stderr, "CUDA mock: %s is out of order, or has wrong parameters\n", function);
     return CUPTI_ERROR_INVALID_OPERATION;
 }
 
@@ -148,7 +148,7 @@ CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters
     return result;
 }
 
-bool stand_in_has_profiler(void)
+bool mock_has_profiler(void)
 {
     return initialised;
 }
@@ -156,14 +156,14 @@ bool stand_in_has_profiler(void)
 CUptiResult cuptiProfilerDeviceSupported(CUpti_Profiler_DeviceSupported_Params *parameters)
 {
     parameters->isSupported = parameters->confidentialCompute =
-        stand_in_setting("CONFIDENTIAL") ? CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED
-                                         : CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
+        mock_setting("CONFIDENTIAL") ? CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED
+                                     : CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
     return ADMIT(initialised);
 }
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *parameters)
 {
-    const char *chip = getenv("STAND_IN_CHIP");
+    const char *chip = getenv("MOCK_CHIP");
     parameters->pChipName = chip ? chip : "GH100";
     return ADMIT(initialised);
 }
@@ -174,24 +174,24 @@ CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device)
     return ADMIT(context);
 }
 
-size_t stand_in_image_size(size_t ranges)
+size_t mock_image_size(size_t ranges)
 {
-    return sizeof(struct stand_in_image) + ranges * sizeof(struct stand_in_range);
+    return sizeof(struct mock_image) + ranges * sizeof(struct mock_range);
 }
 
-void stand_in_clear_image(uint8_t *bytes, size_t size)
+void mock_clear_image(uint8_t *bytes, size_t size)
 {
-    *(struct stand_in_image *)bytes = (struct stand_in_image){
-        .magic = STAND_IN_IMAGE_MAGIC,
-        .room = (size - sizeof(struct stand_in_image)) / sizeof(struct stand_in_range)};
+    *(struct mock_image *)bytes =
+        (struct mock_image){.magic = MOCK_IMAGE_MAGIC,
+                            .room = (size - sizeof(struct mock_image)) / sizeof(struct mock_range)};
 }
 
-bool stand_in_is_image(const uint8_t *bytes)
+bool mock_is_image(const uint8_t *bytes)
 {
-    return bytes && ((const struct stand_in_image *)bytes)->magic == STAND_IN_IMAGE_MAGIC;
+    return bytes && ((const struct mock_image *)bytes)->magic == MOCK_IMAGE_MAGIC;
 }
 
-size_t stand_in_passes(const uint8_t *config, size_t size)
+size_t mock_passes(const uint8_t *config, size_t size)
 {
     CUpti_Profiler_Host_GetNumOfPasses_Params passes = {
         .structSize = CUpti_Profiler_Host_GetNumOfPasses_Params_STRUCT_SIZE,
@@ -201,7 +201,7 @@ size_t stand_in_passes(const uint8_t *config, size_t size)
                                                                                : 0;
 }
 
-static double value_of(const char *name, const struct stand_in_range *range)
+static double value_of(const char *name, const struct mock_range *range)
 {
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
         if (strcmp(table[i].name, name) == 0)
@@ -214,9 +214,9 @@ static double value_of(const char *name, const struct stand_in_range *range)
 CUptiResult
 cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Params *parameters)
 {
-    const struct stand_in_image *image = (const void *)parameters->pCounterDataImage;
+    const struct mock_image *image = (const void *)parameters->pCounterDataImage;
     CUptiResult result =
-        ADMIT(parameters->pHostObject && stand_in_is_image(parameters->pCounterDataImage) &&
+        ADMIT(parameters->pHostObject && mock_is_image(parameters->pCounterDataImage) &&
               parameters->rangeIndex < image->count);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < parameters->numMetrics; i++)
         parameters->pMetricValues[i] =

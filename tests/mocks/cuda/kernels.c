@@ -1,6 +1,6 @@
-/* The stand-in's kernels and graphs. A kernel is a function that nvcc's code has registered, or
+/* The mock's kernels and graphs. A kernel is a function that nvcc's code has registered, or
  * else, for programs in C, a string: its mangled name. */
-#include "tests/mocks/cuda/stand_in.h"
+#include "tests/mocks/cuda/mock.h"
 
 #include <stdlib.h>
 
@@ -36,11 +36,11 @@ static long registers = 40, static_shared = 512, carveout;
 
 __attribute__((constructor)) static void read_settings(void)
 {
-    if (getenv("STAND_IN_REGISTERS"))
-        registers = stand_in_setting("REGISTERS");
-    if (getenv("STAND_IN_SHARED"))
-        static_shared = stand_in_setting("SHARED");
-    carveout = stand_in_setting("CARVEOUT");
+    if (getenv("MOCK_REGISTERS"))
+        registers = mock_setting("REGISTERS");
+    if (getenv("MOCK_SHARED"))
+        static_shared = mock_setting("SHARED");
+    carveout = mock_setting("CARVEOUT");
 }
 
 static const char *name_of(const void *function)
@@ -53,18 +53,18 @@ static const char *name_of(const void *function)
 
 static void run(const struct launch *launch, uint32_t correlation, uint32_t graph)
 {
-    struct stand_in_run how = stand_in_profile(launch->name, launch->grid.x, graph);
+    struct mock_run how = mock_profile(launch->name, launch->grid.x, graph);
     if (function_count)
-        stand_in_touch_new_memory();
-    struct stand_in_slot slot =
-        stand_in_schedule(launch->stream, (uint64_t)launch->grid.x * BLOCK_NS * how.passes);
+        mock_touch_new_memory();
+    struct mock_slot slot =
+        mock_schedule(launch->stream, (uint64_t)launch->grid.x * BLOCK_NS * how.passes);
     CUpti_ActivityKernel9 kernel = {
         .kind = CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
         .name = launch->name,
         .start = slot.start,
         .end = slot.end,
-        .deviceId = stand_in_device(),
-        .contextId = STAND_IN_CONTEXT + stand_in_device(),
+        .deviceId = mock_device(),
+        .contextId = MOCK_CONTEXT + mock_device(),
         .streamId = slot.stream,
         .correlationId = correlation,
         .graphId = graph,
@@ -87,11 +87,11 @@ static void run(const struct launch *launch, uint32_t correlation, uint32_t grap
     if (how.measured) {
         CUpti_ActivityKernel9 own = kernel;
         own.name = "WaitNs";
-        stand_in_submit(&own, sizeof own, slot.end);
+        mock_submit(&own, sizeof own, slot.end);
     }
-    stand_in_submit(&kernel, sizeof kernel, slot.end);
+    mock_submit(&kernel, sizeof kernel, slot.end);
     if (how.passes > 1)
-        stand_in_submit(&kernel, sizeof kernel, slot.end);
+        mock_submit(&kernel, sizeof kernel, slot.end);
 }
 
 static void launch_in_driver(struct launch launch, uint32_t correlation)
@@ -104,18 +104,18 @@ static void launch_in_driver(struct launch launch, uint32_t correlation)
                                         .blockDimY = launch.block.y,
                                         .blockDimZ = launch.block.z,
                                         .sharedMemBytes = launch.shared_bytes};
-    STAND_IN_SCOPED driver_call =
-        stand_in_begin((struct stand_in_call){.domain = CUPTI_CB_DOMAIN_DRIVER_API,
-                                              .id = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
-                                              .correlation = correlation,
-                                              .parameters = &parameters,
-                                              .symbol = launch.name});
+    MOCK_SCOPED driver_call =
+        mock_begin((struct mock_call){.domain = CUPTI_CB_DOMAIN_DRIVER_API,
+                                      .id = CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                                      .correlation = correlation,
+                                      .parameters = &parameters,
+                                      .symbol = launch.name});
     if (!capturing)
         run(&launch, driver_call.correlation, 0);
     else if (capturing->count < MAX_NODES)
         capturing->nodes[capturing->count++] = launch;
     else
-        stand_in_fail("a graph has too many nodes");
+        mock_fail("a graph has too many nodes");
 }
 
 cudaError_t cudaLaunchKernel(const void *function, dim3 grid, dim3 block, void **arguments,
@@ -234,7 +234,7 @@ void __cudaRegisterFunction(void **module, const void *function, const char *nam
 {
     (void)module;
     if (function_count == MAX_FUNCTIONS)
-        stand_in_fail("a program has too many kernels");
+        mock_fail("a program has too many kernels");
     functions[function_count].function = function;
     functions[function_count++].name = name;
 }

@@ -1,5 +1,5 @@
-/* The stand-in's allocations, copies and memsets. All memory is the host's, and no bytes move. */
-#include "tests/mocks/cuda/stand_in.h"
+/* The mock's allocations, copies and memsets. All memory is the host's, and no bytes move. */
+#include "tests/mocks/cuda/mock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -46,7 +46,7 @@ static struct block exchange(const void *address, struct block with)
     while (i < MAX_BLOCKS && blocks[i].address != address)
         i++;
     if (i == MAX_BLOCKS)
-        stand_in_fail("too many allocations, or a free of something else");
+        mock_fail("too many allocations, or a free of something else");
     struct block old = blocks[i];
     blocks[i] = with;
     untouched = true;
@@ -54,7 +54,7 @@ static struct block exchange(const void *address, struct block with)
     return old;
 }
 
-static void report(const struct stand_in_call *call, CUpti_ActivityMemoryOperationType operation,
+static void report(const struct mock_call *call, CUpti_ActivityMemoryOperationType operation,
                    struct block block)
 {
     CUpti_ActivityMemory3 record = {
@@ -64,15 +64,15 @@ static void report(const struct stand_in_call *call, CUpti_ActivityMemoryOperati
         .correlationId = call->correlation,
         .address = (uintptr_t)block.address,
         .bytes = block.bytes,
-        .timestamp = stand_in_now(),
-        .deviceId = stand_in_device(),
-        .contextId = STAND_IN_CONTEXT + stand_in_device(),
+        .timestamp = mock_now(),
+        .deviceId = mock_device(),
+        .contextId = MOCK_CONTEXT + mock_device(),
         .streamId = UINT32_MAX,
     };
-    stand_in_submit(&record, sizeof record, 0);
+    mock_submit(&record, sizeof record, 0);
 }
 
-static cudaError_t allocate(struct stand_in_call *call, void **address, size_t bytes,
+static cudaError_t allocate(struct mock_call *call, void **address, size_t bytes,
                             CUpti_ActivityMemoryKind kind)
 {
     if (!(*address = calloc(1, bytes)))
@@ -83,7 +83,7 @@ static cudaError_t allocate(struct stand_in_call *call, void **address, size_t b
     return cudaSuccess;
 }
 
-static cudaError_t release(const struct stand_in_call *call, void *address)
+static cudaError_t release(const struct mock_call *call, void *address)
 {
     if (address)
         report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE,
@@ -132,8 +132,8 @@ cudaError_t cudaFreeHost(void *address)
 }
 
 /* Unlike a launch, the driver's part of a copy has a correlation id of its own. Returns the end. */
-static uint64_t copy(const struct stand_in_call *call, const void *to, const void *from,
-                     size_t bytes, enum cudaMemcpyKind kind, cudaStream_t stream, uint8_t flags)
+static uint64_t copy(const struct mock_call *call, const void *to, const void *from, size_t bytes,
+                     enum cudaMemcpyKind kind, cudaStream_t stream, uint8_t flags)
 {
     static const uint8_t kinds[] = {
         [cudaMemcpyHostToHost] = CUPTI_ACTIVITY_MEMCPY_KIND_HTOH,
@@ -143,7 +143,7 @@ static uint64_t copy(const struct stand_in_call *call, const void *to, const voi
         [cudaMemcpyDefault] = CUPTI_ACTIVITY_MEMCPY_KIND_UNKNOWN,
     };
     DRIVER_CALL(cuMemcpyAsync, 0);
-    struct stand_in_slot slot = stand_in_schedule(stream, transfer_ns(bytes));
+    struct mock_slot slot = mock_schedule(stream, transfer_ns(bytes));
     CUpti_ActivityMemcpy5 record = {
         .kind = CUPTI_ACTIVITY_KIND_MEMCPY,
         .copyKind = kinds[kind],
@@ -153,20 +153,20 @@ static uint64_t copy(const struct stand_in_call *call, const void *to, const voi
         .bytes = bytes,
         .start = slot.start,
         .end = slot.end,
-        .deviceId = stand_in_device(),
-        .contextId = STAND_IN_CONTEXT + stand_in_device(),
+        .deviceId = mock_device(),
+        .contextId = MOCK_CONTEXT + mock_device(),
         .streamId = slot.stream,
         .correlationId = driver_call.correlation,
         .runtimeCorrelationId = call->correlation,
     };
-    stand_in_submit(&record, sizeof record, slot.end);
+    mock_submit(&record, sizeof record, slot.end);
     return slot.end;
 }
 
 cudaError_t cudaMemcpy(void *to, const void *from, size_t bytes, enum cudaMemcpyKind kind)
 {
     RUNTIME_CALL(cudaMemcpy_v3020);
-    stand_in_sleep_until(copy(&call, to, from, bytes, kind, NULL, 0));
+    mock_sleep_until(copy(&call, to, from, bytes, kind, NULL, 0));
     return cudaSuccess;
 }
 
@@ -182,7 +182,7 @@ cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int f
                                 size_t bytes, cudaStream_t stream)
 {
     RUNTIME_CALL(cudaMemcpyPeerAsync_v4000);
-    struct stand_in_slot slot = stand_in_schedule(stream, transfer_ns(bytes));
+    struct mock_slot slot = mock_schedule(stream, transfer_ns(bytes));
     CUpti_ActivityMemcpyPtoP4 record = {
         .kind = CUPTI_ACTIVITY_KIND_MEMCPY2,
         .copyKind = CUPTI_ACTIVITY_MEMCPY_KIND_PTOP,
@@ -192,38 +192,38 @@ cudaError_t cudaMemcpyPeerAsync(void *to, int to_device, const void *from, int f
         .bytes = bytes,
         .start = slot.start,
         .end = slot.end,
-        .deviceId = stand_in_device(),
-        .contextId = STAND_IN_CONTEXT + stand_in_device(),
+        .deviceId = mock_device(),
+        .contextId = MOCK_CONTEXT + mock_device(),
         .streamId = slot.stream,
         .srcDeviceId = from_device,
         .dstDeviceId = to_device,
         .correlationId = call.correlation,
     };
-    stand_in_submit(&record, sizeof record, slot.end);
+    mock_submit(&record, sizeof record, slot.end);
     return cudaSuccess;
 }
 
 cudaError_t cudaMemset(void *address, int value, size_t bytes)
 {
     RUNTIME_CALL(cudaMemset_v3020);
-    struct stand_in_slot slot = stand_in_schedule(NULL, transfer_ns(bytes));
+    struct mock_slot slot = mock_schedule(NULL, transfer_ns(bytes));
     CUpti_ActivityMemset4 record = {
         .kind = CUPTI_ACTIVITY_KIND_MEMSET,
         .value = value,
         .bytes = bytes,
         .start = slot.start,
         .end = slot.end,
-        .deviceId = stand_in_device(),
-        .contextId = STAND_IN_CONTEXT + stand_in_device(),
+        .deviceId = mock_device(),
+        .contextId = MOCK_CONTEXT + mock_device(),
         .streamId = slot.stream,
         .correlationId = call.correlation,
         .memoryKind = kind_at(address),
     };
-    stand_in_submit(&record, sizeof record, slot.end);
+    mock_submit(&record, sizeof record, slot.end);
     return cudaSuccess;
 }
 
-void stand_in_touch_managed(const void *address, size_t bytes)
+void mock_touch_managed(const void *address, size_t bytes)
 {
     const struct {
         CUpti_ActivityUnifiedMemoryCounterKind kind;
@@ -236,7 +236,7 @@ void stand_in_touch_managed(const void *address, size_t bytes)
         {CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_BYTES_TRANSFER_DTOH, bytes},
     };
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++) {
-        struct stand_in_slot slot = stand_in_schedule(NULL, transfer_ns(bytes));
+        struct mock_slot slot = mock_schedule(NULL, transfer_ns(bytes));
         bool on_cpu =
             steps[i].kind == CUPTI_ACTIVITY_UNIFIED_MEMORY_COUNTER_KIND_CPU_PAGE_FAULT_COUNT;
         CUpti_ActivityUnifiedMemoryCounter2 record = {
@@ -246,19 +246,19 @@ void stand_in_touch_managed(const void *address, size_t bytes)
             .start = slot.start,
             .end = on_cpu ? 0 : slot.end,
             .address = (uintptr_t)address,
-            .srcId = stand_in_device(),
-            .dstId = stand_in_device(),
+            .srcId = mock_device(),
+            .dstId = mock_device(),
         };
-        stand_in_submit(&record, sizeof record, slot.end);
+        mock_submit(&record, sizeof record, slot.end);
     }
 }
 
-void stand_in_touch_new_memory(void)
+void mock_touch_new_memory(void)
 {
     pthread_mutex_lock(&lock);
     for (size_t i = 0; untouched && i < MAX_BLOCKS; i++) {
         if (blocks[i].kind == CUPTI_ACTIVITY_MEMORY_KIND_MANAGED && !blocks[i].touched)
-            stand_in_touch_managed(blocks[i].address, blocks[i].bytes);
+            mock_touch_managed(blocks[i].address, blocks[i].bytes);
         blocks[i].touched = true;
     }
     untouched = false;

@@ -1,4 +1,4 @@
-/* The stand-in's PC sampling. In each launch, instruction i of a kernel, from 0, has i + 1 samples
+/* The mock's PC sampling. In each launch, instruction i of a kernel, from 0, has i + 1 samples
  * of long_scoreboard and one of wait. A read gives only a few addresses, and the last one comes
  * only when the sampling is disabled. */
 #include "tests/mocks/cuda/profiler.h"
@@ -39,9 +39,9 @@ static uint64_t crc;
 static const char *launches[MAX_LAUNCHES];
 static size_t launch_count, read_pcs;
 
-void stand_in_load_module(void)
+void mock_load_module(void)
 {
-    const char *path = getenv("STAND_IN_CUBIN");
+    const char *path = getenv("MOCK_CUBIN");
     if (!path)
         return;
     struct stat status;
@@ -50,17 +50,17 @@ void stand_in_load_module(void)
                       ? MAP_FAILED
                       : mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
     if (cubin == MAP_FAILED)
-        stand_in_fail("cannot read the cubin");
+        mock_fail("cannot read the cubin");
     CUpti_GetCubinCrcParams checksum = {CUpti_GetCubinCrcParamsSize, status.st_size, cubin, 0};
     cuptiGetCubinCrc(&checksum);
     crc = checksum.cubinCrc;
     CUpti_ModuleResourceData module = {.cubinSize = status.st_size, .pCubin = cubin};
-    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED,
-                       &(CUpti_ResourceData){.resourceDescriptor = &module});
+    mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_MODULE_LOADED,
+                   &(CUpti_ResourceData){.resourceDescriptor = &module});
     munmap(cubin, status.st_size); /* it is valid only in the callback */
 }
 
-void stand_in_sample_kernel(const char *kernel)
+void mock_sample_kernel(const char *kernel)
 {
     if (!lent)
         return;
@@ -75,7 +75,7 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *parameters)
     CUptiResult result = ADMIT(parameters->ctx && !sampled);
     if (result == CUPTI_SUCCESS)
         sampled = parameters->ctx;
-    stand_in_tear_down_at_exit();
+    mock_tear_down_at_exit();
     return result;
 }
 
@@ -117,7 +117,7 @@ static void fill_pc(CUpti_PCSamplingPCData *pc, const char *kernel, uint32_t ins
 {
     const uint32_t samples[REASONS] = {instruction + 2, instruction + 1, instruction, 1};
     if (!pc->stallReason)
-        stand_in_fail("a PC has no room for its reasons");
+        mock_fail("a PC has no room for its reasons");
     pc->cubinCrc = crc;
     pc->pcOffset = (uint64_t)instruction * INSTRUCTION_BYTES;
     pc->functionName = (char *)kernel;
@@ -130,14 +130,13 @@ static void fill_pc(CUpti_PCSamplingPCData *pc, const char *kernel, uint32_t ins
 
 static void read_into(CUpti_PCSamplingData *data, size_t withheld)
 {
-    size_t each =
-        getenv("STAND_IN_INSTRUCTIONS") ? stand_in_setting("INSTRUCTIONS") : USUAL_INSTRUCTIONS;
+    size_t each = getenv("MOCK_INSTRUCTIONS") ? mock_setting("INSTRUCTIONS") : USUAL_INSTRUCTIONS;
     pthread_mutex_lock(&lock);
     size_t end = launch_count ? launch_count * each - withheld : 0;
     for (data->totalNumPcs = 0; read_pcs < end && data->totalNumPcs < PCS_PER_READ; read_pcs++)
         fill_pc(&data->pPcData[data->totalNumPcs++], launches[read_pcs / each], read_pcs % each);
     data->remainingNumPcs = end > read_pcs ? end - read_pcs : 0;
-    data->droppedSamples = stand_in_setting("OVERFLOW");
+    data->droppedSamples = mock_setting("OVERFLOW");
     pthread_mutex_unlock(&lock);
 }
 

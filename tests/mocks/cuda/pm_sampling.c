@@ -1,4 +1,4 @@
-/* The stand-in's sampling of a device, whose activity is the same at all times. */
+/* The mock's sampling of a device, whose activity is the same at all times. */
 #include "tests/mocks/cuda/profiler.h"
 
 #include <stdlib.h>
@@ -29,8 +29,7 @@ static CUptiResult step(CUptiResult result, enum state next)
 CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *parameters)
 {
     parameters->pPmSamplingObject = (CUpti_PmSampling_Object *)&state;
-    return step(ADMIT(stand_in_has_profiler() && state == DISABLED && !stand_in_creates_context),
-                ENABLED);
+    return step(ADMIT(mock_has_profiler() && state == DISABLED && !mock_creates_context), ENABLED);
 }
 
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *parameters)
@@ -45,20 +44,20 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *paramete
         parameters->structSize !=
             CUPTI_PROFILER_STRUCT_SIZE(CUpti_PmSampling_SetConfig_Params, triggerMode))
         return CUPTI_ERROR_INVALID_PARAMETER; /* as 12.6 answers to any later size */
-    const char *chip = getenv("STAND_IN_CHIP");
+    const char *chip = getenv("MOCK_CHIP");
     bool by_time = parameters->triggerMode == CUPTI_PM_SAMPLING_TRIGGER_MODE_GPU_TIME_INTERVAL;
     if (by_time && chip && strcmp(chip, "GA100") == 0)
         return CUPTI_ERROR_NOT_SUPPORTED;
     interval_ns = parameters->samplingInterval / (by_time ? 1 : CYCLES_PER_NS);
     return step(ADMIT(state == ENABLED && interval_ns && parameters->hardwareBufferSize &&
-                      stand_in_passes(parameters->pConfig, parameters->configSize) == 1),
+                      mock_passes(parameters->pConfig, parameters->configSize) == 1),
                 CONFIGURED);
 }
 
 CUptiResult
 cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params *parameters)
 {
-    parameters->counterDataSize = stand_in_image_size(parameters->maxSamples);
+    parameters->counterDataSize = mock_image_size(parameters->maxSamples);
     return ADMIT(state >= CONFIGURED && parameters->numMetrics);
 }
 
@@ -67,49 +66,48 @@ CUptiResult cuptiPmSamplingCounterDataImageInitialize(
 {
     CUptiResult result = ADMIT(state >= CONFIGURED && parameters->pCounterData);
     if (result == CUPTI_SUCCESS)
-        stand_in_clear_image(parameters->pCounterData, parameters->counterDataSize);
+        mock_clear_image(parameters->pCounterData, parameters->counterDataSize);
     return result;
 }
 
 CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *parameters)
 {
-    stand_in_tear_down_at_exit();
-    started = decoded_to = stand_in_now();
+    mock_tear_down_at_exit();
+    started = decoded_to = mock_now();
     return step(ADMIT(parameters->pPmSamplingObject && state == CONFIGURED), STARTED);
 }
 
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *parameters)
 {
-    stopped = stand_in_now();
+    stopped = mock_now();
     return step(ADMIT(parameters->pPmSamplingObject && state == STARTED), STOPPED);
 }
 
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parameters)
 {
-    CUptiResult result =
-        ADMIT(state >= STARTED && stand_in_is_image(parameters->pCounterDataImage));
+    CUptiResult result = ADMIT(state >= STARTED && mock_is_image(parameters->pCounterDataImage));
     if (result != CUPTI_SUCCESS)
         return result;
-    struct stand_in_image *image = (struct stand_in_image *)parameters->pCounterDataImage;
-    uint64_t until = state == STOPPED ? stopped : stand_in_now();
+    struct mock_image *image = (struct mock_image *)parameters->pCounterDataImage;
+    uint64_t until = state == STOPPED ? stopped : mock_now();
     for (; decoded_to + interval_ns <= until && image->count < image->room;
          decoded_to += interval_ns)
         image->ranges[image->count++] =
-            (struct stand_in_range){decoded_to, decoded_to + interval_ns, STAND_IN_DEVICE};
+            (struct mock_range){decoded_to, decoded_to + interval_ns, MOCK_DEVICE};
     parameters->decodeStopReason = image->count == image->room
                                        ? CUPTI_PM_SAMPLING_DECODE_STOP_REASON_COUNTER_DATA_FULL
                                        : CUPTI_PM_SAMPLING_DECODE_STOP_REASON_END_OF_RECORDS;
-    parameters->overflow = stand_in_setting("OVERFLOW");
+    parameters->overflow = mock_setting("OVERFLOW");
     return parameters->overflow ? CUPTI_ERROR_OUT_OF_MEMORY : CUPTI_SUCCESS;
 }
 
 CUptiResult
 cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *parameters)
 {
-    CUptiResult result = ADMIT(stand_in_is_image(parameters->pCounterDataImage));
+    CUptiResult result = ADMIT(mock_is_image(parameters->pCounterDataImage));
     if (result != CUPTI_SUCCESS)
         return result;
-    const struct stand_in_image *image = (const void *)parameters->pCounterDataImage;
+    const struct mock_image *image = (const void *)parameters->pCounterDataImage;
     parameters->numTotalSamples = image->room;
     parameters->numPopulatedSamples = parameters->numCompletedSamples = image->count;
     return CUPTI_SUCCESS;
@@ -118,13 +116,12 @@ cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *pa
 CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
     CUpti_PmSampling_CounterData_GetSampleInfo_Params *parameters)
 {
-    const struct stand_in_image *image = (const void *)parameters->pCounterDataImage;
-    CUptiResult result =
-        ADMIT(state != DISABLED && stand_in_is_image(parameters->pCounterDataImage) &&
-              parameters->sampleIndex < image->count);
+    const struct mock_image *image = (const void *)parameters->pCounterDataImage;
+    CUptiResult result = ADMIT(state != DISABLED && mock_is_image(parameters->pCounterDataImage) &&
+                               parameters->sampleIndex < image->count);
     if (result != CUPTI_SUCCESS)
         return result;
-    uint64_t origin = stand_in_setting("GPU_CLOCK") ? started : 0;
+    uint64_t origin = mock_setting("GPU_CLOCK") ? started : 0;
     parameters->startTimestamp = image->ranges[parameters->sampleIndex].begin - origin;
     parameters->endTimestamp = image->ranges[parameters->sampleIndex].end - origin;
     return CUPTI_SUCCESS;

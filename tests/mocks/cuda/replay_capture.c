@@ -2,7 +2,7 @@
  * Tells the collector what CUPTI told it when FILE was captured: every thread's calls at their own
  * pace, then the records, all moved in time to now. The call paths are this program's. */
 #include "runtime/collectors/cupti/capture.h"
-#include "tests/mocks/cuda/stand_in.h"
+#include "tests/mocks/cuda/mock.h"
 
 #include <fcntl.h>
 #include <pthread.h>
@@ -28,7 +28,7 @@ static const struct hp_capture_header *next_entry(const struct hp_capture_header
         return NULL;
     if (entry->size % 8 || entry->size <= sizeof *entry + entry->body_size ||
         entry->body_size > HP_CAPTURE_MAX_BODY_BYTES || at[entry->size - 1])
-        stand_in_fail("the capture is damaged");
+        mock_fail("the capture is damaged");
     return entry;
 }
 
@@ -49,10 +49,10 @@ static void *replay_calls(void *tid)
                                    .functionReturnValue = &result,
                                    .correlationId = call->correlation};
         /* Sleeping overshoots, and a late launch would move its kernel. */
-        stand_in_sleep_until(entry->realtime_ns + shift_ns - 200000);
-        while (stand_in_now() < entry->realtime_ns + shift_ns)
+        mock_sleep_until(entry->realtime_ns + shift_ns - 200000);
+        while (mock_now() < entry->realtime_ns + shift_ns)
             continue;
-        stand_in_call_back(call->domain, call->id, &data);
+        mock_call_back(call->domain, call->id, &data);
     }
     return NULL;
 }
@@ -70,13 +70,13 @@ static void replay_threads(void)
         while (known < count && tids[known] != tid)
             known++;
         if (known == MAX_THREADS)
-            stand_in_fail("the capture has too many threads");
+            mock_fail("the capture has too many threads");
         tids[known] = tid;
         count += known == count;
     }
     for (size_t i = 1; i < count; i++)
         if (pthread_create(&threads[i], NULL, replay_calls, &tids[i]) != 0)
-            stand_in_fail("cannot start a thread");
+            mock_fail("cannot start a thread");
     replay_calls(&tids[0]);
     for (size_t i = 1; i < count; i++)
         pthread_join(threads[i], NULL);
@@ -133,7 +133,7 @@ static void replay_record(const struct hp_capture_header *entry)
     default:
         break;
     }
-    stand_in_submit(&record, sizeof record, 0);
+    mock_submit(&record, sizeof record, 0);
 }
 
 static const struct hp_capture_header *open_capture(const char *path)
@@ -142,33 +142,33 @@ static const struct hp_capture_header *open_capture(const char *path)
     int file = open(path, O_RDONLY | O_CLOEXEC);
     if (file < 0 || fstat(file, &status) != 0 ||
         (file_start = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file, 0)) == MAP_FAILED)
-        stand_in_fail("cannot read the capture");
+        mock_fail("cannot read the capture");
     file_end = file_start + status.st_size;
     const struct hp_capture_header *first = next_entry(NULL);
     if (!first || first->type != HP_CAPTURE_START || strcmp(text_of(first), HP_CAPTURE_MAGIC) != 0)
-        stand_in_fail("that is not a capture");
+        mock_fail("that is not a capture");
     return first;
 }
 
 int main(int argc, char **argv)
 {
     if (argc != 2)
-        stand_in_fail("usage: replay_capture FILE");
+        mock_fail("usage: replay_capture FILE");
     const struct hp_capture_header *first = open_capture(argv[1]);
-    stand_in_inject();
-    stand_in_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
-                       &(CUpti_ResourceData){0});
-    shift_ns = stand_in_now() - first->realtime_ns;
+    mock_inject();
+    mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
+                   &(CUpti_ResourceData){0});
+    shift_ns = mock_now() - first->realtime_ns;
     replay_threads();
     size_t records = 0;
     for (const struct hp_capture_header *entry = NULL; (entry = next_entry(entry));) {
         if (entry->type == HP_CAPTURE_DROPPED)
-            stand_in_drop(*(const uint64_t *)(entry + 1));
+            mock_drop(*(const uint64_t *)(entry + 1));
         if (entry->type != HP_CAPTURE_RECORD)
             continue;
-        stand_in_sleep_until(entry->realtime_ns + shift_ns);
+        mock_sleep_until(entry->realtime_ns + shift_ns);
         replay_record(entry);
-        if (++records % RECORDS_PER_FLUSH == 0) /* or the stand-in would run out of room */
+        if (++records % RECORDS_PER_FLUSH == 0) /* or the mock would run out of room */
             cuptiActivityFlushAll(0);
     }
     return 0;

@@ -1,9 +1,9 @@
 /* Usage: hprof-run replay_rows < ROWS
- * Plays another profiler's kernels and copies through the stand-in. Times are nanoseconds from the
+ * Plays another profiler's kernels and copies through the mock. Times are nanoseconds from the
  * start, and kinds are CUPTI's numbers. Each line is one of:
  *   kernel START END DEVICE STREAM GRID_X _Y _Z BLOCK_X _Y _Z REGISTERS STATIC DYNAMIC NAME
  *   copy START END DEVICE STREAM BYTES COPY_KIND SOURCE_KIND DESTINATION_KIND */
-#include "tests/mocks/cuda/stand_in.h"
+#include "tests/mocks/cuda/mock.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,7 +15,7 @@ static char *word(char **line)
 {
     char *found = strsep(line, " \n");
     if (!found || !*found)
-        stand_in_fail("a row is too short");
+        mock_fail("a row is too short");
     return found;
 }
 
@@ -43,7 +43,7 @@ static void play_kernel(char *line)
     kernel.staticSharedMemory = number(&line);
     kernel.dynamicSharedMemory = number(&line);
     kernel.name = strdup(word(&line)); /* like CUPTI's, it is never freed */
-    stand_in_submit(&kernel, sizeof kernel, kernel.end);
+    mock_submit(&kernel, sizeof kernel, kernel.end);
 }
 
 static void play_copy(char *line)
@@ -60,13 +60,13 @@ static void play_copy(char *line)
     copy.copyKind = number(&line);
     copy.srcKind = number(&line);
     copy.dstKind = number(&line);
-    stand_in_submit(&copy, sizeof copy, copy.end);
+    mock_submit(&copy, sizeof copy, copy.end);
 }
 
 int main(void)
 {
     cudaSetDevice(0);
-    origin = stand_in_now();
+    origin = mock_now();
     uint64_t last_end = 0;
     char *line = NULL;
     for (size_t room = 0; getline(&line, &room, stdin) > 0;) {
@@ -78,6 +78,6 @@ int main(void)
         (is_kernel ? play_kernel : play_copy)(rest);
     }
     free(line);
-    stand_in_sleep_until(origin + last_end);
+    mock_sleep_until(origin + last_end);
     return 0;
 }

@@ -1,5 +1,5 @@
-/* The stand-in's streams, events and waits. A stream is the time at which it will be idle. */
-#include "tests/mocks/cuda/stand_in.h"
+/* The mock's streams, events and waits. A stream is the time at which it will be idle. */
+#include "tests/mocks/cuda/mock.h"
 
 #include <pthread.h>
 #include <stdlib.h>
@@ -25,7 +25,7 @@ static struct CUstream_st default_stream = {.id = DEFAULT_STREAM};
 static _Atomic uint32_t last_stream = DEFAULT_STREAM;
 static _Atomic uint64_t all_idle_at;
 
-static struct stand_in_slot schedule(cudaStream_t stream, uint64_t earliest, uint64_t length)
+static struct mock_slot schedule(cudaStream_t stream, uint64_t earliest, uint64_t length)
 {
     stream = stream ? stream : &default_stream;
     pthread_mutex_lock(&lock);
@@ -37,29 +37,29 @@ static struct stand_in_slot schedule(cudaStream_t stream, uint64_t earliest, uin
     *place = stream->idle_at;
     pthread_mutex_unlock(&lock);
     if (length)
-        stand_in_sleep_until(vacant_at);
-    return (struct stand_in_slot){start, start + length, stream->id};
+        mock_sleep_until(vacant_at);
+    return (struct mock_slot){start, start + length, stream->id};
 }
 
-struct stand_in_slot stand_in_schedule(cudaStream_t stream, uint64_t length)
+struct mock_slot mock_schedule(cudaStream_t stream, uint64_t length)
 {
-    return schedule(stream, stand_in_now() + LAUNCH_DELAY_NS, length);
+    return schedule(stream, mock_now() + LAUNCH_DELAY_NS, length);
 }
 
-static cudaError_t await(const struct stand_in_call *call, CUpti_ActivitySynchronizationType type,
+static cudaError_t await(const struct mock_call *call, CUpti_ActivitySynchronizationType type,
                          uint32_t stream, uint64_t time)
 {
     CUpti_ActivitySynchronization record = {
         .kind = CUPTI_ACTIVITY_KIND_SYNCHRONIZATION,
         .type = type,
-        .start = stand_in_now(),
+        .start = mock_now(),
         .correlationId = call->correlation,
-        .contextId = STAND_IN_CONTEXT,
+        .contextId = MOCK_CONTEXT,
         .streamId = stream,
     };
-    stand_in_sleep_until(time);
-    record.end = stand_in_now();
-    stand_in_submit(&record, sizeof record, 0);
+    mock_sleep_until(time);
+    record.end = mock_now();
+    mock_submit(&record, sizeof record, 0);
     return cudaSuccess;
 }
 
@@ -83,7 +83,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     RUNTIME_CALL(cudaStreamSynchronize_v3020);
     DRIVER_CALL(cuStreamSynchronize, call.correlation);
-    struct stand_in_slot idle = schedule(stream, 0, 0);
+    struct mock_slot idle = schedule(stream, 0, 0);
     return await(&call, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, idle.stream,
                  idle.end);
 }
@@ -91,8 +91,8 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
     RUNTIME_CALL(cudaStreamQuery_v3020);
-    struct stand_in_slot idle = schedule(stream, 0, 0);
-    if (idle.end > stand_in_now())
+    struct mock_slot idle = schedule(stream, 0, 0);
+    if (idle.end > mock_now())
         return call.result = cudaErrorNotReady;
     return await(&call, CUPTI_ACTIVITY_SYNCHRONIZATION_TYPE_STREAM_SYNCHRONIZE, idle.stream, 0);
 }
@@ -122,7 +122,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event)
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream)
 {
     RUNTIME_CALL(cudaEventRecord_v3020);
-    event->time = stand_in_schedule(stream, 0).start;
+    event->time = mock_schedule(stream, 0).start;
     return cudaSuccess;
 }
 

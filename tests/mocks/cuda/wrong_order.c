@@ -1,4 +1,4 @@
-/* Calls the stand-in's profilers out of order, and prints what each call returns. */
+/* Calls the mock's profilers out of order, and prints what each call returns. */
 #include "tests/mocks/cuda/profiler.h"
 
 #include <stdio.h>
@@ -7,7 +7,7 @@
 
 int main(void)
 {
-    CUpti_RangeProfiler_Enable_Params enable = {.ctx = STAND_IN_CONTEXT_OF(0)};
+    CUpti_RangeProfiler_Enable_Params enable = {.ctx = MOCK_CONTEXT_OF(0)};
     SHOW(cuptiRangeProfilerEnable(&enable));
     SHOW(cuptiProfilerInitialize(&(CUpti_Profiler_Initialize_Params){.structSize = 1}));
     SHOW(cuptiRangeProfilerEnable(&enable));

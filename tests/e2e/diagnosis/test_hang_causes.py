@@ -1,0 +1,34 @@
+"""Hangs that invite a wrong explanation."""
+
+from support.failures import await_value, started
+from support.hprof import HPROF_REPORT, HPROF_RUN
+from support.mpi import OPENMPI
+from support.programs import build
+
+
+def explain(work, scenario, awaited):
+    """The text of the hangs view, once the running job has hung for long enough to show this."""
+
+    def text():
+        report = work.execute(HPROF_REPORT, "hangs", "run", status=None)
+        flowing = " ".join(report.stdout.split())
+        return awaited in flowing and flowing
+
+    program = build("deadlock.c", OPENMPI)
+    with started(work, *OPENMPI.launcher(), "-n", 4, HPROF_RUN, "-o", "run", program, scenario):
+        return await_value(text, awaited, pause=0.5)
+
+
+def test_a_blocked_send_in_sendrecv_is_not_called_a_deadlock(work):
+    text = explain(work, "blocked_send", "wait to send, perhaps to rank 2, outside MPI")
+    assert "deadlock:" not in text
+
+
+def test_one_test_long_ago_is_not_polling(work):
+    text = explain(work, "tested_once", "Ranks 1-2 wait for rank 0, which is outside MPI")
+    assert "rank 3 polling with MPI_Iprobe" in text and "cycle" not in text
+
+
+def test_mismatched_collectives_are_named(work):
+    text = explain(work, "mismatch", "The collectives do not match")
+    assert "MPI_Allreduce" in text and "MPI_Barrier" in text
