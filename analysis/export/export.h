@@ -8,6 +8,8 @@
 
 #include "analysis/export/destination.h"
 #include "merge/parallel/progress.h"
+#include "merge/query/profile.h"
+#include "merge/trace/block.h"
 #include "merge/trace/messages.h"
 
 struct hp_export_options {

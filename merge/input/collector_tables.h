@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_INPUT_COLLECTOR_TABLES_H
 #define HP_MERGE_INPUT_COLLECTOR_TABLES_H
 
-#include "runtime/format/tables/list.h"
+#include "merge/run/run.h"
 
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,14 +10,6 @@
 struct hp_rank_file;
 struct hp_run;
 struct hp_selection;
-
-/* One table, whose rows are in order of rank and then of their ends. Strings are offsets into the
- * run's. A profile has the rows of its ranks that touch its span of time, whole: whether a row that
- * lies partly outside can be divided is for its view to say. */
-struct hp_side_list {
-    void *items;
-    size_t count, capacity;
-};
 
 /* Reads the rows of an open rank file into it, of which nothing is trusted. Where they are more
  * than a fair share among the run's ranks, it folds them over longer spans. */

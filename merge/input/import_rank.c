@@ -2,6 +2,8 @@
 #include "merge/input/import.h"
 
 #include "merge/gpu/import.h"
+#include "merge/input/collector_tables.h"
+#include "merge/profile/overhead.h"
 #include "merge/run/tables.h"
 
 #include <stdlib.h>

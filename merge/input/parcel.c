@@ -1,6 +1,7 @@
 #include "merge/input/parcel.h"
 
 #include "merge/gpu/import.h"
+#include "merge/input/collector_tables.h"
 #include "merge/run/tables.h"
 #include "runtime/base/clock.h"
 #include "runtime/format/collector_table.h"

@@ -1,6 +1,7 @@
 #include "merge/query/profile.h"
 
 #include "merge/gpu/tables.h"
+#include "merge/input/collector_tables.h"
 #include "merge/profile/unseen_mpi.h"
 #include "merge/query/window.h"
 #include "merge/run/tables.h"

@@ -6,35 +6,11 @@
 #ifndef HP_MERGE_QUERY_PROFILE_H
 #define HP_MERGE_QUERY_PROFILE_H
 
-#include "merge/input/collector_tables.h"
-#include "merge/profile/overhead.h"
-#include "merge/run/code_rows.h"
-#include "merge/run/counter_rows.h"
-#include "merge/run/gpu_rows.h"
-#include "merge/run/wait_rows.h"
-#include "runtime/base/error.h"
-#include "runtime/base/rank_set.h"
-#include "runtime/format/rows.h"
+#include "merge/run/run.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-
-#define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
-
-#define HP_LABEL_OFF_CPU "<off-cpu>"
-#define HP_LABEL_UNSAMPLED                                                                         \
-    "<unsampled>" /* CPU time of a thread that has no samples to share it                          \
-                   */
-
-#define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
-
-/* Whether frames of this kind are intercepted, and timed from entry to return. */
-static inline bool hp_frame_is_call(enum hp_frame_kind kind)
-{
-    return kind == HP_FRAME_MPI || kind == HP_FRAME_HPROF || kind == HP_FRAME_CUDA ||
-           kind == HP_FRAME_OS || kind == HP_FRAME_OPENMP;
-}
 
 /* One function, however many ranks, addresses and compiler-made clones it has. */
 struct hp_function {
@@ -58,13 +34,6 @@ struct hp_node {
     uint32_t line;    /* 0 if unknown */
 };
 
-/* What one rank spent in one node itself. Only intercepted calls have counts and bytes. */
-struct hp_cost {
-    uint32_t node;
-    int64_t self_ns;
-    uint64_t calls, sent, received, samples;
-};
-
 /* A communicator, window or file, once for all of its members. */
 struct hp_object {
     uint64_t id;
@@ -73,22 +42,6 @@ struct hp_object {
     const char *name, *creator;
     const struct hp_member_row *members;
     size_t member_row_count;
-};
-
-/* One rank's use of one object. A call that names several counts for the first. */
-struct hp_object_cost {
-    uint32_t object;
-    int64_t self_ns;
-    uint64_t calls, sent, received;
-    uint64_t collectives; /* those that it started */
-};
-
-/* How many of one function's transfers had at least 2^(bin-1) and under 2^bin bytes; bin 0 holds
- * the empty ones. A non-blocking receive counts for the call that completed it, and an operation
- * that both sends and receives with the larger of the two. Totals are in no bin. */
-struct hp_size_bin {
-    uint32_t function, bin;
-    uint64_t count;
 };
 
 /* A call that had not returned, or a non-blocking operation that had not completed, when its
@@ -139,19 +92,6 @@ struct hp_host {
     const char *method; /* "reference", "ping-pong", "messages" or "wall time" */
 };
 
-/* Point-to-point traffic from one rank to another. */
-struct hp_pair {
-    int32_t src, dst;
-    uint64_t messages, bytes; /* as sent, or as received where the sender was not recorded */
-    uint64_t matched, unmatched, reversed;
-};
-
-/* The one-sided operations of one rank on another. */
-struct hp_access {
-    int32_t origin, target;
-    uint64_t calls, sent, received;
-};
-
 struct hp_profile {
     const char *path; /* of merged.h5 */
     const char *command, *program, *launch, *label, *started, *mpi_library;
@@ -187,13 +127,6 @@ struct hp_profile {
     size_t object_count;
     const struct hp_access *accesses; /* those of the chosen ranks as origins */
     size_t access_count;
-};
-
-struct hp_selection {
-    struct hp_rank_set ranks; /* empty: all */
-    int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
-    const char *region;       /* only the time inside regions of this name; or NULL */
-    bool with_waits;          /* analyse them anew for a span of time, which otherwise has none */
 };
 
 /* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */

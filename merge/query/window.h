@@ -9,9 +9,4 @@
 int hp_window_apply(struct hp_run *run, struct hp_merged_file *store,
                     const struct hp_selection *selection, struct hp_error *err);
 
-static inline bool hp_selection_has(const struct hp_selection *selection, int32_t rank)
-{
-    return !selection->ranks.count || hp_rank_set_has(&selection->ranks, rank);
-}
-
 #endif

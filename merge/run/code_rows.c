@@ -1,6 +1,6 @@
 #include "merge/run/code_rows.h"
 
-#include "merge/query/window.h"
+#include "merge/run/run.h"
 #include "merge/symbols/code_fields.h"
 
 const struct hp_field hp_definitions_fields[] = {

@@ -1,7 +1,7 @@
 #include "merge/run/counter_rows.h"
 
 #include "merge/counters/counters.h"
-#include "merge/query/window.h"
+#include "merge/run/run.h"
 
 const struct hp_field hp_counters_fields[] = {
     HP_FIELD(hp_counter_row, name, HP_U32),

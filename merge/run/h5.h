@@ -2,7 +2,8 @@
 #ifndef HP_MERGE_RUN_H5_H
 #define HP_MERGE_RUN_H5_H
 
-#include "merge/trace/block.h"
+#include "merge/run/packed_block.h"
+#include "merge/run/run.h"
 #include "runtime/format/schema.h"
 
 enum hp_stamp {

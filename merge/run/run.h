@@ -6,12 +6,18 @@
 #ifndef HP_MERGE_RUN_RUN_H
 #define HP_MERGE_RUN_RUN_H
 
-#include "merge/query/profile.h"
 #include "merge/run/clock_map.h"
-#include "merge/timeline/summary.h"
+#include "merge/run/code_rows.h"
+#include "merge/run/counter_rows.h"
+#include "merge/run/gpu_rows.h"
+#include "merge/run/profile_rows.h"
+#include "merge/run/selection.h"
+#include "merge/run/wait_rows.h"
+#include "runtime/base/error.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/sort.h"
+#include "runtime/format/tables/list.h"
 
 #define HP_MERGED_FORMAT "hprof-merged"
 #define HP_MERGED_VERSION 1
@@ -107,6 +113,14 @@ struct hp_run_path_row {
 
 struct hp_object_number_row {
     uint32_t number, object;
+};
+
+/* One table, whose rows are in order of rank and then of their ends. Strings are offsets into the
+ * run's. A profile has the rows of its ranks that touch its span of time, whole: whether a row that
+ * lies partly outside can be divided is for its view to say. */
+struct hp_side_list {
+    void *items;
+    size_t count, capacity;
 };
 
 struct hp_run {

@@ -3,6 +3,7 @@
 #include "merge/counters/counters.h"
 #include "merge/gpu/tables.h"
 #include "merge/symbols/code_fields.h"
+#include "merge/timeline/summary.h"
 #include "merge/waits/waits.h"
 #include "runtime/format/collector_table.h"
 

@@ -1,7 +1,9 @@
 /* Checks a run that was read from a file, so that no other code has to. */
 #include "merge/gpu/tables.h"
+#include "merge/input/collector_tables.h"
+#include "merge/profile/overhead.h"
+#include "merge/run/packed_block.h"
 #include "merge/run/tables.h"
-#include "merge/trace/block.h"
 #include "merge/waits/waits.h"
 
 static bool fits(struct hp_row_range span, size_t rows)

@@ -1,6 +1,7 @@
 #include "merge/timeline/summariser.h"
 
 #include "merge/parallel/pool.h"
+#include "merge/timeline/summary.h"
 
 #include <stdlib.h>
 

@@ -5,6 +5,7 @@
 #ifndef HP_MERGE_TIMELINE_SUMMARY_H
 #define HP_MERGE_TIMELINE_SUMMARY_H
 
+#include "merge/run/run.h"
 #include "runtime/format/schema.h"
 
 struct hp_block;
@@ -15,14 +16,6 @@ enum {
     HP_BLOCK_SUMMARY_MIN_BINS = 4,
     HP_BLOCK_SUMMARY_MAX_BINS = 64,
     HP_BLOCK_SUMMARY_FULL = 255, /* the share of a whole bin */
-};
-
-/* All zeros is a bin of which nothing is known. A reader checks the paths. */
-struct hp_summary_bin {
-    uint32_t call;   /* 1 + the path of the call that takes the longest stretch of it, or 0 */
-    uint32_t sample; /* 1 + the path of its last sample, or 0 */
-    uint8_t in_calls, off_cpu, unrecorded; /* shares; rounded up, so that nothing vanishes */
-    uint8_t unused;
 };
 
 extern const struct hp_field hp_summary_bin_fields[];

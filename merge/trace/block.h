@@ -2,15 +2,9 @@
 #ifndef HP_MERGE_TRACE_BLOCK_H
 #define HP_MERGE_TRACE_BLOCK_H
 
+#include "merge/run/packed_block.h"
 #include "merge/run/run.h"
 #include "runtime/format/chunk.h"
-
-/* A block as it travels: its event chunk and then its signature chunks, each after its size as a
- * uint32_t. free(items) releases it. */
-struct hp_packed_block {
-    uint8_t *items;
-    size_t count, capacity;
-};
 
 /* All zeros is empty, and its storage is reused from block to block. */
 struct hp_block {
@@ -19,17 +13,6 @@ struct hp_block {
 };
 
 void hp_block_deinit(struct hp_block *block);
-
-/* Whether the row's counts and times are possible at all. */
-bool hp_block_row_is_valid(const struct hp_block_row *row);
-
-static inline uint32_t hp_block_signature_chunks(const struct hp_block_row *row)
-{
-    return (row->signature_count + HP_SIGNATURE_CHUNK_ROWS - 1) / HP_SIGNATURE_CHUNK_ROWS;
-}
-
-/* Takes the next chunk off the front of packed bytes. NULL if they are too few. */
-const void *hp_block_next_chunk(const uint8_t **bytes, size_t *size, size_t *chunk_size);
 
 /* Accepts any bytes and any row, and touches nothing but `codec` and `block`. On success every
  * signature number, kind and operation is in range, every path is below `path_count` where its
@@ -41,24 +24,12 @@ int hp_block_decode(struct hp_codec *codec, const struct hp_block_row *row, cons
 int hp_block_decode_gpu(struct hp_codec *codec, const struct hp_packed_block *packed,
                         struct hp_gpu_row *rows);
 
-bool hp_signature_is_valid(const struct hp_signature *signature, uint64_t path_count);
-
 /* Where a call of a decoded block ends. */
 static inline uint64_t hp_block_call_end(const struct hp_block_row *row, uint64_t begin,
                                          uint32_t length)
 {
     return length == HP_LENGTH_TO_END ? row->end : begin + length;
 }
-
-/* Where a run's blocks are kept. `fetch` is called from several threads at once. */
-struct hp_block_source {
-    bool (*fetch)(void *context, uint64_t block, struct hp_packed_block *packed);
-    void *context;
-    /* For merge/trace/tap.h: unless it is NULL, this is told of each block that is read. */
-    void (*observe)(void *observer, const struct hp_rank_row *rank, uint64_t number,
-                    const struct hp_block *block);
-    void *observer;
-};
 
 /* One thread's means to read blocks. */
 struct hp_block_reader {

@@ -18,6 +18,7 @@
 #define HP_MERGE_TRACE_EVENTS_H
 
 #include "merge/run/merged_file.h"
+#include "merge/trace/block.h"
 
 struct hp_events {
     struct hp_run run; /* whole, and checked */

@@ -1,6 +1,7 @@
 /* A thread's calls, samples and pauses: from its blocks where they are wide on the screen, and from
  * their outlines elsewhere. */
 #include "analysis/viewer/timeline/paint.h"
+#include "merge/timeline/summary.h"
 
 enum {
     NS_PER_SECOND = 1000000000,

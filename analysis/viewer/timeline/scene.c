@@ -1,6 +1,7 @@
 #include "analysis/viewer/timeline/scene.h"
 
 #include "merge/timeline/summariser.h"
+#include "merge/timeline/summary.h"
 #include "runtime/format/tables/usage.h"
 
 #include <stdlib.h>
