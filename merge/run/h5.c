@@ -34,8 +34,10 @@ static bool has_columns(hid_t table, const struct hp_schema *schema)
 {
     hid_t type = H5Dget_type(table);
     bool has = H5Tget_class(type) == (schema->fields ? H5T_COMPOUND : H5T_INTEGER);
-    for (const struct hp_field *field = schema->fields; has && field && field->name; field++)
-        has = H5Tget_member_index(type, field->name) >= 0;
+    struct hp_field columns[HP_MAX_COLUMNS];
+    size_t count = hp_schema_columns(schema, columns);
+    for (size_t i = 0; has && i < count; i++)
+        has = H5Tget_member_index(type, columns[i].name) >= 0;
     H5Tclose(type);
     return has;
 }

@@ -17,16 +17,12 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/sort.h"
+#include "runtime/format/row_macros.h"
 #include "runtime/format/tables/list.h"
 
 #define HP_MERGED_FORMAT "hprof-merged"
 #define HP_MERGED_VERSION 1
 #define HP_MERGED_NAME "merged.h5"
-
-/* Consecutive rows of another table. */
-struct hp_row_range {
-    uint64_t first, count;
-};
 
 struct hp_summary_row {
     uint64_t inputs; /* a hash of the rank files' names, sizes and times */

@@ -228,6 +228,27 @@ const struct hp_schema hp_total_schemas[2] = {
     {"totals_1", sizeof(struct hp_total_row), hp_total_fields},
 };
 
+static size_t add_columns(const struct hp_field *fields, size_t offset, struct hp_field *columns,
+                          size_t count)
+{
+    for (const struct hp_field *field = fields; field && field->name; field++) {
+        if (field->members) {
+            count = add_columns(field->members, offset + field->offset, columns, count);
+        } else if (field->rule != HP_RULE_PADDING) {
+            if (count == HP_MAX_COLUMNS || field->type == HP_STRUCT)
+                abort(); /* a mistake in the row's declaration */
+            columns[count] = *field;
+            columns[count++].offset += offset;
+        }
+    }
+    return count;
+}
+
+size_t hp_schema_columns(const struct hp_schema *schema, struct hp_field columns[HP_MAX_COLUMNS])
+{
+    return add_columns(schema->fields, 0, columns, 0);
+}
+
 static hid_t field_type(const struct hp_field *field)
 {
     const hid_t types[] = {
@@ -245,9 +266,11 @@ hid_t hp_schema_type(const struct hp_schema *schema)
     if (!schema->fields)
         return H5Tcopy(H5T_STD_U8LE);
     hid_t row = H5Tcreate(H5T_COMPOUND, schema->row_size);
-    for (const struct hp_field *field = schema->fields; field->name; field++) {
-        hid_t type = field_type(field);
-        H5Tinsert(row, field->name, field->offset, type);
+    struct hp_field columns[HP_MAX_COLUMNS];
+    size_t count = hp_schema_columns(schema, columns);
+    for (size_t i = 0; i < count; i++) {
+        hid_t type = field_type(&columns[i]);
+        H5Tinsert(row, columns[i].name, columns[i].offset, type);
         H5Tclose(type);
     }
     return row;

@@ -3,38 +3,18 @@
 #define HP_FORMAT_SCHEMA_H
 
 #include "runtime/format/gpu_rows.h"
+#include "runtime/format/row_macros.h"
 #include "runtime/format/rows.h"
 
 #include <hdf5.h>
 #include <stddef.h>
 
-enum hp_field_type {
-    HP_U8,
-    HP_U16,
-    HP_U32,
-    HP_U64,
-    HP_I32,
-    HP_I64,
-    HP_F64
-};
-
-struct hp_field {
-    const char *name; /* NULL ends a list */
-    size_t offset, size;
-    enum hp_field_type type; /* a field larger than its type is an array */
-};
-
-#define HP_FIELD_AS(name, row, member, type)                                                       \
+#define HP_FIELD_AS(column, row, member, element)                                                  \
     {                                                                                              \
-        name, offsetof(struct row, member), sizeof(((struct row *)0)->member), type                \
+        .name = (column), .offset = offsetof(struct row, member),                                  \
+        .size = sizeof(((struct row *)0)->member), .type = (element)                               \
     }
 #define HP_FIELD(row, member, type) HP_FIELD_AS(#member, row, member, type)
-
-struct hp_schema {
-    const char *name; /* of the dataset */
-    size_t row_size;
-    const struct hp_field *fields; /* NULL: plain bytes */
-};
 
 /* Rows that merged.h5 has too. */
 extern const struct hp_field hp_block_fields[], hp_member_fields[], hp_total_fields[];

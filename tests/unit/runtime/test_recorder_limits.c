@@ -1,7 +1,8 @@
 /* Random floods of threads, call paths, peers and side rows under random limits: the file never
  * passes its limit, and every call is counted under its function. */
+#include "merge/input/collector_tables.h"
 #include "merge/input/rank_file.h"
-#include "runtime/format/chunk.h"
+#include "merge/trace/block.h"
 #include "runtime/format/tables/call_statistics.h"
 #include "runtime/recorder/paths.h"
 #include "runtime/recorder/side.h"
