@@ -155,7 +155,9 @@ static int save(const char *folder, const char *path, const uint8_t *data, size_
     bool written = out != NULL;
     if (out) {
         fputs(hp_page_head, out);
-        hp_base64_write(data, size, out);
+        char *encoded = hp_base64(data, size);
+        fputs(encoded, out);
+        free(encoded);
         fputs(hp_page_tail, out);
         written = !ferror(out);
         written = fclose(out) == 0 && written;
