@@ -97,6 +97,8 @@ static void planted(void)
     uneven();
 }
 
+/* These tasks must all be tied. With untied ones among them, LLVM's runtime can reach a state in
+ * which every thread is in a taskwait and its task scheduling constraint lets none take a task. */
 static long fibonacci(int n)
 {
     long a, b;
@@ -104,7 +106,7 @@ static long fibonacci(int n)
         return n;
 #pragma omp task shared(a)
     a = fibonacci(n - 1);
-#pragma omp task shared(b) untied
+#pragma omp task shared(b)
     b = fibonacci(n - 2);
 #pragma omp taskwait
     return a + b;
@@ -167,6 +169,7 @@ static void constructs(void)
 #pragma omp parallel sections
     {
 #pragma omp section
+#pragma omp task untied
         parts[0] = 1;
 #pragma omp section
         parts[1] = fibonacci(15);
