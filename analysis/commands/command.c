@@ -51,16 +51,16 @@ void hp_command_begin(const struct hp_command *command, int *argc, char **argv)
     }
 }
 
-struct hp_profile *hp_command_load(const struct hp_merge_request *request,
-                                   const struct hp_selection *selection)
+struct hp_query *hp_command_load(const struct hp_merge_request *request,
+                                 const struct hp_selection *selection)
 {
     struct hp_error err;
     char *path = hp_merge_ensure(request, &err);
-    struct hp_profile *profile = path ? hp_profile_load(path, selection, &err) : NULL;
+    struct hp_query *query = path ? hp_query_load(path, selection, &err) : NULL;
     free(path);
-    if (!profile)
+    if (!query)
         hp_command_exit(HP_EXIT_FAILURE, &err);
-    return profile;
+    return query;
 }
 
 int hp_command_end(void)

@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_COMMANDS_COMMAND_H
 
 #include "merge/merge.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/base/options.h"
 
 /* Rows of an option table that fill a struct hp_merge_request. */
@@ -45,8 +45,8 @@ _Noreturn void hp_command_exit(int status, const struct hp_error *err);
 void hp_command_notify(const char *kind, const char *text);
 
 /* Merges the run if need be, and loads it. Exits on failure. */
-struct hp_profile *hp_command_load(const struct hp_merge_request *request,
-                                   const struct hp_selection *selection);
+struct hp_query *hp_command_load(const struct hp_merge_request *request,
+                                 const struct hp_selection *selection);
 
 /* Flushes standard output. Returns the exit status, which is a failure if any write to it was. */
 int hp_command_end(void);

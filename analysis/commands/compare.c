@@ -51,8 +51,8 @@ static void write_table(const struct hp_comparison *comparison, const struct hp_
     size_t fallback = writer == &hp_text_writer ? TEXT_ROWS : SIZE_MAX;
     hp_table_cut(&table, comparison->top ? comparison->top : fallback);
     for (int side = 0; side < 2; side++) {
-        for (size_t i = 0; i < trees[side].profile->note_count; i++) {
-            char *note = hp_format("Run %c: %s", 'A' + side, trees[side].profile->notes[i]);
+        for (size_t i = 0; i < trees[side].query->run.notes.count; i++) {
+            char *note = hp_format("Run %c: %s", 'A' + side, hp_query_note(trees[side].query, i));
             if (writer->stands_alone)
                 hp_table_note(&table, "%s", note);
             else
@@ -71,9 +71,9 @@ static int judge(struct hp_gate gate, const struct hp_call_tree *trees)
 {
     int64_t ns[2];
     hp_diff_measure(trees, gate.yardstick, ns);
-    const char *difference = hp_differences_in_recording(trees[0].profile, trees[1].profile);
+    const char *difference = hp_differences_in_recording(trees[0].query, trees[1].query);
     for (int side = 0; side < 2; side++) {
-        bool complete = trees[side].profile->complete;
+        bool complete = hp_summary(trees[side].query)->complete;
         if (complete && (ns[side] > 0 || difference))
             continue;
         hp_say("hprof-report", "run %c %s, so --fail-above cannot judge it", 'A' + side,
@@ -87,12 +87,12 @@ static int judge(struct hp_gate gate, const struct hp_call_tree *trees)
                difference);
         return HP_EXIT_FAILURE;
     }
-    if (gate.yardstick == HP_YARDSTICK_COMPUTE && trees[0].profile->has_unseen_mpi) {
+    if (gate.yardstick == HP_YARDSTICK_COMPUTE && trees[0].query->has_unseen_mpi) {
         hp_say("hprof-report", "--fail-on compute cannot judge these runs, since some MPI calls "
                                "were not recorded; use --fail-on elapsed");
         return HP_EXIT_FAILURE;
     }
-    if (hp_profile_has_pauses(trees[0].profile))
+    if (hp_profile_has_pauses(trees[0].query))
         hp_command_notify("warning", "recording was off for part of both runs, so only the rest is "
                                      "judged; a fixed --duration hides any change");
     double percent = 100 * (double)(ns[1] - ns[0]) / (double)ns[0];
@@ -109,12 +109,12 @@ int hp_compare_runs(struct hp_comparison comparison)
     struct hp_error err;
     if (check_usage(&comparison, &err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
-    struct hp_profile *profiles[2];
+    struct hp_query *queries[2];
     struct hp_call_tree trees[2];
     for (int side = 0; side < 2; side++) {
         comparison.request.run = comparison.runs[side];
-        profiles[side] = hp_command_load(&comparison.request, &comparison.selection);
-        hp_call_tree_init(&trees[side], profiles[side]);
+        queries[side] = hp_command_load(&comparison.request, &comparison.selection);
+        hp_call_tree_init(&trees[side], queries[side]);
     }
     write_table(&comparison, trees);
     int status = hp_command_end();
@@ -122,7 +122,7 @@ int hp_compare_runs(struct hp_comparison comparison)
         status = judge(comparison.gate, trees);
     for (int side = 0; side < 2; side++) {
         hp_call_tree_deinit(&trees[side]);
-        hp_profile_destroy(profiles[side]);
+        hp_query_destroy(queries[side]);
     }
     return status;
 }

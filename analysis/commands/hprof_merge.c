@@ -50,15 +50,14 @@ int main(int argc, char **argv)
     }
     request.run = argv[0];
 
-    struct hp_profile *profile =
-        hp_command_load(&request, &(struct hp_selection){.to_ns = INT64_MAX});
+    struct hp_query *query = hp_command_load(&request, &(struct hp_selection){.to_ns = INT64_MAX});
     struct hp_call_tree tree;
-    hp_call_tree_init(&tree, profile);
-    hp_run_notes_warn(profile, hp_command_notify);
+    hp_call_tree_init(&tree, query);
+    hp_run_notes_warn(query, hp_command_notify);
     hp_overview_print(&tree, stdout);
     write_report(&tree);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
     return status;
 }

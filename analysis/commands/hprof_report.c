@@ -171,17 +171,17 @@ int main(int argc, char **argv)
                                                       writer, study.top, gate});
 
     selection.with_waits = view->reads_waits;
-    struct hp_profile *profile = hp_command_load(&request, &selection);
+    struct hp_query *query = hp_command_load(&request, &selection);
     struct hp_call_tree tree;
-    hp_call_tree_init(&tree, profile);
-    study.profile = profile;
+    hp_call_tree_init(&tree, query);
+    study.query = query;
     study.tree = &tree;
     if (study.operand && view->check_operand && view->check_operand(&study, &err) < 0)
         hp_command_exit(HP_EXIT_FAILURE, &err);
     hp_view_write(view, &study, writer, stdout, hp_command_notify);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
     hp_rank_set_deinit(&selection.ranks);
     return status;
 }

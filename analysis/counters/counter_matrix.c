@@ -54,8 +54,8 @@ static void sort_by_weight(struct hp_count_sheet *sheet, const struct hp_counts_
 /* A function that took CPU time and has no counts did have none. */
 static bool has_line(const struct hp_counts_model *counts, uint32_t function)
 {
-    const struct hp_function *known = &counts->times->profile->functions[function];
-    bool listed = counts->times->functions[function].total_ns > 0 && !hp_function_is_off_cpu(known);
+    bool listed = counts->times->functions[function].total_ns > 0 &&
+                  !hp_function_is_off_cpu(counts->times->query, function);
     for (size_t c = 0; c < counts->count; c++)
         listed |= counts->counters[c].tree.functions[function].ran;
     return listed;
@@ -64,7 +64,7 @@ static bool has_line(const struct hp_counts_model *counts, uint32_t function)
 struct hp_count_sheet hp_count_sheet_of_functions(const struct hp_counts_model *counts)
 {
     struct hp_count_sheet sheet = {0};
-    for (uint32_t f = 0; counts->measured_count && f < counts->times->profile->function_count;
+    for (uint32_t f = 0; counts->measured_count && f < counts->times->query->run.functions.count;
          f++) {
         if (!has_line(counts, f))
             continue;
@@ -72,7 +72,7 @@ struct hp_count_sheet hp_count_sheet_of_functions(const struct hp_counts_model *
         line->ns = (double)counts->times->functions[f].self_ns;
         line->total_ns = (double)counts->times->functions[f].total_ns;
         /* Time and counts that no sample stands for are not pooled alike, so they give no rate. */
-        if (strcmp(counts->times->profile->functions[f].name, HP_LABEL_UNSAMPLED) == 0)
+        if (strcmp(hp_function_name(counts->times->query, f), HP_LABEL_UNSAMPLED) == 0)
             line->ns = line->total_ns = 0;
         for (size_t c = 0; c < counts->count; c++) {
             line->own[c] += (double)counts->counters[c].tree.functions[f].self_ns;
@@ -85,15 +85,14 @@ struct hp_count_sheet hp_count_sheet_of_functions(const struct hp_counts_model *
 
 static void add_rank(struct hp_count_line *line, const struct hp_counts_model *counts, size_t index)
 {
-    const struct hp_profile *profile = counts->times->profile;
-    line->ns += (double)profile->ranks[index].compute_ns;
-    line->total_ns += (double)profile->ranks[index].wall_ns;
+    const struct hp_query *query = counts->times->query;
+    line->ns += (double)query->run.ranks.items[index].compute_ns;
+    line->total_ns += (double)query->run.ranks.items[index].wall_ns;
     for (size_t c = 0; c < counts->count; c++) {
-        const struct hp_rank *rank = &counts->counters[c].ranks[index];
-        for (const struct hp_cost *cost = rank->costs; cost < rank->costs + rank->cost_count;
-             cost++) {
+        const struct hp_query *counted = &counts->counters[c].query;
+        HP_FOR_EACH_COST (cost, counted, &counted->run.ranks.items[index]) {
             line->total[c] += (double)cost->self_ns;
-            if (!hp_frame_waits(profile->functions[profile->nodes[cost->node].function].kind))
+            if (!hp_frame_waits(hp_node_kind(query, cost->node)))
                 line->own[c] += (double)cost->self_ns;
         }
     }
@@ -101,10 +100,10 @@ static void add_rank(struct hp_count_line *line, const struct hp_counts_model *c
 
 struct hp_count_sheet hp_count_sheet_of_ranks(const struct hp_counts_model *counts)
 {
-    const struct hp_profile *profile = counts->times->profile;
+    const struct hp_query *query = counts->times->query;
     struct hp_count_sheet sheet = {0};
-    for (size_t r = 0; counts->count && r < profile->rank_count; r++)
-        add_rank(add_line(&sheet, counts, HP_NONE, profile->ranks[r].rank), counts, r);
+    for (size_t r = 0; counts->count && r < query->run.ranks.count; r++)
+        add_rank(add_line(&sheet, counts, HP_NONE, query->run.ranks.items[r].rank), counts, r);
     return sheet;
 }
 
@@ -112,21 +111,21 @@ struct hp_count_sheet hp_count_sheet_of_run(const struct hp_counts_model *counts
 {
     struct hp_count_sheet sheet = {0};
     struct hp_count_line *line = add_line(&sheet, counts, HP_NONE, -1);
-    for (size_t r = 0; r < counts->times->profile->rank_count; r++)
+    for (size_t r = 0; r < counts->times->query->run.ranks.count; r++)
         add_rank(line, counts, r);
     return sheet;
 }
 
 struct hp_count_sheet hp_count_sheet_of_regions(const struct hp_counts_model *counts)
 {
-    const struct hp_profile *profile = counts->times->profile;
+    const struct hp_query *query = counts->times->query;
     struct hp_count_sheet sheet = {0};
     struct {
         size_t line; /* + 1 */
         int32_t last_rank;
-    } *regions = hp_alloc(profile->function_count, sizeof *regions);
-    for (size_t i = 0; i < profile->counting.counter_regions.count; i++) {
-        const struct hp_counter_region_row *row = &profile->counting.counter_regions.items[i];
+    } *regions = hp_alloc(query->run.functions.count, sizeof *regions);
+    for (size_t i = 0; i < query->run.counting.counter_regions.count; i++) {
+        const struct hp_counter_region_row *row = &query->run.counting.counter_regions.items[i];
         bool is_new = !sheet.lines.count || !regions[row->function].line;
         if (is_new) {
             add_line(&sheet, counts, row->function, -1);
@@ -146,7 +145,7 @@ struct hp_count_sheet hp_count_sheet_of_regions(const struct hp_counts_model *co
 double hp_count_line_roughness(const struct hp_counts_model *counts,
                                const struct hp_count_line *line, size_t counter)
 {
-    enum hp_frame_kind kind = counts->times->profile->functions[line->function].kind;
+    enum hp_frame_kind kind = hp_function_kind(counts->times->query, line->function);
     if (counts->has_totals && kind == HP_FRAME_CODE)
         return NAN;
     double own = line->own[counter];

@@ -74,7 +74,7 @@ static void add_function_row(const struct hp_counts_model *counts, const struct 
                              size_t number, struct hp_table *table)
 {
     const struct hp_counter_sum *counter = &counts->counters[number];
-    const struct hp_function *function = &counts->times->profile->functions[line->function];
+    uint32_t function = line->function;
     double own = line->own[number], all = (double)counter->tree.total_ns;
     HP_TABLE_ADD(table, {.text = hp_call_tree_name(counts->times, line->function)},
                  {.text = counter->name}, {.integer = hp_count_cell(own)},
@@ -83,7 +83,8 @@ static void add_function_row(const struct hp_counts_model *counts, const struct 
                  {.real = 100 * hp_count_line_roughness(counts, line, number)},
                  {.real = per_second(counts, line, number)}, {.text = status_of(counter, own)},
                  {.real = 100 * counter->coverage}, {.text = counter->source},
-                 {.text = function->module}, {.text = hp_frame_kind_name(function->kind)});
+                 {.text = hp_function_module(counts->times->query, function)},
+                 {.text = hp_frame_kind_name(hp_function_kind(counts->times->query, function))});
 }
 
 static void fill_functions(const struct hp_study *study, struct hp_table *table)

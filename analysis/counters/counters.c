@@ -60,36 +60,30 @@ static void add_state(struct hp_counter_sum *counter, const struct hp_counter_st
 }
 
 static void build_tree(struct hp_counter_sum *counter, uint32_t number,
-                       const struct hp_profile *profile)
+                       const struct hp_query *query)
 {
-    static const struct hp_side_list no_side[HP_SIDE_COUNT];
-    const struct hp_counter_cost_row *rows = profile->counting.counter_costs.items;
-    size_t row_count = profile->counting.counter_costs.count, next = 0, cost_count = 0;
-    for (size_t i = 0; i < row_count; i++)
-        cost_count += rows[i].counter == number;
-    counter->rough = hp_alloc(profile->function_count, sizeof *counter->rough);
-    counter->ranks = hp_alloc(profile->rank_count, sizeof *counter->ranks);
-    struct hp_cost *cost = counter->costs = hp_alloc(cost_count, sizeof *counter->costs);
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        struct hp_rank *rank = &counter->ranks[r];
-        *rank = (struct hp_rank){.rank = profile->ranks[r].rank, .costs = cost};
+    const struct hp_counter_cost_row *rows = query->run.counting.counter_costs.items;
+    size_t row_count = query->run.counting.counter_costs.count, next = 0;
+    counter->rough = hp_alloc(query->run.functions.count, sizeof *counter->rough);
+    struct hp_run *run = &counter->query.run;
+    run->strings = query->run.strings;
+    run->summary = query->run.summary;
+    run->functions = query->run.functions;
+    run->nodes = query->run.nodes;
+    run->costs.items = hp_grow(NULL, &run->costs.capacity, 0, sizeof *run->costs.items);
+    HP_FOR_EACH_RANK (rank, query) {
+        size_t first = run->costs.count;
         for (; next < row_count && rows[next].rank == rank->rank; next++) {
-            if (rows[next].counter != number)
+            const struct hp_counter_cost_row *row = &rows[next];
+            if (row->counter != number)
                 continue;
-            *cost++ = (struct hp_cost){.node = rows[next].node, .self_ns = rows[next].count};
-            counter->rough[profile->nodes[rows[next].node].function] += rows[next].rough;
-            rank->cost_count++;
+            *HP_PUSH(run->costs) = (struct hp_cost){.node = row->node, .self_ns = row->count};
+            counter->rough[hp_node_function(query, row->node)] += row->rough;
         }
+        *HP_PUSH(run->ranks) = (struct hp_rank_row){
+            .rank = rank->rank, .costs = {.first = first, .count = run->costs.count - first}};
     }
-    counter->profile = (struct hp_profile){.functions = profile->functions,
-                                           .function_count = profile->function_count,
-                                           .nodes = profile->nodes,
-                                           .node_count = profile->node_count,
-                                           .ranks = counter->ranks,
-                                           .rank_count = profile->rank_count,
-                                           .side = no_side,
-                                           .strings = profile->strings};
-    hp_call_tree_init(&counter->tree, &counter->profile);
+    hp_call_tree_init(&counter->tree, &counter->query);
 }
 
 /* Among those that were measured. */
@@ -114,14 +108,14 @@ static void find_rates(struct hp_counts_model *counts)
 
 void hp_counts_init(struct hp_counts_model *counts, const struct hp_call_tree *times)
 {
-    const struct hp_profile *profile = times->profile;
-    const struct hp_counting *counting = &profile->counting;
+    const struct hp_query *query = times->query;
+    const struct hp_counting *counting = &query->run.counting;
     *counts = (struct hp_counts_model){.times = times, .count = counting->counters.count};
     counts->counters = hp_alloc(counts->count, sizeof *counts->counters);
     for (size_t i = 0; i < counts->count; i++) {
         const struct hp_counter_row *row = &counting->counters.items[i];
-        counts->counters[i] = (struct hp_counter_sum){.name = profile->strings + row->name,
-                                                      .meaning = profile->strings + row->meaning,
+        counts->counters[i] = (struct hp_counter_sum){.name = hp_query_text(query, row->name),
+                                                      .meaning = hp_query_text(query, row->meaning),
                                                       .source = "",
                                                       .remark = "",
                                                       .scope = row->scope,
@@ -129,14 +123,14 @@ void hp_counts_init(struct hp_counts_model *counts, const struct hp_call_tree *t
     }
     for (size_t i = 0; i < counting->counter_states.count; i++) {
         const struct hp_counter_state_row *state = &counting->counter_states.items[i];
-        add_state(&counts->counters[state->counter], state, profile->strings);
+        add_state(&counts->counters[state->counter], state, query->run.strings.items);
     }
     for (uint32_t i = 0; i < counts->count; i++) {
-        build_tree(&counts->counters[i], i, profile);
+        build_tree(&counts->counters[i], i, query);
         counts->measured_count += hp_counter_is_measured(&counts->counters[i]);
     }
-    for (size_t r = 0; r < profile->rank_count; r++)
-        counts->has_totals |= profile->ranks[r].has_totals;
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        counts->has_totals |= hp_rank_has_totals(&query->run.ranks.items[r]);
     find_rates(counts);
 }
 
@@ -148,8 +142,8 @@ void hp_counts_deinit(struct hp_counts_model *counts)
         hp_rank_set_deinit(&each->measured);
         hp_rank_set_deinit(&each->unmeasured);
         free(each->rough);
-        free(each->ranks);
-        free(each->costs);
+        free(each->query.run.ranks.items);
+        free(each->query.run.costs.items);
     }
     free(counts->counters);
     free(counts->rates.items);
@@ -169,14 +163,14 @@ bool hp_counter_is_work(const struct hp_counter_sum *counter)
            (is_preset && (ends_with(meaning, "_INS") || ends_with(meaning, "_OPS")));
 }
 
-uint32_t hp_counts_find(const struct hp_profile *profile, const char *name)
+uint32_t hp_counts_find(const struct hp_query *query, const char *name)
 {
-    const struct hp_counter_row *rows = profile->counting.counters.items;
+    const struct hp_counter_row *rows = query->run.counting.counters.items;
     uint32_t found = HP_NONE;
-    for (uint32_t i = 0; i < profile->counting.counters.count; i++) {
-        if (strcasecmp(profile->strings + rows[i].name, name) == 0)
+    for (uint32_t i = 0; i < query->run.counting.counters.count; i++) {
+        if (strcasecmp(hp_query_text(query, rows[i].name), name) == 0)
             return i;
-        if (strcasecmp(profile->strings + rows[i].meaning, name) == 0)
+        if (strcasecmp(hp_query_text(query, rows[i].meaning), name) == 0)
             found = i;
     }
     return found;
@@ -192,7 +186,7 @@ double hp_rate_of(const struct hp_counts_model *counts, const struct hp_rate *ra
 {
     const struct hp_rank_set *ranks = &counts->counters[rate->over].measured;
     bool by_time = rate->under == HP_NONE;
-    bool comparable = by_time ? hp_rank_set_size(ranks) == counts->times->profile->rank_count
+    bool comparable = by_time ? hp_rank_set_size(ranks) == counts->times->query->run.ranks.count
                               : have_same_ranks(ranks, &counts->counters[rate->under].measured);
     double under = by_time ? ns : values[rate->under];
     return (comparable || of_one_rank) && under > 0 ? rate->scale * values[rate->over] / under
@@ -269,7 +263,7 @@ void hp_counts_note(const struct hp_counts_model *counts, struct hp_table *table
          each < counts->counters + counts->count; each++) {
         any_asked |= each->measured.count || each->unmeasured.count;
         if (hp_counter_is_measured(each))
-            note_measured(each, counts->times->profile->rank_count, table);
+            note_measured(each, counts->times->query->run.ranks.count, table);
         else if (each->unmeasured.count)
             note_unmeasured(counts, each, table);
     }

@@ -13,13 +13,12 @@ struct hp_counter_sum {
     struct hp_rank_set measured, unmeasured;
     double coverage; /* the least part of any rank's time in which it had a hardware counter */
     uint64_t missed_threads, interruptions;
-    /* The profile and its tree, with counts in the place of nanoseconds. So a count adds up over
-     * paths, recursion and ranks exactly as a time does. */
-    struct hp_profile profile;
+    /* A query and its tree with counts in the place of nanoseconds, so that a count adds up over
+     * paths, recursion and ranks exactly as a time does. The query owns its ranks and costs, and
+     * borrows the strings, functions and nodes. */
+    struct hp_query query;
     struct hp_call_tree tree;
     int64_t *rough; /* by function */
-    struct hp_rank *ranks;
-    struct hp_cost *costs;
 };
 
 /* `scale` times one counter over another, or over nanoseconds if `under` is HP_NONE. */
@@ -61,7 +60,7 @@ static inline bool hp_rate_is_multiplexed(const struct hp_counts_model *counts,
 bool hp_counter_is_work(const struct hp_counter_sum *counter);
 
 /* By its name or the kernel's, in any case. HP_NONE if there is none. */
-uint32_t hp_counts_find(const struct hp_profile *profile, const char *name);
+uint32_t hp_counts_find(const struct hp_query *query, const char *name);
 
 /* From `values` by counter, in which unknown is NaN, and the time that they took. Counters that
  * were measured on different ranks give no rate of a sum over ranks. */

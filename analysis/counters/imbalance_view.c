@@ -62,9 +62,9 @@ struct comparisons {
     HP_ARRAY(struct comparison) list; /* by function, in the order of the imbalance in time */
 };
 
-static bool is_comparable(const struct hp_counter_sum *counter, const struct hp_profile *profile)
+static bool is_comparable(const struct hp_counter_sum *counter, const struct hp_query *query)
 {
-    return hp_rank_set_size(&counter->measured) == profile->rank_count &&
+    return hp_rank_set_size(&counter->measured) == query->run.ranks.count &&
            counter->scope != HP_SCOPE_NODE;
 }
 
@@ -77,13 +77,14 @@ static const char *judge(const struct hp_counter_sum *counter, double explained)
 }
 
 static void compare_groups(struct comparison *comparison, const struct hp_order *by_rank,
-                           const struct hp_profile *profile)
+                           const struct hp_query *query)
 {
     const struct hp_spread *time = &comparison->time->work;
-    double slow_count = (double)hp_rank_set_size(&time->slow), ranks = (double)profile->rank_count;
+    double slow_count = (double)hp_rank_set_size(&time->slow),
+           ranks = (double)query->run.ranks.count;
     double slow = 0, others = 0;
     for (size_t i = 0; i < by_rank->count; i++) {
-        if (hp_rank_set_has(&time->slow, profile->ranks[by_rank->items[i].index].rank))
+        if (hp_rank_set_has(&time->slow, query->run.ranks.items[by_rank->items[i].index].rank))
             slow += (double)by_rank->items[i].weight / slow_count;
         else
             others += (double)by_rank->items[i].weight / (ranks - slow_count);
@@ -100,7 +101,7 @@ static void compare_groups(struct comparison *comparison, const struct hp_order 
 static void compare_function(struct comparisons *all, const struct hp_imbalance_row *row,
                              struct hp_order **work)
 {
-    const struct hp_profile *profile = all->counts.times->profile;
+    const struct hp_query *query = all->counts.times->query;
     for (size_t c = 0; c < all->counts.count; c++) {
         if (!work[c] || !work[c][row->function].count)
             continue;
@@ -110,9 +111,9 @@ static void compare_function(struct comparisons *all, const struct hp_imbalance_
                                           .time_ratio = NAN,
                                           .count_ratio = NAN};
         /* A label's time and its counts are not of the same stretches of code. */
-        if (row->significant && profile->functions[row->function].kind != HP_FRAME_LABEL)
-            compare_groups(comparison, &work[c][row->function], profile);
-        hp_spread_init(&comparison->counts, profile, &work[c][row->function]);
+        if (row->significant && hp_function_kind(query, row->function) != HP_FRAME_LABEL)
+            compare_groups(comparison, &work[c][row->function], query);
+        hp_spread_init(&comparison->counts, query, &work[c][row->function]);
     }
 }
 
@@ -123,13 +124,12 @@ static void comparisons_init(struct comparisons *all, const struct hp_study *stu
     hp_counts_init(&all->counts, study->tree);
     struct hp_order **work = hp_alloc(all->counts.count, sizeof(struct hp_order *));
     for (size_t c = 0; c < all->counts.count; c++)
-        if (hp_counter_is_chosen(study, c) &&
-            is_comparable(&all->counts.counters[c], study->profile))
+        if (hp_counter_is_chosen(study, c) && is_comparable(&all->counts.counters[c], study->query))
             work[c] = hp_work_by_rank(&all->counts.counters[c].tree);
     for (size_t i = 0; i < imbalance->working_count; i++)
         compare_function(all, &imbalance->rows[i], work);
     for (size_t c = 0; c < all->counts.count; c++) {
-        for (size_t f = 0; work[c] && f < study->profile->function_count; f++)
+        for (size_t f = 0; work[c] && f < study->query->run.functions.count; f++)
             free(work[c][f].items);
         free(work[c]);
     }
@@ -166,10 +166,10 @@ static void add_notes(const struct comparisons *all, struct hp_table *table)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
+    const struct hp_query *query = study->query;
     struct hp_imbalance imbalance = {0};
     struct comparisons all;
-    if (profile->counting.counter_costs.count)
+    if (query->run.counting.counter_costs.count)
         hp_imbalance_init(&imbalance, study->tree);
     comparisons_init(&all, study, &imbalance);
     for (size_t i = 0; i < all.list.count; i++) {
@@ -179,12 +179,12 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, each->time->function)},
                      {.text = each->counter->name}, {.integer = counts->min_ns},
                      {.integer = llround(counts->mean_ns)}, {.integer = counts->max_ns},
-                     {.integer = profile->ranks[counts->min_index].rank},
-                     {.integer = profile->ranks[counts->max_index].rank},
+                     {.integer = query->run.ranks.items[counts->min_index].rank},
+                     {.integer = query->run.ranks.items[counts->max_index].rank},
                      {.real = max_over_mean(counts)}, {.text = slow}, {.real = each->time_ratio},
                      {.real = each->count_ratio}, {.text = each->verdict},
                      {.integer = hp_counter_is_multiplexed(each->counter)},
-                     {.text = profile->functions[each->time->function].module});
+                     {.text = hp_function_module(query, each->time->function)});
         free(slow);
     }
     add_notes(&all, table);
@@ -267,7 +267,7 @@ void hp_counter_imbalance_print_brief(const struct hp_imbalance *imbalance,
 {
     struct comparisons all;
     struct hp_table table;
-    comparisons_init(&all, &(struct hp_study){.profile = tree->profile, .tree = tree}, imbalance);
+    comparisons_init(&all, &(struct hp_study){.query = tree->query, .tree = tree}, imbalance);
     tabulate_text(&all, FINDINGS_LISTED, true, false, &table);
     if (table.row_count) {
         fputs("More work or slower work, by the counters ('counter-imbalance' has more):\n", out);

@@ -36,13 +36,13 @@ int64_t hp_count_cell(double count)
 
 int hp_counter_check_operand(const struct hp_study *study, struct hp_error *err)
 {
-    const struct hp_profile *profile = study->profile;
-    if (hp_counts_find(profile, study->operand) != HP_NONE)
+    const struct hp_query *query = study->query;
+    if (hp_counts_find(query, study->operand) != HP_NONE)
         return 0;
     char *names = hp_strdup("");
-    for (size_t i = 0; i < profile->counting.counters.count; i++) {
+    for (size_t i = 0; i < query->run.counting.counters.count; i++) {
         char *longer = hp_format("%s%s%.80s", names, i ? ", " : "",
-                                 profile->strings + profile->counting.counters.items[i].name);
+                                 hp_query_text(query, query->run.counting.counters.items[i].name));
         free(names);
         names = longer;
     }
@@ -54,7 +54,7 @@ int hp_counter_check_operand(const struct hp_study *study, struct hp_error *err)
 
 bool hp_counter_is_chosen(const struct hp_study *study, size_t counter)
 {
-    return !study->operand || hp_counts_find(study->profile, study->operand) == counter;
+    return !study->operand || hp_counts_find(study->query, study->operand) == counter;
 }
 
 /* The columns are the counters, and then the rates. */
@@ -103,7 +103,7 @@ static size_t width_of(const struct page *page, size_t column)
 static bool is_rough(const struct page *page, const struct hp_count_line *line, size_t counter)
 {
     return line->function != HP_NONE && counter != HP_NONE &&
-           page->counts->times->profile->functions[line->function].kind != HP_FRAME_REGION &&
+           hp_function_kind(page->counts->times->query, line->function) != HP_FRAME_REGION &&
            hp_count_line_roughness(page->counts, line, counter) >= MIN_ROUGHNESS_MARKED;
 }
 

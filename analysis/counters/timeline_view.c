@@ -35,8 +35,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 {
     struct hp_counts_model counts;
     hp_counts_init(&counts, study->tree);
-    for (size_t i = 0; i < study->profile->counting.counter_bins.count; i++) {
-        const struct hp_counter_bin_row *bin = &study->profile->counting.counter_bins.items[i];
+    for (size_t i = 0; i < study->query->run.counting.counter_bins.count; i++) {
+        const struct hp_counter_bin_row *bin = &study->query->run.counting.counter_bins.items[i];
         const struct hp_counter_sum *counter = &counts.counters[bin->counter];
         if (hp_counter_is_chosen(study, bin->counter))
             HP_TABLE_ADD(
@@ -108,8 +108,8 @@ static void print_chart(const struct chart *chart, const char *name, size_t limi
 
 static void print(const struct hp_study *study, FILE *out)
 {
-    const struct hp_counter_bin_row *bins = study->profile->counting.counter_bins.items;
-    size_t bin_count = study->profile->counting.counter_bins.count;
+    const struct hp_counter_bin_row *bins = study->query->run.counting.counter_bins.items;
+    size_t bin_count = study->query->run.counting.counter_bins.count;
     struct hp_counts_model counts;
     hp_counts_init(&counts, study->tree);
     struct chart chart = {.begin_ns = INT64_MAX};

@@ -33,7 +33,7 @@ static union hp_cell cell_of(const struct hp_table *table, size_t row, const cha
 /* The `tree` view of a tree whose times are counts. */
 static void tabulate_paths(const struct hp_counter_sum *counter, size_t top, struct hp_table *paths)
 {
-    struct hp_study study = {.profile = &counter->profile, .tree = &counter->tree, .top = top};
+    struct hp_study study = {.query = &counter->query, .tree = &counter->tree, .top = top};
     hp_view_tabulate(&hp_tree_view, &study, paths);
 }
 

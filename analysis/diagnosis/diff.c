@@ -48,53 +48,50 @@ struct comparison {
 
 static int64_t elapsed_of(const struct hp_call_tree *tree, bool traced)
 {
-    const struct hp_profile *profile = tree->profile;
+    const struct hp_query *query = tree->query;
     if (traced)
-        return profile->waiting.scope.items->elapsed_ns;
+        return query->run.waiting.scope.items->elapsed_ns;
     int64_t longest = 0;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
+    HP_FOR_EACH_RANK (rank, query) {
         int64_t ns = rank->wall_ns;
-        for (size_t i = 0; i < rank->cost_count; i++)
-            if (hp_function_starts_or_ends_mpi(
-                    &profile->functions[hp_function_of_node(profile, rank->costs[i].node)]))
-                ns -= rank->costs[i].self_ns;
+        HP_FOR_EACH_COST (cost, query, rank)
+            if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, cost->node)))
+                ns -= cost->self_ns;
         longest = HP_MAX(longest, ns);
     }
     return longest;
 }
 
-static bool is_traced(const struct hp_profile *profile)
+static bool is_traced(const struct hp_query *query)
 {
-    return profile->waiting.scope.count && !profile->waiting.scope.items->cut_short;
+    return query->run.waiting.scope.count && !query->run.waiting.scope.items->cut_short;
 }
 
 void hp_diff_measure(const struct hp_call_tree *trees, enum hp_yardstick yardstick, int64_t *ns)
 {
-    bool traced = is_traced(trees[0].profile) && is_traced(trees[1].profile);
+    bool traced = is_traced(trees[0].query) && is_traced(trees[1].query);
     for (int side = 0; side < 2; side++) {
-        const struct hp_profile *profile = trees[side].profile;
+        const struct hp_query *query = trees[side].query;
         ns[side] = yardstick == HP_YARDSTICK_ELAPSED ? elapsed_of(&trees[side], traced) : 0;
-        for (size_t r = 0; yardstick == HP_YARDSTICK_COMPUTE && r < profile->rank_count; r++)
-            ns[side] = HP_MAX(ns[side], profile->ranks[r].compute_ns);
+        for (size_t r = 0; yardstick == HP_YARDSTICK_COMPUTE && r < query->run.ranks.count; r++)
+            ns[side] = HP_MAX(ns[side], query->run.ranks.items[r].compute_ns);
     }
 }
 
 /* Modules play no part, since a rebuilt program may well have another name. */
 static uint32_t pair_of(struct comparison *comparison, const struct hp_call_tree *tree, size_t f)
 {
-    const struct hp_function *function = &tree->profile->functions[f];
-    const char *key = *function->full_name ? function->full_name : function->name;
-    uint64_t *known = hp_map_insert(&comparison->index, hp_hash_bytes(key, strlen(key)));
-    if (!known)
-        hp_out_of_memory();
+    const char *key = *hp_function_full_name(tree->query, f) ? hp_function_full_name(tree->query, f)
+                                                             : hp_function_name(tree->query, f);
+    uint64_t *known = hp_map_at(&comparison->index, hp_hash_bytes(key, strlen(key)));
     if (!*known) {
         int64_t calls = hp_call_tree_calls(tree, (uint32_t)f, 0);
-        *HP_PUSH(comparison->pairs) = (struct pair){
-            .name = tree->functions[f].name ? tree->functions[f].name : function->name,
-            .kind = hp_frame_kind_name(function->kind),
-            .calls = {calls, calls},
-            .is_code = function->kind == HP_FRAME_CODE};
+        *HP_PUSH(comparison->pairs) =
+            (struct pair){.name = tree->functions[f].name ? tree->functions[f].name
+                                                          : hp_function_name(tree->query, f),
+                          .kind = hp_frame_kind_name(hp_function_kind(tree->query, f)),
+                          .calls = {calls, calls},
+                          .is_code = hp_function_kind(tree->query, f) == HP_FRAME_CODE};
         *known = comparison->pairs.count;
     }
     return (uint32_t)(*known - 1);
@@ -112,31 +109,30 @@ static void add_calls(struct pair *pair, int side, int64_t calls)
 
 static void add_run(struct comparison *comparison, const struct hp_call_tree *tree, int side)
 {
-    const struct hp_profile *profile = tree->profile;
-    uint32_t *places = hp_alloc(profile->function_count, sizeof *places);
-    comparison->ranks[side] = fmax(profile->world_size, (double)profile->rank_count);
-    comparison->sampled[side] = profile->sample_rate > 0;
+    const struct hp_query *query = tree->query;
+    uint32_t *places = hp_alloc(query->run.functions.count, sizeof *places);
+    comparison->ranks[side] = fmax(hp_summary(query)->world_size, (double)query->run.ranks.count);
+    comparison->sampled[side] = hp_summary(query)->sample_rate > 0;
     double samples = 0;
-    for (size_t f = 0; f < profile->function_count; f++)
+    for (size_t f = 0; f < query->run.functions.count; f++)
         samples += (double)tree->functions[f].samples;
-    for (size_t f = 0; f < profile->function_count; f++) {
+    for (size_t f = 0; f < query->run.functions.count; f++) {
         const struct hp_function_sum *sum = &tree->functions[f];
         if (!sum->self_ns && tree->counts.functions[f].calls == HP_UNKNOWN)
             continue;
         places[f] = pair_of(comparison, tree, f);
         struct pair *pair = &comparison->pairs.items[places[f]];
-        pair->mean_ns[side] += sum->self_ns / (int64_t)profile->rank_count;
+        pair->mean_ns[side] += sum->self_ns / (int64_t)query->run.ranks.count;
         pair->samples[side] += (double)sum->samples;
         pair->share[side] = pair->samples[side] / fmax(samples, 1);
         add_calls(pair, side, hp_function_calls(tree, (uint32_t)f));
     }
-    for (size_t r = 0; r < profile->rank_count && comparison->pairs.count; r++) {
+    for (size_t r = 0; r < query->run.ranks.count && comparison->pairs.count; r++) {
         struct hp_sums times = {0};
-        for (size_t i = 0; i < profile->ranks[r].cost_count; i++) {
-            const struct hp_cost *cost = &profile->ranks[r].costs[i];
+        HP_FOR_EACH_COST (cost, query, &query->run.ranks.items[r]) {
             if (!cost->self_ns)
                 continue;
-            uint32_t place = places[hp_function_of_node(profile, cost->node)];
+            uint32_t place = places[hp_node_function(query, cost->node)];
             int64_t *most = &comparison->pairs.items[place].max_ns[side];
             int64_t so_far = hp_sums_add(&times, place, cost->self_ns)->weight;
             *most = HP_MAX(*most, so_far);
@@ -149,20 +145,20 @@ static void add_run(struct comparison *comparison, const struct hp_call_tree *tr
 /* Kernels and copies run beside the CPU's time, and so have no costs in the profile. */
 static void add_gpu_work(struct comparison *comparison, const struct hp_call_tree *tree, int side)
 {
-    const struct hp_profile *profile = tree->profile;
+    const struct hp_query *query = tree->query;
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
-        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
+    for (size_t i = 0; i < query->run.activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &query->run.activity.gpu_work.items[i];
         if (row->node == HP_NONE || !row->time.timed)
             continue;
-        uint32_t place = pair_of(comparison, tree, hp_function_of_node(profile, row->node));
+        uint32_t place = pair_of(comparison, tree, hp_node_function(query, row->node));
         struct pair *pair = &comparison->pairs.items[place];
         uint64_t key = (uint64_t)place << 32 | (uint32_t)row->rank;
         int64_t so_far = hp_sums_add(&by_rank, key, row->time.ns)->weight;
         if (pair->calls[side] == HP_UNKNOWN)
             pair->calls[0] = pair->calls[1] = 0;
         pair->calls[side] += (int64_t)row->time.count;
-        pair->mean_ns[side] += row->time.ns / (int64_t)profile->rank_count;
+        pair->mean_ns[side] += row->time.ns / (int64_t)query->run.ranks.count;
         pair->max_ns[side] = HP_MAX(pair->max_ns[side], so_far);
     }
     hp_sums_deinit(&by_rank);
@@ -241,7 +237,7 @@ static void add_yardstick(const struct hp_call_tree *trees, enum hp_yardstick ya
     /* Waiting in calls that were not recorded would pass for computation. */
     bool known[2];
     for (int side = 0; side < 2; side++)
-        known[side] = yardstick == HP_YARDSTICK_ELAPSED || !trees[side].profile->has_unseen_mpi;
+        known[side] = yardstick == HP_YARDSTICK_ELAPSED || !trees[side].query->has_unseen_mpi;
     if (known[0] && known[1])
         add_row(&pair, ranks, table);
     else
@@ -284,7 +280,7 @@ void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)
                  : ", and of the rank with the most",
         scaled ? "lost_s is B's time less A's scaled to B's ranks, so it assumes the same problem."
                : "noise marks a change that sampling could explain.");
-    hp_differences_note(trees[0].profile, trees[1].profile, table);
+    hp_differences_note(trees[0].query, trees[1].query, table);
     free(order.items);
     free(comparison.pairs.items);
     hp_map_deinit(&comparison.index);

@@ -11,10 +11,13 @@ enum {
     BUILDS_TOLD = 5
 };
 
-static void compare(struct hp_table *table, const char *what, const char *a, const char *b)
+/* Returns whether they differ. */
+static bool compare(struct hp_table *table, const char *what, const char *a, const char *b)
 {
-    if (strcmp(a, b) != 0)
-        hp_table_note(table, "%s: %s in A, %s in B.", what, *a ? a : "none", *b ? b : "none");
+    if (strcmp(a, b) == 0)
+        return false;
+    hp_table_note(table, "%s: %s in A, %s in B.", what, *a ? a : "none", *b ? b : "none");
+    return true;
 }
 
 static void compare_quoted(struct hp_table *table, const char *what, const char *a, const char *b)
@@ -28,51 +31,53 @@ static void compare_counts(struct hp_table *table, const char *what, size_t a, s
     compare(table, what, hp_phrase_number(a).text, hp_phrase_number(b).text);
 }
 
-/* Tells of the first rank of both runs that differs in its binding, and of the first in its host.
- */
-static void compare_places(const struct hp_profile *a, const struct hp_profile *b,
-                           struct hp_table *table)
+/* Notes the first rank of both runs that differs in its binding, and the first in its host. */
+static void compare_placement(const struct hp_query *a, const struct hp_query *b,
+                              struct hp_table *table)
 {
-    bool binding_told = false, host_told = false;
-    for (size_t r = 0; r < a->rank_count; r++) {
-        uint32_t index = hp_rank_index(b, a->ranks[r].rank);
+    bool binding_differs = false, host_differs = false;
+    HP_FOR_EACH_RANK (rank, a) {
+        uint32_t index = hp_run_find_rank(&b->run, rank->rank);
         if (index == HP_NONE)
             continue;
-        const struct hp_rank *ours = &a->ranks[r], *theirs = &b->ranks[index];
-        const char *our_host = a->hosts[ours->host].name, *their_host = b->hosts[theirs->host].name;
-        if (!binding_told)
-            compare(table, hp_phrase_format("Binding, first at rank %d", ours->rank).text,
-                    ours->cpus, theirs->cpus);
-        if (!host_told)
-            compare(table, hp_phrase_format("Host, first at rank %d", ours->rank).text, our_host,
-                    their_host);
-        binding_told |= strcmp(ours->cpus, theirs->cpus) != 0;
-        host_told |= strcmp(our_host, their_host) != 0;
+        const struct hp_rank_row *other = &b->run.ranks.items[index];
+        if (!binding_differs)
+            binding_differs =
+                compare(table, hp_phrase_format("Binding, first at rank %d", rank->rank).text,
+                        hp_query_text(a, rank->cpus), hp_query_text(b, other->cpus));
+        if (!host_differs)
+            host_differs =
+                compare(table, hp_phrase_format("Host, first at rank %d", rank->rank).text,
+                        hp_hostname(a, rank->host), hp_hostname(b, other->host));
     }
 }
 
 /* The module's build id in the run: `wanted` if it has that one among several. NULL if none. */
-static const char *build_of(const struct hp_profile *run, const char *module, const char *wanted)
+static const char *build_of(const struct hp_query *query, const char *module, const char *wanted)
 {
     const char *found = NULL;
-    for (size_t i = 0; i < run->build_count; i++)
-        if (strcmp(run->builds[i].module, module) == 0 && (!found || strcmp(found, wanted) != 0))
-            found = run->builds[i].id;
+    for (size_t i = 0; i < query->run.builds.count; i++) {
+        const struct hp_build_row *build = &query->run.builds.items[i];
+        if (strcmp(hp_query_text(query, build->module), module) == 0 &&
+            (!found || strcmp(found, wanted) != 0))
+            found = hp_query_text(query, build->id);
+    }
     return found;
 }
 
-static void compare_builds(const struct hp_profile *a, const struct hp_profile *b,
+static void compare_builds(const struct hp_query *a, const struct hp_query *b,
                            struct hp_table *table)
 {
     size_t changed = 0;
-    for (size_t i = 0; i < a->build_count; i++) {
-        const struct hp_build *build = &a->builds[i];
-        bool is_program = strcmp(build->module, hp_base_name(a->program)) == 0;
-        const char *other =
-            build_of(b, is_program ? hp_base_name(b->program) : build->module, build->id);
-        if (other && strcmp(other, build->id) != 0 && ++changed <= BUILDS_TOLD)
-            hp_table_note(table, "Build id of %s: %.12s in A, %.12s in B.", build->module,
-                          build->id, other);
+    for (size_t i = 0; i < a->run.builds.count; i++) {
+        const char *module = hp_query_text(a, a->run.builds.items[i].module);
+        const char *id = hp_query_text(a, a->run.builds.items[i].id);
+        bool is_program =
+            strcmp(module, hp_base_name(hp_query_text(a, hp_summary(a)->program))) == 0;
+        const char *other = build_of(
+            b, is_program ? hp_base_name(hp_query_text(b, hp_summary(b)->program)) : module, id);
+        if (other && strcmp(other, id) != 0 && ++changed <= BUILDS_TOLD)
+            hp_table_note(table, "Build id of %s: %.12s in A, %.12s in B.", module, id, other);
     }
     if (changed > BUILDS_TOLD)
         hp_table_note(table, "Build ids also differ for %s.",
@@ -80,53 +85,50 @@ static void compare_builds(const struct hp_profile *a, const struct hp_profile *
 }
 
 /* As after --delay, --duration or a pause, which make a run look faster than it was. */
-bool hp_profile_has_pauses(const struct hp_profile *profile)
+bool hp_profile_has_pauses(const struct hp_query *query)
 {
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        /* Where pauses are not on record, other threads that outlive the main one pass for one. */
-        double life_ns = rank->paused_ns == HP_UNKNOWN
-                             ? (double)(rank->end_ns - rank->begin_ns)
-                             : (double)rank->wall_ns + (double)rank->paused_ns;
-        if ((double)rank->wall_ns < MIN_COVERAGE * life_ns)
+    for (size_t r = 0; r < query->run.pauses.count; r++) {
+        double recorded_ns = (double)query->run.ranks.items[r].wall_ns;
+        if (recorded_ns < MIN_COVERAGE * (recorded_ns + (double)query->run.pauses.items[r].ns))
             return true;
     }
     return false;
 }
 
-static const char *coverage_of(const struct hp_profile *profile)
+static const char *coverage_of(const struct hp_query *query)
 {
-    return hp_profile_has_pauses(profile) ? "only part of the time" : "the whole time";
+    return hp_profile_has_pauses(query) ? "only part of the time" : "the whole time";
 }
 
-static bool is_traced(const struct hp_profile *profile)
+static bool is_traced(const struct hp_query *query)
 {
-    for (size_t r = 0; r < profile->rank_count; r++)
-        if (profile->ranks[r].has_totals)
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        if (hp_rank_has_totals(&query->run.ranks.items[r]))
             return false;
     return true;
 }
 
-static bool has_mpi_calls(const struct hp_profile *profile)
+static bool has_mpi_calls(const struct hp_query *query)
 {
-    for (size_t r = 0; r < profile->rank_count; r++)
-        if (profile->ranks[r].mpi_ns)
-            return !hp_waits_are_unseen(profile);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        if (query->run.ranks.items[r].mpi_ns)
+            return !hp_waits_are_unseen(query);
     return false;
 }
 
 /* The slowest rank may be among those that are left out. */
-static bool leave_out_the_same(const struct hp_profile *a, const struct hp_profile *b)
+static bool leave_out_the_same(const struct hp_query *a, const struct hp_query *b)
 {
-    if ((int64_t)a->rank_count >= a->world_size && (int64_t)b->rank_count >= b->world_size)
+    if ((int64_t)a->run.ranks.count >= hp_summary(a)->world_size &&
+        (int64_t)b->run.ranks.count >= hp_summary(b)->world_size)
         return true;
-    bool same = a->rank_count == b->rank_count;
-    for (size_t r = 0; same && r < a->rank_count; r++)
-        same = a->ranks[r].rank == b->ranks[r].rank;
+    bool same = a->run.ranks.count == b->run.ranks.count;
+    for (size_t r = 0; same && r < a->run.ranks.count; r++)
+        same = a->run.ranks.items[r].rank == b->run.ranks.items[r].rank;
     return same;
 }
 
-const char *hp_differences_in_recording(const struct hp_profile *a, const struct hp_profile *b)
+const char *hp_differences_in_recording(const struct hp_query *a, const struct hp_query *b)
 {
     if (hp_profile_has_pauses(a) != hp_profile_has_pauses(b))
         return "only one was recorded for the whole time";
@@ -139,25 +141,30 @@ const char *hp_differences_in_recording(const struct hp_profile *a, const struct
     return NULL;
 }
 
-void hp_differences_note(const struct hp_profile *a, const struct hp_profile *b,
-                         struct hp_table *table)
+void hp_differences_note(const struct hp_query *a, const struct hp_query *b, struct hp_table *table)
 {
     size_t before = table->notes.count;
-    compare_quoted(table, "Label", a->label, b->label);
-    compare_quoted(table, "Command", a->command, b->command);
-    compare_counts(table, "Ranks", (size_t)a->world_size, (size_t)b->world_size);
-    if (a->world_size - (int64_t)a->rank_count != b->world_size - (int64_t)b->rank_count)
-        compare_counts(table, "Ranks left out", a->world_size - a->rank_count,
-                       b->world_size - b->rank_count);
+    compare_quoted(table, "Label", hp_query_text(a, hp_summary(a)->label),
+                   hp_query_text(b, hp_summary(b)->label));
+    compare_quoted(table, "Command", hp_query_text(a, hp_summary(a)->command),
+                   hp_query_text(b, hp_summary(b)->command));
+    compare_counts(table, "Ranks", (size_t)hp_summary(a)->world_size,
+                   (size_t)hp_summary(b)->world_size);
+    if (hp_summary(a)->world_size - (int64_t)a->run.ranks.count !=
+        hp_summary(b)->world_size - (int64_t)b->run.ranks.count)
+        compare_counts(table, "Ranks left out", hp_summary(a)->world_size - a->run.ranks.count,
+                       hp_summary(b)->world_size - b->run.ranks.count);
     compare(table, "Recorded", coverage_of(a), coverage_of(b));
     compare(table, "Mode", is_traced(a) ? "trace" : "profile", is_traced(b) ? "trace" : "profile");
-    compare_counts(table, "Hosts", a->host_count, b->host_count);
-    compare_places(a, b, table);
+    compare_counts(table, "Hosts", a->run.hosts.count, b->run.hosts.count);
+    compare_placement(a, b, table);
     compare_builds(a, b, table);
-    compare_quoted(table, "MPI library", a->mpi_library, b->mpi_library);
-    compare_counts(table, "Sample rate", a->sample_rate, b->sample_rate);
-    compare(table, "Complete", a->complete ? "yes" : "no", b->complete ? "yes" : "no");
-    if (!a->build_count || !b->build_count)
+    compare_quoted(table, "MPI library", hp_query_text(a, hp_summary(a)->mpi_library),
+                   hp_query_text(b, hp_summary(b)->mpi_library));
+    compare_counts(table, "Sample rate", hp_summary(a)->sample_rate, hp_summary(b)->sample_rate);
+    compare(table, "Complete", hp_summary(a)->complete ? "yes" : "no",
+            hp_summary(b)->complete ? "yes" : "no");
+    if (!a->run.builds.count || !b->run.builds.count)
         hp_table_note(table, "Build ids were not compared, since a run has none on record.");
     else if (table->notes.count == before)
         hp_table_note(table, "The runs have the same label, command, builds, hosts and binding.");

@@ -15,26 +15,21 @@ void hp_story_add_name(struct hp_prose *prose, const struct hp_call_tree *tree, 
     free(label);
 }
 
-static const struct hp_function *first_function(const struct hp_setting *setting,
-                                                const struct hp_suspect *suspect)
+static bool is_unsampled(const struct hp_query *query, uint32_t function)
 {
-    return &setting->tree->profile->functions[suspect->parts[0].function];
-}
-
-static bool is_unsampled(const struct hp_function *function)
-{
-    return function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_UNSAMPLED) == 0;
+    return hp_function_kind(query, function) == HP_FRAME_LABEL &&
+           strcmp(hp_function_name(query, function), HP_LABEL_UNSAMPLED) == 0;
 }
 
 static void add_place(struct hp_prose *prose, const struct hp_call_tree *tree, uint32_t function,
                       uint32_t caller)
 {
-    if (hp_function_is_off_cpu(&tree->profile->functions[function])) {
+    if (hp_function_is_off_cpu(tree->query, function)) {
         hp_prose_add(prose, "off the CPU (asleep, blocked or waiting for a core)");
-    } else if (is_unsampled(&tree->profile->functions[function])) {
+    } else if (is_unsampled(tree->query, function)) {
         hp_prose_add(prose, "in code that no sample caught");
     } else {
-        bool on_gpu = hp_use_of(&tree->profile->functions[function]) == HP_USE_GPU;
+        bool on_gpu = hp_use_of(tree->query, function) == HP_USE_GPU;
         hp_prose_add(prose, on_gpu ? "waiting for the GPU to run " : "in ");
         hp_story_add_name(prose, tree, function);
         if (caller != HP_NONE) {
@@ -74,18 +69,18 @@ static void add_lateness(struct hp_prose *prose, const struct hp_call_tree *tree
 static void add_waiters(struct hp_prose *prose, const struct hp_setting *setting,
                         const struct hp_suspect *suspect)
 {
-    const struct hp_profile *profile = setting->tree->profile;
+    const struct hp_query *query = setting->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&suspect->sites).index;
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < profile->waiting.waits.count && !suspect->moves; i++) {
-        const struct hp_wait_row *row = &profile->waiting.waits.items[i];
+    for (size_t i = 0; i < query->run.waiting.waits.count && !suspect->moves; i++) {
+        const struct hp_wait_row *row = &query->run.waiting.waits.items[i];
         if (setting->sites[row->node] == node && !hp_rank_set_has(&suspect->late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
     struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
     hp_prose_begin(prose, waiters.count ? hp_phrase_ranks(&waiters).text : "The others");
     hp_prose_add(prose, " %s in ", hp_phrase_verb(&waiters, "waits", "wait"));
-    struct hp_site site = hp_site_of_node(profile, node);
+    struct hp_site site = hp_site_of_node(query, node);
     hp_prose_absorb(prose, hp_site_describe(&site, setting->tree));
     if ((double)hp_sums_top(&suspect->sites).weight < (1 - WORTH_A_WORD) * (double)suspect->cost_ns)
         hp_prose_add(prose, ", among other calls");
@@ -99,14 +94,13 @@ static void add_waiters(struct hp_prose *prose, const struct hp_setting *setting
 
 uint32_t hp_story_find_host(const struct hp_setting *setting, const struct hp_suspect *suspect)
 {
-    const struct hp_profile *profile = setting->tree->profile;
-    enum hp_use activity = hp_use_of(first_function(setting, suspect));
+    const struct hp_query *query = setting->tree->query;
+    enum hp_use activity = hp_use_of(query, suspect->parts[0].function);
     if (activity != HP_USE_CODE && activity != HP_USE_OFF_CPU)
         return HP_NONE;
     enum hp_diagnosis wanted = activity == HP_USE_CODE ? HP_PLACE_SLOW : HP_PLACE_OVERSUBSCRIBED;
     uint32_t host = HP_NONE;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
+    HP_FOR_EACH_RANK (rank, query) {
         if (!hp_rank_set_has(&suspect->late, rank->rank))
             continue;
         if (setting->places[rank->host].diagnosis != wanted)
@@ -120,7 +114,7 @@ static void add_host(struct hp_prose *prose, const struct hp_setting *setting, u
 {
     const struct hp_place *place = &setting->places[host];
     hp_prose_begin(prose, "On host ");
-    hp_prose_absorb(prose, hp_text_fit(setting->tree->profile->hosts[host].name, HP_NAME_WIDTH));
+    hp_prose_absorb(prose, hp_text_fit(hp_hostname(setting->tree->query, host), HP_NAME_WIDTH));
     if (place->diagnosis == HP_PLACE_OVERSUBSCRIBED)
         hp_prose_add(prose, ", %s share %s.", hp_phrase_count(place->crowd_ranks, "rank").text,
                      hp_phrase_count(place->crowd_cores, "core").text);
@@ -134,14 +128,15 @@ static void add_host(struct hp_prose *prose, const struct hp_setting *setting, u
 char *hp_story_tell(const struct hp_setting *setting, const struct hp_suspect *suspect,
                     int64_t stake_ns)
 {
-    const struct hp_function *function = first_function(setting, suspect);
-    enum hp_use activity = hp_use_of(function);
+    const struct hp_query *query = setting->tree->query;
+    uint32_t function = suspect->parts[0].function;
+    enum hp_use activity = hp_use_of(query, function);
     uint32_t host = hp_story_find_host(setting, suspect);
     struct hp_prose prose = {0};
     add_lateness(&prose, setting->tree, suspect);
     if (host != HP_NONE)
         add_host(&prose, setting, host);
-    if (function->kind == HP_FRAME_OPENMP)
+    if (hp_function_kind(query, function) == HP_FRAME_OPENMP)
         hp_prose_add(&prose, " No extra work of other threads explains this, so they were asleep, "
                              "blocked or waiting for a core.");
     if ((double)suspect->off_cpu_ns >= WORTH_A_WORD * (double)suspect->cost_ns)
@@ -150,7 +145,8 @@ char *hp_story_tell(const struct hp_setting *setting, const struct hp_suspect *s
                      "%.0f%% of the delay.",
                      100 * (double)suspect->off_cpu_ns / (double)suspect->cost_ns);
     add_waiters(&prose, setting, suspect);
-    bool is_idle = activity == HP_USE_OFF_CPU || function->kind == HP_FRAME_OPENMP;
+    bool is_idle =
+        activity == HP_USE_OFF_CPU || hp_function_kind(query, function) == HP_FRAME_OPENMP;
     hp_prose_begin(&prose, host != HP_NONE || is_idle ? "Mending" : "Balancing");
     hp_prose_add(&prose, " this would save up to %s of %s.", hp_phrase_time((double)stake_ns).text,
                  hp_phrase_time((double)setting->efficiency.elapsed_ns).text);

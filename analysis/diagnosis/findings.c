@@ -24,7 +24,7 @@ static const char SHARED_CORES_CAVEAT[] =
 struct inquiry {
     struct hp_setting setting;
     struct hp_findings *findings;
-    const struct hp_profile *profile;
+    const struct hp_query *query;
     bool cores_are_shared;
     size_t about_work; /* findings */
     size_t guesses;    /* those of them with too few samples */
@@ -33,40 +33,40 @@ struct inquiry {
 
 static bool can_judge(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
 {
-    const struct hp_profile *profile = tree->profile;
-    if (profile->rank_count < 2 || !hp_efficiency_of(profile, efficiency) ||
-        profile->waiting.replays.count != profile->waiting.scope.items->ranks)
+    const struct hp_query *query = tree->query;
+    if (query->run.ranks.count < 2 || !hp_efficiency_of(query, efficiency) ||
+        query->run.waiting.replays.count != query->run.waiting.scope.items->ranks)
         return false;
-    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
     /* A wait for a rank that was not recorded would pass for transfer, and the efficiency follows
      * one thread of each rank. */
-    if ((int64_t)profile->rank_count < profile->world_size ||
+    if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size ||
         (scope->threaded && efficiency->parallel >= HEALTHY))
         return false;
-    double active_ns = (double)profile->wall_ns, waited_ns = 0;
-    for (size_t f = 0; f < profile->function_count; f++)
-        if (hp_function_starts_or_ends_mpi(&profile->functions[f]))
-            active_ns -= (double)tree->functions[f].self_ns / (double)profile->rank_count;
+    double active_ns = (double)query->wall_ns, waited_ns = 0;
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        if (hp_function_starts_or_ends_mpi(query, f))
+            active_ns -= (double)tree->functions[f].self_ns / (double)query->run.ranks.count;
     if (scope->cut_short && (double)efficiency->elapsed_ns < MIN_COVERAGE * active_ns)
         return false;
     /* Where ranks wait in operations that cannot be measured, totals say more. */
-    for (size_t i = 0; i < profile->waiting.waits.count; i++)
-        waited_ns += (double)profile->waiting.waits.items[i].wait_ns / (double)profile->rank_count;
+    for (size_t i = 0; i < query->run.waiting.waits.count; i++)
+        waited_ns +=
+            (double)query->run.waiting.waits.items[i].wait_ns / (double)query->run.ranks.count;
     double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
     return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
            excess_ns < MIN_FINDING * (double)efficiency->elapsed_ns;
 }
 
-static bool are_cores_shared(const struct hp_profile *profile, const struct hp_place *places)
+static bool are_cores_shared(const struct hp_query *query, const struct hp_place *places)
 {
     size_t displaced = 0;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
+    HP_FOR_EACH_RANK (rank, query) {
         displaced +=
             places[rank->host].diagnosis == HP_PLACE_OVERSUBSCRIBED ||
             (double)rank->off_cpu_ns > SHARED_CORES * (double)(rank->off_cpu_ns + rank->compute_ns);
     }
-    return 2 * displaced > profile->rank_count;
+    return 2 * displaced > query->run.ranks.count;
 }
 
 static bool is_worth(const struct inquiry *inquiry, int64_t stake_ns, double part)
@@ -80,7 +80,7 @@ static bool is_worth(const struct inquiry *inquiry, int64_t stake_ns, double par
 static int64_t stake_of(const struct inquiry *inquiry, int64_t cost_ns)
 {
     const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
-    return HP_MIN(cost_ns / (int64_t)inquiry->profile->rank_count,
+    return HP_MIN(cost_ns / (int64_t)inquiry->query->run.ranks.count,
                   efficiency->elapsed_ns - efficiency->mean_useful_ns);
 }
 
@@ -97,24 +97,24 @@ static const char *kind_of(const struct hp_suspect *suspect, enum hp_use activit
     return suspect->moves ? "moving imbalance" : suspect->serial ? "serial section" : "imbalance";
 }
 
-static const char *view_of(const struct hp_function *function, bool by_host)
+static const char *view_of(const struct hp_query *query, uint32_t function, bool by_host)
 {
-    if (hp_use_of(function) == HP_USE_FILE)
+    if (hp_use_of(query, function) == HP_USE_FILE)
         return "io";
-    if (function->kind != HP_FRAME_GPU)
+    if (hp_function_kind(query, function) != HP_FRAME_GPU)
         return by_host ? "hosts" : "causes";
     /* Copies and other work that is no kernel have a description in brackets for a name. */
-    return function->name[0] == '[' ? "gpu-copies" : "gpu-kernels";
+    return hp_function_name(query, function)[0] == '[' ? "gpu-copies" : "gpu-kernels";
 }
 
 /* Returns whether it was worth a finding. */
 static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspect)
 {
     uint32_t function = suspect->parts[0].function;
-    enum hp_use activity = hp_use_of(&inquiry->profile->functions[function]);
+    enum hp_use activity = hp_use_of(inquiry->query, function);
     /* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
     bool off_cpu =
-        activity == HP_USE_OFF_CPU || inquiry->profile->functions[function].kind == HP_FRAME_OPENMP;
+        activity == HP_USE_OFF_CPU || hp_function_kind(inquiry->query, function) == HP_FRAME_OPENMP;
     int64_t stake_ns = stake_of(inquiry, suspect->cost_ns);
     if (!is_worth(inquiry, stake_ns, off_cpu ? MIN_BACKGROUND : MIN_FINDING))
         return off_cpu;
@@ -128,7 +128,7 @@ static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspec
     inquiry->guesses += !off_cpu && is_guess;
     *HP_PUSH(inquiry->findings->list) =
         (struct hp_finding){.kind = kind_of(suspect, activity, by_host),
-                            .view = view_of(&inquiry->profile->functions[function], by_host),
+                            .view = view_of(inquiry->query, function, by_host),
                             .function = function,
                             .ranks = hp_rank_set_format(&suspect->late, 0),
                             .stake_ns = stake_ns,
@@ -140,9 +140,9 @@ static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspec
 static void add_suspects(struct inquiry *inquiry)
 {
     double least_ns = MIN_SUSPECT * (double)inquiry->setting.efficiency.elapsed_ns *
-                      (double)inquiry->profile->rank_count;
+                      (double)inquiry->query->run.ranks.count;
     struct hp_suspects suspects;
-    hp_suspects_init(&suspects, inquiry->profile, inquiry->setting.sites, llround(least_ns));
+    hp_suspects_init(&suspects, inquiry->query, inquiry->setting.sites, llround(least_ns));
     int64_t rest_ns = suspects.rest_ns;
     for (size_t i = 0; i < suspects.count; i++)
         if (!add_suspect(inquiry, &suspects.items[i]))
@@ -181,7 +181,7 @@ static void add_masked(struct inquiry *inquiry)
     hp_imbalance_init(&imbalance, tree);
     const struct hp_imbalance_row *row = imbalance.rows;
     if (imbalance.count && row->finding && is_unexplained(inquiry, row) &&
-        !hp_function_is_off_cpu(&tree->profile->functions[row->function]) &&
+        !hp_function_is_off_cpu(tree->query, row->function) &&
         is_worth(inquiry, llround(row->own_ns), MIN_FINDING)) {
         struct hp_prose prose = {0};
         hp_prose_begin(&prose, hp_phrase_ranks(&row->work.slow).text);
@@ -206,37 +206,37 @@ static void add_masked(struct inquiry *inquiry)
 }
 
 /* The critical path's time in one activity, by function. */
-static struct hp_sums tally_path(const struct hp_profile *profile, enum hp_use activity)
+static struct hp_sums tally_path(const struct hp_query *query, enum hp_use activity)
 {
     struct hp_sums path = {0};
-    for (size_t i = 0; i < profile->waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &profile->waiting.critical.items[i];
-        uint32_t function = hp_function_of_node(profile, row->node);
-        if (hp_use_of(&profile->functions[function]) == activity)
+    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+        uint32_t function = hp_node_function(query, row->node);
+        if (hp_use_of(query, function) == activity)
             hp_sums_add(&path, function, row->path_ns);
     }
     return path;
 }
 
 /* What some ranks have beyond this is an imbalance, and a finding of its own. */
-static int64_t least_of_ranks(const struct hp_sums *by_rank, const struct hp_profile *profile)
+static int64_t least_of_ranks(const struct hp_sums *by_rank, const struct hp_query *query)
 {
     int64_t least = INT64_MAX;
-    for (size_t r = 0; r < profile->rank_count; r++)
-        least = HP_MIN(least, hp_sums_get(by_rank, (uint64_t)profile->ranks[r].rank));
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        least = HP_MIN(least, hp_sums_get(by_rank, (uint64_t)query->run.ranks.items[r].rank));
     return least;
 }
 
-static int64_t file_time_of_every_rank(const struct hp_profile *profile)
+static int64_t file_time_of_every_rank(const struct hp_query *query)
 {
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < profile->waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &profile->waiting.critical.items[i];
-        uint32_t function = hp_function_of_node(profile, row->node);
-        if (hp_use_of(&profile->functions[function]) == HP_USE_FILE)
+    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+        uint32_t function = hp_node_function(query, row->node);
+        if (hp_use_of(query, function) == HP_USE_FILE)
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
     }
-    int64_t least = least_of_ranks(&by_rank, profile);
+    int64_t least = least_of_ranks(&by_rank, query);
     hp_sums_deinit(&by_rank);
     return least;
 }
@@ -244,11 +244,11 @@ static int64_t file_time_of_every_rank(const struct hp_profile *profile)
 static void add_overhead(struct inquiry *inquiry, enum hp_use activity)
 {
     bool files = activity == HP_USE_FILE;
-    struct hp_sums path = tally_path(inquiry->profile, activity);
+    struct hp_sums path = tally_path(inquiry->query, activity);
     struct hp_ranked top = hp_sums_top(&path);
     const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
     /* Without its transfers the path would take another course, which the replay knows. */
-    int64_t stake_ns = files ? file_time_of_every_rank(inquiry->profile)
+    int64_t stake_ns = files ? file_time_of_every_rank(inquiry->query)
                              : efficiency->elapsed_ns - efficiency->ideal_ns;
     if (top.weight && is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
         struct hp_prose prose = {0};
@@ -280,12 +280,12 @@ static void add_overhead(struct inquiry *inquiry, enum hp_use activity)
 /* Threads that are equally uneven on all ranks keep no rank waiting, and pass for useful time. */
 static void add_uneven_threads(struct inquiry *inquiry)
 {
-    const struct hp_profile *profile = inquiry->profile;
-    struct hp_teams teams = hp_teams_of(profile);
+    const struct hp_query *query = inquiry->query;
+    struct hp_teams teams = hp_teams_of(query);
     const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
-    int64_t stake_ns = HP_MIN(least_of_ranks(&teams.by_rank, profile), efficiency->max_useful_ns);
+    int64_t stake_ns = HP_MIN(least_of_ranks(&teams.by_rank, query), efficiency->max_useful_ns);
     if (is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
-        struct hp_site site = hp_site_of_node(profile, teams.worst_region);
+        struct hp_site site = hp_site_of_node(query, teams.worst_region);
         struct hp_prose prose = {0};
         hp_prose_add(&prose, "On every rank OpenMP's threads wait for each other, most of all in ");
         hp_prose_absorb(&prose, hp_site_describe(&site, inquiry->setting.tree));
@@ -308,18 +308,18 @@ static void add_uneven_threads(struct inquiry *inquiry)
 
 static void add_hottest(struct hp_prose *prose, const struct inquiry *inquiry)
 {
-    const struct hp_profile *profile = inquiry->profile;
+    const struct hp_query *query = inquiry->query;
     struct hp_sums path = {0};
-    for (size_t i = 0; i < profile->waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &profile->waiting.critical.items[i];
-        uint32_t function = hp_function_of_node(profile, row->node);
-        enum hp_use use = hp_use_of(&profile->functions[function]);
+    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+        uint32_t function = hp_node_function(query, row->node);
+        enum hp_use use = hp_use_of(query, function);
         if (use != HP_USE_OFF_CPU && use != HP_USE_TRANSFER)
             hp_sums_add(&path, function, row->path_ns);
     }
     struct hp_ranked top = hp_sums_top(&path);
     if (is_worth(inquiry, top.weight, MIN_FINDING) &&
-        profile->functions[top.index].kind != HP_FRAME_LABEL) {
+        hp_function_kind(query, top.index) != HP_FRAME_LABEL) {
         hp_prose_begin(prose, "To go faster, start with ");
         hp_story_add_name(prose, inquiry->setting.tree, (uint32_t)top.index);
         hp_prose_add(prose, ", which takes %s of %s.", hp_phrase_time((double)top.weight).text,
@@ -337,11 +337,11 @@ static char *write_headline(const struct inquiry *inquiry)
         hp_prose_add(&prose, " (load balance %.0f%%, communication %.0f%%)",
                      100 * efficiency->load_balance, 100 * efficiency->communication);
     hp_prose_add(&prose, ".");
-    if (!inquiry->profile->complete)
+    if (!hp_summary(inquiry->query)->complete)
         hp_prose_begin(&prose, "This covers only what was recorded of an incomplete run.");
-    else if (inquiry->profile->waiting.scope.items->cut_short)
+    else if (inquiry->query->run.waiting.scope.items->cut_short)
         hp_prose_begin(&prose, "This covers only the part of the run that was traced.");
-    else if (!inquiry->profile->is_of_span && hp_profile_has_pauses(inquiry->profile))
+    else if (!inquiry->query->is_of_interval && hp_profile_has_pauses(inquiry->query))
         hp_prose_begin(&prose, "This covers only the time in which recording was on.");
     if (inquiry->findings->list.count && !inquiry->about_work) {
         hp_prose_begin(&prose, "No imbalance in the code keeps ranks waiting for long.");
@@ -378,16 +378,16 @@ static void keep_first(struct hp_findings *findings, size_t count)
 
 bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    struct inquiry inquiry = {.setting.tree = tree, .findings = findings, .profile = profile};
+    const struct hp_query *query = tree->query;
+    struct inquiry inquiry = {.setting.tree = tree, .findings = findings, .query = query};
     *findings = (struct hp_findings){0};
     if (!can_judge(tree, &inquiry.setting.efficiency))
         return false;
-    struct hp_place *places = hp_places_create(profile);
-    uint32_t *sites = hp_site_nodes(profile);
+    struct hp_place *places = hp_places_create(query);
+    uint32_t *sites = hp_site_nodes(query);
     inquiry.setting.places = places;
     inquiry.setting.sites = sites;
-    inquiry.cores_are_shared = are_cores_shared(profile, places);
+    inquiry.cores_are_shared = are_cores_shared(query, places);
     add_suspects(&inquiry);
     if (inquiry.about_work == inquiry.guesses)
         add_masked(&inquiry);
@@ -398,7 +398,7 @@ bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
         qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_stake);
     keep_first(findings, HP_MAX_FINDINGS);
     findings->headline = write_headline(&inquiry);
-    hp_places_destroy(places, profile);
+    hp_places_destroy(places, query);
     free(sites);
     return true;
 }

@@ -17,16 +17,14 @@ enum {
     HOPS_SPELT_OUT = 5
 };
 
-static void keep_common(struct hp_stop_summary *summary, const struct hp_unfinished *operation,
-                        bool first, const struct hp_profile *profile)
+static void keep_common(struct hp_stop_summary *summary, const struct hp_unfinished_row *operation,
+                        bool first, const struct hp_query *query)
 {
     int32_t peer = hp_operation_peer(operation);
     int64_t tag = peer == HP_PEER_NONE ? HP_UNKNOWN : operation->tag;
-    const struct hp_object *object =
-        operation->object == HP_NONE ? NULL : &profile->objects[operation->object];
-    const char *name = operation->node == HP_NONE
-                           ? NULL
-                           : profile->functions[profile->nodes[operation->node].function].name;
+    const struct hp_run_object_row *object =
+        operation->object == HP_NONE ? NULL : &query->run.objects.items[operation->object];
+    const char *name = operation->node == HP_NONE ? NULL : hp_node_name(query, operation->node);
     summary->tag = first || summary->tag == tag ? tag : HP_UNKNOWN;
     summary->object = first || summary->object == object ? object : NULL;
     summary->operation = first || summary->operation == name ? name : NULL;
@@ -34,17 +32,15 @@ static void keep_common(struct hp_stop_summary *summary, const struct hp_unfinis
 }
 
 static void add_absent(struct hp_members *absent, struct hp_map *seen,
-                       const struct hp_unfinished *operation, const struct hp_profile *profile)
+                       const struct hp_unfinished_row *operation, const struct hp_query *query)
 {
-    uint64_t *times = hp_map_insert(seen, hp_absent_key(operation));
-    if (!times)
-        hp_out_of_memory();
+    uint64_t *times = hp_map_at(seen, hp_absent_key(query, operation));
     if ((*times)++ == 0)
-        hp_members_add_rows(absent, operation->absent, operation->absent_row_count, profile);
+        hp_members_add_rows(absent, operation->absent, query);
 }
 
 void hp_stop_summary_init(struct hp_stop_summary *summary, const struct hp_stop_group *group,
-                          const struct hp_profile *profile)
+                          const struct hp_query *query)
 {
     *summary = (struct hp_stop_summary){.first = group->stops,
                                         .tag = HP_UNKNOWN,
@@ -59,10 +55,10 @@ void hp_stop_summary_init(struct hp_stop_summary *summary, const struct hp_stop_
         summary->shortest_ns = HP_MIN(summary->shortest_ns, stop->duration_ns);
         summary->longest_ns = HP_MAX(summary->longest_ns, stop->duration_ns);
         for (size_t i = 0; i < stop->operation_count; i++) {
-            const struct hp_unfinished *operation = &stop->operations[i];
-            keep_common(summary, operation, operations++ == 0, profile);
-            if (operation->absent_row_count)
-                add_absent(&absent, &seen, operation, profile);
+            const struct hp_unfinished_row *operation = &stop->operations[i];
+            keep_common(summary, operation, operations++ == 0, query);
+            if (operation->absent.count)
+                add_absent(&absent, &seen, operation, query);
             else if (hp_operation_peer(operation) >= 0)
                 hp_members_add(&peers, operation->peer);
         }
@@ -88,7 +84,8 @@ static const char *direction_of(const char *operation)
     return sends ? "to" : "from";
 }
 
-static void add_partners(struct hp_prose *prose, const struct hp_stop_summary *summary)
+static void add_partners(struct hp_prose *prose, const struct hp_query *query,
+                         const struct hp_stop_summary *summary)
 {
     if (summary->first->pending)
         hp_prose_add(prose, ", with pending %s",
@@ -103,7 +100,7 @@ static void add_partners(struct hp_prose *prose, const struct hp_stop_summary *s
         else if (summary->tag != HP_UNKNOWN)
             hp_prose_add(prose, ", tag %d", (int)summary->tag);
     }
-    const char *object = summary->object ? summary->object->name : "";
+    const char *object = summary->object ? hp_query_text(query, summary->object->name) : "";
     if (*object && strcmp(object, "MPI_COMM_WORLD") != 0) {
         hp_prose_add(prose, ", on ");
         hp_prose_absorb(prose, hp_text_fit(object, HP_NAME_WIDTH));
@@ -139,28 +136,28 @@ char *hp_stop_summary_describe(const struct hp_stop_summary *summary,
         hp_prose_add(&prose, "%s", states[first->state]);
         hp_prose_absorb(&prose, hp_site_describe(&first->site, tree));
     }
-    add_partners(&prose, summary);
+    add_partners(&prose, tree->query, summary);
     add_duration(&prose, summary);
     if (summary->absent.count)
         hp_prose_add(&prose, "; %s %s not entered it", hp_phrase_ranks(&summary->absent).text,
                      hp_phrase_verb(&summary->absent, "has", "have"));
     if (hp_rank_ended_itself(first->rank))
-        hp_prose_add(&prose, "; %s", hp_ending_describe(first->rank).text);
+        hp_prose_add(&prose, "; %s", hp_ending_text(first->rank).text);
     return hp_prose_take(&prose);
 }
 
-static const char *name_of(const struct hp_profile *profile, const struct hp_stop *stop)
+static const char *name_of(const struct hp_query *query, const struct hp_stop *stop)
 {
-    return profile->functions[profile->nodes[stop->node].function].name;
+    return hp_node_name(query, stop->node);
 }
 
 /* Only the source of an MPI_Sendrecv is known while it runs, yet its send may be what blocks. */
 static bool is_doubtful(const struct hp_holdup *holdup, const struct hp_stops *stops,
-                        const struct hp_profile *profile)
+                        const struct hp_query *query)
 {
     for (size_t i = 0; i < stops->all.count; i++) {
         const struct hp_stop *stop = &stops->all.items[i];
-        if (stop->state == HP_STOP_IN_CALL && strstr(name_of(profile, stop), "Sendrecv") &&
+        if (stop->state == HP_STOP_IN_CALL && strstr(name_of(query, stop), "Sendrecv") &&
             hp_rank_set_has(&holdup->deadlocked, stop->rank->rank))
             return true;
     }
@@ -186,23 +183,24 @@ static bool is_in_full_collective(const struct hp_stop *stop)
 {
     return stop->state == HP_STOP_IN_CALL && !stop->pending && stop->duration_ns >= LASTING_NS &&
            !stop->rank->events_lost && stop->operations->op == HP_OP_COLLECTIVE &&
-           stop->operations->object != HP_NONE && !stop->operations->absent_row_count;
+           stop->operations->object != HP_NONE && !stop->operations->absent.count;
 }
 
 /* If no member is behind in either, two collectives on one communicator are the same call. */
 static void add_mismatch(struct hp_prose *prose, const struct hp_stops *stops,
-                         const struct hp_profile *profile)
+                         const struct hp_query *query)
 {
-    const struct hp_stop **first = hp_alloc(profile->object_count, sizeof(const struct hp_stop *));
+    const struct hp_stop **first =
+        hp_alloc(query->run.objects.count, sizeof(const struct hp_stop *));
     for (size_t i = 0; i < stops->all.count; i++) {
         const struct hp_stop *stop = &stops->all.items[i];
         if (!is_in_full_collective(stop))
             continue;
         const struct hp_stop **other = &first[stop->operations->object];
-        if (*other && strcmp(name_of(profile, *other), name_of(profile, stop)) != 0) {
+        if (*other && strcmp(name_of(query, *other), name_of(query, stop)) != 0) {
             hp_prose_begin(prose, "The collectives do not match:");
             hp_prose_add(prose, " rank %d called %s where rank %d called %s.", (*other)->rank->rank,
-                         name_of(profile, *other), stop->rank->rank, name_of(profile, stop));
+                         name_of(query, *other), stop->rank->rank, name_of(query, stop));
             break;
         }
         *other = *other ? *other : stop;
@@ -265,11 +263,11 @@ static bool guesses_requests(const struct hp_stops *stops)
 }
 
 char *hp_holdup_describe(const struct hp_holdup *holdup, const struct hp_stops *stops,
-                         const struct hp_profile *profile)
+                         const struct hp_query *query)
 {
     struct hp_prose prose = {0};
-    add_mismatch(&prose, stops, profile);
-    bool doubtful = is_doubtful(holdup, stops, profile);
+    add_mismatch(&prose, stops, query);
+    bool doubtful = is_doubtful(holdup, stops, query);
     if (holdup->cycle.count)
         add_cycle(&prose, holdup, doubtful);
     if (doubtful)

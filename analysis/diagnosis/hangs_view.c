@@ -43,17 +43,19 @@ static const char *const state_names[] = {
 /* "solve at solver.c:88". The caller frees it. */
 static char *describe_frame(const struct hp_call_tree *tree, uint32_t node)
 {
-    const struct hp_node *frame = &tree->profile->nodes[node];
+    const struct hp_node_row *frame = &tree->query->run.nodes.items[node];
     const char *name = tree->functions[frame->function].name;
-    return frame->line ? hp_format("%s at %s:%u", name, hp_base_name(frame->file), frame->line)
-                       : hp_strdup(name);
+    return frame->line
+               ? hp_format("%s at %s:%u", name,
+                           hp_base_name(hp_query_text(tree->query, frame->file)), frame->line)
+               : hp_strdup(name);
 }
 
 /* Outermost first and joined by ';', as the tree view's paths are. The caller frees it. */
 static char *describe_stack(const struct hp_call_tree *tree, uint32_t node)
 {
     HP_ARRAY(uint32_t) nodes = {0};
-    for (; node != HP_NONE; node = tree->profile->nodes[node].parent)
+    for (; node != HP_NONE; node = hp_node_parent(tree->query, node))
         *HP_PUSH(nodes) = node;
     struct hp_prose prose = {0};
     while (nodes.count--) {
@@ -80,12 +82,12 @@ static void add_row(const struct hp_call_tree *tree, const struct hp_stop_group 
                     const struct hp_holdup *holdup, struct hp_table *table)
 {
     struct hp_stop_summary summary;
-    hp_stop_summary_init(&summary, group, tree->profile);
+    hp_stop_summary_init(&summary, group, tree->query);
     for (size_t i = 0; i < summary.absent.count; i++)
         hp_rank_set_add(&summary.peers, summary.absent.ranges[i].first,
                         summary.absent.ranges[i].last);
     const struct hp_site *site = &summary.first->site;
-    struct hp_phrase ending = hp_ending_describe(summary.first->rank);
+    struct hp_phrase ending = hp_ending_text(summary.first->rank);
     char *ranks = hp_rank_set_format(&summary.ranks, 0);
     char *waits_for = hp_rank_set_format(&summary.peers, 0);
     char *awaited = list_among(group, &holdup->awaited);
@@ -98,9 +100,9 @@ static void add_row(const struct hp_call_tree *tree, const struct hp_stop_group 
                  {.integer = hp_site_line(site)}, {.integer = summary.shortest_ns},
                  {.integer = summary.longest_ns}, {.text = waits_for},
                  {.integer = summary.tag == HP_TAG_ANY ? HP_UNKNOWN : summary.tag},
-                 {.text = summary.object ? summary.object->name : NULL}, {.text = awaited},
-                 {.text = deadlocked}, {.text = summary.endings_differ ? NULL : ending.text},
-                 {.text = stack});
+                 {.text = summary.object ? hp_query_text(tree->query, summary.object->name) : NULL},
+                 {.text = awaited}, {.text = deadlocked},
+                 {.text = summary.endings_differ ? NULL : ending.text}, {.text = stack});
     free(stack);
     free(deadlocked);
     free(awaited);
@@ -111,17 +113,17 @@ static void add_row(const struct hp_call_tree *tree, const struct hp_stop_group 
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    if (!hp_stops_exist(study->profile)) {
+    if (!hp_stops_exist(study->query)) {
         hp_table_note(table, "%s", all_finished);
         return;
     }
     struct hp_stops stops;
     struct hp_holdup holdup;
-    hp_stops_init(&stops, study->profile);
-    hp_holdup_init(&holdup, &stops, study->profile);
+    hp_stops_init(&stops, study->query);
+    hp_holdup_init(&holdup, &stops, study->query);
     for (size_t i = 0; i < stops.groups.count; i++)
         add_row(study->tree, &stops.groups.items[i], &holdup, table);
-    char *cause = hp_holdup_describe(&holdup, &stops, study->profile);
+    char *cause = hp_holdup_describe(&holdup, &stops, study->query);
     if (*cause)
         hp_table_note(table, "%s", cause);
     free(cause);
@@ -133,7 +135,7 @@ static void print_group(const struct hp_call_tree *tree, const struct hp_stop_gr
                         FILE *out)
 {
     struct hp_stop_summary summary;
-    hp_stop_summary_init(&summary, group, tree->profile);
+    hp_stop_summary_init(&summary, group, tree->query);
     char *text = hp_stop_summary_describe(&summary, tree);
     hp_text_wrap(out, "  - ", text);
     free(text);
@@ -172,10 +174,9 @@ static const struct hp_stop *most_telling(const struct hp_stops *stops,
 
 static void print_stack(const struct hp_call_tree *tree, const struct hp_stop *stop, FILE *out)
 {
-    fprintf(out, "Stack of rank %d at %s:\n", stop->rank->rank,
-            hp_ending_describe(stop->rank).text);
+    fprintf(out, "Stack of rank %d at %s:\n", stop->rank->rank, hp_ending_text(stop->rank).text);
     size_t depth = 0;
-    for (uint32_t n = stop->node; n != HP_NONE; n = tree->profile->nodes[n].parent, depth++) {
+    for (uint32_t n = stop->node; n != HP_NONE; n = hp_node_parent(tree->query, n), depth++) {
         if (depth >= FRAMES_LISTED)
             continue;
         char *frame = describe_frame(tree, n), *fitted = hp_text_fit(frame, HP_PAGE_WIDTH - 6);
@@ -192,11 +193,11 @@ void hp_hangs_print(const struct hp_call_tree *tree, size_t limit, FILE *out)
 {
     struct hp_stops stops;
     struct hp_holdup holdup;
-    hp_stops_init(&stops, tree->profile);
-    hp_holdup_init(&holdup, &stops, tree->profile);
+    hp_stops_init(&stops, tree->query);
+    hp_holdup_init(&holdup, &stops, tree->query);
     fputs("The run has not finished normally. Where its ranks were last recorded:\n", out);
     print_groups(tree, &stops, limit, out);
-    char *cause = hp_holdup_describe(&holdup, &stops, tree->profile);
+    char *cause = hp_holdup_describe(&holdup, &stops, tree->query);
     if (*cause)
         hp_text_wrap(out, "", cause);
     free(cause);
@@ -209,7 +210,7 @@ void hp_hangs_print(const struct hp_call_tree *tree, size_t limit, FILE *out)
 
 static void print(const struct hp_study *study, FILE *out)
 {
-    if (hp_stops_exist(study->profile))
+    if (hp_stops_exist(study->query))
         hp_hangs_print(study->tree, hp_study_limit(study, GROUPS_LISTED), out);
     else
         fprintf(out, "%s\n", all_finished);

@@ -49,7 +49,7 @@ static double max_over_mean(const struct hp_spread *spread)
 /* These are GPU times. They are measured, so there is no sampling noise to rule out. */
 static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_rank *ranks = study->profile->ranks;
+    const struct hp_rank_row *ranks = study->query->run.ranks.items;
     size_t count;
     struct hp_gpu_spread *spreads = hp_gpu_spreads_of(study->tree, &count);
     for (size_t i = 0; i < count; i++) {
@@ -71,27 +71,28 @@ static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
+    const struct hp_query *query = study->query;
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
     for (size_t i = 0; i < imbalance.count; i++) {
         const struct hp_imbalance_row *row = &imbalance.rows[i];
-        const struct hp_function *function = &profile->functions[row->function];
+        uint32_t function = row->function;
         const struct hp_spread *total = &row->total;
         char *slow = hp_rank_set_format(&total->slow, 0);
-        HP_TABLE_ADD(table, {.text = study->tree->functions[row->function].name},
-                     {.text = function->module}, {.text = hp_frame_kind_name(function->kind)},
-                     {.integer = total->min_ns}, {.integer = llround(total->mean_ns)},
-                     {.integer = total->max_ns}, {.integer = profile->ranks[total->min_index].rank},
-                     {.integer = profile->ranks[total->max_index].rank},
-                     {.real = max_over_mean(total)}, {.integer = llround(hp_spread_excess(total))},
-                     {.integer = llround(row->own_ns)}, {.integer = row->significant},
-                     {.text = slow});
+        HP_TABLE_ADD(
+            table, {.text = study->tree->functions[row->function].name},
+            {.text = hp_function_module(query, function)},
+            {.text = hp_frame_kind_name(hp_function_kind(query, function))},
+            {.integer = total->min_ns}, {.integer = llround(total->mean_ns)},
+            {.integer = total->max_ns}, {.integer = query->run.ranks.items[total->min_index].rank},
+            {.integer = query->run.ranks.items[total->max_index].rank},
+            {.real = max_over_mean(total)}, {.integer = llround(hp_spread_excess(total))},
+            {.integer = llround(row->own_ns)}, {.integer = row->significant}, {.text = slow});
         free(slow);
     }
     add_gpu_rows(study, table);
-    hp_gpu_note_spreads(profile, table);
-    if (profile->has_unseen_mpi)
+    hp_gpu_note_spreads(query, table);
+    if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!table->row_count)
         hp_table_note(table, HP_NOTE_NO_TIME);
@@ -106,12 +107,12 @@ static void add_text_row(const struct hp_imbalance_row *row, const struct hp_cal
     char *label = hp_call_tree_label(tree, row->function);
     char *slow = hp_rank_set_format(&work->slow, 0);
     struct hp_phrase noise =
-        hp_phrase_format("%d (noise)", tree->profile->ranks[work->max_index].rank);
-    HP_TABLE_ADD(table, {.text = label}, {.integer = work->min_ns},
-                 {.integer = llround(work->mean_ns)}, {.integer = work->max_ns},
-                 {.real = max_over_mean(work)},
-                 {.integer = *slow ? tree->profile->ranks[work->min_index].rank : HP_UNKNOWN},
-                 {.text = *slow && !row->significant ? noise.text : slow});
+        hp_phrase_format("%d (noise)", tree->query->run.ranks.items[work->max_index].rank);
+    HP_TABLE_ADD(
+        table, {.text = label}, {.integer = work->min_ns}, {.integer = llround(work->mean_ns)},
+        {.integer = work->max_ns}, {.real = max_over_mean(work)},
+        {.integer = *slow ? tree->query->run.ranks.items[work->min_index].rank : HP_UNKNOWN},
+        {.text = *slow && !row->significant ? noise.text : slow});
     free(slow);
     free(label);
 }

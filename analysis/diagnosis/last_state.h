@@ -14,13 +14,13 @@ enum hp_stop_state {
 
 /* A rank has one for each thread that is in a call, and otherwise just one. */
 struct hp_stop {
-    const struct hp_rank *rank;
+    const struct hp_rank_row *rank;
     enum hp_stop_state state;
     uint32_t node;
     struct hp_site site;
     int64_t duration_ns; /* in the call, or HP_UNKNOWN */
     /* What it waits on: the call itself, or for a wait or test, all of the rank's pending ones. */
-    const struct hp_unfinished *operations;
+    const struct hp_unfinished_row *operations;
     size_t operation_count;
     bool pending; /* the latter */
 };
@@ -37,21 +37,21 @@ struct hp_stops {
 };
 
 /* True if any chosen rank did not run to its end. */
-bool hp_stops_exist(const struct hp_profile *profile);
+bool hp_stops_exist(const struct hp_query *query);
 
-void hp_stops_init(struct hp_stops *stops, const struct hp_profile *profile);
+void hp_stops_init(struct hp_stops *stops, const struct hp_query *query);
 void hp_stops_deinit(struct hp_stops *stops);
 
 /* True if the rank ended by a fault of its own or MPI_Abort, rather than being told to. */
-bool hp_rank_crashed(const struct hp_rank *rank);
+bool hp_rank_crashed(const struct hp_rank_row *rank);
 
 /* True if it crashed or exited. */
-bool hp_rank_ended_itself(const struct hp_rank *rank);
+bool hp_rank_ended_itself(const struct hp_rank_row *rank);
 
 /* Equal for operations that miss the same members. */
-uint64_t hp_absent_key(const struct hp_unfinished *operation);
+uint64_t hp_absent_key(const struct hp_query *query, const struct hp_unfinished_row *operation);
 
 /* The rank that a point-to-point operation waits for, or a negative HP_PEER_*. */
-int32_t hp_operation_peer(const struct hp_unfinished *operation);
+int32_t hp_operation_peer(const struct hp_unfinished_row *operation);
 
 #endif

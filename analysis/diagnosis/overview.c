@@ -21,9 +21,9 @@ enum {
     CALL_GRAPH_ENTRIES = 3
 };
 
-static void print_next_steps(const struct hp_profile *profile, FILE *out)
+static void print_next_steps(const struct hp_query *query, FILE *out)
 {
-    char *path = hp_text_clean(profile->path), *run = hp_run_argument(profile->path);
+    char *path = hp_text_clean(query->path), *run = hp_run_argument(query->path);
     fprintf(out,
             "Merged into %s\n"
             "For more:  hprof-report imbalance %s\n"
@@ -36,7 +36,7 @@ static void print_next_steps(const struct hp_profile *profile, FILE *out)
 
 void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
 {
-    if (hp_stops_exist(tree->profile)) {
+    if (hp_stops_exist(tree->query)) {
         hp_hangs_print(tree, HANG_GROUPS, out);
         fputc('\n', out);
     }
@@ -44,11 +44,11 @@ void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
     hp_imbalance_init(&imbalance, tree);
     hp_summary_print(&imbalance, tree, out);
     fputc('\n', out);
-    if (tree->profile->rank_count > 1)
+    if (tree->query->run.ranks.count > 1)
         hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
     hp_imbalance_deinit(&imbalance);
     hp_gpu_print_spreads(tree, GPU_ROWS, out);
-    if (hp_timeline_print(tree->profile, HP_TIMELINE_GROUPS, out))
+    if (hp_timeline_print(tree->query, HP_TIMELINE_GROUPS, out))
         fputc('\n', out);
     if (tree->paths.count) {
         hp_gprof_print_flat(tree, (struct hp_gprof_style){.top = FLAT_ROWS, .excerpt = true}, out);
@@ -57,5 +57,5 @@ void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
             tree, (struct hp_gprof_style){.top = CALL_GRAPH_ENTRIES, .excerpt = true}, out);
         fputc('\n', out);
     }
-    print_next_steps(tree->profile, out);
+    print_next_steps(tree->query, out);
 }

@@ -20,15 +20,15 @@ struct file {
     bool told;
 };
 
-static void collect(struct file *files, struct hp_sums *order, const struct hp_profile *profile,
+static void collect(struct file *files, struct hp_sums *order, const struct hp_query *query,
                     const uint32_t *sites)
 {
-    const struct hp_wait_results *all = &profile->waiting;
+    const struct hp_wait_results *all = &query->run.waiting;
     for (size_t i = 0; i < all->causes.count; i++) {
         const struct hp_cause_row *row = &all->causes.items[i];
         uint32_t node = row->beside == HP_NONE ? row->node : row->beside;
-        uint32_t function = hp_function_of_node(profile, node);
-        if (hp_use_of(&profile->functions[function]) == HP_USE_TRANSFER)
+        uint32_t function = hp_node_function(query, node);
+        if (hp_use_of(query, function) == HP_USE_TRANSFER)
             continue;
         struct file *file = &files[function];
         hp_sums_add(order, function, row->cost_ns);
@@ -36,14 +36,14 @@ static void collect(struct file *files, struct hp_sums *order, const struct hp_p
         hp_sums_add(&file->own_costs, (uint64_t)row->rank,
                     row->beside == HP_NONE ? row->cost_ns : 0);
         hp_sums_add(&file->sites, sites[row->site], row->cost_ns);
-        hp_sums_add(&file->callers, hp_caller_of_node(profile, node), row->cost_ns);
+        hp_sums_add(&file->callers, hp_caller_of_node(query, node), row->cost_ns);
         file->indirect_ns += row->indirect_ns;
         file->off_cpu_ns += row->beside == HP_NONE ? 0 : row->cost_ns;
         file->samples += row->samples;
     }
     for (size_t i = 0; i < all->critical.count; i++) {
         const struct hp_critical_row *row = &all->critical.items[i];
-        struct file *file = &files[hp_function_of_node(profile, row->node)];
+        struct file *file = &files[hp_node_function(query, row->node)];
         if (file->costs.total)
             hp_sums_add(&file->busy, (uint64_t)row->rank, row->busy_ns);
     }
@@ -86,23 +86,24 @@ static bool cause_the_cost(const struct file *file, const struct hp_rank_set *sl
  * the late ranks are those that the totals single out, if these are the ones who caused the cost.
  */
 static void find_late(struct hp_suspect *suspect, const struct file *file,
-                      const struct hp_profile *profile)
+                      const struct hp_query *query)
 {
     struct hp_order times = {0};
-    for (size_t r = 0; r < profile->rank_count; r++)
-        hp_order_add(&times, r, hp_sums_get(&file->busy, (uint64_t)profile->ranks[r].rank), 0);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        hp_order_add(&times, r, hp_sums_get(&file->busy, (uint64_t)query->run.ranks.items[r].rank),
+                     0);
     struct hp_spread spread;
-    hp_spread_init(&spread, profile, &times);
-    if (cause_the_cost(file, &spread.slow, profile->rank_count)) {
+    hp_spread_init(&spread, query, &times);
+    if (cause_the_cost(file, &spread.slow, query->run.ranks.count)) {
         suspect->late = spread.slow;
         spread.slow = (struct hp_rank_set){0};
     } else {
         suspect->late = hp_sums_leading_ranks(&file->own_costs);
     }
-    double own_ns = (double)file->own_costs.total / (double)profile->rank_count;
+    double own_ns = (double)file->own_costs.total / (double)query->run.ranks.count;
     size_t count = hp_rank_set_size(&suspect->late);
     suspect->moves =
-        count == profile->rank_count || (count > 1 && hp_spread_excess(&spread) < own_ns / 2);
+        count == query->run.ranks.count || (count > 1 && hp_spread_excess(&spread) < own_ns / 2);
     suspect->serial =
         count == 1 && file->busy.total > 0 &&
         sum_over(&file->busy, &suspect->late) >= (1 - NEXT_TO_NOTHING) * (double)file->busy.total;
@@ -132,45 +133,45 @@ static void add_part(struct hp_suspect *suspect, struct file *files, uint32_t fu
 }
 
 static struct hp_suspect build(struct file *files, const struct hp_ranked *order, size_t count,
-                               const struct hp_profile *profile)
+                               const struct hp_query *query)
 {
     const struct file *first = &files[order->index];
     struct hp_ranked caller = hp_sums_top(&first->callers);
     struct hp_suspect suspect = {.caller = HP_NONE, .samples = first->samples};
     if ((double)caller.weight >= MOST * (double)first->costs.total)
         suspect.caller = (uint32_t)caller.index;
-    find_late(&suspect, first, profile);
-    add_part(&suspect, files, (uint32_t)order->index, profile->rank_count);
-    enum hp_use use = hp_use_of(&profile->functions[order->index]);
+    find_late(&suspect, first, query);
+    add_part(&suspect, files, (uint32_t)order->index, query->run.ranks.count);
+    enum hp_use use = hp_use_of(query, order->index);
     if (suspect.moves || use == HP_USE_OFF_CPU || use == HP_USE_CALL)
         return suspect;
     for (size_t i = 1; i < count && (double)order[i].weight >= MIN_PARTNER * (double)order->weight;
          i++) {
         const struct file *file = &files[order[i].index];
-        if (!file->told && hp_use_of(&profile->functions[order[i].index]) == use &&
+        if (!file->told && hp_use_of(query, order[i].index) == use &&
             sum_over(&file->costs, &suspect.late) >= MOST * (double)order[i].weight &&
-            (use == HP_USE_CODE ? leads_clearly(file, &suspect.late, profile->rank_count)
-                                : lead_of(file, &suspect.late, profile->rank_count) > 0))
-            add_part(&suspect, files, (uint32_t)order[i].index, profile->rank_count);
+            (use == HP_USE_CODE ? leads_clearly(file, &suspect.late, query->run.ranks.count)
+                                : lead_of(file, &suspect.late, query->run.ranks.count) > 0))
+            add_part(&suspect, files, (uint32_t)order[i].index, query->run.ranks.count);
     }
     return suspect;
 }
 
-void hp_suspects_init(struct hp_suspects *suspects, const struct hp_profile *profile,
+void hp_suspects_init(struct hp_suspects *suspects, const struct hp_query *query,
                       const uint32_t *sites, int64_t least_ns)
 {
-    struct file *files = hp_alloc(profile->function_count, sizeof *files);
+    struct file *files = hp_alloc(query->run.functions.count, sizeof *files);
     struct hp_sums tally = {0};
-    collect(files, &tally, profile, sites);
+    collect(files, &tally, query, sites);
     struct hp_order order = hp_sums_sorted(&tally);
     *suspects = (struct hp_suspects){0};
     for (size_t i = 0; i < order.count; i++) {
         struct hp_ranked entry = order.items[i];
         struct file *file = &files[entry.index];
         if (!file->told && entry.weight >= least_ns) {
-            struct hp_suspect suspect = build(files, &order.items[i], order.count - i, profile);
+            struct hp_suspect suspect = build(files, &order.items[i], order.count - i, query);
             *HP_PUSH(*suspects) = suspect;
-        } else if (!file->told && !hp_function_is_off_cpu(&profile->functions[entry.index])) {
+        } else if (!file->told && !hp_function_is_off_cpu(query, entry.index)) {
             suspects->rest_ns += entry.weight;
         }
         hp_sums_deinit(&file->costs);

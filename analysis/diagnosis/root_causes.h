@@ -35,7 +35,7 @@ struct hp_suspects {
 
 /* `sites` is from hp_site_nodes. A function that costs under `least_ns` leads no suspect. Transfer
  * in MPI calls is left out. */
-void hp_suspects_init(struct hp_suspects *suspects, const struct hp_profile *profile,
+void hp_suspects_init(struct hp_suspects *suspects, const struct hp_query *query,
                       const uint32_t *sites, int64_t least_ns);
 void hp_suspects_deinit(struct hp_suspects *suspects);
 

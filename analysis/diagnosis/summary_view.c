@@ -86,11 +86,11 @@ static const struct hp_column columns[] = {
     {.text = (advice)}
 /* clang-format on */
 
-static int64_t openmp_wait_ns(const struct hp_profile *run)
+static int64_t openmp_wait_ns(const struct hp_query *query)
 {
     int64_t ns = 0;
-    for (size_t r = 0; r < run->rank_count; r++)
-        ns += hp_rank_openmp_wait_ns(run, &run->ranks[r]);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        ns += hp_rank_openmp_wait_ns(query, &query->run.ranks.items[r]);
     return ns;
 }
 
@@ -106,7 +106,7 @@ static const struct hp_thread_use *find_largest(const struct hp_usage *usage)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *run = study->profile;
+    const struct hp_query *query = study->query;
     struct hp_run_totals totals = hp_run_totals_of(study->tree);
     struct hp_gpu_totals gpu = hp_gpu_totals_of(study->tree);
     char *advice = hp_gpu_advise(&gpu, study->tree);
@@ -114,24 +114,31 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_imbalance_init(&imbalance, study->tree);
     char *verdict = hp_verdict_paragraph(&imbalance, study->tree);
     struct hp_usage usage;
-    hp_usage_init(&usage, run);
+    hp_usage_init(&usage, query);
     const struct hp_thread_use *largest = find_largest(&usage);
     char *crowding = hp_crowding_describe(&usage);
     /* In profile mode there are messages, but none could be checked. */
-    bool checked = !run->ranks->has_totals || totals.matched || totals.unmatched;
+    bool checked =
+        !hp_rank_has_totals(query->run.ranks.items) || totals.matched || totals.unmatched;
     HP_TABLE_ADD(
-        table, {.text = run->program}, {.integer = run->rank_count}, {.integer = totals.hosts},
-        {.integer = run->wall_ns}, {.integer = run->complete}, {.integer = totals.compute_ns},
+        table, {.text = hp_query_text(query, hp_summary(query)->program)},
+        {.integer = query->run.ranks.count}, {.integer = totals.hosts}, {.integer = query->wall_ns},
+        {.integer = hp_summary(query)->complete}, {.integer = totals.compute_ns},
         {.integer = totals.mpi_ns}, {.integer = totals.off_cpu_ns}, GPU_CELLS(gpu, advice),
         {.integer = totals.mpi_calls}, {.integer = checked ? (int64_t)totals.matched : HP_UNKNOWN},
         {.integer = checked ? (int64_t)totals.unmatched : HP_UNKNOWN},
         {.integer = checked ? (int64_t)totals.reversed : HP_UNKNOWN},
-        {.integer = run->collectives_matched}, {.integer = run->collectives_unmatched},
-        {.integer = totals.events_lost}, {.integer = totals.samples}, {.integer = run->sample_rate},
-        {.integer = totals.clock_error_ns}, {.real = hp_overhead_percent(run)},
-        {.integer = run->world_size}, {.text = run->command}, {.text = run->label},
-        {.text = run->launch}, {.text = run->started}, {.text = run->mpi_library},
-        {.text = verdict}, {.integer = openmp_wait_ns(run)},
+        {.integer = hp_summary(query)->collectives_matched},
+        {.integer = hp_summary(query)->collectives_unmatched}, {.integer = totals.events_lost},
+        {.integer = totals.samples}, {.integer = hp_summary(query)->sample_rate},
+        {.integer = totals.clock_error_ns}, {.real = hp_overhead_percent(query)},
+        {.integer = hp_summary(query)->world_size},
+        {.text = hp_query_text(query, hp_summary(query)->command)},
+        {.text = hp_query_text(query, hp_summary(query)->label)},
+        {.text = hp_query_text(query, hp_summary(query)->launch)},
+        {.text = hp_query_text(query, hp_summary(query)->started)},
+        {.text = hp_query_text(query, hp_summary(query)->mpi_library)}, {.text = verdict},
+        {.integer = openmp_wait_ns(query)},
         {.integer = largest ? (int64_t)largest->sum.peak_bytes : HP_UNKNOWN}, {.text = crowding});
     for (size_t i = 0; i < HP_COUNT_OF(warnings); i++) {
         char *warning = warnings[i](study->tree);
@@ -156,35 +163,38 @@ static void print_item(const char *label, struct hp_prose *prose, FILE *out)
     free(text);
 }
 
-static void print_launch(const struct hp_profile *run, const struct hp_run_totals *totals,
+static void print_launch(const struct hp_query *query, const struct hp_run_totals *totals,
                          FILE *out)
 {
     struct hp_prose prose = {0};
-    hp_prose_absorb(&prose, hp_text_fit(*run->command ? run->command : run->program,
+    hp_prose_absorb(&prose, hp_text_fit(*hp_query_text(query, hp_summary(query)->command)
+                                            ? hp_query_text(query, hp_summary(query)->command)
+                                            : hp_query_text(query, hp_summary(query)->program),
                                         HP_PAGE_WIDTH - LABEL_WIDTH));
     print_item("Program:", &prose, out);
-    if (*run->label) {
-        hp_prose_absorb(&prose, hp_text_fit(run->label, HP_PAGE_WIDTH - LABEL_WIDTH));
+    if (*hp_query_text(query, hp_summary(query)->label)) {
+        hp_prose_absorb(&prose, hp_text_fit(hp_query_text(query, hp_summary(query)->label),
+                                            HP_PAGE_WIDTH - LABEL_WIDTH));
         print_item("Label:", &prose, out);
     }
-    hp_prose_add(&prose, "%s", hp_phrase_count(run->rank_count, "rank").text);
-    if ((int64_t)run->rank_count < run->world_size)
-        hp_prose_add(&prose, " of %s", hp_phrase_number(run->world_size).text);
+    hp_prose_add(&prose, "%s", hp_phrase_count(query->run.ranks.count, "rank").text);
+    if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size)
+        hp_prose_add(&prose, " of %s", hp_phrase_number(hp_summary(query)->world_size).text);
     hp_prose_add(&prose, " on %s, %s of wall time", hp_phrase_count(totals->hosts, "host").text,
-                 hp_phrase_time((double)run->wall_ns).text);
-    if (*run->started)
-        hp_prose_add(&prose, ", started %s", run->started);
+                 hp_phrase_time((double)query->wall_ns).text);
+    if (*hp_query_text(query, hp_summary(query)->started))
+        hp_prose_add(&prose, ", started %s", hp_query_text(query, hp_summary(query)->started));
     print_item("Run:", &prose, out);
-    hp_prose_add(&prose, "%s; ", run->complete ? "complete" : "INCOMPLETE");
-    hp_prose_absorb(&prose, hp_endings_describe(run));
+    hp_prose_add(&prose, "%s; ", hp_summary(query)->complete ? "complete" : "INCOMPLETE");
+    hp_prose_absorb(&prose, hp_endings_describe(query));
     if (totals->events_lost)
         hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals->events_lost, "event").text);
     print_item("Ended:", &prose, out);
 }
 
-static void print_time(const struct hp_profile *run, const struct hp_run_totals *totals, FILE *out)
+static void print_time(const struct hp_query *query, const struct hp_run_totals *totals, FILE *out)
 {
-    int64_t openmp_ns = openmp_wait_ns(run);
+    int64_t openmp_ns = openmp_wait_ns(query);
     double percent =
         (double)(totals->compute_ns + totals->mpi_ns + totals->off_cpu_ns + openmp_ns) / 100;
     if (percent <= 0)
@@ -192,7 +202,8 @@ static void print_time(const struct hp_profile *run, const struct hp_run_totals 
     struct hp_prose prose = {0};
     hp_prose_add(&prose, "compute %.1f%% (%s), MPI %.1f%% (%s), off the CPU %.1f%%",
                  (double)totals->compute_ns / percent,
-                 run->sample_rate ? hp_phrase_count(totals->samples, "sample").text : "not sampled",
+                 hp_summary(query)->sample_rate ? hp_phrase_count(totals->samples, "sample").text
+                                                : "not sampled",
                  (double)totals->mpi_ns / percent, hp_phrase_count(totals->mpi_calls, "call").text,
                  (double)totals->off_cpu_ns / percent);
     if (openmp_ns)
@@ -203,21 +214,21 @@ static void print_time(const struct hp_profile *run, const struct hp_run_totals 
     print_item("Time:", &prose, out);
 }
 
-static void print_threads(const struct hp_profile *run, FILE *out)
+static void print_threads(const struct hp_query *query, FILE *out)
 {
     struct hp_prose prose = {0};
-    struct hp_parallel_share share = hp_parallel_share_of(run);
+    struct hp_parallel_share share = hp_parallel_share_of(query);
     if (share.team_ns > 0) {
         hp_prose_absorb(&prose, hp_parallel_describe(&share));
         print_item("OpenMP:", &prose, out);
     }
     struct hp_usage usage;
-    hp_usage_init(&usage, run);
+    hp_usage_init(&usage, query);
     const struct hp_thread_use *largest = find_largest(&usage);
     if (largest) {
         hp_prose_add(&prose, "%s resident at most",
                      hp_phrase_bytes((double)largest->sum.peak_bytes).text);
-        if (run->rank_count > 1)
+        if (query->run.ranks.count > 1)
             hp_prose_add(&prose, " in one rank (rank %d)", largest->rank->rank);
         print_item("Memory:", &prose, out);
     }
@@ -230,7 +241,7 @@ static void print_threads(const struct hp_profile *run, FILE *out)
     hp_usage_deinit(&usage);
 }
 
-static void print_traffic(const struct hp_profile *run, const struct hp_run_totals *totals,
+static void print_traffic(const struct hp_query *query, const struct hp_run_totals *totals,
                           FILE *out)
 {
     if (!totals->mpi_calls)
@@ -247,9 +258,10 @@ static void print_traffic(const struct hp_profile *run, const struct hp_run_tota
     if (totals->reversed)
         hp_prose_add(&prose, ", %s reversed in time", hp_phrase_number(totals->reversed).text);
     hp_prose_add(&prose, "; %s matched",
-                 hp_phrase_count(run->collectives_matched, "collective").text);
-    if (run->collectives_unmatched)
-        hp_prose_add(&prose, ", %s unmatched", hp_phrase_number(run->collectives_unmatched).text);
+                 hp_phrase_count(hp_summary(query)->collectives_matched, "collective").text);
+    if (hp_summary(query)->collectives_unmatched)
+        hp_prose_add(&prose, ", %s unmatched",
+                     hp_phrase_number(hp_summary(query)->collectives_unmatched).text);
     print_item("Messages:", &prose, out);
 }
 
@@ -271,13 +283,13 @@ void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call
 {
     struct hp_run_totals totals = hp_run_totals_of(tree);
     bool judged = hp_verdict_print_findings(tree, out);
-    print_launch(tree->profile, &totals, out);
-    print_time(tree->profile, &totals, out);
+    print_launch(tree->query, &totals, out);
+    print_time(tree->query, &totals, out);
     hp_gpu_print_use(tree, hp_phrase_format("%-*s", LABEL_WIDTH, "GPU:").text, out);
-    print_traffic(tree->profile, &totals, out);
+    print_traffic(tree->query, &totals, out);
     print_clocks(&totals, out);
-    hp_overhead_print(tree->profile, hp_phrase_format("%-*s", LABEL_WIDTH, "Overhead:").text, out);
-    print_threads(tree->profile, out);
+    hp_overhead_print(tree->query, hp_phrase_format("%-*s", LABEL_WIDTH, "Overhead:").text, out);
+    print_threads(tree->query, out);
     if (!judged) {
         char *verdict = hp_verdict_describe(imbalance, tree);
         fputc('\n', out);

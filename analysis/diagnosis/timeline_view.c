@@ -42,11 +42,11 @@ struct lanes {
     bool of_gpus;
 };
 
-static struct lanes lanes_of(const struct hp_profile *profile, bool of_gpus)
+static struct lanes lanes_of(const struct hp_query *query, bool of_gpus)
 {
     struct lanes lanes = {.of_gpus = of_gpus};
-    for (size_t i = 0; i < profile->activity.lanes.count; i++) {
-        const struct hp_lane_row *lane = &profile->activity.lanes.items[i];
+    for (size_t i = 0; i < query->run.activity.lanes.count; i++) {
+        const struct hp_lane_row *lane = &query->run.activity.lanes.items[i];
         if ((lane->gpu != HP_NONE) == of_gpus && !lanes.count++)
             lanes.items = lane;
     }
@@ -69,10 +69,10 @@ static bool is_traced(const struct hp_lane_row *lane)
     return false;
 }
 
-static bool any_is_traced(const struct hp_profile *profile)
+static bool any_is_traced(const struct hp_query *query)
 {
-    for (size_t i = 0; i < profile->activity.lanes.count; i++)
-        if (is_traced(&profile->activity.lanes.items[i]))
+    for (size_t i = 0; i < query->run.activity.lanes.count; i++)
+        if (is_traced(&query->run.activity.lanes.items[i]))
             return true;
     return false;
 }
@@ -106,12 +106,12 @@ static struct hp_phrase draw(const int64_t ns[CELLS], bool of_gpu)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    if (!any_is_traced(study->profile)) {
+    if (!any_is_traced(study->query)) {
         hp_table_note(table, "%s", nothing);
         return;
     }
-    for (size_t i = 0; i < study->profile->activity.lanes.count; i++) {
-        const struct hp_lane_row *lane = &study->profile->activity.lanes.items[i];
+    for (size_t i = 0; i < study->query->run.activity.lanes.count; i++) {
+        const struct hp_lane_row *lane = &study->query->run.activity.lanes.items[i];
         bool of_gpu = lane->gpu != HP_NONE, traced = is_traced(lane);
         bool cpu = traced && !of_gpu, gpu = traced && of_gpu;
         struct hp_phrase line = draw(lane->ns, of_gpu);
@@ -209,27 +209,27 @@ static void add_lines(struct lines *lines, struct lanes lanes, size_t groups)
     free(leaders);
 }
 
-static bool calls_cuda(const struct hp_profile *profile)
+static bool calls_cuda(const struct hp_query *query)
 {
-    for (size_t f = 0; f < profile->function_count; f++)
-        if (profile->functions[f].kind == HP_FRAME_CUDA)
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        if (hp_function_kind(query, f) == HP_FRAME_CUDA)
             return true;
     return false;
 }
 
-bool hp_timeline_print(const struct hp_profile *profile, size_t groups, FILE *out)
+bool hp_timeline_print(const struct hp_query *query, size_t groups, FILE *out)
 {
-    if (!any_is_traced(profile))
+    if (!any_is_traced(query))
         return false;
-    struct lanes gpus = lanes_of(profile, true);
+    struct lanes gpus = lanes_of(query, true);
     struct lines lines = {0};
-    add_lines(&lines, lanes_of(profile, false), groups);
+    add_lines(&lines, lanes_of(query, false), groups);
     add_lines(&lines, gpus, groups);
-    const struct hp_lane_row *any = profile->activity.lanes.items;
+    const struct hp_lane_row *any = query->run.activity.lanes.items;
     fprintf(out, "Timeline from %s to %s (# compute, M MPI, %s. idle):\n",
             any->begin_ns ? hp_phrase_time((double)any->begin_ns).text : "0",
-            hp_phrase_time((double)any->end_ns).text, calls_cuda(profile) ? "c CUDA call, " : "");
-    size_t width = profile->side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
+            hp_phrase_time((double)any->end_ns).text, calls_cuda(query) ? "c CUDA call, " : "");
+    size_t width = query->run.side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
     for (size_t i = 0; i < lines.count; i++)
         width = HP_MAX(width, strlen(lines.items[i].label.text));
     for (size_t i = 0; i < lines.count; i++)
@@ -239,14 +239,14 @@ bool hp_timeline_print(const struct hp_profile *profile, size_t groups, FILE *ou
         fputs("On a GPU: K kernel, N NCCL, = copy; k, n and - where it is idle for over half the "
               "time.\n",
               out);
-    hp_gpu_activity_print(profile, HP_MIN(groups, SAMPLED_GPUS), (int)width, out);
+    hp_gpu_activity_print(query, HP_MIN(groups, SAMPLED_GPUS), (int)width, out);
     free(lines.items);
     return true;
 }
 
 static void print(const struct hp_study *study, FILE *out)
 {
-    if (!hp_timeline_print(study->profile, hp_study_limit(study, HP_TIMELINE_GROUPS), out))
+    if (!hp_timeline_print(study->query, hp_study_limit(study, HP_TIMELINE_GROUPS), out))
         hp_text_wrap(out, "", nothing);
 }
 

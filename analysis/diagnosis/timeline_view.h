@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_DIAGNOSIS_TIMELINE_VIEW_H
 #define HP_ANALYSIS_DIAGNOSIS_TIMELINE_VIEW_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 #include <stdio.h>
 
@@ -12,6 +12,6 @@ enum {
 
 /* Prints up to `groups` rows of ranks, and as many of GPUs. False, having printed nothing, if no
  * time was traced. */
-bool hp_timeline_print(const struct hp_profile *profile, size_t groups, FILE *out);
+bool hp_timeline_print(const struct hp_query *query, size_t groups, FILE *out);
 
 #endif

@@ -29,10 +29,10 @@ static void add_name(struct hp_prose *prose, const struct hp_call_tree *tree, ui
 
 static void add_place(struct hp_prose *prose, const struct hp_call_tree *tree, uint32_t function)
 {
-    const struct hp_function *about = &tree->profile->functions[function];
-    if (hp_function_is_off_cpu(about)) {
+    if (hp_function_is_off_cpu(tree->query, function)) {
         hp_prose_add(prose, "off the CPU (asleep, blocked or waiting for a core)");
-    } else if (about->kind == HP_FRAME_LABEL && strcmp(about->name, HP_LABEL_UNSAMPLED) == 0) {
+    } else if (hp_function_kind(tree->query, function) == HP_FRAME_LABEL &&
+               strcmp(hp_function_name(tree->query, function), HP_LABEL_UNSAMPLED) == 0) {
         hp_prose_add(prose, "in code that was not sampled");
     } else {
         hp_prose_add(prose, "in ");
@@ -53,39 +53,36 @@ struct site_means {
     double slow_ns, others_ns;
 };
 
-static struct site_means *measure_sites(const struct hp_sites *sites,
-                                        const struct hp_profile *profile,
+static struct site_means *measure_sites(const struct hp_sites *sites, const struct hp_query *query,
                                         const struct hp_rank_set *slow)
 {
     struct site_means *means = hp_alloc(sites->all.count, sizeof *means);
     double slow_count = (double)hp_rank_set_size(slow);
-    double other_count = (double)profile->rank_count - slow_count;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
+    double other_count = (double)query->run.ranks.count - slow_count;
+    HP_FOR_EACH_RANK (rank, query) {
         bool is_slow = hp_rank_set_has(slow, rank->rank);
-        for (size_t i = 0; i < rank->cost_count; i++) {
-            uint32_t site = sites->site_of_node[rank->costs[i].node];
+        HP_FOR_EACH_COST (cost, query, rank) {
+            uint32_t site = sites->site_of_node[cost->node];
             if (site != HP_NONE && is_slow)
-                means[site].slow_ns += (double)rank->costs[i].self_ns / slow_count;
+                means[site].slow_ns += (double)cost->self_ns / slow_count;
             else if (site != HP_NONE)
-                means[site].others_ns += (double)rank->costs[i].self_ns / other_count;
+                means[site].others_ns += (double)cost->self_ns / other_count;
         }
     }
     return means;
 }
 
 /* Collects the ranks that hold the extra time at `site`, and returns their mean extra time. */
-static double find_waiters(struct hp_rank_set *waiters, const struct hp_profile *profile,
+static double find_waiters(struct hp_rank_set *waiters, const struct hp_query *query,
                            const struct hp_rank_set *slow, const struct hp_sites *sites,
                            size_t site, struct site_means means)
 {
     double sum = 0;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
+    HP_FOR_EACH_RANK (rank, query) {
         double extra = -means.slow_ns;
-        for (size_t i = 0; i < rank->cost_count; i++)
-            if (sites->site_of_node[rank->costs[i].node] == site)
-                extra += (double)rank->costs[i].self_ns;
+        HP_FOR_EACH_COST (cost, query, rank)
+            if (sites->site_of_node[cost->node] == site)
+                extra += (double)cost->self_ns;
         if (!hp_rank_set_has(slow, rank->rank) && extra >= (means.others_ns - means.slow_ns) / 4) {
             hp_rank_set_add(waiters, rank->rank, rank->rank);
             sum += extra;
@@ -99,7 +96,7 @@ static void add_waiters(struct hp_prose *prose, const struct hp_call_tree *tree,
 {
     struct hp_sites sites;
     hp_sites_init_mpi(&sites, tree);
-    struct site_means *means = measure_sites(&sites, tree->profile, &work->slow);
+    struct site_means *means = measure_sites(&sites, tree->query, &work->slow);
     struct hp_order order = {0};
     for (size_t s = 0; s < sites.all.count; s++)
         if (means[s].others_ns - means[s].slow_ns >= fmax(MIN_WAIT * work->lead_ns, 1))
@@ -112,7 +109,7 @@ static void add_waiters(struct hp_prose *prose, const struct hp_call_tree *tree,
             break;
         size_t s = order.items[i].index;
         struct hp_rank_set waiters = {0};
-        double extra = find_waiters(&waiters, tree->profile, &work->slow, &sites, s, means[s]);
+        double extra = find_waiters(&waiters, tree->query, &work->slow, &sites, s, means[s]);
         hp_prose_begin(prose, hp_phrase_ranks(&waiters).text);
         hp_prose_add(prose, " %s %s more", hp_phrase_verb(&waiters, "spends", "spend on average"),
                      hp_phrase_time(extra).text);
@@ -164,12 +161,14 @@ static void add_hottest(struct hp_prose *prose, const struct hp_call_tree *tree)
 static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbalance,
                         const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
+    const struct hp_query *query = tree->query;
     struct hp_order times = {0};
-    for (size_t r = 0; r < profile->rank_count; r++)
-        hp_order_add(&times, r, profile->ranks[r].compute_ns + profile->ranks[r].off_cpu_ns, 0);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        hp_order_add(&times, r,
+                     query->run.ranks.items[r].compute_ns + query->run.ranks.items[r].off_cpu_ns,
+                     0);
     struct hp_spread busy;
-    hp_spread_init(&busy, profile, &times);
+    hp_spread_init(&busy, query, &times);
     double excess = hp_spread_excess(&busy);
     if (!busy.slow.count || excess < fmax(BALANCED_WITHIN * imbalance->active_ns, MIN_EXCESS_NS)) {
         hp_prose_begin(prose, "The load is balanced:");
@@ -189,16 +188,16 @@ static void add_balance(struct hp_prose *prose, const struct hp_imbalance *imbal
 char *hp_verdict_describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     struct hp_prose prose = {0};
-    if (imbalance->count && !tree->profile->complete)
+    if (imbalance->count && !hp_summary(tree->query)->complete)
         hp_prose_add(&prose, "This covers only what was recorded of an incomplete run.");
     if (!imbalance->count) {
         hp_prose_add(&prose, "No time was recorded, so there is nothing to compare.");
-    } else if (tree->profile->rank_count == 1) {
+    } else if (tree->query->run.ranks.count == 1) {
         hp_prose_begin(&prose, "With one rank there is no balance to judge.");
         add_hottest(&prose, tree);
-    } else if (tree->profile->has_unseen_mpi) {
+    } else if (tree->query->has_unseen_mpi) {
         hp_prose_begin(&prose, HP_NOTE_UNSEEN_MPI);
-    } else if (hp_waits_are_unseen(tree->profile)) {
+    } else if (hp_waits_are_unseen(tree->query)) {
         hp_prose_begin(&prose, "No MPI call was recorded between the start and the end, so waiting "
                                "cannot be told from work; compare the ranks by function.");
     } else if (imbalance->rows[0].finding) {

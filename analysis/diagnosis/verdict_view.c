@@ -44,10 +44,10 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_findings_deinit(&findings);
 }
 
-static void print_findings(const struct hp_findings *findings, const struct hp_profile *profile,
+static void print_findings(const struct hp_findings *findings, const struct hp_query *query,
                            size_t limit, FILE *out)
 {
-    char *run = hp_run_argument(profile->path);
+    char *run = hp_run_argument(query->path);
     hp_text_wrap(out, "", findings->headline);
     for (size_t i = 0; i < HP_MIN(findings->list.count, limit); i++) {
         hp_text_wrap(out, hp_phrase_format("%zu. ", i + 1).text, findings->list.items[i].text);
@@ -61,7 +61,7 @@ bool hp_verdict_print_findings(const struct hp_call_tree *tree, FILE *out)
     struct hp_findings findings;
     if (!hp_findings_init(&findings, tree))
         return false;
-    print_findings(&findings, tree->profile, HP_MAX_FINDINGS, out);
+    print_findings(&findings, tree->query, HP_MAX_FINDINGS, out);
     fputc('\n', out);
     hp_findings_deinit(&findings);
     return true;
@@ -85,7 +85,7 @@ static void print(const struct hp_study *study, FILE *out)
     struct hp_findings findings;
     if (!hp_findings_init(&findings, study->tree))
         findings.headline = describe_totals(study->tree);
-    print_findings(&findings, study->profile, hp_study_limit(study, HP_MAX_FINDINGS), out);
+    print_findings(&findings, study->query, hp_study_limit(study, HP_MAX_FINDINGS), out);
     hp_findings_deinit(&findings);
 }
 

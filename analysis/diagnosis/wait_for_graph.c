@@ -15,7 +15,7 @@ struct vertex {
 };
 
 struct waits {
-    const struct hp_profile *profile;
+    const struct hp_query *query;
     struct hp_digraph graph;
     HP_ARRAY(struct vertex) vertices;
     struct hp_map of_rank, of_absent;
@@ -24,9 +24,7 @@ struct waits {
 /* Returns the vertex of `key` in `known`, which is the last one if it is new. */
 static uint32_t intern_vertex(struct waits *waits, struct hp_map *known, uint64_t key, int32_t rank)
 {
-    uint64_t *number = hp_map_insert(known, key);
-    if (!number)
-        hp_out_of_memory();
+    uint64_t *number = hp_map_at(known, key);
     if (!*number) {
         *number = hp_digraph_add_vertex(&waits->graph) + 1;
         *HP_PUSH(waits->vertices) = (struct vertex){.rank = rank, .waited_ns = HP_UNKNOWN};
@@ -47,15 +45,16 @@ static void wait_for_rank(struct waits *waits, uint32_t from, int32_t rank)
 }
 
 static void wait_for_absent(struct waits *waits, uint32_t from,
-                            const struct hp_unfinished *operation)
+                            const struct hp_unfinished_row *operation)
 {
     size_t known = waits->vertices.count;
-    uint32_t to = intern_vertex(waits, &waits->of_absent, hp_absent_key(operation), HP_PEER_NONE);
+    uint32_t to = intern_vertex(waits, &waits->of_absent, hp_absent_key(waits->query, operation),
+                                HP_PEER_NONE);
     hp_digraph_add_edge(&waits->graph, from, to);
     if (to < known)
         return;
     struct hp_members members = {0};
-    hp_members_add_rows(&members, operation->absent, operation->absent_row_count, waits->profile);
+    hp_members_add_rows(&members, operation->absent, waits->query);
     struct hp_rank_set absent = hp_members_take(&members);
     for (size_t i = 0; i < absent.count; i++)
         for (int32_t rank = absent.ranges[i].first; rank <= absent.ranges[i].last; rank++)
@@ -73,8 +72,8 @@ static void add_stop(struct waits *waits, const struct hp_stop *stop)
     if (hp_rank_crashed(stop->rank)) /* whatever it was in, it waits no more */
         return;
     for (size_t i = 0; i < stop->operation_count; i++) {
-        const struct hp_unfinished *operation = &stop->operations[i];
-        if (operation->absent_row_count)
+        const struct hp_unfinished_row *operation = &stop->operations[i];
+        if (operation->absent.count)
             wait_for_absent(waits, from, operation);
         else if (hp_operation_peer(operation) >= 0)
             wait_for_rank(waits, from, operation->peer);
@@ -149,10 +148,10 @@ static void classify(struct hp_holdup *holdup, const struct waits *waits)
 }
 
 void hp_holdup_init(struct hp_holdup *holdup, const struct hp_stops *stops,
-                    const struct hp_profile *profile)
+                    const struct hp_query *query)
 {
     *holdup = (struct hp_holdup){.cycle_ns = HP_UNKNOWN};
-    struct waits waits = {.profile = profile};
+    struct waits waits = {.query = query};
     waits.vertices.items = hp_grow(NULL, &waits.vertices.capacity, 0, sizeof(struct vertex));
     for (size_t i = 0; i < stops->all.count; i++)
         add_stop(&waits, &stops->all.items[i]);

@@ -14,7 +14,7 @@ struct hp_holdup {
 };
 
 void hp_holdup_init(struct hp_holdup *holdup, const struct hp_stops *stops,
-                    const struct hp_profile *profile);
+                    const struct hp_query *query);
 void hp_holdup_deinit(struct hp_holdup *holdup);
 
 #endif

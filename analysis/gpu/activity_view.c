@@ -41,10 +41,10 @@ struct devices {
     int64_t begin_ns, end_ns;
 };
 
-static uint32_t gpu_of(const struct hp_profile *profile, const struct hp_gpu_activity_row *row)
+static uint32_t gpu_of(const struct hp_query *query, const struct hp_gpu_activity_row *row)
 {
-    for (size_t i = 0; i < profile->activity.devices.count; i++) {
-        const struct hp_run_device_row *device = &profile->activity.devices.items[i];
+    for (size_t i = 0; i < query->run.activity.devices.count; i++) {
+        const struct hp_run_device_row *device = &query->run.activity.devices.items[i];
         if (device->rank == row->head.rank && device->number == row->device)
             return device->gpu;
     }
@@ -75,9 +75,9 @@ static void spread(const struct devices *devices, struct sampled *device,
 }
 
 /* The caller frees the items. */
-static struct devices gather(const struct hp_profile *profile, int64_t begin_ns, int64_t end_ns)
+static struct devices gather(const struct hp_query *query, int64_t begin_ns, int64_t end_ns)
 {
-    const struct hp_side_list *list = &profile->side[HP_SIDE_GPU_ACTIVITY];
+    const struct hp_side_list *list = &query->run.side[HP_SIDE_GPU_ACTIVITY];
     const struct hp_gpu_activity_row *rows = list->items;
     struct devices devices = {.begin_ns = begin_ns, .end_ns = end_ns};
     struct hp_map groups = {0};
@@ -85,7 +85,7 @@ static struct devices gather(const struct hp_profile *profile, int64_t begin_ns,
         size_t group = hp_group_of(&groups, (uint64_t)rows[i].head.rank << 32 | rows[i].device);
         if (group == devices.count)
             *HP_PUSH(devices) =
-                (struct sampled){.rank = rows[i].head.rank, .gpu = gpu_of(profile, &rows[i])};
+                (struct sampled){.rank = rows[i].head.rank, .gpu = gpu_of(query, &rows[i])};
         spread(&devices, &devices.items[group], &rows[i]);
     }
     hp_map_deinit(&groups);
@@ -116,16 +116,16 @@ static struct hp_phrase draw(const struct sampled *device, size_t track)
     return line;
 }
 
-static struct devices gather_for_lanes(const struct hp_profile *profile)
+static struct devices gather_for_lanes(const struct hp_query *query)
 {
-    const struct hp_lane_row *lane = profile->activity.lanes.items;
-    return profile->activity.lanes.count ? gather(profile, lane->begin_ns, lane->end_ns)
-                                         : (struct devices){0};
+    const struct hp_lane_row *lane = query->run.activity.lanes.items;
+    return query->run.activity.lanes.count ? gather(query, lane->begin_ns, lane->end_ns)
+                                           : (struct devices){0};
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    struct devices devices = gather_for_lanes(study->profile);
+    struct devices devices = gather_for_lanes(study->query);
     for (size_t i = 0; i < devices.count; i++) {
         const struct sampled *device = &devices.items[i];
         for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
@@ -163,10 +163,10 @@ static void print_device(const struct sampled *device, int label_width, FILE *ou
     }
 }
 
-bool hp_gpu_activity_print(const struct hp_profile *profile, size_t most_gpus, int label_width,
+bool hp_gpu_activity_print(const struct hp_query *query, size_t most_gpus, int label_width,
                            FILE *out)
 {
-    struct devices devices = gather_for_lanes(profile);
+    struct devices devices = gather_for_lanes(query);
     for (size_t i = 0; i < HP_MIN(devices.count, most_gpus); i++)
         print_device(&devices.items[i], label_width, out);
     if (devices.count)
@@ -181,12 +181,12 @@ bool hp_gpu_activity_print(const struct hp_profile *profile, size_t most_gpus, i
 
 static void print(const struct hp_study *study, FILE *out)
 {
-    const struct hp_activity *activity = &study->profile->activity;
-    if (activity->lanes.count && study->profile->side[HP_SIDE_GPU_ACTIVITY].count)
+    const struct hp_activity *activity = &study->query->run.activity;
+    if (activity->lanes.count && study->query->run.side[HP_SIDE_GPU_ACTIVITY].count)
         fprintf(out, "From %s to %s:\n",
                 hp_phrase_time((double)activity->lanes.items->begin_ns).text,
                 hp_phrase_time((double)activity->lanes.items->end_ns).text);
-    if (!hp_gpu_activity_print(study->profile, hp_study_limit(study, GPUS_LISTED),
+    if (!hp_gpu_activity_print(study->query, hp_study_limit(study, GPUS_LISTED),
                                HP_TRACK_LABEL_WIDTH, out))
         hp_text_wrap(out, "", NOTHING);
 }

@@ -49,9 +49,9 @@ static void advise_on_gaps(struct hp_prose *prose, const struct hp_gpu_totals *t
     hp_prose_add(prose, " idle in long gaps, of up to %s, for %.0f%% of the time",
                  hp_phrase_time((double)totals->longest_gap_ns).text,
                  100 * (double)totals->long_gaps_ns / span_ns);
-    struct hp_gpu *gpus = hp_gpus_create(tree->profile);
+    struct hp_gpu *gpus = hp_gpus_create(tree->query);
     struct hp_idle_causes causes;
-    hp_idle_causes_init(&causes, tree->profile, gpus, false);
+    hp_idle_causes_init(&causes, tree->query, gpus, false);
     if (causes.all.count && totals->idle_ns > 0) {
         const struct hp_site *site = &causes.all.items[causes.by_time.items[0].index].site;
         hp_prose_add(prose, "; for %.0f%% of the idle time the CPU is in ",
@@ -60,7 +60,7 @@ static void advise_on_gaps(struct hp_prose *prose, const struct hp_gpu_totals *t
     }
     hp_prose_add(prose, ".");
     hp_idle_causes_deinit(&causes);
-    hp_gpus_destroy(gpus, tree->profile);
+    hp_gpus_destroy(gpus, tree->query);
 }
 
 char *hp_gpu_advise(const struct hp_gpu_totals *totals, const struct hp_call_tree *tree)

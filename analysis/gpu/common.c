@@ -12,7 +12,7 @@ static const double MIN_LEAD = 0.01;
 
 void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table)
 {
-    const struct hp_activity *activity = &study->profile->activity;
+    const struct hp_activity *activity = &study->query->run.activity;
     if (!table->row_count) {
         hp_table_note(table, "No %s were recorded for these ranks in this span.", things);
         return;
@@ -95,7 +95,7 @@ void hp_gpu_print_advice(const struct hp_call_tree *tree, FILE *out)
 
 /* The ranks whose GPU times can be compared, as a profile's `ranks` and their places in it. */
 struct peers {
-    HP_ARRAY(struct hp_rank) ranks;
+    HP_ARRAY(struct hp_rank_row) ranks;
     HP_ARRAY(size_t) places;
     struct hp_rank_set left_out;
 };
@@ -106,13 +106,13 @@ struct coverage {
     double ns, disturbed_ns;
 };
 
-static struct coverage *coverage_of(const struct hp_profile *profile)
+static struct coverage *coverage_of(const struct hp_query *query)
 {
-    const struct hp_activity *all = &profile->activity;
-    struct coverage *each = hp_alloc(profile->rank_count, sizeof *each);
+    const struct hp_activity *all = &query->run.activity;
+    struct coverage *each = hp_alloc(query->run.ranks.count, sizeof *each);
     size_t device = 0, work = 0;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        int32_t rank = profile->ranks[r].rank;
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        int32_t rank = query->run.ranks.items[r].rank;
         for (; device < all->devices.count && all->devices.items[device].rank <= rank; device++)
             each[r].has_device |= all->devices.items[device].rank == rank;
         for (; work < all->gpu_work.count && all->gpu_work.items[work].rank <= rank; work++) {
@@ -136,19 +136,20 @@ static bool is_whole(const struct coverage *coverage)
 
 /* Missing records would make a rank look fast, and replayed kernels slow. If all are affected,
  * there is nothing better to show. */
-static struct peers find_peers(const struct hp_profile *profile)
+static struct peers find_peers(const struct hp_query *query)
 {
     struct peers peers = {0};
-    struct coverage *each = coverage_of(profile);
+    struct coverage *each = coverage_of(query);
     bool any_whole = false;
-    for (size_t r = 0; r < profile->rank_count; r++)
+    for (size_t r = 0; r < query->run.ranks.count; r++)
         any_whole |= is_whole(&each[r]);
-    for (size_t r = 0; r < profile->rank_count; r++) {
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
         if (any_whole ? is_whole(&each[r]) : each[r].has_device || each[r].recorded) {
-            *HP_PUSH(peers.ranks) = profile->ranks[r];
+            *HP_PUSH(peers.ranks) = query->run.ranks.items[r];
             *HP_PUSH(peers.places) = r;
         } else {
-            hp_rank_set_add(&peers.left_out, profile->ranks[r].rank, profile->ranks[r].rank);
+            hp_rank_set_add(&peers.left_out, query->run.ranks.items[r].rank,
+                            query->run.ranks.items[r].rank);
         }
     }
     free(each);
@@ -162,9 +163,9 @@ static void release_peers(struct peers *peers)
     hp_rank_set_deinit(&peers->left_out);
 }
 
-void hp_gpu_note_spreads(const struct hp_profile *profile, struct hp_table *table)
+void hp_gpu_note_spreads(const struct hp_query *query, struct hp_table *table)
 {
-    struct peers peers = find_peers(profile);
+    struct peers peers = find_peers(query);
     if (peers.ranks.count && peers.left_out.count) {
         char *ranks = hp_rank_set_format(&peers.left_out, 0);
         hp_table_note(table,
@@ -176,18 +177,18 @@ void hp_gpu_note_spreads(const struct hp_profile *profile, struct hp_table *tabl
     release_peers(&peers);
 }
 
-static struct hp_order *collect_times(const struct hp_profile *profile)
+static struct hp_order *collect_times(const struct hp_query *query)
 {
-    struct hp_order *times = hp_alloc(profile->function_count, sizeof *times);
+    struct hp_order *times = hp_alloc(query->run.functions.count, sizeof *times);
     size_t rank = 0;
-    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
-        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
-        while (rank < profile->rank_count && profile->ranks[rank].rank < row->rank)
+    for (size_t i = 0; i < query->run.activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &query->run.activity.gpu_work.items[i];
+        while (rank < query->run.ranks.count && query->run.ranks.items[rank].rank < row->rank)
             rank++;
-        if (!hp_gpu_kind_is_busy(row->kind) || !row->time.ns || rank == profile->rank_count ||
-            profile->ranks[rank].rank != row->rank)
+        if (!hp_gpu_kind_is_busy(row->kind) || !row->time.ns || rank == query->run.ranks.count ||
+            query->run.ranks.items[rank].rank != row->rank)
             continue;
-        struct hp_order *own = &times[profile->nodes[row->node].function];
+        struct hp_order *own = &times[hp_node_function(query, row->node)];
         if (own->count && own->items[own->count - 1].index == rank)
             hp_ns_add(&own->items[own->count - 1].weight, row->time.ns);
         else
@@ -207,19 +208,19 @@ static int by_excess(const void *left, const void *right)
 
 struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t *count)
 {
-    struct peers peers = find_peers(tree->profile);
-    struct hp_profile of_peers = *tree->profile;
-    of_peers.ranks = peers.ranks.items;
-    of_peers.rank_count = peers.ranks.count;
-    const struct hp_profile *profile = &of_peers;
-    struct hp_order *times = collect_times(profile);
-    struct hp_gpu_spread *spreads = hp_alloc(profile->function_count, sizeof *spreads);
+    struct peers peers = find_peers(tree->query);
+    struct hp_query of_peers = *tree->query;
+    of_peers.run.ranks.items = peers.ranks.items;
+    of_peers.run.ranks.count = peers.ranks.count;
+    const struct hp_query *query = &of_peers;
+    struct hp_order *times = collect_times(query);
+    struct hp_gpu_spread *spreads = hp_alloc(query->run.functions.count, sizeof *spreads);
     *count = 0;
-    for (uint32_t f = 0; peers.places.count && f < profile->function_count; f++) {
+    for (uint32_t f = 0; peers.places.count && f < query->run.functions.count; f++) {
         if (times[f].count) {
             struct hp_gpu_spread *spread = &spreads[(*count)++];
             spread->function = f;
-            hp_spread_init(&spread->time, profile, &times[f]);
+            hp_spread_init(&spread->time, query, &times[f]);
             spread->time.min_index = peers.places.items[spread->time.min_index];
             spread->time.max_index = peers.places.items[spread->time.max_index];
             if (spread->time.lead_ns < MIN_LEAD * spread->time.mean_ns)
@@ -264,7 +265,7 @@ void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *o
         if (limit < count)
             fprintf(out, "; %zu of %zu", limit, count);
         fputs("):\n", out);
-        hp_gpu_note_spreads(tree->profile, &table);
+        hp_gpu_note_spreads(tree->query, &table);
         hp_text_writer.write(&table, out);
         fputc('\n', out);
     }

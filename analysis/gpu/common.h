@@ -57,7 +57,7 @@ struct hp_gpu_spread {
 struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t *count);
 
 /* Notes which ranks they leave out, if any. */
-void hp_gpu_note_spreads(const struct hp_profile *profile, struct hp_table *table);
+void hp_gpu_note_spreads(const struct hp_query *query, struct hp_table *table);
 
 /* Prints up to `limit` of them as a table, if there are any. */
 void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *out);

@@ -20,7 +20,7 @@ static const char *const kinds[HP_GPU_KINDS] = {[HP_GPU_COPY] = "copy",
 static void add_row(const struct hp_study *study, const struct hp_work_row *sum,
                     struct hp_table *table)
 {
-    const char *name = study->tree->functions[study->profile->nodes[sum->node].function].name;
+    const char *name = study->tree->functions[hp_node_function(study->query, sum->node)].name;
     bool fault = sum->kind == HP_GPU_FAULT, unified = fault || sum->kind == HP_GPU_MIGRATION;
     double seconds = (double)sum->time.whole_ns / 1e9;
     HP_TABLE_ADD(table, HP_TALLY_CELLS(name, &sum->time),
@@ -38,7 +38,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     for (unsigned kind = 0; kind < HP_GPU_KINDS; kind++)
         chosen |= kinds[kind] ? 1u << kind : 0;
     struct hp_work_sums sums;
-    hp_work_sums_init(&sums, study->profile, chosen);
+    hp_work_sums_init(&sums, study->query, chosen);
     uint64_t faults = 0;
     for (size_t i = 0; i < sums.by_time.count; i++) {
         const struct hp_work_row *sum = &sums.all.items[sums.by_time.items[i].index];

@@ -53,21 +53,21 @@ struct blame {
     const char *top;
 };
 
-static enum hp_state state_of(const struct hp_function *function)
+static enum hp_state state_of(const struct hp_query *query, uint32_t function)
 {
-    if (hp_frame_is_call(function->kind))
-        return hp_state_of_call(function->kind);
-    return hp_function_is_off_cpu(function) ? HP_STATE_OFF_CPU : HP_STATE_COMPUTE;
+    if (hp_frame_is_call(hp_function_kind(query, function)))
+        return hp_state_of_call(hp_function_kind(query, function));
+    return hp_function_is_off_cpu(query, function) ? HP_STATE_OFF_CPU : HP_STATE_COMPUTE;
 }
 
 static struct blame *assign_blame(const struct hp_study *study, const struct hp_gpu *gpus)
 {
-    struct blame *blames = hp_alloc(study->profile->activity.gpus.count, sizeof *blames);
+    struct blame *blames = hp_alloc(study->query->run.activity.gpus.count, sizeof *blames);
     struct hp_idle_causes causes;
-    hp_idle_causes_init(&causes, study->profile, gpus, true);
+    hp_idle_causes_init(&causes, study->query, gpus, true);
     for (size_t i = causes.by_time.count; i-- > 0;) {
         const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
-        enum hp_state state = state_of(&study->profile->functions[cause->site.function]);
+        enum hp_state state = state_of(study->query, cause->site.function);
         hp_ns_add(&blames[cause->gpu].ns[state], cause->site.self_ns);
         blames[cause->gpu].top = hp_call_tree_name(study->tree, cause->site.function);
     }
@@ -75,7 +75,7 @@ static struct blame *assign_blame(const struct hp_study *study, const struct hp_
     return blames;
 }
 
-static void add_gpu(const struct hp_profile *profile, const struct hp_gpu *gpu,
+static void add_gpu(const struct hp_query *query, const struct hp_gpu *gpu,
                     const struct blame *blame, struct hp_table *table)
 {
     const struct hp_gpu_use_row *use = gpu->use;
@@ -84,7 +84,7 @@ static void add_gpu(const struct hp_profile *profile, const struct hp_gpu *gpu,
     int64_t span_ns = gpu->busy_ns + use->idle_ns;
     char *ranks = hp_rank_set_format(&gpu->ranks, 0);
     HP_TABLE_ADD(
-        table, {.integer = gpu->device->gpu}, {.text = profile->strings + gpu->device->name},
+        table, {.integer = gpu->device->gpu}, {.text = hp_query_text(query, gpu->device->name)},
         {.text = gpu->host}, {.text = ranks}, {.real = span_ns ? busy / (double)span_ns : NAN},
         {.integer = hp_known_if(known, gpu->busy_ns)},
         {.integer = hp_known_if(known, use->idle_ns)}, {.integer = hp_known_if(known, use->gaps)},
@@ -99,25 +99,25 @@ static void add_gpu(const struct hp_profile *profile, const struct hp_gpu *gpu,
         {.integer = hp_known_if(known, blame->ns[HP_STATE_CUDA])},
         {.integer = hp_known_if(known, blame->ns[HP_STATE_OFF_CPU])}, {.text = blame->top},
         {.real = gpu->wall_ns ? busy / (double)HP_MAX(gpu->wall_ns, span_ns) : NAN},
-        {.text = profile->strings + gpu->device->uuid},
+        {.text = hp_query_text(query, gpu->device->uuid)},
         {.integer = hp_known_if(gpu->device->memory_bytes, gpu->device->memory_bytes)});
     free(ranks);
 }
 
 static void fill_idle(const struct hp_study *study, struct hp_table *table)
 {
-    struct hp_gpu *gpus = hp_gpus_create(study->profile);
+    struct hp_gpu *gpus = hp_gpus_create(study->query);
     struct blame *blames = assign_blame(study, gpus);
     struct hp_order order = {0};
     bool partial = false;
-    for (size_t i = 0; i < study->profile->activity.gpus.count; i++) {
+    for (size_t i = 0; i < study->query->run.activity.gpus.count; i++) {
         if (gpus[i].host)
             hp_order_add(&order, i, gpus[i].use->idle_ns, 0);
         partial |= gpus[i].host && gpus[i].use->partial;
     }
     hp_order_sort(&order);
     for (size_t i = 0; i < order.count; i++)
-        add_gpu(study->profile, &gpus[order.items[i].index], &blames[order.items[i].index], table);
+        add_gpu(study->query, &gpus[order.items[i].index], &blames[order.items[i].index], table);
     if (partial)
         hp_table_note(table, "Some GPU work was lost, untimed or kept only as totals. It is not "
                              "in these figures, so some gaps may not be real.");
@@ -125,14 +125,14 @@ static void fill_idle(const struct hp_study *study, struct hp_table *table)
         hp_gpu_note(study, "GPUs with work", table);
     free(order.items);
     free(blames);
-    hp_gpus_destroy(gpus, study->profile);
+    hp_gpus_destroy(gpus, study->query);
 }
 
 static void add_causes(const struct hp_study *study, bool by_gpu, struct hp_table *table)
 {
-    struct hp_gpu *gpus = hp_gpus_create(study->profile);
+    struct hp_gpu *gpus = hp_gpus_create(study->query);
     struct hp_idle_causes causes;
-    hp_idle_causes_init(&causes, study->profile, gpus, by_gpu);
+    hp_idle_causes_init(&causes, study->query, gpus, by_gpu);
     int64_t all_ns = by_gpu ? 0 : hp_gpu_totals_of(study->tree).idle_ns;
     for (size_t i = 0; i < causes.by_time.count; i++) {
         const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
@@ -140,13 +140,13 @@ static void add_causes(const struct hp_study *study, bool by_gpu, struct hp_tabl
         int64_t idle_ns = by_gpu ? gpus[cause->gpu].use->idle_ns : all_ns;
         HP_TABLE_ADD(table, {.integer = hp_known_if(by_gpu, cause->gpu)},
                      {.text = hp_call_tree_name(study->tree, site->function)},
-                     {.text = hp_frame_kind_name(study->profile->functions[site->function].kind)},
+                     {.text = hp_frame_kind_name(hp_function_kind(study->query, site->function))},
                      {.text = hp_call_tree_name(study->tree, site->caller)}, {.text = site->file},
                      {.integer = hp_site_line(site)}, {.integer = site->self_ns},
                      {.real = idle_ns ? 100 * (double)site->self_ns / (double)idle_ns : NAN});
     }
     hp_idle_causes_deinit(&causes);
-    hp_gpus_destroy(gpus, study->profile);
+    hp_gpus_destroy(gpus, study->query);
 }
 
 static void fill_gaps(const struct hp_study *study, struct hp_table *table)

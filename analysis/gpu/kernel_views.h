@@ -24,7 +24,7 @@ enum {
 
 /* Prints the tracks of --gpu-metrics device, in the columns of the timeline. False if there are
  * none. */
-bool hp_gpu_activity_print(const struct hp_profile *profile, size_t most_gpus, int label_width,
+bool hp_gpu_activity_print(const struct hp_query *query, size_t most_gpus, int label_width,
                            FILE *out);
 
 #endif

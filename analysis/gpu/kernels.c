@@ -28,9 +28,7 @@ static uint64_t hash_of(const char *text)
 
 static uint64_t *place_of(struct hp_map *map, uint64_t key)
 {
-    uint64_t *place = hp_map_insert(map, key);
-    if (!place)
-        hp_out_of_memory();
+    uint64_t *place = hp_map_at(map, key);
     return place;
 }
 
@@ -55,9 +53,9 @@ static void extend(struct hp_extremes *extremes, int32_t rank, double value)
 
 static struct hp_kernel *kernel_of_work(struct builder *builder, const struct hp_work_row *row)
 {
-    const struct hp_profile *profile = builder->tree->profile;
-    uint32_t function = profile->nodes[row->node].function;
-    const char *full_name = profile->functions[function].full_name;
+    const struct hp_query *query = builder->tree->query;
+    uint32_t function = hp_node_function(query, row->node);
+    const char *full_name = hp_function_full_name(query, function);
     uint64_t *known = place_of(&builder->by_name, hash_of(full_name));
     if (!*known) {
         *HP_PUSH(*builder->kernels) =
@@ -100,12 +98,12 @@ static void compare_rank(struct builder *builder, const struct hp_work_row *rows
 
 static void take_work(struct builder *builder)
 {
-    const struct hp_profile *profile = builder->tree->profile;
-    const struct hp_work_row *rows = profile->activity.gpu_work.items;
-    size_t count = profile->activity.gpu_work.count;
-    for (size_t f = 0; f < profile->function_count; f++)
-        if (profile->functions[f].kind == HP_FRAME_GPU)
-            place_of(&builder->by_name, hash_of(profile->functions[f].full_name));
+    const struct hp_query *query = builder->tree->query;
+    const struct hp_work_row *rows = query->run.activity.gpu_work.items;
+    size_t count = query->run.activity.gpu_work.count;
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        if (hp_function_kind(query, f) == HP_FRAME_GPU)
+            place_of(&builder->by_name, hash_of(hp_function_full_name(query, f)));
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_GPU_KERNEL)
             add_work(kernel_of_work(builder, &rows[i]), &rows[i]);
@@ -135,7 +133,8 @@ static struct hp_kernel *kernel_named(struct builder *builder, uint32_t string, 
     uint64_t place = known ? *known : 0;
     if (!known) {
         struct hp_kernel kernel = {.function = HP_NONE};
-        demangle_kernel(builder->tree->profile->strings + string, &kernel.name, &kernel.full_name);
+        demangle_kernel(hp_query_text(builder->tree->query, string), &kernel.name,
+                        &kernel.full_name);
         known = hp_map_find(&builder->by_name, hash_of(kernel.full_name));
         if (!known && may_be_new) {
             *HP_PUSH(*builder->kernels) = kernel;
@@ -222,7 +221,7 @@ static void add_stall(struct hp_stalls *stalls, const char *reason, size_t lengt
 static void add_samples(struct builder *builder, struct hp_kernel *kernel,
                         const struct hp_kernel_value_row *row)
 {
-    const char *strings = builder->tree->profile->strings, *reason = strings + row->name;
+    const char *strings = builder->tree->query->run.strings.items, *reason = strings + row->name;
     uint64_t key = hp_hash_mix((uint64_t)row->file << 32 | row->line,
                                (uint64_t)(kernel - builder->kernels->items));
     uint64_t *place = place_of(&builder->lines, key);
@@ -242,7 +241,7 @@ static void take_value(struct builder *builder, const struct hp_kernel_value_row
         return;
     hp_rank_set_add(&kernel->measured_ranks, row->head.rank, row->head.rank);
     if (row->kind == HP_VALUE_METRIC)
-        add_metric(kernel, builder->tree->profile->strings, row);
+        add_metric(kernel, builder->tree->query->run.strings.items, row);
     else
         add_samples(builder, kernel, row);
 }
@@ -301,10 +300,10 @@ void hp_kernel_list_init(struct hp_kernel_list *kernels, const struct hp_call_tr
     *kernels = (struct hp_kernel_list){0};
     struct builder builder = {.tree = tree, .kernels = kernels};
     take_work(&builder);
-    const struct hp_side_list *values = &tree->profile->side[HP_SIDE_KERNEL_VALUES];
+    const struct hp_side_list *values = &tree->query->run.side[HP_SIDE_KERNEL_VALUES];
     for (size_t i = 0; i < values->count; i++)
         take_value(&builder, (const struct hp_kernel_value_row *)values->items + i);
-    const struct hp_side_list *shapes = &tree->profile->side[HP_SIDE_GPU_OCCUPANCY];
+    const struct hp_side_list *shapes = &tree->query->run.side[HP_SIDE_GPU_OCCUPANCY];
     for (size_t i = 0; i < shapes->count; i++)
         take_occupancy(&builder, (const struct hp_occupancy_row *)shapes->items + i);
     for (size_t i = 0; i < kernels->count; i++)

@@ -69,7 +69,7 @@ static void add_row(const struct hp_study *study, const struct hp_work_row *sum,
                     struct hp_table *table)
 {
     const struct hp_launch_shape *shape = &sum->shape;
-    uint32_t function = study->profile->nodes[sum->node].function;
+    uint32_t function = hp_node_function(study->query, sum->node);
     bool known = shape->grid[0];
     int64_t delay = sum->delayed ? (int64_t)((uint64_t)sum->delay_ns / sum->delayed) : HP_UNKNOWN;
     struct hp_phrase grid = dimensions(shape->grid), block = dimensions(shape->block);
@@ -85,7 +85,7 @@ static void add_row(const struct hp_study *study, const struct hp_work_row *sum,
         {.integer = hp_known_if(known, (sum->flags & HP_WORK_VARIES) != 0)}, {.integer = delay},
         {.integer = hp_known_if(sum->delayed, sum->max_delay_ns)},
         {.integer = (sum->flags & HP_WORK_COMMUNICATES) != 0}, {.integer = hp_work_untimed(sum)},
-        {.integer = sum->shifted}, {.text = study->profile->functions[function].full_name},
+        {.integer = sum->shifted}, {.text = hp_function_full_name(study->query, function)},
         {.integer = (sum->flags & HP_GPU_DISTURBED) != 0});
 }
 
@@ -112,11 +112,11 @@ static void note_disturbance(const struct hp_activity *activity, struct hp_table
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     struct hp_work_sums sums;
-    hp_work_sums_init(&sums, study->profile, 1u << HP_GPU_KERNEL);
+    hp_work_sums_init(&sums, study->query, 1u << HP_GPU_KERNEL);
     for (size_t i = 0; i < sums.by_time.count; i++)
         add_row(study, &sums.all.items[sums.by_time.items[i].index], table);
     hp_gpu_note(study, "kernels", table);
-    note_disturbance(&study->profile->activity, table);
+    note_disturbance(&study->query->run.activity, table);
     hp_work_sums_deinit(&sums);
 }
 
@@ -127,7 +127,7 @@ static void print(const struct hp_study *study, FILE *out)
     struct hp_table table;
     hp_view_tabulate(&hp_gpu_kernels_view, &limited, &table);
     if (table.row_count) {
-        bool marks = disturbed_in(&study->profile->activity).count;
+        bool marks = disturbed_in(&study->query->run.activity).count;
         hp_table_print_columns(&table, marks ? marked_columns : time_columns, false, out);
         fputs("\nThe shape of each kernel's longest launch:\n", out);
     }

@@ -29,12 +29,11 @@ struct pools {
     struct hp_map index;
 };
 
-static void add(struct pools *pools, const struct hp_profile *profile,
-                const struct hp_memory_row *row)
+static void add(struct pools *pools, const struct hp_query *query, const struct hp_memory_row *row)
 {
     struct hp_site site = {.function = HP_NONE, .caller = HP_NONE, .file = ""};
     if (row->node != HP_NONE)
-        site = hp_site_of_node(profile, row->node);
+        site = hp_site_of_node(query, row->node);
     uint64_t key = hp_hash_mix(hp_hash_bytes(site.file, strlen(site.file)),
                                (uint64_t)site.function << 32 | site.caller);
     size_t group =
@@ -84,10 +83,10 @@ static void add_row(const struct hp_study *study, const struct pool *pool, struc
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_activity *activity = &study->profile->activity;
+    const struct hp_activity *activity = &study->query->run.activity;
     struct pools pools = {0};
     for (size_t i = 0; i < activity->gpu_memory.count; i++)
-        add(&pools, study->profile, &activity->gpu_memory.items[i]);
+        add(&pools, study->query, &activity->gpu_memory.items[i]);
     struct hp_order order = {0};
     bool certain = true;
     for (size_t i = 0; i < pools.all.count; i++) {

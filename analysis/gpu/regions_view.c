@@ -12,21 +12,21 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-static bool lies_in_itself(const struct hp_profile *profile, uint32_t node)
+static bool lies_in_itself(const struct hp_query *query, uint32_t node)
 {
-    for (uint32_t up = profile->nodes[node].parent; up != HP_NONE; up = profile->nodes[up].parent)
-        if (profile->nodes[up].function == profile->nodes[node].function)
+    for (uint32_t up = hp_node_parent(query, node); up != HP_NONE; up = hp_node_parent(query, up))
+        if (hp_node_function(query, up) == hp_node_function(query, node))
             return true;
     return false;
 }
 
 /* By function. A region holds the GPU work of those inside it, and recursion counts once. */
-static struct hp_timing_row *sum_regions(const struct hp_profile *profile)
+static struct hp_timing_row *sum_regions(const struct hp_query *query)
 {
-    struct hp_timing_row *nodes = hp_alloc(profile->node_count, sizeof *nodes);
-    struct hp_timing_row *sums = hp_alloc(profile->function_count, sizeof *sums);
-    for (size_t i = 0; i < profile->activity.timings.count; i++) {
-        const struct hp_timing_row *row = &profile->activity.timings.items[i];
+    struct hp_timing_row *nodes = hp_alloc(query->run.nodes.count, sizeof *nodes);
+    struct hp_timing_row *sums = hp_alloc(query->run.functions.count, sizeof *sums);
+    for (size_t i = 0; i < query->run.activity.timings.count; i++) {
+        const struct hp_timing_row *row = &query->run.activity.timings.items[i];
         struct hp_timing_row *node = &nodes[row->node];
         hp_tally_add(&node->time, &row->time);
         node->marks += row->marks;
@@ -34,15 +34,15 @@ static struct hp_timing_row *sum_regions(const struct hp_profile *profile)
         node->gpu_count += row->gpu_count;
         hp_ns_add(&node->gpu_ns, row->gpu_ns);
     }
-    for (uint32_t n = (uint32_t)profile->node_count; n-- > 0;) {
-        struct hp_timing_row *node = &nodes[n], *sum = &sums[profile->nodes[n].function];
-        if (profile->functions[profile->nodes[n].function].kind != HP_FRAME_REGION)
+    for (uint32_t n = (uint32_t)query->run.nodes.count; n-- > 0;) {
+        struct hp_timing_row *node = &nodes[n], *sum = &sums[hp_node_function(query, n)];
+        if (hp_node_kind(query, n) != HP_FRAME_REGION)
             continue;
-        if (profile->nodes[n].parent != HP_NONE) {
-            nodes[profile->nodes[n].parent].gpu_count += node->gpu_count;
-            hp_ns_add(&nodes[profile->nodes[n].parent].gpu_ns, node->gpu_ns);
+        if (hp_node_parent(query, n) != HP_NONE) {
+            nodes[hp_node_parent(query, n)].gpu_count += node->gpu_count;
+            hp_ns_add(&nodes[hp_node_parent(query, n)].gpu_ns, node->gpu_ns);
         }
-        if (lies_in_itself(profile, n))
+        if (lies_in_itself(query, n))
             node->gpu_count = node->gpu_ns = node->time.ns = 0;
         hp_tally_add(&sum->time, &node->time);
         sum->marks += node->marks;
@@ -65,21 +65,21 @@ static bool knows_gpu_work(const struct hp_activity *activity)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    struct hp_timing_row *sums = sum_regions(profile);
+    const struct hp_query *query = study->query;
+    struct hp_timing_row *sums = sum_regions(query);
     struct hp_order order = {0};
-    for (size_t f = 0; f < profile->function_count; f++)
+    for (size_t f = 0; f < query->run.functions.count; f++)
         if (sums[f].time.count || sums[f].time.ns || sums[f].marks || sums[f].gpu_count ||
             sums[f].gpu_ns)
             hp_order_add(&order, f, sums[f].time.ns, sums[f].gpu_ns);
     hp_order_sort(&order);
-    bool gpu = knows_gpu_work(&profile->activity);
+    bool gpu = knows_gpu_work(&query->run.activity);
     uint64_t untimed = 0;
     for (size_t i = 0; i < order.count; i++) {
         const struct hp_timing_row *sum = &sums[order.items[i].index];
         struct hp_tally time = sum->time;
         time.count += sum->marks;
-        HP_TABLE_ADD(table, HP_TALLY_CELLS(profile->functions[order.items[i].index].name, &time),
+        HP_TABLE_ADD(table, HP_TALLY_CELLS(hp_function_name(query, order.items[i].index), &time),
                      {.integer = hp_known_if(gpu && (sum->gpu_ns || !sum->gpu_count), sum->gpu_ns)},
                      {.integer = hp_known_if(gpu, sum->gpu_count)},
                      {.integer = hp_known_if(sum->bytes, sum->bytes)}, {.integer = sum->marks},

@@ -6,9 +6,7 @@
 
 size_t hp_group_of(struct hp_map *groups, uint64_t key)
 {
-    uint64_t *number = hp_map_insert(groups, key);
-    if (!number)
-        hp_out_of_memory();
+    uint64_t *number = hp_map_at(groups, key);
     if (!*number)
         *number = groups->count;
     return (size_t)(*number - 1);
@@ -53,17 +51,17 @@ static void add_work(struct hp_work_row *sum, const struct hp_work_row *row)
     sum->max_delay_ns = HP_MAX(sum->max_delay_ns, row->max_delay_ns);
 }
 
-void hp_work_sums_init(struct hp_work_sums *sums, const struct hp_profile *profile, unsigned kinds)
+void hp_work_sums_init(struct hp_work_sums *sums, const struct hp_query *query, unsigned kinds)
 {
     *sums = (struct hp_work_sums){0};
     struct hp_map groups = {0};
-    for (size_t i = 0; i < profile->activity.gpu_work.count; i++) {
-        const struct hp_work_row *row = &profile->activity.gpu_work.items[i];
+    for (size_t i = 0; i < query->run.activity.gpu_work.count; i++) {
+        const struct hp_work_row *row = &query->run.activity.gpu_work.items[i];
         if (!(kinds >> row->kind & 1))
             continue;
         uint32_t memory =
             row->kind == HP_GPU_KERNEL ? 0 : row->flags & (HP_GPU_MEMORY_FLAGS | HP_WORK_SUMMED);
-        uint64_t key = (uint64_t)profile->nodes[row->node].function << 32 | row->library;
+        uint64_t key = (uint64_t)hp_node_function(query, row->node) << 32 | row->library;
         size_t group = hp_group_of(&groups, hp_hash_mix(hp_hash_mix(0, key), memory));
         if (group == sums->all.count)
             *HP_PUSH(sums->all) = *row;
@@ -94,16 +92,16 @@ const char *hp_gpu_memory_name(uint32_t flags)
     return flags & HP_GPU_MANAGED ? "managed" : "device";
 }
 
-struct hp_gpu *hp_gpus_create(const struct hp_profile *profile)
+struct hp_gpu *hp_gpus_create(const struct hp_query *query)
 {
-    const struct hp_activity *activity = &profile->activity;
+    const struct hp_activity *activity = &query->run.activity;
     struct hp_gpu *gpus = hp_alloc(activity->gpus.count, sizeof *gpus);
     for (size_t i = 0; i < activity->gpus.count; i++) {
         const struct hp_gpu_use_row *use = gpus[i].use = &activity->gpus.items[i];
         gpus[i].device = &activity->devices.items[use->device];
         gpus[i].busy_ns = use->kernel_ns + use->communication_ns + use->copy_ns;
     }
-    const struct hp_rank *rank = profile->ranks, *end = rank + profile->rank_count;
+    const struct hp_rank_row *rank = query->run.ranks.items, *end = rank + query->run.ranks.count;
     for (size_t i = 0; i < activity->devices.count; i++) {
         const struct hp_run_device_row *device = &activity->devices.items[i];
         struct hp_gpu *gpu = &gpus[device->gpu];
@@ -111,33 +109,33 @@ struct hp_gpu *hp_gpus_create(const struct hp_profile *profile)
         while (rank < end && rank->rank < device->rank)
             rank++;
         if (rank < end && rank->rank == device->rank) {
-            gpu->host = gpu->host ? gpu->host : profile->hosts[rank->host].name;
+            gpu->host = gpu->host ? gpu->host : hp_hostname(query, rank->host);
             gpu->wall_ns = HP_MAX(gpu->wall_ns, rank->wall_ns);
         }
     }
     return gpus;
 }
 
-void hp_gpus_destroy(struct hp_gpu *gpus, const struct hp_profile *profile)
+void hp_gpus_destroy(struct hp_gpu *gpus, const struct hp_query *query)
 {
-    for (size_t i = 0; i < profile->activity.gpus.count; i++)
+    for (size_t i = 0; i < query->run.activity.gpus.count; i++)
         hp_rank_set_deinit(&gpus[i].ranks);
     free(gpus);
 }
 
-void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_profile *profile,
+void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_query *query,
                          const struct hp_gpu *gpus, bool by_gpu)
 {
     *causes = (struct hp_idle_causes){0};
     struct hp_map groups = {0};
-    for (size_t i = 0; i < profile->activity.gpu_idle.count; i++) {
-        const struct hp_idle_row *row = &profile->activity.gpu_idle.items[i];
+    for (size_t i = 0; i < query->run.activity.gpu_idle.count; i++) {
+        const struct hp_idle_row *row = &query->run.activity.gpu_idle.items[i];
         if (!gpus[row->gpu].host)
             continue;
-        struct hp_idle_cause cause = {hp_site_of_node(profile, row->node),
+        struct hp_idle_cause cause = {hp_site_of_node(query, row->node),
                                       by_gpu ? row->gpu : HP_NONE};
         struct hp_site *site = &cause.site;
-        if (!hp_frame_is_call(profile->functions[site->function].kind))
+        if (!hp_frame_is_call(hp_function_kind(query, site->function)))
             *site = (struct hp_site){.function = site->function, .caller = HP_NONE, .file = ""};
         uint64_t key = hp_hash_mix(hp_hash_bytes(site->file, strlen(site->file)),
                                    (uint64_t)site->function << 32 | site->caller);
@@ -184,12 +182,12 @@ static void total_work(struct hp_gpu_totals *totals, const struct hp_work_row *r
 
 struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    struct hp_gpu_totals totals = {.any = profile->activity.gpu_work.count > 0};
-    for (size_t i = 0; i < profile->activity.gpu_work.count; i++)
-        total_work(&totals, &profile->activity.gpu_work.items[i]);
-    struct hp_gpu *gpus = hp_gpus_create(profile);
-    for (size_t i = 0; i < profile->activity.gpus.count; i++) {
+    const struct hp_query *query = tree->query;
+    struct hp_gpu_totals totals = {.any = query->run.activity.gpu_work.count > 0};
+    for (size_t i = 0; i < query->run.activity.gpu_work.count; i++)
+        total_work(&totals, &query->run.activity.gpu_work.items[i]);
+    struct hp_gpu *gpus = hp_gpus_create(query);
+    for (size_t i = 0; i < query->run.activity.gpus.count; i++) {
         if (!gpus[i].host)
             continue;
         totals.any = true;
@@ -199,9 +197,9 @@ struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree)
         hp_ns_add(&totals.long_gaps_ns, gpus[i].use->long_gaps_ns);
         totals.longest_gap_ns = HP_MAX(totals.longest_gap_ns, gpus[i].use->longest_gap_ns);
     }
-    hp_gpus_destroy(gpus, profile);
-    for (size_t f = 0; f < profile->function_count; f++) {
-        if (profile->functions[f].kind == HP_FRAME_CUDA && tree->functions[f].ran) {
+    hp_gpus_destroy(gpus, query);
+    for (size_t f = 0; f < query->run.functions.count; f++) {
+        if (hp_function_kind(query, f) == HP_FRAME_CUDA && tree->functions[f].ran) {
             totals.any = true;
             hp_ns_add(&totals.cuda_ns, tree->functions[f].self_ns);
         }

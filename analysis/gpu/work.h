@@ -22,7 +22,7 @@ struct hp_work_sums {
 };
 
 /* `kinds` has bit n set to choose enum hp_gpu_kind n. */
-void hp_work_sums_init(struct hp_work_sums *sums, const struct hp_profile *profile, unsigned kinds);
+void hp_work_sums_init(struct hp_work_sums *sums, const struct hp_query *query, unsigned kinds);
 void hp_work_sums_deinit(struct hp_work_sums *sums);
 
 /* "pageable", "pinned", "managed" or "device"; NULL if totals did not keep it. */
@@ -38,8 +38,8 @@ struct hp_gpu {
 };
 
 /* An element for each row of the activity's `gpus`. */
-struct hp_gpu *hp_gpus_create(const struct hp_profile *profile);
-void hp_gpus_destroy(struct hp_gpu *gpus, const struct hp_profile *profile);
+struct hp_gpu *hp_gpus_create(const struct hp_query *query);
+void hp_gpus_destroy(struct hp_gpu *gpus, const struct hp_query *query);
 
 /* What the CPU did while GPUs were idle: intercepted calls by call site, and code by function. */
 struct hp_idle_cause {
@@ -52,7 +52,7 @@ struct hp_idle_causes {
     struct hp_order by_time;
 };
 
-void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_profile *profile,
+void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_query *query,
                          const struct hp_gpu *gpus, bool by_gpu);
 void hp_idle_causes_deinit(struct hp_idle_causes *causes);
 

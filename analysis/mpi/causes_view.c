@@ -41,10 +41,9 @@ static bool add_row(const struct hp_call_tree *tree, const struct group *group, 
                     struct hp_table *table)
 {
     const struct hp_cause_row *sum = &group->sum;
-    uint32_t function = hp_function_of_node(tree->profile, sum->node);
-    enum hp_use activity = hp_use_of(&tree->profile->functions[function]);
-    struct hp_site site =
-        hp_site_of_node(tree->profile, (uint32_t)hp_sums_top(&group->sites).index);
+    uint32_t function = hp_node_function(tree->query, sum->node);
+    enum hp_use activity = hp_use_of(tree->query, function);
+    struct hp_site site = hp_site_of_node(tree->query, (uint32_t)hp_sums_top(&group->sites).index);
     bool sampled = activity == HP_USE_CODE;
     bool uncertain = sampled && sum->samples < HP_ENOUGH_SAMPLES;
     HP_TABLE_ADD(
@@ -58,7 +57,7 @@ static bool add_row(const struct hp_call_tree *tree, const struct group *group, 
     return uncertain;
 }
 
-static void add_to_group(struct group *group, const struct hp_profile *profile,
+static void add_to_group(struct group *group, const struct hp_query *query,
                          const struct hp_cause_row *row, uint32_t site)
 {
     group->sum.rank = row->rank;
@@ -67,35 +66,35 @@ static void add_to_group(struct group *group, const struct hp_profile *profile,
     group->sum.indirect_ns += row->indirect_ns;
     group->sum.samples += row->samples;
     hp_sums_add(&group->sites, site, row->cost_ns);
-    hp_sums_add(&group->callers, hp_caller_of_node(profile, row->node), row->cost_ns);
+    hp_sums_add(&group->callers, hp_caller_of_node(query, row->node), row->cost_ns);
     hp_sums_add(&group->companions,
-                row->beside == HP_NONE ? HP_NONE : hp_function_of_node(profile, row->beside),
+                row->beside == HP_NONE ? HP_NONE : hp_node_function(query, row->beside),
                 row->cost_ns);
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_waiting_explain(profile, table))
+    const struct hp_query *query = study->query;
+    if (!hp_waiting_explain(query, table))
         return;
-    uint32_t *sites = hp_site_nodes(profile);
-    const struct hp_cause_row *rows = profile->waiting.causes.items;
+    uint32_t *sites = hp_site_nodes(query);
+    const struct hp_cause_row *rows = query->run.waiting.causes.items;
     struct hp_sums tally = {0}, companions = {0};
     /* A group's rows are a list, so that thousands of ranks need no sums for all groups at once. */
     struct link {
         size_t first, last; /* by group */
         size_t next;        /* by row; 0 at the end */
-    } *links = hp_alloc(profile->waiting.causes.count, sizeof *links);
-    for (size_t i = 0; i < profile->waiting.causes.count; i++) {
+    } *links = hp_alloc(query->run.waiting.causes.count, sizeof *links);
+    for (size_t i = 0; i < query->run.waiting.causes.count; i++) {
         const struct hp_cause_row *row = &rows[i];
-        uint64_t key = (uint64_t)row->rank << 32 | hp_function_of_node(profile, row->node);
+        uint64_t key = (uint64_t)row->rank << 32 | hp_node_function(query, row->node);
         size_t known = tally.sums.count;
         struct hp_ranked *entry = hp_sums_add(&tally, key, row->cost_ns);
         struct link *group = &links[entry->tie = entry - tally.sums.items];
         *(tally.sums.count > known ? &group->first : &links[group->last].next) = i;
         group->last = i;
         if (row->beside != HP_NONE)
-            hp_sums_add(&companions, hp_function_of_node(profile, row->beside), row->cost_ns);
+            hp_sums_add(&companions, hp_node_function(query, row->beside), row->cost_ns);
     }
     struct hp_order order = hp_sums_sorted(&tally);
     double uncertain_ns = 0;
@@ -103,7 +102,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         struct group group = {0};
         size_t at = links[order.items[i].tie].first;
         do
-            add_to_group(&group, profile, &rows[at], sites[rows[at].site]);
+            add_to_group(&group, query, &rows[at], sites[rows[at].site]);
         while ((at = links[at].next));
         if (add_row(study->tree, &group, tally.total, table))
             uncertain_ns += (double)group.sum.cost_ns;

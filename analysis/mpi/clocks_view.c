@@ -11,20 +11,20 @@ static const struct hp_column columns[] = {
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    struct hp_rank_set *ranks = hp_alloc(profile->host_count, sizeof *ranks);
-    for (const struct hp_rank *rank = profile->ranks; rank < profile->ranks + profile->rank_count;
-         rank++)
+    const struct hp_query *query = study->query;
+    struct hp_rank_set *ranks = hp_alloc(query->run.hosts.count, sizeof *ranks);
+    HP_FOR_EACH_RANK (rank, query)
         hp_rank_set_add(&ranks[rank->host], rank->rank, rank->rank);
     size_t unbounded = 0;
-    for (size_t h = 0; h < profile->host_count; h++) {
-        const struct hp_host *host = &profile->hosts[h];
+    for (size_t h = 0; h < query->run.hosts.count; h++) {
+        const struct hp_host_row *host = &query->run.hosts.items[h];
         if (!ranks[h].count)
             continue;
         char *list = hp_rank_set_format(&ranks[h], 0);
-        HP_TABLE_ADD(table, {.text = host->name}, {.integer = host->offset_ns},
-                     {.real = host->drift_ppm}, {.real = host->drift_error_ppm},
-                     {.integer = host->error_ns}, {.text = host->method}, {.text = list});
+        HP_TABLE_ADD(table, {.text = hp_query_text(query, host->name)},
+                     {.integer = host->offset_ns}, {.real = host->drift_ppm},
+                     {.real = host->drift_error_ppm}, {.integer = host->error_ns},
+                     {.text = hp_query_text(query, host->method)}, {.text = list});
         unbounded += host->error_ns == HP_UNKNOWN;
         free(list);
         hp_rank_set_deinit(&ranks[h]);

@@ -26,12 +26,13 @@ static const char *const kind_names[] = {
 };
 
 /* By object. Every member starts the same collectives, so those are not summed. */
-static struct hp_object_cost *sum_ranks(const struct hp_profile *profile)
+static struct hp_object_cost *sum_ranks(const struct hp_query *query)
 {
-    struct hp_object_cost *sums = hp_alloc(profile->object_count, sizeof *sums);
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        for (size_t i = 0; i < profile->ranks[r].object_cost_count; i++) {
-            const struct hp_object_cost *cost = &profile->ranks[r].object_costs[i];
+    struct hp_object_cost *sums = hp_alloc(query->run.objects.count, sizeof *sums);
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        for (size_t i = 0; i < query->run.ranks.items[r].object_costs.count; i++) {
+            const struct hp_object_cost *cost =
+                &hp_object_costs_of(query, &query->run.ranks.items[r])[i];
             struct hp_object_cost *sum = &sums[cost->object];
             sum->self_ns += cost->self_ns;
             sum->calls += cost->calls;
@@ -44,52 +45,54 @@ static struct hp_object_cost *sum_ranks(const struct hp_profile *profile)
 }
 
 /* True if `set` has a rank of `chosen`. */
-static bool overlaps(const struct hp_rank_set *set, const struct hp_profile *chosen)
+static bool overlaps(const struct hp_rank_set *set, const struct hp_query *chosen)
 {
     for (size_t i = 0; i < set->count; i++) {
-        size_t low = 0, high = chosen->rank_count;
+        size_t low = 0, high = chosen->run.ranks.count;
         while (low < high) {
             size_t middle = low + (high - low) / 2;
-            if (chosen->ranks[middle].rank < set->ranges[i].first)
+            if (chosen->run.ranks.items[middle].rank < set->ranges[i].first)
                 low = middle + 1;
             else
                 high = middle;
         }
-        if (low < chosen->rank_count && chosen->ranks[low].rank <= set->ranges[i].last)
+        if (low < chosen->run.ranks.count &&
+            chosen->run.ranks.items[low].rank <= set->ranges[i].last)
             return true;
     }
     return false;
 }
 
-static void add_row(const struct hp_profile *profile, const struct hp_object *object,
+static void add_row(const struct hp_query *query, const struct hp_run_object_row *object,
                     const struct hp_object_cost *sum, struct hp_table *table)
 {
     struct hp_members members = {0};
-    hp_members_add_rows(&members, object->members, object->member_row_count, profile);
+    hp_members_add_rows(&members, object->members, query);
     struct hp_rank_set ranks = hp_members_take(&members);
     char *list = hp_rank_set_format(&ranks, 0);
     /* Each rank has an MPI_COMM_SELF, which few ever use. */
-    if (sum->calls || sum->sent || sum->received || (object->size > 1 && overlaps(&ranks, profile)))
-        HP_TABLE_ADD(table, {.text = object->name}, {.text = kind_names[object->kind]},
-                     {.text = object->creator}, {.integer = object->size}, {.text = list},
-                     {.integer = sum->calls}, {.integer = sum->self_ns}, {.integer = sum->sent},
-                     {.integer = sum->received}, {.integer = sum->collectives},
-                     {.text = hp_phrase_format("0x%016" PRIx64, object->id).text});
+    if (sum->calls || sum->sent || sum->received || (object->size > 1 && overlaps(&ranks, query)))
+        HP_TABLE_ADD(
+            table, {.text = hp_query_text(query, object->name)}, {.text = kind_names[object->kind]},
+            {.text = hp_query_text(query, object->creator)}, {.integer = object->size},
+            {.text = list}, {.integer = sum->calls}, {.integer = sum->self_ns},
+            {.integer = sum->sent}, {.integer = sum->received}, {.integer = sum->collectives},
+            {.text = hp_phrase_format("0x%016" PRIx64, object->id).text});
     free(list);
     hp_rank_set_deinit(&ranks);
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    struct hp_object_cost *sums = sum_ranks(profile);
+    const struct hp_query *query = study->query;
+    struct hp_object_cost *sums = sum_ranks(query);
     struct hp_order order = {0};
-    for (size_t i = 0; i < profile->object_count; i++)
-        if ((size_t)profile->objects[i].kind < HP_COUNT_OF(kind_names))
-            hp_order_add(&order, i, sums[i].self_ns, profile->objects[i].size);
+    for (size_t i = 0; i < query->run.objects.count; i++)
+        if ((size_t)query->run.objects.items[i].kind < HP_COUNT_OF(kind_names))
+            hp_order_add(&order, i, sums[i].self_ns, query->run.objects.items[i].size);
     hp_order_sort(&order);
     for (size_t i = 0; i < order.count; i++)
-        add_row(profile, &profile->objects[order.items[i].index], &sums[order.items[i].index],
+        add_row(query, &query->run.objects.items[order.items[i].index], &sums[order.items[i].index],
                 table);
     if (!table->row_count)
         hp_table_note(table, "These ranks used no communicator or window.");

@@ -28,9 +28,9 @@ struct group {
 static void add_row(const struct hp_study *study, uint32_t function, const struct group *group,
                     int64_t length_ns, struct hp_table *table)
 {
-    enum hp_use activity = hp_use_of(&study->profile->functions[function]);
+    enum hp_use activity = hp_use_of(study->query, function);
     int64_t path_ns = group->by_rank.total;
-    int64_t mean_ns = group->busy_ns / (int64_t)HP_MAX(study->profile->waiting.replays.count, 1);
+    int64_t mean_ns = group->busy_ns / (int64_t)HP_MAX(study->query->run.waiting.replays.count, 1);
     struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
     struct hp_ranked top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leaders, 0);
@@ -46,14 +46,14 @@ static void add_row(const struct hp_study *study, uint32_t function, const struc
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_waiting_explain(profile, table))
+    const struct hp_query *query = study->query;
+    if (!hp_waiting_explain(query, table))
         return;
-    struct group *groups = hp_alloc(profile->function_count, sizeof *groups);
+    struct group *groups = hp_alloc(query->run.functions.count, sizeof *groups);
     struct hp_sums tally = {0};
-    for (size_t i = 0; i < profile->waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &profile->waiting.critical.items[i];
-        uint32_t function = hp_function_of_node(profile, row->node);
+    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+        uint32_t function = hp_node_function(query, row->node);
         groups[function].busy_ns += row->busy_ns;
         groups[function].samples += row->samples;
         if (row->path_ns) {
@@ -67,7 +67,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         add_row(study, function, &groups[function], tally.total, table);
         hp_sums_deinit(&groups[function].by_rank);
     }
-    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
     if (!order.count)
         hp_table_note(table, "The critical path does not pass through these ranks.");
     else if ((double)tally.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))

@@ -19,18 +19,18 @@ static const struct hp_column columns[] = {
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     struct hp_efficiency it;
-    if (study->profile->has_unseen_mpi) {
+    if (study->query->has_unseen_mpi) {
         HP_TABLE_ADD(table, {.real = NAN}, {.real = NAN}, {.real = NAN}, {.real = NAN},
                      {.real = NAN}, {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN},
                      {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN});
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
         return;
     }
-    if (!hp_waiting_explain(study->profile, table))
+    if (!hp_waiting_explain(study->query, table))
         return;
-    if (!hp_efficiency_of(study->profile, &it)) {
+    if (!hp_efficiency_of(study->query, &it)) {
         hp_table_note(table, "%s",
-                      hp_waits_are_unseen(study->profile)
+                      hp_waits_are_unseen(study->query)
                           ? "MPI calls were not traced, so waiting cannot be told from work."
                           : NOTE_NO_COMMON_SPAN);
         return;
@@ -54,7 +54,7 @@ static void print(const struct hp_study *study, FILE *out)
     static const char mean[] = "mean outside MPI", most[] = "most outside MPI",
                       ideal[] = "on an ideal network", elapsed[] = "elapsed";
     struct hp_efficiency it;
-    if (hp_efficiency_of(study->profile, &it)) {
+    if (hp_efficiency_of(study->query, &it)) {
         print_metric(out, "Parallel efficiency", it.parallel, mean, it.mean_useful_ns, elapsed,
                      it.elapsed_ns);
         print_metric(out, "  Load balance", it.load_balance, mean, it.mean_useful_ns, most,

@@ -17,12 +17,12 @@ struct histogram {
     uint64_t count;
 };
 
-static struct histogram *sum_ranks(const struct hp_profile *profile)
+static struct histogram *sum_ranks(const struct hp_query *query)
 {
-    struct histogram *histograms = hp_alloc(profile->function_count, sizeof *histograms);
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        for (size_t i = 0; i < profile->ranks[r].size_count; i++) {
-            const struct hp_size_bin *size = &profile->ranks[r].sizes[i];
+    struct histogram *histograms = hp_alloc(query->run.functions.count, sizeof *histograms);
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        for (size_t i = 0; i < query->run.ranks.items[r].sizes.count; i++) {
+            const struct hp_size_bin *size = &hp_sizes_of(query, &query->run.ranks.items[r])[i];
             struct histogram *histogram = &histograms[size->function];
             if (!histogram->bins)
                 histogram->bins = hp_alloc(BIN_COUNT, sizeof *histogram->bins);
@@ -35,9 +35,9 @@ static struct histogram *sum_ranks(const struct hp_profile *profile)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    struct histogram *histograms = sum_ranks(study->profile);
+    struct histogram *histograms = sum_ranks(study->query);
     struct hp_order order = {0};
-    for (size_t f = 0; f < study->profile->function_count; f++)
+    for (size_t f = 0; f < study->query->run.functions.count; f++)
         if (histograms[f].bins)
             hp_order_add(&order, f, (int64_t)histograms[f].count, 0);
     hp_order_sort(&order);

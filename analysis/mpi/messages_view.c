@@ -17,9 +17,9 @@ static int64_t rank_or_unknown(int32_t peer)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_pair *pairs = study->profile->pairs;
+    const struct hp_pair *pairs = study->query->run.pairs.items;
     struct hp_order order = {0};
-    for (size_t i = 0; i < study->profile->pair_count; i++)
+    for (size_t i = 0; i < study->query->run.pairs.count; i++)
         hp_order_add(&order, i, (int64_t)pairs[i].bytes, (int64_t)pairs[i].messages);
     hp_order_sort(&order);
     size_t count = HP_MIN(order.count, hp_study_limit(study, HP_ALL_ROWS));

@@ -19,7 +19,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     struct hp_order order = hp_call_tree_by_self(study->tree);
     for (size_t i = 0; i < order.count; i++) {
         const struct hp_function_sum *sum = &study->tree->functions[order.items[i].index];
-        if (study->profile->functions[order.items[i].index].kind != HP_FRAME_MPI)
+        if (hp_function_kind(study->query, order.items[i].index) != HP_FRAME_MPI)
             continue;
         HP_TABLE_ADD(table, {.text = sum->name}, {.integer = sum->calls}, {.integer = sum->self_ns},
                      {.real = hp_study_percent(study, sum->self_ns)},

@@ -10,9 +10,9 @@ static const struct hp_column columns[] = {
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_access *accesses = study->profile->accesses;
+    const struct hp_access *accesses = study->query->run.accesses.items;
     struct hp_order order = {0};
-    for (size_t i = 0; i < study->profile->access_count; i++)
+    for (size_t i = 0; i < study->query->run.accesses.count; i++)
         hp_order_add(&order, i, (int64_t)(accesses[i].sent + accesses[i].received),
                      (int64_t)accesses[i].calls);
     hp_order_sort(&order);

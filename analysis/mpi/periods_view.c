@@ -15,14 +15,14 @@ static const struct hp_column columns[] = {
 };
 
 /* With a fixed slow rank the busiest one is ahead by as much as the others wait. */
-static void note_steadiness(const struct hp_profile *profile, const struct hp_sums *overall,
+static void note_steadiness(const struct hp_query *query, const struct hp_sums *overall,
                             struct hp_table *table)
 {
     struct hp_efficiency efficiency;
-    if (!hp_efficiency_of(profile, &efficiency) ||
-        profile->waiting.replays.count < profile->waiting.scope.items->ranks)
+    if (!hp_efficiency_of(query, &efficiency) ||
+        query->run.waiting.replays.count < query->run.waiting.scope.items->ranks)
         return;
-    double mean_wait = (double)overall->total / (double)profile->waiting.replays.count;
+    double mean_wait = (double)overall->total / (double)query->run.waiting.replays.count;
     if (mean_wait < MIN_WAITING * (double)efficiency.elapsed_ns)
         return;
     double steady = (double)(efficiency.max_useful_ns - efficiency.mean_useful_ns) / mean_wait;
@@ -38,10 +38,10 @@ static void note_steadiness(const struct hp_profile *profile, const struct hp_su
     hp_rank_set_deinit(&late);
 }
 
-static void add_row(const struct hp_profile *profile, int period, int64_t wait_ns,
+static void add_row(const struct hp_query *query, int period, int64_t wait_ns,
                     const struct hp_sums *costs, struct hp_table *table)
 {
-    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
     double length = (double)(scope->end_ns - scope->begin_ns) / HP_WAIT_PERIODS;
     struct hp_rank_set late = hp_sums_leading_ranks(costs);
     struct hp_ranked top = hp_sums_top(costs);
@@ -49,7 +49,7 @@ static void add_row(const struct hp_profile *profile, int period, int64_t wait_n
     HP_TABLE_ADD(table, {.integer = scope->begin_ns + llround(period * length)},
                  {.integer = scope->begin_ns + llround((period + 1) * length)},
                  {.integer = wait_ns},
-                 {.real = 100 * (double)wait_ns / (length * (double)profile->rank_count)},
+                 {.real = 100 * (double)wait_ns / (length * (double)query->run.ranks.count)},
                  {.integer = top.weight ? (int64_t)top.index : HP_UNKNOWN}, {.integer = top.weight},
                  {.text = ranks});
     free(ranks);
@@ -58,22 +58,22 @@ static void add_row(const struct hp_profile *profile, int period, int64_t wait_n
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_waiting_explain(profile, table))
+    const struct hp_query *query = study->query;
+    if (!hp_waiting_explain(query, table))
         return;
     struct hp_sums costs[HP_WAIT_PERIODS] = {0}, overall = {0};
     int64_t waits[HP_WAIT_PERIODS] = {0};
-    for (size_t i = 0; i < profile->waiting.periods.count; i++) {
-        const struct hp_period_row *row = &profile->waiting.periods.items[i];
+    for (size_t i = 0; i < query->run.waiting.periods.count; i++) {
+        const struct hp_period_row *row = &query->run.waiting.periods.items[i];
         waits[row->period] += row->wait_ns;
         hp_sums_add(&costs[row->period], (uint64_t)row->rank, row->cost_ns);
         hp_sums_add(&overall, (uint64_t)row->rank, row->cost_ns);
     }
     for (int p = 0; p < HP_WAIT_PERIODS; p++) {
-        add_row(profile, p, waits[p], &costs[p], table);
+        add_row(query, p, waits[p], &costs[p], table);
         hp_sums_deinit(&costs[p]);
     }
-    note_steadiness(profile, &overall, table);
+    note_steadiness(query, &overall, table);
     hp_sums_deinit(&overall);
 }
 

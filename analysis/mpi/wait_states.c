@@ -9,19 +9,22 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum hp_use hp_use_of(const struct hp_function *function)
+enum hp_use hp_use_of(const struct hp_query *query, uint32_t function)
 {
-    if (function->kind == HP_FRAME_CODE || function->kind == HP_FRAME_LABEL)
-        return hp_function_is_off_cpu(function) ? HP_USE_OFF_CPU : HP_USE_CODE;
-    if (function->kind == HP_FRAME_GPU)
+    if (hp_function_kind(query, function) == HP_FRAME_CODE ||
+        hp_function_kind(query, function) == HP_FRAME_LABEL)
+        return hp_function_is_off_cpu(query, function) ? HP_USE_OFF_CPU : HP_USE_CODE;
+    if (hp_function_kind(query, function) == HP_FRAME_GPU)
         return HP_USE_GPU;
-    if (function->kind == HP_FRAME_OS &&
-        fnmatch(HP_OS_FILE_CALLS, function->name, FNM_EXTMATCH) == 0)
+    if (hp_function_kind(query, function) == HP_FRAME_OS &&
+        fnmatch(HP_OS_FILE_CALLS, hp_function_name(query, function), FNM_EXTMATCH) == 0)
         return HP_USE_FILE;
-    if (function->kind != HP_FRAME_MPI && function->kind != HP_FRAME_HPROF)
+    if (hp_function_kind(query, function) != HP_FRAME_MPI &&
+        hp_function_kind(query, function) != HP_FRAME_HPROF)
         return HP_USE_CALL;
-    return strncmp(function->name, "MPI_File_", strlen("MPI_File_")) == 0 ? HP_USE_FILE
-                                                                          : HP_USE_TRANSFER;
+    return strncmp(hp_function_name(query, function), "MPI_File_", strlen("MPI_File_")) == 0
+               ? HP_USE_FILE
+               : HP_USE_TRANSFER;
 }
 
 const char *hp_use_name(enum hp_use activity)
@@ -49,53 +52,36 @@ const char *hp_pattern_name(enum hp_pattern pattern)
     return names[pattern];
 }
 
-static enum hp_frame_kind kind_of_node(const struct hp_profile *profile, uint32_t node)
+uint32_t hp_caller_of_node(const struct hp_query *query, uint32_t node)
 {
-    return profile->functions[hp_function_of_node(profile, node)].kind;
+    uint32_t parent = hp_node_kind(query, node) == HP_FRAME_OS ? hp_node_own_caller(query, node)
+                                                               : hp_node_parent(query, node);
+    while (parent != HP_NONE && hp_node_kind(query, node) == HP_FRAME_GPU &&
+           hp_node_kind(query, parent) == HP_FRAME_CUDA)
+        parent = hp_node_parent(query, parent);
+    return parent == HP_NONE ? HP_NONE : hp_node_function(query, parent);
 }
 
-uint32_t hp_caller_of_node(const struct hp_profile *profile, uint32_t node)
+static int by_site(const void *left, const void *right, void *query)
 {
-    uint32_t parent = kind_of_node(profile, node) == HP_FRAME_OS ? hp_node_own_caller(profile, node)
-                                                                 : profile->nodes[node].parent;
-    while (parent != HP_NONE && kind_of_node(profile, node) == HP_FRAME_GPU &&
-           kind_of_node(profile, parent) == HP_FRAME_CUDA)
-        parent = profile->nodes[parent].parent;
-    return parent == HP_NONE ? HP_NONE : hp_function_of_node(profile, parent);
-}
-
-static int by_rank(const void *key, const void *rank)
-{
-    return HP_COMPARE(*(const int32_t *)key, ((const struct hp_rank *)rank)->rank);
-}
-
-uint32_t hp_rank_index(const struct hp_profile *profile, int32_t rank)
-{
-    const struct hp_rank *found =
-        bsearch(&rank, profile->ranks, profile->rank_count, sizeof *found, by_rank);
-    return found ? (uint32_t)(found - profile->ranks) : HP_NONE;
-}
-
-static int by_site(const void *left, const void *right, void *profile)
-{
-    struct hp_site a = hp_site_of_node(profile, *(const uint32_t *)left);
-    struct hp_site b = hp_site_of_node(profile, *(const uint32_t *)right);
+    struct hp_site a = hp_site_of_node(query, *(const uint32_t *)left);
+    struct hp_site b = hp_site_of_node(query, *(const uint32_t *)right);
     return hp_site_compare(&a, &b);
 }
 
-uint32_t *hp_site_nodes(const struct hp_profile *profile)
+uint32_t *hp_site_nodes(const struct hp_query *query)
 {
-    uint32_t *sites = hp_alloc(profile->node_count, sizeof *sites);
-    uint32_t *calls = hp_alloc(profile->node_count, sizeof *calls);
+    uint32_t *sites = hp_alloc(query->run.nodes.count, sizeof *sites);
+    uint32_t *calls = hp_alloc(query->run.nodes.count, sizeof *calls);
     size_t count = 0;
-    for (uint32_t n = 0; n < profile->node_count; n++) {
+    for (uint32_t n = 0; n < query->run.nodes.count; n++) {
         sites[n] = n;
-        if (profile->functions[profile->nodes[n].function].kind == HP_FRAME_MPI)
+        if (hp_node_kind(query, n) == HP_FRAME_MPI)
             calls[count++] = n;
     }
-    qsort_r(calls, count, sizeof *calls, by_site, (void *)profile);
+    qsort_r(calls, count, sizeof *calls, by_site, (void *)query);
     for (size_t i = 1; i < count; i++)
-        if (by_site(&calls[i - 1], &calls[i], (void *)profile) == 0)
+        if (by_site(&calls[i - 1], &calls[i], (void *)query) == 0)
             sites[calls[i]] = sites[calls[i - 1]];
     free(calls);
     return sites;
@@ -106,11 +92,11 @@ static double ratio(double part, double whole)
     return whole > 0 ? part / whole : NAN;
 }
 
-bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency)
+bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency)
 {
-    const struct hp_wait_results *all = &profile->waiting;
+    const struct hp_wait_results *all = &query->run.waiting;
     if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
-        hp_waits_are_unseen(profile))
+        hp_waits_are_unseen(query))
         return false;
     int64_t sum = 0, most = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
     for (size_t i = 0; i < all->replays.count; i++) {
@@ -131,17 +117,17 @@ bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *ef
     return true;
 }
 
-bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table)
+bool hp_waiting_explain(const struct hp_query *query, struct hp_table *table)
 {
-    if (profile->has_unseen_mpi)
+    if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
-    if (!profile->waiting.scope.count) {
+    if (!query->run.waiting.scope.count) {
         hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
                              "none, and --region leaves them out; a merged.h5 without this "
                              "analysis gets it from hprof-merge.");
         return false;
     }
-    const struct hp_wait_scope_row *scope = profile->waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
     if (scope->cut_short)
         hp_table_note(table,
                       "The events of %s end early. Waits after that, and in calls that never "

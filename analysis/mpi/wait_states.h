@@ -23,24 +23,16 @@ enum hp_use {
     HP_USE_CALL,     /* any other intercepted call */
 };
 
-enum hp_use hp_use_of(const struct hp_function *function);
+enum hp_use hp_use_of(const struct hp_query *query, uint32_t function);
 const char *hp_use_name(enum hp_use activity);
 const char *hp_pattern_name(enum hp_pattern pattern);
 
-static inline uint32_t hp_function_of_node(const struct hp_profile *profile, uint32_t node)
-{
-    return profile->nodes[node].function;
-}
-
 /* HP_NONE for an outermost frame. That of work on a GPU is the function that launched it, and that
  * of an OS call the nearest outside the system's libraries. */
-uint32_t hp_caller_of_node(const struct hp_profile *profile, uint32_t node);
-
-/* The place of a rank among the profile's, or HP_NONE. */
-uint32_t hp_rank_index(const struct hp_profile *profile, int32_t rank);
+uint32_t hp_caller_of_node(const struct hp_query *query, uint32_t node);
 
 /* By node, one node that stands for all calls from the same line. The caller frees it. */
-uint32_t *hp_site_nodes(const struct hp_profile *profile);
+uint32_t *hp_site_nodes(const struct hp_query *query);
 
 /* The POP metrics of the chosen ranks. A ratio that has no meaning is NaN. */
 struct hp_efficiency {
@@ -49,10 +41,10 @@ struct hp_efficiency {
 };
 
 /* False if no time was analysed on which all ranks have events. */
-bool hp_efficiency_of(const struct hp_profile *profile, struct hp_efficiency *efficiency);
+bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency);
 
 /* If waits were analysed, adds notes on what the analysis could not see and returns true.
  * Otherwise adds one note that says why not. */
-bool hp_waiting_explain(const struct hp_profile *profile, struct hp_table *table);
+bool hp_waiting_explain(const struct hp_query *query, struct hp_table *table);
 
 #endif

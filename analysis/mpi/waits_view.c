@@ -30,7 +30,7 @@ struct group {
 static void add_row(const struct hp_study *study, const struct group *group, struct hp_table *table)
 {
     const struct hp_wait_row *sum = &group->sum;
-    struct hp_site site = hp_site_of_node(study->profile, sum->node);
+    struct hp_site site = hp_site_of_node(study->query, sum->node);
     struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
     struct hp_ranked top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leaders, 0);
@@ -47,10 +47,10 @@ static void add_row(const struct hp_study *study, const struct group *group, str
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_wait_results *all = &study->profile->waiting;
-    if (!hp_waiting_explain(study->profile, table))
+    const struct hp_wait_results *all = &study->query->run.waiting;
+    if (!hp_waiting_explain(study->query, table))
         return;
-    uint32_t *sites = hp_site_nodes(study->profile);
+    uint32_t *sites = hp_site_nodes(study->query);
     struct group *groups = hp_alloc(all->waits.count, sizeof *groups);
     struct hp_sums tally = {0};
     int64_t uncertain_ns = 0;

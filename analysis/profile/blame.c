@@ -27,19 +27,21 @@ struct blame {
     double *left;     /* by cycle: the part that passes to callees outside it */
 };
 
-static bool is_runtime(const struct hp_function *function)
+static bool is_runtime(const struct hp_query *query, uint32_t function)
 {
-    return hp_function_is_system(function->module, function->name) ||
-           (function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_KERNEL) == 0);
+    return hp_function_is_system(hp_function_module(query, function),
+                                 hp_function_name(query, function)) ||
+           (hp_function_kind(query, function) == HP_FRAME_LABEL &&
+            strcmp(hp_function_name(query, function), HP_LABEL_KERNEL) == 0);
 }
 
 static void find_program(struct blame *blame)
 {
-    const struct hp_profile *profile = blame->graph.tree->profile;
+    const struct hp_query *query = blame->graph.tree->query;
     const struct hp_arc *arcs = blame->graph.arcs.items;
-    for (size_t i = 0; i < profile->function_count; i++) {
+    for (size_t i = 0; i < query->run.functions.count; i++) {
         uint32_t f = blame->graph.callees_first[i];
-        blame->in_program[f] = !is_runtime(&profile->functions[f]);
+        blame->in_program[f] = !is_runtime(query, f);
         for (uint32_t a = blame->graph.vertices[f].first_out; a != HP_NONE; a = arcs[a].next_out)
             blame->in_program[f] |= blame->in_program[arcs[a].callee];
     }
@@ -50,15 +52,15 @@ static void measure_arcs(struct blame *blame)
     const struct hp_call_tree *tree = blame->graph.tree;
     struct hp_rank_times times;
     hp_rank_times_init(&times, tree);
-    for (size_t r = 0; r < tree->profile->rank_count; r++) {
-        hp_rank_times_load(&times, &tree->profile->ranks[r]);
+    for (size_t r = 0; r < tree->query->run.ranks.count; r++) {
+        hp_rank_times_load(&times, &tree->query->run.ranks.items[r]);
         for (size_t i = 0; i < times.path_count; i++) {
             uint32_t p = times.paths[i], a = blame->graph.arc_of_path[p];
             const struct hp_arc *arc = &blame->graph.arcs.items[a];
             if (tree->paths.items[p].outermost != p || arc->caller == HP_NONE)
                 continue;
             double work = (double)times.of_path[p].work_ns;
-            double mean = work / (double)tree->profile->rank_count;
+            double mean = work / (double)tree->query->run.ranks.count;
             blame->arcs[a].for_caller +=
                 (blame->rows[arc->caller].work.max_index == r ? work : 0) - mean;
             blame->arcs[a].for_callee +=
@@ -111,7 +113,7 @@ static void settle(struct blame *blame, uint32_t function)
 
 void hp_blame_assign(struct hp_imbalance_row *rows, const struct hp_call_tree *tree)
 {
-    size_t count = tree->profile->function_count;
+    size_t count = tree->query->run.functions.count;
     struct blame blame = {.rows = rows};
     hp_call_graph_init(&blame.graph, tree);
     blame.arcs = hp_alloc(blame.graph.arcs.count, sizeof *blame.arcs);

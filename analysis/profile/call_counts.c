@@ -25,9 +25,7 @@ static const char *find_gap(const struct hp_code_tables *code)
 
 static void add_row(struct hp_call_counts *counts, const struct hp_call_count_row *row)
 {
-    uint64_t *number = hp_map_insert(&counts->index, key_of(row->caller, row->callee));
-    if (!number)
-        hp_out_of_memory();
+    uint64_t *number = hp_map_at(&counts->index, key_of(row->caller, row->callee));
     if (!*number) {
         *HP_PUSH(counts->arcs) = (struct hp_counted_arc){row->caller, row->callee, 0};
         *number = counts->arcs.count;
@@ -42,37 +40,37 @@ static void add_row(struct hp_call_counts *counts, const struct hp_call_count_ro
 
 /* Returns, by function, whether it took time on a rank that counted no call of it. Such a rank ran
  * another build, or entered the function before recording began. The caller frees it. */
-static bool *add_ranks(struct hp_call_counts *counts, const struct hp_profile *profile)
+static bool *add_ranks(struct hp_call_counts *counts, const struct hp_query *query)
 {
-    const struct hp_call_count_row *rows = profile->code.call_counts.items;
-    size_t *last_called_on = hp_alloc(profile->function_count, sizeof *last_called_on);
-    bool *uncounted = hp_alloc(profile->function_count, sizeof *uncounted);
-    for (size_t r = 0, next = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        for (; next < profile->code.call_counts.count && rows[next].rank == rank->rank; next++) {
+    const struct hp_call_count_row *rows = query->run.code.call_counts.items;
+    size_t *last_called_on = hp_alloc(query->run.functions.count, sizeof *last_called_on);
+    bool *uncounted = hp_alloc(query->run.functions.count, sizeof *uncounted);
+    for (size_t r = 0, next = 0; r < query->run.ranks.count; r++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[r];
+        for (; next < query->run.code.call_counts.count && rows[next].rank == rank->rank; next++) {
             add_row(counts, &rows[next]);
             last_called_on[rows[next].callee] = r + 1;
         }
-        for (size_t i = 0; i < rank->cost_count; i++) {
-            uint32_t function = profile->nodes[rank->costs[i].node].function;
-            uncounted[function] |= rank->costs[i].samples && last_called_on[function] != r + 1;
+        HP_FOR_EACH_COST (cost, query, rank) {
+            uint32_t function = hp_node_function(query, cost->node);
+            uncounted[function] |= cost->samples && last_called_on[function] != r + 1;
         }
     }
     free(last_called_on);
     return uncounted;
 }
 
-void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_profile *profile)
+void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_query *query)
 {
     *counts = (struct hp_call_counts){
-        .functions = hp_alloc(profile->function_count, sizeof *counts->functions),
-        .note = find_gap(&profile->code),
+        .functions = hp_alloc(query->run.functions.count, sizeof *counts->functions),
+        .note = find_gap(&query->run.code),
     };
-    bool usable = !counts->note && profile->code.call_counts.count;
-    bool *uncounted = usable ? add_ranks(counts, profile) : NULL;
-    for (uint32_t f = 0; f < profile->function_count; f++) {
+    bool usable = !counts->note && query->run.code.call_counts.count;
+    bool *uncounted = usable ? add_ranks(counts, query) : NULL;
+    for (uint32_t f = 0; f < query->run.functions.count; f++) {
         struct hp_counted_function *function = &counts->functions[f];
-        bool counted = hp_code_definition(&profile->code, f).flags & HP_DEFINITION_COUNTED;
+        bool counted = hp_code_definition(&query->run.code, f).flags & HP_DEFINITION_COUNTED;
         if (!uncounted || uncounted[f] || !counted || !(function->calls || function->recursions))
             function->calls = function->recursions = HP_UNKNOWN;
     }

@@ -3,7 +3,7 @@
 #ifndef HP_ANALYSIS_PROFILE_CALL_COUNTS_H
 #define HP_ANALYSIS_PROFILE_CALL_COUNTS_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/base/map.h"
 
 struct hp_counted_arc {
@@ -24,7 +24,7 @@ struct hp_call_counts {
     const char *note;                      /* why a program that counts has no counts, or NULL */
 };
 
-void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_profile *profile);
+void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_query *query);
 void hp_call_counts_deinit(struct hp_call_counts *counts);
 
 int64_t hp_call_counts_of_arc(const struct hp_call_counts *counts, uint32_t caller,

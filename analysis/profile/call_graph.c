@@ -24,9 +24,7 @@ static void collect_arcs(struct hp_call_graph *graph, bool with_unsampled)
     for (uint32_t p = 0; p < graph->tree->paths.count; p++) {
         const struct hp_path *path = &paths[p];
         uint32_t caller = path->parent == HP_NONE ? HP_NONE : paths[path->parent].function;
-        uint64_t *number = hp_map_insert(&known, (uint64_t)caller << 32 | path->function);
-        if (!number)
-            hp_out_of_memory();
+        uint64_t *number = hp_map_at(&known, (uint64_t)caller << 32 | path->function);
         if (!*number) {
             *HP_PUSH(graph->arcs) =
                 (struct hp_arc){.caller = caller, .callee = path->function, .recursive = true};
@@ -50,7 +48,7 @@ static void collect_arcs(struct hp_call_graph *graph, bool with_unsampled)
 
 static void link_arcs(struct hp_call_graph *graph)
 {
-    for (size_t f = 0; f < graph->tree->profile->function_count; f++)
+    for (size_t f = 0; f < graph->tree->query->run.functions.count; f++)
         graph->vertices[f] = (struct hp_vertex){.first_in = HP_NONE, .first_out = HP_NONE};
     for (size_t a = 0; a < graph->arcs.count; a++) {
         const struct hp_arc *arc = &graph->arcs.items[a];
@@ -74,7 +72,7 @@ static void link_arcs(struct hp_call_graph *graph)
 
 static void find_cycles(struct hp_call_graph *graph)
 {
-    size_t count = graph->tree->profile->function_count;
+    size_t count = graph->tree->query->run.functions.count;
     struct hp_digraph calls = {0};
     for (size_t f = 0; f < count; f++)
         hp_digraph_add_vertex(&calls);
@@ -96,7 +94,7 @@ static void find_cycles(struct hp_call_graph *graph)
 
 static void build(struct hp_call_graph *graph, const struct hp_call_tree *tree, bool with_unsampled)
 {
-    size_t function_count = tree->profile->function_count;
+    size_t function_count = tree->query->run.functions.count;
     *graph = (struct hp_call_graph){
         .tree = tree,
         .arc_of_path = hp_alloc(tree->paths.count, sizeof *graph->arc_of_path),

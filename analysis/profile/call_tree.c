@@ -7,10 +7,9 @@
 
 static void sum_nodes(struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        for (size_t i = 0; i < profile->ranks[r].cost_count; i++) {
-            const struct hp_cost *cost = &profile->ranks[r].costs[i];
+    const struct hp_query *query = tree->query;
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        HP_FOR_EACH_COST (cost, query, &query->run.ranks.items[r]) {
             struct hp_cost *sum = &tree->node_sums[cost->node];
             sum->self_ns += cost->self_ns;
             sum->calls += cost->calls;
@@ -23,8 +22,8 @@ static void sum_nodes(struct hp_call_tree *tree)
 
 static void sum_gpu_work(struct hp_call_tree *tree)
 {
-    for (size_t i = 0; i < tree->profile->activity.gpu_work.count; i++) {
-        const struct hp_work_row *work = &tree->profile->activity.gpu_work.items[i];
+    for (size_t i = 0; i < tree->query->run.activity.gpu_work.count; i++) {
+        const struct hp_work_row *work = &tree->query->run.activity.gpu_work.items[i];
         if (!hp_gpu_kind_is_busy(work->kind))
             continue;
         tree->has_gpu_work = true;
@@ -35,14 +34,14 @@ static void sum_gpu_work(struct hp_call_tree *tree)
 
 static bool *find_used_nodes(const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    bool *used = hp_alloc(profile->node_count, sizeof *used);
-    for (size_t n = profile->node_count; n-- > 0;) {
+    const struct hp_query *query = tree->query;
+    bool *used = hp_alloc(query->run.nodes.count, sizeof *used);
+    for (size_t n = query->run.nodes.count; n-- > 0;) {
         const struct hp_cost *sum = &tree->node_sums[n];
         used[n] |= sum->self_ns || sum->calls || sum->samples || sum->sent || sum->received;
         used[n] |= tree->node_gpu_ns[n] > 0;
-        if (used[n] && profile->nodes[n].parent != HP_NONE)
-            used[profile->nodes[n].parent] = true;
+        if (used[n] && hp_node_parent(query, n) != HP_NONE)
+            used[hp_node_parent(query, n)] = true;
     }
     return used;
 }
@@ -50,9 +49,7 @@ static bool *find_used_nodes(const struct hp_call_tree *tree)
 static uint32_t intern_path(struct hp_call_tree *tree, struct hp_map *known, uint32_t parent,
                             uint32_t function)
 {
-    uint64_t *number = hp_map_insert(known, (uint64_t)parent << 32 | function);
-    if (!number)
-        hp_out_of_memory();
+    uint64_t *number = hp_map_at(known, (uint64_t)parent << 32 | function);
     if (!*number) {
         struct hp_path *path = HP_PUSH(tree->paths);
         *path = (struct hp_path){.parent = parent, .function = function, .first_child = HP_NONE};
@@ -66,8 +63,8 @@ static void fold_nodes(struct hp_call_tree *tree)
 {
     bool *used = find_used_nodes(tree);
     struct hp_map known = {0};
-    for (size_t n = 0; n < tree->profile->node_count; n++) {
-        const struct hp_node *node = &tree->profile->nodes[n];
+    for (size_t n = 0; n < tree->query->run.nodes.count; n++) {
+        const struct hp_node_row *node = &tree->query->run.nodes.items[n];
         const struct hp_cost *sum = &tree->node_sums[n];
         tree->path_of_node[n] = HP_NONE;
         if (!used[n])
@@ -123,7 +120,7 @@ uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path)
 static void total_functions(struct hp_call_tree *tree)
 {
     uint32_t *stack = hp_alloc(tree->paths.count, sizeof *stack);
-    uint32_t *entered = hp_alloc(tree->profile->function_count, sizeof *entered);
+    uint32_t *entered = hp_alloc(tree->query->run.functions.count, sizeof *entered);
     for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
         struct hp_path *path = &tree->paths.items[p];
         struct hp_function_sum *function = &tree->functions[path->function];
@@ -162,50 +159,53 @@ static void count_paths(struct hp_call_tree *tree)
 }
 
 struct named {
-    const struct hp_function *function;
+    const char *name, *full_name, *module;
     struct hp_function_sum *sum;
 };
 
 static int compare_named(const void *left, const void *right)
 {
     const struct named *a = left, *b = right;
-    int order = strcmp(a->sum->name, b->sum->name);
-    return order ? order : strcmp(a->function->module, b->function->module);
+    int order = strcmp(a->name, b->name);
+    return order ? order : strcmp(a->module, b->module);
 }
 
 static void name_functions(struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    struct named *named = hp_alloc(profile->function_count, sizeof *named);
+    const struct hp_query *query = tree->query;
+    struct named *named = hp_alloc(query->run.functions.count, sizeof *named);
     size_t count = 0;
-    for (size_t f = 0; f < profile->function_count; f++) {
-        tree->functions[f].name = profile->functions[f].name;
+    for (size_t f = 0; f < query->run.functions.count; f++) {
+        tree->functions[f].name = hp_function_name(query, f);
         if (hp_call_tree_lists(tree, (uint32_t)f))
-            named[count++] = (struct named){&profile->functions[f], &tree->functions[f]};
+            named[count++] = (struct named){.name = hp_function_name(query, f),
+                                            .full_name = hp_function_full_name(query, f),
+                                            .module = hp_function_module(query, f),
+                                            .sum = &tree->functions[f]};
     }
     qsort(named, count, sizeof *named, compare_named);
     for (size_t i = 1; i < count; i++) {
-        const struct hp_function *a = named[i - 1].function, *b = named[i].function;
+        const struct named *a = &named[i - 1], *b = &named[i];
         if (strcmp(a->name, b->name) != 0)
             continue;
         if (strcmp(a->module, b->module) != 0) {
-            named[i - 1].sum->has_namesake = named[i].sum->has_namesake = true;
+            a->sum->has_namesake = b->sum->has_namesake = true;
         } else {
-            named[i - 1].sum->name = a->full_name;
-            named[i].sum->name = b->full_name;
+            a->sum->name = a->full_name;
+            b->sum->name = b->full_name;
         }
     }
     free(named);
 }
 
-void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profile)
+void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_query *query)
 {
     *tree = (struct hp_call_tree){
-        .profile = profile,
-        .node_sums = hp_alloc(profile->node_count, sizeof *tree->node_sums),
-        .path_of_node = hp_alloc(profile->node_count, sizeof *tree->path_of_node),
-        .functions = hp_alloc(profile->function_count, sizeof *tree->functions),
-        .node_gpu_ns = hp_alloc(profile->node_count, sizeof *tree->node_gpu_ns),
+        .query = query,
+        .node_sums = hp_alloc(query->run.nodes.count, sizeof *tree->node_sums),
+        .path_of_node = hp_alloc(query->run.nodes.count, sizeof *tree->path_of_node),
+        .functions = hp_alloc(query->run.functions.count, sizeof *tree->functions),
+        .node_gpu_ns = hp_alloc(query->run.nodes.count, sizeof *tree->node_gpu_ns),
         .first_root = HP_NONE,
     };
     tree->paths.items = hp_grow(NULL, &tree->paths.capacity, 0, sizeof *tree->paths.items);
@@ -214,7 +214,7 @@ void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profi
     fold_nodes(tree);
     total_and_link(tree);
     total_functions(tree);
-    hp_call_counts_init(&tree->counts, profile);
+    hp_call_counts_init(&tree->counts, query);
     count_paths(tree);
     name_functions(tree);
 }
@@ -232,7 +232,7 @@ void hp_call_tree_deinit(struct hp_call_tree *tree)
 
 int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls)
 {
-    enum hp_frame_kind kind = tree->profile->functions[function].kind;
+    enum hp_frame_kind kind = hp_function_kind(tree->query, function);
     bool counted = kind == HP_FRAME_MPI || kind == HP_FRAME_CUDA || kind == HP_FRAME_GPU;
     return counted ? (int64_t)calls : HP_UNKNOWN;
 }
@@ -251,14 +251,14 @@ int64_t hp_path_calls(const struct hp_call_tree *tree, const struct hp_path *pat
 
 int64_t hp_call_tree_gpu(const struct hp_call_tree *tree, uint32_t function, int64_t gpu_ns)
 {
-    bool untimed = tree->profile->functions[function].kind == HP_FRAME_GPU && !gpu_ns;
+    bool untimed = hp_function_kind(tree->query, function) == HP_FRAME_GPU && !gpu_ns;
     return tree->has_gpu_work && !untimed ? gpu_ns : HP_UNKNOWN;
 }
 
 struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree)
 {
     struct hp_order order = {0};
-    for (size_t f = 0; f < tree->profile->function_count; f++)
+    for (size_t f = 0; f < tree->query->run.functions.count; f++)
         if (tree->functions[f].ran)
             hp_order_add(&order, f, tree->functions[f].self_ns,
                          tree->functions[f].total_ns ? tree->functions[f].total_ns
@@ -270,7 +270,7 @@ struct hp_order hp_call_tree_by_self(const struct hp_call_tree *tree)
 struct hp_order hp_call_tree_by_self_and_calls(const struct hp_call_tree *tree)
 {
     struct hp_order order = hp_call_tree_by_self(tree), counted = {0};
-    for (uint32_t f = 0; f < tree->profile->function_count; f++)
+    for (uint32_t f = 0; f < tree->query->run.functions.count; f++)
         if (!tree->functions[f].ran && hp_call_tree_lists(tree, f))
             hp_order_add(&counted, f, 0, tree->counts.functions[f].calls);
     hp_order_sort(&counted);
@@ -283,22 +283,24 @@ struct hp_order hp_call_tree_by_self_and_calls(const struct hp_call_tree *tree)
 char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function)
 {
     const struct hp_function_sum *sum = &tree->functions[function];
-    const char *module = tree->profile->functions[function].module;
+    const char *module = hp_function_module(tree->query, function);
     if (sum->has_namesake && *module)
         return hp_format("%s (%s)", sum->name, module);
     return hp_strdup(sum->name[strspn(sum->name, " ")] ? sum->name : "<unnamed>");
 }
 
-bool hp_function_is_off_cpu(const struct hp_function *function)
+bool hp_function_is_off_cpu(const struct hp_query *query, uint32_t function)
 {
-    return function->kind == HP_FRAME_LABEL && strcmp(function->name, HP_LABEL_OFF_CPU) == 0;
+    return hp_function_kind(query, function) == HP_FRAME_LABEL &&
+           strcmp(hp_function_name(query, function), HP_LABEL_OFF_CPU) == 0;
 }
 
-bool hp_function_starts_or_ends_mpi(const struct hp_function *function)
+bool hp_function_starts_or_ends_mpi(const struct hp_query *query, uint32_t function)
 {
-    return function->kind == HP_FRAME_MPI && (strcmp(function->name, "MPI_Init") == 0 ||
-                                              strcmp(function->name, "MPI_Init_thread") == 0 ||
-                                              strcmp(function->name, "MPI_Finalize") == 0);
+    return hp_function_kind(query, function) == HP_FRAME_MPI &&
+           (strcmp(hp_function_name(query, function), "MPI_Init") == 0 ||
+            strcmp(hp_function_name(query, function), "MPI_Init_thread") == 0 ||
+            strcmp(hp_function_name(query, function), "MPI_Finalize") == 0);
 }
 
 const char *hp_frame_kind_name(enum hp_frame_kind kind)
@@ -328,18 +330,17 @@ const char *hp_frame_kind_name(enum hp_frame_kind kind)
     return "";
 }
 
-bool hp_waits_are_unseen(const struct hp_profile *profile)
+bool hp_waits_are_unseen(const struct hp_query *query)
 {
-    if (profile->has_unseen_mpi)
+    if (query->has_unseen_mpi)
         return true;
     bool unseen = false;
-    for (size_t f = 0; f < profile->function_count; f++) {
-        const struct hp_function *function = &profile->functions[f];
-        if (function->kind == HP_FRAME_MPI && !hp_function_starts_or_ends_mpi(function))
+    for (size_t f = 0; f < query->run.functions.count; f++) {
+        if (hp_function_kind(query, f) == HP_FRAME_MPI && !hp_function_starts_or_ends_mpi(query, f))
             return false;
-        unseen |= function->kind == HP_FRAME_MPI
-                      ? profile->leaves_out_mpi
-                      : strncmp(function->module, "libmpi", strlen("libmpi")) == 0;
+        unseen |= hp_function_kind(query, f) == HP_FRAME_MPI
+                      ? query->leaves_out_mpi
+                      : strncmp(hp_function_module(query, f), "libmpi", strlen("libmpi")) == 0;
     }
     return unseen;
 }

@@ -28,7 +28,9 @@ struct hp_function_sum {
 };
 
 struct hp_call_tree {
-    const struct hp_profile *profile;
+    union {
+        const struct hp_query *query, *profile;
+    };
     struct hp_cost *node_sums; /* by node */
     uint32_t *path_of_node;    /* HP_NONE where the chosen ranks spent nothing at or below it */
     HP_ARRAY(struct hp_path) paths;
@@ -42,7 +44,7 @@ struct hp_call_tree {
 };
 
 /* The profile must outlive the tree. */
-void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_profile *profile);
+void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_query *query);
 void hp_call_tree_deinit(struct hp_call_tree *tree);
 
 /* The path after `path`, depth first, or HP_NONE. A walk starts at first_root. */
@@ -65,7 +67,7 @@ static inline bool hp_call_tree_lists(const struct hp_call_tree *tree, uint32_t 
 /* `ns`, or HP_UNKNOWN for what only a counted call tells of while sampling was off. */
 static inline int64_t hp_call_tree_time(const struct hp_call_tree *tree, int64_t ns, bool on_stack)
 {
-    return on_stack || tree->profile->sample_rate ? ns : HP_UNKNOWN;
+    return on_stack || hp_summary(tree->query)->sample_rate ? ns : HP_UNKNOWN;
 }
 
 /* `gpu_ns`, of a path, arc or function whose last frame is `function`, if it is known. */
@@ -86,12 +88,12 @@ static inline const char *hp_call_tree_name(const struct hp_call_tree *tree, uin
 /* The name, with its module if another has the same name. The caller frees it. */
 char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
 
-bool hp_function_is_off_cpu(const struct hp_function *function);
-bool hp_function_starts_or_ends_mpi(const struct hp_function *function);
+bool hp_function_is_off_cpu(const struct hp_query *query, uint32_t function);
+bool hp_function_starts_or_ends_mpi(const struct hp_query *query, uint32_t function);
 
 /* As under --trace none, where time in MPI's own library is sampled like any other, or if
  * some calls went past the wrappers. */
-bool hp_waits_are_unseen(const struct hp_profile *profile);
+bool hp_waits_are_unseen(const struct hp_query *query);
 
 /* "code", "label", "mpi", "hprof", "cuda", "gpu" or "region". */
 const char *hp_frame_kind_name(enum hp_frame_kind kind);

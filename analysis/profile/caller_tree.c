@@ -20,9 +20,7 @@ struct builder {
 static uint32_t intern_chain(struct builder *builder, uint32_t callee, uint32_t function)
 {
     struct hp_caller_tree *callers = builder->callers;
-    uint64_t *number = hp_map_insert(&builder->index, (uint64_t)callee << 32 | function);
-    if (!number)
-        hp_out_of_memory();
+    uint64_t *number = hp_map_at(&builder->index, (uint64_t)callee << 32 | function);
     if (!*number) {
         uint32_t depth = callee == HP_NONE ? 0 : callers->chains.items[callee].depth + 1;
         *HP_PUSH(callers->chains) = (struct hp_chain){

@@ -44,7 +44,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         hp_branch_extend(&branch, chain->depth, name);
         HP_TABLE_ADD(table, {.text = branch.text}, {.integer = chain->ns},
                      {.real = hp_study_percent(study, chain->ns)}, {.integer = chain->calls},
-                     {.text = name}, {.text = study->profile->functions[chain->function].module},
+                     {.text = name}, {.text = hp_function_module(study->query, chain->function)},
                      {.integer = chain->depth});
     }
     if (callers.is_pruned)

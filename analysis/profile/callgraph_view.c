@@ -12,7 +12,7 @@ static const struct hp_column columns[] = {
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_function *functions = study->profile->functions;
+
     const struct hp_function_sum *sums = study->tree->functions;
     struct hp_call_graph graph;
     hp_call_graph_init_counted(&graph, study->tree);
@@ -25,8 +25,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                      {.integer = hp_call_tree_time(study->tree, arc->total_ns - arc->self_ns,
                                                    arc->on_stack)},
                      {.integer = hp_arc_calls(&graph, arc)}, {.integer = arc->recursive},
-                     {.text = root ? NULL : functions[arc->caller].module},
-                     {.text = functions[arc->callee].module},
+                     {.text = root ? NULL : hp_function_module(study->query, arc->caller)},
+                     {.text = hp_function_module(study->query, arc->callee)},
                      {.integer = hp_call_tree_gpu(study->tree, arc->callee, arc->gpu_ns)});
     }
     if (!graph.arcs.count)

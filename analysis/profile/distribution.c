@@ -47,18 +47,17 @@ static size_t split(struct hp_spread *spread, const struct hp_order *times, size
     return slow;
 }
 
-void hp_spread_init(struct hp_spread *spread, const struct hp_profile *profile,
-                    struct hp_order *times)
+void hp_spread_init(struct hp_spread *spread, const struct hp_query *query, struct hp_order *times)
 {
     *spread = (struct hp_spread){0};
-    find_extremes(spread, times, profile->rank_count);
+    find_extremes(spread, times, query->run.ranks.count);
     hp_order_sort(times);
     struct hp_order slow = {0}; /* a set grows at no cost only at its end */
-    for (size_t i = split(spread, times, profile->rank_count); i-- > 0;)
+    for (size_t i = split(spread, times, query->run.ranks.count); i-- > 0;)
         hp_order_add(&slow, times->items[i].index, 0, 0);
     hp_order_sort(&slow);
     for (size_t i = 0; i < slow.count; i++) {
-        int32_t rank = profile->ranks[slow.items[i].index].rank;
+        int32_t rank = query->run.ranks.items[slow.items[i].index].rank;
         hp_rank_set_add(&spread->slow, rank, rank);
     }
     free(slow.items);

@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_PROFILE_DISTRIBUTION_H
 
 #include "analysis/profile/order.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 struct hp_spread {
     int64_t min_ns, max_ns;
@@ -16,8 +16,7 @@ struct hp_spread {
 
 /* `times` holds indices into the profile's ranks, ascending, with a time as the weight. A rank
  * that is not there counts 0, at no cost. Reorders `times`. */
-void hp_spread_init(struct hp_spread *spread, const struct hp_profile *profile,
-                    struct hp_order *times);
+void hp_spread_init(struct hp_spread *spread, const struct hp_query *query, struct hp_order *times);
 void hp_spread_deinit(struct hp_spread *spread);
 
 /* Maximum less mean: what the slowest rank would save by an even spread. */

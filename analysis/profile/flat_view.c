@@ -25,16 +25,16 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     struct hp_order order = hp_call_tree_by_self_and_calls(study->tree);
     for (size_t i = 0; i < order.count; i++) {
         uint32_t f = (uint32_t)order.items[i].index;
-        const struct hp_function *function = &study->profile->functions[f];
         const struct hp_function_sum *sum = &study->tree->functions[f];
         int64_t self_ns = hp_call_tree_time(study->tree, sum->self_ns, sum->ran);
-        uint32_t flags = hp_code_definition(&study->profile->code, f).flags;
-        HP_TABLE_ADD(table, {.text = sum->name}, {.text = function->module},
-                     {.text = hp_frame_kind_name(function->kind)}, {.integer = self_ns},
+        uint32_t flags = hp_code_definition(&study->query->run.code, f).flags;
+        HP_TABLE_ADD(table, {.text = sum->name}, {.text = hp_function_module(study->query, f)},
+                     {.text = hp_frame_kind_name(hp_function_kind(study->query, f))},
+                     {.integer = self_ns},
                      {.integer = hp_call_tree_time(study->tree, sum->total_ns, sum->ran)},
                      {.integer = hp_function_calls(study->tree, f)},
                      {.real = self_ns == HP_UNKNOWN ? NAN : hp_study_percent(study, self_ns)},
-                     {.integer = sum->samples}, {.text = function->full_name},
+                     {.integer = sum->samples}, {.text = hp_function_full_name(study->query, f)},
                      {.integer = hp_call_tree_gpu(study->tree, f, sum->gpu_ns)},
                      {.integer = study->tree->counts.functions[f].recursions},
                      {.integer = (flags & HP_DEFINITION_INLINED) != 0});

@@ -54,10 +54,12 @@ static bool has_underscore_added(const char *name, const char *typed)
 }
 
 /* `typed` has no spaces. The first of several namesakes has no number, but answers to #1. */
-static enum fit fit_name(const struct hp_function *function, const char *typed)
+static enum fit fit_name(const struct hp_query *query, uint32_t function, const char *typed)
 {
-    char *name = squeeze(function->name, true), *bare = squeeze(function->name, false);
-    char *full = squeeze(function->full_name, true), *first = hp_format("%s#1", full);
+    char *name = squeeze(hp_function_name(query, function), true),
+         *bare = squeeze(hp_function_name(query, function), false);
+    char *full = squeeze(hp_function_full_name(query, function), true),
+         *first = hp_format("%s#1", full);
     enum fit fit = FIT_NONE;
     if (strcmp(name, typed) == 0)
         fit = FIT_NAME;
@@ -77,10 +79,10 @@ static enum fit fit_name(const struct hp_function *function, const char *typed)
     return fit;
 }
 
-static const char *file_of(const struct hp_profile *profile, uint32_t function)
+static const char *file_of(const struct hp_query *query, uint32_t function)
 {
-    struct hp_definition_row definition = hp_code_definition(&profile->code, function);
-    return definition.line ? profile->strings + definition.file : "";
+    struct hp_definition_row definition = hp_code_definition(&query->run.code, function);
+    return definition.line ? hp_query_text(query, definition.file) : "";
 }
 
 static bool path_ends_with(const char *path, const char *end, size_t length)
@@ -90,15 +92,14 @@ static bool path_ends_with(const char *path, const char *end, size_t length)
            (length == whole || path[whole - length - 1] == '/');
 }
 
-static enum fit fit_function(const struct hp_profile *profile, uint32_t f, const char *typed)
+static enum fit fit_function(const struct hp_query *query, uint32_t f, const char *typed)
 {
-    const struct hp_function *function = &profile->functions[f];
     size_t place = strcspn(typed, ":");
     bool has_place = place && typed[place] && typed[place + 1] && typed[place + 1] != ':';
-    if (has_place && (path_ends_with(function->module, typed, place) ||
-                      path_ends_with(file_of(profile, f), typed, place)))
-        return fit_name(function, typed + place + 1);
-    return fit_name(function, typed);
+    if (has_place && (path_ends_with(hp_function_module(query, f), typed, place) ||
+                      path_ends_with(file_of(query, f), typed, place)))
+        return fit_name(query, f, typed + place + 1);
+    return fit_name(query, f, typed);
 }
 
 /* Those that fit best, by descending time. The caller frees the items. */
@@ -107,10 +108,10 @@ static struct hp_order find_best(const struct hp_call_tree *tree, const char *ty
     struct hp_order best = {0};
     enum fit best_fit = FIT_PART;
     char *squeezed = squeeze(typed, true);
-    for (uint32_t f = 0; *squeezed && f < tree->profile->function_count; f++) {
+    for (uint32_t f = 0; *squeezed && f < tree->query->run.functions.count; f++) {
         if (!hp_call_tree_lists(tree, f))
             continue;
-        enum fit fit = fit_function(tree->profile, f, squeezed);
+        enum fit fit = fit_function(tree->query, f, squeezed);
         if (fit < best_fit) {
             best_fit = fit;
             best.count = 0;
@@ -126,14 +127,15 @@ static struct hp_order find_best(const struct hp_call_tree *tree, const char *ty
 /* The plainest spelling that finds only this function. The caller frees it. */
 static char *spell(const struct hp_call_tree *tree, uint32_t f)
 {
-    const struct hp_function *function = &tree->profile->functions[f];
     char *spellings[] = {
-        hp_strdup(function->name),
-        hp_format("%s:%s", hp_base_name(file_of(tree->profile, f)), function->name),
-        hp_strdup(function->full_name),
-        hp_format("%s:%s", function->module, function->name),
-        hp_format("%s:%s", function->module, function->full_name),
-        hp_format("%s:%s #1", function->module, function->full_name),
+        hp_strdup(hp_function_name(tree->query, f)),
+        hp_format("%s:%s", hp_base_name(file_of(tree->query, f)), hp_function_name(tree->query, f)),
+        hp_strdup(hp_function_full_name(tree->query, f)),
+        hp_format("%s:%s", hp_function_module(tree->query, f), hp_function_name(tree->query, f)),
+        hp_format("%s:%s", hp_function_module(tree->query, f),
+                  hp_function_full_name(tree->query, f)),
+        hp_format("%s:%s #1", hp_function_module(tree->query, f),
+                  hp_function_full_name(tree->query, f)),
     };
     char *chosen = NULL;
     for (size_t i = 0; i < HP_COUNT_OF(spellings); i++) {
@@ -144,7 +146,7 @@ static char *spell(const struct hp_call_tree *tree, uint32_t f)
             free(spellings[i]);
         free(found.items);
     }
-    return chosen ? chosen : hp_strdup(function->full_name);
+    return chosen ? chosen : hp_strdup(hp_function_full_name(tree->query, f));
 }
 
 static void refuse_several(const struct hp_call_tree *tree, const char *typed,
@@ -172,8 +174,8 @@ static void refuse_several(const struct hp_call_tree *tree, const char *typed,
 static void refuse_unknown(const struct hp_call_tree *tree, const char *typed, struct hp_error *err)
 {
     uint32_t guess = HP_NONE;
-    for (uint32_t f = 0; *typed && f < tree->profile->function_count; f++) {
-        const char *name = tree->profile->functions[f].name, *member = strrchr(name, ':');
+    for (uint32_t f = 0; *typed && f < tree->query->run.functions.count; f++) {
+        const char *name = hp_function_name(tree->query, f), *member = strrchr(name, ':');
         if (hp_call_tree_lists(tree, f) &&
             (hp_resembles(typed, name) || (member && hp_resembles(typed, member + 1))) &&
             (guess == HP_NONE || tree->functions[f].total_ns > tree->functions[guess].total_ns))

@@ -222,7 +222,7 @@ static void print_heading(const struct printer *printer)
                 "\t\t     Call graph (explanation follows)\n\n\n"
                 "granularity: whole call stacks, for %.*f seconds on %s\n\n",
                 printer->scale.decimals, (double)printer->tree->total_ns / 1e9,
-                hp_phrase_count(printer->tree->profile->rank_count, "rank").text);
+                hp_phrase_count(printer->tree->query->run.ranks.count, "rank").text);
     fprintf(printer->out, "index %% time %*s %*s    called     name\n", 7 + printer->scale.wider,
             "self", 9 + printer->scale.wider, "children");
 }

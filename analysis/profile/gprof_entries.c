@@ -37,9 +37,9 @@ static struct hp_gprof_entry *list_entries(const struct hp_call_graph *graph, si
 {
     const struct hp_call_tree *tree = graph->tree;
     struct hp_gprof_entry *items =
-        hp_alloc(graph->cycle_count + tree->profile->function_count, sizeof *items);
+        hp_alloc(graph->cycle_count + tree->query->run.functions.count, sizeof *items);
     *count = graph->cycle_count;
-    for (uint32_t f = 0; f < tree->profile->function_count; f++) {
+    for (uint32_t f = 0; f < tree->query->run.functions.count; f++) {
         const struct hp_function_sum *sum = &tree->functions[f];
         uint32_t cycle = graph->vertices[f].cycle;
         if (hp_call_tree_lists(tree, f))
@@ -146,7 +146,7 @@ void hp_gprof_entries_init(struct hp_gprof_entries *entries, const struct hp_cal
     struct hp_gprof_entry *unsorted = list_entries(&entries->graph, &entries->count);
     struct hp_order order = sort_entries(&entries->graph, unsorted, entries->count);
     entries->items = hp_alloc(entries->count, sizeof *entries->items);
-    entries->number_of_function = hp_alloc(tree->profile->function_count, sizeof(size_t));
+    entries->number_of_function = hp_alloc(tree->query->run.functions.count, sizeof(size_t));
     for (size_t i = 0; i < order.count; i++) {
         entries->items[i] = unsorted[order.items[i].index];
         entries->items[i].number = i + 1;

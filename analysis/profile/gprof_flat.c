@@ -63,7 +63,7 @@ static struct layout lay_out(const struct hp_call_tree *tree, const struct hp_or
 static void print_sample_weight(const struct hp_call_tree *tree, FILE *out)
 {
     double ns = 0, samples = 0;
-    for (size_t f = 0; f < tree->profile->function_count; f++) {
+    for (size_t f = 0; f < tree->query->run.functions.count; f++) {
         ns += tree->functions[f].samples ? (double)tree->functions[f].self_ns : 0;
         samples += (double)tree->functions[f].samples;
     }
@@ -95,8 +95,8 @@ static int print_calls(const struct hp_call_tree *tree, uint32_t function,
 {
     const struct hp_function_sum *sum = &tree->functions[function];
     int64_t calls = hp_function_calls(tree, function);
-    bool is_timed =
-        tree->profile->sample_rate || tree->profile->functions[function].kind != HP_FRAME_CODE;
+    bool is_timed = hp_summary(tree->query)->sample_rate ||
+                    hp_function_kind(tree->query, function) != HP_FRAME_CODE;
     if (calls <= 0 || !is_timed)
         return fprintf(out, " %*s %8s %8s", layout->calls_width,
                        calls == HP_UNKNOWN ? "" : hp_phrase_format("%" PRId64, calls).text, "", "");

@@ -6,22 +6,22 @@
 /* By node. The caller frees it. */
 static int64_t *total_nodes(const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    int64_t *totals = hp_alloc(profile->node_count, sizeof *totals);
-    for (size_t n = profile->node_count; n-- > 0;) {
+    const struct hp_query *query = tree->query;
+    int64_t *totals = hp_alloc(query->run.nodes.count, sizeof *totals);
+    for (size_t n = query->run.nodes.count; n-- > 0;) {
         totals[n] += tree->node_sums[n].self_ns;
-        if (profile->nodes[n].parent != HP_NONE)
-            totals[profile->nodes[n].parent] += totals[n];
+        if (hp_node_parent(query, n) != HP_NONE)
+            totals[hp_node_parent(query, n)] += totals[n];
     }
     return totals;
 }
 
-static bool is_below_itself(const struct hp_profile *profile, const struct hp_node *node)
+static bool is_below_itself(const struct hp_query *query, const struct hp_node_row *node)
 {
-    for (uint32_t up = node->parent; up != HP_NONE; up = profile->nodes[up].parent) {
-        const struct hp_node *other = &profile->nodes[up];
+    for (uint32_t up = node->parent; up != HP_NONE; up = hp_node_parent(query, up)) {
+        const struct hp_node_row *other = &query->run.nodes.items[up];
         if (other->function == node->function && other->line == node->line &&
-            strcmp(other->file, node->file) == 0)
+            strcmp(hp_query_text(query, other->file), hp_query_text(query, node->file)) == 0)
             return true;
     }
     return false;
@@ -52,19 +52,19 @@ static void join_lines(struct hp_line_times *times)
 
 struct hp_line_times hp_line_times_of(const struct hp_call_tree *tree, uint32_t function)
 {
-    const struct hp_profile *profile = tree->profile;
+    const struct hp_query *query = tree->query;
     struct hp_line_times times = {0};
     int64_t *totals = total_nodes(tree);
-    for (size_t n = 0; n < profile->node_count; n++) {
-        const struct hp_node *node = &profile->nodes[n];
+    for (size_t n = 0; n < query->run.nodes.count; n++) {
+        const struct hp_node_row *node = &query->run.nodes.items[n];
         if (node->function != function || !totals[n])
             continue;
-        bool placed = node->line && *node->file;
+        bool placed = node->line && *hp_query_text(query, node->file);
         *HP_PUSH(times) = (struct hp_line_time){
-            .file = placed ? node->file : "",
+            .file = placed ? hp_query_text(query, node->file) : "",
             .line = placed ? node->line : 0,
             .self_ns = tree->node_sums[n].self_ns,
-            .total_ns = is_below_itself(profile, node) ? 0 : totals[n],
+            .total_ns = is_below_itself(query, node) ? 0 : totals[n],
             .samples = tree->node_sums[n].samples,
         };
     }

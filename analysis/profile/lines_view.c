@@ -16,7 +16,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     for (size_t i = 0; i < sites.by_time.count; i++) {
         const struct hp_site *site = &sites.all.items[sites.by_time.items[i].index];
         HP_TABLE_ADD(table, {.text = study->tree->functions[site->function].name},
-                     {.text = study->profile->functions[site->function].module},
+                     {.text = hp_function_module(study->query, site->function)},
                      {.text = site->file}, {.integer = hp_site_line(site)},
                      {.integer = site->self_ns}, {.real = hp_study_percent(study, site->self_ns)},
                      {.integer = site->samples});
@@ -24,7 +24,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         lineless_ns += site->line ? 0 : site->self_ns;
     }
     if (!sites.all.count)
-        hp_table_note(table, study->profile->sample_rate
+        hp_table_note(table, hp_summary(study->query)->sample_rate
                                  ? "No sample fell in these ranks' code in this span."
                                  : "Sampling was off, so no line has a time.");
     else if (lineless_ns > all_ns / 10)

@@ -9,7 +9,7 @@ enum {
 
 struct lister {
     struct hp_listing *listing;
-    const struct hp_profile *profile;
+    const struct hp_query *query;
     uint32_t function;
     const char *folders;
     struct hp_line_times times;
@@ -44,7 +44,7 @@ static void list_file(struct lister *lister, const char *file, uint32_t first)
     end = count ? next + count : next;
 
     struct hp_source_text *source = HP_PUSH(lister->listing->sources);
-    hp_source_text_init(source, lister->profile, lister->function, file, lister->folders);
+    hp_source_text_init(source, lister->query, lister->function, file, lister->folders);
     bool *chosen = choose_lines(source, first, next, count);
     const char *path = source->path ? source->path : file;
     for (uint32_t line = 1; line <= source->lines.count; line++) {
@@ -67,10 +67,10 @@ void hp_listing_init(struct hp_listing *listing, const struct hp_call_tree *tree
                      const char *folders)
 {
     *listing = (struct hp_listing){0};
-    struct lister lister = {listing, tree->profile, function, folders,
+    struct lister lister = {listing, tree->query, function, folders,
                             hp_line_times_of(tree, function)};
-    struct hp_definition_row definition = hp_code_definition(&tree->profile->code, function);
-    const char *own = definition.line ? tree->profile->strings + definition.file : "";
+    struct hp_definition_row definition = hp_code_definition(&tree->query->run.code, function);
+    const char *own = definition.line ? hp_query_text(tree->query, definition.file) : "";
     if (*own)
         list_file(&lister, own, definition.line);
     const struct hp_line_time *times = lister.times.items;

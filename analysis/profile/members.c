@@ -9,14 +9,16 @@ void hp_members_add(struct hp_members *members, int32_t rank)
     *HP_PUSH(*members) = (struct hp_rank_range){rank, rank};
 }
 
-void hp_members_add_rows(struct hp_members *members, const struct hp_member_row *rows,
-                         size_t row_count, const struct hp_profile *profile)
+void hp_members_add_rows(struct hp_members *members, struct hp_row_range range,
+                         const struct hp_query *query)
 {
-    for (size_t i = 0; i < row_count; i++) {
+    const struct hp_member_row *rows = hp_member_rows(query, range);
+    for (size_t i = 0; i < range.count; i++) {
         int64_t first = rows[i].first, stride = rows[i].stride;
         int64_t count = stride ? rows[i].count : HP_MIN(rows[i].count, 1);
         int64_t last = first + (count - 1) * stride;
-        if (count < 1 || HP_MIN(first, last) < 0 || HP_MAX(first, last) >= profile->world_size)
+        if (count < 1 || HP_MIN(first, last) < 0 ||
+            HP_MAX(first, last) >= hp_summary(query)->world_size)
             continue;
         if (stride == 1)
             *HP_PUSH(*members) = (struct hp_rank_range){(int32_t)first, (int32_t)last};

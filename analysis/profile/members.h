@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_PROFILE_MEMBERS_H
 #define HP_ANALYSIS_PROFILE_MEMBERS_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/base/memory.h"
 
 /* Gathers ranks for a set, which itself grows cheaply only in ascending order. All zeros is
@@ -14,9 +14,10 @@ struct hp_members {
 
 void hp_members_add(struct hp_members *members, int32_t rank);
 
-/* Adds those of `rows` that are ranks of the run; processes of other jobs are not. */
-void hp_members_add_rows(struct hp_members *members, const struct hp_member_row *rows,
-                         size_t row_count, const struct hp_profile *profile);
+/* Adds those of a range of the `members` table that are ranks of the run; processes of other jobs
+ * are not. */
+void hp_members_add_rows(struct hp_members *members, struct hp_row_range range,
+                         const struct hp_query *query);
 
 /* Returns the set, which the caller releases, and leaves `members` empty. */
 struct hp_rank_set hp_members_take(struct hp_members *members);

@@ -30,20 +30,19 @@ static void list_path(struct hp_rank_times *times, uint32_t path)
     }
 }
 
-void hp_rank_times_load(struct hp_rank_times *times, const struct hp_rank *rank)
+void hp_rank_times_load(struct hp_rank_times *times, const struct hp_rank_row *rank)
 {
     const struct hp_call_tree *tree = times->tree;
     while (times->path_count)
         times->of_path[times->paths[--times->path_count]] = (struct hp_path_time){0};
-    for (size_t i = 0; i < rank->cost_count; i++) {
-        const struct hp_cost *cost = &rank->costs[i];
+    HP_FOR_EACH_COST (cost, tree->query, rank) {
         uint32_t path = tree->path_of_node[cost->node];
         if (path == HP_NONE)
             continue;
         list_path(times, path);
         times->of_path[path].total_ns += cost->self_ns;
         times->of_path[path].samples += cost->samples;
-        if (!hp_frame_waits(tree->profile->functions[tree->paths.items[path].function].kind))
+        if (!hp_frame_waits(hp_function_kind(tree->query, tree->paths.items[path].function)))
             times->of_path[path].work_ns += cost->self_ns;
     }
     for (size_t i = times->path_count; i-- > 0;) {

@@ -21,7 +21,7 @@ struct hp_rank_times {
 
 void hp_rank_times_init(struct hp_rank_times *times, const struct hp_call_tree *tree);
 void hp_rank_times_deinit(struct hp_rank_times *times);
-void hp_rank_times_load(struct hp_rank_times *times, const struct hp_rank *rank);
+void hp_rank_times_load(struct hp_rank_times *times, const struct hp_rank_row *rank);
 
 /* True for frames in which a rank that is early waits for one that is late. */
 static inline bool hp_frame_waits(enum hp_frame_kind kind)

@@ -2,12 +2,11 @@
 
 #include <stdlib.h>
 
-static void add_ranks(struct hp_run_totals *totals, const struct hp_profile *profile)
+static void add_ranks(struct hp_run_totals *totals, const struct hp_query *query)
 {
-    bool *seen = hp_alloc(profile->host_count, sizeof *seen), bounded = true;
-    for (const struct hp_rank *rank = profile->ranks; rank < profile->ranks + profile->rank_count;
-         rank++) {
-        int64_t error_ns = profile->hosts[rank->host].error_ns;
+    bool *seen = hp_alloc(query->run.hosts.count, sizeof *seen), bounded = true;
+    HP_FOR_EACH_RANK (rank, query) {
+        int64_t error_ns = query->run.hosts.items[rank->host].error_ns;
         bounded &= error_ns != HP_UNKNOWN;
         totals->clock_error_ns = HP_MAX(totals->clock_error_ns, error_ns);
         totals->hosts += !seen[rank->host];
@@ -24,18 +23,18 @@ static void add_ranks(struct hp_run_totals *totals, const struct hp_profile *pro
 
 struct hp_run_totals hp_run_totals_of(const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
+    const struct hp_query *query = tree->query;
     struct hp_run_totals totals = {0};
-    add_ranks(&totals, profile);
-    for (size_t f = 0; f < profile->function_count; f++) {
+    add_ranks(&totals, query);
+    for (size_t f = 0; f < query->run.functions.count; f++) {
         totals.samples += tree->functions[f].samples;
-        if (profile->functions[f].kind == HP_FRAME_MPI)
+        if (hp_function_kind(query, f) == HP_FRAME_MPI)
             totals.mpi_calls += tree->functions[f].calls;
-        if (hp_function_starts_or_ends_mpi(&profile->functions[f]))
+        if (hp_function_starts_or_ends_mpi(query, f))
             totals.init_and_finalize_ns += tree->functions[f].self_ns;
     }
-    for (size_t i = 0; i < profile->pair_count; i++) {
-        const struct hp_pair *pair = &profile->pairs[i];
+    for (size_t i = 0; i < query->run.pairs.count; i++) {
+        const struct hp_pair *pair = &query->run.pairs.items[i];
         totals.messages += pair->messages;
         totals.bytes += pair->bytes;
         totals.matched += pair->matched;

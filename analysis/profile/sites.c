@@ -11,15 +11,17 @@ struct member {
     uint32_t node;
 };
 
-struct hp_site hp_site_of_node(const struct hp_profile *profile, uint32_t node)
+struct hp_site hp_site_of_node(const struct hp_query *query, uint32_t node)
 {
-    const struct hp_node *own = &profile->nodes[node];
-    struct hp_site site = {
-        .function = own->function, .caller = HP_NONE, .file = own->file, .line = own->line};
-    if (profile->functions[own->function].kind != HP_FRAME_CODE && own->parent != HP_NONE) {
-        const struct hp_node *parent = &profile->nodes[own->parent];
+    const struct hp_node_row *own = &query->run.nodes.items[node];
+    struct hp_site site = {.function = own->function,
+                           .caller = HP_NONE,
+                           .file = hp_query_text(query, own->file),
+                           .line = own->line};
+    if (hp_function_kind(query, own->function) != HP_FRAME_CODE && own->parent != HP_NONE) {
+        const struct hp_node_row *parent = &query->run.nodes.items[own->parent];
         site.caller = parent->function;
-        site.file = parent->file;
+        site.file = hp_query_text(query, parent->file);
         site.line = parent->line;
     }
     return site;
@@ -58,16 +60,16 @@ static void add_member(struct hp_sites *sites, const struct member *member,
 static void group_nodes(struct hp_sites *sites, const struct hp_call_tree *tree,
                         enum hp_frame_kind kind)
 {
-    const struct hp_profile *profile = tree->profile;
-    *sites = (struct hp_sites){.site_of_node = hp_alloc(profile->node_count, sizeof(uint32_t))};
-    struct member *members = hp_alloc(profile->node_count, sizeof *members);
+    const struct hp_query *query = tree->query;
+    *sites = (struct hp_sites){.site_of_node = hp_alloc(query->run.nodes.count, sizeof(uint32_t))};
+    struct member *members = hp_alloc(query->run.nodes.count, sizeof *members);
     size_t count = 0;
-    for (uint32_t n = 0; n < profile->node_count; n++) {
+    for (uint32_t n = 0; n < query->run.nodes.count; n++) {
         const struct hp_cost *sum = &tree->node_sums[n];
         sites->site_of_node[n] = HP_NONE;
-        if (profile->functions[profile->nodes[n].function].kind == kind &&
+        if (hp_node_kind(query, n) == kind &&
             (sum->self_ns || sum->calls || sum->sent || sum->received))
-            members[count++] = (struct member){hp_site_of_node(profile, n), n};
+            members[count++] = (struct member){hp_site_of_node(query, n), n};
     }
     qsort(members, count, sizeof *members, compare_members);
     for (size_t i = 0; i < count; i++)

@@ -26,7 +26,7 @@ void hp_sites_init_code(struct hp_sites *sites, const struct hp_call_tree *tree)
 void hp_sites_deinit(struct hp_sites *sites);
 
 /* Where a node is, with no costs: for an intercepted call, that is in its caller. */
-struct hp_site hp_site_of_node(const struct hp_profile *profile, uint32_t node);
+struct hp_site hp_site_of_node(const struct hp_query *query, uint32_t node);
 
 /* The line, or HP_UNKNOWN. */
 static inline int64_t hp_site_line(const struct hp_site *site)

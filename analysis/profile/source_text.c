@@ -99,20 +99,20 @@ static void search_folder(struct search *search, const char *folder)
     }
 }
 
-static struct search describe(const struct hp_profile *profile, uint32_t function, const char *file)
+static struct search describe(const struct hp_query *query, uint32_t function, const char *file)
 {
-    struct hp_definition_row own = hp_code_definition(&profile->code, function);
+    struct hp_definition_row own = hp_code_definition(&query->run.code, function);
     struct search search = {.file = file,
                             .built_ns = own.built_ns,
-                            .word = identifier_of(profile->functions[function].name),
+                            .word = identifier_of(hp_function_name(query, function)),
                             .trust = TRUST_MISSING};
-    if (own.line && strcmp(profile->strings + own.file, file) == 0) {
+    if (own.line && strcmp(hp_query_text(query, own.file), file) == 0) {
         search.line = own.line;
         search.hash = own.source_hash;
     }
-    for (size_t f = 0; !search.hash && f < profile->code.definitions.count; f++) {
-        const struct hp_definition_row *other = &profile->code.definitions.items[f];
-        if (other->built_ns == own.built_ns && strcmp(profile->strings + other->file, file) == 0)
+    for (size_t f = 0; !search.hash && f < query->run.code.definitions.count; f++) {
+        const struct hp_definition_row *other = &query->run.code.definitions.items[f];
+        if (other->built_ns == own.built_ns && strcmp(hp_query_text(query, other->file), file) == 0)
             search.hash = other->source_hash;
     }
     return search;
@@ -136,10 +136,10 @@ static char *explain(const struct search *search)
     }
 }
 
-void hp_source_text_init(struct hp_source_text *source, const struct hp_profile *profile,
+void hp_source_text_init(struct hp_source_text *source, const struct hp_query *query,
                          uint32_t function, const char *file, const char *folders)
 {
-    struct search search = describe(profile, function, file);
+    struct search search = describe(query, function, file);
     char *list = hp_strdup(folders ? folders : ""), *rest = NULL;
     for (char *folder = strtok_r(list, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
         search_folder(&search, folder);

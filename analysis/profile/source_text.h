@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_PROFILE_SOURCE_TEXT_H
 #define HP_ANALYSIS_PROFILE_SOURCE_TEXT_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 struct hp_source_text {
     char *path;             /* where it was found; NULL if its lines cannot be shown */
@@ -13,7 +13,7 @@ struct hp_source_text {
 
 /* `file` is the path at the build, of a file that has lines of `function`. `folders` are joined by
  * ':', and may be NULL. */
-void hp_source_text_init(struct hp_source_text *source, const struct hp_profile *profile,
+void hp_source_text_init(struct hp_source_text *source, const struct hp_query *query,
                          uint32_t function, const char *file, const char *folders);
 void hp_source_text_deinit(struct hp_source_text *source);
 

@@ -55,12 +55,12 @@ static uint32_t choose_function(const struct hp_study *study)
     if (study->operand)
         return hp_function_find(study->tree, study->operand, &checked);
     struct hp_ranked best = {.index = HP_NONE};
-    for (size_t n = 0; n < study->profile->node_count; n++) {
-        uint32_t function = study->profile->nodes[n].function;
+    for (size_t n = 0; n < study->query->run.nodes.count; n++) {
+        uint32_t function = hp_node_function(study->query, n);
         struct hp_ranked own = {function,
-                                hp_code_definition(&study->profile->code, function).line > 0,
+                                hp_code_definition(&study->query->run.code, function).line > 0,
                                 study->tree->functions[function].self_ns};
-        if (study->profile->nodes[n].line && own.tie > 0 &&
+        if (study->query->run.nodes.items[n].line && own.tie > 0 &&
             (own.weight > best.weight || (own.weight == best.weight && own.tie > best.tie)))
             best = own;
     }
@@ -70,18 +70,17 @@ static uint32_t choose_function(const struct hp_study *study)
 static void add_notes(const struct hp_study *study, uint32_t f, const struct hp_listing *listing,
                       struct hp_table *table)
 {
-    const struct hp_function *function = &study->profile->functions[f];
     for (size_t i = 0; i < listing->sources.count; i++)
         if (listing->sources.items[i].note)
             hp_table_note(table, "%s", listing->sources.items[i].note);
-    if (function->kind != HP_FRAME_CODE)
+    if (hp_function_kind(study->query, f) != HP_FRAME_CODE)
         hp_table_note(table, "It is not the program's code, so it has no source; 'hprof-report "
                              "callers' shows who calls it.");
     else if (!listing->sources.count)
         hp_table_note(table,
                       "It has no line numbers; build %s with -g, or merge with --debug-path.",
-                      function->module);
-    else if (!study->profile->sample_rate)
+                      hp_function_module(study->query, f));
+    else if (!hp_summary(study->query)->sample_rate)
         hp_table_note(table, "Sampling was off, so only lines that make traced calls have a time.");
     else if (!study->tree->functions[f].total_ns)
         hp_table_note(table, "It was called, but no sample fell in it.");
@@ -96,7 +95,7 @@ static void fill_function(const struct hp_study *study, uint32_t function, struc
     }
     struct hp_listing listing;
     hp_listing_init(&listing, study->tree, function, study->source_path);
-    if (study->profile->functions[function].kind != HP_FRAME_CODE)
+    if (hp_function_kind(study->query, function) != HP_FRAME_CODE)
         listing.lines.count = 0;
     if (hp_study_limit(study, HP_ALL_ROWS) < listing.lines.count) {
         size_t timed = hp_listing_keep_longest(&listing, study->top);
@@ -123,7 +122,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 static void print_heading(const struct hp_study *study, uint32_t function, FILE *out)
 {
     const struct hp_function_sum *sum = &study->tree->functions[function];
-    const char *module = study->profile->functions[function].module;
+    const char *module = hp_function_module(study->query, function);
     struct hp_prose prose = {0};
     hp_prose_absorb(&prose, hp_text_fit(sum->name, HP_PAGE_WIDTH - 1));
     if (*module)
@@ -133,7 +132,7 @@ static void print_heading(const struct hp_study *study, uint32_t function, FILE 
     int64_t calls = hp_function_calls(study->tree, function);
     if (calls != HP_UNKNOWN)
         hp_prose_add(&prose, ", %s", hp_phrase_count((uint64_t)calls, "call").text);
-    uint32_t flags = hp_code_definition(&study->profile->code, function).flags;
+    uint32_t flags = hp_code_definition(&study->query->run.code, function).flags;
     if (flags & HP_DEFINITION_INLINED)
         hp_prose_add(&prose, "; inlined");
     if (flags & HP_DEFINITION_UNOPTIMISED)

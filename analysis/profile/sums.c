@@ -8,9 +8,7 @@ enum {
 
 struct hp_ranked *hp_sums_add(struct hp_sums *tally, uint64_t key, int64_t ns)
 {
-    uint64_t *place = hp_map_insert(&tally->places, key);
-    if (!place)
-        hp_out_of_memory();
+    uint64_t *place = hp_map_at(&tally->places, key);
     if (!*place) {
         hp_order_add(&tally->sums, key, 0, 0);
         *place = tally->sums.count;

@@ -9,9 +9,7 @@
 struct hp_tally_group *hp_tally_groups_add(struct hp_tally_groups *groups, uint64_t key,
                                            const struct hp_tally_row *row)
 {
-    uint64_t *place = hp_map_insert(&groups->index, key);
-    if (!place)
-        hp_out_of_memory();
+    uint64_t *place = hp_map_at(&groups->index, key);
     if (*place) {
         hp_tally_row_fold(&groups->list.items[*place - 1].sum, row);
     } else {
@@ -53,10 +51,10 @@ void hp_tally_groups_deinit(struct hp_tally_groups *groups)
     *groups = (struct hp_tally_groups){0};
 }
 
-const struct hp_tally_row *hp_tallies_of(const struct hp_profile *profile, size_t *count)
+const struct hp_tally_row *hp_tallies_of(const struct hp_query *query, size_t *count)
 {
-    *count = profile->side && !profile->is_of_region ? profile->side[HP_SIDE_TALLIES].count : 0;
-    return *count ? profile->side[HP_SIDE_TALLIES].items : NULL;
+    *count = !query->is_of_region ? query->run.side[HP_SIDE_TALLIES].count : 0;
+    return *count ? query->run.side[HP_SIDE_TALLIES].items : NULL;
 }
 
 static size_t row_size_of(enum hp_side_id id)
@@ -67,19 +65,19 @@ static size_t row_size_of(enum hp_side_id id)
                                     : sizeof(struct hp_core_use_row);
 }
 
-bool hp_side_note_selection(const struct hp_profile *profile, enum hp_side_id id,
+bool hp_side_note_selection(const struct hp_query *query, enum hp_side_id id,
                             struct hp_table *table)
 {
-    if (profile->is_of_region) {
+    if (query->is_of_region) {
         hp_table_note(table, "These figures are not kept by region; give --from and --to instead.");
         return false;
     }
-    if (!profile->is_of_span || !profile->side || !profile->side[id].count)
+    if (!query->is_of_interval || !query->run.side[id].count)
         return true;
     int64_t begin_ns = INT64_MAX, end_ns = 0;
-    for (size_t i = 0; i < profile->side[id].count; i++) {
+    for (size_t i = 0; i < query->run.side[id].count; i++) {
         const struct hp_side_head *head =
-            (const void *)((const char *)profile->side[id].items + i * row_size_of(id));
+            (const void *)((const char *)query->run.side[id].items + i * row_size_of(id));
         begin_ns = HP_MIN(begin_ns, head->begin);
         end_ns = HP_MAX(end_ns, head->end);
     }
@@ -90,18 +88,18 @@ bool hp_side_note_selection(const struct hp_profile *profile, enum hp_side_id id
     return true;
 }
 
-int64_t hp_rank_openmp_wait_ns(const struct hp_profile *profile, const struct hp_rank *rank)
+int64_t hp_rank_openmp_wait_ns(const struct hp_query *query, const struct hp_rank_row *rank)
 {
     int64_t ns = 0;
-    for (const struct hp_cost *cost = rank->costs; cost < rank->costs + rank->cost_count; cost++)
-        if (profile->functions[profile->nodes[cost->node].function].kind == HP_FRAME_OPENMP)
+    HP_FOR_EACH_COST (cost, query, rank)
+        if (hp_node_kind(query, cost->node) == HP_FRAME_OPENMP)
             ns += cost->self_ns;
     return ns;
 }
 
 char *hp_node_path_text(const struct hp_call_tree *tree, uint32_t node)
 {
-    const struct hp_node *nodes = tree->profile->nodes;
+    const struct hp_node_row *nodes = tree->query->run.nodes.items;
     HP_ARRAY(uint32_t) functions = {0};
     for (; node != HP_NONE; node = nodes[node].parent)
         *HP_PUSH(functions) = nodes[node].function;
@@ -112,15 +110,16 @@ char *hp_node_path_text(const struct hp_call_tree *tree, uint32_t node)
     return hp_prose_take(&prose);
 }
 
-uint32_t hp_node_own_caller(const struct hp_profile *profile, uint32_t node)
+uint32_t hp_node_own_caller(const struct hp_query *query, uint32_t node)
 {
-    uint32_t parent = profile->nodes[node].parent;
-    for (uint32_t up = parent; up != HP_NONE; up = profile->nodes[up].parent) {
-        const struct hp_function *function = &profile->functions[profile->nodes[up].function];
-        bool is_standard = strncmp(function->name, "std::", strlen("std::")) == 0 ||
-                           strncmp(function->name, "__gthread_", strlen("__gthread_")) == 0;
-        if (function->kind == HP_FRAME_CODE && !is_standard &&
-            !hp_module_is_system(function->module))
+    uint32_t parent = hp_node_parent(query, node);
+    for (uint32_t up = parent; up != HP_NONE; up = hp_node_parent(query, up)) {
+        uint32_t function = hp_node_function(query, up);
+        bool is_standard =
+            strncmp(hp_function_name(query, function), "std::", strlen("std::")) == 0 ||
+            strncmp(hp_function_name(query, function), "__gthread_", strlen("__gthread_")) == 0;
+        if (hp_function_kind(query, function) == HP_FRAME_CODE && !is_standard &&
+            !hp_module_is_system(hp_function_module(query, function)))
             return up;
     }
     return parent;

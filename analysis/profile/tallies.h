@@ -32,21 +32,21 @@ struct hp_order hp_tally_groups_by_time(const struct hp_tally_groups *groups);
 void hp_tally_groups_deinit(struct hp_tally_groups *groups);
 
 /* The profile's rows; none if it is of a region, to which they cannot be cut. */
-const struct hp_tally_row *hp_tallies_of(const struct hp_profile *profile, size_t *count);
+const struct hp_tally_row *hp_tallies_of(const struct hp_query *query, size_t *count);
 
 /* For a view of `tallies`, `thread_use` or `core_use`: says what a span or a region does to it.
  * Returns false if that leaves it without rows. */
-bool hp_side_note_selection(const struct hp_profile *profile, enum hp_side_id id,
+bool hp_side_note_selection(const struct hp_query *query, enum hp_side_id id,
                             struct hp_table *table);
 
 /* All the time that the rank's threads waited for each other in OpenMP. */
-int64_t hp_rank_openmp_wait_ns(const struct hp_profile *profile, const struct hp_rank *rank);
+int64_t hp_rank_openmp_wait_ns(const struct hp_query *query, const struct hp_rank_row *rank);
 
 /* The functions from the root down to `node`, joined by ';'. The caller frees it. */
 char *hp_node_path_text(const struct hp_call_tree *tree, uint32_t node);
 
 /* The nearest node above a call that is not in one of the system's libraries, else its parent. */
-uint32_t hp_node_own_caller(const struct hp_profile *profile, uint32_t node);
+uint32_t hp_node_own_caller(const struct hp_query *query, uint32_t node);
 
 /* A least or a greatest time as a cell. */
 static inline int64_t hp_tally_extreme(int64_t ns)

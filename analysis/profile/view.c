@@ -15,15 +15,15 @@ void hp_view_tabulate(const struct hp_view *view, const struct hp_study *study,
     hp_table_cut(table, hp_study_limit(study, HP_ALL_ROWS));
 }
 
-void hp_run_notes_warn(const struct hp_profile *profile, hp_notify *notify)
+void hp_run_notes_warn(const struct hp_query *query, hp_notify *notify)
 {
-    for (size_t i = 0; i < HP_MIN(profile->note_count, RUN_NOTES_SAID); i++)
-        notify("warning", profile->notes[i]);
-    if (profile->note_count > RUN_NOTES_SAID)
+    for (size_t i = 0; i < HP_MIN(query->run.notes.count, RUN_NOTES_SAID); i++)
+        notify("warning", hp_query_note(query, i));
+    if (query->run.notes.count > RUN_NOTES_SAID)
         notify("warning",
                hp_phrase_format(
                    "'hprof-report summary --format json' lists %s.",
-                   hp_phrase_count(profile->note_count - RUN_NOTES_SAID, "more note").text)
+                   hp_phrase_count(query->run.notes.count - RUN_NOTES_SAID, "more note").text)
                    .text);
 }
 
@@ -31,7 +31,7 @@ void hp_view_write(const struct hp_view *view, const struct hp_study *study,
                    const struct hp_writer *writer, FILE *out, hp_notify *notify)
 {
     if (!writer->stands_alone)
-        hp_run_notes_warn(study->profile, notify);
+        hp_run_notes_warn(study->query, notify);
     if (writer == &hp_text_writer && view->print) {
         view->print(study, out);
         return;
@@ -40,8 +40,8 @@ void hp_view_write(const struct hp_view *view, const struct hp_study *study,
     struct hp_study limited = *study;
     limited.top = hp_study_limit(study, writer == &hp_text_writer ? TEXT_ROWS : HP_ALL_ROWS);
     hp_view_tabulate(view, &limited, &table);
-    for (size_t i = 0; writer->stands_alone && i < study->profile->note_count; i++)
-        hp_table_note(&table, "%s", study->profile->notes[i]);
+    for (size_t i = 0; writer->stands_alone && i < study->query->run.notes.count; i++)
+        hp_table_note(&table, "%s", hp_query_note(study->query, i));
     writer->write(&table, out);
     for (size_t i = 0; !writer->writes_notes && i < table.notes.count; i++)
         notify("note", table.notes.items[i]);

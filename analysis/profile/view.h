@@ -14,7 +14,9 @@ typedef void hp_notify(const char *kind, const char *text);
 
 /* What a view is given. */
 struct hp_study {
-    const struct hp_profile *profile;
+    union {
+        const struct hp_query *query, *profile;
+    };
     const struct hp_call_tree *tree;
     size_t top;              /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
     const char *operand;     /* as typed after the view's name; may be NULL */
@@ -46,7 +48,7 @@ void hp_view_write(const struct hp_view *view, const struct hp_study *study,
                    const struct hp_writer *writer, FILE *out, hp_notify *notify);
 
 /* Gives `notify` the notes about the whole run, or if there are many, the first of them. */
-void hp_run_notes_warn(const struct hp_profile *profile, hp_notify *notify);
+void hp_run_notes_warn(const struct hp_query *query, hp_notify *notify);
 
 /* The rows to show: `top` if it was given, else `fallback`. */
 static inline size_t hp_study_limit(const struct hp_study *study, size_t fallback)

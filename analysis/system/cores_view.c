@@ -29,7 +29,7 @@ static void bind_cores(const struct hp_usage *usage, const size_t *first_core,
             (last && last->rank == use->rank && last->sum.cpus == use->sum.cpus))
             continue;
         last = use;
-        struct hp_rank_set cores = hp_cores_parse(usage->profile->strings + use->sum.cpus);
+        struct hp_rank_set cores = hp_cores_parse(hp_query_text(usage->query, use->sum.cpus));
         for (size_t at = first_core[use->rank->host]; at < first_core[use->rank->host + 1]; at++)
             if (hp_rank_set_has(&cores, usage->cores.items[at].sum.core))
                 hp_rank_set_add(&bound[at], use->rank->rank, use->rank->rank);
@@ -41,23 +41,23 @@ static void bind_cores(const struct hp_usage *usage, const size_t *first_core,
 static struct hp_rank_set *find_bound_ranks(const struct hp_usage *usage)
 {
     struct hp_rank_set *bound = hp_alloc(usage->cores.count, sizeof *bound);
-    size_t *first_core = hp_alloc(usage->profile->host_count + 1, sizeof *first_core);
+    size_t *first_core = hp_alloc(usage->query->run.hosts.count + 1, sizeof *first_core);
     for (size_t i = 0; i < usage->cores.count; i++)
         first_core[usage->cores.items[i].host + 1]++;
-    for (size_t host = 0; host < usage->profile->host_count; host++)
+    for (size_t host = 0; host < usage->query->run.hosts.count; host++)
         first_core[host + 1] += first_core[host];
     bind_cores(usage, first_core, bound);
     free(first_core);
     return bound;
 }
 
-static void add_row(const struct hp_profile *profile, const struct hp_core_use *core,
+static void add_row(const struct hp_query *query, const struct hp_core_use *core,
                     const struct hp_rank_set *bound, struct hp_table *table)
 {
     const struct hp_core_use_row *sum = &core->sum;
     double percent = hp_core_known_ns(sum) ? 100 / (double)hp_core_known_ns(sum) : NAN;
     char *bound_ranks = hp_rank_set_format(bound, 0), *seen = hp_rank_set_format(&core->ranks, 0);
-    HP_TABLE_ADD(table, {.text = profile->hosts[core->host].name}, {.integer = sum->core},
+    HP_TABLE_ADD(table, {.text = hp_hostname(query, core->host)}, {.integer = sum->core},
                  {.real = (double)(sum->user_ns + sum->system_ns) * percent},
                  {.real = (double)sum->system_ns * percent}, {.integer = core->running_ns},
                  {.integer = core->runnable_ns < 0 ? HP_UNKNOWN : core->runnable_ns},
@@ -69,14 +69,14 @@ static void add_row(const struct hp_profile *profile, const struct hp_core_use *
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    if (!hp_side_note_selection(study->profile, HP_SIDE_CORE_USE, table))
+    if (!hp_side_note_selection(study->query, HP_SIDE_CORE_USE, table))
         return;
     struct hp_usage usage;
-    hp_usage_init(&usage, study->profile);
+    hp_usage_init(&usage, study->query);
     struct hp_rank_set *bound = find_bound_ranks(&usage);
     bool knows_all = true;
     for (size_t i = 0; i < usage.cores.count; i++) {
-        add_row(study->profile, &usage.cores.items[i], &bound[i], table);
+        add_row(study->query, &usage.cores.items[i], &bound[i], table);
         knows_all &= hp_core_known_ns(&usage.cores.items[i].sum) > 0;
         hp_rank_set_deinit(&bound[i]);
     }

@@ -18,7 +18,7 @@ static const char *const signal_names[] = {
     NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGVTALRM), NAMED(SIGSYS),
 };
 
-struct hp_phrase hp_ending_describe(const struct hp_rank *rank)
+struct hp_phrase hp_ending_text(const struct hp_rank_row *rank)
 {
     int32_t code = rank->code;
     switch (rank->ending) {
@@ -38,12 +38,12 @@ struct hp_phrase hp_ending_describe(const struct hp_rank *rank)
     return hp_phrase_format("running or recorder killed");
 }
 
-static bool skipped_finalize(const struct hp_rank *rank)
+static bool skipped_finalize(const struct hp_rank_row *rank)
 {
     return rank->ending == HP_ENDING_EXIT && rank->mpi_phase == HP_MPI_STARTED;
 }
 
-int64_t hp_ending_key(const struct hp_rank *rank)
+int64_t hp_ending_key(const struct hp_rank_row *rank)
 {
     bool has_code = rank->ending != HP_ENDING_KILLED && rank->ending != HP_ENDING_UNKNOWN;
     return (int64_t)rank->ending << 33 | (int64_t)skipped_finalize(rank) << 32 |
@@ -51,27 +51,27 @@ int64_t hp_ending_key(const struct hp_rank *rank)
 }
 
 /* Describes the ranks that ended as the one at `first` of `by_key` did. */
-static void add_group(struct hp_prose *prose, const struct hp_profile *profile,
+static void add_group(struct hp_prose *prose, const struct hp_query *query,
                       const struct hp_order *by_key, size_t first)
 {
     const struct hp_ranked *items = by_key->items;
-    const struct hp_rank *example = &profile->ranks[items[first].index];
+    const struct hp_rank_row *example = &query->run.ranks.items[items[first].index];
     struct hp_rank_set ranks = {0};
     for (size_t i = first; i < by_key->count && items[i].weight == items[first].weight; i++) {
-        int32_t rank = profile->ranks[items[i].index].rank;
+        int32_t rank = query->run.ranks.items[items[i].index].rank;
         hp_rank_set_add(&ranks, rank, rank);
     }
     hp_prose_add(prose, "%s%s: %s%s", prose->length ? "; " : "", hp_phrase_ranks(&ranks).text,
-                 hp_ending_describe(example).text,
+                 hp_ending_text(example).text,
                  skipped_finalize(example) ? " without MPI_Finalize" : "");
     hp_rank_set_deinit(&ranks);
 }
 
-char *hp_endings_describe(const struct hp_profile *profile)
+char *hp_endings_describe(const struct hp_query *query)
 {
     struct hp_order by_key = {0}, groups = {0};
-    for (size_t r = 0; r < profile->rank_count; r++)
-        hp_order_add(&by_key, r, hp_ending_key(&profile->ranks[r]), 0);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        hp_order_add(&by_key, r, hp_ending_key(&query->run.ranks.items[r]), 0);
     hp_order_sort(&by_key);
     for (size_t i = 0; i < by_key.count; i++) {
         if (!groups.count || by_key.items[i].weight != by_key.items[i - 1].weight)
@@ -82,7 +82,7 @@ char *hp_endings_describe(const struct hp_profile *profile)
 
     struct hp_prose prose = {0};
     for (size_t i = 0; i < HP_MIN(groups.count, ENDINGS_SPELT_OUT); i++)
-        add_group(&prose, profile, &by_key, groups.items[i].index);
+        add_group(&prose, query, &by_key, groups.items[i].index);
     if (groups.count > ENDINGS_SPELT_OUT)
         hp_prose_add(&prose, "; and %s",
                      hp_phrase_count(groups.count - ENDINGS_SPELT_OUT, "other ending").text);

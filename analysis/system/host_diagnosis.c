@@ -1,4 +1,5 @@
 #include "analysis/system/host_diagnosis.h"
+#include "analysis/system/usage.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -24,18 +25,16 @@ static void consider_crowd(struct hp_place *place, size_t ranks, size_t cores)
     }
 }
 
-/* A list of CPUs is written like a list of ranks. */
-static void count_cores(struct hp_place *places, const struct hp_profile *profile)
+static void count_cores(struct hp_place *places, const struct hp_query *query)
 {
-    struct hp_rank_set *cores = hp_alloc(profile->host_count, sizeof *cores);
+    struct hp_rank_set *cores = hp_alloc(query->run.hosts.count, sizeof *cores);
     struct hp_sums bindings = {0};
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        struct hp_rank_set own = {0};
-        struct hp_error ignored;
+    HP_FOR_EACH_RANK (rank, query) {
+        const char *cpus = hp_query_text(query, rank->cpus);
+        struct hp_rank_set own = hp_cores_parse(cpus);
         hp_rank_set_add(&places[rank->host].ranks, rank->rank, rank->rank);
-        if (*rank->cpus && hp_parse_rank_set(rank->cpus, &own, &ignored) == 0) {
-            uint64_t key = hp_hash_mix(hp_hash_bytes(rank->cpus, strlen(rank->cpus)), rank->host);
+        if (own.count) {
+            uint64_t key = hp_hash_mix(hp_hash_bytes(cpus, strlen(cpus)), rank->host);
             consider_crowd(&places[rank->host], (size_t)hp_sums_add(&bindings, key, 1)->weight,
                            hp_rank_set_size(&own));
         }
@@ -43,7 +42,7 @@ static void count_cores(struct hp_place *places, const struct hp_profile *profil
             hp_rank_set_add(&cores[rank->host], own.ranges[i].first, own.ranges[i].last);
         hp_rank_set_deinit(&own);
     }
-    for (size_t h = 0; h < profile->host_count; h++) {
+    for (size_t h = 0; h < query->run.hosts.count; h++) {
         places[h].cores = hp_rank_set_size(&cores[h]);
         consider_crowd(&places[h], hp_rank_set_size(&places[h].ranks), places[h].cores);
         hp_rank_set_deinit(&cores[h]);
@@ -91,17 +90,17 @@ static void diagnose(struct hp_place *place, const struct hp_sums *own, const st
         place->diagnosis = HP_PLACE_OFF_CPU;
 }
 
-struct hp_place *hp_places_create(const struct hp_profile *profile)
+struct hp_place *hp_places_create(const struct hp_query *query)
 {
-    const struct hp_wait_results *waiting = &profile->waiting;
-    struct hp_place *places = hp_alloc(profile->host_count, sizeof *places);
-    struct hp_sums *code = hp_alloc(profile->host_count, sizeof *code), all = {0};
-    count_cores(places, profile);
+    const struct hp_wait_results *waiting = &query->run.waiting;
+    struct hp_place *places = hp_alloc(query->run.hosts.count, sizeof *places);
+    struct hp_sums *code = hp_alloc(query->run.hosts.count, sizeof *code), all = {0};
+    count_cores(places, query);
     for (size_t i = 0; i < waiting->critical.count; i++) {
         const struct hp_critical_row *row = &waiting->critical.items[i];
-        uint32_t host = profile->ranks[hp_rank_index(profile, row->rank)].host;
-        uint32_t function = hp_function_of_node(profile, row->node);
-        enum hp_use activity = hp_use_of(&profile->functions[function]);
+        uint32_t host = query->run.ranks.items[hp_run_find_rank(&query->run, row->rank)].host;
+        uint32_t function = hp_node_function(query, row->node);
+        enum hp_use activity = hp_use_of(query, function);
         if (activity == HP_USE_OFF_CPU)
             places[host].off_cpu_ns += row->busy_ns;
         if (activity == HP_USE_CODE) {
@@ -111,10 +110,11 @@ struct hp_place *hp_places_create(const struct hp_profile *profile)
     }
     for (size_t i = 0; i < waiting->causes.count; i++) {
         const struct hp_cause_row *row = &waiting->causes.items[i];
-        places[profile->ranks[hp_rank_index(profile, row->rank)].host].cost_ns += row->cost_ns;
+        places[query->run.ranks.items[hp_run_find_rank(&query->run, row->rank)].host].cost_ns +=
+            row->cost_ns;
     }
-    for (size_t h = 0; h < profile->host_count; h++) {
-        diagnose(&places[h], &code[h], &all, (double)profile->rank_count);
+    for (size_t h = 0; h < query->run.hosts.count; h++) {
+        diagnose(&places[h], &code[h], &all, (double)query->run.ranks.count);
         hp_sums_deinit(&code[h]);
     }
     hp_sums_deinit(&all);
@@ -122,9 +122,9 @@ struct hp_place *hp_places_create(const struct hp_profile *profile)
     return places;
 }
 
-void hp_places_destroy(struct hp_place *places, const struct hp_profile *profile)
+void hp_places_destroy(struct hp_place *places, const struct hp_query *query)
 {
-    for (size_t h = 0; h < profile->host_count; h++)
+    for (size_t h = 0; h < query->run.hosts.count; h++)
         hp_rank_set_deinit(&places[h].ranks);
     free(places);
 }

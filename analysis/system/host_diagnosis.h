@@ -26,8 +26,8 @@ struct hp_place {
 };
 
 /* One for each of the profile's hosts. */
-struct hp_place *hp_places_create(const struct hp_profile *profile);
-void hp_places_destroy(struct hp_place *places, const struct hp_profile *profile);
+struct hp_place *hp_places_create(const struct hp_query *query);
+void hp_places_destroy(struct hp_place *places, const struct hp_query *query);
 
 const char *hp_diagnosis_name(enum hp_diagnosis diagnosis);
 

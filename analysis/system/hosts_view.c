@@ -25,12 +25,12 @@ static double finite_or_unknown(double value)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_waiting_explain(profile, table))
+    const struct hp_query *query = study->query;
+    if (!hp_waiting_explain(query, table))
         return;
-    struct hp_place *places = hp_places_create(profile);
+    struct hp_place *places = hp_places_create(query);
     struct hp_order order = {0};
-    for (size_t h = 0; h < profile->host_count; h++)
+    for (size_t h = 0; h < query->run.hosts.count; h++)
         if (places[h].ranks.count)
             hp_order_add(&order, h, places[h].cost_ns, 0);
     hp_order_sort(&order);
@@ -39,7 +39,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         const struct hp_place *place = &places[order.items[i].index];
         int64_t count = (int64_t)hp_rank_set_size(&place->ranks);
         char *ranks = hp_rank_set_format(&place->ranks, 0);
-        HP_TABLE_ADD(table, {.text = profile->hosts[order.items[i].index].name}, {.text = ranks},
+        HP_TABLE_ADD(table, {.text = hp_hostname(query, order.items[i].index)}, {.text = ranks},
                      {.integer = place->cores ? (int64_t)place->cores : HP_UNKNOWN},
                      {.integer = place->cpu_ns / count}, {.integer = place->off_cpu_ns / count},
                      {.integer = place->cost_ns}, {.real = place->ratio},
@@ -53,7 +53,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     if (any_slow)
         hp_table_note(table, "More data on every rank of a host looks just like a slow host. To "
                              "be sure, run again with the ranks placed differently.");
-    hp_places_destroy(places, profile);
+    hp_places_destroy(places, query);
     free(order.items);
 }
 

@@ -60,15 +60,16 @@ static void add_use(struct files *files, const struct use *use)
     file->sum.received += use->cost->received;
 }
 
-static struct files sum_by_name(const struct hp_profile *profile)
+static struct files sum_by_name(const struct hp_query *query)
 {
     HP_ARRAY(struct use) uses = {0};
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        for (size_t i = 0; i < rank->object_cost_count; i++) {
-            const struct hp_object *object = &profile->objects[rank->object_costs[i].object];
+    HP_FOR_EACH_RANK (rank, query) {
+        for (size_t i = 0; i < rank->object_costs.count; i++) {
+            const struct hp_run_object_row *object =
+                &query->run.objects.items[hp_object_costs_of(query, rank)[i].object];
             if (object->kind == HP_OBJECT_FILE)
-                *HP_PUSH(uses) = (struct use){object->name, rank->rank, &rank->object_costs[i]};
+                *HP_PUSH(uses) = (struct use){hp_query_text(query, object->name), rank->rank,
+                                              &hp_object_costs_of(query, rank)[i]};
         }
     }
     if (uses.count)
@@ -80,17 +81,17 @@ static struct files sum_by_name(const struct hp_profile *profile)
     return files;
 }
 
-static void add_plain_files(const struct hp_profile *profile, struct files *files)
+static void add_plain_files(const struct hp_query *query, struct files *files)
 {
     struct hp_tally_groups groups = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(profile, &count);
+    const struct hp_tally_row *rows = hp_tallies_of(query, &count);
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_TALLY_FILE)
             hp_tally_groups_add(&groups, rows[i].name, &rows[i]);
     for (size_t i = 0; i < groups.list.count; i++) {
         struct hp_tally_group *group = &groups.list.items[i];
-        *HP_PUSH(*files) = (struct file){.name = profile->strings + group->sum.name,
+        *HP_PUSH(*files) = (struct file){.name = hp_query_text(query, group->sum.name),
                                          .layer = "osrt",
                                          .ranks = group->ranks,
                                          .sum = {.self_ns = group->sum.ns,
@@ -117,13 +118,13 @@ static void add_row(const struct file *file, struct hp_table *table)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    struct files files = sum_by_name(study->profile);
+    struct files files = sum_by_name(study->query);
     size_t mpi_files = files.count;
-    add_plain_files(study->profile, &files);
-    if (study->profile->is_of_region)
+    add_plain_files(study->query, &files);
+    if (study->query->is_of_region)
         hp_table_note(table, "Only MPI-IO is kept by region; give --from and --to for all files.");
     else if (files.count > mpi_files)
-        hp_side_note_selection(study->profile, HP_SIDE_TALLIES, table);
+        hp_side_note_selection(study->query, HP_SIDE_TALLIES, table);
     if (!files.count) {
         hp_table_note(table, "No use of a file was recorded for these ranks in this span.");
         return;

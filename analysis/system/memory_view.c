@@ -23,16 +23,16 @@ static bool is_reading(const struct history *history, const struct hp_thread_use
 }
 
 /* Of each rank that has any. The caller frees them. */
-static struct history *find_histories(const struct hp_profile *profile, size_t *count)
+static struct history *find_histories(const struct hp_query *query, size_t *count)
 {
-    struct history *histories = hp_alloc(profile->rank_count, sizeof *histories);
-    const struct hp_side_list *side = profile->side ? &profile->side[HP_SIDE_THREAD_USE] : NULL;
-    const struct hp_thread_use_row *rows = side ? side->items : NULL;
+    struct history *histories = hp_alloc(query->run.ranks.count, sizeof *histories);
+    const struct hp_side_list *side = &query->run.side[HP_SIDE_THREAD_USE];
+    const struct hp_thread_use_row *rows = side->items;
     *count = 0;
-    for (size_t r = 0, at = 0; rows && r < profile->rank_count; r++) {
+    for (size_t r = 0, at = 0; rows && r < query->run.ranks.count; r++) {
         struct history *history = &histories[r];
         history->rows = rows + at;
-        for (; at < side->count && rows[at].head.rank <= profile->ranks[r].rank; at++) {
+        for (; at < side->count && rows[at].head.rank <= query->run.ranks.items[r].rank; at++) {
             if (rows[at].resident_bytes && rows[at].peak_bytes > history->peak_bytes) {
                 history->peak_bytes = rows[at].peak_bytes;
                 history->thread = rows[at].head.thread;
@@ -45,7 +45,7 @@ static struct history *find_histories(const struct hp_profile *profile, size_t *
 }
 
 /* A digit for each part of the rank's time: its memory then, in ninths of `most_bytes`. */
-static void draw_curve(const struct history *history, const struct hp_rank *rank,
+static void draw_curve(const struct history *history, const struct hp_rank_row *rank,
                        uint64_t most_bytes, char *curve)
 {
     const struct hp_thread_use_row *row = history->rows;
@@ -65,7 +65,7 @@ static void draw_curve(const struct history *history, const struct hp_rank *rank
     curve[CURVE_WIDTH] = '\0';
 }
 
-static void add_rank(const struct hp_profile *profile, const struct hp_rank *rank,
+static void add_rank(const struct hp_query *query, const struct hp_rank_row *rank,
                      const struct history *history, uint64_t most_bytes, struct hp_table *table)
 {
     double byte_ns = 0, ns = 0;
@@ -82,7 +82,7 @@ static void add_rank(const struct hp_profile *profile, const struct hp_rank *ran
     }
     char curve[CURVE_WIDTH + 1];
     draw_curve(history, rank, most_bytes, curve);
-    HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = profile->hosts[rank->host].name},
+    HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = hp_hostname(query, rank->host)},
                  {.integer = history->peak_bytes}, {.integer = peak_ns},
                  {.integer = ns > 0 ? (int64_t)HP_MIN(byte_ns / ns, 0x1p62) : HP_UNKNOWN},
                  {.integer = last_bytes}, {.text = curve});
@@ -90,19 +90,19 @@ static void add_rank(const struct hp_profile *profile, const struct hp_rank *ran
 
 static void fill_ranks(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_side_note_selection(profile, HP_SIDE_THREAD_USE, table))
+    const struct hp_query *query = study->query;
+    if (!hp_side_note_selection(query, HP_SIDE_THREAD_USE, table))
         return;
     size_t count;
-    struct history *histories = find_histories(profile, &count);
+    struct history *histories = find_histories(query, &count);
     struct hp_order order = {0};
-    for (size_t r = 0; r < profile->rank_count; r++)
+    for (size_t r = 0; r < query->run.ranks.count; r++)
         if (histories[r].peak_bytes)
             hp_order_add(&order, r, (int64_t)histories[r].peak_bytes, 0);
     hp_order_sort(&order);
     for (size_t i = 0; i < order.count; i++)
-        add_rank(profile, &profile->ranks[order.items[i].index], &histories[order.items[i].index],
-                 (uint64_t)order.items->weight, table);
+        add_rank(query, &query->run.ranks.items[order.items[i].index],
+                 &histories[order.items[i].index], (uint64_t)order.items->weight, table);
     if (count)
         hp_table_note(table, "over_time runs from a rank's start to its end, with 9 for the "
                              "largest peak; 'hprof-report memory-timeline' has the readings.");
@@ -114,12 +114,12 @@ static void fill_ranks(const struct hp_study *study, struct hp_table *table)
 
 static void fill_timeline(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_side_note_selection(profile, HP_SIDE_THREAD_USE, table))
+    const struct hp_query *query = study->query;
+    if (!hp_side_note_selection(query, HP_SIDE_THREAD_USE, table))
         return;
     size_t count;
-    struct history *histories = find_histories(profile, &count);
-    for (size_t r = 0; r < profile->rank_count; r++)
+    struct history *histories = find_histories(query, &count);
+    for (size_t r = 0; r < query->run.ranks.count; r++)
         for (const struct hp_thread_use_row *row = histories[r].rows; row < histories[r].end; row++)
             if (is_reading(&histories[r], row))
                 HP_TABLE_ADD(table, {.integer = row->head.rank}, {.integer = row->head.end},

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_SYSTEM_OPENMP_H
 #define HP_ANALYSIS_SYSTEM_OPENMP_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 /* Sums over ranks, of the outermost regions. Without any, all is 0. */
 struct hp_parallel_share {
@@ -14,7 +14,7 @@ struct hp_parallel_share {
     bool may_overlap; /* several threads of a rank began regions, at unknown times */
 };
 
-struct hp_parallel_share hp_parallel_share_of(const struct hp_profile *profile);
+struct hp_parallel_share hp_parallel_share_of(const struct hp_query *query);
 
 /* One sentence, without its full stop; "" if there are no regions. The caller frees it. */
 char *hp_parallel_describe(const struct hp_parallel_share *share);

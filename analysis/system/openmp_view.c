@@ -25,30 +25,32 @@ static const struct hp_column columns[] = {
 };
 
 /* The frame above the region's own is its body or its caller, at the line of the directive. */
-static const struct hp_node *place_of(const struct hp_profile *profile,
-                                      const struct hp_tally_row *row)
+static const struct hp_node_row *place_of(const struct hp_query *query,
+                                          const struct hp_tally_row *row)
 {
-    const struct hp_node *node = &profile->nodes[row->head.path];
-    return node->parent == HP_NONE ? node : &profile->nodes[node->parent];
+    const struct hp_node_row *node = &query->run.nodes.items[row->head.path];
+    return node->parent == HP_NONE ? node : &query->run.nodes.items[node->parent];
 }
 
 /* The function that holds the directive. GCC names a body after that, and LLVM does not. */
-static char *name_of(const struct hp_call_tree *tree, const struct hp_node *place)
+static char *name_of(const struct hp_call_tree *tree, const struct hp_node_row *place)
 {
     static const char gcc_mark[] = "._omp_fn.", llvm_mark[] = ".omp_";
     while (strncmp(tree->functions[place->function].name, llvm_mark, strlen(llvm_mark)) == 0 &&
            place->parent != HP_NONE)
-        place = &tree->profile->nodes[place->parent];
+        place = &tree->query->run.nodes.items[place->parent];
     char *name = hp_strdup(tree->functions[place->function].name), *mark = strstr(name, gcc_mark);
     if (mark)
         *mark = '\0';
     return name;
 }
 
-static uint64_t key_of(const struct hp_profile *profile, const struct hp_tally_row *row)
+static uint64_t key_of(const struct hp_query *query, const struct hp_tally_row *row)
 {
-    const struct hp_node *place = place_of(profile, row);
-    return hp_hash_mix(hp_hash_mix(hp_hash_bytes(place->file, strlen(place->file)), row->name),
+    const struct hp_node_row *place = place_of(query, row);
+    return hp_hash_mix(hp_hash_mix(hp_hash_bytes(hp_query_text(query, place->file),
+                                                 strlen(hp_query_text(query, place->file))),
+                                   row->name),
                        (uint64_t)place->function << 32 | place->line);
 }
 
@@ -60,10 +62,10 @@ static double percent(double part, double whole)
 static void add_region(const struct hp_study *study, const struct hp_tally_row *sum,
                        const struct hp_parallel_share *share, struct hp_table *table)
 {
-    const struct hp_node *place = place_of(study->profile, sum);
+    const struct hp_node_row *place = place_of(study->query, sum);
     double wall_ns = isnan(share->serial_ns) ? 0 : share->wall_ns;
     char *name = name_of(study->tree, place);
-    HP_TABLE_ADD(table, {.text = name}, {.text = place->file},
+    HP_TABLE_ADD(table, {.text = name}, {.text = hp_query_text(study->query, place->file)},
                  {.integer = place->line ? (int64_t)place->line : HP_UNKNOWN},
                  {.integer = sum->calls}, {.integer = sum->ns},
                  {.real = percent((double)sum->ns, wall_ns)},
@@ -72,7 +74,7 @@ static void add_region(const struct hp_study *study, const struct hp_tally_row *
                  {.real = percent((double)sum->wait_ns, (double)sum->team_ns)},
                  {.integer = hp_tally_row_mean(sum)}, {.integer = hp_tally_extreme(sum->min_ns)},
                  {.integer = hp_tally_extreme(sum->max_ns)},
-                 {.integer = study->profile->strings[sum->name] != '\0'});
+                 {.integer = *hp_query_text(study->query, sum->name) != '\0'});
     free(name);
 }
 
@@ -87,16 +89,16 @@ static void add_serial(const struct hp_parallel_share *share, struct hp_table *t
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    if (!hp_side_note_selection(profile, HP_SIDE_TALLIES, table))
+    const struct hp_query *query = study->query;
+    if (!hp_side_note_selection(query, HP_SIDE_TALLIES, table))
         return;
     struct hp_tally_groups regions = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(profile, &count);
+    const struct hp_tally_row *rows = hp_tallies_of(query, &count);
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_TALLY_PARALLEL)
-            hp_tally_groups_add(&regions, key_of(profile, &rows[i]), &rows[i]);
-    struct hp_parallel_share share = hp_parallel_share_of(profile);
+            hp_tally_groups_add(&regions, key_of(query, &rows[i]), &rows[i]);
+    struct hp_parallel_share share = hp_parallel_share_of(query);
     struct hp_order order = hp_tally_groups_by_time(&regions);
     size_t serial = regions.list.count;
     if (share.team_ns > 0 && !isnan(share.serial_ns))

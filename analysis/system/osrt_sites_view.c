@@ -21,31 +21,32 @@ static const struct hp_column columns[] = {
 static void add_row(const struct hp_study *study, const struct hp_tally_group *group,
                     struct hp_table *table)
 {
-    static const struct hp_node unknown = {.function = HP_NONE};
-    const struct hp_profile *profile = study->profile;
-    uint32_t node = group->sum.head.path, above = hp_node_own_caller(profile, node);
-    const struct hp_function *function = &profile->functions[profile->nodes[node].function];
-    const struct hp_node *caller = above == HP_NONE ? &unknown : &profile->nodes[above];
+    static const struct hp_node_row unknown = {.function = HP_NONE};
+    const struct hp_query *query = study->query;
+    uint32_t node = group->sum.head.path, above = hp_node_own_caller(query, node);
+    uint32_t function = hp_node_function(query, node);
+    const struct hp_node_row *caller = above == HP_NONE ? &unknown : &query->run.nodes.items[above];
     char *ranks = hp_rank_set_format(&group->ranks, 0);
     char *path = hp_node_path_text(study->tree, node);
-    HP_TABLE_ADD(table, {.text = function->name},
-                 {.text = hp_call_tree_name(study->tree, caller->function)}, {.text = caller->file},
+    HP_TABLE_ADD(table, {.text = hp_function_name(query, function)},
+                 {.text = hp_call_tree_name(study->tree, caller->function)},
+                 {.text = hp_query_text(query, caller->file)},
                  {.integer = caller->line ? (int64_t)caller->line : HP_UNKNOWN},
                  {.integer = group->sum.calls}, {.integer = group->sum.ns},
                  {.integer = hp_tally_extreme(group->sum.max_ns)}, {.text = ranks},
-                 {.integer = group->sum.wait_ns}, {.text = hp_frame_kind_name(function->kind)},
-                 {.text = path});
+                 {.integer = group->sum.wait_ns},
+                 {.text = hp_frame_kind_name(hp_function_kind(query, function))}, {.text = path});
     free(path);
     free(ranks);
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    if (!hp_side_note_selection(study->profile, HP_SIDE_TALLIES, table))
+    if (!hp_side_note_selection(study->query, HP_SIDE_TALLIES, table))
         return;
     struct hp_tally_groups sites = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(study->profile, &count);
+    const struct hp_tally_row *rows = hp_tallies_of(study->query, &count);
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_TALLY_TRACED)
             hp_tally_groups_add(&sites, rows[i].head.path, &rows[i]);

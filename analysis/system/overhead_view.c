@@ -29,17 +29,17 @@ static int by_rank(const void *rank, const void *row)
 }
 
 /* NULL if the rank's overhead is unknown. */
-static const struct hp_overhead_row *find_row(const struct hp_profile *profile, size_t index)
+static const struct hp_overhead_row *find_row(const struct hp_query *query, size_t index)
 {
-    if (!profile->overhead_count)
+    if (!query->run.overheads.count)
         return NULL;
-    return bsearch(&profile->ranks[index].rank, profile->overheads, profile->overhead_count,
-                   sizeof *profile->overheads, by_rank);
+    return bsearch(&query->run.ranks.items[index].rank, query->run.overheads.items,
+                   query->run.overheads.count, sizeof *query->run.overheads.items, by_rank);
 }
 
-double hp_overhead_of_calls_ns(const struct hp_profile *profile, size_t index)
+double hp_overhead_of_calls_ns(const struct hp_query *query, size_t index)
 {
-    const struct hp_overhead_row *row = find_row(profile, index);
+    const struct hp_overhead_row *row = find_row(query, index);
     return row ? (double)row->calls_ns : 0;
 }
 
@@ -51,11 +51,11 @@ static void add(struct sums *sums, const struct hp_overhead_row *row)
     sums->recorder_ns += (double)row->recorder_ns;
 }
 
-static struct sums sum_up(const struct hp_profile *profile)
+static struct sums sum_up(const struct hp_query *query)
 {
     struct sums sums = {0};
-    for (size_t i = 0; i < profile->rank_count; i++) {
-        const struct hp_overhead_row *row = find_row(profile, i);
+    for (size_t i = 0; i < query->run.ranks.count; i++) {
+        const struct hp_overhead_row *row = find_row(query, i);
         if (row)
             add(&sums, row);
     }
@@ -67,9 +67,9 @@ static double percent_of(struct sums sums)
     return sums.wall_ns > 0 ? 100 * (sums.program_ns + sums.recorder_ns) / sums.wall_ns : NAN;
 }
 
-double hp_overhead_percent(const struct hp_profile *profile)
+double hp_overhead_percent(const struct hp_query *query)
 {
-    return percent_of(sum_up(profile));
+    return percent_of(sum_up(query));
 }
 
 /* An estimate does not deserve more digits. */
@@ -81,16 +81,16 @@ static struct hp_phrase phrase_share(double ns, double wall_ns)
     return hp_phrase_format("%.*f%%", percent < NOTABLE_PERCENT, percent);
 }
 
-void hp_overhead_print(const struct hp_profile *profile, const char *label, FILE *out)
+void hp_overhead_print(const struct hp_query *query, const char *label, FILE *out)
 {
-    struct sums sums = sum_up(profile);
+    struct sums sums = sum_up(query);
     if (sums.wall_ns <= 0)
         return;
     struct hp_prose prose = {0};
     hp_prose_add(&prose, "hprof took an estimated %s in the program, and %s in its recorders",
                  phrase_share(sums.program_ns, sums.wall_ns).text,
                  phrase_share(sums.recorder_ns, sums.wall_ns).text);
-    if (profile->activity.gpus.count)
+    if (query->run.activity.gpus.count)
         hp_prose_add(&prose, ", apart from what CUPTI took");
     if (100 * sums.calls_ns > NOTABLE_PERCENT * sums.wall_ns)
         hp_prose_add(&prose, "; calls come so fast that their times are too high");
@@ -114,11 +114,11 @@ static int dearest_first(const void *left, const void *right)
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    struct entry *entries = hp_alloc(profile->rank_count, sizeof *entries);
+    const struct hp_query *query = study->query;
+    struct entry *entries = hp_alloc(query->run.ranks.count, sizeof *entries);
     size_t count = 0;
-    for (size_t i = 0; i < profile->rank_count; i++) {
-        const struct hp_overhead_row *row = find_row(profile, i);
+    for (size_t i = 0; i < query->run.ranks.count; i++) {
+        const struct hp_overhead_row *row = find_row(query, i);
         struct sums sums = {0};
         if (!row || !row->wall_ns)
             continue;
@@ -138,11 +138,11 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                       "These cover the whole run. The recorder's CPU time and the clock sync are "
                       "measured; calls and samples are estimated from their numbers. GPU tracing, "
                       "counters and call counting cost more.");
-    if (count < profile->rank_count)
+    if (count < query->run.ranks.count)
         hp_table_note(table,
                       "The overhead of %s is unknown: the recorder did not finish, or was of an "
                       "older hprof.",
-                      hp_phrase_count(profile->rank_count - count, "rank").text);
+                      hp_phrase_count(query->run.ranks.count - count, "rank").text);
     free(entries);
 }
 

@@ -2,17 +2,17 @@
 #ifndef HP_ANALYSIS_SYSTEM_OVERHEAD_VIEW_H
 #define HP_ANALYSIS_SYSTEM_OVERHEAD_VIEW_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 #include <stdio.h>
 
 /* All of it, as a share of the chosen ranks' wall time over the whole run; NaN if it is unknown. */
-double hp_overhead_percent(const struct hp_profile *profile);
+double hp_overhead_percent(const struct hp_query *query);
 
 /* What the wrappers cost the rank at this index over the whole run; 0 if that is unknown. */
-double hp_overhead_of_calls_ns(const struct hp_profile *profile, size_t index);
+double hp_overhead_of_calls_ns(const struct hp_query *query, size_t index);
 
 /* One item of the summary, after `label`; nothing if the overhead is unknown. */
-void hp_overhead_print(const struct hp_profile *profile, const char *label, FILE *out);
+void hp_overhead_print(const struct hp_query *query, const char *label, FILE *out);
 
 #endif

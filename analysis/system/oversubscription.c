@@ -71,12 +71,13 @@ static bool is_within(const struct hp_rank_set *part, const struct hp_rank_set *
 static void find_spare(const struct host *host, const struct hp_rank_set *taken,
                        struct crowd *crowd)
 {
-    const struct hp_profile *profile = host->usage->profile;
+    const struct hp_query *query = host->usage->query;
     for (const struct hp_core_use *core = host->cores; core < host->end_core; core++) {
         double known_ns = (double)hp_core_known_ns(&core->sum);
         if (known_ns <= 0 || hp_rank_set_has(taken, core->sum.core))
             continue;
-        bool is_used = (int64_t)profile->rank_count < profile->world_size; /* for all we know */
+        bool is_used =
+            (int64_t)query->run.ranks.count < hp_summary(query)->world_size; /* for all we know */
         for (size_t i = 0; i < host->threads.count && !is_used; i++)
             is_used = hp_rank_set_has(&host->threads.items[i].cores, core->sum.core);
         if (is_used && (double)core->sum.idle_ns < IDLE_SHARE * known_ns)
@@ -91,7 +92,7 @@ static void find_spare(const struct host *host, const struct hp_rank_set *taken,
 static struct crowd crowd_around(const struct host *host, const struct busy_thread *centre)
 {
     struct crowd crowd = {.host = host->number,
-                          .cores = host->usage->profile->strings + centre->use->sum.cpus,
+                          .cores = hp_query_text(host->usage->query, centre->use->sum.cpus),
                           .core_count = hp_rank_set_size(&centre->cores)};
     for (size_t i = 0; i < host->threads.count; i++) {
         const struct hp_thread_use *use = host->threads.items[i].use;
@@ -139,8 +140,8 @@ static void search(const struct hp_usage *usage, struct crowd *worst, struct hp_
         struct host host = {.usage = usage, .number = (uint32_t)-busy.items[at].weight};
         for (; at < busy.count && -busy.items[at].weight == host.number; at++) {
             const struct hp_thread_use *use = &usage->threads.items[busy.items[at].index];
-            *HP_PUSH(host.threads) =
-                (struct busy_thread){use, hp_cores_parse(usage->profile->strings + use->sum.cpus)};
+            *HP_PUSH(host.threads) = (struct busy_thread){
+                use, hp_cores_parse(hp_query_text(usage->query, use->sum.cpus))};
         }
         while (core < usage->cores.count && usage->cores.items[core].host < host.number)
             core++;
@@ -156,7 +157,7 @@ static void search(const struct hp_usage *usage, struct crowd *worst, struct hp_
     free(busy.items);
 }
 
-static void describe(const struct hp_profile *profile, const struct crowd *crowd,
+static void describe(const struct hp_query *query, const struct crowd *crowd,
                      const struct hp_rank_set *all, struct hp_prose *prose)
 {
     size_t ranks = hp_rank_set_size(&crowd->ranks), spare_count = hp_rank_set_size(&crowd->spare);
@@ -169,7 +170,7 @@ static void describe(const struct hp_profile *profile, const struct crowd *crowd
     hp_prose_add(prose,
                  " share core%s %s of %s, and waited %.0f%% of the time for their turn, while "
                  "core%s %s had little of the job's work and %s %.0f%% idle.",
-                 crowd->core_count == 1 ? "" : "s", crowd->cores, profile->hosts[crowd->host].name,
+                 crowd->core_count == 1 ? "" : "s", crowd->cores, hp_hostname(query, crowd->host),
                  100 * crowd->runnable_ns / crowd->wanted_ns, spare_count == 1 ? "" : "s", spare,
                  spare_count == 1 ? "was" : "were",
                  100 * crowd->spare_idle_ns / crowd->spare_known_ns);
@@ -190,7 +191,7 @@ char *hp_crowding_describe(const struct hp_usage *usage)
     struct hp_prose prose = {0};
     search(usage, &worst, &all);
     if (worst.spare.count)
-        describe(usage->profile, &worst, &all, &prose);
+        describe(usage->query, &worst, &all, &prose);
     crowd_deinit(&worst);
     hp_rank_set_deinit(&all);
     return hp_prose_take(&prose);

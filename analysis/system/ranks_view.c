@@ -40,41 +40,41 @@ static const struct hp_column group_columns[] = {
     {.name = "last_call", .type = HP_TEXT},    {0},
 };
 
-static uint32_t last_call(const struct hp_profile *profile, const struct hp_rank *rank)
+static uint32_t last_call(const struct hp_query *query, const struct hp_rank_row *rank)
 {
-    return rank->last_node == HP_NONE ? HP_NONE : profile->nodes[rank->last_node].function;
+    return rank->last_node == HP_NONE ? HP_NONE : hp_node_function(query, rank->last_node);
 }
 
-static uint32_t last_caller(const struct hp_profile *profile, const struct hp_rank *rank)
+static uint32_t last_caller(const struct hp_query *query, const struct hp_rank_row *rank)
 {
-    uint32_t parent = rank->last_node == HP_NONE ? HP_NONE : profile->nodes[rank->last_node].parent;
-    return parent == HP_NONE ? HP_NONE : profile->nodes[parent].function;
+    uint32_t parent = rank->last_node == HP_NONE ? HP_NONE : hp_node_parent(query, rank->last_node);
+    return parent == HP_NONE ? HP_NONE : hp_node_function(query, parent);
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        HP_TABLE_ADD(
-            table, {.integer = rank->rank}, {.text = profile->hosts[rank->host].name},
-            {.integer = rank->wall_ns}, {.integer = rank->compute_ns}, {.integer = rank->mpi_ns},
-            {.integer = rank->off_cpu_ns}, {.text = hp_ending_describe(rank).text},
-            {.text = hp_call_tree_name(study->tree, last_call(profile, rank))},
-            {.text = hp_call_tree_name(study->tree, last_caller(profile, rank))},
-            {.integer = rank->complete}, {.integer = rank->threads}, {.text = rank->cpus},
-            {.integer = rank->begin_ns}, {.integer = rank->end_ns}, {.integer = rank->events_lost},
-            {.integer = hp_rank_openmp_wait_ns(profile, rank)});
+    const struct hp_query *query = study->query;
+    HP_FOR_EACH_RANK (rank, query) {
+        HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = hp_hostname(query, rank->host)},
+                     {.integer = rank->wall_ns}, {.integer = rank->compute_ns},
+                     {.integer = rank->mpi_ns}, {.integer = rank->off_cpu_ns},
+                     {.text = hp_ending_text(rank).text},
+                     {.text = hp_call_tree_name(study->tree, last_call(query, rank))},
+                     {.text = hp_call_tree_name(study->tree, last_caller(query, rank))},
+                     {.integer = rank->complete}, {.integer = rank->thread_count},
+                     {.text = hp_query_text(query, rank->cpus)}, {.integer = rank->begin_ns},
+                     {.integer = rank->end_ns}, {.integer = rank->events_lost},
+                     {.integer = hp_rank_openmp_wait_ns(query, rank)});
     }
 }
 
 /* Returns the number of distinct hosts. `stamps`, by host, must not hold `stamp` yet. */
-static size_t count_hosts(const struct hp_profile *profile, const struct hp_order *members,
+static size_t count_hosts(const struct hp_query *query, const struct hp_order *members,
                           size_t *stamps, size_t stamp)
 {
     size_t hosts = 0;
     for (size_t i = 0; i < members->count; i++) {
-        uint32_t host = profile->ranks[members->items[i].index].host;
+        uint32_t host = query->run.ranks.items[members->items[i].index].host;
         hosts += stamps[host] != stamp;
         stamps[host] = stamp;
     }
@@ -84,46 +84,47 @@ static size_t count_hosts(const struct hp_profile *profile, const struct hp_orde
 static void add_group(const struct hp_study *study, struct hp_order *members, size_t *stamps,
                       struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
+    const struct hp_query *query = study->query;
     hp_order_sort(members);
-    const struct hp_rank *first = &profile->ranks[members->items[0].index];
-    const char *call = hp_call_tree_name(study->tree, last_call(profile, first));
-    struct hp_rank sum = {0};
+    const struct hp_rank_row *first = &query->run.ranks.items[members->items[0].index];
+    const char *call = hp_call_tree_name(study->tree, last_call(query, first));
+    struct hp_rank_row sum = {0};
     struct hp_rank_set ranks = {0};
     for (size_t i = 0; i < members->count; i++) {
-        const struct hp_rank *rank = &profile->ranks[members->items[i].index];
+        const struct hp_rank_row *rank = &query->run.ranks.items[members->items[i].index];
         hp_rank_set_add(&ranks, rank->rank, rank->rank);
         sum.wall_ns += rank->wall_ns;
         sum.compute_ns += rank->compute_ns;
         sum.mpi_ns += rank->mpi_ns;
         sum.off_cpu_ns += rank->off_cpu_ns;
-        if (last_call(profile, rank) != last_call(profile, first))
+        if (last_call(query, rank) != last_call(query, first))
             call = "(several)";
     }
     int64_t count = (int64_t)HP_MAX(members->count, 1);
-    size_t hosts = count_hosts(profile, members, stamps, table->row_count + 1);
+    size_t hosts = count_hosts(query, members, stamps, table->row_count + 1);
     struct hp_phrase several = hp_phrase_count(hosts, "host");
     char *list = hp_rank_set_format(&ranks, 0);
     HP_TABLE_ADD(table, {.text = list}, {.integer = count},
-                 {.text = hosts == 1 ? profile->hosts[first->host].name : several.text},
+                 {.text = hosts == 1 ? hp_hostname(query, first->host) : several.text},
                  {.integer = sum.wall_ns / count}, {.integer = sum.compute_ns / count},
                  {.integer = sum.mpi_ns / count}, {.integer = sum.off_cpu_ns / count},
-                 {.text = hp_ending_describe(first).text}, {.text = call});
+                 {.text = hp_ending_text(first).text}, {.text = call});
     free(list);
     hp_rank_set_deinit(&ranks);
 }
 
 static void fill_groups(const struct hp_study *study, struct hp_table *table)
 {
-    const struct hp_profile *profile = study->profile;
+    const struct hp_query *query = study->query;
     struct hp_order order = {0}, members = {0};
     int64_t most = 0;
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        hp_order_add(&order, r, hp_ending_key(&profile->ranks[r]), profile->ranks[r].compute_ns);
-        most = HP_MAX(most, profile->ranks[r].compute_ns);
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        hp_order_add(&order, r, hp_ending_key(&query->run.ranks.items[r]),
+                     query->run.ranks.items[r].compute_ns);
+        most = HP_MAX(most, query->run.ranks.items[r].compute_ns);
     }
     hp_order_sort(&order);
-    size_t *stamps = hp_alloc(profile->host_count, sizeof *stamps);
+    size_t *stamps = hp_alloc(query->run.hosts.count, sizeof *stamps);
     for (size_t at = 0; at < order.count; members.count = 0) {
         struct hp_ranked first = order.items[at];
         do
@@ -143,7 +144,7 @@ static void fill_groups(const struct hp_study *study, struct hp_table *table)
 static void print(const struct hp_study *study, FILE *out)
 {
     struct hp_table table;
-    if (study->top || study->profile->rank_count <= RANKS_LISTED) {
+    if (study->top || study->query->run.ranks.count <= RANKS_LISTED) {
         hp_view_tabulate(&hp_ranks_view, study, &table);
     } else {
         hp_table_init(&table, hp_ranks_view.name, group_columns);

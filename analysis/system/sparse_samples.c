@@ -13,14 +13,14 @@ struct sampling {
     uint64_t samples;
 };
 
-static struct sampling sampling_of(const struct hp_profile *profile, const struct hp_rank *rank)
+static struct sampling sampling_of(const struct hp_query *query, const struct hp_rank_row *rank)
 {
     struct sampling sum = {0};
-    for (const struct hp_cost *cost = rank->costs; cost < rank->costs + rank->cost_count; cost++) {
-        const struct hp_function *function =
-            &profile->functions[profile->nodes[cost->node].function];
-        if (function->kind == HP_FRAME_CODE ||
-            (function->kind == HP_FRAME_LABEL && !hp_function_is_off_cpu(function))) {
+    HP_FOR_EACH_COST (cost, query, rank) {
+        uint32_t function = hp_node_function(query, cost->node);
+        if (hp_function_kind(query, function) == HP_FRAME_CODE ||
+            (hp_function_kind(query, function) == HP_FRAME_LABEL &&
+             !hp_function_is_off_cpu(query, function))) {
             sum.ns += (double)cost->self_ns;
             sum.samples += cost->samples;
         }
@@ -30,17 +30,17 @@ static struct sampling sampling_of(const struct hp_profile *profile, const struc
 
 char *hp_sparse_samples_describe(const struct hp_call_tree *tree)
 {
-    const struct hp_profile *profile = tree->profile;
-    if (profile->sample_rate > HP_TIMER_MAX_RATE)
+    const struct hp_query *query = tree->query;
+    if (hp_summary(query)->sample_rate > HP_TIMER_MAX_RATE)
         return NULL;
-    double per_ns = profile->sample_rate / 1e9;
+    double per_ns = hp_summary(query)->sample_rate / 1e9;
     struct hp_rank_set ranks = {0};
     struct sampling all = {0};
-    for (const struct hp_rank *rank = profile->ranks; rank < profile->ranks + profile->rank_count;
-         rank++) {
-        struct sampling own = sampling_of(profile, rank);
+    HP_FOR_EACH_RANK (rank, query) {
+        struct sampling own = sampling_of(query, rank);
         /* Part of a wrapper's time lies outside its call, and a sample there is dropped. */
-        double wrappers_ns = hp_overhead_of_calls_ns(profile, (size_t)(rank - profile->ranks));
+        double wrappers_ns =
+            hp_overhead_of_calls_ns(query, (size_t)(rank - query->run.ranks.items));
         double due = (own.ns - wrappers_ns) * per_ns;
         if (due < MIN_DUE || (double)own.samples >= MIN_PART * due)
             continue;

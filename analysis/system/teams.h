@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_SYSTEM_TEAMS_H
 
 #include "analysis/profile/sums.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 /* What equal work for the threads would save. */
 struct hp_teams {
@@ -13,6 +13,6 @@ struct hp_teams {
 
 /* Finds nothing in a span of time, to which the regions' sums cannot be cut. The caller
  * deinitialises `by_rank`. */
-struct hp_teams hp_teams_of(const struct hp_profile *profile);
+struct hp_teams hp_teams_of(const struct hp_query *query);
 
 #endif

@@ -41,7 +41,7 @@ static struct calls *sum_calls(const struct hp_usage *usage)
     struct calls *all = hp_alloc(usage->threads.count, sizeof *all);
     struct hp_tally_groups by_name = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(usage->profile, &count);
+    const struct hp_tally_row *rows = hp_tallies_of(usage->query, &count);
     for (size_t i = 0; i < count; i++) {
         const struct hp_tally_row *row = &rows[i];
         const struct hp_thread_use *use =
@@ -63,14 +63,14 @@ static struct calls *sum_calls(const struct hp_usage *usage)
 }
 
 /* NULL if it is unknown, or hardly was. */
-static const char *blocked_on(const struct hp_profile *profile, const struct hp_thread_use *use,
+static const char *blocked_on(const struct hp_query *query, const struct hp_thread_use *use,
                               const struct calls *calls, int64_t blocked_ns)
 {
     if (blocked_ns == HP_UNKNOWN || (double)blocked_ns < NOTABLE_SHARE * (double)use->sum.alive_ns)
         return NULL;
     double other_ns = (double)blocked_ns - calls->off_cpu_ns;
     if (calls->top_off_cpu_ns && (double)calls->top_off_cpu_ns >= other_ns)
-        return profile->strings + calls->top_name;
+        return hp_query_text(query, calls->top_name);
     if (use->sum.role == HP_THREAD_OPENMP)
         return "<omp idle>";
     /* What the profile does not have as time off the CPU can only be inside MPI. */
@@ -80,7 +80,7 @@ static const char *blocked_on(const struct hp_profile *profile, const struct hp_
     return is_in_mpi ? "MPI" : NULL;
 }
 
-static void add_row(const struct hp_profile *profile, const struct hp_thread_use *use,
+static void add_row(const struct hp_query *query, const struct hp_thread_use *use,
                     const struct calls *calls, struct hp_table *table)
 {
     static const char *const roles[HP_THREAD_ROLES] = {
@@ -89,8 +89,8 @@ static void add_row(const struct hp_profile *profile, const struct hp_thread_use
         [HP_THREAD_POOLED] = "pooled",
     };
     const struct hp_thread_use_row *sum = &use->sum;
-    const char *name =
-        hp_thread_name(&profile->activity, profile->strings, sum->head.rank, sum->head.thread);
+    const char *name = hp_thread_name(&query->run.activity, query->run.strings.items,
+                                      sum->head.rank, sum->head.thread);
     int64_t running_ns = hp_thread_running_ns(sum), runnable_ns = HP_UNKNOWN;
     int64_t blocked_ns = HP_UNKNOWN;
     if (sum->runnable_ns >= 0) {
@@ -99,11 +99,11 @@ static void add_row(const struct hp_profile *profile, const struct hp_thread_use
     }
     bool is_pool = sum->role == HP_THREAD_POOLED;
     HP_TABLE_ADD(table, {.integer = sum->head.rank}, {.integer = sum->head.thread},
-                 {.text = name ? name : profile->strings + sum->name}, {.text = roles[sum->role]},
-                 {.integer = sum->alive_ns}, {.integer = sum->user_ns}, {.integer = sum->system_ns},
-                 {.integer = runnable_ns}, {.integer = blocked_ns},
-                 {.text = blocked_on(profile, use, calls, blocked_ns)},
-                 {.text = profile->strings + sum->cpus}, {.integer = running_ns},
+                 {.text = name ? name : hp_query_text(query, sum->name)},
+                 {.text = roles[sum->role]}, {.integer = sum->alive_ns}, {.integer = sum->user_ns},
+                 {.integer = sum->system_ns}, {.integer = runnable_ns}, {.integer = blocked_ns},
+                 {.text = blocked_on(query, use, calls, blocked_ns)},
+                 {.text = hp_query_text(query, sum->cpus)}, {.integer = running_ns},
                  {.integer = (int64_t)HP_MIN(calls->openmp_ns, (double)sum->alive_ns)},
                  {.integer = sum->preemptions}, {.integer = is_pool ? HP_UNKNOWN : sum->tid},
                  {.integer = is_pool ? sum->threads : 1});
@@ -111,14 +111,14 @@ static void add_row(const struct hp_profile *profile, const struct hp_thread_use
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    if (!hp_side_note_selection(study->profile, HP_SIDE_THREAD_USE, table))
+    if (!hp_side_note_selection(study->query, HP_SIDE_THREAD_USE, table))
         return;
     struct hp_usage usage;
-    hp_usage_init(&usage, study->profile);
+    hp_usage_init(&usage, study->query);
     struct calls *calls = sum_calls(&usage);
     bool knows_runnable = true;
     for (size_t i = 0; i < usage.threads.count; i++) {
-        add_row(study->profile, &usage.threads.items[i], &calls[i], table);
+        add_row(study->query, &usage.threads.items[i], &calls[i], table);
         knows_runnable &= usage.threads.items[i].sum.runnable_ns >= 0;
     }
     if (!usage.threads.count)

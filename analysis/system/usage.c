@@ -9,18 +9,16 @@ static const int64_t MAX_NS = (int64_t)1 << 60;
 
 static uint64_t *place_of(struct hp_map *index, uint32_t high, uint32_t low)
 {
-    uint64_t *place = hp_map_insert(index, (uint64_t)high << 32 | low);
-    if (!place)
-        hp_out_of_memory();
+    uint64_t *place = hp_map_at(index, (uint64_t)high << 32 | low);
     return place;
 }
 
 /* Rows come in order of rank, so `*at` only moves on. NULL if it is not a chosen rank. */
-static const struct hp_rank *rank_of(const struct hp_profile *profile, size_t *at, int32_t rank)
+static const struct hp_rank_row *rank_of(const struct hp_query *query, size_t *at, int32_t rank)
 {
-    while (*at + 1 < profile->rank_count && profile->ranks[*at].rank < rank)
+    while (*at + 1 < query->run.ranks.count && query->run.ranks.items[*at].rank < rank)
         ++*at;
-    return profile->ranks[*at].rank == rank ? &profile->ranks[*at] : NULL;
+    return query->run.ranks.items[*at].rank == rank ? &query->run.ranks.items[*at] : NULL;
 }
 
 static struct hp_core_use *core_of(struct hp_usage *usage, struct hp_map *index, uint32_t host,
@@ -37,12 +35,12 @@ static struct hp_core_use *core_of(struct hp_usage *usage, struct hp_map *index,
 
 static void add_threads(struct hp_usage *usage, struct hp_map *cores)
 {
-    const struct hp_side_list *side = &usage->profile->side[HP_SIDE_THREAD_USE];
+    const struct hp_side_list *side = &usage->query->run.side[HP_SIDE_THREAD_USE];
     const struct hp_thread_use_row *rows = side->items;
     struct hp_map index = {0};
     for (size_t i = 0, at = 0; i < side->count; i++) {
         const struct hp_thread_use_row *row = &rows[i];
-        const struct hp_rank *rank = rank_of(usage->profile, &at, row->head.rank);
+        const struct hp_rank_row *rank = rank_of(usage->query, &at, row->head.rank);
         if (!rank)
             continue;
         uint64_t *place = place_of(&index, (uint32_t)row->head.rank, row->head.thread);
@@ -66,10 +64,10 @@ static void add_threads(struct hp_usage *usage, struct hp_map *cores)
 
 static void add_cores(struct hp_usage *usage, struct hp_map *cores)
 {
-    const struct hp_side_list *side = &usage->profile->side[HP_SIDE_CORE_USE];
+    const struct hp_side_list *side = &usage->query->run.side[HP_SIDE_CORE_USE];
     const struct hp_core_use_row *rows = side->items;
     for (size_t i = 0, at = 0; i < side->count; i++) {
-        const struct hp_rank *rank = rank_of(usage->profile, &at, rows[i].head.rank);
+        const struct hp_rank_row *rank = rank_of(usage->query, &at, rows[i].head.rank);
         if (!rank)
             continue;
         struct hp_core_use *core = core_of(usage, cores, rank->host, rows[i].core);
@@ -91,10 +89,10 @@ static int by_core(const void *left, const void *right)
     return a->host != b->host ? HP_COMPARE(a->host, b->host) : HP_COMPARE(a->sum.core, b->sum.core);
 }
 
-void hp_usage_init(struct hp_usage *usage, const struct hp_profile *profile)
+void hp_usage_init(struct hp_usage *usage, const struct hp_query *query)
 {
-    *usage = (struct hp_usage){.profile = profile};
-    if (!profile->side || profile->is_of_region)
+    *usage = (struct hp_usage){.query = query};
+    if (query->is_of_region)
         return;
     struct hp_map cores = {0};
     add_threads(usage, &cores);

@@ -2,13 +2,13 @@
 #ifndef HP_ANALYSIS_SYSTEM_USAGE_H
 #define HP_ANALYSIS_SYSTEM_USAGE_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/tables/usage.h"
 
 struct hp_thread_use {
-    const struct hp_rank *rank;
+    const struct hp_rank_row *rank;
     struct hp_thread_use_row sum; /* its `core` means nothing */
 };
 
@@ -21,13 +21,13 @@ struct hp_core_use {
 };
 
 struct hp_usage {
-    const struct hp_profile *profile;
+    const struct hp_query *query;
     HP_ARRAY(struct hp_thread_use) threads; /* by rank and then thread */
     HP_ARRAY(struct hp_core_use) cores;     /* by host and then core */
 };
 
 /* Empty for a profile of a region. */
-void hp_usage_init(struct hp_usage *usage, const struct hp_profile *profile);
+void hp_usage_init(struct hp_usage *usage, const struct hp_query *query);
 void hp_usage_deinit(struct hp_usage *usage);
 
 /* NULL if the kernel's figures for it are missing. */

@@ -2,7 +2,7 @@
 #ifndef HP_ANALYSIS_TABLE_TABLE_H
 #define HP_ANALYSIS_TABLE_TABLE_H
 
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/base/memory.h"
 
 enum hp_type {

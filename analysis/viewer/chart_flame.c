@@ -19,20 +19,20 @@ static uint32_t *write_paths(const struct hp_call_tree *tree, size_t kept, struc
         hp_json_array(json, NULL);
         hp_json_index(json, NULL, parent);
         hp_json_text(json, NULL, hp_call_tree_name(tree, path->function));
-        hp_json_text(json, NULL, hp_frame_kind_name(tree->profile->functions[path->function].kind));
+        hp_json_text(json, NULL, hp_frame_kind_name(hp_function_kind(tree->query, path->function)));
         hp_json_end_array(json);
     }
     hp_json_end_array(json);
     return numbers;
 }
 
-static void add_rank(const struct hp_call_tree *tree, const struct hp_rank *rank,
+static void add_rank(const struct hp_call_tree *tree, const struct hp_rank_row *rank,
                      const uint32_t *numbers, int64_t *times)
 {
-    for (size_t i = 0; i < rank->cost_count; i++) {
-        uint32_t path = tree->path_of_node[rank->costs[i].node];
+    HP_FOR_EACH_COST (cost, tree->query, rank) {
+        uint32_t path = tree->path_of_node[cost->node];
         if (path != HP_NONE && numbers[path] != HP_NONE)
-            hp_ns_add(&times[numbers[path]], rank->costs[i].self_ns);
+            hp_ns_add(&times[numbers[path]], cost->self_ns);
     }
 }
 
@@ -54,20 +54,20 @@ void hp_chart_write_flame(const struct hp_study *study, struct hp_part_limits li
                           struct hp_json *json)
 {
     const struct hp_call_tree *tree = study->tree;
-    const struct hp_profile *profile = study->profile;
+    const struct hp_query *query = study->query;
     size_t kept = HP_MIN(tree->by_total.count, limits.rows), costs = 0;
-    for (size_t i = 0; i < profile->rank_count; i++)
-        costs += HP_MIN(profile->ranks[i].cost_count, kept);
+    for (size_t i = 0; i < query->run.ranks.count; i++)
+        costs += HP_MIN(query->run.ranks.items[i].costs.count, kept);
     size_t group =
-        costs <= limits.cells ? 1 : hp_chart_group(profile->rank_count, kept, limits.cells);
+        costs <= limits.cells ? 1 : hp_chart_group(query->run.ranks.count, kept, limits.cells);
     uint32_t *numbers = write_paths(tree, kept, json);
     int64_t *times = hp_alloc(kept, sizeof *times);
     hp_json_integer(json, "pathsLeftOut", (int64_t)(tree->by_total.count - kept));
-    hp_chart_write_groups(profile, group, json);
+    hp_chart_write_groups(query, group, json);
     hp_json_array(json, "times");
-    for (size_t i = 0; i < profile->rank_count; i++) {
-        add_rank(tree, &profile->ranks[i], numbers, times);
-        if ((i + 1) % group == 0 || i + 1 == profile->rank_count)
+    for (size_t i = 0; i < query->run.ranks.count; i++) {
+        add_rank(tree, &query->run.ranks.items[i], numbers, times);
+        if ((i + 1) % group == 0 || i + 1 == query->run.ranks.count)
             write_times(times, kept, json);
     }
     hp_json_end_array(json);

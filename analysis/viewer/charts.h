@@ -28,6 +28,6 @@ static inline size_t hp_chart_group(size_t count, size_t size, size_t cells)
 }
 
 /* Writes the member "groups": the first and the last rank of each. */
-void hp_chart_write_groups(const struct hp_profile *profile, size_t group, struct hp_json *json);
+void hp_chart_write_groups(const struct hp_query *query, size_t group, struct hp_json *json);
 
 #endif

@@ -134,7 +134,7 @@ static uint8_t *pack(struct report *report, size_t *size)
     struct hp_tile_request request = plan_tile(report);
     hp_tile_write(report->scene, &request, &json, "tile");
     hp_json_object(&json, "parts");
-    hp_parts_write_all(&(struct hp_study){.profile = report->tree->profile, .tree = report->tree},
+    hp_parts_write_all(&(struct hp_study){.query = report->tree->query, .tree = report->tree},
                        (struct hp_part_limits){limit(report, ROWS), limit(report, CELLS)}, &json);
     hp_json_end_object(&json);
     hp_json_end_object(&json);
@@ -194,7 +194,7 @@ static int write_within(struct report *report, const char *folder, const char *p
 
 char *hp_report_write(const struct hp_call_tree *tree, size_t most_bytes, struct hp_error *err)
 {
-    const char *merged = tree->profile->path;
+    const char *merged = tree->query->path;
     int prefix = (int)(hp_base_name(merged) - merged);
     char *folder = prefix ? hp_format("%.*s", HP_MAX(prefix - 1, 1), merged) : hp_strdup(".");
     char *path = hp_format("%.*s%s", prefix, merged, HP_REPORT_NAME);

@@ -17,8 +17,8 @@ static void write_run(const struct hp_study *study, struct hp_part_limits limits
                       struct hp_json *json)
 {
     hp_json_array(json, "notes");
-    for (size_t i = 0; i < HP_MIN(study->profile->note_count, limits.rows); i++)
-        hp_json_text(json, NULL, study->profile->notes[i]);
+    for (size_t i = 0; i < HP_MIN(study->query->run.notes.count, limits.rows); i++)
+        hp_json_text(json, NULL, hp_query_note(study->query, i));
     hp_json_end_array(json);
 }
 

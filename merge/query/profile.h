@@ -1,16 +1,8 @@
-/* What the views see of a run: the contents of merged.h5, for some ranks and some span of time.
- *
- * Times are nanoseconds. Instants count from the start of the run, on the aligned timeline. Text
- * comes from the profiled program and may hold any byte but NUL. The profile owns all of it, and
- * every index in it has been checked. */
+/* The former copy of a run. It goes when its last user reads struct hp_query instead. */
 #ifndef HP_MERGE_QUERY_PROFILE_H
 #define HP_MERGE_QUERY_PROFILE_H
 
-#include "merge/run/run.h"
-
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "merge/query/query.h"
 
 /* One function, however many ranks, addresses and compiler-made clones it has. */
 struct hp_function {
@@ -92,46 +84,13 @@ struct hp_host {
     const char *method; /* "reference", "ping-pong", "messages" or "wall time" */
 };
 
-struct hp_profile {
-    const char *path; /* of merged.h5 */
-    const char *command, *program, *launch, *label, *started, *mpi_library;
-    uint32_t sample_rate;
-    int32_t world_size;
-    bool complete;                 /* every rank that was to be recorded is there and complete */
-    bool leaves_out_mpi;           /* some rank's --trace did; false if that is not on record */
-    bool has_unseen_mpi;           /* samples show MPI calls that no wrapper saw; see the notes */
-    bool is_of_span, is_of_region; /* the selection limits it in that way */
-    int64_t wall_ns;               /* from the first start to the last end among the chosen ranks */
-    uint64_t collectives_matched, collectives_unmatched; /* operations, of the whole run */
-    struct hp_wait_results waiting;                      /* the rows of the chosen ranks */
+#define hp_profile hp_query
+#define hp_profile_load hp_query_load
+#define hp_profile_destroy hp_query_destroy
+#define hp_ending_describe(rank)                                                                   \
+    hp_ending_text(&(struct hp_rank_row){.ending = (rank)->ending, .code = (rank)->code})
 
-    const struct hp_build *builds;
-    size_t build_count;
-    const struct hp_overhead_row *overheads; /* all */
-    size_t overhead_count;
-    struct hp_code_tables code; /* with the counts of the chosen ranks */
-
-    struct hp_activity activity;     /* of the chosen ranks */
-    struct hp_counting counting;     /* likewise */
-    const struct hp_side_list *side; /* by enum hp_side_id */
-    const char *strings;             /* which the rows of both refer to by offset */
-
-    const struct hp_function *functions;
-    const struct hp_node *nodes;
-    const struct hp_rank *ranks; /* the chosen ones, ascending; at least one */
-    const struct hp_host *hosts; /* all */
-    const struct hp_pair *pairs; /* those with a chosen rank at either end, by src and then dst */
-    const char *const *notes;    /* sentences about the whole run, for the user */
-    size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
-    const struct hp_object *objects; /* all */
-    size_t object_count;
-    const struct hp_access *accesses; /* those of the chosen ranks as origins */
-    size_t access_count;
-};
-
-/* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
-struct hp_profile *hp_profile_load(const char *path, const struct hp_selection *selection,
-                                   struct hp_error *err);
-void hp_profile_destroy(struct hp_profile *profile);
+void hp_profile_present(struct hp_query *query);
+void hp_profile_release(struct hp_query *query);
 
 #endif

@@ -118,7 +118,7 @@ int main(void)
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         const struct hp_call_tree *tree = sketch_stacks(seed);
         check_callers(tree, HP_NONE);
-        for (uint32_t f = 0; f < tree->profile->function_count; f++) {
+        for (uint32_t f = 0; f < tree->query->run.functions.count; f++) {
             if (tree->functions[f].ran) {
                 check_callers(tree, f);
                 check_lines(tree, f);

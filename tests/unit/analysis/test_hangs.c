@@ -9,36 +9,37 @@ enum {
     MAX_RANKS = 4096
 };
 
-static struct hp_unfinished calls[MAX_RANKS];
+static struct hp_run *run;
 
 static void sketch_running(size_t ranks)
 {
-    sketch_begin(ranks)->complete = false;
+    run = &sketch_begin(ranks)->run;
+    run->summary.items->complete = false;
     for (size_t r = 0; r < ranks; r++) {
         sketch_rank(r)->complete = false;
         sketch_rank(r)->ending = HP_ENDING_UNKNOWN;
+        (void)HP_PUSH(run->open_calls);
     }
 }
 
-static struct hp_unfinished *stop_in(size_t rank, const char *path, int32_t peer)
+static struct hp_unfinished_row *stop_in(size_t rank, const char *path, int32_t peer)
 {
-    calls[rank] = (struct hp_unfinished){.node = sketch_node(path),
-                                         .object = HP_NONE,
-                                         .peer = peer,
-                                         .tag = 7,
-                                         .duration_ns = 41000 * MS};
-    sketch_rank(rank)->open_calls = &calls[rank];
-    sketch_rank(rank)->open_call_count = 1;
-    sketch_rank(rank)->last_node = calls[rank].node;
-    return &calls[rank];
+    struct hp_unfinished_row *call = &run->open_calls.items[rank];
+    *call = (struct hp_unfinished_row){.node = sketch_node(path),
+                                       .object = HP_NONE,
+                                       .peer = peer,
+                                       .tag = 7,
+                                       .duration_ns = 41000 * MS};
+    sketch_rank(rank)->open_calls = (struct hp_row_range){.first = rank, .count = 1};
+    sketch_rank(rank)->last_node = call->node;
+    return call;
 }
 
 static void stop_in_allreduce(size_t rank, const struct hp_member_row *absent)
 {
-    struct hp_unfinished *call = stop_in(rank, "main@88;MPI_Allreduce", HP_PEER_NONE);
+    struct hp_unfinished_row *call = stop_in(rank, "main@88;MPI_Allreduce", HP_PEER_NONE);
     call->op = HP_OP_COLLECTIVE;
-    call->absent = absent;
-    call->absent_row_count = 1;
+    call->absent = HP_APPEND(run->members, absent, 1);
 }
 
 static void test_receive_against_collective(void)
@@ -65,7 +66,7 @@ static void test_receive_against_collective(void)
     CHECK_EQUAL(sketch_table("hangs")->row_count, 2);
     CHECK(!cell_at(sketch_table("hangs"), 1, "ended").text);
 
-    calls[63].duration_ns = 2 * MS;
+    run->open_calls.items[63].duration_ns = 2 * MS;
     CHECK(!strstr(sketch_text("hangs"), "deadlock"));
 }
 
@@ -79,27 +80,26 @@ static void test_chain_ends_at_a_rank_outside_mpi(void)
     CHECK_SAYS(text, "rank 0 in MPI_Ssend at solver.c:5 (main) to rank 1");
     CHECK_SAYS(text, "rank 2 outside MPI, after MPI_Barrier at solver.c:4");
     CHECK_SAYS(text, "Ranks 0-1 wait for rank 2, which is outside MPI.");
-    calls[1].peer = 9;
+    run->open_calls.items[1].peer = 9;
     CHECK_SAYS(sketch_text("hangs"), "wait for rank 9, of which this report has no record.");
-    calls[1].peer = HP_PEER_ANY;
+    run->open_calls.items[1].peer = HP_PEER_ANY;
     CHECK_SAYS(sketch_text("hangs"), "Rank 0 waits for rank 1, whose own call waits for no known");
 }
 
 /* Requests stay pending until MPI_Waitall returns, so 0 and 1 seem to wait for each other. */
 static void test_cycle_with_a_way_out_is_no_deadlock(void)
 {
-    static struct hp_unfinished pending[3];
+
     static const int32_t peers[] = {1, 0, 2};
     sketch_running(3);
     for (size_t i = 0; i < 3; i++)
-        pending[i] = (struct hp_unfinished){.node = sketch_node("main@3;MPI_Irecv"),
-                                            .object = HP_NONE,
-                                            .peer = peers[i],
-                                            .op = HP_OP_RECV_POST};
+        *HP_PUSH(run->pending) = (struct hp_unfinished_row){.node = sketch_node("main@3;MPI_Irecv"),
+                                                            .object = HP_NONE,
+                                                            .peer = peers[i],
+                                                            .op = HP_OP_RECV_POST};
     for (size_t r = 0; r < 2; r++) {
         stop_in(r, "main@5;MPI_Waitall", HP_PEER_NONE);
-        sketch_rank(r)->pending = &pending[r];
-        sketch_rank(r)->pending_count = r + 1;
+        sketch_rank(r)->pending = (struct hp_row_range){.first = r, .count = r + 1};
     }
     const char *text = sketch_text("hangs");
     CHECK_SAYS(text,

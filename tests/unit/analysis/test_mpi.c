@@ -36,13 +36,11 @@ static void test_messages_and_sizes(void)
         {.src = 1, .dst = 0, .messages = 5, .bytes = 4000, .matched = 5, .reversed = 2},
     };
     static const struct hp_size_bin sizes[] = {{.bin = 0, .count = 1}, {.bin = 11, .count = 3}};
-    struct hp_profile *profile = sketch_begin(2);
-    profile->pairs = pairs;
-    profile->pair_count = 2;
+    struct hp_run *run = &sketch_begin(2)->run;
+    HP_APPEND(run->pairs, pairs, HP_COUNT_OF(pairs));
     for (size_t r = 0; r < 2; r++) {
         sketch_spend(r, "MPI_Send", MS);
-        sketch_rank(r)->sizes = sizes;
-        sketch_rank(r)->size_count = 2;
+        sketch_rank(r)->sizes = HP_APPEND(run->sizes, sizes, HP_COUNT_OF(sizes));
     }
     CHECK_TEXT(csv("messages"), "src,dst,messages,bytes,matched,unmatched,reversed\n"
                                 "1,0,5,4000,5,0,2\n0,1,3,24,2,1,0\n");
@@ -52,39 +50,36 @@ static void test_messages_and_sizes(void)
                "8 point to point (3.93 KiB), 7 matched, 1 unmatched, 2 reversed in time");
 }
 
-static struct hp_object object_of(uint64_t id, enum hp_object_kind kind, const char *name,
-                                  const char *creator, const struct hp_member_row *members)
+static void add_object(struct hp_run *run, enum hp_object_kind kind, const char *name,
+                       const char *creator, const struct hp_member_row *members)
 {
-    return (struct hp_object){.id = id,
-                              .kind = kind,
-                              .name = name,
-                              .creator = creator,
-                              .size = (uint32_t)members->count,
-                              .members = members,
-                              .member_row_count = 1};
+    uint64_t id = run->objects.count + 1;
+    *HP_PUSH(run->objects) =
+        (struct hp_run_object_row){.id = id,
+                                   .kind = kind,
+                                   .name = hp_run_string(run, name),
+                                   .creator = hp_run_string(run, creator),
+                                   .size = (uint32_t)members->count,
+                                   .members = HP_APPEND(run->members, members, 1)};
 }
 
 static void test_communicators_and_files(void)
 {
     static const struct hp_member_row all = {0, 1, 4}, odd = {3, -2, 2}, self = {0, 1, 1};
-    const struct hp_object objects[] = {
-        object_of(1, HP_OBJECT_COMM, "odd", "MPI_Comm_split", &odd),
-        object_of(2, HP_OBJECT_WINDOW, "", "MPI_Win_create", &all),
-        object_of(3, HP_OBJECT_COMM, "MPI_COMM_SELF", "", &self),
-        object_of(4, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all),
-        object_of(5, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all),
-    };
+    struct hp_run *run = &sketch_begin(4)->run;
+    add_object(run, HP_OBJECT_COMM, "odd", "MPI_Comm_split", &odd);
+    add_object(run, HP_OBJECT_WINDOW, "", "MPI_Win_create", &all);
+    add_object(run, HP_OBJECT_COMM, "MPI_COMM_SELF", "", &self);
+    add_object(run, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all);
+    add_object(run, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all);
+
     static const struct hp_object_cost costs[] = {
         {.object = 0, .self_ns = 10 * MS, .calls = 2, .sent = 8, .collectives = 2},
         {.object = 3, .self_ns = 100 * MS, .calls = 3, .sent = 1000},
         {.object = 4, .self_ns = 400 * MS, .calls = 3, .received = 500},
     };
-    struct hp_profile *profile = sketch_begin(4);
-    profile->objects = objects;
-    profile->object_count = HP_COUNT_OF(objects);
-    sketch_rank(1)->object_costs = sketch_rank(3)->object_costs = costs;
-    sketch_rank(1)->object_cost_count = 3;
-    sketch_rank(3)->object_cost_count = 2;
+    sketch_rank(1)->object_costs = HP_APPEND(run->object_costs, costs, 3);
+    sketch_rank(3)->object_costs = HP_APPEND(run->object_costs, costs, 2);
     CHECK_TEXT(csv("communicators"),
                "name,kind,creator,size,members,calls,total_s,bytes_sent,bytes_received,collectives,"
                "id\nodd,communicator,MPI_Comm_split,2,\"1,3\",4,0.02,16,0,2,0x0000000000000001\n"
@@ -120,14 +115,20 @@ static void test_endings(void)
 
 static void test_clocks(void)
 {
-    static const struct hp_host hosts[] = {
-        {"a", 0, 0, 0, 0, "reference"},
-        {"b", -7200, 99.5, 0.5, 1500, "ping-pong"},
-        {"c", 12, NAN, NAN, HP_UNKNOWN, "wall time"},
-    };
-    struct hp_profile *profile = sketch_begin(3);
-    profile->hosts = hosts;
-    profile->host_count = 3;
+    struct hp_run *run = &sketch_begin(3)->run;
+    run->hosts.items->name = hp_run_string(run, "a");
+    *HP_PUSH(run->hosts) = (struct hp_host_row){.name = hp_run_string(run, "b"),
+                                                .offset_ns = -7200,
+                                                .drift_ppm = 99.5,
+                                                .drift_error_ppm = 0.5,
+                                                .error_ns = 1500,
+                                                .method = hp_run_string(run, "ping-pong")};
+    *HP_PUSH(run->hosts) = (struct hp_host_row){.name = hp_run_string(run, "c"),
+                                                .offset_ns = 12,
+                                                .drift_ppm = NAN,
+                                                .drift_error_ppm = NAN,
+                                                .error_ns = HP_UNKNOWN,
+                                                .method = hp_run_string(run, "wall time")};
     sketch_rank(1)->host = 1;
     CHECK_SAYS(sketch_text("summary"), "aligned to within 1.50 us");
     sketch_rank(2)->host = 2;

@@ -106,8 +106,6 @@ static void fill_with_junk(char *text, size_t room)
 static void test_junk_stays_text(uint64_t seed)
 {
     static char name[200], other[200];
-    static const char *const notes[] = {other};
-    static const struct hp_host host = {.name = other, .method = other};
     random_seed(seed);
     fill_with_junk(name, sizeof name);
     fill_with_junk(other, sizeof other);
@@ -116,11 +114,13 @@ static void test_junk_stays_text(uint64_t seed)
     CHECK(hp_text_width(fitted) <= width);
     free(fitted);
 
-    struct hp_profile *profile = sketch_begin(2);
-    profile->command = profile->label = profile->started = profile->path = other;
-    profile->hosts = &host;
-    profile->notes = notes;
-    profile->note_count = 1;
+    struct hp_query *query = sketch_begin(2);
+    struct hp_summary_row *summary = query->run.summary.items;
+    struct hp_host_row *host = query->run.hosts.items;
+    uint32_t junk = hp_run_string(&query->run, other);
+    summary->command = summary->label = summary->started = host->name = host->method = junk;
+    query->path = other;
+    hp_run_note(&query->run, "%s", other);
     uint32_t node = sketch_child(sketch_node("main"), name);
     sketch_spend_at(0, node, 900 * MS);
     sketch_spend_at(1, sketch_child(node, "MPI_Recv"), 900 * MS);

@@ -2,6 +2,7 @@
 
 #include "analysis/diagnosis/overview.h"
 #include "analysis/text/clean.h"
+#include "merge/run/tables.h"
 #include "runtime/base/map.h"
 #include "tests/unit/support/check.h"
 
@@ -14,11 +15,8 @@ struct costs {
 };
 
 static struct sketch {
-    struct hp_profile profile;
-    struct hp_rank *ranks;
-    struct costs *costs;
-    HP_ARRAY(struct hp_function) functions;
-    HP_ARRAY(struct hp_node) nodes;
+    struct hp_query query;
+    struct costs *costs; /* by rank */
     struct hp_map function_numbers, node_numbers;
     HP_ARRAY(void *) blocks;
     HP_ARRAY(void *) tables;
@@ -37,82 +35,75 @@ static void discard(void)
         hp_table_deinit(sketch.tables.items[i]);
     for (size_t i = 0; i < sketch.trees.count; i++)
         hp_call_tree_deinit(sketch.trees.items[i]);
-    for (size_t r = 0; r < sketch.profile.rank_count; r++)
+    for (size_t r = 0; r < sketch.query.run.ranks.count; r++)
         free(sketch.costs[r].items);
     for (size_t i = 0; i < sketch.blocks.count; i++)
         free(sketch.blocks.items[i]);
     free(sketch.blocks.items);
     free(sketch.tables.items);
     free(sketch.trees.items);
-    free(sketch.functions.items);
-    free(sketch.nodes.items);
+    hp_run_deinit(&sketch.query.run);
     hp_map_deinit(&sketch.function_numbers);
     hp_map_deinit(&sketch.node_numbers);
     sketch = (struct sketch){0};
 }
 
-struct hp_profile *sketch_begin(size_t ranks)
+struct hp_query *sketch_begin(size_t ranks)
 {
-    static const struct hp_host host = {.name = "node0", .method = "reference"};
-    static const struct hp_side_list no_side[HP_SIDE_COUNT];
+    static char path[] = "run/merged.h5";
     discard();
-    sketch.ranks = keep(hp_alloc(ranks, sizeof *sketch.ranks));
+    struct hp_run *run = &sketch.query.run;
+    hp_run_init(run);
+    sketch.query.path = path;
     sketch.costs = keep(hp_alloc(ranks, sizeof *sketch.costs));
+    *run->summary.items = (struct hp_summary_row){.command = hp_run_string(run, "./solver"),
+                                                  .program = hp_run_string(run, "solver"),
+                                                  .launch = hp_run_string(run, "1"),
+                                                  .sample_rate = 1000 * MS / SKETCH_SAMPLE_NS,
+                                                  .world_size = (int32_t)ranks,
+                                                  .complete = true};
+    *HP_PUSH(run->hosts) = (struct hp_host_row){.name = hp_run_string(run, "node0"),
+                                                .method = hp_run_string(run, "reference")};
     for (size_t r = 0; r < ranks; r++)
-        sketch.ranks[r] = (struct hp_rank){.rank = (int32_t)r,
-                                           .threads = 1,
-                                           .ending = HP_ENDING_EXIT,
-                                           .mpi_phase = HP_MPI_FINALIZED,
-                                           .complete = true,
-                                           .last_node = HP_NONE,
-                                           .since_call_ns = HP_UNKNOWN,
-                                           .cpus = ""};
-    sketch.profile = (struct hp_profile){
-        .path = "run/merged.h5",
-        .command = "./solver",
-        .program = "solver",
-        .launch = "1",
-        .label = "",
-        .started = "",
-        .mpi_library = "",
-        .sample_rate = 1000 * MS / SKETCH_SAMPLE_NS,
-        .world_size = (int32_t)ranks,
-        .complete = true,
-        .ranks = sketch.ranks,
-        .rank_count = ranks,
-        .side = no_side,
-        .hosts = &host,
-        .host_count = 1,
-    };
-    return &sketch.profile;
+        *HP_PUSH(run->ranks) = (struct hp_rank_row){.rank = (int32_t)r,
+                                                    .thread_count = 1,
+                                                    .ending = HP_ENDING_EXIT,
+                                                    .mpi_phase = HP_MPI_FINALIZED,
+                                                    .complete = true,
+                                                    .last_node = HP_NONE,
+                                                    .since_call_ns = HP_UNKNOWN};
+    return &sketch.query;
 }
 
-struct hp_rank *sketch_rank(size_t rank)
+struct hp_rank_row *sketch_rank(size_t rank)
 {
-    return &sketch.ranks[rank];
+    return &sketch.query.run.ranks.items[rank];
 }
 
 static uint32_t intern_function(const char *text, size_t length)
 {
-    uint64_t *number = hp_map_insert(&sketch.function_numbers, hp_hash_bytes(text, length));
-    CHECK(number);
+    uint64_t *number = hp_map_at(&sketch.function_numbers, hp_hash_bytes(text, length));
     if (*number)
         return (uint32_t)(*number - 1);
     char *full = keep(hp_format("%.*s", (int)length, text)), *bang = strchr(full, '!');
-    struct hp_function function = {.module = "solver", .kind = HP_FRAME_CODE};
+    const char *module = "solver";
+    enum hp_frame_kind kind = HP_FRAME_CODE;
     if (bang) {
         *bang = 0;
-        function.module = full;
+        module = full;
         full = bang + 1;
     }
-    function.full_name = full;
-    function.name = keep(hp_format("%.*s", (int)strcspn(full, "("), full));
     if (strncmp(full, "MPI_", 4) == 0 || full[0] == '<') {
-        function.kind = full[0] == '<' ? HP_FRAME_LABEL : HP_FRAME_MPI;
-        function.module = "";
+        kind = full[0] == '<' ? HP_FRAME_LABEL : HP_FRAME_MPI;
+        module = "";
     }
-    *HP_PUSH(sketch.functions) = function;
-    *number = sketch.functions.count;
+    struct hp_run *run = &sketch.query.run;
+    const char *name = keep(hp_format("%.*s", (int)strcspn(full, "("), full));
+    *HP_PUSH(run->functions) = (struct hp_function_row){.name = hp_run_string(run, name),
+                                                        .full_name = hp_run_string(run, full),
+                                                        .module = hp_run_string(run, module),
+                                                        .kind = kind};
+    *number = run->functions.count;
     return (uint32_t)(*number - 1);
 }
 
@@ -122,14 +113,14 @@ uint32_t sketch_child(uint32_t parent, const char *frame)
     uint32_t function = intern_function(frame, length);
     uint32_t line = frame[length] == '@' ? (uint32_t)strtoul(frame + length + 1, NULL, 10) : 0;
     uint64_t key = hp_hash_mix(hp_hash_mix(hp_hash_mix(0, parent), function), line);
-    uint64_t *number = hp_map_insert(&sketch.node_numbers, key);
-    CHECK(number);
+    uint64_t *number = hp_map_at(&sketch.node_numbers, key);
     if (!*number) {
-        *HP_PUSH(sketch.nodes) = (struct hp_node){.parent = parent,
-                                                  .function = function,
-                                                  .file = line ? "/src/solver.c" : "",
-                                                  .line = line};
-        *number = sketch.nodes.count;
+        *HP_PUSH(sketch.query.run.nodes) = (struct hp_node_row){
+            .parent = parent,
+            .function = function,
+            .file = hp_run_string(&sketch.query.run, line ? "/src/solver.c" : ""),
+            .line = line};
+        *number = sketch.query.run.nodes.count;
     }
     return (uint32_t)(*number - 1);
 }
@@ -158,23 +149,21 @@ static struct hp_cost *cost_of(struct costs *costs, uint32_t node)
 
 struct hp_cost *sketch_spend_at(size_t rank, uint32_t node, int64_t ns)
 {
-    const struct hp_function *function = &sketch.functions.items[sketch.nodes.items[node].function];
-    struct hp_rank *spender = &sketch.ranks[rank];
+    uint32_t function = hp_node_function(&sketch.query, node);
+    struct hp_rank_row *spender = &sketch.query.run.ranks.items[rank];
     struct hp_cost *cost = cost_of(&sketch.costs[rank], node);
     cost->self_ns += ns;
-    if (function->kind == HP_FRAME_MPI) {
+    if (hp_function_kind(&sketch.query, function) == HP_FRAME_MPI) {
         cost->calls++;
         spender->mpi_ns += ns;
-    } else if (hp_function_is_off_cpu(function)) {
+    } else if (hp_function_is_off_cpu(&sketch.query, function)) {
         spender->off_cpu_ns += ns;
     } else {
         cost->samples += ns / SKETCH_SAMPLE_NS;
         spender->compute_ns += ns;
     }
     spender->wall_ns += ns;
-    spender->costs = sketch.costs[rank].items;
-    spender->cost_count = sketch.costs[rank].count;
-    sketch.profile.wall_ns = HP_MAX(sketch.profile.wall_ns, spender->wall_ns);
+    sketch.query.wall_ns = HP_MAX(sketch.query.wall_ns, spender->wall_ns);
     return cost;
 }
 
@@ -185,15 +174,16 @@ struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns)
 
 struct hp_study *sketch_study(void)
 {
-    sketch.profile.functions = sketch.functions.items;
-    sketch.profile.function_count = sketch.functions.count;
-    sketch.profile.nodes = sketch.nodes.items;
-    sketch.profile.node_count = sketch.nodes.count;
+    struct hp_run *run = &sketch.query.run;
+    run->costs.count = 0;
+    for (size_t r = 0; r < run->ranks.count; r++)
+        run->ranks.items[r].costs =
+            HP_APPEND(run->costs, sketch.costs[r].items, sketch.costs[r].count);
     struct hp_call_tree *tree = keep(hp_alloc(1, sizeof *tree));
-    hp_call_tree_init(tree, &sketch.profile);
+    hp_call_tree_init(tree, &sketch.query);
     *HP_PUSH(sketch.trees) = tree;
     struct hp_study *study = keep(hp_alloc(1, sizeof *study));
-    *study = (struct hp_study){.profile = &sketch.profile, .tree = tree};
+    *study = (struct hp_study){.query = &sketch.query, .tree = tree};
     return study;
 }
 

@@ -8,8 +8,8 @@
 #define SKETCH_SAMPLE_NS (5 * MS)
 
 /* Replaces the sketch with one of `ranks` complete ranks on one host, which spent no time. */
-struct hp_profile *sketch_begin(size_t ranks);
-struct hp_rank *sketch_rank(size_t rank);
+struct hp_query *sketch_begin(size_t ranks);
+struct hp_rank_row *sketch_rank(size_t rank);
 
 /* The node of a path such as "main@12;step@30;MPI_Send". A frame is [module!]name[@line], and its
  * name tells its kind. */

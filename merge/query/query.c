@@ -1,0 +1,160 @@
+#include "merge/query/query.h"
+
+#include "merge/gpu/tables.h"
+#include "merge/input/collector_tables.h"
+#include "merge/profile/unseen_mpi.h"
+#include "merge/query/profile.h"
+#include "merge/query/window.h"
+#include "merge/run/tables.h"
+#include "merge/waits/waits.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static int check_ranks(const struct hp_run *run, const struct hp_selection *selection,
+                       struct hp_error *err)
+{
+    struct hp_rank_set present = {0};
+    bool any = false;
+    for (size_t i = 0; i < run->ranks.count && !any; i++) {
+        any = hp_selection_has(selection, run->ranks.items[i].rank);
+        hp_rank_set_add(&present, run->ranks.items[i].rank, run->ranks.items[i].rank);
+    }
+    if (!any) {
+        char *list = hp_rank_set_format(&present, 8);
+        hp_fail(err, "none of those ranks is in the run; choose among %s", list);
+        free(list);
+    }
+    hp_rank_set_deinit(&present);
+    return any ? 0 : -1;
+}
+
+static int read_run(struct hp_run *run, const char *path, const struct hp_selection *selection,
+                    struct hp_error *err)
+{
+    struct hp_merged_file *file = hp_merged_file_open(path, NULL, err);
+    if (!file)
+        return -1;
+    bool cuts_time = selection->from_ns > 0 || selection->to_ns < INT64_MAX || selection->region;
+    int status =
+        hp_merged_file_read(file, cuts_time ? HP_READ_EVERYTHING : HP_READ_PROFILE, run, err);
+    if (status == 0)
+        status = check_ranks(run, selection, err);
+    if (cuts_time)
+        hp_waits_clear(&run->waiting);
+    if (status == 0 && cuts_time && selection->with_waits && !selection->region)
+        status = hp_waits_analyse_span(run, file, selection->from_ns, selection->to_ns, NULL, err);
+    if (status == 0 && cuts_time)
+        status = hp_window_apply(run, file, selection, err);
+    hp_merged_file_close(file);
+    return status;
+}
+
+/* The options begin with --trace, whose list begins with mpi if it has that. */
+static bool leaves_out_mpi(const struct hp_run *run)
+{
+    for (size_t i = 0; i < run->options.count; i++) {
+        const char *options = hp_run_text(run, run->options.items[i].text);
+        if (*options && strncmp(options, "--trace mpi", strlen("--trace mpi")) != 0)
+            return true;
+    }
+    return false;
+}
+
+static void select_ranks(struct hp_run *run, const struct hp_selection *selection)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        if (!hp_selection_has(selection, run->ranks.items[i].rank))
+            continue;
+        if (run->pauses.count)
+            run->pauses.items[kept] = run->pauses.items[i];
+        run->ranks.items[kept++] = run->ranks.items[i];
+    }
+    run->ranks.count = kept;
+    run->pauses.count = HP_MIN(run->pauses.count, kept);
+}
+
+static void select_traffic(struct hp_run *run, const struct hp_selection *selection)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < run->pairs.count; i++) {
+        struct hp_pair pair = run->pairs.items[i];
+        if (hp_selection_has(selection, pair.src) || hp_selection_has(selection, pair.dst))
+            run->pairs.items[kept++] = pair;
+    }
+    run->pairs.count = kept;
+
+    kept = 0;
+    for (size_t i = 0; i < run->accesses.count; i++)
+        if (hp_selection_has(selection, run->accesses.items[i].origin))
+            run->accesses.items[kept++] = run->accesses.items[i];
+    run->accesses.count = kept;
+}
+
+static int64_t wall_time(const struct hp_query *query)
+{
+    int64_t begin = HP_TIME_LIMIT, end = -HP_TIME_LIMIT, longest = 0;
+    HP_FOR_EACH_RANK (rank, query) {
+        begin = HP_MIN(begin, rank->begin_ns);
+        end = HP_MAX(end, rank->end_ns);
+        longest = HP_MAX(longest, rank->wall_ns);
+    }
+    /* The time between two visits to a region is no part of it. */
+    return query->is_of_region ? longest : HP_MAX(end - begin, 0);
+}
+
+/* This note comes first, since only so many are printed. */
+static void note_unseen_mpi(struct hp_query *query)
+{
+    char *text = hp_unseen_mpi_describe(query);
+    if (!text)
+        return;
+    query->has_unseen_mpi = true;
+    hp_run_note(&query->run, "%s", text);
+    free(text);
+    struct hp_note_row *notes = query->run.notes.items;
+    size_t last = query->run.notes.count - 1;
+    struct hp_note_row note = notes[last];
+    memmove(notes + 1, notes, last * sizeof *notes);
+    notes[0] = note;
+}
+
+struct hp_query *hp_query_load(const char *path, const struct hp_selection *selection,
+                               struct hp_error *err)
+{
+    struct hp_query *query = hp_alloc(1, sizeof *query);
+    struct hp_run *run = &query->run;
+    if (read_run(run, path, selection, err) < 0) {
+        hp_query_destroy(query);
+        return NULL;
+    }
+    hp_waits_select(&run->waiting, &selection->ranks);
+    hp_counting_select(&run->counting, selection);
+    hp_side_select(run, selection);
+    hp_code_select(&run->code, selection);
+    hp_activity_select(&run->activity, selection);
+    select_traffic(run, selection);
+    select_ranks(run, selection);
+
+    query->path = hp_strdup(path);
+    query->is_of_interval = selection->from_ns > 0 || selection->to_ns < INT64_MAX;
+    query->is_of_region = selection->region != NULL;
+    query->wall_ns = wall_time(query);
+    query->leaves_out_mpi = leaves_out_mpi(run);
+    hp_profile_present(query); /* TRANSITION */
+    note_unseen_mpi(query);
+    if (query->has_unseen_mpi)     /* TRANSITION */
+        hp_profile_present(query); /* TRANSITION */
+    return query;
+}
+
+void hp_query_destroy(struct hp_query *query)
+{
+    if (!query)
+        return;
+    hp_profile_release(query); /* TRANSITION */
+    hp_run_deinit(&query->run);
+    free(query->path);
+    free(query);
+}

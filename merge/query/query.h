@@ -1,0 +1,188 @@
+/* A run cut to some ranks, an interval of time or a region: what the views read.
+ *
+ * Times are nanoseconds. Instants count from the start of the run, on the aligned timeline. Text
+ * comes from the profiled program and may hold any byte but NUL. Every row number and string offset
+ * was checked when the file was read. */
+#ifndef HP_MERGE_QUERY_QUERY_H
+#define HP_MERGE_QUERY_QUERY_H
+
+#include "merge/run/run.h"
+#include "merge/run/selection.h"
+
+struct hp_query {
+    /* `ranks` holds only the chosen ranks, at least one, so hp_run_find_rank gives a place among
+     * those. Tables of results keep the rows of these ranks, and `pairs` those with one at either
+     * end. Functions, nodes, hosts and objects are whole. Events cannot be read through it. */
+    struct hp_run run;
+    char *path;      /* of merged.h5 */
+    int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
+    bool is_of_interval, is_of_region; /* the selection limits it in that way */
+    bool leaves_out_mpi;               /* some rank's --trace did */
+    bool has_unseen_mpi; /* samples show MPI calls that no wrapper saw; the first note says which */
+
+    /* TRANSITION: the fields of struct hp_profile, until its last user has gone. */
+    const char *command, *program, *launch, *label, *started, *mpi_library, *strings;
+    uint32_t sample_rate;
+    int32_t world_size;
+    bool complete;
+    uint64_t collectives_matched, collectives_unmatched;
+    struct hp_wait_results waiting;
+    struct hp_code_tables code;
+    struct hp_activity activity;
+    struct hp_counting counting;
+    const struct hp_side_list *side;
+    const struct hp_function *functions;
+    const struct hp_node *nodes;
+    const struct hp_rank *ranks;
+    const struct hp_host *hosts;
+    const struct hp_pair *pairs;
+    const char *const *notes;
+    const struct hp_object *objects;
+    const struct hp_access *accesses;
+    size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
+    size_t object_count, access_count;
+    HP_ARRAY(void *) allocations;
+};
+
+/* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
+struct hp_query *hp_query_load(const char *path, const struct hp_selection *selection,
+                               struct hp_error *err);
+void hp_query_destroy(struct hp_query *query);
+
+/* ---- The run as a whole --------------------------------------------------------------------- */
+
+static inline const char *hp_query_text(const struct hp_query *query, uint32_t string)
+{
+    return hp_run_text(&query->run, string);
+}
+
+static inline const struct hp_summary_row *hp_summary(const struct hp_query *query)
+{
+    return query->run.summary.items;
+}
+
+static inline const char *hp_query_note(const struct hp_query *query, size_t note)
+{
+    return hp_query_text(query, query->run.notes.items[note].text);
+}
+
+static inline const char *hp_hostname(const struct hp_query *query, uint32_t host)
+{
+    return hp_query_text(query, query->run.hosts.items[host].name);
+}
+
+/* ---- Functions ------------------------------------------------------------------------------ */
+
+static inline enum hp_frame_kind hp_function_kind(const struct hp_query *query, uint32_t function)
+{
+    return (enum hp_frame_kind)query->run.functions.items[function].kind;
+}
+
+/* Demangled, without parameters; or "module+0xOFFSET". */
+static inline const char *hp_function_name(const struct hp_query *query, uint32_t function)
+{
+    return hp_query_text(query, query->run.functions.items[function].name);
+}
+
+/* With parameters, to tell overloads apart. */
+static inline const char *hp_function_full_name(const struct hp_query *query, uint32_t function)
+{
+    return hp_query_text(query, query->run.functions.items[function].full_name);
+}
+
+/* A base name; "" unless the kind is HP_FRAME_CODE. */
+static inline const char *hp_function_module(const struct hp_query *query, uint32_t function)
+{
+    return hp_query_text(query, query->run.functions.items[function].module);
+}
+
+/* ---- Nodes of the call-path tree: a function at a source line ------------------------------- */
+
+/* An earlier node, or HP_NONE. */
+static inline uint32_t hp_node_parent(const struct hp_query *query, uint32_t node)
+{
+    return query->run.nodes.items[node].parent;
+}
+
+static inline uint32_t hp_node_function(const struct hp_query *query, uint32_t node)
+{
+    return query->run.nodes.items[node].function;
+}
+
+static inline enum hp_frame_kind hp_node_kind(const struct hp_query *query, uint32_t node)
+{
+    return hp_run_node_kind(&query->run, node);
+}
+
+static inline const char *hp_node_name(const struct hp_query *query, uint32_t node)
+{
+    return hp_function_name(query, hp_node_function(query, node));
+}
+
+/* "" if unknown. */
+static inline const char *hp_node_file(const struct hp_query *query, uint32_t node)
+{
+    return hp_query_text(query, query->run.nodes.items[node].file);
+}
+
+/* ---- A rank's rows: the first of as many as its row range counts ---------------------------- */
+
+/* By ascending node. */
+static inline const struct hp_cost *hp_costs_of(const struct hp_query *query,
+                                                const struct hp_rank_row *rank)
+{
+    return query->run.costs.items + rank->costs.first;
+}
+
+/* By ascending object. */
+static inline const struct hp_object_cost *hp_object_costs_of(const struct hp_query *query,
+                                                              const struct hp_rank_row *rank)
+{
+    return query->run.object_costs.items + rank->object_costs.first;
+}
+
+/* By function and then bin. */
+static inline const struct hp_size_bin *hp_sizes_of(const struct hp_query *query,
+                                                    const struct hp_rank_row *rank)
+{
+    return query->run.sizes.items + rank->sizes.first;
+}
+
+/* Calls that had not returned when the rank was last recorded, whatever the interval. */
+static inline const struct hp_unfinished_row *hp_open_calls_of(const struct hp_query *query,
+                                                               const struct hp_rank_row *rank)
+{
+    return query->run.open_calls.items + rank->open_calls.first;
+}
+
+/* Likewise its non-blocking operations that had not completed, the oldest first. */
+static inline const struct hp_unfinished_row *hp_pending_of(const struct hp_query *query,
+                                                            const struct hp_rank_row *rank)
+{
+    return query->run.pending.items + rank->pending.first;
+}
+
+/* For an object's `members`, or a collective's `absent`. */
+static inline const struct hp_member_row *hp_member_rows(const struct hp_query *query,
+                                                         struct hp_row_range members)
+{
+    return query->run.members.items + members.first;
+}
+
+/* Whether some of the rank's time was recorded in profile mode. */
+static inline bool hp_rank_has_totals(const struct hp_rank_row *rank)
+{
+    return rank->profile_since != 0;
+}
+
+/* Loops that declare `rank` or `cost` as a pointer to each row in turn. */
+/* NOLINTBEGIN(bugprone-macro-parentheses) */
+#define HP_FOR_EACH_RANK(rank, query)                                                              \
+    for (const struct hp_rank_row *rank = (query)->run.ranks.items;                                \
+         rank != (query)->run.ranks.items + (query)->run.ranks.count; rank++)
+#define HP_FOR_EACH_COST(cost, query, rank)                                                        \
+    for (const struct hp_cost *cost = hp_costs_of(query, rank);                                    \
+         cost != hp_costs_of(query, rank) + (rank)->costs.count; cost++)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+#endif
