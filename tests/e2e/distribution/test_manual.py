@@ -1,15 +1,20 @@
-"""The manual has no dead links, and keeps up with the commands' own lists of options and views."""
+"""The manual has no dead links or paths, and keeps up with the options, views and columns."""
 
 import re
+import tarfile
 
 import pytest
 
 from support.hprof import BUILD, HPROF_REPORT
 from support.shell import ROOT, execute
 
-PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+DOCS = ROOT / "docs"
+PAGES = {page: page.read_text() for page in [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]}
 MANUAL = "\n".join(PAGES.values())
 COMMANDS = sorted(path.name for path in (BUILD / "bin").glob("hprof-*"))
+SOURCE_FOLDERS = "runtime", "mpiwrap", "merge", "analysis", "scripts", "tests", "docs"
+
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def without_code(text):
@@ -33,20 +38,52 @@ def views():
     return set(re.findall(r"^  (\S+)", help_of(HPROF_REPORT).split("\nViews:\n")[1], re.M))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    dead = []
+def links(page):
+    """The file and the anchor, or "", of each link within the project."""
     for link in re.findall(r"\]\((?!https?:)([^)]+)\)", without_code(PAGES[page])):
         name, _, anchor = link.partition("#")
-        target = page.parent / name if name else page
-        if not target.exists() or (anchor and anchor not in anchors(target)):
-            dead.append(link)
+        yield (page.parent / name).resolve() if name else page, anchor
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    dead = [
+        (target, anchor)
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
     assert not dead
 
 
-def test_readme_lists_every_page():
-    listed = set(re.findall(r"\(docs/([\w-]+\.md)", PAGES[ROOT / "README.md"]))
-    assert listed == {page.name for page in ROOT.glob("docs/*.md")}
+@each_page
+def test_source_paths_exist(page):
+    """A path with a placeholder, NAME or <name>, stands for a file that the reader will write."""
+    text = re.sub(r"\]\([^)]+\)", "]", PAGES[page])
+    paths = re.findall(rf"(?<![\w/.-])(?:{'|'.join(SOURCE_FOLDERS)})/[\w/.*<-]*", text)
+    paths = [path.rstrip(".") for path in paths if "NAME" not in path and "<" not in path]
+    # A source file may also be named by the end of its path, as in `probe/relink.c`.
+    ends = re.findall(r"`([a-z_]+/[a-z_/]+\.(?:c|h|js|py))`", text)
+    missing = [path for path in paths if not any(ROOT.glob(path))]
+    for end in set(ends) - set(paths):
+        if not any(any((ROOT / top).rglob(end)) for top in SOURCE_FOLDERS):
+            missing.append(end)
+    assert not missing
+
+
+def test_index_lists_every_page():
+    index = DOCS / "index.md"
+    assert {target for target, _ in links(index)} == set(DOCS.rglob("*.md")) - {index}
+    assert (index, "") in links(ROOT / "README.md")
+
+
+def test_overview_has_the_folders_of_the_source():
+    layout = PAGES[DOCS / "internals/overview.md"].split("## Layout")[1].split("```")[1]
+    sections = re.findall(r"^(\w+)/.*\n((?: .*\n)*)", layout, re.M)
+    listed = {top: set(re.findall(r"(\w+)/", lines)) for top, lines in sections}
+    assert listed == {
+        top: {path.name for path in (ROOT / top).glob("[a-z]*") if path.is_dir()}
+        for top in ("runtime", "mpiwrap", "merge", "analysis")
+    }
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -59,5 +96,19 @@ def test_options_are_described_and_examples_use_real_ones(command):
 
 
 def test_every_view_is_listed_and_examples_use_real_ones():
-    assert views() <= set(re.findall(r"`([a-z-]+)[ `]", PAGES[ROOT / "docs/views.md"]))
+    assert views() <= set(re.findall(r"`([a-z-]+)[ `]", PAGES[DOCS / "reference/views.md"]))
     assert set(re.findall(r"hprof-report ([a-z][a-z-]+)", MANUAL)) <= views()
+
+
+def test_every_view_has_the_listed_columns(work):
+    with tarfile.open(ROOT / "tests/formats/v1/traced.tar.xz") as archive:
+        archive.extractall(work.folder)
+    listed = re.findall(
+        r"^- \*\*(\S+)\*\*: `(.*?)`", PAGES[DOCS / "reference/columns.md"], re.M | re.S
+    )
+    printed = {}
+    for view in views():
+        runs = ["traced"] * (2 if view == "diff" else 1)
+        csv = work.execute(HPROF_REPORT, view, *runs, "--format=csv").stdout
+        printed[view] = csv.splitlines()[0].split(",")
+    assert printed == {view: columns.split() for view, columns in listed}
