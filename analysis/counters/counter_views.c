@@ -35,19 +35,20 @@ static size_t worth_listing(const struct hp_count_sheet *sheet)
     return count;
 }
 
-static void print_sheet(const struct hp_study *study,
-                        struct hp_count_sheet (*make)(const struct hp_counts_model *counts),
-                        const char *title, const char *what, const char *if_empty, FILE *out)
+static void compose_sheet(const struct hp_study *study,
+                          struct hp_count_sheet (*make)(const struct hp_counts_model *counts),
+                          const char *title, const char *what, const char *if_empty,
+                          struct hp_document *document)
 {
     struct hp_counts_model counts;
     hp_counts_init(&counts, study->tree);
     struct hp_count_sheet sheet = make(&counts);
     if (counts.measured_count) {
-        fprintf(out, "%s\n", sheet.lines.count ? title : if_empty);
-        hp_count_sheet_print(&counts, &sheet, what, hp_study_limit(study, worth_listing(&sheet)),
-                             out);
+        hp_document_line(document, "%s", sheet.lines.count ? title : if_empty);
+        hp_count_sheet_compose(&counts, &sheet, what, hp_study_limit(study, worth_listing(&sheet)),
+                               document);
     }
-    hp_counts_print_notes(&counts, out);
+    hp_counts_note(&counts, hp_document_table(document, NULL));
     hp_count_sheet_deinit(&sheet);
     hp_counts_deinit(&counts);
 }
@@ -103,11 +104,11 @@ static void fill_functions(const struct hp_study *study, struct hp_table *table)
     hp_counts_deinit(&counts);
 }
 
-static void print_functions(const struct hp_study *study, FILE *out)
+static void compose_functions(const struct hp_study *study, struct hp_document *document)
 {
-    print_sheet(study, hp_count_sheet_of_functions,
-                "Counts in each function itself, summed over ranks and threads:", "function",
-                HP_NOTE_NO_TIME, out);
+    compose_sheet(study, hp_count_sheet_of_functions,
+                  "Counts in each function itself, summed over ranks and threads:", "function",
+                  HP_NOTE_NO_TIME, document);
 }
 
 const struct hp_view hp_counters_view = {
@@ -115,7 +116,7 @@ const struct hp_view hp_counters_view = {
     .summary = "The events of --counters by function, with their rates",
     .columns = function_columns,
     .fill = fill_functions,
-    .print = print_functions,
+    .compose = compose_functions,
 };
 
 /* ---- By rank ------------------------------------------------------------------------------- */
@@ -144,11 +145,11 @@ static void fill_ranks(const struct hp_study *study, struct hp_table *table)
     hp_counts_deinit(&counts);
 }
 
-static void print_ranks(const struct hp_study *study, FILE *out)
+static void compose_ranks(const struct hp_study *study, struct hp_document *document)
 {
-    print_sheet(study, hp_count_sheet_of_ranks,
-                "Counts outside MPI calls, summed over each rank's threads:", "rank",
-                HP_NOTE_NO_TIME, out);
+    compose_sheet(study, hp_count_sheet_of_ranks,
+                  "Counts outside MPI calls, summed over each rank's threads:", "rank",
+                  HP_NOTE_NO_TIME, document);
 }
 
 const struct hp_view hp_counter_ranks_view = {
@@ -156,7 +157,7 @@ const struct hp_view hp_counter_ranks_view = {
     .summary = "Counters by rank, inside and outside MPI",
     .columns = rank_columns,
     .fill = fill_ranks,
-    .print = print_ranks,
+    .compose = compose_ranks,
 };
 
 /* ---- By region ----------------------------------------------------------------------------- */
@@ -192,11 +193,11 @@ static void fill_regions(const struct hp_study *study, struct hp_table *table)
     hp_counts_deinit(&counts);
 }
 
-static void print_regions(const struct hp_study *study, FILE *out)
+static void compose_regions(const struct hp_study *study, struct hp_document *document)
 {
-    print_sheet(study, hp_count_sheet_of_regions,
-                "Counts while each region was open, summed over ranks and threads:", "region",
-                NO_REGIONS, out);
+    compose_sheet(study, hp_count_sheet_of_regions,
+                  "Counts while each region was open, summed over ranks and threads:", "region",
+                  NO_REGIONS, document);
 }
 
 const struct hp_view hp_counter_regions_view = {
@@ -204,7 +205,7 @@ const struct hp_view hp_counter_regions_view = {
     .summary = "Counters by NVTX range",
     .columns = region_columns,
     .fill = fill_regions,
-    .print = print_regions,
+    .compose = compose_regions,
 };
 
 /* ---- Rates --------------------------------------------------------------------------------- */

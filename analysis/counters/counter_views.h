@@ -19,15 +19,15 @@ int hp_counter_check_operand(const struct hp_study *study, struct hp_error *err)
 /* Whether the study names this counter, or none. */
 bool hp_counter_is_chosen(const struct hp_study *study, size_t counter);
 
-/* Prints the first `limit` lines with their own counts and the rates, in as many tables as the page
- * needs. `what` heads the first column. */
-void hp_count_sheet_print(const struct hp_counts_model *counts, const struct hp_count_sheet *sheet,
-                          const char *what, size_t limit, FILE *out);
-
-void hp_counts_print_notes(const struct hp_counts_model *counts, FILE *out);
+/* Adds the first `limit` lines with their own counts and the rates. `what` heads the first column.
+ */
+void hp_count_sheet_compose(const struct hp_counts_model *counts,
+                            const struct hp_count_sheet *sheet, const char *what, size_t limit,
+                            struct hp_document *document);
 
 /* For the `imbalance` view: what the counters say about its findings. Nothing if there are none. */
-void hp_counter_imbalance_print_brief(const struct hp_imbalance *imbalance,
-                                      const struct hp_call_tree *tree, FILE *out);
+void hp_counter_imbalance_compose_brief(const struct hp_imbalance *imbalance,
+                                        const struct hp_call_tree *tree,
+                                        struct hp_document *document);
 
 #endif

@@ -227,7 +227,6 @@ static void tabulate_text(const struct comparisons *all, size_t function_limit, 
                           bool everything, struct hp_table *table)
 {
     const struct hp_imbalance_row *last = NULL;
-    hp_table_init(table, "", text_columns);
     for (size_t i = 0; i < all->list.count; i++) {
         const struct comparison *each = &all->list.items[i];
         if (!each->time->finding && (findings_only || !(everything || is_notable(each))))
@@ -247,34 +246,33 @@ static void tabulate_text(const struct comparisons *all, size_t function_limit, 
                       "To tell more work from slower work, count work too, such as PAPI_TOT_INS.");
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     struct hp_imbalance imbalance;
     struct comparisons all;
-    struct hp_table table;
+    struct hp_table *table = hp_document_table(document, text_columns);
     hp_imbalance_init(&imbalance, study->tree);
     comparisons_init(&all, study, &imbalance);
-    tabulate_text(&all, hp_study_limit(study, FUNCTIONS_LISTED), false, study->top, &table);
-    add_notes(&all, &table);
-    hp_text_writer.write(&table, out);
-    hp_table_deinit(&table);
+    tabulate_text(&all, hp_study_limit(study, FUNCTIONS_LISTED), false, study->top, table);
+    add_notes(&all, table);
+
     comparisons_deinit(&all);
     hp_imbalance_deinit(&imbalance);
 }
 
-void hp_counter_imbalance_print_brief(const struct hp_imbalance *imbalance,
-                                      const struct hp_call_tree *tree, FILE *out)
+void hp_counter_imbalance_compose_brief(const struct hp_imbalance *imbalance,
+                                        const struct hp_call_tree *tree,
+                                        struct hp_document *document)
 {
     struct comparisons all;
-    struct hp_table table;
+    struct hp_table *table = hp_document_table(document, text_columns);
     comparisons_init(&all, &(struct hp_study){.query = tree->query, .tree = tree}, imbalance);
-    tabulate_text(&all, FINDINGS_LISTED, true, false, &table);
-    if (table.row_count) {
-        fputs("More work or slower work, by the counters ('counter-imbalance' has more):\n", out);
-        hp_text_writer.write(&table, out);
-        fputc('\n', out);
+    tabulate_text(&all, FINDINGS_LISTED, true, false, table);
+    if (table->row_count) {
+        table->title =
+            hp_strdup("More work or slower work, by the counters ('counter-imbalance' has more):");
+        hp_document_blank_line(document);
     }
-    hp_table_deinit(&table);
     comparisons_deinit(&all);
 }
 
@@ -283,7 +281,7 @@ const struct hp_view hp_counter_imbalance_view = {
     .summary = "Whether slow ranks do more work, or the same more slowly",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "COUNTER",
     .check_operand = hp_counter_check_operand,
 };

@@ -8,7 +8,7 @@
 #include <string.h>
 
 enum {
-    GAP = 2,
+    LEADING_COLUMNS = 2, /* the label and the time */
     NARROWEST_COLUMN = 7,
     WIDEST_HEADING = 28,
     WIDEST_LABEL = 44,
@@ -57,161 +57,102 @@ bool hp_counter_is_chosen(const struct hp_study *study, size_t counter)
     return !study->operand || hp_counts_find(study->query, study->operand) == counter;
 }
 
-/* The columns are the counters, and then the rates. */
-struct page {
-    const struct hp_counts_model *counts;
-    const struct hp_count_line *lines;
-    size_t line_count;
-    const char *what;
-    size_t label_width;
-    bool has_marks;
-};
-
-static bool is_shown(const struct page *page, size_t column)
-{
-    return column >= page->counts->count || hp_counter_is_measured(&page->counts->counters[column]);
-}
-
-/* The caller frees it. */
-static char *heading_of(const struct page *page, size_t column)
-{
-    const struct hp_counts_model *counts = page->counts;
-    bool is_estimate;
-    const char *name;
-    if (column < counts->count) {
-        name = counts->counters[column].name;
-        is_estimate = hp_counter_is_multiplexed(&counts->counters[column]);
-    } else {
-        const struct hp_rate *rate = &counts->rates.items[column - counts->count];
-        name = rate->name;
-        is_estimate = hp_rate_is_multiplexed(counts, rate);
-    }
-    char *fitted = hp_text_fit(name, WIDEST_HEADING),
-         *heading = hp_format("%s%s", fitted, is_estimate ? "*" : "");
-    free(fitted);
-    return heading;
-}
-
-static size_t width_of(const struct page *page, size_t column)
-{
-    char *heading = heading_of(page, column);
-    size_t width = HP_MAX(hp_text_width(heading), NARROWEST_COLUMN);
-    free(heading);
-    return width;
-}
-
-static bool is_rough(const struct page *page, const struct hp_count_line *line, size_t counter)
+static bool is_rough(const struct hp_counts_model *counts, const struct hp_count_line *line,
+                     size_t counter)
 {
     return line->function != HP_NONE && counter != HP_NONE &&
-           hp_function_kind(page->counts->times->query, line->function) != HP_FRAME_REGION &&
-           hp_count_line_roughness(page->counts, line, counter) >= MIN_ROUGHNESS_MARKED;
+           hp_function_kind(counts->times->query, line->function) != HP_FRAME_REGION &&
+           hp_count_line_roughness(counts, line, counter) >= MIN_ROUGHNESS_MARKED;
 }
 
-static struct hp_phrase cell_of(struct page *page, const struct hp_count_line *line, size_t column)
+static void add_column(struct hp_table *table, const char *name, bool is_multiplexed,
+                       bool is_measured)
 {
-    const struct hp_counts_model *counts = page->counts;
-    struct hp_phrase number;
-    bool rough;
-    if (column < counts->count) {
-        number = hp_phrase_events(line->own[column]);
-        rough = is_rough(page, line, column);
-    } else {
-        const struct hp_rate *rate = &counts->rates.items[column - counts->count];
-        double value = hp_rate_of(counts, rate, line->own, line->ns, line->rank >= 0);
-        number = isnan(value) ? hp_phrase_format("-") : hp_phrase_format("%.2f", value);
-        rough = !isnan(value) &&
-                (is_rough(page, line, rate->over) || is_rough(page, line, rate->under));
-    }
-    page->has_marks |= rough;
-    return hp_phrase_format("%s%s", rough ? "~" : "", number.text);
+    char *fitted = hp_text_fit(name, WIDEST_HEADING);
+    char *heading = hp_format("%s%s", fitted, is_multiplexed ? "*" : "");
+    hp_table_add_column(table, (struct hp_column){.name = heading,
+                                                  .type = HP_TEXT,
+                                                  .data_only = !is_measured,
+                                                  .right_aligned = true,
+                                                  .uncut = true,
+                                                  .min_width = NARROWEST_COLUMN});
+    free(heading);
+    free(fitted);
+}
+
+/* The columns are the counters, and then the rates. The caller frees the text. */
+static char *format_cell(const struct hp_counts_model *counts, const struct hp_count_line *line,
+                         size_t column)
+{
+    if (column < counts->count)
+        return hp_format("%s%s", is_rough(counts, line, column) ? "~" : "",
+                         hp_phrase_events(line->own[column]).text);
+    const struct hp_rate *rate = &counts->rates.items[column - counts->count];
+    double value = hp_rate_of(counts, rate, line->own, line->ns, line->rank >= 0);
+    if (isnan(value))
+        return hp_strdup("-");
+    bool rough = is_rough(counts, line, rate->over) || is_rough(counts, line, rate->under);
+    return hp_format("%s%.2f", rough ? "~" : "", value);
 }
 
 /* The caller frees it. */
-static char *label_of(const struct page *page, const struct hp_count_line *line)
+static char *label_of(const struct hp_counts_model *counts, const struct hp_count_line *line)
 {
     if (line->function == HP_NONE)
         return line->rank < 0 ? hp_strdup("all") : hp_format("%d", line->rank);
-    char *label = hp_call_tree_label(page->counts->times, line->function);
+    char *label = hp_call_tree_label(counts->times, line->function);
     char *fitted = hp_text_fit(label, WIDEST_LABEL);
     free(label);
     return fitted;
 }
 
-static void print_padded(const char *text, size_t width, bool left, FILE *out)
+/* Returns whether it marked a count as rough. */
+static bool add_row(const struct hp_counts_model *counts, const struct hp_count_line *line,
+                    struct hp_table *table)
 {
-    int spare = (int)(width - HP_MIN(hp_text_width(text), width));
-    fprintf(out, "%*s%s%*s", left ? 0 : GAP + spare, "", text, left ? spare : 0, "");
+    bool has_marks = false;
+    union hp_cell *cells = hp_alloc(table->column_count, sizeof *cells);
+    cells[0].text = label_of(counts, line);
+    cells[1].integer = line->ns > 0 ? hp_count_cell(line->ns) : HP_UNKNOWN;
+    for (size_t i = LEADING_COLUMNS; i < table->column_count; i++) {
+        cells[i].text = format_cell(counts, line, i - LEADING_COLUMNS);
+        has_marks |= *cells[i].text == '~';
+    }
+    hp_table_append(table, cells, table->column_count);
+    for (size_t i = 0; i < table->column_count; i++)
+        if (hp_type_is_text(table->columns[i].type))
+            free((char *)cells[i].text);
+    free(cells);
+    return has_marks;
 }
 
-static void print_columns(struct page *page, size_t first, size_t end, FILE *out)
+void hp_count_sheet_compose(const struct hp_counts_model *counts,
+                            const struct hp_count_sheet *sheet, const char *what, size_t limit,
+                            struct hp_document *document)
 {
-    print_padded(page->what, page->label_width, true, out);
-    print_padded("time_s", NARROWEST_COLUMN, false, out);
-    for (size_t column = first; column < end; column++) {
-        char *heading = heading_of(page, column);
-        if (is_shown(page, column))
-            print_padded(heading, width_of(page, column), false, out);
-        free(heading);
+    const struct hp_column leading[LEADING_COLUMNS + 1] = {
+        {.name = what, .type = HP_TEXT, .uncut = true},
+        {.name = "time_s", .type = HP_SECONDS, .decimals = 3, .min_width = NARROWEST_COLUMN},
+    };
+    struct hp_table *table = hp_document_table(document, leading);
+    table->repeated_columns = LEADING_COLUMNS;
+    for (size_t c = 0; c < counts->count; c++) {
+        const struct hp_counter_sum *counter = &counts->counters[c];
+        add_column(table, counter->name, hp_counter_is_multiplexed(counter),
+                   hp_counter_is_measured(counter));
     }
-    fputc('\n', out);
-    for (const struct hp_count_line *line = page->lines; line < page->lines + page->line_count;
-         line++) {
-        char *label = label_of(page, line);
-        print_padded(label, page->label_width, true, out);
-        free(label);
-        print_padded(line->ns > 0 ? hp_phrase_format("%.3f", line->ns / 1e9).text : "-",
-                     NARROWEST_COLUMN, false, out);
-        for (size_t column = first; column < end; column++)
-            if (is_shown(page, column))
-                print_padded(cell_of(page, line, column).text, width_of(page, column), false, out);
-        fputc('\n', out);
+    for (size_t r = 0; r < counts->rates.count; r++) {
+        const struct hp_rate *rate = &counts->rates.items[r];
+        add_column(table, rate->name, hp_rate_is_multiplexed(counts, rate), true);
     }
-    fputc('\n', out);
-}
-
-/* Where the table that begins at column `first` has filled the page. */
-static size_t end_of_page(const struct page *page, size_t first, size_t column_count)
-{
-    size_t used = page->label_width + GAP + NARROWEST_COLUMN, end = first;
-    for (; end < column_count; end++) {
-        used += is_shown(page, end) ? GAP + width_of(page, end) : 0;
-        if (used > HP_PAGE_WIDTH && end > first)
-            break;
-    }
-    return end;
-}
-
-void hp_count_sheet_print(const struct hp_counts_model *counts, const struct hp_count_sheet *sheet,
-                          const char *what, size_t limit, FILE *out)
-{
-    struct page page = {counts, sheet->lines.items, HP_MIN(limit, sheet->lines.count),
-                        what,   strlen(what),       false};
-    for (size_t i = 0; i < page.line_count; i++) {
-        char *label = label_of(&page, &page.lines[i]);
-        page.label_width = HP_MAX(page.label_width, hp_text_width(label));
-        free(label);
-    }
-    size_t column_count = counts->count + counts->rates.count;
-    for (size_t first = 0, end; page.line_count && first < column_count; first = end) {
-        end = end_of_page(&page, first, column_count);
-        print_columns(&page, first, end, out);
-    }
-    if (page.has_marks)
-        hp_text_wrap(
-            out, "",
-            "~ A quarter or more was counted while the function changed between two samples, and "
-            "may be "
-            "another's. A higher --sample-rate or an NVTX range around it tells them apart.");
-    if (page.line_count < sheet->lines.count)
-        fprintf(out, HP_NOTE_CUT "\n", page.line_count, sheet->lines.count);
-}
-
-void hp_counts_print_notes(const struct hp_counts_model *counts, FILE *out)
-{
-    static const struct hp_column no_columns[] = {{0}};
-    struct hp_table table;
-    hp_table_init(&table, "", no_columns);
-    hp_counts_note(counts, &table);
-    hp_text_writer.write(&table, out);
-    hp_table_deinit(&table);
+    bool has_marks = false;
+    for (size_t i = 0; i < HP_MIN(limit, sheet->lines.count); i++)
+        has_marks |= add_row(counts, &sheet->lines.items[i], table);
+    if (has_marks)
+        hp_table_note(table, "~ A quarter or more was counted while the function changed between "
+                             "two samples, and may be another's. A higher --sample-rate or an NVTX "
+                             "range around it tells them apart.");
+    hp_table_note_cut(table, table->row_count, sheet->lines.count);
+    if (table->row_count && !table->notes.count)
+        hp_document_blank_line(document);
 }

@@ -10,6 +10,7 @@ enum {
     RANKS_LISTED = 16,
     CELLS = 64, /* of a line of text */
     HIGHEST_DIGIT = 9,
+    LABEL_WIDTH = 13,
 };
 
 #define NOTHING_TRACED "No counts were traced for these ranks in this span."
@@ -75,7 +76,8 @@ static void add_bin(struct chart *chart, const struct hp_counter_bin_row *bin)
     }
 }
 
-static void print_chart(const struct chart *chart, const char *name, size_t limit, FILE *out)
+static void add_chart(const struct chart *chart, const char *name, size_t limit,
+                      struct hp_document *document)
 {
     size_t shown = HP_MIN(limit, chart->strips.count);
     double highest = 0;
@@ -85,28 +87,29 @@ static void print_chart(const struct chart *chart, const char *name, size_t limi
                 highest =
                     fmax(highest, chart->strips.items[s].counts[i] / chart->strips.items[s].ns[i]);
     char *title = hp_text_fit(name, HP_PAGE_WIDTH / 3);
-    fprintf(out, "%s from %.3f s to %.3f s; %d is %s a second, . is none:\n", title,
-            (double)chart->begin_ns / 1e9, (double)chart->end_ns / 1e9, HIGHEST_DIGIT,
-            hp_phrase_events(highest * 1e9).text);
+    hp_document_line(document, "%s from %.3f s to %.3f s; %d is %s a second, . is none:", title,
+                     (double)chart->begin_ns / 1e9, (double)chart->end_ns / 1e9, HIGHEST_DIGIT,
+                     hp_phrase_events(highest * 1e9).text);
     free(title);
-    for (const struct strip *strip = chart->strips.items; strip < chart->strips.items + shown;
-         strip++) {
-        fprintf(out, "  rank %-6d |", strip->rank);
+    struct hp_table *table = hp_document_chart(document, LABEL_WIDTH);
+    for (size_t s = 0; s < shown; s++) {
+        const struct strip *strip = &chart->strips.items[s];
+        char picture[CELLS + 1] = "";
         for (size_t i = 0; i < CELLS; i++) {
             if (strip->counts[i] > 0)
-                fputc('0' + (int)lround(HIGHEST_DIGIT * strip->counts[i] / strip->ns[i] / highest),
-                      out);
+                picture[i] =
+                    (char)('0' + lround(HIGHEST_DIGIT * strip->counts[i] / strip->ns[i] / highest));
             else
-                fputc(strip->ns[i] > 0 ? '.' : ' ', out);
+                picture[i] = strip->ns[i] > 0 ? '.' : ' ';
         }
-        fputs("|\n", out);
+        hp_chart_add_row(table, hp_phrase_format("  rank %d", strip->rank).text, picture, NULL);
     }
     if (shown < chart->strips.count)
-        fprintf(out, HP_NOTE_CUT "\n", shown, chart->strips.count);
-    fputc('\n', out);
+        hp_document_line(document, HP_NOTE_CUT, shown, chart->strips.count);
+    hp_document_blank_line(document);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     const struct hp_counter_bin_row *bins = study->query->run.counting.counter_bins.items;
     size_t bin_count = study->query->run.counting.counter_bins.count;
@@ -123,11 +126,12 @@ static void print(const struct hp_study *study, FILE *out)
             if (bins[i].counter == c)
                 add_bin(&chart, &bins[i]);
         if (chart.strips.count && hp_counter_is_chosen(study, c))
-            print_chart(&chart, counts.counters[c].name, hp_study_limit(study, RANKS_LISTED), out);
+            add_chart(&chart, counts.counters[c].name, hp_study_limit(study, RANKS_LISTED),
+                      document);
     }
     if (counts.measured_count && !bin_count)
-        fputs(NOTHING_TRACED "\n", out);
-    hp_counts_print_notes(&counts, out);
+        hp_document_line(document, NOTHING_TRACED);
+    hp_counts_note(&counts, hp_document_table(document, NULL));
     free(chart.strips.items);
     hp_counts_deinit(&counts);
 }
@@ -137,7 +141,7 @@ const struct hp_view hp_counter_timeline_view = {
     .summary = "Each rank's counters over time",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "COUNTER",
     .check_operand = hp_counter_check_operand,
 };

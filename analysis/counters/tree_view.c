@@ -1,19 +1,19 @@
 /* Counters by call path. */
 #include "analysis/counters/counter_views.h"
 
+#include "analysis/text/branch.h"
 #include "analysis/text/layout.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-extern const struct hp_view hp_tree_view;
-
 enum {
-    PATHS_LISTED = 30,
-    DEEPEST_INDENT = 28
+    PATHS_LISTED = 30
 };
 
 static const double MIN_PART_LISTED = 0.005;
+
+#define NOTE_NO_COUNTS "%s counted nothing in this span."
 
 static const struct hp_column columns[] = {
     {.name = "path", .type = HP_TEXT},           {.name = "counter", .type = HP_TEXT},
@@ -22,47 +22,46 @@ static const struct hp_column columns[] = {
     {.name = "multiplexed", .type = HP_BOOLEAN}, {0},
 };
 
-static union hp_cell cell_of(const struct hp_table *table, size_t row, const char *column_name)
+static void add_paths(const struct hp_counter_sum *counter, size_t count, struct hp_table *table)
 {
-    size_t column = 0;
-    while (strcmp(table->columns[column].name, column_name) != 0)
-        column++;
-    return hp_table_row(table, row)[column];
-}
-
-/* The `tree` view of a tree whose times are counts. */
-static void tabulate_paths(const struct hp_counter_sum *counter, size_t top, struct hp_table *paths)
-{
-    struct hp_study study = {.query = &counter->query, .tree = &counter->tree, .top = top};
-    hp_view_tabulate(&hp_tree_view, &study, paths);
+    const struct hp_call_tree *tree = &counter->tree;
+    bool *chosen = hp_call_tree_longest_paths(tree, count);
+    struct hp_branch branch = {0};
+    for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
+        const struct hp_path *path = &tree->paths.items[p];
+        if (!chosen[p])
+            continue;
+        const char *name = hp_call_tree_name(tree, path->function);
+        hp_branch_extend(&branch, path->depth, name);
+        HP_TABLE_ADD(table, {.text = branch.text}, {.text = counter->name},
+                     {.integer = path->self_ns}, {.integer = path->total_ns}, {.text = name},
+                     {.integer = path->depth}, {.integer = hp_counter_is_multiplexed(counter)});
+    }
+    hp_branch_deinit(&branch);
+    free(chosen);
 }
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
     struct hp_counts_model counts;
     hp_counts_init(&counts, study->tree);
+    size_t limit = study->operand ? hp_study_limit(study, HP_ALL_ROWS) : HP_ALL_ROWS;
     for (size_t c = 0; c < counts.count; c++) {
         const struct hp_counter_sum *counter = &counts.counters[c];
+        size_t paths = counter->tree.paths.count;
         if (!hp_counter_is_chosen(study, c))
             continue;
-        struct hp_table paths;
-        tabulate_paths(counter, study->operand ? study->top : HP_ALL_ROWS, &paths);
-        for (size_t i = 0; i < paths.row_count; i++)
-            HP_TABLE_ADD(table, cell_of(&paths, i, "path"), {.text = counter->name},
-                         cell_of(&paths, i, "self_s"), cell_of(&paths, i, "total_s"),
-                         cell_of(&paths, i, "name"), cell_of(&paths, i, "depth"),
-                         {.integer = hp_counter_is_multiplexed(counter)});
-        if (study->operand)
-            hp_table_note_cut(table, paths.row_count, counter->tree.paths.count);
-        if (!paths.row_count && hp_counter_is_measured(counter))
-            hp_table_note(table, "%s counted nothing in this span.", counter->name);
-        hp_table_deinit(&paths);
+        add_paths(counter, HP_MIN(limit, paths), table);
+        hp_table_note_cut(table, limit, paths);
+        if (!paths && hp_counter_is_measured(counter))
+            hp_table_note(table, NOTE_NO_COUNTS, counter->name);
     }
     hp_counts_note(&counts, table);
     hp_counts_deinit(&counts);
 }
 
-static void print_counter(const struct hp_counter_sum *counter, size_t top, FILE *out)
+static void compose_counter(const struct hp_counter_sum *counter, size_t top,
+                            struct hp_document *document)
 {
     const struct hp_call_tree *tree = &counter->tree;
     size_t count = HP_MIN(top ? top : PATHS_LISTED, tree->paths.count);
@@ -70,36 +69,47 @@ static void print_counter(const struct hp_counter_sum *counter, size_t top, FILE
            (double)tree->by_total.items[count - 1].weight <
                MIN_PART_LISTED * (double)tree->total_ns)
         count--;
-    struct hp_table paths;
-    tabulate_paths(counter, count, &paths);
-    char *title = hp_text_fit(counter->name, HP_NAME_WIDTH);
-    fprintf(out, "percent     total      self  path, for %s\n", title);
-    free(title);
-    for (size_t i = 0; i < paths.row_count; i++) {
-        double total = (double)cell_of(&paths, i, "total_s").integer;
-        int used = fprintf(out, "%7.1f  %8s  %8s  %*s", 100 * total / (double)tree->total_ns,
-                           hp_phrase_events(total).text,
-                           hp_phrase_events((double)cell_of(&paths, i, "self_s").integer).text,
-                           (int)HP_MIN(cell_of(&paths, i, "depth").integer, DEEPEST_INDENT), "");
-        const char *name = cell_of(&paths, i, "name").text;
-        char *fitted = hp_text_fit(name ? name : "<unnamed>", HP_PAGE_WIDTH - used);
-        fprintf(out, "%s\n", fitted);
-        free(fitted);
+    char *counter_name = hp_text_fit(counter->name, HP_NAME_WIDTH);
+    char *heading = hp_format("path, for %s", counter_name);
+    const struct hp_column text_columns[] = {
+        {.name = "percent", .type = HP_REAL, .decimals = 1},
+        {.name = "total", .type = HP_TEXT, .min_width = 8, .right_aligned = true},
+        {.name = "self", .type = HP_TEXT, .min_width = 8, .right_aligned = true},
+        {.name = "depth", .type = HP_INTEGER, .indent = 1},
+        {.name = heading, .type = HP_TEXT},
+        {0},
+    };
+    struct hp_table *table = hp_document_table(document, text_columns);
+    free(heading);
+    free(counter_name);
+
+    bool *chosen = hp_call_tree_longest_paths(tree, count);
+    for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
+        const struct hp_path *path = &tree->paths.items[p];
+        const char *name = hp_call_tree_name(tree, path->function);
+        if (chosen[p])
+            HP_TABLE_ADD(table, {.real = 100 * (double)path->total_ns / (double)tree->total_ns},
+                         {.text = hp_phrase_events((double)path->total_ns).text},
+                         {.text = hp_phrase_events((double)path->self_ns).text},
+                         {.integer = path->depth}, {.text = *name ? name : "<unnamed>"});
     }
+    free(chosen);
+    if (!count)
+        hp_table_note(table, NOTE_NO_COUNTS, counter->name);
     if (count < tree->paths.count)
-        fprintf(out, HP_NOTE_CUT "\n", count, tree->paths.count);
-    fputc('\n', out);
-    hp_table_deinit(&paths);
+        hp_document_line(document, HP_NOTE_CUT, count, tree->paths.count);
+    hp_document_blank_line(document);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
+
     struct hp_counts_model counts;
     hp_counts_init(&counts, study->tree);
     for (size_t c = 0; c < counts.count; c++)
         if (hp_counter_is_chosen(study, c) && hp_counter_is_measured(&counts.counters[c]))
-            print_counter(&counts.counters[c], study->top, out);
-    hp_counts_print_notes(&counts, out);
+            compose_counter(&counts.counters[c], study->top, document);
+    hp_counts_note(&counts, hp_document_table(document, NULL));
     hp_counts_deinit(&counts);
 }
 
@@ -108,7 +118,7 @@ const struct hp_view hp_counter_tree_view = {
     .summary = "Counters by call path",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "COUNTER",
     .check_operand = hp_counter_check_operand,
 };

@@ -9,28 +9,6 @@
 
 static const double CLEAR_DEVIATIONS = 2;
 
-/* Only runs of different sizes show the columns about scaling as text, and only programs that count
- * their calls those. */
-#define COLUMNS(same_size, counted)                                                                \
-    {                                                                                              \
-        {.name = "name", .type = HP_TEXT}, {.name = "kind", .type = HP_TEXT, .data_only = true},   \
-            {.name = "a_s", .type = HP_SECONDS}, {.name = "b_s", .type = HP_SECONDS},              \
-            {.name = "change_s", .type = HP_SECONDS, .data_only = !(same_size)},                   \
-            {.name = "change_percent", .type = HP_REAL, .data_only = !(same_size)},                \
-            {.name = "a_max_s", .type = HP_SECONDS, .data_only = !(same_size) || (counted)},       \
-            {.name = "b_max_s", .type = HP_SECONDS, .data_only = !(same_size) || (counted)},       \
-            {.name = "a_calls", .type = HP_INTEGER, .data_only = !(counted)},                      \
-            {.name = "b_calls", .type = HP_INTEGER, .data_only = !(counted)},                      \
-            {.name = "scaling", .type = HP_REAL, .data_only = (same_size)},                        \
-            {.name = "lost_s", .type = HP_SECONDS, .data_only = (same_size)},                      \
-            {.name = "noise", .type = HP_BOOLEAN}, {0},                                            \
-    }
-
-static const struct hp_column change_columns[] = COLUMNS(true, false),
-                              scaling_columns[] = COLUMNS(false, false),
-                              counted_change_columns[] = COLUMNS(true, true),
-                              counted_scaling_columns[] = COLUMNS(false, true);
-
 /* One function, or all of one name, in both runs. */
 struct pair {
     const char *name, *kind;
@@ -219,11 +197,27 @@ static int64_t change_in_calls(const struct pair *pair)
     return known ? llabs(pair->calls[1] - pair->calls[0]) : 0;
 }
 
-static const struct hp_column *columns_for(bool scaled, bool counted)
+/* The text shows the columns about scaling only for runs of different sizes, and those about calls
+ * only for programs that count them. */
+static void init_table(struct hp_table *table, bool scaled, bool counted)
 {
-    if (scaled)
-        return counted ? counted_scaling_columns : scaling_columns;
-    return counted ? counted_change_columns : change_columns;
+    const struct hp_column columns[] = {
+        {.name = "name", .type = HP_TEXT},
+        {.name = "kind", .type = HP_TEXT, .data_only = true},
+        {.name = "a_s", .type = HP_SECONDS},
+        {.name = "b_s", .type = HP_SECONDS},
+        {.name = "change_s", .type = HP_SECONDS, .data_only = scaled},
+        {.name = "change_percent", .type = HP_REAL, .data_only = scaled},
+        {.name = "a_max_s", .type = HP_SECONDS, .data_only = scaled || counted},
+        {.name = "b_max_s", .type = HP_SECONDS, .data_only = scaled || counted},
+        {.name = "a_calls", .type = HP_INTEGER, .data_only = !counted},
+        {.name = "b_calls", .type = HP_INTEGER, .data_only = !counted},
+        {.name = "scaling", .type = HP_REAL, .data_only = !scaled},
+        {.name = "lost_s", .type = HP_SECONDS, .data_only = !scaled},
+        {.name = "noise", .type = HP_BOOLEAN},
+        {0},
+    };
+    hp_table_init(table, HP_DIFF_NAME, columns);
 }
 
 static void add_yardstick(const struct hp_call_tree *trees, enum hp_yardstick yardstick,
@@ -253,7 +247,7 @@ void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)
     }
     bool scaled = comparison.ranks[0] != comparison.ranks[1];
     bool counted = trees[0].counts.arcs.count && trees[1].counts.arcs.count;
-    hp_table_init(table, HP_DIFF_NAME, columns_for(scaled, counted));
+    init_table(table, scaled, counted);
     add_yardstick(trees, HP_YARDSTICK_ELAPSED, comparison.ranks, table);
     add_yardstick(trees, HP_YARDSTICK_COMPUTE, comparison.ranks, table);
     struct hp_order order = {0};

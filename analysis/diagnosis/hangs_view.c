@@ -131,27 +131,27 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_stops_deinit(&stops);
 }
 
-static void print_group(const struct hp_call_tree *tree, const struct hp_stop_group *group,
-                        FILE *out)
+static void compose_group(const struct hp_call_tree *tree, const struct hp_stop_group *group,
+                          struct hp_document *document)
 {
     struct hp_stop_summary summary;
     hp_stop_summary_init(&summary, group, tree->query);
     char *text = hp_stop_summary_describe(&summary, tree);
-    hp_text_wrap(out, "  - ", text);
+    hp_document_paragraph(document, "  - ", text);
     free(text);
     hp_stop_summary_deinit(&summary);
 }
 
 /* Of too many groups, the largest says what most ranks do and the smallest who differs. */
-static void print_groups(const struct hp_call_tree *tree, const struct hp_stops *stops,
-                         size_t limit, FILE *out)
+static void compose_groups(const struct hp_call_tree *tree, const struct hp_stops *stops,
+                           size_t limit, struct hp_document *document)
 {
     size_t count = stops->groups.count, shown = HP_MIN(count, limit);
     for (size_t i = 0; i < shown; i++)
-        print_group(tree, &stops->groups.items[i && i + 1 == shown ? count - 1 : i], out);
+        compose_group(tree, &stops->groups.items[i && i + 1 == shown ? count - 1 : i], document);
     if (shown < count)
-        fprintf(out, "  - and %s; 'hprof-report hangs --top all' lists them\n",
-                hp_phrase_count(count - shown, "more group").text);
+        hp_document_line(document, "  - and %s; 'hprof-report hangs --top all' lists them",
+                         hp_phrase_count(count - shown, "more group").text);
 }
 
 /* A crash if there was one, else a rank that holds the others up, if its stack is known. */
@@ -172,48 +172,51 @@ static const struct hp_stop *most_telling(const struct hp_stops *stops,
     return awaited;
 }
 
-static void print_stack(const struct hp_call_tree *tree, const struct hp_stop *stop, FILE *out)
+static void compose_stack(const struct hp_call_tree *tree, const struct hp_stop *stop,
+                          struct hp_document *document)
 {
-    fprintf(out, "Stack of rank %d at %s:\n", stop->rank->rank, hp_ending_text(stop->rank).text);
+    hp_document_line(document, "Stack of rank %d at %s:", stop->rank->rank,
+                     hp_ending_text(stop->rank).text);
     size_t depth = 0;
     for (uint32_t n = stop->node; n != HP_NONE; n = hp_node_parent(tree->query, n), depth++) {
         if (depth >= FRAMES_LISTED)
             continue;
         char *frame = describe_frame(tree, n), *fitted = hp_text_fit(frame, HP_PAGE_WIDTH - 6);
-        fprintf(out, "  #%-2zu %s\n", depth, fitted);
+        hp_document_line(document, "  #%-2zu %s", depth, fitted);
         free(fitted);
         free(frame);
     }
     if (depth > FRAMES_LISTED)
-        fprintf(out, "  and %s; 'hprof-report hangs --format json' has them\n",
-                hp_phrase_count(depth - FRAMES_LISTED, "outer frame").text);
+        hp_document_line(document, "  and %s; 'hprof-report hangs --format json' has them",
+                         hp_phrase_count(depth - FRAMES_LISTED, "outer frame").text);
 }
 
-void hp_hangs_print(const struct hp_call_tree *tree, size_t limit, FILE *out)
+void hp_hangs_compose(const struct hp_call_tree *tree, size_t limit, struct hp_document *document)
 {
     struct hp_stops stops;
     struct hp_holdup holdup;
     hp_stops_init(&stops, tree->query);
     hp_holdup_init(&holdup, &stops, tree->query);
-    fputs("The run has not finished normally. Where its ranks were last recorded:\n", out);
-    print_groups(tree, &stops, limit, out);
+    hp_document_line(document,
+                     "The run has not finished normally. Where its ranks were last recorded:");
+    compose_groups(tree, &stops, limit, document);
     char *cause = hp_holdup_describe(&holdup, &stops, tree->query);
     if (*cause)
-        hp_text_wrap(out, "", cause);
+        hp_document_paragraph(document, "", cause);
     free(cause);
     const struct hp_stop *stop = most_telling(&stops, &holdup);
     if (stop)
-        print_stack(tree, stop, out);
+        compose_stack(tree, stop, document);
     hp_holdup_deinit(&holdup);
     hp_stops_deinit(&stops);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     if (hp_stops_exist(study->query))
-        hp_hangs_print(study->tree, hp_study_limit(study, GROUPS_LISTED), out);
+        hp_hangs_compose(study->tree, hp_study_limit(study, GROUPS_LISTED), document);
     else
-        fprintf(out, "%s\n", all_finished);
+        hp_document_line(document, "%s", all_finished);
 }
 
 const struct hp_view hp_hangs_view = {
@@ -221,5 +224,5 @@ const struct hp_view hp_hangs_view = {
     .summary = "Where the ranks of a hung, killed or crashed run are, and who holds them up",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

@@ -118,55 +118,55 @@ static void add_text_row(const struct hp_imbalance_row *row, const struct hp_cal
 }
 
 /* Leaves out rows after the first that are small against `scale_ns`. */
-static size_t print_rows(const char *title, const struct hp_imbalance_row *rows, size_t count,
-                         double scale_ns, const struct hp_call_tree *tree, FILE *out)
+static size_t compose_rows(const char *title, const struct hp_imbalance_row *rows, size_t count,
+                           double scale_ns, const struct hp_call_tree *tree,
+                           struct hp_document *document)
 {
     if (!count)
         return 0;
-    struct hp_table table;
-    hp_table_init(&table, title, text_columns);
+    hp_document_line(document, "%s", title);
+    struct hp_table *table = hp_document_table(document, text_columns);
     for (size_t i = 0; i < count; i++) {
         double least = rows[i].significant ? MIN_PART_SHOWN : MIN_NOISE_SHOWN;
         if (i == 0 || rows[i].own_ns >= least * scale_ns)
-            add_text_row(&rows[i], tree, &table);
+            add_text_row(&rows[i], tree, table);
     }
-    fprintf(out, "%s\n", title);
-    hp_text_writer.write(&table, out);
-    fputc('\n', out);
-    size_t shown = table.row_count;
-    hp_table_deinit(&table);
-    return shown;
+
+    hp_document_blank_line(document);
+    return table->row_count;
 }
 
-size_t hp_imbalance_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
-                          size_t working, size_t waiting, bool brief, FILE *out)
+size_t hp_imbalance_compose(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                            size_t working, size_t waiting, bool brief,
+                            struct hp_document *document)
 {
     double scale_ns = brief ? imbalance->active_ns : 0;
     size_t split = imbalance->working_count;
     size_t shown =
-        print_rows("Load imbalance by function (seconds per rank, with callees but without MPI):",
-                   imbalance->rows, HP_MIN(split, working), scale_ns, tree, out);
+        compose_rows("Load imbalance by function (seconds per rank, with callees but without MPI):",
+                     imbalance->rows, HP_MIN(split, working), scale_ns, tree, document);
     return shown +
-           print_rows("MPI calls, where early ranks wait for late ones:", imbalance->rows + split,
-                      HP_MIN(imbalance->count - split, waiting), scale_ns, tree, out);
+           compose_rows("MPI calls, where early ranks wait for late ones:", imbalance->rows + split,
+                        HP_MIN(imbalance->count - split, waiting), scale_ns, tree, document);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
     size_t shown =
-        hp_imbalance_print(&imbalance, study->tree, hp_study_limit(study, WORKING_LISTED),
-                           hp_study_limit(study, WAITING_LISTED), false, out);
-    hp_gpu_print_spreads(study->tree, hp_study_limit(study, WAITING_LISTED), out);
-    hp_counter_imbalance_print_brief(&imbalance, study->tree, out);
-    hp_text_wrap(out, "",
-                 shown ? "'least on' and 'most on' are ranks; (noise) marks a lead that sampling "
-                         "could explain. Functions that make a difference themselves come before "
-                         "those that only call them."
-                       : HP_NOTE_NO_TIME);
+        hp_imbalance_compose(&imbalance, study->tree, hp_study_limit(study, WORKING_LISTED),
+                             hp_study_limit(study, WAITING_LISTED), false, document);
+    hp_gpu_compose_spreads(study->tree, hp_study_limit(study, WAITING_LISTED), document);
+    hp_counter_imbalance_compose_brief(&imbalance, study->tree, document);
+    hp_document_paragraph(
+        document, "",
+        shown ? "'least on' and 'most on' are ranks; (noise) marks a lead that sampling "
+                "could explain. Functions that make a difference themselves come before "
+                "those that only call them."
+              : HP_NOTE_NO_TIME);
     if (shown < imbalance.count)
-        fprintf(out, HP_NOTE_CUT "\n", shown, imbalance.count);
+        hp_document_line(document, HP_NOTE_CUT, shown, imbalance.count);
     hp_imbalance_deinit(&imbalance);
 }
 
@@ -175,5 +175,5 @@ const struct hp_view hp_imbalance_view = {
     .summary = "Each function's least, mean and most time over the ranks",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

@@ -36,20 +36,24 @@ static void print_next_steps(const struct hp_query *query, FILE *out)
 
 void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
 {
+    struct hp_document document = {0};
     if (hp_stops_exist(tree->query)) {
-        hp_hangs_print(tree, HANG_GROUPS, out);
-        fputc('\n', out);
+        hp_hangs_compose(tree, HANG_GROUPS, &document);
+        hp_document_blank_line(&document);
     }
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, tree);
-    hp_summary_print(&imbalance, tree, out);
-    fputc('\n', out);
+    hp_summary_compose(&imbalance, tree, &document);
+    hp_document_blank_line(&document);
     if (tree->query->run.ranks.count > 1)
-        hp_imbalance_print(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, out);
+        hp_imbalance_compose(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, &document);
     hp_imbalance_deinit(&imbalance);
-    hp_gpu_print_spreads(tree, GPU_ROWS, out);
-    if (hp_timeline_print(tree->query, HP_TIMELINE_GROUPS, out))
-        fputc('\n', out);
+    hp_gpu_compose_spreads(tree, GPU_ROWS, &document);
+    if (hp_timeline_compose(tree->query, HP_TIMELINE_GROUPS, &document))
+        hp_document_blank_line(&document);
+    hp_document_write(&document, out);
+    hp_document_deinit(&document);
+
     if (tree->paths.count) {
         hp_gprof_print_flat(tree, (struct hp_gprof_style){.top = FLAT_ROWS, .excerpt = true}, out);
         fputc('\n', out);

@@ -155,27 +155,29 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_imbalance_deinit(&imbalance);
 }
 
-/* Prints and empties `prose`. */
-static void print_item(const char *label, struct hp_prose *prose, FILE *out)
+/* Frees `text`. An empty one adds nothing. */
+static void add_item(const char *label, char *text, struct hp_document *document)
 {
-    char *text = hp_prose_take(prose);
-    hp_text_wrap(out, hp_phrase_format("%-*s", LABEL_WIDTH, label).text, text);
+    if (*text)
+        hp_document_paragraph(document, hp_phrase_format("%-*s", LABEL_WIDTH, label).text, text);
     free(text);
 }
 
-static void print_launch(const struct hp_query *query, const struct hp_run_totals *totals,
-                         FILE *out)
+static void compose_launch(const struct hp_query *query, const struct hp_run_totals *totals,
+                           struct hp_document *document)
 {
     struct hp_prose prose = {0};
-    hp_prose_absorb(&prose, hp_text_fit(*hp_query_text(query, hp_summary(query)->command)
-                                            ? hp_query_text(query, hp_summary(query)->command)
-                                            : hp_query_text(query, hp_summary(query)->program),
-                                        HP_PAGE_WIDTH - LABEL_WIDTH));
-    print_item("Program:", &prose, out);
+    add_item("Program:",
+             hp_text_fit(*hp_query_text(query, hp_summary(query)->command)
+                             ? hp_query_text(query, hp_summary(query)->command)
+                             : hp_query_text(query, hp_summary(query)->program),
+                         HP_PAGE_WIDTH - LABEL_WIDTH),
+             document);
     if (*hp_query_text(query, hp_summary(query)->label)) {
-        hp_prose_absorb(&prose, hp_text_fit(hp_query_text(query, hp_summary(query)->label),
-                                            HP_PAGE_WIDTH - LABEL_WIDTH));
-        print_item("Label:", &prose, out);
+        add_item("Label:",
+                 hp_text_fit(hp_query_text(query, hp_summary(query)->label),
+                             HP_PAGE_WIDTH - LABEL_WIDTH),
+                 document);
     }
     hp_prose_add(&prose, "%s", hp_phrase_count(query->run.ranks.count, "rank").text);
     if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size)
@@ -184,15 +186,16 @@ static void print_launch(const struct hp_query *query, const struct hp_run_total
                  hp_phrase_time((double)query->wall_ns).text);
     if (*hp_query_text(query, hp_summary(query)->started))
         hp_prose_add(&prose, ", started %s", hp_query_text(query, hp_summary(query)->started));
-    print_item("Run:", &prose, out);
+    add_item("Run:", hp_prose_take(&prose), document);
     hp_prose_add(&prose, "%s; ", hp_summary(query)->complete ? "complete" : "INCOMPLETE");
     hp_prose_absorb(&prose, hp_endings_describe(query));
     if (totals->events_lost)
         hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals->events_lost, "event").text);
-    print_item("Ended:", &prose, out);
+    add_item("Ended:", hp_prose_take(&prose), document);
 }
 
-static void print_time(const struct hp_query *query, const struct hp_run_totals *totals, FILE *out)
+static void compose_time(const struct hp_query *query, const struct hp_run_totals *totals,
+                         struct hp_document *document)
 {
     int64_t openmp_ns = openmp_wait_ns(query);
     double percent =
@@ -211,17 +214,14 @@ static void print_time(const struct hp_query *query, const struct hp_run_totals 
     if ((double)totals->init_and_finalize_ns / percent >= NOTABLE_PERCENT)
         hp_prose_add(&prose, "; MPI_Init and MPI_Finalize alone take %.1f%%",
                      (double)totals->init_and_finalize_ns / percent);
-    print_item("Time:", &prose, out);
+    add_item("Time:", hp_prose_take(&prose), document);
 }
 
-static void print_threads(const struct hp_query *query, FILE *out)
+static void compose_threads(const struct hp_query *query, struct hp_document *document)
 {
     struct hp_prose prose = {0};
     struct hp_parallel_share share = hp_parallel_share_of(query);
-    if (share.team_ns > 0) {
-        hp_prose_absorb(&prose, hp_parallel_describe(&share));
-        print_item("OpenMP:", &prose, out);
-    }
+    add_item("OpenMP:", hp_parallel_describe(&share), document);
     struct hp_usage usage;
     hp_usage_init(&usage, query);
     const struct hp_thread_use *largest = find_largest(&usage);
@@ -230,19 +230,14 @@ static void print_threads(const struct hp_query *query, FILE *out)
                      hp_phrase_bytes((double)largest->sum.peak_bytes).text);
         if (query->run.ranks.count > 1)
             hp_prose_add(&prose, " in one rank (rank %d)", largest->rank->rank);
-        print_item("Memory:", &prose, out);
+        add_item("Memory:", hp_prose_take(&prose), document);
     }
-    char *crowding = hp_crowding_describe(&usage);
-    if (*crowding) {
-        hp_prose_add(&prose, "%s", crowding);
-        print_item("Warning:", &prose, out);
-    }
-    free(crowding);
+    add_item("Warning:", hp_crowding_describe(&usage), document);
     hp_usage_deinit(&usage);
 }
 
-static void print_traffic(const struct hp_query *query, const struct hp_run_totals *totals,
-                          FILE *out)
+static void compose_traffic(const struct hp_query *query, const struct hp_run_totals *totals,
+                            struct hp_document *document)
 {
     if (!totals->mpi_calls)
         return;
@@ -262,10 +257,10 @@ static void print_traffic(const struct hp_query *query, const struct hp_run_tota
     if (hp_summary(query)->collectives_unmatched)
         hp_prose_add(&prose, ", %s unmatched",
                      hp_phrase_number(hp_summary(query)->collectives_unmatched).text);
-    print_item("Messages:", &prose, out);
+    add_item("Messages:", hp_prose_take(&prose), document);
 }
 
-static void print_clocks(const struct hp_run_totals *totals, FILE *out)
+static void compose_clocks(const struct hp_run_totals *totals, struct hp_document *document)
 {
     struct hp_prose prose = {0};
     if (totals->hosts == 1)
@@ -275,43 +270,49 @@ static void print_clocks(const struct hp_run_totals *totals, FILE *out)
     else
         hp_prose_add(&prose, "aligned to within %s",
                      hp_phrase_time((double)totals->clock_error_ns).text);
-    print_item("Clocks:", &prose, out);
+    add_item("Clocks:", hp_prose_take(&prose), document);
 }
 
-void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
-                      FILE *out)
+void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                        struct hp_document *document)
 {
     struct hp_run_totals totals = hp_run_totals_of(tree);
-    bool judged = hp_verdict_print_findings(tree, out);
-    print_launch(tree->query, &totals, out);
-    print_time(tree->query, &totals, out);
-    hp_gpu_print_use(tree, hp_phrase_format("%-*s", LABEL_WIDTH, "GPU:").text, out);
-    print_traffic(tree->query, &totals, out);
-    print_clocks(&totals, out);
-    hp_overhead_print(tree->query, hp_phrase_format("%-*s", LABEL_WIDTH, "Overhead:").text, out);
-    print_threads(tree->query, out);
+    bool judged = hp_verdict_compose_findings(tree, document);
+    compose_launch(tree->query, &totals, document);
+    compose_time(tree->query, &totals, document);
+    add_item("GPU:", hp_gpu_describe_use(tree), document);
+    compose_traffic(tree->query, &totals, document);
+    compose_clocks(&totals, document);
+    add_item("Overhead:", hp_overhead_describe(tree->query), document);
+    compose_threads(tree->query, document);
     if (!judged) {
         char *verdict = hp_verdict_describe(imbalance, tree);
-        fputc('\n', out);
-        hp_text_wrap(out, "", verdict);
+        hp_document_blank_line(document);
+        hp_document_paragraph(document, "", verdict);
         free(verdict);
     }
-    hp_gpu_print_advice(tree, out);
+    struct hp_gpu_totals gpu = hp_gpu_totals_of(tree);
+    char *advice = hp_gpu_advise(&gpu, tree);
+    if (*advice) {
+        hp_document_blank_line(document);
+        hp_document_paragraph(document, "", advice);
+    }
+    free(advice);
     for (size_t i = 0; i < HP_COUNT_OF(warnings); i++) {
         char *warning = warnings[i](tree);
         if (warning) {
-            fputc('\n', out);
-            hp_text_wrap(out, "Warning: ", warning);
+            hp_document_blank_line(document);
+            hp_document_paragraph(document, "Warning: ", warning);
         }
         free(warning);
     }
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, study->tree);
-    hp_summary_print(&imbalance, study->tree, out);
+    hp_summary_compose(&imbalance, study->tree, document);
     hp_imbalance_deinit(&imbalance);
 }
 
@@ -320,6 +321,6 @@ const struct hp_view hp_summary_view = {
     .summary = "The run as a whole, and which rank is slow",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .reads_waits = true,
 };

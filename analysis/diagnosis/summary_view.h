@@ -3,10 +3,9 @@
 #define HP_ANALYSIS_DIAGNOSIS_SUMMARY_VIEW_H
 
 #include "analysis/profile/imbalance.h"
+#include "analysis/table/document.h"
 
-#include <stdio.h>
-
-void hp_summary_print(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
-                      FILE *out);
+void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
+                        struct hp_document *document);
 
 #endif

@@ -217,7 +217,7 @@ static bool calls_cuda(const struct hp_query *query)
     return false;
 }
 
-bool hp_timeline_print(const struct hp_query *query, size_t groups, FILE *out)
+bool hp_timeline_compose(const struct hp_query *query, size_t groups, struct hp_document *document)
 {
     if (!any_is_traced(query))
         return false;
@@ -226,28 +226,30 @@ bool hp_timeline_print(const struct hp_query *query, size_t groups, FILE *out)
     add_lines(&lines, lanes_of(query, false), groups);
     add_lines(&lines, gpus, groups);
     const struct hp_lane_row *any = query->run.activity.lanes.items;
-    fprintf(out, "Timeline from %s to %s (# compute, M MPI, %s. idle):\n",
-            any->begin_ns ? hp_phrase_time((double)any->begin_ns).text : "0",
-            hp_phrase_time((double)any->end_ns).text, calls_cuda(query) ? "c CUDA call, " : "");
+    hp_document_line(document, "Timeline from %s to %s (# compute, M MPI, %s. idle):",
+                     any->begin_ns ? hp_phrase_time((double)any->begin_ns).text : "0",
+                     hp_phrase_time((double)any->end_ns).text,
+                     calls_cuda(query) ? "c CUDA call, " : "");
     size_t width = query->run.side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
     for (size_t i = 0; i < lines.count; i++)
         width = HP_MAX(width, strlen(lines.items[i].label.text));
+    struct hp_table *chart = hp_document_chart(document, width);
     for (size_t i = 0; i < lines.count; i++)
-        fprintf(out, "%-*s |%s|\n", (int)width, lines.items[i].label.text,
-                lines.items[i].picture.text);
+        hp_chart_add_row(chart, lines.items[i].label.text, lines.items[i].picture.text, NULL);
     if (gpus.count)
-        fputs("On a GPU: K kernel, N NCCL, = copy; k, n and - where it is idle for over half the "
-              "time.\n",
-              out);
-    hp_gpu_activity_print(query, HP_MIN(groups, SAMPLED_GPUS), (int)width, out);
+        hp_document_line(
+            document,
+            "On a GPU: K kernel, N NCCL, = copy; k, n and - where it is idle for over half the "
+            "time.");
+    hp_gpu_activity_compose(query, HP_MIN(groups, SAMPLED_GPUS), width, document);
     free(lines.items);
     return true;
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
-    if (!hp_timeline_print(study->query, hp_study_limit(study, HP_TIMELINE_GROUPS), out))
-        hp_text_wrap(out, "", nothing);
+    if (!hp_timeline_compose(study->query, hp_study_limit(study, HP_TIMELINE_GROUPS), document))
+        hp_document_paragraph(document, "", nothing);
 }
 
 const struct hp_view hp_timeline_view = {
@@ -255,5 +257,5 @@ const struct hp_view hp_timeline_view = {
     .summary = "Compute, MPI, kernels, copies and idle time as the run goes on",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

@@ -2,16 +2,15 @@
 #ifndef HP_ANALYSIS_DIAGNOSIS_TIMELINE_VIEW_H
 #define HP_ANALYSIS_DIAGNOSIS_TIMELINE_VIEW_H
 
+#include "analysis/table/document.h"
 #include "merge/query/query.h"
-
-#include <stdio.h>
 
 enum {
     HP_TIMELINE_GROUPS = 4
 };
 
-/* Prints up to `groups` rows of ranks, and as many of GPUs. False, having printed nothing, if no
+/* Adds up to `groups` rows of ranks, and as many of GPUs. False, having added nothing, if no
  * time was traced. */
-bool hp_timeline_print(const struct hp_query *query, size_t groups, FILE *out);
+bool hp_timeline_compose(const struct hp_query *query, size_t groups, struct hp_document *document);
 
 #endif

@@ -44,25 +44,27 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_findings_deinit(&findings);
 }
 
-static void print_findings(const struct hp_findings *findings, const struct hp_query *query,
-                           size_t limit, FILE *out)
+static void compose_findings(const struct hp_findings *findings, const struct hp_query *query,
+                             size_t limit, struct hp_document *document)
 {
     char *run = hp_run_argument(query->path);
-    hp_text_wrap(out, "", findings->headline);
+    hp_document_paragraph(document, "", findings->headline);
     for (size_t i = 0; i < HP_MIN(findings->list.count, limit); i++) {
-        hp_text_wrap(out, hp_phrase_format("%zu. ", i + 1).text, findings->list.items[i].text);
-        fprintf(out, "   More: hprof-report %s %s\n", findings->list.items[i].view, run);
+        hp_document_paragraph(document, hp_phrase_format("%zu. ", i + 1).text,
+                              findings->list.items[i].text);
+        hp_document_line(document, "   More: hprof-report %s %s", findings->list.items[i].view,
+                         run);
     }
     free(run);
 }
 
-bool hp_verdict_print_findings(const struct hp_call_tree *tree, FILE *out)
+bool hp_verdict_compose_findings(const struct hp_call_tree *tree, struct hp_document *document)
 {
     struct hp_findings findings;
     if (!hp_findings_init(&findings, tree))
         return false;
-    print_findings(&findings, tree->query, HP_MAX_FINDINGS, out);
-    fputc('\n', out);
+    compose_findings(&findings, tree->query, HP_MAX_FINDINGS, document);
+    hp_document_blank_line(document);
     hp_findings_deinit(&findings);
     return true;
 }
@@ -80,12 +82,12 @@ char *hp_verdict_paragraph(const struct hp_imbalance *imbalance, const struct hp
     return hp_prose_take(&prose);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
     struct hp_findings findings;
     if (!hp_findings_init(&findings, study->tree))
         findings.headline = describe_totals(study->tree);
-    print_findings(&findings, study->query, hp_study_limit(study, HP_MAX_FINDINGS), out);
+    compose_findings(&findings, study->query, hp_study_limit(study, HP_MAX_FINDINGS), document);
     hp_findings_deinit(&findings);
 }
 
@@ -94,6 +96,6 @@ const struct hp_view hp_verdict_view = {
     .summary = "Why the run is slow, in at most five findings",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .reads_waits = true,
 };

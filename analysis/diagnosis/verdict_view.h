@@ -3,11 +3,10 @@
 #define HP_ANALYSIS_DIAGNOSIS_VERDICT_VIEW_H
 
 #include "analysis/profile/imbalance.h"
+#include "analysis/table/document.h"
 
-#include <stdio.h>
-
-/* Prints the findings and an empty line. False, with nothing printed, if there can be none. */
-bool hp_verdict_print_findings(const struct hp_call_tree *tree, FILE *out);
+/* Adds the findings and an empty line. False, with nothing added, if there can be none. */
+bool hp_verdict_compose_findings(const struct hp_call_tree *tree, struct hp_document *document);
 
 /* The findings as one paragraph, or failing those what totals show. The caller frees it. */
 char *hp_verdict_paragraph(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree);

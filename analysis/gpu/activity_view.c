@@ -146,49 +146,56 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     free(devices.items);
 }
 
-static void print_device(const struct sampled *device, int label_width, FILE *out)
+static void add_device_chart(const struct sampled *device, size_t label_width,
+                             struct hp_document *document)
 {
     if (device->gpu != HP_NONE)
-        fprintf(out, "GPU %u, sampled by rank %d:\n", device->gpu, device->rank);
+        hp_document_line(document, "GPU %u, sampled by rank %d:", device->gpu, device->rank);
     else
-        fprintf(out, "A GPU on which rank %d has no work:\n", device->rank);
+        hp_document_line(document, "A GPU on which rank %d has no work:", device->rank);
+    struct hp_table *chart = hp_document_chart(document, label_width);
     for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
         double mean = hp_gpu_track_value(&device->whole, track);
-        bool is_share = track < HP_TRACK_DRAM_READ;
-        if (isfinite(mean))
-            fprintf(out, "%-*s |%s| %s %s\n", label_width, hp_gpu_tracks[track].label,
-                    draw(device, track).text, is_share ? "mean" : "max",
-                    is_share ? hp_phrase_metric(mean, "percent").text
-                             : hp_phrase_metric(most_of(device, track), "byte/second").text);
+        if (!isfinite(mean))
+            continue;
+        struct hp_phrase remark =
+            track < HP_TRACK_DRAM_READ
+                ? hp_phrase_format("mean %s", hp_phrase_metric(mean, "percent").text)
+                : hp_phrase_format("max %s",
+                                   hp_phrase_metric(most_of(device, track), "byte/second").text);
+        hp_chart_add_row(chart, hp_gpu_tracks[track].label, draw(device, track).text, remark.text);
     }
 }
 
-bool hp_gpu_activity_print(const struct hp_query *query, size_t most_gpus, int label_width,
-                           FILE *out)
+bool hp_gpu_activity_compose(const struct hp_query *query, size_t max_gpus, size_t label_width,
+                             struct hp_document *document)
 {
     struct devices devices = gather_for_lanes(query);
-    for (size_t i = 0; i < HP_MIN(devices.count, most_gpus); i++)
-        print_device(&devices.items[i], label_width, out);
+    for (size_t i = 0; i < HP_MIN(devices.count, max_gpus); i++)
+        add_device_chart(&devices.items[i], label_width, document);
     if (devices.count)
-        fputs("Digits are tenths of full use, or for bytes of the track's max; . is none.\n", out);
-    if (devices.count > most_gpus)
-        fprintf(out,
-                "Showing %zu of %zu GPUs; 'hprof-report gpu-activity --top all' shows the rest.\n",
-                most_gpus, devices.count);
+        hp_document_line(
+            document, "Digits are tenths of full use, or for bytes of the track's max; . is none.");
+    if (devices.count > max_gpus)
+        hp_document_line(
+            document,
+            "Showing %zu of %zu GPUs; 'hprof-report gpu-activity --top all' shows the rest.",
+            max_gpus, devices.count);
     free(devices.items);
     return devices.count > 0;
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
+
     const struct hp_activity *activity = &study->query->run.activity;
     if (activity->lanes.count && study->query->run.side[HP_SIDE_GPU_ACTIVITY].count)
-        fprintf(out, "From %s to %s:\n",
-                hp_phrase_time((double)activity->lanes.items->begin_ns).text,
-                hp_phrase_time((double)activity->lanes.items->end_ns).text);
-    if (!hp_gpu_activity_print(study->query, hp_study_limit(study, GPUS_LISTED),
-                               HP_TRACK_LABEL_WIDTH, out))
-        hp_text_wrap(out, "", NOTHING);
+        hp_document_line(document, "From %s to %s:",
+                         hp_phrase_time((double)activity->lanes.items->begin_ns).text,
+                         hp_phrase_time((double)activity->lanes.items->end_ns).text);
+    if (!hp_gpu_activity_compose(study->query, hp_study_limit(study, GPUS_LISTED),
+                                 HP_TRACK_LABEL_WIDTH, document))
+        hp_document_paragraph(document, "", NOTHING);
 }
 
 const struct hp_view hp_gpu_activity_view = {
@@ -196,5 +203,5 @@ const struct hp_view hp_gpu_activity_view = {
     .summary = "Multiprocessor, memory, PCIe and NVLink activity as the run goes on",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

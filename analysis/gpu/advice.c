@@ -77,3 +77,34 @@ char *hp_gpu_advise(const struct hp_gpu_totals *totals, const struct hp_call_tre
     }
     return hp_prose_take(&prose);
 }
+
+char *hp_gpu_describe_use(const struct hp_call_tree *tree)
+{
+    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
+    if (!totals.any)
+        return hp_strdup("");
+    struct hp_prose prose = {0};
+    hp_prose_add(&prose, "%s", hp_phrase_count(totals.gpus, "device").text);
+    if (totals.busy_ns)
+        hp_prose_add(&prose, ", busy for %.1f%% of the time from first to last work",
+                     hp_gpu_busy_percent(&totals));
+    const struct {
+        const struct hp_tally *time;
+        const char *noun;
+    } parts[] = {{&totals.kernels, "kernel"},
+                 {&totals.communication, "NCCL communication kernel"},
+                 {&totals.copies, "transfer"}};
+    for (size_t i = 0; i < HP_COUNT_OF(parts); i++) {
+        if (parts[i].time->count)
+            hp_prose_add(&prose, "; %s", hp_phrase_count(parts[i].time->count, parts[i].noun).text);
+        if (parts[i].time->count && parts[i].time == &totals.copies)
+            hp_prose_add(&prose, " of %s", hp_phrase_bytes((double)totals.bytes).text);
+        if (parts[i].time->timed)
+            hp_prose_add(&prose, " in %s", hp_phrase_time((double)parts[i].time->ns).text);
+    }
+    hp_prose_add(&prose, "; CUDA calls take %s of the compute time",
+                 hp_phrase_time((double)totals.cuda_ns).text);
+    if (totals.lost)
+        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals.lost, "record").text);
+    return hp_prose_take(&prose);
+}

@@ -4,6 +4,9 @@
 
 #include "analysis/gpu/work.h"
 
+/* The GPUs and their work, for the summary; "" for a run without CUDA. The caller frees it. */
+char *hp_gpu_describe_use(const struct hp_call_tree *tree);
+
 /* Empty if nothing is large enough to matter. The caller frees it. */
 char *hp_gpu_advise(const struct hp_gpu_totals *totals, const struct hp_call_tree *tree);
 

@@ -27,72 +27,6 @@ void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_tab
                              "and bytes, but no extremes, launch details or gaps.");
 }
 
-void hp_table_print_columns(const struct hp_table *table, const struct hp_column *columns,
-                            bool with_notes, FILE *out)
-{
-    struct hp_table part;
-    hp_table_init(&part, table->name, columns);
-    union hp_cell *cells = hp_alloc(part.column_count, sizeof *cells);
-    for (size_t row = 0; row < table->row_count; row++) {
-        for (size_t i = 0; i < part.column_count; i++) {
-            size_t from = 0;
-            while (strcmp(table->columns[from].name, columns[i].name) != 0)
-                from++;
-            cells[i] = hp_table_row(table, row)[from];
-        }
-        hp_table_append(&part, cells, part.column_count);
-    }
-    for (size_t i = 0; with_notes && i < table->notes.count; i++)
-        hp_table_note(&part, "%s", table->notes.items[i]);
-    hp_text_writer.write(&part, out);
-    hp_table_deinit(&part);
-    free(cells);
-}
-
-void hp_gpu_print_use(const struct hp_call_tree *tree, const char *label, FILE *out)
-{
-    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
-    if (!totals.any)
-        return;
-    struct hp_prose prose = {0};
-    hp_prose_add(&prose, "%s", hp_phrase_count(totals.gpus, "device").text);
-    if (totals.busy_ns)
-        hp_prose_add(&prose, ", busy for %.1f%% of the time from first to last work",
-                     hp_gpu_busy_percent(&totals));
-    const struct {
-        const struct hp_tally *time;
-        const char *noun;
-    } parts[] = {{&totals.kernels, "kernel"},
-                 {&totals.communication, "NCCL communication kernel"},
-                 {&totals.copies, "transfer"}};
-    for (size_t i = 0; i < HP_COUNT_OF(parts); i++) {
-        if (parts[i].time->count)
-            hp_prose_add(&prose, "; %s", hp_phrase_count(parts[i].time->count, parts[i].noun).text);
-        if (parts[i].time->count && parts[i].time == &totals.copies)
-            hp_prose_add(&prose, " of %s", hp_phrase_bytes((double)totals.bytes).text);
-        if (parts[i].time->timed)
-            hp_prose_add(&prose, " in %s", hp_phrase_time((double)parts[i].time->ns).text);
-    }
-    hp_prose_add(&prose, "; CUDA calls take %s of the compute time",
-                 hp_phrase_time((double)totals.cuda_ns).text);
-    if (totals.lost)
-        hp_prose_add(&prose, "; %s lost", hp_phrase_count(totals.lost, "record").text);
-    char *text = hp_prose_take(&prose);
-    hp_text_wrap(out, label, text);
-    free(text);
-}
-
-void hp_gpu_print_advice(const struct hp_call_tree *tree, FILE *out)
-{
-    struct hp_gpu_totals totals = hp_gpu_totals_of(tree);
-    char *advice = hp_gpu_advise(&totals, tree);
-    if (*advice) {
-        fputc('\n', out);
-        hp_text_wrap(out, "", advice);
-    }
-    free(advice);
-}
-
 /* The ranks whose GPU times can be compared, as a profile's `ranks` and their places in it. */
 struct peers {
     HP_ARRAY(struct hp_rank_row) ranks;
@@ -234,7 +168,8 @@ struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t 
     return spreads;
 }
 
-void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *out)
+void hp_gpu_compose_spreads(const struct hp_call_tree *tree, size_t limit,
+                            struct hp_document *document)
 {
     static const struct hp_column columns[] = {
         {.name = "name", .type = HP_TEXT},
@@ -247,13 +182,12 @@ void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *o
     };
     size_t count;
     struct hp_gpu_spread *spreads = hp_gpu_spreads_of(tree, &count);
-    struct hp_table table;
-    hp_table_init(&table, "", columns);
+    struct hp_table *table = hp_document_table(document, columns);
     for (size_t i = 0; i < count; i++) {
         struct hp_spread *time = &spreads[i].time;
         char *slow = hp_rank_set_format(&time->slow, 0);
         if (i < limit)
-            HP_TABLE_ADD(&table, {.text = tree->functions[spreads[i].function].name},
+            HP_TABLE_ADD(table, {.text = tree->functions[spreads[i].function].name},
                          {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
                          {.integer = time->max_ns}, {.real = (double)time->max_ns / time->mean_ns},
                          {.text = slow});
@@ -261,14 +195,11 @@ void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *o
         hp_spread_deinit(time);
     }
     if (count) {
-        fputs("GPU time by kernel or copy (seconds per rank", out);
-        if (limit < count)
-            fprintf(out, "; %zu of %zu", limit, count);
-        fputs("):\n", out);
-        hp_gpu_note_spreads(tree->query, &table);
-        hp_text_writer.write(&table, out);
-        fputc('\n', out);
+        struct hp_phrase cut = hp_phrase_format("; %zu of %zu", limit, count);
+        table->title = hp_format("GPU time by kernel or copy (seconds per rank%s):",
+                                 limit < count ? cut.text : "");
+        hp_gpu_note_spreads(tree->query, table);
+        hp_document_blank_line(document);
     }
-    hp_table_deinit(&table);
     free(spreads);
 }

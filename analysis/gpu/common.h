@@ -30,21 +30,8 @@ static inline double hp_microseconds(int64_t ns)
     return ns == HP_UNKNOWN ? NAN : (double)ns / 1e3;
 }
 
-static inline int64_t hp_known_if(bool known, uint64_t value)
-{
-    return known ? (int64_t)value : HP_UNKNOWN;
-}
-
 /* Notes that no `things` were recorded if the table is empty, and else what its rows miss. */
 void hp_gpu_note(const struct hp_study *study, const char *things, struct hp_table *table);
-
-/* Prints the table's rows as text, with only `columns`, which it must have by name. */
-void hp_table_print_columns(const struct hp_table *table, const struct hp_column *columns,
-                            bool with_notes, FILE *out);
-
-/* The summary's line about GPUs, and its advice. They print nothing for a run without CUDA. */
-void hp_gpu_print_use(const struct hp_call_tree *tree, const char *label, FILE *out);
-void hp_gpu_print_advice(const struct hp_call_tree *tree, FILE *out);
 
 /* A kernel's or a copy's time over the ranks. */
 struct hp_gpu_spread {
@@ -59,7 +46,8 @@ struct hp_gpu_spread *hp_gpu_spreads_of(const struct hp_call_tree *tree, size_t 
 /* Notes which ranks they leave out, if any. */
 void hp_gpu_note_spreads(const struct hp_query *query, struct hp_table *table);
 
-/* Prints up to `limit` of them as a table, if there are any. */
-void hp_gpu_print_spreads(const struct hp_call_tree *tree, size_t limit, FILE *out);
+/* Adds up to `limit` of them as a table, if there are any. */
+void hp_gpu_compose_spreads(const struct hp_call_tree *tree, size_t limit,
+                            struct hp_document *document);
 
 #endif

@@ -3,8 +3,6 @@
 
 #include <stdlib.h>
 
-extern const struct hp_view hp_gpu_idle_view;
-
 enum {
     GPUS_LISTED = 16,
     CAUSES_LISTED = 12
@@ -155,23 +153,25 @@ static void fill_gaps(const struct hp_study *study, struct hp_table *table)
     hp_gpu_note(study, "gaps between GPU work", table);
 }
 
-static void print_idle(const struct hp_study *study, FILE *out)
+static void compose_idle(const struct hp_study *study, struct hp_document *document)
 {
-    struct hp_study limited = *study;
-    limited.top = hp_study_limit(study, GPUS_LISTED);
-    struct hp_table table;
-    hp_view_tabulate(&hp_gpu_idle_view, &limited, &table);
-    hp_text_writer.write(&table, out);
-    hp_table_deinit(&table);
 
-    hp_table_init(&table, "", gap_columns);
-    add_causes(study, false, &table);
-    hp_table_cut(&table, hp_study_limit(study, CAUSES_LISTED));
-    if (table.row_count) {
-        fputs("\nWhat the CPU was doing in the gaps, over all these GPUs:\n", out);
-        hp_table_print_columns(&table, gap_columns + 1, true, out);
+    struct hp_table *gpus = hp_document_table(document, idle_columns);
+    fill_idle(study, gpus);
+    hp_table_cut(gpus, hp_study_limit(study, GPUS_LISTED));
+
+    struct hp_table causes;
+    hp_table_init(&causes, "", gap_columns);
+    add_causes(study, false, &causes);
+    hp_table_cut(&causes, hp_study_limit(study, CAUSES_LISTED));
+    if (causes.row_count) {
+        static const char *const shown[] = {"name", "kind",   "caller",  "file",
+                                            "line", "idle_s", "percent", NULL};
+        hp_document_blank_line(document);
+        hp_document_line(document, "What the CPU was doing in the gaps, over all these GPUs:");
+        hp_table_copy_notes(hp_document_table_from(document, &causes, shown), &causes);
     }
-    hp_table_deinit(&table);
+    hp_table_deinit(&causes);
 }
 
 const struct hp_view hp_gpu_idle_view = {
@@ -179,7 +179,7 @@ const struct hp_view hp_gpu_idle_view = {
     .summary = "Each GPU's busy share and gaps, and what the CPU was doing in them",
     .columns = idle_columns,
     .fill = fill_idle,
-    .print = print_idle,
+    .compose = compose_idle,
 };
 
 const struct hp_view hp_gpu_gaps_view = {

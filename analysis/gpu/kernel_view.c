@@ -280,47 +280,67 @@ static struct hp_phrase remark_on(const union hp_cell *row, const char *unit)
     return hp_phrase_format("%s", row[TEXT].text ? row[TEXT].text : "");
 }
 
-static void print_entry(const union hp_cell *row, FILE *out)
+static void add_text_row(const union hp_cell *row, struct hp_table *table)
 {
     const char *unit = row[UNIT].text ? row[UNIT].text : "";
     bool is_text = isnan(row[VALUE].real);
-    struct hp_phrase value =
-        is_text ? remark_on(row, unit) : hp_phrase_metric(row[VALUE].real, unit);
-    char *item = hp_text_fit(row[ITEM].text, HP_PAGE_WIDTH - VALUE_WIDTH - 3);
-    fprintf(out, "  %-*s %*s", ITEM_WIDTH, item, VALUE_WIDTH, value.text);
     struct hp_phrase remark = remark_on(row, unit);
-    char *clean = hp_text_fit(remark.text, HP_PAGE_WIDTH - ITEM_WIDTH - VALUE_WIDTH - 5);
-    if (!is_text && *clean)
-        fprintf(out, "  %s", clean);
-    fputc('\n', out);
-    free(clean);
+    struct hp_phrase value = is_text ? remark : hp_phrase_metric(row[VALUE].real, unit);
+    char *item = hp_text_fit(row[ITEM].text, HP_PAGE_WIDTH - VALUE_WIDTH - 3);
+    HP_TABLE_ADD(table, {.integer = 1}, {.text = item}, {.text = value.text},
+                 {.text = is_text ? NULL : remark.text});
     free(item);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static struct hp_table *begin_section(const char *name, struct hp_document *document)
 {
-    struct hp_table table;
-    hp_table_init(&table, "", columns);
-    fill(study, &table);
+    static const struct hp_column text_columns[] = {
+        {.name = "depth", .type = HP_INTEGER, .indent = 2},
+        {.name = "item", .type = HP_TEXT, .min_width = 2 + ITEM_WIDTH, .uncut = true},
+        {.name = "value",
+         .type = HP_TEXT,
+         .min_width = VALUE_WIDTH,
+         .right_aligned = true,
+         .uncut = true,
+         .joined = true},
+        {.name = "remark", .type = HP_TEXT, .blank_if_unknown = true},
+        {0},
+    };
+    hp_document_blank_line(document);
+    hp_document_line(document, "%c%s", toupper((unsigned char)*name), name + 1);
+    struct hp_table *table = hp_document_table(document, text_columns);
+    table->hides_header = true;
+    return table;
+}
+
+/* The verdict's rows come first, as sentences. Each other section is a table. */
+static void compose(const struct hp_study *study, struct hp_document *document)
+{
+
+    struct hp_table data, *table = NULL;
+    hp_table_init(&data, "", columns);
+    fill(study, &data);
     const char *section = "verdict";
-    for (size_t i = 0; i < table.row_count; i++) {
-        const union hp_cell *row = hp_table_row(&table, i);
+    for (size_t i = 0; i < data.row_count; i++) {
+        const union hp_cell *row = hp_table_row(&data, i);
         if (i == 0)
-            hp_text_wrap(out, "Kernel ", row[NAME].text ? row[NAME].text : "");
+            hp_document_paragraph(document, "Kernel ", row[NAME].text ? row[NAME].text : "");
         if (strcmp(section, row[SECTION].text) != 0) {
             section = row[SECTION].text;
-            fprintf(out, "\n%c%s\n", toupper((unsigned char)*section), section + 1);
+            table = begin_section(section, document);
         }
-        if (strcmp(section, "verdict") != 0)
-            print_entry(row, out);
+        if (table)
+            add_text_row(row, table);
         else if (strcmp(row[ITEM].text, "bound") != 0)
-            hp_text_wrap(out, strcmp(row[ITEM].text, "try") == 0 ? "- " : "", row[TEXT].text);
+            hp_document_paragraph(document, strcmp(row[ITEM].text, "try") == 0 ? "- " : "",
+                                  row[TEXT].text);
     }
-    for (size_t i = 0; i < table.notes.count; i++) {
-        fputs(table.row_count ? "\n" : "", out);
-        hp_text_wrap(out, "", table.notes.items[i]);
+    for (size_t i = 0; i < data.notes.count; i++) {
+        if (data.row_count)
+            hp_document_blank_line(document);
+        hp_document_paragraph(document, "", data.notes.items[i]);
     }
-    hp_table_deinit(&table);
+    hp_table_deinit(&data);
 }
 
 const struct hp_view hp_kernel_view = {
@@ -328,7 +348,7 @@ const struct hp_view hp_kernel_view = {
     .summary = "Whether compute, memory or latency bounds a kernel, and what to try",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "NAME",
     .check_operand = check_operand,
 };

@@ -1,7 +1,5 @@
 #include "analysis/gpu/common.h"
 
-extern const struct hp_view hp_gpu_kernels_view;
-
 static const struct hp_column columns[] = {
     HP_TALLY_COLUMNS,
     {.name = "delay_us", .type = HP_REAL},
@@ -21,37 +19,6 @@ static const struct hp_column columns[] = {
     {.name = "shifted", .type = HP_INTEGER},
     {.name = "full_name", .type = HP_TEXT},
     {.name = "disturbed", .type = HP_BOOLEAN},
-    {0},
-};
-
-/* Two tables, since one line has no room for both times and shapes. */
-static const struct hp_column time_columns[] = {
-    {.name = "name", .type = HP_TEXT},
-    {.name = "calls", .type = HP_INTEGER},
-    {.name = "total_s", .type = HP_SECONDS},
-    {.name = "mean_us", .type = HP_REAL},
-    {.name = "delay_us", .type = HP_REAL},
-    {.name = "library_call", .type = HP_TEXT},
-    {0},
-};
-
-static const struct hp_column marked_columns[] = {
-    {.name = "name", .type = HP_TEXT},
-    {.name = "calls", .type = HP_INTEGER},
-    {.name = "total_s", .type = HP_SECONDS},
-    {.name = "mean_us", .type = HP_REAL},
-    {.name = "disturbed", .type = HP_BOOLEAN},
-    {.name = "library_call", .type = HP_TEXT},
-    {0},
-};
-
-static const struct hp_column shape_columns[] = {
-    {.name = "name", .type = HP_TEXT},
-    {.name = "grid", .type = HP_TEXT},
-    {.name = "block", .type = HP_TEXT},
-    {.name = "registers", .type = HP_INTEGER},
-    {.name = "shared_bytes", .type = HP_BYTES},
-    {.name = "shapes_vary", .type = HP_BOOLEAN},
     {0},
 };
 
@@ -120,19 +87,27 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_work_sums_deinit(&sums);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+/* Two tables, since one line has no room for both times and shapes. */
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
-    struct hp_study limited = *study;
-    limited.top = hp_study_limit(study, KERNELS_LISTED);
-    struct hp_table table;
-    hp_view_tabulate(&hp_gpu_kernels_view, &limited, &table);
-    if (table.row_count) {
-        bool marks = disturbed_in(&study->query->run.activity).count;
-        hp_table_print_columns(&table, marks ? marked_columns : time_columns, false, out);
-        fputs("\nThe shape of each kernel's longest launch:\n", out);
+
+    const char *last_time =
+        disturbed_in(&study->query->run.activity).count ? "disturbed" : "delay_us";
+    const char *const times[] = {"name",    "calls",        "total_s", "mean_us",
+                                 last_time, "library_call", NULL};
+    static const char *const shapes[] = {"name",         "grid",        "block", "registers",
+                                         "shared_bytes", "shapes_vary", NULL};
+    struct hp_table kernels;
+    hp_table_init(&kernels, "", columns);
+    fill(study, &kernels);
+    hp_table_cut(&kernels, hp_study_limit(study, KERNELS_LISTED));
+    if (kernels.row_count) {
+        hp_document_table_from(document, &kernels, times);
+        hp_document_blank_line(document);
+        hp_document_line(document, "The shape of each kernel's longest launch:");
     }
-    hp_table_print_columns(&table, shape_columns, true, out);
-    hp_table_deinit(&table);
+    hp_table_copy_notes(hp_document_table_from(document, &kernels, shapes), &kernels);
+    hp_table_deinit(&kernels);
 }
 
 const struct hp_view hp_gpu_kernels_view = {
@@ -140,5 +115,5 @@ const struct hp_view hp_gpu_kernels_view = {
     .summary = "GPU time, launch shape and launch-to-start delay by kernel",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

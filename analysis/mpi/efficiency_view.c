@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-extern const struct hp_view hp_efficiency_view;
-
 #define NOTE_NO_COMMON_SPAN "There is no span of time for which every rank has events."
 
 static const struct hp_column columns[] = {
@@ -18,7 +16,7 @@ static const struct hp_column columns[] = {
 
 static void fill(const struct hp_study *study, struct hp_table *table)
 {
-    struct hp_efficiency it;
+    struct hp_efficiency pop;
     if (study->query->has_unseen_mpi) {
         HP_TABLE_ADD(table, {.real = NAN}, {.real = NAN}, {.real = NAN}, {.real = NAN},
                      {.real = NAN}, {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN},
@@ -28,50 +26,65 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     }
     if (!hp_waiting_explain(study->query, table))
         return;
-    if (!hp_efficiency_of(study->query, &it)) {
+    if (!hp_efficiency_of(study->query, &pop)) {
         hp_table_note(table, "%s",
                       hp_waits_are_unseen(study->query)
                           ? "MPI calls were not traced, so waiting cannot be told from work."
                           : NOTE_NO_COMMON_SPAN);
         return;
     }
-    HP_TABLE_ADD(table, {.real = it.parallel}, {.real = it.load_balance},
-                 {.real = it.communication}, {.real = it.serialisation}, {.real = it.transfer},
-                 {.integer = it.elapsed_ns}, {.integer = it.ideal_ns},
-                 {.integer = it.max_useful_ns}, {.integer = it.mean_useful_ns});
+    HP_TABLE_ADD(table, {.real = pop.parallel}, {.real = pop.load_balance},
+                 {.real = pop.communication}, {.real = pop.serialisation}, {.real = pop.transfer},
+                 {.integer = pop.elapsed_ns}, {.integer = pop.ideal_ns},
+                 {.integer = pop.max_useful_ns}, {.integer = pop.mean_useful_ns});
 }
 
-static void print_metric(FILE *out, const char *name, double value, const char *part,
-                         int64_t part_ns, const char *whole, int64_t whole_ns)
+static void add_metric(struct hp_table *table, int depth, const char *name, double value,
+                       const char *part, int64_t part_ns, const char *whole, int64_t whole_ns)
 {
-    fprintf(out, "%-20s %6s  %s %s / %s %s\n", name,
-            isnan(value) ? "-" : hp_phrase_format("%.1f%%", 100 * value).text, part,
-            hp_phrase_time((double)part_ns).text, whole, hp_phrase_time((double)whole_ns).text);
+    struct hp_phrase percent = hp_phrase_format("%.1f%%", 100 * value);
+    struct hp_phrase ratio =
+        hp_phrase_format("%s %s / %s %s", part, hp_phrase_time((double)part_ns).text, whole,
+                         hp_phrase_time((double)whole_ns).text);
+    HP_TABLE_ADD(table, {.integer = depth}, {.text = name},
+                 {.text = isnan(value) ? NULL : percent.text}, {.text = ratio.text});
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
+
+    static const struct hp_column text_columns[] = {
+        {.name = "depth", .type = HP_INTEGER, .indent = 2},
+        {.name = "metric", .type = HP_TEXT},
+        {.name = "value", .type = HP_TEXT, .min_width = 6, .right_aligned = true},
+        {.name = "ratio", .type = HP_TEXT},
+        {0},
+    };
     static const char mean[] = "mean outside MPI", most[] = "most outside MPI",
                       ideal[] = "on an ideal network", elapsed[] = "elapsed";
-    struct hp_efficiency it;
-    if (hp_efficiency_of(study->query, &it)) {
-        print_metric(out, "Parallel efficiency", it.parallel, mean, it.mean_useful_ns, elapsed,
-                     it.elapsed_ns);
-        print_metric(out, "  Load balance", it.load_balance, mean, it.mean_useful_ns, most,
-                     it.max_useful_ns);
-        print_metric(out, "  Communication", it.communication, most, it.max_useful_ns, elapsed,
-                     it.elapsed_ns);
-        print_metric(out, "    Serialisation", it.serialisation, most, it.max_useful_ns, ideal,
-                     it.ideal_ns);
-        print_metric(out, "    Transfer", it.transfer, ideal, it.ideal_ns, elapsed, it.elapsed_ns);
-        fputs("Each is the product of the two below it. MPI_Init and MPI_Finalize are left out.\n",
-              out);
+    struct hp_efficiency pop;
+    if (hp_efficiency_of(study->query, &pop)) {
+        struct hp_table *table = hp_document_table(document, text_columns);
+        table->hides_header = true;
+        add_metric(table, 0, "Parallel efficiency", pop.parallel, mean, pop.mean_useful_ns, elapsed,
+                   pop.elapsed_ns);
+        add_metric(table, 1, "Load balance", pop.load_balance, mean, pop.mean_useful_ns, most,
+                   pop.max_useful_ns);
+        add_metric(table, 1, "Communication", pop.communication, most, pop.max_useful_ns, elapsed,
+                   pop.elapsed_ns);
+        add_metric(table, 2, "Serialisation", pop.serialisation, most, pop.max_useful_ns, ideal,
+                   pop.ideal_ns);
+        add_metric(table, 2, "Transfer", pop.transfer, ideal, pop.ideal_ns, elapsed,
+                   pop.elapsed_ns);
+        hp_document_line(
+            document,
+            "Each is the product of the two below it. MPI_Init and MPI_Finalize are left out.");
     }
-    struct hp_table table;
-    hp_view_tabulate(&hp_efficiency_view, study, &table);
-    for (size_t i = 0; i < table.notes.count; i++)
-        hp_text_wrap(out, "", table.notes.items[i]);
-    hp_table_deinit(&table);
+    struct hp_table data;
+    hp_table_init(&data, "efficiency", columns);
+    fill(study, &data);
+    hp_table_copy_notes(hp_document_table(document, NULL), &data);
+    hp_table_deinit(&data);
 }
 
 const struct hp_view hp_efficiency_view = {
@@ -79,6 +92,6 @@ const struct hp_view hp_efficiency_view = {
     .summary = "Parallel efficiency and its factors (the POP metrics)",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .reads_waits = true,
 };

@@ -116,6 +116,14 @@ uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path)
     return path == HP_NONE ? HP_NONE : paths[path].next_sibling;
 }
 
+bool *hp_call_tree_longest_paths(const struct hp_call_tree *tree, size_t count)
+{
+    bool *chosen = hp_alloc(tree->paths.count, sizeof *chosen);
+    for (size_t i = 0; i < count; i++)
+        chosen[tree->by_total.items[i].index] = true;
+    return chosen;
+}
+
 /* Only a function's outermost place on a stack adds to its total, so recursion counts once. */
 static void total_functions(struct hp_call_tree *tree)
 {

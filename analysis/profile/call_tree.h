@@ -50,6 +50,10 @@ void hp_call_tree_deinit(struct hp_call_tree *tree);
 /* The path after `path`, depth first, or HP_NONE. A walk starts at first_root. */
 uint32_t hp_call_tree_next(const struct hp_call_tree *tree, uint32_t path);
 
+/* By path, whether it is among the `count` with the most time, which always include their
+ * ancestors. The caller frees it. */
+bool *hp_call_tree_longest_paths(const struct hp_call_tree *tree, size_t count);
+
 /* `calls` if `function` is intercepted and all its calls are counted, else HP_UNKNOWN. */
 int64_t hp_call_tree_calls(const struct hp_call_tree *tree, uint32_t function, uint64_t calls);
 

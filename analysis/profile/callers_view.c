@@ -4,6 +4,7 @@
 #include "analysis/text/branch.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -55,48 +56,41 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     hp_caller_tree_deinit(&callers);
 }
 
-static void print_chain(const struct hp_study *study, const struct hp_chain *chain, int width,
-                        uint32_t step, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
-    double percent = study->tree->total_ns > 0 ? hp_study_percent(study, chain->ns) : 0;
-    int used =
-        fprintf(out, "%7.1f  %*.3f  %10s  ", percent, width, (double)chain->ns / 1e9,
-                chain->calls == HP_UNKNOWN ? "-" : hp_phrase_format("%" PRId64, chain->calls).text);
-    hp_branch_print_label(hp_call_tree_label(study->tree, chain->function), chain->depth, step,
-                          used, out);
-}
 
-static void print_chains(const struct hp_study *study, const struct hp_caller_tree *callers,
-                         FILE *out)
-{
-    uint32_t deepest = 0;
-    for (size_t i = 0; i < callers->by_time.count; i++)
-        deepest = HP_MAX(deepest, callers->chains.items[callers->by_time.items[i].index].depth);
-    int width = (int)strlen(hp_phrase_format("%7.3f", (double)callers->total_ns / 1e9).text);
-    fprintf(out, "percent  %*s  %10s  function, and below it its callers\n", width,
-            study->operand ? "total_s" : "self_s", "calls");
-    bool shows_all = study->top || study->operand;
-    double least_ns = shows_all ? 0 : MIN_PART_LISTED * (double)callers->total_ns;
-    size_t shown = 0;
-    for (uint32_t c = callers->first_root; c != HP_NONE; c = hp_caller_tree_next(callers, c)) {
-        if (shown && (double)callers->chains.items[c].ns < least_ns)
-            continue;
-        print_chain(study, &callers->chains.items[c], width, hp_branch_step(deepest), out);
-        shown++;
-    }
-    if (callers->is_pruned || shown < callers->by_time.count)
-        fprintf(out, "\n" NOTE_CUT "\n", shown);
-}
-
-static void print(const struct hp_study *study, FILE *out)
-{
+    const struct hp_column text_columns[] = {
+        {.name = "percent", .type = HP_REAL, .decimals = 1},
+        {.name = study->operand ? "total_s" : "self_s",
+         .type = HP_SECONDS,
+         .decimals = 3,
+         .min_width = 7},
+        {.name = "calls", .type = HP_INTEGER, .min_width = 10},
+        {.name = "depth", .type = HP_INTEGER, .indent = 2},
+        {.name = "function, and below it its callers", .type = HP_TEXT},
+        {0},
+    };
+    struct hp_table *table = hp_document_table(document, text_columns);
     struct hp_caller_tree callers;
     hp_caller_tree_init(&callers, study->tree, chosen_function(study),
                         hp_study_limit(study, CHAINS_LISTED));
-    if (callers.first_root == HP_NONE)
-        fputs(HP_NOTE_NO_TIME "\n", out);
-    else
-        print_chains(study, &callers, out);
+    bool shows_all = study->top || study->operand;
+    double least_ns = shows_all ? 0 : MIN_PART_LISTED * (double)callers.total_ns;
+    for (uint32_t c = callers.first_root; c != HP_NONE; c = hp_caller_tree_next(&callers, c)) {
+        const struct hp_chain *chain = &callers.chains.items[c];
+        if (table->row_count && (double)chain->ns < least_ns)
+            continue;
+        char *label = hp_call_tree_label(study->tree, chain->function);
+        HP_TABLE_ADD(table,
+                     {.real = study->tree->total_ns > 0 ? hp_study_percent(study, chain->ns) : 0},
+                     {.integer = chain->ns}, {.integer = chain->calls}, {.integer = chain->depth},
+                     {.text = label});
+        free(label);
+    }
+    if (!table->row_count)
+        hp_table_note(table, HP_NOTE_NO_TIME);
+    else if (callers.is_pruned || table->row_count < callers.by_time.count)
+        hp_table_note(table, NOTE_CUT, table->row_count);
     hp_caller_tree_deinit(&callers);
 }
 
@@ -105,7 +99,7 @@ const struct hp_view hp_callers_view = {
     .summary = "Who calls the hot functions, or the one named: the tree from the bottom up",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "FUNCTION",
     .check_operand = check_operand,
 };

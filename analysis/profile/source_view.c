@@ -5,6 +5,7 @@
 #include "analysis/text/layout.h"
 #include "analysis/text/prose.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,7 +120,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     fill_function(study, choose_function(study), table);
 }
 
-static void print_heading(const struct hp_study *study, uint32_t function, FILE *out)
+static void add_heading(const struct hp_study *study, uint32_t function,
+                        struct hp_document *document)
 {
     const struct hp_function_sum *sum = &study->tree->functions[function];
     const char *module = hp_function_module(study->query, function);
@@ -138,12 +140,18 @@ static void print_heading(const struct hp_study *study, uint32_t function, FILE 
     if (flags & HP_DEFINITION_UNOPTIMISED)
         hp_prose_add(&prose, "; built without optimisation");
     char *text = hp_prose_take(&prose);
-    hp_text_wrap(out, "", text);
+    hp_document_paragraph(document, "", text);
     free(text);
 }
 
-static void print_code(const char *code, FILE *out)
+/* The row's mark and code, with tabs expanded. The caller frees it. */
+static char *marked_code(const union hp_cell *row, int64_t function_ns)
 {
+    int64_t total_ns = row[TOTAL].integer;
+    const char *mark = total_ns && (double)total_ns >= HOT_PART * (double)function_ns ? ">" : "|";
+    const char *code = row[CODE].text;
+    if (!code)
+        return hp_strdup(mark);
     struct hp_prose spaced = {0};
     for (size_t i = 0; code[i] && i < MAX_CODE_BYTES; i++) {
         if (code[i] == '\t')
@@ -151,29 +159,22 @@ static void print_code(const char *code, FILE *out)
         else
             hp_prose_add(&spaced, "%c", code[i]);
     }
-    char *text = hp_prose_take(&spaced), *clean = hp_text_clean(text);
-    fprintf(out, " %s%s", clean, strlen(code) > MAX_CODE_BYTES ? "..." : "");
-    free(clean);
-    free(text);
+    char *text =
+        hp_format("%s %s%s", mark, spaced.text, strlen(code) > MAX_CODE_BYTES ? "..." : "");
+    free(spaced.text);
+    return text;
 }
 
-static void print_row(const union hp_cell *row, int64_t function_ns, int width, FILE *out)
+static void add_text_row(const union hp_cell *row, int64_t function_ns, struct hp_table *table)
 {
     int64_t total_ns = row[TOTAL].integer, self_ns = row[SELF].integer;
-    if (total_ns)
-        fprintf(out, "%7.1f  %*.3f", row[PERCENT].real, width, (double)total_ns / 1e9);
-    else
-        fprintf(out, "%7s  %*s", "", width, "");
-    fprintf(out, "  %*s", width,
-            self_ns ? hp_phrase_format("%.3f", (double)self_ns / 1e9).text : "");
-    if (row[LINE].integer == HP_UNKNOWN)
-        fprintf(out, "  %5s", "-");
-    else
-        fprintf(out, "  %5u", (unsigned)row[LINE].integer);
-    fputs(total_ns && (double)total_ns >= HOT_PART * (double)function_ns ? " >" : " |", out);
-    if (row[CODE].text)
-        print_code(row[CODE].text, out);
-    fputc('\n', out);
+    struct hp_phrase line = hp_phrase_format("%u", (unsigned)row[LINE].integer);
+    char *code = marked_code(row, function_ns);
+    HP_TABLE_ADD(table, {.real = total_ns ? row[PERCENT].real : NAN},
+                 {.integer = hp_known_if(total_ns, total_ns)},
+                 {.integer = hp_known_if(self_ns, self_ns)},
+                 {.text = row[LINE].integer == HP_UNKNOWN ? NULL : line.text}, {.text = code});
+    free(code);
 }
 
 static bool is_near_time(const struct hp_table *table, size_t row, int64_t function_ns)
@@ -185,51 +186,63 @@ static bool is_near_time(const struct hp_table *table, size_t row, int64_t funct
     return row < NEAR_LINES;
 }
 
-static void print_file_heading(const char *file, int width, FILE *out)
+static struct hp_table *begin_file(const char *file, struct hp_document *document)
 {
-    fputc('\n', out);
-    hp_text_wrap(out, "", file ? file : "With no line number:");
-    fprintf(out, "percent  %*s  %*s   line\n", width, "total_s", width, "self_s");
+    static const struct hp_column text_columns[] = {
+        {.name = "percent", .type = HP_REAL, .decimals = 1, .blank_if_unknown = true},
+        {.name = "total_s", .type = HP_SECONDS, .decimals = 3, .blank_if_unknown = true},
+        {.name = "self_s",
+         .type = HP_SECONDS,
+         .decimals = 3,
+         .min_width = 7,
+         .blank_if_unknown = true},
+        {.name = "line", .type = HP_TEXT, .min_width = 5, .right_aligned = true},
+        {.name = "", .type = HP_TEXT, .uncut = true, .joined = true, .blank_if_unknown = true},
+        {0},
+    };
+    hp_document_blank_line(document);
+    hp_document_paragraph(document, "", file ? file : "With no line number:");
+    return hp_document_table(document, text_columns);
 }
 
-static void print_rows(const struct hp_study *study, uint32_t function,
-                       const struct hp_table *table, FILE *out)
+static void add_files(const struct hp_study *study, uint32_t function, const struct hp_table *lines,
+                      struct hp_document *document)
 {
+    const union hp_cell none = {.integer = HP_UNKNOWN}, *last = NULL;
     int64_t function_ns = study->tree->functions[function].total_ns;
-    int width = (int)strlen(hp_phrase_format("%7.3f", (double)function_ns / 1e9).text);
-    bool whole = study->top || table->row_count <= WHOLE_LISTING;
-    const union hp_cell *last = NULL;
+    bool whole = study->top || lines->row_count <= WHOLE_LISTING;
+    struct hp_table *table = NULL;
     size_t shown = 0;
-    for (size_t i = 0; i < table->row_count; i++) {
-        const union hp_cell *row = hp_table_row(table, i);
+    for (size_t i = 0; i < lines->row_count; i++) {
+        const union hp_cell *row = hp_table_row(lines, i);
         const char *file = row[FILE_NAME].text;
-        if (!whole && !is_near_time(table, i, function_ns))
+        if (!whole && !is_near_time(lines, i, function_ns))
             continue;
         if (!last || !file || !last[FILE_NAME].text || strcmp(file, last[FILE_NAME].text) != 0)
-            print_file_heading(file, width, out);
+            table = begin_file(file, document);
         else if (row[LINE].integer > last[LINE].integer + 1 && (row[CODE].text || last[CODE].text))
-            fprintf(out, "%*s\n", (int)strlen("percent       line") + 2 * width, "...");
-        print_row(row, function_ns, width, out);
+            HP_TABLE_ADD(table, {.real = NAN}, none, none, {.text = "..."}, {.text = NULL});
+        add_text_row(row, function_ns, table);
         last = row;
         shown++;
     }
-    if (shown < table->row_count)
-        fprintf(out, "\n" HP_NOTE_CUT "\n", shown, table->row_count);
+    if (table)
+        hp_table_note_cut(table, shown, lines->row_count);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
+
     uint32_t function = choose_function(study);
-    struct hp_table table;
-    hp_table_init(&table, "source", columns);
-    fill_function(study, function, &table);
+    struct hp_table lines;
+    hp_table_init(&lines, "source", columns);
+    fill_function(study, function, &lines);
     if (function != HP_NONE)
-        print_heading(study, function, out);
-    for (size_t i = 0; i < table.notes.count; i++)
-        hp_text_wrap(out, "", table.notes.items[i]);
+        add_heading(study, function, document);
+    hp_table_copy_notes(hp_document_table(document, NULL), &lines);
     if (function != HP_NONE)
-        print_rows(study, function, &table, out);
-    hp_table_deinit(&table);
+        add_files(study, function, &lines, document);
+    hp_table_deinit(&lines);
 }
 
 const struct hp_view hp_source_view = {
@@ -237,7 +250,7 @@ const struct hp_view hp_source_view = {
     .summary = "A function's code, with the time of each line",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
     .operand = "FUNCTION",
     .check_operand = check_operand,
 };

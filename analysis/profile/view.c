@@ -36,6 +36,13 @@ void hp_view_write(const struct hp_view *view, const struct hp_study *study,
         view->print(study, out);
         return;
     }
+    if (writer == &hp_text_writer && view->compose) {
+        struct hp_document document = {0};
+        view->compose(study, &document);
+        hp_document_write(&document, out);
+        hp_document_deinit(&document);
+        return;
+    }
     struct hp_table table;
     struct hp_study limited = *study;
     limited.top = hp_study_limit(study, writer == &hp_text_writer ? TEXT_ROWS : HP_ALL_ROWS);

@@ -4,6 +4,7 @@
 #define HP_ANALYSIS_PROFILE_VIEW_H
 
 #include "analysis/profile/call_tree.h"
+#include "analysis/table/document.h"
 #include "analysis/table/table.h"
 #include "analysis/table/writer.h"
 
@@ -29,7 +30,9 @@ struct hp_view {
     /* Appends rows, the most important first; those past `top` are cut afterwards. A view that
      * has no rows adds a note that says why. */
     void (*fill)(const struct hp_study *study, struct hp_table *table);
-    /* A text form of its own, in place of the table; may be NULL. */
+    /* A text form for people, where the table would not serve; may be NULL. */
+    void (*compose)(const struct hp_study *study, struct hp_document *document);
+    /* Only for a layout that another tool defines, as gprof does; may be NULL. */
     void (*print)(const struct hp_study *study, FILE *out);
     bool reads_waits; /* which a span of time then has to analyse anew */
     /* What may follow the view's name, as the help calls it, such as "FUNCTION"; or NULL. The

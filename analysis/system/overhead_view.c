@@ -81,11 +81,11 @@ static struct hp_phrase phrase_share(double ns, double wall_ns)
     return hp_phrase_format("%.*f%%", percent < NOTABLE_PERCENT, percent);
 }
 
-void hp_overhead_print(const struct hp_query *query, const char *label, FILE *out)
+char *hp_overhead_describe(const struct hp_query *query)
 {
     struct sums sums = sum_up(query);
     if (sums.wall_ns <= 0)
-        return;
+        return hp_strdup("");
     struct hp_prose prose = {0};
     hp_prose_add(&prose, "hprof took an estimated %s in the program, and %s in its recorders",
                  phrase_share(sums.program_ns, sums.wall_ns).text,
@@ -94,9 +94,7 @@ void hp_overhead_print(const struct hp_query *query, const char *label, FILE *ou
         hp_prose_add(&prose, ", apart from what CUPTI took");
     if (100 * sums.calls_ns > NOTABLE_PERCENT * sums.wall_ns)
         hp_prose_add(&prose, "; calls come so fast that their times are too high");
-    char *text = hp_prose_take(&prose);
-    hp_text_wrap(out, label, text);
-    free(text);
+    return hp_prose_take(&prose);
 }
 
 struct entry {

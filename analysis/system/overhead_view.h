@@ -12,7 +12,7 @@ double hp_overhead_percent(const struct hp_query *query);
 /* What the wrappers cost the rank at this index over the whole run; 0 if that is unknown. */
 double hp_overhead_of_calls_ns(const struct hp_query *query, size_t index);
 
-/* One item of the summary, after `label`; nothing if the overhead is unknown. */
-void hp_overhead_print(const struct hp_query *query, const char *label, FILE *out);
+/* In words, for the summary; "" if it is unknown. The caller frees it. */
+char *hp_overhead_describe(const struct hp_query *query);
 
 #endif

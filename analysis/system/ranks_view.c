@@ -4,8 +4,6 @@
 
 #include <stdlib.h>
 
-extern const struct hp_view hp_ranks_view;
-
 enum {
     RANKS_LISTED = 16, /* more are grouped in the text form */
     GROUPS_LISTED = 24,
@@ -141,17 +139,16 @@ static void fill_groups(const struct hp_study *study, struct hp_table *table)
     free(order.items);
 }
 
-static void print(const struct hp_study *study, FILE *out)
+static void compose(const struct hp_study *study, struct hp_document *document)
 {
-    struct hp_table table;
+
     if (study->top || study->query->run.ranks.count <= RANKS_LISTED) {
-        hp_view_tabulate(&hp_ranks_view, study, &table);
+        struct hp_table *table = hp_document_table(document, columns);
+        fill(study, table);
+        hp_table_cut(table, hp_study_limit(study, HP_ALL_ROWS));
     } else {
-        hp_table_init(&table, hp_ranks_view.name, group_columns);
-        fill_groups(study, &table);
+        fill_groups(study, hp_document_table(document, group_columns));
     }
-    hp_text_writer.write(&table, out);
-    hp_table_deinit(&table);
 }
 
 const struct hp_view hp_ranks_view = {
@@ -159,5 +156,5 @@ const struct hp_view hp_ranks_view = {
     .summary = "Each rank's time, and how it ended",
     .columns = columns,
     .fill = fill,
-    .print = print,
+    .compose = compose,
 };

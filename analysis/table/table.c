@@ -4,12 +4,29 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 void hp_table_init(struct hp_table *table, const char *name, const struct hp_column *columns)
 {
-    *table = (struct hp_table){.name = name, .columns = columns};
-    while (columns[table->column_count].name)
-        table->column_count++;
+    *table = (struct hp_table){.name = name};
+    for (; columns && columns->name; columns++)
+        hp_table_add_column(table, *columns);
+}
+
+void hp_table_add_column(struct hp_table *table, struct hp_column column)
+{
+    table->columns =
+        hp_grow(table->columns, &table->column_capacity, table->column_count + 1, sizeof column);
+    column.name = hp_strdup(column.name);
+    table->columns[table->column_count++] = column;
+}
+
+size_t hp_table_column(const struct hp_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->column_count; i++)
+        if (strcmp(table->columns[i].name, name) == 0)
+            return i;
+    abort(); /* a mistake in the view */
 }
 
 static void drop_rows_from(struct hp_table *table, size_t first)
@@ -29,6 +46,10 @@ void hp_table_deinit(struct hp_table *table)
     for (size_t i = 0; i < table->notes.count; i++)
         free(table->notes.items[i]);
     free(table->notes.items);
+    for (size_t i = 0; i < table->column_count; i++)
+        free((char *)table->columns[i].name);
+    free(table->columns);
+    free(table->title);
 }
 
 void hp_table_append(struct hp_table *table, const union hp_cell *row, size_t cell_count)
@@ -52,6 +73,12 @@ void hp_table_note(struct hp_table *table, const char *format, ...)
     va_end(args);
     if (length < 0)
         hp_out_of_memory();
+}
+
+void hp_table_copy_notes(struct hp_table *table, const struct hp_table *source)
+{
+    for (size_t i = 0; i < source->notes.count; i++)
+        hp_table_note(table, "%s", source->notes.items[i]);
 }
 
 void hp_table_note_cut(struct hp_table *table, size_t shown, size_t all)

@@ -23,7 +23,18 @@ enum hp_type {
 struct hp_column {
     const char *name; /* NULL ends a list */
     enum hp_type type;
-    bool data_only; /* left out of the text form, which has 100 columns to fill */
+
+    /* The rest concerns only the text form, which has 100 characters to a line. */
+    bool data_only;        /* leave it out */
+    bool right_aligned;    /* though it is text, as numbers are */
+    bool uncut;            /* text is never shortened to fit the page */
+    bool joined;           /* one space before it, instead of two */
+    bool blank_if_unknown; /* instead of "-" */
+    uint8_t min_width;
+    uint8_t decimals; /* 0 leaves them to the writer */
+    /* If not 0, the column holds each row's depth in a tree. It is not shown, but indents the next
+     * column by up to this many spaces for each level. */
+    uint8_t indent;
 };
 
 union hp_cell {
@@ -34,15 +45,25 @@ union hp_cell {
 
 struct hp_table {
     const char *name;
-    const struct hp_column *columns;
-    size_t column_count, row_count;
+    struct hp_column *columns; /* owned, with their names */
+    size_t column_count, column_capacity, row_count;
     HP_ARRAY(union hp_cell) cells; /* by row; owns their text */
     HP_ARRAY(char *) notes;
+    /* The rest concerns only the text form. */
+    char *title; /* owned; printed above the rows if there are any; or NULL */
+    bool hides_header;
+    /* If not 0, columns that do not fit the page go on below, after this many first ones again. */
+    size_t repeated_columns;
 };
 
-/* `name` and `columns` must outlive the table. */
+/* `name` must outlive the table. `columns` is copied, and may be NULL. */
 void hp_table_init(struct hp_table *table, const char *name, const struct hp_column *columns);
 void hp_table_deinit(struct hp_table *table);
+
+/* For columns that depend on the run. The table must have no rows yet. */
+void hp_table_add_column(struct hp_table *table, struct hp_column column);
+/* The place of a column that the table has. */
+size_t hp_table_column(const struct hp_table *table, const char *name);
 
 /* Copies a cell for each column, and their text. Empty text is unknown. */
 void hp_table_append(struct hp_table *table, const union hp_cell *row, size_t cell_count);
@@ -55,6 +76,8 @@ void hp_table_append(struct hp_table *table, const union hp_cell *row, size_t ce
 /* Adds a sentence for the reader. */
 void hp_table_note(struct hp_table *table, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+void hp_table_copy_notes(struct hp_table *table, const struct hp_table *source);
 
 #define HP_NOTE_CUT "Showing %zu of %zu rows; --top all shows the rest."
 
@@ -72,6 +95,12 @@ static inline const union hp_cell *hp_table_row(const struct hp_table *table, si
 static inline bool hp_type_is_text(enum hp_type type)
 {
     return type <= HP_RANKS;
+}
+
+/* For a cell: `value`, or HP_UNKNOWN. */
+static inline int64_t hp_known_if(bool known, uint64_t value)
+{
+    return known ? (int64_t)value : HP_UNKNOWN;
 }
 
 bool hp_cell_is_known(union hp_cell cell, enum hp_type type);

@@ -18,10 +18,4 @@ struct hp_branch {
 void hp_branch_extend(struct hp_branch *branch, uint32_t depth, const char *name);
 void hp_branch_deinit(struct hp_branch *branch);
 
-/* The columns to indent each level by, in a tree of that depth. */
-uint32_t hp_branch_step(uint32_t deepest);
-
-/* Ends a line, of which `used` columns are taken, with the indented label. Frees the label. */
-void hp_branch_print_label(char *label, uint32_t depth, uint32_t step, int used, FILE *out);
-
 #endif
