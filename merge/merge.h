@@ -19,6 +19,14 @@ struct hp_merge_request {
  * which the caller frees. NULL on failure. Damaged rank files are skipped, with a note. */
 char *hp_merge_ensure(const struct hp_merge_request *request, struct hp_error *err);
 
+struct hp_location;
+struct hp_merged_file;
+
+/* For hp_merge_ensure: merges the rank files into `store`, with the other processes' help.
+ * Temporary files go to `folder`. */
+int hp_merge_as_root(const struct hp_merge_request *request, struct hp_location *location,
+                     const char *folder, struct hp_merged_file *store, struct hp_error *err);
+
 /* In a network (merge/parallel/transport.h) the leader calls hp_merge_ensure, or if it has nothing
  * to merge hp_merge_dismiss, while the others call hp_merge_serve. All have left the network
  * afterwards. */

@@ -2,7 +2,7 @@
 
 #include "merge/input/rank_file.h"
 #include "merge/profile/costs.h"
-#include "merge/query/window.h"
+#include "merge/run/tables.h"
 #include "runtime/format/collector_table.h"
 
 #include <stdlib.h>
@@ -27,23 +27,6 @@ struct intake {
     int64_t first_end, last_end;
 };
 
-static bool is_within(uint32_t reference, uint64_t count)
-{
-    return reference == HP_NONE || reference < count;
-}
-
-static bool holds(const struct hp_side_table *table, const struct hp_side_head *row,
-                  uint64_t threads, uint64_t paths, uint64_t string_bytes)
-{
-    const uint32_t *string;
-    for (size_t i = 0; (string = hp_side_string(table, row, i)); i++)
-        if (*string >= string_bytes)
-            return false;
-    return row->begin >= 0 && row->begin <= row->end && row->end <= HP_TIME_LIMIT &&
-           is_within(row->thread, threads) && is_within(row->path, paths) &&
-           is_within(row->region, paths) && (!table->is_valid || table->is_valid(row));
-}
-
 static void fold_in(struct intake *in, const struct hp_side_head *row)
 {
     uint64_t since = (uint64_t)HP_MAX(row->end - in->first_end, 0);
@@ -67,8 +50,8 @@ static void coarsen(struct intake *in)
 static void take_row(struct intake *in, const struct hp_rank_file *file, struct hp_rank_row *rank,
                      struct hp_side_head *row)
 {
-    if (!holds(in->table, row, rank->threads.count, rank->paths.count,
-               file->state.rows[HP_TABLE_STRINGS]) ||
+    if (!hp_collector_row_is_valid(in->table, row, rank->threads.count, rank->paths.count,
+                                   file->state.rows[HP_TABLE_STRINGS]) ||
         (uint64_t)row->end > rank->state_ticks + MARGIN_TICKS) {
         rank->damaged |= rank->closed; /* a file that is still open may be ahead of its state */
         return;
@@ -186,23 +169,6 @@ void hp_side_place(struct hp_run *run)
         if (side->count)
             qsort_r(side->items, side->count, size, by_rank_and_end, &size);
     }
-}
-
-bool hp_side_is_valid(const struct hp_run *run)
-{
-    for (size_t id = 0; hp_side_tables[id]; id++) {
-        const struct hp_side_table *table = hp_side_tables[id];
-        uint32_t rank = 0;
-        for (size_t i = 0; i < run->side[id].count; i++) {
-            const struct hp_side_head *row = hp_side_row(table, run->side[id].items, i);
-            while (rank < run->ranks.count && run->ranks.items[rank].rank != row->rank)
-                rank++;
-            if (rank == run->ranks.count || !holds(table, row, run->ranks.items[rank].threads.count,
-                                                   run->nodes.count, run->strings.count))
-                return false;
-        }
-    }
-    return true;
 }
 
 void hp_side_select(struct hp_run *run, const struct hp_selection *selection)

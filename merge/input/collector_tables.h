@@ -21,8 +21,6 @@ void hp_side_import(struct hp_run *run, const struct hp_rank_file *file);
 /* Once paths have nodes and clocks are aligned: translates the heads, and sorts the rows. */
 void hp_side_place(struct hp_run *run);
 
-bool hp_side_is_valid(const struct hp_run *run);
-
 /* Drops the rows of other ranks and times. Views must apply `selection->region` themselves. */
 void hp_side_select(struct hp_run *run, const struct hp_selection *selection);
 

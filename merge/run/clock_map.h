@@ -2,6 +2,8 @@
 #ifndef HP_MERGE_RUN_CLOCK_MAP_H
 #define HP_MERGE_RUN_CLOCK_MAP_H
 
+#include "runtime/format/row_macros.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -10,9 +12,16 @@
  * is 36 years of nanoseconds, or 7 of cycles at 5 GHz. */
 #define HP_TIME_LIMIT ((int64_t)1 << 60)
 
-struct hp_breakpoint {
-    int64_t x, y;
-};
+/* Rules for fields that hold times; see runtime/format/row_macros.h. */
+#define HP_IS_INSTANT HP_IS_BETWEEN(-HP_TIME_LIMIT, HP_TIME_LIMIT) /* ns on any clock */
+#define HP_IS_RUN_TIME HP_IS_BETWEEN(0, HP_TIME_LIMIT)             /* ns since the run began */
+#define HP_IS_DURATION HP_IS_BETWEEN(0, HP_TIME_LIMIT)             /* ns */
+#define HP_IS_TICKS HP_IS_BETWEEN(0, HP_TIME_LIMIT)                /* of a rank's own clock */
+
+#define HP_BREAKPOINT_FIELDS(FIELD, row)                                                           \
+    FIELD(row, int64_t, x, HP_IS_INSTANT)                                                          \
+    FIELD(row, int64_t, y, HP_IS_INSTANT)
+HP_DECLARE_ROW(hp_breakpoint, HP_BREAKPOINT_FIELDS);
 
 /* Both coordinates rise strictly. Beyond its ends a curve keeps its mean slope; with one knot it
  * is a shift, and with none the identity. */

@@ -1,14 +1,14 @@
-/* What --counters counted, as merged.h5 and a profile hold it. Strings are offsets into the run's.
- * All but the first two tables are for the chosen span of time. */
+/* The rows that hold what --counters counted. All tables but `counters` and `counter_states` are
+ * computed again for a time filter. */
 #ifndef HP_MERGE_RUN_COUNTER_ROWS_H
 #define HP_MERGE_RUN_COUNTER_ROWS_H
 
+#include "merge/run/clock_map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/tables/counters.h"
 
 #include <stdbool.h>
 
-struct hp_run;
 struct hp_selection;
 
 enum {
@@ -18,44 +18,55 @@ enum {
 /* Bounds the sum of a counter's counts in any one table. */
 #define HP_COUNT_LIMIT ((int64_t)1 << 62)
 
-struct hp_counter_row {
-    uint32_t name, meaning; /* strings; see struct hp_counter_use_row */
-    uint32_t scope;
-};
+#define HP_COUNTER_FIELDS(FIELD, row)                                                              \
+    /* Both as in struct hp_counter_use_row. */                                                    \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, meaning, HP_IS_STRING)                                                    \
+    FIELD(row, uint32_t, scope, HP_IS_BELOW(HP_SCOPES))
+HP_DECLARE_ROW(hp_counter_row, HP_COUNTER_FIELDS);
 
 /* A counter that a rank was asked for. Without `counted`, no other table has it for that rank. */
-struct hp_counter_state_row {
-    int32_t rank;
-    uint32_t counter;
-    uint64_t enabled_ns, running_ns;
-    uint32_t number; /* in the rank's events */
-    uint32_t counted, missed_threads, interruptions;
-    uint32_t source, remark; /* strings */
-};
+#define HP_COUNTER_STATE_FIELDS(FIELD, row)                                                        \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, counter, HP_IS_ROW_OF(counters))                                          \
+    FIELD(row, uint64_t, enabled_ns, HP_IS_ANY)                                                    \
+    FIELD(row, uint64_t, running_ns, HP_IS_ANY) /* less than `enabled_ns` if multiplexed */        \
+    FIELD(row, uint32_t, number, HP_IS_BELOW(HP_MAX_COUNTERS)) /* in the rank's events */          \
+    FIELD(row, uint32_t, counted, HP_IS_ANY)                                                       \
+    FIELD(row, uint32_t, missed_threads, HP_IS_ANY)                                                \
+    FIELD(row, uint32_t, interruptions, HP_IS_ANY)                                                 \
+    FIELD(row, uint32_t, source, HP_IS_STRING)                                                     \
+    FIELD(row, uint32_t, remark, HP_IS_STRING)
+HP_DECLARE_ROW(hp_counter_state_row, HP_COUNTER_STATE_FIELDS);
 
-struct hp_counter_cost_row {
-    int32_t rank;
-    uint32_t counter;
-    int64_t count;
-    int64_t rough; /* the part of it that may belong to a function that ran close in time */
-    uint32_t node;
-};
+/* One rank's count in one node itself. */
+#define HP_COUNTER_COST_FIELDS(FIELD, row)                                                         \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, counter, HP_IS_ROW_OF(counters))                                          \
+    FIELD(row, int64_t, count, HP_IS_NOT_NEGATIVE)                                                 \
+    /* The part of `count` that may belong to a function that ran close in time. */                \
+    FIELD(row, int64_t, rough, HP_IS_NOT_NEGATIVE)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))
+HP_DECLARE_ROW(hp_counter_cost_row, HP_COUNTER_COST_FIELDS);
 
-/* On all of a rank's threads, while a region of that name was open on any. */
-struct hp_counter_region_row {
-    int32_t rank;
-    uint32_t counter;
-    int64_t count, ns;
-    uint32_t function;
-};
+/* The count on all of a rank's threads while the region `function` was open on any of them. */
+#define HP_COUNTER_REGION_FIELDS(FIELD, row)                                                       \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, counter, HP_IS_ROW_OF(counters))                                          \
+    FIELD(row, int64_t, count, HP_IS_NOT_NEGATIVE)                                                 \
+    FIELD(row, int64_t, ns, HP_IS_DURATION)                                                        \
+    FIELD(row, uint32_t, function, HP_IS_ROW_OF(functions))
+HP_DECLARE_ROW(hp_counter_region_row, HP_COUNTER_REGION_FIELDS);
 
-/* On all of a rank's threads. Time that was not traced has no row. */
-struct hp_counter_bin_row {
-    int32_t rank;
-    uint32_t counter;
-    int64_t count, in_calls;
-    int64_t begin_ns, end_ns;
-};
+/* The count on all of a rank's threads in one interval. Time that was not traced has no row. */
+#define HP_COUNTER_BIN_FIELDS(FIELD, row)                                                          \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, counter, HP_IS_ROW_OF(counters))                                          \
+    FIELD(row, int64_t, count, HP_IS_NOT_NEGATIVE)                                                 \
+    FIELD(row, int64_t, in_calls, HP_IS_NOT_NEGATIVE) /* the part of `count` inside calls */       \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)
+HP_DECLARE_ROW(hp_counter_bin_row, HP_COUNTER_BIN_FIELDS);
 
 /* Rows are in order of rank. */
 struct hp_counting {
@@ -65,8 +76,6 @@ struct hp_counting {
     HP_ARRAY(struct hp_counter_region_row) counter_regions;
     HP_ARRAY(struct hp_counter_bin_row) counter_bins; /* then by counter and time */
 };
-
-bool hp_counting_is_valid(const struct hp_run *run);
 
 /* Drops the rows of other ranks. */
 void hp_counting_select(struct hp_counting *counting, const struct hp_selection *selection);

@@ -1,10 +1,8 @@
-/* What the GPUs did, the named regions, and the timeline: tables of merged.h5 that a file may lack.
- *
- * Rows are stored as they lie here. `rank` is a rank of MPI_COMM_WORLD, `gpu` a row of `gpus`, and
- * times are nanoseconds unless they are called ticks. */
+/* The rows that hold what the GPUs did, the named regions, and the coarse timeline of each rank. */
 #ifndef HP_MERGE_RUN_GPU_ROWS_H
 #define HP_MERGE_RUN_GPU_ROWS_H
 
+#include "merge/run/clock_map.h"
 #include "runtime/base/memory.h"
 #include "runtime/format/gpu_rows.h"
 #include "runtime/format/rows.h"
@@ -18,31 +16,39 @@ enum {
 };
 
 /* A device on which one rank had work or memory. */
-struct hp_run_device_row {
-    uint64_t memory_bytes;
-    int32_t rank;
-    uint32_t number; /* what the rank's GPU events call it */
-    uint32_t gpu;
-    uint32_t name, uuid; /* strings */
-    uint32_t multiprocessors, capability_major, capability_minor;
-};
+#define HP_RUN_DEVICE_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, memory_bytes, HP_IS_ANY)                                                  \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, number, HP_IS_ANY) /* what the rank's GPU events call it */               \
+    FIELD(row, uint32_t, gpu, HP_IS_ROW_OF(gpus))                                                  \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, uuid, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, multiprocessors, HP_IS_ANY)                                               \
+    FIELD(row, uint32_t, capability_major, HP_IS_ANY)                                              \
+    FIELD(row, uint32_t, capability_minor, HP_IS_ANY)
+HP_DECLARE_ROW(hp_run_device_row, HP_RUN_DEVICE_FIELDS);
 
 /* Row n describes chunk n of `gpu_events`. A rank's chunks are consecutive. */
-struct hp_gpu_chunk_row {
-    uint64_t begin, end; /* ticks, over its rows that have times; 0 if none has */
-    int32_t rank;
-    uint32_t count; /* of rows that are neither padding nor damaged */
-};
+#define HP_GPU_CHUNK_FIELDS(FIELD, row)                                                            \
+    /* Over its rows that have times; 0 if none has. */                                            \
+    FIELD(row, uint64_t, begin, HP_IS_TICKS)                                                       \
+    FIELD(row, uint64_t, end, HP_IS_TICKS)                                                         \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, count, HP_IS_ANY) /* of rows that are neither padding nor damaged */
+HP_DECLARE_ROW(hp_gpu_chunk_row, HP_GPU_CHUNK_FIELDS);
 
-/* The durations of things that count where they begin. */
-struct hp_tally {
-    uint64_t count;
-    uint64_t timed;         /* those of them whose duration is known */
-    uint64_t summed;        /* those of the timed that came as totals, and have no extremes */
-    int64_t ns;             /* inside the chosen span, of all that reach into it */
-    int64_t whole_ns;       /* of the timed ones, uncut */
-    int64_t min_ns, max_ns; /* valid if timed > summed */
-};
+/* How often something happened, and how long it took. */
+#define HP_TALLY_FIELDS(FIELD, row)                                                                \
+    FIELD(row, uint64_t, count, HP_IS_ANY) /* of those that begin inside the time filter */        \
+    FIELD(row, uint64_t, timed, HP_IS_ANY) /* those of `count` whose duration is known */          \
+    /* those of `timed` that came as totals, which keep no minimum or maximum */                   \
+    FIELD(row, uint64_t, summed, HP_IS_ANY)                                                        \
+    /* inside the time filter, of all that reach into it */                                        \
+    FIELD(row, int64_t, ns, HP_IS_NOT_NEGATIVE)                                                    \
+    FIELD(row, int64_t, whole_ns, HP_IS_NOT_NEGATIVE) /* of the timed ones, uncut */               \
+    FIELD(row, int64_t, min_ns, HP_IS_NOT_NEGATIVE)   /* valid if timed > summed */                \
+    FIELD(row, int64_t, max_ns, HP_IS_NOT_NEGATIVE)   /* valid if timed > summed */
+HP_DECLARE_ROW(hp_tally, HP_TALLY_FIELDS);
 
 enum hp_work_flag {                 /* beside enum hp_gpu_flag */
     HP_WORK_SUMMED = 1 << 16,       /* from totals, which keep no launch details */
@@ -52,62 +58,91 @@ enum hp_work_flag {                 /* beside enum hp_gpu_flag */
 
 #define HP_GPU_MEMORY_FLAGS (HP_GPU_PAGEABLE | HP_GPU_PINNED | HP_GPU_MANAGED)
 
-struct hp_launch_shape {
-    uint32_t grid[3], block[3];
-    uint32_t static_shared_bytes, dynamic_shared_bytes, local_bytes_per_thread, registers;
-};
+#define HP_LAUNCH_SHAPE_FIELDS(FIELD, row)                                                         \
+    FIELD(row, uint32_t[3], grid, HP_IS_ANY)                                                       \
+    FIELD(row, uint32_t[3], block, HP_IS_ANY)                                                      \
+    FIELD(row, uint32_t, static_shared_bytes, HP_IS_ANY)                                           \
+    FIELD(row, uint32_t, dynamic_shared_bytes, HP_IS_ANY)                                          \
+    FIELD(row, uint32_t, local_bytes_per_thread, HP_IS_ANY)                                        \
+    FIELD(row, uint32_t, registers, HP_IS_ANY)
+HP_DECLARE_ROW(hp_launch_shape, HP_LAUNCH_SHAPE_FIELDS);
 
 /* One rank's GPU events of one node, kind, direction and kind of memory. */
-struct hp_work_row {
-    struct hp_tally time;
-    uint64_t bytes, timed_bytes;
-    uint64_t shifted;
-    uint64_t tiny;    /* shorter than HP_TINY_KERNEL_NS, and not part of a CUDA graph */
-    uint64_t delayed; /* how many have a known delay from launch to start */
-    int64_t delay_ns, max_delay_ns;
-    int32_t rank;
-    uint32_t node;    /* HP_NONE in a row of kind HP_GPU_LOST */
-    uint32_t library; /* the function of the library call that launched it, or HP_NONE */
-    uint32_t kind, direction, flags;
-    struct hp_launch_shape shape; /* of the longest */
-};
+#define HP_WORK_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, struct hp_tally, time, HP_IS_STRUCT(hp_tally))                                      \
+    FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, timed_bytes, HP_IS_ANY) /* of the events whose duration is known */       \
+    FIELD(row, uint64_t, shifted, HP_IS_ANY)     /* how many have HP_GPU_SHIFTED */                \
+    /* how many are shorter than HP_TINY_KERNEL_NS, and not part of a CUDA graph */                \
+    FIELD(row, uint64_t, tiny, HP_IS_ANY)                                                          \
+    /* how many have a known delay from launch to start */                                         \
+    FIELD(row, uint64_t, delayed, HP_IS_ANY)                                                       \
+    FIELD(row, int64_t, delay_ns, HP_IS_NOT_NEGATIVE)                                              \
+    FIELD(row, int64_t, max_delay_ns, HP_IS_ANY)                                                   \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, node, HP_IS_NONE_OR_ROW_OF(nodes)) /* HP_NONE for HP_GPU_LOST only */     \
+    /* The library call that launched it. */                                                       \
+    FIELD(row, uint32_t, library, HP_IS_NONE_OR_ROW_OF(functions))                                 \
+    FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_GPU_KINDS))                                          \
+    FIELD(row, uint32_t, direction, HP_IS_BELOW(HP_GPU_DIRECTIONS))                                \
+    FIELD(row, uint32_t, flags, HP_IS_ANY) /* enum hp_gpu_flag and enum hp_work_flag */            \
+    FIELD(row, struct hp_launch_shape, shape, HP_IS_STRUCT(hp_launch_shape)) /* of the longest */
+HP_DECLARE_ROW(hp_work_row, HP_WORK_FIELDS);
 
 /* One rank's CUDA calls at one node, or its regions and marks. */
-struct hp_timing_row {
-    struct hp_tally time;
-    uint64_t marks, bytes;
-    uint64_t gpu_count; /* of work launched while this was the innermost region */
-    int64_t gpu_ns;
-    int32_t rank;
-    uint32_t node;
-};
+#define HP_TIMING_FIELDS(FIELD, row)                                                               \
+    FIELD(row, struct hp_tally, time, HP_IS_STRUCT(hp_tally))                                      \
+    FIELD(row, uint64_t, marks, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
+    /* The GPU work that was launched while this was the innermost region. */                      \
+    FIELD(row, uint64_t, gpu_count, HP_IS_ANY)                                                     \
+    FIELD(row, int64_t, gpu_ns, HP_IS_NOT_NEGATIVE)                                                \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))
+HP_DECLARE_ROW(hp_timing_row, HP_TIMING_FIELDS);
 
 /* One rank's allocations of one kind of memory: at one node, or with HP_NONE, all on one GPU. */
-struct hp_memory_row {
-    uint64_t allocations, frees, bytes, peak_bytes;
-    uint64_t peak_page_bytes; /* without a node: the pages that were in use at the peak */
-    uint64_t leaks, leaked_bytes;
-    int32_t rank;
-    uint32_t node, gpu, flags;
-    uint32_t has_peak, has_leaks; /* 0 where missing events would make them wrong */
-};
+#define HP_MEMORY_FIELDS(FIELD, row)                                                               \
+    FIELD(row, uint64_t, allocations, HP_IS_ANY)                                                   \
+    FIELD(row, uint64_t, frees, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, peak_bytes, HP_IS_ANY)                                                    \
+    /* Without a node: the pages that were in use at the peak. */                                  \
+    FIELD(row, uint64_t, peak_page_bytes, HP_IS_ANY)                                               \
+    FIELD(row, uint64_t, leaks, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, leaked_bytes, HP_IS_ANY)                                                  \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_NONE_OR_ROW_OF(nodes))                                        \
+    FIELD(row, uint32_t, gpu, HP_IS_NONE_OR_ROW_OF(gpus))                                          \
+    FIELD(row, uint32_t, flags, HP_IS_ANY) /* of HP_GPU_MEMORY_FLAGS */                            \
+    /* 0 where missing events would make those figures wrong. */                                   \
+    FIELD(row, uint32_t, has_peak, HP_IS_ANY)                                                      \
+    FIELD(row, uint32_t, has_leaks, HP_IS_ANY)
+HP_DECLARE_ROW(hp_memory_row, HP_MEMORY_FIELDS);
 
 /* One physical GPU, with the work of all ranks, from the start of its first to the end of its last.
  * Overlapping work counts once: as a kernel, else as communication, else as a copy. */
-struct hp_gpu_use_row {
-    int64_t kernel_ns, communication_ns, copy_ns, idle_ns;
-    int64_t long_gaps_ns, longest_gap_ns, longest_gap_at_ns;
-    uint64_t gaps;
-    uint32_t device;  /* its first row in `devices` */
-    uint32_t partial; /* some of its work has no times */
-};
+#define HP_GPU_USE_FIELDS(FIELD, row)                                                              \
+    FIELD(row, int64_t, kernel_ns, HP_IS_DURATION)                                                 \
+    FIELD(row, int64_t, communication_ns, HP_IS_DURATION)                                          \
+    FIELD(row, int64_t, copy_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, int64_t, idle_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, int64_t, long_gaps_ns, HP_IS_DURATION) /* in gaps from HP_LONG_GAP_NS on */         \
+    FIELD(row, int64_t, longest_gap_ns, HP_IS_DURATION)                                            \
+    FIELD(row, int64_t, longest_gap_at_ns, HP_IS_ANY)                                              \
+    FIELD(row, uint64_t, gaps, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, device, HP_IS_ROW_OF(devices)) /* its first row there */                  \
+    FIELD(row, uint32_t, partial, HP_IS_ANY)            /* some of its work has no times */
+HP_DECLARE_ROW(hp_gpu_use_row, HP_GPU_USE_FIELDS);
 
 /* What a rank did while a GPU was idle. Ranks that share the GPU share its idle time equally. */
-struct hp_idle_row {
-    int64_t ns;
-    int32_t rank;
-    uint32_t gpu, node, unused;
-};
+#define HP_IDLE_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, int64_t, ns, HP_IS_DURATION)                                                        \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, gpu, HP_IS_ROW_OF(gpus))                                                  \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_idle_row, HP_IDLE_FIELDS);
 
 enum hp_state {
     /* Of a rank's main thread. */
@@ -132,19 +167,21 @@ static inline enum hp_state hp_state_of_call(enum hp_frame_kind kind)
 }
 
 /* The timeline of a rank or a GPU, in equal bins from `begin_ns` to `end_ns`. */
-struct hp_lane_row {
-    int64_t begin_ns, end_ns;
-    int64_t ns[HP_LANE_STATES * HP_TIMELINE_BINS]; /* by bin, then by state modulo their number */
-    int32_t rank;                                  /* -1 for a GPU */
-    uint32_t gpu;                                  /* HP_NONE for a rank */
-};
+#define HP_LANE_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    /* The time in each state: by bin, then by enum hp_state modulo HP_LANE_STATES. */             \
+    FIELD(row, int64_t[HP_LANE_STATES * HP_TIMELINE_BINS], ns, HP_IS_ANY)                          \
+    FIELD(row, int32_t, rank, HP_IS_ANY)                  /* -1 for a GPU */                       \
+    FIELD(row, uint32_t, gpu, HP_IS_NONE_OR_ROW_OF(gpus)) /* HP_NONE for a rank */
+HP_DECLARE_ROW(hp_lane_row, HP_LANE_FIELDS);
 
 /* The name that the program gave a thread through NVTX. */
-struct hp_thread_name_row {
-    int32_t rank;
-    uint32_t thread; /* the rank's own number for it */
-    uint32_t name;   /* string */
-};
+#define HP_THREAD_NAME_FIELDS(FIELD, row)                                                          \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, thread, HP_IS_ANY) /* among the rank's threads */                         \
+    FIELD(row, uint32_t, name, HP_IS_STRING)
+HP_DECLARE_ROW(hp_thread_name_row, HP_THREAD_NAME_FIELDS);
 
 /* All zeros is empty. */
 struct hp_activity {

@@ -17,14 +17,31 @@ static bool read_attribute(hid_t file, const char *name, H5T_class_t class, hid_
     return read;
 }
 
+bool hp_h5_read_number(hid_t file, const char *name, uint32_t *number)
+{
+    return read_attribute(file, name, H5T_INTEGER, H5T_NATIVE_UINT32, number);
+}
+
+bool hp_h5_write_number(hid_t file, const char *name, uint32_t number)
+{
+    if (H5Aexists(file, name) > 0 && H5Adelete(file, name) < 0)
+        return false;
+    hid_t space = H5Screate(H5S_SCALAR);
+    hid_t attribute = H5Acreate2(file, name, H5T_STD_U32LE, space, H5P_DEFAULT, H5P_DEFAULT);
+    bool written = H5Awrite(attribute, H5T_NATIVE_UINT32, &number) >= 0;
+    H5Aclose(attribute);
+    H5Sclose(space);
+    return written;
+}
+
 enum hp_stamp hp_h5_check_stamp(hid_t file, const char *format, uint32_t newest, uint32_t *version)
 {
     char found[32] = "";
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, sizeof found - 1);
-    bool ours =
-        read_attribute(file, "format", H5T_STRING, text, found) && strcmp(found, format) == 0 &&
-        read_attribute(file, "version", H5T_INTEGER, H5T_NATIVE_UINT32, version) && *version > 0;
+    bool ours = read_attribute(file, "format", H5T_STRING, text, found) &&
+                strcmp(found, format) == 0 && hp_h5_read_number(file, "version", version) &&
+                *version > 0;
     H5Tclose(text);
     return !ours ? HP_STAMP_FOREIGN : *version > newest ? HP_STAMP_NEWER : HP_STAMP_OK;
 }

@@ -6,6 +6,10 @@
 #include "merge/run/run.h"
 #include "runtime/format/schema.h"
 
+/* A root attribute that is one number. False on failure. Writing replaces an existing one. */
+bool hp_h5_read_number(hid_t file, const char *name, uint32_t *number);
+bool hp_h5_write_number(hid_t file, const char *name, uint32_t number);
+
 enum hp_stamp {
     HP_STAMP_OK,
     HP_STAMP_FOREIGN,

@@ -9,6 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ANALYSIS_ATTRIBUTE "analysis_version"
+
 enum {
     TABLE_CHUNK_BYTES = 256 * 1024
 };
@@ -26,47 +28,71 @@ struct hp_merged_file {
     pthread_mutex_t lock;            /* around HDF5, while workers fetch blocks */
 };
 
-static struct hp_merged_file *store_of(const char *path, bool create)
+/* See hp_merged_file_substitute. These stay open until the process ends. */
+static HP_ARRAY(struct hp_merged_file *) substitutes;
+
+enum open_mode {
+    READ,
+    UPDATE,
+    CREATE
+};
+
+static hid_t open_hdf5(const char *path, enum open_mode mode)
 {
     /* HDF5's own clean-up at exit crashes on a file that could not be flushed. */
     H5dont_atexit();
     hid_t access = hp_schema_access();
     H5Pset_fclose_degree(access, H5F_CLOSE_STRONG);
-    hid_t file = create ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
-                        : H5Fopen(path, H5F_ACC_RDONLY, access);
+    hid_t file = mode == CREATE
+                     ? H5Fcreate(path, H5F_ACC_TRUNC, H5P_DEFAULT, access)
+                     : H5Fopen(path, mode == READ ? H5F_ACC_RDONLY : H5F_ACC_RDWR, access);
     H5Pclose(access);
-    if (file < 0)
-        return NULL;
-    struct hp_merged_file *store = hp_alloc(1, sizeof *store);
-    *store = (struct hp_merged_file){
-        .path = hp_strdup(path), .file = file, .lock = PTHREAD_MUTEX_INITIALIZER};
-    return store;
+    return file;
 }
 
-int hp_merged_file_close(struct hp_merged_file *store)
+/* NULL if `file` is the result of a failure. */
+static struct hp_merged_file *wrap(const char *path, hid_t file, uint64_t file_size)
 {
-    if (!store)
+    if (file < 0)
+        return NULL;
+    struct hp_merged_file *merged = hp_alloc(1, sizeof *merged);
+    *merged = (struct hp_merged_file){.path = hp_strdup(path),
+                                      .file = file,
+                                      .file_size = file_size,
+                                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    return merged;
+}
+
+int hp_merged_file_close(struct hp_merged_file *merged)
+{
+    if (!merged)
         return 0;
-    herr_t status = store->borrowed.fetch ? 0 : H5Fclose(store->file);
-    free(store->path);
-    free(store);
+    herr_t status = merged->borrowed.fetch ? 0 : H5Fclose(merged->file);
+    free(merged->path);
+    free(merged);
     return status < 0 ? -1 : 0;
 }
 
 struct hp_merged_file *hp_merged_file_create(const char *path)
 {
-    struct hp_merged_file *store = store_of(path, true);
-    if (!store)
+    struct hp_merged_file *merged = wrap(path, open_hdf5(path, CREATE), 0);
+    if (!merged)
         return NULL;
-    store->tables.events = hp_schema_create(store->file, &hp_event_schema, HP_EVENT_CHUNK_ROWS, 1);
-    store->tables.signatures =
-        hp_schema_create(store->file, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, 1);
-    if (store->tables.events < 0 || store->tables.signatures < 0 ||
-        hp_schema_stamp(store->file, HP_MERGED_FORMAT, HP_MERGED_VERSION) < 0) {
-        hp_merged_file_close(store);
+    merged->tables.events =
+        hp_schema_create(merged->file, &hp_event_schema, HP_EVENT_CHUNK_ROWS, 1);
+    merged->tables.signatures =
+        hp_schema_create(merged->file, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, 1);
+    if (merged->tables.events < 0 || merged->tables.signatures < 0 ||
+        hp_schema_stamp(merged->file, HP_MERGED_FORMAT, HP_MERGED_VERSION) < 0) {
+        hp_merged_file_close(merged);
         return NULL;
     }
-    return store;
+    return merged;
+}
+
+struct hp_merged_file *hp_merged_file_update(const char *path)
+{
+    return wrap(path, open_hdf5(path, UPDATE), 0);
 }
 
 static int add_chunk(hid_t table, uint64_t *chunks, size_t chunk_rows, const uint8_t **bytes,
@@ -80,36 +106,40 @@ static int add_chunk(hid_t table, uint64_t *chunks, size_t chunk_rows, const uin
     return H5Dwrite_chunk(table, H5P_DEFAULT, 0, &first, chunk_size, chunk) < 0 ? -1 : 0;
 }
 
-int hp_merged_file_add_block(struct hp_merged_file *store, struct hp_block_row *row,
+int hp_merged_file_add_block(struct hp_merged_file *merged, struct hp_block_row *row,
                              const struct hp_packed_block *packed)
 {
-    if (store->signature_chunks + hp_block_signature_chunks(row) > UINT32_MAX) {
+    if (merged->signature_chunks + hp_block_signature_chunks(row) > UINT32_MAX) {
         errno = EFBIG;
         return -1;
     }
     const uint8_t *bytes = packed->items;
     size_t size = packed->count;
-    row->signature_chunk = (uint32_t)store->signature_chunks;
+    row->signature_chunk = (uint32_t)merged->signature_chunks;
     int status =
-        add_chunk(store->tables.events, &store->event_chunks, HP_EVENT_CHUNK_ROWS, &bytes, &size);
+        add_chunk(merged->tables.events, &merged->event_chunks, HP_EVENT_CHUNK_ROWS, &bytes, &size);
     for (uint32_t i = 0; status == 0 && i < hp_block_signature_chunks(row); i++)
-        status = add_chunk(store->tables.signatures, &store->signature_chunks,
+        status = add_chunk(merged->tables.signatures, &merged->signature_chunks,
                            HP_SIGNATURE_CHUNK_ROWS, &bytes, &size);
     return status;
 }
 
-int hp_merged_file_add_gpu_chunk(struct hp_merged_file *store, const struct hp_packed_block *packed)
+int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
+                                 const struct hp_packed_block *packed)
 {
     const uint8_t *bytes = packed->items;
     size_t size = packed->count;
-    if (!store->gpu_events)
-        store->gpu_events = hp_schema_create(store->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
-    return add_chunk(store->gpu_events, &store->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
+    if (!merged->gpu_events)
+        merged->gpu_events = hp_schema_create(merged->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
+    return add_chunk(merged->gpu_events, &merged->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
 }
 
 /* Tables are chunked for the sake of a checksum: a damaged number must not pass for a result. */
 static int write_table(hid_t file, const struct hp_schema *schema, struct hp_rows rows)
 {
+    if (H5Lexists(file, schema->name, H5P_DEFAULT) > 0 &&
+        H5Ldelete(file, schema->name, H5P_DEFAULT) < 0)
+        return -1;
     hid_t type = hp_schema_type(schema), creation = H5Pcreate(H5P_DATASET_CREATE);
     hid_t space = H5Screate_simple(1, &(hsize_t){rows.count}, NULL);
     H5Pset_obj_track_times(creation, 0);
@@ -127,52 +157,75 @@ static int write_table(hid_t file, const struct hp_schema *schema, struct hp_row
     return written ? 0 : -1;
 }
 
-int hp_merged_file_write(struct hp_merged_file *store, const struct hp_run *run)
+int hp_merged_file_write(struct hp_merged_file *merged, const struct hp_run *run)
 {
     for (size_t i = 0; i < hp_run_table_count; i++) {
         struct hp_run_table table = hp_run_table_at(i);
-        if (write_table(store->file, &table.schema, hp_run_get_rows(run, &table)) < 0)
+        if (write_table(merged->file, &table.schema, hp_run_get_rows(run, &table)) < 0)
             return -1;
     }
-    return H5Fflush(store->file, H5F_SCOPE_LOCAL) < 0 ? -1 : 0;
+    if (!hp_h5_write_number(merged->file, ANALYSIS_ATTRIBUTE, HP_ANALYSIS_VERSION))
+        return -1;
+    return H5Fflush(merged->file, H5F_SCOPE_LOCAL) < 0 ? -1 : 0;
 }
 
 struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err)
 {
+    for (size_t i = 0; i < substitutes.count; i++) {
+        const struct hp_merged_file *copy = substitutes.items[i];
+        if (strcmp(copy->path, path) == 0)
+            return wrap(path, H5Freopen(copy->file), copy->file_size);
+    }
     struct stat status;
     if (stat(path, &status) < 0 || access(path, R_OK) < 0) {
         hp_fail(err, "cannot read %s: %s", path, strerror(errno));
         return NULL;
     }
-    struct hp_merged_file *store = S_ISREG(status.st_mode) ? store_of(path, false) : NULL;
+    hid_t file = S_ISREG(status.st_mode) ? open_hdf5(path, READ) : H5I_INVALID_HID;
+    struct hp_merged_file *merged = wrap(path, file, (uint64_t)status.st_size);
     uint32_t version = 0;
     enum hp_stamp stamp =
-        store ? hp_h5_check_stamp(store->file, HP_MERGED_FORMAT, HP_MERGED_VERSION, &version)
-              : HP_STAMP_FOREIGN;
+        merged ? hp_h5_check_stamp(merged->file, HP_MERGED_FORMAT, HP_MERGED_VERSION, &version)
+               : HP_STAMP_FOREIGN;
     if (newer)
         *newer = stamp == HP_STAMP_NEWER;
-    if (store && stamp == HP_STAMP_OK) {
-        store->file_size = (uint64_t)status.st_size;
-        return store;
-    }
+    if (stamp == HP_STAMP_OK)
+        return merged;
     if (stamp == HP_STAMP_NEWER)
         hp_fail(err, "%s has format version %u, newer than this hprof's %d; use a newer hprof",
                 path, version, HP_MERGED_VERSION);
     else
         hp_fail(err, "%s is damaged or is not a merged run; name a run's folder or its %s", path,
                 HP_MERGED_NAME);
-    hp_merged_file_close(store);
+    hp_merged_file_close(merged);
     return NULL;
 }
 
-static bool read_table(const struct hp_merged_file *store, const struct hp_run_table *table,
+uint32_t hp_merged_file_analysis_version(const struct hp_merged_file *merged)
+{
+    uint32_t version;
+    return hp_h5_read_number(merged->file, ANALYSIS_ATTRIBUTE, &version) ? version : 0;
+}
+
+int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp_error *err)
+{
+    struct hp_merged_file *copy = hp_merged_file_open(copy_path, NULL, err);
+    if (!copy)
+        return -1;
+    free(copy->path);
+    copy->path = hp_strdup(path);
+    *HP_PUSH(substitutes) = copy;
+    return 0;
+}
+
+static bool read_table(const struct hp_merged_file *merged, const struct hp_run_table *table,
                        struct hp_run *run)
 {
     uint64_t count;
-    hid_t dataset = hp_h5_open_table(store->file, &table->schema, &count);
+    hid_t dataset = hp_h5_open_table(merged->file, &table->schema, &count);
     if (dataset < 0)
-        return table->optional && H5Lexists(store->file, table->schema.name, H5P_DEFAULT) == 0;
-    bool read = count <= store->file_size / table->schema.row_size;
+        return table->of_collector && H5Lexists(merged->file, table->schema.name, H5P_DEFAULT) == 0;
+    bool read = count <= merged->file_size / table->schema.row_size;
     if (read) {
         struct hp_rows rows = {hp_alloc(count, table->schema.row_size), count, count};
         hp_run_set_rows(run, table, rows);
@@ -190,14 +243,14 @@ static bool is_in_part(const struct hp_run_table *table, enum hp_merged_file_par
     return part == HP_READ_EVERYTHING || !table->for_events;
 }
 
-int hp_merged_file_read(struct hp_merged_file *store, enum hp_merged_file_part part,
+int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part part,
                         struct hp_run *run, struct hp_error *err)
 {
     *run = (struct hp_run){0};
     const char *damaged = NULL;
     for (size_t i = 0; i < hp_run_table_count && !damaged; i++) {
         struct hp_run_table table = hp_run_table_at(i);
-        if (is_in_part(&table, part) && !read_table(store, &table, run))
+        if (is_in_part(&table, part) && !read_table(merged, &table, run))
             damaged = table.schema.name;
     }
     if (!damaged && part == HP_READ_SUMMARY)
@@ -205,46 +258,47 @@ int hp_merged_file_read(struct hp_merged_file *store, enum hp_merged_file_part p
     else if (!damaged)
         damaged = hp_run_find_damage(run, part == HP_READ_EVERYTHING);
     if (damaged)
-        return hp_fail(err, "%s is damaged in its %s; delete it and merge the run again",
-                       store->path, damaged);
+        return hp_fail(err, "%s is damaged in its table %s; merge the run again with hprof-merge",
+                       merged->path, damaged);
     return 0;
 }
 
 static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *packed)
 {
-    struct hp_merged_file *store = context;
-    pthread_mutex_lock(&store->lock);
+    struct hp_merged_file *merged = context;
+    pthread_mutex_lock(&merged->lock);
     /* A thread-safe HDF5 keeps this setting for each thread. */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    bool read = hp_h5_fetch_block(store->tables, block, &store->run->blocks.items[block], packed);
-    pthread_mutex_unlock(&store->lock);
+    bool read = hp_h5_fetch_block(merged->tables, block, &merged->run->blocks.items[block], packed);
+    pthread_mutex_unlock(&merged->lock);
     return read;
 }
 
 struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks)
 {
-    struct hp_merged_file *store = hp_alloc(1, sizeof *store);
-    store->borrowed = gpu_chunks;
-    return store;
+    struct hp_merged_file *merged = hp_alloc(1, sizeof *merged);
+    merged->borrowed = gpu_chunks;
+    return merged;
 }
 
-bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *store, uint64_t number,
+bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *merged, uint64_t number,
                                     struct hp_packed_block *packed)
 {
-    if (store->borrowed.fetch)
-        return store->borrowed.fetch(store->borrowed.context, number, packed);
-    pthread_mutex_lock(&store->lock);
+    if (merged->borrowed.fetch)
+        return merged->borrowed.fetch(merged->borrowed.context, number, packed);
+    pthread_mutex_lock(&merged->lock);
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    if (!store->gpu_events)
-        store->gpu_events = hp_h5_open_table(store->file, &hp_gpu_schema, &(uint64_t){0});
-    bool read = hp_h5_fetch_gpu_chunk(store->gpu_events, number, packed);
-    pthread_mutex_unlock(&store->lock);
+    if (!merged->gpu_events)
+        merged->gpu_events = hp_h5_open_table(merged->file, &hp_gpu_schema, &(uint64_t){0});
+    bool read = hp_h5_fetch_gpu_chunk(merged->gpu_events, number, packed);
+    pthread_mutex_unlock(&merged->lock);
     return read;
 }
 
-struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *store, const struct hp_run *run)
+struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *merged,
+                                             const struct hp_run *run)
 {
-    store->run = run;
-    store->tables = hp_h5_open_events(store->file);
-    return (struct hp_block_source){.fetch = fetch_block, .context = store};
+    merged->run = run;
+    merged->tables = hp_h5_open_events(merged->file);
+    return (struct hp_block_source){.fetch = fetch_block, .context = merged};
 }

@@ -8,17 +8,28 @@ struct hp_merged_file;
 
 /* These return NULL or -1 on failure, and leave the cause in errno. */
 struct hp_merged_file *hp_merged_file_create(const char *path);
+/* Opens a complete file, to add datasets to it and to write its tables again. */
+struct hp_merged_file *hp_merged_file_update(const char *path);
 
 /* Appends a block's chunks, and sets the row's signature_chunk to where they went. */
-int hp_merged_file_add_block(struct hp_merged_file *store, struct hp_block_row *row,
+int hp_merged_file_add_block(struct hp_merged_file *merged, struct hp_block_row *row,
                              const struct hp_packed_block *packed);
-int hp_merged_file_add_gpu_chunk(struct hp_merged_file *store,
+int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
                                  const struct hp_packed_block *packed);
-int hp_merged_file_write(struct hp_merged_file *store, const struct hp_run *run);
+
+/* Writes or replaces every table of `run`, and marks the file with HP_ANALYSIS_VERSION. */
+int hp_merged_file_write(struct hp_merged_file *merged, const struct hp_run *run);
 
 /* NULL if `path` is no merged file that this version can read; *newer, unless it is NULL, tells
  * whether its version is the reason. */
 struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err);
+
+/* 0 if the file does not say. */
+uint32_t hp_merged_file_analysis_version(const struct hp_merged_file *merged);
+
+/* From now on, this process and its children get the file at `copy_path` whenever they open `path`.
+ * The caller may then remove the copy's name. */
+int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp_error *err);
 
 enum hp_merged_file_part {
     HP_READ_SUMMARY, /* only `summary` and `strings` */
@@ -27,21 +38,22 @@ enum hp_merged_file_part {
 };
 
 /* Reads and checks tables. The caller deinitialises `run`, also after a failure. */
-int hp_merged_file_read(struct hp_merged_file *store, enum hp_merged_file_part part,
+int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part part,
                         struct hp_run *run, struct hp_error *err);
 
-/* The blocks of `run`, which was read whole from this store. Valid while both exist. */
-struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *store,
+/* The blocks of `run`, which was read whole from this file. Valid while both exist. */
+struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *merged,
                                              const struct hp_run *run);
 
-/* A store without a file, which serves only the next call: from `gpu_chunks`. */
+/* An object without a file, for use during the merge: it serves only the next function, and takes
+ * the chunks from `gpu_chunks`. */
 struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks);
 
 /* Reads a chunk of `gpu_events`. For any thread. */
-bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *store, uint64_t number,
+bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *merged, uint64_t number,
                                     struct hp_packed_block *packed);
 
 /* -1 if what was written could not be flushed. Accepts NULL. */
-int hp_merged_file_close(struct hp_merged_file *store);
+int hp_merged_file_close(struct hp_merged_file *merged);
 
 #endif

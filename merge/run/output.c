@@ -18,13 +18,13 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, S
 static bool caught[HP_COUNT_OF(fatal_signals)];
 /* These are empty while there is no such file. */
 static char temporary[PATH_MAX], shared[PATH_MAX];
-static pid_t maker; /* its children must leave the files alone */
+static pid_t creator; /* its children must leave the files alone */
 
 #define SHARED_SUFFIX ".shared"
 
 static void remove_temporary(void)
 {
-    if (getpid() != maker)
+    if (getpid() != creator)
         return;
     if (*temporary)
         unlink(temporary);
@@ -39,10 +39,10 @@ static void on_fatal_signal(int number)
     raise(number);
 }
 
-static void guard(void)
+static void remove_at_exit(void)
 {
     static bool registered;
-    maker = getpid();
+    creator = getpid();
     if (!registered)
         registered = atexit(remove_temporary) == 0;
     for (size_t i = 0; i < HP_COUNT_OF(fatal_signals); i++) {
@@ -52,7 +52,7 @@ static void guard(void)
     }
 }
 
-static void unguard(void)
+static void stop_removing_at_exit(void)
 {
     *temporary = *shared = '\0';
     for (size_t i = 0; i < HP_COUNT_OF(fatal_signals); i++) {
@@ -63,7 +63,7 @@ static void unguard(void)
 }
 
 /* Removes what merges on this host left when they were killed outright. */
-static void sweep(const char *folder, const char *prefix)
+static void remove_leftovers(const char *folder, const char *prefix)
 {
     DIR *listing = opendir(folder);
     if (!listing)
@@ -118,13 +118,28 @@ const char *hp_output_begin(const char *folder, struct hp_error *err)
     gethostname(host, sizeof host - 1);
     snprintf(prefix, sizeof prefix, ".hprof-merging-%s-", host);
     make_folders(folder);
-    sweep(folder, prefix);
+    remove_leftovers(folder, prefix);
 
-    guard();
+    remove_at_exit();
     int length = snprintf(temporary, sizeof temporary, "%s/%s%d", folder, prefix, (int)getpid());
     if (create(folder, temporary, length, 0666, err) == 0)
         return temporary;
-    unguard();
+    stop_removing_at_exit();
+    return NULL;
+}
+
+const char *hp_output_begin_private(const char *folder)
+{
+    remove_at_exit();
+    snprintf(temporary, sizeof temporary, "%s/.hprof-migrating-XXXXXX", folder);
+    int fd = mkstemp(temporary);
+    if (fd >= 0) {
+        close(fd);
+        return temporary;
+    }
+    int cause = errno;
+    stop_removing_at_exit();
+    errno = cause;
     return NULL;
 }
 
@@ -139,7 +154,7 @@ const char *hp_output_share(const char *folder, struct hp_error *err)
 
 void hp_output_watch(const char *path)
 {
-    guard();
+    remove_at_exit();
     snprintf(shared, sizeof shared, "%s", path);
     snprintf(temporary, sizeof temporary, "%.*s", (int)(strlen(path) - strlen(SHARED_SUFFIX)),
              path);
@@ -147,7 +162,7 @@ void hp_output_watch(const char *path)
 
 void hp_output_unwatch(void)
 {
-    unguard();
+    stop_removing_at_exit();
 }
 
 void hp_output_unshare(void)
@@ -179,5 +194,5 @@ int hp_output_commit(const char *folder, const char *path, struct hp_error *err)
 void hp_output_abandon(void)
 {
     remove_temporary();
-    unguard();
+    stop_removing_at_exit();
 }

@@ -4,17 +4,21 @@
 
 #include "runtime/base/error.h"
 
-/* Makes `folder` if need be, and returns a path in it that is valid until one of the next two is
- * called. The file is removed if the process is interrupted or exits first. NULL on failure. */
+/* Makes `folder` if need be, and returns a path in it that is valid until the commit or the
+ * abandon. The file is removed if the process is interrupted or exits first. NULL on failure. */
 const char *hp_output_begin(const char *folder, struct hp_error *err);
 
-/* Creates a second file beside it, for other processes to open, which goes in the same ways or by
- * the next call. NULL on failure. */
+/* The same in a folder that other users share, such as /tmp: only this user can open the file.
+ * NULL on failure, with the cause in errno. */
+const char *hp_output_begin_private(const char *folder);
+
+/* Creates a second file beside it, for other processes to open. It is removed along with the first,
+ * or by hp_output_unshare. NULL on failure. */
 const char *hp_output_share(const char *folder, struct hp_error *err);
 void hp_output_unshare(void);
 
 /* Makes another process remove both files if it ends in between: its launcher will then kill their
- * maker, perhaps outright. `path` is that of the second file. */
+ * creator, perhaps outright. `path` is that of the second file. */
 void hp_output_watch(const char *path);
 void hp_output_unwatch(void);
 

@@ -2,6 +2,7 @@
 #ifndef HP_MERGE_RUN_PROFILE_ROWS_H
 #define HP_MERGE_RUN_PROFILE_ROWS_H
 
+#include "merge/run/clock_map.h"
 #include "runtime/format/rows.h"
 
 #include <stdbool.h>
@@ -10,10 +11,8 @@
 #define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
 
 #define HP_LABEL_OFF_CPU "<off-cpu>"
-#define HP_LABEL_UNSAMPLED                                                                         \
-    "<unsampled>" /* CPU time of a thread that has no samples to share it                          \
-                   */
-
+/* The CPU time of a thread that has no samples to divide it by. */
+#define HP_LABEL_UNSAMPLED "<unsampled>"
 #define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
 
 /* Whether frames of this kind are intercepted, and timed from entry to return. */
@@ -24,57 +23,81 @@ static inline bool hp_frame_is_call(enum hp_frame_kind kind)
 }
 
 /* What one rank spent in one node itself. Only intercepted calls have counts and bytes. */
-struct hp_cost {
-    uint32_t node;
-    int64_t self_ns;
-    uint64_t calls, sent, received, samples;
-};
+#define HP_COST_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    FIELD(row, int64_t, self_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, sent, HP_IS_ANY)     /* bytes */                                          \
+    FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */                                          \
+    FIELD(row, uint64_t, samples, HP_IS_ANY)
+HP_DECLARE_ROW(hp_cost, HP_COST_FIELDS);
 
 /* One rank's use of one object. A call that names several counts for the first. */
-struct hp_object_cost {
-    uint32_t object;
-    int64_t self_ns;
-    uint64_t calls, sent, received;
-    uint64_t collectives; /* those that it started */
-};
+#define HP_OBJECT_COST_FIELDS(FIELD, row)                                                          \
+    FIELD(row, uint32_t, object, HP_IS_ROW_OF(objects))                                            \
+    FIELD(row, int64_t, self_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, sent, HP_IS_ANY)        /* bytes */                                       \
+    FIELD(row, uint64_t, received, HP_IS_ANY)    /* bytes */                                       \
+    FIELD(row, uint64_t, collectives, HP_IS_ANY) /* those that it started */
+HP_DECLARE_ROW(hp_object_cost, HP_OBJECT_COST_FIELDS);
 
 /* How many of one function's transfers had at least 2^(bin-1) and under 2^bin bytes; bin 0 holds
  * the empty ones. A non-blocking receive counts for the call that completed it, and an operation
  * that both sends and receives with the larger of the two. Totals are in no bin. */
-struct hp_size_bin {
-    uint32_t function, bin;
-    uint64_t count;
-};
+#define HP_SIZE_BIN_FIELDS(FIELD, row)                                                             \
+    FIELD(row, uint32_t, function, HP_IS_ROW_OF(functions))                                        \
+    FIELD(row, uint32_t, bin, HP_IS_BETWEEN(0, 64))                                                \
+    FIELD(row, uint64_t, count, HP_IS_ANY)
+HP_DECLARE_ROW(hp_size_bin, HP_SIZE_BIN_FIELDS);
 
 /* Point-to-point traffic from one rank to another. */
-struct hp_pair {
-    int32_t src, dst;
-    uint64_t messages, bytes; /* as sent, or as received where the sender was not recorded */
-    uint64_t matched, unmatched, reversed;
-};
+#define HP_PAIR_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, int32_t, src, HP_IS_WORLD_RANK)                                                     \
+    FIELD(row, int32_t, dst, HP_IS_WORLD_RANK)                                                     \
+    /* As sent, or as received where the sender was not recorded. */                               \
+    FIELD(row, uint64_t, messages, HP_IS_ANY)                                                      \
+    FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, matched, HP_IS_ANY)                                                       \
+    FIELD(row, uint64_t, unmatched, HP_IS_ANY)                                                     \
+    FIELD(row, uint64_t, reversed, HP_IS_ANY) /* seemingly received before they were sent */
+HP_DECLARE_ROW(hp_pair, HP_PAIR_FIELDS);
 
 /* The one-sided operations of one rank on another. */
-struct hp_access {
-    int32_t origin, target;
-    uint64_t calls, sent, received;
-};
+#define HP_ACCESS_FIELDS(FIELD, row)                                                               \
+    FIELD(row, int32_t, origin, HP_IS_ANY)                                                         \
+    FIELD(row, int32_t, target, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, sent, HP_IS_ANY)     /* bytes */                                          \
+    FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */
+HP_DECLARE_ROW(hp_access, HP_ACCESS_FIELDS);
 
-/* Of the whole run. Only ranks whose recorder finished have one; they are in order. */
-struct hp_overhead_row {
-    int64_t wall_ns;
-    int64_t calls_ns, samples_ns; /* estimated */
-    int64_t sync_ns, recorder_ns; /* measured */
-    int32_t rank;
-    uint32_t tick_read_ns, cpu_clock_read_ns; /* on its host */
-    uint32_t unused;
-};
+/* hprof's own cost on one rank, over the whole run. Only ranks whose recorder finished have a row.
+ * */
+#define HP_OVERHEAD_FIELDS(FIELD, row)                                                             \
+    FIELD(row, int64_t, wall_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, int64_t, calls_ns, HP_IS_DURATION)    /* estimated */                               \
+    FIELD(row, int64_t, samples_ns, HP_IS_DURATION)  /* estimated */                               \
+    FIELD(row, int64_t, sync_ns, HP_IS_DURATION)     /* measured */                                \
+    FIELD(row, int64_t, recorder_ns, HP_IS_DURATION) /* measured */                                \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    /* What one reading of each clock costs on its host. */                                        \
+    FIELD(row, uint32_t, tick_read_ns, HP_IS_ANY)                                                  \
+    FIELD(row, uint32_t, cpu_clock_read_ns, HP_IS_ANY)                                             \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_overhead_row, HP_OVERHEAD_FIELDS);
 
-/* All zeros is a bin of which nothing is known. A reader checks the paths. */
-struct hp_summary_bin {
-    uint32_t call;   /* 1 + the path of the call that takes the longest stretch of it, or 0 */
-    uint32_t sample; /* 1 + the path of its last sample, or 0 */
-    uint8_t in_calls, off_cpu, unrecorded; /* shares; rounded up, so that nothing vanishes */
-    uint8_t unused;
-};
+/* One of the equal parts of a block's time, from which a timeline is drawn without decoding the
+ * block. All zeros is a bin of which nothing is known. Whoever reads one checks its paths. */
+#define HP_SUMMARY_BIN_FIELDS(FIELD, row)                                                          \
+    /* 1 + the path of the call that fills the longest interval in it, or 0 */                     \
+    FIELD(row, uint32_t, call, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, sample, HP_IS_ANY) /* 1 + the path of its last sample, or 0 */            \
+    /* Shares of the bin in 255ths, rounded up so that nothing vanishes. */                        \
+    FIELD(row, uint8_t, in_calls, HP_IS_ANY)                                                       \
+    FIELD(row, uint8_t, off_cpu, HP_IS_ANY)                                                        \
+    FIELD(row, uint8_t, unrecorded, HP_IS_ANY)                                                     \
+    FIELD(row, uint8_t, unused, HP_IS_ANY)
+HP_DECLARE_ROW(hp_summary_bin, HP_SUMMARY_BIN_FIELDS);
 
 #endif

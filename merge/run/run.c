@@ -111,3 +111,10 @@ uint64_t hp_run_ticks_of(const struct hp_run *run, const struct hp_rank_row *ran
     int64_t ticks = hp_clock_map_inverse(hp_run_clock_map(run, rank->knots), monotonic);
     return (uint64_t)HP_MAX(ticks, 0);
 }
+
+struct hp_definition_row *hp_code_define(struct hp_code_tables *code, uint32_t function)
+{
+    while (code->definitions.count <= function)
+        *HP_PUSH(code->definitions) = (struct hp_definition_row){0};
+    return &code->definitions.items[function];
+}

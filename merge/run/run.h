@@ -20,96 +20,172 @@
 #include "runtime/format/row_macros.h"
 #include "runtime/format/tables/list.h"
 
-#define HP_MERGED_FORMAT "hprof-merged"
-#define HP_MERGED_VERSION 1
 #define HP_MERGED_NAME "merged.h5"
+#define HP_MERGED_FORMAT "hprof-merged"
+/* The root attribute `version`. It rises only when an existing dataset changes so that an earlier
+ * hprof would misread it; that hprof then refuses the file. */
+#define HP_MERGED_VERSION 1
+/* The root attribute `analysis_version`. It rises when the merge adds a dataset or computes a
+ * result differently, and makes hprof compute the results of earlier files again. */
+#define HP_ANALYSIS_VERSION 2
 
-struct hp_summary_row {
-    uint64_t inputs; /* a hash of the rank files' names, sizes and times */
-    uint64_t collectives_matched, collectives_unmatched;
-    uint32_t command, program, launch, label, started, mpi_library, debug_path; /* strings */
-    uint32_t sample_rate;
-    int32_t world_size;
-    uint32_t complete;
-};
+/* What holds for the whole run. */
+#define HP_SUMMARY_ROW_FIELDS(FIELD, row)                                                          \
+    FIELD(row, uint64_t, inputs, HP_IS_ANY) /* a hash of the rank files' names, sizes and times */ \
+    FIELD(row, uint64_t, collectives_matched, HP_IS_ANY)                                           \
+    FIELD(row, uint64_t, collectives_unmatched, HP_IS_ANY)                                         \
+    FIELD(row, uint32_t, command, HP_IS_STRING)                                                    \
+    FIELD(row, uint32_t, program, HP_IS_STRING)                                                    \
+    FIELD(row, uint32_t, launch, HP_IS_STRING)                                                     \
+    FIELD(row, uint32_t, label, HP_IS_STRING)                                                      \
+    FIELD(row, uint32_t, started, HP_IS_STRING)                                                    \
+    FIELD(row, uint32_t, mpi_library, HP_IS_STRING)                                                \
+    FIELD(row, uint32_t, debug_path, HP_IS_STRING)                                                 \
+    FIELD(row, uint32_t, sample_rate, HP_IS_ANY)                                                   \
+    FIELD(row, int32_t, world_size, HP_IS_BETWEEN(1, INT32_MAX))                                   \
+    FIELD(row, uint32_t, complete, HP_IS_ANY) /* every rank that was to be recorded is complete */
+HP_DECLARE_ROW(hp_summary_row, HP_SUMMARY_ROW_FIELDS);
 
-struct hp_note_row {
-    uint32_t text;
-};
+/* A sentence for the user, or the options of hprof-run. */
+#define HP_NOTE_FIELDS(FIELD, row) FIELD(row, uint32_t, text, HP_IS_STRING)
+HP_DECLARE_ROW(hp_note_row, HP_NOTE_FIELDS);
 
-struct hp_build_row {
-    uint32_t module, id; /* strings */
-};
+/* A module that has a build id. */
+#define HP_BUILD_FIELDS(FIELD, row)                                                                \
+    FIELD(row, uint32_t, module, HP_IS_STRING) /* base name */                                     \
+    FIELD(row, uint32_t, id, HP_IS_STRING)     /* hex digits */
+HP_DECLARE_ROW(hp_build_row, HP_BUILD_FIELDS);
 
 /* The time in the life of a rank's main thread that was not recorded. */
-struct hp_pause_row {
-    int64_t ns;
-};
+#define HP_PAUSE_FIELDS(FIELD, row) FIELD(row, int64_t, ns, HP_IS_DURATION)
+HP_DECLARE_ROW(hp_pause_row, HP_PAUSE_FIELDS);
 
-struct hp_function_row {
-    uint32_t name, full_name, module; /* strings */
-    uint32_t kind;
-};
+/* One function, however many ranks, addresses and compiler-made clones it has. */
+#define HP_FUNCTION_FIELDS(FIELD, row)                                                             \
+    /* demangled, without parameters; or "module+0xOFFSET" */                                      \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, full_name, HP_IS_STRING) /* with parameters, to tell overloads apart */   \
+    FIELD(row, uint32_t, module, HP_IS_STRING)    /* base name; "" unless HP_FRAME_CODE */         \
+    FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_FRAME_KINDS))
+HP_DECLARE_ROW(hp_function_row, HP_FUNCTION_FIELDS);
 
-struct hp_node_row {
-    uint32_t parent, function;
-    uint32_t file; /* string */
-    uint32_t line;
-};
+/* A node of the run's call-path tree: a function at a source line. In a node with children the line
+ * is that of the call; in a sampled leaf it is the line that ran. */
+#define HP_NODE_FIELDS(FIELD, row)                                                                 \
+    FIELD(row, uint32_t, parent, HP_IS_NONE_OR_ROW_OF(nodes)) /* an earlier node */                \
+    FIELD(row, uint32_t, function, HP_IS_ROW_OF(functions))                                        \
+    FIELD(row, uint32_t, file, HP_IS_STRING) /* "" if unknown */                                   \
+    FIELD(row, uint32_t, line, HP_IS_ANY)    /* 0 if unknown */
+HP_DECLARE_ROW(hp_node_row, HP_NODE_FIELDS);
 
-struct hp_rank_row {
-    int64_t begin_ns, end_ns, wall_ns, compute_ns, mpi_ns, off_cpu_ns, since_call_ns;
-    uint64_t events_lost;
-    uint64_t state_ticks, profile_since;
-    struct hp_row_range costs, object_costs, sizes, open_calls, pending;
-    struct hp_row_range threads, paths, object_numbers, blocks, totals;
-    struct hp_row_range knots; /* from its ticks to its host's CLOCK_MONOTONIC */
-    int32_t rank, code;
-    uint32_t host, thread_count, ending, mpi_phase, complete, last_node;
-    uint32_t cpus; /* string */
-    uint32_t rank_process, main_thread, sample_rate;
-    uint32_t closed, damaged;
-};
+#define HP_RANK_ROW_FIELDS(FIELD, row)                                                             \
+    FIELD(row, int64_t, begin_ns, HP_IS_INSTANT)                                                   \
+    FIELD(row, int64_t, end_ns, HP_IS_INSTANT)                                                     \
+    /* Wall time is the main thread's. The next three are summed over all threads. */              \
+    FIELD(row, int64_t, wall_ns, HP_IS_DURATION)                                                   \
+    FIELD(row, int64_t, compute_ns, HP_IS_DURATION)                                                \
+    FIELD(row, int64_t, mpi_ns, HP_IS_DURATION)                                                    \
+    FIELD(row, int64_t, off_cpu_ns, HP_IS_DURATION)                                                \
+    /* from the end of its last finished call to `end_ns`, or HP_UNKNOWN */                        \
+    FIELD(row, int64_t, since_call_ns, HP_IS_ANY)                                                  \
+    FIELD(row, uint64_t, events_lost, HP_IS_ANY)                                                   \
+    FIELD(row, uint64_t, state_ticks, HP_IS_TICKS)   /* when its file was last written */          \
+    FIELD(row, uint64_t, profile_since, HP_IS_TICKS) /* from when it has only totals; or 0 */      \
+    FIELD(row, struct hp_row_range, costs, HP_IS_RANGE_OF(costs)) /* by ascending node */          \
+    /* by ascending object */                                                                      \
+    FIELD(row, struct hp_row_range, object_costs, HP_IS_RANGE_OF(object_costs))                    \
+    FIELD(row, struct hp_row_range, sizes, HP_IS_RANGE_OF(sizes)) /* by function, then bin */      \
+    FIELD(row, struct hp_row_range, open_calls, HP_IS_RANGE_OF(open_calls))                        \
+    FIELD(row, struct hp_row_range, pending, HP_IS_RANGE_OF(pending)) /* oldest first */           \
+    FIELD(row, struct hp_row_range, threads, HP_IS_RANGE_OF(threads))                              \
+    FIELD(row, struct hp_row_range, paths, HP_IS_RANGE_OF(paths))                                  \
+    FIELD(row, struct hp_row_range, object_numbers, HP_IS_RANGE_OF(object_numbers))                \
+    FIELD(row, struct hp_row_range, blocks, HP_IS_RANGE_OF(blocks))                                \
+    FIELD(row, struct hp_row_range, totals, HP_IS_RANGE_OF(totals))                                \
+    /* The breakpoints of the clock map from its ticks to its host's CLOCK_MONOTONIC. */           \
+    FIELD(row, struct hp_row_range, knots, HP_IS_RANGE_OF(knots))                                  \
+    FIELD(row, int32_t, rank, HP_IS_WORLD_RANK)                                                    \
+    FIELD(row, int32_t, code, HP_IS_ANY) /* exit status, signal or error code: see `ending` */     \
+    FIELD(row, uint32_t, host, HP_IS_ROW_OF(hosts))                                                \
+    FIELD(row, uint32_t, thread_count, HP_IS_ANY) /* of those that count for the rank */           \
+    FIELD(row, uint32_t, ending, HP_IS_BETWEEN(0, HP_ENDING_KILLED))                               \
+    FIELD(row, uint32_t, mpi_phase, HP_IS_BETWEEN(0, HP_MPI_FINALIZED))                            \
+    /* It exited, after MPI_Finalize if it began MPI, and its file is whole. */                    \
+    FIELD(row, uint32_t, complete, HP_IS_ANY)                                                      \
+    /* The call that it ended in, or else its last call. */                                        \
+    FIELD(row, uint32_t, last_node, HP_IS_NONE_OR_ROW_OF(nodes))                                   \
+    FIELD(row, uint32_t, cpus, HP_IS_STRING)      /* its binding, as "0-3" */                      \
+    FIELD(row, uint32_t, rank_process, HP_IS_ANY) /* that called MPI_Init first, or HP_NONE */     \
+    FIELD(row, uint32_t, main_thread, HP_IS_ANY)  /* among its threads, or HP_NONE */              \
+    FIELD(row, uint32_t, sample_rate, HP_IS_ANY)                                                   \
+    FIELD(row, uint32_t, closed, HP_IS_ANY)  /* its recorder finished */                           \
+    FIELD(row, uint32_t, damaged, HP_IS_ANY) /* part of its file could not be used */
+HP_DECLARE_ROW(hp_rank_row, HP_RANK_ROW_FIELDS);
 
-struct hp_host_row {
-    int64_t offset_ns, error_ns;
-    double drift_ppm, drift_error_ppm;
-    struct hp_row_range knots; /* from its CLOCK_MONOTONIC to the run's timeline */
-    uint32_t name, method;     /* strings */
-};
+#define HP_HOST_FIELDS(FIELD, row)                                                                 \
+    /* Its CLOCK_MONOTONIC less that of the lowest rank's host, at the start of the run. */        \
+    FIELD(row, int64_t, offset_ns, HP_IS_ANY)                                                      \
+    /* Bounds the offset's error over the whole run; HP_UNKNOWN if nothing does. */                \
+    FIELD(row, int64_t, error_ns, HP_IS_ANY)                                                       \
+    FIELD(row, double, drift_ppm, HP_IS_ANY)                                                       \
+    FIELD(row, double, drift_error_ppm, HP_IS_ANY)                                                 \
+    /* The breakpoints of the clock map from its CLOCK_MONOTONIC to run time. */                   \
+    FIELD(row, struct hp_row_range, knots, HP_IS_RANGE_OF(knots))                                  \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    /* "reference", "ping-pong", "messages" or "wall time" */                                      \
+    FIELD(row, uint32_t, method, HP_IS_STRING)
+HP_DECLARE_ROW(hp_host_row, HP_HOST_FIELDS);
 
-struct hp_run_object_row {
-    uint64_t id;
-    struct hp_row_range members;
-    uint32_t kind, size;
-    uint32_t name, creator; /* strings */
-};
+/* A communicator, window or file, once for all of its members. */
+#define HP_RUN_OBJECT_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, id, HP_IS_ANY) /* the same on all of its members */                       \
+    FIELD(row, struct hp_row_range, members, HP_IS_RANGE_OF(members))                              \
+    FIELD(row, uint32_t, kind, HP_IS_BETWEEN(0, HP_OBJECT_FILE))                                   \
+    FIELD(row, uint32_t, size, HP_IS_ANY) /* processes, of both groups in an inter-communicator */ \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, creator, HP_IS_STRING) /* the MPI function that made it */
+HP_DECLARE_ROW(hp_run_object_row, HP_RUN_OBJECT_FIELDS);
 
-struct hp_unfinished_row {
-    uint64_t begin; /* ticks */
-    int64_t begin_ns, duration_ns;
-    uint64_t ordinal;           /* of a collective: how many came before it on its object */
-    struct hp_row_range absent; /* members */
-    uint32_t thread, path, node, object;
-    int32_t peer, tag;
-    uint32_t op;
-};
+/* A call that had not returned, or a non-blocking operation that had not completed, when its rank's
+ * file was last written. The stack of a crash is listed as a call whose node is code. */
+#define HP_UNFINISHED_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, begin, HP_IS_TICKS)                                                       \
+    FIELD(row, int64_t, begin_ns, HP_IS_INSTANT)                                                   \
+    FIELD(row, int64_t, duration_ns, HP_IS_DURATION)                                               \
+    /* Of a collective: how many came before it on its object. */                                  \
+    FIELD(row, uint64_t, ordinal, HP_IS_ANY)                                                       \
+    /* Of a collective: the members known not to have entered it. */                               \
+    FIELD(row, struct hp_row_range, absent, HP_IS_RANGE_OF(members))                               \
+    FIELD(row, uint32_t, thread, HP_IS_ANY) /* among its rank's threads */                         \
+    FIELD(row, uint32_t, path, HP_IS_ANY)   /* among its rank's paths */                           \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    FIELD(row, uint32_t, object, HP_IS_NONE_OR_ROW_OF(objects))                                    \
+    /* As asked for, so possibly HP_PEER_NONE, HP_PEER_ANY or HP_TAG_ANY. */                       \
+    FIELD(row, int32_t, peer, HP_IS_ANY)                                                           \
+    FIELD(row, int32_t, tag, HP_IS_ANY)                                                            \
+    /* Of a call: HP_OP_COLLECTIVE if it is one, else HP_OP_NONE. */                               \
+    FIELD(row, uint32_t, op, HP_IS_BETWEEN(0, HP_OP_FILE))
+HP_DECLARE_ROW(hp_unfinished_row, HP_UNFINISHED_FIELDS);
 
-struct hp_run_thread_row {
-    uint64_t begin; /* ticks */
-    uint32_t process;
-    int32_t pid, tid;
-};
+#define HP_RUN_THREAD_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, begin, HP_IS_TICKS)                                                       \
+    FIELD(row, uint32_t, process, HP_IS_ANY) /* among its rank's processes */                      \
+    FIELD(row, int32_t, pid, HP_IS_ANY)                                                            \
+    FIELD(row, int32_t, tid, HP_IS_ANY)
+HP_DECLARE_ROW(hp_run_thread_row, HP_RUN_THREAD_FIELDS);
 
-/* What a rank's path number stands for. */
-struct hp_run_path_row {
-    uint32_t node;
-    uint32_t counted; /* 0: a language binding's own call, which adds time and nothing else */
-};
+/* What a path number in a rank's events stands for. */
+#define HP_RUN_PATH_FIELDS(FIELD, row)                                                             \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    /* 0 for a language binding's own call, which adds time but no calls or bytes. */              \
+    FIELD(row, uint32_t, counted, HP_IS_ANY)
+HP_DECLARE_ROW(hp_run_path_row, HP_RUN_PATH_FIELDS);
 
-struct hp_object_number_row {
-    uint32_t number, object;
-};
+/* What an object number in a rank's events stands for. */
+#define HP_OBJECT_NUMBER_FIELDS(FIELD, row)                                                        \
+    FIELD(row, uint32_t, number, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, object, HP_IS_ROW_OF(objects))
+HP_DECLARE_ROW(hp_object_number_row, HP_OBJECT_NUMBER_FIELDS);
 
 /* One table, whose rows are in order of rank and then of their ends. Strings are offsets into the
  * run's. A profile has the rows of its ranks that touch its span of time, whole: whether a row that

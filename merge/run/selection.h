@@ -19,4 +19,14 @@ static inline bool hp_selection_has(const struct hp_selection *selection, int32_
     return !selection->ranks.count || hp_rank_set_has(&selection->ranks, rank);
 }
 
+/* Keeps the rows of an HP_ARRAY whose `rank` is selected, in their order. */
+#define HP_KEEP_SELECTED_RANKS(array, selection)                                                   \
+    do {                                                                                           \
+        size_t kept = 0;                                                                           \
+        for (size_t i = 0; i < (array).count; i++)                                                 \
+            if (hp_selection_has(selection, (array).items[i].rank))                                \
+                (array).items[kept++] = (array).items[i];                                          \
+        (array).count = kept;                                                                      \
+    } while (0)
+
 #endif

@@ -3,20 +3,19 @@
 #define HP_MERGE_RUN_TABLES_H
 
 #include "merge/run/run.h"
+#include "runtime/format/collector_table.h"
 #include "runtime/format/schema.h"
 
 struct hp_run_table {
     struct hp_schema schema;
-    size_t offset;   /* of its HP_ARRAY in struct hp_run */
-    bool for_events; /* needed only to read events */
-    bool optional;   /* a file may lack it */
+    size_t offset;     /* of its HP_ARRAY in struct hp_run */
+    bool for_events;   /* needed only to read events */
+    bool of_collector; /* files that were written before its collector existed lack it */
 };
 
-/* For each number below the count. */
+/* For each number below hp_run_table_count: the run's own tables, then the collectors'. */
 struct hp_run_table hp_run_table_at(size_t number);
 extern const size_t hp_run_table_count;
-
-extern const struct hp_field hp_overhead_fields[];
 
 /* Any HP_ARRAY, seen without its type. */
 struct hp_rows {
@@ -29,13 +28,15 @@ void hp_run_set_rows(struct hp_run *run, const struct hp_run_table *table, struc
 
 void hp_run_deinit(struct hp_run *run);
 
-/* Checks every reference of a run that came from a file. Returns the name of a table that is
+/* Checks every reference of a run that came from a file. Returns the name of a dataset that is
  * wrong, or NULL. `with_events` includes the tables that are needed only to read events. */
 const char *hp_run_find_damage(const struct hp_run *run, bool with_events);
 bool hp_run_summary_is_valid(const struct hp_run *run);
 
 /* The checks that rows of a rank file must pass too. */
 bool hp_member_row_is_valid(const struct hp_member_row *row, int32_t world_size);
+bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct hp_side_head *row,
+                               uint64_t threads, uint64_t paths, uint64_t string_bytes);
 bool hp_total_row_is_valid(const struct hp_total_row *row, const struct hp_rank_row *rank);
 
 #endif

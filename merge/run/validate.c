@@ -1,278 +1,321 @@
-/* Checks a run that was read from a file, so that no other code has to. */
-#include "merge/gpu/tables.h"
-#include "merge/input/collector_tables.h"
-#include "merge/profile/overhead.h"
+/* Checks a run that was read from a file, so that no other code has to.
+ *
+ * First every column is checked against the rule in its row's declaration. Then, with all row
+ * numbers known to be good, come the conditions that span several columns or rows. */
 #include "merge/run/packed_block.h"
 #include "merge/run/tables.h"
-#include "merge/waits/waits.h"
 
-static bool fits(struct hp_row_range span, size_t rows)
+#include <string.h>
+
+/* ---- The rules of single columns ----------------------------------------------------------- */
+
+/* A uint64_t above INT64_MAX comes out negative, which no rule for such a column accepts. */
+static int64_t read_integer(const void *cell, enum hp_field_type type)
 {
-    return span.first <= rows && span.count <= rows - span.first;
+    union {
+        uint8_t u8;
+        uint16_t u16;
+        uint32_t u32;
+        int32_t i32;
+        int64_t i64;
+    } value;
+    switch (type) {
+    case HP_U8:
+        memcpy(&value, cell, sizeof value.u8);
+        return value.u8;
+    case HP_U16:
+        memcpy(&value, cell, sizeof value.u16);
+        return value.u16;
+    case HP_U32:
+        memcpy(&value, cell, sizeof value.u32);
+        return value.u32;
+    case HP_I32:
+        memcpy(&value, cell, sizeof value.i32);
+        return value.i32;
+    default:
+        memcpy(&value, cell, sizeof value.i64);
+        return value.i64;
+    }
 }
 
-static bool is_row_or_none(uint32_t number, size_t rows)
+static bool is_none_or_below(uint32_t number, uint64_t count)
 {
-    return number == HP_NONE || number < rows;
+    return number == HP_NONE || number < count;
 }
 
-static bool is_string(const struct hp_run *run, uint32_t offset)
+static bool is_recorded(const struct hp_run *run, int32_t rank)
 {
-    return offset < run->strings.count;
+    return hp_run_find_rank(run, rank) != HP_NONE;
 }
 
-static bool is_instant(int64_t ns)
+/* How many rows a column may refer to. References into a table that was not read cannot be
+ * followed, so any will do. */
+static uint64_t count_rows(const struct hp_run *run, const char *dataset, bool with_events)
 {
-    return hp_time_clamp(ns) == ns;
+    for (size_t i = 0; i < hp_run_table_count; i++) {
+        struct hp_run_table table = hp_run_table_at(i);
+        if (strcmp(table.schema.name, dataset) == 0)
+            return table.for_events && !with_events ? UINT64_MAX
+                                                    : hp_run_get_rows(run, &table).count;
+    }
+    return 0;
 }
 
-static bool is_duration(int64_t ns)
+/* `targets` is the row count of the table that the column refers to. */
+static bool cell_is_valid(const struct hp_run *run, const struct hp_field *column, const void *cell,
+                          uint64_t targets, int64_t *sum)
 {
-    return ns >= 0 && ns <= HP_TIME_LIMIT;
+    int64_t value = read_integer(cell, column->type);
+    struct hp_row_range range;
+    switch (column->rule) {
+    case HP_RULE_BETWEEN:
+        return value >= column->min && value <= column->max;
+    case HP_RULE_SUMMAND:
+        return value >= 0 && !__builtin_add_overflow(*sum, value, sum);
+    case HP_RULE_STRING:
+        return (uint64_t)value < run->strings.count;
+    case HP_RULE_ROW:
+        return (uint64_t)value < targets;
+    case HP_RULE_ROW_OR_NONE:
+        return is_none_or_below((uint32_t)value, targets);
+    case HP_RULE_ROW_RANGE:
+        memcpy(&range, cell, sizeof range);
+        return range.first <= targets && range.count <= targets - range.first;
+    case HP_RULE_WORLD_RANK:
+        return value >= 0 && value < run->summary.items->world_size;
+    case HP_RULE_RECORDED_RANK:
+        return is_recorded(run, (int32_t)value);
+    default:
+        return true;
+    }
+}
+
+static bool columns_are_valid(const struct hp_run *run, const struct hp_schema *schema,
+                              struct hp_rows rows, bool with_events)
+{
+    struct hp_field columns[HP_MAX_COLUMNS];
+    size_t column_count = hp_schema_columns(schema, columns);
+    int64_t sum = 0;
+    for (const struct hp_field *column = columns; column < columns + column_count; column++) {
+        if (column->rule == HP_RULE_ANY && !column->ascending)
+            continue;
+        uint64_t targets = column->table ? count_rows(run, column->table, with_events) : 0;
+        for (size_t i = 0; i < rows.count; i++) {
+            const char *cell = (const char *)rows.items + i * schema->row_size + column->offset;
+            if (!cell_is_valid(run, column, cell, targets, &sum))
+                return false;
+            if (column->ascending && i > 0 &&
+                read_integer(cell, column->type) <
+                    read_integer(cell - schema->row_size, column->type))
+                return false;
+        }
+    }
+    return true;
 }
 
 bool hp_run_summary_is_valid(const struct hp_run *run)
 {
-    if (run->summary.count != 1 || !run->strings.count ||
-        run->strings.items[run->strings.count - 1])
-        return false;
-    const struct hp_summary_row *row = run->summary.items;
-    const uint32_t strings[] = {row->command, row->program,     row->launch,    row->label,
-                                row->started, row->mpi_library, row->debug_path};
-    for (size_t i = 0; i < HP_COUNT_OF(strings); i++)
-        if (!is_string(run, strings[i]))
+    const struct hp_schema schema = HP_SCHEMA("summary", hp_summary_row);
+    struct hp_rows rows = {.items = run->summary.items, .count = run->summary.count};
+    bool strings_end = run->strings.count && run->strings.items[run->strings.count - 1] == '\0';
+    return strings_end && rows.count == 1 && columns_are_valid(run, &schema, rows, false);
+}
+
+/* ---- Conditions on several columns or rows -------------------------------------------------
+ * Each function returns the name of a dataset that is wrong, or NULL. */
+
+#define EACH_ROW(row, array)                                                                       \
+    for (__typeof__(*(array).items) *row = (array).items;                                          \
+         row && row < (array).items + (array).count; row++)
+
+static bool is_code_or_none(const struct hp_run *run, uint32_t function)
+{
+    return function == HP_NONE || run->functions.items[function].kind <= HP_FRAME_LABEL;
+}
+
+static const char *check_profile(const struct hp_run *run)
+{
+    if (run->nodes.count <= HP_NODE_UNSAMPLED)
+        return "nodes";
+    for (size_t i = 0; i < run->nodes.count; i++)
+        if (!is_none_or_below(run->nodes.items[i].parent, i))
+            return "nodes";
+    if (run->pauses.count && run->pauses.count != run->ranks.count)
+        return "pauses";
+    if (run->code.definitions.count > run->functions.count)
+        return "definitions";
+    EACH_ROW (row, run->code.call_counts)
+        if (!is_code_or_none(run, row->caller) || !is_code_or_none(run, row->callee))
+            return "call_counts";
+    EACH_ROW (row, run->members)
+        if (!hp_member_row_is_valid(row, run->summary.items->world_size))
+            return "members";
+    return NULL;
+}
+
+static bool has_thread(const struct hp_run *run, int32_t rank, uint32_t thread)
+{
+    return thread < run->ranks.items[hp_run_find_rank(run, rank)].threads.count;
+}
+
+static const char *check_waits(const struct hp_run *run)
+{
+    EACH_ROW (row, run->waiting.scope)
+        if (run->waiting.scope.count > 1 || row->elapsed_ns > row->end_ns - row->begin_ns)
+            return "wait_scope";
+    EACH_ROW (row, run->waiting.longest)
+        if (row->begin_ns > row->end_ns || !has_thread(run, row->rank, row->thread) ||
+            !has_thread(run, row->cause_rank, row->cause_thread))
+            return "wait_longest";
+    EACH_ROW (row, run->waiting.route)
+        if (row->begin_ns > row->end_ns || !has_thread(run, row->rank, row->thread))
+            return "wait_route";
+    return NULL;
+}
+
+static bool counts_nest(const struct hp_tally *time)
+{
+    return time->summed <= time->timed && time->timed <= time->count;
+}
+
+static bool timeline_is_valid(const struct hp_run *run, const struct hp_lane_row *row)
+{
+    int64_t sum = 0;
+    for (size_t i = 0; i < HP_COUNT_OF(row->ns); i++)
+        if (row->ns[i] < 0 || __builtin_add_overflow(sum, row->ns[i], &sum))
             return false;
-    return row->world_size > 0;
+    bool follows_gpu = row > run->activity.lanes.items && row[-1].gpu != HP_NONE;
+    return row->gpu != HP_NONE || (is_recorded(run, row->rank) && !follows_gpu);
 }
 
-static bool are_texts(const struct hp_run *run, const struct hp_note_row *rows, size_t count)
+static const char *check_activity(const struct hp_run *run)
 {
-    for (size_t i = 0; i < count; i++)
-        if (!is_string(run, rows[i].text))
-            return false;
-    return true;
+    const struct hp_activity *activity = &run->activity;
+    for (size_t i = 0; i < activity->gpus.count; i++)
+        if (activity->devices.items[activity->gpus.items[i].device].gpu != i)
+            return "gpus";
+    EACH_ROW (row, activity->gpu_chunks)
+        if (row->begin > row->end)
+            return "gpu_chunks";
+    EACH_ROW (row, activity->gpu_work)
+        if (!counts_nest(&row->time) || (row->node == HP_NONE && row->kind != HP_GPU_LOST))
+            return "gpu_work";
+    EACH_ROW (row, activity->timings)
+        if (!counts_nest(&row->time))
+            return "timings";
+    EACH_ROW (row, activity->lanes)
+        if (!timeline_is_valid(run, row))
+            return "lanes";
+    EACH_ROW (row, activity->thread_names)
+        if (row > activity->thread_names.items && row[-1].rank == row->rank &&
+            row[-1].thread > row->thread)
+            return "thread_names";
+    return NULL;
 }
 
-static bool check_notes(const struct hp_run *run)
+static bool add_count(int64_t *sum, int64_t count)
 {
-    return are_texts(run, run->notes.items, run->notes.count);
+    return !__builtin_add_overflow(*sum, count, sum) && *sum <= HP_COUNT_LIMIT;
 }
 
-static bool check_options(const struct hp_run *run)
+/* Regions nest, so the counts of `counter_regions` have no bounded sum. */
+static const char *check_counters(const struct hp_run *run)
 {
-    return are_texts(run, run->options.items, run->options.count);
+    if (run->counting.counters.count > HP_MAX_RUN_COUNTERS)
+        return "counters";
+    int64_t cost_sums[HP_MAX_RUN_COUNTERS] = {0}, bin_sums[HP_MAX_RUN_COUNTERS] = {0};
+    EACH_ROW (row, run->counting.counter_costs)
+        if (!add_count(&cost_sums[row->counter], row->count) || row->rough > row->count)
+            return "counter_costs";
+    EACH_ROW (row, run->counting.counter_bins)
+        if (!add_count(&bin_sums[row->counter], row->count) || row->in_calls > row->count ||
+            row->end_ns <= row->begin_ns)
+            return "counter_bins";
+    return NULL;
 }
 
-static bool check_builds(const struct hp_run *run)
+static const char *check_collector_tables(const struct hp_run *run)
 {
-    for (size_t i = 0; i < run->builds.count; i++)
-        if (!is_string(run, run->builds.items[i].module) ||
-            !is_string(run, run->builds.items[i].id))
-            return false;
-    return true;
-}
-
-static bool check_pauses(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->pauses.count; i++)
-        if (run->pauses.items[i].ns < 0 || !is_duration(run->pauses.items[i].ns))
-            return false;
-    return !run->pauses.count || run->pauses.count == run->ranks.count;
-}
-
-static bool check_functions(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->functions.count; i++) {
-        const struct hp_function_row *row = &run->functions.items[i];
-        if (!is_string(run, row->name) || !is_string(run, row->full_name) ||
-            !is_string(run, row->module) || row->kind >= HP_FRAME_KINDS)
-            return false;
+    for (size_t id = 0; hp_side_tables[id]; id++) {
+        const struct hp_side_table *table = hp_side_tables[id];
+        const struct hp_rank_row *rank = run->ranks.items, *end = rank + run->ranks.count;
+        for (size_t i = 0; i < run->side[id].count; i++) {
+            const struct hp_side_head *row = hp_side_row(table, run->side[id].items, i);
+            while (rank < end && rank->rank != row->rank)
+                rank++;
+            if (rank == end || !hp_collector_row_is_valid(table, row, rank->threads.count,
+                                                          run->nodes.count, run->strings.count))
+                return table->schema.name;
+        }
     }
-    return true;
+    return NULL;
 }
 
-static bool check_nodes(const struct hp_run *run)
+/* Thread and path numbers count within their rank. */
+static const char *check_trace_of_rank(const struct hp_run *run, const struct hp_rank_row *rank)
 {
-    for (size_t i = 0; i < run->nodes.count; i++) {
-        const struct hp_node_row *row = &run->nodes.items[i];
-        if (!is_row_or_none(row->parent, i) || row->function >= run->functions.count ||
-            !is_string(run, row->file))
-            return false;
-    }
-    return run->nodes.count > HP_NODE_UNSAMPLED;
-}
-
-static bool check_rank(const struct hp_run *run, const struct hp_rank_row *row)
-{
-    return row->host < run->hosts.count && row->ending <= HP_ENDING_KILLED &&
-           row->mpi_phase <= HP_MPI_FINALIZED && is_string(run, row->cpus) &&
-           is_row_or_none(row->last_node, run->nodes.count) && is_instant(row->begin_ns) &&
-           is_instant(row->end_ns) && is_duration(row->wall_ns) && is_duration(row->compute_ns) &&
-           is_duration(row->mpi_ns) && is_duration(row->off_cpu_ns) &&
-           fits(row->costs, run->costs.count) && fits(row->object_costs, run->object_costs.count) &&
-           fits(row->sizes, run->sizes.count) && fits(row->open_calls, run->open_calls.count) &&
-           fits(row->pending, run->pending.count);
-}
-
-static bool check_ranks(const struct hp_run *run)
-{
-    int32_t last = -1;
-    for (size_t i = 0; i < run->ranks.count; i++) {
-        if (run->ranks.items[i].rank <= last || !check_rank(run, &run->ranks.items[i]))
-            return false;
-        last = run->ranks.items[i].rank;
-    }
-    return last >= 0 && last < run->summary.items->world_size;
-}
-
-static bool check_costs(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->costs.count; i++)
-        if (run->costs.items[i].node >= run->nodes.count ||
-            !is_duration(run->costs.items[i].self_ns))
-            return false;
-    for (size_t i = 0; i < run->object_costs.count; i++)
-        if (run->object_costs.items[i].object >= run->objects.count ||
-            !is_duration(run->object_costs.items[i].self_ns))
-            return false;
-    for (size_t i = 0; i < run->sizes.count; i++)
-        if (run->sizes.items[i].function >= run->functions.count || run->sizes.items[i].bin > 64)
-            return false;
-    return true;
-}
-
-static bool check_unfinished_rows(const struct hp_run *run, const struct hp_unfinished_row *rows,
-                                  size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        if (rows[i].node >= run->nodes.count ||
-            !is_row_or_none(rows[i].object, run->objects.count) || rows[i].op > HP_OP_FILE ||
-            !fits(rows[i].absent, run->members.count) || rows[i].begin > (uint64_t)HP_TIME_LIMIT ||
-            !is_instant(rows[i].begin_ns) || !is_duration(rows[i].duration_ns))
-            return false;
-    return true;
-}
-
-static bool check_unfinished(const struct hp_run *run)
-{
-    return check_unfinished_rows(run, run->open_calls.items, run->open_calls.count) &&
-           check_unfinished_rows(run, run->pending.items, run->pending.count);
-}
-
-static bool check_hosts(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->hosts.count; i++)
-        if (!is_string(run, run->hosts.items[i].name) ||
-            !is_string(run, run->hosts.items[i].method))
-            return false;
-    return true;
-}
-
-static bool check_pairs(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->pairs.count; i++) {
-        const struct hp_pair *row = &run->pairs.items[i];
-        if (HP_MIN(row->src, row->dst) < 0 ||
-            HP_MAX(row->src, row->dst) >= run->summary.items->world_size)
-            return false;
-    }
-    return true;
-}
-
-static bool check_objects(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->objects.count; i++) {
-        const struct hp_run_object_row *row = &run->objects.items[i];
-        if (row->kind > HP_OBJECT_FILE || !is_string(run, row->name) ||
-            !is_string(run, row->creator) || !fits(row->members, run->members.count))
-            return false;
-    }
-    for (size_t i = 0; i < run->members.count; i++)
-        if (!hp_member_row_is_valid(&run->members.items[i], run->summary.items->world_size))
-            return false;
-    return true;
-}
-
-static bool check_curve(const struct hp_run *run, struct hp_row_range knots)
-{
-    return fits(knots, run->knots.count) && hp_clock_map_is_valid(hp_run_clock_map(run, knots));
-}
-
-static bool check_trace(const struct hp_run *run, const struct hp_rank_row *rank)
-{
-    if (!fits(rank->threads, run->threads.count) || !fits(rank->paths, run->paths.count) ||
-        !fits(rank->object_numbers, run->object_numbers.count) ||
-        !fits(rank->blocks, run->blocks.count) || !fits(rank->totals, run->totals.count) ||
-        !check_curve(run, rank->knots) || !is_row_or_none(rank->main_thread, rank->threads.count) ||
-        HP_MAX(rank->state_ticks, rank->profile_since) > (uint64_t)HP_TIME_LIMIT)
-        return false;
+    if (!hp_clock_map_is_valid(hp_run_clock_map(run, rank->knots)))
+        return "knots";
+    if (!is_none_or_below(rank->main_thread, rank->threads.count))
+        return "ranks";
     for (size_t i = 0; i < rank->blocks.count; i++) {
         const struct hp_block_row *row = &run->blocks.items[rank->blocks.first + i];
         if (!hp_block_row_is_valid(row) || row->thread >= rank->threads.count)
-            return false;
+            return "blocks";
     }
     for (size_t i = 0; i < rank->totals.count; i++)
         if (!hp_total_row_is_valid(&run->totals.items[rank->totals.first + i], rank))
-            return false;
+            return "totals";
     for (size_t i = 0; i < rank->open_calls.count; i++) {
         const struct hp_unfinished_row *row = &run->open_calls.items[rank->open_calls.first + i];
         if (row->path >= rank->paths.count || row->thread >= rank->threads.count)
-            return false;
+            return "open_calls";
     }
-    return true;
+    return NULL;
 }
 
-static bool check_traces(const struct hp_run *run)
+static const char *check_traces(const struct hp_run *run)
 {
-    for (size_t i = 0; i < run->hosts.count; i++)
-        if (!check_curve(run, run->hosts.items[i].knots))
+    EACH_ROW (host, run->hosts)
+        if (!hp_clock_map_is_valid(hp_run_clock_map(run, host->knots)))
+            return "knots";
+    const char *damaged = NULL;
+    for (size_t i = 0; !damaged && i < run->ranks.count; i++)
+        damaged = check_trace_of_rank(run, &run->ranks.items[i]);
+    return damaged;
+}
+
+static bool ranks_ascend(const struct hp_run *run)
+{
+    for (size_t i = 1; i < run->ranks.count; i++)
+        if (run->ranks.items[i].rank <= run->ranks.items[i - 1].rank)
             return false;
-    for (size_t i = 0; i < run->threads.count; i++)
-        if (run->threads.items[i].begin > (uint64_t)HP_TIME_LIMIT)
-            return false;
-    for (size_t i = 0; i < run->paths.count; i++)
-        if (run->paths.items[i].node >= run->nodes.count)
-            return false;
-    for (size_t i = 0; i < run->object_numbers.count; i++)
-        if (run->object_numbers.items[i].object >= run->objects.count)
-            return false;
-    for (size_t i = 0; i < run->ranks.count; i++)
-        if (!check_trace(run, &run->ranks.items[i]))
-            return false;
-    return true;
+    return run->ranks.count > 0;
 }
 
 const char *hp_run_find_damage(const struct hp_run *run, bool with_events)
 {
-    static const struct {
-        const char *name;
-        bool (*holds)(const struct hp_run *run);
-    } checks[] = {
-        {"summary", hp_run_summary_is_valid},
-        {"notes", check_notes},
-        {"builds", check_builds},
-        {"options", check_options},
-        {"overheads", hp_overhead_is_valid},
-        {"functions", check_functions},
-        {"nodes", check_nodes},
-        {"ranks", check_ranks},
-        {"pauses", check_pauses},
-        {"waits", hp_waits_are_valid},
-        {"costs", check_costs},
-        {"definitions and call counts", hp_code_is_valid},
-        {"open calls", check_unfinished},
-        {"GPU and timeline tables", hp_activity_is_valid},
-        {"tables of counters", hp_counting_is_valid},
-        {"side tables", hp_side_is_valid},
-        {"hosts", check_hosts},
-        {"pairs", check_pairs},
-        {"objects", check_objects},
-    };
-    for (size_t i = 0; i < HP_COUNT_OF(checks); i++)
-        if (!checks[i].holds(run))
-            return checks[i].name;
-    return with_events && !check_traces(run) ? "blocks" : NULL;
+    /* The rules for ranks rest on these two tables. */
+    if (!hp_run_summary_is_valid(run))
+        return "summary";
+    if (!ranks_ascend(run))
+        return "ranks";
+    for (size_t i = 0; i < hp_run_table_count; i++) {
+        struct hp_run_table table = hp_run_table_at(i);
+        /* A collector declares its rules for the rank file, where rows refer to other tables. */
+        if (!table.of_collector &&
+            !columns_are_valid(run, &table.schema, hp_run_get_rows(run, &table), with_events))
+            return table.schema.name;
+    }
+    const char *(*const checks[])(const struct hp_run *) = {
+        check_profile, check_waits, check_activity, check_counters, check_collector_tables};
+    const char *damaged = NULL;
+    for (size_t i = 0; !damaged && i < HP_COUNT_OF(checks); i++)
+        damaged = checks[i](run);
+    return !damaged && with_events ? check_traces(run) : damaged;
 }
+
+/* ---- Rows that rank files have too --------------------------------------------------------- */
 
 bool hp_member_row_is_valid(const struct hp_member_row *row, int32_t world_size)
 {
@@ -291,4 +334,16 @@ bool hp_total_row_is_valid(const struct hp_total_row *row, const struct hp_rank_
            row->length <= (uint64_t)HP_TIME_LIMIT &&
            (row->thread < rank->threads.count || row->thread == HP_THREADS_WITH_CALLS ||
             row->thread == HP_THREADS_WITHOUT_CALLS);
+}
+
+bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct hp_side_head *row,
+                               uint64_t threads, uint64_t paths, uint64_t string_bytes)
+{
+    const uint32_t *string;
+    for (size_t i = 0; (string = hp_side_string(table, row, i)); i++)
+        if (*string >= string_bytes)
+            return false;
+    return row->begin >= 0 && row->begin <= row->end && row->end <= HP_TIME_LIMIT &&
+           is_none_or_below(row->thread, threads) && is_none_or_below(row->path, paths) &&
+           is_none_or_below(row->region, paths) && (!table->is_valid || table->is_valid(row));
 }

@@ -1,9 +1,8 @@
-/* What the analysis of waits leaves in merged.h5. docs/waits.md defines the numbers.
- *
- * Rows have no padding. `rank` is a rank of MPI_COMM_WORLD, and nodes are rows of the run's. */
+/* What the analysis of waits leaves in merged.h5. docs/waits.md defines the numbers. */
 #ifndef HP_MERGE_RUN_WAIT_ROWS_H
 #define HP_MERGE_RUN_WAIT_ROWS_H
 
+#include "merge/run/clock_map.h"
 #include "runtime/base/memory.h"
 
 #include <stdint.h>
@@ -25,78 +24,98 @@ enum hp_pattern {
 };
 
 enum {
-    HP_WAIT_PERIODS = 32 /* the equal parts into which the analysed span is cut */
+    HP_WAIT_PERIODS = 32 /* the equal parts into which the analysed interval is cut */
 };
 
-struct hp_wait_scope_row {
-    int64_t begin_ns, end_ns;
-    /* The part of that span for which every rank has events, less pauses in the recording. */
-    int64_t elapsed_ns;
-    uint64_t unmeasured; /* operations whose other end was not recorded, or is not known */
-    uint32_t cut_short;  /* ranks whose events end before they reach MPI_Finalize or exit */
-    uint32_t threaded;   /* ranks on which several threads communicate */
-    uint32_t ranks;      /* of the run, whichever are chosen */
-    uint32_t unused;
-};
+/* The interval that was analysed, and what limits the analysis. */
+#define HP_WAIT_SCOPE_FIELDS(FIELD, row)                                                           \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    /* The part of that interval for which every rank has events, less recording pauses. */        \
+    FIELD(row, int64_t, elapsed_ns, HP_IS_DURATION)                                                \
+    /* Operations whose other end was not recorded, or is not known. */                            \
+    FIELD(row, uint64_t, unmeasured, HP_IS_ANY)                                                    \
+    /* Ranks whose events end before they reach MPI_Finalize or exit. */                           \
+    FIELD(row, uint32_t, cut_short, HP_IS_ANY)                                                     \
+    FIELD(row, uint32_t, threaded, HP_IS_ANY) /* ranks on which several threads communicate */     \
+    FIELD(row, uint32_t, ranks, HP_IS_ANY)    /* of the run, whichever are chosen */               \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
 
 /* One rank's waits of one pattern in one call. */
-struct hp_wait_row {
-    int64_t wait_ns, uncertain_ns, longest_ns;
-    uint64_t count;
-    int32_t rank;
-    uint32_t node, pattern, unused;
-};
+#define HP_WAIT_ROW_FIELDS(FIELD, row)                                                             \
+    FIELD(row, int64_t, wait_ns, HP_IS_SUMMAND)                                                    \
+    FIELD(row, int64_t, uncertain_ns, HP_IS_SUMMAND) /* what clock error could explain */          \
+    FIELD(row, int64_t, longest_ns, HP_IS_ANY)                                                     \
+    FIELD(row, uint64_t, count, HP_IS_ANY)                                                         \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_wait_row, HP_WAIT_ROW_FIELDS);
 
 /* The waiting that one rank caused by its time in one function. */
-struct hp_cause_row {
-    int64_t cost_ns;
-    int64_t indirect_ns; /* the part that reached its waiters through other ranks' waits */
-    uint64_t samples;    /* that the row rests on; 0 where its time was measured */
-    int32_t rank;
-    uint32_t node;
-    uint32_t site;   /* the call in which others waited for this rank */
-    uint32_t beside; /* of idle time: the extra work that it went with, or HP_NONE */
-};
+#define HP_CAUSE_FIELDS(FIELD, row)                                                                \
+    FIELD(row, int64_t, cost_ns, HP_IS_SUMMAND)                                                    \
+    /* The part that reached its waiters through other ranks' waits. */                            \
+    FIELD(row, int64_t, indirect_ns, HP_IS_SUMMAND)                                                \
+    /* that the row rests on; 0 where its time was measured */                                     \
+    FIELD(row, uint64_t, samples, HP_IS_ANY)                                                       \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    /* The call in which others waited for this rank. */                                           \
+    FIELD(row, uint32_t, site, HP_IS_ROW_OF(nodes))                                                \
+    /* For off-CPU time: the function whose extra work it accompanied. */                          \
+    FIELD(row, uint32_t, beside, HP_IS_NONE_OR_ROW_OF(nodes))
+HP_DECLARE_ROW(hp_cause_row, HP_CAUSE_FIELDS);
 
 /* One rank's part of the critical path in one function. */
-struct hp_critical_row {
-    int64_t path_ns;
-    int64_t busy_ns; /* all its time there, on the path or not, less waits */
-    uint64_t samples;
-    int32_t rank;
-    uint32_t node;
-};
+#define HP_CRITICAL_FIELDS(FIELD, row)                                                             \
+    FIELD(row, int64_t, path_ns, HP_IS_SUMMAND)                                                    \
+    /* all its time there, on the path or not, less waits */                                       \
+    FIELD(row, int64_t, busy_ns, HP_IS_SUMMAND)                                                    \
+    FIELD(row, uint64_t, samples, HP_IS_ANY)                                                       \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))
+HP_DECLARE_ROW(hp_critical_row, HP_CRITICAL_FIELDS);
 
-struct hp_replay_row {
-    int64_t useful_ns; /* outside MPI */
-    int64_t ideal_ns;  /* when it would end if the network cost nothing */
-    int32_t rank;
-    uint32_t unused;
-};
+/* One rank's result in the replay on an ideal network. */
+#define HP_REPLAY_FIELDS(FIELD, row)                                                               \
+    FIELD(row, int64_t, useful_ns, HP_IS_SUMMAND) /* outside MPI */                                \
+    /* when it would end if the network cost nothing */                                            \
+    FIELD(row, int64_t, ideal_ns, HP_IS_SUMMAND)                                                   \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_replay_row, HP_REPLAY_FIELDS);
 
 /* The waiting that a rank suffered and caused in one of the HP_WAIT_PERIODS. */
-struct hp_period_row {
-    int64_t wait_ns, cost_ns;
-    int32_t rank;
-    uint32_t period;
-};
+#define HP_PERIOD_FIELDS(FIELD, row)                                                               \
+    FIELD(row, int64_t, wait_ns, HP_IS_SUMMAND)                                                    \
+    FIELD(row, int64_t, cost_ns, HP_IS_SUMMAND)                                                    \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, period, HP_IS_BELOW(HP_WAIT_PERIODS))
+HP_DECLARE_ROW(hp_period_row, HP_PERIOD_FIELDS);
 
 /* One wait, placed in time. That of a polling loop runs from its first poll. A thread is a number
  * within its rank. */
-struct hp_long_wait_row {
-    int64_t begin_ns, end_ns;
-    int32_t rank;
-    uint32_t thread, node, pattern;
-    int32_t cause_rank;
-    uint32_t cause_thread;
-};
+#define HP_LONG_WAIT_FIELDS(FIELD, row)                                                            \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
+    FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
+    FIELD(row, int32_t, cause_rank, HP_IS_RECORDED_RANK)                                           \
+    FIELD(row, uint32_t, cause_thread, HP_IS_ANY)
+HP_DECLARE_ROW(hp_long_wait_row, HP_LONG_WAIT_FIELDS);
 
 /* A piece of the critical path that stays on one thread. */
-struct hp_route_row {
-    int64_t begin_ns, end_ns;
-    int32_t rank;
-    uint32_t thread;
-};
+#define HP_ROUTE_FIELDS(FIELD, row)                                                                \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)
+HP_DECLARE_ROW(hp_route_row, HP_ROUTE_FIELDS);
 
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */

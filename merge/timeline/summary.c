@@ -4,16 +4,6 @@
 
 #include <math.h>
 
-const struct hp_field hp_summary_bin_fields[] = {
-    HP_FIELD(hp_summary_bin, call, HP_U32),
-    HP_FIELD(hp_summary_bin, sample, HP_U32),
-    HP_FIELD(hp_summary_bin, in_calls, HP_U8),
-    HP_FIELD(hp_summary_bin, off_cpu, HP_U8),
-    HP_FIELD(hp_summary_bin, unrecorded, HP_U8),
-    HP_FIELD(hp_summary_bin, unused, HP_U8),
-    {0},
-};
-
 enum share {
     IN_CALLS,
     OFF_CPU,

@@ -18,8 +18,6 @@ enum {
     HP_BLOCK_SUMMARY_FULL = 255, /* the share of a whole bin */
 };
 
-extern const struct hp_field hp_summary_bin_fields[];
-
 static inline uint32_t hp_block_summary_bins(const struct hp_block_row *row)
 {
     uint32_t bins = row->event_count / HP_BLOCK_SUMMARY_EVENTS_PER_BIN;

@@ -1,14 +1,17 @@
 #!/bin/bash
-# Usage: tests/formats/record.sh VERSION
-# Records the sample runs that tests/formats/vVERSION lacks, with what this build reports about them.
-# A sample never changes once it exists: test_formats.py holds every later build to it. So a new
-# table needs a new sample. It runs on the test bed, whose host names and /run say nothing about
-# this machine.
+# Usage: tests/formats/record.sh FOLDER
+# Records the sample runs that tests/formats/FOLDER lacks, with what this build reports about them.
+# A sample never changes once it exists: tests/e2e/storage/test_formats.py holds every later build
+# to it. So a release that writes anything new gets a folder of its own. The recording runs on the
+# test bed, whose host names and /run say nothing about this machine.
+#
+#   v1         written by commit 6a28af1
+#   v1-checks  rank files with the table `checks`, copied while they were being written
 source "$(dirname "$0")/../../scripts/common.sh"
 
 if [[ ${1-} != --inside ]]; then
-    [[ ${1-} =~ ^[0-9]+$ ]] || die "give the format's version, such as 2"
-    target=$root/tests/formats/v$1
+    [[ ${1-} =~ ^v[0-9] ]] || die "name the samples' folder, such as v2"
+    target=$root/tests/formats/$1
     build_hprof "$build" -DHPROF_TESTS=ON
     mkdir -p "$target"
     BUILD_DIR=$build exec "$root/tests/testbed/cluster" -N 2 --offsets 0,1000 --exec -- \
@@ -25,22 +28,21 @@ mpi_views=(ranks flat mpi mpi-sites messages message-sizes communicators hangs c
 
 compile() { mpicc.openmpi -O1 -g -D_GNU_SOURCE -o "$1" programs/*/"$1.c" "${@:2}"; }
 
-# keep RUN VIEW...
+# keep RUN VIEW...: a VIEW may be followed by options, within the same argument.
 keep() {
-    local view
     hprof-merge "$1" >/dev/null
     rm "$1/report.html"
     # The images of system libraries are large, and not ours to pass on.
     grep -L /run/sample "$1"/modules/* | xargs rm
     rm -f "$1"/modules/more*.a
-    for view in summary "${@:2}"; do
-        hprof-report "$view" "$1" --format json
-    done | "$python" -c '
-import json, re, sys
-views = map(json.loads, re.split(r"^(?={\"view\")", sys.stdin.read(), flags=re.M)[1:])
-lists = [json.dumps(view["view"]) + ": [" + ",".join("\n  " + json.dumps(row) for row in view["rows"])
-         for view in views]
-print("{" + "],\n".join(lists) + "]}")' >"$target/$1.json"
+    "$python" -c '
+import json, subprocess, sys
+lists = []
+for view in sys.argv[2:]:
+    text = subprocess.check_output(["hprof-report", *view.split(), sys.argv[1], "--format=json"])
+    rows = ",".join("\n  " + json.dumps(row) for row in json.loads(text)["rows"])
+    lists.append(f"{json.dumps(view)}: [{rows}]")
+print("{" + ",\n".join(lists) + "}")' "$1" summary "${@:2}" >"$target/$1.json"
     tar --create --xz --owner 0 --group 0 --numeric-owner --file "$target/$1.tar.xz" "$1"
 }
 
@@ -49,7 +51,8 @@ lacks() { [[ ! -e $target/$1.tar.xz ]]; }
 if lacks traced; then
     compile flood
     "${launch[@]}" -o traced ./flood messages 20 polls 50 threads 2 computes 1
-    keep traced "${mpi_views[@]}"
+    keep traced "${mpi_views[@]}" waits "messages --from=0.09 --to=0.0995" \
+        "mpi-sites --from=0.099 --to=0.2" "waits --from=0.12"
 fi
 if lacks crashed; then
     compile endings
@@ -58,7 +61,7 @@ if lacks crashed; then
 fi
 if lacks limited; then
     compile flood
-    # A copy of a run that is under way has side rows that are still being summed.
+    # A copy of a run that is under way has collector rows that are still being summed.
     (sleep 4 && cp -r running limited) | hprof-run -o running --max-size 128K \
         ./flood paths 3000 files 200 computes 1 waits 1 |& cat
     keep limited flat mpi mpi-sites osrt io threads

@@ -203,13 +203,13 @@ static void ignore_note(const char *kind, const char *note)
     (void)kind, (void)note;
 }
 
-static void report(const struct hp_profile *profile)
+static void report(const struct hp_query *query)
 {
     static FILE *nowhere;
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     struct hp_call_tree tree;
-    hp_call_tree_init(&tree, profile);
-    struct hp_study study = {.profile = profile, .tree = &tree};
+    hp_call_tree_init(&tree, query);
+    struct hp_study study = {.query = query, .tree = &tree};
     for (size_t i = 0; hp_views[i]; i++) {
         hp_view_write(hp_views[i], &study, &hp_text_writer, nowhere, ignore_note);
         hp_view_write(hp_views[i], &study, &hp_json_writer, nowhere, ignore_note);
@@ -221,13 +221,13 @@ static void load_and_report(const char *path, int64_t from_ns, int64_t to_ns)
 {
     struct hp_error err;
     struct hp_selection selection = {.from_ns = from_ns, .to_ns = to_ns};
-    struct hp_profile *profile = hp_profile_load(path, &selection, &err);
-    if (!profile && to_ns == INT64_MAX)
+    struct hp_query *query = hp_query_load(path, &selection, &err);
+    if (!query && to_ns == INT64_MAX)
         fprintf(stderr, "%s\n", err.text);
-    REQUIRE(profile || to_ns != INT64_MAX); /* a span may hold nothing */
-    if (profile) {
-        report(profile);
-        hp_profile_destroy(profile);
+    REQUIRE(query || to_ns != INT64_MAX); /* a span may hold nothing */
+    if (query) {
+        report(query);
+        hp_query_destroy(query);
     }
 }
 

@@ -76,14 +76,14 @@ static void communicate(bool ring)
 }
 
 /* The stated error must hold for every instant, not only for the offset at the start. */
-static void check_timeline(const struct hp_profile *profile)
+static void check_timeline(const struct hp_query *query)
 {
     struct hp_error err;
     struct hp_run run;
-    struct hp_merged_file *store = hp_merged_file_open(profile->path, NULL, &err);
+    struct hp_merged_file *store = hp_merged_file_open(query->path, NULL, &err);
     CHECK(store && hp_merged_file_read(store, HP_READ_EVERYTHING, &run, &err) == 0);
     for (int i = 0; i < HOSTS; i++) {
-        int64_t error = profile->hosts[i].error_ns;
+        int64_t error = query->run.hosts.items[i].error_ns;
         for (int64_t at = 0; error != HP_UNKNOWN && at <= RUN_NS; at += 100 * MS) {
             int64_t own = hp_run_time_of(&run, &run.ranks.items[i], synthetic_ticks(&ranks[i], at));
             int64_t truth = hp_run_time_of(&run, run.ranks.items, synthetic_ticks(ranks, at));
@@ -99,26 +99,26 @@ static void check(const char *method, int64_t worst_error, double drift_toleranc
 {
     for (int i = 0; i < HOSTS; i++)
         synthetic_end(&ranks[i], RUN_NS);
-    struct hp_profile *profile = synthetic_merge(folder, 2);
-    struct hp_pair sum = synthetic_traffic(profile);
+    struct hp_query *query = synthetic_merge(folder, 2);
+    struct hp_pair sum = synthetic_traffic(query);
     CHECK_EQUAL(sum.reversed, 0);
     CHECK_EQUAL(sum.matched, sum.messages);
-    CHECK_TEXT(profile->hosts[0].method, "reference");
-    CHECK(profile->hosts[0].offset_ns == 0 && profile->hosts[0].error_ns == 0);
+    CHECK_TEXT(hp_query_text(query, query->run.hosts.items[0].method), "reference");
+    CHECK(query->run.hosts.items[0].offset_ns == 0 && query->run.hosts.items[0].error_ns == 0);
     for (int i = 1; i < HOSTS; i++) {
-        const struct hp_host *host = &profile->hosts[i];
+        const struct hp_host_row *host = &query->run.hosts.items[i];
         int64_t miss = host->offset_ns - (ranks[i].host.offset_ns - ranks[0].host.offset_ns);
         double drift_miss = fabs(host->drift_ppm - ranks[i].host.drift_ppm);
-        CHECK_TEXT(host->method, method);
+        CHECK_TEXT(hp_query_text(query, host->method), method);
         if (worst_error == HP_UNKNOWN)
-            CHECK(host->error_ns == HP_UNKNOWN && synthetic_has_note(profile, "unknown error"));
+            CHECK(host->error_ns == HP_UNKNOWN && synthetic_has_note(query, "unknown error"));
         else
             CHECK(llabs(miss) <= host->error_ns && host->error_ns <= worst_error);
         if (drift_tolerance > 0)
             CHECK(drift_miss <= drift_tolerance && !(drift_miss > host->drift_error_ppm));
     }
-    check_timeline(profile);
-    hp_profile_destroy(profile);
+    check_timeline(query);
+    hp_query_destroy(query);
 }
 
 static void test_ping_pongs(uint64_t seed)
@@ -204,10 +204,11 @@ static void test_a_doubtful_clock_gives_way(void)
     pass_message(2, 1, 2 * MS, 5 * US);
     for (int i = 0; i < 3; i++)
         synthetic_end(&ranks[i], SECOND);
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(synthetic_traffic(profile).reversed, 0);
-    CHECK(profile->hosts[1].error_ns < 100 * US && llabs(profile->hosts[2].offset_ns) < 100 * US);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(synthetic_traffic(query).reversed, 0);
+    CHECK(query->run.hosts.items[1].error_ns < 100 * US &&
+          llabs(query->run.hosts.items[2].offset_ns) < 100 * US);
+    hp_query_destroy(query);
 }
 
 /* Several ranks read the clocks microseconds apart, and some readings are interrupted. */

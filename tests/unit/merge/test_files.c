@@ -80,9 +80,9 @@ static void write_stamp(const char *path, const char *format, uint32_t version)
     CHECK(hp_schema_stamp(file, format, version) >= 0 && H5Fclose(file) >= 0);
 }
 
-static uint64_t calls_of(const struct hp_profile *profile, size_t rank)
+static uint64_t calls_of(const struct hp_query *query, size_t rank)
 {
-    return synthetic_cost(profile, rank, "main;MPI_Call").calls;
+    return synthetic_cost(query, rank, "main;MPI_Call").calls;
 }
 
 /* The inode of the merged file, which every merge replaces. */
@@ -120,10 +120,11 @@ static void test_finding_and_freshness(void)
     expect_failure((struct hp_merge_request){.run = "nowhere"}, "no run at nowhere");
     expect_failure((struct hp_merge_request){.run = "ranks/rank-000000.h5"}, "not a merged run");
 
-    struct hp_profile *profile = synthetic_load("a/b", MS, 11 * MS);
-    CHECK(profile->rank_count == 2 && profile->ranks[1].rank == 1 && calls_of(profile, 1) == 10);
-    CHECK_EQUAL(synthetic_traffic(profile).messages, 10);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_load("a/b", MS, 11 * MS);
+    CHECK(query->run.ranks.count == 2 && query->run.ranks.items[1].rank == 1 &&
+          calls_of(query, 1) == 10);
+    CHECK_EQUAL(synthetic_traffic(query).messages, 10);
+    hp_query_destroy(query);
 
     CHECK(chdir("a") == 0 && mkdir("old", 0777) == 0 && mkdir("old/ranks", 0777) == 0);
     CHECK(utimensat(AT_FDCWD, "old/ranks", (struct timespec[]){{1, 0}, {1, 0}}, 0) == 0);
@@ -168,7 +169,7 @@ static void test_bad_files_are_named(void)
     write_stamp("ranks/rank-000005.h5", HP_RANK_FORMAT, HP_RANK_VERSION + 1);
     CHECK(link(RANK_1, "ranks/twin.h5") == 0);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
+    struct hp_query *query = synthetic_merge(folder, 0);
     const char *const notes[] = {"rank-000002.h5: it is from another launch",
                                  "rank-000003.h5: it is empty",
                                  "rank-000004.h5: it is damaged or not an hprof rank file",
@@ -178,10 +179,11 @@ static void test_bad_files_are_named(void)
                                  "Ranks 6-7: Something happened.",
                                  "Ranks 6-7: recorded with the options \"--trace mpi\""};
     for (size_t i = 0; i < HP_COUNT_OF(notes); i++)
-        CHECK_TEXT(synthetic_has_note(profile, notes[i]) ? notes[i] : "no such note", notes[i]);
-    CHECK(profile->rank_count == 4 && profile->world_size == 8 && !profile->complete);
-    CHECK_EQUAL(synthetic_traffic(profile).matched, 2 * CALLS);
-    hp_profile_destroy(profile);
+        CHECK_TEXT(synthetic_has_note(query, notes[i]) ? notes[i] : "no such note", notes[i]);
+    CHECK(query->run.ranks.count == 4 && hp_summary(query)->world_size == 8 &&
+          !hp_summary(query)->complete);
+    CHECK_EQUAL(synthetic_traffic(query).matched, 2 * CALLS);
+    hp_query_destroy(query);
 }
 
 /* With `finishes`, the recorder closes its file a moment after the merge has begun. */
@@ -207,9 +209,10 @@ static void test_a_live_writer(bool finishes)
     char byte;
     CHECK(close(ready[1]) == 0 && read(ready[0], &byte, 1) == 1 && close(ready[0]) == 0);
     for (int round = 0; round < 2; round++) {
-        struct hp_profile *profile = synthetic_merge(folder, 0);
-        CHECK(calls_of(profile, profile->rank_count - 1) == CALLS && profile->complete == finishes);
-        hp_profile_destroy(profile);
+        struct hp_query *query = synthetic_merge(folder, 0);
+        CHECK(calls_of(query, query->run.ranks.count - 1) == CALLS &&
+              hp_summary(query)->complete == finishes);
+        hp_query_destroy(query);
         if (round == 0)
             CHECK(kill(child, SIGKILL) == 0 && waitpid(child, NULL, 0) == child);
     }
@@ -222,13 +225,13 @@ static void test_cut_files(void)
     char *bytes = read_file(RANK_1, &size);
     for (size_t kept = size - 1; kept > 1500; kept -= 1499) {
         write_file(RANK_1, bytes, kept);
-        struct hp_profile *profile = synthetic_merge(folder, 1);
-        CHECK(calls_of(profile, 0) == CALLS && synthetic_traffic(profile).unmatched == 0);
-        uint64_t calls = profile->rank_count == 2 ? calls_of(profile, 1) : 0;
-        CHECK(calls % (CALLS / BLOCKS) == 0 && synthetic_traffic(profile).matched == calls);
-        CHECK(calls == CALLS || (profile->note_count && !profile->complete));
+        struct hp_query *query = synthetic_merge(folder, 1);
+        CHECK(calls_of(query, 0) == CALLS && synthetic_traffic(query).unmatched == 0);
+        uint64_t calls = query->run.ranks.count == 2 ? calls_of(query, 1) : 0;
+        CHECK(calls % (CALLS / BLOCKS) == 0 && synthetic_traffic(query).matched == calls);
+        CHECK(calls == CALLS || (query->run.notes.count && !hp_summary(query)->complete));
         salvaged += calls > 0 && calls < CALLS;
-        hp_profile_destroy(profile);
+        hp_query_destroy(query);
     }
     CHECK(salvaged > 0);
     free(bytes);
@@ -253,22 +256,22 @@ static void test_flipped_bits(uint64_t rounds)
     size_t size, merged_size, noticed = 0, refused = 0;
     struct hp_error err;
     make_run(2, 2);
-    hp_profile_destroy(synthetic_merge(folder, 1));
+    hp_query_destroy(synthetic_merge(folder, 1));
     char *bytes = read_file(RANK_1, &size), *merged = read_file("merged.h5", &merged_size);
     for (uint64_t seed = 1; seed <= rounds; seed++) {
         random_seed(seed);
         write_flipped(RANK_1, bytes, size);
-        struct hp_profile *profile = synthetic_merge(folder, 1);
-        CHECK_EQUAL(calls_of(profile, 0), CALLS);
-        noticed += profile->note_count > 0;
-        hp_profile_destroy(profile);
+        struct hp_query *query = synthetic_merge(folder, 1);
+        CHECK_EQUAL(calls_of(query, 0), CALLS);
+        noticed += query->run.notes.count > 0;
+        hp_query_destroy(query);
 
         write_flipped("copy.h5", merged, merged_size);
         struct hp_selection selection = {.from_ns = (int64_t)(seed % 2), .to_ns = INT64_MAX};
-        profile = hp_profile_load("copy.h5", &selection, &err);
-        CHECK(!profile || calls_of(profile, 0) == CALLS || synthetic_has_note(profile, "damaged"));
-        refused += !profile;
-        hp_profile_destroy(profile);
+        query = hp_query_load("copy.h5", &selection, &err);
+        CHECK(!query || calls_of(query, 0) == CALLS || synthetic_has_note(query, "damaged"));
+        refused += !query;
+        hp_query_destroy(query);
     }
     CHECK(noticed > rounds / 2 && refused > 0);
     free(bytes);
@@ -325,9 +328,9 @@ static void test_more_files_than_descriptors(void)
         synthetic_end(&rank, SECOND);
     }
     CHECK(setrlimit(RLIMIT_NOFILE, &(struct rlimit){32, 32}) == 0);
-    struct hp_profile *profile = synthetic_merge(folder, 40);
-    CHECK(profile->rank_count == RANKS && profile->complete);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 40);
+    CHECK(query->run.ranks.count == RANKS && hp_summary(query)->complete);
+    hp_query_destroy(query);
 }
 
 /* An argument asks for more rounds of random damage. */

@@ -43,8 +43,8 @@ static void test_rank_file_without_gpu_tables(void)
     char *path = synthetic_file(folder, 0);
     remove_tables(path, (const char *const[]){"devices", "gpu_events", NULL});
     free(path);
-    const struct hp_profile *profile = synthetic_study(folder, NULL)->profile;
-    CHECK(profile->complete && !profile->note_count);
+    const struct hp_query *query = synthetic_study(folder, NULL)->query;
+    CHECK(hp_summary(query)->complete && !query->run.notes.count);
     CHECK_EQUAL(synthetic_table("gpu-kernels")->row_count, 0);
     show_every_view();
 }
@@ -52,7 +52,7 @@ static void test_rank_file_without_gpu_tables(void)
 static void test_merged_file_stands_alone(void)
 {
     const char *folder = make_run();
-    char *merged = hp_strdup(synthetic_study(folder, NULL)->profile->path);
+    char *merged = hp_strdup(synthetic_study(folder, NULL)->query->path);
     char *input = synthetic_file(folder, 0);
     CHECK(remove(input) == 0);
     struct hp_selection span = {.to_ns = 2500 * US};
@@ -60,18 +60,12 @@ static void test_merged_file_stands_alone(void)
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "total_s").integer, 500 * US);
 
     remove_tables(merged, (const char *const[]){"gpu_events", NULL});
-    CHECK(synthetic_has_note(synthetic_study(merged, &span)->profile, "GPU events"));
+    CHECK(synthetic_has_note(synthetic_study(merged, &span)->query, "GPU events"));
 
     remove_tables(merged, (const char *const[]){"gpus", NULL});
     struct hp_error err;
-    CHECK(!hp_profile_load(merged, &span, &err));
-    CHECK_SAYS(err.text, "is damaged in its GPU");
-
-    remove_tables(merged, (const char *const[]){"devices", "gpu_chunks", "gpu_work", "timings",
-                                                "gpu_memory", "gpu_idle", "lanes", NULL});
-    synthetic_study(merged, NULL);
-    CHECK_EQUAL(synthetic_cell("flat", "cudaLaunchKernel", "calls").integer, 1);
-    show_every_view();
+    CHECK(!hp_query_load(merged, &span, &err));
+    CHECK_SAYS(err.text, "is damaged in its table gpus");
     free(input);
     free(merged);
 }
@@ -99,7 +93,7 @@ static void test_false_rows(uint64_t seed)
     synthetic_kernel(&rank, "gpu:good", MS, MS);
     synthetic_end(&rank, SECOND);
 
-    CHECK(synthetic_has_note(synthetic_study(folder, NULL)->profile, "damaged"));
+    CHECK(synthetic_has_note(synthetic_study(folder, NULL)->query, "damaged"));
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "good", "total_s").integer, MS);
     show_every_view();
     synthetic_study(folder, &(struct hp_selection){.from_ns = 1500 * US, .to_ns = SECOND / 2});

@@ -174,22 +174,22 @@ static void test_paths(void)
     add_call(&rank, add_frame(&rank, top, rebuilt, ADDRESS(solve)), "MPI_D");
     synthetic_end(&rank, SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "solve;MPI_A").calls, 1);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "solve;solve;MPI_B").calls, 1);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "solve;solve._omp_fn.1;MPI_C").calls, 1);
-    char *unnamed = hp_format("solve;test_merge_symbols+0x%" PRIx64 ";MPI_D", ADDRESS(solve));
-    CHECK_EQUAL(synthetic_cost(profile, 0, unnamed).calls, 1);
-    CHECK(synthetic_has_note(profile, "test_merge_symbols is missing or has changed"));
-    const struct hp_node *copy =
-        &profile
-             ->nodes[profile->nodes[synthetic_cost(profile, 0, "solve;solve;MPI_B").node].parent];
-    CHECK_EQUAL(copy->function, profile->nodes[copy->parent].function);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(synthetic_cost(query, 0, "solve;MPI_A").calls, 1);
+    CHECK_EQUAL(synthetic_cost(query, 0, "solve;solve;MPI_B").calls, 1);
+    CHECK_EQUAL(synthetic_cost(query, 0, "solve;solve._omp_fn.1;MPI_C").calls, 1);
+    char *unnamed = hp_format("solve;test_symbols+0x%" PRIx64 ";MPI_D", ADDRESS(solve));
+    CHECK_EQUAL(synthetic_cost(query, 0, unnamed).calls, 1);
+    CHECK(synthetic_has_note(query, "test_symbols is missing or has changed"));
+    const struct hp_node_row *copy =
+        &query->run.nodes
+             .items[hp_node_parent(query, synthetic_cost(query, 0, "solve;solve;MPI_B").node)];
+    CHECK_EQUAL(copy->function, hp_node_function(query, copy->parent));
     /* A build without debug information has no lines. */
-    CHECK(!copy->line || (strstr(copy->file, "/test_merge_symbols.c") &&
-                          copy->line == profile->nodes[copy->parent].line + 2));
+    CHECK(!copy->line || (strstr(hp_query_text(query, copy->file), "/test_symbols.c") &&
+                          copy->line == query->run.nodes.items[copy->parent].line + 2));
     free(unnamed);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
 }
 
 /* This program stands in for a binding that exists only as the run's saved image. */
@@ -209,10 +209,10 @@ static void test_bindings(void)
     add_call(&rank, outer, "MPI_Alltoallv");
     synthetic_end(&rank, SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    struct hp_cost cost = synthetic_cost(profile, 0, "user;MPI_Alltoallv");
-    CHECK(cost.calls == 1 && cost.self_ns == 2 * MS && profile->ranks[0].mpi_ns == 2 * MS);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    struct hp_cost cost = synthetic_cost(query, 0, "user;MPI_Alltoallv");
+    CHECK(cost.calls == 1 && cost.self_ns == 2 * MS && query->run.ranks.items[0].mpi_ns == 2 * MS);
+    hp_query_destroy(query);
     free(modules);
     free(saved);
 }

@@ -1,0 +1,20 @@
+#include "merge/run/selection.h"
+
+#include "merge/run/run.h"
+
+void hp_code_select(struct hp_code_tables *code, const struct hp_selection *selection)
+{
+    HP_KEEP_SELECTED_RANKS(code->call_counts, selection);
+    bool filters_time = selection->from_ns > 0 || selection->to_ns < INT64_MAX || selection->region;
+    code->counts_cut = filters_time && code->call_counts.count;
+    if (filters_time)
+        code->call_counts.count = 0;
+}
+
+void hp_counting_select(struct hp_counting *counting, const struct hp_selection *selection)
+{
+    HP_KEEP_SELECTED_RANKS(counting->counter_states, selection);
+    HP_KEEP_SELECTED_RANKS(counting->counter_costs, selection);
+    HP_KEEP_SELECTED_RANKS(counting->counter_regions, selection);
+    HP_KEEP_SELECTED_RANKS(counting->counter_bins, selection);
+}
