@@ -3,8 +3,8 @@
 #include "mpiwrap/bind.h"
 
 #include "mpiwrap/exports.h"
-#include "runtime/probe/lane.h"
 #include "runtime/probe/signals.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -94,7 +94,7 @@ static const struct hp_wrapper_library *open_wrappers(void)
         return NULL;
     }
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/libhprof-%s.so", hp_probe_home(), abi->name);
+    snprintf(path, sizeof path, "%s/libhprof-%s.so", hp_probe_library_folder(), abi->name);
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (library)
         return dlsym(library, HP_WRAPPER_LIBRARY_SYMBOL);
@@ -107,7 +107,7 @@ static const struct hp_wrapper_library *open_wrappers(void)
 
 static void connect_wrappers(const struct hp_wrapper_library *library)
 {
-    *library->api = &hp_probe_api;
+    *library->api = hp_api;
     for (const struct hp_wrapper *each = library->wrappers; each->name; each++) {
         struct hp_mpi_export *plain = hp_mpi_export_find(each->name), *profiling = plain + 1;
         *each->real = profiling->real;

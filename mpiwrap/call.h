@@ -19,15 +19,13 @@
 /* Handles are integers in MPICH, and pointers elsewhere. */
 #define HP_HANDLE(handle) ((uint64_t)(uintptr_t)(handle))
 
-struct hp_object;
+struct hp_mpi_object;
 
-struct hp_call {
+struct hp_mpi_call {
     struct hp_thread *thread;
     const struct hp_callee *callee;
-    struct hp_object *object; /* the one that it uses, held until it ends */
+    struct hp_mpi_object *object; /* the one that it uses, held until it ends */
 };
-
-extern const struct hp_probe_api *hp_api;
 
 /* Whether threads may call MPI at once: under MPI_THREAD_MULTIPLE, and once there is a session or a
  * thread communicator. Until then no lock is taken. */
@@ -58,7 +56,7 @@ static inline void hp_unlock(void)
     hp_unlock_if_threaded(&hp_mutex);
 }
 
-static inline struct hp_signature hp_nothing(void)
+static inline struct hp_signature hp_no_operation(void)
 {
     return (struct hp_signature){.peer = HP_PEER_NONE};
 }
@@ -68,7 +66,7 @@ static inline struct hp_signature hp_poll(void)
     return (struct hp_signature){.op = HP_OP_POLL, .peer = HP_PEER_NONE, .request = 1};
 }
 
-HP_INLINE void hp_call_emit(struct hp_call *call, struct hp_signature operation)
+HP_INLINE void hp_call_emit(struct hp_mpi_call *call, struct hp_signature operation)
 {
     if (operation.op == HP_OP_NONE && !operation.object)
         return;

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-MPI_Status *hp_saved_init(struct hp_saved *saved, int count, const MPI_Request *handles,
-                          MPI_Status *statuses, int needed)
+MPI_Status *hp_saved_requests_init(struct hp_saved_requests *saved, int count,
+                                   const MPI_Request *handles, MPI_Status *statuses, int needed)
 {
     MPI_Status *own_statuses = saved->own_statuses;
     saved->count = 0;
@@ -37,52 +37,53 @@ static int class_of(int result)
     return class;
 }
 
-static void settle(struct hp_call *call, const struct hp_saved *saved, int index,
-                   const MPI_Status *status, int result)
+static void complete_at(struct hp_mpi_call *call, const struct hp_saved_requests *saved, int index,
+                        const MPI_Status *status, int result)
 {
     if (index >= 0 && index < saved->count)
-        hp_complete_one(call, (struct hp_awaited){saved->handles[index], saved->serial},
+        hp_complete_one(call, (struct hp_saved_request){saved->handles[index], saved->serial},
                         &saved->live[index], status, NULL, result);
 }
 
-void hp_complete_any(struct hp_call *call, struct hp_saved *saved, const int *index,
+void hp_complete_any(struct hp_mpi_call *call, struct hp_saved_requests *saved, const int *index,
                      const int *flag, int result)
 {
     if (result == MPI_SUCCESS && flag && !*flag)
         hp_call_emit(call, hp_poll());
     else if (index)
-        settle(call, saved, *index, saved->statuses, result);
+        complete_at(call, saved, *index, saved->statuses, result);
     free(saved->heap);
 }
 
 /* `indices` is NULL if status i belongs to request i. */
-static void settle_many(struct hp_call *call, const struct hp_saved *saved, int count,
-                        const int *indices, int result)
+static void complete_many(struct hp_mpi_call *call, const struct hp_saved_requests *saved,
+                          int count, const int *indices, int result)
 {
     if (result != MPI_SUCCESS && class_of(result) != MPI_ERR_IN_STATUS)
         return;
     for (int i = 0; i < count && i < saved->count; i++) {
         const MPI_Status *status = &saved->statuses[i];
-        settle(call, saved, indices ? indices[i] : i, status,
-               result == MPI_SUCCESS ? result : status->MPI_ERROR);
+        complete_at(call, saved, indices ? indices[i] : i, status,
+                    result == MPI_SUCCESS ? result : status->MPI_ERROR);
     }
 }
 
-void hp_complete_all(struct hp_call *call, struct hp_saved *saved, const int *flag, int result)
+void hp_complete_all(struct hp_mpi_call *call, struct hp_saved_requests *saved, const int *flag,
+                     int result)
 {
     if (result == MPI_SUCCESS && flag && !*flag)
         hp_call_emit(call, hp_poll());
     else
-        settle_many(call, saved, saved->count, NULL, result);
+        complete_many(call, saved, saved->count, NULL, result);
     free(saved->heap);
 }
 
-void hp_complete_some(struct hp_call *call, struct hp_saved *saved, const int *done,
+void hp_complete_some(struct hp_mpi_call *call, struct hp_saved_requests *saved, const int *done,
                       const int *indices, int result)
 {
     if (result == MPI_SUCCESS && *done == 0)
         hp_call_emit(call, hp_poll());
     else if (done && indices)
-        settle_many(call, saved, *done, indices, result);
+        complete_many(call, saved, *done, indices, result);
     free(saved->heap);
 }

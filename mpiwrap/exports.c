@@ -231,15 +231,15 @@ void *hp_exports_correct(const struct hp_reference *reference)
                         ? export->trampoline && reference->target != export->trampoline
                         : is_claimed))
         return reference->target;
-    void *meant =
+    void *intended =
         is_ours || reference->is_lazy ? without_hprof(reference, export->next) : reference->target;
-    if (!meant)
+    if (!intended)
         return is_ours && reference->is_weak ? NULL : reference->target;
-    if (meant == export->next)
+    if (intended == export->next)
         return export->trampoline;
     /* It passes a tool by, as the profiling function does. */
     const struct hp_mpi_export *twin = profiling_twin(export);
-    if (meant == export->real && reference->object->was_opened && twin->next_is_for_all)
+    if (intended == export->real && reference->object->was_opened && twin->next_is_for_all)
         return twin->trampoline;
-    return reference->is_lazy && !is_claimed ? reference->target : meant;
+    return reference->is_lazy && !is_claimed ? reference->target : intended;
 }

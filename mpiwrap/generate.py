@@ -159,7 +159,7 @@ static __typeof__({typed_as}) *next_{name}[2];
 static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
     static const struct hp_callee callee = {{"{symbol}", HP_FRAME_MPI}};
-    struct hp_call call[1] = {{{{hp_api->enter(&callee, site), &callee, NULL}}}};
+    struct hp_mpi_call call[1] = {{{{hp_api->enter(&callee, site), &callee, NULL}}}};
     if (!call->thread) {{
         {nested}
         return next({arguments});

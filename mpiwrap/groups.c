@@ -147,7 +147,7 @@ static struct hp_member_row run_from(const struct hp_group *group, int at)
     return run;
 }
 
-void hp_group_announce(struct hp_call *call, const struct hp_group *group)
+void hp_group_record(struct hp_mpi_call *call, const struct hp_group *group)
 {
     struct hp_member_row rows[ROWS_PER_RECORD];
     size_t count = 0;

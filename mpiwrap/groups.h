@@ -26,7 +26,7 @@ struct hp_group *hp_group_share(struct hp_group *group);
 void hp_group_release(struct hp_group *group);
 
 /* Appends the members to the object record that follows. */
-void hp_group_announce(struct hp_call *call, const struct hp_group *group);
+void hp_group_record(struct hp_mpi_call *call, const struct hp_group *group);
 
 static inline int32_t hp_group_member(const struct hp_group *group, int rank)
 {

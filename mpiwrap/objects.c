@@ -4,33 +4,33 @@
 
 enum {
     LONGEST_NAME = 4096,
-    DRAWERS = 64,
+    STRIPES = 64,
     CACHE_LINE = 64,
 };
 
 struct hp_recent_comm hp_recent_comm;
 
-/* Nearly every call looks up a handle. They are spread over drawers with a lock each, so that
+/* Nearly every call looks up a handle. They are spread over stripes with a lock each, so that
  * threads on different communicators seldom meet here. No other lock is taken inside one. */
-static struct drawer {
+static struct stripe {
     _Alignas(CACHE_LINE) pthread_mutex_t mutex;
     struct hp_map handles[HP_FAMILIES];
-} drawers[DRAWERS] = {[0 ... DRAWERS - 1].mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
+} stripes[STRIPES] = {[0 ... STRIPES - 1].mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
-static struct hp_object orphanage; /* stands in as the parent of those that have none */
+static struct hp_mpi_object no_parent; /* stands in as the parent of those that have none */
 static uint32_t last_number;
 static _Atomic bool has_thread_comms;
 
-static struct drawer *open_drawer(uint64_t handle)
+static struct stripe *lock_stripe(uint64_t handle)
 {
-    struct drawer *drawer = &drawers[hp_hash_mix(0, handle) % DRAWERS];
-    hp_lock_if_threaded(&drawer->mutex);
-    return drawer;
+    struct stripe *stripe = &stripes[hp_hash_mix(0, handle) % STRIPES];
+    hp_lock_if_threaded(&stripe->mutex);
+    return stripe;
 }
 
-static void close_drawer(struct drawer *drawer)
+static void unlock_stripe(struct stripe *stripe)
 {
-    hp_unlock_if_threaded(&drawer->mutex);
+    hp_unlock_if_threaded(&stripe->mutex);
 }
 
 /* Once there are threads, nothing reads it again. */
@@ -40,24 +40,25 @@ static void forget_recent(void)
         hp_recent_comm.object = NULL;
 }
 
-struct hp_object *hp_object_find(struct hp_call *call, enum hp_family family, uint64_t handle)
+struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_family family,
+                                     uint64_t handle)
 {
     if (call->object)
         return call->object;
-    struct drawer *drawer = open_drawer(handle);
-    const uint64_t *found = hp_map_find(&drawer->handles[family], handle);
-    call->object = found ? (struct hp_object *)(uintptr_t)*found : NULL;
+    struct stripe *stripe = lock_stripe(handle);
+    const uint64_t *found = hp_map_find(&stripe->handles[family], handle);
+    call->object = found ? (struct hp_mpi_object *)(uintptr_t)*found : NULL;
     if (call->object && hp_threaded)
         call->object->references++;
     else if (call->object)
-        hp_object_count_alone(call->object, 1);
+        hp_object_add_references_unlocked(call->object, 1);
     if (family == HP_COMMS && !hp_threaded)
         hp_recent_comm = (struct hp_recent_comm){handle, call->object};
-    close_drawer(drawer);
+    unlock_stripe(stripe);
     return call->object;
 }
 
-void hp_object_release(struct hp_object *object)
+void hp_object_release(struct hp_mpi_object *object)
 {
     if (--object->references)
         return;
@@ -69,44 +70,45 @@ void hp_object_release(struct hp_object *object)
 
 /* The table takes a reference. The handle may still name an object that was freed unseen, inside
  * another call. */
-static void enter_handle(enum hp_family family, uint64_t handle, struct hp_object *object)
+static void enter_handle(enum hp_family family, uint64_t handle, struct hp_mpi_object *object)
 {
     forget_recent();
-    struct drawer *drawer = open_drawer(handle);
-    uint64_t *slot = hp_map_insert(&drawer->handles[family], handle);
-    struct hp_object *stale = slot ? (struct hp_object *)(uintptr_t)*slot : NULL;
+    struct stripe *stripe = lock_stripe(handle);
+    uint64_t *slot = hp_map_insert(&stripe->handles[family], handle);
+    struct hp_mpi_object *stale = slot ? (struct hp_mpi_object *)(uintptr_t)*slot : NULL;
     if (slot) {
         *slot = (uintptr_t)object;
         object->references++;
     }
-    close_drawer(drawer);
+    unlock_stripe(stripe);
     if (stale)
         hp_object_release(stale);
 }
 
-void hp_object_detach(struct hp_call *call, enum hp_family family, uint64_t handle)
+void hp_object_detach(struct hp_mpi_call *call, enum hp_family family, uint64_t handle)
 {
     if (!hp_object_use(call, family, handle))
         return;
     forget_recent();
-    struct drawer *drawer = open_drawer(handle);
-    hp_map_remove(&drawer->handles[family], handle);
+    struct stripe *stripe = lock_stripe(handle);
+    hp_map_remove(&stripe->handles[family], handle);
     call->object->references--;
-    close_drawer(drawer);
+    unlock_stripe(stripe);
 }
 
-void hp_object_restore(struct hp_call *call, enum hp_family family, uint64_t handle)
+void hp_object_restore(struct hp_mpi_call *call, enum hp_family family, uint64_t handle)
 {
     if (call->object)
         enter_handle(family, handle, call->object);
 }
 
-void hp_object_announce(struct hp_call *call, const struct hp_object *object, const char *name)
+void hp_object_record(struct hp_mpi_call *call, const struct hp_mpi_object *object,
+                      const char *name)
 {
     if (!object)
         return;
-    hp_group_announce(call, object->local);
-    hp_group_announce(call, object->remote);
+    hp_group_record(call, object->local);
+    hp_group_record(call, object->remote);
     struct hp_object_body body = {object->id, object->number, object->kind, object->local->size,
                                   object->remote ? object->remote->size : 0};
     struct iovec parts[] = {
@@ -120,15 +122,15 @@ void hp_object_announce(struct hp_call *call, const struct hp_object *object, co
 
 /* `shape` has the kind, rank and groups, whose references pass to the new object. Returns its
  * operation as a collective call, or nothing. */
-static struct hp_signature create(struct hp_call *call, struct hp_object shape,
-                                  struct hp_object *parent, uint64_t salt, uint64_t handle,
+static struct hp_signature create(struct hp_mpi_call *call, struct hp_mpi_object shape,
+                                  struct hp_mpi_object *parent, uint64_t salt, uint64_t handle,
                                   const char *name)
 {
-    struct hp_object *object = shape.local ? malloc(sizeof *object) : NULL;
+    struct hp_mpi_object *object = shape.local ? malloc(sizeof *object) : NULL;
     if (!object) {
         hp_group_release(shape.local);
         hp_group_release(shape.remote);
-        return hp_nothing();
+        return hp_no_operation();
     }
     *object = shape;
     object->references = 1;
@@ -142,7 +144,7 @@ static struct hp_signature create(struct hp_call *call, struct hp_object shape,
     object->id = hp_hash_mix(hp_hash_mix(parent->id, key), earlier ? (*earlier)++ : 0);
     hp_unlock();
 
-    hp_object_announce(call, object, name);
+    hp_object_record(call, object, name);
     enter_handle(shape.kind == HP_OBJECT_WINDOW ? HP_WINDOWS
                  : shape.kind == HP_OBJECT_FILE ? HP_FILES
                                                 : HP_COMMS,
@@ -152,9 +154,9 @@ static struct hp_signature create(struct hp_call *call, struct hp_object shape,
     return operation; /* NOLINT(clang-analyzer-unix.Malloc): it cannot count atomically */
 }
 
-static struct hp_object examine(MPI_Comm comm)
+static struct hp_mpi_object examine(MPI_Comm comm)
 {
-    struct hp_object shape = {.kind = HP_OBJECT_COMM};
+    struct hp_mpi_object shape = {.kind = HP_OBJECT_COMM};
     MPI_Group group;
     int inter = 0;
     if (comm == MPI_COMM_NULL || HP_REAL(Comm_group)(comm, &group) != MPI_SUCCESS)
@@ -169,15 +171,16 @@ static struct hp_object examine(MPI_Comm comm)
     return shape;
 }
 
-static struct hp_object same_members(const struct hp_object *parent, enum hp_object_kind kind)
+static struct hp_mpi_object same_members(const struct hp_mpi_object *parent,
+                                         enum hp_object_kind kind)
 {
-    return (struct hp_object){.kind = kind,
-                              .rank = parent->rank,
-                              .local = hp_group_share(parent->local),
-                              .remote = hp_group_share(parent->remote)};
+    return (struct hp_mpi_object){.kind = kind,
+                                  .rank = parent->rank,
+                                  .local = hp_group_share(parent->local),
+                                  .remote = hp_group_share(parent->remote)};
 }
 
-struct hp_object *hp_comm_discover(struct hp_call *call, MPI_Comm comm)
+struct hp_mpi_object *hp_comm_discover(struct hp_mpi_call *call, MPI_Comm comm)
 {
     if (has_thread_comms)
         return NULL;
@@ -185,49 +188,49 @@ struct hp_object *hp_comm_discover(struct hp_call *call, MPI_Comm comm)
     return hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
 }
 
-void hp_comm_of_threads(struct hp_call *call, MPI_Comm parent)
+void hp_comm_of_threads(struct hp_mpi_call *call, MPI_Comm parent)
 {
-    const struct hp_object *source = hp_comm_use(call, parent);
+    const struct hp_mpi_object *source = hp_comm_use(call, parent);
     hp_threaded = true;
     if (!atomic_exchange(&has_thread_comms, true) && source && source->rank == 0)
         hp_api->warn("calls on a communicator from MPIX_Threadcomm_init are timed, but their "
                      "messages, bytes and waits are not recorded");
 }
 
-struct hp_signature hp_comm_predefined(struct hp_call *call, MPI_Comm comm, const char *name)
+struct hp_signature hp_comm_predefined(struct hp_mpi_call *call, MPI_Comm comm, const char *name)
 {
-    return create(call, examine(comm), &orphanage, hp_hash_bytes(name, strlen(name)),
+    return create(call, examine(comm), &no_parent, hp_hash_bytes(name, strlen(name)),
                   HP_HANDLE(comm), name);
 }
 
 /* After MPI_Comm_idup the copy cannot be examined yet. */
-struct hp_signature hp_comm_copied(struct hp_call *call, MPI_Comm parent, MPI_Comm made)
+struct hp_signature hp_comm_copied(struct hp_mpi_call *call, MPI_Comm parent, MPI_Comm made)
 {
-    struct hp_object *source = hp_comm_use(call, parent);
+    struct hp_mpi_object *source = hp_comm_use(call, parent);
     if (source)
         create(call, same_members(source, source->kind), source, 0, HP_HANDLE(made), "");
     return hp_collective(source, HP_COLLECTIVE_MANAGE);
 }
 
-struct hp_signature hp_comm_derived(struct hp_call *call, MPI_Comm parent, MPI_Comm made)
+struct hp_signature hp_comm_derived(struct hp_mpi_call *call, MPI_Comm parent, MPI_Comm made)
 {
-    struct hp_object *source = hp_comm_use(call, parent);
+    struct hp_mpi_object *source = hp_comm_use(call, parent);
     if (!source)
-        return hp_nothing();
-    struct hp_object shape = examine(made);
+        return hp_no_operation();
+    struct hp_mpi_object shape = examine(made);
     create(call, shape, source, 0, HP_HANDLE(made), "");
     return hp_collective(source, HP_COLLECTIVE_MANAGE);
 }
 
-struct hp_signature hp_comm_joined(struct hp_call *call, MPI_Comm made, uint64_t salt)
+struct hp_signature hp_comm_joined(struct hp_mpi_call *call, MPI_Comm made, uint64_t salt)
 {
-    return create(call, examine(made), &orphanage, salt, HP_HANDLE(made), "");
+    return create(call, examine(made), &no_parent, salt, HP_HANDLE(made), "");
 }
 
-struct hp_signature hp_object_opened(struct hp_call *call, MPI_Comm parent, enum hp_family family,
-                                     uint64_t handle, const char *name)
+struct hp_signature hp_object_opened(struct hp_mpi_call *call, MPI_Comm parent,
+                                     enum hp_family family, uint64_t handle, const char *name)
 {
-    struct hp_object *source = hp_comm_use(call, parent);
+    struct hp_mpi_object *source = hp_comm_use(call, parent);
     enum hp_object_kind kind = family == HP_WINDOWS ? HP_OBJECT_WINDOW : HP_OBJECT_FILE;
     if (source)
         create(call, same_members(source, kind), source, 0, handle, name);

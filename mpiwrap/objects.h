@@ -16,7 +16,7 @@ enum hp_family {
     HP_FAMILIES
 };
 
-struct hp_object {
+struct hp_mpi_object {
     _Atomic uint32_t references;
     uint32_t number;
     uint64_t id;
@@ -29,17 +29,18 @@ struct hp_object {
 };
 
 /* The group that peers and roots are ranks of. */
-static inline struct hp_group *hp_object_peers(const struct hp_object *object)
+static inline struct hp_group *hp_object_peers(const struct hp_mpi_object *object)
 {
     return object->remote ? object->remote : object->local;
 }
 
 /* Looks the handle up without calling MPI, and holds the object for the call. NULL if unknown. */
-struct hp_object *hp_object_find(struct hp_call *call, enum hp_family family, uint64_t handle);
-void hp_object_release(struct hp_object *object);
+struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_family family,
+                                     uint64_t handle);
+void hp_object_release(struct hp_mpi_object *object);
 
 /* Without threads, a count needs no locked instruction. */
-HP_INLINE void hp_object_count_alone(struct hp_object *object, int change)
+HP_INLINE void hp_object_add_references_unlocked(struct hp_mpi_object *object, int change)
 {
     uint32_t references = atomic_load_explicit(&object->references, memory_order_relaxed);
     atomic_store_explicit(&object->references, references + change, memory_order_relaxed);
@@ -48,62 +49,63 @@ HP_INLINE void hp_object_count_alone(struct hp_object *object, int change)
 /* The communicator last looked up, unless there are threads. */
 extern struct hp_recent_comm {
     uint64_t handle;
-    struct hp_object *object;
+    struct hp_mpi_object *object;
 } hp_recent_comm;
 
-HP_INLINE struct hp_object *hp_object_use(struct hp_call *call, enum hp_family family,
-                                          uint64_t handle)
+HP_INLINE struct hp_mpi_object *hp_object_use(struct hp_mpi_call *call, enum hp_family family,
+                                              uint64_t handle)
 {
     if (family != HP_COMMS || call->object || hp_threaded || !hp_recent_comm.object ||
         hp_recent_comm.handle != handle)
         return hp_object_find(call, family, handle);
-    hp_object_count_alone(hp_recent_comm.object, 1);
+    hp_object_add_references_unlocked(hp_recent_comm.object, 1);
     return call->object = hp_recent_comm.object;
 }
 
 /* The same for a communicator that MPI has accepted, which is examined if it is new. */
-struct hp_object *hp_comm_discover(struct hp_call *call, MPI_Comm comm);
+struct hp_mpi_object *hp_comm_discover(struct hp_mpi_call *call, MPI_Comm comm);
 
-HP_INLINE struct hp_object *hp_comm_use(struct hp_call *call, MPI_Comm comm)
+HP_INLINE struct hp_mpi_object *hp_comm_use(struct hp_mpi_call *call, MPI_Comm comm)
 {
     return call->object || hp_object_use(call, HP_COMMS, HP_HANDLE(comm))
                ? call->object
                : hp_comm_discover(call, comm);
 }
 
-static inline struct hp_object *hp_window_use(struct hp_call *call, MPI_Win window)
+static inline struct hp_mpi_object *hp_window_use(struct hp_mpi_call *call, MPI_Win window)
 {
     return hp_object_use(call, HP_WINDOWS, HP_HANDLE(window));
 }
 
 /* Before a handle is freed, since another thread may be given the same one at once. */
-void hp_object_detach(struct hp_call *call, enum hp_family family, uint64_t handle);
-void hp_object_restore(struct hp_call *call, enum hp_family family, uint64_t handle);
+void hp_object_detach(struct hp_mpi_call *call, enum hp_family family, uint64_t handle);
+void hp_object_restore(struct hp_mpi_call *call, enum hp_family family, uint64_t handle);
 
-void hp_object_announce(struct hp_call *call, const struct hp_object *object, const char *name);
+void hp_object_record(struct hp_mpi_call *call, const struct hp_mpi_object *object,
+                      const char *name);
 
 /* These register what a call made, and return the collective operation that the call was. */
-struct hp_signature hp_comm_predefined(struct hp_call *call, MPI_Comm comm, const char *name);
-struct hp_signature hp_comm_copied(struct hp_call *call, MPI_Comm parent, MPI_Comm made);
-struct hp_signature hp_comm_derived(struct hp_call *call, MPI_Comm parent, MPI_Comm made);
+struct hp_signature hp_comm_predefined(struct hp_mpi_call *call, MPI_Comm comm, const char *name);
+struct hp_signature hp_comm_copied(struct hp_mpi_call *call, MPI_Comm parent, MPI_Comm made);
+struct hp_signature hp_comm_derived(struct hp_mpi_call *call, MPI_Comm parent, MPI_Comm made);
 /* For one whose members share no parent that all of them called on. They agree on `salt`. */
-struct hp_signature hp_comm_joined(struct hp_call *call, MPI_Comm made, uint64_t salt);
-struct hp_signature hp_object_opened(struct hp_call *call, MPI_Comm parent, enum hp_family family,
-                                     uint64_t handle, const char *name);
+struct hp_signature hp_comm_joined(struct hp_mpi_call *call, MPI_Comm made, uint64_t salt);
+struct hp_signature hp_object_opened(struct hp_mpi_call *call, MPI_Comm parent,
+                                     enum hp_family family, uint64_t handle, const char *name);
 
 /* After MPICH has made a communicator whose ranks are threads. They call MPI at once, whatever the
  * thread level, and are no ranks of the world, so no unknown handle is examined from then on. */
-void hp_comm_of_threads(struct hp_call *call, MPI_Comm parent);
+void hp_comm_of_threads(struct hp_mpi_call *call, MPI_Comm parent);
 
-static inline struct hp_signature hp_touch(const struct hp_object *object)
+static inline struct hp_signature hp_object_only(const struct hp_mpi_object *object)
 {
     return (struct hp_signature){.object = object ? object->number : 0, .peer = HP_PEER_NONE};
 }
 
-static inline struct hp_signature hp_collective(const struct hp_object *object,
+static inline struct hp_signature hp_collective(const struct hp_mpi_object *object,
                                                 enum hp_collective class)
 {
-    struct hp_signature operation = hp_touch(object);
+    struct hp_signature operation = hp_object_only(object);
     if (object) {
         operation.op = HP_OP_COLLECTIVE;
         operation.tag = class;
@@ -111,17 +113,17 @@ static inline struct hp_signature hp_collective(const struct hp_object *object,
     return operation;
 }
 
-static inline void hp_call_await(struct hp_call *call, const struct hp_object *object, int32_t peer,
-                                 int32_t tag)
+static inline void hp_call_blocks_on(struct hp_mpi_call *call, const struct hp_mpi_object *object,
+                                     int32_t peer, int32_t tag)
 {
     if (object)
-        hp_api->await(call->thread, object->number, peer, tag);
+        hp_api->blocks_on(call->thread, object->number, peer, tag);
 }
 
-static inline void hp_call_end(struct hp_call *call)
+static inline void hp_call_end(struct hp_mpi_call *call)
 {
     if (call->object && !hp_threaded && call->object->references > 1)
-        hp_object_count_alone(call->object, -1);
+        hp_object_add_references_unlocked(call->object, -1);
     else if (call->object)
         hp_object_release(call->object);
     hp_api->leave(call->thread);

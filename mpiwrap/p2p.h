@@ -9,27 +9,28 @@ HP_INLINE int32_t hp_tag(int tag)
     return tag == MPI_ANY_TAG ? HP_TAG_ANY : tag;
 }
 
-HP_INLINE void hp_p2p_await(struct hp_call *call, MPI_Comm comm, int peer, int tag)
+HP_INLINE void hp_p2p_blocks_on(struct hp_mpi_call *call, MPI_Comm comm, int peer, int tag)
 {
-    const struct hp_object *object = hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
+    const struct hp_mpi_object *object = hp_object_use(call, HP_COMMS, HP_HANDLE(comm));
     if (object)
-        hp_call_await(call, object, hp_group_member(hp_object_peers(object), peer), hp_tag(tag));
+        hp_call_blocks_on(call, object, hp_group_member(hp_object_peers(object), peer),
+                          hp_tag(tag));
 }
 
-HP_INLINE struct hp_signature hp_p2p(struct hp_call *call, enum hp_op op, MPI_Comm comm, int peer,
-                                     int tag)
+HP_INLINE struct hp_signature hp_p2p(struct hp_mpi_call *call, enum hp_op op, MPI_Comm comm,
+                                     int peer, int tag)
 {
-    const struct hp_object *object = peer == MPI_PROC_NULL ? NULL : hp_comm_use(call, comm);
+    const struct hp_mpi_object *object = peer == MPI_PROC_NULL ? NULL : hp_comm_use(call, comm);
     if (!object)
-        return hp_nothing();
+        return hp_no_operation();
     return (struct hp_signature){.op = op,
                                  .object = object->number,
                                  .peer = hp_group_member(hp_object_peers(object), peer),
                                  .tag = hp_tag(tag)};
 }
 
-HP_INLINE struct hp_signature hp_p2p_send(struct hp_call *call, MPI_Comm comm, int peer, int tag,
-                                          MPI_Count count, MPI_Datatype type)
+HP_INLINE struct hp_signature hp_p2p_send(struct hp_mpi_call *call, MPI_Comm comm, int peer,
+                                          int tag, MPI_Count count, MPI_Datatype type)
 {
     struct hp_signature operation = hp_p2p(call, HP_OP_SEND, comm, peer, tag);
     if (operation.op != HP_OP_NONE)
@@ -37,22 +38,23 @@ HP_INLINE struct hp_signature hp_p2p_send(struct hp_call *call, MPI_Comm comm, i
     return operation;
 }
 
-HP_INLINE struct hp_signature hp_p2p_post(struct hp_call *call, MPI_Comm comm, int peer, int tag)
+HP_INLINE struct hp_signature hp_p2p_post(struct hp_mpi_call *call, MPI_Comm comm, int peer,
+                                          int tag)
 {
     return hp_p2p(call, HP_OP_RECV_POST, comm, peer, tag);
 }
 
-HP_INLINE struct hp_signature hp_p2p_found(struct hp_call *call, enum hp_op op, MPI_Comm comm,
+HP_INLINE struct hp_signature hp_p2p_found(struct hp_mpi_call *call, enum hp_op op, MPI_Comm comm,
                                            const MPI_Status *status)
 {
-    return status ? hp_p2p(call, op, comm, status->MPI_SOURCE, status->MPI_TAG) : hp_nothing();
+    return status ? hp_p2p(call, op, comm, status->MPI_SOURCE, status->MPI_TAG) : hp_no_operation();
 }
 
-HP_INLINE void hp_p2p_receive(struct hp_call *call, MPI_Comm comm, const MPI_Status *status,
+HP_INLINE void hp_p2p_receive(struct hp_mpi_call *call, MPI_Comm comm, const MPI_Status *status,
                               int result)
 {
     struct hp_signature operation =
-        hp_was_delivered(result) ? hp_p2p_found(call, HP_OP_RECV, comm, status) : hp_nothing();
+        hp_was_delivered(result) ? hp_p2p_found(call, HP_OP_RECV, comm, status) : hp_no_operation();
     if (operation.op != HP_OP_NONE)
         operation.received = hp_status_bytes(status);
     hp_call_emit(call, operation);

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static void list(struct hp_call *call, enum hp_partner role, const int *ranks, int count)
+static void list(struct hp_mpi_call *call, enum hp_partner role, const int *ranks, int count)
 {
     for (int i = 0; i < count; i++) {
         if (ranks[i] == MPI_PROC_NULL)
@@ -12,7 +12,7 @@ static void list(struct hp_call *call, enum hp_partner role, const int *ranks, i
     }
 }
 
-static void list_grid(struct hp_call *call, MPI_Comm comm)
+static void list_grid(struct hp_mpi_call *call, MPI_Comm comm)
 {
     int dimensions = 0;
     HP_REAL(Cartdim_get)(comm, &dimensions);
@@ -24,7 +24,7 @@ static void list_grid(struct hp_call *call, MPI_Comm comm)
     }
 }
 
-static void list_graph(struct hp_call *call, MPI_Comm comm)
+static void list_graph(struct hp_mpi_call *call, MPI_Comm comm)
 {
     int count = 0, own = call->object->rank;
     HP_REAL(Graph_neighbors_count)(comm, own, &count);
@@ -36,7 +36,7 @@ static void list_graph(struct hp_call *call, MPI_Comm comm)
     free(ranks);
 }
 
-static void list_distributed_graph(struct hp_call *call, MPI_Comm comm)
+static void list_distributed_graph(struct hp_mpi_call *call, MPI_Comm comm)
 {
     int sources = 0, targets = 0, weighted;
     HP_REAL(Dist_graph_neighbors_count)(comm, &sources, &targets, &weighted);
@@ -54,9 +54,9 @@ static void list_distributed_graph(struct hp_call *call, MPI_Comm comm)
 }
 
 /* The flag needs no lock, since MPI forbids two collectives on one communicator at once. */
-struct hp_object *hp_neighbourhood_use(struct hp_call *call, MPI_Comm comm)
+struct hp_mpi_object *hp_neighbourhood_use(struct hp_mpi_call *call, MPI_Comm comm)
 {
-    struct hp_object *object = hp_comm_use(call, comm);
+    struct hp_mpi_object *object = hp_comm_use(call, comm);
     int topology = MPI_UNDEFINED;
     if (!object || object->neighbours_listed || HP_REAL(Topo_test)(comm, &topology) != MPI_SUCCESS)
         return object;
@@ -71,9 +71,9 @@ struct hp_object *hp_neighbourhood_use(struct hp_call *call, MPI_Comm comm)
     return object;
 }
 
-void hp_epoch_open(struct hp_call *call, MPI_Win window, enum hp_partner role, MPI_Group group)
+void hp_epoch_open(struct hp_mpi_call *call, MPI_Win window, enum hp_partner role, MPI_Group group)
 {
-    const struct hp_object *object = hp_window_use(call, window);
+    const struct hp_mpi_object *object = hp_window_use(call, window);
     if (!object)
         return;
     hp_call_emit(call, hp_partner(object, role, HP_PEER_NONE));

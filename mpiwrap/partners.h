@@ -7,15 +7,15 @@
 
 /* hp_comm_use for a neighbourhood collective. The first one on a communicator lists the
  * neighbours. */
-struct hp_object *hp_neighbourhood_use(struct hp_call *call, MPI_Comm comm);
+struct hp_mpi_object *hp_neighbourhood_use(struct hp_mpi_call *call, MPI_Comm comm);
 
 /* `role` is HP_PARTNER_POST or HP_PARTNER_START. */
-void hp_epoch_open(struct hp_call *call, MPI_Win window, enum hp_partner role, MPI_Group group);
+void hp_epoch_open(struct hp_mpi_call *call, MPI_Win window, enum hp_partner role, MPI_Group group);
 
-static inline struct hp_signature hp_partner(const struct hp_object *object, enum hp_partner role,
-                                             int32_t peer)
+static inline struct hp_signature hp_partner(const struct hp_mpi_object *object,
+                                             enum hp_partner role, int32_t peer)
 {
-    struct hp_signature operation = hp_touch(object);
+    struct hp_signature operation = hp_object_only(object);
     if (object) {
         operation.op = HP_OP_PARTNER;
         operation.tag = role;
@@ -25,7 +25,7 @@ static inline struct hp_signature hp_partner(const struct hp_object *object, enu
 }
 
 /* Marks a file access that all who opened the file make together. */
-static inline struct hp_signature hp_by_all(struct hp_signature access)
+static inline struct hp_signature hp_collective_access(struct hp_signature access)
 {
     if (access.op == HP_OP_FILE)
         access.flags |= HP_FLAG_COLLECTIVE;

@@ -61,7 +61,7 @@ static uint32_t allocate(const struct hp_thread *thread)
     return index;
 }
 
-static void release(struct hp_call *call, uint32_t index)
+static void release(struct hp_mpi_call *call, uint32_t index)
 {
     uint32_t *list = free_list_of(call->thread);
     if (entries[index].senders)
@@ -108,14 +108,14 @@ static struct entry *peek(MPI_Request handle)
     return newest && *newest ? &entries[*newest] : NULL;
 }
 
-static void activate(struct hp_call *call, struct entry *entry)
+static void activate(struct hp_mpi_call *call, struct entry *entry)
 {
     entry->active = true;
     entry->cancelled = false;
     hp_api->emit(call->thread, &entry->operation);
 }
 
-static struct entry *add(struct hp_call *call, const struct hp_signature *operation,
+static struct entry *add(struct hp_mpi_call *call, const struct hp_signature *operation,
                          struct hp_map *handles, uint64_t handle, bool persistent)
 {
     uint32_t index = operation->op == HP_OP_NONE ? 0 : allocate(call->thread);
@@ -134,15 +134,15 @@ static struct entry *add(struct hp_call *call, const struct hp_signature *operat
 }
 
 __attribute__((flatten)) void
-hp_request_add(struct hp_call *call, const struct hp_signature *operation, MPI_Request handle)
+hp_request_add(struct hp_mpi_call *call, const struct hp_signature *operation, MPI_Request handle)
 {
     hp_lock();
     add(call, operation, &requests, HP_HANDLE(handle), false);
     hp_unlock();
 }
 
-void hp_request_start_pair(struct hp_call *call, struct hp_signature send, struct hp_signature post,
-                           uint64_t room, MPI_Request handle)
+void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
+                           struct hp_signature post, uint64_t room, MPI_Request handle)
 {
     hp_lock();
     bool sends = add(call, &send, &requests, HP_HANDLE(handle), false);
@@ -155,14 +155,14 @@ void hp_request_start_pair(struct hp_call *call, struct hp_signature send, struc
     hp_unlock();
 }
 
-void hp_request_prepare(struct hp_call *call, struct hp_signature operation, MPI_Request handle)
+void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation, MPI_Request handle)
 {
     hp_lock();
     add(call, &operation, &requests, HP_HANDLE(handle), true);
     hp_unlock();
 }
 
-void hp_requests_restart(struct hp_call *call, int count, const MPI_Request *handles)
+void hp_requests_restart(struct hp_mpi_call *call, int count, const MPI_Request *handles)
 {
     hp_lock();
     for (int i = 0; i < count; i++) {
@@ -180,7 +180,7 @@ static const bool exchanges_have_status = false;
 static const bool exchanges_have_status = true;
 #endif
 
-static void emit_outcome(struct hp_call *call, struct entry *entry, const MPI_Status *status)
+static void emit_outcome(struct hp_mpi_call *call, struct entry *entry, const MPI_Status *status)
 {
     int cancelled = 0;
     if (!entry->active)
@@ -206,7 +206,7 @@ static void emit_outcome(struct hp_call *call, struct entry *entry, const MPI_St
     hp_call_emit(call, outcome);
 }
 
-static void finish(struct hp_call *call, MPI_Request handle, uint64_t serial,
+static void finish(struct hp_mpi_call *call, MPI_Request handle, uint64_t serial,
                    const MPI_Status *status, bool keep)
 {
     hp_lock();
@@ -220,7 +220,7 @@ static void finish(struct hp_call *call, MPI_Request handle, uint64_t serial,
     hp_unlock();
 }
 
-__attribute__((flatten)) void hp_request_finish(struct hp_call *call, MPI_Request handle,
+__attribute__((flatten)) void hp_request_finish(struct hp_mpi_call *call, MPI_Request handle,
                                                 uint64_t serial, const MPI_Status *status)
 {
     finish(call, handle, serial, status, true);
@@ -236,7 +236,7 @@ void hp_request_cancel(MPI_Request handle)
 }
 
 /* This is the last chance to learn whether a receive was cancelled, or whose message it got. */
-void hp_request_free(struct hp_call *call, const MPI_Request *handle)
+void hp_request_free(struct hp_mpi_call *call, const MPI_Request *handle)
 {
     if (!handle)
         return;
@@ -252,7 +252,7 @@ void hp_request_free(struct hp_call *call, const MPI_Request *handle)
     finish(call, *handle, UINT64_MAX, complete ? &status : NULL, false);
 }
 
-void hp_message_match(struct hp_call *call, struct hp_signature post, MPI_Message handle)
+void hp_message_match(struct hp_mpi_call *call, struct hp_signature post, MPI_Message handle)
 {
     hp_lock();
     add(call, &post, &messages, HP_HANDLE(handle), false);
@@ -267,7 +267,8 @@ uint32_t hp_message_take(const MPI_Message *handle)
     return index;
 }
 
-void hp_message_receive(struct hp_call *call, uint32_t entry, const MPI_Status *status, int result)
+void hp_message_receive(struct hp_mpi_call *call, uint32_t entry, const MPI_Status *status,
+                        int result)
 {
     if (!entry)
         return;

@@ -11,9 +11,10 @@
 /* Counts the entries ever made; a call reads it before it begins. */
 extern _Atomic uint64_t hp_request_serial;
 
-void hp_request_add(struct hp_call *call, const struct hp_signature *operation, MPI_Request handle);
+void hp_request_add(struct hp_mpi_call *call, const struct hp_signature *operation,
+                    MPI_Request handle);
 
-HP_INLINE void hp_request_start(struct hp_call *call, struct hp_signature operation,
+HP_INLINE void hp_request_start(struct hp_mpi_call *call, struct hp_signature operation,
                                 MPI_Request handle)
 {
     if (operation.op == HP_OP_NONE)
@@ -24,26 +25,28 @@ HP_INLINE void hp_request_start(struct hp_call *call, struct hp_signature operat
 }
 
 /* `room` is the bytes that the receive asks for. */
-void hp_request_start_pair(struct hp_call *call, struct hp_signature send, struct hp_signature post,
-                           uint64_t room, MPI_Request handle);
+void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
+                           struct hp_signature post, uint64_t room, MPI_Request handle);
 
 /* For persistent requests. */
-void hp_request_prepare(struct hp_call *call, struct hp_signature operation, MPI_Request handle);
-void hp_requests_restart(struct hp_call *call, int count, const MPI_Request *handles);
+void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation,
+                        MPI_Request handle);
+void hp_requests_restart(struct hp_mpi_call *call, int count, const MPI_Request *handles);
 
 /* `status` is NULL if the operation failed. */
-void hp_request_finish(struct hp_call *call, MPI_Request handle, uint64_t serial,
+void hp_request_finish(struct hp_mpi_call *call, MPI_Request handle, uint64_t serial,
                        const MPI_Status *status);
 void hp_request_cancel(MPI_Request handle);
 
 /* Before MPI_Request_free. */
-void hp_request_free(struct hp_call *call, const MPI_Request *handle);
+void hp_request_free(struct hp_mpi_call *call, const MPI_Request *handle);
 
 /* A matched probe is the posting of its receive. Taking the message before the receive returns an
  * entry, or 0, for one of the last two functions. */
-void hp_message_match(struct hp_call *call, struct hp_signature post, MPI_Message handle);
+void hp_message_match(struct hp_mpi_call *call, struct hp_signature post, MPI_Message handle);
 uint32_t hp_message_take(const MPI_Message *handle);
-void hp_message_receive(struct hp_call *call, uint32_t entry, const MPI_Status *status, int result);
+void hp_message_receive(struct hp_mpi_call *call, uint32_t entry, const MPI_Status *status,
+                        int result);
 void hp_message_continue(uint32_t entry, MPI_Request handle);
 
 #endif

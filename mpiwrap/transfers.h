@@ -24,33 +24,35 @@ struct hp_parts {
     (&(struct hp_parts){.counts = (list), .count_size = sizeof *(list), .types = (datatypes)})
 #define HP_NOTHING (&(struct hp_parts){0})
 
-static inline void hp_collective_await(struct hp_call *call, MPI_Comm comm)
+static inline void hp_collective_blocks_on(struct hp_mpi_call *call, MPI_Comm comm)
 {
-    hp_call_await(call, hp_object_use(call, HP_COMMS, HP_HANDLE(comm)), HP_PEER_NONE, 0);
+    hp_call_blocks_on(call, hp_object_use(call, HP_COMMS, HP_HANDLE(comm)), HP_PEER_NONE, 0);
 }
 
 /* `comm` may be NULL in all of these. `own` is this rank's one part, `all` has a part for each. */
-struct hp_signature hp_bcast(const struct hp_object *comm, int root, const struct hp_parts *own);
-struct hp_signature hp_reduce(const struct hp_object *comm, int root, const struct hp_parts *own);
-struct hp_signature hp_allreduce(const struct hp_object *comm, const struct hp_parts *own);
-struct hp_signature hp_scan(const struct hp_object *comm, const struct hp_parts *own,
+struct hp_signature hp_bcast(const struct hp_mpi_object *comm, int root,
+                             const struct hp_parts *own);
+struct hp_signature hp_reduce(const struct hp_mpi_object *comm, int root,
+                              const struct hp_parts *own);
+struct hp_signature hp_allreduce(const struct hp_mpi_object *comm, const struct hp_parts *own);
+struct hp_signature hp_scan(const struct hp_mpi_object *comm, const struct hp_parts *own,
                             bool inclusive);
-struct hp_signature hp_reduce_scatter(const struct hp_object *comm, const struct hp_parts *all);
-struct hp_signature hp_gather(const struct hp_object *comm, int root, const void *own_buffer,
+struct hp_signature hp_reduce_scatter(const struct hp_mpi_object *comm, const struct hp_parts *all);
+struct hp_signature hp_gather(const struct hp_mpi_object *comm, int root, const void *own_buffer,
                               const struct hp_parts *own, const struct hp_parts *all);
-struct hp_signature hp_scatter(const struct hp_object *comm, int root, const void *own_buffer,
+struct hp_signature hp_scatter(const struct hp_mpi_object *comm, int root, const void *own_buffer,
                                const struct hp_parts *own, const struct hp_parts *all);
-struct hp_signature hp_allgather(const struct hp_object *comm, const void *own_buffer,
+struct hp_signature hp_allgather(const struct hp_mpi_object *comm, const void *own_buffer,
                                  const struct hp_parts *own, const struct hp_parts *all);
-struct hp_signature hp_alltoall(const struct hp_object *comm, const void *out_buffer,
+struct hp_signature hp_alltoall(const struct hp_mpi_object *comm, const void *out_buffer,
                                 const struct hp_parts *out, const struct hp_parts *in);
 /* With `gathers`, one part goes to all neighbours. */
-struct hp_signature hp_neighbour(const struct hp_object *comm, MPI_Comm handle, bool gathers,
+struct hp_signature hp_neighbour(const struct hp_mpi_object *comm, MPI_Comm handle, bool gathers,
                                  const struct hp_parts *out, const struct hp_parts *in);
 
-struct hp_signature hp_one_sided(struct hp_call *call, MPI_Win window, int peer,
+struct hp_signature hp_one_sided(struct hp_mpi_call *call, MPI_Win window, int peer,
                                  const struct hp_parts *out, const struct hp_parts *in);
-struct hp_signature hp_file_access(struct hp_call *call, MPI_File file, uint64_t written,
+struct hp_signature hp_file_access(struct hp_mpi_call *call, MPI_File file, uint64_t written,
                                    uint64_t read);
 
 #endif

@@ -41,12 +41,15 @@ standalone='^(docs|scripts|tests/fuzz|tests/programs|tests/testbed)/|^tests/mock
 mpi_headers=$(mpicc.mpich -show | grep -oE -- '-I[^ ]+' | sed 's/^-I/-isystem/')
 
 cuda_headers=$(sed -n 's/^CUDA_INCLUDE_DIR:PATH=//p' "$build/CMakeCache.txt")
-needs_cuda='^(runtime/collectors/cupti/|tests/mocks/cuda/|tests/programs/(gpu/gpu|recording/regions)\.c)'
+needs_cuda='^(runtime/collectors/cuda/cupti/|tests/mocks/cuda/|tests/programs/(gpu/gpu|recording/regions)\.c)'
 if [[ -e $build/tests/mocks/cuda ]]; then
     needs_cuda='^$'
 else
     say "without CUPTI, clang-tidy leaves out the code that needs CUDA's headers"
 fi
+
+say "layers and names"
+scripts/check_layout.py "$root" "${paths[@]}" || failed+=(check_layout.py)
 
 say "formatting, Python, shell and JavaScript"
 lint clang-format 14 --dry-run --Werror < <(matching '\.(c|h|cpp|cu)$')

@@ -2,6 +2,8 @@
 #ifndef HP_BASE_ARCH_H
 #define HP_BASE_ARCH_H
 
+#include <elf.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <ucontext.h>
 
@@ -139,6 +141,30 @@ static inline uintptr_t hp_arch_strip_return(uintptr_t address)
 
 #else
 #error "hprof runs on x86-64 and AArch64"
+#endif
+
+/* A counter that one thread writes, for each processor. */
+
+/* Adds 1, in a step that a signal handler on the same thread cannot divide. */
+static inline void hp_arch_increment(_Atomic uint64_t *counter)
+{
+#if defined(__x86_64__)
+    __asm__("incq %0" : "+m"(*counter) : : "cc"); /* with no lock */
+#else
+    atomic_fetch_add_explicit(counter, 1, memory_order_relaxed);
+#endif
+}
+
+/* The kinds of relocation that store a function's address, on each processor. */
+
+#if defined(__x86_64__)
+#define HP_ARCH_RELOCATION_PLT R_X86_64_JUMP_SLOT
+#define HP_ARCH_RELOCATION_GOT R_X86_64_GLOB_DAT
+#define HP_ARCH_RELOCATION_DATA R_X86_64_64
+#elif defined(__aarch64__)
+#define HP_ARCH_RELOCATION_PLT R_AARCH64_JUMP_SLOT
+#define HP_ARCH_RELOCATION_GOT R_AARCH64_GLOB_DAT
+#define HP_ARCH_RELOCATION_DATA R_AARCH64_ABS64
 #endif
 
 #endif

@@ -26,7 +26,7 @@ int hp_wrap(struct hp_error *err, const char *format, ...)
 }
 
 /* Returns the new length, which is no greater. */
-static size_t disarm(char *text)
+static size_t replace_controls(char *text)
 {
     size_t length = 0;
     for (const char *at = text; *at;) {
@@ -50,7 +50,7 @@ void hp_say(const char *command, const char *format, ...)
     vsnprintf(line + prefix, sizeof line - prefix, format, args);
     va_end(args);
 
-    size_t length = disarm(line);
+    size_t length = replace_controls(line);
     line[length++] = '\n';
     ssize_t written = write(STDERR_FILENO, line, length);
     (void)written; /* there is nowhere left to report to */

@@ -6,7 +6,7 @@ struct hp_error {
     char text[1024];
 };
 
-/* Records the cause, and the mend where there is one. Returns -1. */
+/* Records the cause, and the fix where there is one. Returns -1. */
 int hp_fail(struct hp_error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 /* Puts "context: " before the recorded cause. Returns -1. */

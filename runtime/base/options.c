@@ -37,6 +37,19 @@ bool hp_resembles(const char *typed, const char *name)
     return hp_edit_distance(typed, name) <= (strlen(name) > 3 ? 2 : 1);
 }
 
+/* Counts through all of the command's tables. NULL past the last option. */
+static const struct hp_option *option_at(const struct hp_command *command, size_t index)
+{
+    const struct hp_option *table = command->options;
+    for (size_t next_table = 0; table; next_table++) {
+        for (const struct hp_option *option = table; option->name; option++)
+            if (index-- == 0)
+                return option;
+        table = command->more_options ? command->more_options(next_table) : NULL;
+    }
+    return NULL;
+}
+
 static void variable_of(const struct hp_option *option, char variable[NAME_ROOM])
 {
     snprintf(variable, NAME_ROOM, "HPROF_%s", option->name);
@@ -47,7 +60,8 @@ static void variable_of(const struct hp_option *option, char variable[NAME_ROOM]
 
 static int apply_defaults(const struct hp_command *command, struct hp_error *err)
 {
-    for (const struct hp_option *option = command->options; option->name; option++) {
+    const struct hp_option *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++) {
         char variable[NAME_ROOM];
         variable_of(option, variable);
         const char *text = command->reads_environment ? getenv(variable) : NULL;
@@ -64,7 +78,8 @@ static int refuse_unknown(const struct hp_command *command, const char *word, st
     char name[NAME_ROOM];
     const char *bare = word + strspn(word, "-");
     snprintf(name, sizeof name, "%.*s", (int)strcspn(bare, "="), bare);
-    for (const struct hp_option *option = command->options; option->name; option++)
+    const struct hp_option *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++)
         if (hp_resembles(name, option->name))
             return hp_fail(err, "unknown option '%s'; did you mean --%s?", word, option->name);
     return hp_fail(err, "unknown option '%s'; '%s --help' lists the options", word, command->name);
@@ -74,7 +89,8 @@ static int refuse_unknown(const struct hp_command *command, const char *word, st
 static const struct hp_option *find_option(const struct hp_command *command, const char *word,
                                            const char **attached)
 {
-    for (const struct hp_option *option = command->options; option->name; option++) {
+    const struct hp_option *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++) {
         const char *rest;
         size_t length = strlen(option->name);
         if (word[1] == '-' && strncmp(word + 2, option->name, length) == 0 &&
@@ -153,7 +169,8 @@ void hp_command_answer(const struct hp_command *command, enum hp_parsed request)
         return;
     }
     printf("Usage: %s %s\n%s\n\nOptions:\n", command->name, command->usage, command->summary);
-    for (const struct hp_option *option = command->options; option->name; option++)
+    const struct hp_option *option;
+    for (size_t i = 0; (option = option_at(command, i)); i++)
         print_option(option);
     print_option(&(struct hp_option){.name = "help", .letter = 'h', .help = "Show this text"});
     print_option(&(struct hp_option){.name = "version", .help = "Show the version"});

@@ -21,6 +21,8 @@ struct hp_option {
 struct hp_command {
     const char *name, *usage, *summary;
     const struct hp_option *options;
+    /* Yields further tables for the numbers from 0 on, and then NULL. May itself be NULL. */
+    const struct hp_option *(*more_options)(size_t number);
     void (*more_help)(FILE *out); /* may be NULL */
     bool reads_environment;       /* --sample-rate also comes from HPROF_SAMPLE_RATE */
     bool stops_at_operand;        /* what follows the first operand belongs to another program */

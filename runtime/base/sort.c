@@ -19,22 +19,22 @@ void hp_radix_deinit(struct hp_radix *radix)
     free(radix->spare.items);
 }
 
-static inline size_t digit_of(struct hp_keyed keyed, int64_t least, unsigned shift)
+static inline size_t digit_of(struct hp_keyed keyed, int64_t min_key, unsigned shift)
 {
-    return (((uint64_t)keyed.key - (uint64_t)least) >> shift) % DIGITS;
+    return (((uint64_t)keyed.key - (uint64_t)min_key) >> shift) % DIGITS;
 }
 
-static void sort_by_digit(struct hp_radix *radix, int64_t least, unsigned shift)
+static void sort_by_digit(struct hp_radix *radix, int64_t min_key, unsigned shift)
 {
     size_t count = radix->all.count, starts[DIGITS + 1] = {0};
     struct hp_keyed *from = radix->all.items;
     struct hp_keyed *to = hp_grow(radix->spare.items, &radix->spare.capacity, count, sizeof *to);
     for (size_t i = 0; i < count; i++)
-        starts[digit_of(from[i], least, shift) + 1]++;
+        starts[digit_of(from[i], min_key, shift) + 1]++;
     for (size_t digit = 1; digit < DIGITS; digit++)
         starts[digit] += starts[digit - 1];
     for (size_t i = 0; i < count; i++)
-        to[starts[digit_of(from[i], least, shift)]++] = from[i];
+        to[starts[digit_of(from[i], min_key, shift)]++] = from[i];
     size_t capacity = radix->all.capacity;
     radix->all.items = to;
     radix->all.capacity = radix->spare.capacity;
@@ -44,12 +44,12 @@ static void sort_by_digit(struct hp_radix *radix, int64_t least, unsigned shift)
 
 void hp_radix_sort(struct hp_radix *radix)
 {
-    int64_t least = INT64_MAX, most = INT64_MIN;
+    int64_t min_key = INT64_MAX, max_key = INT64_MIN;
     for (size_t i = 0; i < radix->all.count; i++) {
-        least = HP_MIN(least, radix->all.items[i].key);
-        most = HP_MAX(most, radix->all.items[i].key);
+        min_key = HP_MIN(min_key, radix->all.items[i].key);
+        max_key = HP_MAX(max_key, radix->all.items[i].key);
     }
-    uint64_t range = most > least ? (uint64_t)most - (uint64_t)least : 0;
+    uint64_t range = max_key > min_key ? (uint64_t)max_key - (uint64_t)min_key : 0;
     for (unsigned shift = 0; shift < 64 && range >> shift; shift += DIGIT_BITS)
-        sort_by_digit(radix, least, shift);
+        sort_by_digit(radix, min_key, shift);
 }

@@ -1,10 +1,13 @@
-#include "runtime/collectors/collector.h"
+/* The list as libhprof has it. launch.c has it for hprof-run. */
+#include "runtime/collectors/list.h"
 
-extern const struct hp_collector hp_calls_collector;
-extern const struct hp_collector hp_counters_collector;
-extern const struct hp_collector hp_sample_collector;
-extern const struct hp_collector hp_openmp_collector;
+#include "runtime/base/memory.h"
+#include "runtime/probe/hooks.h"
 
-const struct hp_collector *const hp_collectors[] = {
-    &hp_calls_collector, &hp_counters_collector, &hp_sample_collector, &hp_openmp_collector, NULL,
-};
+#define DECLARE(name) extern const struct hp_collector hp_##name##_collector;
+HP_COLLECTORS(DECLARE)
+
+#define ADDRESS(name) &hp_##name##_collector,
+const struct hp_collector *const hp_collectors[] = {HP_COLLECTORS(ADDRESS) NULL};
+
+const struct hp_collector *_Atomic hp_started_collectors[HP_COUNT_OF(hp_collectors)];

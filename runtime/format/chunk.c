@@ -67,8 +67,8 @@ ALWAYS_INLINE void transpose(line tile[TILE])
 }
 
 /* Reads `loads` lines of a tile, and writes `stores` of its columns in ascending order. */
-ALWAYS_INLINE void turn_tile(uint8_t *to, size_t to_stride, size_t stores, const uint8_t *from,
-                             size_t from_stride, size_t loads)
+ALWAYS_INLINE void transpose_tile(uint8_t *to, size_t to_stride, size_t stores, const uint8_t *from,
+                                  size_t from_stride, size_t loads)
 {
     line tile[TILE];
 #pragma GCC unroll 16
@@ -86,8 +86,8 @@ ALWAYS_INLINE void turn_tile(uint8_t *to, size_t to_stride, size_t stores, const
 
 /* Byte b of row r is byte r of plane b. A line of a tile reaches past a narrow row into the next
  * ones, so the last rows go byte by byte. The last tile of a wide row overlaps the one before. */
-ALWAYS_INLINE void turn(uint8_t *to, const uint8_t *from, size_t count, size_t row_size,
-                        size_t plane_size, bool to_planes)
+ALWAYS_INLINE void transpose_bytes(uint8_t *to, const uint8_t *from, size_t count, size_t row_size,
+                                   size_t plane_size, bool to_planes)
 {
     size_t width = HP_MIN(row_size, TILE), spare_rows = (TILE - 1) / row_size, row = 0;
     for (; row + TILE + spare_rows <= count; row += TILE) {
@@ -95,9 +95,9 @@ ALWAYS_INLINE void turn(uint8_t *to, const uint8_t *from, size_t count, size_t r
             size_t byte = HP_MIN(next, row_size - width);
             size_t in_rows = row * row_size + byte, in_planes = byte * plane_size + row;
             if (to_planes)
-                turn_tile(to + in_planes, plane_size, width, from + in_rows, row_size, TILE);
+                transpose_tile(to + in_planes, plane_size, width, from + in_rows, row_size, TILE);
             else
-                turn_tile(to + in_rows, row_size, TILE, from + in_planes, plane_size, width);
+                transpose_tile(to + in_rows, row_size, TILE, from + in_planes, plane_size, width);
         }
     }
     for (; row < count; row++) {
@@ -113,18 +113,18 @@ static void shuffle(uint8_t *planes, const void *rows, size_t count, size_t row_
                     size_t chunk_rows)
 {
     if (row_size == sizeof(struct hp_event_row))
-        turn(planes, rows, count, sizeof(struct hp_event_row), chunk_rows, true);
+        transpose_bytes(planes, rows, count, sizeof(struct hp_event_row), chunk_rows, true);
     else
-        turn(planes, rows, count, row_size, chunk_rows, true);
+        transpose_bytes(planes, rows, count, row_size, chunk_rows, true);
 }
 
 static void unshuffle(void *rows, const uint8_t *planes, size_t count, size_t row_size,
                       size_t chunk_rows)
 {
     if (row_size == sizeof(struct hp_event_row))
-        turn(rows, planes, count, sizeof(struct hp_event_row), chunk_rows, false);
+        transpose_bytes(rows, planes, count, sizeof(struct hp_event_row), chunk_rows, false);
     else
-        turn(rows, planes, count, row_size, chunk_rows, false);
+        transpose_bytes(rows, planes, count, row_size, chunk_rows, false);
 }
 
 const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t count, size_t row_size,

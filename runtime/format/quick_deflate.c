@@ -9,7 +9,7 @@ enum {
     WORD = 8,
     LONGEST_MATCH = 256, /* the format's 258, in whole words */
     LONGEST_PERIOD = 256,
-    WITNESS_BYTES = 512, /* that must repeat to show a period */
+    PERIOD_CHECK_BYTES = 512, /* that must repeat to show a period */
     END_OF_BLOCK = 256,
 };
 
@@ -114,8 +114,8 @@ static bool is_noise(const uint8_t *plane, size_t size, size_t period)
 static size_t find_period(const uint8_t *plane, size_t size)
 {
     const uint8_t *middle = plane + size / 2;
-    for (size_t period = 1; period <= LONGEST_PERIOD && size >= 2 * WITNESS_BYTES; period++)
-        if (memcmp(middle, middle - period, WITNESS_BYTES) == 0)
+    for (size_t period = 1; period <= LONGEST_PERIOD && size >= 2 * PERIOD_CHECK_BYTES; period++)
+        if (memcmp(middle, middle - period, PERIOD_CHECK_BYTES) == 0)
             return period;
     return 0;
 }

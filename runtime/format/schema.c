@@ -9,7 +9,7 @@ _Static_assert(sizeof(struct hp_signature) == 40 && sizeof(struct hp_event_row) 
                    sizeof(struct hp_gpu_row) == 112 && sizeof(struct hp_check_row) == 48,
                "rows have no padding");
 
-static const struct hp_field fact[] = {
+static const struct hp_field entry[] = {
     HP_FIELD(hp_fact_row, key, HP_U32),
     HP_FIELD(hp_fact_row, value, HP_U32),
     {0},
@@ -199,7 +199,7 @@ static const struct hp_field gpu_event[] = {
 
 const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
     [HP_TABLE_STRINGS] = {"strings", 1, NULL},
-    [HP_TABLE_FACTS] = {"facts", sizeof(struct hp_fact_row), fact},
+    [HP_TABLE_FACTS] = {"facts", sizeof(struct hp_fact_row), entry},
     [HP_TABLE_PROCESSES] = {"processes", sizeof(struct hp_process_row), process},
     [HP_TABLE_THREADS] = {"threads", sizeof(struct hp_thread_row), thread},
     [HP_TABLE_MODULES] = {"modules", sizeof(struct hp_module_row), module},

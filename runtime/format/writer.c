@@ -514,23 +514,23 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
         end_block(stream, false);
 }
 
-uint64_t hp_stream_token(const struct hp_stream *stream)
+uint64_t hp_stream_repeat_id(const struct hp_stream *stream)
 {
     return stream->serial
                ? stream->serial << 16 | stream->events[stream->block.event_count - 1].signature
                : 0;
 }
 
-struct hp_stream_tip hp_stream_take_tip(struct hp_stream *stream)
+struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream)
 {
     if (!stream->serial)
-        return (struct hp_stream_tip){0};
-    return (struct hp_stream_tip){stream->events + stream->block.event_count,
-                                  stream->events + stream->capacity - 1, stream->serial,
-                                  stream->block.end};
+        return (struct hp_stream_appender){0};
+    return (struct hp_stream_appender){stream->events + stream->block.event_count,
+                                       stream->events + stream->capacity - 1, stream->serial,
+                                       stream->block.end};
 }
 
-void hp_stream_put_tip(struct hp_stream *stream, struct hp_event_row *next, uint64_t end)
+void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next, uint64_t end)
 {
     uint32_t count = (uint32_t)(next - stream->events);
     stream->writer->unpacked_bytes +=

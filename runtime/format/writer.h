@@ -108,27 +108,28 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
                    uint64_t length);
 
 /* Stands for the signature of the latest event, for as long as its block is open; else it is 0. */
-uint64_t hp_stream_token(const struct hp_stream *stream);
+uint64_t hp_stream_repeat_id(const struct hp_stream *stream);
 
 /* The free end of a stream's open block, for adding many calls in registers. Nothing else may touch
  * the stream until the tip is put back. */
-struct hp_stream_tip {
+struct hp_stream_appender {
     struct hp_event_row *next, *last; /* the last row is left to hp_stream_add, to end the block */
     uint64_t serial, end;
 };
 
-struct hp_stream_tip hp_stream_take_tip(struct hp_stream *stream);
-void hp_stream_put_tip(struct hp_stream *stream, struct hp_event_row *next, uint64_t end);
+struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream);
+void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next, uint64_t end);
 
 /* Adds a call with the token's signature, unless that has lapsed or the call does not fit. */
-static inline bool hp_stream_tip_add(struct hp_stream_tip *tip, uint64_t token, uint64_t begin,
-                                     uint64_t length)
+static inline bool hp_stream_appender_add(struct hp_stream_appender *appender, uint64_t repeat_id,
+                                          uint64_t begin, uint64_t length)
 {
-    uint64_t gap = begin - tip->end;
-    if (token >> 16 != tip->serial || (gap | length) >= HP_LENGTH_TO_END || tip->next >= tip->last)
+    uint64_t gap = begin - appender->end;
+    if (repeat_id >> 16 != appender->serial || (gap | length) >= HP_LENGTH_TO_END ||
+        appender->next >= appender->last)
         return false;
-    *tip->next++ = (struct hp_event_row){(uint16_t)token, (uint32_t)gap, (uint32_t)length};
-    tip->end = begin + length;
+    *appender->next++ = (struct hp_event_row){(uint16_t)repeat_id, (uint32_t)gap, (uint32_t)length};
+    appender->end = begin + length;
     return true;
 }
 

@@ -3,10 +3,9 @@
 #include "runtime/base/large_stack.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
-#include "runtime/launch/counters.h"
+#include "runtime/collectors/launch.h"
 #include "runtime/launch/deadline.h"
-#include "runtime/launch/facts.h"
-#include "runtime/launch/gpu_metrics.h"
+#include "runtime/launch/metadata.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/program.h"
 #include "runtime/launch/refusal.h"
@@ -22,11 +21,11 @@
 #define COMMAND "hprof-run"
 
 enum {
-    CLAIM_PATIENCE_S = 20,
-    SAY_PATIENCE_S = 5,
+    CLAIM_TIMEOUT_S = 20,
+    SAY_TIMEOUT_S = 5,
 };
 
-static bool is_speaker(const struct hp_launcher *launcher)
+static bool is_printing_rank(const struct hp_launcher *launcher)
 {
     const struct hp_rank_set *ranks = &hp_settings.ranks;
     return launcher->rank == (ranks->count ? ranks->ranges[0].first : 0);
@@ -35,23 +34,18 @@ static bool is_speaker(const struct hp_launcher *launcher)
 static void export_ranks(void)
 {
     char *list = hp_rank_set_format(&hp_settings.ranks, 0);
-    if (*list)
-        setenv(HP_RANKS_VARIABLE, list, 1);
-    else
-        unsetenv(HP_RANKS_VARIABLE);
+    hp_launch_export(HP_RANKS_VARIABLE, *list ? list : NULL);
     free(list);
 }
 
 static uint32_t choose_flags(const struct hp_launcher *launcher)
 {
     const struct hp_settings *settings = &hp_settings;
-    uint32_t flags = settings->trace_flags | settings->mode_flags | settings->mpi_flags;
-    /* MPI's rank may be chosen though the launcher's number is not. But a rank that measures a GPU
-     * keeps the others from it, so it must not be one that may yet be left out. */
-    if (hp_setup_chooses(launcher->rank) || (launcher->may_start_mpi && !settings->gpu_metrics))
+    uint32_t flags = hp_launch.setup.flags | settings->mode_flags | settings->mpi_flags;
+    /* --ranks may select MPI's rank though it does not select the launcher's. */
+    if (hp_setup_selects_rank(launcher->rank) ||
+        (launcher->may_start_mpi && !hp_launch.needs_final_rank))
         flags |= HP_SETUP_RECORDS;
-    if (is_speaker(launcher))
-        flags |= HP_SETUP_SPEAKS;
     if (settings->stats)
         flags |= HP_SETUP_STATS;
     if (settings->clock_sync)
@@ -60,12 +54,6 @@ static uint32_t choose_flags(const struct hp_launcher *launcher)
         flags |= HP_SETUP_DEFAULT_FOLDER;
     if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
         flags |= HP_SETUP_EXPECTS_MPI;
-    if (settings->cuda_memory_usage)
-        flags |= HP_SETUP_CUDA_MEMORY;
-    if (settings->capture_range && strcasecmp(settings->capture_range, "cudaProfilerApi") == 0)
-        flags |= HP_SETUP_PROFILER_RANGE;
-    else if (settings->capture_range)
-        flags |= HP_SETUP_TRACES_NVTX;
     return flags;
 }
 
@@ -74,26 +62,21 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
 {
     const struct hp_settings *settings = &hp_settings;
     bool cycles = settings->clock != HP_CLOCK_MONOTONIC && hp_node_trusts_cycles();
-    *setup = (struct hp_setup){
-        .clock = hp_node_calibrate(cycles),
-        .flags = choose_flags(launcher),
-        .sample_rate = settings->sample_rate,
-        .rank = launcher->rank,
-        .size = launcher->size,
-        .top_pid = getpid(),
-        .max_size = settings->max_size,
-        .max_run_size = settings->max_run_size,
-        .threshold_ns = settings->threshold_ns,
-        .delay_ns = settings->delay_ns,
-        .duration_ns = settings->duration_ns,
-    };
-    if (settings->capture_range && !(setup->flags & HP_SETUP_PROFILER_RANGE))
-        snprintf(setup->capture_range, sizeof setup->capture_range, "%s", settings->capture_range);
+    *setup = hp_launch.setup;
+    setup->clock = hp_node_calibrate(cycles);
+    setup->flags = choose_flags(launcher);
+    setup->rank = launcher->rank;
+    setup->size = launcher->size;
+    setup->top_pid = getpid();
+    setup->max_size = settings->max_size;
+    setup->max_run_size = settings->max_run_size;
+    setup->delay_ns = settings->delay_ns;
+    setup->duration_ns = settings->duration_ns;
     setup->start_ticks = hp_ticks_now(&setup->clock);
     if (setup->sample_rate > HP_TIMER_MAX_RATE && hp_node_perf_error()) {
         setup->sample_rate = HP_TIMER_MAX_RATE;
         return "perf events are not allowed, so samples come no faster than the kernel's tick; "
-               "'hprof-run --status' gives the mend";
+               "'hprof-run --status' gives the fix";
     }
     if (settings->clock == HP_CLOCK_TSC && !cycles)
         return "the kernel does not trust the cycle counter, so --clock monotonic is used instead";
@@ -176,9 +159,9 @@ static int start_recorder(struct hp_setup *setup, const struct hp_claim *claim, 
     snprintf(setup->folder, sizeof setup->folder, "%s", claim->folder);
     if (!(setup->flags & HP_SETUP_RECORDS))
         return 0;
-    char **facts = hp_facts_gather(setup, claim->launch, arguments, shortfall);
-    int status = hp_spawn_recorder(setup, claim->wanted, facts, err);
-    hp_facts_free(facts);
+    char **metadata = hp_metadata_gather(setup, claim->launch, arguments, shortfall);
+    int status = hp_spawn_recorder(setup, claim->wanted, metadata, err);
+    hp_metadata_free(metadata);
     return status;
 }
 
@@ -192,13 +175,14 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     char *wanted = wanted_folder(arguments, launcher);
     /* With the size, a larger launch under a recurring id cannot add ranks to an earlier one. */
     char *launch = hp_format("%s:%d", launcher->id, launcher->size);
-    struct start start = {.launcher = launcher,
-                          .claim = {.wanted = wanted,
-                                    .launch = launch,
-                                    .rank = hp_setup_chooses(launcher->rank) ? launcher->rank : -1},
-                          .outcome = UNRECORDED};
+    struct start start = {
+        .launcher = launcher,
+        .claim = {.wanted = wanted,
+                  .launch = launch,
+                  .rank = hp_setup_selects_rank(launcher->rank) ? launcher->rank : -1},
+        .outcome = UNRECORDED};
     enum hp_deadline_result result =
-        hp_deadline_run(claim_folder, &start, sizeof start, CLAIM_PATIENCE_S);
+        hp_deadline_run(claim_folder, &start, sizeof start, CLAIM_TIMEOUT_S);
     if (result == HP_DEADLINE_DIED)
         hp_fail(
             &start.err,
@@ -207,22 +191,22 @@ static int prepare(char **arguments, const struct hp_launcher *launcher, struct 
     if (result == HP_DEADLINE_PASSED)
         hp_fail(&start.err,
                 "the file system of %s has not answered for %d s; choose another with -o DIR",
-                wanted, CLAIM_PATIENCE_S);
+                wanted, CLAIM_TIMEOUT_S);
     if (start.outcome == CLAIMED &&
         start_recorder(&setup, &start.claim, arguments, shortfall, &start.err) < 0)
         start.outcome = UNRECORDED;
 
     if (start.outcome == CLAIMED) {
-        if (is_speaker(launcher))
+        if (is_printing_rank(launcher))
             announce(&start);
-        if (is_speaker(launcher) && shortfall)
+        if (is_printing_rank(launcher) && shortfall)
             hp_say(COMMAND, "%s", shortfall);
         hp_spawn_preload(&setup);
     } else {
         unsetenv(HP_SETUP_VARIABLE);
     }
-    if (start.outcome == UNRECORDED || (start.outcome == DISK_FULL && is_speaker(launcher)))
-        hp_deadline_run(say_unrecorded, &start, sizeof start, SAY_PATIENCE_S);
+    if (start.outcome == UNRECORDED || (start.outcome == DISK_FULL && is_printing_rank(launcher)))
+        hp_deadline_run(say_unrecorded, &start, sizeof start, SAY_TIMEOUT_S);
     free(launch);
     free(wanted);
     return start.outcome == REFUSED ? hp_fail(err, "%s", start.err.text) : 0;
@@ -241,28 +225,38 @@ static int check_usage(char **arguments, const struct hp_launcher *launcher, str
         (launcher->name || !hp_launcher_is_above()))
         return hp_fail(err, "--ranks names no rank of this job; choose from 0 to %d",
                        launcher->size - 1);
-    return hp_gpu_metrics_prepare(err);
+    return 0;
 }
 
-static int run(char **arguments, struct hp_error *err)
+static int prepare_collectors(const struct hp_launcher *launcher, struct hp_error *err)
 {
-    struct hp_launcher launcher;
-    hp_launcher_detect(&launcher);
-    if (check_usage(arguments, &launcher, err) < 0)
+    hp_launch.setup.flags = hp_settings.trace_flags;
+    if (is_printing_rank(launcher))
+        hp_launch.setup.flags |= HP_SETUP_PRINTS_WARNINGS;
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++)
+        if ((*each)->prepare && (*each)->prepare(err) < 0)
+            return -1;
+    return 0;
+}
+
+/* Returns only if the program cannot be run, with the exit status. */
+static int run(char **arguments, const struct hp_launcher *launcher, struct hp_error *err)
+{
+    if (check_usage(arguments, launcher, err) < 0)
         return HP_EXIT_USAGE;
     char *path = hp_program_find(arguments[0], err);
     if (!path) {
         execvp(arguments[0], arguments); /* a sick file system may fail only the search */
         return HP_EXIT_USAGE;
     }
-    if (hp_counters_prepare(is_speaker(&launcher), err) < 0) {
+    if (prepare_collectors(launcher, err) < 0) {
         free(path);
         return HP_EXIT_USAGE;
     }
     bool recordable = hp_program_check(path, err) == 0;
-    if (!recordable && launcher.rank == 0)
+    if (!recordable && launcher->rank == 0)
         hp_say(COMMAND, "running without a profile, because %s", err->text);
-    if (!recordable || prepare(arguments, &launcher, err) == 0) {
+    if (!recordable || prepare(arguments, launcher, err) == 0) {
         hp_program_run(path, arguments);
         hp_fail(err, "cannot run %s: %s; check that it and its interpreter suit this node", path,
                 strerror(errno));
@@ -271,27 +265,30 @@ static int run(char **arguments, struct hp_error *err)
     return HP_EXIT_FAILURE;
 }
 
-static int obey_command(int argc, char **argv)
+static int run_command(int argc, char **argv)
 {
+    struct hp_launcher launcher;
+    hp_launcher_detect(&launcher);
     struct hp_error err;
     enum hp_parsed parsed = hp_command_parse(&hp_run_command, &argc, argv, &err);
     if (parsed == HP_PARSED_ERROR)
-        return hp_refuse(HP_EXIT_USAGE, &err);
+        return hp_refuse(HP_EXIT_USAGE, &launcher, &err);
     if (parsed != HP_PARSED_RUN) {
-        if (hp_launcher_rank() == 0)
+        if (launcher.rank == 0)
             hp_command_answer(&hp_run_command, parsed);
         return 0;
     }
-    if (hp_settings.list_counters)
-        return hp_launcher_rank() == 0 ? hp_counters_list() : 0;
-    if (hp_settings.list_gpu_metrics)
-        return hp_launcher_rank() == 0 ? hp_gpu_metrics_list() : 0;
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++) {
+        int status = (*each)->list ? (*each)->list(launcher.rank == 0) : HP_NOT_LISTING;
+        if (status != HP_NOT_LISTING)
+            return status;
+    }
     if (hp_settings.status)
         return hp_status_print(hp_settings.output ? hp_settings.output : ".");
-    return hp_refuse(run(argv, &err), &err);
+    return hp_refuse(run(argv, &launcher, &err), &launcher, &err);
 }
 
 int main(int argc, char **argv)
 {
-    return hp_main_on_large_stack(obey_command, argc, argv);
+    return hp_main_on_large_stack(run_command, argc, argv);
 }

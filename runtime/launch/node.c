@@ -73,13 +73,3 @@ char *hp_node_cpus(void)
     hp_rank_set_deinit(&cpus);
     return text;
 }
-
-char *hp_node_private_file(const char *name)
-{
-    char prefix[PATH_MAX] = "";
-    if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
-        prefix[0] = '\0';
-    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++) /* bin/hprof-run */
-        *strrchr(prefix, '/') = '\0';
-    return hp_format("%s/" HP_PRIVATE_DIR "/%s", prefix, name);
-}

@@ -1,4 +1,4 @@
-/* What hprof-run finds out about this node and its own installation. Callers free all text. */
+/* What hprof-run finds out about this node . Callers free all text. */
 #ifndef HP_LAUNCH_NODE_H
 #define HP_LAUNCH_NODE_H
 
@@ -21,8 +21,5 @@ int hp_node_perf_error(void);
 
 /* The CPUs that this process may run on, as "0-3". */
 char *hp_node_cpus(void);
-
-/* A file of this installation's lib/hprof. */
-char *hp_node_private_file(const char *name);
 
 #endif

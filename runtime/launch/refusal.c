@@ -30,23 +30,21 @@ static bool is_first_on_node(const struct hp_launcher *launcher, const char *top
 {
     uint64_t name = hp_hash_mix(hp_hash_bytes(launcher->id, strlen(launcher->id)),
                                 hp_hash_bytes(topic, strlen(topic)));
-    return hp_node_name_take(name) >= 0 || errno != EADDRINUSE;
+    return hp_node_lock_try(name) >= 0 || errno != EADDRINUSE;
 }
 
 /* The ranks of a job usually fail alike. Rank 0 prints at once. Any other rank waits, and prints
  * only if it is the first on its node and the job is still there: its failure may be its own. */
-int hp_refuse(int status, const struct hp_error *err)
+int hp_refuse(int status, const struct hp_launcher *launcher, const struct hp_error *err)
 {
-    struct hp_launcher launcher;
-    hp_launcher_detect(&launcher);
-    if (launcher.rank != 0)
+    if (launcher->rank != 0)
         poll(NULL, 0, RANK_0_HEAD_START_MS);
-    bool first = is_first_on_node(&launcher, err->text);
-    if (launcher.rank != 0)
+    bool first = is_first_on_node(launcher, err->text);
+    if (launcher->rank != 0)
         poll(NULL, 0, DEFER_TO_RANK_0_MS);
-    if (launcher.rank == 0 || first)
+    if (launcher->rank == 0 || first)
         hp_say(COMMAND, "%s", err->text);
-    if (launcher.rank == 0 && launcher.size != 1)
+    if (launcher->rank == 0 && launcher->size != 1)
         poll(NULL, 0, HOLD_MS);
     return status;
 }

@@ -7,7 +7,7 @@
 #include "runtime/protocol/launcher.h"
 
 /* Prints the error unless another rank does. Returns `status`. */
-int hp_refuse(int status, const struct hp_error *err);
+int hp_refuse(int status, const struct hp_launcher *launcher, const struct hp_error *err);
 
 /* True if a look at the path of -o shows that no rank can make the folder. */
 bool hp_refusal_is_due(const char *output, const struct hp_launcher *launcher);

@@ -1,84 +1,68 @@
 #include "runtime/launch/settings.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/protocol/setup.h"
+#include "runtime/collectors/launch.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    MAX_SAMPLES_PER_SECOND = 10000, /* a sample can cost 30 us in a virtual machine */
     MIN_MAX_SIZE = 128 * 1024,
-    MAX_SECONDS = 366 * 24 * 3600,
+    MAX_TRACEABLES = 32, /* each has a bit of the setup's flags */
 };
 
 struct hp_settings hp_settings;
 
 static const char *const clock_names[] = {"auto", "tsc", "monotonic", NULL};
 
-static const struct {
-    const char *name;
-    uint32_t flag;
-} traceable[] = {
-    {"mpi", HP_SETUP_TRACES_MPI},       {"cuda", HP_SETUP_TRACES_CUDA},
-    {"nvtx", HP_SETUP_TRACES_NVTX},     {"osrt", HP_SETUP_TRACES_OS},
-    {"openmp", HP_SETUP_TRACES_OPENMP}, {"calls", HP_SETUP_TRACES_CALLS},
+/* The words of --trace, and the flags that they set. */
+struct traceables {
+    const char *names[MAX_TRACEABLES + 3]; /* with room for "all", "none" and NULL */
+    uint32_t flags[MAX_TRACEABLES + 2], all_flags;
+    size_t count;
 };
+
+static void add_traceable(struct traceables *list, const char *name, uint32_t flags)
+{
+    list->names[list->count] = name;
+    list->flags[list->count++] = flags;
+    list->all_flags |= flags;
+}
+
+static struct traceables list_traceables(void)
+{
+    struct traceables list = {0};
+    add_traceable(&list, "mpi", HP_SETUP_TRACES_MPI);
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++)
+        if ((*each)->trace_flag)
+            add_traceable(&list, (*each)->name, (*each)->trace_flag);
+    return list;
+}
 
 static int parse_trace(const char *text, void *value, struct hp_error *err)
 {
-    enum {
-        ALL = HP_COUNT_OF(traceable),
-        NONE,
-        WORDS
-    };
-    const char *names[WORDS + 1] = {[ALL] = "all", [NONE] = "none"};
-    uint32_t flags[WORDS] = {0};
-    for (size_t i = 0; i < ALL; i++) {
-        names[i] = traceable[i].name;
-        flags[i] = traceable[i].flag;
-        flags[ALL] |= flags[i];
-    }
+    struct traceables list = list_traceables();
+    add_traceable(&list, "all", list.all_flags);
+    add_traceable(&list, "none", 0);
     uint32_t chosen = 0;
     for (text += strspn(text, ", "); *text; text += strspn(text, ", ")) {
         char word[64];
         size_t length = strcspn(text, ", ");
         snprintf(word, sizeof word, "%.*s", (int)HP_MIN(length, sizeof word), text);
-        int index = hp_choose(word, names, err);
+        int index = hp_choose(word, list.names, err);
         if (index < 0)
             return -1;
-        chosen |= flags[index];
+        chosen |= list.flags[index];
         text += length;
     }
     *(uint32_t *)value = chosen;
     return 0;
 }
 
-static int parse_rate(const char *text, void *value, struct hp_error *err)
-{
-    static const struct hp_unit units[] = {{"", 1}, {"Hz", 1}, {"k", 1e3}, {"kHz", 1e3}, {0}};
-    double rate;
-    if (!hp_read_quantity(text, units, &rate) || rate > MAX_SAMPLES_PER_SECOND ||
-        (rate > 0 && rate < 1))
-        return hp_fail(err, "'%s' is not a rate; give 1 to %d Hz, or 0 for no samples", text,
-                       MAX_SAMPLES_PER_SECOND);
-    *(uint32_t *)value = (uint32_t)(rate + 0.5);
-    return 0;
-}
-
-static int parse_span(const char *text, void *value, struct hp_error *err)
-{
-    if (hp_parse_duration(text, value, err) < 0)
-        return -1;
-    if (*(int64_t *)value > MAX_SECONDS * HP_SECOND)
-        return hp_fail(err, "'%s' is more than a year; give a shorter time", text);
-    return 0;
-}
-
 static int parse_length(const char *text, void *value, struct hp_error *err)
 {
-    if (parse_span(text, value, err) < 0)
+    if (hp_parse_run_duration(text, value, err) < 0)
         return -1;
     return *(int64_t *)value ? 0 : hp_fail(err, "0 would record nothing; give a longer time");
 }
@@ -90,15 +74,6 @@ static int parse_max_size(const char *text, void *value, struct hp_error *err)
     if (*(uint64_t *)value < MIN_MAX_SIZE)
         return hp_fail(err, "'%s' is less than an empty rank file; give at least 128K", text);
     return 0;
-}
-
-static int parse_range(const char *text, void *value, struct hp_error *err)
-{
-    size_t longest = sizeof((struct hp_setup *)0)->capture_range - 1;
-    if (strlen(text) > longest)
-        return hp_fail(err, "the name is too long; give the region one of at most %zu bytes",
-                       longest);
-    return hp_parse_text(text, value, err);
 }
 
 static int parse_mode(const char *text, void *value, struct hp_error *err)
@@ -123,60 +98,96 @@ static int parse_clock(const char *text, void *value, struct hp_error *err)
 }
 
 static const struct hp_option options[] = {
-    {"output", 'o', "DIR", NULL, "The run's folder (default hprof-<program>-<launch id>)",
-     hp_parse_text, &hp_settings.output},
-    {"trace", 0, "LIST", "all", "What to record, of mpi,cuda,nvtx,osrt,openmp,calls; or none",
-     parse_trace, &hp_settings.trace_flags},
-    {"sample-rate", 0, "HZ", "200", "Stack samples per CPU second; 0 for none", parse_rate,
-     &hp_settings.sample_rate},
-    {"osrt-threshold", 0, "S", "100us", "Trace OS calls and OpenMP waits from this length",
-     parse_span, &hp_settings.threshold_ns},
-    {"counters", 0, "LIST", NULL, "Events to count, or the sets ipc,cache,flops,branch,os",
-     hp_parse_text, &hp_settings.counters},
-    {"papi", 0, "DIR", "auto", "The PAPI to count with: its folder, auto or off", hp_parse_text,
-     &hp_settings.papi},
-    {"ranks", 0, "LIST", "all", "Record only these ranks, such as 0,8-15", hp_parse_rank_set,
-     &hp_settings.ranks},
-    {"delay", 0, "S", NULL, "Begin recording this long after the start", parse_span,
-     &hp_settings.delay_ns},
-    {"duration", 0, "S", NULL, "Record for this long; the program runs on", parse_length,
-     &hp_settings.duration_ns},
-    {"capture-range", 0, "NAME", NULL, "Record only in this NVTX range, or in cudaProfilerApi's",
-     parse_range, &hp_settings.capture_range},
-    {"cuda-memory-usage", 0, NULL, "off", "Record the allocations of GPU memory", hp_parse_switch,
-     &hp_settings.cuda_memory_usage},
-    {"gpu-metrics", 0, "SET", NULL,
-     "basic, full, pc, device or metrics; none yet run on a real GPU", hp_parse_text,
-     &hp_settings.gpu_metrics},
-    {"gpu-kernels", 0, "PATTERN", NULL, "Measure only kernels whose names contain this",
-     hp_parse_text, &hp_settings.gpu_kernels},
-    {"gpu-launches", 0, "N", NULL, "Measure each kernel's first N launches (default 5)",
-     hp_parse_count, &hp_settings.gpu_launches},
-    {"list-gpu-metrics", 0, "CHIP", NULL,
-     "List the sets for a chip such as GH100; CHIP:WORD searches", hp_parse_text,
-     &hp_settings.list_gpu_metrics},
-    {"mode", 0, "MODE", "trace", "trace keeps every event, profile only totals", parse_mode,
-     &hp_settings.mode_flags},
-    {"max-size", 0, "SIZE", "1G", "The most that a rank's file may take", parse_max_size,
-     &hp_settings.max_size},
-    {"max-run-size", 0, "SIZE", "100G", "The most that the whole run may take", parse_max_size,
-     &hp_settings.max_run_size},
-    {"clock-sync", 0, "on|off", "on", "Measure the clock offsets between nodes", hp_parse_switch,
-     &hp_settings.clock_sync},
-    {"clock", 0, "CLOCK", "auto", "tsc (the cycle counter), monotonic or auto", parse_clock,
-     &hp_settings.clock},
-    {"mpi", 0, "NAME", "auto", "The program's MPI: openmpi, mpich or auto", parse_mpi,
-     &hp_settings.mpi_flags},
-    {"label", 0, "TEXT", NULL, "A description, shown in reports", hp_parse_text,
-     &hp_settings.label},
-    {"stats", 0, NULL, "off", "Merge and print the report when the job ends", hp_parse_switch,
-     &hp_settings.stats},
-    {"list-counters", 0, NULL, "off", "List this node's events instead of running anything",
-     hp_parse_switch, &hp_settings.list_counters},
-    {"status", 0, NULL, "off", "Check this node instead of running anything", hp_parse_switch,
-     &hp_settings.status},
+    {.name = "output",
+     .letter = 'o',
+     .argument = "DIR",
+     .help = "The run's folder (default hprof-<program>-<launch id>)",
+     .parse = hp_parse_text,
+     .value = &hp_settings.output},
+    {.name = "trace",
+     .argument = "LIST",
+     .fallback = "all",
+     .help = "What to record, of mpi,cuda,nvtx,osrt,openmp,calls; or none",
+     .parse = parse_trace,
+     .value = &hp_settings.trace_flags},
+    {.name = "ranks",
+     .argument = "LIST",
+     .fallback = "all",
+     .help = "Record only these ranks, such as 0,8-15",
+     .parse = hp_parse_rank_set,
+     .value = &hp_settings.ranks},
+    {.name = "delay",
+     .argument = "S",
+     .help = "Begin recording this long after the start",
+     .parse = hp_parse_run_duration,
+     .value = &hp_settings.delay_ns},
+    {.name = "duration",
+     .argument = "S",
+     .help = "Record for this long; the program runs on",
+     .parse = parse_length,
+     .value = &hp_settings.duration_ns},
+    {.name = "mode",
+     .argument = "MODE",
+     .fallback = "trace",
+     .help = "trace keeps every event, profile only totals",
+     .parse = parse_mode,
+     .value = &hp_settings.mode_flags},
+    {.name = "max-size",
+     .argument = "SIZE",
+     .fallback = "1G",
+     .help = "The most that a rank's file may take",
+     .parse = parse_max_size,
+     .value = &hp_settings.max_size},
+    {.name = "max-run-size",
+     .argument = "SIZE",
+     .fallback = "100G",
+     .help = "The most that the whole run may take",
+     .parse = parse_max_size,
+     .value = &hp_settings.max_run_size},
+    {.name = "clock-sync",
+     .argument = "on|off",
+     .fallback = "on",
+     .help = "Measure the clock offsets between nodes",
+     .parse = hp_parse_switch,
+     .value = &hp_settings.clock_sync},
+    {.name = "clock",
+     .argument = "CLOCK",
+     .fallback = "auto",
+     .help = "tsc (the cycle counter), monotonic or auto",
+     .parse = parse_clock,
+     .value = &hp_settings.clock},
+    {.name = "mpi",
+     .argument = "NAME",
+     .fallback = "auto",
+     .help = "The program's MPI: openmpi, mpich or auto",
+     .parse = parse_mpi,
+     .value = &hp_settings.mpi_flags},
+    {.name = "label",
+     .argument = "TEXT",
+     .help = "A description, shown in reports",
+     .parse = hp_parse_text,
+     .value = &hp_settings.label},
+    {.name = "stats",
+     .fallback = "off",
+     .help = "Merge and print the report when the job ends",
+     .parse = hp_parse_switch,
+     .value = &hp_settings.stats},
+    {.name = "status",
+     .fallback = "off",
+     .help = "Check this node instead of running anything",
+     .parse = hp_parse_switch,
+     .value = &hp_settings.status},
     {0},
 };
+
+static const struct hp_option *collector_options(size_t number)
+{
+    static const struct hp_option none[] = {{0}};
+    const struct hp_collector_launch *collector = hp_collector_launches[number];
+    if (!collector)
+        return NULL;
+    return collector->options ? collector->options : none;
+}
 
 static void print_examples(FILE *out)
 {
@@ -192,6 +203,7 @@ const struct hp_command hp_run_command = {
     .usage = "[options] [--] PROGRAM [ARGS]",
     .summary = "Runs PROGRAM, and records its MPI calls and where it spends its time.",
     .options = options,
+    .more_options = collector_options,
     .more_help = print_examples,
     .reads_environment = true,
     .stops_at_operand = true,
@@ -200,9 +212,10 @@ const struct hp_command hp_run_command = {
 static void describe_traces(uint32_t flags, FILE *out)
 {
     const char *before = "--trace ";
-    for (size_t i = 0; i < HP_COUNT_OF(traceable); i++) {
-        if (flags & traceable[i].flag) {
-            fprintf(out, "%s%s", before, traceable[i].name);
+    struct traceables list = list_traceables();
+    for (size_t i = 0; i < list.count; i++) {
+        if (flags & list.flags[i]) {
+            fprintf(out, "%s%s", before, list.names[i]);
             before = ",";
         }
     }
@@ -218,8 +231,9 @@ char *hp_settings_describe(const struct hp_settings *settings)
     if (!out)
         hp_out_of_memory();
     describe_traces(settings->trace_flags, out);
-    fprintf(out, " --osrt-threshold %g", (double)settings->threshold_ns / 1e9);
-    fprintf(out, " --sample-rate %u --ranks %s", settings->sample_rate, *ranks ? ranks : "all");
+    fprintf(out, " --osrt-threshold %g", (double)hp_launch.setup.threshold_ns / 1e9);
+    fprintf(out, " --sample-rate %u --ranks %s", hp_launch.setup.sample_rate,
+            *ranks ? ranks : "all");
     fprintf(out, " --delay %g --duration %g", (double)settings->delay_ns / 1e9,
             (double)settings->duration_ns / 1e9);
     fprintf(out, " --mode %s --max-size %" PRIu64, settings->mode_flags ? "profile" : "trace",
@@ -227,14 +241,8 @@ char *hp_settings_describe(const struct hp_settings *settings)
     fprintf(out, " --max-run-size %" PRIu64, settings->max_run_size);
     fprintf(out, " --clock-sync %s --clock %s", settings->clock_sync ? "on" : "off",
             clock_names[settings->clock]);
-    if (settings->counters)
-        fprintf(out, " --counters %s", settings->counters);
-    if (settings->cuda_memory_usage)
-        fputs(" --cuda-memory-usage", out);
-    if (settings->gpu_metrics)
-        fprintf(out, " --gpu-metrics %s", settings->gpu_metrics);
-    if (settings->capture_range)
-        fprintf(out, " --capture-range %s", settings->capture_range);
+    if (hp_launch.described_options)
+        fputs(hp_launch.described_options, out);
     if (fclose(out) != 0)
         hp_out_of_memory();
     free(ranks);

@@ -1,4 +1,4 @@
-/* hprof-run's options. */
+/* hprof-run's own options. Those of a collector are in its launch.c. */
 #ifndef HP_LAUNCH_SETTINGS_H
 #define HP_LAUNCH_SETTINGS_H
 
@@ -12,16 +12,13 @@ enum hp_clock_choice {
 };
 
 struct hp_settings {
-    const char *output, *label, *capture_range, *counters, *papi;
+    const char *output, *label;
     uint32_t trace_flags, mode_flags, mpi_flags; /* enum hp_setup_flag */
-    uint32_t sample_rate;
     enum hp_clock_choice clock;
     struct hp_rank_set ranks;
-    int64_t delay_ns, duration_ns, threshold_ns;
+    int64_t delay_ns, duration_ns;
     uint64_t max_size, max_run_size;
-    bool cuda_memory_usage, clock_sync, stats, status, list_counters;
-    const char *gpu_metrics, *gpu_kernels, *list_gpu_metrics;
-    uint64_t gpu_launches; /* 0: the default */
+    bool clock_sync, stats, status;
 };
 
 extern struct hp_settings hp_settings;

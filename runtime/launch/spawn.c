@@ -2,7 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/launch/node.h"
+#include "runtime/collectors/launch.h"
 #include "runtime/protocol/folder.h"
 
 #include <dirent.h>
@@ -33,8 +33,8 @@ static int check_file(const char *path, int mode, struct hp_error *err)
 
 int hp_spawn_check(struct hp_error *err)
 {
-    char *library = hp_node_private_file(LIBRARY), *recorder = hp_node_private_file(RECORDER);
-    char *unwinder = hp_node_private_file(UNWINDER);
+    char *library = hp_private_file(LIBRARY), *recorder = hp_private_file(RECORDER);
+    char *unwinder = hp_private_file(UNWINDER);
     int status = 0;
     if (check_file(library, R_OK, err) < 0 || check_file(unwinder, R_OK, err) < 0 ||
         check_file(recorder, X_OK, err) < 0)
@@ -58,25 +58,21 @@ static void prepend(const char *variable, const char *item)
     free(joined);
 }
 
-static const struct injection {
-    const char *variable;
-    uint32_t flag;
-} injections[] = {
-    {"CUDA_INJECTION64_PATH", HP_SETUP_TRACES_CUDA | HP_SETUP_PROFILER_RANGE},
-    {"NVTX_INJECTION64_PATH", HP_SETUP_TRACES_NVTX},
-    {0},
-};
-
-static bool is_taken(const struct injection *injection)
+static bool is_injected(const struct hp_collector_launch *collector, const struct hp_setup *setup)
 {
-    const char *path = getenv(injection->variable);
+    return collector->injection_variable && (setup->flags & collector->injection_flags);
+}
+
+static bool is_taken(const struct hp_collector_launch *collector)
+{
+    const char *path = getenv(collector->injection_variable);
     return path && *path && !strstr(path, LIBRARY);
 }
 
 bool hp_spawn_may_inject(const struct hp_setup *setup)
 {
-    for (const struct injection *each = injections; each->variable; each++)
-        if ((setup->flags & each->flag) && is_taken(each))
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++)
+        if (is_injected(*each, setup) && is_taken(*each))
             return false;
     return true;
 }
@@ -84,10 +80,10 @@ bool hp_spawn_may_inject(const struct hp_setup *setup)
 void hp_spawn_preload(const struct hp_setup *setup)
 {
     hp_setup_export(setup);
-    char *library = hp_node_private_file(LIBRARY);
-    for (const struct injection *each = injections; each->variable; each++)
-        if ((setup->flags & each->flag) && !is_taken(each))
-            setenv(each->variable, library, 1);
+    char *library = hp_private_file(LIBRARY);
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++)
+        if (is_injected(*each, setup) && !is_taken(*each))
+            setenv((*each)->injection_variable, library, 1);
     if (strchr(library, ' ')) { /* which separates the names in LD_PRELOAD, but not in this list */
         *strrchr(library, '/') = '\0';
         prepend("LD_LIBRARY_PATH", library);
@@ -128,14 +124,14 @@ static void keep_only(int listener)
         closedir(open_files);
 }
 
-static _Noreturn void become_recorder(const char *wanted, char *const *facts)
+static _Noreturn void become_recorder(const char *wanted, char *const *metadata)
 {
     HP_ARRAY(char *) arguments = {0};
-    *HP_PUSH(arguments) = hp_node_private_file(RECORDER);
+    *HP_PUSH(arguments) = hp_private_file(RECORDER);
     *HP_PUSH(arguments) = hp_strdup(wanted);
     do
-        *HP_PUSH(arguments) = *facts;
-    while (*facts++);
+        *HP_PUSH(arguments) = *metadata;
+    while (*metadata++);
     drop_own_preload();
     execv(arguments.items[0], arguments.items);
     _exit(HP_EXIT_FAILURE);
@@ -165,7 +161,8 @@ static bool adopts_orphans(void)
 
 /* It takes a session of its own, so that a signal to the rank's process group leaves the recorder
  * to finish the file, and blocks signals until the recorder's handlers are in place. */
-static _Noreturn void go_between(int listener, const char *wanted, char *const *facts, bool stays)
+static _Noreturn void go_between(int listener, const char *wanted, char *const *metadata,
+                                 bool stays)
 {
     sigset_t all;
     sigfillset(&all);
@@ -174,7 +171,7 @@ static _Noreturn void go_between(int listener, const char *wanted, char *const *
     keep_only(listener);
     pid_t recorder = fork();
     if (recorder == 0)
-        become_recorder(wanted, facts);
+        become_recorder(wanted, metadata);
     int cause = recorder < 0 ? errno : 0;
     close(HP_RECORDER_SOCKET_FD);
     if (stays)
@@ -184,7 +181,7 @@ static _Noreturn void go_between(int listener, const char *wanted, char *const *
 
 /* The program must have no child that it did not make, so the recorder is a grandchild. Where it
  * cannot be orphaned, its parent stays, as a child without an exit signal, which wait() ignores. */
-int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *facts,
+int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *metadata,
                       struct hp_error *err)
 {
     int listener = listen_for(setup);
@@ -193,7 +190,7 @@ int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *f
     if (listener >= 0 && hp_setup_export(setup))
         child = stays ? (pid_t)syscall(SYS_clone, 0, 0, 0, 0, 0) : fork();
     if (child == 0)
-        go_between(listener, wanted, facts, stays);
+        go_between(listener, wanted, metadata, stays);
     int status = 0, cause = errno;
     while (child > 0 && !stays && waitpid(child, &status, 0) < 0 && errno == EINTR)
         continue;

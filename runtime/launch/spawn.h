@@ -9,9 +9,9 @@
 int hp_spawn_check(struct hp_error *err);
 
 /* Starts a detached recorder for `setup`, whose `socket` it fills in. `wanted` is the first name
- * that was tried for the folder. `facts` are KEY=VALUE texts, then NULL. The socket is listening on
- * return, so the program need not wait for the recorder. */
-int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *facts,
+ * that was tried for the folder. `metadata` are KEY=VALUE texts, then NULL. The socket is listening
+ * on return, so the program need not wait for the recorder. */
+int hp_spawn_recorder(struct hp_setup *setup, const char *wanted, char *const *metadata,
                       struct hp_error *err);
 
 /* False if another tool has taken a place where CUDA or NVTX would load hprof. */

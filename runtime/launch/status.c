@@ -2,7 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
-#include "runtime/launch/counters.h"
+#include "runtime/collectors/launch.h"
 #include "runtime/launch/node.h"
 #include "runtime/launch/spawn.h"
 #include "runtime/protocol/launcher.h"
@@ -17,47 +17,35 @@
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
-enum verdict {
-    FINE,
-    ABSENT,
-    LIMITED,
-    BROKEN
-};
-
 static bool any_broken;
 
-__attribute__((format(printf, 3, 4))) static void report(const char *topic, enum verdict verdict,
-                                                         const char *format, ...)
+__attribute__((format(printf, 3, 4))) static void
+report(const char *topic, enum hp_status_level level, const char *format, ...)
 {
     static const char *const words[] = {"ok", "absent", "limited", "BROKEN"};
-    printf("%-13s %-8s ", topic, words[verdict]);
+    printf("%-13s %-8s ", topic, words[level]);
     va_list args;
     va_start(args, format);
     vprintf(format, args);
     va_end(args);
     putchar('\n');
-    any_broken |= verdict == BROKEN;
-}
-
-static bool can_load(const char *library)
-{
-    return dlopen(library, RTLD_LAZY | RTLD_LOCAL);
+    any_broken |= level == HP_STATUS_BROKEN;
 }
 
 static void check_installation(void)
 {
     struct hp_error err;
-    char *folder = hp_node_private_file("");
+    char *folder = hp_private_file("");
     if (hp_spawn_check(&err) < 0)
-        report("hprof", BROKEN, "%s", err.text);
+        report("hprof", HP_STATUS_BROKEN, "%s", err.text);
     else
-        report("hprof", FINE, "version " HP_VERSION " in %s", folder);
+        report("hprof", HP_STATUS_FINE, "version " HP_VERSION " in %s", folder);
     free(folder);
-    char *unwinder = hp_node_private_file("libhprof-unwind.so");
-    if (can_load(unwinder))
-        report("libunwind", FINE, "call stacks can be read");
+    char *unwinder = hp_private_file("libhprof-unwind.so");
+    if (dlopen(unwinder, RTLD_LAZY | RTLD_LOCAL))
+        report("libunwind", HP_STATUS_FINE, "call stacks can be read");
     else
-        report("libunwind", LIMITED,
+        report("libunwind", HP_STATUS_LIMITED,
                "stacks will have no callers; install hprof again, and move it only as a whole");
     free(unwinder);
 }
@@ -67,11 +55,11 @@ static void check_mpi(void)
     static const char *const kinds[][2] = {
         {"openmpi", "Open MPI"}, {"mpich", "MPICH"}, {"standard", "the standard ABI"}};
     for (size_t i = 0; i < HP_COUNT_OF(kinds); i++) {
-        char *name = hp_format("libhprof-%s.so", kinds[i][0]), *path = hp_node_private_file(name);
+        char *name = hp_format("libhprof-%s.so", kinds[i][0]), *path = hp_private_file(name);
         if (access(path, R_OK) == 0)
-            report("MPI", FINE, "wrappers for %s are installed", kinds[i][1]);
+            report("MPI", HP_STATUS_FINE, "wrappers for %s are installed", kinds[i][1]);
         else
-            report("MPI", ABSENT,
+            report("MPI", HP_STATUS_ABSENT,
                    "no wrappers for %s; to get them, build with -DHPROF_MPICC=<its mpicc>",
                    kinds[i][1]);
         free(path);
@@ -79,17 +67,18 @@ static void check_mpi(void)
     }
     struct hp_launcher launcher;
     hp_launcher_detect(&launcher);
-    report("launcher", FINE, "%s; this is rank %d", launcher.name ? launcher.name : "none",
-           launcher.rank);
+    report("launcher", HP_STATUS_FINE, "%s; this is rank %d",
+           launcher.name ? launcher.name : "none", launcher.rank);
 }
 
 static void check_clocks(void)
 {
     char *source = hp_node_clock_source();
     if (hp_node_trusts_cycles())
-        report("clock source", FINE, "%s, so events are timed with the cycle counter", source);
+        report("clock source", HP_STATUS_FINE, "%s, so events are timed with the cycle counter",
+               source);
     else
-        report("clock source", LIMITED,
+        report("clock source", HP_STATUS_LIMITED,
                "%s, so events are timed with clock_gettime, which costs more; an administrator "
                "can select " HP_ARCH_CLOCKSOURCE " if it is stable",
                *source ? source : "unknown");
@@ -97,36 +86,12 @@ static void check_clocks(void)
     int error = hp_node_perf_error();
     if (error)
         report(
-            "perf events", LIMITED,
+            "perf events", HP_STATUS_LIMITED,
             "%s, so sampling stops at the kernel's tick; for more than %d Hz an administrator can "
             "run: sysctl kernel.perf_event_paranoid=2",
             strerror(error), HP_TIMER_MAX_RATE);
     else
-        report("perf events", FINE, "sample rates above %d Hz work", HP_TIMER_MAX_RATE);
-}
-
-static void check_counters(void)
-{
-    struct hp_error found;
-    report("counters", hp_counters_check_hardware(&found) ? FINE : ABSENT, "%s", found.text);
-    report("PAPI", hp_counters_check_papi(&found) ? FINE : ABSENT, "%s", found.text);
-}
-
-static void check_cuda(void)
-{
-    char *collector = hp_node_private_file("libhprof-cuda.so");
-    if (access("/proc/driver/nvidia/version", F_OK) != 0 && !can_load("libcuda.so.1"))
-        report("CUDA", ABSENT, "this node has no NVIDIA driver; NVTX regions work without one");
-    else if (access(collector, R_OK) != 0)
-        report("CUDA", LIMITED,
-               "hprof was built without CUPTI; build it where the CUDA toolkit is");
-    else if (!can_load("libcupti.so.13") && !can_load("libcupti.so.12"))
-        report("CUDA", LIMITED,
-               "libcupti is not on the library path; if GPU work goes unrecorded, "
-               "add its folder to LD_LIBRARY_PATH");
-    else
-        report("CUDA", FINE, "the driver, libcupti and hprof's collector are here");
-    free(collector);
+        report("perf events", HP_STATUS_FINE, "sample rates above %d Hz work", HP_TIMER_MAX_RATE);
 }
 
 static const char *file_system_name(unsigned long type)
@@ -151,11 +116,12 @@ static void check_output(const char *folder)
     char *trial = hp_format("%s/.hprof-status-%d", place, getpid());
     struct statfs disk;
     if (mkdir(trial, 0777) != 0 || rmdir(trial) != 0 || statfs(place, &disk) != 0) {
-        report("output", BROKEN, "cannot write to %s: %s; choose another folder with -o DIR", place,
-               strerror(errno));
+        report("output", HP_STATUS_BROKEN,
+               "cannot write to %s: %s; choose another folder with -o DIR", place, strerror(errno));
     } else {
         double free_gib = (double)disk.f_bavail * (double)disk.f_bsize / 0x1p30;
-        report("output", free_gib < 1 ? LIMITED : FINE, "%s is on %s with %.1f GiB free%s", place,
+        report("output", free_gib < 1 ? HP_STATUS_LIMITED : HP_STATUS_FINE,
+               "%s is on %s with %.1f GiB free%s", place,
                file_system_name((unsigned long)disk.f_type), free_gib,
                free_gib < 1 ? "; free some space, or use --mode profile" : "");
     }
@@ -168,8 +134,9 @@ int hp_status_print(const char *folder)
     check_installation();
     check_mpi();
     check_clocks();
-    check_counters();
-    check_cuda();
+    for (const struct hp_collector_launch *const *each = hp_collector_launches; *each; each++)
+        if ((*each)->status)
+            (*each)->status(report);
     check_output(folder);
     return any_broken ? HP_EXIT_FAILURE : 0;
 }

@@ -67,46 +67,57 @@ static inline void hp_signature_copy(struct hp_signature *to, const struct hp_si
     words[HP_WORD_REQUEST_TO_FLAGS] = given[HP_WORD_REQUEST_TO_FLAGS] | request_to_flags;
 }
 
-/* All of these keep errno. Those that take a thread go between its `enter` and `leave`. */
+/* Why collectors are asked to hand over what they hold back. */
+enum hp_flush_reason {
+    HP_FLUSH_FINALIZE, /* the process goes on, but after MPI_Finalize a launcher may end it */
+    HP_FLUSH_EXIT,     /* by exit or MPI_Abort */
+    HP_FLUSH_SIGNAL,   /* in the handler of a fatal signal; SIGKILL may follow within a second */
+};
+
+/* All of these keep errno. Those that take a thread go between its `enter` and `leave`, or between
+ * its `begin_append` and `end_append`. */
 struct hp_probe_api {
     /* Begins a call. Returns NULL inside another call, which is then not recorded: what MPI does
      * through its own interface is part of the call that the program made. */
     struct hp_thread *(*enter)(const struct hp_callee *callee, struct hp_call_site site);
+
     /* Says what the call is about to block on, in case it never returns. */
-    void (*await)(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag);
+    void (*blocks_on)(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag);
+
     /* Adds an operation to the call, whose time ends at the first. Its kind and path are 0. */
     void (*emit)(struct hp_thread *thread, const struct hp_signature *operation);
     void (*leave)(struct hp_thread *thread);
+
+    /* Says that the call in progress on this thread launches GPU work. That may be the outer call
+     * inside which `enter` returned NULL. */
+    void (*note_gpu_launch)(uint32_t correlation);
+
+    /* For appending from outside a call, or from within another's. Between the two the thread is
+     * busy, and is not sampled. The first returns NULL if nothing can be appended now. */
+    struct hp_thread *(*begin_append)(void);
+    void (*end_append)(struct hp_thread *thread);
+
+    /* hp_ring_append and hp_ring_append_row of thread_buffer.h. */
     void (*append)(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
                    size_t count);
+    bool (*append_row)(struct hp_thread *thread, enum hp_side_id table, const void *row,
+                       size_t size, const char *const *texts);
 
-    /* Says that the call in progress on this thread, be it the outer call that `enter` declined to
-     * nest in, launches GPU work. */
-    void (*launch)(uint32_t correlation);
-    /* For appending from outside a call, or from within another's. Between the two, `append` works
-     * and the thread is not sampled. `hold` returns NULL if nothing can be appended now. */
-    struct hp_thread *(*hold)(void);
-    void (*release)(struct hp_thread *thread);
+    void (*pause)(bool paused);                 /* the recording of all threads */
+    void (*flush)(enum hp_flush_reason reason); /* all collectors */
 
-    /* Appends a row of a side table; see side.h. */
-    bool (*side)(struct hp_thread *thread, enum hp_side_id table, const void *row, size_t size,
-                 const char *const *texts);
-
-    void (*pause)(bool paused);
-    void (*flush_gpu)(bool forced); /* before the launcher may end the process */
+    /* The functions hp_probe_NAME of probe.h. */
     void (*become_rank)(void);
-    /* Ends the recording of this process for good, and without a word: --ranks leaves it out. */
     void (*stop)(void);
     void (*report_end)(enum hp_ending ending, int code);
     void (*warn)(const char *text);
+
     void *(*resize)(void *block, size_t size); /* behind malloc and free; see heap.h */
     struct hp_setup *setup;
 };
 
-/* Only the collector of counters changes it, as it starts. */
-extern struct hp_probe_api hp_probe_api;
-
-/* Each library in the program has its own pointer to that table. */
+/* Each library in the program has its own pointer. libhprof's is final once the probe has started,
+ * and the others get a copy of it when they are loaded. */
 extern const struct hp_probe_api *hp_api;
 
 #endif

@@ -1,17 +1,18 @@
 /* The hot path: what happens around every intercepted call. */
-#include "runtime/collectors/cuda.h"
 #include "runtime/probe/api.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/heap.h"
-#include "runtime/probe/lane.h"
+#include "runtime/probe/hooks.h"
 #include "runtime/probe/path_cache.h"
 #include "runtime/probe/shortage.h"
-#include "runtime/probe/side.h"
 #include "runtime/probe/thread.h"
+#include "runtime/probe/thread_buffer.h"
 
 enum {
     PREFETCH_BYTES = 512
 };
+
+static const struct hp_signature no_operation = {.peer = HP_PEER_NONE};
 
 static void leave(struct hp_thread *thread);
 
@@ -28,7 +29,7 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
 {
     return hp_thread_owns_address(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
            thread->call_entry->callee->kind == HP_FRAME_MPI &&
-           !hp_path_entry_holds(thread->call_entry) && end_abandoned(thread);
+           !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned(thread);
 }
 
 /* A call that really is inside another has a deeper frame. */
@@ -43,7 +44,7 @@ static bool is_nested(struct hp_thread *thread, struct hp_call_site site)
 static inline void open_call(struct hp_thread *thread, const struct hp_path_entry *entry,
                              uint64_t now)
 {
-    struct hp_ring *ring = thread->lane->ring;
+    struct hp_ring *ring = thread->buffer->ring;
     uint32_t path = entry->number;
     thread->call_begin = now;
     thread->call_entry = entry;
@@ -55,18 +56,18 @@ static inline void open_call(struct hp_thread *thread, const struct hp_path_entr
     atomic_store_explicit(&ring->call_begin, now, memory_order_release);
 }
 
-static __attribute__((noinline)) struct hp_thread *begin_any_call(const struct hp_callee *callee,
-                                                                  struct hp_call_site site)
+static __attribute__((noinline)) struct hp_thread *begin_call_slowly(const struct hp_callee *callee,
+                                                                     struct hp_call_site site)
 {
     struct hp_thread *thread = &hp_self;
-    if (!thread->lane && !hp_thread_attach(HP_NEEDED)) {
+    if (!thread->buffer && !hp_thread_attach(HP_NEEDED)) {
         if (hp_recording)
             hp_shortage_lose_event(HP_SHORTAGE_RINGS);
         return thread;
     }
     uint64_t now = hp_now();
-    if (hp_cpu_time_due(thread, now))
-        now = hp_cpu_time_settle_gap(thread);
+    if (hp_cpu_time_is_due(thread, now))
+        now = hp_cpu_time_account_gap(thread);
     thread->call_begin = now;
     thread->call_entry = hp_path_cache_find(thread, callee, site);
     if (thread->call_entry)
@@ -80,13 +81,13 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
     struct hp_thread *thread = &hp_self;
     hp_thread_set_busy(thread, (uintptr_t)site.frame);
     thread->call_state = HP_CALL_DROPPED;
-    if (HP_UNLIKELY(!thread->lane || !hp_setup.clock.counts_cycles))
-        return begin_any_call(callee, site);
+    if (HP_UNLIKELY(!thread->buffer || !hp_setup.clock.counts_cycles))
+        return begin_call_slowly(callee, site);
     uint64_t now = hp_arch_cycles();
     const struct hp_path_entry *entry =
-        hp_cpu_time_due(thread, now) ? NULL : hp_path_cache_recall(thread, callee, site);
+        hp_cpu_time_is_due(thread, now) ? NULL : hp_path_cache_look_up(thread, callee, site);
     if (HP_UNLIKELY(!entry))
-        return begin_any_call(callee, site);
+        return begin_call_slowly(callee, site);
     open_call(thread, entry, now);
     return thread;
 }
@@ -102,19 +103,19 @@ static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_si
     return HP_UNLIKELY(hp_self.busy) ? enter_busy(callee, site) : begin_call(callee, site);
 }
 
-static void await(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag)
+static void blocks_on(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag)
 {
     if (thread->call_state != HP_CALL_OPEN)
         return;
-    struct hp_ring *ring = thread->lane->ring;
+    struct hp_ring *ring = thread->buffer->ring;
     atomic_store_explicit(&ring->call_peer, peer, memory_order_relaxed);
     atomic_store_explicit(&ring->call_tag, tag, memory_order_relaxed);
     atomic_store_explicit(&ring->call_object, object, memory_order_release);
 }
 
 /* The ring was last touched by the recorder's core, so it is only written, never read. */
-static inline void describe(struct hp_event_body *body, const struct hp_thread *thread,
-                            const struct hp_signature *operation, enum hp_event_kind kind)
+static inline void write_signature(struct hp_event_body *body, const struct hp_thread *thread,
+                                   const struct hp_signature *operation, enum hp_event_kind kind)
 {
     uint64_t flags = atomic_load_explicit(&hp_event_flags, memory_order_relaxed);
     hp_arch_prefetch_to_write((char *)body + PREFETCH_BYTES);
@@ -129,32 +130,32 @@ static inline void close_call(struct hp_thread *thread, struct hp_event_body *bo
     body->length = end > begin ? end - begin : 0;
     thread->gap_begin = end;
     thread->call_state = HP_CALL_WRITTEN;
-    hp_lane_commit(thread->lane);
+    hp_ring_commit(thread->buffer);
 }
 
-static __attribute__((noinline)) void close_any_call(struct hp_thread *thread,
-                                                     struct hp_event_body *body)
+static __attribute__((noinline)) void close_call_slowly(struct hp_thread *thread,
+                                                        struct hp_event_body *body)
 {
     uint64_t end = hp_now();
     if (end - thread->call_begin > thread->long_call_ticks)
-        end = hp_cpu_time_settle_call(thread);
+        end = hp_cpu_time_account_call(thread);
     close_call(thread, body, end);
 }
 
-static inline void fill(struct hp_thread *thread, struct hp_event_body *body,
-                        const struct hp_signature *operation)
+static inline void write_event(struct hp_thread *thread, struct hp_event_body *body,
+                               const struct hp_signature *operation)
 {
     if (thread->call_state != HP_CALL_OPEN) {
-        describe(body, thread, operation, HP_EVENT_MORE);
+        write_signature(body, thread, operation, HP_EVENT_MORE);
         body->begin = thread->gap_begin;
         body->length = 0;
-        hp_lane_commit(thread->lane);
+        hp_ring_commit(thread->buffer);
         return;
     }
-    describe(body, thread, operation, HP_EVENT_CALL);
+    write_signature(body, thread, operation, HP_EVENT_CALL);
     uint64_t end = hp_setup.clock.counts_cycles ? hp_arch_cycles() : UINT64_MAX;
     if (HP_UNLIKELY(end - thread->call_begin > thread->long_call_ticks))
-        close_any_call(thread, body);
+        close_call_slowly(thread, body);
     else
         close_call(thread, body, end);
 }
@@ -163,9 +164,9 @@ static inline void fill(struct hp_thread *thread, struct hp_event_body *body,
 static __attribute__((noinline)) void emit_after_making_room(struct hp_thread *thread,
                                                              const struct hp_signature *operation)
 {
-    struct hp_event_body *body = hp_lane_reserve(thread, HP_RECORD_EVENT, sizeof *body);
+    struct hp_event_body *body = hp_ring_reserve(thread, HP_RECORD_EVENT, sizeof *body);
     if (body)
-        fill(thread, body, operation);
+        write_event(thread, body, operation);
     else
         thread->call_state = HP_CALL_DROPPED;
 }
@@ -175,33 +176,32 @@ static void emit(struct hp_thread *thread, const struct hp_signature *operation)
     const size_t size = sizeof(struct hp_record) + sizeof(struct hp_event_body);
     if (HP_UNLIKELY(thread->call_state == HP_CALL_DROPPED))
         return;
-    if (HP_UNLIKELY(!hp_lane_has_room(thread->lane, size)))
+    if (HP_UNLIKELY(!hp_ring_has_room(thread->buffer, size)))
         emit_after_making_room(thread, operation);
     else
-        fill(thread, hp_lane_claim(thread->lane, HP_RECORD_EVENT, size), operation);
+        write_event(thread, hp_ring_claim(thread->buffer, HP_RECORD_EVENT, size), operation);
 }
 
-static inline void go_idle(struct hp_thread *thread)
+static inline void clear_call(struct hp_thread *thread)
 {
-    if (thread->lane)
-        atomic_store_explicit(&thread->lane->ring->call_begin, 0, memory_order_release);
+    if (thread->buffer)
+        atomic_store_explicit(&thread->buffer->ring->call_begin, 0, memory_order_release);
     thread->call_state = HP_CALL_DROPPED;
     hp_thread_set_busy(thread, 0);
 }
 
 static __attribute__((noinline)) void leave_unwritten(struct hp_thread *thread)
 {
-    static const struct hp_signature nothing = {.peer = HP_PEER_NONE};
-    emit(thread, &nothing);
-    if (thread->lane && thread->call_state == HP_CALL_DROPPED)
-        thread->gap_begin = thread->mark_ticks = hp_now();
-    go_idle(thread);
+    emit(thread, &no_operation);
+    if (thread->buffer && thread->call_state == HP_CALL_DROPPED)
+        thread->gap_begin = thread->cpu_read_ticks = hp_now();
+    clear_call(thread);
 }
 
 static void leave(struct hp_thread *thread)
 {
     if (thread->call_state == HP_CALL_WRITTEN)
-        go_idle(thread);
+        clear_call(thread);
     else
         leave_unwritten(thread);
 }
@@ -209,64 +209,101 @@ static void leave(struct hp_thread *thread)
 static void append(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
                    size_t count)
 {
-    if (thread->lane)
-        hp_lane_append(thread, type, parts, count);
+    if (thread->buffer)
+        hp_ring_append(thread, type, parts, count);
 }
 
-static void launch(uint32_t correlation)
+static void note_gpu_launch(uint32_t correlation)
 {
     struct hp_thread *thread = &hp_self;
-    if (!thread->busy || !thread->lane || thread->call_state == HP_CALL_DROPPED)
+    if (!thread->busy || !thread->buffer || thread->call_state == HP_CALL_DROPPED)
         return;
     struct hp_launch_body body = {thread->call_begin, correlation, thread->call_path,
                                   hp_event_flags};
-    hp_lane_append(thread, HP_RECORD_LAUNCH, &(struct iovec){&body, sizeof body}, 1);
+    hp_ring_append(thread, HP_RECORD_LAUNCH, &(struct iovec){&body, sizeof body}, 1);
 }
 
-static void release(struct hp_thread *thread)
+static void end_append(struct hp_thread *thread)
 {
-    hp_thread_set_busy(thread, thread->busy_before_hold);
+    hp_thread_set_busy(thread, thread->busy_before_append);
 }
 
-static struct hp_thread *hold(void)
+static struct hp_thread *begin_append(void)
 {
     struct hp_thread *thread = &hp_self;
     uintptr_t before = thread->busy;
     if (before == HP_BUSY_OUTSIDE_CALL || !hp_recording)
         return NULL;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
-    thread->busy_before_hold = before;
-    if (thread->lane || hp_thread_attach(HP_NEEDED))
+    thread->busy_before_append = before;
+    if (thread->buffer || hp_thread_attach(HP_NEEDED))
         return thread;
-    release(thread);
+    end_append(thread);
     return NULL;
 }
 
 static void set_paused(bool paused)
 {
+    HP_RUN_HOOKS(pause, paused);
     if (!paused && hp_event_flags)
         hp_resumed_ticks = hp_now();
     hp_event_flags = paused ? HP_FLAG_PAUSED : 0;
 }
 
-struct hp_probe_api hp_probe_api = {
-    .enter = enter,
-    .await = await,
-    .emit = emit,
-    .leave = leave,
-    .append = append,
-    .launch = launch,
-    .hold = hold,
-    .release = release,
-    .side = hp_side_emit,
-    .pause = set_paused,
-    .flush_gpu = hp_cuda_flush,
-    .become_rank = hp_probe_become_rank,
-    .stop = hp_probe_stop,
-    .report_end = hp_probe_report_end,
-    .warn = hp_probe_warn,
-    .resize = hp_heap_resize,
-    .setup = &hp_setup,
-};
+static void flush(enum hp_flush_reason reason)
+{
+    HP_RUN_HOOKS(flush, reason);
+}
 
-const struct hp_probe_api *hp_api = &hp_probe_api;
+/* ---- The same calls, with the collectors' hooks around them -------------------------------- */
+
+static struct hp_thread *enter_with_hooks(const struct hp_callee *callee, struct hp_call_site site)
+{
+    struct hp_thread *thread = enter(callee, site);
+    if (thread && thread->call_state == HP_CALL_OPEN)
+        HP_RUN_HOOKS(call_enter, thread);
+    return thread;
+}
+
+static void emit_with_hooks(struct hp_thread *thread, const struct hp_signature *operation)
+{
+    if (thread->call_state == HP_CALL_OPEN)
+        HP_RUN_HOOKS(call_exit, thread);
+    emit(thread, operation);
+}
+
+static void leave_with_hooks(struct hp_thread *thread)
+{
+    if (thread->call_state == HP_CALL_OPEN)
+        emit_with_hooks(thread, &no_operation);
+    if (thread->call_state == HP_CALL_WRITTEN)
+        HP_RUN_HOOKS(call_recorded, thread);
+    leave(thread);
+}
+
+/* ---- The tables ---------------------------------------------------------------------------- */
+
+#define API(enter_function, emit_function, leave_function)                                         \
+    {                                                                                              \
+        .enter = (enter_function), .blocks_on = blocks_on, .emit = (emit_function),                \
+        .leave = (leave_function), .note_gpu_launch = note_gpu_launch,                             \
+        .begin_append = begin_append, .end_append = end_append, .append = append,                  \
+        .append_row = hp_ring_append_row, .pause = set_paused, .flush = flush,                     \
+        .become_rank = hp_probe_become_rank, .stop = hp_probe_stop,                                \
+        .report_end = hp_probe_report_end, .warn = hp_probe_warn, .resize = hp_heap_resize,        \
+        .setup = &hp_setup,                                                                        \
+    }
+
+static const struct hp_probe_api api_without_hooks = API(enter, emit, leave);
+static const struct hp_probe_api api_with_hooks =
+    API(enter_with_hooks, emit_with_hooks, leave_with_hooks);
+
+const struct hp_probe_api *hp_api = &api_without_hooks;
+
+void hp_api_choose(void)
+{
+    const struct hp_collector *collector;
+    for (size_t i = 0; (collector = hp_started_collectors[i]); i++)
+        if (collector->call_enter || collector->call_exit || collector->call_recorded)
+            hp_api = &api_with_hooks;
+}

@@ -5,13 +5,13 @@
  * or a preemption would have made them long. Between two readings only the last stretch is long,
  * so whatever wall time the CPU clock missed belongs to it.
  *
- * The thread must be busy and have a lane. Safe in a signal handler. */
+ * The thread must be busy and have a thread buffer. Safe in a signal handler. */
 #ifndef HP_PROBE_CPU_TIME_H
 #define HP_PROBE_CPU_TIME_H
 
 #include "runtime/probe/probe.h"
 
-extern uint64_t hp_long_gap_ticks, hp_stale_mark_ticks;
+extern uint64_t hp_long_gap_ticks, hp_cpu_reading_lifetime_ticks;
 
 /* When a pause last ended. A thread that slept through it must not count that sleep. */
 extern _Atomic uint64_t hp_resumed_ticks;
@@ -23,21 +23,21 @@ void hp_cpu_time_start_thread(struct hp_thread *thread, uint64_t now);
 void hp_cpu_time_skip_pause(struct hp_thread *thread);
 
 /* Records how much of the gap so far was off the CPU. Returns the ticks up to which that holds, and
- * leaves the thread's CPU time in its `mark_cpu_ns`. */
-uint64_t hp_cpu_time_settle_gap(struct hp_thread *thread);
+ * leaves the thread's CPU time in its `cpu_read_ns`. */
+uint64_t hp_cpu_time_account_gap(struct hp_thread *thread);
 
 /* After a call that lasted more than the thread's `long_call_ticks`. Returns the ticks afterwards,
  * which is when the call ends. */
-uint64_t hp_cpu_time_settle_call(struct hp_thread *thread);
+uint64_t hp_cpu_time_account_call(struct hp_thread *thread);
 
 /* For a call that is recorded only once it is over: settles the gap up to `begin`, starts the next
  * at `end`, and returns the call's own time off the CPU. The thread has been idle since `end`. */
-int64_t hp_cpu_time_settle_around(struct hp_thread *thread, uint64_t begin, uint64_t end);
+int64_t hp_cpu_time_account_around(struct hp_thread *thread, uint64_t begin, uint64_t end);
 
-static inline bool hp_cpu_time_due(const struct hp_thread *thread, uint64_t now)
+static inline bool hp_cpu_time_is_due(const struct hp_thread *thread, uint64_t now)
 {
     return now - thread->gap_begin > hp_long_gap_ticks ||
-           now - thread->mark_ticks > hp_stale_mark_ticks;
+           now - thread->cpu_read_ticks > hp_cpu_reading_lifetime_ticks;
 }
 
 #endif

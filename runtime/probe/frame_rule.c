@@ -25,7 +25,7 @@ enum {
 };
 
 struct step {
-    const struct hp_module *module;
+    const struct hp_mapped_module *module;
     struct hp_registers registers;
     bool marked, has_table_entry;
     uintptr_t readable_page;
@@ -145,7 +145,7 @@ static int run_step(struct step *step, struct hp_registers *caller, uintptr_t *s
     return 1;
 }
 
-static struct hp_frame_rule derive_rule(const struct hp_module *module, uintptr_t address)
+static struct hp_frame_rule derive_rule(const struct hp_mapped_module *module, uintptr_t address)
 {
     struct step step = {
         .module = module,
@@ -172,7 +172,7 @@ static struct hp_frame_rule derive_rule(const struct hp_module *module, uintptr_
     return rule;
 }
 
-struct hp_frame_rule hp_frame_rule_find(const struct hp_module *module, uintptr_t address)
+struct hp_frame_rule hp_frame_rule_find(const struct hp_mapped_module *module, uintptr_t address)
 {
     union {
         struct hp_frame_rule rule;
@@ -184,23 +184,23 @@ struct hp_frame_rule hp_frame_rule_find(const struct hp_module *module, uintptr_
     uint64_t bits = atomic_load_explicit(&cache[slot].rule, memory_order_relaxed);
     if ((atomic_load_explicit(&cache[slot].check, memory_order_relaxed) ^ bits) == key) {
         found.bits = bits;
-    } else if (module->number && own_space && hp_slow_lock_take()) {
+    } else if (module->number && own_space && hp_unwind_lock_take()) {
         found.rule = derive_rule(module, address);
         atomic_store_explicit(&cache[slot].rule, found.bits, memory_order_relaxed);
         atomic_store_explicit(&cache[slot].check, key ^ found.bits, memory_order_relaxed);
-        hp_slow_lock_release();
+        hp_unwind_lock_release();
     }
     return found.rule;
 }
 
-bool hp_frame_step(const struct hp_module *module, struct hp_registers *registers,
+bool hp_frame_step(const struct hp_mapped_module *module, struct hp_registers *registers,
                    uintptr_t *source)
 {
-    if (!hp_slow_lock_take())
+    if (!hp_unwind_lock_take())
         return false;
     struct step step = {.module = module, .registers = *registers};
     int status = run_step(&step, registers, source);
-    hp_slow_lock_release();
+    hp_unwind_lock_release();
     return status > 0;
 }
 
@@ -212,7 +212,7 @@ static void start_without_pipe(void)
         return;
     close(ends[0]);
     close(ends[1]);
-    derive_rule(&(struct hp_module){0}, 1);
+    derive_rule(&(struct hp_mapped_module){0}, 1);
     struct stat first, second;
     if (fstat(ends[0], &first) == 0 && fstat(ends[1], &second) == 0 && S_ISFIFO(first.st_mode) &&
         first.st_ino == second.st_ino) {
@@ -230,7 +230,7 @@ const char *hp_frame_rules_load(void)
         .access_mem = access_mem,
         .access_reg = access_reg,
     };
-    hp_relink_own(unw_step);
+    hp_relink_own_library(unw_step);
     own_space = unw_create_addr_space(&accessors, 0);
     if (!own_space)
         return "there is no memory for libunwind, so stacks have no callers; check 'ulimit -v'";

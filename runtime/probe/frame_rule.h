@@ -30,10 +30,10 @@ struct hp_frame_rule {
 /* Starts libunwind. Returns NULL, or the reason why every rule will be unknown. */
 const char *hp_frame_rules_load(void);
 
-struct hp_frame_rule hp_frame_rule_find(const struct hp_module *module, uintptr_t address);
+struct hp_frame_rule hp_frame_rule_find(const struct hp_mapped_module *module, uintptr_t address);
 
 /* Steps `registers` to the caller for real. Sets *source to where the return address lay. */
-bool hp_frame_step(const struct hp_module *module, struct hp_registers *registers,
+bool hp_frame_step(const struct hp_mapped_module *module, struct hp_registers *registers,
                    uintptr_t *source);
 
 #endif

@@ -80,7 +80,7 @@ static void *carve(size_t size)
     }
 }
 
-void *hp_heap_keep(size_t size)
+void *hp_heap_alloc_permanent(size_t size)
 {
     void *memory = carve((size + LINE_BYTES - 1) / LINE_BYTES * LINE_BYTES);
     if (!memory)

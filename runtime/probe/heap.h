@@ -12,7 +12,7 @@
 
 /* Zeroed memory that is never freed, aligned to a cache line. NULL if there is none, and the run's
  * report then says that memory ran short. */
-void *hp_heap_keep(size_t size);
+void *hp_heap_alloc_permanent(size_t size);
 
 /* As realloc; a size of 0 frees. A failure also counts as a lost event. */
 void *hp_heap_resize(void *block, size_t size);

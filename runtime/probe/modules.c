@@ -20,35 +20,35 @@ enum {
 
 _Atomic uint32_t hp_module_generation;
 
-static struct hp_module unknown_module;
-static struct hp_module *modules[HP_MAX_MODULES] = {&unknown_module};
+static struct hp_mapped_module unknown_module;
+static struct hp_mapped_module *modules[HP_MAX_MODULES] = {&unknown_module};
 static _Atomic uint32_t module_count = 1; /* number 0 is not used */
 static _Atomic uint32_t closes_running;
-static atomic_bool slow_lock, slow_lock_is_stuck;
+static atomic_bool unwind_lock, unwind_lock_is_stuck;
 
-bool hp_slow_lock_take(void)
+bool hp_unwind_lock_take(void)
 {
     for (int turn = 0; turn < 1000; turn++) {
-        if (!atomic_exchange_explicit(&slow_lock, true, memory_order_acquire)) {
-            slow_lock_is_stuck = false;
+        if (!atomic_exchange_explicit(&unwind_lock, true, memory_order_acquire)) {
+            unwind_lock_is_stuck = false;
             return true;
         }
-        if (slow_lock_is_stuck)
+        if (unwind_lock_is_stuck)
             return false;
         syscall(SYS_nanosleep, &(struct timespec){0, 50000}, NULL);
     }
-    slow_lock_is_stuck = true;
+    unwind_lock_is_stuck = true;
     return false;
 }
 
-bool hp_slow_lock_is_held(void)
+bool hp_unwind_lock_is_held(void)
 {
-    return slow_lock;
+    return unwind_lock;
 }
 
-void hp_slow_lock_release(void)
+void hp_unwind_lock_release(void)
 {
-    atomic_store_explicit(&slow_lock, false, memory_order_release);
+    atomic_store_explicit(&unwind_lock, false, memory_order_release);
 }
 
 /* The kernel copies the new mask in before it looks at `how`, so a bad `how` turns this system call
@@ -87,7 +87,7 @@ static uint64_t check_of(uint32_t generation, bool loaded)
     return (uint64_t)generation << 1 | loaded;
 }
 
-static bool still_loaded(struct hp_module *module)
+static bool still_loaded(struct hp_mapped_module *module)
 {
     uint32_t generation = hp_module_generation;
     uint64_t check = module->last_check;
@@ -99,7 +99,7 @@ static bool still_loaded(struct hp_module *module)
     return loaded;
 }
 
-static const struct hp_module *look_up(uintptr_t address)
+static const struct hp_mapped_module *look_up(uintptr_t address)
 {
     uint32_t count = atomic_load_explicit(&module_count, memory_order_acquire);
     for (uint32_t i = 1; i < count; i++)
@@ -139,15 +139,16 @@ static bool scan_maps(uintptr_t address, struct hp_mapping *found, uintptr_t *he
 uintptr_t hp_mapping_start(uintptr_t address)
 {
     struct hp_mapping mapping;
-    if (!hp_slow_lock_take())
+    if (!hp_unwind_lock_take())
         return 0;
     bool is_mapped = scan_maps(address, &mapping, &(uintptr_t){0});
-    hp_slow_lock_release();
+    hp_unwind_lock_release();
     return is_mapped ? mapping.start : 0;
 }
 
 /* Needs the slow lock. */
-static bool read_elf(struct hp_module *module, const struct hp_mapping *mapping, uintptr_t header)
+static bool read_elf(struct hp_mapped_module *module, const struct hp_mapping *mapping,
+                     uintptr_t header)
 {
     static Elf64_Phdr segments[MAX_SEGMENTS];
     static unsigned char notes[PAGE_BYTES];
@@ -182,7 +183,7 @@ static const char *keep_path(const char *path)
     size_t length = strlen(path), suffix = strlen(" (deleted)");
     if (length > suffix && strcmp(path + length - suffix, " (deleted)") == 0)
         length -= suffix;
-    char *kept = hp_heap_keep(length + 1);
+    char *kept = hp_heap_alloc_permanent(length + 1);
     if (!kept)
         return "";
     *(char *)mempcpy(kept, path, length) = '\0';
@@ -190,7 +191,7 @@ static const char *keep_path(const char *path)
 }
 
 /* Code in no file is looked for anew after each dlclose, and must not fill the table that way. */
-static struct hp_module *find_same(const struct hp_module *found, uint32_t count)
+static struct hp_mapped_module *find_same(const struct hp_mapped_module *found, uint32_t count)
 {
     for (uint32_t i = 1; i < count; i++)
         if (modules[i]->start == found->start && modules[i]->end == found->end &&
@@ -210,14 +211,14 @@ bool hp_path_is_openmp(const char *path)
     return false;
 }
 
-static const struct hp_module *add_module(const struct hp_mapping *mapping, uintptr_t header)
+static const struct hp_mapped_module *add_module(const struct hp_mapping *mapping, uintptr_t header)
 {
     uint32_t count = module_count;
     uint64_t check = check_of(hp_module_generation, true);
-    struct hp_module found = {.start = mapping->start, .end = mapping->end};
+    struct hp_mapped_module found = {.start = mapping->start, .end = mapping->end};
     bool in_file = read_elf(&found, mapping, header);
-    struct hp_module *module = find_same(&found, count);
-    if (!module && count < HP_MAX_MODULES && (module = hp_heap_keep(sizeof *module))) {
+    struct hp_mapped_module *module = find_same(&found, count);
+    if (!module && count < HP_MAX_MODULES && (module = hp_heap_alloc_permanent(sizeof *module))) {
         if (in_file) {
             found.number = count;
             found.path = keep_path(mapping->path);
@@ -234,7 +235,7 @@ static const struct hp_module *add_module(const struct hp_mapping *mapping, uint
     return module;
 }
 
-static const struct hp_module *discover(uintptr_t address, bool is_guess)
+static const struct hp_mapped_module *discover(uintptr_t address, bool is_guess)
 {
     static int64_t second;
     static int failures;
@@ -245,36 +246,36 @@ static const struct hp_module *discover(uintptr_t address, bool is_guess)
         return NULL;
     struct hp_mapping mapping;
     uintptr_t header;
-    const struct hp_module *module = NULL;
+    const struct hp_mapped_module *module = NULL;
     if (scan_maps(address, &mapping, &header) && mapping.executable)
         module = add_module(&mapping, header);
     failures += !module;
     return module;
 }
 
-static const struct hp_module *find(uintptr_t address, bool is_guess)
+static const struct hp_mapped_module *find(uintptr_t address, bool is_guess)
 {
-    const struct hp_module *module = look_up(address);
-    if (module || !hp_slow_lock_take())
+    const struct hp_mapped_module *module = look_up(address);
+    if (module || !hp_unwind_lock_take())
         return module;
     module = look_up(address); /* the thread that held the lock may have added it */
     if (!module)
         module = discover(address, is_guess);
-    hp_slow_lock_release();
+    hp_unwind_lock_release();
     return module;
 }
 
-const struct hp_module *hp_module_find(uintptr_t address)
+const struct hp_mapped_module *hp_module_find(uintptr_t address)
 {
     return find(address, true);
 }
 
-const struct hp_module *hp_module_find_running(uintptr_t address)
+const struct hp_mapped_module *hp_module_find_running(uintptr_t address)
 {
     return find(address, false);
 }
 
-const struct hp_module *hp_module_numbered(uint32_t number)
+const struct hp_mapped_module *hp_module_numbered(uint32_t number)
 {
     return modules[number];
 }

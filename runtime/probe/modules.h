@@ -7,7 +7,7 @@
 
 #include "runtime/probe/probe.h"
 
-struct hp_module {
+struct hp_mapped_module {
     uintptr_t start, end;   /* of one executable mapping */
     uintptr_t bias;         /* an address less this is an ELF virtual address */
     uintptr_t unwind_table; /* .eh_frame_hdr, or 0 */
@@ -26,15 +26,15 @@ struct hp_module {
 extern _Atomic uint32_t hp_module_generation;
 
 /* The module that holds `address`, or NULL if it is not code. Modules are never freed. */
-const struct hp_module *hp_module_find(uintptr_t address);
+const struct hp_mapped_module *hp_module_find(uintptr_t address);
 
 /* The same for code that is known to run, which is looked for however many searches have failed. */
-const struct hp_module *hp_module_find_running(uintptr_t address);
+const struct hp_mapped_module *hp_module_find_running(uintptr_t address);
 
-const struct hp_module *hp_module_numbered(uint32_t number);
+const struct hp_mapped_module *hp_module_numbered(uint32_t number);
 
 /* An address in a module with a number, as a frame of a stack. */
-static inline uint64_t hp_module_frame(const struct hp_module *module, uintptr_t address)
+static inline uint64_t hp_module_frame(const struct hp_mapped_module *module, uintptr_t address)
 {
     return (uint64_t)module->number << HP_FRAME_MODULE_SHIFT | (address - module->bias);
 }
@@ -52,8 +52,8 @@ bool hp_memory_readable(uintptr_t address, size_t size);
 /* Guards the module table and libunwind. Its holder must wait for nothing, since the code that a
  * sample interrupts may hold any other lock. Taking it gives up after about a tenth of a second,
  * and from then on at once, so that a holder that never comes back cannot hang anyone. */
-bool hp_slow_lock_take(void);
-bool hp_slow_lock_is_held(void);
-void hp_slow_lock_release(void);
+bool hp_unwind_lock_take(void);
+bool hp_unwind_lock_is_held(void);
+void hp_unwind_lock_release(void);
 
 #endif

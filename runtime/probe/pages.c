@@ -39,7 +39,7 @@ static uint64_t read_statm(int field)
 }
 
 /* `total` is what hprof would have with these `size` bytes. */
-static bool fits(int resource, int statm_field, size_t size, size_t total, enum hp_need need)
+static bool fits(int resource, int statm_field, size_t size, size_t total, enum hp_memory_need need)
 {
     struct rlimit limit;
     if (getrlimit(resource, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
@@ -80,7 +80,7 @@ bool hp_pages_begin_at(uintptr_t address)
     return false;
 }
 
-void *hp_pages_map(size_t size, int fd, enum hp_need need)
+void *hp_pages_map(size_t size, int fd, enum hp_memory_need need)
 {
     size_t total = atomic_fetch_add(&taken_bytes, size) + size;
     bool allowed = fits(RLIMIT_AS, STATM_SIZE, size, total, need) &&

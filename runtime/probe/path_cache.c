@@ -1,13 +1,13 @@
 #include "runtime/probe/path_cache.h"
 
-#include "runtime/probe/lane.h"
-#include "runtime/probe/origin.h"
 #include "runtime/probe/pages.h"
+#include "runtime/probe/parallel_origin.h"
 #include "runtime/probe/stack.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <errno.h>
 
-struct lesson {
+struct insertion {
     struct hp_thread *thread;
     const struct hp_callee *callee;
     struct hp_call_site site;
@@ -32,18 +32,18 @@ static size_t words_for(size_t check_count)
     return sizeof(struct hp_path_entry) / sizeof(uint64_t) + 2 * check_count;
 }
 
-static void load_stack(const struct lesson *lesson)
+static void load_stack(const struct insertion *insertion)
 {
-    if (lesson->site.frame) {
-        hp_stack_capture(lesson->thread, lesson->registers);
+    if (insertion->site.frame) {
+        hp_stack_capture(insertion->thread, insertion->registers);
         return;
     }
-    const struct hp_origin *origin = lesson->site.return_address;
-    struct hp_stack *stack = &lesson->thread->lane->stack;
+    const struct hp_parallel_origin *origin = insertion->site.return_address;
+    struct hp_captured_stack *stack = &insertion->thread->buffer->stack;
     stack->source_count = 0;
     stack->frames[0] = origin->body;
     stack->frame_count = origin->body != 0;
-    hp_origin_append(origin, stack);
+    hp_parallel_origin_append(origin, stack);
 }
 
 static void add_check(struct hp_path_entry *entry, const uintptr_t *source)
@@ -65,48 +65,48 @@ static bool enlarge(struct hp_path_cache *cache)
     return true;
 }
 
-static void learn(void *argument)
+static void insert(void *argument)
 {
-    struct lesson *lesson = argument;
-    struct hp_path_cache *cache = &lesson->thread->lane->paths;
-    const struct hp_stack *stack = &lesson->thread->lane->stack;
-    load_stack(lesson);
+    struct insertion *insertion = argument;
+    struct hp_path_cache *cache = &insertion->thread->buffer->paths;
+    const struct hp_captured_stack *stack = &insertion->thread->buffer->stack;
+    load_stack(insertion);
     if (cache->next_number == HP_MAX_PATH_NUMBERS ||
         (cache->used + words_for(stack->source_count + 1) > cache->capacity && !enlarge(cache)))
         hp_path_cache_clear(cache);
-    if (!hp_stack_define(lesson->thread, cache->next_number, lesson->callee->kind,
-                         lesson->callee->name))
+    if (!hp_stack_define_path(insertion->thread, cache->next_number, insertion->callee->kind,
+                              insertion->callee->name))
         return;
 
-    uint32_t *bucket = hp_path_bucket(cache, lesson->site);
+    uint32_t *bucket = hp_path_bucket(cache, insertion->site);
     struct hp_path_entry *entry = (struct hp_path_entry *)&cache->words[cache->used];
-    *entry = (struct hp_path_entry){.callee = lesson->callee,
-                                    .site = lesson->site,
+    *entry = (struct hp_path_entry){.callee = insertion->callee,
+                                    .site = insertion->site,
                                     .next = *bucket,
                                     .number = (uint16_t)cache->next_number++};
     uint32_t first = 0; /* the checks begin with the wrapper's own return address */
     while (first + 1 < stack->source_count &&
-           (const void *)stack->sources[first + 1] < lesson->site.frame)
+           (const void *)stack->sources[first + 1] < insertion->site.frame)
         first++;
     for (uint32_t i = first; i < stack->source_count; i++)
         add_check(entry, stack->sources[i]);
     /* A worker's stack is the same whoever began its region. */
-    if (lesson->site.frame && lesson->thread->origin)
-        add_check(entry, (const uintptr_t *)&lesson->thread->origin);
-    lesson->entry = entry;
+    if (insertion->site.frame && insertion->thread->origin)
+        add_check(entry, (const uintptr_t *)&insertion->thread->origin);
+    insertion->entry = entry;
     *bucket = cache->used;
     cache->used += words_for(entry->check_count);
 }
 
-const struct hp_path_entry *hp_path_cache_learn(struct hp_thread *thread,
-                                                const struct hp_callee *callee,
-                                                struct hp_call_site site)
+const struct hp_path_entry *hp_path_cache_insert(struct hp_thread *thread,
+                                                 const struct hp_callee *callee,
+                                                 struct hp_call_site site)
 {
     if (!hp_recording)
         return NULL;
     int saved_errno = errno;
-    struct lesson lesson = {thread, callee, site, hp_arch_here(), NULL};
-    hp_lane_work(thread->lane, learn, &lesson);
+    struct insertion insertion = {thread, callee, site, hp_arch_here(), NULL};
+    hp_call_on_work_stack(thread->buffer, insert, &insertion);
     errno = saved_errno;
-    return lesson.entry;
+    return insertion.entry;
 }

@@ -17,7 +17,8 @@ enum {
 struct hp_path_entry {
     const struct hp_callee *callee;
     struct hp_call_site site;
-    const struct hp_origin *origin; /* of the OpenMP region that begins here; NULL at first */
+    const struct hp_parallel_origin
+        *origin; /* of the OpenMP region that begins here; NULL at first */
     uint32_t next;
     uint16_t number, check_count;
     struct hp_path_check {
@@ -29,9 +30,9 @@ struct hp_path_entry {
 void hp_path_cache_clear(struct hp_path_cache *cache);
 
 /* Unwinds, defines a path number and remembers it. NULL if the definition was dropped. */
-const struct hp_path_entry *hp_path_cache_learn(struct hp_thread *thread,
-                                                const struct hp_callee *callee,
-                                                struct hp_call_site site);
+const struct hp_path_entry *hp_path_cache_insert(struct hp_thread *thread,
+                                                 const struct hp_callee *callee,
+                                                 struct hp_call_site site);
 
 static inline uint32_t *hp_path_bucket(struct hp_path_cache *cache, struct hp_call_site site)
 {
@@ -45,7 +46,7 @@ static inline bool hp_path_cache_is_stale(const struct hp_path_cache *cache)
 }
 
 /* Checks go outwards and stop at the first difference, so only words of live frames are read. */
-static inline bool hp_path_entry_holds(const struct hp_path_entry *entry)
+static inline bool hp_path_entry_matches_stack(const struct hp_path_entry *entry)
 {
     const struct hp_path_check *check = entry->checks, *end = check + entry->check_count;
     for (; check + 4 <= end; check += 4)
@@ -58,20 +59,20 @@ static inline bool hp_path_entry_holds(const struct hp_path_entry *entry)
     return true;
 }
 
-/* For both, the thread must be busy and have a lane. They keep errno, and the entry lasts until the
- * next search. The first returns NULL unless the path is known. */
-static inline const struct hp_path_entry *hp_path_cache_recall(const struct hp_thread *thread,
-                                                               const struct hp_callee *callee,
-                                                               struct hp_call_site site)
+/* For both, the thread must be busy and have a thread buffer. They keep errno, and the entry lasts
+ * until the next search. The first returns NULL unless the path is known. */
+static inline const struct hp_path_entry *hp_path_cache_look_up(const struct hp_thread *thread,
+                                                                const struct hp_callee *callee,
+                                                                struct hp_call_site site)
 {
-    struct hp_path_cache *cache = &thread->lane->paths;
+    struct hp_path_cache *cache = &thread->buffer->paths;
     if (HP_UNLIKELY(hp_path_cache_is_stale(cache)))
         return NULL;
     uint32_t at = *hp_path_bucket(cache, site);
     for (int tries = 0; at && tries < HP_PATH_CHAIN_LIMIT; tries++) {
         const struct hp_path_entry *entry = (const struct hp_path_entry *)&cache->words[at];
         if (entry->site.return_address == site.return_address && entry->site.frame == site.frame &&
-            entry->callee == callee && hp_path_entry_holds(entry))
+            entry->callee == callee && hp_path_entry_matches_stack(entry))
             return entry;
         at = entry->next;
     }
@@ -82,12 +83,12 @@ static inline const struct hp_path_entry *hp_path_cache_find(struct hp_thread *t
                                                              const struct hp_callee *callee,
                                                              struct hp_call_site site)
 {
-    const struct hp_path_entry *entry = hp_path_cache_recall(thread, callee, site);
+    const struct hp_path_entry *entry = hp_path_cache_look_up(thread, callee, site);
     if (entry)
         return entry;
-    if (hp_path_cache_is_stale(&thread->lane->paths))
-        hp_path_cache_clear(&thread->lane->paths);
-    return hp_path_cache_learn(thread, callee, site);
+    if (hp_path_cache_is_stale(&thread->buffer->paths))
+        hp_path_cache_clear(&thread->buffer->paths);
+    return hp_path_cache_insert(thread, callee, site);
 }
 
 #endif

@@ -24,7 +24,7 @@ enum {
 };
 
 /* A call stack, innermost frame first. */
-struct hp_stack {
+struct hp_captured_stack {
     uint64_t frames[HP_MAX_FRAMES];
     /* Where the return addresses were read from, those of hprof's own frames included. */
     const uintptr_t *sources[2 * HP_MAX_FRAMES];
@@ -42,26 +42,26 @@ struct hp_path_cache {
 };
 
 /* A ring, and the memory that its thread works in. When the thread ends, the next takes it over. */
-struct hp_lane {
+struct hp_thread_buffer {
     /* The stacks grow down, towards the guard page. */
     _Alignas(4096) char guard[4096];
     char signal_stack[HP_SIGNAL_STACK_BYTES];
     char work_stack[HP_WORK_STACK_BYTES];
     char *work_top; /* of `work_stack`, unless a collector needs a larger one */
-    struct hp_lane *next_free;
+    struct hp_thread_buffer *next_free;
     struct hp_ring *ring;
-    struct hp_ring_buffer buffer;
+    struct hp_ring_storage storage;
     uint64_t head;
     uint64_t limit;      /* up to here, appending needs no look at the recorder */
     uint64_t stalled_at; /* the tail + 1 at which waiting for the recorder was given up, or 0 */
     bool lost_some;      /* since the last event that was kept */
     bool is_working;     /* the work stack is in use */
     uint32_t number;     /* of its ring, in the process */
-    uint8_t announced[HP_MAX_MODULES / 8];
-    uint64_t meter_keys[HP_METERS]; /* what each slot stands for; 0 is nothing */
-    uint64_t last_meter_serial;
+    uint8_t defined_modules[HP_MAX_MODULES / 8];
+    uint64_t slot_keys[HP_STATISTICS_SLOTS]; /* what each slot stands for; 0 is nothing */
+    uint64_t last_slot_serial;
     struct hp_team *teams[HP_MAX_NESTED_TEAMS]; /* for the OpenMP regions that it begins, or NULL */
-    struct hp_stack stack;
+    struct hp_captured_stack stack;
     struct hp_path_cache paths;
 };
 
@@ -74,15 +74,16 @@ struct hp_signal_stack {
 
 struct hp_thread {
     /* Non-zero while the thread is in a wrapper or in hprof's own code. Signal handlers then leave
-     * the lane alone, so it has one writer at a time. In a wrapper it is that wrapper's frame. */
+     * the thread buffer alone, so it has one writer at a time. In a wrapper it is that wrapper's
+     * frame. */
     volatile uintptr_t busy;
-    struct hp_lane *lane; /* NULL: nothing is recorded for this thread */
+    struct hp_thread_buffer *buffer; /* NULL: nothing is recorded for this thread */
     uint64_t next_attach; /* after a failure, the ticks before which it is not tried again */
     bool in_handler, is_exiting;
-    bool holds_signals; /* between hp_step_aside and hp_step_back */
-    bool meters_os;     /* calls of the C library count now; it then has a lane */
+    bool holds_signals; /* between hp_critical_section_enter and hp_critical_section_leave */
+    bool sums_os_calls; /* calls of the C library count now; it then has a thread buffer */
     uint8_t role;       /* enum hp_thread_role */
-    uintptr_t busy_before_hold;
+    uintptr_t busy_before_append;
     uintptr_t stack_low, stack_high;
     struct hp_signal_stack signal_stack;
 
@@ -97,22 +98,20 @@ struct hp_thread {
     } call_state;
 
     /* CPU time outside calls; see cpu_time.h. */
-    uint64_t gap_begin, mark_ticks, long_call_ticks;
-    int64_t mark_cpu_ns;
-    uint32_t calm_calls;
+    uint64_t gap_begin, cpu_read_ticks, long_call_ticks;
+    int64_t cpu_read_ns;
+    uint32_t uncontended_calls;
     uint64_t idle_ticks; /* of an OpenMP worker since the mark, which count as off the CPU */
 
     /* The metered call in progress; see meter.h. */
-    const void *metered_code;
-    int64_t metered_sample_ns;
+    const void *summed_code;
+    int64_t deferred_sample_ns;
     long sleeps; /* as the kernel counted them after the last long one */
 
-    const struct hp_origin *origin; /* of the parallel region that it is a worker of, or NULL */
+    const struct hp_parallel_origin
+        *origin; /* of the parallel region that it is a worker of, or NULL */
 
-    /* The sampler's. */
-    int timer; /* the kernel's id + 1, or 0 */
-    void *perf_page;
-    int64_t sample_cpu_ns;
+    int64_t sample_cpu_ns; /* the thread's CPU time that samples have accounted for */
 };
 
 #define HP_BUSY_OUTSIDE_CALL UINTPTR_MAX
@@ -182,7 +181,7 @@ void hp_probe_warn(const char *text);
 void hp_probe_print(const char *line, size_t length);
 
 /* The folder that libhprof.so was loaded from, or "". */
-const char *hp_probe_home(void);
+const char *hp_probe_library_folder(void);
 
 /* A definition other than libhprof's in any loaded library, or NULL. */
 void *hp_symbol_find(const char *symbol);

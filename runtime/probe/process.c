@@ -1,36 +1,36 @@
 /* The life of a recorded process: its start, its forks and its exit. */
 #include "runtime/base/error.h"
-#include "runtime/collectors/collector.h"
-#include "runtime/collectors/cuda.h"
 #include "runtime/probe/api.h"
+#include "runtime/probe/call_statistics.h"
 #include "runtime/probe/cpu_time.h"
+#include "runtime/probe/descriptors.h"
 #include "runtime/probe/frame_rule.h"
-#include "runtime/probe/lane.h"
-#include "runtime/probe/link.h"
-#include "runtime/probe/meter.h"
+#include "runtime/probe/hooks.h"
+#include "runtime/probe/probe.h"
+#include "runtime/probe/recorder_socket.h"
 #include "runtime/probe/relink.h"
 #include "runtime/probe/signals.h"
-#include "runtime/probe/stats.h"
 #include "runtime/probe/thread.h"
-
-#include "runtime/probe/descriptors.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <gnu/libc-version.h>
 #include <poll.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #pragma weak gnu_get_libc_version /* musl has none */
 
 enum {
-    EXIT_PATIENCE_MS = 10000,
-    SIGNAL_PATIENCE_MS = 2000
+    EXIT_TIMEOUT_MS = 10000,
+    SIGNAL_TIMEOUT_MS = 2000
 };
 
 struct hp_setup hp_setup;
@@ -39,18 +39,18 @@ atomic_bool hp_recording;
 static pid_t own_pid;
 static bool is_rank;
 static const struct hp_ring *rank_ring; /* of the thread that started MPI, or NULL */
-static char home[PATH_MAX];
+static char library_folder[PATH_MAX];
 static struct stat first_stderr;
 
-const char *hp_probe_home(void)
+const char *hp_probe_library_folder(void)
 {
-    return home;
+    return library_folder;
 }
 
 void hp_probe_become_rank(void)
 {
     is_rank = true;
-    rank_ring = hp_self.lane ? hp_self.lane->ring : NULL;
+    rank_ring = hp_self.buffer ? hp_self.buffer->ring : NULL;
 }
 
 void hp_probe_stop(void)
@@ -93,27 +93,43 @@ void hp_probe_lose_recorder(void)
     static const char line[] =
         "hprof-run: a rank has lost its recorder, which may have been killed for lack of memory; "
         "the job goes on, and hprof-merge will show which ranks were recorded only in part\n";
-    bool matters = hp_probe_reports_end() && !(rank_ring && rank_ring->is_dismissed);
+    bool matters = hp_probe_reports_end() && !(rank_ring && rank_ring->recorder_has_finished);
     if (atomic_exchange(&hp_recording, false) && matters && stderr_is_usable() &&
         hp_setup_first_to_warn(&hp_setup, ".recorder-lost"))
         hp_probe_print(line, sizeof line - 1);
 }
 
-static void finish_collectors(void)
+static void start_collectors(void)
 {
+    size_t started = 0;
     for (const struct hp_collector *const *each = hp_collectors; *each; each++)
-        if ((*each)->finish && hp_probe_owns_process())
-            (*each)->finish();
+        if (!(*each)->start || (*each)->start())
+            hp_started_collectors[started++] = *each;
+    hp_api_choose();
+}
+
+static void stop_collectors(void)
+{
+    size_t count = 0;
+    while (hp_started_collectors[count])
+        count++;
+    while (count--) {
+        const struct hp_collector *collector = hp_started_collectors[count];
+        if (collector->stop)
+            collector->stop();
+    }
 }
 
 /* Returns true if this process is to print the report. */
 static bool report_end(enum hp_ending ending, int code)
 {
-    finish_collectors();
-    hp_cuda_end(ending);
+    if (hp_probe_owns_process()) {
+        stop_collectors();
+        hp_api->flush(ending == HP_ENDING_SIGNAL ? HP_FLUSH_SIGNAL : HP_FLUSH_EXIT);
+    }
     return hp_probe_reports_end() &&
-           hp_link_flush(ending, code,
-                         ending == HP_ENDING_EXIT ? EXIT_PATIENCE_MS : SIGNAL_PATIENCE_MS);
+           hp_recorder_socket_report_end(
+               ending, code, ending == HP_ENDING_EXIT ? EXIT_TIMEOUT_MS : SIGNAL_TIMEOUT_MS);
 }
 
 void hp_probe_report_end(enum hp_ending ending, int code)
@@ -135,26 +151,47 @@ void hp_probe_warn(const char *text)
     uintptr_t was_busy = thread->busy;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
     struct iovec parts[] = {{"note", sizeof "note"}, {(void *)text, strlen(text) + 1}};
-    if (thread->lane)
-        hp_lane_append(thread, HP_RECORD_FACT, parts, 2);
-    bool speaks = (hp_setup.flags & HP_SETUP_SPEAKS) && stderr_is_usable();
-    if (speaks && thread->lane)
-        hp_lane_work(thread->lane, say, (void *)text);
-    else if (speaks)
+    if (thread->buffer)
+        hp_ring_append(thread, HP_RECORD_METADATA, parts, 2);
+    bool prints_warnings = (hp_setup.flags & HP_SETUP_PRINTS_WARNINGS) && stderr_is_usable();
+    if (prints_warnings && thread->buffer)
+        hp_call_on_work_stack(thread->buffer, say, (void *)text);
+    else if (prints_warnings)
         say((void *)text);
     hp_thread_set_busy(thread, was_busy);
     errno = saved_errno;
+}
+
+/* For --stats: runs hprof-merge on the run and waits for it. This is done from the program's own
+ * process, since the launcher stops passing output on once that has ended. */
+static void run_merge(void)
+{
+    static char merge[PATH_MAX + 32];
+    snprintf(merge, sizeof merge, "%s/../../bin/hprof-merge", hp_probe_library_folder());
+    /* Without the setup, libhprof stays idle in the merge. */
+    char **environment = environ;
+    for (char **entry = environment; entry && *entry; entry++)
+        if (strncmp(*entry, HP_SETUP_VARIABLE "=", sizeof HP_SETUP_VARIABLE) == 0)
+            *entry = HP_SETUP_VARIABLE "=";
+    pid_t child;
+    char *arguments[] = {merge, hp_setup.folder, NULL};
+    int error = posix_spawn(&child, merge, NULL, NULL, arguments, environment);
+    if (error)
+        hp_say("hprof-run", "cannot start %s: %s; run it by hand on %s", merge, strerror(error),
+               hp_setup.folder);
+    while (!error && waitpid(child, NULL, 0) < 0 && errno == EINTR)
+        continue;
 }
 
 static void finish(int status)
 {
     if (!hp_probe_owns_process())
         return;
-    hp_signals_yield_to_fatal(2 * SIGNAL_PATIENCE_MS);
-    finish_collectors();
+    hp_signals_yield_to_fatal(2 * SIGNAL_TIMEOUT_MS);
+    stop_collectors();
     hp_thread_finish();
     if (report_end(HP_ENDING_EXIT, status & 0xff))
-        hp_stats_print();
+        run_merge();
     own_pid = 0;
     hp_recording = false;
 }
@@ -196,45 +233,44 @@ static void after_fork(void)
 
 static void after_fork_in_child(void)
 {
+    HP_RUN_HOOKS(fork_child);
     own_pid = getpid();
     is_rank = false;
     rank_ring = NULL;
     hp_descriptors_reset();
-    hp_setup.flags &= ~HP_SETUP_SPEAKS;
+    hp_setup.flags &= ~HP_SETUP_PRINTS_WARNINGS;
     hp_thread_restart_in_child();
     /* A thread that was lost in the fork may have left libunwind in the middle of a step. And a
      * fork inside a call is MPI starting a daemon. */
-    if (hp_slow_lock_is_held() || hp_self.busy != HP_BUSY_IN_FORK)
+    if (hp_unwind_lock_is_held() || hp_self.busy != HP_BUSY_IN_FORK)
         hp_recording = false;
     if (hp_recording) {
-        hp_link_introduce();
+        hp_recorder_socket_set_identity();
         hp_thread_attach(HP_NEEDED);
     }
     after_fork();
 }
 
-static void find_home(void)
+static void find_library_folder(void)
 {
     Dl_info info;
     const char *slash = dladdr(&hp_setup, &info) ? strrchr(info.dli_fname, '/') : NULL;
-    if (slash && (size_t)(slash - info.dli_fname) < sizeof home)
-        memcpy(home, info.dli_fname, slash - info.dli_fname);
+    if (slash && (size_t)(slash - info.dli_fname) < sizeof library_folder)
+        memcpy(library_folder, info.dli_fname, slash - info.dli_fname);
 }
 
 static void start_recording(void)
 {
     own_pid = getpid();
     hp_recording = true;
-    hp_probe_api.pause(*hp_setup.capture_range || (hp_setup.flags & HP_SETUP_PROFILER_RANGE));
-    hp_link_introduce();
+    hp_api->pause(*hp_setup.capture_range || (hp_setup.flags & HP_SETUP_PROFILER_RANGE));
+    hp_recorder_socket_set_identity();
     hp_cpu_time_start();
-    hp_meters_start();
+    hp_statistics_start();
     hp_threads_start();
     const char *shortfall = hp_frame_rules_load();
     hp_signals_start();
-    for (const struct hp_collector *const *each = hp_collectors; *each; each++)
-        if ((*each)->start)
-            (*each)->start();
+    start_collectors();
     pthread_atfork(before_fork, after_fork, after_fork_in_child);
     on_exit(on_process_exit, NULL);
     if (!hp_thread_attach(HP_NEEDED) && hp_recording)
@@ -251,12 +287,12 @@ __attribute__((constructor)) void hp_probe_start(void)
         return;
     int saved_errno = errno;
     hp_relink_start();
-    find_home();
+    find_library_folder();
     syscall(SYS_fstat, STDERR_FILENO, &first_stderr);
     if (!hp_setup_import(&hp_setup))
         hp_setup.flags = 0;
     if (!gnu_get_libc_version) {
-        if (hp_setup.flags & HP_SETUP_SPEAKS)
+        if (hp_setup.flags & HP_SETUP_PRINTS_WARNINGS)
             hp_say("hprof-run",
                    "%s runs unrecorded, since its C library is not glibc; use an "
                    "image with glibc",

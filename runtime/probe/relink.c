@@ -15,7 +15,7 @@
  * loaded, and the loader's lock keeps other threads from loading more meanwhile. */
 #include "runtime/probe/relink.h"
 
-#include "runtime/base/arch_relocations.h"
+#include "runtime/base/arch.h"
 #include "runtime/base/memory.h"
 #include "runtime/probe/own_imports.h"
 #include "runtime/probe/probe.h"
@@ -26,10 +26,10 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define PROBE_SYMBOL "__cxa_finalize"
+#define MARKER_SYMBOL "__cxa_finalize"
 
 enum {
-    PATIENCE_MS = 200
+    TIMEOUT_MS = 200
 };
 
 /* Only packed data is not aligned, and no other thread can see that yet. */
@@ -95,19 +95,19 @@ static enum order order_of(struct hp_loaded *object)
     for (const Elf64_Rela *each = list.begin; each < list.end; each++) {
         uint32_t index = ELF64_R_SYM(each->r_info);
         if (ELF64_R_TYPE(each->r_info) != HP_ARCH_RELOCATION_GOT ||
-            strcmp(hp_dynsym_name(table, index), PROBE_SYMBOL) != 0)
+            strcmp(hp_dynsym_name(table, index), MARKER_SYMBOL) != 0)
             continue;
-        if (*place_of(table, each) != hp_loaded_find(hp_loaded.begin, PROBE_SYMBOL, NULL).address)
+        if (*place_of(table, each) != hp_loaded_find(hp_loaded.begin, MARKER_SYMBOL, NULL).address)
             return LOCAL_FIRST;
         if (hp_dynsym_version(table, index) ||
-            hp_loaded_find_below(hp_loaded_root(object), PROBE_SYMBOL, NULL).object)
+            hp_loaded_find_below(hp_loaded_root(object), MARKER_SYMBOL, NULL).object)
             return GLOBAL_FIRST;
     }
     return UNKNOWN_ORDER;
 }
 
 /* Where a reference to a function of the C library leads, or will. */
-static void *meaning_of(const struct hp_reference *reference)
+static void *intended_target(const struct hp_reference *reference)
 {
     const char *name = reference->name, *version = reference->version;
     if (!reference->is_lazy)
@@ -134,20 +134,20 @@ static void *correct(const struct hp_reference *reference)
 {
     const char *name = reference->name;
     const struct hp_dynsym *own = &hp_loaded.hprof->table;
-    if (hp_loaded_holds(hp_loaded.hprof, reference->target) || strcmp(name, PROBE_SYMBOL) == 0 ||
+    if (hp_loaded_holds(hp_loaded.hprof, reference->target) || strcmp(name, MARKER_SYMBOL) == 0 ||
         !hp_dynsym_find(own, name, HP_ANY_VERSION))
         return reference->target;
     struct hp_definition next = hp_loaded_find(hp_loaded.hprof + 1, name, reference->version);
     const char *version = reference->version ? reference->version : next.version;
     void *wrapper = hp_dynsym_address(own, hp_dynsym_find(own, name, version));
-    void *meant = wrapper && next.object ? meaning_of(reference) : NULL;
-    if (!meant)
+    void *intended = wrapper && next.object ? intended_target(reference) : NULL;
+    if (!intended)
         return reference->target;
-    if (meant == next.address)
+    if (intended == next.address)
         return wrapper;
     bool leads_to_glibc = is_glibc(next.address, name, version) ||
                           (reference->is_deep && hp_tool_wraps(next.object, name));
-    return leads_to_glibc && is_glibc(meant, name, version) ? wrapper : reference->target;
+    return leads_to_glibc && is_glibc(intended, name, version) ? wrapper : reference->target;
 }
 
 /* Most references are told apart without reading their names. */
@@ -257,7 +257,7 @@ static bool is_from_start(const void *code)
 }
 
 /* dl_iterate_phdr calls this with a lock that keeps the list as it is, and other threads out. */
-static int cover_new(struct dl_phdr_info *info, size_t size, void *caller)
+static int relink_new_objects(struct dl_phdr_info *info, size_t size, void *caller)
 {
     (void)size;
     /* An object of the start calls without the loader's lock, so whatever is new may be another
@@ -287,7 +287,7 @@ static int forget_closed(struct dl_phdr_info *info, size_t size, void *unused)
     return 1;
 }
 
-static int cover_own(struct dl_phdr_info *info, size_t size, void *address)
+static int relink_own_library(struct dl_phdr_info *info, size_t size, void *address)
 {
     (void)info, (void)size;
     if (hp_loaded_refresh())
@@ -307,7 +307,7 @@ static void with_list_locked(int (*function)(struct dl_phdr_info *, size_t, void
 {
     int saved_errno = errno;
     working++;
-    for (int waited_ms = 0; forking && waited_ms < PATIENCE_MS; waited_ms++) {
+    for (int waited_ms = 0; forking && waited_ms < TIMEOUT_MS; waited_ms++) {
         working--;
         sleep_a_millisecond();
         working++;
@@ -320,7 +320,7 @@ static void with_list_locked(int (*function)(struct dl_phdr_info *, size_t, void
 static void before_fork(void)
 {
     forking++;
-    for (int waited_ms = 0; working && waited_ms < PATIENCE_MS; waited_ms++)
+    for (int waited_ms = 0; working && waited_ms < TIMEOUT_MS; waited_ms++)
         sleep_a_millisecond();
 }
 
@@ -341,18 +341,18 @@ __attribute__((constructor)) static void watch_forks(void)
 
 HP_EXPORT void __gmon_start__(void)
 {
-    with_list_locked(cover_new, __builtin_return_address(0));
+    with_list_locked(relink_new_objects, __builtin_return_address(0));
 }
 
 /* A program that is built with -pg takes the calls of the start for itself. */
 void hp_relink_start(void)
 {
-    with_list_locked(cover_new, (void *)hp_relink_start);
+    with_list_locked(relink_new_objects, (void *)hp_relink_start);
 }
 
-void hp_relink_own(void *address)
+void hp_relink_own_library(void *address)
 {
-    with_list_locked(cover_own, address);
+    with_list_locked(relink_own_library, address);
 }
 
 void hp_relink_after_close(void)

@@ -19,7 +19,7 @@ void hp_relink_start(void);
 
 /* Covers the library of hprof's that holds this address. Call it after opening one that has no
  * `_init`. */
-void hp_relink_own(void *address);
+void hp_relink_own_library(void *address);
 
 /* Call it after dlclose. */
 void hp_relink_after_close(void);

@@ -69,7 +69,7 @@ void hp_signal_stack_lend(struct hp_thread *thread)
 {
     /* A forked child keeps its parent's, which it may be running on. */
     if (!thread->signal_stack.lent)
-        thread->signal_stack.lent = thread->lane->signal_stack;
+        thread->signal_stack.lent = thread->buffer->signal_stack;
     replace(thread, false);
 }
 

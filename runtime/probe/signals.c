@@ -1,10 +1,10 @@
 #include "runtime/probe/signals.h"
 
+#include "runtime/probe/call_statistics.h"
 #include "runtime/probe/cpu_time.h"
-#include "runtime/probe/lane.h"
-#include "runtime/probe/meter.h"
 #include "runtime/probe/signal_stack.h"
 #include "runtime/probe/stack.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -58,17 +58,17 @@ static void install(int number, void (*handler)(int, siginfo_t *, void *), struc
 static void record_last_stack(void *context)
 {
     struct hp_thread *thread = &hp_self;
-    uint64_t now = hp_cpu_time_settle_gap(thread);
+    uint64_t now = hp_cpu_time_account_gap(thread);
     hp_stack_capture(thread, hp_arch_interrupted(context));
-    if (!hp_stack_define(thread, HP_SCRATCH_PATH, HP_FRAME_CODE, ""))
+    if (!hp_stack_define_path(thread, HP_SCRATCH_PATH, HP_FRAME_CODE, ""))
         return;
-    thread->lane->ring->call_path = HP_SCRATCH_PATH;
-    thread->lane->ring->call_object = 0;
-    thread->lane->ring->call_begin = now;
+    thread->buffer->ring->call_path = HP_SCRATCH_PATH;
+    thread->buffer->ring->call_object = 0;
+    thread->buffer->ring->call_begin = now;
 }
 
 /* A signal from outside may land on any thread, such as a library's idle helper. */
-static bool stack_is_telling(int number, const siginfo_t *info)
+static bool stack_shows_cause(int number, const siginfo_t *info)
 {
     for (const int *fault = faults; *fault; fault++)
         if (number == *fault)
@@ -87,19 +87,19 @@ static void on_fatal(int number, siginfo_t *info, void *context)
     bool reports = hp_probe_reports_end();
     if (reports)
         dying_pid = getpid();
-    if (reports && thread->lane && !thread->busy && stack_is_telling(number, info)) {
+    if (reports && thread->buffer && !thread->busy && stack_shows_cause(number, info)) {
         hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
         thread->in_handler = true;
-        hp_lane_work(thread->lane, record_last_stack, context);
+        hp_call_on_work_stack(thread->buffer, record_last_stack, context);
     }
     hp_probe_report_end(HP_ENDING_SIGNAL, number);
     own_sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     raise(number); /* delivered on return, so a core file shows the program's own frame */
 }
 
-void hp_signals_yield_to_fatal(int patience_ms)
+void hp_signals_yield_to_fatal(int timeout_ms)
 {
-    for (int waited_ms = 0; dying_pid == getpid() && waited_ms < patience_ms; waited_ms += 10)
+    for (int waited_ms = 0; dying_pid == getpid() && waited_ms < timeout_ms; waited_ms += 10)
         syscall(SYS_nanosleep, &(struct timespec){0, 10 * HP_MILLISECOND}, NULL);
 }
 
@@ -166,7 +166,7 @@ __attribute__((used)) static struct hp_signal_jump decide_sample(int number, sig
                                                                  ucontext_t *context, char *sp)
 {
     int saved_errno = errno;
-    bool ours = hp_meter_filter_sample(sample_handler, info, context);
+    bool ours = hp_summed_call_defer_sample(sample_handler, info, context);
     errno = saved_errno;
     struct sigaction action = *program_sample_action;
     if (ours)

@@ -28,7 +28,7 @@ void hp_signals_start(void);
 
 /* Waits while another thread is recording a fatal signal. Without hprof that would have ended the
  * process already, so an exit must not overtake it. */
-void hp_signals_yield_to_fatal(int patience_ms);
+void hp_signals_yield_to_fatal(int timeout_ms);
 
 /* Takes HP_SAMPLE_SIGNAL. `handler` returns false for a signal that is not its own, which then goes
  * to the program's handler. */

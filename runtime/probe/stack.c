@@ -2,8 +2,8 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/probe/frame_rule.h"
-#include "runtime/probe/lane.h"
-#include "runtime/probe/origin.h"
+#include "runtime/probe/parallel_origin.h"
+#include "runtime/probe/thread_buffer.h"
 
 struct walk {
     struct hp_thread *thread;
@@ -42,9 +42,9 @@ static bool apply_rule(struct walk *walk, struct hp_frame_rule rule, uintptr_t *
 }
 
 /* Moves to the caller. Returns 1, or 0 in the outermost frame, or -1 if the caller is unknown. */
-static int step_out(struct walk *walk, const struct hp_module *module, uintptr_t address)
+static int step_out(struct walk *walk, const struct hp_mapped_module *module, uintptr_t address)
 {
-    struct hp_stack *stack = &walk->thread->lane->stack;
+    struct hp_captured_stack *stack = &walk->thread->buffer->stack;
     struct hp_frame_rule rule = hp_frame_rule_find(module, address);
     if (rule.kind == HP_RULE_UNKNOWN || rule.kind == HP_RULE_OUTERMOST)
         return rule.kind == HP_RULE_UNKNOWN ? -1 : 0;
@@ -63,10 +63,10 @@ static int step_out(struct walk *walk, const struct hp_module *module, uintptr_t
 
 /* An OpenMP runtime's frames are left out like hprof's, so that all threads of a team have the same
  * paths. Only a stack that ends in the runtime keeps one: the function that the program called. */
-static void add_frame(struct walk *walk, const struct hp_module *module, uintptr_t address,
+static void add_frame(struct walk *walk, const struct hp_mapped_module *module, uintptr_t address,
                       size_t step)
 {
-    struct hp_stack *stack = &walk->thread->lane->stack;
+    struct hp_captured_stack *stack = &walk->thread->buffer->stack;
     uint64_t frame = module->number ? hp_module_frame(module, address) : 0;
     if (module->is_openmp) {
         if (step == walk->innermost_openmp_steps) {
@@ -83,14 +83,14 @@ static void add_frame(struct walk *walk, const struct hp_module *module, uintptr
 
 void hp_stack_capture(struct hp_thread *thread, struct hp_registers registers)
 {
-    struct hp_stack *stack = &thread->lane->stack;
+    struct hp_captured_stack *stack = &thread->buffer->stack;
     struct walk walk = {.thread = thread, .registers = registers, .interrupted = true};
     if (hp_thread_owns_address(thread, registers.sp)) {
         walk.safe_low = registers.sp;
         walk.safe_high = thread->stack_high;
     }
     stack->frame_count = stack->source_count = 0;
-    const struct hp_module *module = NULL;
+    const struct hp_mapped_module *module = NULL;
     int status = 1;
     for (size_t steps = 0; status > 0 && steps < HP_COUNT_OF(stack->sources); steps++) {
         uintptr_t address = walk.registers.ip - !walk.interrupted;
@@ -104,31 +104,31 @@ void hp_stack_capture(struct hp_thread *thread, struct hp_registers registers)
     stack->truncated = status != 0;
     if (thread->origin && walk.left_openmp && !stack->truncated) {
         stack->frame_count = walk.frames_in_openmp;
-        hp_origin_append(thread->origin, stack);
+        hp_parallel_origin_append(thread->origin, stack);
     }
 }
 
-static bool announce(struct hp_thread *thread, uint32_t number)
+static bool define_module(struct hp_thread *thread, uint32_t number)
 {
-    uint8_t *byte = &thread->lane->announced[number / 8], bit = 1 << number % 8;
+    uint8_t *byte = &thread->buffer->defined_modules[number / 8], bit = 1 << number % 8;
     if (!number || (*byte & bit))
         return true;
-    const struct hp_module *module = hp_module_numbered(number);
+    const struct hp_mapped_module *module = hp_module_numbered(number);
     struct hp_module_body body = {.number = number, .deleted = module->deleted};
     memcpy(body.build_id, module->build_id, sizeof body.build_id);
     struct iovec parts[] = {{&body, sizeof body}, {(void *)module->path, strlen(module->path) + 1}};
-    if (!hp_lane_append(thread, HP_RECORD_MODULE, parts, HP_COUNT_OF(parts)))
+    if (!hp_ring_append(thread, HP_RECORD_MODULE, parts, HP_COUNT_OF(parts)))
         return false;
     *byte |= bit;
     return true;
 }
 
-bool hp_stack_define(struct hp_thread *thread, uint32_t number, enum hp_frame_kind leaf_kind,
-                     const char *leaf_name)
+bool hp_stack_define_path(struct hp_thread *thread, uint32_t number, enum hp_frame_kind leaf_kind,
+                          const char *leaf_name)
 {
-    struct hp_stack *stack = &thread->lane->stack;
+    struct hp_captured_stack *stack = &thread->buffer->stack;
     for (uint32_t i = 0; i < stack->frame_count; i++)
-        if (!announce(thread, stack->frames[i] >> HP_FRAME_MODULE_SHIFT))
+        if (!define_module(thread, stack->frames[i] >> HP_FRAME_MODULE_SHIFT))
             return false;
     struct hp_path_body body = {number, stack->frame_count, leaf_kind, stack->truncated};
     struct iovec parts[] = {
@@ -136,5 +136,5 @@ bool hp_stack_define(struct hp_thread *thread, uint32_t number, enum hp_frame_ki
         {stack->frames, stack->frame_count * sizeof *stack->frames},
         {(void *)leaf_name, strlen(leaf_name) + 1},
     };
-    return hp_lane_append(thread, HP_RECORD_PATH, parts, HP_COUNT_OF(parts));
+    return hp_ring_append(thread, HP_RECORD_PATH, parts, HP_COUNT_OF(parts));
 }

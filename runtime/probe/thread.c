@@ -1,20 +1,21 @@
 #include "runtime/probe/thread.h"
 
 #include "runtime/base/memory.h"
-#include "runtime/collectors/collector.h"
-#include "runtime/collectors/os/wrapper.h"
+#include "runtime/probe/call_statistics.h"
 #include "runtime/probe/cpu_time.h"
-#include "runtime/probe/lane.h"
-#include "runtime/probe/lane_pool.h"
+#include "runtime/probe/descriptors.h"
+#include "runtime/probe/hooks.h"
 #include "runtime/probe/path_cache.h"
 #include "runtime/probe/shortage.h"
 #include "runtime/probe/signal_stack.h"
 #include "runtime/probe/signals.h"
-#include "runtime/probe/usage.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <threads.h>
@@ -51,35 +52,68 @@ static void find_stack(struct hp_thread *thread, bool is_main)
     }
 }
 
-static bool attach(struct hp_thread *thread, enum hp_need need)
+/* How long the thread has waited for a core: the second number of the file. -1 if unknown. */
+static int64_t read_runnable_ns(void)
+{
+    char text[96] = "";
+    hp_read_small_file("/proc/thread-self/schedstat", text, sizeof text);
+    const char *at = strchr(text, ' ');
+    if (!at || strcmp(text, "0 0 0\n") == 0) /* the latter where the kernel keeps no figures */
+        return -1;
+    int64_t ns = 0;
+    while (*++at >= '0' && *at <= '9')
+        ns = ns * 10 + (*at - '0');
+    return ns;
+}
+
+/* What the kernel knows of the calling thread. The recorder reads the same from outside, but cannot
+ * catch a thread just as it begins or ends. Keeps errno. */
+static void report_usage(struct hp_thread *thread, bool is_baseline)
+{
+    int saved_errno = errno;
+    struct rusage usage = {0};
+    struct hp_usage_body body = {.runnable_ns = read_runnable_ns(),
+                                 .running_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                                 .core = sched_getcpu(),
+                                 .role = thread->role,
+                                 .is_baseline = is_baseline};
+    getrusage(RUSAGE_THREAD, &usage);
+    body.system_ns = usage.ru_stime.tv_sec * HP_SECOND + usage.ru_stime.tv_usec * 1000;
+    body.preemptions = (uint64_t)usage.ru_nivcsw;
+    prctl(PR_GET_NAME, body.name);
+    syscall(SYS_sched_getaffinity, 0, sizeof body.cpus, body.cpus);
+    body.ticks = hp_now();
+    hp_ring_append(thread, HP_RECORD_USAGE, &(struct iovec){&body, sizeof body}, 1);
+    errno = saved_errno;
+}
+
+static bool attach(struct hp_thread *thread, enum hp_memory_need need)
 {
     struct hp_thread_body body = {.tid = (int32_t)syscall(SYS_gettid)};
     bool is_main = body.tid == getpid();
-    thread->lane = hp_lane_take(need);
-    if (!thread->lane)
+    thread->buffer = hp_thread_buffer_acquire(need);
+    if (!thread->buffer)
         return false;
-    thread->lane->is_working = false; /* its last thread may have exited from a handler */
-    hp_path_cache_clear(&thread->lane->paths);
+    thread->buffer->is_working = false; /* its last thread may have exited from a handler */
+    hp_path_cache_clear(&thread->buffer->paths);
     find_stack(thread, is_main);
     body.begin = hp_now();
     hp_cpu_time_start_thread(thread, body.begin);
-    if (!hp_lane_append(thread, HP_RECORD_THREAD, &(struct iovec){&body, sizeof body}, 1)) {
-        hp_lane_give_back(thread->lane);
-        thread->lane = NULL;
+    if (!hp_ring_append(thread, HP_RECORD_THREAD, &(struct iovec){&body, sizeof body}, 1)) {
+        hp_thread_buffer_release(thread->buffer);
+        thread->buffer = NULL;
         return false;
     }
     if (is_main) /* it may have run as another program */
-        hp_usage_report(thread, true);
-    hp_meters_start_thread(thread);
+        report_usage(thread, true);
+    hp_statistics_start_thread(thread);
     hp_signal_stack_lend(thread);
     pthread_setspecific(exit_key, thread);
-    for (const struct hp_collector *const *each = hp_collectors; *each; each++)
-        if ((*each)->start_thread)
-            (*each)->start_thread(thread);
+    HP_RUN_HOOKS(start_thread, thread);
     return true;
 }
 
-bool hp_thread_attach(enum hp_need need)
+bool hp_thread_attach(enum hp_memory_need need)
 {
     struct hp_thread *thread = &hp_self;
     if (!hp_recording || hp_now() < thread->next_attach)
@@ -97,20 +131,18 @@ bool hp_thread_attach(enum hp_need need)
 void hp_thread_finish(void)
 {
     struct hp_thread *thread = &hp_self;
-    struct hp_lane *lane = thread->lane;
-    if (!lane)
+    struct hp_thread_buffer *buffer = thread->buffer;
+    if (!buffer)
         return;
     bool in_call = thread->busy;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
-    for (const struct hp_collector *const *each = hp_collectors; *each; each++)
-        if ((*each)->stop_thread)
-            (*each)->stop_thread(thread);
-    hp_meters_stop_thread(thread);
-    hp_usage_report(thread, false);
-    if (in_call) /* the call stays open, and the lane stays this thread's */
+    HP_RUN_HOOKS(stop_thread, thread);
+    hp_statistics_stop_thread(thread);
+    report_usage(thread, false);
+    if (in_call) /* the call stays open, and the thread buffer stays this thread's */
         return;
-    hp_lane_event(thread, HP_EVENT_THREAD_END, HP_NONE, hp_cpu_time_settle_gap(thread), 0);
-    thread->lane = NULL;
+    hp_ring_append_event(thread, HP_EVENT_THREAD_END, HP_NONE, hp_cpu_time_account_gap(thread), 0);
+    thread->buffer = NULL;
     hp_thread_set_busy(thread, 0);
 }
 
@@ -123,10 +155,10 @@ static void on_thread_exit(void *argument)
         pthread_setspecific(exit_key, thread);
         return;
     }
-    struct hp_lane *lane = thread->lane;
+    struct hp_thread_buffer *buffer = thread->buffer;
     hp_thread_finish();
-    if (lane && !thread->lane && hp_signal_stack_take_back(thread))
-        hp_lane_give_back(lane);
+    if (buffer && !thread->buffer && hp_signal_stack_take_back(thread))
+        hp_thread_buffer_release(buffer);
 }
 
 void hp_threads_start(void)
@@ -138,8 +170,8 @@ void hp_threads_start(void)
 void hp_thread_restart_in_child(void)
 {
     struct hp_thread *thread = &hp_self;
-    hp_lane_forget_all();
-    /* Timers and perf mappings are not inherited. */
+    hp_thread_buffers_forget();
+
     *thread = (struct hp_thread){
         .busy = thread->busy,
         .call_state = HP_CALL_DROPPED,
@@ -204,18 +236,28 @@ static int run_c11_thread(void *argument)
     return start.routine.c11(start.argument);
 }
 
+/* Creating a thread counts as an OS call. Returns the ticks at its beginning, or 0 if it does not
+ * count now. */
+static uint64_t begin_creation(struct hp_summed_function *function, const void *real)
+{
+    struct hp_thread *thread = &hp_self;
+    struct hp_call_statistics *statistics =
+        thread->sums_os_calls ? hp_statistics_of_function(thread, function) : NULL;
+    return statistics ? hp_os_call_open(thread, function, statistics, real) : 0;
+}
+
 HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                              void *(*routine)(void *), void *argument)
 {
     struct start *start =
         prepare_start((struct start){.routine.posix = routine, .argument = argument}, attributes);
-    static struct hp_metered metered = {.callee = {"pthread_create", HP_FRAME_OS}};
+    static struct hp_summed_function summed = {.callee = {"pthread_create", HP_FRAME_OS}};
     __typeof__(&pthread_create) real = HP_NEXT(pthread_create);
-    struct hp_os_call call;
-    hp_os_begin(&call, &metered, real, HP_NO_FILE, HP_CALL_SITE());
+    uint64_t begin = begin_creation(&summed, real);
     int status =
         real(thread, attributes, start ? run_posix_thread : routine, start ? start : argument);
-    hp_os_end(&call, HP_NO_BYTES);
+    if (begin)
+        hp_os_call_close(&summed, HP_CALL_SITE(), begin);
     if (status != 0)
         free(start);
     return status;
@@ -226,12 +268,12 @@ HP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     struct start *start =
         prepare_start((struct start){.routine.c11 = routine, .argument = argument}, NULL);
-    static struct hp_metered metered = {.callee = {"thrd_create", HP_FRAME_OS}};
+    static struct hp_summed_function summed = {.callee = {"thrd_create", HP_FRAME_OS}};
     __typeof__(&thrd_create) real = HP_NEXT(thrd_create);
-    struct hp_os_call call;
-    hp_os_begin(&call, &metered, real, HP_NO_FILE, HP_CALL_SITE());
+    uint64_t begin = begin_creation(&summed, real);
     int status = real(thread, start ? run_c11_thread : routine, start ? start : argument);
-    hp_os_end(&call, HP_NO_BYTES);
+    if (begin)
+        hp_os_call_close(&summed, HP_CALL_SITE(), begin);
     if (status != thrd_success)
         free(start);
     return status;

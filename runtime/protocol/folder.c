@@ -37,7 +37,7 @@ enum {
     MAX_FAILURES = 7,
     FIRST_RETRY_MS = 10, /* doubling, so 0.6 s in all */
     MAX_POLL_MS = 50,
-    PATIENCE_MS = 1000, /* for another rank to finish a step */
+    TIMEOUT_MS = 1000, /* for another rank to finish a step */
 };
 
 enum state {
@@ -248,33 +248,33 @@ static bool take_step(const struct attempt *attempt, enum state lack, bool is_ov
 static enum state complete_folder(const struct attempt *attempt)
 {
     uint64_t name = hp_hash_mix(hp_hash_bytes(attempt->path, strlen(attempt->path)), geteuid());
-    int holder = -1, waited_ms = 0;
-    bool has_turn = false;
+    int lock_fd = -1, waited_ms = 0;
+    bool has_lock = false;
     enum state state, before = FAILED;
     while ((state = look(attempt)) > OURS) {
-        if (waited_ms > 2 * PATIENCE_MS) { /* what was made does not come into view */
+        if (waited_ms > 2 * TIMEOUT_MS) { /* what was made does not come into view */
             state = FAILED;
             errno = ESTALE;
             break;
         }
-        if (has_turn && !take_step(attempt, state, waited_ms > PATIENCE_MS)) {
+        if (has_lock && !take_step(attempt, state, waited_ms > TIMEOUT_MS)) {
             state = FAILED;
             break;
         }
-        bool advances = has_turn && state != before;
-        if (has_turn) {
+        bool advances = has_lock && state != before;
+        if (has_lock) {
             before = state;
         } else {
-            holder = hp_node_name_take(name);
-            advances = has_turn = holder >= 0 || errno != EADDRINUSE || waited_ms > PATIENCE_MS;
+            lock_fd = hp_node_lock_try(name);
+            advances = has_lock = lock_fd >= 0 || errno != EADDRINUSE || waited_ms > TIMEOUT_MS;
         }
         int pause_ms = advances ? 0 : HP_MIN(waited_ms + 1, MAX_POLL_MS);
         poll(NULL, 0, pause_ms);
         waited_ms += pause_ms;
     }
     int cause = errno;
-    if (holder >= 0)
-        close(holder);
+    if (lock_fd >= 0)
+        close(lock_fd);
     errno = cause;
     return state;
 }
@@ -315,7 +315,7 @@ static enum state create_rank_file(struct attempt *attempt)
 static enum state claim_name(struct hp_claim *claim, const char *path)
 {
     struct attempt attempt = {.claim = claim, .path = path};
-    int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + HP_MILLISECOND * 2 * PATIENCE_MS;
+    int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + HP_MILLISECOND * 2 * TIMEOUT_MS;
     for (;;) {
         enum state state = complete_folder(&attempt);
         if (state != FAILED && !realpath(path, claim->folder))

@@ -239,12 +239,6 @@ static const struct kind *find_kind(const struct process *process)
     return found ? found : count ? fitting[0] : NULL;
 }
 
-int32_t hp_launcher_rank(void)
-{
-    const struct kind *kind = find_kind(&(struct process){getpid(), environ});
-    return kind ? number_of(environ, kind->rank) : 0;
-}
-
 bool hp_launcher_is_above(void)
 {
     struct hp_ancestor ancestor = {.pid = getpid()};

@@ -21,9 +21,6 @@ void hp_launcher_detect(struct hp_launcher *launcher);
  * for all such jobs of one batch job. */
 void hp_launcher_detect_in(int pid, struct hp_launcher *launcher);
 
-/* The rank alone. */
-int32_t hp_launcher_rank(void);
-
 /* True if this process descends from a launcher, whatever its environment says. */
 bool hp_launcher_is_above(void);
 

@@ -2,7 +2,7 @@
  * stable format.
  *
  * Each thread appends records to a ring of its own, in a memfd: it has no name, needs no room in
- * /dev/shm and vanishes with its last user. A ring begins with a small buffer, and moves to a large
+ * /dev/shm and vanishes with its last user. A ring begins with small storage, and moves to a large
  * one when that first fills. The process hands memory over, and asks for flushes, on short
  * connections to the recorder's socket, so it keeps no descriptor open. */
 #ifndef HP_PROTOCOL_RING_H
@@ -10,10 +10,10 @@
 
 #include "runtime/base/build_id.h"
 #include "runtime/format/gpu_rows.h"
-#include "runtime/format/meters.h"
 #include "runtime/format/rows.h"
 #include "runtime/format/tables/list.h"
 #include "runtime/format/tables/usage.h"
+#include "runtime/protocol/call_statistics.h"
 
 #include <stdatomic.h>
 #include <stddef.h>
@@ -25,7 +25,7 @@ enum {
     HP_RING_LARGE_CAPACITY = 1024 * 1024,
     /* No record wraps: one that begins near the end of a buffer runs on into spare room. */
     HP_RING_BYTES = HP_RING_HEADER_BYTES + HP_RING_SMALL_CAPACITY + HP_RECORD_MAX_BYTES,
-    HP_RING_LARGE_BUFFER_BYTES = HP_RING_LARGE_CAPACITY + HP_RECORD_MAX_BYTES,
+    HP_RING_LARGE_STORAGE_BYTES = HP_RING_LARGE_CAPACITY + HP_RECORD_MAX_BYTES,
     HP_MAX_FRAMES = 512,
     HP_MAX_MODULES = 4096,
     HP_MAX_PATH_NUMBERS = 8192,
@@ -39,7 +39,7 @@ enum hp_shortage {
     HP_SHORTAGES
 };
 
-/* The header, which its small buffer follows. */
+/* The header, which its small storage follows. */
 struct hp_ring {
     /* Written by the thread. */
     _Alignas(128) _Atomic uint64_t head; /* bytes ever appended */
@@ -48,31 +48,38 @@ struct hp_ring {
     _Atomic uint64_t call_begin;
     _Atomic uint32_t call_path, call_object;
     _Atomic int32_t call_peer, call_tag;
-    _Atomic uint64_t moved_at; /* the position from which the large buffer holds it, or 0 */
+    _Atomic uint64_t moved_at; /* the position from which the large storage holds it, or 0 */
     /* Written by any thread, in the first ring of a process only. */
     _Atomic uint64_t lost_by_process;
     _Atomic uint32_t shortages; /* a bit for each enum hp_shortage */
     /* Written by the recorder. */
     _Alignas(128) _Atomic uint64_t tail; /* bytes ever consumed */
-    _Atomic uint32_t is_dismissed;       /* the recorder has ended in order, before this process */
+    _Atomic uint32_t
+        recorder_has_finished; /* the recorder has ended in order, before this process */
 
-    _Alignas(128) struct hp_meters meters;
+    _Alignas(128) struct hp_thread_statistics all_statistics;
 };
 
 _Static_assert(sizeof(struct hp_ring) <= HP_RING_HEADER_BYTES, "the meters must fit the header");
 
-struct hp_ring_buffer {
+struct hp_ring_storage {
     char *bytes;
     size_t capacity; /* a power of two */
 };
 
 /* The next ring of the same memfd. */
-struct hp_ring *hp_ring_after(struct hp_ring *ring);
-struct hp_ring_buffer hp_ring_small_buffer(struct hp_ring *ring);
-
-static inline void *hp_ring_at(struct hp_ring_buffer buffer, uint64_t position)
+static inline struct hp_ring *hp_ring_after(struct hp_ring *ring)
 {
-    return buffer.bytes + (position & (buffer.capacity - 1));
+    return (struct hp_ring *)((char *)ring + HP_RING_BYTES);
+}
+static inline struct hp_ring_storage hp_ring_small_storage(struct hp_ring *ring)
+{
+    return (struct hp_ring_storage){(char *)ring + HP_RING_HEADER_BYTES, HP_RING_SMALL_CAPACITY};
+}
+
+static inline void *hp_ring_at(struct hp_ring_storage storage, uint64_t position)
+{
+    return storage.bytes + (position & (storage.capacity - 1));
 }
 
 /* ---- Records ------------------------------------------------------------------------------- */
@@ -83,16 +90,16 @@ enum hp_record_type {
     HP_RECORD_MODULE,
     HP_RECORD_PATH,
     HP_RECORD_OBJECT,
-    HP_RECORD_MEMBERS, /* for the next HP_RECORD_OBJECT */
-    HP_RECORD_FACT,    /* key, NUL, value, NUL */
+    HP_RECORD_MEMBERS,  /* for the next HP_RECORD_OBJECT */
+    HP_RECORD_METADATA, /* key, NUL, value, NUL */
     HP_RECORD_MPI,
     HP_RECORD_REGION,
     HP_RECORD_LAUNCH,
-    HP_RECORD_PROMISE,
+    HP_RECORD_PENDING,
     HP_RECORD_GPU,
     HP_RECORD_DEVICE,
-    HP_RECORD_SIDE,
-    HP_RECORD_METER,
+    HP_RECORD_COLLECTOR_ROW,
+    HP_RECORD_STATISTICS_SLOT,
     HP_RECORD_LONG_CALL,
     HP_RECORD_USAGE,
     HP_RECORD_TYPES
@@ -161,7 +168,7 @@ struct hp_launch_body {
 
 /* CUPTI owes records under `correlation`. With a `correlation` of 0, it has instead delivered all
  * that it had for the first `number` promises. */
-struct hp_promise_body {
+struct hp_pending_record_body {
     uint64_t number; /* from 1 */
     uint64_t graph;  /* the handle of the graph that was launched, or 0 */
     uint32_t correlation;
@@ -182,15 +189,15 @@ struct hp_device_body {
 };
 
 /* A row of that side table follows, and then `text_count` texts, each with its NUL. */
-struct hp_side_body {
+struct hp_collector_row_body {
     uint16_t table, text_count;
     uint32_t flags; /* HP_FLAG_PAUSED or 0 */
 };
 
 /* The slot's meaning has ended with the sums `last`. Unless `serial` is 0 it has a new one, whose
  * name follows. */
-struct hp_meter_body {
-    struct hp_meter last;
+struct hp_statistics_slot_body {
+    struct hp_call_statistics last;
     uint64_t serial, ticks;
     uint32_t slot, kind, path;
 };
@@ -222,21 +229,21 @@ struct hp_usage_body {
 
 /* ---- Messages on the socket ---------------------------------------------------------------- */
 
-enum hp_message_type {
+enum hp_socket_message_type {
     HP_MESSAGE_WAKE,  /* a ring is filling */
-    HP_MESSAGE_RING,  /* comes with a memfd: of new rings, or of a large buffer */
+    HP_MESSAGE_RING,  /* comes with a memfd: of new rings, or of large storage */
     HP_MESSAGE_ABORT, /* about to call MPI_Abort */
     HP_MESSAGE_END,   /* the process is ending */
 };
 
 /* After ABORT and END the recorder flushes, and closes the connection. Before that it may send
  * a warning for the user, and to the process that is to print --stats, the run's absolute path. */
-struct hp_message {
+struct hp_socket_message {
     uint32_t type, ending;
     int32_t code, pid; /* the pid as the process itself sees it */
     uint64_t image;    /* tells the programs apart that one pid runs in turn */
     uint32_t ring;     /* the number of the first new ring, or of the one that gets the buffer */
-    uint32_t is_buffer;
+    uint32_t is_large_storage;
     char program[256];
 };
 

@@ -57,15 +57,15 @@ socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address)
     return (socklen_t)(end - (char *)address);
 }
 
-int hp_node_name_take(uint64_t number)
+int hp_node_lock_try(uint64_t number)
 {
     struct sockaddr_un address;
     socklen_t length = hp_setup_address(number, &address);
-    int holder = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    if (holder < 0 || bind(holder, (struct sockaddr *)&address, length) == 0)
-        return holder;
+    int lock_fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (lock_fd < 0 || bind(lock_fd, (struct sockaddr *)&address, length) == 0)
+        return lock_fd;
     int cause = errno;
-    close(holder);
+    close(lock_fd);
     errno = cause;
     return -1;
 }
@@ -75,7 +75,7 @@ bool hp_setup_first_to_warn(const struct hp_setup *setup, const char *mark)
 {
     long folder = syscall(SYS_openat, AT_FDCWD, setup->folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
     long file = syscall(SYS_openat, folder, mark, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    bool first = file >= 0 || (errno != EEXIST && (setup->flags & HP_SETUP_SPEAKS));
+    bool first = file >= 0 || (errno != EEXIST && (setup->flags & HP_SETUP_PRINTS_WARNINGS));
     if (file >= 0)
         syscall(SYS_close, file);
     if (folder >= 0)

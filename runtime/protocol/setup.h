@@ -19,13 +19,13 @@
 #define HP_RECORDER_SOCKET_FD 3
 
 enum hp_setup_flag {
-    HP_SETUP_RECORDS = 1 << 0,    /* unset on a rank that --ranks is sure to leave out */
-    HP_SETUP_TRACES_MPI = 1 << 1, /* --trace */
-    HP_SETUP_SYNCS = 1 << 2,      /* clock sync is on, and the job may span hosts */
-    HP_SETUP_SPEAKS = 1 << 3,     /* the one rank that prints the job's warnings */
-    HP_SETUP_STATS = 1 << 4,      /* --stats; the recorder that speaks has the run merged */
-    HP_SETUP_PROFILE = 1 << 5,    /* --mode profile */
-    HP_SETUP_OPEN_MPI = 1 << 6,   /* --mpi */
+    HP_SETUP_RECORDS = 1 << 0,         /* unset on a rank that --ranks is sure to leave out */
+    HP_SETUP_TRACES_MPI = 1 << 1,      /* --trace */
+    HP_SETUP_SYNCS = 1 << 2,           /* clock sync is on, and the job may span hosts */
+    HP_SETUP_PRINTS_WARNINGS = 1 << 3, /* the one rank that prints the job's warnings */
+    HP_SETUP_STATS = 1 << 4,           /* --stats; the recorder that speaks has the run merged */
+    HP_SETUP_PROFILE = 1 << 5,         /* --mode profile */
+    HP_SETUP_OPEN_MPI = 1 << 6,        /* --mpi */
     HP_SETUP_MPICH = 1 << 7,
     HP_SETUP_EXPECTS_MPI = 1 << 8, /* an MPI launcher started several ranks */
     HP_SETUP_TRACES_CUDA = 1 << 9,
@@ -62,7 +62,7 @@ bool hp_setup_import(struct hp_setup *setup);
 
 /* Whether --ranks chooses this rank. The MPI wrappers use this and the next, and link no library.
  */
-static inline bool hp_setup_chooses(int32_t rank)
+static inline bool hp_setup_selects_rank(int32_t rank)
 {
     char *at = getenv(HP_RANKS_VARIABLE);
     if (!at)
@@ -75,13 +75,13 @@ static inline bool hp_setup_chooses(int32_t rank)
     return false;
 }
 
-/* Sets HP_SETUP_SPEAKS if `rank` is the first that is chosen, and otherwise clears it. */
-static inline void hp_setup_choose_speaker(struct hp_setup *setup, int32_t rank)
+/* Sets HP_SETUP_PRINTS_WARNINGS if `rank` is the first that is chosen, and otherwise clears it. */
+static inline void hp_setup_choose_printing_rank(struct hp_setup *setup, int32_t rank)
 {
     const char *list = getenv(HP_RANKS_VARIABLE);
-    setup->flags &= ~HP_SETUP_SPEAKS;
+    setup->flags &= ~HP_SETUP_PRINTS_WARNINGS;
     if (rank == (list ? strtol(list, NULL, 10) : 0))
-        setup->flags |= HP_SETUP_SPEAKS;
+        setup->flags |= HP_SETUP_PRINTS_WARNINGS;
 }
 
 /* The abstract address named by `number`. Returns its length. Safe in a signal handler. */
@@ -89,7 +89,7 @@ socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address);
 
 /* Takes the name `number` on this node, for as long as the returned descriptor stays open. Returns
  * -1 if that fails, with EADDRINUSE if another process has it. It changes no file. */
-int hp_node_name_take(uint64_t number);
+int hp_node_lock_try(uint64_t number);
 
 /* True for one process of the job: the first to create the file `mark` in the run's folder. Where
  * that cannot be created, it is true on the rank that speaks. Safe in a signal handler. */

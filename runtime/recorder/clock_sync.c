@@ -12,25 +12,25 @@
 #include <unistd.h>
 
 enum {
-    TAKEOVER_MS = 500,   /* between tries to become the node's measuring recorder */
-    ORDER_GAP_MS = 1000, /* between exchanges that signals ask for */
-    END_PATIENCE_MS = HP_SYNC_FINAL_MS + 50,
+    TAKEOVER_MS = 500,     /* between tries to become the node's measuring recorder */
+    REQUEST_GAP_MS = 1000, /* between exchanges that signals ask for */
+    END_TIMEOUT_MS = HP_SYNC_FINAL_MS + 50,
 };
 
 static struct {
     char *folder;     /* that the rest is about; NULL before the start */
     uint64_t launch;  /* a hash of its id */
     uint64_t name;    /* that this node's measuring recorder holds */
-    int holder;       /* of that name, or -1 */
+    int lock_fd;      /* of that name, or -1 */
     int channel;      /* to the thread, or -1 */
     int64_t tried_ns; /* to take the name */
-    int64_t ordered_ns, first_kept_ns, last_kept_ns;
+    int64_t requested_ns, first_kept_ns, last_kept_ns;
     bool saw_finalize;
     uint32_t exchanges;
     uint32_t peer_count;
     struct hp_map peers; /* a hash of the host's name, to its number from 1 */
     char problem[sizeof((struct hp_sync_result *)0)->problem];
-} state = {.holder = -1, .channel = -1};
+} state = {.lock_fd = -1, .channel = -1};
 
 static uint64_t hash_of(const char *text)
 {
@@ -88,9 +88,9 @@ static void release(void)
 {
     if (state.channel >= 0)
         close(state.channel);
-    if (state.holder >= 0)
-        close(state.holder);
-    state.channel = state.holder = -1;
+    if (state.lock_fd >= 0)
+        close(state.lock_fd);
+    state.channel = state.lock_fd = -1;
 }
 
 /* What follows may go to another file, which needs the facts again. */
@@ -120,12 +120,12 @@ static void follow_run(const struct hp_recorder *recorder)
     state.tried_ns = 0;
 }
 
-static void try_to_lead(struct hp_recorder *recorder)
+static void try_to_start_thread(struct hp_recorder *recorder)
 {
-    state.holder = hp_node_name_take(state.name);
-    if (state.holder < 0 && errno == EADDRINUSE)
+    state.lock_fd = hp_node_lock_try(state.name);
+    if (state.lock_fd < 0 && errno == EADDRINUSE)
         return;
-    if (state.holder >= 0)
+    if (state.lock_fd >= 0)
         state.channel = hp_sync_protocol_start(state.folder, state.launch);
     if (state.channel >= 0) {
         write_problem(recorder, "the job ended before the run's folder had answered; record for "
@@ -152,22 +152,22 @@ void hp_clock_sync_update(struct hp_recorder *recorder)
     if (state.channel < 0) {
         if (!state.tried_ns || now - state.tried_ns >= TAKEOVER_MS * HP_MILLISECOND) {
             state.tried_ns = now;
-            try_to_lead(recorder);
+            try_to_start_thread(recorder);
         }
         return;
     }
     write_results(recorder);
     if (just_finalized ||
-        (recorder->is_alarmed && now - state.ordered_ns >= ORDER_GAP_MS * HP_MILLISECOND)) {
+        (recorder->expects_kill && now - state.requested_ns >= REQUEST_GAP_MS * HP_MILLISECOND)) {
         send(state.channel, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-        state.ordered_ns = now;
+        state.requested_ns = now;
     }
 }
 
 static void await_last_exchange(struct hp_recorder *recorder)
 {
     shutdown(state.channel, SHUT_WR);
-    int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + END_PATIENCE_MS * HP_MILLISECOND, left;
+    int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + END_TIMEOUT_MS * HP_MILLISECOND, left;
     while (write_results(recorder) && (left = deadline - hp_clock_ns(CLOCK_MONOTONIC)) > 0)
         poll(&(struct pollfd){.fd = state.channel, .events = POLLIN}, 1,
              (int)(left / HP_MILLISECOND) + 1);

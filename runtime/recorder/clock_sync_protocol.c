@@ -46,7 +46,7 @@
 
 /* A shorter silence says nothing about the network or the folder. */
 #define SILENCE_NS HP_SECOND
-#define ROOT_PATIENCE_NS (2 * HP_SECOND)
+#define ROOT_TIMEOUT_NS (2 * HP_SECOND)
 /* Time for another recorder to take over on the parent's node, or for this node to end as well. */
 #define REJOIN_DELAY_NS (3 * HP_SECOND / 2)
 #define EXCHANGE_NS (250 * HP_MILLISECOND)
@@ -102,7 +102,7 @@ struct node {
     bool is_root, is_measured, is_ending;
 
     int64_t join_ns, retry_ns; /* the next try, or NEVER with a parent; the pause after it */
-    int64_t doubt_ns;          /* from which the root file counts as leading nowhere */
+    int64_t root_timeout_ns;   /* from which the root file counts as leading nowhere */
     int64_t silent_ns; /* from which to report silence; 0 before the first try, NEVER afterwards */
     struct hp_contact root; /* as last read */
     struct hp_secret lost;
@@ -197,7 +197,7 @@ static void become_root(struct node *node)
     }
     node->is_root = true;
     node->knows_root = false;
-    node->retry_ns = ROOT_PATIENCE_NS / 8;
+    node->retry_ns = ROOT_TIMEOUT_NS / 8;
     report_waiting(node);
 }
 
@@ -223,7 +223,7 @@ static void consider_root(struct node *node, const struct hp_contact *root)
         node->knows_root = true;
         node->joins = 0;
         node->retry_ns = MIN_RETRY_NS;
-        node->doubt_ns = now_ns() + ROOT_PATIENCE_NS;
+        node->root_timeout_ns = now_ns() + ROOT_TIMEOUT_NS;
     } else {
         node->met_silence = true;
         replace_root(node);
@@ -253,13 +253,13 @@ static void consult_file(struct node *node)
         report_file_problem(node, cause);
     if (cause == EBADMSG && node->is_root)
         become_root(node);
-    else if (cause == EBADMSG && now_ns() >= node->doubt_ns)
+    else if (cause == EBADMSG && now_ns() >= node->root_timeout_ns)
         replace_root(node);
 }
 
 static void try_to_join(struct node *node)
 {
-    if (!node->knows_root || now_ns() >= node->doubt_ns)
+    if (!node->knows_root || now_ns() >= node->root_timeout_ns)
         consult_file(node);
     if (node->knows_root && open_socket(node)) {
         report_waiting(node);
@@ -276,7 +276,7 @@ static void try_to_join(struct node *node)
 static void join_after(struct node *node, int64_t delay_ns)
 {
     node->join_ns = now_ns() + delay_ns;
-    node->doubt_ns = node->join_ns + ROOT_PATIENCE_NS;
+    node->root_timeout_ns = node->join_ns + ROOT_TIMEOUT_NS;
     node->retry_ns = MIN_RETRY_NS;
     node->knows_root = false;
 }
@@ -477,7 +477,7 @@ static void receive_datagrams(struct node *node)
     }
 }
 
-static void receive_order(struct node *node)
+static void receive_request(struct node *node)
 {
     node->is_ending = recv(node->channel, &(char){0}, 1, 0) <= 0;
     for (size_t i = 0; i < node->neighbours.count; i++)
@@ -522,7 +522,7 @@ static void serve(struct node *node)
         if (watched[0].revents)
             receive_datagrams(node);
         if (watched[1].revents)
-            receive_order(node);
+            receive_request(node);
     }
 }
 

@@ -10,16 +10,17 @@ enum {
     MAX_READINGS = 4096
 };
 
-void hp_launches_deinit(struct hp_launches *launches)
+void hp_gpu_launches_deinit(struct hp_gpu_launches *launches)
 {
     free(launches->slots);
     hp_map_deinit(&launches->graph_sizes);
 }
 
 /* A graph is taken to have as many nodes as it has shown in any one launch. */
-static uint64_t owed_to(const struct hp_launches *launches, const struct hp_launch *launch)
+static uint64_t missing_records(const struct hp_gpu_launches *launches,
+                                const struct hp_gpu_launch *launch)
 {
-    if (!launch->promised || launch->muted)
+    if (!launch->expects_record || launch->paused)
         return 0;
     const uint64_t *size =
         launch->graph ? hp_map_find(&launches->graph_sizes, launch->graph) : NULL;
@@ -27,29 +28,29 @@ static uint64_t owed_to(const struct hp_launches *launches, const struct hp_laun
     return expected - HP_MIN(expected, launch->records);
 }
 
-void hp_launches_add(const struct hp_sink *sink, struct hp_launches *launches,
-                     struct hp_launch launch)
+void hp_gpu_launches_add(const struct hp_sink *sink, struct hp_gpu_launches *launches,
+                         struct hp_gpu_launch launch)
 {
     if (!launches->slots && hp_sink_has_memory(sink, LAUNCH_SLOTS * sizeof launch))
         launches->slots = calloc(LAUNCH_SLOTS, sizeof launch);
     if (!launches->slots)
         return;
-    struct hp_launch *slot = &launches->slots[launch.correlation % LAUNCH_SLOTS];
-    uint64_t owed = owed_to(launches, slot);
-    launches->forgotten += owed;
-    launches->forgotten_kernels += slot->is_kernel ? owed : 0;
+    struct hp_gpu_launch *slot = &launches->slots[launch.correlation % LAUNCH_SLOTS];
+    uint64_t missing = missing_records(launches, slot);
+    launches->evicted_missing += missing;
+    launches->evicted_missing_kernels += slot->is_kernel ? missing : 0;
     *slot = launch;
 }
 
-static struct hp_launch *launch_of(const struct hp_launches *launches, uint32_t correlation)
+static struct hp_gpu_launch *launch_of(const struct hp_gpu_launches *launches, uint32_t correlation)
 {
     if (!launches->slots || !correlation)
         return NULL;
-    struct hp_launch *slot = &launches->slots[correlation % LAUNCH_SLOTS];
+    struct hp_gpu_launch *slot = &launches->slots[correlation % LAUNCH_SLOTS];
     return slot->correlation == correlation ? slot : NULL;
 }
 
-static void note_graph_size(struct hp_launches *launches, const struct hp_launch *launch)
+static void note_graph_size(struct hp_gpu_launches *launches, const struct hp_gpu_launch *launch)
 {
     if (!launch->graph || !launch->records)
         return;
@@ -62,44 +63,45 @@ static void note_graph_size(struct hp_launches *launches, const struct hp_launch
         *size = HP_MAX(*size, launch->records);
 }
 
-void hp_launches_promise(struct hp_launches *launches, const struct hp_promise_body *promise)
+void hp_gpu_launches_expect_record(struct hp_gpu_launches *launches,
+                                   const struct hp_pending_record_body *pending)
 {
-    uint64_t *highest = promise->correlation ? &launches->promised : &launches->kept;
-    *highest = HP_MAX(*highest, promise->number);
-    struct hp_launch *launch = launch_of(launches, promise->correlation);
+    uint64_t *highest = pending->correlation ? &launches->pending_count : &launches->flushed_count;
+    *highest = HP_MAX(*highest, pending->number);
+    struct hp_gpu_launch *launch = launch_of(launches, pending->correlation);
     if (!launch)
         return;
-    launch->promised = true;
-    launch->is_kernel = promise->is_kernel;
-    launch->graph = promise->graph;
+    launch->expects_record = true;
+    launch->is_kernel = pending->is_kernel;
+    launch->graph = pending->graph;
     note_graph_size(launches, launch);
 }
 
-void hp_launches_answer(struct hp_launches *launches, const struct hp_gpu_body *body)
+void hp_gpu_launches_count_record(struct hp_gpu_launches *launches, const struct hp_gpu_body *body)
 {
     uint32_t kind = body->row.kind;
     if (kind == HP_GPU_LOST)
         launches->dropped += body->row.bytes;
     if (kind != HP_GPU_KERNEL && kind != HP_GPU_COPY && kind != HP_GPU_MEMSET)
         return;
-    struct hp_launch *launch = launch_of(launches, body->correlation);
-    struct hp_launch *outer = launch_of(launches, body->other_correlation);
+    struct hp_gpu_launch *launch = launch_of(launches, body->correlation);
+    struct hp_gpu_launch *outer = launch_of(launches, body->other_correlation);
     if (outer && outer != launch)
         outer->records++;
     if (launch) {
         launch->records++;
         note_graph_size(launches, launch);
-    } else if (!outer && launches->forgotten) {
-        launches->forgotten--;
-        if (kind == HP_GPU_KERNEL && launches->forgotten_kernels)
-            launches->forgotten_kernels--;
+    } else if (!outer && launches->evicted_missing) {
+        launches->evicted_missing--;
+        if (kind == HP_GPU_KERNEL && launches->evicted_missing_kernels)
+            launches->evicted_missing_kernels--;
     }
 }
 
-const struct hp_launch *hp_launches_find(const struct hp_launches *launches,
-                                         const struct hp_gpu_body *body)
+const struct hp_gpu_launch *hp_gpu_launches_find(const struct hp_gpu_launches *launches,
+                                                 const struct hp_gpu_body *body)
 {
-    const struct hp_launch *launch = launch_of(launches, body->correlation);
+    const struct hp_gpu_launch *launch = launch_of(launches, body->correlation);
     return launch ? launch : launch_of(launches, body->other_correlation);
 }
 
@@ -214,7 +216,7 @@ static void add_loss(struct hp_sink *sink, enum hp_detail detail, const struct h
 }
 
 void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gpu_body *body,
-                const struct hp_launch *launch, const char *kernel_name)
+                const struct hp_gpu_launch *launch, const char *kernel_name)
 {
     struct hp_gpu_row row = body->row;
     row.path = HP_NONE;
@@ -231,7 +233,7 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
     }
     /* Without all of its allocations and frees, a program would seem to leak. */
     bool is_memory = row.kind == HP_GPU_ALLOCATE || row.kind == HP_GPU_FREE;
-    if (!is_memory && (launch ? launch->muted : row.begin && !hp_sink_in_window(sink, row.begin)))
+    if (!is_memory && (launch ? launch->paused : row.begin && !hp_sink_in_window(sink, row.begin)))
         return;
     row.path = path_of(paths, &row, launch ? launch->path : HP_NONE, kernel_name);
     if (row.path == HP_NONE)
@@ -244,19 +246,19 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
 
 /* After a forced flush only kernels are counted: a copy or a graph that is absent then may have
  * been empty. */
-void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_launches *launches)
+void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_gpu_launches *launches)
 {
     if (!launches->slots)
         return;
-    bool flushed = launches->kept >= launches->promised;
-    uint64_t owed = flushed ? launches->forgotten_kernels : launches->forgotten;
+    bool flushed = launches->flushed_count >= launches->pending_count;
+    uint64_t missing = flushed ? launches->evicted_missing_kernels : launches->evicted_missing;
     for (size_t i = 0; i < LAUNCH_SLOTS; i++)
         if (!flushed || launches->slots[i].is_kernel)
-            owed += owed_to(launches, &launches->slots[i]);
-    if (owed <= launches->dropped)
+            missing += missing_records(launches, &launches->slots[i]);
+    if (missing <= launches->dropped)
         return;
     struct hp_gpu_row row = {.kind = HP_GPU_LOST,
-                             .bytes = owed - launches->dropped,
+                             .bytes = missing - launches->dropped,
                              .path = HP_NONE,
                              .region = HP_NONE,
                              .device = HP_NONE};

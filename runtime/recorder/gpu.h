@@ -4,48 +4,49 @@
 
 #include "runtime/base/map.h"
 #include "runtime/recorder/paths.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/thread_writer.h"
 
-struct hp_launch {
+struct hp_gpu_launch {
     uint64_t ticks;
     uint64_t graph; /* its handle, or 0 */
     uint32_t correlation, path, region;
     uint32_t records; /* of kernels, copies and memsets, so far */
-    bool muted, promised, is_kernel;
+    bool paused, expects_record, is_kernel;
 };
 
 /* A process's latest launches. They stay after a match, since all the nodes of a graph share one.
  * All zeros is empty; */
-struct hp_launches {
-    struct hp_launch *slots;
-    struct hp_map graph_sizes;  /* a graph's handle to the most records that one launch had */
-    uint64_t promised, kept;    /* the highest numbers of either kind of promise */
-    uint64_t forgotten;         /* records still owed to launches that have lost their slots */
-    uint64_t forgotten_kernels; /* those of them that are of single kernels */
-    uint64_t dropped;           /* records that CUPTI has reported lost */
+struct hp_gpu_launches {
+    struct hp_gpu_launch *slots;
+    struct hp_map graph_sizes; /* a graph's handle to the most records that one launch had */
+    uint64_t pending_count, flushed_count; /* the highest numbers of either kind of promise */
+    uint64_t evicted_missing; /* records still owed to launches that have lost their slots */
+    uint64_t evicted_missing_kernels; /* those of them that are of single kernels */
+    uint64_t dropped;                 /* records that CUPTI has reported lost */
 };
 
-void hp_launches_deinit(struct hp_launches *launches);
+void hp_gpu_launches_deinit(struct hp_gpu_launches *launches);
 
 /* Without memory for them, GPU work has no launch path. */
-void hp_launches_add(const struct hp_sink *sink, struct hp_launches *launches,
-                     struct hp_launch launch);
+void hp_gpu_launches_add(const struct hp_sink *sink, struct hp_gpu_launches *launches,
+                         struct hp_gpu_launch launch);
 
-void hp_launches_promise(struct hp_launches *launches, const struct hp_promise_body *promise);
-void hp_launches_answer(struct hp_launches *launches, const struct hp_gpu_body *body);
+void hp_gpu_launches_expect_record(struct hp_gpu_launches *launches,
+                                   const struct hp_pending_record_body *pending);
+void hp_gpu_launches_count_record(struct hp_gpu_launches *launches, const struct hp_gpu_body *body);
 
 /* NULL if it is unknown. */
-const struct hp_launch *hp_launches_find(const struct hp_launches *launches,
-                                         const struct hp_gpu_body *body);
+const struct hp_gpu_launch *hp_gpu_launches_find(const struct hp_gpu_launches *launches,
+                                                 const struct hp_gpu_body *body);
 
 /* Reads the three clocks, and remembers the reading for converting CUPTI's times. */
 struct hp_clock_row hp_sink_read_clocks(struct hp_sink *sink);
 
 /* `launch` may be NULL. */
 void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gpu_body *body,
-                const struct hp_launch *launch, const char *kernel_name);
+                const struct hp_gpu_launch *launch, const char *kernel_name);
 
 /* For a process that has ended: counts as lost what CUPTI still owed it. */
-void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_launches *launches);
+void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_gpu_launches *launches);
 
 #endif

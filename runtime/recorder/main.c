@@ -3,7 +3,7 @@
  * the folder, and the run's facts. */
 #include "runtime/base/large_stack.h"
 #include "runtime/recorder/clock_sync.h"
-#include "runtime/recorder/images.h"
+#include "runtime/recorder/module_copies.h"
 #include "runtime/recorder/recorder.h"
 
 #include <errno.h>
@@ -21,33 +21,34 @@ enum {
     LEFT_OUT_WAKE_MS = 10000,
     FLUSH_MS = 1000,
     /* A launcher's SIGKILL may follow its SIGTERM by as little as 10 ms. */
-    ALARMED_FLUSH_MS = 10,
-    ALARM_MS = 500,
+    HURRIED_FLUSH_MS = 10,
+    HURRY_MS = 500,
 };
 
 /* A connection whose message has not been read yet, or that waits for its answer. */
-struct caller {
+struct client {
     int fd, pid;
 };
 
 struct server {
     struct hp_recorder recorder;
-    HP_ARRAY(struct caller) callers, waiters;
+    HP_ARRAY(struct client) clients, waiting_clients;
     HP_ARRAY(struct pollfd) watched;
     int top_pidfd;
-    int spares[2]; /* descriptors that are kept for a caller and its ring, or -1 */
+    int spare_fds[2]; /* descriptors that are kept for a client and its ring, or -1 */
 };
 
-static volatile sig_atomic_t alarmed;
+static volatile sig_atomic_t got_stop_signal;
 
-static void on_alarm(int number)
+static void on_stop_signal(int number)
 {
     (void)number;
-    alarmed = 1;
+    got_stop_signal = 1;
 }
 
-/* Returns true if the caller waits for an answer. */
-static bool obey(struct server *server, int pid, struct hp_message *message, int attachment)
+/* Returns true if the client waits for an answer. */
+static bool handle_message(struct server *server, int pid, struct hp_socket_message *message,
+                           int attachment)
 {
     struct hp_recorder *recorder = &server->recorder;
     if (message->type == HP_MESSAGE_WAKE)
@@ -56,7 +57,7 @@ static bool obey(struct server *server, int pid, struct hp_message *message, int
     message->program[sizeof message->program - 1] = '\0';
     struct hp_process *process = hp_process_find(recorder, pid, message);
     if (message->type == HP_MESSAGE_RING) {
-        hp_reader_add(recorder, process, message, attachment);
+        hp_ring_reader_add(recorder, process, message, attachment);
         return false;
     }
     hp_processes_drain(recorder); /* which shows who the rank is */
@@ -67,9 +68,9 @@ static bool obey(struct server *server, int pid, struct hp_message *message, int
 }
 
 /* Returns false if the message has not come yet. */
-static bool hear(struct server *server, struct caller caller)
+static bool receive_message(struct server *server, struct client client)
 {
-    struct hp_message message;
+    struct hp_socket_message message;
     union {
         struct cmsghdr header;
         char room[CMSG_SPACE(sizeof(int))];
@@ -78,57 +79,58 @@ static bool hear(struct server *server, struct caller caller)
                             .msg_iovlen = 1,
                             .msg_control = &control,
                             .msg_controllen = sizeof control};
-    ssize_t size = recvmsg(caller.fd, &header, 0);
+    ssize_t size = recvmsg(client.fd, &header, 0);
     if (size < 0 && errno == EAGAIN)
         return false;
     int attachment = -1;
     if (size > 0 && CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
         memcpy(&attachment, CMSG_DATA(&control.header), sizeof attachment);
-    if (size == sizeof message && obey(server, caller.pid, &message, attachment))
-        *HP_PUSH(server->waiters) = caller;
+    if (size == sizeof message && handle_message(server, client.pid, &message, attachment))
+        *HP_PUSH(server->waiting_clients) = client;
     else
-        close(caller.fd);
+        close(client.fd);
     if (attachment >= 0)
         close(attachment);
     return true;
 }
 
-static void take_spares(struct server *server)
+static void reserve_spare_fds(struct server *server)
 {
-    for (size_t i = 0; i < HP_COUNT_OF(server->spares); i++)
-        server->spares[i] = dup(HP_RECORDER_SOCKET_FD);
+    for (size_t i = 0; i < HP_COUNT_OF(server->spare_fds); i++)
+        server->spare_fds[i] = dup(HP_RECORDER_SOCKET_FD);
 }
 
-static void hear_accepted(struct server *server)
+static void receive_from_accepted(struct server *server)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < server->callers.count; i++)
-        if (!hear(server, server->callers.items[i]))
-            server->callers.items[kept++] = server->callers.items[i];
-    server->callers.count = kept;
+    for (size_t i = 0; i < server->clients.count; i++)
+        if (!receive_message(server, server->clients.items[i]))
+            server->clients.items[kept++] = server->clients.items[i];
+    server->clients.count = kept;
 }
 
-/* A ring that arrives when no descriptor is free is lost, so each caller is heard as soon as it is
+/* A ring that arrives when no descriptor is free is lost, so each client is heard as soon as it is
  * accepted. Those before it come first, which keeps a thread's messages in order. */
-static void hear_callers(struct server *server)
+static void accept_and_receive(struct server *server)
 {
     /* An accept that finds nobody still makes and destroys a socket. */
-    bool is_called = poll(&(struct pollfd){.fd = HP_RECORDER_SOCKET_FD, .events = POLLIN}, 1, 0);
-    if (!is_called && !server->callers.count)
+    bool has_connection =
+        poll(&(struct pollfd){.fd = HP_RECORDER_SOCKET_FD, .events = POLLIN}, 1, 0);
+    if (!has_connection && !server->clients.count)
         return;
-    for (size_t i = 0; i < HP_COUNT_OF(server->spares); i++)
-        close(server->spares[i]);
-    hear_accepted(server);
+    for (size_t i = 0; i < HP_COUNT_OF(server->spare_fds); i++)
+        close(server->spare_fds[i]);
+    receive_from_accepted(server);
     for (int fd; (fd = accept4(HP_RECORDER_SOCKET_FD, NULL, NULL, SOCK_NONBLOCK)) >= 0;) {
         struct ucred peer;
         socklen_t size = sizeof peer;
         if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == geteuid())
-            *HP_PUSH(server->callers) = (struct caller){fd, peer.pid};
+            *HP_PUSH(server->clients) = (struct client){fd, peer.pid};
         else
             close(fd);
-        hear_accepted(server);
+        receive_from_accepted(server);
     }
-    take_spares(server);
+    reserve_spare_fds(server);
 }
 
 static void send_line(int fd, const char *text)
@@ -138,26 +140,26 @@ static void send_line(int fd, const char *text)
     free(line);
 }
 
-static void answer_waiters(struct server *server)
+static void answer_waiting_clients(struct server *server)
 {
     struct hp_recorder *recorder = &server->recorder;
     const struct hp_setup *setup = &recorder->setup;
-    if (!server->waiters.count)
+    if (!server->waiting_clients.count)
         return;
-    bool speaks = setup->flags & HP_SETUP_SPEAKS;
+    bool prints_warnings = setup->flags & HP_SETUP_PRINTS_WARNINGS;
     struct hp_placement *placement = &recorder->placement;
-    if (speaks && *placement->news.text)
-        send_line(server->waiters.items[0].fd, placement->news.text);
-    *placement->news.text = '\0';
+    if (prints_warnings && *placement->move_notice.text)
+        send_line(server->waiting_clients.items[0].fd, placement->move_notice.text);
+    *placement->move_notice.text = '\0';
     if (*recorder->warning.text && !placement->is_left_out &&
         hp_setup_first_to_warn(setup, ".warned"))
-        send_line(server->waiters.items[0].fd, recorder->warning.text);
-    while (server->waiters.count) {
-        struct caller waiter = server->waiters.items[--server->waiters.count];
+        send_line(server->waiting_clients.items[0].fd, recorder->warning.text);
+    while (server->waiting_clients.count) {
+        struct client client = server->waiting_clients.items[--server->waiting_clients.count];
         /* A path asks the process to merge that run. */
-        if (speaks && (setup->flags & HP_SETUP_STATS) && waiter.pid == setup->top_pid)
-            send(waiter.fd, setup->folder, strlen(setup->folder), MSG_NOSIGNAL);
-        close(waiter.fd);
+        if (prints_warnings && (setup->flags & HP_SETUP_STATS) && client.pid == setup->top_pid)
+            send(client.fd, setup->folder, strlen(setup->folder), MSG_NOSIGNAL);
+        close(client.fd);
     }
 }
 
@@ -167,7 +169,7 @@ static void watch(struct server *server, int fd)
 }
 
 /* Returns true if a process may have ended. */
-static bool await_news(struct server *server, int timeout_ms)
+static bool wait_for_events(struct server *server, int timeout_ms)
 {
     const struct hp_recorder *recorder = &server->recorder;
     server->watched.count = 0;
@@ -176,8 +178,8 @@ static bool await_news(struct server *server, int timeout_ms)
         watch(server, recorder->processes.items[i]->pidfd);
     size_t pidfds = server->watched.count;
     watch(server, HP_RECORDER_SOCKET_FD);
-    for (size_t i = 0; i < server->callers.count; i++)
-        watch(server, server->callers.items[i].fd);
+    for (size_t i = 0; i < server->clients.count; i++)
+        watch(server, server->clients.items[i].fd);
     bool ended = poll(server->watched.items, server->watched.count, timeout_ms) <= 0;
     for (size_t i = 0; i < pidfds; i++)
         ended |= server->watched.items[i].revents != 0;
@@ -185,7 +187,7 @@ static bool await_news(struct server *server, int timeout_ms)
 }
 
 /* A process's last messages may come after the news of its end, so they are heard in between. */
-static void bury_ended(struct server *server)
+static void end_exited_processes(struct server *server)
 {
     struct hp_recorder *recorder = &server->recorder;
     bool top_ended = hp_pid_has_ended(recorder->setup.top_pid, server->top_pidfd);
@@ -193,7 +195,7 @@ static void bury_ended(struct server *server)
         struct hp_process *process = recorder->processes.items[i];
         process->has_ended = hp_pid_has_ended(process->pid, process->pidfd);
     }
-    hear_callers(server);
+    accept_and_receive(server);
     for (size_t i = recorder->processes.count; i-- > 0;)
         if (recorder->processes.items[i]->has_ended)
             hp_process_end(recorder, recorder->processes.items[i]);
@@ -208,62 +210,63 @@ static bool is_over(const struct hp_recorder *recorder)
 /* The rank has stopped recording, but a script around it may still fill its rings. */
 static bool is_idle(const struct hp_recorder *recorder)
 {
-    return recorder->placement.is_settled && recorder->placement.is_left_out;
+    return recorder->placement.is_final && recorder->placement.is_left_out;
 }
 
 static void serve(struct server *server)
 {
     struct hp_recorder *recorder = &server->recorder;
-    int64_t flushed = hp_clock_ns(CLOCK_MONOTONIC), alarm_end = 0;
+    int64_t flushed = hp_clock_ns(CLOCK_MONOTONIC), hurry_until = 0;
     for (;;) {
-        bool hurried = flushed < alarm_end;
+        bool hurried = flushed < hurry_until;
         int wake_ms = is_idle(recorder) ? LEFT_OUT_WAKE_MS : IDLE_WAKE_MS;
-        if (await_news(server, hurried ? ALARMED_FLUSH_MS : wake_ms))
-            bury_ended(server);
+        if (wait_for_events(server, hurried ? HURRIED_FLUSH_MS : wake_ms))
+            end_exited_processes(server);
         else
-            hear_callers(server);
+            accept_and_receive(server);
         hp_processes_drain(recorder);
         if (is_over(recorder))
             return;
         int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
-        if (alarmed)
-            alarm_end = now + ALARM_MS * HP_MILLISECOND;
-        recorder->is_alarmed = alarmed || server->waiters.count;
-        hp_placement_update(recorder, recorder->is_alarmed);
+        if (got_stop_signal)
+            hurry_until = now + HURRY_MS * HP_MILLISECOND;
+        recorder->expects_kill = got_stop_signal || server->waiting_clients.count;
+        hp_placement_update(recorder, recorder->expects_kill);
         if (recorder->placement.has_file) {
             hp_clock_sync_update(recorder);
-            hp_images_retry(recorder->setup.folder);
+            hp_module_copies_retry(recorder->setup.folder);
         }
         if (!is_idle(recorder))
             hp_usage_poll(recorder);
         hp_output_limit(recorder);
-        if (recorder->is_alarmed ||
-            now - flushed >= (hurried ? ALARMED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND) {
-            alarmed = 0;
+        if (recorder->expects_kill ||
+            now - flushed >= (hurried ? HURRIED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND) {
+            got_stop_signal = 0;
             if (!is_idle(recorder))
                 hp_output_flush(recorder);
             flushed = now;
         }
-        answer_waiters(server);
+        answer_waiting_clients(server);
     }
 }
 
 /* Processes that outlive the rank must not take the recorder's end for its death. */
-static void dismiss_processes(const struct hp_recorder *recorder)
+static void announce_orderly_end(const struct hp_recorder *recorder)
 {
     for (size_t i = 0; i < recorder->processes.count; i++) {
         const struct hp_process *process = recorder->processes.items[i];
         for (size_t j = 0; j < process->readers.count; j++)
-            process->readers.items[j]->ring->is_dismissed = true;
+            process->readers.items[j]->ring->recorder_has_finished = true;
     }
 }
 
 static void prepare_process(void)
 {
-    const int alarms[] = {SIGTERM, SIGINT, SIGHUP, SIGCONT, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
-    for (size_t i = 0; i < HP_COUNT_OF(alarms); i++)
-        sigaction(alarms[i], &(struct sigaction){.sa_handler = on_alarm, .sa_flags = SA_RESTART},
-                  NULL);
+    const int stop_signals[] = {SIGTERM, SIGINT,  SIGHUP,  SIGCONT,
+                                SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    for (size_t i = 0; i < HP_COUNT_OF(stop_signals); i++)
+        sigaction(stop_signals[i],
+                  &(struct sigaction){.sa_handler = on_stop_signal, .sa_flags = SA_RESTART}, NULL);
     signal(SIGXFSZ, SIG_IGN);
     sigset_t none;
     sigemptyset(&none);
@@ -287,16 +290,16 @@ static int record(int argc, char **argv)
     }
     prepare_process();
     server.top_pidfd = hp_pid_watch(recorder->setup.top_pid);
-    take_spares(&server);
+    reserve_spare_fds(&server);
     hp_placement_start(recorder, argv[1], argv + 2);
     if (recorder->placement.has_file)
         hp_clock_sync_update(recorder);
     serve(&server);
-    dismiss_processes(recorder);
+    announce_orderly_end(recorder);
     hp_placement_update(recorder, true);
     hp_clock_sync_finish(recorder);
     hp_output_close(recorder);
-    answer_waiters(&server);
+    answer_waiting_clients(&server);
     /* HDF5's exit handler would write to a file whose writes have failed. */
     _exit(0);
 }

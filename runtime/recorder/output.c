@@ -1,10 +1,12 @@
 #include "runtime/recorder/output.h"
 
-#include "runtime/recorder/images.h"
-#include "runtime/recorder/own_cost.h"
+#include "runtime/base/memory.h"
+#include "runtime/recorder/module_copies.h"
 #include "runtime/recorder/recorder.h"
 
 #include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -13,7 +15,7 @@
 
 enum {
     /* An alarmed flush waits this long for the file system. The rings are not drained meanwhile. */
-    PATIENCE_MS = 500,
+    TIMEOUT_MS = 500,
     /* For the totals of a file that is already larger than its share when that becomes known. */
     OVERRUN_BYTES = 32 * 1024,
 };
@@ -47,13 +49,13 @@ void hp_output_warn(struct hp_recorder *recorder, const char *text)
         hp_fail(&recorder->warning, "%s", text);
 }
 
-static void tell_lack(struct hp_recorder *recorder)
+static void warn_of_lack(struct hp_recorder *recorder)
 {
     struct hp_output *output = &recorder->output;
     enum hp_lack lack = recorder->sink.lack;
-    if (!lack || output->has_told_lack)
+    if (!lack || output->has_warned_of_lack)
         return;
-    output->has_told_lack = true;
+    output->has_warned_of_lack = true;
     const char *what = causes[output->limit.cause].what, *fix = causes[output->limit.cause].fix;
     if (lack == HP_LACKS_MEMORY) {
         what = "the recorder ran short of memory";
@@ -87,7 +89,7 @@ void hp_output_limit(struct hp_recorder *recorder)
     struct hp_sink *sink = &recorder->sink;
     if (output->is_discarded)
         return;
-    tell_lack(recorder);
+    warn_of_lack(recorder);
     uint64_t size = hp_writer_size(sink->writer);
     struct hp_limit limit = hp_limits_update(recorder, size);
     if (limit.file_bytes != output->limit.file_bytes) {
@@ -99,7 +101,7 @@ void hp_output_limit(struct hp_recorder *recorder)
     output->limit = limit;
     if (!limit.file_bytes)
         discard(recorder);
-    hp_images_set_limit(limit.module_bytes);
+    hp_module_copies_set_limit(limit.module_bytes);
     hp_sink_check_memory(sink);
     /* The drain before this call may have left what came while it ran. */
     sink->drained_ticks = output->wake_ticks;
@@ -112,11 +114,11 @@ static bool is_limited(int resource)
     return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
-static const char *find_fact(char **facts, const char *prefix)
+static const char *find_metadata(char **metadata, const char *prefix)
 {
-    for (; *facts; facts++)
-        if (strncmp(*facts, prefix, strlen(prefix)) == 0)
-            return *facts + strlen(prefix);
+    for (; *metadata; metadata++)
+        if (strncmp(*metadata, prefix, strlen(prefix)) == 0)
+            return *metadata + strlen(prefix);
     return "";
 }
 
@@ -128,7 +130,7 @@ static void give_back_inode(const struct hp_recorder *recorder, int fd, const ch
         unlink(path);
 }
 
-int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char **facts,
+int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char **metadata,
                    struct hp_error *err)
 {
     int cause = errno;
@@ -137,7 +139,7 @@ int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char 
     struct hp_sink *sink = &recorder->sink;
     recorder->state = (struct hp_state_row){
         .rank = setup->rank, .size = HP_MAX(setup->size, setup->rank + 1), .rank_process = HP_NONE};
-    hp_limits_init(&output->limits, find_fact(facts, "ranks="));
+    hp_limits_init(&output->limits, find_metadata(metadata, "ranks="));
     hp_limits_set_folder(&output->limits, setup->folder);
     give_back_inode(recorder, fd, path);
     if (fd >= 0 && !hp_limits_update(recorder, 0).file_bytes) {
@@ -146,8 +148,8 @@ int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char 
     }
     errno = cause;
     sink->writer = hp_writer_open(fd, path);
-    for (const char *value; *facts && (value = strchr(*facts, '=')); facts++) {
-        char *key = hp_format("%.*s", (int)(value - *facts), *facts);
+    for (const char *value; *metadata && (value = strchr(*metadata, '=')); metadata++) {
+        char *key = hp_format("%.*s", (int)(value - *metadata), *metadata);
         hp_writer_fact(sink->writer, key, value + 1);
         if (strcmp(key, "launch") == 0)
             recorder->launch = value + 1;
@@ -187,17 +189,18 @@ static void read_threads(struct hp_recorder *recorder, struct hp_process *proces
 {
     struct hp_open_call_row call;
     for (size_t i = 0; i < process->readers.count; i++) {
-        struct hp_reader *reader = process->readers.items[i];
-        if (hp_reader_open_call(recorder, process, reader, &call))
+        struct hp_ring_reader *reader = process->readers.items[i];
+        if (hp_ring_reader_open_call(recorder, process, reader, &call))
             *HP_PUSH(recorder->open_calls) = call;
-        if (reader->timeline.sink)
-            hp_meters_read(recorder, reader);
+        if (reader->thread_writer.sink)
+            hp_statistics_read(recorder, reader);
     }
     for (size_t i = 0; i < process->readers.count; i++)
-        hp_timeline_settle(&process->readers.items[i]->timeline);
+        hp_thread_writer_flush_polls(&process->readers.items[i]->thread_writer);
 }
 
-/* Copies the open calls that have room. A pooled thread has no timeline on which one could lie. */
+/* Copies the open calls that have room. A pooled thread has no thread writer on which one could
+ * lie. */
 static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, size_t *count)
 {
     struct hp_sink *sink = &recorder->sink;
@@ -231,10 +234,10 @@ static void add_periodic_rows(struct hp_recorder *recorder, uint64_t now)
                    hp_sink_has_room(sink, HP_DETAIL_ESSENTIAL, sizeof(struct hp_clock_row))))
         read_clocks(recorder);
     if (since && is_due)
-        hp_side_settle(&recorder->side, sink, HP_DETAIL_TRACE);
+        hp_collector_rows_write(&recorder->collector_rows, sink, HP_DETAIL_TRACE);
     for (enum hp_side_id id = 0; id < HP_SIDE_COUNT; id++)
         if (id != HP_SIDE_THREAD_USE && id != HP_SIDE_CORE_USE) /* usage.c has its own spans */
-            hp_side_end_span(&recorder->side, sink, id);
+            hp_collector_rows_end_interval(&recorder->collector_rows, sink, id);
 }
 
 static void write_snapshot(struct hp_recorder *recorder)
@@ -250,13 +253,13 @@ static void write_snapshot(struct hp_recorder *recorder)
     struct hp_snapshot snapshot = {.state = recorder->state};
     struct hp_open_call_row *open_calls = choose_open_calls(recorder, &snapshot.open_call_count);
     recorder->open_calls.count = final_calls;
-    tell_lack(recorder);
+    warn_of_lack(recorder);
     snapshot.open_calls = open_calls;
     snapshot.totals = sink->totals.rows.items;
     snapshot.total_count = sink->totals.rows.count;
     for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
-        snapshot.recent[id].rows = recorder->side.pools[id].rows;
-        snapshot.recent[id].count = recorder->side.pools[id].count;
+        snapshot.recent[id].rows = recorder->collector_rows.pools[id].rows;
+        snapshot.recent[id].count = recorder->collector_rows.pools[id].count;
     }
     snapshot.state.ticks = recorder->end_ticks ? recorder->end_ticks : now;
     snapshot.state.profile_since = sink->profile_since;
@@ -266,7 +269,7 @@ static void write_snapshot(struct hp_recorder *recorder)
     free(open_calls);
 }
 
-static void tell_failure(struct hp_recorder *recorder)
+static void warn_of_failure(struct hp_recorder *recorder)
 {
     struct hp_error err;
     if (!recorder->output.is_discarded && hp_writer_check(recorder->sink.writer, &err) < 0)
@@ -279,14 +282,51 @@ void hp_output_flush(struct hp_recorder *recorder)
 {
     struct hp_output *output = &recorder->output;
     struct hp_write_queue *queue = hp_writer_queue(recorder->sink.writer);
-    int patience_ms = recorder->is_alarmed ? PATIENCE_MS : 0;
-    if (hp_write_queue_wait(queue, output->is_stalled ? 0 : patience_ms)) {
+    int timeout_ms = recorder->expects_kill ? TIMEOUT_MS : 0;
+    if (hp_write_queue_wait(queue, output->is_stalled ? 0 : timeout_ms)) {
         write_snapshot(recorder);
-        output->is_stalled = !hp_write_queue_wait(queue, patience_ms) && patience_ms;
+        output->is_stalled = !hp_write_queue_wait(queue, timeout_ms) && timeout_ms;
     } else {
-        output->is_stalled |= patience_ms != 0;
+        output->is_stalled |= timeout_ms != 0;
     }
-    tell_failure(recorder);
+    warn_of_failure(recorder);
+}
+
+enum {
+    TRIALS = 4, /* of which the quickest counts, since any one may be interrupted */
+    READINGS = 32
+};
+
+/* The nanoseconds of one reading of `ticks`, or if that is NULL of the thread's CPU clock. */
+static int64_t time_reading(const struct hp_tick_clock *ticks)
+{
+    int64_t quickest = INT64_MAX;
+    for (int trial = 0; trial < TRIALS; trial++) {
+        int64_t begin = hp_clock_ns(CLOCK_MONOTONIC);
+        for (int i = 0; i < READINGS; i++) {
+            volatile uint64_t reading =
+                ticks ? hp_ticks_now(ticks) : (uint64_t)hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+            (void)reading;
+        }
+        int64_t elapsed = hp_clock_ns(CLOCK_MONOTONIC) - begin;
+        quickest = HP_MIN(quickest, elapsed);
+    }
+    return quickest / READINGS;
+}
+
+static void write_number(struct hp_writer *writer, const char *key, int64_t number)
+{
+    char text[32];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    hp_writer_fact(writer, key, text);
+}
+
+/* What the merge needs to estimate hprof's overhead. Takes some microseconds. */
+static void write_own_cost(struct hp_writer *writer, const struct hp_tick_clock *clock)
+{
+    write_number(writer, "tick_read_ns", time_reading(clock));
+    write_number(writer, "cpu_clock_read_ns", time_reading(NULL));
+    write_number(writer, "recorder_cpu_ns", hp_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 }
 
 void hp_output_close(struct hp_recorder *recorder)
@@ -310,13 +350,13 @@ void hp_output_close(struct hp_recorder *recorder)
                              "without it");
     if (recorder->state.ending == HP_ENDING_UNKNOWN)
         recorder->state.ending = HP_ENDING_KILLED;
-    hp_side_settle(&recorder->side, &recorder->sink, HP_DETAIL_ESSENTIAL);
+    hp_collector_rows_write(&recorder->collector_rows, &recorder->sink, HP_DETAIL_ESSENTIAL);
     write_snapshot(recorder); /* first what cannot be had again */
-    hp_images_finish(setup->folder);
-    hp_own_cost_write(recorder->sink.writer, &recorder->setup.clock);
+    hp_module_copies_finish(setup->folder);
+    write_own_cost(recorder->sink.writer, &recorder->setup.clock);
     recorder->state.closed = 1;
     write_snapshot(recorder);
     hp_write_queue_wait(hp_writer_queue(recorder->sink.writer), -1);
-    tell_failure(recorder);
+    warn_of_failure(recorder);
     hp_writer_destroy(recorder->sink.writer);
 }

@@ -16,7 +16,7 @@
 #include "runtime/format/module_archive.h"
 #include "runtime/protocol/folder.h"
 #include "runtime/recorder/clock_sync.h"
-#include "runtime/recorder/images.h"
+#include "runtime/recorder/module_copies.h"
 #include "runtime/recorder/recorder.h"
 
 #include <dirent.h>
@@ -36,7 +36,7 @@
 enum {
     MAX_MEMORY_BYTES = 8 << 20,
     /* For the other ranks to give up their folders. They all leave MPI_Init together. */
-    JOIN_PATIENCE_MS = 3000,
+    JOIN_TIMEOUT_MS = 3000,
     JOIN_POLL_MS = 20,
     /* A rank file is written every second. The rest allows for the file server's clock. */
     MAX_RANK_FILE_AGE_S = 10,
@@ -78,25 +78,25 @@ static void move_to_file(struct hp_recorder *recorder)
     free(path);
 }
 
-void hp_placement_start(struct hp_recorder *recorder, const char *wanted, char **facts)
+void hp_placement_start(struct hp_recorder *recorder, const char *wanted, char **metadata)
 {
     struct hp_placement *placement = &recorder->placement;
     struct hp_setup *setup = &recorder->setup;
     placement->wanted = hp_strdup(wanted);
-    for (char **fact = facts; *fact; fact++)
-        if (strncmp(*fact, "program=", strlen("program=")) == 0)
-            placement->program = *fact + strlen("program=");
+    for (char **entry = metadata; *entry; entry++)
+        if (strncmp(*entry, "program=", strlen("program=")) == 0)
+            placement->program = *entry + strlen("program=");
     placement->started_ns =
         hp_clock_ns(CLOCK_REALTIME) -
         hp_ticks_to_ns(&setup->clock, hp_recorder_now(recorder) - setup->start_ticks);
     placement->max_size = setup->max_size;
-    placement->is_left_out = !hp_setup_chooses(setup->rank);
+    placement->is_left_out = !hp_setup_selects_rank(setup->rank);
     set_has_file(recorder, !placement->is_left_out);
     char *path = placement->has_file ? hp_folder_rank_file(setup->folder, setup->rank)
                                      : hp_strdup(IN_MEMORY);
     int fd = placement->has_file ? open_rank_file(path) : open_memory();
     struct hp_error err;
-    if (hp_output_open(recorder, fd, path, facts, &err) < 0)
+    if (hp_output_open(recorder, fd, path, metadata, &err) < 0)
         warn_unrecorded(recorder, &err);
     free(path);
 }
@@ -141,7 +141,7 @@ static void adopt_launch_of_mpi(struct hp_recorder *recorder)
         placement->wanted = hp_folder_default(
             launcher->several_programs ? "mpmd" : placement->program, launcher->id);
     }
-    placement->deadline_ns = hp_clock_ns(CLOCK_MONOTONIC) + JOIN_PATIENCE_MS * HP_MILLISECOND;
+    placement->deadline_ns = hp_clock_ns(CLOCK_MONOTONIC) + JOIN_TIMEOUT_MS * HP_MILLISECOND;
 }
 
 /* Whether the first of the chosen ranks is recording there, and not an earlier launch's. */
@@ -192,8 +192,8 @@ static bool begin_move(struct hp_recorder *recorder)
     const struct hp_state_row *state = &recorder->state;
     if (placement->has_several_ranks)
         return false;
-    hp_setup_choose_speaker(setup, state->rank);
-    placement->is_left_out = !hp_setup_chooses(state->rank);
+    hp_setup_choose_printing_rank(setup, state->rank);
+    placement->is_left_out = !hp_setup_selects_rank(state->rank);
     placement->joins = setup->size > 0 && state->size > setup->size;
     bool stays = placement->has_file ? !placement->is_left_out && !is_closed(setup->folder)
                                      : placement->is_left_out;
@@ -236,7 +236,7 @@ static void take_archive_along(const struct hp_recorder *recorder, int from, con
 static void clear_old_folder(const struct hp_recorder *recorder)
 {
     const char *old = recorder->placement.old_folder;
-    hp_images_wait();
+    hp_module_copies_wait();
     char *from = hp_format("%s/modules", old),
          *to = hp_format("%s/modules", recorder->setup.folder);
     char *owner = hp_folder_launch(old);
@@ -295,18 +295,18 @@ static bool end_move(struct hp_recorder *recorder)
     if (has_moved)
         clear_old_folder(recorder);
     if (has_moved || placement->joins)
-        hp_fail(&placement->news, "after MPI_Init, the run moved to %s", setup->folder);
+        hp_fail(&placement->move_notice, "after MPI_Init, the run moved to %s", setup->folder);
     return true;
 }
 
 void hp_placement_update(struct hp_recorder *recorder, bool finish)
 {
     struct hp_placement *placement = &recorder->placement;
-    if (!placement->knows_rank || placement->is_settled)
+    if (!placement->knows_rank || placement->is_final)
         return;
-    placement->is_settled = !placement->old_folder && !begin_move(recorder);
-    while (!placement->is_settled && !(placement->is_settled = end_move(recorder)) && finish)
+    placement->is_final = !placement->old_folder && !begin_move(recorder);
+    while (!placement->is_final && !(placement->is_final = end_move(recorder)) && finish)
         poll(NULL, 0, JOIN_POLL_MS);
-    if (placement->is_settled)
+    if (placement->is_final)
         set_has_file(recorder, placement->has_file);
 }

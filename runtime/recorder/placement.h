@@ -18,18 +18,18 @@ struct hp_placement {
     /* What the start of MPI has shown. */
     struct hp_launcher launcher; /* as the rank's process sees it */
     bool has_several_ranks;      /* the launcher runs under this hprof-run */
-    bool knows_rank, is_settled;
+    bool knows_rank, is_final;
 
     /* During a move. */
     char *old_folder;
     int64_t deadline_ns; /* of the wait for others to leave the new one */
     bool joins;
 
-    struct hp_error news; /* for the user, if the run is not where hprof-run said */
+    struct hp_error move_notice; /* for the user, if the run is not where hprof-run said */
 };
 
-/* Opens the output. `facts` are as for hp_output_open. */
-void hp_placement_start(struct hp_recorder *recorder, const char *wanted, char **facts);
+/* Opens the output. `metadata` are as for hp_output_open. */
+void hp_placement_start(struct hp_recorder *recorder, const char *wanted, char **metadata);
 
 /* Moves, creates or removes the file once MPI's rank is known. Unless it must `finish`, a part of
  * that may be left for the next call. */

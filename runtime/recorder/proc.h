@@ -29,4 +29,16 @@ void hp_proc_read_cores(struct hp_core_readings *readings);
 /* The lowest core that shares its hardware, or -1. */
 int32_t hp_proc_physical_core(int32_t core);
 
+/* ---- The end of a process -------------------------------------------------------------------- */
+
+/* Watching processes that are not the recorder's children. */
+
+/* A descriptor that becomes readable when `pid` ends, or -1 on a kernel without them. */
+int hp_pid_watch(int pid);
+bool hp_pid_has_ended(int pid, int pidfd);
+
+/* The status of a process that has ended, as wait() gives it, or -1. It can be had until the parent
+ * has collected it, and from Linux 6.15 also afterwards. */
+int hp_pid_status(int pid, int pidfd);
+
 #endif

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
-                                   const struct hp_message *message)
+                                   const struct hp_socket_message *message)
 {
     for (size_t i = 0; i < recorder->processes.count; i++) {
         struct hp_process *known = recorder->processes.items[i];
@@ -55,7 +55,7 @@ void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *proce
 }
 
 /* The rank's process stands for the rank, and until there is one, the process that was started. */
-static bool counts(const struct hp_recorder *recorder, const struct hp_process *process)
+static bool represents_rank(const struct hp_recorder *recorder, const struct hp_process *process)
 {
     if (recorder->state.rank_process != HP_NONE)
         return process->row == recorder->state.rank_process;
@@ -65,14 +65,14 @@ static bool counts(const struct hp_recorder *recorder, const struct hp_process *
 void hp_process_set_ending(struct hp_recorder *recorder, const struct hp_process *process,
                            enum hp_ending ending, int code)
 {
-    if (counts(recorder, process) && recorder->state.ending == HP_ENDING_UNKNOWN) {
+    if (represents_rank(recorder, process) && recorder->state.ending == HP_ENDING_UNKNOWN) {
         recorder->state.ending = ending;
         recorder->state.code = code;
     }
 }
 
 /* For a process that could not say how it ended, as after quick_exit or a one-shot handler. */
-static void ask_the_kernel(struct hp_recorder *recorder, const struct hp_process *process)
+static void read_ending_from_kernel(struct hp_recorder *recorder, const struct hp_process *process)
 {
     int status = process->has_ended ? hp_pid_status(process->pid, process->pidfd) : -1;
     if (status >= 0 && WIFEXITED(status))
@@ -102,30 +102,31 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
 {
     uint64_t now = process->exec_ticks ? process->exec_ticks : hp_recorder_now(recorder);
     for (size_t i = 0; i < process->readers.count; i++)
-        hp_reader_drain(recorder, process, process->readers.items[i]);
-    bool stands_for_rank = counts(recorder, process);
+        hp_ring_reader_drain(recorder, process, process->readers.items[i]);
+    bool stands_for_rank = represents_rank(recorder, process);
     hp_usage_end_process(recorder, process);
     for (size_t i = 0; i < process->readers.count; i++) {
-        struct hp_reader *reader = process->readers.items[i];
+        struct hp_ring_reader *reader = process->readers.items[i];
         struct hp_open_call_row call;
-        bool in_call = hp_reader_open_call(recorder, process, reader, &call);
-        if (reader->timeline.sink)
-            hp_meters_end(recorder, reader, now);
+        bool in_call = hp_ring_reader_open_call(recorder, process, reader, &call);
+        if (reader->thread_writer.sink)
+            hp_statistics_end(recorder, reader, now);
         if (in_call && stands_for_rank)
             *HP_PUSH(recorder->open_calls) = call;
-        else if (reader->timeline.sink)
-            hp_timeline_cut(&reader->timeline, now, recorder->setup.sample_rate);
+        else if (reader->thread_writer.sink)
+            hp_thread_writer_end_unreported(&reader->thread_writer, now,
+                                            recorder->setup.sample_rate);
     }
     /* A thread may have called exit long after the main one has left. */
     for (size_t i = 0; process->main_end && i < process->readers.count; i++)
-        if (process->readers.items[i]->timeline.sink)
+        if (process->readers.items[i]->thread_writer.sink)
             hp_threads_end(process, process->readers.items[i]);
     for (size_t i = 0; i < process->readers.count; i++)
-        hp_reader_destroy(process->readers.items[i]);
+        hp_ring_reader_destroy(process->readers.items[i]);
     if (stands_for_rank || recorder->state.rank_process == HP_NONE)
         hp_gpu_add_missing(&recorder->sink, &process->launches);
     if (stands_for_rank) {
-        ask_the_kernel(recorder, process);
+        read_ending_from_kernel(recorder, process);
         recorder->end_ticks = hp_recorder_now(recorder);
     } else {
         note_other_crash(recorder, process);
@@ -141,7 +142,7 @@ void hp_process_end(struct hp_recorder *recorder, struct hp_process *process)
     free(process->readers.items);
     free(process->modules.items);
     free(process->started.list.items);
-    hp_launches_deinit(&process->launches);
+    hp_gpu_launches_deinit(&process->launches);
     free(process);
 }
 
@@ -150,6 +151,6 @@ void hp_processes_drain(struct hp_recorder *recorder)
     for (size_t i = recorder->processes.count; i-- > 0;) {
         struct hp_process *process = recorder->processes.items[i];
         for (size_t j = 0; j < process->readers.count; j++)
-            hp_reader_drain(recorder, process, process->readers.items[j]);
+            hp_ring_reader_drain(recorder, process, process->readers.items[j]);
     }
 }

@@ -4,13 +4,13 @@
 #define HP_RECORDER_RECORDER_H
 
 #include "runtime/protocol/setup.h"
+#include "runtime/recorder/collector_rows.h"
 #include "runtime/recorder/gpu.h"
 #include "runtime/recorder/output.h"
-#include "runtime/recorder/pid.h"
 #include "runtime/recorder/placement.h"
-#include "runtime/recorder/reader.h"
+#include "runtime/recorder/proc.h"
 #include "runtime/recorder/regions.h"
-#include "runtime/recorder/side.h"
+#include "runtime/recorder/ring_reader.h"
 #include "runtime/recorder/usage.h"
 
 /* One program image. */
@@ -23,10 +23,10 @@ struct hp_process {
     bool has_ended;
     uint32_t row;
     uint32_t thread_count, pool_thread;
-    HP_ARRAY(struct hp_reader *) readers;
+    HP_ARRAY(struct hp_ring_reader *) readers;
     HP_ARRAY(uint32_t) modules; /* module number to row + 1 */
     struct hp_open_regions started;
-    struct hp_launches launches;
+    struct hp_gpu_launches launches;
 };
 
 struct hp_recorder {
@@ -36,10 +36,10 @@ struct hp_recorder {
     struct hp_sink sink;
     struct hp_output output;
     struct hp_paths paths;
-    struct hp_side_rows side;
+    struct hp_collector_rows collector_rows;
     struct hp_node_usage node;
     struct hp_map files; /* the hashes of those that have tallies of their own */
-    bool is_alarmed;     /* a kill may follow, so a flush holds nothing back */
+    bool expects_kill;   /* a kill may follow, so a flush holds nothing back */
     struct hp_state_row state;
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */
     HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the process that counts */
@@ -58,12 +58,12 @@ static inline uint64_t hp_recorder_now(const struct hp_recorder *recorder)
 /* Reads one record or more from the `size` bytes at `start`. Returns how many bytes it has used, or
  * 0 if they are damaged. */
 size_t hp_records_read(struct hp_recorder *recorder, struct hp_process *process,
-                       struct hp_reader *reader, const char *start, size_t size);
+                       struct hp_ring_reader *reader, const char *start, size_t size);
 
 /* ---- processes.c ---- */
 
 struct hp_process *hp_process_find(struct hp_recorder *recorder, int pid,
-                                   const struct hp_message *message);
+                                   const struct hp_socket_message *message);
 void hp_process_start_mpi(struct hp_recorder *recorder, struct hp_process *process,
                           const struct hp_mpi_body *mpi);
 void hp_process_set_ending(struct hp_recorder *recorder, const struct hp_process *process,

@@ -1,5 +1,5 @@
 /* Decodes the records of a ring. */
-#include "runtime/recorder/images.h"
+#include "runtime/recorder/module_copies.h"
 #include "runtime/recorder/recorder.h"
 #include "runtime/recorder/threads.h"
 
@@ -7,7 +7,7 @@ enum {
     PREFETCH_BYTES = 1024,
     /* In profile mode, so that a program that makes communicators in a loop has a bounded file. */
     MAX_OBJECT_ROWS = 1000,
-    MAX_FACT_ROWS = 4000, /* likewise */
+    MAX_METADATA_ROWS = 4000, /* likewise */
     MEMORY_CHECK_RECORDS = 256,
     CLOCK_SKEW_TICKS = 1 << 30, /* more than two cores ever differ by */
 };
@@ -16,7 +16,7 @@ enum {
 struct source {
     struct hp_recorder *recorder;
     struct hp_process *process;
-    struct hp_reader *reader;
+    struct hp_ring_reader *reader;
     const char *at, *end;
 };
 
@@ -37,19 +37,20 @@ static const char *take_text(struct source *source)
     return nul ? text : NULL;
 }
 
-static struct hp_memo *memo_of(struct hp_reader *reader, const struct hp_signature *signature)
+static struct hp_repeat_cache_entry *cache_entry_of(struct hp_ring_reader *reader,
+                                                    const struct hp_signature *signature)
 {
     uint32_t mix = signature->path + 7 * signature->request +
                    13 * (uint32_t)(signature->peer + signature->tag);
-    return &reader->memos[mix % HP_COUNT_OF(reader->memos)];
+    return &reader->repeat_cache[mix % HP_COUNT_OF(reader->repeat_cache)];
 }
 
 /* Takes calls that are like earlier ones from the next `size` bytes, for as long as nothing else
  * comes. Returns the bytes that it has used. */
-static size_t read_repeats(struct hp_reader *reader, const char *start, size_t size)
+static size_t read_repeats(struct hp_ring_reader *reader, const char *start, size_t size)
 {
-    struct hp_timeline *timeline = &reader->timeline;
-    if (!hp_timeline_takes_tokens(timeline))
+    struct hp_thread_writer *thread_writer = &reader->thread_writer;
+    if (!hp_thread_writer_takes_repeats(thread_writer))
         return 0;
     const struct event_record {
         struct hp_record head;
@@ -57,21 +58,21 @@ static size_t read_repeats(struct hp_reader *reader, const char *start, size_t s
     } *first = (const struct event_record *)start, *at = first;
     if (size < sizeof *at || at->head.type != HP_RECORD_EVENT)
         return 0;
-    uint64_t room = hp_sink_room(timeline->sink, HP_DETAIL_TRACE) / HP_EVENT_BYTES;
+    uint64_t room = hp_sink_room(thread_writer->sink, HP_DETAIL_TRACE) / HP_EVENT_BYTES;
     const struct event_record *end = first + HP_MIN(size / sizeof *at, room);
-    struct hp_stream_tip tip = hp_stream_take_tip(timeline->stream);
-    uint64_t window_end = timeline->sink->window_end;
+    struct hp_stream_appender appender = hp_stream_appender_begin(thread_writer->stream);
+    uint64_t window_end = thread_writer->sink->window_end;
     for (; at < end && at->head.size == sizeof *at && at->head.type == HP_RECORD_EVENT; at++) {
         __builtin_prefetch((const char *)at + PREFETCH_BYTES);
-        const struct hp_memo *memo = memo_of(reader, &at->body.signature);
-        if (!hp_signatures_equal(&memo->signature, &at->body.signature) ||
+        const struct hp_repeat_cache_entry *cached = cache_entry_of(reader, &at->body.signature);
+        if (!hp_signatures_equal(&cached->signature, &at->body.signature) ||
             at->body.begin >= window_end ||
-            !hp_stream_tip_add(&tip, memo->token, at->body.begin, at->body.length))
+            !hp_stream_appender_add(&appender, cached->repeat_id, at->body.begin, at->body.length))
             break;
     }
     if (at > first) {
-        hp_stream_put_tip(timeline->stream, tip.next, tip.end);
-        timeline->end = tip.end;
+        hp_stream_appender_end(thread_writer->stream, appender.next, appender.end);
+        thread_writer->end = appender.end;
     }
     return (size_t)(at - first) * sizeof *at;
 }
@@ -83,20 +84,20 @@ static bool comes_as_event(enum hp_event_kind kind)
 
 static bool read_event(struct source *source)
 {
-    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_thread_writer *thread_writer = &source->reader->thread_writer;
     struct hp_event_body event;
-    if (!take(source, &event, sizeof event) || !timeline->sink ||
+    if (!take(source, &event, sizeof event) || !thread_writer->sink ||
         !comes_as_event(event.signature.kind) || event.signature.op > HP_OP_PARTNER)
         return false;
-    uint32_t path = hp_reader_path(source->reader, event.signature.path);
+    uint32_t path = hp_ring_reader_path(source->reader, event.signature.path);
     if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
         return false;
-    struct hp_memo *memo = memo_of(source->reader, &event.signature);
-    memo->signature = event.signature;
+    struct hp_repeat_cache_entry *cached = cache_entry_of(source->reader, &event.signature);
+    cached->signature = event.signature;
     /* Stored with its neighbour, since the writer loads the two together at once. */
     *(hp_word *)&event.signature.path = (uint64_t)event.signature.object << 32 | path;
-    hp_timeline_add(timeline, &event);
-    memo->token = hp_timeline_token(timeline, &event.signature);
+    hp_thread_writer_add(thread_writer, &event);
+    cached->repeat_id = hp_thread_writer_repeat_id(thread_writer, &event.signature);
     if (event.signature.kind == HP_EVENT_THREAD_END)
         hp_threads_end(source->process, source->reader);
     return true;
@@ -104,12 +105,12 @@ static bool read_event(struct source *source)
 
 static bool read_thread(struct source *source)
 {
-    struct hp_timeline *timeline = &source->reader->timeline;
+    struct hp_thread_writer *thread_writer = &source->reader->thread_writer;
     struct hp_thread_body body;
     if (!take(source, &body, sizeof body))
         return false;
-    if (timeline->sink)
-        hp_timeline_close(timeline);
+    if (thread_writer->sink)
+        hp_thread_writer_close(thread_writer);
     source->reader->pushed.list.count = 0;
     hp_threads_begin(source->recorder, source->process, source->reader, &body);
     return true;
@@ -133,8 +134,8 @@ static bool read_module(struct source *source)
     uint32_t number = hp_paths_module(&source->recorder->paths, path, &body, &row);
     process->modules.items[body.number] = number + 1;
     if (number != HP_NONE && (*body.build_id || !body.deleted))
-        hp_images_add(source->recorder->setup.folder, number, path, body.build_id, &row,
-                      process->pid);
+        hp_module_copies_add(source->recorder->setup.folder, number, path, body.build_id, &row,
+                             process->pid);
     return true;
 }
 
@@ -194,7 +195,7 @@ static uint32_t add_stack(const struct source *source, const struct hp_path_body
 
 static bool read_path(struct source *source)
 {
-    struct hp_reader *reader = source->reader;
+    struct hp_ring_reader *reader = source->reader;
     struct hp_path_body body;
     uint64_t frames[HP_MAX_FRAMES];
     if (!take(source, &body, sizeof body) || body.number >= HP_MAX_PATH_NUMBERS ||
@@ -211,7 +212,7 @@ static bool read_path(struct source *source)
                                   sizeof *reader->paths.items);
     /* Samples redefine their number all the time, but have no memos. */
     if (reader->paths.items[body.number] && body.leaf_kind > HP_FRAME_LABEL)
-        memset(reader->memos, 0, sizeof reader->memos);
+        memset(reader->repeat_cache, 0, sizeof reader->repeat_cache);
     reader->paths.items[body.number] = row + 1;
     return true;
 }
@@ -232,7 +233,7 @@ static bool read_members(struct source *source)
 static bool read_object(struct source *source)
 {
     struct hp_writer *writer = source->recorder->sink.writer;
-    struct hp_reader *reader = source->reader;
+    struct hp_ring_reader *reader = source->reader;
     size_t member_rows = reader->members.count;
     reader->members.count = 0;
     struct hp_object_body body;
@@ -268,7 +269,7 @@ static bool read_object(struct source *source)
     return true;
 }
 
-static bool read_fact(struct source *source)
+static bool read_metadata(struct source *source)
 {
     const char *key = take_text(source), *value = key ? take_text(source) : NULL;
     if (!value)
@@ -279,10 +280,10 @@ static bool read_fact(struct source *source)
         return true;
     /* Threads' names come from the program, which may change them all the time. */
     bool is_name = strncmp(key, "thread_name", strlen("thread_name")) == 0;
-    uint64_t *late_rows = &source->recorder->output.late_fact_rows[is_name];
+    uint64_t *late_rows = &source->recorder->output.late_metadata_rows[is_name];
     if (!hp_sink_has_room(sink, is_name ? HP_DETAIL_FULL : HP_DETAIL_COARSE,
                           strlen(key) + strlen(value) + sizeof(struct hp_fact_row)) ||
-        (sink->profile_since && ++*late_rows > MAX_FACT_ROWS))
+        (sink->profile_since && ++*late_rows > MAX_METADATA_ROWS))
         hp_sink_omit(sink, HP_OMITS_NAMES);
     else
         hp_writer_fact(sink->writer, key, value);
@@ -306,22 +307,22 @@ static void drain_others(const struct source *source)
     struct hp_process *process = source->process;
     for (size_t i = 0; i < process->readers.count; i++)
         if (!process->readers.items[i]->draining)
-            hp_reader_drain(source->recorder, process, process->readers.items[i]);
+            hp_ring_reader_drain(source->recorder, process, process->readers.items[i]);
 }
 
 static bool read_region(struct source *source)
 {
-    struct hp_reader *reader = source->reader;
+    struct hp_ring_reader *reader = source->reader;
     struct hp_region_body body;
     const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
-    if (!name || !reader->timeline.sink || body.kind < HP_EVENT_REGION_BEGIN ||
+    if (!name || !reader->thread_writer.sink || body.kind < HP_EVENT_REGION_BEGIN ||
         body.kind > HP_EVENT_MARK)
         return false;
     if (body.range && body.kind == HP_EVENT_REGION_END &&
-        !hp_regions_find(&source->process->started, body.range))
+        !hp_open_regions_find(&source->process->started, body.range))
         drain_others(source);
-    hp_regions_add(body.range ? &source->process->started : &reader->pushed,
-                   &source->recorder->paths, &reader->timeline, &body, name);
+    hp_open_regions_add(body.range ? &source->process->started : &reader->pushed,
+                        &source->recorder->paths, &reader->thread_writer, &body, name);
     return true;
 }
 
@@ -330,25 +331,25 @@ static bool read_launch(struct source *source)
     struct hp_launch_body body;
     if (!take(source, &body, sizeof body))
         return false;
-    struct hp_launch launch = {
+    struct hp_gpu_launch launch = {
         .ticks = body.ticks,
         .correlation = body.correlation,
-        .path = hp_reader_path(source->reader, body.path),
-        .region = hp_regions_now(&source->process->started, &source->reader->pushed,
-                                 &source->recorder->paths),
-        .muted = (body.flags & HP_FLAG_PAUSED) ||
-                 !hp_sink_in_window(&source->recorder->sink, body.ticks),
+        .path = hp_ring_reader_path(source->reader, body.path),
+        .region = hp_open_regions_path(&source->process->started, &source->reader->pushed,
+                                       &source->recorder->paths),
+        .paused = (body.flags & HP_FLAG_PAUSED) ||
+                  !hp_sink_in_window(&source->recorder->sink, body.ticks),
     };
-    hp_launches_add(&source->recorder->sink, &source->process->launches, launch);
+    hp_gpu_launches_add(&source->recorder->sink, &source->process->launches, launch);
     return true;
 }
 
-static bool read_promise(struct source *source)
+static bool read_pending_record(struct source *source)
 {
-    struct hp_promise_body body;
+    struct hp_pending_record_body body;
     if (!take(source, &body, sizeof body))
         return false;
-    hp_launches_promise(&source->process->launches, &body);
+    hp_gpu_launches_expect_record(&source->process->launches, &body);
     return true;
 }
 
@@ -365,12 +366,12 @@ static bool read_gpu(struct source *source)
     if (!name || body.row.kind == HP_GPU_PADDING || body.row.kind >= HP_GPU_KINDS ||
         body.row.direction >= HP_GPU_DIRECTIONS)
         return false;
-    if (body.correlation && !hp_launches_find(&process->launches, &body))
+    if (body.correlation && !hp_gpu_launches_find(&process->launches, &body))
         drain_others(source);
-    hp_launches_answer(&process->launches, &body);
+    hp_gpu_launches_count_record(&process->launches, &body);
     if (may_use_gpu(source))
         hp_gpu_add(&source->recorder->sink, &source->recorder->paths, &body,
-                   hp_launches_find(&process->launches, &body), name);
+                   hp_gpu_launches_find(&process->launches, &body), name);
     return true;
 }
 
@@ -388,11 +389,11 @@ static bool read_device(struct source *source)
     return uuid;
 }
 
-static bool read_side(struct source *source)
+static bool read_collector_row(struct source *source)
 {
     struct hp_recorder *recorder = source->recorder;
-    struct hp_reader *reader = source->reader;
-    struct hp_side_body body;
+    struct hp_ring_reader *reader = source->reader;
+    struct hp_collector_row_body body;
     if (!take(source, &body, sizeof body) || body.table > HP_SIDE_COUNT ||
         !hp_side_tables[body.table])
         return false;
@@ -401,7 +402,7 @@ static bool read_side(struct source *source)
         struct hp_side_head head;
         char bytes[HP_SIDE_MAX_ROW_BYTES];
     } row;
-    if (!take(source, &row, table->schema.row_size) || !reader->timeline.sink ||
+    if (!take(source, &row, table->schema.row_size) || !reader->thread_writer.sink ||
         row.head.begin <= 0 || row.head.begin > row.head.end)
         return false;
     if ((body.flags & HP_FLAG_PAUSED) && !table->unmuted)
@@ -416,55 +417,55 @@ static bool read_side(struct source *source)
         *string = hp_sink_string(&recorder->sink,
                                  is_counter ? HP_DETAIL_ESSENTIAL : HP_DETAIL_COARSE, text);
         if (*string == HP_NONE) {
-            hp_sink_omit(&recorder->sink, HP_OMITS_SIDE_ROWS);
+            hp_sink_omit(&recorder->sink, HP_OMITS_COLLECTOR_ROWS);
             return true;
         }
     }
     if (table->is_valid && !table->is_valid(&row))
         return false;
     if (row.head.thread != HP_NONE)
-        row.head.thread = reader->timeline.thread < HP_THREADS_WITHOUT_CALLS
-                              ? reader->timeline.thread
+        row.head.thread = reader->thread_writer.thread < HP_THREADS_WITHOUT_CALLS
+                              ? reader->thread_writer.thread
                               : reader->listed_thread;
-    row.head.path = hp_reader_path(reader, row.head.path);
-    row.head.region = table->has_region ? hp_regions_now(&source->process->started, &reader->pushed,
-                                                         &recorder->paths)
+    row.head.path = hp_ring_reader_path(reader, row.head.path);
+    row.head.region = table->has_region ? hp_open_regions_path(&source->process->started,
+                                                               &reader->pushed, &recorder->paths)
                                         : HP_NONE;
     row.head.rank = 0;
-    hp_side_add(&recorder->side, &recorder->sink, body.table, &row);
+    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, body.table, &row);
     return true;
 }
 
-static bool read_meter(struct source *source)
+static bool read_statistics_slot(struct source *source)
 {
-    struct hp_meter_body body;
+    struct hp_statistics_slot_body body;
     const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
-    if (!name || !source->reader->timeline.sink || body.slot >= HP_METERS ||
+    if (!name || !source->reader->thread_writer.sink || body.slot >= HP_STATISTICS_SLOTS ||
         body.kind >= HP_TALLY_KINDS || body.kind == HP_TALLY_TRACED)
         return false;
-    body.path = hp_reader_path(source->reader, body.path);
+    body.path = hp_ring_reader_path(source->reader, body.path);
     if ((body.kind == HP_TALLY_PARALLEL) != (body.path != HP_NONE))
         return false;
-    hp_meters_assign(source->recorder, source->reader, &body, name);
+    hp_statistics_slot_changed(source->recorder, source->reader, &body, name);
     return true;
 }
 
 static bool read_long_call(struct source *source)
 {
     struct hp_long_call_body body;
-    if (!take(source, &body, sizeof body) || !source->reader->timeline.sink || !body.begin ||
+    if (!take(source, &body, sizeof body) || !source->reader->thread_writer.sink || !body.begin ||
         body.begin > body.end || body.end > hp_recorder_now(source->recorder) + CLOCK_SKEW_TICKS)
         return false;
-    body.path = hp_reader_path(source->reader, body.path);
+    body.path = hp_ring_reader_path(source->reader, body.path);
     if (body.path != HP_NONE)
-        hp_meters_add_long_call(source->recorder, source->reader, &body);
+        hp_statistics_add_long_call(source->recorder, source->reader, &body);
     return body.path != HP_NONE;
 }
 
 static bool read_usage(struct source *source)
 {
     struct hp_usage_body body;
-    if (!take(source, &body, sizeof body) || !source->reader->timeline.sink)
+    if (!take(source, &body, sizeof body) || !source->reader->thread_writer.sink)
         return false;
     hp_usage_take(source->recorder, source->process, source->reader, &body);
     return true;
@@ -477,21 +478,21 @@ static bool (*const decoders[HP_RECORD_TYPES])(struct source *) = {
     [HP_RECORD_PATH] = read_path,
     [HP_RECORD_OBJECT] = read_object,
     [HP_RECORD_MEMBERS] = read_members,
-    [HP_RECORD_FACT] = read_fact,
+    [HP_RECORD_METADATA] = read_metadata,
     [HP_RECORD_MPI] = read_mpi,
     [HP_RECORD_REGION] = read_region,
     [HP_RECORD_LAUNCH] = read_launch,
     [HP_RECORD_GPU] = read_gpu,
     [HP_RECORD_DEVICE] = read_device,
-    [HP_RECORD_SIDE] = read_side,
-    [HP_RECORD_METER] = read_meter,
+    [HP_RECORD_COLLECTOR_ROW] = read_collector_row,
+    [HP_RECORD_STATISTICS_SLOT] = read_statistics_slot,
     [HP_RECORD_LONG_CALL] = read_long_call,
     [HP_RECORD_USAGE] = read_usage,
-    [HP_RECORD_PROMISE] = read_promise,
+    [HP_RECORD_PENDING] = read_pending_record,
 };
 
 size_t hp_records_read(struct hp_recorder *recorder, struct hp_process *process,
-                       struct hp_reader *reader, const char *start, size_t size)
+                       struct hp_ring_reader *reader, const char *start, size_t size)
 {
     if (++recorder->output.records % MEMORY_CHECK_RECORDS == 0)
         hp_sink_check_memory(&recorder->sink);

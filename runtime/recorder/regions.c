@@ -27,8 +27,8 @@ static bool descend(const struct hp_open_regions *open, struct hp_paths *paths, 
     return true;
 }
 
-uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_open_regions *pushed,
-                        struct hp_paths *paths)
+uint32_t hp_open_regions_path(const struct hp_open_regions *started,
+                              const struct hp_open_regions *pushed, struct hp_paths *paths)
 {
     uint32_t path = HP_NONE;
     if (!descend(started, paths, &path) || !descend(pushed, paths, &path))
@@ -42,7 +42,7 @@ static uint32_t parent_in(const struct hp_open_regions *open)
     return count && count < MAX_NESTED ? open->list.items[count - 1].path : HP_NONE;
 }
 
-size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key)
+size_t hp_open_regions_find(const struct hp_open_regions *open, uint32_t key)
 {
     size_t at = open->list.count;
     while (at && open->list.items[at - 1].key != key)
@@ -50,9 +50,9 @@ size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key)
     return at;
 }
 
-void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
-                    struct hp_timeline *timeline, const struct hp_region_body *body,
-                    const char *name)
+void hp_open_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
+                         struct hp_thread_writer *thread_writer, const struct hp_region_body *body,
+                         const char *name)
 {
     uint32_t key = body->range ? body->range : body->domain;
     struct hp_event_body event = {
@@ -64,8 +64,8 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
     };
     uint32_t string = 0;
     if (body->kind == HP_EVENT_REGION_END) {
-        bool sums = !hp_sink_is_tracing(timeline->sink);
-        size_t at = hp_regions_find(open, key);
+        bool sums = !hp_sink_is_tracing(thread_writer->sink);
+        size_t at = hp_open_regions_find(open, key);
         if (!at)
             return;
         struct hp_open_region region = open->list.items[at - 1];
@@ -86,7 +86,7 @@ void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
             (struct hp_open_region){body->ticks, body->bytes, key, event.signature.path, string};
     }
     if (event.signature.path == HP_NONE)
-        timeline->sink->lost++;
+        thread_writer->sink->lost++;
     else
-        hp_timeline_add(timeline, &event);
+        hp_thread_writer_add(thread_writer, &event);
 }

@@ -3,7 +3,7 @@
 #define HP_RECORDER_REGIONS_H
 
 #include "runtime/recorder/paths.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/thread_writer.h"
 
 struct hp_open_region {
     uint64_t begin, bytes;
@@ -18,15 +18,15 @@ struct hp_open_regions {
 
 /* A path through all the regions that are open for a thread, or HP_NONE: GPU work that it launches
  * now belongs to each of them, however they nest or cross. */
-uint32_t hp_regions_now(const struct hp_open_regions *started, const struct hp_open_regions *pushed,
-                        struct hp_paths *paths);
+uint32_t hp_open_regions_path(const struct hp_open_regions *started,
+                              const struct hp_open_regions *pushed, struct hp_paths *paths);
 
 /* The place + 1 of the latest one with that key, or 0. */
-size_t hp_regions_find(const struct hp_open_regions *open, uint32_t key);
+size_t hp_open_regions_find(const struct hp_open_regions *open, uint32_t key);
 
 /* `open` is the thread's for a push, pop or mark, and the process's for a start or end. */
-void hp_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
-                    struct hp_timeline *timeline, const struct hp_region_body *body,
-                    const char *name);
+void hp_open_regions_add(struct hp_open_regions *open, struct hp_paths *paths,
+                         struct hp_thread_writer *thread_writer, const struct hp_region_body *body,
+                         const char *name);
 
 #endif

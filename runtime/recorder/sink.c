@@ -1,7 +1,7 @@
 #include "runtime/recorder/sink.h"
 
 #include "runtime/recorder/paths.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/thread_writer.h"
 
 #include <string.h>
 #include <sys/mman.h>
@@ -55,7 +55,7 @@ uint64_t hp_sink_room(const struct hp_sink *sink, enum hp_detail detail)
     return ceiling - HP_MIN(ceiling, size);
 }
 
-static void fall_short(struct hp_sink *sink, enum hp_lack lack)
+static void stop_tracing(struct hp_sink *sink, enum hp_lack lack)
 {
     if (!sink->lack)
         sink->lack = lack;
@@ -78,7 +78,7 @@ bool hp_sink_has_room(struct hp_sink *sink, enum hp_detail detail, uint64_t byte
         hp_writer_pack(sink->writer);
     if (hp_sink_room(sink, detail) > bytes)
         return true;
-    fall_short(sink, lacks_memory(sink, detail) ? HP_LACKS_MEMORY : HP_LACKS_ROOM);
+    stop_tracing(sink, lacks_memory(sink, detail) ? HP_LACKS_MEMORY : HP_LACKS_ROOM);
     return false;
 }
 
@@ -87,7 +87,7 @@ bool hp_sink_is_tracing(struct hp_sink *sink)
     if (sink->profile_since)
         return false;
     if (hp_write_queue_backlog(hp_writer_queue(sink->writer)) > MAX_BACKLOG_BYTES)
-        fall_short(sink, HP_LACKS_SPEED);
+        stop_tracing(sink, HP_LACKS_SPEED);
     return !sink->profile_since && hp_sink_has_room(sink, HP_DETAIL_TRACE, MAX_EVENT_BYTES);
 }
 
@@ -148,8 +148,8 @@ void hp_sink_omit(struct hp_sink *sink, enum hp_omission omission)
                              "count under none of them",
         [HP_OMITS_PEERS] = "not all peers had room, so the counts between pairs of ranks are too "
                            "low; those of functions are exact",
-        [HP_OMITS_SIDE_ROWS] = "not all OS, counter and GPU figures had room, so their sums "
-                               "are too low",
+        [HP_OMITS_COLLECTOR_ROWS] = "not all OS, counter and GPU figures had room, so their sums "
+                                    "are too low",
         [HP_OMITS_CORES] = "not all readings of the node's cores had room",
         [HP_OMITS_OPEN_CALLS] = "not all calls in progress had room",
     };

@@ -12,7 +12,7 @@
 #define HP_RECORDER_SIZE_LIMITS_H
 
 #include "runtime/base/rank_set.h"
-#include "runtime/recorder/space.h"
+#include "runtime/recorder/disk_space.h"
 
 #include <stdatomic.h>
 

@@ -23,7 +23,8 @@ static uint32_t append_thread(struct hp_sink *sink, const struct hp_thread_row *
     return hp_writer_append(sink->writer, HP_TABLE_THREADS, row, 1);
 }
 
-uint32_t hp_threads_add_process(struct hp_recorder *recorder, const struct hp_message *message)
+uint32_t hp_threads_add_process(struct hp_recorder *recorder,
+                                const struct hp_socket_message *message)
 {
     struct hp_sink *sink = &recorder->sink;
     struct hp_threads *threads = &sink->threads;
@@ -50,7 +51,7 @@ static bool is_pooled(const struct hp_sink *sink, const struct hp_process *proce
 }
 
 /* The first thread of a process to be pooled lends its row to all later ones. */
-static void pool_thread(struct hp_process *process, struct hp_reader *reader, uint32_t row)
+static void pool_thread(struct hp_process *process, struct hp_ring_reader *reader, uint32_t row)
 {
     if (!process->pool_thread)
         process->pool_thread = row;
@@ -58,8 +59,8 @@ static void pool_thread(struct hp_process *process, struct hp_reader *reader, ui
     reader->is_pooled = true;
 }
 
-static void begin_timeline(struct hp_sink *sink, struct hp_process *process,
-                           struct hp_reader *reader, const struct hp_thread_row *thread)
+static void begin_writing(struct hp_sink *sink, struct hp_process *process,
+                          struct hp_ring_reader *reader, const struct hp_thread_row *thread)
 {
     bool is_main = thread->tid == process->inner_pid;
     if (is_pooled(sink, process))
@@ -68,7 +69,8 @@ static void begin_timeline(struct hp_sink *sink, struct hp_process *process,
                    (is_main || hp_sink_has_room(sink, HP_DETAIL_FULL, sizeof *thread));
     /* A process has these two rows in any case, and had room for them when it began. */
     uint32_t row = has_row || !process->pool_thread ? append_thread(sink, thread) : HP_NONE;
-    hp_timeline_begin(&reader->timeline, sink, thread, has_row ? row : HP_NONE, is_main && has_row);
+    hp_thread_writer_begin(&reader->thread_writer, sink, thread, has_row ? row : HP_NONE,
+                           is_main && has_row);
     reader->listed_thread = row;
     reader->is_pooled = false;
     if (!has_row)
@@ -78,20 +80,21 @@ static void begin_timeline(struct hp_sink *sink, struct hp_process *process,
 }
 
 void hp_threads_begin(struct hp_recorder *recorder, struct hp_process *process,
-                      struct hp_reader *reader, const struct hp_thread_body *body)
+                      struct hp_ring_reader *reader, const struct hp_thread_body *body)
 {
-    begin_timeline(&recorder->sink, process, reader,
-                   &(struct hp_thread_row){body->begin, process->row, body->tid});
-    reader->accounts.count = 0;
+    begin_writing(&recorder->sink, process, reader,
+                  &(struct hp_thread_row){body->begin, process->row, body->tid});
+    reader->slot_states.count = 0;
     uint64_t begin = HP_MAX(HP_MIN(body->begin, hp_recorder_now(recorder)), 1);
     reader->usage = (struct hp_thread_usage){.tid = body->tid, .seen.ticks = begin};
 }
 
-static bool is_oldest(const struct hp_process *process, const struct hp_timeline *timeline)
+static bool is_oldest(const struct hp_process *process,
+                      const struct hp_thread_writer *thread_writer)
 {
     for (size_t i = 0; i < process->readers.count; i++) {
-        const struct hp_timeline *other = &process->readers.items[i]->timeline;
-        if (other->sink && other->thread < timeline->thread)
+        const struct hp_thread_writer *other = &process->readers.items[i]->thread_writer;
+        if (other->sink && other->thread < thread_writer->thread)
             return false;
     }
     return true;
@@ -99,17 +102,17 @@ static bool is_oldest(const struct hp_process *process, const struct hp_timeline
 
 /* Pooled totals have no times. So once the main thread has left with pthread_exit, the oldest
  * thread keeps its own, from which the merge learns how long the process was recorded. */
-void hp_threads_end(struct hp_process *process, struct hp_reader *reader)
+void hp_threads_end(struct hp_process *process, struct hp_ring_reader *reader)
 {
-    struct hp_timeline *timeline = &reader->timeline;
-    if (timeline->is_main)
-        process->main_end = timeline->end;
-    else if (process->main_end && timeline->end > process->main_end &&
-             hp_ticks_to_ns(&timeline->sink->clock, timeline->end - process->main_end) >
+    struct hp_thread_writer *thread_writer = &reader->thread_writer;
+    if (thread_writer->is_main)
+        process->main_end = thread_writer->end;
+    else if (process->main_end && thread_writer->end > process->main_end &&
+             hp_ticks_to_ns(&thread_writer->sink->clock, thread_writer->end - process->main_end) >
                  USUAL_EXIT_MS * HP_MILLISECOND &&
-             is_oldest(process, timeline))
-        hp_timeline_keep_totals(timeline);
-    hp_timeline_close(timeline);
+             is_oldest(process, thread_writer))
+        hp_thread_writer_keep_totals(thread_writer);
+    hp_thread_writer_close(thread_writer);
 }
 
 void hp_threads_unpool_process(struct hp_recorder *recorder, struct hp_process *process)
@@ -121,24 +124,24 @@ void hp_threads_unpool_process(struct hp_recorder *recorder, struct hp_process *
     process->row = append_process(sink, process->inner_pid, 0);
     process->thread_count = process->pool_thread = 0;
     for (size_t i = 0; i < process->readers.count; i++) {
-        struct hp_reader *reader = process->readers.items[i];
-        if (!reader->timeline.sink)
+        struct hp_ring_reader *reader = process->readers.items[i];
+        if (!reader->thread_writer.sink)
             continue;
-        struct hp_thread_row thread = {reader->timeline.end, process->row, reader->usage.tid};
-        hp_timeline_close(&reader->timeline);
-        begin_timeline(sink, process, reader, &thread);
+        struct hp_thread_row thread = {reader->thread_writer.end, process->row, reader->usage.tid};
+        hp_thread_writer_close(&reader->thread_writer);
+        begin_writing(sink, process, reader, &thread);
         reader->usage.is_listed = false;
     }
 }
 
-uint32_t hp_threads_listed(struct hp_recorder *recorder, struct hp_reader *reader)
+uint32_t hp_threads_listed(struct hp_recorder *recorder, struct hp_ring_reader *reader)
 {
-    if (reader->is_pooled || reader->timeline.is_main ||
+    if (reader->is_pooled || reader->thread_writer.is_main ||
         hp_sink_has_room(&recorder->sink, HP_DETAIL_FULL, 0))
         return reader->listed_thread;
     hp_sink_omit(&recorder->sink, HP_OMITS_THREADS);
     for (size_t i = 0; i < recorder->processes.count; i++)
-        if (recorder->processes.items[i]->row == reader->timeline.process)
+        if (recorder->processes.items[i]->row == reader->thread_writer.process)
             pool_thread(recorder->processes.items[i], reader, reader->listed_thread);
     return reader->listed_thread;
 }

@@ -16,8 +16,8 @@ enum {
 
 static int64_t advance(int64_t *seen, int64_t now)
 {
-    static const int64_t most_ns = (int64_t)1 << 56;
-    int64_t step = now > *seen && now < most_ns ? now - *seen : 0;
+    static const int64_t max_ns = (int64_t)1 << 56;
+    int64_t step = now > *seen && now < max_ns ? now - *seen : 0;
     *seen += step;
     return step;
 }
@@ -35,11 +35,11 @@ static uint32_t describe_cpus(struct hp_sink *sink, const uint64_t *cpus)
     return string;
 }
 
-static uint32_t role_of(const struct hp_reader *reader, uint32_t role)
+static uint32_t role_of(const struct hp_ring_reader *reader, uint32_t role)
 {
     if (reader->is_pooled)
         return HP_THREAD_POOLED;
-    if (reader->timeline.is_main)
+    if (reader->thread_writer.is_main)
         return HP_THREAD_MAIN;
     return role == HP_THREAD_OPENMP || role == HP_THREAD_LIBRARY ? role : HP_THREAD_PLAIN;
 }
@@ -55,7 +55,7 @@ static void split_running_time(struct hp_thread_use_row *row, struct hp_usage_bo
 }
 
 static void add_row(struct hp_recorder *recorder, const struct hp_process *process,
-                    struct hp_reader *reader, const struct hp_usage_body *now)
+                    struct hp_ring_reader *reader, const struct hp_usage_body *now)
 {
     struct hp_thread_usage *thread = &reader->usage;
     struct hp_usage_body *seen = &thread->seen;
@@ -74,7 +74,7 @@ static void add_row(struct hp_recorder *recorder, const struct hp_process *proce
         .preemptions = HP_MAX(now->preemptions, seen->preemptions) - seen->preemptions,
     };
     split_running_time(&row, seen, now);
-    if (reader->timeline.is_main && !process->exec_ticks) {
+    if (reader->thread_writer.is_main && !process->exec_ticks) {
         struct hp_memory_reading memory = hp_proc_read_memory(process->pid);
         row.resident_bytes = memory.resident_bytes;
         row.peak_bytes = memory.peak_bytes;
@@ -86,11 +86,11 @@ static void add_row(struct hp_recorder *recorder, const struct hp_process *proce
     memcpy(seen->name, now->name, sizeof seen->name);
     memcpy(seen->cpus, now->cpus, sizeof seen->cpus);
     thread->is_listed = true;
-    hp_side_add(&recorder->side, &recorder->sink, HP_SIDE_THREAD_USE, &row);
+    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_THREAD_USE, &row);
 }
 
 void hp_usage_take(struct hp_recorder *recorder, const struct hp_process *process,
-                   struct hp_reader *reader, struct hp_usage_body *usage)
+                   struct hp_ring_reader *reader, struct hp_usage_body *usage)
 {
     struct hp_usage_body *seen = &reader->usage.seen;
     usage->name[sizeof usage->name - 1] = '\0';
@@ -113,19 +113,19 @@ static void read_threads(struct hp_recorder *recorder, const struct hp_process *
     if (process->pid != process->inner_pid)
         return;
     for (size_t i = 0; i < process->readers.count; i++) {
-        struct hp_reader *reader = process->readers.items[i];
+        struct hp_ring_reader *reader = process->readers.items[i];
         struct hp_thread_usage *thread = &reader->usage;
         struct hp_usage_body now;
-        if (!reader->timeline.sink || thread->has_ended)
+        if (!reader->thread_writer.sink || thread->has_ended)
             continue;
-        if (!last && !reader->timeline.is_main &&
+        if (!last && !reader->thread_writer.is_main &&
             hp_proc_thread_is_still(process->pid, thread->tid, thread->seen.running_ns))
             continue;
         bool is_there = hp_proc_read_thread(process->pid, thread->tid, &now);
         bool has_run = now.running_ns > thread->seen.running_ns;
         now.ticks = hp_recorder_now(recorder);
-        now.role = reader->ring->meters.role;
-        if (is_there && (last || has_run || reader->timeline.is_main))
+        now.role = reader->ring->all_statistics.role;
+        if (is_there && (last || has_run || reader->thread_writer.is_main))
             add_row(recorder, process, reader, &now);
     }
 }
@@ -134,7 +134,7 @@ static void read_threads(struct hp_recorder *recorder, const struct hp_process *
 static bool become_node_reader(const struct hp_recorder *recorder)
 {
     const char *launch = recorder->launch ? recorder->launch : "";
-    return hp_node_name_take(hp_hash_mix(hp_hash_bytes(launch, strlen(launch)), geteuid())) >= 0;
+    return hp_node_lock_try(hp_hash_mix(hp_hash_bytes(launch, strlen(launch)), geteuid())) >= 0;
 }
 
 static void read_cores(struct hp_recorder *recorder)
@@ -159,7 +159,7 @@ static void read_cores(struct hp_recorder *recorder)
             .idle_ns = advance(&seen->idle_ns, core->idle_ns),
         };
         *core = *seen;
-        hp_side_add(&recorder->side, &recorder->sink, HP_SIDE_CORE_USE, &row);
+        hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_CORE_USE, &row);
     }
     free(node->cores.items);
     node->cores = readings;
@@ -186,13 +186,13 @@ void hp_usage_poll(struct hp_recorder *recorder)
 {
     struct hp_node_usage *node = &recorder->node;
     uint64_t now = hp_recorder_now(recorder);
-    if (now < HP_MAX(node->span_end_ticks, node->earliest_ticks))
+    if (now < HP_MAX(node->interval_end_ticks, node->earliest_ticks))
         return;
     node->reads_cores = node->reads_cores || become_node_reader(recorder);
     read_all(recorder, now);
-    hp_side_end_span(&recorder->side, &recorder->sink, HP_SIDE_THREAD_USE);
-    hp_side_end_span(&recorder->side, &recorder->sink, HP_SIDE_CORE_USE);
-    node->span_end_ticks = now + (now - recorder->setup.start_ticks) / PARTS_OF_RUN;
+    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_SIDE_THREAD_USE);
+    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_SIDE_CORE_USE);
+    node->interval_end_ticks = now + (now - recorder->setup.start_ticks) / PARTS_OF_RUN;
 }
 
 void hp_usage_refresh(struct hp_recorder *recorder)

@@ -7,7 +7,7 @@
 
 struct hp_recorder;
 struct hp_process;
-struct hp_reader;
+struct hp_ring_reader;
 
 /* One thread's figures, as far as they have gone into rows. */
 struct hp_thread_usage {
@@ -18,7 +18,7 @@ struct hp_thread_usage {
 
 /* All zeros is the start. */
 struct hp_node_usage {
-    uint64_t span_end_ticks;
+    uint64_t interval_end_ticks;
     uint64_t earliest_ticks; /* of the next reading, which bounds their cost */
     bool reads_cores;        /* this recorder does that for the node */
     uint64_t core_ticks;
@@ -27,7 +27,7 @@ struct hp_node_usage {
 
 /* Takes what the reader's thread said of itself as it began or ended. */
 void hp_usage_take(struct hp_recorder *recorder, const struct hp_process *process,
-                   struct hp_reader *reader, struct hp_usage_body *usage);
+                   struct hp_ring_reader *reader, struct hp_usage_body *usage);
 
 /* Reads all threads and cores if a span is due to end. */
 void hp_usage_poll(struct hp_recorder *recorder);

@@ -3,7 +3,7 @@
 #include "runtime/collectors/calls/arcs.h"
 #include "runtime/collectors/calls/collector.h"
 #include "runtime/probe/heap.h"
-#include "runtime/probe/lane.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
@@ -21,7 +21,7 @@ void hp_calls_announce(void)
 {
 }
 
-void *hp_heap_keep(size_t size)
+void *hp_heap_alloc_permanent(size_t size)
 {
     return calloc(1, size);
 }
@@ -32,9 +32,9 @@ void *hp_probe_find_next(const char *name, const char *version)
     return dlsym(RTLD_NEXT, name);
 }
 
-const struct hp_module *hp_module_find_running(uintptr_t address)
+const struct hp_mapped_module *hp_module_find_running(uintptr_t address)
 {
-    static const struct hp_module only = {.number = 1};
+    static const struct hp_mapped_module only = {.number = 1};
     return address ? &only : NULL;
 }
 
@@ -49,7 +49,7 @@ static const char *name_of(uintptr_t address)
     return dladdr((void *)address, &info) && info.dli_sname ? info.dli_sname : "?";
 }
 
-static void print_arc(const struct hp_arc *arc, void *unused)
+static void print_arc(const struct hp_call_arc *arc, void *unused)
 {
     (void)unused;
     uintptr_t named = arc->addresses[HP_ARC_FUNCTION];

@@ -31,7 +31,7 @@ static struct hp_arc_table *take_table(void)
         if (ended && atomic_compare_exchange_strong(&table->owner, &owner, self))
             return table;
     }
-    table = hp_heap_keep(sizeof *table);
+    table = hp_heap_alloc_permanent(sizeof *table);
     if (!table)
         return NULL;
     table->owner = self;
@@ -41,10 +41,10 @@ static struct hp_arc_table *take_table(void)
     return table;
 }
 
-static struct hp_arc *take_arc(struct hp_arc_table *table)
+static struct hp_call_arc *take_arc(struct hp_arc_table *table)
 {
     if (!table->spare_count && table->arc_count < MAX_ARCS) {
-        table->spare = hp_heap_keep(ARCS_AT_ONCE * sizeof *table->spare);
+        table->spare = hp_heap_alloc_permanent(ARCS_AT_ONCE * sizeof *table->spare);
         table->spare_count = table->spare ? ARCS_AT_ONCE : 0;
     }
     if (!table->spare_count)
@@ -55,9 +55,9 @@ static struct hp_arc *take_arc(struct hp_arc_table *table)
 }
 
 /* The search gives up if another thread holds its lock for long, as on a crowded core. */
-static const struct hp_module *find_again(uintptr_t address)
+static const struct hp_mapped_module *find_again(uintptr_t address)
 {
-    const struct hp_module *module = NULL;
+    const struct hp_mapped_module *module = NULL;
     for (int i = 0; !module && i < MAX_RETRIES; i++) {
         syscall(SYS_nanosleep, &(struct timespec){.tv_nsec = RETRY_NS}, NULL);
         module = hp_module_find_running(address);
@@ -66,14 +66,14 @@ static const struct hp_module *find_again(uintptr_t address)
 }
 
 /* Modules are found now, because a library may be gone when the counts are written. */
-static bool locate(struct hp_arc *arc, const uintptr_t addresses[HP_ARC_PLACES])
+static bool locate(struct hp_call_arc *arc, const uintptr_t addresses[HP_ARC_PLACES])
 {
     arc->generation = hp_module_generation;
     memcpy(arc->addresses, addresses, sizeof arc->addresses);
     for (size_t i = 0; i < HP_ARC_PLACES; i++) {
         if (!addresses[i])
             continue;
-        const struct hp_module *module = hp_module_find_running(addresses[i]);
+        const struct hp_mapped_module *module = hp_module_find_running(addresses[i]);
         /* The first function of a coroutine has nowhere to return to. */
         if (!module && i == HP_ARC_FROM && !hp_memory_readable(addresses[i], 1))
             continue;
@@ -85,18 +85,18 @@ static bool locate(struct hp_arc *arc, const uintptr_t addresses[HP_ARC_PLACES])
     return true;
 }
 
-static bool are_same(const struct hp_arc *a, const struct hp_arc *b)
+static bool are_same(const struct hp_call_arc *a, const struct hp_call_arc *b)
 {
     return memcmp(a->addresses, b->addresses, sizeof a->addresses) == 0 &&
            memcmp(a->modules, b->modules, sizeof a->modules) == 0;
 }
 
-static struct hp_arc *find_or_add(struct hp_arc_table *table, const struct hp_arc *wanted)
+static struct hp_call_arc *find_or_add(struct hp_arc_table *table, const struct hp_call_arc *wanted)
 {
-    struct hp_arc *_Atomic *bucket =
+    struct hp_call_arc *_Atomic *bucket =
         &table
              ->buckets[hp_arc_bucket(wanted->addresses[HP_ARC_FROM], wanted->addresses[HP_ARC_AT])];
-    struct hp_arc *arc = *bucket;
+    struct hp_call_arc *arc = *bucket;
     while (arc && !are_same(arc, wanted))
         arc = arc->next;
     if (arc)
@@ -116,8 +116,8 @@ void hp_arcs_count(const uintptr_t addresses[HP_ARC_PLACES])
         return;
     if (!hp_own_arcs)
         hp_own_arcs = take_table();
-    struct hp_arc wanted = {0};
-    struct hp_arc *arc =
+    struct hp_call_arc wanted = {0};
+    struct hp_call_arc *arc =
         hp_own_arcs && locate(&wanted, addresses) ? find_or_add(hp_own_arcs, &wanted) : NULL;
     if (!arc) {
         missed_some = true;
@@ -127,11 +127,11 @@ void hp_arcs_count(const uintptr_t addresses[HP_ARC_PLACES])
     arc->calls++;
 }
 
-void hp_arcs_visit(void (*visit)(const struct hp_arc *arc, void *context), void *context)
+void hp_arcs_visit(void (*visit)(const struct hp_call_arc *arc, void *context), void *context)
 {
     for (struct hp_arc_table *table = tables; table; table = table->next)
         for (size_t i = 0; i < HP_COUNT_OF(table->buckets); i++)
-            for (const struct hp_arc *arc = table->buckets[i]; arc; arc = arc->next)
+            for (const struct hp_call_arc *arc = table->buckets[i]; arc; arc = arc->next)
                 visit(arc, context);
 }
 
@@ -150,5 +150,5 @@ void hp_arcs_forget(void)
 {
     tables = NULL;
     hp_own_arcs = NULL;
-    missed_some = hp_slow_lock_is_held(); /* by a thread that the fork left behind */
+    missed_some = hp_unwind_lock_is_held(); /* by a thread that the fork left behind */
 }

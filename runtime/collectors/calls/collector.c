@@ -2,12 +2,11 @@
 #include "runtime/collectors/calls/collector.h"
 
 #include "runtime/collectors/calls/arcs.h"
-#include "runtime/collectors/collector.h"
 #include "runtime/format/tables/arcs.h"
-#include "runtime/probe/lane.h"
-#include "runtime/probe/side.h"
+#include "runtime/probe/hooks.h"
 #include "runtime/probe/stack.h"
 #include "runtime/probe/thread.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <pthread.h>
 
@@ -26,12 +25,12 @@ static bool emit(enum hp_arc_kind kind, uint32_t path, uint64_t calls)
         .kind = kind,
         .calls = calls,
     };
-    return hp_side_emit(&hp_self, HP_SIDE_ARCS, &row, sizeof row, NULL);
+    return hp_ring_append_row(&hp_self, HP_SIDE_ARCS, &row, sizeof row, NULL);
 }
 
 static void announce(struct hp_thread *thread)
 {
-    if (thread->lane && is_wanted() && !atomic_exchange(&announced, true))
+    if (thread->buffer && is_wanted() && !atomic_exchange(&announced, true))
         announced = emit(HP_ARC_OPENED, HP_NONE, 1);
 }
 
@@ -45,7 +44,7 @@ void hp_calls_announce(void)
     hp_thread_set_busy(thread, 0);
 }
 
-static uint64_t frame_of(const struct hp_arc *arc, enum hp_arc_place place)
+static uint64_t frame_of(const struct hp_call_arc *arc, enum hp_arc_place place)
 {
     uint64_t number = arc->modules[place];
     if (!number)
@@ -55,11 +54,11 @@ static uint64_t frame_of(const struct hp_arc *arc, enum hp_arc_place place)
     return number << HP_FRAME_MODULE_SHIFT | (address - hp_module_numbered(number)->bias);
 }
 
-static void write_arc(const struct hp_arc *arc, void *sum)
+static void write_arc(const struct hp_call_arc *arc, void *sum)
 {
     uint64_t calls = arc->calls;
     bool from_hook = arc->addresses[HP_ARC_FUNCTION];
-    struct hp_stack *stack = &hp_self.lane->stack;
+    struct hp_captured_stack *stack = &hp_self.buffer->stack;
     stack->frame_count = 0;
     stack->truncated = false;
     if (from_hook)
@@ -68,7 +67,7 @@ static void write_arc(const struct hp_arc *arc, void *sum)
     stack->frames[stack->frame_count++] = frame_of(arc, HP_ARC_FROM);
     stack->frames[stack->frame_count++] = 0;
     *(uint64_t *)sum += calls;
-    if (calls && hp_stack_define(&hp_self, HP_SCRATCH_PATH, HP_FRAME_CODE, ""))
+    if (calls && hp_stack_define_path(&hp_self, HP_SCRATCH_PATH, HP_FRAME_CODE, ""))
         emit(from_hook ? HP_ARC_HOOK : HP_ARC_MCOUNT, HP_SCRATCH_PATH, calls);
 }
 
@@ -91,9 +90,9 @@ static void write_arcs(void)
     emit(HP_ARC_CLOSED, HP_NONE, 1);
 }
 
-/* Whatever this interrupts never resumes, so the lane is free unless a record is half written. Even
- * a signal handler may now wait for the recorder, which is bounded. */
-static void finish(void)
+/* Whatever this interrupts never resumes, so the thread buffer is free unless a record is half
+ * written. Even a signal handler may now wait for the recorder, which is bounded. */
+static void stop(void)
 {
     struct hp_thread *thread = &hp_self;
     if (!is_wanted() || atomic_exchange(&finished, true))
@@ -101,11 +100,11 @@ static void finish(void)
     uintptr_t was_busy = thread->busy;
     bool was_in_handler = thread->in_handler;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
-    /* The last thread to end calls exit after it has given up its lane. */
-    if (!thread->lane && !was_busy && !was_in_handler)
+    /* The last thread to end calls exit after it has given up its thread buffer. */
+    if (!thread->buffer && !was_busy && !was_in_handler)
         hp_thread_attach(HP_NEEDED);
     thread->in_handler = false;
-    if (thread->lane && thread->lane->head == thread->lane->ring->head)
+    if (thread->buffer && thread->buffer->head == thread->buffer->ring->head)
         write_arcs();
     thread->in_handler = was_in_handler;
     hp_thread_set_busy(thread, was_busy);
@@ -117,15 +116,16 @@ static void restart_in_child(void)
     announced = finished = false;
 }
 
-static void start(void)
+static bool start(void)
 {
-    pthread_atfork(NULL, NULL, restart_in_child);
     if (hp_event_flags) /* what constructors called lies before the range to record */
         hp_arcs_forget();
+    return true;
 }
 
 const struct hp_collector hp_calls_collector = {
     .start = start,
     .start_thread = announce,
-    .finish = finish,
+    .fork_child = restart_in_child,
+    .stop = stop,
 };

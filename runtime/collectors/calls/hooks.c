@@ -1,11 +1,11 @@
 /* What code built with -pg or -finstrument-functions calls. Under --trace calls this stands in for
  * gprof's run-time library, which then sets no timer and writes no gmon.out. */
-#include "runtime/base/arch_count.h"
+#include "runtime/base/arch.h"
 #include "runtime/base/arch_mcount.h"
 #include "runtime/base/memory.h"
 #include "runtime/collectors/calls/arcs.h"
 #include "runtime/collectors/calls/collector.h"
-#include "runtime/probe/lane.h"
+#include "runtime/probe/thread_buffer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -35,7 +35,7 @@ static inline bool count_known(uintptr_t from, uintptr_t at, uintptr_t function)
         return true;
     if (HP_UNLIKELY(!table))
         return false;
-    for (struct hp_arc *arc = table->buckets[hp_arc_bucket(from, at)]; arc; arc = arc->next) {
+    for (struct hp_call_arc *arc = table->buckets[hp_arc_bucket(from, at)]; arc; arc = arc->next) {
         if (arc->addresses[HP_ARC_FROM] == from && arc->addresses[HP_ARC_AT] == at &&
             arc->addresses[HP_ARC_FUNCTION] == function &&
             arc->generation == hp_module_generation) {
@@ -69,8 +69,9 @@ __attribute__((used)) static void count_new(uintptr_t from, uintptr_t at, uintpt
     errno = saved_errno;
 }
 
-_Static_assert(offsetof(struct hp_arc, addresses) == 8 && offsetof(struct hp_arc, calls) == 32 &&
-                   offsetof(struct hp_arc, generation) == 40 && HP_ARC_BUCKET_BITS == 32 - 19,
+_Static_assert(offsetof(struct hp_call_arc, addresses) == 8 &&
+                   offsetof(struct hp_call_arc, calls) == 32 &&
+                   offsetof(struct hp_call_arc, generation) == 40 && HP_ARC_BUCKET_BITS == 32 - 19,
                "HP_ASM_COUNT_KNOWN must be changed to suit");
 
 __asm__(HP_ASM_MCOUNT("count_mcount", "count_new", "gprof_mcounts"));

@@ -15,9 +15,9 @@ static __thread const struct hp_gomp *team_runtime __attribute__((tls_model("ini
 /* The region that this thread has begun and is about to join, or NULL. */
 static __thread const struct region *begun __attribute__((tls_model("initial-exec")));
 
-static bool is_metered(const struct hp_gomp *runtime)
+static bool is_timed(const struct hp_gomp *runtime)
 {
-    return runtime->is_metered && (hp_setup.flags & HP_SETUP_TRACES_OPENMP);
+    return runtime->is_timed && (hp_setup.flags & HP_SETUP_TRACES_OPENMP);
 }
 
 /* ---- Parallel regions ---------------------------------------------------------------------- */
@@ -29,7 +29,7 @@ struct region {
     void *data;
     const struct hp_gomp *runtime, *outer_runtime;
     struct hp_team *team;
-    bool is_metered;
+    bool is_timed;
 };
 
 static void run_body(void *argument)
@@ -38,7 +38,7 @@ static void run_body(void *argument)
     bool is_worker = begun != region;
     begun = NULL;
     team_runtime = region->runtime;
-    if (region->is_metered)
+    if (region->is_timed)
         hp_team_join(region->team, is_worker);
     region->body(region->data);
     if (region->team)
@@ -51,8 +51,8 @@ static void begin_region(struct region *region, body_function *body, void *data,
     hp_probe_start();
     *region = (struct region){.body = body, .data = data, .outer_runtime = team_runtime};
     region->runtime = hp_gomp_of((const void *)body, team_runtime);
-    region->is_metered = is_metered(region->runtime);
-    region->team = region->is_metered ? hp_team_begin((const void *)body, site) : NULL;
+    region->is_timed = is_timed(region->runtime);
+    region->team = region->is_timed ? hp_team_begin((const void *)body, site) : NULL;
     begun = region;
 }
 
@@ -111,7 +111,7 @@ GOMP_FUNCTION(unsigned, GOMP_parallel_reductions,
     GOMP_FUNCTION(uintptr_t, name, (void *argument))                                               \
     {                                                                                              \
         const struct hp_gomp *runtime = hp_gomp_of(__builtin_return_address(0), team_runtime);     \
-        if (!is_metered(runtime))                                                                  \
+        if (!is_timed(runtime))                                                                    \
             return REAL(runtime, name)(argument);                                                  \
         hp_omp_begin_wait(wait);                                                                   \
         uintptr_t result = REAL(runtime, name)(argument);                                          \
@@ -141,10 +141,10 @@ WAITS(GOMP_ordered_start, HP_OMP_CRITICAL)
 /* Tasks run inside waits, and are work. The runtime copies and edits a task's data, so that cannot
  * be wrapped as a region's is. Instead each task function gets a stand-in of its own. */
 enum {
-    STAND_INS = 512
+    TRAMPOLINES = 512
 };
 
-static _Atomic(body_function *) task_bodies[STAND_INS];
+static _Atomic(body_function *) task_bodies[TRAMPOLINES];
 
 static __attribute__((noinline)) void run_task(void *data, size_t number)
 {
@@ -159,26 +159,26 @@ static __attribute__((noinline)) void run_task(void *data, size_t number)
 #define EACH_OF_64(X, n)                                                                           \
     EACH_OF_8(X, n##0) EACH_OF_8(X, n##1) EACH_OF_8(X, n##2) EACH_OF_8(X, n##3)                    \
     EACH_OF_8(X, n##4) EACH_OF_8(X, n##5) EACH_OF_8(X, n##6) EACH_OF_8(X, n##7)
-#define EACH_STAND_IN(X)                                                                           \
+#define EACH_TRAMPOLINE(X)                                                                           \
     EACH_OF_64(X, 00) EACH_OF_64(X, 01) EACH_OF_64(X, 02) EACH_OF_64(X, 03)                        \
     EACH_OF_64(X, 04) EACH_OF_64(X, 05) EACH_OF_64(X, 06) EACH_OF_64(X, 07)
-#define DEFINE_STAND_IN(n) static void stand_in_##n(void *data) { run_task(data, n); }
-#define LIST_STAND_IN(n) stand_in_##n,
+#define DEFINE_TRAMPOLINE(n) static void trampoline_##n(void *data) { run_task(data, n); }
+#define LIST_TRAMPOLINE(n) trampoline_##n,
 
-EACH_STAND_IN(DEFINE_STAND_IN)
-static body_function *const stand_ins[STAND_INS] = {EACH_STAND_IN(LIST_STAND_IN)};
+EACH_TRAMPOLINE(DEFINE_TRAMPOLINE)
+static body_function *const trampolines[TRAMPOLINES] = {EACH_TRAMPOLINE(LIST_TRAMPOLINE)};
 /* clang-format on */
 
 /* With none left, the task runs unseen. */
-static body_function *stand_in_for(body_function *body, const struct hp_gomp *runtime)
+static body_function *trampoline_for(body_function *body, const struct hp_gomp *runtime)
 {
     size_t first = (uintptr_t)body / sizeof body;
-    for (size_t step = 0; is_metered(runtime) && step < STAND_INS; step++) {
-        size_t number = (first + step) % STAND_INS;
+    for (size_t step = 0; is_timed(runtime) && step < TRAMPOLINES; step++) {
+        size_t number = (first + step) % TRAMPOLINES;
         body_function *owner = task_bodies[number];
         if (owner == body ||
             (!owner && atomic_compare_exchange_strong(&task_bodies[number], &owner, body)))
-            return stand_ins[number];
+            return trampolines[number];
     }
     return body;
 }
@@ -190,8 +190,8 @@ GOMP_FUNCTION(void, GOMP_task,
 {
     const struct hp_gomp *runtime = hp_gomp_of((const void *)body, team_runtime);
     REAL(runtime, GOMP_task)
-    (stand_in_for(body, runtime), data, copy, size, alignment, deferrable, flags, depend, priority,
-     detach);
+    (trampoline_for(body, runtime), data, copy, size, alignment, deferrable, flags, depend,
+     priority, detach);
 }
 
 #define TASK_LOOP(name)                                                                            \
@@ -202,8 +202,8 @@ GOMP_FUNCTION(void, GOMP_task,
     {                                                                                              \
         const struct hp_gomp *runtime = hp_gomp_of((const void *)body, team_runtime);              \
         REAL(runtime, name)                                                                        \
-        (stand_in_for(body, runtime), data, copy, size, alignment, flags, tasks, priority, first,  \
-         end, step);                                                                               \
+        (trampoline_for(body, runtime), data, copy, size, alignment, flags, tasks, priority,       \
+         first, end, step);                                                                        \
     }
 
 TASK_LOOP(GOMP_taskloop)

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Every version has it. */
-#define LANDMARK "GOMP_barrier"
+#define MARKER_SYMBOL "GOMP_barrier"
 
 static struct hp_gomp runtimes[MAX_RUNTIMES];
 static _Atomic(struct hp_gomp *) ready[MAX_RUNTIMES];
@@ -46,12 +46,12 @@ static void *open_again(const struct link_map *object)
 
 /* The library is never closed, so that its functions stay. `is_next` says that it was found in the
  * global scope, where another tool may define only some of them. */
-static const struct hp_gomp *describe(void *landmark, bool is_next)
+static const struct hp_gomp *describe(void *marker, bool is_next)
 {
     for (size_t i = 0; i < MAX_RUNTIMES; i++)
-        if (ready[i] && ready[i]->GOMP_barrier == landmark)
+        if (ready[i] && ready[i]->GOMP_barrier == marker)
             return ready[i];
-    void *handle = open_again(object_of(landmark));
+    void *handle = open_again(object_of(marker));
     uint32_t number = runtime_count++;
     struct hp_gomp *runtime = number < MAX_RUNTIMES ? &runtimes[number] : malloc(sizeof *runtime);
     if (!runtime)
@@ -59,7 +59,7 @@ static const struct hp_gomp *describe(void *landmark, bool is_next)
     void *scope = is_next || !handle ? RTLD_NEXT : handle;
 #define FIND(name) runtime->name = dlsym(scope, #name);
     HP_GOMP_FUNCTIONS(FIND)
-    runtime->is_metered = !handle || !dlsym(handle, "__kmpc_fork_call");
+    runtime->is_timed = !handle || !dlsym(handle, "__kmpc_fork_call");
     if (number < MAX_RUNTIMES)
         ready[number] = runtime;
     return runtime;
@@ -77,16 +77,16 @@ static bool is_loaded_before(const struct link_map *first, const struct link_map
 static const struct hp_gomp *search(const void *code, const struct hp_gomp *current)
 {
     struct link_map *caller = object_of(code);
-    void *next = dlsym(RTLD_NEXT, LANDMARK);
+    void *next = dlsym(RTLD_NEXT, MARKER_SYMBOL);
     void *handle = open_again(caller);
-    void *own = handle ? dlsym(handle, LANDMARK) : NULL;
+    void *own = handle ? dlsym(handle, MARKER_SYMBOL) : NULL;
     if (handle)
         dlclose(handle);
     if (next && (!own || is_loaded_before(object_of(next), caller)))
         return describe(next, true);
     if (!own && current)
         return current;
-    own = own ? own : hp_symbol_find(LANDMARK);
+    own = own ? own : hp_symbol_find(MARKER_SYMBOL);
     return own ? describe(own, false) : NULL;
 }
 
@@ -119,7 +119,7 @@ static const struct hp_gomp *look_up(const void *code, const struct hp_gomp *cur
     struct hp_thread *thread = &hp_self;
     uintptr_t was_busy = thread->busy;
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
-    const struct hp_module *module = hp_module_find((uintptr_t)code);
+    const struct hp_mapped_module *module = hp_module_find((uintptr_t)code);
     uint32_t number = module && !module->is_hprof ? module->number : 0;
     const struct hp_gomp *runtime = number ? by_module[number] : NULL;
     if (module && module->is_hprof) /* a region's or a task's body ended in a tail call */
@@ -152,9 +152,9 @@ __attribute__((constructor)) static void find_global(void)
 {
     int saved_errno = errno, count = 0;
     dl_iterate_phdr(count_runtime, &count);
-    void *landmark = count == 1 ? dlsym(RTLD_NEXT, LANDMARK) : NULL;
-    if (landmark)
-        global = describe(landmark, true);
+    void *marker = count == 1 ? dlsym(RTLD_NEXT, MARKER_SYMBOL) : NULL;
+    if (marker)
+        global = describe(marker, true);
     dlerror();
     errno = saved_errno;
 }

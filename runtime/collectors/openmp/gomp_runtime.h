@@ -40,7 +40,7 @@
 struct hp_gomp {
 #define HP_GOMP_FIELD(name) void *(name);
     HP_GOMP_FUNCTIONS(HP_GOMP_FIELD)
-    bool is_metered; /* not if it is LLVM's in disguise, which reports through OMPT */
+    bool is_timed; /* not if it is LLVM's in disguise, which reports through OMPT */
 };
 
 /* `code` is an address in the caller, and `current` the runtime of the thread's team, or NULL.

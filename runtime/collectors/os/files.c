@@ -12,7 +12,7 @@
     {                                                                                              \
         HP_OS_LOCALS(name, symbol);                                                                \
         struct hp_os_call call;                                                                    \
-        hp_os_begin(&call, &metered, real, HP_NO_FILE, HP_CALL_SITE());                            \
+        hp_os_begin(&call, &summed, real, HP_NO_FILE, HP_CALL_SITE());                             \
         int fd = real arguments;                                                                   \
         hp_os_end_opening(&call, fd);                                                              \
         return fd;                                                                                 \
@@ -112,7 +112,7 @@ HP_OS_FUNCTION(int, close, (int fd))
 {
     HP_OS_LOCALS(close, close);
     struct hp_os_call call;
-    hp_os_begin_closing(&call, &metered, real, fd, HP_CALL_SITE());
+    hp_os_begin_closing(&call, &summed, real, fd, HP_CALL_SITE());
     hp_descriptors_begin(HP_DESCRIPTOR_REPLACED);
     int status = real(fd);
     hp_descriptors_end(HP_DESCRIPTOR_REPLACED);

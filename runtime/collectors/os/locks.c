@@ -11,8 +11,9 @@ enum {
     MUTEX_IS_SPECIAL = 16 | 32 | 64
 };
 
-static __attribute__((noinline)) int wait_for(struct hp_metered *function, int (*real)(void *),
-                                              void *lock, struct hp_call_site site)
+static __attribute__((noinline)) int wait_for(struct hp_summed_function *function,
+                                              int (*real)(void *), void *lock,
+                                              struct hp_call_site site)
 {
     struct hp_os_call call;
     hp_os_begin(&call, function, real, HP_NO_FILE, site);
@@ -31,11 +32,11 @@ static inline bool is_plain(const pthread_mutex_t *mutex)
     HP_OS_FUNCTION(int, name, (void *lock))                                                        \
     {                                                                                              \
         HP_OS_LOCALS(name, name);                                                                  \
-        if (!hp_self.meters_os || hp_self.busy)                                                    \
+        if (!hp_self.sums_os_calls || hp_self.busy)                                                \
             return real(lock);                                                                     \
         if (!(may_try) || hp_tool_watches_locks || HP_NEXT(attempt)(lock) != 0)                    \
-            return wait_for(&metered, real, lock, HP_CALL_SITE());                                 \
-        hp_os_count(&metered, HP_NO_FILE, HP_NO_BYTES);                                            \
+            return wait_for(&summed, real, lock, HP_CALL_SITE());                                  \
+        hp_os_count(&summed, HP_NO_FILE, HP_NO_BYTES);                                             \
         return 0;                                                                                  \
     }
 
@@ -77,12 +78,12 @@ HP_OS_PLAIN(int, sem_clockwait, (void *semaphore, clockid_t clock, const void *l
     __asm__(".symver " #function "," #name "@" version);                                           \
     HP_EXPORT int function parameters                                                              \
     {                                                                                              \
-        static struct hp_metered metered = {.callee = {#name, HP_FRAME_OS}};                       \
+        static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS}};                \
         static __typeof__(&(function)) _Atomic real;                                               \
         if (!real)                                                                                 \
             real = hp_probe_find_next(#name, version);                                             \
         struct hp_os_call call;                                                                    \
-        hp_os_begin(&call, &metered, real, HP_NO_FILE, HP_CALL_SITE());                            \
+        hp_os_begin(&call, &summed, real, HP_NO_FILE, HP_CALL_SITE());                             \
         int status = real arguments;                                                               \
         hp_os_end(&call, HP_NO_BYTES);                                                             \
         return status;                                                                             \

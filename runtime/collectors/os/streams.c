@@ -32,15 +32,15 @@ static bool buffer_takes(const FILE *stream, size_t size)
     HP_OS_FUNCTION(type, symbol, parameters)                                                       \
     {                                                                                              \
         HP_OS_LOCALS(name, symbol);                                                                \
-        if (!hp_self.meters_os)                                                                    \
+        if (!hp_self.sums_os_calls)                                                                \
             return real arguments;                                                                 \
         struct hp_os_call call;                                                                    \
         bool quick = is_quick;                                                                     \
         if (!quick)                                                                                \
-            hp_os_begin(&call, &metered, real, fd_of(file), HP_CALL_SITE());                       \
+            hp_os_begin(&call, &summed, real, fd_of(file), HP_CALL_SITE());                        \
         type result = real arguments;                                                              \
         if (quick)                                                                                 \
-            hp_os_count(&metered, fd_of(file), outcome);                                           \
+            hp_os_count(&summed, fd_of(file), outcome);                                            \
         else                                                                                       \
             hp_os_end(&call, outcome);                                                             \
         return result;                                                                             \
@@ -76,7 +76,7 @@ static bool buffer_takes(const FILE *stream, size_t size)
     {                                                                                              \
         HP_OS_LOCALS(name, symbol);                                                                \
         struct hp_os_call call;                                                                    \
-        hp_os_begin(&call, &metered, real, HP_NO_FILE, HP_CALL_SITE());                            \
+        hp_os_begin(&call, &summed, real, HP_NO_FILE, HP_CALL_SITE());                             \
         FILE *opened = real arguments;                                                             \
         hp_os_end_opening(&call, fd_of(opened));                                                   \
         return opened;                                                                             \
@@ -88,7 +88,7 @@ static bool buffer_takes(const FILE *stream, size_t size)
         HP_OS_LOCALS(name, name);                                                                  \
         struct hp_os_call call;                                                                    \
         int fd = fd_of(stream);                                                                    \
-        hp_os_begin_closing(&call, &metered, real, fd, HP_CALL_SITE());                            \
+        hp_os_begin_closing(&call, &summed, real, fd, HP_CALL_SITE());                             \
         int status = real(stream);                                                                 \
         hp_os_forget_descriptor(fd);                                                               \
         hp_os_end(&call, HP_NO_BYTES);                                                             \
@@ -122,7 +122,7 @@ static struct hp_os_outcome read_since(struct position before, const FILE *strea
         va_list list;                                                                              \
         va_start(list, format);                                                                    \
         struct hp_os_call call;                                                                    \
-        hp_os_begin(&call, &metered, real, fd_of(file), HP_CALL_SITE());                           \
+        hp_os_begin(&call, &summed, real, fd_of(file), HP_CALL_SITE());                            \
         __attribute__((unused)) struct position before = position_of(file);                        \
         int result = real arguments;                                                               \
         hp_os_end(&call, outcome);                                                                 \

@@ -3,7 +3,7 @@
 #ifndef HP_COLLECTORS_OS_WRAPPER_H
 #define HP_COLLECTORS_OS_WRAPPER_H
 
-#include "runtime/probe/meter.h"
+#include "runtime/probe/call_statistics.h"
 #include "runtime/probe/versions.h"
 
 #include <sys/types.h>
@@ -17,11 +17,11 @@ enum {
 extern _Atomic uint32_t hp_descriptor_generations[HP_DESCRIPTOR_CLASSES];
 
 void hp_os_forget_descriptor(int fd);
-struct hp_meter *hp_os_introduce_file(struct hp_thread *thread, int fd);
+struct hp_call_statistics *hp_os_introduce_file(struct hp_thread *thread, int fd);
 
 static inline uint32_t hp_os_file_slot(int fd)
 {
-    return HP_FIRST_FILE_METER + (uint32_t)fd % HP_FILE_METERS;
+    return HP_FIRST_FILE_SLOT + (uint32_t)fd % HP_FILE_SLOTS;
 }
 
 static inline uint64_t hp_os_file_key(int fd)
@@ -31,16 +31,16 @@ static inline uint64_t hp_os_file_key(int fd)
 }
 
 /* The meter of the file that `fd` is open on, if the thread has used it before; else NULL. */
-static inline struct hp_meter *hp_os_known_file(struct hp_thread *thread, int fd)
+static inline struct hp_call_statistics *hp_os_known_file(struct hp_thread *thread, int fd)
 {
-    bool known = fd >= 0 && thread->lane->meter_keys[hp_os_file_slot(fd)] == hp_os_file_key(fd);
-    return known ? &hp_meters_of(thread)->slots[hp_os_file_slot(fd)] : NULL;
+    bool known = fd >= 0 && thread->buffer->slot_keys[hp_os_file_slot(fd)] == hp_os_file_key(fd);
+    return known ? &hp_thread_statistics_of(thread)->slots[hp_os_file_slot(fd)] : NULL;
 }
 
-static inline struct hp_meter *hp_os_file(struct hp_thread *thread, int fd)
+static inline struct hp_call_statistics *hp_os_file(struct hp_thread *thread, int fd)
 {
-    struct hp_meter *meter = hp_os_known_file(thread, fd);
-    return meter || fd < 0 ? meter : hp_os_introduce_file(thread, fd);
+    struct hp_call_statistics *statistics = hp_os_known_file(thread, fd);
+    return statistics || fd < 0 ? statistics : hp_os_introduce_file(thread, fd);
 }
 
 /* What a call did. */
@@ -62,51 +62,54 @@ static inline struct hp_os_outcome hp_os_wrote(ssize_t bytes)
 }
 
 struct hp_os_call {
-    struct hp_metered *function; /* NULL if the call is not metered */
-    struct hp_meter *file;       /* or NULL */
+    struct hp_summed_function *function; /* NULL if the call is not metered */
+    struct hp_call_statistics *file;     /* or NULL */
     struct hp_call_site site;
     uint64_t begin;
 };
 
 /* `code` is the real function. Once a call has begun, it need not end. */
-void hp_os_begin_metered(struct hp_os_call *call, struct hp_metered *function, const void *code,
-                         int fd);
-void hp_os_end_metered(const struct hp_os_call *call, struct hp_os_outcome outcome);
+void hp_os_begin_summed(struct hp_os_call *call, struct hp_summed_function *function,
+                        const void *code, int fd);
+void hp_os_end_summed(const struct hp_os_call *call, struct hp_os_outcome outcome);
 
-static inline void hp_os_begin(struct hp_os_call *call, struct hp_metered *function,
+static inline void hp_os_begin(struct hp_os_call *call, struct hp_summed_function *function,
                                const void *code, int fd, struct hp_call_site site)
 {
     call->function = NULL;
     call->site = site;
-    if (hp_self.meters_os && !hp_self.busy)
-        hp_os_begin_metered(call, function, code, fd);
+    if (hp_self.sums_os_calls && !hp_self.busy)
+        hp_os_begin_summed(call, function, code, fd);
 }
 
 static inline void hp_os_end(const struct hp_os_call *call, struct hp_os_outcome outcome)
 {
     if (call->function)
-        hp_os_end_metered(call, outcome);
+        hp_os_end_summed(call, outcome);
 }
 
 /* Ends a call that has opened `fd`, or failed to with -1. */
 void hp_os_end_opening(struct hp_os_call *call, int fd);
 
 /* Begins a call that closes `fd`. Forget the descriptor again afterwards. */
-void hp_os_begin_closing(struct hp_os_call *call, struct hp_metered *function, const void *code,
-                         int fd, struct hp_call_site site);
+void hp_os_begin_closing(struct hp_os_call *call, struct hp_summed_function *function,
+                         const void *code, int fd, struct hp_call_site site);
 
 /* Counts a call that did not wait and takes less time than reading the clock would. */
-static inline void hp_os_count(struct hp_metered *function, int fd, struct hp_os_outcome outcome)
+static inline void hp_os_count(struct hp_summed_function *function, int fd,
+                               struct hp_os_outcome outcome)
 {
     struct hp_thread *thread = &hp_self;
-    struct hp_meter *meter = thread->meters_os ? hp_meter_of(thread, function) : NULL;
-    if (!meter || atomic_load_explicit(&hp_meters_of(thread)->closed, memory_order_relaxed))
+    struct hp_call_statistics *statistics =
+        thread->sums_os_calls ? hp_statistics_of_function(thread, function) : NULL;
+    if (!statistics ||
+        atomic_load_explicit(&hp_thread_statistics_of(thread)->closed, memory_order_relaxed))
         return;
-    meter->calls++;
-    meter->least = 0;
-    meter->read += outcome.read;
-    meter->written += outcome.written;
-    struct hp_meter *file = hp_os_file(thread, fd);
+    statistics->calls++;
+    statistics->min_ticks = 0;
+    statistics->read += outcome.read;
+    statistics->written += outcome.written;
+    struct hp_call_statistics *file = hp_os_file(thread, fd);
     if (file) {
         file->calls++;
         file->read += outcome.read;
@@ -125,9 +128,9 @@ static inline void hp_os_count(struct hp_metered *function, int fd, struct hp_os
         (__typeof__(&hp_wrap_##symbol))hp_probe_next(&next_, #symbol, HP_ANY_GLIBC);               \
     })
 
-/* Declares `metered`, under the name that the user knows, and `real`. */
+/* Declares `summed`, under the name that the user knows, and `real`. */
 #define HP_OS_LOCALS(name, symbol)                                                                 \
-    static struct hp_metered metered = {.callee = {#name, HP_FRAME_OS}};                           \
+    static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS}};                    \
     __typeof__(&hp_wrap_##symbol) real = HP_OS_NEXT(symbol)
 
 /* A whole wrapper. `fd` is the file that the call counts for, and `outcome` may use `result`. */
@@ -136,10 +139,10 @@ static inline void hp_os_count(struct hp_metered *function, int fd, struct hp_os
     {                                                                                              \
         HP_OS_LOCALS(name, symbol);                                                                \
         struct hp_os_call call;                                                                    \
-        hp_os_begin(&call, &metered, real, fd, HP_CALL_SITE());                                    \
+        hp_os_begin(&call, &summed, real, fd, HP_CALL_SITE());                                     \
         type result = real arguments;                                                              \
         if (call.function)                                                                         \
-            hp_os_end_metered(&call, outcome);                                                     \
+            hp_os_end_summed(&call, outcome);                                                      \
         return result;                                                                             \
     }
 

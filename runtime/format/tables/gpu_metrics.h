@@ -4,11 +4,6 @@
 
 #include "runtime/format/tables/gpu.h"
 
-/* How hprof-run's options reach the CUDA collector. */
-#define HP_GPU_METRICS_VARIABLE "HPROF_INTERNAL_GPU_METRICS"
-#define HP_GPU_KERNELS_VARIABLE "HPROF_INTERNAL_GPU_KERNELS"
-#define HP_GPU_LAUNCHES_VARIABLE "HPROF_INTERNAL_GPU_LAUNCHES"
-
 /* A chip has a ratio named so for each reason for which a warp can stall. */
 #define HP_STALL_METRIC_PREFIX "smsp__average_warps_issue_stalled_"
 #define HP_STALL_METRIC_SUFFIX "_per_issue_active"

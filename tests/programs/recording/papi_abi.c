@@ -1,5 +1,5 @@
 /* Compiles only if hprof's description of PAPI agrees with PAPI's own header. */
-#include "../../../runtime/counters/papi_abi.h"
+#include "../../../runtime/collectors/counters/backend/papi_abi.h"
 
 #include <papi.h>
 #include <stddef.h>

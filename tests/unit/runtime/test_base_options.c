@@ -1,4 +1,5 @@
 /* hprof-run's options, as people type them. */
+#include "runtime/collectors/launch.h"
 #include "runtime/launch/settings.h"
 #include "tests/unit/support/check.h"
 
@@ -30,7 +31,7 @@ int main(void)
     CHECK_EQUAL(parse("-oout --sample-rate=1kHz --delay 100ms --max-size 2GiB --stats a --help"),
                 0);
     CHECK_TEXT(hp_settings.output, "out");
-    CHECK_EQUAL(hp_settings.sample_rate, 1000);
+    CHECK_EQUAL(hp_launch.setup.sample_rate, 1000);
     CHECK_EQUAL(hp_settings.delay_ns, 100000000);
     CHECK_EQUAL(hp_settings.max_size, (int64_t)2 << 30);
     CHECK(hp_settings.stats);
@@ -39,10 +40,10 @@ int main(void)
 
     setenv("HPROF_SAMPLE_RATE", "50", 1);
     CHECK_EQUAL(parse("--stats=false -- --odd"), HP_PARSED_RUN);
-    CHECK(hp_settings.sample_rate == 50 && !hp_settings.stats);
+    CHECK(hp_launch.setup.sample_rate == 50 && !hp_settings.stats);
     CHECK_TEXT(words[0], "--odd");
     CHECK_EQUAL(parse("--sample-rate 0 a"), HP_PARSED_RUN);
-    CHECK_EQUAL(hp_settings.sample_rate, 0);
+    CHECK_EQUAL(hp_launch.setup.sample_rate, 0);
     setenv("HPROF_SAMPLE_RATE", "fast", 1);
     check_refused("a", "HPROF_SAMPLE_RATE: 'fast' is not a rate; give 1 to 10000 Hz, or 0 for no "
                        "samples");

@@ -15,7 +15,7 @@ enum {
 static _Atomic size_t mapped_bytes, lost_events;
 static atomic_bool has_no_pages;
 
-void *hp_pages_map(size_t size, int fd, enum hp_need need)
+void *hp_pages_map(size_t size, int fd, enum hp_memory_need need)
 {
     (void)need;
     if (has_no_pages)
@@ -76,7 +76,7 @@ int main(void)
     /* Without reuse, the small blocks alone would take 50 MB. */
     CHECK(mapped_bytes < 16 << 20);
 
-    const char *kept = hp_heap_keep(1000);
+    const char *kept = hp_heap_alloc_permanent(1000);
     CHECK((uintptr_t)kept % 64 == 0 && kept[0] == 0 && memcmp(kept, kept + 1, 999) == 0);
 
     char *small = memset(hp_heap_resize(NULL, 10), 7, 10);

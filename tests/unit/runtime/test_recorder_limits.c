@@ -4,9 +4,9 @@
 #include "merge/input/rank_file.h"
 #include "merge/trace/block.h"
 #include "runtime/format/tables/call_statistics.h"
+#include "runtime/recorder/collector_rows.h"
 #include "runtime/recorder/paths.h"
-#include "runtime/recorder/side.h"
-#include "runtime/recorder/timeline.h"
+#include "runtime/recorder/thread_writer.h"
 #include "tests/unit/support/check.h"
 
 #include <stdio.h>
@@ -29,8 +29,8 @@ struct sums {
 struct flood {
     struct hp_sink sink;
     struct hp_paths paths;
-    struct hp_side_rows side;
-    struct hp_timeline timelines[THREADS];
+    struct hp_collector_rows collector_rows;
+    struct hp_thread_writer timelines[THREADS];
     uint64_t now, limit;
     uint64_t addresses, peers, files; /* how many there are to choose from */
     struct sums truth;
@@ -42,10 +42,10 @@ static void begin_thread(struct flood *flood, size_t number)
     bool has_row = hp_sink_has_room(&flood->sink, HP_DETAIL_FULL, sizeof thread);
     uint32_t row =
         has_row ? hp_writer_append(flood->sink.writer, HP_TABLE_THREADS, &thread, 1) : HP_NONE;
-    hp_timeline_begin(&flood->timelines[number], &flood->sink, &thread, row, number == 0);
+    hp_thread_writer_begin(&flood->timelines[number], &flood->sink, &thread, row, number == 0);
 }
 
-static void add_call(struct flood *flood, struct hp_timeline *timeline)
+static void add_call(struct flood *flood, struct hp_thread_writer *thread_writer)
 {
     uint64_t function = random_below(FUNCTIONS);
     char name[16];
@@ -62,7 +62,7 @@ static void add_call(struct flood *flood, struct hp_timeline *timeline)
                       .sent = random_below(UINT32_MAX)}};
     flood->truth.calls[function]++;
     flood->truth.sent += event.signature.sent;
-    hp_timeline_add(timeline, &event);
+    hp_thread_writer_add(thread_writer, &event);
 }
 
 static void add_tally(struct flood *flood)
@@ -74,17 +74,17 @@ static void add_tally(struct flood *flood)
                                .name = hp_sink_name(&flood->sink, name, HP_OTHER_FILES),
                                .written = random_below(UINT32_MAX)};
     flood->truth.written += row.written;
-    hp_side_add(&flood->side, &flood->sink, HP_SIDE_TALLIES, &row);
+    hp_collector_rows_add(&flood->collector_rows, &flood->sink, HP_SIDE_TALLIES, &row);
 }
 
 static void flush(struct flood *flood, const char *path)
 {
-    hp_side_end_span(&flood->side, &flood->sink, HP_SIDE_TALLIES);
+    hp_collector_rows_end_interval(&flood->collector_rows, &flood->sink, HP_SIDE_TALLIES);
     struct hp_snapshot snapshot = {.state = {.ticks = flood->now, .rank_process = HP_NONE},
                                    .totals = flood->sink.totals.rows.items,
                                    .total_count = flood->sink.totals.rows.count};
-    snapshot.recent[HP_SIDE_TALLIES].rows = flood->side.pools[HP_SIDE_TALLIES].rows;
-    snapshot.recent[HP_SIDE_TALLIES].count = flood->side.pools[HP_SIDE_TALLIES].count;
+    snapshot.recent[HP_SIDE_TALLIES].rows = flood->collector_rows.pools[HP_SIDE_TALLIES].rows;
+    snapshot.recent[HP_SIDE_TALLIES].count = flood->collector_rows.pools[HP_SIDE_TALLIES].count;
     uint64_t bound = hp_writer_size(flood->sink.writer);
     struct hp_error err;
     CHECK_EQUAL(hp_writer_flush(flood->sink.writer, &snapshot, &err), 0);
@@ -158,14 +158,14 @@ static void check_flood(uint64_t seed, const char *path)
         if (!random_below(8))
             add_tally(&flood);
         if (thread && !random_below(200)) {
-            hp_timeline_close(&flood.timelines[thread]);
+            hp_thread_writer_close(&flood.timelines[thread]);
             begin_thread(&flood, thread);
         }
         if (!random_below(calls_per_flush))
             flush(&flood, path);
     }
     for (size_t i = 0; i < THREADS; i++)
-        hp_timeline_close(&flood.timelines[i]);
+        hp_thread_writer_close(&flood.timelines[i]);
     flush(&flood, path);
     flush(&flood, path);
     hp_writer_destroy(flood.sink.writer);
@@ -177,7 +177,7 @@ static void check_flood(uint64_t seed, const char *path)
     free(flood.paths.recent.items);
     hp_map_deinit(&flood.sink.totals.index);
     hp_map_deinit(&flood.paths.nodes);
-    hp_side_pool_deinit(&flood.side.pools[HP_SIDE_TALLIES]);
+    hp_side_pool_deinit(&flood.collector_rows.pools[HP_SIDE_TALLIES]);
 }
 
 int main(void)

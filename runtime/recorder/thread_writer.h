@@ -1,0 +1,69 @@
+/* One thread's events on their way to the file: muted while recording is off, folded if they are
+ * failed polls, and summed in profile mode. */
+#ifndef HP_RECORDER_THREAD_WRITER_H
+#define HP_RECORDER_THREAD_WRITER_H
+
+#include "runtime/protocol/ring.h"
+#include "runtime/recorder/sink.h"
+
+enum {
+    HP_FOLDED_SITES = 8 /* polls from this many call paths in turn still fold */
+};
+
+struct hp_thread_writer {
+    struct hp_sink *sink;
+    struct hp_stream *stream; /* opened by the first event */
+    uint32_t thread;          /* its row, or once it is pooled an HP_THREADS_ number */
+    uint32_t process;
+    uint32_t call_path; /* + 1, under which the latest call went into the totals; or 0 */
+    struct hp_total_keys totals;
+    uint64_t end;          /* of the latest event, in ticks */
+    uint64_t paused_ticks; /* given to the latest muted operation */
+    bool is_main, has_calls, paused, call_paused, polling;
+
+    uint64_t fold_begin;
+    size_t fold_count;
+    struct hp_folded_polls {
+        struct hp_signature signature;
+        uint64_t gaps, length;
+    } folds[HP_FOLDED_SITES];
+};
+
+/* `row` is the thread's, or HP_NONE for one that is pooled from the start. */
+void hp_thread_writer_begin(struct hp_thread_writer *thread_writer, struct hp_sink *sink,
+                            const struct hp_thread_row *thread, uint32_t row, bool is_main);
+
+/* The event's path is a row of the file. */
+void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_event_body *event);
+
+/* A shortcut for a call like an earlier one, which a loop makes nearly all of them. After adding an
+ * event, the first returns a token for its like, or 0. The second says whether such calls may go
+ * straight to the tip of the stream now, up to the window's end; `end` must then follow them. */
+static inline uint64_t hp_thread_writer_repeat_id(const struct hp_thread_writer *thread_writer,
+                                                  const struct hp_signature *added)
+{
+    bool plain = added->kind == HP_EVENT_CALL && !thread_writer->polling &&
+                 !thread_writer->paused && !thread_writer->sink->profile_since;
+    return plain ? hp_stream_repeat_id(thread_writer->stream) : 0;
+}
+
+static inline bool hp_thread_writer_takes_repeats(const struct hp_thread_writer *thread_writer)
+{
+    return thread_writer->stream && !thread_writer->polling && !thread_writer->paused &&
+           !thread_writer->call_paused && !thread_writer->sink->profile_since;
+}
+
+/* Writes out the polls that are being folded. */
+void hp_thread_writer_flush_polls(struct hp_thread_writer *thread_writer);
+
+/* Ends a thread that could not say so itself. It was sampled, so it has not run for long since its
+ * latest event; without sampling, that time belongs to nothing. */
+void hp_thread_writer_end_unreported(struct hp_thread_writer *thread_writer, uint64_t ticks,
+                                     bool sampled);
+
+/* Leaves the totals so far under the thread's own row, where closing would pool them. */
+void hp_thread_writer_keep_totals(struct hp_thread_writer *thread_writer);
+
+void hp_thread_writer_close(struct hp_thread_writer *thread_writer);
+
+#endif
