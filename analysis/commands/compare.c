@@ -8,7 +8,7 @@ enum {
     TEXT_ROWS = 20
 };
 
-static const char *const yardsticks[] = {"elapsed", "compute", NULL};
+static const char *const metric_names[] = {"elapsed", "compute", NULL};
 
 int hp_parse_gate_limit(const char *text, void *value, struct hp_error *err)
 {
@@ -20,14 +20,14 @@ int hp_parse_gate_limit(const char *text, void *value, struct hp_error *err)
     return 0;
 }
 
-int hp_parse_gate_yardstick(const char *text, void *value, struct hp_error *err)
+int hp_parse_gate_metric(const char *text, void *value, struct hp_error *err)
 {
     struct hp_gate *gate = value;
-    int choice = hp_choose(text, yardsticks, err);
+    int choice = hp_choose(text, metric_names, err);
     if (choice < 0)
         return -1;
-    gate->yardstick = (enum hp_yardstick)choice;
-    gate->has_yardstick = true;
+    gate->metric = (enum hp_diff_metric)choice;
+    gate->has_metric = true;
     return 0;
 }
 
@@ -38,14 +38,14 @@ static int check_usage(const struct hp_comparison *comparison, struct hp_error *
     if (comparison->request.output)
         return hp_fail(err, "two runs cannot share one --output; merge each with 'hprof-merge -o' "
                             "and name the merged files");
-    if (comparison->gate.has_yardstick && !comparison->gate.is_set)
+    if (comparison->gate.has_metric && !comparison->gate.is_set)
         return hp_fail(err, "--fail-on needs a limit; add one, as in --fail-above 5%%");
     return 0;
 }
 
 static void write_table(const struct hp_comparison *comparison, const struct hp_call_tree *trees)
 {
-    const struct hp_writer *writer = comparison->writer;
+    const struct hp_table_writer *writer = comparison->writer;
     struct hp_table table;
     hp_diff_tabulate(trees, &table);
     size_t fallback = writer == &hp_text_writer ? TEXT_ROWS : SIZE_MAX;
@@ -66,11 +66,11 @@ static void write_table(const struct hp_comparison *comparison, const struct hp_
     hp_table_deinit(&table);
 }
 
-/* A run that died early, or was recorded in part, is short and must not pass for a fast one. */
-static int judge(struct hp_gate gate, const struct hp_call_tree *trees)
+/* A run that died early, or was recorded in part, is short and must not look like a fast one. */
+static int apply_gate(struct hp_gate gate, const struct hp_call_tree *trees)
 {
     int64_t ns[2];
-    hp_diff_measure(trees, gate.yardstick, ns);
+    hp_diff_measure(trees, gate.metric, ns);
     const char *difference = hp_differences_in_recording(trees[0].query, trees[1].query);
     for (int side = 0; side < 2; side++) {
         bool complete = hp_summary(trees[side].query)->complete;
@@ -87,19 +87,19 @@ static int judge(struct hp_gate gate, const struct hp_call_tree *trees)
                difference);
         return HP_EXIT_FAILURE;
     }
-    if (gate.yardstick == HP_YARDSTICK_COMPUTE && trees[0].query->has_unseen_mpi) {
+    if (gate.metric == HP_DIFF_COMPUTE && trees[0].query->has_unseen_mpi) {
         hp_say("hprof-report", "--fail-on compute cannot judge these runs, since some MPI calls "
                                "were not recorded; use --fail-on elapsed");
         return HP_EXIT_FAILURE;
     }
-    if (hp_profile_has_pauses(trees[0].query))
+    if (hp_query_has_pauses(trees[0].query))
         hp_command_notify("warning", "recording was off for part of both runs, so only the rest is "
                                      "judged; a fixed --duration hides any change");
     double percent = 100 * (double)(ns[1] - ns[0]) / (double)ns[0];
     bool fails = percent > gate.percent;
     hp_say("hprof-report", "%s: %s time went from %s to %s (%+.1f%%; the limit is %g%%)",
-           fails ? "regression" : "passed", yardsticks[gate.yardstick],
-           hp_phrase_time((double)ns[0]).text, hp_phrase_time((double)ns[1]).text, percent,
+           fails ? "regression" : "passed", metric_names[gate.metric],
+           hp_format_time((double)ns[0]).text, hp_format_time((double)ns[1]).text, percent,
            gate.percent);
     return fails ? HP_EXIT_REGRESSION : 0;
 }
@@ -119,7 +119,7 @@ int hp_compare_runs(struct hp_comparison comparison)
     write_table(&comparison, trees);
     int status = hp_command_end();
     if (status == 0 && comparison.gate.is_set)
-        status = judge(comparison.gate, trees);
+        status = apply_gate(comparison.gate, trees);
     for (int side = 0; side < 2; side++) {
         hp_call_tree_deinit(&trees[side]);
         hp_query_destroy(queries[side]);

@@ -8,8 +8,8 @@
 
 static struct hp_merge_request request = {.command = "hprof-report"};
 static struct hp_selection selection = {.to_ns = INT64_MAX};
-static struct hp_study study;
-static const struct hp_writer *writer;
+static struct hp_view_context context;
+static const struct hp_table_writer *writer;
 static struct hp_gate gate;
 
 static int parse_top(const char *text, void *value, struct hp_error *err)
@@ -40,12 +40,12 @@ static const struct hp_option options[] = {
      .argument = "N",
      .help = "Only the first N rows, or all",
      .parse = parse_top,
-     .value = &study.top},
+     .value = &context.top},
     {.name = "source-path",
      .argument = "DIRS",
      .help = "For source: more folders with source files, joined by ':'",
      .parse = hp_parse_text,
-     .value = &study.source_path},
+     .value = &context.source_path},
     {.name = "fail-above",
      .argument = "PERCENT",
      .help = "For diff: exit 3 if RUN_B is slower by more, such as 5%",
@@ -54,7 +54,7 @@ static const struct hp_option options[] = {
     {.name = "fail-on",
      .argument = "TIME",
      .help = "What --fail-above compares: elapsed (default) or compute",
-     .parse = hp_parse_gate_yardstick,
+     .parse = hp_parse_gate_metric,
      .value = &gate},
     HP_MERGE_OPTIONS(request),
     {0},
@@ -65,8 +65,8 @@ static void list_views(FILE *out)
     fputs("\nViews:\n", out);
     for (size_t i = 0; hp_views[i]; i++) {
         const struct hp_view *view = hp_views[i];
-        struct hp_phrase usage =
-            hp_phrase_format("%s %s", view->name, view->operand ? view->operand : "");
+        struct hp_short_text usage =
+            hp_format_short("%s %s", view->name, view->operand ? view->operand : "");
         fprintf(out, "  %-16s %s\n", usage.text, view->summary);
     }
     fprintf(out, "  %-16s %s\n", HP_DIFF_NAME, HP_DIFF_SUMMARY);
@@ -117,7 +117,7 @@ static int read_operand_and_run(const struct hp_view *view, int count, char **wo
                        words[2], view->operand);
     bool run_first = count > 0 && names_run(words[0]) && (count == 1 || !names_run(words[1]));
     if (count > 0) {
-        study.operand = words[run_first];
+        context.operand = words[run_first];
         request.run = words[!run_first];
     }
     return 0;
@@ -151,7 +151,7 @@ static const struct hp_view *read_operands(int count, char **words, struct hp_er
 
 static int check_options(bool compares, struct hp_error *err)
 {
-    if (!compares && (gate.is_set || gate.has_yardstick))
+    if (!compares && (gate.is_set || gate.has_metric))
         return hp_fail(err, "--fail-above and --fail-on are for 'hprof-report diff RUN_A RUN_B'");
     if (selection.from_ns >= selection.to_ns)
         return hp_fail(err, "the span is empty; --to must be later than --from");
@@ -167,18 +167,23 @@ int main(int argc, char **argv)
     if ((!view && !compares) || check_options(compares, &err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
     if (!view)
-        return hp_compare_runs((struct hp_comparison){argv + 1, argc - 1, request, selection,
-                                                      writer, study.top, gate});
+        return hp_compare_runs((struct hp_comparison){.runs = argv + 1,
+                                                      .run_count = argc - 1,
+                                                      .request = request,
+                                                      .selection = selection,
+                                                      .writer = writer,
+                                                      .top = context.top,
+                                                      .gate = gate});
 
     selection.with_waits = view->reads_waits;
     struct hp_query *query = hp_command_load(&request, &selection);
     struct hp_call_tree tree;
     hp_call_tree_init(&tree, query);
-    study.query = query;
-    study.tree = &tree;
-    if (study.operand && view->check_operand && view->check_operand(&study, &err) < 0)
+    context.query = query;
+    context.tree = &tree;
+    if (context.operand && view->check_operand && view->check_operand(&context, &err) < 0)
         hp_command_exit(HP_EXIT_FAILURE, &err);
-    hp_view_write(view, &study, writer, stdout, hp_command_notify);
+    hp_view_write(view, &context, writer, stdout, hp_command_notify);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);
     hp_query_destroy(query);

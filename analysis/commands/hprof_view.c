@@ -1,6 +1,6 @@
 #include "analysis/commands/command.h"
 #include "analysis/text/clean.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "analysis/viewer/server/server.h"
 
 #include <limits.h>
@@ -45,14 +45,14 @@ static const struct hp_command command = {
 
 #ifdef HP_HAVE_MICROHTTPD
 
-static void announce(const struct hp_library *library, const struct hp_server *server)
+static void print_address(const struct hp_library *library, const struct hp_server *server)
 {
     char host[HOST_NAME_MAX + 1] = "HOST";
     gethostname(host, sizeof host - 1);
     const struct passwd *user = getpwuid(getuid());
     unsigned bound = hp_server_port(server);
     char *subject =
-        hp_text_clean(library->runs.count > 1 ? hp_phrase_count(library->runs.count, "run").text
+        hp_text_clean(library->runs.count > 1 ? hp_format_count(library->runs.count, "run").text
                                               : library->runs.items->merged);
     printf("Serving %s until Ctrl-C. Open this address, and keep it to yourself:\n"
            "  http://127.0.0.1:%u/%s/\n"
@@ -72,7 +72,7 @@ static int serve(char *const *names, size_t count, struct hp_error *err)
         server = hp_server_create(&library, port, err);
     int status = server ? 0 : -1;
     if (server) {
-        announce(&library, server);
+        print_address(&library, server);
         hp_server_run(server);
         hp_server_destroy(server);
     }

@@ -4,8 +4,8 @@
 
 #include "analysis/counters/counters.h"
 
-struct hp_count_line {
-    uint32_t function; /* or the region's; HP_NONE in a line of a rank or of the run */
+struct hp_counter_matrix_row {
+    uint32_t function; /* or the region's; HP_NONE in a row of a rank or of the run */
     int32_t rank;      /* or -1 */
     double ns, total_ns;
     /* By counter, and NaN where it was not measured. A function's `own` leaves out its callees, and
@@ -14,19 +14,19 @@ struct hp_count_line {
     double weight; /* its largest share of any counter */
 };
 
-struct hp_count_sheet {
-    HP_ARRAY(struct hp_count_line) lines;
+struct hp_counter_matrix {
+    HP_ARRAY(struct hp_counter_matrix_row) rows;
 };
 
-/* Functions and regions come in order of weight. The run has one line. */
-struct hp_count_sheet hp_count_sheet_of_functions(const struct hp_counts_model *counts);
-struct hp_count_sheet hp_count_sheet_of_ranks(const struct hp_counts_model *counts);
-struct hp_count_sheet hp_count_sheet_of_regions(const struct hp_counts_model *counts);
-struct hp_count_sheet hp_count_sheet_of_run(const struct hp_counts_model *counts);
-void hp_count_sheet_deinit(struct hp_count_sheet *sheet);
+/* Functions and regions come in order of weight. The run has one row. */
+struct hp_counter_matrix hp_counter_matrix_of_functions(const struct hp_counter_sums *counts);
+struct hp_counter_matrix hp_counter_matrix_of_ranks(const struct hp_counter_sums *counts);
+struct hp_counter_matrix hp_counter_matrix_of_regions(const struct hp_counter_sums *counts);
+struct hp_counter_matrix hp_counter_matrix_of_run(const struct hp_counter_sums *counts);
+void hp_counter_matrix_deinit(struct hp_counter_matrix *matrix);
 
 /* The part of a function's own count that may be another's; NaN if that is unknown. */
-double hp_count_line_roughness(const struct hp_counts_model *counts,
-                               const struct hp_count_line *line, size_t counter);
+double hp_counter_rough_part(const struct hp_counter_sums *counts,
+                             const struct hp_counter_matrix_row *row, size_t counter);
 
 #endif

@@ -1,6 +1,6 @@
 #include "analysis/counters/counters.h"
 
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -10,7 +10,7 @@
 #define NEVER_COUNTED "it never got a hardware counter"
 
 static const struct {
-    const char *name, *over, *under; /* meanings; NULL is time */
+    const char *name, *numerator, *denominator; /* meanings; NULL is time */
     double scale;
 } known_rates[] = {
     {"ipc", "instructions", "cycles", 1},
@@ -87,7 +87,7 @@ static void build_tree(struct hp_counter_sum *counter, uint32_t number,
 }
 
 /* Among those that were measured. */
-static uint32_t find_meaning(const struct hp_counts_model *counts, const char *meaning)
+static uint32_t find_meaning(const struct hp_counter_sums *counts, const char *meaning)
 {
     for (uint32_t i = 0; meaning && i < counts->count; i++)
         if (hp_counter_is_measured(&counts->counters[i]) &&
@@ -96,21 +96,23 @@ static uint32_t find_meaning(const struct hp_counts_model *counts, const char *m
     return HP_NONE;
 }
 
-static void find_rates(struct hp_counts_model *counts)
+static void find_rates(struct hp_counter_sums *counts)
 {
     for (size_t i = 0; i < HP_COUNT_OF(known_rates); i++) {
-        struct hp_rate rate = {known_rates[i].name, find_meaning(counts, known_rates[i].over),
-                               find_meaning(counts, known_rates[i].under), known_rates[i].scale};
-        if (rate.over != HP_NONE && (rate.under != HP_NONE || !known_rates[i].under))
+        struct hp_rate rate = {known_rates[i].name, find_meaning(counts, known_rates[i].numerator),
+                               find_meaning(counts, known_rates[i].denominator),
+                               known_rates[i].scale};
+        if (rate.numerator != HP_NONE &&
+            (rate.denominator != HP_NONE || !known_rates[i].denominator))
             *HP_PUSH(counts->rates) = rate;
     }
 }
 
-void hp_counts_init(struct hp_counts_model *counts, const struct hp_call_tree *times)
+void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_tree *times)
 {
     const struct hp_query *query = times->query;
     const struct hp_counting *counting = &query->run.counting;
-    *counts = (struct hp_counts_model){.times = times, .count = counting->counters.count};
+    *counts = (struct hp_counter_sums){.times = times, .count = counting->counters.count};
     counts->counters = hp_alloc(counts->count, sizeof *counts->counters);
     for (size_t i = 0; i < counts->count; i++) {
         const struct hp_counter_row *row = &counting->counters.items[i];
@@ -134,7 +136,7 @@ void hp_counts_init(struct hp_counts_model *counts, const struct hp_call_tree *t
     find_rates(counts);
 }
 
-void hp_counts_deinit(struct hp_counts_model *counts)
+void hp_counter_sums_deinit(struct hp_counter_sums *counts)
 {
     for (struct hp_counter_sum *each = counts->counters; each < counts->counters + counts->count;
          each++) {
@@ -163,7 +165,7 @@ bool hp_counter_is_work(const struct hp_counter_sum *counter)
            (is_preset && (ends_with(meaning, "_INS") || ends_with(meaning, "_OPS")));
 }
 
-uint32_t hp_counts_find(const struct hp_query *query, const char *name)
+uint32_t hp_counter_lookup(const struct hp_query *query, const char *name)
 {
     const struct hp_counter_row *rows = query->run.counting.counters.items;
     uint32_t found = HP_NONE;
@@ -181,16 +183,18 @@ static bool have_same_ranks(const struct hp_rank_set *a, const struct hp_rank_se
     return a->count == b->count && memcmp(a->ranges, b->ranges, a->count * sizeof *a->ranges) == 0;
 }
 
-double hp_rate_of(const struct hp_counts_model *counts, const struct hp_rate *rate,
+double hp_rate_of(const struct hp_counter_sums *counts, const struct hp_rate *rate,
                   const double *values, double ns, bool of_one_rank)
 {
-    const struct hp_rank_set *ranks = &counts->counters[rate->over].measured;
-    bool by_time = rate->under == HP_NONE;
-    bool comparable = by_time ? hp_rank_set_size(ranks) == counts->times->query->run.ranks.count
-                              : have_same_ranks(ranks, &counts->counters[rate->under].measured);
-    double under = by_time ? ns : values[rate->under];
-    return (comparable || of_one_rank) && under > 0 ? rate->scale * values[rate->over] / under
-                                                    : NAN;
+    const struct hp_rank_set *ranks = &counts->counters[rate->numerator].measured;
+    bool by_time = rate->denominator == HP_NONE;
+    bool comparable = by_time
+                          ? hp_rank_set_size(ranks) == counts->times->query->run.ranks.count
+                          : have_same_ranks(ranks, &counts->counters[rate->denominator].measured);
+    double denominator = by_time ? ns : values[rate->denominator];
+    return (comparable || of_one_rank) && denominator > 0
+               ? rate->scale * values[rate->numerator] / denominator
+               : NAN;
 }
 
 static void note_measured(const struct hp_counter_sum *counter, size_t rank_count,
@@ -199,10 +203,10 @@ static void note_measured(const struct hp_counter_sum *counter, size_t rank_coun
     size_t lacking = rank_count - HP_MIN(hp_rank_set_size(&counter->measured), rank_count);
     if (counter->unmeasured.count)
         hp_table_note(table, "%s was not measured on %s, so its sums are of the others: %s.",
-                      counter->name, hp_phrase_ranks(&counter->unmeasured).text, counter->failure);
+                      counter->name, hp_format_ranks(&counter->unmeasured).text, counter->failure);
     if (lacking > hp_rank_set_size(&counter->unmeasured))
         hp_table_note(table, "%s was counted only on %s.", counter->name,
-                      hp_phrase_ranks(&counter->measured).text);
+                      hp_format_ranks(&counter->measured).text);
     if (hp_counter_is_multiplexed(counter))
         hp_table_note(table,
                       "%s is multiplexed: it had a hardware counter for %.0f%% of the time, and "
@@ -210,7 +214,7 @@ static void note_measured(const struct hp_counter_sum *counter, size_t rank_coun
                       counter->name, floor(100 * counter->coverage));
     if (counter->missed_threads)
         hp_table_note(table, "%s lacks the counts of %s: %s.", counter->name,
-                      hp_phrase_count(counter->missed_threads, "thread").text, counter->remark);
+                      hp_format_count(counter->missed_threads, "thread").text, counter->remark);
     else if (*counter->remark)
         hp_table_note(table, "%s stopped counting before the end: %s.", counter->name,
                       counter->remark);
@@ -218,7 +222,7 @@ static void note_measured(const struct hp_counter_sum *counter, size_t rank_coun
         hp_table_note(table,
                       "The program closed the descriptor of %s, which lost its counts of up to one "
                       "sample each time (%s).",
-                      counter->name, hp_phrase_count(counter->interruptions, "time").text);
+                      counter->name, hp_format_count(counter->interruptions, "time").text);
     if (counter->scope == HP_SCOPE_PROCESS)
         hp_table_note(
             table,
@@ -238,7 +242,7 @@ static bool failed_with(const struct hp_counter_sum *counter, const char *failur
 }
 
 /* One sentence for all that failed for the same reason, given with the first of them. */
-static void note_unmeasured(const struct hp_counts_model *counts,
+static void note_unmeasured(const struct hp_counter_sums *counts,
                             const struct hp_counter_sum *counter, struct hp_table *table)
 {
     char *names = NULL;
@@ -256,7 +260,7 @@ static void note_unmeasured(const struct hp_counts_model *counts,
     free(names);
 }
 
-void hp_counts_note(const struct hp_counts_model *counts, struct hp_table *table)
+void hp_counter_sums_note(const struct hp_counter_sums *counts, struct hp_table *table)
 {
     bool any_asked = false;
     for (const struct hp_counter_sum *each = counts->counters;

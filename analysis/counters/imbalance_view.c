@@ -51,14 +51,14 @@ static const struct hp_column text_columns[] = {
 struct comparison {
     const struct hp_imbalance_row *time;
     const struct hp_counter_sum *counter;
-    struct hp_spread counts;
+    struct hp_distribution counts;
     /* The mean of the ranks that are slow in time over that of the others. NaN without any. */
     double time_ratio, count_ratio;
     const char *verdict;
 };
 
 struct comparisons {
-    struct hp_counts_model counts;
+    struct hp_counter_sums counts;
     HP_ARRAY(struct comparison) list; /* by function, in the order of the imbalance in time */
 };
 
@@ -69,7 +69,7 @@ static bool is_comparable(const struct hp_counter_sum *counter, const struct hp_
 }
 
 /* More cache misses or more cycles are no sign of more work, so such counters only get compared. */
-static const char *judge(const struct hp_counter_sum *counter, double explained)
+static const char *verdict_for(const struct hp_counter_sum *counter, double explained)
 {
     if (!hp_counter_is_work(counter))
         return explained > HARDLY ? "more events" : "no more events";
@@ -79,7 +79,7 @@ static const char *judge(const struct hp_counter_sum *counter, double explained)
 static void compare_groups(struct comparison *comparison, const struct hp_order *by_rank,
                            const struct hp_query *query)
 {
-    const struct hp_spread *time = &comparison->time->work;
+    const struct hp_distribution *time = &comparison->time->work;
     double slow_count = (double)hp_rank_set_size(&time->slow),
            ranks = (double)query->run.ranks.count;
     double slow = 0, others = 0;
@@ -95,7 +95,7 @@ static void compare_groups(struct comparison *comparison, const struct hp_order 
     comparison->count_ratio = others > 0 ? slow / others : NAN;
     if (slow >= MIN_COUNT_JUDGED)
         comparison->verdict =
-            judge(comparison->counter, (1 - others / slow) / (time->lead_ns / slow_ns));
+            verdict_for(comparison->counter, (1 - others / slow) / (time->lead_ns / slow_ns));
 }
 
 static void compare_function(struct comparisons *all, const struct hp_imbalance_row *row,
@@ -110,26 +110,27 @@ static void compare_function(struct comparisons *all, const struct hp_imbalance_
                                           .counter = &all->counts.counters[c],
                                           .time_ratio = NAN,
                                           .count_ratio = NAN};
-        /* A label's time and its counts are not of the same stretches of code. */
+        /* A label's time and its counts are not of the same code. */
         if (row->significant && hp_function_kind(query, row->function) != HP_FRAME_LABEL)
             compare_groups(comparison, &work[c][row->function], query);
-        hp_spread_init(&comparison->counts, query, &work[c][row->function]);
+        hp_distribution_init(&comparison->counts, query, &work[c][row->function]);
     }
 }
 
-static void comparisons_init(struct comparisons *all, const struct hp_study *study,
+static void comparisons_init(struct comparisons *all, const struct hp_view_context *context,
                              const struct hp_imbalance *imbalance)
 {
     *all = (struct comparisons){0};
-    hp_counts_init(&all->counts, study->tree);
+    hp_counter_sums_init(&all->counts, context->tree);
     struct hp_order **work = hp_alloc(all->counts.count, sizeof(struct hp_order *));
     for (size_t c = 0; c < all->counts.count; c++)
-        if (hp_counter_is_chosen(study, c) && is_comparable(&all->counts.counters[c], study->query))
+        if (hp_counter_is_chosen(context, c) &&
+            is_comparable(&all->counts.counters[c], context->query))
             work[c] = hp_work_by_rank(&all->counts.counters[c].tree);
     for (size_t i = 0; i < imbalance->working_count; i++)
         compare_function(all, &imbalance->rows[i], work);
     for (size_t c = 0; c < all->counts.count; c++) {
-        for (size_t f = 0; work[c] && f < study->query->run.functions.count; f++)
+        for (size_t f = 0; work[c] && f < context->query->run.functions.count; f++)
             free(work[c][f].items);
         free(work[c]);
     }
@@ -139,14 +140,14 @@ static void comparisons_init(struct comparisons *all, const struct hp_study *stu
 static void comparisons_deinit(struct comparisons *all)
 {
     for (size_t i = 0; i < all->list.count; i++)
-        hp_spread_deinit(&all->list.items[i].counts);
+        hp_distribution_deinit(&all->list.items[i].counts);
     free(all->list.items);
-    hp_counts_deinit(&all->counts);
+    hp_counter_sums_deinit(&all->counts);
 }
 
-static double max_over_mean(const struct hp_spread *spread)
+static double max_over_mean(const struct hp_distribution *distribution)
 {
-    return spread->mean_ns > 0 ? (double)spread->max_ns / spread->mean_ns : NAN;
+    return distribution->mean_ns > 0 ? (double)distribution->max_ns / distribution->mean_ns : NAN;
 }
 
 /* The caller frees it. */
@@ -161,22 +162,22 @@ static void add_notes(const struct comparisons *all, struct hp_table *table)
     if (all->counts.measured_count && !table->row_count)
         hp_table_note(table, "No function has counts to compare; that needs a counter of threads "
                              "or processes, measured on all the chosen ranks.");
-    hp_counts_note(&all->counts, table);
+    hp_counter_sums_note(&all->counts, table);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_imbalance imbalance = {0};
     struct comparisons all;
     if (query->run.counting.counter_costs.count)
-        hp_imbalance_init(&imbalance, study->tree);
-    comparisons_init(&all, study, &imbalance);
+        hp_imbalance_init(&imbalance, context->tree);
+    comparisons_init(&all, context, &imbalance);
     for (size_t i = 0; i < all.list.count; i++) {
         const struct comparison *each = &all.list.items[i];
-        const struct hp_spread *counts = &each->counts;
+        const struct hp_distribution *counts = &each->counts;
         char *slow = slow_ranks_of(each);
-        HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, each->time->function)},
+        HP_TABLE_ADD(table, {.text = hp_call_tree_name(context->tree, each->time->function)},
                      {.text = each->counter->name}, {.integer = counts->min_ns},
                      {.integer = llround(counts->mean_ns)}, {.integer = counts->max_ns},
                      {.integer = query->run.ranks.items[counts->min_index].rank},
@@ -199,7 +200,7 @@ static void add_text_row(const struct comparison *each, const struct hp_call_tre
     char *name =
         hp_format("%s%s", each->counter->name, hp_counter_is_multiplexed(each->counter) ? "*" : "");
     HP_TABLE_ADD(table, {.text = label}, {.text = name},
-                 {.text = hp_phrase_events(each->counts.mean_ns).text},
+                 {.text = hp_format_events(each->counts.mean_ns).text},
                  {.real = max_over_mean(&each->counts)}, {.text = slow}, {.real = each->time_ratio},
                  {.real = each->count_ratio}, {.text = each->verdict});
     free(name);
@@ -214,7 +215,7 @@ static bool is_notable(const struct comparison *each)
            MIN_SHARE_LISTED * (double)tree->total_ns;
 }
 
-static bool measures_work(const struct hp_counts_model *counts)
+static bool measures_work(const struct hp_counter_sums *counts)
 {
     for (size_t c = 0; c < counts->count; c++)
         if (hp_counter_is_measured(&counts->counters[c]) &&
@@ -246,14 +247,14 @@ static void tabulate_text(const struct comparisons *all, size_t function_limit, 
                       "To tell more work from slower work, count work too, such as PAPI_TOT_INS.");
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
     struct hp_imbalance imbalance;
     struct comparisons all;
     struct hp_table *table = hp_document_table(document, text_columns);
-    hp_imbalance_init(&imbalance, study->tree);
-    comparisons_init(&all, study, &imbalance);
-    tabulate_text(&all, hp_study_limit(study, FUNCTIONS_LISTED), false, study->top, table);
+    hp_imbalance_init(&imbalance, context->tree);
+    comparisons_init(&all, context, &imbalance);
+    tabulate_text(&all, hp_view_row_limit(context, FUNCTIONS_LISTED), false, context->top, table);
     add_notes(&all, table);
 
     comparisons_deinit(&all);
@@ -266,7 +267,8 @@ void hp_counter_imbalance_compose_brief(const struct hp_imbalance *imbalance,
 {
     struct comparisons all;
     struct hp_table *table = hp_document_table(document, text_columns);
-    comparisons_init(&all, &(struct hp_study){.query = tree->query, .tree = tree}, imbalance);
+    comparisons_init(&all, &(struct hp_view_context){.query = tree->query, .tree = tree},
+                     imbalance);
     tabulate_text(&all, FINDINGS_LISTED, true, false, table);
     if (table->row_count) {
         table->title =

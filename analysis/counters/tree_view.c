@@ -1,8 +1,8 @@
 /* Counters by call path. */
 #include "analysis/counters/counter_views.h"
 
-#include "analysis/text/branch.h"
 #include "analysis/text/layout.h"
+#include "analysis/text/strbuf.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -26,38 +26,38 @@ static void add_paths(const struct hp_counter_sum *counter, size_t count, struct
 {
     const struct hp_call_tree *tree = &counter->tree;
     bool *chosen = hp_call_tree_longest_paths(tree, count);
-    struct hp_branch branch = {0};
+    struct hp_path_buffer joined = {0};
     for (uint32_t p = tree->first_root; p != HP_NONE; p = hp_call_tree_next(tree, p)) {
         const struct hp_path *path = &tree->paths.items[p];
         if (!chosen[p])
             continue;
         const char *name = hp_call_tree_name(tree, path->function);
-        hp_branch_extend(&branch, path->depth, name);
-        HP_TABLE_ADD(table, {.text = branch.text}, {.text = counter->name},
+        hp_path_buffer_set(&joined, path->depth, name);
+        HP_TABLE_ADD(table, {.text = joined.text}, {.text = counter->name},
                      {.integer = path->self_ns}, {.integer = path->total_ns}, {.text = name},
                      {.integer = path->depth}, {.integer = hp_counter_is_multiplexed(counter)});
     }
-    hp_branch_deinit(&branch);
+    hp_path_buffer_deinit(&joined);
     free(chosen);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    struct hp_counts_model counts;
-    hp_counts_init(&counts, study->tree);
-    size_t limit = study->operand ? hp_study_limit(study, HP_ALL_ROWS) : HP_ALL_ROWS;
+    struct hp_counter_sums counts;
+    hp_counter_sums_init(&counts, context->tree);
+    size_t limit = context->operand ? hp_view_row_limit(context, HP_ALL_ROWS) : HP_ALL_ROWS;
     for (size_t c = 0; c < counts.count; c++) {
         const struct hp_counter_sum *counter = &counts.counters[c];
         size_t paths = counter->tree.paths.count;
-        if (!hp_counter_is_chosen(study, c))
+        if (!hp_counter_is_chosen(context, c))
             continue;
         add_paths(counter, HP_MIN(limit, paths), table);
         hp_table_note_cut(table, limit, paths);
         if (!paths && hp_counter_is_measured(counter))
             hp_table_note(table, NOTE_NO_COUNTS, counter->name);
     }
-    hp_counts_note(&counts, table);
-    hp_counts_deinit(&counts);
+    hp_counter_sums_note(&counts, table);
+    hp_counter_sums_deinit(&counts);
 }
 
 static void compose_counter(const struct hp_counter_sum *counter, size_t top,
@@ -89,8 +89,8 @@ static void compose_counter(const struct hp_counter_sum *counter, size_t top,
         const char *name = hp_call_tree_name(tree, path->function);
         if (chosen[p])
             HP_TABLE_ADD(table, {.real = 100 * (double)path->total_ns / (double)tree->total_ns},
-                         {.text = hp_phrase_events((double)path->total_ns).text},
-                         {.text = hp_phrase_events((double)path->self_ns).text},
+                         {.text = hp_format_events((double)path->total_ns).text},
+                         {.text = hp_format_events((double)path->self_ns).text},
                          {.integer = path->depth}, {.text = *name ? name : "<unnamed>"});
     }
     free(chosen);
@@ -101,16 +101,16 @@ static void compose_counter(const struct hp_counter_sum *counter, size_t top,
     hp_document_blank_line(document);
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
 
-    struct hp_counts_model counts;
-    hp_counts_init(&counts, study->tree);
+    struct hp_counter_sums counts;
+    hp_counter_sums_init(&counts, context->tree);
     for (size_t c = 0; c < counts.count; c++)
-        if (hp_counter_is_chosen(study, c) && hp_counter_is_measured(&counts.counters[c]))
-            compose_counter(&counts.counters[c], study->top, document);
-    hp_counts_note(&counts, hp_document_table(document, NULL));
-    hp_counts_deinit(&counts);
+        if (hp_counter_is_chosen(context, c) && hp_counter_is_measured(&counts.counters[c]))
+            compose_counter(&counts.counters[c], context->top, document);
+    hp_counter_sums_note(&counts, hp_document_table(document, NULL));
+    hp_counter_sums_deinit(&counts);
 }
 
 const struct hp_view hp_counter_tree_view = {

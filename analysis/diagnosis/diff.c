@@ -45,13 +45,13 @@ static bool is_traced(const struct hp_query *query)
     return query->run.waiting.scope.count && !query->run.waiting.scope.items->cut_short;
 }
 
-void hp_diff_measure(const struct hp_call_tree *trees, enum hp_yardstick yardstick, int64_t *ns)
+void hp_diff_measure(const struct hp_call_tree *trees, enum hp_diff_metric metric, int64_t *ns)
 {
     bool traced = is_traced(trees[0].query) && is_traced(trees[1].query);
     for (int side = 0; side < 2; side++) {
         const struct hp_query *query = trees[side].query;
-        ns[side] = yardstick == HP_YARDSTICK_ELAPSED ? elapsed_of(&trees[side], traced) : 0;
-        for (size_t r = 0; yardstick == HP_YARDSTICK_COMPUTE && r < query->run.ranks.count; r++)
+        ns[side] = metric == HP_DIFF_ELAPSED ? elapsed_of(&trees[side], traced) : 0;
+        for (size_t r = 0; metric == HP_DIFF_COMPUTE && r < query->run.ranks.count; r++)
             ns[side] = HP_MAX(ns[side], query->run.ranks.items[r].compute_ns);
     }
 }
@@ -75,7 +75,7 @@ static uint32_t pair_of(struct comparison *comparison, const struct hp_call_tree
     return (uint32_t)(*known - 1);
 }
 
-/* The sum over namesakes is exact only if each count is. */
+/* The sum over functions of one name is exact only if each count is. */
 static void add_calls(struct pair *pair, int side, int64_t calls)
 {
     if (!pair->seen[side] || calls == HP_UNKNOWN)
@@ -88,7 +88,7 @@ static void add_calls(struct pair *pair, int side, int64_t calls)
 static void add_run(struct comparison *comparison, const struct hp_call_tree *tree, int side)
 {
     const struct hp_query *query = tree->query;
-    uint32_t *places = hp_alloc(query->run.functions.count, sizeof *places);
+    uint32_t *pair_numbers = hp_alloc(query->run.functions.count, sizeof *pair_numbers);
     comparison->ranks[side] = fmax(hp_summary(query)->world_size, (double)query->run.ranks.count);
     comparison->sampled[side] = hp_summary(query)->sample_rate > 0;
     double samples = 0;
@@ -98,8 +98,8 @@ static void add_run(struct comparison *comparison, const struct hp_call_tree *tr
         const struct hp_function_sum *sum = &tree->functions[f];
         if (!sum->self_ns && tree->counts.functions[f].calls == HP_UNKNOWN)
             continue;
-        places[f] = pair_of(comparison, tree, f);
-        struct pair *pair = &comparison->pairs.items[places[f]];
+        pair_numbers[f] = pair_of(comparison, tree, f);
+        struct pair *pair = &comparison->pairs.items[pair_numbers[f]];
         pair->mean_ns[side] += sum->self_ns / (int64_t)query->run.ranks.count;
         pair->samples[side] += (double)sum->samples;
         pair->share[side] = pair->samples[side] / fmax(samples, 1);
@@ -110,17 +110,17 @@ static void add_run(struct comparison *comparison, const struct hp_call_tree *tr
         HP_FOR_EACH_COST (cost, query, &query->run.ranks.items[r]) {
             if (!cost->self_ns)
                 continue;
-            uint32_t place = places[hp_node_function(query, cost->node)];
-            int64_t *most = &comparison->pairs.items[place].max_ns[side];
-            int64_t so_far = hp_sums_add(&times, place, cost->self_ns)->weight;
+            uint32_t number = pair_numbers[hp_node_function(query, cost->node)];
+            int64_t *most = &comparison->pairs.items[number].max_ns[side];
+            int64_t so_far = hp_sums_add(&times, number, cost->self_ns)->weight;
             *most = HP_MAX(*most, so_far);
         }
         hp_sums_deinit(&times);
     }
-    free(places);
+    free(pair_numbers);
 }
 
-/* Kernels and copies run beside the CPU's time, and so have no costs in the profile. */
+/* Kernels and copies run beside the CPU's time, and so have no costs in the query. */
 static void add_gpu_work(struct comparison *comparison, const struct hp_call_tree *tree, int side)
 {
     const struct hp_query *query = tree->query;
@@ -129,9 +129,9 @@ static void add_gpu_work(struct comparison *comparison, const struct hp_call_tre
         const struct hp_work_row *row = &query->run.activity.gpu_work.items[i];
         if (row->node == HP_NONE || !row->time.timed)
             continue;
-        uint32_t place = pair_of(comparison, tree, hp_node_function(query, row->node));
-        struct pair *pair = &comparison->pairs.items[place];
-        uint64_t key = (uint64_t)place << 32 | (uint32_t)row->rank;
+        uint32_t number = pair_of(comparison, tree, hp_node_function(query, row->node));
+        struct pair *pair = &comparison->pairs.items[number];
+        uint64_t key = (uint64_t)number << 32 | (uint32_t)row->rank;
         int64_t so_far = hp_sums_add(&by_rank, key, row->time.ns)->weight;
         if (pair->calls[side] == HP_UNKNOWN)
             pair->calls[0] = pair->calls[1] = 0;
@@ -220,18 +220,18 @@ static void init_table(struct hp_table *table, bool scaled, bool counted)
     hp_table_init(table, HP_DIFF_NAME, columns);
 }
 
-static void add_yardstick(const struct hp_call_tree *trees, enum hp_yardstick yardstick,
-                          const double *ranks, struct hp_table *table)
+static void add_run_row(const struct hp_call_tree *trees, enum hp_diff_metric metric,
+                        const double *ranks, struct hp_table *table)
 {
-    struct pair pair = {.name = yardstick == HP_YARDSTICK_ELAPSED ? "<elapsed>" : "<most compute>",
+    struct pair pair = {.name = metric == HP_DIFF_ELAPSED ? "<elapsed>" : "<most compute>",
                         .kind = "run",
                         .max_ns = {HP_UNKNOWN, HP_UNKNOWN},
                         .calls = {HP_UNKNOWN, HP_UNKNOWN}};
-    hp_diff_measure(trees, yardstick, pair.mean_ns);
-    /* Waiting in calls that were not recorded would pass for computation. */
+    hp_diff_measure(trees, metric, pair.mean_ns);
+    /* Waiting in calls that were not recorded would look like computation. */
     bool known[2];
     for (int side = 0; side < 2; side++)
-        known[side] = yardstick == HP_YARDSTICK_ELAPSED || !trees[side].query->has_unseen_mpi;
+        known[side] = metric == HP_DIFF_ELAPSED || !trees[side].query->has_unseen_mpi;
     if (known[0] && known[1])
         add_row(&pair, ranks, table);
     else
@@ -248,8 +248,8 @@ void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)
     bool scaled = comparison.ranks[0] != comparison.ranks[1];
     bool counted = trees[0].counts.arcs.count && trees[1].counts.arcs.count;
     init_table(table, scaled, counted);
-    add_yardstick(trees, HP_YARDSTICK_ELAPSED, comparison.ranks, table);
-    add_yardstick(trees, HP_YARDSTICK_COMPUTE, comparison.ranks, table);
+    add_run_row(trees, HP_DIFF_ELAPSED, comparison.ranks, table);
+    add_run_row(trees, HP_DIFF_COMPUTE, comparison.ranks, table);
     struct hp_order order = {0};
     for (size_t i = 0; i < comparison.pairs.count; i++) {
         int64_t lost = lost_of(&comparison.pairs.items[i], comparison.ranks);

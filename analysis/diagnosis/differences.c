@@ -1,14 +1,14 @@
 #include "analysis/diagnosis/differences.h"
 
 #include "analysis/mpi/wait_states.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 
 #include <string.h>
 
 static const double MIN_COVERAGE = 0.99; /* of a rank's time, in a run without pauses */
 
 enum {
-    BUILDS_TOLD = 5
+    MAX_BUILDS_NAMED = 5
 };
 
 /* Returns whether they differ. */
@@ -28,7 +28,7 @@ static void compare_quoted(struct hp_table *table, const char *what, const char 
 
 static void compare_counts(struct hp_table *table, const char *what, size_t a, size_t b)
 {
-    compare(table, what, hp_phrase_number(a).text, hp_phrase_number(b).text);
+    compare(table, what, hp_format_number(a).text, hp_format_number(b).text);
 }
 
 /* Notes the first rank of both runs that differs in its binding, and the first in its host. */
@@ -43,11 +43,11 @@ static void compare_placement(const struct hp_query *a, const struct hp_query *b
         const struct hp_rank_row *other = &b->run.ranks.items[index];
         if (!binding_differs)
             binding_differs =
-                compare(table, hp_phrase_format("Binding, first at rank %d", rank->rank).text,
+                compare(table, hp_format_short("Binding, first at rank %d", rank->rank).text,
                         hp_query_text(a, rank->cpus), hp_query_text(b, other->cpus));
         if (!host_differs)
             host_differs =
-                compare(table, hp_phrase_format("Host, first at rank %d", rank->rank).text,
+                compare(table, hp_format_short("Host, first at rank %d", rank->rank).text,
                         hp_hostname(a, rank->host), hp_hostname(b, other->host));
     }
 }
@@ -76,16 +76,16 @@ static void compare_builds(const struct hp_query *a, const struct hp_query *b,
             strcmp(module, hp_base_name(hp_query_text(a, hp_summary(a)->program))) == 0;
         const char *other = build_of(
             b, is_program ? hp_base_name(hp_query_text(b, hp_summary(b)->program)) : module, id);
-        if (other && strcmp(other, id) != 0 && ++changed <= BUILDS_TOLD)
+        if (other && strcmp(other, id) != 0 && ++changed <= MAX_BUILDS_NAMED)
             hp_table_note(table, "Build id of %s: %.12s in A, %.12s in B.", module, id, other);
     }
-    if (changed > BUILDS_TOLD)
+    if (changed > MAX_BUILDS_NAMED)
         hp_table_note(table, "Build ids also differ for %s.",
-                      hp_phrase_count(changed - BUILDS_TOLD, "more module").text);
+                      hp_format_count(changed - MAX_BUILDS_NAMED, "more module").text);
 }
 
 /* As after --delay, --duration or a pause, which make a run look faster than it was. */
-bool hp_profile_has_pauses(const struct hp_query *query)
+bool hp_query_has_pauses(const struct hp_query *query)
 {
     for (size_t r = 0; r < query->run.pauses.count; r++) {
         double recorded_ns = (double)query->run.ranks.items[r].wall_ns;
@@ -97,7 +97,7 @@ bool hp_profile_has_pauses(const struct hp_query *query)
 
 static const char *coverage_of(const struct hp_query *query)
 {
-    return hp_profile_has_pauses(query) ? "only part of the time" : "the whole time";
+    return hp_query_has_pauses(query) ? "only part of the time" : "the whole time";
 }
 
 static bool is_traced(const struct hp_query *query)
@@ -130,7 +130,7 @@ static bool leave_out_the_same(const struct hp_query *a, const struct hp_query *
 
 const char *hp_differences_in_recording(const struct hp_query *a, const struct hp_query *b)
 {
-    if (hp_profile_has_pauses(a) != hp_profile_has_pauses(b))
+    if (hp_query_has_pauses(a) != hp_query_has_pauses(b))
         return "only one was recorded for the whole time";
     if (!leave_out_the_same(a, b))
         return "different ranks were recorded";

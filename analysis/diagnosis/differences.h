@@ -9,9 +9,12 @@ void hp_differences_note(const struct hp_query *a, const struct hp_query *b,
                          struct hp_table *table);
 
 /* Whether recording was off for some of the time. */
-bool hp_profile_has_pauses(const struct hp_query *query);
+bool hp_query_has_pauses(const struct hp_query *query);
 
 /* Why the runs' times do not measure the same thing, or NULL if they do. */
 const char *hp_differences_in_recording(const struct hp_query *a, const struct hp_query *b);
 
+/* clang-format off */ /* TRANSITION */
+#define hp_profile_has_pauses hp_query_has_pauses /* TRANSITION */
+/* clang-format on */
 #endif

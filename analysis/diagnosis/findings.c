@@ -1,19 +1,432 @@
+/* From delay costs to the findings of the verdict.
+ *
+ * The merge has charged each wait to the rank and function that caused it (the delay costs of
+ * Boehme et al.). Here:
+ *
+ * 1. Those costs are summed by function. The most expensive function starts a root cause, and
+ *    further functions that make the same ranks late join it.
+ * 2. A root cause's saving is its cost divided by the number of ranks, since evenly spread work
+ *    would shorten the run by the mean wait. One that saves enough becomes a finding.
+ * 3. Findings are added for what keeps no rank waiting: imbalance that other delays mask,
+ *    transfer, file I/O and uneven OpenMP threads. The five largest savings are kept.
+ *
+ * For example, one of four ranks spends 2 s more in solve, so three ranks wait for 2 s each. The
+ * cost is 6 s, and the saving 1.5 s. */
 #include "analysis/diagnosis/findings.h"
 
 #include "analysis/diagnosis/differences.h"
-#include "analysis/diagnosis/finding_text.h"
+#include "analysis/mpi/wait_states.h"
+#include "analysis/profile/distribution.h"
 #include "analysis/profile/imbalance.h"
-#include "analysis/system/teams.h"
-#include "analysis/text/phrase.h"
+#include "analysis/system/host_diagnosis.h"
+#include "analysis/system/openmp.h"
+#include "analysis/text/format.h"
+#include "analysis/text/layout.h"
+#include "analysis/text/strbuf.h"
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* Parts of the elapsed time. Any shared machine takes ranks off the CPU unevenly, and any program
- * spends some time in transfer, so those need more to be worth a word. */
-static const double MIN_SUSPECT = 0.01, MIN_FINDING = 0.03, MIN_BACKGROUND = 0.1;
-static const double MIN_STAKE_NS = 5e6;
-static const double MIN_GUESS = 0.25;   /* of the largest stake, for one with too few samples */
+/* ---- Root causes ---------------------------------------------------------------------------- */
+
+enum {
+    FUNCTIONS_PER_CAUSE = 3
+};
+
+/* One function that makes ranks late, or several that make the same ranks late. */
+struct root_cause {
+    struct {
+        uint32_t function;
+        double lead_ns; /* its mean time on the late ranks less that on the others */
+    } parts[FUNCTIONS_PER_CAUSE];
+    size_t part_count;
+    size_t further_count; /* functions beyond those, as when code is made of many inlined ones */
+    double further_lead_ns;
+    uint32_t caller; /* of the first function, if most of its cost comes through one; or HP_NONE */
+    struct hp_rank_set late;
+    bool moves;  /* the ranks take turns, so their totals explain little of the cost */
+    bool serial; /* one rank alone runs the first function */
+    int64_t cost_ns, indirect_ns;
+    int64_t off_cpu_ns;   /* the part of the cost that is time off the CPU beside the functions */
+    uint64_t samples;     /* behind the first function */
+    struct hp_sums sites; /* cost by the node that stands for a call site */
+};
+
+struct root_causes {
+    struct root_cause *items; /* by the cost of their first functions */
+    size_t count, capacity;
+    int64_t rest_ns; /* the cost of code and calls too small to be among them */
+};
+
+static const double MAJORITY = 0.75;         /* of a function's cost */
+static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
+static const double CLEAR_DEVIATIONS = 1.5;
+static const double NEGLIGIBLE = 0.02;
+
+/* The waiting that one function caused, and its own time. */
+struct function_costs {
+    struct hp_sums costs, busy; /* by rank */
+    struct hp_sums own_costs;   /* the same without time off the CPU beside it */
+    struct hp_sums sites, callers;
+    int64_t indirect_ns, off_cpu_ns;
+    uint64_t samples;
+    bool assigned; /* to a root cause */
+};
+
+static void collect_costs(struct function_costs *functions, struct hp_sums *order,
+                          const struct hp_query *query, const uint32_t *sites)
+{
+    const struct hp_wait_results *all = &query->run.waiting;
+    for (size_t i = 0; i < all->causes.count; i++) {
+        const struct hp_cause_row *row = &all->causes.items[i];
+        uint32_t node = row->beside == HP_NONE ? row->node : row->beside;
+        uint32_t function = hp_node_function(query, node);
+        if (hp_time_category_of(query, function) == HP_TIME_IN_TRANSFER)
+            continue;
+        struct function_costs *known = &functions[function];
+        hp_sums_add(order, function, row->cost_ns);
+        hp_sums_add(&known->costs, (uint64_t)row->rank, row->cost_ns);
+        hp_sums_add(&known->own_costs, (uint64_t)row->rank,
+                    row->beside == HP_NONE ? row->cost_ns : 0);
+        hp_sums_add(&known->sites, sites[row->site], row->cost_ns);
+        hp_sums_add(&known->callers, hp_caller_of_node(query, node), row->cost_ns);
+        known->indirect_ns += row->indirect_ns;
+        known->off_cpu_ns += row->beside == HP_NONE ? 0 : row->cost_ns;
+        known->samples += row->samples;
+    }
+    for (size_t i = 0; i < all->critical.count; i++) {
+        const struct hp_critical_row *row = &all->critical.items[i];
+        struct function_costs *known = &functions[hp_node_function(query, row->node)];
+        if (known->costs.total)
+            hp_sums_add(&known->busy, (uint64_t)row->rank, row->busy_ns);
+    }
+}
+
+static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks)
+{
+    double sum = 0;
+    for (size_t i = 0; i < by_rank->list.count; i++)
+        if (hp_rank_set_has(ranks, (int32_t)by_rank->list.items[i].index))
+            sum += (double)by_rank->list.items[i].weight;
+    return sum;
+}
+
+static double lead_of(const struct function_costs *known, const struct hp_rank_set *late,
+                      size_t ranks)
+{
+    double sum = sum_over(&known->busy, late), count = (double)hp_rank_set_size(late);
+    if (count == 0 || count >= (double)ranks)
+        return 0;
+    return sum / count - ((double)known->busy.total - sum) / ((double)ranks - count);
+}
+
+/* Whether the late ranks' lead exceeds sampling noise, which goes as the root of the samples. */
+static bool leads_clearly(const struct function_costs *known, const struct hp_rank_set *late,
+                          size_t ranks)
+{
+    double mean_ns = sum_over(&known->busy, late) / (double)hp_rank_set_size(late);
+    return lead_of(known, late, ranks) * sqrt((double)known->samples) > CLEAR_DEVIATIONS * mean_ns;
+}
+
+/* Many ranks cause most of the cost by their number alone, so each must also outweigh two others.
+ */
+static bool cause_the_cost(const struct function_costs *known, const struct hp_rank_set *slow,
+                           size_t ranks)
+{
+    double cost = sum_over(&known->costs, slow), rest = (double)known->costs.total - cost;
+    double count = (double)hp_rank_set_size(slow);
+    return cost >= MAJORITY * (cost + rest) && cost * ((double)ranks - count) >= 2 * rest * count;
+}
+
+/* A wait is charged to the last rank alone, but all that are nearly as slow need fixing too. So
+ * the late ranks are those that the totals single out, if these are the ones who caused the cost.
+ */
+static void find_late(struct root_cause *cause, const struct function_costs *known,
+                      const struct hp_query *query)
+{
+    struct hp_order times = {0};
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        hp_order_add(&times, r, hp_sums_get(&known->busy, (uint64_t)query->run.ranks.items[r].rank),
+                     0);
+    struct hp_distribution distribution;
+    hp_distribution_init(&distribution, query, &times);
+    if (cause_the_cost(known, &distribution.slow, query->run.ranks.count)) {
+        cause->late = distribution.slow;
+        distribution.slow = (struct hp_rank_set){0};
+    } else {
+        cause->late = hp_sums_leading_ranks(&known->own_costs);
+    }
+    double own_ns = (double)known->own_costs.total / (double)query->run.ranks.count;
+    size_t count = hp_rank_set_size(&cause->late);
+    cause->moves = count == query->run.ranks.count ||
+                   (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
+    cause->serial =
+        count == 1 && known->busy.total > 0 &&
+        sum_over(&known->busy, &cause->late) >= (1 - NEGLIGIBLE) * (double)known->busy.total;
+    hp_distribution_deinit(&distribution);
+    free(times.items);
+}
+
+static void add_part(struct root_cause *cause, struct function_costs *functions, uint32_t function,
+                     size_t ranks)
+{
+    struct function_costs *known = &functions[function];
+    double lead_ns = lead_of(known, &cause->late, ranks);
+    if (cause->part_count < FUNCTIONS_PER_CAUSE) {
+        cause->parts[cause->part_count].function = function;
+        cause->parts[cause->part_count++].lead_ns = lead_ns;
+    } else {
+        cause->further_count++;
+        cause->further_lead_ns += lead_ns;
+    }
+    cause->cost_ns += known->costs.total;
+    cause->indirect_ns += known->indirect_ns;
+    cause->off_cpu_ns += known->off_cpu_ns;
+    for (size_t i = 0; i < known->sites.list.count; i++)
+        hp_sums_add(&cause->sites, known->sites.list.items[i].index,
+                    known->sites.list.items[i].weight);
+    known->assigned = true;
+}
+
+static struct root_cause build_root_cause(struct function_costs *functions,
+                                          const struct hp_ranked *order, size_t count,
+                                          const struct hp_query *query)
+{
+    const struct function_costs *first = &functions[order->index];
+    struct hp_ranked caller = hp_sums_top(&first->callers);
+    struct root_cause cause = {.caller = HP_NONE, .samples = first->samples};
+    if ((double)caller.weight >= MAJORITY * (double)first->costs.total)
+        cause.caller = (uint32_t)caller.index;
+    find_late(&cause, first, query);
+    add_part(&cause, functions, (uint32_t)order->index, query->run.ranks.count);
+    enum hp_time_category category = hp_time_category_of(query, order->index);
+    if (cause.moves || category == HP_TIME_OFF_CPU || category == HP_TIME_IN_OTHER_CALL)
+        return cause;
+    for (size_t i = 1;
+         i < count && (double)order[i].weight >= MIN_FURTHER_COST * (double)order->weight; i++) {
+        const struct function_costs *known = &functions[order[i].index];
+        if (!known->assigned && hp_time_category_of(query, order[i].index) == category &&
+            sum_over(&known->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
+            (category == HP_TIME_IN_CODE ? leads_clearly(known, &cause.late, query->run.ranks.count)
+                                         : lead_of(known, &cause.late, query->run.ranks.count) > 0))
+            add_part(&cause, functions, (uint32_t)order[i].index, query->run.ranks.count);
+    }
+    return cause;
+}
+
+/* `sites` is from hp_site_nodes. A function that costs under `min_ns` starts no root cause.
+ * Transfer in MPI calls is left out. */
+static void root_causes_init(struct root_causes *causes, const struct hp_query *query,
+                             const uint32_t *sites, int64_t min_ns)
+{
+    struct function_costs *functions = hp_alloc(query->run.functions.count, sizeof *functions);
+    struct hp_sums by_function = {0};
+    collect_costs(functions, &by_function, query, sites);
+    struct hp_order order = hp_sums_sorted(&by_function);
+    *causes = (struct root_causes){0};
+    for (size_t i = 0; i < order.count; i++) {
+        struct hp_ranked entry = order.items[i];
+        struct function_costs *known = &functions[entry.index];
+        if (!known->assigned && entry.weight >= min_ns) {
+            struct root_cause cause =
+                build_root_cause(functions, &order.items[i], order.count - i, query);
+            *HP_PUSH(*causes) = cause;
+        } else if (!known->assigned && !hp_function_is_off_cpu(query, entry.index)) {
+            causes->rest_ns += entry.weight;
+        }
+        hp_sums_deinit(&known->costs);
+        hp_sums_deinit(&known->own_costs);
+        hp_sums_deinit(&known->busy);
+        hp_sums_deinit(&known->sites);
+        hp_sums_deinit(&known->callers);
+    }
+    hp_sums_deinit(&by_function);
+    free(order.items);
+    free(functions);
+}
+
+static void root_causes_deinit(struct root_causes *causes)
+{
+    for (size_t i = 0; i < causes->count; i++) {
+        hp_rank_set_deinit(&causes->items[i].late);
+        hp_sums_deinit(&causes->items[i].sites);
+    }
+    free(causes->items);
+}
+
+/* ---- A root cause in words ------------------------------------------------------------------ */
+
+/* What the text of every finding about one run needs. */
+struct run_facts {
+    const struct hp_call_tree *tree;
+    const struct hp_host_diagnosis *hosts;
+    const uint32_t *sites; /* from hp_site_nodes */
+    struct hp_efficiency efficiency;
+};
+
+static const double MIN_PART_MENTIONED = 0.2; /* of a root cause's cost */
+
+static bool is_unsampled(const struct hp_query *query, uint32_t function)
+{
+    return hp_function_kind(query, function) == HP_FRAME_LABEL &&
+           strcmp(hp_function_name(query, function), HP_LABEL_UNSAMPLED) == 0;
+}
+
+static void add_location(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
+                         uint32_t function, uint32_t caller)
+{
+    if (hp_function_is_off_cpu(tree->query, function)) {
+        hp_strbuf_add(buffer, "off the CPU (asleep, blocked or waiting for a core)");
+    } else if (is_unsampled(tree->query, function)) {
+        hp_strbuf_add(buffer, "in code that no sample caught");
+    } else {
+        bool on_gpu = hp_time_category_of(tree->query, function) == HP_TIME_ON_GPU;
+        hp_strbuf_add(buffer, on_gpu ? "waiting for the GPU to run " : "in ");
+        hp_strbuf_add_function(buffer, tree, function);
+        if (caller != HP_NONE) {
+            hp_strbuf_add(buffer, on_gpu ? " (launched from " : " (called from ");
+            hp_strbuf_add_function(buffer, tree, caller);
+            hp_strbuf_add(buffer, ")");
+        }
+    }
+}
+
+static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
+                         const struct root_cause *cause)
+{
+    const struct hp_rank_set *late = &cause->late;
+    hp_strbuf_begin_sentence(buffer, hp_format_ranks(late).text);
+    if (cause->moves)
+        hp_strbuf_add(buffer, " take turns to be late, by time spent ");
+    else if (cause->parts[0].lead_ns <= 0)
+        hp_strbuf_add(buffer, " %s late at times, by time spent ",
+                      hp_verb_for_ranks(late, "is", "are"));
+    else
+        hp_strbuf_add(buffer, cause->serial ? " alone %s %s " : " %s %s more than the others ",
+                      hp_verb_for_ranks(late, "spends", "spend on average"),
+                      hp_format_time(cause->parts[0].lead_ns).text);
+    add_location(buffer, tree, cause->parts[0].function, cause->caller);
+    for (size_t i = 1; i < cause->part_count; i++) {
+        bool last = i + 1 == cause->part_count && !cause->further_count;
+        hp_strbuf_add(buffer, ", %s%s more ", last ? "and " : "",
+                      hp_format_time(cause->parts[i].lead_ns).text);
+        add_location(buffer, tree, cause->parts[i].function, HP_NONE);
+    }
+    if (cause->further_count)
+        hp_strbuf_add(buffer, ", and %s more in %s", hp_format_time(cause->further_lead_ns).text,
+                      hp_format_count(cause->further_count, "other function").text);
+    hp_strbuf_add(buffer, cause->moves ? "; whole-run totals hide this." : ".");
+}
+
+static void add_waiters(struct hp_strbuf *buffer, const struct run_facts *facts,
+                        const struct root_cause *cause)
+{
+    const struct hp_query *query = facts->tree->query;
+    uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
+    struct hp_sums by_rank = {0};
+    for (size_t i = 0; i < query->run.waiting.waits.count && !cause->moves; i++) {
+        const struct hp_wait_row *row = &query->run.waiting.waits.items[i];
+        if (facts->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
+            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
+    }
+    struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
+    hp_strbuf_begin_sentence(buffer, waiters.count ? hp_format_ranks(&waiters).text : "The others");
+    hp_strbuf_add(buffer, " %s in ", hp_verb_for_ranks(&waiters, "waits", "wait"));
+    struct hp_site site = hp_site_of_node(query, node);
+    hp_strbuf_add_owned(buffer, hp_site_describe(&site, facts->tree));
+    if ((double)hp_sums_top(&cause->sites).weight <
+        (1 - MIN_PART_MENTIONED) * (double)cause->cost_ns)
+        hp_strbuf_add(buffer, ", among other calls");
+    if ((double)cause->indirect_ns >= MIN_PART_MENTIONED * (double)cause->cost_ns)
+        hp_strbuf_add(buffer, "; %.0f%% of the cost is delay passed on from rank to rank",
+                      100 * (double)cause->indirect_ns / (double)cause->cost_ns);
+    hp_strbuf_add(buffer, ".");
+    hp_rank_set_deinit(&waiters);
+    hp_sums_deinit(&by_rank);
+}
+
+/* The host that has the cause's late ranks and is the likelier reason, or HP_NONE. */
+static uint32_t host_at_fault(const struct run_facts *facts, const struct root_cause *cause)
+{
+    const struct hp_query *query = facts->tree->query;
+    enum hp_time_category category = hp_time_category_of(query, cause->parts[0].function);
+    if (category != HP_TIME_IN_CODE && category != HP_TIME_OFF_CPU)
+        return HP_NONE;
+    enum hp_host_condition wanted =
+        category == HP_TIME_IN_CODE ? HP_HOST_SLOW : HP_HOST_OVERSUBSCRIBED;
+    uint32_t host = HP_NONE;
+    HP_FOR_EACH_RANK (rank, query) {
+        if (!hp_rank_set_has(&cause->late, rank->rank))
+            continue;
+        if (facts->hosts[rank->host].diagnosis != wanted)
+            return HP_NONE;
+        host = HP_MIN(host, rank->host);
+    }
+    return host;
+}
+
+static void add_host(struct hp_strbuf *buffer, const struct run_facts *facts, uint32_t host)
+{
+    const struct hp_host_diagnosis *diagnosis = &facts->hosts[host];
+    hp_strbuf_begin_sentence(buffer, "On host ");
+    hp_strbuf_add_owned(buffer, hp_text_fit(hp_hostname(facts->tree->query, host), HP_NAME_WIDTH));
+    if (diagnosis->diagnosis == HP_HOST_OVERSUBSCRIBED)
+        hp_strbuf_add(buffer, ", %s share %s.",
+                      hp_format_count(diagnosis->fullest_ranks, "rank").text,
+                      hp_format_count(diagnosis->fullest_cores, "core").text);
+    else
+        hp_strbuf_add(buffer,
+                      " every main function takes about %.1f times as long as elsewhere, which "
+                      "points to a slow host rather than to more work.",
+                      diagnosis->ratio);
+}
+
+/* The caller frees the text. */
+static char *describe_cause(const struct run_facts *facts, const struct root_cause *cause,
+                            int64_t saving_ns)
+{
+    const struct hp_query *query = facts->tree->query;
+    uint32_t function = cause->parts[0].function;
+    enum hp_time_category category = hp_time_category_of(query, function);
+    uint32_t host = host_at_fault(facts, cause);
+    struct hp_strbuf buffer = {0};
+    add_lateness(&buffer, facts->tree, cause);
+    if (host != HP_NONE)
+        add_host(&buffer, facts, host);
+    if (hp_function_kind(query, function) == HP_FRAME_OPENMP)
+        hp_strbuf_add(&buffer,
+                      " No extra work of other threads explains this, so they were asleep, "
+                      "blocked or waiting for a core.");
+    if ((double)cause->off_cpu_ns >= MIN_PART_MENTIONED * (double)cause->cost_ns)
+        hp_strbuf_add(
+            &buffer,
+            " Time off the CPU around this work (blocked, or waiting for a core) makes up "
+            "%.0f%% of the delay.",
+            100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
+    add_waiters(&buffer, facts, cause);
+    bool is_idle =
+        category == HP_TIME_OFF_CPU || hp_function_kind(query, function) == HP_FRAME_OPENMP;
+    hp_strbuf_begin_sentence(&buffer, host != HP_NONE || is_idle ? "Mending" : "Balancing");
+    hp_strbuf_add(&buffer, " this would save up to %s of %s.",
+                  hp_format_time((double)saving_ns).text,
+                  hp_format_time((double)facts->efficiency.elapsed_ns).text);
+    if (category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES)
+        hp_strbuf_add(&buffer,
+                      " There are too few samples (%s) to be sure of the function; run for longer "
+                      "or raise --sample-rate.",
+                      hp_format_number(cause->samples).text);
+    return hp_strbuf_take(&buffer);
+}
+
+/* ---- Findings ------------------------------------------------------------------------------- */
+
+/* Fractions of the elapsed time. Any shared machine takes ranks off the CPU unevenly, and any
+ * program spends some time in transfer, so those need more to be mentioned. */
+static const double MIN_CAUSE = 0.01, MIN_FINDING = 0.03, MIN_BACKGROUND = 0.1;
+static const double MIN_SAVING_NS = 5e6;
+static const double MIN_UNDERSAMPLED =
+    0.25;                               /* of the largest saving, for one with too few samples */
 static const double MIN_COVERAGE = 0.5; /* of a rank's mean time between Init and Finalize */
 static const double HEALTHY = 0.85;     /* parallel efficiency */
 static const double SHARED_CORES = 0.1; /* off the CPU, of most ranks' time outside MPI */
@@ -21,24 +434,25 @@ static const double SHARED_CORES = 0.1; /* off the CPU, of most ranks' time outs
 static const char SHARED_CORES_CAVEAT[] =
     " Cores seem to be shared, so much of this may be time spent waiting for a core.";
 
-struct inquiry {
-    struct hp_setting setting;
+/* The findings so far. */
+struct builder {
+    struct run_facts facts;
     struct hp_findings *findings;
     const struct hp_query *query;
     bool cores_are_shared;
-    size_t about_work; /* findings */
-    size_t guesses;    /* those of them with too few samples */
-    int64_t most_ns;   /* the largest stake among them */
+    size_t work_findings;         /* those about the program's own work */
+    size_t undersampled_findings; /* those of them with too few samples */
+    int64_t max_saving_ns;        /* the largest saving among them */
 };
 
-static bool can_judge(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
+static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
 {
     const struct hp_query *query = tree->query;
     if (query->run.ranks.count < 2 || !hp_efficiency_of(query, efficiency) ||
         query->run.waiting.replays.count != query->run.waiting.scope.items->ranks)
         return false;
     const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
-    /* A wait for a rank that was not recorded would pass for transfer, and the efficiency follows
+    /* A wait for a rank that was not recorded would look like transfer, and the efficiency follows
      * one thread of each rank. */
     if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size ||
         (scope->threaded && efficiency->parallel >= HEALTHY))
@@ -58,48 +472,49 @@ static bool can_judge(const struct hp_call_tree *tree, struct hp_efficiency *eff
            excess_ns < MIN_FINDING * (double)efficiency->elapsed_ns;
 }
 
-static bool are_cores_shared(const struct hp_query *query, const struct hp_place *places)
+static bool are_cores_shared(const struct hp_query *query, const struct hp_host_diagnosis *hosts)
 {
     size_t displaced = 0;
     HP_FOR_EACH_RANK (rank, query) {
         displaced +=
-            places[rank->host].diagnosis == HP_PLACE_OVERSUBSCRIBED ||
+            hosts[rank->host].diagnosis == HP_HOST_OVERSUBSCRIBED ||
             (double)rank->off_cpu_ns > SHARED_CORES * (double)(rank->off_cpu_ns + rank->compute_ns);
     }
     return 2 * displaced > query->run.ranks.count;
 }
 
-static bool is_worth(const struct inquiry *inquiry, int64_t stake_ns, double part)
+static bool is_significant(const struct builder *builder, int64_t saving_ns, double part)
 {
-    return (double)stake_ns >=
-           fmax(part * (double)inquiry->setting.efficiency.elapsed_ns, MIN_STAKE_NS);
+    return (double)saving_ns >=
+           fmax(part * (double)builder->facts.efficiency.elapsed_ns, MIN_SAVING_NS);
 }
 
 /* Spread evenly, work that keeps the ranks waiting for some time in all shortens the run by their
  * mean wait. Idle threads can wait for longer than the run could gain. */
-static int64_t stake_of(const struct inquiry *inquiry, int64_t cost_ns)
+static int64_t saving_of(const struct builder *builder, int64_t cost_ns)
 {
-    const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
-    return HP_MIN(cost_ns / (int64_t)inquiry->query->run.ranks.count,
+    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    return HP_MIN(cost_ns / (int64_t)builder->query->run.ranks.count,
                   efficiency->elapsed_ns - efficiency->mean_useful_ns);
 }
 
-static const char *kind_of(const struct hp_suspect *suspect, enum hp_use activity, bool by_host)
+static const char *kind_of(const struct root_cause *cause, enum hp_time_category category,
+                           bool by_host)
 {
-    if (activity == HP_USE_OFF_CPU)
+    if (category == HP_TIME_OFF_CPU)
         return by_host ? "oversubscribed" : "off-cpu";
     if (by_host)
         return "slow host";
-    if (activity == HP_USE_FILE)
+    if (category == HP_TIME_IN_FILE_IO)
         return "file I/O";
-    if (activity == HP_USE_GPU)
+    if (category == HP_TIME_ON_GPU)
         return "gpu imbalance";
-    return suspect->moves ? "moving imbalance" : suspect->serial ? "serial section" : "imbalance";
+    return cause->moves ? "moving imbalance" : cause->serial ? "serial section" : "imbalance";
 }
 
 static const char *view_of(const struct hp_query *query, uint32_t function, bool by_host)
 {
-    if (hp_use_of(query, function) == HP_USE_FILE)
+    if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
         return "io";
     if (hp_function_kind(query, function) != HP_FRAME_GPU)
         return by_host ? "hosts" : "causes";
@@ -107,112 +522,113 @@ static const char *view_of(const struct hp_query *query, uint32_t function, bool
     return hp_function_name(query, function)[0] == '[' ? "gpu-copies" : "gpu-kernels";
 }
 
-/* Returns whether it was worth a finding. */
-static bool add_suspect(struct inquiry *inquiry, const struct hp_suspect *suspect)
+/* Returns false if its cost should count among the scattered small imbalances instead. */
+static bool add_root_cause(struct builder *builder, const struct root_cause *cause)
 {
-    uint32_t function = suspect->parts[0].function;
-    enum hp_use activity = hp_use_of(inquiry->query, function);
+    uint32_t function = cause->parts[0].function;
+    enum hp_time_category category = hp_time_category_of(builder->query, function);
     /* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
-    bool off_cpu =
-        activity == HP_USE_OFF_CPU || hp_function_kind(inquiry->query, function) == HP_FRAME_OPENMP;
-    int64_t stake_ns = stake_of(inquiry, suspect->cost_ns);
-    if (!is_worth(inquiry, stake_ns, off_cpu ? MIN_BACKGROUND : MIN_FINDING))
+    bool off_cpu = category == HP_TIME_OFF_CPU ||
+                   hp_function_kind(builder->query, function) == HP_FRAME_OPENMP;
+    int64_t saving_ns = saving_of(builder, cause->cost_ns);
+    if (!is_significant(builder, saving_ns, off_cpu ? MIN_BACKGROUND : MIN_FINDING))
         return off_cpu;
-    bool is_guess = activity == HP_USE_CODE && suspect->samples < HP_ENOUGH_SAMPLES;
-    if (is_guess && (double)stake_ns < MIN_GUESS * (double)inquiry->most_ns)
+    bool is_undersampled = category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES;
+    if (is_undersampled && (double)saving_ns < MIN_UNDERSAMPLED * (double)builder->max_saving_ns)
         return false;
-    inquiry->most_ns = HP_MAX(inquiry->most_ns, off_cpu ? 0 : stake_ns);
-    activity = off_cpu ? HP_USE_OFF_CPU : activity;
-    bool by_host = hp_story_find_host(&inquiry->setting, suspect) != HP_NONE;
-    inquiry->about_work += !off_cpu;
-    inquiry->guesses += !off_cpu && is_guess;
-    *HP_PUSH(inquiry->findings->list) =
-        (struct hp_finding){.kind = kind_of(suspect, activity, by_host),
-                            .view = view_of(inquiry->query, function, by_host),
+    builder->max_saving_ns = HP_MAX(builder->max_saving_ns, off_cpu ? 0 : saving_ns);
+    category = off_cpu ? HP_TIME_OFF_CPU : category;
+    bool by_host = host_at_fault(&builder->facts, cause) != HP_NONE;
+    builder->work_findings += !off_cpu;
+    builder->undersampled_findings += !off_cpu && is_undersampled;
+    *HP_PUSH(builder->findings->list) =
+        (struct hp_finding){.kind = kind_of(cause, category, by_host),
+                            .view = view_of(builder->query, function, by_host),
                             .function = function,
-                            .ranks = hp_rank_set_format(&suspect->late, 0),
-                            .stake_ns = stake_ns,
-                            .text = hp_story_tell(&inquiry->setting, suspect, stake_ns),
-                            .follows = off_cpu && inquiry->cores_are_shared};
+                            .ranks = hp_rank_set_format(&cause->late, 0),
+                            .saving_ns = saving_ns,
+                            .text = describe_cause(&builder->facts, cause, saving_ns),
+                            .is_secondary = off_cpu && builder->cores_are_shared};
     return true;
 }
 
-static void add_suspects(struct inquiry *inquiry)
+static void add_root_causes(struct builder *builder)
 {
-    double least_ns = MIN_SUSPECT * (double)inquiry->setting.efficiency.elapsed_ns *
-                      (double)inquiry->query->run.ranks.count;
-    struct hp_suspects suspects;
-    hp_suspects_init(&suspects, inquiry->query, inquiry->setting.sites, llround(least_ns));
-    int64_t rest_ns = suspects.rest_ns;
-    for (size_t i = 0; i < suspects.count; i++)
-        if (!add_suspect(inquiry, &suspects.items[i]))
-            rest_ns += suspects.items[i].cost_ns;
-    hp_suspects_deinit(&suspects);
-    int64_t stake_ns = stake_of(inquiry, rest_ns);
-    if (!is_worth(inquiry, stake_ns, MIN_BACKGROUND))
+    double min_ns = MIN_CAUSE * (double)builder->facts.efficiency.elapsed_ns *
+                    (double)builder->query->run.ranks.count;
+    struct root_causes causes;
+    root_causes_init(&causes, builder->query, builder->facts.sites, llround(min_ns));
+    int64_t rest_ns = causes.rest_ns;
+    for (size_t i = 0; i < causes.count; i++)
+        if (!add_root_cause(builder, &causes.items[i]))
+            rest_ns += causes.items[i].cost_ns;
+    root_causes_deinit(&causes);
+    int64_t saving_ns = saving_of(builder, rest_ns);
+    if (!is_significant(builder, saving_ns, MIN_BACKGROUND))
         return;
-    inquiry->about_work++;
-    *HP_PUSH(inquiry->findings->list) = (struct hp_finding){
+    builder->work_findings++;
+    *HP_PUSH(builder->findings->list) = (struct hp_finding){
         .kind = "scattered imbalance",
         .view = "causes",
         .function = HP_NONE,
-        .stake_ns = stake_ns,
+        .saving_ns = saving_ns,
         .text = hp_format("Small imbalances in many functions keep ranks waiting. Balancing them "
                           "all would save up to %s of %s.",
-                          hp_phrase_time((double)stake_ns).text,
-                          hp_phrase_time((double)inquiry->setting.efficiency.elapsed_ns).text)};
+                          hp_format_time((double)saving_ns).text,
+                          hp_format_time((double)builder->facts.efficiency.elapsed_ns).text)};
 }
 
 /* Whether the findings so far leave this function's lead in the totals unexplained. */
-static bool is_unexplained(const struct inquiry *inquiry, const struct hp_imbalance_row *row)
+static bool is_unexplained(const struct builder *builder, const struct hp_imbalance_row *row)
 {
-    for (size_t i = 0; i < inquiry->findings->list.count; i++)
-        if (inquiry->findings->list.items[i].function == row->function)
+    for (size_t i = 0; i < builder->findings->list.count; i++)
+        if (builder->findings->list.items[i].function == row->function)
             return false;
-    return (double)inquiry->most_ns < MIN_GUESS * row->own_ns;
+    return (double)builder->max_saving_ns < MIN_UNDERSAMPLED * row->own_ns;
 }
 
 /* Extra work costs no waiting while the other ranks are held up for as long by something else, such
- * as a slow network or shared cores. It would once that is mended. */
-static void add_masked(struct inquiry *inquiry)
+ * as a slow network or shared cores. It would once that is fixed. */
+static void add_masked(struct builder *builder)
 {
-    const struct hp_call_tree *tree = inquiry->setting.tree;
+    const struct hp_call_tree *tree = builder->facts.tree;
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, tree);
     const struct hp_imbalance_row *row = imbalance.rows;
-    if (imbalance.count && row->finding && is_unexplained(inquiry, row) &&
+    if (imbalance.count && row->finding && is_unexplained(builder, row) &&
         !hp_function_is_off_cpu(tree->query, row->function) &&
-        is_worth(inquiry, llround(row->own_ns), MIN_FINDING)) {
-        struct hp_prose prose = {0};
-        hp_prose_begin(&prose, hp_phrase_ranks(&row->work.slow).text);
-        hp_prose_add(&prose, " %s %s more than the others in ",
-                     hp_phrase_verb(&row->work.slow, "spends", "spend on average"),
-                     hp_phrase_time(row->work.lead_ns).text);
-        hp_story_add_name(&prose, tree, row->function);
-        hp_prose_add(&prose,
-                     ". Other delays mask this for now; without them, balancing it would save up "
-                     "to %s.",
-                     hp_phrase_time(row->own_ns).text);
-        inquiry->about_work++;
-        *HP_PUSH(inquiry->findings->list) =
+        is_significant(builder, llround(row->own_ns), MIN_FINDING)) {
+        struct hp_strbuf buffer = {0};
+        hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
+        hp_strbuf_add(&buffer, " %s %s more than the others in ",
+                      hp_verb_for_ranks(&row->work.slow, "spends", "spend on average"),
+                      hp_format_time(row->work.lead_ns).text);
+        hp_strbuf_add_function(&buffer, tree, row->function);
+        hp_strbuf_add(&buffer,
+                      ". Other delays mask this for now; without them, balancing it would save up "
+                      "to %s.",
+                      hp_format_time(row->own_ns).text);
+        builder->work_findings++;
+        *HP_PUSH(builder->findings->list) =
             (struct hp_finding){.kind = "masked imbalance",
                                 .view = "imbalance",
                                 .function = row->function,
                                 .ranks = hp_rank_set_format(&row->work.slow, 0),
-                                .stake_ns = llround(row->own_ns),
-                                .text = hp_prose_take(&prose)};
+                                .saving_ns = llround(row->own_ns),
+                                .text = hp_strbuf_take(&buffer)};
     }
     hp_imbalance_deinit(&imbalance);
 }
 
 /* The critical path's time in one activity, by function. */
-static struct hp_sums tally_path(const struct hp_query *query, enum hp_use activity)
+static struct hp_sums sum_critical_path(const struct hp_query *query,
+                                        enum hp_time_category category)
 {
     struct hp_sums path = {0};
     for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
-        if (hp_use_of(query, function) == activity)
+        if (hp_time_category_of(query, function) == category)
             hp_sums_add(&path, function, row->path_ns);
     }
     return path;
@@ -233,7 +649,7 @@ static int64_t file_time_of_every_rank(const struct hp_query *query)
     for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
-        if (hp_use_of(query, function) == HP_USE_FILE)
+        if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
     }
     int64_t least = least_of_ranks(&by_rank, query);
@@ -241,131 +657,135 @@ static int64_t file_time_of_every_rank(const struct hp_query *query)
     return least;
 }
 
-static void add_overhead(struct inquiry *inquiry, enum hp_use activity)
+/* Transfer or file I/O, which all ranks pay for alike. */
+static void add_common_cost(struct builder *builder, enum hp_time_category category)
 {
-    bool files = activity == HP_USE_FILE;
-    struct hp_sums path = tally_path(inquiry->query, activity);
+    bool files = category == HP_TIME_IN_FILE_IO;
+    struct hp_sums path = sum_critical_path(builder->query, category);
     struct hp_ranked top = hp_sums_top(&path);
-    const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
+    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
     /* Without its transfers the path would take another course, which the replay knows. */
-    int64_t stake_ns = files ? file_time_of_every_rank(inquiry->query)
-                             : efficiency->elapsed_ns - efficiency->ideal_ns;
-    if (top.weight && is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
-        struct hp_prose prose = {0};
-        hp_prose_add(&prose, "%s takes %s of the critical path's %s, with %s in ",
-                     files ? "File I/O on all ranks" : "Communication itself, apart from waiting,",
-                     hp_phrase_time((double)path.total).text,
-                     hp_phrase_time((double)inquiry->setting.efficiency.elapsed_ns).text,
-                     hp_phrase_time((double)top.weight).text);
-        hp_story_add_name(&prose, inquiry->setting.tree, (uint32_t)top.index);
-        hp_prose_add(&prose, ".");
-        hp_prose_add(&prose,
-                     files ? " No rank spends less than %s on it."
-                           : " An ideal network would save %s.",
-                     hp_phrase_time((double)stake_ns).text);
-        bool follows = !files && inquiry->cores_are_shared;
-        if (follows)
-            hp_prose_add(&prose, "%s", SHARED_CORES_CAVEAT);
-        *HP_PUSH(inquiry->findings->list) =
-            (struct hp_finding){.kind = hp_use_name(activity),
+    int64_t saving_ns = files ? file_time_of_every_rank(builder->query)
+                              : efficiency->elapsed_ns - efficiency->ideal_ns;
+    if (top.weight && is_significant(builder, saving_ns, MIN_BACKGROUND)) {
+        struct hp_strbuf buffer = {0};
+        hp_strbuf_add(&buffer, "%s takes %s of the critical path's %s, with %s in ",
+                      files ? "File I/O on all ranks" : "Communication itself, apart from waiting,",
+                      hp_format_time((double)path.total).text,
+                      hp_format_time((double)builder->facts.efficiency.elapsed_ns).text,
+                      hp_format_time((double)top.weight).text);
+        hp_strbuf_add_function(&buffer, builder->facts.tree, (uint32_t)top.index);
+        hp_strbuf_add(&buffer, ".");
+        hp_strbuf_add(&buffer,
+                      files ? " No rank spends less than %s on it."
+                            : " An ideal network would save %s.",
+                      hp_format_time((double)saving_ns).text);
+        bool is_secondary = !files && builder->cores_are_shared;
+        if (is_secondary)
+            hp_strbuf_add(&buffer, "%s", SHARED_CORES_CAVEAT);
+        *HP_PUSH(builder->findings->list) =
+            (struct hp_finding){.kind = hp_time_category_name(category),
                                 .view = files ? "io" : "critical-path",
                                 .function = (uint32_t)top.index,
-                                .stake_ns = stake_ns,
-                                .text = hp_prose_take(&prose),
-                                .follows = follows};
+                                .saving_ns = saving_ns,
+                                .text = hp_strbuf_take(&buffer),
+                                .is_secondary = is_secondary};
     }
     hp_sums_deinit(&path);
 }
 
-/* Threads that are equally uneven on all ranks keep no rank waiting, and pass for useful time. */
-static void add_uneven_threads(struct inquiry *inquiry)
+/* Threads that are equally uneven on all ranks keep no rank waiting, and look like useful time. */
+static void add_uneven_threads(struct builder *builder)
 {
-    const struct hp_query *query = inquiry->query;
-    struct hp_teams teams = hp_teams_of(query);
-    const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
-    int64_t stake_ns = HP_MIN(least_of_ranks(&teams.by_rank, query), efficiency->max_useful_ns);
-    if (is_worth(inquiry, stake_ns, MIN_BACKGROUND)) {
-        struct hp_site site = hp_site_of_node(query, teams.worst_region);
-        struct hp_prose prose = {0};
-        hp_prose_add(&prose, "On every rank OpenMP's threads wait for each other, most of all in ");
-        hp_prose_absorb(&prose, hp_site_describe(&site, inquiry->setting.tree));
-        hp_prose_add(&prose, ". Equal work for them would save up to %s of %s.",
-                     hp_phrase_time((double)stake_ns).text,
-                     hp_phrase_time((double)efficiency->elapsed_ns).text);
-        if (inquiry->cores_are_shared)
-            hp_prose_add(&prose, "%s", SHARED_CORES_CAVEAT);
-        inquiry->about_work++;
-        *HP_PUSH(inquiry->findings->list) =
+    const struct hp_query *query = builder->query;
+    struct hp_thread_imbalance threads = hp_thread_imbalance_of(query);
+    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    int64_t saving_ns = HP_MIN(least_of_ranks(&threads.by_rank, query), efficiency->max_useful_ns);
+    if (is_significant(builder, saving_ns, MIN_BACKGROUND)) {
+        struct hp_site site = hp_site_of_node(query, threads.worst_region);
+        struct hp_strbuf buffer = {0};
+        hp_strbuf_add(&buffer,
+                      "On every rank OpenMP's threads wait for each other, most of all in ");
+        hp_strbuf_add_owned(&buffer, hp_site_describe(&site, builder->facts.tree));
+        hp_strbuf_add(&buffer, ". Equal work for them would save up to %s of %s.",
+                      hp_format_time((double)saving_ns).text,
+                      hp_format_time((double)efficiency->elapsed_ns).text);
+        if (builder->cores_are_shared)
+            hp_strbuf_add(&buffer, "%s", SHARED_CORES_CAVEAT);
+        builder->work_findings++;
+        *HP_PUSH(builder->findings->list) =
             (struct hp_finding){.kind = "thread imbalance",
                                 .view = "openmp",
                                 .function = site.caller,
-                                .stake_ns = stake_ns,
-                                .text = hp_prose_take(&prose),
-                                .follows = inquiry->cores_are_shared};
+                                .saving_ns = saving_ns,
+                                .text = hp_strbuf_take(&buffer),
+                                .is_secondary = builder->cores_are_shared};
     }
-    hp_sums_deinit(&teams.by_rank);
+    hp_sums_deinit(&threads.by_rank);
 }
 
-static void add_hottest(struct hp_prose *prose, const struct inquiry *inquiry)
+static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
 {
-    const struct hp_query *query = inquiry->query;
+    const struct hp_query *query = builder->query;
     struct hp_sums path = {0};
     for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
-        enum hp_use use = hp_use_of(query, function);
-        if (use != HP_USE_OFF_CPU && use != HP_USE_TRANSFER)
+        enum hp_time_category category = hp_time_category_of(query, function);
+        if (category != HP_TIME_OFF_CPU && category != HP_TIME_IN_TRANSFER)
             hp_sums_add(&path, function, row->path_ns);
     }
     struct hp_ranked top = hp_sums_top(&path);
-    if (is_worth(inquiry, top.weight, MIN_FINDING) &&
+    if (is_significant(builder, top.weight, MIN_FINDING) &&
         hp_function_kind(query, top.index) != HP_FRAME_LABEL) {
-        hp_prose_begin(prose, "To go faster, start with ");
-        hp_story_add_name(prose, inquiry->setting.tree, (uint32_t)top.index);
-        hp_prose_add(prose, ", which takes %s of %s.", hp_phrase_time((double)top.weight).text,
-                     hp_phrase_time((double)inquiry->setting.efficiency.elapsed_ns).text);
+        hp_strbuf_begin_sentence(buffer, "To go faster, start with ");
+        hp_strbuf_add_function(buffer, builder->facts.tree, (uint32_t)top.index);
+        hp_strbuf_add(buffer, ", which takes %s of %s.", hp_format_time((double)top.weight).text,
+                      hp_format_time((double)builder->facts.efficiency.elapsed_ns).text);
     }
     hp_sums_deinit(&path);
 }
 
-static char *write_headline(const struct inquiry *inquiry)
+static char *write_headline(const struct builder *builder)
 {
-    const struct hp_efficiency *efficiency = &inquiry->setting.efficiency;
-    struct hp_prose prose = {0};
-    hp_prose_add(&prose, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
+    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
     if (!isnan(efficiency->load_balance))
-        hp_prose_add(&prose, " (load balance %.0f%%, communication %.0f%%)",
-                     100 * efficiency->load_balance, 100 * efficiency->communication);
-    hp_prose_add(&prose, ".");
-    if (!hp_summary(inquiry->query)->complete)
-        hp_prose_begin(&prose, "This covers only what was recorded of an incomplete run.");
-    else if (inquiry->query->run.waiting.scope.items->cut_short)
-        hp_prose_begin(&prose, "This covers only the part of the run that was traced.");
-    else if (!inquiry->query->is_of_interval && hp_profile_has_pauses(inquiry->query))
-        hp_prose_begin(&prose, "This covers only the time in which recording was on.");
-    if (inquiry->findings->list.count && !inquiry->about_work) {
-        hp_prose_begin(&prose, "No imbalance in the code keeps ranks waiting for long.");
-    } else if (!inquiry->findings->list.count && efficiency->parallel < HEALTHY &&
-               MIN_BACKGROUND * (double)efficiency->elapsed_ns < MIN_STAKE_NS) {
-        hp_prose_add(&prose, " With only %s to go by, the run is too short to name a cause.",
-                     hp_phrase_time((double)efficiency->elapsed_ns).text);
-    } else if (!inquiry->findings->list.count) {
+        hp_strbuf_add(&buffer, " (load balance %.0f%%, communication %.0f%%)",
+                      100 * efficiency->load_balance, 100 * efficiency->communication);
+    hp_strbuf_add(&buffer, ".");
+    if (!hp_summary(builder->query)->complete)
+        hp_strbuf_begin_sentence(&buffer,
+                                 "This covers only what was recorded of an incomplete run.");
+    else if (builder->query->run.waiting.scope.items->cut_short)
+        hp_strbuf_begin_sentence(&buffer, "This covers only the part of the run that was traced.");
+    else if (!builder->query->is_of_interval && hp_query_has_pauses(builder->query))
+        hp_strbuf_begin_sentence(&buffer, "This covers only the time in which recording was on.");
+    if (builder->findings->list.count && !builder->work_findings) {
+        hp_strbuf_begin_sentence(&buffer, "No imbalance in the code keeps ranks waiting for long.");
+    } else if (!builder->findings->list.count && efficiency->parallel < HEALTHY &&
+               MIN_BACKGROUND * (double)efficiency->elapsed_ns < MIN_SAVING_NS) {
+        hp_strbuf_add(&buffer, " With only %s to go by, the run is too short to name a cause.",
+                      hp_format_time((double)efficiency->elapsed_ns).text);
+    } else if (!builder->findings->list.count) {
         bool healthy = efficiency->parallel >= HEALTHY;
-        hp_prose_begin(&prose, healthy ? "The run is healthy: the work is balanced, and ranks "
-                                         "seldom wait for each other."
-                                       : "No one cause costs enough time to name.");
-        add_hottest(&prose, inquiry);
+        hp_strbuf_begin_sentence(&buffer,
+                                 healthy ? "The run is healthy: the work is balanced, and ranks "
+                                           "seldom wait for each other."
+                                         : "No one cause costs enough time to name.");
+        add_hottest(&buffer, builder);
     }
-    return hp_prose_take(&prose);
+    return hp_strbuf_take(&buffer);
 }
 
-static int by_stake(const void *left, const void *right)
+static int by_saving(const void *left, const void *right)
 {
     const struct hp_finding *a = left, *b = right;
-    if (a->follows != b->follows)
-        return a->follows - b->follows;
-    return a->stake_ns != b->stake_ns ? HP_COMPARE(b->stake_ns, a->stake_ns)
-                                      : HP_COMPARE(a->function, b->function);
+    if (a->is_secondary != b->is_secondary)
+        return a->is_secondary - b->is_secondary;
+    return a->saving_ns != b->saving_ns ? HP_COMPARE(b->saving_ns, a->saving_ns)
+                                        : HP_COMPARE(a->function, b->function);
 }
 
 static void keep_first(struct hp_findings *findings, size_t count)
@@ -379,26 +799,26 @@ static void keep_first(struct hp_findings *findings, size_t count)
 bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
-    struct inquiry inquiry = {.setting.tree = tree, .findings = findings, .query = query};
+    struct builder builder = {.facts.tree = tree, .findings = findings, .query = query};
     *findings = (struct hp_findings){0};
-    if (!can_judge(tree, &inquiry.setting.efficiency))
+    if (!has_enough_events(tree, &builder.facts.efficiency))
         return false;
-    struct hp_place *places = hp_places_create(query);
+    struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
     uint32_t *sites = hp_site_nodes(query);
-    inquiry.setting.places = places;
-    inquiry.setting.sites = sites;
-    inquiry.cores_are_shared = are_cores_shared(query, places);
-    add_suspects(&inquiry);
-    if (inquiry.about_work == inquiry.guesses)
-        add_masked(&inquiry);
-    add_overhead(&inquiry, HP_USE_TRANSFER);
-    add_overhead(&inquiry, HP_USE_FILE);
-    add_uneven_threads(&inquiry);
+    builder.facts.hosts = hosts;
+    builder.facts.sites = sites;
+    builder.cores_are_shared = are_cores_shared(query, hosts);
+    add_root_causes(&builder);
+    if (builder.work_findings == builder.undersampled_findings)
+        add_masked(&builder);
+    add_common_cost(&builder, HP_TIME_IN_TRANSFER);
+    add_common_cost(&builder, HP_TIME_IN_FILE_IO);
+    add_uneven_threads(&builder);
     if (findings->list.count)
-        qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_stake);
+        qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_saving);
     keep_first(findings, HP_MAX_FINDINGS);
-    findings->headline = write_headline(&inquiry);
-    hp_places_destroy(places, query);
+    findings->headline = write_headline(&builder);
+    hp_host_diagnoses_destroy(hosts, query);
     free(sites);
     return true;
 }

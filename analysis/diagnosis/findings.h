@@ -1,4 +1,4 @@
-/* The verdict on a run whose waits were analysed. docs/waits.md gives the rules. */
+/* The verdict on a run whose waits were analysed. docs/reference/waits.md gives the rules. */
 #ifndef HP_ANALYSIS_DIAGNOSIS_FINDINGS_H
 #define HP_ANALYSIS_DIAGNOSIS_FINDINGS_H
 
@@ -13,9 +13,9 @@ struct hp_finding {
     const char *view;  /* that shows more */
     uint32_t function; /* or HP_NONE */
     char *ranks;       /* the late ones, or NULL */
-    int64_t stake_ns;  /* the most by which mending it would shorten the run */
+    int64_t saving_ns; /* the most by which fixing it would shorten the run */
     char *text;
-    bool follows; /* it may be a mere effect of sharing cores, so it comes after the others */
+    bool is_secondary; /* it may be a mere effect of sharing cores, so it comes after the others */
 };
 
 struct hp_findings {

@@ -1,7 +1,7 @@
 #include "analysis/diagnosis/imbalance_view.h"
 
 #include "analysis/counters/counter_views.h"
-#include "analysis/gpu/common.h"
+#include "analysis/gpu/imbalance.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/view.h"
 #include "analysis/text/layout.h"
@@ -41,22 +41,22 @@ static const struct hp_column text_columns[] = {
     {.name = "most on", .type = HP_RANKS},  {0},
 };
 
-static double max_over_mean(const struct hp_spread *spread)
+static double max_over_mean(const struct hp_distribution *times)
 {
-    return spread->mean_ns > 0 ? (double)spread->max_ns / spread->mean_ns : NAN;
+    return times->mean_ns > 0 ? (double)times->max_ns / times->mean_ns : NAN;
 }
 
 /* These are GPU times. They are measured, so there is no sampling noise to rule out. */
-static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
+static void add_gpu_rows(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_rank_row *ranks = study->query->run.ranks.items;
+    const struct hp_rank_row *ranks = context->query->run.ranks.items;
     size_t count;
-    struct hp_gpu_spread *spreads = hp_gpu_spreads_of(study->tree, &count);
+    struct hp_gpu_distribution *distributions = hp_gpu_distributions_of(context->tree, &count);
     for (size_t i = 0; i < count; i++) {
-        struct hp_spread *time = &spreads[i].time;
+        struct hp_distribution *time = &distributions[i].time;
         char *slow = hp_rank_set_format(&time->slow, 0);
-        int64_t excess_ns = llround(hp_spread_excess(time));
-        HP_TABLE_ADD(table, {.text = study->tree->functions[spreads[i].function].name},
+        int64_t excess_ns = llround(hp_distribution_excess(time));
+        HP_TABLE_ADD(table, {.text = context->tree->functions[distributions[i].function].name},
                      {.text = NULL}, {.text = hp_frame_kind_name(HP_FRAME_GPU)},
                      {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
                      {.integer = time->max_ns}, {.integer = ranks[time->min_index].rank},
@@ -64,34 +64,34 @@ static void add_gpu_rows(const struct hp_study *study, struct hp_table *table)
                      {.integer = excess_ns}, {.integer = excess_ns},
                      {.integer = time->slow.count > 0}, {.text = slow});
         free(slow);
-        hp_spread_deinit(time);
+        hp_distribution_deinit(time);
     }
-    free(spreads);
+    free(distributions);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_imbalance imbalance;
-    hp_imbalance_init(&imbalance, study->tree);
+    hp_imbalance_init(&imbalance, context->tree);
     for (size_t i = 0; i < imbalance.count; i++) {
         const struct hp_imbalance_row *row = &imbalance.rows[i];
         uint32_t function = row->function;
-        const struct hp_spread *total = &row->total;
+        const struct hp_distribution *total = &row->total;
         char *slow = hp_rank_set_format(&total->slow, 0);
         HP_TABLE_ADD(
-            table, {.text = study->tree->functions[row->function].name},
+            table, {.text = context->tree->functions[row->function].name},
             {.text = hp_function_module(query, function)},
             {.text = hp_frame_kind_name(hp_function_kind(query, function))},
             {.integer = total->min_ns}, {.integer = llround(total->mean_ns)},
             {.integer = total->max_ns}, {.integer = query->run.ranks.items[total->min_index].rank},
             {.integer = query->run.ranks.items[total->max_index].rank},
-            {.real = max_over_mean(total)}, {.integer = llround(hp_spread_excess(total))},
+            {.real = max_over_mean(total)}, {.integer = llround(hp_distribution_excess(total))},
             {.integer = llround(row->own_ns)}, {.integer = row->significant}, {.text = slow});
         free(slow);
     }
-    add_gpu_rows(study, table);
-    hp_gpu_note_spreads(query, table);
+    add_gpu_rows(context, table);
+    hp_gpu_note_ranks_left_out(query, table);
     if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!table->row_count)
@@ -103,11 +103,11 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 static void add_text_row(const struct hp_imbalance_row *row, const struct hp_call_tree *tree,
                          struct hp_table *table)
 {
-    const struct hp_spread *work = &row->work;
+    const struct hp_distribution *work = &row->work;
     char *label = hp_call_tree_label(tree, row->function);
     char *slow = hp_rank_set_format(&work->slow, 0);
-    struct hp_phrase noise =
-        hp_phrase_format("%d (noise)", tree->query->run.ranks.items[work->max_index].rank);
+    struct hp_short_text noise =
+        hp_format_short("%d (noise)", tree->query->run.ranks.items[work->max_index].rank);
     HP_TABLE_ADD(
         table, {.text = label}, {.integer = work->min_ns}, {.integer = llround(work->mean_ns)},
         {.integer = work->max_ns}, {.real = max_over_mean(work)},
@@ -150,15 +150,15 @@ size_t hp_imbalance_compose(const struct hp_imbalance *imbalance, const struct h
                         HP_MIN(imbalance->count - split, waiting), scale_ns, tree, document);
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
     struct hp_imbalance imbalance;
-    hp_imbalance_init(&imbalance, study->tree);
+    hp_imbalance_init(&imbalance, context->tree);
     size_t shown =
-        hp_imbalance_compose(&imbalance, study->tree, hp_study_limit(study, WORKING_LISTED),
-                             hp_study_limit(study, WAITING_LISTED), false, document);
-    hp_gpu_compose_spreads(study->tree, hp_study_limit(study, WAITING_LISTED), document);
-    hp_counter_imbalance_compose_brief(&imbalance, study->tree, document);
+        hp_imbalance_compose(&imbalance, context->tree, hp_view_row_limit(context, WORKING_LISTED),
+                             hp_view_row_limit(context, WAITING_LISTED), false, document);
+    hp_gpu_imbalance_compose(context->tree, hp_view_row_limit(context, WAITING_LISTED), document);
+    hp_counter_imbalance_compose_brief(&imbalance, context->tree, document);
     hp_document_paragraph(
         document, "",
         shown ? "'least on' and 'most on' are ranks; (noise) marks a lead that sampling "

@@ -2,13 +2,12 @@
 
 #include "analysis/diagnosis/hangs_view.h"
 #include "analysis/diagnosis/imbalance_view.h"
-#include "analysis/diagnosis/last_state.h"
 #include "analysis/diagnosis/summary_view.h"
 #include "analysis/diagnosis/timeline_view.h"
-#include "analysis/gpu/common.h"
+#include "analysis/gpu/imbalance.h"
 #include "analysis/profile/gprof.h"
-#include "analysis/text/argument.h"
 #include "analysis/text/clean.h"
+#include "analysis/text/layout.h"
 
 #include <stdlib.h>
 
@@ -37,7 +36,7 @@ static void print_next_steps(const struct hp_query *query, FILE *out)
 void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
 {
     struct hp_document document = {0};
-    if (hp_stops_exist(tree->query)) {
+    if (hp_query_is_unfinished(tree->query)) {
         hp_hangs_compose(tree, HANG_GROUPS, &document);
         hp_document_blank_line(&document);
     }
@@ -48,7 +47,7 @@ void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
     if (tree->query->run.ranks.count > 1)
         hp_imbalance_compose(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, &document);
     hp_imbalance_deinit(&imbalance);
-    hp_gpu_compose_spreads(tree, GPU_ROWS, &document);
+    hp_gpu_imbalance_compose(tree, GPU_ROWS, &document);
     if (hp_timeline_compose(tree->query, HP_TIMELINE_GROUPS, &document))
         hp_document_blank_line(&document);
     hp_document_write(&document, out);

@@ -15,9 +15,9 @@ enum {
 
 static const double MIN_BUSY_PART = 0.02; /* of a GPU's column, to show at all */
 
-static const char nothing[] =
+static const char note_not_traced[] =
     "No time was traced for these ranks in this span. A run that was "
-    "kept as totals has no timeline, nor has one merged by an older hprof.";
+    "kept as totals has no timeline.";
 
 static const struct hp_column columns[] = {
     {.name = "rank", .type = HP_INTEGER},
@@ -35,36 +35,36 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-/* Lanes of one kind, which lie next to each other. */
-struct lanes {
+/* The timelines of all ranks, or of all GPUs, which are consecutive rows of the run's. */
+struct timelines {
     const struct hp_lane_row *items;
     size_t count;
     bool of_gpus;
 };
 
-static struct lanes lanes_of(const struct hp_query *query, bool of_gpus)
+static struct timelines timelines_of(const struct hp_query *query, bool of_gpus)
 {
-    struct lanes lanes = {.of_gpus = of_gpus};
+    struct timelines timelines = {.of_gpus = of_gpus};
     for (size_t i = 0; i < query->run.activity.lanes.count; i++) {
-        const struct hp_lane_row *lane = &query->run.activity.lanes.items[i];
-        if ((lane->gpu != HP_NONE) == of_gpus && !lanes.count++)
-            lanes.items = lane;
+        const struct hp_lane_row *timeline = &query->run.activity.lanes.items[i];
+        if ((timeline->gpu != HP_NONE) == of_gpus && !timelines.count++)
+            timelines.items = timeline;
     }
-    return lanes;
+    return timelines;
 }
 
-static int64_t time_in(const struct hp_lane_row *lane, enum hp_state state)
+static int64_t time_in(const struct hp_lane_row *timeline, enum hp_state state)
 {
     int64_t ns = 0;
     for (size_t i = state % HP_LANE_STATES; i < CELLS; i += HP_LANE_STATES)
-        ns += lane->ns[i];
+        ns += timeline->ns[i];
     return ns;
 }
 
-static bool is_traced(const struct hp_lane_row *lane)
+static bool is_traced(const struct hp_lane_row *timeline)
 {
     for (size_t i = 0; i < CELLS; i++)
-        if (lane->ns[i])
+        if (timeline->ns[i])
             return true;
     return false;
 }
@@ -96,35 +96,36 @@ static char letter_for(const int64_t ns[HP_LANE_STATES], bool of_gpu)
     return "kn-."[busy >= MIN_BUSY_PART * (busy + (double)ns[IDLE]) ? most : IDLE];
 }
 
-static struct hp_phrase draw(const int64_t ns[CELLS], bool of_gpu)
+static struct hp_short_text draw(const int64_t ns[CELLS], bool of_gpu)
 {
-    struct hp_phrase line = {""};
+    struct hp_short_text line = {""};
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++)
         line.text[bin] = letter_for(&ns[bin * HP_LANE_STATES], of_gpu);
     return line;
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!any_is_traced(study->query)) {
-        hp_table_note(table, "%s", nothing);
+    if (!any_is_traced(context->query)) {
+        hp_table_note(table, "%s", note_not_traced);
         return;
     }
-    for (size_t i = 0; i < study->query->run.activity.lanes.count; i++) {
-        const struct hp_lane_row *lane = &study->query->run.activity.lanes.items[i];
-        bool of_gpu = lane->gpu != HP_NONE, traced = is_traced(lane);
+    for (size_t i = 0; i < context->query->run.activity.lanes.count; i++) {
+        const struct hp_lane_row *timeline = &context->query->run.activity.lanes.items[i];
+        bool of_gpu = timeline->gpu != HP_NONE, traced = is_traced(timeline);
         bool cpu = traced && !of_gpu, gpu = traced && of_gpu;
-        struct hp_phrase line = draw(lane->ns, of_gpu);
-        HP_TABLE_ADD(table, {.integer = hp_known_if(!of_gpu, lane->rank)},
-                     {.integer = hp_known_if(of_gpu, lane->gpu)}, {.integer = lane->begin_ns},
-                     {.integer = lane->end_ns}, {.text = line.text},
-                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_COMPUTE))},
-                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_MPI))},
-                     {.integer = hp_known_if(cpu, time_in(lane, HP_STATE_CUDA))},
-                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_KERNEL))},
-                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_COMMUNICATION))},
-                     {.integer = hp_known_if(gpu, time_in(lane, HP_STATE_COPY))},
-                     {.integer = hp_known_if(traced, time_in(lane, HP_STATE_IDLE))});
+        struct hp_short_text line = draw(timeline->ns, of_gpu);
+        HP_TABLE_ADD(table, {.integer = hp_known_if(!of_gpu, timeline->rank)},
+                     {.integer = hp_known_if(of_gpu, timeline->gpu)},
+                     {.integer = timeline->begin_ns}, {.integer = timeline->end_ns},
+                     {.text = line.text},
+                     {.integer = hp_known_if(cpu, time_in(timeline, HP_STATE_COMPUTE))},
+                     {.integer = hp_known_if(cpu, time_in(timeline, HP_STATE_MPI))},
+                     {.integer = hp_known_if(cpu, time_in(timeline, HP_STATE_CUDA))},
+                     {.integer = hp_known_if(gpu, time_in(timeline, HP_STATE_KERNEL))},
+                     {.integer = hp_known_if(gpu, time_in(timeline, HP_STATE_COMMUNICATION))},
+                     {.integer = hp_known_if(gpu, time_in(timeline, HP_STATE_COPY))},
+                     {.integer = hp_known_if(traced, time_in(timeline, HP_STATE_IDLE))});
     }
 }
 
@@ -136,32 +137,33 @@ static double distance(const struct hp_lane_row *a, const struct hp_lane_row *b)
     return sum;
 }
 
-/* Gives each lane the leader that it is most like. Each new leader is the lane least like those so
- * far, so one odd rank among thousands gets a row of its own. The caller frees the result. */
-static size_t *choose_leaders(struct lanes lanes, size_t groups)
+/* Farthest-point clustering: gives each timeline the centre that it is most like. Each new centre
+ * is the timeline least like those so far, so one odd rank among thousands gets a row of its own.
+ * The caller frees the result. */
+static size_t *cluster(struct timelines timelines, size_t groups)
 {
-    size_t *leaders = hp_alloc(lanes.count, sizeof *leaders);
-    double *distances = hp_alloc(lanes.count, sizeof *distances);
-    for (size_t group = 0, leader = 0; group < HP_MIN(groups, lanes.count); group++) {
+    size_t *centres = hp_alloc(timelines.count, sizeof *centres);
+    double *distances = hp_alloc(timelines.count, sizeof *distances);
+    for (size_t group = 0, centre = 0; group < HP_MIN(groups, timelines.count); group++) {
         size_t farthest = 0;
-        for (size_t i = 0; i < lanes.count; i++) {
-            double own = distance(&lanes.items[i], &lanes.items[leader]);
+        for (size_t i = 0; i < timelines.count; i++) {
+            double own = distance(&timelines.items[i], &timelines.items[centre]);
             if (!group || own < distances[i]) {
                 distances[i] = own;
-                leaders[i] = leader;
+                centres[i] = centre;
             }
             farthest = distances[i] > distances[farthest] ? i : farthest;
         }
         if (distances[farthest] == 0)
             break;
-        leader = farthest;
+        centre = farthest;
     }
     free(distances);
-    return leaders;
+    return centres;
 }
 
 struct line {
-    struct hp_phrase label, picture;
+    struct hp_short_text label, picture;
 };
 
 struct lines {
@@ -169,44 +171,45 @@ struct lines {
     size_t count, capacity;
 };
 
-static struct hp_phrase label_for(const struct hp_rank_set *members, bool of_gpus)
+static struct hp_short_text label_for(const struct hp_rank_set *members, bool of_gpus)
 {
     const char *noun = of_gpus ? "GPU" : "rank";
     size_t size = hp_rank_set_size(members);
     for (size_t shown = HP_MIN(members->count, WIDEST_LABEL); shown; shown--) {
         char *list = hp_rank_set_format(members, shown);
-        struct hp_phrase label = hp_phrase_format("%s%s %s", noun, size > 1 ? "s" : "", list);
+        struct hp_short_text label = hp_format_short("%s%s %s", noun, size > 1 ? "s" : "", list);
         free(list);
         if (strlen(label.text) <= WIDEST_LABEL)
             return label;
     }
-    return hp_phrase_count(size, noun);
+    return hp_format_count(size, noun);
 }
 
-static void add_lines(struct lines *lines, struct lanes lanes, size_t groups)
+static void add_lines(struct lines *lines, struct timelines timelines, size_t groups)
 {
-    size_t *leaders = choose_leaders(lanes, groups);
-    bool *drawn = hp_alloc(lanes.count, sizeof *drawn);
-    for (size_t first = 0; first < lanes.count; first++) {
-        if (drawn[leaders[first]])
+    size_t *centres = cluster(timelines, groups);
+    bool *drawn = hp_alloc(timelines.count, sizeof *drawn);
+    for (size_t first = 0; first < timelines.count; first++) {
+        if (drawn[centres[first]])
             continue;
-        drawn[leaders[first]] = true;
+        drawn[centres[first]] = true;
         int64_t ns[CELLS] = {0};
         struct hp_rank_set members = {0};
-        for (size_t i = first; i < lanes.count; i++) {
-            if (leaders[i] != leaders[first])
+        for (size_t i = first; i < timelines.count; i++) {
+            if (centres[i] != centres[first])
                 continue;
-            int32_t number = lanes.of_gpus ? (int32_t)lanes.items[i].gpu : lanes.items[i].rank;
+            int32_t number =
+                timelines.of_gpus ? (int32_t)timelines.items[i].gpu : timelines.items[i].rank;
             hp_rank_set_add(&members, number, number);
             for (size_t cell = 0; cell < CELLS; cell++)
-                hp_ns_add(&ns[cell], lanes.items[i].ns[cell]);
+                hp_ns_add(&ns[cell], timelines.items[i].ns[cell]);
         }
         *HP_PUSH(*lines) =
-            (struct line){label_for(&members, lanes.of_gpus), draw(ns, lanes.of_gpus)};
+            (struct line){label_for(&members, timelines.of_gpus), draw(ns, timelines.of_gpus)};
         hp_rank_set_deinit(&members);
     }
     free(drawn);
-    free(leaders);
+    free(centres);
 }
 
 static bool calls_cuda(const struct hp_query *query)
@@ -221,14 +224,14 @@ bool hp_timeline_compose(const struct hp_query *query, size_t groups, struct hp_
 {
     if (!any_is_traced(query))
         return false;
-    struct lanes gpus = lanes_of(query, true);
+    struct timelines gpus = timelines_of(query, true);
     struct lines lines = {0};
-    add_lines(&lines, lanes_of(query, false), groups);
+    add_lines(&lines, timelines_of(query, false), groups);
     add_lines(&lines, gpus, groups);
     const struct hp_lane_row *any = query->run.activity.lanes.items;
     hp_document_line(document, "Timeline from %s to %s (# compute, M MPI, %s. idle):",
-                     any->begin_ns ? hp_phrase_time((double)any->begin_ns).text : "0",
-                     hp_phrase_time((double)any->end_ns).text,
+                     any->begin_ns ? hp_format_time((double)any->begin_ns).text : "0",
+                     hp_format_time((double)any->end_ns).text,
                      calls_cuda(query) ? "c CUDA call, " : "");
     size_t width = query->run.side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
     for (size_t i = 0; i < lines.count; i++)
@@ -246,10 +249,11 @@ bool hp_timeline_compose(const struct hp_query *query, size_t groups, struct hp_
     return true;
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
-    if (!hp_timeline_compose(study->query, hp_study_limit(study, HP_TIMELINE_GROUPS), document))
-        hp_document_paragraph(document, "", nothing);
+    if (!hp_timeline_compose(context->query, hp_view_row_limit(context, HP_TIMELINE_GROUPS),
+                             document))
+        hp_document_paragraph(document, "", note_not_traced);
 }
 
 const struct hp_view hp_timeline_view = {

@@ -19,7 +19,7 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-#define NOTHING                                                                                    \
+#define NOTE_NOT_SAMPLED                                                                           \
     "No device was sampled for these ranks in this span; record with 'hprof-run --gpu-metrics "    \
     "device'."
 
@@ -29,14 +29,14 @@ enum {
 };
 
 /* One device's samples: in equal bins, and as a whole. */
-struct sampled {
+struct device_samples {
     int32_t rank;
     uint32_t gpu; /* HP_NONE if the rank gave it no work */
     struct hp_gpu_activity_row bins[HP_TIMELINE_BINS], whole;
 };
 
 struct devices {
-    struct sampled *items;
+    struct device_samples *items;
     size_t count, capacity;
     int64_t begin_ns, end_ns;
 };
@@ -60,8 +60,8 @@ static void add_part(struct hp_gpu_activity_row *sum, const struct hp_gpu_activi
 }
 
 /* A row is shared among the bins by its time in each. */
-static void spread(const struct devices *devices, struct sampled *device,
-                   const struct hp_gpu_activity_row *row)
+static void add_to_bins(const struct devices *devices, struct device_samples *device,
+                        const struct hp_gpu_activity_row *row)
 {
     double width = (double)(devices->end_ns - devices->begin_ns) / HP_TIMELINE_BINS;
     double begin = (double)(row->head.begin - devices->begin_ns) / width;
@@ -75,7 +75,8 @@ static void spread(const struct devices *devices, struct sampled *device,
 }
 
 /* The caller frees the items. */
-static struct devices gather(const struct hp_query *query, int64_t begin_ns, int64_t end_ns)
+static struct devices collect_samples(const struct hp_query *query, int64_t begin_ns,
+                                      int64_t end_ns)
 {
     const struct hp_side_list *list = &query->run.side[HP_SIDE_GPU_ACTIVITY];
     const struct hp_gpu_activity_row *rows = list->items;
@@ -85,14 +86,14 @@ static struct devices gather(const struct hp_query *query, int64_t begin_ns, int
         size_t group = hp_group_of(&groups, (uint64_t)rows[i].head.rank << 32 | rows[i].device);
         if (group == devices.count)
             *HP_PUSH(devices) =
-                (struct sampled){.rank = rows[i].head.rank, .gpu = gpu_of(query, &rows[i])};
-        spread(&devices, &devices.items[group], &rows[i]);
+                (struct device_samples){.rank = rows[i].head.rank, .gpu = gpu_of(query, &rows[i])};
+        add_to_bins(&devices, &devices.items[group], &rows[i]);
     }
     hp_map_deinit(&groups);
     return devices;
 }
 
-static double most_of(const struct sampled *device, size_t track)
+static double max_of(const struct device_samples *device, size_t track)
 {
     double most = NAN;
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++)
@@ -100,10 +101,10 @@ static double most_of(const struct sampled *device, size_t track)
     return most;
 }
 
-static struct hp_phrase draw(const struct sampled *device, size_t track)
+static struct hp_short_text draw(const struct device_samples *device, size_t track)
 {
-    double full = track < HP_TRACK_DRAM_READ ? 100 : most_of(device, track);
-    struct hp_phrase line = {""};
+    double full = track < HP_TRACK_DRAM_READ ? 100 : max_of(device, track);
+    struct hp_short_text line = {""};
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++) {
         double value = hp_gpu_track_value(&device->bins[bin], track);
         if (!isfinite(value))
@@ -116,37 +117,38 @@ static struct hp_phrase draw(const struct sampled *device, size_t track)
     return line;
 }
 
-static struct devices gather_for_lanes(const struct hp_query *query)
+static struct devices collect_for_timeline(const struct hp_query *query)
 {
-    const struct hp_lane_row *lane = query->run.activity.lanes.items;
-    return query->run.activity.lanes.count ? gather(query, lane->begin_ns, lane->end_ns)
-                                           : (struct devices){0};
+    const struct hp_lane_row *timeline = query->run.activity.lanes.items;
+    return query->run.activity.lanes.count
+               ? collect_samples(query, timeline->begin_ns, timeline->end_ns)
+               : (struct devices){0};
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    struct devices devices = gather_for_lanes(study->query);
+    struct devices devices = collect_for_timeline(context->query);
     for (size_t i = 0; i < devices.count; i++) {
-        const struct sampled *device = &devices.items[i];
+        const struct device_samples *device = &devices.items[i];
         for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
             double mean = hp_gpu_track_value(&device->whole, track);
-            struct hp_phrase line = draw(device, track);
+            struct hp_short_text line = draw(device, track);
             if (isfinite(mean))
                 HP_TABLE_ADD(table, {.integer = hp_known_if(device->gpu != HP_NONE, device->gpu)},
                              {.integer = device->rank}, {.text = hp_gpu_tracks[track].label},
                              {.text = hp_gpu_tracks[track].unit}, {.real = mean},
-                             {.real = most_of(device, track)},
+                             {.real = max_of(device, track)},
                              {.integer = llround(device->whole.sampled_ns)},
                              {.integer = devices.begin_ns}, {.integer = devices.end_ns},
                              {.text = line.text});
         }
     }
     if (!table->row_count)
-        hp_table_note(table, NOTHING);
+        hp_table_note(table, NOTE_NOT_SAMPLED);
     free(devices.items);
 }
 
-static void add_device_chart(const struct sampled *device, size_t label_width,
+static void add_device_chart(const struct device_samples *device, size_t label_width,
                              struct hp_document *document)
 {
     if (device->gpu != HP_NONE)
@@ -158,11 +160,11 @@ static void add_device_chart(const struct sampled *device, size_t label_width,
         double mean = hp_gpu_track_value(&device->whole, track);
         if (!isfinite(mean))
             continue;
-        struct hp_phrase remark =
+        struct hp_short_text remark =
             track < HP_TRACK_DRAM_READ
-                ? hp_phrase_format("mean %s", hp_phrase_metric(mean, "percent").text)
-                : hp_phrase_format("max %s",
-                                   hp_phrase_metric(most_of(device, track), "byte/second").text);
+                ? hp_format_short("mean %s", hp_format_metric(mean, "percent").text)
+                : hp_format_short("max %s",
+                                  hp_format_metric(max_of(device, track), "byte/second").text);
         hp_chart_add_row(chart, hp_gpu_tracks[track].label, draw(device, track).text, remark.text);
     }
 }
@@ -170,7 +172,7 @@ static void add_device_chart(const struct sampled *device, size_t label_width,
 bool hp_gpu_activity_compose(const struct hp_query *query, size_t max_gpus, size_t label_width,
                              struct hp_document *document)
 {
-    struct devices devices = gather_for_lanes(query);
+    struct devices devices = collect_for_timeline(query);
     for (size_t i = 0; i < HP_MIN(devices.count, max_gpus); i++)
         add_device_chart(&devices.items[i], label_width, document);
     if (devices.count)
@@ -185,17 +187,17 @@ bool hp_gpu_activity_compose(const struct hp_query *query, size_t max_gpus, size
     return devices.count > 0;
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
 
-    const struct hp_activity *activity = &study->query->run.activity;
-    if (activity->lanes.count && study->query->run.side[HP_SIDE_GPU_ACTIVITY].count)
+    const struct hp_activity *activity = &context->query->run.activity;
+    if (activity->lanes.count && context->query->run.side[HP_SIDE_GPU_ACTIVITY].count)
         hp_document_line(document, "From %s to %s:",
-                         hp_phrase_time((double)activity->lanes.items->begin_ns).text,
-                         hp_phrase_time((double)activity->lanes.items->end_ns).text);
-    if (!hp_gpu_activity_compose(study->query, hp_study_limit(study, GPUS_LISTED),
+                         hp_format_time((double)activity->lanes.items->begin_ns).text,
+                         hp_format_time((double)activity->lanes.items->end_ns).text);
+    if (!hp_gpu_activity_compose(context->query, hp_view_row_limit(context, GPUS_LISTED),
                                  HP_TRACK_LABEL_WIDTH, document))
-        hp_document_paragraph(document, "", NOTHING);
+        hp_document_paragraph(document, "", NOTE_NOT_SAMPLED);
 }
 
 const struct hp_view hp_gpu_activity_view = {

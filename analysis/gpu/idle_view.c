@@ -1,5 +1,5 @@
 /* Two views of the same gaps: by GPU, and by what the CPU was doing. */
-#include "analysis/gpu/common.h"
+#include "analysis/gpu/work.h"
 
 #include <stdlib.h>
 
@@ -46,9 +46,10 @@ static const struct hp_column gap_columns[] = {
     {0},
 };
 
-struct blame {
+/* What the CPU did while one GPU was idle. */
+struct cpu_activity {
     int64_t ns[HP_LANE_STATES];
-    const char *top;
+    const char *top; /* the function with the most time */
 };
 
 static enum hp_state state_of(const struct hp_query *query, uint32_t function)
@@ -58,32 +59,34 @@ static enum hp_state state_of(const struct hp_query *query, uint32_t function)
     return hp_function_is_off_cpu(query, function) ? HP_STATE_OFF_CPU : HP_STATE_COMPUTE;
 }
 
-static struct blame *assign_blame(const struct hp_study *study, const struct hp_gpu *gpus)
+static struct cpu_activity *sum_cpu_activity(const struct hp_view_context *context,
+                                             const struct hp_gpu *gpus)
 {
-    struct blame *blames = hp_alloc(study->query->run.activity.gpus.count, sizeof *blames);
+    struct cpu_activity *activities =
+        hp_alloc(context->query->run.activity.gpus.count, sizeof *activities);
     struct hp_idle_causes causes;
-    hp_idle_causes_init(&causes, study->query, gpus, true);
+    hp_idle_causes_init(&causes, context->query, gpus, true);
     for (size_t i = causes.by_time.count; i-- > 0;) {
         const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
-        enum hp_state state = state_of(study->query, cause->site.function);
-        hp_ns_add(&blames[cause->gpu].ns[state], cause->site.self_ns);
-        blames[cause->gpu].top = hp_call_tree_name(study->tree, cause->site.function);
+        enum hp_state state = state_of(context->query, cause->site.function);
+        hp_ns_add(&activities[cause->gpu].ns[state], cause->site.self_ns);
+        activities[cause->gpu].top = hp_call_tree_name(context->tree, cause->site.function);
     }
     hp_idle_causes_deinit(&causes);
-    return blames;
+    return activities;
 }
 
 static void add_gpu(const struct hp_query *query, const struct hp_gpu *gpu,
-                    const struct blame *blame, struct hp_table *table)
+                    const struct cpu_activity *cpu, struct hp_table *table)
 {
     const struct hp_gpu_use_row *use = gpu->use;
     bool known = gpu->busy_ns || use->idle_ns || !use->partial;
     double busy = known ? 100 * (double)gpu->busy_ns : NAN;
-    int64_t span_ns = gpu->busy_ns + use->idle_ns;
+    int64_t active_ns = gpu->busy_ns + use->idle_ns;
     char *ranks = hp_rank_set_format(&gpu->ranks, 0);
     HP_TABLE_ADD(
         table, {.integer = gpu->device->gpu}, {.text = hp_query_text(query, gpu->device->name)},
-        {.text = gpu->host}, {.text = ranks}, {.real = span_ns ? busy / (double)span_ns : NAN},
+        {.text = gpu->host}, {.text = ranks}, {.real = active_ns ? busy / (double)active_ns : NAN},
         {.integer = hp_known_if(known, gpu->busy_ns)},
         {.integer = hp_known_if(known, use->idle_ns)}, {.integer = hp_known_if(known, use->gaps)},
         {.integer = hp_known_if(use->gaps, use->longest_gap_ns)},
@@ -92,78 +95,79 @@ static void add_gpu(const struct hp_query *query, const struct hp_gpu *gpu,
         {.integer = hp_known_if(known, use->kernel_ns)},
         {.integer = hp_known_if(known, use->communication_ns)},
         {.integer = hp_known_if(known, use->copy_ns)},
-        {.integer = hp_known_if(known, blame->ns[HP_STATE_COMPUTE])},
-        {.integer = hp_known_if(known, blame->ns[HP_STATE_MPI])},
-        {.integer = hp_known_if(known, blame->ns[HP_STATE_CUDA])},
-        {.integer = hp_known_if(known, blame->ns[HP_STATE_OFF_CPU])}, {.text = blame->top},
-        {.real = gpu->wall_ns ? busy / (double)HP_MAX(gpu->wall_ns, span_ns) : NAN},
+        {.integer = hp_known_if(known, cpu->ns[HP_STATE_COMPUTE])},
+        {.integer = hp_known_if(known, cpu->ns[HP_STATE_MPI])},
+        {.integer = hp_known_if(known, cpu->ns[HP_STATE_CUDA])},
+        {.integer = hp_known_if(known, cpu->ns[HP_STATE_OFF_CPU])}, {.text = cpu->top},
+        {.real = gpu->wall_ns ? busy / (double)HP_MAX(gpu->wall_ns, active_ns) : NAN},
         {.text = hp_query_text(query, gpu->device->uuid)},
         {.integer = hp_known_if(gpu->device->memory_bytes, gpu->device->memory_bytes)});
     free(ranks);
 }
 
-static void fill_idle(const struct hp_study *study, struct hp_table *table)
+static void fill_idle(const struct hp_view_context *context, struct hp_table *table)
 {
-    struct hp_gpu *gpus = hp_gpus_create(study->query);
-    struct blame *blames = assign_blame(study, gpus);
+    struct hp_gpu *gpus = hp_gpus_create(context->query);
+    struct cpu_activity *activities = sum_cpu_activity(context, gpus);
     struct hp_order order = {0};
     bool partial = false;
-    for (size_t i = 0; i < study->query->run.activity.gpus.count; i++) {
+    for (size_t i = 0; i < context->query->run.activity.gpus.count; i++) {
         if (gpus[i].host)
             hp_order_add(&order, i, gpus[i].use->idle_ns, 0);
         partial |= gpus[i].host && gpus[i].use->partial;
     }
     hp_order_sort(&order);
     for (size_t i = 0; i < order.count; i++)
-        add_gpu(study->query, &gpus[order.items[i].index], &blames[order.items[i].index], table);
+        add_gpu(context->query, &gpus[order.items[i].index], &activities[order.items[i].index],
+                table);
     if (partial)
         hp_table_note(table, "Some GPU work was lost, untimed or kept only as totals. It is not "
                              "in these figures, so some gaps may not be real.");
     if (!order.count)
-        hp_gpu_note(study, "GPUs with work", table);
+        hp_gpu_note(context, "GPUs with work", table);
     free(order.items);
-    free(blames);
-    hp_gpus_destroy(gpus, study->query);
+    free(activities);
+    hp_gpus_destroy(gpus, context->query);
 }
 
-static void add_causes(const struct hp_study *study, bool by_gpu, struct hp_table *table)
+static void add_causes(const struct hp_view_context *context, bool by_gpu, struct hp_table *table)
 {
-    struct hp_gpu *gpus = hp_gpus_create(study->query);
+    struct hp_gpu *gpus = hp_gpus_create(context->query);
     struct hp_idle_causes causes;
-    hp_idle_causes_init(&causes, study->query, gpus, by_gpu);
-    int64_t all_ns = by_gpu ? 0 : hp_gpu_totals_of(study->tree).idle_ns;
+    hp_idle_causes_init(&causes, context->query, gpus, by_gpu);
+    int64_t all_ns = by_gpu ? 0 : hp_gpu_totals_of(context->tree).idle_ns;
     for (size_t i = 0; i < causes.by_time.count; i++) {
         const struct hp_idle_cause *cause = &causes.all.items[causes.by_time.items[i].index];
         const struct hp_site *site = &cause->site;
         int64_t idle_ns = by_gpu ? gpus[cause->gpu].use->idle_ns : all_ns;
         HP_TABLE_ADD(table, {.integer = hp_known_if(by_gpu, cause->gpu)},
-                     {.text = hp_call_tree_name(study->tree, site->function)},
-                     {.text = hp_frame_kind_name(hp_function_kind(study->query, site->function))},
-                     {.text = hp_call_tree_name(study->tree, site->caller)}, {.text = site->file},
+                     {.text = hp_call_tree_name(context->tree, site->function)},
+                     {.text = hp_frame_kind_name(hp_function_kind(context->query, site->function))},
+                     {.text = hp_call_tree_name(context->tree, site->caller)}, {.text = site->file},
                      {.integer = hp_site_line(site)}, {.integer = site->self_ns},
                      {.real = idle_ns ? 100 * (double)site->self_ns / (double)idle_ns : NAN});
     }
     hp_idle_causes_deinit(&causes);
-    hp_gpus_destroy(gpus, study->query);
+    hp_gpus_destroy(gpus, context->query);
 }
 
-static void fill_gaps(const struct hp_study *study, struct hp_table *table)
+static void fill_gaps(const struct hp_view_context *context, struct hp_table *table)
 {
-    add_causes(study, true, table);
-    hp_gpu_note(study, "gaps between GPU work", table);
+    add_causes(context, true, table);
+    hp_gpu_note(context, "gaps between GPU work", table);
 }
 
-static void compose_idle(const struct hp_study *study, struct hp_document *document)
+static void compose_idle(const struct hp_view_context *context, struct hp_document *document)
 {
 
     struct hp_table *gpus = hp_document_table(document, idle_columns);
-    fill_idle(study, gpus);
-    hp_table_cut(gpus, hp_study_limit(study, GPUS_LISTED));
+    fill_idle(context, gpus);
+    hp_table_cut(gpus, hp_view_row_limit(context, GPUS_LISTED));
 
     struct hp_table causes;
     hp_table_init(&causes, "", gap_columns);
-    add_causes(study, false, &causes);
-    hp_table_cut(&causes, hp_study_limit(study, CAUSES_LISTED));
+    add_causes(context, false, &causes);
+    hp_table_cut(&causes, hp_view_row_limit(context, CAUSES_LISTED));
     if (causes.row_count) {
         static const char *const shown[] = {"name", "kind",   "caller",  "file",
                                             "line", "idle_s", "percent", NULL};

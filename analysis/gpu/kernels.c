@@ -1,7 +1,7 @@
 #include "analysis/gpu/kernels.h"
 
 #include "analysis/text/layout.h"
-#include "analysis/text/prose.h"
+#include "analysis/text/strbuf.h"
 #include "merge/symbols/demangle.h"
 #include "runtime/base/options.h"
 
@@ -26,19 +26,6 @@ static uint64_t hash_of(const char *text)
     return hp_hash_bytes(text, strlen(text));
 }
 
-static uint64_t *place_of(struct hp_map *map, uint64_t key)
-{
-    uint64_t *place = hp_map_at(map, key);
-    return place;
-}
-
-/* An empty array has no address, which qsort does not allow. */
-static void sort(void *items, size_t count, size_t size, int (*compare)(const void *, const void *))
-{
-    if (count)
-        qsort(items, count, size, compare);
-}
-
 static void extend(struct hp_extremes *extremes, int32_t rank, double value)
 {
     if (!extremes->ranks || value < extremes->min) {
@@ -56,7 +43,7 @@ static struct hp_kernel *kernel_of_work(struct builder *builder, const struct hp
     const struct hp_query *query = builder->tree->query;
     uint32_t function = hp_node_function(query, row->node);
     const char *full_name = hp_function_full_name(query, function);
-    uint64_t *known = place_of(&builder->by_name, hash_of(full_name));
+    uint64_t *known = hp_map_at(&builder->by_name, hash_of(full_name));
     if (!*known) {
         *HP_PUSH(*builder->kernels) =
             (struct hp_kernel){.function = function,
@@ -91,7 +78,7 @@ static void compare_rank(struct builder *builder, const struct hp_work_row *rows
         struct hp_kernel *kernel = kernel_of_work(builder, &rows[i]);
         struct hp_tally *sum = &sums[kernel - builder->kernels->items];
         if (sum->timed)
-            extend(&kernel->rank_means, rows[i].rank, (double)hp_tally_mean(sum));
+            extend(&kernel->rank_means, rows[i].rank, (double)hp_durations_mean(sum));
         *sum = (struct hp_tally){0};
     }
 }
@@ -103,7 +90,7 @@ static void take_work(struct builder *builder)
     size_t count = query->run.activity.gpu_work.count;
     for (size_t f = 0; f < query->run.functions.count; f++)
         if (hp_function_kind(query, f) == HP_FRAME_GPU)
-            place_of(&builder->by_name, hash_of(hp_function_full_name(query, f)));
+            hp_map_at(&builder->by_name, hash_of(hp_function_full_name(query, f)));
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_GPU_KERNEL)
             add_work(kernel_of_work(builder, &rows[i]), &rows[i]);
@@ -127,10 +114,10 @@ static void demangle_kernel(const char *mangled, char **name, char **full_name)
 }
 
 /* NULL if the kernel has no work among the chosen ranks and times. */
-static struct hp_kernel *kernel_named(struct builder *builder, uint32_t string, bool may_be_new)
+static struct hp_kernel *kernel_of_symbol(struct builder *builder, uint32_t string, bool may_be_new)
 {
     const uint64_t *known = hp_map_find(&builder->by_string, string);
-    uint64_t place = known ? *known : 0;
+    uint64_t number = known ? *known : 0;
     if (!known) {
         struct hp_kernel kernel = {.function = HP_NONE};
         demangle_kernel(hp_query_text(builder->tree->query, string), &kernel.name,
@@ -138,16 +125,16 @@ static struct hp_kernel *kernel_named(struct builder *builder, uint32_t string, 
         known = hp_map_find(&builder->by_name, hash_of(kernel.full_name));
         if (!known && may_be_new) {
             *HP_PUSH(*builder->kernels) = kernel;
-            place = *place_of(&builder->by_name, hash_of(kernel.full_name)) =
-                builder->kernels->count;
+            number = builder->kernels->count;
+            *hp_map_at(&builder->by_name, hash_of(kernel.full_name)) = number;
         } else {
-            place = known ? *known : 0;
+            number = known ? *known : 0;
             free(kernel.name);
             free(kernel.full_name);
         }
-        *place_of(&builder->by_string, string) = place;
+        *hp_map_at(&builder->by_string, string) = number;
     }
-    return place ? &builder->kernels->items[place - 1] : NULL;
+    return number ? &builder->kernels->items[number - 1] : NULL;
 }
 
 static uint64_t product(const uint32_t sizes[3])
@@ -157,7 +144,7 @@ static uint64_t product(const uint32_t sizes[3])
 
 static void take_occupancy(struct builder *builder, const struct hp_occupancy_row *row)
 {
-    struct hp_kernel *kernel = kernel_named(builder, row->kernel, false);
+    struct hp_kernel *kernel = kernel_of_symbol(builder, row->kernel, false);
     if (!kernel || (kernel->occupancy && kernel->occupancy->longest_ns >= row->longest_ns))
         return;
     const struct hp_launch_shape *shape = &kernel->shape;
@@ -224,19 +211,20 @@ static void add_samples(struct builder *builder, struct hp_kernel *kernel,
     const char *strings = builder->tree->query->run.strings.items, *reason = strings + row->name;
     uint64_t key = hp_hash_mix((uint64_t)row->file << 32 | row->line,
                                (uint64_t)(kernel - builder->kernels->items));
-    uint64_t *place = place_of(&builder->lines, key);
-    if (!*place || *place > kernel->lines.count) {
+    uint64_t *number = hp_map_at(&builder->lines, key);
+    if (!*number || *number > kernel->lines.count) {
         *HP_PUSH(kernel->lines) =
             (struct hp_kernel_line){.file = strings + row->file, .line = row->line};
-        *place = kernel->lines.count;
+        *number = kernel->lines.count;
     }
-    add_stall(&kernel->lines.items[*place - 1].samples, reason, strlen(reason), (double)row->count);
+    add_stall(&kernel->lines.items[*number - 1].samples, reason, strlen(reason),
+              (double)row->count);
     add_stall(&kernel->stalls, reason, strlen(reason), (double)row->count);
 }
 
 static void take_value(struct builder *builder, const struct hp_kernel_value_row *row)
 {
-    struct hp_kernel *kernel = kernel_named(builder, row->kernel, row->kind == HP_VALUE_STALL);
+    struct hp_kernel *kernel = kernel_of_symbol(builder, row->kernel, row->kind == HP_VALUE_STALL);
     if (!kernel)
         return;
     hp_rank_set_add(&kernel->measured_ranks, row->head.rank, row->head.rank);
@@ -277,7 +265,8 @@ static int by_time(const void *left, const void *right)
 
 static void finish(struct hp_kernel *kernel)
 {
-    sort(kernel->metrics.items, kernel->metrics.count, sizeof *kernel->metrics.items, by_section);
+    hp_sort(kernel->metrics.items, kernel->metrics.count, sizeof *kernel->metrics.items,
+            by_section);
     for (size_t i = 0; !kernel->lines.count && i < kernel->metrics.count; i++) {
         const struct hp_kernel_metric *metric = &kernel->metrics.items[i];
         if (metric->section != HP_SECTION_STALLS || hp_metric_mean(metric) <= 0)
@@ -287,11 +276,11 @@ static void finish(struct hp_kernel *kernel)
         add_stall(&kernel->stalls, reason, end ? (size_t)(end - reason) : 0,
                   hp_metric_mean(metric));
     }
-    sort(kernel->stalls.items, kernel->stalls.count, sizeof(struct hp_stall), by_amount);
-    sort(kernel->lines.items, kernel->lines.count, sizeof *kernel->lines.items, by_samples);
+    hp_sort(kernel->stalls.items, kernel->stalls.count, sizeof(struct hp_stall), by_amount);
+    hp_sort(kernel->lines.items, kernel->lines.count, sizeof *kernel->lines.items, by_samples);
     for (size_t i = 0; i < kernel->lines.count; i++) {
         struct hp_stalls *samples = &kernel->lines.items[i].samples;
-        sort(samples->items, samples->count, sizeof *samples->items, by_amount);
+        hp_sort(samples->items, samples->count, sizeof *samples->items, by_amount);
     }
 }
 
@@ -308,7 +297,7 @@ void hp_kernel_list_init(struct hp_kernel_list *kernels, const struct hp_call_tr
         take_occupancy(&builder, (const struct hp_occupancy_row *)shapes->items + i);
     for (size_t i = 0; i < kernels->count; i++)
         finish(&kernels->items[i]);
-    sort(kernels->items, kernels->count, sizeof *kernels->items, by_time);
+    hp_sort(kernels->items, kernels->count, sizeof *kernels->items, by_time);
     hp_map_deinit(&builder.by_name);
     hp_map_deinit(&builder.by_string);
     hp_map_deinit(&builder.lines);
@@ -354,7 +343,7 @@ static bool is_like(const struct hp_kernel *kernel, const char *typed, enum like
 /* Returns how many are alike, and the first of them. */
 static size_t list_like(const struct hp_kernel_list *kernels, const char *typed,
                         enum likeness likeness, const struct hp_kernel **first,
-                        struct hp_prose *names)
+                        struct hp_strbuf *names)
 {
     size_t count = 0;
     for (size_t i = 0; i < kernels->count; i++) {
@@ -364,11 +353,11 @@ static size_t list_like(const struct hp_kernel_list *kernels, const char *typed,
             *first = &kernels->items[i];
         if (count > NAMES_LISTED)
             continue;
-        hp_prose_add(names, "%s", count > 1 ? ", " : "");
-        hp_prose_absorb(names, hp_text_fit(kernels->items[i].name, HP_PAGE_WIDTH));
+        hp_strbuf_add(names, "%s", count > 1 ? ", " : "");
+        hp_strbuf_add_owned(names, hp_text_fit(kernels->items[i].name, HP_PAGE_WIDTH));
     }
     if (count > NAMES_LISTED)
-        hp_prose_add(names, " and %zu more", count - NAMES_LISTED);
+        hp_strbuf_add(names, " and %zu more", count - NAMES_LISTED);
     return count;
 }
 
@@ -378,12 +367,12 @@ const struct hp_kernel *hp_kernel_named(const struct hp_kernel_list *kernels, co
     char *name, *wanted;
     hp_demangle(typed, false, &name, &wanted);
     const struct hp_kernel *first = NULL;
-    struct hp_prose names = {0};
+    struct hp_strbuf names = {0};
     enum likeness likeness = SAME;
     size_t count;
     while (!(count = list_like(kernels, wanted, likeness, &first, &names)) && likeness < ANY)
         likeness++;
-    char *list = hp_prose_take(&names);
+    char *list = hp_strbuf_take(&names);
     if (!count)
         hp_fail(err, "no kernels were recorded for these ranks in this span");
     else if (likeness > CONTAINS)

@@ -1,4 +1,4 @@
-#include "analysis/gpu/common.h"
+#include "analysis/gpu/work.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -57,11 +57,12 @@ static void add(struct pools *pools, const struct hp_query *query, const struct 
     }
 }
 
-static void add_row(const struct hp_study *study, const struct pool *pool, struct hp_table *table)
+static void add_row(const struct hp_view_context *context, const struct pool *pool,
+                    struct hp_table *table)
 {
     const struct hp_memory_row *sum = &pool->sum;
     bool whole = sum->node == HP_NONE;
-    const char *name = whole ? "<all>" : hp_call_tree_name(study->tree, pool->site.caller);
+    const char *name = whole ? "<all>" : hp_call_tree_name(context->tree, pool->site.caller);
     double unused = NAN;
     if (whole && sum->has_peak && !sum->flags && sum->peak_bytes &&
         sum->peak_page_bytes >= sum->peak_bytes)
@@ -81,12 +82,12 @@ static void add_row(const struct hp_study *study, const struct pool *pool, struc
                       sum->rank, 100 * unused);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_activity *activity = &study->query->run.activity;
+    const struct hp_activity *activity = &context->query->run.activity;
     struct pools pools = {0};
     for (size_t i = 0; i < activity->gpu_memory.count; i++)
-        add(&pools, study->query, &activity->gpu_memory.items[i]);
+        add(&pools, context->query, &activity->gpu_memory.items[i]);
     struct hp_order order = {0};
     bool certain = true;
     for (size_t i = 0; i < pools.all.count; i++) {
@@ -97,7 +98,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     }
     hp_order_sort(&order);
     for (size_t i = 0; i < pools.all.count; i++)
-        add_row(study, &pools.all.items[order.items[i].index], table);
+        add_row(context, &pools.all.items[order.items[i].index], table);
     if (!certain)
         hp_table_note(table, "Peaks are unknown where events were lost or kept as totals, and "
                              "leaks also where a rank did not exit.");

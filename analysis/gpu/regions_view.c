@@ -1,9 +1,9 @@
-#include "analysis/gpu/common.h"
+#include "analysis/gpu/work.h"
 
 #include <stdlib.h>
 
 static const struct hp_column columns[] = {
-    HP_TALLY_COLUMNS,
+    HP_DURATION_COLUMNS,
     {.name = "gpu_s", .type = HP_SECONDS},
     {.name = "gpu_calls", .type = HP_INTEGER},
     {.name = "bytes", .type = HP_BYTES},
@@ -63,9 +63,9 @@ static bool knows_gpu_work(const struct hp_activity *activity)
     return activity->gpu_work.count > 0;
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_timing_row *sums = sum_regions(query);
     struct hp_order order = {0};
     for (size_t f = 0; f < query->run.functions.count; f++)
@@ -79,7 +79,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         const struct hp_timing_row *sum = &sums[order.items[i].index];
         struct hp_tally time = sum->time;
         time.count += sum->marks;
-        HP_TABLE_ADD(table, HP_TALLY_CELLS(hp_function_name(query, order.items[i].index), &time),
+        HP_TABLE_ADD(table, HP_DURATION_CELLS(hp_function_name(query, order.items[i].index), &time),
                      {.integer = hp_known_if(gpu && (sum->gpu_ns || !sum->gpu_count), sum->gpu_ns)},
                      {.integer = hp_known_if(gpu, sum->gpu_count)},
                      {.integer = hp_known_if(sum->bytes, sum->bytes)}, {.integer = sum->marks},
@@ -88,8 +88,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     }
     if (untimed)
         hp_table_note(table, "Only one end was recorded of %s, which count but add no time.",
-                      hp_phrase_count(untimed, "range").text);
-    hp_gpu_note(study, "NVTX ranges or marks", table);
+                      hp_format_count(untimed, "range").text);
+    hp_gpu_note(context, "NVTX ranges or marks", table);
     free(order.items);
     free(sums);
 }

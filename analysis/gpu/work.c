@@ -12,23 +12,23 @@ size_t hp_group_of(struct hp_map *groups, uint64_t key)
     return (size_t)(*number - 1);
 }
 
-int64_t hp_tally_total(const struct hp_tally *time)
+int64_t hp_durations_total(const struct hp_tally *time)
 {
     return time->timed || time->ns ? time->ns : HP_UNKNOWN;
 }
 
-int64_t hp_tally_mean(const struct hp_tally *time)
+int64_t hp_durations_mean(const struct hp_tally *time)
 {
     return time->timed ? (int64_t)(((uint64_t)time->whole_ns + time->timed / 2) / time->timed)
                        : HP_UNKNOWN;
 }
 
-int64_t hp_tally_min(const struct hp_tally *time)
+int64_t hp_durations_min(const struct hp_tally *time)
 {
     return time->timed && !time->summed ? time->min_ns : HP_UNKNOWN;
 }
 
-int64_t hp_tally_max(const struct hp_tally *time)
+int64_t hp_durations_max(const struct hp_tally *time)
 {
     return time->timed && !time->summed ? time->max_ns : HP_UNKNOWN;
 }
@@ -97,7 +97,8 @@ struct hp_gpu *hp_gpus_create(const struct hp_query *query)
     const struct hp_activity *activity = &query->run.activity;
     struct hp_gpu *gpus = hp_alloc(activity->gpus.count, sizeof *gpus);
     for (size_t i = 0; i < activity->gpus.count; i++) {
-        const struct hp_gpu_use_row *use = gpus[i].use = &activity->gpus.items[i];
+        const struct hp_gpu_use_row *use = &activity->gpus.items[i];
+        gpus[i].use = use;
         gpus[i].device = &activity->devices.items[use->device];
         gpus[i].busy_ns = use->kernel_ns + use->communication_ns + use->copy_ns;
     }
@@ -209,11 +210,28 @@ struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree)
 
 double hp_gpu_busy_percent(const struct hp_gpu_totals *totals)
 {
-    double span_ns = (double)totals->busy_ns + (double)totals->idle_ns;
-    return span_ns > 0 ? 100 * (double)totals->busy_ns / span_ns : NAN;
+    double active_ns = (double)totals->busy_ns + (double)totals->idle_ns;
+    return active_ns > 0 ? 100 * (double)totals->busy_ns / active_ns : NAN;
 }
 
 int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_tally *part)
 {
-    return totals->any && !part->count ? part->ns : hp_tally_total(part);
+    return totals->any && !part->count ? part->ns : hp_durations_total(part);
+}
+
+void hp_gpu_note(const struct hp_view_context *context, const char *things, struct hp_table *table)
+{
+    const struct hp_activity *activity = &context->query->run.activity;
+    if (!table->row_count) {
+        hp_table_note(table, "No %s were recorded for these ranks in this span.", things);
+        return;
+    }
+    bool summed = false;
+    for (size_t i = 0; i < activity->gpu_work.count; i++)
+        summed |= activity->gpu_work.items[i].time.summed > 0;
+    for (size_t i = 0; i < activity->timings.count; i++)
+        summed |= activity->timings.items[i].time.summed > 0;
+    if (summed)
+        hp_table_note(table, "Some or all of the run was kept as totals, which have counts, times "
+                             "and bytes, but no extremes, launch details or gaps.");
 }

@@ -1,18 +1,21 @@
-/* The profile's GPU work, summed over the chosen ranks. */
+/* The query's GPU work, summed over the chosen ranks. */
 #ifndef HP_ANALYSIS_GPU_WORK_H
 #define HP_ANALYSIS_GPU_WORK_H
 
 #include "analysis/profile/sites.h"
+#include "analysis/profile/view.h"
 #include "runtime/base/map.h"
+
+#include <math.h>
 
 /* The number of `key` among the keys seen so far, from 0. A new key gets the map's old count. */
 size_t hp_group_of(struct hp_map *groups, uint64_t key);
 
 /* These are HP_UNKNOWN where durations are missing, or were kept only as totals. */
-int64_t hp_tally_total(const struct hp_tally *time);
-int64_t hp_tally_mean(const struct hp_tally *time);
-int64_t hp_tally_min(const struct hp_tally *time);
-int64_t hp_tally_max(const struct hp_tally *time);
+int64_t hp_durations_total(const struct hp_tally *time);
+int64_t hp_durations_mean(const struct hp_tally *time);
+int64_t hp_durations_min(const struct hp_tally *time);
+int64_t hp_durations_max(const struct hp_tally *time);
 
 /* Rows summed by function, library call and kind of memory, the longest first. `rank` means nothing
  * in them, and `node` is any one of the function's. */
@@ -71,7 +74,34 @@ struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree);
 /* Of the time from each GPU's first work to its last; NaN if none has a time. */
 double hp_gpu_busy_percent(const struct hp_gpu_totals *totals);
 
-/* The time of one of the totals' tallies, or HP_UNKNOWN. */
+/* The time of `totals->kernels`, `communication` or `copies`, or HP_UNKNOWN. */
 int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_tally *part);
+
+/* ---- For the views -------------------------------------------------------------------------- */
+
+/* clang-format off */
+/* The first columns of a view whose row is a name. Text has the short times in microseconds. */
+#define HP_DURATION_COLUMNS                                                                           \
+    {.name = "name", .type = HP_TEXT},                                                             \
+    {.name = "calls", .type = HP_INTEGER},                                                         \
+    {.name = "total_s", .type = HP_SECONDS},                                                       \
+    {.name = "mean_s", .type = HP_SECONDS, .data_only = true},                                     \
+    {.name = "min_s", .type = HP_SECONDS, .data_only = true},                                      \
+    {.name = "max_s", .type = HP_SECONDS, .data_only = true},                                      \
+    {.name = "mean_us", .type = HP_REAL}
+
+#define HP_DURATION_CELLS(name, time)                                                                 \
+    {.text = (name)}, {.integer = (int64_t)(time)->count}, {.integer = hp_durations_total(time)},      \
+    {.integer = hp_durations_mean(time)}, {.integer = hp_durations_min(time)},                             \
+    {.integer = hp_durations_max(time)}, {.real = hp_microseconds(hp_durations_mean(time))}
+/* clang-format on */
+
+static inline double hp_microseconds(int64_t ns)
+{
+    return ns == HP_UNKNOWN ? NAN : (double)ns / 1e3;
+}
+
+/* Notes that no `things` were recorded if the table is empty, and else what its rows miss. */
+void hp_gpu_note(const struct hp_view_context *context, const char *things, struct hp_table *table);
 
 #endif

@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-static const double WORTH_A_NOTE = 0.05; /* of all waiting */
+static const double MIN_PART_NOTED = 0.05; /* of all waiting */
 
 static const struct hp_column columns[] = {
     {.name = "rank", .type = HP_INTEGER},
@@ -26,11 +26,12 @@ static const struct hp_column columns[] = {
 /* One function on one rank. */
 struct group {
     struct hp_cause_row sum;
-    struct hp_sums sites, callers, companions;
+    struct hp_sums sites, callers;
+    struct hp_sums concurrent_work; /* of idle time: the extra work that it went with */
 };
 
-/* The function that has most of the tally, or NULL. */
-static const char *main_name(const struct hp_call_tree *tree, const struct hp_sums *functions)
+/* The name of the function that has over half of the time, or NULL. */
+static const char *majority_name(const struct hp_call_tree *tree, const struct hp_sums *functions)
 {
     struct hp_ranked top = hp_sums_top(functions);
     return top.weight > functions->total / 2 ? hp_call_tree_name(tree, (uint32_t)top.index) : NULL;
@@ -42,18 +43,18 @@ static bool add_row(const struct hp_call_tree *tree, const struct group *group, 
 {
     const struct hp_cause_row *sum = &group->sum;
     uint32_t function = hp_node_function(tree->query, sum->node);
-    enum hp_use activity = hp_use_of(tree->query, function);
+    enum hp_time_category category = hp_time_category_of(tree->query, function);
     struct hp_site site = hp_site_of_node(tree->query, (uint32_t)hp_sums_top(&group->sites).index);
-    bool sampled = activity == HP_USE_CODE;
+    bool sampled = category == HP_TIME_IN_CODE;
     bool uncertain = sampled && sum->samples < HP_ENOUGH_SAMPLES;
     HP_TABLE_ADD(
         table, {.integer = sum->rank}, {.text = hp_call_tree_name(tree, function)},
-        {.text = main_name(tree, &group->callers)}, {.text = hp_use_name(activity)},
+        {.text = majority_name(tree, &group->callers)}, {.text = hp_time_category_name(category)},
         {.integer = sum->cost_ns}, {.real = 100.0 * (double)sum->cost_ns / (double)total_ns},
         {.integer = sum->indirect_ns}, {.integer = sampled ? (int64_t)sum->samples : HP_UNKNOWN},
         {.integer = uncertain}, {.text = hp_call_tree_name(tree, site.function)},
         {.text = hp_call_tree_name(tree, site.caller)}, {.text = site.file},
-        {.integer = hp_site_line(&site)}, {.text = main_name(tree, &group->companions)});
+        {.integer = hp_site_line(&site)}, {.text = majority_name(tree, &group->concurrent_work)});
     return uncertain;
 }
 
@@ -67,19 +68,19 @@ static void add_to_group(struct group *group, const struct hp_query *query,
     group->sum.samples += row->samples;
     hp_sums_add(&group->sites, site, row->cost_ns);
     hp_sums_add(&group->callers, hp_caller_of_node(query, row->node), row->cost_ns);
-    hp_sums_add(&group->companions,
+    hp_sums_add(&group->concurrent_work,
                 row->beside == HP_NONE ? HP_NONE : hp_node_function(query, row->beside),
                 row->cost_ns);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_waiting_explain(query, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_wait_coverage(query, table))
         return;
     uint32_t *sites = hp_site_nodes(query);
     const struct hp_cause_row *rows = query->run.waiting.causes.items;
-    struct hp_sums tally = {0}, companions = {0};
+    struct hp_sums by_group = {0}, concurrent_work = {0};
     /* A group's rows are a list, so that thousands of ranks need no sums for all groups at once. */
     struct link {
         size_t first, last; /* by group */
@@ -88,15 +89,19 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     for (size_t i = 0; i < query->run.waiting.causes.count; i++) {
         const struct hp_cause_row *row = &rows[i];
         uint64_t key = (uint64_t)row->rank << 32 | hp_node_function(query, row->node);
-        size_t known = tally.sums.count;
-        struct hp_ranked *entry = hp_sums_add(&tally, key, row->cost_ns);
-        struct link *group = &links[entry->tie = entry - tally.sums.items];
-        *(tally.sums.count > known ? &group->first : &links[group->last].next) = i;
+        size_t known = by_group.list.count;
+        struct hp_ranked *entry = hp_sums_add(&by_group, key, row->cost_ns);
+        entry->tie = entry - by_group.list.items;
+        struct link *group = &links[entry->tie];
+        if (by_group.list.count > known)
+            group->first = i;
+        else
+            links[group->last].next = i;
         group->last = i;
         if (row->beside != HP_NONE)
-            hp_sums_add(&companions, hp_node_function(query, row->beside), row->cost_ns);
+            hp_sums_add(&concurrent_work, hp_node_function(query, row->beside), row->cost_ns);
     }
-    struct hp_order order = hp_sums_sorted(&tally);
+    struct hp_order order = hp_sums_sorted(&by_group);
     double uncertain_ns = 0;
     for (size_t i = 0; i < order.count; i++) {
         struct group group = {0};
@@ -104,27 +109,28 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         do
             add_to_group(&group, query, &rows[at], sites[rows[at].site]);
         while ((at = links[at].next));
-        if (add_row(study->tree, &group, tally.total, table))
+        if (add_row(context->tree, &group, by_group.total, table))
             uncertain_ns += (double)group.sum.cost_ns;
         hp_sums_deinit(&group.sites);
         hp_sums_deinit(&group.callers);
-        hp_sums_deinit(&group.companions);
+        hp_sums_deinit(&group.concurrent_work);
     }
     if (!order.count)
         hp_table_note(table, "None of these ranks kept another waiting in this span.");
-    if (uncertain_ns > WORTH_A_NOTE * (double)tally.total)
+    if (uncertain_ns > MIN_PART_NOTED * (double)by_group.total)
         hp_table_note(table,
                       "For %.0f%% of the cost there are too few samples (under %d) to be sure of "
                       "the function; a longer run or a higher --sample-rate would tell more.",
-                      100 * uncertain_ns / (double)tally.total, HP_ENOUGH_SAMPLES);
-    if ((double)companions.total > WORTH_A_NOTE * (double)tally.total)
-        hp_table_note(table,
-                      "%.0f%% of the cost is idle time that came with extra work, most of all in "
-                      "%s; the verdict counts it for that work.",
-                      100 * (double)companions.total / (double)tally.total,
-                      hp_call_tree_name(study->tree, (uint32_t)hp_sums_top(&companions).index));
-    hp_sums_deinit(&companions);
-    hp_sums_deinit(&tally);
+                      100 * uncertain_ns / (double)by_group.total, HP_ENOUGH_SAMPLES);
+    if ((double)concurrent_work.total > MIN_PART_NOTED * (double)by_group.total)
+        hp_table_note(
+            table,
+            "%.0f%% of the cost is idle time that came with extra work, most of all in "
+            "%s; the verdict counts it for that work.",
+            100 * (double)concurrent_work.total / (double)by_group.total,
+            hp_call_tree_name(context->tree, (uint32_t)hp_sums_top(&concurrent_work).index));
+    hp_sums_deinit(&concurrent_work);
+    hp_sums_deinit(&by_group);
     free(order.items);
     free(links);
     free(sites);

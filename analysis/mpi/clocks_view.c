@@ -9,9 +9,9 @@ static const struct hp_column columns[] = {
     {.name = "ranks", .type = HP_RANKS},      {0},
 };
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_rank_set *ranks = hp_alloc(query->run.hosts.count, sizeof *ranks);
     HP_FOR_EACH_RANK (rank, query)
         hp_rank_set_add(&ranks[rank->host], rank->rank, rank->rank);
@@ -33,7 +33,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         hp_table_note(table,
                       "Nothing bounds the error on %s. Durations are still right, but instants "
                       "there cannot be compared with other hosts'.",
-                      hp_phrase_count(unbounded, "host").text);
+                      hp_format_count(unbounded, "host").text);
     free(ranks);
 }
 

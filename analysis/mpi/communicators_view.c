@@ -1,4 +1,4 @@
-#include "analysis/profile/members.h"
+#include "analysis/profile/rank_list.h"
 #include "analysis/profile/view.h"
 
 #include <inttypes.h>
@@ -66,9 +66,9 @@ static bool overlaps(const struct hp_rank_set *set, const struct hp_query *chose
 static void add_row(const struct hp_query *query, const struct hp_run_object_row *object,
                     const struct hp_object_cost *sum, struct hp_table *table)
 {
-    struct hp_members members = {0};
-    hp_members_add_rows(&members, object->members, query);
-    struct hp_rank_set ranks = hp_members_take(&members);
+    struct hp_rank_list members = {0};
+    hp_rank_list_add_members(&members, object->members, query);
+    struct hp_rank_set ranks = hp_rank_list_take(&members);
     char *list = hp_rank_set_format(&ranks, 0);
     /* Each rank has an MPI_COMM_SELF, which few ever use. */
     if (sum->calls || sum->sent || sum->received || (object->size > 1 && overlaps(&ranks, query)))
@@ -77,14 +77,14 @@ static void add_row(const struct hp_query *query, const struct hp_run_object_row
             {.text = hp_query_text(query, object->creator)}, {.integer = object->size},
             {.text = list}, {.integer = sum->calls}, {.integer = sum->self_ns},
             {.integer = sum->sent}, {.integer = sum->received}, {.integer = sum->collectives},
-            {.text = hp_phrase_format("0x%016" PRIx64, object->id).text});
+            {.text = hp_format_short("0x%016" PRIx64, object->id).text});
     free(list);
     hp_rank_set_deinit(&ranks);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_object_cost *sums = sum_ranks(query);
     struct hp_order order = {0};
     for (size_t i = 0; i < query->run.objects.count; i++)

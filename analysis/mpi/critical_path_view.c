@@ -25,58 +25,59 @@ struct group {
     uint64_t samples;
 };
 
-static void add_row(const struct hp_study *study, uint32_t function, const struct group *group,
-                    int64_t length_ns, struct hp_table *table)
+static void add_row(const struct hp_view_context *context, uint32_t function,
+                    const struct group *group, int64_t length_ns, struct hp_table *table)
 {
-    enum hp_use activity = hp_use_of(study->query, function);
+    enum hp_time_category category = hp_time_category_of(context->query, function);
     int64_t path_ns = group->by_rank.total;
-    int64_t mean_ns = group->busy_ns / (int64_t)HP_MAX(study->query->run.waiting.replays.count, 1);
-    struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
+    int64_t mean_ns =
+        group->busy_ns / (int64_t)HP_MAX(context->query->run.waiting.replays.count, 1);
+    struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
     struct hp_ranked top = hp_sums_top(&group->by_rank);
-    char *ranks = hp_rank_set_format(&leaders, 0);
-    HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, function)},
-                 {.text = hp_use_name(activity)}, {.integer = path_ns},
+    char *ranks = hp_rank_set_format(&leading, 0);
+    HP_TABLE_ADD(table, {.text = hp_call_tree_name(context->tree, function)},
+                 {.text = hp_time_category_name(category)}, {.integer = path_ns},
                  {.real = 100.0 * (double)path_ns / (double)length_ns}, {.integer = mean_ns},
                  {.integer = HP_MAX(path_ns - mean_ns, 0)}, {.text = ranks},
-                 {.integer = activity == HP_USE_CODE ? (int64_t)group->samples : HP_UNKNOWN},
+                 {.integer = category == HP_TIME_IN_CODE ? (int64_t)group->samples : HP_UNKNOWN},
                  {.integer = top.index}, {.integer = top.weight});
     free(ranks);
-    hp_rank_set_deinit(&leaders);
+    hp_rank_set_deinit(&leading);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_waiting_explain(query, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_wait_coverage(query, table))
         return;
     struct group *groups = hp_alloc(query->run.functions.count, sizeof *groups);
-    struct hp_sums tally = {0};
+    struct hp_sums by_group = {0};
     for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
         groups[function].busy_ns += row->busy_ns;
         groups[function].samples += row->samples;
         if (row->path_ns) {
-            hp_sums_add(&tally, function, row->path_ns);
+            hp_sums_add(&by_group, function, row->path_ns);
             hp_sums_add(&groups[function].by_rank, (uint64_t)row->rank, row->path_ns);
         }
     }
-    struct hp_order order = hp_sums_sorted(&tally);
+    struct hp_order order = hp_sums_sorted(&by_group);
     for (size_t i = 0; i < order.count; i++) {
         uint32_t function = (uint32_t)order.items[i].index;
-        add_row(study, function, &groups[function], tally.total, table);
+        add_row(context, function, &groups[function], by_group.total, table);
         hp_sums_deinit(&groups[function].by_rank);
     }
     const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
     if (!order.count)
         hp_table_note(table, "The critical path does not pass through these ranks.");
-    else if ((double)tally.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))
+    else if ((double)by_group.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))
         hp_table_note(table,
                       "These rows cover %s of a path of %s; the rest is on other ranks, or was "
                       "not recorded.",
-                      hp_phrase_time((double)tally.total).text,
-                      hp_phrase_time((double)(scope->end_ns - scope->begin_ns)).text);
-    hp_sums_deinit(&tally);
+                      hp_format_time((double)by_group.total).text,
+                      hp_format_time((double)(scope->end_ns - scope->begin_ns)).text);
+    hp_sums_deinit(&by_group);
     free(order.items);
     free(groups);
 }

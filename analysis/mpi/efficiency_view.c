@@ -14,21 +14,21 @@ static const struct hp_column columns[] = {
     {.name = "mean_useful_s", .type = HP_SECONDS}, {0},
 };
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     struct hp_efficiency pop;
-    if (study->query->has_unseen_mpi) {
+    if (context->query->has_unseen_mpi) {
         HP_TABLE_ADD(table, {.real = NAN}, {.real = NAN}, {.real = NAN}, {.real = NAN},
                      {.real = NAN}, {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN},
                      {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN});
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
         return;
     }
-    if (!hp_waiting_explain(study->query, table))
+    if (!hp_note_wait_coverage(context->query, table))
         return;
-    if (!hp_efficiency_of(study->query, &pop)) {
+    if (!hp_efficiency_of(context->query, &pop)) {
         hp_table_note(table, "%s",
-                      hp_waits_are_unseen(study->query)
+                      hp_waits_are_unseen(context->query)
                           ? "MPI calls were not traced, so waiting cannot be told from work."
                           : NOTE_NO_COMMON_SPAN);
         return;
@@ -42,15 +42,15 @@ static void fill(const struct hp_study *study, struct hp_table *table)
 static void add_metric(struct hp_table *table, int depth, const char *name, double value,
                        const char *part, int64_t part_ns, const char *whole, int64_t whole_ns)
 {
-    struct hp_phrase percent = hp_phrase_format("%.1f%%", 100 * value);
-    struct hp_phrase ratio =
-        hp_phrase_format("%s %s / %s %s", part, hp_phrase_time((double)part_ns).text, whole,
-                         hp_phrase_time((double)whole_ns).text);
+    struct hp_short_text percent = hp_format_short("%.1f%%", 100 * value);
+    struct hp_short_text ratio =
+        hp_format_short("%s %s / %s %s", part, hp_format_time((double)part_ns).text, whole,
+                        hp_format_time((double)whole_ns).text);
     HP_TABLE_ADD(table, {.integer = depth}, {.text = name},
                  {.text = isnan(value) ? NULL : percent.text}, {.text = ratio.text});
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
 
     static const struct hp_column text_columns[] = {
@@ -63,7 +63,7 @@ static void compose(const struct hp_study *study, struct hp_document *document)
     static const char mean[] = "mean outside MPI", most[] = "most outside MPI",
                       ideal[] = "on an ideal network", elapsed[] = "elapsed";
     struct hp_efficiency pop;
-    if (hp_efficiency_of(study->query, &pop)) {
+    if (hp_efficiency_of(context->query, &pop)) {
         struct hp_table *table = hp_document_table(document, text_columns);
         table->hides_header = true;
         add_metric(table, 0, "Parallel efficiency", pop.parallel, mean, pop.mean_useful_ns, elapsed,
@@ -82,7 +82,7 @@ static void compose(const struct hp_study *study, struct hp_document *document)
     }
     struct hp_table data;
     hp_table_init(&data, "efficiency", columns);
-    fill(study, &data);
+    fill(context, &data);
     hp_table_copy_notes(hp_document_table(document, NULL), &data);
     hp_table_deinit(&data);
 }

@@ -29,7 +29,7 @@ static void note_steadiness(const struct hp_query *query, const struct hp_sums *
     struct hp_rank_set late = hp_sums_leading_ranks(overall);
     if (steady >= STEADY_PART)
         hp_table_note(table, "The imbalance stays in one place: %s %s most of the waiting.",
-                      hp_phrase_ranks(&late).text, hp_phrase_verb(&late, "causes", "cause"));
+                      hp_format_ranks(&late).text, hp_verb_for_ranks(&late, "causes", "cause"));
     else
         hp_table_note(table,
                       "The ranks' totals explain %.0f%% of the waiting. The rest comes from "
@@ -56,10 +56,10 @@ static void add_row(const struct hp_query *query, int period, int64_t wait_ns,
     hp_rank_set_deinit(&late);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_waiting_explain(query, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_wait_coverage(query, table))
         return;
     struct hp_sums costs[HP_WAIT_PERIODS] = {0}, overall = {0};
     int64_t waits[HP_WAIT_PERIODS] = {0};

@@ -1,7 +1,7 @@
 #include "analysis/mpi/wait_states.h"
 
-#include "analysis/profile/tallies.h"
-#include "analysis/text/phrase.h"
+#include "analysis/profile/call_statistics.h"
+#include "analysis/text/format.h"
 #include "merge/waits/os_calls.h"
 
 #include <fnmatch.h>
@@ -9,28 +9,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum hp_use hp_use_of(const struct hp_query *query, uint32_t function)
+enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t function)
 {
     if (hp_function_kind(query, function) == HP_FRAME_CODE ||
         hp_function_kind(query, function) == HP_FRAME_LABEL)
-        return hp_function_is_off_cpu(query, function) ? HP_USE_OFF_CPU : HP_USE_CODE;
+        return hp_function_is_off_cpu(query, function) ? HP_TIME_OFF_CPU : HP_TIME_IN_CODE;
     if (hp_function_kind(query, function) == HP_FRAME_GPU)
-        return HP_USE_GPU;
+        return HP_TIME_ON_GPU;
     if (hp_function_kind(query, function) == HP_FRAME_OS &&
         fnmatch(HP_OS_FILE_CALLS, hp_function_name(query, function), FNM_EXTMATCH) == 0)
-        return HP_USE_FILE;
+        return HP_TIME_IN_FILE_IO;
     if (hp_function_kind(query, function) != HP_FRAME_MPI &&
         hp_function_kind(query, function) != HP_FRAME_HPROF)
-        return HP_USE_CALL;
+        return HP_TIME_IN_OTHER_CALL;
     return strncmp(hp_function_name(query, function), "MPI_File_", strlen("MPI_File_")) == 0
-               ? HP_USE_FILE
-               : HP_USE_TRANSFER;
+               ? HP_TIME_IN_FILE_IO
+               : HP_TIME_IN_TRANSFER;
 }
 
-const char *hp_use_name(enum hp_use activity)
+const char *hp_time_category_name(enum hp_time_category category)
 {
     static const char *const names[] = {"code", "off-cpu", "transfer", "file I/O", "gpu", "call"};
-    return names[activity];
+    return names[category];
 }
 
 const char *hp_pattern_name(enum hp_pattern pattern)
@@ -117,14 +117,13 @@ bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *effici
     return true;
 }
 
-bool hp_waiting_explain(const struct hp_query *query, struct hp_table *table)
+bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table)
 {
     if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!query->run.waiting.scope.count) {
         hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
-                             "none, and --region leaves them out; a merged.h5 without this "
-                             "analysis gets it from hprof-merge.");
+                             "none, and --region leaves them out.");
         return false;
     }
     const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
@@ -132,15 +131,15 @@ bool hp_waiting_explain(const struct hp_query *query, struct hp_table *table)
         hp_table_note(table,
                       "The events of %s end early. Waits after that, and in calls that never "
                       "returned, are left out; 'hprof-report hangs' lists such calls.",
-                      hp_phrase_count(scope->cut_short, "rank").text);
+                      hp_format_count(scope->cut_short, "rank").text);
     if (scope->unmeasured)
         hp_table_note(
             table, "For %s the other end was not recorded, so a wait there may count as transfer.",
-            hp_phrase_count(scope->unmeasured, "operation").text);
+            hp_format_count(scope->unmeasured, "operation").text);
     if (scope->threaded)
         hp_table_note(table,
                       "On %s several threads communicate. Waits are summed over them all, while "
                       "efficiency follows one thread of each rank.",
-                      hp_phrase_count(scope->threaded, "rank").text);
+                      hp_format_count(scope->threaded, "rank").text);
     return true;
 }

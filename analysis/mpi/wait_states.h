@@ -13,18 +13,18 @@ enum {
     HP_ENOUGH_SAMPLES = 10 /* to trust the name of a sampled function */
 };
 
-/* What kind of thing a function is, as a use of time. */
-enum hp_use {
-    HP_USE_CODE, /* sampled, or CPU time that no sample stands for */
-    HP_USE_OFF_CPU,
-    HP_USE_TRANSFER, /* an MPI call or hprof's clock exchange, less any wait in it */
-    HP_USE_FILE,     /* MPI-IO, or an OS call on a file */
-    HP_USE_GPU,      /* work on a GPU, for as long as a call waited for it */
-    HP_USE_CALL,     /* any other intercepted call */
+/* What the time in a function is spent on: the `kind` column of causes and critical-path. */
+enum hp_time_category {
+    HP_TIME_IN_CODE, /* sampled, or CPU time that no sample stands for */
+    HP_TIME_OFF_CPU,
+    HP_TIME_IN_TRANSFER,   /* an MPI call or hprof's clock exchange, less any wait in it */
+    HP_TIME_IN_FILE_IO,    /* MPI-IO, or an OS call on a file */
+    HP_TIME_ON_GPU,        /* work on a GPU, for as long as a call waited for it */
+    HP_TIME_IN_OTHER_CALL, /* any other intercepted call */
 };
 
-enum hp_use hp_use_of(const struct hp_query *query, uint32_t function);
-const char *hp_use_name(enum hp_use activity);
+enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t function);
+const char *hp_time_category_name(enum hp_time_category category);
 const char *hp_pattern_name(enum hp_pattern pattern);
 
 /* HP_NONE for an outermost frame. That of work on a GPU is the function that launched it, and that
@@ -45,6 +45,6 @@ bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *effici
 
 /* If waits were analysed, adds notes on what the analysis could not see and returns true.
  * Otherwise adds one note that says why not. */
-bool hp_waiting_explain(const struct hp_query *query, struct hp_table *table);
+bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table);
 
 #endif

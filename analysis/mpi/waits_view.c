@@ -27,38 +27,40 @@ struct group {
     struct hp_sums by_rank;
 };
 
-static void add_row(const struct hp_study *study, const struct group *group, struct hp_table *table)
+static void add_row(const struct hp_view_context *context, const struct group *group,
+                    struct hp_table *table)
 {
     const struct hp_wait_row *sum = &group->sum;
-    struct hp_site site = hp_site_of_node(study->query, sum->node);
-    struct hp_rank_set leaders = hp_sums_leading_ranks(&group->by_rank);
+    struct hp_site site = hp_site_of_node(context->query, sum->node);
+    struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
     struct hp_ranked top = hp_sums_top(&group->by_rank);
-    char *ranks = hp_rank_set_format(&leaders, 0);
+    char *ranks = hp_rank_set_format(&leading, 0);
     HP_TABLE_ADD(table, {.text = hp_pattern_name(sum->pattern)},
-                 {.text = hp_call_tree_name(study->tree, site.function)},
-                 {.text = hp_call_tree_name(study->tree, site.caller)}, {.text = site.file},
+                 {.text = hp_call_tree_name(context->tree, site.function)},
+                 {.text = hp_call_tree_name(context->tree, site.caller)}, {.text = site.file},
                  {.integer = hp_site_line(&site)}, {.integer = sum->wait_ns}, {.text = ranks},
                  {.integer = sum->uncertain_ns > sum->wait_ns / 2}, {.integer = sum->uncertain_ns},
                  {.integer = sum->count}, {.integer = sum->longest_ns}, {.integer = top.index},
-                 {.integer = top.weight}, {.real = hp_study_percent(study, sum->wait_ns)});
+                 {.integer = top.weight}, {.real = hp_view_percent(context, sum->wait_ns)});
     free(ranks);
-    hp_rank_set_deinit(&leaders);
+    hp_rank_set_deinit(&leading);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_wait_results *all = &study->query->run.waiting;
-    if (!hp_waiting_explain(study->query, table))
+    const struct hp_wait_results *all = &context->query->run.waiting;
+    if (!hp_note_wait_coverage(context->query, table))
         return;
-    uint32_t *sites = hp_site_nodes(study->query);
+    uint32_t *sites = hp_site_nodes(context->query);
     struct group *groups = hp_alloc(all->waits.count, sizeof *groups);
-    struct hp_sums tally = {0};
+    struct hp_sums by_group = {0};
     int64_t uncertain_ns = 0;
     for (size_t i = 0; i < all->waits.count; i++) {
         const struct hp_wait_row *row = &all->waits.items[i];
         uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
-        struct hp_ranked *entry = hp_sums_add(&tally, key, row->wait_ns);
-        struct group *group = &groups[entry->tie = entry - tally.sums.items];
+        struct hp_ranked *entry = hp_sums_add(&by_group, key, row->wait_ns);
+        entry->tie = entry - by_group.list.items;
+        struct group *group = &groups[entry->tie];
         group->sum.node = row->node;
         group->sum.pattern = row->pattern;
         group->sum.wait_ns += row->wait_ns;
@@ -68,9 +70,9 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         hp_sums_add(&group->by_rank, (uint64_t)row->rank, row->wait_ns);
         uncertain_ns += row->uncertain_ns;
     }
-    struct hp_order order = hp_sums_sorted(&tally);
+    struct hp_order order = hp_sums_sorted(&by_group);
     for (size_t i = 0; i < order.count; i++) {
-        add_row(study, &groups[order.items[i].tie], table);
+        add_row(context, &groups[order.items[i].tie], table);
         hp_sums_deinit(&groups[order.items[i].tie].by_rank);
     }
     if (!order.count)
@@ -79,9 +81,9 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         hp_table_note(table,
                       "Of %s of waiting, %s is uncertain: in waits no longer than the clocks' "
                       "error, or in collectives of which some members were not recorded.",
-                      hp_phrase_time((double)tally.total).text,
-                      hp_phrase_time((double)uncertain_ns).text);
-    hp_sums_deinit(&tally);
+                      hp_format_time((double)by_group.total).text,
+                      hp_format_time((double)uncertain_ns).text);
+    hp_sums_deinit(&by_group);
     free(order.items);
     free(groups);
     free(sites);

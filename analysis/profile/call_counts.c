@@ -2,12 +2,7 @@
 
 #include <stdlib.h>
 
-static uint64_t key_of(uint32_t caller, uint32_t callee)
-{
-    return (uint64_t)caller << 32 | callee;
-}
-
-static const char *find_gap(const struct hp_code_tables *code)
+static const char *why_unknown(const struct hp_code_tables *code)
 {
     if (code->counts_cut)
         return "Calls of the program's own functions are counted for the whole run, so they are "
@@ -25,7 +20,7 @@ static const char *find_gap(const struct hp_code_tables *code)
 
 static void add_row(struct hp_call_counts *counts, const struct hp_call_count_row *row)
 {
-    uint64_t *number = hp_map_at(&counts->index, key_of(row->caller, row->callee));
+    uint64_t *number = hp_map_at(&counts->index, hp_key_of(row->caller, row->callee));
     if (!*number) {
         *HP_PUSH(counts->arcs) = (struct hp_counted_arc){row->caller, row->callee, 0};
         *number = counts->arcs.count;
@@ -64,7 +59,7 @@ void hp_call_counts_init(struct hp_call_counts *counts, const struct hp_query *q
 {
     *counts = (struct hp_call_counts){
         .functions = hp_alloc(query->run.functions.count, sizeof *counts->functions),
-        .note = find_gap(&query->run.code),
+        .note = why_unknown(&query->run.code),
     };
     bool usable = !counts->note && query->run.code.call_counts.count;
     bool *uncounted = usable ? add_ranks(counts, query) : NULL;
@@ -89,6 +84,6 @@ int64_t hp_call_counts_of_arc(const struct hp_call_counts *counts, uint32_t call
 {
     if (counts->functions[callee].calls == HP_UNKNOWN)
         return HP_UNKNOWN;
-    const uint64_t *number = hp_map_find(&counts->index, key_of(caller, callee));
+    const uint64_t *number = hp_map_find(&counts->index, hp_key_of(caller, callee));
     return number ? counts->arcs.items[*number - 1].calls : HP_UNKNOWN;
 }

@@ -11,9 +11,9 @@ static void add_unsampled_arcs(struct hp_call_graph *graph, const struct hp_map 
     for (size_t a = 0; a < graph->tree->counts.arcs.count; a++) {
         const struct hp_counted_arc *arc = &graph->tree->counts.arcs.items[a];
         if (!hp_map_find(known, (uint64_t)arc->caller << 32 | arc->callee))
-            *HP_PUSH(graph->arcs) = (struct hp_arc){.caller = arc->caller,
-                                                    .callee = arc->callee,
-                                                    .recursive = arc->caller == arc->callee};
+            *HP_PUSH(graph->arcs) = (struct hp_call_arc){.caller = arc->caller,
+                                                         .callee = arc->callee,
+                                                         .recursive = arc->caller == arc->callee};
     }
 }
 
@@ -27,11 +27,11 @@ static void collect_arcs(struct hp_call_graph *graph, bool with_unsampled)
         uint64_t *number = hp_map_at(&known, (uint64_t)caller << 32 | path->function);
         if (!*number) {
             *HP_PUSH(graph->arcs) =
-                (struct hp_arc){.caller = caller, .callee = path->function, .recursive = true};
+                (struct hp_call_arc){.caller = caller, .callee = path->function, .recursive = true};
             *number = graph->arcs.count;
         }
         graph->arc_of_path[p] = (uint32_t)(*number - 1);
-        struct hp_arc *arc = &graph->arcs.items[*number - 1];
+        struct hp_call_arc *arc = &graph->arcs.items[*number - 1];
         arc->on_stack = true;
         arc->calls += path->calls;
         if (path->outermost == p) {
@@ -51,7 +51,7 @@ static void link_arcs(struct hp_call_graph *graph)
     for (size_t f = 0; f < graph->tree->query->run.functions.count; f++)
         graph->vertices[f] = (struct hp_vertex){.first_in = HP_NONE, .first_out = HP_NONE};
     for (size_t a = 0; a < graph->arcs.count; a++) {
-        const struct hp_arc *arc = &graph->arcs.items[a];
+        const struct hp_call_arc *arc = &graph->arcs.items[a];
         int64_t calls = hp_call_counts_of_arc(&graph->tree->counts, arc->caller, arc->callee);
         hp_order_add(&graph->by_total, a, arc->total_ns,
                      arc->gpu_ns ? arc->gpu_ns : HP_MAX(calls, 0));
@@ -59,7 +59,7 @@ static void link_arcs(struct hp_call_graph *graph)
     hp_order_sort(&graph->by_total);
     for (size_t i = graph->by_total.count; i-- > 0;) {
         uint32_t a = (uint32_t)graph->by_total.items[i].index;
-        struct hp_arc *arc = &graph->arcs.items[a];
+        struct hp_call_arc *arc = &graph->arcs.items[a];
         arc->next_in = graph->vertices[arc->callee].first_in;
         graph->vertices[arc->callee].first_in = a;
         arc->next_out = HP_NONE;
@@ -126,7 +126,7 @@ void hp_call_graph_deinit(struct hp_call_graph *graph)
     free(graph->callees_first);
 }
 
-int64_t hp_arc_calls(const struct hp_call_graph *graph, const struct hp_arc *arc)
+int64_t hp_arc_calls(const struct hp_call_graph *graph, const struct hp_call_arc *arc)
 {
     int64_t calls = hp_call_tree_calls(graph->tree, arc->callee, arc->calls);
     if (calls != HP_UNKNOWN)
@@ -134,7 +134,7 @@ int64_t hp_arc_calls(const struct hp_call_graph *graph, const struct hp_arc *arc
     return hp_call_counts_of_arc(&graph->tree->counts, arc->caller, arc->callee);
 }
 
-bool hp_call_graph_within_cycle(const struct hp_call_graph *graph, const struct hp_arc *arc)
+bool hp_call_graph_within_cycle(const struct hp_call_graph *graph, const struct hp_call_arc *arc)
 {
     uint32_t cycle = graph->vertices[arc->callee].cycle;
     return cycle && arc->caller != HP_NONE && graph->vertices[arc->caller].cycle == cycle;

@@ -9,7 +9,7 @@
 
 #define HP_LABEL_SPONTANEOUS "<spontaneous>"
 
-struct hp_arc {
+struct hp_call_arc {
     uint32_t caller, callee; /* functions; an outermost frame's caller is HP_NONE */
     int64_t self_ns, total_ns, gpu_ns;
     uint64_t calls;
@@ -26,7 +26,7 @@ struct hp_vertex {
 
 struct hp_call_graph {
     const struct hp_call_tree *tree;
-    HP_ARRAY(struct hp_arc) arcs;
+    HP_ARRAY(struct hp_call_arc) arcs;
     struct hp_order by_total; /* of arcs */
     uint32_t *arc_of_path;
     struct hp_vertex *vertices; /* by function */
@@ -41,9 +41,9 @@ void hp_call_graph_init_counted(struct hp_call_graph *graph, const struct hp_cal
 void hp_call_graph_deinit(struct hp_call_graph *graph);
 
 /* HP_UNKNOWN unless they are exact. */
-int64_t hp_arc_calls(const struct hp_call_graph *graph, const struct hp_arc *arc);
+int64_t hp_arc_calls(const struct hp_call_graph *graph, const struct hp_call_arc *arc);
 
 /* True if both ends of `arc` are members of one cycle. */
-bool hp_call_graph_within_cycle(const struct hp_call_graph *graph, const struct hp_arc *arc);
+bool hp_call_graph_within_cycle(const struct hp_call_graph *graph, const struct hp_call_arc *arc);
 
 #endif

@@ -1,5 +1,6 @@
 #include "analysis/profile/call_tree.h"
 
+#include "analysis/text/layout.h"
 #include "runtime/base/map.h"
 
 #include <stdlib.h>
@@ -166,14 +167,14 @@ static void count_paths(struct hp_call_tree *tree)
     free(is_only_way);
 }
 
-struct named {
+struct named_function {
     const char *name, *full_name, *module;
     struct hp_function_sum *sum;
 };
 
 static int compare_named(const void *left, const void *right)
 {
-    const struct named *a = left, *b = right;
+    const struct named_function *a = left, *b = right;
     int order = strcmp(a->name, b->name);
     return order ? order : strcmp(a->module, b->module);
 }
@@ -181,19 +182,19 @@ static int compare_named(const void *left, const void *right)
 static void name_functions(struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
-    struct named *named = hp_alloc(query->run.functions.count, sizeof *named);
+    struct named_function *named = hp_alloc(query->run.functions.count, sizeof *named);
     size_t count = 0;
     for (size_t f = 0; f < query->run.functions.count; f++) {
         tree->functions[f].name = hp_function_name(query, f);
         if (hp_call_tree_lists(tree, (uint32_t)f))
-            named[count++] = (struct named){.name = hp_function_name(query, f),
-                                            .full_name = hp_function_full_name(query, f),
-                                            .module = hp_function_module(query, f),
-                                            .sum = &tree->functions[f]};
+            named[count++] = (struct named_function){.name = hp_function_name(query, f),
+                                                     .full_name = hp_function_full_name(query, f),
+                                                     .module = hp_function_module(query, f),
+                                                     .sum = &tree->functions[f]};
     }
     qsort(named, count, sizeof *named, compare_named);
     for (size_t i = 1; i < count; i++) {
-        const struct named *a = &named[i - 1], *b = &named[i];
+        const struct named_function *a = &named[i - 1], *b = &named[i];
         if (strcmp(a->name, b->name) != 0)
             continue;
         if (strcmp(a->module, b->module) != 0) {
@@ -295,6 +296,14 @@ char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function)
     if (sum->has_namesake && *module)
         return hp_format("%s (%s)", sum->name, module);
     return hp_strdup(sum->name[strspn(sum->name, " ")] ? sum->name : "<unnamed>");
+}
+
+void hp_strbuf_add_function(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
+                            uint32_t function)
+{
+    char *label = hp_call_tree_label(tree, function);
+    hp_strbuf_add_owned(buffer, hp_text_fit(label, HP_NAME_WIDTH));
+    free(label);
 }
 
 bool hp_function_is_off_cpu(const struct hp_query *query, uint32_t function)

@@ -1,10 +1,11 @@
-/* The profile's costs summed over the chosen ranks: by node, by call path and by function. The
- * profile has a node for each source line; a path is all nodes with the same functions above. */
+/* The query's costs summed over the chosen ranks: by node, by call path and by function. The
+ * query has a node for each source line; a path is all nodes with the same functions above. */
 #ifndef HP_ANALYSIS_PROFILE_CALL_TREE_H
 #define HP_ANALYSIS_PROFILE_CALL_TREE_H
 
 #include "analysis/profile/call_counts.h"
 #include "analysis/profile/order.h"
+#include "analysis/text/strbuf.h"
 #include "merge/query/profile.h"
 
 struct hp_path {
@@ -21,7 +22,7 @@ struct hp_path {
 struct hp_function_sum {
     const char *name; /* with its parameters, if it has overloads that ran */
     bool ran;
-    bool has_namesake; /* in another module */
+    bool has_namesake; /* another module has a function of this name */
     uint32_t depth;    /* the least of its paths */
     int64_t self_ns, total_ns, gpu_ns;
     uint64_t calls, samples, sent, received; /* its own, not its callees' */
@@ -43,7 +44,7 @@ struct hp_call_tree {
     struct hp_call_counts counts;
 };
 
-/* The profile must outlive the tree. */
+/* The query must outlive the tree. */
 void hp_call_tree_init(struct hp_call_tree *tree, const struct hp_query *query);
 void hp_call_tree_deinit(struct hp_call_tree *tree);
 
@@ -68,7 +69,7 @@ static inline bool hp_call_tree_lists(const struct hp_call_tree *tree, uint32_t 
     return tree->functions[function].ran || tree->counts.functions[function].has_arc;
 }
 
-/* `ns`, or HP_UNKNOWN for what only a counted call tells of while sampling was off. */
+/* `ns`, or HP_UNKNOWN for a function that is known only from call counts while sampling was off. */
 static inline int64_t hp_call_tree_time(const struct hp_call_tree *tree, int64_t ns, bool on_stack)
 {
     return on_stack || hp_summary(tree->query)->sample_rate ? ns : HP_UNKNOWN;
@@ -92,14 +93,24 @@ static inline const char *hp_call_tree_name(const struct hp_call_tree *tree, uin
 /* The name, with its module if another has the same name. The caller frees it. */
 char *hp_call_tree_label(const struct hp_call_tree *tree, uint32_t function);
 
+/* Adds that label to a sentence, shortened if it is long. */
+void hp_strbuf_add_function(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
+                            uint32_t function);
+
 bool hp_function_is_off_cpu(const struct hp_query *query, uint32_t function);
 bool hp_function_starts_or_ends_mpi(const struct hp_query *query, uint32_t function);
 
-/* As under --trace none, where time in MPI's own library is sampled like any other, or if
- * some calls went past the wrappers. */
+/* Whether waiting in MPI cannot be told from work: under --trace none, where time in MPI's library
+ * is sampled like any other, or if some calls went past the wrappers. */
 bool hp_waits_are_unseen(const struct hp_query *query);
 
 /* "code", "label", "mpi", "hprof", "cuda", "gpu" or "region". */
 const char *hp_frame_kind_name(enum hp_frame_kind kind);
+
+/* True for frames in which a rank that is early waits for one that is late. */
+static inline bool hp_frame_waits(enum hp_frame_kind kind)
+{
+    return kind == HP_FRAME_MPI || kind == HP_FRAME_HPROF;
+}
 
 #endif

@@ -1,11 +1,11 @@
-/* All stacks are walked outwards together, a frame at a time, so that light chains are known for
- * light before their callers are built. */
+/* All stacks are walked outwards together, a frame at a time, so that a chain with too little time
+ * is dropped before its callers are built. */
 #include "analysis/profile/caller_tree.h"
 
 #include <stdlib.h>
 
-/* One stack on its way out. */
-struct climber {
+/* How far one stack has been followed towards its root. */
+struct stack_walk {
     uint32_t path, chain; /* the frame to add next, and to which chain */
     int64_t ns, calls;
 };
@@ -13,7 +13,7 @@ struct climber {
 struct builder {
     struct hp_caller_tree *callers;
     const struct hp_call_tree *tree;
-    HP_ARRAY(struct climber) climbers;
+    HP_ARRAY(struct stack_walk) walks;
     struct hp_map index;
 };
 
@@ -23,14 +23,14 @@ static uint32_t intern_chain(struct builder *builder, uint32_t callee, uint32_t 
     uint64_t *number = hp_map_at(&builder->index, (uint64_t)callee << 32 | function);
     if (!*number) {
         uint32_t depth = callee == HP_NONE ? 0 : callers->chains.items[callee].depth + 1;
-        *HP_PUSH(callers->chains) = (struct hp_chain){
+        *HP_PUSH(callers->chains) = (struct hp_caller_chain){
             .callee = callee, .function = function, .depth = depth, .first_caller = HP_NONE};
         *number = callers->chains.count;
     }
     return (uint32_t)(*number - 1);
 }
 
-static void start_climbers(struct builder *builder, uint32_t function)
+static void start_walks(struct builder *builder, uint32_t function)
 {
     const struct hp_call_tree *tree = builder->tree;
     for (uint32_t p = 0; p < tree->paths.count; p++) {
@@ -39,12 +39,12 @@ static void start_climbers(struct builder *builder, uint32_t function)
         bool wanted =
             function == HP_NONE ? ns > 0 : path->function == function && path->outermost == p;
         if (wanted)
-            *HP_PUSH(builder->climbers) = (struct climber){
+            *HP_PUSH(builder->walks) = (struct stack_walk){
                 p, HP_NONE, ns, hp_call_tree_calls(tree, path->function, path->calls)};
     }
 }
 
-/* Passes over the function's calls of itself, which would part its time by their depth. */
+/* Passes over the function's calls of itself, which would split its time by depth of recursion. */
 static uint32_t caller_of(const struct hp_call_tree *tree, const struct hp_path *path)
 {
     uint32_t caller = path->parent;
@@ -53,16 +53,16 @@ static uint32_t caller_of(const struct hp_call_tree *tree, const struct hp_path 
     return caller;
 }
 
-static void climb(struct builder *builder)
+static void step_outwards(struct builder *builder)
 {
-    for (size_t i = 0; i < builder->climbers.count; i++) {
-        struct climber *climber = &builder->climbers.items[i];
-        const struct hp_path *path = &builder->tree->paths.items[climber->path];
-        climber->chain = intern_chain(builder, climber->chain, path->function);
-        climber->path = caller_of(builder->tree, path);
-        struct hp_chain *chain = &builder->callers->chains.items[climber->chain];
-        chain->ns += climber->ns;
-        chain->calls = climber->calls == HP_UNKNOWN ? HP_UNKNOWN : chain->calls + climber->calls;
+    for (size_t i = 0; i < builder->walks.count; i++) {
+        struct stack_walk *walk = &builder->walks.items[i];
+        const struct hp_path *path = &builder->tree->paths.items[walk->path];
+        walk->chain = intern_chain(builder, walk->chain, path->function);
+        walk->path = caller_of(builder->tree, path);
+        struct hp_caller_chain *chain = &builder->callers->chains.items[walk->chain];
+        chain->ns += walk->ns;
+        chain->calls = walk->calls == HP_UNKNOWN ? HP_UNKNOWN : chain->calls + walk->calls;
     }
 }
 
@@ -81,18 +81,18 @@ static int64_t rank_chains(struct hp_caller_tree *callers, size_t first, size_t 
     return order->items[most - 1].weight;
 }
 
-static void drop_climbers(struct builder *builder, int64_t least_ns)
+static void drop_walks(struct builder *builder, int64_t min_ns)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < builder->climbers.count; i++) {
-        struct climber climber = builder->climbers.items[i];
-        if (climber.path != HP_NONE && builder->callers->chains.items[climber.chain].ns >= least_ns)
-            builder->climbers.items[kept++] = climber;
+    for (size_t i = 0; i < builder->walks.count; i++) {
+        struct stack_walk walk = builder->walks.items[i];
+        if (walk.path != HP_NONE && builder->callers->chains.items[walk.chain].ns >= min_ns)
+            builder->walks.items[kept++] = walk;
     }
-    builder->climbers.count = kept;
+    builder->walks.count = kept;
 }
 
-/* Counts know a call's caller, and nothing above it. They also know callers that no sample saw. */
+/* Call counts give only a call's direct caller, but also callers that no sample saw. */
 static void add_counts(struct builder *builder, uint32_t function)
 {
     const struct hp_call_counts *counts = &builder->tree->counts;
@@ -104,9 +104,9 @@ static void add_counts(struct builder *builder, uint32_t function)
         if (arc->caller != HP_NONE && arc->caller != function)
             intern_chain(builder, root, arc->caller);
     }
-    struct hp_chain *chains = builder->callers->chains.items;
+    struct hp_caller_chain *chains = builder->callers->chains.items;
     for (size_t c = 0; c < builder->callers->chains.count; c++) {
-        struct hp_chain *chain = &chains[c];
+        struct hp_caller_chain *chain = &chains[c];
         if (chain->depth == 0)
             chain->calls = hp_function_calls(builder->tree, chain->function);
         else if (chain->depth == 1 &&
@@ -118,12 +118,12 @@ static void add_counts(struct builder *builder, uint32_t function)
 
 static void link_chains(struct hp_caller_tree *callers)
 {
-    struct hp_chain *chains = callers->chains.items;
+    struct hp_caller_chain *chains = callers->chains.items;
     for (size_t c = 0; c < callers->chains.count; c++)
         callers->total_ns += chains[c].depth ? 0 : chains[c].ns;
     for (size_t i = 0; i < callers->by_time.count; i++) {
         struct hp_ranked *ranked = &callers->by_time.items[i];
-        const struct hp_chain *chain = &chains[ranked->index];
+        const struct hp_caller_chain *chain = &chains[ranked->index];
         ranked->tie = chain->depth == 1 ? chain->calls : 0;
     }
     hp_order_sort(&callers->by_time);
@@ -139,19 +139,20 @@ void hp_caller_tree_init(struct hp_caller_tree *callers, const struct hp_call_tr
                          uint32_t function, size_t most)
 {
     *callers = (struct hp_caller_tree){.first_root = HP_NONE};
-    callers->chains.items = hp_grow(NULL, &callers->chains.capacity, 0, sizeof(struct hp_chain));
+    callers->chains.items =
+        hp_grow(NULL, &callers->chains.capacity, 0, sizeof(struct hp_caller_chain));
     struct builder builder = {.callers = callers, .tree = tree};
-    start_climbers(&builder, function);
+    start_walks(&builder, function);
     size_t ranked = 0;
-    while (builder.climbers.count) {
-        climb(&builder);
-        drop_climbers(&builder, rank_chains(callers, ranked, most));
+    while (builder.walks.count) {
+        step_outwards(&builder);
+        drop_walks(&builder, rank_chains(callers, ranked, most));
         ranked = callers->chains.count;
     }
     add_counts(&builder, function);
     rank_chains(callers, ranked, most);
     link_chains(callers);
-    free(builder.climbers.items);
+    free(builder.walks.items);
     hp_map_deinit(&builder.index);
 }
 
@@ -163,7 +164,7 @@ void hp_caller_tree_deinit(struct hp_caller_tree *callers)
 
 uint32_t hp_caller_tree_next(const struct hp_caller_tree *callers, uint32_t chain)
 {
-    const struct hp_chain *chains = callers->chains.items;
+    const struct hp_caller_chain *chains = callers->chains.items;
     if (chains[chain].first_caller != HP_NONE)
         return chains[chain].first_caller;
     while (chain != HP_NONE && chains[chain].next_sibling == HP_NONE)

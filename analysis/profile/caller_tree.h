@@ -5,7 +5,7 @@
 #include "analysis/profile/call_tree.h"
 
 /* The stacks that end with one sequence of functions. */
-struct hp_chain {
+struct hp_caller_chain {
     uint32_t callee; /* the chain without its outermost function: an earlier one, or HP_NONE */
     uint32_t function, depth;
     uint32_t first_caller, next_sibling; /* by descending time; HP_NONE ends them */
@@ -14,9 +14,9 @@ struct hp_chain {
 };
 
 struct hp_caller_tree {
-    HP_ARRAY(struct hp_chain) chains;
+    HP_ARRAY(struct hp_caller_chain) chains;
     uint32_t first_root;
-    struct hp_order by_time; /* the chains that are linked; with each, its callee is */
+    struct hp_order by_time; /* the chains that were kept; their callees were too */
     int64_t total_ns;        /* of the roots */
     bool is_pruned;          /* callers were left out */
 };

@@ -2,34 +2,37 @@
 
 #include <stdlib.h>
 
-static void find_extremes(struct hp_spread *spread, const struct hp_order *times, size_t ranks)
+static void find_extremes(struct hp_distribution *distribution, const struct hp_order *times,
+                          size_t ranks)
 {
     size_t first_absent = 0;
     double sum = 0;
     for (size_t i = 0; i < times->count; i++) {
         const struct hp_ranked *time = &times->items[i];
-        if (i == 0 || time->weight < spread->min_ns) {
-            spread->min_ns = time->weight;
-            spread->min_index = time->index;
+        if (i == 0 || time->weight < distribution->min_ns) {
+            distribution->min_ns = time->weight;
+            distribution->min_index = time->index;
         }
-        if (time->weight > spread->max_ns) {
-            spread->max_ns = time->weight;
-            spread->max_index = time->index;
+        if (time->weight > distribution->max_ns) {
+            distribution->max_ns = time->weight;
+            distribution->max_index = time->index;
         }
         first_absent += time->index == first_absent;
         sum += (double)time->weight;
     }
-    if (first_absent < ranks && (spread->min_ns > 0 || first_absent < spread->min_index)) {
-        spread->min_ns = 0;
-        spread->min_index = first_absent;
+    if (first_absent < ranks &&
+        (distribution->min_ns > 0 || first_absent < distribution->min_index)) {
+        distribution->min_ns = 0;
+        distribution->min_index = first_absent;
     }
-    spread->mean_ns = sum / (double)ranks;
+    distribution->mean_ns = sum / (double)ranks;
 }
 
 /* Returns how many of the sorted `times` are slow. A gap counts by its width, and by how far the
  * ranks above it are over the mean: one idle rank does not make all the others slow when another
  * stands out above them. */
-static size_t split(struct hp_spread *spread, const struct hp_order *times, size_t ranks)
+static size_t count_slow_ranks(struct hp_distribution *distribution, const struct hp_order *times,
+                               size_t ranks)
 {
     size_t slow = 0;
     double best = 0, sum = 0;
@@ -37,33 +40,34 @@ static size_t split(struct hp_spread *spread, const struct hp_order *times, size
         double time = (double)times->items[above - 1].weight;
         double next = above < times->count ? (double)times->items[above].weight : 0;
         sum += time;
-        double over_mean = sum / (double)above - spread->mean_ns;
+        double over_mean = sum / (double)above - distribution->mean_ns;
         if ((time - next) * over_mean > best) {
             best = (time - next) * over_mean;
             slow = above;
-            spread->lead_ns = over_mean * (double)ranks / (double)(ranks - above);
+            distribution->lead_ns = over_mean * (double)ranks / (double)(ranks - above);
         }
     }
     return slow;
 }
 
-void hp_spread_init(struct hp_spread *spread, const struct hp_query *query, struct hp_order *times)
+void hp_distribution_init(struct hp_distribution *distribution, const struct hp_query *query,
+                          struct hp_order *times)
 {
-    *spread = (struct hp_spread){0};
-    find_extremes(spread, times, query->run.ranks.count);
+    *distribution = (struct hp_distribution){0};
+    find_extremes(distribution, times, query->run.ranks.count);
     hp_order_sort(times);
-    struct hp_order slow = {0}; /* a set grows at no cost only at its end */
-    for (size_t i = split(spread, times, query->run.ranks.count); i-- > 0;)
+    struct hp_order slow = {0}; /* sorted by rank, since a set grows cheaply only at its end */
+    for (size_t i = count_slow_ranks(distribution, times, query->run.ranks.count); i-- > 0;)
         hp_order_add(&slow, times->items[i].index, 0, 0);
     hp_order_sort(&slow);
     for (size_t i = 0; i < slow.count; i++) {
         int32_t rank = query->run.ranks.items[slow.items[i].index].rank;
-        hp_rank_set_add(&spread->slow, rank, rank);
+        hp_rank_set_add(&distribution->slow, rank, rank);
     }
     free(slow.items);
 }
 
-void hp_spread_deinit(struct hp_spread *spread)
+void hp_distribution_deinit(struct hp_distribution *distribution)
 {
-    hp_rank_set_deinit(&spread->slow);
+    hp_rank_set_deinit(&distribution->slow);
 }

@@ -1,5 +1,5 @@
 /* Each function's time over the chosen ranks, ordered so that the ones that make the difference
- * come first. docs/views.md gives the rules. */
+ * come first. docs/reference/views.md gives the rules. */
 #ifndef HP_ANALYSIS_PROFILE_IMBALANCE_H
 #define HP_ANALYSIS_PROFILE_IMBALANCE_H
 
@@ -9,10 +9,10 @@
 struct hp_imbalance_row {
     uint32_t function;
     bool waits; /* an MPI call or hprof's clock sync, where early ranks wait for late ones */
-    struct hp_spread total;
+    struct hp_distribution total;
     /* Its total less the calls below it that wait, which would hide a slow rank. A function that
      * waits has its total here. */
-    struct hp_spread work;
+    struct hp_distribution work;
     /* The part of the work's excess that no other row describes better. For a function that waits,
      * its mean less its minimum. */
     double own_ns;
@@ -32,7 +32,8 @@ struct hp_imbalance {
 void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
 void hp_imbalance_deinit(struct hp_imbalance *imbalance);
 
-/* For each function, what its `work` is a spread of. The caller frees the lists and the array. */
+/* For each function, its work on each rank that ran it, by ascending place among the ranks. The
+ * caller frees the lists and the array. */
 struct hp_order *hp_work_by_rank(const struct hp_call_tree *tree);
 
 #endif

@@ -8,23 +8,23 @@ static const struct hp_column columns[] = {
     {.name = "samples", .type = HP_INTEGER}, {0},
 };
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     struct hp_sites sites;
-    hp_sites_init_code(&sites, study->tree);
+    hp_sites_init_code(&sites, context->tree);
     int64_t lineless_ns = 0, all_ns = 0;
     for (size_t i = 0; i < sites.by_time.count; i++) {
         const struct hp_site *site = &sites.all.items[sites.by_time.items[i].index];
-        HP_TABLE_ADD(table, {.text = study->tree->functions[site->function].name},
-                     {.text = hp_function_module(study->query, site->function)},
+        HP_TABLE_ADD(table, {.text = context->tree->functions[site->function].name},
+                     {.text = hp_function_module(context->query, site->function)},
                      {.text = site->file}, {.integer = hp_site_line(site)},
-                     {.integer = site->self_ns}, {.real = hp_study_percent(study, site->self_ns)},
+                     {.integer = site->self_ns}, {.real = hp_view_percent(context, site->self_ns)},
                      {.integer = site->samples});
         all_ns += site->self_ns;
         lineless_ns += site->line ? 0 : site->self_ns;
     }
     if (!sites.all.count)
-        hp_table_note(table, hp_summary(study->query)->sample_rate
+        hp_table_note(table, hp_summary(context->query)->sample_rate
                                  ? "No sample fell in these ranks' code in this span."
                                  : "Sampling was off, so no line has a time.");
     else if (lineless_ns > all_ns / 10)

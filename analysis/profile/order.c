@@ -7,7 +7,7 @@
 #include <string.h>
 
 enum {
-    MANY = 512
+    MIN_ITEMS_FOR_RADIX = 512
 };
 
 void hp_order_add(struct hp_order *order, size_t index, int64_t weight, int64_t tie)
@@ -32,7 +32,8 @@ static bool ties_are_in_order(const struct hp_order *order)
     return true;
 }
 
-/* Each function's times on all ranks are sorted, which would take most of a large run's report. */
+/* A radix sort. Each function's times on all ranks get sorted, and with qsort that would take most
+ * of the time of a large run's report. */
 static void sort_by_weight(struct hp_order *order)
 {
     struct hp_radix radix = {0};
@@ -49,7 +50,7 @@ static void sort_by_weight(struct hp_order *order)
 
 void hp_order_sort(struct hp_order *order)
 {
-    if (order->count >= MANY && ties_are_in_order(order))
+    if (order->count >= MIN_ITEMS_FOR_RADIX && ties_are_in_order(order))
         sort_by_weight(order);
     else if (order->count)
         qsort(order->items, order->count, sizeof *order->items, compare_ranked);

@@ -3,10 +3,9 @@
 #define HP_ANALYSIS_PROFILE_ORDER_H
 
 #include "runtime/base/memory.h"
+#include "runtime/base/sort.h"
 
 #include <stdint.h>
-
-#define HP_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /* Sorted by descending `weight`, then descending `tie`, then ascending `index`. */
 struct hp_ranked {

@@ -1,12 +1,13 @@
 #include "analysis/profile/sites.h"
 
+#include "analysis/text/format.h"
 #include "analysis/text/layout.h"
-#include "analysis/text/phrase.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct member {
+/* A node with its site, for sorting. */
+struct placed_node {
     struct hp_site site;
     uint32_t node;
 };
@@ -36,25 +37,25 @@ int hp_site_compare(const struct hp_site *a, const struct hp_site *b)
     return a->line != b->line ? HP_COMPARE(a->line, b->line) : strcmp(a->file, b->file);
 }
 
-static int compare_members(const void *left, const void *right)
+static int compare_nodes(const void *left, const void *right)
 {
-    return hp_site_compare(&((const struct member *)left)->site,
-                           &((const struct member *)right)->site);
+    return hp_site_compare(&((const struct placed_node *)left)->site,
+                           &((const struct placed_node *)right)->site);
 }
 
-static void add_member(struct hp_sites *sites, const struct member *member,
-                       const struct hp_cost *sum)
+static void add_node(struct hp_sites *sites, const struct placed_node *placed,
+                     const struct hp_cost *sum)
 {
     size_t count = sites->all.count;
-    if (!count || hp_site_compare(&sites->all.items[count - 1], &member->site) != 0)
-        *HP_PUSH(sites->all) = member->site;
+    if (!count || hp_site_compare(&sites->all.items[count - 1], &placed->site) != 0)
+        *HP_PUSH(sites->all) = placed->site;
     struct hp_site *site = &sites->all.items[sites->all.count - 1];
     site->self_ns += sum->self_ns;
     site->calls += sum->calls;
     site->samples += sum->samples;
     site->sent += sum->sent;
     site->received += sum->received;
-    sites->site_of_node[member->node] = (uint32_t)sites->all.count - 1;
+    sites->site_of_node[placed->node] = (uint32_t)sites->all.count - 1;
 }
 
 static void group_nodes(struct hp_sites *sites, const struct hp_call_tree *tree,
@@ -62,19 +63,19 @@ static void group_nodes(struct hp_sites *sites, const struct hp_call_tree *tree,
 {
     const struct hp_query *query = tree->query;
     *sites = (struct hp_sites){.site_of_node = hp_alloc(query->run.nodes.count, sizeof(uint32_t))};
-    struct member *members = hp_alloc(query->run.nodes.count, sizeof *members);
+    struct placed_node *nodes = hp_alloc(query->run.nodes.count, sizeof *nodes);
     size_t count = 0;
     for (uint32_t n = 0; n < query->run.nodes.count; n++) {
         const struct hp_cost *sum = &tree->node_sums[n];
         sites->site_of_node[n] = HP_NONE;
         if (hp_node_kind(query, n) == kind &&
             (sum->self_ns || sum->calls || sum->sent || sum->received))
-            members[count++] = (struct member){hp_site_of_node(query, n), n};
+            nodes[count++] = (struct placed_node){hp_site_of_node(query, n), n};
     }
-    qsort(members, count, sizeof *members, compare_members);
+    qsort(nodes, count, sizeof *nodes, compare_nodes);
     for (size_t i = 0; i < count; i++)
-        add_member(sites, &members[i], &tree->node_sums[members[i].node]);
-    free(members);
+        add_node(sites, &nodes[i], &tree->node_sums[nodes[i].node]);
+    free(nodes);
     for (size_t i = 0; i < sites->all.count; i++)
         hp_order_add(&sites->by_time, i, sites->all.items[i].self_ns, 0);
     hp_order_sort(&sites->by_time);

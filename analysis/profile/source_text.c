@@ -7,22 +7,22 @@
 #include <string.h>
 
 /* How sure it is that a file is the one that was compiled; the surest comes first. */
-enum trust {
-    TRUST_SAME,
-    TRUST_OLD,   /* no newer than the build */
-    TRUST_NEWER, /* but the function is still in its place */
-    TRUST_CHANGED,
-    TRUST_MISSING
+enum certainty {
+    FILE_SAME,
+    FILE_OLD,   /* no newer than the build */
+    FILE_NEWER, /* but the function is still in its place */
+    FILE_CHANGED,
+    FILE_MISSING
 };
 
 struct search {
     const char *file;
     uint64_t hash; /* or 0 */
     int64_t built_ns;
-    char *word; /* which stands on line `line`, unless that is 0 */
+    char *identifier; /* which stands on line `line`, unless that is 0 */
     uint32_t line;
     struct hp_source_text best;
-    enum trust trust;
+    enum certainty certainty;
 };
 
 static void split_lines(struct hp_source_text *source, size_t size)
@@ -56,34 +56,34 @@ static char *identifier_of(const char *name)
     return hp_format("%.*s", generated ? 0 : (int)length, start);
 }
 
-static enum trust judge(const struct search *search, const struct hp_source_file *file,
-                        const struct hp_source_text *text)
+static enum certainty certainty_of(const struct search *search, const struct hp_source_file *file,
+                                   const struct hp_source_text *text)
 {
     if (search->hash)
-        return file->hash == search->hash ? TRUST_SAME : TRUST_CHANGED;
+        return file->hash == search->hash ? FILE_SAME : FILE_CHANGED;
     bool in_place =
         !search->line || (search->line <= text->lines.count &&
-                          strcasestr(text->lines.items[search->line - 1], search->word));
+                          strcasestr(text->lines.items[search->line - 1], search->identifier));
     bool old = !search->built_ns || file->modified_ns <= search->built_ns;
     /* A macro may have made the name, so the very file that was compiled need not hold it. */
     if (old && (in_place || strcmp(text->path, search->file) == 0))
-        return TRUST_OLD;
-    return in_place ? TRUST_NEWER : TRUST_CHANGED;
+        return FILE_OLD;
+    return in_place ? FILE_NEWER : FILE_CHANGED;
 }
 
-/* Takes `path` over. */
+/* Takes ownership of `path`. */
 static void consider(struct search *search, char *path)
 {
     struct hp_source_text text = {.path = path};
     struct hp_source_file file;
-    if (search->trust != TRUST_SAME && hp_source_file_read(&file, path)) {
+    if (search->certainty != FILE_SAME && hp_source_file_read(&file, path)) {
         text.bytes = file.text;
         split_lines(&text, file.size);
-        enum trust trust = judge(search, &file, &text);
-        if (trust < search->trust) {
+        enum certainty certainty = certainty_of(search, &file, &text);
+        if (certainty < search->certainty) {
             struct hp_source_text worse = search->best;
             search->best = text;
-            search->trust = trust;
+            search->certainty = certainty;
             text = worse;
         }
     }
@@ -99,13 +99,13 @@ static void search_folder(struct search *search, const char *folder)
     }
 }
 
-static struct search describe(const struct hp_query *query, uint32_t function, const char *file)
+static struct search begin_search(const struct hp_query *query, uint32_t function, const char *file)
 {
     struct hp_definition_row own = hp_code_definition(&query->run.code, function);
     struct search search = {.file = file,
                             .built_ns = own.built_ns,
-                            .word = identifier_of(hp_function_name(query, function)),
-                            .trust = TRUST_MISSING};
+                            .identifier = identifier_of(hp_function_name(query, function)),
+                            .certainty = FILE_MISSING};
     if (own.line && strcmp(hp_query_text(query, own.file), file) == 0) {
         search.line = own.line;
         search.hash = own.source_hash;
@@ -120,15 +120,15 @@ static struct search describe(const struct hp_query *query, uint32_t function, c
 
 static char *explain(const struct search *search)
 {
-    switch (search->trust) {
-    case TRUST_NEWER:
+    switch (search->certainty) {
+    case FILE_NEWER:
         return hp_format("%s is newer than the build, so its lines may not be those that ran.",
                          search->best.path);
-    case TRUST_CHANGED:
+    case FILE_CHANGED:
         return hp_format("%s has changed since the build, so its code is left out; give the folder "
                          "of the version that was built with --source-path.",
                          search->best.path);
-    case TRUST_MISSING:
+    case FILE_MISSING:
         return hp_format("%s cannot be read; give the folder that now holds it with --source-path.",
                          search->file);
     default:
@@ -139,7 +139,7 @@ static char *explain(const struct search *search)
 void hp_source_text_init(struct hp_source_text *source, const struct hp_query *query,
                          uint32_t function, const char *file, const char *folders)
 {
-    struct search search = describe(query, function, file);
+    struct search search = begin_search(query, function, file);
     char *list = hp_strdup(folders ? folders : ""), *rest = NULL;
     for (char *folder = strtok_r(list, ":", &rest); folder; folder = strtok_r(NULL, ":", &rest))
         search_folder(&search, folder);
@@ -147,12 +147,12 @@ void hp_source_text_init(struct hp_source_text *source, const struct hp_query *q
     search_folder(&search, ".");
     char *note = explain(&search);
     *source = search.best;
-    if (search.trust >= TRUST_CHANGED) {
+    if (search.certainty >= FILE_CHANGED) {
         hp_source_text_deinit(source);
         *source = (struct hp_source_text){0};
     }
     source->note = note;
-    free(search.word);
+    free(search.identifier);
     free(list);
 }
 

@@ -1,17 +1,16 @@
-#include "analysis/profile/function_name.h"
+#include "analysis/profile/function_lookup.h"
 #include "analysis/profile/listing.h"
 #include "analysis/profile/view.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/layout.h"
-#include "analysis/text/prose.h"
+#include "analysis/text/strbuf.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    WHOLE_LISTING =
-        60, /* lines; of a longer one the text leaves out stretches that took little time */
+    WHOLE_LISTING = 60, /* lines; of a longer one the text leaves out parts that took little time */
     NEAR_LINES = 2,
     TAB_WIDTH = 8,
     MAX_CODE_BYTES = 400 /* of a line, in the text */
@@ -43,51 +42,52 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-static int check_operand(const struct hp_study *study, struct hp_error *err)
+static int check_operand(const struct hp_view_context *context, struct hp_error *err)
 {
-    return hp_function_find(study->tree, study->operand, err) == HP_NONE ? -1 : 0;
+    return hp_function_lookup(context->tree, context->operand, err) == HP_NONE ? -1 : 0;
 }
 
 /* With no operand: the function with the most self time of those whose definition is known, or
  * else of those with lines. HP_NONE if there is none. */
-static uint32_t choose_function(const struct hp_study *study)
+static uint32_t choose_function(const struct hp_view_context *context)
 {
     struct hp_error checked;
-    if (study->operand)
-        return hp_function_find(study->tree, study->operand, &checked);
+    if (context->operand)
+        return hp_function_lookup(context->tree, context->operand, &checked);
     struct hp_ranked best = {.index = HP_NONE};
-    for (size_t n = 0; n < study->query->run.nodes.count; n++) {
-        uint32_t function = hp_node_function(study->query, n);
+    for (size_t n = 0; n < context->query->run.nodes.count; n++) {
+        uint32_t function = hp_node_function(context->query, n);
         struct hp_ranked own = {function,
-                                hp_code_definition(&study->query->run.code, function).line > 0,
-                                study->tree->functions[function].self_ns};
-        if (study->query->run.nodes.items[n].line && own.tie > 0 &&
+                                hp_code_definition(&context->query->run.code, function).line > 0,
+                                context->tree->functions[function].self_ns};
+        if (context->query->run.nodes.items[n].line && own.tie > 0 &&
             (own.weight > best.weight || (own.weight == best.weight && own.tie > best.tie)))
             best = own;
     }
     return (uint32_t)best.index;
 }
 
-static void add_notes(const struct hp_study *study, uint32_t f, const struct hp_listing *listing,
-                      struct hp_table *table)
+static void add_notes(const struct hp_view_context *context, uint32_t f,
+                      const struct hp_listing *listing, struct hp_table *table)
 {
     for (size_t i = 0; i < listing->sources.count; i++)
         if (listing->sources.items[i].note)
             hp_table_note(table, "%s", listing->sources.items[i].note);
-    if (hp_function_kind(study->query, f) != HP_FRAME_CODE)
+    if (hp_function_kind(context->query, f) != HP_FRAME_CODE)
         hp_table_note(table, "It is not the program's code, so it has no source; 'hprof-report "
                              "callers' shows who calls it.");
     else if (!listing->sources.count)
         hp_table_note(table,
                       "It has no line numbers; build %s with -g, or merge with --debug-path.",
-                      hp_function_module(study->query, f));
-    else if (!hp_summary(study->query)->sample_rate)
+                      hp_function_module(context->query, f));
+    else if (!hp_summary(context->query)->sample_rate)
         hp_table_note(table, "Sampling was off, so only lines that make traced calls have a time.");
-    else if (!study->tree->functions[f].total_ns)
+    else if (!context->tree->functions[f].total_ns)
         hp_table_note(table, "It was called, but no sample fell in it.");
 }
 
-static void fill_function(const struct hp_study *study, uint32_t function, struct hp_table *table)
+static void fill_function(const struct hp_view_context *context, uint32_t function,
+                          struct hp_table *table)
 {
     if (function == HP_NONE) {
         hp_table_note(table,
@@ -95,51 +95,51 @@ static void fill_function(const struct hp_study *study, uint32_t function, struc
         return;
     }
     struct hp_listing listing;
-    hp_listing_init(&listing, study->tree, function, study->source_path);
-    if (hp_function_kind(study->query, function) != HP_FRAME_CODE)
+    hp_listing_init(&listing, context->tree, function, context->source_path);
+    if (hp_function_kind(context->query, function) != HP_FRAME_CODE)
         listing.lines.count = 0;
-    if (hp_study_limit(study, HP_ALL_ROWS) < listing.lines.count) {
-        size_t timed = hp_listing_keep_longest(&listing, study->top);
+    if (hp_view_row_limit(context, HP_ALL_ROWS) < listing.lines.count) {
+        size_t timed = hp_listing_keep_longest(&listing, context->top);
         hp_table_note(table, "Showing %zu of the %zu lines that took time; --top all shows all.",
                       listing.lines.count, timed);
     }
     for (size_t i = 0; i < listing.lines.count; i++) {
         const struct hp_line_time *time = &listing.lines.items[i].time;
-        HP_TABLE_ADD(table, {.text = hp_call_tree_name(study->tree, function)},
+        HP_TABLE_ADD(table, {.text = hp_call_tree_name(context->tree, function)},
                      {.text = time->file}, {.integer = time->line ? time->line : HP_UNKNOWN},
                      {.integer = time->self_ns}, {.integer = time->total_ns},
-                     {.real = hp_study_percent(study, time->total_ns)},
+                     {.real = hp_view_percent(context, time->total_ns)},
                      {.integer = (int64_t)time->samples}, {.text = listing.lines.items[i].code});
     }
-    add_notes(study, function, &listing, table);
+    add_notes(context, function, &listing, table);
     hp_listing_deinit(&listing);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    fill_function(study, choose_function(study), table);
+    fill_function(context, choose_function(context), table);
 }
 
-static void add_heading(const struct hp_study *study, uint32_t function,
+static void add_heading(const struct hp_view_context *context, uint32_t function,
                         struct hp_document *document)
 {
-    const struct hp_function_sum *sum = &study->tree->functions[function];
-    const char *module = hp_function_module(study->query, function);
-    struct hp_prose prose = {0};
-    hp_prose_absorb(&prose, hp_text_fit(sum->name, HP_PAGE_WIDTH - 1));
+    const struct hp_function_sum *sum = &context->tree->functions[function];
+    const char *module = hp_function_module(context->query, function);
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add_owned(&buffer, hp_text_fit(sum->name, HP_PAGE_WIDTH - 1));
     if (*module)
-        hp_prose_add(&prose, " in %s", module);
-    hp_prose_add(&prose, ": %s in all, %s itself", hp_phrase_time((double)sum->total_ns).text,
-                 hp_phrase_time((double)sum->self_ns).text);
-    int64_t calls = hp_function_calls(study->tree, function);
+        hp_strbuf_add(&buffer, " in %s", module);
+    hp_strbuf_add(&buffer, ": %s in all, %s itself", hp_format_time((double)sum->total_ns).text,
+                  hp_format_time((double)sum->self_ns).text);
+    int64_t calls = hp_function_calls(context->tree, function);
     if (calls != HP_UNKNOWN)
-        hp_prose_add(&prose, ", %s", hp_phrase_count((uint64_t)calls, "call").text);
-    uint32_t flags = hp_code_definition(&study->query->run.code, function).flags;
+        hp_strbuf_add(&buffer, ", %s", hp_format_count((uint64_t)calls, "call").text);
+    uint32_t flags = hp_code_definition(&context->query->run.code, function).flags;
     if (flags & HP_DEFINITION_INLINED)
-        hp_prose_add(&prose, "; inlined");
+        hp_strbuf_add(&buffer, "; inlined");
     if (flags & HP_DEFINITION_UNOPTIMISED)
-        hp_prose_add(&prose, "; built without optimisation");
-    char *text = hp_prose_take(&prose);
+        hp_strbuf_add(&buffer, "; built without optimisation");
+    char *text = hp_strbuf_take(&buffer);
     hp_document_paragraph(document, "", text);
     free(text);
 }
@@ -152,12 +152,12 @@ static char *marked_code(const union hp_cell *row, int64_t function_ns)
     const char *code = row[CODE].text;
     if (!code)
         return hp_strdup(mark);
-    struct hp_prose spaced = {0};
+    struct hp_strbuf spaced = {0};
     for (size_t i = 0; code[i] && i < MAX_CODE_BYTES; i++) {
         if (code[i] == '\t')
-            hp_prose_add(&spaced, "%*s", (int)(TAB_WIDTH - spaced.length % TAB_WIDTH), "");
+            hp_strbuf_add(&spaced, "%*s", (int)(TAB_WIDTH - spaced.length % TAB_WIDTH), "");
         else
-            hp_prose_add(&spaced, "%c", code[i]);
+            hp_strbuf_add(&spaced, "%c", code[i]);
     }
     char *text =
         hp_format("%s %s%s", mark, spaced.text, strlen(code) > MAX_CODE_BYTES ? "..." : "");
@@ -168,7 +168,7 @@ static char *marked_code(const union hp_cell *row, int64_t function_ns)
 static void add_text_row(const union hp_cell *row, int64_t function_ns, struct hp_table *table)
 {
     int64_t total_ns = row[TOTAL].integer, self_ns = row[SELF].integer;
-    struct hp_phrase line = hp_phrase_format("%u", (unsigned)row[LINE].integer);
+    struct hp_short_text line = hp_format_short("%u", (unsigned)row[LINE].integer);
     char *code = marked_code(row, function_ns);
     HP_TABLE_ADD(table, {.real = total_ns ? row[PERCENT].real : NAN},
                  {.integer = hp_known_if(total_ns, total_ns)},
@@ -205,12 +205,12 @@ static struct hp_table *begin_file(const char *file, struct hp_document *documen
     return hp_document_table(document, text_columns);
 }
 
-static void add_files(const struct hp_study *study, uint32_t function, const struct hp_table *lines,
-                      struct hp_document *document)
+static void add_files(const struct hp_view_context *context, uint32_t function,
+                      const struct hp_table *lines, struct hp_document *document)
 {
     const union hp_cell none = {.integer = HP_UNKNOWN}, *last = NULL;
-    int64_t function_ns = study->tree->functions[function].total_ns;
-    bool whole = study->top || lines->row_count <= WHOLE_LISTING;
+    int64_t function_ns = context->tree->functions[function].total_ns;
+    bool whole = context->top || lines->row_count <= WHOLE_LISTING;
     struct hp_table *table = NULL;
     size_t shown = 0;
     for (size_t i = 0; i < lines->row_count; i++) {
@@ -230,18 +230,18 @@ static void add_files(const struct hp_study *study, uint32_t function, const str
         hp_table_note_cut(table, shown, lines->row_count);
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
 
-    uint32_t function = choose_function(study);
+    uint32_t function = choose_function(context);
     struct hp_table lines;
     hp_table_init(&lines, "source", columns);
-    fill_function(study, function, &lines);
+    fill_function(context, function, &lines);
     if (function != HP_NONE)
-        add_heading(study, function, document);
+        add_heading(context, function, document);
     hp_table_copy_notes(hp_document_table(document, NULL), &lines);
     if (function != HP_NONE)
-        add_files(study, function, &lines, document);
+        add_files(context, function, &lines, document);
     hp_table_deinit(&lines);
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 #include "analysis/system/oversubscription.h"
 
@@ -67,22 +67,22 @@ static void add_row(const struct hp_query *query, const struct hp_core_use *core
     free(seen);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_side_note_selection(study->query, HP_SIDE_CORE_USE, table))
+    if (!hp_note_selection_of_readings(context->query, HP_SIDE_CORE_USE, table))
         return;
     struct hp_usage usage;
-    hp_usage_init(&usage, study->query);
+    hp_usage_init(&usage, context->query);
     struct hp_rank_set *bound = find_bound_ranks(&usage);
     bool knows_all = true;
     for (size_t i = 0; i < usage.cores.count; i++) {
-        add_row(study->query, &usage.cores.items[i], &bound[i], table);
+        add_row(context->query, &usage.cores.items[i], &bound[i], table);
         knows_all &= hp_core_known_ns(&usage.cores.items[i].sum) > 0;
         hp_rank_set_deinit(&bound[i]);
     }
-    char *crowding = hp_crowding_describe(&usage);
-    if (*crowding)
-        hp_table_note(table, "%s", crowding);
+    char *oversubscription = hp_oversubscription_describe(&usage);
+    if (*oversubscription)
+        hp_table_note(table, "%s", oversubscription);
     if (!usage.cores.count)
         hp_table_note(table, HP_NOTE_NO_USAGE);
     else if (knows_all)
@@ -91,7 +91,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     else
         hp_table_note(table, "One rank of each host records how busy its cores are, which takes a "
                              "tenth of a second; --ranks may have left it out.");
-    free(crowding);
+    free(oversubscription);
     free(bound);
     hp_usage_deinit(&usage);
 }

@@ -1,7 +1,7 @@
 #include "analysis/system/endings.h"
 
 #include "analysis/profile/order.h"
-#include "analysis/text/prose.h"
+#include "analysis/text/strbuf.h"
 
 #include <signal.h>
 #include <stdlib.h>
@@ -18,24 +18,24 @@ static const char *const signal_names[] = {
     NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGVTALRM), NAMED(SIGSYS),
 };
 
-struct hp_phrase hp_ending_text(const struct hp_rank_row *rank)
+struct hp_short_text hp_ending_text(const struct hp_rank_row *rank)
 {
     int32_t code = rank->code;
     switch (rank->ending) {
     case HP_ENDING_EXIT:
-        return hp_phrase_format("exit %d", code);
+        return hp_format_short("exit %d", code);
     case HP_ENDING_SIGNAL:
         if ((uint32_t)code < HP_COUNT_OF(signal_names) && signal_names[code])
-            return hp_phrase_format("signal %d (%s)", code, signal_names[code]);
-        return hp_phrase_format("signal %d", code);
+            return hp_format_short("signal %d (%s)", code, signal_names[code]);
+        return hp_format_short("signal %d", code);
     case HP_ENDING_ABORT:
-        return hp_phrase_format("MPI_Abort %d", code);
+        return hp_format_short("MPI_Abort %d", code);
     case HP_ENDING_KILLED:
-        return hp_phrase_format("killed");
+        return hp_format_short("killed");
     case HP_ENDING_UNKNOWN:
         break;
     }
-    return hp_phrase_format("running or recorder killed");
+    return hp_format_short("running or recorder killed");
 }
 
 static bool skipped_finalize(const struct hp_rank_row *rank)
@@ -51,7 +51,7 @@ int64_t hp_ending_key(const struct hp_rank_row *rank)
 }
 
 /* Describes the ranks that ended as the one at `first` of `by_key` did. */
-static void add_group(struct hp_prose *prose, const struct hp_query *query,
+static void add_group(struct hp_strbuf *buffer, const struct hp_query *query,
                       const struct hp_order *by_key, size_t first)
 {
     const struct hp_ranked *items = by_key->items;
@@ -61,9 +61,9 @@ static void add_group(struct hp_prose *prose, const struct hp_query *query,
         int32_t rank = query->run.ranks.items[items[i].index].rank;
         hp_rank_set_add(&ranks, rank, rank);
     }
-    hp_prose_add(prose, "%s%s: %s%s", prose->length ? "; " : "", hp_phrase_ranks(&ranks).text,
-                 hp_ending_text(example).text,
-                 skipped_finalize(example) ? " without MPI_Finalize" : "");
+    hp_strbuf_add(buffer, "%s%s: %s%s", buffer->length ? "; " : "", hp_format_ranks(&ranks).text,
+                  hp_ending_text(example).text,
+                  skipped_finalize(example) ? " without MPI_Finalize" : "");
     hp_rank_set_deinit(&ranks);
 }
 
@@ -80,13 +80,13 @@ char *hp_endings_describe(const struct hp_query *query)
     }
     hp_order_sort(&groups);
 
-    struct hp_prose prose = {0};
+    struct hp_strbuf buffer = {0};
     for (size_t i = 0; i < HP_MIN(groups.count, ENDINGS_SPELT_OUT); i++)
-        add_group(&prose, query, &by_key, groups.items[i].index);
+        add_group(&buffer, query, &by_key, groups.items[i].index);
     if (groups.count > ENDINGS_SPELT_OUT)
-        hp_prose_add(&prose, "; and %s",
-                     hp_phrase_count(groups.count - ENDINGS_SPELT_OUT, "other ending").text);
+        hp_strbuf_add(&buffer, "; and %s",
+                      hp_format_count(groups.count - ENDINGS_SPELT_OUT, "other ending").text);
     free(by_key.items);
     free(groups.items);
-    return hp_prose_take(&prose);
+    return hp_strbuf_take(&buffer);
 }

@@ -2,11 +2,11 @@
 #ifndef HP_ANALYSIS_SYSTEM_ENDINGS_H
 #define HP_ANALYSIS_SYSTEM_ENDINGS_H
 
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "merge/query/profile.h"
 
 /* "exit 0", "signal 11 (SIGSEGV)", "MPI_Abort 3", "killed" or "running or recorder killed". */
-struct hp_phrase hp_ending_text(const struct hp_rank_row *rank);
+struct hp_short_text hp_ending_text(const struct hp_rank_row *rank);
 
 /* Equal for ranks that ended in the same way. */
 int64_t hp_ending_key(const struct hp_rank_row *rank);

@@ -23,37 +23,37 @@ static double finite_or_unknown(double value)
     return isfinite(value) ? value : NAN;
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_waiting_explain(query, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_wait_coverage(query, table))
         return;
-    struct hp_place *places = hp_places_create(query);
+    struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
     struct hp_order order = {0};
     for (size_t h = 0; h < query->run.hosts.count; h++)
-        if (places[h].ranks.count)
-            hp_order_add(&order, h, places[h].cost_ns, 0);
+        if (hosts[h].ranks.count)
+            hp_order_add(&order, h, hosts[h].cost_ns, 0);
     hp_order_sort(&order);
     bool any_slow = false;
     for (size_t i = 0; i < order.count; i++) {
-        const struct hp_place *place = &places[order.items[i].index];
-        int64_t count = (int64_t)hp_rank_set_size(&place->ranks);
-        char *ranks = hp_rank_set_format(&place->ranks, 0);
+        const struct hp_host_diagnosis *host = &hosts[order.items[i].index];
+        int64_t count = (int64_t)hp_rank_set_size(&host->ranks);
+        char *ranks = hp_rank_set_format(&host->ranks, 0);
         HP_TABLE_ADD(table, {.text = hp_hostname(query, order.items[i].index)}, {.text = ranks},
-                     {.integer = place->cores ? (int64_t)place->cores : HP_UNKNOWN},
-                     {.integer = place->cpu_ns / count}, {.integer = place->off_cpu_ns / count},
-                     {.integer = place->cost_ns}, {.real = place->ratio},
-                     {.real = finite_or_unknown(place->least_ratio)},
-                     {.real = finite_or_unknown(place->most_ratio)},
-                     {.text = hp_diagnosis_name(place->diagnosis)});
-        any_slow |= place->diagnosis == HP_PLACE_SLOW || place->diagnosis == HP_PLACE_SLOW_OR_BUSY;
+                     {.integer = host->cores ? (int64_t)host->cores : HP_UNKNOWN},
+                     {.integer = host->cpu_ns / count}, {.integer = host->off_cpu_ns / count},
+                     {.integer = host->cost_ns}, {.real = host->ratio},
+                     {.real = finite_or_unknown(host->least_ratio)},
+                     {.real = finite_or_unknown(host->most_ratio)},
+                     {.text = hp_host_condition_name(host->diagnosis)});
+        any_slow |= host->diagnosis == HP_HOST_SLOW || host->diagnosis == HP_HOST_SLOW_OR_BUSY;
         free(ranks);
     }
     hp_table_note(table, "cpu_s and off_cpu_s are per rank, and outside MPI.");
     if (any_slow)
         hp_table_note(table, "More data on every rank of a host looks just like a slow host. To "
                              "be sure, run again with the ranks placed differently.");
-    hp_places_destroy(places, query);
+    hp_host_diagnoses_destroy(hosts, query);
     free(order.items);
 }
 

@@ -1,4 +1,4 @@
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 
 #include <math.h>
@@ -83,14 +83,14 @@ static struct files sum_by_name(const struct hp_query *query)
 
 static void add_plain_files(const struct hp_query *query, struct files *files)
 {
-    struct hp_tally_groups groups = {0};
+    struct hp_call_groups groups = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(query, &count);
+    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_TALLY_FILE)
-            hp_tally_groups_add(&groups, rows[i].name, &rows[i]);
+            hp_call_groups_add(&groups, rows[i].name, &rows[i]);
     for (size_t i = 0; i < groups.list.count; i++) {
-        struct hp_tally_group *group = &groups.list.items[i];
+        struct hp_call_group *group = &groups.list.items[i];
         *HP_PUSH(*files) = (struct file){.name = hp_query_text(query, group->sum.name),
                                          .layer = "osrt",
                                          .ranks = group->ranks,
@@ -98,10 +98,10 @@ static void add_plain_files(const struct hp_query *query, struct files *files)
                                                  .calls = group->sum.calls,
                                                  .sent = group->sum.written,
                                                  .received = group->sum.read},
-                                         .max_ns = group->most_rank_ns};
+                                         .max_ns = group->max_rank_ns};
         group->ranks = (struct hp_rank_set){0};
     }
-    hp_tally_groups_deinit(&groups);
+    hp_call_groups_deinit(&groups);
 }
 
 static void add_row(const struct file *file, struct hp_table *table)
@@ -116,15 +116,15 @@ static void add_row(const struct file *file, struct hp_table *table)
     free(ranks);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    struct files files = sum_by_name(study->query);
+    struct files files = sum_by_name(context->query);
     size_t mpi_files = files.count;
-    add_plain_files(study->query, &files);
-    if (study->query->is_of_region)
+    add_plain_files(context->query, &files);
+    if (context->query->is_of_region)
         hp_table_note(table, "Only MPI-IO is kept by region; give --from and --to for all files.");
     else if (files.count > mpi_files)
-        hp_side_note_selection(study->query, HP_SIDE_TALLIES, table);
+        hp_note_selection_of_readings(context->query, HP_SIDE_TALLIES, table);
     if (!files.count) {
         hp_table_note(table, "No use of a file was recorded for these ranks in this span.");
         return;

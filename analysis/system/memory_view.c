@@ -1,5 +1,5 @@
 /* Resident memory: by rank, and over time. */
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 #include "analysis/system/usage.h"
 
@@ -44,9 +44,9 @@ static struct history *find_histories(const struct hp_query *query, size_t *coun
     return histories;
 }
 
-/* A digit for each part of the rank's time: its memory then, in ninths of `most_bytes`. */
+/* A digit for each part of the rank's time: its memory then, in ninths of `max_bytes`. */
 static void draw_curve(const struct history *history, const struct hp_rank_row *rank,
-                       uint64_t most_bytes, char *curve)
+                       uint64_t max_bytes, char *curve)
 {
     const struct hp_thread_use_row *row = history->rows;
     double step_ns = (double)(rank->end_ns - rank->begin_ns) / CURVE_WIDTH;
@@ -55,18 +55,20 @@ static void draw_curve(const struct history *history, const struct hp_rank_row *
         double end_ns = (double)rank->begin_ns + (i + 1) * step_ns;
         uint64_t most = 0;
         for (; row < history->end && ((double)row->head.end <= end_ns || !latest); row++) {
-            if (is_reading(history, row))
-                most = HP_MAX(most, latest = HP_MIN(row->resident_bytes, most_bytes));
+            if (!is_reading(history, row))
+                continue;
+            latest = HP_MIN(row->resident_bytes, max_bytes);
+            most = HP_MAX(most, latest);
         }
         curve[i] =
             (char)('0' +
-                   (int)(CURVE_TOP * (double)(most ? most : latest) / (double)most_bytes + 0.5));
+                   (int)(CURVE_TOP * (double)(most ? most : latest) / (double)max_bytes + 0.5));
     }
     curve[CURVE_WIDTH] = '\0';
 }
 
 static void add_rank(const struct hp_query *query, const struct hp_rank_row *rank,
-                     const struct history *history, uint64_t most_bytes, struct hp_table *table)
+                     const struct history *history, uint64_t max_bytes, struct hp_table *table)
 {
     double byte_ns = 0, ns = 0;
     int64_t peak_ns = HP_UNKNOWN;
@@ -81,17 +83,17 @@ static void add_rank(const struct hp_query *query, const struct hp_rank_row *ran
             peak_ns = row->head.end;
     }
     char curve[CURVE_WIDTH + 1];
-    draw_curve(history, rank, most_bytes, curve);
+    draw_curve(history, rank, max_bytes, curve);
     HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = hp_hostname(query, rank->host)},
                  {.integer = history->peak_bytes}, {.integer = peak_ns},
                  {.integer = ns > 0 ? (int64_t)HP_MIN(byte_ns / ns, 0x1p62) : HP_UNKNOWN},
                  {.integer = last_bytes}, {.text = curve});
 }
 
-static void fill_ranks(const struct hp_study *study, struct hp_table *table)
+static void fill_ranks(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_side_note_selection(query, HP_SIDE_THREAD_USE, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_selection_of_readings(query, HP_SIDE_THREAD_USE, table))
         return;
     size_t count;
     struct history *histories = find_histories(query, &count);
@@ -112,10 +114,10 @@ static void fill_ranks(const struct hp_study *study, struct hp_table *table)
     free(histories);
 }
 
-static void fill_timeline(const struct hp_study *study, struct hp_table *table)
+static void fill_timeline(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_side_note_selection(query, HP_SIDE_THREAD_USE, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_selection_of_readings(query, HP_SIDE_THREAD_USE, table))
         return;
     size_t count;
     struct history *histories = find_histories(query, &count);

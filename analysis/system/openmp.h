@@ -1,13 +1,16 @@
-/* How the chosen ranks' time divides between OpenMP's parallel regions and the rest. */
+/* How the chosen ranks' time divides between OpenMP's parallel regions and the rest, and how
+ * unevenly their threads work. */
 #ifndef HP_ANALYSIS_SYSTEM_OPENMP_H
 #define HP_ANALYSIS_SYSTEM_OPENMP_H
 
+#include "analysis/profile/sums.h"
 #include "merge/query/query.h"
 
 /* Sums over ranks, of the outermost regions. Without any, all is 0. */
 struct hp_parallel_share {
     double wall_ns;
-    double serial_ns; /* NaN if `may_overlap`, or for a span, which the regions' sums do not fit */
+    double serial_ns; /* NaN if `may_overlap`, or for an interval, which the regions' sums do not
+                         fit */
     double start_ns;  /* in MPI_Init and MPI_Finalize, and so part of the serial time */
     double team_ns, wait_ns, imbalance_ns;
     double parallel_ns;
@@ -18,5 +21,15 @@ struct hp_parallel_share hp_parallel_share_of(const struct hp_query *query);
 
 /* One sentence, without its full stop; "" if there are no regions. The caller frees it. */
 char *hp_parallel_describe(const struct hp_parallel_share *share);
+
+/* What equal work for each rank's OpenMP threads would save. */
+struct hp_thread_imbalance {
+    struct hp_sums by_rank;
+    uint32_t worst_region; /* a node, or HP_NONE */
+};
+
+/* Finds nothing in an interval, to which the regions' sums cannot be cut. The caller
+ * deinitialises `by_rank`. */
+struct hp_thread_imbalance hp_thread_imbalance_of(const struct hp_query *query);
 
 #endif

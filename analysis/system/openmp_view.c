@@ -1,4 +1,4 @@
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 #include "analysis/system/openmp.h"
 
@@ -25,21 +25,22 @@ static const struct hp_column columns[] = {
 };
 
 /* The frame above the region's own is its body or its caller, at the line of the directive. */
-static const struct hp_node_row *place_of(const struct hp_query *query,
-                                          const struct hp_tally_row *row)
+static const struct hp_node_row *directive_of(const struct hp_query *query,
+                                              const struct hp_tally_row *row)
 {
     const struct hp_node_row *node = &query->run.nodes.items[row->head.path];
     return node->parent == HP_NONE ? node : &query->run.nodes.items[node->parent];
 }
 
 /* The function that holds the directive. GCC names a body after that, and LLVM does not. */
-static char *name_of(const struct hp_call_tree *tree, const struct hp_node_row *place)
+static char *name_of(const struct hp_call_tree *tree, const struct hp_node_row *directive)
 {
     static const char gcc_mark[] = "._omp_fn.", llvm_mark[] = ".omp_";
-    while (strncmp(tree->functions[place->function].name, llvm_mark, strlen(llvm_mark)) == 0 &&
-           place->parent != HP_NONE)
-        place = &tree->query->run.nodes.items[place->parent];
-    char *name = hp_strdup(tree->functions[place->function].name), *mark = strstr(name, gcc_mark);
+    while (strncmp(tree->functions[directive->function].name, llvm_mark, strlen(llvm_mark)) == 0 &&
+           directive->parent != HP_NONE)
+        directive = &tree->query->run.nodes.items[directive->parent];
+    char *name = hp_strdup(tree->functions[directive->function].name),
+         *mark = strstr(name, gcc_mark);
     if (mark)
         *mark = '\0';
     return name;
@@ -47,11 +48,11 @@ static char *name_of(const struct hp_call_tree *tree, const struct hp_node_row *
 
 static uint64_t key_of(const struct hp_query *query, const struct hp_tally_row *row)
 {
-    const struct hp_node_row *place = place_of(query, row);
-    return hp_hash_mix(hp_hash_mix(hp_hash_bytes(hp_query_text(query, place->file),
-                                                 strlen(hp_query_text(query, place->file))),
+    const struct hp_node_row *directive = directive_of(query, row);
+    return hp_hash_mix(hp_hash_mix(hp_hash_bytes(hp_query_text(query, directive->file),
+                                                 strlen(hp_query_text(query, directive->file))),
                                    row->name),
-                       (uint64_t)place->function << 32 | place->line);
+                       (uint64_t)directive->function << 32 | directive->line);
 }
 
 static double percent(double part, double whole)
@@ -59,22 +60,22 @@ static double percent(double part, double whole)
     return whole > 0 ? 100 * part / whole : NAN;
 }
 
-static void add_region(const struct hp_study *study, const struct hp_tally_row *sum,
+static void add_region(const struct hp_view_context *context, const struct hp_tally_row *sum,
                        const struct hp_parallel_share *share, struct hp_table *table)
 {
-    const struct hp_node_row *place = place_of(study->query, sum);
+    const struct hp_node_row *directive = directive_of(context->query, sum);
     double wall_ns = isnan(share->serial_ns) ? 0 : share->wall_ns;
-    char *name = name_of(study->tree, place);
-    HP_TABLE_ADD(table, {.text = name}, {.text = hp_query_text(study->query, place->file)},
-                 {.integer = place->line ? (int64_t)place->line : HP_UNKNOWN},
+    char *name = name_of(context->tree, directive);
+    HP_TABLE_ADD(table, {.text = name}, {.text = hp_query_text(context->query, directive->file)},
+                 {.integer = directive->line ? (int64_t)directive->line : HP_UNKNOWN},
                  {.integer = sum->calls}, {.integer = sum->ns},
                  {.real = percent((double)sum->ns, wall_ns)},
                  {.real = sum->ns ? (double)sum->team_ns / (double)sum->ns : NAN},
                  {.integer = sum->wait_ns}, {.integer = sum->imbalance_ns},
                  {.real = percent((double)sum->wait_ns, (double)sum->team_ns)},
-                 {.integer = hp_tally_row_mean(sum)}, {.integer = hp_tally_extreme(sum->min_ns)},
-                 {.integer = hp_tally_extreme(sum->max_ns)},
-                 {.integer = *hp_query_text(study->query, sum->name) != '\0'});
+                 {.integer = hp_mean_call_ns(sum)}, {.integer = hp_extreme_cell(sum->min_ns)},
+                 {.integer = hp_extreme_cell(sum->max_ns)},
+                 {.integer = *hp_query_text(context->query, sum->name) != '\0'});
     free(name);
 }
 
@@ -87,19 +88,19 @@ static void add_serial(const struct hp_parallel_share *share, struct hp_table *t
                  {.real = NAN}, none, none, none, {.integer = false});
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
-    if (!hp_side_note_selection(query, HP_SIDE_TALLIES, table))
+    const struct hp_query *query = context->query;
+    if (!hp_note_selection_of_readings(query, HP_SIDE_TALLIES, table))
         return;
-    struct hp_tally_groups regions = {0};
+    struct hp_call_groups regions = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(query, &count);
+    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_TALLY_PARALLEL)
-            hp_tally_groups_add(&regions, key_of(query, &rows[i]), &rows[i]);
+            hp_call_groups_add(&regions, key_of(query, &rows[i]), &rows[i]);
     struct hp_parallel_share share = hp_parallel_share_of(query);
-    struct hp_order order = hp_tally_groups_by_time(&regions);
+    struct hp_order order = hp_call_groups_by_time(&regions);
     size_t serial = regions.list.count;
     if (share.team_ns > 0 && !isnan(share.serial_ns))
         hp_order_add(&order, serial, (int64_t)fmin(share.serial_ns, 0x1p62), 0);
@@ -108,7 +109,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         if (order.items[i].index >= serial)
             add_serial(&share, table);
         else
-            add_region(study, &regions.list.items[order.items[i].index].sum, &share, table);
+            add_region(context, &regions.list.items[order.items[i].index].sum, &share, table);
     }
     if (share.may_overlap)
         hp_table_note(table, "The serial share is unknown: several threads or processes of a rank "
@@ -120,7 +121,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         hp_table_note(table, "No OpenMP parallel region ended on these ranks in this span; --trace "
                              "must include openmp, and libgomp be a shared library.");
     free(order.items);
-    hp_tally_groups_deinit(&regions);
+    hp_call_groups_deinit(&regions);
 }
 
 const struct hp_view hp_openmp_view = {

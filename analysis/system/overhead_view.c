@@ -2,7 +2,7 @@
 
 #include "analysis/profile/view.h"
 #include "analysis/text/layout.h"
-#include "analysis/text/prose.h"
+#include "analysis/text/strbuf.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -73,12 +73,12 @@ double hp_overhead_percent(const struct hp_query *query)
 }
 
 /* An estimate does not deserve more digits. */
-static struct hp_phrase phrase_share(double ns, double wall_ns)
+static struct hp_short_text format_share(double ns, double wall_ns)
 {
     double percent = 100 * ns / wall_ns;
     if (percent < 0.1)
-        return hp_phrase_format("under 0.1%%");
-    return hp_phrase_format("%.*f%%", percent < NOTABLE_PERCENT, percent);
+        return hp_format_short("under 0.1%%");
+    return hp_format_short("%.*f%%", percent < NOTABLE_PERCENT, percent);
 }
 
 char *hp_overhead_describe(const struct hp_query *query)
@@ -86,15 +86,15 @@ char *hp_overhead_describe(const struct hp_query *query)
     struct sums sums = sum_up(query);
     if (sums.wall_ns <= 0)
         return hp_strdup("");
-    struct hp_prose prose = {0};
-    hp_prose_add(&prose, "hprof took an estimated %s in the program, and %s in its recorders",
-                 phrase_share(sums.program_ns, sums.wall_ns).text,
-                 phrase_share(sums.recorder_ns, sums.wall_ns).text);
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "hprof took an estimated %s in the program, and %s in its recorders",
+                  format_share(sums.program_ns, sums.wall_ns).text,
+                  format_share(sums.recorder_ns, sums.wall_ns).text);
     if (query->run.activity.gpus.count)
-        hp_prose_add(&prose, ", apart from what CUPTI took");
+        hp_strbuf_add(&buffer, ", apart from what CUPTI took");
     if (100 * sums.calls_ns > NOTABLE_PERCENT * sums.wall_ns)
-        hp_prose_add(&prose, "; calls come so fast that their times are too high");
-    return hp_prose_take(&prose);
+        hp_strbuf_add(&buffer, "; calls come so fast that their times are too high");
+    return hp_strbuf_take(&buffer);
 }
 
 struct entry {
@@ -102,7 +102,7 @@ struct entry {
     double percent;
 };
 
-static int dearest_first(const void *left, const void *right)
+static int most_expensive_first(const void *left, const void *right)
 {
     const struct entry *a = left, *b = right;
     if (a->percent != b->percent)
@@ -110,9 +110,9 @@ static int dearest_first(const void *left, const void *right)
     return by_rank(&a->row->rank, b->row);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct entry *entries = hp_alloc(query->run.ranks.count, sizeof *entries);
     size_t count = 0;
     for (size_t i = 0; i < query->run.ranks.count; i++) {
@@ -123,7 +123,7 @@ static void fill(const struct hp_study *study, struct hp_table *table)
         add(&sums, row);
         entries[count++] = (struct entry){row, percent_of(sums)};
     }
-    qsort(entries, count, sizeof *entries, dearest_first);
+    qsort(entries, count, sizeof *entries, most_expensive_first);
     for (const struct entry *entry = entries; entry < entries + count; entry++) {
         const struct hp_overhead_row *row = entry->row;
         HP_TABLE_ADD(table, {.integer = row->rank}, {.real = entry->percent},
@@ -137,10 +137,8 @@ static void fill(const struct hp_study *study, struct hp_table *table)
                       "measured; calls and samples are estimated from their numbers. GPU tracing, "
                       "counters and call counting cost more.");
     if (count < query->run.ranks.count)
-        hp_table_note(table,
-                      "The overhead of %s is unknown: the recorder did not finish, or was of an "
-                      "older hprof.",
-                      hp_phrase_count(query->run.ranks.count - count, "rank").text);
+        hp_table_note(table, "The overhead of %s is unknown: the recorder did not finish.",
+                      hp_format_count(query->run.ranks.count - count, "rank").text);
     free(entries);
 }
 

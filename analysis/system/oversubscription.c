@@ -1,15 +1,16 @@
 #include "analysis/system/oversubscription.h"
 
 #include "analysis/profile/order.h"
-#include "analysis/text/phrase.h"
-#include "analysis/text/prose.h"
+#include "analysis/text/format.h"
+#include "analysis/text/strbuf.h"
 
 #include <stdlib.h>
 
 /* A thread is busy if it wanted a core for this part of its rank's time, and this long. */
 static const double BUSY_SHARE = 0.25, MIN_BUSY_NS = 1e8;
-/* Threads are crowded if they waited for a core for this part of the time that they wanted one. */
-static const double CROWDED_SHARE = 0.2;
+/* Cores are oversubscribed if their threads waited for a core for this part of the time that they
+ * wanted one. */
+static const double MIN_RUNNABLE_SHARE = 0.2;
 static const double IDLE_SHARE = 0.5;
 
 enum {
@@ -29,7 +30,7 @@ struct host {
 };
 
 /* The busy threads that may use only `cores`. */
-struct crowd {
+struct core_group {
     uint32_t host;
     const char *cores;
     size_t core_count, threads;
@@ -37,10 +38,10 @@ struct crowd {
     double runnable_ns, wanted_ns, spare_idle_ns, spare_known_ns;
 };
 
-static void crowd_deinit(struct crowd *crowd)
+static void core_group_deinit(struct core_group *group)
 {
-    hp_rank_set_deinit(&crowd->ranks);
-    hp_rank_set_deinit(&crowd->spare);
+    hp_rank_set_deinit(&group->ranks);
+    hp_rank_set_deinit(&group->spare);
 }
 
 static double wanted_ns(const struct hp_thread_use_row *row)
@@ -69,7 +70,7 @@ static bool is_within(const struct hp_rank_set *part, const struct hp_rank_set *
 
 /* A core is spare if it was mostly idle, or if none of the job's busy threads may use it. */
 static void find_spare(const struct host *host, const struct hp_rank_set *taken,
-                       struct crowd *crowd)
+                       struct core_group *group)
 {
     const struct hp_query *query = host->usage->query;
     for (const struct hp_core_use *core = host->cores; core < host->end_core; core++) {
@@ -82,54 +83,57 @@ static void find_spare(const struct host *host, const struct hp_rank_set *taken,
             is_used = hp_rank_set_has(&host->threads.items[i].cores, core->sum.core);
         if (is_used && (double)core->sum.idle_ns < IDLE_SHARE * known_ns)
             continue;
-        hp_rank_set_add(&crowd->spare, core->sum.core, core->sum.core);
-        crowd->spare_idle_ns += (double)core->sum.idle_ns;
-        crowd->spare_known_ns += known_ns;
+        hp_rank_set_add(&group->spare, core->sum.core, core->sum.core);
+        group->spare_idle_ns += (double)core->sum.idle_ns;
+        group->spare_known_ns += known_ns;
     }
 }
 
-/* Has no spare cores unless it is crowded. */
-static struct crowd crowd_around(const struct host *host, const struct busy_thread *centre)
+/* The busy threads within the cores of `centre`. `spare` is empty unless they oversubscribe them.
+ */
+static struct core_group group_around(const struct host *host, const struct busy_thread *centre)
 {
-    struct crowd crowd = {.host = host->number,
-                          .cores = hp_query_text(host->usage->query, centre->use->sum.cpus),
-                          .core_count = hp_rank_set_size(&centre->cores)};
+    struct core_group group = {.host = host->number,
+                               .cores = hp_query_text(host->usage->query, centre->use->sum.cpus),
+                               .core_count = hp_rank_set_size(&centre->cores)};
     for (size_t i = 0; i < host->threads.count; i++) {
         const struct hp_thread_use *use = host->threads.items[i].use;
         if (!is_within(&host->threads.items[i].cores, &centre->cores))
             continue;
-        crowd.threads++;
-        crowd.runnable_ns += (double)use->sum.runnable_ns;
-        crowd.wanted_ns += wanted_ns(&use->sum);
-        hp_rank_set_add(&crowd.ranks, use->rank->rank, use->rank->rank);
+        group.threads++;
+        group.runnable_ns += (double)use->sum.runnable_ns;
+        group.wanted_ns += wanted_ns(&use->sum);
+        hp_rank_set_add(&group.ranks, use->rank->rank, use->rank->rank);
     }
-    if (crowd.threads > crowd.core_count && crowd.runnable_ns >= CROWDED_SHARE * crowd.wanted_ns)
-        find_spare(host, &centre->cores, &crowd);
-    return crowd;
+    if (group.threads > group.core_count &&
+        group.runnable_ns >= MIN_RUNNABLE_SHARE * group.wanted_ns)
+        find_spare(host, &centre->cores, &group);
+    return group;
 }
 
-/* Adds the ranks of all crowds to `all`, and keeps the one that waited longest in `worst`. */
-static void search_host(const struct host *host, struct crowd *worst, struct hp_rank_set *all)
+/* Adds the ranks of all oversubscribed groups to `all`, and keeps the one that waited longest in
+ * `worst`. */
+static void search_host(const struct host *host, struct core_group *worst, struct hp_rank_set *all)
 {
     struct hp_map tried = {0};
     for (size_t i = 0; i < host->threads.count; i++) {
         uint64_t *seen = hp_map_insert(&tried, host->threads.items[i].use->sum.cpus);
         if (!seen || (*seen)++)
             continue;
-        struct crowd crowd = crowd_around(host, &host->threads.items[i]);
-        for (size_t r = 0; crowd.spare.count && r < crowd.ranks.count; r++)
-            hp_rank_set_add(all, crowd.ranks.ranges[r].first, crowd.ranks.ranges[r].last);
-        if (crowd.spare.count && crowd.runnable_ns > worst->runnable_ns) {
-            crowd_deinit(worst);
-            *worst = crowd;
+        struct core_group group = group_around(host, &host->threads.items[i]);
+        for (size_t r = 0; group.spare.count && r < group.ranks.count; r++)
+            hp_rank_set_add(all, group.ranks.ranges[r].first, group.ranks.ranges[r].last);
+        if (group.spare.count && group.runnable_ns > worst->runnable_ns) {
+            core_group_deinit(worst);
+            *worst = group;
         } else {
-            crowd_deinit(&crowd);
+            core_group_deinit(&group);
         }
     }
     hp_map_deinit(&tried);
 }
 
-static void search(const struct hp_usage *usage, struct crowd *worst, struct hp_rank_set *all)
+static void search(const struct hp_usage *usage, struct core_group *worst, struct hp_rank_set *all)
 {
     struct hp_order busy = {0};
     for (size_t i = 0; i < usage->threads.count; i++)
@@ -157,42 +161,43 @@ static void search(const struct hp_usage *usage, struct crowd *worst, struct hp_
     free(busy.items);
 }
 
-static void describe(const struct hp_query *query, const struct crowd *crowd,
-                     const struct hp_rank_set *all, struct hp_prose *prose)
+static void describe(const struct hp_query *query, const struct core_group *group,
+                     const struct hp_rank_set *all, struct hp_strbuf *buffer)
 {
-    size_t ranks = hp_rank_set_size(&crowd->ranks), spare_count = hp_rank_set_size(&crowd->spare);
-    char *spare = hp_rank_set_format(&crowd->spare, RANGES_SHOWN);
-    if (crowd->threads > ranks)
-        hp_prose_add(prose, "%zu busy threads of %s", crowd->threads,
-                     hp_phrase_ranks(&crowd->ranks).text);
+    size_t ranks = hp_rank_set_size(&group->ranks), spare_count = hp_rank_set_size(&group->spare);
+    char *spare = hp_rank_set_format(&group->spare, RANGES_SHOWN);
+    if (group->threads > ranks)
+        hp_strbuf_add(buffer, "%zu busy threads of %s", group->threads,
+                      hp_format_ranks(&group->ranks).text);
     else
-        hp_prose_begin(prose, hp_phrase_ranks(&crowd->ranks).text);
-    hp_prose_add(prose,
-                 " share core%s %s of %s, and waited %.0f%% of the time for their turn, while "
-                 "core%s %s had little of the job's work and %s %.0f%% idle.",
-                 crowd->core_count == 1 ? "" : "s", crowd->cores, hp_hostname(query, crowd->host),
-                 100 * crowd->runnable_ns / crowd->wanted_ns, spare_count == 1 ? "" : "s", spare,
-                 spare_count == 1 ? "was" : "were",
-                 100 * crowd->spare_idle_ns / crowd->spare_known_ns);
+        hp_strbuf_begin_sentence(buffer, hp_format_ranks(&group->ranks).text);
+    hp_strbuf_add(buffer,
+                  " share core%s %s of %s, and waited %.0f%% of the time for their turn, while "
+                  "core%s %s had little of the job's work and %s %.0f%% idle.",
+                  group->core_count == 1 ? "" : "s", group->cores, hp_hostname(query, group->host),
+                  100 * group->runnable_ns / group->wanted_ns, spare_count == 1 ? "" : "s", spare,
+                  spare_count == 1 ? "was" : "were",
+                  100 * group->spare_idle_ns / group->spare_known_ns);
     if (hp_rank_set_size(all) > ranks)
-        hp_prose_add(prose, " In all, %s are crowded so.", hp_phrase_ranks(all).text);
-    hp_prose_add(prose, crowd->threads > ranks
-                            ? " Give each rank a core for each thread: mpirun --map-by slot:PE=N, "
-                              "or srun --cpus-per-task N; and check OMP_PLACES."
-                            : " Bind each rank to a core of its own: mpirun --bind-to core, or "
-                              "srun --cpu-bind cores.");
+        hp_strbuf_add(buffer, " In all, %s are crowded so.", hp_format_ranks(all).text);
+    hp_strbuf_add(buffer,
+                  group->threads > ranks
+                      ? " Give each rank a core for each thread: mpirun --map-by slot:PE=N, "
+                        "or srun --cpus-per-task N; and check OMP_PLACES."
+                      : " Bind each rank to a core of its own: mpirun --bind-to core, or "
+                        "srun --cpu-bind cores.");
     free(spare);
 }
 
-char *hp_crowding_describe(const struct hp_usage *usage)
+char *hp_oversubscription_describe(const struct hp_usage *usage)
 {
-    struct crowd worst = {0};
+    struct core_group worst = {0};
     struct hp_rank_set all = {0};
-    struct hp_prose prose = {0};
+    struct hp_strbuf buffer = {0};
     search(usage, &worst, &all);
     if (worst.spare.count)
-        describe(usage->query, &worst, &all, &prose);
-    crowd_deinit(&worst);
+        describe(usage->query, &worst, &all, &buffer);
+    core_group_deinit(&worst);
     hp_rank_set_deinit(&all);
-    return hp_prose_take(&prose);
+    return hp_strbuf_take(&buffer);
 }

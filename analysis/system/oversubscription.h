@@ -4,7 +4,7 @@
 
 #include "analysis/system/usage.h"
 
-/* Sentences about the worst case and its mend, or "" if there is none. The caller frees them. */
-char *hp_crowding_describe(const struct hp_usage *usage);
+/* Sentences about the worst case and its fix, or "" if there is none. The caller frees them. */
+char *hp_oversubscription_describe(const struct hp_usage *usage);
 
 #endif

@@ -1,4 +1,4 @@
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 #include "analysis/system/endings.h"
 
@@ -49,16 +49,16 @@ static uint32_t last_caller(const struct hp_query *query, const struct hp_rank_r
     return parent == HP_NONE ? HP_NONE : hp_node_function(query, parent);
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     HP_FOR_EACH_RANK (rank, query) {
         HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = hp_hostname(query, rank->host)},
                      {.integer = rank->wall_ns}, {.integer = rank->compute_ns},
                      {.integer = rank->mpi_ns}, {.integer = rank->off_cpu_ns},
                      {.text = hp_ending_text(rank).text},
-                     {.text = hp_call_tree_name(study->tree, last_call(query, rank))},
-                     {.text = hp_call_tree_name(study->tree, last_caller(query, rank))},
+                     {.text = hp_call_tree_name(context->tree, last_call(query, rank))},
+                     {.text = hp_call_tree_name(context->tree, last_caller(query, rank))},
                      {.integer = rank->complete}, {.integer = rank->thread_count},
                      {.text = hp_query_text(query, rank->cpus)}, {.integer = rank->begin_ns},
                      {.integer = rank->end_ns}, {.integer = rank->events_lost},
@@ -66,26 +66,27 @@ static void fill(const struct hp_study *study, struct hp_table *table)
     }
 }
 
-/* Returns the number of distinct hosts. `stamps`, by host, must not hold `stamp` yet. */
+/* Returns the number of distinct hosts. `last_group` has, by host, the last group that counted it.
+ */
 static size_t count_hosts(const struct hp_query *query, const struct hp_order *members,
-                          size_t *stamps, size_t stamp)
+                          size_t *last_group, size_t group)
 {
     size_t hosts = 0;
     for (size_t i = 0; i < members->count; i++) {
         uint32_t host = query->run.ranks.items[members->items[i].index].host;
-        hosts += stamps[host] != stamp;
-        stamps[host] = stamp;
+        hosts += last_group[host] != group;
+        last_group[host] = group;
     }
     return hosts;
 }
 
-static void add_group(const struct hp_study *study, struct hp_order *members, size_t *stamps,
-                      struct hp_table *table)
+static void add_group(const struct hp_view_context *context, struct hp_order *members,
+                      size_t *last_group, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     hp_order_sort(members);
     const struct hp_rank_row *first = &query->run.ranks.items[members->items[0].index];
-    const char *call = hp_call_tree_name(study->tree, last_call(query, first));
+    const char *call = hp_call_tree_name(context->tree, last_call(query, first));
     struct hp_rank_row sum = {0};
     struct hp_rank_set ranks = {0};
     for (size_t i = 0; i < members->count; i++) {
@@ -99,8 +100,8 @@ static void add_group(const struct hp_study *study, struct hp_order *members, si
             call = "(several)";
     }
     int64_t count = (int64_t)HP_MAX(members->count, 1);
-    size_t hosts = count_hosts(query, members, stamps, table->row_count + 1);
-    struct hp_phrase several = hp_phrase_count(hosts, "host");
+    size_t hosts = count_hosts(query, members, last_group, table->row_count + 1);
+    struct hp_short_text several = hp_format_count(hosts, "host");
     char *list = hp_rank_set_format(&ranks, 0);
     HP_TABLE_ADD(table, {.text = list}, {.integer = count},
                  {.text = hosts == 1 ? hp_hostname(query, first->host) : several.text},
@@ -111,9 +112,9 @@ static void add_group(const struct hp_study *study, struct hp_order *members, si
     hp_rank_set_deinit(&ranks);
 }
 
-static void fill_groups(const struct hp_study *study, struct hp_table *table)
+static void fill_groups(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = study->query;
+    const struct hp_query *query = context->query;
     struct hp_order order = {0}, members = {0};
     int64_t most = 0;
     for (size_t r = 0; r < query->run.ranks.count; r++) {
@@ -122,32 +123,32 @@ static void fill_groups(const struct hp_study *study, struct hp_table *table)
         most = HP_MAX(most, query->run.ranks.items[r].compute_ns);
     }
     hp_order_sort(&order);
-    size_t *stamps = hp_alloc(query->run.hosts.count, sizeof *stamps);
+    size_t *last_group = hp_alloc(query->run.hosts.count, sizeof *last_group);
     for (size_t at = 0; at < order.count; members.count = 0) {
         struct hp_ranked first = order.items[at];
         do
             hp_order_add(&members, order.items[at++].index, 0, 0);
         while (at < order.count && order.items[at].weight == first.weight &&
                first.tie - order.items[at].tie <= most / GROUP_STEPS);
-        add_group(study, &members, stamps, table);
+        add_group(context, &members, last_group, table);
     }
     hp_table_note(table, "Ranks that ended alike and computed about as long are grouped, with "
                          "their mean times; --top all lists each rank.");
     hp_table_cut(table, GROUPS_LISTED);
-    free(stamps);
+    free(last_group);
     free(members.items);
     free(order.items);
 }
 
-static void compose(const struct hp_study *study, struct hp_document *document)
+static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
 
-    if (study->top || study->query->run.ranks.count <= RANKS_LISTED) {
+    if (context->top || context->query->run.ranks.count <= RANKS_LISTED) {
         struct hp_table *table = hp_document_table(document, columns);
-        fill(study, table);
-        hp_table_cut(table, hp_study_limit(study, HP_ALL_ROWS));
+        fill(context, table);
+        hp_table_cut(table, hp_view_row_limit(context, HP_ALL_ROWS));
     } else {
-        fill_groups(study, hp_document_table(document, group_columns));
+        fill_groups(context, hp_document_table(document, group_columns));
     }
 }
 

@@ -1,11 +1,10 @@
-#include "analysis/profile/tallies.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/view.h"
 #include "analysis/system/usage.h"
 
 #include <stdlib.h>
 
-/* A thread that is blocked for less than this part of its life is blocked on nothing to speak of.
- */
+/* Of its life: a thread that is blocked for less gets no `blocked_on`. */
 static const double NOTABLE_SHARE = 0.02;
 
 static const struct hp_column columns[] = {
@@ -28,7 +27,7 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-/* A thread's metered calls. */
+/* Sums over a thread's OS calls and OpenMP waits. */
 struct calls {
     double off_cpu_ns, openmp_ns;
     int64_t top_off_cpu_ns;
@@ -39,9 +38,9 @@ struct calls {
 static struct calls *sum_calls(const struct hp_usage *usage)
 {
     struct calls *all = hp_alloc(usage->threads.count, sizeof *all);
-    struct hp_tally_groups by_name = {0};
+    struct hp_call_groups by_name = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_tallies_of(usage->query, &count);
+    const struct hp_tally_row *rows = hp_call_statistics_of(usage->query, &count);
     for (size_t i = 0; i < count; i++) {
         const struct hp_tally_row *row = &rows[i];
         const struct hp_thread_use *use =
@@ -50,7 +49,7 @@ static struct calls *sum_calls(const struct hp_usage *usage)
             continue;
         uint64_t place = (uint64_t)(use - usage->threads.items);
         struct calls *calls = &all[place];
-        int64_t ns = hp_tally_groups_add(&by_name, place << 32 | row->name, row)->sum.wait_ns;
+        int64_t ns = hp_call_groups_add(&by_name, place << 32 | row->name, row)->sum.wait_ns;
         calls->off_cpu_ns += (double)row->wait_ns;
         calls->openmp_ns += row->kind == HP_TALLY_OPENMP ? (double)row->ns : 0;
         if (ns > calls->top_off_cpu_ns) {
@@ -58,11 +57,11 @@ static struct calls *sum_calls(const struct hp_usage *usage)
             calls->top_name = row->name;
         }
     }
-    hp_tally_groups_deinit(&by_name);
+    hp_call_groups_deinit(&by_name);
     return all;
 }
 
-/* NULL if it is unknown, or hardly was. */
+/* NULL if that is unknown, or the thread was hardly blocked. */
 static const char *blocked_on(const struct hp_query *query, const struct hp_thread_use *use,
                               const struct calls *calls, int64_t blocked_ns)
 {
@@ -73,7 +72,7 @@ static const char *blocked_on(const struct hp_query *query, const struct hp_thre
         return hp_query_text(query, calls->top_name);
     if (use->sum.role == HP_THREAD_OPENMP)
         return "<omp idle>";
-    /* What the profile does not have as time off the CPU can only be inside MPI. */
+    /* What the query does not have as time off the CPU can only be inside MPI. */
     bool is_in_mpi = use->sum.role == HP_THREAD_MAIN && (double)use->rank->mpi_ns >= other_ns / 2 &&
                      (double)use->rank->off_cpu_ns - calls->off_cpu_ns <
                          other_ns / 2 + (double)use->sum.runnable_ns;
@@ -109,16 +108,16 @@ static void add_row(const struct hp_query *query, const struct hp_thread_use *us
                  {.integer = is_pool ? sum->threads : 1});
 }
 
-static void fill(const struct hp_study *study, struct hp_table *table)
+static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_side_note_selection(study->query, HP_SIDE_THREAD_USE, table))
+    if (!hp_note_selection_of_readings(context->query, HP_SIDE_THREAD_USE, table))
         return;
     struct hp_usage usage;
-    hp_usage_init(&usage, study->query);
+    hp_usage_init(&usage, context->query);
     struct calls *calls = sum_calls(&usage);
     bool knows_runnable = true;
     for (size_t i = 0; i < usage.threads.count; i++) {
-        add_row(study->query, &usage.threads.items[i], &calls[i], table);
+        add_row(context->query, &usage.threads.items[i], &calls[i], table);
         knows_runnable &= usage.threads.items[i].sum.runnable_ns >= 0;
     }
     if (!usage.threads.count)

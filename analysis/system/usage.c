@@ -4,14 +4,8 @@
 
 #include <stdlib.h>
 
-/* Sums stop there, as those of the rows do. */
+/* Sums saturate here, as the rows' own do. */
 static const int64_t MAX_NS = (int64_t)1 << 60;
-
-static uint64_t *place_of(struct hp_map *index, uint32_t high, uint32_t low)
-{
-    uint64_t *place = hp_map_at(index, (uint64_t)high << 32 | low);
-    return place;
-}
 
 /* Rows come in order of rank, so `*at` only moves on. NULL if it is not a chosen rank. */
 static const struct hp_rank_row *rank_of(const struct hp_query *query, size_t *at, int32_t rank)
@@ -24,13 +18,13 @@ static const struct hp_rank_row *rank_of(const struct hp_query *query, size_t *a
 static struct hp_core_use *core_of(struct hp_usage *usage, struct hp_map *index, uint32_t host,
                                    int32_t core)
 {
-    uint64_t *place = place_of(index, host, (uint32_t)core);
-    if (!*place) {
+    uint64_t *number = hp_map_at(index, hp_key_of(host, (uint32_t)core));
+    if (!*number) {
         *HP_PUSH(usage->cores) =
             (struct hp_core_use){.host = host, .sum = {.core = core, .physical = -1}};
-        *place = usage->cores.count;
+        *number = usage->cores.count;
     }
-    return &usage->cores.items[*place - 1];
+    return &usage->cores.items[*number - 1];
 }
 
 static void add_threads(struct hp_usage *usage, struct hp_map *cores)
@@ -43,12 +37,12 @@ static void add_threads(struct hp_usage *usage, struct hp_map *cores)
         const struct hp_rank_row *rank = rank_of(usage->query, &at, row->head.rank);
         if (!rank)
             continue;
-        uint64_t *place = place_of(&index, (uint32_t)row->head.rank, row->head.thread);
-        if (*place) {
-            hp_thread_use_fold(&usage->threads.items[*place - 1].sum, row);
+        uint64_t *number = hp_map_at(&index, hp_key_of((uint32_t)row->head.rank, row->head.thread));
+        if (*number) {
+            hp_thread_use_fold(&usage->threads.items[*number - 1].sum, row);
         } else {
             *HP_PUSH(usage->threads) = (struct hp_thread_use){rank, *row};
-            *place = usage->threads.count;
+            *number = usage->threads.count;
         }
         if (row->core < 0)
             continue;

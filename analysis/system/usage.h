@@ -26,7 +26,7 @@ struct hp_usage {
     HP_ARRAY(struct hp_core_use) cores;     /* by host and then core */
 };
 
-/* Empty for a profile of a region. */
+/* Empty for a query of a region. */
 void hp_usage_init(struct hp_usage *usage, const struct hp_query *query);
 void hp_usage_deinit(struct hp_usage *usage);
 
@@ -47,8 +47,6 @@ static inline int64_t hp_core_known_ns(const struct hp_core_use_row *row)
     return row->user_ns + row->system_ns + row->idle_ns;
 }
 
-#define HP_NOTE_NO_USAGE                                                                           \
-    "The kernel's figures are missing for these ranks in this span; an older hprof did not "       \
-    "record them."
+#define HP_NOTE_NO_USAGE "The kernel's figures are missing for these ranks in this span."
 
 #endif

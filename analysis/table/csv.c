@@ -47,4 +47,4 @@ static void write_table(const struct hp_table *table, FILE *out)
     }
 }
 
-const struct hp_writer hp_csv_writer = {.name = "csv", .write = write_table};
+const struct hp_table_writer hp_csv_writer = {.name = "csv", .write = write_table};

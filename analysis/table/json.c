@@ -32,7 +32,7 @@ static void write_table(const struct hp_table *table, FILE *out)
     fputc('\n', out);
 }
 
-const struct hp_writer hp_json_writer = {
+const struct hp_table_writer hp_json_writer = {
     .name = "json",
     .write = write_table,
     .writes_notes = true,

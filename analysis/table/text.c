@@ -42,21 +42,21 @@ static int decimals_for(const struct hp_table *table, size_t index)
     return largest > 0 && largest < 10000000 ? 6 : 3;
 }
 
-static struct hp_phrase format_number(union hp_cell cell, const struct layout *layout)
+static struct hp_short_text format_number(union hp_cell cell, const struct layout *layout)
 {
     switch (layout->column->type) {
     case HP_BYTES:
-        return hp_phrase_bytes((double)cell.integer);
+        return hp_format_bytes((double)cell.integer);
     case HP_BYTE_RATE:
-        return hp_phrase_format("%s/s", hp_phrase_bytes(cell.real).text);
+        return hp_format_short("%s/s", hp_format_bytes(cell.real).text);
     case HP_SECONDS:
-        return hp_phrase_format("%.*f", layout->decimals, (double)cell.integer / 1e9);
+        return hp_format_short("%.*f", layout->decimals, (double)cell.integer / 1e9);
     case HP_BOOLEAN:
-        return hp_phrase_format("%s", cell.integer ? "yes" : "no");
+        return hp_format_short("%s", cell.integer ? "yes" : "no");
     case HP_REAL:
-        return hp_phrase_format("%.*f", layout->decimals, cell.real);
+        return hp_format_short("%.*f", layout->decimals, cell.real);
     default:
-        return hp_phrase_format("%" PRId64, cell.integer);
+        return hp_format_short("%" PRId64, cell.integer);
     }
 }
 
@@ -82,10 +82,10 @@ static char *fit_ranks(const char *text, size_t width)
 
 static char *fit_indented(const char *text, int64_t depth, int indent, size_t width)
 {
-    struct hp_phrase prefix =
+    struct hp_short_text prefix =
         depth > DEEPEST_INDENT
-            ? hp_phrase_format("%*s%" PRId64 ": ", DEEPEST_INDENT, "", depth)
-            : hp_phrase_format("%*s", (int)HP_MIN(depth * indent, DEEPEST_INDENT), "");
+            ? hp_format_short("%*s%" PRId64 ": ", DEEPEST_INDENT, "", depth)
+            : hp_format_short("%*s", (int)HP_MIN(depth * indent, DEEPEST_INDENT), "");
     size_t room = width - HP_MIN(strlen(prefix.text), width);
     char *fitted = hp_text_fit(text, HP_MAX(room, NARROWEST_INDENTED_TEXT));
     char *indented = hp_format("%s%s", prefix.text, fitted);
@@ -229,7 +229,7 @@ static void write_table(const struct hp_table *table, FILE *out)
         hp_text_wrap(out, "", table->notes.items[i]);
 }
 
-const struct hp_writer hp_text_writer = {
+const struct hp_table_writer hp_text_writer = {
     .name = "text",
     .write = write_table,
     .writes_notes = true,

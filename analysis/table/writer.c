@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define ADDRESS_OF(writer) &(writer),
-static const struct hp_writer *const writers[] = {HP_WRITERS(ADDRESS_OF) NULL};
+static const struct hp_table_writer *const writers[] = {HP_WRITERS(ADDRESS_OF) NULL};
 
 int hp_parse_writer(const char *text, void *value, struct hp_error *err)
 {
@@ -16,31 +16,31 @@ int hp_parse_writer(const char *text, void *value, struct hp_error *err)
     int index = hp_choose(text, names, err);
     if (index < 0)
         return -1;
-    *(const struct hp_writer **)value = writers[index];
+    *(const struct hp_table_writer **)value = writers[index];
     return 0;
 }
 
-static struct hp_phrase exact_seconds(int64_t ns)
+static struct hp_short_text exact_seconds(int64_t ns)
 {
     uint64_t size = ns < 0 ? -(uint64_t)ns : (uint64_t)ns;
-    struct hp_phrase seconds = hp_phrase_format("%s%" PRIu64 ".%09" PRIu64, ns < 0 ? "-" : "",
-                                                size / 1000000000, size % 1000000000);
+    struct hp_short_text seconds = hp_format_short("%s%" PRIu64 ".%09" PRIu64, ns < 0 ? "-" : "",
+                                                   size / 1000000000, size % 1000000000);
     for (char *last = strchr(seconds.text, 0) - 1; *last == '0' && last[-1] != '.'; last--)
         *last = 0;
     return seconds;
 }
 
-struct hp_phrase hp_cell_literal(union hp_cell cell, enum hp_type type)
+struct hp_short_text hp_cell_literal(union hp_cell cell, enum hp_type type)
 {
     switch (type) {
     case HP_SECONDS:
         return exact_seconds(cell.integer);
     case HP_BOOLEAN:
-        return hp_phrase_format("%s", cell.integer ? "true" : "false");
+        return hp_format_short("%s", cell.integer ? "true" : "false");
     case HP_REAL:
     case HP_BYTE_RATE:
-        return hp_phrase_format("%.12g", cell.real);
+        return hp_format_short("%.12g", cell.real);
     default:
-        return hp_phrase_format("%" PRId64, cell.integer);
+        return hp_format_short("%" PRId64, cell.integer);
     }
 }

@@ -4,11 +4,11 @@
 #define HP_ANALYSIS_TABLE_WRITER_H
 
 #include "analysis/table/table.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 
 #include <stdio.h>
 
-struct hp_writer {
+struct hp_table_writer {
     const char *name;
     /* The caller finds write errors with ferror. */
     void (*write)(const struct hp_table *table, FILE *out);
@@ -21,13 +21,13 @@ struct hp_writer {
     X(hp_csv_writer)                                                                               \
     X(hp_json_writer)
 
-#define HP_DECLARE_WRITER(writer) extern const struct hp_writer writer;
+#define HP_DECLARE_WRITER(writer) extern const struct hp_table_writer writer;
 HP_WRITERS(HP_DECLARE_WRITER)
 
-/* An option parser: `value` is a const struct hp_writer *. */
+/* An option parser: `value` is a const struct hp_table_writer *. */
 int hp_parse_writer(const char *text, void *value, struct hp_error *err);
 
 /* A known cell that is not text, as JSON and CSV have it: times are exact to the nanosecond. */
-struct hp_phrase hp_cell_literal(union hp_cell cell, enum hp_type type);
+struct hp_short_text hp_cell_literal(union hp_cell cell, enum hp_type type);
 
 #endif

@@ -1,6 +1,7 @@
 #include "analysis/text/layout.h"
 
 #include "analysis/text/clean.h"
+#include "analysis/text/strbuf.h"
 #include "runtime/base/memory.h"
 
 #include <stdlib.h>
@@ -13,8 +14,8 @@ enum {
     DEEPEST_ARGUMENTS_KEPT = 2
 };
 
-/* Empties the angle brackets that open at `level`, from 1. NULL if they do not pair up, as in
- * operator<. */
+/* Replaces with dots the template arguments that are nested `level` deep, from 1. NULL if the
+ * brackets do not pair up, as in operator<. */
 static char *without_arguments(const char *name, size_t level)
 {
     char *brief = hp_alloc(strlen(name) + 1, 1 + DOTS_WIDTH), *end = brief;
@@ -33,7 +34,7 @@ static char *without_arguments(const char *name, size_t level)
     return NULL;
 }
 
-/* Takes `name` and returns it, or a shorter form in its place. */
+/* Takes ownership of `name`, and returns it or a form with fewer template arguments. */
 static char *drop_arguments(char *name, size_t width)
 {
     if (name[0] == '<') /* a label, whose brackets hold all that it says */
@@ -130,4 +131,23 @@ void hp_text_wrap(FILE *out, const char *label, const char *text)
     }
     fputc('\n', out);
     free(clean);
+}
+
+char *hp_run_argument(const char *merged_path)
+{
+    static const char file[] = "/merged.h5";
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                "0123456789_-+.,:/@%=";
+    char *path = hp_text_clean(merged_path);
+    size_t length = strlen(path), file_length = strlen(file);
+    if (length > file_length && strcmp(path + length - file_length, file) == 0)
+        path[length - file_length] = 0;
+    const char *quote = path[strspn(path, plain)] ? "'" : "";
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "%s%s", quote, path[0] == '-' ? "./" : "");
+    for (const char *at = path; *at; at++)
+        hp_strbuf_add(&buffer, "%s%c", *at == '\'' ? "'\\'" : "", *at);
+    hp_strbuf_add(&buffer, "%s", quote);
+    free(path);
+    return hp_strbuf_take(&buffer);
 }

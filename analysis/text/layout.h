@@ -1,4 +1,4 @@
-/* Fitting text to a terminal. Everything here cleans the text that it is given. */
+/* Text for a terminal. Everything here cleans the text that it is given. */
 #ifndef HP_ANALYSIS_TEXT_LAYOUT_H
 #define HP_ANALYSIS_TEXT_LAYOUT_H
 
@@ -16,5 +16,8 @@ char *hp_text_fit(const char *text, size_t width);
 
 /* Prints `label`, then `text` broken at spaces, with later lines indented to below its start. */
 void hp_text_wrap(FILE *out, const char *label, const char *text);
+
+/* The run as an argument that can be pasted into a shell. The caller frees it. */
+char *hp_run_argument(const char *merged_path);
 
 #endif

@@ -1,7 +1,7 @@
 #include "analysis/viewer/report.h"
 
 #include "analysis/viewer/page.h"
-#include "analysis/viewer/study.h"
+#include "analysis/viewer/parts.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "analysis/viewer/timeline/tile.h"
 #include "merge/run/output.h"
@@ -134,8 +134,9 @@ static uint8_t *pack(struct report *report, size_t *size)
     struct hp_tile_request request = plan_tile(report);
     hp_tile_write(report->scene, &request, &json, "tile");
     hp_json_object(&json, "parts");
-    hp_parts_write_all(&(struct hp_study){.query = report->tree->query, .tree = report->tree},
-                       (struct hp_part_limits){limit(report, ROWS), limit(report, CELLS)}, &json);
+    hp_parts_write_all(
+        &(struct hp_view_context){.query = report->tree->query, .tree = report->tree},
+        (struct hp_part_limits){limit(report, ROWS), limit(report, CELLS)}, &json);
     hp_json_end_object(&json);
     hp_json_end_object(&json);
     hp_json_finish(&json);
@@ -170,7 +171,7 @@ static int save(const char *folder, const char *path, const uint8_t *data, size_
 }
 
 static int write_within(struct report *report, const char *folder, const char *path,
-                        size_t most_bytes, struct hp_error *err)
+                        size_t max_bytes, struct hp_error *err)
 {
     struct hp_scene *scene = report->scene;
     bool is_small = scene->event_count <= EXACT_EVENTS;
@@ -182,24 +183,24 @@ static int write_within(struct report *report, const char *folder, const char *p
     for (; report->halvings <= MAX_HALVINGS; report->halvings++) {
         size_t size;
         uint8_t *data = pack(report, &size);
-        bool fits = page_bytes + (size + 2) / 3 * 4 < most_bytes;
+        bool fits = page_bytes + (size + 2) / 3 * 4 < max_bytes;
         int status = fits ? save(folder, path, data, size, err) : 0;
         free(data);
         if (fits)
             return status;
     }
     return hp_fail(err, "the run does not fit in %s; open it with hprof-view",
-                   hp_phrase_bytes((double)most_bytes).text);
+                   hp_format_bytes((double)max_bytes).text);
 }
 
-char *hp_report_write(const struct hp_call_tree *tree, size_t most_bytes, struct hp_error *err)
+char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct hp_error *err)
 {
     const char *merged = tree->query->path;
     int prefix = (int)(hp_base_name(merged) - merged);
     char *folder = prefix ? hp_format("%.*s", HP_MAX(prefix - 1, 1), merged) : hp_strdup(".");
     char *path = hp_format("%.*s%s", prefix, merged, HP_REPORT_NAME);
     struct report report = {.tree = tree, .scene = hp_scene_open(merged, folder, 0, err)};
-    if (!report.scene || write_within(&report, folder, path, most_bytes, err) < 0) {
+    if (!report.scene || write_within(&report, folder, path, max_bytes, err) < 0) {
         unlink(path); /* an earlier merge's would pass for this one's */
         free(path);
         path = NULL;

@@ -10,9 +10,9 @@ enum {
     HP_REPORT_MAX_BYTES = 10 * 1000 * 1000
 };
 
-/* Writes it beside the merged.h5 of the tree's profile, which is of the whole run, and makes it
- * coarser until it is smaller than `most_bytes`. Returns its path, which the caller frees, or NULL
+/* Writes it beside the merged.h5 of the tree's query, which is of the whole run, and makes it
+ * coarser until it is smaller than `max_bytes`. Returns its path, which the caller frees, or NULL
  * on failure. */
-char *hp_report_write(const struct hp_call_tree *tree, size_t most_bytes, struct hp_error *err);
+char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct hp_error *err);
 
 #endif

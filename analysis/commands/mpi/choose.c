@@ -10,8 +10,8 @@
 
 #define COMMAND "hprof-merge-mpi"
 
-/* Every process meets the same obstacle, and the first speaks for all. */
-static bool speaks(void)
+/* Every process meets the same error, so only the first prints it. */
+static bool is_first_process(void)
 {
     static const char *const ranks[] = {"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK",
                                         "SLURM_PROCID"};
@@ -48,7 +48,7 @@ int main(int argc, char **argv)
     bool is_named = named && *named && strcmp(named, "auto") != 0;
     if (is_named && strcmp(named, "openmpi") != 0 && strcmp(named, "mpich") != 0 &&
         strcmp(named, "standard") != 0) {
-        if (!speaks())
+        if (!is_first_process())
             return 0;
         hp_say(COMMAND, "HPROF_MPI is '%s'; give openmpi, mpich or standard", named);
         return HP_EXIT_USAGE;
@@ -63,7 +63,7 @@ int main(int argc, char **argv)
     }
     int cause = errno;
     free(bin);
-    if (speaks() || cause != ENOENT)
+    if (is_first_process() || cause != ENOENT)
         hp_say(COMMAND, "cannot start its build for %s: %s; build hprof with that MPI's mpicc", abi,
                strerror(cause));
     return HP_EXIT_FAILURE;

@@ -1,5 +1,5 @@
-/* hprof-merge-mpi for one MPI library. The leader runs hprof-merge's own main, and alone reads the
- * command line, prints, and reports errors. The others serve it. */
+/* hprof-merge-mpi for one MPI library. The root process runs hprof-merge's own main, and alone
+ * reads the command line, prints, and reports errors. The others serve it. */
 #include "analysis/commands/mpi/transport.h"
 #include "merge/merge.h"
 #include "merge/parallel/pool.h"
@@ -10,7 +10,8 @@
 
 int hp_merge_main(int argc, char **argv);
 
-/* The leader may exit before a merge, as after --help, and anyone during one for lack of memory. */
+/* The root process may exit before a merge, as after --help, and anyone during one for lack of
+ * memory. */
 static void on_exit_early(void)
 {
     if (hp_transport_is_busy())

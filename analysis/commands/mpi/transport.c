@@ -12,8 +12,8 @@
 
 enum {
     PIECE_BYTES = 1 << 30, /* MPI counts in ints */
-    EAGER_NS = 2 * 1000 * 1000,
-    NAP_NS = 200 * 1000,
+    SPIN_NS = 2 * 1000 * 1000,
+    POLL_SLEEP_NS = 200 * 1000,
 };
 
 struct requests {
@@ -21,25 +21,26 @@ struct requests {
     size_t count, capacity;
 };
 
-static struct hp_transport network;
+static struct hp_transport transport;
 static bool busy;
 
-/* MPI's own waits spin. While the leader works alone, that would take the cores that it needs. */
+/* MPI's own waits spin. While the root process works alone, that would take the cores that it
+ * needs. */
 static void await(MPI_Request *request)
 {
     int64_t begin = hp_clock_ns(CLOCK_MONOTONIC);
     int done = 0;
     while (HP_MPI(Test)(request, &done, MPI_STATUS_IGNORE), !done) {
-        if (hp_clock_ns(CLOCK_MONOTONIC) - begin < EAGER_NS)
+        if (hp_clock_ns(CLOCK_MONOTONIC) - begin < SPIN_NS)
             sched_yield();
         else
-            nanosleep(&(struct timespec){.tv_nsec = NAP_NS}, NULL);
+            nanosleep(&(struct timespec){.tv_nsec = POLL_SLEEP_NS}, NULL);
     }
 }
 
-static int piece_at(size_t done, size_t size, size_t most)
+static int piece_at(size_t done, size_t size, size_t max_count)
 {
-    return (int)HP_MIN(size - done, most);
+    return (int)HP_MIN(size - done, max_count);
 }
 
 static MPI_Request *add_request(struct requests *requests)
@@ -52,14 +53,14 @@ static MPI_Request *add_request(struct requests *requests)
 /* Tells each process how much is coming, and makes room for what is. */
 static void exchange_sizes(const struct hp_bytes *out, struct hp_bytes *in)
 {
-    uint64_t *sent = hp_alloc(2 * (size_t)network.count, sizeof *sent);
-    uint64_t *received = sent + network.count;
-    for (unsigned i = 0; i < network.count; i++)
-        sent[i] = i == network.index ? 0 : out[i].count;
+    uint64_t *sent = hp_alloc(2 * (size_t)transport.count, sizeof *sent);
+    uint64_t *received = sent + transport.count;
+    for (unsigned i = 0; i < transport.count; i++)
+        sent[i] = i == transport.index ? 0 : out[i].count;
     MPI_Request request;
     HP_MPI(Ialltoall)(sent, 1, MPI_UINT64_T, received, 1, MPI_UINT64_T, MPI_COMM_WORLD, &request);
     await(&request);
-    for (unsigned i = 0; i < network.count; i++) {
+    for (unsigned i = 0; i < transport.count; i++) {
         in[i].count = received[i];
         if (received[i])
             in[i].items = hp_grow(in[i].items, &in[i].capacity, received[i], 1);
@@ -72,13 +73,13 @@ static void exchange(const struct hp_bytes *out, struct hp_bytes *in)
     busy = true;
     exchange_sizes(out, in);
     struct requests requests = {0};
-    for (unsigned from = 0; from < network.count; from++)
+    for (unsigned from = 0; from < transport.count; from++)
         for (size_t done = 0; done < in[from].count; done += PIECE_BYTES)
             HP_MPI(Irecv)
     (in[from].items + done, piece_at(done, in[from].count, PIECE_BYTES), MPI_BYTE, (int)from, 0,
      MPI_COMM_WORLD, add_request(&requests));
-    for (unsigned step = 1; step < network.count; step++) {
-        unsigned to = (network.index + step) % network.count;
+    for (unsigned step = 1; step < transport.count; step++) {
+        unsigned to = (transport.index + step) % transport.count;
         for (size_t done = 0; done < out[to].count; done += PIECE_BYTES)
             HP_MPI(Isend)
         (out[to].items + done, piece_at(done, out[to].count, PIECE_BYTES), MPI_BYTE, (int)to, 0,
@@ -91,12 +92,12 @@ static void exchange(const struct hp_bytes *out, struct hp_bytes *in)
 
 static void reduce(int64_t *values, size_t count, enum hp_reduction how)
 {
-    const size_t most = PIECE_BYTES / sizeof *values;
+    const size_t max_count = PIECE_BYTES / sizeof *values;
     busy = true;
-    for (size_t done = 0; done < count; done += most) {
+    for (size_t done = 0; done < count; done += max_count) {
         MPI_Request request;
         HP_MPI(Iallreduce)
-        (MPI_IN_PLACE, values + done, piece_at(done, count, most), MPI_INT64_T,
+        (MPI_IN_PLACE, values + done, piece_at(done, count, max_count), MPI_INT64_T,
          how == HP_REDUCE_SUM ? MPI_SUM : MPI_MIN, MPI_COMM_WORLD, &request);
         await(&request);
     }
@@ -141,14 +142,14 @@ const struct hp_transport *hp_transport_start(int *argc, char ***argv)
     HP_MPI(Init_thread)(argc, argv, MPI_THREAD_FUNNELED, &provided);
     HP_MPI(Comm_rank)(MPI_COMM_WORLD, &rank);
     HP_MPI(Comm_size)(MPI_COMM_WORLD, &size);
-    network = (struct hp_transport){.index = (unsigned)rank,
-                                    .count = (unsigned)size,
-                                    .cores = share_of_cores(),
-                                    .exchange = exchange,
-                                    .reduce = reduce,
-                                    .broadcast = broadcast,
-                                    .leave = leave};
-    return &network;
+    transport = (struct hp_transport){.index = (unsigned)rank,
+                                      .count = (unsigned)size,
+                                      .cores = share_of_cores(),
+                                      .exchange = exchange,
+                                      .reduce = reduce,
+                                      .broadcast = broadcast,
+                                      .leave = leave};
+    return &transport;
 }
 
 bool hp_transport_is_busy(void)

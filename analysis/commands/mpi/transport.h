@@ -1,4 +1,4 @@
-/* The merge's network, on MPI_COMM_WORLD. */
+/* The merge's transport, on MPI_COMM_WORLD. */
 #ifndef HP_ANALYSIS_COMMANDS_MPI_TRANSPORT_H
 #define HP_ANALYSIS_COMMANDS_MPI_TRANSPORT_H
 
@@ -6,7 +6,7 @@
 
 #include <stdbool.h>
 
-/* Starts MPI. Leaving the network finalises it. */
+/* Starts MPI. The transport finalises it when this process leaves. */
 const struct hp_transport *hp_transport_start(int *argc, char ***argv);
 
 /* Whether the processes have begun to work together and have not left. Others may then be waiting

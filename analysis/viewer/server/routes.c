@@ -1,7 +1,7 @@
 #include "analysis/viewer/server/routes.h"
 
 #include "analysis/diagnosis/diff.h"
-#include "analysis/viewer/study.h"
+#include "analysis/viewer/parts.h"
 #include "analysis/viewer/timeline/tile.h"
 
 #include <errno.h>

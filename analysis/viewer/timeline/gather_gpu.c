@@ -1,7 +1,7 @@
 /* Kernels and copies by stream, and the memory that each rank holds on each GPU. */
 #include "analysis/gpu/work.h"
 #include "analysis/table/json_emitter.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "merge/trace/gpu.h"
 

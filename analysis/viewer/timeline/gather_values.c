@@ -1,6 +1,6 @@
 /* Values over time: memory, counters, and what each GPU's units did. */
 #include "analysis/counters/counters.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "runtime/format/tables/gpu.h"
 #include "runtime/format/tables/usage.h"

@@ -1,6 +1,6 @@
 /* Waits and the critical path, on the threads where they lie. */
 #include "analysis/mpi/wait_states.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "merge/waits/waits.h"
 

@@ -1,7 +1,7 @@
 #include "analysis/viewer/timeline/tile.h"
 
 #include "analysis/profile/call_tree.h"
-#include "analysis/text/phrase.h"
+#include "analysis/text/format.h"
 #include "analysis/viewer/timeline/easel.h"
 
 #include <math.h>

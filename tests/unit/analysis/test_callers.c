@@ -1,6 +1,6 @@
 /* The tree of callers, and times by a function's lines, against sums over random stacks. */
 #include "analysis/profile/caller_tree.h"
-#include "analysis/profile/line_times.h"
+#include "analysis/profile/listing.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/sketch.h"
 
@@ -32,12 +32,12 @@ static const struct hp_call_tree *sketch_stacks(uint64_t seed)
         for (size_t i = 0, depth = 1 + random_below(DEEPEST); i < depth; i++) {
             stack->names[i] = (char)('a' + random_below(FUNCTIONS));
             stack->lines[i] = (uint32_t)(1 + random_below(LINES));
-            node = sketch_child(node,
-                                hp_phrase_format("%c@%u", stack->names[i], stack->lines[i]).text);
+            node =
+                sketch_child(node, hp_format_short("%c@%u", stack->names[i], stack->lines[i]).text);
         }
         sketch_spend_at(random_below(2), node, stack->ns);
     }
-    return sketch_study()->tree;
+    return sketch_context()->tree;
 }
 
 /* The time of the stacks that lead outwards through `chain`: from their leaves, or else from where
@@ -63,7 +63,7 @@ static int64_t check_chains(const struct hp_caller_tree *callers, const struct h
     char names[DEEPEST + 1];
     int64_t sum = 0;
     for (uint32_t c = callers->first_root; c != HP_NONE; c = hp_caller_tree_next(callers, c)) {
-        const struct hp_chain *chain = &callers->chains.items[c];
+        const struct hp_caller_chain *chain = &callers->chains.items[c];
         names[chain->depth] = *hp_call_tree_name(tree, chain->function);
         names[chain->depth + 1] = 0;
         CHECK_EQUAL(chain->ns, time_of(names, from_leaf));

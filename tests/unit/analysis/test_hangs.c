@@ -135,7 +135,7 @@ static void test_large_runs_stay_short(void)
         stop_in_allreduce(r, r % 2 ? &even : &odd);
     CHECK_SAYS(sketch_text("hangs"), "In all, ranks 0-4095 are in such cycles.");
     for (size_t r = 0; r < MAX_RANKS; r++)
-        stop_in(r, hp_phrase_format("main@%zu;MPI_Recv", r + 1).text, 0);
+        stop_in(r, hp_format_short("main@%zu;MPI_Recv", r + 1).text, 0);
     CHECK_SAYS(sketch_overview(), "rank 0 waits for itself.");
     CHECK(count_lines(sketch_overview()) < 30);
 }

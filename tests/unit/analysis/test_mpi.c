@@ -7,7 +7,7 @@
 
 static const char *csv(const char *view)
 {
-    return sketch_write(view, &hp_csv_writer, sketch_study());
+    return sketch_write(view, &hp_csv_writer, sketch_context());
 }
 
 static void test_calls_and_sites(void)

@@ -61,15 +61,15 @@ static void test_gprof_layout(void)
     CHECK(strstr(text, "\n\f\nIndex by function name\n"));
     CHECK_SAYS(text, "[5] MPI_Send [1] main [2] <cycle 1> [3] even [4] odd");
 
-    struct hp_study *study = sketch_study();
-    study->top = 1;
-    CHECK_SAYS(sketch_write("callgraph", &hp_text_writer, study), "1/4 MPI_Send (5)");
+    struct hp_view_context *context = sketch_context();
+    context->top = 1;
+    CHECK_SAYS(sketch_write("callgraph", &hp_text_writer, context), "1/4 MPI_Send (5)");
 }
 
 static void test_tree_folds_lines_and_keeps_ancestors(void)
 {
     sketch_cycle();
-    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, sketch_study()),
+    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, sketch_context()),
                "path,self_s,total_s,calls,name,depth,gpu_s\n"
                "main,0.1,4.0,,main,0,\n"
                "\"main;even\",0.2,2.9,,even,1,\n"
@@ -77,9 +77,9 @@ static void test_tree_folds_lines_and_keeps_ancestors(void)
                "\"main;even;odd;even\",0.8,2.3,,even,3,\n"
                "\"main;even;odd;even;MPI_Send\",1.5,1.5,3,MPI_Send,4,\n"
                "\"main;MPI_Send\",1.0,1.0,1,MPI_Send,1,\n");
-    struct hp_study *study = sketch_study();
-    study->top = 2;
-    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, study),
+    struct hp_view_context *context = sketch_context();
+    context->top = 2;
+    CHECK_TEXT(sketch_write("tree", &hp_csv_writer, context),
                "path,self_s,total_s,calls,name,depth,gpu_s\n"
                "main,0.1,4.0,,main,0,\n"
                "\"main;even\",0.2,2.9,,even,1,\n");
@@ -121,7 +121,7 @@ static void add_random_stack(struct truth *truth)
         size_t caller = f;
         f = random_below(FUNCTIONS);
         truth->reaches[caller][f] |= node != HP_NONE;
-        node = sketch_child(node, hp_phrase_format("f%zu@%d", f, (int)random_below(3)).text);
+        node = sketch_child(node, hp_format_short("f%zu@%d", f, (int)random_below(3)).text);
         truth->total[f] += on_stack[f] ? 0 : ns;
         truth->on_rank[f][rank] += on_stack[f] ? 0 : ns;
         on_stack[f] = true;
@@ -143,7 +143,7 @@ static int64_t sum_where(const struct hp_table *table, const char *column, const
 
 static void check_function(const struct truth *truth, size_t f)
 {
-    struct hp_phrase name = hp_phrase_format("f%zu", f);
+    struct hp_short_text name = hp_format_short("f%zu", f);
     const struct hp_table *flat = sketch_table("flat"), *arcs = sketch_table("callgraph");
     const struct hp_table *imbalance = sketch_table("imbalance");
     const int64_t *on = truth->on_rank[f];
@@ -161,7 +161,7 @@ static void check_function(const struct truth *truth, size_t f)
     bool in_cycle = false;
     for (size_t other = 0; other < FUNCTIONS; other++)
         in_cycle |= other != f && truth->reaches[f][other] && truth->reaches[other][f];
-    const char *marked = strstr(sketch_text("callgraph"), hp_phrase_format("f%zu <cycle", f).text);
+    const char *marked = strstr(sketch_text("callgraph"), hp_format_short("f%zu <cycle", f).text);
     CHECK_EQUAL(marked != NULL, in_cycle);
 }
 
@@ -193,7 +193,7 @@ static void test_very_deep_path(void)
     sketch_begin(2);
     uint32_t node = HP_NONE;
     for (int i = 0; i < DEPTH; i++)
-        node = sketch_child(node, hp_phrase_format("f%d", i % (DEPTH / 2)).text);
+        node = sketch_child(node, hp_format_short("f%d", i % (DEPTH / 2)).text);
     sketch_spend_at(1, node, 1000 * MS);
     CHECK_EQUAL(number(sketch_table("flat"), "f0", "total_s"), 1000 * MS);
     CHECK(count_lines(sketch_overview()) < 60);

@@ -8,9 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct hp_writer *const writers[] = {&hp_text_writer, &hp_csv_writer, &hp_json_writer};
+static const struct hp_table_writer *const writers[] = {&hp_text_writer, &hp_csv_writer,
+                                                        &hp_json_writer};
 
-static void check_written(const struct hp_table *table, const struct hp_writer *writer,
+static void check_written(const struct hp_table *table, const struct hp_table_writer *writer,
                           const char *expected)
 {
     char *text = NULL;
@@ -129,7 +130,7 @@ static void test_junk_stays_text(uint64_t seed)
     check_harmless(sketch_overview());
     for (size_t v = 0; hp_views[v]; v++)
         for (size_t w = 0; w < HP_COUNT_OF(writers); w++)
-            check_harmless(sketch_write(hp_views[v]->name, writers[w], sketch_study()));
+            check_harmless(sketch_write(hp_views[v]->name, writers[w], sketch_context()));
 }
 
 static void test_long_names_fit_the_page(void)

@@ -172,7 +172,7 @@ struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns)
     return sketch_spend_at(rank, sketch_node(path), ns);
 }
 
-struct hp_study *sketch_study(void)
+struct hp_view_context *sketch_context(void)
 {
     struct hp_run *run = &sketch.query.run;
     run->costs.count = 0;
@@ -182,16 +182,16 @@ struct hp_study *sketch_study(void)
     struct hp_call_tree *tree = keep(hp_alloc(1, sizeof *tree));
     hp_call_tree_init(tree, &sketch.query);
     *HP_PUSH(sketch.trees) = tree;
-    struct hp_study *study = keep(hp_alloc(1, sizeof *study));
-    *study = (struct hp_study){.query = &sketch.query, .tree = tree};
-    return study;
+    struct hp_view_context *context = keep(hp_alloc(1, sizeof *context));
+    *context = (struct hp_view_context){.query = &sketch.query, .tree = tree};
+    return context;
 }
 
 const struct hp_table *sketch_table(const char *view)
 {
     struct hp_table *table = keep(hp_alloc(1, sizeof *table));
     CHECK(hp_view_find(view));
-    hp_view_tabulate(hp_view_find(view), sketch_study(), table);
+    hp_view_tabulate(hp_view_find(view), sketch_context(), table);
     *HP_PUSH(sketch.tables) = table;
     return table;
 }
@@ -203,24 +203,24 @@ static void ignore(const char *kind, const char *text)
 }
 
 /* With no view, the overview. */
-const char *sketch_write(const char *view, const struct hp_writer *writer,
-                         const struct hp_study *study)
+const char *sketch_write(const char *view, const struct hp_table_writer *writer,
+                         const struct hp_view_context *context)
 {
     char *text = NULL;
     size_t length;
     FILE *out = open_memstream(&text, &length);
     CHECK(out);
     if (view)
-        hp_view_write(hp_view_find(view), study, writer, out, ignore);
+        hp_view_write(hp_view_find(view), context, writer, out, ignore);
     else
-        hp_overview_print(study->tree, out);
+        hp_overview_print(context->tree, out);
     CHECK(fclose(out) == 0);
     return keep(text);
 }
 
 const char *sketch_text(const char *view)
 {
-    return sketch_write(view, &hp_text_writer, sketch_study());
+    return sketch_write(view, &hp_text_writer, sketch_context());
 }
 
 const char *sketch_overview(void)

@@ -24,10 +24,10 @@ struct hp_cost *sketch_spend_at(size_t rank, uint32_t node, int64_t ns);
 uint32_t sketch_child(uint32_t parent, const char *frame);
 
 /* These look at the sketch as it is now. Results last until the next sketch_begin. */
-struct hp_study *sketch_study(void);
+struct hp_view_context *sketch_context(void);
 const struct hp_table *sketch_table(const char *view);
-const char *sketch_write(const char *view, const struct hp_writer *writer,
-                         const struct hp_study *study);
+const char *sketch_write(const char *view, const struct hp_table_writer *writer,
+                         const struct hp_view_context *context);
 const char *sketch_text(const char *view);
 const char *sketch_overview(void);
 
