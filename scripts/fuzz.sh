@@ -17,7 +17,7 @@ done
 
 install_packages clang libclang-rt-dev
 folder=$build/fuzz optimisation=-O1
-# A short run does not earn back the time that optimising takes.
+# In a short run, optimising takes more time than it saves.
 [[ -z ${FUZZ_RUNS-} ]] || folder=$build/fuzz-short optimisation=-O0
 say "building in $folder"
 mkdir -p "$folder"

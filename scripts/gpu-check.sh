@@ -10,7 +10,7 @@
 #   NVCC, NVCC_FLAGS, MPICXX, MPIRUN, NCU   the tools, if they are not nvcc, mpicxx, mpirun and ncu
 source "$(dirname "$0")/common.sh"
 
-steps=100 launches=${CHECK_LAUNCHES:-100000} repeats=3 patience_s=300
+steps=100 launches=${CHECK_LAUNCHES:-100000} repeats=3 timeout_s=300
 nvcc=${NVCC:-$(command -v nvcc || echo "${CUDA_HOME:-/usr/local/cuda}/bin/nvcc")}
 # Code for this GPU, since a driver that is older than nvcc cannot compile its PTX.
 read -ra nvcc_flags <<<"-O2 -g ${NVCC_FLAGS:--arch=native}"
@@ -129,7 +129,7 @@ about() {
 measure() {
     local run=metrics-$1 ranks=${3:-1} launcher=() kernel status=0
     ((ranks == 1)) || launcher=("${MPIRUN:-mpirun}" -n "$ranks")
-    timeout "$patience_s" "${launcher[@]}" "$prefix/bin/hprof-run" --gpu-metrics "${2:-$1}" \
+    timeout "$timeout_s" "${launcher[@]}" "$prefix/bin/hprof-run" --gpu-metrics "${2:-$1}" \
         -o "$run" ./bounds >"$run.txt" 2>"$run.log" || status=$?
     expect "$run: exit status" $status 0
     ((status == 0)) || return 1

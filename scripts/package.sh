@@ -5,7 +5,7 @@ source "$(dirname "$0")/common.sh"
 
 [[ $# == 1 && $1 != -* ]] || die "name the folder for the packages, as in: scripts/package.sh dist"
 command -v dpkg-query >/dev/null ||
-    die "the packages are made on Debian or Ubuntu, and then run on any Linux; see docs/install.md"
+    die "the packages are made on Debian or Ubuntu, and then run on any Linux; see docs/guide/install.md"
 { mkdir -p "$1" 2>/dev/null && [[ -w $1 ]]; } || die "cannot write to the folder $1; name another"
 folder=$(realpath "$1")
 

@@ -36,6 +36,6 @@ for variant in "${variants[@]}"; do
     build_hprof "$folder" -DHPROF_WERROR=ON -DHPROF_TESTS=ON "${options[@]}"
     (cd "$folder" && quietly ctest --output-on-failure --parallel "$(nproc)")
     (cd "$root" && BUILD_DIR=$folder "$python" -m pytest -c .pytest.ini -q \
-        tests/e2e/diagnosis/test_slow_rank.py tests/e2e/merge/test_parallel_merge.py tests/e2e/safety/test_containers.py)
+        tests/e2e/{diagnosis/test_slow_rank,merge/test_parallel_merge,safety/test_containers}.py)
 done
 say "passed: ${variants[*]}"

@@ -66,7 +66,7 @@ elif [[ $mpi == intel ]]; then
     set -- --deselect "$tests::test_every_function_is_wrapped_or_excused" \
         --deselect "$tests::test_random_program_has_the_predicted_matrix[mpich-4-4-2]" "$@"
 elif [[ $mpi == mpich-3 ]]; then
-    set -- -k "invisible or languages" "$@" # other tests' programs need MPI 4
+    set -- -k "symbol_resolution or languages" "$@" # other tests' programs need MPI 4
 fi
 
 # Beside Debian's two, so that libhprof has functions that this MPI lacks.

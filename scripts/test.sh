@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: scripts/test.sh [PYTEST-ARGUMENT...]
 # Installs what is missing, builds, lints and runs every test. Arguments select end-to-end tests,
-# as in "-k clocks" or "tests/e2e/cluster/test_slurm.py"; the linters and the unit tests are then left out.
+# as in "-k clocks" or "tests/e2e/gpu"; the linters and the unit tests are then left out.
 source "$(dirname "$0")/common.sh"
 
 packages=(python3-pytest python3-pytest-xdist python3-h5py python3-mpi4py gfortran mpich libmpich-dev lammps
@@ -34,8 +34,26 @@ from_conda "$build/glibc-2.28" sysroot_linux-64=2.28
 from_conda "$build/mpi4py/openmpi" openmpi=4.1 mpi4py=4.1
 from_conda "$build/mpi4py/mpich" mpich=3.4 mpi4py=4.1
 
+# has_cuda FOLDER: whether that is a toolkit with nvcc, NVTX 3.1 and CUPTI 12.6 or later.
+has_cuda() {
+    local header
+    [[ -x $1/bin/nvcc ]] || return
+    for header in cupti_range_profiler.h nvToolsExtPayload.h; do
+        [[ $(find -L "$1" -maxdepth 5 -name "$header" -print -quit) ]] || return
+    done
+}
+
+# The GPU tests need a toolkit, though no GPU. Debian 12 has CUDA 11.8, which is too old.
+toolkit=${CUDAToolkit_ROOT:-${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}}
+if ! has_cuda "$toolkit"; then
+    from_conda "$build/cuda" 'cuda-version>=13' cuda-{cupti-dev,cudart-dev,crt,nvtx-dev} \
+        cuda-{profiler-api,nvcc-impl}
+    [[ ! -e $build/cuda ]] || toolkit=$build/cuda
+fi
+export CUDAToolkit_ROOT=$toolkit CUDA_HOME=$toolkit
+
 build_hprof "$build" -DHPROF_WERROR=ON -DHPROF_TESTS=ON -DHPROF_PACKAGE=ON
-# With the sanitizers, -O2 takes more than twice as long to compile, which no test earns back.
+# With the sanitizers, -O2 takes more than twice as long to compile, and the tests gain less.
 build_hprof "$build/sanitized" -DHPROF_TESTS=ON -DHPROF_SANITIZE=ON \
     -DCMAKE_C_FLAGS_RELWITHDEBINFO="-Og -g1"
 if (($# == 0)); then
@@ -53,4 +71,5 @@ pytest=("$python" -m pytest -c .pytest.ini)
 (($# == 0)) || exec "${pytest[@]}" "$@"
 "${pytest[@]}" -m alone
 # Most tests spend their time waiting for a launcher, so three at once suit even two cores.
-exec "${pytest[@]}" -m "not alone" --numprocesses 3
+# A file stays in one process, so that the runs which its tests share are recorded once.
+exec "${pytest[@]}" -m "not alone" --numprocesses 3 --dist loadfile

@@ -1,10 +1,13 @@
 """Fixtures of the end-to-end tests, which run hprof's real commands on real MPI programs."""
 
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
 
 from support.hprof import HPROF_RUN, Workspace  # noqa: E402
+from support.machine import EXPECTED_SKIP  # noqa: E402
 from support.mpi import LIBRARIES, OPENMPI  # noqa: E402
 from support.programs import build  # noqa: E402
 
@@ -14,6 +17,24 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "alone: compares with wall time, so needs the cores")
     if not HPROF_RUN.exists():
         raise pytest.UsageError(f"{HPROF_RUN} is missing; run scripts/test.sh, or set BUILD_DIR")
+
+
+def fail_unexpected_skip(report):
+    if os.environ.get("CI") and report.skipped:
+        _, _, reason = report.longrepr
+        if EXPECTED_SKIP not in reason:
+            report.outcome = "failed"
+            report.longrepr = f"CI allows a skip only for what the machine lacks. {reason}"
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    fail_unexpected_skip((yield).get_result())
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_make_collect_report():
+    fail_unexpected_skip((yield).get_result())
 
 
 @pytest.fixture(params=[pytest.param(m, id=m.name, marks=pytest.mark.any_mpi) for m in LIBRARIES])

@@ -38,7 +38,7 @@ enum {
 static const struct syscall {
     int number;
     const char *name;
-    int fd, path; /* arguments */
+    int fd, path; /* the positions of these arguments, or NONE */
 } syscalls[] = {
     ON_PATH(open), ON_PATH(creat), ON_PATH(stat), ON_PATH(lstat), ON_PATH(access), ON_PATH(mkdir),
     ON_PATH(rmdir), ON_PATH(unlink), ON_PATH(rename), ON_PATH(link), ON_PATH(readlink),
@@ -192,16 +192,16 @@ static void end_stalls(void)
 
 static _Noreturn void trace(void)
 {
-    sigset_t news;
-    sigemptyset(&news);
-    sigaddset(&news, SIGCHLD);
-    sigprocmask(SIG_BLOCK, &news, NULL);
+    sigset_t child_signal;
+    sigemptyset(&child_signal);
+    sigaddset(&child_signal, SIGCHLD);
+    sigprocmask(SIG_BLOCK, &child_signal, NULL);
     for (int status;; end_stalls()) {
         pid_t thread = waitpid(-1, &status, __WALL | WNOHANG);
         if (thread < 0)
             _exit(0);
         if (thread == 0)
-            sigtimedwait(&news, NULL, &(struct timespec){0, 50000000});
+            sigtimedwait(&child_signal, NULL, &(struct timespec){0, 50000000});
         else if (!WIFSTOPPED(status))
             continue;
         else if (status >> 16 == PTRACE_EVENT_SECCOMP)

@@ -21,7 +21,8 @@ enum {
     PAGE = 4096
 };
 
-static int server, view; /* the second is the cache, or the server too */
+/* Descriptors of folders. `local` is CACHE, or SERVER again for a client that only reads. */
+static int server, local;
 static long page_ms;
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 
@@ -38,21 +39,21 @@ static int result(long status)
 static void *start(struct fuse_conn_info *connection, struct fuse_config *config)
 {
     (void)connection;
-    config->attr_timeout = config->entry_timeout = view == server ? 60 : 0;
+    config->attr_timeout = config->entry_timeout = local == server ? 60 : 0;
     config->hard_remove = 1;
     return NULL;
 }
 
 static int get_attributes(const char *path, struct stat *status, struct fuse_file_info *file)
 {
-    return result(file ? fstat(file->fh, status) : fstatat(view, relative(path), status, 0));
+    return result(file ? fstat(file->fh, status) : fstatat(local, relative(path), status, 0));
 }
 
 static int list(const char *path, void *buffer, fuse_fill_dir_t fill, off_t offset,
                 struct fuse_file_info *file, enum fuse_readdir_flags flags)
 {
     (void)offset, (void)file, (void)flags;
-    DIR *folder = fdopendir(openat(view, relative(path), O_RDONLY));
+    DIR *folder = fdopendir(openat(local, relative(path), O_RDONLY));
     if (!folder)
         return -errno;
     for (struct dirent *entry; (entry = readdir(folder));)
@@ -61,7 +62,7 @@ static int list(const char *path, void *buffer, fuse_fill_dir_t fill, off_t offs
 }
 
 #define ON_BOTH(call, ...)                                                                         \
-    result(call(server, __VA_ARGS__) < 0 ? -1 : view == server ? 0 : call(view, __VA_ARGS__))
+    result(call(server, __VA_ARGS__) < 0 ? -1 : local == server ? 0 : call(local, __VA_ARGS__))
 
 static int make_folder(const char *path, mode_t mode)
 {
@@ -90,7 +91,7 @@ static int rename_file(const char *from, const char *to, unsigned flags)
 
 static int open_file(const char *path, struct fuse_file_info *file)
 {
-    int fd = openat(view, relative(path), O_RDWR | (file->flags & O_TRUNC));
+    int fd = openat(local, relative(path), O_RDWR | (file->flags & O_TRUNC));
     file->fh = fd;
     return fd < 0 ? -errno : 0;
 }
@@ -139,7 +140,7 @@ static void send_pages(int from, int to)
 
 static int write_back(const char *path, struct fuse_file_info *file)
 {
-    int to = path && view != server ? openat(server, relative(path), O_RDWR) : -1;
+    int to = path && local != server ? openat(server, relative(path), O_RDWR) : -1;
     if (to < 0)
         return 0;
     int is_rank_file = strstr(path, ".h5") != NULL;
@@ -183,9 +184,9 @@ int main(int argc, char **argv)
     };
     if (argc != 3 && argc != 5)
         return 2;
-    view = server = open(argv[2], O_RDONLY);
+    local = server = open(argv[2], O_RDONLY);
     if (argc == 5) {
-        view = open(argv[3], O_RDONLY);
+        local = open(argv[3], O_RDONLY);
         page_ms = atol(argv[4]);
     }
     char *arguments[] = {argv[0], "-f", argv[1], NULL};

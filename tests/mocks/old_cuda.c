@@ -1,5 +1,5 @@
-/* Mocks for a driver of CUDA 12.4, and for a libcupti that crashes as 13.2 does without a
- * driver: it is the mock's but for one function. */
+/* Two mocks in one library: a driver of CUDA 12.4, and a libcupti that crashes as 13.2 does without
+ * a driver. The other functions of that libcupti come from mocks/cuda. */
 #include <signal.h>
 
 int cuDriverGetVersion(int *version)

@@ -1,4 +1,4 @@
-/* A mock of the serial imitations of MPI that solvers come with. It needs no C library. With
+/* A mock of the serial MPI stubs that solvers come with. It needs no C library. With
  * -DPROFILING it has the PMPI_ names too; with -DLOOKS_UP it uses dlsym and holds its functions'
  * names, as a tool does. With -DUSER, code that calls it: a plug-in for plugin_host.c, or with
  * -DPROGRAM too, a program. */

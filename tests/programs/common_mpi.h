@@ -8,9 +8,10 @@
 
 #define WORLD MPI_COMM_WORLD
 
-static int rank, size, left, right;
+static int rank, size;
+static int left, right; /* this rank's neighbours in a ring */
 
-static inline void find_place(MPI_Comm comm)
+static inline void find_rank_and_neighbours(MPI_Comm comm)
 {
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
@@ -21,7 +22,7 @@ static inline void find_place(MPI_Comm comm)
 static inline void start_mpi(void)
 {
     MPI_Init(NULL, NULL);
-    find_place(WORLD);
+    find_rank_and_neighbours(WORLD);
 }
 
 static inline void start_threaded_mpi(void)
@@ -29,7 +30,7 @@ static inline void start_threaded_mpi(void)
     int provided;
     MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &provided);
     CHECK(provided == MPI_THREAD_MULTIPLE);
-    find_place(WORLD);
+    find_rank_and_neighbours(WORLD);
 }
 
 static inline int run_mpi_scenario(const struct scenario *table, int argc, char **argv)

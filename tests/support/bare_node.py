@@ -6,11 +6,9 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
 from .mpi import ONE_MACHINE
 from .shell import execute
-from .testbed import obstacle
+from .testbed import require_test_bed
 
 NOBODY = 65534
 HOME = "/home/nobody"
@@ -39,8 +37,7 @@ class BareNode:
     root: Path
 
     def __post_init__(self):
-        if obstacle():
-            pytest.skip(obstacle())
+        require_test_bed()
         for folder in "proc", "sys", "dev", "etc", "opt", "tmp", HOME:
             self.path(folder).mkdir(parents=True, exist_ok=True)
         self.root.chmod(0o755)

@@ -21,14 +21,14 @@ FLAGS = """--headless --disable-gpu --disable-quic --no-first-run --disable-back
     --window-size=1366,900""".split()
 NO_LOOKUPS = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 
-# Three calm frames: a canvas gets its size in the first, and begins to draw in the second. Looking
-# between frames would not count as one.
+# Waits for three frames in which the page is not busy: a canvas gets its size in the first, and
+# begins to draw in the second.
 SETTLE = """const done = arguments[0];
-let calm = 0;
+let idleFrames = 0;
 requestAnimationFrame(function look() {
   const isBusy = !document.querySelector("main") || document.querySelector('[aria-busy="true"]');
-  calm = isBusy ? 0 : calm + 1;
-  if (calm > 2) done();
+  idleFrames = isBusy ? 0 : idleFrames + 1;
+  if (idleFrames > 2) done();
   else requestAnimationFrame(look);
 });"""
 
@@ -144,8 +144,8 @@ class Browser:
 
     @property
     def details(self):
-        facts = dict(zip(self.texts(".details dt"), self.texts(".details dd")))
-        return facts | {"name": self.text(".details h3"), "path": self.texts(".details .path a")}
+        fields = dict(zip(self.texts(".details dt"), self.texts(".details dd")))
+        return fields | {"name": self.text(".details h3"), "path": self.texts(".details .path a")}
 
     def assert_clean(self):
         """Since it was opened: no error, no name that became markup, and no outside request."""

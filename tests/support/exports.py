@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from .hprof import BUILD, SANITIZED
+from .hprof import BUILD, SANITIZED, cmake_setting
 from .shell import execute, require
 
 HPROF_EXPORT = BUILD / "bin/hprof-export"
@@ -28,8 +28,8 @@ _numbers = itertools.count()
 @dataclass
 class Slice:
     rank: int
-    lane: str
-    kind: str  # a kind of frame; or "stack" for a sampled function, or "lull"
+    thread: str
+    kind: str  # a kind of frame; or "stack" for a sampled function, or "gap"
     name: str
     begin: int
     end: int
@@ -74,8 +74,8 @@ class Trace:
 
 
 def require_format(name):
-    if re.search(rf"^  {name} .*not built", execute([HPROF_EXPORT, "--help"]).stdout, re.M):
-        pytest.skip(f"hprof-export was built without the library for {name}")
+    if name in ("otf2", "sqlite") and not cmake_setting(f"{name.upper()}_LIBRARY"):
+        pytest.skip(f"the build found no library for {name}")
 
 
 def export(run, name, *options, suffix=""):
@@ -104,15 +104,15 @@ def assert_nested(slices):
 def read_chrome(path):
     data = path.read_bytes()
     events = json.loads((gzip.decompress(data) if path.suffix == ".gz" else data).decode())
-    kinds = {"off-cpu": "lull", "no-events": "lull", "kernel": "gpu", "copy": "gpu"}
-    trace, lanes, stacks = Trace(), {}, defaultdict(list)
+    kinds = {"off-cpu": "gap", "no-events": "gap", "kernel": "gpu", "copy": "gpu"}
+    trace, threads, stacks = Trace(), {}, defaultdict(list)
     tracks, flows = defaultdict(list), defaultdict(dict)
     for event in events["traceEvents"]:
         phase, name, args = event["ph"], event["name"], event.get("args", {})
         track, time = (event["pid"], event["tid"]), round(event["ts"] * 1000)
         if phase == "M" and name == "thread_name":
-            assert track not in lanes
-            lanes[track] = args["name"]
+            assert track not in threads
+            threads[track] = args["name"]
         elif phase == "B":
             stacks[track].append((name, time))
         elif phase in "EXi":
@@ -121,7 +121,7 @@ def read_chrome(path):
             kind = kinds.get(event["cat"], event["cat"])
             end = time + round(event.get("dur", 0) * 1000)
             numbers = args.get("calls", 1), args.get("bytes_sent", 0), args.get("bytes_received", 0)
-            tracks[track].append(Slice(track[0], lanes[track], kind, name, begin, end, *numbers))
+            tracks[track].append(Slice(track[0], threads[track], kind, name, begin, end, *numbers))
         elif phase in "sf":
             assert phase not in flows[event["id"]]
             flows[event["id"]][phase] = track, time, event
@@ -188,7 +188,7 @@ def read_otf2(folder):
     accesses, correlated = {}, defaultdict(list)
     pattern = r"^([A-Z_]+) +(\d+) +(\d+) +(.*)(?:\n +ADDITIONAL ATTRIBUTES: (.*))?$"
     for record, place, time, text, more in re.findall(pattern, otf2_print(folder), re.M):
-        (rank, lane), time, stack = locations[place], int(time), stacks[place]
+        (rank, thread), time, stack = locations[place], int(time), stacks[place]
         numbers = dict(
             re.findall(r"(Tag|Length|Bytes|Sent|Received|Request|Matching): (\d+)", text)
         )
@@ -198,9 +198,11 @@ def read_otf2(folder):
         peer = peer and locations[peer[1]][0]
         if record in ("ENTER", "LEAVE"):
             kind, name = regions[re.search(r"<(\d+)>$", text)[1]]
-            kind = "gpu" if " stream " in lane else "lull" if kind == "os" and "<" in name else kind
+            kind = (
+                "gpu" if " stream " in thread else "gap" if kind == "os" and "<" in name else kind
+            )
         if record == "ENTER":
-            stack.append(Slice(rank, lane, kind, name, time, time, extra.get("calls", 1)))
+            stack.append(Slice(rank, thread, kind, name, time, time, extra.get("calls", 1)))
             if "correlation" in extra:
                 correlated[extra["correlation"]].append(stack[-1])
         elif record == "LEAVE":
@@ -242,7 +244,7 @@ def read_otf2(folder):
             trace.points.append((rank, name, time, float(value)))
     assert not any(stacks.values())
     for slices in correlated.values():
-        (call,) = (each for each in slices if not each.lane.startswith("GPU"))
+        (call,) = (each for each in slices if not each.thread.startswith("GPU"))
         trace.launches += [(call.name, each.name) for each in slices if each.kind == "gpu"]
     assert sends.keys() == receives.keys()
     for channel, sizes in sends.items():

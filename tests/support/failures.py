@@ -1,6 +1,5 @@
-"""What the tests of crashes, kills and hostile surroundings share."""
+"""What the tests of crashes, kills, limits and full disks share."""
 
-import functools
 import os
 import select
 import signal
@@ -8,18 +7,20 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import pytest
-
-from .hprof import HPROF_RUN
+from .hprof import HPROF_RUN, rank_file
+from .machine import require_namespaces
 from .mpi import MPICH, ONE_MACHINE
 from .programs import build
-from .shell import execute, start
+from .shell import start
 
 BURST = 100  # barriers between two lines of ticker.c's log
 
 
 def flood(**steps):
-    """The command for these steps of flood.c. MPICH runs one rank without launcher or daemon."""
+    """The command for these steps of flood.c. Append "_" to name a step a second time.
+
+    It is built with MPICH, which runs one rank without launcher or daemon.
+    """
     words = [word for step, count in steps.items() for word in (step.rstrip("_"), count)]
     return [build("flood.c", MPICH), *words]
 
@@ -46,10 +47,6 @@ def started(work, *command, env=None):
                     process.send_signal(number)
                     with suppress(Exception):
                         process.wait(10)
-
-
-def rank_file(folder, rank=0):
-    return folder / "ranks" / f"rank-{rank:06}.h5"
 
 
 def open_files(process):
@@ -83,7 +80,9 @@ class Recorder:
         (modules,) = await_value(lambda: list(work.folder.glob("*/modules")), "a recorder")
         self.file = rank_file(modules.parent, rank)
         self.pid = await_value(lambda: find_writer(self.file), f"a writer of {self.file}")
-        self._handle = os.pidfd_open(self.pid)  # so that no signal reaches an heir of the id
+        self._handle = os.pidfd_open(
+            self.pid
+        )  # so that no signal reaches a later process with this id
 
     def __enter__(self):
         return self
@@ -116,16 +115,15 @@ UNSHARE = ["unshare", "--mount"] + (["--map-root-user"] if os.geteuid() else [])
 NEW_PROCESS_IDS = ["--pid", "--fork", "--kill-child", "--mount-proc"]
 
 
-@functools.cache
-def namespace_obstacle():
-    trial = execute([*UNSHARE, *NEW_PROCESS_IDS, "true"], status=None)
-    return trial.returncode and f"private mounts need namespaces: {trial.stderr.strip()}"
-
-
 def with_private_mounts(work, script, *arguments, namespaces=(), **options):
     """Run shell commands, with hprof on PATH, whose mounts nothing else sees."""
-    if namespace_obstacle():
-        pytest.skip(namespace_obstacle())
+    require_namespaces(*UNSHARE[1:], *NEW_PROCESS_IDS)
     path = {"PATH": f"{HPROF_RUN.parent}:{os.environ['PATH']}"}
     command = [*UNSHARE, *namespaces, work.script("private.sh", script), *arguments]
     return work.execute(*command, env=path, **options)
+
+
+def on_small_disk(work, size, script, *arguments):
+    """Run shell commands in `disk`, a file system of that size that ends with them."""
+    mount = f"mkdir disk\nmount -t tmpfs -o size={size} none disk\ncd disk\n"
+    return with_private_mounts(work, mount + script, *arguments)

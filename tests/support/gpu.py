@@ -8,9 +8,9 @@ from enum import IntEnum, IntFlag
 from pathlib import Path
 
 import h5py
-import pytest
 
-from .hprof import BUILD
+from .hprof import BUILD, cmake_setting, rank_file, read_facts, string_at
+from .machine import skip_without_conda
 from .mpi import OPENMPI
 from .programs import build, source_file
 from .shell import execute
@@ -18,7 +18,7 @@ from .shell import execute
 CUDA_MOCK = BUILD / "tests/mocks/cuda"
 NONE = 0xFFFFFFFF
 
-# As in runtime/format/gpu_rows.h.
+# As in docs/reference/file-format.md.
 Kind = IntEnum("Kind", "KERNEL COPY MEMSET SYNC MIGRATION FAULT ALLOCATE FREE LOST")
 Direction = IntEnum("Direction", "TO_DEVICE TO_HOST WITHIN_DEVICE BETWEEN_DEVICES WITHIN_HOST")
 Flag = IntFlag("Flag", "PAGEABLE PINNED MANAGED ASYNC UNTIMED SHIFTED CUT_OFF DISTURBED")
@@ -33,22 +33,37 @@ class Toolkit:
 def toolkit():
     """The CUDA toolkit that the mock was built with. Skips the test if there is none."""
     if not (CUDA_MOCK / "toolkit.txt").exists():
-        pytest.skip("the build found no CUPTI headers and library; set CUDAToolkit_ROOT")
+        skip_without_conda("CUPTI")
     library, *folders = (CUDA_MOCK / "toolkit.txt").read_text().splitlines()
     return Toolkit(Path(library), [f"-I{folder}" for folder in folders])
 
 
+def has_nvtx():
+    folder = cmake_setting("CUDA_INCLUDE_DIR")
+    return bool(folder) and Path(folder, "nvtx3/nvToolsExtPayload.h").exists()
+
+
+def require_nvtx():
+    if not has_nvtx():
+        skip_without_conda("NVTX 3.1 or later")
+
+
+def nvtx_flags():
+    """The compiler's flags for NVTX, or none if the toolkit lacks it."""
+    return (f"-I{cmake_setting('CUDA_INCLUDE_DIR')}", "-ldl") if has_nvtx() else ()
+
+
 def nvcc():
     home = os.environ.get("CUDA_HOME", "/usr/local/cuda")
-    found = shutil.which("nvcc", path=f"{os.environ['PATH']}:{home}/bin")
+    found = shutil.which("nvcc", path=f"{home}/bin:{os.environ['PATH']}")
     if not found:
-        pytest.skip("nvcc is not installed; it comes with the CUDA toolkit")
+        skip_without_conda("nvcc")
     return found
 
 
-def require_counters():
+def require_gpu_metrics():
     if not mock_file("wrong_order").exists():
-        pytest.skip("the headers of CUPTI are older than 12.6")
+        skip_without_conda("CUPTI 12.6 or later")
 
 
 @functools.cache
@@ -81,13 +96,13 @@ class RankFile:
     """What one rank recorded, before any merge."""
 
     def __init__(self, run, rank=0):
-        with h5py.File(run.folder / f"ranks/rank-{rank:06}.h5", "r", swmr=True) as file:
+        with h5py.File(rank_file(run.folder, rank), "r", swmr=True) as file:
             self._strings = file["strings"][:].tobytes()
             self.events, self.devices = file["gpu_events"][:], file["devices"][:]
-            self.facts = {self.text(key): self.text(value) for key, value in file["facts"][:]}
+            self.facts = read_facts(file)
 
     def text(self, start):
-        return self._strings[int(start) : self._strings.index(0, int(start))].decode()
+        return string_at(self._strings, start)
 
     def of(self, kind):
         return self.events[self.events["kind"] == kind]

@@ -7,7 +7,9 @@ must give the same rows.
 import functools
 import json
 import os
+import re
 import shutil
+import tarfile
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,7 +24,45 @@ HPROF_RUN, HPROF_MERGE, HPROF_REPORT = (
 )
 
 # Every test program makes these calls, so the expectations leave them out.
-HOUSEKEEPING = {"MPI_Init", "MPI_Init_thread", "MPI_Finalize", "MPI_Comm_rank", "MPI_Comm_size"}
+SETUP_CALLS = {"MPI_Init", "MPI_Init_thread", "MPI_Finalize", "MPI_Comm_rank", "MPI_Comm_size"}
+
+
+def cmake_setting(name):
+    """Its value in the build under test, or "" if it is not set or was not found."""
+    found = re.search(rf"^{name}:\w+=(.*)", (BUILD / "CMakeCache.txt").read_text(), re.M)
+    return found[1] if found and not found[1].endswith("NOTFOUND") else ""
+
+
+def unpack_sample_run(name, folder):
+    """Unpack one of the runs in tests/formats/v1, and return the run's folder."""
+    with tarfile.open(ROOT / f"tests/formats/v1/{name}.tar.xz") as archive:
+        archive.extractall(folder)
+    return folder / name
+
+
+def rank_file(folder, rank=0):
+    return folder / "ranks" / f"rank-{rank:06}.h5"
+
+
+def string_at(strings, offset):
+    """In the bytes of a file's `strings` table."""
+    return strings[int(offset) : strings.index(0, int(offset))].decode()
+
+
+def read_facts(file):
+    """The `facts` table of an open rank file, as a dictionary."""
+    strings = file["strings"][:].tobytes()
+    return {string_at(strings, key): string_at(strings, value) for key, value in file["facts"][:]}
+
+
+def warnings_of(launch):
+    """The lines on standard error, without the one that names the run's folder."""
+    return [line for line in launch.stderr.splitlines() if "recording to" not in line]
+
+
+def assert_clock_offset(row, truth_s, max_error_s=0.05):
+    """A row of `clocks` has the truth within its error bound, and that bound is of some use."""
+    assert abs(row["offset_ns"] - truth_s * 10**9) <= row["error_ns"] < max_error_s * 1e9, row
 
 
 class Run:
@@ -40,13 +80,18 @@ class Run:
     def report(self, view, *options):
         return execute([HPROF_REPORT, view, self.folder, *options]).stdout
 
+    def table(self, view, *options):
+        """The view's JSON, with any options. Unlike view(), it is neither cached nor repeated."""
+        return json.loads(self.report(view, *options, "--format", "json"))
+
     @functools.cache
     def view(self, view, ranks=None):
-        options = ["--format", "json"] + ([] if ranks is None else ["--ranks", ranks])
-        table = json.loads(self.report(view, *options))
+        options = [] if ranks is None else ["--ranks", ranks]
+        table = self.table(view, *options)
         assert table["view"] == view
         if SANITIZED:
-            again = execute([f"{SANITIZED}/bin/hprof-report", view, self._copy.name, *options])
+            command = f"{SANITIZED}/bin/hprof-report", view, self._copy.name, "--format=json"
+            again = execute([*command, *options])
             assert json.loads(again.stdout)["rows"] == table["rows"]
         return table
 
@@ -79,12 +124,18 @@ class Run:
         launch = self.launch.stderr if self.launch else ""
         return launch + self.merge.stderr + "\n".join(self.view("summary")["notes"])
 
+    @property
+    def printed(self):
+        """What the program measured itself, and printed as lines of "NAME NUMBER"."""
+        lines = map(str.split, self.launch.stdout.splitlines())
+        return {name: float(number) for name, number in lines}
+
     def calls(self, ranks=None):
-        """{MPI function: (calls, bytes sent, bytes received)}, without the housekeeping."""
+        """{MPI function: (calls, bytes sent, bytes received)}, without SETUP_CALLS."""
         return {
             row["name"]: (row["calls"], row["bytes_sent"], row["bytes_received"])
             for row in self.rows("mpi", ranks)
-            if row["name"] not in HOUSEKEEPING
+            if row["name"] not in SETUP_CALLS
         }
 
     def matrix(self):

@@ -6,8 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import pytest
-
+from .machine import skip_for_lack_of
 from .shell import execute, require
 
 # Shared memory and loopback only, with any number of ranks on a core.
@@ -60,7 +59,7 @@ class Mpi:
 
     def require(self, function):
         if function not in self.declared:
-            pytest.skip(f"this {self.name} has no {function}")
+            skip_for_lack_of(f"{function} in its {self.name}")
 
 
 def find_libraries():

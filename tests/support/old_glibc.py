@@ -1,8 +1,7 @@
 """Real older releases of glibc, from conda-forge's sysroots."""
 
-import pytest
-
 from .hprof import BUILD
+from .machine import skip_without_conda
 from .programs import build
 from .shell import execute
 
@@ -12,7 +11,7 @@ VERSIONS = "2.17", "2.28"
 def sysroot(version):
     found = sorted(BUILD.glob(f"glibc-{version}/*-conda-linux-gnu/sysroot"))
     if not found:
-        pytest.skip(f"{BUILD}/glibc-{version} is missing; scripts/test.sh gets it from conda-forge")
+        skip_without_conda(f"{BUILD}/glibc-{version}")
     return found[0]
 
 

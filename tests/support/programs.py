@@ -41,6 +41,22 @@ def build(source, mpi=None, *flags, name=None):
     return product
 
 
+def build_id(path):
+    return execute(["readelf", "--notes", path]).stdout.split("Build ID: ")[1].split()[0]
+
+
+def exported_symbols(library):
+    """{(name, version or "")}"""
+    lines = execute(["nm", "--dynamic", "--defined-only", library]).stdout.splitlines()
+    # An absolute symbol is the name of a version.
+    symbols = [symbol for _, kind, symbol in map(str.split, lines) if kind != "A"]
+    return {tuple(symbol.replace("@@", "@").partition("@")[::2]) for symbol in symbols}
+
+
+def exported_names(library):
+    return {name for name, _ in exported_symbols(library)}
+
+
 def marked_line(source, mark):
     """The number of the line with the comment "line: MARK"."""
     lines = source_file(source).read_text().splitlines()

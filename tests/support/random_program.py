@@ -9,6 +9,8 @@ import random
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
+from .programs import build
+
 TYPES = {"MPI_CHAR": 1, "MPI_SHORT": 2, "MPI_INT": 4, "MPI_DOUBLE": 8}
 COUNTS = (0, 1, 7, 100, 5000)  # both sides of the libraries' eager limits
 POSTED_RECEIVES = ("irecv", "start_recv")
@@ -45,8 +47,10 @@ class RandomProgram:
             f"int main(void) {{ return run_threads((struct thread[]){{{table}}}, {threads}); }}"
         )
 
-    def source(self):
-        return "\n".join(self.lines) + "\n"
+    def compile(self, folder, mpi):
+        source = folder / "random.c"
+        source.write_text("\n".join(self.lines) + "\n")
+        return build(source, mpi, "-O0")
 
     def matrix(self):
         return {pair: (count, self.bytes[pair]) for pair, count in self.messages.items()}
@@ -82,7 +86,7 @@ class RandomProgram:
         arguments, colours, groups = self.halves()
         peers = {rank: groups[1 - colour] for rank, colour in enumerate(colours)}
         leaders = array(group[0] for group in groups)
-        inter = self.declare(f"bridge({arguments}, {leaders}, {self.unique()})", peers)
+        inter = self.declare(f"make_intercomm({arguments}, {leaders}, {self.unique()})", peers)
         peers = dict.fromkeys(peers, groups[0] + groups[1])
         made += [inter, self.declare(f"merge({inter.variable}, {array(colours)}, {turn})", peers)]
 
@@ -115,8 +119,10 @@ class RandomProgram:
             ahead = posts_ahead[target]
             send = choose(POSTED_SENDS + BLOCKING_SENDS if ahead else POSTED_SENDS)
             # MPICH 4 takes a persistent send to nobody for inactive, and never reports it done.
-            voids = ["MPI_PROC_NULL"] if send != "START_SEND" and self.random.random() < 0.1 else []
-            for to in [comm.peers[source].index(target), *voids]:
+            null_peers = (
+                ["MPI_PROC_NULL"] if send != "START_SEND" and self.random.random() < 0.1 else []
+            )
+            for to in [comm.peers[source].index(target), *null_peers]:
                 sends[source].append(f"{send}({count}, {datatype}, {to}, {tag}, {comm.variable});")
 
             receive = choose(POSTED_RECEIVES if ahead else LATE_RECEIVES)

@@ -63,6 +63,11 @@ def require(command, package):
         pytest.skip(f"{command} is not installed; it comes with {package}")
 
 
+def after_shell(statement):
+    """The words that run a command after a shell statement, such as "ulimit -n 32"."""
+    return "bash", "-c", f'{statement} && exec "$@"', "bash"
+
+
 def only_line(text):
     lines = text.splitlines()
     assert len(lines) == 1, text
@@ -71,3 +76,14 @@ def only_line(text):
 
 def lines_with(word, text):
     return [line for line in text.splitlines() if word in line]
+
+
+def only_line_with(word, text):
+    lines = lines_with(word, text)
+    assert len(lines) == 1, text
+    return lines[0]
+
+
+def unwrapped(text):
+    """On one line, with single spaces."""
+    return " ".join(text.split())

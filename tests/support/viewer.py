@@ -17,14 +17,14 @@ from urllib.parse import urlencode
 
 import pytest
 
-from .hprof import BUILD, SANITIZED
+from .hprof import BUILD, SANITIZED, cmake_setting
 from .shell import finish, start
 
 HPROF_VIEW = Path(SANITIZED or BUILD) / "bin/hprof-view"
 
 Reply = namedtuple("Reply", "status headers body")
 # `details` is a dictionary for one event, and minus the percentage covered for a sum of several.
-Stroke = namedtuple("Stroke", "begin end name details")
+Span = namedtuple("Span", "begin end name details")
 
 
 class Server:
@@ -64,13 +64,14 @@ class Server:
 
 @contextmanager
 def serving(*arguments, cwd=None, env=None, command=HPROF_VIEW):
+    if not cmake_setting("MICROHTTPD_LIBRARY"):
+        pytest.skip("the build found no libmicrohttpd; it comes with libmicrohttpd-dev")
     process = start([command, *arguments], cwd, env)
     said = ""
     while "ssh " not in said:
         line = process.stdout.readline()
         if not line:
-            complaint = finish(process, status=None).stderr
-            (pytest.skip if "libmicrohttpd-dev" in complaint else pytest.fail)(complaint)
+            pytest.fail(finish(process, status=None).stderr)
         said += line
     try:
         yield Server(process, said)
@@ -95,7 +96,7 @@ def tracks_of(layout, **wanted):
     return [track for track in layout["tracks"] if wanted.items() <= track.items()]
 
 
-def strokes(tile, track, layer="spans"):
+def spans(tile, track, layer="spans"):
     functions = {number: name for number, name, *_ in tile["functions"]}
     names = {frame: functions[function] for frame, _, function, *_ in tile["frames"]}
     numbers, found, end = tile["tracks"][str(track["id"])].get(layer, []), [], 0
@@ -103,5 +104,5 @@ def strokes(tile, track, layer="spans"):
         begin, end = end + gap, end + gap + length
         is_event = value >= 0 and track["kind"] not in ("level", "rate")
         details = tile["details"][value] if is_event else value
-        found.append(Stroke(begin, end, names.get(frame), details))
+        found.append(Span(begin, end, names.get(frame), details))
     return found

@@ -1,4 +1,4 @@
-/* Preload that spoils a test node's clocks, as "OFFSET PPM T0 WALL" in /run/node/clock says.
+/* Preload that makes a test node's clocks wrong, as "OFFSET PPM T0 WALL" in /run/node/clock says.
  * A monotonic time t becomes t + PPM * 1e-6 * (t - T0), and wall time is WALL seconds ahead.
  * The kernel's own clocks stay true, so an absolute deadline is off by as much. */
 #include <dlfcn.h>

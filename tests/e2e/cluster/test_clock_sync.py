@@ -8,7 +8,8 @@ from itertools import permutations
 import h5py
 import pytest
 
-from support.hprof import Run
+from support.hprof import Run, assert_clock_offset, read_facts
+from support.machine import skip_for_lack_of
 from support.programs import LIBRARY, build, source_file
 from support.testbed import cluster
 
@@ -39,8 +40,7 @@ def assert_synchronised(run, nodes):
     assert [row["method"] for row in rows] == ["reference"] + ["ping-pong"] * (nodes - 1), run.said
     offsets_s = [OFFSETS_S[int(row["host"].removeprefix("node"))] for row in rows]
     for row, offset_s in zip(rows, offsets_s):
-        truth_ns = (offset_s - offsets_s[0]) * 10**9
-        assert abs(row["offset_ns"] - truth_ns) <= row["error_ns"] < 50e6, row
+        assert_clock_offset(row, offset_s - offsets_s[0])
     assert "not synchronised" not in run.said
 
 
@@ -49,11 +49,7 @@ def exchanges(run):
     found = []
     for path in run.folder.glob("ranks/**/*.h5"):
         with h5py.File(path) as file:
-            strings = file["strings"][:].tobytes()
-            facts = dict(
-                [strings[at:].partition(b"\0")[0].decode() for at in fact]
-                for fact in file["facts"][:].tolist()
-            )
+            facts = read_facts(file)
             for row in file["syncs"][:]:
                 peer = facts[f"sync_peer {row['peer']}"].split()[0]
                 found.append((facts["host"], peer, row["sent_ns"] / 1e9))
@@ -70,10 +66,11 @@ def test_short_job_gets_offset_and_drift_whichever_node_ends_first(work, root_s,
     row = run.row("clocks", host="node1")
     assert row["method"] == "ping-pong"
     assert abs(row["drift_ppm"] - 300) <= row["drift_error_ppm"] + 1
+    assert row["drift_ppm"] == pytest.approx(300, rel=0.1)
     assert not (run.folder / ".clock-sync").exists()
 
 
-def test_tree_of_many_nodes_with_only_some_ranks_recorded(work):
+def test_many_nodes_form_a_tree_with_only_some_ranks_recorded(work):
     script = "for i in {0..7}; do start $i $((7 - i)) --ranks 1-7 sleep 1.5; done"
     run = record(work, 8, 8, script)
     assert_synchronised(run, 7)
@@ -93,7 +90,7 @@ def test_another_recorder_takes_over(work):
     assert max(times) - min(times) > 2.5
 
 
-def test_ipv6_only_beside_the_same_docker_address_on_each_node(work):
+def test_ipv6_serves_beside_the_same_docker_address_on_each_node(work):
     script = """
         for i in 0 1; do
             on $i "ip address flush eth0 && ip address add fd77::1$i/64 dev eth0 nodad"
@@ -102,11 +99,11 @@ def test_ipv6_only_beside_the_same_docker_address_on_each_node(work):
         done
         start 0 0 sleep 0.7; start 1 1 sleep 0.7"""
     if not os.path.exists("/proc/net/if_inet6"):
-        pytest.skip("this kernel has no IPv6")
+        skip_for_lack_of("IPv6")
     assert_synchronised(record(work, 2, 2, script), 2)
 
 
-def test_hosts_that_share_a_network(work):
+def test_hosts_may_share_a_network_address(work):
     """As containers do that have names of their own."""
     script = """
         start 0 0 sleep 0.7
@@ -115,11 +112,12 @@ def test_hosts_that_share_a_network(work):
     assert_synchronised(record(work, 1, 2, script), 2)
 
 
-def test_lost_late_and_duplicated_datagrams(work):
+def test_lost_late_and_duplicated_datagrams_give_no_false_exchange(work):
     mock = build("bad_network.c", None, *LIBRARY)
     script = f"PRELOAD=LD_PRELOAD={mock}; for i in 0 1 2; do start $i $i sleep 1; done"
     run = record(work, 3, 3, script)
     assert_synchronised(run, 3)
+    assert len(exchanges(run)) >= 2
     for path in run.folder.glob("ranks/**/*.h5"):
         with h5py.File(path) as file:
             for row in file["syncs"][:]:
@@ -128,7 +126,7 @@ def test_lost_late_and_duplicated_datagrams(work):
                 assert any(low <= offset_ns <= high for offset_ns in offsets_ns), row
 
 
-def test_root_file_that_was_left_half_written(work):
+def test_root_file_that_was_left_half_written_is_replaced(work):
     script = """
         start 0 0 --clock-sync off true; wait
         (umask 77; echo torn >run/.clock-sync)
@@ -143,7 +141,7 @@ def assert_not_synchronised(run, cause, fix):
     assert note.startswith("Rank 1:") and cause in note and fix in note
 
 
-def test_firewall(work):
+def test_a_firewall_is_named_with_its_fix(work):
     script = """
         on 1 ip route add blackhole 10.77.0.1
         start 0 0 sleep 1.8; await run/.clock-sync; start 1 1 sleep 1.5"""
@@ -158,7 +156,7 @@ def test_rank_that_ends_at_once_is_not_blamed_on_the_network(work, first):
     assert "UDP" not in run.said
 
 
-def test_no_shared_folder(work):
+def test_a_folder_that_is_not_shared_is_named_with_its_fix(work):
     script = """
         FOLDER=/run/node/tmp/run
         start 0 0 sleep 1.5; start 1 1 sleep 1.5; wait

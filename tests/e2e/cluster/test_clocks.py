@@ -37,10 +37,11 @@ def profile(work, layout, scenario, *options):
     return work.only_run(launch), nodes, [min(each) for each in times.values()]
 
 
-def assert_bound_holds(row, nodes, start):
+def assert_bound_holds(row, nodes, start, max_error_s):
     node, reference = nodes[row["host"]], nodes["node0"]
     low, high = sorted(1e9 * (node.ahead_s(time) - reference.ahead_s(time)) for time in start)
     assert low - row["error_ns"] <= row["offset_ns"] <= high + row["error_ns"], (row, low, high)
+    assert row["error_ns"] < max_error_s * 1e9, "a bound so wide says nothing"
 
 
 @pytest.mark.parametrize(
@@ -58,8 +59,7 @@ def test_offset_and_drift_are_found(work, layout, scenario, options):
     assert run.summary["wall_s"] == approx(max(run.column("ranks", "wall_s")), abs=1)
     assert sorted(run.column("clocks", "host")) == sorted(nodes)
     for row in run.rows("clocks"):
-        assert_bound_holds(row, nodes, start)
-        assert row["error_ns"] < 5e6, "a bound so wide says nothing"
+        assert_bound_holds(row, nodes, start, max_error_s=0.005)
         assert row["drift_ppm"] == approx(nodes[row["host"]].ppm, rel=0.03)
 
 
@@ -69,7 +69,7 @@ def test_messages_alone_align_the_nodes(work):
     run.assert_whole(RANKS, messages=MESSAGES)
     assert len(run.rows("clocks")) == 3
     for row in run.rows("clocks"):
-        assert_bound_holds(row, nodes, start)
+        assert_bound_holds(row, nodes, start, max_error_s=0.05)
 
 
 def test_one_host_is_its_own_reference(planted):

@@ -6,52 +6,15 @@ from pathlib import Path
 
 import pytest
 
-from support.failures import NEW_PROCESS_IDS, await_value, with_private_mounts
+from mocks.launchers import alps, flux, intel_hydra, jsrun, mpirun_rsh, pals, srun, torchrun
 from support import ring
-from support.hprof import HPROF_RUN
+from support.failures import NEW_PROCESS_IDS, await_value, with_private_mounts
+from support.hprof import HPROF_RUN, assert_clock_offset
+from support.machine import skip_for_lack_of
 from support.mpi import MPICH, ONE_MACHINE, OPENMPI
 from support.programs import LIBRARY, build
-from support.shell import finish, lines_with, only_line, start
+from support.shell import finish, only_line, only_line_with, start
 from support.testbed import cluster
-
-# Mocks of launchers: the variables that each gives a rank.
-
-
-def srun(rank, size, step):
-    return dict(SLURM_PROCID=rank, SLURM_NTASKS=size, SLURM_JOB_ID=77, SLURM_STEP_ID=step)
-
-
-def torchrun(rank, size, step):
-    return dict(RANK=rank, WORLD_SIZE=size, TORCHELASTIC_RUN_ID=f"training-{step}")
-
-
-def flux(rank, size, step):
-    # Nested instances can give equal job ids.
-    job = dict(FLUX_JOB_ID="\u01922Ab", FLUX_JOB_ID_PATH=f"/\u0192{step}/\u01922Ab")
-    return job | dict(FLUX_TASK_RANK=rank, FLUX_JOB_SIZE=size, PMI_RANK=rank, PMI_SIZE=size)
-
-
-def pals(rank, size, step):
-    return dict(PALS_RANKID=rank, PALS_APID=f"5f1c-{step}", PMIX_RANK=rank, PMIX_NAMESPACE=step)
-
-
-def alps(rank, size, step):
-    return dict(ALPS_APP_PE=rank, ALPS_APP_ID=9000 + step)
-
-
-def mpirun_rsh(rank, size, step):
-    job = dict(MV2_COMM_WORLD_SIZE=size, MPIRUN_ID=400 + step)
-    return job | dict(MV2_COMM_WORLD_RANK=rank, PMI_ID=rank, PMI_PORT=f"node{rank}:1")
-
-
-def jsrun(rank, size, step):
-    job = dict(JSM_NAMESPACE_SIZE=size, PMIX_NAMESPACE=1, LSB_JOBID=step)
-    return job | dict(JSM_NAMESPACE_RANK=rank, PMIX_RANK=rank)
-
-
-def intel_hydra(rank, size, step):
-    job = dict(PMI_SIZE=size, PMI_KVSNAME="kvs_2_0", I_MPI_HYDRA_UUID=f"02000000-{step}")
-    return job | dict(PMI_RANK=rank, MPI_LOCALRANKID=rank)
 
 
 def launch(work, variables, size, step):
@@ -108,7 +71,7 @@ def test_inherited_variables_of_an_outer_launcher_are_ignored(work, outer, inner
     assert work.only_run().column("ranks", "rank") == [0, 1, 2]
 
 
-def test_hydra_inside_open_mpi(work):
+def test_hydra_inside_open_mpi_numbers_the_ranks(work):
     inner = *MPICH.launcher(), "-n", 3, HPROF_RUN, build("ring.c", MPICH)
     ring.assert_recorded(work.only_run(work.launch(1, *inner, mpi=OPENMPI)), 3)
 
@@ -118,10 +81,10 @@ def test_rank_without_mpi_that_ends_first_does_not_end_the_job(work, mpi):
     assert work.profile(2, script, mpi=mpi).launch.stdout == "done\ndone\n"
 
 
-def test_intel_mpi_jobs_with_equal_process_ids(work):
+def test_intel_mpi_jobs_with_equal_process_ids_stay_apart(work):
     mpiexec = Path(os.environ.get("INTEL_MPI_PREFIX", "/nonexistent")) / "bin/mpiexec.hydra"
     if not mpiexec.exists():
-        pytest.skip("INTEL_MPI_PREFIX names no Intel MPI; conda-forge has it as impi_rt")
+        skip_for_lack_of("Intel MPI in INTEL_MPI_PREFIX; conda-forge has it as impi_rt")
     # The second job's only profiled rank would find its place in the first one's folder free.
     for ranks in "hprof-run true : -n 1 true", "true : -n 1 hprof-run true":
         script = f"PATH={mpiexec.parent}:$PATH\n{mpiexec} -hosts 127.0.0.1 -iface lo -n 1 {ranks}"
@@ -161,7 +124,7 @@ def test_hidden_launcher_gives_one_run(work, mpi, options):
     ring.assert_recorded(run, 3)
     assert "ring" in run.column("flat", "name")
     assert folders(work) == ["run" if options else run.folder.name]
-    assert only_line("\n".join(lines_with("moved to", launch.stderr))).endswith(str(run.folder))
+    assert only_line_with("moved to", launch.stderr).endswith(str(run.folder))
 
 
 def test_hidden_launcher_keeps_the_modules_of_every_rank(work):
@@ -186,7 +149,7 @@ def test_hidden_launcher_keeps_the_modules_of_every_rank(work):
     assert len({row["module"] for row in rows}) == 28 and folders(work) == ["run"]
 
 
-def test_hidden_launcher_with_chosen_ranks_and_stats(work):
+def test_hidden_launcher_works_with_chosen_ranks_and_stats(work):
     command = *hidden(work, "--ranks", "1-2", "--stats"), build("ring.c", MPICH)
     launch = work.launch(3, *command, mpi=MPICH)
     assert launch.stdout.count("Flat profile") == 1
@@ -213,8 +176,7 @@ def test_hidden_launcher_gets_its_clocks_measured(work):
     command = *hidden(work), build("ring.c", OPENMPI)
     run = work.only_run(cluster(work, "-N 2 --offsets 0,300 --slots 2", "-n", 3, *command))
     ring.assert_recorded(run, 3)
-    row = run.row("clocks", host="node1")
-    assert abs(row["offset_ns"] - 300e9) <= row["error_ns"]
+    assert_clock_offset(run.row("clocks", host="node1"), 300)
     assert len(folders(work)) == 1
 
 

@@ -9,7 +9,7 @@ from support.hprof import HPROF_RUN
 from support.mpi import MPICH, OPENMPI
 from support.programs import LIBRARY, build
 from support.shell import ROOT, lines_with
-from support.testbed import slurm
+from support.testbed import assert_slurm_clocks, slurm
 
 TEMPLATES = ROOT / "scripts/slurm"
 
@@ -26,8 +26,7 @@ def assert_rings(runs, steps):
     for run, count in zip(runs, steps):
         ring.assert_recorded(run, 4, count)
         assert run.summary["hosts"] == 2
-        (other,) = (row for row in run.rows("clocks") if row["offset_ns"])
-        assert abs(abs(other["offset_ns"]) - 1000e9) <= other["error_ns"]
+        assert_slurm_clocks(run)
 
 
 def sbatch(work, arguments, status=0):
@@ -58,7 +57,7 @@ def test_two_mpiruns_in_one_job_are_two_runs(work, solver):
     assert_rings(work.runs(), [5, 7])
 
 
-def test_mpich_under_srun_and_under_its_own_mpirun(work):
+def test_mpich_is_recorded_under_srun_and_under_its_own_mpirun(work):
     solver = build("ring.c", MPICH)
     steps = f"srun --mpi=pmi2 hprof-run {solver} 5", f"mpirun.mpich -n 3 hprof-run {solver} 7"
     work.script("job.sh", "\n".join(steps))
@@ -68,7 +67,7 @@ def test_mpich_under_srun_and_under_its_own_mpirun(work):
     ring.assert_recorded(second, 3, steps=7)
 
 
-def test_singletons_get_one_warning_that_names_the_mend(work):
+def test_singletons_get_one_warning_that_names_the_fix(work):
     launch = slurm(work, f"srun --mpi=none -N2 -n4 hprof-run {build('ring.c', MPICH)}")
     assert launch.stdout == 4 * ring.output(1)
     assert len(lines_with("--mpi=", launch.stderr)) == 1, launch.stderr
@@ -88,7 +87,7 @@ def kill_a_launch(work, moment):
     slurm(work, f"touch stuck\n{launch} &\n{wait}")
 
 
-def test_killed_launch_run_again_under_the_same_id(work, solver):
+def test_launch_with_the_id_of_a_killed_one_gets_its_own_folder(work, solver):
     kill_a_launch(work, "after")
     # A new cluster numbers its jobs from 1 again.
     slurm(work, f"srun -N2 -n4 hprof-run -o run {solver} 5")
@@ -110,7 +109,7 @@ def test_leftovers_do_not_make_ranks_wait_for_unprofiled_ones(work, solver):
 
 
 @pytest.mark.parametrize("template", ["profile-and-merge", "merge-later", "node-local"])
-def test_template(work, solver, template):
+def test_template_records_and_merges(work, solver, template):
     output = sbatch(work, f"-N2 -n4 {TEMPLATES}/{template}.sbatch {solver} 5")
     assert ring.output(4) in output and output.count("Flat profile") == 1, output
     assert len(list(work.folder.glob("*/merged.h5"))) == 1

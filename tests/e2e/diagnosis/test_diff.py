@@ -36,9 +36,9 @@ def diff(work, *arguments):
     return {row["name"]: row for row in table["rows"]}, "\n".join(table["notes"])
 
 
-@pytest.mark.parametrize("yardstick", ["elapsed", "compute"])
-def test_gate_catches_a_regression_and_passes_a_rerun(runs, yardstick):
-    gate = HPROF_REPORT, "diff", "--fail-above", "5%", "--fail-on", yardstick
+@pytest.mark.parametrize("compared_time", ["elapsed", "compute"])
+def test_gate_catches_a_regression_and_passes_a_rerun(runs, compared_time):
+    gate = HPROF_REPORT, "diff", "--fail-above", "5%", "--fail-on", compared_time
     assert "passed" in runs.execute(*gate, "base", "again").stderr
     assert "passed" in runs.execute(*gate, "slower", "base").stderr
     assert "regression" in runs.execute(*gate, "base", "slower", status=REGRESSION).stderr
@@ -119,5 +119,5 @@ def test_an_incomplete_run_does_not_pass(runs):
         "flat base --fail-above 5%",
     ],
 )
-def test_usage_errors(runs, arguments):
+def test_wrong_usage_is_refused(runs, arguments):
     assert runs.execute(HPROF_REPORT, *arguments.split(), status=2).stdout == ""

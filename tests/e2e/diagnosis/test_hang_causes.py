@@ -4,6 +4,7 @@ from support.failures import await_value, started
 from support.hprof import HPROF_REPORT, HPROF_RUN
 from support.mpi import OPENMPI
 from support.programs import build
+from support.shell import unwrapped
 
 
 def explain(work, scenario, awaited):
@@ -11,8 +12,8 @@ def explain(work, scenario, awaited):
 
     def text():
         report = work.execute(HPROF_REPORT, "hangs", "run", status=None)
-        flowing = " ".join(report.stdout.split())
-        return awaited in flowing and flowing
+        words = unwrapped(report.stdout)
+        return awaited in words and words
 
     program = build("deadlock.c", OPENMPI)
     with started(work, *OPENMPI.launcher(), "-n", 4, HPROF_RUN, "-o", "run", program, scenario):

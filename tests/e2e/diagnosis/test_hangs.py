@@ -7,7 +7,7 @@ from support.failures import await_value, profile_to_the_end, started
 from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN
 from support.mpi import OPENMPI
 from support.programs import build, marked_line
-from support.shell import finish
+from support.shell import finish, unwrapped
 
 LASTING_S = 1.5
 
@@ -23,18 +23,15 @@ def observe(work, mpi, scenario):
         everyone = sum(row["count"] for row in rows) >= 4
         return everyone and len(waits) >= 2 and min(waits) > LASTING_S and view
 
-    def flowing(text):
-        return " ".join(text.split())
-
     command = *mpi.launcher(), "-n", 4, HPROF_RUN, "-o", "run", build("deadlock.c", mpi), scenario
     with started(work, *command, env={"OMPI_MCA_odls_base_sigkill_timeout": 0}) as job:
         view = await_value(view_once_stuck, "the ranks to hang", pause=0.5)
-        running = view, flowing(work.execute(HPROF_MERGE, "run").stdout)
+        running = view, unwrapped(work.execute(HPROF_MERGE, "run").stdout)
         assert job.poll() is None, "merging must leave the job alone"
         job.send_signal(signal.SIGTERM)
         run = profile_to_the_end(work, finish(job, status=None))
     assert "running or recorder killed" not in run.column("ranks", "ended")
-    return running, (run.view("hangs"), flowing(run.merge.stdout))
+    return running, (run.view("hangs"), unwrapped(run.merge.stdout))
 
 
 def ranks_with(view, **wanted):

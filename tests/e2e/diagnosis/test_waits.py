@@ -24,34 +24,34 @@ def patterns(tmp_path_factory):
     "caller, name, pattern",
     [
         ("receive", "MPI_Recv", "late sender"),
-        ("receive_later", "MPI_Wait", "late sender"),
+        ("post_receive", "MPI_Wait", "late sender"),
         ("test_in_a_loop", "MPI_Test", "late sender"),
-        ("probe_and_nap", "MPI_Iprobe", "late sender"),
-        ("send_in_step", "MPI_Ssend", "late receiver"),
+        ("probe_and_sleep", "MPI_Iprobe", "late sender"),
+        ("synchronous_send", "MPI_Ssend", "late receiver"),
         ("barrier", "MPI_Barrier", "wait at barrier"),
         ("fence", "MPI_Win_fence", "wait at barrier"),
         ("sum", "MPI_Allreduce", "wait at all-to-all"),
-        ("sum_later", "MPI_Wait", "wait at all-to-all"),
+        ("post_sum", "MPI_Wait", "wait at all-to-all"),
         ("broadcast", "MPI_Bcast", "late broadcast"),
         ("reduce", "MPI_Reduce", "early reduce"),
         ("probe_twice", "MPI_Probe", "late sender"),
         ("get_status", "MPI_Request_get_status", "late sender"),
-        ("test_and_ask", "MPI_Test", "late sender"),
+        ("test_among_calls", "MPI_Test", "late sender"),
         ("neighbours", "MPI_Neighbor_allgather", "wait for neighbours"),
-        ("neighbours_later", "MPI_Wait", "wait for neighbours"),
+        ("post_neighbours", "MPI_Wait", "wait for neighbours"),
         ("write_in_order", "MPI_File_write_ordered", "wait at collective I/O"),
-        ("expose", "MPI_Win_wait", "early wait"),
-        ("reach_in", "MPI_Win_start", "late post"),
+        ("expose_window", "MPI_Win_wait", "early wait"),
+        ("access_window", "MPI_Win_start", "late post"),
     ],
 )
 def test_planted_wait_is_recovered_at_its_site(patterns, caller, name, pattern):
-    planted_s = float(dict(map(str.split, patterns.launch.stdout.splitlines()))[caller])
+    planted_s = patterns.printed[caller]
     line = marked_line("waits.c", caller)
     row = patterns.row("waits", "0", caller=caller, line=line, name=name, pattern=pattern)
     assert row["wait_s"] == approx(planted_s, rel=0.1)
 
 
-def test_sums_agree_on_a_real_run(patterns):
+def test_causes_add_up_to_the_waits_and_the_critical_path_to_the_run(patterns):
     assert sum(patterns.column("causes", "cost_s")) == approx(
         sum(patterns.column("waits", "wait_s"))
     )
@@ -71,7 +71,7 @@ def test_sums_agree_on_a_real_run(patterns):
         ("mpi_writer", 4, "MPI_File_write_at", "1", "file I/O"),
         ("subgroup", 4, "culprit", "3", "serial section"),
         ("late_thread", 2, "culprit", "1", "serial section"),
-        ("talking_threads", 2, "culprit", "1", "serial section"),
+        ("communicating_thread", 2, "culprit", "1", "serial section"),
         ("epochs", 3, "culprit", "1", "serial section"),
         ("short_steps", 3, "brief_culprit", "1", None),
     ],
@@ -87,7 +87,7 @@ def test_first_finding_names_the_true_cause(work, case, ranks, name, late, kind)
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("case", ["sleeper", "naps_between_tests"])
+@pytest.mark.parametrize("case", ["sleeper", "sleeps_between_tests"])
 def test_sleep_is_the_ranks_own_time(work, case):
     run = work.profile(2, "--trace", "mpi", build("causes.c", OPENMPI), case)
     first = run.rows("verdict")[0]
@@ -135,6 +135,7 @@ def test_a_slow_kernel_is_named(work):
 @pytest.mark.parametrize("case", ["even_sums", "even_ring", "even_roles"])
 def test_balanced_program_raises_no_alarm(work, case):
     run = work.profile(2, build("causes.c", OPENMPI), case)
+    assert run.merge.stdout.startswith("Parallel efficiency ")
     assert set(run.column("verdict", "kind")) <= ABOUT_THE_MACHINE, run.merge.stdout
 
 
@@ -151,7 +152,7 @@ def test_a_run_that_was_never_recorded_has_no_efficiency(work):
 
 
 @pytest.mark.alone
-def test_lammps_in_half_a_box(work):
+def test_the_saving_for_lammps_in_half_a_box_agrees_with_its_timers(work):
     require("lmp", "lammps")
     command = "lmp", "-in", ROOT / "docs/examples/in.slab", "-log", "none"
     run = work.profile(2, *command)

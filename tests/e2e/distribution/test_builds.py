@@ -27,7 +27,7 @@ def install(folder, *options):
     return prefix.rename(folder / "moved here")
 
 
-def test_clang_and_the_parallel_hdf5_of_another_mpi(work):
+def test_a_build_with_clang_and_a_parallel_hdf5_serves_both_mpis(work):
     require("clang", "clang")
     roots = list(Path("/usr/lib").glob("*/hdf5/openmpi"))
     if not roots or not (roots[0] / "libhdf5.so").exists():

@@ -1,4 +1,4 @@
-"""The archive and the .deb do the main job on a node that has only MPI, for an ordinary user.
+"""The archive and the .deb find a slow rank on a node that has only MPI, for an ordinary user.
 
 PACKAGES names a folder that scripts/package.sh has filled, and BARE_ROOT a system from debootstrap;
 scripts/test-package.sh sets both. Otherwise the packages come from the build under test, and the
@@ -15,7 +15,7 @@ import pytest
 
 from support import old_glibc
 from support.bare_node import HOME, BareNode
-from support.hprof import BUILD, Run
+from support.hprof import BUILD, Run, cmake_setting
 from support.mpi import MPICH, OPENMPI
 from support.programs import build
 from support.shell import ROOT, execute, lines_with
@@ -28,7 +28,7 @@ CARRIED = "hdf5", "unwind", "dw", "elf", "deflate", "microhttpd", "sqlite3", "op
 def package(folder, generator, pattern):
     if "PACKAGES" in os.environ:
         folder = Path(os.environ["PACKAGES"])
-    elif "HPROF_PACKAGE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text():
+    elif cmake_setting("HPROF_PACKAGE") == "ON":
         # For a Makefile CPack would first run make, in a build that other tests are using.
         options = "-G", generator, "-D", "CPACK_CMAKE_GENERATOR=Ninja", "-B", folder
         execute(["cpack", "--config", BUILD / "CPackConfig.cmake", *options])
@@ -64,7 +64,7 @@ def unpack(archive, folder):
     return folder
 
 
-def do_the_main_job(node, mpi, commands, env=None):
+def find_the_slow_rank(node, mpi, commands, env=None):
     """`commands` is what comes before a command's name."""
     shutil.copy(build(ROOT / "docs/examples/heat.c", mpi, "-O2", "-lm"), node.path(HOME))
     mpirun = [f"/usr/bin/mpirun.{mpi.name}", *mpi.launcher()[1:], "-n"]
@@ -95,7 +95,7 @@ def check_contents(folder):
         assert not any(bytes(path) in file.read_bytes() for path in (ROOT, BUILD)), file
 
 
-def test_the_archive(archive, node):
+def test_the_archive_works_from_any_folder(archive, node):
     assert archive.stat().st_size < 25 * 2**20
     prefix = "/opt/any where/hprof"
     folder = unpack(archive, node.path(prefix))
@@ -106,7 +106,7 @@ def test_the_archive(archive, node):
     for name in "libhdf5_serial.so.103", "libdw.so.1", "libdeflate.so.0", "libunwind.so.8":
         shutil.copy(decoy, node.path("opt") / name)
     for mpi in OPENMPI, MPICH:
-        do_the_main_job(node, mpi, f"{prefix}/bin/", {"LD_LIBRARY_PATH": "/opt"})
+        find_the_slow_rank(node, mpi, f"{prefix}/bin/", {"LD_LIBRARY_PATH": "/opt"})
     status = node.execute(f"{prefix}/bin/hprof-run", "--status").stdout
     assert lines_with("libunwind", status)[0].split()[1] == "ok"
 
@@ -115,7 +115,7 @@ def test_the_archive(archive, node):
 
 
 @pytest.mark.parametrize("version", old_glibc.VERSIONS)
-def test_the_archive_with_only_an_old_glibc(archive, version, tmp_path):
+def test_the_archive_works_with_only_an_old_glibc(archive, version, tmp_path):
     """The node has not even a C++ library to demangle with."""
     sysroot, node = old_glibc.sysroot(version), BareNode(tmp_path / "node")
     node.path("lib64").mkdir()
@@ -137,12 +137,12 @@ def test_the_archive_with_only_an_old_glibc(archive, version, tmp_path):
     shutil.rmtree(node.root)
 
 
-def test_the_deb(node, tmp_path):
+def test_the_deb_installs_works_and_is_removed_whole(node, tmp_path):
     deb = package(tmp_path, "DEB", "*.deb")
     execute(["dpkg", "--root", node.root, "--log", os.devnull, "--install", deb])
     for name in COMMANDS:
         assert node.execute("/usr/bin/env", name, "--version").stdout.startswith("hprof")
         assert node.path(f"usr/share/man/man1/{name}.1").exists()
-    do_the_main_job(node, OPENMPI, "")
+    find_the_slow_rank(node, OPENMPI, "")
     execute(["dpkg", "--root", node.root, "--log", os.devnull, "--remove", "hprof"])
     assert not list(node.root.glob("usr/**/*hprof*"))

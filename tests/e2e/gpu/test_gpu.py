@@ -47,11 +47,11 @@ def solve(work, **settings):
     [{}, {"reorder": 1, "drop": 11, "zero": 13, "reverse": 17}, {"reorder": 1, "early": 300000}],
     ids=["orderly", "reordered-dropped-untimed", "too-early"],
 )
-def test_two_nodes_with_different_clocks(work, settings):
+def test_work_keeps_its_times_and_paths_on_nodes_with_different_clocks(work, settings):
     run = solve(work, **settings)
 
-    def hit(mishap, number):
-        return mishap in settings and number % settings[mishap] == 0
+    def hit(fault, number):
+        return fault in settings and number % settings[fault] == 0
 
     for rank in 0, 1:
         calls, time, untimed = {}, {}, 0
@@ -94,7 +94,7 @@ def everything(work):
     return work.profile_serial("--cuda-memory-usage", gpu_program(), "everything")
 
 
-def test_every_kind_of_record(everything):
+def test_every_kind_of_record_reaches_the_rank_file(everything):
     file = RankFile(everything)
     shape = "device", "grid", "block", "registers", "static_shared_bytes", "dynamic_shared_bytes"
     assert file.values(Kind.KERNEL, *shape, "local_bytes_per_thread") == [
@@ -152,12 +152,13 @@ def test_copies_know_their_host_memory(work):
 
 def test_work_launched_inside_mpi_belongs_to_the_mpi_call(work):
     run = work.profile(2, gpu_program(), "inside_mpi")
-    launched = totals(run, "gpu-kernels")["stencil"]
+    launched = run.launch.stdout.count("launched\n")
+    assert totals(run, "gpu-kernels") == {"stencil": launched}
     assert launch_paths(run)["main", "inside_mpi", "MPI_Allreduce", "stencil"] == launched
     assert "cudaLaunchKernel" not in totals(run, "gpu-api")
 
 
-def test_launches_from_several_threads(work):
+def test_launches_from_several_threads_are_all_recorded(work):
     run = work.profile_serial(gpu_program(), "threads", env=mock_faults(reorder=1))
     assert totals(run, "gpu-kernels") == {"stencil": 12000}
     assert totals(run, "gpu-api")["cudaLaunchKernel"] == 12000
@@ -192,7 +193,7 @@ def test_a_killed_job_keeps_its_kernels(work):
 
 
 @pytest.mark.parametrize("scenario", ["reset", "forks"])
-def test_kernels_on_both_sides_of_a_reset_or_a_fork(work, scenario):
+def test_kernels_count_on_both_sides_of_a_reset_or_a_fork(work, scenario):
     assert totals(work.profile_serial(gpu_program(), scenario), "gpu-kernels") == {"stencil": 15}
 
 

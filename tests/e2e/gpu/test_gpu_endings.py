@@ -58,7 +58,7 @@ def test_only_the_last_release_of_a_primary_context_forces_a_flush(work):
     assert run.row("gpu-kernels", name="stencil")["total_s"] == approx(0.1, rel=1e-3)
 
 
-def test_work_and_frees_in_a_later_exit_handler(work):
+def test_work_and_frees_in_a_later_exit_handler_are_recorded(work):
     run = work.profile_serial("--cuda-memory-usage", gpu_program(), "late_work")
     assert totals(run, "gpu-kernels") == {"stencil": 15}
     assert len(RankFile(run).of(Kind.FREE)) == 2

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.gpu import CUDA_MOCK, bounds_cubin, launch_paths, nvcc, require_counters
+from support.gpu import CUDA_MOCK, bounds_cubin, launch_paths, nvcc, require_gpu_metrics
 from support.hprof import BUILD, Run
 from support.mpi import OPENMPI
 from support.shell import ROOT, lines_with
@@ -26,8 +26,8 @@ def test_the_check_says_that_there_is_no_gpu(work, tools):
     assert run.rows("gpu-kernels") == [] and run.summary["complete"] is True
 
 
-def test_the_check_and_the_example_against_the_mock(work, tools):
-    require_counters()
+def test_the_check_and_the_example_pass_on_the_mock(work, tools):
+    require_gpu_metrics()
     linking = f"-cudart none -L{CUDA_MOCK} -lcudart -Xlinker --disable-new-dtags,-rpath={CUDA_MOCK}"
     # The comparison with events allows for a GPU's launch delay, not for a busy test machine's.
     # It answers in the form of "ncu --csv", with 80 for every metric.

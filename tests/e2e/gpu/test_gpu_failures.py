@@ -10,10 +10,11 @@ import pytest
 
 from support.failures import profile_to_the_end
 from support.gpu import CUDA_MOCK, Kind, RankFile, gpu_program, mock_faults, toolkit, totals
-from support.hprof import BUILD, HPROF_RUN
+from support.hprof import BUILD, HPROF_RUN, warnings_of
+from support.machine import skip_for_lack_of
 from support.programs import LIBRARY, build
-from support.shell import execute, only_line
-from support.testbed import obstacle
+from support.shell import execute
+from support.testbed import require_test_bed
 
 # It starts the collector as a driver does, with no libcupti loaded.
 BARE_DRIVER = (
@@ -26,8 +27,8 @@ BARE_DRIVER = (
 
 def warning(run):
     assert run.launch.stdout == "done\n"
-    lines = [line for line in run.launch.stderr.splitlines() if "recording to" not in line]
-    return only_line("\n".join(lines))
+    (line,) = warnings_of(run.launch)
+    return line
 
 
 def assert_only_cuda_is_missing(run, *words):
@@ -49,14 +50,14 @@ def assert_only_cuda_is_missing(run, *words):
     ],
     ids=["absent", "not-cupti", "too-old", "too-new", "no-privileges", "no-tracing"],
 )
-def test_unusable_cupti(work, env, words):
+def test_unusable_cupti_is_explained(work, env, words):
     assert_only_cuda_is_missing(work.profile_serial(gpu_program(), "few", env=env), *words)
 
 
 def test_the_search_finds_real_cupti_which_has_no_driver(work):
     toolkit()
     if Path("/proc/driver/nvidia").exists():
-        pytest.skip("this machine has a CUDA driver")
+        skip_for_lack_of("a way to hide its CUDA driver")
     run = work.profile_serial(*BARE_DRIVER)
     assert_only_cuda_is_missing(run, "cannot attach to the driver")
 
@@ -69,10 +70,9 @@ def test_a_driver_of_cuda_12_is_not_offered_cupti_13(work):
     assert_only_cuda_is_missing(run, "libcupti.so.12")
 
 
-def test_no_libcupti_anywhere(work):
+def test_a_missing_libcupti_is_explained(work):
     library = toolkit().real_cupti
-    if obstacle():
-        pytest.skip(obstacle())
+    require_test_bed()
     cached = re.findall(r"libcupti.* => (.*)", execute(["/sbin/ldconfig", "-p"]).stdout)
     copies = [library, *cached, *Path("/usr/local/cuda").glob("**/lib64/libcupti.so*")]
     # In a mount namespace of its own, every copy is an empty file.
@@ -88,7 +88,7 @@ def test_another_subscriber_keeps_its_callbacks(work):
     assert_only_cuda_is_missing(run, "subscriber", "other profiler")
 
 
-def test_one_line_for_the_whole_job(work):
+def test_the_whole_job_gets_one_warning(work):
     launch = work.launch(2, HPROF_RUN, gpu_program(), "few", env=mock_faults(subscribe_error=39))
     assert launch.stdout == "done\n" * 2 and launch.stderr.count("CUDA is not recorded") == 1
 
@@ -110,7 +110,7 @@ def test_ranks_without_whole_gpu_records_are_not_compared(work):
     assert "leave out ranks 0-1" in run.report("imbalance")
 
 
-def test_a_range_that_cannot_be_seen_does_not_mute_the_run(work):
+def test_a_range_that_cannot_be_seen_does_not_pause_the_run(work):
     arguments = "--capture-range", "cudaProfilerApi", gpu_program(), "inside_mpi"
     run = work.profile(1, *arguments, env=mock_faults(subscribe_error=39))
     assert "--capture-range is ignored" in warning(run)
@@ -147,7 +147,7 @@ def test_unified_memory_is_missed_only_by_programs_that_use_it(work, scenario, l
     assert len(RankFile(run).of(Kind.MIGRATION)) == 0 < len(RankFile(run).of(Kind.KERNEL))
 
 
-def test_a_capture_that_cannot_be_written(work):
+def test_a_capture_that_cannot_be_written_loses_no_kernel(work):
     run = work.profile_serial(gpu_program(), "few", env={"HPROF_CUPTI_CAPTURE": "no/such/folder"})
     assert "set HPROF_CUPTI_CAPTURE" in warning(run)
     assert totals(run, "gpu-kernels") == {"stencil": 10}

@@ -4,14 +4,14 @@ import re
 
 import pytest
 
-from support.gpu import CUDA_MOCK, require_counters, mock_file
+from support.gpu import CUDA_MOCK, mock_file, require_gpu_metrics
 from support.hprof import HPROF_RUN
 from support.programs import LIBRARY, build
 from support.shell import execute, only_line
 
 
 def listing(*options, status=0, cupti=""):
-    require_counters()
+    require_gpu_metrics()
     return execute([HPROF_RUN, *options], status=status, env={"HPROF_CUPTI": cupti})
 
 
@@ -58,7 +58,7 @@ def test_a_list_is_completed_and_counted():
     ]
 
 
-def test_search():
+def test_a_word_finds_metrics_with_their_descriptions():
     found = listing("--list-gpu-metrics=GH100:dram__bytes", cupti=mock_file("libcupti.so")).stdout
     assert re.search("^dram__bytes_read\n .*bytes read", found, re.M)
 
@@ -74,8 +74,8 @@ def test_units_follow_the_suffix_whatever_the_release():
     assert dict(re.findall(r"dram__bytes\.(\S+) +(\S+)", text)) == units
 
 
-def test_a_libcupti_that_crashes_without_a_driver():
-    require_counters()
+def test_a_libcupti_that_crashes_without_a_driver_is_reported():
+    require_gpu_metrics()
     linking = (
         f"-L{CUDA_MOCK}",
         f"-Wl,--no-as-needed,--disable-new-dtags,-rpath,{CUDA_MOCK}",
@@ -102,7 +102,7 @@ def test_a_libcupti_that_crashes_without_a_driver():
         ("--gpu-metrics basic --trace mpi true", "add cuda"),
     ],
 )
-def test_mistakes(options, words):
+def test_mistakes_are_refused_in_one_line(options, words):
     result = listing(*options.split(), status=2)
     assert words in only_line(result.stderr) and result.stdout == ""
 

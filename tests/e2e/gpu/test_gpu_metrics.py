@@ -1,6 +1,5 @@
 """--gpu-metrics through the mock, whose values are the table in mocks/cuda/host.c."""
 
-import json
 import re
 
 import pytest
@@ -11,12 +10,12 @@ from support.gpu import (
     gpu_program,
     launch_paths,
     mock_faults,
-    require_counters,
     mock_file,
+    require_gpu_metrics,
     toolkit,
     totals,
 )
-from support.hprof import HPROF_REPORT, Workspace
+from support.hprof import HPROF_REPORT, Workspace, warnings_of
 from support.shell import execute, only_line
 
 FMA, STEPS = "fma_chain<double, 8>", 8
@@ -28,7 +27,7 @@ def program():
 
 
 def measure(work, mode, *arguments, ranks=None, **settings):
-    require_counters()
+    require_gpu_metrics()
     arguments = "--gpu-metrics", mode, *arguments[:-1], program(), arguments[-1]
     env = mock_faults(**settings)
     run = (
@@ -41,13 +40,11 @@ def measure(work, mode, *arguments, ranks=None, **settings):
 
 
 def warnings(run):
-    return "\n".join(line for line in run.launch.stderr.splitlines() if "recording to" not in line)
+    return "\n".join(warnings_of(run.launch))
 
 
-def sheet(run, *name):
-    rows = json.loads(execute([HPROF_REPORT, "kernel", *name, run.folder, "-f", "json"]).stdout)[
-        "rows"
-    ]
+def kernel_view(run, name):
+    rows = run.table("kernel", name)["rows"]
     advice = [row["text"] for row in rows if row["item"] == "try"]
     return {row["item"]: row for row in rows}, advice
 
@@ -75,14 +72,16 @@ def occupancy(work, blocks, threads, dynamic, name=TRIAD, options=(), **settings
         (128, 16 << 10, {"registers": 32, "carveout": 25}, 3, 18.75, "shared memory"),
     ],
 )
-def test_occupancy_on_an_h100(work, threads, dynamic, settings, blocks, percent, limiter):
+def test_occupancy_follows_the_limits_of_an_h100(
+    work, threads, dynamic, settings, blocks, percent, limiter
+):
     row = occupancy(work, 1320, threads, dynamic, **settings)
     assert (row["blocks_per_sm"], row["occupancy"], row["limiter"]) == (blocks, percent, limiter)
     assert row["waves"] == approx(10 / blocks) and row["small_grid"] is False
     assert row["achieved"] is None and row["bound"] is None
 
 
-def test_occupancy_of_a_compiled_kernel_in_profile_mode(work):
+def test_occupancy_of_a_compiled_kernel_is_known_in_profile_mode(work):
     toolkit()
     pattern = r"entry function '(\w*fma_chain\w*)'.*?Used (\d+) registers[^\n]*?(\d+) bytes smem"
     name, registers, shared = re.search(pattern, bounds_cubin()[1], re.S).groups()
@@ -113,7 +112,7 @@ def test_disturbed_times_are_marked_and_left_out_of_the_mean(solver):
     assert marked == {"triad", FMA, "gather"}
     assert "disturbed 30 launches" in solver.report("gpu-kernels")
     assert "replayed some kernels" in solver.said
-    items, _ = sheet(solver, "fma")
+    items, _ = kernel_view(solver, "fma")
     assert items["disturbed by measuring"]["value"] == 10
     assert items["mean time"]["value"] == approx(1e6, rel=1e-3)
 
@@ -125,7 +124,7 @@ def test_metrics_are_compared_across_ranks(solver):
     assert row["max_rank"] == 2 and row["min_rank"] in (0, 1) and row["unit"] == "byte"
 
 
-def test_roofline(solver):
+def test_roofline_has_each_kernels_intensity_rate_and_bound(solver):
     """The peaks are 2 x 8,000 or 16,000 operations at 2 GHz, and 1,200 bytes at 2.5 GHz."""
     columns = "flop_per_byte", "gflops", "peak_gflops", "peak_byte_rate", "percent_of_roof"
     found = {
@@ -139,7 +138,7 @@ def test_roofline(solver):
     }
 
 
-def test_stalls(solver):
+def test_stalls_are_listed_by_their_share(solver):
     rows = [row for row in solver.rows("gpu-stalls") if row["name"] == "gather"]
     assert [(row["reason"], row["cycles"], row["percent"]) for row in rows] == [
         ("long_scoreboard", 12, 75),
@@ -168,15 +167,15 @@ def test_stalls(solver):
         ("nccl", None, []),
     ],
 )
-def test_what_bounds_a_kernel_and_what_to_try(solver, typed, bound, hints):
-    items, advice = sheet(solver, typed)
+def test_a_kernel_gets_its_bound_and_advice(solver, typed, bound, hints):
+    items, advice = kernel_view(solver, typed)
     assert items.get("bound", {}).get("text") == bound
     assert len(advice) == len(hints) and all(
         hint in line for hint, line in zip(hints, advice)
     ), advice
 
 
-def test_the_text_of_a_kernel(solver):
+def test_the_text_of_a_kernel_has_every_section(solver):
     text = solver.report("kernel")
     sections = "Launches|Occupancy|Speed of light|Compute|Memory|Scheduler|Roofline|Stalls"
     assert re.findall(f"^(?:{sections})$", text, re.M) == sections.split("|")
@@ -187,7 +186,7 @@ def test_the_text_of_a_kernel(solver):
 
 
 @pytest.mark.parametrize("typed, words", [("tirad", "nearest is triad"), ("a", "could be triad, ")])
-def test_a_name_that_fits_no_kernel_or_several(solver, typed, words):
+def test_a_name_that_fits_no_kernel_or_several_is_refused(solver, typed, words):
     result = execute([HPROF_REPORT, "kernel", typed, solver.folder], status=1)
     assert words in result.stderr.splitlines()[-1]
 
@@ -209,7 +208,7 @@ def test_measured_launches_that_cupti_does_not_trace_are_still_counted(work, lau
     assert totals(run, "gpu-kernels") == {"triad": STEPS, FMA: STEPS}
     assert totals(run, "gpu-kernels", "total_s") == approx({"triad": 8e-4, FMA: 8e-4}, rel=1e-3)
     assert launch_paths(run)["main", "few", "launch", "triad"] == STEPS
-    items, _ = sheet(run, "triad")
+    items, _ = kernel_view(run, "triad")
     assert (items["bound"]["text"], items["disturbed by measuring"]["value"]) == (
         "memory",
         launches,
@@ -236,7 +235,7 @@ def test_one_idle_pipeline_gives_no_verdict(work):
     assert run.row("gpu-occupancy", name=FMA)["bound"] is None
 
 
-def test_names_patterns_and_a_wrong_name(work):
+def test_chosen_metrics_and_kernels_are_measured_beside_a_wrong_name(work):
     options = "--gpu-kernels", "nonesuch, fma*<double, 8>"
     run = measure(work, "dram__bytes_read,dram__byts", *options, "few")
     assert "nearest are dram__bytes," in only_line(warnings(run))
@@ -244,7 +243,7 @@ def test_names_patterns_and_a_wrong_name(work):
     assert found == {(FMA, "gpu__time_duration.sum"): 1e5, (FMA, "dram__bytes_read.sum"): 4e6}
 
 
-def test_a_pattern_that_matches_only_communication(work):
+def test_a_pattern_that_matches_only_communication_draws_a_warning(work):
     run = measure(work, "full", "--gpu-kernels", "nccl", "beside_nccl")
     assert "matches no kernel" in only_line(warnings(run)) and run.rows("gpu-metrics") == []
 
@@ -286,10 +285,11 @@ def test_only_launches_in_the_capture_range_are_measured(work):
     ],
 )
 def test_without_counters_tracing_goes_on(work, mode, settings, words):
-    run = measure(work, mode, "resets" if "gpu_clock" not in settings else "lingers", **settings)
+    scenario, launches = ("lingers", STEPS) if "gpu_clock" in settings else ("resets", 2 * STEPS)
+    run = measure(work, mode, scenario, **settings)
     line = only_line(warnings(run))
     assert "tracing goes on without GPU metrics" in line and words in line
-    assert totals(run, "gpu-kernels")["triad"] in (STEPS, 2 * STEPS)
+    assert totals(run, "gpu-kernels")["triad"] == launches
     assert run.rows("gpu-metrics") == run.rows("gpu-lines") == run.rows("gpu-activity") == []
 
 
@@ -304,7 +304,7 @@ def test_dropped_ranges_are_not_counted(work):
 
 
 def test_the_mock_refuses_calls_in_the_wrong_order():
-    require_counters()
+    require_gpu_metrics()
     invalid_operation = "7"
     results = execute([mock_file("wrong_order")]).stdout.split()
     assert results == [invalid_operation, "0", "0", *[invalid_operation] * 5]
@@ -324,7 +324,7 @@ def lines_by_readelf(cubin, instructions):
 
 
 def test_pc_samples_have_the_lines_of_a_real_cubin(work):
-    require_counters()
+    require_gpu_metrics()
     cubin, instructions = bounds_cubin()[0], 20
     run = measure(work, "pc", "resets", cubin=cubin, instructions=instructions)
     expected = {}
@@ -350,7 +350,7 @@ def test_samples_that_overflow_are_reported_and_the_rest_kept(work, mode, view):
 
 
 @pytest.mark.parametrize("chip", ["GH100", "GA100", "AD102"])
-def test_device_activity(work, chip):
+def test_device_activity_has_the_tracks_of_each_chip(work, chip):
     run = measure(work, "device", "lingers", chip=chip)
     expected = {"SM active": 75, "SM issue": 25, "tensor": 0, "DRAM read": 1e12, "DRAM write": 5e11}
     expected |= {"PCIe read": 2e10, "PCIe write": 0}

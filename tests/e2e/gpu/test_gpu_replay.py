@@ -1,18 +1,17 @@
 """Work that was recorded elsewhere, played through the mock and the shipped collector."""
 
+import functools
 import json
-import os
-import sqlite3
-from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from support import exports
 from support.gpu import Kind, RankFile, gpu_program, mock_faults, mock_file, totals
 from support.hprof import Workspace
+from support.machine import nsys_export, skip_for_lack_of
 from support.shell import ROOT
 
-NSYS_EXPORT = Path(os.environ.get("NSYS_EXPORT", ROOT.parent / "shared/data/nsys-h100.sqlite"))
 KERNELS = "CUPTI_ACTIVITY_KIND_KERNEL JOIN StringIds ON id = mangledName"
 COPIES = "CUPTI_ACTIVITY_KIND_MEMCPY"
 SHAPE = "gridX, gridY, gridZ, blockX, blockY, blockZ, registersPerThread"
@@ -22,11 +21,7 @@ COPY_NAMES = {1: "host to device", 2: "device to host", 8: "within device"}
 
 @pytest.fixture
 def query():
-    if not NSYS_EXPORT.exists():
-        pytest.skip(f"{NSYS_EXPORT} is absent; set NSYS_EXPORT to an Nsight Systems export")
-    database = sqlite3.connect(f"{NSYS_EXPORT.resolve().as_uri()}?mode=ro", uri=True)
-    yield lambda sql: database.execute(sql).fetchall()
-    database.close()
+    return functools.partial(exports.query, nsys_export())
 
 
 def rows_to_replay(query):
@@ -96,10 +91,10 @@ def test_a_capture_replays_as_it_was_recorded(work, scenario):
     after.assert_follows_launches()
 
 
-def test_captures_from_real_gpus(work):
+def test_captures_from_real_gpus_replay_with_their_kernels(work):
     folders = sorted((ROOT / "tests/captures").glob("*/"))
     if not folders:
-        pytest.skip("tests/captures is empty; scripts/gpu-check.sh makes a capture on a GPU")
+        skip_for_lack_of("a GPU's capture in tests/captures, which scripts/gpu-check.sh makes")
     for folder in folders:
         (capture,) = folder.glob("*.cupti")
         run = replay(work.folder / folder.name, capture)

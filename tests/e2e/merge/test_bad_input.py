@@ -8,9 +8,18 @@ import signal
 import h5py
 import pytest
 
-from support.failures import flood, rank_file, started
 from support import ring
-from support.hprof import BUILD, HPROF_MERGE, HPROF_REPORT, HPROF_RUN, SANITIZED, Run, Workspace
+from support.failures import flood, started
+from support.hprof import (
+    BUILD,
+    HPROF_MERGE,
+    HPROF_REPORT,
+    HPROF_RUN,
+    SANITIZED,
+    Run,
+    Workspace,
+    rank_file,
+)
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import lines_with, only_line
@@ -65,15 +74,15 @@ def assert_all_but_rank_2(run):
     assert lines_with("Rank 2: missing", run.merge.stderr)
 
 
-def test_missing_file(folder):
+def test_missing_file_is_named_and_the_other_ranks_are_exact(folder):
     rank_file(folder, 2).unlink()
     assert_all_but_rank_2(Run(folder))
 
 
 @pytest.mark.parametrize("kind", UNUSABLE)
 def test_unusable_file_is_named_and_skipped(folder, kind):
-    spoil, reason = UNUSABLE[kind]
-    spoil(rank_file(folder, 2))
+    damage, reason = UNUSABLE[kind]
+    damage(rank_file(folder, 2))
     run = Run(folder)
     (line,) = lines_with("rank-000002.h5", run.merge.stderr)
     assert reason in line
@@ -127,14 +136,14 @@ def checked_report(work, *arguments, **expectations):
     )
 
 
-def spoil_at_random(whole, seed):
+def damage_at_random(whole, seed):
     chance = random.Random(seed)
     at = chance.randrange(len(whole))
     if seed % 3 == 0:
         return whole[:at]
-    spoilt = bytearray(whole)
-    spoilt[at : at + 512] = chance.randbytes(512) if seed % 3 == 1 else bytes(512)
-    return spoilt
+    damaged = bytearray(whole)
+    damaged[at : at + 512] = chance.randbytes(512) if seed % 3 == 1 else bytes(512)
+    return damaged
 
 
 def test_random_damage_to_one_file_leaves_the_other_ranks_exact(work, folder):
@@ -145,7 +154,7 @@ def test_random_damage_to_one_file_leaves_the_other_ranks_exact(work, folder):
     counts = [line.split(",")[:2] for line in sound.splitlines()]
     warned = 0
     for seed in range(30):
-        path.write_bytes(spoil_at_random(whole, seed))
+        path.write_bytes(damage_at_random(whole, seed))
         os.utime(path, (seed, seed))  # an old file has no recorder to wait for
         report = checked_report(work, *arguments)
         assert sorted(line.split(",")[:2] for line in report.stdout.splitlines()) == sorted(counts)
@@ -157,7 +166,7 @@ def test_randomly_damaged_merged_file_is_reported_or_refused(work, folder):
     work.execute(HPROF_MERGE, folder)
     whole, lone, refused = (folder / "merged.h5").read_bytes(), work.folder / "lone.h5", 0
     for seed in range(30):
-        lone.write_bytes(spoil_at_random(whole, seed))
+        lone.write_bytes(damage_at_random(whole, seed))
         report = checked_report(work, "summary", lone, status=None)
         assert report.returncode in (0, 1), (seed, report.stderr)
         if report.returncode:

@@ -1,6 +1,5 @@
 """Simulated runs of many ranks, against the generator's truth."""
 
-import json
 import os
 import shutil
 
@@ -9,7 +8,7 @@ from pytest import approx
 
 from support.generated import assert_same_merge, generate
 from support.hprof import BUILD, HPROF_MERGE, HPROF_RUN, Run
-from support.shell import execute
+from support.shell import after_shell, execute
 
 RANKS = 1100  # past the first sub-folder, and more than may be open at once
 
@@ -21,14 +20,14 @@ class MergedRun(Run):
         self.folder, self.launch, self.merge = folder, None, merge
 
     def view(self, view, ranks=None):
-        return json.loads(self.report(view, "--format", "json"))
+        return self.table(view, *([] if ranks is None else ["--ranks", ranks]))
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large") / "run"
     truth = generate(folder, "-n", RANKS, "--calls", 600 * RANKS, "--slow-rank", 1042, "-j", 2)
-    merge = execute(["bash", "-c", 'ulimit -n 32; exec "$@"', "-", HPROF_MERGE, folder])
+    merge = execute([*after_shell("ulimit -n 32"), HPROF_MERGE, folder])
     return MergedRun(folder, merge), truth
 
 
@@ -71,7 +70,7 @@ def test_files_lie_a_thousand_to_a_folder(large):
     assert sorted(os.listdir(ranks / "001000")) == [f"rank-{i:06}.h5" for i in range(1000, RANKS)]
 
 
-def test_a_real_rank_beyond_the_first_thousand(work):
+def test_a_real_rank_beyond_the_first_thousand_uses_its_sub_folder(work):
     launcher = {"PMI_RANK": 2345, "PMI_SIZE": 4096, "PMI_JOBID": 7}
     work.execute(HPROF_RUN, "-o", "run", "true", env=launcher)
     assert (work.folder / "run/ranks/002000/rank-002345.h5").stat().st_size

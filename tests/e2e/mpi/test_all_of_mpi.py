@@ -7,14 +7,12 @@ import pytest
 from pytest import approx
 
 from support.hprof import BUILD, HPROF_RUN
-from support.programs import build
+from support.machine import skip_for_lack_of
+from support.programs import build, exported_names
 from support.random_program import RandomProgram
 from support.shell import ROOT, execute
 
-
-def exported(library):
-    symbols = execute(["nm", "-D", "--defined-only", library]).stdout
-    return set(re.findall(r" [TWi] (P?MPI_\w+|P?MPIX_\w+_init\b)", symbols))
+PROFILING_NAME = r"PMPI_\w+|PMPIX_\w+_init$"
 
 
 def excused_patterns():
@@ -27,12 +25,12 @@ def excused_patterns():
 def test_every_function_is_wrapped_or_excused(mpi):
     loaded = execute(["ldd", build("ring.c", mpi)]).stdout
     (library,) = re.findall(r"libmpi(?:ch|_abi)?\.so\S* => (\S+)", loaded)
-    functions = {name[1:] for name in exported(library) if name.startswith("PMPI")}
+    functions = {name[1:] for name in exported_names(library) if re.match(PROFILING_NAME, name)}
     assert len(functions) > 400
     for pattern in excused_patterns():
         functions -= set(fnmatch.filter(functions, pattern))
     assert len(functions) > 350, "a pattern excuses far too much"
-    wrapped = exported(BUILD / "lib/hprof/libhprof.so")
+    wrapped = exported_names(BUILD / "lib/hprof/libhprof.so")
     assert {name for name in functions if not {name, f"P{name}"} <= wrapped} == set()
 
 
@@ -41,9 +39,7 @@ def test_every_function_is_wrapped_or_excused(mpi):
 )
 def test_random_program_has_the_predicted_matrix(work, mpi, seed, ranks, threads):
     program = RandomProgram(seed, ranks, threads)
-    source = work.folder / "random.c"
-    source.write_text(program.source())
-    run = work.profile(ranks, build(source, mpi, "-O0"), mpi=mpi)
+    run = work.profile(ranks, program.compile(work.folder, mpi), mpi=mpi)
     assert run.matrix() == program.matrix()
     run.assert_whole(ranks, messages=sum(program.messages.values()))
     for rank in range(ranks):
@@ -82,8 +78,8 @@ def moved(run, rank):
     return {name: row for name, row in run.calls(rank).items() if any(row[1:])}
 
 
-def test_one_sided_bytes(work, mpi):
-    run = work.profile(2, build("beyond_messages.c", mpi), "one_sided", mpi=mpi)
+def test_one_sided_calls_count_their_bytes_at_the_origin(work, mpi):
+    run = work.profile(2, build("mpi3_features.c", mpi), "one_sided", mpi=mpi)
     run.assert_whole(2, messages=0)
     assert moved(run, 0) == {
         "MPI_Put": (2, 8, 0),
@@ -100,8 +96,8 @@ def test_one_sided_bytes(work, mpi):
     ]
 
 
-def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):
-    run = work.profile(2, build("beyond_messages.c", mpi), "file_io", mpi=mpi)
+def test_file_calls_have_their_bytes_and_hide_the_librarys_own_calls(work, mpi):
+    run = work.profile(2, build("mpi3_features.c", mpi), "file_io", mpi=mpi)
     run.assert_whole(2, messages=0)
     assert (work.folder / "field.dat").stat().st_size == 512
     assert run.calls(1) == {
@@ -118,8 +114,8 @@ def test_file_bytes_without_the_calls_that_the_library_makes_itself(work, mpi):
     assert (row["ranks"], row["bytes_written"], row["bytes_read"]) == ("0-1", 2 * 276, 2 * 60)
 
 
-def test_communicators_and_message_sizes(work, mpi):
-    run = work.profile(4, build("beyond_messages.c", mpi), "named_communicators", mpi=mpi)
+def test_communicators_have_their_names_members_and_message_sizes(work, mpi):
+    run = work.profile(4, build("mpi3_features.c", mpi), "named_communicators", mpi=mpi)
     run.assert_whole(4, messages=4)
     assert run.row("communicators", name="MPI_COMM_WORLD")["members"] == "0-3"
     for name, members, size in ("atmosphere", "0,2", 12), ("ocean", "1,3", 256):
@@ -134,18 +130,18 @@ def test_communicators_and_message_sizes(work, mpi):
 
 def assert_waits_are_mpi_time(run):
     """Rank 0 printed the time of each call for which rank 1 was late."""
-    waits = {name: float(s) for name, s in map(str.split, run.launch.stdout.splitlines())}
+    waits = run.printed
     assert sum(waits.values()) > 0.1
     for name, seconds in waits.items():
         assert run.row("mpi", 0, name=name)["total_s"] == approx(seconds, abs=0.03), name
 
 
 def test_time_in_newer_calls_is_mpi_time(work, mpi):
-    run = work.profile(2, build("beyond_messages.c", mpi), "waiting", mpi=mpi)
+    run = work.profile(2, build("mpi3_features.c", mpi), "waiting", mpi=mpi)
     assert_waits_are_mpi_time(run)
 
 
-def test_large_counts(work, mpi):
+def test_large_counts_keep_all_their_bytes(work, mpi):
     mpi.require("MPI_Send_c")
     run = work.profile(2, build("large_count.c", mpi), mpi=mpi)
     run.assert_whole(2, messages=1)
@@ -158,7 +154,7 @@ def test_large_counts(work, mpi):
     assert run.calls(0)["MPI_Recv_c"] == (1, 0, 20)
 
 
-def test_partitioned_messages(work, mpi):
+def test_a_partitioned_send_is_one_message(work, mpi):
     mpi.require("MPI_Psend_init")
     run = work.profile(2, build("partitioned.c", mpi), mpi=mpi)
     run.assert_whole(2, messages=4)
@@ -168,7 +164,7 @@ def test_partitioned_messages(work, mpi):
     assert moved(run, 0) == {"MPI_Wait": (3, 0, 240), "MPI_Recv": (1, 0, 4)}
 
 
-def test_sessions(work, mpi):
+def test_a_program_with_sessions_is_recorded_without_mpi_init(work, mpi):
     mpi.require("MPI_Session_init")
     run = work.profile(3, build("sessions.c", mpi), mpi=mpi)
     run.assert_whole(3, messages=3)
@@ -178,7 +174,7 @@ def test_sessions(work, mpi):
 def test_spawned_processes_are_unharmed_and_not_mixed_in(work, mpi):
     program = build("spawn.c", mpi)
     if work.launch(2, program, mpi=mpi, status=None).returncode != 0:
-        pytest.skip(f"this {mpi.name} cannot spawn here, even without hprof")
+        skip_for_lack_of(f"a working MPI_Comm_spawn in its {mpi.name}, even without hprof")
     assert work.launch(2, HPROF_RUN, program, mpi=mpi).stdout == "answer 42\n"
     (parents,) = (run for run in work.runs() if "MPI_Comm_spawn" in run.calls())
     assert parents.summary["ranks"] == 2 and parents.summary["complete"]

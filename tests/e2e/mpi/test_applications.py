@@ -1,11 +1,13 @@
 """Real applications from Debian give the same results under hprof, with every message matched."""
 
 import re
+import shutil
 import warnings
 from pathlib import Path
 
 import pytest
 
+from support.machine import skip_for_lack_of
 from support.shell import lines_with, require
 
 LAMMPS_MELT = Path("/usr/share/lammps/examples/melt/in.melt")
@@ -42,7 +44,7 @@ def thermodynamics(output):
 
 
 @pytest.mark.alone
-def test_lammps(work):
+def test_lammps_has_the_same_results_and_its_own_timers_agree(work):
     require("lmp", "lammps")
     melt = re.sub(r"(?m)^run.*", "run 2000", read_example(LAMMPS_MELT, "lammps-examples"))
     (work.folder / "in.melt").write_text(melt)
@@ -64,7 +66,7 @@ def test_lammps(work):
     assert 0.9 * (pair_s - displaced_s) <= measured_s <= 1.1 * pair_s
 
 
-def test_hpcc(work):
+def test_hpcc_passes_its_own_checks(work):
     require("hpcc", "hpcc")
     settings = read_example(HPCC_INPUT, "hpcc")
     for name, value in ("Ns", 300), ("Ps", 1):
@@ -77,9 +79,9 @@ def test_hpcc(work):
     run.assert_whole(2)
 
 
-def test_quantum_espresso(work):
-    require("pw.x", "quantum-espresso, which is optional")
-    read_example(PSEUDOPOTENTIAL, "quantum-espresso-data")
+def test_quantum_espresso_finds_the_same_energy(work):
+    if not shutil.which("pw.x") or not PSEUDOPOTENTIAL.exists():
+        skip_for_lack_of("quantum-espresso and quantum-espresso-data, which are optional")
     (work.folder / "si.in").write_text(SILICON)
     plain = work.launch(4, "pw.x", "-npool", 2, "-in", "si.in")
     run = work.profile(4, "pw.x", "-npool", 2, "-in", "si.in")

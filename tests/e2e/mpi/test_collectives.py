@@ -104,7 +104,7 @@ def expected_calls(communicator, form, rank):
         ("inter", "blocking"),
     ],
 )
-def test_collectives(work, mpi, communicator, form):
+def test_each_collective_has_its_calls_and_bytes(work, mpi, communicator, form):
     command = build("collectives.c", mpi), communicator, form
     plain = work.launch(RANKS, *command, mpi=mpi)
     run = work.profile(RANKS, *command, mpi=mpi)

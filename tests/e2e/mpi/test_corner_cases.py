@@ -3,7 +3,7 @@
 import pytest
 
 from support.failures import Recorder, flood, started
-from support.hprof import HPROF_RUN
+from support.hprof import HPROF_RUN, rank_file
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import finish
@@ -34,7 +34,7 @@ def test_abort_in_an_error_handler_is_named(work):
 
 
 def test_ranks_with_different_thread_levels_share_an_inter_communicator(work, mpi):
-    command = HPROF_RUN, build("corners.c", mpi), "join"
+    command = HPROF_RUN, build("corner_cases.c", mpi), "join"
     launch = work.launch(1, *command, ":", "-n", 1, *command, "threads", mpi=mpi)
     work.only_run(launch).assert_whole(2, messages=2)
 
@@ -47,15 +47,14 @@ def test_wall_time_goes_on_after_the_main_thread_has_left(work, mode):
 
 
 def test_asking_the_time_does_not_make_idle_threads_count(work):
-    run = work.profile(2, build("corners.c", OPENMPI), "idle_threads", "threads")
+    run = work.profile(2, build("corner_cases.c", OPENMPI), "idle_threads", "threads")
     assert run.summary["off_cpu_s"] <= sum(run.column("ranks", "wall_s"))
 
 
 @pytest.mark.parametrize("scenario", ["exchange", "exchange_any_tag"])
 def test_isendrecv_has_its_own_bytes_or_none(work, mpi, scenario):
-    run = work.profile(2, build("corners.c", mpi), scenario, mpi=mpi)
-    if "absent" in run.launch.stdout:
-        pytest.skip("this library has no MPI_Isendrecv")
+    mpi.require("MPI_Isendrecv")
+    run = work.profile(2, build("corner_cases.c", mpi), scenario, mpi=mpi)
     is_known = scenario == "exchange" or mpi.name != "mpich"
     assert run.calls() == {
         "MPI_Sendrecv": (2, 56, 56),
@@ -123,6 +122,6 @@ def test_second_mpi_process_that_outlives_the_recorder_raises_no_alarm(work):
 
 
 def test_communicators_without_end_do_not_grow_a_profile(work):
-    run = work.profile(1, "--mode=profile", build("corners.c", OPENMPI), "many_communicators")
+    run = work.profile(1, "--mode=profile", build("corner_cases.c", OPENMPI), "many_communicators")
     assert run.calls()["MPI_Barrier"] == (20000, 0, 0)
-    assert (run.folder / "ranks/rank-000000.h5").stat().st_size < 400_000
+    assert rank_file(run.folder).stat().st_size < 400_000

@@ -6,6 +6,7 @@ import pytest
 
 from support import ring
 from support.hprof import HPROF_RUN
+from support.machine import skip_for_lack_of
 from support.mpi import MPICH, OPENMPI
 from support.programs import LIBRARY, build, source_file
 from support.shell import lines_with, require
@@ -27,7 +28,7 @@ def profile_ring(work, *command, **options):
 
 
 @pytest.mark.parametrize("language", COMPILED)
-def test_ring(work, mpi, language):
+def test_ring_is_recorded_in_every_compiled_language(work, mpi, language):
     source, *flags = COMPILED[language]
     run = profile_ring(work, build(source, mpi, *flags), mpi=mpi)
     for name in ("MPI_Init", "MPI_Comm_rank", "MPI_Comm_size", "MPI_Finalize"):
@@ -36,9 +37,9 @@ def test_ring(work, mpi, language):
     assert site["file"].endswith(source), "the call site is the program's, not the binding's"
 
 
-def test_ring_in_mpi4py(work, mpi):
+def test_ring_is_recorded_in_mpi4py(work, mpi):
     if not mpi.python:
-        pytest.skip("Debian builds mpi4py for Open MPI only; scripts/test-conda-mpi.sh has both")
+        skip_for_lack_of("mpi4py for this MPI; scripts/test-conda-mpi.sh has it")
     if work.execute(mpi.python, "-c", "import mpi4py", status=None).returncode != 0:
         pytest.skip("mpi4py is not installed; it comes with python3-mpi4py")
     run = work.profile(RANKS, mpi.python, source_file("ring.py"), mpi=mpi)
@@ -54,13 +55,13 @@ def test_ring_in_mpi4py(work, mpi):
         assert moved == expected
 
 
-def test_mpi_in_a_module_opened_locally(work, mpi):
+def test_ring_is_recorded_in_a_module_opened_locally(work, mpi):
     module = build("ring.c", mpi, *LIBRARY, name="ring.so")
     code = f"import ctypes; ctypes.CDLL('{module}', ctypes.RTLD_LOCAL).ring({ring.STEPS})"
     profile_ring(work, sys.executable, "-c", code, mpi=mpi)
 
 
-def test_ring_behind_a_script_that_runs_other_programs(work, mpi):
+def test_ring_is_recorded_behind_a_script_that_runs_other_programs(work, mpi):
     script = work.script("job.sh", f"date >/dev/null\n{build('ring.c', mpi)}\nls >/dev/null")
     run = profile_ring(work, script, mpi=mpi)
     assert run.column("ranks", "rank") == list(range(RANKS))
@@ -69,10 +70,10 @@ def test_ring_behind_a_script_that_runs_other_programs(work, mpi):
 @pytest.mark.parametrize(
     "prefix", [("env", "A=b"), ("numactl", "--localalloc")], ids=["env", "numactl"]
 )
-def test_ring_behind_a_command_that_execs_it(work, prefix):
+def test_ring_is_recorded_behind_a_command_that_execs_it(work, prefix):
     require(prefix[0], prefix[0])
     if work.execute(*prefix, "true", status=None).returncode != 0:
-        pytest.skip(f"{prefix[0]} does not work on this system")
+        skip_for_lack_of(f"a working {prefix[0]}")
     profile_ring(work, *prefix, build("ring.c", OPENMPI))
 
 
@@ -82,10 +83,8 @@ def test_ring_behind_a_command_that_execs_it(work, prefix):
 def test_naming_the_wrong_mpi_does_no_harm(work, actual, named):
     run = work.profile(RANKS, "--mpi", named.name, build("ring.c", actual), mpi=actual)
     assert run.launch.stdout == ring.output(RANKS)
-    if run.calls():
-        ring.assert_recorded(run, RANKS)
-    else:
-        assert "mpich" in run.said.lower() and "--mpi" in run.said
+    assert run.calls() == {}
+    assert f"leave --mpi {named.name} out" in run.said
 
 
 def test_library_without_wrappers_runs_sampled_with_advice(work):

@@ -129,11 +129,11 @@ def printed(run):
 
 
 @pytest.mark.parametrize("scenario", SCENARIOS)
-def test_scenario(profile, scenario):
+def test_each_way_to_send_and_receive_is_counted_and_matched(profile, scenario):
     check(profile(scenario), *SCENARIOS[scenario])
 
 
-def test_every_way_to_complete_a_request(profile):
+def test_every_way_to_complete_a_request_counts_its_bytes(profile):
     run = profile("completions")
     names = ("Test", "Testany", "Testsome", "Testall", "Waitany", "Waitsome", "Waitall")
     calls = printed(run) + [1, 1, 1]
@@ -141,7 +141,7 @@ def test_every_way_to_complete_a_request(profile):
     check(run, 7, 127, dict(Send=sent(127, calls=7)), dict(receiver, Irecv=counted(7)))
 
 
-def test_probes_and_matched_probes(profile):
+def test_probes_leave_the_bytes_to_the_receive(profile):
     run = profile("probes")
     iprobes, improbes = printed(run)
     receiver = dict(

@@ -7,7 +7,7 @@ import pytest
 from support.hprof import HPROF_REPORT, Workspace
 from support.mpi import MPICH, OPENMPI
 from support.programs import build, source_file
-from support.shell import execute
+from support.shell import execute, unwrapped
 
 SONAMES = {OPENMPI: "libmpi.so.40", MPICH: "libmpich.so.12"}
 ALARM = "MPI calls that were not recorded"
@@ -29,24 +29,24 @@ def assert_is_unseen(run, caller="wait_for_rank_0"):
     assert [note for note in run.view("imbalance")["notes"] if "were not recorded" in note]
     texts = [run.merge.stdout, run.summary["verdict"]]
     for text in texts + [run.report(view) for view in ("verdict", "efficiency")]:
-        words = " ".join(text.split())
+        words = unwrapped(text)
         assert "MPI calls were not recorded" in words
         assert not any(claim in words for claim in ("healthy", "balanced", "Parallel efficiency"))
 
 
 @pytest.mark.parametrize("mpi, mode", [(OPENMPI, "trace"), (MPICH, "profile")])
-def test_call_through_the_handle_of_the_library(work, mpi, mode):
+def test_call_through_the_handle_of_the_library_is_reported(work, mpi, mode):
     run = profile(work, mpi, "handle", "--mode", mode)
     assert run.row("mpi", name="MPI_Barrier")["calls"] == 4
     assert_is_unseen(run)
 
 
 @pytest.mark.parametrize("mpi, option", [(MPICH, "--mode=profile"), (OPENMPI, "--max-size=1M")])
-def test_call_whose_path_has_no_room(work, mpi, option):
+def test_call_whose_path_has_no_room_is_reported(work, mpi, option):
     assert_is_unseen(profile(work, mpi, "flooded_handle", option), "<truncated>")
 
 
-def test_static_mpi(work):
+def test_calls_of_a_static_mpi_are_reported(work):
     assert_is_unseen(profile(work, MPICH, "direct", flags=["-static-mpi"]))
 
 

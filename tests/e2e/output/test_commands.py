@@ -19,14 +19,14 @@ COMMANDS = pytest.mark.parametrize(
 
 
 @COMMANDS
-def test_help_and_version(work, command):
+def test_help_and_version_name_the_command(work, command):
     for option in ("--help", "--version"):
         result = work.execute(command, option)
         assert command.name in result.stdout and result.stderr == ""
 
 
 @COMMANDS
-def test_unknown_option(work, command):
+def test_unknown_option_is_refused(work, command):
     result = work.execute(command, "--frobnicate", "touch", "started", status=2)
     line = only_line(result.stderr)
     assert "--frobnicate" in line and "--help" in line
@@ -48,15 +48,14 @@ def test_bad_value_stops_before_the_program_starts(work, option, value):
     assert list(work.folder.iterdir()) == []
 
 
-def test_missing_program(work):
-    result = work.execute(HPROF_RUN, "no-such-solver", status=None)
+def test_missing_program_is_refused(work):
+    result = work.execute(HPROF_RUN, "no-such-solver", status=2)
     line = only_line(result.stderr)
-    assert result.returncode in (1, 2)
     assert "no-such-solver" in line and "PATH" in line
     assert list(work.folder.iterdir()) == []
 
 
-def test_unwritable_folder(work):
+def test_unwritable_folder_is_refused(work):
     # Permissions do not stop root, but nobody can make a folder in /proc.
     result = work.execute(HPROF_RUN, "-o", "/proc/run", "touch", "started", status=1)
     line = only_line(result.stderr)
@@ -68,7 +67,7 @@ def test_unwritable_folder(work):
     "command", [(HPROF_MERGE,), (HPROF_REPORT, "flat")], ids=["merge", "report"]
 )
 @pytest.mark.parametrize("named", [True, False], ids=["named", "current"])
-def test_folder_with_no_run(work, command, named):
+def test_folder_with_no_run_is_refused(work, command, named):
     (work.folder / "empty").mkdir()
     result = work.execute(*command, *["empty"] * named, status=1)
     line = only_line(result.stderr)
@@ -164,7 +163,7 @@ def test_status_checks_this_node(work):
     assert list(work.folder.iterdir()) == []
 
 
-def test_status_names_a_problem_and_its_mend(work):
-    result = work.execute(HPROF_RUN, "--status", "-o", "/proc/run", status=None)
+def test_status_names_a_problem_and_its_fix(work):
+    result = work.execute(HPROF_RUN, "--status", "-o", "/proc/run", status=1)
     (line,) = (line for line in result.stdout.splitlines() if "/proc" in line)
     assert "-o" in line or "--output" in line

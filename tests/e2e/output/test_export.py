@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import os
 import re
 from collections import Counter, defaultdict
 from pathlib import Path
@@ -12,27 +11,17 @@ import h5py
 import pytest
 from pytest import approx
 
-from support.exports import (
-    HPROF_EXPORT,
-    TIMELINES,
-    export,
-    otf2_print,
-    query,
-    read_chrome,
-    read_folded,
-    trace_of,
-)
-from support.gpu import gpu_program, require_counters
-from support.hprof import Workspace
+from support.exports import TIMELINES, export, otf2_print, query, read_chrome, read_folded, trace_of
+from support.gpu import gpu_program, nvtx_flags, require_gpu_metrics, require_nvtx
+from support.hprof import Workspace, cmake_setting
+from support.machine import nsys_export, skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import build
 from support.random_program import RandomProgram
 from support.shell import ROOT, execute, require
 
-CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-NSYS_EXPORT = Path(os.environ.get("NSYS_EXPORT", ROOT.parent / "shared/data/nsys-h100.sqlite"))
 VITE = Path("/usr/bin/vite")  # a tool for JavaScript has the same name
-RANKS, STEPS, HALO_BYTES, NAP_NS = 4, 40, 400, 20_000_000
+RANKS, STEPS, HALO_BYTES, SLEEP_NS = 4, 40, 400, 20_000_000
 ODD_NAME = "=1+1\";'); DROP TABLE StringIds;--\\\n\033[2J\ufffd\u00e9"
 ODD_NAME_SPELT = "=1+1\";'); DROP TABLE StringIds;--\\\\x0a\\x1b[2J\\xff\u00e9"
 ODD_THREAD_NAME, ODD_THREAD_NAME_SPELT = '@"\033[2J\ufffd', '@"\\x1b[2J\\xff'
@@ -41,12 +30,7 @@ timelines = pytest.mark.parametrize("form", TIMELINES)
 
 
 def program():
-    return build("exported.c", OPENMPI, f"-I{CUDA}/include", "-ldl")
-
-
-def require_nvtx():
-    if not (CUDA / "include/nvtx3/nvToolsExtPayload.h").exists():
-        pytest.skip(f"no NVTX 3.1 headers in {CUDA}; set CUDA_HOME")
+    return build("exported.c", OPENMPI, *nvtx_flags())
 
 
 @pytest.fixture(scope="module")
@@ -59,16 +43,13 @@ def gpu_run(tmp_path_factory):
     return Workspace(tmp_path_factory.mktemp("gpu")).profile(2, gpu_program(), "solver")
 
 
-def rows(run, view, *options):
-    return json.loads(run.report(view, "--format", "json", *options))["rows"]
-
-
 def seconds(value, count):
     """Each end of a slice is rounded to a nanosecond, and the reports average the clock's rate."""
     return approx(value, rel=1e-4, abs=2e-9 * count + 1e-7)
 
 
 def assert_mpi_totals(run, trace, *options):
+    assert trace.of("mpi")
     assert trace.totals("mpi") == {
         row["name"]: (
             row["calls"],
@@ -76,12 +57,12 @@ def assert_mpi_totals(run, trace, *options):
             row["bytes_sent"],
             row["bytes_received"],
         )
-        for row in rows(run, "mpi", *options)
+        for row in run.table("mpi", *options)["rows"]
     }
 
 
 def assert_totals(run, view, found, *options):
-    expected = rows(run, view, *options)
+    expected = run.table(view, *options)["rows"]
     assert expected
     for row in expected:
         name = row["name"].split("(")[0]
@@ -103,13 +84,13 @@ def test_totals_equal_the_reports(run, form):
     assert trace.matrix() == run.matrix()
     assert trace.matrix()[0, 1] == (STEPS + 1, STEPS * HALO_BYTES + 4)
     assert trace.matrix()[1, 0] == (STEPS - 1, late_bytes)
-    lanes = {(s.rank, s.lane) for s in trace.of("mpi") if s.name == "MPI_Sendrecv_replace"}
-    assert len(lanes) == RANKS
-    assert not lanes & {(s.rank, s.lane) for s in trace.of("mpi") if s.name == "MPI_Send"}
+    threads = {(s.rank, s.thread) for s in trace.of("mpi") if s.name == "MPI_Sendrecv_replace"}
+    assert len(threads) == RANKS
+    assert not threads & {(s.rank, s.thread) for s in trace.of("mpi") if s.name == "MPI_Send"}
 
 
 @timelines
-def test_some_ranks_in_a_span(run, form):
+def test_rank_and_time_filters_keep_only_their_part(run, form):
     begin, end, window = steps_window(run, 10, 25)
     options = "--ranks", "0-1,3", *window
     trace = trace_of(run, form, *options)
@@ -128,7 +109,9 @@ def test_some_ranks_in_a_span(run, form):
 def test_sampled_functions_surround_the_calls(run, form):
     trace = trace_of(run, form, "--ranks", 0)
     exchanges = [each for each in trace.of("stack") if each.name == "exchange"]
-    for wait in (each for each in trace.of("mpi") if each.name == "MPI_Waitall"):
+    waits = [each for each in trace.of("mpi") if each.name == "MPI_Waitall"]
+    assert len(waits) == STEPS
+    for wait in waits:
         assert any(each.begin <= wait.begin and wait.end <= each.end for each in exchanges)
     assert trace.totals("stack")["compute"][1] > 0.3 * STEPS * 0.005
     bare = trace_of(run, form, "--ranks", 0, "--no-stacks", "--no-messages")
@@ -150,7 +133,7 @@ def test_otf2_has_collectives_and_communicators(run):
 
 def test_vite_draws_the_messages_of_main_threads(work, run, gpu_run):
     if not VITE.exists():
-        pytest.skip("ViTE is not installed; it comes with vite")
+        skip_for_lack_of("ViTE, which is optional and comes with vite")
     settings = {"QT_QPA_PLATFORM": "offscreen", "HOME": work.folder}
     for each, of_other_threads in (run, RANKS), (gpu_run, 0):
         archive = export(each, "otf2", "--vite")[0] / "traces.otf2"
@@ -189,7 +172,7 @@ def test_folded_stacks_equal_the_tree(run, cut):
     options = ("--ranks", "1-2", *steps_window(run, 5, 30)[2]) if cut else ()
     stacks = read_folded(export(run, "folded", *options)[0])
     expected = defaultdict(float)
-    for row in rows(run, "tree", *options):
+    for row in run.table("tree", *options)["rows"]:
         expected[row["path"].replace("\ufffd 12", "\\xff_12")] += row["self_s"]
     assert stacks.keys() <= expected.keys()
     assert {path: stacks.get(path, 0) for path in expected} == approx(expected, abs=3e-6)
@@ -197,17 +180,16 @@ def test_folded_stacks_equal_the_tree(run, cut):
     assert any(stack.endswith("main;odd,name\\xff_12") for stack in stacks)
 
 
-def test_folded_stacks_by_rank(run):
+def test_folded_stacks_by_rank_have_each_ranks_time(run):
     stacks = read_folded(export(run, "folded", "--by-rank")[0])
     for rank in range(RANKS):
         own = sum(time for stack, time in stacks.items() if stack.startswith(f"rank {rank};"))
         assert own == approx(sum(run.column("flat", "self_s", rank)), abs=2e-6)
 
 
-def test_gzip_by_name(work, run):
-    tried = work.execute(HPROF_EXPORT, run.folder, "-o", "tried.folded.gz", status=None)
-    if "built without zlib" in tried.stderr:
-        pytest.skip("hprof-export was built without zlib")
+def test_a_name_that_ends_in_gz_gets_the_same_text_compressed(run):
+    if not cmake_setting("ZLIB_LIBRARY"):
+        pytest.skip("the build found no zlib; it comes with zlib1g-dev")
     packed, plain = (export(run, "chrome", suffix=end)[0] for end in (".json.gz", ".json"))
     assert read_chrome(packed) == read_chrome(plain)
     assert packed.stat().st_size < plain.stat().st_size / 5
@@ -230,13 +212,11 @@ def test_names_stay_text(run):
 
 
 @timelines
-def test_regions_that_nest_cross_and_change_threads(work, run, form):
+def test_regions_may_nest_cross_and_change_threads(work, run, form):
     require_nvtx()
     name = ODD_NAME_SPELT if form == "otf2" else ODD_NAME
     assert trace_of(run, form).totals("region")[name][0] == RANKS * STEPS
-    regions = work.profile_serial(
-        build("regions.c", None, f"-I{CUDA}/include", "-ldl"), "every_form"
-    )
+    regions = work.profile_serial(build("regions.c", None, *nvtx_flags()), "every_form")
     trace = trace_of(regions, form)
     assert_totals(regions, "regions", trace.totals("region"))
     (crossing,) = (each for each in trace.slices if each.name == "crossing")
@@ -245,7 +225,7 @@ def test_regions_that_nest_cross_and_change_threads(work, run, form):
 
 
 @timelines
-def test_gpu_work_and_its_launches(gpu_run, form):
+def test_gpu_work_has_its_totals_and_its_launches(gpu_run, form):
     trace = trace_of(gpu_run, form)
     assert_totals(gpu_run, "gpu-kernels", trace.totals("gpu"))
     assert_totals(gpu_run, "gpu-api", trace.totals("cuda"))
@@ -260,7 +240,7 @@ def test_gpu_work_and_its_launches(gpu_run, form):
     assert_totals(gpu_run, "gpu-kernels", trace_of(gpu_run, form, *window).totals("gpu"), *window)
 
 
-def test_gpu_copies_and_folded_gpu_time(gpu_run):
+def test_gpu_copies_and_folded_gpu_time_have_their_totals(gpu_run):
     sql = (
         "SELECT lower(replace(label, '-', ' ')), count(*), sum(bytes) FROM"
         " CUPTI_ACTIVITY_KIND_MEMCPY JOIN ENUM_CUDA_MEMCPY_OPER ON id = copyKind GROUP BY 1"
@@ -278,9 +258,7 @@ def test_gpu_copies_and_folded_gpu_time(gpu_run):
 @pytest.mark.parametrize("seed, threads", [(11, 1), (12, 2)])
 def test_random_program_has_its_messages_in_every_format(work, seed, threads):
     random_program = RandomProgram(seed, 3, threads)
-    source = work.folder / "random.c"
-    source.write_text(random_program.source())
-    run = work.profile(3, build(source, OPENMPI, "-O0"))
+    run = work.profile(3, random_program.compile(work.folder, OPENMPI))
     for form in TIMELINES:
         trace = trace_of(run, form)
         assert trace.matrix() == random_program.matrix(), form
@@ -292,8 +270,8 @@ def test_profile_mode_has_only_totals_and_says_so(work):
     for form in TIMELINES:
         assert "Ranks 0-1: what was recorded in profile mode" in export(run, form)[1]
     for form in "chrome", "otf2":
-        lulls = {(each.rank, each.name) for each in trace_of(run, form).of("lull")}
-        assert lulls == {(0, "<profile mode>"), (1, "<profile mode>")}
+        gaps = {(each.rank, each.name) for each in trace_of(run, form).of("gap")}
+        assert gaps == {(0, "<profile mode>"), (1, "<profile mode>")}
     sql = "SELECT sum(calls) FROM PROFILE JOIN StringIds ON id = nameId WHERE value = 'MPI_Bcast'"
     assert query(export(run, "sqlite")[0], sql) == [(2 * STEPS,)]
     stacks = read_folded(export(run, "folded")[0])
@@ -303,8 +281,7 @@ def test_profile_mode_has_only_totals_and_says_so(work):
 def test_counter_tracks_equal_the_report(work):
     run = work.profile(2, "--papi", "off", "--counters", "os", program())
     bins = run.rows("counter-timeline")
-    if not bins:
-        pytest.skip(f"nothing can be counted here: {run.view('counter-timeline')['notes']}")
+    assert {(b["rank"], b["counter"]) for b in bins} >= {(0, "task-clock"), (1, "task-clock")}
     expected = {(b["rank"], b["counter"], round(b["begin_s"] * 1e9)): b["per_second"] for b in bins}
     names = {b["counter"] for b in bins}
     for form in TIMELINES:
@@ -335,11 +312,11 @@ def area(points, end_ns):
 def test_core_tracks_have_the_readings_and_the_mean_of_the_report(run):
     with h5py.File(run.folder / "merged.h5", "r") as file:
         uses = [u for u in file["core_use"][:] if u["user_ns"] + u["system_ns"] + u["idle_ns"]]
+    assert uses
     readings, weights = {}, defaultdict(dict)
     for use in uses:
-        key, busy_ns = (use["rank"], f"core {use['core']} busy", use["begin"]), use[
-            "user_ns"
-        ] + use["system_ns"]
+        key = use["rank"], f"core {use['core']} busy", use["begin"]
+        busy_ns = use["user_ns"] + use["system_ns"]
         weights[use["core"]][key] = busy_ns + use["idle_ns"]
         readings[key] = 100 * busy_ns / (busy_ns + use["idle_ns"])
     for form in TIMELINES:
@@ -353,7 +330,7 @@ def test_core_tracks_have_the_readings_and_the_mean_of_the_report(run):
 
 
 def test_gpu_activity_tracks_hold_while_the_device_was_sampled(work):
-    require_counters()
+    require_gpu_metrics()
     run = work.profile_serial("--gpu-metrics", "device", gpu_program("gpu_metrics.c"), "lingers")
     report = run.rows("gpu-activity")
     assert run.row("gpu-activity", track="SM active")["mean"] == approx(75)
@@ -380,6 +357,7 @@ def assert_sites(run, trace, kind):
         if row["kind"] == kind:
             expected[row["name"]][0] += row["calls"]
             expected[row["name"]][1] += row["total_s"]
+    assert expected
     assert {name: sums[:2] for name, sums in trace.totals(kind).items()} == {
         name: (calls, seconds(total_s, calls)) for name, (calls, total_s) in expected.items()
     }
@@ -389,28 +367,30 @@ def assert_sites(run, trace, kind):
 def test_os_calls_are_on_their_named_threads(run, form):
     trace = trace_of(run, form)
     assert_sites(run, trace, "os")
-    naps = [each for each in trace.of("os") if each.name == "usleep"]
-    assert all(each.end - each.begin >= 0.99 * NAP_NS for each in naps)
+    sleeps = [each for each in trace.of("os") if each.name == "usleep"]
+    assert all(each.end - each.begin >= 0.99 * SLEEP_NS for each in sleeps)
     name = ODD_THREAD_NAME_SPELT if form == "otf2" else ODD_THREAD_NAME
     helpers = [row for row in run.rows("threads") if row["name"] == ODD_THREAD_NAME]
     assert len(helpers) == RANKS
-    assert {(s.rank, s.lane) for s in naps} == {(r["rank"], f"{name} {r['tid']}") for r in helpers}
-    assert {each.lane for each in trace.of("os") if each.name == "pthread_join"} == {"main"}
+    assert {(s.rank, s.thread) for s in sleeps} == {
+        (r["rank"], f"{name} {r['tid']}") for r in helpers
+    }
+    assert {each.thread for each in trace.of("os") if each.name == "pthread_join"} == {"main"}
 
 
 def test_openmp_waits_equal_the_report(work):
     program = build("openmp.c", None, "-fopenmp")
     run = work.profile_serial(program, "planted", env={"OMP_WAIT_POLICY": "passive"})
-    planted_s = float(re.search(r"^barrier (.*)", run.launch.stdout, re.M)[1])
+    planted_s = run.printed["barrier"]
     for form in TIMELINES:
         trace = trace_of(run, form)
         assert_sites(run, trace, "openmp")
         assert trace.totals("openmp")["<omp barrier>"][1] >= 0.9 * planted_s
-        assert len({each.lane for each in trace.of("openmp")}) == 3
+        assert len({each.thread for each in trace.of("openmp")}) == 3
 
 
-def test_one_sided_calls(work):
-    run = work.profile(2, build("beyond_messages.c", OPENMPI), "one_sided")
+def test_one_sided_calls_have_their_targets_and_completions(work):
+    run = work.profile(2, build("mpi3_features.c", OPENMPI), "one_sided")
     for form in TIMELINES:
         assert_mpi_totals(run, trace_of(run, form))
     trace = trace_of(run, "otf2")
@@ -432,7 +412,7 @@ def test_one_sided_calls(work):
 
 
 def documented_queries():
-    found = re.findall(r"```sql\n-- (.*?)\n(.*?)```", (ROOT / "docs/export.md").read_text(), re.S)
+    found = re.findall(r"```sql\n-- (.*?)\n(.*?)```", (ROOT / "docs/reference/export.md").read_text(), re.S)
     return dict(found)
 
 
@@ -458,7 +438,7 @@ def test_sqlite3_runs_the_documented_queries(run, gpu_run):
 
 def test_every_table_exists_and_is_documented(run):
     database = export(run, "sqlite")[0]
-    manual = (ROOT / "docs/export.md").read_text()
+    manual = (ROOT / "docs/reference/export.md").read_text()
     tables = {
         name for (name,) in query(database, "SELECT name FROM sqlite_master WHERE sql NOTNULL")
     }
@@ -469,15 +449,14 @@ def test_every_table_exists_and_is_documented(run):
 
 
 def test_shared_tables_have_all_the_columns_of_nsight_systems(run):
-    if not NSYS_EXPORT.exists():
-        pytest.skip(f"{NSYS_EXPORT} is absent; set NSYS_EXPORT to an Nsight Systems export")
+    theirs = nsys_export()
     ours = export(run, "sqlite")[0]
     listing = "SELECT name FROM sqlite_master WHERE type = 'table'"
-    shared = {name for (name,) in set(query(ours, listing)) & set(query(NSYS_EXPORT, listing))}
+    shared = {name for (name,) in set(query(ours, listing)) & set(query(theirs, listing))}
     assert {"StringIds", "NVTX_EVENTS", "CUPTI_ACTIVITY_KIND_KERNEL"} <= shared
     for table in shared:
         sql = f"SELECT name, type FROM pragma_table_info('{table}')"
-        assert set(query(NSYS_EXPORT, sql)) <= set(query(ours, sql)), table
+        assert set(query(theirs, sql)) <= set(query(ours, sql)), table
         if table.startswith("ENUM_"):
             sql = f"SELECT * FROM {table}"
-            assert set(query(ours, sql)) <= set(query(NSYS_EXPORT, sql)), table
+            assert set(query(ours, sql)) <= set(query(theirs, sql)), table

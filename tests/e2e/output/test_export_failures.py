@@ -5,7 +5,6 @@ import os
 import shutil
 import signal
 import sys
-import tarfile
 import time
 from collections import Counter
 from types import SimpleNamespace
@@ -23,10 +22,11 @@ from support.exports import (
     require_format,
     trace_of,
 )
-from support.hprof import HPROF_MERGE, HPROF_RUN
+from support.hprof import HPROF_MERGE, HPROF_RUN, unpack_sample_run
+from support.machine import skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, execute, finish, only_line, start
+from support.shell import ROOT, after_shell, execute, finish, only_line, start
 
 FORMATS = *TIMELINES, "folded"
 formats = pytest.mark.parametrize("form", FORMATS)
@@ -49,10 +49,6 @@ def small(tmp_path_factory):
 def large(tmp_path_factory):
     folder = tmp_path_factory.mktemp("large") / "run"
     return folder, generate(folder, "-n", 8, "--calls", 1000000)
-
-
-def limited(limit, *command):
-    return "bash", "-c", f'ulimit {limit} && exec "$@"', "bash", *command
 
 
 def names_in(folder):
@@ -84,7 +80,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(work, small, arguments, stat
     assert names_in(work.folder) == []
 
 
-def test_standard_output_and_the_newest_run(work, small):
+def test_the_defaults_are_standard_output_and_the_newest_run(work, small):
     shutil.copytree(small, work.folder / "run", symlinks=True)
     work.execute(HPROF_EXPORT, "-o", "out.folded")
     stacks = (work.folder / "out.folded").read_text()
@@ -122,7 +118,7 @@ def test_an_unwritable_place_is_named(work, small, form):
     work.folder.chmod(0o555)
     as_owner = ("setpriv", "--bounding-set", "-dac_override") if os.geteuid() == 0 else ()
     if as_owner and work.execute(*as_owner, "touch", "probe", status=None).returncode == 0:
-        pytest.skip("root cannot give up its right to write anywhere")
+        skip_for_lack_of("a way for root to give up its right to write anywhere")
     done = work.execute(*as_owner, HPROF_EXPORT, small, "-f", form, "-o", "out", status=1)
     assert "cannot write out: Permission denied" in only_line(done.stderr)
 
@@ -132,13 +128,13 @@ def test_an_unwritable_place_is_named(work, small, form):
     [("chrome", 100), ("otf2", 1), ("otf2", 4500), ("sqlite", 8), ("sqlite", 5000), ("folded", 0)],
 )
 def test_a_full_disk_leaves_what_was_there(work, large, form, kilobytes):
-    """A limit on the size of files stands in for the disk."""
+    """A limit on the size of files has the effect of a full disk."""
     require_format(form)
     old = work.folder / ("out/traces.otf2" if form == "otf2" else "out")
     old.parent.mkdir(exist_ok=True)
     old.write_text("earlier")
     command = HPROF_EXPORT, large[0], "-f", form, "-o", "out", "--force"
-    done = work.execute(*limited(f"-f {kilobytes}", *command), status=1)
+    done = work.execute(*after_shell(f"ulimit -f {kilobytes}"), *command, status=1)
     assert "cannot write out: File too large; make room" in only_line(done.stderr)
     assert names_in(work.folder) == ["out"] and old.read_text() == "earlier"
 
@@ -175,12 +171,12 @@ def test_memory_does_not_follow_the_length_of_the_run(tmp_path, small, large, fo
         out.unlink()
 
 
-def test_many_ranks_with_few_descriptors(tmp_path):
+def test_many_ranks_need_few_descriptors(tmp_path):
     truth = generate(tmp_path / "run", "-n", 600, "--calls", 20000)
     for form in FORMATS:
         require_format(form)
         command = HPROF_EXPORT, tmp_path / "run", "-f", form, "--by-rank" * (form == "folded")
-        execute(limited("-n 32", *filter(None, command), "-o", tmp_path / form))
+        execute([*after_shell("ulimit -n 32"), *filter(None, command), "-o", tmp_path / form])
     sql = "SELECT count(DISTINCT rank), sum(calls) FROM MPI_CALLS"
     assert query(tmp_path / "sqlite", sql) == [(600, truth["mpi_calls"])]
     assert len(list(tmp_path.glob("otf2/traces/*.evt"))) == 600
@@ -188,7 +184,7 @@ def test_many_ranks_with_few_descriptors(tmp_path):
     assert (tmp_path / "chrome").read_text().count('"ph":"f"') == truth["messages"]
 
 
-def test_a_rank_that_was_stopped_in_a_call(work):
+def test_a_call_that_never_returned_is_marked_unfinished(work):
     launch = work.launch(3, HPROF_RUN, build("exported.c", OPENMPI), "abort", status=None)
     run = work.only_run(launch)
     expected = {row["name"]: row["calls"] for row in run.rows("mpi")}
@@ -200,7 +196,7 @@ def test_a_rank_that_was_stopped_in_a_call(work):
     assert (1, 0, 77) in query(export(run, "sqlite")[0], f"{sql} WHERE unfinished")
 
 
-def test_ranks_that_pause_at_different_steps(work):
+def test_ranks_that_pause_at_different_steps_keep_their_common_messages(work):
     run = work.profile(4, build("exported.c", OPENMPI), "pause")
     for form in TIMELINES:
         trace = trace_of(run, form)
@@ -227,9 +223,7 @@ def test_damaged_events_are_left_out_with_a_warning(tmp_path, small):
 
 @pytest.mark.parametrize("name", ["traced", "crashed"])
 def test_released_runs_export(tmp_path, name):
-    with tarfile.open(ROOT / f"tests/formats/v1/{name}.tar.xz") as archive:
-        archive.extractall(tmp_path)
-    run = SimpleNamespace(folder=tmp_path / name / "merged.h5")
+    run = SimpleNamespace(folder=unpack_sample_run(name, tmp_path) / "merged.h5")
     views = json.loads((ROOT / f"tests/formats/v1/{name}.json").read_text())
     expected = {row["name"]: row["calls"] for row in views["mpi"]}
     sql = "SELECT value, sum(calls) FROM PROFILE JOIN StringIds ON id = nameId WHERE kind = 'mpi'"

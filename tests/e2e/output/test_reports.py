@@ -84,8 +84,8 @@ def test_top_shortens_the_text(planted):
 
 
 def test_rank_outside_the_run_is_refused(planted):
-    result = execute([HPROF_REPORT, "flat", planted.folder, "--ranks", 9], status=None)
-    assert result.returncode in (1, 2) and result.stdout == ""
+    result = execute([HPROF_REPORT, "flat", planted.folder, "--ranks", 9], status=1)
+    assert result.stdout == ""
     assert "rank" in only_line(result.stderr)
 
 
@@ -107,8 +107,7 @@ def test_report_merges_an_unmerged_run_first(work):
 
 
 def test_h5py_example_of_the_docs_counts_the_calls_of_rank_0(work, planted):
-    pytest.importorskip("h5py", reason="h5py is not installed; it comes with python3-h5py")
-    page = (ROOT / "docs/file-format.md").read_text()
+    page = (ROOT / "docs/reference/file-format.md").read_text()
     (example,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
     output = work.execute(sys.executable, "-c", example, planted.folder).stdout
     expected = [f"{row['name']} {row['calls']}" for row in planted.rows("mpi", 0)]

@@ -1,24 +1,22 @@
 """report.html and hprof-view in a browser: what they show is what hprof-report prints.
 
-One browser serves all tests of a process, and each test tells a whole story, since starting a
+One browser serves all tests of a process. Each test checks many things in turn, since starting a
 browser and recording a run cost more than all the rest.
 """
 
-import json
 import re
 import shutil
-import tarfile
 
 import pytest
 from pytest import approx
 
 from support.browser import Keys, browsing
 from support.generated import generate
-from support.gpu import gpu_program, require_counters, toolkit
-from support.hprof import HPROF_MERGE, Workspace
+from support.gpu import gpu_program, require_gpu_metrics, toolkit
+from support.hprof import HPROF_MERGE, Workspace, unpack_sample_run
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, execute
+from support.shell import execute
 from support.viewer import serving
 
 REGION = "</script><img src=x onerror=alert(1)>"
@@ -99,7 +97,7 @@ def check_tables(browser, run):
     assert browser.text("h1") == FUNCTION
 
 
-def test_verdict_charts_and_tables(browser, run, url):
+def test_verdict_charts_and_tables_agree_with_the_report(browser, run, url):
     browser.open(url)
     check_verdict(browser, run)
     check_tables(browser, run)
@@ -137,7 +135,7 @@ def check_moving(browser):
     assert browser.span[1] - browser.span[0] < whole[1] / 2
 
 
-def test_timeline(browser, run, url):
+def test_the_timeline_moves_searches_and_explains_events(browser, run, url):
     browser.open(url, "timeline")
     assert browser.span[1] == approx(run.summary["wall_s"] * 1e9, rel=1e-3)
     assert browser.pixels(ROWS, "wait") and browser.pixels(ROWS, "path")
@@ -186,8 +184,8 @@ def test_a_range_of_time_has_its_own_profile(browser, run, server):
     drag.move_by_offset(300, 0).release().key_up(Keys.SHIFT).perform()
     browser.click("Profile of this range")
     begin, end = re.search(r"from=(\d+)&to=(\d+)", browser.driver.current_url).groups()
-    options = "--from", int(begin) / 1e9, "--to", int(end) / 1e9, "--format", "json"
-    expected = {r["name"]: r["self_s"] for r in json.loads(run.report("flat", *options))["rows"]}
+    options = "--from", int(begin) / 1e9, "--to", int(end) / 1e9
+    expected = {r["name"]: r["self_s"] for r in run.table("flat", *options)["rows"]}
     assert expected != {row["name"]: row["self_s"] for row in run.rows("flat")}
     shown = {row["name"]: float(row["self"]) for row in browser.table()}
     assert shown and shown.items() <= expected.items()
@@ -216,9 +214,8 @@ def test_a_large_run_is_coarse_in_its_file_and_says_so(browser, work):
     browser.assert_clean()
 
 
-def test_every_page_of_a_crashed_run_of_the_first_release(browser, work):
-    with tarfile.open(ROOT / "tests/formats/v1/crashed.tar.xz") as archive:
-        archive.extractall(work.folder)
+def test_every_page_shows_a_released_run_that_crashed(browser, work):
+    unpack_sample_run("crashed", work.folder)
     run = work.only_run()
     (crashed,) = [row for row in run.rows("ranks") if "SIGSEGV" in row["ended"]]
     with serving(run.folder) as server:
@@ -233,8 +230,8 @@ def test_every_page_of_a_crashed_run_of_the_first_release(browser, work):
             browser.assert_clean()
 
 
-def test_gpu_work_and_the_inside_of_kernels(browser, work):
-    require_counters()
+def test_gpu_work_and_kernel_metrics_agree_with_the_report(browser, work):
+    require_gpu_metrics()
     run = work.profile(2, "--gpu-metrics", "full", gpu_program("gpu_metrics.c"), "solver")
     with serving(run.folder) as server:
         server.layout()

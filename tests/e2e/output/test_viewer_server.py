@@ -2,7 +2,6 @@
 
 import json
 import os
-import tarfile
 from collections import Counter
 from pathlib import Path
 
@@ -10,12 +9,12 @@ import pytest
 from pytest import approx
 
 from support.generated import generate
-from support.gpu import gpu_program, require_counters
-from support.hprof import BUILD, HPROF_MERGE, HPROF_REPORT
+from support.gpu import gpu_program, require_gpu_metrics
+from support.hprof import BUILD, HPROF_MERGE, HPROF_REPORT, unpack_sample_run
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, execute, only_line
-from support.viewer import HPROF_VIEW, records, report_data, serving, strokes, tracks_of
+from support.shell import execute, only_line
+from support.viewer import HPROF_VIEW, records, report_data, serving, spans, tracks_of
 
 
 @pytest.fixture(scope="module")
@@ -86,10 +85,10 @@ def test_the_timeline_has_every_call_message_and_wait(planted):
     data = report_data(planted.folder)
     tile, calls, ns, waited = data["tile"], Counter(), Counter(), 0
     for track in tracks_of(data["layout"], kind="thread"):
-        for stroke in strokes(tile, track):
-            calls[stroke.name] += 1
-            ns[stroke.name] += stroke.end - stroke.begin
-        waited += sum(wait.end - wait.begin for wait in strokes(tile, track, "waits"))
+        for span in spans(tile, track):
+            calls[span.name] += 1
+            ns[span.name] += span.end - span.begin
+        waited += sum(wait.end - wait.begin for wait in spans(tile, track, "waits"))
     for row in planted.rows("mpi"):
         assert calls[row["name"]] == row["calls"]
         assert ns[row["name"]] == approx(row["total_s"] * 1e9, rel=1e-3, abs=100)
@@ -125,7 +124,7 @@ def test_a_parallel_merge_writes_the_same_report(planted, work):
 
 def covered_s(tile, track):
     """By calls, whether they are drawn one by one or summed."""
-    found = [stroke for stroke in strokes(tile, track) if stroke.name.startswith("MPI_")]
+    found = [span for span in spans(tile, track) if span.name.startswith("MPI_")]
     shares = [-it.details / 100 if isinstance(it.details, int) else 1 for it in found]
     return sum(share * (it.end - it.begin) for share, it in zip(shares, found)) / 1e9
 
@@ -143,22 +142,24 @@ def test_summaries_keep_the_time_in_calls_and_a_zoom_reaches_single_events(work)
         numbers, middle = [track["id"] for track in tracks], layout["end"] // 2
         whole = server.tile(numbers, 0, layout["end"])
         near = server.tile(numbers, middle, middle + layout["end"] // 10000, pixels=16000)
+    assert len(tracks) == 8
     for track in tracks:
         (mpi_s,) = [row["mpi_s"] for row in ranks if row["rank"] == track["rank"]]
-        assert len(strokes(whole, track)) <= 2000
+        assert len(spans(whole, track)) <= 2000
         for tile in whole, data["tile"]:  # a sum's share is a whole percentage
             assert covered_s(tile, track) == approx(mpi_s, abs=0.005 * layout["end"] / 1e9)
-        assert strokes(near, track) and all(it.details["operations"] for it in strokes(near, track))
+        assert spans(near, track) and all(it.details["operations"] for it in spans(near, track))
 
 
 def values_of(data, name):
     (track,) = tracks_of(data["layout"], name=name, rank=0)
-    return strokes(data["tile"], track)
+    return spans(data["tile"], track)
 
 
-def test_tracks_of_counters_and_memory(work):
+def test_tracks_of_counters_and_memory_agree_with_the_views(work):
     run = work.profile(1, "--counters", "os", build("planted.c", OPENMPI), 0, 0.05)
     data = report_data(run.folder)
+    assert {"task-clock", "page-faults"} <= set(run.column("counter-ranks", "counter"))
     for row in run.rows("counter-ranks"):
         counted = sum(it.details * (it.end - it.begin) for it in values_of(data, row["counter"]))
         per_ns = 1 if row["counter"] == "task-clock" else 1e-9  # cores, or events a second
@@ -167,23 +168,20 @@ def test_tracks_of_counters_and_memory(work):
     assert 1e6 < most <= run.row("memory")["peak_bytes"]
 
 
-def test_tracks_of_gpu_activity(work):
-    require_counters()
+def test_tracks_of_gpu_activity_have_the_mocks_values(work):
+    require_gpu_metrics()
     run = work.profile_serial("--gpu-metrics", "device", gpu_program("gpu_metrics.c"), "lingers")
     data = report_data(run.folder)
     for name, planted in ("SM active", 75), ("DRAM read", 1e12):
-        values = [stroke.details for stroke in values_of(data, name)]
+        values = [span.details for span in values_of(data, name)]
         assert values and values == approx([planted] * len(values))
 
 
-def test_a_merged_file_of_the_first_release_is_drawn(work):
-    with tarfile.open(ROOT / "tests/formats/v1/traced.tar.xz") as archive:
-        archive.extractall(work.folder)
-    (merged,) = work.folder.rglob("merged.h5")
-    with serving(merged) as server:
+def test_a_released_merged_file_is_drawn(work):
+    with serving(unpack_sample_run("traced", work.folder) / "merged.h5") as server:
         layout = server.layout()
         track = tracks_of(layout, main=True)[0]
-        names = {it.name for it in strokes(server.tile([track["id"]], 0, layout["end"]), track)}
+        names = {it.name for it in spans(server.tile([track["id"]], 0, layout["end"]), track)}
     assert "MPI_Finalize" in names
 
 

@@ -1,6 +1,5 @@
 """Code built with -pg or -finstrument-functions has exact call counts, or none."""
 
-import json
 import platform
 import random
 import re
@@ -12,12 +11,13 @@ from pytest import approx
 
 from support.failures import profile_to_the_end
 from support.hprof import HPROF_RUN, Workspace
+from support.machine import EXPECTED_SKIP, skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import LIBRARY, build, source_file
 from support.shell import ROOT, require
 
 HOOKS = "-finstrument-functions"
-X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="-mfentry is for x86-64")
+X86 = pytest.mark.skipif(platform.machine() != "x86_64", reason=f"{EXPECTED_SKIP}x86-64")
 # What the scenario "graph" of counted.c calls.
 ARCS = {
     ("fibonacci", "fibonacci"): 1972,
@@ -128,13 +128,13 @@ def test_times_come_from_stacks_and_not_from_counts(graph):
 
 def test_paths_and_callers_have_the_counts_that_arcs_determine(graph):
     assert graph.row("tree", path="main;graph;once;work")["calls"] == 1
-    rows = json.loads(graph.report("callers", "leaf", "--format=json"))["rows"]
+    rows = graph.table("callers", "leaf")["rows"]
     counts = {row["path"]: row["calls"] for row in rows if row["depth"] < 2}
     assert counts == {"leaf": 1045, "leaf;leaves": 1000, "leaf;even": 45}
 
 
-def test_span_of_time_has_no_counts(graph):
-    table = json.loads(graph.report("flat", "--from=1ms", "--format=json"))
+def test_a_time_filter_gives_no_counts(graph):
+    table = graph.table("flat", "--from=1ms")
     assert {row["calls"] for row in table["rows"] if row["kind"] == "code"} == {None}
     assert "whole run" in " ".join(table["notes"])
 
@@ -231,7 +231,7 @@ def test_counts_survive_mpi_abort(work):
 
 
 @pytest.mark.parametrize("ending, expected", [(signal.SIGTERM, 42), (signal.SIGKILL, None)])
-def test_counts_of_a_killed_program(work, ending, expected):
+def test_counts_survive_sigterm_and_are_unknown_after_sigkill(work, ending, expected):
     command = HPROF_RUN, build("counted.c", None, "-pg"), "dies", int(ending)
     run = profile_to_the_end(work, work.execute(*command, status=-ending))
     assert calls(run).get("leaf") == expected
@@ -278,7 +278,7 @@ def test_function_that_is_split_or_partly_inlined_has_no_count(work):
     )
     work.execute("gcc", "-O2", "-g", "-pg", "-o", "part", "part.c")
     if "split.part" not in work.execute("nm", "part").stdout:
-        pytest.skip("this compiler did not split the function")
+        skip_for_lack_of("a compiler that splits this function")
     counts = calls(work.profile_serial("./part"))
     assert (counts["main"], counts["split"]) == (1, None)
 

@@ -1,12 +1,10 @@
 """--counters: planted page faults and software-defined events, through PAPI and without it.
 
 PAPI_PREFIX names a second PAPI, conda-forge's, which counts perf events on processors that
-Debian's does not know. mocks/pmu.c stands in for hardware counters.
+Debian's does not know. Hardware counters come from mocks/pmu.c.
 """
 
 import functools
-import json
-import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -14,17 +12,16 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
+from support.gpu import has_nvtx, nvtx_flags, require_nvtx
 from support.hprof import HPROF_REPORT, HPROF_RUN, Workspace
+from support.machine import newer_papi, require_perf_event, skip_for_lack_of, skip_without_conda
 from support.mpi import OPENMPI
 from support.programs import LIBRARY, build
-from support.shell import execute, lines_with, only_line
+from support.shell import execute, only_line, only_line_with, unwrapped
 
 ITEMS = "sde:::planted::items"
 FAULTS = "page-faults"
-PAGES = 10000  # in counters_alone.c
-NEWER_PAPI = os.environ.get("PAPI_PREFIX")
-CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-HAS_NVTX = (CUDA / "include/nvtx3/nvToolsExt.h").exists()
+PAGES = 10000  # in counters_serial.c
 FEW_DESCRIPTORS = "prlimit", "--nofile=256"
 
 
@@ -33,10 +30,8 @@ def require_papi():
         pytest.skip("PAPI's headers are not installed; they come with libpapi-dev")
 
 
-def newer_papi():
-    if not NEWER_PAPI or not Path(NEWER_PAPI, "lib/libpapi.so").exists():
-        pytest.skip("PAPI_PREFIX names no PAPI; scripts/test.sh installs conda-forge's")
-    return NEWER_PAPI
+def second_papi():
+    return newer_papi() or skip_without_conda("the PAPI of PAPI_PREFIX")
 
 
 @functools.cache
@@ -46,26 +41,22 @@ def countable(*options):
 
 
 def counting_papi():
-    if (
-        "knows this processor"
-        not in execute([HPROF_RUN, "--status", "--papi", newer_papi()]).stdout
-    ):
-        pytest.skip(f"the PAPI in {NEWER_PAPI} does not know this processor")
-    return NEWER_PAPI
+    """The second PAPI, if it can count perf events on this processor."""
+    require_perf_event()
+    components = execute([f"{second_papi()}/bin/papi_component_avail"]).stdout
+    if not re.search(r"Name: +perf_event ", components.partition("Active components")[2]):
+        skip_for_lack_of(f"a processor that the PAPI in {second_papi()} knows")
+    return second_papi()
 
 
-def require_perf_events():
-    if "ok" not in only_line_with("perf events", execute([HPROF_RUN, "--status"]).stdout).split():
-        pytest.skip("perf events are not allowed here")
+def require_own_count(work, serial, event):
+    """The program must be able to count the event by itself, with Debian's PAPI."""
+    if work.execute(serial, "uses_papi", env={"OWN_EVENT": event}, status=None).returncode != 0:
+        skip_for_lack_of(f"a processor on which Debian's PAPI counts {event}")
 
 
-def only_line_with(word, text):
-    (line,) = lines_with(word, text)
-    return line
-
-
-def mock(counters):
-    require_perf_events()
+def mock_pmu(counters):
+    require_perf_event()
     library = build("pmu.c", None, *LIBRARY, "-ldl")
     return {"LD_PRELOAD": library, "MOCK_COUNTERS": counters}
 
@@ -82,19 +73,15 @@ def notes(run, view="counters"):
     return "\n".join(run.view(view)["notes"])
 
 
-def rows_with(run, view, *options):
-    return json.loads(run.report(view, "--format", "json", *options))["rows"]
-
-
 @pytest.fixture(scope="module")
-def alone():
+def serial():
     require_papi()
-    return build("counters_alone.c", None, "-lsde", "-lpapi")
+    return build("counters_serial.c", None, "-lsde", "-lpapi")
 
 
 def counting_job():
     require_papi()
-    nvtx = ["-DWITH_NVTX", f"-I{CUDA}/include"] if HAS_NVTX else []
+    nvtx = ["-DWITH_NVTX", *nvtx_flags()] if has_nvtx() else []
     return build("counters.c", OPENMPI, *nvtx, "-lsde", "-ldl")
 
 
@@ -141,27 +128,26 @@ def test_short_functions_between_calls_are_told_apart(job):
     assert total(job, "short_spin", FAULTS) < 500
 
 
-def test_call_paths(job):
+def test_counts_go_to_their_call_paths(job):
     row = job.row("counter-tree", name="MPI_Reduce_local", counter=ITEMS)
     assert row["path"].endswith("main;around_mpi;MPI_Reduce_local") and row["self"] == 7000
-    chosen = rows_with(job, "counter-tree", "PAGE-FAULTS")
+    chosen = job.table("counter-tree", "PAGE-FAULTS")["rows"]
     assert {row["counter"] for row in chosen} == {FAULTS}
     refusal = execute([HPROF_REPORT, "counter-tree", "cycles", job.folder], status=1).stderr
     assert f"choose among task-clock, {FAULTS}" in refusal
 
 
-def test_regions(job):
-    if not HAS_NVTX:
-        pytest.skip(f"no NVTX headers in {CUDA}; set CUDA_HOME")
+def test_counts_go_to_their_regions(job):
+    require_nvtx()
     assert job.row("counter-regions", name="faults", counter=ITEMS)["total"] == 1000
     assert job.row("counter-regions", name="none", counter=ITEMS)["total"] == 0
     faults = job.row("counter-regions", name="faults", counter=FAULTS)["total"]
     assert faults == approx(6000, rel=0.02)
-    inside = rows_with(job, "counter-ranks", "--region", "faults")
+    inside = job.table("counter-ranks", "--region", "faults")["rows"]
     assert [row["total"] for row in inside if row["counter"] == ITEMS] == [500, 500]
 
 
-def test_over_time(job):
+def test_counts_keep_their_place_in_time(job):
     bins = [row for row in job.rows("counter-timeline", 1) if row["counter"] == ITEMS]
     assert sum(row["count"] for row in bins) == 9500
     assert sum(row["in_calls"] for row in bins) == approx(3500, abs=50)
@@ -170,7 +156,7 @@ def test_over_time(job):
 
     def own(counter, *span):
         counts = Counter()
-        for row in rows_with(job, "counters", "--ranks", 1, *span):
+        for row in job.table("counters", "--ranks", 1, *span)["rows"]:
             counts[row["name"]] += row["self"] if row["counter"] == counter else 0
         return counts
 
@@ -195,9 +181,8 @@ def test_more_work_is_told_from_slower_work(job):
 
 @pytest.mark.alone
 def test_imbalance_repeats_the_verdicts(job):
-    rank = job.row("ranks", rank=1)
-    if rank["off_cpu_s"] > rank["wall_s"] / 2:
-        pytest.skip("the machine is so busy that the planted imbalance is too small for a finding")
+    if job.printed["running_share"] < 0.5:
+        skip_for_lack_of("free cores, so the planted imbalance is too small for a finding")
     assert "slower_work" in only_line_with(
         "slower work", job.report("imbalance").split("has more")[1]
     )
@@ -208,7 +193,7 @@ def test_every_view_names_what_was_not_measured(job, view):
     expected = "sde:::planted::absent: not measured, because the program never registered it."
     assert expected in job.view(f"counter{view}")["notes"]
     text = job.report(f"counter{view}")
-    assert expected in " ".join(text.split()) and max(map(len, text.splitlines())) <= 100
+    assert expected in unwrapped(text) and max(map(len, text.splitlines())) <= 100
 
 
 def test_a_run_without_counters_says_so(planted):
@@ -218,10 +203,9 @@ def test_a_run_without_counters_says_so(planted):
 # ---- The ways to count ---------------------------------------------------------------------------
 
 
-def test_perf_events_through_papi(work, alone):
-    require_perf_events()
+def test_papi_counts_perf_events(work, serial):
     names = "perf::page-faults,perf::TASK-CLOCK,perf::CONTEXT-SWITCHES"
-    run = work.profile_serial("--papi", counting_papi(), "--counters", names, alone, "plain")
+    run = work.profile_serial("--papi", counting_papi(), "--counters", names, serial, "plain")
     row = run.row("counters", name="fault", counter="perf::PAGE-FAULTS")
     assert row["source"].startswith("PAPI") and row["total"] == approx(PAGES, rel=0.05)
     assert total(run, "spin", "perf::TASK-CLOCK") == approx(0.1e9, rel=0.4)
@@ -229,10 +213,10 @@ def test_perf_events_through_papi(work, alone):
 
 
 @pytest.mark.parametrize("source, counters", [("perf_event", 0), ("getrusage", -1)])
-def test_without_papi_or_hardware(work, alone, source, counters):
+def test_software_events_count_without_papi_or_hardware(work, serial, source, counters):
     names = "perf::PAGE-FAULTS,cs,ipc,PAPI_L2_DCM"
     options = "--papi", "off", "--counters", names
-    run = work.profile_serial(*options, alone, "plain", env=mock(counters))
+    run = work.profile_serial(*options, serial, "plain", env=mock_pmu(counters))
     row = run.row("counters", name="fault", counter="perf::PAGE-FAULTS")
     assert row["source"] == source and row["total"] == approx(PAGES, rel=0.05)
     assert rank_total(run, "context-switches") >= 100
@@ -245,20 +229,20 @@ def test_without_papi_or_hardware(work, alone, source, counters):
     assert run.rows("counter-rates") == []
 
 
-def test_a_processor_that_papi_does_not_know(work, alone):
+def test_generic_events_count_on_a_processor_that_papi_does_not_know(work, serial):
     """This hides the processor from libpfm, and PAPI 7.0 then counts no perf event at all."""
-    env = mock(4) | {"LIBPFM_FORCE_PMU": "perf"}
+    env = mock_pmu(4) | {"LIBPFM_FORCE_PMU": "perf"}
     names = "ipc,perf::PAGE-FAULTS,PAPI_L2_DCM"
-    run = work.profile_serial("--counters", names, alone, "plain", env=env)
+    run = work.profile_serial("--counters", names, serial, "plain", env=env)
     assert run.row("counters", name="fault", counter="PAPI_TOT_CYC")["source"] == "perf_event"
     assert run.row("counter-rates", name="fault", rate="ipc")["total"] == approx(1.5, rel=0.01)
     assert total(run, "fault", "perf::PAGE-FAULTS") == approx(PAGES, rel=0.05)
     assert "PAPI_L2_DCM: not measured, because PAPI" in notes(run)
 
 
-def test_rates_on_the_mock(work, alone):
+def test_rates_follow_from_the_counts(work, serial):
     options = "--papi", "off", "--counters", "ipc,branch"
-    run = work.profile_serial(*options, alone, "plain", env=mock(4))
+    run = work.profile_serial(*options, serial, "plain", env=mock_pmu(4))
     assert run.row("counters", name="fault", counter="PAPI_TOT_INS")["status"] == "counted"
     assert total(run, "fault", "PAPI_TOT_INS") == approx(3 * PAGES, rel=0.05)
     rates = {
@@ -268,11 +252,11 @@ def test_rates_on_the_mock(work, alone):
     assert "multiplexed" not in run.report("counters")
 
 
-def test_multiplexing_on_the_mock(work, alone):
+def test_multiplexed_counts_are_scaled_and_marked(work, serial):
     """More events than counters, which PAPI's presets are made of where it knows the processor."""
     names = "branch,cache-misses,perf::CACHE-REFERENCES,page-faults"
     options = "--papi", counting_papi(), "--counters", names
-    run = work.profile_serial(*options, alone, "plain", env=mock(2))
+    run = work.profile_serial(*options, serial, "plain", env=mock_pmu(2))
     for name in "PAPI_BR_MSP", "cache-misses", "perf::CACHE-REFERENCES":
         row = run.row("counters", name="fault", counter=name)
         assert row["status"] == "multiplexed" and row["coverage_percent"] < 51
@@ -285,10 +269,11 @@ def test_multiplexing_on_the_mock(work, alone):
 
 
 @pytest.mark.parametrize("name", "PAPI_TOT_CYC PAPI_TOT_INS PAPI_BR_INS PAPI_FP_OPS".split())
-def test_hardware_presets(work, alone, name):
-    if name not in countable():
-        pytest.skip(f"this machine cannot count {name}")
-    run = work.profile_serial("--counters", name, alone, "plain")
+def test_hardware_presets_count_on_real_counters(work, serial, name):
+    require_perf_event("cycles")
+    if name == "PAPI_FP_OPS":  # the kernel has generic events for the others
+        require_own_count(work, serial, name)
+    run = work.profile_serial("--counters", name, serial, "plain")
     # A round of ARITHMETIC has a branch and two operations, and takes from 1 to 100 ns.
     assert 1e6 < total(run, "spin", name) < 2e9
 
@@ -303,8 +288,8 @@ def test_waits_outside_mpi_keep_their_counts(work):
     assert total(run, "nanosleep", "context-switches") >= 100
 
 
-def test_profile_mode(work, alone):
-    run = work.profile_serial("--mode", "profile", "--counters", FAULTS, alone, "plain")
+def test_profile_mode_has_totals_and_no_timeline(work, serial):
+    run = work.profile_serial("--mode", "profile", "--counters", FAULTS, serial, "plain")
     assert total(run, "fault", FAULTS) == approx(PAGES, rel=0.05)
     assert run.rows("counter-timeline") == [] and "only totals" in notes(run)
 
@@ -327,10 +312,10 @@ def test_ranks_may_differ(work):
 
 
 @pytest.mark.parametrize("name", [FAULTS, "perf::PAGE-FAULTS"])
-def test_the_program_replaces_and_closes_descriptors(work, alone, name):
-    require_perf_events()
-    options = "--papi", newer_papi(), "--counters", f"{name},task-clock"
-    launch = work.execute(*FEW_DESCRIPTORS, HPROF_RUN, *options, alone, "replaces_descriptors")
+def test_the_program_may_replace_and_close_descriptors(work, serial, name):
+    require_perf_event()
+    options = "--papi", second_papi(), "--counters", f"{name},task-clock"
+    launch = work.execute(*FEW_DESCRIPTORS, HPROF_RUN, *options, serial, "replaces_descriptors")
     run = work.only_run(launch)
     assert only_line(launch.stderr).startswith("hprof-run: recording")
     assert total(run, "fault", name) == approx(PAGES, rel=0.05)
@@ -339,10 +324,10 @@ def test_the_program_replaces_and_closes_descriptors(work, alone, name):
 
 
 @pytest.mark.parametrize("name", [ITEMS, "perf::PAGE-FAULTS"])
-def test_the_program_uses_papi_itself(work, alone, name):
-    if name != ITEMS and "perf::PERF_COUNT_SW_PAGE_FAULTS" not in countable():
-        pytest.skip("Debian's PAPI does not know this processor")
-    run = work.profile_serial("--counters", name, alone, "uses_papi", env={"OWN_EVENT": name})
+def test_the_program_may_use_papi_itself(work, serial, name):
+    if name != ITEMS:
+        require_own_count(work, serial, name)
+    run = work.profile_serial("--counters", name, serial, "uses_papi", env={"OWN_EVENT": name})
     assert int(run.launch.stdout) == approx(PAGES, rel=0.03)
     if name == ITEMS:
         assert rank_total(run, name) == PAGES
@@ -350,41 +335,43 @@ def test_the_program_uses_papi_itself(work, alone, name):
         assert total(run, "fault_on_thread", name) == approx(PAGES, rel=0.05)
 
 
-def test_short_threads_on_small_stacks(work, alone):
-    options = "--papi", newer_papi(), "--counters", "perf::PAGE-FAULTS,task-clock"
-    run = work.only_run(work.execute(*FEW_DESCRIPTORS, HPROF_RUN, *options, alone, "many_threads"))
+def test_short_threads_on_small_stacks_are_counted(work, serial):
+    options = "--papi", second_papi(), "--counters", "perf::PAGE-FAULTS,task-clock"
+    run = work.only_run(work.execute(*FEW_DESCRIPTORS, HPROF_RUN, *options, serial, "many_threads"))
     assert 800 * 50 <= rank_total(run, "perf::PAGE-FAULTS") < 800 * 60
     assert run.summary["events_lost"] == 0 and "lacks" not in notes(run)
 
 
-def test_descriptors_are_left_for_the_program(work, alone):
-    require_perf_events()
-    launch = work.execute(*FEW_DESCRIPTORS, HPROF_RUN, "--counters", FAULTS, alone, "crowd")
+def test_descriptors_are_left_for_the_program(work, serial):
+    require_perf_event()
+    launch = work.execute(*FEW_DESCRIPTORS, HPROF_RUN, "--counters", FAULTS, serial, "live_threads")
     assert "lacks the counts of 37 threads: too few descriptors" in notes(work.only_run(launch))
 
 
-def test_a_forked_child_counts_for_itself(work, alone):
-    options = "--papi", newer_papi(), "--counters", "perf::PAGE-FAULTS"
-    run = work.profile_serial(*options, alone, "forks")
+def test_a_forked_child_counts_for_itself(work, serial):
+    options = "--papi", second_papi(), "--counters", "perf::PAGE-FAULTS"
+    run = work.profile_serial(*options, serial, "forks")
     for name in "fault", "fault_in_child":
         assert total(run, name, "perf::PAGE-FAULTS") == approx(PAGES, rel=0.05)
 
 
-def test_samples_do_not_wait_for_libsde(work, alone):
+def test_samples_do_not_wait_for_libsde(work, serial):
     name = "sde:::planted::created"
-    run = work.profile_serial("--sample-rate", 5000, "--counters", name, alone, "created_event")
+    run = work.profile_serial("--sample-rate", 5000, "--counters", name, serial, "created_event")
     assert rank_total(run, name) == 4000000
     assert total(run, "increment", name) > 0.9 * 4000000
 
 
-def test_samples_call_no_callback(work, alone):
+def test_samples_call_no_callback(work, serial):
     name = "sde:::planted::guarded"
-    run = work.profile_serial("--counters", name, alone, "callback_event", timeout=30)
+    run = work.profile_serial("--counters", name, serial, "callback_event", timeout=30)
     assert rank_total(run, name) == 1234
 
 
-def test_events_that_are_no_counts_or_go_away(work, alone):
-    run = work.profile_serial("--counters", f"{ITEMS},sde:::planted::residual", alone, "odd_events")
+def test_events_that_are_no_counts_or_go_away_are_noted(work, serial):
+    run = work.profile_serial(
+        "--counters", f"{ITEMS},sde:::planted::residual", serial, "odd_events"
+    )
     assert only_line(run.launch.stderr).startswith("hprof-run: recording")
     assert rank_total(run, ITEMS) == 55 and rank_total(run, "sde:::planted::residual") is None
     assert "unregistered" in notes(run) and "not an integer that only grows" in notes(run)
@@ -422,15 +409,17 @@ def test_an_event_of_another_machine_is_not_measured(work):
     assert "other_pmu::UNIT_BUSY: not measured" in notes(run)
 
 
-def test_the_list_and_the_status(work):
+def test_the_list_and_the_status_say_what_can_be_counted(work):
     assert {"os", FAULTS, "context-switches"} <= countable("--papi", "off")
-    listing = work.execute(HPROF_RUN, "--list-counters", "--papi", "off", env=mock(4)).stdout
+    listing = work.execute(HPROF_RUN, "--list-counters", "--papi", "off", env=mock_pmu(4)).stdout
     assert only_line_with("Instructions per cycle", listing).split()[:2] == ["ipc", "yes"]
     assert only_line_with("Floating-point", listing).split()[:2] == ["flops", "partly"]
     for counters, word in (4, "ok"), (0, "absent"):
-        status = work.execute(HPROF_RUN, "--status", "--papi", newer_papi(), env=mock(counters))
+        status = work.execute(
+            HPROF_RUN, "--status", "--papi", second_papi(), env=mock_pmu(counters)
+        )
         lines = {line.split()[0]: line for line in status.stdout.splitlines()}
-        assert lines["counters"].split()[1] == word and NEWER_PAPI in lines["PAPI"]
+        assert lines["counters"].split()[1] == word and second_papi() in lines["PAPI"]
     assert "perf::PERF_COUNT_SW_TASK_CLOCK" in countable("--papi", counting_papi())
 
 
@@ -444,7 +433,7 @@ def test_papi_is_loaded_only_when_needed(work, names, is_loaded):
 def test_papis_headers_agree():
     require_papi()
     build("papi_abi.c")
-    build("papi_abi.c", None, f"-I{newer_papi()}/include")
+    build("papi_abi.c", None, f"-I{second_papi()}/include")
 
 
 @pytest.mark.parametrize("major", [6, 7])

@@ -7,10 +7,9 @@ import pytest
 from pytest import approx
 
 from support.hprof import Workspace
+from support.machine import require_perf_event
 from support.programs import LIBRARY, build, marked_line, source_file
-from support.shell import execute, require
-
-SAMPLE_RATE = 200
+from support.shell import execute, require, unwrapped
 
 
 @pytest.fixture(scope="module")
@@ -45,10 +44,9 @@ def run(request, programs, tmp_path_factory):
     # With more threads than cores, libgomp spins only if it is told how long.
     spinning = {"GOMP_SPINCOUNT": "infinite"} if policy == "active" else {}
     environment = {"OMP_WAIT_POLICY": policy} | spinning
-    run = work.profile_serial(programs(compiler), "planted", env=environment)
-    lines = map(str.split, run.launch.stdout.splitlines())
-    run.truth = {name: float(seconds) for name, seconds in lines}
-    return run
+    # At this rate a perf event takes the samples. The timer would miss ticks on a shared core.
+    options = "--sample-rate", 1000
+    return work.profile_serial(*options, programs(compiler), "planted", env=environment)
 
 
 def time_in(run, *functions):
@@ -61,17 +59,16 @@ def time_in(run, *functions):
     return sum(row["total_s"] for row in run.rows("tree") if matches(row["path"].split(";")))
 
 
-def missed_time(run):
-    """On a shared core the timer misses ticks. Their time goes to the next sample, or to none."""
-    return max(run.row("ranks")["compute_s"] - run.summary["samples"] / SAMPLE_RATE, 0)
-
-
 def test_planted_waits_at_barriers_are_recovered_with_their_stacks(run):
-    assert time_in(run, "main", "uneven", "<omp barrier>") == approx(run.truth["barrier"], rel=0.1)
-    assert time_in(run, "main", "uneven", "<omp end barrier>") == approx(run.truth["end"], rel=0.1)
+    assert time_in(run, "main", "uneven", "<omp barrier>") == approx(
+        run.printed["barrier"], rel=0.1
+    )
+    assert time_in(run, "main", "uneven", "<omp end barrier>") == approx(
+        run.printed["end"], rel=0.1
+    )
     region = run.row("openmp", name="uneven")
-    assert region["wait_s"] == approx(run.truth["barrier"] + run.truth["end"], rel=0.1)
-    assert region["total_s"] == approx(run.truth["region"], rel=0.1)
+    assert region["wait_s"] == approx(run.printed["barrier"] + run.printed["end"], rel=0.1)
+    assert region["total_s"] == approx(run.printed["region"], rel=0.1)
     assert (region["calls"], region["threads"]) == (1, approx(3))
     assert region["line"] == marked_line("openmp.c", "uneven")
     # Two threads work, one after the other, and the third not at all.
@@ -79,7 +76,8 @@ def test_planted_waits_at_barriers_are_recovered_with_their_stacks(run):
 
 
 def test_workers_hang_under_the_caller_of_their_region(run):
-    error_s = 0.04 + missed_time(run) / 2
+    require_perf_event()
+    error_s = 0.04
     assert time_in(run, "main", "first_caller", "shared", "light") == approx(0.12, abs=error_s)
     assert time_in(run, "main", "second_caller", "shared", "light") == approx(0.24, abs=error_s)
     assert time_in(run, "main", "uneven", "heavy") == approx(0.4, abs=error_s)
@@ -87,18 +85,19 @@ def test_workers_hang_under_the_caller_of_their_region(run):
 
 
 def test_spinning_is_not_work_and_tasks_are_not_waiting(run):
-    chores_s = run.truth["chores"]
-    assert time_in(run, "main", "tasks", "chore") > 0.85 * chores_s - missed_time(run)
-    assert run.row("ranks")["compute_s"] == approx(0.4 + 0.36 + 0.1 + chores_s, rel=0.1)
+    require_perf_event()
+    tasks_s = run.printed["tasks"]
+    assert time_in(run, "main", "tasks", "short_task") == approx(tasks_s, rel=0.15)
+    assert run.row("ranks")["compute_s"] == approx(0.4 + 0.36 + 0.1 + tasks_s, rel=0.1)
     assert run.summary["openmp_wait_s"] == approx(
         sum(row["wait_s"] or 0 for row in run.rows("openmp")), rel=0.1
     )
 
 
-def test_the_serial_share(run):
-    assert run.row("openmp", name="<serial>")["total_s"] == approx(run.truth["serial"], abs=0.1)
+def test_the_serial_share_is_the_time_outside_regions(run):
+    assert run.row("openmp", name="<serial>")["total_s"] == approx(run.printed["serial"], abs=0.1)
     assert sum(run.column("openmp", "percent")) == approx(100, abs=0.1)
-    assert "of the wall time is serial" in " ".join(run.merge.stdout.split())
+    assert "of the wall time is serial" in unwrapped(run.merge.stdout)
     assert run.column("threads", "role") == ["main", "openmp", "openmp"]
 
 
@@ -106,7 +105,7 @@ def test_the_serial_share_is_unknown_if_several_threads_begin_regions(work, prog
     run = work.profile_serial(programs("gcc"), "in_turn")
     assert [(row["name"], row["calls"]) for row in run.rows("openmp")] == [("begin_region", 3)]
     assert "serial share is unknown" in run.view("openmp")["notes"][0]
-    assert "is serial" not in " ".join(run.merge.stdout.split())
+    assert "is serial" not in unwrapped(run.merge.stdout)
 
 
 @pytest.mark.parametrize("runtime", ["gcc", "clang"])

@@ -1,6 +1,5 @@
 """Calls of the C library, and what the kernel says of threads, cores and memory."""
 
-import json
 import os
 import signal
 import time
@@ -8,11 +7,12 @@ import time
 import pytest
 from pytest import approx
 
-from support.failures import Recorder, await_value, rank_file, started
-from support.hprof import BUILD, HPROF_RUN, Workspace
+from support.failures import Recorder, await_value, started
+from support.hprof import BUILD, HPROF_RUN, Workspace, rank_file
+from support.machine import require_schedstat, require_second_core
 from support.mpi import OPENMPI
-from support.programs import LIBRARY, build, marked_line
-from support.shell import execute
+from support.programs import LIBRARY, build, exported_symbols, marked_line
+from support.shell import execute, unwrapped
 
 MIB = 1 << 20
 FORTIFIED = "-D_FORTIFY_SOURCE=2", "-D_FILE_OFFSET_BITS=64"
@@ -22,10 +22,6 @@ def record(factory, *arguments):
     *options, scenario = arguments
     work = Workspace(factory.mktemp(scenario))
     return work.profile_serial(*options, build("blocking.c"), scenario)
-
-
-def truth_of(run):
-    return {name: float(value) for name, value in map(str.split, run.launch.stdout.splitlines())}
 
 
 def calls_of(run):
@@ -43,8 +39,8 @@ def blocked(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def crowded(tmp_path_factory):
-    return record(tmp_path_factory, "crowded")
+def oversubscribed(tmp_path_factory):
+    return record(tmp_path_factory, "oversubscribed")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +48,7 @@ def crowded(tmp_path_factory):
     [("read", "await_input", "read"), ("pthread_mutex_lock", "await_lock", "lock")],
 )
 def test_planted_blocking_is_recovered_with_its_stack(blocked, name, caller, mark):
-    truth = approx(truth_of(blocked)[name], rel=0.1)
+    truth = approx(blocked.printed[name], rel=0.1)
     path = f"main;planted;{caller};{name}"
     row = blocked.row("osrt", name=name)
     assert (row["total_s"], row["max_s"], row["off_cpu_s"], row["caller"]) == (*[truth] * 3, caller)
@@ -62,7 +58,7 @@ def test_planted_blocking_is_recovered_with_its_stack(blocked, name, caller, mar
 
 
 def test_a_helper_thread_shows_its_blocking_but_does_not_dilute_the_profile(blocked):
-    truth = truth_of(blocked)["pthread_cond_timedwait"]
+    truth = blocked.printed["pthread_cond_timedwait"]
     site = blocked.row("osrt-sites", path="await_condition;pthread_cond_timedwait")
     assert site["total_s"] == approx(truth, rel=0.1)
     assert blocked.row("osrt", name="pthread_cond_timedwait")["main_thread_s"] == 0
@@ -84,14 +80,13 @@ def test_threads_say_what_they_were_blocked_on(blocked):
     assert holder["blocked_s"] >= 0.3 * 0.9
 
 
-def test_a_span_takes_its_part_of_a_call(blocked):
-    if "only totals" in blocked.said:
-        pytest.skip("totals cannot be cut to a span")
+@pytest.mark.parametrize("blocked", ["trace"], indirect=True)
+def test_a_time_filter_takes_its_part_of_a_call(blocked):
     end_s = blocked.row("ranks")["end_s"]
-    span = "--from", end_s - 0.25, "--to", end_s - 0.15, "--format=json"
-    (rank,) = json.loads(blocked.report("ranks", *span))["rows"]
+    span = "--from", end_s - 0.25, "--to", end_s - 0.15
+    (rank,) = blocked.table("ranks", *span)["rows"]
     assert (rank["wall_s"], rank["off_cpu_s"]) == approx((0.1, 0.1), abs=0.01)
-    assert "touch the span" in json.loads(blocked.report("osrt", *span))["notes"][0]
+    assert "touch the span" in blocked.table("osrt", *span)["notes"][0]
 
 
 @pytest.mark.parametrize("flags", [(), FORTIFIED], ids=["plain", "fortified"])
@@ -188,17 +183,12 @@ def test_the_systems_poll_is_found_behind_a_namesake_with_a_version(work):
     assert run.launch.stdout == "1 ready, 2.5 1.5 0.25, no OpenMP\n"
 
 
-def exports_of(library):
-    words = execute(["nm", "-D", "--defined-only", library]).stdout.split()
-    return {tuple(word.replace("@@", "@").split("@")) for word in words if "@" in word}
-
-
 @pytest.mark.parametrize("library", ["libc.so.6", "libgomp.so.1"])
 def test_wrappers_have_every_version_of_the_real_functions(library):
     """A call that asks for another version would go uncounted."""
-    ours = exports_of(BUILD / "lib/hprof/libhprof.so")
-    theirs = exports_of(execute(["gcc", f"-print-file-name={library}"]).stdout.strip())
-    wrapped = {name for name, _ in ours}
+    ours = exported_symbols(BUILD / "lib/hprof/libhprof.so")
+    theirs = exported_symbols(execute(["gcc", f"-print-file-name={library}"]).stdout.strip())
+    wrapped = {name for name, version in ours if version}
     wanted = {(name, version) for name, version in theirs if name in wrapped}
     assert len(wanted) > 20 and wanted - ours == set()
 
@@ -217,32 +207,30 @@ def test_calls_inside_mpi_count_once(work):
     assert run.summary["core_warning"] is None
 
 
-def test_threads_split_running_and_waiting_for_a_core(crowded):
-    threads = [row for row in crowded.rows("threads") if row["role"] == "thread"]
+def test_threads_split_running_and_waiting_for_a_core(oversubscribed):
+    threads = [row for row in oversubscribed.rows("threads") if row["role"] == "thread"]
     assert [row["running_s"] for row in threads] == approx([0.15] * 3, rel=0.15)
-    faulter = crowded.row("threads", name="faulter")
+    faulter = oversubscribed.row("threads", name="faulter")
     assert faulter["system_s"] > 3 * faulter["user_s"]
     assert threads[0]["user_s"] > 3 * threads[0]["system_s"]
-    if faulter["runnable_s"] is None:
-        pytest.skip("this kernel has no /proc/PID/schedstat")
+    require_schedstat()
     # Of three equal threads on one core, one waits for nothing at best, and one for both others.
     assert sum(row["runnable_s"] for row in threads) >= 0.45 * 0.9
 
 
-def test_the_summary_warns_of_threads_that_share_a_core(crowded):
-    core = int(truth_of(crowded)["core"])
-    row = crowded.row("cores", core=core)
+def test_the_summary_warns_of_threads_that_share_a_core(oversubscribed):
+    core = int(oversubscribed.printed["core"])
+    row = oversubscribed.row("cores", core=core)
     assert (row["bound_ranks"], row["seen_ranks"]) == ("0", "0") and row["job_s"] >= 0.45 * 0.9
     assert row["busy_percent"] > 20
-    if os.cpu_count() == 1 or row["runnable_s"] is None:
-        pytest.skip("the warning needs a second core, and /proc/PID/schedstat")
-    assert f"threads of rank 0 share core {core} " in crowded.summary["core_warning"]
-    assert f"share core {core}" in " ".join(crowded.merge.stdout.split())
+    require_second_core()
+    require_schedstat()
+    assert f"threads of rank 0 share core {core} " in oversubscribed.summary["core_warning"]
+    assert f"share core {core}" in unwrapped(oversubscribed.merge.stdout)
 
 
 def test_the_summary_warns_of_ranks_that_share_a_core(work):
-    if os.cpu_count() == 1:
-        pytest.skip("the warning needs a second core")
+    require_second_core()
     core = min(os.sched_getaffinity(0))
     command = "taskset", "-c", core, HPROF_RUN, build("planted.c", OPENMPI), 0, 0.2
     run = work.only_run(work.launch(2, *command))
@@ -250,10 +238,10 @@ def test_the_summary_warns_of_ranks_that_share_a_core(work):
     assert run.row("cores", core=core)["bound_ranks"] == "0-1"
 
 
-def test_resident_memory_has_its_peak_and_its_course(crowded):
-    row = crowded.row("memory")
+def test_resident_memory_has_its_peak_and_its_course(oversubscribed):
+    row = oversubscribed.row("memory")
     assert row["peak_bytes"] == approx(200 * MIB, abs=15 * MIB)
-    assert row["peak_bytes"] == crowded.summary["peak_resident_bytes"]
+    assert row["peak_bytes"] == oversubscribed.summary["peak_resident_bytes"]
     assert row["last_bytes"] < 15 * MIB and "9" in row["over_time"]
-    course = crowded.column("memory-timeline", "resident_bytes")
+    course = oversubscribed.column("memory-timeline", "resident_bytes")
     assert course[0] < 40 * MIB and max(course) >= 200 * MIB

@@ -1,18 +1,21 @@
-"""hprof's estimate of its own overhead. scripts/bench.sh compares it with measurements."""
+"""hprof's estimate of its own overhead."""
 
-import resource
+import json
+import os
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from support.failures import Recorder, flood, started
 from support.generated import generate
-from support.hprof import BUILD
+from support.hprof import BUILD, HPROF_REPORT, HPROF_RUN, Run, cmake_setting
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, execute, lines_with
+from support.shell import ROOT, execute, finish, lines_with
 
 
-def test_the_report_states_it(planted):
+def test_the_report_states_the_overhead(planted):
     (line,) = lines_with("Overhead:", planted.merge.stdout)
     assert "in the program" in line and "too high" not in planted.merge.stdout
     rows = planted.rows("overhead")
@@ -25,31 +28,52 @@ def test_the_report_states_it(planted):
     assert planted.column("overhead", "rank", ranks="2") == [2]
 
 
-def test_it_follows_the_calls(work):
-    loop = build(ROOT / "scripts/bench/loop.c", OPENMPI)
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run = work.profile(1, loop, 300_000)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    (row,) = run.rows("overhead")
-    assert 20e-9 < row["calls_s"] / run.summary["mpi_calls"] < 5e-6
-    all_cpu_s = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
-    assert 0 < row["recorder_s"] < all_cpu_s
+@pytest.mark.alone
+def test_the_estimate_for_a_call_is_within_a_factor_of_two_of_the_programs_measurement(work):
+    program = build("call_cost.c", OPENMPI)
+    plain_s, recorded_s = [], []
+    for number in range(3):
+        plain_s.append(float(work.launch(1, program).stdout))
+        recorded_s.append(float(work.launch(1, HPROF_RUN, "-o", number, program).stdout))
+    measured_s = min(recorded_s) - min(plain_s)
+    run = Run(work.folder / "0")
+    run.assert_whole(1, messages=200_000)
+    estimated_s = run.row("overhead")["calls_s"] / (3 * 200_000)
+    print(f"{measured_s * 1e9:.0f} ns measured, {estimated_s * 1e9:.0f} estimated")
+    assert measured_s / 2 < estimated_s < 2 * measured_s
+
+
+def cpu_seconds(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def test_the_recorders_time_is_what_the_kernel_counted(work):
+    # While the program idles, the recorder catches up, so that it has little left to do at the end.
+    command = HPROF_RUN, "--mode=profile", *flood(messages=2_000_000, idles=5, waits=1)
+    with started(work, *command) as process, Recorder(work) as recorder:
+        assert process.stdout.readline() == "1\n"
+        counted_s = cpu_seconds(recorder.pid)
+        finish(process)
+    assert counted_s <= work.only_run().row("overhead")["recorder_s"] < counted_s + 0.05
 
 
 def test_time_in_wrappers_is_owed_no_samples(work):
-    run = work.profile(1, build(ROOT / "scripts/bench/loop.c", OPENMPI), 4_000_000)
-    assert run.summary["mpi_calls"] > 12_000_000
-    assert not [note for note in run.view("summary")["notes"] if "were due" in note]
+    work.launch(1, HPROF_RUN, "-o", "run", build(ROOT / "scripts/bench/loop.c", OPENMPI), 4_000_000)
+    # Not through Run, which would merge so many calls a second time under the sanitizers.
+    summary = json.loads(work.execute(HPROF_REPORT, "summary", "run", "--format=json").stdout)
+    assert summary["rows"][0]["mpi_calls"] > 12_000_000
+    assert not [note for note in summary["notes"] if "were due" in note]
 
 
 def test_the_recorder_loads_no_shared_hdf5_where_there_is_an_archive():
-    if "HDF5_ARCHIVE_LINKS:INTERNAL=1" not in (BUILD / "CMakeCache.txt").read_text():
+    if not cmake_setting("HDF5_ARCHIVE_LINKS"):
         pytest.skip("this HDF5 has no libhdf5.a that links")
     libraries = execute(["ldd", BUILD / "lib/hprof/hprof-recorder"]).stdout
     assert "libc.so" in libraries and "libhdf5" not in libraries
 
 
-def test_it_is_unknown_without_the_recorders_measurements(work):
+def test_the_overhead_is_unknown_without_the_recorders_measurements(work):
     generate(work.folder / "run", "-n", 2, "--calls", 100)
     run = work.only_run()
     assert run.summary["overhead_percent"] is None and "Overhead:" not in run.merge.stdout

@@ -1,23 +1,18 @@
 """NVTX regions and NCCL calls, through NVIDIA's real headers and library, without a GPU."""
 
-import json
-import os
-from pathlib import Path
-
 import h5py
 import pytest
 
-from support.hprof import HPROF_RUN
+from support.gpu import nvtx_flags, require_nvtx, toolkit
+from support.hprof import HPROF_RUN, string_at
+from support.machine import skip_for_lack_of
 from support.programs import build
-
-CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 
 
 @pytest.fixture(scope="module")
 def program():
-    if not (CUDA / "include/nvtx3/nvToolsExtPayload.h").exists():
-        pytest.skip(f"no NVTX 3.1 headers in {CUDA}; set CUDA_HOME")
-    return build("regions.c", None, f"-I{CUDA}/include", "-ldl")
+    require_nvtx()
+    return build("regions.c", None, *nvtx_flags())
 
 
 def calls(run):
@@ -25,7 +20,7 @@ def calls(run):
 
 
 @pytest.mark.parametrize("mode", ["trace", "profile"])
-def test_every_form_of_region(work, program, mode):
+def test_every_form_of_region_is_counted_and_timed(work, program, mode):
     run = work.profile_serial("--mode", mode, program, "every_form")
     assert calls(run) == {
         "outer": 3,
@@ -41,9 +36,9 @@ def test_every_form_of_region(work, program, mode):
 
 
 def test_nccl_calls_have_their_bytes(work, program):
-    library = CUDA / "lib64/libnccl.so.2"
+    library = toolkit().real_cupti.with_name("libnccl.so.2")
     if not library.exists():
-        pytest.skip(f"{library} is not installed")
+        skip_for_lack_of(f"{library}, which is optional")
     run = work.profile_serial(program, "nccl", env={"NCCL_LIBRARY": str(library)})
     found = {row["name"]: (row["calls"], row["bytes"]) for row in run.rows("regions")}
     assert found == {"NCCL:ncclAllReduce": (3, 6000 * 4), "NCCL:ncclSend": (1, 25 * 8)}
@@ -53,7 +48,7 @@ def test_thread_names_reach_the_merged_file(work, program):
     run = work.profile_serial(program, "named_threads")
     with h5py.File(run.folder / "merged.h5") as file:
         strings, rows = file["strings"][:].tobytes(), file["thread_names"][:].tolist()
-    names = [(rank, thread, strings[at:].split(b"\0")[0].decode()) for rank, thread, at in rows]
+    names = [(rank, thread, string_at(strings, at)) for rank, thread, at in rows]
     assert names == [(0, 0, "solver"), (0, 1, "hélper")]
     assert run.row("threads", thread=0)["name"] == "solver"
 
@@ -76,8 +71,7 @@ def test_capture_range_records_only_that_region(work, program):
 def test_region_limits_a_report(work, program):
     run = work.profile_serial(program, "phases")
     assert run.self_s("outside") == pytest.approx(0.6, rel=0.1)
-    report = run.report("flat", "--region", "wanted", "--format", "json")
-    assert_only_the_wanted_time(json.loads(report)["rows"])
+    assert_only_the_wanted_time(run.table("flat", "--region", "wanted")["rows"])
 
 
 def test_a_range_that_never_begins_is_named(work, program):

@@ -1,12 +1,15 @@
 """Time outside MPI lands in the function that spent it."""
 
+import shutil
+
 import pytest
 from pytest import approx
 
 from support.hprof import Workspace
+from support.machine import skip_without_conda
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import execute, require
+from support.shell import execute
 
 
 def test_arithmetic_page_faults_and_sleep_get_a_second_each(work):
@@ -19,25 +22,27 @@ def test_arithmetic_page_faults_and_sleep_get_a_second_each(work):
     assert sum(run.column("flat", "self_s")) == approx(run.row("ranks")["wall_s"], rel=0.01)
 
 
-def displaced_in_read_s(run):
+def off_cpu_in_read_s(run):
     """A traced call counts with its wall time, which a busy machine stretches."""
-    return run.row("osrt", name="read")["off_cpu_s"]
+    off_cpu_s = run.row("osrt", name="read")["off_cpu_s"]
+    assert off_cpu_s <= run.printed["off_cpu"] + 0.01
+    return off_cpu_s
 
 
 def test_system_calls_are_not_charged_to_a_neighbour(work):
     run = work.profile_serial(build("serial.c"), "kernel_neighbours")
     # On a shared core the timer misses ticks, so fewer samples mark where each function ends.
-    one_s = approx(1, rel=0.05 if run.summary["samples"] > 350 else 0.1)
-    assert run.total_s("system_calls") - displaced_in_read_s(run) == one_s
+    one_s = approx(1, rel=0.05 if run.printed["off_cpu"] < 0.25 else 0.1)
+    assert run.total_s("system_calls") - off_cpu_in_read_s(run) == one_s
     assert run.total_s("arithmetic") == one_s
 
 
 def test_fast_sampling_keeps_kernel_time_off_a_neighbour(work):
     run = work.profile_serial("--sample-rate", 1000, build("serial.c"), "kernel_neighbours")
     assert run.total_s("arithmetic") == approx(1, rel=0.05)
-    # A perf event sees no kernel mode; where it is forbidden, the timer stands in, and does.
+    # A perf event sees no kernel mode; where it is forbidden, the timer samples instead, and does.
     rows = [row for row in run.rows("flat") if row["name"] in ("system_calls", "<kernel>")]
-    assert sum(row["total_s"] for row in rows) - displaced_in_read_s(run) == approx(1, rel=0.05)
+    assert sum(row["total_s"] for row in rows) - off_cpu_in_read_s(run) == approx(1, rel=0.05)
 
 
 @pytest.mark.parametrize("rate", [100, 1000])
@@ -76,7 +81,7 @@ def graph(tmp_path_factory):
 
 
 def test_callers_get_the_time_that_they_caused(graph):
-    for caller, seconds in ("cheap_caller", 0.2), ("dear_caller", 0.6):
+    for caller, seconds in ("cheap_caller", 0.2), ("expensive_caller", 0.6):
         arc = graph.row("callgraph", caller=caller, callee="arithmetic")
         assert arc["self_s"] + arc["children_s"] == approx(seconds, abs=0.03)
         assert arc["calls"] is None, "samples cannot count calls"
@@ -99,7 +104,8 @@ def test_text_call_graph_shows_the_cycle(graph):
 
 
 def test_gprof2dot_reads_the_text_call_graph(graph):
-    require("gprof2dot", "conda-forge's gprof2dot, which scripts/test.sh gets through micromamba")
+    if not shutil.which("gprof2dot"):
+        skip_without_conda("gprof2dot")
     result = execute(["gprof2dot", "--format", "prof"], stdin=graph.report("callgraph"))
     assert result.stderr == ""
     nodes, edges = {}, set()
@@ -115,8 +121,8 @@ def test_gprof2dot_reads_the_text_call_graph(graph):
     assert {(nodes[a][0], nodes[b][0]) for a, b in edges} >= {
         ("main", "call_graph"),
         ("cheap_caller", "arithmetic"),
-        ("dear_caller", "arithmetic"),
+        ("expensive_caller", "arithmetic"),
         ("ping", "pong"),
     }
-    for name, seconds in ("arithmetic", 0.8), ("cheap_caller", 0.2), ("dear_caller", 0.6):
+    for name, seconds in ("arithmetic", 0.8), ("cheap_caller", 0.2), ("expensive_caller", 0.6):
         assert percent[name] / percent["main"] == approx(seconds / 1.6, abs=0.03)

@@ -5,7 +5,7 @@ import random
 import pytest
 
 from support import ring
-from support.hprof import HPROF_RUN
+from support.hprof import HPROF_RUN, assert_clock_offset
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import lines_with, only_line
@@ -22,7 +22,7 @@ def assert_ring_ranks(run, ranks):
     assert run.summary["messages_reversed"] == 0
 
 
-def test_ranks_option(work, mpi):
+def test_ranks_option_records_only_those_ranks(work, mpi):
     run = work.profile(4, "--ranks", "0,2-3", build("ring.c", mpi), mpi=mpi)
     assert_ring_ranks(run, [0, 2, 3])
     assert run.summary["messages_matched"] == 4 * ring.STEPS
@@ -32,8 +32,7 @@ def test_ranks_option_keeps_the_nodes_synchronised(work):
     command = "hprof-run", "--ranks", "1,3", build("ring.c", OPENMPI)
     run = work.only_run(cluster(work, TWO_NODES, "-n", 4, *command))
     assert_ring_ranks(run, [1, 3])
-    row = run.row("clocks", host="node1")
-    assert abs(row["offset_ns"] - 5000e9) <= row["error_ns"] < 50e6
+    assert_clock_offset(run.row("clocks", host="node1"), 5000)
 
 
 def mixed_launch(program, profiled):
@@ -44,13 +43,13 @@ def mixed_launch(program, profiled):
     return words[1:]
 
 
-def test_only_some_ranks_under_hprof_run(work, mpi):
+def test_only_some_ranks_may_be_under_hprof_run(work, mpi):
     launch = work.execute(*mpi.launcher(), *mixed_launch(build("ring.c", mpi), [1, 2]))
     assert_ring_ranks(work.only_run(launch), [1, 2])
 
 
 @pytest.mark.parametrize("profiled", [[0, 2], [1, 2, 3]], ids=str)
-def test_only_some_ranks_under_hprof_run_on_two_nodes(work, profiled):
+def test_only_some_ranks_may_be_under_hprof_run_on_two_nodes(work, profiled):
     launch = cluster(work, TWO_NODES, *mixed_launch(build("ring.c", OPENMPI), profiled))
     assert_ring_ranks(work.only_run(launch), profiled)
 
@@ -75,7 +74,7 @@ def phases(run):
     return {"early", "middle", "late"} & set(run.column("flat", "name"))
 
 
-def test_delay_and_duration(work):
+def test_delay_and_duration_record_only_their_interval(work):
     window = "--delay", 1.75, "--duration", 1.5
     run = work.profile(2, *window, build("phases.c", OPENMPI), "by_the_clock")
     assert run.calls() == {"MPI_Allreduce": (2, 8, 8)}
@@ -83,7 +82,7 @@ def test_delay_and_duration(work):
     assert run.total_s("middle") - run.total_s("MPI_Allreduce") == pytest.approx(0.2, abs=0.04)
 
 
-def test_pcontrol(work, mpi):
+def test_pcontrol_pauses_and_resumes_recording(work, mpi):
     run = work.profile(2, build("phases.c", mpi), "by_pcontrol", mpi=mpi)
     assert set(run.calls()) - {"MPI_Pcontrol"} == {"MPI_Bcast", "MPI_Scan", "MPI_Send", "MPI_Recv"}
     assert phases(run) == {"early", "late"}

@@ -8,7 +8,7 @@ import pytest
 from support import old_glibc
 from support.hprof import BUILD, HPROF_RUN
 from support.programs import LIBRARY, build, source_file
-from support.shell import execute, lines_with, only_line, require
+from support.shell import execute, lines_with, only_line, only_line_with, require
 
 PRIVATE = BUILD / "lib/hprof"
 UNWIND_NAMES = "libunwind.so.8", "libunwind-x86_64.so.8", "libunwind-aarch64.so.8", "liblzma.so.5"
@@ -52,7 +52,7 @@ def test_musl_runs_unrecorded_and_says_so(work):
     )
     result = work.execute(HPROF_RUN, "./program", mock, "./plugin.so", status=7)
     assert result.stdout == "ok\n"
-    assert "glibc" in only_line("\n".join(lines_with("unrecorded", result.stderr)))
+    assert "glibc" in only_line_with("unrecorded", result.stderr)
 
 
 def test_the_programs_libunwind_and_hprofs_stay_apart(work):

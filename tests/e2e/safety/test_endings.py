@@ -6,13 +6,18 @@ import time
 
 import pytest
 
-from support.failures import Recorder, assert_last_seconds_at_most_are_lost, await_value
-from support.failures import profile_to_the_end, rank_file, started
-from support.hprof import HPROF_MERGE, HPROF_RUN
+from support.failures import (
+    Recorder,
+    assert_last_seconds_at_most_are_lost,
+    await_value,
+    profile_to_the_end,
+    started,
+)
+from support.hprof import HPROF_MERGE, HPROF_RUN, assert_clock_offset, rank_file
 from support.mpi import MPICH, OPENMPI
 from support.programs import build, marked_line
 from support.shell import ENVIRONMENT, finish
-from support.testbed import cluster, slurm
+from support.testbed import assert_slurm_clocks, cluster, slurm
 
 # The ways of endings.c, with the status of the process and what the report calls them.
 ENDINGS = {
@@ -91,7 +96,7 @@ def test_clocks_are_aligned_without_finalize(work):
     assert (run.summary["messages_matched"], run.summary["messages_reversed"]) == (1, 0)
     clock = run.row("clocks", host="node1")
     assert clock["method"] == "ping-pong"
-    assert abs(clock["offset_ns"] - 5000e9) <= clock["error_ns"] < 20e6
+    assert_clock_offset(clock, 5000, max_error_s=0.02)
 
 
 def test_merge_waits_for_a_recorder_that_is_finishing(work):
@@ -113,9 +118,9 @@ def test_merge_waits_for_a_recorder_that_is_finishing(work):
     assert "running or recorder killed" not in report and "SIGINT" in report
 
 
-def test_slurm_time_limit_that_kills_the_recorders_too(work, monkeypatch):
+def test_slurm_time_limit_that_kills_the_recorders_loses_two_seconds_at_most(work, monkeypatch):
     monkeypatch.setitem(ENVIRONMENT, "SLURM_CLUSTER_CONF", "KillWait=2")
-    command = f"{build('adopter.c')} hprof-run {build('ticker.c', OPENMPI)}"
+    command = f"{build('subreaper.c')} hprof-run {build('ticker.c', OPENMPI)}"
     # The shortest limit is a minute. An end time can be nearer; Slurm checks it every 30 s.
     script = f"""
         srun --time 5 -N2 -n2 {command} &
@@ -133,5 +138,4 @@ def test_slurm_time_limit_that_kills_the_recorders_too(work, monkeypatch):
         # Slurm kills one process at a time, so a recorder may just live to see its rank die.
         assert run.row("ranks", rank=rank)["ended"] in ("running or recorder killed", "killed")
         assert assert_last_seconds_at_most_are_lost(run, work, rank) > 0
-    (other,) = (row for row in run.rows("clocks") if row["offset_ns"])
-    assert abs(abs(other["offset_ns"]) - 1000e9) <= other["error_ns"]
+    assert_slurm_clocks(run)

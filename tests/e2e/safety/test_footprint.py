@@ -8,9 +8,10 @@ from pytest import approx
 
 from support.failures import with_private_mounts
 from support.hprof import HPROF_RUN
+from support.machine import skip_for_lack_of
 from support.mpi import MPICH
 from support.programs import build
-from support.shell import lines_with
+from support.shell import after_shell, lines_with
 
 KIB = 1024
 HARDENED = "-Wl,-z,now", "-D_FORTIFY_SOURCE=2"
@@ -25,14 +26,9 @@ def use_of(launch):
 def added_by_threads(work, *command):
     """How much more the program's threads took under hprof than alone, and the run."""
     run = work.profile_serial(*command)
-    (before, after), (plain_before, plain_after) = use_of(run.launch), use_of(
-        work.execute(*command)
-    )
+    before, after = use_of(run.launch)
+    plain_before, plain_after = use_of(work.execute(*command))
     return {n: after[n] - before[n] - (plain_after[n] - plain_before[n]) for n in after}, run
-
-
-def limited(work, limit):
-    return work.script("limited.sh", f'ulimit {limit}\nexec "$@"')
 
 
 @pytest.mark.parametrize("threads, flags", [(1, ()), (6, ()), (41, ()), (41, ("-pg",))])
@@ -55,7 +51,7 @@ def test_mlockall_does_not_lock_what_hprof_maps_for_threads(work):
     command = build("footprint.c"), "locked", 32
     plain = work.execute(*command, status=None)
     if plain.returncode == 77:
-        pytest.skip("'ulimit -l' is too low for mlockall")
+        skip_for_lack_of("a 'ulimit -l' that is high enough for mlockall")
     profiled = work.execute(HPROF_RUN, *command)
     added_kib = use_of(profiled)[1]["resident_kib"] - use_of(plain)[1]["resident_kib"]
     assert added_kib < 2 * KIB + 32 * 64
@@ -68,7 +64,7 @@ def test_mlockall_succeeds_under_a_limit_that_only_hprofs_memory_would_exceed(wo
     command = build("footprint.c"), "locks_later", 40
     plain = work.execute(script, *command, status=None)
     if plain.returncode == 77:
-        pytest.skip("'ulimit -l' is below 8 MiB")
+        skip_for_lack_of("a 'ulimit -l' of 8 MiB")
     locked_kib = int(work.execute(script, HPROF_RUN, *command).stdout)
     assert int(plain.stdout) <= locked_kib < int(plain.stdout) + KIB
 
@@ -76,7 +72,7 @@ def test_mlockall_succeeds_under_a_limit_that_only_hprofs_memory_would_exceed(wo
 @pytest.mark.parametrize("limit_mib, threads, all_fit", [(1024, 64, True), (256, 400, False)])
 def test_program_gets_its_memory_under_a_limit(work, limit_mib, threads, all_fit):
     command = HPROF_RUN, build("footprint.c"), "nearly_all_memory", threads
-    launch = work.execute(limited(work, f"-v {limit_mib * KIB}"), *command)
+    launch = work.execute(*after_shell(f"ulimit -v {limit_mib * KIB}"), *command)
     assert launch.stdout == "ok\n"
     run = work.only_run(launch)
     recorded = run.row("osrt", name="pthread_barrier_wait")["calls"] - 1

@@ -4,15 +4,15 @@ import os
 import random
 import re
 import shutil
-import tarfile
 
 import pytest
 
+from mocks.launchers import srun
 from support import ring
 from support.hprof import BUILD, HPROF_RUN, Run
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, finish, lines_with, only_line, require, start
+from support.shell import after_shell, finish, lines_with, only_line, require, start
 from support.testbed import cluster
 
 CHANGES = "mkdir mkdirat symlink symlinkat link linkat rename renameat renameat2 unlink unlinkat"
@@ -21,9 +21,7 @@ AS_NOBODY = "setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"
 
 
 def task(rank, size, step=0, hosts=1):
-    """What a mock of srun tells a task."""
-    job = dict(SLURM_JOB_ID=5, SLURM_STEP_ID=step, SLURM_STEP_NUM_NODES=hosts)
-    return job | dict(SLURM_PROCID=rank, SLURM_NTASKS=size)
+    return srun(rank, size, step) | {"SLURM_STEP_NUM_NODES": hosts}
 
 
 def strace(*options):
@@ -38,7 +36,7 @@ def changes_to(folder, logs):
 
 
 @pytest.mark.parametrize("nodes", [1, 2])
-def test_at_most_three_changes_to_folders_for_each_rank(work, nodes):
+def test_a_rank_makes_at_most_three_changes_to_folders(work, nodes):
     calls = ",".join(f"?{name}" for name in [*CHANGES, "open", "openat", "openat2"])
     options = "--seccomp-bpf", f"--trace={calls}", "--decode-fds=path", "--output-separately"
     folder, ranks = work.folder / "run", 8 * nodes
@@ -59,28 +57,13 @@ def test_ordinary_tools_copy_a_run_and_the_copy_counts_as_taken(work, planted):
     assert Run(copy).calls() == planted.calls()
 
 
-@pytest.mark.parametrize("keeps_link", [True, False], ids=["whole", "link-dropped"])
-def test_folder_of_the_first_release_counts_as_taken(work, keeps_link):
-    with tarfile.open(ROOT / "tests/formats/v1/traced.tar.xz") as archive:
-        archive.extractall(work.folder / "old")
-    (launch,) = work.folder.glob("old/**/launch*")
-    folder = launch.parent
-    (folder / "merged.h5").unlink(missing_ok=True)
-    assert launch.is_symlink()
-    if not keeps_link:
-        launch.unlink()
-    work.execute(HPROF_RUN, "-o", folder, "true", env=task(3, 4))
-    assert Run(folder).column("ranks", "rank") == [0, 1]
-    assert Run(folder.with_name(f"{folder.name}-2")).column("ranks", "rank") == [3]
-
-
 def test_launches_that_race_for_one_name_each_get_a_whole_folder(work):
     tasks = [task(rank, 3, step) for rank in range(3) for step in range(4)]
     random.Random(1).shuffle(tasks)
     for process in [start([HPROF_RUN, "-o", "a/b", "true"], work.folder, env) for env in tasks]:
         finish(process)
     runs = [Run(folder) for folder in work.folder.glob("a/*")]
-    assert sorted(run.summary["launch"] for run in runs) == [f"5.{step}:3" for step in range(4)]
+    assert sorted(run.summary["launch"] for run in runs) == [f"77.{step}:3" for step in range(4)]
     assert all(run.summary["ranks"] == 3 and run.summary["complete"] for run in runs)
 
 
@@ -91,7 +74,7 @@ def test_claim_that_its_maker_left_empty_is_taken_over(work):
 
 
 @pytest.mark.parametrize("error", ["EIO", "ESTALE", "ENOENT", "ENOTDIR", "EACCES", "EROFS"])
-def test_passing_error_loses_nothing(work, error):
+def test_transient_error_loses_nothing(work, error):
     inject = f"--inject=?mkdir,?mkdirat:error={error}:when=1..2"
     launch = work.execute(*strace("-o", "log", inject), HPROF_RUN, "-o", "run", "true")
     assert "INJECTED" in (work.folder / "log").read_text()
@@ -136,8 +119,8 @@ def test_ranks_that_lack_a_part_of_the_installation_run_unrecorded(work, part):
 
 @pytest.mark.parametrize("kib", [32, 64])
 def test_program_is_recorded_under_a_small_limit_on_stacks(work, kib):
-    script = work.script("limited.sh", f'ulimit -s {kib}\nexec "$@"')
-    run = work.only_run(work.execute(script, HPROF_RUN, build("main_leaves.c")))
+    prefix = after_shell(f"ulimit -s {kib}")
+    run = work.only_run(work.execute(*prefix, HPROF_RUN, build("main_leaves.c")))
     assert run.summary["complete"]
     assert run.total_s("take_turn") == pytest.approx(0.3, rel=0.25)
 

@@ -20,24 +20,25 @@ from support.failures import (
     await_value,
     started,
 )
-from support.hprof import HPROF_RUN, Workspace
+from support.hprof import HPROF_RUN, Workspace, warnings_of
+from support.machine import newer_papi, require_perf_event
 from support.mpi import MPICH
 from support.programs import LIBRARY, build
+from support.shell import after_shell
 
 SEEDS = range(int(os.getenv("STRESS_RUNS", 4)))
 CASES = list(itertools.product(["plain", "everything"], SEEDS))
-ACTS = """throws loads backtraces allocates forks small_stack no_tables wrong_tables contexts jumps
-    large_handlers own_signal_stack recurses blocks cancels shares_work""".split()
-TIMES = 12  # that each act is done
-OUTPUT = "".join(f"{act} {TIMES}\n" for act in ACTS)
+ACTIONS = """throws loads backtraces allocates forks small_stack no_tables wrong_tables contexts
+    jumps large_handlers own_signal_stack recurses blocks cancels shares_work""".split()
+TIMES = 12  # that each action is done
+OUTPUT = "".join(f"{action} {TIMES}\n" for action in ACTIONS)
 COUNTING = "-pg", "-finstrument-functions"
 KILLS_AT_ONCE = 10
 
 
 def counters():
     """Page faults through PAPI and directly. Debian's PAPI may not know the processor."""
-    papi = os.environ.get("PAPI_PREFIX", "")
-    choice = ["--papi", papi] if papi and os.path.exists(f"{papi}/lib/libpapi.so") else []
+    choice = ["--papi", newer_papi()] if newer_papi() else []
     return [*choice, "--counters", "perf::FAULTS,os,ipc"]
 
 
@@ -85,15 +86,15 @@ def test_hostile_program_ends_with_its_own_output(work, hostile, kind, seed):
 
 
 def test_cut_stacks_are_labelled_and_the_others_reach_their_root(work, hostile):
+    require_perf_event()  # the timer would sample each action too rarely
     run = work.profile_serial("--sample-rate", "10kHz", *hostile(0))
-    if run.summary["sample_rate"] != 10_000:
-        pytest.skip("perf events are not allowed here, and the timer samples each act too rarely")
+    assert run.summary["sample_rate"] == 10_000
 
     # Wrong tables lead to stray frames, which may be of any function.
-    honest = [row for row in run.rows("tree") if "lie_about_frame" not in row["path"]]
+    sound = [row for row in run.rows("tree") if "lie_about_frame" not in row["path"]]
 
     def share_cut(function):
-        rows = [row for row in honest if function in row["path"]]
+        rows = [row for row in sound if function in row["path"]]
         cut = [row for row in rows if row["path"].startswith("<truncated>;")]
         return sum(row["self_s"] for row in cut) / sum(row["self_s"] for row in rows)
 
@@ -109,14 +110,15 @@ def test_limited_program_gets_what_it_needs(work, seed):
     memory_mib = chance.randint(192, 1024)
     threads = chance.randint(0, memory_mib)
     limits = f"-v {memory_mib * 1024} -n {chance.randint(16, 64)} -f {chance.randint(100, 4000)}"
-    script = work.script("limited.sh", f'ulimit {limits}\nexec "$@"')
+    prefix = after_shell(f"ulimit {limits}")
     command = HPROF_RUN, build("footprint.c"), "nearly_all_memory", threads
-    launch = work.execute(script, *command)
+    launch = work.execute(*prefix, *command)
     assert launch.stdout == "ok\n"
-    warnings = [line for line in launch.stderr.splitlines() if "recording to" not in line]
+    # Random limits may or may not leave room to record everything. Any loss must be explained.
+    warnings = warnings_of(launch)
+    assert all(line.startswith("hprof-run: ") and "ulimit" in line for line in warnings), warnings
     if not warnings:
         assert work.only_run().row("osrt", name="pthread_barrier_wait")["calls"] == threads + 1
-    assert all(line.startswith("hprof-run: ") for line in warnings)
 
 
 def kill_at_random(work, command, seed):

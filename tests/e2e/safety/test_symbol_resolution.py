@@ -13,25 +13,26 @@ from pytest import approx
 
 from support import ring
 from support.hprof import BUILD, HPROF_RUN
+from support.machine import skip_without_conda
 from support.mpi import MPICH, OPENMPI, Mpi
-from support.programs import LIBRARY, build, source_file
-from support.shell import execute, require
+from support.programs import LIBRARY, build, exported_names, source_file
+from support.shell import require
 
 NOW, LAZY, KEEP = "-Wl,-z,now", "-Wl,-z,lazy", "-Wl,--no-as-needed"
 RANKS = 2
 BARRIERS, BYTES = 9, 7000  # of each rank of mpi_plugin.c
 
-_sources = tempfile.TemporaryDirectory(prefix="hprof-invisible-")
+_sources = tempfile.TemporaryDirectory(prefix="hprof-sources-")
 
 
 @functools.cache
 def trampolines():
-    symbols = execute(["nm", "-D", "--defined-only", BUILD / "lib/hprof/libhprof.so"]).stdout
-    return re.findall(r" T (P?MPIX?_\w+)", symbols)
+    names = exported_names(BUILD / "lib/hprof/libhprof.so")
+    return sorted(name for name in names if re.match("P?MPIX?_", name))
 
 
 @functools.cache
-def prober():
+def lookup_source():
     """The source of a `run` that lists which MPI functions it finds in each of three ways."""
     lines = ["#include <dlfcn.h>", "#include <stdio.h>"]
     lines += [f"void {name}(void) __attribute__((weak));" for name in trampolines()]
@@ -42,7 +43,7 @@ def prober():
     lines += ['if (dlsym(RTLD_DEFAULT, table[i].name)) printf("dlsym %s\\n", table[i].name); }']
     lines += [f'if ({name}) puts("got {name}");' for name in trampolines()[::5]] + ["}"]
     lines += ["int main(void) { run(); }"]
-    path = Path(_sources.name) / "prober.c"
+    path = Path(_sources.name) / "lookup.c"
     path.write_text("\n".join(lines))
     return path
 
@@ -62,19 +63,19 @@ def host(mpi=None, *flags):
 @pytest.mark.parametrize("binding", [NOW, LAZY])
 def test_program_finds_exactly_the_functions_of_its_mpi(work, mpi, binding):
     found = assert_same_output(
-        work, build(prober(), mpi, "-O0", KEEP, binding, "-ldl")
+        work, build(lookup_source(), mpi, "-O0", KEEP, binding, "-ldl")
     ).splitlines()
     assert {"data MPI_Send", "dlsym PMPI_Send"} <= set(found)
 
 
 @pytest.mark.parametrize("flags", [(), ("-pg",)], ids=["plain", "pg"])
 def test_program_without_mpi_finds_none(work, flags):
-    assert assert_same_output(work, build(prober(), None, "-O0", *flags)) == ""
+    assert assert_same_output(work, build(lookup_source(), None, "-O0", *flags)) == ""
 
 
 @pytest.mark.parametrize("how", ["now", "lazy", "deep", "global"])
 def test_plugin_finds_exactly_the_functions_of_the_mpi_that_it_brings(work, mpi, how):
-    plugin = build(prober(), mpi, "-O0", KEEP, *LIBRARY, "-ldl")
+    plugin = build(lookup_source(), mpi, "-O0", KEEP, *LIBRARY, "-ldl")
     found = assert_same_output(work, host(), f"{how},close", plugin).splitlines()
     assert "data MPI_Send" in found
 
@@ -126,7 +127,7 @@ def test_plugin_is_recorded_whole(work, mpi, how, starter):
     assert_plugin_recorded(work.profile(RANKS, program, how, plugin, mpi=mpi))
 
 
-def test_deep_plugin_of_a_program_that_is_built_for_gprof(work):
+def test_deep_plugin_is_recorded_in_a_program_that_is_built_for_gprof(work):
     plugin = build("mpi_plugin.c", MPICH, *LIBRARY, NOW)
     assert_plugin_recorded(work.profile(RANKS, host(None, "-pg"), "deep", plugin, mpi=MPICH))
 
@@ -140,11 +141,11 @@ def test_deep_plugin_of_a_program_that_is_built_for_gprof(work):
         ("mpich", "os.RTLD_LAZY | os.RTLD_DEEPBIND"),
     ],
 )
-def test_mpi4py_4_on_an_mpi_without_large_counts(work, name, flags):
+def test_mpi4py_4_runs_on_an_mpi_without_large_counts(work, name, flags):
     """It calls MPI_Allreduce_c and the like if a weak reference finds them."""
     folder = BUILD / "mpi4py" / name
     if not folder.exists():
-        pytest.skip(f"{folder} is missing; scripts/test.sh installs it where there is micromamba")
+        skip_without_conda(folder)
     mpi = Mpi.in_folder(folder)
     assert "MPI_Allreduce_c" in trampolines()
     code = f"import os, runpy, sys; sys.setdlopenflags({flags}); runpy.run_path(sys.argv[1])"
@@ -154,15 +155,15 @@ def test_mpi4py_4_on_an_mpi_without_large_counts(work, name, flags):
     assert ring.calls(0).items() <= run.calls(0).items()
 
 
-def imitation(*flags):
+def serial_mpi(*flags):
     return build("serial_mpi.c", None, *LIBRARY, "-Wl,--as-needed", *flags, "-ldl")
 
 
 @pytest.mark.parametrize(
     "kind, binding", [("PLAIN", NOW), ("PLAIN", LAZY), ("PROFILING", NOW), ("LOOKS_UP", LAZY)]
 )
-def test_serial_imitation_that_is_linked_before_a_real_mpi(work, mpi, kind, binding):
-    flags = "-DUSER", "-DPROGRAM", binding, KEEP, imitation(f"-D{kind}")
+def test_serial_mpi_that_is_linked_before_a_real_one_keeps_its_calls(work, mpi, kind, binding):
+    flags = "-DUSER", "-DPROGRAM", binding, KEEP, serial_mpi(f"-D{kind}")
     run = work.profile_serial(build("serial_mpi.c", mpi, *flags))
     assert "MPI_Barrier" not in run.calls() and run.column("ranks", "ended") == ["exit 0"]
 
@@ -170,8 +171,8 @@ def test_serial_imitation_that_is_linked_before_a_real_mpi(work, mpi, kind, bind
 @pytest.mark.parametrize("kind", ["PLAIN", "PROFILING"])
 @pytest.mark.parametrize("how", ["now", "lazy", "deep,lazy"])
 @pytest.mark.parametrize("place", ["before", "after"])
-def test_serial_imitation_in_a_plugin_beside_a_real_mpi(work, kind, how, place):
-    flags = "-DUSER", "-Wl,--as-needed", LAZY, imitation(f"-D{kind}")
+def test_serial_mpi_in_a_plugin_keeps_its_calls_beside_a_real_one(work, kind, how, place):
+    flags = "-DUSER", "-Wl,--as-needed", LAZY, serial_mpi(f"-D{kind}")
     serial = build("serial_mpi.c", None, *LIBRARY, *flags)
     real = build("mpi_plugin.c", MPICH, *LIBRARY, LAZY)
     first = (f"{how},quiet", serial) if place == "before" else ()
@@ -185,7 +186,7 @@ def tool_for(mpi):
 
 
 @pytest.mark.parametrize("place", ["linked", "linked now", "preloaded", "preloaded first"])
-def test_tool_that_defines_pmpi_and_io_functions(work, mpi, place):
+def test_tool_that_defines_pmpi_and_io_functions_gets_its_calls(work, mpi, place):
     tool = tool_for(mpi)
     flags = {"linked": (tool, LAZY), "linked now": (tool, NOW)}.get(place, ())
     program = build("mpi_plugin.c", mpi, "-DPROGRAM", *flags)
@@ -200,7 +201,7 @@ def test_tool_that_defines_pmpi_and_io_functions(work, mpi, place):
     assert_plugin_recorded(run)
 
 
-def test_tool_that_comes_with_a_plugin(work, mpi):
+def test_tool_that_comes_with_a_plugin_gets_its_mpi_calls(work, mpi):
     """It is not in the global scope, so the C library's functions come before its own."""
     plugin = build("mpi_plugin.c", mpi, *LIBRARY, tool_for(mpi))
     run = work.profile(RANKS, host(), "now", plugin, mpi=mpi)

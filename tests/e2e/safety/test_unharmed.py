@@ -10,10 +10,11 @@ import pytest
 from pytest import approx
 
 from support.failures import NEW_PROCESS_IDS, Recorder, flood, started, with_private_mounts
-from support.hprof import BUILD, HPROF_RUN, Run
+from support.hprof import BUILD, HPROF_RUN, Run, warnings_of
+from support.machine import require_root
 from support.mpi import MPICH, OPENMPI
-from support.programs import LIBRARY, build, source_file
-from support.shell import execute, finish, lines_with, only_line, require
+from support.programs import LIBRARY, build, exported_names, source_file
+from support.shell import after_shell, execute, finish, lines_with, only_line, require
 
 # The scenarios of unharmed.c, with their exit status and the CPU seconds that they spend in `work`.
 SCENARIOS = {
@@ -52,7 +53,7 @@ def test_program_sees_no_difference_and_is_still_sampled(work, scenario, rate):
     assert run.launch.stdout == plain.stdout
     assert run.launch.stderr.splitlines() == lines_with("hprof-run: ", run.launch.stderr)
     assert run.row("ranks")["ended"] == f"exit {status}"
-    # Each stretch of 0.1 s may gain or lose a sample, and a tick, at either end.
+    # Each interval of 0.1 s may gain or lose a sample, and a tick, at either end.
     assert run.total_s("work") == approx(seconds, rel=0.3)
 
 
@@ -69,7 +70,7 @@ def test_inherited_signal_state_and_closed_descriptors_stay_so(work):
 
 
 def test_children_make_no_ranks_and_leave_the_parents_data_whole(work, mpi):
-    run = work.profile(2, build("family.c", mpi), mpi=mpi, timeout=60)
+    run = work.profile(2, build("child_processes.c", mpi), mpi=mpi, timeout=60)
     assert run.launch.stdout == 2 * "child\n"
     run.assert_whole(2, messages=0)
     assert run.calls() == {"MPI_Barrier": (20, 0, 0)}
@@ -96,13 +97,13 @@ def test_library_loaded_where_another_was_keeps_its_own_time_and_names(work):
         assert node["total_s"] == approx(seconds, abs=0.04)
 
 
-def test_library_that_vanishes_while_it_is_looked_at(work):
+def test_library_may_be_unloaded_while_it_is_sampled(work):
     plugin = build("plugin.c", None, *LIBRARY, "-Wl,-z,separate-code")
     run = work.profile_serial("--sample-rate", "10kHz", build("vanishing.c"), plugin)
     assert run.total_s("in_plugin") > 0
 
 
-def test_program_with_parallel_hdf5(work):
+def test_program_may_use_parallel_hdf5(work):
     require("h5pcc.openmpi", "libhdf5-openmpi-dev")
     shown = execute(["h5pcc.openmpi", "-shlib", "-show"]).stdout.split()
     flags = [word for word in shown if word.startswith(("-I", "-L", "-lhdf5"))]
@@ -113,7 +114,7 @@ def test_program_with_parallel_hdf5(work):
         assert list(file["ranks"]) == [0, 1, 2]
 
 
-def test_program_with_its_own_hdf5(work):
+def test_program_may_shut_down_its_own_hdf5(work):
     run = work.profile(2, OPENMPI.python, source_file("own_hdf5.py"))
     run.assert_whole(2, messages=0)
     assert run.calls()["MPI_Barrier"] == (4, 0, 0)
@@ -128,19 +129,14 @@ def test_no_library_of_hprofs_tools_enters_the_program(work):
 
 
 def test_preload_exports_only_what_it_intercepts():
-    def exported(library):
-        lines = execute(["nm", "--dynamic", "--defined-only", library]).stdout.splitlines()
-        # An absolute symbol is the name of a version.
-        return {name.partition("@")[0] for _, kind, name in map(str.split, lines) if kind != "A"}
-
     libc = execute(["gcc", "-print-file-name=libc.so.6"]).stdout.strip()
-    names = exported(BUILD / "lib/hprof/libhprof.so")
+    names = exported_names(BUILD / "lib/hprof/libhprof.so")
     assert {"MPI_Send", "PMPI_Send", "pthread_create"} <= names
     # CUDA and NVTX enter through the InitializeInjection functions.
     others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$|cuptiSubscribe"
     others += "|__gmon_start__$|GOMP_|ompt_start_tool$"
     others += "|__isoc23_fscanf$"  # glibc's from 2.38
-    assert {name for name in names if not re.match(others, name)} - exported(libc) == set()
+    assert {name for name in names if not re.match(others, name)} - exported_names(libc) == set()
 
 
 def test_program_goes_on_when_the_recorder_is_killed(work):
@@ -209,8 +205,7 @@ def test_static_program_runs_unprofiled_with_one_line_for_the_job(work):
 
 
 def test_setuid_program_runs_unprofiled_with_one_line(work):
-    if os.geteuid() != 0:
-        pytest.skip("only root can make a program that belongs to another user")
+    require_root("to make a program that belongs to another user")
     program = shutil.copy(build("unharmed.c"), work.folder)
     shutil.chown(program, "nobody")
     os.chmod(program, 0o4755)
@@ -219,12 +214,19 @@ def test_setuid_program_runs_unprofiled_with_one_line(work):
     assert work.run_folders() == []
 
 
-@pytest.mark.parametrize("limit", ["-f 100", "-n 12", "-s 128"])
-def test_program_runs_under_a_tight_limit_and_is_recorded_or_told(work, limit):
-    script = work.script("limited.sh", f'ulimit {limit}\nexec "$@"')
-    launch = work.execute(script, HPROF_RUN, build("unharmed.c"), "own_sigterm", status=7)
-    if not lines_with("ulimit", launch.stderr):
-        assert work.only_run().total_s("work") == approx(0.1, rel=0.3)
+def under_limit(work, limit):
+    command = HPROF_RUN, build("unharmed.c"), "own_sigterm"
+    return work.execute(*after_shell(f"ulimit {limit}"), *command, status=7)
+
+
+@pytest.mark.parametrize("limit", ["-n 12", "-s 128"])
+def test_program_is_recorded_under_a_tight_limit(work, limit):
+    assert work.only_run(under_limit(work, limit)).total_s("work") == approx(0.1, rel=0.3)
+
+
+def test_program_runs_unrecorded_under_a_limit_on_file_size_and_is_told(work):
+    (warning,) = warnings_of(under_limit(work, "-f 100"))
+    assert "unrecorded" in warning and "ulimit" in warning
 
 
 def test_rings_have_no_name_and_sigkill_leaves_nothing_behind(work):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.failures import Recorder, flood, rank_file, started
-from support.hprof import HPROF_RUN, Run
+from support.failures import Recorder, flood, started
+from support.hprof import HPROF_RUN, Run, rank_file
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import finish, lines_with

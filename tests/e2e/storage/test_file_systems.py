@@ -5,33 +5,22 @@ import shutil
 
 import pytest
 
-from support.failures import flood, with_private_mounts
 from support import ring
-from support.hprof import BUILD, HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Run
+from support.failures import flood, on_small_disk, with_private_mounts
+from support.hprof import BUILD, HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Run, warnings_of
 from support.mpi import MPICH, OPENMPI
 from support.programs import LIBRARY, build
-from support.shell import lines_with, require
+from support.shell import after_shell, lines_with, require
 
 
-def on_small_disk(work, size, *command, before=""):
-    """Run the command on a file system of that size, and merge a copy of its run."""
-    script = f"""
-        mkdir disk
-        mount -t tmpfs -o size={size} none disk
-        cd disk
-        {before}
-        "$@"
-        cp -a run .."""
-    return with_private_mounts(work, script, *command)
-
-
-def warnings_of(launch):
-    return [line for line in lines_with("hprof", launch.stderr) if "recording to" not in line]
+def record_on_small_disk(work, size, *command, before=""):
+    """Run the command on a file system of that size, and keep a copy of its run."""
+    return on_small_disk(work, size, f'{before}\n"$@"\ncp -a run ..', *command)
 
 
 def test_tracing_stops_before_the_disk_is_full_and_leaves_the_program_room(work):
     command = flood(messages=3_000_000, writes=200)
-    launch = on_small_disk(work, "4m", HPROF_RUN, "-o", "run", *command)
+    launch = record_on_small_disk(work, "4m", HPROF_RUN, "-o", "run", *command)
     assert launch.stdout == "done\n"
     (warning,) = warnings_of(launch)
     assert "nearly full" in warning
@@ -43,7 +32,7 @@ def test_tracing_stops_before_the_disk_is_full_and_leaves_the_program_room(work)
 def test_disk_that_the_program_fills_draws_one_warning_and_what_was_written_merges(work):
     steps = "queries", 50, "idles", 22, "writes", 0, "messages", 20_000
     command = *OPENMPI.launcher(), "-n", 2, HPROF_RUN, "-o", "run", build("flood.c", OPENMPI)
-    launch = on_small_disk(work, "16m", *command, *steps)
+    launch = record_on_small_disk(work, "16m", *command, *steps)
     assert launch.stdout == "done\n"
     (warning,) = warnings_of(launch)
     assert "No space left on device" in warning or "nearly full" in warning
@@ -55,7 +44,9 @@ def test_disk_that_the_program_fills_draws_one_warning_and_what_was_written_merg
 
 def test_disk_that_is_full_from_the_start_draws_one_warning(work):
     fill = "head -c 1M /dev/zero >filler"
-    launch = on_small_disk(work, "1m", HPROF_RUN, "-o", "run", *flood(queries=100_000), before=fill)
+    launch = record_on_small_disk(
+        work, "1m", HPROF_RUN, "-o", "run", *flood(queries=100_000), before=fill
+    )
     assert launch.stdout == "done\n"
     (warning,) = warnings_of(launch)
     assert "No space left on device" in warning
@@ -97,7 +88,7 @@ def test_read_only_run_merges_to_another_folder(work, planted):
 
 
 @pytest.mark.parametrize("name", ["two words", "a:b;c", "résumé 計算", "100%s $HOME 'q\"", "a\nb"])
-def test_awkward_paths(work, name):
+def test_paths_may_have_awkward_characters(work, name):
     home = work.folder / name
     home.mkdir()
     program = shutil.copy(build("flood.c", MPICH), home / name)
@@ -109,7 +100,7 @@ def test_awkward_paths(work, name):
     assert run.summary["program"] == name
 
 
-def test_hprof_installed_under_a_path_with_a_space(work):
+def test_hprof_may_be_installed_under_a_path_with_a_space(work):
     home = work.folder / "my tools"
     for part in "bin", "lib":
         shutil.copytree(BUILD / part, home / part)
@@ -135,9 +126,9 @@ def test_locale_with_a_decimal_comma_changes_nothing(work, planted):
 
 @pytest.mark.parametrize("umask", [0o077, 0o002], ids=oct)
 def test_files_follow_the_umask(work, umask):
-    script = work.script("masked.sh", f'umask {umask:o}\nexec "$@"')
-    work.execute(script, HPROF_RUN, "-o", "runs/run", *flood(queries=1))
-    work.execute(script, HPROF_MERGE, "runs/run")
+    prefix = after_shell(f"umask {umask:o}")
+    work.execute(*prefix, HPROF_RUN, "-o", "runs/run", *flood(queries=1))
+    work.execute(*prefix, HPROF_MERGE, "runs/run")
     paths = [path for path in work.folder.glob("runs/**/*") if not path.is_symlink()]
     assert {"merged.h5", "rank-000000.h5", "modules"} <= {path.name for path in paths}
     for path in paths:

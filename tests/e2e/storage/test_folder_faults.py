@@ -16,12 +16,15 @@ from dataclasses import dataclass, replace
 import pytest
 
 from support.hprof import HPROF_MERGE, Run, Workspace
+from support.machine import EXPECTED_SKIP
 from support.mpi import OPENMPI
 from support.programs import build
 from support.shell import execute
 from support.testbed import cluster
 
-pytestmark = pytest.mark.skipif(platform.machine() != "x86_64", reason="the mock is for x86-64")
+pytestmark = pytest.mark.skipif(
+    platform.machine() != "x86_64", reason=f"{EXPECTED_SKIP}x86-64, which the mock is written for"
+)
 
 OFFSETS_S = {"node0": 700, "node1": 0, "node2": 90_000}
 RANKS = 6
@@ -74,11 +77,11 @@ class Job:
         self.launch = cluster(self.work, LAYOUT, "-n", RANKS, script, status=None)
         self.logs = [log.read_text().splitlines() for log in sorted(folder.glob("log?"))]
         self.met = {line[6:] for log in self.logs for line in log if line.startswith("fault ")}
-        self.story = f"{folder}: {sorted(self.met)}\n{self.launch.stderr}"
+        self.description = f"{folder}: {sorted(self.met)}\n{self.launch.stderr}"
 
     def check(self):
-        assert sorted(self.launch.stdout.splitlines()) == OUTPUT, self.story
-        assert self.launch.returncode == 0, self.story
+        assert sorted(self.launch.stdout.splitlines()) == OUTPUT, self.description
+        assert self.launch.returncode == 0, self.description
         for folder in self.work.run_folders():
             merge = execute([HPROF_MERGE, folder], status=None)
             if merge.returncode:  # which is right only if nothing was recorded
@@ -92,9 +95,9 @@ class Job:
         for row in rows:
             truth_ns = (OFFSETS_S[row["host"]] - reference_s) * 10**9
             if row["error_ns"] is not None:
-                assert abs(row["offset_ns"] - truth_ns) <= row["error_ns"], (row, self.story)
+                assert abs(row["offset_ns"] - truth_ns) <= row["error_ns"], (row, self.description)
             if row["method"] not in ("reference", "ping-pong"):
-                assert "not synchronised" in run.said, (row, self.story)
+                assert "not synchronised" in run.said, (row, self.description)
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +118,7 @@ def draw_fault(call, effect, calls, chance):
     return Fault(call, effect, chance.choice([1, chance.randint(1, (fewest + 1) // 2)]))
 
 
-def test_clean_job_with_permuted_ranks(clean, calls):
+def test_job_without_faults_is_recorded_whole_with_permuted_ranks(clean, calls):
     clean.check()
     run = Run(clean.folder)
     run.assert_whole(RANKS, messages=3 * RANKS)
@@ -142,7 +145,7 @@ def assign(pending, misses, calls, chance):
     return faults
 
 
-def test_every_call_meets_a_fault(calls, tmp_path_factory):
+def test_job_survives_a_fault_in_every_call(calls, tmp_path_factory):
     chance = random.Random(int(os.getenv("FAULT_SEED", 1)))
     pending = []
     for call in calls:

@@ -7,8 +7,9 @@ import time
 
 import pytest
 
-from support.failures import Recorder, flood, rank_file, started, with_private_mounts
-from support.hprof import HPROF_REPORT, HPROF_RUN
+from support.failures import Recorder, flood, started, with_private_mounts
+from support.hprof import HPROF_REPORT, HPROF_RUN, rank_file
+from support.machine import skip_for_lack_of
 from support.mpi import MPICH
 from support.programs import build
 from support.shell import finish
@@ -21,7 +22,7 @@ def mock():
     if not os.path.exists("/usr/include/fuse3/fuse.h"):
         pytest.skip("the FUSE headers are not installed; they come with libfuse3-dev")
     if not os.access("/dev/fuse", os.R_OK | os.W_OK):
-        pytest.skip("/dev/fuse cannot be used")
+        skip_for_lack_of("a usable /dev/fuse")
     return build("nfs_client.c", None, "-lfuse3")
 
 

@@ -4,12 +4,11 @@ import os
 
 import h5py
 
-from support.failures import rank_file
-from support.hprof import HPROF_RUN
+from support.hprof import HPROF_RUN, rank_file, read_facts
 from support.mpi import OPENMPI
 from support.programs import build
 
-# As docs/file-format.md lists them.
+# As docs/reference/file-format.md lists them.
 FACTS = """launch host boot_id command program directory started cpus label clock sample_rate
     options ranks hprof_version inlined_frames mpi_library note recorder_cpu_ns tick_read_ns
     cpu_clock_read_ns sync_problem""".split()
@@ -21,11 +20,7 @@ def test_run_holds_only_the_listed_facts_and_no_value_of_the_environment(work):
     setting = [f"{name}={value}" for name, value in secrets.items()]
     work.launch(2, "env", *setting, HPROF_RUN, "--label=shown", build("ring.c", OPENMPI))
     run = work.only_run()
-    kept = b"".join(
-        os.fsencode(os.readlink(path)) if path.is_symlink() else path.read_bytes()
-        for path in run.folder.rglob("*")
-        if not path.is_dir()
-    )
+    kept = b"".join(path.read_bytes() for path in run.folder.rglob("*") if not path.is_dir())
     kept += os.fsencode(run.folder.name)
     for path in run.folder.rglob("*.h5"):
         with h5py.File(path) as file:  # in case it is compressed
@@ -33,6 +28,5 @@ def test_run_holds_only_the_listed_facts_and_no_value_of_the_environment(work):
     assert b"shown" in kept
     assert not [value for value in secrets.values() if value[:16].encode() in kept]
     with h5py.File(rank_file(run.folder)) as file:
-        strings = file["strings"][:].tobytes()
-        keys = {strings[at:].partition(b"\0")[0].decode() for at in file["facts"]["key"]}
+        keys = set(read_facts(file))
     assert "command" in keys and keys <= set(FACTS)

@@ -10,18 +10,17 @@ from pathlib import Path
 
 import pytest
 
-from support.failures import Recorder, await_value, flood, rank_file, started, with_private_mounts
-from support.gpu import RankFile, gpu_program, totals
-from support.hprof import HPROF_RUN, Workspace
+from support.failures import Recorder, await_value, flood, on_small_disk, started
+from support.gpu import RankFile, gpu_program, nvtx_flags, require_nvtx, totals
+from support.hprof import HPROF_RUN, Workspace, rank_file
 from support.mpi import MPICH
 from support.programs import LIBRARY, build
 from support.shell import finish, lines_with
 
 KIB, MIB = 1 << 10, 1 << 20
 MODES = "trace", "profile"
-CUDA = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
 # Steps of flood.c that make one query for each of their count.
-QUERYING = "queries", "threads", "crowd", "paths", "communicators"
+QUERYING = "queries", "threads", "live_threads", "paths", "communicators"
 
 
 def size_of(folder):
@@ -48,7 +47,7 @@ def assert_exact(run, steps, printed=0):
     [
         {"paths": 30_000},
         {"threads": 1000},
-        {"crowd": 300},
+        {"live_threads": 300},
         {"communicators": 4000},
         {"files": 2000},
         {"children": 100},
@@ -82,17 +81,16 @@ def test_rank_that_starts_after_a_flood_of_processes_is_counted(work):
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_names_of_regions_and_threads(work, mode):
-    if not (CUDA / "include/nvtx3/nvToolsExt.h").exists():
-        pytest.skip(f"no NVTX headers in {CUDA}; set CUDA_HOME")
-    program = build("many_names.c", None, f"-I{CUDA}/include", "-ldl")
+def test_names_of_regions_and_threads_stay_within_the_limit(work, mode):
+    require_nvtx()
+    program = build("many_names.c", None, *nvtx_flags())
     run = work.profile_serial("--mode", mode, "--max-size=200K", program, 20_000)
     assert rank_file(run.folder).stat().st_size <= 200 * KIB
     assert sum(run.column("regions", "calls")) == 20_000
     assert {row["calls"] for row in run.rows("regions") if row["name"] != "<truncated>"} == {1}
 
 
-def test_gpu_work(work):
+def test_gpu_work_stays_within_the_limit(work):
     run = work.profile_serial("--max-size=128K", gpu_program(), "flood")
     assert rank_file(run.folder).stat().st_size <= 128 * KIB
     recorded = sum(totals(run, "gpu-kernels").values())
@@ -118,15 +116,12 @@ def test_run_limit_without_room_for_every_rank_records_the_first(work):
 def test_totals_go_on_after_the_program_has_used_the_spare_room(work):
     # The program leaves 5% of the disk, which is half of the reserve.
     script = """
-        mkdir disk
-        mount -t tmpfs -o size=40m none disk
-        cd disk
         hprof-run -o run "$@" < <(until [[ -s ../waiting ]]; do sleep 0.05; done
             fallocate -l $(($(df -k --output=avail . | tail -1) - 2048))K filler) >../waiting
         df -k --output=avail . | tail -1
         cp -a run .."""
     steps = {"messages": 500_000, "waits": 1, "idles": 22, "paths": 50_000}
-    launch = with_private_mounts(work, script, *flood(**steps))
+    launch = on_small_disk(work, "40m", script, *flood(**steps))
     assert int(launch.stdout) > 1024 + 512
     assert len(lines_with("nearly full", launch.stderr)) == 1
     assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
@@ -136,24 +131,18 @@ def test_totals_go_on_after_the_program_has_used_the_spare_room(work):
 def test_counts_are_exact_after_a_brief_shortage_of_space(work, left_kib):
     # The queries come during the shortage, and the messages after it.
     script = f"""
-        mkdir disk
-        mount -t tmpfs -o size=20m none disk
-        cd disk
         hprof-run -o run "$@" < <(until [[ -s ../waiting ]]; do sleep 0.05; done
             fallocate -l $(($(df -k --output=avail . | tail -1) - {left_kib}))K filler
             (sleep 3; rm filler) >/dev/null &) >../waiting
         cp -a run .."""
     steps = {"waits": 1, "idles": 15, "queries": 2000, "computes": 20, "messages": 2000}
-    launch = with_private_mounts(work, script, *flood(**steps))
+    launch = on_small_disk(work, "20m", script, *flood(**steps))
     assert "cannot write" not in launch.stderr
     assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
 
 
 def test_runs_that_share_a_disk_leave_the_jobs_room(work):
     script = """
-        mkdir disk
-        mount -t tmpfs -o size=12m none disk
-        cd disk
         for job in 1 2 3 4; do
             hprof-run -o run$job "$@" >../waiting$job < <(
                 until [[ $(cat ../waiting? | wc -l) == 4 ]]; do sleep 0.05; done) &
@@ -162,7 +151,7 @@ def test_runs_that_share_a_disk_leave_the_jobs_room(work):
         df -k --output=avail . | tail -1
         cp -a run1 ../run"""
     steps = {"waits": 1, "paths": 60_000}
-    launch = with_private_mounts(work, script, *flood(**steps))
+    launch = on_small_disk(work, "12m", script, *flood(**steps))
     assert int(launch.stdout) > 4 * 1024
     assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
 
@@ -170,15 +159,12 @@ def test_runs_that_share_a_disk_leave_the_jobs_room(work):
 @pytest.mark.parametrize("disk, limit", [("2m", "100G"), ("100m", "1M")])
 def test_ranks_that_are_not_told_the_size_of_the_job_share_the_limits(work, disk, limit):
     script = f"""
-        mkdir disk
-        mount -t tmpfs -o size={disk} none disk
-        cd disk
         for rank in {{0..39}}; do
             PALS_RANKID=$rank PALS_APID=job hprof-run -o run --max-run-size={limit} sleep 1 &
         done
         wait
         cp -a run .."""
-    launch = with_private_mounts(work, script)
+    launch = on_small_disk(work, disk, script)
     assert size_of(work.folder / "run") <= MIB
     assert work.only_run(launch).column("ranks", "rank")[:3] == [0, 1, 2]
 
@@ -186,23 +172,26 @@ def test_ranks_that_are_not_told_the_size_of_the_job_share_the_limits(work, disk
 @pytest.mark.parametrize("seed", range(int(os.getenv("STRESS_RUNS", 3))))
 def test_random_floods_stay_within_random_limits(work, seed):
     choose = random.Random(seed)
-    most = {"paths": 20_000, "threads": 300, "crowd": 50, "communicators": 1500, "files": 500}
-    most |= {"children": 10, "queries": 200_000, "messages": 100}
-    steps = {step: choose.randint(1, most[step]) for step in choose.sample(sorted(most), 4)}
+    maxima = {
+        "paths": 20_000,
+        "threads": 300,
+        "live_threads": 50,
+        "communicators": 1500,
+        "files": 500,
+    }
+    maxima |= {"children": 10, "queries": 200_000, "messages": 100}
+    steps = {step: choose.randint(1, maxima[step]) for step in choose.sample(sorted(maxima), 4)}
     ranks, disk = choose.randint(1, 3), choose.randint(1500, 6000) * KIB
     file_limit, run_limit = choose.randint(128, 900) * KIB, choose.randint(400, 3000) * KIB
     options = f"--max-size={file_limit}", f"--max-run-size={run_limit}"
     command = HPROF_RUN, "-o", "run", "--mode", choose.choice(MODES), *options
     steps["writes"] = disk * 4 // 10 // KIB // ranks
     command += (*flood(**steps),)
-    script = f"""
-        mkdir disk
-        mount -t tmpfs -o size={disk} none disk
-        cd disk
+    script = """
         "$@"
         rm output
         cp -a run .."""
-    launch = with_private_mounts(work, script, *MPICH.launcher(), "-n", ranks, *command)
+    launch = on_small_disk(work, disk, script, *MPICH.launcher(), "-n", ranks, *command)
     assert launch.stdout == "done\n"
     run = work.only_run(launch)
     assert size_of(run.folder) <= run_limit

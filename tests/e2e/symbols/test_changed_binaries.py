@@ -9,7 +9,7 @@ from pytest import approx
 from support.failures import started, with_private_mounts
 from support.hprof import HPROF_RUN
 from support.mpi import MPICH, OPENMPI
-from support.programs import LIBRARY, build
+from support.programs import LIBRARY, build, build_id
 from support.shell import finish
 
 NO_BUILD_ID = "-Wl,--build-id=none"
@@ -31,13 +31,12 @@ def test_library_rebuilt_before_the_merge_keeps_its_names(work, flags):
     shutil.copy(plugin("new_name", *flags), record_plugin(work, *flags))
     run = work.only_run()
     assert run.total_s("old_name") == approx(0.2, rel=0.2)
-    assert run.row("lines", name="old_name", line=run.rows("lines")[0]["line"])["file"].endswith(
-        "plugin.c"
-    )
+    hottest = run.rows("lines")[0]
+    assert hottest["name"] == "old_name" and hottest["file"].endswith("plugin.c")
 
 
 @pytest.mark.parametrize("flags", [(), (NO_BUILD_ID,)], ids=["build-id", "no-build-id"])
-def test_another_build_never_lends_its_names(work, flags):
+def test_names_never_come_from_another_build(work, flags):
     shutil.copy(plugin("new_name", *flags), record_plugin(work, *flags))
     shutil.rmtree(work.folder / "run/modules")
     run = work.only_run()
@@ -49,8 +48,7 @@ def test_another_build_never_lends_its_names(work, flags):
 
 def test_saved_image_of_another_build_is_not_believed(work):
     library = record_plugin(work)
-    notes = work.execute("readelf", "--notes", library).stdout
-    image = work.folder / "run/modules" / notes.split("Build ID: ")[1].split()[0]
+    image = work.folder / "run/modules" / build_id(library)
     assert image.exists()
     shutil.copy(plugin("new_name"), image)
     assert work.only_run().total_s("old_name") == approx(0.2, rel=0.2)
@@ -66,7 +64,7 @@ def test_program_replaced_while_it_runs_keeps_its_names(work):
     assert work.only_run().total_s("computes") == approx(0.2, rel=0.2)
 
 
-def test_files_that_exist_only_on_the_compute_node(work):
+def test_files_that_exist_only_on_the_compute_node_give_their_names(work):
     script = """
         mkdir node
         mount -t tmpfs none node

@@ -11,9 +11,10 @@ import pytest
 
 from support.failures import flood
 from support.hprof import HPROF_RUN
+from support.machine import require_root
 from support.mpi import MPICH
-from support.programs import LIBRARY, build
-from support.shell import require
+from support.programs import LIBRARY, build, build_id
+from support.shell import after_shell, require
 from support.testbed import cluster
 
 CHANGES = "mkdir,mkdirat,rename,renameat,renameat2,unlink,unlinkat,link,linkat,open,openat"
@@ -21,8 +22,7 @@ OTHER_GROUP = 54321
 
 
 def copy_of(work, program):
-    notes = work.execute("readelf", "--notes", program).stdout
-    return work.folder / "run/modules" / notes.split("Build ID: ")[1].split()[0]
+    return work.folder / "run/modules" / build_id(program)
 
 
 def add_plugins(work, count):
@@ -116,8 +116,8 @@ def test_archived_copies_are_as_readable_as_their_modules(work, public_folder, m
         # Only the table of all symbols has the mark, so the program still finds the function.
         path.write_bytes(marked.replace(b"mode_%04o" % mode, b"in_plugin", 1))
         path.chmod(mode)
-    script = work.script("masked.sh", f'umask 22\ncd {public_folder}\nexec "$@"')
-    work.execute(script, HPROF_RUN, "-o", work.folder / "run", program, "libraries", 21)
+    prefix = after_shell(f"umask 22 && cd {public_folder}")
+    work.execute(*prefix, HPROF_RUN, "-o", work.folder / "run", program, "libraries", 21)
     found = {
         (int(mark, 8), path.stat().st_mode & 0o777)
         for path in work.folder.glob("run/modules/more*.a")
@@ -149,12 +149,11 @@ def test_copy_is_no_more_readable_than_the_program(
     folder = public_folder / "project"
     (folder / "bin").mkdir(parents=True)
     program = Path(shutil.copy(build("flood.c", MPICH), folder / "bin"))
-    if foreign and os.geteuid():
-        pytest.skip("only root can give a file to another group")
     if foreign:
+        require_root("to give a file to another group")
         os.chown(program if foreign == "program" else folder, -1, OTHER_GROUP)
     for path, bits in (folder, folder_mode), (folder / "bin", 0o755), (program, mode):
         path.chmod(bits)
-    script = work.script("masked.sh", f'umask {umask:o}\nexec "$@"')
-    work.execute(script, HPROF_RUN, "-o", "run", program, "queries", 1)
+    prefix = after_shell(f"umask {umask:o}")
+    work.execute(*prefix, HPROF_RUN, "-o", "run", program, "queries", 1)
     assert copy_of(work, program).stat().st_mode & 0o777 == expected

@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from support.hprof import HPROF_RUN
+from support.machine import skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import LIBRARY, build, marked_line
 from support.shell import lines_with
@@ -32,9 +33,10 @@ def test_stripped_static_function_is_one_row_named_by_its_offset(work, library):
 
 
 def test_executable_at_another_address_on_each_rank_is_one_row(work, library):
+    if len({work.execute("grep", "stack", "/proc/self/maps").stdout for _ in range(2)}) == 1:
+        skip_for_lack_of("randomised addresses")
     run = work.profile(2, "./names_main")
-    if len(set(run.launch.stdout.split())) == 1:
-        pytest.skip("this system does not randomise addresses")
+    assert len(set(run.launch.stdout.split())) == 2
     row = run.row("flat", name="in_executable")
     assert (row["module"], row["total_s"]) == ("names_main", approx(2 * 0.2, rel=0.1))
 

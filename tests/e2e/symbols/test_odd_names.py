@@ -11,7 +11,7 @@ import unicodedata
 import pytest
 
 from support.exports import HPROF_EXPORT, export, otf2_print, query
-from support.gpu import gpu_program, require_counters
+from support.gpu import gpu_program, require_gpu_metrics
 from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Workspace
 from support.shell import ENVIRONMENT
 
@@ -30,7 +30,7 @@ def assert_inert(text, where):
     assert controls <= set("\n\t\f"), (where, text)
 
 
-def said(*command):
+def checked_output(*command):
     """Its output and its errors, which must both be valid UTF-8 that a terminal only shows."""
     done = subprocess.run(list(map(str, command)), capture_output=True, env=ENVIRONMENT)
     assert done.returncode in (0, 1), done
@@ -40,7 +40,7 @@ def said(*command):
 
 
 def record(factory, *arguments, **expectations):
-    require_counters()
+    require_gpu_metrics()
     work = Workspace(factory.mktemp("odd"))
     program = shutil.copy(gpu_program("odd_names.c"), work.folder / odd("program"))
     options = "-o", odd("run"), "--label", odd("label"), "--cuda-memory-usage"
@@ -61,11 +61,11 @@ def hung(tmp_path_factory):
 
 def every_view(run, *options):
     """{view: its output}"""
-    listing = said(HPROF_REPORT, "--help")[0].split("\nViews:\n")[1]
+    listing = checked_output(HPROF_REPORT, "--help")[0].split("\nViews:\n")[1]
     operands = {"source": ["=function"], "diff": [run.folder]}
     views = re.findall(r"^  ([a-z-]+) ", listing, re.M)
     return {
-        view: said(HPROF_REPORT, view, *operands.get(view, []), run.folder, *options)[0]
+        view: checked_output(HPROF_REPORT, view, *operands.get(view, []), run.folder, *options)[0]
         for view in views
     }
 
@@ -79,9 +79,9 @@ def test_a_terminal_is_given_nothing_to_obey(run):
 
 
 def test_a_hang_is_told_in_plain_text(hung):
-    text = said(HPROF_REPORT, "hangs", hung.folder)[0]
+    text = checked_output(HPROF_REPORT, "hangs", hung.folder)[0]
     assert f"=comm{TAIL_SPELT}" in text and f"=caller{TAIL_SPELT}" in text
-    said(HPROF_MERGE, hung.folder)
+    checked_output(HPROF_MERGE, hung.folder)
 
 
 @pytest.mark.parametrize(
@@ -94,8 +94,8 @@ def test_a_hang_is_told_in_plain_text(hung):
         (HPROF_EXPORT, ["-f", "chrome", "-o", f"{odd('absent')}/out"]),
     ],
 )
-def test_errors_that_quote_names(run, command, options):
-    assert f"=absent{TAIL_SPELT}" in "".join(said(command, *options, run.folder))
+def test_errors_escape_the_names_that_they_quote(run, command, options):
+    assert f"=absent{TAIL_SPELT}" in "".join(checked_output(command, *options, run.folder))
 
 
 def test_no_cell_of_a_csv_is_a_formula(run):
@@ -117,11 +117,11 @@ def test_json_gives_the_names_back(run):
     assert [what for what in NAMED if json.dumps(f"{odd(what)}\ufffd")[1:-1] not in text] == []
 
 
-def test_exports(run):
+def test_exports_keep_or_escape_the_names(run):
     kept = set(NAMED) - {"file"}
-    chrome = json.dumps(json.loads(said(HPROF_EXPORT, run.folder, "-f", "chrome")[0]))
+    chrome = json.dumps(json.loads(checked_output(HPROF_EXPORT, run.folder, "-f", "chrome")[0]))
     assert [what for what in kept if json.dumps(f"{odd(what)}\ufffd")[1:-1] not in chrome] == []
-    assert f"=function{TAIL_SPELT}" in said(HPROF_EXPORT, run.folder, "-f", "folded")[0]
+    assert f"=function{TAIL_SPELT}" in checked_output(HPROF_EXPORT, run.folder, "-f", "folded")[0]
 
     texts = query(
         export(run, "sqlite")[0], "SELECT value FROM StringIds UNION SELECT name FROM MPI_OBJECTS"

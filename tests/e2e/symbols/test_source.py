@@ -1,6 +1,5 @@
 """Inlined functions, source code with times, callers, and agreement with perf."""
 
-import json
 import os
 import re
 import shutil
@@ -10,15 +9,12 @@ import pytest
 from pytest import approx
 
 from support.hprof import HPROF_REPORT, HPROF_RUN, Workspace
+from support.machine import skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import PROGRAMS, build, marked_line, source_file
-from support.shell import only_line, require
+from support.shell import only_line, require, unwrapped
 
 NEAR = dict(abs=0.03)
-
-
-def table(run, view, *arguments):
-    return json.loads(run.report(view, *arguments, "--format=json"))
 
 
 @pytest.fixture(scope="module", params=["g++", "clang++"])
@@ -71,7 +67,7 @@ def test_verdict_passes_over_library_templates_that_were_not_inlined(work):
 
 
 def test_source_has_times_beside_the_code(inlined):
-    rows = {row["line"]: row for row in table(inlined, "source", "middle")["rows"]}
+    rows = {row["line"]: row for row in inlined.table("source", "middle")["rows"]}
     calling, spinning = (
         marked_line("inlined.cpp", f"middle {verb}") for verb in ("calls", "spins")
     )
@@ -84,11 +80,11 @@ def test_source_has_times_beside_the_code(inlined):
     assert re.search(rf"0\.\d+ +{spinning} > +SPIN\(0\.1\);", inlined.report("source", "middle"))
 
 
-def test_source_of_the_hottest_function_and_its_hottest_lines(inlined):
-    assert table(inlined, "source")["rows"][0]["name"] in ("innermost", "twice")
-    last = max(row["line"] or 0 for row in table(inlined, "source", "outer")["rows"])
+def test_source_defaults_to_the_hottest_function_and_top_keeps_the_hottest_lines(inlined):
+    assert inlined.table("source")["rows"][0]["name"] in ("innermost", "twice")
+    last = max(row["line"] or 0 for row in inlined.table("source", "outer")["rows"])
     assert last == marked_line("inlined.cpp", "outer ends")
-    (row,) = table(inlined, "source", "outer", "--top=1")["rows"]
+    (row,) = inlined.table("source", "outer", "--top=1")["rows"]
     assert row["line"] == marked_line("inlined.cpp", "outer calls")
 
 
@@ -103,8 +99,8 @@ def test_source_of_the_hottest_function_and_its_hottest_lines(inlined):
         ("inlined:outer", "outer"),
     ],
 )
-def test_names_as_people_type_them(inlined, typed, name):
-    assert table(inlined, "source", typed)["rows"][0]["name"] == name
+def test_names_are_found_as_people_type_them(inlined, typed, name):
+    assert inlined.table("source", typed)["rows"][0]["name"] == name
 
 
 @pytest.mark.parametrize(
@@ -132,7 +128,7 @@ def test_static_namesakes_are_told_apart_by_their_files(work):
     refusal = work.execute(HPROF_REPORT, "source", "step", status=1).stderr
     for name in "left", "right":
         assert f"'{name}.c:step'" in refusal
-        (row,) = table(run, "source", f"{name}.c:step")["rows"]
+        (row,) = run.table("source", f"{name}.c:step")["rows"]
         assert f"/* {name} */" in row["code"]
 
 
@@ -149,13 +145,13 @@ def editable(work):
 
 def listing(run, *options):
     """The code of the line that took the time, and the notes."""
-    found = table(run, "source", "main", *options)
+    found = run.table("source", "main", *options)
     (row,) = (row for row in found["rows"] if row["line"] == 4)
     assert row["total_s"] == approx(0.1, **NEAR)
     return row["code"], " ".join(found["notes"])
 
 
-def test_source_that_is_moved_touched_or_changed_after_the_merge(work, editable):
+def test_source_that_is_moved_or_changed_after_the_merge_is_noticed(work, editable):
     run = work.only_run()
     code, notes = listing(run)
     assert "SPIN" in code and notes == ""
@@ -172,7 +168,7 @@ def test_source_that_is_moved_touched_or_changed_after_the_merge(work, editable)
     assert listing(run, folders) == (code, "")
 
 
-def test_source_that_is_changed_before_the_merge(work, editable):
+def test_source_that_is_changed_before_the_merge_is_noticed(work, editable):
     editable.write_text(editable.read_text() + "\n")
     run = work.only_run()
     assert "SPIN" in listing(run)[0] and "newer than the build" in listing(run)[1]
@@ -188,7 +184,7 @@ def test_code_without_lines_says_what_to_do(work):
 
 def test_fortran_procedure_is_listed_to_its_end(work):
     run = work.profile_serial(build("names.f90", None, "-O0"))
-    code = [row["code"] for row in table(run, "source", "ADVANCE")["rows"]]
+    code = [row["code"] for row in run.table("source", "ADVANCE")["rows"]]
     assert "subroutine advance" in code[0] and "end subroutine" in code[-1]
     assert "without optimisation" in run.said
 
@@ -198,12 +194,12 @@ def test_summary_warns_of_hot_code_without_optimisation(work, compiler):
     require(compiler, compiler)
     work.execute(compiler, "-g", source_file("library_calls.c"), "-lm")
     run = work.profile_serial("./a.out", 0.2)
-    for text in " ".join(run.merge.stdout.split()), " ".join(run.view("summary")["notes"]):
+    for text in unwrapped(run.merge.stdout), " ".join(run.view("summary")["notes"]):
         assert re.search(r"without optimisation, above all in \w+ \(library_calls\.c\)", text)
 
 
 def test_callers_lead_from_a_function_up_to_main(planted):
-    rows = {row["path"]: row for row in table(planted, "callers", "MPI_Allreduce")["rows"]}
+    rows = {row["path"]: row for row in planted.table("callers", "MPI_Allreduce")["rows"]}
     assert rows["MPI_Allreduce;count_ranks;main"]["calls"] == 40
     assert rows["MPI_Allreduce"]["time_s"] == planted.total_s("MPI_Allreduce")
     assert planted.row("callers", path="slow_function")["time_s"] == planted.self_s("slow_function")
@@ -217,7 +213,7 @@ def test_shares_agree_with_perf(work):
         "perf record --no-buildid-cache --event=cpu-clock:u --freq=1999 -o perf.data --".split()
     )
     if work.execute(*record, "true", status=None).returncode != 0:
-        pytest.skip("perf cannot record here; see kernel.perf_event_paranoid")
+        skip_for_lack_of("the right to record with perf; see kernel.perf_event_paranoid")
     program = build("library_calls.c", None, "-O2", "-lm")
     run = work.only_run(work.execute(*record, HPROF_RUN, program, 4))
     report = (

@@ -73,10 +73,10 @@ static void deliver(struct batch *batch)
     uint64_t now = mock_now();
     for (size_t done = 0; done < batch->count;) {
         uint8_t *buffer = NULL;
-        size_t size = 0, used = 0, most = 0;
-        request_buffer(&buffer, &size, &most);
+        size_t size = 0, used = 0, max_records = 0;
+        request_buffer(&buffer, &size, &max_records);
         if (!buffer || size < RECORD_BYTES || (uintptr_t)buffer % 8)
-            mock_fail("it was lent an unusable buffer");
+            mock_fail("it was given an unusable buffer");
         for (; done < batch->count && used + RECORD_BYTES <= size; done++) {
             struct record *record = &batch->records[reorder ? batch->count - 1 - done : done];
             if (record->finish > now && record->any.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL)
@@ -89,13 +89,13 @@ static void deliver(struct batch *batch)
     free(batch);
 }
 
-static struct batch *take_batch(size_t least_records, uint64_t finished_by)
+static struct batch *take_batch(size_t min_records, uint64_t finished_by)
 {
     struct batch *taken = NULL;
     pthread_mutex_lock(&queue_lock);
     for (size_t i = 0; !taken && i < batch_count; i++) {
         size_t at = reorder ? batch_count - 1 - i : i;
-        if (batches[at]->count < least_records || batches[at]->finish > finished_by)
+        if (batches[at]->count < min_records || batches[at]->finish > finished_by)
             continue;
         taken = batches[at];
         for (batch_count--; at < batch_count; at++)
@@ -105,11 +105,11 @@ static struct batch *take_batch(size_t least_records, uint64_t finished_by)
     return taken;
 }
 
-static void deliver_all(size_t least_records, bool forced)
+static void deliver_all(size_t min_records, bool forced)
 {
     pthread_mutex_lock(&delivery_lock);
     uint64_t finished_by = forced ? UINT64_MAX : mock_now();
-    for (struct batch *batch; (batch = take_batch(least_records, finished_by));)
+    for (struct batch *batch; (batch = take_batch(min_records, finished_by));)
         deliver(batch);
     pthread_mutex_unlock(&delivery_lock);
 }
@@ -168,24 +168,24 @@ CUptiResult cuptiActivityGetNumDroppedRecords(CUcontext context, uint32_t stream
     return CUPTI_SUCCESS;
 }
 
-static bool is_turn(long every)
+static bool is_nth_kernel(long every)
 {
     return every && kernel_count % every == 0;
 }
 
 /* False if the kernel is to be dropped. */
-static bool spoil(CUpti_ActivityKernel9 *kernel)
+static bool inject_faults(CUpti_ActivityKernel9 *kernel)
 {
     kernel_count++;
     kernel->start -= early_ns;
     kernel->end -= early_ns;
-    if (is_turn(reverse_every))
+    if (is_nth_kernel(reverse_every))
         kernel->end = kernel->start - 1;
-    if (is_turn(zero_every))
+    if (is_nth_kernel(zero_every))
         kernel->start = kernel->end = 0;
     if (kernel_count == corrupt_at)
         kernel->kind = CUPTI_ACTIVITY_KIND_INVALID;
-    return !is_turn(drop_every);
+    return !is_nth_kernel(drop_every);
 }
 
 static struct batch *batch_with_room(void)
@@ -207,7 +207,8 @@ void mock_submit(const void *bytes, size_t size, uint64_t finish)
     if (!mock_is_enabled(record.any.kind))
         return;
     pthread_mutex_lock(&queue_lock);
-    bool kept = record.any.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || spoil(&record.kernel);
+    bool kept =
+        record.any.kind != CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL || inject_faults(&record.kernel);
     struct batch *batch = kept ? batch_with_room() : NULL;
     if (batch) {
         batch->records[batch->count++] = record;

@@ -14,7 +14,7 @@ enum {
 };
 
 static atomic_uint last_correlation;
-static atomic_bool is_up;
+static atomic_bool has_started;
 static atomic_int references; /* to primary contexts, by the driver's interface */
 static __thread uint32_t current_device;
 static __typeof__(&cuptiGetCallbackName) get_name;
@@ -81,7 +81,7 @@ static void start(void)
     mock_call_back(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_CREATED,
                    &(CUpti_ResourceData){.context = MOCK_CONTEXT_OF(0)});
     mock_load_module();
-    is_up = true;
+    has_started = true;
 }
 
 static void report(struct mock_call *call, CUpti_ApiCallbackSite site)
@@ -108,7 +108,7 @@ struct mock_call mock_begin(struct mock_call call)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     if (!call.correlation)
         call.correlation = ++last_correlation;
-    if (is_up)
+    if (has_started)
         report(&call, CUPTI_API_ENTER);
     else
         pthread_once(&once, start);

@@ -1,4 +1,4 @@
-/* The mock's share of the host API: all is the real library's, but for the values. */
+/* CUPTI's host API. The real library answers everything except the values of metrics. */
 #include "tests/mocks/cuda/profiler.h"
 
 #include <dlfcn.h>
@@ -12,11 +12,11 @@
 #define ACTIVE ".avg.pct_of_peak_sustained_active"
 #define STALL(reason) "smsp__average_warps_issue_stalled_" reason "_per_issue_active.ratio"
 
-/* By enum mock_load. A metric that ends in .sum is given for each nanosecond, and one that is
+/* By enum mock_workload. A metric that ends in .sum is given for each nanosecond, and one that is
  * not here is 0. */
 static const struct {
     const char *name;
-    double values[MOCK_LOADS];
+    double values[MOCK_WORKLOADS];
 } table[] = {
     {"sm__cycles_elapsed.avg.per_second", {2e9, 2e9, 2e9}},
     {"dram__throughput" ELAPSED, {80, 2, 10}},
@@ -77,7 +77,7 @@ void mock_tear_down_at_exit(void)
     atexit(tear_down);
 }
 
-CUptiResult mock_admit(const char *function, bool in_order)
+CUptiResult mock_check_call(const char *function, bool in_order)
 {
     mock_check_process();
     if (torn_down)
@@ -143,7 +143,7 @@ cuptiProfilerHostGetMetricProperties(CUpti_Profiler_Host_GetMetricProperties_Par
 
 CUptiResult cuptiProfilerInitialize(CUpti_Profiler_Initialize_Params *parameters)
 {
-    CUptiResult result = ADMIT(parameters->structSize);
+    CUptiResult result = CHECK_CALL(parameters->structSize);
     initialised = result == CUPTI_SUCCESS;
     return result;
 }
@@ -158,20 +158,20 @@ CUptiResult cuptiProfilerDeviceSupported(CUpti_Profiler_DeviceSupported_Params *
     parameters->isSupported = parameters->confidentialCompute =
         mock_setting("CONFIDENTIAL") ? CUPTI_PROFILER_CONFIGURATION_UNSUPPORTED
                                      : CUPTI_PROFILER_CONFIGURATION_SUPPORTED;
-    return ADMIT(initialised);
+    return CHECK_CALL(initialised);
 }
 
 CUptiResult cuptiDeviceGetChipName(CUpti_Device_GetChipName_Params *parameters)
 {
     const char *chip = getenv("MOCK_CHIP");
     parameters->pChipName = chip ? chip : "GH100";
-    return ADMIT(initialised);
+    return CHECK_CALL(initialised);
 }
 
 CUptiResult cuptiGetDeviceId(CUcontext context, uint32_t *device)
 {
     *device = (uint32_t)((uintptr_t)context - 1);
-    return ADMIT(context);
+    return CHECK_CALL(context);
 }
 
 size_t mock_image_size(size_t ranges)
@@ -205,9 +205,9 @@ static double value_of(const char *name, const struct mock_range *range)
 {
     for (size_t i = 0; i < sizeof table / sizeof *table; i++)
         if (strcmp(table[i].name, name) == 0)
-            return table[i].values[range->load] * (strcmp(strchr(name, '.'), ".sum") == 0
-                                                       ? (double)(range->end - range->begin)
-                                                       : 1);
+            return table[i].values[range->workload] * (strcmp(strchr(name, '.'), ".sum") == 0
+                                                           ? (double)(range->end - range->begin)
+                                                           : 1);
     return 0;
 }
 
@@ -216,8 +216,8 @@ cuptiProfilerHostEvaluateToGpuValues(CUpti_Profiler_Host_EvaluateToGpuValues_Par
 {
     const struct mock_image *image = (const void *)parameters->pCounterDataImage;
     CUptiResult result =
-        ADMIT(parameters->pHostObject && mock_is_image(parameters->pCounterDataImage) &&
-              parameters->rangeIndex < image->count);
+        CHECK_CALL(parameters->pHostObject && mock_is_image(parameters->pCounterDataImage) &&
+                   parameters->rangeIndex < image->count);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < parameters->numMetrics; i++)
         parameters->pMetricValues[i] =
             value_of(parameters->ppMetricNames[i], &image->ranges[parameters->rangeIndex]);

@@ -53,7 +53,7 @@ static const char *name_of(const void *function)
 
 static void run(const struct launch *launch, uint32_t correlation, uint32_t graph)
 {
-    struct mock_run how = mock_profile(launch->name, launch->grid.x, graph);
+    struct mock_measurement how = mock_profile(launch->name, launch->grid.x, graph);
     if (function_count)
         mock_touch_new_memory();
     struct mock_slot slot =

@@ -20,7 +20,7 @@ struct block {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct block blocks[MAX_BLOCKS];
-static bool untouched; /* some block may be */
+static bool untouched; /* some block may not have been touched by a kernel yet */
 
 static uint64_t transfer_ns(size_t bytes)
 {

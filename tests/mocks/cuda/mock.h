@@ -41,13 +41,13 @@ void mock_submit(const void *record, size_t size, uint64_t finish);
 void mock_drop(size_t count);
 void mock_discard(void); /* forgets what is not yet delivered */
 
-struct mock_run {
+struct mock_measurement {
     uint32_t passes;
     bool measured, untraced;
 };
 
 /* For each kernel that runs, before it is scheduled. */
-struct mock_run mock_profile(const char *kernel, uint32_t blocks, bool in_graph);
+struct mock_measurement mock_profile(const char *kernel, uint32_t blocks, bool in_graph);
 void mock_load_module(void); /* the cubin that MOCK_CUBIN names, if any */
 
 /* A context is its device's number, plus 1. */
@@ -97,7 +97,7 @@ struct mock_slot {
     uint32_t stream;
 };
 
-/* Gives work of `length` nanoseconds its turn on a stream. */
+/* Queues work of `length` nanoseconds on a stream, and returns when it will run. */
 struct mock_slot mock_schedule(cudaStream_t stream, uint64_t length);
 uint32_t mock_device(void); /* the calling thread's */
 void mock_describe_devices(void);

@@ -33,7 +33,7 @@ static const char *const names[REASONS] = {"smsp__pcsamp_sample_count", STALLED 
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic CUcontext sampled;
-static CUpti_PCSamplingData *_Atomic lent;
+static CUpti_PCSamplingData *_Atomic client_buffer;
 static bool chosen[REASONS];
 static uint64_t crc;
 static const char *launches[MAX_LAUNCHES];
@@ -62,7 +62,7 @@ void mock_load_module(void)
 
 void mock_sample_kernel(const char *kernel)
 {
-    if (!lent)
+    if (!client_buffer)
         return;
     pthread_mutex_lock(&lock);
     if (launch_count < MAX_LAUNCHES)
@@ -72,7 +72,7 @@ void mock_sample_kernel(const char *kernel)
 
 CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *parameters)
 {
-    CUptiResult result = ADMIT(parameters->ctx && !sampled);
+    CUptiResult result = CHECK_CALL(parameters->ctx && !sampled);
     if (result == CUPTI_SUCCESS)
         sampled = parameters->ctx;
     mock_tear_down_at_exit();
@@ -82,12 +82,12 @@ CUptiResult cuptiPCSamplingEnable(CUpti_PCSamplingEnableParams *parameters)
 CUptiResult cuptiPCSamplingGetNumStallReasons(CUpti_PCSamplingGetNumStallReasonsParams *parameters)
 {
     *parameters->numStallReasons = REASONS;
-    return ADMIT(sampled && parameters->ctx == sampled);
+    return CHECK_CALL(sampled && parameters->ctx == sampled);
 }
 
 CUptiResult cuptiPCSamplingGetStallReasons(CUpti_PCSamplingGetStallReasonsParams *parameters)
 {
-    CUptiResult result = ADMIT(sampled && parameters->numStallReasons == REASONS);
+    CUptiResult result = CHECK_CALL(sampled && parameters->numStallReasons == REASONS);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < REASONS; i++) {
         parameters->stallReasonIndex[i] = FIRST_REASON + i;
         snprintf(parameters->stallReasons[i], CUPTI_STALL_REASON_STRING_SIZE, "%s", names[i]);
@@ -98,12 +98,12 @@ CUptiResult cuptiPCSamplingGetStallReasons(CUpti_PCSamplingGetStallReasonsParams
 CUptiResult
 cuptiPCSamplingSetConfigurationAttribute(CUpti_PCSamplingConfigurationInfoParams *parameters)
 {
-    CUptiResult result = ADMIT(sampled && parameters->ctx == sampled);
+    CUptiResult result = CHECK_CALL(sampled && parameters->ctx == sampled);
     for (size_t i = 0; result == CUPTI_SUCCESS && i < parameters->numAttributes; i++) {
         const CUpti_PCSamplingConfigurationInfo *info =
             &parameters->pPCSamplingConfigurationInfo[i];
         if (info->attributeType == CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_SAMPLING_DATA_BUFFER)
-            lent = info->attributeData.samplingDataBufferData.samplingDataBuffer;
+            client_buffer = info->attributeData.samplingDataBufferData.samplingDataBuffer;
         if (info->attributeType != CUPTI_PC_SAMPLING_CONFIGURATION_ATTR_TYPE_STALL_REASON)
             continue;
         for (size_t j = 0; j < info->attributeData.stallReasonData.stallReasonCount; j++)
@@ -143,8 +143,8 @@ static void read_into(CUpti_PCSamplingData *data, size_t withheld)
 CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *parameters)
 {
     CUpti_PCSamplingData *data = parameters->pcSamplingData;
-    CUptiResult result = ADMIT(lent && parameters->ctx == sampled && data && data != lent &&
-                               data->collectNumPcs >= PCS_PER_READ);
+    CUptiResult result = CHECK_CALL(client_buffer && parameters->ctx == sampled && data &&
+                                    data != client_buffer && data->collectNumPcs >= PCS_PER_READ);
     if (result == CUPTI_SUCCESS)
         read_into(data, 1);
     return result;
@@ -152,12 +152,12 @@ CUptiResult cuptiPCSamplingGetData(CUpti_PCSamplingGetDataParams *parameters)
 
 CUptiResult cuptiPCSamplingDisable(CUpti_PCSamplingDisableParams *parameters)
 {
-    CUptiResult result = ADMIT(sampled && parameters->ctx == sampled);
+    CUptiResult result = CHECK_CALL(sampled && parameters->ctx == sampled);
     if (result != CUPTI_SUCCESS)
         return result;
-    if (lent)
-        read_into(lent, 0);
-    lent = NULL;
+    if (client_buffer)
+        read_into(client_buffer, 0);
+    client_buffer = NULL;
     sampled = NULL;
     return CUPTI_SUCCESS;
 }

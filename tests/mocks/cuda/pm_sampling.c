@@ -29,12 +29,13 @@ static CUptiResult step(CUptiResult result, enum state next)
 CUptiResult cuptiPmSamplingEnable(CUpti_PmSampling_Enable_Params *parameters)
 {
     parameters->pPmSamplingObject = (CUpti_PmSampling_Object *)&state;
-    return step(ADMIT(mock_has_profiler() && state == DISABLED && !mock_creates_context), ENABLED);
+    return step(CHECK_CALL(mock_has_profiler() && state == DISABLED && !mock_creates_context),
+                ENABLED);
 }
 
 CUptiResult cuptiPmSamplingDisable(CUpti_PmSampling_Disable_Params *parameters)
 {
-    return step(ADMIT(parameters->pPmSamplingObject && state != DISABLED && state != STARTED),
+    return step(CHECK_CALL(parameters->pPmSamplingObject && state != DISABLED && state != STARTED),
                 DISABLED);
 }
 
@@ -49,8 +50,8 @@ CUptiResult cuptiPmSamplingSetConfig(CUpti_PmSampling_SetConfig_Params *paramete
     if (by_time && chip && strcmp(chip, "GA100") == 0)
         return CUPTI_ERROR_NOT_SUPPORTED;
     interval_ns = parameters->samplingInterval / (by_time ? 1 : CYCLES_PER_NS);
-    return step(ADMIT(state == ENABLED && interval_ns && parameters->hardwareBufferSize &&
-                      mock_passes(parameters->pConfig, parameters->configSize) == 1),
+    return step(CHECK_CALL(state == ENABLED && interval_ns && parameters->hardwareBufferSize &&
+                           mock_passes(parameters->pConfig, parameters->configSize) == 1),
                 CONFIGURED);
 }
 
@@ -58,13 +59,13 @@ CUptiResult
 cuptiPmSamplingGetCounterDataSize(CUpti_PmSampling_GetCounterDataSize_Params *parameters)
 {
     parameters->counterDataSize = mock_image_size(parameters->maxSamples);
-    return ADMIT(state >= CONFIGURED && parameters->numMetrics);
+    return CHECK_CALL(state >= CONFIGURED && parameters->numMetrics);
 }
 
 CUptiResult cuptiPmSamplingCounterDataImageInitialize(
     CUpti_PmSampling_CounterDataImage_Initialize_Params *parameters)
 {
-    CUptiResult result = ADMIT(state >= CONFIGURED && parameters->pCounterData);
+    CUptiResult result = CHECK_CALL(state >= CONFIGURED && parameters->pCounterData);
     if (result == CUPTI_SUCCESS)
         mock_clear_image(parameters->pCounterData, parameters->counterDataSize);
     return result;
@@ -74,18 +75,19 @@ CUptiResult cuptiPmSamplingStart(CUpti_PmSampling_Start_Params *parameters)
 {
     mock_tear_down_at_exit();
     started = decoded_to = mock_now();
-    return step(ADMIT(parameters->pPmSamplingObject && state == CONFIGURED), STARTED);
+    return step(CHECK_CALL(parameters->pPmSamplingObject && state == CONFIGURED), STARTED);
 }
 
 CUptiResult cuptiPmSamplingStop(CUpti_PmSampling_Stop_Params *parameters)
 {
     stopped = mock_now();
-    return step(ADMIT(parameters->pPmSamplingObject && state == STARTED), STOPPED);
+    return step(CHECK_CALL(parameters->pPmSamplingObject && state == STARTED), STOPPED);
 }
 
 CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parameters)
 {
-    CUptiResult result = ADMIT(state >= STARTED && mock_is_image(parameters->pCounterDataImage));
+    CUptiResult result =
+        CHECK_CALL(state >= STARTED && mock_is_image(parameters->pCounterDataImage));
     if (result != CUPTI_SUCCESS)
         return result;
     struct mock_image *image = (struct mock_image *)parameters->pCounterDataImage;
@@ -104,7 +106,7 @@ CUptiResult cuptiPmSamplingDecodeData(CUpti_PmSampling_DecodeData_Params *parame
 CUptiResult
 cuptiPmSamplingGetCounterDataInfo(CUpti_PmSampling_GetCounterDataInfo_Params *parameters)
 {
-    CUptiResult result = ADMIT(mock_is_image(parameters->pCounterDataImage));
+    CUptiResult result = CHECK_CALL(mock_is_image(parameters->pCounterDataImage));
     if (result != CUPTI_SUCCESS)
         return result;
     const struct mock_image *image = (const void *)parameters->pCounterDataImage;
@@ -117,8 +119,9 @@ CUptiResult cuptiPmSamplingCounterDataGetSampleInfo(
     CUpti_PmSampling_CounterData_GetSampleInfo_Params *parameters)
 {
     const struct mock_image *image = (const void *)parameters->pCounterDataImage;
-    CUptiResult result = ADMIT(state != DISABLED && mock_is_image(parameters->pCounterDataImage) &&
-                               parameters->sampleIndex < image->count);
+    CUptiResult result =
+        CHECK_CALL(state != DISABLED && mock_is_image(parameters->pCounterDataImage) &&
+                   parameters->sampleIndex < image->count);
     if (result != CUPTI_SUCCESS)
         return result;
     uint64_t origin = mock_setting("GPU_CLOCK") ? started : 0;

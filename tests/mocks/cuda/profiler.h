@@ -1,6 +1,7 @@
 /* The mock's hardware counters. Metrics' names, passes and source lines come from the real
  * libcupti, and values from the table in host.c. A call in the wrong order is refused with a line
- * on standard error, and one after its own exit handler ends the process. These variables steer it:
+ * on standard error, and one after its own exit handler ends the process. These variables control
+ * it:
  *
  *   MOCK_FAIL           the name of a function, which returns MOCK_FAIL_WITH
  *   MOCK_CHIP           instead of GH100
@@ -28,12 +29,12 @@ enum {
 };
 
 /* The columns of the table of values. */
-enum mock_load {
-    MOCK_STREAMS,  /* a kernel with "triad" in its name */
-    MOCK_COMPUTES, /* with "fma" */
-    MOCK_WAITS,    /* any other */
-    MOCK_DEVICE,   /* a sample of the device */
-    MOCK_LOADS
+enum mock_workload {
+    MOCK_MEMORY_BOUND,  /* a kernel with "triad" in its name */
+    MOCK_COMPUTE_BOUND, /* with "fma" */
+    MOCK_LATENCY_BOUND, /* any other */
+    MOCK_DEVICE,        /* a sample of the device */
+    MOCK_WORKLOADS
 };
 
 struct mock_image {
@@ -41,13 +42,13 @@ struct mock_image {
     size_t count, room;
     struct mock_range {
         uint64_t begin, end;
-        enum mock_load load;
+        enum mock_workload workload;
     } ranges[];
 };
 
 /* The error that MOCK_FAIL asks for, or else a refusal unless the call is `in_order`. */
-CUptiResult mock_admit(const char *function, bool in_order);
-#define ADMIT(in_order) mock_admit(__func__, in_order)
+CUptiResult mock_check_call(const char *function, bool in_order);
+#define CHECK_CALL(in_order) mock_check_call(__func__, in_order)
 
 /* For the first use of a part: the real CUPTI then registers the handlers that tear it down. */
 void mock_tear_down_at_exit(void);

@@ -31,7 +31,7 @@ static NOINLINE void decoy(double seconds)
     SPIN(seconds);
 }
 
-static NOINLINE void agree(MPI_Comm comm)
+static NOINLINE void global_sum(MPI_Comm comm)
 {
     int sum;
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
@@ -42,7 +42,7 @@ static void one_rank(void)
     for (int step = 0; step < STEPS; step++) {
         common_work(0.01);
         culprit(rank == 2 ? 0.05 : 0.005);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -68,7 +68,7 @@ static void rotating(void)
         MPI_Barrier(WORLD);
         if (step % size == rank)
             culprit(0.06);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -94,7 +94,7 @@ static void writer(void)
         common_work(0.005);
         if (rank == 3)
             write_checkpoint();
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -108,7 +108,7 @@ static void mpi_writer(void)
         common_work(0.002);
         for (double end = cpu_time() + 0.04; rank == 1 && cpu_time() < end;)
             MPI_File_write_at(file, 0, block, sizeof block, MPI_CHAR, MPI_STATUS_IGNORE);
-        agree(WORLD);
+        global_sum(WORLD);
     }
     if (rank == 1)
         MPI_File_close(&file);
@@ -124,7 +124,7 @@ static void subgroup(void)
             decoy(0.03);
         if (rank == 3)
             culprit(0.05);
-        agree(half);
+        global_sum(half);
     }
 }
 
@@ -145,7 +145,7 @@ static void short_steps(void)
         brief_work();
         if (rank == 1)
             brief_culprit();
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -154,7 +154,7 @@ static void sleeper(void)
     for (int step = 0; step < STEPS; step++) {
         common_work(0.002);
         sleep_for(rank == 1 ? 0.1 : 0);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -176,24 +176,24 @@ static void late_thread(void)
 {
     for (int step = 0; step < STEPS; step++) {
         in_a_thread(work_unevenly);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
-static void *work_and_agree(void *unused)
+static void *work_and_sum(void *unused)
 {
     for (int step = 0; step < STEPS; step++) {
         work_unevenly(NULL);
-        agree(WORLD);
+        global_sum(WORLD);
     }
     return unused;
 }
 
 /* The main thread communicates too, but is idle for most of the run. */
-static void talking_threads(void)
+static void communicating_thread(void)
 {
     MPI_Barrier(WORLD);
-    in_a_thread(work_and_agree);
+    in_a_thread(work_and_sum);
     MPI_Barrier(WORLD);
 }
 
@@ -217,13 +217,13 @@ static void epochs(void)
 }
 
 /* Rank 1 tests for an answer that cannot come before it has sent the question. */
-static void naps_between_tests(void)
+static void sleeps_between_tests(void)
 {
     for (int step = 0, token = 0, answer, done; step < STEPS; step++) {
         MPI_Request request;
         common_work(0.002);
         MPI_Irecv(&answer, 1, MPI_INT, left, 0, WORLD, &request);
-        for (int nap = 0; rank == 1 && nap < 10; nap++) {
+        for (int poll = 0; rank == 1 && poll < 10; poll++) {
             MPI_Test(&request, &done, MPI_STATUS_IGNORE);
             usleep(8000);
         }
@@ -249,7 +249,7 @@ static void late_worker(void)
 {
     for (int step = 0; step < STEPS; step++) {
         work_in_a_team(rank == 1);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -257,7 +257,7 @@ static void uneven_teams(void)
 {
     for (int step = 0; step < STEPS; step++) {
         work_in_a_team(1);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -269,7 +269,7 @@ static void waiting_master(void)
 #pragma omp master
         {
             culprit(rank == 1 ? 0.03 : 0);
-            agree(WORLD);
+            global_sum(WORLD);
         }
 #pragma omp barrier
     }
@@ -280,7 +280,7 @@ static void even_sums(void)
 {
     for (int step = 0; step < STEPS; step++) {
         common_work(0.03);
-        agree(WORLD);
+        global_sum(WORLD);
     }
 }
 
@@ -314,9 +314,9 @@ int main(int argc, char **argv)
         {"short_steps", short_steps},
         {"sleeper", sleeper},
         {"late_thread", late_thread},
-        {"talking_threads", talking_threads},
+        {"communicating_thread", communicating_thread},
         {"epochs", epochs},
-        {"naps_between_tests", naps_between_tests},
+        {"sleeps_between_tests", sleeps_between_tests},
 #ifdef _OPENMP
         {"late_worker", late_worker},
         {"uneven_teams", uneven_teams},
@@ -328,7 +328,7 @@ int main(int argc, char **argv)
         {0},
     };
     const struct scenario *scenario = find_scenario(cases, argc, argv);
-    if (scenario->run == late_thread || scenario->run == talking_threads)
+    if (scenario->run == late_thread || scenario->run == communicating_thread)
         start_threaded_mpi();
     else
         start_mpi();

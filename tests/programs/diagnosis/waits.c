@@ -22,11 +22,11 @@ static NOINLINE void receive(void)
         MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
 }
 
-static NOINLINE void receive_later(void)
+static NOINLINE void post_receive(void)
 {
     if (rank == 0) {
         MPI_Irecv(&value, 1, MPI_INT, MPI_ANY_SOURCE, 0, WORLD, &request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: receive_later */
+        MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: post_receive */
     }
     if (rank == LATE)
         MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
@@ -42,10 +42,10 @@ static NOINLINE void test_in_a_loop(void)
         MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
 }
 
-static NOINLINE void probe_and_nap(void)
+static NOINLINE void probe_and_sleep(void)
 {
     for (int found = rank != 0; !found; sleep_for(0.002))
-        MPI_Iprobe(LATE, 0, WORLD, &found, MPI_STATUS_IGNORE); /* line: probe_and_nap */
+        MPI_Iprobe(LATE, 0, WORLD, &found, MPI_STATUS_IGNORE); /* line: probe_and_sleep */
     if (rank == 0)
         MPI_Recv(&value, 1, MPI_INT, LATE, 0, WORLD, MPI_STATUS_IGNORE);
     if (rank == LATE)
@@ -78,20 +78,20 @@ static NOINLINE void get_status(void)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
-static NOINLINE void test_and_ask(void)
+static NOINLINE void test_among_calls(void)
 {
     if (rank == 0)
         MPI_Irecv(&value, 1, MPI_INT, LATE, 0, WORLD, &request);
     for (int done = rank != 0; !done; MPI_Comm_size(WORLD, &result))
-        MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* line: test_and_ask */
+        MPI_Test(&request, &done, MPI_STATUS_IGNORE); /* line: test_among_calls */
     if (rank == LATE)
         MPI_Send(&value, 1, MPI_INT, 0, 0, WORLD);
 }
 
-static NOINLINE void send_in_step(void)
+static NOINLINE void synchronous_send(void)
 {
     if (rank == 0)
-        MPI_Ssend(&value, 1, MPI_INT, LATE, 0, WORLD); /* line: send_in_step */
+        MPI_Ssend(&value, 1, MPI_INT, LATE, 0, WORLD); /* line: synchronous_send */
     if (rank == LATE)
         MPI_Recv(&value, 1, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
@@ -111,10 +111,10 @@ static NOINLINE void sum(void)
     MPI_Allreduce(&value, &result, 1, MPI_INT, MPI_SUM, WORLD); /* line: sum */
 }
 
-static NOINLINE void sum_later(void)
+static NOINLINE void post_sum(void)
 {
     MPI_Iallreduce(&value, &result, 1, MPI_INT, MPI_SUM, WORLD, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: sum_later */
+    MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: post_sum */
 }
 
 static NOINLINE void broadcast(void)
@@ -133,10 +133,10 @@ static NOINLINE void neighbours(void)
     MPI_Neighbor_allgather(&value, 1, MPI_INT, sides, 1, MPI_INT, ring); /* line: neighbours */
 }
 
-static NOINLINE void neighbours_later(void)
+static NOINLINE void post_neighbours(void)
 {
     MPI_Ineighbor_allgather(&value, 1, MPI_INT, &result, 1, MPI_INT, star, &request);
-    MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: neighbours_later */
+    MPI_Wait(&request, MPI_STATUS_IGNORE); /* line: post_neighbours */
 }
 
 static NOINLINE void write_in_order(void)
@@ -144,11 +144,11 @@ static NOINLINE void write_in_order(void)
     MPI_File_write_ordered(file, &value, 1, MPI_INT, MPI_STATUS_IGNORE); /* line: write_in_order */
 }
 
-static NOINLINE void expose(void)
+static NOINLINE void expose_window(void)
 {
     if (rank == 0) {
         MPI_Win_post(partner, 0, window);
-        MPI_Win_wait(window); /* line: expose */
+        MPI_Win_wait(window); /* line: expose_window */
     } else if (rank == LATE) {
         MPI_Win_start(partner, 0, window);
         MPI_Put(&value, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
@@ -156,10 +156,10 @@ static NOINLINE void expose(void)
     }
 }
 
-static NOINLINE void reach_in(void)
+static NOINLINE void access_window(void)
 {
     if (rank == 0) {
-        MPI_Win_start(partner, 0, window); /* line: reach_in */
+        MPI_Win_start(partner, 0, window); /* line: access_window */
         MPI_Put(&value, 1, MPI_INT, LATE, 0, 1, MPI_INT, window);
         MPI_Win_complete(window);
     } else if (rank == LATE) {
@@ -185,24 +185,24 @@ static void set_up(void)
 
 static const struct scenario cases[] = {
     {"receive", receive},
-    {"receive_later", receive_later},
+    {"post_receive", post_receive},
     {"test_in_a_loop", test_in_a_loop},
-    {"probe_and_nap", probe_and_nap},
-    {"send_in_step", send_in_step},
+    {"probe_and_sleep", probe_and_sleep},
+    {"synchronous_send", synchronous_send},
     {"barrier", barrier},
     {"fence", fence},
     {"sum", sum},
-    {"sum_later", sum_later},
+    {"post_sum", post_sum},
     {"broadcast", broadcast},
     {"reduce", reduce},
     {"probe_twice", probe_twice},
     {"get_status", get_status},
-    {"test_and_ask", test_and_ask},
+    {"test_among_calls", test_among_calls},
     {"neighbours", neighbours},
-    {"neighbours_later", neighbours_later},
+    {"post_neighbours", post_neighbours},
     {"write_in_order", write_in_order},
-    {"expose", expose},
-    {"reach_in", reach_in},
+    {"expose_window", expose_window},
+    {"access_window", access_window},
     {0},
 };
 

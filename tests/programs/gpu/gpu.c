@@ -1,5 +1,5 @@
-/* CUDA programs for the mock, to which a kernel is its mangled name and lasts 1 us for each
- * block along x. Usage: gpu SCENARIO */
+/* gpu SCENARIO: CUDA programs for the mock, which takes a mangled name for a kernel. A kernel lasts
+ * 1 us for each block along x. */
 #include "../common_mpi.h"
 
 #include "../../mocks/cuda/mock.h"
@@ -119,6 +119,7 @@ static void reduce_on_gpu(void *in, void *in_out, int *count, MPI_Datatype *type
 {
     (void)in, (void)in_out, (void)count, (void)type;
     launch_some(1);
+    puts("launched"); /* MPI chooses the ranks that apply the operation */
 }
 
 /* As a CUDA-aware MPI does. */
@@ -174,7 +175,7 @@ static void unfinished(void)
 static void long_kernel(void)
 {
     LAUNCH(PACK, 1200000, stream);
-    CUDA(cudaCtxResetPersistingL2Cache()); /* which ends no context, for all its name */
+    CUDA(cudaCtxResetPersistingL2Cache()); /* despite its name, this ends no context */
     CUDA(cudaDeviceSynchronize());
 }
 
@@ -345,10 +346,10 @@ static void subscribed(void)
     CHECK(own_callbacks > 20);
 }
 
-static void lend(uint8_t **buffer, size_t *room, size_t *most)
+static void provide_buffer(uint8_t **buffer, size_t *room, size_t *max_records)
 {
     *buffer = malloc(*room = MIB);
-    *most = 0;
+    *max_records = 0;
 }
 
 static void count_records(CUcontext context, uint32_t id, uint8_t *buffer, size_t room, size_t used)
@@ -363,7 +364,7 @@ static void count_records(CUcontext context, uint32_t id, uint8_t *buffer, size_
 static void takes_over(void)
 {
     launch_some(10);
-    CHECK(cuptiActivityRegisterCallbacks(lend, count_records) == CUPTI_SUCCESS);
+    CHECK(cuptiActivityRegisterCallbacks(provide_buffer, count_records) == CUPTI_SUCCESS);
     CHECK(cuptiActivityEnable(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) == CUPTI_SUCCESS);
     subscribe();
     launch_some(7);

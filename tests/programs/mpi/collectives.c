@@ -10,17 +10,17 @@ enum {
     N = 3,
     ROOT = 1,
     MAX_RANKS = 8,
-    ROOM = 256
+    CAPACITY = 256
 };
 
 static const char *form;
 static bool in_place;
 static MPI_Comm comm;
-static int out[ROOM], in[ROOM];
+static int out[CAPACITY], in[CAPACITY];
 static unsigned checksum;
 
 /* Rank i has i + 1 integers in the "v" collectives; ranks i and j exchange i + j + 1. */
-static int counts[MAX_RANKS], pair_counts[MAX_RANKS], places[MAX_RANKS], byte_places[MAX_RANKS];
+static int counts[MAX_RANKS], pair_counts[MAX_RANKS], displs[MAX_RANKS], byte_displs[MAX_RANKS];
 static MPI_Datatype types[MAX_RANKS];
 
 #if OMPI_MAJOR_VERSION == 4
@@ -47,7 +47,7 @@ static MPI_Datatype types[MAX_RANKS];
 
 static void fill_buffers(void)
 {
-    for (int i = 0; i < ROOM; i++)
+    for (int i = 0; i < CAPACITY; i++)
         in[i] = out[i] = 100 * rank + i;
 }
 
@@ -57,23 +57,23 @@ static void finish(MPI_Request *request)
         MPI_Wait(request, MPI_STATUS_IGNORE);
     if (*request != MPI_REQUEST_NULL)
         MPI_Request_free(request);
-    for (int i = 0; i < ROOM; i++)
+    for (int i = 0; i < CAPACITY; i++)
         checksum = checksum * 31 + (unsigned)in[i];
     fill_buffers();
 }
 
-/* One side of a collective: a buffer, or what may stand in for it. */
+/* One side of a collective: a buffer, or the placeholders for one that MPI ignores. */
 struct side {
     void *data;
     int count;
-    const int *counts, *places;
+    const int *counts, *displs;
     MPI_Datatype type;
 };
 
 static struct side side(bool significant, void *data, void *otherwise)
 {
     if (significant)
-        return (struct side){data, N, counts, places, MPI_INT};
+        return (struct side){data, N, counts, displs, MPI_INT};
     return (struct side){otherwise, 12345, NULL, NULL, MPI_DATATYPE_NULL};
 }
 
@@ -85,12 +85,12 @@ static void rooted(void)
     COLLECTIVE(Reduce, reduce, from.data, to.data, N, MPI_INT, MPI_SUM, ROOT);
     COLLECTIVE(Gather, gather, from.data, from.count, from.type, to.data, to.count, to.type, ROOT);
     COLLECTIVE(Gatherv, gatherv, from.data, own ? rank + 1 : 0, from.type, to.data, to.counts,
-               to.places, to.type, ROOT);
+               to.displs, to.type, ROOT);
     from = side(root, out, NULL);
     to = side(own, in, MPI_IN_PLACE);
     COLLECTIVE(Scatter, scatter, from.data, from.count, from.type, to.data, to.count, to.type,
                ROOT);
-    COLLECTIVE(Scatterv, scatterv, from.data, from.counts, from.places, from.type, to.data,
+    COLLECTIVE(Scatterv, scatterv, from.data, from.counts, from.displs, from.type, to.data,
                own ? rank + 1 : 0, to.type, ROOT);
 }
 
@@ -105,12 +105,12 @@ static void unrooted(void)
     COLLECTIVE(Reduce_scatter_block, reduce_scatter_block, from.data, in, N, MPI_INT, MPI_SUM);
     COLLECTIVE(Allgather, allgather, from.data, from.count, from.type, in, N, MPI_INT);
     COLLECTIVE(Allgatherv, allgatherv, from.data, in_place ? 0 : rank + 1, from.type, in, counts,
-               places, MPI_INT);
+               displs, MPI_INT);
     COLLECTIVE(Alltoall, alltoall, from.data, from.count, from.type, in, N, MPI_INT);
-    COLLECTIVE(Alltoallv, alltoallv, from.data, sent, from.places, from.type, in, pair_counts,
-               places, MPI_INT);
-    COLLECTIVE(Alltoallw, alltoallw, from.data, sent, in_place ? NULL : byte_places,
-               in_place ? NULL : types, in, pair_counts, byte_places, types);
+    COLLECTIVE(Alltoallv, alltoallv, from.data, sent, from.displs, from.type, in, pair_counts,
+               displs, MPI_INT);
+    COLLECTIVE(Alltoallw, alltoallw, from.data, sent, in_place ? NULL : byte_displs,
+               in_place ? NULL : types, in, pair_counts, byte_displs, types);
 }
 
 /* The ends of the line have MPI_PROC_NULL for one of their two neighbours. */
@@ -119,10 +119,10 @@ static void neighbourhood(void)
     const int both[2] = {N, N};
     const MPI_Aint bytes[2] = {0, N * sizeof(int)};
     COLLECTIVE(Neighbor_allgather, neighbor_allgather, out, N, MPI_INT, in, N, MPI_INT);
-    COLLECTIVE(Neighbor_allgatherv, neighbor_allgatherv, out, N, MPI_INT, in, both, places,
+    COLLECTIVE(Neighbor_allgatherv, neighbor_allgatherv, out, N, MPI_INT, in, both, displs,
                MPI_INT);
     COLLECTIVE(Neighbor_alltoall, neighbor_alltoall, out, N, MPI_INT, in, N, MPI_INT);
-    COLLECTIVE(Neighbor_alltoallv, neighbor_alltoallv, out, both, places, MPI_INT, in, both, places,
+    COLLECTIVE(Neighbor_alltoallv, neighbor_alltoallv, out, both, displs, MPI_INT, in, both, displs,
                MPI_INT);
     COLLECTIVE(Neighbor_alltoallw, neighbor_alltoallw, out, both, bytes, types, in, both, bytes,
                types);
@@ -166,12 +166,12 @@ int main(int argc, char **argv)
     CHECK(size <= MAX_RANKS);
     int world_rank = rank;
     comm = make_communicator(argv[1]);
-    find_place(comm);
+    find_rank_and_neighbours(comm);
     for (int i = 0; i < MAX_RANKS; i++) {
         counts[i] = i + 1;
         pair_counts[i] = rank + i + 1;
-        places[i] = i * 2 * MAX_RANKS;
-        byte_places[i] = places[i] * (int)sizeof(int);
+        displs[i] = i * 2 * MAX_RANKS;
+        byte_displs[i] = displs[i] * (int)sizeof(int);
         types[i] = MPI_INT;
     }
     fill_buffers();

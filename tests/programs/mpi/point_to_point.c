@@ -4,11 +4,11 @@
 #include <sys/resource.h>
 
 enum {
-    ROOM = 1000
+    CAPACITY = 1000
 };
 
 /* Receives offer more room than their messages need: only what arrives may count. */
-static int out[ROOM], in[8][ROOM];
+static int out[CAPACITY], in[8][CAPACITY];
 
 static void attach_buffer(void)
 {
@@ -19,7 +19,7 @@ static void attach_buffer(void)
 static void post_receives(int count, MPI_Request *requests)
 {
     for (int i = 0; i < count; i++)
-        MPI_Irecv(in[i], ROOM, MPI_INT, 0, i, WORLD, &requests[i]);
+        MPI_Irecv(in[i], CAPACITY, MPI_INT, 0, i, WORLD, &requests[i]);
 }
 
 static void blocking(void)
@@ -39,7 +39,7 @@ static void blocking(void)
     }
     MPI_Wait(&ready, MPI_STATUS_IGNORE);
     for (int i = 0; i < 4; i++)
-        MPI_Recv(in[0], ROOM, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(in[0], CAPACITY, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void nonblocking(void)
@@ -100,8 +100,8 @@ static void persistent(void)
         MPI_Send_init(out, 1, MPI_INT, 1, 0, WORLD, &requests[0]);
         MPI_Ssend_init(out, 10, MPI_INT, 1, 1, WORLD, &requests[1]);
     } else {
-        MPI_Recv_init(in[0], ROOM, MPI_INT, 0, 0, WORLD, &requests[0]);
-        MPI_Recv_init(in[1], ROOM, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &requests[1]);
+        MPI_Recv_init(in[0], CAPACITY, MPI_INT, 0, 0, WORLD, &requests[0]);
+        MPI_Recv_init(in[1], CAPACITY, MPI_INT, MPI_ANY_SOURCE, 1, WORLD, &requests[1]);
     }
     for (int i = 0; i < 3; i++) {
         MPI_Start(&requests[0]);
@@ -129,15 +129,15 @@ static void probes(void)
     MPI_Request request;
     int found, calls[2] = {0};
     MPI_Probe(MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
-    MPI_Recv(in[0], ROOM, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(in[0], CAPACITY, MPI_INT, status.MPI_SOURCE, status.MPI_TAG, WORLD, MPI_STATUS_IGNORE);
     for (found = 0; !found; calls[0]++)
         MPI_Iprobe(0, 1, WORLD, &found, MPI_STATUS_IGNORE);
-    MPI_Recv(in[0], ROOM, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(in[0], CAPACITY, MPI_INT, 0, 1, WORLD, MPI_STATUS_IGNORE);
     MPI_Mprobe(MPI_ANY_SOURCE, 2, WORLD, &message, MPI_STATUS_IGNORE);
-    MPI_Mrecv(in[0], ROOM, MPI_INT, &message, MPI_STATUS_IGNORE);
+    MPI_Mrecv(in[0], CAPACITY, MPI_INT, &message, MPI_STATUS_IGNORE);
     for (found = 0; !found; calls[1]++)
         MPI_Improbe(0, MPI_ANY_TAG, WORLD, &found, &message, MPI_STATUS_IGNORE);
-    MPI_Imrecv(in[0], ROOM, MPI_INT, &message, &request);
+    MPI_Imrecv(in[0], CAPACITY, MPI_INT, &message, &request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     printf("%d %d\n", calls[0], calls[1]);
 }
@@ -151,10 +151,10 @@ static void wildcards(void)
     }
     MPI_Request first, second;
     MPI_Status status;
-    MPI_Irecv(in[0], ROOM, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &first);
-    MPI_Irecv(in[1], ROOM, MPI_INT, 0, MPI_ANY_TAG, WORLD, &second);
-    MPI_Recv(in[2], ROOM, MPI_INT, MPI_ANY_SOURCE, 13, WORLD, MPI_STATUS_IGNORE);
-    MPI_Recv(in[2], ROOM, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
+    MPI_Irecv(in[0], CAPACITY, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &first);
+    MPI_Irecv(in[1], CAPACITY, MPI_INT, 0, MPI_ANY_TAG, WORLD, &second);
+    MPI_Recv(in[2], CAPACITY, MPI_INT, MPI_ANY_SOURCE, 13, WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(in[2], CAPACITY, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, WORLD, &status);
     CHECK(status.MPI_SOURCE == 0 && status.MPI_TAG == 12);
     MPI_Wait(&second, MPI_STATUS_IGNORE);
     MPI_Wait(&first, MPI_STATUS_IGNORE);
@@ -173,7 +173,7 @@ static void cancel(void)
     if (rank == 0)
         MPI_Send(out, 5, MPI_INT, 1, 0, WORLD);
     else
-        MPI_Recv(in[0], ROOM, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(in[0], CAPACITY, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
 static void freed_send(void)
@@ -183,7 +183,7 @@ static void freed_send(void)
         MPI_Isend(out, 5, MPI_INT, 1, 0, WORLD, &request);
         MPI_Request_free(&request);
     } else {
-        MPI_Recv(in[0], ROOM, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
+        MPI_Recv(in[0], CAPACITY, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
     }
     MPI_Barrier(WORLD);
 }
@@ -192,7 +192,8 @@ static void freed_send(void)
 static void shift(void)
 {
     int to = rank == 0 ? 1 : MPI_PROC_NULL, from = rank == 1 ? 0 : MPI_PROC_NULL;
-    MPI_Sendrecv(out, 3, MPI_INT, to, 0, in[0], ROOM, MPI_INT, from, 0, WORLD, MPI_STATUS_IGNORE);
+    MPI_Sendrecv(out, 3, MPI_INT, to, 0, in[0], CAPACITY, MPI_INT, from, 0, WORLD,
+                 MPI_STATUS_IGNORE);
     MPI_Sendrecv_replace(in[0], 5, MPI_INT, to, 0, from, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
@@ -235,17 +236,17 @@ static void tiny_sends(void)
     enum {
         ROUNDS = 600
     };
-    static MPI_Request requests[ROOM];
+    static MPI_Request requests[CAPACITY];
     struct rusage half, end;
     for (int round = 0; round < ROUNDS; round++) {
         if (round == ROUNDS / 2)
             getrusage(RUSAGE_SELF, &half);
-        for (int i = 0; i < ROOM; i++)
+        for (int i = 0; i < CAPACITY; i++)
             if (rank == 0)
                 MPI_Isend(&out[i], 1, MPI_INT, 1, 0, WORLD, &requests[i]);
             else
                 MPI_Irecv(&in[0][i], 1, MPI_INT, 0, 0, WORLD, &requests[i]);
-        MPI_Waitall(ROOM, requests, MPI_STATUSES_IGNORE);
+        MPI_Waitall(CAPACITY, requests, MPI_STATUSES_IGNORE);
         MPI_Barrier(WORLD);
     }
     getrusage(RUSAGE_SELF, &end);

@@ -151,8 +151,8 @@ static MPI_Comm create(MPI_Comm parent, int count, const int *members)
 
 /* Joins the two colours. `leaders` are the world ranks that come first in each. Threads need
  * different tags here: hprof has nothing else by which to tell their joins apart. */
-static MPI_Comm bridge(MPI_Comm parent, const int *colours, const int *keys, const int *leaders,
-                       int tag)
+static MPI_Comm make_intercomm(MPI_Comm parent, const int *colours, const int *keys,
+                               const int *leaders, int tag)
 {
     MPI_Comm half = split(parent, colours, keys), comm;
     MPI_Intercomm_create(half, 0, parent, leaders[!colours[rank]], tag, &comm);

@@ -10,7 +10,7 @@ int main(void)
     MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
     MPI_Comm_create_from_group(group, "ring", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
     MPI_Group_free(&group);
-    find_place(comm);
+    find_rank_and_neighbours(comm);
     int token = rank;
     MPI_Sendrecv_replace(&token, 1, MPI_INT, right, 0, left, 0, comm, MPI_STATUS_IGNORE);
     CHECK(token == left);

@@ -1,4 +1,4 @@
-/* A little of all that an export holds, under names that a careless one would trip over. */
+/* exported [abort|pause]: a little of all that an export holds, under names that need escaping. */
 #include "../common_mpi.h"
 
 #include <pthread.h>
@@ -19,9 +19,9 @@ enum {
     STEPS = 40,
     HALO = 100,
     HELPER_TAG = 9,
-    NAP_US = 20000,
+    SLEEP_US = 20000,
     UNSENT_TAG = 77,
-    MISHAP_STEP = 10,
+    DISTURBED_STEP = 10,
     PAUSED_STEPS = 5
 };
 
@@ -50,13 +50,13 @@ static NOINLINE void exchange(int step)
         MPI_Recv(in, STEPS, MPI_INT, right, 2, WORLD, MPI_STATUS_IGNORE);
 }
 
-static void *help(void *unused)
+static void *helper_thread(void *unused)
 {
     int value = rank;
     pthread_setname_np(pthread_self(), ODD_THREAD_NAME);
     FILE *file = fopen(ODD_NAME, "w");
     CHECK(file && fputs("text", file) >= 0 && fclose(file) == 0);
-    usleep(NAP_US);
+    usleep(SLEEP_US);
     MPI_Sendrecv_replace(&value, 1, MPI_INT, right, HELPER_TAG, left, HELPER_TAG, WORLD,
                          MPI_STATUS_IGNORE);
     return unused;
@@ -64,12 +64,12 @@ static void *help(void *unused)
 
 /* With "abort" rank 0 ends the job while the others wait for it. With "pause" each rank stops
  * recording for a few steps of its own. */
-static void cause_mishap(const char *mishap, int step)
+static void disturb(const char *how, int step)
 {
-    bool pauses = strcmp(mishap, "pause") == 0;
-    if (pauses && (step == MISHAP_STEP + rank || step == MISHAP_STEP + rank + PAUSED_STEPS))
-        MPI_Pcontrol(step > MISHAP_STEP + rank);
-    if (strcmp(mishap, "abort") != 0 || step != MISHAP_STEP)
+    bool pauses = strcmp(how, "pause") == 0;
+    if (pauses && (step == DISTURBED_STEP + rank || step == DISTURBED_STEP + rank + PAUSED_STEPS))
+        MPI_Pcontrol(step > DISTURBED_STEP + rank);
+    if (strcmp(how, "abort") != 0 || step != DISTURBED_STEP)
         return;
     if (rank != 0)
         MPI_Recv(NULL, 0, MPI_INT, 0, UNSENT_TAG, WORLD, MPI_STATUS_IGNORE);
@@ -84,7 +84,7 @@ int main(int argc, char **argv)
     MPI_Comm_split(WORLD, rank % 2, -rank, &half);
     MPI_Comm_set_name(half, ODD_NAME);
     for (int step = 0; step < STEPS; step++) {
-        cause_mishap(argc > 1 ? argv[1] : "", step);
+        disturb(argc > 1 ? argv[1] : "", step);
         nvtxRangePushA(ODD_NAME);
         compute();
         oddly_named();
@@ -93,7 +93,8 @@ int main(int argc, char **argv)
         MPI_Bcast(&(int){step}, 1, MPI_INT, 0, half);
     }
     pthread_t helper;
-    CHECK(pthread_create(&helper, NULL, help, NULL) == 0 && pthread_join(helper, NULL) == 0);
+    CHECK(pthread_create(&helper, NULL, helper_thread, NULL) == 0 &&
+          pthread_join(helper, NULL) == 0);
 
     MPI_Request request;
     double sum = 1;

@@ -1,4 +1,4 @@
-/* A solver with a slow rank, whose names would run a script in a careless page. */
+/* A solver with a slow rank, whose names would run a script in a page that did not escape them. */
 #include "../common_mpi.h"
 
 #if __has_include(<nvtx3/nvToolsExt.h>)

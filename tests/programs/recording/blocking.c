@@ -21,7 +21,7 @@
     } while (0)
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static pthread_barrier_t meeting;
+static pthread_barrier_t lock_taken;
 static int ends[2];
 
 static pthread_t start(void *(*routine)(void *))
@@ -43,10 +43,10 @@ static NOINLINE void await_lock(void)
     pthread_mutex_unlock(&mutex);
 }
 
-static NOINLINE void *hold_back(void *unused)
+static NOINLINE void *delay_main_thread(void *unused)
 {
     pthread_mutex_lock(&mutex);
-    pthread_barrier_wait(&meeting);
+    pthread_barrier_wait(&lock_taken);
     SPIN(0.2);
     CHECK(write(ends[1], "x", 1) == 1);
     usleep(300000);
@@ -77,10 +77,10 @@ static NOINLINE void *idle(void *unused)
 static void planted(void)
 {
     CHECK(pipe(ends) == 0);
-    pthread_barrier_init(&meeting, NULL, 2);
+    pthread_barrier_init(&lock_taken, NULL, 2);
     start(idle);
-    pthread_t holder = start(hold_back), waiter = start(await_condition);
-    pthread_barrier_wait(&meeting);
+    pthread_t holder = start(delay_main_thread), waiter = start(await_condition);
+    pthread_barrier_wait(&lock_taken);
     await_input();
     await_lock();
     pthread_join(holder, NULL);
@@ -219,7 +219,6 @@ static NOINLINE void *fault_pages(void *unused)
     return unused;
 }
 
-/* Three busy threads on the one core that it is on, and then 200 MiB for a while. */
 static void keep_to_one_core(void)
 {
     cpu_set_t one;
@@ -242,7 +241,8 @@ static void long_reads(void)
     pthread_join(rival, NULL);
 }
 
-static void crowded(void)
+/* Three busy threads on one core, and then 200 MiB of memory for a while. */
+static void oversubscribed(void)
 {
     keep_to_one_core();
     pthread_t threads[] = {start(work), start(work), start(fault_pages)};
@@ -258,8 +258,14 @@ static void crowded(void)
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
-        {"planted", planted}, {"counted", counted}, {"flood", flood},           {"stuck", stuck},
-        {"late", late},       {"crowded", crowded}, {"long_reads", long_reads}, {0},
+        {"planted", planted},
+        {"counted", counted},
+        {"flood", flood},
+        {"stuck", stuck},
+        {"late", late},
+        {"oversubscribed", oversubscribed},
+        {"long_reads", long_reads},
+        {0},
     };
     find_scenario(scenarios, argc, argv)->run();
     return 0;

@@ -122,6 +122,7 @@ int main(int argc, char **argv)
         return pause_and_end();
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Barrier(MPI_COMM_WORLD);
+    double wall_begin = wall_time(), cpu_begin = cpu_time();
     fault();
     spin(); /* with no call between the two, only samples tell them apart */
     MPI_Barrier(MPI_COMM_SELF);
@@ -136,6 +137,8 @@ int main(int argc, char **argv)
     more_work();
     MPI_Barrier(MPI_COMM_SELF);
     slower_work();
+    if (rank == 1) /* it waits for nobody, so only a busy machine keeps it from running */
+        printf("running_share %f\n", (cpu_time() - cpu_begin) / (wall_time() - wall_begin));
     MPI_Finalize();
     return 0;
 }

@@ -23,15 +23,15 @@ static NOINLINE void alone(void)
     SPIN(0.1);
 }
 
-static double chores_s;
+static double tasks_s;
 
-static NOINLINE void chore(void)
+static NOINLINE void short_task(void)
 {
     double begin = cpu_time();
     SPIN(0.002);
     double took = cpu_time() - begin;
 #pragma omp atomic
-    chores_s += took;
+    tasks_s += took;
 }
 
 static NOINLINE void uneven(void)
@@ -80,7 +80,7 @@ static NOINLINE void tasks(void)
 #pragma omp single nowait
     for (int i = 0; i < 100; i++) {
 #pragma omp task
-        chore();
+        short_task();
     }
 }
 
@@ -93,7 +93,7 @@ static void planted(void)
     printf("serial %.6f\n", wall_time() - begin);
     second_caller();
     tasks();
-    printf("chores %.6f\n", chores_s);
+    printf("tasks %.6f\n", tasks_s);
     uneven();
 }
 

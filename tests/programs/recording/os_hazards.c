@@ -86,7 +86,7 @@ static void cancellation(void)
     CHECK(cleanups == 10);
 }
 
-static sigjmp_buf landing;
+static sigjmp_buf jump_target;
 static volatile sig_atomic_t jumps_left;
 
 static void write_and_jump(int number)
@@ -98,7 +98,7 @@ static void write_and_jump(int number)
     errno = saved_errno;
     if (jumps_left > 0) {
         jumps_left--;
-        siglongjmp(landing, 1);
+        siglongjmp(jump_target, 1);
     }
 }
 
@@ -113,7 +113,7 @@ static void jumps(void)
     char byte;
     jumps_left = 400;
     signal(SIGALRM, write_and_jump);
-    if (!sigsetjmp(landing, 1))
+    if (!sigsetjmp(jump_target, 1))
         setitimer(ITIMER_REAL, &(struct itimerval){{0, 300}, {0, 300}}, NULL);
     while (jumps_left > 0) {
         if (jumps_left % 4 == 1)

@@ -45,14 +45,17 @@ static void thirds(void)
     printf("%f\n", (wall_time() - wall) - (cpu_time() - cpu) - 1);
 }
 
+/* Prints its time off the CPU, which tells how busy the machine was. */
 static void kernel_neighbours(void)
 {
+    double wall = wall_time(), cpu = cpu_time();
     for (int i = 0; i < 5; i++) {
         system_calls(0.2);
         if (i % 2) /* a call that is long enough to be traced */
             usleep(1000);
         arithmetic(0.2);
     }
+    printf("off_cpu %f\n", (wall_time() - wall) - (cpu_time() - cpu));
 }
 
 static NOINLINE void on_one_thread(void)
@@ -95,7 +98,7 @@ static NOINLINE void cheap_caller(void)
     arithmetic(0.2);
 }
 
-static NOINLINE void dear_caller(void)
+static NOINLINE void expensive_caller(void)
 {
     arithmetic(0.6);
 }
@@ -125,7 +128,7 @@ static NOINLINE void pong(int depth)
 static void call_graph(void)
 {
     cheap_caller();
-    dear_caller();
+    expensive_caller();
     recursive(4);
     ping(2);
 }

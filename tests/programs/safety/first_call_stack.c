@@ -6,7 +6,7 @@
 
 enum {
     STACK_BYTES = 256 * 1024,
-    PAINT = 0xa5
+    FILL_BYTE = 0xa5
 };
 
 static _Alignas(4096) unsigned char stack[STACK_BYTES];
@@ -25,9 +25,9 @@ static void *measure(void *call)
 {
     volatile unsigned char *top = (unsigned char *)__builtin_frame_address(0) - 256, *at;
     for (at = stack; at < top; at++)
-        *at = PAINT;
+        *at = FILL_BYTE;
     ((void (*)(void))call)();
-    for (at = stack; at < top && *at == PAINT;)
+    for (at = stack; at < top && *at == FILL_BYTE;)
         at++;
     printf("%td\n", top + 256 - at);
     return NULL;

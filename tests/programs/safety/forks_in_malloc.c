@@ -14,7 +14,7 @@ enum {
     BLOCKS = 4000
 };
 
-static atomic_bool over;
+static atomic_bool is_finished;
 
 static long sleeps_so_far(void)
 {
@@ -24,18 +24,18 @@ static long sleeps_so_far(void)
 }
 
 /* mallinfo2 walks the free blocks under the lock, which makes that most of the thread's time. */
-static void *allocate(void *most_sleeps)
+static void *allocate(void *max_sleeps)
 {
     static void *blocks[BLOCKS];
     for (int i = 0; i < BLOCKS; i++)
         blocks[i] = malloc(200 + i % 300);
     for (int i = 0; i < BLOCKS; i += 2)
         free(blocks[i]);
-    for (long *most = most_sleeps; !over;) {
+    for (long *max = max_sleeps; !is_finished;) {
         long before = sleeps_so_far();
         CHECK(mallinfo2().ordblks > 0);
         long sleeps = sleeps_so_far() - before;
-        *most = sleeps > *most ? sleeps : *most;
+        *max = sleeps > *max ? sleeps : *max;
     }
     return NULL;
 }
@@ -43,16 +43,16 @@ static void *allocate(void *most_sleeps)
 int main(void)
 {
     pthread_t thread;
-    long most_sleeps = 0;
-    CHECK(pthread_create(&thread, NULL, allocate, &most_sleeps) == 0);
+    long max_sleeps = 0;
+    CHECK(pthread_create(&thread, NULL, allocate, &max_sleeps) == 0);
     for (int i = 0; i < 200; i++) {
         pid_t child = fork();
         if (child == 0)
             _exit(0);
         CHECK(waitpid(child, NULL, 0) == child);
     }
-    over = 1;
+    is_finished = 1;
     CHECK(pthread_join(thread, NULL) == 0);
-    printf("%ld\n", most_sleeps);
+    printf("%ld\n", max_sleeps);
     return 0;
 }

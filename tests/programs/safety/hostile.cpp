@@ -1,6 +1,6 @@
 /* hostile SEED PLUGIN...: threads do, all at once, what has crashed or hung the unwinders of other
- * profilers. The seed gives each thread its order. Every act checks its own result, and the program
- * prints how often each was done. The plugins are distinct builds or copies of plugin.c. */
+ * profilers. The seed gives each thread its order. Every action checks its own result, and the
+ * program prints how often each was done. The plugins are distinct builds or copies of plugin.c. */
 #include "../common.h"
 
 #include <algorithm>
@@ -32,7 +32,7 @@ namespace
 {
 
 constexpr int THREADS = 4, ROUNDS = 3, SMALL_STACK = 16 * 1024;
-constexpr double ACT_SECONDS = 0.002;
+constexpr double ACTION_SECONDS = 0.002;
 
 std::vector<const char *> plugins;
 thread_local std::minstd_rand random_numbers;
@@ -103,7 +103,7 @@ void forks()
     if (child == 0) {
         for (int fd = 0; fd < 64; fd++)
             close(fd);
-        SPIN(ACT_SECONDS);
+        SPIN(ACTION_SECONDS);
         _exit(42);
     }
     int status;
@@ -142,11 +142,11 @@ void has_no_tables()
     without_tables(brief_work);
 }
 
-/* The tables put the caller's frame among the rubbish of this one, or far beyond the stack. */
+/* The tables put the caller's frame among the garbage of this one, or far beyond the stack. */
 template <int OFFSET> NOINLINE void lie_about_frame()
 {
-    volatile uintptr_t rubbish[32];
-    for (volatile uintptr_t &word : rubbish)
+    volatile uintptr_t garbage[32];
+    for (volatile uintptr_t &word : garbage)
         word = random_numbers() % 2 ? reinterpret_cast<uintptr_t>(throws) + random_numbers() % 4096
                                     : static_cast<uintptr_t>(random_numbers()) << 16;
     __asm__ volatile(".cfi_remember_state\n .cfi_def_cfa_offset %c0" ::"i"(OFFSET) : "memory");
@@ -186,17 +186,17 @@ void switches_contexts()
     CHECK(switches == 4);
 }
 
-thread_local sigjmp_buf landing;
+thread_local sigjmp_buf jump_target;
 
 void jump_out_of_handler(int)
 {
     brief_work();
-    siglongjmp(landing, 1);
+    siglongjmp(jump_target, 1);
 }
 
 void jumps()
 {
-    if (sigsetjmp(landing, 1) == 0) {
+    if (sigsetjmp(jump_target, 1) == 0) {
         raise(SIGUSR1);
         CHECK(!"the handler returned");
     }
@@ -204,7 +204,7 @@ void jumps()
 
 thread_local int handled;
 
-/* Its frame is larger than any stack that a profiler should lend. */
+/* Its frame is larger than any stack that a profiler should provide. */
 void use_much_stack(int number)
 {
     volatile char frame[256 * 1024];
@@ -297,7 +297,7 @@ void cancels()
     CHECK(result == PTHREAD_CANCELED && destructions == 1);
 }
 
-/* Workers do other acts, in the region and in tasks that run while they wait. */
+/* Workers do other actions, in the region and in tasks that run while they wait. */
 void shares_work()
 {
 #ifdef _OPENMP
@@ -309,9 +309,9 @@ void shares_work()
 #pragma omp barrier
 #pragma omp critical
         jumps();
-        for (auto chore : {blocks, has_wrong_tables, switches_contexts, forks}) {
+        for (auto task : {blocks, has_wrong_tables, switches_contexts, forks}) {
 #pragma omp task
-            chore();
+            task();
         }
         done++;
     }
@@ -321,12 +321,12 @@ void shares_work()
 #endif
 }
 
-struct Act {
+struct Action {
     const char *name;
     void (*run)();
-    bool repeats; /* until it has used ACT_SECONDS */
+    bool repeats; /* until it has used ACTION_SECONDS */
     std::atomic<int> done{0};
-} acts[] = {
+} actions[] = {
     {"throws", throws, true},
     {"loads", loads, true},
     {"backtraces", backtraces, true},
@@ -348,16 +348,16 @@ struct Act {
 void *perform(void *seed)
 {
     random_numbers.seed(reinterpret_cast<uintptr_t>(seed));
-    std::vector<Act *> order;
-    for (Act &act : acts)
-        order.push_back(&act);
+    std::vector<Action *> order;
+    for (Action &action : actions)
+        order.push_back(&action);
     std::shuffle(order.begin(), order.end(), random_numbers);
-    for (Act *act : order) {
-        double end = cpu_time() + ACT_SECONDS;
+    for (Action *action : order) {
+        double end = cpu_time() + ACTION_SECONDS;
         do
-            act->run();
-        while (act->repeats && cpu_time() < end);
-        act->done++;
+            action->run();
+        while (action->repeats && cpu_time() < end);
+        action->done++;
     }
     return nullptr;
 }
@@ -393,7 +393,7 @@ int main(int argc, char **argv)
             CHECK(pthread_join(thread, nullptr) == 0);
         CHECK(lseek(fd, 0, SEEK_CUR) == 1 && lseek(fd, 0, SEEK_END) == 2);
     }
-    for (const Act &act : acts)
-        printf("%s %d\n", act.name, act.done.load());
+    for (const Action &action : actions)
+        printf("%s %d\n", action.name, action.done.load());
     return 0;
 }

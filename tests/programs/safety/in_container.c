@@ -1,4 +1,4 @@
-/* Uses what libhprof stands in front of, for a build against another C library: threads, signals,
+/* Uses what libhprof intercepts, for a build against another C library: threads, signals,
  * a fork, files and dlopen. Each of two threads spends 0.2 s of CPU time in inner(), below outer().
  * It opens the libraries that its arguments name, and ends with status 7. */
 #include <dlfcn.h>

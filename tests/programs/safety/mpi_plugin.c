@@ -47,7 +47,7 @@ void run(void)
     MPI_Initialized(&was_started);
     if (!was_started)
         MPI_Init_thread(NULL, NULL, MPI_THREAD_FUNNELED, &provided);
-    find_place(WORLD);
+    find_rank_and_neighbours(WORLD);
     struct sigaction action;
     CHECK(sigaction(SIGXCPU, NULL, &action) == 0 && action.sa_handler == SIG_DFL);
     pthread_t thread;

@@ -12,7 +12,7 @@
 
 enum {
     GUARD_BYTES = 64 * 1024,
-    PAINT = 0xa5
+    FILL_BYTE = 0xa5
 };
 
 static size_t bytes;
@@ -190,10 +190,10 @@ static void small_stack_after_jump(void)
 /* No handler uses the alternate stack, so its memory may serve for something else. */
 static void reuses_alternate(void)
 {
-    char *own = memset(set_alternate(), PAINT, bytes);
+    char *own = memset(set_alternate(), FILL_BYTE, bytes);
     work(NULL);
     for (size_t i = 0; i < bytes; i++)
-        CHECK((unsigned char)own[i] == PAINT);
+        CHECK((unsigned char)own[i] == FILL_BYTE);
 }
 
 static void suspends(void)
@@ -272,14 +272,14 @@ static void *do_everything(void *result)
 static void stack_use(void)
 {
     size_t size = 64 * 1024, untouched = 0;
-    char *stack = memset(guarded_stack(size), PAINT, size);
+    char *stack = memset(guarded_stack(size), FILL_BYTE, size);
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
     pthread_attr_setstack(&attributes, stack, size);
     CHECK(pthread_create(&thread, &attributes, do_everything, NULL) == 0);
     CHECK(pthread_join(thread, NULL) == 0);
-    while ((unsigned char)stack[untouched] == PAINT)
+    while ((unsigned char)stack[untouched] == FILL_BYTE)
         untouched++;
     printf("%zu\n", size - untouched);
 }

@@ -8,11 +8,11 @@
 #include <stdatomic.h>
 #include <sys/mman.h>
 
-static atomic_bool over;
+static atomic_bool is_finished;
 
 static void *hide_and_show(void *page)
 {
-    while (!over) {
+    while (!is_finished) {
         CHECK(mprotect(page, 1, PROT_NONE) == 0 && mprotect(page, 1, PROT_READ) == 0);
         CHECK(dlclose(dlopen(NULL, RTLD_NOW)) == 0);
     }
@@ -30,6 +30,6 @@ int main(int argc, char **argv)
     CHECK(dladdr((void *)enter, &place) && enter(0.01) == 1);
     CHECK(pthread_create(&thread, NULL, hide_and_show, place.dli_fbase) == 0);
     enter(0.5);
-    over = 1;
+    is_finished = 1;
     return pthread_join(thread, NULL);
 }

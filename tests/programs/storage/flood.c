@@ -73,7 +73,7 @@ static void *query_among_others(void *result)
 }
 
 /* Threads that are all alive at once. */
-static void crowd(long count)
+static void live_threads(long count)
 {
     pthread_t *members = calloc(count, sizeof *members);
     pthread_attr_t small;
@@ -184,7 +184,7 @@ int main(int argc, char **argv)
         {"messages", messages},
         {"queries", queries},
         {"threads", threads},
-        {"crowd", crowd},
+        {"live_threads", live_threads},
         {"paths", paths},
         {"communicators", communicators},
         {"files", files},

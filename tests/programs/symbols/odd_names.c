@@ -1,5 +1,5 @@
-/* Gives all that can have a name one that a terminal or a spreadsheet would obey. Rank 1 is slow,
- * so that the findings have names to tell. With "hang", rank 0 ends the job while rank 1 waits. */
+/* Names everything with text that a terminal or a spreadsheet would execute. Rank 1 is slow, so
+ * that the findings quote names. With "hang", rank 0 ends the job while rank 1 waits. */
 #include "../common_mpi.h"
 
 #include "../../mocks/cuda/mock.h"
@@ -19,7 +19,7 @@ enum {
 static NOINLINE void work(double seconds) __asm__("\"" ODD("function") "\"");
 static NOINLINE void await(MPI_Comm comm, int tag) __asm__("\"" ODD("caller") "\"");
 
-static void *help(void *unused)
+static void *helper_thread(void *unused)
 {
     CHECK(pthread_setname_np(pthread_self(), ODD("t")) == 0);
     FILE *file = fopen(ODD("file"), "w");
@@ -72,7 +72,8 @@ int main(int argc, char **argv)
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_set_name(comm, ODD("comm"));
     pthread_t helper;
-    CHECK(pthread_create(&helper, NULL, help, NULL) == 0 && pthread_join(helper, NULL) == 0);
+    CHECK(pthread_create(&helper, NULL, helper_thread, NULL) == 0 &&
+          pthread_join(helper, NULL) == 0);
     use_a_window_and_a_file();
     for (int step = 0; step < STEPS; step++) {
         nvtxRangePushA(ODD("region"));

@@ -120,7 +120,7 @@ static void *await_the_others(void *unused)
 }
 
 /* More threads than hprof may spend descriptors on. */
-static void crowd(void)
+static void live_threads(void)
 {
     pthread_t threads[100];
     pthread_barrier_init(&all_started, NULL, 101);
@@ -208,7 +208,7 @@ static const struct scenario scenarios[] = {
     {"replaces_descriptors", replaces_descriptors},
     {"uses_papi", uses_papi},
     {"many_threads", many_threads},
-    {"crowd", crowd},
+    {"live_threads", live_threads},
     {"forks", forks},
     {"created_event", created_event},
     {"callback_event", callback_event},

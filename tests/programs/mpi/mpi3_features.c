@@ -1,4 +1,4 @@
-/* beyond_messages SCENARIO: the parts of MPI 3 that profilers tend to leave out. */
+/* mpi3_features SCENARIO: the parts of MPI 3 that profilers tend to leave out. */
 #include "../common_mpi.h"
 
 static int out[64], in[64];
@@ -58,7 +58,7 @@ static void waiting(void)
 {
     MPI_Message message;
     MPI_Request request;
-    MPI_Comm circle;
+    MPI_Comm ring;
     if (rank == 0) {
         AWAITED(MPI_Mprobe, 1, 0, WORLD, &message, MPI_STATUS_IGNORE);
         MPI_Mrecv(in, 1, MPI_INT, &message, MPI_STATUS_IGNORE);
@@ -67,8 +67,8 @@ static void waiting(void)
     }
     AWAITED(MPI_Iallreduce, out, in, 1, MPI_INT, MPI_SUM, WORLD, &request);
     AWAITED(MPI_Wait, &request, MPI_STATUS_IGNORE);
-    AWAITED(MPI_Cart_create, WORLD, 1, &size, (int[]){1}, 0, &circle);
-    AWAITED(MPI_Neighbor_alltoall, out, 1, MPI_INT, in, 1, MPI_INT, circle);
+    AWAITED(MPI_Cart_create, WORLD, 1, &size, (int[]){1}, 0, &ring);
+    AWAITED(MPI_Neighbor_alltoall, out, 1, MPI_INT, in, 1, MPI_INT, ring);
     MPI_Win window = make_window();
     MPI_Win_lock_all(0, window);
     MPI_Put(out, 1, MPI_INT, right, 0, 1, MPI_INT, window);
@@ -84,7 +84,7 @@ static void named_communicators(void)
     MPI_Comm_split(WORLD, rank % 2, rank, &half);
     MPI_Comm_set_name(half, rank % 2 ? "ocean" : "atmosphere");
     int count = rank % 2 ? 64 : 3;
-    find_place(half);
+    find_rank_and_neighbours(half);
     MPI_Sendrecv(out, count, MPI_INT, right, 0, in, count, MPI_INT, left, 0, half,
                  MPI_STATUS_IGNORE);
     MPI_Comm_free(&half);

@@ -1,5 +1,5 @@
-/* crowd STEPS: in each step, rank r sends r + 1 integers to every other rank. All receives are
- * wildcards, and each step begins with one that is cancelled. */
+/* many_wildcards STEPS: in each step, rank r sends r + 1 integers to every other rank. All receives
+ * are wildcards, and each step begins with one that is cancelled. */
 #include "../common_mpi.h"
 
 enum {

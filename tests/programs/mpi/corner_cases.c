@@ -42,7 +42,7 @@ static void exchange_with(int tag)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 #else
     (void)tag;
-    puts("absent");
+    abort();
 #endif
 }
 

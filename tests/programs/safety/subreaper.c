@@ -1,4 +1,4 @@
-/* adopter PROGRAM [ARGS]: keeps the program's detached descendants below itself until all have
+/* subreaper PROGRAM [ARGS]: keeps the program's detached descendants below itself until all have
  * ended. A Slurm that follows parent links then finds them, as one with cgroups does. */
 #include "../common.h"
 
