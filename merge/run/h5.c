@@ -46,6 +46,17 @@ enum hp_stamp hp_h5_check_stamp(hid_t file, const char *format, uint32_t newest,
     return !ours ? HP_STAMP_FOREIGN : *version > newest ? HP_STAMP_NEWER : HP_STAMP_OK;
 }
 
+/* A merge opens a dozen tables in each of thousands of files, so their types are built only once.
+ * The caller must not close the type. */
+static hid_t row_type(const struct hp_schema *schema)
+{
+    static struct hp_map types; /* the address of a list of fields, to its type */
+    uint64_t *type = hp_map_at(&types, (uintptr_t)schema->fields);
+    if (!*type)
+        *type = (uint64_t)hp_schema_type(schema);
+    return (hid_t)*type;
+}
+
 /* HDF5 would leave the columns that a table lacks as they were, without a word. */
 static bool has_columns(hid_t table, const struct hp_schema *schema)
 {
@@ -82,13 +93,12 @@ int hp_h5_read_rows(hid_t table, const struct hp_schema *schema, uint64_t first,
 {
     if (!count)
         return 0;
-    hid_t type = hp_schema_type(schema), space = H5Dget_space(table);
+    hid_t space = H5Dget_space(table);
     hid_t memory = H5Screate_simple(1, &(hsize_t){count}, NULL);
     H5Sselect_hyperslab(space, H5S_SELECT_SET, &(hsize_t){first}, NULL, &(hsize_t){count}, NULL);
-    herr_t status = H5Dread(table, type, memory, space, H5P_DEFAULT, rows);
+    herr_t status = H5Dread(table, row_type(schema), memory, space, H5P_DEFAULT, rows);
     H5Sclose(memory);
     H5Sclose(space);
-    H5Tclose(type);
     return status;
 }
 
