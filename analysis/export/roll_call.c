@@ -13,13 +13,13 @@ static struct hp_attendance *attendance_of(struct hp_roll_call *roll_call, uint3
     return &roll_call->attendances.items[*known - 1];
 }
 
-static void add_missed(struct hp_stretches *missed, uint64_t number)
+static void add_missed(struct hp_tick_ranges *missed, uint64_t number)
 {
-    struct hp_stretch *last = missed->count ? &missed->items[missed->count - 1] : NULL;
+    struct hp_tick_range *last = missed->count ? &missed->items[missed->count - 1] : NULL;
     if (last && last->begin <= number && number <= last->end)
         last->end = HP_MAX(last->end, number + 1);
     else
-        *HP_PUSH(*missed) = (struct hp_stretch){number, number + 1, 0};
+        *HP_PUSH(*missed) = (struct hp_tick_range){number, number + 1, 0};
 }
 
 struct pending {
@@ -102,7 +102,7 @@ void hp_roll_call_init(struct hp_roll_call *roll_call, struct hp_export *job)
     roll_call->missed = hp_alloc(job->run->objects.count, sizeof *roll_call->missed);
     hp_export_ranks(job, count_rank, roll_call);
     for (size_t i = 0; i < job->run->objects.count; i++)
-        hp_stretches_tidy(&roll_call->missed[i]);
+        hp_tick_ranges_normalise(&roll_call->missed[i]);
     for (size_t i = 0; i < roll_call->attendances.count; i++)
         roll_call->attendances.items[i].next = 0;
 }
@@ -124,6 +124,7 @@ bool hp_roll_call_next_is_common(struct hp_roll_call *roll_call, uint32_t rank, 
     if (own->passed < own->missed.count && own->missed.items[own->passed].begin == own->next)
         own->next = own->missed.items[own->passed++].end;
     uint64_t number = own->next++;
-    const struct hp_stretches *missed = &roll_call->missed[object];
-    return hp_stretches_until(missed, number + 1) == hp_stretches_until(missed, number);
+    const struct hp_tick_ranges *missed = &roll_call->missed[object];
+    return hp_tick_ranges_length_before(missed, number + 1) ==
+           hp_tick_ranges_length_before(missed, number);
 }

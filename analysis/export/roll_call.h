@@ -4,20 +4,20 @@
 #define HP_ANALYSIS_EXPORT_ROLL_CALL_H
 
 #include "analysis/export/export.h"
-#include "merge/profile/stretches.h"
+#include "merge/trace/time_filter.h"
 
 /* One rank's collectives on one object, counted from the start of the run. */
 struct hp_attendance {
     uint64_t next;
-    struct hp_stretches missed; /* ascending */
-    size_t passed;              /* how many of those lie before `next` */
+    struct hp_tick_ranges missed; /* ascending */
+    size_t passed;                /* how many of those lie before `next` */
 };
 
 struct hp_roll_call {
     const struct hp_export *job;
     struct hp_map index; /* a rank's row and an object to 1 + their place */
     HP_ARRAY(struct hp_attendance) attendances;
-    struct hp_stretches *missed; /* by object: what any member missed */
+    struct hp_tick_ranges *missed; /* by object: what any member missed */
 };
 
 /* Reads the chosen ranks from their start to the end of the span. */

@@ -83,7 +83,7 @@ static void collect_region(void *context, const struct hp_region *region)
         *known = census->regions.count;
     }
     *HP_PUSH(census->regions.items[*known - 1].open) =
-        (struct hp_stretch){region->begin, region->end, 0};
+        (struct hp_tick_range){region->begin, region->end, 0};
 }
 
 static void find_regions(struct hp_census *census, struct hp_block_reader *reader)
@@ -92,7 +92,7 @@ static void find_regions(struct hp_census *census, struct hp_block_reader *reade
     hp_regions_walk(reader, census->rank, collect_region, &search);
     hp_map_deinit(&search.index);
     for (size_t i = 0; i < census->regions.count; i++)
-        hp_stretches_tidy(&census->regions.items[i].open);
+        hp_tick_ranges_normalise(&census->regions.items[i].open);
 }
 
 static void add_milestone(struct walk *walk)
@@ -135,7 +135,7 @@ static void add_counts_until(const struct walk *walk, uint64_t ticks, double sig
             sign * (before->counts.of[n] + part * (after->counts.of[n] - before->counts.of[n]));
 }
 
-static size_t first_ending_after(const struct hp_stretches *stretches, uint64_t ticks)
+static size_t first_ending_after(const struct hp_tick_ranges *stretches, uint64_t ticks)
 {
     size_t low = 0, high = stretches->count;
     while (low < high) {
@@ -182,16 +182,16 @@ static void end_batch(struct walk *walk)
 /* A batch that ends where recording resumes holds only what came before. */
 static void begin_batch(struct walk *walk, uint64_t at)
 {
-    struct hp_window window = walk->census->window;
+    struct hp_time_filter window = walk->census->window;
     end_batch(walk);
     walk->in_batch = true;
     walk->batch_end = at;
     walk->all = walk->in_calls = (struct hp_counts){0};
     if (at > walk->since)
         walk->part =
-            (double)hp_window_overlap(window, walk->since, at) / (double)(at - walk->since);
+            (double)hp_time_filter_overlap(window, walk->since, at) / (double)(at - walk->since);
     else
-        walk->part = !walk->has_resumed && hp_window_has(window, at);
+        walk->part = !walk->has_resumed && hp_time_filter_contains(window, at);
 }
 
 static bool is_count(const struct hp_signature *signature)
@@ -236,7 +236,8 @@ static void skip_to(struct walk *walk, uint64_t ticks)
 static void take_sample(struct hp_census *census, uint32_t path, uint64_t at, uint32_t weight_ns)
 {
     uint32_t node = node_of(census, path);
-    if (hp_window_has(census->window, at) && hp_run_node_kind(census->run, node) != HP_FRAME_LABEL)
+    if (hp_time_filter_contains(census->window, at) &&
+        hp_run_node_kind(census->run, node) != HP_FRAME_LABEL)
         hp_shares_sample(&census->shares, node, weight_ns);
 }
 

@@ -3,8 +3,8 @@
 #define HP_MERGE_COUNTERS_CENSUS_H
 
 #include "merge/counters/shares.h"
-#include "merge/profile/stretches.h"
 #include "merge/trace/block.h"
+#include "merge/trace/time_filter.h"
 
 /* Equal bins over a span of the run's timeline. */
 struct hp_bin_grid {
@@ -19,14 +19,14 @@ struct hp_count_bin {
 
 struct hp_region_counts {
     uint32_t function;
-    struct hp_stretches open;
+    struct hp_tick_ranges open;
     struct hp_counts counts;
 };
 
 struct hp_census {
     const struct hp_run *run;
     const struct hp_rank_row *rank;
-    struct hp_window window;
+    struct hp_time_filter window;
     struct hp_bin_grid grid;
     /* The results. */
     struct hp_shares shares;

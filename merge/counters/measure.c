@@ -64,12 +64,12 @@ static bool add_costs(const struct hp_census *census, const struct hp_counter_st
     return rounder.sum == rounder.limit;
 }
 
-static int64_t open_ns(const struct hp_census *census, const struct hp_stretches *open)
+static int64_t open_ns(const struct hp_census *census, const struct hp_tick_ranges *open)
 {
     struct hp_clock_map clock = hp_run_clock_map(census->run, census->rank->knots);
     double ns = 0;
-    for (const struct hp_stretch *each = open->items; each < open->items + open->count; each++)
-        ns += (double)hp_window_overlap(census->window, each->begin, each->end) *
+    for (const struct hp_tick_range *each = open->items; each < open->items + open->count; each++)
+        ns += (double)hp_time_filter_overlap(census->window, each->begin, each->end) *
               hp_clock_map_slope(clock, (int64_t)each->begin, (int64_t)each->end);
     return HP_MAX(hp_time_round(ns), 0);
 }

@@ -99,14 +99,14 @@ static void count(struct hp_interval_profile *pool, uint64_t allocations, uint64
 void hp_allocations_take(struct hp_allocations *all, const struct hp_gpu_event *event)
 {
     const struct hp_gpu_row *row = &event->row;
-    struct hp_window window = all->survey->window;
+    struct hp_time_filter window = all->survey->window;
     uint64_t time = hp_gpu_row_time(row), first = window.from;
     if (window.only)
         first = window.only->count ? HP_MAX(first, window.only->items[0].begin) : HP_NEVER;
     if (time >= first)
         enter_window(all);
     all->incomplete |= !time;
-    bool inside = hp_window_has(window, time);
+    bool inside = hp_time_filter_contains(window, time);
     /* An address that is handed out again was freed, if only by a reset of the device. */
     release(all, row->address, inside && row->kind == HP_GPU_FREE);
     if (row->kind == HP_GPU_FREE)

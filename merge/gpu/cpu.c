@@ -7,7 +7,7 @@
 
 /* Most steps lie in the same bin as the one before, and are only summed until the bin ends. */
 struct painter {
-    struct hp_window window; /* in nanoseconds */
+    struct hp_time_filter window; /* in nanoseconds */
     int64_t *bin;
     uint64_t begin, end; /* ticks, of the steps in `sums` */
     uint64_t bin_end;    /* ticks; 0 while steps must be placed one by one */
@@ -105,9 +105,9 @@ static void follow_threads(struct hp_rank_survey *survey, struct hp_block_reader
 {
     const struct hp_run *run = survey->run;
     const struct hp_rank_row *rank = survey->rank;
-    struct hp_stretches stretches = {0};
+    struct hp_tick_ranges stretches = {0};
     hp_survey_add_stretches(survey, &stretches);
-    hp_stretches_tidy(&stretches);
+    hp_tick_ranges_normalise(&stretches);
     struct painter painter = {.window = {0, HP_NEVER, survey->window.only ? &stretches : NULL}};
     struct hp_block_order order;
     hp_block_order_init(&order, run, rank);
@@ -156,7 +156,7 @@ static void take_region(void *context, const struct hp_region *region)
     bool cut_short = region->shape == HP_REGION_NO_END && survey->rank->ending != HP_ENDING_EXIT &&
                      !survey->rank->events_lost;
     if (region->shape == HP_REGION_NO_BEGINNING)
-        time = (struct hp_tally){.count = hp_window_has(survey->window, region->end)};
+        time = (struct hp_tally){.count = hp_time_filter_contains(survey->window, region->end)};
     else if (region->shape == HP_REGION_NO_END && !cut_short)
         time = (struct hp_tally){.count = time.count};
     if (!time.count && !time.ns)

@@ -24,7 +24,7 @@ enum {
 struct sweep {
     struct hp_gpu_survey *survey;
     const struct hp_run *run;
-    struct hp_window window; /* in nanoseconds */
+    struct hp_time_filter window; /* in nanoseconds */
     struct witness *witnesses;
     uint64_t until[LEVELS], busy_ns[LEVELS];
     bool started;
@@ -43,13 +43,13 @@ static void advance(struct witness *witness)
 }
 
 /* Returns how much of the gap the rank did not record. */
-static uint64_t question(struct witness *witness, struct hp_window gap)
+static uint64_t question(struct witness *witness, struct hp_time_filter gap)
 {
     uint64_t unrecorded = 0;
     for (; witness->step && witness->begin_ns < gap.to; advance(witness)) {
         const struct hp_step *step = witness->step;
-        uint64_t ns = hp_window_overlap(gap, witness->begin_ns, witness->end_ns);
-        if (step->kind == HP_STEP_SAMPLE && hp_window_has(gap, witness->begin_ns)) {
+        uint64_t ns = hp_time_filter_overlap(gap, witness->begin_ns, witness->end_ns);
+        if (step->kind == HP_STEP_SAMPLE && hp_time_filter_contains(gap, witness->begin_ns)) {
             *hp_map_at(&witness->weights, step->node) += HP_MAX(step->weight_ns, 1);
             witness->weight += HP_MAX(step->weight_ns, 1);
         } else if (step->kind == HP_STEP_COMPUTE) {
@@ -68,9 +68,9 @@ static uint64_t question(struct witness *witness, struct hp_window gap)
 
 static void take_gap(struct sweep *sweep, uint64_t begin, uint64_t end)
 {
-    struct hp_window gap = {hp_window_clamp(sweep->window, begin),
-                            hp_window_clamp(sweep->window, end), sweep->window.only};
-    uint64_t length = hp_window_overlap(gap, begin, end), unrecorded = length;
+    struct hp_time_filter gap = {hp_time_filter_clamp(sweep->window, begin),
+                                 hp_time_filter_clamp(sweep->window, end), sweep->window.only};
+    uint64_t length = hp_time_filter_overlap(gap, begin, end), unrecorded = length;
     if (!length)
         return;
     for (size_t i = 0; i < sweep->survey->users.count; i++) {
@@ -98,7 +98,7 @@ static void take_work(struct sweep *sweep, const struct hp_gpu_event *event)
         event->row.kind == HP_GPU_KERNEL ? hp_cuda_communicates(sweep->run, event->node) : 2;
     for (; level < LEVELS; level++) {
         uint64_t from = HP_MAX(begin, sweep->until[level]);
-        sweep->busy_ns[level] += hp_window_overlap(sweep->window, from, end);
+        sweep->busy_ns[level] += hp_time_filter_overlap(sweep->window, from, end);
         hp_lane_add(&sweep->survey->lane, (enum hp_state)(HP_STATE_KERNEL + level), sweep->window,
                     from, end);
         sweep->until[level] = HP_MAX(from, end);
@@ -180,7 +180,7 @@ static void dismiss(struct hp_gpu_survey *survey, struct witness *witness)
 void hp_survey_gpu(struct hp_gpu_survey *survey, struct hp_block_reader *reader)
 {
     const struct hp_activity_job *job = survey->job;
-    struct hp_stretches stretches = {0};
+    struct hp_tick_ranges stretches = {0};
     struct sweep sweep = {.survey = survey,
                           .run = job->run,
                           .window = {(uint64_t)job->from_ns, (uint64_t)job->to_ns, NULL},
@@ -198,7 +198,7 @@ void hp_survey_gpu(struct hp_gpu_survey *survey, struct hp_block_reader *reader)
         hp_trail_init(&witness->trail, reader, user->rank, &witness->order, user->launcher);
         advance(witness);
     }
-    hp_stretches_tidy(&stretches);
+    hp_tick_ranges_normalise(&stretches);
     sweep_work(&sweep);
     finish_lane(survey);
     for (size_t i = 0; i < survey->users.count; i++)

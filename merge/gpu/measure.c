@@ -39,14 +39,14 @@ static void plan_ranks(struct surveys *all)
 }
 
 /* The span that the timeline shows. Queued work may outlast the rank that launched it. */
-static struct hp_stretch find_extent(const struct surveys *all)
+static struct hp_tick_range find_extent(const struct surveys *all)
 {
     const struct hp_run *run = all->job->run;
-    struct hp_stretch extent = {.begin = HP_NEVER};
+    struct hp_tick_range extent = {.begin = HP_NEVER};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_survey *survey = &all->ranks[i];
         const struct hp_rank_row *rank = survey->rank;
-        const struct hp_stretches *only = survey->window.only;
+        const struct hp_tick_ranges *only = survey->window.only;
         uint64_t begin = (uint64_t)HP_MAX(rank->begin_ns, 0),
                  end = (uint64_t)HP_MAX(rank->end_ns, 0);
         for (size_t j = 0; j < survey->chunks.count; j++) {
@@ -70,7 +70,7 @@ static struct hp_stretch find_extent(const struct surveys *all)
 static void plan_lanes(struct surveys *all)
 {
     const struct hp_run *run = all->job->run;
-    struct hp_stretch extent = find_extent(all);
+    struct hp_tick_range extent = find_extent(all);
     struct hp_lane_row lane = {
         .begin_ns = (int64_t)extent.begin, .end_ns = (int64_t)extent.end, .gpu = HP_NONE};
     for (size_t i = 0; i < run->ranks.count; i++) {

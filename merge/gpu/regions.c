@@ -157,14 +157,14 @@ void hp_regions_walk(struct hp_block_reader *reader, const struct hp_rank_row *r
 struct search {
     const struct hp_run *run;
     const bool *named; /* by function */
-    struct hp_stretches *found;
+    struct hp_tick_ranges *found;
 };
 
 static void collect(void *context, const struct hp_region *region)
 {
     struct search *search = context;
     if (search->named[search->run->nodes.items[region->node].function])
-        *HP_PUSH(*search->found) = (struct hp_stretch){region->begin, region->end, 0};
+        *HP_PUSH(*search->found) = (struct hp_tick_range){region->begin, region->end, 0};
 }
 
 static bool choose_functions(const struct hp_run *run, const char *name, bool in_domain,
@@ -201,8 +201,8 @@ static void refuse(const struct hp_run *run, const char *name, struct hp_error *
     free(list);
 }
 
-struct hp_stretches *hp_regions_find(const struct hp_run *run, struct hp_block_source source,
-                                     const char *name, struct hp_error *err)
+struct hp_tick_ranges *hp_regions_find(const struct hp_run *run, struct hp_block_source source,
+                                       const char *name, struct hp_error *err)
 {
     bool *named = hp_alloc(run->functions.count, sizeof *named);
     if (!choose_functions(run, name, false, named) && !choose_functions(run, name, true, named)) {
@@ -210,20 +210,20 @@ struct hp_stretches *hp_regions_find(const struct hp_run *run, struct hp_block_s
         free(named);
         return NULL;
     }
-    struct hp_stretches *found = hp_alloc(run->ranks.count, sizeof *found);
+    struct hp_tick_ranges *found = hp_alloc(run->ranks.count, sizeof *found);
     struct hp_block_reader reader;
     hp_block_reader_init(&reader, run, source);
     for (size_t i = 0; i < run->ranks.count; i++) {
         hp_regions_walk(&reader, &run->ranks.items[i], collect,
                         &(struct search){run, named, &found[i]});
-        hp_stretches_tidy(&found[i]);
+        hp_tick_ranges_normalise(&found[i]);
     }
     hp_block_reader_deinit(&reader);
     free(named);
     return found;
 }
 
-void hp_regions_destroy(struct hp_stretches *stretches, size_t ranks)
+void hp_regions_destroy(struct hp_tick_ranges *stretches, size_t ranks)
 {
     for (size_t i = 0; stretches && i < ranks; i++)
         free(stretches[i].items);

@@ -2,8 +2,8 @@
 #ifndef HP_MERGE_GPU_REGIONS_H
 #define HP_MERGE_GPU_REGIONS_H
 
-#include "merge/profile/stretches.h"
 #include "merge/trace/block.h"
+#include "merge/trace/time_filter.h"
 
 enum hp_region_shape {
     HP_REGION_WHOLE,
@@ -29,9 +29,9 @@ void hp_regions_walk(struct hp_block_reader *reader, const struct hp_rank_row *r
 
 /* For each rank, the ticks in which a region called `name` or "DOMAIN:name" is open on any thread.
  * NULL if the run has no such region. */
-struct hp_stretches *hp_regions_find(const struct hp_run *run, struct hp_block_source source,
-                                     const char *name, struct hp_error *err);
-void hp_regions_destroy(struct hp_stretches *stretches, size_t ranks);
+struct hp_tick_ranges *hp_regions_find(const struct hp_run *run, struct hp_block_source source,
+                                       const char *name, struct hp_error *err);
+void hp_regions_destroy(struct hp_tick_ranges *stretches, size_t ranks);
 
 bool hp_rank_has_frames(const struct hp_run *run, const struct hp_rank_row *rank,
                         enum hp_frame_kind kind);

@@ -29,12 +29,12 @@ int64_t hp_survey_ns(const struct hp_rank_survey *survey, uint64_t at, uint64_t 
     return hp_time_round((double)ticks * hp_clock_map_slope(clock, (int64_t)at, end));
 }
 
-struct hp_tally hp_survey_tally(const struct hp_rank_survey *survey, struct hp_window window,
+struct hp_tally hp_survey_tally(const struct hp_rank_survey *survey, struct hp_time_filter window,
                                 uint64_t begin, uint64_t end)
 {
-    uint64_t inside = hp_window_overlap(window, begin, end);
+    uint64_t inside = hp_time_filter_overlap(window, begin, end);
     struct hp_tally tally = {.ns = inside ? hp_survey_ns(survey, begin, inside) : 0};
-    if (hp_window_has(window, begin)) {
+    if (hp_time_filter_contains(window, begin)) {
         tally.count = tally.timed = 1;
         tally.whole_ns = tally.min_ns = tally.max_ns =
             inside == end - begin ? tally.ns : hp_survey_ns(survey, begin, end - begin);
@@ -59,11 +59,11 @@ bool hp_survey_holds_totals(const struct hp_rank_survey *survey)
 
 bool hp_survey_launched_inside(const struct hp_rank_survey *survey, const struct hp_gpu_row *row)
 {
-    struct hp_window region = {0, HP_NEVER, survey->window.only};
-    return hp_window_has(region, row->launched ? row->launched : row->begin);
+    struct hp_time_filter region = {0, HP_NEVER, survey->window.only};
+    return hp_time_filter_contains(region, row->launched ? row->launched : row->begin);
 }
 
-void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_window window,
+void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_time_filter window,
                  uint64_t begin_ns, uint64_t end_ns)
 {
     uint64_t origin = (uint64_t)lane->begin_ns, last = (uint64_t)lane->end_ns;
@@ -74,16 +74,16 @@ void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_window
         uint64_t bin = (begin_ns - origin) / width;
         uint64_t until = HP_MIN(end_ns, origin + (bin + 1) * width);
         lane->ns[bin * HP_LANE_STATES + state % HP_LANE_STATES] +=
-            (int64_t)hp_window_overlap(window, begin_ns, until);
+            (int64_t)hp_time_filter_overlap(window, begin_ns, until);
         begin_ns = until;
     }
 }
 
-void hp_survey_add_stretches(const struct hp_rank_survey *survey, struct hp_stretches *to)
+void hp_survey_add_stretches(const struct hp_rank_survey *survey, struct hp_tick_ranges *to)
 {
-    const struct hp_stretches *own = survey->window.only;
+    const struct hp_tick_ranges *own = survey->window.only;
     for (size_t i = 0; own && i < own->count; i++)
-        *HP_PUSH(*to) = (struct hp_stretch){
+        *HP_PUSH(*to) = (struct hp_tick_range){
             .begin = hp_run_instant(survey->run, survey->rank, own->items[i].begin),
             .end = hp_run_instant(survey->run, survey->rank, own->items[i].end)};
 }

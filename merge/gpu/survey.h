@@ -9,7 +9,7 @@ struct hp_rank_survey {
     const struct hp_activity_job *job;
     const struct hp_run *run;
     const struct hp_rank_row *rank;
-    struct hp_window window;
+    struct hp_time_filter window;
     struct hp_row_range chunks, devices;
 
     struct hp_activity found; /* its work, timings and memory */
@@ -46,7 +46,7 @@ uint32_t hp_survey_gpu_of(const struct hp_rank_survey *survey, uint32_t number);
 int64_t hp_survey_ns(const struct hp_rank_survey *survey, uint64_t at, uint64_t ticks);
 
 /* The tally of one thing, seen through `window`. */
-struct hp_tally hp_survey_tally(const struct hp_rank_survey *survey, struct hp_window window,
+struct hp_tally hp_survey_tally(const struct hp_rank_survey *survey, struct hp_time_filter window,
                                 uint64_t begin, uint64_t end);
 struct hp_tally hp_survey_total(const struct hp_rank_survey *survey,
                                 const struct hp_total_row *total);
@@ -63,10 +63,10 @@ static inline uint64_t hp_lane_bin_ns(const struct hp_lane_row *lane)
 }
 
 /* Adds what `window` holds of a stretch of the run's timeline to the lane's bins. */
-void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_window window,
+void hp_lane_add(struct hp_lane_row *lane, enum hp_state state, struct hp_time_filter window,
                  uint64_t begin_ns, uint64_t end_ns);
 
 /* Appends the rank's stretches, if it has any, as nanoseconds of the run's timeline. */
-void hp_survey_add_stretches(const struct hp_rank_survey *survey, struct hp_stretches *to);
+void hp_survey_add_stretches(const struct hp_rank_survey *survey, struct hp_tick_ranges *to);
 
 #endif

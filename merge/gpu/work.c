@@ -75,14 +75,14 @@ static void add_delay(const struct hp_rank_survey *survey, struct hp_work_row *w
 /* Work launched inside a region belongs to it wholly, however late it runs. */
 static struct hp_tally measure(const struct hp_rank_survey *survey, const struct hp_gpu_row *row)
 {
-    struct hp_window span = {survey->window.from, survey->window.to, NULL};
+    struct hp_time_filter span = {survey->window.from, survey->window.to, NULL};
     if (!hp_survey_launched_inside(survey, row))
         return (struct hp_tally){0};
     if (!(row->flags & HP_GPU_UNTIMED))
         return hp_survey_tally(survey, span, row->begin, row->end);
     bool whole_run = !span.from && span.to == HP_NEVER;
-    return (struct hp_tally){.count =
-                                 row->launched ? hp_window_has(span, row->launched) : whole_run};
+    return (struct hp_tally){.count = row->launched ? hp_time_filter_contains(span, row->launched)
+                                                    : whole_run};
 }
 
 static void take_work(struct adder *adder, const struct hp_gpu_event *event)

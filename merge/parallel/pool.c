@@ -38,6 +38,7 @@ struct hp_pool {
     const struct hp_transport *network;
     struct member *members;
     unsigned threads;
+    _Atomic size_t taken;
     pthread_mutex_t gate;     /* held until it is known how many threads could be started */
     _Atomic unsigned arrived; /* at the barrier, which the last one opens */
     struct hp_barrier barrier;
@@ -59,6 +60,12 @@ unsigned hp_pool_size(unsigned wanted, size_t items)
     }
     wanted = HP_MIN(wanted, MAX_THREADS);
     return (unsigned)HP_MAX(HP_MIN(wanted, (items + processes - 1) / processes), 1);
+}
+
+bool hp_worker_next_owned(struct hp_worker *worker, size_t count, size_t *item)
+{
+    *item = worker->team->taken++ * hp_transport()->count + hp_transport()->index;
+    return *item < count;
 }
 
 const struct hp_worker *hp_worker_self(void)

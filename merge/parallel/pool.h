@@ -51,6 +51,10 @@ static inline unsigned hp_worker_owner(const struct hp_worker *worker, uint32_t 
     return item % worker->count;
 }
 
+/* Takes the next of `count` items that this process owns and no worker has taken. False once there
+ * is none. All workers of a pool must ask with the same `count`. */
+bool hp_worker_next_owned(struct hp_worker *worker, size_t count, size_t *item);
+
 /* The worker that the calling thread is; NULL outside hp_pool_run(). */
 const struct hp_worker *hp_worker_self(void);
 

@@ -15,7 +15,7 @@ struct hp_slot {
 
 struct account {
     struct hp_ledger *ledger;
-    struct hp_window window;
+    struct hp_time_filter window;
     struct hp_clock_map clock;
     struct hp_gaps gaps;
     struct hp_thread_sums sums;
@@ -42,14 +42,14 @@ void hp_accountant_deinit(struct hp_accountant *accountant)
     free(accountant->slots.items);
 }
 
-static inline uint64_t clip(struct hp_window window, uint64_t ticks)
+static inline uint64_t clip(struct hp_time_filter window, uint64_t ticks)
 {
-    return hp_window_elapsed(window, ticks);
+    return hp_time_filter_elapsed(window, ticks);
 }
 
-static inline bool is_inside(struct hp_window window, uint64_t ticks)
+static inline bool is_inside(struct hp_time_filter window, uint64_t ticks)
 {
-    return hp_window_has(window, ticks);
+    return hp_time_filter_contains(window, ticks);
 }
 
 static double ns_per_tick(const struct account *account, uint64_t begin, uint64_t end)
@@ -59,9 +59,9 @@ static double ns_per_tick(const struct account *account, uint64_t begin, uint64_
 
 static double ns_inside(const struct account *account, uint64_t begin, uint64_t end)
 {
-    begin = hp_window_clamp(account->window, begin);
-    end = hp_window_clamp(account->window, end);
-    uint64_t ticks = hp_window_overlap(account->window, begin, end);
+    begin = hp_time_filter_clamp(account->window, begin);
+    end = hp_time_filter_clamp(account->window, end);
+    uint64_t ticks = hp_time_filter_overlap(account->window, begin, end);
     return ticks ? (double)ticks * ns_per_tick(account, begin, end) : 0;
 }
 
@@ -145,7 +145,7 @@ static void flush_gaps(struct account *account, struct hp_slot *slot, double sca
 static inline void take_call(struct account *account, struct hp_slot *slot, uint64_t begin,
                              uint64_t end, double scale)
 {
-    struct hp_window window = account->window;
+    struct hp_time_filter window = account->window;
     if (account->eventful) {
         close_gap(account, begin, slot->path);
         account->eventful = false;
@@ -196,7 +196,7 @@ static void take_blocked(struct account *account, const struct hp_slot *slot, ui
     uint64_t begin = account->call_begin, end = account->time;
     if (slot->path == account->before && end > begin)
         add_blocked(account, slot->path,
-                    length * ((double)hp_window_overlap(account->window, begin, end) /
+                    length * ((double)hp_time_filter_overlap(account->window, begin, end) /
                               (double)(end - begin)));
     account->time = at;
 }
@@ -291,7 +291,7 @@ static void take_block(struct account *account, const struct hp_block_row *row,
 }
 
 static void take_blocks(struct account *account, struct hp_accountant *accountant,
-                        const struct hp_thread_trace *trace)
+                        const struct hp_old_thread_trace *trace)
 {
     const struct hp_block_row *rows = account->ledger->run->blocks.items;
     bool beyond = false, after_damage = false;
@@ -320,7 +320,7 @@ static void take_blocks(struct account *account, struct hp_accountant *accountan
 }
 
 /* Totals have no times, so they count only in a window that holds them all. */
-static void take_totals(struct account *account, const struct hp_thread_trace *trace)
+static void take_totals(struct account *account, const struct hp_old_thread_trace *trace)
 {
     const struct hp_rank_row *rank = account->ledger->rank;
     double covered = 0, call_ns = 0, off_ns = 0;
@@ -390,8 +390,8 @@ static void charge(void *context, uint32_t path, double ns, uint64_t samples)
 }
 
 struct hp_thread_sums hp_account_thread(struct hp_accountant *accountant, struct hp_ledger *ledger,
-                                        const struct hp_thread_trace *trace,
-                                        struct hp_window window)
+                                        const struct hp_old_thread_trace *trace,
+                                        struct hp_time_filter window)
 {
     uint64_t begin = trace->begin;
     if (trace->block_count)

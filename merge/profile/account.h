@@ -3,8 +3,8 @@
 #define HP_MERGE_PROFILE_ACCOUNT_H
 
 #include "merge/profile/ledger.h"
-#include "merge/profile/stretches.h"
 #include "merge/trace/block.h"
+#include "merge/trace/time_filter.h"
 
 struct hp_thread_sums {
     double cpu_ns, off_cpu_ns; /* outside calls */
@@ -24,7 +24,7 @@ struct hp_thread_sums {
 };
 
 /* What belongs to one thread, or to a pool of them in profile mode. */
-struct hp_thread_trace {
+struct hp_old_thread_trace {
     const uint64_t *blocks;
     size_t block_count;
     const struct hp_total_row *totals;
@@ -45,7 +45,7 @@ void hp_accountant_deinit(struct hp_accountant *accountant);
 /* Adds the thread's calls and CPU time to the ledger, but not its time off the CPU, be it between
  * calls or in the C library's: whether that counts depends on the other threads. */
 struct hp_thread_sums hp_account_thread(struct hp_accountant *accountant, struct hp_ledger *ledger,
-                                        const struct hp_thread_trace *trace,
-                                        struct hp_window window);
+                                        const struct hp_old_thread_trace *trace,
+                                        struct hp_time_filter window);
 
 #endif

@@ -9,7 +9,7 @@
 struct hp_rank_costs {
     /* The caller sets these. */
     bool wanted;
-    struct hp_window window;
+    struct hp_time_filter window;
 
     struct hp_ledger ledger;
     double wall_ns, other_cpu_ns; /* the latter of processes that do not count */
@@ -31,11 +31,5 @@ void hp_costs_compute(const struct hp_run *run, struct hp_block_source source, u
 void hp_costs_store(struct hp_run *run, struct hp_rank_costs *costs);
 
 void hp_costs_destroy(struct hp_rank_costs *costs, size_t count);
-
-/* Whether a thread of that process is part of the rank. */
-static inline bool hp_process_counts(const struct hp_rank_row *rank, uint32_t process)
-{
-    return rank->rank_process == HP_NONE || process == rank->rank_process;
-}
 
 #endif

@@ -53,8 +53,8 @@ static void add_time_off_cpu(struct hp_rank_costs *costs, const struct hp_thread
     }
 }
 
-static struct hp_thread_sums account_for(struct tally *tally, const struct hp_thread_trace *trace,
-                                         uint32_t process)
+static struct hp_thread_sums account_for(struct tally *tally,
+                                         const struct hp_old_thread_trace *trace, uint32_t process)
 {
     struct hp_rank_costs *costs = tally->costs;
     bool counts = hp_process_counts(tally->rank, process);
@@ -87,9 +87,9 @@ static void account_for_pools(struct tally *tally, const struct hp_total_row *to
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && by_thread(&totals[first], &totals[end]) == 0)
             end++;
-        struct hp_thread_trace trace = {.totals = totals + first,
-                                        .total_count = end - first,
-                                        .begin = tally->rank->profile_since};
+        struct hp_old_thread_trace trace = {.totals = totals + first,
+                                            .total_count = end - first,
+                                            .begin = tally->rank->profile_since};
         struct hp_thread_sums sums = account_for(tally, &trace, totals[first].process);
         hp_entries_deinit(&sums.blocked);
     }
@@ -107,11 +107,11 @@ static void account_for_threads(struct tally *tally)
 
     size_t next_total = 0;
     for (size_t thread = 0; thread < rank->threads.count; thread++) {
-        struct hp_thread_trace trace = {.blocks = order.numbers + order.starts[thread],
-                                        .block_count =
-                                            order.starts[thread + 1] - order.starts[thread],
-                                        .totals = totals + next_total,
-                                        .begin = thread_of(tally, thread)->begin};
+        struct hp_old_thread_trace trace = {.blocks = order.numbers + order.starts[thread],
+                                            .block_count =
+                                                order.starts[thread + 1] - order.starts[thread],
+                                            .totals = totals + next_total,
+                                            .begin = thread_of(tally, thread)->begin};
         for (; next_total < rank->totals.count && totals[next_total].thread == thread; next_total++)
             trace.total_count++;
         for (size_t i = 0; i < rank->open_calls.count; i++)
@@ -215,10 +215,11 @@ static void add_time_after_main_thread(struct tally *tally)
     hp_sort(later.items, later.count, sizeof *later.items, by_begin);
     for (size_t i = 0; i < later.count; i++) {
         const struct hp_thread_sums *sums = &later.items[i];
-        uint64_t life = hp_window_overlap(costs->window, sums->begin, sums->end);
+        uint64_t life = hp_time_filter_overlap(costs->window, sums->begin, sums->end);
         if (sums->end <= covered || !life)
             continue;
-        uint64_t added = hp_window_overlap(costs->window, HP_MAX(covered, sums->begin), sums->end);
+        uint64_t added =
+            hp_time_filter_overlap(costs->window, HP_MAX(covered, sums->begin), sums->end);
         double share = (double)added / (double)life;
         costs->wall_ns += share * recorded_ns(sums);
         costs->paused_ns += share * fmax(sums->life_ns - recorded_ns(sums), 0);

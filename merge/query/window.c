@@ -47,7 +47,7 @@ int hp_window_apply(struct hp_run *run, struct hp_merged_file *store,
     if (check_overlap(run, selection, err) < 0)
         return -1;
     struct hp_block_source source = hp_merged_file_blocks(store, run);
-    struct hp_stretches *regions = NULL;
+    struct hp_tick_ranges *regions = NULL;
     if (selection->region && !(regions = hp_regions_find(run, source, selection->region, err)))
         return -1;
     struct hp_rank_costs *costs = plan(run, selection);

@@ -109,8 +109,8 @@ struct hp_event_tables hp_h5_open_events(hid_t file)
                                     hp_h5_open_table(file, &hp_signature_schema, &rows)};
 }
 
-static bool fetch_chunk(hid_t table, uint64_t chunk, size_t chunk_rows, size_t row_size,
-                        struct hp_packed_block *packed)
+bool hp_h5_fetch_chunk(hid_t table, uint64_t chunk, size_t chunk_rows, size_t row_size,
+                       struct hp_packed_block *packed)
 {
     hsize_t first = chunk * chunk_rows, size = 0;
     if (table < 0 || H5Dget_chunk_storage_size(table, &first, &size) < 0 || !size ||
@@ -134,16 +134,16 @@ bool hp_h5_fetch_block(struct hp_event_tables tables, uint64_t number,
                        const struct hp_block_row *row, struct hp_packed_block *packed)
 {
     packed->count = 0;
-    bool read = fetch_chunk(tables.events, number, HP_EVENT_CHUNK_ROWS, sizeof(struct hp_event_row),
-                            packed);
+    bool read = hp_h5_fetch_chunk(tables.events, number, HP_EVENT_CHUNK_ROWS,
+                                  sizeof(struct hp_event_row), packed);
     for (uint64_t i = 0; read && i < hp_block_signature_chunks(row); i++)
-        read = fetch_chunk(tables.signatures, row->signature_chunk + i, HP_SIGNATURE_CHUNK_ROWS,
-                           sizeof(struct hp_signature), packed);
+        read = hp_h5_fetch_chunk(tables.signatures, row->signature_chunk + i,
+                                 HP_SIGNATURE_CHUNK_ROWS, sizeof(struct hp_signature), packed);
     return read;
 }
 
 bool hp_h5_fetch_gpu_chunk(hid_t table, uint64_t number, struct hp_packed_block *packed)
 {
     packed->count = 0;
-    return fetch_chunk(table, number, HP_GPU_CHUNK_ROWS, sizeof(struct hp_gpu_row), packed);
+    return hp_h5_fetch_chunk(table, number, HP_GPU_CHUNK_ROWS, sizeof(struct hp_gpu_row), packed);
 }

@@ -34,6 +34,10 @@ struct hp_event_tables {
 /* Tables that cannot be opened make every fetch fail. Closing the file closes them. */
 struct hp_event_tables hp_h5_open_events(hid_t file);
 
+/* Appends a chunk to `packed`, as it is stored. */
+bool hp_h5_fetch_chunk(hid_t table, uint64_t chunk, size_t chunk_rows, size_t row_size,
+                       struct hp_packed_block *packed);
+
 /* Reads the chunks of block `number`, whose row is valid, as they are stored. */
 bool hp_h5_fetch_block(struct hp_event_tables tables, uint64_t number,
                        const struct hp_block_row *row, struct hp_packed_block *packed);

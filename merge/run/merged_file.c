@@ -15,6 +15,13 @@ enum {
     TABLE_CHUNK_BYTES = 256 * 1024
 };
 
+/* A dataset whose chunks are read as they are stored. */
+struct chunked_table {
+    struct hp_merged_file *merged;
+    hid_t dataset; /* negative if it cannot be opened, which makes every fetch fail */
+    size_t chunk_rows, row_size;
+};
+
 struct hp_merged_file {
     char *path;
     hid_t file;
@@ -23,6 +30,7 @@ struct hp_merged_file {
     uint64_t event_chunks, signature_chunks;
     hid_t gpu_events; /* 0 until it is needed */
     uint64_t gpu_chunks;
+    HP_ARRAY(struct chunked_table *) chunked;
     const struct hp_run *run;
     struct hp_block_source borrowed; /* if it has no file */
     pthread_mutex_t lock;            /* around HDF5, while workers fetch blocks */
@@ -68,6 +76,9 @@ int hp_merged_file_close(struct hp_merged_file *merged)
     if (!merged)
         return 0;
     herr_t status = merged->borrowed.fetch ? 0 : H5Fclose(merged->file);
+    for (size_t i = 0; i < merged->chunked.count; i++)
+        free(merged->chunked.items[i]);
+    free(merged->chunked.items);
     free(merged->path);
     free(merged);
     return status < 0 ? -1 : 0;
@@ -132,6 +143,23 @@ int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
     if (!merged->gpu_events)
         merged->gpu_events = hp_schema_create(merged->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
     return add_chunk(merged->gpu_events, &merged->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
+}
+
+int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,
+                             size_t chunk_rows, struct hp_block_source source, size_t chunk_count)
+{
+    hid_t table = hp_schema_create(merged->file, schema, chunk_rows, 1);
+    struct hp_packed_block packed = {0};
+    int status = table < 0 ? -1 : 0;
+    for (uint64_t chunks = 0; status == 0 && chunks < chunk_count;) {
+        status = source.fetch(source.context, chunks, &packed) ? 0 : -1;
+        const uint8_t *bytes = packed.items;
+        size_t size = packed.count;
+        if (status == 0)
+            status = add_chunk(table, &chunks, chunk_rows, &bytes, &size);
+    }
+    free(packed.items);
+    return H5Dclose(table) < 0 ? -1 : status;
 }
 
 /* Tables are chunked for the sake of a checksum: a damaged number must not pass for a result. */
@@ -248,9 +276,11 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
 {
     *run = (struct hp_run){0};
     const char *damaged = NULL;
+    uint32_t version = hp_merged_file_analysis_version(merged);
     for (size_t i = 0; i < hp_run_table_count && !damaged; i++) {
         struct hp_run_table table = hp_run_table_at(i);
-        if (is_in_part(&table, part) && !read_table(merged, &table, run))
+        if (is_in_part(&table, part) && table.since_version <= version &&
+            !read_table(merged, &table, run))
             damaged = table.schema.name;
     }
     if (!damaged && part == HP_READ_SUMMARY)
@@ -301,4 +331,35 @@ struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *merged,
     merged->run = run;
     merged->tables = hp_h5_open_events(merged->file);
     return (struct hp_block_source){.fetch = fetch_block, .context = merged};
+}
+
+static bool fetch_chunk(void *context, uint64_t number, struct hp_packed_block *packed)
+{
+    const struct chunked_table *table = context;
+    pthread_mutex_lock(&table->merged->lock);
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    packed->count = 0;
+    bool read =
+        hp_h5_fetch_chunk(table->dataset, number, table->chunk_rows, table->row_size, packed);
+    pthread_mutex_unlock(&table->merged->lock);
+    return read;
+}
+
+struct hp_block_source hp_merged_file_chunks(struct hp_merged_file *merged,
+                                             const struct hp_schema *schema, size_t *chunk_rows)
+{
+    struct chunked_table *table = hp_alloc(1, sizeof *table);
+    *table =
+        (struct chunked_table){.merged = merged,
+                               .dataset = hp_h5_open_table(merged->file, schema, &(uint64_t){0}),
+                               .row_size = schema->row_size};
+    hsize_t rows = 0;
+    hid_t creation = H5Dget_create_plist(table->dataset);
+    if (H5Pget_chunk(creation, 1, &rows) == 1 && rows <= HP_MAX_CHUNK_ROWS)
+        table->chunk_rows = rows;
+    H5Pclose(creation);
+    if (chunk_rows)
+        *chunk_rows = table->chunk_rows;
+    *HP_PUSH(merged->chunked) = table;
+    return (struct hp_block_source){.fetch = fetch_chunk, .context = table};
 }

@@ -17,6 +17,10 @@ int hp_merged_file_add_block(struct hp_merged_file *merged, struct hp_block_row 
 int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
                                  const struct hp_packed_block *packed);
 
+/* Creates a dataset from compressed chunks of `chunk_rows` rows each. */
+int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,
+                             size_t chunk_rows, struct hp_block_source source, size_t chunk_count);
+
 /* Writes or replaces every table of `run`, and marks the file with HP_ANALYSIS_VERSION. */
 int hp_merged_file_write(struct hp_merged_file *merged, const struct hp_run *run);
 
@@ -44,6 +48,11 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
 /* The blocks of `run`, which was read whole from this file. Valid while both exist. */
 struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *merged,
                                              const struct hp_run *run);
+
+/* The compressed chunks of a dataset, while the file is open. Sets *chunk_rows unless it is NULL.
+ * If the dataset is missing or damaged, every fetch fails. */
+struct hp_block_source hp_merged_file_chunks(struct hp_merged_file *merged,
+                                             const struct hp_schema *schema, size_t *chunk_rows);
 
 /* An object without a file, for use during the merge: it serves only the next function, and takes
  * the chunks from `gpu_chunks`. */

@@ -10,6 +10,7 @@
 #include "merge/run/code_rows.h"
 #include "merge/run/counter_rows.h"
 #include "merge/run/gpu_rows.h"
+#include "merge/run/indexed_rows.h"
 #include "merge/run/profile_rows.h"
 #include "merge/run/selection.h"
 #include "merge/run/wait_rows.h"
@@ -225,6 +226,10 @@ struct hp_run {
     HP_ARRAY(struct hp_block_row) blocks;
     HP_ARRAY(struct hp_total_row) totals;
     HP_ARRAY(struct hp_summary_bin) outlines; /* of all blocks in turn, or none */
+    HP_ARRAY(struct hp_chunk_row) chunks[HP_INDEXED_TABLES];
+    HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
+    HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
+    HP_ARRAY(struct hp_classifier_state_row) classifier_states; /* one for each block */
 
     struct hp_code_tables code;
     struct hp_activity activity;

@@ -64,6 +64,19 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("totals", totals, hp_total_fields), .for_events = true},
     {TABLE("outlines", outlines, hp_summary_bin_fields), .for_events = true},
     {TABLE("gpu_chunks", activity.gpu_chunks, hp_gpu_chunk_row_fields), .for_events = true},
+    {TABLE("message_chunks", chunks[HP_MESSAGES], hp_chunk_row_fields), .for_events = true,
+     .since_version = 2},
+    {TABLE("dependency_chunks", chunks[HP_DEPENDENCIES], hp_chunk_row_fields), .for_events = true,
+     .since_version = 2},
+    {TABLE("wait_chunks", chunks[HP_WAIT_STATES], hp_chunk_row_fields), .for_events = true,
+     .since_version = 2},
+    {TABLE("critical_path_chunks", chunks[HP_CRITICAL_PATH], hp_chunk_row_fields),
+     .for_events = true, .since_version = 2},
+    {TABLE("coverage", coverage, hp_coverage_row_fields), .for_events = true, .since_version = 2},
+    {TABLE("thread_extents", thread_extents, hp_thread_extent_row_fields), .for_events = true,
+     .since_version = 2},
+    {TABLE("classifier_states", classifier_states, hp_classifier_state_row_fields),
+     .for_events = true, .since_version = 2},
 };
 
 const size_t hp_run_table_count = HP_COUNT_OF(own_tables) + HP_SIDE_COUNT;

@@ -8,9 +8,10 @@
 
 struct hp_run_table {
     struct hp_schema schema;
-    size_t offset;     /* of its HP_ARRAY in struct hp_run */
-    bool for_events;   /* needed only to read events */
-    bool of_collector; /* files that were written before its collector existed lack it */
+    size_t offset;          /* of its HP_ARRAY in struct hp_run */
+    bool for_events;        /* needed only to read events */
+    bool of_collector;      /* files that were written before its collector existed lack it */
+    uint32_t since_version; /* files of an earlier analysis version lack it */
 };
 
 /* For each number below hp_run_table_count: the run's own tables, then the collectors'. */
@@ -32,6 +33,10 @@ void hp_run_deinit(struct hp_run *run);
  * wrong, or NULL. `with_events` includes the tables that are needed only to read events. */
 const char *hp_run_find_damage(const struct hp_run *run, bool with_events);
 bool hp_run_summary_is_valid(const struct hp_run *run);
+
+/* Checks rows that are not part of the run against it, by the rules of their columns. */
+bool hp_rows_are_valid(const struct hp_run *run, const struct hp_schema *schema, const void *rows,
+                       size_t count);
 
 /* The checks that rows of a rank file must pass too. */
 bool hp_member_row_is_valid(const struct hp_member_row *row, int32_t world_size);

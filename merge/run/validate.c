@@ -113,6 +113,13 @@ static bool columns_are_valid(const struct hp_run *run, const struct hp_schema *
     return true;
 }
 
+bool hp_rows_are_valid(const struct hp_run *run, const struct hp_schema *schema, const void *rows,
+                       size_t count)
+{
+    struct hp_rows all = {.items = (void *)rows, .count = count};
+    return columns_are_valid(run, schema, all, true);
+}
+
 bool hp_run_summary_is_valid(const struct hp_run *run)
 {
     const struct hp_schema schema = HP_SCHEMA("summary", hp_summary_row);

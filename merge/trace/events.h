@@ -17,8 +17,8 @@
 #ifndef HP_MERGE_TRACE_EVENTS_H
 #define HP_MERGE_TRACE_EVENTS_H
 
-#include "merge/run/merged_file.h"
 #include "merge/trace/block.h"
+#include "merge/trace/trace.h"
 
 struct hp_events {
     struct hp_run run; /* whole, and checked */
@@ -30,23 +30,6 @@ struct hp_events {
 /* `path` names a merged.h5. NULL on failure. */
 struct hp_events *hp_events_open(const char *path, struct hp_error *err);
 void hp_events_close(struct hp_events *events);
-
-/* From `from_ns` up to but not including `to_ns`. */
-struct hp_interval {
-    int64_t from_ns, to_ns;
-};
-
-#define HP_WHOLE_RUN ((struct hp_interval){0, INT64_MAX})
-
-static inline bool hp_interval_contains(struct hp_interval span, int64_t ns)
-{
-    return ns >= span.from_ns && ns < span.to_ns;
-}
-
-static inline bool hp_interval_overlaps(struct hp_interval span, int64_t begin_ns, int64_t end_ns)
-{
-    return begin_ns < span.to_ns && (end_ns > span.from_ns || begin_ns >= span.from_ns);
-}
 
 /* enum hp_op says which fields apply. */
 struct hp_event_op {

@@ -33,7 +33,7 @@ struct home {
 };
 
 struct hp_chains {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_journal *journal;
     struct debtor *debtors;
     struct home *homes;
@@ -69,7 +69,7 @@ static void record_piece(struct hp_chains *chains, int64_t begin)
         return;
     struct hp_lane_name name = chains->trace->plan->lanes.items[chains->path_lane];
     struct hp_route_row row = {begin, chains->path_end,
-                               hp_trace_world_rank(chains->trace, name.rank), name.thread};
+                               hp_old_trace_world_rank(chains->trace, name.rank), name.thread};
     if (visitor && visitor->route)
         visitor->route(visitor->context, &row);
     if (hp_longest_wants(&chains->route, row.end_ns - row.begin_ns))
@@ -89,7 +89,7 @@ static void pass_birth(struct hp_chains *chains, const struct hp_wait *birth)
     const struct hp_plan *plan = chains->trace->plan;
     if (birth->lane == chains->path_lane)
         move_path(chains, plan->rosters[plan->lanes.items[birth->lane].rank].main_lane,
-                  hp_trace_clip(chains->trace, birth->due));
+                  hp_old_trace_clip(chains->trace, birth->due));
 }
 
 /* ---- Costs ---------------------------------------------------------------------------------- */
@@ -171,7 +171,7 @@ static void charge(struct hp_chains *chains, const struct hp_journal_entry *entr
 
 static void record_wait(struct hp_chains *chains, const struct hp_wait *wait, int64_t end)
 {
-    const struct hp_trace *trace = chains->trace;
+    const struct hp_old_trace *trace = chains->trace;
     const struct hp_wait_visitor *visitor = trace->plan->job->visitor;
     int64_t begin = HP_MIN(wait->begin, end);
     /* A loop that did not last until the other rank came has waited for less than that. */
@@ -184,11 +184,11 @@ static void record_wait(struct hp_chains *chains, const struct hp_wait *wait, in
     struct hp_lane_name theirs = trace->plan->lanes.items[wait->cause];
     struct hp_long_wait_row row = {.begin_ns = begin,
                                    .end_ns = end,
-                                   .rank = hp_trace_world_rank(trace, ours.rank),
+                                   .rank = hp_old_trace_world_rank(trace, ours.rank),
                                    .thread = ours.thread,
                                    .node = wait->node,
                                    .pattern = wait->pattern,
-                                   .cause_rank = hp_trace_world_rank(trace, theirs.rank),
+                                   .cause_rank = hp_old_trace_world_rank(trace, theirs.rank),
                                    .cause_thread = theirs.thread};
     if (visitor && visitor->wait)
         visitor->wait(visitor->context, &row);
@@ -205,7 +205,7 @@ void hp_chains_follow(struct hp_chains *chains, size_t count)
             pass_birth(chains, wait);
             continue;
         }
-        int64_t to = hp_trace_clip(chains->trace, wait->due);
+        int64_t to = hp_old_trace_clip(chains->trace, wait->due);
         charge(chains, entry, to);
         record_wait(chains, wait, to);
         if (wait->lane == chains->path_lane && wait->binds)
@@ -213,19 +213,19 @@ void hp_chains_follow(struct hp_chains *chains, size_t count)
     }
 }
 
-static struct home *find_homes(const struct hp_trace *trace)
+static struct home *find_homes(const struct hp_old_trace *trace)
 {
     struct home *homes = hp_alloc(trace->plan->lanes.count, sizeof *homes);
     uint32_t *counts = hp_alloc(trace->worker->count, sizeof *counts);
     for (uint32_t lane = 0; lane < trace->plan->lanes.count; lane++) {
-        unsigned owner = hp_trace_lane_owner(trace, lane);
+        unsigned owner = hp_old_trace_lane_owner(trace, lane);
         homes[lane] = (struct home){owner, counts[owner]++};
     }
     free(counts);
     return homes;
 }
 
-struct hp_chains *hp_chains_create(struct hp_trace *trace, struct hp_journal *journal,
+struct hp_chains *hp_chains_create(struct hp_old_trace *trace, struct hp_journal *journal,
                                    uint32_t last_lane)
 {
     struct hp_chains *chains = hp_alloc(1, sizeof *chains);

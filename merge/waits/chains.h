@@ -23,7 +23,7 @@ struct hp_charge {
 
 struct hp_chains;
 
-struct hp_chains *hp_chains_create(struct hp_trace *trace, struct hp_journal *journal,
+struct hp_chains *hp_chains_create(struct hp_old_trace *trace, struct hp_journal *journal,
                                    uint32_t last_lane);
 
 /* Posts the charges of the next `count` waits to the lanes' owners. */

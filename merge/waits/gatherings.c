@@ -24,7 +24,7 @@ struct hp_gathering {
     uint8_t pattern;
 };
 
-void hp_gatherings_init(struct hp_gatherings *gatherings, struct hp_trace *trace,
+void hp_gatherings_init(struct hp_gatherings *gatherings, struct hp_old_trace *trace,
                         const int64_t *watermark)
 {
     *gatherings = (struct hp_gatherings){.trace = trace, .watermark = watermark};
@@ -70,9 +70,9 @@ static uint32_t place_in(struct hp_gatherings *gatherings, uint32_t object, int3
 static void tell(struct hp_gatherings *gatherings, struct member *member,
                  const struct hp_need *need)
 {
-    struct hp_trace *trace = gatherings->trace;
+    struct hp_old_trace *trace = gatherings->trace;
     if (member->operation)
-        hp_tell_need(trace->worker, hp_trace_lane_owner(trace, member->entry.lane),
+        hp_tell_need(trace->worker, hp_old_trace_lane_owner(trace, member->entry.lane),
                      member->operation, need);
     member->operation = 0;
 }

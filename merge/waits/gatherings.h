@@ -5,7 +5,7 @@
 #include "merge/waits/notices.h"
 
 struct hp_gatherings {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     const int64_t *watermark;     /* all arrivals from before it have been delivered */
     struct hp_company *companies; /* by object */
     HP_ARRAY(struct hp_gathering) all;
@@ -14,7 +14,7 @@ struct hp_gatherings {
     HP_ARRAY(struct hp_bound) junctions;
 };
 
-void hp_gatherings_init(struct hp_gatherings *gatherings, struct hp_trace *trace,
+void hp_gatherings_init(struct hp_gatherings *gatherings, struct hp_old_trace *trace,
                         const int64_t *watermark);
 
 /* Counts the arrivals that are still waiting for company as unmeasured. */

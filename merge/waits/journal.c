@@ -38,7 +38,7 @@ struct contacts {
 };
 
 struct hp_journal {
-    const struct hp_trace *trace;
+    const struct hp_old_trace *trace;
     struct hp_spill_file *spool;
     struct diarist *lanes;
     struct contacts contacts, older;
@@ -50,7 +50,7 @@ struct hp_journal {
     struct hp_journal_entry page[PAGE_ENTRIES]; /* the last entries */
 };
 
-struct hp_journal *hp_journal_create(const struct hp_trace *trace, struct hp_spill_file *spool)
+struct hp_journal *hp_journal_create(const struct hp_old_trace *trace, struct hp_spill_file *spool)
 {
     struct hp_journal *journal = hp_alloc(1, sizeof *journal);
     journal->trace = trace;

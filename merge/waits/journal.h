@@ -29,7 +29,7 @@ struct hp_journal_entry {
 };
 
 /* `spool` is for the journal alone. */
-struct hp_journal *hp_journal_create(const struct hp_trace *trace, struct hp_spill_file *spool);
+struct hp_journal *hp_journal_create(const struct hp_old_trace *trace, struct hp_spill_file *spool);
 void hp_journal_destroy(struct hp_journal *journal);
 
 /* For hp_worker_exchange. Within a round, the waits of one lane lie together and in order. */

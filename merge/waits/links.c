@@ -33,7 +33,7 @@ struct hp_bound_slot {
     struct offer offer;
 };
 
-void hp_links_init(struct hp_links *links, struct hp_trace *trace)
+void hp_links_init(struct hp_links *links, struct hp_old_trace *trace)
 {
     *links = (struct hp_links){.trace = trace};
     links->queues = hp_alloc(trace->lanes.count, sizeof *links->queues);
@@ -53,7 +53,7 @@ void hp_links_deinit(struct hp_links *links)
     free(links->states.items);
 }
 
-static bool is_uncertain(const struct hp_trace *trace, const struct hp_lane *lane,
+static bool is_uncertain(const struct hp_old_trace *trace, const struct hp_lane *lane,
                          const struct offer *offer, int64_t begin)
 {
     const struct hp_run *run = trace->run;
@@ -70,7 +70,7 @@ static bool is_uncertain(const struct hp_trace *trace, const struct hp_lane *lan
 
 /* Of several waits in one call only the longest counts, and of equals the wait for a sender. The
  * outcome must not depend on the order of the offers. */
-static void make_offer(const struct hp_trace *trace, struct hp_lane *lane, uint64_t index,
+static void make_offer(const struct hp_old_trace *trace, struct hp_lane *lane, uint64_t index,
                        const struct offer *offer)
 {
     const struct hp_tape_step *seen = hp_tape_get(&lane->tape, index);
@@ -89,7 +89,7 @@ static void make_offer(const struct hp_trace *trace, struct hp_lane *lane, uint6
 
 /* The polls that lead up to a call waited for the same thing. So did the sleeps among them, if the
  * loop went on until a test succeeded; otherwise they were what the rank had to do. */
-static void offer_to_polls(const struct hp_trace *trace, const struct hp_operation *operation,
+static void offer_to_polls(const struct hp_old_trace *trace, const struct hp_operation *operation,
                            const struct hp_moment *call, const struct offer *offer)
 {
     struct hp_lane *lane = &trace->lanes.items[call->entry.place];
@@ -112,9 +112,10 @@ static void offer_to_polls(const struct hp_trace *trace, const struct hp_operati
 }
 
 /* `slot` is the call's, or NULL. */
-static inline void offer_to_call(const struct hp_trace *trace, const struct hp_operation *operation,
-                                 const struct hp_moment *call, const struct hp_need *need,
-                                 int64_t due, struct hp_bound_slot *slot)
+static inline void offer_to_call(const struct hp_old_trace *trace,
+                                 const struct hp_operation *operation, const struct hp_moment *call,
+                                 const struct hp_need *need, int64_t due,
+                                 struct hp_bound_slot *slot)
 {
     /* The step of a test may begin before its call, with the gap since the last poll. */
     bool polled = call->polls.run || call->polls.series;
@@ -166,7 +167,7 @@ static inline void add_bound(struct hp_links *links, struct hp_bound_slot *slot,
     struct hp_bound bound = {entry->step, need->step, need->work_ns - entry->work_ns, entry->lane,
                              need->junction ? HP_JUNCTION : need->lane};
     if (need->step == HP_NO_STEP) {
-        const struct hp_trace *trace = links->trace;
+        const struct hp_old_trace *trace = links->trace;
         int64_t ns = hp_overlap(entry->time, HP_MIN(need->time, done->end), trace->begin,
                                 trace->plan->common_end);
         bound = (struct hp_bound){entry->step, entry->step, ns, entry->lane, entry->lane};
@@ -189,7 +190,7 @@ static inline bool is_optional(enum hp_pattern pattern)
 static inline void tie(struct hp_links *links, const struct hp_operation *operation,
                        const struct hp_moment *done, const struct hp_need *need)
 {
-    const struct hp_trace *trace = links->trace;
+    const struct hp_old_trace *trace = links->trace;
     if (is_optional(need->pattern) && need->time > done->end)
         return;
     int64_t due = HP_MIN(need->time, done->end);

@@ -39,7 +39,7 @@ struct hp_bound_queue {
 };
 
 struct hp_links {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     HP_ARRAY(struct hp_operation) operations; /* number 0 is not used */
     /* A round's operations outgrow the cache, so they are given out in order and not reused at
      * once. Their states lie apart, since many are settled by that alone. */
@@ -49,7 +49,7 @@ struct hp_links {
     HP_ARRAY(uint32_t) queued;     /* the places of those that are not empty */
 };
 
-void hp_links_init(struct hp_links *links, struct hp_trace *trace);
+void hp_links_init(struct hp_links *links, struct hp_old_trace *trace);
 void hp_links_deinit(struct hp_links *links);
 
 /* Returns the operation's number, for one call of each of the next two. */

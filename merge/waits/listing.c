@@ -15,19 +15,19 @@ struct lister {
 };
 
 struct listing {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_map row_index; /* rank, pattern and node to 1 + a row of the rank's waits */
 };
 
-void hp_trace_add_to_periods(const struct hp_trace *trace, uint32_t rank, int64_t begin,
-                             int64_t end, int64_t ns, bool is_cost)
+void hp_old_trace_add_to_periods(const struct hp_old_trace *trace, uint32_t rank, int64_t begin,
+                                 int64_t end, int64_t ns, bool is_cost)
 {
     struct hp_rank_waits *results = &trace->ranks[rank];
     for (uint32_t p = (uint32_t)results->periods.count; p < HP_WAIT_PERIODS; p++)
         *HP_PUSH(results->periods) =
-            (struct hp_period_row){.rank = hp_trace_world_rank(trace, rank), .period = p};
-    double from = (double)(hp_trace_clip(trace, begin) - trace->begin) * trace->periods_per_ns;
-    double to = (double)(hp_trace_clip(trace, end) - trace->begin) * trace->periods_per_ns;
+            (struct hp_period_row){.rank = hp_old_trace_world_rank(trace, rank), .period = p};
+    double from = (double)(hp_old_trace_clip(trace, begin) - trace->begin) * trace->periods_per_ns;
+    double to = (double)(hp_old_trace_clip(trace, end) - trace->begin) * trace->periods_per_ns;
     int first = HP_MIN((int)from, HP_WAIT_PERIODS - 1), last = HP_MIN((int)to, HP_WAIT_PERIODS - 1);
     struct hp_dealer dealer = {.total = ns, .whole = to - from};
     for (int p = first; p <= last; p++) {
@@ -41,13 +41,15 @@ void hp_trace_add_to_periods(const struct hp_trace *trace, uint32_t rank, int64_
 static void count_wait(struct listing *listing, struct lister *lister, const struct hp_lane *lane,
                        const struct hp_tape_step *step, uint32_t node)
 {
-    struct hp_trace *trace = listing->trace;
+    struct hp_old_trace *trace = listing->trace;
     struct hp_rank_waits *results = &trace->ranks[lane->rank];
     uint64_t key = hp_key_of(lane->rank * HP_PATTERN_COUNT + step->pattern, node);
     uint64_t *known = hp_map_at(&listing->row_index, key);
     if (!*known) {
-        *HP_PUSH(results->waits) = (struct hp_wait_row){
-            .rank = hp_trace_world_rank(trace, lane->rank), .node = node, .pattern = step->pattern};
+        *HP_PUSH(results->waits) =
+            (struct hp_wait_row){.rank = hp_old_trace_world_rank(trace, lane->rank),
+                                 .node = node,
+                                 .pattern = step->pattern};
         *known = results->waits.count;
     }
     struct hp_wait_row *row = &results->waits.items[*known - 1];
@@ -60,7 +62,7 @@ static void count_wait(struct listing *listing, struct lister *lister, const str
     row->wait_ns += ns;
     row->uncertain_ns += step->uncertain ? ns : 0;
     row->longest_ns = HP_MAX(row->longest_ns, lister->last_ns);
-    hp_trace_add_to_periods(trace, lane->rank, step->begin, until, ns, false);
+    hp_old_trace_add_to_periods(trace, lane->rank, step->begin, until, ns, false);
 }
 
 /* The unsent wait that ends at `due`, for `cause` unless that is HP_NONE. Adds one if need be. */
@@ -96,13 +98,13 @@ static void take_wait(struct listing *listing, struct lister *lister, struct hp_
     wait->ns += until - step->begin;
     wait->node = node;
     wait->pattern = step->pattern;
-    wait->binds = hp_trace_clip(listing->trace, step->due) <= step->end;
+    wait->binds = hp_old_trace_clip(listing->trace, step->due) <= step->end;
 }
 
 static void read_until(struct listing *listing, struct lister *lister, struct hp_lane *lane,
                        int64_t time)
 {
-    const struct hp_trace *trace = listing->trace;
+    const struct hp_old_trace *trace = listing->trace;
     for (; lister->next_step < lane->tape.count; lister->next_step++) {
         const struct hp_tape_step *step = hp_tape_get(&lane->tape, lister->next_step);
         if (step->begin >= time) {
@@ -135,7 +137,7 @@ static void send_until(struct hp_worker *worker, struct lister *lister, int64_t 
     lister->next_ns = HP_MIN(lister->next_ns, unsent->wait.due);
 }
 
-void hp_trace_list_waits(struct hp_trace *trace, struct hp_journal *journal)
+void hp_old_trace_list_waits(struct hp_old_trace *trace, struct hp_journal *journal)
 {
     struct listing listing = {.trace = trace};
     struct lister *listers = hp_alloc(trace->lanes.count, sizeof *listers);
@@ -159,7 +161,7 @@ void hp_trace_list_waits(struct hp_trace *trace, struct hp_journal *journal)
         hp_worker_exchange(trace->worker, hp_journal_take, journal);
         if (errand)
             hp_background_task_start(errand);
-        hp_trace_show(trace, "ordering waits", (double)round, (double)trace->rounds.count);
+        hp_old_trace_show(trace, "ordering waits", (double)round, (double)trace->rounds.count);
     }
     hp_background_task_destroy(errand);
     for (size_t i = 0; i < trace->lanes.count; i++)

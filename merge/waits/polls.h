@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 enum {
-    HP_POLL_SITES = 4
+    HP_OLD_SITES = 4
 };
 
 /* The polls before a call that waited for the same thing. Both are counts of steps back. */
@@ -23,7 +23,7 @@ struct hp_polls {
     struct {
         uint64_t first;
         uint32_t node;
-    } sites[HP_POLL_SITES]; /* call paths that have failed since they last succeeded */
+    } sites[HP_OLD_SITES]; /* call paths that have failed since they last succeeded */
     unsigned site_count;
 };
 
@@ -52,7 +52,7 @@ static inline void hp_polls_add(struct hp_polls *polls, uint32_t node, uint64_t 
     polls->run = polls->run ? polls->run : step;
     if (hp_polls_expect(polls, node))
         return;
-    if (polls->site_count == HP_POLL_SITES)
+    if (polls->site_count == HP_OLD_SITES)
         hp_polls_drop(polls, 0);
     polls->sites[polls->site_count].first = step;
     polls->sites[polls->site_count++].node = node;

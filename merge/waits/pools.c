@@ -84,7 +84,7 @@ static void bring_home(struct hp_pools *pools)
     hp_worker_exchange(pools->trace->worker, receive, pools);
 }
 
-static void add_causes(const struct hp_trace *trace, const struct hp_wait_pool *pool,
+static void add_causes(const struct hp_old_trace *trace, const struct hp_wait_pool *pool,
                        struct hp_excesses *excesses)
 {
     uint32_t rank = hp_pool_rank(pool->key);
@@ -103,7 +103,7 @@ static void add_causes(const struct hp_trace *trace, const struct hp_wait_pool *
                 (struct hp_cause_row){.cost_ns = cost,
                                       .indirect_ns = hp_time_round((double)cost * indirect),
                                       .samples = excess->samples,
-                                      .rank = hp_trace_world_rank(trace, rank),
+                                      .rank = hp_old_trace_world_rank(trace, rank),
                                       .node = excess->node,
                                       .site = (uint32_t)pool->key,
                                       .beside = excess->beside};
@@ -111,8 +111,8 @@ static void add_causes(const struct hp_trace *trace, const struct hp_wait_pool *
 }
 
 /* `rows` leads from a rank and node to 1 + its row. */
-static void add_times(const struct hp_trace *trace, uint64_t key, const struct hp_excesses *times,
-                      struct hp_map *rows)
+static void add_times(const struct hp_old_trace *trace, uint64_t key,
+                      const struct hp_excesses *times, struct hp_map *rows)
 {
     uint32_t rank = hp_pool_rank(key);
     struct hp_rank_waits *results = &trace->ranks[rank];
@@ -122,7 +122,7 @@ static void add_times(const struct hp_trace *trace, uint64_t key, const struct h
         uint64_t *known = hp_map_at(rows, hp_key_of(rank, times->items[i].node));
         if (!*known) {
             *HP_PUSH(results->critical) = (struct hp_critical_row){
-                .rank = hp_trace_world_rank(trace, rank), .node = times->items[i].node};
+                .rank = hp_old_trace_world_rank(trace, rank), .node = times->items[i].node};
             *known = results->critical.count;
         }
         struct hp_critical_row *row = &results->critical.items[*known - 1];

@@ -72,7 +72,7 @@ struct hp_pool_entry {
 };
 
 struct hp_pools {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     HP_ARRAY(struct hp_wait_pool) all;
     HP_ARRAY(struct hp_pool_entry) entries;
     struct hp_map index, entry_index;

@@ -25,7 +25,7 @@ struct hp_moment {
 #define HP_NO_MOMENT ((struct hp_moment){.entry = {.step = HP_NO_STEP, .lane = HP_NONE}})
 
 struct hp_reader {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_lane *lane;
     const struct hp_rank_row *rank;
     const bool *started; /* its rank has left MPI_Init, or never calls it */

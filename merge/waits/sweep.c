@@ -33,7 +33,7 @@ struct party {
 };
 
 struct sweep {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_block_reader blocks;
     struct hp_traffic traffic;
     struct hp_replay *replay;          /* on the HP_CHAIN_WORKER */
@@ -51,7 +51,7 @@ static inline int64_t key_of(const struct runner *runner)
 
 static void add_runner(struct sweep *sweep, struct party *party, uint32_t place)
 {
-    struct hp_trace *trace = sweep->trace;
+    struct hp_old_trace *trace = sweep->trace;
     const struct hp_run *run = trace->run;
     struct hp_lane *lane = &trace->lanes.items[place];
     const struct hp_rank_row *rank = &run->ranks.items[lane->rank];
@@ -89,8 +89,8 @@ static void update(struct party *party)
 
 static void add_party(struct sweep *sweep, size_t place)
 {
-    struct hp_trace *trace = sweep->trace;
-    uint32_t rank = hp_trace_rank_at(trace, place);
+    struct hp_old_trace *trace = sweep->trace;
+    uint32_t rank = hp_old_trace_rank_at(trace, place);
     struct party *party = &sweep->parties[place];
     *party = (struct party){.budget = trace->plan->rosters[rank].round_events,
                             .station = &sweep->traffic.stations[place],
@@ -195,7 +195,7 @@ static int64_t find_start(struct sweep *sweep, struct party *party)
 /* The span opens when the first rank leaves MPI_Init; the others' time in it counts from then. */
 static void open_span(struct sweep *sweep)
 {
-    struct hp_trace *trace = sweep->trace;
+    struct hp_old_trace *trace = sweep->trace;
     const struct hp_waits_job *job = trace->plan->job;
     int64_t first = INT64_MAX;
     for (size_t i = 0; i < sweep->party_count; i++) {
@@ -222,7 +222,7 @@ static void replay_round(struct sweep *sweep)
  * and the budget holds a round in bounds when that rate jumps. */
 static void run_rounds(struct sweep *sweep)
 {
-    struct hp_trace *trace = sweep->trace;
+    struct hp_old_trace *trace = sweep->trace;
     int64_t stride = FIRST_STRIDE_NS, last = 0;
     for (size_t i = 0; i < trace->run->ranks.count; i++)
         last = HP_MAX(last, trace->plan->rosters[i].last_ns);
@@ -245,15 +245,15 @@ static void run_rounds(struct sweep *sweep)
             stride = HP_MAX(stride / 2, 1);
         else if (-agreed[1] < SLACK_PERCENT)
             stride = HP_MIN(stride * 2, HP_TIME_LIMIT);
-        hp_trace_show(trace, "finding waits", (double)agreed[0], (double)last);
+        hp_old_trace_show(trace, "finding waits", (double)agreed[0], (double)last);
     }
 }
 
-void hp_trace_sweep(struct hp_trace *trace)
+void hp_old_trace_sweep(struct hp_old_trace *trace)
 {
     struct sweep sweep = {.trace = trace,
                           .runners = hp_alloc(trace->lanes.count, sizeof *sweep.runners),
-                          .party_count = hp_trace_rank_count(trace)};
+                          .party_count = hp_old_trace_rank_count(trace)};
     sweep.parties = hp_alloc(sweep.party_count, sizeof *sweep.parties);
     if (trace->worker->index == HP_CHAIN_WORKER) {
         sweep.replay = hp_replay_create(trace->plan->lanes.count);

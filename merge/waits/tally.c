@@ -87,12 +87,13 @@ static bool find_effort(const struct hp_plan *plan, struct hp_lane *lane, uint64
     return false;
 }
 
-struct hp_tape *hp_helpers_collect(struct hp_trace *trace, uint32_t rank)
+struct hp_tape *hp_helpers_collect(struct hp_old_trace *trace, uint32_t rank)
 {
     uint32_t count = trace->plan->rosters[rank].lane_count, askers = 0;
     if (count < 2)
         return NULL;
-    struct hp_lane *lanes = &trace->lanes.items[trace->first_lanes[hp_trace_place(trace, rank)]];
+    struct hp_lane *lanes =
+        &trace->lanes.items[trace->first_lanes[hp_old_trace_place(trace, rank)]];
     for (uint32_t i = 0; i < count; i++)
         askers += lanes[i].leads || lanes[i].communicates;
     uint64_t *next = hp_alloc(count, sizeof *next), efforts = 0;

@@ -41,7 +41,7 @@ struct hp_rewinder {
 /* Collects the samples and file calls of a rank's threads that another of its threads may have
  * waited for, with their lanes as `cause`. Returns NULL if there are none. The caller deinitialises
  * and frees it. */
-struct hp_tape *hp_helpers_collect(struct hp_trace *trace, uint32_t rank);
+struct hp_tape *hp_helpers_collect(struct hp_old_trace *trace, uint32_t rank);
 
 /* Starts at the lane's end. */
 void hp_rewinder_init(struct hp_rewinder *rewinder, struct hp_lane *lane, struct hp_tape *helpers);

@@ -93,13 +93,13 @@ struct hp_rank_waits {
 };
 
 /* One worker's share of the analysis. */
-struct hp_trace {
+struct hp_old_trace {
     const struct hp_plan *plan;
     const struct hp_run *run;
     struct hp_worker *worker;
     struct hp_tape_store tapes;
     HP_ARRAY(struct hp_lane) lanes; /* of its ranks, in order; they do not move */
-    uint32_t *first_lanes;          /* by hp_trace_place() of a rank: where its lanes begin */
+    uint32_t *first_lanes;          /* by hp_old_trace_place() of a rank: where its lanes begin */
     int64_t begin, end;             /* of the span that is analysed */
     double periods_per_ns;
     HP_ARRAY(int64_t) rounds; /* where each round of the sweep ended */
@@ -120,14 +120,15 @@ struct hp_journal;
 /* The passes, in order. All are collective. `journal` is NULL but on the HP_CHAIN_WORKER. */
 
 /* Fills the lanes, and sets `begin`, `rounds`, `lags` and `unmeasured`. */
-void hp_trace_sweep(struct hp_trace *trace);
+void hp_old_trace_sweep(struct hp_old_trace *trace);
 
 /* Adds the rows of waits and their periods, and gives the waits to the HP_CHAIN_WORKER's journal.
  */
-void hp_trace_list_waits(struct hp_trace *trace, struct hp_journal *journal);
+void hp_old_trace_list_waits(struct hp_old_trace *trace, struct hp_journal *journal);
 
 /* Adds the rows of causes and the critical path, which ends on `last_lane`. */
-void hp_trace_charge_waits(struct hp_trace *trace, struct hp_journal *journal, uint32_t last_lane);
+void hp_old_trace_charge_waits(struct hp_old_trace *trace, struct hp_journal *journal,
+                               uint32_t last_lane);
 
 /* Adds the run's `replays`, and sets `elapsed_ns` and `threaded` of `scope`. */
 void hp_plan_judge_ranks(const struct hp_plan *plan, const struct hp_rank_waits *ranks,
@@ -135,38 +136,38 @@ void hp_plan_judge_ranks(const struct hp_plan *plan, const struct hp_rank_waits 
 
 /* Spreads `ns` evenly over the periods from `begin` to `end`, as the waiting that a rank suffered
  * or else caused. */
-void hp_trace_add_to_periods(const struct hp_trace *trace, uint32_t rank, int64_t begin,
-                             int64_t end, int64_t ns, bool is_cost);
+void hp_old_trace_add_to_periods(const struct hp_old_trace *trace, uint32_t rank, int64_t begin,
+                                 int64_t end, int64_t ns, bool is_cost);
 
 /* The place of a rank among those of its owner. */
-static inline size_t hp_trace_place(const struct hp_trace *trace, uint32_t rank)
+static inline size_t hp_old_trace_place(const struct hp_old_trace *trace, uint32_t rank)
 {
     return rank / trace->worker->count;
 }
 
-static inline size_t hp_trace_rank_count(const struct hp_trace *trace)
+static inline size_t hp_old_trace_rank_count(const struct hp_old_trace *trace)
 {
     const struct hp_worker *worker = trace->worker;
     return (trace->run->ranks.count + worker->count - 1 - worker->index) / worker->count;
 }
 
-static inline uint32_t hp_trace_rank_at(const struct hp_trace *trace, size_t place)
+static inline uint32_t hp_old_trace_rank_at(const struct hp_old_trace *trace, size_t place)
 {
     return (uint32_t)(place * trace->worker->count + trace->worker->index);
 }
 
-static inline unsigned hp_trace_lane_owner(const struct hp_trace *trace, uint32_t lane)
+static inline unsigned hp_old_trace_lane_owner(const struct hp_old_trace *trace, uint32_t lane)
 {
     return hp_worker_owner(trace->worker, trace->plan->lanes.items[lane].rank);
 }
 
-static inline int32_t hp_trace_world_rank(const struct hp_trace *trace, uint32_t rank)
+static inline int32_t hp_old_trace_world_rank(const struct hp_old_trace *trace, uint32_t rank)
 {
     return trace->run->ranks.items[rank].rank;
 }
 
-static inline void hp_trace_show(const struct hp_trace *trace, const char *step, double done,
-                                 double total)
+static inline void hp_old_trace_show(const struct hp_old_trace *trace, const char *step,
+                                     double done, double total)
 {
     if (trace->worker->index == 0)
         hp_progress_show(trace->plan->job->progress, step, done, total);
@@ -178,7 +179,7 @@ static inline int64_t hp_overlap(int64_t begin, int64_t end, int64_t from, int64
     return HP_MAX(HP_MIN(end, to) - HP_MAX(begin, from), 0);
 }
 
-static inline int64_t hp_trace_clip(const struct hp_trace *trace, int64_t time)
+static inline int64_t hp_old_trace_clip(const struct hp_old_trace *trace, int64_t time)
 {
     return HP_MIN(HP_MAX(time, trace->begin), trace->end);
 }

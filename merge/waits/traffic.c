@@ -89,9 +89,9 @@ static void init_station(struct hp_station *station, struct hp_traffic *traffic,
         (void)HP_PUSH(station->requests);
 }
 
-void hp_traffic_init(struct hp_traffic *traffic, struct hp_trace *trace)
+void hp_traffic_init(struct hp_traffic *traffic, struct hp_old_trace *trace)
 {
-    size_t ranks = hp_trace_rank_count(trace);
+    size_t ranks = hp_old_trace_rank_count(trace);
     *traffic =
         (struct hp_traffic){.trace = trace, .watermark = -HP_TIME_LIMIT, .holes.places = ranks};
     hp_links_init(&traffic->links, trace);
@@ -99,18 +99,18 @@ void hp_traffic_init(struct hp_traffic *traffic, struct hp_trace *trace)
     (void)HP_PUSH(traffic->letters);
     traffic->stations = hp_alloc(ranks, sizeof *traffic->stations);
     for (size_t i = 0; i < ranks; i++)
-        init_station(&traffic->stations[i], traffic, hp_trace_rank_at(trace, i));
+        init_station(&traffic->stations[i], traffic, hp_old_trace_rank_at(trace, i));
 }
 
 void hp_traffic_settle(struct hp_traffic *traffic)
 {
-    for (size_t i = 0; i < hp_trace_rank_count(traffic->trace); i++)
+    for (size_t i = 0; i < hp_old_trace_rank_count(traffic->trace); i++)
         hp_inbox_destroy(traffic->stations[i].inbox);
 }
 
 void hp_traffic_deinit(struct hp_traffic *traffic)
 {
-    for (size_t i = 0; i < hp_trace_rank_count(traffic->trace); i++) {
+    for (size_t i = 0; i < hp_old_trace_rank_count(traffic->trace); i++) {
         struct hp_station *station = &traffic->stations[i];
         for (size_t j = 0; j < station->uses.count; j++)
             for (size_t list = 0; list < HP_PARTNER_LISTS; list++)
@@ -138,7 +138,7 @@ void hp_traffic_send(struct hp_traffic *traffic, enum hp_wait_notice_kind kind, 
         hp_worker_reserve(worker, hp_worker_owner(worker, to), sizeof *notice);
     letter.sender = worker->index;
     *notice = (struct hp_send_notice){.kind = kind,
-                                      .place = (uint32_t)hp_trace_place(traffic->trace, to),
+                                      .place = (uint32_t)hp_old_trace_place(traffic->trace, to),
                                       .envelope = envelope,
                                       .doubt = doubt,
                                       .letter = letter};

@@ -55,7 +55,7 @@ struct hp_answer {
 };
 
 struct hp_traffic {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_links links;
     struct hp_gatherings gatherings;
     struct hp_station *stations;        /* by the places of ranks */
@@ -75,7 +75,7 @@ struct hp_visit {
 };
 
 /* The traffic must not move. */
-void hp_traffic_init(struct hp_traffic *traffic, struct hp_trace *trace);
+void hp_traffic_init(struct hp_traffic *traffic, struct hp_old_trace *trace);
 void hp_traffic_deinit(struct hp_traffic *traffic);
 
 /* Entries and returns of a rank's threads must come in the order of time. */

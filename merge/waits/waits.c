@@ -18,13 +18,13 @@ struct analysis {
     int64_t *lags;
 };
 
-static void add_lanes(struct hp_trace *trace)
+static void add_lanes(struct hp_old_trace *trace)
 {
     const struct hp_plan *plan = trace->plan;
-    size_t ranks = hp_trace_rank_count(trace);
+    size_t ranks = hp_old_trace_rank_count(trace);
     trace->first_lanes = hp_alloc(ranks, sizeof *trace->first_lanes);
     for (size_t place = 0; place < ranks; place++) {
-        uint32_t rank = hp_trace_rank_at(trace, place);
+        uint32_t rank = hp_old_trace_rank_at(trace, place);
         const struct hp_roster *roster = &plan->rosters[rank];
         trace->first_lanes[place] = (uint32_t)trace->lanes.count;
         for (uint32_t i = 0, number = roster->first_lane; i < roster->lane_count; i++, number++)
@@ -39,7 +39,7 @@ static bool counts(const struct hp_lane *lane)
 }
 
 /* A rank is led by its main thread, or without one by the first that communicates. */
-static void choose_leads(struct hp_trace *trace)
+static void choose_leads(struct hp_old_trace *trace)
 {
     struct hp_lane *lead = NULL;
     for (size_t i = 0; i < trace->lanes.count; i++) {
@@ -55,7 +55,7 @@ static void choose_leads(struct hp_trace *trace)
 }
 
 /* Sets where the span ends, and returns the first lane that ends there. */
-static uint32_t find_end(struct hp_trace *trace)
+static uint32_t find_end(struct hp_old_trace *trace)
 {
     int64_t negated = -trace->begin, last = HP_NONE;
     for (size_t i = 0; i < trace->lanes.count; i++)
@@ -71,7 +71,7 @@ static uint32_t find_end(struct hp_trace *trace)
     return (uint32_t)last;
 }
 
-static void sum_up_lanes(const struct hp_trace *trace)
+static void sum_up_lanes(const struct hp_old_trace *trace)
 {
     for (size_t i = 0; i < trace->lanes.count; i++) {
         const struct hp_lane *lane = &trace->lanes.items[i];
@@ -91,13 +91,14 @@ static void sum_up_lanes(const struct hp_trace *trace)
     }
 }
 
-static void follow_waits(struct hp_trace *trace, struct hp_spill_file *spool, uint32_t last_lane)
+static void follow_waits(struct hp_old_trace *trace, struct hp_spill_file *spool,
+                         uint32_t last_lane)
 {
     bool keeps_journal = trace->worker->index == HP_CHAIN_WORKER;
     struct hp_journal *journal = keeps_journal ? hp_journal_create(trace, spool) : NULL;
-    hp_trace_list_waits(trace, journal);
+    hp_old_trace_list_waits(trace, journal);
     sum_up_lanes(trace);
-    hp_trace_charge_waits(trace, journal, last_lane);
+    hp_old_trace_charge_waits(trace, journal, last_lane);
     hp_journal_destroy(journal);
 }
 
@@ -106,13 +107,14 @@ static void work(struct hp_worker *worker, void *context)
 {
     struct analysis *analysis = context;
     size_t tape_files = analysis->spool_count - 1;
-    struct hp_trace trace = {.plan = &analysis->plan,
-                             .run = analysis->plan.run,
-                             .worker = worker,
-                             .tapes.spool = &analysis->spools[1 + analysis->workers++ % tape_files],
-                             .ranks = analysis->ranks};
+    struct hp_old_trace trace = {.plan = &analysis->plan,
+                                 .run = analysis->plan.run,
+                                 .worker = worker,
+                                 .tapes.spool =
+                                     &analysis->spools[1 + analysis->workers++ % tape_files],
+                                 .ranks = analysis->ranks};
     add_lanes(&trace);
-    hp_trace_sweep(&trace);
+    hp_old_trace_sweep(&trace);
     choose_leads(&trace);
     uint32_t last_lane = find_end(&trace);
     if (trace.end > trace.begin)

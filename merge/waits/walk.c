@@ -35,7 +35,7 @@ struct walker {
 };
 
 struct walk {
-    struct hp_trace *trace;
+    struct hp_old_trace *trace;
     struct hp_pools pools;
     struct hp_stretch_tally tally;
     struct hp_stretch_tally busy, path; /* the sums of a lane's stretches, during its turn */
@@ -153,9 +153,9 @@ static void apply(struct walk *walk, struct walker *walker, const struct hp_char
     if (charge->kind == HP_CHARGE_LATE) {
         walk->pools.all.items[pool].cost_ns += charge->cost_ns;
         walk->pools.all.items[pool].indirect_ns += charge->indirect_ns;
-        hp_trace_add_to_periods(walk->trace, walker->rewinder.lane->rank,
-                                HP_MIN(charge->wait_begin, charge->to), charge->to, charge->cost_ns,
-                                true);
+        hp_old_trace_add_to_periods(walk->trace, walker->rewinder.lane->rank,
+                                    HP_MIN(charge->wait_begin, charge->to), charge->to,
+                                    charge->cost_ns, true);
     }
     if (charge->from < charge->to)
         open_interval(walk, walker, pool, charge->kind == HP_CHARGE_LATE ? HP_LATE : HP_EARLY,
@@ -165,7 +165,7 @@ static void apply(struct walk *walk, struct walker *walker, const struct hp_char
 /* Readies a lane's walker, whose pools other lanes may have used since. */
 static struct walker *resume(struct walk *walk, size_t place)
 {
-    struct hp_trace *trace = walk->trace;
+    struct hp_old_trace *trace = walk->trace;
     struct walker *walker = &walk->walkers[place];
     struct hp_lane *lane = &trace->lanes.items[place];
     for (int side = 0; side < 2; side++)
@@ -178,7 +178,7 @@ static struct walker *resume(struct walk *walk, size_t place)
     walker->busy_pool = lane->leads
                             ? hp_pools_find(&walk->pools, hp_pool_key(lane->rank, HP_POOL_BUSY, 0))
                             : HP_NONE;
-    hp_rewinder_init(&walker->rewinder, lane, walk->helpers[hp_trace_place(trace, lane->rank)]);
+    hp_rewinder_init(&walker->rewinder, lane, walk->helpers[hp_old_trace_place(trace, lane->rank)]);
     hp_rewinder_move(&walker->rewinder, trace->end, &walk->tally);
     hp_stretch_tally_clear(&walk->tally);
     return walker;
@@ -240,7 +240,7 @@ static void follow_batch(void *context)
 /* The chains are a round ahead. They post for their worker, which posts nothing else here. */
 static void follow_chains(struct walk *walk, struct hp_journal *journal, uint32_t last_lane)
 {
-    struct hp_trace *trace = walk->trace;
+    struct hp_old_trace *trace = walk->trace;
     struct hp_chains *chains = journal ? hp_chains_create(trace, journal, last_lane) : NULL;
     size_t batch = HP_MIN(HP_MAX(WAITS_PER_RANK * trace->run->ranks.count, MIN_WAITS), MAX_WAITS);
     int64_t rounds = journal ? (int64_t)(hp_journal_count(journal) / batch + 1) : 0;
@@ -256,7 +256,7 @@ static void follow_chains(struct walk *walk, struct hp_journal *journal, uint32_
         if (errand && round + 1 < rounds)
             hp_background_task_start(errand);
         apply_charges(walk);
-        hp_trace_show(trace, "finding causes", (double)round, (double)rounds);
+        hp_old_trace_show(trace, "finding causes", (double)round, (double)rounds);
     }
     hp_background_task_destroy(errand);
     if (chains)
@@ -279,9 +279,10 @@ static void finish_lane(struct walk *walk, size_t place)
     free(walker->intervals.items);
 }
 
-void hp_trace_charge_waits(struct hp_trace *trace, struct hp_journal *journal, uint32_t last_lane)
+void hp_old_trace_charge_waits(struct hp_old_trace *trace, struct hp_journal *journal,
+                               uint32_t last_lane)
 {
-    size_t ranks = hp_trace_rank_count(trace);
+    size_t ranks = hp_old_trace_rank_count(trace);
     struct walk walk = {.trace = trace,
                         .pools.trace = trace,
                         .walkers = hp_alloc(trace->lanes.count, sizeof *walk.walkers),
@@ -290,7 +291,7 @@ void hp_trace_charge_waits(struct hp_trace *trace, struct hp_journal *journal, u
     hp_stretch_tally_init(&walk.busy, trace->plan);
     hp_stretch_tally_init(&walk.path, trace->plan);
     for (size_t i = 0; i < ranks; i++)
-        walk.helpers[i] = hp_helpers_collect(trace, hp_trace_rank_at(trace, i));
+        walk.helpers[i] = hp_helpers_collect(trace, hp_old_trace_rank_at(trace, i));
     follow_chains(&walk, journal, last_lane);
     for (size_t i = 0; i < trace->lanes.count; i++)
         finish_lane(&walk, i);

@@ -1,0 +1,29 @@
+#include "merge/analyses/list.h"
+
+/* They are published in this order. */
+static const struct hp_analysis *const analyses[] = {
+    NULL,
+};
+_Static_assert(HP_COUNT_OF(analyses) < HP_MAX_ANALYSES, "raise HP_MAX_ANALYSES");
+
+static bool is_chosen(const struct hp_analysis *analysis, enum hp_analysis_choice choice)
+{
+    return analysis && (choice == HP_ALL_ANALYSES ||
+                        analysis->needs_aligned_clocks == (choice == HP_ANALYSES_AFTER_CLOCKS));
+}
+
+int hp_analyses_run(struct hp_scan *scan, enum hp_analysis_choice choice,
+                    const struct hp_active_analysis *extra, struct hp_error *err)
+{
+    struct hp_active_analysis active[HP_MAX_ANALYSES];
+    size_t count = 0;
+    for (size_t i = 0; i < HP_COUNT_OF(analyses); i++) {
+        void *state = is_chosen(analyses[i], choice) ? analyses[i]->begin(scan) : NULL;
+        if (state)
+            active[count++] = (struct hp_active_analysis){.analysis = analyses[i], .state = state};
+    }
+    if (extra)
+        active[count++] = *extra;
+    const char *step = choice == HP_ANALYSES_BEFORE_CLOCKS ? "reading events" : "analysing events";
+    return hp_scan_run(scan, step, active, count, err);
+}

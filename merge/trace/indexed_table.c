@@ -1,0 +1,85 @@
+#include "merge/trace/indexed_table.h"
+
+#include "merge/run/tables.h"
+
+#include <stdlib.h>
+
+const struct hp_schema hp_indexed_schemas[HP_INDEXED_TABLES] = {
+    [HP_MESSAGES] = HP_SCHEMA("messages", hp_message_row),
+    [HP_DEPENDENCIES] = HP_SCHEMA("dependencies", hp_dependency_row),
+    [HP_WAIT_STATES] = HP_SCHEMA("waits", hp_wait_state_row),
+    [HP_CRITICAL_PATH] = HP_SCHEMA("critical_path", hp_path_segment_row),
+};
+
+/* A message that was long under way makes its chunk begin before earlier ones do, so the thread's
+ * chunks are searched one by one. They are few: a chunk holds thousands of rows. */
+struct hp_row_range hp_chunks_find(const struct hp_trace *trace, enum hp_indexed_table_id table,
+                                   uint32_t thread, struct hp_interval interval)
+{
+    const struct hp_chunk_row *chunks = trace->run->chunks[table].items;
+    size_t count = trace->run->chunks[table].count, low = 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (chunks[middle].thread < thread)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct hp_row_range found = {0};
+    for (size_t i = low; i < count && chunks[i].thread == thread; i++) {
+        if (chunks[i].begin_ns > interval.to_ns || chunks[i].end_ns < interval.from_ns)
+            continue;
+        if (!found.count)
+            found.first = i;
+        found.count = i + 1 - found.first;
+    }
+    return found;
+}
+
+int hp_chunk_read(struct hp_trace_reader *reader, enum hp_indexed_table_id table, size_t chunk,
+                  void *rows)
+{
+    const struct hp_trace *trace = reader->trace;
+    const struct hp_chunk_source *source = &trace->indexed[table];
+    const struct hp_schema *schema = &hp_indexed_schemas[table];
+    size_t count = hp_chunk_at(trace, table, chunk)->count;
+    if (hp_trace_read_chunk(reader, source->chunks, chunk, schema->row_size, source->chunk_rows,
+                            rows, count) < 0)
+        return -1;
+    return !trace->file || hp_rows_are_valid(trace->run, schema, rows, count) ? 0 : -1;
+}
+
+void hp_row_cursor_init(struct hp_row_cursor *cursor, struct hp_trace_reader *reader,
+                        enum hp_indexed_table_id table, uint32_t thread,
+                        struct hp_interval interval)
+{
+    *cursor =
+        (struct hp_row_cursor){.reader = reader,
+                               .table = table,
+                               .chunks = hp_chunks_find(reader->trace, table, thread, interval),
+                               .row_size = hp_indexed_schemas[table].row_size};
+}
+
+void hp_row_cursor_deinit(struct hp_row_cursor *cursor)
+{
+    free(cursor->rows.items);
+    *cursor = (struct hp_row_cursor){0};
+}
+
+bool hp_row_cursor_load(struct hp_row_cursor *cursor)
+{
+    while (cursor->chunks.count) {
+        size_t chunk = cursor->chunks.first++;
+        cursor->chunks.count--;
+        size_t size =
+            hp_chunk_at(cursor->reader->trace, cursor->table, chunk)->count * cursor->row_size;
+        cursor->rows.items = hp_grow(cursor->rows.items, &cursor->rows.capacity, size, 1);
+        cursor->next = cursor->end = cursor->rows.items;
+        if (hp_chunk_read(cursor->reader, cursor->table, chunk, cursor->rows.items) == 0) {
+            cursor->end += size;
+            return true;
+        }
+        cursor->damaged_chunks++;
+    }
+    return false;
+}

@@ -1,0 +1,42 @@
+#include "merge/trace/time_filter.h"
+
+static int by_begin(const void *left, const void *right)
+{
+    return HP_COMPARE(((const struct hp_tick_range *)left)->begin,
+                      ((const struct hp_tick_range *)right)->begin);
+}
+
+void hp_tick_ranges_normalise(struct hp_tick_ranges *ranges)
+{
+    struct hp_tick_range *items = ranges->items;
+    size_t kept = 0;
+    hp_sort(items, ranges->count, sizeof *items, by_begin);
+    for (size_t i = 0; i < ranges->count; i++) {
+        if (kept && items[i].begin <= items[kept - 1].end)
+            items[kept - 1].end = HP_MAX(items[kept - 1].end, items[i].end);
+        else if (items[i].begin < items[i].end)
+            items[kept++] = items[i];
+    }
+    ranges->count = kept;
+    uint64_t before = 0;
+    for (size_t i = 0; i < kept; i++) {
+        items[i].before = before;
+        before += items[i].end - items[i].begin;
+    }
+}
+
+uint64_t hp_tick_ranges_length_before(const struct hp_tick_ranges *ranges, uint64_t ticks)
+{
+    size_t low = 0, high = ranges->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].begin <= ticks)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return 0;
+    const struct hp_tick_range *last = &ranges->items[low - 1];
+    return last->before + HP_MIN(ticks, last->end) - last->begin;
+}
