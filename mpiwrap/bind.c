@@ -3,13 +3,11 @@
 #include "mpiwrap/bind.h"
 
 #include "mpiwrap/exports.h"
-#include "runtime/probe/signals.h"
 #include "runtime/probe/thread_buffer.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <stdio.h>
-#include <sys/mman.h>
 
 enum {
     MPI_ERROR_OTHER = 15, /* some error class in every MPI */
@@ -133,19 +131,9 @@ static void prepare(void *unused)
  * left out no thread has a work stack. */
 static void prepare_on_own_stack(void)
 {
-    char *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE,
-                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
     uintptr_t was_busy = hp_self.busy;
     hp_thread_set_busy(&hp_self, HP_BUSY_OUTSIDE_CALL);
-    if (stack == MAP_FAILED) {
-        prepare(NULL);
-    } else {
-        /* A garbage collector's handler expects to find the thread on its own stack. */
-        uint64_t mask = hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS);
-        hp_call_on_stack(NULL, prepare, stack + STACK_BYTES);
-        hp_signals_mask(SIG_SETMASK, mask);
-        munmap(stack, STACK_BYTES);
-    }
+    hp_call_on_new_stack(STACK_BYTES, prepare, NULL);
     hp_thread_set_busy(&hp_self, was_busy);
 }
 

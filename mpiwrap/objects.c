@@ -17,7 +17,7 @@ static struct stripe {
     struct hp_map handles[HP_FAMILIES];
 } stripes[STRIPES] = {[0 ... STRIPES - 1].mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
-static struct hp_mpi_object no_parent; /* stands in as the parent of those that have none */
+static struct hp_mpi_object no_parent; /* serves as the parent of those that have none */
 static uint32_t last_number;
 static _Atomic bool has_thread_comms;
 

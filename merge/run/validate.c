@@ -352,5 +352,5 @@ bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct h
             return false;
     return row->begin >= 0 && row->begin <= row->end && row->end <= HP_TIME_LIMIT &&
            is_none_or_below(row->thread, threads) && is_none_or_below(row->path, paths) &&
-           is_none_or_below(row->region, paths) && (!table->is_valid || table->is_valid(row));
+           is_none_or_below(row->region, paths) && hp_side_row_is_valid(table, row);
 }

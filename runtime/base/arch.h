@@ -143,8 +143,6 @@ static inline uintptr_t hp_arch_strip_return(uintptr_t address)
 #error "hprof runs on x86-64 and AArch64"
 #endif
 
-/* A counter that one thread writes, for each processor. */
-
 /* Adds 1, in a step that a signal handler on the same thread cannot divide. */
 static inline void hp_arch_increment(_Atomic uint64_t *counter)
 {

@@ -18,7 +18,7 @@ static inline int64_t hp_clock_ns(clockid_t clock)
 }
 
 /* The clock that events are stamped with. Its rate is good to about one part in 10,000, which
- * serves for thresholds and short spans; the merge converts with the recorder's readings. */
+ * serves for thresholds and short intervals; the merge converts with the recorder's readings. */
 struct hp_tick_clock {
     uint64_t ns_per_tick; /* times 2^32 */
     bool counts_cycles;   /* otherwise a tick is a nanosecond of CLOCK_MONOTONIC */

@@ -12,7 +12,7 @@ HP_SIDE_TABLES(DECLARE)
 #define ADDRESS(id, table) &(table),
 const struct hp_side_table *const hp_side_tables[] = {HP_SIDE_TABLES(ADDRESS) NULL};
 
-_Static_assert((int)HP_SIDE_COUNT <= (int)HP_SIDE_MAX_TABLES, "too many side tables");
+_Static_assert((int)HP_SIDE_COUNT <= (int)HP_SIDE_MAX_TABLES, "too many collector tables");
 
 static uint64_t key_of(const struct hp_side_table *table, const struct hp_side_head *row)
 {
@@ -27,6 +27,37 @@ struct hp_schema hp_side_recent_schema(const struct hp_side_table *table, size_t
     snprintf(name, HP_SIDE_NAME_BYTES, "%s_%zu", schema.name, slot);
     schema.name = name;
     return schema;
+}
+
+uint32_t *hp_side_string(const struct hp_side_table *table, const struct hp_side_head *row,
+                         size_t number)
+{
+    for (const struct hp_field *field = table->schema.fields; field->name; field++)
+        if (field->rule == HP_RULE_STRING && number-- == 0)
+            return (uint32_t *)((const char *)row + field->offset);
+    return NULL;
+}
+
+static bool is_in_bounds(const struct hp_field *field, const void *row)
+{
+    union {
+        uint64_t unsigned_64;
+        int64_t signed_64;
+        int32_t signed_32;
+    } value = {0};
+    memcpy(&value, (const char *)row + field->offset, HP_MIN(field->size, sizeof value));
+    if (field->type == HP_U64 && value.unsigned_64 > INT64_MAX)
+        return false;
+    int64_t number = field->type == HP_I32 ? value.signed_32 : value.signed_64;
+    return number >= field->min && number <= field->max;
+}
+
+bool hp_side_row_is_valid(const struct hp_side_table *table, const void *row)
+{
+    for (const struct hp_field *field = table->schema.fields; field->name; field++)
+        if (field->rule == HP_RULE_BETWEEN && !is_in_bounds(field, row))
+            return false;
+    return !table->is_valid || table->is_valid(row);
 }
 
 bool hp_side_pool_fold(struct hp_side_pool *pool, const struct hp_side_table *table,
@@ -48,7 +79,7 @@ void hp_side_pool_add(struct hp_side_pool *pool, const struct hp_side_table *tab
 {
     if (hp_side_pool_fold(pool, table, row, bucket))
         return;
-    /* Without memory for the index, a row merely stays apart from its like. */
+    /* Without memory for the index, a row merely stays unfolded. */
     uint64_t *known =
         table->fold ? hp_map_insert(&pool->index, hp_hash_mix(key_of(table, row), bucket)) : NULL;
     if (known)

@@ -1,4 +1,4 @@
-/* What the recorder and the merge know of a side table; see side_rows.h. */
+/* What the recorder and the merge know of a collector table; tables/list.h lists them. */
 #ifndef HP_FORMAT_COLLECTOR_TABLE_H
 #define HP_FORMAT_COLLECTOR_TABLE_H
 
@@ -8,13 +8,7 @@
 
 #include <stdbool.h>
 
-/* The first entries of every side table's list of fields. */
-#define HP_SIDE_HEAD_FIELDS                                                                        \
-    HP_FIELD(hp_side_head, begin, HP_I64), HP_FIELD(hp_side_head, end, HP_I64),                    \
-        HP_FIELD(hp_side_head, thread, HP_U32), HP_FIELD(hp_side_head, path, HP_U32),              \
-        HP_FIELD(hp_side_head, region, HP_U32), HP_FIELD(hp_side_head, rank, HP_I32)
-
-/* As a grain: the merge keeps one row a key for the whole run. */
+/* As `grain_ms`: all rows with one key are folded into one, over the whole run. */
 #define HP_SIDE_TIMELESS UINT32_MAX
 
 enum {
@@ -23,18 +17,18 @@ enum {
 
 struct hp_side_table {
     struct hp_schema schema;
-    size_t strings[HP_SIDE_MAX_STRINGS]; /* offsets of uint32_t columns that are strings */
-    /* Joins the later `row` to one with the same key, as by adding; the head is done for it. The
-     * key is the thread, path and region, and the `key_size` bytes after the head. Folding keeps
-     * files and the merge's memory bounded, so without it the source must bound its rows. */
+    /* Adds the later `row` to an earlier one with the same key; the caller extends the head's
+     * times. The key is the thread, path and region, and the `key_size` bytes after the head.
+     * Folding bounds the files and the merge's memory: with NULL, the collector must bound its own
+     * rows. */
     void (*fold)(void *into, const void *row);
     size_t key_size;
-    /* The recorder folds rows that end within the same span of this length, or with 0 the same
-     * flush or reading. Profile mode, and the merge of a long run, fold further. */
+    /* The recorder folds rows that end within the same interval of this length, or with 0 between
+     * the same two flushes. Profile mode, and the merge of a long run, fold further. */
     uint32_t grain_ms;
-    bool has_region; /* fill in `region` for rows from the program */
-    bool unmuted;    /* keep rows while recording is off */
-    /* Checks the table's own columns, in a row from a ring or a file. May be NULL. */
+    bool has_region;        /* the recorder fills in `region` for rows from the program */
+    bool kept_while_paused; /* also outside --delay and --duration */
+    /* Checks what the rules of single fields cannot express. May be NULL. */
     bool (*is_valid)(const void *row);
 };
 
@@ -68,12 +62,11 @@ static inline struct hp_side_head *hp_side_row(const struct hp_side_table *table
     return (struct hp_side_head *)((const char *)rows + number * table->schema.row_size);
 }
 
-/* The row's string column `number`, or NULL past the last. */
-static inline uint32_t *hp_side_string(const struct hp_side_table *table,
-                                       const struct hp_side_head *row, size_t number)
-{
-    bool exists = number < HP_SIDE_MAX_STRINGS && table->strings[number];
-    return exists ? (uint32_t *)((const char *)row + table->strings[number]) : NULL;
-}
+/* The row's string field `number`, counted from 0, or NULL past the last. */
+uint32_t *hp_side_string(const struct hp_side_table *table, const struct hp_side_head *row,
+                         size_t number);
+
+/* Checks the fields after the head, apart from strings, in a row from a ring or a file. */
+bool hp_side_row_is_valid(const struct hp_side_table *table, const void *row);
 
 #endif

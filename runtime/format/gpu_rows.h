@@ -6,16 +6,18 @@
 #ifndef HP_FORMAT_GPU_ROWS_H
 #define HP_FORMAT_GPU_ROWS_H
 
-#include <stdint.h>
+#include "runtime/format/row_macros.h"
 
-struct hp_device_row {
-    uint64_t memory_bytes;
-    uint32_t number; /* what this file's GPU events call it */
-    uint32_t name;   /* string */
-    uint32_t uuid;   /* string of 32 hex digits: the same for all ranks that share the device */
-    uint32_t multiprocessors;
-    uint32_t capability_major, capability_minor;
-};
+#define HP_DEVICE_ROW_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, memory_bytes, HP_IS_ANY)                                                  \
+    FIELD(row, uint32_t, number, HP_IS_ANY) /* what this file's GPU events call it */              \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    /* 32 hex digits: the same for all ranks that share the device */                              \
+    FIELD(row, uint32_t, uuid, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, multiprocessors, HP_IS_ANY)                                               \
+    FIELD(row, uint32_t, capability_major, HP_IS_ANY)                                              \
+    FIELD(row, uint32_t, capability_minor, HP_IS_ANY)
+HP_DECLARE_ROW(hp_device_row, HP_DEVICE_ROW_FIELDS);
 
 enum hp_gpu_kind {
     HP_GPU_PADDING, /* fills the rest of a chunk */
@@ -59,20 +61,29 @@ enum {
 };
 
 /* Rows are in no order. Chunks are padded with zeros, shuffled, deflated and written once. */
-struct hp_gpu_row {
-    uint64_t begin, end; /* ticks */
-    uint64_t launched;   /* ticks at which the launching call began; 0 if unknown */
-    uint64_t bytes, address;
-    uint32_t path;   /* ends in an HP_FRAME_GPU */
-    uint32_t region; /* a path through all that were open at the launch, or HP_NONE */
-    uint32_t device; /* HP_NONE if unknown */
-    uint32_t context, stream;
-    uint32_t graph; /* the CUDA graph that it is a node of, or 0 */
-    uint32_t grid[3], block[3];
-    uint32_t static_shared_bytes, dynamic_shared_bytes, local_bytes_per_thread;
-    uint16_t registers; /* of each thread */
-    uint16_t flags;
-    uint32_t kind, direction;
-};
+#define HP_GPU_ROW_FIELDS(FIELD, row)                                                              \
+    FIELD(row, uint64_t, begin, HP_IS_ANY) /* ticks */                                             \
+    FIELD(row, uint64_t, end, HP_IS_ANY)   /* ticks */                                             \
+    /* ticks at which the launching call began; 0 if unknown */                                    \
+    FIELD(row, uint64_t, launched, HP_IS_ANY)                                                      \
+    FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, address, HP_IS_ANY)                                                       \
+    FIELD(row, uint32_t, path, HP_IS_ANY) /* ends in an HP_FRAME_GPU */                            \
+    /* a path through all that were open at the launch, or HP_NONE */                              \
+    FIELD(row, uint32_t, region, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, device, HP_IS_ANY) /* HP_NONE if unknown */                               \
+    FIELD(row, uint32_t, context, HP_IS_ANY)                                                       \
+    FIELD(row, uint32_t, stream, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, graph, HP_IS_ANY) /* the CUDA graph that it is a node of, or 0 */         \
+    FIELD(row, uint32_t[3], grid, HP_IS_ANY)                                                       \
+    FIELD(row, uint32_t[3], block, HP_IS_ANY)                                                      \
+    FIELD(row, uint32_t, static_shared_bytes, HP_IS_ANY)                                           \
+    FIELD(row, uint32_t, dynamic_shared_bytes, HP_IS_ANY)                                          \
+    FIELD(row, uint32_t, local_bytes_per_thread, HP_IS_ANY)                                        \
+    FIELD(row, uint16_t, registers, HP_IS_ANY) /* of each thread */                                \
+    FIELD(row, uint16_t, flags, HP_IS_ANY)                                                         \
+    FIELD(row, uint32_t, kind, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, direction, HP_IS_ANY)
+HP_DECLARE_ROW(hp_gpu_row, HP_GPU_ROW_FIELDS);
 
 #endif

@@ -3,13 +3,13 @@
  * A struct here is the row exactly as stored: little-endian, without padding. Released layouts
  * never change; a later version adds tables, kinds or operations.
  *
- * "Ticks" are readings of the clock that the fact "clock" names: the cycle counter ("tsc") or
- * CLOCK_MONOTONIC nanoseconds ("monotonic"). A "string" is an offset into the table `strings`,
+ * "Ticks" are readings of the clock that the metadata key "clock" names: the cycle counter ("tsc")
+ * or CLOCK_MONOTONIC nanoseconds ("monotonic"). A "string" is an offset into the table `strings`,
  * where a NUL ends it; offset 0 is the empty string. Other references are row numbers. */
 #ifndef HP_FORMAT_ROWS_H
 #define HP_FORMAT_ROWS_H
 
-#include <stdint.h>
+#include "runtime/format/row_macros.h"
 
 /* The root group's attributes "format" (a fixed-length string) and "version" (uint32). */
 #define HP_RANK_FORMAT "hprof-rank"
@@ -19,35 +19,39 @@
 
 /* ---- What ran where ------------------------------------------------------------------------ */
 
-/* A later row replaces an earlier one with the same key, except that all "note" rows count: they
+/* The run's metadata, stored as `facts`.
+ *
+ * A later row replaces an earlier one with the same key, except that all "note" rows count: they
  * are sentences for the user. The keys: launch, host, boot_id, command, program, directory,
  * started (UTC, ISO 8601), cpus (the binding, as "0-3"), label, clock, sample_rate, options,
  * ranks (those that --ranks chose, or empty), hprof_version, mpi_library, cupti_version, and
  * "thread_name TID". Ranks with the same host and boot_id share their clocks. */
-struct hp_fact_row {
-    uint32_t key, value; /* strings */
-};
+#define HP_FACT_ROW_FIELDS(FIELD, row)                                                             \
+    FIELD(row, uint32_t, key, HP_IS_STRING)                                                        \
+    FIELD(row, uint32_t, value, HP_IS_STRING)
+HP_DECLARE_ROW(hp_fact_row, HP_FACT_ROW_FIELDS);
 
 /* One program image: a process that calls exec gets a new row. */
-struct hp_process_row {
-    int32_t pid;
-    uint32_t program; /* string */
-};
+#define HP_PROCESS_ROW_FIELDS(FIELD, row)                                                          \
+    FIELD(row, int32_t, pid, HP_IS_ANY)                                                            \
+    FIELD(row, uint32_t, program, HP_IS_STRING)
+HP_DECLARE_ROW(hp_process_row, HP_PROCESS_ROW_FIELDS);
 
-struct hp_thread_row {
-    uint64_t begin; /* ticks */
-    uint32_t process;
-    int32_t tid; /* equal to its process's pid on the main thread */
-};
+#define HP_THREAD_ROW_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, begin, HP_IS_ANY) /* ticks */                                             \
+    FIELD(row, uint32_t, process, HP_IS_ANY)                                                       \
+    FIELD(row, int32_t, tid, HP_IS_ANY) /* equal to its process's pid on the main thread */
+HP_DECLARE_ROW(hp_thread_row, HP_THREAD_ROW_FIELDS);
 
 /* An executable or shared library. Its image for naming may be in RUN/modules/<build id>. */
-struct hp_module_row {
-    uint32_t path;     /* string; "[vdso]" for the kernel's own library */
-    uint32_t build_id; /* string of hex digits; empty if it has none */
-    /* The file as the recorder saw it, to recognise one without a build id; 0 if it saw none. */
-    uint64_t size;
-    int64_t modified_ns;
-};
+#define HP_MODULE_ROW_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint32_t, path, HP_IS_STRING)     /* "[vdso]" for the kernel's own library */       \
+    FIELD(row, uint32_t, build_id, HP_IS_STRING) /* hex digits; empty if it has none */            \
+    /* The file as the recorder saw it, to recognise one without a build id; 0 if it saw           \
+     * none. */                                                                                    \
+    FIELD(row, uint64_t, size, HP_IS_ANY)                                                          \
+    FIELD(row, int64_t, modified_ns, HP_IS_ANY)
+HP_DECLARE_ROW(hp_module_row, HP_MODULE_ROW_FIELDS);
 
 /* ---- Call paths ---------------------------------------------------------------------------- */
 
@@ -76,12 +80,13 @@ enum hp_frame_kind {
 #define HP_LABEL_CLOCK_SYNC "<hprof clock sync>"
 
 /* A node of the tree that calls and samples share. hprof's own frames are left out. */
-struct hp_path_row {
-    uint64_t address;
-    uint32_t parent; /* an earlier row, or HP_NONE for an outermost frame */
-    uint32_t module;
-    uint32_t kind;
-} __attribute__((packed));
+#define HP_PATH_ROW_FIELDS(FIELD, row)                                                             \
+    FIELD(row, uint64_t, address, HP_IS_ANY)                                                       \
+    /* an earlier row, or HP_NONE for an outermost frame */                                        \
+    FIELD(row, uint32_t, parent, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, module, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, kind, HP_IS_ANY)
+HP_DECLARE_PACKED_ROW(hp_path_row, HP_PATH_ROW_FIELDS);
 
 /* ---- Communicators, windows and files ------------------------------------------------------ */
 
@@ -93,22 +98,28 @@ enum hp_object_kind {
 };
 
 /* A later row with the same number renames the object. */
-struct hp_object_row {
-    uint64_t id;     /* the same on every member, and on no other object of the run */
-    uint32_t number; /* what signatures call it in this file; from 1 */
-    uint32_t kind;
-    uint32_t name;        /* string: the name that the program gave it, or a file's path */
-    uint32_t creator;     /* string: the MPI function that made it */
-    uint32_t size;        /* of this rank's group */
-    uint32_t remote_size; /* of an inter-communicator's other group, else 0 */
-    /* Rows of `members` that list this rank's group and then the remote one, in rank order. */
-    uint32_t first_member, member_rows;
-};
+#define HP_OBJECT_ROW_FIELDS(FIELD, row)                                                           \
+    /* the same on every member, and on no other object of the run */                              \
+    FIELD(row, uint64_t, id, HP_IS_ANY)                                                            \
+    FIELD(row, uint32_t, number, HP_IS_ANY) /* what signatures call it in this file; from 1 */     \
+    FIELD(row, uint32_t, kind, HP_IS_ANY)                                                          \
+    /* the name that the program gave it, or a file's path */                                      \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, creator, HP_IS_STRING) /* the MPI function that made it */                \
+    FIELD(row, uint32_t, size, HP_IS_ANY)       /* of this rank's group */                         \
+    /* the size of an inter-communicator's other group, else 0 */                                  \
+    FIELD(row, uint32_t, remote_size, HP_IS_ANY)                                                   \
+    /* Rows of `members` that list this rank's group and then the remote one, in rank order. */    \
+    FIELD(row, uint32_t, first_member, HP_IS_ANY)                                                  \
+    FIELD(row, uint32_t, member_rows, HP_IS_ANY)
+HP_DECLARE_ROW(hp_object_row, HP_OBJECT_ROW_FIELDS);
 
 /* The world ranks first, first + stride, ... A process of another job is HP_PEER_FOREIGN. */
-struct hp_member_row {
-    int32_t first, stride, count;
-};
+#define HP_MEMBER_ROW_FIELDS(FIELD, row)                                                           \
+    FIELD(row, int32_t, first, HP_IS_ANY)                                                          \
+    FIELD(row, int32_t, stride, HP_IS_ANY)                                                         \
+    FIELD(row, int32_t, count, HP_IS_ANY)
+HP_DECLARE_ROW(hp_member_row, HP_MEMBER_ROW_FIELDS);
 
 /* ---- Events -------------------------------------------------------------------------------- */
 
@@ -132,7 +143,7 @@ enum hp_event_kind {
     HP_EVENT_RESUME,
     /* An operation made while recording was off (--delay, --duration, MPI_Pcontrol). It is kept so
      * that the operations around it still match, and counts for nothing else: a message with a
-     * muted end is neither matched nor unmatched. It has no path, its time may be up to a
+     * paused end is neither matched nor unmatched. It has no path, its time may be up to a
      * millisecond early, and the time from the event before belongs to nothing. */
     HP_EVENT_MUTED,
     /* `path` is a region, and a BEGIN's `sent` is the bytes of an NCCL call. With `request` 0, an
@@ -221,26 +232,29 @@ enum {
 
 /* All that an event says apart from its times. Fields that do not apply are 0, but `peer` is
  * HP_PEER_NONE and `path` is HP_NONE. */
-struct hp_signature {
-    uint64_t sent, received; /* bytes */
-    uint32_t path;
-    uint32_t object;
-    int32_t peer, tag;
-    uint32_t request;
-    uint8_t kind; /* enum hp_event_kind */
-    uint8_t op;   /* enum hp_op */
-    uint16_t flags;
-};
+#define HP_SIGNATURE_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint64_t, sent, HP_IS_ANY)     /* bytes */                                          \
+    FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */                                          \
+    FIELD(row, uint32_t, path, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, object, HP_IS_ANY)                                                        \
+    FIELD(row, int32_t, peer, HP_IS_ANY)                                                           \
+    FIELD(row, int32_t, tag, HP_IS_ANY)                                                            \
+    FIELD(row, uint32_t, request, HP_IS_ANY)                                                       \
+    FIELD(row, uint8_t, kind, HP_IS_ANY) /* enum hp_event_kind */                                  \
+    FIELD(row, uint8_t, op, HP_IS_ANY)   /* enum hp_op */                                          \
+    FIELD(row, uint16_t, flags, HP_IS_ANY)
+HP_DECLARE_ROW(hp_signature, HP_SIGNATURE_FIELDS);
 
 /* For reading and writing a signature eight bytes at a time. */
 typedef uint64_t __attribute__((may_alias)) hp_word;
 
 /* An event begins `gap` ticks after the end of the one before it, or after its block's `begin`.
  * A call ends `length` ticks later; every other kind ends where it begins. */
-struct hp_event_row {
-    uint16_t signature; /* among those of its block */
-    uint32_t gap, length;
-} __attribute__((packed));
+#define HP_EVENT_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint16_t, signature, HP_IS_ANY) /* among those of its block */                      \
+    FIELD(row, uint32_t, gap, HP_IS_ANY)                                                           \
+    FIELD(row, uint32_t, length, HP_IS_ANY)
+HP_DECLARE_PACKED_ROW(hp_event_row, HP_EVENT_ROW_FIELDS);
 
 /* The length of a call too long for 32 bits. It is its block's last event, and ends with it. */
 #define HP_LENGTH_TO_END UINT32_MAX
@@ -254,30 +268,35 @@ enum {
  * start of chunk n of `events`. Its signatures, at most one an event, start a chunk of `signatures`
  * and fill as many as they need. Chunks are padded with zeros, shuffled, deflated and written once.
  * A thread's blocks are in time order. */
-struct hp_block_row {
-    uint64_t begin, end; /* ticks */
-    uint32_t thread;
-    uint32_t event_count;
-    uint32_t signature_chunk, signature_count;
-};
+#define HP_BLOCK_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint64_t, begin, HP_IS_ANY) /* ticks */                                             \
+    FIELD(row, uint64_t, end, HP_IS_ANY)   /* ticks */                                             \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, event_count, HP_IS_ANY)                                                   \
+    FIELD(row, uint32_t, signature_chunk, HP_IS_ANY)                                               \
+    FIELD(row, uint32_t, signature_count, HP_IS_ANY)
+HP_DECLARE_ROW(hp_block_row, HP_BLOCK_ROW_FIELDS);
 
 /* ---- Clocks -------------------------------------------------------------------------------- */
 
 /* Three clocks read together, at the start, at every flush and at the end. */
-struct hp_clock_row {
-    uint64_t ticks;
-    int64_t monotonic_ns, wall_ns;
-};
+#define HP_CLOCK_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint64_t, ticks, HP_IS_ANY)                                                         \
+    FIELD(row, int64_t, monotonic_ns, HP_IS_ANY)                                                   \
+    FIELD(row, int64_t, wall_ns, HP_IS_ANY)
+HP_DECLARE_ROW(hp_clock_row, HP_CLOCK_ROW_FIELDS);
 
 /* A ping-pong with another host, in CLOCK_MONOTONIC nanoseconds: that host's clock read
  * `peer_ns` at some time between `sent_ns` and `received_ns` on this one. Each exchange stores its
  * fastest way out and its fastest way back, under one `exchange` number. A negative `peer` N stands
- * for the host in the fact "sync_peer N"; any other is a rank on that host. */
-struct hp_sync_row {
-    int64_t sent_ns, peer_ns, received_ns;
-    int32_t peer;
-    uint32_t exchange;
-};
+ * for the host in the metadata key "sync_peer N"; any other is a rank on that host. */
+#define HP_SYNC_ROW_FIELDS(FIELD, row)                                                             \
+    FIELD(row, int64_t, sent_ns, HP_IS_ANY)                                                        \
+    FIELD(row, int64_t, peer_ns, HP_IS_ANY)                                                        \
+    FIELD(row, int64_t, received_ns, HP_IS_ANY)                                                    \
+    FIELD(row, int32_t, peer, HP_IS_ANY)                                                           \
+    FIELD(row, uint32_t, exchange, HP_IS_ANY)
+HP_DECLARE_ROW(hp_sync_row, HP_SYNC_ROW_FIELDS);
 
 /* ---- State --------------------------------------------------------------------------------- */
 
@@ -297,23 +316,28 @@ enum hp_mpi_phase {
 
 /* A call that had not returned when the state was written. It begins at or after the end of its
  * thread's last event. For a crash outside any call, `path` is the stack and ends in code. */
-struct hp_open_call_row {
-    uint64_t begin; /* ticks */
-    uint32_t thread, path;
-    uint32_t object;   /* what it waits on, or 0 */
-    int32_t peer, tag; /* HP_PEER_NONE where it names no peer */
-} __attribute__((packed));
+#define HP_OPEN_CALL_ROW_FIELDS(FIELD, row)                                                        \
+    FIELD(row, uint64_t, begin, HP_IS_ANY) /* ticks */                                             \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, path, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, object, HP_IS_ANY) /* what it waits on, or 0 */                           \
+    /* HP_PEER_NONE if the call names no peer */                                                   \
+    FIELD(row, int32_t, peer, HP_IS_ANY)                                                           \
+    FIELD(row, int32_t, tag, HP_IS_ANY)
+HP_DECLARE_PACKED_ROW(hp_open_call_row, HP_OPEN_CALL_ROW_FIELDS);
 
-/* Sums that stand in for events once tracing has stopped (profile mode). `signature` has no tag or
+/* Sums that replace events once tracing has stopped (profile mode). `signature` has no tag or
  * request, and holds summed bytes. `count` events add up to `length`, in their kind's unit; folded
  * polls count singly. An HP_EVENT_THREAD_END row's `length` is the ticks that the sums cover, which
  * begin at the end of the thread's last event. Threads that have ended are pooled: those with calls
  * under HP_THREADS_WITH_CALLS, the others under HP_THREADS_WITHOUT_CALLS. */
-struct hp_total_row {
-    struct hp_signature signature;
-    uint64_t count, length;
-    uint32_t thread, process;
-};
+#define HP_TOTAL_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, struct hp_signature, signature, HP_IS_STRUCT(hp_signature))                         \
+    FIELD(row, uint64_t, count, HP_IS_ANY)                                                         \
+    FIELD(row, uint64_t, length, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, process, HP_IS_ANY)
+HP_DECLARE_ROW(hp_total_row, HP_TOTAL_ROW_FIELDS);
 
 #define HP_THREADS_WITH_CALLS (HP_NONE - 1)
 #define HP_THREADS_WITHOUT_CALLS (HP_NONE - 2)
@@ -337,34 +361,44 @@ enum hp_table_id {
 /* The table `state` has two rows, written in turn after all that they count has been flushed. Row
  * n owns the tables `open_calls_n` and `totals_n`. Readers take the row with the highest sequence
  * whose checksums hold and whose rows all exist, and ignore whatever lies beyond its counts. */
-struct hp_state_row {
-    uint64_t sequence; /* from 1 */
-    uint64_t ticks;    /* when it was written, or when the program ended */
-    uint64_t events_lost;
-    uint64_t profile_since; /* ticks from which there are only totals; 0 if all is traced */
-    uint64_t rows[HP_TABLE_COUNT];
-    int32_t rank, size;    /* MPI's once it has started, until then the launcher's */
-    uint32_t rank_process; /* the process that called MPI_Init first, or HP_NONE */
-    uint32_t mpi_phase;
-    uint32_t ending; /* of the rank's process, or without one, of the program that was started */
-    int32_t code;
-    uint32_t closed; /* 1: the recorder has finished */
-    uint32_t open_call_count, total_count;
-    uint32_t open_calls_crc, totals_crc; /* CRC-32 of those rows */
-    uint32_t crc;                        /* of all the bytes before it */
-};
+#define HP_STATE_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint64_t, sequence, HP_IS_ANY) /* from 1 */                                         \
+    FIELD(row, uint64_t, ticks, HP_IS_ANY)    /* when it was written, or when the program ended */ \
+    FIELD(row, uint64_t, events_lost, HP_IS_ANY)                                                   \
+    /* ticks from which there are only totals; 0 if all is traced */                               \
+    FIELD(row, uint64_t, profile_since, HP_IS_ANY)                                                 \
+    FIELD(row, uint64_t[HP_TABLE_COUNT], rows, HP_IS_ANY)                                          \
+    /* These two come from MPI once it has started, and until then from the launcher. */           \
+    FIELD(row, int32_t, rank, HP_IS_ANY)                                                           \
+    FIELD(row, int32_t, size, HP_IS_ANY)                                                           \
+    /* the process that called MPI_Init first, or HP_NONE */                                       \
+    FIELD(row, uint32_t, rank_process, HP_IS_ANY)                                                  \
+    FIELD(row, uint32_t, mpi_phase, HP_IS_ANY)                                                     \
+    /* how the rank's process ended, or without one, the program that was started */               \
+    FIELD(row, uint32_t, ending, HP_IS_ANY)                                                        \
+    FIELD(row, int32_t, code, HP_IS_ANY)                                                           \
+    FIELD(row, uint32_t, closed, HP_IS_ANY) /* 1: the recorder has finished */                     \
+    FIELD(row, uint32_t, open_call_count, HP_IS_ANY)                                               \
+    FIELD(row, uint32_t, total_count, HP_IS_ANY)                                                   \
+    /* The CRC-32s of this state's open calls and totals. */                                       \
+    FIELD(row, uint32_t, open_calls_crc, HP_IS_ANY)                                                \
+    FIELD(row, uint32_t, totals_crc, HP_IS_ANY)                                                    \
+    FIELD(row, uint32_t, crc, HP_IS_ANY) /* of all the bytes before it */
+HP_DECLARE_ROW(hp_state_row, HP_STATE_ROW_FIELDS);
 
 /* The table `checks` says, for each row of `state`, how much of each table belongs to that
  * snapshot. A network file system may store a state before the rows that it counts, and only these
  * rows show it. The first half of the table goes with the first state. A file may lack it. */
-struct hp_check_row {
-    uint64_t sequence; /* the state's */
-    uint64_t rows;     /* of the table, with padding */
-    /* Of a side table NAME: how many further rows, still being summed, are in NAME_0 or NAME_1. */
-    uint32_t recent_rows;
-    uint32_t rows_crc; /* CRC-32 of those, or of all rows of a table that is not compressed */
-    char table[20];    /* its name, padded with NULs */
-    uint32_t crc;      /* of all the bytes before it */
-};
+#define HP_CHECK_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, uint64_t, sequence, HP_IS_ANY) /* the state's */                                    \
+    FIELD(row, uint64_t, rows, HP_IS_ANY)     /* of the table, with padding */                     \
+    /* Of a collector table NAME: how many further rows, still being summed, are in NAME_0 or      \
+     * NAME_1. */                                                                                  \
+    FIELD(row, uint32_t, recent_rows, HP_IS_ANY)                                                   \
+    /* CRC-32 of those, or of all rows of a table that is not compressed */                        \
+    FIELD(row, uint32_t, rows_crc, HP_IS_ANY)                                                      \
+    FIELD(row, char[20], table, HP_IS_ANY) /* its name, padded with NULs */                        \
+    FIELD(row, uint32_t, crc, HP_IS_ANY)   /* of all the bytes before it */
+HP_DECLARE_ROW(hp_check_row, HP_CHECK_ROW_FIELDS);
 
 #endif

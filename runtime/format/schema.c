@@ -9,223 +9,35 @@ _Static_assert(sizeof(struct hp_signature) == 40 && sizeof(struct hp_event_row) 
                    sizeof(struct hp_gpu_row) == 112 && sizeof(struct hp_check_row) == 48,
                "rows have no padding");
 
-static const struct hp_field entry[] = {
-    HP_FIELD(hp_fact_row, key, HP_U32),
-    HP_FIELD(hp_fact_row, value, HP_U32),
-    {0},
-};
-
-static const struct hp_field process[] = {
-    HP_FIELD(hp_process_row, pid, HP_I32),
-    HP_FIELD(hp_process_row, program, HP_U32),
-    {0},
-};
-
-static const struct hp_field thread[] = {
-    HP_FIELD(hp_thread_row, begin, HP_U64),
-    HP_FIELD(hp_thread_row, process, HP_U32),
-    HP_FIELD(hp_thread_row, tid, HP_I32),
-    {0},
-};
-
-static const struct hp_field module[] = {
-    HP_FIELD(hp_module_row, path, HP_U32),
-    HP_FIELD(hp_module_row, build_id, HP_U32),
-    HP_FIELD(hp_module_row, size, HP_U64),
-    HP_FIELD(hp_module_row, modified_ns, HP_I64),
-    {0},
-};
-
-static const struct hp_field path[] = {
-    HP_FIELD(hp_path_row, address, HP_U64),
-    HP_FIELD(hp_path_row, parent, HP_U32),
-    HP_FIELD(hp_path_row, module, HP_U32),
-    HP_FIELD(hp_path_row, kind, HP_U32),
-    {0},
-};
-
-static const struct hp_field object[] = {
-    HP_FIELD(hp_object_row, id, HP_U64),          HP_FIELD(hp_object_row, number, HP_U32),
-    HP_FIELD(hp_object_row, kind, HP_U32),        HP_FIELD(hp_object_row, name, HP_U32),
-    HP_FIELD(hp_object_row, creator, HP_U32),     HP_FIELD(hp_object_row, size, HP_U32),
-    HP_FIELD(hp_object_row, remote_size, HP_U32), HP_FIELD(hp_object_row, first_member, HP_U32),
-    HP_FIELD(hp_object_row, member_rows, HP_U32), {0},
-};
-
-const struct hp_field hp_member_fields[] = {
-    HP_FIELD(hp_member_row, first, HP_I32),
-    HP_FIELD(hp_member_row, stride, HP_I32),
-    HP_FIELD(hp_member_row, count, HP_I32),
-    {0},
-};
-
-const struct hp_field hp_block_fields[] = {
-    HP_FIELD(hp_block_row, begin, HP_U64),
-    HP_FIELD(hp_block_row, end, HP_U64),
-    HP_FIELD(hp_block_row, thread, HP_U32),
-    HP_FIELD(hp_block_row, event_count, HP_U32),
-    HP_FIELD(hp_block_row, signature_chunk, HP_U32),
-    HP_FIELD(hp_block_row, signature_count, HP_U32),
-    {0},
-};
-
-static const struct hp_field clock_reading[] = {
-    HP_FIELD(hp_clock_row, ticks, HP_U64),
-    HP_FIELD(hp_clock_row, monotonic_ns, HP_I64),
-    HP_FIELD(hp_clock_row, wall_ns, HP_I64),
-    {0},
-};
-
-static const struct hp_field clock_sync[] = {
-    HP_FIELD(hp_sync_row, sent_ns, HP_I64),     HP_FIELD(hp_sync_row, peer_ns, HP_I64),
-    HP_FIELD(hp_sync_row, received_ns, HP_I64), HP_FIELD(hp_sync_row, peer, HP_I32),
-    HP_FIELD(hp_sync_row, exchange, HP_U32),    {0},
-};
-
-static const struct hp_field event[] = {
-    HP_FIELD(hp_event_row, signature, HP_U16),
-    HP_FIELD(hp_event_row, gap, HP_U32),
-    HP_FIELD(hp_event_row, length, HP_U32),
-    {0},
-};
-
-static const struct hp_field signature[] = {
-    HP_FIELD(hp_signature, sent, HP_U64),
-    HP_FIELD(hp_signature, received, HP_U64),
-    HP_FIELD(hp_signature, path, HP_U32),
-    HP_FIELD(hp_signature, object, HP_U32),
-    HP_FIELD(hp_signature, peer, HP_I32),
-    HP_FIELD(hp_signature, tag, HP_I32),
-    HP_FIELD(hp_signature, request, HP_U32),
-    HP_FIELD(hp_signature, kind, HP_U8),
-    HP_FIELD(hp_signature, op, HP_U8),
-    HP_FIELD(hp_signature, flags, HP_U16),
-    {0},
-};
-
-static const struct hp_field open_call[] = {
-    HP_FIELD(hp_open_call_row, begin, HP_U64),
-    HP_FIELD(hp_open_call_row, thread, HP_U32),
-    HP_FIELD(hp_open_call_row, path, HP_U32),
-    HP_FIELD(hp_open_call_row, object, HP_U32),
-    HP_FIELD(hp_open_call_row, peer, HP_I32),
-    HP_FIELD(hp_open_call_row, tag, HP_I32),
-    {0},
-};
-
-const struct hp_field hp_total_fields[] = {
-    HP_FIELD_AS("sent", hp_total_row, signature.sent, HP_U64),
-    HP_FIELD_AS("received", hp_total_row, signature.received, HP_U64),
-    HP_FIELD_AS("path", hp_total_row, signature.path, HP_U32),
-    HP_FIELD_AS("object", hp_total_row, signature.object, HP_U32),
-    HP_FIELD_AS("peer", hp_total_row, signature.peer, HP_I32),
-    HP_FIELD_AS("tag", hp_total_row, signature.tag, HP_I32),
-    HP_FIELD_AS("request", hp_total_row, signature.request, HP_U32),
-    HP_FIELD_AS("kind", hp_total_row, signature.kind, HP_U8),
-    HP_FIELD_AS("op", hp_total_row, signature.op, HP_U8),
-    HP_FIELD_AS("flags", hp_total_row, signature.flags, HP_U16),
-    HP_FIELD(hp_total_row, count, HP_U64),
-    HP_FIELD(hp_total_row, length, HP_U64),
-    HP_FIELD(hp_total_row, thread, HP_U32),
-    HP_FIELD(hp_total_row, process, HP_U32),
-    {0},
-};
-
-static const struct hp_field state[] = {
-    HP_FIELD(hp_state_row, sequence, HP_U64),
-    HP_FIELD(hp_state_row, ticks, HP_U64),
-    HP_FIELD(hp_state_row, events_lost, HP_U64),
-    HP_FIELD(hp_state_row, profile_since, HP_U64),
-    HP_FIELD(hp_state_row, rows, HP_U64),
-    HP_FIELD(hp_state_row, rank, HP_I32),
-    HP_FIELD(hp_state_row, size, HP_I32),
-    HP_FIELD(hp_state_row, rank_process, HP_U32),
-    HP_FIELD(hp_state_row, mpi_phase, HP_U32),
-    HP_FIELD(hp_state_row, ending, HP_U32),
-    HP_FIELD(hp_state_row, code, HP_I32),
-    HP_FIELD(hp_state_row, closed, HP_U32),
-    HP_FIELD(hp_state_row, open_call_count, HP_U32),
-    HP_FIELD(hp_state_row, total_count, HP_U32),
-    HP_FIELD(hp_state_row, open_calls_crc, HP_U32),
-    HP_FIELD(hp_state_row, totals_crc, HP_U32),
-    HP_FIELD(hp_state_row, crc, HP_U32),
-    {0},
-};
-
-static const struct hp_field check[] = {
-    HP_FIELD(hp_check_row, sequence, HP_U64),
-    HP_FIELD(hp_check_row, rows, HP_U64),
-    HP_FIELD(hp_check_row, recent_rows, HP_U32),
-    HP_FIELD(hp_check_row, rows_crc, HP_U32),
-    HP_FIELD(hp_check_row, table, HP_U8),
-    HP_FIELD(hp_check_row, crc, HP_U32),
-    {0},
-};
-
-static const struct hp_field device[] = {
-    HP_FIELD(hp_device_row, memory_bytes, HP_U64),
-    HP_FIELD(hp_device_row, number, HP_U32),
-    HP_FIELD(hp_device_row, name, HP_U32),
-    HP_FIELD(hp_device_row, uuid, HP_U32),
-    HP_FIELD(hp_device_row, multiprocessors, HP_U32),
-    HP_FIELD(hp_device_row, capability_major, HP_U32),
-    HP_FIELD(hp_device_row, capability_minor, HP_U32),
-    {0},
-};
-
-static const struct hp_field gpu_event[] = {
-    HP_FIELD(hp_gpu_row, begin, HP_U64),
-    HP_FIELD(hp_gpu_row, end, HP_U64),
-    HP_FIELD(hp_gpu_row, launched, HP_U64),
-    HP_FIELD(hp_gpu_row, bytes, HP_U64),
-    HP_FIELD(hp_gpu_row, address, HP_U64),
-    HP_FIELD(hp_gpu_row, path, HP_U32),
-    HP_FIELD(hp_gpu_row, region, HP_U32),
-    HP_FIELD(hp_gpu_row, device, HP_U32),
-    HP_FIELD(hp_gpu_row, context, HP_U32),
-    HP_FIELD(hp_gpu_row, stream, HP_U32),
-    HP_FIELD(hp_gpu_row, graph, HP_U32),
-    HP_FIELD(hp_gpu_row, grid, HP_U32),
-    HP_FIELD(hp_gpu_row, block, HP_U32),
-    HP_FIELD(hp_gpu_row, static_shared_bytes, HP_U32),
-    HP_FIELD(hp_gpu_row, dynamic_shared_bytes, HP_U32),
-    HP_FIELD(hp_gpu_row, local_bytes_per_thread, HP_U32),
-    HP_FIELD(hp_gpu_row, registers, HP_U16),
-    HP_FIELD(hp_gpu_row, flags, HP_U16),
-    HP_FIELD(hp_gpu_row, kind, HP_U32),
-    HP_FIELD(hp_gpu_row, direction, HP_U32),
-    {0},
-};
-
 const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
-    [HP_TABLE_STRINGS] = {"strings", 1, NULL},
-    [HP_TABLE_FACTS] = {"facts", sizeof(struct hp_fact_row), entry},
-    [HP_TABLE_PROCESSES] = {"processes", sizeof(struct hp_process_row), process},
-    [HP_TABLE_THREADS] = {"threads", sizeof(struct hp_thread_row), thread},
-    [HP_TABLE_MODULES] = {"modules", sizeof(struct hp_module_row), module},
-    [HP_TABLE_PATHS] = {"paths", sizeof(struct hp_path_row), path},
-    [HP_TABLE_OBJECTS] = {"objects", sizeof(struct hp_object_row), object},
-    [HP_TABLE_MEMBERS] = {"members", sizeof(struct hp_member_row), hp_member_fields},
-    [HP_TABLE_BLOCKS] = {"blocks", sizeof(struct hp_block_row), hp_block_fields},
-    [HP_TABLE_CLOCKS] = {"clocks", sizeof(struct hp_clock_row), clock_reading},
-    [HP_TABLE_SYNCS] = {"syncs", sizeof(struct hp_sync_row), clock_sync},
+    [HP_TABLE_STRINGS] = {.name = "strings", .row_size = 1},
+    [HP_TABLE_FACTS] = HP_SCHEMA("facts", hp_fact_row),
+    [HP_TABLE_PROCESSES] = HP_SCHEMA("processes", hp_process_row),
+    [HP_TABLE_THREADS] = HP_SCHEMA("threads", hp_thread_row),
+    [HP_TABLE_MODULES] = HP_SCHEMA("modules", hp_module_row),
+    [HP_TABLE_PATHS] = HP_SCHEMA("paths", hp_path_row),
+    [HP_TABLE_OBJECTS] = HP_SCHEMA("objects", hp_object_row),
+    [HP_TABLE_MEMBERS] = HP_SCHEMA("members", hp_member_row),
+    [HP_TABLE_BLOCKS] = HP_SCHEMA("blocks", hp_block_row),
+    [HP_TABLE_CLOCKS] = HP_SCHEMA("clocks", hp_clock_row),
+    [HP_TABLE_SYNCS] = HP_SCHEMA("syncs", hp_sync_row),
 };
 
-const struct hp_schema hp_event_schema = {"events", sizeof(struct hp_event_row), event};
-const struct hp_schema hp_signature_schema = {"signatures", sizeof(struct hp_signature), signature};
-const struct hp_schema hp_device_schema = {"devices", sizeof(struct hp_device_row), device};
-const struct hp_schema hp_gpu_schema = {"gpu_events", sizeof(struct hp_gpu_row), gpu_event};
-const struct hp_schema hp_state_schema = {"state", sizeof(struct hp_state_row), state};
-const struct hp_schema hp_check_schema = {"checks", sizeof(struct hp_check_row), check};
+const struct hp_schema hp_event_schema = HP_SCHEMA("events", hp_event_row);
+const struct hp_schema hp_signature_schema = HP_SCHEMA("signatures", hp_signature);
+const struct hp_schema hp_device_schema = HP_SCHEMA("devices", hp_device_row);
+const struct hp_schema hp_gpu_schema = HP_SCHEMA("gpu_events", hp_gpu_row);
+const struct hp_schema hp_state_schema = HP_SCHEMA("state", hp_state_row);
+const struct hp_schema hp_check_schema = HP_SCHEMA("checks", hp_check_row);
 
 const struct hp_schema hp_open_call_schemas[2] = {
-    {"open_calls_0", sizeof(struct hp_open_call_row), open_call},
-    {"open_calls_1", sizeof(struct hp_open_call_row), open_call},
+    HP_SCHEMA("open_calls_0", hp_open_call_row),
+    HP_SCHEMA("open_calls_1", hp_open_call_row),
 };
 
 const struct hp_schema hp_total_schemas[2] = {
-    {"totals_0", sizeof(struct hp_total_row), hp_total_fields},
-    {"totals_1", sizeof(struct hp_total_row), hp_total_fields},
+    HP_SCHEMA("totals_0", hp_total_row),
+    HP_SCHEMA("totals_1", hp_total_row),
 };
 
 static size_t add_columns(const struct hp_field *fields, size_t offset, struct hp_field *columns,

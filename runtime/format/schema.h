@@ -16,9 +16,6 @@
     }
 #define HP_FIELD(row, member, type) HP_FIELD_AS(#member, row, member, type)
 
-/* Rows that merged.h5 has too. */
-extern const struct hp_field hp_block_fields[], hp_member_fields[], hp_total_fields[];
-
 extern const struct hp_schema hp_rank_tables[HP_TABLE_COUNT];
 extern const struct hp_schema hp_event_schema, hp_signature_schema, hp_state_schema;
 extern const struct hp_schema hp_device_schema, hp_gpu_schema, hp_check_schema;

@@ -1,4 +1,4 @@
-/* The value of the fact `sync_problem` that the merge must tell from the others. */
+/* The value of the metadata key `sync_problem` that the merge must tell from the others. */
 #ifndef HP_FORMAT_SYNC_PROBLEMS_H
 #define HP_FORMAT_SYNC_PROBLEMS_H
 

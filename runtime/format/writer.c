@@ -63,7 +63,7 @@ struct hp_writer {
     char *path;
     struct hp_write_queue *queue;
     struct dataset datasets[DATASETS];
-    struct hp_map strings; /* hash of the text to its offset */
+    struct hp_map strings; /* hash of a text to its offset; to save memory, no text is kept */
     struct hp_stream *streams;
     struct hp_codec *codec;
     HP_ARRAY(struct hp_gpu_row) gpu_rows; /* less than a chunk */

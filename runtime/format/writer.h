@@ -111,7 +111,7 @@ void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signatur
 uint64_t hp_stream_repeat_id(const struct hp_stream *stream);
 
 /* The free end of a stream's open block, for adding many calls in registers. Nothing else may touch
- * the stream until the tip is put back. */
+ * the stream until the appender has ended. */
 struct hp_stream_appender {
     struct hp_event_row *next, *last; /* the last row is left to hp_stream_add, to end the block */
     uint64_t serial, end;
@@ -120,7 +120,8 @@ struct hp_stream_appender {
 struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream);
 void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next, uint64_t end);
 
-/* Adds a call with the token's signature, unless that has lapsed or the call does not fit. */
+/* Adds a call with the signature of that repeat id, unless the id has lapsed or the call does not
+ * fit. */
 static inline bool hp_stream_appender_add(struct hp_stream_appender *appender, uint64_t repeat_id,
                                           uint64_t begin, uint64_t length)
 {

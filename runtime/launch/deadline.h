@@ -11,8 +11,8 @@ enum hp_deadline_result {
 };
 
 /* Runs `work` on the `size` bytes of `data` in a child process, so that nothing else that it
- * changes lasts. `data` stays unchanged unless the work ends within `seconds`. Where
- * no child can be had, it runs here, for as long as it takes. */
+ * changes lasts. `data` stays unchanged unless the work ends within `seconds`. Where no child can
+ * be had, it runs here, for as long as it takes. */
 enum hp_deadline_result hp_deadline_run(void (*work)(void *data), void *data, size_t size,
                                         int seconds);
 

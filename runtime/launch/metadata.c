@@ -65,7 +65,6 @@ char **hp_metadata_gather(const struct hp_setup *setup, const char *launch, char
     add_and_free(&metadata, "options", hp_settings_describe(&hp_settings));
     add_and_free(&metadata, "ranks", hp_rank_set_format(&hp_settings.ranks, 0));
     add(&metadata, "hprof_version", HP_VERSION);
-    add(&metadata, "inlined_frames", "1");
     add(&metadata, "note", note);
     *HP_PUSH(metadata.list) = NULL;
     return metadata.list.items;

@@ -1,4 +1,4 @@
-/* What ran where: the facts of a rank file. */
+/* What ran where: the metadata of a rank file. */
 #ifndef HP_LAUNCH_METADATA_H
 #define HP_LAUNCH_METADATA_H
 

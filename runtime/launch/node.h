@@ -1,4 +1,4 @@
-/* What hprof-run finds out about this node . Callers free all text. */
+/* What hprof-run finds out about this node. Callers free all text. */
 #ifndef HP_LAUNCH_NODE_H
 #define HP_LAUNCH_NODE_H
 

@@ -96,7 +96,7 @@ bool hp_refusal_is_due(const char *output, const struct hp_launcher *launcher)
     return is_due;
 }
 
-/* A mark in the run's folder settles who speaks for the job. Where none can be made, nodes cannot
+/* A marker file in the run's folder settles which rank prints. Where none can be made, nodes cannot
  * tell each other, and each says it once. */
 void hp_say_unrecorded(const char *folder, const struct hp_launcher *launcher,
                        const struct hp_error *err)

@@ -24,8 +24,8 @@ struct hp_call_site {
 #define HP_CALL_SITE() ((struct hp_call_site){__builtin_return_address(0), __builtin_dwarf_cfa()})
 
 /* A signature travels as five words, each stored and loaded whole, which `volatile` enforces. A
- * wider load of what was just stored in pieces stalls the processor for longer than a copy takes.
- */
+ * wider load of what was just stored in pieces stalls the processor for longer than a copy
+ * takes. */
 enum {
     HP_WORD_SENT,
     HP_WORD_RECEIVED,
@@ -54,7 +54,7 @@ static inline __attribute__((always_inline)) void hp_signature_store(struct hp_s
         (uint64_t)from.flags << HP_FLAGS_SHIFT | (uint64_t)from.op << HP_OP_SHIFT | from.request;
 }
 
-/* Adds these bits to two of the words. */
+/* Copies a signature, and ORs `path` and `request_to_flags` into the words of those names. */
 static inline void hp_signature_copy(struct hp_signature *to, const struct hp_signature *from,
                                      uint32_t path, uint64_t request_to_flags)
 {

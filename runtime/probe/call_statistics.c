@@ -44,7 +44,8 @@ void hp_critical_section_leave(struct hp_thread *thread, const struct hp_critica
     errno = section->saved_errno;
 }
 
-/* The recorder takes a reading only if it finds the serial that it knows both before and after. */
+/* The serial works like a seqlock: the recorder keeps what it has read of a slot only if the serial
+ * is the one that it knows, both before and after. */
 bool hp_statistics_assign_slot(struct hp_thread *thread, uint32_t slot, uint64_t key,
                                enum hp_tally_kind kind, const char *name, uint32_t path)
 {
@@ -110,7 +111,8 @@ void hp_statistics_stop_thread(struct hp_thread *thread)
     thread->sums_os_calls = false;
     thread->summed_code = NULL;
     all_statistics->begin = 0;
-    /* It was cancelled in that call, or a handler exits. Any later event shows a jump out of it. */
+    /* The thread ends inside a summed call if it was cancelled there, or a signal handler exits.
+     * But a later event shows that a handler has jumped out of the call. */
     if (begin >= thread->gap_begin && begin < now && all_statistics->slot < HP_STATISTICS_SLOTS)
         hp_statistics_add_time(&all_statistics->slots[all_statistics->slot], now - begin);
     for (uint32_t slot = 0; slot < HP_STATISTICS_SLOTS; slot++)
@@ -147,7 +149,8 @@ static bool was_only_preempted(struct hp_thread *thread, uint64_t begin)
     thread->sleeps = usage.ru_nvcsw;
     if (may_have_slept)
         return false;
-    /* A mark is fresh when a call begins, so a longer wait since then was off the CPU too. */
+    /* The CPU clock was read shortly before the call began, so any longer time between the two was
+     * off the CPU too. */
     uint64_t before = begin - HP_MIN(thread->cpu_read_ticks, begin);
     int64_t cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->cpu_read_ns;
     if (before <= hp_cpu_reading_lifetime_ticks)
@@ -222,7 +225,7 @@ bool hp_summed_call_defer_sample(bool (*handler)(const siginfo_t *, void *), con
         return handler(info, context);
     }
     int64_t before_ns = thread->sample_cpu_ns;
-    bool ours = handler(info, context); /* which only moves that mark, on a busy thread */
+    bool ours = handler(info, context); /* only moves `sample_cpu_ns` on a busy thread */
     if (ours)
         HP_RUN_HOOKS(sample_deferred, thread);
     if (!hp_thread_statistics_of(thread)->until)

@@ -1,5 +1,6 @@
-/* Calls that are too many or too short to trace: all are summed in the thread's meters, and only
- * those that reach the threshold become events.
+/* "Summed" calls: those of the C library and OpenMP, which are too many or too short to trace. Each
+ * adds to a slot of statistics in the memory that its thread shares with the recorder
+ * (protocol/call_statistics.h). Only a call that reaches the threshold also becomes an event.
  *
  * The thread is not busy during such a call. A signal handler may run on top of it, call MPI, exit
  * or jump away, and the thread may be cancelled in it; none of that needs cleaning up after. All of
@@ -11,7 +12,7 @@
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/thread_buffer.h"
 
-/* A function that is metered. */
+/* A function whose calls are summed. */
 struct hp_summed_function {
     struct hp_callee callee;
     _Atomic uint32_t slot; /* 0 until its first call */
@@ -24,7 +25,7 @@ extern struct hp_summed_call_limits {
 
 void hp_statistics_start(void);
 
-/* The thread is busy and has a thread buffer in both. */
+/* In both, the thread is busy and has a buffer. */
 void hp_statistics_start_thread(struct hp_thread *thread);
 void hp_statistics_stop_thread(struct hp_thread *thread);
 
@@ -37,7 +38,7 @@ struct hp_critical_section {
 bool hp_critical_section_enter(struct hp_thread *thread, struct hp_critical_section *section);
 void hp_critical_section_leave(struct hp_thread *thread, const struct hp_critical_section *section);
 
-/* Hands the slot's sums to the recorder, and gives it a new meaning, which the caller knows by
+/* Hands the slot's sums to the recorder, and assigns it to something new, which the caller knows by
  * `key`. The thread must be busy. False if the record was dropped. */
 bool hp_statistics_assign_slot(struct hp_thread *thread, uint32_t slot, uint64_t key,
                                enum hp_tally_kind kind, const char *name, uint32_t path);
@@ -145,7 +146,7 @@ static inline uint64_t hp_os_call_close(const struct hp_summed_function *functio
     return end - begin;
 }
 
-/* Runs the sampler's `handler`, and holds the sample back if it falls in a metered call: whether
+/* Runs the sampler's `handler`, and holds the sample back if it falls in a summed call: whether
  * that call will count with its own time is known only when it ends. */
 bool hp_summed_call_defer_sample(bool (*handler)(const siginfo_t *, void *), const siginfo_t *info,
                                  void *context);

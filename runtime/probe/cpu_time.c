@@ -8,8 +8,8 @@ enum {
     LONG_CALL_NS = 100000,
     /* Where ranks share a core, a call that yields leaves the CPU for only microseconds. */
     CONTENDED_LONG_CALL_NS = 2000,
-    UNCONTENDED_CALLS = 1000,      /* on the CPU in a row, which end the contention */
-    READING_LIFETIME_NS = 1000000, /* limits the error that short stretches can pile up */
+    UNCONTENDED_CALLS = 1000,      /* so many in a row on the CPU end the contention */
+    READING_LIFETIME_NS = 1000000, /* limits the error that short intervals can pile up */
     MIN_OFF_CPU_NS = 5000,         /* less than this is noise in reading two clocks */
 };
 
@@ -37,8 +37,8 @@ static int64_t ns_between(uint64_t earlier, uint64_t later)
     return later > earlier ? hp_ticks_to_ns(&hp_setup.clock, later - earlier) : 0;
 }
 
-/* Returns the time off the CPU since the last mark, and makes a new one. Reading the CPU clock
- * invites the scheduler to switch on the way out, so the ticks are read after it. */
+/* Returns the time off the CPU since the CPU clock was last read, and reads it. Reading the CPU
+ * clock invites the scheduler to switch on the way out, so the ticks are read after it. */
 static int64_t read_cpu_clock(struct hp_thread *thread)
 {
     int64_t cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);

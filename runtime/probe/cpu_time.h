@@ -1,11 +1,11 @@
 /* Tells CPU time outside calls from time off the CPU, for a few instructions a call.
  *
- * A thread's CPU clock costs a system call to read, so it is read only after a long stretch: a gap
- * between calls, or a call. Short stretches are taken to have been spent on the CPU, since a sleep
- * or a preemption would have made them long. Between two readings only the last stretch is long,
+ * A thread's CPU clock costs a system call to read, so it is read only after a long interval: a gap
+ * between calls, or a call. Short intervals are taken to have been spent on the CPU, since a sleep
+ * or a preemption would have made them long. Between two readings only the last interval is long,
  * so whatever wall time the CPU clock missed belongs to it.
  *
- * The thread must be busy and have a thread buffer. Safe in a signal handler. */
+ * The thread must be busy and have a buffer. Safe in a signal handler. */
 #ifndef HP_PROBE_CPU_TIME_H
 #define HP_PROBE_CPU_TIME_H
 

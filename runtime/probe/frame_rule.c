@@ -124,7 +124,7 @@ static int access_reg(unw_addr_space_t space, unw_regnum_t number, unw_word_t *v
     return 0;
 }
 
-/* Returns what unw_step does, with the caller's registers in *caller. Needs the slow lock. */
+/* Returns what unw_step does, with the caller's registers in *caller. Needs the unwind lock. */
 static int run_step(struct step *step, struct hp_registers *caller, uintptr_t *source)
 {
     static unw_cursor_t cursor; /* tens of KB on AArch64 */
@@ -156,19 +156,20 @@ static struct hp_frame_rule derive_rule(const struct hp_mapped_module *module, u
     uintptr_t source;
     int status = run_step(&step, &caller, &source);
     if (!step.has_table_entry)
-        return (struct hp_frame_rule){.kind = HP_RULE_UNKNOWN};
+        return (struct hp_frame_rule){.kind = HP_UNWIND_UNKNOWN};
     if (status <= 0)
-        return (struct hp_frame_rule){.kind = status ? HP_RULE_COMPLEX : HP_RULE_OUTERMOST};
+        return (struct hp_frame_rule){.kind = status ? HP_UNWIND_COMPLEX : HP_UNWIND_OUTERMOST};
     if (near(caller.sp, MARKED_SP + LOADED))
-        return (struct hp_frame_rule){.kind = HP_RULE_SIGNAL};
+        return (struct hp_frame_rule){.kind = HP_UNWIND_SIGNAL};
 
     bool from_fp = near(caller.sp, MARKED_FP);
     int64_t frame = (int64_t)(caller.sp - (from_fp ? MARKED_FP : MARKED_SP));
     int64_t returns = caller.ip == MARKED_LINK ? 0 : (int64_t)(caller.ip - LOADED - caller.sp);
     int64_t fp = caller.fp == MARKED_FP ? 0 : (int64_t)(caller.fp - LOADED - caller.sp);
-    struct hp_frame_rule rule = {from_fp ? HP_RULE_FROM_FP : HP_RULE_FROM_SP, returns, fp, frame};
+    struct hp_frame_rule rule = {from_fp ? HP_UNWIND_FROM_FP : HP_UNWIND_FROM_SP, returns, fp,
+                                 frame};
     if (rule.frame_offset != frame || rule.return_offset != returns || rule.fp_offset != fp)
-        return (struct hp_frame_rule){.kind = HP_RULE_COMPLEX};
+        return (struct hp_frame_rule){.kind = HP_UNWIND_COMPLEX};
     return rule;
 }
 

@@ -10,13 +10,13 @@
 
 #include "runtime/probe/modules.h"
 
-enum hp_rule_kind {
-    HP_RULE_UNKNOWN,
-    HP_RULE_OUTERMOST,
-    HP_RULE_FROM_SP, /* the caller's stack pointer is a register plus `frame_offset` */
-    HP_RULE_FROM_FP,
-    HP_RULE_COMPLEX, /* needs hp_frame_step */
-    HP_RULE_SIGNAL,  /* needs it too, and the caller was interrupted rather than calling */
+enum hp_unwind_kind {
+    HP_UNWIND_UNKNOWN,
+    HP_UNWIND_OUTERMOST,
+    HP_UNWIND_FROM_SP, /* the caller's stack pointer is a register plus `frame_offset` */
+    HP_UNWIND_FROM_FP,
+    HP_UNWIND_COMPLEX, /* needs hp_frame_step */
+    HP_UNWIND_SIGNAL,  /* needs it too, and the caller was interrupted rather than calling */
 };
 
 /* The offsets of saved words are from the caller's stack pointer; 0 means still in its register. */

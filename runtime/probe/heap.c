@@ -1,6 +1,6 @@
-/* Chunks of pages are handed out from front to back. A block for malloc has a size that is a power
- * of two, and when freed goes onto the list for that size; larger ones are mappings of their own.
- */
+/* A bump allocator: chunks of pages are handed out from front to back. A block for malloc has a
+ * size that is a power of two, and when freed goes onto the list for that size; larger ones are
+ * mappings of their own. */
 #include "runtime/probe/heap.h"
 
 #include "runtime/base/memory.h"
@@ -38,8 +38,9 @@ static struct {
 static struct chunk *_Atomic newest_chunk = &first_chunk.head;
 static _Atomic size_t chunk_bytes;
 
-/* Each holds a block's address, in cache lines, below a count of changes. With the count, a pop
- * fails if the same block has been taken and put back meanwhile. */
+/* Lock-free stacks. The low bits hold the top block's address, in cache lines, and the high bits
+ * count changes. The count makes a pop fail if the same block has been taken and put back meanwhile
+ * (the ABA problem). */
 static _Atomic uint64_t free_lists[MAX_LISTED_BITS + 1];
 
 #define COUNT_UNIT (((uint64_t)1 << ADDRESS_BITS) / LINE_BYTES)

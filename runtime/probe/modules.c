@@ -123,7 +123,7 @@ static bool is_before_address(const struct hp_mapping *mapping, void *argument)
 }
 
 /* Finds the mapping of `address`, and where the start of its file is mapped. The result's path is
- * in a static buffer, under the slow lock. */
+ * in a static buffer, under the unwind lock. */
 static bool scan_maps(uintptr_t address, struct hp_mapping *found, uintptr_t *header)
 {
     static struct hp_maps_buffer buffer;
@@ -146,7 +146,7 @@ uintptr_t hp_mapping_start(uintptr_t address)
     return is_mapped ? mapping.start : 0;
 }
 
-/* Needs the slow lock. */
+/* Needs the unwind lock. */
 static bool read_elf(struct hp_mapped_module *module, const struct hp_mapping *mapping,
                      uintptr_t header)
 {

@@ -33,7 +33,7 @@ void *hp_probe_find_next(const char *name, const char *version)
     return is_exact ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);
 }
 
-/* Finds the functions that libhprof stands in front of. */
+/* For finding a function in libraries that dlopen has loaded. */
 
 struct nth_object {
     int index;

@@ -52,7 +52,8 @@ static void add_check(struct hp_path_entry *entry, const uintptr_t *source)
     entry->checks[entry->check_count++].word = *source;
 }
 
-/* Entries are linked by their indices, so they can be moved. */
+/* A cache moves to its large size once, when the small one is full, at about a hundred paths.
+ * Entries are linked by their indices, so they can be moved. */
 static bool enlarge(struct hp_path_cache *cache)
 {
     if (cache->capacity == HP_PATH_CACHE_LARGE_WORDS)

@@ -29,7 +29,7 @@ struct hp_path_entry {
 
 void hp_path_cache_clear(struct hp_path_cache *cache);
 
-/* Unwinds, defines a path number and remembers it. NULL if the definition was dropped. */
+/* Unwinds, gives the stack a path number and remembers it. NULL if the definition was dropped. */
 const struct hp_path_entry *hp_path_cache_insert(struct hp_thread *thread,
                                                  const struct hp_callee *callee,
                                                  struct hp_call_site site);
@@ -59,8 +59,8 @@ static inline bool hp_path_entry_matches_stack(const struct hp_path_entry *entry
     return true;
 }
 
-/* For both, the thread must be busy and have a thread buffer. They keep errno, and the entry lasts
- * until the next search. The first returns NULL unless the path is known. */
+/* This and hp_path_cache_find need a busy thread that has a buffer. They keep errno, and the entry
+ * lasts until the next search. This one returns NULL unless the path is known. */
 static inline const struct hp_path_entry *hp_path_cache_look_up(const struct hp_thread *thread,
                                                                 const struct hp_callee *callee,
                                                                 struct hp_call_site site)

@@ -1,8 +1,12 @@
 /* The state of libhprof, the library that is preloaded into the program.
  *
- * Rules for all code that runs there: never exit, print only through hp_probe_warn, leave errno
- * and the descriptors as they were, and wait only for a bounded time. A function that a signal
- * handler may call says so, and then neither allocates nor takes a lock that it can wait on. */
+ * Three words recur. A thread is "busy" while it is in a wrapper or in hprof's own code. A "gap" is
+ * the time between two traced calls of a thread. A "path number" is a thread's short name for a
+ * call stack that it has sent to the recorder once (path_cache.h).
+ *
+ * Rules for all code that runs there: never exit, print only through hp_probe_warn, leave errno and
+ * the descriptors as they were, and wait only for a bounded time. A function that a signal handler
+ * may call says so, and then neither allocates nor takes a lock that it can wait on. */
 #ifndef HP_PROBE_PROBE_H
 #define HP_PROBE_PROBE_H
 
@@ -33,7 +37,7 @@ struct hp_captured_stack {
 };
 
 struct hp_path_cache {
-    uint32_t generation;     /* of the modules, when it was last emptied */
+    uint32_t generation;     /* hp_module_generation when the cache was last emptied */
     uint32_t used, capacity; /* words */
     uint32_t next_number;
     uint64_t *words; /* `small_words`, until those have been filled once */
@@ -73,15 +77,14 @@ struct hp_signal_stack {
 };
 
 struct hp_thread {
-    /* Non-zero while the thread is in a wrapper or in hprof's own code. Signal handlers then leave
-     * the thread buffer alone, so it has one writer at a time. In a wrapper it is that wrapper's
-     * frame. */
+    /* Non-zero while the thread is busy: the wrapper's frame address, or HP_BUSY_*. Signal handlers
+     * then leave the buffer alone, so it has one writer at a time. */
     volatile uintptr_t busy;
     struct hp_thread_buffer *buffer; /* NULL: nothing is recorded for this thread */
     uint64_t next_attach; /* after a failure, the ticks before which it is not tried again */
     bool in_handler, is_exiting;
     bool holds_signals; /* between hp_critical_section_enter and hp_critical_section_leave */
-    bool sums_os_calls; /* calls of the C library count now; it then has a thread buffer */
+    bool sums_os_calls; /* calls of the C library count now; implies a `buffer` */
     uint8_t role;       /* enum hp_thread_role */
     uintptr_t busy_before_append;
     uintptr_t stack_low, stack_high;
@@ -101,15 +104,15 @@ struct hp_thread {
     uint64_t gap_begin, cpu_read_ticks, long_call_ticks;
     int64_t cpu_read_ns;
     uint32_t uncontended_calls;
-    uint64_t idle_ticks; /* of an OpenMP worker since the mark, which count as off the CPU */
+    uint64_t idle_ticks; /* of an OpenMP worker in this gap; they count as off the CPU */
 
-    /* The metered call in progress; see meter.h. */
+    /* The summed call in progress; see call_statistics.h. */
     const void *summed_code;
     int64_t deferred_sample_ns;
-    long sleeps; /* as the kernel counted them after the last long one */
+    long sleeps; /* the kernel's count of voluntary switches, after the last long call */
 
-    const struct hp_parallel_origin
-        *origin; /* of the parallel region that it is a worker of, or NULL */
+    /* Where the parallel region that this thread is a worker of was begun, or NULL. */
+    const struct hp_parallel_origin *origin;
 
     int64_t sample_cpu_ns; /* the thread's CPU time that samples have accounted for */
 };
@@ -142,7 +145,7 @@ static inline bool hp_thread_owns_address(const struct hp_thread *thread, uintpt
     return address >= thread->stack_low && address < thread->stack_high;
 }
 
-/* What MPI's and CUDA's own threads ask of the system is those libraries' business. */
+/* The OS calls of MPI's and CUDA's own threads are not the program's, and are left out. */
 static inline bool hp_thread_traces_os(const struct hp_thread *thread)
 {
     return (hp_setup.flags & HP_SETUP_TRACES_OS) && thread->role != HP_THREAD_LIBRARY;
@@ -160,7 +163,7 @@ void hp_probe_start(void);
 void hp_probe_become_rank(void);
 bool hp_probe_reports_end(void);
 
-/* Ends the recording of this process, without a word. */
+/* Ends the recording of this process silently. */
 void hp_probe_stop(void);
 
 /* Ends it because the recorder has gone, which one process of the job then says. Safe in a signal
@@ -173,7 +176,8 @@ bool hp_probe_owns_process(void);
 /* Tells the recorder how the process ends, and waits for its flush. Safe in a signal handler. */
 void hp_probe_report_end(enum hp_ending ending, int code);
 
-/* Leaves a sentence in the rank's file, and prints it on the one rank that speaks for the job. */
+/* Leaves a sentence in the rank's file, and prints it on the one rank that prints the job's
+ * warnings. */
 void hp_probe_warn(const char *text);
 
 /* Writes to standard error, if that is still the file that it was at the start. Safe in a signal
@@ -186,8 +190,8 @@ const char *hp_probe_library_folder(void);
 /* A definition other than libhprof's in any loaded library, or NULL. */
 void *hp_symbol_find(const char *symbol);
 
-/* The next definition of a function of the C library, in that version or with NULL its default.
- * Safe in a signal handler, and before the probe has started. */
+/* The next definition of a function of the C library, with that symbol `version`, or if that is
+ * NULL the default one. Safe in a signal handler, and before the probe has started. */
 void *hp_probe_find_next(const char *name, const char *version);
 
 static inline void *hp_probe_next(void *_Atomic *cache, const char *name, const char *version)

@@ -78,7 +78,7 @@ static bool stack_shows_cause(int number, const siginfo_t *info)
            syscall(SYS_gettid) == getpid();
 }
 
-/* Stands in for the default action, and ends with it. */
+/* Records the signal, and then lets its default action happen. */
 static void on_fatal(int number, siginfo_t *info, void *context)
 {
     if (getpid() == 1 && info->si_code <= 0) /* it was sent, and process 1 is spared those */

@@ -29,7 +29,7 @@ static bool read_word(struct walk *walk, uintptr_t address, uintptr_t *word)
 static bool apply_rule(struct walk *walk, struct hp_frame_rule rule, uintptr_t *source)
 {
     struct hp_registers *registers = &walk->registers;
-    uintptr_t base = rule.kind == HP_RULE_FROM_FP ? registers->fp : registers->sp;
+    uintptr_t base = rule.kind == HP_UNWIND_FROM_FP ? registers->fp : registers->sp;
     uintptr_t frame = base + rule.frame_offset;
     *source = rule.return_offset ? frame + rule.return_offset : 0;
     registers->ip = registers->link;
@@ -46,18 +46,18 @@ static int step_out(struct walk *walk, const struct hp_mapped_module *module, ui
 {
     struct hp_captured_stack *stack = &walk->thread->buffer->stack;
     struct hp_frame_rule rule = hp_frame_rule_find(module, address);
-    if (rule.kind == HP_RULE_UNKNOWN || rule.kind == HP_RULE_OUTERMOST)
-        return rule.kind == HP_RULE_UNKNOWN ? -1 : 0;
+    if (rule.kind == HP_UNWIND_UNKNOWN || rule.kind == HP_UNWIND_OUTERMOST)
+        return rule.kind == HP_UNWIND_UNKNOWN ? -1 : 0;
     uintptr_t source;
     walk->registers.ip = address;
-    bool simple = rule.kind == HP_RULE_FROM_SP || rule.kind == HP_RULE_FROM_FP;
+    bool simple = rule.kind == HP_UNWIND_FROM_SP || rule.kind == HP_UNWIND_FROM_FP;
     if (!(simple ? apply_rule(walk, rule, &source)
                  : hp_frame_step(module, &walk->registers, &source)))
         return -1;
     if (source)
         stack->sources[stack->source_count++] = (const uintptr_t *)source;
     walk->registers.ip = hp_arch_strip_return(walk->registers.ip);
-    walk->interrupted = rule.kind == HP_RULE_SIGNAL;
+    walk->interrupted = rule.kind == HP_UNWIND_SIGNAL;
     return 1;
 }
 

@@ -52,7 +52,7 @@ static void find_stack(struct hp_thread *thread, bool is_main)
     }
 }
 
-/* How long the thread has waited for a core: the second number of the file. -1 if unknown. */
+/* How long the thread has waited for a core, which is schedstat's second number. -1 if unknown. */
 static int64_t read_runnable_ns(void)
 {
     char text[96] = "";
@@ -66,8 +66,8 @@ static int64_t read_runnable_ns(void)
     return ns;
 }
 
-/* What the kernel knows of the calling thread. The recorder reads the same from outside, but cannot
- * catch a thread just as it begins or ends. Keeps errno. */
+/* Sends what the kernel knows of the calling thread. The recorder reads the same from outside, but
+ * cannot catch a thread just as it begins or ends. Keeps errno. */
 static void report_usage(struct hp_thread *thread, bool is_baseline)
 {
     int saved_errno = errno;

@@ -17,16 +17,16 @@
 enum {
     /* How long a wrapper waits for a recorder that makes no progress, once for each stall. */
     TIMEOUT_MS = 2000,
+    MAX_TEXT_BYTES = 4096, /* of a string in a collector's row, so that every row fits a record */
 };
 
 _Atomic uint16_t hp_event_flags;
 
 /* ---- The pool of thread buffers -------------------------------------------------------------- */
 
-/* Thread buffers are made in batches: one private mapping for all their working memory, and one
- * shared mapping for all their rings. A batch adds a quarter to the number of thread buffers, so a
- * thread costs at most 5/4 of a thread buffer's address space, and 20,000 threads cost under a
- * hundred mappings. */
+/* Buffers are made in batches: one private mapping for all their working memory, and one shared
+ * mapping for all their rings. A batch adds a quarter to their number, so a thread costs at most
+ * 5/4 of one buffer's address space, and 20,000 threads cost under a hundred mappings. */
 
 enum {
     /* From Linux 6.13: a page that faults, without a mapping of its own. */
@@ -42,12 +42,12 @@ static struct pool {
     atomic_bool is_locked;
     struct hp_thread_buffer *free_buffers; /* that threads have left */
     uint32_t made, handed_out;
-    /* The next of the latest batch, which are not touched until they are needed. */
+    /* The first unused ones of the latest batch. Their pages are not touched until then. */
     struct hp_thread_buffer *next_buffer;
     struct hp_ring *next_ring;
 } pool;
 
-/* Not a mutex, whose functions another tool may stand in front of. */
+/* Not a mutex, whose functions another tool may intercept. */
 static void lock(void)
 {
     while (atomic_exchange_explicit(&pool.is_locked, true, memory_order_acquire))
@@ -59,8 +59,8 @@ static void unlock(void)
     atomic_store_explicit(&pool.is_locked, false, memory_order_release);
 }
 
-/* Maps new shared memory, and sends it to the recorder; the last two are as in hp_socket_message.
- */
+/* Maps new shared memory, and sends it to the recorder. struct hp_socket_message explains the last
+ * two arguments. */
 static void *share(size_t size, enum hp_memory_need need, uint32_t ring, bool is_large_storage)
 {
     struct rlimit limit;
@@ -135,8 +135,9 @@ void hp_thread_buffer_release(struct hp_thread_buffer *buffer)
     unlock();
 }
 
-/* Moves the ring to large storage, from its head on. False if it has that already or cannot get it.
- * Safe in a signal handler. */
+/* Moves the ring to large storage, from its head on. That happens when a thread fills half of the
+ * small storage between two of the recorder's reads. Returns false if it has moved already, or
+ * there is no memory. Safe in a signal handler. */
 static bool enlarge_ring(struct hp_thread_buffer *buffer)
 {
     if (buffer->storage.capacity == HP_RING_LARGE_CAPACITY)
@@ -155,6 +156,9 @@ void hp_thread_buffers_forget(void)
     pool = (struct pool){0};
     hp_shortage_report_to(NULL);
 }
+
+/* ---- Appending --------------------------------------------------------------------------------
+ */
 
 static uint64_t tail_of(const struct hp_thread_buffer *buffer)
 {
@@ -256,10 +260,6 @@ void hp_ring_append_event(struct hp_thread *thread, enum hp_event_kind kind, uin
     hp_ring_append(thread, HP_RECORD_EVENT, &(struct iovec){&body, sizeof body}, 1);
 }
 
-enum {
-    MAX_TEXT_BYTES = 4096 /* so that every row fits a record */
-};
-
 bool hp_ring_append_row(struct hp_thread *thread, enum hp_side_id table, const void *row,
                         size_t size, const char *const *texts)
 {
@@ -273,22 +273,44 @@ bool hp_ring_append_row(struct hp_thread *thread, enum hp_side_id table, const v
     return hp_ring_append(thread, HP_RECORD_COLLECTOR_ROW, parts, count);
 }
 
+/* ---- Stacks -----------------------------------------------------------------------------------
+ */
+
 __asm__(".globl hp_call_on_stack\n.hidden hp_call_on_stack\n" HP_ASM_FUNCTION("hp_call_on_stack")
             HP_ASM_CALL_ON_STACK);
+
+void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
+
+/* The program's signals wait meanwhile, so that its handlers never run on that stack: a garbage
+ * collector's, for one, expects to find the thread on its own. */
+static void switch_stack(char *top, bool *is_in_use, void (*function)(void *), void *argument)
+{
+    bool must_hold = !hp_self.in_handler && !hp_self.holds_signals;
+    uint64_t mask = must_hold ? hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS) : 0;
+    *is_in_use = true;
+    hp_call_on_stack(argument, function, top);
+    *is_in_use = false;
+    if (must_hold)
+        hp_signals_mask(SIG_SETMASK, mask);
+}
 
 void hp_call_on_work_stack(struct hp_thread_buffer *buffer, void (*function)(void *),
                            void *argument)
 {
-    const struct hp_thread *thread = &hp_self;
-    if (buffer->is_working) { /* on it already, or in the handler of a fault there */
+    if (buffer->is_working) /* on it already, or in the handler of a fault there */
+        function(argument);
+    else
+        switch_stack(buffer->work_top, &buffer->is_working, function, argument);
+}
+
+void hp_call_on_new_stack(size_t size, void (*function)(void *), void *argument)
+{
+    char *stack =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
+    if (stack == MAP_FAILED) {
         function(argument);
         return;
     }
-    bool must_hold = !thread->in_handler && !thread->holds_signals;
-    uint64_t mask = must_hold ? hp_signals_mask(SIG_BLOCK, HP_HELD_SIGNALS) : 0;
-    buffer->is_working = true;
-    hp_call_on_stack(argument, function, buffer->work_top);
-    buffer->is_working = false;
-    if (must_hold)
-        hp_signals_mask(SIG_SETMASK, mask);
+    switch_stack(stack + size, &(bool){false}, function, argument);
+    munmap(stack, size);
 }

@@ -1,5 +1,5 @@
-/* Appending to a thread's ring. The thread must be busy and have a thread buffer. All of it is safe
- * in a signal handler, and keeps errno. */
+/* A thread's buffer (struct hp_thread_buffer, in probe.h): getting one, appending to its ring, and
+ * working on its stack. */
 #ifndef HP_PROBE_THREAD_BUFFER_H
 #define HP_PROBE_THREAD_BUFFER_H
 
@@ -8,17 +8,21 @@
 
 #include <sys/uio.h>
 
-/* ---- Getting one ----------------------------------------------------------------------------- */
-
-/* Where threads get their thread buffers and rings. These may change errno. */
-
-/* A thread buffer that an ended thread has left, or a new one. NULL if there is no memory for it.
+/* ---- The pool. These may change errno. --------------------------------------------------------
  */
+
+/* A buffer that an ended thread has left, or a new one. NULL if there is no memory for it. */
 struct hp_thread_buffer *hp_thread_buffer_acquire(enum hp_memory_need need);
 void hp_thread_buffer_release(struct hp_thread_buffer *buffer);
 
 /* In a forked child, where the rings are the parent's. */
 void hp_thread_buffers_forget(void);
+
+/* ---- Appending --------------------------------------------------------------------------------
+ */
+
+/* In this part the thread must be busy and have a buffer. All of it is safe in a signal handler,
+ * and keeps errno. */
 
 /* Added to the flags of every event: HP_FLAG_PAUSED or 0. */
 extern _Atomic uint16_t hp_event_flags;
@@ -65,20 +69,21 @@ bool hp_ring_append(struct hp_thread *thread, enum hp_record_type type, const st
 void hp_ring_append_event(struct hp_thread *thread, enum hp_event_kind kind, uint32_t path,
                           uint64_t ticks, uint32_t length);
 
-/* Rows of side tables, from inside the program; see format/side_rows.h. */
-
-/* The thread must be busy and have a thread buffer. In the row's head, times are ticks, `path` is a
- * path number of this thread buffer or HP_NONE, and `thread` is HP_NONE or else stands for the
- * calling thread. `texts` fill the table's string columns in order and end with NULL; it may itself
- * be NULL. Returns false if the row was dropped. Safe in a signal handler. */
+/* Appends a row to a collector table (format/tables/list.h). In the row's head, times are ticks,
+ * and `path` is a path number of this buffer or HP_NONE. Any `thread` but HP_NONE stands for the
+ * calling thread. `texts` fill the table's string columns in order and end with NULL; `texts` may
+ * itself be NULL. Returns false if the row was dropped. */
 bool hp_ring_append_row(struct hp_thread *thread, enum hp_side_id table, const void *row,
                         size_t size, const char *const *texts);
 
-/* Runs `function` on the thread buffer's own stack: the program's may have only a few KB left. The
- * program's signals wait meanwhile, so that its handlers never run on that stack. */
+/* ---- Stacks -----------------------------------------------------------------------------------
+ */
+
+/* Runs `function` on the buffer's own stack, because the program's may have only a few KB left. */
 void hp_call_on_work_stack(struct hp_thread_buffer *buffer, void (*function)(void *),
                            void *argument);
 
-void hp_call_on_stack(void *argument, void (*function)(void *), void *stack_top);
+/* The same for a thread that may have no buffer: maps a stack of `size` bytes for this one call. */
+void hp_call_on_new_stack(size_t size, void (*function)(void *), void *argument);
 
 #endif

@@ -7,7 +7,8 @@
 
 #include <stdatomic.h>
 
-/* Slot 0 is never used. Functions keep their slots; files and regions take turns in theirs. */
+/* Slot 0 is never used. A function keeps its slot. The slots for files and parallel regions are
+ * reused. */
 enum {
     HP_FUNCTION_SLOTS = 192,
     HP_FILE_SLOTS = 256,
@@ -17,9 +18,10 @@ enum {
     HP_STATISTICS_SLOTS = HP_FIRST_PARALLEL_SLOT + HP_PARALLEL_SLOTS,
 };
 
-/* As in struct hp_tally_row, but in ticks, and since the slot was last given a meaning. */
+/* As in struct hp_tally_row, but in ticks, and since the slot was last assigned to a function, file
+ * or region. */
 struct hp_call_statistics {
-    uint64_t serial; /* of that meaning; 0 while it has none */
+    uint64_t serial; /* of that assignment; 0 while there is none */
     uint64_t calls, ticks;
     uint64_t min_ticks, max_ticks; /* `min_ticks` is UINT64_MAX until a call has ended */
     uint64_t read, written;
@@ -27,7 +29,7 @@ struct hp_call_statistics {
 };
 
 struct hp_thread_statistics {
-    /* The call in progress, whose time is not in its meter yet. `begin` is 0 outside one. */
+    /* The call in progress, whose time is not in its slot yet. `begin` is 0 outside one. */
     _Atomic uint64_t begin;
     _Atomic uint32_t slot;
     /* Only for a worker at the end of a parallel region, else HP_NONE and 0. It sleeps through the

@@ -103,7 +103,7 @@ bool hp_folder_retry(int failures)
     return failures < MAX_FAILURES;
 }
 
-/* Runs of the first release hold the id as the target of a symbolic link. */
+/* Runs of version 0.1.0 hold the id as the target of a symbolic link. */
 char *hp_folder_launch(const char *folder)
 {
     struct path path = inside(folder, LAUNCH);

@@ -2,8 +2,8 @@
  * stable format.
  *
  * Each thread appends records to a ring of its own, in a memfd: it has no name, needs no room in
- * /dev/shm and vanishes with its last user. A ring begins with small storage, and moves to a large
- * one when that first fills. The process hands memory over, and asks for flushes, on short
+ * /dev/shm and vanishes with its last user. A ring begins with small storage, and moves to large
+ * storage when that first fills. The process hands memory over, and asks for flushes, on short
  * connections to the recorder's socket, so it keeps no descriptor open. */
 #ifndef HP_PROTOCOL_RING_H
 #define HP_PROTOCOL_RING_H
@@ -23,7 +23,7 @@ enum {
     HP_RING_HEADER_BYTES = 48 * 1024,
     HP_RING_SMALL_CAPACITY = 64 * 1024,
     HP_RING_LARGE_CAPACITY = 1024 * 1024,
-    /* No record wraps: one that begins near the end of a buffer runs on into spare room. */
+    /* No record wraps: one that begins near the end of the storage runs on into spare room. */
     HP_RING_BYTES = HP_RING_HEADER_BYTES + HP_RING_SMALL_CAPACITY + HP_RECORD_MAX_BYTES,
     HP_RING_LARGE_STORAGE_BYTES = HP_RING_LARGE_CAPACITY + HP_RECORD_MAX_BYTES,
     HP_MAX_FRAMES = 512,
@@ -60,7 +60,8 @@ struct hp_ring {
     _Alignas(128) struct hp_thread_statistics all_statistics;
 };
 
-_Static_assert(sizeof(struct hp_ring) <= HP_RING_HEADER_BYTES, "the meters must fit the header");
+_Static_assert(sizeof(struct hp_ring) <= HP_RING_HEADER_BYTES,
+               "the statistics must fit the header");
 
 struct hp_ring_storage {
     char *bytes;
@@ -166,8 +167,8 @@ struct hp_launch_body {
     uint32_t correlation, path, flags;
 };
 
-/* CUPTI owes records under `correlation`. With a `correlation` of 0, it has instead delivered all
- * that it had for the first `number` promises. */
+/* Announces that CUPTI will deliver activity records under `correlation`. With a `correlation` of
+ * 0, it has instead delivered all that it had for the first `number` of those announcements. */
 struct hp_pending_record_body {
     uint64_t number; /* from 1 */
     uint64_t graph;  /* the handle of the graph that was launched, or 0 */
@@ -188,21 +189,21 @@ struct hp_device_body {
     struct hp_device_row row;
 };
 
-/* A row of that side table follows, and then `text_count` texts, each with its NUL. */
+/* A row of that collector table follows, and then `text_count` texts, each with its NUL. */
 struct hp_collector_row_body {
     uint16_t table, text_count;
     uint32_t flags; /* HP_FLAG_PAUSED or 0 */
 };
 
-/* The slot's meaning has ended with the sums `last`. Unless `serial` is 0 it has a new one, whose
- * name follows. */
+/* The slot's assignment has ended with the sums `last`. Unless `serial` is 0 it has a new one,
+ * whose name follows. */
 struct hp_statistics_slot_body {
     struct hp_call_statistics last;
     uint64_t serial, ticks;
     uint32_t slot, kind, path;
 };
 
-/* A metered call that reached the threshold. It took `ticks` in all; `begin` is later than its own
+/* A summed call that reached the threshold. It took `ticks` in all; `begin` is later than its own
  * if a signal handler made events meanwhile. */
 struct hp_long_call_body {
     uint64_t begin, end, ticks;
@@ -242,7 +243,7 @@ struct hp_socket_message {
     uint32_t type, ending;
     int32_t code, pid; /* the pid as the process itself sees it */
     uint64_t image;    /* tells the programs apart that one pid runs in turn */
-    uint32_t ring;     /* the number of the first new ring, or of the one that gets the buffer */
+    uint32_t ring;     /* the number of the first new ring, or of the one that gets large storage */
     uint32_t is_large_storage;
     char program[256];
 };

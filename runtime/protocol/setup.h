@@ -23,7 +23,7 @@ enum hp_setup_flag {
     HP_SETUP_TRACES_MPI = 1 << 1,      /* --trace */
     HP_SETUP_SYNCS = 1 << 2,           /* clock sync is on, and the job may span hosts */
     HP_SETUP_PRINTS_WARNINGS = 1 << 3, /* the one rank that prints the job's warnings */
-    HP_SETUP_STATS = 1 << 4,           /* --stats; the recorder that speaks has the run merged */
+    HP_SETUP_STATS = 1 << 4,           /* --stats; the rank that prints warnings merges the run */
     HP_SETUP_PROFILE = 1 << 5,         /* --mode profile */
     HP_SETUP_OPEN_MPI = 1 << 6,        /* --mpi */
     HP_SETUP_MPICH = 1 << 7,
@@ -60,8 +60,8 @@ bool hp_setup_export(const struct hp_setup *setup);
 /* False if the variable is absent or malformed. */
 bool hp_setup_import(struct hp_setup *setup);
 
-/* Whether --ranks chooses this rank. The MPI wrappers use this and the next, and link no library.
- */
+/* Whether --ranks chooses this rank. The MPI wrappers use this and the next, and link no
+ * library. */
 static inline bool hp_setup_selects_rank(int32_t rank)
 {
     char *at = getenv(HP_RANKS_VARIABLE);
@@ -92,7 +92,7 @@ socklen_t hp_setup_address(uint64_t number, struct sockaddr_un *address);
 int hp_node_lock_try(uint64_t number);
 
 /* True for one process of the job: the first to create the file `mark` in the run's folder. Where
- * that cannot be created, it is true on the rank that speaks. Safe in a signal handler. */
+ * that cannot be created, it is true on the rank that prints warnings. Safe in a signal handler. */
 bool hp_setup_first_to_warn(const struct hp_setup *setup, const char *mark);
 
 #endif

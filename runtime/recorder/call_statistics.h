@@ -1,4 +1,5 @@
-/* From the meters in a ring to rows of `tallies`. Nothing in a meter is trusted. */
+/* Turns the call statistics in a ring's header into rows of the table `tallies`. The program can
+ * overwrite that memory, so nothing in it is trusted. */
 #ifndef HP_RECORDER_CALL_STATISTICS_H
 #define HP_RECORDER_CALL_STATISTICS_H
 

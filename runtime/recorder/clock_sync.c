@@ -93,7 +93,7 @@ static void release(void)
     state.channel = state.lock_fd = -1;
 }
 
-/* What follows may go to another file, which needs the facts again. */
+/* What follows may go to another file, which needs the metadata again. */
 static void forget_run(void)
 {
     release();

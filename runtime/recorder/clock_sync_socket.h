@@ -12,7 +12,7 @@ enum {
     HP_MAX_ADDRESSES = 16
 };
 
-/* The facts `host` and `boot_id`, with a space between. Equal names mean one clock. */
+/* The metadata `host` and `boot_id`, with a space between. Equal names mean one clock. */
 struct hp_host_name {
     char text[112];
 };

@@ -69,7 +69,7 @@ void hp_collector_rows_add(struct hp_collector_rows *collector_rows, struct hp_s
                            enum hp_side_id id, void *row)
 {
     struct hp_side_head *head = row;
-    if ((!hp_side_tables[id]->unmuted && !hp_sink_in_window(sink, (uint64_t)head->end)) ||
+    if ((!hp_side_tables[id]->kept_while_paused && !hp_sink_in_window(sink, (uint64_t)head->end)) ||
         add_at(collector_rows, sink, id, HP_DETAIL_FULL, row))
         return;
     if (id != HP_SIDE_ARCS) /* whose paths are no stacks */

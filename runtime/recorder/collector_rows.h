@@ -1,4 +1,4 @@
-/* Rows of side tables on their way to the file; see format/side_rows.h.
+/* Rows of collector tables on their way to the file; see format/collector_table.h.
  *
  * Rows are folded in memory, and each snapshot holds them as they are then. They move on to the
  * table itself, which only grows, when there are enough to be worth a chunk. */

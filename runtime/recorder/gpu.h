@@ -15,12 +15,12 @@ struct hp_gpu_launch {
 };
 
 /* A process's latest launches. They stay after a match, since all the nodes of a graph share one.
- * All zeros is empty; */
+ * All zeros is empty. */
 struct hp_gpu_launches {
     struct hp_gpu_launch *slots;
     struct hp_map graph_sizes; /* a graph's handle to the most records that one launch had */
-    uint64_t pending_count, flushed_count; /* the highest numbers of either kind of promise */
-    uint64_t evicted_missing; /* records still owed to launches that have lost their slots */
+    uint64_t pending_count, flushed_count; /* the highest numbers announced and delivered */
+    uint64_t evicted_missing; /* records still pending for launches that have lost their slots */
     uint64_t evicted_missing_kernels; /* those of them that are of single kernels */
     uint64_t dropped;                 /* records that CUPTI has reported lost */
 };
@@ -46,7 +46,7 @@ struct hp_clock_row hp_sink_read_clocks(struct hp_sink *sink);
 void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gpu_body *body,
                 const struct hp_gpu_launch *launch, const char *kernel_name);
 
-/* For a process that has ended: counts as lost what CUPTI still owed it. */
+/* For a process that has ended: counts as lost what CUPTI had yet to deliver. */
 void hp_gpu_add_missing(struct hp_sink *sink, const struct hp_gpu_launches *launches);
 
 #endif

@@ -1,6 +1,6 @@
 /* hprof-recorder WANTED KEY=VALUE...: started by hprof-run, with the setup in the environment and a
  * listening socket on HP_RECORDER_SOCKET_FD. The arguments are the first name that was tried for
- * the folder, and the run's facts. */
+ * the folder, and the run's metadata. */
 #include "runtime/base/large_stack.h"
 #include "runtime/recorder/clock_sync.h"
 #include "runtime/recorder/module_copies.h"

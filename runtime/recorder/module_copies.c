@@ -48,7 +48,7 @@ struct image {
     char *path, *build_id, *name;
     int pid;
     bool is_system;
-    /* For the copier. */
+    /* For the thread that copies. */
     char *folder; /* RUN/modules */
     int source;
     bool is_at_path;          /* the source was opened by `path` */

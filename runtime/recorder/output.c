@@ -14,7 +14,8 @@
 #include <unistd.h>
 
 enum {
-    /* An alarmed flush waits this long for the file system. The rings are not drained meanwhile. */
+    /* When a kill may follow, a flush waits this long for the file system. The rings are not
+     * drained meanwhile. */
     TIMEOUT_MS = 500,
     /* For the totals of a file that is already larger than its share when that becomes known. */
     OVERRUN_BYTES = 32 * 1024,
@@ -236,7 +237,7 @@ static void add_periodic_rows(struct hp_recorder *recorder, uint64_t now)
     if (since && is_due)
         hp_collector_rows_write(&recorder->collector_rows, sink, HP_DETAIL_TRACE);
     for (enum hp_side_id id = 0; id < HP_SIDE_COUNT; id++)
-        if (id != HP_SIDE_THREAD_USE && id != HP_SIDE_CORE_USE) /* usage.c has its own spans */
+        if (id != HP_SIDE_THREAD_USE && id != HP_SIDE_CORE_USE) /* usage.c has its own intervals */
             hp_collector_rows_end_interval(&recorder->collector_rows, sink, id);
 }
 

@@ -34,7 +34,7 @@ int hp_output_move(struct hp_recorder *recorder, int fd, const char *path, struc
 /* Brings the limits up to date. For each wake, after the rings are drained. */
 void hp_output_limit(struct hp_recorder *recorder);
 
-/* Returns before the snapshot is written, unless the recorder is alarmed. */
+/* Returns before the snapshot is written, unless the recorder expects a kill. */
 void hp_output_flush(struct hp_recorder *recorder);
 void hp_output_close(struct hp_recorder *recorder);
 

@@ -31,7 +31,7 @@ int32_t hp_proc_physical_core(int32_t core);
 
 /* ---- The end of a process -------------------------------------------------------------------- */
 
-/* Watching processes that are not the recorder's children. */
+/* The rest is for processes that are not the recorder's children. */
 
 /* A descriptor that becomes readable when `pid` ends, or -1 on a kernel without them. */
 int hp_pid_watch(int pid);

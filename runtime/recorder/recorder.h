@@ -38,7 +38,7 @@ struct hp_recorder {
     struct hp_paths paths;
     struct hp_collector_rows collector_rows;
     struct hp_node_usage node;
-    struct hp_map files; /* the hashes of those that have tallies of their own */
+    struct hp_map files; /* the hashes of those that have call statistics of their own */
     bool expects_kill;   /* a kill may follow, so a flush holds nothing back */
     struct hp_state_row state;
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */

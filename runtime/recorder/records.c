@@ -210,7 +210,7 @@ static bool read_path(struct source *source)
     uint32_t row = add_stack(source, &body, frames, leaf);
     reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
                                   sizeof *reader->paths.items);
-    /* Samples redefine their number all the time, but have no memos. */
+    /* Samples redefine their number all the time, but are never taken as repeats. */
     if (reader->paths.items[body.number] && body.leaf_kind > HP_FRAME_LABEL)
         memset(reader->repeat_cache, 0, sizeof reader->repeat_cache);
     reader->paths.items[body.number] = row + 1;
@@ -405,7 +405,7 @@ static bool read_collector_row(struct source *source)
     if (!take(source, &row, table->schema.row_size) || !reader->thread_writer.sink ||
         row.head.begin <= 0 || row.head.begin > row.head.end)
         return false;
-    if ((body.flags & HP_FLAG_PAUSED) && !table->unmuted)
+    if ((body.flags & HP_FLAG_PAUSED) && !table->kept_while_paused)
         return true;
     uint32_t *string;
     for (size_t i = 0; (string = hp_side_string(table, &row.head, i)); i++) {
@@ -421,7 +421,7 @@ static bool read_collector_row(struct source *source)
             return true;
         }
     }
-    if (table->is_valid && !table->is_valid(&row))
+    if (!hp_side_row_is_valid(table, &row))
         return false;
     if (row.head.thread != HP_NONE)
         row.head.thread = reader->thread_writer.thread < HP_THREADS_WITHOUT_CALLS

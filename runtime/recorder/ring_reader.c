@@ -1,4 +1,3 @@
-/* The recorder's end of a ring. */
 #include "runtime/recorder/recorder.h"
 
 #include <stdlib.h>
@@ -113,7 +112,7 @@ static void read_storage(struct hp_recorder *recorder, struct hp_process *proces
     uint64_t released = reader->tail;
     while (reader->tail != end) {
         size_t offset = reader->tail & (storage.capacity - 1), ready = end - reader->tail, used = 0;
-        /* Only records that begin before the buffer's end may be read in one go. */
+        /* Only records that begin before the storage's end may be read in one go. */
         size_t room = HP_MIN(storage.capacity - offset, RELEASE_BYTES);
         if (storage.bytes && ready <= storage.capacity) {
             const struct hp_record *first = hp_ring_at(storage, reader->tail);

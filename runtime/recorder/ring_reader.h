@@ -30,7 +30,7 @@ struct hp_ring_reader {
     struct hp_open_regions pushed;
     struct hp_slot_states slot_states;
     struct hp_thread_usage usage;
-    uint32_t listed_thread; /* under which its tallies and usage go */
+    uint32_t listed_thread; /* under which its call statistics and usage go */
     bool is_pooled;         /* that thread stands for many */
     bool draining;
 };

@@ -141,7 +141,7 @@ static void keep(struct hp_thread_writer *thread_writer, const struct hp_event_b
     thread_writer->end = end_of(event);
 }
 
-/* With coarse times and no path, muted operations compress to almost nothing. Where several
+/* With coarse times and no path, paused operations compress to almost nothing. Where several
  * threads make calls, the exact times are needed to put them in order. */
 static void add_paused(struct hp_thread_writer *thread_writer, const struct hp_event_body *event)
 {

@@ -1,5 +1,5 @@
-/* One thread's events on their way to the file: muted while recording is off, folded if they are
- * failed polls, and summed in profile mode. */
+/* One thread's events on their way to the file: reduced to their operations while recording is
+ * paused, folded if they are failed polls, and summed in profile mode. */
 #ifndef HP_RECORDER_THREAD_WRITER_H
 #define HP_RECORDER_THREAD_WRITER_H
 
@@ -18,7 +18,7 @@ struct hp_thread_writer {
     uint32_t call_path; /* + 1, under which the latest call went into the totals; or 0 */
     struct hp_total_keys totals;
     uint64_t end;          /* of the latest event, in ticks */
-    uint64_t paused_ticks; /* given to the latest muted operation */
+    uint64_t paused_ticks; /* given to the latest paused operation */
     bool is_main, has_calls, paused, call_paused, polling;
 
     uint64_t fold_begin;
@@ -36,9 +36,10 @@ void hp_thread_writer_begin(struct hp_thread_writer *thread_writer, struct hp_si
 /* The event's path is a row of the file. */
 void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_event_body *event);
 
-/* A shortcut for a call like an earlier one, which a loop makes nearly all of them. After adding an
- * event, the first returns a token for its like, or 0. The second says whether such calls may go
- * straight to the tip of the stream now, up to the window's end; `end` must then follow them. */
+/* A shortcut for calls that repeat an earlier signature, as nearly all calls of a loop do. After an
+ * event is added, the first function returns the id by which to repeat it, or 0. The second says
+ * whether repeats may now go straight to the stream's appender, up to the end of the recorded time.
+ * The caller must then keep `end` up to date. */
 static inline uint64_t hp_thread_writer_repeat_id(const struct hp_thread_writer *thread_writer,
                                                   const struct hp_signature *added)
 {

@@ -3,7 +3,7 @@
 #include "runtime/recorder/recorder.h"
 
 enum {
-    /* Of a process. The tallies and usage of later ones are pooled. */
+    /* Of a process. The call statistics and usage of later ones are pooled. */
     MAX_LISTED_THREADS = 512,
     /* In profile mode, so that a script's commands leave room for the program that follows. */
     MAX_LATE_PROCESSES = 1000,

@@ -25,7 +25,7 @@ void hp_threads_begin(struct hp_recorder *recorder, struct hp_process *process,
 /* Closes the thread writer of the reader's thread, which has ended. */
 void hp_threads_end(struct hp_process *process, struct hp_ring_reader *reader);
 
-/* The thread under which the reader's tallies and usage go now. */
+/* The thread under which the reader's call statistics and usage go now. */
 uint32_t hp_threads_listed(struct hp_recorder *recorder, struct hp_ring_reader *reader);
 
 #endif

@@ -1,4 +1,4 @@
-/* The sums that stand in for events in profile mode. */
+/* The sums that replace events in profile mode. */
 #ifndef HP_RECORDER_TOTALS_H
 #define HP_RECORDER_TOTALS_H
 
@@ -20,12 +20,12 @@ struct hp_total_keys {
     size_t count, capacity;
 };
 
-/* Adds the row's count, length and bytes to those of its like. False if there is none, and no room
- * for full detail. A new row is entered in `keys`, unless that is NULL. */
+/* Adds the row's count, length and bytes to the row with the same key. False if there is none, and
+ * no room for full detail. A new row is entered in `keys`, unless that is NULL. */
 bool hp_totals_try(struct hp_sink *sink, struct hp_total_row *row, struct hp_total_keys *keys);
 
 /* The same, but a row that has no room loses its callers, object, peer and name, in this order,
- * until it fits or has a like. `row` is left as it was counted. False if it is lost. */
+ * until it fits or matches another. `row` is left as it was counted. False if it is lost. */
 bool hp_totals_add(struct hp_sink *sink, struct hp_total_row *row, struct hp_total_keys *keys);
 
 /* Moves a thread's rows to `pool`, one of the HP_THREADS_ numbers, and empties `keys`. */

@@ -10,7 +10,7 @@
 enum {
     MIN_INTERVAL_MS = 90,       /* just below the time between the recorder's wakes */
     MS_PER_THREAD = 20,         /* a reading takes some 50 us, on a core of the rank's */
-    PARTS_OF_RUN = 32,          /* a span is this part of the time so far */
+    PARTS_OF_RUN = 32,          /* an interval is this part of the time so far */
     MIN_CORE_INTERVAL_MS = 500, /* the kernel counts them in hundredths of a second */
 };
 

@@ -1,5 +1,6 @@
 /* The rows of `thread_use` and `core_use`. The recorder reads the kernel's figures from outside,
- * and folds them over ever longer spans, so that a run of any length has a few hundred of those. */
+ * and folds them over ever longer intervals, so that a run of any length has a few hundred of
+ * those. */
 #ifndef HP_RECORDER_USAGE_H
 #define HP_RECORDER_USAGE_H
 
@@ -29,10 +30,10 @@ struct hp_node_usage {
 void hp_usage_take(struct hp_recorder *recorder, const struct hp_process *process,
                    struct hp_ring_reader *reader, struct hp_usage_body *usage);
 
-/* Reads all threads and cores if a span is due to end. */
+/* Reads all threads and cores if an interval is due to end. */
 void hp_usage_poll(struct hp_recorder *recorder);
 
-/* Reads them for a snapshot, within the span. */
+/* Reads them for a snapshot, within the interval. */
 void hp_usage_refresh(struct hp_recorder *recorder);
 
 /* The last readings: of the threads that are left, and of the cores. */

@@ -19,7 +19,8 @@ __thread struct hp_arc_table *hp_own_arcs;
 static struct hp_arc_table *_Atomic tables;
 static atomic_bool missed_some;
 
-/* Asking the kernel who has ended covers destructors that run after any hook of hprof's could. */
+/* Takes over the table of a thread that has ended, or makes one. It asks the kernel which threads
+ * have ended, because destructors still count calls after any hook of hprof's has run. */
 static struct hp_arc_table *take_table(void)
 {
     pid_t process = getpid(), self = (pid_t)syscall(SYS_gettid);

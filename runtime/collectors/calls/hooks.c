@@ -1,4 +1,4 @@
-/* What code built with -pg or -finstrument-functions calls. Under --trace calls this stands in for
+/* What code built with -pg or -finstrument-functions calls. Under --trace calls this replaces
  * gprof's run-time library, which then sets no timer and writes no gmon.out. */
 #include "runtime/base/arch.h"
 #include "runtime/base/arch_mcount.h"

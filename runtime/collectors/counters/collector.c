@@ -35,7 +35,7 @@ struct path_counts {
     uint64_t inside[HP_MAX_COUNTERS];
 };
 
-/* What has been said of a counter in the side table. */
+/* What has been said of a counter in the collector table. */
 struct reported {
     uint64_t enabled_ns, running_ns;
     uint32_t interruptions;
@@ -55,7 +55,7 @@ struct thread_counters {
     uint64_t batch_begin;
     bool batch_is_paused, batch_has_events;
     uint32_t sampled; /* a mask of the counters that were read at the latest sample of this gap */
-    uint64_t deferred[HP_MAX_COUNTERS]; /* by the samples of a metered call in progress */
+    uint64_t deferred[HP_MAX_COUNTERS]; /* by the samples of a summed call in progress */
     struct path_counts *open_call;      /* of the call in progress */
     uint32_t next_path_number, path_generation;
     size_t path_count;
@@ -72,7 +72,8 @@ static struct thread_counters *inherited; /* in a forked child, until its thread
 
 static __thread struct thread_counters *own __attribute__((tls_model("initial-exec")));
 
-/* ---- The side table ------------------------------------------------------------------------ */
+/* ---- The collector table ------------------------------------------------------------------------
+ */
 
 static void report_counter(struct hp_thread *thread, struct thread_counters *counting,
                            size_t number, uint64_t now, const char *failure)
@@ -386,7 +387,7 @@ static void on_pause(bool paused)
     }
 }
 
-/* ---- Metered calls, which are too many to read the counters around each ------------------- */
+/* ---- Summed calls, which are too many to read the counters around each -------------------- */
 
 static void on_sample_deferred(struct hp_thread *thread)
 {
@@ -496,8 +497,8 @@ static void stop_thread(struct hp_thread *thread)
     counting->is_idle = true;
 }
 
-/* The inherited descriptors count the parent's threads. The child's one thread keeps its tally, and
- * starts it anew if the child is recorded. */
+/* The inherited descriptors count the parent's threads. The child's one thread keeps its counters'
+ * state, and starts it anew if the child is recorded. */
 static void after_fork_in_child(void)
 {
     int saved_errno = errno;

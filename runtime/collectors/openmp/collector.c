@@ -126,7 +126,7 @@ enum hp_omp_wait hp_omp_end_wait(struct hp_call_site site)
     return wait;
 }
 
-/* Books a worker's last wait. The time since then was idle, even if the thread was spinning. Its
+/* Records a worker's last wait. The time since then was idle, even if the thread was spinning. Its
  * old team may be in use again, and is not touched. */
 static void wake(struct hp_thread *thread)
 {

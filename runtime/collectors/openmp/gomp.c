@@ -1,4 +1,4 @@
-/* GCC's OpenMP runtime, which has no tool interface: libhprof stands in front of the functions that
+/* GCC's OpenMP runtime, which has no tool interface: libhprof intercepts the functions that
  * compiled code calls. */
 #include "runtime/collectors/openmp/gomp_runtime.h"
 #include "runtime/collectors/openmp/team.h"
@@ -139,7 +139,7 @@ WAITS(GOMP_ordered_start, HP_OMP_CRITICAL)
 /* ---- Tasks --------------------------------------------------------------------------------- */
 
 /* Tasks run inside waits, and are work. The runtime copies and edits a task's data, so that cannot
- * be wrapped as a region's is. Instead each task function gets a stand-in of its own. */
+ * be wrapped as a region's is. Instead each task function gets a trampoline of its own. */
 enum {
     TRAMPOLINES = 512
 };

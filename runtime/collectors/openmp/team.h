@@ -1,9 +1,9 @@
 /* OpenMP's parallel regions and waits, whichever runtime reports them. All of it keeps errno.
  *
  * hprof adds no synchronisation of its own. So a worker cannot see its wait at a region's end come
- * to an end: it goes on to idle in the runtime. The thread that began the region stamps that time
- * into the worker's meters, and the worker books the wait when it is next woken. If it never is,
- * the recorder does. */
+ * to an end: it goes on to idle in the runtime. The thread that began the region writes that time
+ * into the worker's call statistics, and the worker records the wait when it is next woken. If it
+ * never is, the recorder does. */
 #ifndef HP_COLLECTORS_OPENMP_TEAM_H
 #define HP_COLLECTORS_OPENMP_TEAM_H
 

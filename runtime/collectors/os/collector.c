@@ -17,7 +17,7 @@ void hp_os_forget_descriptor(int fd)
         hp_descriptor_generations[fd % HP_DESCRIPTOR_CLASSES]++;
 }
 
-/* Runs on the thread buffer's stack, which has room for a path. */
+/* Runs on the work stack, which has room for a path. */
 static void name_file(void *argument)
 {
     int fd = *(const int *)argument;
@@ -99,5 +99,6 @@ void hp_os_begin_closing(struct hp_os_call *call, struct hp_summed_function *fun
     hp_os_forget_descriptor(fd);
 }
 
-/* The wrappers are all that it needs: the probe keeps the statistics of summed calls. */
+/* It needs no hooks: its wrappers do the work, and the probe keeps the statistics of summed
+ * calls. */
 const struct hp_collector hp_os_collector = {0};

@@ -121,7 +121,7 @@ HP_OS_FUNCTION(int, close, (int fd))
     return status;
 }
 
-/* The rest are not metered. They only change what a descriptor means. */
+/* The rest are not counted. They only change what a descriptor means. */
 #define REPLACES(symbol, parameters, arguments)                                                    \
     HP_OS_FUNCTION(int, symbol, parameters)                                                        \
     {                                                                                              \

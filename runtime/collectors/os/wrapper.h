@@ -30,7 +30,7 @@ static inline uint64_t hp_os_file_key(int fd)
     return (uint64_t)atomic_load_explicit(generation, memory_order_relaxed) << 32 | (fd + 1u);
 }
 
-/* The meter of the file that `fd` is open on, if the thread has used it before; else NULL. */
+/* The statistics of the file that `fd` is open on, if the thread has used it before; else NULL. */
 static inline struct hp_call_statistics *hp_os_known_file(struct hp_thread *thread, int fd)
 {
     bool known = fd >= 0 && thread->buffer->slot_keys[hp_os_file_slot(fd)] == hp_os_file_key(fd);
@@ -62,7 +62,7 @@ static inline struct hp_os_outcome hp_os_wrote(ssize_t bytes)
 }
 
 struct hp_os_call {
-    struct hp_summed_function *function; /* NULL if the call is not metered */
+    struct hp_summed_function *function; /* NULL if the call is not counted */
     struct hp_call_statistics *file;     /* or NULL */
     struct hp_call_site site;
     uint64_t begin;
@@ -117,7 +117,7 @@ static inline void hp_os_count(struct hp_summed_function *function, int fd,
     }
 }
 
-/* Begins the definition of the function that stands in for `symbol`. */
+/* Begins the definition of the wrapper of `symbol`. */
 #define HP_OS_FUNCTION(type, symbol, parameters)                                                   \
     HP_VERSIONED(HP_GLIBC_VERSIONS, type, symbol, parameters)
 

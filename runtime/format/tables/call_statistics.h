@@ -1,4 +1,4 @@
-/* The side table `tallies`: exact sums of the calls that are too many to trace. */
+/* Call statistics, stored as `tallies`: exact sums of the calls that are too many to trace. */
 #ifndef HP_FORMAT_TABLES_CALL_STATISTICS_H
 #define HP_FORMAT_TABLES_CALL_STATISTICS_H
 
@@ -25,20 +25,25 @@ enum hp_tally_kind {
 
 /* What one thread added between the head's two times. A call counts when it begins and its time as
  * it passes, so a row may have time and no calls. */
-struct hp_tally_row {
-    struct hp_side_head head;
-    uint32_t kind;
-    uint32_t name; /* string */
-    uint64_t calls;
-    int64_t ns;
-    /* Of the calls that have ended since the thread began, or -1 if none has. */
-    int64_t min_ns, max_ns;
-    uint64_t read, written; /* bytes */
-    /* Of parallel regions, and summed over them: the wall time times the size of the team; the
-     * waits of all its threads; and how much longer the busiest thread worked than the mean. Calls
-     * have only `wait_ns`: the time off the CPU of those that were traced or never returned. */
-    int64_t team_ns, wait_ns, imbalance_ns;
-};
+#define HP_TALLY_ROW_FIELDS(FIELD, row)                                                            \
+    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_TALLY_KINDS))                                        \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
+    FIELD(row, int64_t, ns, HP_IS_SUMMED_NS)                                                       \
+    /* Of the calls that have ended since the thread began, or -1 if none has. */                  \
+    FIELD(row, int64_t, min_ns, HP_IS_BETWEEN(-1, INT64_MAX))                                      \
+    FIELD(row, int64_t, max_ns, HP_IS_BETWEEN(-1, INT64_MAX))                                      \
+    FIELD(row, uint64_t, read, HP_IS_ANY)    /* bytes */                                           \
+    FIELD(row, uint64_t, written, HP_IS_ANY) /* bytes */                                           \
+    /* Of parallel regions, and summed over them: the wall time times the size of the team;        \
+     * the waits of all its threads; and how much longer the busiest thread worked than the        \
+     * mean. Calls have only `wait_ns`: the time off the CPU of those that were traced or          \
+     * never returned. */                                                                          \
+    FIELD(row, int64_t, team_ns, HP_IS_SUMMED_NS)                                                  \
+    FIELD(row, int64_t, wait_ns, HP_IS_SUMMED_NS)                                                  \
+    FIELD(row, int64_t, imbalance_ns, HP_IS_SUMMED_NS)
+HP_DECLARE_ROW(hp_tally_row, HP_TALLY_ROW_FIELDS);
 
 /* Adds the later `row` to `into`, apart from the heads and keys. */
 void hp_tally_row_fold(void *into, const void *row);

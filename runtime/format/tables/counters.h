@@ -16,19 +16,25 @@ enum hp_counter_scope {
 };
 
 /* Only a process's main thread gives its `thread`. Rows with the same number add up. */
-struct hp_counter_use_row {
-    struct hp_side_head head;
-    uint32_t number; /* its place in the list, which events give as their `peer` */
-    uint32_t scope;
-    /* Of a perf event: how long it was wanted, and how long it had a hardware counter. */
-    uint64_t enabled_ns, running_ns;
-    uint32_t counted;        /* 1: it has counted, even if it found nothing */
-    uint32_t missed_threads; /* that it could not count on */
-    uint32_t interruptions;  /* times that the program closed its descriptor */
-    uint32_t unused;
-    /* Strings. `meaning` is the kernel's generic name if it has one, else the name. `remark` says
-     * why it does not count, or no longer does. */
-    uint32_t name, meaning, source, remark;
-};
+#define HP_COUNTER_USE_ROW_FIELDS(FIELD, row)                                                      \
+    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    /* its place in the list, which events give as their `peer` */                                 \
+    FIELD(row, uint32_t, number, HP_IS_BELOW(HP_MAX_COUNTERS))                                     \
+    FIELD(row, uint32_t, scope, HP_IS_BELOW(HP_SCOPES))                                            \
+    /* Of a perf event: how long it was wanted, and how long it had a hardware counter. */         \
+    FIELD(row, uint64_t, enabled_ns, HP_IS_ANY)                                                    \
+    FIELD(row, uint64_t, running_ns, HP_IS_ANY)                                                    \
+    FIELD(row, uint32_t, counted, HP_IS_ANY) /* 1: it has counted, even if it found nothing */     \
+    FIELD(row, uint32_t, missed_threads, HP_IS_ANY) /* where it could not count */                 \
+    /* how often the program closed its descriptor */                                              \
+    FIELD(row, uint32_t, interruptions, HP_IS_ANY)                                                 \
+    FIELD(row, uint32_t, unused, HP_IS_ANY)                                                        \
+    /* `meaning` is the kernel's generic name if it has one, else the name. `remark`               \
+     * says why it does not count, or no longer does. */                                           \
+    FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
+    FIELD(row, uint32_t, meaning, HP_IS_STRING)                                                    \
+    FIELD(row, uint32_t, source, HP_IS_STRING)                                                     \
+    FIELD(row, uint32_t, remark, HP_IS_STRING)
+HP_DECLARE_ROW(hp_counter_use_row, HP_COUNTER_USE_ROW_FIELDS);
 
 #endif

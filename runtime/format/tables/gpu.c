@@ -5,8 +5,7 @@
 #include <math.h>
 
 enum {
-    ACTIVITY_GRAIN_MS = 10,
-    MAX_RESIDENT = 1 << 16, /* warps or blocks, on a multiprocessor */
+    ACTIVITY_GRAIN_MS = 10
 };
 
 /* Far above anything measured, and far enough below the types' limits for any sum of rows. */
@@ -26,38 +25,12 @@ static void fold_occupancy(void *into, const void *row)
     kept->head = head;
 }
 
-static bool occupancy_is_valid(const void *row)
-{
-    const struct hp_occupancy_row *own = row;
-    return own->block_threads && own->multiprocessors && own->most_warps && own->blocks &&
-           own->most_warps <= MAX_RESIDENT && own->blocks <= MAX_RESIDENT &&
-           own->grid_blocks <= INT64_MAX;
-}
-
-static const struct hp_field occupancy_fields[] = {
-    HP_SIDE_HEAD_FIELDS,
-    HP_FIELD(hp_occupancy_row, kernel, HP_U32),
-    HP_FIELD(hp_occupancy_row, device, HP_U32),
-    HP_FIELD(hp_occupancy_row, block_threads, HP_U32),
-    HP_FIELD(hp_occupancy_row, registers, HP_U32),
-    HP_FIELD(hp_occupancy_row, shared_bytes, HP_U32),
-    HP_FIELD(hp_occupancy_row, multiprocessors, HP_U32),
-    HP_FIELD(hp_occupancy_row, most_warps, HP_U32),
-    HP_FIELD(hp_occupancy_row, blocks, HP_U32),
-    HP_FIELD(hp_occupancy_row, limits, HP_U32),
-    HP_FIELD(hp_occupancy_row, longest_ns, HP_U64),
-    HP_FIELD(hp_occupancy_row, grid_blocks, HP_U64),
-    {0},
-};
-
 const struct hp_side_table hp_occupancy_table = {
-    .schema = {"gpu_occupancy", sizeof(struct hp_occupancy_row), occupancy_fields},
-    .strings = {offsetof(struct hp_occupancy_row, kernel)},
+    .schema = HP_SCHEMA("gpu_occupancy", hp_occupancy_row),
     .fold = fold_occupancy,
     .key_size = KEY_UP_TO(hp_occupancy_row, multiprocessors),
     .grain_ms = HP_SIDE_TIMELESS,
-    .unmuted = true,
-    .is_valid = occupancy_is_valid,
+    .kept_while_paused = true,
 };
 
 static void fold_value(void *into, const void *row)
@@ -75,35 +48,16 @@ static void fold_value(void *into, const void *row)
 static bool value_is_valid(const void *row)
 {
     const struct hp_kernel_value_row *value = row;
-    return value->kind < HP_VALUE_KINDS && value->count && value->count <= MAX_COUNT &&
-           fabs(value->sum) <= MAX_AMOUNT && value->weight <= MAX_AMOUNT &&
-           value->weight >= (value->kind == HP_VALUE_METRIC);
+    return value->count && value->count <= MAX_COUNT && fabs(value->sum) <= MAX_AMOUNT &&
+           value->weight <= MAX_AMOUNT && value->weight >= (value->kind == HP_VALUE_METRIC);
 }
 
-static const struct hp_field value_fields[] = {
-    HP_SIDE_HEAD_FIELDS,
-    HP_FIELD(hp_kernel_value_row, kernel, HP_U32),
-    HP_FIELD(hp_kernel_value_row, name, HP_U32),
-    HP_FIELD(hp_kernel_value_row, unit, HP_U32),
-    HP_FIELD(hp_kernel_value_row, file, HP_U32),
-    HP_FIELD(hp_kernel_value_row, line, HP_U32),
-    HP_FIELD(hp_kernel_value_row, kind, HP_U32),
-    HP_FIELD(hp_kernel_value_row, count, HP_U64),
-    HP_FIELD(hp_kernel_value_row, sum, HP_F64),
-    HP_FIELD(hp_kernel_value_row, weight, HP_F64),
-    {0},
-};
-
 const struct hp_side_table hp_kernel_value_table = {
-    .schema = {"gpu_kernel_values", sizeof(struct hp_kernel_value_row), value_fields},
-    .strings = {offsetof(struct hp_kernel_value_row, kernel),
-                offsetof(struct hp_kernel_value_row, name),
-                offsetof(struct hp_kernel_value_row, unit),
-                offsetof(struct hp_kernel_value_row, file)},
+    .schema = HP_SCHEMA("gpu_kernel_values", hp_kernel_value_row),
     .fold = fold_value,
     .key_size = KEY_UP_TO(hp_kernel_value_row, count),
     .grain_ms = HP_SIDE_TIMELESS,
-    .unmuted = true,
+    .kept_while_paused = true,
     .is_valid = value_is_valid,
 };
 
@@ -143,30 +97,11 @@ static bool activity_is_valid(const void *row)
     return activity->sampled_ns >= 1 && activity->sampled_ns <= MAX_AMOUNT;
 }
 
-#define TRACK_FIELD(name, track) HP_FIELD_AS(name, hp_gpu_activity_row, amounts[track], HP_F64)
-
-static const struct hp_field activity_fields[] = {
-    HP_SIDE_HEAD_FIELDS,
-    HP_FIELD(hp_gpu_activity_row, device, HP_U32),
-    HP_FIELD(hp_gpu_activity_row, samples, HP_U32),
-    HP_FIELD(hp_gpu_activity_row, sampled_ns, HP_F64),
-    TRACK_FIELD("active_ns", HP_TRACK_ACTIVE),
-    TRACK_FIELD("issue_ns", HP_TRACK_ISSUE),
-    TRACK_FIELD("tensor_ns", HP_TRACK_TENSOR),
-    TRACK_FIELD("dram_read", HP_TRACK_DRAM_READ),
-    TRACK_FIELD("dram_written", HP_TRACK_DRAM_WRITE),
-    TRACK_FIELD("pcie_read", HP_TRACK_PCIE_READ),
-    TRACK_FIELD("pcie_written", HP_TRACK_PCIE_WRITE),
-    TRACK_FIELD("nvlink_received", HP_TRACK_NVLINK_RECEIVE),
-    TRACK_FIELD("nvlink_sent", HP_TRACK_NVLINK_SEND),
-    {0},
-};
-
 const struct hp_side_table hp_gpu_activity_table = {
-    .schema = {"gpu_activity", sizeof(struct hp_gpu_activity_row), activity_fields},
+    .schema = HP_SCHEMA("gpu_activity", hp_gpu_activity_row),
     .fold = fold_activity,
     .key_size = KEY_UP_TO(hp_gpu_activity_row, samples),
     .grain_ms = ACTIVITY_GRAIN_MS,
-    .unmuted = true,
+    .kept_while_paused = true,
     .is_valid = activity_is_valid,
 };

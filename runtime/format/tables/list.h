@@ -1,13 +1,12 @@
-/* Side tables carry a collector's own rows, beside the events, to the rank file and merged.h5.
+/* The one list of collector tables. Such a table carries a collector's own rows, beside the events,
+ * to the rank file and merged.h5. A file may lack any of them.
  *
- * To add one, declare a row that begins with `struct hp_side_head head` and has no padding, define
- * its struct hp_side_table (side.h) in runtime/format/side/, and add a line to HP_SIDE_TABLES.
- * Rows come from the program (probe/side.h) or the recorder (recorder/side.h), and views read them
- * through merge/input/collector_tables.h. A file may lack any of these tables. */
+ * Each has a header here that declares its row, and a source file that defines its struct
+ * hp_side_table (collector_table.h). docs/internals/extending.md has an example. */
 #ifndef HP_FORMAT_TABLES_LIST_H
 #define HP_FORMAT_TABLES_LIST_H
 
-#include <stdint.h>
+#include "runtime/format/row_macros.h"
 
 /* Files know a table by its name, so the order is free. */
 /* clang-format off */
@@ -19,9 +18,7 @@
     X(HP_SIDE_COUNTER_USES, hp_counter_use_table) \
     X(HP_SIDE_GPU_OCCUPANCY, hp_occupancy_table) \
     X(HP_SIDE_KERNEL_VALUES, hp_kernel_value_table) \
-    X(HP_SIDE_GPU_ACTIVITY, hp_gpu_activity_table) \
-    /* X(HP_SIDE_NAME, hp_name_table) */
-
+    X(HP_SIDE_GPU_ACTIVITY, hp_gpu_activity_table)
 /* clang-format on */
 
 #define HP_SIDE_ID(id, table) id,
@@ -36,14 +33,28 @@ enum {
     HP_SIDE_CHUNK_ROWS = 128,
 };
 
-/* In a rank file, times are ticks and `path` and `region` are rows of `paths`; a row whose `end` is
+/* Sums of times stop here, at some years, so that no file can make them overflow. */
+#define HP_MAX_SUMMED_NS ((int64_t)1 << 60)
+#define HP_IS_SUMMED_NS HP_IS_BETWEEN(0, HP_MAX_SUMMED_NS)
+
+static inline void hp_add_summed_ns(int64_t *sum, int64_t ns)
+{
+    *sum = *sum + ns < HP_MAX_SUMMED_NS ? *sum + ns : HP_MAX_SUMMED_NS;
+}
+
+/* The first field of every collector table's row. The row must have no padding.
+ *
+ * In a rank file, times are ticks and `path` and `region` are rows of `paths`; a row whose `end` is
  * 0 pads a chunk. In merged.h5 they are nanoseconds on the run's timeline, and rows of `nodes`.
  * In both, `thread` counts among the rank's threads. Each of the three may be HP_NONE. */
-struct hp_side_head {
-    int64_t begin, end; /* the time that the row covers */
-    uint32_t thread, path;
-    uint32_t region; /* a path through all regions that were open */
-    int32_t rank;    /* only in merged.h5 */
-};
+#define HP_ROW_HEAD_FIELDS(FIELD, row)                                                             \
+    /* These two bound the time that the row covers. */                                            \
+    FIELD(row, int64_t, begin, HP_IS_ANY)                                                          \
+    FIELD(row, int64_t, end, HP_IS_ANY)                                                            \
+    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
+    FIELD(row, uint32_t, path, HP_IS_ANY)                                                          \
+    FIELD(row, uint32_t, region, HP_IS_ANY) /* a path through all regions that were open */        \
+    FIELD(row, int32_t, rank, HP_IS_ANY)    /* only in merged.h5 */
+HP_DECLARE_ROW(hp_side_head, HP_ROW_HEAD_FIELDS);
 
 #endif

@@ -10,7 +10,7 @@ from support.programs import build
 
 # As docs/reference/file-format.md lists them.
 FACTS = """launch host boot_id command program directory started cpus label clock sample_rate
-    options ranks hprof_version inlined_frames mpi_library note recorder_cpu_ns tick_read_ns
+    options ranks hprof_version mpi_library note recorder_cpu_ns tick_read_ns
     cpu_clock_read_ns sync_problem""".split()
 
 

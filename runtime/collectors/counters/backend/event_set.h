@@ -58,7 +58,7 @@ enum hp_reading {
 void hp_counter_plan_load(struct hp_counter_plan *plan, const char *choice,
                           const char *library_folder);
 
-/* Finds a way to count each of the list. A event set can never be freed, but may be stopped and
+/* Finds a way to count each of the list. An event set can never be freed, but may be stopped and
  * then started on another thread. */
 void hp_event_set_init(struct hp_event_set *event_set, const struct hp_counter_plan *plan,
                        bool is_main);

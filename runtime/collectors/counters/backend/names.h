@@ -55,7 +55,7 @@ struct hp_counter_list {
     size_t count;
 };
 
-/* Splits at commas and spaces, expands sets, mends the case of known names and drops repeats. */
+/* Splits at commas and spaces, expands sets, corrects the case of known names and drops repeats. */
 int hp_counter_list_parse(struct hp_counter_list *list, const char *text, struct hp_error *err);
 
 #endif

@@ -2,7 +2,7 @@
  *
  * It lives in a namespace of the dynamic loader's, with its own libpfm and libc. So a program that
  * uses PAPI has another, which it can start, stop and shut down as it likes. The copy gets no real
- * descriptors: its perf events are those of events.h. */
+ * descriptors: its perf events are those of perf_events.h. */
 #ifndef HP_COLLECTORS_COUNTERS_BACKEND_PAPI_H
 #define HP_COLLECTORS_COUNTERS_BACKEND_PAPI_H
 

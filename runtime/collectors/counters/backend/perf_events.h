@@ -22,7 +22,7 @@ enum {
 struct hp_perf_event {
     struct perf_event_attr attributes;
     int pid, cpu;
-    bool from_usage; /* the kernel's own accounting stands in for it */
+    bool from_usage; /* the kernel's own accounting (getrusage) replaces it */
     /* These never fall, and go on when the event is opened again. The value is scaled up for the
      * time in which the event had no hardware counter. */
     uint64_t value, enabled_ns, running_ns;

@@ -1,4 +1,5 @@
-/* The raw capture: all that CUPTI told the collector, in a file that the tests' stand-in replays.
+/* The raw capture: all that CUPTI told the collector, in a file that the tests' mock of CUPTI
+ * replays.
  *
  * A file is a series of entries in the machine's byte order. Each is a header, a body and a string
  * with its NUL, padded to a multiple of 8 bytes. The first is HP_CAPTURE_START. */

@@ -1,5 +1,5 @@
 /* --gpu-metrics: the GPU's hardware counters, as the rest of the collector sees them. Without that
- * option all of this does nothing. The parts are in counters/. */
+ * option all of this does nothing. The parts are in metrics/. */
 #ifndef HP_COLLECTORS_CUDA_CUPTI_METRICS_H
 #define HP_COLLECTORS_CUDA_CUPTI_METRICS_H
 
@@ -40,7 +40,7 @@ void hp_gpu_metrics_supply_records(bool all);
 /* Collects samples, on the flusher's thread. `last` ends all measuring. */
 void hp_gpu_metrics_poll(bool last);
 
-/* As `list_metrics` in collectors/cuda.h. */
+/* As `list_metrics` in plugin.h. */
 int hp_gpu_metrics_print_list(const char *request, const char *chosen, struct hp_error *err);
 
 #endif

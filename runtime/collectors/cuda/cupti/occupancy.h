@@ -6,7 +6,7 @@
 #include "runtime/collectors/cuda/cupti/library.h"
 #include "runtime/probe/api.h"
 
-/* The records of one buffer go between these. `thread` is held by the caller. */
+/* The records of one buffer go between these. The caller has `thread` from begin_append. */
 void hp_occupancy_begin(void);
 void hp_occupancy_take(const CUpti_Activity *record);
 void hp_occupancy_end(struct hp_thread *thread);

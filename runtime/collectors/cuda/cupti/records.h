@@ -1,4 +1,4 @@
-/* Turns CUPTI's activity records into hprof's. `thread` is held by the caller. */
+/* Turns CUPTI's activity records into hprof's. The caller has `thread` from begin_append. */
 #ifndef HP_COLLECTORS_CUDA_CUPTI_RECORDS_H
 #define HP_COLLECTORS_CUDA_CUPTI_RECORDS_H
 

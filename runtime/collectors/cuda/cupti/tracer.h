@@ -19,7 +19,7 @@ static inline bool hp_tracer_traces(void)
     return hp_api->setup->flags & HP_SETUP_TRACES_CUDA;
 }
 
-/* For a row of a side table that covers the time from `begin` until now. */
+/* For a row of a collector table that covers the time from `begin` until now. */
 static inline struct hp_side_head hp_tracer_head_since(uint64_t begin)
 {
     return (struct hp_side_head){.begin = (int64_t)begin,

@@ -15,7 +15,7 @@ enum {
     PATTERN_BYTES = 1024
 };
 
-/* A kernel's state is these flags, and above them the turns that it has had. */
+/* A kernel's state is these flags, and above them how many of its launches have been measured. */
 enum {
     KNOWN = 1 << 0,
     CHOSEN = 1 << 1,

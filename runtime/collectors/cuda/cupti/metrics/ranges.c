@@ -11,7 +11,8 @@
 #include <string.h>
 
 enum {
-    /* A launch passes its turn if others keep the gate for longer, as when they wait for room. */
+    /* A launch goes unmeasured if others hold the launch lock for longer, as when they wait for
+     * room. */
     LOCK_TIMEOUT_MS = 200
 };
 
@@ -27,7 +28,7 @@ struct measurement {
 };
 
 static pthread_rwlock_t launch_lock = PTHREAD_RWLOCK_INITIALIZER;
-static struct measurement current; /* of the thread that holds the gate alone */
+static struct measurement current; /* of the thread that holds the launch lock alone */
 
 static __thread struct {
     uint32_t depth; /* CUPTI may launch kernels of its own */

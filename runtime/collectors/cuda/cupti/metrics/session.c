@@ -46,7 +46,7 @@ static bool claim(const char *name)
     return is_first || (length > 0 && strcmp(holder, own) == 0);
 }
 
-/* The rank that measures need not be the one that speaks for the job. */
+/* The rank that measures need not be the one that prints the job's warnings. */
 void hp_session_warn(const char *format, ...)
 {
     char text[sizeof(struct hp_error)], name[NAME_BYTES];
