@@ -20,6 +20,7 @@ from support.programs import build
 from support.random_program import RandomProgram
 from support.shell import ROOT, execute, require
 
+MANUAL = ROOT / "docs/reference/export.md"
 VITE = Path("/usr/bin/vite")  # a tool for JavaScript has the same name
 RANKS, STEPS, HALO_BYTES, SLEEP_NS = 4, 40, 400, 20_000_000
 ODD_NAME = "=1+1\";'); DROP TABLE StringIds;--\\\n\033[2J\ufffd\u00e9"
@@ -412,8 +413,7 @@ def test_one_sided_calls_have_their_targets_and_completions(work):
 
 
 def documented_queries():
-    found = re.findall(r"```sql\n-- (.*?)\n(.*?)```", (ROOT / "docs/reference/export.md").read_text(), re.S)
-    return dict(found)
+    return dict(re.findall(r"```sql\n-- (.*?)\n(.*?)```", MANUAL.read_text(), re.S))
 
 
 def test_sqlite3_runs_the_documented_queries(run, gpu_run):
@@ -438,7 +438,7 @@ def test_sqlite3_runs_the_documented_queries(run, gpu_run):
 
 def test_every_table_exists_and_is_documented(run):
     database = export(run, "sqlite")[0]
-    manual = (ROOT / "docs/reference/export.md").read_text()
+    manual = MANUAL.read_text()
     tables = {
         name for (name,) in query(database, "SELECT name FROM sqlite_master WHERE sql NOTNULL")
     }

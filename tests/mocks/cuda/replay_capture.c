@@ -1,7 +1,7 @@
 /* Usage: hprof-run replay_capture FILE
  * Tells the collector what CUPTI told it when FILE was captured: every thread's calls at their own
  * pace, then the records, all moved in time to now. The call paths are this program's. */
-#include "runtime/collectors/cupti/capture.h"
+#include "runtime/collectors/cuda/cupti/capture.h"
 #include "tests/mocks/cuda/mock.h"
 
 #include <fcntl.h>

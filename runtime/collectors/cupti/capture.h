@@ -1,1 +1,0 @@
-#include "runtime/collectors/cuda/cupti/capture.h"
