@@ -10,23 +10,24 @@
 static const double NOTABLE_NS = 1e8, NOTABLE_SHARE = 0.05;
 
 /* Ranks that one note is about, with the earliest time and the sum that it names. */
-struct finding {
+struct subject {
     struct hp_rank_set ranks;
     int64_t since_ns;
     double amount;
 };
 
-static void add(struct finding *finding, const struct hp_rank_row *rank, int64_t ns, double amount)
+static void add_rank(struct subject *subject, const struct hp_rank_row *rank, int64_t ns,
+                     double amount)
 {
-    finding->since_ns = finding->ranks.count ? HP_MIN(finding->since_ns, ns) : ns;
-    finding->amount += amount;
-    hp_rank_set_add(&finding->ranks, rank->rank, rank->rank);
+    subject->since_ns = subject->ranks.count ? HP_MIN(subject->since_ns, ns) : ns;
+    subject->amount += amount;
+    hp_rank_set_add(&subject->ranks, rank->rank, rank->rank);
 }
 
 /* Frees `text`. */
-static void report(struct hp_run *run, struct finding *finding, char *text)
+static void add_note(struct hp_run *run, struct subject *subject, char *text)
 {
-    hp_run_note_ranks(run, &finding->ranks, text);
+    hp_run_note_ranks(run, &subject->ranks, text);
     free(text);
 }
 
@@ -37,35 +38,35 @@ static double seconds(int64_t ns)
 
 static void note_data(struct hp_run *run, const struct hp_rank_costs *costs)
 {
-    struct finding damaged = {0}, lost = {0}, cut_off = {0}, totals = {0}, others = {0};
+    struct subject damaged = {0}, lost = {0}, cut_off = {0}, totals = {0}, others = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         if (rank->damaged)
-            add(&damaged, rank, 0, 0);
+            add_rank(&damaged, rank, 0, 0);
         if (rank->events_lost)
-            add(&lost, rank, 0, (double)rank->events_lost);
+            add_rank(&lost, rank, 0, (double)rank->events_lost);
         if (costs[i].first_loss != HP_NEVER)
-            add(&cut_off, rank, hp_run_time_of(run, rank, costs[i].first_loss), 0);
+            add_rank(&cut_off, rank, hp_run_time_of(run, rank, costs[i].first_loss), 0);
         if (rank->profile_since)
-            add(&totals, rank, hp_run_time_of(run, rank, rank->profile_since), 0);
+            add_rank(&totals, rank, hp_run_time_of(run, rank, rank->profile_since), 0);
         if (costs[i].other_cpu_ns >= HP_MAX(NOTABLE_NS, NOTABLE_SHARE * (double)rank->wall_ns))
-            add(&others, rank, 0, costs[i].other_cpu_ns);
+            add_rank(&others, rank, 0, costs[i].other_cpu_ns);
     }
     hp_run_note_ranks(run, &damaged.ranks,
                       "the rank file is damaged or cut short; only its readable part is counted.");
-    report(run, &lost,
-           hp_format("%.0f events were lost, so counts and times are too low.", lost.amount));
-    report(run, &cut_off,
-           hp_format("messages are not matched after the first missing event, at %.3f s.",
-                     seconds(cut_off.since_ns)));
-    report(run, &totals,
-           hp_format("only totals were kept from %.3f s on. They count in the profile, but their "
-                     "messages are not matched and have no sizes.",
-                     seconds(totals.since_ns)));
-    report(run, &others,
-           hp_format("processes other than the one that called MPI_Init used %.2f s of CPU time, "
-                     "which is not counted.",
-                     others.amount / 1e9));
+    add_note(run, &lost,
+             hp_format("%.0f events were lost, so counts and times are too low.", lost.amount));
+    add_note(run, &cut_off,
+             hp_format("messages are not matched after the first missing event, at %.3f s.",
+                       seconds(cut_off.since_ns)));
+    add_note(run, &totals,
+             hp_format("only totals were kept from %.3f s on. They count in the profile, but their "
+                       "messages are not matched and have no sizes.",
+                       seconds(totals.since_ns)));
+    add_note(run, &others,
+             hp_format("processes other than the one that called MPI_Init used %.2f s of CPU time, "
+                       "which is not counted.",
+                       others.amount / 1e9));
 }
 
 /* Why a host has no chain of ping-pongs to the reference, and the fix; NULL if it tried none. */
@@ -95,7 +96,7 @@ static void note_clocks(struct hp_run *run, const struct hp_host_clock *clocks,
                         const struct hp_readings *readings)
 {
     HP_ARRAY(struct unsynchronised) groups = {0};
-    struct hp_map places = {0};
+    struct hp_map group_numbers = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         bool is_bounded = run->hosts.items[rank->host].error_ns != HP_UNKNOWN;
@@ -104,13 +105,14 @@ static void note_clocks(struct hp_run *run, const struct hp_host_clock *clocks,
             continue;
         if (!problem)
             problem = "there are no ping-pongs; record with --clock-sync on";
-        uint64_t *place = hp_map_at(&places, hp_hash_bytes(problem, strlen(problem)) + is_bounded);
-        if (!*place) {
+        uint64_t *number =
+            hp_map_at(&group_numbers, hp_hash_bytes(problem, strlen(problem)) + is_bounded);
+        if (!*number) {
             *HP_PUSH(groups) =
                 (struct unsynchronised){.problem = hp_strdup(problem), .is_bounded = is_bounded};
-            *place = groups.count;
+            *number = groups.count;
         }
-        hp_rank_set_add(&groups.items[*place - 1].ranks, rank->rank, rank->rank);
+        hp_rank_set_add(&groups.items[*number - 1].ranks, rank->rank, rank->rank);
     }
     for (size_t i = 0; i < groups.count; i++) {
         struct unsynchronised *group = &groups.items[i];
@@ -124,7 +126,7 @@ static void note_clocks(struct hp_run *run, const struct hp_host_clock *clocks,
         free(group->problem);
     }
     free(groups.items);
-    hp_map_deinit(&places);
+    hp_map_deinit(&group_numbers);
 }
 
 static void note_reversed(struct hp_run *run)

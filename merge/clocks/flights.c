@@ -6,42 +6,43 @@
 #include <stdlib.h>
 
 enum {
-    BATCH = 4096
+    BATCH_SIZE = 4096
 };
 
-struct scanning {
+struct visit {
     struct hp_spill_file *spool;
-    const struct hp_flight_scan *scan;
+    const struct hp_constraint_visitor *visitor;
     _Atomic uint64_t next;
     pthread_mutex_t lock;
 };
 
-static void work(struct hp_worker *worker, void *context)
+static void visit_batches(struct hp_worker *worker, void *context)
 {
     (void)worker;
-    struct scanning *scanning = context;
-    const struct hp_flight_scan *scan = scanning->scan;
-    struct hp_flight *batch = hp_alloc(BATCH, sizeof *batch);
-    void *state = hp_alloc(1, scan->state_size);
-    uint64_t total = scanning->spool->size / sizeof *batch;
-    for (uint64_t first; (first = atomic_fetch_add(&scanning->next, BATCH)) < total;) {
-        size_t count = HP_MIN(total - first, BATCH);
-        if (!hp_spill_file_read(scanning->spool, first * sizeof *batch, batch,
-                                count * sizeof *batch))
+    struct visit *visit = context;
+    const struct hp_constraint_visitor *visitor = visit->visitor;
+    struct hp_flight *batch = hp_alloc(BATCH_SIZE, sizeof *batch);
+    void *state = hp_alloc(1, visitor->state_size);
+    uint64_t total = visit->spool->size / sizeof *batch;
+    for (uint64_t first; (first = atomic_fetch_add(&visit->next, BATCH_SIZE)) < total;) {
+        size_t count = HP_MIN(total - first, BATCH_SIZE);
+        if (!hp_spill_file_read(visit->spool, first * sizeof *batch, batch, count * sizeof *batch))
             break;
-        scan->visit(scan->context, state, batch, count);
+        visitor->visit(visitor->context, state, batch, count);
     }
-    pthread_mutex_lock(&scanning->lock);
-    scan->finish(scan->context, state);
-    pthread_mutex_unlock(&scanning->lock);
+    pthread_mutex_lock(&visit->lock);
+    visitor->finish(visitor->context, state);
+    pthread_mutex_unlock(&visit->lock);
     free(state);
     free(batch);
 }
 
-void hp_flights_scan(struct hp_flights *flights, const struct hp_flight_scan *scan)
+void hp_constraints_visit(struct hp_flights *constraints,
+                          const struct hp_constraint_visitor *visitor)
 {
-    struct scanning scanning = {&flights->spool, scan, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int64_t batches = (int64_t)(flights->spool.size / sizeof(struct hp_flight) / BATCH);
+    struct visit visit = {
+        .spool = &constraints->spool, .visitor = visitor, .lock = PTHREAD_MUTEX_INITIALIZER};
+    int64_t batches = (int64_t)(constraints->spool.size / sizeof(struct hp_flight) / BATCH_SIZE);
     hp_allreduce_sum(&batches, 1);
-    hp_pool_run(hp_pool_size(flights->threads, (size_t)batches), work, &scanning);
+    hp_pool_run(hp_pool_size(constraints->threads, (size_t)batches), visit_batches, &visit);
 }

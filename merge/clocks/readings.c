@@ -1,3 +1,18 @@
+/* Maps a host's cycle counter, and its wall time, to its CLOCK_MONOTONIC.
+ *
+ * Recorders read the three clocks together at every flush. A reading that was interrupted halfway
+ * is wrong, and nothing marks it, so every step uses medians, as the Theil-Sen estimator does:
+ *
+ * 1. The slope is the median of the slopes between readings that lie far apart.
+ * 2. Readings further from that line than NTP's slewing can explain are dropped.
+ * 3. The rest are cut into clusters of at most half a second. Each gives one breakpoint: its median
+ *    reading, by distance from a line of that slope.
+ *
+ * Invariants: the map rises strictly, and all ranks of a host share it, so they never disagree.
+ *
+ * Example: at 2 cycles a nanosecond, a cluster holds (2000, 1000), (4000, 2900) and (6000, 3010).
+ * They lie 0, 900 and 10 ns above the line through the first. The median is the third, which
+ * becomes the breakpoint; the second, which was interrupted, has no effect. */
 #include "merge/clocks/readings.h"
 
 #include <math.h>
@@ -5,7 +20,7 @@
 
 enum {
     READINGS_PER_SECOND = 5, /* of one host, beyond each rank's first and last */
-    KNOT_SPACING_NS = 500 * 1000 * 1000,
+    BREAKPOINT_SPACING_NS = 500 * 1000 * 1000,
     OUTLIER_NS = 1000 * 1000,
 };
 
@@ -24,7 +39,7 @@ void hp_readings_deinit(struct hp_readings *readings)
     *readings = (struct hp_readings){0};
 }
 
-static bool is_reading(int64_t ns)
+static bool is_in_range(int64_t ns)
 {
     return hp_time_clamp(ns) == ns;
 }
@@ -34,32 +49,32 @@ void hp_readings_add_clocks(struct hp_readings *readings, uint32_t host, bool cy
 {
     while (readings->hosts.count <= host)
         *HP_PUSH(readings->hosts) = (struct hp_host_readings){0};
-    struct hp_host_readings *pool = &readings->hosts.items[host];
-    pool->counts_cycles |= cycles;
+    struct hp_host_readings *own = &readings->hosts.items[host];
+    own->counts_cycles |= cycles;
     for (size_t i = 0; i < count; i++) {
         const struct hp_clock_row *row = &rows[i];
-        if (row->ticks > (uint64_t)HP_TIME_LIMIT || !is_reading(row->monotonic_ns))
+        if (row->ticks > (uint64_t)HP_TIME_LIMIT || !is_in_range(row->monotonic_ns))
             continue;
         uint64_t second = (uint64_t)(row->monotonic_ns / 1000000000);
-        uint64_t *kept = hp_map_at(&pool->per_second, 2 * second + cycles);
+        uint64_t *kept = hp_map_at(&own->per_second, 2 * second + cycles);
         if (*kept >= READINGS_PER_SECOND && i > 0 && i + 1 < count)
             continue;
         ++*kept;
         if (cycles)
-            *HP_PUSH(pool->ticks) = (struct hp_breakpoint){(int64_t)row->ticks, row->monotonic_ns};
+            *HP_PUSH(own->ticks) = (struct hp_breakpoint){(int64_t)row->ticks, row->monotonic_ns};
         if (row->wall_ns < 0)
             continue;
         if (!readings->wall_origin)
             readings->wall_origin = row->wall_ns;
         int64_t wall = hp_time_clamp(row->wall_ns - readings->wall_origin);
-        *HP_PUSH(pool->wall) = (struct hp_breakpoint){row->monotonic_ns, wall};
+        *HP_PUSH(own->wall) = (struct hp_breakpoint){row->monotonic_ns, wall};
     }
 }
 
 void hp_readings_add_ping_pong(struct hp_readings *readings, struct hp_ping_pong ping_pong)
 {
     const struct hp_sync_row *row = &ping_pong.row;
-    if (is_reading(row->sent_ns) && is_reading(row->peer_ns) && is_reading(row->received_ns) &&
+    if (is_in_range(row->sent_ns) && is_in_range(row->peer_ns) && is_in_range(row->received_ns) &&
         row->sent_ns <= row->received_ns)
         *HP_PUSH(readings->ping_pongs) = ping_pong;
 }
@@ -80,14 +95,15 @@ void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *r
     hp_map_deinit(&ranks);
 }
 
-struct ranked {
+struct indexed_value {
     double value;
     size_t index;
 };
 
 static int by_value(const void *left, const void *right)
 {
-    return HP_COMPARE(((const struct ranked *)left)->value, ((const struct ranked *)right)->value);
+    return HP_COMPARE(((const struct indexed_value *)left)->value,
+                      ((const struct indexed_value *)right)->value);
 }
 
 static int by_x(const void *left, const void *right)
@@ -96,19 +112,20 @@ static int by_x(const void *left, const void *right)
                       ((const struct hp_breakpoint *)right)->x);
 }
 
-static struct ranked median_of(struct ranked *items, size_t count)
+static struct indexed_value median_of(struct indexed_value *items, size_t count)
 {
     hp_sort(items, count, sizeof *items, by_value);
     return items[count / 2];
 }
 
 /* The median slope between readings half the list apart, and between its ends; 0 if none. */
-static double typical_slope(const struct hp_breakpoint *knots, size_t count, struct ranked *scratch)
+static double typical_slope(const struct hp_breakpoint *points, size_t count,
+                            struct indexed_value *scratch)
 {
     size_t found = 0, step = (count + 1) / 2;
     for (size_t i = 0; i <= count - step; i++) {
-        struct hp_breakpoint from = knots[i + step < count ? i : 0];
-        struct hp_breakpoint to = knots[i + step < count ? i + step : count - 1];
+        struct hp_breakpoint from = points[i + step < count ? i : 0];
+        struct hp_breakpoint to = points[i + step < count ? i + step : count - 1];
         if (to.x > from.x)
             scratch[found++].value = (double)(to.y - from.y) / (double)(to.x - from.x);
     }
@@ -116,93 +133,94 @@ static double typical_slope(const struct hp_breakpoint *knots, size_t count, str
 }
 
 /* The reading that lies neither above nor below most of the others. */
-static struct hp_breakpoint typical_knot(const struct hp_breakpoint *knots, size_t count,
-                                         double slope, struct ranked *scratch)
+static struct hp_breakpoint typical_point(const struct hp_breakpoint *points, size_t count,
+                                          double slope, struct indexed_value *scratch)
 {
     for (size_t i = 0; i < count; i++)
-        scratch[i] = (struct ranked){
-            (double)(knots[i].y - knots[0].y) - slope * (double)(knots[i].x - knots[0].x), i};
-    return knots[median_of(scratch, count).index];
+        scratch[i] = (struct indexed_value){
+            (double)(points[i].y - points[0].y) - slope * (double)(points[i].x - points[0].x), i};
+    return points[median_of(scratch, count).index];
 }
 
-static size_t drop_outliers(struct hp_breakpoint *knots, size_t count, double slope,
-                            struct ranked *scratch)
+static size_t drop_outliers(struct hp_breakpoint *points, size_t count, double slope,
+                            struct indexed_value *scratch)
 {
-    struct hp_breakpoint anchor = typical_knot(knots, count, slope, scratch);
+    struct hp_breakpoint anchor = typical_point(points, count, slope, scratch);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++) {
-        double expected = slope * (double)(knots[i].x - anchor.x);
-        double miss = (double)(knots[i].y - anchor.y) - expected;
+        double expected = slope * (double)(points[i].x - anchor.x);
+        double miss = (double)(points[i].y - anchor.y) - expected;
         if (fabs(miss) <= OUTLIER_NS + MAX_SLEW * fabs(expected))
-            knots[kept++] = knots[i];
+            points[kept++] = points[i];
     }
     return kept;
 }
 
-/* Readings that are close in time would give wild slopes, so each cluster yields one knot. */
-size_t hp_readings_smooth(struct hp_breakpoint *knots, size_t count)
+/* Readings that are close in time would give wild slopes, so each cluster yields one breakpoint. */
+size_t hp_readings_smooth(struct hp_breakpoint *points, size_t count)
 {
     if (count < 2)
         return count;
-    hp_sort(knots, count, sizeof *knots, by_x);
-    struct ranked *scratch = hp_alloc(count, sizeof *scratch);
-    double slope = typical_slope(knots, count, scratch);
+    hp_sort(points, count, sizeof *points, by_x);
+    struct indexed_value *scratch = hp_alloc(count, sizeof *scratch);
+    double slope = typical_slope(points, count, scratch);
     size_t kept = 1;
     if (slope > 0) {
-        count = drop_outliers(knots, count, slope, scratch);
-        double width = fmin(KNOT_SPACING_NS / slope, (double)(knots[count - 1].x - knots[0].x) / 4);
+        count = drop_outliers(points, count, slope, scratch);
+        double width =
+            fmin(BREAKPOINT_SPACING_NS / slope, (double)(points[count - 1].x - points[0].x) / 4);
         kept = 0;
         for (size_t first = 0, end = 0; first < count; first = end) {
-            while (end < count && (double)(knots[end].x - knots[first].x) <= width)
+            while (end < count && (double)(points[end].x - points[first].x) <= width)
                 end++;
-            struct hp_breakpoint knot = typical_knot(knots + first, end - first, slope, scratch);
-            if (kept > 1 && (double)(knot.x - knots[kept - 1].x) < width / 4)
+            struct hp_breakpoint point = typical_point(points + first, end - first, slope, scratch);
+            if (kept > 1 && (double)(point.x - points[kept - 1].x) < width / 4)
                 kept--;
-            knots[kept++] = knot;
+            points[kept++] = point;
         }
     }
     free(scratch);
-    return hp_clock_map_tidy(knots, kept);
+    return hp_breakpoints_make_rising(points, kept);
 }
 
 /* A host with a single reading has lived for an instant, and borrows the rate of another. */
-static struct hp_row_range add_guess(struct hp_run *run, const struct hp_host_readings *pool,
-                                     double slope)
+static struct hp_row_range add_guessed_map(struct hp_run *run, const struct hp_host_readings *own,
+                                           double slope)
 {
-    struct hp_breakpoint knots[2] = {pool->ticks.count ? pool->ticks.items[0]
+    struct hp_breakpoint points[2] = {own->ticks.count ? own->ticks.items[0]
                                                        : (struct hp_breakpoint){0}};
-    knots[1] =
-        (struct hp_breakpoint){knots[0].x + 1000000000, knots[0].y + hp_time_round(slope * 1e9)};
-    size_t count = hp_clock_map_tidy(knots, 2);
-    return HP_APPEND(run->knots, knots, count);
+    points[1] =
+        (struct hp_breakpoint){points[0].x + 1000000000, points[0].y + hp_time_round(slope * 1e9)};
+    size_t count = hp_breakpoints_make_rising(points, 2);
+    return HP_APPEND(run->knots, points, count);
 }
 
 void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
 {
-    struct hp_row_range *spans = hp_alloc(readings->hosts.count, sizeof *spans);
+    struct hp_row_range *maps = hp_alloc(readings->hosts.count, sizeof *maps);
     double slope = 1;
     for (size_t i = 0; i < readings->hosts.count; i++) {
-        struct hp_host_readings *pool = &readings->hosts.items[i];
-        pool->ticks.count = hp_readings_smooth(pool->ticks.items, pool->ticks.count);
-        if (pool->ticks.count < 2)
+        struct hp_host_readings *own = &readings->hosts.items[i];
+        own->ticks.count = hp_readings_smooth(own->ticks.items, own->ticks.count);
+        if (own->ticks.count < 2)
             continue;
-        spans[i] = HP_APPEND(run->knots, pool->ticks.items, pool->ticks.count);
-        slope = hp_clock_map_slope(hp_run_clock_map(run, spans[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
+        maps[i] = HP_APPEND(run->knots, own->ticks.items, own->ticks.count);
+        slope = hp_clock_map_slope(hp_run_clock_map(run, maps[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
     }
     for (size_t i = 0; i < readings->hosts.count; i++)
-        if (readings->hosts.items[i].counts_cycles && !spans[i].count)
-            spans[i] = add_guess(run, &readings->hosts.items[i], slope);
+        if (readings->hosts.items[i].counts_cycles && !maps[i].count)
+            maps[i] = add_guessed_map(run, &readings->hosts.items[i], slope);
     struct hp_rank_set guessed = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *rank = &run->ranks.items[i];
         if (!rank->knots.count)
             continue;
-        rank->knots = spans[rank->host];
+        rank->knots = maps[rank->host];
         if (readings->hosts.items[rank->host].ticks.count < 2 && rank->blocks.count)
             hp_rank_set_add(&guessed, rank->rank, rank->rank);
     }
     hp_run_note_ranks(run, &guessed,
                       "too few clock readings to know the cycle counter's rate, so times are "
                       "not reliable.");
-    free(spans);
+    free(maps);
 }

@@ -1,4 +1,4 @@
-/* What the rank files say about clocks, pooled by host. */
+/* What the rank files say about clocks, collected by host. */
 #ifndef HP_MERGE_CLOCKS_READINGS_H
 #define HP_MERGE_CLOCKS_READINGS_H
 
@@ -13,6 +13,7 @@ struct hp_host_readings {
     uint32_t sync_problem;                /* a string of the run: why it has no ping-pongs; or 0 */
 };
 
+/* A row of the table `syncs` in the file of `rank`. */
 struct hp_ping_pong {
     struct hp_sync_row row;
     int32_t rank;
@@ -36,11 +37,11 @@ void hp_readings_add_ping_pong(struct hp_readings *readings, struct hp_ping_pong
 /* Gives each ping-pong that names its peer by host a rank of that host, if the run has one. */
 void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *run);
 
-/* Reduces noisy readings of two clocks to the knots of a curve between them, in place, and
+/* Reduces noisy readings of two clocks to the breakpoints of a map between them, in place, and
  * returns their number. */
-size_t hp_readings_smooth(struct hp_breakpoint *knots, size_t count);
+size_t hp_readings_smooth(struct hp_breakpoint *points, size_t count);
 
-/* Adds each host's curve from cycles to CLOCK_MONOTONIC to the run, for the ranks that count
+/* Adds each host's map from cycles to CLOCK_MONOTONIC to the run, for the ranks that count
  * cycles: those whose `knots.count` is not 0 on entry. */
 void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run);
 

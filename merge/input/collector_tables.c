@@ -11,7 +11,7 @@
 enum {
     RUN_ROWS = 256 * 1024, /* of one table, to be shared among the ranks */
     MIN_RANK_ROWS = 32,
-    LONGEST_SHIFT = 63,
+    MAX_SHIFT = 63,
     MIN_CHUNK_BYTES = 16, /* as stored, which bounds a false extent */
 };
 
@@ -19,36 +19,36 @@ enum {
 static const int64_t MARGIN_TICKS = (int64_t)1 << 36;
 
 /* One table of one rank. Rows whose ends agree but for the lowest `shift` bits are folded. */
-struct intake {
+struct table_reader {
     const struct hp_side_table *table;
     struct hp_side_pool pool;
-    size_t most_rows;
+    size_t max_rows;
     unsigned shift;
     int64_t first_end, last_end;
 };
 
-static void fold_in(struct intake *in, const struct hp_side_head *row)
+static void accumulate(struct table_reader *in, const struct hp_side_head *row)
 {
     uint64_t since = (uint64_t)HP_MAX(row->end - in->first_end, 0);
     hp_side_pool_add(&in->pool, in->table, row, since >> in->shift);
 }
 
-/* Doubles the spans until the rows fit, or one span holds them all. */
-static void coarsen(struct intake *in)
+/* Doubles the intervals until the rows fit, or one interval holds them all. */
+static void coarsen(struct table_reader *in)
 {
-    while (in->table->fold && in->pool.count > in->most_rows &&
+    while (in->table->fold && in->pool.count > in->max_rows &&
            (uint64_t)(in->last_end - in->first_end) >> in->shift) {
         struct hp_side_pool finer = in->pool;
         in->pool = (struct hp_side_pool){0};
         in->shift++;
         for (size_t i = 0; i < finer.count; i++)
-            fold_in(in, hp_side_row(in->table, finer.rows, i));
+            accumulate(in, hp_side_row(in->table, finer.rows, i));
         hp_side_pool_deinit(&finer);
     }
 }
 
-static void take_row(struct intake *in, const struct hp_rank_file *file, struct hp_rank_row *rank,
-                     struct hp_side_head *row)
+static void add_row(struct table_reader *in, const struct hp_rank_file *file,
+                    struct hp_rank_row *rank, struct hp_side_head *row)
 {
     if (!hp_collector_row_is_valid(in->table, row, rank->threads.count, rank->paths.count,
                                    file->state.rows[HP_TABLE_STRINGS]) ||
@@ -62,12 +62,12 @@ static void take_row(struct intake *in, const struct hp_rank_file *file, struct 
     row->rank = rank->rank;
     in->first_end = in->first_end ? in->first_end : row->end;
     in->last_end = HP_MAX(in->last_end, row->end);
-    fold_in(in, row);
+    accumulate(in, row);
     coarsen(in);
 }
 
-static void take_table(struct intake *in, const struct hp_rank_file *file, struct hp_rank_row *rank,
-                       uint64_t counted)
+static void read_rows(struct table_reader *in, const struct hp_rank_file *file,
+                      struct hp_rank_row *rank, uint64_t counted)
 {
     const struct hp_schema *schema = &in->table->schema;
     bool is_counted = counted != HP_ROWS_UNCOUNTED;
@@ -91,7 +91,7 @@ static void take_table(struct intake *in, const struct hp_rank_file *file, struc
         rank->damaged |= is_counted && !hp_side_row(in->table, rows, 0)->end;
         for (size_t i = 0; i < length; i++)
             if (hp_side_row(in->table, rows, i)->end)
-                take_row(in, file, rank, hp_side_row(in->table, rows, i));
+                add_row(in, file, rank, hp_side_row(in->table, rows, i));
     }
     free(rows);
     H5Dclose(dataset);
@@ -103,13 +103,13 @@ void hp_side_read(struct hp_rank_file *file)
     size_t share = RUN_ROWS / HP_MAX(file->state.size, file->state.rank + 1);
     for (size_t id = 0; hp_side_tables[id]; id++) {
         const struct hp_side_table *table = hp_side_tables[id];
-        struct intake in = {.table = table,
-                            .most_rows = HP_MAX(share, MIN_RANK_ROWS),
-                            .shift = table->grain_ms == HP_SIDE_TIMELESS ? LONGEST_SHIFT : 0};
+        struct table_reader in = {.table = table,
+                                  .max_rows = HP_MAX(share, MIN_RANK_ROWS),
+                                  .shift = table->grain_ms == HP_SIDE_TIMELESS ? MAX_SHIFT : 0};
         const struct hp_table_extent *extent = &file->side_extents[id];
-        take_table(&in, file, &rank, extent->rows);
+        read_rows(&in, file, &rank, extent->rows);
         for (size_t i = 0; i < extent->recent_count; i++)
-            take_row(&in, file, &rank, hp_side_row(table, extent->recent, i));
+            add_row(&in, file, &rank, hp_side_row(table, extent->recent, i));
         file->side[id] = (struct hp_side_list){in.pool.rows, in.pool.count, in.pool.capacity};
         hp_map_deinit(&in.pool.index);
     }

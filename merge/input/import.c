@@ -1,7 +1,7 @@
 #include "merge/input/import.h"
 
-#include "merge/input/parcel.h"
 #include "merge/input/readers.h"
+#include "merge/input/staged_rank.h"
 #include "merge/parallel/pool.h"
 #include "merge/run/output.h"
 
@@ -14,71 +14,70 @@ enum {
     MAX_SKIP_NOTES = 100
 };
 
-struct reading {
+/* Decides which files belong to the run, and counts the others. */
+struct file_filter {
     struct hp_import *import;
     const char *launch;
-    char *first_launch;    /* stands in where the folder names none */
-    struct hp_error first; /* why the first skipped file was */
+    char *first_launch;    /* that of the first file, used if the folder names none */
+    struct hp_error first; /* the first skipped file, with the reason */
     size_t skipped;
 };
 
-static void skip(struct reading *reading, const struct hp_input *input, const char *reason)
+static void skip(struct file_filter *filter, const struct hp_input *input, const char *reason)
 {
-    if (reading->skipped++ < MAX_SKIP_NOTES)
-        hp_run_note(reading->import->run, "Skipped %s: %s.", input->name, reason);
-    if (!*reading->first.text)
-        hp_fail(&reading->first, "%s: %s", input->name, reason);
+    if (filter->skipped++ < MAX_SKIP_NOTES)
+        hp_run_note(filter->import->run, "Skipped %s: %s.", input->name, reason);
+    if (!*filter->first.text)
+        hp_fail(&filter->first, "%s: %s", input->name, reason);
 }
 
 /* Why the file does not belong in this run, or NULL. */
-static const char *objection_to(struct reading *reading, const struct hp_rank_file *file)
+static const char *reason_to_skip(struct file_filter *filter, const struct hp_rank_file *file)
 {
     const char *launch = hp_rank_file_fact(file, "launch");
     const char *clock = hp_rank_file_fact(file, "clock");
     if (strcmp(clock, "tsc") != 0 && strcmp(clock, "monotonic") != 0)
         return "it is cut short or damaged";
-    if (!reading->launch)
-        reading->launch = reading->first_launch = hp_strdup(launch);
-    if (strcmp(launch, reading->launch) != 0)
+    if (!filter->launch)
+        filter->launch = filter->first_launch = hp_strdup(launch);
+    if (strcmp(launch, filter->launch) != 0)
         return "it is from another launch";
-    if (hp_map_find(&reading->import->ranks, (uint64_t)file->state.rank))
+    if (hp_map_find(&filter->import->ranks, (uint64_t)file->state.rank))
         return "another file holds the same rank";
     return NULL;
 }
 
-/* Takes or skips the file. */
-static int take_parcel(struct reading *reading, const struct hp_input *input,
-                       const struct hp_parcel *parcel)
+/* Imports or skips the file. */
+static int import_file(struct file_filter *filter, const struct hp_input *input,
+                       const struct hp_staged_rank *rank)
 {
-    const char *objection =
-        parcel->refusal ? parcel->refusal : objection_to(reading, &parcel->file);
-    if (objection) {
-        skip(reading, input, objection);
+    const char *reason = rank->open_error ? rank->open_error : reason_to_skip(filter, &rank->file);
+    if (reason) {
+        skip(filter, input, reason);
         return 0;
     }
-    hp_map_at(&reading->import->ranks, (uint64_t)parcel->file.state.rank);
-    return hp_import_rank(reading->import, &parcel->file);
+    hp_map_at(&filter->import->ranks, (uint64_t)rank->file.state.rank);
+    return hp_import_rank(filter->import, &rank->file);
 }
 
-static int take_parcels(struct reading *reading, const struct hp_location *location,
+static int import_files(struct file_filter *filter, const struct hp_location *location,
                         struct hp_progress *progress, struct hp_error *err)
 {
-    struct hp_depot *depot = reading->import->depot;
-    struct hp_parcel parcel = {0};
+    struct hp_depot *depot = filter->import->depot;
+    struct hp_staged_rank rank = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < location->inputs.count; i++) {
         const struct hp_input *input = &location->inputs.items[i];
         hp_progress_show(progress, "copying events", (double)i, (double)location->inputs.count);
         errno = 0;
-        status =
-            hp_parcel_receive(&parcel, input, depot) ? take_parcel(reading, input, &parcel) : -1;
+        status = hp_staged_rank_load(&rank, input, depot) ? import_file(filter, input, &rank) : -1;
     }
     if (status < 0 && hp_spill_file_check(&depot->spool, err) == 0)
         hp_output_fail(depot->spool.folder, errno ? errno : EIO, err);
-    free(parcel.bytes.items);
-    if (reading->skipped > MAX_SKIP_NOTES)
-        hp_run_note(reading->import->run, "Skipped %zu more files.",
-                    reading->skipped - MAX_SKIP_NOTES);
+    free(rank.bytes.items);
+    if (filter->skipped > MAX_SKIP_NOTES)
+        hp_run_note(filter->import->run, "Skipped %zu more files.",
+                    filter->skipped - MAX_SKIP_NOTES);
     return status;
 }
 
@@ -95,22 +94,22 @@ static void put_in_order(struct hp_import *import)
     size_t count = run->hosts.count;
     hp_sort(run->ranks.items, run->ranks.count, sizeof *run->ranks.items, by_rank);
     struct hp_host_row *hosts = hp_alloc(count, sizeof *hosts);
-    struct hp_host_readings *pools = hp_alloc(count, sizeof *pools);
-    uint32_t *places = hp_alloc(count, sizeof *places), placed = 0;
+    struct hp_host_readings *readings = hp_alloc(count, sizeof *readings);
+    uint32_t *new_numbers = hp_alloc(count, sizeof *new_numbers), numbered = 0; /* from 1 */
     for (size_t i = 0; i < run->ranks.count; i++) {
         uint32_t *host = &run->ranks.items[i].host;
-        if (!places[*host]) {
-            hosts[placed] = run->hosts.items[*host];
-            pools[placed] = import->readings.hosts.items[*host];
-            places[*host] = ++placed;
+        if (!new_numbers[*host]) {
+            hosts[numbered] = run->hosts.items[*host];
+            readings[numbered] = import->readings.hosts.items[*host];
+            new_numbers[*host] = ++numbered;
         }
-        *host = places[*host] - 1;
+        *host = new_numbers[*host] - 1;
     }
     memcpy(run->hosts.items, hosts, count * sizeof *hosts);
-    memcpy(import->readings.hosts.items, pools, count * sizeof *pools);
+    memcpy(import->readings.hosts.items, readings, count * sizeof *readings);
     free(hosts);
-    free(pools);
-    free(places);
+    free(readings);
+    free(new_numbers);
 }
 
 static void add_absent(struct hp_rank_set *absent, const struct hp_rank_set *chosen, int32_t first,
@@ -158,12 +157,12 @@ static void note_groups(struct hp_run *run, struct hp_text_groups *groups, const
 static int make_run(struct hp_import *import, const struct hp_location *location,
                     struct hp_progress *progress, struct hp_error *err)
 {
-    struct reading reading = {.import = import, .launch = location->launch};
-    int status = take_parcels(&reading, location, progress, err);
+    struct file_filter filter = {.import = import, .launch = location->launch};
+    int status = import_files(&filter, location, progress, err);
     if (status == 0 && !import->run->ranks.count)
         status = hp_fail(err, "no usable rank file in %s (%s); record the run again",
-                         location->folder, reading.first.text);
-    free(reading.first_launch);
+                         location->folder, filter.first.text);
+    free(filter.first_launch);
     if (status < 0)
         return -1;
     hp_output_write_behind();
@@ -192,7 +191,7 @@ int hp_import_run(struct hp_import *import, struct hp_location *location,
         return -1;
     if (hp_allreduce_status(hp_is_root() ? make_run(import, location, progress, err) : 0, err) < 0)
         return -1;
-    hp_broadcast_array(&import->block_places, sizeof(struct hp_row_range));
+    hp_broadcast_array(&import->staged_blocks, sizeof(struct hp_row_range));
     hp_broadcast_array(&import->gpu_places, sizeof(struct hp_row_range));
     return 0;
 }
@@ -211,7 +210,7 @@ void hp_import_deinit(struct hp_import *import)
 {
     hp_stacks_deinit(&import->stacks);
     hp_readings_deinit(&import->readings);
-    free(import->block_places.items);
+    free(import->staged_blocks.items);
     free(import->gpu_places.items);
     hp_map_deinit(&import->ranks);
     hp_map_deinit(&import->hosts);
@@ -225,7 +224,7 @@ void hp_import_deinit(struct hp_import *import)
 static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *packed)
 {
     struct hp_import *import = context;
-    return hp_depot_get_block(import->depot, import->block_places.items[block], packed);
+    return hp_depot_get_block(import->depot, import->staged_blocks.items[block], packed);
 }
 
 static bool fetch_gpu_chunk(void *context, uint64_t chunk, struct hp_packed_block *packed)

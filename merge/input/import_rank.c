@@ -1,4 +1,4 @@
-/* Takes over one rank file. Nothing in it is trusted: its small tables have no checksums. */
+/* Adds one rank file to the run. Nothing in it is trusted: its small tables have no checksums. */
 #include "merge/input/import.h"
 
 #include "merge/gpu/import.h"
@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct intake {
+struct rank_import {
     struct hp_import *import;
     struct hp_run *run;
     const struct hp_rank_file *file;
@@ -22,12 +22,12 @@ static uint64_t hash_of(const char *text)
     return hp_hash_bytes(text, strlen(text));
 }
 
-static uint32_t take_string(const struct intake *in, uint64_t offset)
+static uint32_t import_string(const struct rank_import *in, uint64_t offset)
 {
     return hp_run_string(in->run, hp_rank_file_string(in->file, offset));
 }
 
-static uint32_t take_fact(const struct intake *in, const char *key)
+static uint32_t import_value_of(const struct rank_import *in, const char *key)
 {
     return hp_run_string(in->run, hp_rank_file_fact(in->file, key));
 }
@@ -42,8 +42,8 @@ static void add_to_group(struct hp_text_groups *groups, const char *text, int32_
     hp_rank_set_add(&groups->groups.items[*known - 1].ranks, rank, rank);
 }
 
-/* The first file that has a fact speaks for the run. */
-static void take_facts(struct intake *in)
+/* For the whole run, each value comes from the first file that has it. */
+static void import_metadata(struct rank_import *in)
 {
     struct hp_summary_row *summary = in->run->summary.items;
     const struct {
@@ -54,8 +54,8 @@ static void take_facts(struct intake *in)
                   {"started", &summary->started}, {"mpi_library", &summary->mpi_library}};
     for (size_t i = 0; i < HP_COUNT_OF(wanted); i++)
         if (!*wanted[i].string)
-            *wanted[i].string = take_fact(in, wanted[i].key);
-    in->rank.cpus = take_fact(in, "cpus");
+            *wanted[i].string = import_value_of(in, wanted[i].key);
+    in->rank.cpus = import_value_of(in, "cpus");
     unsigned long rate = strtoul(hp_rank_file_fact(in->file, "sample_rate"), NULL, 10);
     in->rank.sample_rate = (uint32_t)HP_MIN(rate, UINT32_MAX);
     summary->sample_rate = HP_MAX(summary->sample_rate, in->rank.sample_rate);
@@ -66,14 +66,14 @@ static void take_facts(struct intake *in)
     if (!in->import->chosen.count)
         hp_parse_rank_set(hp_rank_file_fact(in->file, "ranks"), &in->import->chosen, &ignored);
     add_to_group(&in->import->options, hp_rank_file_fact(in->file, "options"), in->rank.rank);
-    const struct hp_fact_row *facts = in->file->tables[HP_TABLE_FACTS];
+    const struct hp_fact_row *metadata = in->file->tables[HP_TABLE_FACTS];
     for (size_t i = 0; i < in->counts[HP_TABLE_FACTS]; i++)
-        if (strcmp(hp_rank_file_string(in->file, facts[i].key), "note") == 0)
-            add_to_group(&in->import->notes, hp_rank_file_string(in->file, facts[i].value),
+        if (strcmp(hp_rank_file_string(in->file, metadata[i].key), "note") == 0)
+            add_to_group(&in->import->notes, hp_rank_file_string(in->file, metadata[i].value),
                          in->rank.rank);
 }
 
-static void take_ping_pongs(struct intake *in)
+static void import_ping_pongs(struct rank_import *in)
 {
     const struct hp_sync_row *rows = in->file->tables[HP_TABLE_SYNCS];
     uint64_t peer_name = 0;
@@ -89,7 +89,7 @@ static void take_ping_pongs(struct intake *in)
     }
 }
 
-static void take_clocks(struct intake *in)
+static void import_clocks(struct rank_import *in)
 {
     char *name = hp_format("%s %s", hp_rank_file_fact(in->file, "host"),
                            hp_rank_file_fact(in->file, "boot_id"));
@@ -97,24 +97,24 @@ static void take_clocks(struct intake *in)
     free(name);
     uint64_t *known = hp_map_at(&in->import->hosts, key);
     if (!*known) {
-        struct hp_host_row host = {.name = take_fact(in, "host")};
+        struct hp_host_row host = {.name = import_value_of(in, "host")};
         *HP_PUSH(in->run->hosts) = host;
         *known = in->run->hosts.count;
     }
     in->rank.host = (uint32_t)(*known - 1);
     bool cycles = strcmp(hp_rank_file_fact(in->file, "clock"), "tsc") == 0;
-    in->rank.knots.count = cycles;
+    in->rank.knots.count = cycles; /* a mark for hp_readings_fit_ticks */
     hp_readings_add_clocks(&in->import->readings, in->rank.host, cycles,
                            in->file->tables[HP_TABLE_CLOCKS], in->counts[HP_TABLE_CLOCKS]);
-    struct hp_host_readings *pool = &in->import->readings.hosts.items[in->rank.host];
-    pool->name = key;
-    if (!pool->sync_problem)
-        pool->sync_problem = take_fact(in, "sync_problem");
-    take_ping_pongs(in);
+    struct hp_host_readings *readings = &in->import->readings.hosts.items[in->rank.host];
+    readings->name = key;
+    if (!readings->sync_problem)
+        readings->sync_problem = import_value_of(in, "sync_problem");
+    import_ping_pongs(in);
 }
 
 /* A thread cannot have begun long before the recorder did, or after its last snapshot. */
-static bool is_possible_start(const struct intake *in, uint64_t ticks)
+static bool is_possible_start(const struct rank_import *in, uint64_t ticks)
 {
     const uint64_t margin = (uint64_t)1 << 36; /* tens of seconds in either unit */
     const struct hp_clock_row *first = in->file->tables[HP_TABLE_CLOCKS];
@@ -122,7 +122,7 @@ static bool is_possible_start(const struct intake *in, uint64_t ticks)
            ticks + margin >= HP_MIN(first->ticks, in->rank.state_ticks);
 }
 
-static void take_threads(struct intake *in)
+static void import_threads(struct rank_import *in)
 {
     const struct hp_thread_row *threads = in->file->tables[HP_TABLE_THREADS];
     const struct hp_process_row *processes = in->file->tables[HP_TABLE_PROCESSES];
@@ -139,7 +139,7 @@ static void take_threads(struct intake *in)
     }
 }
 
-static uint32_t *take_modules(struct intake *in)
+static uint32_t *import_modules(struct rank_import *in)
 {
     const struct hp_module_row *rows = in->file->tables[HP_TABLE_MODULES];
     uint32_t *numbers = hp_alloc(in->counts[HP_TABLE_MODULES], sizeof *numbers);
@@ -152,7 +152,7 @@ static uint32_t *take_modules(struct intake *in)
     return numbers;
 }
 
-static bool path_is_valid(const struct intake *in, struct hp_path_row row, size_t number)
+static bool path_is_valid(const struct rank_import *in, struct hp_path_row row, size_t number)
 {
     if (row.kind >= HP_FRAME_KINDS || (row.parent != HP_NONE && row.parent >= number))
         return false;
@@ -161,12 +161,11 @@ static bool path_is_valid(const struct intake *in, struct hp_path_row row, size_
     return *hp_rank_file_string(in->file, row.address);
 }
 
-static void take_paths(struct intake *in)
+static void import_paths(struct rank_import *in)
 {
     const struct hp_path_row *rows = in->file->tables[HP_TABLE_PATHS];
     struct hp_stacks *stacks = &in->import->stacks;
-    uint32_t *modules = take_modules(in);
-    stacks->shows_inlined |= *hp_rank_file_fact(in->file, "inlined_frames") == '1';
+    uint32_t *modules = import_modules(in);
     in->rank.paths = (struct hp_row_range){in->run->paths.count, in->counts[HP_TABLE_PATHS]};
     for (size_t i = 0; i < in->rank.paths.count; i++) {
         struct hp_path_row row = rows[i];
@@ -175,7 +174,7 @@ static void take_paths(struct intake *in)
             row = (struct hp_path_row){hp_run_string(in->run, HP_LABEL_TRUNCATED), HP_NONE, HP_NONE,
                                        HP_FRAME_LABEL};
         } else if (row.kind != HP_FRAME_CODE) {
-            row.address = take_string(in, row.address);
+            row.address = import_string(in, row.address);
             row.module = HP_NONE;
         } else if (row.module != HP_NONE) {
             row.module = modules[row.module];
@@ -190,7 +189,7 @@ static void take_paths(struct intake *in)
     free(modules);
 }
 
-static bool object_is_valid(const struct intake *in, const struct hp_object_row *row)
+static bool object_is_valid(const struct rank_import *in, const struct hp_object_row *row)
 {
     const struct hp_member_row *members = in->file->tables[HP_TABLE_MEMBERS];
     uint64_t end = (uint64_t)row->first_member + row->member_rows, count = 0;
@@ -205,7 +204,7 @@ static bool object_is_valid(const struct intake *in, const struct hp_object_row 
 }
 
 /* Returns the object's row in the run. The last name that any member gave it holds. */
-static uint32_t take_object(struct intake *in, const struct hp_object_row *row)
+static uint32_t import_object(struct rank_import *in, const struct hp_object_row *row)
 {
     const struct hp_member_row *members = in->file->tables[HP_TABLE_MEMBERS];
     uint64_t *known = hp_map_at(&in->import->objects, row->id);
@@ -213,18 +212,18 @@ static uint32_t take_object(struct intake *in, const struct hp_object_row *row)
         struct hp_run_object_row object = {.id = row->id,
                                            .kind = row->kind,
                                            .size = row->size + row->remote_size,
-                                           .creator = take_string(in, row->creator)};
+                                           .creator = import_string(in, row->creator)};
         object.members = HP_APPEND(in->run->members, members + row->first_member, row->member_rows);
         *HP_PUSH(in->run->objects) = object;
         *known = in->run->objects.count;
     }
-    uint32_t name = take_string(in, row->name);
+    uint32_t name = import_string(in, row->name);
     if (name)
         in->run->objects.items[*known - 1].name = name;
     return (uint32_t)(*known - 1);
 }
 
-static void take_objects(struct intake *in)
+static void import_objects(struct rank_import *in)
 {
     const struct hp_object_row *rows = in->file->tables[HP_TABLE_OBJECTS];
     in->rank.object_numbers.first = in->run->object_numbers.count;
@@ -233,54 +232,74 @@ static void take_objects(struct intake *in)
             in->rank.damaged = true;
             continue;
         }
-        struct hp_object_number_row row = {rows[i].number, take_object(in, &rows[i])};
+        struct hp_object_number_row row = {rows[i].number, import_object(in, &rows[i])};
         *HP_PUSH(in->run->object_numbers) = row;
         in->rank.object_numbers.count++;
     }
 }
 
-static int take_blocks(struct intake *in)
+/* A file's blocks follow each other in the staging file. Reads a batch of them, from `first` on. */
+static bool read_batch(struct rank_import *in, size_t first)
+{
+    const struct hp_row_range *blocks = in->file->staged_blocks.items;
+    struct hp_row_range batch = blocks[first];
+    for (size_t i = first + 1;
+         i < in->file->staged_blocks.count && batch.count < HP_STAGING_BATCH_BYTES; i++)
+        batch.count += blocks[i].count;
+    return hp_depot_get_block(in->import->depot, batch, &in->import->packed);
+}
+
+static int import_blocks(struct rank_import *in)
 {
     struct hp_import *import = in->import;
     const struct hp_block_row *rows = in->file->tables[HP_TABLE_BLOCKS];
-    in->rank.blocks = (struct hp_row_range){in->run->blocks.count, in->file->block_places.count};
+    in->rank.blocks = (struct hp_row_range){in->run->blocks.count, in->file->staged_blocks.count};
+    size_t used = import->packed.count; /* of the batch */
     for (size_t i = 0; i < in->rank.blocks.count; i++) {
+        if (used == import->packed.count) {
+            if (!read_batch(in, i))
+                return -1;
+            used = 0;
+        }
         struct hp_block_row row = rows[i];
-        struct hp_row_range place = in->file->block_places.items[i];
-        if (!hp_depot_get_block(import->depot, place, &import->packed) ||
-            hp_merged_file_add_block(import->store, &row, &import->packed) < 0)
+        struct hp_row_range range = in->file->staged_blocks.items[i];
+        struct hp_packed_block packed = {.items = import->packed.items + used,
+                                         .count = range.count};
+        if (hp_merged_file_add_block(import->store, &row, &packed) < 0)
             return -1;
-        *HP_PUSH(import->block_places) = place;
+        used += range.count;
+        *HP_PUSH(import->staged_blocks) = range;
         *HP_PUSH(in->run->blocks) = row;
     }
     return 0;
 }
 
-static int take_gpu_chunks(struct intake *in)
+static int import_gpu_chunks(struct rank_import *in)
 {
     struct hp_import *import = in->import;
     for (size_t i = 0; i < in->file->gpu_places.count; i++) {
-        struct hp_row_range place = in->file->gpu_places.items[i];
-        if (!hp_depot_get_block(import->depot, place, &import->packed) ||
+        struct hp_row_range range = in->file->gpu_places.items[i];
+        if (!hp_depot_get_block(import->depot, range, &import->packed) ||
             hp_merged_file_add_gpu_chunk(import->store, &import->packed) < 0)
             return -1;
-        *HP_PUSH(import->gpu_places) = place;
+        *HP_PUSH(import->gpu_places) = range;
     }
     return 0;
 }
 
-static void take_totals(struct intake *in)
+static void import_totals(struct rank_import *in)
 {
     in->rank.totals.first = in->run->totals.count;
     for (size_t i = 0; i < in->file->state.total_count; i++) {
         if (hp_total_row_is_valid(&in->file->totals[i], &in->rank))
-            in->rank.totals.count += HP_APPEND(in->run->totals, &in->file->totals[i], 1).count;
+            *HP_PUSH(in->run->totals) = in->file->totals[i];
         else
             in->rank.damaged = true;
     }
+    in->rank.totals.count = in->run->totals.count - in->rank.totals.first;
 }
 
-static void take_open_calls(struct intake *in)
+static void import_open_calls(struct rank_import *in)
 {
     struct hp_map objects = {0};
     if (in->file->state.open_call_count)
@@ -307,7 +326,8 @@ static void take_open_calls(struct intake *in)
 int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
 {
     const struct hp_state_row *state = &file->state;
-    struct intake in = {.import = import, .run = import->run, .file = file, .counts = state->rows};
+    struct rank_import in = {
+        .import = import, .run = import->run, .file = file, .counts = state->rows};
     in.rank = (struct hp_rank_row){.events_lost = state->events_lost,
                                    .state_ticks = state->ticks,
                                    .profile_since = state->profile_since,
@@ -319,19 +339,19 @@ int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
                                    .main_thread = HP_NONE,
                                    .closed = state->closed != 0,
                                    .damaged = file->damaged || file->extras_damaged};
-    take_facts(&in);
-    take_clocks(&in);
-    take_threads(&in);
-    take_paths(&in);
-    take_objects(&in);
-    if (take_blocks(&in) < 0 || take_gpu_chunks(&in) < 0)
+    import_metadata(&in);
+    import_clocks(&in);
+    import_threads(&in);
+    import_paths(&in);
+    import_objects(&in);
+    if (import_blocks(&in) < 0 || import_gpu_chunks(&in) < 0)
         return -1;
     /* After missing events, the time up to the totals or an open call would pass for computing. */
     if (!hp_rank_file_is_whole(file)) {
         in.rank.damaged = true;
     } else {
-        take_totals(&in);
-        take_open_calls(&in);
+        import_totals(&in);
+        import_open_calls(&in);
     }
     hp_overhead_import(import->run, file);
     hp_side_import(import->run, file);

@@ -28,7 +28,7 @@ static int64_t to_ns(int64_t seconds, int64_t nanoseconds)
 }
 
 /* When the run in `folder` began, or INT64_MIN if it holds none. Merging it does not count. */
-static int64_t age_of_run(const char *folder)
+static int64_t start_of_run(const char *folder)
 {
     static const char *const marks[] = {"ranks", HP_MERGED_NAME};
     static const mode_t types[] = {S_IFDIR, S_IFREG};
@@ -45,7 +45,7 @@ static int64_t age_of_run(const char *folder)
 
 static char *newest_run_here(void)
 {
-    if (age_of_run(".") != INT64_MIN)
+    if (start_of_run(".") != INT64_MIN)
         return hp_strdup(".");
     DIR *listing = opendir(".");
     if (!listing)
@@ -53,7 +53,7 @@ static char *newest_run_here(void)
     char *newest = NULL;
     int64_t newest_time = INT64_MIN;
     for (struct dirent *entry; (entry = readdir(listing));) {
-        int64_t time = strcmp(entry->d_name, "..") == 0 ? INT64_MIN : age_of_run(entry->d_name);
+        int64_t time = strcmp(entry->d_name, "..") == 0 ? INT64_MIN : start_of_run(entry->d_name);
         if (time > newest_time ||
             (newest && time == newest_time && strcmp(entry->d_name, newest) > 0)) {
             free(newest);
@@ -107,7 +107,7 @@ static int by_name(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static void read_claim(struct hp_location *location)
+static void read_launch_id(struct hp_location *location)
 {
     char *launch = hp_folder_launch(location->folder);
     char *mark = join(location->folder, HP_FOLDER_MIXED);
@@ -117,13 +117,13 @@ static void read_claim(struct hp_location *location)
     free(launch);
 }
 
-static int survey(struct hp_location *location, struct hp_error *err)
+static int find_rank_files(struct hp_location *location, struct hp_error *err)
 {
     char *ranks = join(location->folder, "ranks");
     int cause = list_inputs(location, ranks, strlen(ranks) - strlen("ranks"), 0);
     free(ranks);
     hp_sort(location->inputs.items, location->inputs.count, sizeof(struct hp_input), by_name);
-    read_claim(location);
+    read_launch_id(location);
     if (location->inputs.count || access(location->merged, F_OK) == 0)
         return 0;
     if (cause && cause != ENOENT && cause != ENOTDIR)
@@ -142,7 +142,8 @@ static int locate_file(struct hp_location *location, const char *path, struct hp
     location->merged = hp_strdup(path);
     location->folder =
         slash ? hp_format("%.*s", (int)HP_MAX(slash - path, 1), path) : hp_strdup(".");
-    return strcmp(slash ? slash + 1 : path, HP_MERGED_NAME) == 0 ? survey(location, err) : 0;
+    return strcmp(slash ? slash + 1 : path, HP_MERGED_NAME) == 0 ? find_rank_files(location, err)
+                                                                 : 0;
 }
 
 int hp_location_init(struct hp_location *location, const char *run, struct hp_error *err)
@@ -161,7 +162,7 @@ int hp_location_init(struct hp_location *location, const char *run, struct hp_er
     for (size_t end = strlen(location->folder); end > 1 && location->folder[end - 1] == '/'; end--)
         location->folder[end - 1] = '\0';
     location->merged = join(location->folder, HP_MERGED_NAME);
-    return survey(location, err);
+    return find_rank_files(location, err);
 }
 
 void hp_location_deinit(struct hp_location *location)

@@ -7,20 +7,22 @@
 #include <stdint.h>
 
 /* What became of reading a file. */
-struct hp_receipt {
-    struct hp_row_range place; /* of its parcel in the depot; empty until it has one */
-    uint32_t crc;
-    bool ended; /* its rank has */
+struct hp_staging_result {
+    struct hp_row_range range; /* in the staging file; empty until it is there */
+    uint32_t crc;              /* of those bytes */
+    bool ended;                /* its rank has ended */
 };
 
+/* One rank file. */
 struct hp_input {
     char *path;
     const char *name; /* the end of `path`, from "ranks/" on */
     uint64_t size;    /* these two are 0 until they are refreshed */
     int64_t modified_ns;
-    struct hp_receipt receipt;
+    struct hp_staging_result staged;
 };
 
+/* Where a run's files are. */
 struct hp_location {
     char *folder;
     char *merged;      /* the merged file that was named, or else the folder's; it may not exist */
@@ -34,7 +36,7 @@ struct hp_location {
 int hp_location_init(struct hp_location *location, const char *run, struct hp_error *err);
 void hp_location_deinit(struct hp_location *location);
 
-/* Collective. Gives the other processes the leader's location, without `merged`. */
+/* Collective. Gives the other processes the root's location, without `merged`. */
 void hp_location_broadcast(struct hp_location *location);
 
 /* Looks at the file's size and time. */

@@ -21,7 +21,7 @@ enum {
     MAX_CHECKS = 1024,
     /* In HDF5's superblock: flags that are set until a writer closes the file. */
     CONSISTENCY_FLAGS_OFFSET = 11,
-    FLUX_SECONDS = 20, /* allows for the server's clock */
+    RECENT_SECONDS = 20, /* allows for the server's clock */
 };
 
 static hid_t open_hdf5(const char *path)
@@ -89,8 +89,8 @@ static void *read_table(const struct hp_rank_file *file, const struct hp_schema 
 }
 
 /* Reads a table that its state has a checksum for: all of it, or nothing. */
-static void *read_slot(struct hp_rank_file *file, const struct hp_schema *schema, uint32_t *count,
-                       uint32_t crc)
+static void *read_checked_table(struct hp_rank_file *file, const struct hp_schema *schema,
+                                uint32_t *count, uint32_t crc)
 {
     uint64_t found = *count;
     void *rows = read_table(file, schema, &found);
@@ -144,11 +144,11 @@ static void read_extents(struct hp_rank_file *file, struct checks checks, size_t
         char name[HP_SIDE_NAME_BYTES];
         struct hp_schema schema = hp_side_recent_schema(hp_side_tables[id], slot, name);
         extent->recent_count = check->recent_rows;
-        extent->recent = read_slot(file, &schema, &extent->recent_count, check->rows_crc);
+        extent->recent = read_checked_table(file, &schema, &extent->recent_count, check->rows_crc);
     }
     if ((check = find_check(file, checks, hp_device_schema.name))) {
         uint32_t count = (uint32_t)check->rows;
-        free(read_slot(file, &hp_device_schema, &count, check->rows_crc));
+        free(read_checked_table(file, &hp_device_schema, &count, check->rows_crc));
     }
 }
 
@@ -158,10 +158,10 @@ static void read_tables(struct hp_rank_file *file, const struct hp_state_row *st
 {
     file->state = *state;
     file->damaged = false;
-    file->open_calls = read_slot(file, &hp_open_call_schemas[slot], &file->state.open_call_count,
-                                 state->open_calls_crc);
-    file->totals =
-        read_slot(file, &hp_total_schemas[slot], &file->state.total_count, state->totals_crc);
+    file->open_calls = read_checked_table(file, &hp_open_call_schemas[slot],
+                                          &file->state.open_call_count, state->open_calls_crc);
+    file->totals = read_checked_table(file, &hp_total_schemas[slot], &file->state.total_count,
+                                      state->totals_crc);
     read_extents(file, checks, slot);
     for (int i = 0; i < HP_TABLE_COUNT; i++) {
         const struct hp_schema *schema = &hp_rank_tables[i];
@@ -222,11 +222,11 @@ static int read_status(const char *path, struct statx *status)
     return statx(AT_FDCWD, path, AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, status);
 }
 
-bool hp_rank_file_is_in_flux(const char *path, uint64_t *change)
+bool hp_rank_file_is_being_written(const char *path, uint64_t *change)
 {
     struct statx status;
     if (read_status(path, &status) < 0 || !S_ISREG(status.stx_mode) ||
-        status.stx_mtime.tv_sec < hp_clock_ns(CLOCK_REALTIME) / HP_SECOND - FLUX_SECONDS)
+        status.stx_mtime.tv_sec < hp_clock_ns(CLOCK_REALTIME) / HP_SECOND - RECENT_SECONDS)
         return false;
     *change = hp_hash_mix(hp_hash_mix(status.stx_size, (uint64_t)status.stx_mtime.tv_sec),
                           status.stx_mtime.tv_nsec);
@@ -271,7 +271,7 @@ int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_err
 void hp_rank_file_close(struct hp_rank_file *file)
 {
     free_tables(file);
-    free(file->block_places.items);
+    free(file->staged_blocks.items);
     free(file->gpu_places.items);
     free(file->gpu_chunks.items);
     free(file->devices.items);
@@ -288,9 +288,9 @@ const char *hp_rank_file_string(const struct hp_rank_file *file, uint64_t offset
 
 const char *hp_rank_file_fact(const struct hp_rank_file *file, const char *key)
 {
-    const struct hp_fact_row *facts = file->tables[HP_TABLE_FACTS];
+    const struct hp_fact_row *metadata = file->tables[HP_TABLE_FACTS];
     for (size_t i = file->state.rows[HP_TABLE_FACTS]; i-- > 0;)
-        if (strcmp(hp_rank_file_string(file, facts[i].key), key) == 0)
-            return hp_rank_file_string(file, facts[i].value);
+        if (strcmp(hp_rank_file_string(file, metadata[i].key), key) == 0)
+            return hp_rank_file_string(file, metadata[i].value);
     return "";
 }

@@ -4,10 +4,10 @@
 
 #include "merge/run/h5.h"
 
-/* How much of a table beside the events belongs to the state. */
+/* How much of the GPU's or a collector's table belongs to the snapshot that was read. */
 struct hp_table_extent {
     uint64_t rows; /* HP_ROWS_UNCOUNTED in a file without `checks` */
-    /* Of a side table: further rows, which have passed their checksum. */
+    /* Of a collector's table: further rows, which have passed their checksum. */
     void *recent;
     uint32_t recent_count;
 };
@@ -27,13 +27,13 @@ struct hp_rank_file {
     struct hp_table_extent gpu_extent, side_extents[HP_SIDE_COUNT];
     bool damaged; /* the rows are not all those that were written */
 
-    /* Empty at first: see merge/input/parcel.h. Places are in the depot. */
-    HP_ARRAY(struct hp_row_range) block_places; /* of the blocks before the first unreadable one */
+    /* Empty at first: see merge/input/staged_rank.h. Ranges are in the staging file. */
+    HP_ARRAY(struct hp_row_range) staged_blocks; /* of the blocks before the first unreadable one */
     HP_ARRAY(struct hp_row_range) gpu_places;
     HP_ARRAY(struct hp_gpu_chunk_row) gpu_chunks; /* one for each of those */
     HP_ARRAY(struct hp_device_row) devices;       /* that the rank used */
     struct hp_side_list side[HP_SIDE_MAX_TABLES];
-    bool extras_damaged; /* in the GPU or side tables */
+    bool extras_damaged; /* in the tables of the GPU or of a collector */
 };
 
 /* The error completes the sentence "The file was skipped: ...". */
@@ -43,12 +43,12 @@ void hp_rank_file_close(struct hp_rank_file *file);
 /* Whether a recorder has the file open, or was killed, and has changed it in the last seconds. A
  * network file system may then hold a part of a snapshot. `change` is any number that tells one
  * version of the file from the next. It also drops what this machine has cached of the file. */
-bool hp_rank_file_is_in_flux(const char *path, uint64_t *change);
+bool hp_rank_file_is_being_written(const char *path, uint64_t *change);
 
 /* Whether all of its events could be read. Only then do its totals and open calls count. */
 static inline bool hp_rank_file_is_whole(const struct hp_rank_file *file)
 {
-    return !file->damaged && file->block_places.count == file->state.rows[HP_TABLE_BLOCKS];
+    return !file->damaged && file->staged_blocks.count == file->state.rows[HP_TABLE_BLOCKS];
 }
 
 /* As much of the rank's row as it takes to check the file's other rows. */
@@ -62,7 +62,8 @@ static inline struct hp_rank_row hp_rank_file_limits(const struct hp_rank_file *
                                 .closed = file->state.closed != 0};
 }
 
-/* These return "" for what is not there. */
+/* A string by its offset, and a value of the metadata (the table `facts`) by its key. Both return
+ * "" for what is not there. */
 const char *hp_rank_file_string(const struct hp_rank_file *file, uint64_t offset);
 const char *hp_rank_file_fact(const struct hp_rank_file *file, const char *key);
 

@@ -1,6 +1,6 @@
 #include "merge/input/readers.h"
 
-#include "merge/input/parcel.h"
+#include "merge/input/staged_rank.h"
 #include "merge/parallel/pool.h"
 
 #include <errno.h>
@@ -13,14 +13,14 @@
 #include <time.h>
 #include <unistd.h>
 
-static const int64_t PATIENCE_NS = 3000000000;
+static const int64_t WAIT_FOR_RECORDERS_NS = 3000000000;
 static const long POLL_NS = 50000000;
 
 enum {
     FILES_PER_CHILD = 32 /* fewer are not worth a process */
 };
 
-struct reading {
+struct readers {
     struct hp_location *location;
     struct hp_depot *depot;
     struct hp_progress *progress;
@@ -33,55 +33,55 @@ unsigned hp_readers_count(const struct hp_location *location, unsigned threads)
     return hp_pool_size(threads, location->inputs.count / FILES_PER_CHILD);
 }
 
-static bool has_parcel(const struct hp_input *input)
+static bool is_staged(const struct hp_input *input)
 {
-    return input->receipt.place.count > 0;
+    return input->staged.range.count > 0;
 }
 
-static void read_share(const struct reading *reading, struct hp_input *inputs, unsigned lane)
+static void read_share(const struct readers *readers, struct hp_input *inputs, unsigned writer)
 {
-    size_t count = reading->location->inputs.count;
-    for (size_t i = lane; i < count; i += reading->depot->lanes) {
-        if (lane == 0)
-            hp_progress_show(reading->progress, "reading rank files", (double)i, (double)count);
+    size_t count = readers->location->inputs.count;
+    for (size_t i = writer; i < count; i += readers->depot->writers) {
+        if (writer == 0)
+            hp_progress_show(readers->progress, "reading rank files", (double)i, (double)count);
         struct hp_input input = inputs[i];
-        hp_parcel_send(&input, reading->depot, reading->location->launch, true);
-        if (reading->depot->spool.failure)
+        hp_staged_rank_write(&input, readers->depot, readers->location->launch, true);
+        if (readers->depot->spool.failure)
             return;
         inputs[i] = input;
     }
 }
 
-static _Noreturn void be_child(const struct reading *reading, struct hp_input *inputs,
-                               unsigned lane, pid_t parent)
+static _Noreturn void run_child(const struct readers *readers, struct hp_input *inputs,
+                                unsigned writer, pid_t parent)
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(HP_EXIT_FAILURE);
-    hp_depot_choose_lane(reading->depot, lane);
-    read_share(reading, inputs, lane);
+    hp_depot_choose_lane(readers->depot, writer);
+    read_share(readers, inputs, writer);
     _exit(0);
 }
 
 /* Whatever a child leaves unread, for any reason, the parent reads afterwards. */
-static void read_with_children(const struct reading *reading)
+static void read_with_children(const struct readers *readers)
 {
-    struct hp_input *inputs = reading->location->inputs.items;
-    size_t size = reading->location->inputs.count * sizeof *inputs;
+    struct hp_input *inputs = readers->location->inputs.items;
+    size_t size = readers->location->inputs.count * sizeof *inputs;
     struct hp_input *shared =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         hp_out_of_memory();
     memcpy(shared, inputs, size);
-    unsigned lanes = reading->depot->lanes;
-    pid_t parent = getpid(), *children = hp_alloc(lanes, sizeof *children);
-    for (unsigned lane = 1; lane < lanes; lane++) {
-        children[lane] = fork();
-        if (children[lane] == 0)
-            be_child(reading, shared, lane, parent);
+    unsigned writers = readers->depot->writers;
+    pid_t parent = getpid(), *children = hp_alloc(writers, sizeof *children);
+    for (unsigned writer = 1; writer < writers; writer++) {
+        children[writer] = fork();
+        if (children[writer] == 0)
+            run_child(readers, shared, writer, parent);
     }
-    read_share(reading, shared, 0);
-    for (unsigned lane = 1; lane < lanes; lane++)
-        while (children[lane] > 0 && waitpid(children[lane], NULL, 0) < 0 && errno == EINTR)
+    read_share(readers, shared, 0);
+    for (unsigned writer = 1; writer < writers; writer++)
+        while (children[writer] > 0 && waitpid(children[writer], NULL, 0) < 0 && errno == EINTR)
             continue;
     memcpy(inputs, shared, size);
     free(children);
@@ -89,28 +89,29 @@ static void read_with_children(const struct reading *reading)
 }
 
 /* Once a rank has ended the others are about to, and a launcher may not have waited. */
-static void read_the_rest(const struct reading *reading)
+static void read_deferred_files(const struct readers *readers)
 {
-    struct hp_location *location = reading->location;
+    struct hp_location *location = readers->location;
     int64_t running = 1;
     for (size_t i = 0; i < location->inputs.count; i++)
-        running &= !location->inputs.items[i].receipt.ended;
+        running &= !location->inputs.items[i].staged.ended;
     hp_allreduce_min(&running, 1);
-    int64_t deadline = hp_progress_now() + (running ? 0 : PATIENCE_NS);
+    int64_t deadline = hp_progress_now() + (running ? 0 : WAIT_FOR_RECORDERS_NS);
     for (uint32_t i = 0; i < location->inputs.count; i++) {
         struct hp_input *input = &location->inputs.items[i];
-        while (hp_process_owns(i) && !has_parcel(input) && !reading->depot->spool.failure) {
-            hp_progress_show(reading->progress, "reading files that are still being written", i,
+        while (hp_process_owns(i) && !is_staged(input) && !readers->depot->spool.failure) {
+            hp_progress_show(readers->progress, "reading files that are still being written", i,
                              (double)location->inputs.count);
-            hp_parcel_send(input, reading->depot, location->launch, hp_progress_now() < deadline);
-            if (!has_parcel(input))
+            hp_staged_rank_write(input, readers->depot, location->launch,
+                                 hp_progress_now() < deadline);
+            if (!is_staged(input))
                 nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
         }
     }
 }
 
 /* A file that one node lacks must not pass for a damaged one. */
-static int check_sight(const struct hp_location *location, struct hp_error *err)
+static int check_files_are_visible(const struct hp_location *location, struct hp_error *err)
 {
     for (uint32_t i = 0; !hp_is_root() && i < location->inputs.count; i++) {
         const char *path = location->inputs.items[i].path;
@@ -129,16 +130,16 @@ int hp_readers_run(struct hp_location *location, struct hp_depot *depot,
 {
     static const struct hp_part parts[] = {HP_PART(struct hp_input, size),
                                            HP_PART(struct hp_input, modified_ns),
-                                           HP_PART(struct hp_input, receipt),
+                                           HP_PART(struct hp_input, staged),
                                            {0}};
-    if (hp_allreduce_status(check_sight(location, err), err) < 0)
+    if (hp_allreduce_status(check_files_are_visible(location, err), err) < 0)
         return -1;
-    struct reading reading = {location, depot, progress};
-    if (depot->lanes > hp_transport()->count)
-        read_with_children(&reading);
+    struct readers readers = {.location = location, .depot = depot, .progress = progress};
+    if (depot->writers > hp_transport()->count)
+        read_with_children(&readers);
     else
-        read_share(&reading, location->inputs.items, hp_transport()->index);
-    read_the_rest(&reading);
+        read_share(&readers, location->inputs.items, hp_transport()->index);
+    read_deferred_files(&readers);
     hp_gather_items(location->inputs.items, location->inputs.count, sizeof(struct hp_input), parts);
     return hp_depot_seal(depot, err);
 }

@@ -7,10 +7,10 @@
 #include "merge/input/locate.h"
 #include "merge/parallel/progress.h"
 
-/* How many will read, which is how many lanes the depot needs. */
+/* How many will read, and so write to the staging file. */
 unsigned hp_readers_count(const struct hp_location *location, unsigned threads);
 
-/* Collective. Leaves a parcel of every input in the depot, and its receipt with the leader. */
+/* Collective. Stages every input, and leaves the inputs' `staged` with the root process. */
 int hp_readers_run(struct hp_location *location, struct hp_depot *depot,
                    struct hp_progress *progress, struct hp_error *err);
 

@@ -2,57 +2,61 @@
 
 #include <stdlib.h>
 
-static inline struct hp_breakpoint knot_of(struct hp_clock_map curve, size_t i, bool inverse)
+/* With `inverse`, x and y change places. */
+static inline struct hp_breakpoint breakpoint_of(struct hp_clock_map map, size_t i, bool inverse)
 {
-    struct hp_breakpoint knot = curve.knots[i];
-    return inverse ? (struct hp_breakpoint){knot.y, knot.x} : knot;
+    struct hp_breakpoint breakpoint = map.breakpoints[i];
+    return inverse ? (struct hp_breakpoint){breakpoint.y, breakpoint.x} : breakpoint;
 }
 
-/* Returns the slope at x, and the number of a knot on the line that holds there. Needs two knots.
+/* Returns the slope at x, and the number of a breakpoint on the line that holds there. Needs two
+ * breakpoints.
  */
-static inline double line_at(struct hp_clock_map curve, int64_t x, bool inverse, size_t *anchor)
+static inline double line_at(struct hp_clock_map map, int64_t x, bool inverse, size_t *anchor)
 {
-    size_t low = 0, high = curve.count - 1;
-    bool beyond = x >= knot_of(curve, high, inverse).x;
-    if (!beyond && x >= knot_of(curve, low, inverse).x) {
+    size_t low = 0, high = map.count - 1;
+    bool beyond = x >= breakpoint_of(map, high, inverse).x;
+    if (!beyond && x >= breakpoint_of(map, low, inverse).x) {
         while (high - low > 1) {
             size_t middle = low + (high - low) / 2;
-            if (knot_of(curve, middle, inverse).x <= x)
+            if (breakpoint_of(map, middle, inverse).x <= x)
                 low = middle;
             else
                 high = middle;
         }
     }
-    struct hp_breakpoint from = knot_of(curve, low, inverse), to = knot_of(curve, high, inverse);
+    struct hp_breakpoint from = breakpoint_of(map, low, inverse),
+                         to = breakpoint_of(map, high, inverse);
     *anchor = beyond ? high : low;
     return (double)(to.y - from.y) / (double)(to.x - from.x);
 }
 
-static inline int64_t evaluate(struct hp_clock_map curve, int64_t x, bool inverse)
+static inline int64_t evaluate(struct hp_clock_map map, int64_t x, bool inverse)
 {
     x = hp_time_clamp(x);
-    if (!curve.count)
+    if (!map.count)
         return x;
-    struct hp_breakpoint anchor = knot_of(curve, 0, inverse);
-    if (curve.count == 1)
+    struct hp_breakpoint anchor = breakpoint_of(map, 0, inverse);
+    if (map.count == 1)
         return hp_time_clamp(anchor.y + (x - anchor.x));
     size_t number;
-    double slope = line_at(curve, x, inverse, &number);
-    anchor = knot_of(curve, number, inverse);
+    double slope = line_at(map, x, inverse, &number);
+    anchor = breakpoint_of(map, number, inverse);
     return hp_time_clamp(anchor.y + hp_time_round(slope * (double)(x - anchor.x)));
 }
 
-int64_t hp_clock_map_at(struct hp_clock_map curve, int64_t x)
+int64_t hp_clock_map_at(struct hp_clock_map map, int64_t x)
 {
-    return evaluate(curve, x, false);
+    return evaluate(map, x, false);
 }
 
-int64_t hp_clock_map_inverse(struct hp_clock_map curve, int64_t y)
+int64_t hp_clock_map_inverse(struct hp_clock_map map, int64_t y)
 {
-    return evaluate(curve, y, true);
+    return evaluate(map, y, true);
 }
 
-/* A cursor takes on a line without an end only so far that its arithmetic cannot overflow. */
+/* Sets the cursor to a line that has no last breakpoint, but only for as far as its arithmetic
+ * cannot overflow. */
 static void follow_open_line(struct hp_clock_cursor *cursor, struct hp_breakpoint from,
                              double slope)
 {
@@ -65,32 +69,32 @@ static void follow_open_line(struct hp_clock_cursor *cursor, struct hp_breakpoin
 int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x)
 {
     const int64_t look_back = (int64_t)1 << 32;
-    struct hp_clock_map curve = cursor->curve;
-    if (curve.count < 2) {
+    struct hp_clock_map map = cursor->curve;
+    if (map.count < 2) {
         int64_t from = hp_time_clamp(x) - look_back;
-        follow_open_line(cursor, (struct hp_breakpoint){from, evaluate(curve, from, false)}, 1);
-    } else if (x >= curve.knots[0].x) {
+        follow_open_line(cursor, (struct hp_breakpoint){from, evaluate(map, from, false)}, 1);
+    } else if (x >= map.breakpoints[0].x) {
         size_t anchor;
-        double slope = line_at(curve, x, false, &anchor);
-        if (anchor + 1 < curve.count)
-            *cursor = (struct hp_clock_cursor){curve, curve.knots[anchor],
-                                               curve.knots[anchor + 1].x, slope};
+        double slope = line_at(map, x, false, &anchor);
+        if (anchor + 1 < map.count)
+            *cursor = (struct hp_clock_cursor){map, map.breakpoints[anchor],
+                                               map.breakpoints[anchor + 1].x, slope};
         else
-            follow_open_line(cursor, curve.knots[anchor], slope);
+            follow_open_line(cursor, map.breakpoints[anchor], slope);
     }
-    return evaluate(curve, x, false);
+    return evaluate(map, x, false);
 }
 
-double hp_clock_map_slope(struct hp_clock_map curve, int64_t from, int64_t to)
+double hp_clock_map_slope(struct hp_clock_map map, int64_t from, int64_t to)
 {
-    if (curve.count < 2)
+    if (map.count < 2)
         return 1;
     from = hp_time_clamp(from);
     to = hp_time_clamp(to);
     size_t first_anchor, last_anchor;
-    double first_slope = line_at(curve, from, false, &first_anchor);
-    double last_slope = line_at(curve, to, false, &last_anchor);
-    struct hp_breakpoint first = curve.knots[first_anchor], last = curve.knots[last_anchor];
+    double first_slope = line_at(map, from, false, &first_anchor);
+    double last_slope = line_at(map, to, false, &last_anchor);
+    struct hp_breakpoint first = map.breakpoints[first_anchor], last = map.breakpoints[last_anchor];
     if (to <= from)
         return first_slope;
     double rise = (double)(last.y - first.y) + last_slope * (double)(to - last.x) -
@@ -98,20 +102,22 @@ double hp_clock_map_slope(struct hp_clock_map curve, int64_t from, int64_t to)
     return rise > 0 ? rise / (double)(to - from) : first_slope;
 }
 
-static bool is_within_limit(struct hp_breakpoint knot)
+static bool is_within_limit(struct hp_breakpoint breakpoint)
 {
-    return hp_time_clamp(knot.x) == knot.x && hp_time_clamp(knot.y) == knot.y;
+    return hp_time_clamp(breakpoint.x) == breakpoint.x &&
+           hp_time_clamp(breakpoint.y) == breakpoint.y;
 }
 
-static bool follows(struct hp_breakpoint knot, struct hp_breakpoint before)
+static bool follows(struct hp_breakpoint breakpoint, struct hp_breakpoint before)
 {
-    return knot.x > before.x && knot.y > before.y;
+    return breakpoint.x > before.x && breakpoint.y > before.y;
 }
 
-bool hp_clock_map_is_valid(struct hp_clock_map curve)
+bool hp_clock_map_is_valid(struct hp_clock_map map)
 {
-    for (size_t i = 0; i < curve.count; i++)
-        if (!is_within_limit(curve.knots[i]) || (i && !follows(curve.knots[i], curve.knots[i - 1])))
+    for (size_t i = 0; i < map.count; i++)
+        if (!is_within_limit(map.breakpoints[i]) ||
+            (i && !follows(map.breakpoints[i], map.breakpoints[i - 1])))
             return false;
     return true;
 }
@@ -122,13 +128,14 @@ static int by_x(const void *left, const void *right)
     return (a->x > b->x) - (a->x < b->x);
 }
 
-size_t hp_clock_map_tidy(struct hp_breakpoint *knots, size_t count)
+size_t hp_breakpoints_make_rising(struct hp_breakpoint *breakpoints, size_t count)
 {
     if (count > 1)
-        qsort(knots, count, sizeof *knots, by_x);
+        qsort(breakpoints, count, sizeof *breakpoints, by_x);
     size_t kept = 0;
     for (size_t i = 0; i < count; i++)
-        if (is_within_limit(knots[i]) && (!kept || follows(knots[i], knots[kept - 1])))
-            knots[kept++] = knots[i];
+        if (is_within_limit(breakpoints[i]) &&
+            (!kept || follows(breakpoints[i], breakpoints[kept - 1])))
+            breakpoints[kept++] = breakpoints[i];
     return kept;
 }

@@ -23,22 +23,22 @@
     FIELD(row, int64_t, y, HP_IS_INSTANT)
 HP_DECLARE_ROW(hp_breakpoint, HP_BREAKPOINT_FIELDS);
 
-/* Both coordinates rise strictly. Beyond its ends a curve keeps its mean slope; with one knot it
- * is a shift, and with none the identity. */
+/* Both coordinates rise strictly. Beyond its ends a map keeps its mean slope; with one breakpoint
+ * it is a shift, and with none the identity. */
 struct hp_clock_map {
-    const struct hp_breakpoint *knots;
+    const struct hp_breakpoint *breakpoints;
     size_t count;
 };
 
-bool hp_clock_map_is_valid(struct hp_clock_map curve);
-int64_t hp_clock_map_at(struct hp_clock_map curve, int64_t x);
-int64_t hp_clock_map_inverse(struct hp_clock_map curve, int64_t y);
+bool hp_clock_map_is_valid(struct hp_clock_map map);
+int64_t hp_clock_map_at(struct hp_clock_map map, int64_t x);
+int64_t hp_clock_map_inverse(struct hp_clock_map map, int64_t y);
 
 /* The mean slope between two values of x, or the slope there if they are close. */
-double hp_clock_map_slope(struct hp_clock_map curve, int64_t from, int64_t to);
+double hp_clock_map_slope(struct hp_clock_map map, int64_t from, int64_t to);
 
-/* Sorts knots and drops those that would keep them from rising. Returns how many are left. */
-size_t hp_clock_map_tidy(struct hp_breakpoint *knots, size_t count);
+/* Sorts breakpoints and drops those that would keep them from rising. Returns how many are left. */
+size_t hp_breakpoints_make_rising(struct hp_breakpoint *breakpoints, size_t count);
 
 static inline int64_t hp_time_clamp(int64_t time)
 {
@@ -55,8 +55,8 @@ static inline int64_t hp_time_round(double time)
     return (int64_t)(time < 0 ? time - 0.5 : time + 0.5);
 }
 
-/* Remembers the piece of a curve that was last used, for readings that come roughly in order.
- * Start it with nothing but `curve` set. */
+/* Remembers the segment of a map that was last used, for readings that come roughly in order.
+ * Start it with nothing but `map` set. */
 struct hp_clock_cursor {
     struct hp_clock_map curve;
     struct hp_breakpoint from;

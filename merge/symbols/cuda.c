@@ -18,7 +18,7 @@ static bool is_entry_point(const char *name, const char *const *prefixes)
     return rest && isupper((unsigned char)*rest);
 }
 
-bool hp_cuda_is_plumbing(const struct hp_run *run, uint32_t function, uint32_t call)
+bool hp_cuda_is_internal(const struct hp_run *run, uint32_t function, uint32_t call)
 {
     static const char *const modules[] = {"libcuda.so", "libcudart", "libcupti", "libhprof-cuda",
                                           NULL};

@@ -5,7 +5,7 @@
 #include "merge/run/run.h"
 
 /* Whether `function`, found just above the CUDA call `call`, is only CUDA's way to that call. */
-bool hp_cuda_is_plumbing(const struct hp_run *run, uint32_t function, uint32_t call);
+bool hp_cuda_is_internal(const struct hp_run *run, uint32_t function, uint32_t call);
 
 /* Whether `function` is part of cuBLAS, cuDNN, cuFFT, TensorRT, NCCL or the like. */
 bool hp_cuda_is_library(const struct hp_run *run, uint32_t function);

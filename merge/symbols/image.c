@@ -232,7 +232,10 @@ void hp_image_open(struct hp_image *image, const struct hp_module *module,
     if (!original)
         original = open_moved(module, debug_path);
     image->elf = open_saved(image, module, search->run_folder);
-    *(image->elf ? &image->original : &image->elf) = original;
+    if (image->elf)
+        image->original = original;
+    else
+        image->elf = original;
 
     GElf_Shdr header;
     if (!hp_elf_contents(image->elf, ".debug_info", &header))

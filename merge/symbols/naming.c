@@ -1,8 +1,8 @@
 /* Gives frames their functions and lines, and inlined functions frames of their own. */
-#include "merge/symbols/counts.h"
+#include "merge/symbols/call_counts.h"
 #include "merge/symbols/demangle.h"
-#include "merge/symbols/namer.h"
 #include "merge/symbols/source_file.h"
+#include "merge/symbols/symbolizer.h"
 #include "merge/symbols/system.h"
 
 #include <inttypes.h>
@@ -19,7 +19,7 @@ struct naming {
     struct hp_run *run;
     const struct hp_module *module;
     uint32_t module_name; /* string */
-    struct hp_namer *namer;
+    struct hp_symbolizer *symbolizer;
     struct hp_scope_chain chain;
     struct hp_map functions; /* an origin's identity to its function + 1 */
     struct hp_map hashes;    /* a file's string to its source_hash */
@@ -63,6 +63,7 @@ static uint64_t hash_source(struct naming *naming, uint32_t path)
     return *hp_map_at(&naming->hashes, path) = as_built ? file.hash : 0;
 }
 
+/* Fills in the function's row of `definitions`. `origin` may be NULL. */
 static void define(struct naming *naming, uint32_t function, const struct hp_origin *origin,
                    uint32_t flags)
 {
@@ -79,16 +80,17 @@ static void define(struct naming *naming, uint32_t function, const struct hp_ori
 }
 
 /* Ties the function that a symbol names to its inlined copies, which have no symbols. */
-static void define_host(struct naming *naming, const struct hp_frame *frame, const char *name)
+static void define_outer_function(struct naming *naming, const struct hp_frame *frame,
+                                  const char *name)
 {
-    hp_namer_find_scopes(naming->namer, frame->address, false, &naming->chain);
+    hp_symbolizer_find_scopes(naming->symbolizer, frame->address, false, &naming->chain);
     if (!naming->chain.count) {
         define(naming, frame->function, NULL, 0);
         return;
     }
     struct hp_scope *scope = naming->chain.items;
     const struct hp_origin *origin = scope->origin;
-    bool unoptimised = hp_entry_is_unoptimised(&scope->die);
+    bool unoptimised = hp_die_is_unoptimised(&scope->die);
     define(naming, frame->function, origin, unoptimised ? HP_DEFINITION_UNOPTIMISED : 0);
     /* A linker may have folded equal functions into one, which bears the other's name. */
     if (!origin ||
@@ -102,7 +104,7 @@ static void define_host(struct naming *naming, const struct hp_frame *frame, con
 
 static void name_frame(struct naming *naming, struct hp_frame *frame, bool with_definition)
 {
-    struct hp_symbol symbol = hp_namer_find(naming->namer, frame->address);
+    struct hp_symbol symbol = hp_symbolizer_find(naming->symbolizer, frame->address);
     frame->named = symbol.name != NULL;
     if (!frame->named) {
         symbol.name = hp_format("%s+0x%" PRIx64, hp_module_name(naming->module), symbol.start);
@@ -110,14 +112,15 @@ static void name_frame(struct naming *naming, struct hp_frame *frame, bool with_
     }
     /* Builds of one library that differ agree on names, but not on offsets. */
     uint64_t scope = frame->named ? symbol.scope : frame->module;
-    frame->host = frame->function = add_code(naming, symbol.name, symbol.full_name, scope);
+    frame->outer_function = frame->function =
+        add_code(naming, symbol.name, symbol.full_name, scope);
     frame->file = hp_run_string(naming->run, symbol.file ? symbol.file : "");
     frame->line = symbol.line;
     frame->fragment = symbol.fragment;
     frame->entry = symbol.entry;
     *hp_map_at(&naming->hooks, frame->function) |= frame->hooks;
     if (with_definition)
-        define_host(naming, frame, symbol.name);
+        define_outer_function(naming, frame, symbol.name);
     hp_symbol_deinit(&symbol);
 }
 
@@ -157,14 +160,14 @@ static void expand_frame(struct naming *naming, uint32_t number)
     /* -pg counts no inlined call, so its functions stay whole and their arcs are gprof's. */
     if (hooks == HP_HOOK_MCOUNT)
         return;
-    hp_namer_find_scopes(naming->namer, original.address, true, &naming->chain);
+    hp_symbolizer_find_scopes(naming->symbolizer, original.address, true, &naming->chain);
     struct hp_frame frame = original;
     for (size_t i = 1; i < naming->chain.count; i++) {
         struct hp_scope *scope = &naming->chain.items[i];
-        if (!frame.absorbs)
+        if (!frame.hides_inlined)
             move_to_call(naming, &frame, scope);
-        frame.absorbs = !deserves_frame(scope, hooks & HP_HOOK_FUNCTION);
-        if (frame.absorbs)
+        frame.hides_inlined = !deserves_frame(scope, hooks & HP_HOOK_FUNCTION);
+        if (frame.hides_inlined)
             continue;
         *HP_PUSH(stacks->frames) = frame;
         frame = original;
@@ -192,25 +195,25 @@ static void name_module(struct hp_stacks *stacks, struct hp_run *run,
                             .run = run,
                             .module = module,
                             .module_name = hp_run_string(run, hp_module_name(module)),
-                            .namer = hp_namer_create(&image, hp_module_name(module))};
+                            .symbolizer = hp_symbolizer_create(&image, hp_module_name(module))};
     /* Nobody wants sin divided into the helpers that glibc inlined there. */
-    bool in_depth = !hp_module_is_system(hp_module_name(module));
+    bool with_debug_info = !hp_module_is_system(hp_module_name(module));
     for (uint32_t i = frames; i != HP_NONE; i = next[i])
-        name_frame(&naming, &stacks->frames.items[i], in_depth);
-    for (uint32_t i = frames; in_depth && stacks->shows_inlined && i != HP_NONE; i = next[i])
+        name_frame(&naming, &stacks->frames.items[i], with_debug_info);
+    for (uint32_t i = frames; with_debug_info && i != HP_NONE; i = next[i])
         expand_frame(&naming, i);
     free(naming.chain.items);
     hp_map_deinit(&naming.functions);
     hp_map_deinit(&naming.hashes);
     hp_map_deinit(&naming.hooks);
-    hp_namer_destroy(naming.namer);
+    hp_symbolizer_destroy(naming.symbolizer);
     hp_image_close(&image);
 }
 
 void hp_stacks_name(struct hp_stacks *stacks, struct hp_run *run,
                     const struct hp_image_search *search, struct hp_progress *progress)
 {
-    hp_counts_mark_frames(stacks, run);
+    hp_call_counts_mark_frames(stacks, run);
     uint32_t *first = hp_alloc(stacks->modules.count, sizeof *first);
     uint32_t *next = hp_alloc(stacks->frames.count, sizeof *next);
     for (size_t i = 0; i < stacks->modules.count; i++)
@@ -229,7 +232,7 @@ void hp_stacks_name(struct hp_stacks *stacks, struct hp_run *run,
             next[i] = first[frame->module];
             first[frame->module] = i;
         }
-        frame->host = frame->function;
+        frame->outer_function = frame->function;
     }
     for (size_t i = 0; i < stacks->modules.count; i++) {
         hp_progress_show(progress, "naming functions", (double)i, (double)stacks->modules.count);

@@ -1,7 +1,7 @@
 /* From stacks of addresses to the tree that the user sees. */
 #include "merge/symbols/stacks.h"
 
-#include "merge/symbols/counts.h"
+#include "merge/symbols/call_counts.h"
 #include "merge/symbols/cuda.h"
 
 #include <ctype.h>
@@ -125,9 +125,10 @@ static char *function_behind(const char *binding)
     return NULL;
 }
 
-/* The function on whose behalf a binding made the call `leaf`; HP_NONE if the program made it. */
-static uint32_t principal_of(struct builder *builder, const struct hp_frame *binding,
-                             const struct hp_frame *leaf)
+/* A language binding, such as Fortran's, may make helper calls of its own. Returns the MPI function
+ * on whose behalf it made the call `leaf`; HP_NONE if the program asked for that call. */
+static uint32_t function_served(struct builder *builder, const struct hp_frame *binding,
+                                const struct hp_frame *leaf)
 {
     static const char *const helpers[] = {"MPI_Comm_size",
                                           "MPI_Comm_rank",
@@ -164,7 +165,7 @@ static uint32_t cuda_caller(const struct builder *builder, uint32_t stack)
     uint32_t call = frame_of(builder, stack)->function, outermost = stack;
     for (uint32_t up = stacks[stack].parent; up != HP_NONE; up = stacks[up].parent) {
         const struct hp_frame *frame = frame_of(builder, up);
-        if (hp_cuda_is_plumbing(builder->run, frame->function, call) ||
+        if (hp_cuda_is_internal(builder->run, frame->function, call) ||
             hp_map_find(&builder->kernels,
                         builder->run->functions.items[frame->function].full_name))
             outermost = up;
@@ -188,6 +189,7 @@ static uint32_t gpu_parent(const struct builder *builder, uint32_t stack, uint32
     return node_above(builder, stack);
 }
 
+/* Finds or adds the stack's node. Its parent has been placed. */
 static struct placement place(struct builder *builder, uint32_t stack)
 {
     uint32_t parent = builder->expanded.items[stack].parent;
@@ -211,10 +213,10 @@ static struct placement place(struct builder *builder, uint32_t stack)
     if (is_binding(builder, frame))
         own.binding = binding == HP_NONE ? stack : binding;
     if ((frame->kind == HP_FRAME_MPI || frame->kind == HP_FRAME_HPROF) && binding != HP_NONE) {
-        uint32_t principal = principal_of(builder, frame_of(builder, binding), frame);
+        uint32_t served = function_served(builder, frame_of(builder, binding), frame);
         row.parent = node_above(builder, binding);
-        if (principal != HP_NONE) {
-            row.function = principal;
+        if (served != HP_NONE) {
+            row.function = served;
             own.path.counted = 0;
         }
     }
@@ -281,7 +283,7 @@ void hp_stacks_make_nodes(struct hp_stacks *stacks, struct hp_run *run)
     for (uint32_t i = 0; i < builder.expanded.count; i++)
         builder.placed[i] = place(&builder, i);
     mark_unsampled_start_up(&builder);
-    hp_counts_resolve(stacks, run);
+    hp_call_counts_resolve(stacks, run);
     for (size_t i = 0; i < run->paths.count; i++) {
         uint32_t stack = expanded[run->paths.items[i].node];
         run->paths.items[i] = stack == HP_NONE ? (struct hp_run_path_row){HP_NODE_UNSAMPLED, 1}

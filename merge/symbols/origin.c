@@ -33,7 +33,7 @@ static Dwarf_Die follow(Dwarf_Die die, unsigned reference)
     return die;
 }
 
-Dwarf_Die hp_origin_entry(Dwarf_Die die)
+Dwarf_Die hp_origin_die(Dwarf_Die die)
 {
     return follow(die, DW_AT_abstract_origin);
 }
@@ -52,7 +52,7 @@ char *hp_unit_path(Dwarf_Die *unit, const char *file)
 }
 
 /* dwarf_decl_file takes number 0 for "none", but from DWARF 5 on it is the unit's own file. */
-char *hp_entry_path(Dwarf_Die *die, unsigned name)
+char *hp_die_path(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word number;
@@ -67,7 +67,7 @@ char *hp_entry_path(Dwarf_Die *die, unsigned name)
     return file ? hp_unit_path(&unit, file) : NULL;
 }
 
-uint32_t hp_entry_line(Dwarf_Die *die, unsigned name)
+uint32_t hp_die_line(Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word line;
@@ -129,7 +129,7 @@ static char *qualify(Dwarf_Die *entry, Dwarf_Die at, const char *name, bool *is_
     for (int depth = 0; depth < MAX_NESTING && at.addr < declaration.addr; depth++) {
         if (!step_towards(&at, &declaration) || at.addr == declaration.addr)
             break;
-        uint32_t line = hp_entry_line(&at, DW_AT_decl_line);
+        uint32_t line = hp_die_line(&at, DW_AT_decl_line);
         char *qualifier = qualifier_of(&at, line, is_lambda);
         if (qualifier) {
             char *longer = hp_format("%s%s::", prefix, qualifier);
@@ -191,8 +191,8 @@ struct hp_origin *hp_origin_create(Dwarf_Die *entry)
         return NULL;
     struct hp_origin *origin = hp_alloc(1, sizeof *origin);
     origin->plain_name = name;
-    origin->file = hp_entry_path(entry, DW_AT_decl_file);
-    origin->line = hp_entry_line(entry, DW_AT_decl_line);
+    origin->file = hp_die_path(entry, DW_AT_decl_file);
+    origin->line = hp_die_line(entry, DW_AT_decl_line);
     bool is_lambda = find_names(origin, entry, &unit);
     origin->is_library = is_library(origin);
     origin->is_accessor =
@@ -222,7 +222,7 @@ uint64_t hp_origin_identity(const struct hp_origin *origin)
 
 /* GCC lists its options after its version, and the last -O holds. Clang lists none unless it is
  * asked to, but describes a function's calls only when it optimises. */
-bool hp_entry_is_unoptimised(Dwarf_Die *function)
+bool hp_die_is_unoptimised(Dwarf_Die *function)
 {
     Dwarf_Die unit;
     Dwarf_Half version;

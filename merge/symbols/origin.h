@@ -1,4 +1,5 @@
-/* A function as its debug information describes it, whichever copy of its code is meant. */
+/* A function as its debug information describes it, whichever copy of its code is meant: DWARF's
+ * abstract origin. A DIE is one entry of that information. */
 #ifndef HP_MERGE_SYMBOLS_ORIGIN_H
 #define HP_MERGE_SYMBOLS_ORIGIN_H
 
@@ -16,7 +17,7 @@ struct hp_origin {
 };
 
 /* The entry that all copies of the function `die` refer to; often `die` itself. */
-Dwarf_Die hp_origin_entry(Dwarf_Die die);
+Dwarf_Die hp_origin_die(Dwarf_Die die);
 
 /* NULL if the function has no name. */
 struct hp_origin *hp_origin_create(Dwarf_Die *entry);
@@ -29,14 +30,14 @@ uint64_t hp_origin_identity(const struct hp_origin *origin);
 char *hp_unit_path(Dwarf_Die *unit, const char *file);
 
 /* The path that the attribute DW_AT_decl_file or DW_AT_call_file names, likewise; or NULL. */
-char *hp_entry_path(Dwarf_Die *die, unsigned name);
+char *hp_die_path(Dwarf_Die *die, unsigned name);
 
 /* The attribute as a line number, or 0. */
-uint32_t hp_entry_line(Dwarf_Die *die, unsigned name);
+uint32_t hp_die_line(Dwarf_Die *die, unsigned name);
 
 bool hp_unit_is_fortran(Dwarf_Die *unit);
 
 /* True only if the debug information shows it. */
-bool hp_entry_is_unoptimised(Dwarf_Die *function);
+bool hp_die_is_unoptimised(Dwarf_Die *function);
 
 #endif

@@ -19,9 +19,9 @@ static int by_start(const void *left, const void *right)
 void hp_ranges_sort(struct hp_ranges *ranges)
 {
     hp_sort(ranges->items, ranges->count, sizeof *ranges->items, by_start);
-    uint64_t reach = 0;
+    uint64_t max_end = 0;
     for (size_t i = 0; i < ranges->count; i++)
-        reach = ranges->items[i].reach = HP_MAX(reach, ranges->items[i].end);
+        max_end = ranges->items[i].max_end = HP_MAX(max_end, ranges->items[i].end);
 }
 
 const struct hp_range *hp_ranges_find(const struct hp_ranges *ranges, uint64_t address)
@@ -34,7 +34,7 @@ const struct hp_range *hp_ranges_find(const struct hp_ranges *ranges, uint64_t a
         else
             high = middle;
     }
-    while (low-- > 0 && ranges->items[low].reach > address)
+    while (low-- > 0 && ranges->items[low].max_end > address)
         if (ranges->items[low].end > address)
             return &ranges->items[low];
     return NULL;

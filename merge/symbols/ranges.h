@@ -1,4 +1,4 @@
-/* Spans of addresses, for look-up. */
+/* Ranges of addresses, for look-up. */
 #ifndef HP_MERGE_SYMBOLS_RANGES_H
 #define HP_MERGE_SYMBOLS_RANGES_H
 
@@ -9,7 +9,7 @@
 struct hp_range {
     uint64_t start, end;
     uint64_t value;
-    uint64_t reach; /* the highest end so far, once sorted */
+    uint64_t max_end; /* the highest end so far, once sorted */
 };
 
 /* All zeros is empty; free(items) releases it. */
@@ -18,7 +18,7 @@ struct hp_ranges {
     size_t count, capacity;
 };
 
-/* Ignores an empty span. */
+/* Ignores an empty range. */
 void hp_ranges_add(struct hp_ranges *ranges, uint64_t start, uint64_t size, uint64_t value);
 
 /* By start; then the longest first; then by value. */

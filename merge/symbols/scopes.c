@@ -135,7 +135,7 @@ static uint32_t find_within(struct hp_scopes *scopes, Dwarf_Die die, uint64_t ad
 static struct hp_scope scope_of(struct hp_scopes *scopes, uint32_t number)
 {
     const struct entry *entry = &scopes->entries.items[number];
-    Dwarf_Die origin = hp_origin_entry(entry->die);
+    Dwarf_Die origin = hp_origin_die(entry->die);
     uint64_t *known = hp_map_find(&scopes->origin_of, (uintptr_t)origin.addr);
     if (!known) {
         known = hp_map_at(&scopes->origin_of, (uintptr_t)origin.addr);
@@ -165,6 +165,6 @@ void hp_scopes_find(struct hp_scopes *scopes, Dwarf_Die *unit, uint64_t address,
 
 uint32_t hp_scope_call_site(struct hp_scope *scope, char **file)
 {
-    *file = hp_entry_path(&scope->die, DW_AT_call_file);
-    return *file ? hp_entry_line(&scope->die, DW_AT_call_line) : 0;
+    *file = hp_die_path(&scope->die, DW_AT_call_file);
+    return *file ? hp_die_line(&scope->die, DW_AT_call_line) : 0;
 }

@@ -70,9 +70,10 @@ uint32_t hp_stacks_function(struct hp_stacks *stacks, struct hp_run *run,
         return (uint32_t)*known;
     /* Static functions of one name would otherwise be rows that nothing tells apart. */
     uint64_t name_key = ~hp_hash_mix(hp_hash_mix(row.kind, row.full_name), row.module);
-    uint64_t namesakes = ++*hp_map_at(&stacks->function_index, name_key);
-    if (namesakes > 1) {
-        char *numbered = hp_format("%s #%u", hp_run_text(run, row.full_name), (unsigned)namesakes);
+    uint64_t same_name_count = ++*hp_map_at(&stacks->function_index, name_key);
+    if (same_name_count > 1) {
+        char *numbered =
+            hp_format("%s #%u", hp_run_text(run, row.full_name), (unsigned)same_name_count);
         row.full_name = hp_run_string(run, numbered);
         free(numbered);
     }

@@ -6,10 +6,10 @@
 #include "merge/run/run.h"
 #include "merge/symbols/image.h"
 
-/* What code calls to have its calls counted. */
+/* What instrumented code calls to have its calls counted. */
 enum hp_hook {
-    HP_HOOK_MCOUNT = 1 << 0,
-    HP_HOOK_FUNCTION = 1 << 1
+    HP_HOOK_MCOUNT = 1 << 0,  /* -pg */
+    HP_HOOK_FUNCTION = 1 << 1 /* -finstrument-functions */
 };
 
 /* One distinct address, or one label. Naming makes an address the frame of the innermost function
@@ -22,15 +22,16 @@ struct hp_frame {
     /* Set by naming. */
     uint32_t function, file, line;
     uint32_t inlined_into;       /* a frame, or HP_NONE */
-    uint32_t host;               /* the function whose symbol holds the address */
-    bool absorbs;                /* the address is in an inlined function that gets no frame */
+    uint32_t outer_function;     /* the function whose symbol holds the address */
+    bool hides_inlined;          /* the address is in an inlined function that gets no frame */
     bool named, fragment, entry; /* as in struct hp_symbol */
     bool start_up;               /* set with the nodes: it lies above main or a thread's function */
 };
 
+/* A call path: a frame below another stack, or below HP_NONE. */
 struct hp_stack {
     uint32_t parent, frame;
-    bool is_arc; /* it only names the ends of counted calls */
+    bool is_arc; /* it only holds the caller's and callee's address of counted calls */
 };
 
 /* All zeros is empty. */
@@ -40,7 +41,6 @@ struct hp_stacks {
     HP_ARRAY(struct hp_stack) stacks; /* parents come first */
     struct hp_map module_index, frame_index, stack_index;
     struct hp_map function_index;
-    bool shows_inlined; /* unless its rank files ask for that, a run keeps the functions it had */
 };
 
 void hp_stacks_deinit(struct hp_stacks *stacks);

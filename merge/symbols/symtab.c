@@ -166,7 +166,7 @@ static char *without_clone_marks(const struct symbol *symbol, bool *fragment)
 }
 
 /* glibc's `sin` only chooses among __sin_fma, __sin_avx and so on, which do the work. */
-static const struct symbol *find_chooser(const struct hp_symtab *symtab, const char *name)
+static const struct symbol *find_ifunc(const struct hp_symtab *symtab, const char *name)
 {
     if (strncmp(name, "__", 2) != 0)
         return NULL;
@@ -212,7 +212,7 @@ struct hp_linker_name hp_symtab_find(const struct hp_symtab *symtab, uint64_t ad
         origin = origin ? find_address(symtab, origin->start) : NULL;
     }
     if (!origin && symbol->local)
-        origin = find_chooser(symtab, found.text);
+        origin = find_ifunc(symtab, found.text);
     if (origin) {
         bool ignored = false;
         free(found.text);
@@ -221,4 +221,56 @@ struct hp_linker_name hp_symtab_find(const struct hp_symtab *symtab, uint64_t ad
     }
     found.scope = clone && !origin && !may_be_static(found.text) ? 0 : scope_of(symbol);
     return found;
+}
+
+/* ---- The stubs through which a module calls others, which have no symbols ------------------- */
+
+enum {
+    STUB_BYTES = 16,
+    SLOT_BYTES = 8
+};
+
+/* Stub n jumps through the n-th slot that .rela.plt fills, whatever the order of its rows. */
+static const char *target_of(Elf *elf, uint64_t stub)
+{
+    GElf_Shdr header;
+    GElf_Rela relocation;
+    Elf_Data *relocations = hp_elf_contents(elf, ".rela.plt", &header);
+    Elf_Data *symbols = hp_elf_contents(elf, ".dynsym", &header);
+    if (!relocations || !symbols)
+        return NULL;
+    uint64_t first_slot = UINT64_MAX;
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++)
+        first_slot = HP_MIN(first_slot, relocation.r_offset);
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+        GElf_Sym symbol;
+        if (relocation.r_offset == first_slot + stub * SLOT_BYTES &&
+            gelf_getsym(symbols, (int)GELF_R_SYM(relocation.r_info), &symbol))
+            return elf_strptr(elf, header.sh_link, symbol.st_name);
+    }
+    return NULL;
+}
+
+static bool holds(Elf *elf, const char *section, uint64_t address, GElf_Shdr *header)
+{
+    return hp_elf_section(elf, section, header) && address - header->sh_addr < header->sh_size;
+}
+
+char *hp_plt_name(const struct hp_image *image, const char *module, uint64_t address)
+{
+    Elf *elf = image->original ? image->original : image->elf;
+    GElf_Shdr header;
+    GElf_Ehdr file;
+    uint64_t lead = 0; /* code before the first stub */
+    if (holds(elf, ".plt.got", address, &header))
+        return hp_format("%s@plt", module);
+    if (holds(elf, ".plt", address, &header))
+        lead = STUB_BYTES;
+    else if (!holds(elf, ".plt.sec", address, &header))
+        return NULL;
+    uint64_t offset = address - header.sh_addr;
+    bool known_layout = gelf_getehdr(elf, &file) && file.e_machine == EM_X86_64;
+    const char *target =
+        known_layout && offset >= lead ? target_of(elf, (offset - lead) / STUB_BYTES) : NULL;
+    return hp_format("%s@plt", target && *target ? target : module);
 }

@@ -9,7 +9,7 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* A broken promise is a finding, like a sanitizer's. */
+/* A broken invariant is a finding, like a sanitizer's. */
 #define REQUIRE(condition) require_that(condition, #condition, __FILE__, __LINE__)
 
 static inline void require_that(int holds, const char *condition, const char *file, int line)

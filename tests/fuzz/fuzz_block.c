@@ -51,8 +51,8 @@ static void compose(struct input *input, struct hp_block_row *row, struct hp_pac
 }
 
 /* What the rest of the merge relies on without looking. */
-static void check_promises(const struct hp_block_row *row, const struct hp_block *block,
-                           uint64_t path_count)
+static void check_invariants(const struct hp_block_row *row, const struct hp_block *block,
+                             uint64_t path_count)
 {
     uint64_t time = row->begin;
     REQUIRE(block->events.count == row->event_count);
@@ -87,7 +87,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     /* Exactly as long as the bytes, so that reading past them is caught. */
     uint8_t *bytes = memcpy(hp_alloc(packed.count, 1), packed.items, packed.count);
     if (hp_block_decode(codec, &row, bytes, packed.count, path_count, &block) == 0)
-        check_promises(&row, &block, path_count);
+        check_invariants(&row, &block, path_count);
     free(bytes);
     free(packed.items);
     hp_block_deinit(&block);

@@ -224,7 +224,7 @@ static void load_and_report(const char *path, int64_t from_ns, int64_t to_ns)
     struct hp_query *query = hp_query_load(path, &selection, &err);
     if (!query && to_ns == INT64_MAX)
         fprintf(stderr, "%s\n", err.text);
-    REQUIRE(query || to_ns != INT64_MAX); /* a span may hold nothing */
+    REQUIRE(query || to_ns != INT64_MAX); /* a time filter may select nothing */
     if (query) {
         report(query);
         hp_query_destroy(query);

@@ -80,8 +80,8 @@ static void check_timeline(const struct hp_query *query)
 {
     struct hp_error err;
     struct hp_run run;
-    struct hp_merged_file *store = hp_merged_file_open(query->path, NULL, &err);
-    CHECK(store && hp_merged_file_read(store, HP_READ_EVERYTHING, &run, &err) == 0);
+    struct hp_merged_file *merged = hp_merged_file_open(query->path, NULL, &err);
+    CHECK(merged && hp_merged_file_read(merged, HP_READ_EVERYTHING, &run, &err) == 0);
     for (int i = 0; i < HOSTS; i++) {
         int64_t error = query->run.hosts.items[i].error_ns;
         for (int64_t at = 0; error != HP_UNKNOWN && at <= RUN_NS; at += 100 * MS) {
@@ -91,7 +91,7 @@ static void check_timeline(const struct hp_query *query)
         }
     }
     hp_run_deinit(&run);
-    hp_merged_file_close(store);
+    hp_merged_file_close(merged);
 }
 
 /* A `worst_error` of HP_UNKNOWN expects no bound, and a tolerance of 0 leaves drift unchecked. */
@@ -217,31 +217,31 @@ static void test_noisy_readings(void)
     enum {
         COUNT = 100
     };
-    struct hp_breakpoint knots[COUNT];
+    struct hp_breakpoint points[COUNT];
     random_seed(1);
     for (int i = 0; i < COUNT; i++) {
         int64_t ns = i / 5 * SECOND + i % 5 * US;
         int64_t late = i % 7 == 3 ? 300 * US : i == 50 ? HOUR : (int64_t)random_below(40);
-        knots[i] = (struct hp_breakpoint){3 * ns, ns + late};
+        points[i] = (struct hp_breakpoint){3 * ns, ns + late};
     }
-    struct hp_clock_map curve = {knots, hp_readings_smooth(knots, COUNT)};
-    CHECK(hp_clock_map_is_valid(curve));
+    struct hp_clock_map map = {points, hp_readings_smooth(points, COUNT)};
+    CHECK(hp_clock_map_is_valid(map));
     for (int64_t ns = -SECOND; ns < 21 * SECOND; ns += 70 * MS)
-        CHECK(llabs(hp_clock_map_at(curve, 3 * ns) - ns) < 50);
+        CHECK(llabs(hp_clock_map_at(map, 3 * ns) - ns) < 50);
 }
 
 static void test_a_cursor_gives_what_its_curve_does(void)
 {
     random_seed(2);
     for (size_t trial = 0; trial < 200; trial++) {
-        struct hp_breakpoint knots[4], at = {(int64_t)random_below(HOUR) - HOUR, -HOUR};
-        for (size_t i = 0; i < HP_COUNT_OF(knots); i++) {
+        struct hp_breakpoint points[4], at = {(int64_t)random_below(HOUR) - HOUR, -HOUR};
+        for (size_t i = 0; i < HP_COUNT_OF(points); i++) {
             at.x += 1 + (int64_t)random_below(SECOND);
             at.y += 1 + (int64_t)random_below(SECOND);
-            knots[i] = at;
+            points[i] = at;
         }
-        struct hp_clock_cursor cursor = {.curve = {knots, trial % (HP_COUNT_OF(knots) + 1)}};
-        for (int64_t x = knots[0].x - SECOND; x < at.x + 3 * SECOND;) {
+        struct hp_clock_cursor cursor = {.curve = {points, trial % (HP_COUNT_OF(points) + 1)}};
+        for (int64_t x = points[0].x - SECOND; x < at.x + 3 * SECOND;) {
             x += (int64_t)random_below(SECOND / 5) - SECOND / 20;
             CHECK_EQUAL(hp_clock_cursor_at(&cursor, x), hp_clock_map_at(cursor.curve, x));
         }

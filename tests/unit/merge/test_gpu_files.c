@@ -55,16 +55,16 @@ static void test_merged_file_stands_alone(void)
     char *merged = hp_strdup(synthetic_study(folder, NULL)->query->path);
     char *input = synthetic_file(folder, 0);
     CHECK(remove(input) == 0);
-    struct hp_selection span = {.to_ns = 2500 * US};
-    synthetic_study(merged, &span);
+    struct hp_selection filter = {.to_ns = 2500 * US};
+    synthetic_study(merged, &filter);
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "total_s").integer, 500 * US);
 
     remove_tables(merged, (const char *const[]){"gpu_events", NULL});
-    CHECK(synthetic_has_note(synthetic_study(merged, &span)->query, "GPU events"));
+    CHECK(synthetic_has_note(synthetic_study(merged, &filter)->query, "GPU events"));
 
     remove_tables(merged, (const char *const[]){"gpus", NULL});
     struct hp_error err;
-    CHECK(!hp_query_load(merged, &span, &err));
+    CHECK(!hp_query_load(merged, &filter, &err));
     CHECK_SAYS(err.text, "is damaged in its table gpus");
     free(input);
     free(merged);

@@ -1,6 +1,6 @@
 /* Names, from this program's own code and from the libraries that it has loaded. */
 #include "merge/symbols/demangle.h"
-#include "merge/symbols/namer.h"
+#include "merge/symbols/symbolizer.h"
 #include "runtime/base/memory.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/synthetic.h"
@@ -116,11 +116,11 @@ static void test_public_names_in_libc(void)
                       &(struct hp_image_search){"/nonexistent", NULL});
         /* The debug file adds nothing but time: each of these is exported. */
         struct hp_image exported = {.elf = image.elf, .debug = i == 0 ? image.debug : NULL};
-        struct hp_namer *namer = hp_namer_create(&exported, "libc.so.6");
-        struct hp_symbol symbol = hp_namer_find(namer, place.address + 1);
+        struct hp_symbolizer *symbolizer = hp_symbolizer_create(&exported, "libc.so.6");
+        struct hp_symbol symbol = hp_symbolizer_find(symbolizer, place.address + 1);
         CHECK_TEXT(symbol.name, names[i]);
         hp_symbol_deinit(&symbol);
-        hp_namer_destroy(namer);
+        hp_symbolizer_destroy(symbolizer);
         hp_image_close(&image);
     }
 }
@@ -229,11 +229,11 @@ static void test_stripped_code(void)
     hp_image_open(&image, &(struct hp_module){place.path, place.build_id, 0, 0},
                   &(struct hp_image_search){"/nonexistent", NULL});
     struct hp_image stripped = {.elf = image.elf};
-    struct hp_namer *namer = hp_namer_create(&stripped, "libc.so.6");
-    struct hp_symbol symbol = hp_namer_find(namer, place.address + 9);
+    struct hp_symbolizer *symbolizer = hp_symbolizer_create(&stripped, "libc.so.6");
+    struct hp_symbol symbol = hp_symbolizer_find(symbolizer, place.address + 9);
     CHECK(symbol.name ? strcmp(symbol.name, "strlen") == 0 : symbol.start == place.address);
     hp_symbol_deinit(&symbol);
-    hp_namer_destroy(namer);
+    hp_symbolizer_destroy(symbolizer);
     hp_image_close(&image);
 }
 

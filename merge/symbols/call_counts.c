@@ -1,11 +1,13 @@
-#include "merge/symbols/counts.h"
+#include "merge/symbols/call_counts.h"
 
 #include "runtime/format/tables/arcs.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* The frames of an arc's path, and the stack at its root. */
+/* An arc is gprof's word for the calls from one site to one function. Its path has the frames
+ * `from`, the call site; `at`, where the callee calls the hook; and with -finstrument-functions
+ * `function`, the address that the callee passes to the hook. */
 struct arc {
     struct hp_frame *from, *at, *function;
     uint32_t root;
@@ -17,7 +19,7 @@ struct resolver {
     uint8_t *hooks; /* by function: the enum hp_hook that its own code calls */
     bool *inexact;  /* by function: some of its calls were not counted, or were twice */
     uint64_t all;   /* calls of all ranks */
-    struct hp_rank_set unfinished, windowed;
+    struct hp_rank_set unfinished, time_limited;
 };
 
 /* False if the row is no arc, or its path has not the shape of one. */
@@ -28,12 +30,12 @@ static bool read_arc(const struct hp_stacks *stacks, const struct hp_run *run,
         return false;
     const struct hp_rank_row *rank = &run->ranks.items[hp_run_find_rank(run, row->head.rank)];
     *arc = (struct arc){.root = run->paths.items[rank->paths.first + row->head.path].node};
-    struct hp_frame **const places[] = {&arc->function, &arc->at, &arc->from};
-    for (size_t i = row->kind == HP_ARC_MCOUNT; i < HP_COUNT_OF(places); i++) {
+    struct hp_frame **const frames[] = {&arc->function, &arc->at, &arc->from};
+    for (size_t i = row->kind == HP_ARC_MCOUNT; i < HP_COUNT_OF(frames); i++) {
         const struct hp_stack *stack = &stacks->stacks.items[arc->root];
-        *places[i] = &stacks->frames.items[stack->frame];
+        *frames[i] = &stacks->frames.items[stack->frame];
         arc->root = stack->parent;
-        if (arc->root == HP_NONE || (*places[i])->kind != HP_FRAME_CODE)
+        if (arc->root == HP_NONE || (*frames[i])->kind != HP_FRAME_CODE)
             return false;
     }
     const struct hp_stack *root = &stacks->stacks.items[arc->root];
@@ -41,7 +43,7 @@ static bool read_arc(const struct hp_stacks *stacks, const struct hp_run *run,
     return root->parent == HP_NONE && mark->kind == HP_FRAME_CODE && mark->module == HP_NONE;
 }
 
-void hp_counts_mark_frames(struct hp_stacks *stacks, const struct hp_run *run)
+void hp_call_counts_mark_frames(struct hp_stacks *stacks, const struct hp_run *run)
 {
     const struct hp_arc_row *rows = run->side[HP_SIDE_ARCS].items;
     for (size_t i = 0; i < run->side[HP_SIDE_ARCS].count; i++) {
@@ -74,7 +76,7 @@ static uint32_t caller_at(const struct resolver *resolver, const struct hp_frame
                           uint32_t callee)
 {
     const char *module =
-        hp_run_text(resolver->run, resolver->run->functions.items[from->host].module);
+        hp_run_text(resolver->run, resolver->run->functions.items[from->outer_function].module);
     bool starts_program = strcmp(full_name_of(resolver, callee), "main") == 0 &&
                           strncmp(module, "libc", strlen("libc")) == 0;
     return from->start_up || starts_program || from->module == HP_NONE ? HP_NONE : from->function;
@@ -85,7 +87,7 @@ static bool resolve_hook(struct resolver *resolver, const struct arc *arc,
                          struct hp_call_count_row *count)
 {
     const struct hp_frame *frames = resolver->stacks->frames.items, *frame = arc->at;
-    while (frame && !is_named_by(resolver, frame->function, arc->function->host))
+    while (frame && !is_named_by(resolver, frame->function, arc->function->outer_function))
         frame = frame->inlined_into == HP_NONE ? NULL : &frames[frame->inlined_into];
     if (frame) {
         count->callee = frame->function;
@@ -94,17 +96,17 @@ static bool resolve_hook(struct resolver *resolver, const struct arc *arc,
                             : frames[frame->inlined_into].function;
         return true;
     }
-    count->callee = arc->function->host;
+    count->callee = arc->function->outer_function;
     count->caller = arc->at->function;
     /* Either the copy was given no frame, or no debug information tells of it. */
-    resolver->inexact[count->callee] |= arc->at->absorbs;
-    return !arc->at->absorbs && arc->function->module != HP_NONE;
+    resolver->inexact[count->callee] |= arc->at->hides_inlined;
+    return !arc->at->hides_inlined && arc->function->module != HP_NONE;
 }
 
 static bool resolve_mcount(struct resolver *resolver, const struct arc *arc,
                            struct hp_call_count_row *count)
 {
-    count->callee = arc->at->host;
+    count->callee = arc->at->outer_function;
     count->caller = caller_at(resolver, arc->from, count->callee);
     if (resolver->hooks[count->callee] & HP_HOOK_FUNCTION)
         return false; /* built with both options */
@@ -164,7 +166,7 @@ static void resolve_rank(struct resolver *resolver, const struct hp_arc_row *row
     code->call_counts.count = first;
     *HP_PUSH(code->call_counts) =
         (struct hp_call_count_row){.rank = rank, .caller = HP_NONE, .callee = HP_NONE};
-    hp_rank_set_add(sums[HP_ARC_WINDOWED] ? &resolver->windowed : &resolver->unfinished, rank,
+    hp_rank_set_add(sums[HP_ARC_WINDOWED] ? &resolver->time_limited : &resolver->unfinished, rank,
                     rank);
 }
 
@@ -173,7 +175,8 @@ static void mark_counted(struct resolver *resolver)
     struct hp_code_tables *code = &resolver->run->code;
     for (size_t i = 0; i < resolver->stacks->frames.count; i++) {
         const struct hp_frame *frame = &resolver->stacks->frames.items[i];
-        if (frame->inlined_into != HP_NONE && !(resolver->hooks[frame->host] & HP_HOOK_FUNCTION))
+        if (frame->inlined_into != HP_NONE &&
+            !(resolver->hooks[frame->outer_function] & HP_HOOK_FUNCTION))
             resolver->inexact[frame->function] = true;
     }
     for (size_t i = 0; i < code->call_counts.count; i++) {
@@ -189,24 +192,24 @@ static int by_rank(const void *left, const void *right)
                       ((const struct hp_side_head *)right)->rank);
 }
 
-void hp_counts_resolve(const struct hp_stacks *stacks, struct hp_run *run)
+void hp_call_counts_resolve(const struct hp_stacks *stacks, struct hp_run *run)
 {
-    struct hp_side_list *side = &run->side[HP_SIDE_ARCS];
-    struct hp_arc_row *rows = side->items;
+    struct hp_side_list *arcs = &run->side[HP_SIDE_ARCS];
+    struct hp_arc_row *rows = arcs->items;
     struct resolver resolver = {.stacks = stacks,
                                 .run = run,
                                 .hooks = hp_alloc(run->functions.count, sizeof *resolver.hooks),
                                 .inexact = hp_alloc(run->functions.count, sizeof(bool))};
     for (size_t i = 0; i < stacks->frames.count; i++)
-        resolver.hooks[stacks->frames.items[i].host] |= stacks->frames.items[i].hooks;
-    hp_sort(rows, side->count, sizeof *rows, by_rank);
-    for (size_t first = 0, end = 0; first < side->count; first = end) {
-        while (end < side->count && rows[end].head.rank == rows[first].head.rank)
+        resolver.hooks[stacks->frames.items[i].outer_function] |= stacks->frames.items[i].hooks;
+    hp_sort(rows, arcs->count, sizeof *rows, by_rank);
+    for (size_t first = 0, end = 0; first < arcs->count; first = end) {
+        while (end < arcs->count && rows[end].head.rank == rows[first].head.rank)
             end++;
         resolve_rank(&resolver, rows + first, end - first);
     }
     mark_counted(&resolver);
-    hp_run_note_ranks(run, &resolver.windowed,
+    hp_run_note_ranks(run, &resolver.time_limited,
                       "no call counts, which would not fit the time that --delay or --duration "
                       "chose; use MPI_Pcontrol or --capture-range instead.");
     hp_run_note_ranks(run, &resolver.unfinished,
@@ -214,6 +217,6 @@ void hp_counts_resolve(const struct hp_stacks *stacks, struct hp_run *run)
                       "gets SIGKILL, calls exec, or is still running.");
     free(resolver.hooks);
     free(resolver.inexact);
-    free(side->items);
-    *side = (struct hp_side_list){0};
+    free(arcs->items);
+    *arcs = (struct hp_side_list){0};
 }

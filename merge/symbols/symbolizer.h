@@ -1,6 +1,6 @@
 /* What is known about the addresses of one module. */
-#ifndef HP_MERGE_SYMBOLS_NAMER_H
-#define HP_MERGE_SYMBOLS_NAMER_H
+#ifndef HP_MERGE_SYMBOLS_SYMBOLIZER_H
+#define HP_MERGE_SYMBOLS_SYMBOLIZER_H
 
 #include "merge/symbols/image.h"
 #include "merge/symbols/scopes.h"
@@ -19,17 +19,18 @@ struct hp_symbol {
 
 void hp_symbol_deinit(struct hp_symbol *symbol);
 
-struct hp_namer;
+struct hp_symbolizer;
 
-/* The image and the module's name must outlive the namer. */
-struct hp_namer *hp_namer_create(const struct hp_image *image, const char *module);
-void hp_namer_destroy(struct hp_namer *namer);
+/* The image and the module's name must outlive the symbolizer. */
+struct hp_symbolizer *hp_symbolizer_create(const struct hp_image *image, const char *module);
+void hp_symbolizer_destroy(struct hp_symbolizer *symbolizer);
 
 /* `address` is an ELF virtual address. */
-struct hp_symbol hp_namer_find(struct hp_namer *namer, uint64_t address);
+struct hp_symbol hp_symbolizer_find(struct hp_symbolizer *symbolizer, uint64_t address);
 
-/* As hp_scopes_find, in whichever unit holds the address. The origins last as long as the namer. */
-void hp_namer_find_scopes(struct hp_namer *namer, uint64_t address, bool with_inlined,
-                          struct hp_scope_chain *chain);
+/* As hp_scopes_find, in whichever unit holds the address. The origins last as long as the
+ * symbolizer. */
+void hp_symbolizer_find_scopes(struct hp_symbolizer *symbolizer, uint64_t address,
+                               bool with_inlined, struct hp_scope_chain *chain);
 
 #endif
