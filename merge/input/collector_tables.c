@@ -21,7 +21,7 @@ static const int64_t MARGIN_TICKS = (int64_t)1 << 36;
 /* One table of one rank. Rows whose ends agree but for the lowest `shift` bits are folded. */
 struct table_reader {
     const struct hp_side_table *table;
-    struct hp_side_pool pool;
+    struct hp_side_pool accumulator;
     size_t max_rows;
     unsigned shift;
     int64_t first_end, last_end;
@@ -30,16 +30,16 @@ struct table_reader {
 static void accumulate(struct table_reader *in, const struct hp_side_head *row)
 {
     uint64_t since = (uint64_t)HP_MAX(row->end - in->first_end, 0);
-    hp_side_pool_add(&in->pool, in->table, row, since >> in->shift);
+    hp_side_pool_add(&in->accumulator, in->table, row, since >> in->shift);
 }
 
 /* Doubles the intervals until the rows fit, or one interval holds them all. */
 static void coarsen(struct table_reader *in)
 {
-    while (in->table->fold && in->pool.count > in->max_rows &&
+    while (in->table->fold && in->accumulator.count > in->max_rows &&
            (uint64_t)(in->last_end - in->first_end) >> in->shift) {
-        struct hp_side_pool finer = in->pool;
-        in->pool = (struct hp_side_pool){0};
+        struct hp_side_pool finer = in->accumulator;
+        in->accumulator = (struct hp_side_pool){0};
         in->shift++;
         for (size_t i = 0; i < finer.count; i++)
             accumulate(in, hp_side_row(in->table, finer.rows, i));
@@ -106,12 +106,13 @@ void hp_side_read(struct hp_rank_file *file)
         struct table_reader in = {.table = table,
                                   .max_rows = HP_MAX(share, MIN_RANK_ROWS),
                                   .shift = table->grain_ms == HP_SIDE_TIMELESS ? MAX_SHIFT : 0};
-        const struct hp_table_extent *extent = &file->side_extents[id];
+        const struct hp_table_extent *extent = &file->collector_extents[id];
         read_rows(&in, file, &rank, extent->rows);
         for (size_t i = 0; i < extent->recent_count; i++)
             add_row(&in, file, &rank, hp_side_row(table, extent->recent, i));
-        file->side[id] = (struct hp_side_list){in.pool.rows, in.pool.count, in.pool.capacity};
-        hp_map_deinit(&in.pool.index);
+        file->side[id] = (struct hp_side_list){in.accumulator.rows, in.accumulator.count,
+                                               in.accumulator.capacity};
+        hp_map_deinit(&in.accumulator.index);
     }
     file->extras_damaged |= rank.damaged != 0;
 }
@@ -120,13 +121,13 @@ void hp_side_import(struct hp_run *run, const struct hp_rank_file *file)
 {
     for (size_t id = 0; hp_side_tables[id]; id++) {
         const struct hp_side_table *table = hp_side_tables[id];
-        struct hp_side_list *side = &run->side[id];
+        struct hp_side_list *list = &run->side[id];
         size_t size = table->schema.row_size, count = file->side[id].count;
-        side->items = hp_grow(side->items, &side->capacity, side->count + count, size);
+        list->items = hp_grow(list->items, &list->capacity, list->count + count, size);
         struct hp_row_range added =
-            hp_rows_append(side->items, &side->count, file->side[id].items, count, size);
-        for (size_t number = added.first; number < side->count; number++) {
-            const struct hp_side_head *row = hp_side_row(table, side->items, number);
+            hp_rows_append(list->items, &list->count, file->side[id].items, count, size);
+        for (size_t number = added.first; number < list->count; number++) {
+            const struct hp_side_head *row = hp_side_row(table, list->items, number);
             uint32_t *string;
             for (size_t i = 0; (string = hp_side_string(table, row, i)); i++)
                 *string = hp_run_string(run, hp_rank_file_string(file, *string));
@@ -156,9 +157,9 @@ static int by_rank_and_end(const void *left, const void *right, void *row_size)
 void hp_side_place(struct hp_run *run)
 {
     for (size_t id = 0; hp_side_tables[id]; id++) {
-        struct hp_side_list *side = &run->side[id];
-        for (size_t i = 0; i < side->count; i++) {
-            struct hp_side_head *row = hp_side_row(hp_side_tables[id], side->items, i);
+        struct hp_side_list *list = &run->side[id];
+        for (size_t i = 0; i < list->count; i++) {
+            struct hp_side_head *row = hp_side_row(hp_side_tables[id], list->items, i);
             const struct hp_rank_row *rank = &run->ranks.items[hp_run_find_rank(run, row->rank)];
             row->begin = time_of(run, rank, row->begin);
             row->end = HP_MAX(time_of(run, rank, row->end), row->begin);
@@ -166,8 +167,8 @@ void hp_side_place(struct hp_run *run)
             row->region = node_of(run, rank, row->region);
         }
         size_t size = hp_side_tables[id]->schema.row_size;
-        if (side->count)
-            qsort_r(side->items, side->count, size, by_rank_and_end, &size);
+        if (list->count)
+            qsort_r(list->items, list->count, size, by_rank_and_end, &size);
     }
 }
 
@@ -175,14 +176,14 @@ void hp_side_select(struct hp_run *run, const struct hp_selection *selection)
 {
     for (size_t id = 0; hp_side_tables[id]; id++) {
         const struct hp_side_table *table = hp_side_tables[id];
-        struct hp_side_list *side = &run->side[id];
+        struct hp_side_list *list = &run->side[id];
         size_t kept = 0;
-        for (size_t i = 0; i < side->count; i++) {
-            const struct hp_side_head *row = hp_side_row(table, side->items, i);
+        for (size_t i = 0; i < list->count; i++) {
+            const struct hp_side_head *row = hp_side_row(table, list->items, i);
             if (hp_selection_has(selection, row->rank) && row->end >= selection->from_ns &&
                 row->begin < selection->to_ns)
-                memmove(hp_side_row(table, side->items, kept++), row, table->schema.row_size);
+                memmove(hp_side_row(table, list->items, kept++), row, table->schema.row_size);
         }
-        side->count = kept;
+        list->count = kept;
     }
 }

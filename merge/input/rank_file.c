@@ -108,7 +108,7 @@ static void free_tables(struct hp_rank_file *file)
     free(file->open_calls);
     free(file->totals);
     for (size_t id = 0; id < HP_SIDE_COUNT; id++)
-        free(file->side_extents[id].recent);
+        free(file->collector_extents[id].recent);
 }
 
 /* The rows of `checks`, for both states. */
@@ -136,7 +136,7 @@ static void read_extents(struct hp_rank_file *file, struct checks checks, size_t
     const struct hp_check_row *check = find_check(file, checks, hp_gpu_schema.name);
     file->gpu_extent.rows = check ? check->rows : HP_ROWS_UNCOUNTED;
     for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
-        struct hp_table_extent *extent = &file->side_extents[id];
+        struct hp_table_extent *extent = &file->collector_extents[id];
         check = find_check(file, checks, hp_side_tables[id]->schema.name);
         *extent = (struct hp_table_extent){.rows = check ? check->rows : HP_ROWS_UNCOUNTED};
         if (!check || !check->recent_rows)
@@ -256,12 +256,13 @@ int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_err
         return hp_fail(err, "it is cut short, damaged or not an HDF5 file");
 
     uint32_t version = 0;
-    enum hp_stamp stamp = hp_h5_check_stamp(file->file, HP_RANK_FORMAT, HP_RANK_VERSION, &version);
-    if (stamp == HP_STAMP_OK && read_contents(file, err) == 0)
+    enum hp_format_match match =
+        hp_h5_check_format(file->file, HP_RANK_FORMAT, HP_RANK_VERSION, &version);
+    if (match == HP_FORMAT_KNOWN && read_contents(file, err) == 0)
         return 0;
-    if (stamp == HP_STAMP_FOREIGN)
+    if (match == HP_FORMAT_FOREIGN)
         hp_fail(err, is_cut(file) ? "it is cut short" : "it is damaged or not an hprof rank file");
-    if (stamp == HP_STAMP_NEWER)
+    if (match == HP_FORMAT_NEWER)
         hp_fail(err, "its format version %u is newer than this hprof's %d", version,
                 HP_RANK_VERSION);
     H5Fclose(file->file);

@@ -24,7 +24,7 @@ struct hp_rank_file {
     struct hp_open_call_row *open_calls;
     struct hp_total_row *totals;
     struct hp_event_tables events;
-    struct hp_table_extent gpu_extent, side_extents[HP_SIDE_COUNT];
+    struct hp_table_extent gpu_extent, collector_extents[HP_SIDE_COUNT];
     bool damaged; /* the rows are not all those that were written */
 
     /* Empty at first: see merge/input/staged_rank.h. Ranges are in the staging file. */

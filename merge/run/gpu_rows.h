@@ -144,6 +144,7 @@ HP_DECLARE_ROW(hp_gpu_use_row, HP_GPU_USE_FIELDS);
     FIELD(row, uint32_t, unused, HP_IS_PADDING)
 HP_DECLARE_ROW(hp_idle_row, HP_IDLE_FIELDS);
 
+/* What a timeline shows. */
 enum hp_state {
     /* Of a rank's main thread. */
     HP_STATE_COMPUTE,
@@ -188,16 +189,16 @@ struct hp_activity {
     HP_ARRAY(struct hp_run_device_row) devices; /* by rank and then number */
     HP_ARRAY(struct hp_gpu_chunk_row) gpu_chunks;
     HP_ARRAY(struct hp_thread_name_row) thread_names; /* by rank and then thread */
-    /* The rest is worked out from events, and again for a span or a region. */
+    /* The rest is computed from events, and again for a time filter. */
     HP_ARRAY(struct hp_gpu_use_row) gpus;
     HP_ARRAY(struct hp_work_row) gpu_work; /* by rank, like the next two */
     HP_ARRAY(struct hp_timing_row) timings;
     HP_ARRAY(struct hp_memory_row) gpu_memory;
     HP_ARRAY(struct hp_idle_row) gpu_idle;
-    HP_ARRAY(struct hp_lane_row) lanes; /* ranks, then GPUs */
+    HP_ARRAY(struct hp_lane_row) lanes; /* those of ranks, then those of GPUs */
 };
 
-/* NULL if the program gave the thread no name. `strings` are the run's or the profile's. */
+/* NULL if the program gave the thread no name. `strings` are the run's. */
 const char *hp_thread_name(const struct hp_activity *activity, const char *strings, int32_t rank,
                            uint32_t thread);
 

@@ -34,7 +34,8 @@ bool hp_h5_write_number(hid_t file, const char *name, uint32_t number)
     return written;
 }
 
-enum hp_stamp hp_h5_check_stamp(hid_t file, const char *format, uint32_t newest, uint32_t *version)
+enum hp_format_match hp_h5_check_format(hid_t file, const char *format, uint32_t newest,
+                                        uint32_t *version)
 {
     char found[32] = "";
     hid_t text = H5Tcopy(H5T_C_S1);
@@ -43,7 +44,7 @@ enum hp_stamp hp_h5_check_stamp(hid_t file, const char *format, uint32_t newest,
                 strcmp(found, format) == 0 && hp_h5_read_number(file, "version", version) &&
                 *version > 0;
     H5Tclose(text);
-    return !ours ? HP_STAMP_FOREIGN : *version > newest ? HP_STAMP_NEWER : HP_STAMP_OK;
+    return !ours ? HP_FORMAT_FOREIGN : *version > newest ? HP_FORMAT_NEWER : HP_FORMAT_KNOWN;
 }
 
 /* A merge opens a dozen tables in each of thousands of files, so their types are built only once.

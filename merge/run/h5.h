@@ -10,14 +10,15 @@
 bool hp_h5_read_number(hid_t file, const char *name, uint32_t *number);
 bool hp_h5_write_number(hid_t file, const char *name, uint32_t number);
 
-enum hp_stamp {
-    HP_STAMP_OK,
-    HP_STAMP_FOREIGN,
-    HP_STAMP_NEWER
+enum hp_format_match {
+    HP_FORMAT_KNOWN,
+    HP_FORMAT_FOREIGN,
+    HP_FORMAT_NEWER
 };
 
 /* Compares the root attributes with the format and the newest version known. */
-enum hp_stamp hp_h5_check_stamp(hid_t file, const char *format, uint32_t newest, uint32_t *version);
+enum hp_format_match hp_h5_check_format(hid_t file, const char *format, uint32_t newest,
+                                        uint32_t *version);
 
 /* Opens a table if it has one dimension and the columns of `schema`; negative otherwise. */
 hid_t hp_h5_open_table(hid_t file, const struct hp_schema *schema, uint64_t *rows);

@@ -212,14 +212,14 @@ struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct
     hid_t file = S_ISREG(status.st_mode) ? open_hdf5(path, READ) : H5I_INVALID_HID;
     struct hp_merged_file *merged = wrap(path, file, (uint64_t)status.st_size);
     uint32_t version = 0;
-    enum hp_stamp stamp =
-        merged ? hp_h5_check_stamp(merged->file, HP_MERGED_FORMAT, HP_MERGED_VERSION, &version)
-               : HP_STAMP_FOREIGN;
+    enum hp_format_match match =
+        merged ? hp_h5_check_format(merged->file, HP_MERGED_FORMAT, HP_MERGED_VERSION, &version)
+               : HP_FORMAT_FOREIGN;
     if (newer)
-        *newer = stamp == HP_STAMP_NEWER;
-    if (stamp == HP_STAMP_OK)
+        *newer = match == HP_FORMAT_NEWER;
+    if (match == HP_FORMAT_KNOWN)
         return merged;
-    if (stamp == HP_STAMP_NEWER)
+    if (match == HP_FORMAT_NEWER)
         hp_fail(err, "%s has format version %u, newer than this hprof's %d; use a newer hprof",
                 path, version, HP_MERGED_VERSION);
     else

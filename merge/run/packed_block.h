@@ -10,7 +10,7 @@
 struct hp_block;
 struct hp_rank_row;
 
-/* A block as it travels: its event chunk and then its signature chunks, each after its size as a
+/* A compressed block: its event chunk and then its signature chunks, each after its size as a
  * uint32_t. free(items) releases it. */
 struct hp_packed_block {
     uint8_t *items;

@@ -8,11 +8,11 @@
 struct hp_row_range hp_rows_append(void *items, size_t *count, const void *rows, size_t length,
                                    size_t row_size)
 {
-    struct hp_row_range span = {*count, length};
+    struct hp_row_range range = {*count, length};
     if (length)
         memcpy((char *)items + *count * row_size, rows, length * row_size);
     *count += length;
-    return span;
+    return range;
 }
 
 void hp_run_init(struct hp_run *run)

@@ -1,8 +1,8 @@
 /* A merged run in memory: the tables of merged.h5, apart from the events themselves.
  *
  * The merge fills these tables step by step and a reader loads them, so code that works on them
- * serves both. Rows are stored as they lie here. Strings are offsets into `strings`, and other
- * references are row numbers. docs/file-format.md describes the columns. */
+ * serves both. Each row is declared once, with its columns' checks (runtime/format/row_macros.h),
+ * and tables.c lists the tables. docs/file-format.md describes the columns. */
 #ifndef HP_MERGE_RUN_RUN_H
 #define HP_MERGE_RUN_RUN_H
 
@@ -18,6 +18,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/sort.h"
+#include "runtime/base/string_table.h"
 #include "runtime/format/row_macros.h"
 #include "runtime/format/tables/list.h"
 
@@ -188,9 +189,7 @@ HP_DECLARE_ROW(hp_run_path_row, HP_RUN_PATH_FIELDS);
     FIELD(row, uint32_t, object, HP_IS_ROW_OF(objects))
 HP_DECLARE_ROW(hp_object_number_row, HP_OBJECT_NUMBER_FIELDS);
 
-/* One table, whose rows are in order of rank and then of their ends. Strings are offsets into the
- * run's. A profile has the rows of its ranks that touch its span of time, whole: whether a row that
- * lies partly outside can be divided is for its view to say. */
+/* Any HP_ARRAY, seen without its type. */
 struct hp_side_list {
     void *items;
     size_t count, capacity;
@@ -219,13 +218,13 @@ struct hp_run {
     HP_ARRAY(struct hp_run_object_row) objects;
     HP_ARRAY(struct hp_member_row) members;
     /* The rest is needed only to read events. */
-    HP_ARRAY(struct hp_breakpoint) knots;
+    HP_ARRAY(struct hp_breakpoint) knots; /* the breakpoints of all clock maps */
     HP_ARRAY(struct hp_run_thread_row) threads;
     HP_ARRAY(struct hp_run_path_row) paths;
     HP_ARRAY(struct hp_object_number_row) object_numbers;
     HP_ARRAY(struct hp_block_row) blocks;
     HP_ARRAY(struct hp_total_row) totals;
-    HP_ARRAY(struct hp_summary_bin) outlines; /* of all blocks in turn, or none */
+    HP_ARRAY(struct hp_summary_bin) outlines; /* of all blocks in turn */
     HP_ARRAY(struct hp_chunk_row) chunks[HP_INDEXED_TABLES];
     HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
@@ -234,6 +233,8 @@ struct hp_run {
     struct hp_code_tables code;
     struct hp_activity activity;
     struct hp_counting counting;
+    /* By rank and then by end. A time filter keeps whole every row that touches it: whether a row
+     * that lies partly outside can be divided is for its view to say. */
     struct hp_side_list side[HP_SIDE_MAX_TABLES];
 
     struct hp_map string_index; /* not stored: hash of a text to its offset */
@@ -245,7 +246,7 @@ enum {
     HP_NODE_UNSAMPLED
 };
 
-/* Appends `length` rows to an HP_ARRAY, and yields their span. */
+/* Appends `length` rows to an HP_ARRAY, and yields their row range. */
 #define HP_APPEND(array, rows, length)                                                             \
     ((array).items = hp_grow((array).items, &(array).capacity, (array).count + (length),           \
                              sizeof *(array).items),                                               \
@@ -253,6 +254,7 @@ enum {
 struct hp_row_range hp_rows_append(void *items, size_t *count, const void *rows, size_t length,
                                    size_t row_size);
 
+/* Two numbers as one key of a map, or of a sort. */
 static inline uint64_t hp_key_of(uint32_t high, uint32_t low)
 {
     return (uint64_t)high << 32 | low;
@@ -287,7 +289,7 @@ static inline enum hp_frame_kind hp_run_node_kind(const struct hp_run *run, uint
     return (enum hp_frame_kind)run->functions.items[run->nodes.items[node].function].kind;
 }
 
-/* Valid until the next knot is added. */
+/* `knots` is that column of a rank or host. Valid until the next breakpoint is added. */
 static inline struct hp_clock_map hp_run_clock_map(const struct hp_run *run,
                                                    struct hp_row_range knots)
 {

@@ -11,7 +11,7 @@ struct hp_selection {
     struct hp_rank_set ranks; /* empty: all */
     int64_t from_ns, to_ns;   /* 0 and INT64_MAX: the whole run */
     const char *region;       /* only the time inside regions of this name; or NULL */
-    bool with_waits;          /* analyse them anew for a span of time, which otherwise has none */
+    bool with_waits;          /* analyse them anew for a time filter, which otherwise has none */
 };
 
 static inline bool hp_selection_has(const struct hp_selection *selection, int32_t rank)

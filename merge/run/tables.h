@@ -38,7 +38,8 @@ bool hp_run_summary_is_valid(const struct hp_run *run);
 bool hp_rows_are_valid(const struct hp_run *run, const struct hp_schema *schema, const void *rows,
                        size_t count);
 
-/* The checks that rows of a rank file must pass too. */
+/* The checks that rows of a rank file must pass too. A collector's row is checked against the
+ * numbers of threads, paths and string bytes that it may refer to. */
 bool hp_member_row_is_valid(const struct hp_member_row *row, int32_t world_size);
 bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct hp_side_head *row,
                                uint64_t threads, uint64_t paths, uint64_t string_bytes);
