@@ -25,7 +25,7 @@ LAYERS = {
     "mpiwrap": (f"{SHARED} runtime/probe", "."),
     "merge": (
         SHARED,
-        "run parallel trace input symbols clocks profile match waits causes timeline gpu counters "
+        "run parallel trace symbols clocks input profile match waits causes timeline gpu counters "
         "query .",
     ),
     "analysis": (

@@ -3,6 +3,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/format/quick_deflate.h"
 #include "runtime/format/rows.h"
+#include "runtime/format/sparse_inflate.h"
 
 #include <libdeflate.h>
 #include <stdint.h>
@@ -154,6 +155,8 @@ const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t cou
 int hp_chunk_decode(struct hp_codec *codec, const void *chunk, size_t size, size_t row_size,
                     size_t chunk_rows, void *rows, size_t count)
 {
+    if (hp_sparse_inflate(chunk, size, row_size, chunk_rows, rows, count))
+        return 0;
     if (!codec->decompressor && !(codec->decompressor = libdeflate_alloc_decompressor()))
         hp_out_of_memory();
     size_t bytes = chunk_rows * row_size;

@@ -49,7 +49,7 @@ static const char *name_of(uintptr_t address)
     return dladdr((void *)address, &info) && info.dli_sname ? info.dli_sname : "?";
 }
 
-static void print_arc(const struct hp_call_arc *arc, void *unused)
+static void print_arc(const struct hp_thread_arc *arc, void *unused)
 {
     (void)unused;
     uintptr_t named = arc->addresses[HP_ARC_FUNCTION];

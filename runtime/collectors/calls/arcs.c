@@ -42,7 +42,7 @@ static struct hp_arc_table *take_table(void)
     return table;
 }
 
-static struct hp_call_arc *take_arc(struct hp_arc_table *table)
+static struct hp_thread_arc *take_arc(struct hp_arc_table *table)
 {
     if (!table->spare_count && table->arc_count < MAX_ARCS) {
         table->spare = hp_heap_alloc_permanent(ARCS_AT_ONCE * sizeof *table->spare);
@@ -67,7 +67,7 @@ static const struct hp_mapped_module *find_again(uintptr_t address)
 }
 
 /* Modules are found now, because a library may be gone when the counts are written. */
-static bool locate(struct hp_call_arc *arc, const uintptr_t addresses[HP_ARC_PLACES])
+static bool locate(struct hp_thread_arc *arc, const uintptr_t addresses[HP_ARC_PLACES])
 {
     arc->generation = hp_module_generation;
     memcpy(arc->addresses, addresses, sizeof arc->addresses);
@@ -86,18 +86,19 @@ static bool locate(struct hp_call_arc *arc, const uintptr_t addresses[HP_ARC_PLA
     return true;
 }
 
-static bool are_same(const struct hp_call_arc *a, const struct hp_call_arc *b)
+static bool are_same(const struct hp_thread_arc *a, const struct hp_thread_arc *b)
 {
     return memcmp(a->addresses, b->addresses, sizeof a->addresses) == 0 &&
            memcmp(a->modules, b->modules, sizeof a->modules) == 0;
 }
 
-static struct hp_call_arc *find_or_add(struct hp_arc_table *table, const struct hp_call_arc *wanted)
+static struct hp_thread_arc *find_or_add(struct hp_arc_table *table,
+                                         const struct hp_thread_arc *wanted)
 {
-    struct hp_call_arc *_Atomic *bucket =
+    struct hp_thread_arc *_Atomic *bucket =
         &table
              ->buckets[hp_arc_bucket(wanted->addresses[HP_ARC_FROM], wanted->addresses[HP_ARC_AT])];
-    struct hp_call_arc *arc = *bucket;
+    struct hp_thread_arc *arc = *bucket;
     while (arc && !are_same(arc, wanted))
         arc = arc->next;
     if (arc)
@@ -117,8 +118,8 @@ void hp_arcs_count(const uintptr_t addresses[HP_ARC_PLACES])
         return;
     if (!hp_own_arcs)
         hp_own_arcs = take_table();
-    struct hp_call_arc wanted = {0};
-    struct hp_call_arc *arc =
+    struct hp_thread_arc wanted = {0};
+    struct hp_thread_arc *arc =
         hp_own_arcs && locate(&wanted, addresses) ? find_or_add(hp_own_arcs, &wanted) : NULL;
     if (!arc) {
         missed_some = true;
@@ -128,11 +129,11 @@ void hp_arcs_count(const uintptr_t addresses[HP_ARC_PLACES])
     arc->calls++;
 }
 
-void hp_arcs_visit(void (*visit)(const struct hp_call_arc *arc, void *context), void *context)
+void hp_arcs_visit(void (*visit)(const struct hp_thread_arc *arc, void *context), void *context)
 {
     for (struct hp_arc_table *table = tables; table; table = table->next)
         for (size_t i = 0; i < HP_COUNT_OF(table->buckets); i++)
-            for (const struct hp_call_arc *arc = table->buckets[i]; arc; arc = arc->next)
+            for (const struct hp_thread_arc *arc = table->buckets[i]; arc; arc = arc->next)
                 visit(arc, context);
 }
 

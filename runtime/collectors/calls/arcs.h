@@ -18,8 +18,8 @@ enum hp_arc_place {
     HP_ARC_PLACES
 };
 
-struct hp_call_arc {
-    struct hp_call_arc *next; /* in its bucket */
+struct hp_thread_arc {
+    struct hp_thread_arc *next; /* in its bucket */
     uintptr_t addresses[HP_ARC_PLACES];
     _Atomic uint64_t calls;
     uint32_t generation;             /* of the modules, when `modules` last held */
@@ -27,10 +27,10 @@ struct hp_call_arc {
 };
 
 struct hp_arc_table {
-    struct hp_call_arc *_Atomic buckets[1 << HP_ARC_BUCKET_BITS];
+    struct hp_thread_arc *_Atomic buckets[1 << HP_ARC_BUCKET_BITS];
     struct hp_arc_table *next;
     _Atomic pid_t owner; /* a thread */
-    struct hp_call_arc *spare;
+    struct hp_thread_arc *spare;
     size_t spare_count, arc_count;
 };
 
@@ -48,7 +48,7 @@ static inline size_t hp_arc_bucket(uintptr_t from, uintptr_t at)
 void hp_arcs_count(const uintptr_t addresses[HP_ARC_PLACES]);
 
 /* Visits the arcs of all threads, which may still be counting. Safe in a signal handler. */
-void hp_arcs_visit(void (*visit)(const struct hp_call_arc *arc, void *context), void *context);
+void hp_arcs_visit(void (*visit)(const struct hp_thread_arc *arc, void *context), void *context);
 
 bool hp_arcs_exist(void);
 

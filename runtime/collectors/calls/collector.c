@@ -44,7 +44,7 @@ void hp_calls_announce(void)
     hp_thread_set_busy(thread, 0);
 }
 
-static uint64_t frame_of(const struct hp_call_arc *arc, enum hp_arc_place place)
+static uint64_t frame_of(const struct hp_thread_arc *arc, enum hp_arc_place place)
 {
     uint64_t number = arc->modules[place];
     if (!number)
@@ -54,7 +54,7 @@ static uint64_t frame_of(const struct hp_call_arc *arc, enum hp_arc_place place)
     return number << HP_FRAME_MODULE_SHIFT | (address - hp_module_numbered(number)->bias);
 }
 
-static void write_arc(const struct hp_call_arc *arc, void *sum)
+static void write_arc(const struct hp_thread_arc *arc, void *sum)
 {
     uint64_t calls = arc->calls;
     bool from_hook = arc->addresses[HP_ARC_FUNCTION];

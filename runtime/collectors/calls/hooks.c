@@ -35,7 +35,8 @@ static inline bool count_known(uintptr_t from, uintptr_t at, uintptr_t function)
         return true;
     if (HP_UNLIKELY(!table))
         return false;
-    for (struct hp_call_arc *arc = table->buckets[hp_arc_bucket(from, at)]; arc; arc = arc->next) {
+    for (struct hp_thread_arc *arc = table->buckets[hp_arc_bucket(from, at)]; arc;
+         arc = arc->next) {
         if (arc->addresses[HP_ARC_FROM] == from && arc->addresses[HP_ARC_AT] == at &&
             arc->addresses[HP_ARC_FUNCTION] == function &&
             arc->generation == hp_module_generation) {
@@ -69,9 +70,10 @@ __attribute__((used)) static void count_new(uintptr_t from, uintptr_t at, uintpt
     errno = saved_errno;
 }
 
-_Static_assert(offsetof(struct hp_call_arc, addresses) == 8 &&
-                   offsetof(struct hp_call_arc, calls) == 32 &&
-                   offsetof(struct hp_call_arc, generation) == 40 && HP_ARC_BUCKET_BITS == 32 - 19,
+_Static_assert(offsetof(struct hp_thread_arc, addresses) == 8 &&
+                   offsetof(struct hp_thread_arc, calls) == 32 &&
+                   offsetof(struct hp_thread_arc, generation) == 40 &&
+                   HP_ARC_BUCKET_BITS == 32 - 19,
                "HP_ASM_COUNT_KNOWN must be changed to suit");
 
 __asm__(HP_ASM_MCOUNT("count_mcount", "count_new", "gprof_mcounts"));
