@@ -46,7 +46,8 @@ has_cuda() {
 # The GPU tests need a toolkit, though no GPU. Debian 12 has CUDA 11.8, which is too old.
 toolkit=${CUDAToolkit_ROOT:-${CUDA_HOME:-${CUDA_PATH:-/usr/local/cuda}}}
 if ! has_cuda "$toolkit"; then
-    from_conda "$build/cuda" 'cuda-version>=13' cuda-{cupti-dev,cudart-dev,crt,nvtx-dev} \
+    # The mock calls into the real libcupti, and that of 13.2 crashes where there is no driver.
+    from_conda "$build/cuda" cuda-version=13.1 cuda-{cupti-dev,cudart-dev,nvtx-dev} \
         cuda-{profiler-api,nvcc-impl}
     [[ ! -e $build/cuda ]] || toolkit=$build/cuda
 fi

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
@@ -36,6 +37,13 @@ def toolkit():
         skip_without_conda("CUPTI")
     library, *folders = (CUDA_MOCK / "toolkit.txt").read_text().splitlines()
     return Toolkit(Path(library), [f"-I{folder}" for folder in folders])
+
+
+def cupti_version():
+    """Of the toolkit's headers: 130100 is 13.1, and releases before 13 have numbers under 100."""
+    toolkit()
+    header = Path(cmake_setting("CUPTI_INCLUDE_DIR"), "cupti_version.h").read_text()
+    return int(re.search(r"#define CUPTI_API_VERSION (\d+)", header)[1])
 
 
 def has_nvtx():

@@ -75,8 +75,9 @@ def test_a_missing_libcupti_is_explained(work):
     require_test_bed()
     cached = re.findall(r"libcupti.* => (.*)", execute(["/sbin/ldconfig", "-p"]).stdout)
     copies = [library, *cached, *Path("/usr/local/cuda").glob("**/lib64/libcupti.so*")]
+    files = {Path(copy).resolve() for copy in copies if Path(copy).exists()}
     # In a mount namespace of its own, every copy is an empty file.
-    hide = [f"mount --bind /dev/null '{file}'" for file in {Path(c).resolve() for c in copies}]
+    hide = [f"mount --bind /dev/null '{file}'" for file in files]
     script = work.script("hide.sh", "\n".join([*hide, 'exec "$@"']))
     env = dict.fromkeys(("CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH"), "/no/toolkit")
     launch = work.execute("unshare", "--mount", script, HPROF_RUN, *BARE_DRIVER, env=env)

@@ -7,6 +7,7 @@ from pytest import approx
 
 from support.gpu import (
     bounds_cubin,
+    cupti_version,
     gpu_program,
     launch_paths,
     mock_faults,
@@ -285,6 +286,8 @@ def test_only_launches_in_the_capture_range_are_measured(work):
     ],
 )
 def test_without_counters_tracing_goes_on(work, mode, settings, words):
+    if settings.get("chip") == "GV100" and cupti_version() >= 130100:  # which dropped Volta
+        words = "no chip 'GV100'"
     scenario, launches = ("lingers", STEPS) if "gpu_clock" in settings else ("resets", 2 * STEPS)
     run = measure(work, mode, scenario, **settings)
     line = only_line(warnings(run))
