@@ -147,7 +147,7 @@ class Run:
         summary = self.summary
         faults = "messages_unmatched", "messages_reversed", "collectives_unmatched", "events_lost"
         assert summary["ranks"] == ranks and summary["complete"] is True, (summary, self.said)
-        assert not any(summary[name] != 0 for name in faults), summary
+        assert {name: summary[name] for name in faults} == dict.fromkeys(faults, 0)
         matched = summary["messages_matched"]
         assert matched > 0 if messages is None else matched == messages, summary
 
