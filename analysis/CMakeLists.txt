@@ -6,10 +6,11 @@ target_link_libraries(hp_analysis PUBLIC hp_base hp_format m)
 
 foreach(command merge report)
   add_executable(hprof-${command} commands/hprof_${command}.c commands/command.c)
-  target_link_libraries(hprof-${command} hp_analysis hp_merge)
+  target_link_libraries(hprof-${command} hp_viewer)
   install(TARGETS hprof-${command} DESTINATION bin)
 endforeach()
 target_sources(hprof-report PRIVATE commands/compare.c)
 add_subdirectory(export)
 add_subdirectory(viewer)
-target_link_libraries(hprof-merge hp_viewer)
+# Every command remakes an outdated report.html.
+target_link_libraries(hprof-export hp_viewer)

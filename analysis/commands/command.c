@@ -1,6 +1,7 @@
 #include "analysis/commands/command.h"
 
 #include "analysis/text/clean.h"
+#include "analysis/viewer/report.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -51,11 +52,22 @@ void hp_command_begin(const struct hp_command *command, int *argc, char **argv)
     }
 }
 
+void hp_command_refresh_report(const char *merged)
+{
+    struct hp_error err;
+    if (hp_report_refresh(merged, &err) == 0)
+        return;
+    hp_wrap(&err, "cannot remake the outdated %s", HP_REPORT_NAME);
+    hp_command_notify("warning", err.text);
+}
+
 struct hp_query *hp_command_load(const struct hp_merge_request *request,
                                  const struct hp_selection *selection)
 {
     struct hp_error err;
     char *path = hp_merge_ensure(request, &err);
+    if (path && !request->force) /* hprof-merge writes a new one anyway */
+        hp_command_refresh_report(path);
     struct hp_query *query = path ? hp_query_load(path, selection, &err) : NULL;
     free(path);
     if (!query)

@@ -44,7 +44,10 @@ _Noreturn void hp_command_exit(int status, const struct hp_error *err);
 /* Says "command: kind: text" on standard error. */
 void hp_command_notify(const char *kind, const char *text);
 
-/* Merges the run if need be, and loads it. Exits on failure. */
+/* Remakes an outdated report.html beside `merged`. A failure is only a warning. */
+void hp_command_refresh_report(const char *merged);
+
+/* Merges the run and remakes its report if need be, and loads it. Exits on failure. */
 struct hp_query *hp_command_load(const struct hp_merge_request *request,
                                  const struct hp_selection *selection);
 

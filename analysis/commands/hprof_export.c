@@ -130,8 +130,10 @@ static int export_run(struct hp_error *err)
     int status = hp_destination_begin(&destination, output, format->kind, force, err);
     if (status == 0 && !(merged = hp_merge_ensure(&request, err)))
         status = -1;
-    if (status == 0)
+    if (status == 0) {
+        hp_command_refresh_report(merged);
         status = hp_export_run(format, &settings, merged, &destination, hp_command_notify, err);
+    }
     hp_destination_end(&destination);
     free(merged);
     return status;

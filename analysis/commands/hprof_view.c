@@ -72,6 +72,8 @@ static int serve(char *const *names, size_t count, struct hp_error *err)
         server = hp_server_create(&library, port, err);
     int status = server ? 0 : -1;
     if (server) {
+        if (library.runs.count == 1)
+            hp_command_refresh_report(library.runs.items->merged);
         print_address(&library, server);
         hp_server_run(server);
         hp_server_destroy(server);

@@ -4,9 +4,13 @@
 #include "analysis/viewer/parts.h"
 #include "analysis/viewer/timeline/gather.h"
 #include "analysis/viewer/timeline/tile.h"
+#include "merge/run/merged_file.h"
 #include "merge/run/output.h"
+#include "merge/run/tables.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,12 +33,21 @@ enum {
     MAX_HALVINGS = 16
 };
 
+enum {
+    BYTES_BEFORE_TITLE = 1024 /* at most, in every version of the page */
+};
+
+/* Rises when a view or chart computes differently from the same merged.h5. A change of the page, of
+ * hprof's version or of the views' columns is noticed without it. */
+static const uint64_t REPORT_VERSION = 1;
+
 struct report {
     const struct hp_call_tree *tree;
     struct hp_scene *scene;
     unsigned halvings; /* of every limit */
     HP_ARRAY(uint32_t) tracks;
     size_t tracks_left_out;
+    struct hp_short_text stamp;
 };
 
 static size_t limit(const struct report *report, size_t first)
@@ -146,7 +159,7 @@ static uint8_t *pack(struct report *report, size_t *size)
 }
 
 static int save(const char *folder, const char *path, const uint8_t *data, size_t size,
-                struct hp_error *err)
+                const char *stamp, struct hp_error *err)
 {
     const char *temporary = hp_output_begin(folder, err);
     if (!temporary)
@@ -160,6 +173,7 @@ static int save(const char *folder, const char *path, const uint8_t *data, size_
         fputs(encoded, out);
         free(encoded);
         fputs(hp_page_tail, out);
+        fputs(stamp, out);
         written = !ferror(out);
         written = fclose(out) == 0 && written;
     }
@@ -179,12 +193,12 @@ static int write_within(struct report *report, const char *folder, const char *p
         hp_shelf_note(&scene->shelf, "Messages are left out of so large a run's report.");
     if (hp_scene_gather(scene, is_small ? HP_GATHER_MESSAGES : HP_GATHER_QUICK, err) < 0)
         return -1;
-    size_t page_bytes = strlen(hp_page_head) + strlen(hp_page_tail);
+    size_t page_bytes = strlen(hp_page_head) + strlen(hp_page_tail) + strlen(report->stamp.text);
     for (; report->halvings <= MAX_HALVINGS; report->halvings++) {
         size_t size;
         uint8_t *data = pack(report, &size);
         bool fits = page_bytes + (size + 2) / 3 * 4 < max_bytes;
-        int status = fits ? save(folder, path, data, size, err) : 0;
+        int status = fits ? save(folder, path, data, size, report->stamp.text, err) : 0;
         free(data);
         if (fits)
             return status;
@@ -193,15 +207,57 @@ static int write_within(struct report *report, const char *folder, const char *p
                    hp_format_bytes((double)max_bytes).text);
 }
 
+static uint64_t mix_text(uint64_t hash, const char *text)
+{
+    return hp_hash_mix(hash, hp_hash_bytes(text, strlen(text)));
+}
+
+/* The report's last line: a hash of all that its contents depend on. It is the same for a copy of
+ * the run, so that copying does not make a report outdated. */
+static int make_stamp(const char *merged, struct hp_short_text *stamp, struct hp_error *err)
+{
+    struct hp_merged_file *file = hp_merged_file_open(merged, NULL, err);
+    if (!file)
+        return -1;
+    struct hp_run run = {0};
+    int status = hp_merged_file_read(file, HP_READ_SUMMARY, &run, err);
+    if (status == 0) {
+        uint64_t hash = hp_hash_mix(REPORT_VERSION, hp_merged_file_analysis_version(file));
+        hash = hp_hash_mix(hash, run.summary.items->inputs);
+        /* The strings differ if the same rank files were merged with other debug files. */
+        hash = hp_hash_mix(hash, hp_hash_bytes(run.strings.items, run.strings.count));
+        hash = mix_text(mix_text(mix_text(hash, HP_VERSION), hp_page_head), hp_page_tail);
+        for (size_t i = 0; hp_views[i]; i++)
+            for (const struct hp_column *column = hp_views[i]->columns; column->name; column++)
+                hash = mix_text(hash, column->name);
+        *stamp = hp_format_short("<!-- hprof report %016" PRIx64 " -->\n", hash);
+    }
+    hp_run_deinit(&run);
+    hp_merged_file_close(file);
+    return status;
+}
+
+/* The caller frees these two. */
+static char *folder_of(const char *merged)
+{
+    int prefix = (int)(hp_base_name(merged) - merged);
+    return prefix ? hp_format("%.*s", HP_MAX(prefix - 1, 1), merged) : hp_strdup(".");
+}
+
+static char *report_beside(const char *merged)
+{
+    return hp_format("%.*s%s", (int)(hp_base_name(merged) - merged), merged, HP_REPORT_NAME);
+}
+
 char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct hp_error *err)
 {
     const char *merged = tree->query->path;
-    int prefix = (int)(hp_base_name(merged) - merged);
-    char *folder = prefix ? hp_format("%.*s", HP_MAX(prefix - 1, 1), merged) : hp_strdup(".");
-    char *path = hp_format("%.*s%s", prefix, merged, HP_REPORT_NAME);
-    struct report report = {.tree = tree, .scene = hp_scene_open(merged, folder, 0, err)};
+    char *folder = folder_of(merged), *path = report_beside(merged);
+    struct report report = {.tree = tree};
+    if (make_stamp(merged, &report.stamp, err) == 0)
+        report.scene = hp_scene_open(merged, folder, 0, err);
     if (!report.scene || write_within(&report, folder, path, max_bytes, err) < 0) {
-        unlink(path); /* an earlier merge's would pass for this one's */
+        unlink(path); /* an earlier merge's would be mistaken for this one's */
         free(path);
         path = NULL;
     }
@@ -209,4 +265,51 @@ char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct 
     free(report.tracks.items);
     free(folder);
     return path;
+}
+
+/* False also if there is no report, or if the file of that name is not hprof's. */
+static bool is_outdated(const char *path, const char *merged)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOFOLLOW);
+    if (fd < 0)
+        return false;
+    char head[BYTES_BEFORE_TITLE + 1] = "";
+    struct hp_short_text expected, found = {""};
+    struct hp_error ignored; /* the command reports an unreadable merged.h5 itself */
+    bool outdated = false;
+    if (pread(fd, head, sizeof head - 1, 0) > 0 && strstr(head, "<title>hprof</title>") &&
+        make_stamp(merged, &expected, &ignored) == 0) {
+        size_t length = strlen(expected.text);
+        off_t at = lseek(fd, -(off_t)length, SEEK_END);
+        outdated = pread(fd, found.text, length, at) < 0 || strcmp(found.text, expected.text) != 0;
+    }
+    close(fd);
+    return outdated;
+}
+
+static int remake(const char *merged, struct hp_error *err)
+{
+    struct hp_query *query = hp_query_load(merged, &(struct hp_selection){.to_ns = INT64_MAX}, err);
+    if (!query)
+        return -1;
+    struct hp_call_tree tree;
+    hp_call_tree_init(&tree, query);
+    char *path = hp_report_write(&tree, HP_REPORT_MAX_BYTES, err);
+    int status = path ? 0 : -1;
+    free(path);
+    hp_call_tree_deinit(&tree);
+    hp_query_destroy(query);
+    return status;
+}
+
+int hp_report_refresh(const char *merged, struct hp_error *err)
+{
+    /* A report belongs to the merged.h5 beside it, not to a copy of that under another name. */
+    if (strcmp(hp_base_name(merged), HP_MERGED_NAME) != 0)
+        return 0;
+    char *folder = folder_of(merged), *path = report_beside(merged);
+    int status = access(folder, W_OK) == 0 && is_outdated(path, merged) ? remake(merged, err) : 0;
+    free(path);
+    free(folder);
+    return status;
 }

@@ -15,4 +15,9 @@ enum {
  * on failure. */
 char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct hp_error *err);
 
+/* Remakes the report beside `merged` if it was made from another merged.h5, or by another version
+ * of the page or the analysis. It makes none where there is none, and leaves alone a folder that
+ * cannot be written. */
+int hp_report_refresh(const char *merged, struct hp_error *err);
+
 #endif
