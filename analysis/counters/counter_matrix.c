@@ -45,8 +45,7 @@ static void sort_by_weight(struct hp_counter_matrix *matrix, const struct hp_cou
                 row->weight =
                     fmax(row->weight, row->own[c] / (double)counts->counters[c].tree.total_ns);
     }
-    if (matrix->rows.count)
-        qsort(matrix->rows.items, matrix->rows.count, sizeof *matrix->rows.items, by_weight);
+    hp_sort(matrix->rows.items, matrix->rows.count, sizeof *matrix->rows.items, by_weight);
 }
 
 /* A function that took CPU time and has no counts did have none. */

@@ -42,13 +42,11 @@ int hp_counter_check_operand(const struct hp_view_context *context, struct hp_er
     const struct hp_query *query = context->query;
     if (hp_counter_lookup(query, context->operand) != HP_NONE)
         return 0;
-    char *names = hp_strdup("");
-    for (size_t i = 0; i < query->run.counting.counters.count; i++) {
-        char *longer = hp_format("%s%s%.80s", names, i ? ", " : "",
-                                 hp_query_text(query, query->run.counting.counters.items[i].name));
-        free(names);
-        names = longer;
-    }
+    struct hp_strbuf list = {0};
+    for (size_t i = 0; i < query->run.counting.counters.count; i++)
+        hp_strbuf_add(&list, "%s%.80s", i ? ", " : "",
+                      hp_query_text(query, query->run.counting.counters.items[i].name));
+    char *names = hp_strbuf_take(&list);
     hp_fail(err, "'%.200s' is neither a run nor a counter of this one; %s%s", context->operand,
             *names ? "choose among " : "it was recorded without --counters", names);
     free(names);

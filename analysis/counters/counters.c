@@ -131,8 +131,8 @@ void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_t
         build_tree(&counts->counters[i], i, query);
         counts->measured_count += hp_counter_is_measured(&counts->counters[i]);
     }
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        counts->has_totals |= hp_rank_has_totals(&query->run.ranks.items[r]);
+    HP_FOR_EACH_RANK (rank, query)
+        counts->has_totals |= hp_rank_has_totals(rank);
     find_rates(counts);
 }
 
@@ -245,19 +245,17 @@ static bool failed_with(const struct hp_counter_sum *counter, const char *failur
 static void note_unmeasured(const struct hp_counter_sums *counts,
                             const struct hp_counter_sum *counter, struct hp_table *table)
 {
-    char *names = NULL;
+    struct hp_strbuf names = {0};
     for (const struct hp_counter_sum *each = counts->counters;
          each < counts->counters + counts->count; each++) {
         if (!failed_with(each, counter->failure))
             continue;
         if (each < counter)
             return;
-        char *longer = names ? hp_format("%s, %s", names, each->name) : hp_strdup(each->name);
-        free(names);
-        names = longer;
+        hp_strbuf_add(&names, "%s%s", each == counter ? "" : ", ", each->name);
     }
-    hp_table_note(table, "%s: not measured, because %s.", names, counter->failure);
-    free(names);
+    hp_table_note(table, "%s: not measured, because %s.", names.text, counter->failure);
+    free(names.text);
 }
 
 void hp_counter_sums_note(const struct hp_counter_sums *counts, struct hp_table *table)

@@ -33,7 +33,7 @@ struct hp_counter_sums {
     struct hp_counter_sum *counters; /* by the query's rows; some may have no chosen rank */
     size_t count, measured_count;
     HP_ARRAY(struct hp_rate) rates;
-    bool has_totals; /* some rank was in profile mode, where it is unknown what is rough */
+    bool has_totals; /* some rank was in profile mode, where `rough` is unknown */
 };
 
 void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_tree *times);

@@ -145,11 +145,6 @@ static void comparisons_deinit(struct comparisons *all)
     hp_counter_sums_deinit(&all->counts);
 }
 
-static double max_over_mean(const struct hp_distribution *distribution)
-{
-    return distribution->mean_ns > 0 ? (double)distribution->max_ns / distribution->mean_ns : NAN;
-}
-
 /* The caller frees it. */
 static char *slow_ranks_of(const struct comparison *comparison)
 {
@@ -182,7 +177,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
                      {.integer = llround(counts->mean_ns)}, {.integer = counts->max_ns},
                      {.integer = query->run.ranks.items[counts->min_index].rank},
                      {.integer = query->run.ranks.items[counts->max_index].rank},
-                     {.real = max_over_mean(counts)}, {.text = slow}, {.real = each->time_ratio},
+                     {.real = hp_max_over_mean(counts)}, {.text = slow}, {.real = each->time_ratio},
                      {.real = each->count_ratio}, {.text = each->verdict},
                      {.integer = hp_counter_is_multiplexed(each->counter)},
                      {.text = hp_function_module(query, each->time->function)});
@@ -201,8 +196,8 @@ static void add_text_row(const struct comparison *each, const struct hp_call_tre
         hp_format("%s%s", each->counter->name, hp_counter_is_multiplexed(each->counter) ? "*" : "");
     HP_TABLE_ADD(table, {.text = label}, {.text = name},
                  {.text = hp_format_events(each->counts.mean_ns).text},
-                 {.real = max_over_mean(&each->counts)}, {.text = slow}, {.real = each->time_ratio},
-                 {.real = each->count_ratio}, {.text = each->verdict});
+                 {.real = hp_max_over_mean(&each->counts)}, {.text = slow},
+                 {.real = each->time_ratio}, {.real = each->count_ratio}, {.text = each->verdict});
     free(name);
     free(slow);
     free(label);

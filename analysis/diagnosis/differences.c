@@ -102,16 +102,16 @@ static const char *coverage_of(const struct hp_query *query)
 
 static bool is_traced(const struct hp_query *query)
 {
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        if (hp_rank_has_totals(&query->run.ranks.items[r]))
+    HP_FOR_EACH_RANK (rank, query)
+        if (hp_rank_has_totals(rank))
             return false;
     return true;
 }
 
 static bool has_mpi_calls(const struct hp_query *query)
 {
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        if (query->run.ranks.items[r].mpi_ns)
+    HP_FOR_EACH_RANK (rank, query)
+        if (rank->mpi_ns)
             return !hp_waits_are_unseen(query);
     return false;
 }

@@ -638,8 +638,8 @@ static struct hp_sums sum_critical_path(const struct hp_query *query,
 static int64_t least_of_ranks(const struct hp_sums *by_rank, const struct hp_query *query)
 {
     int64_t least = INT64_MAX;
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        least = HP_MIN(least, hp_sums_get(by_rank, (uint64_t)query->run.ranks.items[r].rank));
+    HP_FOR_EACH_RANK (rank, query)
+        least = HP_MIN(least, hp_sums_get(by_rank, (uint64_t)rank->rank));
     return least;
 }
 
@@ -814,8 +814,7 @@ bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
     add_common_cost(&builder, HP_TIME_IN_TRANSFER);
     add_common_cost(&builder, HP_TIME_IN_FILE_IO);
     add_uneven_threads(&builder);
-    if (findings->list.count)
-        qsort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_saving);
+    hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_saving);
     keep_first(findings, HP_MAX_FINDINGS);
     findings->headline = write_headline(&builder);
     hp_host_diagnoses_destroy(hosts, query);

@@ -70,8 +70,8 @@ static bool has_finished(const struct hp_rank_row *rank)
 
 bool hp_query_is_unfinished(const struct hp_query *query)
 {
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        if (!has_finished(&query->run.ranks.items[r]))
+    HP_FOR_EACH_RANK (rank, query)
+        if (!has_finished(rank))
             return true;
     return false;
 }
@@ -217,18 +217,15 @@ static void last_states_init(struct last_states *states, const struct hp_query *
     if (!all)
         return;
     for (size_t i = 0; i < states->all.count; i++)
-        all[i].site = all[i].node == HP_NONE
-                          ? (struct hp_site){.function = HP_NONE, .caller = HP_NONE, .file = ""}
-                          : hp_site_of_node(query, all[i].node);
+        all[i].site = all[i].node == HP_NONE ? HP_NO_SITE : hp_site_of_node(query, all[i].node);
     qsort(all, states->all.count, sizeof *all, compare_states);
     for (size_t i = 0; i < states->all.count; i++) {
         if (!states->groups.count || compare_sites(&all[i - 1], &all[i]) != 0)
             *HP_PUSH(states->groups) = (struct state_group){.states = &all[i]};
         states->groups.items[states->groups.count - 1].count++;
     }
-    if (states->groups.count)
-        qsort(states->groups.items, states->groups.count, sizeof *states->groups.items,
-              compare_groups);
+    hp_sort(states->groups.items, states->groups.count, sizeof *states->groups.items,
+            compare_groups);
 }
 
 static void last_states_deinit(struct last_states *states)

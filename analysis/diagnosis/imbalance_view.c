@@ -41,11 +41,6 @@ static const struct hp_column text_columns[] = {
     {.name = "most on", .type = HP_RANKS},  {0},
 };
 
-static double max_over_mean(const struct hp_distribution *times)
-{
-    return times->mean_ns > 0 ? (double)times->max_ns / times->mean_ns : NAN;
-}
-
 /* These are GPU times. They are measured, so there is no sampling noise to rule out. */
 static void add_gpu_rows(const struct hp_view_context *context, struct hp_table *table)
 {
@@ -60,7 +55,7 @@ static void add_gpu_rows(const struct hp_view_context *context, struct hp_table 
                      {.text = NULL}, {.text = hp_frame_kind_name(HP_FRAME_GPU)},
                      {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
                      {.integer = time->max_ns}, {.integer = ranks[time->min_index].rank},
-                     {.integer = ranks[time->max_index].rank}, {.real = max_over_mean(time)},
+                     {.integer = ranks[time->max_index].rank}, {.real = hp_max_over_mean(time)},
                      {.integer = excess_ns}, {.integer = excess_ns},
                      {.integer = time->slow.count > 0}, {.text = slow});
         free(slow);
@@ -86,7 +81,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
             {.integer = total->min_ns}, {.integer = llround(total->mean_ns)},
             {.integer = total->max_ns}, {.integer = query->run.ranks.items[total->min_index].rank},
             {.integer = query->run.ranks.items[total->max_index].rank},
-            {.real = max_over_mean(total)}, {.integer = llround(hp_distribution_excess(total))},
+            {.real = hp_max_over_mean(total)}, {.integer = llround(hp_distribution_excess(total))},
             {.integer = llround(row->own_ns)}, {.integer = row->significant}, {.text = slow});
         free(slow);
     }
@@ -110,7 +105,7 @@ static void add_text_row(const struct hp_imbalance_row *row, const struct hp_cal
         hp_format_short("%d (noise)", tree->query->run.ranks.items[work->max_index].rank);
     HP_TABLE_ADD(
         table, {.text = label}, {.integer = work->min_ns}, {.integer = llround(work->mean_ns)},
-        {.integer = work->max_ns}, {.real = max_over_mean(work)},
+        {.integer = work->max_ns}, {.real = hp_max_over_mean(work)},
         {.integer = *slow ? tree->query->run.ranks.items[work->min_index].rank : HP_UNKNOWN},
         {.text = *slow && !row->significant ? noise.text : slow});
     free(slow);

@@ -244,8 +244,8 @@ static const struct hp_column columns[] = {
 static int64_t openmp_wait_ns(const struct hp_query *query)
 {
     int64_t ns = 0;
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        ns += hp_rank_openmp_wait_ns(query, &query->run.ranks.items[r]);
+    HP_FOR_EACH_RANK (rank, query)
+        ns += hp_rank_openmp_wait_ns(query, rank);
     return ns;
 }
 

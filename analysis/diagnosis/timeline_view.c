@@ -47,8 +47,11 @@ static struct timelines timelines_of(const struct hp_query *query, bool of_gpus)
     struct timelines timelines = {.of_gpus = of_gpus};
     for (size_t i = 0; i < query->run.activity.lanes.count; i++) {
         const struct hp_lane_row *timeline = &query->run.activity.lanes.items[i];
-        if ((timeline->gpu != HP_NONE) == of_gpus && !timelines.count++)
+        if ((timeline->gpu != HP_NONE) != of_gpus)
+            continue;
+        if (timelines.count == 0)
             timelines.items = timeline;
+        timelines.count++;
     }
     return timelines;
 }

@@ -173,7 +173,7 @@ void hp_gpu_imbalance_compose(const struct hp_call_tree *tree, size_t limit,
         if (i < limit)
             HP_TABLE_ADD(table, {.text = tree->functions[distributions[i].function].name},
                          {.integer = time->min_ns}, {.integer = llround(time->mean_ns)},
-                         {.integer = time->max_ns}, {.real = (double)time->max_ns / time->mean_ns},
+                         {.integer = time->max_ns}, {.real = hp_max_over_mean(time)},
                          {.text = slow});
         free(slow);
         hp_distribution_deinit(time);

@@ -32,10 +32,11 @@ static void extend(struct hp_extremes *extremes, int32_t rank, double value)
         extremes->min = value;
         extremes->min_rank = rank;
     }
-    if (!extremes->ranks++ || value > extremes->max) {
+    if (!extremes->ranks || value > extremes->max) {
         extremes->max = value;
         extremes->max_rank = rank;
     }
+    extremes->ranks++;
 }
 
 static struct hp_kernel *kernel_of_work(struct builder *builder, const struct hp_work_row *row)

@@ -31,7 +31,7 @@ struct pools {
 
 static void add(struct pools *pools, const struct hp_query *query, const struct hp_memory_row *row)
 {
-    struct hp_site site = {.function = HP_NONE, .caller = HP_NONE, .file = ""};
+    struct hp_site site = HP_NO_SITE;
     if (row->node != HP_NONE)
         site = hp_site_of_node(query, row->node);
     uint64_t key = hp_hash_mix(hp_hash_bytes(site.file, strlen(site.file)),

@@ -29,10 +29,9 @@ static const char *const kind_names[] = {
 static struct hp_object_cost *sum_ranks(const struct hp_query *query)
 {
     struct hp_object_cost *sums = hp_alloc(query->run.objects.count, sizeof *sums);
-    for (size_t r = 0; r < query->run.ranks.count; r++) {
-        for (size_t i = 0; i < query->run.ranks.items[r].object_costs.count; i++) {
-            const struct hp_object_cost *cost =
-                &hp_object_costs_of(query, &query->run.ranks.items[r])[i];
+    HP_FOR_EACH_RANK (rank, query) {
+        for (size_t i = 0; i < rank->object_costs.count; i++) {
+            const struct hp_object_cost *cost = &hp_object_costs_of(query, rank)[i];
             struct hp_object_cost *sum = &sums[cost->object];
             sum->self_ns += cost->self_ns;
             sum->calls += cost->calls;

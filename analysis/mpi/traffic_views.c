@@ -66,9 +66,9 @@ struct histogram {
 static struct histogram *sum_ranks(const struct hp_query *query)
 {
     struct histogram *histograms = hp_alloc(query->run.functions.count, sizeof *histograms);
-    for (size_t r = 0; r < query->run.ranks.count; r++) {
-        for (size_t i = 0; i < query->run.ranks.items[r].sizes.count; i++) {
-            const struct hp_size_bin *size = &hp_sizes_of(query, &query->run.ranks.items[r])[i];
+    HP_FOR_EACH_RANK (rank, query) {
+        for (size_t i = 0; i < rank->sizes.count; i++) {
+            const struct hp_size_bin *size = &hp_sizes_of(query, rank)[i];
             struct histogram *histogram = &histograms[size->function];
             if (!histogram->bins)
                 histogram->bins = hp_alloc(BIN_COUNT, sizeof *histogram->bins);

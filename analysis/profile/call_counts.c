@@ -27,7 +27,10 @@ static void add_row(struct hp_call_counts *counts, const struct hp_call_count_ro
     }
     counts->arcs.items[*number - 1].calls += (int64_t)row->calls;
     struct hp_counted_function *callee = &counts->functions[row->callee];
-    *(row->caller == row->callee ? &callee->recursions : &callee->calls) += (int64_t)row->calls;
+    if (row->caller == row->callee)
+        callee->recursions += (int64_t)row->calls;
+    else
+        callee->calls += (int64_t)row->calls;
     callee->has_arc = true;
     if (row->caller != HP_NONE)
         counts->functions[row->caller].has_arc = true;

@@ -9,8 +9,8 @@
 static void sum_nodes(struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
-    for (size_t r = 0; r < query->run.ranks.count; r++) {
-        HP_FOR_EACH_COST (cost, query, &query->run.ranks.items[r]) {
+    HP_FOR_EACH_RANK (rank, query) {
+        HP_FOR_EACH_COST (cost, query, rank) {
             struct hp_cost *sum = &tree->node_sums[cost->node];
             sum->self_ns += cost->self_ns;
             sum->calls += cost->calls;
@@ -71,7 +71,8 @@ static void fold_nodes(struct hp_call_tree *tree)
         if (!used[n])
             continue;
         uint32_t parent = node->parent == HP_NONE ? HP_NONE : tree->path_of_node[node->parent];
-        uint32_t path = tree->path_of_node[n] = intern_path(tree, &known, parent, node->function);
+        uint32_t path = intern_path(tree, &known, parent, node->function);
+        tree->path_of_node[n] = path;
         tree->paths.items[path].self_ns += sum->self_ns;
         tree->paths.items[path].calls += sum->calls;
         hp_ns_add(&tree->paths.items[path].gpu_ns, tree->node_gpu_ns[n]);
@@ -92,10 +93,13 @@ static void total_and_link(struct hp_call_tree *tree)
     struct hp_path *paths = tree->paths.items;
     for (size_t p = tree->paths.count; p-- > 0;) {
         paths[p].total_ns += paths[p].self_ns;
-        *(paths[p].parent == HP_NONE ? &tree->total_ns : &paths[paths[p].parent].total_ns) +=
-            paths[p].total_ns;
-        hp_ns_add(paths[p].parent == HP_NONE ? &tree->gpu_ns : &paths[paths[p].parent].gpu_ns,
-                  paths[p].gpu_ns);
+        if (paths[p].parent == HP_NONE) {
+            tree->total_ns += paths[p].total_ns;
+            hp_ns_add(&tree->gpu_ns, paths[p].gpu_ns);
+        } else {
+            paths[paths[p].parent].total_ns += paths[p].total_ns;
+            hp_ns_add(&paths[paths[p].parent].gpu_ns, paths[p].gpu_ns);
+        }
         hp_order_add(&tree->by_total, p, paths[p].total_ns, paths[p].gpu_ns);
     }
     hp_order_sort(&tree->by_total);

@@ -17,7 +17,8 @@ static void find_extremes(struct hp_distribution *distribution, const struct hp_
             distribution->max_ns = time->weight;
             distribution->max_index = time->index;
         }
-        first_absent += time->index == first_absent;
+        if (time->index == first_absent)
+            first_absent++;
         sum += (double)time->weight;
     }
     if (first_absent < ranks &&

@@ -5,6 +5,8 @@
 #include "analysis/profile/order.h"
 #include "merge/query/query.h"
 
+#include <math.h>
+
 struct hp_distribution {
     int64_t min_ns, max_ns;
     double mean_ns;
@@ -24,6 +26,11 @@ void hp_distribution_deinit(struct hp_distribution *distribution);
 static inline double hp_distribution_excess(const struct hp_distribution *distribution)
 {
     return (double)distribution->max_ns - distribution->mean_ns;
+}
+
+static inline double hp_max_over_mean(const struct hp_distribution *distribution)
+{
+    return distribution->mean_ns > 0 ? (double)distribution->max_ns / distribution->mean_ns : NAN;
 }
 
 #endif

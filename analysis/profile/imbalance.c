@@ -295,11 +295,10 @@ static struct run_totals sum_run(const struct hp_call_tree *tree)
         if (!hp_function_starts_or_ends_mpi(query, f))
             totals.active_ns += (double)tree->functions[f].self_ns / (double)query->run.ranks.count;
     }
-    for (size_t r = 0; r < query->run.ranks.count; r++) {
-        totals.most_compute_ns =
-            fmax(totals.most_compute_ns, (double)query->run.ranks.items[r].compute_ns);
-        totals.compute_ns += (double)query->run.ranks.items[r].compute_ns;
-        totals.off_cpu_ns += (double)query->run.ranks.items[r].off_cpu_ns;
+    HP_FOR_EACH_RANK (rank, query) {
+        totals.most_compute_ns = fmax(totals.most_compute_ns, (double)rank->compute_ns);
+        totals.compute_ns += (double)rank->compute_ns;
+        totals.off_cpu_ns += (double)rank->off_cpu_ns;
     }
     return totals;
 }

@@ -107,12 +107,16 @@ static bool *choose_lines(const struct hp_source_text *source, uint32_t first,
 /* `first` is the line on which the function begins, or 0 if that is in another file. */
 static void list_file(struct lister *lister, const char *file, uint32_t first)
 {
-    const struct hp_line_time *next = lister->times.items, *end;
+    const struct hp_line_time *next = lister->times.items;
     size_t count = 0;
-    for (size_t i = 0; i < lister->times.count; i++)
-        if (strcmp(lister->times.items[i].file, file) == 0 && !count++)
+    for (size_t i = 0; i < lister->times.count; i++) {
+        if (strcmp(lister->times.items[i].file, file) != 0)
+            continue;
+        if (count == 0)
             next = &lister->times.items[i];
-    end = count ? next + count : next;
+        count++;
+    }
+    const struct hp_line_time *end = count ? next + count : next;
 
     struct hp_source_text *source = HP_PUSH(lister->listing->sources);
     hp_source_text_init(source, lister->query, lister->function, file, lister->folders);
@@ -138,8 +142,11 @@ void hp_listing_init(struct hp_listing *listing, const struct hp_call_tree *tree
                      const char *folders)
 {
     *listing = (struct hp_listing){0};
-    struct lister lister = {listing, tree->query, function, folders,
-                            hp_line_times_of(tree, function)};
+    struct lister lister = {.listing = listing,
+                            .query = tree->query,
+                            .function = function,
+                            .folders = folders,
+                            .times = hp_line_times_of(tree, function)};
     struct hp_definition_row definition = hp_code_definition(&tree->query->run.code, function);
     const char *own = definition.line ? hp_query_text(tree->query, definition.file) : "";
     if (*own)

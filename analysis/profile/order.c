@@ -52,6 +52,6 @@ void hp_order_sort(struct hp_order *order)
 {
     if (order->count >= MIN_ITEMS_FOR_RADIX && ties_are_in_order(order))
         sort_by_weight(order);
-    else if (order->count)
-        qsort(order->items, order->count, sizeof *order->items, compare_ranked);
+    else
+        hp_sort(order->items, order->count, sizeof *order->items, compare_ranked);
 }

@@ -36,8 +36,7 @@ static int compare_ranges(const void *left, const void *right)
 struct hp_rank_set hp_rank_list_take(struct hp_rank_list *list)
 {
     struct hp_rank_set set = {0};
-    if (list->count)
-        qsort(list->items, list->count, sizeof *list->items, compare_ranges);
+    hp_sort(list->items, list->count, sizeof *list->items, compare_ranges);
     for (size_t i = 0; i < list->count; i++)
         hp_rank_set_add(&set, list->items[i].first, list->items[i].last);
     free(list->items);

@@ -13,6 +13,8 @@ struct hp_site {
     uint64_t calls, samples, sent, received;
 };
 
+#define HP_NO_SITE ((struct hp_site){.function = HP_NONE, .caller = HP_NONE, .file = ""})
+
 struct hp_sites {
     HP_ARRAY(struct hp_site) all;
     struct hp_order by_time;

@@ -10,7 +10,8 @@
 #include <string.h>
 
 enum {
-    WHOLE_LISTING = 60, /* lines; of a longer one the text leaves out parts that took little time */
+    /* Of a listing with more lines, the text leaves out the parts that took little time. */
+    WHOLE_LISTING = 60,
     NEAR_LINES = 2,
     TAB_WIDTH = 8,
     MAX_CODE_BYTES = 400 /* of a line, in the text */

@@ -18,11 +18,6 @@ static const struct hp_column columns[] = {
     {0},
 };
 
-static double finite_or_unknown(double value)
-{
-    return isfinite(value) ? value : NAN;
-}
-
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
@@ -42,10 +37,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         HP_TABLE_ADD(table, {.text = hp_hostname(query, order.items[i].index)}, {.text = ranks},
                      {.integer = host->cores ? (int64_t)host->cores : HP_UNKNOWN},
                      {.integer = host->cpu_ns / count}, {.integer = host->off_cpu_ns / count},
-                     {.integer = host->cost_ns}, {.real = host->ratio},
-                     {.real = finite_or_unknown(host->least_ratio)},
-                     {.real = finite_or_unknown(host->most_ratio)},
-                     {.text = hp_host_condition_name(host->diagnosis)});
+                     {.integer = host->cost_ns}, {.real = host->ratio}, {.real = host->least_ratio},
+                     {.real = host->most_ratio}, {.text = hp_host_condition_name(host->diagnosis)});
         any_slow |= host->diagnosis == HP_HOST_SLOW || host->diagnosis == HP_HOST_SLOW_OR_BUSY;
         free(ranks);
     }

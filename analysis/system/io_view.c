@@ -72,8 +72,7 @@ static struct files sum_by_name(const struct hp_query *query)
                                               &hp_object_costs_of(query, rank)[i]};
         }
     }
-    if (uses.count)
-        qsort(uses.items, uses.count, sizeof *uses.items, compare_uses);
+    hp_sort(uses.items, uses.count, sizeof *uses.items, compare_uses);
     struct files files = {0};
     for (size_t i = 0; i < uses.count; i++)
         add_use(&files, &uses.items[i]);

@@ -117,9 +117,10 @@ static void search_host(const struct host *host, struct core_group *worst, struc
 {
     struct hp_map tried = {0};
     for (size_t i = 0; i < host->threads.count; i++) {
-        uint64_t *seen = hp_map_insert(&tried, host->threads.items[i].use->sum.cpus);
-        if (!seen || (*seen)++)
+        uint64_t *seen = hp_map_at(&tried, host->threads.items[i].use->sum.cpus);
+        if (*seen)
             continue;
+        *seen = true;
         struct core_group group = group_around(host, &host->threads.items[i]);
         for (size_t r = 0; group.spare.count && r < group.ranks.count; r++)
             hp_rank_set_add(all, group.ranks.ranges[r].first, group.ranks.ranges[r].last);

@@ -4,9 +4,6 @@
 
 #include <stdlib.h>
 
-/* Sums saturate here, as the rows' own do. */
-static const int64_t MAX_NS = (int64_t)1 << 60;
-
 /* Rows come in order of rank, so `*at` only moves on. NULL if it is not a chosen rank. */
 static const struct hp_rank_row *rank_of(const struct hp_query *query, size_t *at, int32_t rank)
 {
@@ -47,10 +44,11 @@ static void add_threads(struct hp_usage *usage, struct hp_map *cores)
         if (row->core < 0)
             continue;
         struct hp_core_use *core = core_of(usage, cores, rank->host, row->core);
-        core->running_ns = HP_MIN(core->running_ns + hp_thread_running_ns(row), MAX_NS);
+        core->running_ns = HP_MIN(core->running_ns + hp_thread_running_ns(row), HP_MAX_SUMMED_NS);
         if (core->runnable_ns >= 0)
-            core->runnable_ns =
-                row->runnable_ns < 0 ? -1 : HP_MIN(core->runnable_ns + row->runnable_ns, MAX_NS);
+            core->runnable_ns = row->runnable_ns < 0 ? -1
+                                                     : HP_MIN(core->runnable_ns + row->runnable_ns,
+                                                              HP_MAX_SUMMED_NS);
         hp_rank_set_add(&core->ranks, rank->rank, rank->rank);
     }
     hp_map_deinit(&index);
@@ -92,10 +90,8 @@ void hp_usage_init(struct hp_usage *usage, const struct hp_query *query)
     add_threads(usage, &cores);
     add_cores(usage, &cores);
     hp_map_deinit(&cores);
-    if (usage->threads.count)
-        qsort(usage->threads.items, usage->threads.count, sizeof *usage->threads.items, by_thread);
-    if (usage->cores.count)
-        qsort(usage->cores.items, usage->cores.count, sizeof *usage->cores.items, by_core);
+    hp_sort(usage->threads.items, usage->threads.count, sizeof *usage->threads.items, by_thread);
+    hp_sort(usage->cores.items, usage->cores.count, sizeof *usage->cores.items, by_core);
 }
 
 void hp_usage_deinit(struct hp_usage *usage)

@@ -15,7 +15,7 @@ enum hp_type {
     HP_BYTES,
     HP_SECONDS, /* holds nanoseconds, and is written in seconds */
     HP_BOOLEAN,
-    /* In `real`. Unknown is NaN. */
+    /* In `real`. Unknown is NaN, or anything else that is not finite. */
     HP_REAL,
     HP_BYTE_RATE, /* bytes per second */
 };

@@ -1,4 +1,5 @@
 /* Every format, with names that try to be more than text. */
+#include "analysis/table/json_emitter.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/layout.h"
 #include "tests/unit/support/check.h"
@@ -133,6 +134,81 @@ static void test_junk_stays_text(uint64_t seed)
             check_harmless(sketch_write(hp_views[v]->name, writers[w], sketch_context()));
 }
 
+static void test_document(void)
+{
+    static const struct hp_column tree[] = {
+        {.name = "time",
+         .type = HP_SECONDS,
+         .decimals = 1,
+         .min_width = 6,
+         .blank_if_unknown = true},
+        {.name = "depth", .type = HP_INTEGER, .indent = 2},
+        {.name = "name", .type = HP_TEXT},
+        {0},
+    };
+    static const struct hp_column wide[] = {
+        {.name = "key", .type = HP_TEXT},
+        {.name = "a", .type = HP_TEXT, .min_width = 60, .uncut = true},
+        {.name = "b", .type = HP_TEXT, .min_width = 60, .uncut = true},
+        {0},
+    };
+    struct hp_document document = {0};
+    hp_document_line(&document, "Heading\x1b");
+    hp_document_paragraph(&document, "1. ", "Two  words");
+    struct hp_table *table = hp_document_table(&document, tree);
+    HP_TABLE_ADD(table, {.integer = 1500 * MS}, {.integer = 0}, {.text = "main"});
+    HP_TABLE_ADD(table, {.integer = HP_UNKNOWN}, {.integer = 1}, {.text = "solve"});
+    hp_document_table(&document, tree)->title = hp_strdup("Left out, with no rows");
+    hp_document_blank_line(&document);
+    table = hp_document_table(&document, wide);
+    table->repeated_columns = 1;
+    HP_TABLE_ADD(table, {.text = "x"}, {.text = "1"}, {.text = "2"});
+    hp_chart_add_row(hp_document_chart(&document, 7), "rank 0", "## M", NULL);
+
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    CHECK(out);
+    hp_document_write(&document, out);
+    CHECK(fclose(out) == 0);
+    CHECK_TEXT(text, "Heading\\x1b\n"
+                     "1. Two words\n"
+                     "  time  name\n"
+                     "   1.5  main\n"
+                     "          solve\n"
+                     "\n"
+                     "key  a\nx    1\n\nkey  b\nx    2\n"
+                     "rank 0  |## M|\n");
+    free(text);
+    hp_document_deinit(&document);
+}
+
+static void test_json_streams_more_than_its_buffer(void)
+{
+    enum {
+        VALUES = 20000
+    };
+    char *text = NULL;
+    size_t length;
+    FILE *out = open_memstream(&text, &length);
+    CHECK(out);
+    struct hp_json json;
+    hp_json_init_stream(&json, out);
+    hp_json_array(&json, NULL);
+    for (int i = 0; i < VALUES; i++)
+        hp_json_decimal(&json, NULL, -5, 3);
+    hp_json_newline(&json);
+    hp_json_decimal(&json, NULL, INT64_MAX, 18);
+    hp_json_end_array(&json);
+    hp_json_finish(&json);
+    CHECK(fclose(out) == 0);
+    const char *at = text + 1;
+    for (int i = 0; i < VALUES; i++, at += strlen("-0.005,"))
+        CHECK(strncmp(at, "-0.005,", strlen("-0.005,")) == 0);
+    CHECK_TEXT(at, "\n9.223372036854775807]");
+    free(text);
+}
+
 static void test_long_names_fit_the_page(void)
 {
     const char *path = "main;Kokkos::Impl::ParallelFor<LAMMPS_NS::PairComputeFunctor<LAMMPS_NS::"
@@ -168,6 +244,8 @@ int main(void)
     for (uint64_t seed = 1; seed <= 100; seed++)
         test_junk_stays_text(seed);
     test_long_names_fit_the_page();
+    test_document();
+    test_json_streams_more_than_its_buffer();
     test_empty_views_say_why();
     return 0;
 }
