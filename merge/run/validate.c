@@ -131,9 +131,11 @@ bool hp_run_summary_is_valid(const struct hp_run *run)
 /* ---- Conditions on several columns or rows -------------------------------------------------
  * Each function returns the name of a dataset that is wrong, or NULL. */
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `row` is a name being declared */
 #define EACH_ROW(row, array)                                                                       \
     for (__typeof__(*(array).items) *row = (array).items;                                          \
          row && row < (array).items + (array).count; row++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_code_or_none(const struct hp_run *run, uint32_t function)
 {
