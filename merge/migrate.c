@@ -9,6 +9,7 @@
  * Since datasets are only added, the release that wrote the file can still read it. */
 #include "merge/migrate.h"
 
+#include "merge/analyses/list.h"
 #include "merge/run/merged_file.h"
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
@@ -46,6 +47,20 @@ static int cannot_write(const char *folder, struct hp_error *err)
                    strerror(errno ? errno : EIO));
 }
 
+static int find_long_regions(const struct migration *migration, const char *folder,
+                             struct hp_run *run, struct hp_error *err)
+{
+    struct hp_trace trace;
+    struct hp_scan scan;
+    struct hp_progress quiet = {0};
+    hp_trace_init(&trace, run, migration->old);
+    hp_scan_init(&scan, &trace, folder, migration->threads, &quiet);
+    scan.is_merge = true;
+    int status = hp_analyses_run(&scan, HP_ANALYSES_BEFORE_CLOCKS, NULL, err);
+    hp_scan_deinit(&scan);
+    return status;
+}
+
 /* `copy_path` is an empty file in `folder`. */
 static int write_copy(const struct migration *migration, const char *folder, const char *copy_path,
                       struct hp_error *err)
@@ -57,6 +72,8 @@ static int write_copy(const struct migration *migration, const char *folder, con
     if (status == 0 &&
         (!copy_bytes(migration->path, copy_path) || !(copy = hp_merged_file_update(copy_path))))
         status = cannot_write(folder, err);
+    if (status == 0)
+        status = find_long_regions(migration, folder, &run, err);
     if (status == 0 && hp_merged_file_write(copy, &run) < 0)
         status = cannot_write(folder, err);
     if (hp_merged_file_close(copy) < 0 && status == 0)

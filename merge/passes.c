@@ -2,6 +2,7 @@
  * the others alone, and then brings the rest up to date. */
 #include "merge/passes.h"
 
+#include "merge/analyses/list.h"
 #include "merge/clocks/align.h"
 #include "merge/counters/counters.h"
 #include "merge/gpu/import.h"
@@ -28,7 +29,7 @@ struct merge {
     struct hp_import import;
     const char *folder; /* of the output */
     struct hp_depot depot;
-    struct hp_merged_file *gpu_chunks;
+    struct hp_trace trace;
     struct hp_flights flights;
     struct hp_progress progress;
     struct hp_rank_costs *costs;
@@ -151,12 +152,22 @@ static int analyse_waits(struct merge *merge, struct hp_error *err)
     return hp_waits_analyse(&(struct hp_waits_job){.run = &merge->run,
                                                    .source = hp_import_blocks(&merge->import),
                                                    .costs = merge->costs,
-                                                   .store = merge->gpu_chunks,
+                                                   .trace = &merge->trace,
                                                    .threads = merge->request->threads,
                                                    .to_ns = HP_TIME_LIMIT,
                                                    .folder = merge->folder,
                                                    .progress = &merge->progress},
                             err);
+}
+
+static int scan_run(struct merge *merge, enum hp_analysis_choice choice, struct hp_error *err)
+{
+    struct hp_scan scan;
+    hp_scan_init(&scan, &merge->trace, merge->folder, merge->request->threads, &merge->progress);
+    scan.is_merge = true;
+    int status = hp_analyses_run(&scan, choice, NULL, err);
+    hp_scan_deinit(&scan);
+    return status;
 }
 
 static void measure_activity(struct merge *merge)
@@ -165,7 +176,7 @@ static void measure_activity(struct merge *merge)
     struct hp_block_source source =
         hp_outliner_begin(&outliner, &merge->run, hp_import_blocks(&merge->import));
     hp_activity_measure(&(struct hp_activity_job){.run = &merge->run,
-                                                  .store = merge->gpu_chunks,
+                                                  .trace = &merge->trace,
                                                   .source = source,
                                                   .costs = merge->costs,
                                                   .to_ns = INT64_MAX,
@@ -217,6 +228,8 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     }
     hp_broadcast_run(run);
     add_up_costs(merge);
+    if (scan_run(merge, HP_ANALYSES_BEFORE_CLOCKS, err) < 0)
+        return -1;
     hp_broadcast_run(run);
     match(merge);
     if (check_spools(merge, err) < 0)
@@ -253,7 +266,9 @@ int hp_passes_run(const struct hp_merge_request *request, struct hp_location *lo
     if (hp_is_root())
         hp_progress_init(&merge.progress, request->command);
     merge.import = (struct hp_import){.run = &merge.run, .store = store, .depot = &merge.depot};
-    merge.gpu_chunks = hp_import_gpu_chunks(&merge.import);
+    merge.trace = (struct hp_trace){.run = &merge.run,
+                                    .blocks = hp_import_blocks(&merge.import),
+                                    .gpu_chunks = hp_import_gpu_chunks(&merge.import)};
     int status = -1;
     if (hp_depot_init(&merge.depot, folder, hp_readers_count(location, request->threads), err) ==
             0 &&
@@ -262,7 +277,6 @@ int hp_passes_run(const struct hp_merge_request *request, struct hp_location *lo
     hp_progress_clear(&merge.progress);
     hp_align_destroy(merge.clocks, merge.run.hosts.count);
     hp_costs_destroy(merge.costs, merge.run.ranks.count);
-    hp_merged_file_close(merge.gpu_chunks);
     hp_import_deinit(&merge.import);
     hp_spill_file_deinit(&merge.flights.spool);
     hp_depot_deinit(&merge.depot);

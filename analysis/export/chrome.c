@@ -24,7 +24,7 @@ struct chrome {
     const struct hp_run *run;
     struct hp_text_stream out;
     char **functions, **objects; /* their names as JSON; NULL until they are needed */
-    const struct hp_rank_events *rank;
+    const struct hp_rank_trace *rank;
     uint32_t thread;
     struct hp_launches launches;
     struct track track;
@@ -377,7 +377,7 @@ static void write_work(void *context, const struct hp_gpu_slice *work)
     end_event(chrome);
     if (!work->launch.id || !hp_gpu_kind_is_busy(row->kind))
         return;
-    struct anchor from = anchor_in(track_of(chrome, chrome->rank->rank, work->launch.thread),
+    struct anchor from = anchor_in(track_of(chrome, chrome->rank->row, work->launch.thread),
                                    work->launch.begin_ns, work->launch.end_ns, false);
     begin_flow(chrome, "\"launch\"", "launch", from,
                anchor_in(chrome->track, work->slice.begin_ns, work->slice.end_ns, false));
@@ -396,10 +396,10 @@ static void write_point(void *context, const struct hp_track_point *point)
     free(name);
 }
 
-static void write_rank(void *context, const struct hp_rank_events *events)
+static void write_rank(void *context, const struct hp_rank_trace *events)
 {
     struct chrome *chrome = context;
-    const struct hp_rank_row *rank = events->rank;
+    const struct hp_rank_row *rank = events->row;
     chrome->rank = events;
     char *name = hp_format("rank %d (%s)", rank->rank,
                            hp_run_text(chrome->run, chrome->run->hosts.items[rank->host].name));

@@ -1,6 +1,5 @@
 #include "analysis/export/export.h"
 
-#include "merge/gpu/stream.h"
 #include "merge/query/window.h"
 
 #include <inttypes.h>
@@ -14,7 +13,7 @@ enum {
 typedef void notifier(const char *kind, const char *text);
 
 void hp_export_ranks(struct hp_export *job,
-                     void (*visit)(void *context, const struct hp_rank_events *rank), void *context)
+                     void (*visit)(void *context, const struct hp_rank_trace *rank), void *context)
 {
     for (size_t i = 0; i < job->profile->rank_count && !hp_export_failed(job); i++) {
         hp_progress_show(&job->progress, "writing ranks", (double)i,
@@ -22,10 +21,10 @@ void hp_export_ranks(struct hp_export *job,
         uint32_t row = hp_run_find_rank(job->run, job->profile->ranks[i].rank);
         if (row == HP_NONE)
             continue;
-        struct hp_rank_events rank;
-        hp_rank_events_init(&rank, &job->blocks, &job->run->ranks.items[row], job->span);
+        struct hp_rank_trace rank;
+        hp_rank_trace_init(&rank, &job->reader, row);
         visit(context, &rank);
-        hp_rank_events_deinit(&rank);
+        hp_rank_trace_deinit(&rank);
     }
 }
 
@@ -56,12 +55,11 @@ void hp_export_messages(struct hp_export *job,
     if (job->options->no_messages || hp_export_failed(job))
         return;
     struct message_walk walk = {job, visit, context, 0};
-    hp_messages_walk(job->events,
-                     &(struct hp_message_query){.ranks = &job->options->selection.ranks,
-                                                .both_ends = true,
-                                                .span = job->span,
-                                                .visit = pass_message,
-                                                .context = &walk});
+    hp_messages_walk(job->trace, &(struct hp_message_query){.ranks = &job->options->selection.ranks,
+                                                            .both_ends = true,
+                                                            .span = job->span,
+                                                            .visit = pass_message,
+                                                            .context = &walk});
 }
 
 struct hp_export_call hp_export_cut_call(const struct hp_export *job, const struct hp_event *event)
@@ -98,7 +96,7 @@ struct hp_event_op hp_export_first_op(const struct hp_event *call)
 void hp_export_close_cursor(struct hp_export *job, struct hp_event_cursor *cursor)
 {
     if (cursor->damaged_blocks)
-        hp_rank_set_add(&job->damaged, cursor->events->rank->rank, cursor->events->rank->rank);
+        hp_rank_set_add(&job->damaged, cursor->rank->row->rank, cursor->rank->row->rank);
     hp_event_cursor_deinit(cursor);
 }
 
@@ -106,7 +104,7 @@ int64_t hp_export_totals_since(const struct hp_export *job, const struct hp_rank
 {
     if (!rank->profile_since)
         return HP_UNKNOWN;
-    int64_t since = (int64_t)hp_run_instant(job->run, rank, rank->profile_since);
+    int64_t since = hp_run_instant(job->run, rank, rank->profile_since);
     return since < job->span.to_ns ? HP_MAX(since, rank->begin_ns) : HP_UNKNOWN;
 }
 
@@ -164,13 +162,13 @@ static void warn(struct hp_export *job, notifier *notify)
 }
 
 static int write_events(const struct hp_export_format *format, struct hp_export *job,
-                        const struct hp_events *events, struct hp_error *err)
+                        const struct hp_trace *events, struct hp_error *err)
 {
-    job->events = events;
-    job->run = &events->run;
-    hp_block_reader_init(&job->blocks, job->run, events->source);
+    job->trace = events;
+    job->run = events->run;
+    hp_trace_reader_init(&job->reader, events);
     int status = format->write(job, err);
-    hp_block_reader_deinit(&job->blocks);
+    hp_trace_reader_deinit(&job->reader);
     return status;
 }
 
@@ -187,22 +185,21 @@ int hp_export_run(const struct hp_export_format *format, const struct hp_export_
         selection.to_ns = INT64_MAX;
     }
     struct hp_profile *profile = hp_profile_load(path, &selection, err);
-    struct hp_events *events = NULL;
+    struct hp_trace *events = NULL;
     job.profile = profile;
     hp_progress_init(&job.progress, "hprof-export");
     int status = profile ? check_span(&job, err) : -1;
     if (status == 0 && !format->reads_events)
         status = format->write(&job, err);
     else if (status == 0)
-        status =
-            (events = hp_events_open(path, err)) ? write_events(format, &job, events, err) : -1;
+        status = (events = hp_trace_open(path, err)) ? write_events(format, &job, events, err) : -1;
     hp_progress_clear(&job.progress);
     if (status == 0)
         status = hp_destination_commit(destination, err);
     if (status == 0)
         warn(&job, notify);
     hp_rank_set_deinit(&job.damaged);
-    hp_events_close(events);
+    hp_trace_close(events);
     hp_profile_destroy(profile);
     return status;
 }

@@ -9,7 +9,6 @@
 #include "analysis/export/destination.h"
 #include "merge/parallel/progress.h"
 #include "merge/query/profile.h"
-#include "merge/trace/block.h"
 #include "merge/trace/messages.h"
 
 struct hp_export_options {
@@ -27,9 +26,9 @@ struct hp_export {
     struct hp_progress progress;
 
     /* Only for a format that reads events. */
-    const struct hp_events *events;
+    const struct hp_trace *trace;
     const struct hp_run *run;
-    struct hp_block_reader blocks;
+    struct hp_trace_reader reader;
     struct hp_rank_set damaged; /* ranks with events that could not be read */
     uint64_t untimed;           /* GPU events that were left out */
 };
@@ -58,8 +57,7 @@ int hp_export_run(const struct hp_export_format *format, const struct hp_export_
 
 /* Calls `visit` for each chosen rank, until it or the destination fails. */
 void hp_export_ranks(struct hp_export *job,
-                     void (*visit)(void *context, const struct hp_rank_events *rank),
-                     void *context);
+                     void (*visit)(void *context, const struct hp_rank_trace *rank), void *context);
 
 /* Visits the messages whose two calls are both in the export, unless they are not wanted. */
 void hp_export_messages(struct hp_export *job,

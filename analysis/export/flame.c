@@ -1,7 +1,5 @@
 #include "analysis/export/flame.h"
 
-#include "merge/gpu/stream.h"
-
 #include <stdlib.h>
 
 enum {
@@ -150,16 +148,16 @@ static void take(struct flame *flame, const struct hp_event *event, int64_t tota
     flame->time = event->end_ns;
 }
 
-void hp_flame_walk(struct hp_export *job, const struct hp_rank_events *rank, uint32_t thread,
+void hp_flame_walk(struct hp_export *job, const struct hp_rank_trace *rank, uint32_t thread,
                    const struct hp_flame_visitor *visitor)
 {
-    struct hp_rank_events wider = *rank;
-    wider.span.from_ns -= MARGIN_NS;
-    wider.span.to_ns = HP_MIN(wider.span.to_ns, HP_TIME_LIMIT) + MARGIN_NS;
+    struct hp_interval wider = job->span;
+    wider.from_ns -= MARGIN_NS;
+    wider.to_ns = HP_MIN(wider.to_ns, HP_TIME_LIMIT) + MARGIN_NS;
     struct hp_event_cursor cursor;
-    hp_event_cursor_init(&cursor, &wider, thread);
-    int64_t begin_ns = (int64_t)hp_run_instant(job->run, rank->rank, cursor.time);
-    int64_t totals_since = hp_export_totals_since(job, rank->rank);
+    hp_event_cursor_init(&cursor, rank, thread, wider);
+    int64_t begin_ns = hp_run_instant(job->run, rank->row, cursor.time);
+    int64_t totals_since = hp_export_totals_since(job, rank->row);
     struct flame flame = {.job = job,
                           .visitor = visitor,
                           .shown_ns = hp_export_cut(job, begin_ns),
@@ -168,9 +166,9 @@ void hp_flame_walk(struct hp_export *job, const struct hp_rank_events *rank, uin
     for (const struct hp_event *event; !hp_export_failed(job) && (event = hp_event_next(&cursor));)
         take(&flame, event, totals_since);
     arrive(&flame, HP_NONE, false, flame.time);
-    if (totals_since != HP_UNKNOWN && thread == rank->rank->main_thread) {
+    if (totals_since != HP_UNKNOWN && thread == rank->row->main_thread) {
         cover(&flame, &flame.last, 0, totals_since);
-        add_lull(&flame, HP_LULL_TOTALS, 0, rank->rank->end_ns);
+        add_lull(&flame, HP_LULL_TOTALS, 0, rank->row->end_ns);
     }
     leave_to(&flame, 0);
     hp_export_close_cursor(job, &cursor);

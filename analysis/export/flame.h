@@ -26,7 +26,7 @@ struct hp_flame_visitor {
     void *context;
 };
 
-void hp_flame_walk(struct hp_export *job, const struct hp_rank_events *rank, uint32_t thread,
+void hp_flame_walk(struct hp_export *job, const struct hp_rank_trace *rank, uint32_t thread,
                    const struct hp_flame_visitor *visitor);
 
 #endif

@@ -86,7 +86,7 @@ static void gather_region(void *sorter, const struct hp_region_slice *region)
     hp_sorter_add(sorter, region);
 }
 
-void hp_lanes_walk_regions(struct hp_export *job, const struct hp_rank_events *rank,
+void hp_lanes_walk_regions(struct hp_export *job, const struct hp_rank_trace *rank,
                            const struct hp_lane_visitor *visitor)
 {
     const struct hp_region_slice *region;
@@ -97,7 +97,7 @@ void hp_lanes_walk_regions(struct hp_export *job, const struct hp_rank_events *r
     for (struct hp_slice last = {.lane = HP_NONE}; (region = hp_sorter_peek(all));
          hp_sorter_drop(all)) {
         if (begins_lane(&last, &region->slice)) {
-            char *thread = hp_export_thread_name(job->run, rank->rank, region->region.thread);
+            char *thread = hp_export_thread_name(job->run, rank->row, region->region.thread);
             open_lane(visitor,
                       hp_format("%s %s", thread, region->region.nested ? "regions" : "ranges"),
                       last.lane);

@@ -13,7 +13,7 @@ struct hp_lane_visitor {
     void *context;
 };
 
-void hp_lanes_walk_regions(struct hp_export *job, const struct hp_rank_events *rank,
+void hp_lanes_walk_regions(struct hp_export *job, const struct hp_rank_trace *rank,
                            const struct hp_lane_visitor *visitor);
 void hp_lanes_walk_gpu(struct hp_launches *launches, const struct hp_rank_row *rank,
                        const struct hp_lane_visitor *visitor);

@@ -242,9 +242,9 @@ static void plan_main_location(struct otf2 *otf2, const char *name)
     open_location(otf2);
 }
 
-static void write_threads(struct otf2 *otf2, const struct hp_rank_events *events)
+static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *events)
 {
-    const struct hp_rank_row *rank = events->rank;
+    const struct hp_rank_row *rank = events->row;
     if (rank->main_thread >= rank->threads.count)
         plan_main_location(otf2, "main");
     for (uint32_t thread = 0; thread < rank->threads.count; thread++) {
@@ -261,11 +261,11 @@ static void write_threads(struct otf2 *otf2, const struct hp_rank_events *events
     }
 }
 
-static void write_rank(void *context, const struct hp_rank_events *events)
+static void write_rank(void *context, const struct hp_rank_trace *events)
 {
     struct otf2 *otf2 = context;
     struct hp_export *job = otf2->trace.job;
-    otf2->rank = events->rank;
+    otf2->rank = events->row;
     otf2->process = add_process(otf2, OTF2_UNDEFINED_LOCATION_GROUP);
     otf2->gpus = OTF2_UNDEFINED_LOCATION_GROUP;
     write_threads(otf2, events);
@@ -273,10 +273,10 @@ static void write_rank(void *context, const struct hp_rank_events *events)
                           &(struct hp_lane_visitor){
                               .open = open_region_lane, .region = write_region, .context = otf2});
     hp_lanes_walk_gpu(
-        &otf2->launches, events->rank,
+        &otf2->launches, events->row,
         &(struct hp_lane_visitor){.open = open_gpu_lane, .work = write_work, .context = otf2});
     plan_location(otf2, "metrics", OTF2_LOCATION_TYPE_METRIC, otf2->process);
-    hp_tracks_walk_closed(job, events->rank, write_point, otf2);
+    hp_tracks_walk_closed(job, events->row, write_point, otf2);
     close_location(otf2);
 }
 

@@ -75,19 +75,18 @@ static void count_event(struct hp_roll_call *roll_call, uint32_t rank, const str
     }
 }
 
-static void count_rank(void *context, const struct hp_rank_events *events)
+static void count_rank(void *context, const struct hp_rank_trace *events)
 {
-    struct hp_rank_events from_start = *events;
-    from_start.span.from_ns = 0;
-    for (uint32_t thread = 0; thread < events->rank->threads.count; thread++) {
+    const struct hp_roll_call *roll_call = context;
+    struct hp_interval from_start = {.to_ns = roll_call->job->span.to_ns};
+    for (uint32_t thread = 0; thread < events->row->threads.count; thread++) {
         struct hp_event_cursor cursor;
-        hp_event_cursor_init(&cursor, &from_start, thread);
+        hp_event_cursor_init(&cursor, events, thread, from_start);
         cursor.with_muted = true;
         struct started started = {0};
         for (const struct hp_event *event; (event = hp_event_next(&cursor));)
             if (event->op_count)
-                count_event(context, (uint32_t)(events->rank - events->run->ranks.items), event,
-                            &started);
+                count_event(context, events->index, event, &started);
         for (size_t i = 0; i < started.count; i++)
             settle(context, &started.items[i], false);
         hp_map_deinit(&started.index);

@@ -18,7 +18,7 @@ static struct hp_slice slice_of(const struct hp_export *job, uint32_t node, int6
                              .began_earlier = begin_ns < job->span.from_ns};
 }
 
-static void cut_region(void *context, const struct hp_timed_region *region)
+static void cut_region(void *context, const struct hp_region *region)
 {
     const struct region_walk *walk = context;
     /* A rank that was stopped was still inside. Otherwise the missing end could be anywhere. */
@@ -37,11 +37,12 @@ static void cut_region(void *context, const struct hp_timed_region *region)
     walk->visit(walk->context, &cut);
 }
 
-void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_events *rank,
+void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_trace *rank,
                            void (*visit)(void *context, const struct hp_region_slice *region),
                            void *context)
 {
-    hp_rank_regions_walk(rank, cut_region, &(struct region_walk){job, rank->rank, visit, context});
+    hp_regions_visit(rank, job->span, cut_region,
+                     &(struct region_walk){job, rank->row, visit, context});
 }
 
 static int by_ticks(const void *left, const void *right)
@@ -73,7 +74,7 @@ static struct hp_launch find_launch(struct hp_sorter *calls, uint64_t ticks)
 
 static int by_launch(const void *left, const void *right)
 {
-    const struct hp_gpu_item *a = left, *b = right;
+    const struct hp_gpu_event *a = left, *b = right;
     if (a->row.launched != b->row.launched)
         return HP_COMPARE(a->row.launched, b->row.launched);
     return HP_COMPARE(a->begin_ns, b->begin_ns);
@@ -114,17 +115,20 @@ void hp_gpu_slices_walk(struct hp_launches *launches, const struct hp_rank_row *
 {
     struct hp_export *job = launches->job;
     struct hp_sorter *sorter =
-        hp_sorter_create(job->destination, sizeof(struct hp_gpu_item), HP_SORTER_BYTES, by_launch);
-    struct hp_gpu_items items;
-    hp_gpu_items_init(&items, job->events, rank, job->span);
-    for (struct hp_gpu_item item; !hp_export_failed(job) && hp_gpu_items_next(&items, &item);)
-        hp_sorter_add(sorter, &item);
-    job->untimed += items.untimed;
-    if (items.stream.damaged_chunks)
+        hp_sorter_create(job->destination, sizeof(struct hp_gpu_event), HP_SORTER_BYTES, by_launch);
+    struct hp_gpu_cursor cursor;
+    hp_gpu_cursor_init(&cursor, &job->reader, job->span);
+    hp_gpu_cursor_add_rank(&cursor, rank);
+    for (const struct hp_gpu_event *event;
+         !hp_export_failed(job) && (event = hp_gpu_next(&cursor));)
+        if (event->is_timed)
+            hp_sorter_add(sorter, event);
+    job->untimed += cursor.untimed;
+    if (cursor.damaged_chunks)
         hp_rank_set_add(&job->damaged, rank->rank, rank->rank);
-    hp_gpu_items_deinit(&items);
+    hp_gpu_cursor_deinit(&cursor);
 
-    for (const struct hp_gpu_item *item; (item = hp_sorter_peek(sorter)); hp_sorter_drop(sorter)) {
+    for (const struct hp_gpu_event *item; (item = hp_sorter_peek(sorter)); hp_sorter_drop(sorter)) {
         uint32_t gpu =
             item->device == HP_NONE ? HP_NONE : job->run->activity.devices.items[item->device].gpu;
         struct hp_gpu_slice work = {slice_of(job, item->node, item->begin_ns, item->end_ns), *item,

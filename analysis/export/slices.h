@@ -4,7 +4,7 @@
 
 #include "analysis/export/export.h"
 #include "analysis/export/sorter.h"
-#include "merge/trace/gpu.h"
+#include "merge/trace/gpu_cursor.h"
 #include "merge/trace/regions.h"
 
 /* What both sorts of slice begin with. */
@@ -19,11 +19,11 @@ struct hp_slice {
 
 struct hp_region_slice {
     struct hp_slice slice;
-    struct hp_timed_region region;
+    struct hp_region region;
     bool untimed; /* only one of its ends is known, and the slice is that instant */
 };
 
-void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_events *rank,
+void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_trace *rank,
                            void (*visit)(void *context, const struct hp_region_slice *region),
                            void *context);
 
@@ -37,7 +37,7 @@ struct hp_launch {
 
 struct hp_gpu_slice {
     struct hp_slice slice;
-    struct hp_gpu_item item;
+    struct hp_gpu_event item;
     uint32_t gpu;            /* the physical one, as the reports number it; or HP_NONE */
     struct hp_launch launch; /* if that call is in the span */
 };

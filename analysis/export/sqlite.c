@@ -149,10 +149,10 @@ static void add_event(struct filler *filler, const struct hp_event *event)
     }
 }
 
-static void add_thread(struct filler *filler, const struct hp_rank_events *events, uint32_t thread)
+static void add_thread(struct filler *filler, const struct hp_rank_trace *events, uint32_t thread)
 {
     struct hp_database *database = &filler->database;
-    const struct hp_rank_row *rank = events->rank;
+    const struct hp_rank_row *rank = events->row;
     filler->thread = thread;
     filler->global_tid = hp_sql_global_tid(filler->run, rank, thread);
     char *name = hp_export_thread_name(filler->run, rank, thread);
@@ -166,7 +166,7 @@ static void add_thread(struct filler *filler, const struct hp_rank_events *event
     HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, rank->rank);
 
     struct hp_event_cursor cursor;
-    hp_event_cursor_init(&cursor, events, thread);
+    hp_event_cursor_init(&cursor, events, thread, filler->job->span);
     for (const struct hp_event *event;
          !hp_export_failed(filler->job) && (event = hp_event_next(&cursor));)
         add_event(filler, event);
@@ -178,7 +178,7 @@ static void add_region(void *context, const struct hp_region_slice *cut)
 {
     struct filler *filler = context;
     struct hp_database *database = &filler->database;
-    const struct hp_timed_region *region = &cut->region;
+    const struct hp_region *region = &cut->region;
     bool is_mark = region->shape == HP_REGION_MARK;
     int64_t type = region->nested ? TYPE_PUSH_POP : TYPE_START_END;
     HP_SQL_INTEGERS(database, HP_SQL_NVTX, cut->slice.begin_ns,
@@ -204,11 +204,11 @@ static void add_point(void *context, const struct hp_track_point *point)
         hp_sql_add_gpu_metric(&filler->database, point);
 }
 
-static void add_rank(void *context, const struct hp_rank_events *events)
+static void add_rank(void *context, const struct hp_rank_trace *events)
 {
     struct filler *filler = context;
     struct hp_database *database = &filler->database;
-    const struct hp_rank_row *rank = filler->rank = events->rank;
+    const struct hp_rank_row *rank = filler->rank = events->row;
     HP_SQL_INTEGERS(database, HP_SQL_RANKS, rank->rank);
     hp_sql_text(database, HP_SQL_RANKS,
                 hp_run_text(filler->run, filler->run->hosts.items[rank->host].name));

@@ -1,15 +1,17 @@
 #include "merge/analyses/list.h"
 
+#include "merge/trace/regions.h"
+
 /* They are published in this order. */
 static const struct hp_analysis *const analyses[] = {
-    NULL,
+    &hp_long_regions_analysis,
 };
 _Static_assert(HP_COUNT_OF(analyses) < HP_MAX_ANALYSES, "raise HP_MAX_ANALYSES");
 
 static bool is_chosen(const struct hp_analysis *analysis, enum hp_analysis_choice choice)
 {
-    return analysis && (choice == HP_ALL_ANALYSES ||
-                        analysis->needs_aligned_clocks == (choice == HP_ANALYSES_AFTER_CLOCKS));
+    return choice == HP_ALL_ANALYSES ||
+           analysis->needs_aligned_clocks == (choice == HP_ANALYSES_AFTER_CLOCKS);
 }
 
 int hp_analyses_run(struct hp_scan *scan, enum hp_analysis_choice choice,

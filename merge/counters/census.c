@@ -1,7 +1,7 @@
 #include "merge/counters/census.h"
 
-#include "merge/gpu/regions.h"
 #include "merge/profile/costs.h"
+#include "merge/trace/regions.h"
 
 #include <stdlib.h>
 
@@ -83,13 +83,21 @@ static void collect_region(void *context, const struct hp_region *region)
         *known = census->regions.count;
     }
     *HP_PUSH(census->regions.items[*known - 1].open) =
-        (struct hp_tick_range){region->begin, region->end, 0};
+        (struct hp_tick_range){region->begin_ticks, region->end_ticks, 0};
 }
 
 static void find_regions(struct hp_census *census, struct hp_block_reader *reader)
 {
     struct region_search search = {.census = census};
-    hp_regions_walk(reader, census->rank, collect_region, &search);
+    struct hp_trace_reader trace_reader;
+    struct hp_rank_trace rank_trace;
+    struct hp_trace trace = {.run = (struct hp_run *)reader->run, .blocks = reader->source};
+    hp_trace_reader_init(&trace_reader, &trace);
+    hp_rank_trace_init(&rank_trace, &trace_reader,
+                       (uint32_t)(census->rank - reader->run->ranks.items));
+    hp_regions_visit(&rank_trace, HP_WHOLE_RUN, collect_region, &search);
+    hp_rank_trace_deinit(&rank_trace);
+    hp_trace_reader_deinit(&trace_reader);
     hp_map_deinit(&search.index);
     for (size_t i = 0; i < census->regions.count; i++)
         hp_tick_ranges_normalise(&census->regions.items[i].open);

@@ -1,7 +1,7 @@
 /* A rank's lane of the timeline, its CUDA calls and its regions. */
-#include "merge/gpu/regions.h"
 #include "merge/gpu/survey.h"
 #include "merge/gpu/trail.h"
+#include "merge/trace/regions.h"
 
 #include <stdlib.h>
 
@@ -148,7 +148,8 @@ static bool ends_in_totals(const struct hp_rank_survey *survey, uint32_t node)
 static void take_region(void *context, const struct hp_region *region)
 {
     struct hp_rank_survey *survey = context;
-    struct hp_tally time = hp_survey_tally(survey, survey->window, region->begin, region->end);
+    struct hp_tally time =
+        hp_survey_tally(survey, survey->window, region->begin_ticks, region->end_ticks);
     if (region->shape == HP_REGION_NO_END && hp_survey_holds_totals(survey) &&
         ends_in_totals(survey, region->node))
         return;
@@ -156,7 +157,8 @@ static void take_region(void *context, const struct hp_region *region)
     bool cut_short = region->shape == HP_REGION_NO_END && survey->rank->ending != HP_ENDING_EXIT &&
                      !survey->rank->events_lost;
     if (region->shape == HP_REGION_NO_BEGINNING)
-        time = (struct hp_tally){.count = hp_time_filter_contains(survey->window, region->end)};
+        time =
+            (struct hp_tally){.count = hp_time_filter_contains(survey->window, region->end_ticks)};
     else if (region->shape == HP_REGION_NO_END && !cut_short)
         time = (struct hp_tally){.count = time.count};
     if (!time.count && !time.ns)
@@ -191,7 +193,13 @@ void hp_survey_cpu(struct hp_rank_survey *survey, struct hp_block_reader *reader
 {
     const struct hp_rank_row *rank = survey->rank;
     follow_threads(survey, reader);
-    hp_regions_walk(reader, rank, take_region, survey);
+    struct hp_trace_reader trace_reader;
+    struct hp_rank_trace rank_trace;
+    hp_trace_reader_init(&trace_reader, survey->job->trace);
+    hp_rank_trace_init(&rank_trace, &trace_reader, (uint32_t)(rank - reader->run->ranks.items));
+    hp_regions_visit(&rank_trace, HP_WHOLE_RUN, take_region, survey);
+    hp_rank_trace_deinit(&rank_trace);
+    hp_trace_reader_deinit(&trace_reader);
     for (size_t i = 0; hp_survey_holds_totals(survey) && i < rank->totals.count; i++)
         take_total(survey, &survey->run->totals.items[rank->totals.first + i]);
 }

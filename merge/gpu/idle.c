@@ -117,15 +117,18 @@ static const struct hp_rank_survey *user_of(const struct hp_gpu_survey *survey,
 static void sweep_work(struct sweep *sweep)
 {
     struct hp_gpu_survey *survey = sweep->survey;
-    struct hp_gpu_stream stream;
-    hp_gpu_stream_init(&stream, sweep->run, survey->job->store);
+    struct hp_trace_reader reader;
+    struct hp_gpu_cursor cursor;
+    hp_trace_reader_init(&reader, survey->job->trace);
+    hp_gpu_cursor_init(&cursor, &reader, HP_WHOLE_RUN);
     for (size_t i = 0; i < survey->users.count; i++)
-        hp_gpu_stream_add(&stream, survey->users.items[i]->rank, survey->users.items[i]->chunks);
-    for (struct hp_gpu_event event; hp_gpu_stream_next(&stream, &event);)
-        if (hp_gpu_kind_is_busy(event.row.kind) && !(event.row.flags & HP_GPU_UNTIMED) &&
-            hp_survey_gpu_of(user_of(survey, event.rank), event.row.device) == survey->gpu)
-            take_work(sweep, &event);
-    hp_gpu_stream_deinit(&stream);
+        hp_gpu_cursor_add_rank(&cursor, survey->users.items[i]->rank);
+    for (const struct hp_gpu_event *event; (event = hp_gpu_next(&cursor));)
+        if (hp_gpu_kind_is_busy(event->row.kind) && event->is_timed &&
+            hp_survey_gpu_of(user_of(survey, event->rank), event->row.device) == survey->gpu)
+            take_work(sweep, event);
+    hp_gpu_cursor_deinit(&cursor);
+    hp_trace_reader_deinit(&reader);
     survey->use.kernel_ns = (int64_t)sweep->busy_ns[0];
     survey->use.communication_ns = (int64_t)(sweep->busy_ns[1] - sweep->busy_ns[0]);
     survey->use.copy_ns = (int64_t)(sweep->busy_ns[2] - sweep->busy_ns[1]);

@@ -2,6 +2,7 @@
 
 #include "merge/gpu/thread_names.h"
 #include "merge/run/tables.h"
+#include "merge/trace/gpu_cursor.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -10,31 +11,11 @@ enum {
     MAX_DEVICES = 1024 /* of one rank */
 };
 
-/* Rows are written before the state that covers them, but not by tens of seconds. */
-static const uint64_t MARGIN_TICKS = (uint64_t)1 << 36;
-
 struct intake {
     struct hp_rank_file *file;
     struct hp_rank_row *rank;
     struct hp_map devices; /* number to row of the file's devices, plus 1 */
 };
-
-static bool has_possible_values(const struct hp_gpu_row *row, const struct hp_rank_row *rank)
-{
-    uint64_t latest = HP_MIN(rank->state_ticks + MARGIN_TICKS, (uint64_t)HP_TIME_LIMIT);
-    return row->kind < HP_GPU_KINDS && row->direction < HP_GPU_DIRECTIONS &&
-           row->begin <= row->end && HP_MAX(row->end, row->launched) <= latest &&
-           row->bytes <= (uint64_t)HP_TIME_LIMIT &&
-           (row->begin || row->kind == HP_GPU_LOST || row->flags & HP_GPU_UNTIMED);
-}
-
-bool hp_gpu_row_is_valid(const struct hp_gpu_row *row, const struct hp_rank_row *rank)
-{
-    return has_possible_values(row, rank) &&
-           (row->kind == HP_GPU_LOST ||
-            (row->path < rank->paths.count &&
-             (row->region == HP_NONE || row->region < rank->paths.count)));
-}
 
 static void use_device(struct intake *in, uint32_t number, uint32_t kind)
 {
@@ -56,7 +37,7 @@ static struct hp_gpu_chunk_row survey(struct intake *in, const struct hp_gpu_row
             continue;
         if (!hp_gpu_row_is_valid(row, in->rank)) {
             /* Only a file that is still open may be ahead of its state. */
-            in->rank->damaged |= in->rank->closed || !has_possible_values(row, in->rank);
+            in->rank->damaged |= in->rank->closed || !hp_gpu_row_is_possible(row, in->rank);
             continue;
         }
         chunk.count++;

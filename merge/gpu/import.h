@@ -17,13 +17,4 @@ void hp_gpu_import(struct hp_run *run, const struct hp_rank_file *file,
 /* Once all ranks are in: sorts the devices, and makes one GPU of those with the same UUID. */
 void hp_gpu_identify(struct hp_run *run);
 
-/* Whether a row that is not padding is possible at all, and refers only to paths of the rank. */
-bool hp_gpu_row_is_valid(const struct hp_gpu_row *row, const struct hp_rank_row *rank);
-
-/* The ticks by which rows are put in order; 0 for a row with no time at all. */
-static inline uint64_t hp_gpu_row_time(const struct hp_gpu_row *row)
-{
-    return row->kind == HP_GPU_LOST ? 0 : row->flags & HP_GPU_UNTIMED ? row->launched : row->begin;
-}
-
 #endif

@@ -51,13 +51,14 @@ static struct hp_tick_range find_extent(const struct surveys *all)
                  end = (uint64_t)HP_MAX(rank->end_ns, 0);
         for (size_t j = 0; j < survey->chunks.count; j++) {
             uint64_t ticks = run->activity.gpu_chunks.items[survey->chunks.first + j].end;
-            end = ticks ? HP_MAX(end, hp_run_instant(run, rank, ticks)) : end;
+            end = ticks ? HP_MAX(end, (uint64_t)hp_run_instant(run, rank, ticks)) : end;
         }
         if (only && !only->count)
             continue;
         if (only) {
             begin = hp_run_instant(run, rank, only->items[0].begin);
-            end = HP_MIN(end, hp_run_instant(run, rank, only->items[only->count - 1].end));
+            end =
+                HP_MIN(end, (uint64_t)hp_run_instant(run, rank, only->items[only->count - 1].end));
         }
         extent.begin = HP_MIN(extent.begin, begin);
         extent.end = HP_MAX(extent.end, end);

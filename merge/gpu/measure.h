@@ -8,7 +8,7 @@
 
 struct hp_activity_job {
     struct hp_run *run; /* with its clocks aligned and its GPUs identified */
-    struct hp_merged_file *store;
+    const struct hp_trace *trace;
     struct hp_block_source source;
     const struct hp_rank_costs *costs; /* says which ranks are wanted, and their windows */
     int64_t from_ns, to_ns;            /* the same span, on the run's timeline */

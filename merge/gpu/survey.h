@@ -3,7 +3,7 @@
 #define HP_MERGE_GPU_SURVEY_H
 
 #include "merge/gpu/measure.h"
-#include "merge/gpu/stream.h"
+#include "merge/trace/gpu_cursor.h"
 
 struct hp_rank_survey {
     const struct hp_activity_job *job;

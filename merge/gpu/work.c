@@ -138,10 +138,13 @@ static void take_total(struct adder *adder, const struct hp_total_row *total)
 void hp_survey_work(struct hp_rank_survey *survey)
 {
     struct adder adder = {.survey = survey, .allocations.survey = survey};
-    struct hp_gpu_stream stream;
-    hp_gpu_stream_init(&stream, survey->run, survey->job->store);
-    hp_gpu_stream_add(&stream, survey->rank, survey->chunks);
-    for (struct hp_gpu_event event; hp_gpu_stream_next(&stream, &event);) {
+    struct hp_trace_reader reader;
+    struct hp_gpu_cursor stream;
+    hp_trace_reader_init(&reader, survey->job->trace);
+    hp_gpu_cursor_init(&stream, &reader, HP_WHOLE_RUN);
+    hp_gpu_cursor_add_rank(&stream, survey->rank);
+    while (hp_gpu_next(&stream)) {
+        struct hp_gpu_event event = stream.event;
         if (event.row.kind == HP_GPU_LOST)
             add_lost(&adder, event.row.bytes, event.row.flags);
         else if (event.row.kind == HP_GPU_ALLOCATE || event.row.kind == HP_GPU_FREE)
@@ -151,7 +154,8 @@ void hp_survey_work(struct hp_rank_survey *survey)
     }
     survey->damaged = stream.damaged_chunks > 0;
     survey->partial |= survey->damaged || survey->rank->damaged;
-    hp_gpu_stream_deinit(&stream);
+    hp_gpu_cursor_deinit(&stream);
+    hp_trace_reader_deinit(&reader);
     for (size_t i = 0; i < survey->rank->totals.count; i++) {
         const struct hp_total_row *total =
             &survey->run->totals.items[survey->rank->totals.first + i];

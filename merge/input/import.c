@@ -233,10 +233,9 @@ static bool fetch_gpu_chunk(void *context, uint64_t chunk, struct hp_packed_bloc
     return hp_depot_get_block(import->depot, import->gpu_places.items[chunk], packed);
 }
 
-struct hp_merged_file *hp_import_gpu_chunks(struct hp_import *import)
+struct hp_block_source hp_import_gpu_chunks(struct hp_import *import)
 {
-    return hp_merged_file_borrow(
-        (struct hp_block_source){.fetch = fetch_gpu_chunk, .context = import});
+    return (struct hp_block_source){.fetch = fetch_gpu_chunk, .context = import};
 }
 
 struct hp_block_source hp_import_blocks(struct hp_import *import)

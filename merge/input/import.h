@@ -49,10 +49,9 @@ int hp_import_run(struct hp_import *import, struct hp_location *location,
                   struct hp_progress *progress, struct hp_error *err);
 void hp_import_deinit(struct hp_import *import);
 
-/* For any process, while the import and its staging file exist. The caller closes the second
- * result. */
+/* For any process, while the import and its staging file exist. */
 struct hp_block_source hp_import_blocks(struct hp_import *import);
-struct hp_merged_file *hp_import_gpu_chunks(struct hp_import *import);
+struct hp_block_source hp_import_gpu_chunks(struct hp_import *import);
 
 /* Adds one rank, checking every row. Fails only if the output cannot be written, with errno. */
 int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file);

@@ -2,7 +2,7 @@
 
 #include "merge/gpu/tables.h"
 #include "merge/input/collector_tables.h"
-#include "merge/profile/unseen_mpi.h"
+#include "merge/query/unseen_mpi.h"
 #include "merge/query/profile.h"
 #include "merge/query/window.h"
 #include "merge/run/tables.h"

@@ -2,8 +2,8 @@
 
 #include "merge/counters/counters.h"
 #include "merge/gpu/measure.h"
-#include "merge/gpu/regions.h"
 #include "merge/profile/costs.h"
+#include "merge/trace/regions.h"
 
 static int check_overlap(const struct hp_run *run, const struct hp_selection *selection,
                          struct hp_error *err)
@@ -46,20 +46,24 @@ int hp_window_apply(struct hp_run *run, struct hp_merged_file *store,
 {
     if (check_overlap(run, selection, err) < 0)
         return -1;
-    struct hp_block_source source = hp_merged_file_blocks(store, run);
+    struct hp_trace trace;
+    hp_trace_init(&trace, run, store);
+    struct hp_block_source source = trace.blocks;
+    struct hp_interval interval = {.from_ns = selection->from_ns, .to_ns = selection->to_ns};
     struct hp_tick_ranges *regions = NULL;
-    if (selection->region && !(regions = hp_regions_find(run, source, selection->region, err)))
+    if (selection->region &&
+        !(regions = hp_region_ranges_create(&trace, selection->region, interval, err)))
         return -1;
     struct hp_rank_costs *costs = plan(run, selection);
     for (size_t i = 0; regions && i < run->ranks.count; i++)
         costs[i].window.only = &regions[i];
     hp_costs_compute(run, source, 0, costs, &(struct hp_progress){0});
     hp_costs_store(run, costs);
-    hp_activity_measure(&(struct hp_activity_job){run, store, source, costs, selection->from_ns,
+    hp_activity_measure(&(struct hp_activity_job){run, &trace, source, costs, selection->from_ns,
                                                   selection->to_ns, 0, &(struct hp_progress){0}});
     hp_counters_measure(&(struct hp_counters_job){run, source, costs, selection->from_ns,
                                                   selection->to_ns, 0, &(struct hp_progress){0}});
-    hp_regions_destroy(regions, run->ranks.count);
+    hp_region_ranges_destroy(regions, run->ranks.count);
 
     struct hp_rank_set partial = {0}, damaged = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {

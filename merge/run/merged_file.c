@@ -32,8 +32,7 @@ struct hp_merged_file {
     uint64_t gpu_chunks;
     HP_ARRAY(struct chunked_table *) chunked;
     const struct hp_run *run;
-    struct hp_block_source borrowed; /* if it has no file */
-    pthread_mutex_t lock;            /* around HDF5, while workers fetch blocks */
+    pthread_mutex_t lock; /* around HDF5, while workers fetch blocks */
 };
 
 /* See hp_merged_file_substitute. These stay open until the process ends. */
@@ -75,7 +74,7 @@ int hp_merged_file_close(struct hp_merged_file *merged)
 {
     if (!merged)
         return 0;
-    herr_t status = merged->borrowed.fetch ? 0 : H5Fclose(merged->file);
+    herr_t status = H5Fclose(merged->file);
     for (size_t i = 0; i < merged->chunked.count; i++)
         free(merged->chunked.items[i]);
     free(merged->chunked.items);
@@ -300,27 +299,6 @@ static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *p
     /* A thread-safe HDF5 keeps this setting for each thread. */
     H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
     bool read = hp_h5_fetch_block(merged->tables, block, &merged->run->blocks.items[block], packed);
-    pthread_mutex_unlock(&merged->lock);
-    return read;
-}
-
-struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks)
-{
-    struct hp_merged_file *merged = hp_alloc(1, sizeof *merged);
-    merged->borrowed = gpu_chunks;
-    return merged;
-}
-
-bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *merged, uint64_t number,
-                                    struct hp_packed_block *packed)
-{
-    if (merged->borrowed.fetch)
-        return merged->borrowed.fetch(merged->borrowed.context, number, packed);
-    pthread_mutex_lock(&merged->lock);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
-    if (!merged->gpu_events)
-        merged->gpu_events = hp_h5_open_table(merged->file, &hp_gpu_schema, &(uint64_t){0});
-    bool read = hp_h5_fetch_gpu_chunk(merged->gpu_events, number, packed);
     pthread_mutex_unlock(&merged->lock);
     return read;
 }

@@ -54,14 +54,6 @@ struct hp_block_source hp_merged_file_blocks(struct hp_merged_file *merged,
 struct hp_block_source hp_merged_file_chunks(struct hp_merged_file *merged,
                                              const struct hp_schema *schema, size_t *chunk_rows);
 
-/* An object without a file, for use during the merge: it serves only the next function, and takes
- * the chunks from `gpu_chunks`. */
-struct hp_merged_file *hp_merged_file_borrow(struct hp_block_source gpu_chunks);
-
-/* Reads a chunk of `gpu_events`. For any thread. */
-bool hp_merged_file_fetch_gpu_chunk(struct hp_merged_file *merged, uint64_t number,
-                                    struct hp_packed_block *packed);
-
 /* -1 if what was written could not be flushed. Accepts NULL. */
 int hp_merged_file_close(struct hp_merged_file *merged);
 

@@ -11,6 +11,7 @@
 #include "merge/run/counter_rows.h"
 #include "merge/run/gpu_rows.h"
 #include "merge/run/indexed_rows.h"
+#include "merge/run/long_lived_rows.h"
 #include "merge/run/profile_rows.h"
 #include "merge/run/selection.h"
 #include "merge/run/wait_rows.h"
@@ -229,6 +230,8 @@ struct hp_run {
     HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
     HP_ARRAY(struct hp_classifier_state_row) classifier_states; /* one for each block */
+    HP_ARRAY(struct hp_region_row) long_regions;
+    HP_ARRAY(struct hp_allocation_row) long_allocations;
 
     struct hp_code_tables code;
     struct hp_activity activity;

@@ -77,6 +77,10 @@ static const struct hp_run_table own_tables[] = {
      .since_version = 2},
     {TABLE("classifier_states", classifier_states, hp_classifier_state_row_fields),
      .for_events = true, .since_version = 2},
+    {TABLE("long_regions", long_regions, hp_region_row_fields), .for_events = true,
+     .since_version = 2},
+    {TABLE("long_allocations", long_allocations, hp_allocation_row_fields), .for_events = true,
+     .since_version = 2},
 };
 
 const size_t hp_run_table_count = HP_COUNT_OF(own_tables) + HP_SIDE_COUNT;

@@ -1,56 +1,66 @@
-/* One thread's events, from its blocks. */
-#include "merge/gpu/stream.h"
-#include "merge/trace/events.h"
+#include "merge/trace/cursor.h"
 
 #include <stdlib.h>
 
-static int64_t time_of(struct hp_event_cursor *cursor, uint64_t ticks)
+size_t hp_thread_seek(const struct hp_rank_trace *rank, const struct hp_thread_trace *thread,
+                      int64_t ns)
 {
-    int64_t monotonic =
-        hp_clock_cursor_at(&cursor->rank_clock, (int64_t)HP_MIN(ticks, (uint64_t)HP_TIME_LIMIT));
-    int64_t ns = hp_clock_cursor_at(&cursor->host_clock, monotonic);
-    return HP_MAX(ns, 0);
-}
-
-/* Skips the blocks that end before the span. */
-static void seek(struct hp_event_cursor *cursor)
-{
-    const struct hp_block_row *rows = cursor->events->run->blocks.items;
-    const uint64_t *first = cursor->next_block, *high = cursor->end_block;
-    while (cursor->next_block < high) {
-        const uint64_t *middle = cursor->next_block + (high - cursor->next_block) / 2;
-        if (time_of(cursor, rows[*middle].end) < cursor->events->span.from_ns)
-            cursor->next_block = middle + 1;
+    const struct hp_block_row *blocks = rank->run->blocks.items;
+    size_t low = 0, high = thread->block_count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (hp_run_instant(rank->run, rank->row, blocks[thread->blocks[middle]].end) < ns)
+            low = middle + 1;
         else
             high = middle;
     }
-    if (cursor->next_block > first)
-        cursor->time = rows[cursor->next_block[-1]].end;
-    else if (first < cursor->end_block)
-        cursor->time = HP_MIN(cursor->time, rows[*first].begin);
-    cursor->covered = cursor->time;
+    return low;
 }
 
-void hp_event_cursor_init(struct hp_event_cursor *cursor, const struct hp_rank_events *events,
-                          uint32_t thread)
+static struct hp_run_path_row path_of(const struct hp_rank_trace *rank, uint32_t path)
 {
-    const struct hp_run *run = events->run;
-    const struct hp_rank_row *rank = events->rank;
-    *cursor = (struct hp_event_cursor){
-        .events = events,
-        .thread = thread,
-        .next_block = events->order.numbers + events->order.starts[thread],
-        .end_block = events->order.numbers + events->order.starts[thread + 1],
-        .time = run->threads.items[rank->threads.first + thread].begin,
-        .ended = !hp_thread_counts(run, rank, thread),
-        .rank_clock.curve = hp_run_clock_map(run, rank->knots),
-        .host_clock.curve = hp_run_clock_map(run, run->hosts.items[rank->host].knots)};
-    seek(cursor);
+    return rank->run->paths.items[rank->row->paths.first + path];
+}
+
+const struct hp_unfinished_row *hp_thread_open_call(const struct hp_rank_trace *rank,
+                                                    uint32_t thread)
+{
+    struct hp_row_range calls = rank->row->open_calls;
+    for (size_t i = calls.first; i < calls.first + calls.count; i++) {
+        const struct hp_unfinished_row *call = &rank->run->open_calls.items[i];
+        if (call->thread == thread &&
+            hp_frame_is_call(hp_run_node_kind(rank->run, path_of(rank, call->path).node)))
+            return call;
+    }
+    return NULL;
+}
+
+uint64_t hp_rank_ticks_in(const struct hp_rank_trace *rank, uint64_t ns, uint64_t from, uint64_t to)
+{
+    struct hp_clock_map clock = hp_run_clock_map(rank->run, rank->row->knots);
+    int64_t ticks =
+        hp_time_round((double)ns / hp_clock_map_slope(clock, (int64_t)from, (int64_t)to));
+    return (uint64_t)HP_MAX(ticks, 0);
+}
+
+void hp_event_cursor_init(struct hp_event_cursor *cursor, const struct hp_rank_trace *rank,
+                          uint32_t thread, struct hp_interval interval)
+{
+    *cursor = (struct hp_event_cursor){.rank = rank,
+                                       .thread = hp_thread_trace_of(rank, thread),
+                                       .interval = interval,
+                                       .clock = hp_time_cursor_of(rank->run, rank->row)};
+    cursor->ended = !cursor->thread.counts;
+    cursor->next_block = hp_thread_seek(rank, &cursor->thread, interval.from_ns);
+    cursor->time = cursor->thread.begin;
+    if (cursor->next_block)
+        cursor->time = rank->run->blocks.items[cursor->thread.blocks[cursor->next_block - 1]].end;
+    cursor->covered = cursor->time;
 }
 
 void hp_event_cursor_deinit(struct hp_event_cursor *cursor)
 {
-    hp_block_deinit(&cursor->block);
+    hp_batch_deinit(&cursor->batch);
     free(cursor->ops.items);
     *cursor = (struct hp_event_cursor){.ended = true};
 }
@@ -58,69 +68,47 @@ void hp_event_cursor_deinit(struct hp_event_cursor *cursor)
 /* The signature of the next row, which may be in the next block. NULL at the end and at damage. */
 static const struct hp_signature *peek(struct hp_event_cursor *cursor)
 {
-    const struct hp_rank_events *events = cursor->events;
-    while (cursor->next_event == cursor->block.events.count) {
-        if (cursor->at_damage || cursor->next_block == cursor->end_block)
+    while (cursor->next_row == cursor->batch.count) {
+        if (cursor->at_damage || cursor->next_block == cursor->thread.block_count)
             return NULL;
-        uint64_t number = *cursor->next_block++;
-        cursor->row = &events->run->blocks.items[number];
-        cursor->next_event = cursor->block.events.count = 0;
+        uint64_t number = cursor->thread.blocks[cursor->next_block++];
+        cursor->next_row = 0;
         cursor->covered = cursor->time;
-        cursor->at_damage = cursor->row->begin < cursor->time ||
-                            hp_block_read(events->blocks, events->rank, number, &cursor->block) < 0;
+        cursor->at_damage = !hp_batch_read(&cursor->batch, cursor->rank, number, cursor->time);
     }
-    return &cursor->block.signatures
-                .items[cursor->block.events.items[cursor->next_event].signature];
+    return hp_batch_signature(&cursor->batch, cursor->next_row);
 }
 
-/* These two need a row that has been peeked at. */
-static uint64_t next_begin(const struct hp_event_cursor *cursor)
+/* Moves past a row that has been peeked at, and returns its `length`. */
+static uint32_t pass_row(struct hp_event_cursor *cursor)
 {
-    return HP_MAX(cursor->time, cursor->row->begin) +
-           cursor->block.events.items[cursor->next_event].gap;
+    cursor->time = cursor->batch.ends[cursor->next_row];
+    return cursor->batch.events[cursor->next_row++].length;
 }
 
-static uint32_t step(struct hp_event_cursor *cursor)
+/* The same for a row that may have an operation. */
+static void take_operation(struct hp_event_cursor *cursor, const struct hp_signature *signature)
 {
-    cursor->time = next_begin(cursor);
-    return cursor->block.events.items[cursor->next_event++].length;
-}
-
-static void add_op(struct hp_event_cursor *cursor, const struct hp_signature *signature)
-{
-    if (signature->op == HP_OP_NONE || signature->op == HP_OP_PARTNER)
-        return;
-    const uint64_t *object = hp_map_find(&cursor->events->object_numbers, signature->object);
-    *HP_PUSH(cursor->ops) = (struct hp_event_op){.op = signature->op,
-                                                 .object = object ? (uint32_t)*object : HP_NONE,
-                                                 .peer = signature->peer,
-                                                 .tag = signature->tag,
-                                                 .request = signature->request,
-                                                 .flags = signature->flags,
-                                                 .sent = signature->sent,
-                                                 .received = signature->received};
-}
-
-static struct hp_run_path_row path_of(const struct hp_event_cursor *cursor, uint32_t path)
-{
-    return cursor->events->run->paths.items[cursor->events->rank->paths.first + path];
+    if (signature->op != HP_OP_NONE && signature->op != HP_OP_PARTNER)
+        *HP_PUSH(cursor->ops) = (struct hp_event_op){
+            .op = signature->op,
+            .object = hp_batch_resolved(&cursor->batch, cursor->next_row)->object,
+            .peer = signature->peer,
+            .tag = signature->tag,
+            .request = signature->request,
+            .flags = signature->flags,
+            .sent = signature->sent,
+            .received = signature->received};
+    pass_row(cursor);
 }
 
 static void take_call(struct hp_event_cursor *cursor, const struct hp_signature *signature)
 {
-    struct hp_event *event = &cursor->event;
-    struct hp_run_path_row path = path_of(cursor, signature->path);
-    event->node = path.node;
-    if (path.counted)
-        event->calls = signature->op == HP_OP_POLL ? HP_MAX(signature->request, 1) : 1;
-    uint32_t length = step(cursor);
-    event->begin_ticks = cursor->time;
-    cursor->time = hp_block_call_end(cursor->row, cursor->time, length);
-    add_op(cursor, signature);
-    while ((signature = peek(cursor)) && signature->kind == HP_EVENT_MORE) {
-        add_op(cursor, signature);
-        step(cursor);
-    }
+    if (hp_batch_resolved(&cursor->batch, cursor->next_row)->counted)
+        cursor->event.calls = signature->op == HP_OP_POLL ? HP_MAX(signature->request, 1) : 1;
+    do
+        take_operation(cursor, signature);
+    while ((signature = peek(cursor)) && signature->kind == HP_EVENT_MORE);
 }
 
 /* A long sleep is reported in several rows of the same time. */
@@ -130,12 +118,10 @@ static void take_off_cpu(struct hp_event_cursor *cursor)
     uint64_t earliest = cursor->covered;
     const struct hp_signature *next;
     do
-        event->weight_ns += step(cursor);
+        event->weight_ns += pass_row(cursor);
     while ((next = peek(cursor)) && next->kind == HP_EVENT_OFF_CPU &&
-           next_begin(cursor) == cursor->time);
-    double slope =
-        hp_clock_map_slope(cursor->rank_clock.curve, (int64_t)earliest, (int64_t)cursor->time);
-    uint64_t ticks = (uint64_t)HP_MAX(hp_time_round((double)event->weight_ns / slope), 0);
+           cursor->batch.begins[cursor->next_row] == cursor->time);
+    uint64_t ticks = hp_rank_ticks_in(cursor->rank, event->weight_ns, earliest, cursor->time);
     event->begin_ticks = cursor->time - HP_MIN(ticks, cursor->time - earliest);
 }
 
@@ -143,30 +129,33 @@ static void take_pause(struct hp_event_cursor *cursor, const struct hp_signature
 {
     cursor->event.kind = HP_EVENT_RESUME;
     cursor->event.begin_ticks = cursor->time;
-    step(cursor);
     if (cursor->with_muted) {
-        add_op(cursor, signature);
+        take_operation(cursor, signature);
         return;
     }
-    while (time_of(cursor, cursor->time) < cursor->events->span.to_ns &&
+    do
+        pass_row(cursor);
+    while (hp_time_at(&cursor->clock, cursor->time) < cursor->interval.to_ns &&
            (signature = peek(cursor)) &&
-           (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED))
-        step(cursor);
+           (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED));
 }
 
 /* False if the row makes no event. */
 static bool take_row(struct hp_event_cursor *cursor, const struct hp_signature *signature)
 {
+    const struct hp_resolved_signature *resolved =
+        hp_batch_resolved(&cursor->batch, cursor->next_row);
     struct hp_event *event = &cursor->event;
     event->kind = signature->kind;
+    event->begin_ticks = cursor->batch.begins[cursor->next_row];
     switch (signature->kind) {
     case HP_EVENT_CALL:
+        event->node = resolved->node;
         take_call(cursor, signature);
         break;
     case HP_EVENT_SAMPLE:
-        event->node = path_of(cursor, signature->path).node;
-        event->weight_ns = step(cursor);
-        event->begin_ticks = cursor->time;
+        event->node = resolved->node;
+        event->weight_ns = pass_row(cursor);
         break;
     case HP_EVENT_OFF_CPU:
         take_off_cpu(cursor);
@@ -178,80 +167,77 @@ static bool take_row(struct hp_event_cursor *cursor, const struct hp_signature *
     case HP_EVENT_REGION_BEGIN:
     case HP_EVENT_REGION_END:
     case HP_EVENT_MARK:
-        step(cursor);
-        event->begin_ticks = cursor->time;
+        event->node = resolved->node;
         event->request = signature->request;
-        event->node = hp_run_node_of(cursor->events->run, cursor->events->rank, signature->path,
-                                     HP_FRAME_REGION);
-        return event->node != HP_NONE;
+        pass_row(cursor);
+        return resolved->frame_kind == HP_FRAME_REGION;
     default:
-        step(cursor);
+        pass_row(cursor);
         return false;
     }
     cursor->covered = cursor->time;
     return true;
 }
 
-static bool take_damage(struct hp_event_cursor *cursor)
+static void take_damage(struct hp_event_cursor *cursor)
 {
     cursor->event.kind = HP_EVENT_RESUME;
     cursor->event.damaged = true;
     cursor->event.begin_ticks = cursor->time;
-    cursor->covered = cursor->time = HP_MAX(cursor->time, cursor->row->end);
+    cursor->covered = cursor->time = HP_MAX(cursor->time, cursor->batch.block->end);
     cursor->at_damage = false;
     cursor->damaged_blocks++;
-    return true;
 }
 
 static bool take_open_call(struct hp_event_cursor *cursor)
 {
-    const struct hp_run *run = cursor->events->run;
-    const struct hp_rank_row *rank = cursor->events->rank;
+    const struct hp_unfinished_row *call = hp_thread_open_call(cursor->rank, cursor->thread.number);
     cursor->ended = true;
-    for (size_t i = 0; i < rank->open_calls.count; i++) {
-        const struct hp_unfinished_row *call = &run->open_calls.items[rank->open_calls.first + i];
-        struct hp_run_path_row path = path_of(cursor, call->path);
-        if (call->thread != cursor->thread || !hp_frame_is_call(hp_run_node_kind(run, path.node)))
-            continue;
-        cursor->event = (struct hp_event){.kind = HP_EVENT_CALL,
-                                          .node = path.node,
-                                          .begin_ticks = HP_MAX(call->begin, cursor->time),
-                                          .calls = path.counted != 0,
-                                          .unfinished = true,
-                                          .awaited = call};
-        cursor->time = HP_MAX(rank->state_ticks, cursor->event.begin_ticks);
-        return true;
-    }
-    return false;
+    if (!call)
+        return false;
+    struct hp_run_path_row path = path_of(cursor->rank, call->path);
+    cursor->event = (struct hp_event){.kind = HP_EVENT_CALL,
+                                      .node = path.node,
+                                      .begin_ticks = HP_MAX(call->begin, cursor->time),
+                                      .calls = path.counted != 0,
+                                      .unfinished = true,
+                                      .awaited = call};
+    cursor->time = HP_MAX(cursor->rank->row->state_ticks, cursor->event.begin_ticks);
+    return true;
 }
 
-static bool take(struct hp_event_cursor *cursor)
+/* Fills in `event` but for its operations and its times on the run's timeline. */
+static bool take_event(struct hp_event_cursor *cursor)
 {
     cursor->event = (struct hp_event){.node = HP_NONE};
     cursor->ops.count = 0;
     const struct hp_signature *signature = peek(cursor);
     if (signature)
         return take_row(cursor, signature);
-    return cursor->at_damage ? take_damage(cursor) : take_open_call(cursor);
+    if (!cursor->at_damage)
+        return take_open_call(cursor);
+    take_damage(cursor);
+    return true;
 }
 
 const struct hp_event *hp_event_next(struct hp_event_cursor *cursor)
 {
     struct hp_event *event = &cursor->event;
+    struct hp_interval interval = cursor->interval;
     while (!cursor->ended) {
-        if (!take(cursor))
+        if (!take_event(cursor))
             continue;
-        struct hp_interval span = cursor->events->span;
-        int64_t begin = time_of(cursor, event->begin_ticks), end = time_of(cursor, cursor->time);
-        event->begin_ns = begin;
-        event->end_ns = HP_MAX(end, begin);
+        event->begin_ns = hp_time_at(&cursor->clock, event->begin_ticks);
+        int64_t end_ns = hp_time_at(&cursor->clock, cursor->time);
+        event->end_ns = HP_MAX(end_ns, event->begin_ns);
         event->end_ticks = cursor->time;
         event->ops = cursor->ops.items;
         event->op_count = cursor->ops.count;
-        /* Past the span, a later event may still report time off the CPU that lies within it. */
-        if (end >= span.to_ns && time_of(cursor, cursor->covered) >= span.to_ns)
+        /* Past the interval, a later event may still report time off the CPU that lies within. */
+        if (end_ns >= interval.to_ns &&
+            hp_time_at(&cursor->clock, cursor->covered) >= interval.to_ns)
             cursor->ended = true;
-        if (hp_interval_overlaps(span, event->begin_ns, event->end_ns))
+        if (hp_interval_overlaps(interval, event->begin_ns, event->end_ns))
             return event;
     }
     return NULL;

@@ -2,9 +2,9 @@
  * carry the numbers of `halves` in place of times, and so hand back both ends of each message. */
 #include "merge/trace/messages.h"
 
-#include "merge/gpu/stream.h"
 #include "merge/match/inbox.h"
 #include "merge/profile/costs.h"
+#include "runtime/base/min_heap.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ struct request {
 
 struct party {
     bool chosen, involved;
-    struct hp_rank_events events;
+    struct hp_rank_trace events;
     struct hp_inbox *inbox; /* NULL unless it is involved */
     uint64_t horizon;       /* ticks after which its events are not used */
     int64_t last_ns;
@@ -68,7 +68,7 @@ static uint32_t add_half(struct walk *walk, const struct speaker *speaker,
     uint32_t number = walk->unused.items[--walk->unused.count];
     bool muted = call->kind != HP_EVENT_CALL;
     walk->halves.items[number] =
-        (struct half){.end = {speaker->rank, speaker->cursor.thread, call->node, call->begin_ns,
+        (struct half){.end = {speaker->rank, speaker->cursor.thread.number, call->node, call->begin_ns,
                               call->end_ns, (uint32_t)(op - call->ops)},
                       .bytes = op->op == HP_OP_SEND ? op->sent : op->received,
                       .object = op->object,
@@ -145,7 +145,7 @@ static void enter(struct walk *walk, struct speaker *speaker)
         if (to != HP_NONE && op->object != HP_NONE && op->tag != HP_TAG_ANY) {
             half = add_half(walk, speaker, op);
             uint32_t doubt = may_be_cancelled(party, speaker->call, op) ? op->request : 0;
-            hp_inbox_add_send(walk->parties[to].inbox, envelope_of(op, party->events.rank->rank),
+            hp_inbox_add_send(walk->parties[to].inbox, envelope_of(op, party->events.row->rank),
                               (struct hp_send){half, doubt, false});
         }
         *HP_PUSH(speaker->started) = half;
@@ -208,7 +208,7 @@ static uint32_t post(struct party *party, const struct speaker *speaker,
                      const struct hp_event_op *op)
 {
     struct hp_posting when = {entry_ticks(speaker->call), speaker->call->end_ticks,
-                              speaker->cursor.thread};
+                              speaker->cursor.thread.number};
     return hp_inbox_post(party->inbox, envelope_of(op, op->peer), when);
 }
 
@@ -240,11 +240,10 @@ static void leave(struct walk *walk, const struct speaker *speaker)
         if (op->op == HP_OP_SEND) {
             uint32_t half = speaker->started.items[sends++];
             if (half && may_be_cancelled(party, speaker->call, op))
-                keep_request(
-                    walk, party, op->request,
-                    (struct request){.half = half,
-                                     .to = hp_run_find_rank(walk->run, op->peer),
-                                     .channel = envelope_of(op, party->events.rank->rank)});
+                keep_request(walk, party, op->request,
+                             (struct request){.half = half,
+                                              .to = hp_run_find_rank(walk->run, op->peer),
+                                              .channel = envelope_of(op, party->events.row->rank)});
         } else if (op->op == HP_OP_RECV_POST && op->request && op->object != HP_NONE) {
             keep_request(walk, party, op->request,
                          (struct request){.receive = post(party, speaker, op)});
@@ -350,20 +349,20 @@ static void find_horizons(struct walk *walk, struct hp_block_source source)
     hp_costs_destroy(costs, run->ranks.count);
 }
 
-static void add_party(struct walk *walk, struct hp_block_reader *blocks, struct hp_min_heap *turns,
+static void add_party(struct walk *walk, struct hp_trace_reader *blocks, struct hp_min_heap *turns,
                       uint32_t index)
 {
     const struct hp_run *run = walk->run;
     const struct hp_rank_row *rank = &run->ranks.items[index];
     struct party *party = &walk->parties[index];
-    hp_rank_events_init(&party->events, blocks, rank, HP_WHOLE_RUN);
+    hp_rank_trace_init(&party->events, blocks, index);
     party->inbox = hp_inbox_create((struct hp_inbox_owner){describe, settle, walk, &walk->now});
     for (size_t i = 0; i < rank->pending.count; i++)
         hp_map_at(&party->never_ended, run->pending.items[rank->pending.first + i].begin);
     for (uint32_t thread = 0; thread < rank->threads.count; thread++) {
         struct speaker *speaker = HP_PUSH(walk->speakers);
         *speaker = (struct speaker){.rank = index};
-        hp_event_cursor_init(&speaker->cursor, &party->events, thread);
+        hp_event_cursor_init(&speaker->cursor, &party->events, thread, HP_WHOLE_RUN);
         speaker->cursor.with_muted = true;
         hp_min_heap_push(turns, 2 * hp_run_instant(run, rank, speaker->cursor.time),
                          walk->speakers.count - 1);
@@ -382,7 +381,7 @@ static void deinit(struct walk *walk)
         struct party *party = &walk->parties[i];
         if (party->inbox)
             hp_inbox_destroy(party->inbox);
-        hp_rank_events_deinit(&party->events);
+        hp_rank_trace_deinit(&party->events);
         hp_map_deinit(&party->never_ended);
         hp_map_deinit(&party->request_index);
         free(party->requests.items);
@@ -394,16 +393,16 @@ static void deinit(struct walk *walk)
     free(walk->unused.items);
 }
 
-void hp_messages_walk(const struct hp_events *events, const struct hp_message_query *query)
+void hp_messages_walk(const struct hp_trace *events, const struct hp_message_query *query)
 {
-    const struct hp_run *run = &events->run;
+    const struct hp_run *run = events->run;
     struct walk walk = {.run = run, .query = query};
     walk.parties = hp_alloc(run->ranks.count, sizeof *walk.parties);
     *HP_PUSH(walk.halves) = (struct half){0};
     choose_parties(&walk);
-    find_horizons(&walk, events->source);
-    struct hp_block_reader blocks;
-    hp_block_reader_init(&blocks, run, events->source);
+    find_horizons(&walk, events->blocks);
+    struct hp_trace_reader blocks;
+    hp_trace_reader_init(&blocks, events);
     struct hp_min_heap turns = {0};
     for (uint32_t i = 0; i < run->ranks.count; i++)
         if (walk.parties[i].involved)
@@ -419,5 +418,5 @@ void hp_messages_walk(const struct hp_events *events, const struct hp_message_qu
     }
     deinit(&walk);
     free(turns.items);
-    hp_block_reader_deinit(&blocks);
+    hp_trace_reader_deinit(&blocks);
 }

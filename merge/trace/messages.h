@@ -7,7 +7,7 @@
 #ifndef HP_MERGE_TRACE_MESSAGES_H
 #define HP_MERGE_TRACE_MESSAGES_H
 
-#include "merge/trace/events.h"
+#include "merge/trace/cursor.h"
 
 /* The call that started the send, or that completed the receive. */
 struct hp_message_end {
@@ -35,6 +35,6 @@ struct hp_message_query {
     void *context;
 };
 
-void hp_messages_walk(const struct hp_events *events, const struct hp_message_query *query);
+void hp_messages_walk(const struct hp_trace *events, const struct hp_message_query *query);
 
 #endif

@@ -16,11 +16,12 @@ struct hp_gpu_work {
 struct hp_kernels *hp_kernels_create(const struct hp_plan *plan, uint32_t rank)
 {
     struct hp_row_range chunks = plan->rosters[rank].gpu_chunks;
-    if (!chunks.count || !plan->job->store)
+    if (!chunks.count || !plan->job->trace)
         return NULL;
     struct hp_kernels *kernels = hp_alloc(1, sizeof *kernels);
-    hp_gpu_stream_init(&kernels->stream, plan->run, plan->job->store);
-    hp_gpu_stream_add(&kernels->stream, &plan->run->ranks.items[rank], chunks);
+    hp_trace_reader_init(&kernels->reader, plan->job->trace);
+    hp_gpu_cursor_init(&kernels->cursor, &kernels->reader, HP_WHOLE_RUN);
+    hp_gpu_cursor_add_rank(&kernels->cursor, &plan->run->ranks.items[rank]);
     return kernels;
 }
 
@@ -28,7 +29,8 @@ void hp_kernels_destroy(struct hp_kernels *kernels)
 {
     if (!kernels)
         return;
-    hp_gpu_stream_deinit(&kernels->stream);
+    hp_gpu_cursor_deinit(&kernels->cursor);
+    hp_trace_reader_deinit(&kernels->reader);
     free(kernels->recent.items);
     free(kernels->pieces.items);
     free(kernels);
@@ -45,18 +47,15 @@ static void forget_before(struct hp_kernels *kernels, int64_t time)
 
 static void read_work(struct hp_kernels *kernels, int64_t begin, int64_t end)
 {
-    const struct hp_run *run = kernels->stream.run;
-    struct hp_gpu_event event;
-    while (kernels->read_to < end && hp_gpu_stream_next(&kernels->stream, &event)) {
-        if (!hp_gpu_kind_is_busy(event.row.kind) || !event.begin_ns)
+    const struct hp_gpu_event *event;
+    while (kernels->read_to < end && (event = hp_gpu_next(&kernels->cursor))) {
+        if (!hp_gpu_kind_is_busy(event->row.kind) || !event->is_timed)
             continue;
-        bool is_copy = event.row.kind == HP_GPU_COPY && event.row.launched;
-        struct hp_gpu_work work = {
-            .begin = (int64_t)event.begin_ns,
-            .end = (int64_t)hp_run_instant(run, event.rank, event.row.end),
-            .launched =
-                is_copy ? (int64_t)hp_run_instant(run, event.rank, event.row.launched) : INT64_MIN,
-            .node = event.node};
+        bool is_copy = event->row.kind == HP_GPU_COPY && event->row.launched;
+        struct hp_gpu_work work = {.begin = event->begin_ns,
+                                   .end = event->end_ns,
+                                   .launched = is_copy ? event->launched_ns : INT64_MIN,
+                                   .node = event->node};
         kernels->read_to = work.begin;
         if (work.end > begin)
             *HP_PUSH(kernels->recent) = work;

@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_WAITS_KERNELS_H
 #define HP_MERGE_WAITS_KERNELS_H
 
-#include "merge/gpu/stream.h"
+#include "merge/trace/gpu_cursor.h"
 #include "merge/waits/trace.h"
 
 struct hp_gpu_piece {
@@ -11,7 +11,8 @@ struct hp_gpu_piece {
 };
 
 struct hp_kernels {
-    struct hp_gpu_stream stream;
+    struct hp_trace_reader reader;
+    struct hp_gpu_cursor cursor;
     HP_ARRAY(struct hp_gpu_work) recent;
     int64_t read_to; /* where the latest work that was read begins */
     HP_ARRAY(struct hp_gpu_piece) pieces;

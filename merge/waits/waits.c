@@ -210,7 +210,9 @@ int hp_waits_analyse_span(struct hp_run *run, struct hp_merged_file *store, int6
                           int64_t to_ns, const struct hp_wait_visitor *visitor,
                           struct hp_error *err)
 {
-    struct hp_block_source source = hp_merged_file_blocks(store, run);
+    struct hp_trace trace;
+    hp_trace_init(&trace, run, store);
+    struct hp_block_source source = trace.blocks;
     struct hp_progress quiet = {0};
     struct hp_rank_costs *costs = hp_alloc(run->ranks.count, sizeof *costs);
     for (size_t i = 0; i < run->ranks.count; i++)
@@ -218,7 +220,7 @@ int hp_waits_analyse_span(struct hp_run *run, struct hp_merged_file *store, int6
     hp_costs_compute(run, source, 0, costs, &quiet);
     const char *folder = getenv("TMPDIR");
     struct hp_waits_job job = {.run = run,
-                               .store = store,
+                               .trace = &trace,
                                .source = source,
                                .visitor = visitor,
                                .costs = costs,

@@ -27,7 +27,7 @@ struct hp_wait_visitor {
 
 struct hp_waits_job {
     struct hp_run *run;           /* with its clocks aligned */
-    struct hp_merged_file *store; /* for its GPU events */
+    const struct hp_trace *trace; /* for its GPU events */
     struct hp_block_source source;
     const struct hp_rank_costs *costs; /* of the whole run, for every rank */
     int64_t from_ns, to_ns;            /* only time in between counts */

@@ -3,7 +3,7 @@
 #include "analysis/table/json_emitter.h"
 #include "analysis/text/format.h"
 #include "analysis/viewer/timeline/gather.h"
-#include "merge/trace/gpu.h"
+#include "merge/trace/gpu_cursor.h"
 
 #include <stdlib.h>
 
@@ -26,7 +26,7 @@ static void write_shape(struct hp_json *json, const char *key, const uint32_t *s
     hp_json_text(json, key, hp_phrase_format("%u x %u x %u", sizes[0], sizes[1], sizes[2]).text);
 }
 
-static void write_facts(const struct hp_run *run, const struct hp_gpu_item *item,
+static void write_facts(const struct hp_run *run, const struct hp_gpu_event *item,
                         struct hp_json *json)
 {
     const struct hp_gpu_row *row = &item->row;
@@ -53,7 +53,7 @@ static void write_facts(const struct hp_run *run, const struct hp_gpu_item *item
     hp_json_end_object(json);
 }
 
-static uint32_t facts_of(struct walk *walk, const struct hp_gpu_item *item)
+static uint32_t facts_of(struct walk *walk, const struct hp_gpu_event *item)
 {
     struct hp_gpu_row lasting = item->row;
     lasting.begin = lasting.end = lasting.launched = lasting.bytes = lasting.address = 0;
@@ -70,7 +70,7 @@ static uint32_t facts_of(struct walk *walk, const struct hp_gpu_item *item)
 }
 
 static struct hp_track_key key_of(const struct walk *walk, enum hp_track_kind kind,
-                                  const struct hp_gpu_item *item)
+                                  const struct hp_gpu_event *item)
 {
     struct hp_track_key key = hp_track_key_of(kind, walk->rank, HP_NONE);
     if (item->device != HP_NONE)
@@ -78,7 +78,7 @@ static struct hp_track_key key_of(const struct walk *walk, enum hp_track_kind ki
     return key;
 }
 
-static void take_work(struct walk *walk, const struct hp_gpu_item *item)
+static void take_work(struct walk *walk, const struct hp_gpu_event *item)
 {
     struct hp_track_key key = key_of(walk, HP_TRACK_STREAM, item);
     key.number = item->row.stream;
@@ -98,7 +98,7 @@ static void end_level(struct walk *walk, struct level *level, int64_t until)
     level->since = piece.end;
 }
 
-static struct level *level_of(struct walk *walk, const struct hp_gpu_item *item)
+static struct level *level_of(struct walk *walk, const struct hp_gpu_event *item)
 {
     struct hp_shelf *shelf = &walk->scene->shelf;
     struct hp_track_key key = key_of(walk, HP_TRACK_LEVEL, item);
@@ -115,7 +115,7 @@ static struct level *level_of(struct walk *walk, const struct hp_gpu_item *item)
 }
 
 /* A free counts only if its allocation was recorded. */
-static void take_memory(struct walk *walk, const struct hp_gpu_item *item)
+static void take_memory(struct walk *walk, const struct hp_gpu_event *item)
 {
     uint64_t address = hp_hash_mix(item->row.address, item->row.device);
     const uint64_t *held = hp_map_find(&walk->live, address);
@@ -136,18 +136,21 @@ static uint64_t gather_rank(struct hp_scene *scene, uint32_t index)
 {
     const struct hp_rank_row *rank = &scene->run->ranks.items[index];
     struct walk walk = {.scene = scene, .rank = index};
-    struct hp_gpu_items items;
-    hp_gpu_items_init(&items, scene->events, rank, HP_WHOLE_RUN);
-    for (struct hp_gpu_item item; hp_gpu_items_next(&items, &item);) {
-        if (hp_gpu_kind_is_busy(item.row.kind))
-            take_work(&walk, &item);
-        else if (item.row.kind == HP_GPU_ALLOCATE || item.row.kind == HP_GPU_FREE)
-            take_memory(&walk, &item);
+    struct hp_gpu_cursor cursor;
+    hp_gpu_cursor_init(&cursor, &scene->trace_reader, HP_WHOLE_RUN);
+    hp_gpu_cursor_add_rank(&cursor, rank);
+    for (const struct hp_gpu_event *event; (event = hp_gpu_next(&cursor));) {
+        if (!event->is_timed)
+            continue;
+        if (hp_gpu_kind_is_busy(event->row.kind))
+            take_work(&walk, event);
+        else if (event->row.kind == HP_GPU_ALLOCATE || event->row.kind == HP_GPU_FREE)
+            take_memory(&walk, event);
     }
     for (size_t i = 0; i < walk.levels.count; i++)
         end_level(&walk, &walk.levels.items[i], rank->end_ns);
-    uint64_t untimed = items.untimed;
-    hp_gpu_items_deinit(&items);
+    uint64_t untimed = cursor.untimed;
+    hp_gpu_cursor_deinit(&cursor);
     hp_map_deinit(&walk.facts);
     hp_map_deinit(&walk.live);
     free(walk.levels.items);
@@ -160,7 +163,7 @@ void hp_gather_gpu_work(struct hp_scene *scene, enum hp_gathering how)
     (void)how;
     uint64_t untimed = 0;
     for (uint32_t i = 0; i < scene->run->ranks.count; i++)
-        if (scene->events->gpu_chunks[i].count)
+        if (hp_gpu_chunks_of(scene->run, &scene->run->ranks.items[i]).count)
             untimed += gather_rank(scene, i);
     if (untimed)
         hp_shelf_note(&scene->shelf, hp_phrase_format("Not drawn, being lost or without times: %s.",

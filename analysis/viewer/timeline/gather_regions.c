@@ -21,7 +21,7 @@ static uint32_t depth_of(const struct hp_run *run, uint32_t node)
     return depth;
 }
 
-static void take(void *context, const struct hp_timed_region *region)
+static void take(void *context, const struct hp_region *region)
 {
     const struct walk *walk = context;
     const struct hp_run *run = walk->scene->run;
@@ -44,10 +44,10 @@ void hp_gather_regions(struct hp_scene *scene, enum hp_gathering how)
         const struct hp_rank_row *rank = &scene->run->ranks.items[i];
         if (!hp_rank_has_frames(scene->run, rank, HP_FRAME_REGION))
             continue;
-        struct hp_rank_events events;
-        hp_rank_events_init(&events, &scene->reader, rank, HP_WHOLE_RUN);
-        hp_rank_regions_walk(&events, take, &(struct walk){scene, i});
-        hp_rank_events_deinit(&events);
+        struct hp_rank_trace events;
+        hp_rank_trace_init(&events, &scene->trace_reader, i);
+        hp_regions_visit(&events, HP_WHOLE_RUN, take, &(struct walk){scene, i});
+        hp_rank_trace_deinit(&events);
         hp_shelf_flush(&scene->shelf);
     }
 }

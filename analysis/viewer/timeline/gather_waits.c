@@ -68,7 +68,7 @@ void hp_gather_waits(struct hp_scene *scene, enum hp_gathering how)
     }
     struct hp_error err;
     struct hp_wait_visitor visitor = {take_wait, take_route, &walk};
-    if (hp_waits_analyse_span(scene->run, scene->events->store, 0, INT64_MAX, &visitor, &err) < 0) {
+    if (hp_waits_analyse_span(scene->run, scene->events->file, 0, INT64_MAX, &visitor, &err) < 0) {
         hp_wrap(&err, "Waits and the critical path may be missing");
         hp_shelf_note(&scene->shelf, err.text);
     }

@@ -1,22 +1,9 @@
 #include "analysis/viewer/timeline/scene.h"
 
-#include "merge/timeline/summariser.h"
 #include "merge/timeline/summary.h"
 #include "runtime/format/tables/usage.h"
 
 #include <stdlib.h>
-
-/* A file from an older hprof has none. */
-static void ensure_outlines(struct hp_scene *scene, unsigned threads)
-{
-    struct hp_run *run = scene->run;
-    scene->outline_starts = hp_block_summary_starts(run);
-    if (run->outlines.count == scene->outline_starts[run->blocks.count])
-        return;
-    struct hp_outliner outliner;
-    hp_outliner_begin(&outliner, run, scene->events->source);
-    hp_outliner_finish(&outliner, threads);
-}
 
 static void place_thread(struct hp_scene *scene, const struct hp_rank_row *rank, uint32_t number)
 {
@@ -72,14 +59,16 @@ static void name_threads(struct hp_scene *scene)
 struct hp_scene *hp_scene_open(const char *path, const char *scratch, unsigned threads,
                                struct hp_error *err)
 {
+    (void)threads;
     struct hp_scene *scene = hp_alloc(1, sizeof *scene);
     if (hp_shelf_init(&scene->shelf, scratch, err) < 0 ||
-        !(scene->events = hp_events_open(path, err))) {
+        !(scene->events = hp_trace_open(path, err))) {
         hp_scene_close(scene);
         return NULL;
     }
-    struct hp_run *run = scene->run = &scene->events->run;
-    hp_block_reader_init(&scene->reader, run, scene->events->source);
+    struct hp_run *run = scene->run = scene->events->run;
+    hp_block_reader_init(&scene->reader, run, scene->events->blocks);
+    hp_trace_reader_init(&scene->trace_reader, scene->events);
     scene->block_order = hp_alloc(run->blocks.count, sizeof *scene->block_order);
     scene->threads = hp_alloc(run->threads.count, sizeof *scene->threads);
     for (size_t i = 0; i < run->threads.count; i++)
@@ -87,7 +76,13 @@ struct hp_scene *hp_scene_open(const char *path, const char *scratch, unsigned t
     for (uint32_t i = 0; i < run->ranks.count; i++)
         list_threads(scene, i);
     name_threads(scene);
-    ensure_outlines(scene, threads);
+    scene->outline_starts = hp_block_summary_starts(run);
+    if (run->outlines.count != scene->outline_starts[run->blocks.count]) {
+        hp_fail(err, "%s is damaged in its table outlines; merge the run again with hprof-merge",
+                path);
+        hp_scene_close(scene);
+        return NULL;
+    }
     return scene;
 }
 
@@ -95,10 +90,12 @@ void hp_scene_close(struct hp_scene *scene)
 {
     if (!scene)
         return;
-    if (scene->reader.run)
+    if (scene->reader.run) {
         hp_block_reader_deinit(&scene->reader);
+        hp_trace_reader_deinit(&scene->trace_reader);
+    }
     hp_shelf_deinit(&scene->shelf);
-    hp_events_close(scene->events);
+    hp_trace_close(scene->events);
     free(scene->threads);
     free(scene->block_order);
     free(scene->outline_starts);

@@ -5,7 +5,8 @@
 #define HP_ANALYSIS_VIEWER_TIMELINE_SCENE_H
 
 #include "analysis/viewer/timeline/shelf.h"
-#include "merge/trace/events.h"
+#include "merge/trace/block.h"
+#include "merge/trace/cursor.h"
 
 struct hp_scene_thread {
     uint32_t rank;              /* a row of the run's ranks; HP_NONE if it is not shown */
@@ -15,9 +16,10 @@ struct hp_scene_thread {
 };
 
 struct hp_scene {
-    struct hp_events *events;
+    struct hp_trace *events;
     struct hp_run *run; /* that of `events` */
     struct hp_block_reader reader;
+    struct hp_trace_reader trace_reader;
     struct hp_scene_thread *threads; /* one for each of the run's */
     uint64_t *block_order;           /* by thread and then time */
     uint64_t *outline_starts;        /* by block */

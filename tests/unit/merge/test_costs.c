@@ -5,9 +5,9 @@
 
 #include <stdlib.h>
 
-static int64_t self_of(const struct hp_profile *profile, const char *path)
+static int64_t self_of(const struct hp_query *query, const char *path)
 {
-    return synthetic_cost(profile, 0, path).self_ns;
+    return synthetic_cost(query, 0, path).self_ns;
 }
 
 static void call(struct synthetic_rank *rank, const char *path, int64_t begin, int64_t length)
@@ -40,18 +40,18 @@ static void test_classes_keep_their_own_time(bool cycles)
     call(&rank, "main;" HP_LABEL_CLOCK_SYNC, SECOND - 20 * US, 20 * US);
     synthetic_end(&rank, SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(self_of(profile, "main;long"), 600 * MS);
-    CHECK_EQUAL(self_of(profile, "main;short"), 9999 * 20 * US / 3);
-    CHECK_EQUAL(self_of(profile, "main;other"), 9999 * 40 * US / 3);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "main;other").samples, 2);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "main;MPI_A").calls, 10000);
-    CHECK_EQUAL(self_of(profile, "main;" HP_LABEL_CLOCK_SYNC), 20 * US);
-    CHECK_EQUAL(profile->ranks[0].mpi_ns, 200 * MS);
-    CHECK_EQUAL(profile->ranks[0].wall_ns, SECOND);
-    CHECK_EQUAL(profile->ranks[0].last_node, synthetic_cost(profile, 0, "main;MPI_B").node);
-    CHECK(profile->complete && !profile->note_count);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(self_of(query, "main;long"), 600 * MS);
+    CHECK_EQUAL(self_of(query, "main;short"), 9999 * 20 * US / 3);
+    CHECK_EQUAL(self_of(query, "main;other"), 9999 * 40 * US / 3);
+    CHECK_EQUAL(synthetic_cost(query, 0, "main;other").samples, 2);
+    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_A").calls, 10000);
+    CHECK_EQUAL(self_of(query, "main;" HP_LABEL_CLOCK_SYNC), 20 * US);
+    CHECK_EQUAL(query->run.ranks.items[0].mpi_ns, 200 * MS);
+    CHECK_EQUAL(query->run.ranks.items[0].wall_ns, SECOND);
+    CHECK_EQUAL(query->run.ranks.items[0].last_node, synthetic_cost(query, 0, "main;MPI_B").node);
+    CHECK(hp_summary(query)->complete && !query->run.notes.count);
+    hp_query_destroy(query);
 }
 
 static void test_small_classes_pool_and_threads_count_by_role(void)
@@ -70,17 +70,17 @@ static void test_small_classes_pool_and_threads_count_by_role(void)
     sample(&rank, child, "child", SECOND, MS);
     synthetic_end(&rank, 16 * MS);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(self_of(profile, "main;a"), 3 * MS);
-    CHECK_EQUAL(self_of(profile, "main;b"), 6 * MS);
-    CHECK_EQUAL(self_of(profile, HP_LABEL_OFF_CPU), 5 * MS);
-    CHECK_EQUAL(self_of(profile, HP_LABEL_UNSAMPLED), 2 * MS);
-    CHECK_EQUAL(self_of(profile, "child"), 0);
-    CHECK_EQUAL(profile->ranks[0].threads, 2);
-    CHECK_EQUAL(profile->ranks[0].compute_ns, 11 * MS);
-    CHECK_EQUAL(profile->wall_ns, 16 * MS);
-    CHECK(synthetic_has_note(profile, "used 1.00 s of CPU time"));
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(self_of(query, "main;a"), 3 * MS);
+    CHECK_EQUAL(self_of(query, "main;b"), 6 * MS);
+    CHECK_EQUAL(self_of(query, HP_LABEL_OFF_CPU), 5 * MS);
+    CHECK_EQUAL(self_of(query, HP_LABEL_UNSAMPLED), 2 * MS);
+    CHECK_EQUAL(self_of(query, "child"), 0);
+    CHECK_EQUAL(query->run.ranks.items[0].thread_count, 2);
+    CHECK_EQUAL(query->run.ranks.items[0].compute_ns, 11 * MS);
+    CHECK_EQUAL(query->wall_ns, 16 * MS);
+    CHECK(synthetic_has_note(query, "used 1.00 s of CPU time"));
+    hp_query_destroy(query);
 }
 
 static void test_a_script_yields_to_its_program(void)
@@ -96,16 +96,16 @@ static void test_a_script_yields_to_its_program(void)
     synthetic_event(&rank, 0, HP_EVENT_OFF_CPU, HP_NONE, 4 * SECOND, 4 * SECOND - MS);
     synthetic_end(&rank, 4 * SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(profile->ranks[0].wall_ns, 2 * SECOND);
-    CHECK_EQUAL(profile->ranks[0].off_cpu_ns, SECOND);
-    CHECK_EQUAL(profile->ranks[0].compute_ns, SECOND + MS);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(query->run.ranks.items[0].wall_ns, 2 * SECOND);
+    CHECK_EQUAL(query->run.ranks.items[0].off_cpu_ns, SECOND);
+    CHECK_EQUAL(query->run.ranks.items[0].compute_ns, SECOND + MS);
+    hp_query_destroy(query);
 
-    profile = synthetic_load(folder, 1500 * MS, 2250 * MS);
-    CHECK_EQUAL(self_of(profile, "work"), 500 * MS);
-    CHECK_EQUAL(self_of(profile, HP_LABEL_OFF_CPU), 250 * MS);
-    hp_profile_destroy(profile);
+    query = synthetic_load(folder, 1500 * MS, 2250 * MS);
+    CHECK_EQUAL(self_of(query, "work"), 500 * MS);
+    CHECK_EQUAL(self_of(query, HP_LABEL_OFF_CPU), 250 * MS);
+    hp_query_destroy(query);
 }
 
 static void test_polls_long_calls_and_pauses(void)
@@ -120,12 +120,12 @@ static void test_polls_long_calls_and_pauses(void)
     synthetic_event(&rank, 0, HP_EVENT_RESUME, HP_NONE, 30 * SECOND, 0);
     synthetic_end(&rank, 40 * SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "MPI_Test").calls, 500);
-    CHECK_EQUAL(self_of(profile, "MPI_Recv"), 20 * SECOND);
-    CHECK_EQUAL(self_of(profile, HP_LABEL_UNSAMPLED), 10 * SECOND);
-    CHECK_EQUAL(profile->ranks[0].wall_ns, 31 * SECOND);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    CHECK_EQUAL(synthetic_cost(query, 0, "MPI_Test").calls, 500);
+    CHECK_EQUAL(self_of(query, "MPI_Recv"), 20 * SECOND);
+    CHECK_EQUAL(self_of(query, HP_LABEL_UNSAMPLED), 10 * SECOND);
+    CHECK_EQUAL(query->run.ranks.items[0].wall_ns, 31 * SECOND);
+    hp_query_destroy(query);
 }
 
 static void test_totals_and_an_open_call(void)
@@ -161,26 +161,31 @@ static void test_totals_and_an_open_call(void)
     rank.snapshot.state.ending = HP_ENDING_KILLED;
     synthetic_end(&rank, 10 * SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 0);
-    const struct hp_rank *own = &profile->ranks[0];
-    CHECK_EQUAL(synthetic_cost(profile, 0, "main;MPI_Send").calls, 71);
-    CHECK_EQUAL(synthetic_traffic(profile).bytes, 8024);
-    CHECK_EQUAL(self_of(profile, "main;work"), 4 * SECOND);
-    CHECK_EQUAL(self_of(profile, "main;MPI_Recv"), 2 * SECOND);
+    struct hp_query *query = synthetic_merge(folder, 0);
+    const struct hp_rank_row *own = &query->run.ranks.items[0];
+    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_Send").calls, 71);
+    CHECK_EQUAL(synthetic_traffic(query).bytes, 8024);
+    CHECK_EQUAL(self_of(query, "main;work"), 4 * SECOND);
+    CHECK_EQUAL(self_of(query, "main;MPI_Recv"), 2 * SECOND);
     CHECK_EQUAL(own->wall_ns, 10 * SECOND);
-    CHECK_EQUAL(own->last_node, synthetic_cost(profile, 0, "main;MPI_Recv").node);
-    CHECK(own->open_call_count == 1 && own->open_calls->peer == 1 && own->open_calls->tag == 7);
-    CHECK_EQUAL(own->open_calls->duration_ns, 2 * SECOND);
-    CHECK(own->object_cost_count == 1 && own->object_costs->calls == 72);
-    CHECK_TEXT(profile->objects[own->object_costs->object].name, "MPI_COMM_WORLD");
-    CHECK(own->size_count == 1 && own->sizes->bin == 11 && own->sizes->count == 1);
-    CHECK(synthetic_has_note(profile, "only totals were kept from 1.000 s") && !profile->complete);
-    hp_profile_destroy(profile);
+    CHECK_EQUAL(own->last_node, synthetic_cost(query, 0, "main;MPI_Recv").node);
+    CHECK(own->open_calls.count == 1 && hp_open_calls_of(query, own)->peer == 1 &&
+          hp_open_calls_of(query, own)->tag == 7);
+    CHECK_EQUAL(hp_open_calls_of(query, own)->duration_ns, 2 * SECOND);
+    CHECK(own->object_costs.count == 1 && hp_object_costs_of(query, own)->calls == 72);
+    CHECK_TEXT(
+        hp_query_text(query, query->run.objects.items[hp_object_costs_of(query, own)->object].name),
+        "MPI_COMM_WORLD");
+    CHECK(own->sizes.count == 1 && hp_sizes_of(query, own)->bin == 11 &&
+          hp_sizes_of(query, own)->count == 1);
+    CHECK(synthetic_has_note(query, "only totals were kept from 1.000 s") &&
+          !hp_summary(query)->complete);
+    hp_query_destroy(query);
 
-    profile = synthetic_load(folder, 0, 5 * SECOND);
-    CHECK_EQUAL(synthetic_cost(profile, 0, "main;MPI_Send").calls, 1);
-    CHECK(synthetic_has_note(profile, "totals cannot be cut"));
-    hp_profile_destroy(profile);
+    query = synthetic_load(folder, 0, 5 * SECOND);
+    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_Send").calls, 1);
+    CHECK(synthetic_has_note(query, "totals cannot be cut"));
+    hp_query_destroy(query);
 }
 
 /* Whatever the cuts, the pieces add up to the whole and each piece to its length. */
@@ -216,14 +221,14 @@ static void test_windows_add_up(uint64_t seed)
     for (int64_t from = 0, to; from < at; from = to, pieces++) {
         to = from + 1 + (int64_t)random_below(at / 3);
         to = HP_MIN(to, at);
-        struct hp_profile *profile = synthetic_load(folder, from, to);
-        const struct hp_rank *own = &profile->ranks[0];
-        CHECK(llabs(own->wall_ns - (to - from)) <= 1 && profile->wall_ns == to - from);
+        struct hp_query *query = synthetic_load(folder, from, to);
+        const struct hp_rank_row *own = &query->run.ranks.items[0];
+        CHECK(llabs(own->wall_ns - (to - from)) <= 1 && query->wall_ns == to - from);
         CHECK(llabs(own->compute_ns + own->mpi_ns + own->off_cpu_ns - own->wall_ns) <= 2);
-        calls -= (int64_t)synthetic_cost(profile, 0, "MPI_A").calls;
+        calls -= (int64_t)synthetic_cost(query, 0, "MPI_A").calls;
         call_ns -= own->mpi_ns;
         idle_ns -= own->off_cpu_ns;
-        hp_profile_destroy(profile);
+        hp_query_destroy(query);
     }
     CHECK(calls == 0 && llabs(call_ns) <= pieces && llabs(idle_ns) <= pieces);
 }

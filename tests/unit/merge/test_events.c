@@ -27,14 +27,14 @@ static void begin(int size)
     }
 }
 
-static struct hp_events *end(int size, int64_t ns)
+static struct hp_trace *end(int size, int64_t ns)
 {
     for (int i = 0; i < size; i++)
         synthetic_end(&ranks[i], ns);
-    struct hp_profile *profile = synthetic_merge(folder, 1);
-    struct hp_events *events = hp_events_open(profile->path, &(struct hp_error){{0}});
+    struct hp_query *query = synthetic_merge(folder, 1);
+    struct hp_trace *events = hp_trace_open(query->path, &(struct hp_error){{0}});
     CHECK(events);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
     return events;
 }
 
@@ -81,15 +81,15 @@ struct digest {
     uint64_t hash, events, receives;
 };
 
-static struct digest read_span(const struct hp_events *events, struct hp_interval span,
+static struct digest read_span(const struct hp_trace *events, struct hp_interval span,
                                struct hp_interval wanted)
 {
-    struct hp_block_reader blocks;
-    struct hp_rank_events rank;
+    struct hp_trace_reader blocks;
+    struct hp_rank_trace rank;
     struct hp_event_cursor cursor;
-    hp_block_reader_init(&blocks, &events->run, events->source);
-    hp_rank_events_init(&rank, &blocks, events->run.ranks.items, span);
-    hp_event_cursor_init(&cursor, &rank, 0);
+    hp_trace_reader_init(&blocks, events);
+    hp_rank_trace_init(&rank, &blocks, 0);
+    hp_event_cursor_init(&cursor, &rank, 0, span);
     struct digest digest = {0};
     for (const struct hp_event *event; (event = hp_event_next(&cursor));) {
         CHECK(hp_interval_overlaps(span, event->begin_ns, event->end_ns));
@@ -106,8 +106,8 @@ static struct digest read_span(const struct hp_events *events, struct hp_interva
             digest.receives += event->ops[i].op == HP_OP_RECV;
     }
     hp_event_cursor_deinit(&cursor);
-    hp_rank_events_deinit(&rank);
-    hp_block_reader_deinit(&blocks);
+    hp_rank_trace_deinit(&rank);
+    hp_trace_reader_deinit(&blocks);
     return digest;
 }
 
@@ -130,7 +130,7 @@ static bool count_message(void *context, const struct hp_matched_message *messag
     return true;
 }
 
-static struct tally walk(const struct hp_events *events, const struct hp_rank_set *chosen,
+static struct tally walk(const struct hp_trace *events, const struct hp_rank_set *chosen,
                          struct hp_interval span, struct tally tally)
 {
     hp_messages_walk(events,
@@ -145,7 +145,7 @@ static void test_spans_are_parts_of_the_whole(void)
     size_t messages = 0;
     for (int64_t step = 0; step < STEPS; step++)
         messages += add_step(step * STEP_US);
-    struct hp_events *events = end(RANKS, SECOND);
+    struct hp_trace *events = end(RANKS, SECOND);
     struct tally all = {.wanted = HP_WHOLE_RUN};
     CHECK_EQUAL(walk(events, NULL, HP_WHOLE_RUN, all).count, messages);
     struct digest whole = read_span(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
@@ -164,7 +164,7 @@ static void test_spans_are_parts_of_the_whole(void)
                     walk(events, NULL, HP_WHOLE_RUN, part).count);
     }
     hp_rank_set_deinit(&first);
-    hp_events_close(events);
+    hp_trace_close(events);
 }
 
 /* Of the four sends, only the third has a partner that is known. */
@@ -181,12 +181,12 @@ static void test_cancelled_muted_and_lost(void)
     const int receives_us[] = {20, 30, 55, 80};
     for (size_t i = 0; i < HP_COUNT_OF(receives_us); i++)
         add(1, receives_us[i], HP_EVENT_CALL, HP_OP_RECV, 0, 0, 0, 0);
-    struct hp_events *events = end(2, MS);
+    struct hp_trace *events = end(2, MS);
     struct tally tally = walk(events, NULL, HP_WHOLE_RUN, (struct tally){.wanted = HP_WHOLE_RUN});
     CHECK_EQUAL(tally.count, 1);
     CHECK_EQUAL(tally.last.bytes, 10);
     CHECK_EQUAL(tally.last.receive.begin_ns, 30 * US);
-    hp_events_close(events);
+    hp_trace_close(events);
 }
 
 int main(void)

@@ -230,7 +230,7 @@ static int64_t region(const char *name, const char *column)
 static void test_regions(void)
 {
     const char *folder = make_region_run();
-    const struct hp_profile *profile = synthetic_study(folder, NULL)->profile;
+    const struct hp_query *query = synthetic_study(folder, NULL)->query;
     CHECK_EQUAL(region("step", "calls"), 4);
     CHECK_EQUAL(region("step", "total_s"), 20 * MS);
     CHECK_EQUAL(region("step", "min_s"), MS);
@@ -246,19 +246,19 @@ static void test_regions(void)
 
     struct hp_error err;
     struct hp_selection selection = {.to_ns = INT64_MAX, .region = "nope"};
-    CHECK(!hp_profile_load(profile->path, &selection, &err));
+    CHECK(!hp_query_load(query->path, &selection, &err));
     CHECK_SAYS(err.text, "choose among 'step', 'app:inner'");
 
     selection.region = "inner";
-    profile = synthetic_study(folder, &selection)->profile;
-    CHECK_EQUAL(profile->wall_ns, 8 * MS);
-    CHECK_EQUAL(profile->ranks[0].mpi_ns, 2 * MS);
+    query = synthetic_study(folder, &selection)->query;
+    CHECK_EQUAL(query->wall_ns, 8 * MS);
+    CHECK_EQUAL(query->run.ranks.items[0].mpi_ns, 2 * MS);
     CHECK_EQUAL(synthetic_table("mpi")->row_count, 1);
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "total_s").integer, 6 * MS);
     CHECK_EQUAL(cell_at(synthetic_table("timeline"), 0, "compute_s").integer, 6 * MS);
 
     selection.from_ns = 32 * MS;
-    CHECK_EQUAL(synthetic_study(folder, &selection)->profile->wall_ns, 3 * MS);
+    CHECK_EQUAL(synthetic_study(folder, &selection)->query->wall_ns, 3 * MS);
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "calls").integer, 1);
 }
 

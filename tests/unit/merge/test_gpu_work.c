@@ -74,7 +74,7 @@ static void test_kernels_and_calls(void)
     CHECK_EQUAL(synthetic_cell("flat", "sweep", "self_s").integer, 0);
     CHECK_EQUAL(synthetic_cell("callgraph", "main", "gpu_s").integer, 32 * MS);
     CHECK_EQUAL(study->tree->total_ns, 400 * MS);
-    CHECK_EQUAL(study->profile->ranks[0].mpi_ns, 0);
+    CHECK_EQUAL(study->query->run.ranks.items[0].mpi_ns, 0);
     CHECK_EQUAL(synthetic_cell("imbalance", "sweep", "max_s").integer, 21 * MS);
     CHECK_EQUAL(synthetic_cell("imbalance", "sweep", "max_rank").integer, 1);
     CHECK_SAYS(synthetic_text("callgraph"), "20/20 sweep {gpu_s 0.032000} [");
@@ -184,7 +184,7 @@ static void test_copies_and_flawed_records(void)
                   &(struct hp_gpu_row){.kind = HP_GPU_LOST, .bytes = 7, .path = HP_NONE});
     synthetic_end(&rank, 30 * MS);
 
-    const struct hp_profile *profile = synthetic_study(folder, NULL)->profile;
+    const struct hp_query *query = synthetic_study(folder, NULL)->query;
     const struct hp_table *table = synthetic_table("gpu-copies");
     size_t pageable = row_with(table, "memory", "pageable");
     CHECK_EQUAL(cell_at(table, pageable, "calls").integer, 3);
@@ -195,9 +195,9 @@ static void test_copies_and_flawed_records(void)
     CHECK_EQUAL(synthetic_cell("gpu-copies", "[fault]", "faults").integer, 12);
     CHECK_EQUAL(synthetic_cell("gpu-copies", "[fault]", "bytes").integer, HP_UNKNOWN);
     CHECK_EQUAL(cell_at(synthetic_table("gpu-idle"), 0, "busy_s").integer, 12 * MS);
-    CHECK(synthetic_has_note(profile, "7 GPU records were lost"));
-    CHECK(synthetic_has_note(profile, "1 GPU record had no valid times"));
-    CHECK(synthetic_has_note(profile, "1 GPU record began before the launch"));
+    CHECK(synthetic_has_note(query, "7 GPU records were lost"));
+    CHECK(synthetic_has_note(query, "1 GPU record had no valid times"));
+    CHECK(synthetic_has_note(query, "1 GPU record began before the launch"));
     CHECK_SAYS(synthetic_text("summary"), "pageable memory take 8.00 ms in 3 transfers");
     CHECK_SAYS(synthetic_text("summary"), "synchronous take 8.00 ms");
 }

@@ -58,14 +58,14 @@ static struct hp_signature as(enum hp_event_kind kind, struct hp_signature signa
 static void expect(uint64_t messages, uint64_t matched, uint64_t unmatched, uint64_t reversed)
 {
     for (unsigned threads = 1; threads <= 3; threads++) {
-        struct hp_profile *profile = synthetic_merge(folder, threads);
-        struct hp_pair sum = synthetic_traffic(profile);
+        struct hp_query *query = synthetic_merge(folder, threads);
+        struct hp_pair sum = synthetic_traffic(query);
         CHECK_EQUAL(sum.messages, messages);
         CHECK_EQUAL(sum.bytes, messages * BYTES);
         CHECK_EQUAL(sum.matched, matched);
         CHECK_EQUAL(sum.unmatched, unmatched);
         CHECK_EQUAL(sum.reversed, reversed);
-        hp_profile_destroy(profile);
+        hp_query_destroy(query);
     }
 }
 
@@ -101,9 +101,10 @@ static void test_random_exchanges(uint64_t seed)
     }
     end(SECOND);
     expect(messages, messages, 0, 0);
-    struct hp_profile *profile = synthetic_load(folder, 0, INT64_MAX);
-    CHECK(profile->collectives_matched == STEPS && !profile->collectives_unmatched);
-    hp_profile_destroy(profile);
+    struct hp_query *query = synthetic_load(folder, 0, INT64_MAX);
+    CHECK(hp_summary(query)->collectives_matched == STEPS &&
+          !hp_summary(query)->collectives_unmatched);
+    hp_query_destroy(query);
 }
 
 /* The second receive ends before the second send: only the order of posting shows that. */
@@ -199,18 +200,22 @@ static void test_a_hang_names_the_absent(void)
     call(4, 10, op(HP_OP_RECV_POST, 2, 7, 1));
     end(SECOND);
 
-    struct hp_profile *profile = synthetic_merge(folder, 2);
-    const struct hp_unfinished *waits[] = {profile->ranks[0].open_calls, profile->ranks[3].pending};
+    struct hp_query *query = synthetic_merge(folder, 2);
+    const struct hp_unfinished_row *waits[] = {hp_open_calls_of(query, &query->run.ranks.items[0]),
+                                               hp_pending_of(query, &query->run.ranks.items[3])};
     for (size_t i = 0; i < 2; i++) {
-        CHECK(waits[i]->op == HP_OP_COLLECTIVE && waits[i]->absent_row_count == 1);
-        CHECK(waits[i]->absent->first == 4 && waits[i]->absent->count == 1);
+        CHECK(waits[i]->op == HP_OP_COLLECTIVE && waits[i]->absent.count == 1);
+        const struct hp_member_row *absent = &query->run.members.items[waits[i]->absent.first];
+        CHECK(absent->first == 4 && absent->count == 1);
     }
-    const struct hp_unfinished *receive = profile->ranks[4].pending;
-    CHECK(profile->ranks[4].pending_count == 1 && profile->ranks[0].pending_count == 0);
+    const struct hp_unfinished_row *receive = hp_pending_of(query, &query->run.ranks.items[4]);
+    CHECK(query->run.ranks.items[4].pending.count == 1 &&
+          query->run.ranks.items[0].pending.count == 0);
     CHECK(receive->op == HP_OP_RECV_POST && receive->peer == 2 && receive->tag == 7);
     CHECK_EQUAL(receive->begin_ns, 10 * US);
-    CHECK(profile->collectives_matched == 1 && profile->collectives_unmatched == 1);
-    hp_profile_destroy(profile);
+    CHECK(hp_summary(query)->collectives_matched == 1 &&
+          hp_summary(query)->collectives_unmatched == 1);
+    hp_query_destroy(query);
 }
 
 int main(void)

@@ -80,12 +80,12 @@ static void write_rank(const char *folder, int number)
     free(scripts[number].calls.items);
 }
 
-static int64_t cost_of(const struct hp_profile *profile, int rank)
+static int64_t cost_of(const struct hp_query *query, int rank)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < profile->waiting.causes.count; i++)
-        if (rank < 0 || profile->waiting.causes.items[i].rank == rank)
-            sum += profile->waiting.causes.items[i].cost_ns;
+    for (size_t i = 0; i < query->run.waiting.causes.count; i++)
+        if (rank < 0 || query->run.waiting.causes.items[i].rank == rank)
+            sum += query->run.waiting.causes.items[i].cost_ns;
     return sum;
 }
 
@@ -98,21 +98,21 @@ static void check_the_slow_rank_is_named(void (*pattern)(void))
         write_rank(folder, rank);
     free(scripts);
 
-    struct hp_profile *profile = synthetic_merge(folder, 3);
+    struct hp_query *query = synthetic_merge(folder, 3);
     int64_t waited = 0;
-    for (size_t i = 0; i < profile->waiting.waits.count; i++)
-        waited += profile->waiting.waits.items[i].wait_ns;
-    CHECK_EQUAL(cost_of(profile, -1), waited);
-    CHECK(cost_of(profile, SLOW) > waited / 2);
+    for (size_t i = 0; i < query->run.waiting.waits.count; i++)
+        waited += query->run.waiting.waits.items[i].wait_ns;
+    CHECK_EQUAL(cost_of(query, -1), waited);
+    CHECK(cost_of(query, SLOW) > waited / 2);
     struct hp_call_tree tree;
     struct hp_findings findings;
-    hp_call_tree_init(&tree, profile);
+    hp_call_tree_init(&tree, query);
     CHECK(hp_findings_init(&findings, &tree) && findings.list.count);
-    CHECK_TEXT(profile->functions[findings.list.items->function].name, "extra");
+    CHECK_TEXT(hp_function_name(query, findings.list.items->function), "extra");
     CHECK_TEXT(findings.list.items->ranks, "37");
     hp_findings_deinit(&findings);
     hp_call_tree_deinit(&tree);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
 }
 
 /* The master waits a little for each worker, and answers when all have reported. */

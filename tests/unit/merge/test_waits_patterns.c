@@ -323,9 +323,9 @@ static void test_cancelled_sends_and_pauses(void)
     play_call(0, "main;MPI_Recv", 1500, 1510, OP(RECV, .peer = 1));
     play_call(0, "main;MPI_Recv", 1600, 1810, OP(RECV, .peer = 1));
     play_call(1, "main;MPI_Send", 1800, 1810, OP(SEND, .peer = 0));
-    const struct hp_profile *profile = play_end(2000);
+    const struct hp_query *query = play_end(2000);
     CHECK_EQUAL(play_all_waits(-1), 500);
-    CHECK_EQUAL(profile->waiting.scope.items->elapsed_ns, 1000);
+    CHECK_EQUAL(query->run.waiting.scope.items->elapsed_ns, 1000);
     CHECK_EQUAL(play_path(-1, NULL), 1000);
 }
 
@@ -338,10 +338,10 @@ static void test_a_run_that_ends_early_keeps_what_is_known(void)
     play_call(0, "main;MPI_Recv", 900, 990, OP(RECV, .peer = 1));
     play_ranks[1].snapshot.state.ending = HP_ENDING_UNKNOWN;
     play_ranks[1].snapshot.state.closed = 0;
-    const struct hp_profile *profile = play_end(1000);
+    const struct hp_query *query = play_end(1000);
     CHECK_EQUAL(play_all_waits(-1), 400);
-    CHECK_EQUAL(profile->waiting.scope.items->unmeasured, 2);
-    CHECK_EQUAL(profile->waiting.scope.items->elapsed_ns, 510);
+    CHECK_EQUAL(query->run.waiting.scope.items->unmeasured, 2);
+    CHECK_EQUAL(query->run.waiting.scope.items->elapsed_ns, 510);
     CHECK(play_says(play_view("waits"), "The events of 1 rank end early"));
 }
 

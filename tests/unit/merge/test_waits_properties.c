@@ -134,9 +134,9 @@ static int64_t simulate(int rounds)
     return end;
 }
 
-static void check_invariants(const struct hp_profile *profile, int64_t length_ns)
+static void check_invariants(const struct hp_query *query, int64_t length_ns)
 {
-    const struct hp_wait_results *all = &profile->waiting;
+    const struct hp_wait_results *all = &query->run.waiting;
     int64_t waits = 0, costs = 0;
     for (size_t i = 0; i < all->periods.count; i++) {
         waits += all->periods.items[i].wait_ns;
@@ -147,10 +147,12 @@ static void check_invariants(const struct hp_profile *profile, int64_t length_ns
     CHECK_EQUAL(costs, waits);
     CHECK_EQUAL(play_path(-1, NULL), length_ns);
     for (size_t i = 0; i < all->waits.count; i++) {
-        const struct hp_rank *rank = &profile->ranks[all->waits.items[i].rank];
+        const struct hp_rank_row *rank = &query->run.ranks.items[all->waits.items[i].rank];
         int64_t call_ns = 0;
-        for (size_t j = 0; j < rank->cost_count; j++)
-            call_ns += rank->costs[j].node == all->waits.items[i].node ? rank->costs[j].self_ns : 0;
+        for (size_t j = 0; j < rank->costs.count; j++)
+            call_ns += hp_costs_of(query, rank)[j].node == all->waits.items[i].node
+                           ? hp_costs_of(query, rank)[j].self_ns
+                           : 0;
         /* A polling loop's wait includes its sleeps. */
         CHECK(all->waits.items[i].wait_ns <= call_ns + (sim.polls ? rank->off_cpu_ns : 0));
     }
@@ -161,12 +163,12 @@ static void check_invariants(const struct hp_profile *profile, int64_t length_ns
     CHECK(play_view("verdict")->row_count <= 5);
 }
 
-static void check_truth(const struct hp_profile *profile)
+static void check_truth(const struct hp_query *query)
 {
     int64_t ideal = 0;
     for (int r = 0; r < sim.size; r++) {
         CHECK_EQUAL(play_all_waits(r), sim.waited[r]);
-        CHECK_EQUAL(profile->waiting.replays.items[r].useful_ns, sim.useful[r]);
+        CHECK_EQUAL(query->run.waiting.replays.items[r].useful_ns, sim.useful[r]);
         ideal = HP_MAX(ideal, sim.ideal[r]);
     }
     if (!sim.rendezvous) /* the replay knows of a rendezvous only where the run shows one */
@@ -192,8 +194,8 @@ static void check_placed(const struct hp_wait_results *all, int64_t end)
 
 static void check_other_workers_agree(const struct hp_wait_results *one)
 {
-    struct hp_profile *profile = synthetic_merge(play_folder(), 2 + (unsigned)random_below(4));
-    const struct hp_wait_results *many = &profile->waiting;
+    struct hp_query *query = synthetic_merge(play_folder(), 2 + (unsigned)random_below(4));
+    const struct hp_wait_results *many = &query->run.waiting;
     CHECK_SAME(one, many, scope);
     CHECK_SAME(one, many, waits);
     CHECK_SAME(one, many, causes);
@@ -202,7 +204,7 @@ static void check_other_workers_agree(const struct hp_wait_results *one)
     CHECK_SAME(one, many, periods);
     CHECK_SAME(one, many, longest);
     CHECK_SAME(one, many, route);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
 }
 
 int main(void)
@@ -215,12 +217,12 @@ int main(void)
                                 .skew_ns = seed % 5 == 0 ? 200 * US : 0};
         /* The long runs have many more steps than a tape keeps in memory. */
         int64_t end = simulate(seed <= 4 ? 6000 : 150);
-        const struct hp_profile *profile = play_end(end + MS);
-        check_invariants(profile, end);
-        check_placed(&profile->waiting, end);
-        check_other_workers_agree(&profile->waiting);
+        const struct hp_query *query = play_end(end + MS);
+        check_invariants(query, end);
+        check_placed(&query->run.waiting, end);
+        check_other_workers_agree(&query->run.waiting);
         if (!sim.skew_ns && !sim.polls)
-            check_truth(profile);
+            check_truth(query);
         check_invariants(play_span(end / 4, end / 2), end / 2 - end / 4);
     }
     return 0;

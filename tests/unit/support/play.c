@@ -14,7 +14,7 @@ static struct {
     struct hp_map paths[PLAY_RANKS]; /* by the address of their names */
     uint32_t last_path[PLAY_RANKS];
     int64_t last_end[PLAY_RANKS];
-    struct hp_profile *profile;
+    struct hp_query *query;
     struct hp_table table;
 } play;
 
@@ -35,22 +35,22 @@ const char *play_folder(void)
     return play.folder;
 }
 
-const struct hp_profile *play_end(int64_t end_ns)
+const struct hp_query *play_end(int64_t end_ns)
 {
     for (int r = 0; r < play.size; r++)
         synthetic_end(&play_ranks[r], end_ns);
-    hp_profile_destroy(play.profile);
-    return play.profile = synthetic_merge(play.folder, 1);
+    hp_query_destroy(play.query);
+    return play.query = synthetic_merge(play.folder, 1);
 }
 
-const struct hp_profile *play_span(int64_t from_ns, int64_t to_ns)
+const struct hp_query *play_span(int64_t from_ns, int64_t to_ns)
 {
     struct hp_error err;
     struct hp_selection selection = {.from_ns = from_ns, .to_ns = to_ns, .with_waits = true};
-    struct hp_profile *profile = hp_profile_load(play.profile->path, &selection, &err);
-    CHECK(profile);
-    hp_profile_destroy(play.profile);
-    return play.profile = profile;
+    struct hp_query *query = hp_query_load(play.query->path, &selection, &err);
+    CHECK(query);
+    hp_query_destroy(play.query);
+    return play.query = query;
 }
 
 static uint32_t path_of(int rank, const char *names)
@@ -99,7 +99,7 @@ void play_sleep(int rank, int64_t begin_ns, int64_t end_ns)
 
 static bool matches(int32_t rank, uint32_t node, int wanted_rank, const char *wanted_name)
 {
-    const char *name = play.profile->functions[play.profile->nodes[node].function].name;
+    const char *name = hp_node_name(play.query, node);
     return (wanted_rank < 0 || rank == wanted_rank) &&
            (!wanted_name || strcmp(name, wanted_name) == 0);
 }
@@ -107,8 +107,8 @@ static bool matches(int32_t rank, uint32_t node, int wanted_rank, const char *wa
 int64_t play_wait(int rank, const char *call, enum hp_pattern pattern)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.profile->waiting.waits.count; i++) {
-        const struct hp_wait_row *row = &play.profile->waiting.waits.items[i];
+    for (size_t i = 0; i < play.query->run.waiting.waits.count; i++) {
+        const struct hp_wait_row *row = &play.query->run.waiting.waits.items[i];
         sum +=
             row->pattern == pattern && matches(row->rank, row->node, rank, call) ? row->wait_ns : 0;
     }
@@ -126,8 +126,8 @@ int64_t play_all_waits(int rank)
 int64_t play_cost(int rank, const char *function)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.profile->waiting.causes.count; i++) {
-        const struct hp_cause_row *row = &play.profile->waiting.causes.items[i];
+    for (size_t i = 0; i < play.query->run.waiting.causes.count; i++) {
+        const struct hp_cause_row *row = &play.query->run.waiting.causes.items[i];
         sum += matches(row->rank, row->node, rank, function) ? row->cost_ns : 0;
     }
     return sum;
@@ -136,8 +136,8 @@ int64_t play_cost(int rank, const char *function)
 int64_t play_path(int rank, const char *function)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.profile->waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &play.profile->waiting.critical.items[i];
+    for (size_t i = 0; i < play.query->run.waiting.critical.count; i++) {
+        const struct hp_critical_row *row = &play.query->run.waiting.critical.items[i];
         sum += matches(row->rank, row->node, rank, function) ? row->path_ns : 0;
     }
     return sum;
@@ -146,10 +146,10 @@ int64_t play_path(int rank, const char *function)
 const struct hp_table *play_view(const char *view)
 {
     struct hp_call_tree tree;
-    hp_call_tree_init(&tree, play.profile);
+    hp_call_tree_init(&tree, play.query);
     if (play.table.columns)
         hp_table_deinit(&play.table);
-    struct hp_study study = {.profile = play.profile, .tree = &tree};
+    struct hp_study study = {.query = play.query, .tree = &tree};
     hp_view_tabulate(hp_view_find(view), &study, &play.table);
     hp_call_tree_deinit(&tree);
     return &play.table;

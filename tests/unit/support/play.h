@@ -16,10 +16,10 @@ extern uint32_t play_thread; /* that the next events belong to; 0 at first */
 void play_begin(int size, int per_host);
 
 /* Ends each rank at `end_ns`, merges, and returns the profile, which lasts until the next run. */
-const struct hp_profile *play_end(int64_t end_ns);
+const struct hp_query *play_end(int64_t end_ns);
 
 /* Loads the run again, for a span and with its waits. */
-const struct hp_profile *play_span(int64_t from_ns, int64_t to_ns);
+const struct hp_query *play_span(int64_t from_ns, int64_t to_ns);
 const char *play_folder(void);
 
 /* Paths must be string literals. `object` 0 in a signature stands for the world. */

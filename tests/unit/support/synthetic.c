@@ -180,50 +180,50 @@ void synthetic_end(struct synthetic_rank *rank, int64_t ns)
     hp_writer_destroy(rank->writer);
 }
 
-static struct hp_profile *load(struct hp_merge_request request, int64_t from_ns, int64_t to_ns)
+static struct hp_query *load(struct hp_merge_request request, int64_t from_ns, int64_t to_ns)
 {
     struct hp_error err;
     request.command = "test";
     char *path = hp_merge_ensure(&request, &err);
     struct hp_selection selection = {.from_ns = from_ns, .to_ns = to_ns};
-    struct hp_profile *profile = path ? hp_profile_load(path, &selection, &err) : NULL;
-    if (!profile)
+    struct hp_query *query = path ? hp_query_load(path, &selection, &err) : NULL;
+    if (!query)
         check_failed(__FILE__, __LINE__, err.text);
     free(path);
-    return profile;
+    return query;
 }
 
-struct hp_profile *synthetic_merge(const char *folder, unsigned threads)
+struct hp_query *synthetic_merge(const char *folder, unsigned threads)
 {
     return load((struct hp_merge_request){.run = folder, .threads = threads, .force = true}, 0,
                 INT64_MAX);
 }
 
-struct hp_profile *synthetic_load(const char *folder, int64_t from_ns, int64_t to_ns)
+struct hp_query *synthetic_load(const char *folder, int64_t from_ns, int64_t to_ns)
 {
     return load((struct hp_merge_request){.run = folder}, from_ns, to_ns);
 }
 
-static bool has_path(const struct hp_profile *profile, uint32_t node, const char *path)
+static bool has_path(const struct hp_query *query, uint32_t node, const char *path)
 {
     for (size_t end = strlen(path);; end--) {
-        const char *name = profile->functions[profile->nodes[node].function].name;
+        const char *name = hp_node_name(query, node);
         size_t length = strlen(name);
         if (length > end || strncmp(path + end - length, name, length) != 0)
             return false;
         end -= length;
-        node = profile->nodes[node].parent;
+        node = hp_node_parent(query, node);
         if (node == HP_NONE || !end || path[end - 1] != ';')
             return node == HP_NONE && !end;
     }
 }
 
-struct hp_cost synthetic_cost(const struct hp_profile *profile, size_t rank, const char *path)
+struct hp_cost synthetic_cost(const struct hp_query *query, size_t rank, const char *path)
 {
     struct hp_cost sum = {.node = HP_NONE};
-    for (size_t i = 0; i < profile->ranks[rank].cost_count; i++) {
-        const struct hp_cost *cost = &profile->ranks[rank].costs[i];
-        if (has_path(profile, cost->node, path))
+    for (size_t i = 0; i < query->run.ranks.items[rank].costs.count; i++) {
+        const struct hp_cost *cost = &hp_costs_of(query, &query->run.ranks.items[rank])[i];
+        if (has_path(query, cost->node, path))
             sum = (struct hp_cost){cost->node,
                                    sum.self_ns + cost->self_ns,
                                    sum.calls + cost->calls,
@@ -234,23 +234,23 @@ struct hp_cost synthetic_cost(const struct hp_profile *profile, size_t rank, con
     return sum;
 }
 
-struct hp_pair synthetic_traffic(const struct hp_profile *profile)
+struct hp_pair synthetic_traffic(const struct hp_query *query)
 {
     struct hp_pair sum = {0};
-    for (size_t i = 0; i < profile->pair_count; i++) {
-        sum.messages += profile->pairs[i].messages;
-        sum.bytes += profile->pairs[i].bytes;
-        sum.matched += profile->pairs[i].matched;
-        sum.unmatched += profile->pairs[i].unmatched;
-        sum.reversed += profile->pairs[i].reversed;
+    for (size_t i = 0; i < query->run.pairs.count; i++) {
+        sum.messages += query->run.pairs.items[i].messages;
+        sum.bytes += query->run.pairs.items[i].bytes;
+        sum.matched += query->run.pairs.items[i].matched;
+        sum.unmatched += query->run.pairs.items[i].unmatched;
+        sum.reversed += query->run.pairs.items[i].reversed;
     }
     return sum;
 }
 
-bool synthetic_has_note(const struct hp_profile *profile, const char *part)
+bool synthetic_has_note(const struct hp_query *query, const char *part)
 {
-    for (size_t i = 0; i < profile->note_count; i++)
-        if (strstr(profile->notes[i], part))
+    for (size_t i = 0; i < query->run.notes.count; i++)
+        if (strstr(hp_query_note(query, i), part))
             return true;
     return false;
 }

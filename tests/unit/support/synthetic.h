@@ -4,7 +4,7 @@
 #define HP_TESTS_SYNTHETIC_H
 
 #include "merge/merge.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "runtime/format/writer.h"
 
 #define US INT64_C(1000)
@@ -71,15 +71,15 @@ void synthetic_flush(struct synthetic_rank *rank, int64_t ns);
 void synthetic_end(struct synthetic_rank *rank, int64_t ns);
 
 /* Merges the run afresh and loads all of it. 0 threads leaves the choice to the merge. */
-struct hp_profile *synthetic_merge(const char *folder, unsigned threads);
-struct hp_profile *synthetic_load(const char *folder, int64_t from_ns, int64_t to_ns);
+struct hp_query *synthetic_merge(const char *folder, unsigned threads);
+struct hp_query *synthetic_load(const char *folder, int64_t from_ns, int64_t to_ns);
 
 /* The sum over the rank's nodes whose names, joined by ';', are `path`. */
-struct hp_cost synthetic_cost(const struct hp_profile *profile, size_t rank, const char *path);
+struct hp_cost synthetic_cost(const struct hp_query *query, size_t rank, const char *path);
 
 /* The sum over all pairs. */
-struct hp_pair synthetic_traffic(const struct hp_profile *profile);
+struct hp_pair synthetic_traffic(const struct hp_query *query);
 
-bool synthetic_has_note(const struct hp_profile *profile, const char *part);
+bool synthetic_has_note(const struct hp_query *query, const char *part);
 
 #endif

@@ -7,7 +7,7 @@
 #include <string.h>
 
 static struct {
-    struct hp_profile *profile;
+    struct hp_query *query;
     struct hp_call_tree tree;
     struct hp_study study;
     HP_ARRAY(struct hp_table *) tables;
@@ -90,7 +90,7 @@ void synthetic_study_end(void)
     free(current.tables.items);
     free(current.texts.items);
     hp_call_tree_deinit(&current.tree);
-    hp_profile_destroy(current.profile);
+    hp_query_destroy(current.query);
     memset(&current, 0, sizeof current);
 }
 
@@ -101,12 +101,12 @@ const struct hp_study *synthetic_study(const char *folder, const struct hp_selec
     synthetic_study_end();
     char *path =
         hp_merge_ensure(&(struct hp_merge_request){.run = folder, .command = "test"}, &err);
-    current.profile = path ? hp_profile_load(path, selection ? selection : &all, &err) : NULL;
-    if (!current.profile)
+    current.query = path ? hp_query_load(path, selection ? selection : &all, &err) : NULL;
+    if (!current.query)
         check_failed(__FILE__, __LINE__, err.text);
     free(path);
-    hp_call_tree_init(&current.tree, current.profile);
-    current.study = (struct hp_study){.profile = current.profile, .tree = &current.tree};
+    hp_call_tree_init(&current.tree, current.query);
+    current.study = (struct hp_study){.query = current.query, .tree = &current.tree};
     return &current.study;
 }
 

@@ -1,4 +1,4 @@
-#include "merge/profile/unseen_mpi.h"
+#include "merge/query/unseen_mpi.h"
 
 #include "merge/run/run.h"
 #include "runtime/format/mpi_library.h"
@@ -35,48 +35,49 @@ static bool matches(const char *pattern, const char *text)
 
 /* By function, whether it is a public one of MPI. A static MPI has no module of its own, and shows
  * by the lack of any recorded call. With one rank, a serial imitation of MPI looks the same. */
-static bool *find_mpi_functions(const struct hp_profile *profile)
+static bool *find_mpi_functions(const struct hp_query *query)
 {
-    bool may_be_static = profile->world_size > 1;
-    for (size_t f = 0; f < profile->function_count; f++)
-        may_be_static &= profile->functions[f].kind != HP_FRAME_MPI;
-    bool *is_mpi = hp_alloc(profile->function_count, sizeof *is_mpi);
-    for (size_t f = 0; f < profile->function_count; f++) {
-        const struct hp_function *function = &profile->functions[f];
-        is_mpi[f] = function->kind == HP_FRAME_CODE && matches(MPI_FUNCTIONS, function->name) &&
-                    !matches(NOT_WRAPPED, function->name) &&
-                    (may_be_static || hp_is_mpi_library(function->module));
+    bool may_be_static = hp_summary(query)->world_size > 1;
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        may_be_static &= hp_function_kind(query, f) != HP_FRAME_MPI;
+    bool *is_mpi = hp_alloc(query->run.functions.count, sizeof *is_mpi);
+    for (size_t f = 0; f < query->run.functions.count; f++) {
+        const struct hp_function_row *function = &query->run.functions.items[f];
+        is_mpi[f] = function->kind == HP_FRAME_CODE &&
+                    matches(MPI_FUNCTIONS, hp_query_text(query, function->name)) &&
+                    !matches(NOT_WRAPPED, hp_query_text(query, function->name)) &&
+                    (may_be_static || hp_is_mpi_library(hp_query_text(query, function->module)));
     }
     return is_mpi;
 }
 
 /* As in a progress thread, which the program has not called. */
-static bool library_calls_itself(const struct hp_profile *profile, const struct hp_node *node)
+static bool library_calls_itself(const struct hp_query *query, const struct hp_node_row *node)
 {
-    const char *module = profile->functions[node->function].module;
+    const char *module = hp_function_module(query, node->function);
     return node->parent != HP_NONE && hp_is_mpi_library(module) &&
-           strcmp(module, profile->functions[profile->nodes[node->parent].function].module) == 0;
+           strcmp(module, hp_function_module(query, hp_node_function(query, node->parent))) == 0;
 }
 
 /* By node, the outermost node of an MPI function on its path, or HP_NONE. */
-static uint32_t *find_entries(const struct hp_profile *profile)
+static uint32_t *find_entries(const struct hp_query *query)
 {
-    bool *is_mpi = find_mpi_functions(profile);
-    uint32_t *entries = hp_alloc(profile->node_count, sizeof *entries);
-    for (uint32_t n = 0; n < profile->node_count; n++) {
-        const struct hp_node *node = &profile->nodes[n];
+    bool *is_mpi = find_mpi_functions(query);
+    uint32_t *entries = hp_alloc(query->run.nodes.count, sizeof *entries);
+    for (uint32_t n = 0; n < query->run.nodes.count; n++) {
+        const struct hp_node_row *node = &query->run.nodes.items[n];
         entries[n] = node->parent == HP_NONE ? HP_NONE : entries[node->parent];
-        if (entries[n] == HP_NONE && is_mpi[node->function] && !library_calls_itself(profile, node))
+        if (entries[n] == HP_NONE && is_mpi[node->function] && !library_calls_itself(query, node))
             entries[n] = n;
     }
     free(is_mpi);
     return entries;
 }
 
-static void add_time(struct calls *calls, const struct hp_profile *profile,
-                     const struct hp_node *entry, int64_t ns)
+static void add_time(struct calls *calls, const struct hp_query *query,
+                     const struct hp_node_row *entry, int64_t ns)
 {
-    uint32_t caller = entry->parent == HP_NONE ? HP_NONE : profile->nodes[entry->parent].function;
+    uint32_t caller = entry->parent == HP_NONE ? HP_NONE : hp_node_function(query, entry->parent);
     uint64_t *place = hp_map_at(&calls->places, hp_key_of(entry->function, caller));
     if (!*place) {
         *HP_PUSH(calls->list) = (struct call){.function = entry->function, .caller = caller};
@@ -94,16 +95,16 @@ static int by_time(const void *left, const void *right)
                : HP_COMPARE(hp_key_of(a->function, a->caller), hp_key_of(b->function, b->caller));
 }
 
-static char *describe(struct calls *calls, const struct hp_profile *profile)
+static char *describe(struct calls *calls, const struct hp_query *query)
 {
     hp_sort(calls->list.items, calls->list.count, sizeof *calls->list.items, by_time);
     char *names = hp_strdup("");
     for (size_t i = 0; i < HP_MIN(calls->list.count, MAX_NAMED); i++) {
         const struct call *call = &calls->list.items[i];
-        const char *name = profile->functions[call->function].name;
+        const char *name = hp_function_name(query, call->function);
         char *longer = hp_format("%s%s%s from %.100s", names, i ? ", " : "", name + (*name == 'P'),
                                  call->caller == HP_NONE ? HP_LABEL_TRUNCATED
-                                                         : profile->functions[call->caller].name);
+                                                         : hp_function_name(query, call->caller));
         free(names);
         names = longer;
     }
@@ -120,23 +121,23 @@ static char *describe(struct calls *calls, const struct hp_profile *profile)
     return text;
 }
 
-char *hp_unseen_mpi_describe(const struct hp_profile *profile)
+char *hp_unseen_mpi_describe(const struct hp_query *query)
 {
-    if (profile->leaves_out_mpi)
+    if (query->leaves_out_mpi)
         return NULL;
-    uint32_t *entries = find_entries(profile);
+    uint32_t *entries = find_entries(query);
     struct calls calls = {0};
-    for (size_t r = 0; r < profile->rank_count; r++) {
-        const struct hp_rank *rank = &profile->ranks[r];
-        for (size_t i = 0; i < rank->cost_count; i++) {
-            const struct hp_cost *cost = &rank->costs[i];
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[r];
+        for (size_t i = 0; i < rank->costs.count; i++) {
+            const struct hp_cost *cost = &hp_costs_of(query, rank)[i];
             if (!cost->samples || entries[cost->node] == HP_NONE)
                 continue;
-            add_time(&calls, profile, &profile->nodes[entries[cost->node]], cost->self_ns);
+            add_time(&calls, query, &query->run.nodes.items[entries[cost->node]], cost->self_ns);
             hp_rank_set_add(&calls.ranks, rank->rank, rank->rank);
         }
     }
-    char *text = calls.list.count ? describe(&calls, profile) : NULL;
+    char *text = calls.list.count ? describe(&calls, query) : NULL;
     hp_rank_set_deinit(&calls.ranks);
     hp_map_deinit(&calls.places);
     free(calls.list.items);
