@@ -127,8 +127,7 @@ static bool add_row(const struct hp_counter_sums *counts, const struct hp_counte
     return has_marks;
 }
 
-/* Adds the first `limit` rows with their own counts and the rates. `what` heads the first column.
- */
+/* Adds the first `limit` rows, with own counts and rates. `what` heads the first column. */
 static void compose_matrix_rows(const struct hp_counter_sums *counts,
                                 const struct hp_counter_matrix *matrix, const char *what,
                                 size_t limit, struct hp_document *document)

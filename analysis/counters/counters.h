@@ -30,7 +30,8 @@ struct hp_rate {
 
 struct hp_counter_sums {
     const struct hp_call_tree *times;
-    struct hp_counter_sum *counters; /* by the query's rows; some may have no chosen rank */
+    struct hp_counter_sum
+        *counters; /* by row of the run's `counters`; some may have no chosen rank */
     size_t count, measured_count;
     HP_ARRAY(struct hp_rate) rates;
     bool has_totals; /* some rank was in profile mode, where `rough` is unknown */

@@ -64,17 +64,18 @@ static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, again
 static const double CLEAR_DEVIATIONS = 1.5;
 static const double NEGLIGIBLE = 0.02;
 
-/* The waiting that one function caused, and its own time. */
-struct function_costs {
-    struct hp_sums costs, busy; /* by rank */
-    struct hp_sums own_costs;   /* the same without time off the CPU beside it */
-    struct hp_sums sites, callers;
+/* A function that may be a root cause: the waiting that it caused, and its own time. */
+struct candidate {
+    struct hp_sums costs;          /* by rank: the waiting that it caused */
+    struct hp_sums own_costs;      /* the same without time off the CPU beside it */
+    struct hp_sums busy;           /* by rank: its time, less waits */
+    struct hp_sums sites, callers; /* its cost by where others waited, and by its caller */
     int64_t indirect_ns, off_cpu_ns;
     uint64_t samples;
     bool assigned; /* to a root cause */
 };
 
-static void collect_costs(struct function_costs *functions, struct hp_sums *order,
+static void collect_costs(struct candidate *candidates, struct hp_sums *order,
                           const struct hp_query *query, const uint32_t *sites)
 {
     const struct hp_wait_results *all = &query->run.waiting;
@@ -84,22 +85,22 @@ static void collect_costs(struct function_costs *functions, struct hp_sums *orde
         uint32_t function = hp_node_function(query, node);
         if (hp_time_category_of(query, function) == HP_TIME_IN_TRANSFER)
             continue;
-        struct function_costs *known = &functions[function];
+        struct candidate *candidate = &candidates[function];
         hp_sums_add(order, function, row->cost_ns);
-        hp_sums_add(&known->costs, (uint64_t)row->rank, row->cost_ns);
-        hp_sums_add(&known->own_costs, (uint64_t)row->rank,
+        hp_sums_add(&candidate->costs, (uint64_t)row->rank, row->cost_ns);
+        hp_sums_add(&candidate->own_costs, (uint64_t)row->rank,
                     row->beside == HP_NONE ? row->cost_ns : 0);
-        hp_sums_add(&known->sites, sites[row->site], row->cost_ns);
-        hp_sums_add(&known->callers, hp_caller_of_node(query, node), row->cost_ns);
-        known->indirect_ns += row->indirect_ns;
-        known->off_cpu_ns += row->beside == HP_NONE ? 0 : row->cost_ns;
-        known->samples += row->samples;
+        hp_sums_add(&candidate->sites, sites[row->site], row->cost_ns);
+        hp_sums_add(&candidate->callers, hp_caller_of_node(query, node), row->cost_ns);
+        candidate->indirect_ns += row->indirect_ns;
+        candidate->off_cpu_ns += row->beside == HP_NONE ? 0 : row->cost_ns;
+        candidate->samples += row->samples;
     }
     for (size_t i = 0; i < all->critical.count; i++) {
         const struct hp_critical_row *row = &all->critical.items[i];
-        struct function_costs *known = &functions[hp_node_function(query, row->node)];
-        if (known->costs.total)
-            hp_sums_add(&known->busy, (uint64_t)row->rank, row->busy_ns);
+        struct candidate *candidate = &candidates[hp_node_function(query, row->node)];
+        if (candidate->costs.total)
+            hp_sums_add(&candidate->busy, (uint64_t)row->rank, row->busy_ns);
     }
 }
 
@@ -112,67 +113,67 @@ static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *
     return sum;
 }
 
-static double lead_of(const struct function_costs *known, const struct hp_rank_set *late,
+static double lead_of(const struct candidate *candidate, const struct hp_rank_set *late,
                       size_t ranks)
 {
-    double sum = sum_over(&known->busy, late), count = (double)hp_rank_set_size(late);
+    double sum = sum_over(&candidate->busy, late), count = (double)hp_rank_set_size(late);
     if (count == 0 || count >= (double)ranks)
         return 0;
-    return sum / count - ((double)known->busy.total - sum) / ((double)ranks - count);
+    return sum / count - ((double)candidate->busy.total - sum) / ((double)ranks - count);
 }
 
-/* Whether the late ranks' lead exceeds sampling noise, which goes as the root of the samples. */
-static bool leads_clearly(const struct function_costs *known, const struct hp_rank_set *late,
+/* Whether the late ranks' lead exceeds sampling noise, which falls with the root of the samples. */
+static bool leads_clearly(const struct candidate *candidate, const struct hp_rank_set *late,
                           size_t ranks)
 {
-    double mean_ns = sum_over(&known->busy, late) / (double)hp_rank_set_size(late);
-    return lead_of(known, late, ranks) * sqrt((double)known->samples) > CLEAR_DEVIATIONS * mean_ns;
+    double mean_ns = sum_over(&candidate->busy, late) / (double)hp_rank_set_size(late);
+    return lead_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
+           CLEAR_DEVIATIONS * mean_ns;
 }
 
-/* Many ranks cause most of the cost by their number alone, so each must also outweigh two others.
- */
-static bool cause_the_cost(const struct function_costs *known, const struct hp_rank_set *slow,
-                           size_t ranks)
+/* Whether the `slow` ranks caused most of the cost. A large group would do so by its size alone, so
+ * each of its ranks must also cause twice as much as each other rank. */
+static bool explain_the_cost(const struct candidate *candidate, const struct hp_rank_set *slow,
+                             size_t ranks)
 {
-    double cost = sum_over(&known->costs, slow), rest = (double)known->costs.total - cost;
+    double cost = sum_over(&candidate->costs, slow), rest = (double)candidate->costs.total - cost;
     double count = (double)hp_rank_set_size(slow);
     return cost >= MAJORITY * (cost + rest) && cost * ((double)ranks - count) >= 2 * rest * count;
 }
 
 /* A wait is charged to the last rank alone, but all that are nearly as slow need fixing too. So
- * the late ranks are those that the totals single out, if these are the ones who caused the cost.
- */
-static void find_late(struct root_cause *cause, const struct function_costs *known,
+ * the late ranks are those that the totals single out, if they also caused the cost. */
+static void find_late(struct root_cause *cause, const struct candidate *candidate,
                       const struct hp_query *query)
 {
     struct hp_order times = {0};
     for (size_t r = 0; r < query->run.ranks.count; r++)
-        hp_order_add(&times, r, hp_sums_get(&known->busy, (uint64_t)query->run.ranks.items[r].rank),
-                     0);
+        hp_order_add(&times, r,
+                     hp_sums_get(&candidate->busy, (uint64_t)query->run.ranks.items[r].rank), 0);
     struct hp_distribution distribution;
     hp_distribution_init(&distribution, query, &times);
-    if (cause_the_cost(known, &distribution.slow, query->run.ranks.count)) {
+    if (explain_the_cost(candidate, &distribution.slow, query->run.ranks.count)) {
         cause->late = distribution.slow;
         distribution.slow = (struct hp_rank_set){0};
     } else {
-        cause->late = hp_sums_leading_ranks(&known->own_costs);
+        cause->late = hp_sums_leading_ranks(&candidate->own_costs);
     }
-    double own_ns = (double)known->own_costs.total / (double)query->run.ranks.count;
+    double own_ns = (double)candidate->own_costs.total / (double)query->run.ranks.count;
     size_t count = hp_rank_set_size(&cause->late);
     cause->moves = count == query->run.ranks.count ||
                    (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
-    cause->serial =
-        count == 1 && known->busy.total > 0 &&
-        sum_over(&known->busy, &cause->late) >= (1 - NEGLIGIBLE) * (double)known->busy.total;
+    cause->serial = count == 1 && candidate->busy.total > 0 &&
+                    sum_over(&candidate->busy, &cause->late) >=
+                        (1 - NEGLIGIBLE) * (double)candidate->busy.total;
     hp_distribution_deinit(&distribution);
     free(times.items);
 }
 
-static void add_part(struct root_cause *cause, struct function_costs *functions, uint32_t function,
+static void add_part(struct root_cause *cause, struct candidate *candidates, uint32_t function,
                      size_t ranks)
 {
-    struct function_costs *known = &functions[function];
-    double lead_ns = lead_of(known, &cause->late, ranks);
+    struct candidate *candidate = &candidates[function];
+    double lead_ns = lead_of(candidate, &cause->late, ranks);
     if (cause->part_count < FUNCTIONS_PER_CAUSE) {
         cause->parts[cause->part_count].function = function;
         cause->parts[cause->part_count++].lead_ns = lead_ns;
@@ -180,37 +181,38 @@ static void add_part(struct root_cause *cause, struct function_costs *functions,
         cause->further_count++;
         cause->further_lead_ns += lead_ns;
     }
-    cause->cost_ns += known->costs.total;
-    cause->indirect_ns += known->indirect_ns;
-    cause->off_cpu_ns += known->off_cpu_ns;
-    for (size_t i = 0; i < known->sites.list.count; i++)
-        hp_sums_add(&cause->sites, known->sites.list.items[i].index,
-                    known->sites.list.items[i].weight);
-    known->assigned = true;
+    cause->cost_ns += candidate->costs.total;
+    cause->indirect_ns += candidate->indirect_ns;
+    cause->off_cpu_ns += candidate->off_cpu_ns;
+    for (size_t i = 0; i < candidate->sites.list.count; i++)
+        hp_sums_add(&cause->sites, candidate->sites.list.items[i].index,
+                    candidate->sites.list.items[i].weight);
+    candidate->assigned = true;
 }
 
-static struct root_cause build_root_cause(struct function_costs *functions,
+static struct root_cause build_root_cause(struct candidate *candidates,
                                           const struct hp_ranked *order, size_t count,
                                           const struct hp_query *query)
 {
-    const struct function_costs *first = &functions[order->index];
+    const struct candidate *first = &candidates[order->index];
     struct hp_ranked caller = hp_sums_top(&first->callers);
     struct root_cause cause = {.caller = HP_NONE, .samples = first->samples};
     if ((double)caller.weight >= MAJORITY * (double)first->costs.total)
         cause.caller = (uint32_t)caller.index;
     find_late(&cause, first, query);
-    add_part(&cause, functions, (uint32_t)order->index, query->run.ranks.count);
+    add_part(&cause, candidates, (uint32_t)order->index, query->run.ranks.count);
     enum hp_time_category category = hp_time_category_of(query, order->index);
     if (cause.moves || category == HP_TIME_OFF_CPU || category == HP_TIME_IN_OTHER_CALL)
         return cause;
     for (size_t i = 1;
          i < count && (double)order[i].weight >= MIN_FURTHER_COST * (double)order->weight; i++) {
-        const struct function_costs *known = &functions[order[i].index];
-        if (!known->assigned && hp_time_category_of(query, order[i].index) == category &&
-            sum_over(&known->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
-            (category == HP_TIME_IN_CODE ? leads_clearly(known, &cause.late, query->run.ranks.count)
-                                         : lead_of(known, &cause.late, query->run.ranks.count) > 0))
-            add_part(&cause, functions, (uint32_t)order[i].index, query->run.ranks.count);
+        const struct candidate *candidate = &candidates[order[i].index];
+        if (!candidate->assigned && hp_time_category_of(query, order[i].index) == category &&
+            sum_over(&candidate->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
+            (category == HP_TIME_IN_CODE
+                 ? leads_clearly(candidate, &cause.late, query->run.ranks.count)
+                 : lead_of(candidate, &cause.late, query->run.ranks.count) > 0))
+            add_part(&cause, candidates, (uint32_t)order[i].index, query->run.ranks.count);
     }
     return cause;
 }
@@ -220,30 +222,30 @@ static struct root_cause build_root_cause(struct function_costs *functions,
 static void root_causes_init(struct root_causes *causes, const struct hp_query *query,
                              const uint32_t *sites, int64_t min_ns)
 {
-    struct function_costs *functions = hp_alloc(query->run.functions.count, sizeof *functions);
+    struct candidate *candidates = hp_alloc(query->run.functions.count, sizeof *candidates);
     struct hp_sums by_function = {0};
-    collect_costs(functions, &by_function, query, sites);
+    collect_costs(candidates, &by_function, query, sites);
     struct hp_order order = hp_sums_sorted(&by_function);
     *causes = (struct root_causes){0};
     for (size_t i = 0; i < order.count; i++) {
         struct hp_ranked entry = order.items[i];
-        struct function_costs *known = &functions[entry.index];
-        if (!known->assigned && entry.weight >= min_ns) {
+        struct candidate *candidate = &candidates[entry.index];
+        if (!candidate->assigned && entry.weight >= min_ns) {
             struct root_cause cause =
-                build_root_cause(functions, &order.items[i], order.count - i, query);
+                build_root_cause(candidates, &order.items[i], order.count - i, query);
             *HP_PUSH(*causes) = cause;
-        } else if (!known->assigned && !hp_function_is_off_cpu(query, entry.index)) {
+        } else if (!candidate->assigned && !hp_function_is_off_cpu(query, entry.index)) {
             causes->rest_ns += entry.weight;
         }
-        hp_sums_deinit(&known->costs);
-        hp_sums_deinit(&known->own_costs);
-        hp_sums_deinit(&known->busy);
-        hp_sums_deinit(&known->sites);
-        hp_sums_deinit(&known->callers);
+        hp_sums_deinit(&candidate->costs);
+        hp_sums_deinit(&candidate->own_costs);
+        hp_sums_deinit(&candidate->busy);
+        hp_sums_deinit(&candidate->sites);
+        hp_sums_deinit(&candidate->callers);
     }
     hp_sums_deinit(&by_function);
     free(order.items);
-    free(functions);
+    free(candidates);
 }
 
 static void root_causes_deinit(struct root_causes *causes)
@@ -359,7 +361,7 @@ static uint32_t host_at_fault(const struct run_facts *facts, const struct root_c
     HP_FOR_EACH_RANK (rank, query) {
         if (!hp_rank_set_has(&cause->late, rank->rank))
             continue;
-        if (facts->hosts[rank->host].diagnosis != wanted)
+        if (facts->hosts[rank->host].condition != wanted)
             return HP_NONE;
         host = HP_MIN(host, rank->host);
     }
@@ -371,7 +373,7 @@ static void add_host(struct hp_strbuf *buffer, const struct run_facts *facts, ui
     const struct hp_host_diagnosis *diagnosis = &facts->hosts[host];
     hp_strbuf_begin_sentence(buffer, "On host ");
     hp_strbuf_add_owned(buffer, hp_text_fit(hp_hostname(facts->tree->query, host), HP_NAME_WIDTH));
-    if (diagnosis->diagnosis == HP_HOST_OVERSUBSCRIBED)
+    if (diagnosis->condition == HP_HOST_OVERSUBSCRIBED)
         hp_strbuf_add(buffer, ", %s share %s.",
                       hp_format_count(diagnosis->fullest_ranks, "rank").text,
                       hp_format_count(diagnosis->fullest_cores, "core").text);
@@ -425,8 +427,8 @@ static char *describe_cause(const struct run_facts *facts, const struct root_cau
  * program spends some time in transfer, so those need more to be mentioned. */
 static const double MIN_CAUSE = 0.01, MIN_FINDING = 0.03, MIN_BACKGROUND = 0.1;
 static const double MIN_SAVING_NS = 5e6;
-static const double MIN_UNDERSAMPLED =
-    0.25;                               /* of the largest saving, for one with too few samples */
+/* Of the largest saving, for one with too few samples. */
+static const double MIN_UNDERSAMPLED = 0.25;
 static const double MIN_COVERAGE = 0.5; /* of a rank's mean time between Init and Finalize */
 static const double HEALTHY = 0.85;     /* parallel efficiency */
 static const double SHARED_CORES = 0.1; /* off the CPU, of most ranks' time outside MPI */
@@ -477,7 +479,7 @@ static bool are_cores_shared(const struct hp_query *query, const struct hp_host_
     size_t displaced = 0;
     HP_FOR_EACH_RANK (rank, query) {
         displaced +=
-            hosts[rank->host].diagnosis == HP_HOST_OVERSUBSCRIBED ||
+            hosts[rank->host].condition == HP_HOST_OVERSUBSCRIBED ||
             (double)rank->off_cpu_ns > SHARED_CORES * (double)(rank->off_cpu_ns + rank->compute_ns);
     }
     return 2 * displaced > query->run.ranks.count;

@@ -9,8 +9,7 @@
  *
  * For example, ranks 0-2 are in MPI_Allreduce, and rank 3 is in MPI_Recv from rank 1. The edges
  * are 0, 1, 2 -> 3 and 3 -> 1. No edge leaves {1, 3}, so those two are deadlocked. */
-#include "analysis/diagnosis/hangs_view.h"
-
+#include "analysis/diagnosis/sections.h"
 #include "analysis/profile/digraph.h"
 #include "analysis/profile/rank_list.h"
 #include "analysis/profile/sites.h"

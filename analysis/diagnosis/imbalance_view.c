@@ -1,6 +1,5 @@
-#include "analysis/diagnosis/imbalance_view.h"
-
 #include "analysis/counters/counter_views.h"
+#include "analysis/diagnosis/sections.h"
 #include "analysis/gpu/imbalance.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/view.h"

@@ -1,9 +1,6 @@
 #include "analysis/diagnosis/overview.h"
 
-#include "analysis/diagnosis/hangs_view.h"
-#include "analysis/diagnosis/imbalance_view.h"
-#include "analysis/diagnosis/summary_view.h"
-#include "analysis/diagnosis/timeline_view.h"
+#include "analysis/diagnosis/sections.h"
 #include "analysis/gpu/imbalance.h"
 #include "analysis/profile/gprof.h"
 #include "analysis/text/clean.h"

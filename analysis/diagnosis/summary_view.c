@@ -1,7 +1,5 @@
 /* The run as a whole. */
-#include "analysis/diagnosis/summary_view.h"
-
-#include "analysis/diagnosis/verdict_view.h"
+#include "analysis/diagnosis/sections.h"
 #include "analysis/gpu/advice.h"
 #include "analysis/gpu/work.h"
 #include "analysis/profile/call_statistics.h"

@@ -1,5 +1,4 @@
-#include "analysis/diagnosis/timeline_view.h"
-
+#include "analysis/diagnosis/sections.h"
 #include "analysis/gpu/kernel_views.h"
 #include "analysis/text/layout.h"
 

@@ -1,8 +1,7 @@
 /* The verdict: the findings, or where there are no events to analyse, a few sentences on how the
  * ranks' whole-run totals differ. */
-#include "analysis/diagnosis/verdict_view.h"
-
 #include "analysis/diagnosis/findings.h"
+#include "analysis/diagnosis/sections.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/imbalance.h"
 #include "analysis/profile/sites.h"

@@ -48,7 +48,7 @@ char *hp_node_path_text(const struct hp_call_tree *tree, uint32_t node);
 /* The nearest node above a call that is not in one of the system's libraries, else its parent. */
 uint32_t hp_node_own_caller(const struct hp_query *query, uint32_t node);
 
-/* A least or a greatest time as a cell. */
+/* A row's `min_ns` or `max_ns` as a cell: they are negative if unknown. */
 static inline int64_t hp_extreme_cell(int64_t ns)
 {
     return ns < 0 ? HP_UNKNOWN : ns;

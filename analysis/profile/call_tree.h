@@ -1,5 +1,5 @@
-/* The query's costs summed over the chosen ranks: by node, by call path and by function. The
- * query has a node for each source line; a path is all nodes with the same functions above. */
+/* The query's costs summed over the chosen ranks: by node, by call path and by function. The run
+ * has a node for each source line; a path is all nodes with the same functions above. */
 #ifndef HP_ANALYSIS_PROFILE_CALL_TREE_H
 #define HP_ANALYSIS_PROFILE_CALL_TREE_H
 

@@ -65,7 +65,7 @@ static void list_path(struct rank_times *times, uint32_t path)
     }
 }
 
-/* Costs only what that rank ran, not the whole tree, so that a pass over all ranks is linear. */
+/* Visits only the paths that the rank ran, so that a pass over all ranks takes linear time. */
 static void rank_times_load(struct rank_times *times, const struct hp_rank_row *rank)
 {
     const struct hp_call_tree *tree = times->tree;

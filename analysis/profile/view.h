@@ -60,7 +60,7 @@ static inline size_t hp_view_row_limit(const struct hp_view_context *context, si
     return context->top ? context->top : fallback;
 }
 
-/* `part` as a percentage of all recorded time; unknown if there is none. */
+/* `part_ns` as a percentage of all recorded time; unknown if there is none. */
 double hp_view_percent(const struct hp_view_context *context, int64_t part_ns);
 
 #define HP_NOTE_NO_TIME "No time was recorded for these ranks in this span."

@@ -10,11 +10,11 @@ static const double SLOWER = 1.1;       /* than the other hosts */
 static const double EVEN_WITHIN = 1.2;  /* the main functions' most ratio over their least */
 static const double MUCH_OFF_CPU = 0.2; /* of the time outside calls */
 
-const char *hp_host_condition_name(enum hp_host_condition diagnosis)
+const char *hp_host_condition_name(enum hp_host_condition condition)
 {
     static const char *const names[] = {"normal",    "oversubscribed", "off the CPU",
                                         "slow host", "more work",      "slow host or more work"};
-    return names[diagnosis];
+    return names[condition];
 }
 
 static void keep_fullest_binding(struct hp_host_diagnosis *host, size_t ranks, size_t cores)
@@ -79,16 +79,16 @@ static void diagnose(struct hp_host_diagnosis *host, const struct hp_sums *own,
         main_functions++;
     }
     if (host->fullest_ranks > host->fullest_cores)
-        host->diagnosis = HP_HOST_OVERSUBSCRIBED;
+        host->condition = HP_HOST_OVERSUBSCRIBED;
     else if (host->ratio >= SLOWER && main_functions < 2)
-        host->diagnosis = HP_HOST_SLOW_OR_BUSY;
+        host->condition = HP_HOST_SLOW_OR_BUSY;
     else if (host->ratio >= SLOWER)
-        host->diagnosis =
+        host->condition =
             host->least_ratio >= SLOWER && host->most_ratio <= EVEN_WITHIN * host->least_ratio
                 ? HP_HOST_SLOW
                 : HP_HOST_MORE_WORK;
     else if ((double)host->off_cpu_ns > MUCH_OFF_CPU * (double)(host->off_cpu_ns + host->cpu_ns))
-        host->diagnosis = HP_HOST_OFF_CPU;
+        host->condition = HP_HOST_OFF_CPU;
 }
 
 struct hp_host_diagnosis *hp_host_diagnoses_create(const struct hp_query *query)

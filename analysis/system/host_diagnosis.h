@@ -22,13 +22,13 @@ struct hp_host_diagnosis {
     /* Its CPU time per rank over that of the other hosts' ranks: in all code, and the least and
      * most among the main functions. NaN if there is nothing to compare with. */
     double ratio, least_ratio, most_ratio;
-    enum hp_host_condition diagnosis;
+    enum hp_host_condition condition;
 };
 
 /* One for each of the query's hosts. */
 struct hp_host_diagnosis *hp_host_diagnoses_create(const struct hp_query *query);
 void hp_host_diagnoses_destroy(struct hp_host_diagnosis *hosts, const struct hp_query *query);
 
-const char *hp_host_condition_name(enum hp_host_condition diagnosis);
+const char *hp_host_condition_name(enum hp_host_condition condition);
 
 #endif

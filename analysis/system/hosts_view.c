@@ -38,8 +38,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
                      {.integer = host->cores ? (int64_t)host->cores : HP_UNKNOWN},
                      {.integer = host->cpu_ns / count}, {.integer = host->off_cpu_ns / count},
                      {.integer = host->cost_ns}, {.real = host->ratio}, {.real = host->least_ratio},
-                     {.real = host->most_ratio}, {.text = hp_host_condition_name(host->diagnosis)});
-        any_slow |= host->diagnosis == HP_HOST_SLOW || host->diagnosis == HP_HOST_SLOW_OR_BUSY;
+                     {.real = host->most_ratio}, {.text = hp_host_condition_name(host->condition)});
+        any_slow |= host->condition == HP_HOST_SLOW || host->condition == HP_HOST_SLOW_OR_BUSY;
         free(ranks);
     }
     hp_table_note(table, "cpu_s and off_cpu_s are per rank, and outside MPI.");

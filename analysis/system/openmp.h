@@ -9,9 +9,9 @@
 /* Sums over ranks, of the outermost regions. Without any, all is 0. */
 struct hp_parallel_share {
     double wall_ns;
-    double serial_ns; /* NaN if `may_overlap`, or for an interval, which the regions' sums do not
-                         fit */
-    double start_ns;  /* in MPI_Init and MPI_Finalize, and so part of the serial time */
+    /* NaN if `may_overlap`, or for an interval, which the regions' sums do not fit. */
+    double serial_ns;
+    double start_ns; /* in MPI_Init and MPI_Finalize, and so part of the serial time */
     double team_ns, wait_ns, imbalance_ns;
     double parallel_ns;
     bool may_overlap; /* several threads of a rank began regions, at unknown times */

@@ -77,8 +77,8 @@ static void find_spare(const struct host *host, const struct hp_rank_set *taken,
         double known_ns = (double)hp_core_known_ns(&core->sum);
         if (known_ns <= 0 || hp_rank_set_has(taken, core->sum.core))
             continue;
-        bool is_used =
-            (int64_t)query->run.ranks.count < hp_summary(query)->world_size; /* for all we know */
+        /* A rank that is not among the chosen ones may use any core. */
+        bool is_used = (int64_t)query->run.ranks.count < hp_summary(query)->world_size;
         for (size_t i = 0; i < host->threads.count && !is_used; i++)
             is_used = hp_rank_set_has(&host->threads.items[i].cores, core->sum.core);
         if (is_used && (double)core->sum.idle_ns < IDLE_SHARE * known_ns)
@@ -89,8 +89,7 @@ static void find_spare(const struct host *host, const struct hp_rank_set *taken,
     }
 }
 
-/* The busy threads within the cores of `centre`. `spare` is empty unless they oversubscribe them.
- */
+/* The busy threads within the cores of `centre`. `spare` is empty if the cores suffice. */
 static struct core_group group_around(const struct host *host, const struct busy_thread *centre)
 {
     struct core_group group = {.host = host->number,

@@ -66,8 +66,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
 }
 
-/* Returns the number of distinct hosts. `last_group` has, by host, the last group that counted it.
- */
+/* Counts distinct hosts. `last_group` has, by host, the last group that counted it. */
 static size_t count_hosts(const struct hp_query *query, const struct hp_order *members,
                           size_t *last_group, size_t group)
 {

@@ -72,7 +72,7 @@ static const char *blocked_on(const struct hp_query *query, const struct hp_thre
         return hp_query_text(query, calls->top_name);
     if (use->sum.role == HP_THREAD_OPENMP)
         return "<omp idle>";
-    /* What the query does not have as time off the CPU can only be inside MPI. */
+    /* Blocked time that is not recorded as time off the CPU can only be inside MPI. */
     bool is_in_mpi = use->sum.role == HP_THREAD_MAIN && (double)use->rank->mpi_ns >= other_ns / 2 &&
                      (double)use->rank->off_cpu_ns - calls->off_cpu_ns <
                          other_ns / 2 + (double)use->sum.runnable_ns;

@@ -1,5 +1,4 @@
-/* Aligned columns for people. Numbers are never cut; text is shortened until a row fits the page.
- */
+/* Aligned columns for people. Numbers are never cut; text is shortened to fit the page. */
 #include "analysis/table/writer.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/layout.h"
