@@ -1,141 +1,97 @@
 /* Chrome's trace-event JSON, an event to a line. A rank is a process, with its rank as the pid. */
 #include "analysis/export/flame.h"
-#include "analysis/export/lanes.h"
 #include "analysis/export/names.h"
 #include "analysis/export/stream.h"
-#include "analysis/export/tracks.h"
+#include "analysis/export/subtracks.h"
+#include "analysis/export/value_tracks.h"
 #include "analysis/profile/call_tree.h"
-#include "analysis/text/clean.h"
+#include "analysis/table/json_emitter.h"
+#include "analysis/text/format.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 enum {
-    NS_PER_US = 1000,
+    NS_DIGITS_OF_US = 3,
     MAX_OPS_LISTED = 16
 };
 
 struct track {
-    uint64_t pid, tid;
+    int64_t pid, tid;
 };
 
 struct chrome {
     struct hp_export *job;
     const struct hp_run *run;
-    struct hp_text_stream out;
-    char **functions, **objects; /* their names as JSON; NULL until they are needed */
+    struct hp_json json;
+    char **object_names; /* by object; NULL until it is needed */
     const struct hp_rank_trace *rank;
     uint32_t thread;
-    struct hp_launches launches;
+    struct hp_export_launches launches;
     struct track track;
-    char *track_name; /* until the track has an event */
-    uint64_t next_tid, flows;
-    bool has_events, has_args;
+    char *track_name; /* until the track has an event, so that empty tracks are left out */
+    int64_t next_tid, flow_count;
+    bool has_args; /* the open event has begun its "args" */
 };
 
-/* Controls are escaped, so that the file is also safe to print. */
-static char *quote(const char *text)
+static const char *function_name(const struct chrome *chrome, uint32_t function)
 {
-    enum {
-        MAX_GROWTH = sizeof "\\u0000"
-    };
-    char *valid = hp_export_valid_text(text);
-    char *quoted = hp_alloc(strlen(valid) + 1, MAX_GROWTH), *end = stpcpy(quoted, "\"");
-    for (const char *at = valid; *at;) {
-        const char *start = at;
-        uint32_t code = hp_utf8_next(&at);
-        if (code == '"' || code == '\\')
-            *end++ = '\\';
-        if (code <= UINT16_MAX && hp_utf8_is_control(code))
-            end += snprintf(end, MAX_GROWTH, "\\u%04x", code);
-        else
-            end = mempcpy(end, start, (size_t)(at - start));
-    }
-    *end = '"';
-    free(valid);
-    return quoted;
-}
-
-static void put_quoted(struct chrome *chrome, const char *text)
-{
-    char *quoted = quote(text);
-    hp_put(&chrome->out, quoted);
-    free(quoted);
-}
-
-static const char *function_name(struct chrome *chrome, uint32_t function)
-{
-    if (!chrome->functions[function])
-        chrome->functions[function] = quote(hp_export_function_name(chrome->run, function));
-    return chrome->functions[function];
+    return hp_export_function_name(chrome->run, function);
 }
 
 /* Microseconds, with every nanosecond. */
-static void put_time(struct chrome *chrome, const char *key, int64_t ns)
+static void add_time(struct chrome *chrome, const char *key, int64_t ns)
 {
-    hp_put(&chrome->out, key);
-    hp_put_count(&chrome->out, (uint64_t)(ns / NS_PER_US));
-    int part = (int)(ns % NS_PER_US);
-    const char digits[] = {'.', (char)('0' + part / 100), (char)('0' + part / 10 % 10),
-                           (char)('0' + part % 10)};
-    hp_put_bytes(&chrome->out, digits, sizeof digits);
+    hp_json_decimal(&chrome->json, key, ns, NS_DIGITS_OF_US);
 }
 
-/* `name` is JSON, and `category` a plain word. */
 static void begin_on(struct chrome *chrome, struct track track, const char *phase, const char *name,
                      const char *category, int64_t ns)
 {
-    hp_put(&chrome->out, chrome->has_events ? ",\n{\"ph\":\"" : "\n{\"ph\":\"");
-    hp_put(&chrome->out, phase);
-    hp_put(&chrome->out, "\",\"name\":");
-    hp_put(&chrome->out, name);
-    hp_put(&chrome->out, ",\"cat\":\"");
-    hp_put(&chrome->out, category);
-    hp_put(&chrome->out, "\",\"pid\":");
-    hp_put_count(&chrome->out, track.pid);
-    hp_put(&chrome->out, ",\"tid\":");
-    hp_put_count(&chrome->out, track.tid);
-    put_time(chrome, ",\"ts\":", ns);
-    chrome->has_events = true;
+    struct hp_json *json = &chrome->json;
+    hp_json_newline(json);
+    hp_json_object(json, NULL);
+    hp_json_text(json, "ph", phase);
+    hp_json_text(json, "name", name);
+    hp_json_text(json, "cat", category);
+    hp_json_integer(json, "pid", track.pid);
+    hp_json_integer(json, "tid", track.tid);
+    add_time(chrome, "ts", ns);
 }
 
-static void begin_arg(struct chrome *chrome, const char *key)
+/* The emitter, inside the event's "args", which an event without arguments lacks. */
+static struct hp_json *args_of(struct chrome *chrome)
 {
-    hp_put(&chrome->out, chrome->has_args ? ",\"" : ",\"args\":{\"");
-    hp_put(&chrome->out, key);
-    hp_put(&chrome->out, "\":");
+    if (!chrome->has_args)
+        hp_json_object(&chrome->json, "args");
     chrome->has_args = true;
+    return &chrome->json;
 }
 
 static void add_count(struct chrome *chrome, const char *key, uint64_t count)
 {
-    begin_arg(chrome, key);
-    hp_put_count(&chrome->out, count);
-}
-
-static void add_json(struct chrome *chrome, const char *key, const char *json)
-{
-    begin_arg(chrome, key);
-    hp_put(&chrome->out, json);
+    hp_json_integer(args_of(chrome), key, (int64_t)HP_MIN(count, INT64_MAX));
 }
 
 static void end_event(struct chrome *chrome)
 {
-    hp_put(&chrome->out, chrome->has_args ? "}}" : "}");
+    if (chrome->has_args)
+        hp_json_end_object(&chrome->json);
+    hp_json_end_object(&chrome->json);
     chrome->has_args = false;
 }
 
-/* Names the process or the thread, and puts it in its place. */
-static void describe(struct chrome *chrome, bool is_process, const char *name)
+/* Names the process or the thread, and sets its place in the viewer's order. */
+static void write_metadata(struct chrome *chrome, bool is_process, const char *name)
 {
-    begin_on(chrome, chrome->track, "M", is_process ? "\"process_name\"" : "\"thread_name\"",
-             "__metadata", 0);
-    begin_arg(chrome, "name");
-    put_quoted(chrome, name);
+    begin_on(chrome, chrome->track, "M", is_process ? "process_name" : "thread_name", "__metadata",
+             0);
+    hp_json_text(args_of(chrome), "name", name);
     end_event(chrome);
-    begin_on(chrome, chrome->track, "M",
-             is_process ? "\"process_sort_index\"" : "\"thread_sort_index\"", "__metadata", 0);
-    add_count(chrome, "sort_index", is_process ? chrome->track.pid : chrome->track.tid);
+    begin_on(chrome, chrome->track, "M", is_process ? "process_sort_index" : "thread_sort_index",
+             "__metadata", 0);
+    hp_json_integer(args_of(chrome), "sort_index",
+                    is_process ? chrome->track.pid : chrome->track.tid);
     end_event(chrome);
 }
 
@@ -143,7 +99,7 @@ static void begin_event(struct chrome *chrome, const char *phase, const char *na
                         const char *category, int64_t ns)
 {
     if (chrome->track_name) {
-        describe(chrome, false, chrome->track_name);
+        write_metadata(chrome, false, chrome->track_name);
         free(chrome->track_name);
         chrome->track_name = NULL;
     }
@@ -154,10 +110,10 @@ static void begin_slice(struct chrome *chrome, const char *name, const char *cat
                         int64_t begin_ns, int64_t end_ns)
 {
     begin_event(chrome, "X", name, category, begin_ns);
-    put_time(chrome, ",\"dur\":", end_ns - begin_ns);
+    add_time(chrome, "dur", end_ns - begin_ns);
 }
 
-/* Takes the name. */
+/* Takes ownership of the name. */
 static void open_track(struct chrome *chrome, struct track track, char *name)
 {
     free(chrome->track_name);
@@ -166,16 +122,16 @@ static void open_track(struct chrome *chrome, struct track track, char *name)
 }
 
 /* Perfetto tells threads apart by tid alone, so each is unique, and none is a pid. */
-static uint64_t first_tid(const struct hp_run *run)
+static int64_t first_tid(const struct hp_run *run)
 {
-    return (uint64_t)run->ranks.items[run->ranks.count - 1].rank + 1;
+    return (int64_t)run->ranks.items[run->ranks.count - 1].rank + 1;
 }
 
 static struct track track_of(const struct chrome *chrome, const struct hp_rank_row *rank,
                              uint32_t thread)
 {
-    return (struct track){(uint64_t)rank->rank,
-                          first_tid(chrome->run) + rank->threads.first + thread};
+    return (struct track){.pid = rank->rank,
+                          .tid = first_tid(chrome->run) + (int64_t)rank->threads.first + thread};
 }
 
 static void enter(void *context, uint32_t function, int64_t ns)
@@ -190,26 +146,23 @@ static void leave(void *context, uint32_t function, int64_t ns)
     end_event(context);
 }
 
-static void write_lull(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
+static void write_gap(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
 {
-    char *name = quote(hp_lull_names[lull]);
-    begin_slice(context, name, lull == HP_LULL_OFF_CPU ? "off-cpu" : "no-events", begin_ns, end_ns);
+    begin_slice(context, hp_lull_names[lull], lull == HP_LULL_OFF_CPU ? "off-cpu" : "no-events",
+                begin_ns, end_ns);
     end_event(context);
-    free(name);
 }
 
 static void add_object(struct chrome *chrome, uint32_t object)
 {
     if (object == HP_NONE)
         return;
-    if (!chrome->objects[object]) {
-        char *name = hp_export_object_name(chrome->run, object);
-        chrome->objects[object] = quote(name);
-        free(name);
-    }
+    if (!chrome->object_names[object])
+        chrome->object_names[object] = hp_export_object_name(chrome->run, object);
     enum hp_object_kind kind = chrome->run->objects.items[object].kind;
     const char *key = kind == HP_OBJECT_WINDOW ? "window" : "comm";
-    add_json(chrome, kind == HP_OBJECT_FILE ? "file" : key, chrome->objects[object]);
+    hp_json_text(args_of(chrome), kind == HP_OBJECT_FILE ? "file" : key,
+                 chrome->object_names[object]);
 }
 
 static void add_peer_and_tag(struct chrome *chrome, const struct hp_event_op *op)
@@ -217,28 +170,28 @@ static void add_peer_and_tag(struct chrome *chrome, const struct hp_event_op *op
     if (op->peer >= 0)
         add_count(chrome, op->op == HP_OP_COLLECTIVE ? "root" : "peer", (uint64_t)op->peer);
     else if (op->peer == HP_PEER_ANY)
-        add_json(chrome, "peer", "\"any\"");
+        hp_json_text(args_of(chrome), "peer", "any");
     if (hp_op_has_tag(op->op) && op->tag >= 0)
         add_count(chrome, "tag", (uint64_t)op->tag);
     else if (hp_op_has_tag(op->op))
-        add_json(chrome, "tag", "\"any\"");
+        hp_json_text(args_of(chrome), "tag", "any");
 }
 
 static void add_ops(struct chrome *chrome, const struct hp_event *event)
 {
     size_t listed = HP_MIN(event->op_count, MAX_OPS_LISTED);
-    begin_arg(chrome, "operations");
+    struct hp_json *json = args_of(chrome);
+    hp_json_array(json, "operations");
     for (size_t i = 0; i < listed; i++) {
         const struct hp_event_op *op = &event->ops[i];
-        hp_put(&chrome->out, i ? ",{\"op\":\"" : "[{\"op\":\"");
-        hp_put(&chrome->out, hp_export_op_name(op->op));
-        hp_put(&chrome->out, "\"");
+        hp_json_object(json, NULL);
+        hp_json_text(json, "op", hp_export_op_name(op->op));
         add_peer_and_tag(chrome, op);
         if (op->sent || op->received)
             add_count(chrome, "bytes", op->sent + op->received);
-        hp_put(&chrome->out, "}");
+        hp_json_end_object(json);
     }
-    hp_put(&chrome->out, "]");
+    hp_json_end_array(json);
     if (listed < event->op_count)
         add_count(chrome, "operations_not_listed", event->op_count - listed);
 }
@@ -263,9 +216,9 @@ static void write_call(void *context, const struct hp_export_call *call)
     else
         add_peer_and_tag(chrome, &first);
     if (event->unfinished)
-        add_json(chrome, "unfinished", "true");
+        hp_json_boolean(args_of(chrome), "unfinished", true);
     end_event(chrome);
-    hp_launches_add(&chrome->launches, chrome->thread, call);
+    hp_export_launches_add(&chrome->launches, chrome->thread, call);
 }
 
 /* One end of a flow belongs to the slice around its time, so that lies just inside the slice. */
@@ -277,7 +230,8 @@ struct anchor {
 static struct anchor anchor_in(struct track track, int64_t begin_ns, int64_t end_ns, bool at_end)
 {
     int64_t inset = end_ns - begin_ns > 1;
-    return (struct anchor){track, at_end && inset ? end_ns - inset : begin_ns + inset};
+    return (struct anchor){.track = track,
+                           .ns = at_end && inset ? end_ns - inset : begin_ns + inset};
 }
 
 /* Leaves the flow's last event open for arguments. */
@@ -285,12 +239,11 @@ static void begin_flow(struct chrome *chrome, const char *name, const char *cate
                        struct anchor from, struct anchor to)
 {
     begin_on(chrome, from.track, "s", name, category, from.ns);
-    hp_put(&chrome->out, ",\"id\":");
-    hp_put_count(&chrome->out, ++chrome->flows);
+    hp_json_integer(&chrome->json, "id", ++chrome->flow_count);
     end_event(chrome);
     begin_on(chrome, to.track, "f", name, category, to.ns);
-    hp_put(&chrome->out, ",\"bp\":\"e\",\"id\":");
-    hp_put_count(&chrome->out, chrome->flows);
+    hp_json_text(&chrome->json, "bp", "e");
+    hp_json_integer(&chrome->json, "id", chrome->flow_count);
 }
 
 static struct anchor message_anchor(const struct chrome *chrome, const struct hp_message_end *end,
@@ -304,25 +257,26 @@ static struct anchor message_anchor(const struct chrome *chrome, const struct hp
 static void write_message(void *context, const struct hp_matched_message *message)
 {
     struct chrome *chrome = context;
-    begin_flow(chrome, "\"message\"", "message", message_anchor(chrome, &message->send, false),
+    begin_flow(chrome, "message", "message", message_anchor(chrome, &message->send, false),
                message_anchor(chrome, &message->receive, true));
     add_count(chrome, "bytes", message->bytes);
     end_event(chrome);
 }
 
-static void open_lane(void *context, const char *name)
+static void open_subtrack(void *context, const char *name)
 {
     struct chrome *chrome = context;
-    open_track(chrome, (struct track){chrome->track.pid, chrome->next_tid++}, hp_strdup(name));
+    open_track(chrome, (struct track){.pid = chrome->track.pid, .tid = chrome->next_tid++},
+               hp_strdup(name));
 }
 
-static void begin_laid_out(struct chrome *chrome, const struct hp_slice *slice,
-                           const char *category, bool is_instant)
+static void begin_slice_or_instant(struct chrome *chrome, const struct hp_slice *slice,
+                                   const char *category, bool is_instant)
 {
     const char *name = function_name(chrome, slice->function);
     if (is_instant) {
         begin_event(chrome, "i", name, category, slice->begin_ns);
-        hp_put(&chrome->out, ",\"s\":\"t\"");
+        hp_json_text(&chrome->json, "s", "t");
     } else {
         begin_slice(chrome, name, category, slice->begin_ns, slice->end_ns);
     }
@@ -334,32 +288,31 @@ static void write_region(void *context, const struct hp_region_slice *cut)
 {
     struct chrome *chrome = context;
     enum hp_region_shape shape = cut->region.shape;
-    begin_laid_out(chrome, &cut->slice, "region", cut->untimed || shape == HP_REGION_MARK);
+    begin_slice_or_instant(chrome, &cut->slice, "region", cut->untimed || shape == HP_REGION_MARK);
     if (cut->region.bytes)
         add_count(chrome, "bytes", cut->region.bytes);
     if (shape == HP_REGION_NO_END)
-        add_json(chrome, "unfinished", "true");
+        hp_json_boolean(args_of(chrome), "unfinished", true);
     if (shape == HP_REGION_NO_BEGINNING)
-        add_json(chrome, "beginning_not_recorded", "true");
+        hp_json_boolean(args_of(chrome), "beginning_not_recorded", true);
     end_event(chrome);
 }
 
 static void add_triple(struct chrome *chrome, const char *key, const uint32_t *values)
 {
-    begin_arg(chrome, key);
-    for (int i = 0; i < 3; i++) {
-        hp_put(&chrome->out, i ? "," : "[");
-        hp_put_count(&chrome->out, values[i]);
-    }
-    hp_put(&chrome->out, "]");
+    struct hp_json *json = args_of(chrome);
+    hp_json_array(json, key);
+    for (int i = 0; i < 3; i++)
+        hp_json_integer(json, NULL, values[i]);
+    hp_json_end_array(json);
 }
 
 static void write_work(void *context, const struct hp_gpu_slice *work)
 {
     struct chrome *chrome = context;
     const struct hp_gpu_row *row = &work->item.row;
-    begin_laid_out(chrome, &work->slice, hp_export_gpu_kind_name(row->kind),
-                   row->kind == HP_GPU_ALLOCATE || row->kind == HP_GPU_FREE);
+    begin_slice_or_instant(chrome, &work->slice, hp_export_gpu_kind_name(row->kind),
+                           row->kind == HP_GPU_ALLOCATE || row->kind == HP_GPU_FREE);
     if (row->kind == HP_GPU_KERNEL) {
         add_triple(chrome, "grid", row->grid);
         add_triple(chrome, "block", row->block);
@@ -372,14 +325,14 @@ static void write_work(void *context, const struct hp_gpu_slice *work)
     if (row->graph)
         add_count(chrome, "graph", row->graph);
     if (work->item.region != HP_NONE)
-        add_json(chrome, "region",
-                 function_name(chrome, chrome->run->nodes.items[work->item.region].function));
+        hp_json_text(args_of(chrome), "region",
+                     function_name(chrome, chrome->run->nodes.items[work->item.region].function));
     end_event(chrome);
     if (!work->launch.id || !hp_gpu_kind_is_busy(row->kind))
         return;
     struct anchor from = anchor_in(track_of(chrome, chrome->rank->row, work->launch.thread),
                                    work->launch.begin_ns, work->launch.end_ns, false);
-    begin_flow(chrome, "\"launch\"", "launch", from,
+    begin_flow(chrome, "launch", "launch", from,
                anchor_in(chrome->track, work->slice.begin_ns, work->slice.end_ns, false));
     end_event(chrome);
 }
@@ -387,79 +340,87 @@ static void write_work(void *context, const struct hp_gpu_slice *work)
 static void write_point(void *context, const struct hp_track_point *point)
 {
     struct chrome *chrome = context;
-    char *name = quote(point->name), *value = hp_format("%.15g", point->value);
-    begin_on(chrome, (struct track){chrome->track.pid, chrome->track.pid}, "C", name, "counter",
-             point->ns);
-    add_json(chrome, point->unit, value);
+    struct track process = {.pid = chrome->track.pid, .tid = chrome->track.pid};
+    begin_on(chrome, process, "C", point->name, "counter", point->ns);
+    /* hp_json_real has too few digits for every byte of a large memory. */
+    hp_json_verbatim(args_of(chrome), point->unit, hp_format_short("%.15g", point->value).text);
     end_event(chrome);
-    free(value);
-    free(name);
 }
 
-static void write_rank(void *context, const struct hp_rank_trace *events)
+static void write_rank(void *context, const struct hp_rank_trace *rank_trace)
 {
     struct chrome *chrome = context;
-    const struct hp_rank_row *rank = events->row;
-    chrome->rank = events;
+    const struct hp_rank_row *rank = rank_trace->row;
+    chrome->rank = rank_trace;
     char *name = hp_format("rank %d (%s)", rank->rank,
                            hp_run_text(chrome->run, chrome->run->hosts.items[rank->host].name));
     open_track(chrome, track_of(chrome, rank, 0), NULL);
-    describe(chrome, true, name);
+    write_metadata(chrome, true, name);
     free(name);
     for (uint32_t thread = 0; thread < rank->threads.count; thread++) {
         chrome->thread = thread;
         open_track(chrome, track_of(chrome, rank, thread),
                    hp_export_thread_name(chrome->run, rank, thread));
-        hp_flame_walk(chrome->job, events, thread,
-                      &(struct hp_flame_visitor){enter, leave, write_call, write_lull, chrome});
+        hp_flame_walk(chrome->job, rank_trace, thread,
+                      &(struct hp_flame_visitor){.enter = enter,
+                                                 .leave = leave,
+                                                 .call = write_call,
+                                                 .lull = write_gap,
+                                                 .context = chrome});
     }
-    struct hp_lane_visitor lanes = {open_lane, write_region, write_work, chrome};
-    hp_lanes_walk_regions(chrome->job, events, &lanes);
-    hp_lanes_walk_gpu(&chrome->launches, rank, &lanes);
-    hp_tracks_walk_closed(chrome->job, rank, write_point, chrome);
+    struct hp_subtrack_visitor subtracks = {
+        .open = open_subtrack, .region = write_region, .work = write_work, .context = chrome};
+    hp_subtracks_visit_regions(chrome->job, rank_trace, &subtracks);
+    hp_subtracks_visit_gpu(&chrome->launches, rank, &subtracks);
+    hp_value_tracks_visit_closed(chrome->job, rank, write_point, chrome);
 }
 
-static void write_summary(struct chrome *chrome)
+static void write_summary(struct hp_json *json, const struct hp_query *query)
 {
-    const struct hp_profile *profile = chrome->job->profile;
-    hp_put(&chrome->out, "\"otherData\":{\"version\":\"hprof " HP_VERSION "\",\"command\":");
-    put_quoted(chrome, profile->command);
-    hp_put(&chrome->out, ",\"started\":");
-    put_quoted(chrome, profile->started);
-    hp_put(&chrome->out, profile->complete ? ",\"complete\":true" : ",\"complete\":false");
-    hp_put(&chrome->out, ",\"notes\":[");
-    for (size_t i = 0; i < profile->note_count; i++) {
-        hp_put(&chrome->out, i ? "," : "");
-        put_quoted(chrome, profile->notes[i]);
-    }
-    hp_put(&chrome->out, "]}");
-}
-
-static void free_names(char **names, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free(names[i]);
-    free(names);
+    const struct hp_summary_row *summary = hp_summary(query);
+    hp_json_newline(json);
+    hp_json_text(json, "displayTimeUnit", "ns");
+    hp_json_newline(json);
+    hp_json_object(json, "otherData");
+    hp_json_text(json, "version", "hprof " HP_VERSION);
+    hp_json_text(json, "command", hp_query_text(query, summary->command));
+    hp_json_text(json, "started", hp_query_text(query, summary->started));
+    hp_json_boolean(json, "complete", summary->complete);
+    hp_json_array(json, "notes");
+    for (size_t i = 0; i < query->run.notes.count; i++)
+        hp_json_text(json, NULL, hp_query_note(query, i));
+    hp_json_end_array(json);
+    hp_json_end_object(json);
 }
 
 int hp_export_chrome(struct hp_export *job, struct hp_error *err)
 {
     const struct hp_run *run = job->run;
-    struct chrome chrome = {.job = job, .run = run, .launches.job = job};
-    if (hp_text_stream_init(&chrome.out, job->destination, err) < 0)
+    struct hp_text_stream out;
+    if (hp_text_stream_init(&out, job->destination, err) < 0)
         return -1;
-    chrome.functions = hp_alloc(run->functions.count, sizeof *chrome.functions);
-    chrome.objects = hp_alloc(run->objects.count, sizeof *chrome.objects);
-    chrome.next_tid = first_tid(run) + run->threads.count;
-    hp_put(&chrome.out, "{\"traceEvents\":[");
+    struct chrome chrome = {.job = job,
+                            .run = run,
+                            .object_names = hp_alloc(run->objects.count, sizeof(char *)),
+                            .launches.job = job,
+                            .next_tid = first_tid(run) + (int64_t)run->threads.count};
+    struct hp_json *json = &chrome.json;
+    FILE *file = hp_text_stream_file(&out);
+    hp_json_init_stream(json, file);
+    hp_json_object(json, NULL);
+    hp_json_array(json, "traceEvents");
     hp_export_ranks(job, write_rank, &chrome);
     hp_export_messages(job, write_message, &chrome);
-    hp_put(&chrome.out, "\n],\n\"displayTimeUnit\":\"ns\",\n");
-    write_summary(&chrome);
-    hp_put(&chrome.out, "}\n");
-    hp_text_stream_deinit(&chrome.out);
-    free_names(chrome.functions, run->functions.count);
-    free_names(chrome.objects, run->objects.count);
+    hp_json_end_array(json);
+    write_summary(json, job->profile);
+    hp_json_end_object(json);
+    hp_json_finish(json);
+    fclose(file);
+    hp_put(&out, "\n");
+    hp_text_stream_deinit(&out);
+    for (size_t i = 0; i < run->objects.count; i++)
+        free(chrome.object_names[i]);
+    free(chrome.object_names);
     free(chrome.track_name);
     return 0;
 }

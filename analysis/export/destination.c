@@ -21,7 +21,7 @@ enum {
 };
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU};
-static char workshop[PATH_MAX]; /* the temporary folder; empty while there is none */
+static char temporary_folder[PATH_MAX]; /* empty while there is none */
 
 bool hp_ends_with(const char *text, const char *suffix)
 {
@@ -50,23 +50,23 @@ static void remove_tree(int parent, const char *name, int depth) /* NOLINT(misc-
     unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-static void remove_workshop(void)
+static void remove_temporary_folder(void)
 {
-    if (*workshop)
-        remove_tree(AT_FDCWD, workshop, ARCHIVE_DEPTH);
-    *workshop = '\0';
+    if (*temporary_folder)
+        remove_tree(AT_FDCWD, temporary_folder, ARCHIVE_DEPTH);
+    *temporary_folder = '\0';
 }
 
 static void on_fatal_signal(int number)
 {
-    remove_workshop();
+    remove_temporary_folder();
     signal(number, SIG_DFL);
     raise(number);
 }
 
-static void guard(void)
+static void remove_at_exit_or_signal(void)
 {
-    atexit(remove_workshop);
+    atexit(remove_temporary_folder);
     for (size_t i = 0; i < HP_COUNT_OF(fatal_signals); i++) {
         struct sigaction old, action = {.sa_handler = on_fatal_signal};
         sigfillset(&action.sa_mask);
@@ -169,19 +169,20 @@ static int begin_in_place(struct hp_destination *destination, enum hp_destinatio
     return destination->fd < 0 ? refuse(destination, errno, err) : 0;
 }
 
-static int make_workshop(struct hp_destination *destination, struct hp_error *err)
+static int make_temporary_folder(struct hp_destination *destination, struct hp_error *err)
 {
     const char *path = destination->path, *slash = strrchr(path, '/');
-    guard();
-    int length = snprintf(workshop, sizeof workshop, "%.*shprof-export-unfinished-XXXXXX",
-                          slash ? (int)(slash + 1 - path) : 0, path);
+    remove_at_exit_or_signal();
+    int length =
+        snprintf(temporary_folder, sizeof temporary_folder, "%.*shprof-export-unfinished-XXXXXX",
+                 slash ? (int)(slash + 1 - path) : 0, path);
     errno = ENAMETOOLONG;
-    if ((size_t)length >= sizeof workshop || !mkdtemp(workshop)) {
-        *workshop = '\0';
+    if ((size_t)length >= sizeof temporary_folder || !mkdtemp(temporary_folder)) {
+        *temporary_folder = '\0';
         return refuse(destination, errno, err);
     }
-    destination->scratch = workshop;
-    destination->draft = hp_format("%s/draft", workshop);
+    destination->scratch = temporary_folder;
+    destination->temporary_path = hp_format("%s/draft", temporary_folder);
     return 0;
 }
 
@@ -210,18 +211,18 @@ int hp_destination_begin(struct hp_destination *destination, const char *name,
         for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
             path[end - 1] = '\0';
     }
-    if (make_workshop(destination, err) < 0)
+    if (make_temporary_folder(destination, err) < 0)
         return -1;
-    if (kind == HP_TO_STREAM &&
-        (destination->fd = open(destination->draft, O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
+    if (kind == HP_TO_STREAM && (destination->fd = open(destination->temporary_path,
+                                                        O_WRONLY | O_CREAT | O_CLOEXEC, 0666)) < 0)
         return refuse(destination, errno, err);
     return 0;
 }
 
 /* NFS may report a full quota only now. */
-static int flush_draft(const struct hp_destination *destination)
+static int flush_to_disk(const struct hp_destination *destination)
 {
-    int fd = open(destination->draft, O_RDONLY | O_CLOEXEC);
+    int fd = open(destination->temporary_path, O_RDONLY | O_CLOEXEC);
     int cause = fd < 0 || (fsync(fd) < 0 && errno != EINVAL) ? errno : 0;
     if (fd >= 0)
         close(fd);
@@ -229,19 +230,19 @@ static int flush_draft(const struct hp_destination *destination)
 }
 
 /* A folder that has contents cannot be renamed over, so it is moved aside first. */
-static int move_draft(const struct hp_destination *destination)
+static int move_into_place(const struct hp_destination *destination)
 {
     if (!destination->replaces && access(destination->path, F_OK) == 0)
         return EEXIST;
-    if (rename(destination->draft, destination->path) == 0)
+    if (rename(destination->temporary_path, destination->path) == 0)
         return 0;
     if (!destination->replaces || (errno != ENOTEMPTY && errno != EEXIST))
         return errno;
     if (folder_contents(destination->path) == OTHER_THINGS)
         return ENOTEMPTY;
-    char *aside = hp_format("%s/replaced", workshop);
+    char *aside = hp_format("%s/replaced", temporary_folder);
     int cause = rename(destination->path, aside) < 0 ? errno : 0;
-    if (!cause && rename(destination->draft, destination->path) < 0) {
+    if (!cause && rename(destination->temporary_path, destination->path) < 0) {
         cause = errno;
         rename(aside, destination->path);
     }
@@ -255,12 +256,12 @@ int hp_destination_commit(struct hp_destination *destination, struct hp_error *e
         hp_destination_fail(destination, errno);
     destination->fd = -1;
     if (!destination->cause && destination->path)
-        destination->cause = flush_draft(destination);
+        destination->cause = flush_to_disk(destination);
     if (!destination->cause && destination->path) {
         sigset_t all, before;
         sigfillset(&all);
         sigprocmask(SIG_BLOCK, &all, &before);
-        destination->cause = move_draft(destination);
+        destination->cause = move_into_place(destination);
         sigprocmask(SIG_SETMASK, &before, NULL);
     }
     return hp_destination_check(destination, err);
@@ -270,7 +271,7 @@ void hp_destination_end(struct hp_destination *destination)
 {
     if (destination->fd >= 0)
         close(destination->fd);
-    remove_workshop();
+    remove_temporary_folder();
     free(destination->path);
-    free(destination->draft);
+    free(destination->temporary_path);
 }

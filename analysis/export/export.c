@@ -10,15 +10,58 @@ enum {
     MESSAGES_PER_PROGRESS = 4096
 };
 
+#ifdef HP_HAVE_OTF2
+#define WRITE_OTF2 hp_export_otf2
+#else
+#define WRITE_OTF2 NULL
+#endif
+
+#ifdef HP_HAVE_SQLITE
+#define WRITE_SQLITE hp_export_sqlite
+#else
+#define WRITE_SQLITE NULL
+#endif
+
+const struct hp_export_format hp_export_formats[] = {
+    {.name = "chrome",
+     .summary = "Trace-event JSON for Perfetto, with messages and launches as flows",
+     .suffixes = {".json", ".json.gz"},
+     .kind = HP_TO_STREAM,
+     .reads_events = true,
+     .write = hp_export_chrome},
+    {.name = "otf2",
+     .summary = "An OTF2 archive for Vampir and ViTE; PATH is a folder",
+     .suffixes = {".otf2"},
+     .kind = HP_TO_FOLDER,
+     .reads_events = true,
+     .package = "libotf2-trace-dev",
+     .write = WRITE_OTF2},
+    {.name = "sqlite",
+     .summary = "A database with the tables and columns of Nsight Systems",
+     .suffixes = {".sqlite", ".sqlite3", ".db"},
+     .kind = HP_TO_FILE,
+     .reads_events = true,
+     .reads_costs = true,
+     .package = "libsqlite3-dev",
+     .write = WRITE_SQLITE},
+    {.name = "folded",
+     .summary = "Call stacks with microseconds, for flame graphs and speedscope",
+     .suffixes = {".folded", ".folded.gz"},
+     .kind = HP_TO_STREAM,
+     .reads_costs = true,
+     .write = hp_export_folded},
+    {0},
+};
+
 typedef void notifier(const char *kind, const char *text);
 
 void hp_export_ranks(struct hp_export *job,
                      void (*visit)(void *context, const struct hp_rank_trace *rank), void *context)
 {
-    for (size_t i = 0; i < job->profile->rank_count && !hp_export_failed(job); i++) {
+    for (size_t i = 0; i < job->profile->run.ranks.count && !hp_export_failed(job); i++) {
         hp_progress_show(&job->progress, "writing ranks", (double)i,
-                         (double)job->profile->rank_count);
-        uint32_t row = hp_run_find_rank(job->run, job->profile->ranks[i].rank);
+                         (double)job->profile->run.ranks.count);
+        uint32_t row = hp_run_find_rank(job->run, job->profile->run.ranks.items[i].rank);
         if (row == HP_NONE)
             continue;
         struct hp_rank_trace rank;
@@ -28,23 +71,24 @@ void hp_export_ranks(struct hp_export *job,
     }
 }
 
-struct message_walk {
+struct message_visit {
     struct hp_export *job;
     void (*visit)(void *context, const struct hp_matched_message *message);
     void *context;
-    uint64_t count;
+    uint64_t count, total; /* visited so far, and in the whole run */
 };
 
 static bool pass_message(void *context, const struct hp_matched_message *message)
 {
-    struct message_walk *walk = context;
-    struct hp_export *job = walk->job;
-    if (walk->count++ % MESSAGES_PER_PROGRESS == 0)
-        hp_progress_show(&job->progress, "pairing messages", (double)message->send.begin_ns,
-                         (double)HP_MIN(job->span.to_ns, job->profile->ranks[0].end_ns));
+    struct message_visit *state = context;
+    struct hp_export *job = state->job;
+    state->count++;
+    if (state->count % MESSAGES_PER_PROGRESS == 0)
+        hp_progress_show(&job->progress, "reading messages", (double)state->count,
+                         (double)state->total);
     if (hp_interval_overlaps(job->span, message->send.begin_ns, message->send.end_ns) &&
         hp_interval_overlaps(job->span, message->receive.begin_ns, message->receive.end_ns))
-        walk->visit(walk->context, message);
+        state->visit(state->context, message);
     return !hp_export_failed(job);
 }
 
@@ -54,12 +98,14 @@ void hp_export_messages(struct hp_export *job,
 {
     if (job->options->no_messages || hp_export_failed(job))
         return;
-    struct message_walk walk = {job, visit, context, 0};
+    struct message_visit state = {.job = job, .visit = visit, .context = context};
+    for (size_t i = 0; i < job->run->pairs.count; i++)
+        state.total += job->run->pairs.items[i].matched;
     hp_messages_walk(job->trace, &(struct hp_message_query){.ranks = &job->options->selection.ranks,
                                                             .both_ends = true,
                                                             .span = job->span,
                                                             .visit = pass_message,
-                                                            .context = &walk});
+                                                            .context = &state});
 }
 
 struct hp_export_call hp_export_cut_call(const struct hp_export *job, const struct hp_event *event)
@@ -108,12 +154,12 @@ int64_t hp_export_totals_since(const struct hp_export *job, const struct hp_rank
     return since < job->span.to_ns ? HP_MAX(since, rank->begin_ns) : HP_UNKNOWN;
 }
 
-static int check_span(const struct hp_export *job, struct hp_error *err)
+static int check_interval(const struct hp_export *job, struct hp_error *err)
 {
     int64_t begin = INT64_MAX, end = 0;
-    for (size_t i = 0; i < job->profile->rank_count; i++) {
-        begin = HP_MIN(begin, job->profile->ranks[i].begin_ns);
-        end = HP_MAX(end, job->profile->ranks[i].end_ns);
+    for (size_t i = 0; i < job->profile->run.ranks.count; i++) {
+        begin = HP_MIN(begin, job->profile->run.ranks.items[i].begin_ns);
+        end = HP_MAX(end, job->profile->run.ranks.items[i].end_ns);
     }
     if (hp_interval_overlaps(job->span, begin, end))
         return 0;
@@ -136,18 +182,18 @@ static void warn_about_ranks(notifier *notify, struct hp_rank_set *ranks, const 
 
 static void warn(struct hp_export *job, notifier *notify)
 {
-    if (!job->profile->complete)
+    if (!hp_summary(job->profile)->complete)
         notify("warning", "The run is incomplete; this is what was recorded of it.");
-    for (size_t i = 0; i < job->profile->note_count; i++)
-        notify("note", job->profile->notes[i]);
-    struct hp_rank_set summed = {0};
+    for (size_t i = 0; i < job->profile->run.notes.count; i++)
+        notify("note", hp_query_note(job->profile, i));
+    struct hp_rank_set in_profile_mode = {0};
     for (size_t i = 0; job->run && i < job->run->ranks.count; i++) {
         const struct hp_rank_row *rank = &job->run->ranks.items[i];
         if (hp_selection_has(&job->options->selection, rank->rank) &&
             hp_export_totals_since(job, rank) != HP_UNKNOWN)
-            hp_rank_set_add(&summed, rank->rank, rank->rank);
+            hp_rank_set_add(&in_profile_mode, rank->rank, rank->rank);
     }
-    warn_about_ranks(notify, &summed,
+    warn_about_ranks(notify, &in_profile_mode,
                      "what was recorded in profile mode has no events to export. Its totals are in "
                      "--format folded, and in the table PROFILE of --format sqlite.");
     warn_about_ranks(notify, &job->damaged,
@@ -162,11 +208,11 @@ static void warn(struct hp_export *job, notifier *notify)
 }
 
 static int write_events(const struct hp_export_format *format, struct hp_export *job,
-                        const struct hp_trace *events, struct hp_error *err)
+                        const struct hp_trace *trace, struct hp_error *err)
 {
-    job->trace = events;
-    job->run = events->run;
-    hp_trace_reader_init(&job->reader, events);
+    job->trace = trace;
+    job->run = trace->run;
+    hp_trace_reader_init(&job->reader, trace);
     int status = format->write(job, err);
     hp_trace_reader_deinit(&job->reader);
     return status;
@@ -179,27 +225,29 @@ int hp_export_run(const struct hp_export_format *format, const struct hp_export_
     struct hp_selection selection = options->selection;
     struct hp_export job = {.options = options,
                             .destination = destination,
-                            .span = {selection.from_ns, selection.to_ns}};
+                            .span = {.from_ns = selection.from_ns, .to_ns = selection.to_ns}};
     if (!format->reads_costs) {
         selection.from_ns = 0;
         selection.to_ns = INT64_MAX;
     }
-    struct hp_profile *profile = hp_profile_load(path, &selection, err);
-    struct hp_trace *events = NULL;
-    job.profile = profile;
+    struct hp_query *query = hp_query_load(path, &selection, err);
+    struct hp_trace *trace = NULL;
+    job.profile = query;
     hp_progress_init(&job.progress, "hprof-export");
-    int status = profile ? check_span(&job, err) : -1;
-    if (status == 0 && !format->reads_events)
+    int status = query ? check_interval(&job, err) : -1;
+    if (status == 0 && format->reads_events) {
+        trace = hp_trace_open(path, err);
+        status = trace ? write_events(format, &job, trace, err) : -1;
+    } else if (status == 0) {
         status = format->write(&job, err);
-    else if (status == 0)
-        status = (events = hp_trace_open(path, err)) ? write_events(format, &job, events, err) : -1;
+    }
     hp_progress_clear(&job.progress);
     if (status == 0)
         status = hp_destination_commit(destination, err);
     if (status == 0)
         warn(&job, notify);
     hp_rank_set_deinit(&job.damaged);
-    hp_trace_close(events);
-    hp_profile_destroy(profile);
+    hp_trace_close(trace);
+    hp_query_destroy(query);
     return status;
 }

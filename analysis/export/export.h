@@ -1,8 +1,8 @@
 /* What the formats of hprof-export share.
  *
- * To add one, write its file here and add a line to formats.c. A format goes through the ranks one
- * at a time, and cuts what it writes to the span as the reports do: a call counts where it begins,
- * and its time wherever it falls. */
+ * To add one, write its file here and add an entry to hp_export_formats in export.c. A format goes
+ * through the ranks one at a time, and cuts what it writes to the interval as the reports do: a
+ * call counts where it begins, and its time wherever it falls. */
 #ifndef HP_ANALYSIS_EXPORT_EXPORT_H
 #define HP_ANALYSIS_EXPORT_EXPORT_H
 
@@ -21,7 +21,7 @@ struct hp_export_options {
 struct hp_export {
     const struct hp_export_options *options;
     struct hp_destination *destination;
-    const struct hp_profile *profile; /* of the chosen ranks; of the span if the format asks */
+    const struct hp_query *profile; /* of the chosen ranks; cut to the interval if `reads_costs` */
     struct hp_interval span;
     struct hp_progress progress;
 
@@ -30,7 +30,7 @@ struct hp_export {
     const struct hp_run *run;
     struct hp_trace_reader reader;
     struct hp_rank_set damaged; /* ranks with events that could not be read */
-    uint64_t untimed;           /* GPU events that were left out */
+    uint64_t untimed;           /* GPU events that were left out, being lost or without times */
 };
 
 struct hp_export_format {
@@ -38,7 +38,7 @@ struct hp_export_format {
     const char *suffixes[4]; /* of the paths that mean this format; NULL ends them */
     enum hp_destination_kind kind;
     bool reads_events;
-    bool reads_costs;    /* of the span, from the profile */
+    bool reads_costs;    /* the profile of the interval */
     const char *package; /* that it needs at build time, or NULL */
     int (*write)(struct hp_export *job, struct hp_error *err); /* NULL if it was not built */
 };
@@ -74,7 +74,7 @@ static inline int64_t hp_export_cut(const struct hp_export *job, int64_t ns)
     return HP_MIN(HP_MAX(ns, job->span.from_ns), job->span.to_ns);
 }
 
-/* A call, cut to the span. One that began earlier counts for no calls and no bytes. */
+/* A call, cut to the interval. One that began earlier counts for no calls and no bytes. */
 struct hp_export_call {
     const struct hp_event *event;
     uint32_t function;
@@ -85,7 +85,7 @@ struct hp_export_call {
 
 struct hp_export_call hp_export_cut_call(const struct hp_export *job, const struct hp_event *event);
 
-/* Its first operation, or what it was waiting for if it never returned, or else one that names
+/* A call's first operation, or what it was waiting for if it never returned, or else one that names
  * nothing. */
 struct hp_event_op hp_export_first_op(const struct hp_event *call);
 
@@ -97,7 +97,7 @@ static inline bool hp_op_has_tag(enum hp_op op)
 /* Notes any damage that the cursor met, and releases it. */
 void hp_export_close_cursor(struct hp_export *job, struct hp_event_cursor *cursor);
 
-/* From when the rank has only totals; HP_UNKNOWN if that is not before the span's end. */
+/* From when the rank has only totals; HP_UNKNOWN if that is not before the interval's end. */
 int64_t hp_export_totals_since(const struct hp_export *job, const struct hp_rank_row *rank);
 
 #endif

@@ -25,18 +25,18 @@ static uint64_t count_rows_before(const struct hp_run *run, enum hp_side_id tabl
     return low;
 }
 
-struct hp_row_range hp_export_side_rows(const struct hp_run *run, enum hp_side_id table,
-                                        int32_t rank)
+struct hp_row_range hp_export_collector_rows(const struct hp_run *run, enum hp_side_id table,
+                                             int32_t rank)
 {
     uint64_t first = count_rows_before(run, table, rank);
     uint64_t end = count_rows_before(run, table, (int64_t)rank + 1);
     return (struct hp_row_range){first, HP_MAX(end, first) - first};
 }
 
-static const char *kernel_name(const struct hp_run *run, int32_t rank, uint32_t thread)
+static const char *os_thread_name(const struct hp_run *run, int32_t rank, uint32_t thread)
 {
     const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank);
+    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_THREAD_USE, rank);
     for (uint64_t i = own.first + own.count; i-- > own.first;)
         if (rows[i].head.thread == thread && *hp_run_text(run, rows[i].name))
             return hp_run_text(run, rows[i].name);
@@ -49,7 +49,7 @@ char *hp_export_thread_name(const struct hp_run *run, const struct hp_rank_row *
     const char *given = hp_thread_name(&run->activity, run->strings.items, rank->rank, thread);
     if (given || thread == rank->main_thread)
         return hp_strdup(given ? given : "main");
-    return hp_format("%s %d", kernel_name(run, rank->rank, thread),
+    return hp_format("%s %d", os_thread_name(run, rank->rank, thread),
                      run->threads.items[rank->threads.first + thread].tid);
 }
 

@@ -1,8 +1,8 @@
-/* An OTF2 archive. A rank is a location group, whose locations are its threads, its lanes of
- * regions and its metrics; its GPUs' lanes are another group. */
-#include "analysis/export/lanes.h"
+/* An OTF2 archive. A rank is a location group, whose locations are its threads, its sub-tracks of
+ * regions and its metrics; its GPUs' sub-tracks are another group. */
 #include "analysis/export/otf2_trace.h"
-#include "analysis/export/tracks.h"
+#include "analysis/export/subtracks.h"
+#include "analysis/export/value_tracks.h"
 #include "analysis/text/clean.h"
 
 #include <errno.h>
@@ -23,10 +23,10 @@ struct open_slice {
 struct otf2 {
     struct hp_otf2_trace trace;
     struct hp_otf2_mpi mpi;
-    struct hp_launches launches;
+    struct hp_export_launches launches;
     const struct hp_rank_row *rank;
     uint32_t thread;
-    struct hp_otf2_location next; /* is made when it gets an event */
+    struct hp_otf2_location next; /* the location that is created by the next event */
     OTF2_LocationGroupRef process, gpus;
     HP_ARRAY(struct open_slice) open;
 };
@@ -131,7 +131,8 @@ static void plan_location(struct otf2 *otf2, const char *name, OTF2_LocationType
                           OTF2_LocationGroupRef group)
 {
     close_location(otf2);
-    otf2->next = (struct hp_otf2_location){hp_otf2_string(&otf2->trace, name), type, group, 0};
+    otf2->next = (struct hp_otf2_location){
+        .name = hp_otf2_string(&otf2->trace, name), .type = type, .group = group};
 }
 
 static void add_attribute(struct otf2 *otf2, enum hp_otf2_attribute attribute, uint64_t value)
@@ -151,7 +152,7 @@ static void leave(void *context, uint32_t function, int64_t ns)
     leave_region(otf2, hp_otf2_region(&otf2->trace, HP_OTF2_SAMPLED, function), ns);
 }
 
-static void write_lull(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
+static void write_gap(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
 {
     struct otf2 *otf2 = context;
     OTF2_RegionRef region = hp_otf2_region(&otf2->trace, HP_OTF2_LULL, lull);
@@ -168,7 +169,7 @@ static void write_call(void *context, const struct hp_export_call *call)
     if (call->event->unfinished)
         add_attribute(otf2, HP_OTF2_UNFINISHED, 1);
     /* OTF2 has no record for a launch. */
-    uint64_t correlation = hp_launches_add(&otf2->launches, otf2->thread, call);
+    uint64_t correlation = hp_export_launches_add(&otf2->launches, otf2->thread, call);
     if (correlation)
         add_attribute(otf2, HP_OTF2_CORRELATION, correlation);
     enter_region(otf2, region, call->begin_ns);
@@ -190,7 +191,7 @@ static void write_slice(struct otf2 *otf2, const struct hp_slice *slice, uint64_
         add_attribute(otf2, HP_OTF2_UNFINISHED, 1);
     OTF2_RegionRef region = hp_otf2_region(&otf2->trace, HP_OTF2_MEASURED, slice->function);
     enter_region(otf2, region, slice->begin_ns);
-    *HP_PUSH(otf2->open) = (struct open_slice){slice->end_ns, region};
+    *HP_PUSH(otf2->open) = (struct open_slice){.end_ns = slice->end_ns, .region = region};
 }
 
 static void write_region(void *context, const struct hp_region_slice *cut)
@@ -207,17 +208,18 @@ static void write_work(void *context, const struct hp_gpu_slice *work)
 
 static OTF2_LocationGroupRef add_process(struct otf2 *otf2, OTF2_LocationGroupRef creator)
 {
-    *HP_PUSH(otf2->trace.processes) = (struct hp_otf2_process){otf2->rank, creator};
+    *HP_PUSH(otf2->trace.processes) =
+        (struct hp_otf2_process){.rank = otf2->rank, .creator = creator};
     return (OTF2_LocationGroupRef)otf2->trace.processes.count - 1;
 }
 
-static void open_region_lane(void *context, const char *name)
+static void open_region_subtrack(void *context, const char *name)
 {
     struct otf2 *otf2 = context;
     plan_location(otf2, name, OTF2_LOCATION_TYPE_CPU_THREAD, otf2->process);
 }
 
-static void open_gpu_lane(void *context, const char *name)
+static void open_gpu_subtrack(void *context, const char *name)
 {
     struct otf2 *otf2 = context;
     if (otf2->gpus == OTF2_UNDEFINED_LOCATION_GROUP)
@@ -242,9 +244,9 @@ static void plan_main_location(struct otf2 *otf2, const char *name)
     open_location(otf2);
 }
 
-static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *events)
+static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *rank_trace)
 {
-    const struct hp_rank_row *rank = events->row;
+    const struct hp_rank_row *rank = rank_trace->row;
     if (rank->main_thread >= rank->threads.count)
         plan_main_location(otf2, "main");
     for (uint32_t thread = 0; thread < rank->threads.count; thread++) {
@@ -256,45 +258,52 @@ static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *events)
         free(name);
         otf2->thread = thread;
         hp_otf2_mpi_begin_thread(&otf2->mpi, rank, thread);
-        hp_flame_walk(otf2->trace.job, events, thread,
-                      &(struct hp_flame_visitor){enter, leave, write_call, write_lull, otf2});
+        hp_flame_walk(otf2->trace.job, rank_trace, thread,
+                      &(struct hp_flame_visitor){.enter = enter,
+                                                 .leave = leave,
+                                                 .call = write_call,
+                                                 .lull = write_gap,
+                                                 .context = otf2});
     }
 }
 
-static void write_rank(void *context, const struct hp_rank_trace *events)
+static void write_rank(void *context, const struct hp_rank_trace *rank_trace)
 {
     struct otf2 *otf2 = context;
     struct hp_export *job = otf2->trace.job;
-    otf2->rank = events->row;
+    otf2->rank = rank_trace->row;
     otf2->process = add_process(otf2, OTF2_UNDEFINED_LOCATION_GROUP);
     otf2->gpus = OTF2_UNDEFINED_LOCATION_GROUP;
-    write_threads(otf2, events);
-    hp_lanes_walk_regions(job, events,
-                          &(struct hp_lane_visitor){
-                              .open = open_region_lane, .region = write_region, .context = otf2});
-    hp_lanes_walk_gpu(
-        &otf2->launches, events->row,
-        &(struct hp_lane_visitor){.open = open_gpu_lane, .work = write_work, .context = otf2});
+    write_threads(otf2, rank_trace);
+    hp_subtracks_visit_regions(job, rank_trace,
+                               &(struct hp_subtrack_visitor){.open = open_region_subtrack,
+                                                             .region = write_region,
+                                                             .context = otf2});
+    hp_subtracks_visit_gpu(&otf2->launches, rank_trace->row,
+                           &(struct hp_subtrack_visitor){
+                               .open = open_gpu_subtrack, .work = write_work, .context = otf2});
     plan_location(otf2, "metrics", OTF2_LOCATION_TYPE_METRIC, otf2->process);
-    hp_tracks_walk_closed(job, events->row, write_point, otf2);
+    hp_value_tracks_visit_closed(job, rank_trace->row, write_point, otf2);
     close_location(otf2);
 }
 
 static OTF2_Archive *open_archive(const struct hp_export *job)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = before_flush};
-    static const OTF2_MemoryCallbacks memory = {allocate_chunk, free_chunks};
-    uint64_t definition_bytes = 2 * CHUNK_BYTES + job->profile->rank_count * BYTES_PER_GROUP_MEMBER;
-    OTF2_Archive *archive = OTF2_Archive_Open(job->destination->draft, HP_ARCHIVE_NAME,
+    static const OTF2_MemoryCallbacks memory = {.otf2_allocate = allocate_chunk,
+                                                .otf2_free_all = free_chunks};
+    uint64_t definition_bytes =
+        2 * CHUNK_BYTES + job->profile->run.ranks.count * BYTES_PER_GROUP_MEMBER;
+    OTF2_Archive *archive = OTF2_Archive_Open(job->destination->temporary_path, HP_ARCHIVE_NAME,
                                               OTF2_FILEMODE_WRITE, CHUNK_BYTES, definition_bytes,
                                               OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);
     OTF2_Archive_SetCreator(archive, "hprof " HP_VERSION);
-    char *command = hp_text_clean(job->profile->command);
+    char *command = hp_text_clean(hp_query_text(job->profile, hp_summary(job->profile)->command));
     char *description =
-        hp_format("%.1000s%s", command, job->profile->complete ? "" : " (incomplete)");
+        hp_format("%.1000s%s", command, hp_summary(job->profile)->complete ? "" : " (incomplete)");
     OTF2_Archive_SetDescription(archive, description);
     free(description);
     free(command);
@@ -304,7 +313,7 @@ static OTF2_Archive *open_archive(const struct hp_export *job)
 
 int hp_export_otf2(struct hp_export *job, struct hp_error *err)
 {
-    if (job->profile->rank_count > MAX_RANKS)
+    if (job->profile->run.ranks.count > MAX_RANKS)
         return hp_fail(err, "OTF2 holds at most %d ranks; choose some with --ranks", MAX_RANKS);
     OTF2_Error_RegisterCallback(on_error, job->destination);
     struct otf2 otf2 = {.trace = {.job = job,

@@ -14,12 +14,11 @@ enum {
 
 OTF2_StringRef hp_otf2_string(struct hp_otf2_trace *trace, const char *text)
 {
-    uint64_t *known = hp_map_at(&trace->string_index, hp_hash_bytes(text, strlen(text)));
+    uint32_t offset = hp_string_table_add(&trace->texts, text);
+    uint64_t *known = hp_map_at(&trace->string_index, offset);
     if (!*known) {
-        char *cut = hp_format("%.*s", MAX_STRING_BYTES, text);
-        *HP_PUSH(trace->strings) = hp_text_clean(cut);
+        *HP_PUSH(trace->strings) = offset;
         *known = trace->strings.count;
-        free(cut);
     }
     return (OTF2_StringRef)(*known - 1);
 }
@@ -28,7 +27,7 @@ OTF2_RegionRef hp_otf2_region(struct hp_otf2_trace *trace, enum hp_otf2_use use,
 {
     uint64_t *known = hp_map_at(&trace->region_index, hp_key_of(use, function));
     if (!*known) {
-        *HP_PUSH(trace->regions) = (struct hp_otf2_region){use, function};
+        *HP_PUSH(trace->regions) = (struct hp_otf2_region){.use = use, .function = function};
         *known = trace->regions.count;
     }
     return (OTF2_RegionRef)(*known - 1);
@@ -48,22 +47,23 @@ OTF2_MetricRef hp_otf2_metric(struct hp_otf2_trace *trace, const char *name, con
 
 static int compare_with_rank(const void *rank, const void *row)
 {
-    return HP_COMPARE(*(const int64_t *)rank, ((const struct hp_rank *)row)->rank);
+    return HP_COMPARE(*(const int64_t *)rank, ((const struct hp_rank_row *)row)->rank);
 }
 
-static struct hp_otf2_group make_group(const struct hp_profile *profile,
+static struct hp_otf2_group make_group(const struct hp_query *query,
                                        const struct hp_member_row *rows, size_t count)
 {
     struct hp_otf2_group group = {0};
     for (const struct hp_member_row *row = rows; row < rows + count; row++) {
         for (int64_t i = 0; row->first >= 0 && i < row->count; i++) {
             int64_t rank = row->first + i * row->stride;
-            const struct hp_rank *found = bsearch(&rank, profile->ranks, profile->rank_count,
-                                                  sizeof *found, compare_with_rank);
+            const struct hp_rank_row *found =
+                bsearch(&rank, query->run.ranks.items, query->run.ranks.count, sizeof *found,
+                        compare_with_rank);
             if (!found || hp_map_find(&group.places, (uint64_t)rank))
                 continue;
             *hp_map_at(&group.places, (uint64_t)rank) = group.members.count;
-            *HP_PUSH(group.members) = (uint64_t)(found - profile->ranks);
+            *HP_PUSH(group.members) = (uint64_t)(found - query->run.ranks.items);
         }
     }
     return group;
@@ -74,15 +74,16 @@ OTF2_CommRef hp_otf2_comm(struct hp_otf2_trace *trace, uint32_t object)
     uint64_t *known = hp_map_at(&trace->comm_index, object);
     if (*known)
         return (OTF2_CommRef)(*known - 1);
-    struct hp_row_range span = trace->run->objects.items[object].members;
-    const struct hp_member_row *rows = trace->run->members.items + span.first;
+    struct hp_row_range members = trace->run->objects.items[object].members;
+    const struct hp_member_row *rows = trace->run->members.items + members.first;
     uint64_t *group =
-        hp_map_at(&trace->group_index, hp_hash_bytes(rows, span.count * sizeof *rows));
+        hp_map_at(&trace->group_index, hp_hash_bytes(rows, members.count * sizeof *rows));
     if (!*group) {
-        *HP_PUSH(trace->groups) = make_group(trace->job->profile, rows, span.count);
+        *HP_PUSH(trace->groups) = make_group(trace->job->profile, rows, members.count);
         *group = trace->groups.count;
     }
-    *HP_PUSH(trace->comms) = (struct hp_otf2_comm){object, (uint32_t)(*group - 1)};
+    *HP_PUSH(trace->comms) =
+        (struct hp_otf2_comm){.object = object, .group = (uint32_t)(*group - 1)};
     *known = trace->comms.count;
     return (OTF2_CommRef)(*known - 1);
 }
@@ -104,24 +105,31 @@ uint32_t hp_otf2_rank_in(const struct hp_otf2_trace *trace, OTF2_CommRef comm, i
     return place ? (uint32_t)*place : OTF2_UNDEFINED_UINT32;
 }
 
-struct definer {
+struct definition_writer {
     struct hp_otf2_trace *trace;
     OTF2_GlobalDefWriter *writer;
     size_t strings; /* written so far */
 };
 
 /* A string must be defined before anything that refers to it. */
-static OTF2_StringRef define(struct definer *definer, const char *text)
+static OTF2_StringRef define_string(struct definition_writer *definitions, const char *text)
 {
-    struct hp_otf2_trace *trace = definer->trace;
+    struct hp_otf2_trace *trace = definitions->trace;
     OTF2_StringRef string = hp_otf2_string(trace, text);
-    for (; definer->strings < trace->strings.count; definer->strings++)
-        OTF2_GlobalDefWriter_WriteString(definer->writer, (OTF2_StringRef)definer->strings,
-                                         trace->strings.items[definer->strings]);
+    for (; definitions->strings < trace->strings.count; definitions->strings++) {
+        uint32_t offset = trace->strings.items[definitions->strings];
+        char *cut =
+            hp_format("%.*s", MAX_STRING_BYTES, hp_string_table_text(&trace->texts, offset));
+        char *clean = hp_text_clean(cut);
+        OTF2_GlobalDefWriter_WriteString(definitions->writer, (OTF2_StringRef)definitions->strings,
+                                         clean);
+        free(clean);
+        free(cut);
+    }
     return string;
 }
 
-static void define_attributes(struct definer *definer)
+static void define_attributes(struct definition_writer *definitions)
 {
     static const char *const texts[HP_OTF2_ATTRIBUTES][2] = {
         [HP_OTF2_CALLS] = {"calls", "How many calls this counts for, if not one"},
@@ -132,18 +140,20 @@ static void define_attributes(struct definer *definer)
         [HP_OTF2_CORRELATION] = {"correlation", "The same in a CUDA call and in its work on a GPU"},
     };
     for (OTF2_AttributeRef i = 0; i < HP_OTF2_ATTRIBUTES; i++) {
-        OTF2_StringRef name = define(definer, texts[i][0]);
-        OTF2_GlobalDefWriter_WriteAttribute(definer->writer, i, name, define(definer, texts[i][1]),
+        OTF2_StringRef name = define_string(definitions, texts[i][0]);
+        OTF2_GlobalDefWriter_WriteAttribute(definitions->writer, i, name,
+                                            define_string(definitions, texts[i][1]),
                                             OTF2_TYPE_UINT64);
     }
 }
 
-static void define_system(struct definer *definer)
+static void define_system(struct definition_writer *definitions)
 {
-    const struct hp_otf2_trace *trace = definer->trace;
+    const struct hp_otf2_trace *trace = definitions->trace;
     const struct hp_run *run = trace->run;
-    OTF2_StringRef machine = define(definer, "machine"), node = define(definer, "node");
-    OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->writer, MACHINE_NODE, machine, machine,
+    OTF2_StringRef machine = define_string(definitions, "machine"),
+                   node = define_string(definitions, "node");
+    OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions->writer, MACHINE_NODE, machine, machine,
                                              OTF2_UNDEFINED_SYSTEM_TREE_NODE);
     OTF2_SystemTreeNodeRef *nodes = hp_alloc(run->hosts.count, sizeof *nodes), last = MACHINE_NODE;
     for (OTF2_LocationGroupRef i = 0; i < trace->processes.count; i++) {
@@ -151,22 +161,23 @@ static void define_system(struct definer *definer)
         uint32_t host = process->rank->host;
         if (nodes[host] == MACHINE_NODE) {
             nodes[host] = ++last;
-            OTF2_StringRef name = define(definer, hp_run_text(run, run->hosts.items[host].name));
-            OTF2_GlobalDefWriter_WriteSystemTreeNode(definer->writer, last, name, node,
+            OTF2_StringRef name =
+                define_string(definitions, hp_run_text(run, run->hosts.items[host].name));
+            OTF2_GlobalDefWriter_WriteSystemTreeNode(definitions->writer, last, name, node,
                                                      MACHINE_NODE);
         }
         bool is_gpu = process->creator != OTF2_UNDEFINED_LOCATION_GROUP;
         char *name = hp_format("%srank %d", is_gpu ? "GPUs of " : "", process->rank->rank);
-        OTF2_GlobalDefWriter_WriteLocationGroup(definer->writer, i, define(definer, name),
-                                                is_gpu ? OTF2_LOCATION_GROUP_TYPE_ACCELERATOR
-                                                       : OTF2_LOCATION_GROUP_TYPE_PROCESS,
-                                                nodes[host], process->creator);
+        OTF2_GlobalDefWriter_WriteLocationGroup(
+            definitions->writer, i, define_string(definitions, name),
+            is_gpu ? OTF2_LOCATION_GROUP_TYPE_ACCELERATOR : OTF2_LOCATION_GROUP_TYPE_PROCESS,
+            nodes[host], process->creator);
         free(name);
     }
     free(nodes);
     for (size_t i = 0; i < trace->locations.count; i++) {
         const struct hp_otf2_location *location = &trace->locations.items[i];
-        OTF2_GlobalDefWriter_WriteLocation(definer->writer, i, location->name, location->type,
+        OTF2_GlobalDefWriter_WriteLocation(definitions->writer, i, location->name, location->type,
                                            location->events, location->group);
     }
 }
@@ -225,35 +236,36 @@ static OTF2_Paradigm paradigm_of(enum hp_frame_kind kind)
     }
 }
 
-static void define_region(struct definer *definer, OTF2_RegionRef number)
+static void define_region(struct definition_writer *definitions, OTF2_RegionRef number)
 {
-    const struct hp_otf2_trace *trace = definer->trace;
+    const struct hp_otf2_trace *trace = definitions->trace;
     struct hp_otf2_region region = trace->regions.items[number];
-    OTF2_StringRef nothing = define(definer, "");
+    OTF2_StringRef empty_string = define_string(definitions, "");
     if (region.use == HP_OTF2_LULL) {
-        OTF2_StringRef name = define(definer, hp_lull_names[region.function]);
-        OTF2_GlobalDefWriter_WriteRegion(definer->writer, number, name, name, nothing,
+        OTF2_StringRef name = define_string(definitions, hp_lull_names[region.function]);
+        OTF2_GlobalDefWriter_WriteRegion(definitions->writer, number, name, name, empty_string,
                                          OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_NONE,
-                                         OTF2_REGION_FLAG_NONE, nothing, 0, 0);
+                                         OTF2_REGION_FLAG_NONE, empty_string, 0, 0);
         return;
     }
     const struct hp_function_row *function = &trace->run->functions.items[region.function];
-    OTF2_StringRef name = define(definer, hp_run_text(trace->run, function->name));
-    OTF2_StringRef full_name = define(definer, hp_run_text(trace->run, function->full_name));
-    OTF2_StringRef module = define(definer, hp_run_text(trace->run, function->module));
+    OTF2_StringRef name = define_string(definitions, hp_run_text(trace->run, function->name));
+    OTF2_StringRef full_name =
+        define_string(definitions, hp_run_text(trace->run, function->full_name));
+    OTF2_StringRef module = define_string(definitions, hp_run_text(trace->run, function->module));
     bool sampled = region.use == HP_OTF2_SAMPLED;
     OTF2_GlobalDefWriter_WriteRegion(
-        definer->writer, number, name, full_name, module,
+        definitions->writer, number, name, full_name, module,
         mpi_region_role(sampled ? HP_MPI_OTHER : trace->roles[region.function]),
         sampled ? OTF2_PARADIGM_SAMPLING : paradigm_of(function->kind), OTF2_REGION_FLAG_NONE,
-        nothing, 0, 0);
+        empty_string, 0, 0);
 }
 
-/* OTF2 wants a communicator's members as places in the group of all locations. ViTE 1.2 passes
- * over such groups, and then draws no messages; it wants the locations themselves. */
-static void define_group(struct definer *definer, uint32_t number)
+/* OTF2 wants a communicator's members as places in the group of all locations. ViTE 1.2 ignores
+ * such groups, and then draws no messages; it wants the locations themselves. */
+static void define_group(struct definition_writer *definitions, uint32_t number)
 {
-    const struct hp_otf2_trace *trace = definer->trace;
+    const struct hp_otf2_trace *trace = definitions->trace;
     const struct hp_otf2_group *group = &trace->groups.items[number];
     bool direct = trace->job->options->vite;
     uint64_t *members = hp_alloc(group->members.count, sizeof *members);
@@ -261,58 +273,59 @@ static void define_group(struct definer *definer, uint32_t number)
         uint64_t place = group->members.items[i];
         members[i] = direct ? trace->main_locations.items[place] : place;
     }
-    OTF2_StringRef nothing = define(definer, "");
+    OTF2_StringRef empty_string = define_string(definitions, "");
     OTF2_GlobalDefWriter_WriteGroup(
-        definer->writer, ALL_LOCATIONS_GROUP + 1 + number, nothing,
+        definitions->writer, ALL_LOCATIONS_GROUP + 1 + number, empty_string,
         direct ? OTF2_GROUP_TYPE_COMM_LOCATIONS : OTF2_GROUP_TYPE_COMM_GROUP, OTF2_PARADIGM_MPI,
         OTF2_GROUP_FLAG_NONE, (uint32_t)group->members.count, members);
     free(members);
 }
 
-static void define_comms(struct definer *definer)
+static void define_comms(struct definition_writer *definitions)
 {
-    const struct hp_otf2_trace *trace = definer->trace;
+    const struct hp_otf2_trace *trace = definitions->trace;
     if (!trace->comms.count)
         return;
-    OTF2_GlobalDefWriter_WriteParadigm(definer->writer, OTF2_PARADIGM_MPI, define(definer, "MPI"),
+    OTF2_GlobalDefWriter_WriteParadigm(definitions->writer, OTF2_PARADIGM_MPI,
+                                       define_string(definitions, "MPI"),
                                        OTF2_PARADIGM_CLASS_PROCESS);
-    OTF2_StringRef nothing = define(definer, "");
-    OTF2_GlobalDefWriter_WriteGroup(definer->writer, ALL_LOCATIONS_GROUP, nothing,
+    OTF2_StringRef empty_string = define_string(definitions, "");
+    OTF2_GlobalDefWriter_WriteGroup(definitions->writer, ALL_LOCATIONS_GROUP, empty_string,
                                     OTF2_GROUP_TYPE_COMM_LOCATIONS, OTF2_PARADIGM_MPI,
                                     OTF2_GROUP_FLAG_NONE, (uint32_t)trace->main_locations.count,
                                     trace->main_locations.items);
     for (uint32_t i = 0; i < trace->groups.count; i++)
-        define_group(definer, i);
+        define_group(definitions, i);
     for (OTF2_CommRef i = 0; i < trace->comms.count; i++) {
         char *name = hp_export_object_name(trace->run, trace->comms.items[i].object);
-        OTF2_GlobalDefWriter_WriteComm(definer->writer, i, define(definer, name),
+        OTF2_GlobalDefWriter_WriteComm(definitions->writer, i, define_string(definitions, name),
                                        ALL_LOCATIONS_GROUP + 1 + trace->comms.items[i].group,
                                        OTF2_UNDEFINED_COMM, OTF2_COMM_FLAG_NONE);
         free(name);
     }
 }
 
-static void define_windows(struct definer *definer)
+static void define_windows(struct definition_writer *definitions)
 {
-    const struct hp_otf2_trace *trace = definer->trace;
+    const struct hp_otf2_trace *trace = definitions->trace;
     for (OTF2_RmaWinRef i = 0; i < trace->windows.count; i++) {
         OTF2_CommRef comm = trace->windows.items[i];
         char *name = hp_export_object_name(trace->run, trace->comms.items[comm].object);
-        OTF2_GlobalDefWriter_WriteRmaWin(definer->writer, i, define(definer, name), comm,
-                                         OTF2_RMA_WIN_FLAG_NONE);
+        OTF2_GlobalDefWriter_WriteRmaWin(definitions->writer, i, define_string(definitions, name),
+                                         comm, OTF2_RMA_WIN_FLAG_NONE);
         free(name);
     }
 }
 
-static void define_metrics(struct definer *definer)
+static void define_metrics(struct definition_writer *definitions)
 {
-    for (OTF2_MetricRef i = 0; i < definer->trace->metrics.count; i++) {
-        struct hp_otf2_metric metric = definer->trace->metrics.items[i];
-        OTF2_GlobalDefWriter_WriteMetricMember(definer->writer, i, metric.name, metric.name,
+    for (OTF2_MetricRef i = 0; i < definitions->trace->metrics.count; i++) {
+        struct hp_otf2_metric metric = definitions->trace->metrics.items[i];
+        OTF2_GlobalDefWriter_WriteMetricMember(definitions->writer, i, metric.name, metric.name,
                                                OTF2_METRIC_TYPE_OTHER, OTF2_METRIC_ABSOLUTE_NEXT,
                                                OTF2_TYPE_DOUBLE, OTF2_BASE_DECIMAL, 0, metric.unit);
-        OTF2_GlobalDefWriter_WriteMetricClass(definer->writer, i, 1, &i, OTF2_METRIC_ASYNCHRONOUS,
-                                              OTF2_RECORDER_KIND_ABSTRACT);
+        OTF2_GlobalDefWriter_WriteMetricClass(
+            definitions->writer, i, 1, &i, OTF2_METRIC_ASYNCHRONOUS, OTF2_RECORDER_KIND_ABSTRACT);
     }
 }
 
@@ -328,24 +341,24 @@ static void write_local_definitions(struct hp_otf2_trace *trace)
 void hp_otf2_write_definitions(struct hp_otf2_trace *trace)
 {
     write_local_definitions(trace);
-    struct definer definer = {trace, OTF2_Archive_GetGlobalDefWriter(trace->archive), 0};
+    struct definition_writer definitions = {
+        .trace = trace, .writer = OTF2_Archive_GetGlobalDefWriter(trace->archive)};
     int64_t first_ns = HP_MIN(trace->first_ns, trace->last_ns);
-    OTF2_GlobalDefWriter_WriteClockProperties(definer.writer, NS_PER_SECOND, (uint64_t)first_ns,
+    OTF2_GlobalDefWriter_WriteClockProperties(definitions.writer, NS_PER_SECOND, (uint64_t)first_ns,
                                               (uint64_t)(trace->last_ns - first_ns),
                                               OTF2_UNDEFINED_TIMESTAMP);
-    define_attributes(&definer);
-    define_system(&definer);
+    define_attributes(&definitions);
+    define_system(&definitions);
     for (OTF2_RegionRef i = 0; i < trace->regions.count; i++)
-        define_region(&definer, i);
-    define_comms(&definer);
-    define_windows(&definer);
-    define_metrics(&definer);
+        define_region(&definitions, i);
+    define_comms(&definitions);
+    define_windows(&definitions);
+    define_metrics(&definitions);
 }
 
 void hp_otf2_free_definitions(struct hp_otf2_trace *trace)
 {
-    for (size_t i = 0; i < trace->strings.count; i++)
-        free(trace->strings.items[i]);
+    hp_string_table_deinit(&trace->texts);
     for (size_t i = 0; i < trace->groups.count; i++) {
         free(trace->groups.items[i].members.items);
         hp_map_deinit(&trace->groups.items[i].places);

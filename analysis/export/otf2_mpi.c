@@ -5,8 +5,8 @@
 #include <string.h>
 
 /* An operation that is one end of a message. */
-struct end {
-    uint64_t thread; /* with its rank's row above it */
+struct message_end {
+    uint64_t thread; /* hp_key_of its rank's row and its thread */
     int64_t begin_ns;
     uint64_t op;
 };
@@ -26,9 +26,9 @@ struct hp_otf2_request {
     OTF2_RmaWinRef window; /* of a one-sided operation */
 };
 
-static int by_turn(const void *left, const void *right)
+static int by_thread_and_time(const void *left, const void *right)
 {
-    const struct end *a = left, *b = right;
+    const struct message_end *a = left, *b = right;
     if (a->thread != b->thread)
         return HP_COMPARE(a->thread, b->thread);
     return a->begin_ns != b->begin_ns ? HP_COMPARE(a->begin_ns, b->begin_ns)
@@ -38,37 +38,40 @@ static int by_turn(const void *left, const void *right)
 static void keep_ends(void *sorter, const struct hp_matched_message *message)
 {
     const struct hp_message_end *send = &message->send, *receive = &message->receive;
-    hp_sorter_add(sorter,
-                  &(struct end){hp_key_of(send->rank, send->thread), send->begin_ns, send->op});
-    hp_sorter_add(sorter, &(struct end){hp_key_of(receive->rank, receive->thread),
-                                        receive->begin_ns, receive->op});
+    hp_sorter_add(sorter, &(struct message_end){.thread = hp_key_of(send->rank, send->thread),
+                                                .begin_ns = send->begin_ns,
+                                                .op = send->op});
+    hp_sorter_add(sorter, &(struct message_end){.thread = hp_key_of(receive->rank, receive->thread),
+                                                .begin_ns = receive->begin_ns,
+                                                .op = receive->op});
 }
 
 static bool is_kept(struct hp_otf2_mpi *mpi, const struct hp_event *call,
                     const struct hp_event_op *op)
 {
-    struct end own = {hp_key_of(mpi->rank, mpi->thread), call->begin_ns,
-                      (uint64_t)(op - call->ops)};
-    const struct end *next;
-    while ((next = hp_sorter_peek(mpi->ends)) && by_turn(next, &own) < 0)
+    struct message_end own = {.thread = hp_key_of(mpi->rank, mpi->thread),
+                              .begin_ns = call->begin_ns,
+                              .op = (uint64_t)(op - call->ops)};
+    const struct message_end *next;
+    while ((next = hp_sorter_peek(mpi->ends)) && by_thread_and_time(next, &own) < 0)
         hp_sorter_drop(mpi->ends);
-    return next && by_turn(next, &own) == 0;
+    return next && by_thread_and_time(next, &own) == 0;
 }
 
 void hp_otf2_mpi_init(struct hp_otf2_mpi *mpi, struct hp_otf2_trace *trace)
 {
     *mpi = (struct hp_otf2_mpi){.trace = trace};
-    mpi->ends =
-        hp_sorter_create(trace->job->destination, sizeof(struct end), HP_SORTER_BYTES, by_turn);
+    mpi->ends = hp_sorter_create(trace->job->destination, sizeof(struct message_end),
+                                 HP_SORTER_BYTES, by_thread_and_time);
     hp_export_messages(trace->job, keep_ends, mpi->ends);
     if (!trace->job->options->no_messages)
-        hp_roll_call_init(&mpi->roll_call, trace->job);
+        hp_complete_collectives_init(&mpi->collectives, trace->job);
 }
 
 void hp_otf2_mpi_deinit(struct hp_otf2_mpi *mpi)
 {
     hp_sorter_destroy(mpi->ends);
-    hp_roll_call_deinit(&mpi->roll_call);
+    hp_complete_collectives_deinit(&mpi->collectives);
     hp_map_deinit(&mpi->request_index);
     free(mpi->requests.items);
     free(mpi->kept.items);
@@ -162,8 +165,8 @@ static void start_collective(struct hp_otf2_mpi *mpi, const struct hp_export_cal
     struct hp_otf2_trace *trace = mpi->trace;
     enum hp_object_kind kind = trace->run->objects.items[op->object].kind;
     bool has_record = op->tag != HP_COLLECTIVE_NEIGHBOUR && kind != HP_OBJECT_FILE;
-    if (!hp_roll_call_next_is_common(&mpi->roll_call, mpi->rank, op->object) || !has_record ||
-        (!op->request && written->in_collective))
+    if (!hp_complete_collectives_has_next(&mpi->collectives, mpi->rank, op->object) ||
+        !has_record || (!op->request && written->in_collective))
         return;
     struct collective collective = {.op = collective_op(trace, call->function, op->tag),
                                     .comm = hp_otf2_comm(trace, op->object),
@@ -251,7 +254,8 @@ static void write_send(struct hp_otf2_mpi *mpi, const struct hp_export_call *cal
                                op->sent);
 }
 
-/* A receive that was posted before the span, or on another thread, looks like a blocking one. */
+/* A receive that was posted before the interval, or on another thread, looks like a blocking one.
+ */
 static void write_receive(struct hp_otf2_mpi *mpi, const struct hp_export_call *call,
                           const struct hp_event_op *op, struct hp_otf2_request request)
 {

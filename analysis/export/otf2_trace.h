@@ -1,12 +1,13 @@
 /* What the files of the OTF2 export share. Events are written one location at a time, and the
- * definitions that they came to need at the end. */
+ * definitions that they refer to at the end. */
 #ifndef HP_ANALYSIS_EXPORT_OTF2_TRACE_H
 #define HP_ANALYSIS_EXPORT_OTF2_TRACE_H
 
+#include "analysis/export/complete_collectives.h"
 #include "analysis/export/flame.h"
 #include "analysis/export/names.h"
-#include "analysis/export/roll_call.h"
 #include "analysis/export/sorter.h"
+#include "runtime/base/string_table.h"
 
 #include <otf2/otf2.h>
 
@@ -42,7 +43,7 @@ struct hp_otf2_location {
 /* A rank, or the work that it had on GPUs. */
 struct hp_otf2_process {
     const struct hp_rank_row *rank;
-    OTF2_LocationGroupRef creator; /* of the latter */
+    OTF2_LocationGroupRef creator; /* for GPU work, the group of its rank */
 };
 
 /* Ranks that are not in the export are left out of every group. */
@@ -68,9 +69,11 @@ struct hp_otf2_trace {
     OTF2_AttributeList *attributes; /* for the next event */
     int64_t first_ns, last_ns;      /* of all events */
 
-    /* Each map gives 1 + a place in the array after it. */
+    struct hp_string_table texts;
+
+    /* An OTF2 reference is a place in one of these arrays. Each map gives 1 + such a place. */
     struct hp_map string_index, region_index, group_index, comm_index, window_index, metric_index;
-    HP_ARRAY(char *) strings;
+    HP_ARRAY(uint32_t) strings; /* offsets in `texts` */
     HP_ARRAY(struct hp_otf2_region) regions;
     HP_ARRAY(struct hp_otf2_group) groups;
     HP_ARRAY(struct hp_otf2_comm) comms;
@@ -101,9 +104,9 @@ void hp_otf2_free_definitions(struct hp_otf2_trace *trace);
  * all later ones, so it is left out. */
 struct hp_otf2_mpi {
     struct hp_otf2_trace *trace;
-    struct hp_sorter *ends; /* of the messages to write, in the order in which they come up */
+    struct hp_sorter *ends; /* of the messages to write, in the order in which they are written */
     HP_ARRAY(bool) kept;    /* by operation of the current call: whether it is such an end */
-    struct hp_roll_call roll_call;
+    struct hp_complete_collectives collectives;
     uint32_t rank, thread;
     struct hp_map request_index; /* of the thread: a number to 1 + its place */
     HP_ARRAY(struct hp_otf2_request) requests;

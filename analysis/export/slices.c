@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-struct region_walk {
+struct region_visit {
     struct hp_export *job;
     const struct hp_rank_row *rank;
     void (*visit)(void *context, const struct hp_region_slice *region);
@@ -20,56 +20,63 @@ static struct hp_slice slice_of(const struct hp_export *job, uint32_t node, int6
 
 static void cut_region(void *context, const struct hp_region *region)
 {
-    const struct region_walk *walk = context;
-    /* A rank that was stopped was still inside. Otherwise the missing end could be anywhere. */
-    bool cut_short = walk->rank->ending != HP_ENDING_EXIT && !walk->rank->events_lost &&
-                     !walk->rank->profile_since;
+    const struct region_visit *state = context;
+    /* A rank that was killed was still in the region. Otherwise the missing end could be anywhere.
+     */
+    bool cut_short = state->rank->ending != HP_ENDING_EXIT && !state->rank->events_lost &&
+                     !state->rank->profile_since;
     bool no_end = region->shape == HP_REGION_NO_END && !cut_short;
     bool no_beginning = region->shape == HP_REGION_NO_BEGINNING;
     int64_t begin_ns = no_beginning ? region->end_ns : region->begin_ns;
     int64_t end_ns = no_end ? region->begin_ns : region->end_ns;
-    if (!hp_interval_overlaps(walk->job->span, begin_ns, end_ns))
+    if (!hp_interval_overlaps(state->job->span, begin_ns, end_ns))
         return;
-    struct hp_region_slice cut = {slice_of(walk->job, region->node, begin_ns, end_ns), *region,
-                                  no_end || no_beginning};
+    struct hp_region_slice cut = {.slice = slice_of(state->job, region->node, begin_ns, end_ns),
+                                  .region = *region,
+                                  .untimed = no_end || no_beginning};
     cut.slice.row = hp_key_of(region->thread, !region->nested);
     cut.slice.nests = region->nested;
-    walk->visit(walk->context, &cut);
+    state->visit(state->context, &cut);
 }
 
-void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_trace *rank,
-                           void (*visit)(void *context, const struct hp_region_slice *region),
-                           void *context)
+void hp_region_slices_visit(struct hp_export *job, const struct hp_rank_trace *rank,
+                            void (*visit)(void *context, const struct hp_region_slice *region),
+                            void *context)
 {
-    hp_regions_visit(rank, job->span, cut_region,
-                     &(struct region_walk){job, rank->row, visit, context});
+    hp_regions_visit(
+        rank, job->span, cut_region,
+        &(struct region_visit){.job = job, .rank = rank->row, .visit = visit, .context = context});
 }
 
 static int by_ticks(const void *left, const void *right)
 {
-    const struct hp_launch *a = left, *b = right;
+    const struct hp_export_launch *a = left, *b = right;
     return a->ticks != b->ticks ? HP_COMPARE(a->ticks, b->ticks) : HP_COMPARE(a->id, b->id);
 }
 
-uint64_t hp_launches_add(struct hp_launches *launches, uint32_t thread,
-                         const struct hp_export_call *call)
+uint64_t hp_export_launches_add(struct hp_export_launches *launches, uint32_t thread,
+                                const struct hp_export_call *call)
 {
     if (launches->job->run->functions.items[call->function].kind != HP_FRAME_CUDA)
         return 0;
     if (!launches->calls)
-        launches->calls = hp_sorter_create(launches->job->destination, sizeof(struct hp_launch),
-                                           HP_SORTER_BYTES, by_ticks);
-    hp_sorter_add(launches->calls, &(struct hp_launch){call->event->begin_ticks, ++launches->count,
-                                                       call->begin_ns, call->end_ns, thread});
+        launches->calls = hp_sorter_create(
+            launches->job->destination, sizeof(struct hp_export_launch), HP_SORTER_BYTES, by_ticks);
+    launches->count++;
+    hp_sorter_add(launches->calls, &(struct hp_export_launch){.ticks = call->event->begin_ticks,
+                                                              .id = launches->count,
+                                                              .begin_ns = call->begin_ns,
+                                                              .end_ns = call->end_ns,
+                                                              .thread = thread});
     return launches->count;
 }
 
-static struct hp_launch find_launch(struct hp_sorter *calls, uint64_t ticks)
+static struct hp_export_launch find_launch(struct hp_sorter *calls, uint64_t ticks)
 {
-    const struct hp_launch *call = NULL;
+    const struct hp_export_launch *call = NULL;
     while (calls && (call = hp_sorter_peek(calls)) && call->ticks < ticks)
         hp_sorter_drop(calls);
-    return call && call->ticks == ticks ? *call : (struct hp_launch){0};
+    return call && call->ticks == ticks ? *call : (struct hp_export_launch){0};
 }
 
 static int by_launch(const void *left, const void *right)
@@ -80,15 +87,15 @@ static int by_launch(const void *left, const void *right)
     return HP_COMPARE(a->begin_ns, b->begin_ns);
 }
 
-enum gpu_row_sort {
+enum gpu_row_group {
     STREAM,
     UNIFIED_MEMORY,
     ALLOCATIONS,
     WAITS,
-    GPU_ROW_SORTS
+    GPU_ROW_GROUPS
 };
 
-static enum gpu_row_sort sort_of(const struct hp_gpu_row *row)
+static enum gpu_row_group group_of(const struct hp_gpu_row *row)
 {
     if (row->kind == HP_GPU_MIGRATION || row->kind == HP_GPU_FAULT)
         return UNIFIED_MEMORY;
@@ -103,15 +110,15 @@ char *hp_gpu_row_name(const struct hp_gpu_slice *work)
         [UNIFIED_MEMORY] = "unified memory", [ALLOCATIONS] = "allocations", [WAITS] = "waits"};
     const struct hp_gpu_row *row = &work->item.row;
     char *gpu = work->gpu == HP_NONE ? hp_strdup("GPU") : hp_format("GPU %u", work->gpu);
-    char *name = sort_of(row) == STREAM ? hp_format("%s stream %u", gpu, row->stream)
-                                        : hp_format("%s %s", gpu, names[sort_of(row)]);
+    char *name = group_of(row) == STREAM ? hp_format("%s stream %u", gpu, row->stream)
+                                         : hp_format("%s %s", gpu, names[group_of(row)]);
     free(gpu);
     return name;
 }
 
-void hp_gpu_slices_walk(struct hp_launches *launches, const struct hp_rank_row *rank,
-                        void (*visit)(void *context, const struct hp_gpu_slice *work),
-                        void *context)
+void hp_gpu_slices_visit(struct hp_export_launches *launches, const struct hp_rank_row *rank,
+                         void (*visit)(void *context, const struct hp_gpu_slice *work),
+                         void *context)
 {
     struct hp_export *job = launches->job;
     struct hp_sorter *sorter =
@@ -131,11 +138,14 @@ void hp_gpu_slices_walk(struct hp_launches *launches, const struct hp_rank_row *
     for (const struct hp_gpu_event *item; (item = hp_sorter_peek(sorter)); hp_sorter_drop(sorter)) {
         uint32_t gpu =
             item->device == HP_NONE ? HP_NONE : job->run->activity.devices.items[item->device].gpu;
-        struct hp_gpu_slice work = {slice_of(job, item->node, item->begin_ns, item->end_ns), *item,
-                                    gpu, find_launch(launches->calls, item->row.launched)};
-        enum gpu_row_sort sort = sort_of(&item->row);
-        work.slice.row = hp_key_of(item->row.device * GPU_ROW_SORTS + sort,
-                                   sort == STREAM ? item->row.stream : 0);
+        struct hp_gpu_slice work = {.slice =
+                                        slice_of(job, item->node, item->begin_ns, item->end_ns),
+                                    .item = *item,
+                                    .gpu = gpu,
+                                    .launch = find_launch(launches->calls, item->row.launched)};
+        enum gpu_row_group group = group_of(&item->row);
+        work.slice.row = hp_key_of(item->row.device * GPU_ROW_GROUPS + group,
+                                   group == STREAM ? item->row.stream : 0);
         visit(context, &work);
     }
     hp_sorter_destroy(sorter);

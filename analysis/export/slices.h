@@ -1,4 +1,4 @@
-/* A rank's regions and GPU events, cut to the span as the reports cut them. */
+/* A rank's regions and GPU events, cut to the interval as the reports cut them. */
 #ifndef HP_ANALYSIS_EXPORT_SLICES_H
 #define HP_ANALYSIS_EXPORT_SLICES_H
 
@@ -7,13 +7,13 @@
 #include "merge/trace/gpu_cursor.h"
 #include "merge/trace/regions.h"
 
-/* What both sorts of slice begin with. */
+/* The first member of both kinds of slice. */
 struct hp_slice {
     int64_t begin_ns, end_ns;
-    uint64_t row;  /* slices that belong on one row of a timeline have the same */
-    uint32_t lane; /* set by lanes.h */
+    uint64_t row;      /* slices that belong on one row of a timeline have the same */
+    uint32_t subtrack; /* set by subtracks.h */
     uint32_t function;
-    bool began_earlier; /* than the span, so it counts for no call */
+    bool began_earlier; /* than the interval, so it counts for no call */
     bool nests;         /* it may lie inside another of its row */
 };
 
@@ -23,14 +23,14 @@ struct hp_region_slice {
     bool untimed; /* only one of its ends is known, and the slice is that instant */
 };
 
-void hp_region_slices_walk(struct hp_export *job, const struct hp_rank_trace *rank,
-                           void (*visit)(void *context, const struct hp_region_slice *region),
-                           void *context);
+void hp_region_slices_visit(struct hp_export *job, const struct hp_rank_trace *rank,
+                            void (*visit)(void *context, const struct hp_region_slice *region),
+                            void *context);
 
 /* A call of CUDA. */
-struct hp_launch {
-    uint64_t ticks;
-    uint64_t id; /* from 1; 0 stands for no call */
+struct hp_export_launch {
+    uint64_t ticks; /* of its entry, which its GPU events name as `launched` */
+    uint64_t id;    /* from 1; 0 stands for no call */
     int64_t begin_ns, end_ns;
     uint32_t thread;
 };
@@ -38,25 +38,26 @@ struct hp_launch {
 struct hp_gpu_slice {
     struct hp_slice slice;
     struct hp_gpu_event item;
-    uint32_t gpu;            /* the physical one, as the reports number it; or HP_NONE */
-    struct hp_launch launch; /* if that call is in the span */
+    uint32_t gpu;                   /* the physical one, as the reports number it; or HP_NONE */
+    struct hp_export_launch launch; /* if that call is in the interval */
 };
 
-/* Gathers one rank's calls of CUDA, to join its GPU events with them. Start it with `job` alone. */
-struct hp_launches {
+/* Collects one rank's calls of CUDA, to join its GPU events with them. Start it with `job` alone.
+ */
+struct hp_export_launches {
     struct hp_export *job;
     struct hp_sorter *calls;
     uint64_t count; /* over all ranks */
 };
 
 /* Returns the call's id, or 0 if it is not one of CUDA. */
-uint64_t hp_launches_add(struct hp_launches *launches, uint32_t thread,
-                         const struct hp_export_call *call);
+uint64_t hp_export_launches_add(struct hp_export_launches *launches, uint32_t thread,
+                                const struct hp_export_call *call);
 
 /* Visits in the order of launching, and leaves `launches` ready for the next rank. */
-void hp_gpu_slices_walk(struct hp_launches *launches, const struct hp_rank_row *rank,
-                        void (*visit)(void *context, const struct hp_gpu_slice *work),
-                        void *context);
+void hp_gpu_slices_visit(struct hp_export_launches *launches, const struct hp_rank_row *rank,
+                         void (*visit)(void *context, const struct hp_gpu_slice *work),
+                         void *context);
 
 /* Such as "GPU 0 stream 7". The caller frees it. */
 char *hp_gpu_row_name(const struct hp_gpu_slice *work);

@@ -10,8 +10,8 @@ enum {
     MIN_RECORDS_READ = 64
 };
 
-/* Sorted records: some in `buffer`, and the rest in the spool. */
-struct batch {
+/* Sorted records: some in `buffer`, and the rest in the file. */
+struct sequence {
     char *buffer;
     size_t next, count;
     uint64_t offset, unread;
@@ -19,13 +19,15 @@ struct batch {
 
 struct hp_sorter {
     struct hp_destination *destination;
-    size_t size, most;
+    size_t size, max_count; /* the bytes of a record, and how many are held in memory */
     int (*compare)(const void *, const void *);
     char *records;
     size_t count, capacity;
-    struct hp_spill_file spool;
-    HP_ARRAY(struct batch) batches; /* once merging, a heap of those that have records left */
-    size_t records_read;            /* at a time; 0 until it is merging */
+    struct hp_spill_file file;
+    HP_ARRAY(struct sequence) sequences;
+    /* Once merging: those that have records left, by their first records, the least last. */
+    HP_ARRAY(struct sequence *) queue;
+    size_t records_per_read; /* at a time; 0 until it is merging */
 };
 
 struct hp_sorter *hp_sorter_create(struct hp_destination *destination, size_t record_size,
@@ -34,9 +36,9 @@ struct hp_sorter *hp_sorter_create(struct hp_destination *destination, size_t re
     struct hp_sorter *sorter = hp_alloc(1, sizeof *sorter);
     *sorter = (struct hp_sorter){.destination = destination,
                                  .size = record_size,
-                                 .most = HP_MAX(bytes / record_size, 1),
+                                 .max_count = HP_MAX(bytes / record_size, 1),
                                  .compare = compare,
-                                 .spool.fd = -1};
+                                 .file.fd = -1};
     return sorter;
 }
 
@@ -44,11 +46,12 @@ void hp_sorter_destroy(struct hp_sorter *sorter)
 {
     if (!sorter)
         return;
-    for (size_t i = 0; i < sorter->batches.count; i++)
-        free(sorter->batches.items[i].buffer);
-    free(sorter->batches.items);
+    for (size_t i = 0; i < sorter->sequences.count; i++)
+        free(sorter->sequences.items[i].buffer);
+    free(sorter->sequences.items);
+    free(sorter->queue.items);
     free(sorter->records);
-    hp_spill_file_deinit(&sorter->spool);
+    hp_spill_file_deinit(&sorter->file);
     free(sorter);
 }
 
@@ -67,94 +70,108 @@ static void spill(struct hp_sorter *sorter)
     if (sorter->destination->cause)
         return;
     struct hp_error ignored;
-    if (sorter->spool.fd < 0 &&
-        hp_spill_file_init(&sorter->spool, sorter->destination->scratch, &ignored) < 0) {
-        fail(sorter, sorter->spool.failure);
+    if (sorter->file.fd < 0 &&
+        hp_spill_file_init(&sorter->file, sorter->destination->scratch, &ignored) < 0) {
+        fail(sorter, sorter->file.failure);
         return;
     }
     hp_sort(sorter->records, count, sorter->size, sorter->compare);
-    uint64_t offset = hp_spill_file_append(&sorter->spool, sorter->records, count * sorter->size);
-    if (sorter->spool.failure)
-        fail(sorter, sorter->spool.failure);
+    uint64_t offset = hp_spill_file_append(&sorter->file, sorter->records, count * sorter->size);
+    if (sorter->file.failure)
+        fail(sorter, sorter->file.failure);
     else
-        *HP_PUSH(sorter->batches) = (struct batch){.offset = offset, .unread = count};
+        *HP_PUSH(sorter->sequences) = (struct sequence){.offset = offset, .unread = count};
 }
 
 void hp_sorter_add(struct hp_sorter *sorter, const void *record)
 {
-    if (sorter->count == sorter->most)
+    if (sorter->count == sorter->max_count)
         spill(sorter);
     sorter->records = hp_grow(sorter->records, &sorter->capacity, sorter->count + 1, sorter->size);
     memcpy(sorter->records + sorter->count++ * sorter->size, record, sorter->size);
 }
 
-static const void *head_of(const struct hp_sorter *sorter, size_t number)
+static const void *head_of(const struct hp_sorter *sorter, const struct sequence *sequence)
 {
-    const struct batch *batch = &sorter->batches.items[number];
-    return batch->buffer + batch->next * sorter->size;
+    return sequence->buffer + sequence->next * sorter->size;
 }
 
-static void sift_down(struct hp_sorter *sorter, size_t at)
+/* Reads a sequence's next records. If it has none, frees its buffer and returns false. */
+static bool refill(struct hp_sorter *sorter, struct sequence *sequence)
 {
-    struct batch *heap = sorter->batches.items;
-    for (size_t child; (child = 2 * at + 1) < sorter->batches.count; at = child) {
-        if (child + 1 < sorter->batches.count &&
-            sorter->compare(head_of(sorter, child + 1), head_of(sorter, child)) < 0)
-            child++;
-        if (sorter->compare(head_of(sorter, child), head_of(sorter, at)) >= 0)
-            return;
-        struct batch lesser = heap[child];
-        heap[child] = heap[at];
-        heap[at] = lesser;
-    }
-}
-
-/* Reads a batch's next records. If it has none, the last batch takes its place. */
-static void refill(struct hp_sorter *sorter, size_t number)
-{
-    struct batch *batch = &sorter->batches.items[number];
-    batch->next = 0;
-    batch->count = HP_MIN(batch->unread, sorter->records_read);
-    size_t bytes = batch->count * sorter->size;
-    if (bytes && !batch->buffer)
-        batch->buffer = hp_alloc(batch->count, sorter->size);
-    if (bytes && hp_spill_file_read(&sorter->spool, batch->offset, batch->buffer, bytes)) {
-        batch->offset += bytes;
-        batch->unread -= batch->count;
-        return;
+    sequence->next = 0;
+    sequence->count = HP_MIN(sequence->unread, sorter->records_per_read);
+    size_t bytes = sequence->count * sorter->size;
+    if (bytes && !sequence->buffer)
+        sequence->buffer = hp_alloc(sequence->count, sorter->size);
+    if (bytes && hp_spill_file_read(&sorter->file, sequence->offset, sequence->buffer, bytes)) {
+        sequence->offset += bytes;
+        sequence->unread -= sequence->count;
+        return true;
     }
     if (bytes)
-        fail(sorter, sorter->spool.failure);
-    free(batch->buffer);
-    *batch = sorter->batches.items[--sorter->batches.count];
+        fail(sorter, sorter->file.failure);
+    free(sequence->buffer);
+    sequence->buffer = NULL;
+    return false;
+}
+
+/* Moves the last sequence of the queue to its place. Records mostly come in long ascending series,
+ * so it usually stays, at the cost of one comparison. */
+static void reorder_last(struct hp_sorter *sorter)
+{
+    struct sequence **queue = sorter->queue.items;
+    size_t last = sorter->queue.count - 1;
+    struct sequence *moved = queue[last];
+    const void *head = head_of(sorter, moved);
+    if (!last || sorter->compare(head, head_of(sorter, queue[last - 1])) <= 0)
+        return;
+    size_t low = 0, high = last - 1;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (sorter->compare(head, head_of(sorter, queue[middle])) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    memmove(queue + low + 1, queue + low, (last - low) * sizeof(struct sequence *));
+    queue[low] = moved;
 }
 
 static void begin_merging(struct hp_sorter *sorter)
 {
-    sorter->records_read = HP_MAX(sorter->most / (sorter->batches.count + 1), MIN_RECORDS_READ);
-    for (size_t i = sorter->batches.count; i-- > 0;)
-        refill(sorter, i);
+    sorter->records_per_read =
+        HP_MAX(sorter->max_count / (sorter->sequences.count + 1), MIN_RECORDS_READ);
     if (sorter->count) {
         hp_sort(sorter->records, sorter->count, sorter->size, sorter->compare);
-        *HP_PUSH(sorter->batches) =
-            (struct batch){.buffer = sorter->records, .count = sorter->count};
+        *HP_PUSH(sorter->sequences) =
+            (struct sequence){.buffer = sorter->records, .count = sorter->count};
         sorter->records = NULL;
     }
-    for (size_t i = sorter->batches.count / 2; i-- > 0;)
-        sift_down(sorter, i);
+    for (size_t i = 0; i < sorter->sequences.count; i++) {
+        struct sequence *sequence = &sorter->sequences.items[i];
+        if (sequence->count || refill(sorter, sequence)) {
+            *HP_PUSH(sorter->queue) = sequence;
+            reorder_last(sorter);
+        }
+    }
 }
 
 const void *hp_sorter_peek(struct hp_sorter *sorter)
 {
-    if (!sorter->records_read)
+    if (!sorter->records_per_read)
         begin_merging(sorter);
-    return sorter->batches.count && !sorter->destination->cause ? head_of(sorter, 0) : NULL;
+    if (!sorter->queue.count || sorter->destination->cause)
+        return NULL;
+    return head_of(sorter, sorter->queue.items[sorter->queue.count - 1]);
 }
 
 void hp_sorter_drop(struct hp_sorter *sorter)
 {
-    struct batch *least = sorter->batches.items;
-    if (++least->next == least->count)
-        refill(sorter, 0);
-    sift_down(sorter, 0);
+    struct sequence *least = sorter->queue.items[sorter->queue.count - 1];
+    least->next++;
+    if (least->next < least->count || refill(sorter, least))
+        reorder_last(sorter);
+    else
+        sorter->queue.count--;
 }

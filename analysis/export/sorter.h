@@ -1,5 +1,6 @@
-/* Sorts any number of records in bounded memory. What does not fit goes to a temporary file, whose
- * failures are kept in the destination. */
+/* An external merge sort: sorts any number of records in bounded memory. Whenever that is full, its
+ * records go to a temporary file as one sorted sequence, and reading merges the sequences. Failures
+ * of the file are kept in the destination. */
 #ifndef HP_ANALYSIS_EXPORT_SORTER_H
 #define HP_ANALYSIS_EXPORT_SORTER_H
 
@@ -13,7 +14,7 @@ enum {
 
 struct hp_sorter;
 
-/* It holds `bytes` of records while they come, and about as much while they go. */
+/* It holds `bytes` of records while they are added, and about as much while they are read. */
 struct hp_sorter *hp_sorter_create(struct hp_destination *destination, size_t record_size,
                                    size_t bytes, int (*compare)(const void *, const void *));
 void hp_sorter_destroy(struct hp_sorter *sorter);

@@ -1,7 +1,7 @@
 /* A SQLite database, with the tables and columns of Nsight Systems wherever that has them. */
 #include "analysis/export/names.h"
 #include "analysis/export/sqlite_database.h"
-#include "analysis/export/tracks.h"
+#include "analysis/export/value_tracks.h"
 #include "analysis/profile/call_tree.h"
 
 #include <inttypes.h>
@@ -19,12 +19,12 @@ enum {
     TYPE_START_END = 60
 };
 
-struct filler {
+struct sqlite_writer {
     struct hp_database database;
     struct hp_export *job;
     const struct hp_run *run;
     enum hp_mpi_role *roles;
-    struct hp_launches launches;
+    struct hp_export_launches launches;
     const struct hp_rank_row *rank;
     uint32_t thread;
     int64_t global_tid;
@@ -51,14 +51,14 @@ static int64_t request_or_null(const struct hp_event_op *op)
     return hp_sql_if(op->request && op->op != HP_OP_POLL, op->request);
 }
 
-static void add_operations(struct filler *filler, const struct hp_export_call *call)
+static void add_operations(struct sqlite_writer *writer, const struct hp_export_call *call)
 {
-    struct hp_database *database = &filler->database;
+    struct hp_database *database = &writer->database;
     for (size_t i = 0; !call->began_earlier && i < call->event->op_count; i++) {
         const struct hp_event_op *op = &call->event->ops[i];
         if (op->op == HP_OP_POLL)
             continue;
-        HP_SQL_INTEGERS(database, HP_SQL_OPERATIONS, filler->calls);
+        HP_SQL_INTEGERS(database, HP_SQL_OPERATIONS, writer->calls);
         hp_sql_text(database, HP_SQL_OPERATIONS, hp_export_op_name(op->op));
         HP_SQL_INTEGERS(database, HP_SQL_OPERATIONS, object_or_null(op), peer_or_null(op),
                         tag_or_null(op), (int64_t)op->sent, (int64_t)op->received,
@@ -67,10 +67,10 @@ static void add_operations(struct filler *filler, const struct hp_export_call *c
 }
 
 /* A call is one row, whatever its operations, so that plain sums are right. */
-static void add_mpi_call(struct filler *filler, const struct hp_export_call *call)
+static void add_mpi_call(struct sqlite_writer *writer, const struct hp_export_call *call)
 {
-    struct hp_database *database = &filler->database;
-    enum hp_mpi_role role = filler->roles[call->function];
+    struct hp_database *database = &writer->database;
+    enum hp_mpi_role role = writer->roles[call->function];
     enum hp_sql_table_id table = HP_SQL_MPI_OTHER;
     if (role >= HP_MPI_NEIGHBOUR)
         table = HP_SQL_COLLECTIVES;
@@ -78,9 +78,9 @@ static void add_mpi_call(struct filler *filler, const struct hp_export_call *cal
         table = HP_SQL_P2P;
     else if (role == HP_MPI_START_OR_WAIT)
         table = HP_SQL_START_WAIT;
-    filler->calls++;
-    HP_SQL_INTEGERS(database, table, call->begin_ns, call->end_ns, filler->global_tid,
-                    hp_sql_function(database, call->function), filler->calls, (int64_t)call->calls,
+    writer->calls++;
+    HP_SQL_INTEGERS(database, table, call->begin_ns, call->end_ns, writer->global_tid,
+                    hp_sql_function(database, call->function), writer->calls, (int64_t)call->calls,
                     (int64_t)call->sent, (int64_t)call->received,
                     hp_sql_chain(database, call->event->node), call->event->unfinished);
     struct hp_event_op op = hp_export_first_op(call->event);
@@ -96,98 +96,101 @@ static void add_mpi_call(struct filler *filler, const struct hp_export_call *cal
                         hp_sql_if(has_size, (int64_t)op.received), request_or_null(&op));
     else if (table == HP_SQL_START_WAIT)
         HP_SQL_INTEGERS(database, table, request_or_null(&op));
-    add_operations(filler, call);
+    add_operations(writer, call);
 }
 
-static void add_api_call(struct filler *filler, const struct hp_export_call *call,
+static void add_api_call(struct sqlite_writer *writer, const struct hp_export_call *call,
                          enum hp_sql_table_id table, int64_t class)
 {
-    struct hp_database *database = &filler->database;
-    HP_SQL_INTEGERS(database, table, call->begin_ns, call->end_ns, class, filler->global_tid,
+    struct hp_database *database = &writer->database;
+    HP_SQL_INTEGERS(database, table, call->begin_ns, call->end_ns, class, writer->global_tid,
                     hp_sql_function(database, call->function),
                     hp_sql_chain(database, call->event->node), (int64_t)call->calls,
                     call->event->unfinished);
 }
 
-static void add_call(struct filler *filler, const struct hp_event *event)
+static void add_call(struct sqlite_writer *writer, const struct hp_event *event)
 {
-    struct hp_export_call call = hp_export_cut_call(filler->job, event);
-    enum hp_frame_kind kind = filler->run->functions.items[call.function].kind;
+    struct hp_export_call call = hp_export_cut_call(writer->job, event);
+    enum hp_frame_kind kind = writer->run->functions.items[call.function].kind;
     if (kind == HP_FRAME_MPI) {
-        add_mpi_call(filler, &call);
+        add_mpi_call(writer, &call);
     } else if (kind == HP_FRAME_CUDA) {
-        const char *name = hp_export_function_name(filler->run, call.function);
-        add_api_call(filler, &call, HP_SQL_RUNTIME,
+        const char *name = hp_export_function_name(writer->run, call.function);
+        add_api_call(writer, &call, HP_SQL_RUNTIME,
                      strstr(name, "cuda") ? CLASS_CUDA_RUNTIME : CLASS_CUDA_DRIVER);
-        int64_t correlation = (int64_t)hp_launches_add(&filler->launches, filler->thread, &call);
-        HP_SQL_INTEGERS(&filler->database, HP_SQL_RUNTIME, correlation);
+        int64_t correlation =
+            (int64_t)hp_export_launches_add(&writer->launches, writer->thread, &call);
+        HP_SQL_INTEGERS(&writer->database, HP_SQL_RUNTIME, correlation);
     } else if (kind == HP_FRAME_OS) {
-        add_api_call(filler, &call, HP_SQL_OSRT, CLASS_OS_RUNTIME);
+        add_api_call(writer, &call, HP_SQL_OSRT, CLASS_OS_RUNTIME);
     } else if (kind == HP_FRAME_OPENMP) {
-        add_api_call(filler, &call, HP_SQL_OPENMP, CLASS_OPENMP);
+        add_api_call(writer, &call, HP_SQL_OPENMP, CLASS_OPENMP);
     } else {
-        add_api_call(filler, &call, HP_SQL_OVERHEAD, HP_SQL_NULL);
+        add_api_call(writer, &call, HP_SQL_OVERHEAD, HP_SQL_NULL);
     }
 }
 
-static void add_event(struct filler *filler, const struct hp_event *event)
+static void add_event(struct sqlite_writer *writer, const struct hp_event *event)
 {
-    struct hp_database *database = &filler->database;
+    struct hp_database *database = &writer->database;
     if (event->kind == HP_EVENT_CALL) {
-        add_call(filler, event);
-    } else if (event->kind == HP_EVENT_SAMPLE && !filler->job->options->no_stacks) {
+        add_call(writer, event);
+    } else if (event->kind == HP_EVENT_SAMPLE && !writer->job->options->no_stacks) {
         /* In Nsight Systems, cpuCycles is 1 for a sample that the timer took. */
-        filler->samples++;
-        HP_SQL_INTEGERS(database, HP_SQL_SAMPLES, filler->samples, event->begin_ns,
-                        filler->global_tid, 1, hp_sql_chain(database, event->node),
+        writer->samples++;
+        HP_SQL_INTEGERS(database, HP_SQL_SAMPLES, writer->samples, event->begin_ns,
+                        writer->global_tid, 1, hp_sql_chain(database, event->node),
                         (int64_t)event->weight_ns);
     } else if (event->kind == HP_EVENT_OFF_CPU || event->kind == HP_EVENT_RESUME) {
-        HP_SQL_INTEGERS(database, HP_SQL_GAPS, hp_export_cut(filler->job, event->begin_ns),
-                        hp_export_cut(filler->job, event->end_ns), filler->global_tid);
+        HP_SQL_INTEGERS(database, HP_SQL_GAPS, hp_export_cut(writer->job, event->begin_ns),
+                        hp_export_cut(writer->job, event->end_ns), writer->global_tid);
         hp_sql_text(database, HP_SQL_GAPS,
                     event->kind == HP_EVENT_OFF_CPU ? "off-cpu" : "not recorded");
     }
 }
 
-static void add_thread(struct filler *filler, const struct hp_rank_trace *events, uint32_t thread)
+static void add_thread(struct sqlite_writer *writer, const struct hp_rank_trace *rank_trace,
+                       uint32_t thread)
 {
-    struct hp_database *database = &filler->database;
-    const struct hp_rank_row *rank = events->row;
-    filler->thread = thread;
-    filler->global_tid = hp_sql_global_tid(filler->run, rank, thread);
-    char *name = hp_export_thread_name(filler->run, rank, thread);
+    struct hp_database *database = &writer->database;
+    const struct hp_rank_row *rank = rank_trace->row;
+    writer->thread = thread;
+    writer->global_tid = hp_sql_global_tid(writer->run, rank, thread);
+    char *name = hp_export_thread_name(writer->run, rank, thread);
     HP_SQL_INTEGERS(database, HP_SQL_THREAD_NAMES, hp_sql_string(database, name),
-                    filler->global_tid);
+                    writer->global_tid);
     free(name);
-    HP_SQL_INTEGERS(database, HP_SQL_THREAD_RANKS, filler->global_tid, rank->rank);
-    HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, hp_sql_global_pid(filler->run, rank, thread),
-                    filler->run->threads.items[rank->threads.first + thread].pid);
-    hp_sql_text(database, HP_SQL_PROCESSES, filler->job->profile->program);
+    HP_SQL_INTEGERS(database, HP_SQL_THREAD_RANKS, writer->global_tid, rank->rank);
+    HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, hp_sql_global_pid(writer->run, rank, thread),
+                    writer->run->threads.items[rank->threads.first + thread].pid);
+    hp_sql_text(database, HP_SQL_PROCESSES,
+                hp_query_text(writer->job->profile, hp_summary(writer->job->profile)->program));
     HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, rank->rank);
 
     struct hp_event_cursor cursor;
-    hp_event_cursor_init(&cursor, events, thread, filler->job->span);
+    hp_event_cursor_init(&cursor, rank_trace, thread, writer->job->span);
     for (const struct hp_event *event;
-         !hp_export_failed(filler->job) && (event = hp_event_next(&cursor));)
-        add_event(filler, event);
-    hp_export_close_cursor(filler->job, &cursor);
+         !hp_export_failed(writer->job) && (event = hp_event_next(&cursor));)
+        add_event(writer, event);
+    hp_export_close_cursor(writer->job, &cursor);
 }
 
 /* Queries look for a name in `text` or behind `textId`, so both have it. */
 static void add_region(void *context, const struct hp_region_slice *cut)
 {
-    struct filler *filler = context;
-    struct hp_database *database = &filler->database;
+    struct sqlite_writer *writer = context;
+    struct hp_database *database = &writer->database;
     const struct hp_region *region = &cut->region;
     bool is_mark = region->shape == HP_REGION_MARK;
     int64_t type = region->nested ? TYPE_PUSH_POP : TYPE_START_END;
     HP_SQL_INTEGERS(database, HP_SQL_NVTX, cut->slice.begin_ns,
                     hp_sql_if(!is_mark && !cut->untimed, cut->slice.end_ns),
                     is_mark ? TYPE_MARK : type);
-    hp_sql_text(database, HP_SQL_NVTX, hp_export_function_name(filler->run, cut->slice.function));
-    int64_t end_tid = hp_sql_global_tid(filler->run, filler->rank, region->end_thread);
+    hp_sql_text(database, HP_SQL_NVTX, hp_export_function_name(writer->run, cut->slice.function));
+    int64_t end_tid = hp_sql_global_tid(writer->run, writer->rank, region->end_thread);
     HP_SQL_INTEGERS(database, HP_SQL_NVTX,
-                    hp_sql_global_tid(filler->run, filler->rank, region->thread),
+                    hp_sql_global_tid(writer->run, writer->rank, region->thread),
                     hp_sql_if(region->end_thread != region->thread, end_tid),
                     hp_sql_function(database, cut->slice.function), 0, !cut->slice.began_earlier,
                     hp_sql_if(region->bytes, (int64_t)region->bytes));
@@ -195,41 +198,41 @@ static void add_region(void *context, const struct hp_region_slice *cut)
 
 static void add_point(void *context, const struct hp_track_point *point)
 {
-    struct filler *filler = context;
-    HP_SQL_INTEGERS(&filler->database, HP_SQL_TRACKS, filler->rank->rank, point->ns, point->end_ns);
-    hp_sql_text(&filler->database, HP_SQL_TRACKS, point->name);
-    hp_sql_text(&filler->database, HP_SQL_TRACKS, point->unit);
-    hp_sql_real(&filler->database, HP_SQL_TRACKS, point->value);
+    struct sqlite_writer *writer = context;
+    HP_SQL_INTEGERS(&writer->database, HP_SQL_TRACKS, writer->rank->rank, point->ns, point->end_ns);
+    hp_sql_text(&writer->database, HP_SQL_TRACKS, point->name);
+    hp_sql_text(&writer->database, HP_SQL_TRACKS, point->unit);
+    hp_sql_real(&writer->database, HP_SQL_TRACKS, point->value);
     if (point->owner == HP_TRACK_OF_GPU)
-        hp_sql_add_gpu_metric(&filler->database, point);
+        hp_sql_add_gpu_metric(&writer->database, point);
 }
 
-static void add_rank(void *context, const struct hp_rank_trace *events)
+static void add_rank(void *context, const struct hp_rank_trace *rank_trace)
 {
-    struct filler *filler = context;
-    struct hp_database *database = &filler->database;
-    const struct hp_rank_row *rank = filler->rank = events->row;
+    struct sqlite_writer *writer = context;
+    struct hp_database *database = &writer->database;
+    const struct hp_rank_row *rank = writer->rank = rank_trace->row;
     HP_SQL_INTEGERS(database, HP_SQL_RANKS, rank->rank);
     hp_sql_text(database, HP_SQL_RANKS,
-                hp_run_text(filler->run, filler->run->hosts.items[rank->host].name));
+                hp_run_text(writer->run, writer->run->hosts.items[rank->host].name));
     HP_SQL_INTEGERS(database, HP_SQL_RANKS, rank->begin_ns, rank->end_ns, rank->complete,
-                    (int64_t)rank->events_lost, hp_export_totals_since(filler->job, rank));
+                    (int64_t)rank->events_lost, hp_export_totals_since(writer->job, rank));
     for (uint32_t thread = 0; thread < rank->threads.count; thread++)
-        if (hp_thread_counts(filler->run, rank, thread))
-            add_thread(filler, events, thread);
-    hp_region_slices_walk(filler->job, events, add_region, filler);
-    hp_sql_add_gpu_work(database, &filler->launches, rank);
-    hp_tracks_walk(filler->job, rank, add_point, filler);
+        if (hp_thread_counts(writer->run, rank, thread))
+            add_thread(writer, rank_trace, thread);
+    hp_region_slices_visit(writer->job, rank_trace, add_region, writer);
+    hp_sql_add_gpu_work(database, &writer->launches, rank);
+    hp_value_tracks_visit(writer->job, rank, add_point, writer);
 }
 
 static void add_message(void *context, const struct hp_matched_message *message)
 {
-    struct filler *filler = context;
-    const struct hp_export *job = filler->job;
+    struct sqlite_writer *writer = context;
+    const struct hp_export *job = writer->job;
     const struct hp_message_end *send = &message->send, *receive = &message->receive;
     const struct hp_rank_row *from = &job->run->ranks.items[send->rank];
     const struct hp_rank_row *to = &job->run->ranks.items[receive->rank];
-    HP_SQL_INTEGERS(&filler->database, HP_SQL_MESSAGES, from->rank, to->rank,
+    HP_SQL_INTEGERS(&writer->database, HP_SQL_MESSAGES, from->rank, to->rank,
                     hp_sql_global_tid(job->run, from, send->thread),
                     hp_sql_global_tid(job->run, to, receive->thread),
                     hp_export_cut(job, send->begin_ns), hp_export_cut(job, send->end_ns),
@@ -237,14 +240,14 @@ static void add_message(void *context, const struct hp_matched_message *message)
                     message->object, message->tag, (int64_t)message->bytes);
 }
 
-static void add_objects(struct filler *filler)
+static void add_objects(struct sqlite_writer *writer)
 {
     static const char *const kinds[] = {[HP_OBJECT_COMM] = "communicator",
                                         [HP_OBJECT_INTERCOMM] = "inter-communicator",
                                         [HP_OBJECT_WINDOW] = "window",
                                         [HP_OBJECT_FILE] = "file"};
-    struct hp_database *database = &filler->database;
-    const struct hp_run *run = filler->run;
+    struct hp_database *database = &writer->database;
+    const struct hp_run *run = writer->run;
     for (uint32_t i = 0; i < run->objects.count; i++) {
         const struct hp_run_object_row *object = &run->objects.items[i];
         char *name = hp_export_object_name(run, i);
@@ -262,18 +265,18 @@ static void add_objects(struct filler *filler)
     }
 }
 
-static void add_profile(struct filler *filler)
+static void add_profile(struct sqlite_writer *writer)
 {
-    struct hp_database *database = &filler->database;
-    const struct hp_profile *profile = filler->job->profile;
-    for (size_t i = 0; i < profile->rank_count; i++) {
-        const struct hp_rank *rank = &profile->ranks[i];
-        for (const struct hp_cost *cost = rank->costs; cost < rank->costs + rank->cost_count;
-             cost++) {
-            if (cost->node >= filler->run->nodes.count)
+    struct hp_database *database = &writer->database;
+    const struct hp_query *query = writer->job->profile;
+    for (size_t i = 0; i < query->run.ranks.count; i++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[i];
+        for (const struct hp_cost *cost = hp_costs_of(query, rank);
+             cost < hp_costs_of(query, rank) + rank->costs.count; cost++) {
+            if (cost->node >= writer->run->nodes.count)
                 continue;
-            uint32_t function = filler->run->nodes.items[cost->node].function;
-            enum hp_frame_kind kind = filler->run->functions.items[function].kind;
+            uint32_t function = writer->run->nodes.items[cost->node].function;
+            enum hp_frame_kind kind = writer->run->functions.items[function].kind;
             bool counted = kind == HP_FRAME_MPI || kind == HP_FRAME_CUDA;
             HP_SQL_INTEGERS(database, HP_SQL_PROFILE, rank->rank,
                             hp_sql_function(database, function));
@@ -286,46 +289,46 @@ static void add_profile(struct filler *filler)
     }
 }
 
-static void add_summary(struct filler *filler)
+static void add_summary(struct sqlite_writer *writer)
 {
-    const struct hp_profile *profile = filler->job->profile;
-    struct hp_interval span = filler->job->span;
+    const struct hp_query *query = writer->job->profile;
+    struct hp_interval span = writer->job->span;
     char *from = hp_format("%" PRId64, span.from_ns), *to = hp_format("%" PRId64, span.to_ns);
-    const char *const facts[][2] = {
+    const char *const metadata[][2] = {
         {"EXPORT_PRODUCT_NAME", "hprof"},
         {"EXPORT_PRODUCT_VERSION", HP_VERSION},
         {"EXPORT_SCHEMA_VERSION", HP_SQL_SCHEMA_VERSION},
         {"EXPORT_FROM_NS", span.from_ns ? from : ""},
         {"EXPORT_TO_NS", span.to_ns < INT64_MAX ? to : ""},
-        {"RUN_COMMAND", profile->command},
-        {"RUN_LABEL", profile->label},
-        {"RUN_STARTED", profile->started},
-        {"RUN_MPI_LIBRARY", profile->mpi_library},
-        {"RUN_COMPLETE", profile->complete ? "true" : "false"},
+        {"RUN_COMMAND", hp_query_text(query, hp_summary(query)->command)},
+        {"RUN_LABEL", hp_query_text(query, hp_summary(query)->label)},
+        {"RUN_STARTED", hp_query_text(query, hp_summary(query)->started)},
+        {"RUN_MPI_LIBRARY", hp_query_text(query, hp_summary(query)->mpi_library)},
+        {"RUN_COMPLETE", hp_summary(query)->complete ? "true" : "false"},
     };
-    for (size_t i = 0; i < HP_COUNT_OF(facts); i++) {
-        if (!*facts[i][1])
+    for (size_t i = 0; i < HP_COUNT_OF(metadata); i++) {
+        if (!*metadata[i][1])
             continue;
-        hp_sql_text(&filler->database, HP_SQL_META, facts[i][0]);
-        hp_sql_text(&filler->database, HP_SQL_META, facts[i][1]);
+        hp_sql_text(&writer->database, HP_SQL_META, metadata[i][0]);
+        hp_sql_text(&writer->database, HP_SQL_META, metadata[i][1]);
     }
-    for (size_t i = 0; i < profile->note_count; i++)
-        hp_sql_text(&filler->database, HP_SQL_NOTES, profile->notes[i]);
+    for (size_t i = 0; i < query->run.notes.count; i++)
+        hp_sql_text(&writer->database, HP_SQL_NOTES, hp_query_note(query, i));
     free(from);
     free(to);
 }
 
 int hp_export_sqlite(struct hp_export *job, struct hp_error *err)
 {
-    struct filler filler = {
+    struct sqlite_writer writer = {
         .job = job, .run = job->run, .roles = hp_export_mpi_roles(job->run), .launches.job = job};
-    hp_database_init(&filler.database, job);
-    add_summary(&filler);
-    add_objects(&filler);
-    add_profile(&filler);
-    hp_export_ranks(job, add_rank, &filler);
-    hp_export_messages(job, add_message, &filler);
-    hp_database_deinit(&filler.database);
-    free(filler.roles);
+    hp_database_init(&writer.database, job);
+    add_summary(&writer);
+    add_objects(&writer);
+    add_profile(&writer);
+    hp_export_ranks(job, add_rank, &writer);
+    hp_export_messages(job, add_message, &writer);
+    hp_database_deinit(&writer.database);
+    free(writer.roles);
     return hp_destination_check(job->destination, err);
 }

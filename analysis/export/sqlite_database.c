@@ -10,7 +10,7 @@
 enum {
     ID_BITS = 24,
     ID_MASK = (1 << ID_BITS) - 1,
-    RANKS_TOLD_APART = (1 << 15) - 1 /* by the bits above the pid; further ones by their pids */
+    MAX_ENCODED_RANKS = (1 << 15) - 1 /* by the bits above the pid; further ones by their pids */
 };
 
 static void check(struct hp_database *database, int result)
@@ -95,10 +95,10 @@ void hp_database_init(struct hp_database *database, struct hp_export *job)
     *database = (struct hp_database){.job = job};
     database->function_names = hp_alloc(job->run->functions.count, sizeof(int64_t));
     database->has_chain = hp_alloc(job->run->nodes.count, sizeof(bool));
-    /* Nobody else sees the draft, so it needs no journal, and no locks, which a parallel file
-     * system may lack. A path that begins with "file:" would be read as a URI. */
-    const char *draft = job->destination->draft;
-    char *path = hp_format("%s%s", *draft == '/' ? "" : "./", draft);
+    /* Nobody else sees the unfinished file, so it needs no journal, and no locks, which a parallel
+     * file system may lack. A path that begins with "file:" would be read as a URI. */
+    const char *temporary_path = job->destination->temporary_path;
+    char *path = hp_format("%s%s", *temporary_path == '/' ? "" : "./", temporary_path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     check(database, sqlite3_open_v2(path, &database->handle, flags, "unix-none"));
     free(path);
@@ -118,7 +118,8 @@ void hp_database_deinit(struct hp_database *database)
     execute(database, "COMMIT");
     if (sqlite3_close(database->handle) != SQLITE_OK)
         hp_destination_fail(database->job->destination, EIO);
-    hp_map_deinit(&database->strings);
+    hp_string_table_deinit(&database->strings);
+    hp_map_deinit(&database->string_ids);
     free(database->function_names);
     free(database->has_chain);
 }
@@ -166,9 +167,9 @@ void hp_sql_real(struct hp_database *database, enum hp_sql_table_id table, doubl
 
 int64_t hp_sql_string(struct hp_database *database, const char *text)
 {
-    uint64_t *id = hp_map_at(&database->strings, hp_hash_bytes(text, strlen(text)));
+    uint64_t *id = hp_map_at(&database->string_ids, hp_string_table_add(&database->strings, text));
     if (!*id) {
-        *id = database->strings.count;
+        *id = database->string_ids.count;
         HP_SQL_INTEGERS(database, HP_SQL_STRINGS, (int64_t)*id);
         hp_sql_text(database, HP_SQL_STRINGS, text);
     }
@@ -208,7 +209,7 @@ int64_t hp_sql_global_pid(const struct hp_run *run, const struct hp_rank_row *ra
 {
     int32_t pid =
         thread < rank->threads.count ? run->threads.items[rank->threads.first + thread].pid : 0;
-    uint64_t machine = (uint32_t)rank->rank % RANKS_TOLD_APART + 1;
+    uint64_t machine = (uint32_t)rank->rank % MAX_ENCODED_RANKS + 1;
     return (int64_t)((machine << ID_BITS | (uint64_t)(pid & ID_MASK)) << ID_BITS);
 }
 

@@ -5,7 +5,8 @@
 
 #include "analysis/export/slices.h"
 #include "analysis/export/sqlite_schema.h"
-#include "analysis/export/tracks.h"
+#include "analysis/export/value_tracks.h"
+#include "runtime/base/string_table.h"
 
 #define HP_SQL_NULL HP_UNKNOWN
 
@@ -14,7 +15,8 @@ struct hp_database {
     struct sqlite3 *handle;
     struct sqlite3_stmt *inserts[HP_SQL_TABLES];
     int bound[HP_SQL_TABLES]; /* columns of the row being made */
-    struct hp_map strings;    /* a hash of a text to its id */
+    struct hp_string_table strings;
+    struct hp_map string_ids; /* from an offset in `strings` to its id in StringIds */
     int64_t *function_names;  /* by function: its id in StringIds, or 0 */
     bool *has_chain;          /* by node */
 };
@@ -49,7 +51,7 @@ static inline int64_t hp_sql_if(bool known, int64_t value)
 }
 
 /* In sqlite_gpu.c. */
-void hp_sql_add_gpu_work(struct hp_database *database, struct hp_launches *launches,
+void hp_sql_add_gpu_work(struct hp_database *database, struct hp_export_launches *launches,
                          const struct hp_rank_row *rank);
 void hp_sql_add_gpu_metric(struct hp_database *database, const struct hp_track_point *point);
 

@@ -16,7 +16,7 @@ enum {
     UNKNOWN_SYNC = 0
 };
 
-struct adder {
+struct gpu_writer {
     struct hp_database *database;
     const struct hp_rank_row *rank;
 };
@@ -75,17 +75,17 @@ static void add_work(void *context, const struct hp_gpu_slice *work)
         [HP_GPU_MIGRATION] = HP_SQL_COPIES,    [HP_GPU_FAULT] = HP_SQL_FAULTS,
         [HP_GPU_ALLOCATE] = HP_SQL_GPU_MEMORY, [HP_GPU_FREE] = HP_SQL_GPU_MEMORY,
     };
-    const struct adder *adder = context;
-    struct hp_database *database = adder->database;
+    const struct gpu_writer *writer = context;
+    struct hp_database *database = writer->database;
     const struct hp_gpu_row *row = &work->item.row;
     enum hp_sql_table_id table = tables[row->kind];
     if (!table)
         return;
-    uint32_t thread = work->launch.id ? work->launch.thread : adder->rank->main_thread;
+    uint32_t thread = work->launch.id ? work->launch.thread : writer->rank->main_thread;
     HP_SQL_INTEGERS(database, table, work->slice.begin_ns, work->slice.end_ns,
                     hp_sql_if(work->gpu != HP_NONE, work->gpu), row->context, row->stream,
                     hp_sql_if(work->launch.id, (int64_t)work->launch.id),
-                    hp_sql_global_pid(database->job->run, adder->rank, thread),
+                    hp_sql_global_pid(database->job->run, writer->rank, thread),
                     hp_sql_chain(database, work->item.node), !work->slice.began_earlier);
     if (table == HP_SQL_KERNELS)
         add_kernel(database, work);
@@ -117,11 +117,12 @@ static void add_gpus(struct hp_database *database, const struct hp_rank_row *ran
     }
 }
 
-void hp_sql_add_gpu_work(struct hp_database *database, struct hp_launches *launches,
+void hp_sql_add_gpu_work(struct hp_database *database, struct hp_export_launches *launches,
                          const struct hp_rank_row *rank)
 {
     add_gpus(database, rank);
-    hp_gpu_slices_walk(launches, rank, add_work, &(struct adder){database, rank});
+    hp_gpu_slices_visit(launches, rank, add_work,
+                        &(struct gpu_writer){.database = database, .rank = rank});
 }
 
 /* Nsight Systems gives the traffic as a share of its peak, so hprof's bytes have other names. */

@@ -110,6 +110,21 @@ void hp_put_bytes(struct hp_text_stream *stream, const char *bytes, size_t size)
     }
 }
 
+static ssize_t write_from_file(void *stream, const char *bytes, size_t size)
+{
+    hp_put_bytes(stream, bytes, size);
+    return (ssize_t)size;
+}
+
+FILE *hp_text_stream_file(struct hp_text_stream *stream)
+{
+    FILE *file = fopencookie(stream, "w", (cookie_io_functions_t){.write = write_from_file});
+    if (!file)
+        hp_out_of_memory();
+    setvbuf(file, NULL, _IONBF, 0);
+    return file;
+}
+
 void hp_put_count(struct hp_text_stream *stream, uint64_t count)
 {
     char digits[MAX_DIGITS];

@@ -6,6 +6,7 @@
 #include "analysis/export/destination.h"
 
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 
 struct hp_text_stream {
@@ -20,6 +21,9 @@ int hp_text_stream_init(struct hp_text_stream *stream, struct hp_destination *de
 
 /* Writes what is left. */
 void hp_text_stream_deinit(struct hp_text_stream *stream);
+
+/* An unbuffered FILE that writes to the stream. The caller closes it before the stream ends. */
+FILE *hp_text_stream_file(struct hp_text_stream *stream);
 
 void hp_put_bytes(struct hp_text_stream *stream, const char *bytes, size_t size);
 void hp_put_count(struct hp_text_stream *stream, uint64_t count);

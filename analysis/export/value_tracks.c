@@ -1,4 +1,4 @@
-#include "analysis/export/tracks.h"
+#include "analysis/export/value_tracks.h"
 
 #include "analysis/counters/counters.h"
 #include "analysis/export/names.h"
@@ -15,7 +15,7 @@ enum {
 
 struct entry {
     struct hp_track_point point; /* its name lacks the core or GPU */
-    uint64_t track;              /* tells the tracks of one sort of owner apart */
+    uint64_t track;              /* tells the tracks of one kind of owner apart */
 };
 
 /* The tables that points come from are bounded, so a rank's are sorted in memory. */
@@ -31,7 +31,7 @@ static void add(struct points *points, uint64_t track, struct hp_track_point poi
         return;
     point.ns = hp_export_cut(points->job, point.ns);
     point.end_ns = hp_export_cut(points->job, HP_MAX(point.end_ns, point.ns));
-    *HP_PUSH(*points) = (struct entry){point, track};
+    *HP_PUSH(*points) = (struct entry){.point = point, .track = track};
 }
 
 /* Each reading holds until the next. */
@@ -39,7 +39,7 @@ static void add_memory(struct points *points, const struct hp_rank_row *rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_THREAD_USE, rank->rank);
+    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_THREAD_USE, rank->rank);
     int64_t until_ns = rank->end_ns;
     for (uint64_t i = own.first + own.count; i-- > own.first;) {
         const struct hp_thread_use_row *row = &rows[i];
@@ -69,8 +69,8 @@ static bool is_multiplexed(const struct hp_counting *counting, int32_t rank, uin
 
 static void add_counters(struct points *points, int32_t rank)
 {
-    const struct hp_profile *profile = points->job->profile;
-    const struct hp_counting *counting = &profile->counting;
+    const struct hp_query *query = points->job->profile;
+    const struct hp_counting *counting = &query->run.counting;
     const struct hp_counter_bin_row *bins = counting->counter_bins.items;
     size_t first = 0;
     for (size_t high = counting->counter_bins.count; first < high;) {
@@ -88,7 +88,7 @@ static void add_counters(struct points *points, int32_t rank)
                                                                 : "per second";
         if (bin->end_ns <= bin->begin_ns)
             continue;
-        const char *name = profile->strings + counting->counters.items[bin->counter].name;
+        const char *name = hp_query_text(query, counting->counters.items[bin->counter].name);
         double rate = 1e9 * (double)bin->count / ((double)bin->end_ns - (double)bin->begin_ns);
         add(points, bin->counter,
             (struct hp_track_point){.name = name,
@@ -103,7 +103,7 @@ static void add_cores(struct points *points, int32_t rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_core_use_row *rows = run->side[HP_SIDE_CORE_USE].items;
-    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_CORE_USE, rank);
+    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_CORE_USE, rank);
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_core_use_row *row = &rows[i];
         if (!hp_core_known_ns(row))
@@ -135,7 +135,7 @@ static void add_gpus(struct points *points, int32_t rank)
 {
     const struct hp_run *run = points->job->run;
     const struct hp_gpu_activity_row *rows = run->side[HP_SIDE_GPU_ACTIVITY].items;
-    struct hp_row_range own = hp_export_side_rows(run, HP_SIDE_GPU_ACTIVITY, rank);
+    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_GPU_ACTIVITY, rank);
     uint32_t gpu = HP_NONE;
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_gpu_activity_row *row = &rows[i];
@@ -173,7 +173,7 @@ static int by_time(const void *left, const void *right)
     return a->point.ns != b->point.ns ? HP_COMPARE(a->point.ns, b->point.ns) : compare_tracks(a, b);
 }
 
-/* A track that lasts as long as the rank or the span is left open. */
+/* A track that lasts as long as the rank or the interval is left open. */
 static void close_gaps(struct points *points, const struct hp_rank_row *rank)
 {
     size_t count = points->count;
@@ -202,8 +202,8 @@ static char *name_of(const struct hp_track_point *point)
     return hp_format("%s %u %s", owners[point->owner], point->number, point->name);
 }
 
-static void walk(struct hp_export *job, const struct hp_rank_row *rank, bool closed,
-                 hp_track_visit *visit, void *context)
+static void visit_points(struct hp_export *job, const struct hp_rank_row *rank, bool closed,
+                         hp_track_visit *visit, void *context)
 {
     struct points points = {.job = job};
     add_memory(&points, rank);
@@ -223,14 +223,14 @@ static void walk(struct hp_export *job, const struct hp_rank_row *rank, bool clo
     free(points.items);
 }
 
-void hp_tracks_walk(struct hp_export *job, const struct hp_rank_row *rank, hp_track_visit *visit,
-                    void *context)
-{
-    walk(job, rank, false, visit, context);
-}
-
-void hp_tracks_walk_closed(struct hp_export *job, const struct hp_rank_row *rank,
+void hp_value_tracks_visit(struct hp_export *job, const struct hp_rank_row *rank,
                            hp_track_visit *visit, void *context)
 {
-    walk(job, rank, true, visit, context);
+    visit_points(job, rank, false, visit, context);
+}
+
+void hp_value_tracks_visit_closed(struct hp_export *job, const struct hp_rank_row *rank,
+                                  hp_track_visit *visit, void *context)
+{
+    visit_points(job, rank, true, visit, context);
 }
