@@ -2,7 +2,6 @@
 
 #include "analysis/viewer/page.h"
 #include "analysis/viewer/parts.h"
-#include "analysis/viewer/timeline/gather.h"
 #include "analysis/viewer/timeline/tile.h"
 #include "merge/run/merged_file.h"
 #include "merge/run/output.h"
@@ -18,11 +17,11 @@
 /* The first attempt's limits, which nearly always fit. They also bound the time that it takes. */
 enum {
     EXACT_EVENTS = 600000, /* a run with no more than these is there whole */
-    STROKES = 200000,
-    EVENTS_PER_STROKE = 100, /* a larger run can afford more strokes, */
-    MAX_STROKES = 800000,    /* up to these */
-    EFFORT_PER_STROKE = 12,
-    STROKES_PER_PIXEL = 2, /* a thread has several layers, but not all are full */
+    SPANS = 200000,
+    EVENTS_PER_SPAN = 100, /* a larger run can afford more spans, */
+    MAX_SPANS = 800000,    /* up to these */
+    EFFORT_PER_SPAN = 12,
+    SPANS_PER_PIXEL = 2, /* a thread has several layers, but not all are full */
     MIN_PIXELS = 48,
     MAX_PIXELS = 16384,
     TRACKS = 16384,
@@ -43,7 +42,7 @@ static const uint64_t REPORT_VERSION = 1;
 
 struct report {
     const struct hp_call_tree *tree;
-    struct hp_scene *scene;
+    struct hp_timeline *timeline;
     unsigned halvings; /* of every limit */
     HP_ARRAY(uint32_t) tracks;
     size_t tracks_left_out;
@@ -55,32 +54,31 @@ static size_t limit(const struct report *report, size_t first)
     return HP_MAX(first >> report->halvings, 1);
 }
 
-static bool is_main_thread(const struct hp_scene *scene, uint32_t track)
+static bool is_main_thread(const struct hp_timeline *timeline, uint32_t track)
 {
-    if (hp_scene_shelved(scene, track))
+    if (hp_timeline_indexed_track(timeline, track))
         return false;
-    const struct hp_rank_row *rank = &scene->run->ranks.items[scene->threads[track].rank];
+    const struct hp_rank_row *rank = &timeline->run->ranks.items[timeline->threads[track].rank];
     return track - rank->threads.first == rank->main_thread;
 }
 
 /* If not all fit: main threads before other tracks, each of evenly spaced ranks. */
 static void choose_tracks(struct report *report)
 {
-    const struct hp_scene *scene = report->scene;
+    const struct hp_timeline *timeline = report->timeline;
     size_t room = limit(report, TRACKS), counts[2] = {0};
-    for (uint32_t track = 0; track < hp_scene_track_count(scene); track++)
-        if (hp_layout_shows(scene, track))
-            counts[is_main_thread(scene, track)]++;
+    for (uint32_t track = 0; track < hp_timeline_track_count(timeline); track++)
+        if (hp_timeline_shows(timeline, track))
+            counts[is_main_thread(timeline, track)]++;
     size_t main_stride = HP_MAX((counts[true] + room - 1) / room, 1);
     size_t rest = HP_MAX(room - counts[true] / main_stride, 1);
     size_t other_stride = main_stride * (counts[false] / main_stride / rest + 1);
     report->tracks.count = 0;
-    for (uint32_t track = 0; track < hp_scene_track_count(scene); track++) {
-        if (!hp_layout_shows(scene, track))
+    for (uint32_t track = 0; track < hp_timeline_track_count(timeline); track++) {
+        if (!hp_timeline_shows(timeline, track))
             continue;
-        const struct hp_track *shelved = hp_scene_shelved(scene, track);
-        uint32_t rank = shelved ? shelved->key.rank : scene->threads[track].rank;
-        bool is_main = is_main_thread(scene, track);
+        uint32_t rank = hp_timeline_rank_of(timeline, track);
+        bool is_main = is_main_thread(timeline, track);
         if (rank % (is_main ? main_stride : other_stride) == 0 && (is_main || rest > 0)) {
             *HP_PUSH(report->tracks) = track;
             rest -= !is_main;
@@ -92,42 +90,42 @@ static void choose_tracks(struct report *report)
 /* Tracks with few events, as of helper threads, leave their share to the others. */
 static size_t count_busy_tracks(const struct report *report)
 {
-    const struct hp_scene *scene = report->scene;
+    const struct hp_timeline *timeline = report->timeline;
     size_t busy = 0;
     for (size_t i = 0; i < report->tracks.count; i++) {
         uint32_t track = report->tracks.items[i];
-        const struct hp_track *shelved = hp_scene_shelved(scene, track);
-        uint64_t events = shelved ? shelved->pieces : 0;
-        struct hp_row_range blocks =
-            shelved ? (struct hp_row_range){0} : scene->threads[track].blocks;
-        for (uint64_t at = blocks.first; at < blocks.first + blocks.count; at++)
-            events += scene->run->blocks.items[scene->block_order[at]].event_count;
+        const struct hp_track *indexed = hp_timeline_indexed_track(timeline, track);
+        uint64_t events = indexed ? indexed->item_count : timeline->threads[track].event_count;
         busy += events > MIN_PIXELS;
     }
     return HP_MAX(busy, 1);
 }
 
+static bool has_messages(const struct hp_timeline *timeline)
+{
+    return timeline->event_count <= EXACT_EVENTS;
+}
+
 static struct hp_tile_request plan_tile(const struct report *report)
 {
-    const struct hp_scene *scene = report->scene;
+    const struct hp_timeline *timeline = report->timeline;
     struct hp_tile_request request = {.to = HP_TIME_LIMIT,
                                       .tracks = report->tracks.items,
                                       .track_count = report->tracks.count,
                                       .effort = UINT64_MAX,
-                                      .coarsest_bin = INT64_MAX,
-                                      .most_messages = limit(report, EXACT_EVENTS)};
-    uint64_t events = scene->event_count;
-    for (size_t i = 0; i < scene->shelf.tracks.count; i++)
-        if (hp_layout_shows(scene, (uint32_t)(scene->run->threads.count + i)))
-            events += scene->shelf.tracks.items[i].pieces;
+                                      .max_bin_ns = INT64_MAX,
+                                      .max_messages =
+                                          has_messages(timeline) ? limit(report, EXACT_EVENTS) : 0};
+    uint64_t events = timeline->event_count;
+    for (size_t i = 0; i < timeline->index.tracks.count; i++)
+        events += timeline->index.tracks.items[i].item_count;
     if (events <= limit(report, EXACT_EVENTS))
         return request;
-    size_t strokes =
-        limit(report, HP_MIN(HP_MAX(events / EVENTS_PER_STROKE, STROKES), MAX_STROKES));
-    size_t pixels = strokes / STROKES_PER_PIXEL / count_busy_tracks(report);
+    size_t spans = limit(report, HP_MIN(HP_MAX(events / EVENTS_PER_SPAN, SPANS), MAX_SPANS));
+    size_t pixels = spans / SPANS_PER_PIXEL / count_busy_tracks(report);
     pixels = HP_MIN(HP_MAX(pixels, limit(report, MIN_PIXELS)), MAX_PIXELS);
-    request.pixel = scene->end / (int64_t)pixels + 1;
-    request.effort = strokes * EFFORT_PER_STROKE;
+    request.pixel_ns = timeline->end / (int64_t)pixels + 1;
+    request.effort = spans * EFFORT_PER_SPAN;
     return request;
 }
 
@@ -140,12 +138,12 @@ static uint8_t *pack(struct report *report, size_t *size)
     choose_tracks(report);
     hp_json_object(&json, NULL);
     hp_json_object(&json, "layout");
-    hp_layout_write(report->scene, report->tracks.items, report->tracks.count, &json);
+    hp_layout_write(report->timeline, report->tracks.items, report->tracks.count, &json);
     hp_views_write(&json);
     hp_json_integer(&json, "tracksLeftOut", (int64_t)report->tracks_left_out);
     hp_json_end_object(&json);
     struct hp_tile_request request = plan_tile(report);
-    hp_tile_write(report->scene, &request, &json, "tile");
+    hp_tile_write(report->timeline, &request, &json, "tile");
     hp_json_object(&json, "parts");
     hp_parts_write_all(
         &(struct hp_view_context){.query = report->tree->query, .tree = report->tree},
@@ -187,11 +185,10 @@ static int save(const char *folder, const char *path, const uint8_t *data, size_
 static int write_within(struct report *report, const char *folder, const char *path,
                         size_t max_bytes, struct hp_error *err)
 {
-    struct hp_scene *scene = report->scene;
-    bool is_small = scene->event_count <= EXACT_EVENTS;
-    if (!is_small && scene->run->pairs.count)
-        hp_shelf_note(&scene->shelf, "Messages are left out of so large a run's report.");
-    if (hp_scene_gather(scene, is_small ? HP_GATHER_MESSAGES : HP_GATHER_QUICK, err) < 0)
+    struct hp_timeline *timeline = report->timeline;
+    if (!has_messages(timeline) && timeline->run->pairs.count)
+        hp_track_index_note(&timeline->index, "Messages are left out of so large a run's report.");
+    if (hp_timeline_index_tracks(timeline, err) < 0)
         return -1;
     size_t page_bytes = strlen(hp_page_head) + strlen(hp_page_tail) + strlen(report->stamp.text);
     for (; report->halvings <= MAX_HALVINGS; report->halvings++) {
@@ -255,13 +252,13 @@ char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct 
     char *folder = folder_of(merged), *path = report_beside(merged);
     struct report report = {.tree = tree};
     if (make_stamp(merged, &report.stamp, err) == 0)
-        report.scene = hp_scene_open(merged, folder, 0, err);
-    if (!report.scene || write_within(&report, folder, path, max_bytes, err) < 0) {
+        report.timeline = hp_timeline_open(merged, folder, err);
+    if (!report.timeline || write_within(&report, folder, path, max_bytes, err) < 0) {
         unlink(path); /* an earlier merge's would be mistaken for this one's */
         free(path);
         path = NULL;
     }
-    hp_scene_close(report.scene);
+    hp_timeline_close(report.timeline);
     free(report.tracks.items);
     free(folder);
     return path;

@@ -1,7 +1,7 @@
 // The page's state lives in its address, so that links, reloading and Back all work.
 
-/** These say what is looked at, and stay from page to page. */
-const LASTING = ["run", "from", "to", "ranks"];
+/** These parameters select the data, and are kept from page to page. */
+const KEPT_PARAMETERS = ["run", "from", "to", "ranks"];
 
 export function readAddress() {
   const [page, query] = location.hash.slice(1).split("?");
@@ -13,7 +13,7 @@ export function readAddress() {
  * @param {Record<string, string | number | null>} [changes] Null or "" drops a parameter.
  */
 export function addressOf(page, changes = {}) {
-  const kept = Object.entries(readAddress().params).filter(([key]) => LASTING.includes(key));
+  const kept = Object.entries(readAddress().params).filter(([key]) => KEPT_PARAMETERS.includes(key));
   const query = new URLSearchParams(kept);
   for (const [key, value] of Object.entries(changes)) {
     if (value === null || value === "") query.delete(key);
@@ -22,8 +22,7 @@ export function addressOf(page, changes = {}) {
   return `#${page}${String(query) ? "?" : ""}${query}`;
 }
 
-/**
- * Stays on the page.
+/** Changes parameters, and stays on the page.
  * @param {Record<string, string | number | null>} changes
  */
 export function changeAddress(changes) {

@@ -64,7 +64,7 @@ export function fadedColour(name) {
 const RAMP_STOPS = 4;
 
 /**
- * From little to much, steadily in lightness.
+ * The colour for a share, on a scale whose lightness changes steadily.
  * @param {number} share From 0 to 1.
  */
 export function ramp(share) {
@@ -84,47 +84,47 @@ export function prepare(canvas, width, height) {
   canvas.height = Math.round(height * devicePixelRatio);
   canvas.style.width = `${width}px`;
   canvas.style.height = `${height}px`;
-  const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = FONT;
-  pen.textBaseline = "middle";
-  return pen;
+  const ctx = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
+  ctx.scale(devicePixelRatio, devicePixelRatio);
+  ctx.font = FONT;
+  ctx.textBaseline = "middle";
+  return ctx;
 }
 
 const NARROWEST_CHARACTER = 3;
-const FEWEST_CHARACTERS = 4;
+const MIN_CHARACTERS = 4;
 const QUALIFIER = /^\w+::/;
 
 /**
  * Writes as much of a text as fits.
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {string} text
  * @param {number} x
  * @param {number} y
  * @param {number} room
  */
-export function writeWithin(pen, text, x, y, room) {
+export function writeWithin(ctx, text, x, y, room) {
   let length = Math.min(text.length, Math.floor(room / NARROWEST_CHARACTER));
-  while (length >= Math.min(text.length, FEWEST_CHARACTERS) && length > 0) {
+  while (length >= Math.min(text.length, MIN_CHARACTERS) && length > 0) {
     const shown = length < text.length ? `${text.slice(0, length)}…` : text;
-    const width = pen.measureText(shown).width;
-    if (width <= room) return pen.fillText(shown, x, y);
+    const width = ctx.measureText(shown).width;
+    if (width <= room) return ctx.fillText(shown, x, y);
     length = Math.min(length - 1, Math.floor((length * room) / width));
   }
 }
 
 /**
  * As writeWithin, but a C++ name loses its namespaces before its end.
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {string} name
  * @param {number} x
  * @param {number} y
  * @param {number} room
  */
-export function writeName(pen, name, x, y, room) {
-  while (QUALIFIER.test(name) && pen.measureText(name).width > room)
+export function writeName(ctx, name, x, y, room) {
+  while (QUALIFIER.test(name) && ctx.measureText(name).width > room)
     name = name.replace(QUALIFIER, "");
-  writeWithin(pen, name, x, y, room);
+  writeWithin(ctx, name, x, y, room);
 }
 
 /**

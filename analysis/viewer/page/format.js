@@ -13,7 +13,7 @@ const BYTE_UNITS = ["B", "KiB", "MiB", "GiB", "TiB", "PiB"];
 const COUNT_UNITS = ["", "k", "M", "G", "T", "P"];
 
 /**
- * Three digits, or all before the point.
+ * Formats a number with three digits, or with all that it has before the point.
  * @param {number} value
  */
 export function brief(value) {
@@ -42,7 +42,7 @@ export function duration(ns) {
 }
 
 /**
- * With enough digits to tell it from one `step` away.
+ * Formats a time with enough digits to tell it from one that is `step` away.
  * @param {number} ns
  * @param {number} step
  */
@@ -71,7 +71,7 @@ export function percent(share) {
 }
 
 /**
- * A value of a track.
+ * Formats the value of a level or rate track.
  * @param {number} value
  * @param {string} unit
  */
@@ -88,7 +88,7 @@ export function groupName([first, last]) {
 }
 
 /**
- * The least of 1, 2, 5, 10, 20 ... that is no less.
+ * The smallest of 1, 2, 5, 10, 20 ... that is at least `least`.
  * @param {number} least
  */
 export function roundStep(least) {

@@ -2,13 +2,13 @@
 import { readAddress } from "./address.js";
 import { forgetColours } from "./canvas.js";
 import { button, div, el, fill, hideTip, messageOf } from "./dom.js";
-import { navigation, runTitle, selectionTools } from "./frame.js";
-import { flamePage, heatPage, matrixPage, spreadPage } from "./pages/charts.js";
+import { navigation, runTitle, selectionTools } from "./navigation.js";
+import { flamePage, heatPage, matrixPage, distributionPage } from "./pages/charts.js";
 import { overviewPage } from "./pages/overview.js";
 import { comparePage, runsPage } from "./pages/runs.js";
 import { functionPage, viewPage } from "./pages/tables.js";
 import { timelinePage } from "./pages/timeline.js";
-import { ask, embeddedSource, servedSource } from "./source.js";
+import { fetchJson, embeddedSource, servedSource } from "./source.js";
 
 /** @typedef {import("./source.js").Source} Source */
 /**
@@ -24,7 +24,7 @@ const PAGES = new Map([
   ["overview", overviewPage],
   ["timeline", timelinePage],
   ["heat", heatPage],
-  ["imbalance", spreadPage],
+  ["imbalance", distributionPage],
   ["matrix", matrixPage],
   ["flame", flamePage],
   ["function", functionPage],
@@ -43,7 +43,7 @@ const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 const opened = new Map();
 /** @type {?import("./pages/runs.js").Run[]} */
 let runs = null;
-let leaving = new AbortController();
+let pageAbort = new AbortController();
 
 /** @param {string} number */
 async function openRun(number) {
@@ -120,7 +120,7 @@ async function runPage(page, params, signal) {
 /** @param {AbortSignal} signal */
 async function currentPage(signal) {
   const { page, params } = readAddress();
-  if (!data && (!runs || page === "runs")) runs = await ask("runs", {}, signal);
+  if (!data && (!runs || page === "runs")) runs = await fetchJson("runs", {}, signal);
   const isAboutAll = page === "runs" || page === "compare" || (!page && runs && runs.length > 1);
   if (!runs || !isAboutAll) return runPage(page || "overview", params, signal);
   fillHeader(div("grow"));
@@ -129,9 +129,9 @@ async function currentPage(signal) {
 }
 
 async function show() {
-  leaving.abort();
-  leaving = new AbortController();
-  const { signal } = leaving;
+  pageAbort.abort();
+  pageAbort = new AbortController();
+  const { signal } = pageAbort;
   hideTip();
   main.setAttribute("aria-busy", "true");
   fill(main, div("loading", "Working…"));

@@ -5,10 +5,11 @@ import { Tile } from "./timeline/tile.js";
 
 /**
  * @typedef {object} Source
- * @property {boolean} live Whether it can work out other ranks, spans and resolutions.
+ * @property {boolean} live Whether it can compute data for other ranks, intervals and resolutions.
  * @property {Record<string, any>} known The parts that it has without asking.
  * @property {() => Promise<import("./types.js").Layout>} layout
- * @property {() => Promise<number>} stage
+ * @property {() => Promise<boolean>} isIndexing Whether rows of regions, GPU work and values are
+ *     still to come.
  * @property {(query: Query) => Promise<Tile>} tile
  * @property {(search: import("./types.js").Search, signal: AbortSignal) =>
  *     Promise<?import("./types.js").Match>} search
@@ -36,7 +37,7 @@ export async function embeddedSource(text) {
     live: false,
     known: data.parts,
     layout: async () => data.layout,
-    stage: async () => 0,
+    isIndexing: async () => false,
     tile: async () => tile(),
     search: async (search) => tile().search(search),
     parts: async () => data.parts,
@@ -44,15 +45,15 @@ export async function embeddedSource(text) {
 }
 
 /**
- * Asks hprof-view.
- * @param {string} route
+ * Requests JSON from one of hprof-view's endpoints.
+ * @param {string} endpoint
  * @param {Query} query
  * @param {AbortSignal} [signal]
  */
-export async function ask(route, query, signal) {
+export async function fetchJson(endpoint, query, signal) {
   const given = Object.entries(query).filter(([, value]) => value !== undefined);
   const parameters = new URLSearchParams(given.map(([key, value]) => [key, String(value)]));
-  const response = await fetch(`${route}?${parameters}`, { signal }).catch((error) => {
+  const response = await fetch(`${endpoint}?${parameters}`, { signal }).catch((error) => {
     throw signal?.aborted ? error : new Error("hprof-view does not answer; is it still running?");
   });
   if (!response.ok) throw new Error(await response.text());
@@ -68,15 +69,15 @@ export function servedSource(run) {
   return {
     live: true,
     known: {},
-    layout: () => ask("layout", { run }),
-    stage: async () => (await ask("stage", { run })).stage,
-    tile: async (query) => new Tile(await ask("tile", { run, ...query })),
+    layout: () => fetchJson("layout", { run }),
+    isIndexing: async () => (await fetchJson("stage", { run })).indexing,
+    tile: async (query) => new Tile(await fetchJson("tile", { run, ...query })),
     search: (search, signal) => {
-      return ask("search", { run, ...search, backward: search.backward ? 1 : undefined }, signal);
+      return fetchJson("search", { run, ...search, backward: search.backward ? 1 : undefined }, signal);
     },
     parts: async (query, signal) => {
       const key = JSON.stringify(query);
-      const answer = answers.get(key) ?? (await ask("parts", { run, ...query }, signal));
+      const answer = answers.get(key) ?? (await fetchJson("parts", { run, ...query }, signal));
       answers.set(key, answer);
       if (answers.size > KEPT_ANSWERS) answers.delete(answers.keys().next().value);
       return answer;

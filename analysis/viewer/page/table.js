@@ -11,7 +11,7 @@ const PAGE_ROWS = 200;
 const TEXT_TYPES = ["text", "path", "ranks"];
 const FUNCTION_COLUMNS = ["name", "caller", "callee", "last_call", "last_caller"];
 const RANK_COLUMN = /^(src|dst|origin|target)$|(^|_)rank$/;
-const PROSE_COLUMNS = ["text", "verdict", "meaning", "gpu_advice", "command"];
+const LONG_TEXT_COLUMNS = ["text", "verdict", "meaning", "gpu_advice", "command"];
 
 /** @param {Table} table @returns {Record<string, any>[]} */
 export function recordsOf(table) {
@@ -48,21 +48,21 @@ function headingOf(column) {
   );
 }
 
-/** @param {Cell} cell @param {Column} column @param {number} most @param {boolean} links */
-function cellElement(cell, column, most, links) {
+/** @param {Cell} cell @param {Column} column @param {number} largest @param {boolean} links */
+function cellElement(cell, column, largest, links) {
   const text = cellText(cell, column);
   const className = TEXT_TYPES.includes(column.type) ? "text" : "number";
   const element = el("td", { className, title: String(cell ?? "unknown") }, text);
   element.classList.toggle("ranks", column.type === "ranks");
-  element.classList.toggle("prose", PROSE_COLUMNS.includes(column.name));
+  element.classList.toggle("prose", LONG_TEXT_COLUMNS.includes(column.name));
   if (cell === null) {
     element.classList.add("dim");
   } else if (links && FUNCTION_COLUMNS.includes(column.name)) {
     fill(element, functionLink(text));
   } else if (links && RANK_COLUMN.test(column.name)) {
     fill(element, el("a", { href: addressOf("timeline", { rank: text }) }, text));
-  } else if (typeof cell === "number" && column.type === "seconds" && most > 0) {
-    element.style.backgroundSize = `${(100 * Math.abs(cell)) / most}% 3px`;
+  } else if (typeof cell === "number" && column.type === "seconds" && largest > 0) {
+    element.style.backgroundSize = `${(100 * Math.abs(cell)) / largest}% 3px`;
   }
   return element;
 }
@@ -90,11 +90,11 @@ class TableView {
     this.allColumns = false;
     this.filter = el("input", { type: "search", placeholder: "Filter rows" });
     this.filter.oninput = () => this.draw();
-    this.tally = el("span", { className: "dim" });
+    this.rowCount = el("span", { className: "dim" });
     this.body = div("scroll");
-    this.most = table.columns.map((_, i) => {
+    this.largest = table.columns.map((_, i) => {
       if (table.rows.length < 2) return 0; /* a bar would have nothing to be compared with */
-      return table.rows.reduce((most, row) => Math.max(most, Math.abs(Number(row[i])) || 0), 0);
+      return table.rows.reduce((largest, row) => Math.max(largest, Math.abs(Number(row[i])) || 0), 0);
     });
   }
 
@@ -144,7 +144,7 @@ class TableView {
       return el(
         "tr",
         {},
-        ...shown.map((i) => cellElement(row[i], columns[i], this.most[i], this.links)),
+        ...shown.map((i) => cellElement(row[i], columns[i], this.largest[i], this.links)),
       );
     });
     const more = button("Show more rows", "", () => {
@@ -158,7 +158,7 @@ class TableView {
       rows.length > this.limit && more,
     );
     const all = counted(this.table.rows.length, "row");
-    this.tally.textContent =
+    this.rowCount.textContent =
       rows.length < this.table.rows.length ? `${count(rows.length)} of ${all}` : all;
   }
 
@@ -169,7 +169,7 @@ class TableView {
       this.draw();
     };
     const hasMore = this.usualColumns().length < this.table.columns.length;
-    return div("tools", this.filter, this.tally, hasMore && el("label", {}, box, " All columns"));
+    return div("tools", this.filter, this.rowCount, hasMore && el("label", {}, box, " All columns"));
   }
 }
 
@@ -178,15 +178,15 @@ class TableView {
  * @param {{filter?: string, bare?: boolean, links?: boolean}} options `bare` leaves out the tools.
  */
 export function tableElement(table, { filter = "", bare = false, links = true } = {}) {
-  const said = notes(
+  const noteList = notes(
     table.notes.map((note) => {
       return note.replace("--top all shows the rest", "hprof-report --top all prints the rest");
     }),
   );
-  if (!table.rows.length) return said;
+  if (!table.rows.length) return noteList;
   const view = new TableView(table, links);
   view.filter.value = filter;
   if (!view.chosenRows().length) view.filter.value = "";
   view.draw();
-  return div("table", !bare && view.tools(), view.body, said);
+  return div("table", !bare && view.tools(), view.body, noteList);
 }

@@ -33,14 +33,16 @@
  * @property {string} program
  * @property {string} label
  * @property {number} [tracksLeftOut]
- * @property {number} [stage] Track numbers hold until it changes.
- * @property {boolean} [indexing]
+ * @property {boolean} [indexing] Tracks other than threads are still to come.
  */
 
 /**
- * A layer has four numbers for each stroke: the gap before it, its length, its frame or -1, and
- * its details, or minus the percentage that summed events cover, or the track's value. A message
- * has six: its beginning less the previous one's, its length, two tracks, its bytes and its tag.
+ * A layer has four numbers for each span: the gap before it, its length, its frame or -1, and a
+ * value. That is an index into `details` for one event, minus the percentage of the span that
+ * aggregated events cover, or the measured value on a level or rate track.
+ *
+ * A message has six: its beginning less the previous one's, its length, the sender's and the
+ * receiver's track, its bytes and its tag.
  * @typedef {object} RawTile
  * @property {number} from
  * @property {number} to
@@ -50,7 +52,9 @@
  * @property {[number, number, number, string, number][]} frames Id, parent, function, file, line.
  * @property {[number, string, string, string][]} functions Id, name, kind, module.
  * @property {number[]} messages
- * @property {boolean} tooManyMessages
+ * @property {boolean} tooManyMessages Then `messages` is empty.
+ * @property {boolean} lacksOutgoingMessages Some to threads outside the tile were not read.
+ * @property {boolean} estimatesWaits Some are averaged over many pixels.
  * @property {boolean} damaged
  */
 
@@ -65,7 +69,7 @@
  */
 
 /**
- * @typedef {object} Spread
+ * @typedef {object} Distribution
  * @property {Groups} groups
  * @property {{name: string, waits: boolean, significant: boolean, times: number[],
  *     mean: number}[]} functions
@@ -92,7 +96,7 @@
  * @property {Record<string, string>} params From the address.
  * @property {AbortSignal} signal Aborts when the page is left.
  * @property {(names: string[], operand?: string) => Promise<Record<string, any>>} parts Of the
- *     chosen ranks and span of time.
+ *     chosen ranks and interval.
  */
 
 export const TYPES_ONLY = true;

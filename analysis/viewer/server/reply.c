@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    WORTH_PACKING = 4096 /* bytes; the browser is often at the far end of a tunnel */
+    MIN_GZIP_BYTES = 4096 /* the browser is often at the far end of a tunnel */
 };
 
 static const char *const headers[][2] = {
@@ -42,7 +42,7 @@ enum MHD_Result hp_reply(struct MHD_Connection *connection, unsigned status, con
 {
     const char *accepted =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_ACCEPT_ENCODING);
-    if (size < WORTH_PACKING || !accepted || !strstr(accepted, "gzip"))
+    if (size < MIN_GZIP_BYTES || !accepted || !strstr(accepted, "gzip"))
         return send_response(connection, status, response_of(type, body, size));
     size_t packed_size;
     uint8_t *packed = hp_gzip(body, size, &packed_size);

@@ -1,8 +1,7 @@
 #include "analysis/viewer/server/server.h"
 
 #include "analysis/viewer/page.h"
-#include "analysis/viewer/server/guard.h"
-#include "analysis/viewer/server/jobs.h"
+#include "analysis/viewer/server/slow_requests.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -10,41 +9,96 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
+#include <sys/random.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 enum {
     MAX_CONNECTIONS = 128,
     IDLE_SECONDS = 60,
-    LONGEST_SLEEP_MS = 250, /* between looks at whether a job is still wanted */
+    MAX_SLEEP_MS = 250, /* between checks whether a slow request's client has hung up */
     NS_PER_MS = 1000000,
+    TOKEN_BYTES = 16,
+    TOKEN_DIGITS = 2 * TOKEN_BYTES
+};
+
+/* The secret with which every address begins. */
+struct token {
+    char text[TOKEN_DIGITS + 1];
 };
 
 struct hp_server {
-    struct hp_library *library;
+    struct hp_run_list *list;
     struct MHD_Daemon *daemon;
-    struct hp_token token;
-    struct hp_jobs jobs;
+    struct token token;
+    struct hp_slow_requests slow_requests;
     uint16_t port;
 };
 
 static volatile sig_atomic_t stopping;
 
-/* The state of a request whose headers have been accepted, until it has a job. */
+/* The state of a request whose headers have been accepted, unless it becomes a slow request. */
 static char accepted;
+
+/* ---- Access control -------------------------------------------------------------------------- */
+
+/* Any user of a shared node can reach its loopback ports, and any web page can make a browser send
+ * requests to them. So a request needs the token, and must name loopback as its host. */
+
+static int token_init(struct token *token, struct hp_error *err)
+{
+    uint8_t bytes[TOKEN_BYTES];
+    if (getrandom(bytes, sizeof bytes, 0) != (ssize_t)sizeof bytes)
+        return hp_fail(err, "cannot get random bytes for the address: %s", strerror(errno));
+    for (size_t i = 0; i < sizeof bytes; i++)
+        snprintf(token->text + 2 * i, sizeof "ff", "%02x", bytes[i]);
+    return 0;
+}
+
+/* What follows "/TOKEN" in a URL's path, or NULL if it does not begin so. */
+static const char *strip_token(const struct token *token, const char *path)
+{
+    if (*path != '/' || strlen(++path) < TOKEN_DIGITS)
+        return NULL;
+    /* The time that this takes must not tell how much was right. */
+    volatile unsigned difference = 0;
+    for (size_t i = 0; i < TOKEN_DIGITS; i++)
+        difference |= (unsigned char)(path[i] ^ token->text[i]);
+    path += TOKEN_DIGITS;
+    return difference || (*path && *path != '/') ? NULL : path;
+}
+
+/* Whether a Host header names loopback. It does not in a DNS rebinding attack, where a site's name
+ * is made to point there. Any port will do, since a tunnel may change it. Accepts NULL. */
+static bool host_is_loopback(const char *host)
+{
+    static const char *const names[] = {"127.0.0.1", "localhost", "[::1]"};
+    for (size_t i = 0; host && i < HP_COUNT_OF(names); i++) {
+        size_t length = strlen(names[i]);
+        if (strncasecmp(host, names[i], length) != 0)
+            continue;
+        const char *port = host + length;
+        return !*port || (*port == ':' && !port[1 + strspn(port + 1, "0123456789")]);
+    }
+    return false;
+}
+
+/* ---- Requests -------------------------------------------------------------------------------- */
 
 static const char *parameter(void *connection, const char *name)
 {
     return MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, name);
 }
 
-static enum MHD_Result answer_now(struct MHD_Connection *connection, const struct hp_route *route,
-                                  const struct hp_question *question)
+static enum MHD_Result answer_now(struct MHD_Connection *connection,
+                                  const struct hp_api_endpoint *endpoint,
+                                  const struct hp_api_request *request)
 {
     struct hp_json json;
     struct hp_error err;
     hp_json_init(&json);
-    int status = route->answer(question, &json, &err);
+    int status = endpoint->answer(request, &json, &err);
     hp_json_finish(&json);
     if (status == 0)
         return hp_reply(connection, MHD_HTTP_OK, HP_TYPE_JSON, json.text, json.size);
@@ -65,20 +119,21 @@ static enum MHD_Result answer(struct hp_server *server, struct MHD_Connection *c
         char *page = hp_format("%s%s", hp_page_head, hp_page_tail);
         return hp_reply(connection, MHD_HTTP_OK, HP_TYPE_HTML, page, strlen(page));
     }
-    const struct hp_route *route = hp_route_find(path);
-    struct hp_question question = {server->library, parameter, connection};
+    const struct hp_api_endpoint *endpoint = hp_api_endpoint_find(path);
+    struct hp_api_request request = {
+        .list = server->list, .parameter = parameter, .context = connection};
     struct hp_error err;
-    if (!route)
+    if (!endpoint)
         return hp_reply_text(connection, MHD_HTTP_NOT_FOUND, "There is no such page.\n");
-    if (!route->prepare)
-        return answer_now(connection, route, &question);
-    if (route->prepare(&question, &err) < 0)
+    if (!endpoint->prepare)
+        return answer_now(connection, endpoint, &request);
+    if (endpoint->prepare(&request, &err) < 0)
         return hp_reply_text(connection, MHD_HTTP_BAD_REQUEST, err.text);
-    *state = hp_job_start(&server->jobs, connection, route, &question, &err);
+    *state = hp_slow_request_start(&server->slow_requests, connection, endpoint, &request, &err);
     return *state ? MHD_YES : hp_reply_text(connection, MHD_HTTP_SERVICE_UNAVAILABLE, err.text);
 }
 
-/* The library calls it after the headers, for any body, at the end, and after a resumption. */
+/* libmicrohttpd calls it after the headers, for any body, at the end, and after a resumption. */
 static enum MHD_Result on_request(void *context, struct MHD_Connection *connection, const char *url,
                                   const char *method, const char *version, const char *body,
                                   size_t *body_size, void **state)
@@ -87,9 +142,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     (void)body;
     struct hp_server *server = context;
     if (*state && *state != &accepted)
-        return hp_job_reply(*state);
-    const char *path = hp_token_strip(&server->token, url);
-    if (!hp_host_is_loopback(
+        return hp_slow_request_reply(*state);
+    const char *path = strip_token(&server->token, url);
+    if (!host_is_loopback(
             MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST)))
         return hp_reply_text(connection, MHD_HTTP_FORBIDDEN,
                              "hprof-view answers only as localhost; reach it with ssh -L.\n");
@@ -113,7 +168,7 @@ static void on_completion(void *context, struct MHD_Connection *connection, void
     (void)connection;
     (void)reason;
     if (*state && *state != &accepted)
-        hp_job_destroy(*state);
+        hp_slow_request_destroy(*state);
     *state = NULL;
 }
 
@@ -142,11 +197,11 @@ static void on_signal(int number)
         stopping = 1;
 }
 
-struct hp_server *hp_server_create(struct hp_library *library, uint16_t port, struct hp_error *err)
+struct hp_server *hp_server_create(struct hp_run_list *list, uint16_t port, struct hp_error *err)
 {
     struct hp_server *server = hp_alloc(1, sizeof *server);
-    server->library = library;
-    int fd = hp_token_init(&server->token, err) < 0 ? -1 : listen_on_loopback(server, port, err);
+    server->list = list;
+    int fd = token_init(&server->token, err) < 0 ? -1 : listen_on_loopback(server, port, err);
     if (fd < 0) {
         free(server);
         return NULL;
@@ -172,7 +227,7 @@ struct hp_server *hp_server_create(struct hp_library *library, uint16_t port, st
 
 void hp_server_destroy(struct hp_server *server)
 {
-    hp_jobs_drop_all(&server->jobs);
+    hp_slow_requests_cancel_all(&server->slow_requests);
     MHD_run(server->daemon); /* which takes up the resumed connections */
     MHD_stop_daemon(server->daemon);
     free(server);
@@ -188,22 +243,22 @@ const char *hp_server_token(const struct hp_server *server)
     return server->token.text;
 }
 
-/* Returns whether any child had ended. */
+/* Returns whether any subprocess had ended. */
 static bool reap(struct hp_server *server)
 {
     bool any = false;
     int status;
-    for (pid_t child; (child = waitpid(-1, &status, WNOHANG)) > 0; any = true)
-        if (!hp_library_reap(server->library, child, status))
-            hp_jobs_reap(&server->jobs, child, status);
+    for (pid_t subprocess; (subprocess = waitpid(-1, &status, WNOHANG)) > 0; any = true)
+        if (!hp_run_list_reap(server->list, subprocess, status))
+            hp_slow_requests_reap(&server->slow_requests, subprocess, status);
     return any;
 }
 
 static void sleep_until_needed(struct hp_server *server, const sigset_t *usual)
 {
     MHD_UNSIGNED_LONG_LONG ms;
-    if (MHD_get_timeout(server->daemon, &ms) != MHD_YES || ms > LONGEST_SLEEP_MS)
-        ms = LONGEST_SLEEP_MS;
+    if (MHD_get_timeout(server->daemon, &ms) != MHD_YES || ms > MAX_SLEEP_MS)
+        ms = MAX_SLEEP_MS;
     int fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
     ppoll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1,
           &(struct timespec){.tv_nsec = (long)ms * NS_PER_MS}, usual);
@@ -220,7 +275,7 @@ void hp_server_run(struct hp_server *server)
     while (!stopping) {
         if (!reap(server))
             sleep_until_needed(server, &usual);
-        hp_jobs_drop_unwanted(&server->jobs);
+        hp_slow_requests_cancel_abandoned(&server->slow_requests);
         MHD_run(server->daemon);
     }
 }

@@ -2,12 +2,16 @@
 #ifndef HP_ANALYSIS_VIEWER_SERVER_SERVER_H
 #define HP_ANALYSIS_VIEWER_SERVER_SERVER_H
 
-#include "analysis/viewer/server/library.h"
+#include "analysis/viewer/server/run_list.h"
+
+#define hp_library hp_run_list               /* TRANSITION */
+#define hp_library_init hp_run_list_init     /* TRANSITION */
+#define hp_library_deinit hp_run_list_deinit /* TRANSITION */
 
 struct hp_server;
 
-/* Port 0 is any free one. The library must outlive the server. NULL on failure. */
-struct hp_server *hp_server_create(struct hp_library *library, uint16_t port, struct hp_error *err);
+/* Port 0 is any free one. The list must outlive the server. NULL on failure. */
+struct hp_server *hp_server_create(struct hp_run_list *list, uint16_t port, struct hp_error *err);
 void hp_server_destroy(struct hp_server *server);
 
 uint16_t hp_server_port(const struct hp_server *server);

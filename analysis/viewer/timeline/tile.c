@@ -2,13 +2,14 @@
 
 #include "analysis/profile/call_tree.h"
 #include "analysis/text/format.h"
-#include "analysis/viewer/timeline/easel.h"
+#include "analysis/viewer/timeline/tile_builder.h"
 
-#include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
-    MAX_MESSAGE_CHUNKS = 512 /* that one tile looks through */
+    /* Messages to threads outside the tile get this part of its effort, on top of it. */
+    OUTGOING_EFFORT_DIVISOR = 2
 };
 
 static const char *const layer_names[HP_LAYERS] = {
@@ -18,65 +19,70 @@ static const char *const layer_names[HP_LAYERS] = {
 };
 
 struct tile {
-    struct hp_scene *scene;
+    struct hp_timeline *timeline;
     const struct hp_tile_request *request;
+    struct hp_tile_builder *builder;
     struct hp_json *json;
-    bool *used_nodes;
+    bool *used_nodes; /* by node: whether some span names it */
 };
 
-/* A sum has minus the percentage that it covers in place of details. */
-static int64_t details_of(const struct hp_stroke *stroke)
+/* In place of details, an aggregate has minus the percentage of it that its events cover. */
+static int64_t details_of(const struct hp_span *span)
 {
-    if (stroke->details != HP_NONE)
-        return stroke->details;
-    double share = stroke->value / (double)HP_MAX(stroke->end - stroke->begin, 1);
+    if (span->details != HP_NONE)
+        return span->details;
+    double share = span->value / (double)HP_MAX(span->end - span->begin, 1);
     return -(int64_t)fmax(1, round(100 * fmin(share, 1)));
 }
 
-static void write_launches(struct hp_json *json, const struct hp_brush *brush)
+static void write_launch_delays(struct hp_json *json, const struct hp_pixel_aggregator *aggregator)
 {
     hp_json_array(json, "delays");
-    for (size_t i = 0; i < brush->strokes.count; i++) {
-        const struct hp_stroke *stroke = &brush->strokes.items[i];
-        bool known = stroke->launched != HP_UNKNOWN && stroke->launched <= stroke->begin;
-        hp_json_integer(json, NULL, known ? stroke->begin - stroke->launched : -1);
+    for (size_t i = 0; i < aggregator->spans.count; i++) {
+        const struct hp_span *span = &aggregator->spans.items[i];
+        bool known = span->launched != HP_UNKNOWN && span->launched <= span->begin;
+        hp_json_integer(json, NULL, known ? span->begin - span->launched : -1);
     }
     hp_json_end_array(json);
 }
 
-static void write_layer(struct tile *tile, const char *name, const struct hp_brush *brush)
+static void write_layer(struct tile *tile, const char *name,
+                        const struct hp_pixel_aggregator *aggregator)
 {
     struct hp_json *json = tile->json;
     int64_t time = 0;
     hp_json_array(json, name);
-    for (size_t i = 0; i < brush->strokes.count; i++) {
-        const struct hp_stroke *stroke = &brush->strokes.items[i];
-        hp_json_integer(json, NULL, stroke->begin - time);
-        hp_json_integer(json, NULL, stroke->end - stroke->begin);
-        time = stroke->end;
-        if (brush->blend != HP_BLEND_COVER) {
+    for (size_t i = 0; i < aggregator->spans.count; i++) {
+        const struct hp_span *span = &aggregator->spans.items[i];
+        hp_json_integer(json, NULL, span->begin - time);
+        hp_json_integer(json, NULL, span->end - span->begin);
+        time = span->end;
+        if (aggregator->aggregation != HP_AGGREGATE_SUM) {
             hp_json_index(json, NULL, HP_NONE);
-            hp_json_real(json, NULL, stroke->value);
+            hp_json_real(json, NULL, span->value);
             continue;
         }
-        hp_json_index(json, NULL, stroke->node);
-        hp_json_integer(json, NULL, details_of(stroke));
-        if (stroke->node != HP_NONE)
-            tile->used_nodes[stroke->node] = true;
+        hp_json_index(json, NULL, span->node);
+        hp_json_integer(json, NULL, details_of(span));
+        if (span->node != HP_NONE)
+            tile->used_nodes[span->node] = true;
     }
     hp_json_end_array(json);
 }
 
-static void write_track(struct tile *tile, struct hp_easel *easel, uint32_t track)
+static void write_track(struct tile *tile, uint32_t track)
 {
-    hp_easel_paint(easel, track);
-    hp_json_object(tile->json, hp_phrase_format("%u", track).text);
+    struct hp_tile_builder *builder = tile->builder;
+    const struct hp_track *indexed = hp_timeline_indexed_track(tile->timeline, track);
+    hp_render_track(builder, track);
+    if (!indexed && hp_timeline_shows(tile->timeline, track))
+        hp_render_waits(builder, track);
+    hp_json_object(tile->json, hp_format_short("%u", track).text);
     for (size_t layer = 0; layer < HP_LAYERS; layer++)
-        if (easel->brushes[layer].strokes.count)
-            write_layer(tile, layer_names[layer], &easel->brushes[layer]);
-    const struct hp_track *shelved = hp_scene_shelved(tile->scene, track);
-    if (shelved && shelved->key.kind == HP_TRACK_STREAM)
-        write_launches(tile->json, &easel->brushes[HP_LAYER_SPANS]);
+        if (builder->layers[layer].spans.count)
+            write_layer(tile, layer_names[layer], &builder->layers[layer]);
+    if (indexed && indexed->key.kind == HP_TRACK_STREAM)
+        write_launch_delays(tile->json, &builder->layers[HP_LAYER_SPANS]);
     hp_json_end_object(tile->json);
 }
 
@@ -97,9 +103,10 @@ static void write_functions(const struct hp_run *run, const bool *used, struct h
     hp_json_end_array(json);
 }
 
+/* Writes the nodes that the spans name, with their callers and their functions. */
 static void write_frames(struct tile *tile)
 {
-    const struct hp_run *run = tile->scene->run;
+    const struct hp_run *run = tile->timeline->run;
     struct hp_json *json = tile->json;
     bool *used_functions = hp_alloc(run->functions.count, sizeof *used_functions);
     for (size_t i = run->nodes.count; i-- > 0;)
@@ -124,86 +131,209 @@ static void write_frames(struct tile *tile)
     free(used_functions);
 }
 
-struct messages {
-    HP_ARRAY(struct hp_piece) all;
-    bool *on_tile; /* by thread */
+/* ---- Messages ------------------------------------------------------------------------------- */
+
+struct message {
+    int64_t begin, end; /* of the sending call and of the receiving one */
+    uint32_t sender, receiver;
+    uint64_t bytes;
+    int32_t tag;
 };
 
-/* False if there are too many to give. */
-static bool gather_messages(struct tile *tile, struct hp_easel *easel, struct hp_row_range span,
-                            struct messages *found)
+struct message_search {
+    struct hp_tile_builder *builder;
+    size_t max_count;
+    bool *on_tile; /* by thread */
+    HP_ARRAY(struct message) found;
+};
+
+static const struct hp_chunk_row *message_chunk_in_tile(const struct hp_tile_builder *builder,
+                                                        size_t n)
 {
-    struct hp_shelf *shelf = &tile->scene->shelf;
-    size_t chunks = 0;
-    for (uint64_t i = span.first; i < span.first + span.count; i++) {
-        const struct hp_shelf_chunk *chunk = &shelf->chunks.items[i];
-        if (chunk->end < easel->from || chunk->begin > easel->to)
-            continue;
-        if (++chunks > MAX_MESSAGE_CHUNKS || !hp_shelf_read(shelf, chunk, easel->pieces))
-            return false;
-        for (const struct hp_piece *it = easel->pieces; it < easel->pieces + chunk->count; it++)
-            if (it->end >= easel->from && it->begin <= easel->to &&
-                (found->on_tile[it->from] || found->on_tile[it->to]))
-                *HP_PUSH(found->all) = *it;
-        if (found->all.count > tile->request->most_messages)
-            return false;
-    }
-    return true;
+    const struct hp_chunk_row *chunk = hp_chunk_at(builder->timeline->trace, HP_MESSAGES, n);
+    return hp_tile_overlaps(builder, chunk->begin_ns, chunk->end_ns) ? chunk : NULL;
 }
 
-static void write_messages(struct tile *tile, struct hp_easel *easel)
+/* Adds those of a chunk's messages that are under way in the tile, and have an end on it. */
+static void read_messages(struct message_search *search, size_t n)
 {
-    const struct hp_shelf *shelf = &tile->scene->shelf;
+    struct hp_tile_builder *builder = search->builder;
+    const struct hp_chunk_row *chunk = hp_chunk_at(builder->timeline->trace, HP_MESSAGES, n);
+    if (hp_chunk_read(&builder->timeline->reader, HP_MESSAGES, n, builder->rows) < 0) {
+        builder->damaged = true;
+        return;
+    }
+    const struct hp_message_row *rows = builder->rows;
+    for (const struct hp_message_row *row = rows; row < rows + chunk->count; row++) {
+        int64_t begin = hp_time_clamp(row->end_ns - row->transit_ns);
+        int64_t end = HP_MAX(row->end_ns, begin); /* a reversed message is drawn upright */
+        if (hp_tile_overlaps(builder, begin, end) &&
+            (search->on_tile[chunk->thread] || search->on_tile[row->sender]))
+            *HP_PUSH(search->found) = (struct message){.begin = begin,
+                                                       .end = end,
+                                                       .sender = row->sender,
+                                                       .receiver = chunk->thread,
+                                                       .bytes = row->bytes,
+                                                       .tag = row->tag};
+    }
+}
+
+/* Finds the messages that the tile's threads receive. False if there are too many, which the index
+ * often shows without reading any. */
+static bool find_received(struct message_search *search)
+{
+    const struct hp_tile_builder *builder = search->builder;
+    size_t chunk_count = builder->timeline->run->chunks[HP_MESSAGES].count, certain = 0;
+    for (size_t n = 0; n < chunk_count; n++) {
+        const struct hp_chunk_row *chunk = message_chunk_in_tile(builder, n);
+        if (chunk && search->on_tile[chunk->thread] && chunk->begin_ns >= builder->from &&
+            chunk->end_ns <= builder->to)
+            certain += chunk->count;
+    }
+    if (certain > search->max_count)
+        return false;
+    for (size_t n = 0; n < chunk_count && search->found.count <= search->max_count; n++) {
+        const struct hp_chunk_row *chunk = message_chunk_in_tile(builder, n);
+        if (chunk && search->on_tile[chunk->thread])
+            read_messages(search, n);
+    }
+    return search->found.count <= search->max_count;
+}
+
+/* The first row of the run's pairs whose sender is `rank` or a later one. */
+static size_t first_pair_of(const struct hp_run *run, int32_t rank)
+{
+    size_t low = 0, high = run->pairs.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (run->pairs.items[middle].src < rank)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+/* By row of the run's ranks: whether a rank on the tile ever sent to it. The caller frees it. */
+static bool *find_destinations(const struct message_search *search)
+{
+    const struct hp_run *run = search->builder->timeline->run;
+    bool *is_destination = hp_alloc(run->ranks.count, sizeof *is_destination);
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        const struct hp_rank_row *rank = &run->ranks.items[i];
+        if (!memchr(search->on_tile + rank->threads.first, true, rank->threads.count))
+            continue;
+        for (size_t pair = first_pair_of(run, rank->rank);
+             pair < run->pairs.count && run->pairs.items[pair].src == rank->rank; pair++) {
+            uint32_t destination = hp_run_find_rank(run, run->pairs.items[pair].dst);
+            if (destination != HP_NONE)
+                is_destination[destination] = true;
+        }
+    }
+    return is_destination;
+}
+
+/* Messages are stored by receiver, so those that leave the tile lie in the chunks of other threads.
+ * Reads at most `max_rows` of these, and returns whether that was all. */
+static bool find_outgoing(struct message_search *search, uint64_t max_rows)
+{
+    const struct hp_timeline *timeline = search->builder->timeline;
+    size_t chunk_count = timeline->run->chunks[HP_MESSAGES].count;
+    bool *is_destination = find_destinations(search);
+    uint64_t rows = 0;
+    for (size_t n = 0; n < chunk_count && search->found.count <= search->max_count; n++) {
+        const struct hp_chunk_row *chunk = message_chunk_in_tile(search->builder, n);
+        if (!chunk || search->on_tile[chunk->thread] ||
+            !hp_timeline_shows(timeline, chunk->thread) ||
+            !is_destination[timeline->threads[chunk->thread].rank])
+            continue;
+        rows += chunk->count;
+        if (rows > max_rows)
+            break;
+        read_messages(search, n);
+    }
+    free(is_destination);
+    return rows <= max_rows;
+}
+
+static int by_send_time(const void *left, const void *right)
+{
+    const struct message *a = left, *b = right;
+    if (a->begin != b->begin)
+        return HP_COMPARE(a->begin, b->begin);
+    return a->end != b->end ? HP_COMPARE(a->end, b->end) : HP_COMPARE(a->receiver, b->receiver);
+}
+
+static void write_messages(struct tile *tile)
+{
+    const struct hp_tile_request *request = tile->request;
     struct hp_json *json = tile->json;
-    size_t threads = tile->scene->run->threads.count;
-    struct messages found = {.on_tile = hp_alloc(threads, sizeof(bool))};
-    for (size_t i = 0; i < tile->request->track_count; i++)
-        if (tile->request->tracks[i] < threads)
-            found.on_tile[tile->request->tracks[i]] = true;
-    uint32_t track = hp_shelf_find(shelf, hp_track_key_of(HP_TRACK_MESSAGES, HP_NONE, HP_NONE));
-    bool all =
-        track == HP_NONE || gather_messages(tile, easel, shelf->tracks.items[track].chunks, &found);
-    hp_json_boolean(json, "tooManyMessages", !all);
+    size_t threads = tile->timeline->run->threads.count;
+    struct message_search search = {.builder = tile->builder,
+                                    .max_count = request->max_messages,
+                                    .on_tile = hp_alloc(threads, sizeof(bool))};
+    for (size_t i = 0; i < request->track_count; i++)
+        if (request->tracks[i] < threads)
+            search.on_tile[request->tracks[i]] = true;
+    bool too_many = false, lacks_outgoing = false;
+    if (request->max_messages)
+        too_many = !find_received(&search);
+    if (request->max_messages && !too_many) {
+        lacks_outgoing = !find_outgoing(&search, request->effort / OUTGOING_EFFORT_DIVISOR);
+        too_many = search.found.count > search.max_count;
+    }
+    size_t count = too_many ? 0 : search.found.count;
+    hp_sort(search.found.items, count, sizeof *search.found.items, by_send_time);
+    hp_json_boolean(json, "tooManyMessages", too_many);
+    hp_json_boolean(json, "lacksOutgoingMessages", lacks_outgoing);
     hp_json_array(json, "messages");
-    int64_t time = 0;
-    for (size_t i = 0; all && i < found.all.count; i++) {
-        const struct hp_piece *message = &found.all.items[i];
-        hp_json_integer(json, NULL, message->begin - time);
+    int64_t previous_begin = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct message *message = &search.found.items[i];
+        hp_json_integer(json, NULL, message->begin - previous_begin);
         hp_json_integer(json, NULL, message->end - message->begin);
-        hp_json_index(json, NULL, message->from);
-        hp_json_index(json, NULL, message->to);
-        hp_json_integer(json, NULL, hp_time_round(message->value));
+        hp_json_index(json, NULL, message->sender);
+        hp_json_index(json, NULL, message->receiver);
+        hp_json_integer(json, NULL, (int64_t)HP_MIN(message->bytes, INT64_MAX));
         hp_json_integer(json, NULL, message->tag);
-        time = message->begin;
+        previous_begin = message->begin;
     }
     hp_json_end_array(json);
-    free(found.all.items);
-    free(found.on_tile);
+    free(search.found.items);
+    free(search.on_tile);
 }
 
-void hp_tile_write(struct hp_scene *scene, const struct hp_tile_request *request,
+/* ---- The tile ------------------------------------------------------------------------------- */
+
+void hp_tile_write(struct hp_timeline *timeline, const struct hp_tile_request *request,
                    struct hp_json *json, const char *key)
 {
-    struct tile tile = {scene, request, json, hp_alloc(scene->run->nodes.count, sizeof(bool))};
-    struct hp_easel *easel = hp_easel_create(scene, request->from, request->to, request->pixel);
-    hp_easel_plan(easel, request->tracks, request->track_count, request->effort);
-    easel->coarsest_bin = HP_MIN(easel->coarsest_bin, request->coarsest_bin);
+    struct hp_tile_builder *builder =
+        hp_tile_builder_create(timeline, request->from, request->to, request->pixel_ns);
+    hp_tile_builder_plan(builder, request->tracks, request->track_count, request->effort,
+                         request->max_bin_ns);
+    struct tile tile = {.timeline = timeline,
+                        .request = request,
+                        .builder = builder,
+                        .json = json,
+                        .used_nodes = hp_alloc(timeline->run->nodes.count, sizeof(bool))};
     hp_json_object(json, key);
     hp_json_integer(json, "from", request->from);
     hp_json_integer(json, "to", request->to);
-    hp_json_integer(json, "pixel", request->pixel);
+    hp_json_integer(json, "pixel", request->pixel_ns);
     hp_json_object(json, "tracks");
     for (size_t i = 0; i < request->track_count; i++)
-        write_track(&tile, easel, request->tracks[i]);
+        write_track(&tile, request->tracks[i]);
     hp_json_end_object(json);
     hp_json_array(json, "details");
-    for (size_t i = 0; i < easel->details.count; i++)
-        hp_json_verbatim(json, NULL, easel->details.items[i]);
+    for (size_t i = 0; i < builder->details.count; i++)
+        hp_json_verbatim(json, NULL, builder->details.items[i]);
     hp_json_end_array(json);
     write_frames(&tile);
-    write_messages(&tile, easel);
-    hp_json_boolean(json, "damaged", easel->damaged);
+    write_messages(&tile);
+    hp_json_boolean(json, "estimatesWaits", builder->estimates_waits);
+    hp_json_boolean(json, "damaged", builder->damaged);
     hp_json_end_object(json);
-    hp_easel_destroy(easel);
+    hp_tile_builder_destroy(builder);
     free(tile.used_nodes);
 }

@@ -1,7 +1,7 @@
 /* What the page is given of runs that would take too long to record. */
 #include "analysis/viewer/page.h"
 #include "analysis/viewer/report.h"
-#include "analysis/viewer/timeline/easel.h"
+#include "analysis/viewer/timeline/tile_builder.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/synthetic.h"
 
@@ -16,22 +16,24 @@ enum {
     PIXELS = 1000,
 };
 
-static double seconds_off_cpu(struct hp_scene *scene, int64_t from, int64_t to, uint64_t effort)
+static double seconds_off_cpu(struct hp_timeline *timeline, int64_t from, int64_t to,
+                              uint64_t effort)
 {
-    struct hp_easel *easel = hp_easel_create(scene, from, to, (to - from) / PIXELS);
-    hp_easel_plan(easel, &(uint32_t){0}, 1, effort);
-    hp_easel_paint(easel, 0);
-    const struct hp_brush *brush = &easel->brushes[HP_LAYER_OFF_CPU];
+    struct hp_tile_builder *builder =
+        hp_tile_builder_create(timeline, from, to, (to - from) / PIXELS);
+    hp_tile_builder_plan(builder, &(uint32_t){0}, 1, effort, INT64_MAX);
+    hp_render_track(builder, 0);
+    const struct hp_pixel_aggregator *aggregator = &builder->layers[HP_LAYER_OFF_CPU];
     double ns = 0;
     int64_t drawn = from;
-    for (size_t i = 0; i < brush->strokes.count; i++) {
-        const struct hp_stroke *stroke = &brush->strokes.items[i];
-        int64_t shown = HP_MIN(stroke->end, to) - HP_MAX(stroke->begin, drawn);
+    for (size_t i = 0; i < aggregator->spans.count; i++) {
+        const struct hp_span *span = &aggregator->spans.items[i];
+        int64_t shown = HP_MIN(span->end, to) - HP_MAX(span->begin, drawn);
         if (shown > 0)
-            ns += (double)shown * stroke->value / (double)(stroke->end - stroke->begin);
-        drawn = HP_MAX(drawn, stroke->end);
+            ns += (double)shown * span->value / (double)(span->end - span->begin);
+        drawn = HP_MAX(drawn, span->end);
     }
-    hp_easel_destroy(easel);
+    hp_tile_builder_destroy(builder);
     return ns / SECOND;
 }
 
@@ -50,21 +52,21 @@ static void test_a_long_sleep_is_not_drawn_as_compute(void)
     for (int i = 0; i < 3; i++)
         synthetic_event(&rank, 0, HP_EVENT_OFF_CPU, HP_NONE, 13 * SECOND, 4 * SECOND);
     synthetic_end(&rank, 13 * SECOND + MS);
-    struct hp_profile *profile = synthetic_merge(folder, 1);
-    struct hp_scene *scene = hp_scene_open(profile->path, folder, 1, &(struct hp_error){{0}});
-    CHECK(scene);
-    CHECK(fabs(seconds_off_cpu(scene, 0, 13 * SECOND, UINT64_MAX) - 12) < 0.01);
-    CHECK(fabs(seconds_off_cpu(scene, 2 * SECOND, 3 * SECOND, UINT64_MAX) - 1) < 0.01);
+    struct hp_query *query = synthetic_merge(folder, 1);
+    struct hp_timeline *timeline = hp_timeline_open(query->path, folder, &(struct hp_error){{0}});
+    CHECK(timeline);
+    CHECK(fabs(seconds_off_cpu(timeline, 0, 13 * SECOND, UINT64_MAX) - 12) < 0.01);
+    CHECK(fabs(seconds_off_cpu(timeline, 2 * SECOND, 3 * SECOND, UINT64_MAX) - 1) < 0.01);
     /* Enough to read one block. */
-    CHECK(fabs(seconds_off_cpu(scene, 0, 13 * SECOND, 3000) - 12) < 0.1);
-    hp_scene_close(scene);
-    hp_profile_destroy(profile);
+    CHECK(fabs(seconds_off_cpu(timeline, 0, 13 * SECOND, 3000) - 12) < 0.1);
+    hp_timeline_close(timeline);
+    hp_query_destroy(query);
 }
 
 /* 0 if it could not be written. */
-static size_t report_size(const struct hp_call_tree *tree, size_t most_bytes)
+static size_t report_size(const struct hp_call_tree *tree, size_t max_bytes)
 {
-    char *path = hp_report_write(tree, most_bytes, &(struct hp_error){{0}});
+    char *path = hp_report_write(tree, max_bytes, &(struct hp_error){{0}});
     struct stat status = {0};
     CHECK(!path || stat(path, &status) == 0);
     free(path);
@@ -83,21 +85,21 @@ static void test_a_report_gets_coarser_until_it_fits(void)
                             (int64_t)random_below(MS / 2));
         synthetic_end(&rank, CALLS * MS);
     }
-    struct hp_profile *profile = synthetic_merge(folder, 1);
+    struct hp_query *query = synthetic_merge(folder, 1);
     struct hp_call_tree tree;
-    hp_call_tree_init(&tree, profile);
+    hp_call_tree_init(&tree, query);
     size_t page = strlen(hp_page_head) + strlen(hp_page_tail);
     size_t whole = report_size(&tree, HP_REPORT_MAX_BYTES);
     CHECK(whole > page + (size_t)RANKS * CALLS);
-    size_t most = page + (whole - page) / 4, coarse = report_size(&tree, most);
-    CHECK(coarse > page && coarse < most);
+    size_t limit = page + (whole - page) / 4, coarse = report_size(&tree, limit);
+    CHECK(coarse > page && coarse < limit);
 
     CHECK_EQUAL(report_size(&tree, page), 0);
     char *stale = hp_format("%s/%s", folder, HP_REPORT_NAME);
     CHECK(stat(stale, &(struct stat){0}) < 0);
     free(stale);
     hp_call_tree_deinit(&tree);
-    hp_profile_destroy(profile);
+    hp_query_destroy(query);
 }
 
 int main(void)

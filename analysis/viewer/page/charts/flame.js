@@ -11,8 +11,8 @@ import { counted, duration, percent } from "../format.js";
 /** @typedef {{path: Path, left: number, width: number, depth: number}} Box */
 
 const LEVEL_HEIGHT = 19;
-const NARROWEST = 0.5;
-const DEEPEST = 400; /* a canvas cannot be much taller */
+const MIN_WIDTH = 0.5;
+const MAX_DEPTH = 400; /* a canvas cannot be much taller */
 
 /** @param {import("../types.js").Flame} flame @param {number[]} groups */
 function treeOf(flame, groups) {
@@ -48,7 +48,7 @@ function boxesOf(focus, room) {
     /** @type {number} */ depth,
   ) => {
     const width = (room * path.total) / focus.total;
-    if (width < NARROWEST || depth > DEEPEST) return left + width;
+    if (width < MIN_WIDTH || depth > MAX_DEPTH) return left + width;
     boxes.push({ path, left, width, depth });
     [...path.children]
       .sort((a, b) => b.total - a.total)
@@ -67,15 +67,15 @@ function boxesOf(focus, room) {
  */
 function drawBoxes(canvas, boxes, room, query) {
   const levels = boxes.reduce((most, box) => Math.max(most, box.depth + 1), 0);
-  const pen = prepare(canvas, room, levels * LEVEL_HEIGHT);
+  const ctx = prepare(canvas, room, levels * LEVEL_HEIGHT);
   for (const { path, left, width, depth } of boxes) {
     const isFaded = !path.name.toLowerCase().includes(query);
-    pen.fillStyle = frameColour(path, isFaded);
-    pen.fillRect(left, depth * LEVEL_HEIGHT, Math.max(width - 1, NARROWEST), LEVEL_HEIGHT - 1);
-    pen.fillStyle = colour("on-bar");
+    ctx.fillStyle = frameColour(path, isFaded);
+    ctx.fillRect(left, depth * LEVEL_HEIGHT, Math.max(width - 1, MIN_WIDTH), LEVEL_HEIGHT - 1);
+    ctx.fillStyle = colour("on-bar");
     const full = `${path.name}  ${duration(path.total)}`; /* a number is never cut short */
-    const label = pen.measureText(full).width <= width - 8 ? full : path.name;
-    writeName(pen, label, left + 4, (depth + 0.5) * LEVEL_HEIGHT, width - 8);
+    const label = ctx.measureText(full).width <= width - 8 ? full : path.name;
+    writeName(ctx, label, left + 4, (depth + 0.5) * LEVEL_HEIGHT, width - 8);
   }
 }
 

@@ -57,29 +57,29 @@ function largestIn(grid, rows, columns) {
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {Grid} grid
  * @param {number} left
  * @param {number} width
  * @param {number} height Of a cell.
  */
-function drawAxes(pen, grid, left, width, height) {
-  pen.fillStyle = colour("text");
+function drawAxes(ctx, grid, left, width, height) {
+  ctx.fillStyle = colour("text");
   for (let row = 0; row < grid.rows; row += roundStep(LABEL_HEIGHT / height)) {
     const y = Math.max((row + 0.5) * height, LABEL_HEIGHT / 3);
-    pen.textAlign = "right";
-    writeWithin(pen, grid.rowLabel(row), left - 6, y, left - 8);
-    pen.textAlign = "left";
+    ctx.textAlign = "right";
+    writeWithin(ctx, grid.rowLabel(row), left - 6, y, left - 8);
+    ctx.textAlign = "left";
     if (grid.rowNote)
-      writeWithin(pen, grid.rowNote(row), left + grid.columns * width + 8, y, NOTE_WIDTH - 8);
+      writeWithin(ctx, grid.rowNote(row), left + grid.columns * width + 8, y, NOTE_WIDTH - 8);
   }
-  pen.fillStyle = colour("dim");
-  pen.textAlign = "center";
+  ctx.fillStyle = colour("dim");
+  ctx.textAlign = "center";
   for (const [column, label] of grid.ticks(TICK_PIXELS / width)) {
     const x = left + column * width;
-    if (x + pen.measureText(label).width / 2 > left + grid.columns * width + LABEL_HEIGHT) break;
-    pen.fillRect(x, grid.rows * height, 1, 4);
-    pen.fillText(label, x, grid.rows * height + AXIS_HEIGHT / 2 + 2);
+    if (x + ctx.measureText(label).width / 2 > left + grid.columns * width + LABEL_HEIGHT) break;
+    ctx.fillRect(x, grid.rows * height, 1, 4);
+    ctx.fillText(label, x, grid.rows * height + AXIS_HEIGHT / 2 + 2);
   }
 }
 
@@ -106,16 +106,16 @@ function draw(canvas, grid, room) {
   let height = Math.min(grid.height / grid.rows, grid.square ? LARGEST_SQUARE : TALLEST_CELL);
   if (grid.square) width = height = Math.min(width, height);
   if (width <= 0) return;
-  const pen = prepare(canvas, room, grid.rows * height + AXIS_HEIGHT);
+  const ctx = prepare(canvas, room, grid.rows * height + AXIS_HEIGHT);
   const [rows, columns] = [bandsOf(grid.rows, height), bandsOf(grid.columns, width)];
   for (const row of rows) {
     for (const column of columns) {
       const { share } = largestIn(grid, row, column);
-      pen.fillStyle = share < 0 ? colour("panel") : ramp(share);
-      pen.fillRect(left + column.at, row.at, column.size, row.size);
+      ctx.fillStyle = share < 0 ? colour("panel") : ramp(share);
+      ctx.fillRect(left + column.at, row.at, column.size, row.size);
     }
   }
-  drawAxes(pen, grid, left, width, height);
+  drawAxes(ctx, grid, left, width, height);
   const cellAt = (/** @type {MouseEvent} */ event) => {
     const row = rows.find(({ at, size }) => event.offsetY <= at + size);
     const column = columns.find(({ at, size }) => event.offsetX - left <= at + size);

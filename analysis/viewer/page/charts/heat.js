@@ -53,14 +53,14 @@ function meansOf(heat, ranks) {
 
 /**
  * Stacks the mean states of some ranks over time.
- * @param {Pick<CanvasRenderingContext2D, "fillStyle" | "fillRect">} pen
+ * @param {Pick<CanvasRenderingContext2D, "fillStyle" | "fillRect">} ctx
  * @param {Heat} heat
  * @param {?number[]} ranks
  * @param {(time: number) => number} xOf
  * @param {number} top
  * @param {number} height
  */
-export function drawMeanStates(pen, heat, ranks, xOf, top, height) {
+export function drawMeanStates(ctx, heat, ranks, xOf, top, height) {
   const means = meansOf(heat, ranks);
   for (let bin = 0; bin < heat.bins; bin++) {
     const [left, right] = [bin, bin + 1].map((edge) =>
@@ -70,8 +70,8 @@ export function drawMeanStates(pen, heat, ranks, xOf, top, height) {
     STATES.forEach(({ hue }, state) => {
       const part = (height * means[bin * STATES.length + state]) / 100;
       y -= part;
-      pen.fillStyle = colour(hue);
-      pen.fillRect(left, y, right - left, part);
+      ctx.fillStyle = colour(hue);
+      ctx.fillRect(left, y, right - left, part);
     });
   }
 }

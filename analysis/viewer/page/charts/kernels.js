@@ -8,13 +8,13 @@ import { functionLink, recordsOf } from "../table.js";
 /** @typedef {Record<string, any>} Kernel */
 
 const HEIGHT = 400;
-const WIDEST = 900;
+const MAX_WIDTH = 900;
 const [LEFT, BOTTOM, TOP] = [70, 42, 12];
 const GIGA = 1e9;
-const MOST_NAMED = 8;
+const MAX_NAMED = 8;
 const NAME_WIDTH = 170;
 const STALL_HUES = ["gpu", "mpi", "code", "copy", "openmp", "wait", "os"];
-const MOST_KERNELS = 20;
+const MAX_KERNELS = 20;
 
 /**
  * Whole decades around the values.
@@ -38,41 +38,41 @@ function hueOf(kernel) {
   return colour(kernel.precision === "FP64" ? "accent" : "wait");
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Axis} x @param {Axis} y @param {number} width */
-function drawAxes(pen, x, y, width) {
+/** @param {CanvasRenderingContext2D} ctx @param {Axis} x @param {Axis} y @param {number} width */
+function drawAxes(ctx, x, y, width) {
   const label = (/** @type {number} */ tick) =>
     tick.toLocaleString("en-US", { maximumSignificantDigits: 1 });
-  pen.fillStyle = colour("line");
-  for (const tick of x.ticks) pen.fillRect(x.at(tick), TOP, 1, HEIGHT - BOTTOM - TOP);
-  for (const tick of y.ticks) pen.fillRect(LEFT, y.at(tick), width - LEFT, 1);
-  pen.fillStyle = colour("dim");
-  pen.textAlign = "right";
-  for (const tick of y.ticks) pen.fillText(label(tick), LEFT - 6, y.at(tick));
-  pen.textAlign = "center";
-  for (const tick of x.ticks) pen.fillText(label(tick), x.at(tick), HEIGHT - BOTTOM + 12);
-  pen.fillText(
+  ctx.fillStyle = colour("line");
+  for (const tick of x.ticks) ctx.fillRect(x.at(tick), TOP, 1, HEIGHT - BOTTOM - TOP);
+  for (const tick of y.ticks) ctx.fillRect(LEFT, y.at(tick), width - LEFT, 1);
+  ctx.fillStyle = colour("dim");
+  ctx.textAlign = "right";
+  for (const tick of y.ticks) ctx.fillText(label(tick), LEFT - 6, y.at(tick));
+  ctx.textAlign = "center";
+  for (const tick of x.ticks) ctx.fillText(label(tick), x.at(tick), HEIGHT - BOTTOM + 12);
+  ctx.fillText(
     "Arithmetic intensity (FLOP per byte of device memory)",
     (LEFT + width) / 2,
     HEIGHT - 10,
   );
-  pen.save();
-  pen.rotate(-Math.PI / 2);
-  pen.fillText("GFLOP/s", -HEIGHT / 2, 8);
-  pen.restore();
-  pen.textAlign = "left";
+  ctx.save();
+  ctx.rotate(-Math.PI / 2);
+  ctx.fillText("GFLOP/s", -HEIGHT / 2, 8);
+  ctx.restore();
+  ctx.textAlign = "left";
 }
 
-/** @param {CanvasRenderingContext2D} pen @param {Axis} x @param {Axis} y @param {Kernel} kernel */
-function drawRoof(pen, x, y, kernel) {
+/** @param {CanvasRenderingContext2D} ctx @param {Axis} x @param {Axis} y @param {Kernel} kernel */
+function drawRoof(ctx, x, y, kernel) {
   const slope = kernel.peak_byte_rate / GIGA;
   const [first, last] = [Math.max(x.ticks[0], y.ticks[0] / slope), x.ticks[x.ticks.length - 1]];
-  pen.strokeStyle = hueOf(kernel);
-  pen.lineWidth = 2;
-  pen.beginPath();
+  ctx.strokeStyle = hueOf(kernel);
+  ctx.lineWidth = 2;
+  ctx.beginPath();
   for (const intensity of [first, kernel.peak_gflops / slope, last]) {
-    pen.lineTo(x.at(intensity), y.at(Math.min(intensity * slope, kernel.peak_gflops)));
+    ctx.lineTo(x.at(intensity), y.at(Math.min(intensity * slope, kernel.peak_gflops)));
   }
-  pen.stroke();
+  ctx.stroke();
 }
 
 /**
@@ -82,7 +82,7 @@ function drawRoof(pen, x, y, kernel) {
  * @param {number} room
  */
 function drawRoofline(canvas, kernels, roofs, room) {
-  const pen = prepare(canvas, room, HEIGHT);
+  const ctx = prepare(canvas, room, HEIGHT);
   const width = room - LEFT / 2;
   const ridges = roofs.map((roof) => (roof.peak_gflops * GIGA) / roof.peak_byte_rate);
   const x = logAxis([...kernels.map((it) => it.flop_per_byte), ...ridges], LEFT, width);
@@ -91,8 +91,8 @@ function drawRoofline(canvas, kernels, roofs, room) {
     HEIGHT - BOTTOM,
     TOP,
   );
-  drawAxes(pen, x, y, width);
-  for (const roof of roofs) drawRoof(pen, x, y, roof);
+  drawAxes(ctx, x, y, width);
+  for (const roof of roofs) drawRoof(ctx, x, y, roof);
   const longest = Math.max(...kernels.map((it) => it.total_s ?? 0)) || 1;
   const points = kernels.map((kernel) => {
     return {
@@ -103,19 +103,19 @@ function drawRoofline(canvas, kernels, roofs, room) {
     };
   });
   points.forEach((point, i) => {
-    pen.fillStyle = hueOf(point.kernel);
-    pen.beginPath();
-    if (point.kernel.precision === "FP64") pen.arc(point.x, point.y, point.size, 0, 2 * Math.PI);
-    else pen.rect(point.x - point.size, point.y - point.size, 2 * point.size, 2 * point.size);
-    pen.fill();
+    ctx.fillStyle = hueOf(point.kernel);
+    ctx.beginPath();
+    if (point.kernel.precision === "FP64") ctx.arc(point.x, point.y, point.size, 0, 2 * Math.PI);
+    else ctx.rect(point.x - point.size, point.y - point.size, 2 * point.size, 2 * point.size);
+    ctx.fill();
     const isCrowded = points
       .slice(0, i)
       .some((it) => Math.abs(it.y - point.y) < 13 && Math.abs(it.x - point.x) < NAME_WIDTH);
-    pen.fillStyle = colour("text");
-    if (i >= MOST_NAMED || isCrowded) return;
+    ctx.fillStyle = colour("text");
+    if (i >= MAX_NAMED || isCrowded) return;
     const side = point.x + point.size + NAME_WIDTH < room ? 1 : -1;
-    pen.textAlign = side > 0 ? "left" : "right";
-    writeWithin(pen, point.kernel.name, point.x + side * (point.size + 4), point.y + 6, NAME_WIDTH);
+    ctx.textAlign = side > 0 ? "left" : "right";
+    writeWithin(ctx, point.kernel.name, point.x + side * (point.size + 4), point.y + 6, NAME_WIDTH);
   });
   canvas.onmousemove = (event) => {
     const kernel = points.find(
@@ -147,7 +147,7 @@ export function rooflineChart(table, signal) {
   const box = div("chart roofline", canvas);
   onResize(
     box,
-    () => drawRoofline(canvas, kernels, roofs, Math.min(box.clientWidth, WIDEST)),
+    () => drawRoofline(canvas, kernels, roofs, Math.min(box.clientWidth, MAX_WIDTH)),
     signal,
   );
   const legend = roofs.map((roof) => {
@@ -166,16 +166,16 @@ export function rooflineChart(table, signal) {
 /** @param {Table} table */
 export function stallChart(table) {
   const stalls = recordsOf(table).filter((it) => it.percent > 0);
-  const names = [...new Set(stalls.map((it) => it.name))].slice(0, MOST_KERNELS);
+  const names = [...new Set(stalls.map((it) => it.name))].slice(0, MAX_KERNELS);
   if (!names.length) return null;
   /** @type {Map<string, number>} */
   const sums = new Map();
   for (const { reason, percent } of stalls) sums.set(reason, (sums.get(reason) ?? 0) + percent);
-  const chief = [...sums]
+  const mainReasons = [...sums]
     .sort((a, b) => b[1] - a[1])
     .map(([reason]) => reason)
     .slice(0, STALL_HUES.length);
-  const hue = (/** @type {string} */ reason) => colour(STALL_HUES[chief.indexOf(reason)] ?? "idle");
+  const hue = (/** @type {string} */ reason) => colour(STALL_HUES[mainReasons.indexOf(reason)] ?? "idle");
   const bars = names.flatMap((name) => {
     const parts = stalls
       .filter((it) => it.name === name)
@@ -193,8 +193,8 @@ export function stallChart(table) {
     return [functionLink(name), div("stack", ...parts)];
   });
   const legend = [
-    ...chief.map((reason) => swatch(hue(reason), reason)),
-    sums.size > chief.length && swatch(colour("idle"), "others"),
+    ...mainReasons.map((reason) => swatch(hue(reason), reason)),
+    sums.size > mainReasons.length && swatch(colour("idle"), "others"),
   ];
   return div("", div("tools", ...legend), div("stalls", ...bars));
 }

@@ -4,7 +4,7 @@ import { heatChart } from "../charts/heat.js";
 import { div, el, notes } from "../dom.js";
 import { NS_PER_S, count, duration, percent } from "../format.js";
 import { recordsOf } from "../table.js";
-import { section } from "./sheet.js";
+import { section } from "./article.js";
 
 const HEAT_HEIGHT = 200;
 const POOR = 0.8; /* below it, POP's guidance calls an efficiency worth looking into */
@@ -67,10 +67,10 @@ function efficiencyElement(efficiency, summary) {
 }
 
 /** @param {Record<string, any>} summary */
-function factsElement(summary) {
+function summaryElement(summary) {
   const time = (/** @type {?number} */ seconds) => seconds && duration(seconds * NS_PER_S);
   const number = (/** @type {?number} */ value) => value && count(value);
-  const facts = [
+  const entries = [
     ["command", summary.command],
     ["started", summary.started],
     ["wall time", time(summary.wall_s)],
@@ -85,7 +85,7 @@ function factsElement(summary) {
     ["events lost", number(summary.events_lost)],
     ["MPI library", summary.mpi_library],
   ].filter(([, text]) => text);
-  return el("dl", {}, ...facts.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]));
+  return el("dl", {}, ...entries.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]));
 }
 
 /** @param {import("../types.js").Context} context */
@@ -123,6 +123,6 @@ export async function overviewPage(context) {
     warnings,
     section("Efficiency", efficiencyElement(parts.efficiency, summary)),
     section("Ranks over time", heatChart(parts["chart-heat"], HEAT_HEIGHT, context.signal)),
-    section("The run", factsElement(summary)),
+    section("The run", summaryElement(summary)),
   );
 }

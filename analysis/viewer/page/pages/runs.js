@@ -1,9 +1,9 @@
 // The runs that hprof-view was given, and two of them compared.
 import { div, el } from "../dom.js";
 import { count } from "../format.js";
-import { ask } from "../source.js";
+import { fetchJson } from "../source.js";
 import { tableElement } from "../table.js";
-import { sheet } from "./sheet.js";
+import { article } from "./article.js";
 
 /**
  * @typedef {{name: string, command?: string, label?: string, started?: string, ranks?: number,
@@ -49,7 +49,7 @@ export function runsPage(runs) {
     return el("tr", {}, ...cells.map((cell) => el("td", { className: "text" }, cell)));
   });
   const head = el("tr", {}, ...HEADINGS.map((text) => el("th", { className: "text" }, text)));
-  return sheet(
+  return article(
     "Runs",
     "Open one, or choose two to compare.",
     div("tools", compare),
@@ -59,11 +59,11 @@ export function runsPage(runs) {
 
 /** @param {Run[]} runs @param {Record<string, string>} params @param {AbortSignal} signal */
 export async function comparePage(runs, { a = "0", b = "0" }, signal) {
-  const { diff } = await ask("diff", { a, b }, signal);
+  const { diff } = await fetchJson("diff", { a, b }, signal);
   const link = (/** @type {string} */ side, /** @type {string} */ run) => {
     return el("a", { href: `#overview?run=${run}` }, `${side}: ${runs[Number(run)].name}`);
   };
-  return sheet(
+  return article(
     "What changed from A to B",
     "",
     div("evidence", link("A", a), link("B", b)),

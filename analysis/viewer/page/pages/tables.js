@@ -3,7 +3,7 @@ import { addressOf, changeAddress } from "../address.js";
 import { rooflineChart, stallChart } from "../charts/kernels.js";
 import { div, el, messageOf, notes } from "../dom.js";
 import { tableElement } from "../table.js";
-import { section, sheet } from "./sheet.js";
+import { section, article } from "./article.js";
 
 /** @typedef {import("../types.js").Context} Context */
 /** @typedef {import("../types.js").Table} Table */
@@ -39,15 +39,15 @@ export async function viewPage(context, name) {
     table = (await context.parts([name], operand))[name];
   } catch (error) {
     if (!input) throw error;
-    return sheet(name, view.summary, input, notes([messageOf(error)]));
+    return article(name, view.summary, input, notes([messageOf(error)]));
   }
   if (!table)
-    return sheet(
+    return article(
       name,
       view.summary,
       notes(["A report quotes no source files; hprof-view shows this view."]),
     );
-  return sheet(
+  return article(
     name,
     view.summary,
     input,
@@ -98,7 +98,7 @@ export async function functionPage(context) {
   const isCut = parts.callgraph.notes.some((/** @type {string} */ note) =>
     note.startsWith("Showing"),
   );
-  return sheet(
+  return article(
     name,
     "",
     div(

@@ -30,7 +30,7 @@ const KINDS = {
  * What the user had on the screen when they left, by source.
  * @type {WeakMap<object, {from: number, to: number, folds: Map<string, boolean>}>}
  */
-const places = new WeakMap();
+const savedViewports = new WeakMap();
 
 /** @param {Set<string>} kinds */
 function legendOf(kinds) {
@@ -58,22 +58,26 @@ function endingsOf({ ranks }) {
 }
 
 /** @param {Timeline} timeline */
-function statusOf({ rows, tile, context, hidesMessages, trouble }) {
+function statusOf({ rows, tile, context, hidesMessages, errorText }) {
   const { layout } = rows;
   const isCoarse = !context.source.live && tile !== null && tile.raw.pixel > 0;
   const totals = layout.ranks.filter((rank) => rank.totalsSince !== undefined).length;
   return [
-    trouble,
+    errorText,
     endingsOf(layout),
     isCoarse &&
       `Coarse: ${count(layout.events)} events are summed to ${duration(tile.raw.pixel)} or more. ` +
         "hprof-view shows them all.",
     layout.tracksLeftOut && `${counted(layout.tracksLeftOut, "row")} did not fit in this file.`,
-    layout.indexing && "Still reading messages, waits, regions and GPU work…",
+    layout.indexing && "Still reading regions, GPU work and counters…",
     totals && `${counted(totals, "rank")} kept only totals for some time, which is blank here.`,
+    tile?.raw.estimatesWaits && "Waits are averaged at this scale.",
     tile?.raw.damaged && "Some events are damaged, and left blank.",
     ...layout.notes,
     hidesMessages && "Zoom in, or click a call, to see messages.",
+    !hidesMessages &&
+      tile?.raw.lacksOutgoingMessages &&
+      "Some messages to ranks off the screen are not drawn.",
   ]
     .filter(Boolean)
     .join(" ");
@@ -81,16 +85,16 @@ function statusOf({ rows, tile, context, hidesMessages, trouble }) {
 
 /** @param {Timeline} timeline */
 function searchTools(timeline) {
-  const said = el("span", { className: "dim" });
+  const outcome = el("span", { className: "dim" });
   const find = async (/** @type {boolean} */ backward) => {
-    said.textContent = "Searching…";
-    said.textContent = await timeline
+    outcome.textContent = "Searching…";
+    outcome.textContent = await timeline
       .find(backward)
       .then((found) => (found ? "" : "No such event"), messageOf);
   };
   timeline.search.oninput = () => {
     timeline.match = null;
-    said.textContent = "";
+    outcome.textContent = "";
     timeline.update();
   };
   timeline.search.onkeydown = (event) => {
@@ -101,7 +105,7 @@ function searchTools(timeline) {
     timeline.search,
     button("‹", "Previous (Shift+Enter)", () => find(true)),
     button("›", "Next (Enter)", () => find(false)),
-    said,
+    outcome,
   ];
 }
 
@@ -149,18 +153,18 @@ function heightSlider(timeline) {
 }
 
 /**
- * Takes in the tracks that hprof-view is still gathering.
+ * Adds the tracks that hprof-view indexes in the background, once they are ready.
  * @param {Timeline} timeline
  */
-async function followIndex(timeline) {
+async function awaitIndexedTracks(timeline) {
   const { source, signal } = timeline.context;
   while (timeline.rows.layout.indexing && !signal.aborted) {
-    if ((await source.stage()) === timeline.rows.layout.stage) {
+    if (await source.isIndexing()) {
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       continue;
     }
     timeline.rows.replaceLayout(Object.assign(timeline.context.layout, await source.layout()));
-    timeline.view.end = Math.max(timeline.view.end, timeline.rows.layout.end);
+    timeline.viewport.end = Math.max(timeline.viewport.end, timeline.rows.layout.end);
     timeline.rows.build();
     timeline.update();
   }
@@ -173,7 +177,7 @@ async function followIndex(timeline) {
  */
 function begin(timeline, slider) {
   const {
-    view,
+    viewport,
     rows,
     context: { params, source },
   } = timeline;
@@ -182,11 +186,11 @@ function begin(timeline, slider) {
   );
   rows.rankHeight = fitting < THINNEST_FITTED_ROW ? SCROLLED_ROW : Math.min(fitting, ROW_HEIGHT);
   slider.value = String(rows.rankHeight);
-  const place = places.get(source);
+  const place = savedViewports.get(source);
   if (place) rows.folds = place.folds;
-  if (place && !params.rank && !params.search) view.show(place.from, place.to);
+  if (place && !params.rank && !params.search) viewport.show(place.from, place.to);
   const [from, to] = [Number(params.begin), Number(params.end)];
-  if (Number.isFinite(to - from)) view.show(from, to);
+  if (Number.isFinite(to - from)) viewport.show(from, to);
   if (params.from && params.to) timeline.setRange([Number(params.from), Number(params.to)]);
   timeline.search.value = params.search ?? "";
   rows.build();
@@ -210,9 +214,9 @@ export async function timelinePage(context) {
     for (const [, , kind] of timeline.tile?.raw.functions ?? []) kinds.add(kind);
     fill(legend, ...legendOf(kinds));
     status.textContent = status.title = statusOf(timeline);
-    places.set(source, {
-      from: timeline.view.from,
-      to: timeline.view.to,
+    savedViewports.set(source, {
+      from: timeline.viewport.from,
+      to: timeline.viewport.to,
       folds: timeline.rows.folds,
     });
   };
@@ -227,12 +231,12 @@ export async function timelinePage(context) {
     signal,
   );
   listen(timeline, signal);
-  const complain = (/** @type {unknown} */ error) => (status.textContent = messageOf(error));
+  const showError = (/** @type {unknown} */ error) => (status.textContent = messageOf(error));
   source.parts({ names: "chart-heat" }, signal).then((parts) => {
     timeline.heat = parts["chart-heat"];
     if (begun) timeline.update();
-  }, complain);
-  followIndex(timeline).catch(complain);
+  }, showError);
+  awaitIndexedTracks(timeline).catch(showError);
   const tools = div(
     "tools",
     ...searchTools(timeline),

@@ -1,18 +1,18 @@
-// What is said of an event: briefly under the pointer, and in full in the details pane.
+// The description of an event: briefly under the pointer, and in full in the details pane.
 import { addressOf } from "../address.js";
 import { div, el } from "../dom.js";
 import { bytes, count, duration, instant, measure } from "../format.js";
 import { functionLink } from "../table.js";
-import { messagesOf } from "./links.js";
+import { messagesOf } from "./arrows.js";
 import { trackName } from "./rows.js";
-import { shareOf } from "./strokes.js";
-import { stackOf, strokesBetween } from "./tile.js";
+import { shareOf } from "./spans.js";
+import { spansBetween, stackOf } from "./tile.js";
 
 /** @typedef {import("./pick.js").Picked} Picked */
 /** @typedef {import("./tile.js").Tile} Tile */
 /** @typedef {import("./rows.js").Rows} Rows */
 
-const MOST_LISTED = 8;
+const MAX_LISTED = 8;
 
 /** @type {Record<string, string>} */
 const REMARKS = {
@@ -23,39 +23,39 @@ const REMARKS = {
 };
 
 /** @param {Picked} picked */
-function hasValues({ track }) {
+function isOfValueTrack({ track }) {
   return track.kind === "level" || track.kind === "rate";
 }
 
 /** @param {Picked} picked */
 function titleOf(picked) {
-  const { track, layer, stroke } = picked;
-  if (hasValues(picked)) return `${track.name}: ${measure(stroke.value, track.unit ?? "")}`;
+  const { track, layer, span } = picked;
+  if (isOfValueTrack(picked)) return `${track.name}: ${measure(span.value, track.unit ?? "")}`;
   if (layer === "unrecorded") return "Not recorded";
-  const name = stroke.frame?.name ?? "?";
-  return stroke.value < 0 && layer === "spans" ? `Several events; the longest is ${name}` : name;
+  const name = span.frame?.name ?? "?";
+  return span.value < 0 && layer === "spans" ? `Several events; the longest is ${name}` : name;
 }
 
 /** @param {Picked} picked */
 function remarksOf(picked) {
-  const { layer, stroke } = picked;
-  if (hasValues(picked)) return [];
+  const { layer, span } = picked;
+  if (isOfValueTrack(picked)) return [];
   if (layer === "samples") return ["From samples, so its edges are approximate."];
   if (layer === "offCpu") return ["Its length was measured; its place between two calls was not."];
-  if (stroke.value < 0)
-    return [`They cover about ${Math.round(100 * shareOf(stroke))}% of this time.`];
-  return Object.keys(stroke.details ?? {})
+  if (span.value < 0)
+    return [`They cover about ${Math.round(100 * shareOf(span))}% of this time.`];
+  return Object.keys(span.details ?? {})
     .filter((key) => key in REMARKS)
     .map((key) => REMARKS[key]);
 }
 
 /** @param {Tile} tile @param {Rows} rows @param {Picked} picked */
-function waitsOf(tile, rows, { track, layer, stroke }) {
-  if (layer !== "spans" || stroke.value < 0) return [];
-  const waits = strokesBetween(tile.strokes(track.id, "waits"), stroke.begin + 1, stroke.end - 1);
+function waitsOf(tile, rows, { track, layer, span }) {
+  if (layer !== "spans" || span.value < 0) return [];
+  const waits = spansBetween(tile.spans(track.id, "waits"), span.begin + 1, span.end - 1);
   return waits
     .filter((wait) => wait.value >= 0)
-    .slice(0, MOST_LISTED)
+    .slice(0, MAX_LISTED)
     .map((wait) => {
       const rank = rows.tracks.get(wait.details?.cause)?.rank;
       const cause = rank === undefined ? "" : ` for rank ${rank}`;
@@ -85,12 +85,12 @@ function operationText({ op, peer, root, tag, calls, sent, received, object, siz
 /** @param {Picked} picked @returns {string[][]} */
 function argumentsOf(picked) {
   /** @type {Record<string, any>} */
-  const details = (!hasValues(picked) && picked.stroke.details) || {};
+  const details = (!isOfValueTrack(picked) && picked.span.details) || {};
   const { operations = [], ...rest } = details;
-  const facts = Object.entries(rest).filter(([key, value]) => !(key in REMARKS) && value !== null);
+  const entries = Object.entries(rest).filter(([key, value]) => !(key in REMARKS) && value !== null);
   return [
     ...operations.map(operationText),
-    ...facts.map(([key, value]) => [
+    ...entries.map(([key, value]) => [
       key.replace(/_/g, " "),
       key.includes("bytes") ? exactBytes(value) : String(value),
     ]),
@@ -99,16 +99,16 @@ function argumentsOf(picked) {
 
 /** @param {Tile} tile @param {Rows} rows @param {Picked} picked */
 export function tipOf(tile, rows, picked) {
-  const { track, stroke } = picked;
+  const { track, span } = picked;
   const waits = waitsOf(tile, rows, picked).map((wait) => `waited ${wait}`);
-  const where = `${duration(stroke.end - stroke.begin)} on rank ${track.rank}`;
+  const where = `${duration(span.end - span.begin)} on rank ${track.rank}`;
   return [titleOf(picked), where, ...waits, ...remarksOf(picked)];
 }
 
-/** @param {string} heading @param {string[][]} facts */
-function factList(heading, facts) {
-  const items = facts.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]);
-  return facts.length > 0 && el("section", {}, el("h4", {}, heading), el("dl", {}, ...items));
+/** @param {string} heading @param {string[][]} entries */
+function entryList(heading, entries) {
+  const items = entries.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]);
+  return entries.length > 0 && el("section", {}, el("h4", {}, heading), el("dl", {}, ...items));
 }
 
 /** @param {import("./tile.js").Frame} leaf */
@@ -127,20 +127,20 @@ function pathList(leaf) {
 
 /** @param {Tile} tile @param {Rows} rows @param {Picked} picked */
 export function detailsOf(tile, rows, picked) {
-  const { track, stroke } = picked;
-  const length = stroke.end - stroke.begin;
+  const { track, span } = picked;
+  const length = span.end - span.begin;
   const device = track.gpu === undefined ? "" : ` (${rows.layout.gpus[track.gpu]})`;
   const timing = [
     ["where", `rank ${track.rank}, ${trackName(track)}${device}`],
-    ["begins", instant(stroke.begin, 1)],
+    ["begins", instant(span.begin, 1)],
     ["lasts", length < 1000 ? duration(length) : `${duration(length)} (${count(length)} ns)`],
-    ...(stroke.launched === undefined
+    ...(span.launched === undefined
       ? []
-      : [["launched", `${duration(stroke.begin - stroke.launched)} earlier`]]),
+      : [["launched", `${duration(span.begin - span.launched)} earlier`]]),
     ...waitsOf(tile, rows, picked).map((wait) => ["waited", wait]),
   ];
   const messages = messagesOf(tile, picked)
-    .slice(0, MOST_LISTED)
+    .slice(0, MAX_LISTED)
     .map((message) => {
       const [from, to] = [message.from, message.to].map((id) => rows.tracks.get(id)?.rank ?? "?");
       return [
@@ -148,19 +148,19 @@ export function detailsOf(tile, rows, picked) {
         `${bytes(message.bytes)}, ${duration(message.end - message.begin)} under way`,
       ];
     });
-  const name = stroke.frame?.name;
+  const name = span.frame?.name;
   return [
     el("h3", { title: titleOf(picked) }, titleOf(picked)),
     div(
       "columns",
       div(
         "",
-        factList("Time", timing),
+        entryList("Time", timing),
         ...remarksOf(picked).map((text) => el("p", { className: "dim" }, text)),
         name && el("a", { href: addressOf("function", { name }) }, "Totals, callers and callees"),
       ),
-      div("", factList("Arguments", argumentsOf(picked)), factList("Messages", messages)),
-      stroke.frame && pathList(stroke.frame),
+      div("", entryList("Arguments", argumentsOf(picked)), entryList("Messages", messages)),
+      span.frame && pathList(span.frame),
     ),
   ];
 }

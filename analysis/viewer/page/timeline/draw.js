@@ -4,21 +4,21 @@ import { drawMeanStates } from "../charts/heat.js";
 import { counted, measure, roundStep } from "../format.js";
 import { Raster } from "./raster.js";
 import { LEVEL_HEIGHT } from "./rows.js";
-import { drawNames, drawStrokes, drawValues, levelOf } from "./strokes.js";
-import { LABEL_WIDTH } from "./view.js";
+import { drawNames, drawSpans, drawValues, levelOf } from "./spans.js";
+import { LABEL_WIDTH } from "./viewport.js";
 
 /** @typedef {import("./rows.js").Row} Row */
 /** @typedef {import("./tile.js").Tile} Tile */
 /** @typedef {import("../types.js").Track} Track */
 
 /**
- * @typedef {{pen: CanvasRenderingContext2D, view: import("./view.js").View, query: string,
+ * @typedef {{ctx: CanvasRenderingContext2D, viewport: import("./viewport.js").Viewport, query: string,
  *     tile: ?Tile, heat: ?import("../types.js").Heat, shown: Record<string, boolean>,
- *     rows: import("./rows.js").Rows}} Scene
+ *     rows: import("./rows.js").Rows}} DrawState
  */
 /**
  * Text goes above the raster, so `named` collects the bands that get some.
- * @typedef {Scene & {raster: Raster, named: import("./strokes.js").Band[]}} Painting
+ * @typedef {DrawState & {raster: Raster, named: import("./spans.js").Band[]}} RasterState
  */
 
 const INDENT = 12;
@@ -26,89 +26,89 @@ const LABEL_HEIGHT = 11;
 const PATH_HEIGHT = 3;
 
 /**
- * @param {Painting} scene
+ * @param {RasterState} state
  * @param {Tile} tile
  * @param {Track} track
  * @param {number} top
  * @param {number} height
  */
-function drawThread(scene, tile, track, top, height) {
-  const { raster, view } = scene;
-  const layer = (/** @type {string} */ name) => tile.strokes(track.id, name);
-  const left = view.nearX(Math.max(track.begin, tile.raw.from));
-  raster.fillStyle = scene.query ? fadedColour("code") : colour("code");
+function drawThread(state, tile, track, top, height) {
+  const { raster, viewport } = state;
+  const layer = (/** @type {string} */ name) => tile.spans(track.id, name);
+  const left = viewport.nearX(Math.max(track.begin, tile.raw.from));
+  raster.fillStyle = state.query ? fadedColour("code") : colour("code");
   raster.fillRect(
     left,
     top,
-    Math.max(view.nearX(Math.min(track.end, tile.raw.to)) - left, 0),
+    Math.max(viewport.nearX(Math.min(track.end, tile.raw.to)) - left, 0),
     height,
   );
-  if (scene.query)
-    drawStrokes(scene, levelOf(view, layer("samples"), -1), top, height, { solid: true });
-  drawStrokes(scene, layer("offCpu"), top, height, { paint: colour("idle") });
-  drawStrokes(scene, layer("unrecorded"), top, height, { paint: colour("page") });
-  drawStrokes(scene, layer("spans"), top, height);
-  if (scene.shown.waits && !scene.query) {
-    const style = { paint: colour("wait"), stripes: colour("wait-stripe") };
-    drawStrokes(scene, layer("waits"), top, height, style);
+  if (state.query)
+    drawSpans(state, levelOf(viewport, layer("samples"), -1), top, height, { solid: true });
+  drawSpans(state, layer("offCpu"), top, height, { fill: colour("idle") });
+  drawSpans(state, layer("unrecorded"), top, height, { fill: colour("page") });
+  drawSpans(state, layer("spans"), top, height);
+  if (state.shown.waits && !state.query) {
+    const style = { fill: colour("wait"), stripes: colour("wait-stripe") };
+    drawSpans(state, layer("waits"), top, height, style);
   }
-  scene.named.push({ strokes: layer("spans"), top, height });
-  if (scene.shown.path) {
+  state.named.push({ spans: layer("spans"), top, height });
+  if (state.shown.path) {
     const thick = Math.min(PATH_HEIGHT, height / 2);
-    drawStrokes(scene, layer("critical"), top + height - thick, thick, {
-      paint: colour("path"),
+    drawSpans(state, layer("critical"), top + height - thick, thick, {
+      fill: colour("path"),
       solid: true,
     });
   }
 }
 
 /**
- * @param {Painting} scene
+ * @param {RasterState} state
  * @param {Tile} tile
  * @param {Track} track
  * @param {Row} row
  * @param {number} top
  */
-function drawStacks(scene, tile, track, row, top) {
-  const samples = tile.strokes(track.id, "samples");
+function drawStacks(state, tile, track, row, top) {
+  const samples = tile.spans(track.id, "samples");
   for (let level = 0; (level + 1) * LEVEL_HEIGHT < row.height; level++) {
-    const strokes = levelOf(scene.view, samples, row.open ? level : -1);
-    const band = { strokes, top: top + level * LEVEL_HEIGHT, height: LEVEL_HEIGHT - 1 };
-    drawStrokes(scene, strokes, band.top, band.height, { solid: true });
-    scene.named.push(band);
+    const spans = levelOf(state.viewport, samples, row.open ? level : -1);
+    const band = { spans, top: top + level * LEVEL_HEIGHT, height: LEVEL_HEIGHT - 1 };
+    drawSpans(state, spans, band.top, band.height, { solid: true });
+    state.named.push(band);
   }
 }
 
-/** @param {Painting} scene @param {Row} row */
-function drawRow(scene, row) {
-  const { raster, view, tile } = scene;
+/** @param {RasterState} state @param {Row} row */
+function drawRow(state, row) {
+  const { raster, viewport, tile } = state;
   const gap = row.height >= LEVEL_HEIGHT ? 2 : 1;
-  const [top, height] = [row.top - view.scrollTop + gap - 1, row.height - gap];
+  const [top, height] = [row.top - viewport.scrollTop + gap - 1, row.height - gap];
   const track = row.track;
   if (row.type === "host") {
     raster.fillStyle = colour("panel");
-    raster.fillRect(LABEL_WIDTH, top - 1, view.width, row.height);
-    if (!row.open && scene.heat)
-      drawMeanStates(raster, scene.heat, row.ranks ?? [], (time) => view.nearX(time), top, height);
+    raster.fillRect(LABEL_WIDTH, top - 1, viewport.width, row.height);
+    if (!row.open && state.heat)
+      drawMeanStates(raster, state.heat, row.ranks ?? [], (time) => viewport.nearX(time), top, height);
   }
   if (!track || !tile?.has(track.id)) return;
-  if (row.type === "thread") drawThread(scene, tile, track, top, height);
-  if (row.type === "stacks") drawStacks(scene, tile, track, row, top);
+  if (row.type === "thread") drawThread(state, tile, track, top, height);
+  if (row.type === "stacks") drawStacks(state, tile, track, row, top);
   if (row.type === "spans") {
-    drawStrokes(scene, tile.strokes(track.id, "spans"), top, height);
-    scene.named.push({ strokes: tile.strokes(track.id, "spans"), top, height });
+    drawSpans(state, tile.spans(track.id, "spans"), top, height);
+    state.named.push({ spans: tile.spans(track.id, "spans"), top, height });
   }
   if (row.type === "values")
-    drawValues(scene, tile.strokes(track.id, "spans"), top + 2, height - 2, track.peak ?? 0);
+    drawValues(state, tile.spans(track.id, "spans"), top + 2, height - 2, track.peak ?? 0);
 }
 
 /**
- * @param {CanvasRenderingContext2D} pen
+ * @param {CanvasRenderingContext2D} ctx
  * @param {number} x
  * @param {number} y
  * @param {boolean} open
  */
-function drawFold(pen, x, y, open) {
+function drawFold(ctx, x, y, open) {
   const corners = open
     ? [
         [-1, -2],
@@ -120,53 +120,53 @@ function drawFold(pen, x, y, open) {
         [6, 0],
         [1, 4],
       ];
-  pen.beginPath();
-  for (const [dx, dy] of corners) pen.lineTo(x + dx, y + dy);
-  pen.fill();
+  ctx.beginPath();
+  for (const [dx, dy] of corners) ctx.lineTo(x + dx, y + dy);
+  ctx.fill();
 }
 
-/** @param {Scene} scene @param {Row} row */
-function drawLabel({ pen, view }, row) {
-  const top = row.top - view.scrollTop;
+/** @param {DrawState} state @param {Row} row */
+function drawLabel({ ctx, viewport }, row) {
+  const top = row.top - viewport.scrollTop;
   if (row.type === "host") {
-    pen.fillStyle = colour("panel");
-    pen.fillRect(0, top, LABEL_WIDTH, row.height);
+    ctx.fillStyle = colour("panel");
+    ctx.fillRect(0, top, LABEL_WIDTH, row.height);
   }
   /* Thin rows share their labels. */
   const every = roundStep(LABEL_HEIGHT / row.height);
   if (every > 1 && (row.track?.rank ?? 0) % every !== 0) return;
   const x = 6 + row.indent * INDENT;
   const y = top + Math.min(row.height / 2, LABEL_HEIGHT);
-  pen.fillStyle = colour("dim");
-  if (row.open !== undefined) drawFold(pen, x, y, row.open);
+  ctx.fillStyle = colour("dim");
+  if (row.open !== undefined) drawFold(ctx, x, y, row.open);
   if (row.type === "values") {
     const peak = `peak ${measure(row.track?.peak ?? 0, row.track?.unit ?? "")}`;
-    writeWithin(pen, peak, x + INDENT, y + LABEL_HEIGHT + 1, LABEL_WIDTH - x - INDENT);
+    writeWithin(ctx, peak, x + INDENT, y + LABEL_HEIGHT + 1, LABEL_WIDTH - x - INDENT);
   }
-  pen.fillStyle = colour("text");
-  pen.font = row.type === "host" || (row.indent === 1 && row.open) ? `600 ${FONT}` : FONT;
+  ctx.fillStyle = colour("text");
+  ctx.font = row.type === "host" || (row.indent === 1 && row.open) ? `600 ${FONT}` : FONT;
   const label = row.ranks ? `${row.label} (${counted(row.ranks.length, "rank")})` : row.label;
-  writeWithin(pen, label, x + INDENT, y, LABEL_WIDTH - x - INDENT - 4);
-  pen.font = FONT;
+  writeWithin(ctx, label, x + INDENT, y, LABEL_WIDTH - x - INDENT - 4);
+  ctx.font = FONT;
 }
 
 /**
  * `overlay` draws above the rows, and below their labels.
- * @param {Scene} scene
+ * @param {DrawState} state
  * @param {() => void} overlay
  */
-export function drawRows(scene, overlay) {
-  const { pen, view } = scene;
-  const rows = scene.rows.between(view.scrollTop, view.scrollTop + view.height);
-  /** @type {Painting} */
-  const painting = { ...scene, raster: new Raster(pen, colour("page")), named: [] };
-  for (const row of rows) drawRow(painting, row);
-  painting.raster.show();
-  for (const band of painting.named) drawNames(pen, view, band);
+export function drawRows(state, overlay) {
+  const { ctx, viewport } = state;
+  const rows = state.rows.between(viewport.scrollTop, viewport.scrollTop + viewport.height);
+  /** @type {RasterState} */
+  const rasterState = { ...state, raster: new Raster(ctx, colour("page")), named: [] };
+  for (const row of rows) drawRow(rasterState, row);
+  rasterState.raster.show();
+  for (const band of rasterState.named) drawNames(ctx, viewport, band);
   overlay();
-  pen.fillStyle = colour("page");
-  pen.fillRect(0, 0, LABEL_WIDTH, view.height);
-  for (const row of rows) drawLabel(scene, row);
-  pen.fillStyle = colour("line");
-  pen.fillRect(LABEL_WIDTH - 1, 0, 1, view.height);
+  ctx.fillStyle = colour("page");
+  ctx.fillRect(0, 0, LABEL_WIDTH, viewport.height);
+  for (const row of rows) drawLabel(state, row);
+  ctx.fillStyle = colour("line");
+  ctx.fillRect(LABEL_WIDTH - 1, 0, 1, viewport.height);
 }

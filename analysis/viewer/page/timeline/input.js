@@ -2,7 +2,7 @@
 import { hideTip, showTip } from "../dom.js";
 import { tipOf } from "./details.js";
 import { OVERVIEW_HEIGHT } from "./ruler.js";
-import { LABEL_WIDTH } from "./view.js";
+import { LABEL_WIDTH } from "./viewport.js";
 
 /** @typedef {import("./timeline.js").Timeline} Timeline */
 
@@ -34,9 +34,9 @@ function follow(element, down, drag, drop) {
 
 /** @param {Timeline} timeline @param {HTMLElement} element @param {PointerEvent} down */
 function chooseRange(timeline, element, down) {
-  const { view } = timeline;
+  const { viewport } = timeline;
   const timeAt = (/** @type {number} */ x) =>
-    Math.round(Math.min(Math.max(view.time(x), view.from), view.to));
+    Math.round(Math.min(Math.max(viewport.time(x), viewport.from), viewport.to));
   const start = timeAt(down.offsetX);
   const drag = (/** @type {PointerEvent} */ move) => {
     timeline.setRange([start, timeAt(move.offsetX)].sort((a, b) => a - b));
@@ -46,10 +46,10 @@ function chooseRange(timeline, element, down) {
 
 /** @param {Timeline} timeline @param {PointerEvent} down */
 function pressRuler(timeline, down) {
-  const { view, ruler } = timeline;
+  const { viewport, ruler } = timeline;
   if (down.button !== 0 || down.offsetX < LABEL_WIDTH) return;
   if (down.offsetY > OVERVIEW_HEIGHT) return chooseRange(timeline, ruler, down);
-  const timeAt = (/** @type {number} */ x) => ((x - LABEL_WIDTH) / view.width) * view.end;
+  const timeAt = (/** @type {number} */ x) => ((x - LABEL_WIDTH) / viewport.width) * viewport.end;
   const start = timeAt(down.offsetX);
   const drag = (/** @type {PointerEvent} */ move) => {
     timeline.show(Math.min(start, timeAt(move.offsetX)), Math.max(start, timeAt(move.offsetX)));
@@ -58,21 +58,21 @@ function pressRuler(timeline, down) {
     ruler,
     down,
     drag,
-    (dragged) => dragged || timeline.show(start - view.span / 2, start + view.span / 2),
+    (dragged) => dragged || timeline.show(start - viewport.extent / 2, start + viewport.extent / 2),
   );
 }
 
 /** @param {Timeline} timeline @param {PointerEvent} down */
 function pressRows(timeline, down) {
-  const { view, canvas, scroller } = timeline;
+  const { viewport, canvas, scroller } = timeline;
   if (down.button !== 0) return;
   hideTip();
   if (down.shiftKey) return chooseRange(timeline, canvas, down);
-  const [x, y, from, top] = [down.offsetX, down.offsetY, view.from, scroller.scrollTop];
+  const [x, y, from, top] = [down.offsetX, down.offsetY, viewport.from, scroller.scrollTop];
   const drag = (/** @type {PointerEvent} */ move) => {
-    const moved = from - (move.clientX - down.clientX) * view.pixel;
+    const moved = from - (move.clientX - down.clientX) * viewport.pixel;
     scroller.scrollTop = top - (move.clientY - down.clientY);
-    timeline.show(moved, moved + view.span);
+    timeline.show(moved, moved + viewport.extent);
   };
   follow(canvas, down, drag, (dragged) => {
     if (dragged) return;
@@ -83,15 +83,15 @@ function pressRows(timeline, down) {
 
 /** @param {Timeline} timeline @param {WheelEvent} event */
 function turnWheel(timeline, event) {
-  const { view } = timeline;
+  const { viewport } = timeline;
   const [dx, dy] = [event.deltaX, event.deltaY].map(
     (delta) => delta * (event.deltaMode ? LINE_PIXELS : 1),
   );
   const cannotScroll =
-    timeline.rows.height <= view.height || event.currentTarget === timeline.ruler;
-  if (event.shiftKey || Math.abs(dx) > Math.abs(dy)) view.pan(dx || dy);
+    timeline.rows.height <= viewport.height || event.currentTarget === timeline.ruler;
+  if (event.shiftKey || Math.abs(dx) > Math.abs(dy)) viewport.pan(dx || dy);
   else if (event.ctrlKey || event.metaKey || cannotScroll)
-    view.zoom(Math.exp(dy * WHEEL_ZOOM), view.time(Math.max(event.offsetX, LABEL_WIDTH)));
+    viewport.zoom(Math.exp(dy * WHEEL_ZOOM), viewport.time(Math.max(event.offsetX, LABEL_WIDTH)));
   else return;
   event.preventDefault();
   hideTip();
@@ -100,18 +100,18 @@ function turnWheel(timeline, event) {
 
 /** @param {Timeline} timeline @param {KeyboardEvent} event @param {?number} pointerX */
 function pressKey(timeline, event, pointerX) {
-  const { view } = timeline;
+  const { viewport } = timeline;
   const isTyping = event.target instanceof HTMLInputElement && event.target.type !== "checkbox";
   if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
-  const anchor = view.time(pointerX ?? LABEL_WIDTH + view.width / 2);
+  const anchor = viewport.time(pointerX ?? LABEL_WIDTH + viewport.width / 2);
   /** @type {Record<string, () => void>} */
   const actions = {
-    w: () => view.zoom(1 / KEY_ZOOM, anchor),
-    s: () => view.zoom(KEY_ZOOM, anchor),
-    a: () => view.pan(-KEY_PAN * view.width),
-    d: () => view.pan(KEY_PAN * view.width),
+    w: () => viewport.zoom(1 / KEY_ZOOM, anchor),
+    s: () => viewport.zoom(KEY_ZOOM, anchor),
+    a: () => viewport.pan(-KEY_PAN * viewport.width),
+    d: () => viewport.pan(KEY_PAN * viewport.width),
     f: () => timeline.fitSelection(),
-    0: () => view.show(0, view.end),
+    0: () => viewport.show(0, viewport.end),
     "/": () => timeline.search.focus(),
     escape: () => {
       timeline.select(null);

@@ -12,25 +12,25 @@ const packed = new Map();
 /** Kept from one drawing to the next, being megabytes. */
 let image = new ImageData(1, 1);
 
-/** @param {string} paint As #rrggbb. */
-function pack(paint) {
-  let value = packed.get(paint);
+/** @param {string} fill As #rrggbb. */
+function pack(fill) {
+  let value = packed.get(fill);
   if (value === undefined) {
-    const channels = [1, 3, 5].map((at) => parseInt(paint.slice(at, at + 2), 16));
+    const channels = [1, 3, 5].map((at) => parseInt(fill.slice(at, at + 2), 16));
     value = new Int32Array(Uint8Array.of(...channels, 255).buffer)[0];
-    packed.set(paint, value);
+    packed.set(fill, value);
   }
   return value;
 }
 
-/** Takes CSS pixels, as a pen does, and rounds edges to the screen's. One exists at a time. */
+/** Takes CSS pixels, as a canvas does, and rounds edges to the screen's. One exists at a time. */
 export class Raster {
-  /** @param {CanvasRenderingContext2D} pen @param {string} background */
-  constructor(pen, background) {
-    this.pen = pen;
+  /** @param {CanvasRenderingContext2D} ctx @param {string} background */
+  constructor(ctx, background) {
+    this.ctx = ctx;
     this.scale = devicePixelRatio; /* which is slow to read */
-    this.width = Math.max(pen.canvas.width, 1);
-    this.height = Math.max(pen.canvas.height, 1);
+    this.width = Math.max(ctx.canvas.width, 1);
+    this.height = Math.max(ctx.canvas.height, 1);
     if (image.width !== this.width || image.height !== this.height)
       image = new ImageData(this.width, this.height);
     this.image = image;
@@ -77,6 +77,6 @@ export class Raster {
 
   /** Replaces all that is on the canvas. */
   show() {
-    this.pen.putImageData(this.image, 0, 0);
+    this.ctx.putImageData(this.image, 0, 0);
   }
 }

@@ -94,7 +94,7 @@ export class Rows {
   }
 
   /** @param {Track[]} tracks @param {number} indent */
-  addShelved(tracks, indent) {
+  addTracks(tracks, indent) {
     for (const track of tracks.sort(byPlace)) {
       const isSpans = track.kind === "regions" || track.kind === "stream";
       const previous = this.all[this.all.length - 1].track;
@@ -127,7 +127,7 @@ export class Rows {
       open,
     });
     if (!open) return;
-    this.addShelved(own, 3);
+    this.addTracks(own, 3);
     this.addStacks(track, 3, true);
   }
 
@@ -145,14 +145,14 @@ export class Rows {
       tracks.filter((track) => track.kind !== "thread"),
       (track) => track.thread,
     );
-    if (main) this.addShelved(byThread.get(main.id) ?? [], 2);
-    this.addShelved(streams, 2);
+    if (main) this.addTracks(byThread.get(main.id) ?? [], 2);
+    this.addTracks(streams, 2);
     if (main) this.addStacks(main, 2, !streams.length);
     for (const track of tracks) {
       if (track.kind === "thread" && track !== main)
         this.addThread(track, byThread.get(track.id) ?? []);
     }
-    this.addShelved(
+    this.addTracks(
       (byThread.get(undefined) ?? []).filter((track) => track.kind !== "stream"),
       2,
     );

@@ -1,4 +1,4 @@
-// The strokes of some tracks over some span of time, unpacked for drawing.
+// The spans of some tracks over an interval, unpacked for drawing.
 
 /**
  * @typedef {object} Frame
@@ -8,14 +8,14 @@
  * @property {string} file
  * @property {number} line
  * @property {?Frame} parent
- * @property {Frame[]} [stack] What stackOf found.
+ * @property {Frame[]} [stack] Cached by stackOf.
  */
 
 /**
- * @typedef {object} Stroke
+ * @typedef {object} Span
  * @property {number} begin
  * @property {number} end
- * @property {number} reach The latest end of it and all before it.
+ * @property {number} latestEnd The latest end among this span and all before it.
  * @property {?Frame} frame
  * @property {number} value Below 0: minus the percentage that summed events cover.
  * @property {Record<string, any>} [details]
@@ -27,12 +27,12 @@
  *     Message
  */
 
-const STROKE_NUMBERS = 4;
-const MESSAGE_NUMBERS = 6;
+const NUMBERS_PER_SPAN = 4;
+const NUMBERS_PER_MESSAGE = 6;
 const STARTUP = /^(_start|__libc_start\w*|start_thread|_*clone3?)$/;
 
 /**
- * From the outermost, without the C library's start-up.
+ * The call stack from the outermost frame, without the C library's start-up.
  * @param {Frame} frame
  */
 export function stackOf(frame) {
@@ -46,25 +46,25 @@ export function stackOf(frame) {
 }
 
 /**
- * The place of the first stroke that can reach `time`.
- * @param {Stroke[]} strokes
+ * The index of the first span that may end at or after `time`.
+ * @param {Span[]} spans
  * @param {number} time
  */
-export function firstReaching(strokes, time) {
-  let [low, high] = [0, strokes.length];
+export function firstEndingAfter(spans, time) {
+  let [low, high] = [0, spans.length];
   while (low < high) {
     const middle = (low + high) >> 1;
-    if (strokes[middle].reach < time) low = middle + 1;
+    if (spans[middle].latestEnd < time) low = middle + 1;
     else high = middle;
   }
   return low;
 }
 
-/** @param {Stroke[]} strokes @param {number} from @param {number} to */
-export function strokesBetween(strokes, from, to) {
+/** @param {Span[]} spans @param {number} from @param {number} to */
+export function spansBetween(spans, from, to) {
   const found = [];
-  for (let i = firstReaching(strokes, from); i < strokes.length && strokes[i].begin <= to; i++) {
-    if (strokes[i].end >= from) found.push(strokes[i]);
+  for (let i = firstEndingAfter(spans, from); i < spans.length && spans[i].begin <= to; i++) {
+    if (spans[i].end >= from) found.push(spans[i]);
   }
   return found;
 }
@@ -92,8 +92,8 @@ function framesOf(raw) {
 function messagesOf(numbers) {
   /** @type {Message[]} */
   const messages = [];
-  for (let at = 0, begin = 0; at < numbers.length; at += MESSAGE_NUMBERS) {
-    const [step, length, from, to, bytes, tag] = numbers.slice(at, at + MESSAGE_NUMBERS);
+  for (let at = 0, begin = 0; at < numbers.length; at += NUMBERS_PER_MESSAGE) {
+    const [step, length, from, to, bytes, tag] = numbers.slice(at, at + NUMBERS_PER_MESSAGE);
     begin += step;
     messages.push({ begin, end: begin + length, from, to, bytes, tag });
   }
@@ -106,7 +106,7 @@ export class Tile {
     this.raw = raw;
     this.frames = framesOf(raw);
     this.messages = messagesOf(raw.messages);
-    /** @type {Map<string, Stroke[]>} */
+    /** @type {Map<string, Span[]>} */
     this.layers = new Map();
   }
 
@@ -115,49 +115,48 @@ export class Tile {
     return track in this.raw.tracks;
   }
 
-  /**
-   * By their beginnings.
+  /** One layer's spans, sorted by their beginnings.
    * @param {number} track
    * @param {string} layer
    */
-  strokes(track, layer) {
+  spans(track, layer) {
     const key = `${track} ${layer}`;
-    const strokes = this.layers.get(key) ?? this.unpack(this.raw.tracks[track] ?? {}, layer);
-    this.layers.set(key, strokes);
-    return strokes;
+    const spans = this.layers.get(key) ?? this.unpack(this.raw.tracks[track] ?? {}, layer);
+    this.layers.set(key, spans);
+    return spans;
   }
 
   /** @param {Record<string, number[]>} layers @param {string} layer */
   unpack(layers, layer) {
     const numbers = layers[layer] ?? [];
-    /** @type {Stroke[]} */
-    const strokes = [];
-    for (let at = 0, end = 0; at < numbers.length; at += STROKE_NUMBERS) {
+    /** @type {Span[]} */
+    const spans = [];
+    for (let at = 0, end = 0; at < numbers.length; at += NUMBERS_PER_SPAN) {
       const begin = end + numbers[at];
       const value = numbers[at + 3];
-      const delay = layers.delays?.[at / STROKE_NUMBERS] ?? -1;
+      const delay = layers.delays?.[at / NUMBERS_PER_SPAN] ?? -1;
       const frame = this.frames.get(numbers[at + 2]) ?? null;
       const launched = delay < 0 ? undefined : begin - delay;
       end = begin + numbers[at + 1];
-      strokes.push({
+      spans.push({
         begin,
         end,
-        reach: end,
+        latestEnd: end,
         frame,
         value,
         details: value < 0 ? undefined : this.raw.details[value],
         launched,
       });
     }
-    strokes.sort((a, b) => a.begin - b.begin);
-    for (let i = 1; i < strokes.length; i++) {
-      strokes[i].reach = Math.max(strokes[i].end, strokes[i - 1].reach);
+    spans.sort((a, b) => a.begin - b.begin);
+    for (let i = 1; i < spans.length; i++) {
+      spans[i].latestEnd = Math.max(spans[i].end, spans[i - 1].latestEnd);
     }
-    return strokes;
+    return spans;
   }
 
   /**
-   * As hprof-view searches, but among these strokes.
+   * As hprof-view searches, but among these spans.
    * @param {import("../types.js").Search} search
    */
   search({ text, time, track, backward }) {
@@ -168,7 +167,7 @@ export class Tile {
     let best = null;
     for (const id of named.size ? Object.keys(this.raw.tracks).map(Number) : []) {
       for (const layer of ["spans", "samples"]) {
-        for (const { begin, end, frame } of this.strokes(id, layer)) {
+        for (const { begin, end, frame } of this.spans(id, layer)) {
           if (!frame || direction * (begin - time || id - track) <= 0) continue;
           if (best && direction * (begin - best.begin || id - best.track) >= 0) continue;
           const frames = layer === "samples" ? stackOf(frame) : [frame];

@@ -1,8 +1,8 @@
-// The frame of a page that scrolls.
+// A scrolling page with a title, and its sections.
 import { div, el } from "../dom.js";
 
 /** @param {string} title @param {string} summary @param {...import("../dom.js").Child} children */
-export function sheet(title, summary, ...children) {
+export function article(title, summary, ...children) {
   return div(
     "sheet",
     el("h1", {}, title),

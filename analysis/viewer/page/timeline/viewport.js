@@ -1,12 +1,12 @@
 // Which part of the run is on the screen.
 
 export const LABEL_WIDTH = 176;
-const SHORTEST_SPAN = 100;
+const MIN_EXTENT_NS = 100;
 
-export class View {
+export class Viewport {
   /** @param {number} end Of the run. */
   constructor(end) {
-    this.end = Math.max(end, SHORTEST_SPAN);
+    this.end = Math.max(end, MIN_EXTENT_NS);
     this.from = 0;
     this.to = this.end;
     /** Of the part that shows time, in pixels. */
@@ -15,13 +15,13 @@ export class View {
     this.scrollTop = 0;
   }
 
-  get span() {
+  get extent() {
     return this.to - this.from;
   }
 
   /** Nanoseconds in a pixel. */
   get pixel() {
-    return this.span / this.width;
+    return this.extent / this.width;
   }
 
   /** @param {number} time */
@@ -48,14 +48,14 @@ export class View {
    * @param {number} to
    */
   show(from, to) {
-    const span = Math.min(Math.max(to - from, SHORTEST_SPAN), this.end);
-    this.from = Math.min(Math.max((from + to - span) / 2, 0), this.end - span);
-    this.to = this.from + span;
+    const extent = Math.min(Math.max(to - from, MIN_EXTENT_NS), this.end);
+    this.from = Math.min(Math.max((from + to - extent) / 2, 0), this.end - extent);
+    this.to = this.from + extent;
   }
 
   /** @param {number} factor Above 1 zooms out. @param {number} anchor The time that stays put. */
   zoom(factor, anchor) {
-    const allowed = Math.max(factor, SHORTEST_SPAN / this.span);
+    const allowed = Math.max(factor, MIN_EXTENT_NS / this.extent);
     this.show(anchor - (anchor - this.from) * allowed, anchor + (this.to - anchor) * allowed);
   }
 

@@ -20,7 +20,7 @@ const CHART_VIEWS = [
 
 /**
  * @param {Layout} layout
- * @param {Record<string, number>} counts Of rows; a view that is not there may have some.
+ * @param {Record<string, number>} counts The rows of each view, where that is known yet.
  * @param {string} current
  */
 export function navigation(layout, counts, current) {
@@ -56,18 +56,18 @@ export function navigation(layout, counts, current) {
 
 /** @param {Layout} layout */
 export function runTitle(layout) {
-  const facts = [layout.label, counted(layout.rankCount, "rank"), duration(layout.end)].filter(
+  const entries = [layout.label, counted(layout.rankCount, "rank"), duration(layout.end)].filter(
     Boolean,
   );
   return div(
     "title",
     el("b", {}, layout.program),
-    el("span", { className: "dim" }, facts.join(" · ")),
+    el("span", { className: "dim" }, entries.join(" · ")),
   );
 }
 
 /**
- * The chosen span of time and ranks, which can be changed here.
+ * The chosen interval and ranks, which can be changed here.
  * @param {Record<string, string>} params
  * @param {boolean} choosesRanks
  */

@@ -6,8 +6,8 @@ import { gridElement, namedTicks, scaleElement } from "./grid.js";
 
 const ROW_HEIGHT = 22;
 
-/** @param {import("../types.js").Spread} spread @param {AbortSignal} signal */
-export function spreadChart({ functions, groups }, signal) {
+/** @param {import("../types.js").Distribution} distribution @param {AbortSignal} signal */
+export function distributionChart({ functions, groups }, signal) {
   if (!functions.length) return notes(["No time was recorded for these ranks in this span."]);
   const peaks = functions.map(({ times }) => times.reduce((a, b) => Math.max(a, b), 0));
   const [body, scale] = [div(""), div("")];
@@ -30,8 +30,8 @@ export function spreadChart({ functions, groups }, signal) {
           ticks: namedTicks(groups.length, (group) => `rank ${groups[group][0]}`),
           rowNote: (row) => {
             const { mean, significant, waits } = functions[row];
-            const doubt = significant || waits ? "" : " (noise)";
-            return `mean ${duration(mean)}, most ${duration(peaks[row])}${doubt}`;
+            const remark = significant || waits ? "" : " (noise)";
+            return `mean ${duration(mean)}, most ${duration(peaks[row])}${remark}`;
           },
           tip: (row, group) => [
             functions[row].name,

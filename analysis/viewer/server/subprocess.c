@@ -1,4 +1,4 @@
-#include "analysis/viewer/server/child.h"
+#include "analysis/viewer/server/subprocess.h"
 
 #include "runtime/base/error.h"
 
@@ -8,11 +8,11 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-pid_t hp_child_start(void)
+pid_t hp_subprocess_start(void)
 {
-    pid_t parent = getpid(), child = fork();
-    if (child != 0)
-        return child;
+    pid_t parent = getpid(), subprocess = fork();
+    if (subprocess != 0)
+        return subprocess;
     signal(SIGINT, SIG_DFL);
     signal(SIGTERM, SIG_DFL);
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
@@ -20,9 +20,9 @@ pid_t hp_child_start(void)
     return 0;
 }
 
-void hp_child_stop(pid_t child)
+void hp_subprocess_stop(pid_t subprocess)
 {
-    kill(child, SIGKILL);
-    while (waitpid(child, NULL, 0) < 0 && errno == EINTR)
+    kill(subprocess, SIGKILL);
+    while (waitpid(subprocess, NULL, 0) < 0 && errno == EINTR)
         continue;
 }
