@@ -45,15 +45,15 @@ static const struct hp_command command = {
 
 #ifdef HP_HAVE_MICROHTTPD
 
-static void print_address(const struct hp_library *library, const struct hp_server *server)
+static void print_address(const struct hp_run_list *list, const struct hp_server *server)
 {
     char host[HOST_NAME_MAX + 1] = "HOST";
     gethostname(host, sizeof host - 1);
     const struct passwd *user = getpwuid(getuid());
     unsigned bound = hp_server_port(server);
     char *subject =
-        hp_text_clean(library->runs.count > 1 ? hp_format_count(library->runs.count, "run").text
-                                              : library->runs.items->merged);
+        hp_text_clean(list->runs.count > 1 ? hp_format_count(list->runs.count, "run").text
+                                           : list->runs.items->merged);
     printf("Serving %s until Ctrl-C. Open this address, and keep it to yourself:\n"
            "  http://127.0.0.1:%u/%s/\n"
            "If your browser is on another machine, first run this there:\n"
@@ -66,19 +66,19 @@ static void print_address(const struct hp_library *library, const struct hp_serv
 
 static int serve(char *const *names, size_t count, struct hp_error *err)
 {
-    struct hp_library library;
+    struct hp_run_list list;
     struct hp_server *server = NULL;
-    if (hp_library_init(&library, &request, names, count, err) == 0)
-        server = hp_server_create(&library, port, err);
+    if (hp_run_list_init(&list, &request, names, count, err) == 0)
+        server = hp_server_create(&list, port, err);
     int status = server ? 0 : -1;
     if (server) {
-        if (library.runs.count == 1)
-            hp_command_refresh_report(library.runs.items->merged);
-        print_address(&library, server);
+        if (list.runs.count == 1)
+            hp_command_refresh_report(list.runs.items->merged);
+        print_address(&list, server);
         hp_server_run(server);
         hp_server_destroy(server);
     }
-    hp_library_deinit(&library);
+    hp_run_list_deinit(&list);
     return status;
 }
 

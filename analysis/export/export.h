@@ -1,8 +1,8 @@
 /* What the formats of hprof-export share.
  *
  * To add one, write its file here and add an entry to hp_export_formats in export.c. A format goes
- * through the ranks one at a time, and cuts what it writes to the interval as the reports do: a
- * call counts where it begins, and its time wherever it falls. */
+ * through the ranks one at a time, so that few files are open, and cuts what it writes to the
+ * interval as the reports do: a call counts where it begins, and its time wherever it falls. */
 #ifndef HP_ANALYSIS_EXPORT_EXPORT_H
 #define HP_ANALYSIS_EXPORT_EXPORT_H
 

@@ -13,7 +13,9 @@ export function readAddress() {
  * @param {Record<string, string | number | null>} [changes] Null or "" drops a parameter.
  */
 export function addressOf(page, changes = {}) {
-  const kept = Object.entries(readAddress().params).filter(([key]) => KEPT_PARAMETERS.includes(key));
+  const kept = Object.entries(readAddress().params).filter(([key]) =>
+    KEPT_PARAMETERS.includes(key),
+  );
   const query = new URLSearchParams(kept);
   for (const [key, value] of Object.entries(changes)) {
     if (value === null || value === "") query.delete(key);

@@ -73,7 +73,11 @@ export function servedSource(run) {
     isIndexing: async () => (await fetchJson("stage", { run })).indexing,
     tile: async (query) => new Tile(await fetchJson("tile", { run, ...query })),
     search: (search, signal) => {
-      return fetchJson("search", { run, ...search, backward: search.backward ? 1 : undefined }, signal);
+      return fetchJson(
+        "search",
+        { run, ...search, backward: search.backward ? 1 : undefined },
+        signal,
+      );
     },
     parts: async (query, signal) => {
       const key = JSON.stringify(query);

@@ -94,7 +94,10 @@ class TableView {
     this.body = div("scroll");
     this.largest = table.columns.map((_, i) => {
       if (table.rows.length < 2) return 0; /* a bar would have nothing to be compared with */
-      return table.rows.reduce((largest, row) => Math.max(largest, Math.abs(Number(row[i])) || 0), 0);
+      return table.rows.reduce(
+        (largest, row) => Math.max(largest, Math.abs(Number(row[i])) || 0),
+        0,
+      );
     });
   }
 
@@ -169,7 +172,12 @@ class TableView {
       this.draw();
     };
     const hasMore = this.usualColumns().length < this.table.columns.length;
-    return div("tools", this.filter, this.rowCount, hasMore && el("label", {}, box, " All columns"));
+    return div(
+      "tools",
+      this.filter,
+      this.rowCount,
+      hasMore && el("label", {}, box, " All columns"),
+    );
   }
 }
 

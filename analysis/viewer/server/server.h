@@ -4,10 +4,6 @@
 
 #include "analysis/viewer/server/run_list.h"
 
-#define hp_library hp_run_list               /* TRANSITION */
-#define hp_library_init hp_run_list_init     /* TRANSITION */
-#define hp_library_deinit hp_run_list_deinit /* TRANSITION */
-
 struct hp_server;
 
 /* Port 0 is any free one. The list must outlive the server. NULL on failure. */

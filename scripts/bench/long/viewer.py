@@ -37,6 +37,13 @@ new MutationObserver((_, observer) => {
 }).observe(canvas, { attributeFilter: ["aria-busy"] });
 for (const key of keys) document.dispatchEvent(new KeyboardEvent("keydown", { key }));"""
 
+# Whether the last tile that the page drew has both messages and waits.
+CHECK_TILE = """const [done] = arguments;
+const tiles = performance.getEntriesByType("resource").filter((it) => it.name.includes("/tile?"));
+fetch(tiles[tiles.length - 1].name).then((reply) => reply.json()).then((tile) =>
+  done(tile.messages.length > 0 && Object.values(tile.tracks).some((track) => track.waits)));"""
+CALLS_ON_SCREEN = 40  # of each rank, so that the messages are few enough to be sent to the page
+
 TIMELINE, VERDICT = 'canvas.rows[aria-busy="false"]', ".chart canvas[width]"
 # From the whole run to a microsecond or less in steps of 1.4 squared, and back in one jump.
 ZOOMS = ["ww"] * 32 + ["0"]
@@ -88,15 +95,21 @@ def time_first_picture(bench: Bench, browser: Any, folder: Path, page: str, sele
     return seconds
 
 
-def print_zooms(browser: Any, when: str) -> None:
+def time_messages_and_waits(bench: Bench, browser: Any, folder: Path, page: str) -> float:
+    begin = time.perf_counter()
+    with serving(bench, folder) as url:
+        show(browser, f"{url}#{page}", TIMELINE)
+        seconds = time.perf_counter() - begin
+        if not browser.execute_async_script(CHECK_TILE):
+            sys.exit("the first picture lacks messages or waits")
+        browser.get("about:blank")
+    return seconds
+
+
+def print_zooms(browser: Any) -> None:
     times = [browser.execute_async_script(TIME_KEYS, keys) for keys in ZOOMS]
-    print_row(f"Milliseconds for a zoom {when}: median", median(times))
+    print_row("Milliseconds for a zoom: median", median(times))
     print_row(f"The slowest of those {len(times)}", max(times), limit=ZOOM_MS)
-
-
-def is_indexing(browser: Any) -> bool:
-    status = browser.execute_script("return document.querySelector('.status').textContent")
-    return "Still reading" in status
 
 
 def measure(bench: Bench, browser: Any, ranks: int, calls: int) -> None:
@@ -110,29 +123,30 @@ def measure(bench: Bench, browser: Any, ranks: int, calls: int) -> None:
         begin = time.perf_counter()
         show(browser, f"{report.as_uri()}#timeline", TIMELINE)
         print_row("Seconds to open its timeline, once", time.perf_counter() - begin)
+        repeats = range(bench.repeats)
         for page, selector in ("overview", VERDICT), ("timeline", TIMELINE):
-            repeats = range(bench.repeats)
             times = [time_first_picture(bench, browser, folder, page, selector) for _ in repeats]
             label = f"Seconds from starting hprof-view to its {page}"
             print_row(label, median(times), limit=FIRST_PICTURE_S)
         with serving(bench, folder) as url:
-            begin = time.perf_counter()
             show(browser, f"{url}#timeline", TIMELINE)
-            print_zooms(browser, "while it indexes")
-            while is_indexing(browser):
-                time.sleep(0.5)
-            print_row("Seconds until all messages and waits are there", time.perf_counter() - begin)
-            browser.execute_async_script(AWAIT_PICTURE, TIMELINE)
-            print_zooms(browser, "after that")
+            span = browser.execute_script("return document.querySelector('.rows').dataset.span")
+            print_zooms(browser)
             browser.get("about:blank")
+        end = int(span.split(",")[1])
+        late, length = end * 9 // 10, end * CALLS_ON_SCREEN * ranks // truth["mpi_calls"]
+        page = f"timeline?begin={late}&end={late + length}"
+        times = [time_messages_and_waits(bench, browser, folder, page) for _ in repeats]
+        label = "Seconds from starting hprof-view to messages and waits late in the run"
+        print_row(label, median(times), limit=FIRST_PICTURE_S)
 
 
 def main() -> None:
     bench = Bench()
     with browsing() as browser:
         calls = bench.iterations * 100 // 3  # by default 100 million
-        measure(bench, browser, 4096, calls // 10)
-        measure(bench, browser, 64, calls)
+        for ranks in 2, 64, 4096:
+            measure(bench, browser, ranks, calls)
 
 
 if __name__ == "__main__":

@@ -175,7 +175,8 @@ export function stallChart(table) {
     .sort((a, b) => b[1] - a[1])
     .map(([reason]) => reason)
     .slice(0, STALL_HUES.length);
-  const hue = (/** @type {string} */ reason) => colour(STALL_HUES[mainReasons.indexOf(reason)] ?? "idle");
+  const hue = (/** @type {string} */ reason) =>
+    colour(STALL_HUES[mainReasons.indexOf(reason)] ?? "idle");
   const bars = names.flatMap((name) => {
     const parts = stalls
       .filter((it) => it.name === name)

@@ -85,7 +85,11 @@ function summaryElement(summary) {
     ["events lost", number(summary.events_lost)],
     ["MPI library", summary.mpi_library],
   ].filter(([, text]) => text);
-  return el("dl", {}, ...entries.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]));
+  return el(
+    "dl",
+    {},
+    ...entries.flatMap(([term, text]) => [el("dt", {}, term), el("dd", {}, text)]),
+  );
 }
 
 /** @param {import("../types.js").Context} context */

@@ -56,7 +56,10 @@ function drawArrow(state, arrow) {
   ctx.beginPath();
   ctx.moveTo(x, y);
   for (const turn of [-0.4, 0.4])
-    ctx.lineTo(x - ARROWHEAD_PIXELS * Math.cos(angle + turn), y - ARROWHEAD_PIXELS * Math.sin(angle + turn));
+    ctx.lineTo(
+      x - ARROWHEAD_PIXELS * Math.cos(angle + turn),
+      y - ARROWHEAD_PIXELS * Math.sin(angle + turn),
+    );
   ctx.fill();
 }
 
@@ -105,8 +108,7 @@ function launchesOf(state, isWanted) {
 export function messagesOf(tile, { track, span, layer }) {
   if (layer !== "spans") return [];
   return tile.messages.filter((message) => {
-    const sends =
-      message.from === track.id && Math.abs(message.begin - span.begin) <= ROUNDING_NS;
+    const sends = message.from === track.id && Math.abs(message.begin - span.begin) <= ROUNDING_NS;
     return sends || (message.to === track.id && Math.abs(message.end - span.end) <= ROUNDING_NS);
   });
 }

@@ -42,8 +42,7 @@ function remarksOf(picked) {
   if (isOfValueTrack(picked)) return [];
   if (layer === "samples") return ["From samples, so its edges are approximate."];
   if (layer === "offCpu") return ["Its length was measured; its place between two calls was not."];
-  if (span.value < 0)
-    return [`They cover about ${Math.round(100 * shareOf(span))}% of this time.`];
+  if (span.value < 0) return [`They cover about ${Math.round(100 * shareOf(span))}% of this time.`];
   return Object.keys(span.details ?? {})
     .filter((key) => key in REMARKS)
     .map((key) => REMARKS[key]);
@@ -87,7 +86,9 @@ function argumentsOf(picked) {
   /** @type {Record<string, any>} */
   const details = (!isOfValueTrack(picked) && picked.span.details) || {};
   const { operations = [], ...rest } = details;
-  const entries = Object.entries(rest).filter(([key, value]) => !(key in REMARKS) && value !== null);
+  const entries = Object.entries(rest).filter(
+    ([key, value]) => !(key in REMARKS) && value !== null,
+  );
   return [
     ...operations.map(operationText),
     ...entries.map(([key, value]) => [

@@ -12,9 +12,15 @@ import { LABEL_WIDTH } from "./viewport.js";
 /** @typedef {import("../types.js").Track} Track */
 
 /**
- * @typedef {{ctx: CanvasRenderingContext2D, viewport: import("./viewport.js").Viewport, query: string,
- *     tile: ?Tile, heat: ?import("../types.js").Heat, shown: Record<string, boolean>,
- *     rows: import("./rows.js").Rows}} DrawState
+ * All that one drawing needs.
+ * @typedef {object} DrawState
+ * @property {CanvasRenderingContext2D} ctx
+ * @property {import("./viewport.js").Viewport} viewport
+ * @property {import("./rows.js").Rows} rows
+ * @property {?Tile} tile
+ * @property {?import("../types.js").Heat} heat
+ * @property {Record<string, boolean>} shown Which of waits, path and arrows are switched on.
+ * @property {string} query The search text, in lower case.
  */
 /**
  * Text goes above the raster, so `named` collects the bands that get some.
@@ -89,7 +95,14 @@ function drawRow(state, row) {
     raster.fillStyle = colour("panel");
     raster.fillRect(LABEL_WIDTH, top - 1, viewport.width, row.height);
     if (!row.open && state.heat)
-      drawMeanStates(raster, state.heat, row.ranks ?? [], (time) => viewport.nearX(time), top, height);
+      drawMeanStates(
+        raster,
+        state.heat,
+        row.ranks ?? [],
+        (time) => viewport.nearX(time),
+        top,
+        height,
+      );
   }
   if (!track || !tile?.has(track.id)) return;
   if (row.type === "thread") drawThread(state, tile, track, top, height);

@@ -68,9 +68,7 @@ export function pickAt(tile, viewport, row, x, y) {
  */
 export function pickMatch(tile, viewport, track, { layer, begin, end }, text) {
   const spans = tile.spans(track.id, layer);
-  const same = spansBetween(spans, begin, end).find(
-    (it) => it.begin === begin && it.end === end,
-  );
+  const same = spansBetween(spans, begin, end).find((it) => it.begin === begin && it.end === end);
   const span = same ?? nearest(spans, (begin + end) / 2, viewport.pixel);
   if (!span?.frame) return null;
   if (layer !== "samples") return { track, layer, span };

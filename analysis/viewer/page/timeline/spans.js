@@ -7,8 +7,11 @@ import { LABEL_WIDTH } from "./viewport.js";
 /** @typedef {import("./tile.js").Span} Span */
 /** @typedef {import("./tile.js").Frame} Frame */
 /**
- * @typedef {{raster: import("./raster.js").Raster, viewport: import("./viewport.js").Viewport, query: string}}
- *     Surface
+ * Where spans are drawn.
+ * @typedef {object} Surface
+ * @property {import("./raster.js").Raster} raster
+ * @property {import("./viewport.js").Viewport} viewport
+ * @property {string} query The search text, in lower case. Other names are faded.
  */
 /** @typedef {{spans: Span[], top: number, height: number}} Band */
 
@@ -164,7 +167,13 @@ export function levelOf(viewport, samples, level) {
     if (frame && last && begin - last.end <= viewport.pixel && isSamePath(last.frame, frame)) {
       last.end = last.latestEnd = Math.max(end, last.end);
     } else if (frame) {
-      joined.push({ begin, end, latestEnd: Math.max(end, last?.latestEnd ?? end), frame, value: 0 });
+      joined.push({
+        begin,
+        end,
+        latestEnd: Math.max(end, last?.latestEnd ?? end),
+        frame,
+        value: 0,
+      });
     }
   }
   return joined;

@@ -62,7 +62,10 @@ export class Timeline {
   tileRequest() {
     const { viewport } = this;
     const margin = MARGIN * viewport.height;
-    const rows = this.rows.between(viewport.scrollTop - margin, viewport.scrollTop + viewport.height + margin);
+    const rows = this.rows.between(
+      viewport.scrollTop - margin,
+      viewport.scrollTop + viewport.height + margin,
+    );
     const tracks = new Set(rows.flatMap((row) => (row.track ? [row.track.id] : [])));
     const aggregateWidth = Math.min(Math.max(tracks.size / FINE_TRACKS, 1), MAX_AGGREGATE_WIDTH);
     return {
@@ -70,7 +73,6 @@ export class Timeline {
       to: Math.ceil(viewport.to + MARGIN * viewport.extent),
       pixels: Math.min(Math.ceil((viewport.width * (1 + 2 * MARGIN)) / aggregateWidth), MAX_PIXELS),
       tracks: [...tracks].slice(0, MAX_TRACKS).join(","),
-      
     };
   }
 
