@@ -47,8 +47,8 @@ static int cannot_write(const char *folder, struct hp_error *err)
                    strerror(errno ? errno : EIO));
 }
 
-static int find_long_regions(const struct migration *migration, const char *folder,
-                             struct hp_run *run, struct hp_error *err)
+static int run_analyses(const struct migration *migration, const char *folder, struct hp_run *run,
+                        struct hp_error *err)
 {
     struct hp_trace trace;
     struct hp_scan scan;
@@ -57,6 +57,8 @@ static int find_long_regions(const struct migration *migration, const char *fold
     hp_scan_init(&scan, &trace, folder, migration->threads, &quiet);
     scan.is_merge = true;
     int status = hp_analyses_run(&scan, HP_ANALYSES_BEFORE_CLOCKS, NULL, err);
+    if (status == 0)
+        status = hp_analyses_run(&scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err);
     hp_scan_deinit(&scan);
     return status;
 }
@@ -73,7 +75,7 @@ static int write_copy(const struct migration *migration, const char *folder, con
         (!copy_bytes(migration->path, copy_path) || !(copy = hp_merged_file_update(copy_path))))
         status = cannot_write(folder, err);
     if (status == 0)
-        status = find_long_regions(migration, folder, &run, err);
+        status = run_analyses(migration, folder, &run, err);
     if (status == 0 && hp_merged_file_write(copy, &run) < 0)
         status = cannot_write(folder, err);
     if (hp_merged_file_close(copy) < 0 && status == 0)

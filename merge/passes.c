@@ -6,7 +6,6 @@
 #include "merge/clocks/align.h"
 #include "merge/counters/counters.h"
 #include "merge/gpu/import.h"
-#include "merge/gpu/measure.h"
 #include "merge/input/collector_tables.h"
 #include "merge/input/import.h"
 #include "merge/input/readers.h"
@@ -17,7 +16,6 @@
 #include "merge/profile/overhead.h"
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
-#include "merge/timeline/summariser.h"
 #include "merge/waits/waits.h"
 
 #include <errno.h>
@@ -170,23 +168,6 @@ static int scan_run(struct merge *merge, enum hp_analysis_choice choice, struct 
     return status;
 }
 
-static void measure_activity(struct merge *merge)
-{
-    struct hp_outliner outliner;
-    struct hp_block_source source =
-        hp_outliner_begin(&outliner, &merge->run, hp_import_blocks(&merge->import));
-    hp_activity_measure(&(struct hp_activity_job){.run = &merge->run,
-                                                  .trace = &merge->trace,
-                                                  .source = source,
-                                                  .costs = merge->costs,
-                                                  .to_ns = INT64_MAX,
-                                                  .threads = merge->request->threads,
-                                                  .progress = &merge->progress});
-    hp_outliner_finish(&outliner, merge->request->threads);
-    if (hp_is_root())
-        hp_activity_note(&merge->run);
-}
-
 static void summarise(struct merge *merge, const struct hp_location *location)
 {
     struct hp_run *run = &merge->run;
@@ -247,10 +228,8 @@ static int run_passes(struct merge *merge, struct hp_location *location, struct 
     if (check_spools(merge, err) < 0)
         return -1;
     hp_spill_file_deinit(&merge->flights.spool);
-    measure_activity(merge);
-    hp_counters_measure(&(struct hp_counters_job){run, hp_import_blocks(&merge->import),
-                                                  merge->costs, 0, INT64_MAX,
-                                                  merge->request->threads, &merge->progress});
+    if (scan_run(merge, HP_ANALYSES_AFTER_CLOCKS, err) < 0)
+        return -1;
     if (hp_allreduce_status(analyse_waits(merge, err), err) < 0 || check_spools(merge, err) < 0)
         return -1;
     return hp_is_root() ? write_tables(merge, err) : 0;

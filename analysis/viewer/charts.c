@@ -3,7 +3,7 @@
 
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/imbalance.h"
-#include "merge/gpu/survey.h"
+#include "merge/timeline/state_timeline.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -42,7 +42,7 @@ static void write_groups(const struct hp_query *query, size_t group, struct hp_j
 
 static int64_t bin_ns_of(const struct hp_lane_row *timeline)
 {
-    return HP_MAX((int64_t)hp_lane_bin_ns(timeline), 1);
+    return HP_MAX((int64_t)hp_state_timeline_bin_ns(timeline), 1);
 }
 
 /* Each group's mean, as a percentage. */

@@ -1,10 +1,15 @@
 #include "merge/analyses/list.h"
 
+#include "merge/counters/counters.h"
+#include "merge/gpu/activity.h"
+#include "merge/timeline/state_timeline.h"
+#include "merge/timeline/summary.h"
 #include "merge/trace/regions.h"
 
 /* They are published in this order. */
 static const struct hp_analysis *const analyses[] = {
-    &hp_long_regions_analysis,
+    &hp_block_summary_analysis, &hp_long_regions_analysis, &hp_state_timeline_analysis,
+    &hp_gpu_analysis,           &hp_counters_analysis,
 };
 _Static_assert(HP_COUNT_OF(analyses) < HP_MAX_ANALYSES, "raise HP_MAX_ANALYSES");
 

@@ -1,27 +1,13 @@
-/* Works out a run's counts from its events: for the whole run in the merge, and again for a span or
- * a region when a view asks for one. */
+/* Works out what --counters counted: by call path, by region and over time. */
 #ifndef HP_MERGE_COUNTERS_COUNTERS_H
 #define HP_MERGE_COUNTERS_COUNTERS_H
 
-#include "merge/profile/costs.h"
-#include "runtime/format/schema.h"
+#include "merge/trace/scan.h"
 
-extern const struct hp_field hp_counters_fields[], hp_counter_states_fields[],
-    hp_counter_costs_fields[], hp_counter_regions_fields[], hp_counter_bins_fields[];
-
-struct hp_counters_job {
-    struct hp_run *run; /* with its clocks aligned */
-    struct hp_block_source source;
-    const struct hp_rank_costs *costs; /* says which ranks are wanted, and their windows */
-    int64_t from_ns, to_ns;            /* the same span, on the run's timeline */
-    unsigned threads;
-    struct hp_progress *progress;
-};
-
-/* Fills `counters` and `counter_states` from the side table, once that has been placed. */
+/* Fills `counters` and `counter_states` from the collector's table, once that has been placed. */
 void hp_counters_gather(struct hp_run *run);
 
-/* Replaces the other tables of the run's `counting`. Reads nothing if there are no counters. */
-void hp_counters_measure(const struct hp_counters_job *job);
+/* After that, replaces the run's counter_costs, counter_regions and counter_bins. */
+extern const struct hp_analysis hp_counters_analysis;
 
 #endif

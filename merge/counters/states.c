@@ -10,7 +10,8 @@ static uint32_t counter_of(struct hp_counting *counting, const struct hp_counter
     if (counter == HP_MAX_RUN_COUNTERS)
         return HP_NONE;
     if (counter == counting->counters.count)
-        *HP_PUSH(counting->counters) = (struct hp_counter_row){use->name, use->meaning, use->scope};
+        *HP_PUSH(counting->counters) = (struct hp_counter_row){
+            .name = use->name, .meaning = use->meaning, .scope = use->scope};
     struct hp_counter_row *row = &counting->counters.items[counter];
     row->scope = HP_MAX(row->scope, use->scope);
     return counter;
@@ -25,7 +26,7 @@ static bool is_of_rank(const struct hp_run *run, const struct hp_rank_row *rank,
                              run->threads.items[rank->threads.first + use->head.thread].process);
 }
 
-/* Rows come in order of time, so the last word is that of the program that ran last. */
+/* Rows come in order of time, so the source and the remark are those of the last program. */
 static void add_use(struct hp_counter_state_row *state, const struct hp_counter_use_row *use)
 {
     if (state->counted && !use->counted && !use->source && !use->missed_threads)
@@ -68,10 +69,10 @@ static void list_rank(struct hp_run *run, const struct hp_counter_use_row *uses,
 
 void hp_counters_gather(struct hp_run *run)
 {
-    const struct hp_side_list *side = &run->side[HP_SIDE_COUNTER_USES];
-    const struct hp_counter_use_row *uses = side->items;
-    for (size_t first = 0, end = 0; first < side->count; first = end) {
-        while (end < side->count && uses[end].head.rank == uses[first].head.rank)
+    const struct hp_side_list *table = &run->side[HP_SIDE_COUNTER_USES];
+    const struct hp_counter_use_row *uses = table->items;
+    for (size_t first = 0, end = 0; first < table->count; first = end) {
+        while (end < table->count && uses[end].head.rank == uses[first].head.rank)
             end++;
         list_rank(run, uses + first, end - first);
     }

@@ -1,170 +1,282 @@
 #include "merge/gpu/allocations.h"
 
-#include "merge/gpu/import.h"
-
 #include <stdlib.h>
 
 enum {
     PAGE_SHIFT = 21 /* the driver maps device memory 2 MiB at a time */
 };
 
-struct hp_interval_profile {
+#define NEVER_FREED ((uint64_t)HP_TIME_LIMIT)
+
+/* The allocations that one memory row describes. */
+struct hp_allocation_group {
     struct hp_memory_row row;
     uint64_t live_bytes, live_pages;
 };
 
-struct hp_allocation {
-    uint64_t address, bytes;
-    size_t site, whole; /* pools */
-    bool counted;       /* it was made inside the window */
+/* Each allocation is in two groups: that of its call path, and that of its whole GPU. */
+enum {
+    OF_NODE,
+    OF_GPU,
+    GROUPS
 };
 
-static size_t pool_of(struct hp_allocations *all, uint32_t node, uint32_t gpu, uint32_t flags)
+struct hp_live_allocation {
+    struct hp_allocation_row row;
+    size_t groups[GROUPS];
+};
+
+static size_t group_of(struct hp_allocations *all, uint32_t node, uint32_t gpu, uint32_t flags)
 {
     uint64_t *known =
-        hp_map_at(&all->pool_index, hp_hash_mix(hp_hash_mix(0, flags), hp_key_of(node, gpu)));
+        hp_map_at(&all->group_index, hp_hash_mix(hp_hash_mix(0, flags), hp_key_of(node, gpu)));
     if (!*known) {
-        *HP_PUSH(all->pools) = (struct hp_interval_profile){
-            .row = {.rank = all->survey->rank->rank, .node = node, .gpu = gpu, .flags = flags}};
-        *known = all->pools.count;
+        *HP_PUSH(all->groups) = (struct hp_allocation_group){
+            .row = {.rank = all->summary->rank->rank, .node = node, .gpu = gpu, .flags = flags}};
+        *known = all->groups.count;
     }
     return (size_t)(*known - 1);
 }
 
-/* Returns whether the page came into use, or went out of it. */
-static bool touch_page(struct hp_allocations *all, uint64_t page, bool adding)
+static struct hp_live_allocation with_groups(struct hp_allocations *all,
+                                             const struct hp_allocation_row *row)
 {
-    uint64_t *users = hp_map_at(&all->pages, page);
+    struct hp_live_allocation one = {.row = *row};
+    one.groups[OF_NODE] = group_of(all, row->node, row->gpu, row->flags);
+    one.groups[OF_GPU] = group_of(all, HP_NONE, row->gpu, row->flags);
+    return one;
+}
+
+/* Returns whether the page came into use, or went out of it. */
+static bool change_page_users(struct hp_allocations *all, uint64_t page, bool adding)
+{
+    uint64_t *users = hp_map_at(&all->page_users, page);
     if (adding)
         return ++*users == 1;
     if (--*users)
         return false;
-    hp_map_remove(&all->pages, page);
+    hp_map_remove(&all->page_users, page);
     return true;
 }
 
-static void change(struct hp_allocations *all, const struct hp_allocation *one, bool adding)
+static void change_live_size(struct hp_allocations *all, const struct hp_live_allocation *one,
+                             bool adding)
 {
-    uint64_t pages = 0, first = one->address >> PAGE_SHIFT;
-    if (one->bytes) {
-        uint64_t within = one->address - (first << PAGE_SHIFT);
-        uint64_t more = (within + one->bytes - 1) >> PAGE_SHIFT;
-        pages = touch_page(all, first, adding);
-        if (more)
-            pages += more - 1 + touch_page(all, first + more, adding);
+    uint64_t bytes = one->row.bytes, first_page = one->row.address >> PAGE_SHIFT, pages = 0;
+    if (bytes) {
+        uint64_t offset = one->row.address - (first_page << PAGE_SHIFT);
+        uint64_t further_pages = (offset + bytes - 1) >> PAGE_SHIFT;
+        pages = change_page_users(all, first_page, adding);
+        if (further_pages)
+            pages += further_pages - 1 + change_page_users(all, first_page + further_pages, adding);
     }
-    all->pools.items[one->whole].live_pages += adding ? pages : -pages;
-    all->pools.items[one->whole].live_bytes += adding ? one->bytes : -one->bytes;
-    all->pools.items[one->site].live_bytes += adding ? one->bytes : -one->bytes;
+    all->groups.items[one->groups[OF_GPU]].live_pages += adding ? pages : -pages;
+    for (size_t i = 0; i < GROUPS; i++)
+        all->groups.items[one->groups[i]].live_bytes += adding ? bytes : -bytes;
 }
 
-static void note_peak(struct hp_interval_profile *pool)
+static void update_peak(struct hp_allocation_group *group)
 {
-    if (pool->live_bytes > pool->row.peak_bytes) {
-        pool->row.peak_bytes = pool->live_bytes;
-        pool->row.peak_page_bytes = pool->live_pages << PAGE_SHIFT;
+    if (group->live_bytes > group->row.peak_bytes) {
+        group->row.peak_bytes = group->live_bytes;
+        group->row.peak_page_bytes = group->live_pages << PAGE_SHIFT;
     }
 }
 
-/* What was allocated before the window is in use inside it too. */
-static void enter_window(struct hp_allocations *all)
+static void count_allocations(struct hp_allocation_group *group, uint64_t count, uint64_t bytes)
 {
-    for (size_t i = 0; !all->entered && i < all->pools.count; i++)
-        note_peak(&all->pools.items[i]);
-    all->entered = true;
+    group->row.allocations += count;
+    group->row.bytes += bytes;
+    update_peak(group);
 }
 
-static void release(struct hp_allocations *all, uint64_t address, bool counts)
+/* What was allocated before the time filter is in use inside it too. */
+static void enter_filter(struct hp_allocations *all)
+{
+    for (size_t i = 0; !all->has_entered_filter && i < all->groups.count; i++)
+        update_peak(&all->groups.items[i]);
+    all->has_entered_filter = true;
+}
+
+/* How many checkpoints lie at or before `ticks`. */
+static size_t checkpoints_until(const struct hp_allocations *all, uint64_t ticks)
+{
+    size_t low = 0, high = all->checkpoints.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all->checkpoints.items[middle] <= ticks)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static void release(struct hp_allocations *all, uint64_t address, uint64_t ticks, bool counts)
 {
     const uint64_t *known = hp_map_find(&all->live_index, address);
     if (!known)
         return;
     size_t at = (size_t)*known;
-    struct hp_allocation *one = &all->live.items[at];
-    change(all, one, false);
-    all->pools.items[one->site].row.frees += counts;
-    all->pools.items[one->whole].row.frees += counts;
+    struct hp_live_allocation *one = &all->live.items[at];
+    change_live_size(all, one, false);
+    for (size_t i = 0; i < GROUPS; i++)
+        all->groups.items[one->groups[i]].row.frees += counts;
+    one->row.end = ticks;
+    if (all->summary->scan->is_merge &&
+        checkpoints_until(all, ticks) > checkpoints_until(all, one->row.begin))
+        *HP_PUSH(all->summary->long_allocations) = one->row;
     *one = all->live.items[--all->live.count];
-    *hp_map_at(&all->live_index, one->address) = at;
+    *hp_map_at(&all->live_index, one->row.address) = at;
     hp_map_remove(&all->live_index, address);
 }
 
-static void count(struct hp_interval_profile *pool, uint64_t allocations, uint64_t bytes)
+static void allocate(struct hp_allocations *all, const struct hp_allocation_row *row, bool counts)
 {
-    pool->row.allocations += allocations;
-    pool->row.bytes += bytes;
-    note_peak(pool);
+    /* An address that is handed out again was freed, if only by a reset of the device. */
+    release(all, row->address, row->begin, false);
+    struct hp_live_allocation one = with_groups(all, row);
+    *hp_map_at(&all->live_index, row->address) = all->live.count;
+    *HP_PUSH(all->live) = one;
+    change_live_size(all, &one, true);
+    for (size_t i = 0; counts && i < GROUPS; i++)
+        count_allocations(&all->groups.items[one.groups[i]], 1, row->bytes);
 }
 
-void hp_allocations_take(struct hp_allocations *all, const struct hp_gpu_event *event)
+static int by_ticks(const void *left, const void *right)
+{
+    return HP_COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
+}
+
+static void start_at_checkpoint(struct hp_allocations *all)
+{
+    const struct hp_run *run = all->summary->run;
+    int32_t rank = all->summary->rank->rank;
+    size_t before = checkpoints_until(all, all->summary->filter.from);
+    size_t after = checkpoints_until(all, all->summary->filter.to);
+    all->from = before ? all->checkpoints.items[before - 1] : 0;
+    all->to = after < all->checkpoints.count ? all->checkpoints.items[after] : HP_NEVER;
+    struct hp_row_range stored = HP_ROWS_OF_RANK(run->long_allocations, rank);
+    for (size_t i = stored.first; i < stored.first + stored.count; i++) {
+        const struct hp_allocation_row *row = &run->long_allocations.items[i];
+        if (row->begin < all->from && row->end >= all->from)
+            allocate(all, row, false);
+    }
+    stored = HP_ROWS_OF_RANK(run->activity.gpu_memory, rank);
+    for (size_t i = stored.first; i < stored.first + stored.count; i++)
+        all->incomplete |= !run->activity.gpu_memory.items[i].has_peak;
+}
+
+void hp_allocations_init(struct hp_allocations *all, struct hp_gpu_rank_summary *summary)
+{
+    *all = (struct hp_allocations){.to = HP_NEVER, .summary = summary};
+    struct hp_row_range chunks = hp_gpu_chunks_of(summary->run, summary->rank);
+    for (size_t i = chunks.first; i < chunks.first + chunks.count; i++)
+        *HP_PUSH(all->checkpoints) = summary->run->activity.gpu_chunks.items[i].begin;
+    hp_sort(all->checkpoints.items, all->checkpoints.count, sizeof *all->checkpoints.items,
+            by_ticks);
+    if (!summary->scan->is_merge)
+        start_at_checkpoint(all);
+}
+
+void hp_allocations_add_event(struct hp_allocations *all, const struct hp_gpu_event *event)
 {
     const struct hp_gpu_row *row = &event->row;
-    struct hp_time_filter window = all->survey->window;
-    uint64_t time = hp_gpu_row_time(row), first = window.from;
-    if (window.only)
-        first = window.only->count ? HP_MAX(first, window.only->items[0].begin) : HP_NEVER;
-    if (time >= first)
-        enter_window(all);
-    all->incomplete |= !time;
-    bool inside = hp_time_filter_contains(window, time);
-    /* An address that is handed out again was freed, if only by a reset of the device. */
-    release(all, row->address, inside && row->kind == HP_GPU_FREE);
-    if (row->kind == HP_GPU_FREE)
+    struct hp_time_filter filter = all->summary->filter;
+    uint64_t ticks = hp_gpu_row_time(row), filter_begin = filter.from;
+    if (ticks < all->from || ticks >= all->to)
         return;
-    uint32_t flags = row->flags & HP_GPU_MEMORY_FLAGS;
-    uint32_t gpu = flags & HP_GPU_PINNED ? HP_NONE : hp_survey_gpu_of(all->survey, row->device);
-    struct hp_allocation one = {row->address, row->bytes, pool_of(all, event->node, gpu, flags),
-                                pool_of(all, HP_NONE, gpu, flags), inside};
-    *hp_map_at(&all->live_index, one.address) = all->live.count;
-    *HP_PUSH(all->live) = one;
-    change(all, &one, true);
-    if (inside) {
-        count(&all->pools.items[one.site], 1, one.bytes);
-        count(&all->pools.items[one.whole], 1, one.bytes);
+    if (filter.only)
+        filter_begin =
+            filter.only->count ? HP_MAX(filter.from, filter.only->items[0].begin) : HP_NEVER;
+    if (ticks >= filter_begin)
+        enter_filter(all);
+    all->incomplete |= !ticks;
+    bool counts = hp_time_filter_contains(filter, ticks);
+    if (row->kind == HP_GPU_FREE) {
+        release(all, row->address, ticks, counts);
+        return;
+    }
+    bool is_on_host = row->flags & HP_GPU_PINNED;
+    struct hp_allocation_row allocation = {
+        .begin = ticks,
+        .end = NEVER_FREED,
+        .address = row->address,
+        .bytes = row->bytes,
+        .rank = event->rank->rank,
+        .node = event->node,
+        .gpu = is_on_host ? HP_NONE : hp_gpu_of_device(all->summary->run, event->device),
+        .flags = row->flags & HP_GPU_MEMORY_FLAGS};
+    allocate(all, &allocation, counts);
+}
+
+void hp_allocations_add_total(struct hp_allocations *all, const struct hp_total_row *total,
+                              uint32_t node)
+{
+    const struct hp_gpu_rank_summary *summary = all->summary;
+    all->incomplete = true;
+    if (!hp_filter_holds_totals(summary->filter, summary->rank))
+        return;
+    uint32_t device =
+        hp_gpu_find_device(summary->run, hp_gpu_devices_of(summary->run, summary->rank),
+                           (uint32_t)total->signature.peer);
+    uint32_t gpu = hp_gpu_of_device(summary->run, device);
+    size_t of_gpu = group_of(all, HP_NONE, gpu, HP_WORK_SUMMED);
+    if (total->signature.op == HP_GPU_FREE) {
+        all->groups.items[of_gpu].row.frees += total->count;
+        return;
+    }
+    size_t of_node = group_of(all, node, gpu, HP_WORK_SUMMED);
+    count_allocations(&all->groups.items[of_gpu], total->count, total->signature.sent);
+    count_allocations(&all->groups.items[of_node], total->count, total->signature.sent);
+}
+
+static void count_leak(struct hp_allocations *all, const struct hp_allocation_row *row)
+{
+    if (row->end != NEVER_FREED || !hp_time_filter_contains(all->summary->filter, row->begin))
+        return;
+    struct hp_live_allocation one = with_groups(all, row);
+    for (size_t i = 0; i < GROUPS; i++) {
+        all->groups.items[one.groups[i]].row.leaks++;
+        all->groups.items[one.groups[i]].row.leaked_bytes += row->bytes;
     }
 }
 
-void hp_allocations_take_total(struct hp_allocations *all, const struct hp_total_row *total,
-                               uint32_t node)
+/* Only the merge reads to the end, and so finds what is never freed. */
+static void count_leaks(struct hp_allocations *all)
 {
-    all->incomplete = true;
-    if (!hp_survey_holds_totals(all->survey))
-        return;
-    uint32_t gpu = hp_survey_gpu_of(all->survey, (uint32_t)total->signature.peer);
-    size_t whole = pool_of(all, HP_NONE, gpu, HP_WORK_SUMMED);
-    if (total->signature.op == HP_GPU_FREE) {
-        all->pools.items[whole].row.frees += total->count;
+    struct hp_gpu_rank_summary *summary = all->summary;
+    if (summary->scan->is_merge) {
+        for (size_t i = 0; i < all->live.count; i++) {
+            count_leak(all, &all->live.items[i].row);
+            *HP_PUSH(summary->long_allocations) = all->live.items[i].row;
+        }
         return;
     }
-    size_t site = pool_of(all, node, gpu, HP_WORK_SUMMED);
-    count(&all->pools.items[whole], total->count, total->signature.sent);
-    count(&all->pools.items[site], total->count, total->signature.sent);
+    struct hp_row_range stored =
+        HP_ROWS_OF_RANK(summary->run->long_allocations, summary->rank->rank);
+    for (size_t i = stored.first; i < stored.first + stored.count; i++)
+        count_leak(all, &summary->run->long_allocations.items[i]);
 }
 
 void hp_allocations_finish(struct hp_allocations *all)
 {
-    struct hp_rank_survey *survey = all->survey;
-    if (!survey->window.only || survey->window.only->count)
-        enter_window(all);
-    for (size_t i = 0; i < all->live.count; i++) {
-        const struct hp_allocation *one = &all->live.items[i];
-        const size_t pools[] = {one->site, one->whole};
-        for (size_t j = 0; one->counted && j < HP_COUNT_OF(pools); j++) {
-            all->pools.items[pools[j]].row.leaks++;
-            all->pools.items[pools[j]].row.leaked_bytes += one->bytes;
-        }
-    }
-    for (size_t i = 0; i < all->pools.count; i++) {
-        struct hp_memory_row row = all->pools.items[i].row;
-        row.has_peak = !all->incomplete && !survey->damaged && !survey->rank->damaged &&
-                       !survey->rank->events_lost;
-        row.has_leaks = row.has_peak && survey->rank->ending == HP_ENDING_EXIT;
+    struct hp_gpu_rank_summary *summary = all->summary;
+    if (!summary->filter.only || summary->filter.only->count)
+        enter_filter(all);
+    count_leaks(all);
+    for (size_t i = 0; i < all->groups.count; i++) {
+        struct hp_memory_row row = all->groups.items[i].row;
+        row.has_peak = !all->incomplete && !summary->damaged && !summary->rank->damaged &&
+                       !summary->rank->events_lost;
+        row.has_leaks = row.has_peak && summary->rank->ending == HP_ENDING_EXIT;
         if (row.allocations || row.frees || row.peak_bytes)
-            *HP_PUSH(survey->found.gpu_memory) = row;
+            *HP_PUSH(summary->memory) = row;
     }
-    free(all->pools.items);
+    free(all->checkpoints.items);
+    free(all->groups.items);
     free(all->live.items);
-    hp_map_deinit(&all->pool_index);
+    hp_map_deinit(&all->group_index);
     hp_map_deinit(&all->live_index);
-    hp_map_deinit(&all->pages);
+    hp_map_deinit(&all->page_users);
 }

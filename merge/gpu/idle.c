@@ -1,84 +1,153 @@
-/* Sweeps over one GPU's work, finds its gaps, and asks its ranks what they did in them. */
-#include "merge/gpu/survey.h"
-#include "merge/gpu/trail.h"
+/* Finds when one GPU was idle, and what its ranks did meanwhile.
+ *
+ * A sweep over the work of all its ranks, in the order of beginning, finds the gaps between the
+ * first work and the last. An event cursor on each rank's launching thread moves along with it, and
+ * divides each gap among that thread's calls, its time off the CPU, and its computing. The samples
+ * that fall into gaps then divide the computing among functions. */
+#include "merge/gpu/summary.h"
 #include "merge/symbols/cuda.h"
+#include "merge/timeline/state_timeline.h"
+#include "merge/trace/cursor.h"
 
 #include <stdlib.h>
 
-/* Follows the thread with which one rank drives the GPU. */
-struct witness {
-    const struct hp_rank_survey *user;
-    struct hp_block_order order;
-    struct hp_trail trail;
-    const struct hp_step *step; /* NULL after the last */
-    uint64_t begin_ns, end_ns;  /* of that step */
-    struct hp_map ns, weights;  /* by node: measured time, and samples */
-    uint64_t compute_ns, weight;
+/* Overlapping work counts once, so the sweep measures three unions, each of which holds the one
+ * before. They are in the order of enum hp_state. */
+enum level {
+    KERNELS,
+    WITH_COMMUNICATION,
+    WITH_COPIES,
+    LEVELS
 };
 
-/* Level 0 is the union of kernels, 1 adds communication, and 2 adds copies. */
-enum {
-    LEVELS = 3
+/* The thread with which one rank drives the GPU. */
+struct launching_thread {
+    struct hp_rank_trace rank;
+    struct hp_event_cursor cursor;
+    const struct hp_event *event; /* the first that the sweep has not passed; NULL after the last */
+    uint64_t last_end_ns;         /* of the event before that */
+    struct hp_map measured_ns;    /* by node, within gaps */
+    struct hp_map sampled_ns;     /* likewise */
+    uint64_t compute_ns, all_sampled_ns;
 };
 
-struct sweep {
-    struct hp_gpu_survey *survey;
-    const struct hp_run *run;
-    struct hp_time_filter window; /* in nanoseconds */
-    struct witness *witnesses;
-    uint64_t until[LEVELS], busy_ns[LEVELS];
-    bool started;
+/* Times are nanoseconds on the run's timeline. */
+struct gpu_sweep {
+    struct hp_gpu_summary *summary;
+    struct hp_trace_reader *reader;
+    struct hp_time_filter filter;
+    struct launching_thread *threads; /* one for each of the summary's users */
+    uint64_t busy_until[LEVELS], busy_ns[LEVELS];
+    bool has_worked; /* before the sweep's present time */
 };
 
-static void advance(struct witness *witness)
+/* ---- What a rank did in the gaps ----------------------------------------------------------- */
+
+static void next_event(struct launching_thread *thread)
 {
     do
-        witness->step = hp_trail_next(&witness->trail);
-    while (witness->step && witness->step->kind == HP_STEP_REGION);
-    if (!witness->step)
-        return;
-    const struct hp_rank_survey *user = witness->user;
-    witness->begin_ns = hp_run_instant(user->run, user->rank, witness->step->begin);
-    witness->end_ns = hp_run_instant(user->run, user->rank, witness->step->end);
+        thread->event = hp_event_next(&thread->cursor);
+    while (thread->event &&
+           (thread->event->kind == HP_EVENT_REGION_BEGIN ||
+            thread->event->kind == HP_EVENT_REGION_END || thread->event->kind == HP_EVENT_MARK));
 }
 
-/* Returns how much of the gap the rank did not record. */
-static uint64_t question(struct witness *witness, struct hp_time_filter gap)
+static void begin_thread(struct launching_thread *thread, const struct gpu_sweep *sweep,
+                         const struct hp_gpu_rank_summary *user)
 {
+    hp_rank_trace_init(&thread->rank, sweep->reader, user->index);
+    if (user->launching_thread >= user->rank->threads.count)
+        return;
+    struct hp_interval rest = {.from_ns = (int64_t)sweep->filter.from, .to_ns = INT64_MAX};
+    hp_event_cursor_init(&thread->cursor, &thread->rank, user->launching_thread, rest);
+    thread->last_end_ns = (uint64_t)hp_run_instant(user->run, user->rank, thread->cursor.time);
+    next_event(thread);
+}
+
+/* Returns how much of the gap the rank did not record. Gaps must come in time order. */
+static uint64_t attribute_gap(struct launching_thread *thread, struct hp_time_filter gap)
+{
+    const struct hp_rank_row *rank = thread->rank.row;
     uint64_t unrecorded = 0;
-    for (; witness->step && witness->begin_ns < gap.to; advance(witness)) {
-        const struct hp_step *step = witness->step;
-        uint64_t ns = hp_time_filter_overlap(gap, witness->begin_ns, witness->end_ns);
-        if (step->kind == HP_STEP_SAMPLE && hp_time_filter_contains(gap, witness->begin_ns)) {
-            *hp_map_at(&witness->weights, step->node) += HP_MAX(step->weight_ns, 1);
-            witness->weight += HP_MAX(step->weight_ns, 1);
-        } else if (step->kind == HP_STEP_COMPUTE) {
-            witness->compute_ns += ns;
-        } else if (step->kind == HP_STEP_UNRECORDED) {
-            unrecorded += ns;
-        } else if (ns) {
-            *hp_map_at(&witness->ns, step->kind == HP_STEP_CALL ? step->node : HP_NODE_OFF_CPU) +=
-                ns;
+    for (; thread->event; next_event(thread)) {
+        const struct hp_event *event = thread->event;
+        uint64_t begin_ns = (uint64_t)event->begin_ns, end_ns = (uint64_t)event->end_ns;
+        uint64_t before = hp_time_filter_overlap(gap, thread->last_end_ns, begin_ns);
+        uint64_t inside = hp_time_filter_overlap(gap, begin_ns, end_ns);
+        if (event->unfinished && rank->profile_since)
+            unrecorded += before; /* the rank recorded only totals then */
+        else
+            thread->compute_ns += before;
+        if (event->kind == HP_EVENT_SAMPLE && hp_time_filter_contains(gap, begin_ns)) {
+            *hp_map_at(&thread->sampled_ns, event->node) += HP_MAX(event->weight_ns, 1);
+            thread->all_sampled_ns += HP_MAX(event->weight_ns, 1);
+        } else if (event->kind == HP_EVENT_RESUME) {
+            unrecorded += inside;
+        } else if (inside) {
+            uint32_t node = event->kind == HP_EVENT_CALL ? event->node : HP_NODE_OFF_CPU;
+            *hp_map_at(&thread->measured_ns, node) += inside;
         }
-        if (witness->end_ns > gap.to)
-            break;
+        if (end_ns >= gap.to)
+            return unrecorded;
+        thread->last_end_ns = end_ns;
+    }
+    if (thread->cursor.rank) {
+        int64_t thread_end_ns = hp_run_instant(thread->rank.run, rank, thread->cursor.time);
+        thread->compute_ns +=
+            hp_time_filter_overlap(gap, thread->last_end_ns, (uint64_t)thread_end_ns);
     }
     return unrecorded;
 }
 
-static void take_gap(struct sweep *sweep, uint64_t begin, uint64_t end)
+/* The ranks that share a GPU share its idle time equally. */
+static void add_idle_rows(struct hp_gpu_summary *summary, int32_t rank,
+                          const struct hp_map *by_node, double scale)
 {
-    struct hp_time_filter gap = {hp_time_filter_clamp(sweep->window, begin),
-                                 hp_time_filter_clamp(sweep->window, end), sweep->window.only};
-    uint64_t length = hp_time_filter_overlap(gap, begin, end), unrecorded = length;
+    for (size_t i = 0; i < by_node->capacity; i++) {
+        const struct hp_map_slot *slot = &by_node->slots[i];
+        double ns = slot->used ? (double)slot->value * scale / (double)summary->users.count : 0;
+        if (ns > 0)
+            *HP_PUSH(summary->idle) = (struct hp_idle_row){.ns = hp_time_round(ns),
+                                                           .rank = rank,
+                                                           .gpu = summary->gpu,
+                                                           .node = (uint32_t)slot->key};
+    }
+}
+
+static void end_thread(struct launching_thread *thread, struct hp_gpu_summary *summary)
+{
+    int32_t rank = thread->rank.row->rank;
+    if (thread->all_sampled_ns)
+        add_idle_rows(summary, rank, &thread->sampled_ns,
+                      (double)thread->compute_ns / (double)thread->all_sampled_ns);
+    else
+        *hp_map_at(&thread->measured_ns, HP_NODE_UNSAMPLED) += thread->compute_ns;
+    add_idle_rows(summary, rank, &thread->measured_ns, 1);
+    hp_map_deinit(&thread->measured_ns);
+    hp_map_deinit(&thread->sampled_ns);
+    hp_event_cursor_deinit(&thread->cursor);
+    hp_rank_trace_deinit(&thread->rank);
+}
+
+/* ---- The sweep ----------------------------------------------------------------------------- */
+
+/* The GPU had no work from the end of its last until `end_ns`. Time that none of its ranks recorded
+ * is not known to be idle. */
+static void add_gap(struct gpu_sweep *sweep, uint64_t end_ns)
+{
+    struct hp_time_filter gap = {
+        .from = hp_time_filter_clamp(sweep->filter, sweep->busy_until[WITH_COPIES]),
+        .to = hp_time_filter_clamp(sweep->filter, end_ns),
+        .only = sweep->filter.only};
+    uint64_t length = hp_time_filter_overlap(gap, gap.from, gap.to), unrecorded = length;
     if (!length)
         return;
-    for (size_t i = 0; i < sweep->survey->users.count; i++) {
-        uint64_t own = question(&sweep->witnesses[i], gap);
+    for (size_t i = 0; i < sweep->summary->users.count; i++) {
+        uint64_t own = attribute_gap(&sweep->threads[i], gap);
         unrecorded = HP_MIN(unrecorded, own);
     }
     int64_t ns = (int64_t)(length - unrecorded);
-    struct hp_gpu_use_row *use = &sweep->survey->use;
+    struct hp_gpu_use_row *use = &sweep->summary->use;
     use->gaps += ns > 0;
     use->idle_ns += ns;
     use->long_gaps_ns += ns >= HP_LONG_GAP_NS ? ns : 0;
@@ -88,124 +157,114 @@ static void take_gap(struct sweep *sweep, uint64_t begin, uint64_t end)
     }
 }
 
-static void take_work(struct sweep *sweep, const struct hp_gpu_event *event)
+static void add_work(struct gpu_sweep *sweep, const struct hp_gpu_event *event)
 {
-    uint64_t begin = event->begin_ns, end = hp_run_instant(sweep->run, event->rank, event->row.end);
-    if (sweep->started && begin > sweep->until[LEVELS - 1])
-        take_gap(sweep, sweep->until[LEVELS - 1], begin);
-    sweep->started = true;
-    int level =
-        event->row.kind == HP_GPU_KERNEL ? hp_cuda_communicates(sweep->run, event->node) : 2;
+    uint64_t begin_ns = (uint64_t)event->begin_ns, end_ns = (uint64_t)event->end_ns;
+    if (sweep->has_worked)
+        add_gap(sweep, begin_ns);
+    sweep->has_worked = true;
+    enum level level = WITH_COPIES;
+    if (event->row.kind == HP_GPU_KERNEL)
+        level =
+            hp_cuda_communicates(sweep->reader->run, event->node) ? WITH_COMMUNICATION : KERNELS;
     for (; level < LEVELS; level++) {
-        uint64_t from = HP_MAX(begin, sweep->until[level]);
-        sweep->busy_ns[level] += hp_time_filter_overlap(sweep->window, from, end);
-        hp_lane_add(&sweep->survey->lane, (enum hp_state)(HP_STATE_KERNEL + level), sweep->window,
-                    from, end);
-        sweep->until[level] = HP_MAX(from, end);
+        uint64_t from_ns = HP_MAX(begin_ns, sweep->busy_until[level]);
+        sweep->busy_ns[level] += hp_time_filter_overlap(sweep->filter, from_ns, end_ns);
+        hp_state_timeline_add(&sweep->summary->timeline, (enum hp_state)(HP_STATE_KERNEL + level),
+                              sweep->filter, from_ns, end_ns);
+        sweep->busy_until[level] = HP_MAX(from_ns, end_ns);
     }
 }
 
-static const struct hp_rank_survey *user_of(const struct hp_gpu_survey *survey,
-                                            const struct hp_rank_row *rank)
+static void open_cursor(const struct gpu_sweep *sweep, struct hp_gpu_cursor *cursor,
+                        struct hp_interval interval)
 {
-    size_t i = 0;
-    while (survey->users.items[i]->rank != rank)
-        i++;
-    return survey->users.items[i];
+    hp_gpu_cursor_init(cursor, sweep->reader, interval);
+    for (size_t i = 0; i < sweep->summary->users.count; i++)
+        hp_gpu_cursor_add_rank(cursor, sweep->summary->users.items[i]->rank);
 }
 
-static void sweep_work(struct sweep *sweep)
+/* The next event that keeps this GPU busy, or NULL. */
+static const struct hp_gpu_event *next_work(const struct gpu_sweep *sweep,
+                                            struct hp_gpu_cursor *cursor)
 {
-    struct hp_gpu_survey *survey = sweep->survey;
-    struct hp_trace_reader reader;
+    for (const struct hp_gpu_event *event; (event = hp_gpu_next(cursor));)
+        if (event->is_timed && hp_gpu_kind_is_busy(event->row.kind) &&
+            hp_gpu_of_device(sweep->reader->run, event->device) == sweep->summary->gpu)
+            return event;
+    return NULL;
+}
+
+/* This stops at the first work, which is nearly always in the first chunk that it reads. */
+static bool has_work(const struct gpu_sweep *sweep, int64_t from_ns, int64_t to_ns)
+{
+    if (from_ns >= to_ns)
+        return false;
     struct hp_gpu_cursor cursor;
-    hp_trace_reader_init(&reader, survey->job->trace);
-    hp_gpu_cursor_init(&cursor, &reader, HP_WHOLE_RUN);
-    for (size_t i = 0; i < survey->users.count; i++)
-        hp_gpu_cursor_add_rank(&cursor, survey->users.items[i]->rank);
-    for (const struct hp_gpu_event *event; (event = hp_gpu_next(&cursor));)
-        if (hp_gpu_kind_is_busy(event->row.kind) && event->is_timed &&
-            hp_survey_gpu_of(user_of(survey, event->rank), event->row.device) == survey->gpu)
-            take_work(sweep, event);
+    open_cursor(sweep, &cursor, (struct hp_interval){.from_ns = from_ns, .to_ns = to_ns});
+    bool found = next_work(sweep, &cursor) != NULL;
     hp_gpu_cursor_deinit(&cursor);
-    hp_trace_reader_deinit(&reader);
-    survey->use.kernel_ns = (int64_t)sweep->busy_ns[0];
-    survey->use.communication_ns = (int64_t)(sweep->busy_ns[1] - sweep->busy_ns[0]);
-    survey->use.copy_ns = (int64_t)(sweep->busy_ns[2] - sweep->busy_ns[1]);
+    return found;
+}
+
+/* The time at either end of the interval is a gap only if there is work beyond that end. */
+static void sweep_interval(struct gpu_sweep *sweep, struct hp_interval interval)
+{
+    sweep->has_worked = has_work(sweep, 0, interval.from_ns);
+    struct hp_gpu_cursor cursor;
+    open_cursor(sweep, &cursor, interval);
+    for (const struct hp_gpu_event *event; (event = next_work(sweep, &cursor));)
+        add_work(sweep, event);
+    hp_gpu_cursor_deinit(&cursor);
+    if (sweep->has_worked && has_work(sweep, interval.to_ns, INT64_MAX))
+        add_gap(sweep, (uint64_t)interval.to_ns);
+}
+
+void hp_gpu_summarise_idle_time(struct hp_gpu_summary *summary, const struct hp_scan *scan,
+                                struct hp_trace_reader *reader)
+{
+    struct hp_tick_ranges region_ns = {0};
+    struct gpu_sweep sweep = {
+        .summary = summary,
+        .reader = reader,
+        .filter = {.from = (uint64_t)scan->interval.from_ns, .to = (uint64_t)scan->interval.to_ns},
+        .threads = hp_alloc(summary->users.count, sizeof *sweep.threads)};
+    for (size_t i = 0; i < summary->users.count; i++) {
+        const struct hp_gpu_rank_summary *user = summary->users.items[i];
+        summary->use.partial |= user->partial;
+        hp_append_ranges_in_ns(scan, user->index, &region_ns);
+        if (user->filter.only)
+            sweep.filter.only = &region_ns;
+        begin_thread(&sweep.threads[i], &sweep, user);
+    }
+    hp_tick_ranges_normalise(&region_ns);
+    sweep_interval(&sweep, scan->interval);
+    summary->use.kernel_ns = (int64_t)sweep.busy_ns[KERNELS];
+    summary->use.communication_ns =
+        (int64_t)(sweep.busy_ns[WITH_COMMUNICATION] - sweep.busy_ns[KERNELS]);
+    summary->use.copy_ns =
+        (int64_t)(sweep.busy_ns[WITH_COPIES] - sweep.busy_ns[WITH_COMMUNICATION]);
+    for (size_t i = 0; i < summary->users.count; i++)
+        end_thread(&sweep.threads[i], summary);
+    free(sweep.threads);
+    free(region_ns.items);
 }
 
 /* Turns the levels into states. The GPU is known to be idle only while a rank is being traced. */
-static void finish_lane(struct hp_gpu_survey *survey)
+void hp_gpu_finish_timeline(struct hp_gpu_summary *summary, const struct hp_run *run)
 {
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++) {
-        int64_t *ns = &survey->lane.ns[bin * HP_LANE_STATES];
-        ns[LEVELS] = ns[LEVELS - 1];
-        for (size_t i = 0; i < survey->users.count; i++) {
-            int64_t traced = 0;
+        int64_t *ns = &summary->timeline.ns[bin * HP_LANE_STATES];
+        ns[LEVELS] = ns[WITH_COPIES];
+        for (size_t i = 0; i < summary->users.count; i++) {
+            const struct hp_lane_row *user =
+                &run->activity.lanes.items[summary->users.items[i]->index];
+            int64_t traced_ns = 0;
             for (size_t state = 0; state < HP_LANE_STATES; state++)
-                traced += survey->users.items[i]->lane.ns[bin * HP_LANE_STATES + state];
-            ns[LEVELS] = HP_MAX(ns[LEVELS], traced);
+                traced_ns += user->ns[bin * HP_LANE_STATES + state];
+            ns[LEVELS] = HP_MAX(ns[LEVELS], traced_ns);
         }
         for (size_t level = LEVELS; level > 0; level--)
             ns[level] -= ns[level - 1];
     }
-}
-
-static void add_rows(struct hp_gpu_survey *survey, const struct witness *witness,
-                     const struct hp_map *amounts, double ns_each)
-{
-    for (size_t i = 0; i < amounts->capacity; i++) {
-        const struct hp_map_slot *slot = &amounts->slots[i];
-        double ns = slot->used ? (double)slot->value * ns_each / (double)survey->users.count : 0;
-        if (ns > 0)
-            *HP_PUSH(survey->idle) = (struct hp_idle_row){.ns = hp_time_round(ns),
-                                                          .rank = witness->user->rank->rank,
-                                                          .gpu = survey->gpu,
-                                                          .node = (uint32_t)slot->key};
-    }
-}
-
-/* The samples that fell into gaps share the time that was spent computing in all gaps. */
-static void dismiss(struct hp_gpu_survey *survey, struct witness *witness)
-{
-    if (witness->weight)
-        add_rows(survey, witness, &witness->weights,
-                 (double)witness->compute_ns / (double)witness->weight);
-    else
-        *hp_map_at(&witness->ns, HP_NODE_UNSAMPLED) += witness->compute_ns;
-    add_rows(survey, witness, &witness->ns, 1);
-    hp_map_deinit(&witness->ns);
-    hp_map_deinit(&witness->weights);
-    hp_trail_deinit(&witness->trail);
-    hp_block_order_deinit(&witness->order);
-}
-
-void hp_survey_gpu(struct hp_gpu_survey *survey, struct hp_block_reader *reader)
-{
-    const struct hp_activity_job *job = survey->job;
-    struct hp_tick_ranges stretches = {0};
-    struct sweep sweep = {.survey = survey,
-                          .run = job->run,
-                          .window = {(uint64_t)job->from_ns, (uint64_t)job->to_ns, NULL},
-                          .witnesses = hp_alloc(survey->users.count, sizeof *sweep.witnesses)};
-    for (size_t i = 0; i < survey->users.count; i++) {
-        struct witness *witness = &sweep.witnesses[i];
-        const struct hp_rank_survey *user = witness->user = survey->users.items[i];
-        survey->use.partial |= user->partial;
-        hp_survey_add_stretches(user, &stretches);
-        if (user->window.only)
-            sweep.window.only = &stretches;
-        if (user->launcher == HP_NONE)
-            continue;
-        hp_block_order_init(&witness->order, job->run, user->rank);
-        hp_trail_init(&witness->trail, reader, user->rank, &witness->order, user->launcher);
-        advance(witness);
-    }
-    hp_tick_ranges_normalise(&stretches);
-    sweep_work(&sweep);
-    finish_lane(survey);
-    for (size_t i = 0; i < survey->users.count; i++)
-        dismiss(survey, &sweep.witnesses[i]);
-    free(sweep.witnesses);
-    free(stretches.items);
 }

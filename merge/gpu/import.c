@@ -11,38 +11,40 @@ enum {
     MAX_DEVICES = 1024 /* of one rank */
 };
 
-struct intake {
+struct gpu_import {
     struct hp_rank_file *file;
     struct hp_rank_row *rank;
     struct hp_map devices; /* number to row of the file's devices, plus 1 */
 };
 
-static void use_device(struct intake *in, uint32_t number, uint32_t kind)
+static void use_device(struct gpu_import *import, uint32_t number, uint32_t kind)
 {
-    if (number == HP_NONE || in->devices.count >= MAX_DEVICES ||
+    if (number == HP_NONE || import->devices.count >= MAX_DEVICES ||
         (!hp_gpu_kind_is_busy(kind) && kind != HP_GPU_ALLOCATE))
         return;
-    uint64_t *known = hp_map_at(&in->devices, number);
+    uint64_t *known = hp_map_at(&import->devices, number);
     if (!*known) {
-        *HP_PUSH(in->file->devices) = (struct hp_device_row){.number = number};
-        *known = in->file->devices.count;
+        *HP_PUSH(import->file->devices) = (struct hp_device_row){.number = number};
+        *known = import->file->devices.count;
     }
 }
 
-static struct hp_gpu_chunk_row survey(struct intake *in, const struct hp_gpu_row *rows)
+static struct hp_gpu_chunk_row describe_chunk(struct gpu_import *import,
+                                              const struct hp_gpu_row *rows)
 {
-    struct hp_gpu_chunk_row chunk = {.rank = in->rank->rank};
+    struct hp_gpu_chunk_row chunk = {.rank = import->rank->rank};
     for (const struct hp_gpu_row *row = rows; row < rows + HP_GPU_CHUNK_ROWS; row++) {
         if (row->kind == HP_GPU_PADDING)
             continue;
-        if (!hp_gpu_row_is_valid(row, in->rank)) {
+        if (!hp_gpu_row_is_valid(row, import->rank)) {
             /* Only a file that is still open may be ahead of its state. */
-            in->rank->damaged |= in->rank->closed || !hp_gpu_row_is_possible(row, in->rank);
+            import->rank->damaged |=
+                import->rank->closed || !hp_gpu_row_is_possible(row, import->rank);
             continue;
         }
         chunk.count++;
         if (!(row->flags & HP_GPU_PINNED) || row->kind != HP_GPU_ALLOCATE)
-            use_device(in, row->device, row->kind);
+            use_device(import, row->device, row->kind);
         uint64_t time = hp_gpu_row_time(row);
         if (time) {
             chunk.begin = chunk.begin ? HP_MIN(chunk.begin, time) : time;
@@ -52,23 +54,34 @@ static struct hp_gpu_chunk_row survey(struct intake *in, const struct hp_gpu_row
     return chunk;
 }
 
-static void take_chunks(struct intake *in, struct hp_depot *depot, hid_t table, uint64_t chunks)
+static bool decode_chunk(struct hp_codec *codec, const struct hp_packed_block *packed,
+                         struct hp_gpu_row *rows)
+{
+    const uint8_t *bytes = packed->items;
+    size_t size = packed->count, chunk_size;
+    const void *chunk = hp_block_next_chunk(&bytes, &size, &chunk_size);
+    return chunk && hp_chunk_decode(codec, chunk, chunk_size, sizeof *rows, HP_GPU_CHUNK_ROWS, rows,
+                                    HP_GPU_CHUNK_ROWS) == 0;
+}
+
+static void stage_chunks(struct gpu_import *import, struct hp_depot *depot, hid_t table,
+                         uint64_t chunks)
 {
     struct hp_codec *codec = hp_codec_create();
     struct hp_gpu_row *rows = hp_alloc(HP_GPU_CHUNK_ROWS, sizeof *rows);
     struct hp_packed_block packed = {0};
     for (uint64_t i = 0; i < chunks; i++) {
-        if (!hp_h5_fetch_gpu_chunk(table, i, &packed) ||
-            hp_block_decode_gpu(codec, &packed, rows) < 0) {
-            /* Otherwise it is a tail beyond the state. */
-            in->rank->damaged |= in->file->gpu_extent.rows != HP_ROWS_UNCOUNTED ||
-                                 in->rank->closed || i + 1 < chunks;
+        if (!hp_h5_fetch_gpu_chunk(table, i, &packed) || !decode_chunk(codec, &packed, rows)) {
+            /* The last chunk of an open file may still be incomplete, unless the state counts it.
+             */
+            import->rank->damaged |= import->file->gpu_extent.rows != HP_ROWS_UNCOUNTED ||
+                                     import->rank->closed || i + 1 < chunks;
             continue;
         }
-        struct hp_gpu_chunk_row chunk = survey(in, rows);
+        struct hp_gpu_chunk_row chunk = describe_chunk(import, rows);
         if (chunk.count) {
-            *HP_PUSH(in->file->gpu_chunks) = chunk;
-            *HP_PUSH(in->file->gpu_places) = hp_depot_put(depot, packed.items, packed.count);
+            *HP_PUSH(import->file->gpu_chunks) = chunk;
+            *HP_PUSH(import->file->gpu_places) = hp_depot_put(depot, packed.items, packed.count);
         }
     }
     free(packed.items);
@@ -76,21 +89,21 @@ static void take_chunks(struct intake *in, struct hp_depot *depot, hid_t table, 
     hp_codec_destroy(codec);
 }
 
-static void describe_devices(struct intake *in)
+static void describe_devices(struct gpu_import *import)
 {
     uint64_t count = 0;
-    hid_t table = hp_h5_open_table(in->file->file, &hp_device_schema, &count);
+    hid_t table = hp_h5_open_table(import->file->file, &hp_device_schema, &count);
     if (table < 0)
         return;
-    count = HP_MIN(count, in->file->size / sizeof(struct hp_device_row));
+    count = HP_MIN(count, import->file->size / sizeof(struct hp_device_row));
     struct hp_device_row row;
     for (uint64_t i = 0; i < count && hp_h5_read_rows(table, &hp_device_schema, i, 1, &row) >= 0;
          i++) {
-        const uint64_t *known = hp_map_find(&in->devices, row.number);
+        const uint64_t *known = hp_map_find(&import->devices, row.number);
         if (!known || !(row.name || row.uuid) ||
-            HP_MAX(row.name, row.uuid) >= in->file->state.rows[HP_TABLE_STRINGS])
+            HP_MAX(row.name, row.uuid) >= import->file->state.rows[HP_TABLE_STRINGS])
             continue;
-        in->file->devices.items[*known - 1] = row;
+        import->file->devices.items[*known - 1] = row;
     }
     H5Dclose(table);
 }
@@ -98,7 +111,7 @@ static void describe_devices(struct intake *in)
 void hp_gpu_read(struct hp_rank_file *file, struct hp_depot *depot)
 {
     struct hp_rank_row rank = hp_rank_file_limits(file);
-    struct intake in = {.file = file, .rank = &rank};
+    struct gpu_import import = {.file = file, .rank = &rank};
     uint64_t rows = 0;
     hid_t table = hp_h5_open_table(file->file, &hp_gpu_schema, &rows);
     if (table >= 0) {
@@ -107,7 +120,7 @@ void hp_gpu_read(struct hp_rank_file *file, struct hp_depot *depot)
         rows = HP_MIN(rows, counted);
         /* Even a chunk of zeros takes more than 64 bytes, which bounds a false extent. */
         uint64_t chunks = rows / HP_GPU_CHUNK_ROWS + (rows % HP_GPU_CHUNK_ROWS > 0);
-        take_chunks(&in, depot, table, HP_MIN(chunks, file->size / 64));
+        stage_chunks(&import, depot, table, HP_MIN(chunks, file->size / 64));
         H5Dclose(table);
     } else if (H5Lexists(file->file, hp_gpu_schema.name, H5P_DEFAULT) > 0) {
         rank.damaged = true;
@@ -115,12 +128,12 @@ void hp_gpu_read(struct hp_rank_file *file, struct hp_depot *depot)
     for (size_t i = 0; hp_rank_file_is_whole(file) && i < file->state.total_count; i++) {
         const struct hp_signature *total = &file->totals[i].signature;
         if (total->kind == HP_EVENT_GPU && hp_total_row_is_valid(&file->totals[i], &rank))
-            use_device(&in, (uint32_t)total->peer, total->op);
+            use_device(&import, (uint32_t)total->peer, total->op);
     }
-    if (in.devices.count)
-        describe_devices(&in);
+    if (import.devices.count)
+        describe_devices(&import);
     file->extras_damaged |= rank.damaged != 0;
-    hp_map_deinit(&in.devices);
+    hp_map_deinit(&import.devices);
 }
 
 void hp_gpu_import(struct hp_run *run, const struct hp_rank_file *file,

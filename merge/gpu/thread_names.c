@@ -7,20 +7,21 @@
 
 void hp_thread_names_import(struct hp_run *run, const struct hp_rank_file *file, int32_t rank)
 {
-    const struct hp_fact_row *facts = file->tables[HP_TABLE_FACTS];
+    const struct hp_fact_row *metadata = file->tables[HP_TABLE_FACTS];
     struct hp_map by_tid = {0}; /* to the last name */
     for (size_t i = 0; i < file->state.rows[HP_TABLE_FACTS]; i++) {
-        const char *key = hp_rank_file_string(file, facts[i].key);
+        const char *key = hp_rank_file_string(file, metadata[i].key);
         if (strncmp(key, KEY_PREFIX, strlen(KEY_PREFIX)) == 0)
             *hp_map_at(&by_tid, (uint32_t)strtoul(key + strlen(KEY_PREFIX), NULL, 10)) =
-                facts[i].value;
+                metadata[i].value;
     }
     const struct hp_thread_row *threads = file->tables[HP_TABLE_THREADS];
     for (uint32_t i = 0; by_tid.count && i < file->state.rows[HP_TABLE_THREADS]; i++) {
         const uint64_t *found = hp_map_find(&by_tid, (uint32_t)threads[i].tid);
         uint32_t name = found ? hp_run_string(run, hp_rank_file_string(file, *found)) : 0;
         if (name)
-            *HP_PUSH(run->activity.thread_names) = (struct hp_thread_name_row){rank, i, name};
+            *HP_PUSH(run->activity.thread_names) =
+                (struct hp_thread_name_row){.rank = rank, .thread = i, .name = name};
     }
     hp_map_deinit(&by_tid);
 }
@@ -35,16 +36,6 @@ void hp_thread_names_sort(struct hp_activity *activity)
 {
     hp_sort(activity->thread_names.items, activity->thread_names.count,
             sizeof *activity->thread_names.items, by_rank_and_thread);
-}
-
-bool hp_thread_names_are_valid(const struct hp_run *run)
-{
-    for (size_t i = 0; i < run->activity.thread_names.count; i++) {
-        const struct hp_thread_name_row *row = &run->activity.thread_names.items[i];
-        if (row->name >= run->strings.count || (i && by_rank_and_thread(row - 1, row) > 0))
-            return false;
-    }
-    return true;
 }
 
 const char *hp_thread_name(const struct hp_activity *activity, const char *strings, int32_t rank,

@@ -1,4 +1,4 @@
-/* The names that NVTX gives threads, which a rank file holds as facts. */
+/* The names that NVTX gives threads, which a rank file holds as metadata. */
 #ifndef HP_MERGE_GPU_THREAD_NAMES_H
 #define HP_MERGE_GPU_THREAD_NAMES_H
 
@@ -9,6 +9,5 @@ void hp_thread_names_import(struct hp_run *run, const struct hp_rank_file *file,
 
 /* After the last import. */
 void hp_thread_names_sort(struct hp_activity *activity);
-bool hp_thread_names_are_valid(const struct hp_run *run);
 
 #endif

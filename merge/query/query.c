@@ -1,9 +1,9 @@
 #include "merge/query/query.h"
 
-#include "merge/gpu/tables.h"
+#include "merge/gpu/activity.h"
 #include "merge/input/collector_tables.h"
-#include "merge/query/unseen_mpi.h"
 #include "merge/query/profile.h"
+#include "merge/query/unseen_mpi.h"
 #include "merge/query/window.h"
 #include "merge/run/tables.h"
 #include "merge/waits/waits.h"

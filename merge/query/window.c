@@ -1,7 +1,6 @@
 #include "merge/query/window.h"
 
-#include "merge/counters/counters.h"
-#include "merge/gpu/measure.h"
+#include "merge/analyses/list.h"
 #include "merge/profile/costs.h"
 #include "merge/trace/regions.h"
 
@@ -59,10 +58,16 @@ int hp_window_apply(struct hp_run *run, struct hp_merged_file *store,
         costs[i].window.only = &regions[i];
     hp_costs_compute(run, source, 0, costs, &(struct hp_progress){0});
     hp_costs_store(run, costs);
-    hp_activity_measure(&(struct hp_activity_job){run, &trace, source, costs, selection->from_ns,
-                                                  selection->to_ns, 0, &(struct hp_progress){0}});
-    hp_counters_measure(&(struct hp_counters_job){run, source, costs, selection->from_ns,
-                                                  selection->to_ns, 0, &(struct hp_progress){0}});
+    struct hp_scan scan;
+    struct hp_progress quiet = {0};
+    hp_scan_init(&scan, &trace, NULL, 0, &quiet);
+    scan.interval = interval;
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        scan.ranks[i].chosen = hp_selection_has(selection, run->ranks.items[i].rank);
+        scan.ranks[i].filter = costs[i].window;
+    }
+    int status = hp_analyses_run(&scan, HP_ALL_ANALYSES, NULL, err);
+    hp_scan_deinit(&scan);
     hp_region_ranges_destroy(regions, run->ranks.count);
 
     struct hp_rank_set partial = {0}, damaged = {0};
@@ -83,5 +88,5 @@ int hp_window_apply(struct hp_run *run, struct hp_merged_file *store,
         hp_run_note(run, "Matched, unmatched and reversed messages are counted over the whole run, "
                          "for the pairs that communicate in this span.");
     hp_costs_destroy(costs, run->ranks.count);
-    return 0;
+    return status;
 }

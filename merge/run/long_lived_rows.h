@@ -1,5 +1,5 @@
-/* Regions and GPU allocations that cannot be made out from a short part of the trace. The merge
- * stores them, so that a reader may start in the middle. Times are ticks. */
+/* What cannot be made out from a short part of the trace, about regions and GPUs. The merge stores
+ * it, so that a reader may start in the middle. Times are ticks. */
 #ifndef HP_MERGE_RUN_LONG_LIVED_ROWS_H
 #define HP_MERGE_RUN_LONG_LIVED_ROWS_H
 
@@ -41,5 +41,10 @@ HP_DECLARE_ROW(hp_region_row, HP_REGION_FIELDS);
     FIELD(row, uint32_t, gpu, HP_IS_NONE_OR_ROW_OF(gpus))                                          \
     FIELD(row, uint32_t, flags, HP_IS_ANY) /* of HP_GPU_MEMORY_FLAGS */
 HP_DECLARE_ROW(hp_allocation_row, HP_ALLOCATION_FIELDS);
+
+/* For the row of `ranks` with the same number: the thread with the most CUDA calls, else the main
+ * thread. It is a number among the rank's threads, or HP_NONE. */
+#define HP_LAUNCHING_THREAD_FIELDS(FIELD, row) FIELD(row, uint32_t, thread, HP_IS_ANY)
+HP_DECLARE_ROW(hp_launching_thread_row, HP_LAUNCHING_THREAD_FIELDS);
 
 #endif

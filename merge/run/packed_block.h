@@ -7,9 +7,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct hp_block;
-struct hp_rank_row;
-
 /* A compressed block: its event chunk and then its signature chunks, each after its size as a
  * uint32_t. free(items) releases it. */
 struct hp_packed_block {
@@ -34,10 +31,6 @@ bool hp_signature_is_valid(const struct hp_signature *signature, uint64_t path_c
 struct hp_block_source {
     bool (*fetch)(void *context, uint64_t block, struct hp_packed_block *packed);
     void *context;
-    /* For merge/trace/tap.h: unless it is NULL, this is told of each block that is read. */
-    void (*observe)(void *observer, const struct hp_rank_row *rank, uint64_t number,
-                    const struct hp_block *block);
-    void *observer;
 };
 
 #endif

@@ -232,6 +232,7 @@ struct hp_run {
     HP_ARRAY(struct hp_classifier_state_row) classifier_states; /* one for each block */
     HP_ARRAY(struct hp_region_row) long_regions;
     HP_ARRAY(struct hp_allocation_row) long_allocations;
+    HP_ARRAY(struct hp_launching_thread_row) launching_threads; /* one for each rank, or none */
 
     struct hp_code_tables code;
     struct hp_activity activity;

@@ -79,6 +79,8 @@ static const struct hp_run_table own_tables[] = {
      .for_events = true, .since_version = 2},
     {TABLE("long_regions", long_regions, hp_region_row_fields), .for_events = true,
      .since_version = 2},
+    {TABLE("launching_threads", launching_threads, hp_launching_thread_row_fields),
+     .for_events = true, .since_version = 2},
     {TABLE("long_allocations", long_allocations, hp_allocation_row_fields), .for_events = true,
      .since_version = 2},
 };

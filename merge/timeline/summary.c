@@ -1,21 +1,31 @@
 #include "merge/timeline/summary.h"
 
-#include "merge/trace/block.h"
+#include "merge/parallel/pool.h"
 
 #include <math.h>
+#include <stdlib.h>
 
-enum share {
+/* ---- One block ----------------------------------------------------------------------------- */
+
+enum state {
     IN_CALLS,
     OFF_CPU,
     UNRECORDED,
-    SHARES
+    STATES
 };
 
-/* Times are ticks since the block's beginning. */
-struct sums {
-    uint64_t width;
-    uint64_t ticks[HP_BLOCK_SUMMARY_MAX_BINS][SHARES];
-    uint64_t longest[HP_BLOCK_SUMMARY_MAX_BINS];
+enum {
+    EVENT_BITS = 13 /* hold the number of an event within its block */
+};
+_Static_assert(HP_EVENT_CHUNK_ROWS <= 1 << EVENT_BITS, "raise EVENT_BITS");
+
+/* Times are ticks. */
+struct block_summary {
+    const struct hp_batch *batch;
+    uint64_t begin, width;
+    uint64_t ticks[HP_BLOCK_SUMMARY_MAX_BINS][STATES];
+    uint64_t longest_call[HP_BLOCK_SUMMARY_MAX_BINS];
+    uint64_t on_cpu_until; /* time off the CPU that is reported later lies after this */
     struct hp_summary_bin *bins;
 };
 
@@ -27,88 +37,200 @@ uint64_t *hp_block_summary_starts(const struct hp_run *run)
     return starts;
 }
 
-static inline void add_call(struct sums *sums, uint64_t bin, uint64_t ticks, uint32_t path)
+/* A bin names its longest call, and among equals the last. */
+static void offer_call(struct block_summary *summary, size_t bin, uint64_t ticks, size_t event)
 {
-    sums->ticks[bin][IN_CALLS] += ticks;
-    if (ticks >= sums->longest[bin]) {
-        sums->longest[bin] = ticks;
-        sums->bins[bin].call = path + 1;
-    }
+    if (ticks < summary->longest_call[bin])
+        return;
+    summary->longest_call[bin] = ticks;
+    summary->bins[bin].call = hp_batch_signature(summary->batch, event)->path + 1;
 }
 
-static void spread(struct sums *sums, enum share share, uint64_t begin, uint64_t end, uint32_t path)
+static void add_interval(struct block_summary *summary, enum state state, uint64_t begin,
+                         uint64_t end, size_t event)
 {
-    for (uint64_t bin = begin / sums->width; begin < end; bin++) {
-        uint64_t until = HP_MIN(end, (bin + 1) * sums->width);
-        if (share == IN_CALLS)
-            add_call(sums, bin, until - begin, path);
-        else
-            sums->ticks[bin][share] += until - begin;
+    for (size_t bin = (begin - summary->begin) / summary->width; begin < end; bin++) {
+        uint64_t until = HP_MIN(end, summary->begin + (bin + 1) * summary->width);
+        summary->ticks[bin][state] += until - begin;
+        if (state == IN_CALLS)
+            offer_call(summary, bin, until - begin, event);
         begin = until;
     }
 }
 
-static uint8_t share_of(uint64_t ticks, uint64_t whole)
+/* Nearly every event passes through this loop. It takes the calls and their further operations from
+ * `first` on, as long as they end inside the bin, and returns the first event that it leaves. */
+static size_t add_calls_within(struct block_summary *summary, size_t bin, size_t first)
 {
-    double share = ceil(HP_BLOCK_SUMMARY_FULL * (double)ticks / (double)HP_MAX(whole, 1));
-    return (uint8_t)fmin(share, HP_BLOCK_SUMMARY_FULL);
+    const struct hp_batch *batch = summary->batch;
+    uint64_t bin_end = summary->begin + (bin + 1) * summary->width;
+    /* A call's key is 1 + its length and then its number, so one maximum finds the longest. */
+    uint64_t sum = 0, longest_key = 0;
+    size_t i = first;
+    for (; i < batch->count && batch->ends[i] < bin_end; i++) {
+        uint8_t kind = hp_batch_resolved(batch, i)->kind;
+        if (kind != HP_EVENT_CALL && kind != HP_EVENT_MORE)
+            break;
+        uint64_t length = batch->ends[i] - batch->begins[i];
+        uint64_t key = (length + (kind == HP_EVENT_CALL)) << EVENT_BITS | i;
+        sum += length;
+        longest_key = HP_MAX(longest_key, key);
+    }
+    summary->ticks[bin][IN_CALLS] += sum;
+    if (longest_key >> EVENT_BITS) {
+        size_t longest = longest_key % (1 << EVENT_BITS);
+        offer_call(summary, bin, batch->ends[longest] - batch->begins[longest], longest);
+        summary->on_cpu_until = batch->ends[i - 1];
+    }
+    return i;
 }
 
-static void conclude(const struct sums *sums, const struct hp_block_row *row)
+/* Takes any event, which begins in `bin`. Returns the next. */
+static size_t add_event(struct block_summary *summary, size_t bin, size_t event, double ns_per_tick)
 {
-    uint64_t left = row->end - row->begin;
-    for (uint32_t i = 0; i < hp_block_summary_bins(row); i++) {
-        uint64_t whole = HP_MIN(left, sums->width);
-        sums->bins[i].in_calls = share_of(sums->ticks[i][IN_CALLS], whole);
-        sums->bins[i].off_cpu = share_of(sums->ticks[i][OFF_CPU], whole);
-        sums->bins[i].unrecorded = share_of(sums->ticks[i][UNRECORDED], whole);
+    const struct hp_batch *batch = summary->batch;
+    const struct hp_signature *signature = hp_batch_signature(batch, event);
+    uint64_t begin = batch->begins[event];
+    if (signature->kind == HP_EVENT_CALL) {
+        add_interval(summary, IN_CALLS, begin, batch->ends[event], event);
+        summary->on_cpu_until = batch->ends[event];
+    } else if (signature->kind == HP_EVENT_SAMPLE) {
+        summary->bins[bin].sample = signature->path + 1;
+    } else if (signature->kind == HP_EVENT_OFF_CPU) {
+        double ns = batch->events[event].length;
+        while (hp_batch_continues_off_cpu(batch, event))
+            ns += batch->events[++event].length;
+        uint64_t room = begin - summary->on_cpu_until;
+        uint64_t ticks = (uint64_t)fmin(ns / ns_per_tick, (double)room);
+        add_interval(summary, OFF_CPU, begin - HP_MIN(ticks, room), begin, event);
+        summary->on_cpu_until = begin;
+    } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED) {
+        add_interval(summary, UNRECORDED, event ? batch->ends[event - 1] : summary->begin, begin,
+                     event);
+    }
+    return event + 1;
+}
+
+/* Rounded up, so that nothing vanishes from the timeline. */
+static uint8_t share_of(uint64_t ticks, uint64_t whole)
+{
+    if (!ticks)
+        return 0;
+    double share = HP_BLOCK_SUMMARY_FULL * (double)ticks / (double)HP_MAX(whole, 1);
+    if (share >= HP_BLOCK_SUMMARY_FULL)
+        return HP_BLOCK_SUMMARY_FULL;
+    uint8_t below = (uint8_t)share;
+    return below < share ? below + 1 : below;
+}
+
+/* `bins` are all zeros. */
+static void summarise(const struct hp_batch *batch, double ns_per_tick, struct hp_summary_bin *bins)
+{
+    const struct hp_block_row *block = batch->block;
+    struct block_summary summary = {.batch = batch,
+                                    .begin = block->begin,
+                                    .width = hp_block_summary_bin_width(block),
+                                    .on_cpu_until = block->begin,
+                                    .bins = bins};
+    for (size_t event = 0, bin = 0; event < batch->count;) {
+        while (batch->begins[event] >= block->begin + (bin + 1) * summary.width)
+            bin++;
+        size_t next = add_calls_within(&summary, bin, event);
+        event = next > event ? next : add_event(&summary, bin, event, ns_per_tick);
+    }
+    uint64_t left = block->end - block->begin;
+    for (uint32_t i = 0, count = hp_block_summary_bins(block); i < count; i++) {
+        uint64_t whole = HP_MIN(left, summary.width);
+        bins[i].in_calls = share_of(summary.ticks[i][IN_CALLS], whole);
+        bins[i].off_cpu = share_of(summary.ticks[i][OFF_CPU], whole);
+        bins[i].unrecorded = share_of(summary.ticks[i][UNRECORDED], whole);
         left -= whole;
     }
 }
 
-bool hp_block_summary_continues_idle(const struct hp_block *block, size_t event)
+/* ---- The analysis -------------------------------------------------------------------------- */
+
+struct rank_summaries {
+    struct hp_clock_map clock;
+    const uint64_t *starts; /* by block of the run */
+    uint64_t first_bin;     /* of the rank, among the run's */
+    HP_ARRAY(struct hp_summary_bin) bins;
+};
+
+struct run_summaries {
+    struct hp_run *run;
+    uint64_t *starts;
+    struct rank_summaries *ranks;
+};
+
+static void *begin(struct hp_scan *scan)
 {
-    const struct hp_event_row *row = &block->events.items[event];
-    return event + 1 < block->events.count && row[1].gap == 0 &&
-           block->signatures.items[row[0].signature].kind == HP_EVENT_OFF_CPU &&
-           block->signatures.items[row[1].signature].kind == HP_EVENT_OFF_CPU;
+    if (!scan->is_merge)
+        return NULL;
+    struct run_summaries *all = hp_alloc(1, sizeof *all);
+    *all = (struct run_summaries){.run = scan->run,
+                                  .starts = hp_block_summary_starts(scan->run),
+                                  .ranks = hp_alloc(scan->run->ranks.count, sizeof *all->ranks)};
+    return all;
 }
 
-void hp_summarise_block(const struct hp_block_row *row, const struct hp_block *block,
-                        double ns_per_tick, struct hp_summary_bin *bins)
+static void *begin_rank(void *state, const struct hp_rank_trace *rank)
 {
-    struct sums sums = {.width = hp_block_summary_bin_width(row), .bins = bins};
-    for (uint32_t i = 0; i < hp_block_summary_bins(row); i++)
-        bins[i] = (struct hp_summary_bin){0};
-    uint64_t time = 0, call_end = 0, bin = 0, bin_end = sums.width;
-    for (size_t i = 0; i < block->events.count; i++) {
-        struct hp_event_row event = block->events.items[i];
-        const struct hp_signature *signature = &block->signatures.items[event.signature];
-        uint64_t begin = time + event.gap;
-        for (; begin >= bin_end; bin_end += sums.width)
-            bin++;
-        if (signature->kind == HP_EVENT_CALL) {
-            time = hp_block_call_end(row, row->begin + begin, event.length) - row->begin;
-            if (time <= bin_end)
-                add_call(&sums, bin, time - begin, signature->path);
-            else
-                spread(&sums, IN_CALLS, begin, time, signature->path);
-            call_end = time;
-            continue;
-        }
-        if (signature->kind == HP_EVENT_SAMPLE) {
-            bins[bin].sample = signature->path + 1;
-        } else if (signature->kind == HP_EVENT_OFF_CPU) {
-            double ns = event.length;
-            while (hp_block_summary_continues_idle(block, i))
-                ns += block->events.items[++i].length;
-            double ticks = fmin(ns / ns_per_tick, (double)(begin - call_end));
-            spread(&sums, OFF_CPU, begin - HP_MIN((uint64_t)ticks, begin), begin, HP_NONE);
-            call_end = begin;
-        } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED) {
-            spread(&sums, UNRECORDED, time, begin, HP_NONE);
-        }
-        time = begin;
-    }
-    conclude(&sums, row);
+    struct run_summaries *all = state;
+    struct rank_summaries *own = &all->ranks[rank->index];
+    struct hp_row_range blocks = rank->row->blocks;
+    own->clock = hp_run_clock_map(rank->run, rank->row->knots);
+    own->starts = all->starts;
+    own->first_bin = all->starts[blocks.first];
+    own->bins.count = own->bins.capacity =
+        all->starts[blocks.first + blocks.count] - own->first_bin;
+    own->bins.items = hp_alloc(own->bins.count, sizeof *own->bins.items);
+    return own;
 }
+
+static void *begin_thread(void *rank_state, const struct hp_thread_trace *thread)
+{
+    (void)thread;
+    return rank_state;
+}
+
+static void take_batch(void *rank_state, const struct hp_batch *batch)
+{
+    struct rank_summaries *own = rank_state;
+    double ns_per_tick =
+        hp_clock_map_slope(own->clock, (int64_t)batch->block->begin, (int64_t)batch->block->end);
+    summarise(batch, ns_per_tick, own->bins.items + (own->starts[batch->number] - own->first_bin));
+}
+
+static int publish(void *state, struct hp_error *err)
+{
+    (void)err;
+    struct run_summaries *all = state;
+    struct hp_run *run = all->run;
+    hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
+                    (struct hp_part[]){HP_ARRAY_PART(struct rank_summaries, bins), {0}});
+    free(run->outlines.items);
+    run->outlines.count = hp_is_root() ? all->starts[run->blocks.count] : 0;
+    run->outlines.capacity = run->outlines.count;
+    run->outlines.items = hp_alloc(run->outlines.count, sizeof *run->outlines.items);
+    for (size_t i = 0; i < run->ranks.count; i++) {
+        struct rank_summaries *own = &all->ranks[i];
+        if (hp_is_root() && own->bins.count)
+            memcpy(run->outlines.items + all->starts[run->ranks.items[i].blocks.first],
+                   own->bins.items, own->bins.count * sizeof *own->bins.items);
+        free(own->bins.items);
+    }
+    free(all->ranks);
+    free(all->starts);
+    free(all);
+    return 0;
+}
+
+const struct hp_analysis hp_block_summary_analysis = {
+    .name = "block summaries",
+    .begin = begin,
+    .begin_rank = begin_rank,
+    .begin_thread = begin_thread,
+    .batch = take_batch,
+    .publish = publish,
+};

@@ -1,15 +1,14 @@
-/* A block of events in a few equal bins of time, from which a timeline is drawn without decoding
- * it.
+/* Level-of-detail summaries: each block of events in a few equal bins of time, from which the
+ * viewer draws a timeline without decoding the block. merged.h5 stores them as `outlines`.
  *
- * An outline needs nothing but its block: it is in the rank's own ticks and path numbers. */
+ * A summary needs nothing but its block: it is in the rank's own ticks and path numbers. */
 #ifndef HP_MERGE_TIMELINE_SUMMARY_H
 #define HP_MERGE_TIMELINE_SUMMARY_H
 
-#include "merge/run/run.h"
-#include "runtime/format/schema.h"
+#include "merge/trace/scan.h"
 
-struct hp_block;
-struct hp_run;
+/* Summarises every block. Only in a merge. */
+extern const struct hp_analysis hp_block_summary_analysis;
 
 enum {
     HP_BLOCK_SUMMARY_EVENTS_PER_BIN = 16,
@@ -36,11 +35,12 @@ static inline uint64_t hp_block_summary_bin_width(const struct hp_block_row *row
  * caller frees it. */
 uint64_t *hp_block_summary_starts(const struct hp_run *run);
 
-/* Whether this event and the next are parts of one stretch off the CPU, too long for one. */
-bool hp_block_summary_continues_idle(const struct hp_block *block, size_t event);
-
-/* Fills hp_block_summary_bins(row) rows from the decoded block. */
-void hp_summarise_block(const struct hp_block_row *row, const struct hp_block *block,
-                        double ns_per_tick, struct hp_summary_bin *bins);
+/* Whether this event and the next report one interval off the CPU, which is too long for one. */
+static inline bool hp_batch_continues_off_cpu(const struct hp_batch *batch, size_t event)
+{
+    return event + 1 < batch->count && batch->begins[event + 1] == batch->begins[event] &&
+           hp_batch_resolved(batch, event)->kind == HP_EVENT_OFF_CPU &&
+           hp_batch_resolved(batch, event + 1)->kind == HP_EVENT_OFF_CPU;
+}
 
 #endif

@@ -95,8 +95,6 @@ int hp_block_read(struct hp_block_reader *reader, const struct hp_rank_row *rank
     if (hp_block_decode(reader->codec, &reader->run->blocks.items[number], reader->packed.items,
                         reader->packed.count, rank->paths.count, block) < 0)
         return -1;
-    if (reader->source.observe)
-        reader->source.observe(reader->source.observer, rank, number, block);
     return 0;
 }
 

@@ -17,6 +17,16 @@ size_t hp_thread_seek(const struct hp_rank_trace *rank, const struct hp_thread_t
     return low;
 }
 
+size_t hp_thread_skipped_blocks(const struct hp_rank_trace *rank,
+                                const struct hp_thread_trace *thread, struct hp_time_filter filter)
+{
+    size_t count = 0;
+    while (count < thread->block_count &&
+           rank->run->blocks.items[thread->blocks[count]].end < filter.from)
+        count++;
+    return count;
+}
+
 static struct hp_run_path_row path_of(const struct hp_rank_trace *rank, uint32_t path)
 {
     return rank->run->paths.items[rank->row->paths.first + path];
@@ -52,9 +62,7 @@ void hp_event_cursor_init(struct hp_event_cursor *cursor, const struct hp_rank_t
                                        .clock = hp_time_cursor_of(rank->run, rank->row)};
     cursor->ended = !cursor->thread.counts;
     cursor->next_block = hp_thread_seek(rank, &cursor->thread, interval.from_ns);
-    cursor->time = cursor->thread.begin;
-    if (cursor->next_block)
-        cursor->time = rank->run->blocks.items[cursor->thread.blocks[cursor->next_block - 1]].end;
+    cursor->time = hp_thread_time_before(rank, &cursor->thread, cursor->next_block);
     cursor->covered = cursor->time;
 }
 

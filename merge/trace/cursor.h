@@ -81,6 +81,17 @@ const struct hp_event *hp_event_next(struct hp_event_cursor *cursor);
 size_t hp_thread_seek(const struct hp_rank_trace *rank, const struct hp_thread_trace *thread,
                       int64_t ns);
 
+/* How many of the thread's blocks end before the filter, so that the scan leaves them out. */
+size_t hp_thread_skipped_blocks(const struct hp_rank_trace *rank,
+                                const struct hp_thread_trace *thread, struct hp_time_filter filter);
+
+/* Ticks: the end of the thread's block before that one, or its own beginning. */
+static inline uint64_t hp_thread_time_before(const struct hp_rank_trace *rank,
+                                             const struct hp_thread_trace *thread, size_t block)
+{
+    return block ? rank->run->blocks.items[thread->blocks[block - 1]].end : thread->begin;
+}
+
 /* The call that the thread was in when its rank's file was last written, or NULL. */
 const struct hp_unfinished_row *hp_thread_open_call(const struct hp_rank_trace *rank,
                                                     uint32_t thread);

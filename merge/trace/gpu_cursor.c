@@ -50,14 +50,7 @@ struct hp_row_range hp_gpu_chunks_of(const struct hp_run *run, const struct hp_r
 
 struct hp_row_range hp_gpu_devices_of(const struct hp_run *run, const struct hp_rank_row *rank)
 {
-    const struct hp_run_device_row *rows = run->activity.devices.items;
-    size_t count = run->activity.devices.count, first = 0;
-    while (first < count && rows[first].rank != rank->rank)
-        first++;
-    size_t end = first;
-    while (end < count && rows[end].rank == rank->rank)
-        end++;
-    return (struct hp_row_range){.first = first, .count = end - first};
+    return HP_ROWS_OF_RANK(run->activity.devices, rank->rank);
 }
 
 uint32_t hp_gpu_find_device(const struct hp_run *run, struct hp_row_range devices, uint32_t number)

@@ -249,11 +249,8 @@ static int publish(void *state, struct hp_error *err)
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
                     (struct hp_part[]){HP_ARRAY_PART(struct rank_pairing, long_regions), {0}});
     run->long_regions.count = 0;
-    for (size_t i = 0; i < run->ranks.count; i++) {
-        struct hp_region_rows *rows = &all->ranks[i].long_regions;
-        HP_APPEND(run->long_regions, rows->items, rows->count);
-        free(rows->items);
-    }
+    for (size_t i = 0; i < run->ranks.count; i++)
+        HP_MOVE_ROWS(run->long_regions, all->ranks[i].long_regions);
     free(all->ranks);
     free(all);
     return 0;
@@ -285,16 +282,9 @@ static bool is_valid(const struct hp_rank_trace *rank, const struct hp_region_ro
 void hp_long_regions(const struct hp_rank_trace *rank, struct hp_region_rows *regions)
 {
     const struct hp_region_row *rows = rank->run->long_regions.items;
-    size_t count = rank->run->long_regions.count, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rows[middle].rank < rank->row->rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    struct hp_row_range own = HP_ROWS_OF_RANK(rank->run->long_regions, rank->row->rank);
     regions->count = 0;
-    for (size_t i = low; i < count && rows[i].rank == rank->row->rank; i++)
+    for (size_t i = own.first; i < own.first + own.count; i++)
         if (is_valid(rank, &rows[i]))
             *HP_PUSH(*regions) = rows[i];
 }
@@ -330,9 +320,8 @@ static uint64_t next_due(struct region_reader *reader, const struct region_sourc
 
 static void read_block(struct region_reader *reader, struct region_source *source)
 {
-    const uint64_t *number = &source->thread.blocks[source->next_block];
-    uint64_t earliest = source->next_block ? reader->rank->run->blocks.items[number[-1]].end : 0;
-    hp_batch_read(&reader->batch, reader->rank, *number, earliest);
+    hp_batch_read(&reader->batch, reader->rank, source->thread.blocks[source->next_block],
+                  hp_thread_time_before(reader->rank, &source->thread, source->next_block));
     hp_batch_regions(reader->rank, &reader->batch, &source->regions);
     source->next_block++;
     source->next = 0;

@@ -1,8 +1,7 @@
-/* The team's collective calls on threads, errands, the tap, and the depot's lanes. */
+/* The team's collective calls on threads, errands, and the depot's lanes. */
 #include "merge/input/depot.h"
 #include "merge/parallel/background_task.h"
 #include "merge/parallel/pool.h"
-#include "merge/trace/tap.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/synthetic.h"
 
@@ -11,8 +10,6 @@
 
 enum {
     ROUNDS = 50,
-    RANKS = 5,
-    BLOCKS_PER_THREAD = 4,
     LANES = 3,
     RECORDS = 60,
 };
@@ -86,87 +83,6 @@ static void test_an_errand_runs_once_for_each_start(void)
         hp_pool_run(threads, send_on_errands, NULL);
 }
 
-/* Every block holds one event, and a rank's two threads take turns. */
-struct tapped {
-    struct hp_run run;
-    struct hp_packed_block packed;
-    struct hp_block_source source;
-    uint64_t seen[RANKS][2];
-};
-
-static bool fetch(void *context, uint64_t number, struct hp_packed_block *packed)
-{
-    (void)number;
-    const struct tapped *tapped = context;
-    packed->count = 0;
-    HP_APPEND(*packed, tapped->packed.items, tapped->packed.count);
-    return true;
-}
-
-static void add_chunk(struct hp_packed_block *packed, const void *row, size_t size, size_t rows)
-{
-    struct hp_codec *codec = hp_codec_create();
-    const void *chunk = hp_chunk_encode(codec, row, 1, size, rows, false, &size);
-    HP_APPEND(*packed, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
-    HP_APPEND(*packed, chunk, size);
-    hp_codec_destroy(codec);
-}
-
-static void see(void *context, uint32_t rank, uint64_t number, const struct hp_block *block)
-{
-    struct tapped *tapped = context;
-    uint64_t own = number - tapped->run.ranks.items[rank].blocks.first;
-    CHECK_EQUAL(block->events.count, 1);
-    CHECK_EQUAL(hp_worker_owner(hp_worker_self(), rank), hp_worker_self()->index);
-    CHECK_EQUAL(own / 2, tapped->seen[rank][own % 2]++);
-}
-
-/* Reads blocks of any rank, some twice and some never. */
-static void read_wildly(struct hp_worker *worker, void *context)
-{
-    struct tapped *tapped = context;
-    struct hp_block block = {0};
-    struct hp_block_reader reader;
-    hp_block_reader_init(&reader, &tapped->run, tapped->source);
-    for (uint64_t i = 0; i < tapped->run.blocks.count; i++) {
-        uint64_t number = hp_hash_mix(worker->index, i) % tapped->run.blocks.count;
-        const struct hp_rank_row *rank = &tapped->run.ranks.items[number / BLOCKS_PER_THREAD / 2];
-        CHECK_EQUAL(hp_block_read(&reader, rank, number, &block), 0);
-    }
-    hp_block_reader_deinit(&reader);
-    hp_block_deinit(&block);
-}
-
-static void test_a_tap_sees_each_block_once_and_in_order(void)
-{
-    struct tapped tapped = {0};
-    struct hp_run *run = &tapped.run;
-    struct hp_signature end = {.kind = HP_EVENT_THREAD_END};
-    add_chunk(&tapped.packed, &(struct hp_event_row){0}, sizeof(struct hp_event_row),
-              HP_EVENT_CHUNK_ROWS);
-    add_chunk(&tapped.packed, &end, sizeof end, HP_SIGNATURE_CHUNK_ROWS);
-    for (int rank = 0; rank < RANKS; rank++) {
-        *HP_PUSH(run->ranks) =
-            (struct hp_rank_row){.threads = {run->threads.count, 2},
-                                 .blocks = {run->blocks.count, (uint64_t)2 * BLOCKS_PER_THREAD}};
-        run->threads.count += 2;
-        for (uint32_t i = 0; i < 2 * BLOCKS_PER_THREAD; i++)
-            *HP_PUSH(run->blocks) =
-                (struct hp_block_row){.thread = i % 2, .event_count = 1, .signature_count = 1};
-    }
-    struct hp_tap tap = {.run = run, .see = see, .context = &tapped};
-    tapped.source =
-        hp_tap_begin(&tap, (struct hp_block_source){.fetch = fetch, .context = &tapped});
-    hp_pool_run(3, read_wildly, &tapped);
-    hp_tap_finish(&tap, 2);
-    for (int rank = 0; rank < RANKS; rank++)
-        CHECK(tapped.seen[rank][0] == BLOCKS_PER_THREAD &&
-              tapped.seen[rank][1] == BLOCKS_PER_THREAD);
-    free(run->ranks.items);
-    free(run->blocks.items);
-    free(tapped.packed.items);
-}
-
 static uint8_t byte_of(size_t record, size_t at)
 {
     return (uint8_t)(record * 31 + at + at / 251);
@@ -204,7 +120,6 @@ int main(void)
 {
     test_mail_comes_by_sender_and_round();
     test_an_errand_runs_once_for_each_start();
-    test_a_tap_sees_each_block_once_and_in_order();
     test_lanes_of_the_depot_never_meet();
     return 0;
 }
