@@ -11,6 +11,7 @@
 enum {
     LONGEST_TEXT_IN_MEMORY = 16384,
     STREAM_BUFFER_BYTES = 65536,
+    SHORT_STRING_BYTES = 64,
     FASTEST_LEVEL = 1
 };
 
@@ -73,12 +74,34 @@ static void put_escaped(struct hp_json *json, uint32_t code)
     put(json, escape, (size_t)length);
 }
 
-static void put_string(struct hp_json *json, const char *text)
+static inline bool needs_no_escape(char byte)
+{
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\';
+}
+
+/* The fast path, for a short string without escapes: an exported trace has billions of these.
+ * False if it wrote nothing. */
+static inline bool put_short_string(struct hp_json *json, const char *text)
+{
+    if (json->size + SHORT_STRING_BYTES + sizeof "\"\"" > json->capacity)
+        return false;
+    char *out = json->text + json->size;
+    size_t length = 0;
+    for (; length < SHORT_STRING_BYTES && needs_no_escape(text[length]); length++)
+        out[1 + length] = text[length];
+    if (text[length])
+        return false;
+    out[0] = out[1 + length] = '"';
+    json->size += length + 2;
+    return true;
+}
+
+static void put_any_string(struct hp_json *json, const char *text)
 {
     put_char(json, '"');
     while (*text) {
         const char *plain = text;
-        while (*text >= ' ' && *text <= '~' && *text != '"' && *text != '\\')
+        while (needs_no_escape(*text))
             text++;
         put(json, plain, (size_t)(text - plain));
         if (*text) {
@@ -87,6 +110,12 @@ static void put_string(struct hp_json *json, const char *text)
         }
     }
     put_char(json, '"');
+}
+
+static inline void put_string(struct hp_json *json, const char *text)
+{
+    if (!put_short_string(json, text))
+        put_any_string(json, text);
 }
 
 static void begin_value(struct hp_json *json, const char *key)
@@ -204,7 +233,7 @@ void hp_json_text(struct hp_json *json, const char *key, const char *text)
         return;
     }
     begin_value(json, key);
-    if (strlen(text) <= json->longest_text) {
+    if (json->longest_text == SIZE_MAX || strlen(text) <= json->longest_text) {
         put_string(json, text);
         return;
     }
