@@ -1,5 +1,5 @@
 /* Filling the tables of sqlite_schema.h. Values are bound, and never become part of a statement.
- * Failures are kept in the job's destination. */
+ * Failures are kept in the export's destination. */
 #ifndef HP_ANALYSIS_EXPORT_SQLITE_DATABASE_H
 #define HP_ANALYSIS_EXPORT_SQLITE_DATABASE_H
 

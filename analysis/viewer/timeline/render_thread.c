@@ -205,13 +205,6 @@ static void add_other_than_call(struct renderer *renderer,
     }
 }
 
-static bool continues_off_cpu(const struct hp_batch *batch, size_t event)
-{
-    return event + 1 < batch->count && batch->begins[event + 1] == batch->begins[event] &&
-           hp_batch_resolved(batch, event)->kind == HP_EVENT_OFF_CPU &&
-           hp_batch_resolved(batch, event + 1)->kind == HP_EVENT_OFF_CPU;
-}
-
 /* Calls get their places in the batch as their details. */
 static void render_batch(struct renderer *renderer, const struct hp_batch *batch)
 {
@@ -227,7 +220,7 @@ static void render_batch(struct renderer *renderer, const struct hp_batch *batch
                 renderer->sample_from = end;
         } else {
             int64_t length = batch->events[i].length;
-            while (continues_off_cpu(batch, i))
+            while (hp_batch_continues_off_cpu(batch, i))
                 length += batch->events[++i].length;
             add_other_than_call(renderer, signature, previous, at, length);
         }
