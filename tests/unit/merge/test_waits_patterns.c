@@ -219,7 +219,7 @@ static void test_neighbours(void)
         }
         play_more(r, TOGETHER(NEIGHBOUR, -1, ));
     }
-    CHECK_EQUAL(play_end(1000)->waiting.scope.items->unmeasured, 0);
+    CHECK_EQUAL(play_end(1000)->run.waiting.scope.items->unmeasured, 0);
     CHECK_EQUAL(play_wait(0, NULL, HP_WAIT_FOR_NEIGHBOURS), 300);
     CHECK_EQUAL(play_wait(1, NULL, HP_WAIT_FOR_NEIGHBOURS), 500);
     CHECK_EQUAL(play_all_waits(-1), 800);
