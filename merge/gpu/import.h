@@ -1,4 +1,4 @@
-/* Takes over the GPU tables of rank files. Nothing in them is trusted. */
+/* Takes over the GPU tables of rank files, and checks every row of them. */
 #ifndef HP_MERGE_GPU_IMPORT_H
 #define HP_MERGE_GPU_IMPORT_H
 
@@ -6,8 +6,8 @@
 #include "merge/input/rank_file.h"
 #include "merge/run/merged_file.h"
 
-/* Copies the GPU events of an open file to the depot, and finds the devices that they or its totals
- * name. The results stay in the file's struct. */
+/* Copies the GPU events of an open file to the staging file, and finds the devices that they or its
+ * totals name. The results stay in the file's struct. */
 void hp_gpu_read(struct hp_rank_file *file, struct hp_depot *depot);
 
 /* Adds those results to the run. The file is no longer open. */

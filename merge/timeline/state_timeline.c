@@ -232,23 +232,41 @@ static void add_event(struct main_thread *thread, const struct hp_batch *batch, 
     thread->last_event_end = batch->ends[event];
 }
 
-/* Nearly every event passes through this loop. It takes the MPI calls and their further operations
- * from `first` on, as long as they end inside the open bin. Returns the first event that it leaves.
- */
-static size_t add_mpi_calls(struct main_thread *thread, const struct hp_batch *batch, size_t first)
+/* Whether such an event leaves no other states than MPI inside it and computing before it. */
+static bool is_mpi_or_sample(const struct hp_resolved_signature *event)
 {
+    if (event->kind == HP_EVENT_CALL || event->kind == HP_EVENT_MORE)
+        return event->frame_kind == HP_FRAME_MPI;
+    return event->kind == HP_EVENT_SAMPLE;
+}
+
+static bool has_only_mpi_and_samples(const struct hp_batch *batch)
+{
+    for (size_t i = 0; i < batch->signature_count; i++)
+        if (!is_mpi_or_sample(&batch->resolved[i]))
+            return false;
+    return true;
+}
+
+/* Nearly every event passes through here. Takes MPI calls and samples from `first` on, as long as
+ * they end inside the open bin. Returns the first event that it leaves. */
+static size_t add_mpi_calls(struct main_thread *thread, const struct hp_batch *batch, size_t first,
+                            bool has_other_events)
+{
+    const uint64_t *begins = batch->begins, *ends = batch->ends;
     uint64_t limit = thread->bin.limit, in_calls = 0;
     size_t i = first;
-    for (; i < batch->count && batch->ends[i] < limit; i++) {
-        const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, i);
-        if (resolved->frame_kind != HP_FRAME_MPI ||
-            (resolved->kind != HP_EVENT_CALL && resolved->kind != HP_EVENT_MORE))
-            break;
-        in_calls += batch->ends[i] - batch->begins[i];
+    if (has_other_events) {
+        for (; i < batch->count && ends[i] < limit && is_mpi_or_sample(hp_batch_resolved(batch, i));
+             i++)
+            in_calls += ends[i] - begins[i];
+    } else {
+        for (; i < batch->count && ends[i] < limit; i++)
+            in_calls += ends[i] - begins[i];
     }
     if (i == first)
         return i;
-    uint64_t end = batch->ends[i - 1];
+    uint64_t end = ends[i - 1];
     thread->bin.ticks[HP_STATE_MPI] += in_calls;
     thread->bin.ticks[HP_STATE_COMPUTE] += end - thread->covered - in_calls;
     thread->bin.end = thread->covered = thread->last_event_end = end;
@@ -262,9 +280,10 @@ static void take_batch(void *thread_state, const struct hp_batch *batch)
         skip_unrecorded(thread, batch->block->end);
         thread->last_event_end = thread->covered;
     }
+    bool has_other_events = !has_only_mpi_and_samples(batch);
     for (size_t i = 0; i < batch->count && !thread->is_past_end; i++) {
         if (!thread->off_cpu_ns)
-            i = add_mpi_calls(thread, batch, i);
+            i = add_mpi_calls(thread, batch, i, has_other_events);
         if (i < batch->count)
             add_event(thread, batch, i);
     }

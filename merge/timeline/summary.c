@@ -25,7 +25,7 @@ struct block_summary {
     uint64_t begin, width;
     uint64_t ticks[HP_BLOCK_SUMMARY_MAX_BINS][STATES];
     uint64_t longest_call[HP_BLOCK_SUMMARY_MAX_BINS];
-    uint64_t on_cpu_until; /* time off the CPU that is reported later lies after this */
+    uint64_t on_cpu_until; /* the earliest beginning of time off the CPU that is reported next */
     struct hp_summary_bin *bins;
 };
 
@@ -64,20 +64,18 @@ static size_t add_calls_within(struct block_summary *summary, size_t bin, size_t
 {
     const struct hp_batch *batch = summary->batch;
     uint64_t bin_end = summary->begin + (bin + 1) * summary->width;
-    /* A call's key is 1 + its length and then its number, so one maximum finds the longest. */
+    /* A call's key is its length and then its number, so one maximum finds the longest. */
     uint64_t sum = 0, longest_key = 0;
     size_t i = first;
     for (; i < batch->count && batch->ends[i] < bin_end; i++) {
-        uint8_t kind = hp_batch_resolved(batch, i)->kind;
-        if (kind != HP_EVENT_CALL && kind != HP_EVENT_MORE)
+        uint64_t length = batch->ends[i] - batch->begins[i]; /* only calls have one */
+        if (!length && hp_batch_resolved(batch, i)->kind != HP_EVENT_MORE)
             break;
-        uint64_t length = batch->ends[i] - batch->begins[i];
-        uint64_t key = (length + (kind == HP_EVENT_CALL)) << EVENT_BITS | i;
         sum += length;
-        longest_key = HP_MAX(longest_key, key);
+        longest_key = HP_MAX(longest_key, length << EVENT_BITS | i);
     }
     summary->ticks[bin][IN_CALLS] += sum;
-    if (longest_key >> EVENT_BITS) {
+    if (sum) {
         size_t longest = longest_key % (1 << EVENT_BITS);
         offer_call(summary, bin, batch->ends[longest] - batch->begins[longest], longest);
         summary->on_cpu_until = batch->ends[i - 1];
@@ -92,6 +90,7 @@ static size_t add_event(struct block_summary *summary, size_t bin, size_t event,
     const struct hp_signature *signature = hp_batch_signature(batch, event);
     uint64_t begin = batch->begins[event];
     if (signature->kind == HP_EVENT_CALL) {
+        offer_call(summary, bin, 0, event); /* in case it has no length */
         add_interval(summary, IN_CALLS, begin, batch->ends[event], event);
         summary->on_cpu_until = batch->ends[event];
     } else if (signature->kind == HP_EVENT_SAMPLE) {

@@ -42,10 +42,10 @@ static void test_gaps_and_their_causes(void)
     CHECK_EQUAL(cell_at(gaps, row_with(gaps, "name", "pack"), "idle_s").integer, 4 * MS);
     CHECK_SAYS(synthetic_text("summary"), "the CPU is in MPI_Wait (called from halo)");
 
-    const struct hp_table *lanes = synthetic_table("timeline");
-    CHECK_TEXT(cell_at(lanes, 0, "timeline").text,
+    const struct hp_table *timelines = synthetic_table("timeline");
+    CHECK_TEXT(cell_at(timelines, 0, "timeline").text,
                "####cccccMMMMMMMMMMMMMMM############......          ############");
-    CHECK_TEXT(cell_at(lanes, 1, "timeline").text,
+    CHECK_TEXT(cell_at(timelines, 1, "timeline").text,
                "....KKKK................KKKKKKKK..........          KKKK........");
 
     synthetic_study(folder, &(struct hp_selection){.from_ns = 6 * MS, .to_ns = 10 * MS});
@@ -272,10 +272,10 @@ static void test_timeline_of_many_short_calls(void)
         synthetic_event(&rank, 0, HP_EVENT_CALL, path, at, at < 16 * MS ? 7 * US : 2 * US);
     synthetic_end(&rank, 64 * MS);
     synthetic_study(folder, NULL);
-    const struct hp_table *lanes = synthetic_table("timeline");
-    CHECK_EQUAL(strspn(cell_at(lanes, 0, "timeline").text, "M"), 16);
-    CHECK_EQUAL(cell_at(lanes, 0, "mpi_s").integer, 20800 * US);
-    CHECK_EQUAL(cell_at(lanes, 0, "compute_s").integer, 43200 * US);
+    const struct hp_table *timelines = synthetic_table("timeline");
+    CHECK_EQUAL(strspn(cell_at(timelines, 0, "timeline").text, "M"), 16);
+    CHECK_EQUAL(cell_at(timelines, 0, "mpi_s").integer, 20800 * US);
+    CHECK_EQUAL(cell_at(timelines, 0, "compute_s").integer, 43200 * US);
     synthetic_study(folder, &(struct hp_selection){.from_ns = 15 * MS, .to_ns = 17 * MS});
     CHECK_EQUAL(cell_at(synthetic_table("timeline"), 0, "mpi_s").integer, 900 * US);
 }

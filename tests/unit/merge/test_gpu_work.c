@@ -82,14 +82,14 @@ static void test_kernels_and_calls(void)
     CHECK(widest_line(synthetic_text(NULL)) <= 100);
 
     /* Rank 1's first kernel ends at 12.02 ms, and its second begins at 20.04 ms. */
-    struct hp_selection span = {.from_ns = 11 * MS, .to_ns = 21 * MS};
-    hp_rank_set_add(&span.ranks, 1, 1);
-    synthetic_study(folder, &span);
+    struct hp_selection selection = {.from_ns = 11 * MS, .to_ns = 21 * MS};
+    hp_rank_set_add(&selection.ranks, 1, 1);
+    synthetic_study(folder, &selection);
     CHECK_EQUAL(kernel("sweep", "calls"), 1);
     CHECK_EQUAL(kernel("sweep", "total_s"), 1020 * US + 960 * US);
     CHECK_EQUAL(kernel("sweep", "mean_s"), 2 * MS);
     CHECK_EQUAL(synthetic_table("gpu-idle")->row_count, 1);
-    hp_rank_set_deinit(&span.ranks);
+    hp_rank_set_deinit(&selection.ranks);
 }
 
 static void test_a_slight_lead_makes_no_rank_slow(void)
