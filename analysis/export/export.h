@@ -8,7 +8,7 @@
 
 #include "analysis/export/destination.h"
 #include "merge/parallel/progress.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 #include "merge/trace/messages.h"
 
 struct hp_export_options {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 enum {
-    /* Read around the span, so that one shorter than a sampling period has its stacks. */
+    /* Read around the interval, so that one shorter than a sampling period has its stacks. */
     MARGIN_NS = 20 * 1000 * 1000
 };
 
@@ -15,14 +15,14 @@ const char *const hp_lull_names[HP_LULLS] = {
 
 struct stack {
     HP_ARRAY(uint32_t) functions; /* outermost first */
-    uint32_t node;                /* that they were worked out for */
+    uint32_t node;                /* whose stack this is */
 };
 
 struct flame {
     struct hp_export *job;
     const struct hp_flame_visitor *visitor;
     HP_ARRAY(uint32_t) open; /* the functions that the visitor is in */
-    int64_t shown_ns;        /* until when it has been told */
+    int64_t shown_ns;        /* the time up to which the visitor has been called */
     struct stack last, next;
     bool after_sample;
     int64_t time;              /* the end of the last call or sample */
@@ -46,10 +46,10 @@ static void set_stack(const struct flame *flame, struct stack *stack, uint32_t n
     }
 }
 
-static size_t shared_depth(const uint32_t *a, const uint32_t *b, size_t most)
+static size_t shared_depth(const uint32_t *a, const uint32_t *b, size_t limit)
 {
     size_t depth = 0;
-    while (depth < most && a[depth] == b[depth])
+    while (depth < limit && a[depth] == b[depth])
         depth++;
     return depth;
 }
@@ -62,7 +62,7 @@ static void leave_to(struct flame *flame, size_t depth)
 }
 
 /* Shows the outermost `depth` functions of `stack` until `end_ns`. False if that is no time. */
-static bool cover(struct flame *flame, const struct stack *stack, size_t depth, int64_t end_ns)
+static bool show_until(struct flame *flame, const struct stack *stack, size_t depth, int64_t end_ns)
 {
     end_ns = hp_export_cut(flame->job, end_ns);
     if (end_ns <= flame->shown_ns)
@@ -81,12 +81,12 @@ static bool cover(struct flame *flame, const struct stack *stack, size_t depth, 
 static void add_lull(struct flame *flame, enum hp_lull lull, size_t depth, int64_t end_ns)
 {
     int64_t begin_ns = flame->shown_ns;
-    if (cover(flame, &flame->last, depth, end_ns))
+    if (show_until(flame, &flame->last, depth, end_ns))
         flame->visitor->lull(flame->visitor->context, lull, begin_ns, flame->shown_ns);
 }
 
 /* Fills the time until `ns`, when the thread is at `node`, which then becomes its last stack. */
-static void arrive(struct flame *flame, uint32_t node, bool is_sample, int64_t ns)
+static void advance_to(struct flame *flame, uint32_t node, bool is_sample, int64_t ns)
 {
     set_stack(flame, &flame->next, node);
     struct stack last = flame->last, next = flame->next;
@@ -97,49 +97,49 @@ static void arrive(struct flame *flame, uint32_t node, bool is_sample, int64_t n
     if (flame->off_ns) {
         int64_t off_since = flame->off_until - flame->off_ns;
         if (flame->after_sample)
-            cover(flame, &last, last.functions.count, off_since);
+            show_until(flame, &last, last.functions.count, off_since);
         else
-            cover(flame, running, depth, off_since);
+            show_until(flame, running, depth, off_since);
         add_lull(flame, HP_LULL_OFF_CPU, shared, flame->off_until);
     }
-    cover(flame, running, depth, ns);
+    show_until(flame, running, depth, ns);
     flame->last = next;
     flame->next = last;
     flame->after_sample = is_sample;
     flame->off_ns = 0;
 }
 
-static void take_call(struct flame *flame, const struct hp_event *event)
+static void add_call(struct flame *flame, const struct hp_event *event)
 {
-    arrive(flame, flame->job->run->nodes.items[event->node].parent, false, event->begin_ns);
+    advance_to(flame, flame->job->run->nodes.items[event->node].parent, false, event->begin_ns);
     struct hp_export_call call = hp_export_cut_call(flame->job, event);
     call.begin_ns = flame->shown_ns;
-    cover(flame, &flame->last, flame->last.functions.count, event->end_ns);
+    show_until(flame, &flame->last, flame->last.functions.count, event->end_ns);
     call.end_ns = flame->shown_ns;
     if (hp_interval_overlaps(flame->job->span, event->begin_ns, event->end_ns))
         flame->visitor->call(flame->visitor->context, &call);
 }
 
-static void take(struct flame *flame, const struct hp_event *event, int64_t totals_since)
+static void add_event(struct flame *flame, const struct hp_event *event, int64_t totals_since)
 {
     switch (event->kind) {
     case HP_EVENT_CALL:
         /* A call in progress is known also after events have given way to totals. */
         if (event->unfinished && totals_since != HP_UNKNOWN) {
-            arrive(flame, HP_NONE, false, HP_MIN(totals_since, event->begin_ns));
+            advance_to(flame, HP_NONE, false, HP_MIN(totals_since, event->begin_ns));
             add_lull(flame, HP_LULL_TOTALS, 0, event->begin_ns);
         }
-        take_call(flame, event);
+        add_call(flame, event);
         break;
     case HP_EVENT_SAMPLE:
-        arrive(flame, event->node, true, event->begin_ns);
+        advance_to(flame, event->node, true, event->begin_ns);
         break;
     case HP_EVENT_OFF_CPU:
         flame->off_ns += event->end_ns - event->begin_ns;
         flame->off_until = event->end_ns;
         break;
     case HP_EVENT_RESUME:
-        arrive(flame, HP_NONE, false, event->begin_ns);
+        advance_to(flame, HP_NONE, false, event->begin_ns);
         add_lull(flame, HP_LULL_UNRECORDED, 0, event->end_ns);
         break;
     default:
@@ -164,10 +164,10 @@ void hp_flame_walk(struct hp_export *job, const struct hp_rank_trace *rank, uint
                           .last.node = HP_NONE,
                           .next.node = HP_NONE};
     for (const struct hp_event *event; !hp_export_failed(job) && (event = hp_event_next(&cursor));)
-        take(&flame, event, totals_since);
-    arrive(&flame, HP_NONE, false, flame.time);
+        add_event(&flame, event, totals_since);
+    advance_to(&flame, HP_NONE, false, flame.time);
     if (totals_since != HP_UNKNOWN && thread == rank->row->main_thread) {
-        cover(&flame, &flame.last, 0, totals_since);
+        show_until(&flame, &flame.last, 0, totals_since);
         add_lull(&flame, HP_LULL_TOTALS, 0, rank->row->end_ns);
     }
     leave_to(&flame, 0);

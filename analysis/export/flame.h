@@ -8,6 +8,7 @@
 
 #include "analysis/export/export.h"
 
+/* Why nothing is known of what a thread did for a while. */
 enum hp_lull {
     HP_LULL_OFF_CPU,
     HP_LULL_UNRECORDED,
@@ -17,7 +18,8 @@ enum hp_lull {
 
 extern const char *const hp_lull_names[HP_LULLS];
 
-/* Times never go back, and lie in the job's span. No function is left at the time of its entry. */
+/* Times never go back, and lie in the export's interval. No function is left at the time of its
+ * entry. */
 struct hp_flame_visitor {
     void (*enter)(void *context, uint32_t function, int64_t ns);
     void (*leave)(void *context, uint32_t function, int64_t ns);

@@ -11,7 +11,7 @@ enum {
     NS_PER_US = 1000
 };
 
-struct folder {
+struct folded_writer {
     struct hp_export *job;
     struct hp_text_stream out;
     struct hp_call_tree tree;
@@ -36,23 +36,25 @@ static char *frame_of(const struct hp_call_tree *tree, uint32_t function)
     return frame;
 }
 
-static void add(struct folder *folder, uint32_t node, int64_t ns)
+static void add_time(struct folded_writer *writer, uint32_t node, int64_t ns)
 {
-    uint32_t path = node == HP_NONE ? HP_NONE : folder->tree.path_of_node[node];
+    uint32_t path = node == HP_NONE ? HP_NONE : writer->tree.path_of_node[node];
     if (path == HP_NONE || ns <= 0)
         return;
-    if (!folder->ns[path])
-        *HP_PUSH(folder->used) = path;
-    hp_ns_add(&folder->ns[path], ns);
+    if (!writer->ns[path])
+        *HP_PUSH(writer->used) = path;
+    hp_ns_add(&writer->ns[path], ns);
 }
 
-/* `next_work` is the place in the profile's GPU work, which is in the order of ranks. */
-static void add_rank(struct folder *folder, const struct hp_rank *rank, size_t *next_work)
+/* `next_work` is the place in the run's GPU work, which is in the order of ranks. */
+static void add_rank(struct folded_writer *writer, const struct hp_rank_row *rank,
+                     size_t *next_work)
 {
-    const struct hp_activity *activity = &folder->job->profile->activity;
-    if (!folder->job->options->gpu_time) {
-        for (size_t i = 0; i < rank->cost_count; i++)
-            add(folder, rank->costs[i].node, rank->costs[i].self_ns);
+    const struct hp_query *query = writer->tree.query;
+    const struct hp_activity *activity = &query->run.activity;
+    if (!writer->job->options->gpu_time) {
+        HP_FOR_EACH_COST (cost, query, rank)
+            add_time(writer, cost->node, cost->self_ns);
         return;
     }
     for (; *next_work < activity->gpu_work.count; ++*next_work) {
@@ -60,70 +62,71 @@ static void add_rank(struct folder *folder, const struct hp_rank *rank, size_t *
         if (work->rank > rank->rank)
             return;
         if (hp_gpu_kind_is_busy(work->kind))
-            add(folder, work->node, work->time.ns);
+            add_time(writer, work->node, work->time.ns);
     }
 }
 
-static void write_line(struct folder *folder, const struct hp_rank *rank, uint32_t path, int64_t us)
+static void write_line(struct folded_writer *writer, const struct hp_rank_row *rank, uint32_t path,
+                       int64_t us)
 {
-    const struct hp_path *paths = folder->tree.paths.items;
+    const struct hp_path *paths = writer->tree.paths.items;
     for (; path != HP_NONE; path = paths[path].parent)
-        *HP_PUSH(folder->stack) = paths[path].function;
-    if (folder->job->options->by_rank) {
-        hp_put(&folder->out, "rank ");
-        hp_put_count(&folder->out, (uint64_t)rank->rank);
-        hp_put(&folder->out, ";");
+        *HP_PUSH(writer->stack) = paths[path].function;
+    if (writer->job->options->by_rank) {
+        hp_put(&writer->out, "rank ");
+        hp_put_count(&writer->out, (uint64_t)rank->rank);
+        hp_put(&writer->out, ";");
     }
-    while (folder->stack.count) {
-        uint32_t function = folder->stack.items[--folder->stack.count];
-        if (!folder->frames[function])
-            folder->frames[function] = frame_of(&folder->tree, function);
-        hp_put(&folder->out, folder->frames[function]);
-        hp_put(&folder->out, folder->stack.count ? ";" : " ");
+    while (writer->stack.count) {
+        uint32_t function = writer->stack.items[--writer->stack.count];
+        if (!writer->frames[function])
+            writer->frames[function] = frame_of(&writer->tree, function);
+        hp_put(&writer->out, writer->frames[function]);
+        hp_put(&writer->out, writer->stack.count ? ";" : " ");
     }
-    hp_put_count(&folder->out, (uint64_t)us);
-    hp_put(&folder->out, "\n");
-    folder->lines++;
+    hp_put_count(&writer->out, (uint64_t)us);
+    hp_put(&writer->out, "\n");
+    writer->lines++;
 }
 
-static void write_lines(struct folder *folder, const struct hp_rank *rank)
+static void write_lines(struct folded_writer *writer, const struct hp_rank_row *rank)
 {
-    for (size_t i = 0; i < folder->used.count; i++) {
-        uint32_t path = folder->used.items[i];
-        hp_ns_add(&folder->unwritten_ns, folder->ns[path]);
-        folder->ns[path] = 0;
-        int64_t us = folder->unwritten_ns / NS_PER_US;
-        folder->unwritten_ns %= NS_PER_US;
+    for (size_t i = 0; i < writer->used.count; i++) {
+        uint32_t path = writer->used.items[i];
+        hp_ns_add(&writer->unwritten_ns, writer->ns[path]);
+        writer->ns[path] = 0;
+        int64_t us = writer->unwritten_ns / NS_PER_US;
+        writer->unwritten_ns %= NS_PER_US;
         if (us)
-            write_line(folder, rank, path, us);
+            write_line(writer, rank, path, us);
     }
-    folder->used.count = 0;
+    writer->used.count = 0;
 }
 
 int hp_export_folded(struct hp_export *job, struct hp_error *err)
 {
-    const struct hp_profile *profile = job->profile;
-    struct folder folder = {.job = job};
-    if (hp_text_stream_init(&folder.out, job->destination, err) < 0)
+    const struct hp_query *query = job->profile;
+    struct folded_writer writer = {.job = job};
+    if (hp_text_stream_init(&writer.out, job->destination, err) < 0)
         return -1;
-    hp_call_tree_init(&folder.tree, profile);
-    folder.frames = hp_alloc(profile->function_count, sizeof *folder.frames);
-    folder.ns = hp_alloc(folder.tree.paths.count, sizeof *folder.ns);
+    hp_call_tree_init(&writer.tree, query);
+    writer.frames = hp_alloc(query->run.functions.count, sizeof *writer.frames);
+    writer.ns = hp_alloc(writer.tree.paths.count, sizeof *writer.ns);
     size_t next_work = 0;
-    for (size_t i = 0; i < profile->rank_count && !hp_export_failed(job); i++) {
-        add_rank(&folder, &profile->ranks[i], &next_work);
-        if (job->options->by_rank || i + 1 == profile->rank_count)
-            write_lines(&folder, &profile->ranks[i]);
+    for (size_t i = 0; i < query->run.ranks.count && !hp_export_failed(job); i++) {
+        add_rank(&writer, &query->run.ranks.items[i], &next_work);
+        if (job->options->by_rank || i + 1 == query->run.ranks.count)
+            write_lines(&writer, &query->run.ranks.items[i]);
     }
-    hp_text_stream_deinit(&folder.out);
-    for (size_t i = 0; i < profile->function_count; i++)
-        free(folder.frames[i]);
-    free(folder.frames);
-    free(folder.ns);
-    free(folder.used.items);
-    free(folder.stack.items);
-    hp_call_tree_deinit(&folder.tree);
-    if (folder.lines)
+    hp_text_stream_deinit(&writer.out);
+    for (size_t i = 0; i < query->run.functions.count; i++)
+        free(writer.frames[i]);
+    free(writer.frames);
+    free(writer.ns);
+    free(writer.used.items);
+    free(writer.stack.items);
+    hp_call_tree_deinit(&writer.tree);
+    if (writer.lines)
         return 0;
     return hp_fail(err, "no %s was recorded for those ranks in that span%s",
                    job->options->gpu_time ? "GPU work" : "time",

@@ -6,7 +6,7 @@
 #include "analysis/profile/call_counts.h"
 #include "analysis/profile/order.h"
 #include "analysis/text/strbuf.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 struct hp_path {
     uint32_t parent; /* an earlier path, or HP_NONE */
@@ -29,9 +29,7 @@ struct hp_function_sum {
 };
 
 struct hp_call_tree {
-    union {
-        const struct hp_query *query, *profile;
-    };
+    const struct hp_query *query;
     struct hp_cost *node_sums; /* by node */
     uint32_t *path_of_node;    /* HP_NONE where the chosen ranks spent nothing at or below it */
     HP_ARRAY(struct hp_path) paths;

@@ -16,9 +16,7 @@ typedef void hp_notify(const char *kind, const char *text);
 
 /* What a view is given. */
 struct hp_view_context {
-    union {
-        const struct hp_query *query, *profile;
-    };
+    const struct hp_query *query;
     const struct hp_call_tree *tree;
     size_t top;              /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
     const char *operand;     /* as typed after the view's name; may be NULL */

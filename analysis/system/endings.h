@@ -3,7 +3,7 @@
 #define HP_ANALYSIS_SYSTEM_ENDINGS_H
 
 #include "analysis/text/format.h"
-#include "merge/query/profile.h"
+#include "merge/query/query.h"
 
 /* "exit 0", "signal 11 (SIGSEGV)", "MPI_Abort 3", "killed" or "running or recorder killed". */
 struct hp_short_text hp_ending_text(const struct hp_rank_row *rank);

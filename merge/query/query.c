@@ -2,7 +2,6 @@
 
 #include "merge/gpu/activity.h"
 #include "merge/input/collector_tables.h"
-#include "merge/query/profile.h"
 #include "merge/query/unseen_mpi.h"
 #include "merge/query/window.h"
 #include "merge/run/tables.h"
@@ -142,10 +141,7 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     query->is_of_region = selection->region != NULL;
     query->wall_ns = wall_time(query);
     query->leaves_out_mpi = leaves_out_mpi(run);
-    hp_profile_present(query); /* TRANSITION */
     note_unseen_mpi(query);
-    if (query->has_unseen_mpi)     /* TRANSITION */
-        hp_profile_present(query); /* TRANSITION */
     return query;
 }
 
@@ -153,7 +149,6 @@ void hp_query_destroy(struct hp_query *query)
 {
     if (!query)
         return;
-    hp_profile_release(query); /* TRANSITION */
     hp_run_deinit(&query->run);
     free(query->path);
     free(query);

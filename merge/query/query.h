@@ -19,29 +19,6 @@ struct hp_query {
     bool is_of_interval, is_of_region; /* the selection limits it in that way */
     bool leaves_out_mpi;               /* some rank's --trace did */
     bool has_unseen_mpi; /* samples show MPI calls that no wrapper saw; the first note says which */
-
-    /* TRANSITION: the fields of struct hp_profile, until its last user has gone. */
-    const char *command, *program, *launch, *label, *started, *mpi_library, *strings;
-    uint32_t sample_rate;
-    int32_t world_size;
-    bool complete;
-    uint64_t collectives_matched, collectives_unmatched;
-    struct hp_wait_results waiting;
-    struct hp_code_tables code;
-    struct hp_activity activity;
-    struct hp_counting counting;
-    const struct hp_side_list *side;
-    const struct hp_function *functions;
-    const struct hp_node *nodes;
-    const struct hp_rank *ranks;
-    const struct hp_host *hosts;
-    const struct hp_pair *pairs;
-    const char *const *notes;
-    const struct hp_object *objects;
-    const struct hp_access *accesses;
-    size_t function_count, node_count, rank_count, host_count, pair_count, note_count;
-    size_t object_count, access_count;
-    HP_ARRAY(void *) allocations;
 };
 
 /* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
