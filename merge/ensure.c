@@ -50,18 +50,18 @@ static enum freshness check_freshness(const char *path, struct hp_location *loca
 static int write_merged(const struct hp_merge_request *request, struct hp_location *location,
                         const char *folder, const char *path, struct hp_error *err)
 {
-    const char *temporary = hp_output_begin(folder, err);
+    const char *temporary = hp_merge_output_begin(folder, err);
     if (!temporary)
         return -1;
     errno = 0;
     struct hp_merged_file *merged = hp_merged_file_create(temporary);
     int status = merged ? hp_merge_as_root(request, location, folder, merged, err)
-                        : hp_output_fail(folder, errno ? errno : EIO, err);
+                        : hp_merge_output_fail(folder, errno ? errno : EIO, err);
     if (hp_merged_file_close(merged) < 0 && status == 0)
-        status = hp_output_fail(folder, errno ? errno : EIO, err);
+        status = hp_merge_output_fail(folder, errno ? errno : EIO, err);
     if (status == 0)
-        return hp_output_commit(folder, path, err);
-    hp_output_abandon();
+        return hp_merge_output_commit(folder, path, err);
+    hp_merge_output_abandon();
     return -1;
 }
 

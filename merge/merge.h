@@ -21,14 +21,20 @@ char *hp_merge_ensure(const struct hp_merge_request *request, struct hp_error *e
 
 struct hp_location;
 struct hp_merged_file;
+struct hp_trace;
 
-/* For hp_merge_ensure: merges the rank files into `store`, with the other processes' help.
+/* For hp_merge_ensure: merges the rank files into `file`, with the other processes' help.
  * Temporary files go to `folder`. */
 int hp_merge_as_root(const struct hp_merge_request *request, struct hp_location *location,
-                     const char *folder, struct hp_merged_file *store, struct hp_error *err);
+                     const char *folder, struct hp_merged_file *file, struct hp_error *err);
 
-/* In a network (merge/parallel/transport.h) the leader calls hp_merge_ensure, or if it has nothing
- * to merge hp_merge_dismiss, while the others call hp_merge_serve. All have left the network
+/* For a migration, in one process: computes the stored results of a merged run again from its
+ * events, and writes them to `file`, a copy of the trace's own. */
+int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned threads,
+                           struct hp_merged_file *file, struct hp_error *err);
+
+/* With several processes (merge/parallel/transport.h) the root calls hp_merge_ensure, or if it has
+ * nothing to merge hp_merge_dismiss, while the others call hp_merge_serve. Each is on its own
  * afterwards. */
 void hp_merge_serve(void);
 void hp_merge_dismiss(void);

@@ -9,10 +9,11 @@
  * Since datasets are only added, the release that wrote the file can still read it. */
 #include "merge/migrate.h"
 
-#include "merge/analyses/list.h"
+#include "merge/merge.h"
 #include "merge/run/merged_file.h"
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
+#include "merge/trace/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,22 +48,6 @@ static int cannot_write(const char *folder, struct hp_error *err)
                    strerror(errno ? errno : EIO));
 }
 
-static int run_analyses(const struct migration *migration, const char *folder, struct hp_run *run,
-                        struct hp_error *err)
-{
-    struct hp_trace trace;
-    struct hp_scan scan;
-    struct hp_progress quiet = {0};
-    hp_trace_init(&trace, run, migration->old);
-    hp_scan_init(&scan, &trace, folder, migration->threads, &quiet);
-    scan.is_merge = true;
-    int status = hp_analyses_run(&scan, HP_ANALYSES_BEFORE_CLOCKS, NULL, err);
-    if (status == 0)
-        status = hp_analyses_run(&scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err);
-    hp_scan_deinit(&scan);
-    return status;
-}
-
 /* `copy_path` is an empty file in `folder`. */
 static int write_copy(const struct migration *migration, const char *folder, const char *copy_path,
                       struct hp_error *err)
@@ -74,10 +59,11 @@ static int write_copy(const struct migration *migration, const char *folder, con
     if (status == 0 &&
         (!copy_bytes(migration->path, copy_path) || !(copy = hp_merged_file_update(copy_path))))
         status = cannot_write(folder, err);
-    if (status == 0)
-        status = run_analyses(migration, folder, &run, err);
-    if (status == 0 && hp_merged_file_write(copy, &run) < 0)
-        status = cannot_write(folder, err);
+    if (status == 0) {
+        struct hp_trace trace;
+        hp_trace_init(&trace, &run, migration->old);
+        status = hp_merge_stored_events(&trace, folder, migration->threads, copy, err);
+    }
     if (hp_merged_file_close(copy) < 0 && status == 0)
         status = cannot_write(folder, err);
     hp_run_deinit(&run);
@@ -102,12 +88,12 @@ static bool replace_in_place(const struct migration *migration)
     if (!target)
         return false;
     char *scratch = hp_strdup(target);
-    const char *folder = dirname(scratch), *copy_path = hp_output_begin_private(folder);
+    const char *folder = dirname(scratch), *copy_path = hp_merge_output_begin_private(folder);
     struct hp_error ignored; /* the attempt in the temporary folder reports what matters */
     bool replaced = copy_path && write_copy(migration, folder, copy_path, &ignored) == 0 &&
                     copy_permissions_and_time(copy_path, &old) &&
-                    hp_output_commit(folder, target, &ignored) == 0;
-    hp_output_abandon();
+                    hp_merge_output_commit(folder, target, &ignored) == 0;
+    hp_merge_output_abandon();
     free(scratch);
     free(target);
     return replaced;
@@ -115,16 +101,14 @@ static bool replace_in_place(const struct migration *migration)
 
 static int substitute_copy(const struct migration *migration, struct hp_error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/tmp";
-    const char *copy_path = hp_output_begin_private(folder);
+    const char *folder = hp_temporary_folder();
+    const char *copy_path = hp_merge_output_begin_private(folder);
     if (!copy_path)
         return cannot_write(folder, err);
     int status = write_copy(migration, folder, copy_path, err);
     if (status == 0)
         status = hp_merged_file_substitute(migration->path, copy_path, err);
-    hp_output_abandon();
+    hp_merge_output_abandon();
     return status;
 }
 

@@ -36,21 +36,23 @@ static double seconds(int64_t ns)
     return (double)HP_MAX(ns, 0) / 1e9;
 }
 
-static void note_data(struct hp_run *run, const struct hp_rank_costs *costs)
+static void note_data(struct hp_run *run, const struct hp_scan_rank *scanned)
 {
     struct subject damaged = {0}, lost = {0}, cut_off = {0}, totals = {0}, others = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
+        const struct hp_coverage_row *coverage = &run->coverage.items[i];
+        double other_cpu_ns = scanned[i].findings.other_cpu_ns;
         if (rank->damaged)
             add_rank(&damaged, rank, 0, 0);
         if (rank->events_lost)
             add_rank(&lost, rank, 0, (double)rank->events_lost);
-        if (costs[i].first_loss != HP_NEVER)
-            add_rank(&cut_off, rank, hp_run_time_of(run, rank, costs[i].first_loss), 0);
+        if (coverage->lost_events)
+            add_rank(&cut_off, rank, hp_run_time_of(run, rank, coverage->last_valid), 0);
         if (rank->profile_since)
             add_rank(&totals, rank, hp_run_time_of(run, rank, rank->profile_since), 0);
-        if (costs[i].other_cpu_ns >= HP_MAX(NOTABLE_NS, NOTABLE_SHARE * (double)rank->wall_ns))
-            add_rank(&others, rank, 0, costs[i].other_cpu_ns);
+        if (other_cpu_ns >= HP_MAX(NOTABLE_NS, NOTABLE_SHARE * (double)rank->wall_ns))
+            add_rank(&others, rank, 0, other_cpu_ns);
     }
     hp_run_note_ranks(run, &damaged.ranks,
                       "the rank file is damaged or cut short; only its readable part is counted.");
@@ -141,10 +143,10 @@ static void note_reversed(struct hp_run *run)
                     reversed);
 }
 
-void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs,
+void hp_notes_add(struct hp_run *run, const struct hp_scan_rank *scanned,
                   const struct hp_host_clock *clocks, const struct hp_readings *readings)
 {
-    note_data(run, costs);
+    note_data(run, scanned);
     note_clocks(run, clocks, readings);
     note_reversed(run);
 }

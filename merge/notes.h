@@ -3,10 +3,10 @@
 #define HP_MERGE_NOTES_H
 
 #include "merge/clocks/align.h"
-#include "merge/profile/costs.h"
+#include "merge/trace/scan.h"
 
 /* The run must be complete but for these notes. */
-void hp_notes_add(struct hp_run *run, const struct hp_rank_costs *costs,
+void hp_notes_add(struct hp_run *run, const struct hp_scan_rank *scanned,
                   const struct hp_host_clock *clocks, const struct hp_readings *readings);
 
 #endif

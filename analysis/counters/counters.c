@@ -111,7 +111,7 @@ static void find_rates(struct hp_counter_sums *counts)
 void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_tree *times)
 {
     const struct hp_query *query = times->query;
-    const struct hp_counting *counting = &query->run.counting;
+    const struct hp_counter_tables *counting = &query->run.counting;
     *counts = (struct hp_counter_sums){.times = times, .count = counting->counters.count};
     counts->counters = hp_alloc(counts->count, sizeof *counts->counters);
     for (size_t i = 0; i < counts->count; i++) {
@@ -125,7 +125,7 @@ void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_t
     }
     for (size_t i = 0; i < counting->counter_states.count; i++) {
         const struct hp_counter_state_row *state = &counting->counter_states.items[i];
-        add_state(&counts->counters[state->counter], state, query->run.strings.items);
+        add_state(&counts->counters[state->counter], state, query->run.strings.bytes.items);
     }
     for (uint32_t i = 0; i < counts->count; i++) {
         build_tree(&counts->counters[i], i, query);

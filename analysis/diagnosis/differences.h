@@ -14,5 +14,4 @@ bool hp_query_has_pauses(const struct hp_query *query);
 /* Why the runs' times do not measure the same thing, or NULL if they do. */
 const char *hp_differences_in_recording(const struct hp_query *a, const struct hp_query *b);
 
-#define hp_profile_has_pauses hp_query_has_pauses /* TRANSITION */
 #endif

@@ -6,9 +6,9 @@
 #include <string.h>
 
 enum {
-    CELLS = HP_TIMELINE_BINS * HP_LANE_STATES,
+    CELLS = HP_TIMELINE_BINS * HP_TIMELINE_STATES,
     WIDEST_LABEL = HP_PAGE_WIDTH - HP_TIMELINE_BINS - 3,
-    IDLE = HP_LANE_STATES - 1,
+    IDLE = HP_TIMELINE_STATES - 1,
     SAMPLED_GPUS = 2, /* whose tracks are shown */
 };
 
@@ -36,7 +36,7 @@ static const struct hp_column columns[] = {
 
 /* The timelines of all ranks, or of all GPUs, which are consecutive rows of the run's. */
 struct timelines {
-    const struct hp_lane_row *items;
+    const struct hp_state_timeline_row *items;
     size_t count;
     bool of_gpus;
 };
@@ -44,8 +44,8 @@ struct timelines {
 static struct timelines timelines_of(const struct hp_query *query, bool of_gpus)
 {
     struct timelines timelines = {.of_gpus = of_gpus};
-    for (size_t i = 0; i < query->run.activity.lanes.count; i++) {
-        const struct hp_lane_row *timeline = &query->run.activity.lanes.items[i];
+    for (size_t i = 0; i < query->run.activity.timelines.count; i++) {
+        const struct hp_state_timeline_row *timeline = &query->run.activity.timelines.items[i];
         if ((timeline->gpu != HP_NONE) != of_gpus)
             continue;
         if (timelines.count == 0)
@@ -55,15 +55,15 @@ static struct timelines timelines_of(const struct hp_query *query, bool of_gpus)
     return timelines;
 }
 
-static int64_t time_in(const struct hp_lane_row *timeline, enum hp_state state)
+static int64_t time_in(const struct hp_state_timeline_row *timeline, enum hp_state state)
 {
     int64_t ns = 0;
-    for (size_t i = state % HP_LANE_STATES; i < CELLS; i += HP_LANE_STATES)
+    for (size_t i = state % HP_TIMELINE_STATES; i < CELLS; i += HP_TIMELINE_STATES)
         ns += timeline->ns[i];
     return ns;
 }
 
-static bool is_traced(const struct hp_lane_row *timeline)
+static bool is_traced(const struct hp_state_timeline_row *timeline)
 {
     for (size_t i = 0; i < CELLS; i++)
         if (timeline->ns[i])
@@ -73,15 +73,15 @@ static bool is_traced(const struct hp_lane_row *timeline)
 
 static bool any_is_traced(const struct hp_query *query)
 {
-    for (size_t i = 0; i < query->run.activity.lanes.count; i++)
-        if (is_traced(&query->run.activity.lanes.items[i]))
+    for (size_t i = 0; i < query->run.activity.timelines.count; i++)
+        if (is_traced(&query->run.activity.timelines.items[i]))
             return true;
     return false;
 }
 
 /* The state with the most time. Short bursts on a GPU would vanish that way, so they get a lesser
  * letter. */
-static char letter_for(const int64_t ns[HP_LANE_STATES], bool of_gpu)
+static char letter_for(const int64_t ns[HP_TIMELINE_STATES], bool of_gpu)
 {
     size_t most = 0;
     double busy = 0;
@@ -102,7 +102,7 @@ static struct hp_short_text draw(const int64_t ns[CELLS], bool of_gpu)
 {
     struct hp_short_text line = {""};
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++)
-        line.text[bin] = letter_for(&ns[bin * HP_LANE_STATES], of_gpu);
+        line.text[bin] = letter_for(&ns[bin * HP_TIMELINE_STATES], of_gpu);
     return line;
 }
 
@@ -112,8 +112,9 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         hp_table_note(table, "%s", note_not_traced);
         return;
     }
-    for (size_t i = 0; i < context->query->run.activity.lanes.count; i++) {
-        const struct hp_lane_row *timeline = &context->query->run.activity.lanes.items[i];
+    for (size_t i = 0; i < context->query->run.activity.timelines.count; i++) {
+        const struct hp_state_timeline_row *timeline =
+            &context->query->run.activity.timelines.items[i];
         bool of_gpu = timeline->gpu != HP_NONE, traced = is_traced(timeline);
         bool cpu = traced && !of_gpu, gpu = traced && of_gpu;
         struct hp_short_text line = draw(timeline->ns, of_gpu);
@@ -131,7 +132,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
 }
 
-static double distance(const struct hp_lane_row *a, const struct hp_lane_row *b)
+static double distance(const struct hp_state_timeline_row *a, const struct hp_state_timeline_row *b)
 {
     double sum = 0;
     for (size_t i = 0; i < CELLS; i++)
@@ -230,12 +231,13 @@ bool hp_timeline_compose(const struct hp_query *query, size_t groups, struct hp_
     struct lines lines = {0};
     add_lines(&lines, timelines_of(query, false), groups);
     add_lines(&lines, gpus, groups);
-    const struct hp_lane_row *any = query->run.activity.lanes.items;
+    const struct hp_state_timeline_row *any = query->run.activity.timelines.items;
     hp_document_line(document, "Timeline from %s to %s (# compute, M MPI, %s. idle):",
                      any->begin_ns ? hp_format_time((double)any->begin_ns).text : "0",
                      hp_format_time((double)any->end_ns).text,
                      calls_cuda(query) ? "c CUDA call, " : "");
-    size_t width = query->run.side[HP_SIDE_GPU_ACTIVITY].count ? HP_TRACK_LABEL_WIDTH : 0;
+    size_t width =
+        query->run.collector_rows[HP_GPU_ACTIVITY_TABLE].count ? HP_TRACK_LABEL_WIDTH : 0;
     for (size_t i = 0; i < lines.count; i++)
         width = HP_MAX(width, strlen(lines.items[i].label.text));
     struct hp_table *chart = hp_document_chart(document, width);

@@ -21,7 +21,7 @@ struct track {
 };
 
 struct chrome {
-    struct hp_export *job;
+    struct hp_export *export;
     const struct hp_run *run;
     struct hp_json json;
     char **object_names; /* by object; NULL until it is needed */
@@ -146,10 +146,10 @@ static void leave(void *context, uint32_t function, int64_t ns)
     end_event(context);
 }
 
-static void write_gap(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
+static void write_gap(void *context, enum hp_export_gap gap, int64_t begin_ns, int64_t end_ns)
 {
-    begin_slice(context, hp_lull_names[lull], lull == HP_LULL_OFF_CPU ? "off-cpu" : "no-events",
-                begin_ns, end_ns);
+    begin_slice(context, hp_export_gap_names[gap],
+                gap == HP_EXPORT_GAP_OFF_CPU ? "off-cpu" : "no-events", begin_ns, end_ns);
     end_event(context);
 }
 
@@ -250,8 +250,8 @@ static struct anchor message_anchor(const struct chrome *chrome, const struct hp
                                     bool at_end)
 {
     return anchor_in(track_of(chrome, &chrome->run->ranks.items[end->rank], end->thread),
-                     hp_export_cut(chrome->job, end->begin_ns),
-                     hp_export_cut(chrome->job, end->end_ns), at_end);
+                     hp_export_cut(chrome->export, end->begin_ns),
+                     hp_export_cut(chrome->export, end->end_ns), at_end);
 }
 
 static void write_message(void *context, const struct hp_matched_message *message)
@@ -361,18 +361,18 @@ static void write_rank(void *context, const struct hp_rank_trace *rank_trace)
         chrome->thread = thread;
         open_track(chrome, track_of(chrome, rank, thread),
                    hp_export_thread_name(chrome->run, rank, thread));
-        hp_flame_walk(chrome->job, rank_trace, thread,
+        hp_flame_walk(chrome->export, rank_trace, thread,
                       &(struct hp_flame_visitor){.enter = enter,
                                                  .leave = leave,
                                                  .call = write_call,
-                                                 .lull = write_gap,
+                                                 .gap = write_gap,
                                                  .context = chrome});
     }
     struct hp_subtrack_visitor subtracks = {
         .open = open_subtrack, .region = write_region, .work = write_work, .context = chrome};
-    hp_subtracks_visit_regions(chrome->job, rank_trace, &subtracks);
+    hp_subtracks_visit_regions(chrome->export, rank_trace, &subtracks);
     hp_subtracks_visit_gpu(&chrome->launches, rank, &subtracks);
-    hp_value_tracks_visit_closed(chrome->job, rank, write_point, chrome);
+    hp_value_tracks_visit_closed(chrome->export, rank, write_point, chrome);
 }
 
 static void write_summary(struct hp_json *json, const struct hp_query *query)
@@ -393,26 +393,26 @@ static void write_summary(struct hp_json *json, const struct hp_query *query)
     hp_json_end_object(json);
 }
 
-int hp_export_chrome(struct hp_export *job, struct hp_error *err)
+int hp_export_chrome(struct hp_export *export, struct hp_error *err)
 {
-    const struct hp_run *run = job->run;
+    const struct hp_run *run = export->run;
     struct hp_text_stream out;
-    if (hp_text_stream_init(&out, job->destination, err) < 0)
+    if (hp_text_stream_init(&out, export->destination, err) < 0)
         return -1;
-    struct chrome chrome = {.job = job,
+    struct chrome chrome = {.export = export,
                             .run = run,
                             .object_names = hp_alloc(run->objects.count, sizeof(char *)),
-                            .launches.job = job,
+                            .launches.export = export,
                             .next_tid = first_tid(run) + (int64_t)run->threads.count};
     struct hp_json *json = &chrome.json;
     FILE *file = hp_text_stream_file(&out);
     hp_json_init_stream(json, file);
     hp_json_object(json, NULL);
     hp_json_array(json, "traceEvents");
-    hp_export_ranks(job, write_rank, &chrome);
-    hp_export_messages(job, write_message, &chrome);
+    hp_export_ranks(export, write_rank, &chrome);
+    hp_export_messages(export, write_message, &chrome);
     hp_json_end_array(json);
-    write_summary(json, job->profile);
+    write_summary(json, export->query);
     hp_json_end_object(json);
     hp_json_finish(json);
     fclose(file);

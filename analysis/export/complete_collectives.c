@@ -56,8 +56,9 @@ static struct pending *pending_of(struct started *started, uint32_t request)
 static void count_event(struct hp_complete_collectives *collectives, uint32_t rank,
                         const struct hp_event *event, struct started *started)
 {
-    bool is_exported = event->kind == HP_EVENT_CALL &&
-                       hp_interval_overlaps(collectives->job->span, event->begin_ns, event->end_ns);
+    bool is_exported =
+        event->kind == HP_EVENT_CALL &&
+        hp_interval_overlaps(collectives->export->interval, event->begin_ns, event->end_ns);
     for (const struct hp_event_op *op = event->ops; op != event->ops + event->op_count; op++) {
         bool has_request = op->request && op->op != HP_OP_POLL && op->op != HP_OP_PROBE;
         if (has_request && started->count)
@@ -80,7 +81,7 @@ static void count_event(struct hp_complete_collectives *collectives, uint32_t ra
 static void count_rank(void *context, const struct hp_rank_trace *rank_trace)
 {
     const struct hp_complete_collectives *collectives = context;
-    struct hp_interval from_start = {.to_ns = collectives->job->span.to_ns};
+    struct hp_interval from_start = {.to_ns = collectives->export->interval.to_ns};
     for (uint32_t thread = 0; thread < rank_trace->row->threads.count; thread++) {
         struct hp_event_cursor cursor;
         hp_event_cursor_init(&cursor, rank_trace, thread, from_start);
@@ -93,17 +94,18 @@ static void count_rank(void *context, const struct hp_rank_trace *rank_trace)
             end_pending(context, &started.items[i], false);
         hp_map_deinit(&started.index);
         free(started.items);
+        hp_export_locate_damage(collectives->export, &cursor);
         hp_event_cursor_deinit(&cursor);
     }
 }
 
 void hp_complete_collectives_init(struct hp_complete_collectives *collectives,
-                                  struct hp_export *job)
+                                  struct hp_export *export)
 {
-    *collectives = (struct hp_complete_collectives){.job = job};
-    collectives->missed = hp_alloc(job->run->objects.count, sizeof *collectives->missed);
-    hp_export_ranks(job, count_rank, collectives);
-    for (size_t i = 0; i < job->run->objects.count; i++)
+    *collectives = (struct hp_complete_collectives){.export = export};
+    collectives->missed = hp_alloc(export->run->objects.count, sizeof *collectives->missed);
+    hp_export_ranks(export, count_rank, collectives);
+    for (size_t i = 0; i < export->run->objects.count; i++)
         hp_tick_ranges_normalise(&collectives->missed[i]);
     for (size_t i = 0; i < collectives->members.count; i++)
         collectives->members.items[i].next = 0;
@@ -111,7 +113,7 @@ void hp_complete_collectives_init(struct hp_complete_collectives *collectives,
 
 void hp_complete_collectives_deinit(struct hp_complete_collectives *collectives)
 {
-    for (size_t i = 0; collectives->missed && i < collectives->job->run->objects.count; i++)
+    for (size_t i = 0; collectives->missed && i < collectives->export->run->objects.count; i++)
         free(collectives->missed[i].items);
     for (size_t i = 0; i < collectives->members.count; i++)
         free(collectives->members.items[i].missed.items);

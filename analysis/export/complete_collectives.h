@@ -19,7 +19,7 @@ struct hp_member_collectives {
 };
 
 struct hp_complete_collectives {
-    const struct hp_export *job;
+    struct hp_export *export;
     struct hp_map index; /* a rank's row and an object to 1 + their place */
     HP_ARRAY(struct hp_member_collectives) members;
     struct hp_tick_ranges *missed; /* by object: what any member missed */
@@ -27,7 +27,7 @@ struct hp_complete_collectives {
 
 /* Reads the chosen ranks from their start to the end of the interval. */
 void hp_complete_collectives_init(struct hp_complete_collectives *collectives,
-                                  struct hp_export *job);
+                                  struct hp_export *export);
 void hp_complete_collectives_deinit(struct hp_complete_collectives *collectives);
 
 /* Whether the rank's next collective on the object is complete. Call it for each one that is in the

@@ -2,6 +2,8 @@
 
 #include "runtime/base/memory.h"
 
+#include "merge/run/output.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -160,8 +162,7 @@ static int begin_in_place(struct hp_destination *destination, enum hp_destinatio
 {
     if (kind != HP_TO_STREAM)
         return hp_fail(err, "this format cannot go to a pipe or a device; give -o a new name");
-    const char *folder = getenv("TMPDIR");
-    destination->scratch = folder && *folder ? folder : "/tmp";
+    destination->scratch = hp_temporary_folder();
     bool is_stdout =
         strcmp(destination->name, "-") == 0 || strcmp(destination->name, "/dev/stdout") == 0;
     destination->fd =

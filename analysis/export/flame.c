@@ -7,10 +7,10 @@ enum {
     MARGIN_NS = 20 * 1000 * 1000
 };
 
-const char *const hp_lull_names[HP_LULLS] = {
-    [HP_LULL_OFF_CPU] = HP_LABEL_OFF_CPU,
-    [HP_LULL_UNRECORDED] = "<not recorded>",
-    [HP_LULL_TOTALS] = "<profile mode>",
+const char *const hp_export_gap_names[HP_EXPORT_GAPS] = {
+    [HP_EXPORT_GAP_OFF_CPU] = HP_LABEL_OFF_CPU,
+    [HP_EXPORT_GAP_UNRECORDED] = "<not recorded>",
+    [HP_EXPORT_GAP_TOTALS] = "<profile mode>",
 };
 
 struct stack {
@@ -19,7 +19,7 @@ struct stack {
 };
 
 struct flame {
-    struct hp_export *job;
+    struct hp_export *export;
     const struct hp_flame_visitor *visitor;
     HP_ARRAY(uint32_t) open; /* the functions that the visitor is in */
     int64_t shown_ns;        /* the time up to which the visitor has been called */
@@ -31,8 +31,8 @@ struct flame {
 
 static void set_stack(const struct flame *flame, struct stack *stack, uint32_t node)
 {
-    const struct hp_node_row *nodes = flame->job->run->nodes.items;
-    if (flame->job->options->no_stacks || stack->node == node)
+    const struct hp_node_row *nodes = flame->export->run->nodes.items;
+    if (flame->export->options->no_stacks || stack->node == node)
         return;
     stack->node = node;
     stack->functions.count = 0;
@@ -64,7 +64,7 @@ static void leave_to(struct flame *flame, size_t depth)
 /* Shows the outermost `depth` functions of `stack` until `end_ns`. False if that is no time. */
 static bool show_until(struct flame *flame, const struct stack *stack, size_t depth, int64_t end_ns)
 {
-    end_ns = hp_export_cut(flame->job, end_ns);
+    end_ns = hp_export_cut(flame->export, end_ns);
     if (end_ns <= flame->shown_ns)
         return false;
     const uint32_t *functions = stack->functions.items;
@@ -78,11 +78,11 @@ static bool show_until(struct flame *flame, const struct stack *stack, size_t de
     return true;
 }
 
-static void add_lull(struct flame *flame, enum hp_lull lull, size_t depth, int64_t end_ns)
+static void add_gap(struct flame *flame, enum hp_export_gap gap, size_t depth, int64_t end_ns)
 {
     int64_t begin_ns = flame->shown_ns;
     if (show_until(flame, &flame->last, depth, end_ns))
-        flame->visitor->lull(flame->visitor->context, lull, begin_ns, flame->shown_ns);
+        flame->visitor->gap(flame->visitor->context, gap, begin_ns, flame->shown_ns);
 }
 
 /* Fills the time until `ns`, when the thread is at `node`, which then becomes its last stack. */
@@ -100,7 +100,7 @@ static void advance_to(struct flame *flame, uint32_t node, bool is_sample, int64
             show_until(flame, &last, last.functions.count, off_since);
         else
             show_until(flame, running, depth, off_since);
-        add_lull(flame, HP_LULL_OFF_CPU, shared, flame->off_until);
+        add_gap(flame, HP_EXPORT_GAP_OFF_CPU, shared, flame->off_until);
     }
     show_until(flame, running, depth, ns);
     flame->last = next;
@@ -111,12 +111,12 @@ static void advance_to(struct flame *flame, uint32_t node, bool is_sample, int64
 
 static void add_call(struct flame *flame, const struct hp_event *event)
 {
-    advance_to(flame, flame->job->run->nodes.items[event->node].parent, false, event->begin_ns);
-    struct hp_export_call call = hp_export_cut_call(flame->job, event);
+    advance_to(flame, flame->export->run->nodes.items[event->node].parent, false, event->begin_ns);
+    struct hp_export_call call = hp_export_cut_call(flame->export, event);
     call.begin_ns = flame->shown_ns;
     show_until(flame, &flame->last, flame->last.functions.count, event->end_ns);
     call.end_ns = flame->shown_ns;
-    if (hp_interval_overlaps(flame->job->span, event->begin_ns, event->end_ns))
+    if (hp_interval_overlaps(flame->export->interval, event->begin_ns, event->end_ns))
         flame->visitor->call(flame->visitor->context, &call);
 }
 
@@ -127,7 +127,7 @@ static void add_event(struct flame *flame, const struct hp_event *event, int64_t
         /* A call in progress is known also after events have given way to totals. */
         if (event->unfinished && totals_since != HP_UNKNOWN) {
             advance_to(flame, HP_NONE, false, HP_MIN(totals_since, event->begin_ns));
-            add_lull(flame, HP_LULL_TOTALS, 0, event->begin_ns);
+            add_gap(flame, HP_EXPORT_GAP_TOTALS, 0, event->begin_ns);
         }
         add_call(flame, event);
         break;
@@ -140,7 +140,7 @@ static void add_event(struct flame *flame, const struct hp_event *event, int64_t
         break;
     case HP_EVENT_RESUME:
         advance_to(flame, HP_NONE, false, event->begin_ns);
-        add_lull(flame, HP_LULL_UNRECORDED, 0, event->end_ns);
+        add_gap(flame, HP_EXPORT_GAP_UNRECORDED, 0, event->end_ns);
         break;
     default:
         break;
@@ -148,30 +148,31 @@ static void add_event(struct flame *flame, const struct hp_event *event, int64_t
     flame->time = event->end_ns;
 }
 
-void hp_flame_walk(struct hp_export *job, const struct hp_rank_trace *rank, uint32_t thread,
+void hp_flame_walk(struct hp_export *export, const struct hp_rank_trace *rank, uint32_t thread,
                    const struct hp_flame_visitor *visitor)
 {
-    struct hp_interval wider = job->span;
+    struct hp_interval wider = export->interval;
     wider.from_ns -= MARGIN_NS;
     wider.to_ns = HP_MIN(wider.to_ns, HP_TIME_LIMIT) + MARGIN_NS;
     struct hp_event_cursor cursor;
     hp_event_cursor_init(&cursor, rank, thread, wider);
-    int64_t begin_ns = hp_run_instant(job->run, rank->row, cursor.time);
-    int64_t totals_since = hp_export_totals_since(job, rank->row);
-    struct flame flame = {.job = job,
+    int64_t begin_ns = hp_run_instant(export->run, rank->row, cursor.time);
+    int64_t totals_since = hp_export_totals_since(export, rank->row);
+    struct flame flame = {.export = export,
                           .visitor = visitor,
-                          .shown_ns = hp_export_cut(job, begin_ns),
+                          .shown_ns = hp_export_cut(export, begin_ns),
                           .last.node = HP_NONE,
                           .next.node = HP_NONE};
-    for (const struct hp_event *event; !hp_export_failed(job) && (event = hp_event_next(&cursor));)
+    for (const struct hp_event *event;
+         !hp_export_failed(export) && (event = hp_event_next(&cursor));)
         add_event(&flame, event, totals_since);
     advance_to(&flame, HP_NONE, false, flame.time);
     if (totals_since != HP_UNKNOWN && thread == rank->row->main_thread) {
         show_until(&flame, &flame.last, 0, totals_since);
-        add_lull(&flame, HP_LULL_TOTALS, 0, rank->row->end_ns);
+        add_gap(&flame, HP_EXPORT_GAP_TOTALS, 0, rank->row->end_ns);
     }
     leave_to(&flame, 0);
-    hp_export_close_cursor(job, &cursor);
+    hp_export_close_cursor(export, &cursor);
     free(flame.open.items);
     free(flame.last.functions.items);
     free(flame.next.functions.items);

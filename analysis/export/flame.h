@@ -9,14 +9,14 @@
 #include "analysis/export/export.h"
 
 /* Why nothing is known of what a thread did for a while. */
-enum hp_lull {
-    HP_LULL_OFF_CPU,
-    HP_LULL_UNRECORDED,
-    HP_LULL_TOTALS,
-    HP_LULLS
+enum hp_export_gap {
+    HP_EXPORT_GAP_OFF_CPU,
+    HP_EXPORT_GAP_UNRECORDED,
+    HP_EXPORT_GAP_TOTALS,
+    HP_EXPORT_GAPS
 };
 
-extern const char *const hp_lull_names[HP_LULLS];
+extern const char *const hp_export_gap_names[HP_EXPORT_GAPS];
 
 /* Times never go back, and lie in the export's interval. No function is left at the time of its
  * entry. */
@@ -24,11 +24,11 @@ struct hp_flame_visitor {
     void (*enter)(void *context, uint32_t function, int64_t ns);
     void (*leave)(void *context, uint32_t function, int64_t ns);
     void (*call)(void *context, const struct hp_export_call *call);
-    void (*lull)(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns);
+    void (*gap)(void *context, enum hp_export_gap gap, int64_t begin_ns, int64_t end_ns);
     void *context;
 };
 
-void hp_flame_walk(struct hp_export *job, const struct hp_rank_trace *rank, uint32_t thread,
+void hp_flame_walk(struct hp_export *export, const struct hp_rank_trace *rank, uint32_t thread,
                    const struct hp_flame_visitor *visitor);
 
 #endif

@@ -12,7 +12,7 @@ enum {
 };
 
 struct folded_writer {
-    struct hp_export *job;
+    struct hp_export *export;
     struct hp_text_stream out;
     struct hp_call_tree tree;
     char **frames;            /* by function; NULL until it is needed */
@@ -52,7 +52,7 @@ static void add_rank(struct folded_writer *writer, const struct hp_rank_row *ran
 {
     const struct hp_query *query = writer->tree.query;
     const struct hp_activity *activity = &query->run.activity;
-    if (!writer->job->options->gpu_time) {
+    if (!writer->export->options->gpu_time) {
         HP_FOR_EACH_COST (cost, query, rank)
             add_time(writer, cost->node, cost->self_ns);
         return;
@@ -72,7 +72,7 @@ static void write_line(struct folded_writer *writer, const struct hp_rank_row *r
     const struct hp_path *paths = writer->tree.paths.items;
     for (; path != HP_NONE; path = paths[path].parent)
         *HP_PUSH(writer->stack) = paths[path].function;
-    if (writer->job->options->by_rank) {
+    if (writer->export->options->by_rank) {
         hp_put(&writer->out, "rank ");
         hp_put_count(&writer->out, (uint64_t)rank->rank);
         hp_put(&writer->out, ";");
@@ -103,19 +103,19 @@ static void write_lines(struct folded_writer *writer, const struct hp_rank_row *
     writer->used.count = 0;
 }
 
-int hp_export_folded(struct hp_export *job, struct hp_error *err)
+int hp_export_folded(struct hp_export *export, struct hp_error *err)
 {
-    const struct hp_query *query = job->profile;
-    struct folded_writer writer = {.job = job};
-    if (hp_text_stream_init(&writer.out, job->destination, err) < 0)
+    const struct hp_query *query = export->query;
+    struct folded_writer writer = {.export = export};
+    if (hp_text_stream_init(&writer.out, export->destination, err) < 0)
         return -1;
     hp_call_tree_init(&writer.tree, query);
     writer.frames = hp_alloc(query->run.functions.count, sizeof *writer.frames);
     writer.ns = hp_alloc(writer.tree.paths.count, sizeof *writer.ns);
     size_t next_work = 0;
-    for (size_t i = 0; i < query->run.ranks.count && !hp_export_failed(job); i++) {
+    for (size_t i = 0; i < query->run.ranks.count && !hp_export_failed(export); i++) {
         add_rank(&writer, &query->run.ranks.items[i], &next_work);
-        if (job->options->by_rank || i + 1 == query->run.ranks.count)
+        if (export->options->by_rank || i + 1 == query->run.ranks.count)
             write_lines(&writer, &query->run.ranks.items[i]);
     }
     hp_text_stream_deinit(&writer.out);
@@ -129,8 +129,8 @@ int hp_export_folded(struct hp_export *job, struct hp_error *err)
     if (writer.lines)
         return 0;
     return hp_fail(err, "no %s was recorded for those ranks in that span%s",
-                   job->options->gpu_time ? "GPU work" : "time",
-                   job->options->gpu_time
+                   export->options->gpu_time ? "GPU work" : "time",
+                   export->options->gpu_time
                        ? "; leave out --gpu-time"
                        : "; a run in profile mode cannot be cut with --from or --to");
 }

@@ -11,13 +11,14 @@
 #define REPLACEMENT "\xef\xbf\xbd"
 #define MPI_PREFIX "MPI_"
 
-static uint64_t count_rows_before(const struct hp_run *run, enum hp_side_id table, int64_t rank)
+static uint64_t count_rows_before(const struct hp_run *run, enum hp_collector_table_id table,
+                                  int64_t rank)
 {
-    const struct hp_side_list *list = &run->side[table];
+    const struct hp_rows *list = &run->collector_rows[table];
     uint64_t low = 0, high = list->count;
     while (low < high) {
         uint64_t middle = low + (high - low) / 2;
-        if (hp_side_row(hp_side_tables[table], list->items, middle)->rank < rank)
+        if (hp_collector_table_row(hp_collector_tables[table], list->items, middle)->rank < rank)
             low = middle + 1;
         else
             high = middle;
@@ -25,8 +26,8 @@ static uint64_t count_rows_before(const struct hp_run *run, enum hp_side_id tabl
     return low;
 }
 
-struct hp_row_range hp_export_collector_rows(const struct hp_run *run, enum hp_side_id table,
-                                             int32_t rank)
+struct hp_row_range hp_export_collector_rows(const struct hp_run *run,
+                                             enum hp_collector_table_id table, int32_t rank)
 {
     uint64_t first = count_rows_before(run, table, rank);
     uint64_t end = count_rows_before(run, table, (int64_t)rank + 1);
@@ -35,8 +36,8 @@ struct hp_row_range hp_export_collector_rows(const struct hp_run *run, enum hp_s
 
 static const char *os_thread_name(const struct hp_run *run, int32_t rank, uint32_t thread)
 {
-    const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_THREAD_USE, rank);
+    const struct hp_thread_use_row *rows = run->collector_rows[HP_THREAD_USE_TABLE].items;
+    struct hp_row_range own = hp_export_collector_rows(run, HP_THREAD_USE_TABLE, rank);
     for (uint64_t i = own.first + own.count; i-- > own.first;)
         if (rows[i].head.thread == thread && *hp_run_text(run, rows[i].name))
             return hp_run_text(run, rows[i].name);
@@ -46,7 +47,8 @@ static const char *os_thread_name(const struct hp_run *run, int32_t rank, uint32
 char *hp_export_thread_name(const struct hp_run *run, const struct hp_rank_row *rank,
                             uint32_t thread)
 {
-    const char *given = hp_thread_name(&run->activity, run->strings.items, rank->rank, thread);
+    const char *given =
+        hp_thread_name(&run->activity, run->strings.bytes.items, rank->rank, thread);
     if (given || thread == rank->main_thread)
         return hp_strdup(given ? given : "main");
     return hp_format("%s %d", os_thread_name(run, rank->rank, thread),

@@ -10,8 +10,8 @@ static inline const char *hp_export_function_name(const struct hp_run *run, uint
 }
 
 /* A rank's rows of a collector's table. */
-struct hp_row_range hp_export_collector_rows(const struct hp_run *run, enum hp_side_id table,
-                                             int32_t rank);
+struct hp_row_range hp_export_collector_rows(const struct hp_run *run,
+                                             enum hp_collector_table_id table, int32_t rank);
 
 /* By NVTX, or else "main", or else the kernel's name for it with its tid. */
 char *hp_export_thread_name(const struct hp_run *run, const struct hp_rank_row *rank,

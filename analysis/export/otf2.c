@@ -90,7 +90,7 @@ static void open_location(struct otf2 *otf2)
 static OTF2_EvtWriter *writer_at(struct otf2 *otf2, int64_t ns)
 {
     struct hp_otf2_trace *trace = &otf2->trace;
-    if (!trace->writer && !hp_export_failed(trace->job))
+    if (!trace->writer && !hp_export_failed(trace->export))
         open_location(otf2);
     trace->first_ns = HP_MIN(trace->first_ns, ns);
     trace->last_ns = HP_MAX(trace->last_ns, ns);
@@ -152,10 +152,10 @@ static void leave(void *context, uint32_t function, int64_t ns)
     leave_region(otf2, hp_otf2_region(&otf2->trace, HP_OTF2_SAMPLED, function), ns);
 }
 
-static void write_gap(void *context, enum hp_lull lull, int64_t begin_ns, int64_t end_ns)
+static void write_gap(void *context, enum hp_export_gap gap, int64_t begin_ns, int64_t end_ns)
 {
     struct otf2 *otf2 = context;
-    OTF2_RegionRef region = hp_otf2_region(&otf2->trace, HP_OTF2_LULL, lull);
+    OTF2_RegionRef region = hp_otf2_region(&otf2->trace, HP_OTF2_GAP, gap);
     enter_region(otf2, region, begin_ns);
     leave_region(otf2, region, end_ns);
 }
@@ -258,11 +258,11 @@ static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *rank_tr
         free(name);
         otf2->thread = thread;
         hp_otf2_mpi_begin_thread(&otf2->mpi, rank, thread);
-        hp_flame_walk(otf2->trace.job, rank_trace, thread,
+        hp_flame_walk(otf2->trace.export, rank_trace, thread,
                       &(struct hp_flame_visitor){.enter = enter,
                                                  .leave = leave,
                                                  .call = write_call,
-                                                 .lull = write_gap,
+                                                 .gap = write_gap,
                                                  .context = otf2});
     }
 }
@@ -270,12 +270,12 @@ static void write_threads(struct otf2 *otf2, const struct hp_rank_trace *rank_tr
 static void write_rank(void *context, const struct hp_rank_trace *rank_trace)
 {
     struct otf2 *otf2 = context;
-    struct hp_export *job = otf2->trace.job;
+    struct hp_export *export = otf2->trace.export;
     otf2->rank = rank_trace->row;
     otf2->process = add_process(otf2, OTF2_UNDEFINED_LOCATION_GROUP);
     otf2->gpus = OTF2_UNDEFINED_LOCATION_GROUP;
     write_threads(otf2, rank_trace);
-    hp_subtracks_visit_regions(job, rank_trace,
+    hp_subtracks_visit_regions(export, rank_trace,
                                &(struct hp_subtrack_visitor){.open = open_region_subtrack,
                                                              .region = write_region,
                                                              .context = otf2});
@@ -283,27 +283,27 @@ static void write_rank(void *context, const struct hp_rank_trace *rank_trace)
                            &(struct hp_subtrack_visitor){
                                .open = open_gpu_subtrack, .work = write_work, .context = otf2});
     plan_location(otf2, "metrics", OTF2_LOCATION_TYPE_METRIC, otf2->process);
-    hp_value_tracks_visit_closed(job, rank_trace->row, write_point, otf2);
+    hp_value_tracks_visit_closed(export, rank_trace->row, write_point, otf2);
     close_location(otf2);
 }
 
-static OTF2_Archive *open_archive(const struct hp_export *job)
+static OTF2_Archive *open_archive(const struct hp_export *export)
 {
     static const OTF2_FlushCallbacks flushing = {.otf2_pre_flush = before_flush};
     static const OTF2_MemoryCallbacks memory = {.otf2_allocate = allocate_chunk,
                                                 .otf2_free_all = free_chunks};
     uint64_t definition_bytes =
-        2 * CHUNK_BYTES + job->profile->run.ranks.count * BYTES_PER_GROUP_MEMBER;
-    OTF2_Archive *archive = OTF2_Archive_Open(job->destination->temporary_path, HP_ARCHIVE_NAME,
+        2 * CHUNK_BYTES + export->query->run.ranks.count * BYTES_PER_GROUP_MEMBER;
+    OTF2_Archive *archive = OTF2_Archive_Open(export->destination->temporary_path, HP_ARCHIVE_NAME,
                                               OTF2_FILEMODE_WRITE, CHUNK_BYTES, definition_bytes,
                                               OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE);
     OTF2_Archive_SetFlushCallbacks(archive, &flushing, NULL);
     OTF2_Archive_SetMemoryCallbacks(archive, &memory, NULL);
     OTF2_Archive_SetSerialCollectiveCallbacks(archive);
     OTF2_Archive_SetCreator(archive, "hprof " HP_VERSION);
-    char *command = hp_text_clean(hp_query_text(job->profile, hp_summary(job->profile)->command));
+    char *command = hp_text_clean(hp_query_text(export->query, hp_summary(export->query)->command));
     char *description =
-        hp_format("%.1000s%s", command, hp_summary(job->profile)->complete ? "" : " (incomplete)");
+        hp_format("%.1000s%s", command, hp_summary(export->query)->complete ? "" : " (incomplete)");
     OTF2_Archive_SetDescription(archive, description);
     free(description);
     free(command);
@@ -311,29 +311,29 @@ static OTF2_Archive *open_archive(const struct hp_export *job)
     return archive;
 }
 
-int hp_export_otf2(struct hp_export *job, struct hp_error *err)
+int hp_export_otf2(struct hp_export *export, struct hp_error *err)
 {
-    if (job->profile->run.ranks.count > MAX_RANKS)
+    if (export->query->run.ranks.count > MAX_RANKS)
         return hp_fail(err, "OTF2 holds at most %d ranks; choose some with --ranks", MAX_RANKS);
-    OTF2_Error_RegisterCallback(on_error, job->destination);
-    struct otf2 otf2 = {.trace = {.job = job,
-                                  .run = job->run,
-                                  .roles = hp_export_mpi_roles(job->run),
-                                  .archive = open_archive(job),
+    OTF2_Error_RegisterCallback(on_error, export->destination);
+    struct otf2 otf2 = {.trace = {.export = export,
+                                  .run = export->run,
+                                  .roles = hp_export_mpi_roles(export->run),
+                                  .archive = open_archive(export),
                                   .attributes = OTF2_AttributeList_New(),
                                   .first_ns = INT64_MAX},
-                        .launches.job = job};
+                        .launches.export = export};
     struct hp_otf2_trace *trace = &otf2.trace;
     hp_otf2_mpi_init(&otf2.mpi, trace);
-    hp_export_ranks(job, write_rank, &otf2);
+    hp_export_ranks(export, write_rank, &otf2);
     hp_otf2_mpi_deinit(&otf2.mpi);
     OTF2_Archive_CloseEvtFiles(trace->archive);
-    if (!hp_export_failed(job))
+    if (!hp_export_failed(export))
         hp_otf2_write_definitions(trace);
     OTF2_Archive_Close(trace->archive);
     OTF2_AttributeList_Delete(trace->attributes);
     hp_otf2_free_definitions(trace);
     free(trace->roles);
     free(otf2.open.items);
-    return hp_destination_check(job->destination, err);
+    return hp_destination_check(export->destination, err);
 }

@@ -79,7 +79,7 @@ OTF2_CommRef hp_otf2_comm(struct hp_otf2_trace *trace, uint32_t object)
     uint64_t *group =
         hp_map_at(&trace->group_index, hp_hash_bytes(rows, members.count * sizeof *rows));
     if (!*group) {
-        *HP_PUSH(trace->groups) = make_group(trace->job->profile, rows, members.count);
+        *HP_PUSH(trace->groups) = make_group(trace->export->query, rows, members.count);
         *group = trace->groups.count;
     }
     *HP_PUSH(trace->comms) =
@@ -241,8 +241,8 @@ static void define_region(struct definition_writer *definitions, OTF2_RegionRef 
     const struct hp_otf2_trace *trace = definitions->trace;
     struct hp_otf2_region region = trace->regions.items[number];
     OTF2_StringRef empty_string = define_string(definitions, "");
-    if (region.use == HP_OTF2_LULL) {
-        OTF2_StringRef name = define_string(definitions, hp_lull_names[region.function]);
+    if (region.use == HP_OTF2_GAP) {
+        OTF2_StringRef name = define_string(definitions, hp_export_gap_names[region.function]);
         OTF2_GlobalDefWriter_WriteRegion(definitions->writer, number, name, name, empty_string,
                                          OTF2_REGION_ROLE_ARTIFICIAL, OTF2_PARADIGM_NONE,
                                          OTF2_REGION_FLAG_NONE, empty_string, 0, 0);
@@ -267,7 +267,7 @@ static void define_group(struct definition_writer *definitions, uint32_t number)
 {
     const struct hp_otf2_trace *trace = definitions->trace;
     const struct hp_otf2_group *group = &trace->groups.items[number];
-    bool direct = trace->job->options->vite;
+    bool direct = trace->export->options->vite;
     uint64_t *members = hp_alloc(group->members.count, sizeof *members);
     for (size_t i = 0; i < group->members.count; i++) {
         uint64_t place = group->members.items[i];
@@ -333,7 +333,7 @@ static void define_metrics(struct definition_writer *definitions)
 static void write_local_definitions(struct hp_otf2_trace *trace)
 {
     OTF2_Archive_OpenDefFiles(trace->archive);
-    for (size_t i = 0; i < trace->locations.count && !hp_export_failed(trace->job); i++)
+    for (size_t i = 0; i < trace->locations.count && !hp_export_failed(trace->export); i++)
         OTF2_Archive_CloseDefWriter(trace->archive, OTF2_Archive_GetDefWriter(trace->archive, i));
     OTF2_Archive_CloseDefFiles(trace->archive);
 }

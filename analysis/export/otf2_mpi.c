@@ -61,11 +61,12 @@ static bool is_kept(struct hp_otf2_mpi *mpi, const struct hp_event *call,
 void hp_otf2_mpi_init(struct hp_otf2_mpi *mpi, struct hp_otf2_trace *trace)
 {
     *mpi = (struct hp_otf2_mpi){.trace = trace};
-    mpi->ends = hp_sorter_create(trace->job->destination, sizeof(struct message_end),
+    mpi->ends = hp_sorter_create(trace->export->destination, sizeof(struct message_end),
                                  HP_SORTER_BYTES, by_thread_and_time);
-    hp_export_messages(trace->job, keep_ends, mpi->ends);
-    if (!trace->job->options->no_messages)
-        hp_complete_collectives_init(&mpi->collectives, trace->job);
+    if (trace->export->options->no_messages)
+        return;
+    hp_complete_collectives_init(&mpi->collectives, trace->export);
+    hp_export_messages(trace->export, keep_ends, mpi->ends);
 }
 
 void hp_otf2_mpi_deinit(struct hp_otf2_mpi *mpi)
@@ -344,7 +345,7 @@ static void write_ends(struct hp_otf2_mpi *mpi, const struct hp_export_call *cal
 void hp_otf2_mpi_write(struct hp_otf2_mpi *mpi, const struct hp_export_call *call)
 {
     struct written written = {0};
-    if (!mpi->trace->job->options->no_messages) {
+    if (!mpi->trace->export->options->no_messages) {
         const bool *kept = find_kept(mpi, call->event);
         write_starts(mpi, call, kept, &written);
         write_ends(mpi, call, kept, &written);

@@ -21,11 +21,11 @@ enum hp_otf2_attribute {
     HP_OTF2_ATTRIBUTES
 };
 
-/* What a region stands for, along with a function or an enum hp_lull. */
+/* What a region stands for, along with a function or an enum hp_export_gap. */
 enum hp_otf2_use {
     HP_OTF2_MEASURED,
     HP_OTF2_SAMPLED,
-    HP_OTF2_LULL
+    HP_OTF2_GAP
 };
 
 struct hp_otf2_region {
@@ -61,7 +61,7 @@ struct hp_otf2_metric {
 };
 
 struct hp_otf2_trace {
-    struct hp_export *job;
+    struct hp_export *export;
     const struct hp_run *run;
     enum hp_mpi_role *roles; /* by function */
     OTF2_Archive *archive;

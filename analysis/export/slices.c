@@ -3,19 +3,19 @@
 #include <stdlib.h>
 
 struct region_visit {
-    struct hp_export *job;
+    struct hp_export *export;
     const struct hp_rank_row *rank;
     void (*visit)(void *context, const struct hp_region_slice *region);
     void *context;
 };
 
-static struct hp_slice slice_of(const struct hp_export *job, uint32_t node, int64_t begin_ns,
+static struct hp_slice slice_of(const struct hp_export *export, uint32_t node, int64_t begin_ns,
                                 int64_t end_ns)
 {
-    return (struct hp_slice){.begin_ns = hp_export_cut(job, begin_ns),
-                             .end_ns = hp_export_cut(job, end_ns),
-                             .function = job->run->nodes.items[node].function,
-                             .began_earlier = begin_ns < job->span.from_ns};
+    return (struct hp_slice){.begin_ns = hp_export_cut(export, begin_ns),
+                             .end_ns = hp_export_cut(export, end_ns),
+                             .function = export->run->nodes.items[node].function,
+                             .began_earlier = begin_ns < export->interval.from_ns};
 }
 
 static void cut_region(void *context, const struct hp_region *region)
@@ -29,9 +29,9 @@ static void cut_region(void *context, const struct hp_region *region)
     bool no_beginning = region->shape == HP_REGION_NO_BEGINNING;
     int64_t begin_ns = no_beginning ? region->end_ns : region->begin_ns;
     int64_t end_ns = no_end ? region->begin_ns : region->end_ns;
-    if (!hp_interval_overlaps(state->job->span, begin_ns, end_ns))
+    if (!hp_interval_overlaps(state->export->interval, begin_ns, end_ns))
         return;
-    struct hp_region_slice cut = {.slice = slice_of(state->job, region->node, begin_ns, end_ns),
+    struct hp_region_slice cut = {.slice = slice_of(state->export, region->node, begin_ns, end_ns),
                                   .region = *region,
                                   .untimed = no_end || no_beginning};
     cut.slice.row = hp_key_of(region->thread, !region->nested);
@@ -39,13 +39,13 @@ static void cut_region(void *context, const struct hp_region *region)
     state->visit(state->context, &cut);
 }
 
-void hp_region_slices_visit(struct hp_export *job, const struct hp_rank_trace *rank,
+void hp_region_slices_visit(struct hp_export *export, const struct hp_rank_trace *rank,
                             void (*visit)(void *context, const struct hp_region_slice *region),
                             void *context)
 {
-    hp_regions_visit(
-        rank, job->span, cut_region,
-        &(struct region_visit){.job = job, .rank = rank->row, .visit = visit, .context = context});
+    hp_regions_visit(rank, export->interval, cut_region,
+                     &(struct region_visit){
+                         .export = export, .rank = rank->row, .visit = visit, .context = context});
 }
 
 static int by_ticks(const void *left, const void *right)
@@ -57,11 +57,12 @@ static int by_ticks(const void *left, const void *right)
 uint64_t hp_export_launches_add(struct hp_export_launches *launches, uint32_t thread,
                                 const struct hp_export_call *call)
 {
-    if (launches->job->run->functions.items[call->function].kind != HP_FRAME_CUDA)
+    if (launches->export->run->functions.items[call->function].kind != HP_FRAME_CUDA)
         return 0;
     if (!launches->calls)
-        launches->calls = hp_sorter_create(
-            launches->job->destination, sizeof(struct hp_export_launch), HP_SORTER_BYTES, by_ticks);
+        launches->calls =
+            hp_sorter_create(launches->export->destination, sizeof(struct hp_export_launch),
+                             HP_SORTER_BYTES, by_ticks);
     launches->count++;
     hp_sorter_add(launches->calls, &(struct hp_export_launch){.ticks = call->event->begin_ticks,
                                                               .id = launches->count,
@@ -120,26 +121,27 @@ void hp_gpu_slices_visit(struct hp_export_launches *launches, const struct hp_ra
                          void (*visit)(void *context, const struct hp_gpu_slice *work),
                          void *context)
 {
-    struct hp_export *job = launches->job;
-    struct hp_sorter *sorter =
-        hp_sorter_create(job->destination, sizeof(struct hp_gpu_event), HP_SORTER_BYTES, by_launch);
+    struct hp_export *export = launches->export;
+    struct hp_sorter *sorter = hp_sorter_create(export->destination, sizeof(struct hp_gpu_event),
+                                                HP_SORTER_BYTES, by_launch);
     struct hp_gpu_cursor cursor;
-    hp_gpu_cursor_init(&cursor, &job->reader, job->span);
+    hp_gpu_cursor_init(&cursor, &export->reader, export->interval);
     hp_gpu_cursor_add_rank(&cursor, rank);
     for (const struct hp_gpu_event *event;
-         !hp_export_failed(job) && (event = hp_gpu_next(&cursor));)
+         !hp_export_failed(export) && (event = hp_gpu_next(&cursor));)
         if (event->is_timed)
             hp_sorter_add(sorter, event);
-    job->untimed += cursor.untimed;
+    export->untimed += cursor.untimed;
     if (cursor.damaged_chunks)
-        hp_rank_set_add(&job->damaged, rank->rank, rank->rank);
+        hp_rank_set_add(&export->damaged, rank->rank, rank->rank);
     hp_gpu_cursor_deinit(&cursor);
 
     for (const struct hp_gpu_event *item; (item = hp_sorter_peek(sorter)); hp_sorter_drop(sorter)) {
-        uint32_t gpu =
-            item->device == HP_NONE ? HP_NONE : job->run->activity.devices.items[item->device].gpu;
+        uint32_t gpu = item->device == HP_NONE
+                           ? HP_NONE
+                           : export->run->activity.devices.items[item->device].gpu;
         struct hp_gpu_slice work = {.slice =
-                                        slice_of(job, item->node, item->begin_ns, item->end_ns),
+                                        slice_of(export, item->node, item->begin_ns, item->end_ns),
                                     .item = *item,
                                     .gpu = gpu,
                                     .launch = find_launch(launches->calls, item->row.launched)};

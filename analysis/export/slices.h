@@ -23,7 +23,7 @@ struct hp_region_slice {
     bool untimed; /* only one of its ends is known, and the slice is that instant */
 };
 
-void hp_region_slices_visit(struct hp_export *job, const struct hp_rank_trace *rank,
+void hp_region_slices_visit(struct hp_export *export, const struct hp_rank_trace *rank,
                             void (*visit)(void *context, const struct hp_region_slice *region),
                             void *context);
 
@@ -42,10 +42,11 @@ struct hp_gpu_slice {
     struct hp_export_launch launch; /* if that call is in the interval */
 };
 
-/* Collects one rank's calls of CUDA, to join its GPU events with them. Start it with `job` alone.
+/* Collects one rank's calls of CUDA, to join its GPU events with them. Start it with `export`
+ * alone.
  */
 struct hp_export_launches {
-    struct hp_export *job;
+    struct hp_export *export;
     struct hp_sorter *calls;
     uint64_t count; /* over all ranks */
 };

@@ -21,7 +21,7 @@ enum {
 
 struct sqlite_writer {
     struct hp_database database;
-    struct hp_export *job;
+    struct hp_export *export;
     const struct hp_run *run;
     enum hp_mpi_role *roles;
     struct hp_export_launches launches;
@@ -111,7 +111,7 @@ static void add_api_call(struct sqlite_writer *writer, const struct hp_export_ca
 
 static void add_call(struct sqlite_writer *writer, const struct hp_event *event)
 {
-    struct hp_export_call call = hp_export_cut_call(writer->job, event);
+    struct hp_export_call call = hp_export_cut_call(writer->export, event);
     enum hp_frame_kind kind = writer->run->functions.items[call.function].kind;
     if (kind == HP_FRAME_MPI) {
         add_mpi_call(writer, &call);
@@ -136,15 +136,15 @@ static void add_event(struct sqlite_writer *writer, const struct hp_event *event
     struct hp_database *database = &writer->database;
     if (event->kind == HP_EVENT_CALL) {
         add_call(writer, event);
-    } else if (event->kind == HP_EVENT_SAMPLE && !writer->job->options->no_stacks) {
+    } else if (event->kind == HP_EVENT_SAMPLE && !writer->export->options->no_stacks) {
         /* In Nsight Systems, cpuCycles is 1 for a sample that the timer took. */
         writer->samples++;
         HP_SQL_INTEGERS(database, HP_SQL_SAMPLES, writer->samples, event->begin_ns,
                         writer->global_tid, 1, hp_sql_chain(database, event->node),
                         (int64_t)event->weight_ns);
     } else if (event->kind == HP_EVENT_OFF_CPU || event->kind == HP_EVENT_RESUME) {
-        HP_SQL_INTEGERS(database, HP_SQL_GAPS, hp_export_cut(writer->job, event->begin_ns),
-                        hp_export_cut(writer->job, event->end_ns), writer->global_tid);
+        HP_SQL_INTEGERS(database, HP_SQL_GAPS, hp_export_cut(writer->export, event->begin_ns),
+                        hp_export_cut(writer->export, event->end_ns), writer->global_tid);
         hp_sql_text(database, HP_SQL_GAPS,
                     event->kind == HP_EVENT_OFF_CPU ? "off-cpu" : "not recorded");
     }
@@ -165,15 +165,15 @@ static void add_thread(struct sqlite_writer *writer, const struct hp_rank_trace 
     HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, hp_sql_global_pid(writer->run, rank, thread),
                     writer->run->threads.items[rank->threads.first + thread].pid);
     hp_sql_text(database, HP_SQL_PROCESSES,
-                hp_query_text(writer->job->profile, hp_summary(writer->job->profile)->program));
+                hp_query_text(writer->export->query, hp_summary(writer->export->query)->program));
     HP_SQL_INTEGERS(database, HP_SQL_PROCESSES, rank->rank);
 
     struct hp_event_cursor cursor;
-    hp_event_cursor_init(&cursor, rank_trace, thread, writer->job->span);
+    hp_event_cursor_init(&cursor, rank_trace, thread, writer->export->interval);
     for (const struct hp_event *event;
-         !hp_export_failed(writer->job) && (event = hp_event_next(&cursor));)
+         !hp_export_failed(writer->export) && (event = hp_event_next(&cursor));)
         add_event(writer, event);
-    hp_export_close_cursor(writer->job, &cursor);
+    hp_export_close_cursor(writer->export, &cursor);
 }
 
 /* Queries look for a name in `text` or behind `textId`, so both have it. */
@@ -216,28 +216,29 @@ static void add_rank(void *context, const struct hp_rank_trace *rank_trace)
     hp_sql_text(database, HP_SQL_RANKS,
                 hp_run_text(writer->run, writer->run->hosts.items[rank->host].name));
     HP_SQL_INTEGERS(database, HP_SQL_RANKS, rank->begin_ns, rank->end_ns, rank->complete,
-                    (int64_t)rank->events_lost, hp_export_totals_since(writer->job, rank));
+                    (int64_t)rank->events_lost, hp_export_totals_since(writer->export, rank));
     for (uint32_t thread = 0; thread < rank->threads.count; thread++)
         if (hp_thread_counts(writer->run, rank, thread))
             add_thread(writer, rank_trace, thread);
-    hp_region_slices_visit(writer->job, rank_trace, add_region, writer);
+    hp_region_slices_visit(writer->export, rank_trace, add_region, writer);
     hp_sql_add_gpu_work(database, &writer->launches, rank);
-    hp_value_tracks_visit(writer->job, rank, add_point, writer);
+    hp_value_tracks_visit(writer->export, rank, add_point, writer);
 }
 
 static void add_message(void *context, const struct hp_matched_message *message)
 {
     struct sqlite_writer *writer = context;
-    const struct hp_export *job = writer->job;
+    const struct hp_export *export = writer->export;
     const struct hp_message_end *send = &message->send, *receive = &message->receive;
-    const struct hp_rank_row *from = &job->run->ranks.items[send->rank];
-    const struct hp_rank_row *to = &job->run->ranks.items[receive->rank];
+    const struct hp_rank_row *from = &export->run->ranks.items[send->rank];
+    const struct hp_rank_row *to = &export->run->ranks.items[receive->rank];
     HP_SQL_INTEGERS(&writer->database, HP_SQL_MESSAGES, from->rank, to->rank,
-                    hp_sql_global_tid(job->run, from, send->thread),
-                    hp_sql_global_tid(job->run, to, receive->thread),
-                    hp_export_cut(job, send->begin_ns), hp_export_cut(job, send->end_ns),
-                    hp_export_cut(job, receive->begin_ns), hp_export_cut(job, receive->end_ns),
-                    message->object, message->tag, (int64_t)message->bytes);
+                    hp_sql_global_tid(export->run, from, send->thread),
+                    hp_sql_global_tid(export->run, to, receive->thread),
+                    hp_export_cut(export, send->begin_ns), hp_export_cut(export, send->end_ns),
+                    hp_export_cut(export, receive->begin_ns),
+                    hp_export_cut(export, receive->end_ns), message->object, message->tag,
+                    (int64_t)message->bytes);
 }
 
 static void add_objects(struct sqlite_writer *writer)
@@ -268,7 +269,7 @@ static void add_objects(struct sqlite_writer *writer)
 static void add_profile(struct sqlite_writer *writer)
 {
     struct hp_database *database = &writer->database;
-    const struct hp_query *query = writer->job->profile;
+    const struct hp_query *query = writer->export->query;
     for (size_t i = 0; i < query->run.ranks.count; i++) {
         const struct hp_rank_row *rank = &query->run.ranks.items[i];
         for (const struct hp_cost *cost = hp_costs_of(query, rank);
@@ -291,8 +292,8 @@ static void add_profile(struct sqlite_writer *writer)
 
 static void add_summary(struct sqlite_writer *writer)
 {
-    const struct hp_query *query = writer->job->profile;
-    struct hp_interval span = writer->job->span;
+    const struct hp_query *query = writer->export->query;
+    struct hp_interval span = writer->export->interval;
     char *from = hp_format("%" PRId64, span.from_ns), *to = hp_format("%" PRId64, span.to_ns);
     const char *const metadata[][2] = {
         {"EXPORT_PRODUCT_NAME", "hprof"},
@@ -318,17 +319,19 @@ static void add_summary(struct sqlite_writer *writer)
     free(to);
 }
 
-int hp_export_sqlite(struct hp_export *job, struct hp_error *err)
+int hp_export_sqlite(struct hp_export *export, struct hp_error *err)
 {
-    struct sqlite_writer writer = {
-        .job = job, .run = job->run, .roles = hp_export_mpi_roles(job->run), .launches.job = job};
-    hp_database_init(&writer.database, job);
+    struct sqlite_writer writer = {.export = export,
+                                   .run = export->run,
+                                   .roles = hp_export_mpi_roles(export->run),
+                                   .launches.export = export};
+    hp_database_init(&writer.database, export);
     add_summary(&writer);
     add_objects(&writer);
     add_profile(&writer);
-    hp_export_ranks(job, add_rank, &writer);
-    hp_export_messages(job, add_message, &writer);
+    hp_export_ranks(export, add_rank, &writer);
+    hp_export_messages(export, add_message, &writer);
     hp_database_deinit(&writer.database);
     free(writer.roles);
-    return hp_destination_check(job->destination, err);
+    return hp_destination_check(export->destination, err);
 }

@@ -20,12 +20,12 @@ static void check(struct hp_database *database, int result)
     if (result == SQLITE_NOMEM)
         hp_out_of_memory();
     int cause = result == SQLITE_FULL ? ENOSPC : sqlite3_system_errno(database->handle);
-    hp_destination_fail(database->job->destination, cause);
+    hp_destination_fail(database->export->destination, cause);
 }
 
 static void execute(struct hp_database *database, const char *sql)
 {
-    if (!hp_export_failed(database->job))
+    if (!hp_export_failed(database->export))
         check(database, sqlite3_exec(database->handle, sql, NULL, NULL, NULL));
 }
 
@@ -84,20 +84,20 @@ static sqlite3_stmt *prepare_insert(struct hp_database *database, const struct h
     append_columns(sql, table->columns, PARAMETERS);
     char *text = finish(sql);
     sqlite3_stmt *insert = NULL;
-    if (!hp_export_failed(database->job))
+    if (!hp_export_failed(database->export))
         check(database, sqlite3_prepare_v2(database->handle, text, -1, &insert, NULL));
     sqlite3_free(text);
     return insert;
 }
 
-void hp_database_init(struct hp_database *database, struct hp_export *job)
+void hp_database_init(struct hp_database *database, struct hp_export *export)
 {
-    *database = (struct hp_database){.job = job};
-    database->function_names = hp_alloc(job->run->functions.count, sizeof(int64_t));
-    database->has_chain = hp_alloc(job->run->nodes.count, sizeof(bool));
+    *database = (struct hp_database){.export = export};
+    database->function_names = hp_alloc(export->run->functions.count, sizeof(int64_t));
+    database->has_chain = hp_alloc(export->run->nodes.count, sizeof(bool));
     /* Nobody else sees the unfinished file, so it needs no journal, and no locks, which a parallel
      * file system may lack. A path that begins with "file:" would be read as a URI. */
-    const char *temporary_path = job->destination->temporary_path;
+    const char *temporary_path = export->destination->temporary_path;
     char *path = hp_format("%s%s", *temporary_path == '/' ? "" : "./", temporary_path);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     check(database, sqlite3_open_v2(path, &database->handle, flags, "unix-none"));
@@ -117,7 +117,7 @@ void hp_database_deinit(struct hp_database *database)
         execute(database, hp_sql_finish[i]);
     execute(database, "COMMIT");
     if (sqlite3_close(database->handle) != SQLITE_OK)
-        hp_destination_fail(database->job->destination, EIO);
+        hp_destination_fail(database->export->destination, EIO);
     hp_string_table_deinit(&database->strings);
     hp_map_deinit(&database->string_ids);
     free(database->function_names);
@@ -137,7 +137,7 @@ static void insert_if_whole(struct hp_database *database, enum hp_sql_table_id t
 void hp_sql_integers(struct hp_database *database, enum hp_sql_table_id table,
                      const int64_t *values, size_t count)
 {
-    if (hp_export_failed(database->job))
+    if (hp_export_failed(database->export))
         return;
     sqlite3_stmt *insert = database->inserts[table];
     for (size_t i = 0; i < count; i++) {
@@ -150,7 +150,7 @@ void hp_sql_integers(struct hp_database *database, enum hp_sql_table_id table,
 
 void hp_sql_text(struct hp_database *database, enum hp_sql_table_id table, const char *text)
 {
-    if (hp_export_failed(database->job))
+    if (hp_export_failed(database->export))
         return;
     check(database, sqlite3_bind_text(database->inserts[table], ++database->bound[table],
                                       hp_export_valid_text(text), -1, free));
@@ -159,7 +159,7 @@ void hp_sql_text(struct hp_database *database, enum hp_sql_table_id table, const
 
 void hp_sql_real(struct hp_database *database, enum hp_sql_table_id table, double value)
 {
-    if (hp_export_failed(database->job))
+    if (hp_export_failed(database->export))
         return;
     check(database, sqlite3_bind_double(database->inserts[table], ++database->bound[table], value));
     insert_if_whole(database, table);
@@ -180,13 +180,13 @@ int64_t hp_sql_function(struct hp_database *database, uint32_t function)
 {
     int64_t *id = &database->function_names[function];
     if (!*id)
-        *id = hp_sql_string(database, hp_export_function_name(database->job->run, function));
+        *id = hp_sql_string(database, hp_export_function_name(database->export->run, function));
     return *id;
 }
 
 int64_t hp_sql_chain(struct hp_database *database, uint32_t node)
 {
-    const struct hp_run *run = database->job->run;
+    const struct hp_run *run = database->export->run;
     if (node == HP_NONE || database->has_chain[node])
         return hp_sql_if(node != HP_NONE, node);
     database->has_chain[node] = true;

@@ -11,7 +11,7 @@
 #define HP_SQL_NULL HP_UNKNOWN
 
 struct hp_database {
-    struct hp_export *job;
+    struct hp_export *export;
     struct sqlite3 *handle;
     struct sqlite3_stmt *inserts[HP_SQL_TABLES];
     int bound[HP_SQL_TABLES]; /* columns of the row being made */
@@ -21,7 +21,7 @@ struct hp_database {
     bool *has_chain;          /* by node */
 };
 
-void hp_database_init(struct hp_database *database, struct hp_export *job);
+void hp_database_init(struct hp_database *database, struct hp_export *export);
 void hp_database_deinit(struct hp_database *database);
 
 /* These give a table's next columns. The row is inserted with its last. */

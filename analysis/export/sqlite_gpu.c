@@ -56,7 +56,7 @@ static void add_copy(struct hp_database *database, const struct hp_gpu_row *row)
 
 static void add_kernel(struct hp_database *database, const struct hp_gpu_slice *work)
 {
-    const struct hp_run *run = database->job->run;
+    const struct hp_run *run = database->export->run;
     const struct hp_gpu_row *row = &work->item.row;
     const char *full_name = hp_run_text(run, run->functions.items[work->slice.function].full_name);
     int64_t demangled = hp_sql_string(database, full_name);
@@ -85,7 +85,7 @@ static void add_work(void *context, const struct hp_gpu_slice *work)
     HP_SQL_INTEGERS(database, table, work->slice.begin_ns, work->slice.end_ns,
                     hp_sql_if(work->gpu != HP_NONE, work->gpu), row->context, row->stream,
                     hp_sql_if(work->launch.id, (int64_t)work->launch.id),
-                    hp_sql_global_pid(database->job->run, writer->rank, thread),
+                    hp_sql_global_pid(database->export->run, writer->rank, thread),
                     hp_sql_chain(database, work->item.node), !work->slice.began_earlier);
     if (table == HP_SQL_KERNELS)
         add_kernel(database, work);
@@ -103,7 +103,7 @@ static void add_work(void *context, const struct hp_gpu_slice *work)
 
 static void add_gpus(struct hp_database *database, const struct hp_rank_row *rank)
 {
-    const struct hp_run *run = database->job->run;
+    const struct hp_run *run = database->export->run;
     for (size_t i = 0; i < run->activity.devices.count; i++) {
         const struct hp_run_device_row *device = &run->activity.devices.items[i];
         if (device->rank != rank->rank)

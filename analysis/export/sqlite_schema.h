@@ -1,4 +1,4 @@
-/* The tables of the SQLite export. docs/export.md describes them. */
+/* The tables of the SQLite export. docs/reference/export.md describes them. */
 #ifndef HP_ANALYSIS_EXPORT_SQLITE_SCHEMA_H
 #define HP_ANALYSIS_EXPORT_SQLITE_SCHEMA_H
 

@@ -49,9 +49,10 @@ static uint32_t place(struct layout *layout, const struct hp_slice *slice)
 
 /* Takes slices that are all in sub-track 0, and returns them with their subtracks. Destroys
  * `unplaced`. */
-static struct hp_sorter *lay_out(struct hp_export *job, struct hp_sorter *unplaced, size_t size)
+static struct hp_sorter *lay_out(struct hp_export *export, struct hp_sorter *unplaced, size_t size)
 {
-    struct hp_sorter *placed = hp_sorter_create(job->destination, size, HP_SORTER_BYTES, by_place);
+    struct hp_sorter *placed =
+        hp_sorter_create(export->destination, size, HP_SORTER_BYTES, by_place);
     struct hp_slice *copy = hp_alloc(1, size);
     struct layout layout = {0};
     for (const void *slice; (slice = hp_sorter_peek(unplaced)); hp_sorter_drop(unplaced)) {
@@ -89,18 +90,18 @@ static void add_region(void *sorter, const struct hp_region_slice *region)
     hp_sorter_add(sorter, region);
 }
 
-void hp_subtracks_visit_regions(struct hp_export *job, const struct hp_rank_trace *rank,
+void hp_subtracks_visit_regions(struct hp_export *export, const struct hp_rank_trace *rank,
                                 const struct hp_subtrack_visitor *visitor)
 {
     const struct hp_region_slice *region;
     struct hp_sorter *all =
-        hp_sorter_create(job->destination, sizeof *region, HP_SORTER_BYTES, by_place);
-    hp_region_slices_visit(job, rank, add_region, all);
-    all = lay_out(job, all, sizeof *region);
+        hp_sorter_create(export->destination, sizeof *region, HP_SORTER_BYTES, by_place);
+    hp_region_slices_visit(export, rank, add_region, all);
+    all = lay_out(export, all, sizeof *region);
     for (struct hp_slice last = {.subtrack = HP_NONE}; (region = hp_sorter_peek(all));
          hp_sorter_drop(all)) {
         if (begins_subtrack(&last, &region->slice)) {
-            char *thread = hp_export_thread_name(job->run, rank->row, region->region.thread);
+            char *thread = hp_export_thread_name(export->run, rank->row, region->region.thread);
             open_subtrack(visitor,
                           hp_format("%s %s", thread, region->region.nested ? "regions" : "ranges"),
                           last.subtrack);
@@ -121,9 +122,9 @@ void hp_subtracks_visit_gpu(struct hp_export_launches *launches, const struct hp
 {
     const struct hp_gpu_slice *work;
     struct hp_sorter *all =
-        hp_sorter_create(launches->job->destination, sizeof *work, HP_SORTER_BYTES, by_place);
+        hp_sorter_create(launches->export->destination, sizeof *work, HP_SORTER_BYTES, by_place);
     hp_gpu_slices_visit(launches, rank, add_work, all);
-    all = lay_out(launches->job, all, sizeof *work);
+    all = lay_out(launches->export, all, sizeof *work);
     for (struct hp_slice last = {.subtrack = HP_NONE}; (work = hp_sorter_peek(all));
          hp_sorter_drop(all)) {
         if (begins_subtrack(&last, &work->slice))

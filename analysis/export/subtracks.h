@@ -14,7 +14,7 @@ struct hp_subtrack_visitor {
     void *context;
 };
 
-void hp_subtracks_visit_regions(struct hp_export *job, const struct hp_rank_trace *rank,
+void hp_subtracks_visit_regions(struct hp_export *export, const struct hp_rank_trace *rank,
                                 const struct hp_subtrack_visitor *visitor);
 void hp_subtracks_visit_gpu(struct hp_export_launches *launches, const struct hp_rank_row *rank,
                             const struct hp_subtrack_visitor *visitor);

@@ -20,26 +20,27 @@ struct entry {
 
 /* The tables that points come from are bounded, so a rank's are sorted in memory. */
 struct points {
-    const struct hp_export *job;
+    const struct hp_export *export;
     struct entry *items;
     size_t count, capacity;
 };
 
 static void add(struct points *points, uint64_t track, struct hp_track_point point)
 {
-    if (!isfinite(point.value) || !hp_interval_overlaps(points->job->span, point.ns, point.end_ns))
+    if (!isfinite(point.value) ||
+        !hp_interval_overlaps(points->export->interval, point.ns, point.end_ns))
         return;
-    point.ns = hp_export_cut(points->job, point.ns);
-    point.end_ns = hp_export_cut(points->job, HP_MAX(point.end_ns, point.ns));
+    point.ns = hp_export_cut(points->export, point.ns);
+    point.end_ns = hp_export_cut(points->export, HP_MAX(point.end_ns, point.ns));
     *HP_PUSH(*points) = (struct entry){.point = point, .track = track};
 }
 
 /* Each reading holds until the next. */
 static void add_memory(struct points *points, const struct hp_rank_row *rank)
 {
-    const struct hp_run *run = points->job->run;
-    const struct hp_thread_use_row *rows = run->side[HP_SIDE_THREAD_USE].items;
-    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_THREAD_USE, rank->rank);
+    const struct hp_run *run = points->export->run;
+    const struct hp_thread_use_row *rows = run->collector_rows[HP_THREAD_USE_TABLE].items;
+    struct hp_row_range own = hp_export_collector_rows(run, HP_THREAD_USE_TABLE, rank->rank);
     int64_t until_ns = rank->end_ns;
     for (uint64_t i = own.first + own.count; i-- > own.first;) {
         const struct hp_thread_use_row *row = &rows[i];
@@ -55,7 +56,7 @@ static void add_memory(struct points *points, const struct hp_rank_row *rank)
     }
 }
 
-static bool is_multiplexed(const struct hp_counting *counting, int32_t rank, uint32_t counter)
+static bool is_multiplexed(const struct hp_counter_tables *counting, int32_t rank, uint32_t counter)
 {
     for (size_t i = 0; i < counting->counter_states.count; i++) {
         const struct hp_counter_state_row *state = &counting->counter_states.items[i];
@@ -69,8 +70,8 @@ static bool is_multiplexed(const struct hp_counting *counting, int32_t rank, uin
 
 static void add_counters(struct points *points, int32_t rank)
 {
-    const struct hp_query *query = points->job->profile;
-    const struct hp_counting *counting = &query->run.counting;
+    const struct hp_query *query = points->export->query;
+    const struct hp_counter_tables *counting = &query->run.counting;
     const struct hp_counter_bin_row *bins = counting->counter_bins.items;
     size_t first = 0;
     for (size_t high = counting->counter_bins.count; first < high;) {
@@ -101,9 +102,9 @@ static void add_counters(struct points *points, int32_t rank)
 
 static void add_cores(struct points *points, int32_t rank)
 {
-    const struct hp_run *run = points->job->run;
-    const struct hp_core_use_row *rows = run->side[HP_SIDE_CORE_USE].items;
-    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_CORE_USE, rank);
+    const struct hp_run *run = points->export->run;
+    const struct hp_core_use_row *rows = run->collector_rows[HP_CORE_USE_TABLE].items;
+    struct hp_row_range own = hp_export_collector_rows(run, HP_CORE_USE_TABLE, rank);
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_core_use_row *row = &rows[i];
         if (!hp_core_known_ns(row))
@@ -133,9 +134,9 @@ static uint32_t gpu_of(const struct hp_run *run, const struct hp_gpu_activity_ro
 
 static void add_gpus(struct points *points, int32_t rank)
 {
-    const struct hp_run *run = points->job->run;
-    const struct hp_gpu_activity_row *rows = run->side[HP_SIDE_GPU_ACTIVITY].items;
-    struct hp_row_range own = hp_export_collector_rows(run, HP_SIDE_GPU_ACTIVITY, rank);
+    const struct hp_run *run = points->export->run;
+    const struct hp_gpu_activity_row *rows = run->collector_rows[HP_GPU_ACTIVITY_TABLE].items;
+    struct hp_row_range own = hp_export_collector_rows(run, HP_GPU_ACTIVITY_TABLE, rank);
     uint32_t gpu = HP_NONE;
     for (uint64_t i = own.first; i < own.first + own.count; i++) {
         const struct hp_gpu_activity_row *row = &rows[i];
@@ -182,7 +183,7 @@ static void close_gaps(struct points *points, const struct hp_rank_row *rank)
         struct entry zero = points->items[i];
         bool is_last = i + 1 == count || compare_tracks(&zero, &points->items[i + 1]);
         int64_t next_ns =
-            is_last ? hp_export_cut(points->job, rank->end_ns) : points->items[i + 1].point.ns;
+            is_last ? hp_export_cut(points->export, rank->end_ns) : points->items[i + 1].point.ns;
         if (next_ns - zero.point.end_ns < MIN_GAP_NS || zero.point.ns == zero.point.end_ns)
             continue;
         zero.point.ns = zero.point.end_ns;
@@ -202,10 +203,10 @@ static char *name_of(const struct hp_track_point *point)
     return hp_format("%s %u %s", owners[point->owner], point->number, point->name);
 }
 
-static void visit_points(struct hp_export *job, const struct hp_rank_row *rank, bool closed,
+static void visit_points(struct hp_export *export, const struct hp_rank_row *rank, bool closed,
                          hp_track_visit *visit, void *context)
 {
-    struct points points = {.job = job};
+    struct points points = {.export = export};
     add_memory(&points, rank);
     add_counters(&points, rank->rank);
     add_cores(&points, rank->rank);
@@ -223,14 +224,14 @@ static void visit_points(struct hp_export *job, const struct hp_rank_row *rank, 
     free(points.items);
 }
 
-void hp_value_tracks_visit(struct hp_export *job, const struct hp_rank_row *rank,
+void hp_value_tracks_visit(struct hp_export *export, const struct hp_rank_row *rank,
                            hp_track_visit *visit, void *context)
 {
-    visit_points(job, rank, false, visit, context);
+    visit_points(export, rank, false, visit, context);
 }
 
-void hp_value_tracks_visit_closed(struct hp_export *job, const struct hp_rank_row *rank,
+void hp_value_tracks_visit_closed(struct hp_export *export, const struct hp_rank_row *rank,
                                   hp_track_visit *visit, void *context)
 {
-    visit_points(job, rank, true, visit, context);
+    visit_points(export, rank, true, visit, context);
 }

@@ -23,12 +23,12 @@ struct hp_track_point {
 typedef void hp_track_visit(void *context, const struct hp_track_point *point);
 
 /* Visits the points in the order of time. */
-void hp_value_tracks_visit(struct hp_export *job, const struct hp_rank_row *rank,
+void hp_value_tracks_visit(struct hp_export *export, const struct hp_rank_row *rank,
                            hp_track_visit *visit, void *context);
 
 /* For a timeline that draws each value until the next and has no way to leave a gap: adds a point
  * of 0 wherever the measuring stops. */
-void hp_value_tracks_visit_closed(struct hp_export *job, const struct hp_rank_row *rank,
+void hp_value_tracks_visit_closed(struct hp_export *export, const struct hp_rank_row *rank,
                                   hp_track_visit *visit, void *context);
 
 #endif

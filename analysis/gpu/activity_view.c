@@ -78,7 +78,7 @@ static void add_to_bins(const struct devices *devices, struct device_samples *de
 static struct devices collect_samples(const struct hp_query *query, int64_t begin_ns,
                                       int64_t end_ns)
 {
-    const struct hp_side_list *list = &query->run.side[HP_SIDE_GPU_ACTIVITY];
+    const struct hp_rows *list = &query->run.collector_rows[HP_GPU_ACTIVITY_TABLE];
     const struct hp_gpu_activity_row *rows = list->items;
     struct devices devices = {.begin_ns = begin_ns, .end_ns = end_ns};
     struct hp_map groups = {0};
@@ -119,8 +119,8 @@ static struct hp_short_text draw(const struct device_samples *device, size_t tra
 
 static struct devices collect_for_timeline(const struct hp_query *query)
 {
-    const struct hp_lane_row *timeline = query->run.activity.lanes.items;
-    return query->run.activity.lanes.count
+    const struct hp_state_timeline_row *timeline = query->run.activity.timelines.items;
+    return query->run.activity.timelines.count
                ? collect_samples(query, timeline->begin_ns, timeline->end_ns)
                : (struct devices){0};
 }
@@ -191,10 +191,11 @@ static void compose(const struct hp_view_context *context, struct hp_document *d
 {
 
     const struct hp_activity *activity = &context->query->run.activity;
-    if (activity->lanes.count && context->query->run.side[HP_SIDE_GPU_ACTIVITY].count)
+    if (activity->timelines.count &&
+        context->query->run.collector_rows[HP_GPU_ACTIVITY_TABLE].count)
         hp_document_line(document, "From %s to %s:",
-                         hp_format_time((double)activity->lanes.items->begin_ns).text,
-                         hp_format_time((double)activity->lanes.items->end_ns).text);
+                         hp_format_time((double)activity->timelines.items->begin_ns).text,
+                         hp_format_time((double)activity->timelines.items->end_ns).text);
     if (!hp_gpu_activity_compose(context->query, hp_view_row_limit(context, GPUS_LISTED),
                                  HP_TRACK_LABEL_WIDTH, document))
         hp_document_paragraph(document, "", NOTE_NOT_SAMPLED);

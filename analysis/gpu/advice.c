@@ -12,7 +12,7 @@ enum {
     MIN_TINY = 1000
 };
 
-static void advise_on_copies(struct hp_strbuf *buffer, const struct hp_tally *copies,
+static void advise_on_copies(struct hp_strbuf *buffer, const struct hp_durations *copies,
                              double active_ns, const char *kind, const char *fix)
 {
     if ((double)copies->ns < HP_MAX(MIN_COPY_PART * active_ns, MIN_COPY_NS))
@@ -89,7 +89,7 @@ char *hp_gpu_describe_use(const struct hp_call_tree *tree)
         hp_strbuf_add(&buffer, ", busy for %.1f%% of the time from first to last work",
                       hp_gpu_busy_percent(&totals));
     const struct {
-        const struct hp_tally *time;
+        const struct hp_durations *time;
         const char *noun;
     } parts[] = {{&totals.kernels, "kernel"},
                  {&totals.communication, "NCCL communication kernel"},

@@ -1,4 +1,4 @@
-/* What keeps the GPUs from useful work, in words. docs/reference/views.md gives the rules. */
+/* What keeps the GPUs from useful work, in words. docs/reference/gpu.md#advice gives the rules. */
 #ifndef HP_ANALYSIS_GPU_ADVICE_H
 #define HP_ANALYSIS_GPU_ADVICE_H
 

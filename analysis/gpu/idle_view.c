@@ -48,7 +48,7 @@ static const struct hp_column gap_columns[] = {
 
 /* What the CPU did while one GPU was idle. */
 struct cpu_activity {
-    int64_t ns[HP_LANE_STATES];
+    int64_t ns[HP_TIMELINE_STATES];
     const char *top; /* the function with the most time */
 };
 

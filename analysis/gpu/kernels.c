@@ -59,28 +59,28 @@ static void add_work(struct hp_kernel *kernel, const struct hp_work_row *row)
 {
     if (row->shape.grid[0] && (!kernel->shape.grid[0] || row->time.max_ns > kernel->time.max_ns))
         kernel->shape = row->shape;
-    hp_tally_add(&kernel->time, &row->time);
+    hp_durations_add(&kernel->time, &row->time);
     if (!(row->flags & HP_GPU_DISTURBED))
-        hp_tally_add(&kernel->undisturbed, &row->time);
+        hp_durations_add(&kernel->undisturbed, &row->time);
     kernel->communicates |= (row->flags & HP_WORK_COMMUNICATES) != 0;
 }
 
 /* `rows` are one rank's. */
 static void compare_rank(struct builder *builder, const struct hp_work_row *rows, size_t count,
-                         struct hp_tally *sums)
+                         struct hp_durations *sums)
 {
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_GPU_KERNEL && !(rows[i].flags & HP_GPU_DISTURBED))
-            hp_tally_add(&sums[kernel_of_work(builder, &rows[i]) - builder->kernels->items],
-                         &rows[i].time);
+            hp_durations_add(&sums[kernel_of_work(builder, &rows[i]) - builder->kernels->items],
+                             &rows[i].time);
     for (size_t i = 0; i < count; i++) {
         if (rows[i].kind != HP_GPU_KERNEL)
             continue;
         struct hp_kernel *kernel = kernel_of_work(builder, &rows[i]);
-        struct hp_tally *sum = &sums[kernel - builder->kernels->items];
+        struct hp_durations *sum = &sums[kernel - builder->kernels->items];
         if (sum->timed)
             extend(&kernel->rank_means, rows[i].rank, (double)hp_durations_mean(sum));
-        *sum = (struct hp_tally){0};
+        *sum = (struct hp_durations){0};
     }
 }
 
@@ -95,7 +95,7 @@ static void take_work(struct builder *builder)
     for (size_t i = 0; i < count; i++)
         if (rows[i].kind == HP_GPU_KERNEL)
             add_work(kernel_of_work(builder, &rows[i]), &rows[i]);
-    struct hp_tally *sums = hp_alloc(builder->kernels->count, sizeof *sums);
+    struct hp_durations *sums = hp_alloc(builder->kernels->count, sizeof *sums);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && rows[end].rank == rows[first].rank)
             end++;
@@ -209,7 +209,8 @@ static void add_stall(struct hp_stalls *stalls, const char *reason, size_t lengt
 static void add_samples(struct builder *builder, struct hp_kernel *kernel,
                         const struct hp_kernel_value_row *row)
 {
-    const char *strings = builder->tree->query->run.strings.items, *reason = strings + row->name;
+    const char *strings = builder->tree->query->run.strings.bytes.items,
+               *reason = strings + row->name;
     uint64_t key = hp_hash_mix((uint64_t)row->file << 32 | row->line,
                                (uint64_t)(kernel - builder->kernels->items));
     uint64_t *number = hp_map_at(&builder->lines, key);
@@ -230,7 +231,7 @@ static void take_value(struct builder *builder, const struct hp_kernel_value_row
         return;
     hp_rank_set_add(&kernel->measured_ranks, row->head.rank, row->head.rank);
     if (row->kind == HP_VALUE_METRIC)
-        add_metric(kernel, builder->tree->query->run.strings.items, row);
+        add_metric(kernel, builder->tree->query->run.strings.bytes.items, row);
     else
         add_samples(builder, kernel, row);
 }
@@ -290,10 +291,10 @@ void hp_kernel_list_init(struct hp_kernel_list *kernels, const struct hp_call_tr
     *kernels = (struct hp_kernel_list){0};
     struct builder builder = {.tree = tree, .kernels = kernels};
     take_work(&builder);
-    const struct hp_side_list *values = &tree->query->run.side[HP_SIDE_KERNEL_VALUES];
+    const struct hp_rows *values = &tree->query->run.collector_rows[HP_KERNEL_VALUE_TABLE];
     for (size_t i = 0; i < values->count; i++)
         take_value(&builder, (const struct hp_kernel_value_row *)values->items + i);
-    const struct hp_side_list *shapes = &tree->query->run.side[HP_SIDE_GPU_OCCUPANCY];
+    const struct hp_rows *shapes = &tree->query->run.collector_rows[HP_OCCUPANCY_TABLE];
     for (size_t i = 0; i < shapes->count; i++)
         take_occupancy(&builder, (const struct hp_occupancy_row *)shapes->items + i);
     for (size_t i = 0; i < kernels->count; i++)

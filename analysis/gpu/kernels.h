@@ -42,8 +42,8 @@ struct hp_kernel_line {
 struct hp_kernel {
     uint32_t function; /* HP_NONE for a device function that only PC samples show */
     char *name, *full_name;
-    struct hp_tally time;
-    struct hp_tally undisturbed;
+    struct hp_durations time;
+    struct hp_durations undisturbed;
     struct hp_extremes rank_means; /* of the undisturbed launches, in nanoseconds */
     struct hp_launch_shape shape;  /* of the longest launch; all zeros if only totals were kept */
     bool communicates;

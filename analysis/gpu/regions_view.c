@@ -28,7 +28,7 @@ static struct hp_timing_row *sum_regions(const struct hp_query *query)
     for (size_t i = 0; i < query->run.activity.timings.count; i++) {
         const struct hp_timing_row *row = &query->run.activity.timings.items[i];
         struct hp_timing_row *node = &nodes[row->node];
-        hp_tally_add(&node->time, &row->time);
+        hp_durations_add(&node->time, &row->time);
         node->marks += row->marks;
         node->bytes += row->bytes;
         node->gpu_count += row->gpu_count;
@@ -44,7 +44,7 @@ static struct hp_timing_row *sum_regions(const struct hp_query *query)
         }
         if (lies_in_itself(query, n))
             node->gpu_count = node->gpu_ns = node->time.ns = 0;
-        hp_tally_add(&sum->time, &node->time);
+        hp_durations_add(&sum->time, &node->time);
         sum->marks += node->marks;
         sum->bytes += node->bytes;
         sum->gpu_count += node->gpu_count;
@@ -77,7 +77,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     uint64_t untimed = 0;
     for (size_t i = 0; i < order.count; i++) {
         const struct hp_timing_row *sum = &sums[order.items[i].index];
-        struct hp_tally time = sum->time;
+        struct hp_durations time = sum->time;
         time.count += sum->marks;
         HP_TABLE_ADD(table, HP_DURATION_CELLS(hp_function_name(query, order.items[i].index), &time),
                      {.integer = hp_known_if(gpu && (sum->gpu_ns || !sum->gpu_count), sum->gpu_ns)},

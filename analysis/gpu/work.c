@@ -12,23 +12,23 @@ size_t hp_group_of(struct hp_map *groups, uint64_t key)
     return (size_t)(*number - 1);
 }
 
-int64_t hp_durations_total(const struct hp_tally *time)
+int64_t hp_durations_total(const struct hp_durations *time)
 {
     return time->timed || time->ns ? time->ns : HP_UNKNOWN;
 }
 
-int64_t hp_durations_mean(const struct hp_tally *time)
+int64_t hp_durations_mean(const struct hp_durations *time)
 {
     return time->timed ? (int64_t)(((uint64_t)time->whole_ns + time->timed / 2) / time->timed)
                        : HP_UNKNOWN;
 }
 
-int64_t hp_durations_min(const struct hp_tally *time)
+int64_t hp_durations_min(const struct hp_durations *time)
 {
     return time->timed && !time->summed ? time->min_ns : HP_UNKNOWN;
 }
 
-int64_t hp_durations_max(const struct hp_tally *time)
+int64_t hp_durations_max(const struct hp_durations *time)
 {
     return time->timed && !time->summed ? time->max_ns : HP_UNKNOWN;
 }
@@ -40,7 +40,7 @@ static void add_work(struct hp_work_row *sum, const struct hp_work_row *row)
         sum->flags |= HP_WORK_VARIES;
     if (!sum->shape.grid[0] || (row->shape.grid[0] && row->time.max_ns > sum->time.max_ns))
         sum->shape = row->shape;
-    hp_tally_add(&sum->time, &row->time);
+    hp_durations_add(&sum->time, &row->time);
     sum->flags |= row->flags;
     sum->bytes += row->bytes;
     sum->timed_bytes += row->timed_bytes;
@@ -164,21 +164,21 @@ static void total_work(struct hp_gpu_totals *totals, const struct hp_work_row *r
     totals->untimed += hp_work_untimed(row);
     totals->shifted += row->shifted;
     if (row->kind == HP_GPU_KERNEL && row->flags & HP_WORK_COMMUNICATES) {
-        hp_tally_add(&totals->communication, &row->time);
+        hp_durations_add(&totals->communication, &row->time);
     } else if (row->kind == HP_GPU_KERNEL) {
-        hp_tally_add(&totals->kernels, &row->time);
+        hp_durations_add(&totals->kernels, &row->time);
         totals->tiny += row->tiny;
     } else if (hp_gpu_kind_is_busy(row->kind)) {
-        hp_tally_add(&totals->copies, &row->time);
+        hp_durations_add(&totals->copies, &row->time);
         totals->bytes += row->bytes;
     }
     if (row->kind != HP_GPU_COPY ||
         (row->direction != HP_GPU_TO_DEVICE && row->direction != HP_GPU_TO_HOST))
         return;
     if (row->flags & HP_GPU_PAGEABLE)
-        hp_tally_add(&totals->pageable, &row->time);
+        hp_durations_add(&totals->pageable, &row->time);
     if (!(row->flags & HP_GPU_ASYNC))
-        hp_tally_add(&totals->synchronous, &row->time);
+        hp_durations_add(&totals->synchronous, &row->time);
 }
 
 struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree)
@@ -214,7 +214,7 @@ double hp_gpu_busy_percent(const struct hp_gpu_totals *totals)
     return active_ns > 0 ? 100 * (double)totals->busy_ns / active_ns : NAN;
 }
 
-int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_tally *part)
+int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_durations *part)
 {
     return totals->any && !part->count ? part->ns : hp_durations_total(part);
 }

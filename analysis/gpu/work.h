@@ -12,10 +12,10 @@
 size_t hp_group_of(struct hp_map *groups, uint64_t key);
 
 /* These are HP_UNKNOWN where durations are missing, or were kept only as totals. */
-int64_t hp_durations_total(const struct hp_tally *time);
-int64_t hp_durations_mean(const struct hp_tally *time);
-int64_t hp_durations_min(const struct hp_tally *time);
-int64_t hp_durations_max(const struct hp_tally *time);
+int64_t hp_durations_total(const struct hp_durations *time);
+int64_t hp_durations_mean(const struct hp_durations *time);
+int64_t hp_durations_min(const struct hp_durations *time);
+int64_t hp_durations_max(const struct hp_durations *time);
 
 /* Rows summed by function, library call and kind of memory, the longest first. `rank` means nothing
  * in them, and `node` is any one of the function's. */
@@ -60,8 +60,9 @@ void hp_idle_causes_init(struct hp_idle_causes *causes, const struct hp_query *q
 void hp_idle_causes_deinit(struct hp_idle_causes *causes);
 
 struct hp_gpu_totals {
-    struct hp_tally kernels, communication, copies; /* the copies include memsets and migrations */
-    struct hp_tally pageable, synchronous;          /* of the copies between host and device */
+    struct hp_durations kernels, communication,
+        copies;                                /* the copies include memsets and migrations */
+    struct hp_durations pageable, synchronous; /* of the copies between host and device */
     uint64_t bytes, tiny, lost, untimed, shifted;
     size_t gpus;
     int64_t busy_ns, idle_ns, long_gaps_ns, longest_gap_ns;
@@ -75,7 +76,7 @@ struct hp_gpu_totals hp_gpu_totals_of(const struct hp_call_tree *tree);
 double hp_gpu_busy_percent(const struct hp_gpu_totals *totals);
 
 /* The time of `totals->kernels`, `communication` or `copies`, or HP_UNKNOWN. */
-int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_tally *part);
+int64_t hp_gpu_time(const struct hp_gpu_totals *totals, const struct hp_durations *part);
 
 /* ---- For the views -------------------------------------------------------------------------- */
 

@@ -15,10 +15,10 @@ static const struct hp_column api_columns[] = {
 static void fill_api(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
-    struct hp_tally *sums = hp_alloc(query->run.functions.count, sizeof *sums);
+    struct hp_durations *sums = hp_alloc(query->run.functions.count, sizeof *sums);
     for (size_t i = 0; i < query->run.activity.timings.count; i++) {
         const struct hp_timing_row *row = &query->run.activity.timings.items[i];
-        hp_tally_add(&sums[hp_node_function(query, row->node)], &row->time);
+        hp_durations_add(&sums[hp_node_function(query, row->node)], &row->time);
     }
     struct hp_order order = {0};
     for (size_t f = 0; f < query->run.functions.count; f++)
@@ -26,7 +26,7 @@ static void fill_api(const struct hp_view_context *context, struct hp_table *tab
             hp_order_add(&order, f, sums[f].ns, 0);
     hp_order_sort(&order);
     for (size_t i = 0; i < order.count; i++) {
-        const struct hp_tally *time = &sums[order.items[i].index];
+        const struct hp_durations *time = &sums[order.items[i].index];
         HP_TABLE_ADD(table, HP_DURATION_CELLS(hp_function_name(query, order.items[i].index), time),
                      {.real = hp_microseconds(hp_durations_max(time))},
                      {.real = hp_view_percent(context, time->ns)});
@@ -101,18 +101,18 @@ static void add_kernel_row(const struct hp_view_context *context, const struct h
         {.integer = (sum->flags & HP_GPU_DISTURBED) != 0});
 }
 
-static struct hp_tally disturbed_in(const struct hp_activity *activity)
+static struct hp_durations disturbed_in(const struct hp_activity *activity)
 {
-    struct hp_tally disturbed = {0};
+    struct hp_durations disturbed = {0};
     for (size_t i = 0; i < activity->gpu_work.count; i++)
         if (activity->gpu_work.items[i].flags & HP_GPU_DISTURBED)
-            hp_tally_add(&disturbed, &activity->gpu_work.items[i].time);
+            hp_durations_add(&disturbed, &activity->gpu_work.items[i].time);
     return disturbed;
 }
 
 static void note_disturbance(const struct hp_activity *activity, struct hp_table *table)
 {
-    struct hp_tally disturbed = disturbed_in(activity);
+    struct hp_durations disturbed = disturbed_in(activity);
     if (disturbed.count)
         hp_table_note(table,
                       "--gpu-metrics disturbed %s launch%s, which took %s; 'hprof-report "

@@ -2,7 +2,7 @@
 
 #include "analysis/profile/call_statistics.h"
 #include "analysis/text/format.h"
-#include "merge/waits/os_calls.h"
+#include "merge/match/roles.h"
 
 #include <fnmatch.h>
 #include <math.h>

@@ -8,11 +8,11 @@
 #include <stdlib.h>
 
 struct hp_call_group *hp_call_groups_add(struct hp_call_groups *groups, uint64_t key,
-                                         const struct hp_tally_row *row)
+                                         const struct hp_call_statistics_row *row)
 {
     uint64_t *place = hp_map_at(&groups->index, key);
     if (*place) {
-        hp_tally_row_fold(&groups->list.items[*place - 1].sum, row);
+        hp_call_statistics_row_fold(&groups->list.items[*place - 1].sum, row);
     } else {
         *HP_PUSH(groups->list) = (struct hp_call_group){.sum = *row};
         *place = groups->list.count;
@@ -51,25 +51,26 @@ void hp_call_groups_deinit(struct hp_call_groups *groups)
     *groups = (struct hp_call_groups){0};
 }
 
-const struct hp_tally_row *hp_call_statistics_of(const struct hp_query *query, size_t *count)
+const struct hp_call_statistics_row *hp_call_statistics_of(const struct hp_query *query,
+                                                           size_t *count)
 {
-    *count = !query->is_of_region ? query->run.side[HP_SIDE_TALLIES].count : 0;
-    return *count ? query->run.side[HP_SIDE_TALLIES].items : NULL;
+    *count = !query->is_of_region ? query->run.collector_rows[HP_CALL_STATISTICS_TABLE].count : 0;
+    return *count ? query->run.collector_rows[HP_CALL_STATISTICS_TABLE].items : NULL;
 }
 
-bool hp_note_selection_of_readings(const struct hp_query *query, enum hp_side_id id,
+bool hp_note_selection_of_readings(const struct hp_query *query, enum hp_collector_table_id id,
                                    struct hp_table *table)
 {
     if (query->is_of_region) {
         hp_table_note(table, "These figures are not kept by region; give --from and --to instead.");
         return false;
     }
-    if (!query->is_of_interval || !query->run.side[id].count)
+    if (!query->is_of_interval || !query->run.collector_rows[id].count)
         return true;
     int64_t begin_ns = INT64_MAX, end_ns = 0;
-    for (size_t i = 0; i < query->run.side[id].count; i++) {
-        const struct hp_side_head *head =
-            hp_side_row(hp_side_tables[id], query->run.side[id].items, i);
+    for (size_t i = 0; i < query->run.collector_rows[id].count; i++) {
+        const struct hp_row_head *head =
+            hp_collector_table_row(hp_collector_tables[id], query->run.collector_rows[id].items, i);
         begin_ns = HP_MIN(begin_ns, head->begin);
         end_ns = HP_MAX(end_ns, head->end);
     }

@@ -9,7 +9,7 @@
 #include "runtime/format/tables/call_statistics.h"
 
 struct hp_call_group {
-    struct hp_tally_row sum; /* its head and name are those of the first row */
+    struct hp_call_statistics_row sum; /* its head and name are those of the first row */
     struct hp_rank_set ranks;
     int64_t rank_ns, max_rank_ns; /* of the last rank, and of the slowest */
 };
@@ -22,7 +22,7 @@ struct hp_call_groups {
 
 /* Rows must come in order of rank. The group is valid until the next call. */
 struct hp_call_group *hp_call_groups_add(struct hp_call_groups *groups, uint64_t key,
-                                         const struct hp_tally_row *row);
+                                         const struct hp_call_statistics_row *row);
 
 /* NULL if there is none. */
 const struct hp_call_group *hp_call_groups_find(const struct hp_call_groups *groups, uint64_t key);
@@ -32,11 +32,12 @@ struct hp_order hp_call_groups_by_time(const struct hp_call_groups *groups);
 void hp_call_groups_deinit(struct hp_call_groups *groups);
 
 /* The query's rows; none if it is of a region, to which they cannot be cut. */
-const struct hp_tally_row *hp_call_statistics_of(const struct hp_query *query, size_t *count);
+const struct hp_call_statistics_row *hp_call_statistics_of(const struct hp_query *query,
+                                                           size_t *count);
 
 /* For a view of `tallies`, `thread_use` or `core_use`: says what an interval or a region does to
  * it. Returns false if that leaves it without rows. */
-bool hp_note_selection_of_readings(const struct hp_query *query, enum hp_side_id id,
+bool hp_note_selection_of_readings(const struct hp_query *query, enum hp_collector_table_id id,
                                    struct hp_table *table);
 
 /* All the time that the rank's threads waited for each other in OpenMP. */
@@ -54,7 +55,7 @@ static inline int64_t hp_extreme_cell(int64_t ns)
     return ns < 0 ? HP_UNKNOWN : ns;
 }
 
-static inline int64_t hp_mean_call_ns(const struct hp_tally_row *sum)
+static inline int64_t hp_mean_call_ns(const struct hp_call_statistics_row *sum)
 {
     return sum->calls ? (int64_t)((uint64_t)sum->ns / sum->calls) : HP_UNKNOWN;
 }

@@ -65,5 +65,4 @@ double hp_view_percent(const struct hp_view_context *context, int64_t part_ns);
 #define HP_NOTE_NO_MPI "No MPI call was recorded for these ranks in this span."
 #define HP_NOTE_NO_MESSAGES "No point-to-point message was recorded for these ranks in this span."
 
-#define hp_study hp_view_context /* TRANSITION */
 #endif

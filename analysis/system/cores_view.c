@@ -69,7 +69,7 @@ static void add_row(const struct hp_query *query, const struct hp_core_use *core
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_note_selection_of_readings(context->query, HP_SIDE_CORE_USE, table))
+    if (!hp_note_selection_of_readings(context->query, HP_CORE_USE_TABLE, table))
         return;
     struct hp_usage usage;
     hp_usage_init(&usage, context->query);

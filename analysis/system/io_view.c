@@ -84,9 +84,9 @@ static void add_plain_files(const struct hp_query *query, struct files *files)
 {
     struct hp_call_groups groups = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count; i++)
-        if (rows[i].kind == HP_TALLY_FILE)
+        if (rows[i].kind == HP_STATISTICS_FILE)
             hp_call_groups_add(&groups, rows[i].name, &rows[i]);
     for (size_t i = 0; i < groups.list.count; i++) {
         struct hp_call_group *group = &groups.list.items[i];
@@ -123,7 +123,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     if (context->query->is_of_region)
         hp_table_note(table, "Only MPI-IO is kept by region; give --from and --to for all files.");
     else if (files.count > mpi_files)
-        hp_note_selection_of_readings(context->query, HP_SIDE_TALLIES, table);
+        hp_note_selection_of_readings(context->query, HP_CALL_STATISTICS_TABLE, table);
     if (!files.count) {
         hp_table_note(table, "No use of a file was recorded for these ranks in this span.");
         return;

@@ -26,7 +26,7 @@ static bool is_reading(const struct history *history, const struct hp_thread_use
 static struct history *find_histories(const struct hp_query *query, size_t *count)
 {
     struct history *histories = hp_alloc(query->run.ranks.count, sizeof *histories);
-    const struct hp_side_list *side = &query->run.side[HP_SIDE_THREAD_USE];
+    const struct hp_rows *side = &query->run.collector_rows[HP_THREAD_USE_TABLE];
     const struct hp_thread_use_row *rows = side->items;
     *count = 0;
     for (size_t r = 0, at = 0; rows && r < query->run.ranks.count; r++) {
@@ -93,7 +93,7 @@ static void add_rank(const struct hp_query *query, const struct hp_rank_row *ran
 static void fill_ranks(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
-    if (!hp_note_selection_of_readings(query, HP_SIDE_THREAD_USE, table))
+    if (!hp_note_selection_of_readings(query, HP_THREAD_USE_TABLE, table))
         return;
     size_t count;
     struct history *histories = find_histories(query, &count);
@@ -117,7 +117,7 @@ static void fill_ranks(const struct hp_view_context *context, struct hp_table *t
 static void fill_timeline(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
-    if (!hp_note_selection_of_readings(query, HP_SIDE_THREAD_USE, table))
+    if (!hp_note_selection_of_readings(query, HP_THREAD_USE_TABLE, table))
         return;
     size_t count;
     struct history *histories = find_histories(query, &count);

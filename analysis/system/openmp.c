@@ -25,13 +25,13 @@ struct hp_parallel_share hp_parallel_share_of(const struct hp_query *query)
     struct hp_parallel_share share = {0};
     size_t count, at = 0;
     double uncertain_ns = 0;
-    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     HP_FOR_EACH_RANK (rank, query) {
         struct hp_call_groups by_thread = {0};
         double parallel_ns = 0, all_ns = 0;
         for (; at < count && rows[at].head.rank <= rank->rank; at++) {
-            const struct hp_tally_row *row = &rows[at];
-            if (row->kind != HP_TALLY_PARALLEL || *hp_query_text(query, row->name))
+            const struct hp_call_statistics_row *row = &rows[at];
+            if (row->kind != HP_STATISTICS_PARALLEL || *hp_query_text(query, row->name))
                 continue;
             int64_t thread_ns = hp_call_groups_add(&by_thread, row->head.thread, row)->sum.ns;
             parallel_ns = fmax(parallel_ns, (double)thread_ns);
@@ -106,10 +106,11 @@ struct hp_thread_imbalance hp_thread_imbalance_of(const struct hp_query *query)
     struct hp_sums by_node = {0};
     bool *inside = hp_alloc(query->run.nodes.count, sizeof *inside);
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count && !query->is_of_interval; i++) {
-        const struct hp_tally_row *row = &rows[i];
-        bool is_outermost = row->kind == HP_TALLY_PARALLEL && !*hp_query_text(query, row->name);
+        const struct hp_call_statistics_row *row = &rows[i];
+        bool is_outermost =
+            row->kind == HP_STATISTICS_PARALLEL && !*hp_query_text(query, row->name);
         if (!is_outermost || row->imbalance_ns <= 0)
             continue;
         hp_sums_add(&imbalance.by_rank, (uint64_t)row->head.rank, row->imbalance_ns);

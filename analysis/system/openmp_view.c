@@ -26,7 +26,7 @@ static const struct hp_column columns[] = {
 
 /* The frame above the region's own is its body or its caller, at the line of the directive. */
 static const struct hp_node_row *directive_of(const struct hp_query *query,
-                                              const struct hp_tally_row *row)
+                                              const struct hp_call_statistics_row *row)
 {
     const struct hp_node_row *node = &query->run.nodes.items[row->head.path];
     return node->parent == HP_NONE ? node : &query->run.nodes.items[node->parent];
@@ -46,7 +46,7 @@ static char *name_of(const struct hp_call_tree *tree, const struct hp_node_row *
     return name;
 }
 
-static uint64_t key_of(const struct hp_query *query, const struct hp_tally_row *row)
+static uint64_t key_of(const struct hp_query *query, const struct hp_call_statistics_row *row)
 {
     const struct hp_node_row *directive = directive_of(query, row);
     return hp_hash_mix(hp_hash_mix(hp_hash_bytes(hp_query_text(query, directive->file),
@@ -60,7 +60,8 @@ static double percent(double part, double whole)
     return whole > 0 ? 100 * part / whole : NAN;
 }
 
-static void add_region(const struct hp_view_context *context, const struct hp_tally_row *sum,
+static void add_region(const struct hp_view_context *context,
+                       const struct hp_call_statistics_row *sum,
                        const struct hp_parallel_share *share, struct hp_table *table)
 {
     const struct hp_node_row *directive = directive_of(context->query, sum);
@@ -91,13 +92,13 @@ static void add_serial(const struct hp_parallel_share *share, struct hp_table *t
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
-    if (!hp_note_selection_of_readings(query, HP_SIDE_TALLIES, table))
+    if (!hp_note_selection_of_readings(query, HP_CALL_STATISTICS_TABLE, table))
         return;
     struct hp_call_groups regions = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count; i++)
-        if (rows[i].kind == HP_TALLY_PARALLEL)
+        if (rows[i].kind == HP_STATISTICS_PARALLEL)
             hp_call_groups_add(&regions, key_of(query, &rows[i]), &rows[i]);
     struct hp_parallel_share share = hp_parallel_share_of(query);
     struct hp_order order = hp_call_groups_by_time(&regions);

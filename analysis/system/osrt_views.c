@@ -29,7 +29,7 @@ struct sums {
     struct hp_call_groups by_caller;    /* traced calls, by the two functions */
 };
 
-static uint32_t caller_of(const struct hp_query *query, const struct hp_tally_row *traced)
+static uint32_t caller_of(const struct hp_query *query, const struct hp_call_statistics_row *traced)
 {
     uint32_t node = hp_node_own_caller(query, traced->head.path);
     return node == HP_NONE ? HP_NONE : hp_node_function(query, node);
@@ -41,13 +41,13 @@ static void add_up(struct sums *sums)
     struct hp_usage usage;
     hp_usage_init(&usage, query);
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct hp_tally_row *row = &rows[i];
-        if (row->kind == HP_TALLY_TRACED) {
+        const struct hp_call_statistics_row *row = &rows[i];
+        if (row->kind == HP_STATISTICS_TRACED) {
             uint64_t callee = hp_node_function(query, row->head.path);
             hp_call_groups_add(&sums->by_caller, callee << 32 | caller_of(query, row), row);
-        } else if (row->kind == HP_TALLY_OS) {
+        } else if (row->kind == HP_STATISTICS_OS) {
             const struct hp_thread_use *thread =
                 hp_usage_find_thread(&usage, row->head.rank, row->head.thread);
             hp_call_groups_add(&sums->all, row->name, row);
@@ -62,9 +62,9 @@ static void add_up(struct sums *sums)
 static uint32_t top_caller(const struct sums *sums, const char *name)
 {
     const struct hp_query *query = sums->query;
-    const struct hp_tally_row *top = NULL;
+    const struct hp_call_statistics_row *top = NULL;
     for (size_t i = 0; i < sums->by_caller.list.count; i++) {
-        const struct hp_tally_row *sum = &sums->by_caller.list.items[i].sum;
+        const struct hp_call_statistics_row *sum = &sums->by_caller.list.items[i].sum;
         if ((!top || sum->ns > top->ns) && strcmp(hp_node_name(query, sum->head.path), name) == 0)
             top = sum;
     }
@@ -73,13 +73,13 @@ static uint32_t top_caller(const struct sums *sums, const char *name)
 
 static void fill_functions(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_note_selection_of_readings(context->query, HP_SIDE_TALLIES, table))
+    if (!hp_note_selection_of_readings(context->query, HP_CALL_STATISTICS_TABLE, table))
         return;
     struct sums sums = {.query = context->query};
     add_up(&sums);
     struct hp_order order = hp_call_groups_by_time(&sums.all);
     for (size_t i = 0; i < sums.all.list.count; i++) {
-        const struct hp_tally_row *sum = &sums.all.list.items[order.items[i].index].sum;
+        const struct hp_call_statistics_row *sum = &sums.all.list.items[order.items[i].index].sum;
         const struct hp_call_group *on_main = hp_call_groups_find(&sums.on_main, sum->name);
         const char *name = hp_query_text(context->query, sum->name);
         HP_TABLE_ADD(table, {.text = name}, {.integer = sum->calls}, {.integer = sum->ns},
@@ -150,13 +150,13 @@ static void add_row(const struct hp_view_context *context, const struct hp_call_
 
 static void fill_sites(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_note_selection_of_readings(context->query, HP_SIDE_TALLIES, table))
+    if (!hp_note_selection_of_readings(context->query, HP_CALL_STATISTICS_TABLE, table))
         return;
     struct hp_call_groups sites = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(context->query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(context->query, &count);
     for (size_t i = 0; i < count; i++)
-        if (rows[i].kind == HP_TALLY_TRACED)
+        if (rows[i].kind == HP_STATISTICS_TRACED)
             hp_call_groups_add(&sites, rows[i].head.path, &rows[i]);
     struct hp_order order = hp_call_groups_by_time(&sites);
     for (size_t i = 0; i < sites.list.count; i++)

@@ -40,18 +40,18 @@ static struct calls *sum_calls(const struct hp_usage *usage)
     struct calls *all = hp_alloc(usage->threads.count, sizeof *all);
     struct hp_call_groups by_name = {0};
     size_t count;
-    const struct hp_tally_row *rows = hp_call_statistics_of(usage->query, &count);
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(usage->query, &count);
     for (size_t i = 0; i < count; i++) {
-        const struct hp_tally_row *row = &rows[i];
+        const struct hp_call_statistics_row *row = &rows[i];
         const struct hp_thread_use *use =
             hp_usage_find_thread(usage, row->head.rank, row->head.thread);
-        if (!use || (row->kind != HP_TALLY_OS && row->kind != HP_TALLY_OPENMP))
+        if (!use || (row->kind != HP_STATISTICS_OS && row->kind != HP_STATISTICS_OPENMP))
             continue;
         uint64_t place = (uint64_t)(use - usage->threads.items);
         struct calls *calls = &all[place];
         int64_t ns = hp_call_groups_add(&by_name, place << 32 | row->name, row)->sum.wait_ns;
         calls->off_cpu_ns += (double)row->wait_ns;
-        calls->openmp_ns += row->kind == HP_TALLY_OPENMP ? (double)row->ns : 0;
+        calls->openmp_ns += row->kind == HP_STATISTICS_OPENMP ? (double)row->ns : 0;
         if (ns > calls->top_off_cpu_ns) {
             calls->top_off_cpu_ns = ns;
             calls->top_name = row->name;
@@ -88,7 +88,7 @@ static void add_row(const struct hp_query *query, const struct hp_thread_use *us
         [HP_THREAD_POOLED] = "pooled",
     };
     const struct hp_thread_use_row *sum = &use->sum;
-    const char *name = hp_thread_name(&query->run.activity, query->run.strings.items,
+    const char *name = hp_thread_name(&query->run.activity, query->run.strings.bytes.items,
                                       sum->head.rank, sum->head.thread);
     int64_t running_ns = hp_thread_running_ns(sum), runnable_ns = HP_UNKNOWN;
     int64_t blocked_ns = HP_UNKNOWN;
@@ -110,7 +110,7 @@ static void add_row(const struct hp_query *query, const struct hp_thread_use *us
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    if (!hp_note_selection_of_readings(context->query, HP_SIDE_THREAD_USE, table))
+    if (!hp_note_selection_of_readings(context->query, HP_THREAD_USE_TABLE, table))
         return;
     struct hp_usage usage;
     hp_usage_init(&usage, context->query);

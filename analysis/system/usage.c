@@ -26,7 +26,7 @@ static struct hp_core_use *core_of(struct hp_usage *usage, struct hp_map *index,
 
 static void add_threads(struct hp_usage *usage, struct hp_map *cores)
 {
-    const struct hp_side_list *side = &usage->query->run.side[HP_SIDE_THREAD_USE];
+    const struct hp_rows *side = &usage->query->run.collector_rows[HP_THREAD_USE_TABLE];
     const struct hp_thread_use_row *rows = side->items;
     struct hp_map index = {0};
     for (size_t i = 0, at = 0; i < side->count; i++) {
@@ -56,7 +56,7 @@ static void add_threads(struct hp_usage *usage, struct hp_map *cores)
 
 static void add_cores(struct hp_usage *usage, struct hp_map *cores)
 {
-    const struct hp_side_list *side = &usage->query->run.side[HP_SIDE_CORE_USE];
+    const struct hp_rows *side = &usage->query->run.collector_rows[HP_CORE_USE_TABLE];
     const struct hp_core_use_row *rows = side->items;
     for (size_t i = 0, at = 0; i < side->count; i++) {
         const struct hp_rank_row *rank = rank_of(usage->query, &at, rows[i].head.rank);
@@ -70,8 +70,8 @@ static void add_cores(struct hp_usage *usage, struct hp_map *cores)
 
 static int by_thread(const void *left, const void *right)
 {
-    const struct hp_side_head *a = &((const struct hp_thread_use *)left)->sum.head;
-    const struct hp_side_head *b = &((const struct hp_thread_use *)right)->sum.head;
+    const struct hp_row_head *a = &((const struct hp_thread_use *)left)->sum.head;
+    const struct hp_row_head *b = &((const struct hp_thread_use *)right)->sum.head;
     return a->rank != b->rank ? HP_COMPARE(a->rank, b->rank) : HP_COMPARE(a->thread, b->thread);
 }
 

@@ -27,8 +27,4 @@ const char *hp_verb_for_ranks(const struct hp_rank_set *ranks, const char *one, 
 /* The part of a path after its last slash. */
 const char *hp_base_name(const char *path);
 
-#define hp_phrase hp_short_text           /* TRANSITION */
-#define hp_phrase_format hp_format_short  /* TRANSITION */
-#define hp_phrase_count hp_format_count   /* TRANSITION */
-#define hp_phrase_number hp_format_number /* TRANSITION */
 #endif

@@ -11,7 +11,7 @@
 /* ---- The heat map, the distribution over ranks, and the message matrix ---------------------- */
 
 enum {
-    TIMELINE_CELLS = HP_LANE_STATES * HP_TIMELINE_BINS,
+    TIMELINE_CELLS = HP_TIMELINE_STATES * HP_TIMELINE_BINS,
     BYTES_PER_CELL = 4, /* what a number takes in JSON, where the heat map's take one */
     WORKING_FUNCTIONS = 18,
     WAITING_FUNCTIONS = 6,
@@ -40,7 +40,7 @@ static void write_groups(const struct hp_query *query, size_t group, struct hp_j
     hp_json_end_array(json);
 }
 
-static int64_t bin_ns_of(const struct hp_lane_row *timeline)
+static int64_t bin_ns_of(const struct hp_state_timeline_row *timeline)
 {
     return HP_MAX((int64_t)hp_state_timeline_bin_ns(timeline), 1);
 }
@@ -50,8 +50,8 @@ static void write_shares(const struct hp_query *query, size_t group, struct hp_j
 {
     size_t cells = (query->run.ranks.count + group - 1) / group * TIMELINE_CELLS;
     float *sums = hp_alloc(cells, sizeof *sums);
-    for (size_t i = 0; i < query->run.activity.lanes.count; i++) {
-        const struct hp_lane_row *timeline = &query->run.activity.lanes.items[i];
+    for (size_t i = 0; i < query->run.activity.timelines.count; i++) {
+        const struct hp_state_timeline_row *timeline = &query->run.activity.timelines.items[i];
         size_t index = hp_run_find_rank(&query->run, timeline->rank);
         if (index == HP_NONE)
             continue;
@@ -73,8 +73,8 @@ void hp_chart_write_heat(const struct hp_view_context *context, struct hp_part_l
                          struct hp_json *json)
 {
     const struct hp_query *query = context->query;
-    const struct hp_lane_row *timeline = query->run.activity.lanes.items;
-    bool any = query->run.activity.lanes.count > 0;
+    const struct hp_state_timeline_row *timeline = query->run.activity.timelines.items;
+    bool any = query->run.activity.timelines.count > 0;
     size_t group =
         group_size(query->run.ranks.count, TIMELINE_CELLS / BYTES_PER_CELL, limits.cells);
     hp_json_integer(json, "from", any ? timeline->begin_ns : 0);

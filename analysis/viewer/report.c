@@ -159,7 +159,7 @@ static uint8_t *pack(struct report *report, size_t *size)
 static int save(const char *folder, const char *path, const uint8_t *data, size_t size,
                 const char *stamp, struct hp_error *err)
 {
-    const char *temporary = hp_output_begin(folder, err);
+    const char *temporary = hp_merge_output_begin(folder, err);
     if (!temporary)
         return -1;
     errno = 0;
@@ -176,9 +176,9 @@ static int save(const char *folder, const char *path, const uint8_t *data, size_
         written = fclose(out) == 0 && written;
     }
     if (written)
-        return hp_output_commit(folder, path, err);
-    hp_output_fail(folder, errno ? errno : EIO, err);
-    hp_output_abandon();
+        return hp_merge_output_commit(folder, path, err);
+    hp_merge_output_fail(folder, errno ? errno : EIO, err);
+    hp_merge_output_abandon();
     return -1;
 }
 
@@ -222,7 +222,7 @@ static int make_stamp(const char *merged, struct hp_short_text *stamp, struct hp
         uint64_t hash = hp_hash_mix(REPORT_VERSION, hp_merged_file_analysis_version(file));
         hash = hp_hash_mix(hash, run.summary.items->inputs);
         /* The strings differ if the same rank files were merged with other debug files. */
-        hash = hp_hash_mix(hash, hp_hash_bytes(run.strings.items, run.strings.count));
+        hash = hp_hash_mix(hash, hp_hash_bytes(run.strings.bytes.items, run.strings.bytes.count));
         hash = mix_text(mix_text(mix_text(hash, HP_VERSION), hp_page_head), hp_page_tail);
         for (size_t i = 0; hp_views[i]; i++)
             for (const struct hp_column *column = hp_views[i]->columns; column->name; column++)

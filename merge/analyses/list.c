@@ -1,16 +1,25 @@
 #include "merge/analyses/list.h"
 
+#include "merge/causes/causes.h"
 #include "merge/counters/counters.h"
 #include "merge/gpu/activity.h"
+#include "merge/profile/profile.h"
 #include "merge/timeline/state_timeline.h"
 #include "merge/timeline/summary.h"
 #include "merge/trace/regions.h"
 
 /* They are published in this order. */
+/* clang-format off */
 static const struct hp_analysis *const analyses[] = {
-    &hp_block_summary_analysis, &hp_long_regions_analysis, &hp_state_timeline_analysis,
-    &hp_gpu_analysis,           &hp_counters_analysis,
+    &hp_profile_analysis,
+    &hp_block_summary_analysis,
+    &hp_long_regions_analysis,
+    &hp_state_timeline_analysis,
+    &hp_gpu_analysis,
+    &hp_counters_analysis,
+    &hp_causes_analysis,
 };
+/* clang-format on */
 _Static_assert(HP_COUNT_OF(analyses) < HP_MAX_ANALYSES, "raise HP_MAX_ANALYSES");
 
 static bool is_chosen(const struct hp_analysis *analysis, enum hp_analysis_choice choice)

@@ -497,11 +497,12 @@ static void filter_bound(const struct alignment *alignment, struct latency_filte
         *best = bound;
 }
 
-static void filter_constraints(void *context, void *filter, const struct hp_flight *constraints,
-                               size_t count)
+static void filter_constraints(void *context, void *filter,
+                               const struct hp_clock_constraint *constraints, size_t count)
 {
     const struct alignment *alignment = context;
-    for (const struct hp_flight *message = constraints; message < constraints + count; message++) {
+    for (const struct hp_clock_constraint *message = constraints; message < constraints + count;
+         message++) {
         uint32_t child = child_among(alignment, message->from, message->to);
         if (child != HP_NONE)
             filter_bound(alignment, filter, child,
@@ -594,7 +595,8 @@ static void fit_host(struct alignment *alignment, uint32_t child)
     free(fit.breakpoints);
 }
 
-static void gather_message_bounds(struct alignment *alignment, struct hp_flights *constraints)
+static void gather_message_bounds(struct alignment *alignment,
+                                  struct hp_clock_constraints *constraints)
 {
     size_t count = alignment->run->hosts.count;
     hp_broadcast(alignment->parents, count * sizeof *alignment->parents);
@@ -622,7 +624,7 @@ static void gather_message_bounds(struct alignment *alignment, struct hp_flights
 
 /* Collective, unless `constraints` is NULL. */
 static void fit_hosts(struct hp_host_clock *hosts, struct hp_run *run,
-                      const struct hp_readings *readings, struct hp_flights *constraints)
+                      const struct hp_readings *readings, struct hp_clock_constraints *constraints)
 {
     size_t count = run->hosts.count;
     struct alignment alignment = {.hosts = hosts, .run = run, .readings = readings};
@@ -656,7 +658,7 @@ void hp_align_broadcast(struct hp_host_clock *hosts, size_t count)
 }
 
 void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
-                     const struct hp_readings *readings, struct hp_flights *constraints)
+                     const struct hp_readings *readings, struct hp_clock_constraints *constraints)
 {
     fit_hosts(hosts, run, readings, constraints);
     hp_align_broadcast(hosts, run->hosts.count);
@@ -666,10 +668,10 @@ void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
  * All hosts leave MPI_Init at about the same time. */
 static void shift_to_init_exit(struct hp_host_clock *host, const struct hp_host_clock *reference)
 {
-    bool both_known = host->meeting_ns != HP_UNKNOWN && reference->meeting_ns != HP_UNKNOWN;
+    bool both_known = host->init_end_ns != HP_UNKNOWN && reference->init_end_ns != HP_UNKNOWN;
     int64_t own =
-        hp_clock_map_at(hp_host_clock_map(host), both_known ? host->meeting_ns : host->begin_ns);
-    int64_t shift = (both_known ? reference->meeting_ns : reference->begin_ns) - own;
+        hp_clock_map_at(hp_host_clock_map(host), both_known ? host->init_end_ns : host->begin_ns);
+    int64_t shift = (both_known ? reference->init_end_ns : reference->begin_ns) - own;
     for (size_t i = 0; i < host->breakpoints.count; i++)
         host->breakpoints.items[i].y += shift;
     host->breakpoints.count =

@@ -2,7 +2,7 @@
 #ifndef HP_MERGE_CLOCKS_ALIGN_H
 #define HP_MERGE_CLOCKS_ALIGN_H
 
-#include "merge/clocks/flights.h"
+#include "merge/clocks/constraints.h"
 #include "merge/clocks/readings.h"
 
 /* From the best to the worst. */
@@ -16,7 +16,7 @@ enum hp_clock_method {
 struct hp_host_clock {
     /* The caller sets these, in the host's CLOCK_MONOTONIC. */
     int64_t begin_ns, end_ns;
-    int64_t meeting_ns; /* when it left MPI_Init, as all hosts do together; or HP_UNKNOWN */
+    int64_t init_end_ns; /* when it left MPI_Init, as all hosts do together; or HP_UNKNOWN */
 
     HP_ARRAY(struct hp_breakpoint) breakpoints; /* from its CLOCK_MONOTONIC to the reference's */
     double rate, drift_error;                   /* the mean slope of those, and its error or NaN */
@@ -37,12 +37,11 @@ static inline struct hp_clock_map hp_host_clock_map(const struct hp_host_clock *
 void hp_align_roughly(struct hp_host_clock *hosts, struct hp_run *run,
                       struct hp_readings *readings);
 void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,
-                     const struct hp_readings *readings, struct hp_flights *constraints);
+                     const struct hp_readings *readings, struct hp_clock_constraints *constraints);
 
-/* Moves clocks as little as it takes for no message to be reversed, where that can be done, and
- * adds those that still are to the run's pairs. */
+/* Moves clocks as little as it takes for no message to be reversed, where that can be done. */
 void hp_align_repair(struct hp_host_clock *hosts, struct hp_run *run,
-                     struct hp_flights *constraints);
+                     struct hp_clock_constraints *constraints);
 
 /* Collective. Gives the other processes the root's clocks. */
 void hp_align_broadcast(struct hp_host_clock *hosts, size_t count);

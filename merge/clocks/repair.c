@@ -51,15 +51,12 @@ struct repair {
     int64_t threshold; /* messages with more slack are left out */
     struct edge_set edges;
     int64_t reversed, worst_slack;
-    HP_ARRAY(struct hp_map_slot)
-    reversed_by_pair; /* pairs, and how many of their messages are reversed */
 };
 
 /* What one worker finds in its share of the constraints. */
 struct worker_state {
     struct hp_clock_cursor *clocks; /* by host */
     int64_t reversed, worst_slack;
-    struct hp_map reversed_by_pair;
     struct edge_set edges;
 };
 
@@ -69,20 +66,20 @@ static int64_t aligned(const struct repair *repair, struct worker_state *worker_
     if (!worker_state->clocks) {
         worker_state->clocks = hp_alloc(repair->run->hosts.count, sizeof *worker_state->clocks);
         for (size_t i = 0; i < repair->run->hosts.count; i++)
-            worker_state->clocks[i].curve = hp_host_clock_map(&repair->hosts[i]);
+            worker_state->clocks[i].map = hp_host_clock_map(&repair->hosts[i]);
     }
     return hp_clock_cursor_at(&worker_state->clocks[host], ns);
 }
 
 static int64_t slack_of(const struct repair *repair, struct worker_state *worker_state,
-                        const struct hp_flight *message)
+                        const struct hp_clock_constraint *message)
 {
     return aligned(repair, worker_state, message->to, message->received_ns) -
            aligned(repair, worker_state, message->from, message->sent_ns);
 }
 
-static void count_reversed_in(void *context, void *state, const struct hp_flight *constraints,
-                              size_t count)
+static void count_reversed_in(void *context, void *state,
+                              const struct hp_clock_constraint *constraints, size_t count)
 {
     struct worker_state *worker_state = state;
     for (size_t i = 0; i < count; i++) {
@@ -90,15 +87,6 @@ static void count_reversed_in(void *context, void *state, const struct hp_flight
         worker_state->reversed += slack < 0;
         worker_state->worst_slack = HP_MIN(worker_state->worst_slack, slack);
     }
-}
-
-static void count_by_pair_in(void *context, void *state, const struct hp_flight *constraints,
-                             size_t count)
-{
-    struct worker_state *worker_state = state;
-    for (size_t i = 0; i < count; i++)
-        if (slack_of(context, worker_state, &constraints[i]) < 0)
-            ++*hp_map_at(&worker_state->reversed_by_pair, constraints[i].pair);
 }
 
 /* In steps from the start of the grid. */
@@ -164,12 +152,13 @@ static void move_edges(struct edge_set *to, struct edge_set *from)
     *from = (struct edge_set){0};
 }
 
-static void add_edges_of(void *context, void *state, const struct hp_flight *constraints,
+static void add_edges_of(void *context, void *state, const struct hp_clock_constraint *constraints,
                          size_t count)
 {
     const struct repair *repair = context;
     struct worker_state *worker_state = state;
-    for (const struct hp_flight *message = constraints; message < constraints + count; message++) {
+    for (const struct hp_clock_constraint *message = constraints; message < constraints + count;
+         message++) {
         int64_t slack = slack_of(repair, worker_state, message);
         if (slack > repair->threshold)
             continue;
@@ -192,15 +181,12 @@ static void collect_worker_state(void *context, void *state)
     repair->reversed += worker_state->reversed;
     repair->worst_slack = HP_MIN(repair->worst_slack, worker_state->worst_slack);
     move_edges(&repair->edges, &worker_state->edges);
-    for (size_t i = 0; i < worker_state->reversed_by_pair.capacity; i++)
-        if (worker_state->reversed_by_pair.slots[i].used)
-            *HP_PUSH(repair->reversed_by_pair) = worker_state->reversed_by_pair.slots[i];
-    hp_map_deinit(&worker_state->reversed_by_pair);
     free(worker_state->clocks);
 }
 
-static void visit_constraints(struct repair *repair, struct hp_flights *constraints,
-                              void (*visit)(void *, void *, const struct hp_flight *, size_t))
+static void visit_constraints(struct repair *repair, struct hp_clock_constraints *constraints,
+                              void (*visit)(void *, void *, const struct hp_clock_constraint *,
+                                            size_t))
 {
     hp_constraints_visit(constraints,
                          &(struct hp_constraint_visitor){.state_size = sizeof(struct worker_state),
@@ -209,7 +195,7 @@ static void visit_constraints(struct repair *repair, struct hp_flights *constrai
                                                          .context = repair});
 }
 
-static void count_reversed(struct repair *repair, struct hp_flights *constraints)
+static void count_reversed(struct repair *repair, struct hp_clock_constraints *constraints)
 {
     repair->reversed = repair->worst_slack = 0;
     visit_constraints(repair, constraints, count_reversed_in);
@@ -217,20 +203,8 @@ static void count_reversed(struct repair *repair, struct hp_flights *constraints
     hp_allreduce_min(&repair->worst_slack, 1);
 }
 
-static void add_reversed_to_pairs(struct hp_host_clock *hosts, struct hp_run *run,
-                                  struct hp_flights *constraints)
-{
-    struct repair repair = {.hosts = hosts, .run = run};
-    visit_constraints(&repair, constraints, count_by_pair_in);
-    hp_gather_rows(&repair.reversed_by_pair, sizeof *repair.reversed_by_pair.items);
-    for (size_t i = 0; i < repair.reversed_by_pair.count; i++)
-        run->pairs.items[repair.reversed_by_pair.items[i].key].reversed +=
-            repair.reversed_by_pair.items[i].value;
-    free(repair.reversed_by_pair.items);
-}
-
 /* Leaves the edges of all processes with the root. */
-static void gather_edges(struct repair *repair, struct hp_flights *constraints)
+static void gather_edges(struct repair *repair, struct hp_clock_constraints *constraints)
 {
     visit_constraints(repair, constraints, add_edges_of);
     struct edge_set collected = repair->edges;
@@ -341,7 +315,7 @@ static void apply_shifts(const struct repair *repair, uint32_t number, const int
     *old = host;
 }
 
-static void correct(struct repair *repair, struct hp_flights *constraints, uint32_t steps)
+static void correct(struct repair *repair, struct hp_clock_constraints *constraints, uint32_t steps)
 {
     size_t count = repair->run->hosts.count;
     repair->steps = (uint32_t)HP_MIN(steps, 1 + MAX_SHIFTS / count);
@@ -360,7 +334,7 @@ static void correct(struct repair *repair, struct hp_flights *constraints, uint3
 /* A coarse correction may reverse more messages, by less, on the way to reversing none. So the
  * work is done on a copy, and the caller gets the best state that the copy went through. */
 void hp_align_repair(struct hp_host_clock *hosts, struct hp_run *run,
-                     struct hp_flights *constraints)
+                     struct hp_clock_constraints *constraints)
 {
     static const uint32_t grids[] = {1, 16, 128, 128, 1024, 1024, 4096, 16384};
     size_t count = run->hosts.count;
@@ -379,6 +353,4 @@ void hp_align_repair(struct hp_host_clock *hosts, struct hp_run *run,
         fewest = HP_MIN(fewest, repair.reversed);
     }
     hp_align_destroy(repair.hosts, count);
-    if (fewest)
-        add_reversed_to_pairs(hosts, run, constraints);
 }

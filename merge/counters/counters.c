@@ -34,7 +34,7 @@ struct region_counts {
 };
 
 struct rank_rows {
-    struct hp_counting tables;
+    struct hp_counter_tables tables;
     bool is_cut_short; /* some count reached its limit */
 };
 
@@ -580,11 +580,11 @@ static int publish(void *state, struct hp_error *err)
                                        HP_ARRAY_PART(struct rank_rows, tables.counter_regions),
                                        HP_ARRAY_PART(struct rank_rows, tables.counter_bins),
                                        {0}});
-    struct hp_counting *to = &run->counting;
+    struct hp_counter_tables *to = &run->counting;
     struct hp_rank_set cut_short = {0};
     to->counter_costs.count = to->counter_regions.count = to->counter_bins.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
-        struct hp_counting *own = &all->ranks[i].tables;
+        struct hp_counter_tables *own = &all->ranks[i].tables;
         if (all->ranks[i].is_cut_short)
             hp_rank_set_add(&cut_short, run->ranks.items[i].rank, run->ranks.items[i].rank);
         HP_MOVE_ROWS(to->counter_costs, own->counter_costs);

@@ -1,7 +1,7 @@
 /* Which counters the ranks were asked for, and which of them worked. */
 #include "merge/counters/counters.h"
 
-static uint32_t counter_of(struct hp_counting *counting, const struct hp_counter_use_row *use)
+static uint32_t counter_of(struct hp_counter_tables *counting, const struct hp_counter_use_row *use)
 {
     uint32_t counter = 0;
     while (counter < counting->counters.count &&
@@ -69,7 +69,7 @@ static void list_rank(struct hp_run *run, const struct hp_counter_use_row *uses,
 
 void hp_counters_gather(struct hp_run *run)
 {
-    const struct hp_side_list *table = &run->side[HP_SIDE_COUNTER_USES];
+    const struct hp_rows *table = &run->collector_rows[HP_COUNTER_USE_TABLE];
     const struct hp_counter_use_row *uses = table->items;
     for (size_t first = 0, end = 0; first < table->count; first = end) {
         while (end < table->count && uses[end].head.rank == uses[first].head.rank)

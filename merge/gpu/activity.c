@@ -7,6 +7,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 struct run_activity {
     const struct hp_scan *scan;
@@ -36,9 +37,9 @@ static void add_cuda_call(struct thread_activity *thread, uint32_t node, uint64_
                           uint64_t end)
 {
     struct hp_gpu_rank_summary *summary = thread->rank->summary;
-    struct hp_tally time = hp_gpu_durations_of(summary, summary->filter, begin, end);
+    struct hp_durations time = hp_gpu_durations_of(summary, summary->filter, begin, end);
     if (time.count || time.ns)
-        hp_tally_add(&hp_gpu_timing_row(summary, node)->time, &time);
+        hp_durations_add(&hp_gpu_timing_row(summary, node)->time, &time);
     thread->cuda_calls++;
 }
 
@@ -58,16 +59,17 @@ static bool ends_in_totals(const struct hp_gpu_rank_summary *summary, uint32_t n
 static void add_region(struct hp_gpu_rank_summary *summary, const struct hp_region_row *region)
 {
     const struct hp_rank_row *rank = summary->rank;
-    struct hp_tally time =
+    struct hp_durations time =
         hp_gpu_durations_of(summary, summary->filter, region->begin, region->end);
     if (region->shape == HP_REGION_NO_BEGINNING) {
-        time = (struct hp_tally){.count = hp_time_filter_contains(summary->filter, region->end)};
+        time =
+            (struct hp_durations){.count = hp_time_filter_contains(summary->filter, region->end)};
     } else if (region->shape == HP_REGION_NO_END) {
         if (hp_filter_holds_totals(summary->filter, rank) && ends_in_totals(summary, region->node))
             return;
         /* A rank that was stopped was still inside. Otherwise the missing end could be anywhere. */
         if (rank->ending == HP_ENDING_EXIT || rank->events_lost)
-            time = (struct hp_tally){.count = time.count};
+            time = (struct hp_durations){.count = time.count};
     }
     if (!time.count && !time.ns)
         return;
@@ -76,7 +78,7 @@ static void add_region(struct hp_gpu_rank_summary *summary, const struct hp_regi
     if (region->shape == HP_REGION_MARK)
         row->marks++;
     else
-        hp_tally_add(&row->time, &time);
+        hp_durations_add(&row->time, &time);
 }
 
 static void add_regions(struct rank_activity *rank)
@@ -95,12 +97,12 @@ static void add_total(struct hp_gpu_rank_summary *summary, const struct hp_total
         !hp_process_counts(summary->rank, total->process))
         return;
     struct hp_timing_row *row = hp_gpu_timing_row(summary, node);
-    struct hp_tally time = hp_gpu_durations_of_total(summary, total);
+    struct hp_durations time = hp_gpu_durations_of_total(summary, total);
     row->bytes += total->signature.sent;
     if (kind == HP_EVENT_MARK)
         row->marks += total->count;
     else
-        hp_tally_add(&row->time, &time);
+        hp_durations_add(&row->time, &time);
 }
 
 /* ---- The scan ------------------------------------------------------------------------------ */
@@ -121,7 +123,7 @@ static bool has_activity(const struct hp_run *run)
 static void list_gpus(struct run_activity *all)
 {
     const struct hp_run *run = all->scan->run;
-    struct hp_lane_row timeline = hp_state_timeline_of(all->scan);
+    struct hp_state_timeline_row timeline = hp_state_timeline_of(all->scan);
     for (uint32_t i = 0; i < run->activity.gpus.count; i++) {
         timeline.gpu = i;
         all->gpus[i] = (struct hp_gpu_summary){
@@ -302,7 +304,7 @@ static void store_gpus(struct run_activity *all)
             hp_gpu_finish_timeline(gpu, all->scan->run);
         activity->gpus.items[i] = gpu->use;
         HP_MOVE_ROWS(activity->gpu_idle, gpu->idle);
-        *HP_PUSH(activity->lanes) = gpu->timeline;
+        *HP_PUSH(activity->timelines) = gpu->timeline;
         free(gpu->users.items);
     }
 }
@@ -403,11 +405,11 @@ void hp_activity_select(struct hp_activity *activity, const struct hp_selection 
         is_used[activity->devices.items[i].gpu] |=
             hp_selection_has(selection, activity->devices.items[i].rank);
     size_t kept = 0;
-    for (size_t i = 0; i < activity->lanes.count; i++) {
-        const struct hp_lane_row *row = &activity->lanes.items[i];
+    for (size_t i = 0; i < activity->timelines.count; i++) {
+        const struct hp_state_timeline_row *row = &activity->timelines.items[i];
         if (row->gpu == HP_NONE ? hp_selection_has(selection, row->rank) : is_used[row->gpu])
-            memmove(&activity->lanes.items[kept++], row, sizeof *row);
+            memmove(&activity->timelines.items[kept++], row, sizeof *row);
     }
-    activity->lanes.count = kept;
+    activity->timelines.count = kept;
     free(is_used);
 }

@@ -254,14 +254,14 @@ void hp_gpu_summarise_idle_time(struct hp_gpu_summary *summary, const struct hp_
 void hp_gpu_finish_timeline(struct hp_gpu_summary *summary, const struct hp_run *run)
 {
     for (size_t bin = 0; bin < HP_TIMELINE_BINS; bin++) {
-        int64_t *ns = &summary->timeline.ns[bin * HP_LANE_STATES];
+        int64_t *ns = &summary->timeline.ns[bin * HP_TIMELINE_STATES];
         ns[LEVELS] = ns[WITH_COPIES];
         for (size_t i = 0; i < summary->users.count; i++) {
-            const struct hp_lane_row *user =
-                &run->activity.lanes.items[summary->users.items[i]->index];
+            const struct hp_state_timeline_row *user =
+                &run->activity.timelines.items[summary->users.items[i]->index];
             int64_t traced_ns = 0;
-            for (size_t state = 0; state < HP_LANE_STATES; state++)
-                traced_ns += user->ns[bin * HP_LANE_STATES + state];
+            for (size_t state = 0; state < HP_TIMELINE_STATES; state++)
+                traced_ns += user->ns[bin * HP_TIMELINE_STATES + state];
             ns[LEVELS] = HP_MAX(ns[LEVELS], traced_ns);
         }
         for (size_t level = LEVELS; level > 0; level--)

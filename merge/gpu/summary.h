@@ -28,7 +28,7 @@ struct hp_gpu_summary {
     HP_ARRAY(const struct hp_gpu_rank_summary *) users;
 
     struct hp_gpu_use_row use;
-    struct hp_lane_row timeline;
+    struct hp_state_timeline_row timeline;
     HP_ARRAY(struct hp_idle_row) idle;
 };
 
@@ -70,12 +70,12 @@ static inline int64_t hp_gpu_duration_ns(const struct hp_gpu_rank_summary *summa
 }
 
 /* What one call, region or GPU event adds to a row, seen through `filter`. */
-static inline struct hp_tally hp_gpu_durations_of(const struct hp_gpu_rank_summary *summary,
-                                                  struct hp_time_filter filter, uint64_t begin,
-                                                  uint64_t end)
+static inline struct hp_durations hp_gpu_durations_of(const struct hp_gpu_rank_summary *summary,
+                                                      struct hp_time_filter filter, uint64_t begin,
+                                                      uint64_t end)
 {
     uint64_t inside = hp_time_filter_overlap(filter, begin, end);
-    struct hp_tally time = {.ns = inside ? hp_gpu_duration_ns(summary, begin, inside) : 0};
+    struct hp_durations time = {.ns = inside ? hp_gpu_duration_ns(summary, begin, inside) : 0};
     if (hp_time_filter_contains(filter, begin)) {
         time.count = time.timed = 1;
         time.whole_ns =
@@ -86,12 +86,13 @@ static inline struct hp_tally hp_gpu_durations_of(const struct hp_gpu_rank_summa
 }
 
 /* The same for a total of profile mode. */
-static inline struct hp_tally hp_gpu_durations_of_total(const struct hp_gpu_rank_summary *summary,
-                                                        const struct hp_total_row *total)
+static inline struct hp_durations
+hp_gpu_durations_of_total(const struct hp_gpu_rank_summary *summary,
+                          const struct hp_total_row *total)
 {
     int64_t ns = hp_gpu_duration_ns(summary, summary->rank->profile_since, total->length);
     uint64_t timed = total->signature.kind == HP_EVENT_GPU && !total->length ? 0 : total->count;
-    return (struct hp_tally){
+    return (struct hp_durations){
         .count = total->count, .timed = timed, .summed = timed, .ns = ns, .whole_ns = ns};
 }
 

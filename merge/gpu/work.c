@@ -73,17 +73,17 @@ static void add_delay(const struct hp_gpu_rank_summary *summary, struct hp_work_
 }
 
 /* Work launched inside a region belongs to it wholly, however late it runs. */
-static struct hp_tally durations_of(const struct hp_gpu_rank_summary *summary,
-                                    const struct hp_gpu_row *row)
+static struct hp_durations durations_of(const struct hp_gpu_rank_summary *summary,
+                                        const struct hp_gpu_row *row)
 {
     struct hp_time_filter interval = {.from = summary->filter.from, .to = summary->filter.to};
     struct hp_time_filter region = {.to = HP_NEVER, .only = summary->filter.only};
     if (!hp_time_filter_contains(region, row->launched ? row->launched : row->begin))
-        return (struct hp_tally){0};
+        return (struct hp_durations){0};
     if (!(row->flags & HP_GPU_UNTIMED))
         return hp_gpu_durations_of(summary, interval, row->begin, row->end);
     bool whole_run = !interval.from && interval.to == HP_NEVER;
-    return (struct hp_tally){
+    return (struct hp_durations){
         .count = row->launched ? hp_time_filter_contains(interval, row->launched) : whole_run};
 }
 
@@ -91,7 +91,7 @@ static void add_work(struct work_sums *sums, const struct hp_gpu_event *event)
 {
     const struct hp_gpu_row *row = &event->row;
     bool busy = hp_gpu_kind_is_busy(row->kind);
-    struct hp_tally time = durations_of(sums->summary, row);
+    struct hp_durations time = durations_of(sums->summary, row);
     if (!time.count && !time.ns)
         return;
     sums->summary->partial |= busy && row->flags & HP_GPU_UNTIMED;
@@ -102,7 +102,7 @@ static void add_work(struct work_sums *sums, const struct hp_gpu_event *event)
         add_shape(work, row, time.whole_ns);
     if (time.timed)
         add_delay(sums->summary, work, row);
-    hp_tally_add(&work->time, &time);
+    hp_durations_add(&work->time, &time);
     work->bytes += time.count * row->bytes;
     work->timed_bytes += time.timed * row->bytes;
     work->shifted += time.count && row->flags & HP_GPU_SHIFTED;
@@ -131,8 +131,8 @@ static void add_total(struct work_sums *sums, const struct hp_total_row *total)
         hp_allocations_add_total(&sums->allocations, total, node);
     } else if (hp_filter_holds_totals(summary->filter, summary->rank)) {
         struct hp_work_row *work = work_of(sums, node, signature->op, 0, HP_WORK_SUMMED);
-        struct hp_tally time = hp_gpu_durations_of_total(summary, total);
-        hp_tally_add(&work->time, &time);
+        struct hp_durations time = hp_gpu_durations_of_total(summary, total);
+        hp_durations_add(&work->time, &time);
         work->bytes += signature->sent;
         work->timed_bytes += time.timed ? signature->sent : 0;
     }

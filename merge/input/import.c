@@ -34,8 +34,8 @@ static void skip(struct file_filter *filter, const struct hp_input *input, const
 /* Why the file does not belong in this run, or NULL. */
 static const char *reason_to_skip(struct file_filter *filter, const struct hp_rank_file *file)
 {
-    const char *launch = hp_rank_file_fact(file, "launch");
-    const char *clock = hp_rank_file_fact(file, "clock");
+    const char *launch = hp_rank_file_metadata(file, "launch");
+    const char *clock = hp_rank_file_metadata(file, "clock");
     if (strcmp(clock, "tsc") != 0 && strcmp(clock, "monotonic") != 0)
         return "it is cut short or damaged";
     if (!filter->launch)
@@ -48,32 +48,36 @@ static const char *reason_to_skip(struct file_filter *filter, const struct hp_ra
 }
 
 /* Imports or skips the file. */
-static int import_file(struct file_filter *filter, const struct hp_input *input,
-                       const struct hp_staged_rank *rank)
+static void import_file(struct file_filter *filter, const struct hp_input *input,
+                        const struct hp_staged_rank *rank)
 {
     const char *reason = rank->open_error ? rank->open_error : reason_to_skip(filter, &rank->file);
     if (reason) {
         skip(filter, input, reason);
-        return 0;
+        return;
     }
     hp_map_at(&filter->import->ranks, (uint64_t)rank->file.state.rank);
-    return hp_import_rank(filter->import, &rank->file);
+    hp_import_rank(filter->import, &rank->file);
 }
 
 static int import_files(struct file_filter *filter, const struct hp_location *location,
                         struct hp_progress *progress, struct hp_error *err)
 {
-    struct hp_depot *depot = filter->import->depot;
+    struct hp_staging_file *staging = filter->import->staging;
     struct hp_staged_rank rank = {0};
     int status = 0;
     for (size_t i = 0; status == 0 && i < location->inputs.count; i++) {
         const struct hp_input *input = &location->inputs.items[i];
-        hp_progress_show(progress, "copying events", (double)i, (double)location->inputs.count);
+        hp_progress_show(progress, "collecting the ranks' tables", (double)i,
+                         (double)location->inputs.count);
         errno = 0;
-        status = hp_staged_rank_load(&rank, input, depot) ? import_file(filter, input, &rank) : -1;
+        if (hp_staged_rank_load(&rank, input, staging))
+            import_file(filter, input, &rank);
+        else
+            status = -1;
     }
-    if (status < 0 && hp_spill_file_check(&depot->spool, err) == 0)
-        hp_output_fail(depot->spool.folder, errno ? errno : EIO, err);
+    if (status < 0 && hp_spill_file_check(&staging->spill, err) == 0)
+        hp_merge_output_fail(staging->spill.folder, errno ? errno : EIO, err);
     free(rank.bytes.items);
     if (filter->skipped > MAX_SKIP_NOTES)
         hp_run_note(filter->import->run, "Skipped %zu more files.",
@@ -165,7 +169,6 @@ static int make_run(struct hp_import *import, const struct hp_location *location
     free(filter.first_launch);
     if (status < 0)
         return -1;
-    hp_output_write_behind();
     put_in_order(import);
     note_absent_ranks(import);
     if (location->may_be_mixed) {
@@ -187,12 +190,12 @@ static int make_run(struct hp_import *import, const struct hp_location *location
 int hp_import_run(struct hp_import *import, struct hp_location *location,
                   struct hp_progress *progress, struct hp_error *err)
 {
-    if (hp_readers_run(location, import->depot, progress, err) < 0)
+    if (hp_readers_run(location, import->staging, progress, err) < 0)
         return -1;
     if (hp_allreduce_status(hp_is_root() ? make_run(import, location, progress, err) : 0, err) < 0)
         return -1;
     hp_broadcast_array(&import->staged_blocks, sizeof(struct hp_row_range));
-    hp_broadcast_array(&import->gpu_places, sizeof(struct hp_row_range));
+    hp_broadcast_array(&import->staged_gpu_chunks, sizeof(struct hp_row_range));
     return 0;
 }
 
@@ -211,26 +214,26 @@ void hp_import_deinit(struct hp_import *import)
     hp_stacks_deinit(&import->stacks);
     hp_readings_deinit(&import->readings);
     free(import->staged_blocks.items);
-    free(import->gpu_places.items);
+    free(import->staged_gpu_chunks.items);
     hp_map_deinit(&import->ranks);
     hp_map_deinit(&import->hosts);
     hp_map_deinit(&import->objects);
     free_groups(&import->notes);
     free_groups(&import->options);
     hp_rank_set_deinit(&import->chosen);
-    free(import->packed.items);
 }
 
 static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *packed)
 {
     struct hp_import *import = context;
-    return hp_depot_get_block(import->depot, import->staged_blocks.items[block], packed);
+    return hp_staging_file_read_block(import->staging, import->staged_blocks.items[block], packed);
 }
 
 static bool fetch_gpu_chunk(void *context, uint64_t chunk, struct hp_packed_block *packed)
 {
     struct hp_import *import = context;
-    return hp_depot_get_block(import->depot, import->gpu_places.items[chunk], packed);
+    return hp_staging_file_read_block(import->staging, import->staged_gpu_chunks.items[chunk],
+                                      packed);
 }
 
 struct hp_block_source hp_import_gpu_chunks(struct hp_import *import)

@@ -1,9 +1,9 @@
 /* Adds one rank file to the run. Nothing in it is trusted: its small tables have no checksums. */
 #include "merge/input/import.h"
 
-#include "merge/gpu/import.h"
 #include "merge/input/collector_tables.h"
-#include "merge/profile/overhead.h"
+#include "merge/input/gpu_tables.h"
+#include "merge/input/overhead.h"
 #include "merge/run/tables.h"
 
 #include <stdlib.h>
@@ -29,7 +29,7 @@ static uint32_t import_string(const struct rank_import *in, uint64_t offset)
 
 static uint32_t import_value_of(const struct rank_import *in, const char *key)
 {
-    return hp_run_string(in->run, hp_rank_file_fact(in->file, key));
+    return hp_run_string(in->run, hp_rank_file_metadata(in->file, key));
 }
 
 static void add_to_group(struct hp_text_groups *groups, const char *text, int32_t rank)
@@ -56,7 +56,7 @@ static void import_metadata(struct rank_import *in)
         if (!*wanted[i].string)
             *wanted[i].string = import_value_of(in, wanted[i].key);
     in->rank.cpus = import_value_of(in, "cpus");
-    unsigned long rate = strtoul(hp_rank_file_fact(in->file, "sample_rate"), NULL, 10);
+    unsigned long rate = strtoul(hp_rank_file_metadata(in->file, "sample_rate"), NULL, 10);
     in->rank.sample_rate = (uint32_t)HP_MIN(rate, UINT32_MAX);
     summary->sample_rate = HP_MAX(summary->sample_rate, in->rank.sample_rate);
     summary->world_size =
@@ -64,10 +64,10 @@ static void import_metadata(struct rank_import *in)
 
     struct hp_error ignored;
     if (!in->import->chosen.count)
-        hp_parse_rank_set(hp_rank_file_fact(in->file, "ranks"), &in->import->chosen, &ignored);
-    add_to_group(&in->import->options, hp_rank_file_fact(in->file, "options"), in->rank.rank);
-    const struct hp_fact_row *metadata = in->file->tables[HP_TABLE_FACTS];
-    for (size_t i = 0; i < in->counts[HP_TABLE_FACTS]; i++)
+        hp_parse_rank_set(hp_rank_file_metadata(in->file, "ranks"), &in->import->chosen, &ignored);
+    add_to_group(&in->import->options, hp_rank_file_metadata(in->file, "options"), in->rank.rank);
+    const struct hp_metadata_row *metadata = in->file->tables[HP_TABLE_METADATA];
+    for (size_t i = 0; i < in->counts[HP_TABLE_METADATA]; i++)
         if (strcmp(hp_rank_file_string(in->file, metadata[i].key), "note") == 0)
             add_to_group(&in->import->notes, hp_rank_file_string(in->file, metadata[i].value),
                          in->rank.rank);
@@ -80,7 +80,7 @@ static void import_ping_pongs(struct rank_import *in)
     for (size_t i = 0; i < in->counts[HP_TABLE_SYNCS]; i++) {
         if (!i || rows[i].peer != rows[i - 1].peer) {
             char *key = hp_format("sync_peer %d", rows[i].peer);
-            peer_name = hash_of(hp_rank_file_fact(in->file, key));
+            peer_name = hash_of(hp_rank_file_metadata(in->file, key));
             free(key);
         }
         hp_readings_add_ping_pong(
@@ -91,8 +91,8 @@ static void import_ping_pongs(struct rank_import *in)
 
 static void import_clocks(struct rank_import *in)
 {
-    char *name = hp_format("%s %s", hp_rank_file_fact(in->file, "host"),
-                           hp_rank_file_fact(in->file, "boot_id"));
+    char *name = hp_format("%s %s", hp_rank_file_metadata(in->file, "host"),
+                           hp_rank_file_metadata(in->file, "boot_id"));
     uint64_t key = hash_of(name);
     free(name);
     uint64_t *known = hp_map_at(&in->import->hosts, key);
@@ -102,7 +102,7 @@ static void import_clocks(struct rank_import *in)
         *known = in->run->hosts.count;
     }
     in->rank.host = (uint32_t)(*known - 1);
-    bool cycles = strcmp(hp_rank_file_fact(in->file, "clock"), "tsc") == 0;
+    bool cycles = strcmp(hp_rank_file_metadata(in->file, "clock"), "tsc") == 0;
     in->rank.knots.count = cycles; /* a mark for hp_readings_fit_ticks */
     hp_readings_add_clocks(&in->import->readings, in->rank.host, cycles,
                            in->file->tables[HP_TABLE_CLOCKS], in->counts[HP_TABLE_CLOCKS]);
@@ -238,53 +238,21 @@ static void import_objects(struct rank_import *in)
     }
 }
 
-/* A file's blocks follow each other in the staging file. Reads a batch of them, from `first` on. */
-static bool read_batch(struct rank_import *in, size_t first)
-{
-    const struct hp_row_range *blocks = in->file->staged_blocks.items;
-    struct hp_row_range batch = blocks[first];
-    for (size_t i = first + 1;
-         i < in->file->staged_blocks.count && batch.count < HP_STAGING_BATCH_BYTES; i++)
-        batch.count += blocks[i].count;
-    return hp_depot_get_block(in->import->depot, batch, &in->import->packed);
-}
-
-static int import_blocks(struct rank_import *in)
+/* The events themselves stay in the staging file until they are copied to merged.h5. */
+static void import_blocks(struct rank_import *in)
 {
     struct hp_import *import = in->import;
     const struct hp_block_row *rows = in->file->tables[HP_TABLE_BLOCKS];
-    in->rank.blocks = (struct hp_row_range){in->run->blocks.count, in->file->staged_blocks.count};
-    size_t used = import->packed.count; /* of the batch */
-    for (size_t i = 0; i < in->rank.blocks.count; i++) {
-        if (used == import->packed.count) {
-            if (!read_batch(in, i))
-                return -1;
-            used = 0;
-        }
-        struct hp_block_row row = rows[i];
-        struct hp_row_range range = in->file->staged_blocks.items[i];
-        struct hp_packed_block packed = {.items = import->packed.items + used,
-                                         .count = range.count};
-        if (hp_merged_file_add_block(import->store, &row, &packed) < 0)
-            return -1;
-        used += range.count;
-        *HP_PUSH(import->staged_blocks) = range;
-        *HP_PUSH(in->run->blocks) = row;
+    size_t count = in->file->staged_blocks.count;
+    HP_APPEND(import->staged_blocks, in->file->staged_blocks.items, count);
+    in->rank.blocks = HP_APPEND(in->run->blocks, rows, count);
+    for (size_t i = in->rank.blocks.first; i < in->run->blocks.count; i++) {
+        struct hp_block_row *row = &in->run->blocks.items[i];
+        row->signature_chunk = (uint32_t)import->signature_chunks;
+        import->signature_chunks += hp_block_signature_chunks(row);
     }
-    return 0;
-}
-
-static int import_gpu_chunks(struct rank_import *in)
-{
-    struct hp_import *import = in->import;
-    for (size_t i = 0; i < in->file->gpu_places.count; i++) {
-        struct hp_row_range range = in->file->gpu_places.items[i];
-        if (!hp_depot_get_block(import->depot, range, &import->packed) ||
-            hp_merged_file_add_gpu_chunk(import->store, &import->packed) < 0)
-            return -1;
-        *HP_PUSH(import->gpu_places) = range;
-    }
-    return 0;
+    HP_APPEND(import->staged_gpu_chunks, in->file->staged_gpu_chunks.items,
+              in->file->staged_gpu_chunks.count);
 }
 
 static void import_totals(struct rank_import *in)
@@ -323,7 +291,7 @@ static void import_open_calls(struct rank_import *in)
     hp_map_deinit(&objects);
 }
 
-int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
+void hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
 {
     const struct hp_state_row *state = &file->state;
     struct rank_import in = {
@@ -344,8 +312,7 @@ int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
     import_threads(&in);
     import_paths(&in);
     import_objects(&in);
-    if (import_blocks(&in) < 0 || import_gpu_chunks(&in) < 0)
-        return -1;
+    import_blocks(&in);
     /* After missing events, the time up to the totals or an open call would pass for computing. */
     if (!hp_rank_file_is_whole(file)) {
         in.rank.damaged = true;
@@ -354,8 +321,7 @@ int hp_import_rank(struct hp_import *import, const struct hp_rank_file *file)
         import_open_calls(&in);
     }
     hp_overhead_import(import->run, file);
-    hp_side_import(import->run, file);
+    hp_collector_rows_import(import->run, file);
     hp_gpu_import(import->run, file, &in.rank);
     *HP_PUSH(import->run->ranks) = in.rank;
-    return 0;
 }

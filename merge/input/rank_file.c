@@ -107,7 +107,7 @@ static void free_tables(struct hp_rank_file *file)
         free(file->tables[i]);
     free(file->open_calls);
     free(file->totals);
-    for (size_t id = 0; id < HP_SIDE_COUNT; id++)
+    for (size_t id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++)
         free(file->collector_extents[id].recent);
 }
 
@@ -135,14 +135,15 @@ static void read_extents(struct hp_rank_file *file, struct checks checks, size_t
 {
     const struct hp_check_row *check = find_check(file, checks, hp_gpu_schema.name);
     file->gpu_extent.rows = check ? check->rows : HP_ROWS_UNCOUNTED;
-    for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
+    for (size_t id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++) {
         struct hp_table_extent *extent = &file->collector_extents[id];
-        check = find_check(file, checks, hp_side_tables[id]->schema.name);
+        check = find_check(file, checks, hp_collector_tables[id]->schema.name);
         *extent = (struct hp_table_extent){.rows = check ? check->rows : HP_ROWS_UNCOUNTED};
         if (!check || !check->recent_rows)
             continue;
-        char name[HP_SIDE_NAME_BYTES];
-        struct hp_schema schema = hp_side_recent_schema(hp_side_tables[id], slot, name);
+        char name[HP_DATASET_NAME_BYTES];
+        struct hp_schema schema =
+            hp_collector_table_recent_schema(hp_collector_tables[id], slot, name);
         extent->recent_count = check->recent_rows;
         extent->recent = read_checked_table(file, &schema, &extent->recent_count, check->rows_crc);
     }
@@ -273,11 +274,11 @@ void hp_rank_file_close(struct hp_rank_file *file)
 {
     free_tables(file);
     free(file->staged_blocks.items);
-    free(file->gpu_places.items);
+    free(file->staged_gpu_chunks.items);
     free(file->gpu_chunks.items);
     free(file->devices.items);
-    for (size_t i = 0; i < HP_COUNT_OF(file->side); i++)
-        free(file->side[i].items);
+    for (size_t i = 0; i < HP_COUNT_OF(file->collector_rows); i++)
+        free(file->collector_rows[i].items);
     H5Fclose(file->file);
 }
 
@@ -287,10 +288,10 @@ const char *hp_rank_file_string(const struct hp_rank_file *file, uint64_t offset
     return offset < file->state.rows[HP_TABLE_STRINGS] ? strings + offset : "";
 }
 
-const char *hp_rank_file_fact(const struct hp_rank_file *file, const char *key)
+const char *hp_rank_file_metadata(const struct hp_rank_file *file, const char *key)
 {
-    const struct hp_fact_row *metadata = file->tables[HP_TABLE_FACTS];
-    for (size_t i = file->state.rows[HP_TABLE_FACTS]; i-- > 0;)
+    const struct hp_metadata_row *metadata = file->tables[HP_TABLE_METADATA];
+    for (size_t i = file->state.rows[HP_TABLE_METADATA]; i-- > 0;)
         if (strcmp(hp_rank_file_string(file, metadata[i].key), key) == 0)
             return hp_rank_file_string(file, metadata[i].value);
     return "";

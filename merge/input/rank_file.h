@@ -24,15 +24,15 @@ struct hp_rank_file {
     struct hp_open_call_row *open_calls;
     struct hp_total_row *totals;
     struct hp_event_tables events;
-    struct hp_table_extent gpu_extent, collector_extents[HP_SIDE_COUNT];
+    struct hp_table_extent gpu_extent, collector_extents[HP_COLLECTOR_TABLE_COUNT];
     bool damaged; /* the rows are not all those that were written */
 
     /* Empty at first: see merge/input/staged_rank.h. Ranges are in the staging file. */
     HP_ARRAY(struct hp_row_range) staged_blocks; /* of the blocks before the first unreadable one */
-    HP_ARRAY(struct hp_row_range) gpu_places;
+    HP_ARRAY(struct hp_row_range) staged_gpu_chunks;
     HP_ARRAY(struct hp_gpu_chunk_row) gpu_chunks; /* one for each of those */
     HP_ARRAY(struct hp_device_row) devices;       /* that the rank used */
-    struct hp_side_list side[HP_SIDE_MAX_TABLES];
+    struct hp_rows collector_rows[HP_MAX_COLLECTOR_TABLES];
     bool extras_damaged; /* in the tables of the GPU or of a collector */
 };
 
@@ -65,6 +65,6 @@ static inline struct hp_rank_row hp_rank_file_limits(const struct hp_rank_file *
 /* A string by its offset, and a value of the metadata (the table `facts`) by its key. Both return
  * "" for what is not there. */
 const char *hp_rank_file_string(const struct hp_rank_file *file, uint64_t offset);
-const char *hp_rank_file_fact(const struct hp_rank_file *file, const char *key);
+const char *hp_rank_file_metadata(const struct hp_rank_file *file, const char *key);
 
 #endif

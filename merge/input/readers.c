@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -22,7 +23,7 @@ enum {
 
 struct readers {
     struct hp_location *location;
-    struct hp_depot *depot;
+    struct hp_staging_file *staging;
     struct hp_progress *progress;
 };
 
@@ -41,12 +42,12 @@ static bool is_staged(const struct hp_input *input)
 static void read_share(const struct readers *readers, struct hp_input *inputs, unsigned writer)
 {
     size_t count = readers->location->inputs.count;
-    for (size_t i = writer; i < count; i += readers->depot->writers) {
+    for (size_t i = writer; i < count; i += readers->staging->writers) {
         if (writer == 0)
             hp_progress_show(readers->progress, "reading rank files", (double)i, (double)count);
         struct hp_input input = inputs[i];
-        hp_staged_rank_write(&input, readers->depot, readers->location->launch, true);
-        if (readers->depot->spool.failure)
+        hp_staged_rank_write(&input, readers->staging, readers->location->launch, true);
+        if (readers->staging->spill.failure)
             return;
         inputs[i] = input;
     }
@@ -57,7 +58,7 @@ static _Noreturn void run_child(const struct readers *readers, struct hp_input *
 {
     if (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent)
         _exit(HP_EXIT_FAILURE);
-    hp_depot_choose_lane(readers->depot, writer);
+    hp_staging_file_choose_writer(readers->staging, writer);
     read_share(readers, inputs, writer);
     _exit(0);
 }
@@ -72,7 +73,7 @@ static void read_with_children(const struct readers *readers)
     if (shared == MAP_FAILED)
         hp_out_of_memory();
     memcpy(shared, inputs, size);
-    unsigned writers = readers->depot->writers;
+    unsigned writers = readers->staging->writers;
     pid_t parent = getpid(), *children = hp_alloc(writers, sizeof *children);
     for (unsigned writer = 1; writer < writers; writer++) {
         children[writer] = fork();
@@ -99,10 +100,10 @@ static void read_deferred_files(const struct readers *readers)
     int64_t deadline = hp_progress_now() + (running ? 0 : WAIT_FOR_RECORDERS_NS);
     for (uint32_t i = 0; i < location->inputs.count; i++) {
         struct hp_input *input = &location->inputs.items[i];
-        while (hp_process_owns(i) && !is_staged(input) && !readers->depot->spool.failure) {
+        while (hp_process_owns(i) && !is_staged(input) && !readers->staging->spill.failure) {
             hp_progress_show(readers->progress, "reading files that are still being written", i,
                              (double)location->inputs.count);
-            hp_staged_rank_write(input, readers->depot, location->launch,
+            hp_staged_rank_write(input, readers->staging, location->launch,
                                  hp_progress_now() < deadline);
             if (!is_staged(input))
                 nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
@@ -125,7 +126,7 @@ static int check_files_are_visible(const struct hp_location *location, struct hp
     return 0;
 }
 
-int hp_readers_run(struct hp_location *location, struct hp_depot *depot,
+int hp_readers_run(struct hp_location *location, struct hp_staging_file *staging,
                    struct hp_progress *progress, struct hp_error *err)
 {
     static const struct hp_part parts[] = {HP_PART(struct hp_input, size),
@@ -134,12 +135,12 @@ int hp_readers_run(struct hp_location *location, struct hp_depot *depot,
                                            {0}};
     if (hp_allreduce_status(check_files_are_visible(location, err), err) < 0)
         return -1;
-    struct readers readers = {.location = location, .depot = depot, .progress = progress};
-    if (depot->writers > hp_transport()->count)
+    struct readers readers = {.location = location, .staging = staging, .progress = progress};
+    if (staging->writers > hp_transport()->count)
         read_with_children(&readers);
     else
         read_share(&readers, location->inputs.items, hp_transport()->index);
     read_deferred_files(&readers);
     hp_gather_items(location->inputs.items, location->inputs.count, sizeof(struct hp_input), parts);
-    return hp_depot_seal(depot, err);
+    return hp_staging_file_end_writing(staging, err);
 }

@@ -1,10 +1,12 @@
 #include "merge/input/staged_rank.h"
 
-#include "merge/gpu/import.h"
 #include "merge/input/collector_tables.h"
+#include "merge/input/gpu_tables.h"
 #include "merge/run/tables.h"
 #include "runtime/base/clock.h"
 #include "runtime/format/collector_table.h"
+
+#include "merge/trace/batch.h"
 
 #include <errno.h>
 #include <libdeflate.h>
@@ -33,24 +35,23 @@ static bool has_live_recorder(const struct hp_input *input)
 /* It stops at the first block that cannot be read, since a wrong row does not even tell which
  * thread has lost events. The latest blocks of an open file are decoded now, while there is still
  * time to read the file again. */
-static void stage_blocks(struct hp_rank_file *file, struct hp_depot *depot)
+static void stage_blocks(struct hp_rank_file *file, struct hp_staging_file *staging)
 {
     const struct hp_block_row *rows = file->tables[HP_TABLE_BLOCKS];
     struct hp_packed_block packed = {0};
     struct hp_codec *codec = hp_codec_create();
-    struct hp_block block = {0};
+    struct hp_batch batch = {0};
     for (uint64_t i = 0; i < file->state.rows[HP_TABLE_BLOCKS]; i++) {
         if (!hp_block_row_is_valid(&rows[i]) ||
             rows[i].thread >= file->state.rows[HP_TABLE_THREADS] ||
             !hp_h5_fetch_block(file->events, i, &rows[i], &packed))
             break;
         if (!file->state.closed && rows[i].end + UNSYNCED_TICKS > file->state.ticks &&
-            hp_block_decode(codec, &rows[i], packed.items, packed.count,
-                            file->state.rows[HP_TABLE_PATHS], &block) < 0)
+            !hp_batch_decode(&batch, codec, &rows[i], &packed, file->state.rows[HP_TABLE_PATHS]))
             break;
-        *HP_PUSH(file->staged_blocks) = hp_depot_put(depot, packed.items, packed.count);
+        *HP_PUSH(file->staged_blocks) = hp_staging_file_append(staging, packed.items, packed.count);
     }
-    hp_block_deinit(&block);
+    hp_batch_deinit(&batch);
     hp_codec_destroy(codec);
     free(packed.items);
 }
@@ -101,15 +102,16 @@ static void transfer_file(struct serialiser *serialiser, struct hp_rank_file *fi
     file->totals =
         transfer_rows(serialiser, file->totals, state->total_count * sizeof *file->totals);
     TRANSFER_ARRAY(file->staged_blocks);
-    TRANSFER_ARRAY(file->gpu_places);
+    TRANSFER_ARRAY(file->staged_gpu_chunks);
     TRANSFER_ARRAY(file->gpu_chunks);
     TRANSFER_ARRAY(file->devices);
-    for (size_t id = 0; hp_side_tables[id]; id++)
-        transfer_array(serialiser, &file->side[id], hp_side_tables[id]->schema.row_size);
+    for (size_t id = 0; hp_collector_tables[id]; id++)
+        transfer_array(serialiser, &file->collector_rows[id],
+                       hp_collector_tables[id]->schema.row_size);
 }
 
 /* Returns false if the file could not be read whole. */
-static bool stage_once(struct hp_input *input, struct hp_depot *depot, const char *launch,
+static bool stage_once(struct hp_input *input, struct hp_staging_file *staging, const char *launch,
                        bool may_defer)
 {
     struct hp_rank_file file;
@@ -119,15 +121,16 @@ static bool stage_once(struct hp_input *input, struct hp_depot *depot, const cha
     /* Before reading, so that whatever is written meanwhile makes the result out of date. */
     hp_input_refresh(input);
     bool opened = hp_rank_file_open(&file, input->path, &open_error) == 0;
-    bool belongs = opened && (!launch || strcmp(hp_rank_file_fact(&file, "launch"), launch) == 0);
+    bool belongs =
+        opened && (!launch || strcmp(hp_rank_file_metadata(&file, "launch"), launch) == 0);
     staged->ended = belongs && (file.state.ending != HP_ENDING_UNKNOWN || file.state.closed);
     bool defers = may_defer && belongs && !file.state.closed && has_live_recorder(input);
     bool is_whole = opened && (defers || !file.damaged);
     hp_bytes_put_sized(&bytes, open_error.text, opened ? 0 : strlen(open_error.text) + 1);
     if (belongs && !defers) {
-        stage_blocks(&file, depot);
-        hp_gpu_read(&file, depot);
-        hp_side_read(&file);
+        stage_blocks(&file, staging);
+        hp_gpu_read(&file, staging);
+        hp_collector_rows_read(&file);
         is_whole = hp_rank_file_is_whole(&file) && !file.extras_damaged;
     }
     if (opened) {
@@ -136,10 +139,10 @@ static bool stage_once(struct hp_input *input, struct hp_depot *depot, const cha
     }
     *staged = (struct hp_staging_result){.ended = staged->ended};
     if (!defers) {
-        staged->range = hp_depot_put(depot, bytes.items, bytes.count);
+        staged->range = hp_staging_file_append(staging, bytes.items, bytes.count);
         staged->crc = libdeflate_crc32(0, bytes.items, bytes.count);
     }
-    hp_depot_flush(depot);
+    hp_staging_file_flush(staging);
     free(bytes.items);
     return is_whole;
 }
@@ -160,26 +163,26 @@ static bool await_change(const char *path, uint64_t *version)
 
 /* A network file system stores a file's pages in any order, so during a sync it holds parts of two
  * snapshots. The checksums show that, and after the sync it is whole again. */
-void hp_staged_rank_write(struct hp_input *input, struct hp_depot *depot, const char *launch,
-                          bool may_defer)
+void hp_staged_rank_write(struct hp_input *input, struct hp_staging_file *staging,
+                          const char *launch, bool may_defer)
 {
     int64_t deadline = hp_clock_ns(CLOCK_MONOTONIC) + RETRY_NS;
     uint64_t version = 0;
-    while (!stage_once(input, depot, launch, may_defer) && !depot->spool.failure &&
+    while (!stage_once(input, staging, launch, may_defer) && !staging->spill.failure &&
            hp_clock_ns(CLOCK_MONOTONIC) < deadline && await_change(input->path, &version))
         continue;
 }
 
 bool hp_staged_rank_load(struct hp_staged_rank *rank, const struct hp_input *input,
-                         struct hp_depot *depot)
+                         struct hp_staging_file *staging)
 {
     struct hp_bytes *bytes = &rank->bytes;
     bytes->count = input->staged.range.count;
     bytes->items = hp_grow(bytes->items, &bytes->capacity, bytes->count, 1);
-    if (!hp_depot_get(depot, input->staged.range, bytes->items))
+    if (!hp_staging_file_read(staging, input->staged.range, bytes->items))
         return false;
     if (libdeflate_crc32(0, bytes->items, bytes->count) != input->staged.crc) {
-        depot->spool.failure = EIO;
+        staging->spill.failure = EIO;
         return false;
     }
     struct serialiser serialiser = {.bytes = bytes, .loads = true};

@@ -2,15 +2,15 @@
 #ifndef HP_MERGE_INPUT_STAGED_RANK_H
 #define HP_MERGE_INPUT_STAGED_RANK_H
 
-#include "merge/input/depot.h"
 #include "merge/input/locate.h"
 #include "merge/input/rank_file.h"
+#include "merge/input/staging_file.h"
 #include "merge/parallel/transport.h"
 
 /* Reads the file and fills in `input->staged`. With `may_defer`, a file whose recorder still
  * runs is left for later. `launch` may be NULL. */
-void hp_staged_rank_write(struct hp_input *input, struct hp_depot *depot, const char *launch,
-                          bool may_defer);
+void hp_staged_rank_write(struct hp_input *input, struct hp_staging_file *staging,
+                          const char *launch, bool may_defer);
 
 /* All zeros is empty, and its storage is reused. free(bytes.items) releases it. */
 struct hp_staged_rank {
@@ -21,6 +21,6 @@ struct hp_staged_rank {
 
 /* False if the staging file has failed. */
 bool hp_staged_rank_load(struct hp_staged_rank *rank, const struct hp_input *input,
-                         struct hp_depot *depot);
+                         struct hp_staging_file *staging);
 
 #endif

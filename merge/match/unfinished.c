@@ -1,13 +1,12 @@
 /* What each rank was still waiting for, and for whom. */
-#include "merge/match/match.h"
+#include "merge/match/join.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct inquiry {
+struct search {
     struct hp_run *run;
-    const struct hp_rank_costs *costs;
-    struct hp_map answers; /* by collective: 1 + its place in `absences` */
+    struct hp_map absence_index; /* by collective: 1 + its place in `absences` */
     HP_ARRAY(struct hp_row_range) absences;
 };
 
@@ -53,20 +52,20 @@ static uint64_t count_recorded(const struct hp_run *run, const struct hp_rank_ro
     return cost ? cost->collectives : 0;
 }
 
-static bool counts_are_exact(const struct inquiry *inquiry, size_t index)
+static bool counts_are_exact(const struct search *search, size_t index)
 {
-    return !inquiry->run->ranks.items[index].damaged &&
-           inquiry->costs[index].first_loss == HP_NEVER &&
-           !(inquiry->run->ranks.items[index].events_lost &&
-             inquiry->run->ranks.items[index].profile_since);
+    return !search->run->ranks.items[index].damaged &&
+           !search->run->coverage.items[index].lost_events &&
+           !(search->run->ranks.items[index].events_lost &&
+             search->run->ranks.items[index].profile_since);
 }
 
-static bool is_absent(const struct inquiry *inquiry, int32_t member, uint32_t object,
+static bool is_absent(const struct search *search, int32_t member, uint32_t object,
                       uint64_t ordinal)
 {
-    const struct hp_run *run = inquiry->run;
+    const struct hp_run *run = search->run;
     uint32_t index = hp_run_find_rank(run, member);
-    if (index == HP_NONE || !counts_are_exact(inquiry, index))
+    if (index == HP_NONE || !counts_are_exact(search, index))
         return false;
     const struct hp_rank_row *rank = &run->ranks.items[index];
     uint64_t entered = count_recorded(run, rank, object);
@@ -77,47 +76,47 @@ static bool is_absent(const struct inquiry *inquiry, int32_t member, uint32_t ob
     return entered <= ordinal;
 }
 
-static struct hp_row_range find_absent(const struct inquiry *inquiry, uint32_t object,
+static struct hp_row_range find_absent(const struct search *search, uint32_t object,
                                        uint64_t ordinal)
 {
-    struct hp_run *run = inquiry->run;
+    struct hp_run *run = search->run;
     struct hp_row_range members = run->objects.items[object].members;
     struct hp_rank_set absent = {0};
     for (size_t i = 0; i < members.count; i++) {
         struct hp_member_row row = run->members.items[members.first + i];
         for (int32_t j = 0; row.first >= 0 && j < row.count; j++) {
             int32_t member = row.first + j * row.stride;
-            if (is_absent(inquiry, member, object, ordinal))
+            if (is_absent(search, member, object, ordinal))
                 hp_rank_set_add(&absent, member, member);
         }
     }
-    struct hp_row_range span = {run->members.count, absent.count};
+    struct hp_row_range rows = {run->members.count, absent.count};
     for (size_t i = 0; i < absent.count; i++) {
         struct hp_rank_range range = absent.ranges[i];
         *HP_PUSH(run->members) =
             (struct hp_member_row){range.first, 1, range.last - range.first + 1};
     }
     hp_rank_set_deinit(&absent);
-    return span;
+    return rows;
 }
 
 /* All who wait in one collective share one answer. */
-static void add_absent(struct inquiry *inquiry, size_t index, struct hp_unfinished_row *row)
+static void add_absent(struct search *search, size_t index, struct hp_unfinished_row *row)
 {
-    if (row->op != HP_OP_COLLECTIVE || row->object == HP_NONE || !counts_are_exact(inquiry, index))
+    if (row->op != HP_OP_COLLECTIVE || row->object == HP_NONE || !counts_are_exact(search, index))
         return;
     uint64_t *known =
-        hp_map_at(&inquiry->answers, hp_hash_mix(hp_hash_mix(0, row->object), row->ordinal));
+        hp_map_at(&search->absence_index, hp_hash_mix(hp_hash_mix(0, row->object), row->ordinal));
     if (!*known) {
-        struct hp_row_range absent = find_absent(inquiry, row->object, row->ordinal);
-        *HP_PUSH(inquiry->absences) = absent;
-        *known = inquiry->absences.count;
+        struct hp_row_range absent = find_absent(search, row->object, row->ordinal);
+        *HP_PUSH(search->absences) = absent;
+        *known = search->absences.count;
     }
-    row->absent = inquiry->absences.items[*known - 1];
+    row->absent = search->absences.items[*known - 1];
 }
 
-static void place(const struct hp_run *run, const struct hp_rank_row *rank,
-                  struct hp_unfinished_row *row)
+static void set_node_and_times(const struct hp_run *run, const struct hp_rank_row *rank,
+                               struct hp_unfinished_row *row)
 {
     row->node = run->paths.items[rank->paths.first + row->path].node;
     row->begin_ns = hp_run_time_of(run, rank, row->begin);
@@ -125,15 +124,15 @@ static void place(const struct hp_run *run, const struct hp_rank_row *rank,
     row->duration_ns = hp_time_clamp(HP_MAX(end_ns - row->begin_ns, 0));
 }
 
-void hp_match_explain_unfinished(struct hp_run *run, const struct hp_rank_costs *costs)
+void hp_explain_unfinished(struct hp_run *run)
 {
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         for (size_t j = 0; j < rank->pending.count; j++)
-            place(run, rank, &run->pending.items[rank->pending.first + j]);
+            set_node_and_times(run, rank, &run->pending.items[rank->pending.first + j]);
         for (size_t j = 0; j < rank->open_calls.count; j++) {
             struct hp_unfinished_row *call = &run->open_calls.items[rank->open_calls.first + j];
-            place(run, rank, call);
+            set_node_and_times(run, rank, call);
             const struct hp_function_row *function =
                 &run->functions.items[run->nodes.items[call->node].function];
             if (function->kind == HP_FRAME_MPI && is_collective(hp_run_text(run, function->name))) {
@@ -142,14 +141,14 @@ void hp_match_explain_unfinished(struct hp_run *run, const struct hp_rank_costs 
             }
         }
     }
-    struct inquiry inquiry = {.run = run, .costs = costs};
+    struct search search = {.run = run};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         for (size_t j = 0; j < rank->pending.count; j++)
-            add_absent(&inquiry, i, &run->pending.items[rank->pending.first + j]);
+            add_absent(&search, i, &run->pending.items[rank->pending.first + j]);
         for (size_t j = 0; j < rank->open_calls.count; j++)
-            add_absent(&inquiry, i, &run->open_calls.items[rank->open_calls.first + j]);
+            add_absent(&search, i, &run->open_calls.items[rank->open_calls.first + j]);
     }
-    hp_map_deinit(&inquiry.answers);
-    free(inquiry.absences.items);
+    hp_map_deinit(&search.absence_index);
+    free(search.absences.items);
 }

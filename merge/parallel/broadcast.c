@@ -5,14 +5,21 @@
 #include "merge/run/tables.h"
 
 #include <libdeflate.h>
+#include <string.h>
 
-/* These are the largest. */
-static bool is_only_a_result(const struct hp_run_table *table)
+/* Large tables that only the root reads; and the time indexes, which in each process describe the
+ * chunks that it holds. */
+static bool stays_on_root(const struct hp_run_table *table)
 {
-    static const size_t results[] = {
-        offsetof(struct hp_run, costs), offsetof(struct hp_run, object_costs),
-        offsetof(struct hp_run, sizes), offsetof(struct hp_run, accesses),
-        offsetof(struct hp_run, outlines)};
+    static const size_t results[] = {offsetof(struct hp_run, costs),
+                                     offsetof(struct hp_run, object_costs),
+                                     offsetof(struct hp_run, sizes),
+                                     offsetof(struct hp_run, accesses),
+                                     offsetof(struct hp_run, summary_bins),
+                                     offsetof(struct hp_run, chunks[HP_MESSAGES]),
+                                     offsetof(struct hp_run, chunks[HP_DEPENDENCIES]),
+                                     offsetof(struct hp_run, chunks[HP_WAIT_STATES]),
+                                     offsetof(struct hp_run, chunks[HP_CRITICAL_PATH])};
     for (size_t i = 0; i < HP_COUNT_OF(results); i++)
         if (table->offset == results[i])
             return true;
@@ -35,11 +42,11 @@ void hp_broadcast_run(struct hp_run *run)
     if (hp_transport()->count == 1)
         return;
     if (!hp_is_root())
-        hp_map_deinit(&run->string_index);
+        hp_map_deinit(&run->strings.index);
     for (size_t i = 0; i < hp_run_table_count; i++) {
         struct hp_run_table table = hp_run_table_at(i);
         struct hp_rows rows = hp_run_get_rows(run, &table);
-        if (!is_only_a_result(&table) &&
+        if (!stays_on_root(&table) &&
             !is_same_everywhere(rows.items, rows.count * table.schema.row_size))
             hp_broadcast_array((char *)run + table.offset, table.schema.row_size);
     }

@@ -1,20 +1,21 @@
-/* The calls of merge/parallel/pool.h that move results between processes, outside a team's run. */
+/* The calls of merge/parallel/pool.h that move results between processes, outside hp_pool_run(). */
 #include "merge/parallel/pool.h"
 #include "merge/parallel/transport.h"
 #include "merge/run/tables.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
-    LEADER = 0,
+    ROOT = 0,
     ITEMS_PER_ROUND = 256 /* of each process, to bound the buffers */
 };
 
 bool hp_is_root(void)
 {
-    return hp_transport()->index == LEADER;
+    return hp_transport()->index == ROOT;
 }
 
 bool hp_process_owns(uint32_t item)
@@ -65,24 +66,24 @@ static void unpack_item(const struct hp_bytes *in, size_t *at, char *item,
 }
 
 /* Sends each item's parts from its owner to the processes below `receivers`. */
-static void spread(char *items, size_t count, size_t size, const struct hp_part *parts,
-                   unsigned receivers)
+static void send_items(char *items, size_t count, size_t size, const struct hp_part *parts,
+                       unsigned receivers)
 {
-    const struct hp_transport *network = hp_transport();
-    if (network->count == 1)
+    const struct hp_transport *transport = hp_transport();
+    if (transport->count == 1)
         return;
     struct hp_bytes own = {0}, *out = hp_transport_buffers(), *in = hp_transport_buffers();
-    size_t step = (size_t)ITEMS_PER_ROUND * network->count;
+    size_t step = (size_t)ITEMS_PER_ROUND * transport->count;
     for (size_t first = 0; first < count; first += step) {
         size_t end = HP_MIN(first + step, count);
         own.count = 0;
-        for (size_t i = first + network->index; i < end; i += network->count)
+        for (size_t i = first + transport->index; i < end; i += transport->count)
             pack_item(&own, items + i * size, parts);
         for (unsigned to = 0; to < receivers; to++)
             out[to] = own;
-        network->exchange(out, in);
-        for (unsigned from = 0; from < network->count; from++)
-            for (size_t i = first + from, at = 0; at < in[from].count; i += network->count)
+        transport->exchange(out, in);
+        for (unsigned from = 0; from < transport->count; from++)
+            for (size_t i = first + from, at = 0; at < in[from].count; i += transport->count)
                 unpack_item(&in[from], &at, items + i * size, parts);
     }
     free(own.items);
@@ -92,12 +93,21 @@ static void spread(char *items, size_t count, size_t size, const struct hp_part 
 
 void hp_gather_items(void *items, size_t count, size_t size, const struct hp_part *parts)
 {
-    spread(items, count, size, parts, LEADER + 1);
+    send_items(items, count, size, parts, ROOT + 1);
 }
 
 void hp_allgather_items(void *items, size_t count, size_t size, const struct hp_part *parts)
 {
-    spread(items, count, size, parts, hp_transport()->count);
+    send_items(items, count, size, parts, hp_transport()->count);
+}
+
+void hp_free_items(void *items, size_t count, size_t size, const struct hp_part *parts)
+{
+    for (size_t i = 0; i < count; i++)
+        for (const struct hp_part *part = parts; part->size; part++)
+            if (part->is_array)
+                free(rows_at((char *)items + i * size + part->offset).items);
+    free(items);
 }
 
 void hp_broadcast_items(void *items, size_t count, size_t size, const struct hp_part *parts)
@@ -115,14 +125,14 @@ void hp_broadcast_items(void *items, size_t count, size_t size, const struct hp_
 
 void hp_gather_rows(void *array, size_t row_size)
 {
-    const struct hp_transport *network = hp_transport();
-    if (network->count == 1)
+    const struct hp_transport *transport = hp_transport();
+    if (transport->count == 1)
         return;
     struct hp_rows rows = rows_at(array);
     struct hp_bytes *out = hp_transport_buffers(), *in = hp_transport_buffers();
-    out[LEADER] = (struct hp_bytes){.items = rows.items, .count = rows.count * row_size};
-    network->exchange(out, in);
-    for (unsigned from = 0; from < network->count; from++) {
+    out[ROOT] = (struct hp_bytes){.items = rows.items, .count = rows.count * row_size};
+    transport->exchange(out, in);
+    for (unsigned from = 0; from < transport->count; from++) {
         size_t more = in[from].count / row_size;
         if (!more)
             continue;
@@ -149,7 +159,7 @@ void hp_allreduce_sum(int64_t *values, size_t count)
 void hp_broadcast(void *bytes, size_t size)
 {
     if (hp_transport()->count > 1)
-        hp_transport()->broadcast(bytes, size, LEADER);
+        hp_transport()->broadcast(bytes, size, ROOT);
 }
 
 void hp_broadcast_array(void *array, size_t row_size)
@@ -163,17 +173,17 @@ void hp_broadcast_array(void *array, size_t row_size)
 
 int hp_allreduce_status(int status, struct hp_error *err)
 {
-    const struct hp_transport *network = hp_transport();
-    int64_t first = status < 0 ? network->index : network->count;
+    const struct hp_transport *transport = hp_transport();
+    int64_t first = status < 0 ? transport->index : transport->count;
     hp_allreduce_min(&first, 1);
-    if (first == network->count)
+    if (first == transport->count)
         return 0;
-    if (first != LEADER && first == network->index) {
+    if (first != ROOT && first == transport->index) {
         char host[HOST_NAME_MAX + 1] = "";
         gethostname(host, sizeof host - 1);
-        hp_wrap(err, "process %u on %s", network->index, host);
+        hp_wrap(err, "process %u on %s", transport->index, host);
     }
-    if (network->count > 1)
-        network->broadcast(err, sizeof *err, (unsigned)first);
+    if (transport->count > 1)
+        transport->broadcast(err, sizeof *err, (unsigned)first);
     return -1;
 }

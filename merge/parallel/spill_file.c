@@ -14,7 +14,7 @@ static int open_nameless(const char *folder)
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0)
         return fd;
-    char *path = hp_format("%s/.hprof-spool-XXXXXX", folder);
+    char *path = hp_format("%s/.hprof-spill-XXXXXX", folder);
     fd = mkostemp(path, O_CLOEXEC);
     int cause = errno;
     if (fd >= 0)
@@ -24,53 +24,53 @@ static int open_nameless(const char *folder)
     return fd;
 }
 
-int hp_spill_file_init(struct hp_spill_file *spool, const char *folder, struct hp_error *err)
+int hp_spill_file_init(struct hp_spill_file *spill, const char *folder, struct hp_error *err)
 {
-    *spool = (struct hp_spill_file){.fd = open_nameless(folder), .folder = folder};
-    if (spool->fd < 0)
-        spool->failure = errno;
-    return hp_spill_file_check(spool, err);
+    *spill = (struct hp_spill_file){.fd = open_nameless(folder), .folder = folder};
+    if (spill->fd < 0)
+        spill->failure = errno;
+    return hp_spill_file_check(spill, err);
 }
 
-void hp_spill_file_deinit(struct hp_spill_file *spool)
+void hp_spill_file_deinit(struct hp_spill_file *spill)
 {
-    if (spool->fd >= 0)
-        close(spool->fd);
-    spool->fd = -1;
+    if (spill->fd >= 0)
+        close(spill->fd);
+    spill->fd = -1;
 }
 
 /* Takes the result of one read or write, and returns the bytes that it moved. */
-static size_t progress_of(struct hp_spill_file *spool, ssize_t result)
+static size_t progress_of(struct hp_spill_file *spill, ssize_t result)
 {
     if (result == 0 || (result < 0 && errno != EINTR))
-        spool->failure = result ? errno : EIO;
+        spill->failure = result ? errno : EIO;
     return result > 0 ? (size_t)result : 0;
 }
 
-void hp_spill_file_write(struct hp_spill_file *spool, uint64_t offset, const void *bytes,
+void hp_spill_file_write(struct hp_spill_file *spill, uint64_t offset, const void *bytes,
                          size_t size)
 {
-    for (size_t done = 0; done < size && !spool->failure;)
-        done += progress_of(spool, pwrite(spool->fd, (const char *)bytes + done, size - done,
+    for (size_t done = 0; done < size && !spill->failure;)
+        done += progress_of(spill, pwrite(spill->fd, (const char *)bytes + done, size - done,
                                           (off_t)(offset + done)));
 }
 
-uint64_t hp_spill_file_append(struct hp_spill_file *spool, const void *bytes, size_t size)
+uint64_t hp_spill_file_append(struct hp_spill_file *spill, const void *bytes, size_t size)
 {
-    uint64_t offset = atomic_fetch_add(&spool->size, size);
-    hp_spill_file_write(spool, offset, bytes, size);
+    uint64_t offset = atomic_fetch_add(&spill->size, size);
+    hp_spill_file_write(spill, offset, bytes, size);
     return offset;
 }
 
-bool hp_spill_file_read(struct hp_spill_file *spool, uint64_t offset, void *bytes, size_t size)
+bool hp_spill_file_read(struct hp_spill_file *spill, uint64_t offset, void *bytes, size_t size)
 {
-    for (size_t done = 0; done < size && !spool->failure;)
+    for (size_t done = 0; done < size && !spill->failure;)
         done += progress_of(
-            spool, pread(spool->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
-    return !spool->failure;
+            spill, pread(spill->fd, (char *)bytes + done, size - done, (off_t)(offset + done)));
+    return !spill->failure;
 }
 
-int hp_spill_file_check(const struct hp_spill_file *spool, struct hp_error *err)
+int hp_spill_file_check(const struct hp_spill_file *spill, struct hp_error *err)
 {
-    return spool->failure ? hp_output_fail(spool->folder, spool->failure, err) : 0;
+    return spill->failure ? hp_merge_output_fail(spill->folder, spill->failure, err) : 0;
 }

@@ -16,18 +16,18 @@ struct hp_spill_file {
     _Atomic int failure; /* errno of a failed read or write */
 };
 
-/* `folder` must outlive the spool. */
-int hp_spill_file_init(struct hp_spill_file *spool, const char *folder, struct hp_error *err);
-void hp_spill_file_deinit(struct hp_spill_file *spool);
+/* `folder` must outlive the spill. */
+int hp_spill_file_init(struct hp_spill_file *spill, const char *folder, struct hp_error *err);
+void hp_spill_file_deinit(struct hp_spill_file *spill);
 
 /* Returns the offset of the bytes. Failures of these two are kept for hp_spill_file_check. */
-uint64_t hp_spill_file_append(struct hp_spill_file *spool, const void *bytes, size_t size);
-bool hp_spill_file_read(struct hp_spill_file *spool, uint64_t offset, void *bytes, size_t size);
+uint64_t hp_spill_file_append(struct hp_spill_file *spill, const void *bytes, size_t size);
+bool hp_spill_file_read(struct hp_spill_file *spill, uint64_t offset, void *bytes, size_t size);
 
-/* For a spool whose user lays out the file, and never appends. Failures are kept likewise. */
-void hp_spill_file_write(struct hp_spill_file *spool, uint64_t offset, const void *bytes,
+/* For a spill whose user lays out the file, and never appends. Failures are kept likewise. */
+void hp_spill_file_write(struct hp_spill_file *spill, uint64_t offset, const void *bytes,
                          size_t size);
 
-int hp_spill_file_check(const struct hp_spill_file *spool, struct hp_error *err);
+int hp_spill_file_check(const struct hp_spill_file *spill, struct hp_error *err);
 
 #endif

@@ -8,17 +8,17 @@
 static const struct hp_transport alone = {.count = 1};
 static const struct hp_transport *joined = &alone;
 
-void hp_transport_join(const struct hp_transport *network)
+void hp_transport_join(const struct hp_transport *transport)
 {
-    joined = network;
+    joined = transport;
 }
 
 void hp_transport_leave(void)
 {
-    const struct hp_transport *network = joined;
+    const struct hp_transport *transport = joined;
     joined = &alone;
-    if (network->leave)
-        network->leave();
+    if (transport->leave)
+        transport->leave();
 }
 
 const struct hp_transport *hp_transport(void)

@@ -1,5 +1,5 @@
 /* The processes that merge a run together. Only hprof-merge-mpi has more than one, and only it
- * knows that MPI joins them. Passes use merge/parallel/pool.h instead of this. */
+ * knows that MPI joins them. Stages use merge/parallel/pool.h instead of this. */
 #ifndef HP_MERGE_PARALLEL_TRANSPORT_H
 #define HP_MERGE_PARALLEL_TRANSPORT_H
 
@@ -19,7 +19,7 @@ enum hp_reduction {
 
 /* The calls are collective, come from the process's first thread, and accept any size. */
 struct hp_transport {
-    unsigned index, count; /* process 0 leads */
+    unsigned index, count; /* process 0 is the root */
     unsigned cores;        /* this process's fair share of its node's; 0: all that it may use */
     /* Sends out[p] to process p, and replaces in[p] with what p sent. Both skip the caller. */
     void (*exchange)(const struct hp_bytes *out, struct hp_bytes *in);
@@ -28,8 +28,8 @@ struct hp_transport {
     void (*leave)(void); /* the last call */
 };
 
-/* `network` must last until it is left. */
-void hp_transport_join(const struct hp_transport *network);
+/* `transport` must last until it is left. */
+void hp_transport_join(const struct hp_transport *transport);
 
 /* Collective. Afterwards this process is on its own again. */
 void hp_transport_leave(void);

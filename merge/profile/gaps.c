@@ -64,34 +64,34 @@ void hp_gaps_close(struct hp_gaps *gaps, uint32_t before, uint32_t after, double
     gaps->open.count = 0;
 }
 
-static bool stands_alone(const struct hp_gap_class *class, uint32_t sample_rate)
+static bool is_reliable(const struct hp_gap_class *class, uint32_t sample_rate)
 {
     return class->weight > 0 && class->cpu_ns * sample_rate >= RELIABLE_PERIODS * 1e9;
 }
 
 double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
-                     void (*charge)(void *context, uint32_t path, double ns, uint64_t samples),
+                     void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
                      void *context)
 {
-    struct hp_gap_class pool = {0};
+    struct hp_gap_class shared = {0};
     double total = 0;
     for (size_t i = 0; i < gaps->classes.count; i++) {
         const struct hp_gap_class *class = &gaps->classes.items[i];
         total += class->cpu_ns;
-        if (!stands_alone(class, sample_rate)) {
-            pool.cpu_ns += class->cpu_ns;
-            pool.weight += class->weight;
+        if (!is_reliable(class, sample_rate)) {
+            shared.cpu_ns += class->cpu_ns;
+            shared.weight += class->weight;
         }
     }
     for (size_t i = 0; i < gaps->samples.count; i++) {
         const struct hp_gap_samples *samples = &gaps->samples.items[i];
         const struct hp_gap_class *class = &gaps->classes.items[samples->class];
-        if (!stands_alone(class, sample_rate))
-            class = &pool;
-        charge(context, samples->path, class->cpu_ns * samples->weight / class->weight,
-               samples->count);
+        if (!is_reliable(class, sample_rate))
+            class = &shared;
+        add_time(context, samples->path, class->cpu_ns * samples->weight / class->weight,
+                 samples->count);
     }
-    if (pool.weight == 0)
-        charge(context, HP_NONE, pool.cpu_ns, 0);
+    if (shared.weight == 0)
+        add_time(context, HP_NONE, shared.cpu_ns, 0);
     return total;
 }

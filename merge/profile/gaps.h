@@ -37,7 +37,7 @@ void hp_gaps_close(struct hp_gaps *gaps, uint32_t before, uint32_t after, double
 
 /* Hands out all the time, and returns its sum. What no sample stands for has the path HP_NONE. */
 double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
-                     void (*charge)(void *context, uint32_t path, double ns, uint64_t samples),
+                     void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
                      void *context);
 
 #endif

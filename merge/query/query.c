@@ -5,7 +5,6 @@
 #include "merge/query/unseen_mpi.h"
 #include "merge/query/window.h"
 #include "merge/run/tables.h"
-#include "merge/waits/waits.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -39,10 +38,6 @@ static int read_run(struct hp_run *run, const char *path, const struct hp_select
         hp_merged_file_read(file, cuts_time ? HP_READ_EVERYTHING : HP_READ_PROFILE, run, err);
     if (status == 0)
         status = check_ranks(run, selection, err);
-    if (cuts_time)
-        hp_waits_clear(&run->waiting);
-    if (status == 0 && cuts_time && selection->with_waits && !selection->region)
-        status = hp_waits_analyse_span(run, file, selection->from_ns, selection->to_ns, NULL, err);
     if (status == 0 && cuts_time)
         status = hp_window_apply(run, file, selection, err);
     hp_merged_file_close(file);
@@ -72,6 +67,15 @@ static void select_ranks(struct hp_run *run, const struct hp_selection *selectio
     }
     run->ranks.count = kept;
     run->pauses.count = HP_MIN(run->pauses.count, kept);
+}
+
+static void select_waits(struct hp_wait_results *results, const struct hp_selection *selection)
+{
+    HP_KEEP_SELECTED_RANKS(results->waits, selection);
+    HP_KEEP_SELECTED_RANKS(results->causes, selection);
+    HP_KEEP_SELECTED_RANKS(results->critical, selection);
+    HP_KEEP_SELECTED_RANKS(results->replays, selection);
+    HP_KEEP_SELECTED_RANKS(results->periods, selection);
 }
 
 static void select_traffic(struct hp_run *run, const struct hp_selection *selection)
@@ -128,9 +132,9 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
         hp_query_destroy(query);
         return NULL;
     }
-    hp_waits_select(&run->waiting, &selection->ranks);
-    hp_counting_select(&run->counting, selection);
-    hp_side_select(run, selection);
+    select_waits(&run->waiting, selection);
+    hp_counter_tables_select(&run->counting, selection);
+    hp_collector_rows_select(run, selection);
     hp_code_select(&run->code, selection);
     hp_activity_select(&run->activity, selection);
     select_traffic(run, selection);

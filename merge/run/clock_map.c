@@ -63,13 +63,13 @@ static void follow_open_line(struct hp_clock_cursor *cursor, struct hp_breakpoin
     const int64_t reach = (int64_t)1 << 44;
     if (llabs(from.x) < HP_TIME_LIMIT / 2 && llabs(from.y) < HP_TIME_LIMIT / 2 &&
         slope * (double)reach < (double)HP_TIME_LIMIT / 2)
-        *cursor = (struct hp_clock_cursor){cursor->curve, from, from.x + reach, slope};
+        *cursor = (struct hp_clock_cursor){cursor->map, from, from.x + reach, slope};
 }
 
 int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x)
 {
     const int64_t look_back = (int64_t)1 << 32;
-    struct hp_clock_map map = cursor->curve;
+    struct hp_clock_map map = cursor->map;
     if (map.count < 2) {
         int64_t from = hp_time_clamp(x) - look_back;
         follow_open_line(cursor, (struct hp_breakpoint){from, evaluate(map, from, false)}, 1);

@@ -58,7 +58,7 @@ static inline int64_t hp_time_round(double time)
 /* Remembers the segment of a map that was last used, for readings that come roughly in order.
  * Start it with nothing but `map` set. */
 struct hp_clock_cursor {
-    struct hp_clock_map curve;
+    struct hp_clock_map map;
     struct hp_breakpoint from;
     int64_t to;
     double slope;

@@ -69,7 +69,7 @@ HP_DECLARE_ROW(hp_counter_region_row, HP_COUNTER_REGION_FIELDS);
 HP_DECLARE_ROW(hp_counter_bin_row, HP_COUNTER_BIN_FIELDS);
 
 /* Rows are in order of rank. */
-struct hp_counting {
+struct hp_counter_tables {
     HP_ARRAY(struct hp_counter_row) counters;
     HP_ARRAY(struct hp_counter_state_row) counter_states;
     HP_ARRAY(struct hp_counter_cost_row) counter_costs;
@@ -78,6 +78,7 @@ struct hp_counting {
 };
 
 /* Drops the rows of other ranks. */
-void hp_counting_select(struct hp_counting *counting, const struct hp_selection *selection);
+void hp_counter_tables_select(struct hp_counter_tables *counting,
+                              const struct hp_selection *selection);
 
 #endif

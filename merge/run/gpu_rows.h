@@ -38,7 +38,7 @@ HP_DECLARE_ROW(hp_run_device_row, HP_RUN_DEVICE_FIELDS);
 HP_DECLARE_ROW(hp_gpu_chunk_row, HP_GPU_CHUNK_FIELDS);
 
 /* How often something happened, and how long it took. */
-#define HP_TALLY_FIELDS(FIELD, row)                                                                \
+#define HP_DURATIONS_FIELDS(FIELD, row)                                                            \
     FIELD(row, uint64_t, count, HP_IS_ANY) /* of those that begin inside the time filter */        \
     FIELD(row, uint64_t, timed, HP_IS_ANY) /* those of `count` whose duration is known */          \
     /* those of `timed` that came as totals, which keep no minimum or maximum */                   \
@@ -48,7 +48,7 @@ HP_DECLARE_ROW(hp_gpu_chunk_row, HP_GPU_CHUNK_FIELDS);
     FIELD(row, int64_t, whole_ns, HP_IS_NOT_NEGATIVE) /* of the timed ones, uncut */               \
     FIELD(row, int64_t, min_ns, HP_IS_NOT_NEGATIVE)   /* valid if timed > summed */                \
     FIELD(row, int64_t, max_ns, HP_IS_NOT_NEGATIVE)   /* valid if timed > summed */
-HP_DECLARE_ROW(hp_tally, HP_TALLY_FIELDS);
+HP_DECLARE_ROW(hp_durations, HP_DURATIONS_FIELDS);
 
 enum hp_work_flag {                 /* beside enum hp_gpu_flag */
     HP_WORK_SUMMED = 1 << 16,       /* from totals, which keep no launch details */
@@ -69,7 +69,7 @@ HP_DECLARE_ROW(hp_launch_shape, HP_LAUNCH_SHAPE_FIELDS);
 
 /* One rank's GPU events of one node, kind, direction and kind of memory. */
 #define HP_WORK_FIELDS(FIELD, row)                                                                 \
-    FIELD(row, struct hp_tally, time, HP_IS_STRUCT(hp_tally))                                      \
+    FIELD(row, struct hp_durations, time, HP_IS_STRUCT(hp_durations))                              \
     FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
     FIELD(row, uint64_t, timed_bytes, HP_IS_ANY) /* of the events whose duration is known */       \
     FIELD(row, uint64_t, shifted, HP_IS_ANY)     /* how many have HP_GPU_SHIFTED */                \
@@ -91,7 +91,7 @@ HP_DECLARE_ROW(hp_work_row, HP_WORK_FIELDS);
 
 /* One rank's CUDA calls at one node, or its regions and marks. */
 #define HP_TIMING_FIELDS(FIELD, row)                                                               \
-    FIELD(row, struct hp_tally, time, HP_IS_STRUCT(hp_tally))                                      \
+    FIELD(row, struct hp_durations, time, HP_IS_STRUCT(hp_durations))                              \
     FIELD(row, uint64_t, marks, HP_IS_ANY)                                                         \
     FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
     /* The GPU work that was launched while this was the innermost region. */                      \
@@ -156,7 +156,7 @@ enum hp_state {
     HP_STATE_COMMUNICATION,
     HP_STATE_COPY,
     HP_STATE_IDLE,
-    HP_LANE_STATES = 4
+    HP_TIMELINE_STATES = 4
 };
 
 /* A thread that waits in the C library or for OpenMP does no work, even where it spins. */
@@ -168,14 +168,14 @@ static inline enum hp_state hp_state_of_call(enum hp_frame_kind kind)
 }
 
 /* The timeline of a rank or a GPU, in equal bins from `begin_ns` to `end_ns`. */
-#define HP_LANE_FIELDS(FIELD, row)                                                                 \
+#define HP_STATE_TIMELINE_FIELDS(FIELD, row)                                                       \
     FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
     FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
-    /* The time in each state: by bin, then by enum hp_state modulo HP_LANE_STATES. */             \
-    FIELD(row, int64_t[HP_LANE_STATES * HP_TIMELINE_BINS], ns, HP_IS_ANY)                          \
+    /* The time in each state: by bin, then by enum hp_state modulo HP_TIMELINE_STATES. */         \
+    FIELD(row, int64_t[HP_TIMELINE_STATES * HP_TIMELINE_BINS], ns, HP_IS_ANY)                      \
     FIELD(row, int32_t, rank, HP_IS_ANY)                  /* -1 for a GPU */                       \
     FIELD(row, uint32_t, gpu, HP_IS_NONE_OR_ROW_OF(gpus)) /* HP_NONE for a rank */
-HP_DECLARE_ROW(hp_lane_row, HP_LANE_FIELDS);
+HP_DECLARE_ROW(hp_state_timeline_row, HP_STATE_TIMELINE_FIELDS);
 
 /* The name that the program gave a thread through NVTX. */
 #define HP_THREAD_NAME_FIELDS(FIELD, row)                                                          \
@@ -195,7 +195,7 @@ struct hp_activity {
     HP_ARRAY(struct hp_timing_row) timings;
     HP_ARRAY(struct hp_memory_row) gpu_memory;
     HP_ARRAY(struct hp_idle_row) gpu_idle;
-    HP_ARRAY(struct hp_lane_row) lanes; /* those of ranks, then those of GPUs */
+    HP_ARRAY(struct hp_state_timeline_row) timelines; /* those of ranks, then those of GPUs */
 };
 
 /* NULL if the program gave the thread no name. `strings` are the run's. */
@@ -226,7 +226,7 @@ static inline void hp_ns_add(int64_t *sum, int64_t ns)
         *sum = INT64_MAX;
 }
 
-static inline void hp_tally_add(struct hp_tally *sum, const struct hp_tally *part)
+static inline void hp_durations_add(struct hp_durations *sum, const struct hp_durations *part)
 {
     if (part->timed > part->summed) {
         sum->min_ns = sum->timed > sum->summed ? HP_MIN(sum->min_ns, part->min_ns) : part->min_ns;

@@ -50,6 +50,7 @@ enum hp_dependency_kind {
     HP_NEEDS_COLLECTIVE,
     /* The thread entered a collective at `end_ns`, with the useful time `value_ns`. */
     HP_ENTERS_COLLECTIVE,
+    HP_ENTERS_AND_NEEDS_COLLECTIVE, /* in one blocking call */
     HP_DEPENDENCY_KINDS
 };
 
@@ -124,10 +125,12 @@ HP_DECLARE_ROW(hp_coverage_row, HP_COVERAGE_FIELDS);
 
 /* The same for a row of `threads`. All zeros for one that has no events, or does not count. */
 #define HP_THREAD_EXTENT_FIELDS(FIELD, row)                                                        \
-    /* Ticks: where it enters MPI_Init, or else starts; where it enters MPI_Finalize, or ends. */  \
+    /* Ticks: where it starts; and where it enters MPI_Finalize, or else its valid events end. */  \
     FIELD(row, uint64_t, begin, HP_IS_TIME_LENGTH)                                                 \
     FIELD(row, uint64_t, end, HP_IS_TIME_LENGTH)                                                   \
-    FIELD(row, uint64_t, init_end, HP_IS_TIME_LENGTH) /* where it leaves MPI_Init, or 0 */         \
+    /* Its call of MPI_Init, or two 0s. */                                                         \
+    FIELD(row, uint64_t, init_begin, HP_IS_TIME_LENGTH)                                            \
+    FIELD(row, uint64_t, init_end, HP_IS_TIME_LENGTH)                                              \
     FIELD(row, uint8_t, has_events, HP_IS_ANY)                                                     \
     FIELD(row, uint8_t, has_operations, HP_IS_ANY)                                                 \
     FIELD(row, uint8_t, communicates, HP_IS_ANY) /* more than it takes to manage MPI */            \

@@ -27,9 +27,6 @@ struct hp_merged_file {
     hid_t file;
     uint64_t file_size;
     struct hp_event_tables tables;
-    uint64_t event_chunks, signature_chunks;
-    hid_t gpu_events; /* 0 until it is needed */
-    uint64_t gpu_chunks;
     HP_ARRAY(struct chunked_table *) chunked;
     const struct hp_run *run;
     pthread_mutex_t lock; /* around HDF5, while workers fetch blocks */
@@ -43,6 +40,12 @@ enum open_mode {
     UPDATE,
     CREATE
 };
+
+/* A thread-safe HDF5 keeps this setting for each thread. */
+static void silence_hdf5(void)
+{
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
 
 static hid_t open_hdf5(const char *path, enum open_mode mode)
 {
@@ -105,57 +108,69 @@ struct hp_merged_file *hp_merged_file_update(const char *path)
     return wrap(path, open_hdf5(path, UPDATE), 0);
 }
 
-static int add_chunk(hid_t table, uint64_t *chunks, size_t chunk_rows, const uint8_t **bytes,
-                     size_t *size)
+/* Writes the next of the packed chunks. */
+static int write_chunk(hid_t table, hsize_t first_row, const uint8_t **bytes, size_t *size)
 {
     size_t chunk_size;
     const void *chunk = hp_block_next_chunk(bytes, size, &chunk_size);
-    hsize_t first = (*chunks)++ * chunk_rows;
-    if (!chunk || H5Dset_extent(table, &(hsize_t){first + chunk_rows}) < 0)
-        return -1;
-    return H5Dwrite_chunk(table, H5P_DEFAULT, 0, &first, chunk_size, chunk) < 0 ? -1 : 0;
+    return chunk && H5Dwrite_chunk(table, H5P_DEFAULT, 0, &first_row, chunk_size, chunk) >= 0 ? 0
+                                                                                              : -1;
 }
 
-int hp_merged_file_add_block(struct hp_merged_file *merged, struct hp_block_row *row,
-                             const struct hp_packed_block *packed)
+static int set_row_count(hid_t table, hsize_t rows)
 {
-    if (merged->signature_chunks + hp_block_signature_chunks(row) > UINT32_MAX) {
-        errno = EFBIG;
-        return -1;
-    }
+    return H5Dset_extent(table, &rows) < 0 ? -1 : 0;
+}
+
+static int write_block(struct hp_event_tables tables, uint64_t number,
+                       const struct hp_block_row *row, const struct hp_packed_block *packed)
+{
     const uint8_t *bytes = packed->items;
     size_t size = packed->count;
-    row->signature_chunk = (uint32_t)merged->signature_chunks;
-    int status =
-        add_chunk(merged->tables.events, &merged->event_chunks, HP_EVENT_CHUNK_ROWS, &bytes, &size);
-    for (uint32_t i = 0; status == 0 && i < hp_block_signature_chunks(row); i++)
-        status = add_chunk(merged->tables.signatures, &merged->signature_chunks,
-                           HP_SIGNATURE_CHUNK_ROWS, &bytes, &size);
+    int status = write_chunk(tables.events, number * HP_EVENT_CHUNK_ROWS, &bytes, &size);
+    for (uint64_t i = 0; status == 0 && i < hp_block_signature_chunks(row); i++)
+        status = write_chunk(tables.signatures,
+                             (row->signature_chunk + i) * HP_SIGNATURE_CHUNK_ROWS, &bytes, &size);
     return status;
 }
 
-int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
-                                 const struct hp_packed_block *packed)
+int hp_merged_file_add_events(struct hp_merged_file *merged, const struct hp_run *run,
+                              struct hp_block_source source)
 {
-    const uint8_t *bytes = packed->items;
-    size_t size = packed->count;
-    if (!merged->gpu_events)
-        merged->gpu_events = hp_schema_create(merged->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, 1);
-    return add_chunk(merged->gpu_events, &merged->gpu_chunks, HP_GPU_CHUNK_ROWS, &bytes, &size);
+    silence_hdf5();
+    uint64_t signature_chunks = 0;
+    for (size_t i = 0; i < run->blocks.count; i++)
+        signature_chunks += hp_block_signature_chunks(&run->blocks.items[i]);
+    if (signature_chunks > UINT32_MAX) {
+        errno = EFBIG;
+        return -1;
+    }
+    int status = set_row_count(merged->tables.events, run->blocks.count * HP_EVENT_CHUNK_ROWS);
+    if (status == 0)
+        status =
+            set_row_count(merged->tables.signatures, signature_chunks * HP_SIGNATURE_CHUNK_ROWS);
+    struct hp_packed_block packed = {0};
+    for (size_t i = 0; status == 0 && i < run->blocks.count; i++)
+        status = source.fetch(source.context, i, &packed)
+                     ? write_block(merged->tables, i, &run->blocks.items[i], &packed)
+                     : -1;
+    free(packed.items);
+    return status;
 }
 
 int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,
                              size_t chunk_rows, struct hp_block_source source, size_t chunk_count)
 {
+    silence_hdf5();
     hid_t table = hp_schema_create(merged->file, schema, chunk_rows, 1);
     struct hp_packed_block packed = {0};
-    int status = table < 0 ? -1 : 0;
-    for (uint64_t chunks = 0; status == 0 && chunks < chunk_count;) {
-        status = source.fetch(source.context, chunks, &packed) ? 0 : -1;
+    int status = table < 0 ? -1 : set_row_count(table, chunk_count * chunk_rows);
+    for (uint64_t i = 0; status == 0 && i < chunk_count; i++) {
+        status = source.fetch(source.context, i, &packed) ? 0 : -1;
         const uint8_t *bytes = packed.items;
         size_t size = packed.count;
         if (status == 0)
-            status = add_chunk(table, &chunks, chunk_rows, &bytes, &size);
+            status = write_chunk(table, i * chunk_rows, &bytes, &size);
     }
     free(packed.items);
     return H5Dclose(table) < 0 ? -1 : status;
@@ -296,8 +311,7 @@ static bool fetch_block(void *context, uint64_t block, struct hp_packed_block *p
 {
     struct hp_merged_file *merged = context;
     pthread_mutex_lock(&merged->lock);
-    /* A thread-safe HDF5 keeps this setting for each thread. */
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    silence_hdf5();
     bool read = hp_h5_fetch_block(merged->tables, block, &merged->run->blocks.items[block], packed);
     pthread_mutex_unlock(&merged->lock);
     return read;
@@ -315,7 +329,7 @@ static bool fetch_chunk(void *context, uint64_t number, struct hp_packed_block *
 {
     const struct chunked_table *table = context;
     pthread_mutex_lock(&table->merged->lock);
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    silence_hdf5();
     packed->count = 0;
     bool read =
         hp_h5_fetch_chunk(table->dataset, number, table->chunk_rows, table->row_size, packed);

@@ -11,11 +11,10 @@ struct hp_merged_file *hp_merged_file_create(const char *path);
 /* Opens a complete file, to add datasets to it and to write its tables again. */
 struct hp_merged_file *hp_merged_file_update(const char *path);
 
-/* Appends a block's chunks, and sets the row's signature_chunk to where they went. */
-int hp_merged_file_add_block(struct hp_merged_file *merged, struct hp_block_row *row,
-                             const struct hp_packed_block *packed);
-int hp_merged_file_add_gpu_chunk(struct hp_merged_file *merged,
-                                 const struct hp_packed_block *packed);
+/* Copies all of the run's blocks, still compressed, to a file that was just created. Their rows
+ * must number the signature chunks in turn. */
+int hp_merged_file_add_events(struct hp_merged_file *merged, const struct hp_run *run,
+                              struct hp_block_source source);
 
 /* Creates a dataset from compressed chunks of `chunk_rows` rows each. */
 int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,

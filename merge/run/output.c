@@ -93,7 +93,7 @@ static void make_folders(const char *folder)
     free(path);
 }
 
-int hp_output_fail(const char *folder, int cause, struct hp_error *err)
+int hp_merge_output_fail(const char *folder, int cause, struct hp_error *err)
 {
     return hp_fail(err, "cannot write in %s: %s; merge to another folder with hprof-merge -o DIR",
                    folder, strerror(cause));
@@ -104,15 +104,15 @@ static int create(const char *folder, const char *path, int length, mode_t mode,
                   struct hp_error *err)
 {
     if (length >= PATH_MAX)
-        return hp_output_fail(folder, ENAMETOOLONG, err);
+        return hp_merge_output_fail(folder, ENAMETOOLONG, err);
     int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, mode);
     if (fd < 0)
-        return hp_output_fail(folder, errno, err);
+        return hp_merge_output_fail(folder, errno, err);
     close(fd);
     return 0;
 }
 
-const char *hp_output_begin(const char *folder, struct hp_error *err)
+const char *hp_merge_output_begin(const char *folder, struct hp_error *err)
 {
     char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 32];
     gethostname(host, sizeof host - 1);
@@ -128,7 +128,7 @@ const char *hp_output_begin(const char *folder, struct hp_error *err)
     return NULL;
 }
 
-const char *hp_output_begin_private(const char *folder)
+const char *hp_merge_output_begin_private(const char *folder)
 {
     remove_at_exit();
     snprintf(temporary, sizeof temporary, "%s/.hprof-migrating-XXXXXX", folder);
@@ -143,7 +143,7 @@ const char *hp_output_begin_private(const char *folder)
     return NULL;
 }
 
-const char *hp_output_share(const char *folder, struct hp_error *err)
+const char *hp_merge_output_share(const char *folder, struct hp_error *err)
 {
     int length = snprintf(shared, sizeof shared, "%s" SHARED_SUFFIX, temporary);
     if (create(folder, shared, length, 0600, err) == 0)
@@ -152,7 +152,7 @@ const char *hp_output_share(const char *folder, struct hp_error *err)
     return NULL;
 }
 
-void hp_output_watch(const char *path)
+void hp_merge_output_watch(const char *path)
 {
     remove_at_exit();
     snprintf(shared, sizeof shared, "%s", path);
@@ -160,18 +160,18 @@ void hp_output_watch(const char *path)
              path);
 }
 
-void hp_output_unwatch(void)
+void hp_merge_output_unwatch(void)
 {
     stop_removing_at_exit();
 }
 
-void hp_output_unshare(void)
+void hp_merge_output_unshare(void)
 {
     unlink(shared);
     *shared = '\0';
 }
 
-void hp_output_write_behind(void)
+void hp_merge_output_write_behind(void)
 {
     int fd = open(temporary, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
@@ -180,19 +180,25 @@ void hp_output_write_behind(void)
     close(fd);
 }
 
-int hp_output_commit(const char *folder, const char *path, struct hp_error *err)
+int hp_merge_output_commit(const char *folder, const char *path, struct hp_error *err)
 {
     int fd = open(temporary, O_RDONLY | O_CLOEXEC);
     bool done = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL) && rename(temporary, path) == 0;
-    int status = done ? 0 : hp_output_fail(folder, errno, err);
+    int status = done ? 0 : hp_merge_output_fail(folder, errno, err);
     if (fd >= 0)
         close(fd);
-    hp_output_abandon();
+    hp_merge_output_abandon();
     return status;
 }
 
-void hp_output_abandon(void)
+void hp_merge_output_abandon(void)
 {
     remove_temporary();
     stop_removing_at_exit();
+}
+
+const char *hp_temporary_folder(void)
+{
+    const char *folder = getenv("TMPDIR");
+    return folder && *folder ? folder : "/tmp";
 }

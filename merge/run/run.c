@@ -18,19 +18,13 @@ struct hp_row_range hp_rows_append(void *items, size_t *count, const void *rows,
 void hp_run_init(struct hp_run *run)
 {
     *run = (struct hp_run){0};
-    *HP_PUSH(run->strings) = '\0';
+    *HP_PUSH(run->strings.bytes) = '\0';
     *HP_PUSH(run->summary) = (struct hp_summary_row){0};
 }
 
 uint32_t hp_run_string(struct hp_run *run, const char *text)
 {
-    if (!*text)
-        return 0;
-    size_t size = strlen(text) + 1;
-    uint64_t *known = hp_map_at(&run->string_index, hp_hash_bytes(text, size));
-    if (!*known || strcmp(hp_run_text(run, (uint32_t)*known), text) != 0)
-        *known = HP_APPEND(run->strings, text, size).first;
-    return (uint32_t)*known;
+    return hp_string_table_add(&run->strings, text);
 }
 
 void hp_run_note(struct hp_run *run, const char *format, ...)

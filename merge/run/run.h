@@ -2,7 +2,7 @@
  *
  * The merge fills these tables step by step and a reader loads them, so code that works on them
  * serves both. Each row is declared once, with its columns' checks (runtime/format/row_macros.h),
- * and tables.c lists the tables. docs/file-format.md describes the columns. */
+ * and tables.c lists the tables. docs/reference/file-format.md describes the columns. */
 #ifndef HP_MERGE_RUN_RUN_H
 #define HP_MERGE_RUN_RUN_H
 
@@ -191,13 +191,13 @@ HP_DECLARE_ROW(hp_run_path_row, HP_RUN_PATH_FIELDS);
 HP_DECLARE_ROW(hp_object_number_row, HP_OBJECT_NUMBER_FIELDS);
 
 /* Any HP_ARRAY, seen without its type. */
-struct hp_side_list {
+struct hp_rows {
     void *items;
     size_t count, capacity;
 };
 
 struct hp_run {
-    HP_ARRAY(char) strings;
+    struct hp_string_table strings;
     HP_ARRAY(struct hp_summary_row) summary; /* one row */
     HP_ARRAY(struct hp_note_row) notes;
     HP_ARRAY(struct hp_build_row) builds;
@@ -225,7 +225,7 @@ struct hp_run {
     HP_ARRAY(struct hp_object_number_row) object_numbers;
     HP_ARRAY(struct hp_block_row) blocks;
     HP_ARRAY(struct hp_total_row) totals;
-    HP_ARRAY(struct hp_summary_bin) outlines; /* of all blocks in turn */
+    HP_ARRAY(struct hp_summary_bin) summary_bins; /* of all blocks in turn */
     HP_ARRAY(struct hp_chunk_row) chunks[HP_INDEXED_TABLES];
     HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
@@ -236,12 +236,10 @@ struct hp_run {
 
     struct hp_code_tables code;
     struct hp_activity activity;
-    struct hp_counting counting;
+    struct hp_counter_tables counting;
     /* By rank and then by end. A time filter keeps whole every row that touches it: whether a row
      * that lies partly outside can be divided is for its view to say. */
-    struct hp_side_list side[HP_SIDE_MAX_TABLES];
-
-    struct hp_map string_index; /* not stored: hash of a text to its offset */
+    struct hp_rows collector_rows[HP_MAX_COLLECTOR_TABLES];
 };
 
 /* The first two nodes of every run. */
@@ -258,6 +256,17 @@ enum {
 struct hp_row_range hp_rows_append(void *items, size_t *count, const void *rows, size_t length,
                                    size_t row_size);
 
+/* Gives an HP_ARRAY `length` rows. Those that it never had are zeros. */
+#define HP_RESIZE(array, length)                                                                   \
+    ((array).count = (length), (array).items = hp_grow((array).items, &(array).capacity,           \
+                                                       (array).count, sizeof *(array).items))
+
+/* Whether a thread of that process is part of the rank. */
+static inline bool hp_process_counts(const struct hp_rank_row *rank, uint32_t process)
+{
+    return rank->rank_process == HP_NONE || process == rank->rank_process;
+}
+
 /* Two numbers as one key of a map, or of a sort. */
 static inline uint64_t hp_key_of(uint32_t high, uint32_t low)
 {
@@ -267,13 +276,13 @@ static inline uint64_t hp_key_of(uint32_t high, uint32_t low)
 /* An empty run, with its summary row. */
 void hp_run_init(struct hp_run *run);
 
-/* Returns the offset of `text`, which must not lie in the run's own strings. */
+/* Returns the offset of `text`, which is added if it is new. */
 uint32_t hp_run_string(struct hp_run *run, const char *text);
 
 /* Valid until the next string is added. */
 static inline const char *hp_run_text(const struct hp_run *run, uint32_t string)
 {
-    return run->strings.items + string;
+    return run->strings.bytes.items + string;
 }
 
 void hp_run_note(struct hp_run *run, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -11,7 +11,8 @@ void hp_code_select(struct hp_code_tables *code, const struct hp_selection *sele
         code->call_counts.count = 0;
 }
 
-void hp_counting_select(struct hp_counting *counting, const struct hp_selection *selection)
+void hp_counter_tables_select(struct hp_counter_tables *counting,
+                              const struct hp_selection *selection)
 {
     HP_KEEP_SELECTED_RANKS(counting->counter_states, selection);
     HP_KEEP_SELECTED_RANKS(counting->counter_costs, selection);

@@ -13,7 +13,7 @@
     .offset = offsetof(struct hp_run, array)
 
 static const struct hp_run_table own_tables[] = {
-    {TABLE("strings", strings, NULL)},
+    {TABLE("strings", strings.bytes, NULL)},
     {TABLE("summary", summary, hp_summary_row_fields)},
     {TABLE("notes", notes, hp_note_row_fields)},
     {TABLE("overheads", overheads, hp_overhead_row_fields)},
@@ -41,8 +41,6 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("wait_path", waiting.critical, hp_critical_row_fields)},
     {TABLE("wait_replays", waiting.replays, hp_replay_row_fields)},
     {TABLE("wait_periods", waiting.periods, hp_period_row_fields)},
-    {TABLE("wait_longest", waiting.longest, hp_long_wait_row_fields)},
-    {TABLE("wait_route", waiting.route, hp_route_row_fields)},
     {TABLE("counters", counting.counters, hp_counter_row_fields)},
     {TABLE("counter_states", counting.counter_states, hp_counter_state_row_fields)},
     {TABLE("counter_costs", counting.counter_costs, hp_counter_cost_row_fields)},
@@ -55,14 +53,14 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("timings", activity.timings, hp_timing_row_fields)},
     {TABLE("gpu_memory", activity.gpu_memory, hp_memory_row_fields)},
     {TABLE("gpu_idle", activity.gpu_idle, hp_idle_row_fields)},
-    {TABLE("lanes", activity.lanes, hp_lane_row_fields)},
+    {TABLE("lanes", activity.timelines, hp_state_timeline_row_fields)},
     {TABLE("knots", knots, hp_breakpoint_fields), .for_events = true},
     {TABLE("threads", threads, hp_run_thread_row_fields), .for_events = true},
     {TABLE("paths", paths, hp_run_path_row_fields), .for_events = true},
     {TABLE("object_numbers", object_numbers, hp_object_number_row_fields), .for_events = true},
     {TABLE("blocks", blocks, hp_block_row_fields), .for_events = true},
     {TABLE("totals", totals, hp_total_row_fields), .for_events = true},
-    {TABLE("outlines", outlines, hp_summary_bin_fields), .for_events = true},
+    {TABLE("outlines", summary_bins, hp_summary_bin_fields), .for_events = true},
     {TABLE("gpu_chunks", activity.gpu_chunks, hp_gpu_chunk_row_fields), .for_events = true},
     {TABLE("message_chunks", chunks[HP_MESSAGES], hp_chunk_row_fields), .for_events = true,
      .since_version = 2},
@@ -85,16 +83,16 @@ static const struct hp_run_table own_tables[] = {
      .since_version = 2},
 };
 
-const size_t hp_run_table_count = HP_COUNT_OF(own_tables) + HP_SIDE_COUNT;
+const size_t hp_run_table_count = HP_COUNT_OF(own_tables) + HP_COLLECTOR_TABLE_COUNT;
 
 struct hp_run_table hp_run_table_at(size_t number)
 {
     if (number < HP_COUNT_OF(own_tables))
         return own_tables[number];
     size_t id = number - HP_COUNT_OF(own_tables);
-    return (struct hp_run_table){.schema = hp_side_tables[id]->schema,
-                                 .offset = offsetof(struct hp_run, side) +
-                                           id * sizeof(struct hp_side_list),
+    return (struct hp_run_table){.schema = hp_collector_tables[id]->schema,
+                                 .offset = offsetof(struct hp_run, collector_rows) +
+                                           id * sizeof(struct hp_rows),
                                  .of_collector = true};
 }
 
@@ -116,6 +114,6 @@ void hp_run_deinit(struct hp_run *run)
         struct hp_run_table table = hp_run_table_at(i);
         free(hp_run_get_rows(run, &table).items);
     }
-    hp_map_deinit(&run->string_index);
+    hp_map_deinit(&run->strings.index);
     *run = (struct hp_run){0};
 }

@@ -18,12 +18,6 @@ struct hp_run_table {
 struct hp_run_table hp_run_table_at(size_t number);
 extern const size_t hp_run_table_count;
 
-/* Any HP_ARRAY, seen without its type. */
-struct hp_rows {
-    void *items;
-    size_t count, capacity;
-};
-
 struct hp_rows hp_run_get_rows(const struct hp_run *run, const struct hp_run_table *table);
 void hp_run_set_rows(struct hp_run *run, const struct hp_run_table *table, struct hp_rows rows);
 
@@ -41,8 +35,9 @@ bool hp_rows_are_valid(const struct hp_run *run, const struct hp_schema *schema,
 /* The checks that rows of a rank file must pass too. A collector's row is checked against the
  * numbers of threads, paths and string bytes that it may refer to. */
 bool hp_member_row_is_valid(const struct hp_member_row *row, int32_t world_size);
-bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct hp_side_head *row,
-                               uint64_t threads, uint64_t paths, uint64_t string_bytes);
+bool hp_collector_row_is_valid(const struct hp_collector_table *table,
+                               const struct hp_row_head *row, uint64_t threads, uint64_t paths,
+                               uint64_t string_bytes);
 bool hp_total_row_is_valid(const struct hp_total_row *row, const struct hp_rank_row *rank);
 
 #endif

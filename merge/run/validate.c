@@ -73,7 +73,7 @@ static bool cell_is_valid(const struct hp_run *run, const struct hp_field *colum
     case HP_RULE_SUMMAND:
         return value >= 0 && !__builtin_add_overflow(*sum, value, sum);
     case HP_RULE_STRING:
-        return (uint64_t)value < run->strings.count;
+        return (uint64_t)value < run->strings.bytes.count;
     case HP_RULE_ROW:
         return (uint64_t)value < targets;
     case HP_RULE_ROW_OR_NONE:
@@ -124,7 +124,8 @@ bool hp_run_summary_is_valid(const struct hp_run *run)
 {
     const struct hp_schema schema = HP_SCHEMA("summary", hp_summary_row);
     struct hp_rows rows = {.items = run->summary.items, .count = run->summary.count};
-    bool strings_end = run->strings.count && run->strings.items[run->strings.count - 1] == '\0';
+    bool strings_end =
+        run->strings.bytes.count && run->strings.bytes.items[run->strings.bytes.count - 1] == '\0';
     return strings_end && rows.count == 1 && columns_are_valid(run, &schema, rows, false);
 }
 
@@ -162,38 +163,26 @@ static const char *check_profile(const struct hp_run *run)
     return NULL;
 }
 
-static bool has_thread(const struct hp_run *run, int32_t rank, uint32_t thread)
-{
-    return thread < run->ranks.items[hp_run_find_rank(run, rank)].threads.count;
-}
-
 static const char *check_waits(const struct hp_run *run)
 {
     EACH_ROW (row, run->waiting.scope)
         if (run->waiting.scope.count > 1 || row->elapsed_ns > row->end_ns - row->begin_ns)
             return "wait_scope";
-    EACH_ROW (row, run->waiting.longest)
-        if (row->begin_ns > row->end_ns || !has_thread(run, row->rank, row->thread) ||
-            !has_thread(run, row->cause_rank, row->cause_thread))
-            return "wait_longest";
-    EACH_ROW (row, run->waiting.route)
-        if (row->begin_ns > row->end_ns || !has_thread(run, row->rank, row->thread))
-            return "wait_route";
     return NULL;
 }
 
-static bool counts_nest(const struct hp_tally *time)
+static bool counts_nest(const struct hp_durations *time)
 {
     return time->summed <= time->timed && time->timed <= time->count;
 }
 
-static bool timeline_is_valid(const struct hp_run *run, const struct hp_lane_row *row)
+static bool timeline_is_valid(const struct hp_run *run, const struct hp_state_timeline_row *row)
 {
     int64_t sum = 0;
     for (size_t i = 0; i < HP_COUNT_OF(row->ns); i++)
         if (row->ns[i] < 0 || __builtin_add_overflow(sum, row->ns[i], &sum))
             return false;
-    bool follows_gpu = row > run->activity.lanes.items && row[-1].gpu != HP_NONE;
+    bool follows_gpu = row > run->activity.timelines.items && row[-1].gpu != HP_NONE;
     return row->gpu != HP_NONE || (is_recorded(run, row->rank) && !follows_gpu);
 }
 
@@ -212,7 +201,7 @@ static const char *check_activity(const struct hp_run *run)
     EACH_ROW (row, activity->timings)
         if (!counts_nest(&row->time))
             return "timings";
-    EACH_ROW (row, activity->lanes)
+    EACH_ROW (row, activity->timelines)
         if (!timeline_is_valid(run, row))
             return "lanes";
     EACH_ROW (row, activity->thread_names)
@@ -245,15 +234,17 @@ static const char *check_counters(const struct hp_run *run)
 
 static const char *check_collector_tables(const struct hp_run *run)
 {
-    for (size_t id = 0; hp_side_tables[id]; id++) {
-        const struct hp_side_table *table = hp_side_tables[id];
+    for (size_t id = 0; hp_collector_tables[id]; id++) {
+        const struct hp_collector_table *table = hp_collector_tables[id];
         const struct hp_rank_row *rank = run->ranks.items, *end = rank + run->ranks.count;
-        for (size_t i = 0; i < run->side[id].count; i++) {
-            const struct hp_side_head *row = hp_side_row(table, run->side[id].items, i);
+        for (size_t i = 0; i < run->collector_rows[id].count; i++) {
+            const struct hp_row_head *row =
+                hp_collector_table_row(table, run->collector_rows[id].items, i);
             while (rank < end && rank->rank != row->rank)
                 rank++;
-            if (rank == end || !hp_collector_row_is_valid(table, row, rank->threads.count,
-                                                          run->nodes.count, run->strings.count))
+            if (rank == end ||
+                !hp_collector_row_is_valid(table, row, rank->threads.count, run->nodes.count,
+                                           run->strings.bytes.count))
                 return table->schema.name;
         }
     }
@@ -345,14 +336,15 @@ bool hp_total_row_is_valid(const struct hp_total_row *row, const struct hp_rank_
             row->thread == HP_THREADS_WITHOUT_CALLS);
 }
 
-bool hp_collector_row_is_valid(const struct hp_side_table *table, const struct hp_side_head *row,
-                               uint64_t threads, uint64_t paths, uint64_t string_bytes)
+bool hp_collector_row_is_valid(const struct hp_collector_table *table,
+                               const struct hp_row_head *row, uint64_t threads, uint64_t paths,
+                               uint64_t string_bytes)
 {
     const uint32_t *string;
-    for (size_t i = 0; (string = hp_side_string(table, row, i)); i++)
+    for (size_t i = 0; (string = hp_collector_table_string(table, row, i)); i++)
         if (*string >= string_bytes)
             return false;
     return row->begin >= 0 && row->begin <= row->end && row->end <= HP_TIME_LIMIT &&
            is_none_or_below(row->thread, threads) && is_none_or_below(row->path, paths) &&
-           is_none_or_below(row->region, paths) && hp_side_row_is_valid(table, row);
+           is_none_or_below(row->region, paths) && hp_collector_table_accepts(table, row);
 }

@@ -1,4 +1,4 @@
-/* What the analysis of waits leaves in merged.h5. docs/waits.md defines the numbers. */
+/* What the analysis of waits leaves in merged.h5. docs/reference/waits.md defines the numbers. */
 #ifndef HP_MERGE_RUN_WAIT_ROWS_H
 #define HP_MERGE_RUN_WAIT_ROWS_H
 
@@ -96,27 +96,6 @@ HP_DECLARE_ROW(hp_replay_row, HP_REPLAY_FIELDS);
     FIELD(row, uint32_t, period, HP_IS_BELOW(HP_WAIT_PERIODS))
 HP_DECLARE_ROW(hp_period_row, HP_PERIOD_FIELDS);
 
-/* One wait, placed in time. That of a polling loop runs from its first poll. A thread is a number
- * within its rank. */
-#define HP_LONG_WAIT_FIELDS(FIELD, row)                                                            \
-    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
-    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
-    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
-    FIELD(row, uint32_t, thread, HP_IS_ANY)                                                        \
-    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
-    FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
-    FIELD(row, int32_t, cause_rank, HP_IS_RECORDED_RANK)                                           \
-    FIELD(row, uint32_t, cause_thread, HP_IS_ANY)
-HP_DECLARE_ROW(hp_long_wait_row, HP_LONG_WAIT_FIELDS);
-
-/* A piece of the critical path that stays on one thread. */
-#define HP_ROUTE_FIELDS(FIELD, row)                                                                \
-    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
-    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
-    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
-    FIELD(row, uint32_t, thread, HP_IS_ANY)
-HP_DECLARE_ROW(hp_route_row, HP_ROUTE_FIELDS);
-
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */
     HP_ARRAY(struct hp_wait_row) waits;
@@ -124,9 +103,6 @@ struct hp_wait_results {
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_replay_row) replays;
     HP_ARRAY(struct hp_period_row) periods;
-    /* By ascending end. Where there are too many, only those above some length. */
-    HP_ARRAY(struct hp_long_wait_row) longest;
-    HP_ARRAY(struct hp_route_row) route;
 };
 
 #endif

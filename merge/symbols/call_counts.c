@@ -45,8 +45,8 @@ static bool read_arc(const struct hp_stacks *stacks, const struct hp_run *run,
 
 void hp_call_counts_mark_frames(struct hp_stacks *stacks, const struct hp_run *run)
 {
-    const struct hp_arc_row *rows = run->side[HP_SIDE_ARCS].items;
-    for (size_t i = 0; i < run->side[HP_SIDE_ARCS].count; i++) {
+    const struct hp_arc_row *rows = run->collector_rows[HP_ARCS_TABLE].items;
+    for (size_t i = 0; i < run->collector_rows[HP_ARCS_TABLE].count; i++) {
         struct arc arc;
         if (!read_arc(stacks, run, &rows[i], &arc))
             continue;
@@ -188,13 +188,13 @@ static void mark_counted(struct resolver *resolver)
 
 static int by_rank(const void *left, const void *right)
 {
-    return HP_COMPARE(((const struct hp_side_head *)left)->rank,
-                      ((const struct hp_side_head *)right)->rank);
+    return HP_COMPARE(((const struct hp_row_head *)left)->rank,
+                      ((const struct hp_row_head *)right)->rank);
 }
 
 void hp_call_counts_resolve(const struct hp_stacks *stacks, struct hp_run *run)
 {
-    struct hp_side_list *arcs = &run->side[HP_SIDE_ARCS];
+    struct hp_rows *arcs = &run->collector_rows[HP_ARCS_TABLE];
     struct hp_arc_row *rows = arcs->items;
     struct resolver resolver = {.stacks = stacks,
                                 .run = run,
@@ -218,5 +218,5 @@ void hp_call_counts_resolve(const struct hp_stacks *stacks, struct hp_run *run)
     free(resolver.hooks);
     free(resolver.inexact);
     free(arcs->items);
-    *arcs = (struct hp_side_list){0};
+    *arcs = (struct hp_rows){0};
 }

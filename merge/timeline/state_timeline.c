@@ -19,7 +19,7 @@ static uint64_t *find_gpu_ends(const struct hp_run *run)
     return ends;
 }
 
-struct hp_lane_row hp_state_timeline_of(const struct hp_scan *scan)
+struct hp_state_timeline_row hp_state_timeline_of(const struct hp_scan *scan)
 {
     const struct hp_run *run = scan->run;
     uint64_t *gpu_ends = find_gpu_ends(run);
@@ -43,11 +43,11 @@ struct hp_lane_row hp_state_timeline_of(const struct hp_scan *scan)
     free(gpu_ends);
     last_ns = HP_MIN(last_ns, scan->interval.to_ns);
     first_ns = HP_MIN(HP_MAX(first_ns, scan->interval.from_ns), last_ns);
-    return (struct hp_lane_row){
+    return (struct hp_state_timeline_row){
         .begin_ns = first_ns, .end_ns = last_ns, .rank = -1, .gpu = HP_NONE};
 }
 
-void hp_state_timeline_add(struct hp_lane_row *timeline, enum hp_state state,
+void hp_state_timeline_add(struct hp_state_timeline_row *timeline, enum hp_state state,
                            struct hp_time_filter filter, uint64_t begin_ns, uint64_t end_ns)
 {
     uint64_t origin = (uint64_t)timeline->begin_ns, width = hp_state_timeline_bin_ns(timeline);
@@ -56,7 +56,7 @@ void hp_state_timeline_add(struct hp_lane_row *timeline, enum hp_state state,
     while (begin_ns < end_ns) {
         uint64_t bin = (begin_ns - origin) / width;
         uint64_t until = HP_MIN(end_ns, origin + (bin + 1) * width);
-        timeline->ns[bin * HP_LANE_STATES + state % HP_LANE_STATES] +=
+        timeline->ns[bin * HP_TIMELINE_STATES + state % HP_TIMELINE_STATES] +=
             (int64_t)hp_time_filter_overlap(filter, begin_ns, until);
         begin_ns = until;
     }
@@ -96,13 +96,13 @@ struct open_bin {
     int64_t *ns;         /* by state; NULL for the time before the first bin */
     uint64_t begin, end; /* ticks, of the intervals that have been summed */
     uint64_t limit;      /* ticks at which the bin ends; 0 if none is open */
-    uint64_t ticks[HP_LANE_STATES];
+    uint64_t ticks[HP_TIMELINE_STATES];
 };
 
 struct main_thread {
     const struct hp_scan *scan;
     const struct hp_rank_trace *rank;
-    struct hp_lane_row *timeline;
+    struct hp_state_timeline_row *timeline;
     struct hp_time_cursor clock;
     struct hp_tick_ranges region; /* in nanoseconds */
     struct hp_time_filter filter; /* likewise */
@@ -120,7 +120,7 @@ static void close_bin(struct main_thread *thread)
         int64_t begin_ns = hp_time_at(&thread->clock, bin->begin);
         int64_t ns = hp_time_at(&thread->clock, bin->end) - begin_ns;
         double ns_per_tick = (double)ns / (double)(bin->end - bin->begin);
-        for (size_t state = 0; state < HP_LANE_STATES; state++)
+        for (size_t state = 0; state < HP_TIMELINE_STATES; state++)
             bin->ns[state] += hp_time_round((double)bin->ticks[state] * ns_per_tick);
     }
     *bin = (struct open_bin){0};
@@ -129,7 +129,7 @@ static void close_bin(struct main_thread *thread)
 /* With --region no bin is opened, since each interval must be cut to the region's ranges. */
 static void open_bin_at(struct main_thread *thread, uint64_t ticks, int64_t ns)
 {
-    struct hp_lane_row *timeline = thread->timeline;
+    struct hp_state_timeline_row *timeline = thread->timeline;
     int64_t limit_ns = timeline->begin_ns;
     thread->is_past_end = ns >= timeline->end_ns;
     if (ns >= timeline->begin_ns) {
@@ -137,7 +137,7 @@ static void open_bin_at(struct main_thread *thread, uint64_t ticks, int64_t ns)
             return;
         int64_t width = (int64_t)hp_state_timeline_bin_ns(timeline);
         int64_t bin = (ns - timeline->begin_ns) / width;
-        thread->bin.ns = &timeline->ns[bin * HP_LANE_STATES];
+        thread->bin.ns = &timeline->ns[bin * HP_TIMELINE_STATES];
         limit_ns = HP_MIN(timeline->begin_ns + (bin + 1) * width, timeline->end_ns);
     }
     thread->bin.begin = thread->bin.end = ticks;
@@ -223,7 +223,7 @@ static void add_event(struct main_thread *thread, const struct hp_batch *batch, 
         thread->off_cpu_ns += batch->events[event].length;
         break;
     case HP_EVENT_RESUME:
-    case HP_EVENT_MUTED:
+    case HP_EVENT_PAUSED:
         skip_unrecorded(thread, begin);
         break;
     default:
@@ -310,7 +310,7 @@ static void end_thread(void *thread_state)
 /* ---- The analysis -------------------------------------------------------------------------- */
 
 struct rank_timeline {
-    struct hp_lane_row row;
+    struct hp_state_timeline_row row;
 };
 
 struct run_timelines {
@@ -326,7 +326,7 @@ static void *begin(struct hp_scan *scan)
     *all = (struct run_timelines){.scan = scan,
                                   .is_needed = hp_chosen_or_sharing_gpu(scan),
                                   .ranks = hp_alloc(run->ranks.count, sizeof *all->ranks)};
-    struct hp_lane_row empty = hp_state_timeline_of(scan);
+    struct hp_state_timeline_row empty = hp_state_timeline_of(scan);
     for (size_t i = 0; i < run->ranks.count; i++) {
         all->ranks[i].row = empty;
         all->ranks[i].row.rank = run->ranks.items[i].rank;
@@ -378,9 +378,9 @@ static int publish(void *state, struct hp_error *err)
     struct hp_run *run = all->scan->run;
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
                     (struct hp_part[]){HP_PART(struct rank_timeline, row), {0}});
-    run->activity.lanes.count = 0;
+    run->activity.timelines.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++)
-        *HP_PUSH(run->activity.lanes) = all->ranks[i].row;
+        *HP_PUSH(run->activity.timelines) = all->ranks[i].row;
     free(all->ranks);
     free(all->is_needed);
     free(all);

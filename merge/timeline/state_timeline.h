@@ -10,16 +10,16 @@
 extern const struct hp_analysis hp_state_timeline_analysis;
 
 /* An empty row, of neither a rank nor a GPU, over the part of the run that the scan is about. */
-struct hp_lane_row hp_state_timeline_of(const struct hp_scan *scan);
+struct hp_state_timeline_row hp_state_timeline_of(const struct hp_scan *scan);
 
-static inline uint64_t hp_state_timeline_bin_ns(const struct hp_lane_row *timeline)
+static inline uint64_t hp_state_timeline_bin_ns(const struct hp_state_timeline_row *timeline)
 {
     return (uint64_t)(timeline->end_ns - timeline->begin_ns + HP_TIMELINE_BINS - 1) /
            HP_TIMELINE_BINS;
 }
 
 /* Adds the part of an interval that lies inside `filter`, which is in nanoseconds too. */
-void hp_state_timeline_add(struct hp_lane_row *timeline, enum hp_state state,
+void hp_state_timeline_add(struct hp_state_timeline_row *timeline, enum hp_state state,
                            struct hp_time_filter filter, uint64_t begin_ns, uint64_t end_ns);
 
 /* Appends the ranges of a rank's --region, if there is one, in nanoseconds of the run's timeline.

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* ---- One block ----------------------------------------------------------------------------- */
 
@@ -103,7 +104,7 @@ static size_t add_event(struct block_summary *summary, size_t bin, size_t event,
         uint64_t ticks = (uint64_t)fmin(ns / ns_per_tick, (double)room);
         add_interval(summary, OFF_CPU, begin - HP_MIN(ticks, room), begin, event);
         summary->on_cpu_until = begin;
-    } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED) {
+    } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_PAUSED) {
         add_interval(summary, UNRECORDED, event ? batch->ends[event - 1] : summary->begin, begin,
                      event);
     }
@@ -208,14 +209,14 @@ static int publish(void *state, struct hp_error *err)
     struct hp_run *run = all->run;
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
                     (struct hp_part[]){HP_ARRAY_PART(struct rank_summaries, bins), {0}});
-    free(run->outlines.items);
-    run->outlines.count = hp_is_root() ? all->starts[run->blocks.count] : 0;
-    run->outlines.capacity = run->outlines.count;
-    run->outlines.items = hp_alloc(run->outlines.count, sizeof *run->outlines.items);
+    free(run->summary_bins.items);
+    run->summary_bins.count = hp_is_root() ? all->starts[run->blocks.count] : 0;
+    run->summary_bins.capacity = run->summary_bins.count;
+    run->summary_bins.items = hp_alloc(run->summary_bins.count, sizeof *run->summary_bins.items);
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct rank_summaries *own = &all->ranks[i];
         if (hp_is_root() && own->bins.count)
-            memcpy(run->outlines.items + all->starts[run->ranks.items[i].blocks.first],
+            memcpy(run->summary_bins.items + all->starts[run->ranks.items[i].blocks.first],
                    own->bins.items, own->bins.count * sizeof *own->bins.items);
         free(own->bins.items);
     }

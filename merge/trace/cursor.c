@@ -145,7 +145,7 @@ static void take_pause(struct hp_event_cursor *cursor, const struct hp_signature
         pass_row(cursor);
     while (hp_time_at(&cursor->clock, cursor->time) < cursor->interval.to_ns &&
            (signature = peek(cursor)) &&
-           (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED));
+           (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_PAUSED));
 }
 
 /* False if the row makes no event. */
@@ -169,7 +169,7 @@ static bool take_row(struct hp_event_cursor *cursor, const struct hp_signature *
         take_off_cpu(cursor);
         break;
     case HP_EVENT_RESUME:
-    case HP_EVENT_MUTED:
+    case HP_EVENT_PAUSED:
         take_pause(cursor, signature);
         break;
     case HP_EVENT_REGION_BEGIN:

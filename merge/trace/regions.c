@@ -72,7 +72,7 @@ static bool is_region_event(uint8_t kind)
 
 static bool ends_pause(uint8_t kind)
 {
-    return kind == HP_EVENT_RESUME || kind == HP_EVENT_MUTED;
+    return kind == HP_EVENT_RESUME || kind == HP_EVENT_PAUSED;
 }
 
 static bool has_regions_or_pauses(const struct hp_batch *batch)

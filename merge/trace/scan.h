@@ -27,13 +27,16 @@ struct hp_scan_rank {
     struct hp_rank_findings findings;
 };
 
+struct hp_new_table;
+
 struct hp_scan {
     struct hp_trace *trace;
     struct hp_run *run;
-    bool is_merge;               /* and not a query, which stores nothing */
-    bool with_waits;             /* the wait analysis is wanted */
-    struct hp_interval interval; /* the same as the ranks' filters, on the run's timeline */
-    struct hp_scan_rank *ranks;  /* by row of the run's */
+    bool is_merge;                      /* and not a query, which stores nothing */
+    bool with_waits;                    /* the wait analysis is wanted */
+    struct hp_interval interval;        /* the same as the ranks' filters, on the run's timeline */
+    struct hp_scan_rank *ranks;         /* by row of the run's */
+    struct hp_new_table *critical_path; /* where a merge stores it; otherwise NULL */
     const char *temporary_folder;
     unsigned threads; /* 0: as many as suit this machine */
     struct hp_progress *progress;
@@ -43,6 +46,12 @@ struct hp_scan {
 void hp_scan_init(struct hp_scan *scan, struct hp_trace *trace, const char *temporary_folder,
                   unsigned threads, struct hp_progress *progress);
 void hp_scan_deinit(struct hp_scan *scan);
+
+/* Whether the results of an existing merged.h5 are being computed again. */
+static inline bool hp_scan_is_migration(const struct hp_scan *scan)
+{
+    return scan->is_merge && scan->trace->file;
+}
 
 /* Each `begin` hook returns the state that the hooks inside it get, or NULL to be left out of the
  * whole scan, the rank or the thread. The matching end frees that state. Any hook but `begin` and

@@ -134,6 +134,31 @@ uint32_t *hp_ranks_of_threads(const struct hp_run *run)
     return ranks;
 }
 
+static double mean_slope(struct hp_clock_map map, int64_t from, int64_t to)
+{
+    return hp_clock_map_slope(map, HP_MIN(from, to), to);
+}
+
+static int64_t first_tick(const struct hp_run *run, const struct hp_rank_row *rank)
+{
+    return rank->threads.count ? (int64_t)run->threads.items[rank->threads.first].begin : 0;
+}
+
+double hp_host_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank)
+{
+    return mean_slope(hp_run_clock_map(run, rank->knots), first_tick(run, rank),
+                      (int64_t)rank->state_ticks);
+}
+
+double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank)
+{
+    struct hp_clock_map to_host = hp_run_clock_map(run, rank->knots);
+    return hp_host_ns_per_tick(run, rank) *
+           mean_slope(hp_run_clock_map(run, run->hosts.items[rank->host].knots),
+                      hp_clock_map_at(to_host, first_tick(run, rank)),
+                      hp_clock_map_at(to_host, (int64_t)rank->state_ticks));
+}
+
 struct hp_time_cursor hp_time_cursor_of(const struct hp_run *run, const struct hp_rank_row *rank)
 {
     return (struct hp_time_cursor){

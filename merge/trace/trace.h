@@ -90,15 +90,14 @@ struct hp_thread_trace {
 
 struct hp_thread_trace hp_thread_trace_of(const struct hp_rank_trace *rank, uint32_t number);
 
-/* Whether a thread of that process is part of the rank. */
-static inline bool hp_process_counts(const struct hp_rank_row *rank, uint32_t process)
-{
-    return rank->rank_process == HP_NONE || process == rank->rank_process;
-}
-
 /* The row of `ranks` that a row of `threads` belongs to, for each of the latter. The caller frees
  * it. HP_NONE where a damaged file gives a thread to no rank. */
 uint32_t *hp_ranks_of_threads(const struct hp_run *run);
+
+/* The mean length of a rank's tick over its life: on its host's clock, and on the run's timeline.
+ */
+double hp_host_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank);
+double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank);
 
 /* Converts a rank's ticks to the run's timeline, quickly where they come roughly in order. */
 struct hp_time_cursor {

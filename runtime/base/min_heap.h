@@ -50,6 +50,15 @@ static inline void hp_min_heap_replace_first(struct hp_min_heap *heap, int64_t k
     heap->items[at] = entry;
 }
 
+/* The key that would come first after a pop; INT64_MAX if there is none. */
+static inline int64_t hp_min_heap_second_key(const struct hp_min_heap *heap)
+{
+    int64_t key = INT64_MAX;
+    for (size_t child = 1; child <= 2 && child < heap->count; child++)
+        key = HP_MIN(key, heap->items[child].key);
+    return key;
+}
+
 /* The heap must not be empty. */
 static inline struct hp_min_heap_entry hp_min_heap_pop(struct hp_min_heap *heap)
 {

@@ -128,8 +128,22 @@ static void unshuffle(void *rows, const uint8_t *planes, size_t count, size_t ro
         transpose_bytes(rows, planes, count, row_size, chunk_rows, false);
 }
 
+/* Returns the size, or 0 if libdeflate is to do it. */
+static size_t compress_quickly(struct hp_codec *codec, size_t count, size_t row_size,
+                               size_t chunk_rows, enum hp_compression compression)
+{
+    if (compression == HP_COMPRESS_SMALL || chunk_rows % 8 || chunk_rows > HP_QUICK_MAX_PLANE_BYTES)
+        return 0;
+    if (count <= chunk_rows / SPARSE_SHARE)
+        return hp_quick_deflate_sparse(codec->planes, chunk_rows * row_size, codec->packed);
+    size_t period = hp_quick_deflate_period(codec->planes, chunk_rows);
+    if (!period && compression == HP_COMPRESS_QUICK_IF_REGULAR)
+        return 0;
+    return hp_quick_deflate(codec->planes, chunk_rows, row_size, HP_MAX(period, 1), codec->packed);
+}
+
 const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t count, size_t row_size,
-                            size_t chunk_rows, bool hurry, size_t *size)
+                            size_t chunk_rows, enum hp_compression compression, size_t *size)
 {
     if (!codec->compressor && !(codec->compressor = libdeflate_alloc_compressor(1)))
         hp_out_of_memory();
@@ -141,11 +155,7 @@ const void *hp_chunk_encode(struct hp_codec *codec, const void *rows, size_t cou
     if (count < chunk_rows)
         memset(codec->planes, 0, bytes);
     shuffle(codec->planes, rows, count, row_size, chunk_rows);
-    hurry &= chunk_rows % 8 == 0 && chunk_rows <= HP_QUICK_MAX_PLANE_BYTES;
-    if (hurry && count <= chunk_rows / SPARSE_SHARE)
-        *size = hp_quick_deflate_sparse(codec->planes, bytes, codec->packed);
-    else
-        *size = hurry ? hp_quick_deflate(codec->planes, chunk_rows, row_size, codec->packed) : 0;
+    *size = compress_quickly(codec, count, row_size, chunk_rows, compression);
     if (!*size)
         *size =
             libdeflate_zlib_compress(codec->compressor, codec->planes, bytes, codec->packed, bound);

@@ -1,6 +1,8 @@
 /* The format is that of RFC 1950 and RFC 1951, with stored blocks and fixed Huffman codes. */
 #include "runtime/format/quick_deflate.h"
 
+#include "runtime/base/memory.h"
+
 #include <libdeflate.h>
 #include <stdbool.h>
 #include <string.h>
@@ -19,11 +21,15 @@ struct bits {
     unsigned count;
 };
 
-static void put(struct bits *bits, uint32_t value, unsigned count)
+/* Writes a whole word, of which it keeps the full bytes. */
+static inline void put(struct bits *bits, uint32_t value, unsigned count)
 {
     bits->held |= (uint64_t)value << bits->count;
-    for (bits->count += count; bits->count >= 8; bits->count -= 8, bits->held >>= 8)
-        *bits->at++ = (uint8_t)bits->held;
+    bits->count += count;
+    memcpy(bits->at, &bits->held, WORD); /* little-endian, as the files are */
+    bits->at += bits->count / 8;
+    bits->held >>= bits->count / 8 * 8;
+    bits->count %= 8;
 }
 
 static void align(struct bits *bits)
@@ -31,25 +37,40 @@ static void align(struct bits *bits)
     put(bits, 0, -bits->count % 8);
 }
 
+/* Up to 32 bits, in the order in which they are written. */
+struct code {
+    uint32_t value;
+    unsigned length;
+};
+
+static inline void put_code(struct bits *bits, struct code code)
+{
+    put(bits, code.value, code.length);
+}
+
+static inline struct code concatenate(struct code first, struct code second)
+{
+    return (struct code){first.value | second.value << first.length, first.length + second.length};
+}
+
 /* Huffman codes go highest bit first. */
-static void put_code(struct bits *bits, uint32_t code, unsigned count)
+static inline struct code huffman_code(uint32_t code, unsigned length)
 {
     code = (code & 0x5555) << 1 | (code >> 1 & 0x5555);
     code = (code & 0x3333) << 2 | (code >> 2 & 0x3333);
     code = (code & 0x0f0f) << 4 | (code >> 4 & 0x0f0f);
-    put(bits, __builtin_bswap16((uint16_t)code) >> (16 - count), count);
+    return (struct code){__builtin_bswap16((uint16_t)code) >> (16 - length), length};
 }
 
-static void put_symbol(struct bits *bits, uint32_t symbol)
+static inline struct code symbol_code(uint32_t symbol)
 {
     if (symbol < 144)
-        put_code(bits, 0x30 + symbol, 8);
-    else if (symbol < 256)
-        put_code(bits, 0x190 + symbol - 144, 9);
-    else if (symbol < 280)
-        put_code(bits, symbol - 256, 7);
-    else
-        put_code(bits, 0xc0 + symbol - 280, 8);
+        return huffman_code(0x30 + symbol, 8);
+    if (symbol < 256)
+        return huffman_code(0x190 + symbol - 144, 9);
+    if (symbol < 280)
+        return huffman_code(symbol - 256, 7);
+    return huffman_code(0xc0 + symbol - 280, 8);
 }
 
 /* Lengths and distances are coded like floating-point numbers: a symbol for the exponent and the
@@ -59,39 +80,51 @@ static unsigned extra_bits(uint32_t value, unsigned kept)
     return value >> kept ? 32 - (unsigned)__builtin_clz(value) - kept : 0;
 }
 
-static void put_match(struct bits *bits, uint32_t length, uint32_t distance)
+static inline struct code length_code(uint32_t length)
 {
     uint32_t value = length - 3, extra = extra_bits(value, 3);
-    put_symbol(bits, 257 + 4 * extra + (value >> extra));
-    put(bits, value & ((1u << extra) - 1), extra);
-    value = distance - 1;
-    extra = extra_bits(value, 2);
-    put_code(bits, 2 * extra + (value >> extra), 5);
-    put(bits, value & ((1u << extra) - 1), extra);
+    return concatenate(symbol_code(257 + 4 * extra + (value >> extra)),
+                       (struct code){value & ((1u << extra) - 1), extra});
 }
 
-static bool repeats(const uint8_t *plane, size_t at, size_t period)
+static struct code distance_code(uint32_t distance)
 {
-    return at >= period && memcmp(plane + at, plane + at - period, WORD) == 0;
+    uint32_t value = distance - 1, extra = extra_bits(value, 2);
+    return concatenate(huffman_code(2 * extra + (value >> extra), 5),
+                       (struct code){value & ((1u << extra) - 1), extra});
 }
 
-static void put_repeating(struct bits *bits, const uint8_t *plane, size_t size, size_t period)
+static inline bool repeats(const uint8_t *bytes, size_t at, size_t period)
 {
-    put(bits, 1 << 1, 3);
-    for (size_t at = 0; at < size;) {
+    return at >= period && memcmp(bytes + at, bytes + at - period, WORD) == 0;
+}
+
+/* A block of the bytes from `at` to `end`, which mostly repeat those `period` before them. */
+static void put_repeating(struct bits *out, const uint8_t *bytes, size_t at, size_t end,
+                          size_t period)
+{
+    struct bits bits = *out;
+    struct code distance = distance_code((uint32_t)period);
+    struct code longest = concatenate(length_code(LONGEST_MATCH), distance);
+    put(&bits, 1 << 1, 3);
+    while (at < end) {
+        if (at >= period && end - at >= LONGEST_MATCH &&
+            memcmp(bytes + at, bytes + at - period, LONGEST_MATCH) == 0) {
+            put_code(&bits, longest);
+            at += LONGEST_MATCH;
+            continue;
+        }
         size_t length = 0;
-        if (at >= period && size - at >= LONGEST_MATCH &&
-            memcmp(plane + at, plane + at - period, LONGEST_MATCH) == 0)
-            length = LONGEST_MATCH;
-        while (length < LONGEST_MATCH && at + length < size && repeats(plane, at + length, period))
+        while (at + length < end && repeats(bytes, at + length, period))
             length += WORD;
         if (length)
-            put_match(bits, (uint32_t)length, (uint32_t)period);
-        for (size_t i = 0; !length && i < WORD; i++)
-            put_symbol(bits, plane[at + i]);
-        at += length ? length : WORD;
+            put_code(&bits, concatenate(length_code((uint32_t)length), distance));
+        at += length;
+        for (size_t i = 0; i < WORD && at < end; i++)
+            put_code(&bits, symbol_code(bytes[at++]));
     }
-    put_symbol(bits, END_OF_BLOCK);
+    put_code(&bits, symbol_code(END_OF_BLOCK));
+    *out = bits;
 }
 
 static void put_stored(struct bits *bits, const uint8_t *plane, size_t size, bool last)
@@ -111,11 +144,12 @@ static bool is_noise(const uint8_t *plane, size_t size, size_t period)
     return 2 * fresh > tried;
 }
 
-static size_t find_period(const uint8_t *plane, size_t size)
+size_t hp_quick_deflate_period(const uint8_t *plane, size_t size)
 {
     const uint8_t *middle = plane + size / 2;
-    for (size_t period = 1; period <= LONGEST_PERIOD && size >= 2 * PERIOD_CHECK_BYTES; period++)
-        if (memcmp(middle, middle - period, PERIOD_CHECK_BYTES) == 0)
+    size_t checked = HP_MIN(PERIOD_CHECK_BYTES, size / 2);
+    for (size_t period = 1; period <= HP_MIN(LONGEST_PERIOD, checked / 2); period++)
+        if (repeats(plane, size / 2, period) && memcmp(middle, middle - period, checked) == 0)
             return period;
     return 0;
 }
@@ -137,21 +171,30 @@ static size_t finish(struct bits *bits, const uint8_t *bytes, size_t size, const
 size_t hp_quick_deflate_sparse(const uint8_t *bytes, size_t size, uint8_t *out)
 {
     struct bits bits = begin(out);
-    put_repeating(&bits, bytes, size, 1);
+    put_repeating(&bits, bytes, 0, size, 1);
     return finish(&bits, bytes, size, out);
 }
 
-size_t hp_quick_deflate(const uint8_t *bytes, size_t plane_size, size_t planes, uint8_t *out)
+size_t hp_quick_deflate(const uint8_t *bytes, size_t plane_size, size_t planes, size_t period,
+                        uint8_t *out)
 {
-    size_t period = find_period(bytes, plane_size);
-    if (!period)
-        return 0;
     struct bits bits = begin(out);
-    for (const uint8_t *plane = bytes; plane < bytes + planes * plane_size; plane += plane_size) {
+    size_t size = planes * plane_size;
+    for (size_t at = 0, end; at < size; at = end) {
+        const uint8_t *plane = bytes + at;
+        /* The high bytes of a small number are all alike, whatever its sign. */
+        for (end = at; at && end < size; end += plane_size)
+            if (memcmp(bytes + end, bytes + end - plane_size, plane_size) != 0)
+                break;
+        if (end > at) {
+            put_repeating(&bits, bytes, at, end, plane_size);
+            continue;
+        }
+        end = at + plane_size;
         if (is_noise(plane, plane_size, period))
             put_stored(&bits, plane, plane_size, false);
         else
-            put_repeating(&bits, plane, plane_size, period);
+            put_repeating(&bits, bytes, at, end, period);
     }
-    return finish(&bits, bytes, planes * plane_size, out);
+    return finish(&bits, bytes, size, out);
 }

@@ -1,4 +1,5 @@
-/* The rows of a rank file, RUN/ranks/rank-000000.h5. docs/file-format.md describes it for users.
+/* The rows of a rank file, RUN/ranks/rank-000000.h5. docs/reference/file-format.md describes it for
+ * users.
  *
  * A struct here is the row exactly as stored: little-endian, without padding. Released layouts
  * never change; a later version adds tables, kinds or operations.
@@ -26,10 +27,10 @@
  * started (UTC, ISO 8601), cpus (the binding, as "0-3"), label, clock, sample_rate, options,
  * ranks (those that --ranks chose, or empty), hprof_version, mpi_library, cupti_version, and
  * "thread_name TID". Ranks with the same host and boot_id share their clocks. */
-#define HP_FACT_ROW_FIELDS(FIELD, row)                                                             \
+#define HP_METADATA_ROW_FIELDS(FIELD, row)                                                         \
     FIELD(row, uint32_t, key, HP_IS_STRING)                                                        \
     FIELD(row, uint32_t, value, HP_IS_STRING)
-HP_DECLARE_ROW(hp_fact_row, HP_FACT_ROW_FIELDS);
+HP_DECLARE_ROW(hp_metadata_row, HP_METADATA_ROW_FIELDS);
 
 /* One program image: a process that calls exec gets a new row. */
 #define HP_PROCESS_ROW_FIELDS(FIELD, row)                                                          \
@@ -145,7 +146,7 @@ enum hp_event_kind {
      * that the operations around it still match, and counts for nothing else: a message with a
      * paused end is neither matched nor unmatched. It has no path, its time may be up to a
      * millisecond early, and the time from the event before belongs to nothing. */
-    HP_EVENT_MUTED,
+    HP_EVENT_PAUSED,
     /* `path` is a region, and a BEGIN's `sent` is the bytes of an NCCL call. With `request` 0, an
      * END closes its thread's latest open BEGIN of the same path. Otherwise `request` pairs the
      * two, which may be on different threads. Regions and marks neither end a gap between calls nor
@@ -345,7 +346,7 @@ HP_DECLARE_ROW(hp_total_row, HP_TOTAL_ROW_FIELDS);
 /* The tables that only grow. */
 enum hp_table_id {
     HP_TABLE_STRINGS,
-    HP_TABLE_FACTS,
+    HP_TABLE_METADATA,
     HP_TABLE_PROCESSES,
     HP_TABLE_THREADS,
     HP_TABLE_MODULES,

@@ -11,7 +11,7 @@ _Static_assert(sizeof(struct hp_signature) == 40 && sizeof(struct hp_event_row) 
 
 const struct hp_schema hp_rank_tables[HP_TABLE_COUNT] = {
     [HP_TABLE_STRINGS] = {.name = "strings", .row_size = 1},
-    [HP_TABLE_FACTS] = HP_SCHEMA("facts", hp_fact_row),
+    [HP_TABLE_METADATA] = HP_SCHEMA("facts", hp_metadata_row),
     [HP_TABLE_PROCESSES] = HP_SCHEMA("processes", hp_process_row),
     [HP_TABLE_THREADS] = HP_SCHEMA("threads", hp_thread_row),
     [HP_TABLE_MODULES] = HP_SCHEMA("modules", hp_module_row),

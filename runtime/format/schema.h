@@ -9,13 +9,6 @@
 #include <hdf5.h>
 #include <stddef.h>
 
-#define HP_FIELD_AS(column, row, member, element)                                                  \
-    {                                                                                              \
-        .name = (column), .offset = offsetof(struct row, member),                                  \
-        .size = sizeof(((struct row *)0)->member), .type = (element)                               \
-    }
-#define HP_FIELD(row, member, type) HP_FIELD_AS(#member, row, member, type)
-
 extern const struct hp_schema hp_rank_tables[HP_TABLE_COUNT];
 extern const struct hp_schema hp_event_schema, hp_signature_schema, hp_state_schema;
 extern const struct hp_schema hp_device_schema, hp_gpu_schema, hp_check_schema;

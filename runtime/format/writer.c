@@ -29,7 +29,7 @@ enum {
     DEVICES = HP_TABLE_COUNT,
     GPU_EVENTS,
     SIDE,
-    CHECKED = SIDE + HP_SIDE_COUNT, /* the ones before have rows in `checks` */
+    CHECKED = SIDE + HP_COLLECTOR_TABLE_COUNT, /* the ones before have rows in `checks` */
     EVENTS = CHECKED,
     SIGNATURES,
     STATE,
@@ -169,20 +169,22 @@ static void create_datasets(struct hp_writer *writer)
         add_table(writer, id, &hp_rank_tables[id]);
     add_table(writer, DEVICES, &hp_device_schema);
     add_dataset(writer, GPU_EVENTS, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, true);
-    for (size_t id = 0; id < HP_SIDE_COUNT; id++)
-        add_dataset(writer, SIDE + id, &hp_side_tables[id]->schema, HP_SIDE_CHUNK_ROWS, true);
+    for (size_t id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++)
+        add_dataset(writer, SIDE + id, &hp_collector_tables[id]->schema, HP_COLLECTOR_CHUNK_ROWS,
+                    true);
     add_dataset(writer, EVENTS, &hp_event_schema, HP_EVENT_CHUNK_ROWS, true);
     add_dataset(writer, SIGNATURES, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, true);
     add_dataset(writer, STATE, &hp_state_schema, 1, false);
     add_dataset(writer, CHECKS, &hp_check_schema, CHECKED, false);
     for (size_t i = 0; i < 2 * (size_t)HP_SLOT_TABLES; i++) {
         size_t table = i / 2, slot = i % 2;
-        char name[HP_SIDE_NAME_BYTES];
+        char name[HP_DATASET_NAME_BYTES];
         struct hp_schema schema =
             table == HP_SLOT_OPEN_CALLS ? hp_open_call_schemas[slot]
             : table == HP_SLOT_TOTALS
                 ? hp_total_schemas[slot]
-                : hp_side_recent_schema(hp_side_tables[table - HP_SLOT_SIDE], slot, name);
+                : hp_collector_table_recent_schema(
+                      hp_collector_tables[table - HP_SLOT_COLLECTOR_ROW], slot, name);
         add_table(writer, SLOTS + i, &schema);
     }
     write_rows(writer, STATE, 0, 2, (struct hp_state_row[2]){{0}});
@@ -336,11 +338,11 @@ void hp_writer_forget_strings(struct hp_writer *writer)
     hp_map_deinit(&writer->strings);
 }
 
-void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value)
+void hp_writer_metadata(struct hp_writer *writer, const char *key, const char *value)
 {
-    struct hp_fact_row row = {.key = hp_writer_string(writer, key)};
+    struct hp_metadata_row row = {.key = hp_writer_string(writer, key)};
     row.value = hp_writer_string(writer, value);
-    append(writer, HP_TABLE_FACTS, &row, 1);
+    append(writer, HP_TABLE_METADATA, &row, 1);
 }
 
 void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row)
@@ -359,9 +361,9 @@ static void write_chunks(struct hp_writer *writer, size_t id, const void *rows, 
     for (size_t done = 0; done < count && !hp_write_queue_failure(writer->queue);
          done += chunk_rows) {
         size_t size;
-        const void *chunk =
-            hp_chunk_encode(writer->codec, (const char *)rows + done * row_size,
-                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, hurry, &size);
+        const void *chunk = hp_chunk_encode(
+            writer->codec, (const char *)rows + done * row_size, HP_MIN(count - done, chunk_rows),
+            row_size, chunk_rows, hurry ? HP_COMPRESS_QUICK_IF_REGULAR : HP_COMPRESS_SMALL, &size);
         grow_file(writer, size + INDEX_ENTRY_BYTES + (dataset->rows ? 0 : INDEX_BYTES));
         hp_write_queue_chunk(writer->queue, id, dataset->rows, chunk_rows, chunk, size);
         dataset->rows += chunk_rows;
@@ -381,7 +383,8 @@ void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row)
         write_gpu_rows(writer);
 }
 
-void hp_writer_side(struct hp_writer *writer, enum hp_side_id id, const void *rows, size_t count)
+void hp_writer_collector_row(struct hp_writer *writer, enum hp_collector_table_id id,
+                             const void *rows, size_t count)
 {
     write_chunks(writer, SIDE + id, rows, count, false);
 }
@@ -571,7 +574,7 @@ static void write_checks(struct hp_writer *writer, const struct hp_snapshot *sna
         memcpy(check->table, dataset->name, strnlen(dataset->name, sizeof check->table));
         if (id >= SIDE) {
             check->recent_rows = (uint32_t)snapshot->recent[id - SIDE].count;
-            check->rows_crc = write_slot(writer, HP_SLOT_SIDE + id - SIDE,
+            check->rows_crc = write_slot(writer, HP_SLOT_COLLECTOR_ROW + id - SIDE,
                                          snapshot->recent[id - SIDE].rows, check->recent_rows);
         }
         check->crc = libdeflate_crc32(0, check, offsetof(struct hp_check_row, crc));

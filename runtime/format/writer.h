@@ -69,13 +69,14 @@ enum {
 size_t hp_writer_string_count(const struct hp_writer *writer);
 void hp_writer_forget_strings(struct hp_writer *writer);
 
-void hp_writer_fact(struct hp_writer *writer, const char *key, const char *value);
+void hp_writer_metadata(struct hp_writer *writer, const char *key, const char *value);
 
 void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row);
 void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row);
 
 /* Each call pads a chunk, so rows should come many at a time. */
-void hp_writer_side(struct hp_writer *writer, enum hp_side_id id, const void *rows, size_t count);
+void hp_writer_collector_row(struct hp_writer *writer, enum hp_collector_table_id id,
+                             const void *rows, size_t count);
 
 /* The most that compressed rows of this many bytes add to the file. */
 static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
@@ -87,8 +88,9 @@ static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
 enum hp_slot_table {
     HP_SLOT_OPEN_CALLS,
     HP_SLOT_TOTALS,
-    HP_SLOT_SIDE, /* plus an enum hp_side_id: its rows that are still being folded */
-    HP_SLOT_TABLES = HP_SLOT_SIDE + HP_SIDE_COUNT
+    HP_SLOT_COLLECTOR_ROW, /* plus an enum hp_collector_table_id: its rows that are still being
+                              folded */
+    HP_SLOT_TABLES = HP_SLOT_COLLECTOR_ROW + HP_COLLECTOR_TABLE_COUNT
 };
 
 /* What it would add to hp_writer_size to reserve room for `count` rows in the next snapshots. */
@@ -143,7 +145,7 @@ struct hp_snapshot {
     struct {
         const void *rows;
         size_t count;
-    } recent[HP_SIDE_COUNT];
+    } recent[HP_COLLECTOR_TABLE_COUNT];
 };
 
 /* Compresses the events and GPU rows that wait, which lowers the bound on the size. */

@@ -100,7 +100,7 @@ struct hp_probe_api {
     /* hp_ring_append and hp_ring_append_row of thread_buffer.h. */
     void (*append)(struct hp_thread *thread, enum hp_record_type type, const struct iovec *parts,
                    size_t count);
-    bool (*append_row)(struct hp_thread *thread, enum hp_side_id table, const void *row,
+    bool (*append_row)(struct hp_thread *thread, enum hp_collector_table_id table, const void *row,
                        size_t size, const char *const *texts);
 
     void (*pause)(bool paused);                 /* the recording of all threads */

@@ -47,7 +47,7 @@ void hp_critical_section_leave(struct hp_thread *thread, const struct hp_critica
 /* The serial works like a seqlock: the recorder keeps what it has read of a slot only if the serial
  * is the one that it knows, both before and after. */
 bool hp_statistics_assign_slot(struct hp_thread *thread, uint32_t slot, uint64_t key,
-                               enum hp_tally_kind kind, const char *name, uint32_t path)
+                               enum hp_call_statistics_kind kind, const char *name, uint32_t path)
 {
     struct hp_thread_buffer *buffer = thread->buffer;
     struct hp_call_statistics *statistics = &hp_thread_statistics_of(thread)->slots[slot];
@@ -87,7 +87,8 @@ struct hp_call_statistics *hp_statistics_assign_function(struct hp_thread *threa
     uint32_t slot = slot_of(function);
     if (!slot || !hp_critical_section_enter(thread, &section))
         return NULL;
-    enum hp_tally_kind kind = function->callee.kind == HP_FRAME_OS ? HP_TALLY_OS : HP_TALLY_OPENMP;
+    enum hp_call_statistics_kind kind =
+        function->callee.kind == HP_FRAME_OS ? HP_STATISTICS_OS : HP_STATISTICS_OPENMP;
     bool ready = thread->buffer->slot_keys[slot] ||
                  hp_statistics_assign_slot(thread, slot, 1, kind, function->callee.name, HP_NONE);
     hp_critical_section_leave(thread, &section);
@@ -117,7 +118,7 @@ void hp_statistics_stop_thread(struct hp_thread *thread)
         hp_statistics_add_time(&all_statistics->slots[all_statistics->slot], now - begin);
     for (uint32_t slot = 0; slot < HP_STATISTICS_SLOTS; slot++)
         if (thread->buffer->slot_keys[slot])
-            hp_statistics_assign_slot(thread, slot, 0, HP_TALLY_OS, "", HP_NONE);
+            hp_statistics_assign_slot(thread, slot, 0, HP_STATISTICS_OS, "", HP_NONE);
 }
 
 /* The gap goes on, since the sampler looks back over it for kernel time. Returns the ticks now. */

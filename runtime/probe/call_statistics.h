@@ -41,7 +41,7 @@ void hp_critical_section_leave(struct hp_thread *thread, const struct hp_critica
 /* Hands the slot's sums to the recorder, and assigns it to something new, which the caller knows by
  * `key`. The thread must be busy. False if the record was dropped. */
 bool hp_statistics_assign_slot(struct hp_thread *thread, uint32_t slot, uint64_t key,
-                               enum hp_tally_kind kind, const char *name, uint32_t path);
+                               enum hp_call_statistics_kind kind, const char *name, uint32_t path);
 
 struct hp_call_statistics *hp_statistics_assign_function(struct hp_thread *thread,
                                                          struct hp_summed_function *function);

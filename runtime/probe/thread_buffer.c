@@ -260,13 +260,13 @@ void hp_ring_append_event(struct hp_thread *thread, enum hp_event_kind kind, uin
     hp_ring_append(thread, HP_RECORD_EVENT, &(struct iovec){&body, sizeof body}, 1);
 }
 
-bool hp_ring_append_row(struct hp_thread *thread, enum hp_side_id table, const void *row,
+bool hp_ring_append_row(struct hp_thread *thread, enum hp_collector_table_id table, const void *row,
                         size_t size, const char *const *texts)
 {
     struct hp_collector_row_body body = {.table = table, .flags = hp_event_flags};
-    struct iovec parts[2 + 2 * HP_SIDE_MAX_STRINGS] = {{&body, sizeof body}, {(void *)row, size}};
+    struct iovec parts[2 + 2 * HP_MAX_STRING_COLUMNS] = {{&body, sizeof body}, {(void *)row, size}};
     size_t count = 2;
-    for (; texts && body.text_count < HP_SIDE_MAX_STRINGS && *texts; texts++, body.text_count++) {
+    for (; texts && body.text_count < HP_MAX_STRING_COLUMNS && *texts; texts++, body.text_count++) {
         parts[count++] = (struct iovec){(void *)*texts, strnlen(*texts, MAX_TEXT_BYTES)};
         parts[count++] = (struct iovec){"", 1};
     }

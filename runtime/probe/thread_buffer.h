@@ -73,7 +73,7 @@ void hp_ring_append_event(struct hp_thread *thread, enum hp_event_kind kind, uin
  * and `path` is a path number of this buffer or HP_NONE. Any `thread` but HP_NONE stands for the
  * calling thread. `texts` fill the table's string columns in order and end with NULL; `texts` may
  * itself be NULL. Returns false if the row was dropped. */
-bool hp_ring_append_row(struct hp_thread *thread, enum hp_side_id table, const void *row,
+bool hp_ring_append_row(struct hp_thread *thread, enum hp_collector_table_id table, const void *row,
                         size_t size, const char *const *texts);
 
 /* ---- Stacks -----------------------------------------------------------------------------------

@@ -18,8 +18,8 @@ enum {
     HP_STATISTICS_SLOTS = HP_FIRST_PARALLEL_SLOT + HP_PARALLEL_SLOTS,
 };
 
-/* As in struct hp_tally_row, but in ticks, and since the slot was last assigned to a function, file
- * or region. */
+/* As in struct hp_call_statistics_row, but in ticks, and since the slot was last assigned to a
+ * function, file or region. */
 struct hp_call_statistics {
     uint64_t serial; /* of that assignment; 0 while there is none */
     uint64_t calls, ticks;

@@ -29,7 +29,7 @@ static void add_row_for_slot(struct hp_recorder *recorder, struct hp_ring_reader
     struct hp_call_statistics *seen = &state->seen;
     bool has_ended = statistics->min_ticks != UINT64_MAX;
     now = HP_MAX(now, state->since);
-    struct hp_tally_row row = {
+    struct hp_call_statistics_row row = {
         .head = {(int64_t)state->since, (int64_t)now, hp_threads_listed(recorder, reader),
                  state->path, HP_NONE, 0},
         .kind = state->kind,
@@ -51,7 +51,8 @@ static void add_row_for_slot(struct hp_recorder *recorder, struct hp_ring_reader
                     row.read || row.written || row.team_ns || row.wait_ns || row.imbalance_ns;
     state->since = now;
     if (has_news)
-        hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_TALLIES, &row);
+        hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_CALL_STATISTICS_TABLE,
+                              &row);
 }
 
 static struct hp_slot_state *state_of_slot(const struct hp_ring_reader *reader, uint32_t slot)
@@ -97,7 +98,7 @@ void hp_statistics_slot_changed(struct hp_recorder *recorder, struct hp_ring_rea
         *old = slot_states->items[--slot_states->count];
     if (!body->serial)
         return;
-    bool is_file = body->kind == HP_TALLY_FILE;
+    bool is_file = body->kind == HP_STATISTICS_FILE;
     uint32_t string = is_file ? name_file(recorder, name)
                               : hp_sink_string(&recorder->sink, HP_DETAIL_ESSENTIAL, name);
     if (string == HP_NONE)
@@ -151,19 +152,20 @@ void hp_statistics_add_long_call(struct hp_recorder *recorder, struct hp_ring_re
     int64_t blocked_ns = HP_MAX(HP_MIN(call->blocked_ns, ns), 0);
     struct hp_slot_state *state = state_of_slot(reader, call->slot);
     add_off_cpu(state, blocked_ns);
-    if (state && state->kind == HP_TALLY_OS)
+    if (state && state->kind == HP_STATISTICS_OS)
         add_blocked_events(reader, call, blocked_ns);
-    struct hp_tally_row row = {
+    struct hp_call_statistics_row row = {
         .head = {(int64_t)call->begin, (int64_t)call->end, hp_threads_listed(recorder, reader),
                  call->path, HP_NONE, 0},
-        .kind = HP_TALLY_TRACED,
+        .kind = HP_STATISTICS_TRACED,
         .calls = 1,
         .ns = ns,
         .min_ns = ns,
         .max_ns = ns,
         .wait_ns = blocked_ns,
     };
-    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_TALLIES, &row);
+    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_CALL_STATISTICS_TABLE,
+                          &row);
 }
 
 /* When the call in progress began, and up to when it has lasted. A later event shows that a signal

@@ -40,7 +40,7 @@ static uint64_t hash_of(const char *text)
 static void write_problem(struct hp_recorder *recorder, const char *problem)
 {
     if (strcmp(problem, state.problem) != 0)
-        hp_writer_fact(recorder->sink.writer, "sync_problem", problem);
+        hp_writer_metadata(recorder->sink.writer, "sync_problem", problem);
     snprintf(state.problem, sizeof state.problem, "%s", problem);
 }
 
@@ -60,7 +60,7 @@ static void write_exchange(struct hp_recorder *recorder, struct hp_sync_result *
         *number = ++state.peer_count;
         char key[32];
         snprintf(key, sizeof key, "sync_peer %d", -(int)*number);
-        hp_writer_fact(recorder->sink.writer, key, result->peer.text);
+        hp_writer_metadata(recorder->sink.writer, key, result->peer.text);
     }
     for (size_t i = 0; i < HP_COUNT_OF(result->rows); i++) {
         result->rows[i].peer = -(int32_t)*number;

@@ -12,18 +12,18 @@
 
 /* All zeros is empty. */
 struct hp_collector_rows {
-    struct hp_side_pool pools[HP_SIDE_COUNT];
-    uint64_t intervals[HP_SIDE_COUNT];
+    struct hp_row_accumulator pools[HP_COLLECTOR_TABLE_COUNT];
+    uint64_t intervals[HP_COLLECTOR_TABLE_COUNT];
 };
 
 /* Takes a row as the rank file has it, unless it ends outside the recorded time. A row that has no
  * room is made coarser, in place. */
 void hp_collector_rows_add(struct hp_collector_rows *collector_rows, struct hp_sink *sink,
-                           enum hp_side_id id, void *row);
+                           enum hp_collector_table_id id, void *row);
 
 /* While tracing, later rows of the table no longer fold into those so far. */
 void hp_collector_rows_end_interval(struct hp_collector_rows *collector_rows, struct hp_sink *sink,
-                                    enum hp_side_id id);
+                                    enum hp_collector_table_id id);
 
 /* Moves all rows to their tables, as far as this level of detail has room for them. */
 void hp_collector_rows_write(struct hp_collector_rows *collector_rows, struct hp_sink *sink,

@@ -45,7 +45,7 @@ static void read_clocks(struct hp_recorder *recorder)
 void hp_output_warn(struct hp_recorder *recorder, const char *text)
 {
     if (hp_writer_find_string(recorder->sink.writer, text) == HP_NONE)
-        hp_writer_fact(recorder->sink.writer, "note", text);
+        hp_writer_metadata(recorder->sink.writer, "note", text);
     if (!recorder->output.is_discarded)
         hp_fail(&recorder->warning, "%s", text);
 }
@@ -151,7 +151,7 @@ int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char 
     sink->writer = hp_writer_open(fd, path);
     for (const char *value; *metadata && (value = strchr(*metadata, '=')); metadata++) {
         char *key = hp_format("%.*s", (int)(value - *metadata), *metadata);
-        hp_writer_fact(sink->writer, key, value + 1);
+        hp_writer_metadata(sink->writer, key, value + 1);
         if (strcmp(key, "launch") == 0)
             recorder->launch = value + 1;
         free(key);
@@ -236,8 +236,9 @@ static void add_periodic_rows(struct hp_recorder *recorder, uint64_t now)
         read_clocks(recorder);
     if (since && is_due)
         hp_collector_rows_write(&recorder->collector_rows, sink, HP_DETAIL_TRACE);
-    for (enum hp_side_id id = 0; id < HP_SIDE_COUNT; id++)
-        if (id != HP_SIDE_THREAD_USE && id != HP_SIDE_CORE_USE) /* usage.c has its own intervals */
+    for (enum hp_collector_table_id id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++)
+        if (id != HP_THREAD_USE_TABLE &&
+            id != HP_CORE_USE_TABLE) /* usage.c has its own intervals */
             hp_collector_rows_end_interval(&recorder->collector_rows, sink, id);
 }
 
@@ -258,7 +259,7 @@ static void write_snapshot(struct hp_recorder *recorder)
     snapshot.open_calls = open_calls;
     snapshot.totals = sink->totals.rows.items;
     snapshot.total_count = sink->totals.rows.count;
-    for (size_t id = 0; id < HP_SIDE_COUNT; id++) {
+    for (size_t id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++) {
         snapshot.recent[id].rows = recorder->collector_rows.pools[id].rows;
         snapshot.recent[id].count = recorder->collector_rows.pools[id].count;
     }
@@ -319,7 +320,7 @@ static void write_number(struct hp_writer *writer, const char *key, int64_t numb
 {
     char text[32];
     snprintf(text, sizeof text, "%" PRId64, number);
-    hp_writer_fact(writer, key, text);
+    hp_writer_metadata(writer, key, text);
 }
 
 /* What the merge needs to estimate hprof's overhead. Takes some microseconds. */

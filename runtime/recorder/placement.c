@@ -132,7 +132,7 @@ static void adopt_launch_of_mpi(struct hp_recorder *recorder)
     setup->rank = recorder->state.rank;
     setup->size = recorder->state.size;
     recorder->launch = hp_format("%s:%d", launcher->id, setup->size);
-    hp_writer_fact(recorder->sink.writer, "launch", recorder->launch);
+    hp_writer_metadata(recorder->sink.writer, "launch", recorder->launch);
     bool one_host = launcher->one_host && launcher->size == setup->size;
     if ((setup->flags & HP_SETUP_MAY_SYNC) && !one_host)
         setup->flags |= HP_SETUP_SYNCS;

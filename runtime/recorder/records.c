@@ -282,11 +282,11 @@ static bool read_metadata(struct source *source)
     bool is_name = strncmp(key, "thread_name", strlen("thread_name")) == 0;
     uint64_t *late_rows = &source->recorder->output.late_metadata_rows[is_name];
     if (!hp_sink_has_room(sink, is_name ? HP_DETAIL_FULL : HP_DETAIL_COARSE,
-                          strlen(key) + strlen(value) + sizeof(struct hp_fact_row)) ||
+                          strlen(key) + strlen(value) + sizeof(struct hp_metadata_row)) ||
         (sink->profile_since && ++*late_rows > MAX_METADATA_ROWS))
         hp_sink_omit(sink, HP_OMITS_NAMES);
     else
-        hp_writer_fact(sink->writer, key, value);
+        hp_writer_metadata(sink->writer, key, value);
     return true;
 }
 
@@ -394,13 +394,13 @@ static bool read_collector_row(struct source *source)
     struct hp_recorder *recorder = source->recorder;
     struct hp_ring_reader *reader = source->reader;
     struct hp_collector_row_body body;
-    if (!take(source, &body, sizeof body) || body.table > HP_SIDE_COUNT ||
-        !hp_side_tables[body.table])
+    if (!take(source, &body, sizeof body) || body.table > HP_COLLECTOR_TABLE_COUNT ||
+        !hp_collector_tables[body.table])
         return false;
-    const struct hp_side_table *table = hp_side_tables[body.table];
+    const struct hp_collector_table *table = hp_collector_tables[body.table];
     union {
-        struct hp_side_head head;
-        char bytes[HP_SIDE_MAX_ROW_BYTES];
+        struct hp_row_head head;
+        char bytes[HP_MAX_COLLECTOR_ROW_BYTES];
     } row;
     if (!take(source, &row, table->schema.row_size) || !reader->thread_writer.sink ||
         row.head.begin <= 0 || row.head.begin > row.head.end)
@@ -408,12 +408,12 @@ static bool read_collector_row(struct source *source)
     if ((body.flags & HP_FLAG_PAUSED) && !table->kept_while_paused)
         return true;
     uint32_t *string;
-    for (size_t i = 0; (string = hp_side_string(table, &row.head, i)); i++) {
+    for (size_t i = 0; (string = hp_collector_table_string(table, &row.head, i)); i++) {
         const char *text = i < body.text_count ? take_text(source) : "";
         if (!text)
             return false;
         /* A counter's counts mean nothing without its name. */
-        bool is_counter = body.table == HP_SIDE_COUNTER_USES;
+        bool is_counter = body.table == HP_COUNTER_USE_TABLE;
         *string = hp_sink_string(&recorder->sink,
                                  is_counter ? HP_DETAIL_ESSENTIAL : HP_DETAIL_COARSE, text);
         if (*string == HP_NONE) {
@@ -421,7 +421,7 @@ static bool read_collector_row(struct source *source)
             return true;
         }
     }
-    if (!hp_side_row_is_valid(table, &row))
+    if (!hp_collector_table_accepts(table, &row))
         return false;
     if (row.head.thread != HP_NONE)
         row.head.thread = reader->thread_writer.thread < HP_THREADS_WITHOUT_CALLS
@@ -441,10 +441,10 @@ static bool read_statistics_slot(struct source *source)
     struct hp_statistics_slot_body body;
     const char *name = take(source, &body, sizeof body) ? take_text(source) : NULL;
     if (!name || !source->reader->thread_writer.sink || body.slot >= HP_STATISTICS_SLOTS ||
-        body.kind >= HP_TALLY_KINDS || body.kind == HP_TALLY_TRACED)
+        body.kind >= HP_STATISTICS_KINDS || body.kind == HP_STATISTICS_TRACED)
         return false;
     body.path = hp_ring_reader_path(source->reader, body.path);
-    if ((body.kind == HP_TALLY_PARALLEL) != (body.path != HP_NONE))
+    if ((body.kind == HP_STATISTICS_PARALLEL) != (body.path != HP_NONE))
         return false;
     hp_statistics_slot_changed(source->recorder, source->reader, &body, name);
     return true;

@@ -155,6 +155,6 @@ void hp_sink_omit(struct hp_sink *sink, enum hp_omission omission)
         [HP_OMITS_OPEN_CALLS] = "not all calls in progress had room",
     };
     if (!(sink->omissions >> omission & 1))
-        hp_writer_fact(sink->writer, "note", notes[omission]);
+        hp_writer_metadata(sink->writer, "note", notes[omission]);
     sink->omissions |= 1u << omission;
 }

@@ -156,7 +156,7 @@ static void add_paused(struct hp_thread_writer *thread_writer, const struct hp_e
         hp_ticks_to_ns(&sink->clock, thread_writer->end - thread_writer->paused_ticks) >
             HP_MILLISECOND)
         thread_writer->paused_ticks = thread_writer->end;
-    signature.kind = HP_EVENT_MUTED;
+    signature.kind = HP_EVENT_PAUSED;
     signature.path = HP_NONE;
     signature.sent = signature.received = 0;
     write_event(thread_writer, &signature, thread_writer->paused_ticks, 0);

@@ -86,7 +86,7 @@ static void add_row(struct hp_recorder *recorder, const struct hp_process *proce
     memcpy(seen->name, now->name, sizeof seen->name);
     memcpy(seen->cpus, now->cpus, sizeof seen->cpus);
     thread->is_listed = true;
-    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_THREAD_USE, &row);
+    hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_THREAD_USE_TABLE, &row);
 }
 
 void hp_usage_take(struct hp_recorder *recorder, const struct hp_process *process,
@@ -159,7 +159,7 @@ static void read_cores(struct hp_recorder *recorder)
             .idle_ns = advance(&seen->idle_ns, core->idle_ns),
         };
         *core = *seen;
-        hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_SIDE_CORE_USE, &row);
+        hp_collector_rows_add(&recorder->collector_rows, &recorder->sink, HP_CORE_USE_TABLE, &row);
     }
     free(node->cores.items);
     node->cores = readings;
@@ -190,8 +190,8 @@ void hp_usage_poll(struct hp_recorder *recorder)
         return;
     node->reads_cores = node->reads_cores || become_node_reader(recorder);
     read_all(recorder, now);
-    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_SIDE_THREAD_USE);
-    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_SIDE_CORE_USE);
+    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_THREAD_USE_TABLE);
+    hp_collector_rows_end_interval(&recorder->collector_rows, &recorder->sink, HP_CORE_USE_TABLE);
     node->interval_end_ticks = now + (now - recorder->setup.start_ticks) / PARTS_OF_RUN;
 }
 

@@ -1,6 +1,6 @@
 /* The decoder of blocks of events. Random bytes never pass deflate's checksum, so the input is
  * either taken as it is, or as rows that are compressed properly and then perhaps damaged. */
-#include "merge/trace/block.h"
+#include "merge/trace/batch.h"
 #include "tests/fuzz/fuzz.h"
 
 static struct hp_codec *codec;
@@ -10,9 +10,9 @@ static void pack(struct hp_packed_block *packed, const void *rows, size_t count,
 {
     for (size_t done = 0; done < count; done += chunk_rows) {
         size_t size;
-        const uint8_t *chunk =
-            hp_chunk_encode(codec, (const char *)rows + done * row_size,
-                            HP_MIN(count - done, chunk_rows), row_size, chunk_rows, false, &size);
+        const uint8_t *chunk = hp_chunk_encode(codec, (const char *)rows + done * row_size,
+                                               HP_MIN(count - done, chunk_rows), row_size,
+                                               chunk_rows, HP_COMPRESS_SMALL, &size);
         uint32_t length = (uint32_t)size;
         HP_APPEND(*packed, &length, sizeof length);
         HP_APPEND(*packed, chunk, size);
@@ -51,21 +51,19 @@ static void compose(struct input *input, struct hp_block_row *row, struct hp_pac
 }
 
 /* What the rest of the merge relies on without looking. */
-static void check_invariants(const struct hp_block_row *row, const struct hp_block *block,
+static void check_invariants(const struct hp_block_row *row, const struct hp_batch *batch,
                              uint64_t path_count)
 {
     uint64_t time = row->begin;
-    REQUIRE(block->events.count == row->event_count);
-    for (size_t i = 0; i < block->events.count; i++) {
-        struct hp_event_row event = block->events.items[i];
-        REQUIRE(event.signature < block->signatures.count);
-        const struct hp_signature *signature = &block->signatures.items[event.signature];
+    REQUIRE(batch->count == row->event_count);
+    for (size_t i = 0; i < batch->count; i++) {
+        REQUIRE(batch->events[i].signature < batch->signature_count);
+        const struct hp_signature *signature = hp_batch_signature(batch, i);
         REQUIRE(signature->kind < HP_EVENT_KINDS && signature->op <= HP_OP_PARTNER);
         REQUIRE(signature->kind > HP_EVENT_SAMPLE || signature->path < path_count);
-        uint64_t begin = time + event.gap;
-        time =
-            signature->kind == HP_EVENT_CALL ? hp_block_call_end(row, begin, event.length) : begin;
-        REQUIRE(begin <= time && time <= row->end);
+        REQUIRE(time <= batch->begins[i] && batch->begins[i] <= batch->ends[i]);
+        REQUIRE(signature->kind == HP_EVENT_CALL || batch->begins[i] == batch->ends[i]);
+        time = batch->ends[i];
     }
     REQUIRE(time == row->end);
 }
@@ -75,7 +73,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct input input = {data, size};
     struct hp_block_row row;
     struct hp_packed_block packed = {0};
-    struct hp_block block = {0};
+    struct hp_batch batch = {0};
     codec = codec ? codec : hp_codec_create();
     uint64_t path_count = 1 + take_number(&input);
     if (take_byte(&input) % 2) {
@@ -86,10 +84,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     }
     /* Exactly as long as the bytes, so that reading past them is caught. */
     uint8_t *bytes = memcpy(hp_alloc(packed.count, 1), packed.items, packed.count);
-    if (hp_block_decode(codec, &row, bytes, packed.count, path_count, &block) == 0)
-        check_invariants(&row, &block, path_count);
+    struct hp_packed_block exact = {.items = bytes, .count = packed.count};
+    if (hp_batch_decode(&batch, codec, &row, &exact, path_count))
+        check_invariants(&row, &batch, path_count);
     free(bytes);
     free(packed.items);
-    hp_block_deinit(&block);
+    hp_batch_deinit(&batch);
     return 0;
 }

@@ -65,10 +65,10 @@ static void add_sound_tables(struct hp_writer *writer, int rank)
 {
     static const char *const calls[] = {"MPI_Send", "MPI_Recv",    "MPI_Irecv", "MPI_Waitall",
                                         "MPI_Test", "MPI_Barrier", "MPI_Init"};
-    hp_writer_fact(writer, "launch", "fuzz");
-    hp_writer_fact(writer, "host", rank == RANKS - 1 ? "far" : "near");
-    hp_writer_fact(writer, "clock", rank ? "tsc" : "monotonic");
-    hp_writer_fact(writer, "sample_rate", "200");
+    hp_writer_metadata(writer, "launch", "fuzz");
+    hp_writer_metadata(writer, "host", rank == RANKS - 1 ? "far" : "near");
+    hp_writer_metadata(writer, "clock", rank ? "tsc" : "monotonic");
+    hp_writer_metadata(writer, "sample_rate", "200");
     ADD_ROW(writer, HP_TABLE_PROCESSES, hp_process_row, .pid = 1);
     for (int thread = 0; thread < THREADS; thread++)
         ADD_ROW(writer, HP_TABLE_THREADS, hp_thread_row, .begin = START, .tid = 1 + thread);
@@ -209,7 +209,7 @@ static void report(const struct hp_query *query)
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     struct hp_call_tree tree;
     hp_call_tree_init(&tree, query);
-    struct hp_study study = {.query = query, .tree = &tree};
+    struct hp_view_context study = {.query = query, .tree = &tree};
     for (size_t i = 0; hp_views[i]; i++) {
         hp_view_write(hp_views[i], &study, &hp_text_writer, nowhere, ignore_note);
         hp_view_write(hp_views[i], &study, &hp_json_writer, nowhere, ignore_note);

@@ -190,9 +190,9 @@ void model_write_rank(const struct model *model, const char *folder, int rank)
                                   model_noise(model, SALT_SAMPLE, rank, -1, SAMPLE_NS),
                               .next_flush_ns = SECOND};
     synthetic_begin(&process.rank, folder, rank, model->ranks, &host);
-    hp_writer_fact(process.rank.writer, "program", "halo");
-    hp_writer_fact(process.rank.writer, "command", "./halo");
-    hp_writer_fact(process.rank.writer, "sample_rate", "200");
+    hp_writer_metadata(process.rank.writer, "program", "halo");
+    hp_writer_metadata(process.rank.writer, "command", "./halo");
+    hp_writer_metadata(process.rank.writer, "sample_rate", "200");
     add_paths(&process.rank, &process.paths);
     int first = rank - rank % model->sides[0];
     synthetic_object(&process.rank, LINE, (uint64_t)LINE + (uint64_t)first,

@@ -3,6 +3,8 @@
 #include "analysis/viewer/server/subprocess.h"
 #include "merge/run/tables.h"
 
+#include "merge/run/output.h"
+
 #include <dirent.h>
 #include <stdlib.h>
 #include <string.h>
@@ -54,9 +56,7 @@ static size_t add_runs_in(struct hp_run_list *list, const char *folder)
 int hp_run_list_init(struct hp_run_list *list, const struct hp_merge_request *request,
                      char *const *names, size_t count, struct hp_error *err)
 {
-    const char *scratch = getenv("TMPDIR");
-    *list = (struct hp_run_list){.request = *request,
-                                 .scratch = scratch && *scratch ? scratch : "/tmp"};
+    *list = (struct hp_run_list){.request = *request, .scratch = hp_temporary_folder()};
     if (!count && (is_run(".") || !add_runs_in(list, ".")))
         *HP_PUSH(list->runs) = (struct hp_served_run){0};
     for (size_t i = 0; i < count; i++) {

@@ -20,7 +20,7 @@ static void write_thread(const struct hp_timeline *timeline, uint32_t track, str
     hp_json_integer(json, "rank", rank->rank);
     hp_json_integer(json, "number", (int64_t)(track - rank->threads.first));
     hp_json_integer(json, "tid", timeline->run->threads.items[track].tid);
-    const char *name = hp_thread_name(&timeline->run->activity, timeline->run->strings.items,
+    const char *name = hp_thread_name(&timeline->run->activity, timeline->run->strings.bytes.items,
                                       rank->rank, (uint32_t)(track - rank->threads.first));
     if (name || thread->name)
         hp_json_text(json, "name", name ? name : hp_run_text(timeline->run, thread->name));

@@ -199,7 +199,7 @@ static void add_other_than_call(struct renderer *renderer,
         int64_t begin = HP_MIN(HP_MAX(at - length, renderer->idle_from), at);
         add_event(renderer, HP_LAYER_OFF_CPU, begin, at, HP_NODE_OFF_CPU, 0);
         renderer->idle_from = at;
-    } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_MUTED) {
+    } else if (signature->kind == HP_EVENT_RESUME || signature->kind == HP_EVENT_PAUSED) {
         add_event(renderer, HP_LAYER_UNRECORDED, previous, at, HP_NONE, 0);
         renderer->sample_from = renderer->idle_from = at;
     }
@@ -301,7 +301,7 @@ static void render_summary(struct renderer *renderer, size_t n)
     uint64_t number = renderer->thread->trace.blocks[n];
     const struct hp_block_row *row = &renderer->run->blocks.items[number];
     const struct hp_summary_bin *bin =
-        renderer->run->outlines.items + renderer->builder->timeline->summary_starts[number];
+        renderer->run->summary_bins.items + renderer->builder->timeline->summary_starts[number];
     uint64_t width = hp_block_summary_bin_width(row);
     int64_t end = hp_time_at(&renderer->clock, row->begin);
     for (uint32_t i = 0; i < hp_block_summary_bins(row); i++, bin++) {
@@ -356,7 +356,7 @@ static size_t count_blocks_until(const struct hp_run *run, const struct hp_threa
 
 static bool has_samples_or_idle_time(const struct hp_timeline *timeline, uint64_t block)
 {
-    const struct hp_summary_bin *bins = timeline->run->outlines.items;
+    const struct hp_summary_bin *bins = timeline->run->summary_bins.items;
     for (uint64_t i = timeline->summary_starts[block]; i < timeline->summary_starts[block + 1]; i++)
         if (bins[i].sample || bins[i].off_cpu)
             return true;

@@ -25,8 +25,11 @@ static void render_wait_rows(struct hp_tile_builder *builder, uint32_t count)
     const struct hp_wait_state_row *waits = builder->rows;
     struct hp_pixel_aggregator *layer = &builder->layers[HP_LAYER_WAITS];
     size_t first = layer->spans.count;
+    /* As in the views, waiting counts only from the first return of MPI_Init. */
+    const struct hp_wait_results *results = &builder->timeline->run->waiting;
+    int64_t analysed_from = results->scope.count ? results->scope.items->begin_ns : 0;
     for (uint32_t i = 0; i < count; i++) {
-        int64_t end = waits[i].end_ns, begin = end - waits[i].length_ns;
+        int64_t end = waits[i].end_ns, begin = HP_MAX(end - waits[i].length_ns, analysed_from);
         if (begin < end && hp_tile_overlaps(builder, begin, end))
             hp_aggregator_add_event(layer, begin, end, HP_NONE, i);
     }

@@ -36,7 +36,7 @@ static void add_thread(struct hp_timeline *timeline, const struct hp_rank_trace 
 static void name_threads(struct hp_timeline *timeline)
 {
     const struct hp_run *run = timeline->run;
-    const struct hp_side_list *list = &run->side[HP_SIDE_THREAD_USE];
+    const struct hp_rows *list = &run->collector_rows[HP_THREAD_USE_TABLE];
     const struct hp_thread_use_row *rows = list->items;
     for (size_t i = 0; i < list->count; i++) {
         uint32_t rank = hp_run_find_rank(run, rows[i].head.rank);
@@ -72,7 +72,7 @@ struct hp_timeline *hp_timeline_open(const char *path, const char *scratch, stru
         timeline->end = HP_MAX(timeline->end, run->ranks.items[i].end_ns);
     }
     name_threads(timeline);
-    if (run->outlines.count == timeline->summary_starts[run->blocks.count])
+    if (run->summary_bins.count == timeline->summary_starts[run->blocks.count])
         return timeline;
     hp_timeline_close(timeline);
     hp_fail(err, "%s is damaged: its timeline's summaries do not fit its events; merge again",

@@ -126,8 +126,8 @@ static void write_chunk(struct hp_track_index *index, uint32_t track)
     for (size_t i = 0; i < count; i++)
         chunk->end = HP_MAX(chunk->end, items[i].end);
     summarise(chunk, items, index->tracks.items[track].key.kind);
-    const void *bytes =
-        hp_chunk_encode(index->codec, items, count, sizeof *items, count, true, &size);
+    const void *bytes = hp_chunk_encode(index->codec, items, count, sizeof *items, count,
+                                        HP_COMPRESS_QUICK_IF_REGULAR, &size);
     chunk->offset = hp_spill_file_append(&index->file, bytes, size);
     chunk->size = size;
     index->open.items[track].count = 0;

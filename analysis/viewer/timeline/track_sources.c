@@ -215,7 +215,7 @@ static void add_memory_tracks(struct hp_timeline *timeline)
 {
     const struct measure memory = {
         .kind = HP_TRACK_LEVEL, .name = "resident memory", .unit = "bytes", .gpu = HP_NONE};
-    const struct hp_side_list *list = &timeline->run->side[HP_SIDE_THREAD_USE];
+    const struct hp_rows *list = &timeline->run->collector_rows[HP_THREAD_USE_TABLE];
     const struct hp_thread_use_row *rows = list->items;
     for (size_t i = 0; i < list->count; i++)
         if (rows[i].resident_bytes)
@@ -224,7 +224,7 @@ static void add_memory_tracks(struct hp_timeline *timeline)
 }
 
 /* A key for each rank and counter whose counts are scaled up from part of the time. */
-static struct hp_map find_multiplexed(const struct hp_counting *counting)
+static struct hp_map find_multiplexed(const struct hp_counter_tables *counting)
 {
     struct hp_map found = {0};
     for (size_t i = 0; i < counting->counter_states.count; i++) {
@@ -240,7 +240,7 @@ static struct hp_map find_multiplexed(const struct hp_counting *counting)
 
 static void add_counter_tracks(struct hp_timeline *timeline)
 {
-    const struct hp_counting *counting = &timeline->run->counting;
+    const struct hp_counter_tables *counting = &timeline->run->counting;
     struct hp_map multiplexed = find_multiplexed(counting);
     for (size_t i = 0; i < counting->counter_bins.count; i++) {
         const struct hp_counter_bin_row *bin = &counting->counter_bins.items[i];
@@ -263,7 +263,7 @@ static void add_counter_tracks(struct hp_timeline *timeline)
 static void add_gpu_metric_tracks(struct hp_timeline *timeline)
 {
     const struct hp_activity *activity = &timeline->run->activity;
-    const struct hp_side_list *list = &timeline->run->side[HP_SIDE_GPU_ACTIVITY];
+    const struct hp_rows *list = &timeline->run->collector_rows[HP_GPU_ACTIVITY_TABLE];
     const struct hp_gpu_activity_row *rows = list->items;
     struct hp_map gpus = {0};
     for (size_t i = 0; list->count && i < activity->devices.count; i++) {
@@ -271,7 +271,7 @@ static void add_gpu_metric_tracks(struct hp_timeline *timeline)
         *hp_map_at(&gpus, hp_key_of((uint32_t)device->rank, device->number)) = device->gpu;
     }
     for (size_t i = 0; i < list->count; i++) {
-        const struct hp_side_head *head = &rows[i].head;
+        const struct hp_row_head *head = &rows[i].head;
         const uint64_t *gpu = hp_map_find(&gpus, hp_key_of((uint32_t)head->rank, rows[i].device));
         for (size_t track = 0; track < HP_GPU_TRACKS; track++) {
             const char *label = hp_gpu_tracks[track].label;

@@ -25,7 +25,7 @@ static bool emit(enum hp_arc_kind kind, uint32_t path, uint64_t calls)
         .kind = kind,
         .calls = calls,
     };
-    return hp_ring_append_row(&hp_self, HP_SIDE_ARCS, &row, sizeof row, NULL);
+    return hp_ring_append_row(&hp_self, HP_ARCS_TABLE, &row, sizeof row, NULL);
 }
 
 static void announce(struct hp_thread *thread)

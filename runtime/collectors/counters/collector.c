@@ -100,7 +100,7 @@ static void report_counter(struct hp_thread *thread, struct thread_counters *cou
     const struct hp_generic_event *generic = hp_generic_find(name);
     const char *texts[] = {name, generic ? generic->name : name, counter->source,
                            failure ? failure : counter->remark, NULL};
-    if (hp_ring_append_row(thread, HP_SIDE_COUNTER_USES, &row, sizeof row, texts))
+    if (hp_ring_append_row(thread, HP_COUNTER_USE_TABLE, &row, sizeof row, texts))
         *before = sums;
 }
 

@@ -245,7 +245,7 @@ static struct hp_call_statistics *statistics_of(struct hp_thread *thread,
         hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL);
         uint32_t path = path_of(thread, &parallel, team->origin);
         bool is_assigned =
-            path != HP_NONE && hp_statistics_assign_slot(thread, slot, key, HP_TALLY_PARALLEL,
+            path != HP_NONE && hp_statistics_assign_slot(thread, slot, key, HP_STATISTICS_PARALLEL,
                                                          nested ? HP_NAME_NESTED : "", path);
         hp_thread_set_busy(thread, 0);
         if (!is_assigned)

@@ -30,7 +30,8 @@ static void name_file(void *argument)
     at = memcpy(at - strlen(folder), folder, sizeof folder - 1);
     long length = syscall(SYS_readlinkat, AT_FDCWD, at, path, sizeof path - 1);
     path[length > 0 ? length : 0] = '\0';
-    hp_statistics_assign_slot(&hp_self, hp_os_file_slot(fd), key, HP_TALLY_FILE, path, HP_NONE);
+    hp_statistics_assign_slot(&hp_self, hp_os_file_slot(fd), key, HP_STATISTICS_FILE, path,
+                              HP_NONE);
 }
 
 struct hp_call_statistics *hp_os_introduce_file(struct hp_thread *thread, int fd)

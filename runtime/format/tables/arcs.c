@@ -14,11 +14,11 @@ static bool is_valid(const void *row)
     return arc->kind > HP_ARC_HOOK || arc->head.path != HP_NONE;
 }
 
-const struct hp_side_table hp_arcs_table = {
+const struct hp_collector_table hp_arcs_table = {
     .schema = HP_SCHEMA("arcs", hp_arc_row),
     .fold = fold,
     .key_size = sizeof(uint64_t),
-    .grain_ms = HP_SIDE_TIMELESS,
+    .grain_ms = HP_GRAIN_WHOLE_RUN,
     .kept_while_paused = true,
     .is_valid = is_valid,
 };

@@ -18,7 +18,7 @@ enum hp_arc_kind {
 };
 
 #define HP_ARC_ROW_FIELDS(FIELD, row)                                                              \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     FIELD(row, uint64_t, kind, HP_IS_BELOW(HP_ARC_KINDS))                                          \
     FIELD(row, uint64_t, calls, HP_IS_ANY)
 HP_DECLARE_ROW(hp_arc_row, HP_ARC_ROW_FIELDS);

@@ -3,10 +3,10 @@
 #include "runtime/base/memory.h"
 #include "runtime/format/collector_table.h"
 
-void hp_tally_row_fold(void *into, const void *row)
+void hp_call_statistics_row_fold(void *into, const void *row)
 {
-    struct hp_tally_row *sum = into;
-    const struct hp_tally_row *more = row;
+    struct hp_call_statistics_row *sum = into;
+    const struct hp_call_statistics_row *more = row;
     sum->calls += more->calls;
     sum->read += more->read;
     sum->written += more->written;
@@ -21,14 +21,14 @@ void hp_tally_row_fold(void *into, const void *row)
 
 static bool is_valid(const void *row)
 {
-    const struct hp_tally_row *sums = row;
-    bool has_path = sums->kind == HP_TALLY_TRACED || sums->kind == HP_TALLY_PARALLEL;
+    const struct hp_call_statistics_row *sums = row;
+    bool has_path = sums->kind == HP_STATISTICS_TRACED || sums->kind == HP_STATISTICS_PARALLEL;
     return sums->head.thread != HP_NONE && has_path == (sums->head.path != HP_NONE);
 }
 
-const struct hp_side_table hp_tally_table = {
-    .schema = HP_SCHEMA("tallies", hp_tally_row),
-    .fold = hp_tally_row_fold,
+const struct hp_collector_table hp_call_statistics_table = {
+    .schema = HP_SCHEMA("tallies", hp_call_statistics_row),
+    .fold = hp_call_statistics_row_fold,
     .key_size = 2 * sizeof(uint32_t),
     .kept_while_paused = true, /* the program itself stops counting */
     .is_valid = is_valid,

@@ -4,13 +4,14 @@
 
 #include "runtime/format/tables/list.h"
 
-enum hp_tally_kind {
-    HP_TALLY_OS,       /* all calls of the function `name` */
-    HP_TALLY_FILE,     /* all calls on the file whose path is `name` */
-    HP_TALLY_OPENMP,   /* all waits of the sort `name` */
-    HP_TALLY_TRACED,   /* the calls and waits at `path` that were long enough to be events */
-    HP_TALLY_PARALLEL, /* the OpenMP parallel regions at `path`, on the thread that began them */
-    HP_TALLY_KINDS
+enum hp_call_statistics_kind {
+    HP_STATISTICS_OS,       /* all calls of the function `name` */
+    HP_STATISTICS_FILE,     /* all calls on the file whose path is `name` */
+    HP_STATISTICS_OPENMP,   /* all waits of the sort `name` */
+    HP_STATISTICS_TRACED,   /* the calls and waits at `path` that were long enough to be events */
+    HP_STATISTICS_PARALLEL, /* the OpenMP parallel regions at `path`, on the thread that began them
+                             */
+    HP_STATISTICS_KINDS
 };
 
 /* The names of OpenMP's frames. */
@@ -25,9 +26,9 @@ enum hp_tally_kind {
 
 /* What one thread added between the head's two times. A call counts when it begins and its time as
  * it passes, so a row may have time and no calls. */
-#define HP_TALLY_ROW_FIELDS(FIELD, row)                                                            \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
-    FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_TALLY_KINDS))                                        \
+#define HP_CALL_STATISTICS_ROW_FIELDS(FIELD, row)                                                  \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
+    FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_STATISTICS_KINDS))                                   \
     FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
     FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
     FIELD(row, int64_t, ns, HP_IS_SUMMED_NS)                                                       \
@@ -43,9 +44,9 @@ enum hp_tally_kind {
     FIELD(row, int64_t, team_ns, HP_IS_SUMMED_NS)                                                  \
     FIELD(row, int64_t, wait_ns, HP_IS_SUMMED_NS)                                                  \
     FIELD(row, int64_t, imbalance_ns, HP_IS_SUMMED_NS)
-HP_DECLARE_ROW(hp_tally_row, HP_TALLY_ROW_FIELDS);
+HP_DECLARE_ROW(hp_call_statistics_row, HP_CALL_STATISTICS_ROW_FIELDS);
 
 /* Adds the later `row` to `into`, apart from the heads and keys. */
-void hp_tally_row_fold(void *into, const void *row);
+void hp_call_statistics_row_fold(void *into, const void *row);
 
 #endif

@@ -17,10 +17,10 @@ static void fold(void *into, const void *row)
         sum->remark = later->remark;
 }
 
-const struct hp_side_table hp_counter_use_table = {
+const struct hp_collector_table hp_counter_use_table = {
     .schema = HP_SCHEMA("counter_uses", hp_counter_use_row),
     .fold = fold,
     .key_size = sizeof(uint32_t),
-    .grain_ms = HP_SIDE_TIMELESS,
+    .grain_ms = HP_GRAIN_WHOLE_RUN,
     .kept_while_paused = true,
 };

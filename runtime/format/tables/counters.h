@@ -17,7 +17,7 @@ enum hp_counter_scope {
 
 /* Only a process's main thread gives its `thread`. Rows with the same number add up. */
 #define HP_COUNTER_USE_ROW_FIELDS(FIELD, row)                                                      \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     /* its place in the list, which events give as their `peer` */                                 \
     FIELD(row, uint32_t, number, HP_IS_BELOW(HP_MAX_COUNTERS))                                     \
     FIELD(row, uint32_t, scope, HP_IS_BELOW(HP_SCOPES))                                            \

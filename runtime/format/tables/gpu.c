@@ -12,7 +12,7 @@ enum {
 static const double MAX_AMOUNT = 1e100;
 static const uint64_t MAX_COUNT = (uint64_t)1 << 48;
 
-#define KEY_UP_TO(row, member) (offsetof(struct row, member) - sizeof(struct hp_side_head))
+#define KEY_UP_TO(row, member) (offsetof(struct row, member) - sizeof(struct hp_row_head))
 
 static void fold_occupancy(void *into, const void *row)
 {
@@ -20,16 +20,16 @@ static void fold_occupancy(void *into, const void *row)
     const struct hp_occupancy_row *other = row;
     if (other->longest_ns <= kept->longest_ns)
         return;
-    struct hp_side_head head = kept->head;
+    struct hp_row_head head = kept->head;
     *kept = *other;
     kept->head = head;
 }
 
-const struct hp_side_table hp_occupancy_table = {
+const struct hp_collector_table hp_occupancy_table = {
     .schema = HP_SCHEMA("gpu_occupancy", hp_occupancy_row),
     .fold = fold_occupancy,
     .key_size = KEY_UP_TO(hp_occupancy_row, multiprocessors),
-    .grain_ms = HP_SIDE_TIMELESS,
+    .grain_ms = HP_GRAIN_WHOLE_RUN,
     .kept_while_paused = true,
 };
 
@@ -52,11 +52,11 @@ static bool value_is_valid(const void *row)
            value->weight <= MAX_AMOUNT && value->weight >= (value->kind == HP_VALUE_METRIC);
 }
 
-const struct hp_side_table hp_kernel_value_table = {
+const struct hp_collector_table hp_kernel_value_table = {
     .schema = HP_SCHEMA("gpu_kernel_values", hp_kernel_value_row),
     .fold = fold_value,
     .key_size = KEY_UP_TO(hp_kernel_value_row, count),
-    .grain_ms = HP_SIDE_TIMELESS,
+    .grain_ms = HP_GRAIN_WHOLE_RUN,
     .kept_while_paused = true,
     .is_valid = value_is_valid,
 };
@@ -97,7 +97,7 @@ static bool activity_is_valid(const void *row)
     return activity->sampled_ns >= 1 && activity->sampled_ns <= MAX_AMOUNT;
 }
 
-const struct hp_side_table hp_gpu_activity_table = {
+const struct hp_collector_table hp_gpu_activity_table = {
     .schema = HP_SCHEMA("gpu_activity", hp_gpu_activity_row),
     .fold = fold_activity,
     .key_size = KEY_UP_TO(hp_gpu_activity_row, samples),

@@ -23,7 +23,7 @@ enum {
 
 /* The theoretical occupancy of one shape of a kernel's blocks. */
 #define HP_OCCUPANCY_ROW_FIELDS(FIELD, row)                                                        \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     FIELD(row, uint32_t, kernel, HP_IS_STRING)                                                     \
     FIELD(row, uint32_t, device, HP_IS_ANY)                                                        \
     FIELD(row, uint32_t, block_threads, HP_IS_BETWEEN(1, UINT32_MAX))                              \
@@ -47,7 +47,7 @@ enum hp_kernel_value_kind {
 };
 
 #define HP_KERNEL_VALUE_ROW_FIELDS(FIELD, row)                                                     \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     FIELD(row, uint32_t, kernel, HP_IS_STRING)                                                     \
     FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
     FIELD(row, uint32_t, unit, HP_IS_STRING)                                                       \
@@ -93,7 +93,7 @@ __attribute__((unused)) static const struct hp_field hp_gpu_track_fields[] = {
 
 /* A whole device in an interval of time, whichever ranks used it. */
 #define HP_GPU_ACTIVITY_ROW_FIELDS(FIELD, row)                                                     \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     FIELD(row, uint32_t, device, HP_IS_ANY) /* the key */                                          \
     FIELD(row, uint32_t, samples, HP_IS_ANY)                                                       \
     FIELD(row, double, sampled_ns, HP_IS_ANY)                                                      \

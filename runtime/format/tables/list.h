@@ -2,7 +2,7 @@
  * to the rank file and merged.h5. A file may lack any of them.
  *
  * Each has a header here that declares its row, and a source file that defines its struct
- * hp_side_table (collector_table.h). docs/internals/extending.md has an example. */
+ * hp_collector_table (collector_table.h). docs/internals/extending.md has an example. */
 #ifndef HP_FORMAT_TABLES_LIST_H
 #define HP_FORMAT_TABLES_LIST_H
 
@@ -10,27 +10,27 @@
 
 /* Files know a table by its name, so the order is free. */
 /* clang-format off */
-#define HP_SIDE_TABLES(X) \
-    X(HP_SIDE_ARCS, hp_arcs_table) \
-    X(HP_SIDE_TALLIES, hp_tally_table) \
-    X(HP_SIDE_THREAD_USE, hp_thread_use_table) \
-    X(HP_SIDE_CORE_USE, hp_core_use_table) \
-    X(HP_SIDE_COUNTER_USES, hp_counter_use_table) \
-    X(HP_SIDE_GPU_OCCUPANCY, hp_occupancy_table) \
-    X(HP_SIDE_KERNEL_VALUES, hp_kernel_value_table) \
-    X(HP_SIDE_GPU_ACTIVITY, hp_gpu_activity_table)
+#define HP_COLLECTOR_TABLES(X) \
+    X(HP_ARCS_TABLE, hp_arcs_table) \
+    X(HP_CALL_STATISTICS_TABLE, hp_call_statistics_table) \
+    X(HP_THREAD_USE_TABLE, hp_thread_use_table) \
+    X(HP_CORE_USE_TABLE, hp_core_use_table) \
+    X(HP_COUNTER_USE_TABLE, hp_counter_use_table) \
+    X(HP_OCCUPANCY_TABLE, hp_occupancy_table) \
+    X(HP_KERNEL_VALUE_TABLE, hp_kernel_value_table) \
+    X(HP_GPU_ACTIVITY_TABLE, hp_gpu_activity_table)
 /* clang-format on */
 
-#define HP_SIDE_ID(id, table) id,
-enum hp_side_id {
-    HP_SIDE_TABLES(HP_SIDE_ID) HP_SIDE_COUNT
+#define HP_COLLECTOR_TABLE_ID(id, table) id,
+enum hp_collector_table_id {
+    HP_COLLECTOR_TABLES(HP_COLLECTOR_TABLE_ID) HP_COLLECTOR_TABLE_COUNT
 };
 
 enum {
-    HP_SIDE_MAX_TABLES = 32,
-    HP_SIDE_MAX_ROW_BYTES = 1024,
-    HP_SIDE_MAX_STRINGS = 6, /* columns */
-    HP_SIDE_CHUNK_ROWS = 128,
+    HP_MAX_COLLECTOR_TABLES = 32,
+    HP_MAX_COLLECTOR_ROW_BYTES = 1024,
+    HP_MAX_STRING_COLUMNS = 6, /* columns */
+    HP_COLLECTOR_CHUNK_ROWS = 128,
 };
 
 /* Sums of times stop here, at some years, so that no file can make them overflow. */
@@ -55,6 +55,6 @@ static inline void hp_add_summed_ns(int64_t *sum, int64_t ns)
     FIELD(row, uint32_t, path, HP_IS_ANY)                                                          \
     FIELD(row, uint32_t, region, HP_IS_ANY) /* a path through all regions that were open */        \
     FIELD(row, int32_t, rank, HP_IS_ANY)    /* only in merged.h5 */
-HP_DECLARE_ROW(hp_side_head, HP_ROW_HEAD_FIELDS);
+HP_DECLARE_ROW(hp_row_head, HP_ROW_HEAD_FIELDS);
 
 #endif

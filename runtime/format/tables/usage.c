@@ -31,7 +31,7 @@ static bool thread_use_is_valid(const void *row)
     return use->head.thread != HP_NONE;
 }
 
-const struct hp_side_table hp_thread_use_table = {
+const struct hp_collector_table hp_thread_use_table = {
     .schema = HP_SCHEMA("thread_use", hp_thread_use_row),
     .fold = hp_thread_use_fold,
     .key_size = sizeof(int32_t),
@@ -48,7 +48,7 @@ void hp_core_use_fold(void *into, const void *row)
     hp_add_summed_ns(&sum->idle_ns, more->idle_ns);
 }
 
-const struct hp_side_table hp_core_use_table = {
+const struct hp_collector_table hp_core_use_table = {
     .schema = HP_SCHEMA("core_use", hp_core_use_row),
     .fold = hp_core_use_fold,
     .key_size = 2 * sizeof(int32_t),

@@ -19,7 +19,7 @@ enum hp_thread_role {
 
 /* One thread between the head's two times. */
 #define HP_THREAD_USE_ROW_FIELDS(FIELD, row)                                                       \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     /* the core that it was last seen on, or -1 */                                                 \
     FIELD(row, int32_t, core, HP_IS_BETWEEN(-1, HP_MAX_CORES - 1))                                 \
     FIELD(row, int32_t, tid, HP_IS_ANY)                                                            \
@@ -41,7 +41,7 @@ HP_DECLARE_ROW(hp_thread_use_row, HP_THREAD_USE_ROW_FIELDS);
 
 /* One core, as used by all processes. One rank of each node records all of its cores. */
 #define HP_CORE_USE_ROW_FIELDS(FIELD, row)                                                         \
-    FIELD(row, struct hp_side_head, head, HP_IS_STRUCT(hp_side_head))                              \
+    FIELD(row, struct hp_row_head, head, HP_IS_STRUCT(hp_row_head))                                \
     FIELD(row, int32_t, core, HP_IS_BELOW(HP_MAX_CORES))                                           \
     /* the lowest core that shares its hardware, or -1 */                                          \
     FIELD(row, int32_t, physical, HP_IS_BETWEEN(-1, HP_MAX_CORES - 1))                             \

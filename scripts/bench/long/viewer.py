@@ -137,7 +137,7 @@ def measure(bench: Bench, browser: Any, ranks: int, calls: int) -> None:
         late, length = end * 9 // 10, end * CALLS_ON_SCREEN * ranks // truth["mpi_calls"]
         page = f"timeline?begin={late}&end={late + length}"
         times = [time_messages_and_waits(bench, browser, folder, page) for _ in repeats]
-        label = "Seconds from starting hprof-view to messages and waits late in the run"
+        label = "Seconds from its start to messages and waits, zoomed in"
         print_row(label, median(times), limit=FIRST_PICTURE_S)
 
 

@@ -77,8 +77,8 @@ def test_each_process_decodes_only_its_share(work, halo):
     shares = inflations(work.launch(3, *counter, HPROF_MERGE_MPI, halo.run, "-o", "out"))
     # The first process then draws report.html, which holds so small a run whole.
     second, third, first = sorted(shares)
-    passes, chunks = 4, 2 * 27  # of events and of signatures, for each rank
-    assert second == third == passes * chunks / 3
+    scans, chunks = 2, 27  # one for each rank
+    assert second == third == scans * chunks / 3
     assert first + second + third == alone
 
 

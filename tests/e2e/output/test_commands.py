@@ -3,15 +3,14 @@
 import os
 import re
 import signal
-import time
 
 import pytest
 
 from support import ring
 from support.hprof import HPROF_MERGE, HPROF_REPORT, HPROF_RUN, Run
 from support.mpi import OPENMPI
-from support.programs import build
-from support.shell import finish, only_line, start
+from support.programs import LIBRARY, build
+from support.shell import only_line
 
 COMMANDS = pytest.mark.parametrize(
     "command", [HPROF_RUN, HPROF_MERGE, HPROF_REPORT], ids=lambda path: path.name
@@ -131,15 +130,10 @@ def test_merge_defaults_to_the_newest_run(work):
 
 
 def slow_merge(work, redirection):
-    """Merge with pauses, since a quick merge has no progress worth showing. Returns its stderr."""
-    (work.folder / "run/merged.h5").unlink(missing_ok=True)
-    merge = start(["sh", "-c", f'exec "$0" run {redirection}', HPROF_MERGE], work.folder)
-    for _ in range(8):
-        time.sleep(0.015)
-        merge.send_signal(signal.SIGSTOP)
-        time.sleep(0.21)
-        merge.send_signal(signal.SIGCONT)
-    return finish(merge).stderr
+    """Delay a merge, since a quick one has no progress worth showing. Returns its stderr."""
+    slow = "env", "SLOW_START=1", f"LD_PRELOAD={build('count_inflations.c', None, *LIBRARY)}"
+    result = work.execute("sh", "-c", f'exec "$@" run {redirection}', "-", *slow, HPROF_MERGE)
+    return re.sub(r"inflations \d+\n", "", result.stderr)
 
 
 def test_merge_shows_progress_on_a_terminal_only(work):

@@ -1,9 +1,10 @@
 /* What the page is given of runs that would take too long to record. */
 #include "analysis/viewer/page.h"
 #include "analysis/viewer/report.h"
+#include "analysis/viewer/timeline/tile.h"
 #include "analysis/viewer/timeline/tile_builder.h"
 #include "tests/unit/support/check.h"
-#include "tests/unit/support/synthetic.h"
+#include "tests/unit/support/play.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -63,6 +64,86 @@ static void test_a_long_sleep_is_not_drawn_as_compute(void)
     hp_query_destroy(query);
 }
 
+enum {
+    ROUNDS = 3 * HP_MAX_CHUNK_ROWS,
+    ROUND_NS = 10000,
+    WAIT_NS = 6000,
+    COMPUTE_BEGIN_NS = ROUNDS / 2 * ROUND_NS,
+    COMPUTE_END_NS = COMPUTE_BEGIN_NS + 50000000,
+    RUN_END_NS = COMPUTE_END_NS + ROUNDS / 2 * ROUND_NS
+};
+
+/* Rank 0 waits for a message of rank 1 in each round. Both compute in the middle of the run, which
+ * is also the middle of a chunk of waits. Each rank's thread has its rank as its track. */
+static struct hp_timeline *open_late_sender(void)
+{
+    play_begin(2, 0);
+    for (int i = 0; i < ROUNDS; i++) {
+        int64_t at = i * ROUND_NS + (i < ROUNDS / 2 ? 0 : COMPUTE_END_NS - COMPUTE_BEGIN_NS);
+        play_call(0, "main;MPI_Recv", at, at + WAIT_NS + 1000, OP(RECV, .peer = 1, .received = 8));
+        play_call(1, "main;MPI_Send", at + WAIT_NS, at + WAIT_NS + 500, OP(SEND, .sent = 8));
+    }
+    struct hp_timeline *timeline =
+        hp_timeline_open(play_end(RUN_END_NS)->path, play_folder(), &(struct hp_error){{0}});
+    CHECK(timeline);
+    return timeline;
+}
+
+static void check_waits(struct hp_timeline *timeline, uint64_t effort, bool estimated)
+{
+    int64_t pixel_ns = RUN_END_NS / PIXELS;
+    struct hp_tile_builder *builder = hp_tile_builder_create(timeline, 0, RUN_END_NS, pixel_ns);
+    hp_tile_builder_plan(builder, &(uint32_t){0}, 1, effort, INT64_MAX);
+    builder->min_decoded_bin_ns = 0;
+    hp_render_track(builder, 0);
+    hp_render_waits(builder, 0);
+    const struct hp_pixel_aggregator *waits = &builder->layers[HP_LAYER_WAITS];
+    double waited_ns = 0;
+    for (size_t i = 0; i < waits->spans.count; i++) {
+        const struct hp_span *span = &waits->spans.items[i];
+        CHECK(span->end < COMPUTE_BEGIN_NS + pixel_ns || span->begin > COMPUTE_END_NS - pixel_ns);
+        waited_ns += span->value;
+    }
+    CHECK(fabs(waited_ns - (double)ROUNDS * WAIT_NS) < ROUNDS);
+    CHECK_EQUAL(builder->estimates_waits, estimated);
+    hp_tile_builder_destroy(builder);
+}
+
+static void test_waits_keep_their_sum_and_stay_within_calls(struct hp_timeline *timeline)
+{
+    check_waits(timeline, UINT64_MAX, false);
+    check_waits(timeline, 0, true);
+}
+
+/* Whether the tile of the first two rounds on one track contains `part`. */
+static bool tile_has(struct hp_timeline *timeline, uint32_t track, uint64_t effort,
+                     size_t max_messages, const char *part)
+{
+    struct hp_tile_request request = {.to = 2 * ROUND_NS - 1,
+                                      .tracks = &track,
+                                      .track_count = 1,
+                                      .effort = effort,
+                                      .max_messages = max_messages};
+    struct hp_json json;
+    hp_json_init(&json);
+    hp_tile_write(timeline, &request, &json, NULL);
+    hp_json_finish(&json);
+    bool found = strstr(json.text, part) != NULL;
+    free(json.text);
+    return found;
+}
+
+static void test_a_message_is_found_from_either_end(struct hp_timeline *timeline)
+{
+    const char *both = "\"messages\":[6000,1000,1,0,8,0,10000,1000,1,0,8,0]";
+    for (uint32_t track = 0; track < 2; track++) {
+        CHECK(tile_has(timeline, track, UINT64_MAX, 2, both));
+        CHECK(tile_has(timeline, track, UINT64_MAX, 1, "\"tooManyMessages\":true"));
+    }
+    CHECK(tile_has(timeline, 0, 0, 2, both));
+    CHECK(tile_has(timeline, 1, 0, 2, "\"lacksOutgoingMessages\":true"));
+}
+
 /* 0 if it could not be written. */
 static size_t report_size(const struct hp_call_tree *tree, size_t max_bytes)
 {
@@ -107,5 +188,9 @@ int main(void)
     random_seed(1);
     test_a_long_sleep_is_not_drawn_as_compute();
     test_a_report_gets_coarser_until_it_fits();
+    struct hp_timeline *timeline = open_late_sender();
+    test_waits_keep_their_sum_and_stay_within_calls(timeline);
+    test_a_message_is_found_from_either_end(timeline);
+    hp_timeline_close(timeline);
     return 0;
 }

@@ -240,10 +240,10 @@ static void test_a_cursor_gives_what_its_curve_does(void)
             at.y += 1 + (int64_t)random_below(SECOND);
             points[i] = at;
         }
-        struct hp_clock_cursor cursor = {.curve = {points, trial % (HP_COUNT_OF(points) + 1)}};
+        struct hp_clock_cursor cursor = {.map = {points, trial % (HP_COUNT_OF(points) + 1)}};
         for (int64_t x = points[0].x - SECOND; x < at.x + 3 * SECOND;) {
             x += (int64_t)random_below(SECOND / 5) - SECOND / 20;
-            CHECK_EQUAL(hp_clock_cursor_at(&cursor, x), hp_clock_map_at(cursor.curve, x));
+            CHECK_EQUAL(hp_clock_cursor_at(&cursor, x), hp_clock_map_at(cursor.map, x));
         }
     }
 }

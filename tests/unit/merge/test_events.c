@@ -1,5 +1,6 @@
-/* The reader of a merged run's events, against runs whose every event is known. */
-#include "merge/trace/messages.h"
+/* The cursors over a merged run's events and messages, against runs whose every event is known. */
+#include "merge/trace/cursor.h"
+#include "merge/trace/indexed_table.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/synthetic.h"
 
@@ -7,7 +8,7 @@ enum {
     RANKS = 4,
     STEPS = 2500,
     STEP_US = 100,
-    MOST = 4, /* messages from a rank in a step */
+    MAX_MESSAGES = 4, /* messages from a rank in a step */
     SENDS_AT_US = 10,
     WAIT_AT_US = 20,
     SAMPLE_AT_US = 50
@@ -55,7 +56,7 @@ static void add(int rank, int64_t us, enum hp_event_kind kind, enum hp_op op, in
 /* A message's size is the microsecond at which it is sent. Returns the number of messages. */
 static size_t add_step(int64_t us)
 {
-    int count = 1 + (int)random_below(MOST), shift = (int)random_below(RANKS);
+    int count = 1 + (int)random_below(MAX_MESSAGES), shift = (int)random_below(RANKS);
     for (int rank = 0; rank < RANKS; rank++) {
         int from = (rank + RANKS - shift) % RANKS;
         for (int i = 0; i < count; i++)
@@ -81,18 +82,18 @@ struct digest {
     uint64_t hash, events, receives;
 };
 
-static struct digest read_span(const struct hp_trace *events, struct hp_interval span,
-                               struct hp_interval wanted)
+static struct digest read_interval(const struct hp_trace *events, struct hp_interval interval,
+                                   struct hp_interval wanted)
 {
     struct hp_trace_reader blocks;
     struct hp_rank_trace rank;
     struct hp_event_cursor cursor;
     hp_trace_reader_init(&blocks, events);
     hp_rank_trace_init(&rank, &blocks, 0);
-    hp_event_cursor_init(&cursor, &rank, 0, span);
+    hp_event_cursor_init(&cursor, &rank, 0, interval);
     struct digest digest = {0};
     for (const struct hp_event *event; (event = hp_event_next(&cursor));) {
-        CHECK(hp_interval_overlaps(span, event->begin_ns, event->end_ns));
+        CHECK(hp_interval_overlaps(interval, event->begin_ns, event->end_ns));
         if (!hp_interval_overlaps(wanted, event->begin_ns, event->end_ns))
             continue;
         if (event->kind == HP_EVENT_SAMPLE)
@@ -111,34 +112,35 @@ static struct digest read_span(const struct hp_trace *events, struct hp_interval
     return digest;
 }
 
-struct tally {
-    struct hp_interval wanted;
-    bool only_rank_0;
+struct messages {
     size_t count;
-    struct hp_matched_message last;
+    struct hp_message_row last;
 };
 
-static bool count_message(void *context, const struct hp_matched_message *message)
+/* Asks the time index for `read`, and counts the messages that are under way in `wanted`. */
+static struct messages read_messages(const struct hp_trace *trace, struct hp_interval read,
+                                     struct hp_interval wanted)
 {
-    struct tally *tally = context;
-    CHECK_EQUAL(message->send.begin_ns, message->bytes * US);
-    CHECK_EQUAL(message->send.begin_ns / (STEP_US * US), message->receive.end_ns / (STEP_US * US));
-    tally->count +=
-        hp_interval_overlaps(tally->wanted, message->send.begin_ns, message->receive.end_ns) &&
-        (!tally->only_rank_0 || !message->send.rank || !message->receive.rank);
-    tally->last = *message;
-    return true;
+    struct messages messages = {0};
+    struct hp_trace_reader reader;
+    hp_trace_reader_init(&reader, trace);
+    for (uint32_t thread = 0; thread < trace->run->threads.count; thread++) {
+        struct hp_row_cursor cursor;
+        hp_row_cursor_init(&cursor, &reader, HP_MESSAGES, thread, read);
+        for (const struct hp_message_row *row; (row = hp_row_next(&cursor));) {
+            int64_t sent_ns = row->end_ns - row->transit_ns;
+            CHECK_EQUAL(sent_ns, row->bytes * US);
+            CHECK_EQUAL(sent_ns / (STEP_US * US), row->end_ns / (STEP_US * US));
+            messages.count += hp_interval_overlaps(wanted, sent_ns, row->end_ns);
+            messages.last = *row;
+        }
+        hp_row_cursor_deinit(&cursor);
+    }
+    hp_trace_reader_deinit(&reader);
+    return messages;
 }
 
-static struct tally walk(const struct hp_trace *events, const struct hp_rank_set *chosen,
-                         struct hp_interval span, struct tally tally)
-{
-    hp_messages_walk(events,
-                     &(struct hp_message_query){chosen, false, span, count_message, &tally});
-    return tally;
-}
-
-static void test_spans_are_parts_of_the_whole(void)
+static void test_intervals_are_parts_of_the_whole(void)
 {
     random_seed(1);
     begin(RANKS);
@@ -146,33 +148,28 @@ static void test_spans_are_parts_of_the_whole(void)
     for (int64_t step = 0; step < STEPS; step++)
         messages += add_step(step * STEP_US);
     struct hp_trace *events = end(RANKS, SECOND);
-    struct tally all = {.wanted = HP_WHOLE_RUN};
-    CHECK_EQUAL(walk(events, NULL, HP_WHOLE_RUN, all).count, messages);
-    struct digest whole = read_span(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
+    CHECK_EQUAL(read_messages(events, HP_WHOLE_RUN, HP_WHOLE_RUN).count, messages);
+    struct digest whole = read_interval(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
     CHECK_EQUAL(whole.receives, messages / RANKS);
     CHECK_EQUAL(whole.events, 2 * messages / RANKS + 3 * (size_t)STEPS);
 
-    struct hp_rank_set first = {0};
-    hp_rank_set_add(&first, 0, 0);
     for (int i = 0; i < 20; i++) {
-        struct hp_interval span = {(int64_t)random_below(STEPS * (STEP_US * US)), 0};
-        span.to_ns = span.from_ns + 1 + (int64_t)random_below(i % 2 ? MS : 50 * MS);
-        CHECK_EQUAL(read_span(events, span, HP_WHOLE_RUN).hash,
-                    read_span(events, HP_WHOLE_RUN, span).hash);
-        struct tally part = {.wanted = span, .only_rank_0 = true};
-        CHECK_EQUAL(walk(events, &first, span, all).count,
-                    walk(events, NULL, HP_WHOLE_RUN, part).count);
+        struct hp_interval interval = {(int64_t)random_below(STEPS * (STEP_US * US)), 0};
+        interval.to_ns = interval.from_ns + 1 + (int64_t)random_below(i % 2 ? MS : 50 * MS);
+        CHECK_EQUAL(read_interval(events, interval, HP_WHOLE_RUN).hash,
+                    read_interval(events, HP_WHOLE_RUN, interval).hash);
+        CHECK_EQUAL(read_messages(events, interval, interval).count,
+                    read_messages(events, HP_WHOLE_RUN, interval).count);
     }
-    hp_rank_set_deinit(&first);
     hp_trace_close(events);
 }
 
 /* Of the four sends, only the third has a partner that is known. */
-static void test_cancelled_muted_and_lost(void)
+static void test_cancelled_paused_and_lost(void)
 {
     begin(2);
     add(0, 0, HP_EVENT_CALL, HP_OP_SEND, 1, 0, 1, 0);
-    add(0, 5, HP_EVENT_MUTED, HP_OP_SEND, 1, 0, 0, 5);
+    add(0, 5, HP_EVENT_PAUSED, HP_OP_SEND, 1, 0, 0, 5);
     add(0, 10, HP_EVENT_CALL, HP_OP_SEND, 1, 0, 0, 10);
     add(0, 40, HP_EVENT_CALL, HP_OP_CANCELLED, HP_PEER_NONE, 0, 1, 0);
     synthetic_event(&ranks[0], 0, HP_EVENT_RESUME, HP_NONE, 60 * US, 0);
@@ -182,16 +179,16 @@ static void test_cancelled_muted_and_lost(void)
     for (size_t i = 0; i < HP_COUNT_OF(receives_us); i++)
         add(1, receives_us[i], HP_EVENT_CALL, HP_OP_RECV, 0, 0, 0, 0);
     struct hp_trace *events = end(2, MS);
-    struct tally tally = walk(events, NULL, HP_WHOLE_RUN, (struct tally){.wanted = HP_WHOLE_RUN});
-    CHECK_EQUAL(tally.count, 1);
-    CHECK_EQUAL(tally.last.bytes, 10);
-    CHECK_EQUAL(tally.last.receive.begin_ns, 30 * US);
+    struct messages messages = read_messages(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
+    CHECK_EQUAL(messages.count, 1);
+    CHECK_EQUAL(messages.last.bytes, 10);
+    CHECK_EQUAL(messages.last.end_ns - messages.last.receive_ns, 30 * US);
     hp_trace_close(events);
 }
 
 int main(void)
 {
-    test_spans_are_parts_of_the_whole();
-    test_cancelled_muted_and_lost();
+    test_intervals_are_parts_of_the_whole();
+    test_cancelled_paused_and_lost();
     return 0;
 }

@@ -1,5 +1,5 @@
 /* Finding runs, and what happens to files that are not as they should be. */
-#include "merge/trace/block.h"
+#include "merge/trace/batch.h"
 #include "runtime/format/schema.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/synthetic.h"
@@ -156,12 +156,12 @@ static void test_bad_files_are_named(void)
     struct synthetic_rank rank;
     make_run(2, 8);
     fill(&rank, 2, 8);
-    hp_writer_fact(rank.writer, "launch", "another");
+    hp_writer_metadata(rank.writer, "launch", "another");
     synthetic_end(&rank, 5 * SECOND);
     for (int i = 6; i < 8; i++) {
         fill(&rank, i, 8);
-        hp_writer_fact(rank.writer, "options", "--trace mpi");
-        hp_writer_fact(rank.writer, "note", "Something happened.");
+        hp_writer_metadata(rank.writer, "options", "--trace mpi");
+        hp_writer_metadata(rank.writer, "note", "Something happened.");
         synthetic_end(&rank, 5 * SECOND);
     }
     write_file("ranks/rank-000003.h5", "", 0);
@@ -282,7 +282,8 @@ static void pack(struct hp_codec *codec, struct hp_packed_block *packed, const v
                  size_t row_size, size_t chunk_rows)
 {
     size_t size;
-    const void *chunk = hp_chunk_encode(codec, row, 1, row_size, chunk_rows, false, &size);
+    const void *chunk =
+        hp_chunk_encode(codec, row, 1, row_size, chunk_rows, HP_COMPRESS_SMALL, &size);
     HP_APPEND(*packed, &(uint32_t){(uint32_t)size}, sizeof(uint32_t));
     HP_APPEND(*packed, chunk, size);
 }
@@ -291,13 +292,14 @@ static bool decodes(struct hp_event_row event, struct hp_signature signature)
 {
     struct hp_codec *codec = hp_codec_create();
     struct hp_packed_block packed = {0};
-    struct hp_block block = {0};
+    struct hp_batch batch = {0};
     pack(codec, &packed, &event, sizeof event, HP_EVENT_CHUNK_ROWS);
     pack(codec, &packed, &signature, sizeof signature, HP_SIGNATURE_CHUNK_ROWS);
     struct hp_block_row row = {.begin = 10, .end = 15, .event_count = 1, .signature_count = 1};
-    CHECK(hp_block_decode(codec, &row, packed.items, packed.count - 1, 3, &block) < 0);
-    bool decoded = hp_block_decode(codec, &row, packed.items, packed.count, 3, &block) == 0;
-    hp_block_deinit(&block);
+    struct hp_packed_block cut = {.items = packed.items, .count = packed.count - 1};
+    CHECK(!hp_batch_decode(&batch, codec, &row, &cut, 3));
+    bool decoded = hp_batch_decode(&batch, codec, &row, &packed, 3);
+    hp_batch_deinit(&batch);
     free(packed.items);
     hp_codec_destroy(codec);
     return decoded;

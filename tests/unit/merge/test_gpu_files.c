@@ -43,7 +43,7 @@ static void test_rank_file_without_gpu_tables(void)
     char *path = synthetic_file(folder, 0);
     remove_tables(path, (const char *const[]){"devices", "gpu_events", NULL});
     free(path);
-    const struct hp_query *query = synthetic_study(folder, NULL)->query;
+    const struct hp_query *query = synthetic_context(folder, NULL)->query;
     CHECK(hp_summary(query)->complete && !query->run.notes.count);
     CHECK_EQUAL(synthetic_table("gpu-kernels")->row_count, 0);
     show_every_view();
@@ -52,15 +52,15 @@ static void test_rank_file_without_gpu_tables(void)
 static void test_merged_file_stands_alone(void)
 {
     const char *folder = make_run();
-    char *merged = hp_strdup(synthetic_study(folder, NULL)->query->path);
+    char *merged = hp_strdup(synthetic_context(folder, NULL)->query->path);
     char *input = synthetic_file(folder, 0);
     CHECK(remove(input) == 0);
     struct hp_selection filter = {.to_ns = 2500 * US};
-    synthetic_study(merged, &filter);
+    synthetic_context(merged, &filter);
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "total_s").integer, 500 * US);
 
     remove_tables(merged, (const char *const[]){"gpu_events", NULL});
-    CHECK(synthetic_has_note(synthetic_study(merged, &filter)->query, "GPU events"));
+    CHECK(synthetic_has_note(synthetic_context(merged, &filter)->query, "GPU events"));
 
     remove_tables(merged, (const char *const[]){"gpus", NULL});
     struct hp_error err;
@@ -93,10 +93,10 @@ static void test_false_rows(uint64_t seed)
     synthetic_kernel(&rank, "gpu:good", MS, MS);
     synthetic_end(&rank, SECOND);
 
-    CHECK(synthetic_has_note(synthetic_study(folder, NULL)->query, "damaged"));
+    CHECK(synthetic_has_note(synthetic_context(folder, NULL)->query, "damaged"));
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "good", "total_s").integer, MS);
     show_every_view();
-    synthetic_study(folder, &(struct hp_selection){.from_ns = 1500 * US, .to_ns = SECOND / 2});
+    synthetic_context(folder, &(struct hp_selection){.from_ns = 1500 * US, .to_ns = SECOND / 2});
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "good", "total_s").integer, 500 * US);
     show_every_view();
 }

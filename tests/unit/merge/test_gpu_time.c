@@ -28,7 +28,7 @@ static void test_gaps_and_their_causes(void)
     synthetic_kernel(&rank, "gpu:k", 52 * MS, 4 * MS);
     synthetic_end(&rank, 64 * MS);
 
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(idle(0, "busy_s"), 16 * MS);
     CHECK_EQUAL(idle(0, "idle_s"), 26 * MS); /* without the 10 ms that were not recorded */
     CHECK_EQUAL(idle(0, "gaps"), 2);
@@ -48,7 +48,7 @@ static void test_gaps_and_their_causes(void)
     CHECK_TEXT(cell_at(timelines, 1, "timeline").text,
                "....KKKK................KKKKKKKK..........          KKKK........");
 
-    synthetic_study(folder, &(struct hp_selection){.from_ns = 6 * MS, .to_ns = 10 * MS});
+    synthetic_context(folder, &(struct hp_selection){.from_ns = 6 * MS, .to_ns = 10 * MS});
     CHECK_EQUAL(idle(0, "busy_s"), 2 * MS);
     CHECK_EQUAL(idle(0, "idle_mpi_s"), MS);
 }
@@ -67,7 +67,7 @@ static void test_other_calls_are_not_mpi(void)
     synthetic_call(&rank, "main;omp:barrier", 20 * MS, 4 * MS);
     synthetic_kernel(&rank, "gpu:k", 24 * MS, 4 * MS);
     synthetic_end(&rank, 64 * MS);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_TEXT(cell_at(synthetic_table("timeline"), 0, "timeline").text,
                "####........####MMMM....########################################");
     CHECK_EQUAL(idle(0, "idle_mpi_s"), 4 * MS);
@@ -85,7 +85,7 @@ static void test_unrecorded_time_in_the_timeline(enum hp_event_kind kind)
     synthetic_event(&rank, 0, kind, HP_NONE, 40 * MS, 0);
     synthetic_call(&rank, "main;MPI_Wait", 48 * MS, 8 * MS);
     synthetic_end(&rank, 64 * MS);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_TEXT(cell_at(synthetic_table("timeline"), 0, "timeline").text,
                "####MMMM####....                        ########MMMMMMMM########");
 }
@@ -104,7 +104,7 @@ static void test_totals_are_blank_in_the_timeline(void)
     rank.snapshot.open_call_count = 1;
     rank.snapshot.open_calls = &call;
     synthetic_end(&rank, 64 * MS);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_TEXT(cell_at(synthetic_table("timeline"), 0, "timeline").text,
                "####MMMM                                        MMMMMMMMMMMMMMMM");
 }
@@ -128,7 +128,7 @@ static void test_missing_work_is_not_called_a_gap(uint64_t lost)
     synthetic_kernel(&rank, "gpu:k", 50 * MS, MS);
     hp_writer_gpu(rank.writer, &(struct hp_gpu_row){.kind = HP_GPU_LOST, .bytes = lost});
     synthetic_end(&rank, 64 * MS);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(strstr(synthetic_text("summary"), "long gaps") != NULL, lost == 0);
 }
 
@@ -169,7 +169,7 @@ static void test_shared_gpu_against_brute_force(uint64_t seed)
     }
     free(busy);
 
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(synthetic_table("gpu-idle")->row_count, 2);
     size_t row = row_with(synthetic_table("gpu-idle"), "ranks", "0-1");
     CHECK_EQUAL(idle(row, "busy_s"), busy_us * US);
@@ -230,7 +230,7 @@ static int64_t region(const char *name, const char *column)
 static void test_regions(void)
 {
     const char *folder = make_region_run();
-    const struct hp_query *query = synthetic_study(folder, NULL)->query;
+    const struct hp_query *query = synthetic_context(folder, NULL)->query;
     CHECK_EQUAL(region("step", "calls"), 4);
     CHECK_EQUAL(region("step", "total_s"), 20 * MS);
     CHECK_EQUAL(region("step", "min_s"), MS);
@@ -250,7 +250,7 @@ static void test_regions(void)
     CHECK_SAYS(err.text, "choose among 'step', 'app:inner'");
 
     selection.region = "inner";
-    query = synthetic_study(folder, &selection)->query;
+    query = synthetic_context(folder, &selection)->query;
     CHECK_EQUAL(query->wall_ns, 8 * MS);
     CHECK_EQUAL(query->run.ranks.items[0].mpi_ns, 2 * MS);
     CHECK_EQUAL(synthetic_table("mpi")->row_count, 1);
@@ -258,7 +258,7 @@ static void test_regions(void)
     CHECK_EQUAL(cell_at(synthetic_table("timeline"), 0, "compute_s").integer, 6 * MS);
 
     selection.from_ns = 32 * MS;
-    CHECK_EQUAL(synthetic_study(folder, &selection)->query->wall_ns, 3 * MS);
+    CHECK_EQUAL(synthetic_context(folder, &selection)->query->wall_ns, 3 * MS);
     CHECK_EQUAL(synthetic_cell("gpu-kernels", "k", "calls").integer, 1);
 }
 
@@ -271,12 +271,12 @@ static void test_timeline_of_many_short_calls(void)
     for (int64_t at = 0; at < 64 * MS; at += 10 * US)
         synthetic_event(&rank, 0, HP_EVENT_CALL, path, at, at < 16 * MS ? 7 * US : 2 * US);
     synthetic_end(&rank, 64 * MS);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     const struct hp_table *timelines = synthetic_table("timeline");
     CHECK_EQUAL(strspn(cell_at(timelines, 0, "timeline").text, "M"), 16);
     CHECK_EQUAL(cell_at(timelines, 0, "mpi_s").integer, 20800 * US);
     CHECK_EQUAL(cell_at(timelines, 0, "compute_s").integer, 43200 * US);
-    synthetic_study(folder, &(struct hp_selection){.from_ns = 15 * MS, .to_ns = 17 * MS});
+    synthetic_context(folder, &(struct hp_selection){.from_ns = 15 * MS, .to_ns = 17 * MS});
     CHECK_EQUAL(cell_at(synthetic_table("timeline"), 0, "mpi_s").integer, 900 * US);
 }
 
@@ -291,7 +291,7 @@ static const char *timeline_of(int ranks)
         synthetic_call(&rank, "main;MPI_Barrier", enters, 64 * MS - enters);
         synthetic_end(&rank, 64 * MS);
     }
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     return synthetic_text("timeline");
 }
 
@@ -311,7 +311,7 @@ int main(void)
     test_gaps_and_their_causes();
     test_other_calls_are_not_mpi();
     test_unrecorded_time_in_the_timeline(HP_EVENT_RESUME);
-    test_unrecorded_time_in_the_timeline(HP_EVENT_MUTED);
+    test_unrecorded_time_in_the_timeline(HP_EVENT_PAUSED);
     test_totals_are_blank_in_the_timeline();
     test_thread_names();
     for (uint64_t seed = 1; seed <= 3; seed++)

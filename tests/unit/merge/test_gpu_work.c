@@ -52,7 +52,7 @@ static const char *make_stencil_run(void)
 static void test_kernels_and_calls(void)
 {
     const char *folder = make_stencil_run();
-    const struct hp_study *study = synthetic_study(folder, NULL);
+    const struct hp_view_context *study = synthetic_context(folder, NULL);
     CHECK_EQUAL(kernel("sweep", "calls"), 20);
     CHECK_EQUAL(kernel("sweep", "total_s"), 32 * MS);
     CHECK_EQUAL(kernel("sweep", "mean_s"), 1600 * US);
@@ -84,7 +84,7 @@ static void test_kernels_and_calls(void)
     /* Rank 1's first kernel ends at 12.02 ms, and its second begins at 20.04 ms. */
     struct hp_selection selection = {.from_ns = 11 * MS, .to_ns = 21 * MS};
     hp_rank_set_add(&selection.ranks, 1, 1);
-    synthetic_study(folder, &selection);
+    synthetic_context(folder, &selection);
     CHECK_EQUAL(kernel("sweep", "calls"), 1);
     CHECK_EQUAL(kernel("sweep", "total_s"), 1020 * US + 960 * US);
     CHECK_EQUAL(kernel("sweep", "mean_s"), 2 * MS);
@@ -102,7 +102,7 @@ static void test_a_slight_lead_makes_no_rank_slow(void)
         synthetic_kernel(&rank, "gpu:uneven", 3 * MS, MS + r * 20 * US);
         synthetic_end(&rank, 10 * MS);
     }
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK(!synthetic_cell("imbalance", "even", "slow_ranks").text);
     CHECK_TEXT(synthetic_cell("imbalance", "uneven", "slow_ranks").text, "1");
 }
@@ -123,7 +123,7 @@ static void test_a_rank_that_hangs_in_cuda(void)
     rank.snapshot.state.ending = HP_ENDING_KILLED;
     synthetic_end(&rank, 10 * MS);
 
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(synthetic_cell("gpu-api", "cudaDeviceSynchronize", "total_s").integer, 8 * MS);
     CHECK_EQUAL(in_tree("main;cudaDeviceSynchronize", "self_s"), 8 * MS);
     CHECK_EQUAL(synthetic_cell("regions", "solve", "total_s").integer, 9 * MS);
@@ -146,7 +146,7 @@ static void test_libraries_and_nccl(void)
     synthetic_kernel(&rank, "gpu:_Z39ncclDevKernel_AllReduce_Sum_f32_RING_LLv", 4 * MS, 4 * MS);
     synthetic_end(&rank, 10 * MS);
 
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_TEXT(synthetic_cell("gpu-kernels", "gemm", "library_call").text, "libcublas.so.12+0xa0");
     CHECK_TEXT(synthetic_cell("gpu-kernels", "fft", "library_call").text, "cufftExecZ2Z");
     CHECK(!synthetic_cell("gpu-kernels", "own", "library_call").text);
@@ -184,7 +184,7 @@ static void test_copies_and_flawed_records(void)
                   &(struct hp_gpu_row){.kind = HP_GPU_LOST, .bytes = 7, .path = HP_NONE});
     synthetic_end(&rank, 30 * MS);
 
-    const struct hp_query *query = synthetic_study(folder, NULL)->query;
+    const struct hp_query *query = synthetic_context(folder, NULL)->query;
     const struct hp_table *table = synthetic_table("gpu-copies");
     size_t pageable = row_with(table, "memory", "pageable");
     CHECK_EQUAL(cell_at(table, pageable, "calls").integer, 3);
@@ -239,7 +239,7 @@ static int64_t memory(const char *name, const char *column)
 static void test_memory(void)
 {
     const char *folder = make_memory_run(HP_ENDING_EXIT);
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(memory("<all>", "allocations"), 4);
     CHECK_EQUAL(memory("<all>", "peak_bytes"), 6 << 20);
     CHECK(synthetic_cell("gpu-memory", "<all>", "fragmentation").real == 0.25); /* of 4 pages */
@@ -248,11 +248,11 @@ static void test_memory(void)
     CHECK_EQUAL(memory("setup", "leaks"), 0);
     CHECK_EQUAL(memory("setup", "peak_bytes"), 4 << 20);
 
-    synthetic_study(folder, &(struct hp_selection){.from_ns = 5500 * US, .to_ns = INT64_MAX});
+    synthetic_context(folder, &(struct hp_selection){.from_ns = 5500 * US, .to_ns = INT64_MAX});
     CHECK_EQUAL(memory("<all>", "allocations"), 1);
     CHECK_EQUAL(memory("<all>", "peak_bytes"), 5 << 20);
 
-    synthetic_study(make_memory_run(HP_ENDING_KILLED), NULL);
+    synthetic_context(make_memory_run(HP_ENDING_KILLED), NULL);
     CHECK_EQUAL(memory("step", "leaks"), HP_UNKNOWN);
     CHECK_EQUAL(memory("<all>", "peak_bytes"), 6 << 20);
 }
@@ -281,7 +281,7 @@ static void test_totals(void)
     rank.snapshot.state.profile_since = synthetic_ticks(&rank, 5 * MS);
     synthetic_end(&rank, 100 * MS);
 
-    synthetic_study(folder, NULL);
+    synthetic_context(folder, NULL);
     CHECK_EQUAL(kernel("k", "calls"), 10);
     CHECK_EQUAL(kernel("k", "mean_s"), MS);
     CHECK_EQUAL(kernel("k", "max_s"), HP_UNKNOWN);
@@ -291,7 +291,7 @@ static void test_totals(void)
     CHECK_EQUAL(synthetic_cell("regions", "solve", "bytes").integer, 64);
     CHECK_EQUAL(synthetic_cell("regions", "solve", "gpu_s").integer, HP_UNKNOWN);
 
-    synthetic_study(folder, &(struct hp_selection){.to_ns = 50 * MS});
+    synthetic_context(folder, &(struct hp_selection){.to_ns = 50 * MS});
     CHECK_EQUAL(kernel("k", "calls"), 1);
 }
 

@@ -160,7 +160,7 @@ static void test_threads_send_in_order_of_entry(void)
 static void test_unseen_ends_count_for_nothing(void)
 {
     begin(4);
-    call(0, 0, as(HP_EVENT_MUTED, op(HP_OP_SEND, 1, 0, 0)));
+    call(0, 0, as(HP_EVENT_PAUSED, op(HP_OP_SEND, 1, 0, 0)));
     call(1, 10, op(HP_OP_RECV, 0, 0, 0));
     call(0, 20, op(HP_OP_SEND, 1, 0, 0));
     call(1, 30, op(HP_OP_RECV, 0, 0, 0));

@@ -66,7 +66,7 @@ static const char *make_run(void)
                                                   .path = HP_NONE},
                                          .counted = 1,
                                          .name = hp_writer_string(rank.writer, "cycles")};
-    hp_writer_side(rank.writer, HP_SIDE_COUNTER_USES, &counter, 1);
+    hp_writer_collector_row(rank.writer, HP_COUNTER_USE_TABLE, &counter, 1);
     write_gpu_events(&rank);
     synthetic_event(&rank, 0, HP_EVENT_REGION_BEGIN, solve, 0, 0);
     for (int64_t step = 0; step < STEPS; step++) {
@@ -120,7 +120,7 @@ static void check_idle_time(const struct hp_run *run, int64_t first, int64_t end
 static void check_steps(const char *folder, int64_t first, int64_t end)
 {
     struct hp_selection selection = {.from_ns = first * MS, .to_ns = end * MS};
-    const struct hp_run *run = &synthetic_study(folder, &selection)->query->run;
+    const struct hp_run *run = &synthetic_context(folder, &selection)->query->run;
     CHECK_EQUAL(synthetic_cell("regions", "solve", "total_s").integer, (end - first) * MS);
     CHECK_EQUAL(synthetic_cell("regions", "step", "calls").integer, end - first);
     CHECK_EQUAL(synthetic_cell("regions", "step", "total_s").integer, (end - first) * 500 * US);
@@ -145,7 +145,7 @@ static bool count_fetch(void *context, uint64_t number, struct hp_packed_block *
 static void test_a_region_is_found_from_the_blocks_of_the_interval(const char *folder)
 {
     struct hp_error err;
-    struct hp_trace *trace = hp_trace_open(synthetic_study(folder, NULL)->query->path, &err);
+    struct hp_trace *trace = hp_trace_open(synthetic_context(folder, NULL)->query->path, &err);
     CHECK(trace);
     struct counted_source counted = {.source = trace->blocks};
     trace->blocks = (struct hp_block_source){.fetch = count_fetch, .context = &counted};

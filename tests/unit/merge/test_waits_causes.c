@@ -161,7 +161,7 @@ static void play_two_hosts(int64_t first, int64_t second, const char *cpus)
     play_begin(4, 2);
     for (int r = 0; r < 4; r++) {
         int64_t middle = (r < 2 ? 100 : first) * MS, end = middle + (r < 2 ? 100 : second) * MS;
-        hp_writer_fact(play_ranks[r].writer, "cpus", r < 2 ? "0-1" : cpus);
+        hp_writer_metadata(play_ranks[r].writer, "cpus", r < 2 ? "0-1" : cpus);
         play_work(r, "main;first", 0, middle);
         play_work(r, "main;second", middle, end);
         if (r >= 2 && end < 300 * MS)

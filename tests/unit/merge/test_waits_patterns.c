@@ -249,7 +249,7 @@ static void test_one_sided_epochs(void)
 static void test_a_collective_that_a_pause_cuts(void)
 {
     struct hp_signature muted = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
-    muted.kind = HP_EVENT_MUTED;
+    muted.kind = HP_EVENT_PAUSED;
     muted.path = HP_NONE;
     play_begin(2, 0);
     play_call(0, "main;MPI_Barrier", 10 * MS, 100 * MS, TOGETHER(BARRIER, -1, ));
@@ -266,7 +266,7 @@ static void test_a_collective_that_a_pause_cuts(void)
 static void test_a_call_that_outlasts_the_recording_adds_no_elapsed_time(void)
 {
     struct hp_signature muted = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
-    muted.kind = HP_EVENT_MUTED;
+    muted.kind = HP_EVENT_PAUSED;
     muted.path = HP_NONE;
     play_begin(2, 0);
     play_call(0, "main;MPI_Barrier", 10 * MS, 100 * MS, TOGETHER(BARRIER, -1, ));
@@ -287,7 +287,7 @@ static void test_a_thread_that_outlives_the_main_one_is_no_pause(void)
         play_call(r, "main;MPI_Barrier", 10 * MS, 11 * MS, TOGETHER(BARRIER, -1, ));
     play_thread = synthetic_thread(&play_ranks[1], 0, 0);
     play_work(1, "helper", 0, 50 * MS);
-    CHECK(!hp_profile_has_pauses(play_end(20 * MS)));
+    CHECK(!hp_query_has_pauses(play_end(20 * MS)));
 }
 
 static void test_threads(void)
@@ -316,7 +316,7 @@ static void test_cancelled_sends_and_pauses(void)
     play_call(1, "main;MPI_Send", 400, 410, OP(SEND, .peer = 0));
     play_call(0, "main;MPI_Recv", 100, 410, OP(RECV, .peer = 1));
     struct hp_signature muted = {
-        .kind = HP_EVENT_MUTED, .op = HP_OP_SEND, .path = HP_NONE, .object = SYNTHETIC_WORLD};
+        .kind = HP_EVENT_PAUSED, .op = HP_OP_SEND, .path = HP_NONE, .object = SYNTHETIC_WORLD};
     synthetic_add(&play_ranks[1], 0, muted, 500, 0);
     for (int r = 0; r < 2; r++)
         synthetic_event(&play_ranks[r], 0, HP_EVENT_RESUME, HP_NONE, 1410, 0);
@@ -366,22 +366,6 @@ static void test_waits_within_the_clock_error_are_uncertain(void)
     CHECK_EQUAL(play_cell(table, 1, "uncertain_s").integer, play_cell(table, 1, "wait_s").integer);
 }
 
-static void test_a_file_without_the_tables_opens(void)
-{
-    static const char *const tables[] = {"wait_scope", "wait_states",  "wait_causes",
-                                         "wait_path",  "wait_replays", "wait_periods"};
-    play_begin(2, 0);
-    play_call(0, "main;MPI_Recv", 100, 720, OP(RECV, .peer = 1));
-    play_call(1, "main;MPI_Send", 700, 710, OP(SEND, .peer = 0));
-    hid_t file = H5Fopen(play_end(1000)->path, H5F_ACC_RDWR, H5P_DEFAULT);
-    for (size_t i = 0; i < HP_COUNT_OF(tables); i++)
-        CHECK(H5Ldelete(file, tables[i], H5P_DEFAULT) >= 0);
-    H5Fclose(file);
-    play_span(0, INT64_MAX);
-    CHECK(play_says(play_view("waits"), "gets it from hprof-merge"));
-    CHECK_EQUAL(play_view("mpi")->row_count, 2);
-}
-
 int main(void)
 {
     test_late_sender_and_receiver();
@@ -401,6 +385,5 @@ int main(void)
     test_cancelled_sends_and_pauses();
     test_a_run_that_ends_early_keeps_what_is_known();
     test_waits_within_the_clock_error_are_uncertain();
-    test_a_file_without_the_tables_opens();
     return 0;
 }

@@ -1,4 +1,5 @@
 /* Random programs, simulated beside an ideal network, against what the analysis finds. */
+#include "merge/trace/indexed_table.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/play.h"
 
@@ -175,16 +176,40 @@ static void check_truth(const struct hp_query *query)
         CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "ideal_s").integer, ideal);
 }
 
-/* The route has every piece of the path, and the longest waits are all of them. */
-static void check_placed(const struct hp_wait_results *all, int64_t end)
+static int by_end(const void *left, const void *right)
 {
+    const struct hp_path_segment_row *a = left, *b = right;
+    return HP_COMPARE(a->end_ns, b->end_ns);
+}
+
+/* The stored critical path has no gap and no overlap, and the stored wait states are all waits. */
+static void check_stored_rows(const struct hp_query *query, int64_t end)
+{
+    struct hp_trace *trace = hp_trace_open(query->path, &(struct hp_error){{0}});
+    CHECK(trace);
+    struct hp_trace_reader reader;
+    hp_trace_reader_init(&reader, trace);
+    HP_ARRAY(struct hp_path_segment_row) path = {0};
     int64_t at = 0, waited = 0;
-    for (size_t i = 0; i < all->route.count; at = all->route.items[i++].end_ns)
-        CHECK_EQUAL(all->route.items[i].begin_ns, at);
+    for (uint32_t thread = 0; thread < trace->run->threads.count; thread++) {
+        struct hp_row_cursor cursor;
+        hp_row_cursor_init(&cursor, &reader, HP_CRITICAL_PATH, thread, HP_WHOLE_RUN);
+        for (const struct hp_path_segment_row *row; (row = hp_row_next(&cursor));)
+            *HP_PUSH(path) = *row;
+        hp_row_cursor_deinit(&cursor);
+        hp_row_cursor_init(&cursor, &reader, HP_WAIT_STATES, thread, HP_WHOLE_RUN);
+        for (const struct hp_wait_state_row *row; (row = hp_row_next(&cursor));)
+            waited += row->length_ns;
+        hp_row_cursor_deinit(&cursor);
+    }
+    hp_sort(path.items, path.count, sizeof *path.items, by_end);
+    for (size_t i = 0; i < path.count; at = path.items[i++].end_ns)
+        CHECK_EQUAL(path.items[i].end_ns - path.items[i].length_ns, at);
     CHECK_EQUAL(at, end);
-    for (size_t i = 0; i < all->longest.count; i++)
-        waited += all->longest.items[i].end_ns - all->longest.items[i].begin_ns;
-    CHECK(sim.polls ? waited >= play_all_waits(-1) : waited == play_all_waits(-1));
+    CHECK_EQUAL(waited, play_all_waits(-1));
+    free(path.items);
+    hp_trace_reader_deinit(&reader);
+    hp_trace_close(trace);
 }
 
 #define CHECK_SAME(a, b, table)                                                                    \
@@ -202,8 +227,6 @@ static void check_other_workers_agree(const struct hp_wait_results *one)
     CHECK_SAME(one, many, critical);
     CHECK_SAME(one, many, replays);
     CHECK_SAME(one, many, periods);
-    CHECK_SAME(one, many, longest);
-    CHECK_SAME(one, many, route);
     hp_query_destroy(query);
 }
 
@@ -219,7 +242,7 @@ int main(void)
         int64_t end = simulate(seed <= 4 ? 6000 : 150);
         const struct hp_query *query = play_end(end + MS);
         check_invariants(query, end);
-        check_placed(&query->run.waiting, end);
+        check_stored_rows(query, end);
         check_other_workers_agree(&query->run.waiting);
         if (!sim.skew_ns && !sim.polls)
             check_truth(query);

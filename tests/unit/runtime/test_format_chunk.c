@@ -29,7 +29,15 @@ static void check_chunk(struct hp_codec *codec, uint64_t seed)
     for (size_t i = loop; hurry && i < count * row_size; i++)
         if (i % row_size == 0 || random_below((uint64_t)1 << (i % row_size - 1)))
             rows[i] = rows[i - loop];
-    const void *encoded = hp_chunk_encode(codec, rows, count, row_size, chunk_rows, hurry, &size);
+    /* Some columns equal the one before, as the high bytes of a small number do. */
+    for (size_t i = 0; seed % 3 == 0 && i < count * row_size; i++)
+        if (i % row_size % 4 >= 2)
+            rows[i] = rows[i - 1];
+    enum hp_compression compression = !hurry     ? HP_COMPRESS_SMALL
+                                      : seed % 5 ? HP_COMPRESS_QUICK_IF_REGULAR
+                                                 : HP_COMPRESS_QUICK;
+    const void *encoded =
+        hp_chunk_encode(codec, rows, count, row_size, chunk_rows, compression, &size);
     quick_ones += hurry && loop / row_size <= 256 &&
                   memcmp((const uint8_t *)encoded + size - 8, "\0\0\xff\xff", 4) == 0;
     uint8_t *chunk = memcpy(hp_alloc(size, 1), encoded, size);

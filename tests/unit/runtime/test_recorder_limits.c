@@ -2,7 +2,7 @@
  * passes its limit, and every call is counted under its function. */
 #include "merge/input/collector_tables.h"
 #include "merge/input/rank_file.h"
-#include "merge/trace/block.h"
+#include "merge/trace/batch.h"
 #include "runtime/format/tables/call_statistics.h"
 #include "runtime/recorder/collector_rows.h"
 #include "runtime/recorder/paths.h"
@@ -69,22 +69,24 @@ static void add_tally(struct flood *flood)
 {
     char name[32];
     snprintf(name, sizeof name, "/file/%d", (int)random_below(flood->files));
-    struct hp_tally_row row = {.head = {1, (int64_t)flood->now, 0, HP_NONE, HP_NONE, 0},
-                               .kind = HP_TALLY_FILE,
-                               .name = hp_sink_name(&flood->sink, name, HP_OTHER_FILES),
-                               .written = random_below(UINT32_MAX)};
+    struct hp_call_statistics_row row = {.head = {1, (int64_t)flood->now, 0, HP_NONE, HP_NONE, 0},
+                                         .kind = HP_STATISTICS_FILE,
+                                         .name = hp_sink_name(&flood->sink, name, HP_OTHER_FILES),
+                                         .written = random_below(UINT32_MAX)};
     flood->truth.written += row.written;
-    hp_collector_rows_add(&flood->collector_rows, &flood->sink, HP_SIDE_TALLIES, &row);
+    hp_collector_rows_add(&flood->collector_rows, &flood->sink, HP_CALL_STATISTICS_TABLE, &row);
 }
 
 static void flush(struct flood *flood, const char *path)
 {
-    hp_collector_rows_end_interval(&flood->collector_rows, &flood->sink, HP_SIDE_TALLIES);
+    hp_collector_rows_end_interval(&flood->collector_rows, &flood->sink, HP_CALL_STATISTICS_TABLE);
     struct hp_snapshot snapshot = {.state = {.ticks = flood->now, .rank_process = HP_NONE},
                                    .totals = flood->sink.totals.rows.items,
                                    .total_count = flood->sink.totals.rows.count};
-    snapshot.recent[HP_SIDE_TALLIES].rows = flood->collector_rows.pools[HP_SIDE_TALLIES].rows;
-    snapshot.recent[HP_SIDE_TALLIES].count = flood->collector_rows.pools[HP_SIDE_TALLIES].count;
+    snapshot.recent[HP_CALL_STATISTICS_TABLE].rows =
+        flood->collector_rows.pools[HP_CALL_STATISTICS_TABLE].rows;
+    snapshot.recent[HP_CALL_STATISTICS_TABLE].count =
+        flood->collector_rows.pools[HP_CALL_STATISTICS_TABLE].count;
     uint64_t bound = hp_writer_size(flood->sink.writer);
     struct hp_error err;
     CHECK_EQUAL(hp_writer_flush(flood->sink.writer, &snapshot, &err), 0);
@@ -111,22 +113,22 @@ static struct sums read_back(const char *path)
     CHECK(hp_rank_file_open(&file, path, &err) == 0 && !file.damaged);
     struct hp_codec *codec = hp_codec_create();
     struct hp_packed_block packed = {0};
-    struct hp_block block = {0};
+    struct hp_batch batch = {0};
     const struct hp_block_row *rows = file.tables[HP_TABLE_BLOCKS];
     for (size_t i = 0; i < file.state.rows[HP_TABLE_BLOCKS]; i++) {
         CHECK(hp_h5_fetch_block(file.events, i, &rows[i], &packed));
-        CHECK(hp_block_decode(codec, &rows[i], packed.items, packed.count,
-                              file.state.rows[HP_TABLE_PATHS], &block) == 0);
-        for (size_t j = 0; j < block.events.count; j++)
-            count_calls(&sums, &file, &block.signatures.items[block.events.items[j].signature], 1);
+        CHECK(hp_batch_decode(&batch, codec, &rows[i], &packed, file.state.rows[HP_TABLE_PATHS]));
+        for (size_t j = 0; j < batch.count; j++)
+            count_calls(&sums, &file, hp_batch_signature(&batch, j), 1);
     }
     for (size_t i = 0; i < file.state.total_count; i++)
         count_calls(&sums, &file, &file.totals[i].signature, file.totals[i].count);
-    hp_side_read(&file);
-    const struct hp_tally_row *tallies = file.side[HP_SIDE_TALLIES].items;
-    for (size_t i = 0; i < file.side[HP_SIDE_TALLIES].count; i++)
+    hp_collector_rows_read(&file);
+    const struct hp_call_statistics_row *tallies =
+        file.collector_rows[HP_CALL_STATISTICS_TABLE].items;
+    for (size_t i = 0; i < file.collector_rows[HP_CALL_STATISTICS_TABLE].count; i++)
         sums.written += tallies[i].written;
-    hp_block_deinit(&block);
+    hp_batch_deinit(&batch);
     free(packed.items);
     hp_codec_destroy(codec);
     hp_rank_file_close(&file);
@@ -177,7 +179,7 @@ static void check_flood(uint64_t seed, const char *path)
     free(flood.paths.recent.items);
     hp_map_deinit(&flood.sink.totals.index);
     hp_map_deinit(&flood.paths.nodes);
-    hp_side_pool_deinit(&flood.collector_rows.pools[HP_SIDE_TALLIES]);
+    hp_row_accumulator_deinit(&flood.collector_rows.pools[HP_CALL_STATISTICS_TABLE]);
 }
 
 int main(void)

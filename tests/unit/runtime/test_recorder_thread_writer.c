@@ -33,7 +33,7 @@ static void *read_table(hid_t file, const struct hp_schema *schema, size_t *coun
 static void count_event(struct sums *sums, const struct hp_signature *what, uint64_t calls,
                         uint64_t length)
 {
-    sums->muted_sends += what->kind == HP_EVENT_MUTED;
+    sums->muted_sends += what->kind == HP_EVENT_PAUSED;
     if (what->kind != HP_EVENT_CALL)
         return;
     sums->calls[what->path] += calls;

@@ -117,10 +117,10 @@ void synthetic_begin(struct synthetic_rank *rank, const char *folder, int number
                                                  .ending = HP_ENDING_EXIT,
                                                  .closed = 1};
     snprintf(name, sizeof name, "node%d", rank->host.number);
-    hp_writer_fact(rank->writer, "launch", "synthetic");
-    hp_writer_fact(rank->writer, "host", name);
-    hp_writer_fact(rank->writer, "clock", rank->host.cycles ? "tsc" : "monotonic");
-    hp_writer_fact(rank->writer, "sample_rate", "1000");
+    hp_writer_metadata(rank->writer, "launch", "synthetic");
+    hp_writer_metadata(rank->writer, "host", name);
+    hp_writer_metadata(rank->writer, "clock", rank->host.cycles ? "tsc" : "monotonic");
+    hp_writer_metadata(rank->writer, "sample_rate", "1000");
     synthetic_thread(rank, 0, 0);
     synthetic_object(rank, SYNTHETIC_WORLD, 1, (struct hp_member_row){0, 1, size});
     read_clocks(rank, 0);

@@ -9,7 +9,7 @@
 static struct {
     struct hp_query *query;
     struct hp_call_tree tree;
-    struct hp_study study;
+    struct hp_view_context study;
     HP_ARRAY(struct hp_table *) tables;
     HP_ARRAY(char *) texts;
 } current;
@@ -94,7 +94,8 @@ void synthetic_study_end(void)
     memset(&current, 0, sizeof current);
 }
 
-const struct hp_study *synthetic_study(const char *folder, const struct hp_selection *selection)
+const struct hp_view_context *synthetic_context(const char *folder,
+                                                const struct hp_selection *selection)
 {
     static const struct hp_selection all = {.to_ns = INT64_MAX};
     struct hp_error err;
@@ -106,7 +107,7 @@ const struct hp_study *synthetic_study(const char *folder, const struct hp_selec
         check_failed(__FILE__, __LINE__, err.text);
     free(path);
     hp_call_tree_init(&current.tree, current.query);
-    current.study = (struct hp_study){.query = current.query, .tree = &current.tree};
+    current.study = (struct hp_view_context){.query = current.query, .tree = &current.tree};
     return &current.study;
 }
 

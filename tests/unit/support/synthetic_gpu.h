@@ -26,7 +26,8 @@ void synthetic_call(struct synthetic_rank *rank, const char *frames, int64_t beg
 
 /* Merges if need be. NULL selects everything. The study, and the tables and texts that are taken
  * from it, last until the next study or synthetic_study_end. */
-const struct hp_study *synthetic_study(const char *folder, const struct hp_selection *selection);
+const struct hp_view_context *synthetic_context(const char *folder,
+                                                const struct hp_selection *selection);
 void synthetic_study_end(void);
 const struct hp_table *synthetic_table(const char *view);
 const char *synthetic_text(const char *view);

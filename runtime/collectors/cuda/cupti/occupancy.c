@@ -141,7 +141,7 @@ static void append(struct hp_thread *thread, const struct shape *shape)
         .longest_ns = length_of(kernel),
         .grid_blocks = (uint64_t)kernel->gridX * (uint64_t)kernel->gridY * (uint64_t)kernel->gridZ,
     };
-    hp_api->append_row(thread, HP_SIDE_GPU_OCCUPANCY, &row, sizeof row,
+    hp_api->append_row(thread, HP_OCCUPANCY_TABLE, &row, sizeof row,
                        (const char *[]){shape->name, NULL});
 }
 

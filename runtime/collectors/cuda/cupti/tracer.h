@@ -20,12 +20,12 @@ static inline bool hp_tracer_traces(void)
 }
 
 /* For a row of a collector table that covers the time from `begin` until now. */
-static inline struct hp_side_head hp_tracer_head_since(uint64_t begin)
+static inline struct hp_row_head hp_tracer_head_since(uint64_t begin)
 {
-    return (struct hp_side_head){.begin = (int64_t)begin,
-                                 .end = (int64_t)hp_ticks_now(&hp_api->setup->clock),
-                                 .thread = HP_NONE,
-                                 .path = HP_NONE};
+    return (struct hp_row_head){.begin = (int64_t)begin,
+                                .end = (int64_t)hp_ticks_now(&hp_api->setup->clock),
+                                .thread = HP_NONE,
+                                .path = HP_NONE};
 }
 
 /* False outside --capture-range, --delay and --duration. */

@@ -128,7 +128,7 @@ static bool append(const struct sampler *sampler, int64_t begin_ns, int64_t end_
     for (size_t track = 0; track < HP_GPU_TRACKS; track++)
         row.amounts[track] = value_of(sampler->device->plan, values, track) *
                              (track < HP_TRACK_DRAM_READ ? row.sampled_ns / 100 : 1);
-    hp_session_append(HP_SIDE_GPU_ACTIVITY, &row, sizeof row, NULL);
+    hp_session_append(HP_GPU_ACTIVITY_TABLE, &row, sizeof row, NULL);
     return true;
 }
 

@@ -184,7 +184,7 @@ static void append_pc(const struct sampler *sampler, const CUpti_PCSamplingPCDat
                                           .line = source.line,
                                           .count = pc->stallReason[i].samples};
         if (reason && row.count)
-            hp_session_append(HP_SIDE_KERNEL_VALUES, &row, sizeof row,
+            hp_session_append(HP_KERNEL_VALUE_TABLE, &row, sizeof row,
                               (const char *[]){pc->functionName, reason, "", source.file, NULL});
     }
 }

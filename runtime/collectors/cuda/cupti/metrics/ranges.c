@@ -106,7 +106,7 @@ static void append(const double *values)
                                           .weight = weight};
         if (isfinite(row.sum))
             hp_session_append(
-                HP_SIDE_KERNEL_VALUES, &row, sizeof row,
+                HP_KERNEL_VALUE_TABLE, &row, sizeof row,
                 (const char *[]){current.kernel, plan->names[i], plan->units[i], NULL});
     }
 }

@@ -66,7 +66,7 @@ void hp_session_fail(const struct hp_error *err)
         hp_session_warn("tracing goes on without GPU metrics: %s", err->text);
 }
 
-void hp_session_append(enum hp_side_id table, const void *row, size_t size,
+void hp_session_append(enum hp_collector_table_id table, const void *row, size_t size,
                        const char *const *texts)
 {
     struct hp_thread *thread = hp_api->begin_append();

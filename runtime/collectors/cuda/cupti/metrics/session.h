@@ -40,7 +40,7 @@ void hp_session_warn(const char *format, ...) __attribute__((format(printf, 1, 2
 void hp_session_fail(const struct hp_error *err);
 
 /* `texts` are the row's strings, and end with NULL. */
-void hp_session_append(enum hp_side_id table, const void *row, size_t size,
+void hp_session_append(enum hp_collector_table_id table, const void *row, size_t size,
                        const char *const *texts);
 
 #endif

@@ -1,0 +1,648 @@
+/* Delay costs, after Boehme et al., "Identifying the root causes of wait states in large-scale
+ * parallel applications" (2010), and the critical path.
+ *
+ * Since two threads last synchronised, the late one took longer than its waiter by the length of
+ * the wait. As far as the late thread itself spent that extra time waiting, the cost passes on to
+ * those earlier waits. The rest is the late thread's delay, and is charged to its interval.
+ *
+ *     rank 0   |------ work, 5 s ------|send
+ *     rank 1   |work, 2 s|--wait, 3 s--|recv|work, 1 s|send
+ *     rank 2   |work, 2 s|---------wait, 4 s----------|recv
+ *
+ * Rank 1 is 4 s late for rank 2, and waited for 3 s of them. So 1 s is charged to rank 1, and 3 s
+ * pass to its wait, which then costs 6 s: all charged to rank 0. Costs always add up to the waits.
+ *
+ * The forward pass takes all waits in the order in which they ended, and logs each with the last
+ * synchronisation before it. The backward pass reads the log in reverse, so that a wait has
+ * received all its costs when it is reached. It also follows the critical path, which leads back
+ * along a thread until a wait that lasted until the late thread came, and then along that one.
+ *
+ * Both are sequential, since each link of a chain of waits may lie on another rank. */
+#include "merge/causes/state.h"
+
+#include "merge/trace/indexed_writer.h"
+#include "runtime/base/min_heap.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    COLLECTIVES_KEPT = 8, /* objects for each thread */
+    /* Synchronisations of pairs for each thread, on average, after which the oldest are forgotten.
+     */
+    PAIRS_KEPT = 32,
+    MIN_PAIRS = 4096,
+    /* A delay under this part of its interval is grouped apart, where its noise does no harm. */
+    SLIGHT_DELAY_RATIO = 16,
+};
+
+/* One call's wait, or that of a whole polling loop. With `ns` 0 it marks only a synchronisation
+ * point, or the start of a thread. */
+struct wait {
+    int64_t until_ns; /* when the late thread came; not cut to the analysed interval */
+    int64_t begin_ns, ns;
+    uint32_t thread, cause;
+    uint32_t node;
+    bool lasts_until_cause; /* and is no series of polls that ended sooner */
+    bool is_thread_start;
+    uint16_t unused;
+};
+
+struct logged_wait {
+    struct wait wait;
+    int64_t since_ns;           /* when the two threads last synchronised */
+    int64_t ours_ns, theirs_ns; /* the waiter's other waiting since then, and the late thread's */
+};
+
+/* ---- Forward: the last synchronisation before each wait ------------------------------------- */
+
+struct pending_wait {
+    struct wait wait;
+    uint32_t synchronised; /* as in hp_wait_state_row */
+};
+
+/* A time, and how long each of two threads had waited by then. */
+struct synchronisation {
+    int64_t ns, waited_ns[2];
+};
+
+struct collective_point {
+    int64_t ns, waited_ns;
+    uint32_t object;
+};
+
+struct forward_thread {
+    int64_t waited_ns, last_wait_ns, start_ns;
+    uint64_t partners; /* a Bloom filter of the pairs that it is in */
+    const struct hp_wait_state_row *next_row;
+    HP_ARRAY(struct pending_wait) pending; /* read, but not yet due; the earliest last */
+    /* Its latest collectives that held all members, one for each object, the latest first. */
+    unsigned collective_count;
+    struct collective_point collectives[COLLECTIVES_KEPT];
+    struct hp_row_cursor rows;
+};
+
+struct pairs {
+    HP_ARRAY(struct synchronisation) all; /* with the lower thread first */
+    struct hp_map index;                  /* two threads to 1 + their place */
+};
+
+struct forward {
+    struct hp_causes *causes;
+    struct forward_thread *threads;
+    struct pairs pairs, older_pairs;
+    size_t pair_limit;
+    struct hp_shuffle_writer log;
+};
+
+/* The pending wait that ends at `until_ns`, for `cause` unless that is HP_NONE; or a new one. */
+static inline struct pending_wait *find_pending(struct forward_thread *thread, uint32_t index,
+                                                int64_t until_ns, uint32_t cause)
+{
+    size_t at = thread->pending.count;
+    while (at && thread->pending.items[at - 1].wait.until_ns <= until_ns)
+        at--;
+    struct pending_wait *same = at < thread->pending.count ? &thread->pending.items[at] : NULL;
+    if (same && same->wait.until_ns == until_ns && same->wait.ns && same->synchronised == HP_NONE &&
+        (cause == HP_NONE || same->wait.cause == cause))
+        return same;
+    for (struct pending_wait *to = HP_PUSH(thread->pending); to > thread->pending.items + at; to--)
+        to[0] = to[-1];
+    thread->pending.items[at] = (struct pending_wait){
+        .wait = {.until_ns = until_ns, .thread = index, .cause = cause}, .synchronised = HP_NONE};
+    return &thread->pending.items[at];
+}
+
+/* The rows of one polling loop become one wait. */
+static inline void add_row(const struct hp_causes *causes, struct forward_thread *thread,
+                           uint32_t index, const struct hp_wait_state_row *row)
+{
+    int64_t begin_ns = hp_causes_clip(causes, row->end_ns - row->length_ns);
+    int64_t end_ns = hp_causes_clip(causes, row->end_ns),
+            until_ns = row->end_ns + row->remaining_ns;
+    struct pending_wait *pending = NULL;
+    if (end_ns > begin_ns && causes->rank_of_thread[row->cause] != HP_NONE) {
+        pending = find_pending(thread, index, until_ns, row->cause);
+        struct wait *wait = &pending->wait;
+        wait->begin_ns = wait->ns ? wait->begin_ns : begin_ns;
+        wait->ns += end_ns - begin_ns;
+        wait->node = row->node;
+        wait->lasts_until_cause = hp_causes_clip(causes, until_ns) <= end_ns;
+    }
+    if (row->synchronised == HP_NONE || end_ns != row->end_ns)
+        return;
+    if (!pending)
+        pending = find_pending(thread, index, until_ns, HP_NONE);
+    pending->synchronised = row->synchronised;
+}
+
+/* Reads on until no later row can come before the thread's earliest pending wait. Returns that
+ * one's place in the order of all, or INT64_MAX if there is none. The last member of a collective
+ * must note it after the others' waits have looked back beyond it. */
+static inline int64_t next_key(const struct hp_causes *causes, struct forward_thread *thread,
+                               uint32_t index)
+{
+    for (; thread->next_row; thread->next_row = hp_row_next(&thread->rows)) {
+        size_t count = thread->pending.count;
+        if (count && thread->next_row->end_ns - thread->next_row->length_ns >
+                         thread->pending.items[count - 1].wait.until_ns)
+            break;
+        add_row(causes, thread, index, thread->next_row);
+    }
+    if (!thread->pending.count)
+        return INT64_MAX;
+    const struct wait *wait = &thread->pending.items[thread->pending.count - 1].wait;
+    return 2 * wait->until_ns + (!wait->ns && !wait->is_thread_start);
+}
+
+static inline void note_collective(struct forward_thread *thread, uint32_t object, int64_t ns)
+{
+    unsigned at = 0;
+    while (at < thread->collective_count && thread->collectives[at].object != object)
+        at++;
+    if (at == COLLECTIVES_KEPT)
+        at--;
+    else if (at == thread->collective_count)
+        thread->collective_count++;
+    for (; at; at--)
+        thread->collectives[at] = thread->collectives[at - 1];
+    thread->collectives[0] =
+        (struct collective_point){.ns = ns, .waited_ns = thread->waited_ns, .object = object};
+}
+
+static inline struct synchronisation last_common_collective(const struct forward_thread *ours,
+                                                            const struct forward_thread *theirs)
+{
+    for (unsigned i = 0; i < ours->collective_count; i++)
+        for (unsigned j = 0; j < theirs->collective_count; j++)
+            if (ours->collectives[i].object == theirs->collectives[j].object)
+                return (struct synchronisation){.ns = ours->collectives[i].ns,
+                                                .waited_ns = {ours->collectives[i].waited_ns,
+                                                              theirs->collectives[j].waited_ns}};
+    return (struct synchronisation){.ns = INT64_MIN};
+}
+
+static inline struct synchronisation *find_pair(const struct pairs *pairs, uint64_t key)
+{
+    const uint64_t *place = hp_map_find(&pairs->index, key);
+    return place ? &pairs->all.items[*place - 1] : NULL;
+}
+
+static void forget_pairs(struct pairs *pairs)
+{
+    free(pairs->all.items);
+    hp_map_deinit(&pairs->index);
+    *pairs = (struct pairs){0};
+}
+
+/* Without a limit, ranks that each wait for all others in turn would need a square of pairs. */
+static struct synchronisation *add_pair(struct forward *forward, uint64_t key)
+{
+    if (forward->pairs.all.count >= forward->pair_limit) {
+        forget_pairs(&forward->older_pairs);
+        forward->older_pairs = forward->pairs;
+        forward->pairs = (struct pairs){0};
+    }
+    struct synchronisation *pair = HP_PUSH(forward->pairs.all);
+    *hp_map_at(&forward->pairs.index, key) = forward->pairs.all.count;
+    return pair;
+}
+
+/* When the two threads last synchronised, with the waiter's waiting first. The wait becomes their
+ * latest synchronisation, unless its collective stands for that. */
+static inline struct synchronisation synchronise(struct forward *forward,
+                                                 const struct pending_wait *pending)
+{
+    const struct wait *wait = &pending->wait;
+    struct forward_thread *ours = &forward->threads[wait->thread];
+    struct forward_thread *theirs = &forward->threads[wait->cause];
+    int us = wait->thread > wait->cause;
+    uint64_t key = hp_key_of(HP_MIN(wait->thread, wait->cause), HP_MAX(wait->thread, wait->cause));
+    uint64_t bit = (uint64_t)1 << hp_hash_mix(0, key) % 64;
+    struct synchronisation *recent = NULL;
+    const struct synchronisation *known = NULL;
+    if (ours->partners & theirs->partners & bit) {
+        recent = find_pair(&forward->pairs, key);
+        known = recent ? recent : find_pair(&forward->older_pairs, key);
+    }
+    struct synchronisation last = last_common_collective(ours, theirs);
+    if (known && known->ns > last.ns)
+        last = (struct synchronisation){.ns = known->ns,
+                                        .waited_ns = {known->waited_ns[us], known->waited_ns[!us]}};
+    if (pending->synchronised == HP_NONE) {
+        recent = recent ? recent : add_pair(forward, key);
+        ours->partners |= bit;
+        theirs->partners |= bit;
+        recent->ns = wait->until_ns;
+        recent->waited_ns[us] = ours->waited_ns + wait->ns;
+        recent->waited_ns[!us] = theirs->waited_ns;
+    }
+    return last;
+}
+
+/* The part of a thread's waiting since `since_ns` that came after `start_ns`, if spread evenly. */
+static int64_t waited_after(const struct forward_thread *thread, int64_t ns, int64_t since_ns,
+                            int64_t start_ns)
+{
+    if (thread->start_ns >= start_ns)
+        return ns;
+    if (thread->last_wait_ns <= start_ns)
+        return 0;
+    return (int64_t)((double)ns * (double)(thread->last_wait_ns - start_ns) /
+                     (double)(thread->last_wait_ns - since_ns));
+}
+
+static inline void look_back(struct forward *forward, const struct pending_wait *pending,
+                             struct logged_wait *logged)
+{
+    const struct wait *wait = &pending->wait;
+    const struct forward_thread *ours = &forward->threads[wait->thread];
+    const struct forward_thread *theirs = &forward->threads[wait->cause];
+    /* A few polls amid work do not show that the two ranks were in step, and answer only for the
+     * time that they span. */
+    if (!wait->lasts_until_cause && wait->ns < (wait->until_ns - wait->begin_ns) / 2) {
+        logged->since_ns = wait->begin_ns;
+        return;
+    }
+    struct synchronisation last = synchronise(forward, pending);
+    logged->since_ns = HP_MAX(last.ns, forward->causes->begin_ns);
+    logged->ours_ns = ours->waited_ns - last.waited_ns[0];
+    logged->theirs_ns = theirs->waited_ns - last.waited_ns[1];
+
+    /* Two threads can be compared only for as long as both have existed. */
+    int64_t start_ns = HP_MIN(HP_MAX(ours->start_ns, theirs->start_ns), wait->begin_ns);
+    if (start_ns <= logged->since_ns)
+        return;
+    logged->ours_ns = waited_after(ours, logged->ours_ns, logged->since_ns, start_ns);
+    logged->theirs_ns = waited_after(theirs, logged->theirs_ns, logged->since_ns, start_ns);
+    logged->since_ns = start_ns;
+}
+
+static inline void log_wait(struct forward *forward, const struct pending_wait *pending)
+{
+    const struct wait *wait = &pending->wait;
+    struct forward_thread *thread = &forward->threads[wait->thread];
+    if (wait->is_thread_start || wait->ns) {
+        struct logged_wait *logged = hp_shuffle_put(&forward->log, 0, sizeof *logged);
+        *logged = (struct logged_wait){.wait = *wait};
+        if (wait->is_thread_start) {
+            thread->start_ns = wait->until_ns;
+        } else {
+            look_back(forward, pending, logged);
+            thread->waited_ns += wait->ns;
+            thread->last_wait_ns = wait->until_ns;
+        }
+    }
+    if (pending->synchronised != HP_NONE)
+        note_collective(thread, pending->synchronised, wait->until_ns);
+}
+
+static void open_thread(struct forward *forward, struct hp_trace_reader *reader, uint32_t index)
+{
+    const struct hp_causes *causes = forward->causes;
+    struct forward_thread *thread = &forward->threads[index];
+    int64_t start_ns =
+        hp_thread_time(causes, index, causes->run->thread_extents.items[index].begin);
+    if (!hp_is_main_thread(causes, index) && start_ns > causes->begin_ns) {
+        struct wait *start =
+            &find_pending(thread, index, HP_MIN(start_ns, causes->end_ns), HP_NONE)->wait;
+        start->is_thread_start = true;
+    }
+    struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->end_ns};
+    hp_row_cursor_init(&thread->rows, reader, HP_WAIT_STATES, index, interval);
+    thread->next_row = hp_row_next(&thread->rows);
+}
+
+static void close_thread(struct hp_causes *causes, struct forward_thread *thread)
+{
+    if (thread->rows.damaged_chunks)
+        causes->is_damaged = true;
+    hp_row_cursor_deinit(&thread->rows);
+    free(thread->pending.items);
+}
+
+static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
+{
+    const struct hp_run *run = causes->run;
+    struct forward forward = {.causes = causes,
+                              .threads = hp_alloc(run->threads.count, sizeof *forward.threads),
+                              .log.shuffle = &causes->wait_log};
+    struct hp_min_heap due = {0};
+    for (uint32_t i = 0; i < run->threads.count; i++) {
+        if (!run->thread_extents.items[i].has_operations || causes->rank_of_thread[i] == HP_NONE)
+            continue;
+        open_thread(&forward, reader, i);
+        hp_min_heap_push(&due, next_key(causes, &forward.threads[i], i), i);
+    }
+    forward.pair_limit = HP_MAX(PAIRS_KEPT * due.count, MIN_PAIRS);
+    while (due.count && due.items[0].key != INT64_MAX) {
+        uint32_t index = (uint32_t)due.items[0].item;
+        struct forward_thread *thread = &forward.threads[index];
+        log_wait(&forward, &thread->pending.items[--thread->pending.count]);
+        hp_min_heap_replace_first(&due, next_key(causes, thread, index), index);
+    }
+    for (size_t i = 0; i < due.count; i++)
+        close_thread(causes, &forward.threads[due.items[i].item]);
+    hp_shuffle_writer_close(&forward.log);
+    forget_pairs(&forward.pairs);
+    forget_pairs(&forward.older_pairs);
+    free(forward.threads);
+    free(due.items);
+}
+
+/* ---- Backward: the costs and the critical path ---------------------------------------------- */
+
+/* Something that the backward pass will come to on a thread, kept in its heaps by place. */
+union deferred {
+    double cost_rate;                /* of a cost that was passed on, for each ns of waiting */
+    struct hp_weight_change opening; /* where an interval begins */
+    size_t next_free;
+};
+
+struct backward_thread {
+    /* Costs that later waits have passed to it. Each is spread evenly over some of its waiting. */
+    int64_t waiting_seen_ns, cost_left_ns;
+    double cost_rate;
+    struct hp_min_heap costs;            /* by the `waiting_seen_ns` at which each ends */
+    struct hp_min_heap openings;         /* by their negated times */
+    struct hp_weight_change last_change; /* not yet written, since more may fall on its time */
+    bool has_change;
+};
+
+struct backward {
+    struct hp_causes *causes;
+    struct backward_thread *threads;
+    HP_ARRAY(union deferred) deferred; /* place 0 is not used */
+    size_t first_free;
+    struct hp_map group_index; /* to 1 + its place */
+    struct hp_shuffle_writer changes;
+
+    uint32_t path_thread; /* or HP_NONE */
+    int64_t path_end_ns;  /* of its segment on that thread */
+    struct hp_row_writer path;
+};
+
+static inline size_t defer(struct backward *backward, union deferred value)
+{
+    size_t place = backward->first_free;
+    if (place) {
+        backward->first_free = backward->deferred.items[place].next_free;
+    } else {
+        place = backward->deferred.count;
+        (void)HP_PUSH(backward->deferred);
+    }
+    backward->deferred.items[place] = value;
+    return place;
+}
+
+static inline union deferred take_deferred(struct backward *backward, struct hp_min_heap *heap)
+{
+    size_t place = hp_min_heap_pop(heap).item;
+    union deferred value = backward->deferred.items[place];
+    backward->deferred.items[place].next_free = backward->first_free;
+    backward->first_free = place;
+    return value;
+}
+
+/* The waiters of one collective all look back equally far, and so do threads that never met. Their
+ * entries are summed if the equal one is at either end of the heap. */
+static inline union deferred *find_equal(struct backward *backward, const struct hp_min_heap *heap,
+                                         int64_t key)
+{
+    if (heap->count && heap->items[0].key == key)
+        return &backward->deferred.items[heap->items[0].item];
+    if (heap->count && heap->items[heap->count - 1].key == key)
+        return &backward->deferred.items[heap->items[heap->count - 1].item];
+    return NULL;
+}
+
+static inline void write_last_change(struct backward *backward, uint32_t index)
+{
+    const struct backward_thread *thread = &backward->threads[index];
+    if (!thread->has_change)
+        return;
+    uint64_t bucket = hp_bucket(backward->causes->rank_of_thread[index], index);
+    *(struct hp_weight_change *)hp_shuffle_put(&backward->changes, bucket,
+                                               sizeof thread->last_change) = thread->last_change;
+}
+
+static inline void add_change(struct backward *backward, uint32_t index,
+                              struct hp_weight_change change)
+{
+    struct backward_thread *thread = &backward->threads[index];
+    struct hp_weight_change *last = &thread->last_change;
+    if (thread->has_change && last->ns == change.ns && last->profile == change.profile) {
+        last->intervals += change.intervals;
+        last->weight += change.weight;
+        return;
+    }
+    write_last_change(backward, index);
+    *last = change;
+    thread->has_change = true;
+}
+
+/* Writes the beginnings of the thread's intervals back to `ns`, so that its changes stay in order.
+ */
+static inline void write_openings(struct backward *backward, uint32_t index, int64_t ns)
+{
+    struct hp_min_heap *openings = &backward->threads[index].openings;
+    while (openings->count && -openings->items[0].key >= ns)
+        add_change(backward, index, take_deferred(backward, openings).opening);
+}
+
+static inline void add_interval(struct backward *backward, uint32_t index, uint32_t profile,
+                                int64_t from_ns, int64_t to_ns, double weight)
+{
+    if (from_ns >= to_ns)
+        return;
+    write_openings(backward, index, to_ns);
+    add_change(backward, index,
+               (struct hp_weight_change){
+                   .ns = to_ns, .profile = profile, .intervals = -1, .weight = -weight});
+    struct hp_min_heap *openings = &backward->threads[index].openings;
+    union deferred *equal = find_equal(backward, openings, -from_ns);
+    if (equal && equal->opening.profile == profile) {
+        equal->opening.intervals++;
+        equal->opening.weight += weight;
+        return;
+    }
+    union deferred opening = {
+        .opening = {.ns = from_ns, .profile = profile, .intervals = 1, .weight = weight}};
+    hp_min_heap_push(openings, -from_ns, defer(backward, opening));
+}
+
+static void change_path(struct backward *backward, int64_t ns, int32_t intervals)
+{
+    write_openings(backward, backward->path_thread, ns);
+    add_change(
+        backward, backward->path_thread,
+        (struct hp_weight_change){.ns = ns, .profile = HP_PROFILE_OF_PATH, .intervals = intervals});
+}
+
+/* Goes on from `ns` along `thread`, which may be HP_NONE. */
+static void move_path(struct backward *backward, uint32_t thread, int64_t ns)
+{
+    if (backward->path_thread != HP_NONE) {
+        change_path(backward, ns, 1);
+        if (backward->path.table && ns < backward->path_end_ns) {
+            struct hp_path_segment_row *row = hp_row_writer_add(
+                &backward->path, backward->path_thread, ns, backward->path_end_ns, sizeof *row);
+            *row = (struct hp_path_segment_row){.end_ns = backward->path_end_ns,
+                                                .length_ns = backward->path_end_ns - ns};
+        }
+    }
+    backward->path_thread = thread;
+    backward->path_end_ns = ns;
+    if (thread != HP_NONE)
+        change_path(backward, ns, -1);
+}
+
+/* A thread is taken to have been started by its rank's main thread. */
+static void pass_thread_start(struct backward *backward, const struct wait *start)
+{
+    const struct hp_causes *causes = backward->causes;
+    if (start->thread != backward->path_thread)
+        return;
+    uint32_t lead = causes->leads[causes->rank_of_thread[start->thread]];
+    bool has_main = lead != HP_NONE && hp_is_main_thread(causes, lead);
+    move_path(backward, has_main ? lead : HP_NONE, start->until_ns);
+}
+
+static inline void pass_cost_on(struct backward *backward, uint32_t index, int64_t cost_ns,
+                                int64_t over_ns)
+{
+    struct backward_thread *thread = &backward->threads[index];
+    double rate = (double)cost_ns / (double)over_ns;
+    int64_t key = thread->waiting_seen_ns + over_ns;
+    thread->cost_left_ns += cost_ns;
+    thread->cost_rate += rate;
+    union deferred *equal = find_equal(backward, &thread->costs, key);
+    if (equal)
+        equal->cost_rate += rate;
+    else
+        hp_min_heap_push(&thread->costs, key, defer(backward, (union deferred){.cost_rate = rate}));
+}
+
+/* What a wait of `ns` has been passed. The last wait under a cost takes what rounding has left. */
+static inline int64_t take_passed_costs(struct backward *backward, struct backward_thread *thread,
+                                        int64_t ns)
+{
+    thread->waiting_seen_ns += ns;
+    if (!thread->costs.count)
+        return 0;
+    double due_ns = thread->cost_rate * (double)ns;
+    while (thread->costs.count && thread->costs.items[0].key <= thread->waiting_seen_ns) {
+        int64_t beyond_ns = thread->waiting_seen_ns - thread->costs.items[0].key;
+        double rate = take_deferred(backward, &thread->costs).cost_rate;
+        due_ns -= rate * (double)beyond_ns;
+        thread->cost_rate -= rate;
+    }
+    int64_t passed_ns = thread->cost_left_ns;
+    if (thread->costs.count)
+        passed_ns = HP_MIN(HP_MAX(hp_time_round(due_ns), 0), passed_ns);
+    else
+        thread->cost_rate = 0;
+    thread->cost_left_ns -= passed_ns;
+    return passed_ns;
+}
+
+static inline uint32_t find_group(struct backward *backward, uint32_t rank, uint32_t site,
+                                  bool is_slight)
+{
+    struct hp_causes *causes = backward->causes;
+    uint64_t *place = hp_map_at(&backward->group_index, hp_key_of(2 * rank + is_slight, site));
+    if (!*place) {
+        *HP_PUSH(causes->groups) = (struct hp_delay_group){.rank = rank, .site = site};
+        *place = causes->groups.count;
+    }
+    return (uint32_t)*place - 1;
+}
+
+static inline void charge(struct backward *backward, const struct logged_wait *logged,
+                          int64_t to_ns)
+{
+    struct hp_causes *causes = backward->causes;
+    const struct wait *wait = &logged->wait;
+    int64_t passed_ns = take_passed_costs(backward, &backward->threads[wait->thread], wait->ns);
+    int64_t total_ns = wait->ns + passed_ns, cost_ns = total_ns;
+    int64_t held_up_ns = logged->theirs_ns - logged->ours_ns, delay_ns = wait->ns - held_up_ns;
+    if (held_up_ns > 0) {
+        struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->ns};
+        int64_t passed_on_ns = hp_apportion(&parts, (double)held_up_ns, delay_ns <= 0);
+        pass_cost_on(backward, wait->cause, passed_on_ns, logged->theirs_ns);
+        cost_ns -= passed_on_ns;
+    }
+    if (!cost_ns)
+        return;
+
+    uint32_t rank = causes->rank_of_thread[wait->cause];
+    bool is_slight = delay_ns < (to_ns - logged->since_ns - logged->theirs_ns) / SLIGHT_DELAY_RATIO;
+    uint32_t group = find_group(backward, rank, wait->node, is_slight);
+    causes->groups.items[group].cost_ns += cost_ns;
+    if (passed_ns)
+        causes->groups.items[group].indirect_ns +=
+            hp_time_round((double)cost_ns * (double)passed_ns / (double)total_ns);
+    hp_add_to_periods(causes, causes->cost_periods[rank], HP_MIN(wait->begin_ns, to_ns), to_ns,
+                      cost_ns);
+
+    double weight = (double)cost_ns / (double)delay_ns;
+    add_interval(backward, wait->thread, hp_profile_of_group(group, HP_EARLY), logged->since_ns,
+                 to_ns, weight);
+    add_interval(backward, wait->cause, hp_profile_of_group(group, HP_LATE), logged->since_ns,
+                 to_ns, weight);
+}
+
+static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
+{
+    size_t threads = causes->run->threads.count;
+    struct backward backward = {.causes = causes,
+                                .threads = hp_alloc(threads, sizeof *backward.threads),
+                                .changes.shuffle = &causes->weight_changes,
+                                .path_thread = HP_NONE};
+    (void)HP_PUSH(backward.deferred);
+    if (causes->scan->critical_path)
+        hp_row_writer_init(&backward.path, causes->scan->critical_path,
+                           (struct hp_row_range){.count = threads}, HP_BACKWARD, reader->codec);
+    move_path(&backward, causes->last_thread, causes->end_ns);
+
+    struct hp_shuffle_reader log;
+    hp_shuffle_reader_init(&log, &causes->wait_log, hp_shuffle_find(&causes->wait_log, 0, 0),
+                           HP_BACKWARD);
+    for (const struct logged_wait *logged; (logged = hp_shuffle_next(&log));) {
+        const struct wait *wait = &logged->wait;
+        if (wait->is_thread_start) {
+            pass_thread_start(&backward, wait);
+            continue;
+        }
+        int64_t to_ns = hp_causes_clip(causes, wait->until_ns);
+        charge(&backward, logged, to_ns);
+        if (wait->thread == backward.path_thread && wait->lasts_until_cause)
+            move_path(&backward, wait->cause, to_ns);
+    }
+    hp_shuffle_reader_deinit(&log);
+
+    move_path(&backward, HP_NONE, causes->begin_ns);
+    for (uint32_t i = 0; i < threads; i++) {
+        write_openings(&backward, i, INT64_MIN);
+        write_last_change(&backward, i);
+        free(backward.threads[i].costs.items);
+        free(backward.threads[i].openings.items);
+    }
+    hp_row_writer_close(&backward.path);
+    hp_shuffle_writer_close(&backward.changes);
+    hp_map_deinit(&backward.group_index);
+    free(backward.deferred.items);
+    free(backward.threads);
+}
+
+void hp_propagate_delays(struct hp_causes *causes)
+{
+    struct hp_trace_reader reader;
+    hp_trace_reader_init(&reader, causes->scan->trace);
+    hp_shuffle_init(&causes->wait_log, sizeof(struct logged_wait), causes->scan->temporary_folder,
+                    1);
+    write_log(causes, &reader);
+    hp_shuffle_finish(&causes->wait_log, HP_KEEP_LOCAL);
+    read_log(causes, &reader);
+    hp_trace_reader_deinit(&reader);
+}

@@ -1,0 +1,32 @@
+/* Each matched message between two hosts is a constraint on their clocks: it cannot arrive before
+ * it is sent. They wait in a spill file, in each process those that its own ranks received. */
+#ifndef HP_MERGE_CLOCKS_CONSTRAINTS_H
+#define HP_MERGE_CLOCKS_CONSTRAINTS_H
+
+#include "merge/parallel/pool.h"
+#include "merge/parallel/spill_file.h"
+
+struct hp_clock_constraint {
+    int64_t sent_ns, received_ns; /* CLOCK_MONOTONIC of the host at either end */
+    uint32_t from, to;            /* hosts */
+};
+
+struct hp_clock_constraints {
+    struct hp_spill_file spill;
+    unsigned threads; /* that visit them; 0: as many as suit this machine */
+};
+
+/* Constraints come in no fixed order, to workers that each have a state of their own. */
+struct hp_constraint_visitor {
+    size_t state_size; /* it starts as zeros */
+    void (*visit)(void *context, void *state, const struct hp_clock_constraint *constraints,
+                  size_t count);
+    void (*finish)(void *context, void *state); /* for one worker of the process at a time */
+    void *context;
+};
+
+/* Collective. */
+void hp_constraints_visit(struct hp_clock_constraints *constraints,
+                          const struct hp_constraint_visitor *visitor);
+
+#endif

@@ -1,0 +1,362 @@
+/* The join of collectives. The n-th collective that each member starts on an object is one
+ * instance.
+ *
+ * A bucket holds all members' records of some instances. It is read twice: to find who entered each
+ * instance last, and then to tell each member whom it depended on. Only a scan, in which each
+ * member depends on those below it, holds its members in memory. */
+#include "merge/match/join.h"
+
+#include "merge/parallel/pool.h"
+
+#include <stdlib.h>
+
+/* The members of an object. */
+struct group {
+    uint32_t recorded;
+    bool has_unrecorded; /* such as ranks left out by --ranks */
+    bool all_are_whole;
+};
+
+struct instance {
+    uint32_t arrived;
+    uint32_t waiters; /* whose calls are known to have needed the last member */
+    uint8_t pattern;  /* HP_NO_PATTERN if the members disagree on what they are doing */
+    bool has_paused_member;
+    struct hp_timed_call last, root; /* their `thread` is HP_NONE until there is one */
+};
+
+struct scan_member {
+    struct hp_operation operation;
+    uint32_t position; /* its rank in the object */
+};
+
+struct job {
+    const struct hp_join *join;
+    struct hp_shuffle *dependencies;
+    uint32_t *rank_of_thread;
+    HP_ARRAY(struct hp_row_range) buckets; /* their segments */
+    _Atomic int64_t matched, unmatched;
+};
+
+/* One worker's state. */
+struct joiner {
+    struct job *job;
+    const struct hp_run *run;
+    struct hp_shuffle_writer dependencies;
+
+    uint32_t object;
+    struct group group;
+    struct hp_map positions; /* for scans: a rank of MPI_COMM_WORLD to its rank in the object */
+
+    uint32_t rank; /* of the record at hand */
+    struct hp_rank_clock clock;
+    struct instance instances[HP_COLLECTIVES_PER_BUCKET];
+    HP_ARRAY(struct scan_member) scan_members;
+};
+
+#define NO_CALL ((struct hp_timed_call){.thread = HP_NONE})
+
+static void choose_object(struct joiner *joiner, uint32_t object)
+{
+    if (joiner->object == object)
+        return;
+    const struct hp_run *run = joiner->run;
+    struct hp_row_range members = run->objects.items[object].members;
+    struct group group = {.all_are_whole = true};
+    for (size_t i = members.first; i < members.first + members.count; i++) {
+        struct hp_member_row row = run->members.items[i];
+        group.has_unrecorded |= row.first < 0;
+        for (int32_t j = 0; row.first >= 0 && j < row.count; j++) {
+            uint32_t rank = hp_run_find_rank(run, row.first + j * row.stride);
+            group.has_unrecorded |= rank == HP_NONE;
+            group.recorded += rank != HP_NONE;
+            group.all_are_whole &= rank == HP_NONE || hp_rank_is_whole(run, rank);
+        }
+    }
+    joiner->object = object;
+    joiner->group = group;
+    hp_map_deinit(&joiner->positions);
+}
+
+static inline void choose_rank(struct joiner *joiner, const struct hp_operation *operation)
+{
+    uint32_t rank = joiner->job->rank_of_thread[operation->start.thread];
+    if (rank == joiner->rank)
+        return;
+    joiner->rank = rank;
+    joiner->clock = hp_rank_clock_of(joiner->run, rank);
+}
+
+static uint32_t position_in_object(struct joiner *joiner)
+{
+    const struct hp_run *run = joiner->run;
+    struct hp_row_range members = run->objects.items[joiner->object].members;
+    bool is_known = joiner->positions.count > 0;
+    for (size_t i = members.first; !is_known && i < members.first + members.count; i++) {
+        struct hp_member_row row = run->members.items[i];
+        for (int32_t j = 0; row.first >= 0 && j < row.count; j++) {
+            size_t position = joiner->positions.count;
+            *hp_map_at(&joiner->positions, (uint32_t)(row.first + j * row.stride)) = position;
+        }
+    }
+    const uint64_t *position =
+        hp_map_find(&joiner->positions, (uint32_t)run->ranks.items[joiner->rank].rank);
+    return position ? (uint32_t)*position : HP_NONE;
+}
+
+static inline bool is_root(const struct joiner *joiner, const struct hp_operation *operation)
+{
+    return operation->peer == joiner->run->ranks.items[joiner->rank].rank;
+}
+
+/* The rest of the root's group in an inter-communicator has no part in a rooted operation. */
+static inline bool takes_part(const struct hp_operation *operation)
+{
+    bool has_root =
+        operation->pattern == HP_LATE_BROADCAST || operation->pattern == HP_EARLY_REDUCE;
+    return operation->pattern != HP_NO_PATTERN && (!has_root || operation->peer != HP_PEER_NONE);
+}
+
+static inline bool needs_others(const struct joiner *joiner, const struct hp_operation *operation)
+{
+    if (operation->pattern == HP_LATE_BROADCAST)
+        return takes_part(operation) && !is_root(joiner, operation);
+    if (operation->pattern == HP_EARLY_REDUCE)
+        return is_root(joiner, operation);
+    return takes_part(operation);
+}
+
+/* Of equals, the lowest thread counts as the last, whatever the order of the records. */
+static inline void keep_last(struct hp_timed_call *last, struct hp_timed_call entry)
+{
+    if (last->thread == HP_NONE || entry.begin_ns > last->begin_ns ||
+        (entry.begin_ns == last->begin_ns && entry.thread < last->thread))
+        *last = entry;
+}
+
+static inline struct instance *instance_of(struct joiner *joiner,
+                                           const struct hp_operation *operation)
+{
+    return &joiner->instances[operation->ordinal % HP_COLLECTIVES_PER_BUCKET];
+}
+
+static void add_arrival(struct joiner *joiner, const struct hp_operation *operation)
+{
+    struct instance *instance = instance_of(joiner, operation);
+    if (!instance->arrived++)
+        instance->pattern = operation->pattern;
+    if (instance->pattern != operation->pattern)
+        instance->pattern = HP_NO_PATTERN;
+    instance->has_paused_member |= operation->start.node == HP_NONE;
+    if (!takes_part(operation))
+        return;
+    struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
+    keep_last(&instance->last, entry);
+    if (is_root(joiner, operation))
+        keep_last(&instance->root, entry);
+    instance->waiters += needs_others(joiner, operation) && operation->finish.node != HP_NONE;
+}
+
+/* NULL if nobody saw the operation end, or if it did not wait for `partner`. */
+static struct hp_dependency *add_dependency(struct joiner *joiner,
+                                            const struct hp_operation *operation,
+                                            struct hp_timed_call partner)
+{
+    if (operation->finish.node == HP_NONE || partner.thread == HP_NONE)
+        return NULL;
+    struct hp_timed_call finish = hp_time_call(&joiner->clock, hp_finishing_call(operation));
+    int64_t end_ns =
+        hp_time_at(&joiner->clock.cursor, hp_end_of_call(hp_finishing_call(operation)));
+    end_ns = HP_MAX(end_ns, finish.begin_ns);
+    if (hp_pattern_is_optional(operation->pattern) && partner.begin_ns > end_ns)
+        return NULL;
+    struct hp_dependency *dependency =
+        hp_add_dependency(&joiner->dependencies, joiner->rank, operation, finish, end_ns, partner,
+                          operation->pattern);
+    dependency->is_doubtful |=
+        joiner->group.has_unrecorded && operation->pattern != HP_LATE_BROADCAST;
+    dependency->object = operation->object;
+    dependency->synchronises =
+        operation->is_blocking &&
+        (operation->pattern == HP_WAIT_AT_BARRIER || operation->pattern == HP_WAIT_AT_ALL_TO_ALL);
+    return dependency;
+}
+
+static void add_entry(struct joiner *joiner, const struct hp_operation *operation, uint32_t waiters)
+{
+    struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
+    uint64_t bucket = hp_bucket(joiner->rank, (uint32_t)(operation->sequence >> HP_CALL_PAGE_BITS));
+    struct hp_dependency *dependency =
+        hp_shuffle_put(&joiner->dependencies, bucket, sizeof *dependency);
+    *dependency = (struct hp_dependency){.number = operation->sequence,
+                                         .end_ns = entry.begin_ns,
+                                         .value_ns = entry.useful_ns,
+                                         .thread = entry.thread,
+                                         .partner = entry.thread,
+                                         .object = operation->object,
+                                         .ordinal = (uint32_t)operation->ordinal,
+                                         .waiters = waiters,
+                                         .kind = HP_ENTERS_COLLECTIVE,
+                                         .pattern = HP_NO_PATTERN};
+}
+
+/* The member who came last in the run need not be the last in the replay, so where a collective
+ * holds its waiters back, the replay gets the entry of every member. */
+static void depend_on_all(struct joiner *joiner, const struct hp_operation *operation,
+                          const struct instance *instance)
+{
+    struct hp_dependency *dependency =
+        needs_others(joiner, operation) ? add_dependency(joiner, operation, instance->last) : NULL;
+    if (hp_pattern_is_optional(operation->pattern) || !instance->last.is_recorded ||
+        !instance->waiters)
+        return;
+    if (dependency) {
+        dependency->kind =
+            operation->is_blocking ? HP_ENTERS_AND_NEEDS_COLLECTIVE : HP_NEEDS_COLLECTIVE;
+        dependency->value_ns = instance->last.useful_ns - dependency->value_ns;
+        dependency->ordinal = (uint32_t)operation->ordinal;
+        dependency->waiters = instance->waiters;
+    }
+    if (operation->start.node != HP_NONE && !(dependency && operation->is_blocking))
+        add_entry(joiner, operation, instance->waiters);
+}
+
+static void add_dependencies(struct joiner *joiner, const struct hp_operation *operation)
+{
+    const struct instance *instance = instance_of(joiner, operation);
+    if (!takes_part(operation))
+        return;
+    bool is_known =
+        instance->pattern == HP_LATE_BROADCAST
+            ? instance->root.thread != HP_NONE
+            : instance->pattern != HP_NO_PATTERN && instance->arrived >= joiner->group.recorded;
+    if (!is_known) {
+        joiner->job->join->operations->unmeasured +=
+            needs_others(joiner, operation) && operation->start.node != HP_NONE;
+    } else if (instance->pattern == HP_EARLY_SCAN) {
+        struct scan_member member = {.operation = *operation,
+                                     .position = position_in_object(joiner)};
+        *HP_PUSH(joiner->scan_members) = member;
+    } else if (instance->pattern != HP_LATE_BROADCAST) {
+        depend_on_all(joiner, operation, instance);
+    } else if (needs_others(joiner, operation)) {
+        add_dependency(joiner, operation, instance->root);
+    }
+}
+
+static int by_instance_and_position(const void *left, const void *right)
+{
+    const struct scan_member *a = left, *b = right;
+    if (a->operation.ordinal != b->operation.ordinal)
+        return HP_COMPARE(a->operation.ordinal, b->operation.ordinal);
+    return HP_COMPARE(hp_key_of(a->position, a->operation.start.thread),
+                      hp_key_of(b->position, b->operation.start.thread));
+}
+
+static void add_scan_dependencies(struct joiner *joiner)
+{
+    struct scan_member *members = joiner->scan_members.items;
+    hp_sort(members, joiner->scan_members.count, sizeof *members, by_instance_and_position);
+    struct hp_timed_call last = NO_CALL;
+    for (size_t i = 0; i < joiner->scan_members.count; i++) {
+        const struct hp_operation *operation = &members[i].operation;
+        if (i && operation->ordinal != members[i - 1].operation.ordinal)
+            last = NO_CALL;
+        choose_rank(joiner, operation);
+        add_dependency(joiner, operation, last);
+        keep_last(&last, hp_time_call(&joiner->clock, operation->start));
+    }
+    joiner->scan_members.count = 0;
+}
+
+/* A member whose events have run out may have come or not; nobody knows. */
+static void count_instances(struct joiner *joiner)
+{
+    int64_t matched = 0, unmatched = 0;
+    for (size_t i = 0; i < HP_COLLECTIVES_PER_BUCKET; i++) {
+        const struct instance *instance = &joiner->instances[i];
+        if (!instance->arrived || instance->has_paused_member)
+            continue;
+        if (instance->arrived >= joiner->group.recorded)
+            matched++;
+        else
+            unmatched += joiner->group.all_are_whole;
+    }
+    joiner->job->matched += matched;
+    joiner->job->unmatched += unmatched;
+}
+
+static inline void read_bucket(struct joiner *joiner, struct hp_row_range segments,
+                               void (*take)(struct joiner *, const struct hp_operation *))
+{
+    struct hp_shuffle_reader reader;
+    hp_shuffle_reader_init(&reader, &joiner->job->join->operations->records, segments, HP_FORWARD);
+    for (const struct hp_operation *operation; (operation = hp_shuffle_next(&reader));) {
+        choose_rank(joiner, operation);
+        take(joiner, operation);
+    }
+    hp_shuffle_reader_deinit(&reader);
+}
+
+static void join_bucket(struct joiner *joiner, struct hp_row_range segments)
+{
+    uint64_t bucket = joiner->job->join->operations->records.segments.items[segments.first].bucket;
+    uint32_t part = (uint32_t)bucket % (1U << HP_BUCKET_KIND_SHIFT);
+    bool on_file = part % 2;
+    choose_object(joiner, part / 2);
+    for (size_t i = 0; i < HP_COLLECTIVES_PER_BUCKET; i++)
+        joiner->instances[i] = (struct instance){.last = NO_CALL, .root = NO_CALL};
+    read_bucket(joiner, segments, add_arrival);
+    read_bucket(joiner, segments, add_dependencies);
+    add_scan_dependencies(joiner);
+    if (!on_file)
+        count_instances(joiner);
+}
+
+static void join_buckets(struct hp_worker *worker, void *context)
+{
+    struct job *job = context;
+    struct joiner *joiner = hp_alloc(1, sizeof *joiner);
+    joiner->job = job;
+    joiner->run = job->join->run;
+    joiner->dependencies.shuffle = job->dependencies;
+    joiner->object = joiner->rank = HP_NONE;
+    for (size_t i; hp_worker_next(worker, job->buckets.count, &i);) {
+        if (worker->index == 0)
+            hp_progress_show(job->join->progress, "matching collectives", (double)i,
+                             (double)job->buckets.count);
+        join_bucket(joiner, job->buckets.items[i]);
+    }
+    hp_shuffle_writer_close(&joiner->dependencies);
+    hp_map_deinit(&joiner->positions);
+    free(joiner->scan_members.items);
+    free(joiner);
+}
+
+static void list_buckets(struct job *job)
+{
+    const struct hp_shuffle *records = &job->join->operations->records;
+    for (size_t i = 0; i < records->segments.count;) {
+        uint64_t bucket = records->segments.items[i].bucket;
+        size_t first = i;
+        while (i < records->segments.count && records->segments.items[i].bucket == bucket)
+            i++;
+        if ((uint32_t)bucket >> HP_BUCKET_KIND_SHIFT == HP_BUCKET_COLLECTIVES)
+            *HP_PUSH(job->buckets) = (struct hp_row_range){.first = first, .count = i - first};
+    }
+}
+
+void hp_join_collectives(const struct hp_join *join, struct hp_shuffle *dependencies)
+{
+    struct job job = {.join = join,
+                      .dependencies = dependencies,
+                      .rank_of_thread = hp_ranks_of_threads(join->run)};
+    list_buckets(&job);
+    hp_pool_run(hp_pool_size(join->threads, join->run->ranks.count), join_buckets, &job);
+    int64_t counts[] = {job.matched, job.unmatched};
+    hp_allreduce_sum(counts, HP_COUNT_OF(counts));
+    join->run->summary.items->collectives_matched = (uint64_t)counts[0];
+    join->run->summary.items->collectives_unmatched = (uint64_t)counts[1];
+    free(job.rank_of_thread);
+    free(job.buckets.items);
+}

@@ -1,0 +1,677 @@
+/* The message matcher.
+ *
+ * A channel is a sender, a receiver, a communicator and a tag. MPI does not let messages overtake
+ * each other on a channel, so its n-th send belongs to its n-th receive in the order of posting. No
+ * global order of time is needed: a worker takes one receiver, reads its receives, and pulls sends
+ * from each sender's bucket as they are needed. A send that it passes on the way waits in its
+ * channel's queue, as an unexpected message does in MPI.
+ *
+ * Receives are matched in the order in which they ended. Before one is, so are those of its channel
+ * that were surely posted before it: by its own thread, or in a call that had returned by then. MPI
+ * gives no order to receives that two threads post at once, and this way the one that ends first
+ * gets the earlier message, so none seems to arrive before it was sent.
+ *
+ *     rank 0 sends, all to rank 1    a (tag 7)   b (tag 9)   c (tag 7)
+ *     rank 1 posts                   R1 (tag 7)  R2 (tag 7)  R3 (tag 9), and they end R3, R2, R1
+ *
+ *     R3 ends   pulls a, which goes to the queue of tag 7, and then b    R3 gets b
+ *     R2 ends   R1 was posted before it, and takes a; then c is pulled   R2 gets c
+ *     R1 ends                                                            R1 has a
+ *
+ * Memory is the receives that are open at one time, and the queued sends. */
+#include "merge/match/join.h"
+
+#include "merge/clocks/constraints.h"
+#include "merge/parallel/pool.h"
+#include "runtime/base/min_heap.h"
+
+#include <stdlib.h>
+
+enum {
+    CONSTRAINTS_PER_WRITE = 4096
+};
+
+struct job {
+    const struct hp_join *join;
+    struct hp_spill_file *constraints; /* if this is set, nothing else is made */
+    struct hp_new_table *messages;
+    struct hp_shuffle *dependencies;
+};
+
+/* A rank that the receiver expects messages from, or gets any from. */
+struct sender {
+    uint32_t rank;         /* a row of the run's; HP_NONE if it was not recorded */
+    bool is_skipped;       /* it shares the receiver's host, and only constraints are wanted */
+    uint32_t pair;         /* a row of the run's, or HP_NONE */
+    struct hp_pair counts; /* a copy, since neighbouring rows belong to other workers */
+    struct hp_rank_clock clock;
+    struct hp_shuffle_reader sends;
+    size_t queued; /* sends, over all its channels */
+};
+
+/* A queued send, or a receive that has been read but whose turn has not come. */
+struct held {
+    struct hp_operation operation;
+    uint32_t next;   /* in its channel's queue, or among the free ones; 0 ends a list */
+    uint32_t sender; /* its place in `senders` */
+    bool is_matched; /* a receive that has left the queue */
+    uint32_t send;   /* what that was matched with, or 0 */
+};
+
+/* One worker's state, for the receiver that it is at. */
+struct matcher {
+    const struct job *job;
+    const struct hp_run *run;
+    struct hp_shuffle *records;
+    uint32_t receiver;
+    struct hp_rank_clock clock;
+    /* The call that completed the latest receive. */
+    uint64_t receiving_number;
+    struct hp_timed_call receiving_call;
+    int64_t receiving_end_ns;
+
+    HP_ARRAY(struct sender) senders;
+    struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
+    HP_ARRAY(struct hp_operation) late;
+    struct hp_map late_index;
+
+    HP_ARRAY(struct held) held; /* place 0 is not used */
+    uint32_t first_free;
+    /* From a channel to the first and last places of its queue. Empty ones are removed. */
+    struct hp_map queued_sends, queued_receives;
+    struct hp_min_heap waiting;    /* places of receives, by the order in which they ended */
+    struct hp_map freed_wildcards; /* their envelopes, and how many there were */
+
+    int64_t unmeasured;
+    struct hp_codec *codec;
+    struct hp_row_writer messages;
+    struct hp_shuffle_writer dependencies;
+    HP_ARRAY(struct hp_clock_constraint) constraints;
+};
+
+/* ---- What comes of a match ------------------------------------------------------------------ */
+
+static inline bool is_recorded(const struct hp_operation_call *call)
+{
+    return call->node != HP_NONE;
+}
+
+static void write_constraints(struct matcher *matcher)
+{
+    hp_spill_file_append(matcher->job->constraints, matcher->constraints.items,
+                         matcher->constraints.count * sizeof *matcher->constraints.items);
+    matcher->constraints.count = 0;
+}
+
+static inline void add_constraint(struct matcher *matcher, struct sender *sender,
+                                  const struct hp_operation *send,
+                                  const struct hp_operation *receive)
+{
+    const struct hp_rank_row *ranks = matcher->run->ranks.items;
+    *HP_PUSH(matcher->constraints) = (struct hp_clock_constraint){
+        .sent_ns = hp_clock_cursor_at(&sender->clock.cursor.to_host, (int64_t)send->start.begin),
+        .received_ns = hp_clock_cursor_at(&matcher->clock.cursor.to_host,
+                                          (int64_t)hp_end_of_call(hp_finishing_call(receive))),
+        .from = ranks[sender->rank].host,
+        .to = ranks[matcher->receiver].host};
+    if (matcher->constraints.count == CONSTRAINTS_PER_WRITE)
+        write_constraints(matcher);
+}
+
+/* The receives that one call completes come one after another. */
+static inline void time_receiving_call(struct matcher *matcher, const struct hp_operation *receive)
+{
+    if (matcher->receiving_number == receive->finish_number)
+        return;
+    struct hp_operation_call call = hp_finishing_call(receive);
+    matcher->receiving_number = receive->finish_number;
+    matcher->receiving_call = hp_time_call(&matcher->clock, call);
+    int64_t end_ns = hp_time_at(&matcher->clock.cursor, hp_end_of_call(call));
+    matcher->receiving_end_ns = HP_MAX(end_ns, matcher->receiving_call.begin_ns);
+}
+
+/* The receive waited for the send. Only what may be a wait becomes a dependency here: the replay
+ * reads the others from the table of messages. */
+static inline void add_late_sender(struct matcher *matcher, struct sender *sender,
+                                   const struct hp_operation *send, struct hp_timed_call sent,
+                                   const struct hp_operation *receive)
+{
+    time_receiving_call(matcher, receive);
+    struct hp_timed_call finish = matcher->receiving_call;
+    int64_t end_ns = matcher->receiving_end_ns;
+    bool is_message = send->channel != HP_CHANNEL_SIGNAL && sent.is_recorded;
+    if (is_message) {
+        int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
+        struct hp_message_row *row = hp_row_writer_add(&matcher->messages, finish.thread,
+                                                       HP_MIN(sent.begin_ns, finish.begin_ns),
+                                                       HP_MAX(sent.begin_ns, end_ns), sizeof *row);
+        *row = (struct hp_message_row){.sender = sent.thread,
+                                       .object = send->object,
+                                       .end_ns = end_ns,
+                                       .receive_ns = end_ns - finish.begin_ns,
+                                       .transit_ns = end_ns - sent.begin_ns,
+                                       .send_ns = HP_MAX(send_end_ns - sent.begin_ns, 0),
+                                       .lead_ns = sent.useful_ns - finish.useful_ns,
+                                       .bytes = send->bytes,
+                                       .send_node = send->start.node,
+                                       .receive_node = receive->finish.node,
+                                       .send_operation = send->place,
+                                       .receive_operation = receive->place,
+                                       .tag = send->tag,
+                                       .unused = 0};
+        sender->counts.reversed += end_ns < sent.begin_ns;
+        if (sent.begin_ns <= finish.begin_ns && !hp_operation_was_polled(receive))
+            return;
+    }
+    if (hp_pattern_is_optional(send->pattern) && sent.begin_ns > end_ns)
+        return;
+    struct hp_dependency *dependency = hp_add_dependency(
+        &matcher->dependencies, matcher->receiver, receive, finish, end_ns, sent, send->pattern);
+    if (is_message)
+        dependency->kind = HP_NEEDS_MESSAGE;
+}
+
+/* The send waited for the receive to be posted, if it was still running by then. */
+static inline void add_late_receiver(struct matcher *matcher, struct sender *sender,
+                                     const struct hp_operation *send, int64_t sent_ns,
+                                     const struct hp_operation *receive)
+{
+    if (!is_recorded(&send->finish))
+        return;
+    struct hp_timed_call posted = hp_time_call(&matcher->clock, receive->start);
+    if (posted.begin_ns <= sent_ns)
+        return;
+    struct hp_timed_call finish = hp_time_call(&sender->clock, hp_finishing_call(send));
+    int64_t end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(hp_finishing_call(send)));
+    if (posted.begin_ns <= end_ns &&
+        (posted.begin_ns > finish.begin_ns || hp_operation_was_polled(send)))
+        hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns, posted,
+                          HP_LATE_RECEIVER);
+}
+
+static void count_never_received(struct matcher *matcher, struct sender *sender,
+                                 const struct hp_operation *send)
+{
+    if (!is_recorded(&send->start))
+        return;
+    matcher->unmeasured++;
+    if (send->channel != HP_CHANNEL_SIGNAL)
+        sender->counts.unmatched += hp_rank_is_whole(matcher->run, matcher->receiver);
+}
+
+static void count_never_sent(struct matcher *matcher, struct sender *sender,
+                             const struct hp_operation *receive)
+{
+    if (receive->outcome != HP_OUTCOME_COMPLETED)
+        return;
+    matcher->unmeasured += is_recorded(&receive->start);
+    if (sender->rank == HP_NONE || !is_recorded(&receive->finish) ||
+        receive->channel == HP_CHANNEL_SIGNAL)
+        return;
+    /* A call that never returned may well have sent it. */
+    sender->counts.unmatched += hp_rank_is_whole(matcher->run, sender->rank) &&
+                                !matcher->run->ranks.items[sender->rank].open_calls.count;
+}
+
+/* `send` is NULL if there is none. A message with an end that was made while recording was off is
+ * neither matched nor unmatched. */
+static inline void take_match(struct matcher *matcher, struct sender *sender,
+                              const struct hp_operation *send, const struct hp_operation *receive)
+{
+    if (!send) {
+        count_never_sent(matcher, sender, receive);
+        return;
+    }
+    if (receive->outcome == HP_OUTCOME_UNFINISHED) {
+        count_never_received(matcher, sender, send);
+        return;
+    }
+    bool is_freed = receive->outcome == HP_OUTCOME_FREED;
+    bool counts = send->channel != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
+                  (is_freed || is_recorded(&receive->finish));
+    sender->counts.matched += counts;
+    matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
+    if (is_freed)
+        return;
+    if (matcher->job->constraints) {
+        if (counts)
+            add_constraint(matcher, sender, send, receive);
+        return;
+    }
+    struct hp_timed_call sent = hp_time_call(&sender->clock, send->start);
+    if (is_recorded(&receive->finish))
+        add_late_sender(matcher, sender, send, sent, receive);
+    add_late_receiver(matcher, sender, send, sent.begin_ns, receive);
+}
+
+/* ---- Reading the records -------------------------------------------------------------------- */
+
+static void open_bucket(struct matcher *matcher, struct hp_shuffle_reader *reader,
+                        enum hp_operation_bucket kind, uint32_t part)
+{
+    uint64_t bucket = hp_operation_bucket(matcher->receiver, kind, part);
+    hp_shuffle_reader_init(reader, matcher->records,
+                           hp_shuffle_find(matcher->records, bucket, bucket), HP_FORWARD);
+}
+
+static void read_late_records(struct matcher *matcher)
+{
+    struct hp_shuffle_reader reader;
+    open_bucket(matcher, &reader, HP_BUCKET_LATE, 0);
+    for (const struct hp_operation *late; (late = hp_shuffle_next(&reader));) {
+        *hp_map_at(&matcher->late_index, late->late_id) = matcher->late.count;
+        *HP_PUSH(matcher->late) = *late;
+    }
+    hp_shuffle_reader_deinit(&reader);
+}
+
+/* NULL at the end. The operation is valid until the reader's next. */
+static inline const struct hp_operation *next_operation(const struct matcher *matcher,
+                                                        struct hp_shuffle_reader *reader)
+{
+    const struct hp_operation *operation = hp_shuffle_next(reader);
+    if (!operation || !operation->late_id)
+        return operation;
+    const uint64_t *place = hp_map_find(&matcher->late_index, operation->late_id);
+    return place ? &matcher->late.items[*place] : NULL;
+}
+
+static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
+{
+    struct hp_run *run = matcher->job->join->run;
+    const struct hp_rank_row *receiver = &run->ranks.items[matcher->receiver];
+    struct sender *sender = HP_PUSH(matcher->senders);
+    *sender = (struct sender){.rank = hp_run_find_rank(run, world_rank), .pair = HP_NONE};
+    *hp_map_at(&matcher->sender_index, (uint32_t)world_rank) = matcher->senders.count;
+    if (sender->rank != HP_NONE) {
+        sender->pair = hp_run_find_pair(run, world_rank, receiver->rank);
+        sender->is_skipped =
+            matcher->job->constraints && run->ranks.items[sender->rank].host == receiver->host;
+        sender->clock = hp_rank_clock_of(run, sender->rank);
+        open_bucket(matcher, &sender->sends, HP_BUCKET_SENDS, sender->rank);
+    }
+    if (sender->pair != HP_NONE)
+        sender->counts = run->pairs.items[sender->pair];
+    sender->counts.matched = sender->counts.unmatched = sender->counts.reversed = 0;
+    return (uint32_t)matcher->senders.count - 1;
+}
+
+/* Returns its place in `senders`, which may move. */
+static inline uint32_t find_sender(struct matcher *matcher, int32_t world_rank)
+{
+    const uint64_t *place = hp_map_find(&matcher->sender_index, (uint32_t)world_rank);
+    return place ? (uint32_t)*place - 1 : add_sender(matcher, world_rank);
+}
+
+/* The sender's next send that took place. The profile has counted the cancelled ones as messages.
+ */
+static inline const struct hp_operation *next_send(struct matcher *matcher, struct sender *sender)
+{
+    const struct hp_operation *send;
+    while ((send = next_operation(matcher, &sender->sends)) &&
+           send->outcome == HP_OUTCOME_CANCELLED) {
+        if (is_recorded(&send->start) && !matcher->job->constraints) {
+            sender->counts.messages--;
+            sender->counts.bytes -= send->bytes;
+        }
+    }
+    return send;
+}
+
+/* ---- Channels ------------------------------------------------------------------------------- */
+
+static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
+{
+    return hp_hash_mix(hp_key_of(operation->object, (uint32_t)source),
+                       hp_key_of(operation->channel, (uint32_t)tag));
+}
+
+static uint64_t channel_key(const struct hp_operation *operation, uint32_t sender)
+{
+    return envelope_key(operation, (int32_t)sender, operation->tag);
+}
+
+/* For two operations of one sender. */
+static inline bool share_channel(const struct hp_operation *a, const struct hp_operation *b)
+{
+    return a->tag == b->tag && a->object == b->object && a->channel == b->channel;
+}
+
+/* `operation` must not lie in `held`, which may move. */
+static uint32_t hold(struct matcher *matcher, const struct hp_operation *operation, uint32_t sender)
+{
+    uint32_t place = matcher->first_free;
+    if (place) {
+        matcher->first_free = matcher->held.items[place].next;
+    } else {
+        place = (uint32_t)matcher->held.count;
+        (void)HP_PUSH(matcher->held);
+    }
+    matcher->held.items[place] = (struct held){.operation = *operation, .sender = sender};
+    return place;
+}
+
+static void release(struct matcher *matcher, uint32_t place)
+{
+    if (!place)
+        return;
+    matcher->held.items[place].next = matcher->first_free;
+    matcher->first_free = place;
+}
+
+static void enqueue(struct matcher *matcher, struct hp_map *queues, uint32_t place)
+{
+    const struct held *held = &matcher->held.items[place];
+    uint64_t *queue = hp_map_at(queues, channel_key(&held->operation, held->sender));
+    uint32_t first = (uint32_t)(*queue >> 32), last = (uint32_t)*queue;
+    if (last)
+        matcher->held.items[last].next = place;
+    *queue = hp_key_of(first ? first : place, place);
+}
+
+/* The first place in a channel's queue, or 0. */
+static uint32_t first_in(const struct hp_map *queues, uint64_t channel)
+{
+    const uint64_t *queue = hp_map_find(queues, channel);
+    return queue ? (uint32_t)(*queue >> 32) : 0;
+}
+
+/* Takes `place` out of its queue, in which it follows `previous`, or is the first if that is 0. */
+static void dequeue(struct matcher *matcher, struct hp_map *queues, uint64_t channel,
+                    uint32_t previous, uint32_t place)
+{
+    uint64_t *queue = hp_map_find(queues, channel);
+    uint32_t first = (uint32_t)(*queue >> 32), last = (uint32_t)*queue;
+    uint32_t next = matcher->held.items[place].next;
+    if (previous)
+        matcher->held.items[previous].next = next;
+    else
+        first = next;
+    if (first)
+        *queue = hp_key_of(first, last == place ? previous : last);
+    else
+        hp_map_remove(queues, channel);
+}
+
+/* The first queued send of the receive's channel, now the caller's to release; or 0. */
+static inline uint32_t take_queued_send(struct matcher *matcher, const struct hp_operation *receive,
+                                        uint32_t sender)
+{
+    if (!matcher->senders.items[sender].queued)
+        return 0;
+    uint64_t channel = channel_key(receive, sender);
+    uint32_t place = first_in(&matcher->queued_sends, channel);
+    if (place) {
+        dequeue(matcher, &matcher->queued_sends, channel, 0, place);
+        matcher->senders.items[sender].queued--;
+    }
+    return place;
+}
+
+/* Reads on to the sender's next send on the receive's channel, and queues those before it. NULL if
+ * there is none. The send is valid until the sender's next. */
+static inline const struct hp_operation *
+pull_send(struct matcher *matcher, const struct hp_operation *receive, uint32_t sender)
+{
+    struct sender *from = &matcher->senders.items[sender];
+    const struct hp_operation *send;
+    while ((send = next_send(matcher, from)) && !share_channel(send, receive)) {
+        enqueue(matcher, &matcher->queued_sends, hold(matcher, send, sender));
+        from->queued++;
+    }
+    return send;
+}
+
+/* ---- Receives ------------------------------------------------------------------------------- */
+
+static bool is_posted_before(const struct hp_operation *earlier, const struct hp_operation *later)
+{
+    return earlier->start.thread == later->start.thread ||
+           hp_end_of_call(earlier->start) <= later->start.begin;
+}
+
+static void match_held_receive(struct matcher *matcher, uint32_t place)
+{
+    struct hp_operation receive = matcher->held.items[place].operation;
+    uint32_t sender = matcher->held.items[place].sender;
+    uint32_t send = take_queued_send(matcher, &receive, sender);
+    const struct hp_operation *pulled = send ? NULL : pull_send(matcher, &receive, sender);
+    if (pulled)
+        send = hold(matcher, pulled, sender);
+    matcher->held.items[place].send = send;
+    matcher->held.items[place].is_matched = true;
+}
+
+/* Matches the queued receives of the channel that come before `receive`. That one is at
+ * `own_place`, and is then matched too; or it is in no queue, with `own_place` 0. */
+static void match_earlier_receives(struct matcher *matcher, struct hp_operation receive,
+                                   uint32_t sender, uint32_t own_place)
+{
+    uint64_t channel = channel_key(&receive, sender);
+    uint32_t previous = 0;
+    for (uint32_t place = first_in(&matcher->queued_receives, channel), next; place; place = next) {
+        next = matcher->held.items[place].next;
+        if (!is_posted_before(&matcher->held.items[place].operation, &receive)) {
+            previous = place;
+            continue;
+        }
+        dequeue(matcher, &matcher->queued_receives, channel, previous, place);
+        match_held_receive(matcher, place);
+        if (place == own_place)
+            return;
+    }
+}
+
+static void end_held_receive(struct matcher *matcher, uint32_t place)
+{
+    const struct held *held = &matcher->held.items[place];
+    if (held->sender != HP_NONE) {
+        if (!held->is_matched)
+            match_earlier_receives(matcher, held->operation, held->sender, place);
+        held = &matcher->held.items[place];
+        take_match(matcher, &matcher->senders.items[held->sender],
+                   held->send ? &matcher->held.items[held->send].operation : NULL,
+                   &held->operation);
+        release(matcher, held->send);
+    }
+    release(matcher, place);
+}
+
+/* Most receives end in the order of their posting, and are never held. */
+static inline void end_receive(struct matcher *matcher, const struct hp_operation *receive,
+                               uint32_t sender)
+{
+    if (matcher->queued_receives.count)
+        match_earlier_receives(matcher, *receive, sender, 0);
+    uint32_t queued = take_queued_send(matcher, receive, sender);
+    const struct hp_operation *send =
+        queued ? &matcher->held.items[queued].operation : pull_send(matcher, receive, sender);
+    take_match(matcher, &matcher->senders.items[sender], send, receive);
+    release(matcher, queued);
+}
+
+/* The place of the receive's sender; HP_NONE if the receive takes no part in matching. */
+static inline uint32_t sender_of(struct matcher *matcher, const struct hp_operation *receive)
+{
+    if (receive->outcome == HP_OUTCOME_CANCELLED)
+        return HP_NONE;
+    if (receive->peer == HP_PEER_ANY || receive->tag == HP_TAG_ANY) {
+        if (receive->outcome == HP_OUTCOME_FREED)
+            ++*hp_map_at(&matcher->freed_wildcards,
+                         envelope_key(receive, receive->peer, receive->tag));
+        return HP_NONE;
+    }
+    uint32_t sender = find_sender(matcher, receive->peer);
+    return matcher->senders.items[sender].is_skipped ? HP_NONE : sender;
+}
+
+static void match_receives(struct matcher *matcher)
+{
+    struct hp_shuffle_reader reader;
+    open_bucket(matcher, &reader, HP_BUCKET_RECEIVES, 0);
+    struct hp_min_heap *waiting = &matcher->waiting;
+    uint64_t turn = 0;
+    for (const struct hp_operation *receive; (receive = next_operation(matcher, &reader));) {
+        uint32_t sender = sender_of(matcher, receive);
+        if (receive->sequence != turn) {
+            uint32_t place = hold(matcher, receive, sender);
+            if (sender != HP_NONE)
+                enqueue(matcher, &matcher->queued_receives, place);
+            hp_min_heap_push(waiting, (int64_t)receive->sequence, place);
+            continue;
+        }
+        if (sender != HP_NONE)
+            end_receive(matcher, receive, sender);
+        for (turn++; waiting->count && waiting->items[0].key == (int64_t)turn; turn++)
+            end_held_receive(matcher, (uint32_t)hp_min_heap_pop(waiting).item);
+    }
+    hp_shuffle_reader_deinit(&reader);
+}
+
+/* ---- Sends that are left -------------------------------------------------------------------- */
+
+/* A wildcard receive that was freed has taken some message, and nobody knows which. */
+static bool take_freed_wildcard(struct matcher *matcher, const struct hp_operation *send,
+                                int32_t source)
+{
+    const uint64_t keys[] = {envelope_key(send, source, HP_TAG_ANY),
+                             envelope_key(send, HP_PEER_ANY, send->tag),
+                             envelope_key(send, HP_PEER_ANY, HP_TAG_ANY)};
+    for (size_t i = 0; i < HP_COUNT_OF(keys); i++) {
+        uint64_t *left = hp_map_find(&matcher->freed_wildcards, keys[i]);
+        if (left && *left) {
+            --*left;
+            return true;
+        }
+    }
+    return false;
+}
+
+static void take_leftover(struct matcher *matcher, struct sender *sender,
+                          const struct hp_operation *send)
+{
+    if (!take_freed_wildcard(matcher, send, matcher->run->ranks.items[sender->rank].rank))
+        count_never_received(matcher, sender, send);
+}
+
+static void count_leftover_sends(struct matcher *matcher)
+{
+    for (size_t i = 0; i < matcher->queued_sends.capacity; i++) {
+        const struct hp_map_slot *queue = &matcher->queued_sends.slots[i];
+        for (uint32_t place = queue->used ? (uint32_t)(queue->value >> 32) : 0; place;) {
+            const struct held *held = &matcher->held.items[place];
+            take_leftover(matcher, &matcher->senders.items[held->sender], &held->operation);
+            place = held->next;
+        }
+    }
+    struct hp_row_range segments = hp_shuffle_find(
+        matcher->records, hp_operation_bucket(matcher->receiver, HP_BUCKET_SENDS, 0),
+        hp_operation_bucket(matcher->receiver, HP_BUCKET_RECEIVES, 0) - 1);
+    for (size_t i = segments.first; i < segments.first + segments.count; i++) {
+        uint32_t rank = (uint32_t)matcher->records->segments.items[i].bucket;
+        uint32_t place = find_sender(matcher, matcher->run->ranks.items[rank].rank);
+        struct sender *sender = &matcher->senders.items[place];
+        for (const struct hp_operation *send; (send = next_send(matcher, sender));)
+            take_leftover(matcher, sender, send);
+    }
+}
+
+/* ---- Receivers ------------------------------------------------------------------------------ */
+
+static void finish_receiver(struct matcher *matcher)
+{
+    for (size_t i = 0; i < matcher->senders.count; i++) {
+        struct sender *sender = &matcher->senders.items[i];
+        if (sender->pair != HP_NONE)
+            matcher->job->join->run->pairs.items[sender->pair] = sender->counts;
+        hp_shuffle_reader_deinit(&sender->sends);
+    }
+    matcher->senders.count = matcher->late.count = matcher->waiting.count = 0;
+    matcher->held.count = 1;
+    matcher->first_free = 0;
+    hp_map_deinit(&matcher->sender_index);
+    hp_map_deinit(&matcher->late_index);
+    hp_map_deinit(&matcher->queued_sends);
+    hp_map_deinit(&matcher->queued_receives);
+    hp_map_deinit(&matcher->freed_wildcards);
+}
+
+static void match_receiver(struct matcher *matcher, uint32_t receiver)
+{
+    matcher->receiver = receiver;
+    matcher->receiving_number = 0;
+    matcher->clock = hp_rank_clock_of(matcher->run, receiver);
+    read_late_records(matcher);
+    if (matcher->job->constraints) {
+        match_receives(matcher);
+    } else {
+        hp_row_writer_init(&matcher->messages, matcher->job->messages,
+                           matcher->run->ranks.items[receiver].threads, HP_FORWARD, matcher->codec);
+        match_receives(matcher);
+        count_leftover_sends(matcher);
+        hp_row_writer_close(&matcher->messages);
+    }
+    finish_receiver(matcher);
+}
+
+static void match_receivers(struct hp_worker *worker, void *context)
+{
+    const struct job *job = context;
+    const struct hp_join *join = job->join;
+    struct matcher matcher = {.job = job,
+                              .run = join->run,
+                              .records = &join->operations->records,
+                              .codec = hp_codec_create(),
+                              .dependencies.shuffle = job->dependencies};
+    (void)HP_PUSH(matcher.held);
+    size_t ranks = join->run->ranks.count;
+    for (size_t rank; hp_worker_next_owned(worker, ranks, &rank);) {
+        if (worker->index == 0)
+            hp_progress_show(join->progress, "matching messages", (double)rank, (double)ranks);
+        match_receiver(&matcher, (uint32_t)rank);
+    }
+    if (job->constraints)
+        write_constraints(&matcher);
+    else
+        join->operations->unmeasured += matcher.unmeasured;
+    hp_shuffle_writer_close(&matcher.dependencies);
+    hp_codec_destroy(matcher.codec);
+    free(matcher.senders.items);
+    free(matcher.late.items);
+    free(matcher.held.items);
+    free(matcher.waiting.items);
+    free(matcher.constraints.items);
+}
+
+/* A pair's counts are with the process of its receiver. */
+static void gather_pairs(struct hp_run *run)
+{
+    HP_ARRAY(struct hp_pair) pairs = {0};
+    for (size_t i = 0; !hp_is_root() && i < run->pairs.count; i++) {
+        uint32_t receiver = hp_run_find_rank(run, run->pairs.items[i].dst);
+        if (receiver != HP_NONE && hp_process_owns(receiver))
+            *HP_PUSH(pairs) = run->pairs.items[i];
+    }
+    hp_gather_rows(&pairs, sizeof *pairs.items);
+    for (size_t i = 0; i < pairs.count; i++)
+        run->pairs.items[hp_run_find_pair(run, pairs.items[i].src, pairs.items[i].dst)] =
+            pairs.items[i];
+    free(pairs.items);
+}
+
+static void run_job(struct job job)
+{
+    hp_pool_run(hp_pool_size(job.join->threads, job.join->run->ranks.count), match_receivers, &job);
+    gather_pairs(job.join->run);
+}
+
+void hp_join_for_clocks(const struct hp_join *join, struct hp_spill_file *constraints)
+{
+    run_job((struct job){.join = join, .constraints = constraints});
+}
+
+void hp_join_messages(const struct hp_join *join, struct hp_new_table *messages,
+                      struct hp_shuffle *dependencies)
+{
+    run_job((struct job){.join = join, .messages = messages, .dependencies = dependencies});
+}

@@ -1,0 +1,134 @@
+/* The first half of matching: the scan follows each rank's MPI operations from their start to their
+ * end, and writes one record for each. join.h then pairs those of different ranks. */
+#ifndef HP_MERGE_MATCH_OPERATIONS_H
+#define HP_MERGE_MATCH_OPERATIONS_H
+
+#include "merge/match/call_classifier.h"
+#include "merge/parallel/shuffle.h"
+#include "merge/trace/scan.h"
+
+/* A call as its operations see it. Times are its rank's ticks. */
+struct hp_operation_call {
+    uint64_t begin, length;
+    uint64_t excluded; /* its thread's time in communication or unrecorded, up to `begin` */
+    uint32_t node;     /* HP_NONE: recording was off, or there is no such call */
+    uint32_t thread;   /* a row of the run's */
+};
+
+static inline uint64_t hp_end_of_call(struct hp_operation_call call)
+{
+    return call.begin + call.length;
+}
+
+enum hp_operation_kind {
+    HP_OPERATION_SEND,
+    HP_OPERATION_RECEIVE,
+    HP_OPERATION_COLLECTIVE,
+    HP_OPERATION_FILE_COLLECTIVE,
+};
+
+enum hp_operation_outcome {
+    HP_OUTCOME_OPEN,
+    HP_OUTCOME_COMPLETED,
+    HP_OUTCOME_CANCELLED,
+    HP_OUTCOME_FREED,      /* it took place, but nobody saw it end */
+    HP_OUTCOME_UNFINISHED, /* its rank's events end first */
+};
+
+/* Messages match only within one of these. */
+enum hp_channel_kind {
+    HP_CHANNEL_ORDINARY,
+    HP_CHANNEL_PARTITIONED,
+    /* Neighbourhood collectives and one-sided epochs are followed as if each rank sent its partners
+     * an empty message on entering the call. */
+    HP_CHANNEL_SIGNAL,
+};
+
+enum {
+    HP_NO_PATTERN = HP_PATTERN_COUNT,
+    /* A rank numbers its calls in the order of time, leaving a gap for each further operation.
+     * Later stages sort one page of such numbers at a time. */
+    HP_CALL_PAGE_BITS = 14,
+};
+
+struct hp_operation {
+    struct hp_operation_call start;
+    /* The call that ended it, with `begin` and `excluded` less those of `start`, so that they pack
+     * into few bytes. hp_finishing_call() undoes that. */
+    struct hp_operation_call finish;
+    uint64_t finish_number;
+    uint64_t found_number; /* of an earlier probe or status call that saw it ready, or 0 */
+    /* The number of `start`; but in an ended receive, how many of its rank's ended before it. */
+    uint64_t sequence;
+    /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
+     * outcome is then in a second record with the same value, in the bucket of late ones. */
+    uint64_t late_id;
+    union {
+        uint64_t bytes;   /* of a send */
+        uint64_t ordinal; /* of a collective: how many came before it on its object */
+    };
+    int32_t tag;
+    uint32_t object;
+    union {
+        int32_t peer;      /* the source or the root: a rank of MPI_COMM_WORLD */
+        uint32_t receiver; /* of a send: a row of the run's ranks */
+    };
+    uint16_t is_blocking;
+    uint16_t follows_polls; /* `finish` does */
+    uint32_t place;         /* among the operations of a send's `start`, or a receive's `finish` */
+    uint8_t kind, channel, outcome;
+    uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
+};
+
+static inline struct hp_operation_call hp_finishing_call(const struct hp_operation *operation)
+{
+    struct hp_operation_call call = operation->finish;
+    call.begin += operation->start.begin;
+    call.excluded += operation->start.excluded;
+    return call;
+}
+
+/* A poll, a polling sleep, or a call that the wait states must look back from or at: one that
+ * follows polls, a probe, or a status call. Times are ticks, with any gap that joins the call. */
+struct hp_polling_step {
+    uint64_t number;
+    uint64_t begin, end;
+    struct hp_preceding_polls polls;
+    uint64_t poll_begin; /* of a sleep: where the poll before it began */
+    uint32_t node;       /* of a sleep: that poll's */
+    uint32_t thread;     /* a row of the run's */
+    uint64_t class;      /* enum hp_call_class */
+};
+
+/* The buckets of operations. The item of the first three is the receiver's row of `ranks`. */
+enum hp_operation_bucket {
+    HP_BUCKET_SENDS,    /* one for each sender, in the order in which they were started */
+    HP_BUCKET_RECEIVES, /* in the order in which the calls that posted them returned */
+    HP_BUCKET_LATE,
+    HP_BUCKET_COLLECTIVES, /* one for each object and HP_COLLECTIVES_PER_BUCKET ordinals */
+};
+
+enum {
+    HP_BUCKET_KIND_SHIFT = 30,
+    HP_COLLECTIVES_PER_BUCKET = 128,
+};
+
+static inline uint64_t hp_operation_bucket(uint32_t item, enum hp_operation_bucket kind,
+                                           uint32_t part)
+{
+    return hp_bucket(item, (uint32_t)kind << HP_BUCKET_KIND_SHIFT | part);
+}
+
+struct hp_operations {
+    struct hp_shuffle records;       /* struct hp_operation */
+    struct hp_shuffle polling_steps; /* by rank and page of numbers */
+    _Atomic int64_t unmeasured;      /* this process's operations whose other end is not known */
+};
+
+/* Starts the analysis that fills `operations`, and the run's `coverage`, `thread_extents`,
+ * `classifier_states` and `pending`. The caller deinitialises `operations`, which must not move. */
+struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
+                                              struct hp_scan *scan);
+void hp_operations_deinit(struct hp_operations *operations);
+
+#endif

@@ -1,0 +1,146 @@
+/* A shuffle hands records from one stage of the merge to the next, through temporary files.
+ *
+ * Writers put each record into a bucket. hp_shuffle_finish then moves every bucket to the process
+ * that owns it, in bulk, and readers get a bucket's records in the order in which they were put, or
+ * in reverse. The order between two writers of one bucket is not defined.
+ *
+ * Records are packed in groups by frame of reference: a group stores its first record whole, and of
+ * each 64-bit word of the others the difference, in as few bytes as the largest needs. So a field
+ * that repeats costs nothing, and a time costs two or three bytes. */
+#ifndef HP_MERGE_PARALLEL_SHUFFLE_H
+#define HP_MERGE_PARALLEL_SHUFFLE_H
+
+#include "merge/parallel/spill_file.h"
+#include "runtime/base/map.h"
+#include "runtime/format/row_macros.h"
+
+#include <pthread.h>
+
+enum {
+    HP_SHUFFLE_FILES = 4, /* writers of one file take turns, but descriptors may be scarce */
+    HP_SHUFFLE_GROUP = 64,
+    HP_SHUFFLE_MAX_WORDS = 16,
+};
+
+/* A bucket's upper half is the item, such as a rank, whose owner gets it (pool.h). */
+static inline uint64_t hp_bucket(uint32_t item, uint32_t part)
+{
+    return (uint64_t)item << 32 | part;
+}
+
+/* Consecutive bytes of one bucket. */
+struct hp_segment {
+    uint64_t bucket, offset;
+    uint32_t size, file;
+};
+
+struct hp_shuffle {
+    size_t words; /* of a record */
+    size_t file_count;
+    struct hp_spill_file files[HP_SHUFFLE_FILES];
+    pthread_mutex_t lock;
+    HP_ARRAY(struct hp_segment) segments; /* once it is finished, by bucket and then in order */
+};
+
+/* `record_size` is a multiple of 16, or 0 for a shuffle of opaque segments. `folder` must outlive
+ * the shuffle. A failure, here or later, is kept for hp_shuffle_check; records are then missing. */
+void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, const char *folder,
+                     unsigned threads);
+/* Also takes one that is all zeros. */
+void hp_shuffle_deinit(struct hp_shuffle *shuffle);
+
+/* Collective. Reports the first failure of any process's files. */
+int hp_shuffle_check(const struct hp_shuffle *shuffle, struct hp_error *err);
+
+enum hp_shuffle_destination {
+    HP_KEEP_LOCAL,    /* not collective */
+    HP_MOVE_TO_OWNER, /* collective, as is the next */
+    HP_COPY_TO_ROOT,
+};
+
+/* Ends the writing. */
+void hp_shuffle_finish(struct hp_shuffle *shuffle, enum hp_shuffle_destination destination);
+
+/* The segments of the buckets from `first` to `last`. */
+struct hp_row_range hp_shuffle_find(const struct hp_shuffle *shuffle, uint64_t first,
+                                    uint64_t last);
+
+/* Opaque segments. For any thread. */
+void hp_shuffle_add_segment(struct hp_shuffle *shuffle, uint64_t bucket, const void *bytes,
+                            size_t size);
+bool hp_shuffle_read_segment(struct hp_shuffle *shuffle, size_t segment, void *bytes);
+
+/* ---- Writing -------------------------------------------------------------------------------- */
+
+/* The records of one bucket that have yet to be packed. */
+struct hp_open_bucket {
+    uint64_t bucket;
+    uint64_t *records;
+    uint32_t count, capacity;
+};
+
+/* For one thread. Start it with nothing but `shuffle` set. */
+struct hp_shuffle_writer {
+    struct hp_shuffle *shuffle;
+    struct hp_map index; /* a bucket to its place in `open` */
+    HP_ARRAY(struct hp_open_bucket) open;
+    size_t open_bytes;
+    HP_ARRAY(struct hp_packed_group) groups;
+    HP_ARRAY(char) packed, sorted;
+};
+
+struct hp_open_bucket *hp_shuffle_make_room(struct hp_shuffle_writer *writer, uint64_t bucket);
+
+/* Returns the place of a new record, for the caller to fill, padding included, before it puts
+ * another. `size` is the shuffle's record size, given again so that it is a constant here. */
+static inline void *hp_shuffle_put(struct hp_shuffle_writer *writer, uint64_t bucket, size_t size)
+{
+    const uint64_t *place = hp_map_find(&writer->index, bucket);
+    struct hp_open_bucket *open = place ? &writer->open.items[*place] : NULL;
+    if (!open || open->count == open->capacity)
+        open = hp_shuffle_make_room(writer, bucket);
+    return (char *)open->records + open->count++ * size;
+}
+
+/* Writes out all that was put, and frees the writer's memory. */
+void hp_shuffle_writer_close(struct hp_shuffle_writer *writer);
+
+/* ---- Reading -------------------------------------------------------------------------------- */
+
+enum hp_direction {
+    HP_FORWARD,
+    HP_BACKWARD
+};
+
+struct hp_shuffle_reader {
+    const char *next; /* in `records` */
+    ptrdiff_t step;
+    uint32_t left;
+
+    struct hp_shuffle *shuffle;
+    enum hp_direction direction;
+    struct hp_row_range segments; /* yet to be read */
+    HP_ARRAY(char) bytes;         /* of the current one */
+    HP_ARRAY(uint32_t) groups;    /* their offsets in that, the next one last */
+    HP_ARRAY(uint64_t) records;
+    uint32_t uniform_words; /* bit w: word w is the same in all of `records` */
+};
+
+void hp_shuffle_reader_init(struct hp_shuffle_reader *reader, struct hp_shuffle *shuffle,
+                            struct hp_row_range segments, enum hp_direction direction);
+void hp_shuffle_reader_deinit(struct hp_shuffle_reader *reader);
+
+bool hp_shuffle_unpack_next(struct hp_shuffle_reader *reader);
+
+/* NULL at the end. The record is valid until the next. */
+static inline const void *hp_shuffle_next(struct hp_shuffle_reader *reader)
+{
+    if (!reader->left && !hp_shuffle_unpack_next(reader))
+        return NULL;
+    const char *record = reader->next;
+    if (--reader->left)
+        reader->next += reader->step;
+    return record;
+}
+
+#endif

@@ -1,0 +1,148 @@
+#include "merge/trace/indexed_writer.h"
+
+#include "merge/parallel/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    /* The replay and the delay analysis hold a chunk of each thread at once: about this many rows
+     * of each table. */
+    ROWS_IN_MEMORY = 4 << 20,
+    MIN_CHUNK_ROWS = 128,
+    /* With 2,048 rows or a multiple, a chunk's planes would compete for the same cache lines. */
+    USUAL_CHUNK_ROWS = 1984,
+    FIRST_CAPACITY = 16,
+};
+
+struct hp_new_chunk {
+    uint64_t bucket; /* its thread, and its place among that thread's chunks */
+    struct hp_chunk_row row;
+};
+
+void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
+                       const struct hp_run *run, const char *folder, unsigned threads)
+{
+    size_t mpi_threads = 0;
+    for (size_t i = 0; i < run->thread_extents.count; i++)
+        mpi_threads += run->thread_extents.items[i].has_operations;
+    size_t budget = id == HP_MESSAGES ? ROWS_IN_MEMORY : ROWS_IN_MEMORY / 2;
+    size_t rows = MIN_CHUNK_ROWS;
+    while (rows < USUAL_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
+        rows *= 2;
+    *table = (struct hp_new_table){.id = id, .chunk_rows = HP_MIN(rows, USUAL_CHUNK_ROWS)};
+    hp_shuffle_init(&table->chunks, 0, folder, threads);
+}
+
+void hp_new_table_deinit(struct hp_new_table *table)
+{
+    hp_shuffle_deinit(&table->chunks);
+    free(table->index.items);
+    *table = (struct hp_new_table){0};
+}
+
+static bool fetch_chunk(void *context, uint64_t number, struct hp_packed_block *packed)
+{
+    struct hp_shuffle *chunks = context;
+    packed->count = chunks->segments.items[number].size;
+    packed->items = hp_grow(packed->items, &packed->capacity, packed->count, 1);
+    return hp_shuffle_read_segment(chunks, number, packed->items);
+}
+
+static int by_bucket(const void *left, const void *right)
+{
+    const struct hp_new_chunk *a = left, *b = right;
+    return HP_COMPARE(a->bucket, b->bucket);
+}
+
+int hp_new_table_finish(struct hp_new_table *table, struct hp_trace *trace, struct hp_error *err)
+{
+    hp_shuffle_finish(&table->chunks, HP_COPY_TO_ROOT);
+    if (hp_shuffle_check(&table->chunks, err) < 0)
+        return -1;
+    hp_gather_rows(&table->index, sizeof *table->index.items);
+    hp_sort(table->index.items, table->index.count, sizeof *table->index.items, by_bucket);
+    trace->run->chunks[table->id].count = 0;
+    for (size_t i = 0; i < table->index.count; i++)
+        *HP_PUSH(trace->run->chunks[table->id]) = table->index.items[i].row;
+    trace->indexed[table->id] =
+        (struct hp_chunk_source){.chunks = {.fetch = fetch_chunk, .context = &table->chunks},
+                                 .chunk_rows = table->chunk_rows};
+    return 0;
+}
+
+void hp_row_writer_init(struct hp_row_writer *writer, struct hp_new_table *table,
+                        struct hp_row_range threads, enum hp_direction direction,
+                        struct hp_codec *codec)
+{
+    *writer = (struct hp_row_writer){.table = table,
+                                     .direction = direction,
+                                     .threads = threads,
+                                     .open = hp_alloc(threads.count, sizeof *writer->open),
+                                     .codec = codec};
+}
+
+static const void *rows_in_time_order(struct hp_row_writer *writer,
+                                      const struct hp_open_chunk *open, size_t row_size)
+{
+    if (writer->direction == HP_FORWARD)
+        return open->rows;
+    size_t count = open->index.count;
+    writer->scratch.items =
+        hp_grow(writer->scratch.items, &writer->scratch.capacity, count * row_size, 1);
+    for (size_t i = 0; i < count; i++)
+        memcpy(writer->scratch.items + i * row_size, open->rows + (count - 1 - i) * row_size,
+               row_size);
+    return writer->scratch.items;
+}
+
+static void write_chunk(struct hp_row_writer *writer, struct hp_open_chunk *open)
+{
+    struct hp_new_table *table = writer->table;
+    size_t row_size = hp_indexed_schemas[table->id].row_size, size;
+    const void *chunk =
+        hp_chunk_encode(writer->codec, rows_in_time_order(writer, open, row_size),
+                        open->index.count, row_size, table->chunk_rows, HP_COMPRESS_QUICK, &size);
+    /* As struct hp_packed_block has it. */
+    uint32_t length = (uint32_t)size;
+    writer->scratch.count = 0;
+    HP_APPEND(writer->scratch, &length, sizeof length);
+    HP_APPEND(writer->scratch, chunk, size);
+
+    uint32_t place = open->chunks_written++;
+    uint64_t bucket =
+        hp_bucket(open->index.thread, writer->direction == HP_FORWARD ? place : ~place);
+    hp_shuffle_add_segment(&table->chunks, bucket, writer->scratch.items, writer->scratch.count);
+    pthread_mutex_lock(&table->chunks.lock);
+    *HP_PUSH(table->index) = (struct hp_new_chunk){.bucket = bucket, .row = open->index};
+    pthread_mutex_unlock(&table->chunks.lock);
+    open->index.count = 0;
+}
+
+void hp_row_writer_make_room(struct hp_row_writer *writer, uint32_t thread)
+{
+    struct hp_open_chunk *open = &writer->open[thread - writer->threads.first];
+    if (open->capacity == writer->table->chunk_rows) {
+        write_chunk(writer, open);
+    } else {
+        open->capacity =
+            HP_MIN(HP_MAX(4 * open->capacity, FIRST_CAPACITY), writer->table->chunk_rows);
+        open->rows =
+            realloc(open->rows, open->capacity * hp_indexed_schemas[writer->table->id].row_size);
+        if (!open->rows)
+            hp_out_of_memory();
+    }
+    if (!open->index.count)
+        open->index = (struct hp_chunk_row){.begin_ns = HP_TIME_LIMIT, .thread = thread};
+}
+
+void hp_row_writer_close(struct hp_row_writer *writer)
+{
+    for (size_t i = 0; i < writer->threads.count; i++) {
+        if (writer->open[i].index.count)
+            write_chunk(writer, &writer->open[i]);
+        free(writer->open[i].rows);
+    }
+    free(writer->open);
+    free(writer->scratch.items);
+}
