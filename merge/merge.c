@@ -228,7 +228,8 @@ static int import_rank_files(struct merge *merge, struct hp_error *err)
 
 static int64_t host_time_of(const struct hp_run *run, size_t rank, uint64_t ticks)
 {
-    return hp_clock_map_at(hp_run_clock_map(run, run->ranks.items[rank].knots), (int64_t)ticks);
+    return hp_clock_map_at(hp_run_clock_map(run, run->ranks.items[rank].breakpoints),
+                           (int64_t)ticks);
 }
 
 static void find_host_extents(struct merge *merge)

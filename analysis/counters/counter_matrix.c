@@ -88,10 +88,10 @@ static void add_rank(struct hp_counter_matrix_row *row, const struct hp_counter_
     row->total_ns += (double)query->run.ranks.items[index].wall_ns;
     for (size_t c = 0; c < counts->count; c++) {
         const struct hp_query *counted = &counts->counters[c].query;
-        HP_FOR_EACH_COST (cost, counted, &counted->run.ranks.items[index]) {
-            row->total[c] += (double)cost->self_ns;
-            if (!hp_frame_waits(hp_node_kind(query, cost->node)))
-                row->own[c] += (double)cost->self_ns;
+        HP_FOR_EACH_PROFILE_ROW (spent, counted, &counted->run.ranks.items[index]) {
+            row->total[c] += (double)spent->self_ns;
+            if (!hp_frame_waits(hp_node_kind(query, spent->node)))
+                row->own[c] += (double)spent->self_ns;
         }
     }
 }
@@ -123,8 +123,9 @@ struct hp_counter_matrix hp_counter_matrix_of_regions(const struct hp_counter_su
         size_t number; /* 1 + its place in the matrix, or 0 */
         int32_t last_rank;
     } *regions = hp_alloc(query->run.functions.count, sizeof *regions);
-    for (size_t i = 0; i < query->run.counting.counter_regions.count; i++) {
-        const struct hp_counter_region_row *stored = &query->run.counting.counter_regions.items[i];
+    for (size_t i = 0; i < query->run.counter_tables.counter_regions.count; i++) {
+        const struct hp_counter_region_row *stored =
+            &query->run.counter_tables.counter_regions.items[i];
         struct region *region = &regions[stored->function];
         bool is_new = !matrix.rows.count || !region->number;
         if (is_new) {

@@ -43,9 +43,9 @@ int hp_counter_check_operand(const struct hp_view_context *context, struct hp_er
     if (hp_counter_lookup(query, context->operand) != HP_NONE)
         return 0;
     struct hp_strbuf list = {0};
-    for (size_t i = 0; i < query->run.counting.counters.count; i++)
+    for (size_t i = 0; i < query->run.counter_tables.counters.count; i++)
         hp_strbuf_add(&list, "%s%.80s", i ? ", " : "",
-                      hp_query_text(query, query->run.counting.counters.items[i].name));
+                      hp_query_text(query, query->run.counter_tables.counters.items[i].name));
     char *names = hp_strbuf_take(&list);
     hp_fail(err, "'%.200s' is neither a run nor a counter of this one; %s%s", context->operand,
             *names ? "choose among " : "it was recorded without --counters", names);

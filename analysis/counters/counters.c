@@ -62,26 +62,27 @@ static void add_state(struct hp_counter_sum *counter, const struct hp_counter_st
 static void build_tree(struct hp_counter_sum *counter, uint32_t number,
                        const struct hp_query *query)
 {
-    const struct hp_counter_cost_row *rows = query->run.counting.counter_costs.items;
-    size_t row_count = query->run.counting.counter_costs.count, next = 0;
+    const struct hp_counter_profile_row *rows = query->run.counter_tables.counter_profile.items;
+    size_t row_count = query->run.counter_tables.counter_profile.count, next = 0;
     counter->rough = hp_alloc(query->run.functions.count, sizeof *counter->rough);
     struct hp_run *run = &counter->query.run;
     run->strings = query->run.strings;
     run->summary = query->run.summary;
     run->functions = query->run.functions;
     run->nodes = query->run.nodes;
-    run->costs.items = hp_grow(NULL, &run->costs.capacity, 0, sizeof *run->costs.items);
+    run->profile.items = hp_grow(NULL, &run->profile.capacity, 0, sizeof *run->profile.items);
     HP_FOR_EACH_RANK (rank, query) {
-        size_t first = run->costs.count;
+        size_t first = run->profile.count;
         for (; next < row_count && rows[next].rank == rank->rank; next++) {
-            const struct hp_counter_cost_row *row = &rows[next];
+            const struct hp_counter_profile_row *row = &rows[next];
             if (row->counter != number)
                 continue;
-            *HP_PUSH(run->costs) = (struct hp_cost){.node = row->node, .self_ns = row->count};
+            *HP_PUSH(run->profile) =
+                (struct hp_profile_row){.node = row->node, .self_ns = row->count};
             counter->rough[hp_node_function(query, row->node)] += row->rough;
         }
         *HP_PUSH(run->ranks) = (struct hp_rank_row){
-            .rank = rank->rank, .costs = {.first = first, .count = run->costs.count - first}};
+            .rank = rank->rank, .profile = {.first = first, .count = run->profile.count - first}};
     }
     hp_call_tree_init(&counter->tree, &counter->query);
 }
@@ -111,11 +112,11 @@ static void find_rates(struct hp_counter_sums *counts)
 void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_tree *times)
 {
     const struct hp_query *query = times->query;
-    const struct hp_counter_tables *counting = &query->run.counting;
-    *counts = (struct hp_counter_sums){.times = times, .count = counting->counters.count};
+    const struct hp_counter_tables *tables = &query->run.counter_tables;
+    *counts = (struct hp_counter_sums){.times = times, .count = tables->counters.count};
     counts->counters = hp_alloc(counts->count, sizeof *counts->counters);
     for (size_t i = 0; i < counts->count; i++) {
-        const struct hp_counter_row *row = &counting->counters.items[i];
+        const struct hp_counter_row *row = &tables->counters.items[i];
         counts->counters[i] = (struct hp_counter_sum){.name = hp_query_text(query, row->name),
                                                       .meaning = hp_query_text(query, row->meaning),
                                                       .source = "",
@@ -123,8 +124,8 @@ void hp_counter_sums_init(struct hp_counter_sums *counts, const struct hp_call_t
                                                       .scope = row->scope,
                                                       .coverage = 1};
     }
-    for (size_t i = 0; i < counting->counter_states.count; i++) {
-        const struct hp_counter_state_row *state = &counting->counter_states.items[i];
+    for (size_t i = 0; i < tables->counter_states.count; i++) {
+        const struct hp_counter_state_row *state = &tables->counter_states.items[i];
         add_state(&counts->counters[state->counter], state, query->run.strings.bytes.items);
     }
     for (uint32_t i = 0; i < counts->count; i++) {
@@ -145,7 +146,7 @@ void hp_counter_sums_deinit(struct hp_counter_sums *counts)
         hp_rank_set_deinit(&each->unmeasured);
         free(each->rough);
         free(each->query.run.ranks.items);
-        free(each->query.run.costs.items);
+        free(each->query.run.profile.items);
     }
     free(counts->counters);
     free(counts->rates.items);
@@ -167,9 +168,9 @@ bool hp_counter_is_work(const struct hp_counter_sum *counter)
 
 uint32_t hp_counter_lookup(const struct hp_query *query, const char *name)
 {
-    const struct hp_counter_row *rows = query->run.counting.counters.items;
+    const struct hp_counter_row *rows = query->run.counter_tables.counters.items;
     uint32_t found = HP_NONE;
-    for (uint32_t i = 0; i < query->run.counting.counters.count; i++) {
+    for (uint32_t i = 0; i < query->run.counter_tables.counters.count; i++) {
         if (strcasecmp(hp_query_text(query, rows[i].name), name) == 0)
             return i;
         if (strcasecmp(hp_query_text(query, rows[i].meaning), name) == 0)

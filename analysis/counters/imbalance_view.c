@@ -165,7 +165,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     const struct hp_query *query = context->query;
     struct hp_imbalance imbalance = {0};
     struct comparisons all;
-    if (query->run.counting.counter_costs.count)
+    if (query->run.counter_tables.counter_profile.count)
         hp_imbalance_init(&imbalance, context->tree);
     comparisons_init(&all, context, &imbalance);
     for (size_t i = 0; i < all.list.count; i++) {

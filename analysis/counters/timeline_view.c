@@ -36,8 +36,9 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     struct hp_counter_sums counts;
     hp_counter_sums_init(&counts, context->tree);
-    for (size_t i = 0; i < context->query->run.counting.counter_bins.count; i++) {
-        const struct hp_counter_bin_row *bin = &context->query->run.counting.counter_bins.items[i];
+    for (size_t i = 0; i < context->query->run.counter_tables.counter_bins.count; i++) {
+        const struct hp_counter_bin_row *bin =
+            &context->query->run.counter_tables.counter_bins.items[i];
         const struct hp_counter_sum *counter = &counts.counters[bin->counter];
         if (hp_counter_is_chosen(context, bin->counter))
             HP_TABLE_ADD(
@@ -111,8 +112,8 @@ static void add_chart(const struct chart *chart, const char *name, size_t limit,
 
 static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
-    const struct hp_counter_bin_row *bins = context->query->run.counting.counter_bins.items;
-    size_t bin_count = context->query->run.counting.counter_bins.count;
+    const struct hp_counter_bin_row *bins = context->query->run.counter_tables.counter_bins.items;
+    size_t bin_count = context->query->run.counter_tables.counter_bins.count;
     struct hp_counter_sums counts;
     hp_counter_sums_init(&counts, context->tree);
     struct chart chart = {.begin_ns = INT64_MAX};

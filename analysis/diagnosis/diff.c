@@ -28,13 +28,13 @@ static int64_t elapsed_of(const struct hp_call_tree *tree, bool traced)
 {
     const struct hp_query *query = tree->query;
     if (traced)
-        return query->run.waiting.scope.items->elapsed_ns;
+        return query->run.wait_results.scope.items->elapsed_ns;
     int64_t longest = 0;
     HP_FOR_EACH_RANK (rank, query) {
         int64_t ns = rank->wall_ns;
-        HP_FOR_EACH_COST (cost, query, rank)
-            if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, cost->node)))
-                ns -= cost->self_ns;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+            if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, spent->node)))
+                ns -= spent->self_ns;
         longest = HP_MAX(longest, ns);
     }
     return longest;
@@ -42,7 +42,7 @@ static int64_t elapsed_of(const struct hp_call_tree *tree, bool traced)
 
 static bool is_traced(const struct hp_query *query)
 {
-    return query->run.waiting.scope.count && !query->run.waiting.scope.items->cut_short;
+    return query->run.wait_results.scope.count && !query->run.wait_results.scope.items->cut_short;
 }
 
 void hp_diff_measure(const struct hp_call_tree *trees, enum hp_diff_metric metric, int64_t *ns)
@@ -107,12 +107,12 @@ static void add_run(struct comparison *comparison, const struct hp_call_tree *tr
     }
     for (size_t r = 0; r < query->run.ranks.count && comparison->pairs.count; r++) {
         struct hp_sums times = {0};
-        HP_FOR_EACH_COST (cost, query, &query->run.ranks.items[r]) {
-            if (!cost->self_ns)
+        HP_FOR_EACH_PROFILE_ROW (spent, query, &query->run.ranks.items[r]) {
+            if (!spent->self_ns)
                 continue;
-            uint32_t number = pair_numbers[hp_node_function(query, cost->node)];
+            uint32_t number = pair_numbers[hp_node_function(query, spent->node)];
             int64_t *most = &comparison->pairs.items[number].max_ns[side];
-            int64_t so_far = hp_sums_add(&times, number, cost->self_ns)->weight;
+            int64_t so_far = hp_sums_add(&times, number, spent->self_ns)->weight;
             *most = HP_MAX(*most, so_far);
         }
         hp_sums_deinit(&times);

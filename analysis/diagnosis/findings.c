@@ -78,7 +78,7 @@ struct candidate {
 static void collect_costs(struct candidate *candidates, struct hp_sums *order,
                           const struct hp_query *query, const uint32_t *sites)
 {
-    const struct hp_wait_results *all = &query->run.waiting;
+    const struct hp_wait_results *all = &query->run.wait_results;
     for (size_t i = 0; i < all->causes.count; i++) {
         const struct hp_cause_row *row = &all->causes.items[i];
         uint32_t node = row->beside == HP_NONE ? row->node : row->beside;
@@ -327,8 +327,8 @@ static void add_waiters(struct hp_strbuf *buffer, const struct run_facts *facts,
     const struct hp_query *query = facts->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < query->run.waiting.waits.count && !cause->moves; i++) {
-        const struct hp_wait_row *row = &query->run.waiting.waits.items[i];
+    for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->moves; i++) {
+        const struct hp_wait_row *row = &query->run.wait_results.waits.items[i];
         if (facts->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
@@ -451,9 +451,9 @@ static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficie
 {
     const struct hp_query *query = tree->query;
     if (query->run.ranks.count < 2 || !hp_efficiency_of(query, efficiency) ||
-        query->run.waiting.replays.count != query->run.waiting.scope.items->ranks)
+        query->run.wait_results.replays.count != query->run.wait_results.scope.items->ranks)
         return false;
-    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     /* A wait for a rank that was not recorded would look like transfer, and the efficiency follows
      * one thread of each rank. */
     if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size ||
@@ -466,9 +466,9 @@ static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficie
     if (scope->cut_short && (double)efficiency->elapsed_ns < MIN_COVERAGE * active_ns)
         return false;
     /* Where ranks wait in operations that cannot be measured, totals say more. */
-    for (size_t i = 0; i < query->run.waiting.waits.count; i++)
+    for (size_t i = 0; i < query->run.wait_results.waits.count; i++)
         waited_ns +=
-            (double)query->run.waiting.waits.items[i].wait_ns / (double)query->run.ranks.count;
+            (double)query->run.wait_results.waits.items[i].wait_ns / (double)query->run.ranks.count;
     double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
     return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
            excess_ns < MIN_FINDING * (double)efficiency->elapsed_ns;
@@ -627,8 +627,8 @@ static struct hp_sums sum_critical_path(const struct hp_query *query,
                                         enum hp_time_category category)
 {
     struct hp_sums path = {0};
-    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
         if (hp_time_category_of(query, function) == category)
             hp_sums_add(&path, function, row->path_ns);
@@ -648,8 +648,8 @@ static int64_t least_of_ranks(const struct hp_sums *by_rank, const struct hp_que
 static int64_t file_time_of_every_rank(const struct hp_query *query)
 {
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
         if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
@@ -730,8 +730,8 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
 {
     const struct hp_query *query = builder->query;
     struct hp_sums path = {0};
-    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
         enum hp_time_category category = hp_time_category_of(query, function);
         if (category != HP_TIME_OFF_CPU && category != HP_TIME_IN_TRANSFER)
@@ -760,7 +760,7 @@ static char *write_headline(const struct builder *builder)
     if (!hp_summary(builder->query)->complete)
         hp_strbuf_begin_sentence(&buffer,
                                  "This covers only what was recorded of an incomplete run.");
-    else if (builder->query->run.waiting.scope.items->cut_short)
+    else if (builder->query->run.wait_results.scope.items->cut_short)
         hp_strbuf_begin_sentence(&buffer, "This covers only the part of the run that was traced.");
     else if (!builder->query->is_of_interval && hp_query_has_pauses(builder->query))
         hp_strbuf_begin_sentence(&buffer, "This covers only the time in which recording was on.");

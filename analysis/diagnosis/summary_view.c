@@ -122,13 +122,13 @@ struct sampling {
 static struct sampling sampling_of(const struct hp_query *query, const struct hp_rank_row *rank)
 {
     struct sampling sum = {0};
-    HP_FOR_EACH_COST (cost, query, rank) {
-        uint32_t function = hp_node_function(query, cost->node);
+    HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+        uint32_t function = hp_node_function(query, spent->node);
         if (hp_function_kind(query, function) == HP_FRAME_CODE ||
             (hp_function_kind(query, function) == HP_FRAME_LABEL &&
              !hp_function_is_off_cpu(query, function))) {
-            sum.ns += (double)cost->self_ns;
-            sum.samples += cost->samples;
+            sum.ns += (double)spent->self_ns;
+            sum.samples += spent->samples;
         }
     }
     return sum;

@@ -61,12 +61,12 @@ static struct site_means *measure_sites(const struct hp_sites *sites, const stru
     double other_count = (double)query->run.ranks.count - slow_count;
     HP_FOR_EACH_RANK (rank, query) {
         bool is_slow = hp_rank_set_has(slow, rank->rank);
-        HP_FOR_EACH_COST (cost, query, rank) {
-            uint32_t site = sites->site_of_node[cost->node];
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            uint32_t site = sites->site_of_node[spent->node];
             if (site != HP_NONE && is_slow)
-                means[site].slow_ns += (double)cost->self_ns / slow_count;
+                means[site].slow_ns += (double)spent->self_ns / slow_count;
             else if (site != HP_NONE)
-                means[site].others_ns += (double)cost->self_ns / other_count;
+                means[site].others_ns += (double)spent->self_ns / other_count;
         }
     }
     return means;
@@ -80,9 +80,9 @@ static double find_waiters(struct hp_rank_set *waiters, const struct hp_query *q
     double sum = 0;
     HP_FOR_EACH_RANK (rank, query) {
         double extra = -means.slow_ns;
-        HP_FOR_EACH_COST (cost, query, rank)
-            if (sites->site_of_node[cost->node] == site)
-                extra += (double)cost->self_ns;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+            if (sites->site_of_node[spent->node] == site)
+                extra += (double)spent->self_ns;
         if (!hp_rank_set_has(slow, rank->rank) && extra >= (means.others_ns - means.slow_ns) / 4) {
             hp_rank_set_add(waiters, rank->rank, rank->rank);
             sum += extra;

@@ -85,7 +85,7 @@ static void count_rank(void *context, const struct hp_rank_trace *rank_trace)
     for (uint32_t thread = 0; thread < rank_trace->row->threads.count; thread++) {
         struct hp_event_cursor cursor;
         hp_event_cursor_init(&cursor, rank_trace, thread, from_start);
-        cursor.with_muted = true;
+        cursor.with_paused_operations = true;
         struct started started = {0};
         for (const struct hp_event *event; (event = hp_event_next(&cursor));)
             if (event->op_count)

@@ -1,6 +1,6 @@
 #include "analysis/export/export.h"
 
-#include "merge/query/window.h"
+#include "merge/query/reanalyse.h"
 #include "merge/trace/indexed_table.h"
 
 #include <inttypes.h>
@@ -41,14 +41,14 @@ const struct hp_export_format hp_export_formats[] = {
      .suffixes = {".sqlite", ".sqlite3", ".db"},
      .kind = HP_TO_FILE,
      .reads_events = true,
-     .reads_costs = true,
+     .reads_profile = true,
      .package = "libsqlite3-dev",
      .write = WRITE_SQLITE},
     {.name = "folded",
      .summary = "Call stacks with microseconds, for flame graphs and speedscope",
      .suffixes = {".folded", ".folded.gz"},
      .kind = HP_TO_STREAM,
-     .reads_costs = true,
+     .reads_profile = true,
      .write = hp_export_folded},
     {0},
 };
@@ -275,7 +275,7 @@ int hp_export_run(const struct hp_export_format *format, const struct hp_export_
         .options = options,
         .destination = destination,
         .interval = {.from_ns = selection.from_ns, .to_ns = selection.to_ns}};
-    if (!format->reads_costs) {
+    if (!format->reads_profile) {
         selection.from_ns = 0;
         selection.to_ns = INT64_MAX;
     }

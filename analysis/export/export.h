@@ -21,7 +21,7 @@ struct hp_export_options {
 struct hp_export {
     const struct hp_export_options *options;
     struct hp_destination *destination;
-    const struct hp_query *query; /* of the chosen ranks; cut to the interval if `reads_costs` */
+    const struct hp_query *query; /* of the chosen ranks; cut to the interval if `reads_profile` */
     struct hp_interval interval;
     struct hp_progress progress;
 
@@ -40,7 +40,7 @@ struct hp_export_format {
     const char *suffixes[4]; /* of the paths that mean this format; NULL ends them */
     enum hp_destination_kind kind;
     bool reads_events;
-    bool reads_costs;    /* the profile of the interval */
+    bool reads_profile;  /* the profile of the interval */
     const char *package; /* that it needs at build time, or NULL */
     int (*write)(struct hp_export *export, struct hp_error *err); /* NULL if it was not built */
 };

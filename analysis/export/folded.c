@@ -53,8 +53,8 @@ static void add_rank(struct folded_writer *writer, const struct hp_rank_row *ran
     const struct hp_query *query = writer->tree.query;
     const struct hp_activity *activity = &query->run.activity;
     if (!writer->export->options->gpu_time) {
-        HP_FOR_EACH_COST (cost, query, rank)
-            add_time(writer, cost->node, cost->self_ns);
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+            add_time(writer, spent->node, spent->self_ns);
         return;
     }
     for (; *next_work < activity->gpu_work.count; ++*next_work) {

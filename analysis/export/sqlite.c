@@ -272,20 +272,20 @@ static void add_profile(struct sqlite_writer *writer)
     const struct hp_query *query = writer->export->query;
     for (size_t i = 0; i < query->run.ranks.count; i++) {
         const struct hp_rank_row *rank = &query->run.ranks.items[i];
-        for (const struct hp_cost *cost = hp_costs_of(query, rank);
-             cost < hp_costs_of(query, rank) + rank->costs.count; cost++) {
-            if (cost->node >= writer->run->nodes.count)
+        for (const struct hp_profile_row *spent = hp_profile_rows_of(query, rank);
+             spent < hp_profile_rows_of(query, rank) + rank->profile.count; spent++) {
+            if (spent->node >= writer->run->nodes.count)
                 continue;
-            uint32_t function = writer->run->nodes.items[cost->node].function;
+            uint32_t function = writer->run->nodes.items[spent->node].function;
             enum hp_frame_kind kind = writer->run->functions.items[function].kind;
             bool counted = kind == HP_FRAME_MPI || kind == HP_FRAME_CUDA;
             HP_SQL_INTEGERS(database, HP_SQL_PROFILE, rank->rank,
                             hp_sql_function(database, function));
             hp_sql_text(database, HP_SQL_PROFILE, hp_frame_kind_name(kind));
-            HP_SQL_INTEGERS(database, HP_SQL_PROFILE, hp_sql_chain(database, cost->node),
-                            cost->self_ns, hp_sql_if(counted, (int64_t)cost->calls),
-                            hp_sql_if(kind == HP_FRAME_MPI, (int64_t)cost->sent),
-                            hp_sql_if(kind == HP_FRAME_MPI, (int64_t)cost->received));
+            HP_SQL_INTEGERS(database, HP_SQL_PROFILE, hp_sql_chain(database, spent->node),
+                            spent->self_ns, hp_sql_if(counted, (int64_t)spent->calls),
+                            hp_sql_if(kind == HP_FRAME_MPI, (int64_t)spent->sent),
+                            hp_sql_if(kind == HP_FRAME_MPI, (int64_t)spent->received));
         }
     }
 }

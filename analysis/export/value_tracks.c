@@ -56,10 +56,10 @@ static void add_memory(struct points *points, const struct hp_rank_row *rank)
     }
 }
 
-static bool is_multiplexed(const struct hp_counter_tables *counting, int32_t rank, uint32_t counter)
+static bool is_multiplexed(const struct hp_counter_tables *tables, int32_t rank, uint32_t counter)
 {
-    for (size_t i = 0; i < counting->counter_states.count; i++) {
-        const struct hp_counter_state_row *state = &counting->counter_states.items[i];
+    for (size_t i = 0; i < tables->counter_states.count; i++) {
+        const struct hp_counter_state_row *state = &tables->counter_states.items[i];
         if (state->rank == rank && state->counter == counter)
             return hp_counter_is_multiplexed(&(struct hp_counter_sum){
                 .coverage =
@@ -71,10 +71,10 @@ static bool is_multiplexed(const struct hp_counter_tables *counting, int32_t ran
 static void add_counters(struct points *points, int32_t rank)
 {
     const struct hp_query *query = points->export->query;
-    const struct hp_counter_tables *counting = &query->run.counting;
-    const struct hp_counter_bin_row *bins = counting->counter_bins.items;
+    const struct hp_counter_tables *tables = &query->run.counter_tables;
+    const struct hp_counter_bin_row *bins = tables->counter_bins.items;
     size_t first = 0;
-    for (size_t high = counting->counter_bins.count; first < high;) {
+    for (size_t high = tables->counter_bins.count; first < high;) {
         size_t middle = first + (high - first) / 2;
         if (bins[middle].rank < rank)
             first = middle + 1;
@@ -82,14 +82,14 @@ static void add_counters(struct points *points, int32_t rank)
             high = middle;
     }
     const char *unit = NULL;
-    for (size_t i = first; i < counting->counter_bins.count && bins[i].rank == rank; i++) {
+    for (size_t i = first; i < tables->counter_bins.count && bins[i].rank == rank; i++) {
         const struct hp_counter_bin_row *bin = &bins[i];
         if (i == first || bin->counter != bins[i - 1].counter)
-            unit = is_multiplexed(counting, rank, bin->counter) ? "per second, multiplexed"
-                                                                : "per second";
+            unit = is_multiplexed(tables, rank, bin->counter) ? "per second, multiplexed"
+                                                              : "per second";
         if (bin->end_ns <= bin->begin_ns)
             continue;
-        const char *name = hp_query_text(query, counting->counters.items[bin->counter].name);
+        const char *name = hp_query_text(query, tables->counters.items[bin->counter].name);
         double rate = 1e9 * (double)bin->count / ((double)bin->end_ns - (double)bin->begin_ns);
         add(points, bin->counter,
             (struct hp_track_point){.name = name,

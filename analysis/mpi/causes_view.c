@@ -79,14 +79,14 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     if (!hp_note_wait_coverage(query, table))
         return;
     uint32_t *sites = hp_site_nodes(query);
-    const struct hp_cause_row *rows = query->run.waiting.causes.items;
+    const struct hp_cause_row *rows = query->run.wait_results.causes.items;
     struct hp_sums by_group = {0}, concurrent_work = {0};
     /* A group's rows are a list, so that thousands of ranks need no sums for all groups at once. */
     struct link {
         size_t first, last; /* by group */
         size_t next;        /* by row; 0 at the end */
-    } *links = hp_alloc(query->run.waiting.causes.count, sizeof *links);
-    for (size_t i = 0; i < query->run.waiting.causes.count; i++) {
+    } *links = hp_alloc(query->run.wait_results.causes.count, sizeof *links);
+    for (size_t i = 0; i < query->run.wait_results.causes.count; i++) {
         const struct hp_cause_row *row = &rows[i];
         uint64_t key = (uint64_t)row->rank << 32 | hp_node_function(query, row->node);
         size_t known = by_group.list.count;

@@ -26,18 +26,18 @@ static const char *const kind_names[] = {
 };
 
 /* By object. Every member starts the same collectives, so those are not summed. */
-static struct hp_object_cost *sum_ranks(const struct hp_query *query)
+static struct hp_object_profile_row *sum_ranks(const struct hp_query *query)
 {
-    struct hp_object_cost *sums = hp_alloc(query->run.objects.count, sizeof *sums);
+    struct hp_object_profile_row *sums = hp_alloc(query->run.objects.count, sizeof *sums);
     HP_FOR_EACH_RANK (rank, query) {
-        for (size_t i = 0; i < rank->object_costs.count; i++) {
-            const struct hp_object_cost *cost = &hp_object_costs_of(query, rank)[i];
-            struct hp_object_cost *sum = &sums[cost->object];
-            sum->self_ns += cost->self_ns;
-            sum->calls += cost->calls;
-            sum->sent += cost->sent;
-            sum->received += cost->received;
-            sum->collectives = HP_MAX(sum->collectives, cost->collectives);
+        for (size_t i = 0; i < rank->object_profile.count; i++) {
+            const struct hp_object_profile_row *spent = &hp_object_profile_rows_of(query, rank)[i];
+            struct hp_object_profile_row *sum = &sums[spent->object];
+            sum->self_ns += spent->self_ns;
+            sum->calls += spent->calls;
+            sum->sent += spent->sent;
+            sum->received += spent->received;
+            sum->collectives = HP_MAX(sum->collectives, spent->collectives);
         }
     }
     return sums;
@@ -63,7 +63,7 @@ static bool overlaps(const struct hp_rank_set *set, const struct hp_query *chose
 }
 
 static void add_row(const struct hp_query *query, const struct hp_run_object_row *object,
-                    const struct hp_object_cost *sum, struct hp_table *table)
+                    const struct hp_object_profile_row *sum, struct hp_table *table)
 {
     struct hp_rank_list members = {0};
     hp_rank_list_add_members(&members, object->members, query);
@@ -84,7 +84,7 @@ static void add_row(const struct hp_query *query, const struct hp_run_object_row
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
-    struct hp_object_cost *sums = sum_ranks(query);
+    struct hp_object_profile_row *sums = sum_ranks(query);
     struct hp_order order = {0};
     for (size_t i = 0; i < query->run.objects.count; i++)
         if ((size_t)query->run.objects.items[i].kind < HP_COUNT_OF(kind_names))

@@ -31,7 +31,7 @@ static void add_row(const struct hp_view_context *context, uint32_t function,
     enum hp_time_category category = hp_time_category_of(context->query, function);
     int64_t path_ns = group->by_rank.total;
     int64_t mean_ns =
-        group->busy_ns / (int64_t)HP_MAX(context->query->run.waiting.replays.count, 1);
+        group->busy_ns / (int64_t)HP_MAX(context->query->run.wait_results.replays.count, 1);
     struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
     struct hp_ranked top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leading, 0);
@@ -52,8 +52,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         return;
     struct group *groups = hp_alloc(query->run.functions.count, sizeof *groups);
     struct hp_sums by_group = {0};
-    for (size_t i = 0; i < query->run.waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.waiting.critical.items[i];
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
         uint32_t function = hp_node_function(query, row->node);
         groups[function].busy_ns += row->busy_ns;
         groups[function].samples += row->samples;
@@ -68,7 +68,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         add_row(context, function, &groups[function], by_group.total, table);
         hp_sums_deinit(&groups[function].by_rank);
     }
-    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     if (!order.count)
         hp_table_note(table, "The critical path does not pass through these ranks.");
     else if ((double)by_group.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))

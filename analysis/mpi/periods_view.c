@@ -20,9 +20,9 @@ static void note_steadiness(const struct hp_query *query, const struct hp_sums *
 {
     struct hp_efficiency efficiency;
     if (!hp_efficiency_of(query, &efficiency) ||
-        query->run.waiting.replays.count < query->run.waiting.scope.items->ranks)
+        query->run.wait_results.replays.count < query->run.wait_results.scope.items->ranks)
         return;
-    double mean_wait = (double)overall->total / (double)query->run.waiting.replays.count;
+    double mean_wait = (double)overall->total / (double)query->run.wait_results.replays.count;
     if (mean_wait < MIN_WAITING * (double)efficiency.elapsed_ns)
         return;
     double steady = (double)(efficiency.max_useful_ns - efficiency.mean_useful_ns) / mean_wait;
@@ -41,7 +41,7 @@ static void note_steadiness(const struct hp_query *query, const struct hp_sums *
 static void add_row(const struct hp_query *query, int period, int64_t wait_ns,
                     const struct hp_sums *costs, struct hp_table *table)
 {
-    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     double length = (double)(scope->end_ns - scope->begin_ns) / HP_WAIT_PERIODS;
     struct hp_rank_set late = hp_sums_leading_ranks(costs);
     struct hp_ranked top = hp_sums_top(costs);
@@ -63,8 +63,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         return;
     struct hp_sums costs[HP_WAIT_PERIODS] = {0}, overall = {0};
     int64_t waits[HP_WAIT_PERIODS] = {0};
-    for (size_t i = 0; i < query->run.waiting.periods.count; i++) {
-        const struct hp_period_row *row = &query->run.waiting.periods.items[i];
+    for (size_t i = 0; i < query->run.wait_results.periods.count; i++) {
+        const struct hp_period_row *row = &query->run.wait_results.periods.items[i];
         waits[row->period] += row->wait_ns;
         hp_sums_add(&costs[row->period], (uint64_t)row->rank, row->cost_ns);
         hp_sums_add(&overall, (uint64_t)row->rank, row->cost_ns);

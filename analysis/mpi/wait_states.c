@@ -94,7 +94,7 @@ static double ratio(double part, double whole)
 
 bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency)
 {
-    const struct hp_wait_results *all = &query->run.waiting;
+    const struct hp_wait_results *all = &query->run.wait_results;
     if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
         hp_waits_are_unseen(query))
         return false;
@@ -121,12 +121,12 @@ bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table)
 {
     if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
-    if (!query->run.waiting.scope.count) {
+    if (!query->run.wait_results.scope.count) {
         hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
                              "none, and --region leaves them out.");
         return false;
     }
-    const struct hp_wait_scope_row *scope = query->run.waiting.scope.items;
+    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     if (scope->cut_short)
         hp_table_note(table,
                       "The events of %s end early. Waits after that, and in calls that never "

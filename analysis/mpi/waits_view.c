@@ -48,7 +48,7 @@ static void add_row(const struct hp_view_context *context, const struct group *g
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_wait_results *all = &context->query->run.waiting;
+    const struct hp_wait_results *all = &context->query->run.wait_results;
     if (!hp_note_wait_coverage(context->query, table))
         return;
     uint32_t *sites = hp_site_nodes(context->query);

@@ -49,9 +49,9 @@ static bool *add_ranks(struct hp_call_counts *counts, const struct hp_query *que
             add_row(counts, &rows[next]);
             last_called_on[rows[next].callee] = r + 1;
         }
-        HP_FOR_EACH_COST (cost, query, rank) {
-            uint32_t function = hp_node_function(query, cost->node);
-            uncounted[function] |= cost->samples && last_called_on[function] != r + 1;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            uint32_t function = hp_node_function(query, spent->node);
+            uncounted[function] |= spent->samples && last_called_on[function] != r + 1;
         }
     }
     free(last_called_on);

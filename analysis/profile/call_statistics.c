@@ -84,9 +84,9 @@ bool hp_note_selection_of_readings(const struct hp_query *query, enum hp_collect
 int64_t hp_rank_openmp_wait_ns(const struct hp_query *query, const struct hp_rank_row *rank)
 {
     int64_t ns = 0;
-    HP_FOR_EACH_COST (cost, query, rank)
-        if (hp_node_kind(query, cost->node) == HP_FRAME_OPENMP)
-            ns += cost->self_ns;
+    HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+        if (hp_node_kind(query, spent->node) == HP_FRAME_OPENMP)
+            ns += spent->self_ns;
     return ns;
 }
 

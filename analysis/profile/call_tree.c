@@ -10,13 +10,13 @@ static void sum_nodes(struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
     HP_FOR_EACH_RANK (rank, query) {
-        HP_FOR_EACH_COST (cost, query, rank) {
-            struct hp_cost *sum = &tree->node_sums[cost->node];
-            sum->self_ns += cost->self_ns;
-            sum->calls += cost->calls;
-            sum->sent += cost->sent;
-            sum->received += cost->received;
-            sum->samples += cost->samples;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            struct hp_profile_row *sum = &tree->node_sums[spent->node];
+            sum->self_ns += spent->self_ns;
+            sum->calls += spent->calls;
+            sum->sent += spent->sent;
+            sum->received += spent->received;
+            sum->samples += spent->samples;
         }
     }
 }
@@ -38,7 +38,7 @@ static bool *find_used_nodes(const struct hp_call_tree *tree)
     const struct hp_query *query = tree->query;
     bool *used = hp_alloc(query->run.nodes.count, sizeof *used);
     for (size_t n = query->run.nodes.count; n-- > 0;) {
-        const struct hp_cost *sum = &tree->node_sums[n];
+        const struct hp_profile_row *sum = &tree->node_sums[n];
         used[n] |= sum->self_ns || sum->calls || sum->samples || sum->sent || sum->received;
         used[n] |= tree->node_gpu_ns[n] > 0;
         if (used[n] && hp_node_parent(query, n) != HP_NONE)
@@ -66,7 +66,7 @@ static void fold_nodes(struct hp_call_tree *tree)
     struct hp_map known = {0};
     for (size_t n = 0; n < tree->query->run.nodes.count; n++) {
         const struct hp_node_row *node = &tree->query->run.nodes.items[n];
-        const struct hp_cost *sum = &tree->node_sums[n];
+        const struct hp_profile_row *sum = &tree->node_sums[n];
         tree->path_of_node[n] = HP_NONE;
         if (!used[n])
             continue;

@@ -30,8 +30,8 @@ struct hp_function_sum {
 
 struct hp_call_tree {
     const struct hp_query *query;
-    struct hp_cost *node_sums; /* by node */
-    uint32_t *path_of_node;    /* HP_NONE where the chosen ranks spent nothing at or below it */
+    struct hp_profile_row *node_sums; /* by node */
+    uint32_t *path_of_node; /* HP_NONE where the chosen ranks spent nothing at or below it */
     HP_ARRAY(struct hp_path) paths;
     uint32_t first_root;
     struct hp_order by_total;          /* of paths; a parent comes before its children */

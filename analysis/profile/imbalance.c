@@ -71,15 +71,15 @@ static void rank_times_load(struct rank_times *times, const struct hp_rank_row *
     const struct hp_call_tree *tree = times->tree;
     while (times->path_count)
         times->of_path[times->paths[--times->path_count]] = (struct path_time){0};
-    HP_FOR_EACH_COST (cost, tree->query, rank) {
-        uint32_t path = tree->path_of_node[cost->node];
+    HP_FOR_EACH_PROFILE_ROW (spent, tree->query, rank) {
+        uint32_t path = tree->path_of_node[spent->node];
         if (path == HP_NONE)
             continue;
         list_path(times, path);
-        times->of_path[path].total_ns += cost->self_ns;
-        times->of_path[path].samples += cost->samples;
+        times->of_path[path].total_ns += spent->self_ns;
+        times->of_path[path].samples += spent->samples;
         if (!hp_frame_waits(hp_function_kind(tree->query, tree->paths.items[path].function)))
-            times->of_path[path].work_ns += cost->self_ns;
+            times->of_path[path].work_ns += spent->self_ns;
     }
     for (size_t i = times->path_count; i-- > 0;) {
         const struct path_time *child = &times->of_path[times->paths[i]];

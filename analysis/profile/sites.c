@@ -44,7 +44,7 @@ static int compare_nodes(const void *left, const void *right)
 }
 
 static void add_node(struct hp_sites *sites, const struct placed_node *placed,
-                     const struct hp_cost *sum)
+                     const struct hp_profile_row *sum)
 {
     size_t count = sites->all.count;
     if (!count || hp_site_compare(&sites->all.items[count - 1], &placed->site) != 0)
@@ -66,7 +66,7 @@ static void group_nodes(struct hp_sites *sites, const struct hp_call_tree *tree,
     struct placed_node *nodes = hp_alloc(query->run.nodes.count, sizeof *nodes);
     size_t count = 0;
     for (uint32_t n = 0; n < query->run.nodes.count; n++) {
-        const struct hp_cost *sum = &tree->node_sums[n];
+        const struct hp_profile_row *sum = &tree->node_sums[n];
         sites->site_of_node[n] = HP_NONE;
         if (hp_node_kind(query, n) == kind &&
             (sum->self_ns || sum->calls || sum->sent || sum->received))

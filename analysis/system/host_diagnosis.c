@@ -93,7 +93,7 @@ static void diagnose(struct hp_host_diagnosis *host, const struct hp_sums *own,
 
 struct hp_host_diagnosis *hp_host_diagnoses_create(const struct hp_query *query)
 {
-    const struct hp_wait_results *waiting = &query->run.waiting;
+    const struct hp_wait_results *waiting = &query->run.wait_results;
     struct hp_host_diagnosis *hosts = hp_alloc(query->run.hosts.count, sizeof *hosts);
     struct hp_sums *code = hp_alloc(query->run.hosts.count, sizeof *code), all = {0};
     count_cores(hosts, query);

@@ -22,13 +22,13 @@ static const struct hp_column columns[] = {
 struct use {
     const char *name;
     int32_t rank;
-    const struct hp_object_cost *cost;
+    const struct hp_object_profile_row *spent;
 };
 
 struct file {
     const char *name, *layer;
     struct hp_rank_set ranks;
-    struct hp_object_cost sum;
+    struct hp_object_profile_row sum;
     int64_t rank_ns, max_ns; /* of the rank being summed, and of the slowest */
 };
 
@@ -52,24 +52,24 @@ static void add_use(struct files *files, const struct use *use)
     if (!hp_rank_set_has(&file->ranks, use->rank))
         file->rank_ns = 0;
     hp_rank_set_add(&file->ranks, use->rank, use->rank);
-    file->rank_ns += use->cost->self_ns;
+    file->rank_ns += use->spent->self_ns;
     file->max_ns = HP_MAX(file->max_ns, file->rank_ns);
-    file->sum.self_ns += use->cost->self_ns;
-    file->sum.calls += use->cost->calls;
-    file->sum.sent += use->cost->sent;
-    file->sum.received += use->cost->received;
+    file->sum.self_ns += use->spent->self_ns;
+    file->sum.calls += use->spent->calls;
+    file->sum.sent += use->spent->sent;
+    file->sum.received += use->spent->received;
 }
 
 static struct files sum_by_name(const struct hp_query *query)
 {
     HP_ARRAY(struct use) uses = {0};
     HP_FOR_EACH_RANK (rank, query) {
-        for (size_t i = 0; i < rank->object_costs.count; i++) {
+        for (size_t i = 0; i < rank->object_profile.count; i++) {
             const struct hp_run_object_row *object =
-                &query->run.objects.items[hp_object_costs_of(query, rank)[i].object];
+                &query->run.objects.items[hp_object_profile_rows_of(query, rank)[i].object];
             if (object->kind == HP_OBJECT_FILE)
                 *HP_PUSH(uses) = (struct use){hp_query_text(query, object->name), rank->rank,
-                                              &hp_object_costs_of(query, rank)[i]};
+                                              &hp_object_profile_rows_of(query, rank)[i]};
         }
     }
     hp_sort(uses.items, uses.count, sizeof *uses.items, compare_uses);

@@ -12,9 +12,9 @@ static const double NOTABLE_SHARE = 0.05, MAX_UNCERTAIN_SHARE = 0.01;
 static double start_ns_of(const struct hp_query *query, const struct hp_rank_row *rank)
 {
     double ns = 0;
-    HP_FOR_EACH_COST (cost, query, rank)
-        if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, cost->node)))
-            ns += (double)cost->self_ns;
+    HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+        if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, spent->node)))
+            ns += (double)spent->self_ns;
     return ns;
 }
 
@@ -88,12 +88,12 @@ static void leave_out_mpi(struct hp_sums *by_rank, const struct hp_query *query,
 {
     HP_FOR_EACH_RANK (rank, query) {
         int64_t mpi_ns = 0;
-        HP_FOR_EACH_COST (cost, query, rank) {
-            uint32_t node = cost->node;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            uint32_t node = spent->node;
             uint32_t function = hp_node_function(query, node);
             if (inside[node] && hp_function_kind(query, function) == HP_FRAME_MPI &&
                 !hp_function_starts_or_ends_mpi(query, function))
-                mpi_ns += cost->self_ns;
+                mpi_ns += spent->self_ns;
         }
         uint64_t key = (uint64_t)rank->rank;
         hp_sums_add(by_rank, key, -HP_MIN(mpi_ns, hp_sums_get(by_rank, key)));

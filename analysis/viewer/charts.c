@@ -221,10 +221,10 @@ static uint32_t *write_paths(const struct hp_call_tree *tree, size_t kept, struc
 static void add_rank(const struct hp_call_tree *tree, const struct hp_rank_row *rank,
                      const uint32_t *numbers, int64_t *times)
 {
-    HP_FOR_EACH_COST (cost, tree->query, rank) {
-        uint32_t path = tree->path_of_node[cost->node];
+    HP_FOR_EACH_PROFILE_ROW (spent, tree->query, rank) {
+        uint32_t path = tree->path_of_node[spent->node];
         if (path != HP_NONE && numbers[path] != HP_NONE)
-            hp_ns_add(&times[numbers[path]], cost->self_ns);
+            hp_ns_add(&times[numbers[path]], spent->self_ns);
     }
 }
 
@@ -249,7 +249,7 @@ void hp_chart_write_flame(const struct hp_view_context *context, struct hp_part_
     const struct hp_query *query = context->query;
     size_t kept = HP_MIN(tree->by_total.count, limits.rows), costs = 0;
     for (size_t i = 0; i < query->run.ranks.count; i++)
-        costs += HP_MIN(query->run.ranks.items[i].costs.count, kept);
+        costs += HP_MIN(query->run.ranks.items[i].profile.count, kept);
     size_t group =
         costs <= limits.cells ? 1 : group_size(query->run.ranks.count, kept, limits.cells);
     uint32_t *numbers = write_paths(tree, kept, json);

@@ -150,10 +150,10 @@ static void destroy(struct hp_causes *causes)
 static void *begin(struct hp_scan *scan)
 {
     struct hp_run *run = scan->run;
-    bool has_scope = run->waiting.scope.count > 0;
+    bool has_scope = run->wait_results.scope.count > 0;
     struct hp_wait_scope_row whole =
-        has_scope ? *run->waiting.scope.items : (struct hp_wait_scope_row){0};
-    clear_results(&run->waiting);
+        has_scope ? *run->wait_results.scope.items : (struct hp_wait_scope_row){0};
+    clear_results(&run->wait_results);
     if (!scan->with_waits || !has_scope)
         return NULL;
 
@@ -226,7 +226,7 @@ static void add_cause_rows(struct hp_run *run, const struct hp_delay_group *grou
         const struct hp_excess *excess = &excesses->items[i];
         int64_t cost_ns = hp_apportion(&costs, excess->ns, i + 1 == excesses->count);
         if (cost_ns)
-            *HP_PUSH(run->waiting.causes) =
+            *HP_PUSH(run->wait_results.causes) =
                 (struct hp_cause_row){.cost_ns = cost_ns,
                                       .indirect_ns = hp_time_round((double)cost_ns * indirect),
                                       .samples = excess->samples,
@@ -273,7 +273,7 @@ static void publish_causes(struct hp_causes *causes)
 
 static void publish_rank(struct hp_causes *causes, size_t rank)
 {
-    struct hp_wait_results *to = &causes->run->waiting;
+    struct hp_wait_results *to = &causes->run->wait_results;
     const struct hp_rank_causes *results = &causes->ranks[rank];
     HP_APPEND(to->waits, results->waits.items, results->waits.count);
     HP_APPEND(to->critical, results->critical.items, results->critical.count);
@@ -306,7 +306,7 @@ static int publish(void *state, struct hp_error *err)
             publish_rank(causes, rank);
         publish_causes(causes);
         hp_measure_efficiency(causes);
-        *HP_PUSH(run->waiting.scope) = causes->scope;
+        *HP_PUSH(run->wait_results.scope) = causes->scope;
         if (causes->is_damaged)
             hp_run_note(run, "Some messages or waits in the merged file are damaged, and are left "
                              "out; merge the run again with hprof-merge.");

@@ -105,6 +105,6 @@ void hp_measure_efficiency(struct hp_causes *causes)
         struct hp_replay_row row = measure_rank(causes, rank, end_ns);
         row.useful_ns = HP_MIN(HP_MAX(row.useful_ns, 0), scope->elapsed_ns);
         row.ideal_ns = HP_MIN(HP_MAX(row.ideal_ns, row.useful_ns), scope->elapsed_ns);
-        *HP_PUSH(run->waiting.replays) = row;
+        *HP_PUSH(run->wait_results.replays) = row;
     }
 }

@@ -723,15 +723,16 @@ void hp_align_store(const struct hp_host_clock *hosts, struct hp_run *run, int64
             row->drift_ppm = NAN;
         row->method = hp_run_string(run, methods[host->method]);
 
-        row->knots.first = run->knots.count;
+        row->breakpoints.first = run->breakpoints.count;
         if (!host->breakpoints.count)
-            *HP_PUSH(run->knots) = (struct hp_breakpoint){origin_ns, 0};
+            *HP_PUSH(run->breakpoints) = (struct hp_breakpoint){origin_ns, 0};
         for (size_t j = 0; j < host->breakpoints.count; j++)
-            *HP_PUSH(run->knots) = (struct hp_breakpoint){host->breakpoints.items[j].x,
-                                                          host->breakpoints.items[j].y - origin_ns};
-        row->knots.count = hp_breakpoints_make_rising(run->knots.items + row->knots.first,
-                                                      run->knots.count - row->knots.first);
-        run->knots.count = row->knots.first + row->knots.count;
+            *HP_PUSH(run->breakpoints) = (struct hp_breakpoint){
+                host->breakpoints.items[j].x, host->breakpoints.items[j].y - origin_ns};
+        row->breakpoints.count =
+            hp_breakpoints_make_rising(run->breakpoints.items + row->breakpoints.first,
+                                       run->breakpoints.count - row->breakpoints.first);
+        run->breakpoints.count = row->breakpoints.first + row->breakpoints.count;
     }
 }
 

@@ -192,7 +192,7 @@ static struct hp_row_range add_guessed_map(struct hp_run *run, const struct hp_h
     points[1] =
         (struct hp_breakpoint){points[0].x + 1000000000, points[0].y + hp_time_round(slope * 1e9)};
     size_t count = hp_breakpoints_make_rising(points, 2);
-    return HP_APPEND(run->knots, points, count);
+    return HP_APPEND(run->breakpoints, points, count);
 }
 
 void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
@@ -204,7 +204,7 @@ void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
         own->ticks.count = hp_readings_smooth(own->ticks.items, own->ticks.count);
         if (own->ticks.count < 2)
             continue;
-        maps[i] = HP_APPEND(run->knots, own->ticks.items, own->ticks.count);
+        maps[i] = HP_APPEND(run->breakpoints, own->ticks.items, own->ticks.count);
         slope = hp_clock_map_slope(hp_run_clock_map(run, maps[i]), -HP_TIME_LIMIT, HP_TIME_LIMIT);
     }
     for (size_t i = 0; i < readings->hosts.count; i++)
@@ -213,9 +213,9 @@ void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run)
     struct hp_rank_set guessed = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *rank = &run->ranks.items[i];
-        if (!rank->knots.count)
+        if (!rank->breakpoints.count)
             continue;
-        rank->knots = maps[rank->host];
+        rank->breakpoints = maps[rank->host];
         if (readings->hosts.items[rank->host].ticks.count < 2 && rank->blocks.count)
             hp_rank_set_add(&guessed, rank->rank, rank->rank);
     }

@@ -42,7 +42,7 @@ void hp_readings_find_peers(struct hp_readings *readings, const struct hp_run *r
 size_t hp_readings_smooth(struct hp_breakpoint *points, size_t count);
 
 /* Adds each host's map from cycles to CLOCK_MONOTONIC to the run, for the ranks that count
- * cycles: those whose `knots.count` is not 0 on entry. */
+ * cycles: those whose `breakpoints.count` is not 0 on entry. */
 void hp_readings_fit_ticks(struct hp_readings *readings, struct hp_run *run);
 
 #endif

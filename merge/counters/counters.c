@@ -89,7 +89,7 @@ static struct bin_grid plan_bins(const struct hp_scan *scan)
     int64_t end_ns = 0;
     for (size_t i = 0; i < run->ranks.count; i++)
         end_ns = HP_MAX(end_ns, run->ranks.items[i].end_ns);
-    size_t fair_count = MAX_BIN_ROWS / run->counting.counter_states.count;
+    size_t fair_count = MAX_BIN_ROWS / run->counter_tables.counter_states.count;
     struct bin_grid grid = {.end_ns = HP_MIN(end_ns, scan->interval.to_ns),
                             .count = HP_MIN(HP_MAX(fair_count, MIN_BINS), MAX_BINS)};
     grid.begin_ns = HP_MIN(scan->interval.from_ns, grid.end_ns);
@@ -409,14 +409,15 @@ static int64_t round_part(int64_t whole, double part)
     return HP_MIN(whole, llround(fmin(fmax(part, 0), (double)whole)));
 }
 
-static void add_cost_rows(const struct rank_counts *rank, const struct hp_counter_state_row *state)
+static void add_profile_rows(const struct rank_counts *rank,
+                             const struct hp_counter_state_row *state)
 {
     struct series_rounder rounder = rounder_for(rank);
     for (size_t i = 0; i < rank->by_node.nodes.count; i++) {
         const struct hp_node_counts *node = &rank->by_node.nodes.items[i];
         int64_t count = round_next(&rounder, node->all.of[state->number]);
         if (count)
-            *HP_PUSH(rank->rows->tables.counter_costs) = (struct hp_counter_cost_row){
+            *HP_PUSH(rank->rows->tables.counter_profile) = (struct hp_counter_profile_row){
                 .rank = state->rank,
                 .counter = state->counter,
                 .count = count,
@@ -428,7 +429,7 @@ static void add_cost_rows(const struct rank_counts *rank, const struct hp_counte
 
 static int64_t open_ns(const struct rank_counts *rank, const struct hp_tick_ranges *open)
 {
-    struct hp_clock_map clock = hp_run_clock_map(rank->trace->run, rank->trace->row->knots);
+    struct hp_clock_map clock = hp_run_clock_map(rank->trace->run, rank->trace->row->breakpoints);
     double ns = 0;
     for (size_t i = 0; i < open->count; i++) {
         const struct hp_tick_range *range = &open->items[i];
@@ -479,7 +480,7 @@ static void add_bin_rows(const struct rank_counts *rank, const struct hp_counter
 
 static void *begin(struct hp_scan *scan)
 {
-    if (!scan->run->counting.counter_states.count)
+    if (!scan->run->counter_tables.counter_states.count)
         return NULL;
     struct run_counts *all = hp_alloc(1, sizeof *all);
     *all = (struct run_counts){.scan = scan,
@@ -493,7 +494,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
     struct run_counts *all = state;
     const struct hp_scan_rank *choice = &all->scan->ranks[trace->index];
     if (!choice->chosen ||
-        !HP_ROWS_OF_RANK(trace->run->counting.counter_states, trace->row->rank).count)
+        !HP_ROWS_OF_RANK(trace->run->counter_tables.counter_states, trace->row->rank).count)
         return NULL;
     struct rank_counts *rank = hp_alloc(1, sizeof *rank);
     *rank = (struct rank_counts){.trace = trace,
@@ -551,12 +552,12 @@ static void end_rank(void *rank_state)
     if (hp_filter_holds_totals(rank->filter, rank->trace->row))
         add_totals(rank);
     struct hp_row_range states =
-        HP_ROWS_OF_RANK(run->counting.counter_states, rank->trace->row->rank);
+        HP_ROWS_OF_RANK(run->counter_tables.counter_states, rank->trace->row->rank);
     for (size_t i = states.first; i < states.first + states.count; i++) {
-        const struct hp_counter_state_row *state = &run->counting.counter_states.items[i];
+        const struct hp_counter_state_row *state = &run->counter_tables.counter_states.items[i];
         if (!state->counted)
             continue;
-        add_cost_rows(rank, state);
+        add_profile_rows(rank, state);
         add_region_rows(rank, state);
         add_bin_rows(rank, state);
     }
@@ -576,18 +577,18 @@ static int publish(void *state, struct hp_error *err)
     struct hp_run *run = all->scan->run;
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
                     (struct hp_part[]){HP_PART(struct rank_rows, is_cut_short),
-                                       HP_ARRAY_PART(struct rank_rows, tables.counter_costs),
+                                       HP_ARRAY_PART(struct rank_rows, tables.counter_profile),
                                        HP_ARRAY_PART(struct rank_rows, tables.counter_regions),
                                        HP_ARRAY_PART(struct rank_rows, tables.counter_bins),
                                        {0}});
-    struct hp_counter_tables *to = &run->counting;
+    struct hp_counter_tables *to = &run->counter_tables;
     struct hp_rank_set cut_short = {0};
-    to->counter_costs.count = to->counter_regions.count = to->counter_bins.count = 0;
+    to->counter_profile.count = to->counter_regions.count = to->counter_bins.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_counter_tables *own = &all->ranks[i].tables;
         if (all->ranks[i].is_cut_short)
             hp_rank_set_add(&cut_short, run->ranks.items[i].rank, run->ranks.items[i].rank);
-        HP_MOVE_ROWS(to->counter_costs, own->counter_costs);
+        HP_MOVE_ROWS(to->counter_profile, own->counter_profile);
         HP_MOVE_ROWS(to->counter_regions, own->counter_regions);
         HP_MOVE_ROWS(to->counter_bins, own->counter_bins);
     }

@@ -1,18 +1,17 @@
 /* Which counters the ranks were asked for, and which of them worked. */
 #include "merge/counters/counters.h"
 
-static uint32_t counter_of(struct hp_counter_tables *counting, const struct hp_counter_use_row *use)
+static uint32_t counter_of(struct hp_counter_tables *tables, const struct hp_counter_use_row *use)
 {
     uint32_t counter = 0;
-    while (counter < counting->counters.count &&
-           counting->counters.items[counter].name != use->name)
+    while (counter < tables->counters.count && tables->counters.items[counter].name != use->name)
         counter++;
     if (counter == HP_MAX_RUN_COUNTERS)
         return HP_NONE;
-    if (counter == counting->counters.count)
-        *HP_PUSH(counting->counters) = (struct hp_counter_row){
+    if (counter == tables->counters.count)
+        *HP_PUSH(tables->counters) = (struct hp_counter_row){
             .name = use->name, .meaning = use->meaning, .scope = use->scope};
-    struct hp_counter_row *row = &counting->counters.items[counter];
+    struct hp_counter_row *row = &tables->counters.items[counter];
     row->scope = HP_MAX(row->scope, use->scope);
     return counter;
 }
@@ -54,7 +53,7 @@ static void list_rank(struct hp_run *run, const struct hp_counter_use_row *uses,
         for (const struct hp_counter_use_row *use = uses; use < uses + count; use++) {
             if (use->number != number || !is_of_rank(run, rank, use))
                 continue;
-            uint32_t counter = counter_of(&run->counting, use);
+            uint32_t counter = counter_of(&run->counter_tables, use);
             if (state.counter == HP_NONE)
                 state.counter = counter;
             if (counter == state.counter)
@@ -62,7 +61,7 @@ static void list_rank(struct hp_run *run, const struct hp_counter_use_row *uses,
         }
         if (state.counter != HP_NONE && !listed[state.counter]) {
             listed[state.counter] = true;
-            *HP_PUSH(run->counting.counter_states) = state;
+            *HP_PUSH(run->counter_tables.counter_states) = state;
         }
     }
 }

@@ -64,7 +64,7 @@ static inline uint32_t hp_gpu_of_device(const struct hp_run *run, uint32_t devic
 static inline int64_t hp_gpu_duration_ns(const struct hp_gpu_rank_summary *summary, uint64_t at,
                                          uint64_t ticks)
 {
-    struct hp_clock_map clock = hp_run_clock_map(summary->run, summary->rank->knots);
+    struct hp_clock_map clock = hp_run_clock_map(summary->run, summary->rank->breakpoints);
     int64_t end = (int64_t)HP_MIN(at + ticks, (uint64_t)HP_TIME_LIMIT);
     return hp_time_round((double)ticks * hp_clock_map_slope(clock, (int64_t)at, end));
 }

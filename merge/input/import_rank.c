@@ -103,7 +103,7 @@ static void import_clocks(struct rank_import *in)
     }
     in->rank.host = (uint32_t)(*known - 1);
     bool cycles = strcmp(hp_rank_file_metadata(in->file, "clock"), "tsc") == 0;
-    in->rank.knots.count = cycles; /* a mark for hp_readings_fit_ticks */
+    in->rank.breakpoints.count = cycles; /* a mark for hp_readings_fit_ticks */
     hp_readings_add_clocks(&in->import->readings, in->rank.host, cycles,
                            in->file->tables[HP_TABLE_CLOCKS], in->counts[HP_TABLE_CLOCKS]);
     struct hp_host_readings *readings = &in->import->readings.hosts.items[in->rank.host];

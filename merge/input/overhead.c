@@ -42,12 +42,12 @@ static void estimate(const struct hp_run *run, struct hp_overhead_row *row)
 {
     const struct hp_rank_row *rank = &run->ranks.items[hp_run_find_rank(run, row->rank)];
     double calls = 0, samples = 0, sync_ns = 0;
-    for (size_t i = 0; i < rank->costs.count; i++) {
-        const struct hp_cost *cost = &run->costs.items[rank->costs.first + i];
-        calls += (double)cost->calls;
-        samples += (double)cost->samples;
-        if (hp_run_node_kind(run, cost->node) == HP_FRAME_HPROF)
-            sync_ns += (double)cost->self_ns;
+    for (size_t i = 0; i < rank->profile.count; i++) {
+        const struct hp_profile_row *spent = &run->profile.items[rank->profile.first + i];
+        calls += (double)spent->calls;
+        samples += (double)spent->samples;
+        if (hp_run_node_kind(run, spent->node) == HP_FRAME_HPROF)
+            sync_ns += (double)spent->self_ns;
     }
     double long_intervals = HP_MIN(calls, (double)rank->compute_ns / LONG_GAP_NS) +
                             HP_MIN(calls, (double)rank->mpi_ns / LONG_CALL_NS);

@@ -35,21 +35,22 @@ static bool is_collective(const char *name)
     return false;
 }
 
-static int by_object(const void *key, const void *cost)
+static int by_object(const void *key, const void *spent)
 {
-    return HP_COMPARE(*(const uint32_t *)key, ((const struct hp_object_cost *)cost)->object);
+    return HP_COMPARE(*(const uint32_t *)key,
+                      ((const struct hp_object_profile_row *)spent)->object);
 }
 
 /* How many collectives on the object the rank has events or totals of. */
 static uint64_t count_recorded(const struct hp_run *run, const struct hp_rank_row *rank,
                                uint32_t object)
 {
-    if (!rank->object_costs.count)
+    if (!rank->object_profile.count)
         return 0;
-    const struct hp_object_cost *cost =
-        bsearch(&object, run->object_costs.items + rank->object_costs.first,
-                rank->object_costs.count, sizeof *cost, by_object);
-    return cost ? cost->collectives : 0;
+    const struct hp_object_profile_row *spent =
+        bsearch(&object, run->object_profile.items + rank->object_profile.first,
+                rank->object_profile.count, sizeof *spent, by_object);
+    return spent ? spent->collectives : 0;
 }
 
 static bool counts_are_exact(const struct search *search, size_t index)

@@ -11,11 +11,11 @@
  * chunks that it holds. */
 static bool stays_on_root(const struct hp_run_table *table)
 {
-    static const size_t results[] = {offsetof(struct hp_run, costs),
-                                     offsetof(struct hp_run, object_costs),
+    static const size_t results[] = {offsetof(struct hp_run, profile),
+                                     offsetof(struct hp_run, object_profile),
                                      offsetof(struct hp_run, sizes),
                                      offsetof(struct hp_run, accesses),
-                                     offsetof(struct hp_run, summary_bins),
+                                     offsetof(struct hp_run, block_summary_bins),
                                      offsetof(struct hp_run, chunks[HP_MESSAGES]),
                                      offsetof(struct hp_run, chunks[HP_DEPENDENCIES]),
                                      offsetof(struct hp_run, chunks[HP_WAIT_STATES]),

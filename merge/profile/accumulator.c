@@ -144,20 +144,20 @@ static void store_nodes(const struct hp_sum_table *nodes, double blocked_ns, str
 {
     double compute_ns = -blocked_ns, mpi_ns = 0;
     rank->off_cpu_ns = 0;
-    rank->costs = (struct hp_row_range){.first = run->costs.count, .count = nodes->list.count};
+    rank->profile = (struct hp_row_range){.first = run->profile.count, .count = nodes->list.count};
     for (size_t i = 0; i < nodes->list.count; i++) {
         const struct hp_profile_sum *sum = &nodes->list.items[i];
         /* Field by field, so that the padding that goes to the file stays zero. */
-        struct hp_cost *cost = HP_PUSH(run->costs);
-        cost->node = (uint32_t)sum->key;
-        cost->self_ns = hp_time_round(HP_MAX(sum->ns, 0));
-        cost->calls = sum->calls;
-        cost->sent = sum->sent;
-        cost->received = sum->received;
-        cost->samples = sum->count;
-        enum hp_frame_kind kind = hp_run_node_kind(run, cost->node);
-        if (cost->node == HP_NODE_OFF_CPU)
-            rank->off_cpu_ns = cost->self_ns;
+        struct hp_profile_row *spent = HP_PUSH(run->profile);
+        spent->node = (uint32_t)sum->key;
+        spent->self_ns = hp_time_round(HP_MAX(sum->ns, 0));
+        spent->calls = sum->calls;
+        spent->sent = sum->sent;
+        spent->received = sum->received;
+        spent->samples = sum->count;
+        enum hp_frame_kind kind = hp_run_node_kind(run, spent->node);
+        if (spent->node == HP_NODE_OFF_CPU)
+            rank->off_cpu_ns = spent->self_ns;
         else if (kind == HP_FRAME_MPI)
             mpi_ns += sum->ns;
         else if (kind != HP_FRAME_HPROF && kind != HP_FRAME_OPENMP)
@@ -171,17 +171,17 @@ static void store_nodes(const struct hp_sum_table *nodes, double blocked_ns, str
 static void store_objects(const struct hp_sum_table *objects, struct hp_run *run,
                           struct hp_rank_row *rank)
 {
-    rank->object_costs =
-        (struct hp_row_range){.first = run->object_costs.count, .count = objects->list.count};
+    rank->object_profile =
+        (struct hp_row_range){.first = run->object_profile.count, .count = objects->list.count};
     for (size_t i = 0; i < objects->list.count; i++) {
         const struct hp_profile_sum *sum = &objects->list.items[i];
-        struct hp_object_cost *cost = HP_PUSH(run->object_costs);
-        cost->object = (uint32_t)sum->key;
-        cost->self_ns = hp_time_round(sum->ns);
-        cost->calls = sum->calls;
-        cost->sent = sum->sent;
-        cost->received = sum->received;
-        cost->collectives = sum->count;
+        struct hp_object_profile_row *spent = HP_PUSH(run->object_profile);
+        spent->object = (uint32_t)sum->key;
+        spent->self_ns = hp_time_round(sum->ns);
+        spent->calls = sum->calls;
+        spent->sent = sum->sent;
+        spent->received = sum->received;
+        spent->collectives = sum->count;
     }
 }
 

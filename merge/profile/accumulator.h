@@ -45,8 +45,8 @@ void hp_accumulate_time(struct hp_accumulator *accumulator, uint32_t node, doubl
 /* Sorts the sums by key, and frees what only adding needs. */
 void hp_accumulator_finish(struct hp_accumulator *accumulator);
 
-/* Appends a finished accumulator to the run's `costs`, `object_costs`, `sizes` and `accesses`, and
- * sets the rank's summed times. `blocked_ns` is the part of its OS calls that was off the CPU.
+/* Appends a finished accumulator to the run's `profile`, `object_profile`, `sizes` and `accesses`,
+ * and sets the rank's summed times. `blocked_ns` is the part of its OS calls that was off the CPU.
  * Appends a row to `pairs` for each of the rank's peers and directions, which the caller unites. */
 void hp_accumulator_store(const struct hp_accumulator *accumulator, double blocked_ns,
                           struct hp_run *run, struct hp_rank_row *rank);

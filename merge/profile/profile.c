@@ -274,8 +274,9 @@ static void add_time_after_main_thread(struct rank *rank)
     struct rank_values *values = rank->values;
     const struct hp_thread_sums *main = &rank->threads[values->main_thread];
     uint64_t covered = main->end;
-    double ns_per_tick = hp_clock_map_slope(hp_run_clock_map(rank->trace->run, rank->row->knots),
-                                            (int64_t)main->begin, (int64_t)values->findings.end);
+    double ns_per_tick =
+        hp_clock_map_slope(hp_run_clock_map(rank->trace->run, rank->row->breakpoints),
+                           (int64_t)main->begin, (int64_t)values->findings.end);
     double usual_ticks = fmin(MAX_EXIT_NS / ns_per_tick, (double)(covered - main->begin));
     if ((double)values->findings.end <= (double)covered + usual_ticks)
         return;
@@ -425,7 +426,7 @@ static void store_profiles(struct hp_run *run, struct rank_result *results)
     struct hp_run old = {.pairs = run->pairs};
     run->pairs.items = NULL;
     run->pairs.count = run->pairs.capacity = 0;
-    run->costs.count = run->object_costs.count = run->sizes.count = run->accesses.count = 0;
+    run->profile.count = run->object_profile.count = run->sizes.count = run->accesses.count = 0;
     run->pauses.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct rank_values *values = &results[i].values;

@@ -50,7 +50,7 @@ struct hp_thread_profile *hp_thread_profile_begin(struct hp_accumulator *accumul
         .accumulator = accumulator,
         .rank = rank,
         .filter = filter,
-        .clock = hp_run_clock_map(rank->run, rank->row->knots),
+        .clock = hp_run_clock_map(rank->run, rank->row->breakpoints),
         .sums = {.begin = begin, .first_collective_end = HP_NEVER, .last_call_node = HP_NONE},
         .time = begin,
         .call_path = HP_NONE,

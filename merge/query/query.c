@@ -2,8 +2,8 @@
 
 #include "merge/gpu/activity.h"
 #include "merge/input/collector_tables.h"
+#include "merge/query/reanalyse.h"
 #include "merge/query/unseen_mpi.h"
-#include "merge/query/window.h"
 #include "merge/run/tables.h"
 
 #include <stdlib.h>
@@ -39,7 +39,7 @@ static int read_run(struct hp_run *run, const char *path, const struct hp_select
     if (status == 0)
         status = check_ranks(run, selection, err);
     if (status == 0 && cuts_time)
-        status = hp_window_apply(run, file, selection, err);
+        status = hp_reanalyse_selection(run, file, selection, err);
     hp_merged_file_close(file);
     return status;
 }
@@ -132,8 +132,8 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
         hp_query_destroy(query);
         return NULL;
     }
-    select_waits(&run->waiting, selection);
-    hp_counter_tables_select(&run->counting, selection);
+    select_waits(&run->wait_results, selection);
+    hp_counter_tables_select(&run->counter_tables, selection);
     hp_collector_rows_select(run, selection);
     hp_code_select(&run->code, selection);
     hp_activity_select(&run->activity, selection);

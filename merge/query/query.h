@@ -105,17 +105,17 @@ static inline const char *hp_node_file(const struct hp_query *query, uint32_t no
 /* ---- A rank's rows: the first of as many as its row range counts ---------------------------- */
 
 /* By ascending node. */
-static inline const struct hp_cost *hp_costs_of(const struct hp_query *query,
-                                                const struct hp_rank_row *rank)
+static inline const struct hp_profile_row *hp_profile_rows_of(const struct hp_query *query,
+                                                              const struct hp_rank_row *rank)
 {
-    return query->run.costs.items + rank->costs.first;
+    return query->run.profile.items + rank->profile.first;
 }
 
 /* By ascending object. */
-static inline const struct hp_object_cost *hp_object_costs_of(const struct hp_query *query,
-                                                              const struct hp_rank_row *rank)
+static inline const struct hp_object_profile_row *
+hp_object_profile_rows_of(const struct hp_query *query, const struct hp_rank_row *rank)
 {
-    return query->run.object_costs.items + rank->object_costs.first;
+    return query->run.object_profile.items + rank->object_profile.first;
 }
 
 /* By function and then bin. */
@@ -157,9 +157,9 @@ static inline bool hp_rank_has_totals(const struct hp_rank_row *rank)
 #define HP_FOR_EACH_RANK(rank, query)                                                              \
     for (const struct hp_rank_row *rank = (query)->run.ranks.items;                                \
          rank != (query)->run.ranks.items + (query)->run.ranks.count; rank++)
-#define HP_FOR_EACH_COST(cost, query, rank)                                                        \
-    for (const struct hp_cost *cost = hp_costs_of(query, rank);                                    \
-         cost != hp_costs_of(query, rank) + (rank)->costs.count; cost++)
+#define HP_FOR_EACH_PROFILE_ROW(spent, query, rank)                                                \
+    for (const struct hp_profile_row *spent = hp_profile_rows_of(query, rank);                     \
+         spent != hp_profile_rows_of(query, rank) + (rank)->profile.count; spent++)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

@@ -129,11 +129,11 @@ char *hp_unseen_mpi_describe(const struct hp_query *query)
     struct calls calls = {0};
     for (size_t r = 0; r < query->run.ranks.count; r++) {
         const struct hp_rank_row *rank = &query->run.ranks.items[r];
-        for (size_t i = 0; i < rank->costs.count; i++) {
-            const struct hp_cost *cost = &hp_costs_of(query, rank)[i];
-            if (!cost->samples || entries[cost->node] == HP_NONE)
+        for (size_t i = 0; i < rank->profile.count; i++) {
+            const struct hp_profile_row *spent = &hp_profile_rows_of(query, rank)[i];
+            if (!spent->samples || entries[spent->node] == HP_NONE)
                 continue;
-            add_time(&calls, query, &query->run.nodes.items[entries[cost->node]], cost->self_ns);
+            add_time(&calls, query, &query->run.nodes.items[entries[spent->node]], spent->self_ns);
             hp_rank_set_add(&calls.ranks, rank->rank, rank->rank);
         }
     }

@@ -40,14 +40,14 @@ HP_DECLARE_ROW(hp_counter_row, HP_COUNTER_FIELDS);
 HP_DECLARE_ROW(hp_counter_state_row, HP_COUNTER_STATE_FIELDS);
 
 /* One rank's count in one node itself. */
-#define HP_COUNTER_COST_FIELDS(FIELD, row)                                                         \
+#define HP_COUNTER_PROFILE_FIELDS(FIELD, row)                                                      \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
     FIELD(row, uint32_t, counter, HP_IS_ROW_OF(counters))                                          \
     FIELD(row, int64_t, count, HP_IS_NOT_NEGATIVE)                                                 \
     /* The part of `count` that may belong to a function that ran close in time. */                \
     FIELD(row, int64_t, rough, HP_IS_NOT_NEGATIVE)                                                 \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))
-HP_DECLARE_ROW(hp_counter_cost_row, HP_COUNTER_COST_FIELDS);
+HP_DECLARE_ROW(hp_counter_profile_row, HP_COUNTER_PROFILE_FIELDS);
 
 /* The count on all of a rank's threads while the region `function` was open on any of them. */
 #define HP_COUNTER_REGION_FIELDS(FIELD, row)                                                       \
@@ -72,13 +72,13 @@ HP_DECLARE_ROW(hp_counter_bin_row, HP_COUNTER_BIN_FIELDS);
 struct hp_counter_tables {
     HP_ARRAY(struct hp_counter_row) counters;
     HP_ARRAY(struct hp_counter_state_row) counter_states;
-    HP_ARRAY(struct hp_counter_cost_row) counter_costs;
+    HP_ARRAY(struct hp_counter_profile_row) counter_profile;
     HP_ARRAY(struct hp_counter_region_row) counter_regions;
     HP_ARRAY(struct hp_counter_bin_row) counter_bins; /* then by counter and time */
 };
 
 /* Drops the rows of other ranks. */
-void hp_counter_tables_select(struct hp_counter_tables *counting,
+void hp_counter_tables_select(struct hp_counter_tables *tables,
                               const struct hp_selection *selection);
 
 #endif

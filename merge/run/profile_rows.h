@@ -23,24 +23,24 @@ static inline bool hp_frame_is_call(enum hp_frame_kind kind)
 }
 
 /* What one rank spent in one node itself. Only intercepted calls have counts and bytes. */
-#define HP_COST_FIELDS(FIELD, row)                                                                 \
+#define HP_PROFILE_FIELDS(FIELD, row)                                                              \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
     FIELD(row, int64_t, self_ns, HP_IS_DURATION)                                                   \
     FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
     FIELD(row, uint64_t, sent, HP_IS_ANY)     /* bytes */                                          \
     FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */                                          \
     FIELD(row, uint64_t, samples, HP_IS_ANY)
-HP_DECLARE_ROW(hp_cost, HP_COST_FIELDS);
+HP_DECLARE_ROW(hp_profile_row, HP_PROFILE_FIELDS);
 
 /* One rank's use of one object. A call that names several counts for the first. */
-#define HP_OBJECT_COST_FIELDS(FIELD, row)                                                          \
+#define HP_OBJECT_PROFILE_FIELDS(FIELD, row)                                                       \
     FIELD(row, uint32_t, object, HP_IS_ROW_OF(objects))                                            \
     FIELD(row, int64_t, self_ns, HP_IS_DURATION)                                                   \
     FIELD(row, uint64_t, calls, HP_IS_ANY)                                                         \
     FIELD(row, uint64_t, sent, HP_IS_ANY)        /* bytes */                                       \
     FIELD(row, uint64_t, received, HP_IS_ANY)    /* bytes */                                       \
     FIELD(row, uint64_t, collectives, HP_IS_ANY) /* those that it started */
-HP_DECLARE_ROW(hp_object_cost, HP_OBJECT_COST_FIELDS);
+HP_DECLARE_ROW(hp_object_profile_row, HP_OBJECT_PROFILE_FIELDS);
 
 /* How many of one function's transfers had at least 2^(bin-1) and under 2^bin bytes; bin 0 holds
  * the empty ones. A non-blocking receive counts for the call that completed it, and an operation
@@ -89,7 +89,7 @@ HP_DECLARE_ROW(hp_overhead_row, HP_OVERHEAD_FIELDS);
 
 /* One of the equal parts of a block's time, from which a timeline is drawn without decoding the
  * block. All zeros is a bin of which nothing is known. Whoever reads one checks its paths. */
-#define HP_SUMMARY_BIN_FIELDS(FIELD, row)                                                          \
+#define HP_BLOCK_SUMMARY_BIN_FIELDS(FIELD, row)                                                    \
     /* 1 + the path of the call that fills the longest interval in it, or 0 */                     \
     FIELD(row, uint32_t, call, HP_IS_ANY)                                                          \
     FIELD(row, uint32_t, sample, HP_IS_ANY) /* 1 + the path of its last sample, or 0 */            \
@@ -98,6 +98,6 @@ HP_DECLARE_ROW(hp_overhead_row, HP_OVERHEAD_FIELDS);
     FIELD(row, uint8_t, off_cpu, HP_IS_ANY)                                                        \
     FIELD(row, uint8_t, unrecorded, HP_IS_ANY)                                                     \
     FIELD(row, uint8_t, unused, HP_IS_ANY)
-HP_DECLARE_ROW(hp_summary_bin, HP_SUMMARY_BIN_FIELDS);
+HP_DECLARE_ROW(hp_block_summary_bin, HP_BLOCK_SUMMARY_BIN_FIELDS);
 
 #endif

@@ -94,15 +94,16 @@ struct hp_map hp_run_object_numbers(const struct hp_run *run, const struct hp_ra
 
 int64_t hp_run_time_of(const struct hp_run *run, const struct hp_rank_row *rank, uint64_t ticks)
 {
-    int64_t monotonic = hp_clock_map_at(hp_run_clock_map(run, rank->knots), (int64_t)ticks);
-    return hp_clock_map_at(hp_run_clock_map(run, run->hosts.items[rank->host].knots), monotonic);
+    int64_t monotonic = hp_clock_map_at(hp_run_clock_map(run, rank->breakpoints), (int64_t)ticks);
+    return hp_clock_map_at(hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints),
+                           monotonic);
 }
 
 uint64_t hp_run_ticks_of(const struct hp_run *run, const struct hp_rank_row *rank, int64_t ns)
 {
     int64_t monotonic =
-        hp_clock_map_inverse(hp_run_clock_map(run, run->hosts.items[rank->host].knots), ns);
-    int64_t ticks = hp_clock_map_inverse(hp_run_clock_map(run, rank->knots), monotonic);
+        hp_clock_map_inverse(hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints), ns);
+    int64_t ticks = hp_clock_map_inverse(hp_run_clock_map(run, rank->breakpoints), monotonic);
     return (uint64_t)HP_MAX(ticks, 0);
 }
 

@@ -94,9 +94,11 @@ HP_DECLARE_ROW(hp_node_row, HP_NODE_FIELDS);
     FIELD(row, uint64_t, events_lost, HP_IS_ANY)                                                   \
     FIELD(row, uint64_t, state_ticks, HP_IS_TICKS)   /* when its file was last written */          \
     FIELD(row, uint64_t, profile_since, HP_IS_TICKS) /* from when it has only totals; or 0 */      \
-    FIELD(row, struct hp_row_range, costs, HP_IS_RANGE_OF(costs)) /* by ascending node */          \
+    /* by ascending node */                                                                        \
+    FIELD(row, struct hp_row_range, profile, HP_IS_RANGE_OF(costs), HP_COLUMN("costs"))            \
     /* by ascending object */                                                                      \
-    FIELD(row, struct hp_row_range, object_costs, HP_IS_RANGE_OF(object_costs))                    \
+    FIELD(row, struct hp_row_range, object_profile, HP_IS_RANGE_OF(object_costs),                  \
+          HP_COLUMN("object_costs"))                                                               \
     FIELD(row, struct hp_row_range, sizes, HP_IS_RANGE_OF(sizes)) /* by function, then bin */      \
     FIELD(row, struct hp_row_range, open_calls, HP_IS_RANGE_OF(open_calls))                        \
     FIELD(row, struct hp_row_range, pending, HP_IS_RANGE_OF(pending)) /* oldest first */           \
@@ -106,7 +108,7 @@ HP_DECLARE_ROW(hp_node_row, HP_NODE_FIELDS);
     FIELD(row, struct hp_row_range, blocks, HP_IS_RANGE_OF(blocks))                                \
     FIELD(row, struct hp_row_range, totals, HP_IS_RANGE_OF(totals))                                \
     /* The breakpoints of the clock map from its ticks to its host's CLOCK_MONOTONIC. */           \
-    FIELD(row, struct hp_row_range, knots, HP_IS_RANGE_OF(knots))                                  \
+    FIELD(row, struct hp_row_range, breakpoints, HP_IS_RANGE_OF(knots), HP_COLUMN("knots"))        \
     FIELD(row, int32_t, rank, HP_IS_WORLD_RANK)                                                    \
     FIELD(row, int32_t, code, HP_IS_ANY) /* exit status, signal or error code: see `ending` */     \
     FIELD(row, uint32_t, host, HP_IS_ROW_OF(hosts))                                                \
@@ -133,7 +135,7 @@ HP_DECLARE_ROW(hp_rank_row, HP_RANK_ROW_FIELDS);
     FIELD(row, double, drift_ppm, HP_IS_ANY)                                                       \
     FIELD(row, double, drift_error_ppm, HP_IS_ANY)                                                 \
     /* The breakpoints of the clock map from its CLOCK_MONOTONIC to run time. */                   \
-    FIELD(row, struct hp_row_range, knots, HP_IS_RANGE_OF(knots))                                  \
+    FIELD(row, struct hp_row_range, breakpoints, HP_IS_RANGE_OF(knots), HP_COLUMN("knots"))        \
     FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
     /* "reference", "ping-pong", "messages" or "wall time" */                                      \
     FIELD(row, uint32_t, method, HP_IS_STRING)
@@ -203,13 +205,13 @@ struct hp_run {
     HP_ARRAY(struct hp_build_row) builds;
     HP_ARRAY(struct hp_note_row) options; /* of hprof-run: each text that some rank has */
     HP_ARRAY(struct hp_overhead_row) overheads;
-    struct hp_wait_results waiting;
+    struct hp_wait_results wait_results;
     HP_ARRAY(struct hp_function_row) functions;
     HP_ARRAY(struct hp_node_row) nodes;
     HP_ARRAY(struct hp_rank_row) ranks;   /* ascending */
     HP_ARRAY(struct hp_pause_row) pauses; /* one for each of those, or none */
-    HP_ARRAY(struct hp_cost) costs;
-    HP_ARRAY(struct hp_object_cost) object_costs;
+    HP_ARRAY(struct hp_profile_row) profile;
+    HP_ARRAY(struct hp_object_profile_row) object_profile;
     HP_ARRAY(struct hp_size_bin) sizes;
     HP_ARRAY(struct hp_unfinished_row) open_calls;
     HP_ARRAY(struct hp_unfinished_row) pending;
@@ -219,13 +221,13 @@ struct hp_run {
     HP_ARRAY(struct hp_run_object_row) objects;
     HP_ARRAY(struct hp_member_row) members;
     /* The rest is needed only to read events. */
-    HP_ARRAY(struct hp_breakpoint) knots; /* the breakpoints of all clock maps */
+    HP_ARRAY(struct hp_breakpoint) breakpoints; /* of all clock maps */
     HP_ARRAY(struct hp_run_thread_row) threads;
     HP_ARRAY(struct hp_run_path_row) paths;
     HP_ARRAY(struct hp_object_number_row) object_numbers;
     HP_ARRAY(struct hp_block_row) blocks;
     HP_ARRAY(struct hp_total_row) totals;
-    HP_ARRAY(struct hp_summary_bin) summary_bins; /* of all blocks in turn */
+    HP_ARRAY(struct hp_block_summary_bin) block_summary_bins; /* of all blocks in turn */
     HP_ARRAY(struct hp_chunk_row) chunks[HP_INDEXED_TABLES];
     HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
@@ -236,7 +238,7 @@ struct hp_run {
 
     struct hp_code_tables code;
     struct hp_activity activity;
-    struct hp_counter_tables counting;
+    struct hp_counter_tables counter_tables;
     /* By rank and then by end. A time filter keeps whole every row that touches it: whether a row
      * that lies partly outside can be divided is for its view to say. */
     struct hp_rows collector_rows[HP_MAX_COLLECTOR_TABLES];
@@ -302,11 +304,12 @@ static inline enum hp_frame_kind hp_run_node_kind(const struct hp_run *run, uint
     return (enum hp_frame_kind)run->functions.items[run->nodes.items[node].function].kind;
 }
 
-/* `knots` is that column of a rank or host. Valid until the next breakpoint is added. */
+/* `breakpoints` is that column of a rank or host. Valid until the next breakpoint is added. */
 static inline struct hp_clock_map hp_run_clock_map(const struct hp_run *run,
-                                                   struct hp_row_range knots)
+                                                   struct hp_row_range breakpoints)
 {
-    return (struct hp_clock_map){knots.count ? run->knots.items + knots.first : NULL, knots.count};
+    return (struct hp_clock_map){
+        breakpoints.count ? run->breakpoints.items + breakpoints.first : NULL, breakpoints.count};
 }
 
 /* Between a rank's ticks and the run's timeline. */

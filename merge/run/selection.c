@@ -11,11 +11,11 @@ void hp_code_select(struct hp_code_tables *code, const struct hp_selection *sele
         code->call_counts.count = 0;
 }
 
-void hp_counter_tables_select(struct hp_counter_tables *counting,
+void hp_counter_tables_select(struct hp_counter_tables *tables,
                               const struct hp_selection *selection)
 {
-    HP_KEEP_SELECTED_RANKS(counting->counter_states, selection);
-    HP_KEEP_SELECTED_RANKS(counting->counter_costs, selection);
-    HP_KEEP_SELECTED_RANKS(counting->counter_regions, selection);
-    HP_KEEP_SELECTED_RANKS(counting->counter_bins, selection);
+    HP_KEEP_SELECTED_RANKS(tables->counter_states, selection);
+    HP_KEEP_SELECTED_RANKS(tables->counter_profile, selection);
+    HP_KEEP_SELECTED_RANKS(tables->counter_regions, selection);
+    HP_KEEP_SELECTED_RANKS(tables->counter_bins, selection);
 }

@@ -165,8 +165,8 @@ static const char *check_profile(const struct hp_run *run)
 
 static const char *check_waits(const struct hp_run *run)
 {
-    EACH_ROW (row, run->waiting.scope)
-        if (run->waiting.scope.count > 1 || row->elapsed_ns > row->end_ns - row->begin_ns)
+    EACH_ROW (row, run->wait_results.scope)
+        if (run->wait_results.scope.count > 1 || row->elapsed_ns > row->end_ns - row->begin_ns)
             return "wait_scope";
     return NULL;
 }
@@ -219,13 +219,13 @@ static bool add_count(int64_t *sum, int64_t count)
 /* Regions nest, so the counts of `counter_regions` have no bounded sum. */
 static const char *check_counters(const struct hp_run *run)
 {
-    if (run->counting.counters.count > HP_MAX_RUN_COUNTERS)
+    if (run->counter_tables.counters.count > HP_MAX_RUN_COUNTERS)
         return "counters";
-    int64_t cost_sums[HP_MAX_RUN_COUNTERS] = {0}, bin_sums[HP_MAX_RUN_COUNTERS] = {0};
-    EACH_ROW (row, run->counting.counter_costs)
-        if (!add_count(&cost_sums[row->counter], row->count) || row->rough > row->count)
+    int64_t profile_sums[HP_MAX_RUN_COUNTERS] = {0}, bin_sums[HP_MAX_RUN_COUNTERS] = {0};
+    EACH_ROW (row, run->counter_tables.counter_profile)
+        if (!add_count(&profile_sums[row->counter], row->count) || row->rough > row->count)
             return "counter_costs";
-    EACH_ROW (row, run->counting.counter_bins)
+    EACH_ROW (row, run->counter_tables.counter_bins)
         if (!add_count(&bin_sums[row->counter], row->count) || row->in_calls > row->count ||
             row->end_ns <= row->begin_ns)
             return "counter_bins";
@@ -254,7 +254,7 @@ static const char *check_collector_tables(const struct hp_run *run)
 /* Thread and path numbers count within their rank. */
 static const char *check_trace_of_rank(const struct hp_run *run, const struct hp_rank_row *rank)
 {
-    if (!hp_clock_map_is_valid(hp_run_clock_map(run, rank->knots)))
+    if (!hp_clock_map_is_valid(hp_run_clock_map(run, rank->breakpoints)))
         return "knots";
     if (!is_none_or_below(rank->main_thread, rank->threads.count))
         return "ranks";
@@ -277,7 +277,7 @@ static const char *check_trace_of_rank(const struct hp_run *run, const struct hp
 static const char *check_traces(const struct hp_run *run)
 {
     EACH_ROW (host, run->hosts)
-        if (!hp_clock_map_is_valid(hp_run_clock_map(run, host->knots)))
+        if (!hp_clock_map_is_valid(hp_run_clock_map(run, host->breakpoints)))
             return "knots";
     const char *damaged = NULL;
     for (size_t i = 0; !damaged && i < run->ranks.count; i++)

@@ -166,8 +166,8 @@ static void resolve_rank(struct resolver *resolver, const struct hp_arc_row *row
     code->call_counts.count = first;
     *HP_PUSH(code->call_counts) =
         (struct hp_call_count_row){.rank = rank, .caller = HP_NONE, .callee = HP_NONE};
-    hp_rank_set_add(sums[HP_ARC_WINDOWED] ? &resolver->time_limited : &resolver->unfinished, rank,
-                    rank);
+    hp_rank_set_add(sums[HP_ARC_TIME_LIMITED] ? &resolver->time_limited : &resolver->unfinished,
+                    rank, rank);
 }
 
 static void mark_counted(struct resolver *resolver)

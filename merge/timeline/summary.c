@@ -27,7 +27,7 @@ struct block_summary {
     uint64_t ticks[HP_BLOCK_SUMMARY_MAX_BINS][STATES];
     uint64_t longest_call[HP_BLOCK_SUMMARY_MAX_BINS];
     uint64_t on_cpu_until; /* the earliest beginning of time off the CPU that is reported next */
-    struct hp_summary_bin *bins;
+    struct hp_block_summary_bin *bins;
 };
 
 uint64_t *hp_block_summary_starts(const struct hp_run *run)
@@ -124,7 +124,8 @@ static uint8_t share_of(uint64_t ticks, uint64_t whole)
 }
 
 /* `bins` are all zeros. */
-static void summarise(const struct hp_batch *batch, double ns_per_tick, struct hp_summary_bin *bins)
+static void summarise(const struct hp_batch *batch, double ns_per_tick,
+                      struct hp_block_summary_bin *bins)
 {
     const struct hp_block_row *block = batch->block;
     struct block_summary summary = {.batch = batch,
@@ -154,7 +155,7 @@ struct rank_summaries {
     struct hp_clock_map clock;
     const uint64_t *starts; /* by block of the run */
     uint64_t first_bin;     /* of the rank, among the run's */
-    HP_ARRAY(struct hp_summary_bin) bins;
+    HP_ARRAY(struct hp_block_summary_bin) bins;
 };
 
 struct run_summaries {
@@ -179,7 +180,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *rank)
     struct run_summaries *all = state;
     struct rank_summaries *own = &all->ranks[rank->index];
     struct hp_row_range blocks = rank->row->blocks;
-    own->clock = hp_run_clock_map(rank->run, rank->row->knots);
+    own->clock = hp_run_clock_map(rank->run, rank->row->breakpoints);
     own->starts = all->starts;
     own->first_bin = all->starts[blocks.first];
     own->bins.count = own->bins.capacity =
@@ -209,14 +210,15 @@ static int publish(void *state, struct hp_error *err)
     struct hp_run *run = all->run;
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks,
                     (struct hp_part[]){HP_ARRAY_PART(struct rank_summaries, bins), {0}});
-    free(run->summary_bins.items);
-    run->summary_bins.count = hp_is_root() ? all->starts[run->blocks.count] : 0;
-    run->summary_bins.capacity = run->summary_bins.count;
-    run->summary_bins.items = hp_alloc(run->summary_bins.count, sizeof *run->summary_bins.items);
+    free(run->block_summary_bins.items);
+    run->block_summary_bins.count = hp_is_root() ? all->starts[run->blocks.count] : 0;
+    run->block_summary_bins.capacity = run->block_summary_bins.count;
+    run->block_summary_bins.items =
+        hp_alloc(run->block_summary_bins.count, sizeof *run->block_summary_bins.items);
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct rank_summaries *own = &all->ranks[i];
         if (hp_is_root() && own->bins.count)
-            memcpy(run->summary_bins.items + all->starts[run->ranks.items[i].blocks.first],
+            memcpy(run->block_summary_bins.items + all->starts[run->ranks.items[i].blocks.first],
                    own->bins.items, own->bins.count * sizeof *own->bins.items);
         free(own->bins.items);
     }

@@ -47,7 +47,7 @@ const struct hp_unfinished_row *hp_thread_open_call(const struct hp_rank_trace *
 
 uint64_t hp_rank_ticks_in(const struct hp_rank_trace *rank, uint64_t ns, uint64_t from, uint64_t to)
 {
-    struct hp_clock_map clock = hp_run_clock_map(rank->run, rank->row->knots);
+    struct hp_clock_map clock = hp_run_clock_map(rank->run, rank->row->breakpoints);
     int64_t ticks =
         hp_time_round((double)ns / hp_clock_map_slope(clock, (int64_t)from, (int64_t)to));
     return (uint64_t)HP_MAX(ticks, 0);
@@ -137,7 +137,7 @@ static void take_pause(struct hp_event_cursor *cursor, const struct hp_signature
 {
     cursor->event.kind = HP_EVENT_RESUME;
     cursor->event.begin_ticks = cursor->time;
-    if (cursor->with_muted) {
+    if (cursor->with_paused_operations) {
         take_operation(cursor, signature);
         return;
     }

@@ -51,7 +51,7 @@ struct hp_event {
 struct hp_event_cursor {
     /* Set it to have each operation made during a pause, as the one operation of an unrecorded
      * interval that ends there. Otherwise a pause is one such interval. */
-    bool with_muted;
+    bool with_paused_operations;
     uint32_t damaged_blocks; /* met so far */
     uint64_t time;           /* ticks: the end of the last row that was read or skipped */
 

@@ -146,15 +146,15 @@ static int64_t first_tick(const struct hp_run *run, const struct hp_rank_row *ra
 
 double hp_host_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank)
 {
-    return mean_slope(hp_run_clock_map(run, rank->knots), first_tick(run, rank),
+    return mean_slope(hp_run_clock_map(run, rank->breakpoints), first_tick(run, rank),
                       (int64_t)rank->state_ticks);
 }
 
 double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank)
 {
-    struct hp_clock_map to_host = hp_run_clock_map(run, rank->knots);
+    struct hp_clock_map to_host = hp_run_clock_map(run, rank->breakpoints);
     return hp_host_ns_per_tick(run, rank) *
-           mean_slope(hp_run_clock_map(run, run->hosts.items[rank->host].knots),
+           mean_slope(hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints),
                       hp_clock_map_at(to_host, first_tick(run, rank)),
                       hp_clock_map_at(to_host, (int64_t)rank->state_ticks));
 }
@@ -162,6 +162,6 @@ double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *ra
 struct hp_time_cursor hp_time_cursor_of(const struct hp_run *run, const struct hp_rank_row *rank)
 {
     return (struct hp_time_cursor){
-        .to_host = {hp_run_clock_map(run, rank->knots)},
-        .to_run = {hp_run_clock_map(run, run->hosts.items[rank->host].knots)}};
+        .to_host = {hp_run_clock_map(run, rank->breakpoints)},
+        .to_run = {hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints)}};
 }

@@ -520,8 +520,8 @@ void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependen
 static bool calls_init(const struct hp_run *run, const struct hp_rank_row *rank,
                        const uint8_t *roles)
 {
-    for (size_t i = rank->costs.first; i < rank->costs.first + rank->costs.count; i++)
-        if (roles[run->costs.items[i].node] == HP_ROLE_INIT)
+    for (size_t i = rank->profile.first; i < rank->profile.first + rank->profile.count; i++)
+        if (roles[run->profile.items[i].node] == HP_ROLE_INIT)
             return true;
     return false;
 }
@@ -558,8 +558,8 @@ void hp_begin_wait_scope(const struct hp_join *join)
         begin_ns = HP_MIN(begin_ns, start_ns);
     }
     free(roles);
-    run->waiting.scope.count = 0;
+    run->wait_results.scope.count = 0;
     if (begin_ns != INT64_MAX)
-        *HP_PUSH(run->waiting.scope) =
+        *HP_PUSH(run->wait_results.scope) =
             (struct hp_wait_scope_row){.begin_ns = begin_ns, .unmeasured = (uint64_t)unmeasured};
 }

@@ -7,8 +7,8 @@
  *     HP_DECLARE_ROW(hp_node_row, HP_NODE_FIELDS);
  *
  * declares `struct hp_node_row` and the array `hp_node_row_fields` that describes it. A field's
- * name is its column's name in the files. This header needs no HDF5, so code inside the profiled
- * program may include it. */
+ * name is its column's name in the files, unless HP_COLUMN gives another. This header needs no
+ * HDF5, so code inside the profiled program may include it. */
 #ifndef HP_FORMAT_ROW_MACROS_H
 #define HP_FORMAT_ROW_MACROS_H
 
@@ -47,7 +47,8 @@ enum hp_field_rule {
 };
 
 struct hp_field {
-    const char *name; /* NULL ends a list */
+    const char *name;   /* NULL ends a list */
+    const char *column; /* its name in files, if that is not `name` */
     size_t offset, size;
     enum hp_field_type type; /* a field larger than its type is an array */
     enum hp_field_rule rule;
@@ -74,6 +75,8 @@ struct hp_field {
 #define HP_IS_STRUCT(row) .members = row##_fields
 /* May follow a rule: the table is sorted by this column. */
 #define HP_ASCENDING .ascending = true
+/* May follow a rule: files know this field under another name. */
+#define HP_COLUMN(name_in_files) .column = (name_in_files)
 
 /* clang-format off */
 #define HP_FIELD_TYPE_OF(value)                                                                    \

@@ -50,6 +50,8 @@ static size_t add_columns(const struct hp_field *fields, size_t offset, struct h
             if (count == HP_MAX_COLUMNS || field->type == HP_STRUCT)
                 abort(); /* a mistake in the row's declaration */
             columns[count] = *field;
+            if (field->column)
+                columns[count].name = field->column;
             columns[count++].offset += offset;
         }
     }

@@ -17,8 +17,8 @@ void hp_statistics_start(void)
     const struct hp_tick_clock *clock = &hp_setup.clock;
     hp_summed_call_limits = (struct hp_summed_call_limits){
         .threshold = hp_ticks_from_ns(clock, hp_setup.threshold_ns),
-        .window_begin = hp_setup.start_ticks + hp_ticks_from_ns(clock, hp_setup.delay_ns),
-        .window_length =
+        .recording_begin = hp_setup.start_ticks + hp_ticks_from_ns(clock, hp_setup.delay_ns),
+        .recording_length =
             hp_setup.duration_ns ? hp_ticks_from_ns(clock, hp_setup.duration_ns) : INT64_MAX,
     };
 }

@@ -20,7 +20,7 @@ struct hp_summed_function {
 
 /* In ticks. */
 extern struct hp_summed_call_limits {
-    uint64_t threshold, window_begin, window_length;
+    uint64_t threshold, recording_begin, recording_length;
 } hp_summed_call_limits;
 
 void hp_statistics_start(void);
@@ -65,7 +65,7 @@ hp_statistics_of_function(struct hp_thread *thread, struct hp_summed_function *f
 
 static inline bool hp_is_in_recorded_time(uint64_t ticks)
 {
-    return ticks - hp_summed_call_limits.window_begin < hp_summed_call_limits.window_length;
+    return ticks - hp_summed_call_limits.recording_begin < hp_summed_call_limits.recording_length;
 }
 
 static inline void hp_statistics_add_time(struct hp_call_statistics *statistics, uint64_t ticks)

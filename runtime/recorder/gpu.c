@@ -233,7 +233,8 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
     }
     /* Without all of its allocations and frees, a program would seem to leak. */
     bool is_memory = row.kind == HP_GPU_ALLOCATE || row.kind == HP_GPU_FREE;
-    if (!is_memory && (launch ? launch->paused : row.begin && !hp_sink_in_window(sink, row.begin)))
+    if (!is_memory &&
+        (launch ? launch->paused : row.begin && !hp_sink_in_recording_interval(sink, row.begin)))
         return;
     row.path = path_of(paths, &row, launch ? launch->path : HP_NONE, kernel_name);
     if (row.path == HP_NONE)

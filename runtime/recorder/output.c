@@ -158,10 +158,11 @@ int hp_output_open(struct hp_recorder *recorder, int fd, const char *path, char 
     }
 
     sink->clock = setup->clock;
-    sink->window_begin = setup->start_ticks + hp_ticks_from_ns(&setup->clock, setup->delay_ns);
-    sink->window_end = setup->duration_ns ? sink->window_begin +
-                                                hp_ticks_from_ns(&setup->clock, setup->duration_ns)
-                                          : UINT64_MAX;
+    sink->recording_begin = setup->start_ticks + hp_ticks_from_ns(&setup->clock, setup->delay_ns);
+    sink->recording_end =
+        setup->duration_ns
+            ? sink->recording_begin + hp_ticks_from_ns(&setup->clock, setup->duration_ns)
+            : UINT64_MAX;
     sink->starts_paused = *setup->capture_range || (setup->flags & HP_SETUP_PROFILER_RANGE);
     sink->profile_since = setup->flags & HP_SETUP_PROFILE ? setup->start_ticks : 0;
     sink->has_memory_limit = is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA);

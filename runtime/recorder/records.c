@@ -61,12 +61,12 @@ static size_t read_repeats(struct hp_ring_reader *reader, const char *start, siz
     uint64_t room = hp_sink_room(thread_writer->sink, HP_DETAIL_TRACE) / HP_EVENT_BYTES;
     const struct event_record *end = first + HP_MIN(size / sizeof *at, room);
     struct hp_stream_appender appender = hp_stream_appender_begin(thread_writer->stream);
-    uint64_t window_end = thread_writer->sink->window_end;
+    uint64_t recording_end = thread_writer->sink->recording_end;
     for (; at < end && at->head.size == sizeof *at && at->head.type == HP_RECORD_EVENT; at++) {
         __builtin_prefetch((const char *)at + PREFETCH_BYTES);
         const struct hp_repeat_cache_entry *cached = cache_entry_of(reader, &at->body.signature);
         if (!hp_signatures_equal(&cached->signature, &at->body.signature) ||
-            at->body.begin >= window_end ||
+            at->body.begin >= recording_end ||
             !hp_stream_appender_add(&appender, cached->repeat_id, at->body.begin, at->body.length))
             break;
     }
@@ -338,7 +338,7 @@ static bool read_launch(struct source *source)
         .region = hp_open_regions_path(&source->process->started, &source->reader->pushed,
                                        &source->recorder->paths),
         .paused = (body.flags & HP_FLAG_PAUSED) ||
-                  !hp_sink_in_window(&source->recorder->sink, body.ticks),
+                  !hp_sink_in_recording_interval(&source->recorder->sink, body.ticks),
     };
     hp_gpu_launches_add(&source->recorder->sink, &source->process->launches, launch);
     return true;

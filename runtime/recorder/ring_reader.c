@@ -151,7 +151,7 @@ void hp_ring_reader_drain(struct hp_recorder *recorder, struct hp_process *proce
         read_storage(recorder, process, reader,
                      (struct hp_ring_storage){reader->large_storage, HP_RING_LARGE_CAPACITY}, head);
     reader->draining = false;
-    bool closed = !hp_sink_in_window(&recorder->sink, hp_recorder_now(recorder));
+    bool closed = !hp_sink_in_recording_interval(&recorder->sink, hp_recorder_now(recorder));
     if (ring->all_statistics.closed != closed)
         ring->all_statistics.closed = closed;
     uint64_t lost = ring->lost;

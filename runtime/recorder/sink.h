@@ -53,10 +53,10 @@ struct hp_sink {
     struct hp_totals totals;
     struct hp_threads threads;
     struct hp_tick_clock clock;
-    uint64_t window_begin, window_end; /* ticks between which events count */
-    uint64_t profile_since;            /* ticks, or 0 while tracing */
-    uint64_t drained_ticks;            /* the rings hold nothing older */
-    uint64_t lost;                     /* events for which not even a total had room */
+    uint64_t recording_begin, recording_end; /* ticks between which events count */
+    uint64_t profile_since;                  /* ticks, or 0 while tracing */
+    uint64_t drained_ticks;                  /* the rings hold nothing older */
+    uint64_t lost;                           /* events for which not even a total had room */
     uint32_t calling_threads;
     uint32_t folding_threads; /* with polls that are not in the writer yet */
     uint32_t last_object;     /* that has a row; in profile mode, later ones count as none */
@@ -71,9 +71,9 @@ struct hp_sink {
     uint32_t omissions;             /* a bit for each enum hp_omission */
 };
 
-static inline bool hp_sink_in_window(const struct hp_sink *sink, uint64_t ticks)
+static inline bool hp_sink_in_recording_interval(const struct hp_sink *sink, uint64_t ticks)
 {
-    return ticks >= sink->window_begin && ticks < sink->window_end;
+    return ticks >= sink->recording_begin && ticks < sink->recording_end;
 }
 
 /* The lowest limit under which a file of this size can still be kept up to date, and closed. */

@@ -16,7 +16,7 @@ void hp_thread_writer_begin(struct hp_thread_writer *thread_writer, struct hp_si
         .process = thread->process,
         .end = thread->begin,
         .is_main = is_main,
-        .paused = sink->starts_paused || !hp_sink_in_window(sink, thread->begin),
+        .paused = sink->starts_paused || !hp_sink_in_recording_interval(sink, thread->begin),
     };
 }
 
@@ -165,7 +165,7 @@ static void add_paused(struct hp_thread_writer *thread_writer, const struct hp_e
 static void resume(struct hp_thread_writer *thread_writer, struct hp_event_body *event)
 {
     uint64_t at =
-        HP_MAX(thread_writer->end, HP_MIN(thread_writer->sink->window_begin, event->begin));
+        HP_MAX(thread_writer->end, HP_MIN(thread_writer->sink->recording_begin, event->begin));
     keep(thread_writer, &(struct hp_event_body){.begin = at, .signature = plain(HP_EVENT_RESUME)});
     if (event->signature.kind == HP_EVENT_OFF_CPU)
         event->length = HP_MIN(event->length, (uint64_t)hp_ticks_to_ns(&thread_writer->sink->clock,
@@ -178,7 +178,7 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
     enum hp_event_kind kind = event->signature.kind;
     event->begin = HP_MAX(event->begin, thread_writer->end);
     bool paused = (event->signature.flags & HP_FLAG_PAUSED) ||
-                  !hp_sink_in_window(thread_writer->sink, event->begin);
+                  !hp_sink_in_recording_interval(thread_writer->sink, event->begin);
     if (paused)
         event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {

@@ -300,8 +300,8 @@ static void render_summary(struct renderer *renderer, size_t n)
 {
     uint64_t number = renderer->thread->trace.blocks[n];
     const struct hp_block_row *row = &renderer->run->blocks.items[number];
-    const struct hp_summary_bin *bin =
-        renderer->run->summary_bins.items + renderer->builder->timeline->summary_starts[number];
+    const struct hp_block_summary_bin *bin = renderer->run->block_summary_bins.items +
+                                             renderer->builder->timeline->summary_starts[number];
     uint64_t width = hp_block_summary_bin_width(row);
     int64_t end = hp_time_at(&renderer->clock, row->begin);
     for (uint32_t i = 0; i < hp_block_summary_bins(row); i++, bin++) {
@@ -333,7 +333,7 @@ int64_t hp_block_bin_ns(const struct hp_timeline *timeline, const struct hp_time
         n ? run->blocks.items[thread->trace.blocks[n - 1]].end : thread->trace.begin;
     gap_begin = HP_MIN(gap_begin, row->begin);
     double ns_per_tick =
-        hp_clock_map_slope(hp_run_clock_map(run, run->ranks.items[thread->rank].knots),
+        hp_clock_map_slope(hp_run_clock_map(run, run->ranks.items[thread->rank].breakpoints),
                            (int64_t)gap_begin, (int64_t)row->end);
     uint64_t ticks = HP_MAX(hp_block_summary_bin_width(row), row->begin - gap_begin);
     return hp_time_round((double)ticks * ns_per_tick);
@@ -356,7 +356,7 @@ static size_t count_blocks_until(const struct hp_run *run, const struct hp_threa
 
 static bool has_samples_or_idle_time(const struct hp_timeline *timeline, uint64_t block)
 {
-    const struct hp_summary_bin *bins = timeline->run->summary_bins.items;
+    const struct hp_block_summary_bin *bins = timeline->run->block_summary_bins.items;
     for (uint64_t i = timeline->summary_starts[block]; i < timeline->summary_starts[block + 1]; i++)
         if (bins[i].sample || bins[i].off_cpu)
             return true;

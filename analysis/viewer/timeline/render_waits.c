@@ -26,7 +26,7 @@ static void render_wait_rows(struct hp_tile_builder *builder, uint32_t count)
     struct hp_pixel_aggregator *layer = &builder->layers[HP_LAYER_WAITS];
     size_t first = layer->spans.count;
     /* As in the views, waiting counts only from the first return of MPI_Init. */
-    const struct hp_wait_results *results = &builder->timeline->run->waiting;
+    const struct hp_wait_results *results = &builder->timeline->run->wait_results;
     int64_t analysed_from = results->scope.count ? results->scope.items->begin_ns : 0;
     for (uint32_t i = 0; i < count; i++) {
         int64_t end = waits[i].end_ns, begin = HP_MAX(end - waits[i].length_ns, analysed_from);

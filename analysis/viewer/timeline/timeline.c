@@ -72,7 +72,7 @@ struct hp_timeline *hp_timeline_open(const char *path, const char *scratch, stru
         timeline->end = HP_MAX(timeline->end, run->ranks.items[i].end_ns);
     }
     name_threads(timeline);
-    if (run->summary_bins.count == timeline->summary_starts[run->blocks.count])
+    if (run->block_summary_bins.count == timeline->summary_starts[run->blocks.count])
         return timeline;
     hp_timeline_close(timeline);
     hp_fail(err, "%s is damaged: its timeline's summaries do not fit its events; merge again",

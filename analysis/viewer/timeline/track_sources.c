@@ -224,11 +224,11 @@ static void add_memory_tracks(struct hp_timeline *timeline)
 }
 
 /* A key for each rank and counter whose counts are scaled up from part of the time. */
-static struct hp_map find_multiplexed(const struct hp_counter_tables *counting)
+static struct hp_map find_multiplexed(const struct hp_counter_tables *tables)
 {
     struct hp_map found = {0};
-    for (size_t i = 0; i < counting->counter_states.count; i++) {
-        const struct hp_counter_state_row *state = &counting->counter_states.items[i];
+    for (size_t i = 0; i < tables->counter_states.count; i++) {
+        const struct hp_counter_state_row *state = &tables->counter_states.items[i];
         struct hp_counter_sum sum = {.coverage = 1};
         if (state->enabled_ns)
             sum.coverage = (double)state->running_ns / (double)state->enabled_ns;
@@ -240,11 +240,11 @@ static struct hp_map find_multiplexed(const struct hp_counter_tables *counting)
 
 static void add_counter_tracks(struct hp_timeline *timeline)
 {
-    const struct hp_counter_tables *counting = &timeline->run->counting;
-    struct hp_map multiplexed = find_multiplexed(counting);
-    for (size_t i = 0; i < counting->counter_bins.count; i++) {
-        const struct hp_counter_bin_row *bin = &counting->counter_bins.items[i];
-        const char *name = hp_run_text(timeline->run, counting->counters.items[bin->counter].name);
+    const struct hp_counter_tables *tables = &timeline->run->counter_tables;
+    struct hp_map multiplexed = find_multiplexed(tables);
+    for (size_t i = 0; i < tables->counter_bins.count; i++) {
+        const struct hp_counter_bin_row *bin = &tables->counter_bins.items[i];
+        const char *name = hp_run_text(timeline->run, tables->counters.items[bin->counter].name);
         bool is_scaled = hp_map_find(&multiplexed, hp_key_of((uint32_t)bin->rank, bin->counter));
         struct measure rate = {.kind = HP_TRACK_RATE,
                                .name = name,

@@ -75,7 +75,7 @@ static void write_arcs(void)
 {
     announce(&hp_self);
     if (hp_setup.delay_ns || hp_setup.duration_ns) {
-        emit(HP_ARC_WINDOWED, HP_NONE, 1);
+        emit(HP_ARC_TIME_LIMITED, HP_NONE, 1);
         return;
     }
     if (hp_arcs_missed_some()) {

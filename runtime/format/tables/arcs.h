@@ -8,12 +8,12 @@
 /* An arc's path is no call stack. Its root is code in no module, which no stack begins with. Below
  * that come the call instruction, and then the instruction in the callee that called the hook. */
 enum hp_arc_kind {
-    HP_ARC_MCOUNT,   /* -pg */
-    HP_ARC_HOOK,     /* -finstrument-functions; the path ends with the function that it named */
-    HP_ARC_OPENED,   /* `calls` processes began to count */
-    HP_ARC_CLOSED,   /* `calls` processes wrote all their arcs */
-    HP_ARC_SUM,      /* of those arcs' calls, which shows whether a row was lost */
-    HP_ARC_WINDOWED, /* no arcs were written, because of --delay or --duration */
+    HP_ARC_MCOUNT,       /* -pg */
+    HP_ARC_HOOK,         /* -finstrument-functions; the path ends with the function that it named */
+    HP_ARC_OPENED,       /* `calls` processes began to count */
+    HP_ARC_CLOSED,       /* `calls` processes wrote all their arcs */
+    HP_ARC_SUM,          /* of those arcs' calls, which shows whether a row was lost */
+    HP_ARC_TIME_LIMITED, /* no arcs were written, because of --delay or --duration */
     HP_ARC_KINDS
 };
 

@@ -82,7 +82,7 @@ static void write_stamp(const char *path, const char *format, uint32_t version)
 
 static uint64_t calls_of(const struct hp_query *query, size_t rank)
 {
-    return synthetic_cost(query, rank, "main;MPI_Call").calls;
+    return synthetic_profile_row(query, rank, "main;MPI_Call").calls;
 }
 
 /* The inode of the merged file, which every merge replaces. */

@@ -7,7 +7,7 @@
 
 static int64_t self_of(const struct hp_query *query, const char *path)
 {
-    return synthetic_cost(query, 0, path).self_ns;
+    return synthetic_profile_row(query, 0, path).self_ns;
 }
 
 static void call(struct synthetic_rank *rank, const char *path, int64_t begin, int64_t length)
@@ -44,12 +44,13 @@ static void test_classes_keep_their_own_time(bool cycles)
     CHECK_EQUAL(self_of(query, "main;long"), 600 * MS);
     CHECK_EQUAL(self_of(query, "main;short"), 9999 * 20 * US / 3);
     CHECK_EQUAL(self_of(query, "main;other"), 9999 * 40 * US / 3);
-    CHECK_EQUAL(synthetic_cost(query, 0, "main;other").samples, 2);
-    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_A").calls, 10000);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "main;other").samples, 2);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "main;MPI_A").calls, 10000);
     CHECK_EQUAL(self_of(query, "main;" HP_LABEL_CLOCK_SYNC), 20 * US);
     CHECK_EQUAL(query->run.ranks.items[0].mpi_ns, 200 * MS);
     CHECK_EQUAL(query->run.ranks.items[0].wall_ns, SECOND);
-    CHECK_EQUAL(query->run.ranks.items[0].last_node, synthetic_cost(query, 0, "main;MPI_B").node);
+    CHECK_EQUAL(query->run.ranks.items[0].last_node,
+                synthetic_profile_row(query, 0, "main;MPI_B").node);
     CHECK(hp_summary(query)->complete && !query->run.notes.count);
     hp_query_destroy(query);
 }
@@ -121,7 +122,7 @@ static void test_polls_long_calls_and_pauses(void)
     synthetic_end(&rank, 40 * SECOND);
 
     struct hp_query *query = synthetic_merge(folder, 0);
-    CHECK_EQUAL(synthetic_cost(query, 0, "MPI_Test").calls, 500);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "MPI_Test").calls, 500);
     CHECK_EQUAL(self_of(query, "MPI_Recv"), 20 * SECOND);
     CHECK_EQUAL(self_of(query, HP_LABEL_UNSAMPLED), 10 * SECOND);
     CHECK_EQUAL(query->run.ranks.items[0].wall_ns, 31 * SECOND);
@@ -163,18 +164,19 @@ static void test_totals_and_an_open_call(void)
 
     struct hp_query *query = synthetic_merge(folder, 0);
     const struct hp_rank_row *own = &query->run.ranks.items[0];
-    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_Send").calls, 71);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "main;MPI_Send").calls, 71);
     CHECK_EQUAL(synthetic_traffic(query).bytes, 8024);
     CHECK_EQUAL(self_of(query, "main;work"), 4 * SECOND);
     CHECK_EQUAL(self_of(query, "main;MPI_Recv"), 2 * SECOND);
     CHECK_EQUAL(own->wall_ns, 10 * SECOND);
-    CHECK_EQUAL(own->last_node, synthetic_cost(query, 0, "main;MPI_Recv").node);
+    CHECK_EQUAL(own->last_node, synthetic_profile_row(query, 0, "main;MPI_Recv").node);
     CHECK(own->open_calls.count == 1 && hp_open_calls_of(query, own)->peer == 1 &&
           hp_open_calls_of(query, own)->tag == 7);
     CHECK_EQUAL(hp_open_calls_of(query, own)->duration_ns, 2 * SECOND);
-    CHECK(own->object_costs.count == 1 && hp_object_costs_of(query, own)->calls == 72);
+    CHECK(own->object_profile.count == 1 && hp_object_profile_rows_of(query, own)->calls == 72);
     CHECK_TEXT(
-        hp_query_text(query, query->run.objects.items[hp_object_costs_of(query, own)->object].name),
+        hp_query_text(query,
+                      query->run.objects.items[hp_object_profile_rows_of(query, own)->object].name),
         "MPI_COMM_WORLD");
     CHECK(own->sizes.count == 1 && hp_sizes_of(query, own)->bin == 11 &&
           hp_sizes_of(query, own)->count == 1);
@@ -183,7 +185,7 @@ static void test_totals_and_an_open_call(void)
     hp_query_destroy(query);
 
     query = synthetic_load(folder, 0, 5 * SECOND);
-    CHECK_EQUAL(synthetic_cost(query, 0, "main;MPI_Send").calls, 1);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "main;MPI_Send").calls, 1);
     CHECK(synthetic_has_note(query, "totals cannot be cut"));
     hp_query_destroy(query);
 }
@@ -225,7 +227,7 @@ static void test_windows_add_up(uint64_t seed)
         const struct hp_rank_row *own = &query->run.ranks.items[0];
         CHECK(llabs(own->wall_ns - (to - from)) <= 1 && query->wall_ns == to - from);
         CHECK(llabs(own->compute_ns + own->mpi_ns + own->off_cpu_ns - own->wall_ns) <= 2);
-        calls -= (int64_t)synthetic_cost(query, 0, "MPI_A").calls;
+        calls -= (int64_t)synthetic_profile_row(query, 0, "MPI_A").calls;
         call_ns -= own->mpi_ns;
         idle_ns -= own->off_cpu_ns;
         hp_query_destroy(query);

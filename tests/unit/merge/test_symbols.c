@@ -175,15 +175,14 @@ static void test_paths(void)
     synthetic_end(&rank, SECOND);
 
     struct hp_query *query = synthetic_merge(folder, 0);
-    CHECK_EQUAL(synthetic_cost(query, 0, "solve;MPI_A").calls, 1);
-    CHECK_EQUAL(synthetic_cost(query, 0, "solve;solve;MPI_B").calls, 1);
-    CHECK_EQUAL(synthetic_cost(query, 0, "solve;solve._omp_fn.1;MPI_C").calls, 1);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "solve;MPI_A").calls, 1);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "solve;solve;MPI_B").calls, 1);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, "solve;solve._omp_fn.1;MPI_C").calls, 1);
     char *unnamed = hp_format("solve;test_symbols+0x%" PRIx64 ";MPI_D", ADDRESS(solve));
-    CHECK_EQUAL(synthetic_cost(query, 0, unnamed).calls, 1);
+    CHECK_EQUAL(synthetic_profile_row(query, 0, unnamed).calls, 1);
     CHECK(synthetic_has_note(query, "test_symbols is missing or has changed"));
-    const struct hp_node_row *copy =
-        &query->run.nodes
-             .items[hp_node_parent(query, synthetic_cost(query, 0, "solve;solve;MPI_B").node)];
+    const struct hp_node_row *copy = &query->run.nodes.items[hp_node_parent(
+        query, synthetic_profile_row(query, 0, "solve;solve;MPI_B").node)];
     CHECK_EQUAL(copy->function, hp_node_function(query, copy->parent));
     /* A build without debug information has no lines. */
     CHECK(!copy->line || (strstr(hp_query_text(query, copy->file), "/test_symbols.c") &&
@@ -210,8 +209,9 @@ static void test_bindings(void)
     synthetic_end(&rank, SECOND);
 
     struct hp_query *query = synthetic_merge(folder, 0);
-    struct hp_cost cost = synthetic_cost(query, 0, "user;MPI_Alltoallv");
-    CHECK(cost.calls == 1 && cost.self_ns == 2 * MS && query->run.ranks.items[0].mpi_ns == 2 * MS);
+    struct hp_profile_row spent = synthetic_profile_row(query, 0, "user;MPI_Alltoallv");
+    CHECK(spent.calls == 1 && spent.self_ns == 2 * MS &&
+          query->run.ranks.items[0].mpi_ns == 2 * MS);
     hp_query_destroy(query);
     free(modules);
     free(saved);

@@ -126,8 +126,8 @@ static void check_steps(const char *folder, int64_t first, int64_t end)
     CHECK_EQUAL(synthetic_cell("regions", "step", "total_s").integer, (end - first) * 500 * US);
     check_memory(first, end);
     check_idle_time(run, first, end);
-    CHECK_EQUAL(run->counting.counter_costs.count, 1);
-    CHECK_EQUAL(run->counting.counter_costs.items[0].count, (end - first) * COUNT_PER_STEP);
+    CHECK_EQUAL(run->counter_tables.counter_profile.count, 1);
+    CHECK_EQUAL(run->counter_tables.counter_profile.items[0].count, (end - first) * COUNT_PER_STEP);
 }
 
 struct counted_source {

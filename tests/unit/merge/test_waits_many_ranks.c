@@ -82,9 +82,9 @@ static void write_rank(const char *folder, int number)
 static int64_t cost_of(const struct hp_query *query, int rank)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < query->run.waiting.causes.count; i++)
-        if (rank < 0 || query->run.waiting.causes.items[i].rank == rank)
-            sum += query->run.waiting.causes.items[i].cost_ns;
+    for (size_t i = 0; i < query->run.wait_results.causes.count; i++)
+        if (rank < 0 || query->run.wait_results.causes.items[i].rank == rank)
+            sum += query->run.wait_results.causes.items[i].cost_ns;
     return sum;
 }
 
@@ -99,8 +99,8 @@ static void check_the_slow_rank_is_named(void (*pattern)(void))
 
     struct hp_query *query = synthetic_merge(folder, 3);
     int64_t waited = 0;
-    for (size_t i = 0; i < query->run.waiting.waits.count; i++)
-        waited += query->run.waiting.waits.items[i].wait_ns;
+    for (size_t i = 0; i < query->run.wait_results.waits.count; i++)
+        waited += query->run.wait_results.waits.items[i].wait_ns;
     CHECK_EQUAL(cost_of(query, -1), waited);
     CHECK(cost_of(query, SLOW) > waited / 2);
     struct hp_call_tree tree;

@@ -219,7 +219,7 @@ static void test_neighbours(void)
         }
         play_more(r, TOGETHER(NEIGHBOUR, -1, ));
     }
-    CHECK_EQUAL(play_end(1000)->run.waiting.scope.items->unmeasured, 0);
+    CHECK_EQUAL(play_end(1000)->run.wait_results.scope.items->unmeasured, 0);
     CHECK_EQUAL(play_wait(0, NULL, HP_WAIT_FOR_NEIGHBOURS), 300);
     CHECK_EQUAL(play_wait(1, NULL, HP_WAIT_FOR_NEIGHBOURS), 500);
     CHECK_EQUAL(play_all_waits(-1), 800);
@@ -325,7 +325,7 @@ static void test_cancelled_sends_and_pauses(void)
     play_call(1, "main;MPI_Send", 1800, 1810, OP(SEND, .peer = 0));
     const struct hp_query *query = play_end(2000);
     CHECK_EQUAL(play_all_waits(-1), 500);
-    CHECK_EQUAL(query->run.waiting.scope.items->elapsed_ns, 1000);
+    CHECK_EQUAL(query->run.wait_results.scope.items->elapsed_ns, 1000);
     CHECK_EQUAL(play_path(-1, NULL), 1000);
 }
 
@@ -340,8 +340,8 @@ static void test_a_run_that_ends_early_keeps_what_is_known(void)
     play_ranks[1].snapshot.state.closed = 0;
     const struct hp_query *query = play_end(1000);
     CHECK_EQUAL(play_all_waits(-1), 400);
-    CHECK_EQUAL(query->run.waiting.scope.items->unmeasured, 2);
-    CHECK_EQUAL(query->run.waiting.scope.items->elapsed_ns, 510);
+    CHECK_EQUAL(query->run.wait_results.scope.items->unmeasured, 2);
+    CHECK_EQUAL(query->run.wait_results.scope.items->elapsed_ns, 510);
     CHECK(play_says(play_view("waits"), "The events of 1 rank end early"));
 }
 

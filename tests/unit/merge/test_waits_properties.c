@@ -137,7 +137,7 @@ static int64_t simulate(int rounds)
 
 static void check_invariants(const struct hp_query *query, int64_t length_ns)
 {
-    const struct hp_wait_results *all = &query->run.waiting;
+    const struct hp_wait_results *all = &query->run.wait_results;
     int64_t waits = 0, costs = 0;
     for (size_t i = 0; i < all->periods.count; i++) {
         waits += all->periods.items[i].wait_ns;
@@ -150,9 +150,9 @@ static void check_invariants(const struct hp_query *query, int64_t length_ns)
     for (size_t i = 0; i < all->waits.count; i++) {
         const struct hp_rank_row *rank = &query->run.ranks.items[all->waits.items[i].rank];
         int64_t call_ns = 0;
-        for (size_t j = 0; j < rank->costs.count; j++)
-            call_ns += hp_costs_of(query, rank)[j].node == all->waits.items[i].node
-                           ? hp_costs_of(query, rank)[j].self_ns
+        for (size_t j = 0; j < rank->profile.count; j++)
+            call_ns += hp_profile_rows_of(query, rank)[j].node == all->waits.items[i].node
+                           ? hp_profile_rows_of(query, rank)[j].self_ns
                            : 0;
         /* A polling loop's wait includes its sleeps. */
         CHECK(all->waits.items[i].wait_ns <= call_ns + (sim.polls ? rank->off_cpu_ns : 0));
@@ -169,7 +169,7 @@ static void check_truth(const struct hp_query *query)
     int64_t ideal = 0;
     for (int r = 0; r < sim.size; r++) {
         CHECK_EQUAL(play_all_waits(r), sim.waited[r]);
-        CHECK_EQUAL(query->run.waiting.replays.items[r].useful_ns, sim.useful[r]);
+        CHECK_EQUAL(query->run.wait_results.replays.items[r].useful_ns, sim.useful[r]);
         ideal = HP_MAX(ideal, sim.ideal[r]);
     }
     if (!sim.rendezvous) /* the replay knows of a rendezvous only where the run shows one */
@@ -220,7 +220,7 @@ static void check_stored_rows(const struct hp_query *query, int64_t end)
 static void check_other_workers_agree(const struct hp_wait_results *one)
 {
     struct hp_query *query = synthetic_merge(play_folder(), 2 + (unsigned)random_below(4));
-    const struct hp_wait_results *many = &query->run.waiting;
+    const struct hp_wait_results *many = &query->run.wait_results;
     CHECK_SAME(one, many, scope);
     CHECK_SAME(one, many, waits);
     CHECK_SAME(one, many, causes);
@@ -243,7 +243,7 @@ int main(void)
         const struct hp_query *query = play_end(end + MS);
         check_invariants(query, end);
         check_stored_rows(query, end);
-        check_other_workers_agree(&query->run.waiting);
+        check_other_workers_agree(&query->run.wait_results);
         if (!sim.skew_ns && !sim.polls)
             check_truth(query);
         check_invariants(play_span(end / 4, end / 2), end / 2 - end / 4);

@@ -107,8 +107,8 @@ static bool matches(int32_t rank, uint32_t node, int wanted_rank, const char *wa
 int64_t play_wait(int rank, const char *call, enum hp_pattern pattern)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.query->run.waiting.waits.count; i++) {
-        const struct hp_wait_row *row = &play.query->run.waiting.waits.items[i];
+    for (size_t i = 0; i < play.query->run.wait_results.waits.count; i++) {
+        const struct hp_wait_row *row = &play.query->run.wait_results.waits.items[i];
         sum +=
             row->pattern == pattern && matches(row->rank, row->node, rank, call) ? row->wait_ns : 0;
     }
@@ -126,8 +126,8 @@ int64_t play_all_waits(int rank)
 int64_t play_cost(int rank, const char *function)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.query->run.waiting.causes.count; i++) {
-        const struct hp_cause_row *row = &play.query->run.waiting.causes.items[i];
+    for (size_t i = 0; i < play.query->run.wait_results.causes.count; i++) {
+        const struct hp_cause_row *row = &play.query->run.wait_results.causes.items[i];
         sum += matches(row->rank, row->node, rank, function) ? row->cost_ns : 0;
     }
     return sum;
@@ -136,8 +136,8 @@ int64_t play_cost(int rank, const char *function)
 int64_t play_path(int rank, const char *function)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.query->run.waiting.critical.count; i++) {
-        const struct hp_critical_row *row = &play.query->run.waiting.critical.items[i];
+    for (size_t i = 0; i < play.query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &play.query->run.wait_results.critical.items[i];
         sum += matches(row->rank, row->node, rank, function) ? row->path_ns : 0;
     }
     return sum;

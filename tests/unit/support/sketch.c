@@ -9,14 +9,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct costs {
-    struct hp_cost *items;
+struct profile {
+    struct hp_profile_row *items;
     size_t count, capacity;
 };
 
 static struct sketch {
     struct hp_query query;
-    struct costs *costs; /* by rank */
+    struct profile *profile; /* by rank */
     struct hp_map function_numbers, node_numbers;
     HP_ARRAY(void *) blocks;
     HP_ARRAY(void *) tables;
@@ -36,7 +36,7 @@ static void discard(void)
     for (size_t i = 0; i < sketch.trees.count; i++)
         hp_call_tree_deinit(sketch.trees.items[i]);
     for (size_t r = 0; r < sketch.query.run.ranks.count; r++)
-        free(sketch.costs[r].items);
+        free(sketch.profile[r].items);
     for (size_t i = 0; i < sketch.blocks.count; i++)
         free(sketch.blocks.items[i]);
     free(sketch.blocks.items);
@@ -55,7 +55,7 @@ struct hp_query *sketch_begin(size_t ranks)
     struct hp_run *run = &sketch.query.run;
     hp_run_init(run);
     sketch.query.path = path;
-    sketch.costs = keep(hp_alloc(ranks, sizeof *sketch.costs));
+    sketch.profile = keep(hp_alloc(ranks, sizeof *sketch.profile));
     *run->summary.items = (struct hp_summary_row){.command = hp_run_string(run, "./solver"),
                                                   .program = hp_run_string(run, "solver"),
                                                   .launch = hp_run_string(run, "1"),
@@ -133,41 +133,41 @@ uint32_t sketch_node(const char *path)
     return node;
 }
 
-static struct hp_cost *cost_of(struct costs *costs, uint32_t node)
+static struct hp_profile_row *row_of(struct profile *profile, uint32_t node)
 {
-    size_t at = costs->count;
-    while (at && costs->items[at - 1].node >= node)
+    size_t at = profile->count;
+    while (at && profile->items[at - 1].node >= node)
         at--;
-    if (at == costs->count || costs->items[at].node != node) {
-        (void)HP_PUSH(*costs);
-        memmove(&costs->items[at + 1], &costs->items[at],
-                (costs->count - 1 - at) * sizeof *costs->items);
-        costs->items[at] = (struct hp_cost){.node = node};
+    if (at == profile->count || profile->items[at].node != node) {
+        (void)HP_PUSH(*profile);
+        memmove(&profile->items[at + 1], &profile->items[at],
+                (profile->count - 1 - at) * sizeof *profile->items);
+        profile->items[at] = (struct hp_profile_row){.node = node};
     }
-    return &costs->items[at];
+    return &profile->items[at];
 }
 
-struct hp_cost *sketch_spend_at(size_t rank, uint32_t node, int64_t ns)
+struct hp_profile_row *sketch_spend_at(size_t rank, uint32_t node, int64_t ns)
 {
     uint32_t function = hp_node_function(&sketch.query, node);
     struct hp_rank_row *spender = &sketch.query.run.ranks.items[rank];
-    struct hp_cost *cost = cost_of(&sketch.costs[rank], node);
-    cost->self_ns += ns;
+    struct hp_profile_row *spent = row_of(&sketch.profile[rank], node);
+    spent->self_ns += ns;
     if (hp_function_kind(&sketch.query, function) == HP_FRAME_MPI) {
-        cost->calls++;
+        spent->calls++;
         spender->mpi_ns += ns;
     } else if (hp_function_is_off_cpu(&sketch.query, function)) {
         spender->off_cpu_ns += ns;
     } else {
-        cost->samples += ns / SKETCH_SAMPLE_NS;
+        spent->samples += ns / SKETCH_SAMPLE_NS;
         spender->compute_ns += ns;
     }
     spender->wall_ns += ns;
     sketch.query.wall_ns = HP_MAX(sketch.query.wall_ns, spender->wall_ns);
-    return cost;
+    return spent;
 }
 
-struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns)
+struct hp_profile_row *sketch_spend(size_t rank, const char *path, int64_t ns)
 {
     return sketch_spend_at(rank, sketch_node(path), ns);
 }
@@ -175,10 +175,10 @@ struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns)
 struct hp_view_context *sketch_context(void)
 {
     struct hp_run *run = &sketch.query.run;
-    run->costs.count = 0;
+    run->profile.count = 0;
     for (size_t r = 0; r < run->ranks.count; r++)
-        run->ranks.items[r].costs =
-            HP_APPEND(run->costs, sketch.costs[r].items, sketch.costs[r].count);
+        run->ranks.items[r].profile =
+            HP_APPEND(run->profile, sketch.profile[r].items, sketch.profile[r].count);
     struct hp_call_tree *tree = keep(hp_alloc(1, sizeof *tree));
     hp_call_tree_init(tree, &sketch.query);
     *HP_PUSH(sketch.trees) = tree;

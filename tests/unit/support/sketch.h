@@ -17,8 +17,8 @@ uint32_t sketch_node(const char *path);
 
 /* Adds time at a path. Code gets a sample for every SKETCH_SAMPLE_NS, and an MPI function a call.
  */
-struct hp_cost *sketch_spend(size_t rank, const char *path, int64_t ns);
-struct hp_cost *sketch_spend_at(size_t rank, uint32_t node, int64_t ns);
+struct hp_profile_row *sketch_spend(size_t rank, const char *path, int64_t ns);
+struct hp_profile_row *sketch_spend_at(size_t rank, uint32_t node, int64_t ns);
 
 /* A node below `parent`, which may be HP_NONE, for paths too deep to spell. */
 uint32_t sketch_child(uint32_t parent, const char *frame);

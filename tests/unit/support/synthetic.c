@@ -218,18 +218,20 @@ static bool has_path(const struct hp_query *query, uint32_t node, const char *pa
     }
 }
 
-struct hp_cost synthetic_cost(const struct hp_query *query, size_t rank, const char *path)
+struct hp_profile_row synthetic_profile_row(const struct hp_query *query, size_t rank,
+                                            const char *path)
 {
-    struct hp_cost sum = {.node = HP_NONE};
-    for (size_t i = 0; i < query->run.ranks.items[rank].costs.count; i++) {
-        const struct hp_cost *cost = &hp_costs_of(query, &query->run.ranks.items[rank])[i];
-        if (has_path(query, cost->node, path))
-            sum = (struct hp_cost){cost->node,
-                                   sum.self_ns + cost->self_ns,
-                                   sum.calls + cost->calls,
-                                   sum.sent + cost->sent,
-                                   sum.received + cost->received,
-                                   sum.samples + cost->samples};
+    struct hp_profile_row sum = {.node = HP_NONE};
+    for (size_t i = 0; i < query->run.ranks.items[rank].profile.count; i++) {
+        const struct hp_profile_row *spent =
+            &hp_profile_rows_of(query, &query->run.ranks.items[rank])[i];
+        if (has_path(query, spent->node, path))
+            sum = (struct hp_profile_row){spent->node,
+                                          sum.self_ns + spent->self_ns,
+                                          sum.calls + spent->calls,
+                                          sum.sent + spent->sent,
+                                          sum.received + spent->received,
+                                          sum.samples + spent->samples};
     }
     return sum;
 }

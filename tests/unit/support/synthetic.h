@@ -75,7 +75,8 @@ struct hp_query *synthetic_merge(const char *folder, unsigned threads);
 struct hp_query *synthetic_load(const char *folder, int64_t from_ns, int64_t to_ns);
 
 /* The sum over the rank's nodes whose names, joined by ';', are `path`. */
-struct hp_cost synthetic_cost(const struct hp_query *query, size_t rank, const char *path);
+struct hp_profile_row synthetic_profile_row(const struct hp_query *query, size_t rank,
+                                            const char *path);
 
 /* The sum over all pairs. */
 struct hp_pair synthetic_traffic(const struct hp_query *query);

@@ -1,4 +1,4 @@
-#include "merge/query/window.h"
+#include "merge/query/reanalyse.h"
 
 #include "merge/analyses/list.h"
 #include "merge/run/output.h"
@@ -31,8 +31,8 @@ static struct hp_time_filter filter_of(const struct hp_run *run, const struct hp
     return filter;
 }
 
-int hp_window_apply(struct hp_run *run, struct hp_merged_file *file,
-                    const struct hp_selection *selection, struct hp_error *err)
+int hp_reanalyse_selection(struct hp_run *run, struct hp_merged_file *file,
+                           const struct hp_selection *selection, struct hp_error *err)
 {
     if (check_overlap(run, selection, err) < 0)
         return -1;
