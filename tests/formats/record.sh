@@ -1,24 +1,26 @@
 #!/bin/bash
-# Usage: tests/formats/record.sh FOLDER
-# Records the sample runs that tests/formats/FOLDER lacks, with what this build reports about them.
+# Usage: tests/formats/record.sh FOLDER SAMPLE...
+# Records those of the samples below into tests/formats/FOLDER, with what this build reports.
 # A sample never changes once it exists: tests/e2e/storage/test_formats.py holds every later build
 # to it. So a release that writes anything new gets a folder of its own. The recording runs on the
 # test bed, whose host names and /run say nothing about this machine.
 #
-#   v1         written by commit 6a28af1
-#   v1-checks  rank files with the table `checks`, copied while they were being written
+#   v1           written by commit 6a28af1
+#   v1-checks    rank files with the table `checks`, copied while they were being written
+#   v1-messages  analysis version 2, whose merged.h5 stores messages, waits and the critical path
 source "$(dirname "$0")/../../scripts/common.sh"
 
 if [[ ${1-} != --inside ]]; then
-    [[ ${1-} =~ ^v[0-9] ]] || die "name the samples' folder, such as v2"
+    [[ ${1-} =~ ^v[0-9] && $# -gt 1 ]] || die "name a folder and its samples, such as: v2 traced gpu"
     target=$root/tests/formats/$1
     build_hprof "$build" -DHPROF_TESTS=ON
     mkdir -p "$target"
     BUILD_DIR=$build exec "$root/tests/testbed/cluster" -N 2 --offsets 0,1000 --exec -- \
-        "$(realpath "$0")" --inside "$target"
+        "$(realpath "$0")" --inside "$target" "${@:2}"
 fi
 
 target=$2
+samples=("${@:3}")
 mkdir /run/sample
 cd /run/sample
 cp -r "$build/bin" "$build/lib" "$root"/tests/{programs,mocks} .
@@ -46,7 +48,17 @@ print("{" + ",\n".join(lists) + "}")' "$1" summary "${@:2}" >"$target/$1.json"
     tar --create --xz --owner 0 --group 0 --numeric-owner --file "$target/$1.tar.xz" "$1"
 }
 
-lacks() { [[ ! -e $target/$1.tar.xz ]]; }
+# compile_for_gpu PROGRAM [FLAG...]: against the mock of CUDA.
+compile_for_gpu() {
+    local headers
+    cp -rT "$build/tests/mocks/cuda" mock
+    strip --strip-debug mock/*.so* # it holds the paths of this checkout
+    mapfile -t headers < <(sed '1d; s/^/-I/' mock/toolkit.txt)
+    compile "$@" "${headers[@]}" -Lmock -Wl,--no-as-needed -lcudart -lcupti \
+        "-Wl,--disable-new-dtags,-rpath,$PWD/mock"
+}
+
+lacks() { [[ " ${samples[*]} " == *" $1 "* && ! -e $target/$1.tar.xz ]]; }
 
 if lacks traced; then
     compile flood
@@ -72,11 +84,28 @@ if lacks threads; then
     keep threads flat osrt openmp threads cores memory counter-ranks
 fi
 if lacks gpu; then
-    cp -r "$build/tests/mocks/cuda" mock
-    strip --strip-debug mock/*.so* # it holds the paths of this checkout
-    mapfile -t headers < <(sed '1d; s/^/-I/' mock/toolkit.txt)
-    compile gpu_metrics "${headers[@]}" -Lmock -Wl,--no-as-needed -lcudart -lcupti \
-        "-Wl,--disable-new-dtags,-rpath,$PWD/mock"
+    compile_for_gpu gpu_metrics
     hprof-run -o gpu --gpu-metrics full ./gpu_metrics solver |& cat
     keep gpu flat gpu-api gpu-kernels gpu-occupancy gpu-metrics gpu-roofline gpu-stalls
 fi
+if lacks patterns; then
+    sed -i 's/LATE ? 0.12/LATE ? 0.02/' programs/diagnosis/waits.c # for fewer polls
+    compile waits
+    # On one host, no wait depends on how the clocks are fitted.
+    mpirun.openmpi --mca pml ob1 --host node0:3 -n 3 hprof-run -o patterns ./waits |& cat
+    keep patterns flat messages waits efficiency "waits --from=0.5 --to=0.9" \
+        "efficiency --from=0.5 --to=0.9"
+fi
+if lacks ranges; then
+    compile_for_gpu regions -g1
+    hprof-run -o ranges ./regions every_form |& cat
+    keep ranges flat regions "regions --from=0.3"
+fi
+if lacks leaks; then
+    compile_for_gpu gpu -g1
+    hprof-run -o leaks --cuda-memory-usage ./gpu everything |& cat
+    keep leaks flat gpu-kernels gpu-memory "gpu-memory --from=1ms" "gpu-idle --from=1ms"
+fi
+for sample in "${samples[@]}"; do
+    ! lacks "$sample" || die "no sample is named $sample"
+done

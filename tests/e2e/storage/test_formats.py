@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
 import shutil
+import sys
 import tarfile
+from collections import Counter
 
 import h5py
 import pytest
@@ -13,7 +16,7 @@ from support.exports import HPROF_EXPORT
 from support.failures import rank_file
 from support.hprof import HPROF_MERGE, HPROF_REPORT
 from support.shell import ROOT
-from support.viewer import serving
+from support.viewer import serving, spans, tracks_of
 
 FORMATS = ROOT / "tests/formats"
 SAMPLES = sorted(FORMATS.glob("v*/*.tar.xz"))
@@ -21,7 +24,7 @@ SAMPLES = sorted(FORMATS.glob("v*/*.tar.xz"))
 FREE_COLUMNS = {"verdict", "clock_error_ns", "error_ns", "drift_ppm", "drift_error_ppm"}
 # These name functions of system libraries, whose images the samples leave out.
 NEEDS_LIBRARIES = {"flat", "hangs"}
-PROGRAMS = {"flood", "endings", "openmp", "gpu_metrics"}
+PROGRAMS = {"flood", "endings", "openmp", "gpu_metrics", "waits", "regions", "gpu"}
 
 
 def unpack(path, work):
@@ -41,6 +44,12 @@ def sample(request, work):
 def traced(work):
     """The released sample that has messages."""
     return unpack(FORMATS / "v1/traced.tar.xz", work)
+
+
+@pytest.fixture
+def patterns(work):
+    """A sample whose merged.h5 stores its messages, waits and critical path."""
+    return unpack(FORMATS / "v1-messages/patterns.tar.xz", work)
 
 
 def as_owner(work):
@@ -183,6 +192,41 @@ def test_the_viewer_draws_the_messages_of_a_protected_file(work, traced):
     assert analysis_version(lone) is None
 
 
+def test_the_viewer_draws_the_stored_waits_and_critical_path(work, patterns):
+    folder, expected = patterns
+    lone = shutil.move(folder / "merged.h5", work.folder / "lone.h5")
+    with serving(lone) as server:
+        threads = tracks_of(server.layout(), kind="thread")
+        tile = server.tile([track["id"] for track in threads], 0, 2 * 10**9, pixels=4000)
+
+    def drawn_s(layer):
+        drawn = [span for track in threads for span in spans(tile, track, layer)]
+        shares = [-span.details / 100 if isinstance(span.details, int) else 1 for span in drawn]
+        return sum((span.end - span.begin) * share for span, share in zip(drawn, shares)) / 1e9
+
+    assert drawn_s("waits") == approx(sum(row["wait_s"] for row in expected["waits"]), rel=0.01)
+    assert drawn_s("critical") == approx(expected["efficiency"][0]["elapsed_s"], rel=0.01)
+
+
+def test_the_changelogs_script_finds_what_the_released_tables_held(work, traced):
+    folder, _ = traced
+    lone = shutil.move(folder / "merged.h5", work.folder / "lone.h5")
+    with h5py.File(lone) as file:
+        released = {"waits": file["wait_longest"][:], "critical_path": file["wait_route"][:]}
+    report(work, "summary", lone)
+    page = (ROOT / "docs/changelog.md").read_text()
+    (script,) = re.findall(r"^```python\n(.*?)^```", page, re.M | re.S)
+
+    printed_ns, released_ns = Counter(), Counter()
+    for line in work.execute(sys.executable, "-c", script, lone).stdout.splitlines():
+        table, rank, begin, end = line.split()
+        printed_ns[table, int(rank)] += int(end) - int(begin)
+    for table, rows in released.items():
+        for row in rows:
+            released_ns[table, row["rank"]] += row["end_ns"] - row["begin_ns"]
+    assert released_ns and printed_ns == approx(released_ns, abs=100)
+
+
 def test_a_migration_without_room_leaves_the_file_alone(work, traced):
     folder, _ = traced
     shutil.rmtree(folder / "ranks")
@@ -198,3 +242,15 @@ def test_the_versions_that_this_build_writes_have_samples(planted):
     for path in rank_file(planted.folder), planted.folder / "merged.h5":
         with h5py.File(path) as file:
             assert FORMATS / f"v{file.attrs['version']}" in {path.parent for path in SAMPLES}
+
+
+def test_the_datasets_that_the_release_lacked_have_rows_in_a_sample(work, planted):
+    released, filled = set(), set()
+    for path in SAMPLES:
+        folder, _ = unpack(path, work)
+        with h5py.File(folder / "merged.h5") as file:
+            filled |= {name for name in file if len(file[name])}
+            if path.parent.name == "v1":
+                released |= set(file)
+    with h5py.File(planted.folder / "merged.h5") as file:
+        assert set(file) - released <= filled
