@@ -34,8 +34,8 @@ int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned 
                            struct hp_merged_file *file, struct hp_error *err);
 
 /* With several processes (merge/parallel/transport.h) the root calls hp_merge_ensure, or if it has
- * nothing to merge hp_merge_dismiss, while the others call hp_merge_serve. Each is on its own
- * afterwards. */
+ * nothing to merge hp_merge_dismiss, while the others call hp_merge_serve.
+ * Each is on its own afterwards. */
 void hp_merge_serve(void);
 void hp_merge_dismiss(void);
 

@@ -10,24 +10,24 @@
 static const double NOTABLE_NS = 1e8, NOTABLE_SHARE = 0.05;
 
 /* Ranks that one note is about, with the earliest time and the sum that it names. */
-struct subject {
+struct noted_ranks {
     struct hp_rank_set ranks;
     int64_t since_ns;
     double amount;
 };
 
-static void add_rank(struct subject *subject, const struct hp_rank_row *rank, int64_t ns,
+static void add_rank(struct noted_ranks *noted, const struct hp_rank_row *rank, int64_t ns,
                      double amount)
 {
-    subject->since_ns = subject->ranks.count ? HP_MIN(subject->since_ns, ns) : ns;
-    subject->amount += amount;
-    hp_rank_set_add(&subject->ranks, rank->rank, rank->rank);
+    noted->since_ns = noted->ranks.count ? HP_MIN(noted->since_ns, ns) : ns;
+    noted->amount += amount;
+    hp_rank_set_add(&noted->ranks, rank->rank, rank->rank);
 }
 
 /* Frees `text`. */
-static void add_note(struct hp_run *run, struct subject *subject, char *text)
+static void add_note(struct hp_run *run, struct noted_ranks *noted, char *text)
 {
-    hp_run_note_ranks(run, &subject->ranks, text);
+    hp_run_note_ranks(run, &noted->ranks, text);
     free(text);
 }
 
@@ -38,7 +38,7 @@ static double seconds(int64_t ns)
 
 static void note_data(struct hp_run *run, const struct hp_scan_rank *scanned)
 {
-    struct subject damaged = {0}, lost = {0}, cut_off = {0}, totals = {0}, others = {0};
+    struct noted_ranks damaged = {0}, lost = {0}, cut_off = {0}, totals = {0}, others = {0};
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         const struct hp_coverage_row *coverage = &run->coverage.items[i];

@@ -1,6 +1,9 @@
 /* What all hooks share. They run inside the program, so they never exit, and where memory is
  * lacking they record less. They call MPI only through HP_REAL, and only with arguments that the
- * library has just accepted. */
+ * library has just accepted.
+ *
+ * An "object" is a communicator, window or file (objects.h). An "operation" is one send, receive,
+ * collective or the like, described by a struct hp_signature; a call may have several. */
 #ifndef HP_MPIWRAP_CALL_H
 #define HP_MPIWRAP_CALL_H
 
@@ -24,7 +27,7 @@ struct hp_mpi_object;
 struct hp_mpi_call {
     struct hp_thread *thread;
     const struct hp_callee *callee;
-    struct hp_mpi_object *object; /* the one that it uses, held until it ends */
+    struct hp_mpi_object *object; /* the one that the call uses; referenced until it ends */
 };
 
 /* Whether threads may call MPI at once: under MPI_THREAD_MULTIPLE, and once there is a session or a
@@ -61,6 +64,7 @@ static inline struct hp_signature hp_no_operation(void)
     return (struct hp_signature){.peer = HP_PEER_NONE};
 }
 
+/* A test or probe that found nothing. `request` counts such calls, which the recorder folds. */
 static inline struct hp_signature hp_poll(void)
 {
     return (struct hp_signature){.op = HP_OP_POLL, .peer = HP_PEER_NONE, .request = 1};

@@ -48,8 +48,8 @@ struct hp_saved_requests {
     MPI_Status own_statuses[HP_SAVED_IN_PLACE];
 };
 
-/* Returns the statuses to pass on. `needed` is how many to provide: 0 if the program has its
- * own. */
+/* Returns the statuses to pass on. `needed` is how many to provide:
+ * 0 if the program has its own. */
 MPI_Status *hp_saved_requests_init(struct hp_saved_requests *saved, int count,
                                    const MPI_Request *handles, MPI_Status *statuses, int needed);
 

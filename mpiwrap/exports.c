@@ -72,8 +72,8 @@ static struct hp_loaded *find_library(void)
 }
 
 /* Whether an object before `real` answers such calls by itself, as a serial imitation of MPI (a
- * stub library) does. No wrapper may lead there: it would give the imitation's handles to the real
- * library. */
+ * stub library) does. No wrapper may lead there:
+ * it would give the imitation's handles to the real library. */
 static bool is_imitated(const char *name, const struct hp_loaded *real)
 {
     for (const struct hp_loaded *object = hp_loaded.begin + 1; object < real; object++)

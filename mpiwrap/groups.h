@@ -14,8 +14,8 @@ struct hp_group {
     int32_t ranks[]; /* only then */
 };
 
-/* `world` is the group to translate to, which the caller keeps alive. `offset` is added to its
- * ranks. */
+/* `world` is the group to translate to, which the caller keeps alive.
+ * `offset` is added to its ranks. */
 void hp_groups_start(MPI_Group world, int32_t offset);
 
 /* Frees `handle`. NULL on failure. */

@@ -14,7 +14,7 @@ struct hp_recent_comm hp_recent_comm;
  * threads on different communicators seldom meet here. No other lock is taken inside one. */
 static struct stripe {
     _Alignas(CACHE_LINE) pthread_mutex_t mutex;
-    struct hp_map handles[HP_FAMILIES];
+    struct hp_map handles[HP_HANDLE_KINDS];
 } stripes[STRIPES] = {[0 ... STRIPES - 1].mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 
 static struct hp_mpi_object no_parent; /* serves as the parent of those that have none */
@@ -40,19 +40,19 @@ static void forget_recent(void)
         hp_recent_comm.object = NULL;
 }
 
-struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_family family,
+struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_handle_kind handle_kind,
                                      uint64_t handle)
 {
     if (call->object)
         return call->object;
     struct stripe *stripe = lock_stripe(handle);
-    const uint64_t *found = hp_map_find(&stripe->handles[family], handle);
+    const uint64_t *found = hp_map_find(&stripe->handles[handle_kind], handle);
     call->object = found ? (struct hp_mpi_object *)(uintptr_t)*found : NULL;
     if (call->object && hp_threaded)
         call->object->references++;
     else if (call->object)
         hp_object_add_references_unlocked(call->object, 1);
-    if (family == HP_COMMS && !hp_threaded)
+    if (handle_kind == HP_COMMS && !hp_threaded)
         hp_recent_comm = (struct hp_recent_comm){handle, call->object};
     unlock_stripe(stripe);
     return call->object;
@@ -70,11 +70,12 @@ void hp_object_release(struct hp_mpi_object *object)
 
 /* The table takes a reference. The handle may still name an object that was freed unseen, inside
  * another call. */
-static void enter_handle(enum hp_family family, uint64_t handle, struct hp_mpi_object *object)
+static void enter_handle(enum hp_handle_kind handle_kind, uint64_t handle,
+                         struct hp_mpi_object *object)
 {
     forget_recent();
     struct stripe *stripe = lock_stripe(handle);
-    uint64_t *slot = hp_map_insert(&stripe->handles[family], handle);
+    uint64_t *slot = hp_map_insert(&stripe->handles[handle_kind], handle);
     struct hp_mpi_object *stale = slot ? (struct hp_mpi_object *)(uintptr_t)*slot : NULL;
     if (slot) {
         *slot = (uintptr_t)object;
@@ -85,21 +86,21 @@ static void enter_handle(enum hp_family family, uint64_t handle, struct hp_mpi_o
         hp_object_release(stale);
 }
 
-void hp_object_detach(struct hp_mpi_call *call, enum hp_family family, uint64_t handle)
+void hp_object_detach(struct hp_mpi_call *call, enum hp_handle_kind handle_kind, uint64_t handle)
 {
-    if (!hp_object_use(call, family, handle))
+    if (!hp_object_use(call, handle_kind, handle))
         return;
     forget_recent();
     struct stripe *stripe = lock_stripe(handle);
-    hp_map_remove(&stripe->handles[family], handle);
+    hp_map_remove(&stripe->handles[handle_kind], handle);
     call->object->references--;
     unlock_stripe(stripe);
 }
 
-void hp_object_restore(struct hp_mpi_call *call, enum hp_family family, uint64_t handle)
+void hp_object_restore(struct hp_mpi_call *call, enum hp_handle_kind handle_kind, uint64_t handle)
 {
     if (call->object)
-        enter_handle(family, handle, call->object);
+        enter_handle(handle_kind, handle, call->object);
 }
 
 void hp_object_record(struct hp_mpi_call *call, const struct hp_mpi_object *object,
@@ -228,10 +229,11 @@ struct hp_signature hp_comm_joined(struct hp_mpi_call *call, MPI_Comm made, uint
 }
 
 struct hp_signature hp_object_opened(struct hp_mpi_call *call, MPI_Comm parent,
-                                     enum hp_family family, uint64_t handle, const char *name)
+                                     enum hp_handle_kind handle_kind, uint64_t handle,
+                                     const char *name)
 {
     struct hp_mpi_object *source = hp_comm_use(call, parent);
-    enum hp_object_kind kind = family == HP_WINDOWS ? HP_OBJECT_WINDOW : HP_OBJECT_FILE;
+    enum hp_object_kind kind = handle_kind == HP_WINDOWS ? HP_OBJECT_WINDOW : HP_OBJECT_FILE;
     if (source)
         create(call, same_members(source, kind), source, 0, handle, name);
     return hp_collective(source, HP_COLLECTIVE_MANAGE);

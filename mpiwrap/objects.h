@@ -9,11 +9,11 @@
 #include "mpiwrap/groups.h"
 #include "runtime/base/map.h"
 
-enum hp_family {
+enum hp_handle_kind {
     HP_COMMS,
     HP_WINDOWS,
     HP_FILES,
-    HP_FAMILIES
+    HP_HANDLE_KINDS
 };
 
 struct hp_mpi_object {
@@ -35,7 +35,7 @@ static inline struct hp_group *hp_object_peers(const struct hp_mpi_object *objec
 }
 
 /* Looks the handle up without calling MPI, and holds the object for the call. NULL if unknown. */
-struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_family family,
+struct hp_mpi_object *hp_object_find(struct hp_mpi_call *call, enum hp_handle_kind handle_kind,
                                      uint64_t handle);
 void hp_object_release(struct hp_mpi_object *object);
 
@@ -52,12 +52,12 @@ extern struct hp_recent_comm {
     struct hp_mpi_object *object;
 } hp_recent_comm;
 
-HP_INLINE struct hp_mpi_object *hp_object_use(struct hp_mpi_call *call, enum hp_family family,
-                                              uint64_t handle)
+HP_INLINE struct hp_mpi_object *hp_object_use(struct hp_mpi_call *call,
+                                              enum hp_handle_kind handle_kind, uint64_t handle)
 {
-    if (family != HP_COMMS || call->object || hp_threaded || !hp_recent_comm.object ||
+    if (handle_kind != HP_COMMS || call->object || hp_threaded || !hp_recent_comm.object ||
         hp_recent_comm.handle != handle)
-        return hp_object_find(call, family, handle);
+        return hp_object_find(call, handle_kind, handle);
     hp_object_add_references_unlocked(hp_recent_comm.object, 1);
     return call->object = hp_recent_comm.object;
 }
@@ -78,8 +78,8 @@ static inline struct hp_mpi_object *hp_window_use(struct hp_mpi_call *call, MPI_
 }
 
 /* Before a handle is freed, since another thread may be given the same one at once. */
-void hp_object_detach(struct hp_mpi_call *call, enum hp_family family, uint64_t handle);
-void hp_object_restore(struct hp_mpi_call *call, enum hp_family family, uint64_t handle);
+void hp_object_detach(struct hp_mpi_call *call, enum hp_handle_kind handle_kind, uint64_t handle);
+void hp_object_restore(struct hp_mpi_call *call, enum hp_handle_kind handle_kind, uint64_t handle);
 
 void hp_object_record(struct hp_mpi_call *call, const struct hp_mpi_object *object,
                       const char *name);
@@ -91,7 +91,8 @@ struct hp_signature hp_comm_derived(struct hp_mpi_call *call, MPI_Comm parent, M
 /* For one whose members share no parent that all of them called on. They agree on `salt`. */
 struct hp_signature hp_comm_joined(struct hp_mpi_call *call, MPI_Comm made, uint64_t salt);
 struct hp_signature hp_object_opened(struct hp_mpi_call *call, MPI_Comm parent,
-                                     enum hp_family family, uint64_t handle, const char *name);
+                                     enum hp_handle_kind handle_kind, uint64_t handle,
+                                     const char *name);
 
 /* After MPICH has made a communicator whose ranks are threads. They call MPI at once, whatever the
  * thread level, and are no ranks of the world, so no unknown handle is examined from then on. */

@@ -38,14 +38,15 @@ HP_INLINE struct hp_signature hp_p2p_send(struct hp_mpi_call *call, MPI_Comm com
     return operation;
 }
 
-HP_INLINE struct hp_signature hp_p2p_post(struct hp_mpi_call *call, MPI_Comm comm, int peer,
-                                          int tag)
+HP_INLINE struct hp_signature hp_p2p_post_receive(struct hp_mpi_call *call, MPI_Comm comm, int peer,
+                                                  int tag)
 {
     return hp_p2p(call, HP_OP_RECV_POST, comm, peer, tag);
 }
 
-HP_INLINE struct hp_signature hp_p2p_found(struct hp_mpi_call *call, enum hp_op op, MPI_Comm comm,
-                                           const MPI_Status *status)
+/* The message that a receive or probe matched, with its real source and tag. */
+HP_INLINE struct hp_signature hp_p2p_matched(struct hp_mpi_call *call, enum hp_op op, MPI_Comm comm,
+                                             const MPI_Status *status)
 {
     return status ? hp_p2p(call, op, comm, status->MPI_SOURCE, status->MPI_TAG) : hp_no_operation();
 }
@@ -53,8 +54,9 @@ HP_INLINE struct hp_signature hp_p2p_found(struct hp_mpi_call *call, enum hp_op 
 HP_INLINE void hp_p2p_receive(struct hp_mpi_call *call, MPI_Comm comm, const MPI_Status *status,
                               int result)
 {
-    struct hp_signature operation =
-        hp_was_delivered(result) ? hp_p2p_found(call, HP_OP_RECV, comm, status) : hp_no_operation();
+    struct hp_signature operation = hp_was_delivered(result)
+                                        ? hp_p2p_matched(call, HP_OP_RECV, comm, status)
+                                        : hp_no_operation();
     if (operation.op != HP_OP_NONE)
         operation.received = hp_status_bytes(status);
     hp_call_emit(call, operation);

@@ -5,8 +5,8 @@
 
 #include "mpiwrap/objects.h"
 
-/* hp_comm_use for a neighbourhood collective. The first one on a communicator lists the
- * neighbours. */
+/* hp_comm_use for a neighbourhood collective.
+ * The first one on a communicator lists the neighbours. */
 struct hp_mpi_object *hp_neighbourhood_use(struct hp_mpi_call *call, MPI_Comm comm);
 
 /* `role` is HP_PARTNER_POST or HP_PARTNER_START. */

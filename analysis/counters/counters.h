@@ -14,7 +14,7 @@ struct hp_counter_sum {
     double coverage; /* the least part of any rank's time in which it had a hardware counter */
     uint64_t missed_threads, interruptions;
     /* A query and its tree with counts in the place of nanoseconds, so that a count adds up over
-     * paths, recursion and ranks exactly as a time does. The query owns its ranks and costs, and
+     * paths, recursion and ranks exactly as a time does. The query owns its ranks and profile, and
      * borrows the strings, functions and nodes. */
     struct hp_query query;
     struct hp_call_tree tree;

@@ -120,7 +120,7 @@ static void add_run(struct comparison *comparison, const struct hp_call_tree *tr
     free(pair_numbers);
 }
 
-/* Kernels and copies run beside the CPU's time, and so are not among the ranks' costs. */
+/* Kernels and copies run beside the CPU's time, and so are not in the ranks' profiles. */
 static void add_gpu_work(struct comparison *comparison, const struct hp_call_tree *tree, int side)
 {
     const struct hp_query *query = tree->query;

@@ -39,16 +39,16 @@ struct root_cause {
     struct {
         uint32_t function;
         double lead_ns; /* its mean time on the late ranks less that on the others */
-    } parts[FUNCTIONS_PER_CAUSE];
-    size_t part_count;
+    } functions[FUNCTIONS_PER_CAUSE];
+    size_t function_count;
     size_t further_count; /* functions beyond those, as when code is made of many inlined ones */
     double further_lead_ns;
     uint32_t caller; /* of the first function, if most of its cost comes through one; or HP_NONE */
     struct hp_rank_set late;
-    bool moves;  /* the ranks take turns, so their totals explain little of the cost */
-    bool serial; /* one rank alone runs the first function */
+    bool takes_turns; /* the ranks take turns, so their totals explain little of the cost */
+    bool serial;      /* one rank alone runs the first function */
     int64_t cost_ns, indirect_ns;
-    int64_t off_cpu_ns;   /* the part of the cost that is time off the CPU beside the functions */
+    int64_t off_cpu_ns;   /* the part of the cost that is off-CPU time that came with them */
     uint64_t samples;     /* behind the first function */
     struct hp_sums sites; /* cost by the node that stands for a call site */
 };
@@ -61,13 +61,13 @@ struct root_causes {
 
 static const double MAJORITY = 0.75;         /* of a function's cost */
 static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
-static const double CLEAR_DEVIATIONS = 1.5;
+static const double MIN_STANDARD_DEVIATIONS = 1.5;
 static const double NEGLIGIBLE = 0.02;
 
 /* A function that may be a root cause: the waiting that it caused, and its own time. */
 struct candidate {
     struct hp_sums costs;          /* by rank: the waiting that it caused */
-    struct hp_sums own_costs;      /* the same without time off the CPU beside it */
+    struct hp_sums own_costs;      /* the same, less off-CPU time that came with it */
     struct hp_sums busy;           /* by rank: its time, less waits */
     struct hp_sums sites, callers; /* its cost by where others waited, and by its caller */
     int64_t indirect_ns, off_cpu_ns;
@@ -128,13 +128,13 @@ static bool leads_clearly(const struct candidate *candidate, const struct hp_ran
 {
     double mean_ns = sum_over(&candidate->busy, late) / (double)hp_rank_set_size(late);
     return lead_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
-           CLEAR_DEVIATIONS * mean_ns;
+           MIN_STANDARD_DEVIATIONS * mean_ns;
 }
 
 /* Whether the `slow` ranks caused most of the cost. A large group would do so by its size alone, so
  * each of its ranks must also cause twice as much as each other rank. */
-static bool explain_the_cost(const struct candidate *candidate, const struct hp_rank_set *slow,
-                             size_t ranks)
+static bool caused_most_of_cost(const struct candidate *candidate, const struct hp_rank_set *slow,
+                                size_t ranks)
 {
     double cost = sum_over(&candidate->costs, slow), rest = (double)candidate->costs.total - cost;
     double count = (double)hp_rank_set_size(slow);
@@ -142,7 +142,7 @@ static bool explain_the_cost(const struct candidate *candidate, const struct hp_
 }
 
 /* A wait is charged to the last rank alone, but all that are nearly as slow need fixing too. So
- * the late ranks are those that the totals single out, if they also caused the cost. */
+ * the late ranks are those whose total times stand out, if they also caused the cost. */
 static void find_late(struct root_cause *cause, const struct candidate *candidate,
                       const struct hp_query *query)
 {
@@ -152,7 +152,7 @@ static void find_late(struct root_cause *cause, const struct candidate *candidat
                      hp_sums_get(&candidate->busy, (uint64_t)query->run.ranks.items[r].rank), 0);
     struct hp_distribution distribution;
     hp_distribution_init(&distribution, query, &times);
-    if (explain_the_cost(candidate, &distribution.slow, query->run.ranks.count)) {
+    if (caused_most_of_cost(candidate, &distribution.slow, query->run.ranks.count)) {
         cause->late = distribution.slow;
         distribution.slow = (struct hp_rank_set){0};
     } else {
@@ -160,8 +160,8 @@ static void find_late(struct root_cause *cause, const struct candidate *candidat
     }
     double own_ns = (double)candidate->own_costs.total / (double)query->run.ranks.count;
     size_t count = hp_rank_set_size(&cause->late);
-    cause->moves = count == query->run.ranks.count ||
-                   (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
+    cause->takes_turns = count == query->run.ranks.count ||
+                         (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
     cause->serial = count == 1 && candidate->busy.total > 0 &&
                     sum_over(&candidate->busy, &cause->late) >=
                         (1 - NEGLIGIBLE) * (double)candidate->busy.total;
@@ -169,14 +169,14 @@ static void find_late(struct root_cause *cause, const struct candidate *candidat
     free(times.items);
 }
 
-static void add_part(struct root_cause *cause, struct candidate *candidates, uint32_t function,
-                     size_t ranks)
+static void add_function_to_cause(struct root_cause *cause, struct candidate *candidates,
+                                  uint32_t function, size_t ranks)
 {
     struct candidate *candidate = &candidates[function];
     double lead_ns = lead_of(candidate, &cause->late, ranks);
-    if (cause->part_count < FUNCTIONS_PER_CAUSE) {
-        cause->parts[cause->part_count].function = function;
-        cause->parts[cause->part_count++].lead_ns = lead_ns;
+    if (cause->function_count < FUNCTIONS_PER_CAUSE) {
+        cause->functions[cause->function_count].function = function;
+        cause->functions[cause->function_count++].lead_ns = lead_ns;
     } else {
         cause->further_count++;
         cause->further_lead_ns += lead_ns;
@@ -191,18 +191,18 @@ static void add_part(struct root_cause *cause, struct candidate *candidates, uin
 }
 
 static struct root_cause build_root_cause(struct candidate *candidates,
-                                          const struct hp_ranked *order, size_t count,
+                                          const struct hp_order_entry *order, size_t count,
                                           const struct hp_query *query)
 {
     const struct candidate *first = &candidates[order->index];
-    struct hp_ranked caller = hp_sums_top(&first->callers);
+    struct hp_order_entry caller = hp_sums_top(&first->callers);
     struct root_cause cause = {.caller = HP_NONE, .samples = first->samples};
     if ((double)caller.weight >= MAJORITY * (double)first->costs.total)
         cause.caller = (uint32_t)caller.index;
     find_late(&cause, first, query);
-    add_part(&cause, candidates, (uint32_t)order->index, query->run.ranks.count);
+    add_function_to_cause(&cause, candidates, (uint32_t)order->index, query->run.ranks.count);
     enum hp_time_category category = hp_time_category_of(query, order->index);
-    if (cause.moves || category == HP_TIME_OFF_CPU || category == HP_TIME_IN_OTHER_CALL)
+    if (cause.takes_turns || category == HP_TIME_OFF_CPU || category == HP_TIME_IN_OTHER_CALL)
         return cause;
     for (size_t i = 1;
          i < count && (double)order[i].weight >= MIN_FURTHER_COST * (double)order->weight; i++) {
@@ -212,7 +212,8 @@ static struct root_cause build_root_cause(struct candidate *candidates,
             (category == HP_TIME_IN_CODE
                  ? leads_clearly(candidate, &cause.late, query->run.ranks.count)
                  : lead_of(candidate, &cause.late, query->run.ranks.count) > 0))
-            add_part(&cause, candidates, (uint32_t)order[i].index, query->run.ranks.count);
+            add_function_to_cause(&cause, candidates, (uint32_t)order[i].index,
+                                  query->run.ranks.count);
     }
     return cause;
 }
@@ -228,7 +229,7 @@ static void root_causes_init(struct root_causes *causes, const struct hp_query *
     struct hp_order order = hp_sums_sorted(&by_function);
     *causes = (struct root_causes){0};
     for (size_t i = 0; i < order.count; i++) {
-        struct hp_ranked entry = order.items[i];
+        struct hp_order_entry entry = order.items[i];
         struct candidate *candidate = &candidates[entry.index];
         if (!candidate->assigned && entry.weight >= min_ns) {
             struct root_cause cause =
@@ -260,7 +261,7 @@ static void root_causes_deinit(struct root_causes *causes)
 /* ---- A root cause in words ------------------------------------------------------------------ */
 
 /* What the text of every finding about one run needs. */
-struct run_facts {
+struct verdict_context {
     const struct hp_call_tree *tree;
     const struct hp_host_diagnosis *hosts;
     const uint32_t *sites; /* from hp_site_nodes */
@@ -299,44 +300,44 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tr
 {
     const struct hp_rank_set *late = &cause->late;
     hp_strbuf_begin_sentence(buffer, hp_format_ranks(late).text);
-    if (cause->moves)
+    if (cause->takes_turns)
         hp_strbuf_add(buffer, " take turns to be late, by time spent ");
-    else if (cause->parts[0].lead_ns <= 0)
+    else if (cause->functions[0].lead_ns <= 0)
         hp_strbuf_add(buffer, " %s late at times, by time spent ",
                       hp_verb_for_ranks(late, "is", "are"));
     else
         hp_strbuf_add(buffer, cause->serial ? " alone %s %s " : " %s %s more than the others ",
                       hp_verb_for_ranks(late, "spends", "spend on average"),
-                      hp_format_time(cause->parts[0].lead_ns).text);
-    add_location(buffer, tree, cause->parts[0].function, cause->caller);
-    for (size_t i = 1; i < cause->part_count; i++) {
-        bool last = i + 1 == cause->part_count && !cause->further_count;
+                      hp_format_time(cause->functions[0].lead_ns).text);
+    add_location(buffer, tree, cause->functions[0].function, cause->caller);
+    for (size_t i = 1; i < cause->function_count; i++) {
+        bool last = i + 1 == cause->function_count && !cause->further_count;
         hp_strbuf_add(buffer, ", %s%s more ", last ? "and " : "",
-                      hp_format_time(cause->parts[i].lead_ns).text);
-        add_location(buffer, tree, cause->parts[i].function, HP_NONE);
+                      hp_format_time(cause->functions[i].lead_ns).text);
+        add_location(buffer, tree, cause->functions[i].function, HP_NONE);
     }
     if (cause->further_count)
         hp_strbuf_add(buffer, ", and %s more in %s", hp_format_time(cause->further_lead_ns).text,
                       hp_format_count(cause->further_count, "other function").text);
-    hp_strbuf_add(buffer, cause->moves ? "; whole-run totals hide this." : ".");
+    hp_strbuf_add(buffer, cause->takes_turns ? "; whole-run totals hide this." : ".");
 }
 
-static void add_waiters(struct hp_strbuf *buffer, const struct run_facts *facts,
+static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *context,
                         const struct root_cause *cause)
 {
-    const struct hp_query *query = facts->tree->query;
+    const struct hp_query *query = context->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->moves; i++) {
+    for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->takes_turns; i++) {
         const struct hp_wait_row *row = &query->run.wait_results.waits.items[i];
-        if (facts->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
+        if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
     struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
     hp_strbuf_begin_sentence(buffer, waiters.count ? hp_format_ranks(&waiters).text : "The others");
     hp_strbuf_add(buffer, " %s in ", hp_verb_for_ranks(&waiters, "waits", "wait"));
     struct hp_site site = hp_site_of_node(query, node);
-    hp_strbuf_add_owned(buffer, hp_site_describe(&site, facts->tree));
+    hp_strbuf_add_owned(buffer, hp_site_describe(&site, context->tree));
     if ((double)hp_sums_top(&cause->sites).weight <
         (1 - MIN_PART_MENTIONED) * (double)cause->cost_ns)
         hp_strbuf_add(buffer, ", among other calls");
@@ -349,10 +350,10 @@ static void add_waiters(struct hp_strbuf *buffer, const struct run_facts *facts,
 }
 
 /* The host that has the cause's late ranks and is the likelier reason, or HP_NONE. */
-static uint32_t host_at_fault(const struct run_facts *facts, const struct root_cause *cause)
+static uint32_t host_at_fault(const struct verdict_context *context, const struct root_cause *cause)
 {
-    const struct hp_query *query = facts->tree->query;
-    enum hp_time_category category = hp_time_category_of(query, cause->parts[0].function);
+    const struct hp_query *query = context->tree->query;
+    enum hp_time_category category = hp_time_category_of(query, cause->functions[0].function);
     if (category != HP_TIME_IN_CODE && category != HP_TIME_OFF_CPU)
         return HP_NONE;
     enum hp_host_condition wanted =
@@ -361,18 +362,19 @@ static uint32_t host_at_fault(const struct run_facts *facts, const struct root_c
     HP_FOR_EACH_RANK (rank, query) {
         if (!hp_rank_set_has(&cause->late, rank->rank))
             continue;
-        if (facts->hosts[rank->host].condition != wanted)
+        if (context->hosts[rank->host].condition != wanted)
             return HP_NONE;
         host = HP_MIN(host, rank->host);
     }
     return host;
 }
 
-static void add_host(struct hp_strbuf *buffer, const struct run_facts *facts, uint32_t host)
+static void add_host(struct hp_strbuf *buffer, const struct verdict_context *context, uint32_t host)
 {
-    const struct hp_host_diagnosis *diagnosis = &facts->hosts[host];
+    const struct hp_host_diagnosis *diagnosis = &context->hosts[host];
     hp_strbuf_begin_sentence(buffer, "On host ");
-    hp_strbuf_add_owned(buffer, hp_text_fit(hp_hostname(facts->tree->query, host), HP_NAME_WIDTH));
+    hp_strbuf_add_owned(buffer,
+                        hp_text_fit(hp_hostname(context->tree->query, host), HP_NAME_WIDTH));
     if (diagnosis->condition == HP_HOST_OVERSUBSCRIBED)
         hp_strbuf_add(buffer, ", %s share %s.",
                       hp_format_count(diagnosis->fullest_ranks, "rank").text,
@@ -385,17 +387,17 @@ static void add_host(struct hp_strbuf *buffer, const struct run_facts *facts, ui
 }
 
 /* The caller frees the text. */
-static char *describe_cause(const struct run_facts *facts, const struct root_cause *cause,
+static char *describe_cause(const struct verdict_context *context, const struct root_cause *cause,
                             int64_t saving_ns)
 {
-    const struct hp_query *query = facts->tree->query;
-    uint32_t function = cause->parts[0].function;
+    const struct hp_query *query = context->tree->query;
+    uint32_t function = cause->functions[0].function;
     enum hp_time_category category = hp_time_category_of(query, function);
-    uint32_t host = host_at_fault(facts, cause);
+    uint32_t host = host_at_fault(context, cause);
     struct hp_strbuf buffer = {0};
-    add_lateness(&buffer, facts->tree, cause);
+    add_lateness(&buffer, context->tree, cause);
     if (host != HP_NONE)
-        add_host(&buffer, facts, host);
+        add_host(&buffer, context, host);
     if (hp_function_kind(query, function) == HP_FRAME_OPENMP)
         hp_strbuf_add(&buffer,
                       " No extra work of other threads explains this, so they were asleep, "
@@ -406,13 +408,13 @@ static char *describe_cause(const struct run_facts *facts, const struct root_cau
             " Time off the CPU around this work (blocked, or waiting for a core) makes up "
             "%.0f%% of the delay.",
             100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
-    add_waiters(&buffer, facts, cause);
+    add_waiters(&buffer, context, cause);
     bool is_idle =
         category == HP_TIME_OFF_CPU || hp_function_kind(query, function) == HP_FRAME_OPENMP;
-    hp_strbuf_begin_sentence(&buffer, host != HP_NONE || is_idle ? "Mending" : "Balancing");
+    hp_strbuf_begin_sentence(&buffer, host != HP_NONE || is_idle ? "Fixing" : "Balancing");
     hp_strbuf_add(&buffer, " this would save up to %s of %s.",
                   hp_format_time((double)saving_ns).text,
-                  hp_format_time((double)facts->efficiency.elapsed_ns).text);
+                  hp_format_time((double)context->efficiency.elapsed_ns).text);
     if (category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES)
         hp_strbuf_add(&buffer,
                       " There are too few samples (%s) to be sure of the function; run for longer "
@@ -425,20 +427,22 @@ static char *describe_cause(const struct run_facts *facts, const struct root_cau
 
 /* Fractions of the elapsed time. Any shared machine takes ranks off the CPU unevenly, and any
  * program spends some time in transfer, so those need more to be mentioned. */
-static const double MIN_CAUSE = 0.01, MIN_FINDING = 0.03, MIN_BACKGROUND = 0.1;
+static const double MIN_CAUSE_FRACTION = 0.01, MIN_FINDING_FRACTION = 0.03,
+                    MIN_BACKGROUND_FRACTION = 0.1;
 static const double MIN_SAVING_NS = 5e6;
 /* Of the largest saving, for one with too few samples. */
 static const double MIN_UNDERSAMPLED = 0.25;
-static const double MIN_COVERAGE = 0.5; /* of a rank's mean time between Init and Finalize */
-static const double HEALTHY = 0.85;     /* parallel efficiency */
-static const double SHARED_CORES = 0.1; /* off the CPU, of most ranks' time outside MPI */
+static const double MIN_COVERAGE = 0.5;        /* of a rank's mean time between Init and Finalize */
+static const double HEALTHY_EFFICIENCY = 0.85; /* parallel efficiency */
+static const double SHARED_CORES_OFF_CPU_FRACTION =
+    0.1; /* off the CPU, of most ranks' time outside MPI */
 
 static const char SHARED_CORES_CAVEAT[] =
     " Cores seem to be shared, so much of this may be time spent waiting for a core.";
 
 /* The findings so far. */
 struct builder {
-    struct run_facts facts;
+    struct verdict_context context;
     struct hp_findings *findings;
     const struct hp_query *query;
     bool cores_are_shared;
@@ -457,7 +461,7 @@ static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficie
     /* A wait for a rank that was not recorded would look like transfer, and the efficiency follows
      * one thread of each rank. */
     if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size ||
-        (scope->threaded && efficiency->parallel >= HEALTHY))
+        (scope->threaded && efficiency->parallel >= HEALTHY_EFFICIENCY))
         return false;
     double active_ns = (double)query->wall_ns, waited_ns = 0;
     for (size_t f = 0; f < query->run.functions.count; f++)
@@ -471,31 +475,32 @@ static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficie
             (double)query->run.wait_results.waits.items[i].wait_ns / (double)query->run.ranks.count;
     double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
     return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
-           excess_ns < MIN_FINDING * (double)efficiency->elapsed_ns;
+           excess_ns < MIN_FINDING_FRACTION * (double)efficiency->elapsed_ns;
 }
 
 static bool are_cores_shared(const struct hp_query *query, const struct hp_host_diagnosis *hosts)
 {
-    size_t displaced = 0;
+    size_t waiting_for_cores = 0;
     HP_FOR_EACH_RANK (rank, query) {
-        displaced +=
+        waiting_for_cores +=
             hosts[rank->host].condition == HP_HOST_OVERSUBSCRIBED ||
-            (double)rank->off_cpu_ns > SHARED_CORES * (double)(rank->off_cpu_ns + rank->compute_ns);
+            (double)rank->off_cpu_ns >
+                SHARED_CORES_OFF_CPU_FRACTION * (double)(rank->off_cpu_ns + rank->compute_ns);
     }
-    return 2 * displaced > query->run.ranks.count;
+    return 2 * waiting_for_cores > query->run.ranks.count;
 }
 
 static bool is_significant(const struct builder *builder, int64_t saving_ns, double part)
 {
     return (double)saving_ns >=
-           fmax(part * (double)builder->facts.efficiency.elapsed_ns, MIN_SAVING_NS);
+           fmax(part * (double)builder->context.efficiency.elapsed_ns, MIN_SAVING_NS);
 }
 
 /* Spread evenly, work that keeps the ranks waiting for some time in all shortens the run by their
  * mean wait. Idle threads can wait for longer than the run could gain. */
 static int64_t saving_of(const struct builder *builder, int64_t cost_ns)
 {
-    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
     return HP_MIN(cost_ns / (int64_t)builder->query->run.ranks.count,
                   efficiency->elapsed_ns - efficiency->mean_useful_ns);
 }
@@ -511,7 +516,7 @@ static const char *kind_of(const struct root_cause *cause, enum hp_time_category
         return "file I/O";
     if (category == HP_TIME_ON_GPU)
         return "gpu imbalance";
-    return cause->moves ? "moving imbalance" : cause->serial ? "serial section" : "imbalance";
+    return cause->takes_turns ? "moving imbalance" : cause->serial ? "serial section" : "imbalance";
 }
 
 static const char *view_of(const struct hp_query *query, uint32_t function, bool by_host)
@@ -527,20 +532,21 @@ static const char *view_of(const struct hp_query *query, uint32_t function, bool
 /* Returns false if its cost should count among the scattered small imbalances instead. */
 static bool add_root_cause(struct builder *builder, const struct root_cause *cause)
 {
-    uint32_t function = cause->parts[0].function;
+    uint32_t function = cause->functions[0].function;
     enum hp_time_category category = hp_time_category_of(builder->query, function);
     /* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
     bool off_cpu = category == HP_TIME_OFF_CPU ||
                    hp_function_kind(builder->query, function) == HP_FRAME_OPENMP;
     int64_t saving_ns = saving_of(builder, cause->cost_ns);
-    if (!is_significant(builder, saving_ns, off_cpu ? MIN_BACKGROUND : MIN_FINDING))
+    if (!is_significant(builder, saving_ns,
+                        off_cpu ? MIN_BACKGROUND_FRACTION : MIN_FINDING_FRACTION))
         return off_cpu;
     bool is_undersampled = category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES;
     if (is_undersampled && (double)saving_ns < MIN_UNDERSAMPLED * (double)builder->max_saving_ns)
         return false;
     builder->max_saving_ns = HP_MAX(builder->max_saving_ns, off_cpu ? 0 : saving_ns);
     category = off_cpu ? HP_TIME_OFF_CPU : category;
-    bool by_host = host_at_fault(&builder->facts, cause) != HP_NONE;
+    bool by_host = host_at_fault(&builder->context, cause) != HP_NONE;
     builder->work_findings += !off_cpu;
     builder->undersampled_findings += !off_cpu && is_undersampled;
     *HP_PUSH(builder->findings->list) =
@@ -549,24 +555,24 @@ static bool add_root_cause(struct builder *builder, const struct root_cause *cau
                             .function = function,
                             .ranks = hp_rank_set_format(&cause->late, 0),
                             .saving_ns = saving_ns,
-                            .text = describe_cause(&builder->facts, cause, saving_ns),
+                            .text = describe_cause(&builder->context, cause, saving_ns),
                             .is_secondary = off_cpu && builder->cores_are_shared};
     return true;
 }
 
 static void add_root_causes(struct builder *builder)
 {
-    double min_ns = MIN_CAUSE * (double)builder->facts.efficiency.elapsed_ns *
+    double min_ns = MIN_CAUSE_FRACTION * (double)builder->context.efficiency.elapsed_ns *
                     (double)builder->query->run.ranks.count;
     struct root_causes causes;
-    root_causes_init(&causes, builder->query, builder->facts.sites, llround(min_ns));
+    root_causes_init(&causes, builder->query, builder->context.sites, llround(min_ns));
     int64_t rest_ns = causes.rest_ns;
     for (size_t i = 0; i < causes.count; i++)
         if (!add_root_cause(builder, &causes.items[i]))
             rest_ns += causes.items[i].cost_ns;
     root_causes_deinit(&causes);
     int64_t saving_ns = saving_of(builder, rest_ns);
-    if (!is_significant(builder, saving_ns, MIN_BACKGROUND))
+    if (!is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION))
         return;
     builder->work_findings++;
     *HP_PUSH(builder->findings->list) = (struct hp_finding){
@@ -577,7 +583,7 @@ static void add_root_causes(struct builder *builder)
         .text = hp_format("Small imbalances in many functions keep ranks waiting. Balancing them "
                           "all would save up to %s of %s.",
                           hp_format_time((double)saving_ns).text,
-                          hp_format_time((double)builder->facts.efficiency.elapsed_ns).text)};
+                          hp_format_time((double)builder->context.efficiency.elapsed_ns).text)};
 }
 
 /* Whether the findings so far leave this function's lead in the totals unexplained. */
@@ -591,15 +597,15 @@ static bool is_unexplained(const struct builder *builder, const struct hp_imbala
 
 /* Extra work costs no waiting while the other ranks are held up for as long by something else, such
  * as a slow network or shared cores. It would once that is fixed. */
-static void add_masked(struct builder *builder)
+static void add_masked_imbalance(struct builder *builder)
 {
-    const struct hp_call_tree *tree = builder->facts.tree;
+    const struct hp_call_tree *tree = builder->context.tree;
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, tree);
     const struct hp_imbalance_row *row = imbalance.rows;
     if (imbalance.count && row->finding && is_unexplained(builder, row) &&
         !hp_function_is_off_cpu(tree->query, row->function) &&
-        is_significant(builder, llround(row->own_ns), MIN_FINDING)) {
+        is_significant(builder, llround(row->own_ns), MIN_FINDING_FRACTION)) {
         struct hp_strbuf buffer = {0};
         hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
         hp_strbuf_add(&buffer, " %s %s more than the others in ",
@@ -622,7 +628,7 @@ static void add_masked(struct builder *builder)
     hp_imbalance_deinit(&imbalance);
 }
 
-/* The critical path's time in one activity, by function. */
+/* The critical path's time in one category, by function. */
 static struct hp_sums sum_critical_path(const struct hp_query *query,
                                         enum hp_time_category category)
 {
@@ -637,12 +643,12 @@ static struct hp_sums sum_critical_path(const struct hp_query *query,
 }
 
 /* What some ranks have beyond this is an imbalance, and a finding of its own. */
-static int64_t least_of_ranks(const struct hp_sums *by_rank, const struct hp_query *query)
+static int64_t min_over_ranks(const struct hp_sums *by_rank, const struct hp_query *query)
 {
-    int64_t least = INT64_MAX;
+    int64_t min_ns = INT64_MAX;
     HP_FOR_EACH_RANK (rank, query)
-        least = HP_MIN(least, hp_sums_get(by_rank, (uint64_t)rank->rank));
-    return least;
+        min_ns = HP_MIN(min_ns, hp_sums_get(by_rank, (uint64_t)rank->rank));
+    return min_ns;
 }
 
 static int64_t file_time_of_every_rank(const struct hp_query *query)
@@ -654,40 +660,41 @@ static int64_t file_time_of_every_rank(const struct hp_query *query)
         if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
     }
-    int64_t least = least_of_ranks(&by_rank, query);
+    int64_t min_ns = min_over_ranks(&by_rank, query);
     hp_sums_deinit(&by_rank);
-    return least;
+    return min_ns;
 }
 
 /* Transfer or file I/O, which all ranks pay for alike. */
-static void add_common_cost(struct builder *builder, enum hp_time_category category)
+static void add_cost_of_all_ranks(struct builder *builder, enum hp_time_category category)
 {
-    bool files = category == HP_TIME_IN_FILE_IO;
+    bool is_file_io = category == HP_TIME_IN_FILE_IO;
     struct hp_sums path = sum_critical_path(builder->query, category);
-    struct hp_ranked top = hp_sums_top(&path);
-    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    struct hp_order_entry top = hp_sums_top(&path);
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
     /* Without its transfers the path would take another course, which the replay knows. */
-    int64_t saving_ns = files ? file_time_of_every_rank(builder->query)
-                              : efficiency->elapsed_ns - efficiency->ideal_ns;
-    if (top.weight && is_significant(builder, saving_ns, MIN_BACKGROUND)) {
+    int64_t saving_ns = is_file_io ? file_time_of_every_rank(builder->query)
+                                   : efficiency->elapsed_ns - efficiency->ideal_ns;
+    if (top.weight && is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
         struct hp_strbuf buffer = {0};
         hp_strbuf_add(&buffer, "%s takes %s of the critical path's %s, with %s in ",
-                      files ? "File I/O on all ranks" : "Communication itself, apart from waiting,",
+                      is_file_io ? "File I/O on all ranks"
+                                 : "Communication itself, apart from waiting,",
                       hp_format_time((double)path.total).text,
-                      hp_format_time((double)builder->facts.efficiency.elapsed_ns).text,
+                      hp_format_time((double)builder->context.efficiency.elapsed_ns).text,
                       hp_format_time((double)top.weight).text);
-        hp_strbuf_add_function(&buffer, builder->facts.tree, (uint32_t)top.index);
+        hp_strbuf_add_function(&buffer, builder->context.tree, (uint32_t)top.index);
         hp_strbuf_add(&buffer, ".");
         hp_strbuf_add(&buffer,
-                      files ? " No rank spends less than %s on it."
-                            : " An ideal network would save %s.",
+                      is_file_io ? " No rank spends less than %s on it."
+                                 : " An ideal network would save %s.",
                       hp_format_time((double)saving_ns).text);
-        bool is_secondary = !files && builder->cores_are_shared;
+        bool is_secondary = !is_file_io && builder->cores_are_shared;
         if (is_secondary)
             hp_strbuf_add(&buffer, "%s", SHARED_CORES_CAVEAT);
         *HP_PUSH(builder->findings->list) =
             (struct hp_finding){.kind = hp_time_category_name(category),
-                                .view = files ? "io" : "critical-path",
+                                .view = is_file_io ? "io" : "critical-path",
                                 .function = (uint32_t)top.index,
                                 .saving_ns = saving_ns,
                                 .text = hp_strbuf_take(&buffer),
@@ -701,14 +708,14 @@ static void add_uneven_threads(struct builder *builder)
 {
     const struct hp_query *query = builder->query;
     struct hp_thread_imbalance threads = hp_thread_imbalance_of(query);
-    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
-    int64_t saving_ns = HP_MIN(least_of_ranks(&threads.by_rank, query), efficiency->max_useful_ns);
-    if (is_significant(builder, saving_ns, MIN_BACKGROUND)) {
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    int64_t saving_ns = HP_MIN(min_over_ranks(&threads.by_rank, query), efficiency->max_useful_ns);
+    if (is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
         struct hp_site site = hp_site_of_node(query, threads.worst_region);
         struct hp_strbuf buffer = {0};
         hp_strbuf_add(&buffer,
                       "On every rank OpenMP's threads wait for each other, most of all in ");
-        hp_strbuf_add_owned(&buffer, hp_site_describe(&site, builder->facts.tree));
+        hp_strbuf_add_owned(&buffer, hp_site_describe(&site, builder->context.tree));
         hp_strbuf_add(&buffer, ". Equal work for them would save up to %s of %s.",
                       hp_format_time((double)saving_ns).text,
                       hp_format_time((double)efficiency->elapsed_ns).text);
@@ -737,20 +744,20 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
         if (category != HP_TIME_OFF_CPU && category != HP_TIME_IN_TRANSFER)
             hp_sums_add(&path, function, row->path_ns);
     }
-    struct hp_ranked top = hp_sums_top(&path);
-    if (is_significant(builder, top.weight, MIN_FINDING) &&
+    struct hp_order_entry top = hp_sums_top(&path);
+    if (is_significant(builder, top.weight, MIN_FINDING_FRACTION) &&
         hp_function_kind(query, top.index) != HP_FRAME_LABEL) {
         hp_strbuf_begin_sentence(buffer, "To go faster, start with ");
-        hp_strbuf_add_function(buffer, builder->facts.tree, (uint32_t)top.index);
+        hp_strbuf_add_function(buffer, builder->context.tree, (uint32_t)top.index);
         hp_strbuf_add(buffer, ", which takes %s of %s.", hp_format_time((double)top.weight).text,
-                      hp_format_time((double)builder->facts.efficiency.elapsed_ns).text);
+                      hp_format_time((double)builder->context.efficiency.elapsed_ns).text);
     }
     hp_sums_deinit(&path);
 }
 
 static char *write_headline(const struct builder *builder)
 {
-    const struct hp_efficiency *efficiency = &builder->facts.efficiency;
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
     struct hp_strbuf buffer = {0};
     hp_strbuf_add(&buffer, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
     if (!isnan(efficiency->load_balance))
@@ -766,12 +773,12 @@ static char *write_headline(const struct builder *builder)
         hp_strbuf_begin_sentence(&buffer, "This covers only the time in which recording was on.");
     if (builder->findings->list.count && !builder->work_findings) {
         hp_strbuf_begin_sentence(&buffer, "No imbalance in the code keeps ranks waiting for long.");
-    } else if (!builder->findings->list.count && efficiency->parallel < HEALTHY &&
-               MIN_BACKGROUND * (double)efficiency->elapsed_ns < MIN_SAVING_NS) {
+    } else if (!builder->findings->list.count && efficiency->parallel < HEALTHY_EFFICIENCY &&
+               MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns < MIN_SAVING_NS) {
         hp_strbuf_add(&buffer, " With only %s to go by, the run is too short to name a cause.",
                       hp_format_time((double)efficiency->elapsed_ns).text);
     } else if (!builder->findings->list.count) {
-        bool healthy = efficiency->parallel >= HEALTHY;
+        bool healthy = efficiency->parallel >= HEALTHY_EFFICIENCY;
         hp_strbuf_begin_sentence(&buffer,
                                  healthy ? "The run is healthy: the work is balanced, and ranks "
                                            "seldom wait for each other."
@@ -801,20 +808,20 @@ static void keep_first(struct hp_findings *findings, size_t count)
 bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
-    struct builder builder = {.facts.tree = tree, .findings = findings, .query = query};
+    struct builder builder = {.context.tree = tree, .findings = findings, .query = query};
     *findings = (struct hp_findings){0};
-    if (!has_enough_events(tree, &builder.facts.efficiency))
+    if (!has_enough_events(tree, &builder.context.efficiency))
         return false;
     struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
     uint32_t *sites = hp_site_nodes(query);
-    builder.facts.hosts = hosts;
-    builder.facts.sites = sites;
+    builder.context.hosts = hosts;
+    builder.context.sites = sites;
     builder.cores_are_shared = are_cores_shared(query, hosts);
     add_root_causes(&builder);
     if (builder.work_findings == builder.undersampled_findings)
-        add_masked(&builder);
-    add_common_cost(&builder, HP_TIME_IN_TRANSFER);
-    add_common_cost(&builder, HP_TIME_IN_FILE_IO);
+        add_masked_imbalance(&builder);
+    add_cost_of_all_ranks(&builder, HP_TIME_IN_TRANSFER);
+    add_cost_of_all_ranks(&builder, HP_TIME_IN_FILE_IO);
     add_uneven_threads(&builder);
     hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_saving);
     keep_first(findings, HP_MAX_FINDINGS);

@@ -79,8 +79,8 @@ static bool any_is_traced(const struct hp_query *query)
     return false;
 }
 
-/* The state with the most time. Short bursts on a GPU would vanish that way, so they get a lesser
- * letter. */
+/* The state with the most time. Short bursts on a GPU would vanish that way, so they get a letter
+ * of their own. */
 static char letter_for(const int64_t ns[HP_TIMELINE_STATES], bool of_gpu)
 {
     size_t most = 0;

@@ -29,7 +29,7 @@ struct pending {
 
 /* A thread's non-blocking collectives whose start is exported. OTF2 tells what one was only in the
  * record of its end, so it is missed unless the same thread completes it within the export. */
-struct started {
+struct started_collectives {
     struct hp_map index; /* a request to 1 + its place */
     struct pending *items;
     size_t count, capacity;
@@ -43,7 +43,7 @@ static void end_pending(struct hp_complete_collectives *collectives, struct pend
     pending->object = HP_NONE;
 }
 
-static struct pending *pending_of(struct started *started, uint32_t request)
+static struct pending *pending_of(struct started_collectives *started, uint32_t request)
 {
     uint64_t *known = hp_map_at(&started->index, request);
     if (!*known) {
@@ -54,7 +54,7 @@ static struct pending *pending_of(struct started *started, uint32_t request)
 }
 
 static void count_event(struct hp_complete_collectives *collectives, uint32_t rank,
-                        const struct hp_event *event, struct started *started)
+                        const struct hp_event *event, struct started_collectives *started)
 {
     bool is_exported =
         event->kind == HP_EVENT_CALL &&
@@ -86,7 +86,7 @@ static void count_rank(void *context, const struct hp_rank_trace *rank_trace)
         struct hp_event_cursor cursor;
         hp_event_cursor_init(&cursor, rank_trace, thread, from_start);
         cursor.with_paused_operations = true;
-        struct started started = {0};
+        struct started_collectives started = {0};
         for (const struct hp_event *event; (event = hp_event_next(&cursor));)
             if (event->op_count)
                 count_event(context, rank_trace->index, event, &started);

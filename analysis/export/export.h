@@ -106,8 +106,8 @@ struct hp_export_call {
 struct hp_export_call hp_export_cut_call(const struct hp_export *export,
                                          const struct hp_event *event);
 
-/* A call's first operation, or what it was waiting for if it never returned, or else one that names
- * nothing. */
+/* A call's first operation, or what it was waiting for if it never returned,
+ * or else one that names nothing. */
 struct hp_event_op hp_export_first_op(const struct hp_event *call);
 
 static inline bool hp_op_has_tag(enum hp_op op)

@@ -18,8 +18,8 @@ enum hp_export_gap {
 
 extern const char *const hp_export_gap_names[HP_EXPORT_GAPS];
 
-/* Times never go back, and lie in the export's interval. No function is left at the time of its
- * entry. */
+/* Times never go back, and lie in the export's interval.
+ * No function is left at the time of its entry. */
 struct hp_flame_visitor {
     void (*enter)(void *context, uint32_t function, int64_t ns);
     void (*leave)(void *context, uint32_t function, int64_t ns);

@@ -60,9 +60,9 @@ static struct hp_otf2_group make_group(const struct hp_query *query,
             const struct hp_rank_row *found =
                 bsearch(&rank, query->run.ranks.items, query->run.ranks.count, sizeof *found,
                         compare_with_rank);
-            if (!found || hp_map_find(&group.places, (uint64_t)rank))
+            if (!found || hp_map_find(&group.member_index, (uint64_t)rank))
                 continue;
-            *hp_map_at(&group.places, (uint64_t)rank) = group.members.count;
+            *hp_map_at(&group.member_index, (uint64_t)rank) = group.members.count;
             *HP_PUSH(group.members) = (uint64_t)(found - query->run.ranks.items);
         }
     }
@@ -101,7 +101,7 @@ OTF2_RmaWinRef hp_otf2_window(struct hp_otf2_trace *trace, uint32_t object)
 uint32_t hp_otf2_rank_in(const struct hp_otf2_trace *trace, OTF2_CommRef comm, int32_t rank)
 {
     const struct hp_otf2_group *group = &trace->groups.items[trace->comms.items[comm].group];
-    const uint64_t *place = hp_map_find(&group->places, (uint64_t)rank);
+    const uint64_t *place = hp_map_find(&group->member_index, (uint64_t)rank);
     return place ? (uint32_t)*place : OTF2_UNDEFINED_UINT32;
 }
 
@@ -361,7 +361,7 @@ void hp_otf2_free_definitions(struct hp_otf2_trace *trace)
     hp_string_table_deinit(&trace->texts);
     for (size_t i = 0; i < trace->groups.count; i++) {
         free(trace->groups.items[i].members.items);
-        hp_map_deinit(&trace->groups.items[i].places);
+        hp_map_deinit(&trace->groups.items[i].member_index);
     }
     hp_map_deinit(&trace->string_index);
     hp_map_deinit(&trace->region_index);

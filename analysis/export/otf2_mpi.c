@@ -153,7 +153,7 @@ static OTF2_CollectiveOp collective_op(const struct hp_otf2_trace *trace, uint32
 }
 
 /* What one call's records hold, so far. */
-struct written {
+struct call_records {
     uint64_t sent, received;
     bool in_collective;
     struct collective collective;
@@ -161,7 +161,7 @@ struct written {
 };
 
 static void start_collective(struct hp_otf2_mpi *mpi, const struct hp_export_call *call,
-                             const struct hp_event_op *op, struct written *written)
+                             const struct hp_event_op *op, struct call_records *written)
 {
     struct hp_otf2_trace *trace = mpi->trace;
     enum hp_object_kind kind = trace->run->objects.items[op->object].kind;
@@ -216,7 +216,7 @@ static OTF2_RmaAtomicType atomic_type(enum hp_mpi_role role)
 
 /* Without a request nothing tells which flush or unlock completed it, so it ends with its call. */
 static void start_access(struct hp_otf2_mpi *mpi, const struct hp_export_call *call,
-                         const struct hp_event_op *op, struct written *written)
+                         const struct hp_event_op *op, struct call_records *written)
 {
     struct hp_otf2_trace *trace = mpi->trace;
     uint32_t target = hp_otf2_rank_in(trace, hp_otf2_comm(trace, op->object), op->peer);
@@ -255,8 +255,8 @@ static void write_send(struct hp_otf2_mpi *mpi, const struct hp_export_call *cal
                                op->sent);
 }
 
-/* A receive that was posted before the interval, or on another thread, looks like a blocking one.
- */
+/* A receive that was posted before the interval, or on another thread,
+ * looks like a blocking one. */
 static void write_receive(struct hp_otf2_mpi *mpi, const struct hp_export_call *call,
                           const struct hp_event_op *op, struct hp_otf2_request request)
 {
@@ -298,7 +298,7 @@ static const bool *find_kept(struct hp_otf2_mpi *mpi, const struct hp_event *cal
 }
 
 static void write_starts(struct hp_otf2_mpi *mpi, const struct hp_export_call *call,
-                         const bool *kept, struct written *written)
+                         const bool *kept, struct call_records *written)
 {
     for (size_t i = 0; i < call->event->op_count; i++) {
         const struct hp_event_op *op = &call->event->ops[i];
@@ -317,7 +317,7 @@ static void write_starts(struct hp_otf2_mpi *mpi, const struct hp_export_call *c
 }
 
 static void write_ends(struct hp_otf2_mpi *mpi, const struct hp_export_call *call, const bool *kept,
-                       struct written *written)
+                       struct call_records *written)
 {
     OTF2_EvtWriter *writer = mpi->trace->writer;
     for (size_t i = 0; i < call->event->op_count; i++) {
@@ -344,7 +344,7 @@ static void write_ends(struct hp_otf2_mpi *mpi, const struct hp_export_call *cal
 
 void hp_otf2_mpi_write(struct hp_otf2_mpi *mpi, const struct hp_export_call *call)
 {
-    struct written written = {0};
+    struct call_records written = {0};
     if (!mpi->trace->export->options->no_messages) {
         const bool *kept = find_kept(mpi, call->event);
         write_starts(mpi, call, kept, &written);

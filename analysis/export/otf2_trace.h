@@ -49,7 +49,7 @@ struct hp_otf2_process {
 /* Ranks that are not in the export are left out of every group. */
 struct hp_otf2_group {
     HP_ARRAY(uint64_t) members; /* places among the exported ranks */
-    struct hp_map places;       /* a rank of MPI_COMM_WORLD to its place among the members */
+    struct hp_map member_index; /* a rank of MPI_COMM_WORLD to its place among the members */
 };
 
 struct hp_otf2_comm {

@@ -21,8 +21,8 @@ static struct hp_slice slice_of(const struct hp_export *export, uint32_t node, i
 static void cut_region(void *context, const struct hp_region *region)
 {
     const struct region_visit *state = context;
-    /* A rank that was killed was still in the region. Otherwise the missing end could be anywhere.
-     */
+    /* A rank that was killed was still in the region.
+     * Otherwise the missing end could be anywhere. */
     bool cut_short = state->rank->ending != HP_ENDING_EXIT && !state->rank->events_lost &&
                      !state->rank->profile_since;
     bool no_end = region->shape == HP_REGION_NO_END && !cut_short;

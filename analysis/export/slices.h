@@ -42,9 +42,8 @@ struct hp_gpu_slice {
     struct hp_export_launch launch; /* if that call is in the interval */
 };
 
-/* Collects one rank's calls of CUDA, to join its GPU events with them. Start it with `export`
- * alone.
- */
+/* Collects one rank's calls of CUDA, to join its GPU events with them.
+ * The caller sets `export`; the rest start as zeros. */
 struct hp_export_launches {
     struct hp_export *export;
     struct hp_sorter *calls;

@@ -2,6 +2,7 @@
 
 #include "merge/parallel/spill_file.h"
 #include "merge/run/run.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -126,14 +127,8 @@ static void reorder_last(struct hp_sorter *sorter)
     const void *head = head_of(sorter, moved);
     if (!last || sorter->compare(head, head_of(sorter, queue[last - 1])) <= 0)
         return;
-    size_t low = 0, high = last - 1;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sorter->compare(head, head_of(sorter, queue[middle])) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        HP_PARTITION_POINT(i, 0, last - 1, sorter->compare(head, head_of(sorter, queue[i])) <= 0);
     memmove(queue + low + 1, queue + low, (last - low) * sizeof(struct sequence *));
     queue[low] = moved;
 }

@@ -293,14 +293,15 @@ static void add_profile(struct sqlite_writer *writer)
 static void add_summary(struct sqlite_writer *writer)
 {
     const struct hp_query *query = writer->export->query;
-    struct hp_interval span = writer->export->interval;
-    char *from = hp_format("%" PRId64, span.from_ns), *to = hp_format("%" PRId64, span.to_ns);
+    struct hp_interval interval = writer->export->interval;
+    char *from = hp_format("%" PRId64, interval.from_ns),
+         *to = hp_format("%" PRId64, interval.to_ns);
     const char *const metadata[][2] = {
         {"EXPORT_PRODUCT_NAME", "hprof"},
         {"EXPORT_PRODUCT_VERSION", HP_VERSION},
         {"EXPORT_SCHEMA_VERSION", HP_SQL_SCHEMA_VERSION},
-        {"EXPORT_FROM_NS", span.from_ns ? from : ""},
-        {"EXPORT_TO_NS", span.to_ns < INT64_MAX ? to : ""},
+        {"EXPORT_FROM_NS", interval.from_ns ? from : ""},
+        {"EXPORT_TO_NS", interval.to_ns < INT64_MAX ? to : ""},
         {"RUN_COMMAND", hp_query_text(query, hp_summary(query)->command)},
         {"RUN_LABEL", hp_query_text(query, hp_summary(query)->label)},
         {"RUN_STARTED", hp_query_text(query, hp_summary(query)->started)},

@@ -47,8 +47,8 @@ static uint32_t place(struct layout *layout, const struct hp_slice *slice)
     }
 }
 
-/* Takes slices that are all in sub-track 0, and returns them with their subtracks. Destroys
- * `unplaced`. */
+/* Takes slices that are all in sub-track 0, and returns them with their
+ * subtracks. Destroys `unplaced`. */
 static struct hp_sorter *lay_out(struct hp_export *export, struct hp_sorter *unplaced, size_t size)
 {
     struct hp_sorter *placed =

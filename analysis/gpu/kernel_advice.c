@@ -20,7 +20,7 @@ static uint64_t resident_warps(const struct hp_occupancy_row *row)
 
 double hp_occupancy_percent(const struct hp_occupancy_row *row)
 {
-    return 100 * (double)resident_warps(row) / row->most_warps;
+    return 100 * (double)resident_warps(row) / row->max_warps;
 }
 
 double hp_kernel_waves(const struct hp_kernel *kernel)
@@ -31,7 +31,7 @@ double hp_kernel_waves(const struct hp_kernel *kernel)
 
 bool hp_occupancy_is_limited_by(const struct hp_occupancy_row *row, enum hp_occupancy_limit limit)
 {
-    return row->limits[limit] == row->blocks && resident_warps(row) < row->most_warps;
+    return row->limits[limit] == row->blocks && resident_warps(row) < row->max_warps;
 }
 
 /* Blocks may be too small for the number that fit, or too large to divide the warps evenly. */

@@ -16,8 +16,8 @@ enum {
     HP_TRACK_LABEL_WIDTH = 10
 };
 
-/* Adds the tracks of --gpu-metrics device, in the columns of the timeline. False if there are
- * none. */
+/* Adds the tracks of --gpu-metrics device, in the columns of the timeline.
+ * False if there are none. */
 bool hp_gpu_activity_compose(const struct hp_query *query, size_t max_gpus, size_t label_width,
                              struct hp_document *document);
 

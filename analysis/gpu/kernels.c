@@ -321,16 +321,16 @@ void hp_kernel_list_deinit(struct hp_kernel_list *kernels)
     free(kernels->items);
 }
 
-enum likeness {
+enum name_match {
     SAME,
     CONTAINS,
     RESEMBLES,
     ANY
 };
 
-static bool is_like(const struct hp_kernel *kernel, const char *typed, enum likeness likeness)
+static bool is_like(const struct hp_kernel *kernel, const char *typed, enum name_match name_match)
 {
-    switch (likeness) {
+    switch (name_match) {
     case SAME:
         return strcmp(kernel->name, typed) == 0 || strcmp(kernel->full_name, typed) == 0;
     case CONTAINS:
@@ -344,12 +344,12 @@ static bool is_like(const struct hp_kernel *kernel, const char *typed, enum like
 
 /* Returns how many are alike, and the first of them. */
 static size_t list_like(const struct hp_kernel_list *kernels, const char *typed,
-                        enum likeness likeness, const struct hp_kernel **first,
+                        enum name_match name_match, const struct hp_kernel **first,
                         struct hp_strbuf *names)
 {
     size_t count = 0;
     for (size_t i = 0; i < kernels->count; i++) {
-        if (!is_like(&kernels->items[i], typed, likeness))
+        if (!is_like(&kernels->items[i], typed, name_match))
             continue;
         if (!count++)
             *first = &kernels->items[i];
@@ -370,22 +370,22 @@ const struct hp_kernel *hp_kernel_named(const struct hp_kernel_list *kernels, co
     hp_demangle(typed, false, &name, &wanted);
     const struct hp_kernel *first = NULL;
     struct hp_strbuf names = {0};
-    enum likeness likeness = SAME;
+    enum name_match name_match = SAME;
     size_t count;
-    while (!(count = list_like(kernels, wanted, likeness, &first, &names)) && likeness < ANY)
-        likeness++;
+    while (!(count = list_like(kernels, wanted, name_match, &first, &names)) && name_match < ANY)
+        name_match++;
     char *list = hp_strbuf_take(&names);
     if (!count)
         hp_fail(err, "no kernels were recorded for these ranks in this span");
-    else if (likeness > CONTAINS)
+    else if (name_match > CONTAINS)
         hp_fail(err, "there is no kernel '%s'; %s %s", typed,
-                likeness == ANY ? "the kernels are" : "the nearest is", list);
+                name_match == ANY ? "the kernels are" : "the nearest is", list);
     else if (count > 1)
         hp_fail(err, "'%s' could be %s; give more of the name", typed, list);
     free(list);
     free(name);
     free(wanted);
-    return count == 1 && likeness <= CONTAINS ? first : NULL;
+    return count == 1 && name_match <= CONTAINS ? first : NULL;
 }
 
 double hp_kernel_value(const struct hp_kernel *kernel, enum hp_metric_id id)

@@ -33,7 +33,7 @@ struct group {
 /* The name of the function that has over half of the time, or NULL. */
 static const char *majority_name(const struct hp_call_tree *tree, const struct hp_sums *functions)
 {
-    struct hp_ranked top = hp_sums_top(functions);
+    struct hp_order_entry top = hp_sums_top(functions);
     return top.weight > functions->total / 2 ? hp_call_tree_name(tree, (uint32_t)top.index) : NULL;
 }
 
@@ -90,7 +90,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         const struct hp_cause_row *row = &rows[i];
         uint64_t key = (uint64_t)row->rank << 32 | hp_node_function(query, row->node);
         size_t known = by_group.list.count;
-        struct hp_ranked *entry = hp_sums_add(&by_group, key, row->cost_ns);
+        struct hp_order_entry *entry = hp_sums_add(&by_group, key, row->cost_ns);
         entry->tie = entry - by_group.list.items;
         struct link *group = &links[entry->tie];
         if (by_group.list.count > known)

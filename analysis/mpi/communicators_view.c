@@ -1,5 +1,6 @@
 #include "analysis/profile/rank_list.h"
 #include "analysis/profile/view.h"
+#include "runtime/base/sort.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -47,14 +48,8 @@ static struct hp_object_profile_row *sum_ranks(const struct hp_query *query)
 static bool overlaps(const struct hp_rank_set *set, const struct hp_query *chosen)
 {
     for (size_t i = 0; i < set->count; i++) {
-        size_t low = 0, high = chosen->run.ranks.count;
-        while (low < high) {
-            size_t middle = low + (high - low) / 2;
-            if (chosen->run.ranks.items[middle].rank < set->ranges[i].first)
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = HP_PARTITION_POINT(r, 0, chosen->run.ranks.count,
+                                        chosen->run.ranks.items[r].rank < set->ranges[i].first);
         if (low < chosen->run.ranks.count &&
             chosen->run.ranks.items[low].rank <= set->ranges[i].last)
             return true;

@@ -33,7 +33,7 @@ static void add_row(const struct hp_view_context *context, uint32_t function,
     int64_t mean_ns =
         group->busy_ns / (int64_t)HP_MAX(context->query->run.wait_results.replays.count, 1);
     struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
-    struct hp_ranked top = hp_sums_top(&group->by_rank);
+    struct hp_order_entry top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leading, 0);
     HP_TABLE_ADD(table, {.text = hp_call_tree_name(context->tree, function)},
                  {.text = hp_time_category_name(category)}, {.integer = path_ns},

@@ -4,7 +4,7 @@
 
 #include <math.h>
 
-#define NOTE_NO_COMMON_SPAN "There is no span of time for which every rank has events."
+#define NOTE_NO_COMMON_INTERVAL "There is no span of time for which every rank has events."
 
 static const struct hp_column columns[] = {
     {.name = "parallel", .type = HP_REAL},         {.name = "load_balance", .type = HP_REAL},
@@ -30,7 +30,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         hp_table_note(table, "%s",
                       hp_waits_are_unseen(context->query)
                           ? "MPI calls were not traced, so waiting cannot be told from work."
-                          : NOTE_NO_COMMON_SPAN);
+                          : NOTE_NO_COMMON_INTERVAL);
         return;
     }
     HP_TABLE_ADD(table, {.real = pop.parallel}, {.real = pop.load_balance},

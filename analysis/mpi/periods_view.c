@@ -44,7 +44,7 @@ static void add_row(const struct hp_query *query, int period, int64_t wait_ns,
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     double length = (double)(scope->end_ns - scope->begin_ns) / HP_WAIT_PERIODS;
     struct hp_rank_set late = hp_sums_leading_ranks(costs);
-    struct hp_ranked top = hp_sums_top(costs);
+    struct hp_order_entry top = hp_sums_top(costs);
     char *ranks = hp_rank_set_format(&late, 0);
     HP_TABLE_ADD(table, {.integer = scope->begin_ns + llround(period * length)},
                  {.integer = scope->begin_ns + llround((period + 1) * length)},

@@ -98,22 +98,23 @@ bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *effici
     if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
         hp_waits_are_unseen(query))
         return false;
-    int64_t sum = 0, most = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
+    int64_t sum = 0, max_useful = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
     for (size_t i = 0; i < all->replays.count; i++) {
         sum += all->replays.items[i].useful_ns;
-        most = HP_MAX(most, all->replays.items[i].useful_ns);
+        max_useful = HP_MAX(max_useful, all->replays.items[i].useful_ns);
         ideal = HP_MAX(ideal, all->replays.items[i].ideal_ns);
     }
     double mean = (double)sum / (double)all->replays.count;
-    *efficiency = (struct hp_efficiency){.parallel = ratio(mean, (double)elapsed),
-                                         .load_balance = ratio(mean, (double)most),
-                                         .communication = ratio((double)most, (double)elapsed),
-                                         .serialisation = ratio((double)most, (double)ideal),
-                                         .transfer = ratio((double)ideal, (double)elapsed),
-                                         .elapsed_ns = elapsed,
-                                         .ideal_ns = ideal,
-                                         .max_useful_ns = most,
-                                         .mean_useful_ns = llround(mean)};
+    *efficiency =
+        (struct hp_efficiency){.parallel = ratio(mean, (double)elapsed),
+                               .load_balance = ratio(mean, (double)max_useful),
+                               .communication = ratio((double)max_useful, (double)elapsed),
+                               .serialisation = ratio((double)max_useful, (double)ideal),
+                               .transfer = ratio((double)ideal, (double)elapsed),
+                               .elapsed_ns = elapsed,
+                               .ideal_ns = ideal,
+                               .max_useful_ns = max_useful,
+                               .mean_useful_ns = llround(mean)};
     return true;
 }
 

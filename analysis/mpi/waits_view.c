@@ -33,7 +33,7 @@ static void add_row(const struct hp_view_context *context, const struct group *g
     const struct hp_wait_row *sum = &group->sum;
     struct hp_site site = hp_site_of_node(context->query, sum->node);
     struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
-    struct hp_ranked top = hp_sums_top(&group->by_rank);
+    struct hp_order_entry top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leading, 0);
     HP_TABLE_ADD(table, {.text = hp_pattern_name(sum->pattern)},
                  {.text = hp_call_tree_name(context->tree, site.function)},
@@ -58,7 +58,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     for (size_t i = 0; i < all->waits.count; i++) {
         const struct hp_wait_row *row = &all->waits.items[i];
         uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
-        struct hp_ranked *entry = hp_sums_add(&by_group, key, row->wait_ns);
+        struct hp_order_entry *entry = hp_sums_add(&by_group, key, row->wait_ns);
         entry->tie = entry - by_group.list.items;
         struct group *group = &groups[entry->tie];
         group->sum.node = row->node;

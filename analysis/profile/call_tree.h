@@ -1,4 +1,4 @@
-/* The query's costs summed over the chosen ranks: by node, by call path and by function. The run
+/* The query's profile summed over the chosen ranks: by node, by call path and by function. The run
  * has a node for each source line; a path is all nodes with the same functions above. */
 #ifndef HP_ANALYSIS_PROFILE_CALL_TREE_H
 #define HP_ANALYSIS_PROFILE_CALL_TREE_H

@@ -66,19 +66,19 @@ static void step_outwards(struct builder *builder)
     }
 }
 
-/* Adds the chains from `first` on to the order, which keeps only the `most` longest. Returns the
- * time under which a chain cannot be among them. */
-static int64_t rank_chains(struct hp_caller_tree *callers, size_t first, size_t most)
+/* Adds the chains from `first` on to the order, which keeps only the `max_count` longest. Returns
+ * the time under which a chain cannot be among them. */
+static int64_t rank_chains(struct hp_caller_tree *callers, size_t first, size_t max_count)
 {
     struct hp_order *order = &callers->by_time;
     for (size_t c = first; c < callers->chains.count; c++)
         hp_order_add(order, c, callers->chains.items[c].ns, 0);
-    if (order->count <= most)
+    if (order->count <= max_count)
         return 0;
     hp_order_sort(order);
-    order->count = most;
+    order->count = max_count;
     callers->is_pruned = true;
-    return order->items[most - 1].weight;
+    return order->items[max_count - 1].weight;
 }
 
 static void drop_walks(struct builder *builder, int64_t min_ns)
@@ -122,7 +122,7 @@ static void link_chains(struct hp_caller_tree *callers)
     for (size_t c = 0; c < callers->chains.count; c++)
         callers->total_ns += chains[c].depth ? 0 : chains[c].ns;
     for (size_t i = 0; i < callers->by_time.count; i++) {
-        struct hp_ranked *ranked = &callers->by_time.items[i];
+        struct hp_order_entry *ranked = &callers->by_time.items[i];
         const struct hp_caller_chain *chain = &chains[ranked->index];
         ranked->tie = chain->depth == 1 ? chain->calls : 0;
     }
@@ -136,7 +136,7 @@ static void link_chains(struct hp_caller_tree *callers)
 }
 
 void hp_caller_tree_init(struct hp_caller_tree *callers, const struct hp_call_tree *tree,
-                         uint32_t function, size_t most)
+                         uint32_t function, size_t max_count)
 {
     *callers = (struct hp_caller_tree){.first_root = HP_NONE};
     callers->chains.items =
@@ -146,11 +146,11 @@ void hp_caller_tree_init(struct hp_caller_tree *callers, const struct hp_call_tr
     size_t ranked = 0;
     while (builder.walks.count) {
         step_outwards(&builder);
-        drop_walks(&builder, rank_chains(callers, ranked, most));
+        drop_walks(&builder, rank_chains(callers, ranked, max_count));
         ranked = callers->chains.count;
     }
     add_counts(&builder, function);
-    rank_chains(callers, ranked, most);
+    rank_chains(callers, ranked, max_count);
     link_chains(callers);
     free(builder.walks.items);
     hp_map_deinit(&builder.index);

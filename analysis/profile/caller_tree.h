@@ -22,9 +22,9 @@ struct hp_caller_tree {
 };
 
 /* With `function` HP_NONE every function is a root, with its self time. Otherwise that one is, with
- * its total time. Chains that cannot be among the `most` longest may be left out. */
+ * its total time. Chains that cannot be among the `max_count` longest may be left out. */
 void hp_caller_tree_init(struct hp_caller_tree *callers, const struct hp_call_tree *tree,
-                         uint32_t function, size_t most);
+                         uint32_t function, size_t max_count);
 void hp_caller_tree_deinit(struct hp_caller_tree *callers);
 
 /* The chain after `chain`, depth first, or HP_NONE. A walk starts at first_root. */

@@ -8,7 +8,7 @@ static void find_extremes(struct hp_distribution *distribution, const struct hp_
     size_t first_absent = 0;
     double sum = 0;
     for (size_t i = 0; i < times->count; i++) {
-        const struct hp_ranked *time = &times->items[i];
+        const struct hp_order_entry *time = &times->items[i];
         if (i == 0 || time->weight < distribution->min_ns) {
             distribution->min_ns = time->weight;
             distribution->min_index = time->index;

@@ -53,8 +53,8 @@ static bool has_underscore_added(const char *name, const char *typed)
     return strncasecmp(name, typed, length) == 0 && strcmp(typed + length, "_") == 0;
 }
 
-/* `typed` has no spaces. The first of several functions with one name has no number, but answers to
- * #1. */
+/* `typed` has no spaces. The first of several functions with one name has no number,
+ * but answers to #1. */
 static enum match match_name(const struct hp_query *query, uint32_t function, const char *typed)
 {
     char *name = without_spaces(hp_function_name(query, function), true),

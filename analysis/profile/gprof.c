@@ -100,13 +100,13 @@ static struct flat_layout lay_out(const struct hp_call_tree *tree, const struct 
 {
     static const char *const units[] = {"ns/call", "us/call", "ms/call", "s/call"};
     double longest = 0;
-    uint64_t most = 0;
+    uint64_t max_calls = 0;
     for (size_t i = 0; i < count; i++) {
         const struct hp_function_sum *sum = &tree->functions[order->items[i].index];
         int64_t calls = hp_function_calls(tree, (uint32_t)order->items[i].index);
         if (calls > 0) {
             longest = fmax(longest, (double)sum->total_ns / (double)calls);
-            most = HP_MAX(most, (uint64_t)calls);
+            max_calls = HP_MAX(max_calls, (uint64_t)calls);
         }
     }
     size_t unit = longest > 0 ? 0 : HP_COUNT_OF(units) - 1;
@@ -114,7 +114,7 @@ static struct flat_layout lay_out(const struct hp_call_tree *tree, const struct 
         unit++;
     return (struct flat_layout){
         .scale = time_format_of(tree),
-        .calls_width = (int)strlen(hp_format_short("%8" PRIu64, most).text),
+        .calls_width = (int)strlen(hp_format_short("%8" PRIu64, max_calls).text),
         .unit = units[unit],
         .unit_ns = pow(1000, (double)unit),
     };

@@ -186,14 +186,14 @@ static void set_own_excess(struct attribution *attribution, uint32_t function)
 {
     struct hp_imbalance_row *row = &attribution->rows[function];
     const struct hp_vertex *vertex = &attribution->graph.vertices[function];
-    double excess = hp_distribution_excess(&row->work), most = excess / 2;
+    double excess = hp_distribution_excess(&row->work), largest = excess / 2;
     double passed = fmax(attribution->passed[function], attribution->leaving_cycle[vertex->cycle]);
     row->own_ns = fmax(excess - passed - attribution->kept[function], 0);
     row->caller = HP_NONE;
     for (uint32_t a = vertex->first_in; a != HP_NONE;
          a = attribution->graph.arcs.items[a].next_in) {
-        if (attribution->arcs[a].for_callee > most) {
-            most = attribution->arcs[a].for_callee;
+        if (attribution->arcs[a].for_callee > largest) {
+            largest = attribution->arcs[a].for_callee;
             row->caller = attribution->graph.arcs.items[a].caller;
         }
     }
@@ -240,7 +240,7 @@ struct function_times {
 
 /* The whole run, for scale. */
 struct run_totals {
-    double samples, active_ns, most_compute_ns, compute_ns, off_cpu_ns;
+    double samples, active_ns, max_compute_ns, compute_ns, off_cpu_ns;
 };
 
 static void add_time(struct hp_order *times, size_t rank, int64_t ns)
@@ -296,7 +296,7 @@ static struct run_totals sum_run(const struct hp_call_tree *tree)
             totals.active_ns += (double)tree->functions[f].self_ns / (double)query->run.ranks.count;
     }
     HP_FOR_EACH_RANK (rank, query) {
-        totals.most_compute_ns = fmax(totals.most_compute_ns, (double)rank->compute_ns);
+        totals.max_compute_ns = fmax(totals.max_compute_ns, (double)rank->compute_ns);
         totals.compute_ns += (double)rank->compute_ns;
         totals.off_cpu_ns += (double)rank->off_cpu_ns;
     }
@@ -336,10 +336,10 @@ static bool is_finding(const struct hp_imbalance_row *row, const struct hp_query
                        const struct run_totals *totals)
 {
     bool off_cpu = hp_function_is_off_cpu(query, row->function);
-    double least = off_cpu ? MIN_OFF_CPU_PART_OF_RUN * totals->active_ns
-                           : fmax(MIN_PART_OF_COMPUTE * totals->most_compute_ns,
-                                  MIN_PART_OF_RUN * totals->active_ns);
-    return !row->waits && row->significant && row->own_ns >= fmax(least, MIN_FINDING_NS) &&
+    double min_ns = off_cpu ? MIN_OFF_CPU_PART_OF_RUN * totals->active_ns
+                            : fmax(MIN_PART_OF_COMPUTE * totals->max_compute_ns,
+                                   MIN_PART_OF_RUN * totals->active_ns);
+    return !row->waits && row->significant && row->own_ns >= fmax(min_ns, MIN_FINDING_NS) &&
            overall_lead(query, &row->work.slow, off_cpu, totals) >= row->work.lead_ns / 2;
 }
 

@@ -170,7 +170,7 @@ void hp_listing_deinit(struct hp_listing *listing)
     free(listing->lines.items);
 }
 
-size_t hp_listing_keep_longest(struct hp_listing *listing, size_t most)
+size_t hp_listing_keep_longest(struct hp_listing *listing, size_t max_count)
 {
     struct hp_order order = {0};
     for (size_t i = 0; i < listing->lines.count; i++)
@@ -178,7 +178,7 @@ size_t hp_listing_keep_longest(struct hp_listing *listing, size_t most)
             hp_order_add(&order, i, listing->lines.items[i].time.total_ns, 0);
     hp_order_sort(&order);
     bool *chosen = hp_alloc(listing->lines.count, sizeof *chosen);
-    for (size_t i = 0; i < HP_MIN(order.count, most); i++)
+    for (size_t i = 0; i < HP_MIN(order.count, max_count); i++)
         chosen[order.items[i].index] = true;
     size_t kept = 0;
     for (size_t i = 0; i < listing->lines.count; i++)

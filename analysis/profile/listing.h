@@ -37,7 +37,8 @@ void hp_listing_init(struct hp_listing *listing, const struct hp_call_tree *tree
                      const char *folders);
 void hp_listing_deinit(struct hp_listing *listing);
 
-/* Keeps the `most` lines that took the longest, in their order. Returns how many took any time. */
-size_t hp_listing_keep_longest(struct hp_listing *listing, size_t most);
+/* Keeps the `max_count` lines that took the longest, in their order.
+ * Returns how many took any time. */
+size_t hp_listing_keep_longest(struct hp_listing *listing, size_t max_count);
 
 #endif

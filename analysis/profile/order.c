@@ -12,12 +12,12 @@ enum {
 
 void hp_order_add(struct hp_order *order, size_t index, int64_t weight, int64_t tie)
 {
-    *HP_PUSH(*order) = (struct hp_ranked){.index = index, .weight = weight, .tie = tie};
+    *HP_PUSH(*order) = (struct hp_order_entry){.index = index, .weight = weight, .tie = tie};
 }
 
-static int compare_ranked(const void *left, const void *right)
+static int compare_entries(const void *left, const void *right)
 {
-    const struct hp_ranked *a = left, *b = right;
+    const struct hp_order_entry *a = left, *b = right;
     if (a->weight != b->weight)
         return HP_COMPARE(b->weight, a->weight);
     return a->tie != b->tie ? HP_COMPARE(b->tie, a->tie) : HP_COMPARE(a->index, b->index);
@@ -40,9 +40,9 @@ static void sort_by_weight(struct hp_order *order)
     for (size_t i = 0; i < order->count; i++)
         *HP_PUSH(radix.all) = (struct hp_keyed){~order->items[i].weight, &order->items[i]};
     hp_radix_sort(&radix);
-    struct hp_ranked *sorted = hp_alloc(order->count, sizeof *sorted);
+    struct hp_order_entry *sorted = hp_alloc(order->count, sizeof *sorted);
     for (size_t i = 0; i < order->count; i++)
-        sorted[i] = *(const struct hp_ranked *)radix.all.items[i].item;
+        sorted[i] = *(const struct hp_order_entry *)radix.all.items[i].item;
     memcpy(order->items, sorted, order->count * sizeof *sorted);
     free(sorted);
     hp_radix_deinit(&radix);
@@ -53,5 +53,5 @@ void hp_order_sort(struct hp_order *order)
     if (order->count >= MIN_ITEMS_FOR_RADIX && ties_are_in_order(order))
         sort_by_weight(order);
     else
-        hp_sort(order->items, order->count, sizeof *order->items, compare_ranked);
+        hp_sort(order->items, order->count, sizeof *order->items, compare_entries);
 }

@@ -7,15 +7,15 @@
 
 #include <stdint.h>
 
-/* Sorted by descending `weight`, then descending `tie`, then ascending `index`. */
-struct hp_ranked {
+/*  Sorted by descending `weight`, then descending `tie`, then ascending `index`. */
+struct hp_order_entry {
     size_t index;
     int64_t weight, tie;
 };
 
 /* All zeros is empty; free(order.items) releases it. */
 struct hp_order {
-    struct hp_ranked *items;
+    struct hp_order_entry *items;
     size_t count, capacity;
 };
 

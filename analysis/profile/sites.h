@@ -27,7 +27,7 @@ void hp_sites_init_mpi(struct hp_sites *sites, const struct hp_call_tree *tree);
 void hp_sites_init_code(struct hp_sites *sites, const struct hp_call_tree *tree);
 void hp_sites_deinit(struct hp_sites *sites);
 
-/* Where a node is, with no costs: for an intercepted call, that is in its caller. */
+/* Where a node is, with no time or counts: for an intercepted call, that is in its caller. */
 struct hp_site hp_site_of_node(const struct hp_query *query, uint32_t node);
 
 /* The line, or HP_UNKNOWN. */
@@ -36,7 +36,7 @@ static inline int64_t hp_site_line(const struct hp_site *site)
     return site->line ? (int64_t)site->line : HP_UNKNOWN;
 }
 
-/* Orders by place, ignoring costs. */
+/* Orders by location, ignoring time and counts. */
 int hp_site_compare(const struct hp_site *a, const struct hp_site *b);
 
 /* "MPI_Recv at solver.c:88 (exchange)", or as much of that as is known. The caller frees it. */

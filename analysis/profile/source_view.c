@@ -55,12 +55,12 @@ static uint32_t choose_function(const struct hp_view_context *context)
     struct hp_error checked;
     if (context->operand)
         return hp_function_lookup(context->tree, context->operand, &checked);
-    struct hp_ranked best = {.index = HP_NONE};
+    struct hp_order_entry best = {.index = HP_NONE};
     for (size_t n = 0; n < context->query->run.nodes.count; n++) {
         uint32_t function = hp_node_function(context->query, n);
-        struct hp_ranked own = {function,
-                                hp_code_definition(&context->query->run.code, function).line > 0,
-                                context->tree->functions[function].self_ns};
+        struct hp_order_entry own = {
+            function, hp_code_definition(&context->query->run.code, function).line > 0,
+            context->tree->functions[function].self_ns};
         if (context->query->run.nodes.items[n].line && own.tie > 0 &&
             (own.weight > best.weight || (own.weight == best.weight && own.tie > best.tie)))
             best = own;

@@ -6,7 +6,7 @@ enum {
     LEADING_RATIO = 4
 };
 
-struct hp_ranked *hp_sums_add(struct hp_sums *sums, uint64_t key, int64_t ns)
+struct hp_order_entry *hp_sums_add(struct hp_sums *sums, uint64_t key, int64_t ns)
 {
     uint64_t *number = hp_map_at(&sums->index, key);
     if (!*number) {
@@ -24,9 +24,9 @@ int64_t hp_sums_get(const struct hp_sums *sums, uint64_t key)
     return number ? sums->list.items[*number - 1].weight : 0;
 }
 
-struct hp_ranked hp_sums_top(const struct hp_sums *sums)
+struct hp_order_entry hp_sums_top(const struct hp_sums *sums)
 {
-    struct hp_ranked top = {0};
+    struct hp_order_entry top = {0};
     for (size_t i = 0; i < sums->list.count; i++)
         if (i == 0 || sums->list.items[i].weight > top.weight)
             top = sums->list.items[i];
@@ -45,10 +45,10 @@ struct hp_order hp_sums_sorted(const struct hp_sums *sums)
 struct hp_rank_set hp_sums_leading_ranks(const struct hp_sums *sums)
 {
     struct hp_rank_set ranks = {0};
-    int64_t least = HP_MAX(hp_sums_top(sums).weight / LEADING_RATIO, 1);
+    int64_t threshold = HP_MAX(hp_sums_top(sums).weight / LEADING_RATIO, 1);
     for (size_t i = 0; i < sums->list.count; i++) {
         int32_t rank = (int32_t)sums->list.items[i].index;
-        if (sums->list.items[i].weight >= least)
+        if (sums->list.items[i].weight >= threshold)
             hp_rank_set_add(&ranks, rank, rank);
     }
     return ranks;

@@ -9,24 +9,24 @@
 /* All zeros is empty. In `list`, `index` is the key and `weight` its time. */
 struct hp_sums {
     struct hp_order list;
-    struct hp_map index; /* from a key to 1 + its place in the list */
+    struct hp_map index; /* from a key to 1 + its position in the list */
     int64_t total;
 };
 
 /* Returns the key's sum, whose `tie` is the caller's to use. It is valid until the next call. */
-struct hp_ranked *hp_sums_add(struct hp_sums *sums, uint64_t key, int64_t ns);
+struct hp_order_entry *hp_sums_add(struct hp_sums *sums, uint64_t key, int64_t ns);
 
 /* 0 for a key that was never added. */
 int64_t hp_sums_get(const struct hp_sums *sums, uint64_t key);
 
 /* The largest sum; one with a weight of 0 if there is none. */
-struct hp_ranked hp_sums_top(const struct hp_sums *sums);
+struct hp_order_entry hp_sums_top(const struct hp_sums *sums);
 
 /* The sums, largest first. The caller frees the items. */
 struct hp_order hp_sums_sorted(const struct hp_sums *sums);
 
-/* Where the keys are ranks: those with a quarter or more of the largest sum. The caller owns the
- * set. */
+/* Where the keys are ranks: those with a quarter or more of the largest sum.
+ * The caller owns the set. */
 struct hp_rank_set hp_sums_leading_ranks(const struct hp_sums *sums);
 
 void hp_sums_deinit(struct hp_sums *sums);

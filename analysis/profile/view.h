@@ -1,6 +1,6 @@
 /* A view turns a query into a table, and prints nothing. To add one, write a file that defines its
- * struct, add a line to analysis/registry/views.h, and describe its columns in
- * docs/reference/views.md. */
+ * struct, add a line to analysis/registry/views.h, and describe its
+ * columns in docs/reference/views.md. */
 #ifndef HP_ANALYSIS_PROFILE_VIEW_H
 #define HP_ANALYSIS_PROFILE_VIEW_H
 

@@ -54,7 +54,7 @@ int64_t hp_ending_key(const struct hp_rank_row *rank)
 static void add_group(struct hp_strbuf *buffer, const struct hp_query *query,
                       const struct hp_order *by_key, size_t first)
 {
-    const struct hp_ranked *items = by_key->items;
+    const struct hp_order_entry *items = by_key->items;
     const struct hp_rank_row *example = &query->run.ranks.items[items[first].index];
     struct hp_rank_set ranks = {0};
     for (size_t i = first; i < by_key->count && items[i].weight == items[first].weight; i++) {

@@ -66,16 +66,16 @@ static void diagnose(struct hp_host_diagnosis *host, const struct hp_sums *own,
     size_t main_functions = 0;
     host->cpu_ns = own->total;
     host->ratio = against_others(own->total, all->total, ranks, all_ranks);
-    host->least_ratio = host->most_ratio = NAN;
+    host->min_ratio = host->max_ratio = NAN;
     for (size_t i = 0; !isnan(host->ratio) && i < all->list.count; i++) {
-        struct hp_ranked sum = all->list.items[i];
+        struct hp_order_entry sum = all->list.items[i];
         int64_t own_ns = hp_sums_get(own, sum.index);
         if ((double)own_ns < MAIN_PART * (double)own->total &&
             (double)(sum.weight - own_ns) < MAIN_PART * (double)(all->total - own->total))
             continue;
         double ratio = against_others(own_ns, sum.weight, ranks, all_ranks);
-        host->least_ratio = fmin(host->least_ratio, isnan(ratio) ? INFINITY : ratio);
-        host->most_ratio = fmax(host->most_ratio, isnan(ratio) ? INFINITY : ratio);
+        host->min_ratio = fmin(host->min_ratio, isnan(ratio) ? INFINITY : ratio);
+        host->max_ratio = fmax(host->max_ratio, isnan(ratio) ? INFINITY : ratio);
         main_functions++;
     }
     if (host->fullest_ranks > host->fullest_cores)
@@ -84,7 +84,7 @@ static void diagnose(struct hp_host_diagnosis *host, const struct hp_sums *own,
         host->condition = HP_HOST_SLOW_OR_BUSY;
     else if (host->ratio >= SLOWER)
         host->condition =
-            host->least_ratio >= SLOWER && host->most_ratio <= EVEN_WITHIN * host->least_ratio
+            host->min_ratio >= SLOWER && host->max_ratio <= EVEN_WITHIN * host->min_ratio
                 ? HP_HOST_SLOW
                 : HP_HOST_MORE_WORK;
     else if ((double)host->off_cpu_ns > MUCH_OFF_CPU * (double)(host->off_cpu_ns + host->cpu_ns))

@@ -21,7 +21,7 @@ struct hp_host_diagnosis {
     int64_t cpu_ns, off_cpu_ns, cost_ns; /* summed over its ranks */
     /* Its CPU time per rank over that of the other hosts' ranks: in all code, and the least and
      * most among the main functions. NaN if there is nothing to compare with. */
-    double ratio, least_ratio, most_ratio;
+    double ratio, min_ratio, max_ratio;
     enum hp_host_condition condition;
 };
 

@@ -37,8 +37,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         HP_TABLE_ADD(table, {.text = hp_hostname(query, order.items[i].index)}, {.text = ranks},
                      {.integer = host->cores ? (int64_t)host->cores : HP_UNKNOWN},
                      {.integer = host->cpu_ns / count}, {.integer = host->off_cpu_ns / count},
-                     {.integer = host->cost_ns}, {.real = host->ratio}, {.real = host->least_ratio},
-                     {.real = host->most_ratio}, {.text = hp_host_condition_name(host->condition)});
+                     {.integer = host->cost_ns}, {.real = host->ratio}, {.real = host->min_ratio},
+                     {.real = host->max_ratio}, {.text = hp_host_condition_name(host->condition)});
         any_slow |= host->condition == HP_HOST_SLOW || host->condition == HP_HOST_SLOW_OR_BUSY;
         free(ranks);
     }

@@ -6,8 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    CURVE_WIDTH = 24,
-    CURVE_TOP = 9
+    SPARKLINE_WIDTH = 24,
+    SPARKLINE_MAX_DIGIT = 9
 };
 
 /* The readings of a rank's largest process are those of `thread` among `rows`. */
@@ -45,26 +45,26 @@ static struct history *find_histories(const struct hp_query *query, size_t *coun
 }
 
 /* A digit for each part of the rank's time: its memory then, in ninths of `max_bytes`. */
-static void draw_curve(const struct history *history, const struct hp_rank_row *rank,
-                       uint64_t max_bytes, char *curve)
+static void draw_sparkline(const struct history *history, const struct hp_rank_row *rank,
+                           uint64_t max_bytes, char *sparkline)
 {
     const struct hp_thread_use_row *row = history->rows;
-    double step_ns = (double)(rank->end_ns - rank->begin_ns) / CURVE_WIDTH;
+    double step_ns = (double)(rank->end_ns - rank->begin_ns) / SPARKLINE_WIDTH;
     uint64_t latest = 0;
-    for (int i = 0; i < CURVE_WIDTH; i++) {
+    for (int i = 0; i < SPARKLINE_WIDTH; i++) {
         double end_ns = (double)rank->begin_ns + (i + 1) * step_ns;
-        uint64_t most = 0;
+        uint64_t peak = 0;
         for (; row < history->end && ((double)row->head.end <= end_ns || !latest); row++) {
             if (!is_reading(history, row))
                 continue;
             latest = HP_MIN(row->resident_bytes, max_bytes);
-            most = HP_MAX(most, latest);
+            peak = HP_MAX(peak, latest);
         }
-        curve[i] =
-            (char)('0' +
-                   (int)(CURVE_TOP * (double)(most ? most : latest) / (double)max_bytes + 0.5));
+        sparkline[i] = (char)('0' + (int)(SPARKLINE_MAX_DIGIT * (double)(peak ? peak : latest) /
+                                              (double)max_bytes +
+                                          0.5));
     }
-    curve[CURVE_WIDTH] = '\0';
+    sparkline[SPARKLINE_WIDTH] = '\0';
 }
 
 static void add_rank(const struct hp_query *query, const struct hp_rank_row *rank,
@@ -82,12 +82,12 @@ static void add_rank(const struct hp_query *query, const struct hp_rank_row *ran
         if (peak_ns == HP_UNKNOWN && row->peak_bytes == history->peak_bytes)
             peak_ns = row->head.end;
     }
-    char curve[CURVE_WIDTH + 1];
-    draw_curve(history, rank, max_bytes, curve);
+    char sparkline[SPARKLINE_WIDTH + 1];
+    draw_sparkline(history, rank, max_bytes, sparkline);
     HP_TABLE_ADD(table, {.integer = rank->rank}, {.text = hp_hostname(query, rank->host)},
                  {.integer = history->peak_bytes}, {.integer = peak_ns},
                  {.integer = ns > 0 ? (int64_t)HP_MIN(byte_ns / ns, 0x1p62) : HP_UNKNOWN},
-                 {.integer = last_bytes}, {.text = curve});
+                 {.integer = last_bytes}, {.text = sparkline});
 }
 
 static void fill_ranks(const struct hp_view_context *context, struct hp_table *table)

@@ -110,8 +110,8 @@ static struct core_group group_around(const struct host *host, const struct busy
     return group;
 }
 
-/* Adds the ranks of all oversubscribed groups to `all`, and keeps the one that waited longest in
- * `worst`. */
+/* Adds the ranks of all oversubscribed groups to `all`, and keeps the one that waited
+ * longest in `worst`. */
 static void search_host(const struct host *host, struct core_group *worst, struct hp_rank_set *all)
 {
     struct hp_map tried = {0};
@@ -179,7 +179,7 @@ static void describe(const struct hp_query *query, const struct core_group *grou
                   spare_count == 1 ? "was" : "were",
                   100 * group->spare_idle_ns / group->spare_known_ns);
     if (hp_rank_set_size(all) > ranks)
-        hp_strbuf_add(buffer, " In all, %s are crowded so.", hp_format_ranks(all).text);
+        hp_strbuf_add(buffer, " In all, %s share cores in this way.", hp_format_ranks(all).text);
     hp_strbuf_add(buffer,
                   group->threads > ranks
                       ? " Give each rank a core for each thread: mpirun --map-by slot:PE=N, "

@@ -124,7 +124,7 @@ static void fill_groups(const struct hp_view_context *context, struct hp_table *
     hp_order_sort(&order);
     size_t *last_group = hp_alloc(query->run.hosts.count, sizeof *last_group);
     for (size_t at = 0; at < order.count; members.count = 0) {
-        struct hp_ranked first = order.items[at];
+        struct hp_order_entry first = order.items[at];
         do
             hp_order_add(&members, order.items[at++].index, 0, 0);
         while (at < order.count && order.items[at].weight == first.weight &&

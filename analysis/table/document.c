@@ -22,13 +22,10 @@ void hp_document_deinit(struct hp_document *document)
 
 void hp_document_line(struct hp_document *document, const char *format, ...)
 {
-    char *text;
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = hp_vformat(format, args);
     va_end(args);
-    if (length < 0)
-        hp_out_of_memory();
     *HP_PUSH(document->blocks) = (struct hp_document_block){.text = text};
 }
 

@@ -69,10 +69,8 @@ void hp_table_note(struct hp_table *table, const char *format, ...)
 {
     va_list args;
     va_start(args, format);
-    int length = vasprintf(HP_PUSH(table->notes), format, args);
+    *HP_PUSH(table->notes) = hp_vformat(format, args);
     va_end(args);
-    if (length < 0)
-        hp_out_of_memory();
 }
 
 void hp_table_copy_notes(struct hp_table *table, const struct hp_table *source)

@@ -23,8 +23,8 @@ struct hp_short_text hp_format_short(const char *format, ...)
     return result;
 }
 
-/* Three digits, in the largest of `units` that leaves a whole part. The smallest unit gets no
- * decimals. */
+/* Three digits, in the largest of `units` that leaves a whole part.
+ * The smallest unit gets no decimals. */
 static struct hp_short_text in_units(double value, double step, const char *const *units)
 {
     size_t unit = 0;

@@ -18,13 +18,10 @@ void hp_strbuf_add_owned(struct hp_strbuf *buffer, char *text)
 
 void hp_strbuf_add(struct hp_strbuf *buffer, const char *format, ...)
 {
-    char *text = NULL;
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = hp_vformat(format, args);
     va_end(args);
-    if (length < 0 || !text)
-        hp_out_of_memory();
     hp_strbuf_add_owned(buffer, text);
 }
 

@@ -25,8 +25,8 @@ void hp_strbuf_add_owned(struct hp_strbuf *buffer, char *text);
 /* Returns the text, which the caller frees, and leaves `buffer` empty. */
 char *hp_strbuf_take(struct hp_strbuf *buffer) __attribute__((returns_nonnull));
 
-/* The current call path, with its names joined by ';', during a depth-first walk. All zeros is
- * empty. */
+/* The current call path, with its names joined by ';', during a depth-first walk.
+ * All zeros is empty. */
 struct hp_path_buffer {
     char *text;
     size_t capacity;

@@ -5,12 +5,12 @@
  *
  * 1. The hosts are joined in a tree whose root, host 0, is the reference. An edge is a link.
  * 2. A link's bounds are its ping-pongs, and of the program's messages the fastest in each
- * direction in each of SLICES equal parts of the run. Slower ones only give bounds that those
- * imply.
+ *    direction in each of SLICES equal parts of the run. The bounds of slower messages follow
+ *    from those.
  * 3. The offset over time is fitted within the bounds. If straight lines fit them all, the middle
  *    one is taken; but if their slopes span more than 2 * MAX_WANDER and include the drift that the
- *    wall clocks suggest, that drift is. If no line fits, the rate has changed, and the fit bends
- *    to stay in the middle of the bounds.
+ *    wall clocks suggest, that drift is taken. If no line fits, the rate has changed, and the fit
+ *    bends to stay in the middle of the bounds.
  * 4. A host's clock map is its link's fit followed by its parent's map, and the errors add up.
  *
  * Invariants: no ping-pong or message along a link is reversed, unless the bounds contradict each

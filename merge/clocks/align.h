@@ -32,8 +32,8 @@ static inline struct hp_clock_map hp_host_clock_map(const struct hp_host_clock *
 /* These three are collective. They need the readings, and each host's `begin_ns` and `end_ns`, only
  * in the root process, and leave its clocks with every process.
  *
- * `hosts` has an element for each of the run's. The first fit uses no messages, and widens
- * each host's interval to that of the whole run. The second adds the messages. */
+ * `hosts` has an element for each of the run's. hp_align_roughly uses no messages, and widens
+ * each host's interval to that of the whole run. hp_align_finely adds the messages. */
 void hp_align_roughly(struct hp_host_clock *hosts, struct hp_run *run,
                       struct hp_readings *readings);
 void hp_align_finely(struct hp_host_clock *hosts, struct hp_run *run,

@@ -218,10 +218,10 @@ static void gather_edges(struct repair *repair, struct hp_clock_constraints *con
 /* Returns whether the receiver had to move. */
 static bool satisfy(struct edge edge, int64_t tolerance, int64_t *shifts)
 {
-    int64_t least = hp_time_clamp(shifts[edge.from] - edge.slack - tolerance);
-    bool moves = shifts[edge.to] < least;
+    int64_t min_shift = hp_time_clamp(shifts[edge.from] - edge.slack - tolerance);
+    bool moves = shifts[edge.to] < min_shift;
     if (moves)
-        shifts[edge.to] = least;
+        shifts[edge.to] = min_shift;
     return moves;
 }
 

@@ -6,6 +6,7 @@
 #include "merge/counters/attribution.h"
 #include "merge/parallel/pool.h"
 #include "merge/trace/regions.h"
+#include "runtime/base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -161,14 +162,7 @@ static void add_counts_until(const struct thread_counts *thread, uint64_t ticks,
                              struct hp_counts *counts)
 {
     const struct running_sum *sums = thread->sums.items;
-    size_t low = 0, high = thread->sums.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sums[middle].ticks <= ticks)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = HP_PARTITION_POINT(i, 0, thread->sums.count, sums[i].ticks <= ticks);
     if (low == 0)
         return;
     const struct running_sum *before = &sums[low - 1];
@@ -183,15 +177,7 @@ static void add_counts_until(const struct thread_counts *thread, uint64_t ticks,
 
 static size_t first_ending_after(const struct hp_tick_ranges *ranges, uint64_t ticks)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].end < ticks)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, ranges->count, ranges->items[i].end < ticks);
 }
 
 static void add_thread_to_regions(const struct thread_counts *thread)

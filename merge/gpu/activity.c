@@ -22,7 +22,7 @@ struct rank_activity {
     const struct hp_rank_trace *trace;
     bool has_regions, has_cuda_calls;
     struct hp_region_rows regions;
-    uint64_t most_cuda_calls; /* of any thread so far */
+    uint64_t max_cuda_calls; /* of any thread so far */
 };
 
 struct thread_activity {
@@ -221,10 +221,10 @@ static void end_thread(void *thread_state)
     struct rank_activity *rank = thread->rank;
     struct hp_gpu_rank_summary *summary = rank->summary;
     add_open_call(thread);
-    bool wins_tie = thread->cuda_calls && thread->cuda_calls == rank->most_cuda_calls &&
+    bool wins_tie = thread->cuda_calls && thread->cuda_calls == rank->max_cuda_calls &&
                     thread->trace.number < summary->launching_thread;
-    if (summary->scan->is_merge && (thread->cuda_calls > rank->most_cuda_calls || wins_tie)) {
-        rank->most_cuda_calls = thread->cuda_calls;
+    if (summary->scan->is_merge && (thread->cuda_calls > rank->max_cuda_calls || wins_tie)) {
+        rank->max_cuda_calls = thread->cuda_calls;
         summary->launching_thread = thread->trace.number;
     }
     free(thread);

@@ -1,5 +1,7 @@
 #include "merge/gpu/allocations.h"
 
+#include "runtime/base/sort.h"
+
 #include <stdlib.h>
 
 enum {
@@ -101,15 +103,7 @@ static void enter_filter(struct hp_allocations *all)
 /* How many checkpoints lie at or before `ticks`. */
 static size_t checkpoints_until(const struct hp_allocations *all, uint64_t ticks)
 {
-    size_t low = 0, high = all->checkpoints.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all->checkpoints.items[middle] <= ticks)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, all->checkpoints.count, all->checkpoints.items[i] <= ticks);
 }
 
 static void release(struct hp_allocations *all, uint64_t address, uint64_t ticks, bool counts)

@@ -72,8 +72,8 @@ static void stage_chunks(struct gpu_import *import, struct hp_staging_file *stag
     struct hp_packed_block packed = {0};
     for (uint64_t i = 0; i < chunks; i++) {
         if (!hp_h5_fetch_gpu_chunk(table, i, &packed) || !decode_chunk(codec, &packed, rows)) {
-            /* The last chunk of an open file may still be incomplete, unless the state counts it.
-             */
+            /* The last chunk of an open file may still be incomplete,
+             * unless the state counts it. */
             import->rank->damaged |= import->file->gpu_extent.rows != HP_ROWS_UNCOUNTED ||
                                      import->rank->closed || i + 1 < chunks;
             continue;

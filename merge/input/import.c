@@ -92,7 +92,7 @@ static int by_rank(const void *left, const void *right)
 }
 
 /* Sorts the ranks, and numbers the hosts by their lowest rank. */
-static void put_in_order(struct hp_import *import)
+static void sort_ranks_and_hosts(struct hp_import *import)
 {
     struct hp_run *run = import->run;
     size_t count = run->hosts.count;
@@ -169,7 +169,7 @@ static int make_run(struct hp_import *import, const struct hp_location *location
     free(filter.first_launch);
     if (status < 0)
         return -1;
-    put_in_order(import);
+    sort_ranks_and_hosts(import);
     note_absent_ranks(import);
     if (location->may_be_mixed) {
         import->lacks_ranks = true;

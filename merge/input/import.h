@@ -1,4 +1,4 @@
-/* The first step of a merge: each rank file is opened once, and all that it holds is taken over.
+/* The first step of a merge: each rank file is opened once, and all of its contents are imported.
  *
  * Readers leave the files' contents in the staging file, and the root process makes one run of
  * them. Chunks of events go to merged.h5 still compressed, and later passes read them from the

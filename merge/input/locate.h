@@ -6,7 +6,7 @@
 
 #include <stdint.h>
 
-/* What became of reading a file. */
+/* Where a rank file's contents were put in the staging file. */
 struct hp_staging_result {
     struct hp_row_range range; /* in the staging file; empty until it is there */
     uint32_t crc;              /* of those bytes */
@@ -39,7 +39,7 @@ void hp_location_deinit(struct hp_location *location);
 /* Collective. Gives the other processes the root's location, without `merged`. */
 void hp_location_broadcast(struct hp_location *location);
 
-/* Looks at the file's size and time. */
+/* Reads the file's size and modification time again. */
 void hp_input_refresh(struct hp_input *input);
 
 /* Changes whenever a rank file comes, goes or is written to. */

@@ -89,7 +89,8 @@ static void read_with_children(const struct readers *readers)
     munmap(shared, size);
 }
 
-/* Once a rank has ended the others are about to, and a launcher may not have waited. */
+/* Reads the files whose recorders were still running. If any rank has ended, the job is ending, so
+ * it waits for them a little: the launcher may have returned before they finished. */
 static void read_deferred_files(const struct readers *readers)
 {
     struct hp_location *location = readers->location;

@@ -18,8 +18,8 @@
 static const int64_t SILENCE_NS = 3000000000;
 
 /* A file that holds parts of two snapshots is read again for RETRY_NS, which is longer than the
- * time between two of its recorder's syncs; but not once it has stayed the same for UNCHANGED_NS.
- */
+ * time between two of its recorder's syncs;
+ * but not once it has stayed the same for UNCHANGED_NS. */
 static const int64_t RETRY_NS = 8000000000, UNCHANGED_NS = 1500000000, RETRY_PAUSE_NS = 100000000;
 
 /* Blocks that are younger than this may not have been synced. It is 7 to 34 s. */

@@ -20,8 +20,8 @@ struct hp_staging_file {
     uint64_t buffer_offset;
 };
 
-/* Collective. `folder` must outlive the staging file, which the caller deinitialises also on
- * failure. */
+/* Collective. `folder` must outlive the staging file, which the caller deinitialises
+ * also on failure. */
 int hp_staging_file_init(struct hp_staging_file *staging, const char *folder, unsigned writers,
                          struct hp_error *err);
 void hp_staging_file_deinit(struct hp_staging_file *staging);

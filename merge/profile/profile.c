@@ -4,6 +4,7 @@
 #include "merge/parallel/pool.h"
 #include "merge/profile/thread_profile.h"
 #include "merge/trace/cursor.h"
+#include "runtime/base/sort.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -127,15 +128,7 @@ static int by_thread(const void *left, const void *right)
 /* The first of the rank's totals that belongs to `thread` or a later one. */
 static size_t first_total_of(const struct rank *rank, uint64_t thread)
 {
-    size_t low = 0, high = rank->row->totals.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rank->totals[middle].thread < thread)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, rank->row->totals.count, rank->totals[i].thread < thread);
 }
 
 static void *begin_thread(void *rank_state, const struct hp_thread_trace *trace)

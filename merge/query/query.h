@@ -10,14 +10,14 @@
 #include "merge/run/selection.h"
 
 struct hp_query {
-    /* `ranks` holds only the chosen ranks, at least one, so hp_run_find_rank gives a place among
+    /* `ranks` holds only the chosen ranks, at least one, so hp_run_find_rank gives an index among
      * those. Tables of results keep the rows of these ranks, and `pairs` those with one at either
      * end. Functions, nodes, hosts and objects are whole. Events cannot be read through it. */
     struct hp_run run;
     char *path;      /* of merged.h5 */
     int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
-    bool is_of_interval, is_of_region; /* the selection limits it in that way */
-    bool leaves_out_mpi;               /* some rank's --trace did */
+    bool is_of_interval, is_of_region; /* --from or --to was given; --region was */
+    bool leaves_out_mpi;               /* some rank's --trace left MPI out */
     bool has_unseen_mpi; /* samples show MPI calls that no wrapper saw; the first note says which */
 };
 
@@ -96,12 +96,6 @@ static inline const char *hp_node_name(const struct hp_query *query, uint32_t no
     return hp_function_name(query, hp_node_function(query, node));
 }
 
-/* "" if unknown. */
-static inline const char *hp_node_file(const struct hp_query *query, uint32_t node)
-{
-    return hp_query_text(query, query->run.nodes.items[node].file);
-}
-
 /* ---- A rank's rows: the first of as many as its row range counts ---------------------------- */
 
 /* By ascending node. */
@@ -152,7 +146,7 @@ static inline bool hp_rank_has_totals(const struct hp_rank_row *rank)
     return rank->profile_since != 0;
 }
 
-/* Loops that declare `rank` or `cost` as a pointer to each row in turn. */
+/* Loops that declare `rank` or `spent` as a pointer to each row in turn. */
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HP_FOR_EACH_RANK(rank, query)                                                              \
     for (const struct hp_rank_row *rank = (query)->run.ranks.items;                                \

@@ -23,7 +23,7 @@ struct call {
 
 struct calls {
     HP_ARRAY(struct call) list;
-    struct hp_map places;
+    struct hp_map index_by_key;
     struct hp_rank_set ranks;
     int64_t ns;
 };
@@ -78,7 +78,7 @@ static void add_time(struct calls *calls, const struct hp_query *query,
                      const struct hp_node_row *entry, int64_t ns)
 {
     uint32_t caller = entry->parent == HP_NONE ? HP_NONE : hp_node_function(query, entry->parent);
-    uint64_t *place = hp_map_at(&calls->places, hp_key_of(entry->function, caller));
+    uint64_t *place = hp_map_at(&calls->index_by_key, hp_key_of(entry->function, caller));
     if (!*place) {
         *HP_PUSH(calls->list) = (struct call){.function = entry->function, .caller = caller};
         *place = calls->list.count;
@@ -139,7 +139,7 @@ char *hp_unseen_mpi_describe(const struct hp_query *query)
     }
     char *text = calls.list.count ? describe(&calls, query) : NULL;
     hp_rank_set_deinit(&calls.ranks);
-    hp_map_deinit(&calls.places);
+    hp_map_deinit(&calls.index_by_key);
     free(calls.list.items);
     free(entries);
     return text;

@@ -9,9 +9,8 @@ static inline struct hp_breakpoint breakpoint_of(struct hp_clock_map map, size_t
     return inverse ? (struct hp_breakpoint){breakpoint.y, breakpoint.x} : breakpoint;
 }
 
-/* Returns the slope at x, and the number of a breakpoint on the line that holds there. Needs two
- * breakpoints.
- */
+/* Returns the slope at x, and the number of a breakpoint on the line that holds there.
+ * The map must have at least two. */
 static inline double line_at(struct hp_clock_map map, int64_t x, bool inverse, size_t *anchor)
 {
     size_t low = 0, high = map.count - 1;

@@ -1,5 +1,7 @@
 #include "merge/run/run.h"
 
+#include "runtime/base/sort.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,13 +31,10 @@ uint32_t hp_run_string(struct hp_run *run, const char *text)
 
 void hp_run_note(struct hp_run *run, const char *format, ...)
 {
-    char *text = NULL;
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = hp_vformat(format, args);
     va_end(args);
-    if (length < 0)
-        hp_out_of_memory();
     struct hp_note_row note = {hp_run_string(run, text)};
     *HP_PUSH(run->notes) = note;
     free(text);
@@ -54,30 +53,17 @@ void hp_run_note_ranks(struct hp_run *run, struct hp_rank_set *ranks, const char
 uint32_t hp_run_find_rank(const struct hp_run *run, int32_t rank)
 {
     const struct hp_rank_row *rows = run->ranks.items;
-    size_t low = 0, high = run->ranks.count;
-    if (rank >= 0 && (size_t)rank < high && rows[rank].rank == rank)
+    if (rank >= 0 && (size_t)rank < run->ranks.count && rows[rank].rank == rank)
         return (uint32_t)rank;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rows[middle].rank < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = HP_PARTITION_POINT(i, 0, run->ranks.count, rows[i].rank < rank);
     return low < run->ranks.count && rows[low].rank == rank ? (uint32_t)low : HP_NONE;
 }
 
 uint32_t hp_run_find_pair(const struct hp_run *run, int32_t src, int32_t dst)
 {
     const struct hp_pair *rows = run->pairs.items;
-    size_t low = 0, high = run->pairs.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rows[middle].src < src || (rows[middle].src == src && rows[middle].dst < dst))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = HP_PARTITION_POINT(i, 0, run->pairs.count,
+                                    rows[i].src < src || (rows[i].src == src && rows[i].dst < dst));
     bool found = low < run->pairs.count && rows[low].src == src && rows[low].dst == dst;
     return found ? (uint32_t)low : HP_NONE;
 }

@@ -59,7 +59,7 @@ HP_DECLARE_ROW(hp_wait_row, HP_WAIT_ROW_FIELDS);
     FIELD(row, int64_t, cost_ns, HP_IS_SUMMAND)                                                    \
     /* The part that reached its waiters through other ranks' waits. */                            \
     FIELD(row, int64_t, indirect_ns, HP_IS_SUMMAND)                                                \
-    /* that the row rests on; 0 where its time was measured */                                     \
+    /* How many samples the row rests on; 0 if its time was measured. */                           \
     FIELD(row, uint64_t, samples, HP_IS_ANY)                                                       \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \

@@ -12,8 +12,8 @@ enum {
     START_UP_DEPTH = 3 /* _start, __libc_start_main, __libc_start_call_main */
 };
 
-/* What became of a stack. */
-struct placement {
+/* The nodes of the call-path tree that a stack was mapped to. */
+struct stack_nodes {
     struct hp_run_path_row path; /* for time spent in the stack itself */
     uint32_t below;              /* the node under which its callees go */
     uint32_t binding;            /* the outermost of the binding frames that it ends in, or none */
@@ -25,7 +25,7 @@ struct builder {
     struct hp_stacks *stacks;
     HP_ARRAY(struct hp_stack) expanded; /* the stacks, with those of inlined frames between */
     struct hp_run *run;
-    struct placement *placed;
+    struct stack_nodes *placed;
     struct hp_map node_index;
     struct hp_map kernels; /* their full names, which nvcc gives their host stubs too */
 };
@@ -190,13 +190,13 @@ static uint32_t gpu_parent(const struct builder *builder, uint32_t stack, uint32
 }
 
 /* Finds or adds the stack's node. Its parent has been placed. */
-static struct placement place(struct builder *builder, uint32_t stack)
+static struct stack_nodes place(struct builder *builder, uint32_t stack)
 {
     uint32_t parent = builder->expanded.items[stack].parent;
     const struct hp_frame *frame = frame_of(builder, stack);
     struct hp_node_row row = {node_above(builder, stack), frame->function, frame->file,
                               frame->line};
-    struct placement own = {.path.counted = 1, .binding = HP_NONE, .library = HP_NONE};
+    struct stack_nodes own = {.path.counted = 1, .binding = HP_NONE, .library = HP_NONE};
     uint32_t binding = HP_NONE;
     if (parent != HP_NONE) {
         const struct hp_frame *caller = frame_of(builder, parent);

@@ -1,6 +1,7 @@
 #include "merge/symbols/ranges.h"
 
 #include "merge/run/run.h"
+#include "runtime/base/sort.h"
 
 void hp_ranges_add(struct hp_ranges *ranges, uint64_t start, uint64_t size, uint64_t value)
 {
@@ -26,14 +27,7 @@ void hp_ranges_sort(struct hp_ranges *ranges)
 
 const struct hp_range *hp_ranges_find(const struct hp_ranges *ranges, uint64_t address)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = HP_PARTITION_POINT(i, 0, ranges->count, ranges->items[i].start <= address);
     while (low-- > 0 && ranges->items[low].max_end > address)
         if (ranges->items[low].end > address)
             return &ranges->items[low];

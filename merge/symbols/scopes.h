@@ -30,8 +30,7 @@ void hp_scopes_destroy(struct hp_scopes *scopes);
 void hp_scopes_find(struct hp_scopes *scopes, Dwarf_Die *unit, uint64_t address, bool with_inlined,
                     struct hp_scope_chain *chain);
 
-/* The line that an inlined copy stands for a call on, or 0. The caller frees *file, which may be
- * NULL. */
+/* The line of the call that was inlined here, or 0. The caller frees *file, which may be NULL. */
 uint32_t hp_scope_call_site(struct hp_scope *scope, char **file);
 
 #endif

@@ -28,8 +28,8 @@ void hp_symbolizer_destroy(struct hp_symbolizer *symbolizer);
 /* `address` is an ELF virtual address. */
 struct hp_symbol hp_symbolizer_find(struct hp_symbolizer *symbolizer, uint64_t address);
 
-/* As hp_scopes_find, in whichever unit holds the address. The origins last as long as the
- * symbolizer. */
+/* As hp_scopes_find, in whichever unit holds the address.
+ * The origins last as long as the symbolizer. */
 void hp_symbolizer_find_scopes(struct hp_symbolizer *symbolizer, uint64_t address,
                                bool with_inlined, struct hp_scope_chain *chain);
 

@@ -139,8 +139,8 @@ static bool is_word(const char *word, size_t length, const char *const *words)
 }
 
 /* Takes the marks of clones off a name: "f.isra.0.cold" becomes "f". Other suffixes stay with
- * their numbers, for they are functions of their own: "f._omp_fn.1", or Fortran's internal "f.0".
- */
+ * their numbers, for they are functions of their own:
+ * "f._omp_fn.1", or Fortran's internal "f.0". */
 static char *without_clone_marks(const struct symbol *symbol, bool *fragment)
 {
     static const char *const pieces[] = {"cold", "part", NULL};

@@ -163,8 +163,8 @@ static void add_state(struct main_thread *thread, enum hp_state state, uint64_t 
     open_bin_at(thread, end, end_ns);
 }
 
-/* A thread takes no samples off the CPU, so that time lies just before the event that reports it.
- */
+/* A thread takes no samples off the CPU, so that time lies just before the event
+ * that reports it. */
 static void add_off_cpu(struct main_thread *thread)
 {
     if (!thread->off_cpu_ns)

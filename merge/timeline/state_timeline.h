@@ -22,8 +22,8 @@ static inline uint64_t hp_state_timeline_bin_ns(const struct hp_state_timeline_r
 void hp_state_timeline_add(struct hp_state_timeline_row *timeline, enum hp_state state,
                            struct hp_time_filter filter, uint64_t begin_ns, uint64_t end_ns);
 
-/* Appends the ranges of a rank's --region, if there is one, in nanoseconds of the run's timeline.
- */
+/* Appends the ranges of a rank's --region, if there is one,
+ * in nanoseconds of the run's timeline. */
 void hp_append_ranges_in_ns(const struct hp_scan *scan, uint32_t rank, struct hp_tick_ranges *to);
 
 /* By rank: whether it is chosen, or shares a GPU with one that is. The caller frees it. */

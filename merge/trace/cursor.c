@@ -1,20 +1,16 @@
 #include "merge/trace/cursor.h"
 
+#include "runtime/base/sort.h"
+
 #include <stdlib.h>
 
 size_t hp_thread_seek(const struct hp_rank_trace *rank, const struct hp_thread_trace *thread,
                       int64_t ns)
 {
     const struct hp_block_row *blocks = rank->run->blocks.items;
-    size_t low = 0, high = thread->block_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (hp_run_instant(rank->run, rank->row, blocks[thread->blocks[middle]].end) < ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, thread->block_count,
+                              hp_run_instant(rank->run, rank->row, blocks[thread->blocks[i]].end) <
+                                  ns);
 }
 
 size_t hp_thread_skipped_blocks(const struct hp_rank_trace *rank,

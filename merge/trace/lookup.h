@@ -3,6 +3,7 @@
 #define HP_MERGE_TRACE_LOOKUP_H
 
 #include "merge/trace/time_filter.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 
@@ -57,15 +58,7 @@ static inline bool hp_filter_holds_totals(struct hp_time_filter filter,
 static inline size_t hp_first_row_from_rank(const char *ranks, size_t count, size_t stride,
                                             int64_t rank)
 {
-    size_t low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (*(const int32_t *)(ranks + middle * stride) < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, count, *(const int32_t *)(ranks + i * stride) < rank);
 }
 
 static inline struct hp_row_range hp_rows_of_rank(const void *ranks, size_t count, size_t stride,

@@ -1,5 +1,7 @@
 #include "merge/trace/time_filter.h"
 
+#include "runtime/base/sort.h"
+
 static int by_begin(const void *left, const void *right)
 {
     return HP_COMPARE(((const struct hp_tick_range *)left)->begin,
@@ -27,14 +29,7 @@ void hp_tick_ranges_normalise(struct hp_tick_ranges *ranges)
 
 uint64_t hp_tick_ranges_length_before(const struct hp_tick_ranges *ranges, uint64_t ticks)
 {
-    size_t low = 0, high = ranges->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].begin <= ticks)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = HP_PARTITION_POINT(i, 0, ranges->count, ranges->items[i].begin <= ticks);
     if (!low)
         return 0;
     const struct hp_tick_range *last = &ranges->items[low - 1];

@@ -18,11 +18,6 @@ struct hp_interval {
 
 #define HP_WHOLE_RUN ((struct hp_interval){.from_ns = 0, .to_ns = INT64_MAX})
 
-static inline bool hp_interval_contains(struct hp_interval interval, int64_t ns)
-{
-    return ns >= interval.from_ns && ns < interval.to_ns;
-}
-
 static inline bool hp_interval_overlaps(struct hp_interval interval, int64_t begin_ns,
                                         int64_t end_ns)
 {
@@ -94,8 +89,8 @@ struct hp_thread_trace hp_thread_trace_of(const struct hp_rank_trace *rank, uint
  * it. HP_NONE where a damaged file gives a thread to no rank. */
 uint32_t *hp_ranks_of_threads(const struct hp_run *run);
 
-/* The mean length of a rank's tick over its life: on its host's clock, and on the run's timeline.
- */
+/* The mean length of a rank's tick over its life:
+ * on its host's clock, and on the run's timeline. */
 double hp_host_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank);
 double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *rank);
 

@@ -34,15 +34,20 @@ char *hp_strdup(const char *text)
     return hp_format("%s", text);
 }
 
-char *hp_format(const char *format, ...)
+char *hp_vformat(const char *format, va_list args)
 {
     char *text = NULL;
+    if (vasprintf(&text, format, args) < 0 || !text)
+        hp_out_of_memory();
+    return text;
+}
+
+char *hp_format(const char *format, ...)
+{
     va_list args;
     va_start(args, format);
-    int length = vasprintf(&text, format, args);
+    char *text = hp_vformat(format, args);
     va_end(args);
-    if (length < 0 || !text)
-        hp_out_of_memory();
     return text;
 }
 

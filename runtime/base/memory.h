@@ -3,6 +3,7 @@
 #ifndef HP_BASE_MEMORY_H
 #define HP_BASE_MEMORY_H
 
+#include <stdarg.h>
 #include <stddef.h>
 
 #define HP_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
@@ -15,6 +16,7 @@ _Noreturn void hp_out_of_memory(void);
 void *hp_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 char *hp_strdup(const char *text) __attribute__((returns_nonnull));
 char *hp_format(const char *format, ...) __attribute__((format(printf, 1, 2), returns_nonnull));
+char *hp_vformat(const char *format, va_list args) __attribute__((format(printf, 1, 0)));
 
 /* Returns `items` with room for at least `needed` elements. New room is zeroed. */
 void *hp_grow(void *items, size_t *capacity, size_t needed, size_t size)

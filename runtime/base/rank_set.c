@@ -1,6 +1,7 @@
 #include "runtime/base/rank_set.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/base/sort.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -10,15 +11,7 @@
 /* Index of the first range that ends at or after `rank`. */
 static size_t first_reaching(const struct hp_rank_set *set, int64_t rank)
 {
-    size_t low = 0, high = set->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (set->ranges[middle].last < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, set->count, set->ranges[i].last < rank);
 }
 
 void hp_rank_set_add(struct hp_rank_set *set, int32_t first, int32_t last)

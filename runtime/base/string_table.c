@@ -41,27 +41,6 @@ uint32_t hp_string_table_add(struct hp_string_table *table, const char *text)
     return (uint32_t)offset;
 }
 
-uint32_t hp_string_table_find(const struct hp_string_table *table, const char *text)
-{
-    if (!*text)
-        return 0;
-    uint64_t key;
-    uint32_t offset = look_up(table, text, &key);
-    return offset ? offset : UINT32_MAX;
-}
-
-void hp_string_table_reindex(struct hp_string_table *table)
-{
-    hp_map_deinit(&table->index);
-    for (size_t offset = 1; offset < table->bytes.count;) {
-        const char *text = table->bytes.items + offset;
-        uint64_t key;
-        if (*text && !look_up(table, text, &key))
-            *hp_map_at(&table->index, key) = offset;
-        offset += strlen(text) + 1;
-    }
-}
-
 void hp_string_table_deinit(struct hp_string_table *table)
 {
     free(table->bytes.items);

@@ -19,18 +19,11 @@ struct hp_string_table {
 /* Returns the offset of `text`, which is appended if it is new. `text` may point into the table. */
 uint32_t hp_string_table_add(struct hp_string_table *table, const char *text);
 
-/* The offset of `text`, or UINT32_MAX if the table lacks it. */
-uint32_t hp_string_table_find(const struct hp_string_table *table, const char *text);
-
 /* Valid until the next add. An offset outside the table yields the empty string. */
 static inline const char *hp_string_table_text(const struct hp_string_table *table, uint32_t offset)
 {
     return offset < table->bytes.count ? table->bytes.items + offset : "";
 }
-
-/* Rebuilds the index after `bytes` was filled from elsewhere, so that find and add know those
- * strings. Reading by offset needs no index. `bytes` must be empty or end in a NUL. */
-void hp_string_table_reindex(struct hp_string_table *table);
 
 void hp_string_table_deinit(struct hp_string_table *table);
 

@@ -19,8 +19,8 @@ struct hp_collector_table {
     struct hp_schema schema;
     /* Adds the later `row` to an earlier one with the same key; the caller extends the head's
      * times. The key is the thread, path and region, and the `key_size` bytes after the head.
-     * Folding bounds the files and the merge's memory: with NULL, the collector must bound its own
-     * rows. */
+     * Folding bounds the files and the merge's memory:
+     * with NULL, the collector must bound its own rows. */
     void (*fold)(void *into, const void *row);
     size_t key_size;
     /* The recorder folds rows that end within the same interval of this length, or with 0 between

@@ -1,8 +1,8 @@
 /* The GPU tables of a rank file: `devices` and `gpu_events`.
  *
  * A file may lack them. `checks` counts their rows; in a file without that table, readers take the
- * rows that they can read, and ignore any that refers to a string or path beyond the state's
- * counts. */
+ * rows that they can read, and ignore any that refers to a string or path beyond
+ * the state's counts. */
 #ifndef HP_FORMAT_GPU_ROWS_H
 #define HP_FORMAT_GPU_ROWS_H
 

@@ -24,8 +24,8 @@ static struct ar_hdr header_of(const char *name, uint64_t size)
 
 static const struct hp_archive_member BEFORE_FIRST = {SARMAG, 0};
 
-/* Moves on to the next member. At the end, `member` is left empty where the next one's contents
- * belong. */
+/* Moves on to the next member. At the end, `member` is left empty where the next
+ * one's contents belong. */
 static bool read_next(int fd, struct hp_archive_member *member, struct ar_hdr *header)
 {
     uint64_t at = member->offset + member->size + member->size % 2;

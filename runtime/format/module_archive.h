@@ -1,6 +1,6 @@
 /* The archives in RUN/modules hold the images of a run that has too many modules for a file each.
- * Each is an ar(1) archive. Its first member is empty, and names the one node that may append to
- * it. */
+ * Each is an ar(1) archive. Its first member is empty, and names the one node that may
+ * append to it. */
 #ifndef HP_FORMAT_MODULE_ARCHIVE_H
 #define HP_FORMAT_MODULE_ARCHIVE_H
 

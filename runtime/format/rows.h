@@ -48,8 +48,7 @@ HP_DECLARE_ROW(hp_thread_row, HP_THREAD_ROW_FIELDS);
 #define HP_MODULE_ROW_FIELDS(FIELD, row)                                                           \
     FIELD(row, uint32_t, path, HP_IS_STRING)     /* "[vdso]" for the kernel's own library */       \
     FIELD(row, uint32_t, build_id, HP_IS_STRING) /* hex digits; empty if it has none */            \
-    /* The file as the recorder saw it, to recognise one without a build id; 0 if it saw           \
-     * none. */                                                                                    \
+    /* As the recorder saw the file, to recognise one without a build id; 0 if unseen. */          \
     FIELD(row, uint64_t, size, HP_IS_ANY)                                                          \
     FIELD(row, int64_t, modified_ns, HP_IS_ANY)
 HP_DECLARE_ROW(hp_module_row, HP_MODULE_ROW_FIELDS);
@@ -154,7 +153,7 @@ enum hp_event_kind {
     HP_EVENT_REGION_BEGIN,
     HP_EVENT_REGION_END,
     HP_EVENT_MARK,
-    /* Only in totals: `count` hp_gpu_rows with this `path`, whose kind is in `op`, device in `peer`
+    /* Only in totals: `count` GPU rows with this `path`, whose kind is in `op`, device in `peer`
      * and bytes in `sent`, lasting `length` ticks in all. `thread` is HP_THREADS_WITHOUT_CALLS. A
      * total of kind HP_EVENT_REGION_END likewise has the summed ticks of its regions. */
     HP_EVENT_GPU,
@@ -393,8 +392,7 @@ HP_DECLARE_ROW(hp_state_row, HP_STATE_ROW_FIELDS);
 #define HP_CHECK_ROW_FIELDS(FIELD, row)                                                            \
     FIELD(row, uint64_t, sequence, HP_IS_ANY) /* the state's */                                    \
     FIELD(row, uint64_t, rows, HP_IS_ANY)     /* of the table, with padding */                     \
-    /* Of a collector table NAME: how many further rows, still being summed, are in NAME_0 or      \
-     * NAME_1. */                                                                                  \
+    /* Of a collector table NAME: the rows in NAME_0 or NAME_1, which are still being summed. */   \
     FIELD(row, uint32_t, recent_rows, HP_IS_ANY)                                                   \
     /* CRC-32 of those, or of all rows of a table that is not compressed */                        \
     FIELD(row, uint32_t, rows_crc, HP_IS_ANY)                                                      \

@@ -13,8 +13,8 @@
 struct hp_write_queue;
 
 /* Is called on the writing thread with the file's size, and about what the next jobs will add.
- * While it returns false they are held back and it is asked again, unless the caller waits for
- * them. */
+ * While it returns false they are held back and it is asked again,
+ * unless the caller waits for them. */
 typedef bool hp_write_hook(void *context, uint64_t size, uint64_t growth);
 
 /* Takes over `fd`, which is an empty file open for reading and writing, or -1 with errno set.

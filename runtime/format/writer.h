@@ -122,8 +122,8 @@ struct hp_stream_appender {
 struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream);
 void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next, uint64_t end);
 
-/* Adds a call with the signature of that repeat id, unless the id has lapsed or the call does not
- * fit. */
+/* Adds a call with the signature of that repeat id, unless the id has lapsed or the call
+ * does not fit. */
 static inline bool hp_stream_appender_add(struct hp_stream_appender *appender, uint64_t repeat_id,
                                           uint64_t begin, uint64_t length)
 {

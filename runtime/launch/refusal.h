@@ -12,8 +12,8 @@ int hp_refuse(int status, const struct hp_launcher *launcher, const struct hp_er
 /* True if a look at the path of -o shows that no rank can make the folder. */
 bool hp_refusal_is_due(const char *output, const struct hp_launcher *launcher);
 
-/* Says that this rank runs unrecorded, unless another has. `folder` is NULL if the launch has
- * none. */
+/* Says that this rank runs unrecorded, unless another has.
+ * `folder` is NULL if the launch has none. */
 void hp_say_unrecorded(const char *folder, const struct hp_launcher *launcher,
                        const struct hp_error *err);
 

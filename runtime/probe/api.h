@@ -24,8 +24,8 @@ struct hp_call_site {
 #define HP_CALL_SITE() ((struct hp_call_site){__builtin_return_address(0), __builtin_dwarf_cfa()})
 
 /* A signature travels as five words, each stored and loaded whole, which `volatile` enforces. A
- * wider load of what was just stored in pieces stalls the processor for longer than a copy
- * takes. */
+ * wider load of what was just stored in pieces stalls the processor for longer than
+ * a copy takes. */
 enum {
     HP_WORD_SENT,
     HP_WORD_RECEIVED,
@@ -84,7 +84,7 @@ struct hp_probe_api {
     /* Says what the call is about to block on, in case it never returns. */
     void (*blocks_on)(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag);
 
-    /* Adds an operation to the call, whose time ends at the first. Its kind and path are 0. */
+    /* Adds an operation, whose kind and path are 0, to the call. The first ends the call's time. */
     void (*emit)(struct hp_thread *thread, const struct hp_signature *operation);
     void (*leave)(struct hp_thread *thread);
 

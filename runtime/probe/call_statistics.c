@@ -101,7 +101,7 @@ void hp_statistics_start_thread(struct hp_thread *thread)
     all_statistics->begin = all_statistics->until = 0;
     all_statistics->path = HP_NONE;
     all_statistics->role = thread->role;
-    all_statistics->closed = !hp_is_in_recorded_time(hp_now());
+    all_statistics->suspended = !hp_is_in_recorded_time(hp_now());
     thread->sums_os_calls = hp_thread_traces_os(thread);
 }
 

@@ -16,7 +16,7 @@ static const struct hp_signature no_operation = {.peer = HP_PEER_NONE};
 
 static void leave(struct hp_thread *thread);
 
-static bool end_abandoned(struct hp_thread *thread)
+static bool end_abandoned_call(struct hp_thread *thread)
 {
     hp_thread_set_busy(thread, HP_BUSY_OUTSIDE_CALL); /* so that a sample does not do it too */
     leave(thread);
@@ -29,7 +29,7 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
 {
     return hp_thread_owns_address(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
            thread->call_entry->callee->kind == HP_FRAME_MPI &&
-           !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned(thread);
+           !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned_call(thread);
 }
 
 /* A call that really is inside another has a deeper frame. */
@@ -37,7 +37,7 @@ static bool is_nested(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
     if (frame >= thread->busy && hp_thread_owns_address(thread, frame))
-        return !end_abandoned(thread);
+        return !end_abandoned_call(thread);
     return !hp_call_end_if_abandoned(thread) && thread->busy;
 }
 
@@ -92,15 +92,15 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
     return thread;
 }
 
-static __attribute__((noinline)) struct hp_thread *enter_busy(const struct hp_callee *callee,
-                                                              struct hp_call_site site)
+static __attribute__((noinline)) struct hp_thread *enter_while_busy(const struct hp_callee *callee,
+                                                                    struct hp_call_site site)
 {
     return is_nested(&hp_self, site) ? NULL : begin_call(callee, site);
 }
 
 static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_site site)
 {
-    return HP_UNLIKELY(hp_self.busy) ? enter_busy(callee, site) : begin_call(callee, site);
+    return HP_UNLIKELY(hp_self.busy) ? enter_while_busy(callee, site) : begin_call(callee, site);
 }
 
 static void blocks_on(struct hp_thread *thread, uint32_t object, int32_t peer, int32_t tag)
@@ -160,7 +160,8 @@ static inline void write_event(struct hp_thread *thread, struct hp_event_body *b
         close_call(thread, body, end);
 }
 
-/* Room comes first, so that a wait for the recorder does not pass for the program's work. */
+/* Makes room in the ring before it reads the clock, so that a wait for the recorder counts for the
+ * call and not as the program's work. */
 static __attribute__((noinline)) void emit_after_making_room(struct hp_thread *thread,
                                                              const struct hp_signature *operation)
 {

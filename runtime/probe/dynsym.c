@@ -5,7 +5,7 @@ struct gnu_hash {
     uint64_t filter[]; /* a Bloom filter, followed by the buckets and the chains */
 };
 
-struct old_hash {
+struct sysv_hash {
     uint32_t bucket_count, symbol_count;
     uint32_t buckets[]; /* followed by the chains */
 };
@@ -150,7 +150,7 @@ static uint32_t find_by_gnu_hash(const struct hp_dynsym *table, const char *name
 static uint32_t find_by_old_hash(const struct hp_dynsym *table, const char *name,
                                  const char *version)
 {
-    const struct old_hash *hashes = (const void *)table->old_hash;
+    const struct sysv_hash *hashes = (const void *)table->old_hash;
     uint32_t hash = 0;
     for (const char *at = name; *at; at++) {
         hash = (hash << 4) + (unsigned char)*at;
@@ -174,7 +174,7 @@ uint32_t hp_dynsym_find_hashed(const struct hp_dynsym *table, const char *name, 
 uint32_t hp_dynsym_count(const struct hp_dynsym *table)
 {
     if (table->old_hash)
-        return ((const struct old_hash *)table->old_hash)->symbol_count;
+        return ((const struct sysv_hash *)table->old_hash)->symbol_count;
     const struct gnu_hash *hashes = (const void *)table->gnu_hash;
     if (!hashes)
         return 0;

@@ -5,12 +5,12 @@
 #include "runtime/probe/heap.h"
 
 enum {
-    PLACES = 16384,
-    MAX_ORIGINS = PLACES / 2,
+    SLOTS = 16384,
+    MAX_ORIGINS = SLOTS / 2,
 };
 
 static _Atomic uint32_t origin_count;
-static const struct hp_parallel_origin *_Atomic places[PLACES];
+static const struct hp_parallel_origin *_Atomic slots[SLOTS];
 
 static const struct hp_parallel_origin *create(const struct hp_captured_stack *callers,
                                                uint64_t body, uint64_t hash)
@@ -37,11 +37,11 @@ const struct hp_parallel_origin *hp_parallel_origin_intern(const struct hp_captu
     uint64_t hash = hp_hash_bytes(callers->frames, callers->frame_count * sizeof *callers->frames);
     hash = hp_hash_mix(hp_hash_mix(hash, body), callers->truncated);
     const struct hp_parallel_origin *made = NULL;
-    for (size_t place = hash % PLACES;; place = (place + 1) % PLACES) {
-        const struct hp_parallel_origin *found = places[place];
+    for (size_t slot = hash % SLOTS;; slot = (slot + 1) % SLOTS) {
+        const struct hp_parallel_origin *found = slots[slot];
         if (!found && !made && !(made = create(callers, body, hash)))
             return &unknown;
-        if (!found && atomic_compare_exchange_strong(&places[place], &found, made))
+        if (!found && atomic_compare_exchange_strong(&slots[slot], &found, made))
             return made;
         if (found->hash == hash)
             return found;

@@ -1,8 +1,9 @@
 /* The state of libhprof, the library that is preloaded into the program.
  *
- * Three words recur. A thread is "busy" while it is in a wrapper or in hprof's own code. A "gap" is
+ * Four words recur. A thread is "busy" while it is in a wrapper or in hprof's own code. A "gap" is
  * the time between two traced calls of a thread. A "path number" is a thread's short name for a
- * call stack that it has sent to the recorder once (path_cache.h).
+ * call stack that it has sent to the recorder once (path_cache.h). A "signature" is all that an
+ * event says apart from its times: call path, operation, communicator, peer, tag and bytes.
  *
  * Rules for all code that runs there: never exit, print only through hp_probe_warn, leave errno and
  * the descriptors as they were, and wait only for a bounded time. A function that a signal handler
@@ -95,9 +96,9 @@ struct hp_thread {
     const struct hp_path_entry *call_entry;
     uint32_t call_path;
     enum {
-        HP_CALL_OPEN,
-        HP_CALL_WRITTEN,
-        HP_CALL_DROPPED
+        HP_CALL_OPEN,    /* entered; its event is not in the ring yet */
+        HP_CALL_WRITTEN, /* its event is in the ring; further operations may follow */
+        HP_CALL_DROPPED  /* not recorded, or no call is in progress */
     } call_state;
 
     /* CPU time outside calls; see cpu_time.h. */
@@ -166,8 +167,8 @@ bool hp_probe_reports_end(void);
 /* Ends the recording of this process silently. */
 void hp_probe_stop(void);
 
-/* Ends it because the recorder has gone, which one process of the job then says. Safe in a signal
- * handler. */
+/* Ends the recording because the recorder has gone; one process of the job prints a warning. Safe
+ * in a signal handler. */
 void hp_probe_lose_recorder(void);
 
 /* False in a child of vfork, which shares this memory and must leave it alone. */
@@ -176,8 +177,8 @@ bool hp_probe_owns_process(void);
 /* Tells the recorder how the process ends, and waits for its flush. Safe in a signal handler. */
 void hp_probe_report_end(enum hp_ending ending, int code);
 
-/* Leaves a sentence in the rank's file, and prints it on the one rank that prints the job's
- * warnings. */
+/* Leaves a sentence in the rank's file, and prints it on the one rank that prints
+ * the job's warnings. */
 void hp_probe_warn(const char *text);
 
 /* Writes to standard error, if that is still the file that it was at the start. Safe in a signal

@@ -4,8 +4,8 @@
 
 #include "runtime/probe/probe.h"
 
-/* Sets the pid and image by which the recorder knows this process: at the start, and in a forked
- * child. */
+/* Sets the pid and image by which the recorder knows this process:
+ * at the start, and in a forked child. */
 void hp_recorder_socket_set_identity(void);
 
 /* Both return false if the message did not go. If the recorder is gone they end the recording. */

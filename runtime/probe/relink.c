@@ -36,7 +36,7 @@ enum {
 typedef void *unaligned_pointer __attribute__((aligned(1)));
 
 /* How the loader searches the two scopes for an object. */
-enum order {
+enum search_order {
     GLOBAL_FIRST,
     LOCAL_FIRST, /* RTLD_DEEPBIND */
     UNKNOWN_ORDER
@@ -45,8 +45,8 @@ enum order {
 /* Which references of an object to look at, beside those that have reached libhprof. */
 struct plan {
     bool mpi, unversioned;
-    bool is_own;      /* all, and by own_imports.h */
-    enum order order; /* all, unless it is GLOBAL_FIRST */
+    bool is_own;             /* all, and by own_imports.h */
+    enum search_order order; /* all, unless it is GLOBAL_FIRST */
 };
 
 /* A child that is forked while a thread holds dl_iterate_phdr's lock could never load a library. So
@@ -88,7 +88,7 @@ HP_EXPORT void __cxa_finalize(void *object)
 }
 
 /* Unknown if there is no such reference, or if the local scope could not have answered it. */
-static enum order order_of(struct hp_loaded *object)
+static enum search_order order_of(struct hp_loaded *object)
 {
     const struct hp_dynsym *table = &object->table;
     struct relocations list = data_relocations(table);

@@ -17,8 +17,8 @@ struct hp_reference {
 /* Covers the objects of the start, unless that has been done. */
 void hp_relink_start(void);
 
-/* Covers the library of hprof's that holds this address. Call it after opening one that has no
- * `_init`. */
+/* Covers the library of hprof's that holds this address.
+ * Call it after opening one that has no `_init`. */
 void hp_relink_own_library(void *address);
 
 /* Call it after dlclose. */

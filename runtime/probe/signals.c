@@ -126,7 +126,7 @@ static bool is_handled(const struct sigaction *action)
 }
 
 /* Go's runtime is known by how it handles SIGURG, with which it preempts. */
-static void notice_go(int number, const struct sigaction *action)
+static void detect_go_runtime(int number, const struct sigaction *action)
 {
     const int flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART;
     if (number == SIGURG && (action->sa_flags & flags) == flags &&
@@ -153,7 +153,7 @@ void hp_signals_start(void)
         struct sigaction action;
         if (own_sigaction(number, NULL, &action) != 0)
             continue;
-        notice_go(number, &action);
+        detect_go_runtime(number, &action);
         if (wrap(number, &action))
             own_sigaction(number, &action, NULL);
     }
@@ -244,7 +244,7 @@ static void hide_own_handler(struct sigaction *old, const struct sigaction *wrap
 HP_EXPORT int sigaction(int number, const struct sigaction *action, struct sigaction *old)
 {
     if (action)
-        notice_go(number, action);
+        detect_go_runtime(number, action);
     if (is_shared(number)) {
         struct sigaction before = *program_sample_action;
         if (action)

@@ -7,8 +7,8 @@
 
 void hp_threads_start(void);
 
-/* Gives the calling thread, which must be busy, a thread buffer and starts its collectors. Keeps
- * errno. */
+/* Gives the calling thread, which must be busy, a thread buffer and starts its
+ * collectors. Keeps errno. */
 bool hp_thread_attach(enum hp_memory_need need);
 
 /* Stops the calling thread's collectors and records its end, unless it is inside a call. */

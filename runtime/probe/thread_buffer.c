@@ -157,8 +157,7 @@ void hp_thread_buffers_forget(void)
     hp_shortage_report_to(NULL);
 }
 
-/* ---- Appending --------------------------------------------------------------------------------
- */
+/* ---- Appending ------------------------------------------------------------------------------- */
 
 static uint64_t tail_of(const struct hp_thread_buffer *buffer)
 {
@@ -273,8 +272,7 @@ bool hp_ring_append_row(struct hp_thread *thread, enum hp_collector_table_id tab
     return hp_ring_append(thread, HP_RECORD_COLLECTOR_ROW, parts, count);
 }
 
-/* ---- Stacks -----------------------------------------------------------------------------------
- */
+/* ---- Stacks ---------------------------------------------------------------------------------- */
 
 __asm__(".globl hp_call_on_stack\n.hidden hp_call_on_stack\n" HP_ASM_FUNCTION("hp_call_on_stack")
             HP_ASM_CALL_ON_STACK);

@@ -8,8 +8,7 @@
 
 #include <sys/uio.h>
 
-/* ---- The pool. These may change errno. --------------------------------------------------------
- */
+/* ---- The pool. These may change errno. ------------------------------------------------------- */
 
 /* A buffer that an ended thread has left, or a new one. NULL if there is no memory for it. */
 struct hp_thread_buffer *hp_thread_buffer_acquire(enum hp_memory_need need);
@@ -18,8 +17,7 @@ void hp_thread_buffer_release(struct hp_thread_buffer *buffer);
 /* In a forked child, where the rings are the parent's. */
 void hp_thread_buffers_forget(void);
 
-/* ---- Appending --------------------------------------------------------------------------------
- */
+/* ---- Appending ------------------------------------------------------------------------------- */
 
 /* In this part the thread must be busy and have a buffer. All of it is safe in a signal handler,
  * and keeps errno. */
@@ -76,8 +74,7 @@ void hp_ring_append_event(struct hp_thread *thread, enum hp_event_kind kind, uin
 bool hp_ring_append_row(struct hp_thread *thread, enum hp_collector_table_id table, const void *row,
                         size_t size, const char *const *texts);
 
-/* ---- Stacks -----------------------------------------------------------------------------------
- */
+/* ---- Stacks ---------------------------------------------------------------------------------- */
 
 /* Runs `function` on the buffer's own stack, because the program's may have only a few KB left. */
 void hp_call_on_work_stack(struct hp_thread_buffer *buffer, void (*function)(void *),

@@ -3,8 +3,8 @@
  *
  * But a library with a `select` of its own looks much the same, and a wrapper in front of that
  * would corrupt its arguments. So a definition counts as a tool's only if its object uses dlsym,
- * holds the function's name as a string, and does the same for one of a few functions that tools
- * wrap. */
+ * holds the function's name as a string, and does the same for one of a few functions
+ * that tools wrap. */
 #include "runtime/probe/tools.h"
 
 #include "runtime/base/memory.h"

@@ -7,8 +7,8 @@
 
 #include <stdatomic.h>
 
-/* Slot 0 is never used. A function keeps its slot. The slots for files and parallel regions are
- * reused. */
+/* Slot 0 is never used. A function keeps its slot.
+ * The slots for files and parallel regions are reused. */
 enum {
     HP_FUNCTION_SLOTS = 192,
     HP_FILE_SLOTS = 256,
@@ -37,8 +37,8 @@ struct hp_thread_statistics {
     _Atomic uint32_t path;
     _Atomic uint64_t until;
 
-    _Atomic uint32_t role;   /* enum hp_thread_role */
-    _Atomic uint32_t closed; /* set by the recorder outside --delay and --duration */
+    _Atomic uint32_t role;      /* enum hp_thread_role */
+    _Atomic uint32_t suspended; /* set by the recorder outside --delay and --duration */
     struct hp_call_statistics slots[HP_STATISTICS_SLOTS];
 };
 

@@ -177,8 +177,8 @@ struct hp_pending_record_body {
 };
 
 /* `row.begin` and `row.end` are CLOCK_REALTIME nanoseconds, as CUPTI gives them; the recorder fills
- * in `launched`, `path`, `region` and HP_GPU_SHIFTED. The name follows, empty unless it is a
- * kernel. */
+ * in `launched`, `path`, `region` and HP_GPU_SHIFTED.
+ * The name follows, empty unless it is a kernel. */
 struct hp_gpu_body {
     struct hp_gpu_row row;
     uint32_t correlation, other_correlation; /* either may be the launch's; 0 is none */

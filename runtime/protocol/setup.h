@@ -60,8 +60,8 @@ bool hp_setup_export(const struct hp_setup *setup);
 /* False if the variable is absent or malformed. */
 bool hp_setup_import(struct hp_setup *setup);
 
-/* Whether --ranks chooses this rank. The MPI wrappers use this and the next, and link no
- * library. */
+/* Whether --ranks chooses this rank. The MPI wrappers use this and the next,
+ * and link no library. */
 static inline bool hp_setup_selects_rank(int32_t rank)
 {
     char *at = getenv(HP_RANKS_VARIABLE);

@@ -84,7 +84,7 @@ const struct hp_contact *hp_sync_tree_join(struct hp_sync_tree *tree, const stru
     if (!tree->nodes.count)
         *HP_PUSH(tree->nodes) = (struct hp_sync_node){.contact = *root};
     uint64_t key = hp_hash_bytes(child->host.text, strlen(child->host.text));
-    uint64_t *place = hp_map_at(&tree->places, hp_hash_mix(key, child->network));
+    uint64_t *place = hp_map_at(&tree->index_by_key, hp_hash_mix(key, child->network));
     bool needs_parent = !*place;
     if (needs_parent) {
         *place = tree->nodes.count;
@@ -110,5 +110,5 @@ const struct hp_contact *hp_sync_tree_join(struct hp_sync_tree *tree, const stru
 void hp_sync_tree_deinit(struct hp_sync_tree *tree)
 {
     free(tree->nodes.items);
-    hp_map_deinit(&tree->places);
+    hp_map_deinit(&tree->index_by_key);
 }

@@ -29,7 +29,7 @@ struct hp_sync_node {
 /* All zeros is empty. The first node is the root. */
 struct hp_sync_tree {
     HP_ARRAY(struct hp_sync_node) nodes;
-    struct hp_map places; /* by host and network */
+    struct hp_map index_by_key; /* by host and network */
 };
 
 /* Returns the parent for `child`, valid until the next call. `lost` is the secret of the parent

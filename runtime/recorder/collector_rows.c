@@ -72,7 +72,7 @@ void hp_collector_rows_add(struct hp_collector_rows *collector_rows, struct hp_s
 {
     struct hp_row_head *head = row;
     if ((!hp_collector_tables[id]->kept_while_paused &&
-         !hp_sink_in_recording_interval(sink, (uint64_t)head->end)) ||
+         !hp_sink_in_recorded_time(sink, (uint64_t)head->end)) ||
         add_at(collector_rows, sink, id, HP_DETAIL_FULL, row))
         return;
     if (id != HP_ARCS_TABLE) /* whose paths are no stacks */

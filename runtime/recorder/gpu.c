@@ -137,7 +137,10 @@ static uint64_t ticks_at(const struct hp_sink *sink, int64_t wall_ns)
     double ticks_per_ns = 0x1p32 / (double)sink->clock.ns_per_tick;
     while (high - low > 1) {
         size_t middle = low + (high - low) / 2;
-        *(readings[middle].wall_ns <= wall_ns ? &low : &high) = middle;
+        if (readings[middle].wall_ns <= wall_ns)
+            low = middle;
+        else
+            high = middle;
     }
     if (wall_ns > readings[high].wall_ns)
         low = high;
@@ -234,7 +237,7 @@ void hp_gpu_add(struct hp_sink *sink, struct hp_paths *paths, const struct hp_gp
     /* Without all of its allocations and frees, a program would seem to leak. */
     bool is_memory = row.kind == HP_GPU_ALLOCATE || row.kind == HP_GPU_FREE;
     if (!is_memory &&
-        (launch ? launch->paused : row.begin && !hp_sink_in_recording_interval(sink, row.begin)))
+        (launch ? launch->paused : row.begin && !hp_sink_in_recorded_time(sink, row.begin)))
         return;
     row.path = path_of(paths, &row, launch ? launch->path : HP_NONE, kernel_name);
     if (row.path == HP_NONE)

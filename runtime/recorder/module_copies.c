@@ -105,15 +105,15 @@ static int open_module(struct image *image)
     if (is_vdso(image))
         return keep_if_same(open_vdso(), image->build_id);
     /* The second finds an executable that has been replaced, the third a container's files. */
-    char *places[] = {hp_strdup(image->path), hp_format("/proc/%d/exe", image->pid),
-                      hp_format("/proc/%d/root%s", image->pid, image->path)};
+    char *candidates[] = {hp_strdup(image->path), hp_format("/proc/%d/exe", image->pid),
+                          hp_format("/proc/%d/root%s", image->pid, image->path)};
     int fd = -1;
-    for (size_t i = 0; i < HP_COUNT_OF(places); i++) {
+    for (size_t i = 0; i < HP_COUNT_OF(candidates); i++) {
         if (fd < 0 && (i == 0 || *image->build_id)) {
-            fd = keep_if_same(open(places[i], O_RDONLY | O_CLOEXEC), image->build_id);
+            fd = keep_if_same(open(candidates[i], O_RDONLY | O_CLOEXEC), image->build_id);
             image->is_at_path = i == 0;
         }
-        free(places[i]);
+        free(candidates[i]);
     }
     return fd;
 }

@@ -2,8 +2,8 @@
  * files that exist only on the compute nodes. One recorder of the run saves each module, on a
  * thread of its own: copying debug information can take seconds, while rings fill in milliseconds.
  *
- * A failure is silent, since the merge can still try the module's own path. `folder` is the
- * run's. */
+ * A failure is silent, since the merge can still try the module's own path.
+ * `folder` is the run's. */
 #ifndef HP_RECORDER_MODULE_COPIES_H
 #define HP_RECORDER_MODULE_COPIES_H
 

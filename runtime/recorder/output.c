@@ -201,8 +201,8 @@ static void read_threads(struct hp_recorder *recorder, struct hp_process *proces
         hp_thread_writer_flush_polls(&process->readers.items[i]->thread_writer);
 }
 
-/* Copies the open calls that have room. A pooled thread has no thread writer on which one could
- * lie. */
+/* Copies the open calls that have room. Those of pooled threads are left out, for lack of a thread
+ * to show them on. */
 static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, size_t *count)
 {
     struct hp_sink *sink = &recorder->sink;

@@ -45,8 +45,8 @@ static struct hp_repeat_cache_entry *cache_entry_of(struct hp_ring_reader *reade
     return &reader->repeat_cache[mix % HP_COUNT_OF(reader->repeat_cache)];
 }
 
-/* Takes calls that are like earlier ones from the next `size` bytes, for as long as nothing else
- * comes. Returns the bytes that it has used. */
+/* The fast path: consumes records from the next `size` bytes for as long as they are calls with the
+ * signature of an earlier one. Returns the bytes consumed. */
 static size_t read_repeats(struct hp_ring_reader *reader, const char *start, size_t size)
 {
     struct hp_thread_writer *thread_writer = &reader->thread_writer;
@@ -77,7 +77,7 @@ static size_t read_repeats(struct hp_ring_reader *reader, const char *start, siz
     return (size_t)(at - first) * sizeof *at;
 }
 
-static bool comes_as_event(enum hp_event_kind kind)
+static bool is_ring_event_kind(enum hp_event_kind kind)
 {
     return kind <= HP_EVENT_RESUME || kind == HP_EVENT_COUNTED || kind == HP_EVENT_COUNTED_BEFORE;
 }
@@ -87,7 +87,7 @@ static bool read_event(struct source *source)
     struct hp_thread_writer *thread_writer = &source->reader->thread_writer;
     struct hp_event_body event;
     if (!take(source, &event, sizeof event) || !thread_writer->sink ||
-        !comes_as_event(event.signature.kind) || event.signature.op > HP_OP_PARTNER)
+        !is_ring_event_kind(event.signature.kind) || event.signature.op > HP_OP_PARTNER)
         return false;
     uint32_t path = hp_ring_reader_path(source->reader, event.signature.path);
     if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)
@@ -338,7 +338,7 @@ static bool read_launch(struct source *source)
         .region = hp_open_regions_path(&source->process->started, &source->reader->pushed,
                                        &source->recorder->paths),
         .paused = (body.flags & HP_FLAG_PAUSED) ||
-                  !hp_sink_in_recording_interval(&source->recorder->sink, body.ticks),
+                  !hp_sink_in_recorded_time(&source->recorder->sink, body.ticks),
     };
     hp_gpu_launches_add(&source->recorder->sink, &source->process->launches, launch);
     return true;

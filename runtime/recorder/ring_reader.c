@@ -84,15 +84,15 @@ uint32_t hp_ring_reader_path(const struct hp_ring_reader *reader, uint32_t numbe
     return number < reader->paths.capacity ? reader->paths.items[number] - 1 : HP_NONE;
 }
 
-/* The merge matches no messages after a loss. This one belongs to no ring, so the first ring marks
- * it, at a time no later than the loss: before the records that have come since the last look. */
+/* The merge matches no messages after a loss. A loss of the whole process belongs to no thread, so
+ * it is marked on the first ring, ahead of the unread records, which is no later than the loss. */
 static void note_shortages(struct hp_recorder *recorder, struct hp_ring_reader *reader)
 {
-    uint32_t fresh = reader->ring->shortages & ~reader->shortages;
+    uint32_t new_shortages = reader->ring->shortages & ~reader->shortages;
     for (int shortage = 0; shortage < HP_SHORTAGES; shortage++)
-        if (fresh >> shortage & 1)
+        if (new_shortages >> shortage & 1)
             hp_output_warn(recorder, shortage_texts[shortage]);
-    reader->shortages |= fresh;
+    reader->shortages |= new_shortages;
     uint64_t lost = reader->ring->lost_by_process;
     struct hp_event_body mark = {
         .signature = {.kind = HP_EVENT_RESUME, .path = HP_NONE, .peer = HP_PEER_NONE}};
@@ -146,14 +146,14 @@ void hp_ring_reader_drain(struct hp_recorder *recorder, struct hp_process *proce
     if (!moved_at || reader->tail < moved_at)
         read_storage(recorder, process, reader, hp_ring_small_storage(ring),
                      moved_at ? HP_MIN(head, moved_at) : head);
-    /* Otherwise the message with the large storage has yet to be heard. */
+    /* The thread has moved to a larger ring, which can be read once its descriptor has arrived. */
     if (moved_at && (reader->large_storage || reader->lacks_large_storage))
         read_storage(recorder, process, reader,
                      (struct hp_ring_storage){reader->large_storage, HP_RING_LARGE_CAPACITY}, head);
     reader->draining = false;
-    bool closed = !hp_sink_in_recording_interval(&recorder->sink, hp_recorder_now(recorder));
-    if (ring->all_statistics.closed != closed)
-        ring->all_statistics.closed = closed;
+    bool suspended = !hp_sink_in_recorded_time(&recorder->sink, hp_recorder_now(recorder));
+    if (ring->all_statistics.suspended != suspended)
+        ring->all_statistics.suspended = suspended;
     uint64_t lost = ring->lost;
     recorder->state.events_lost += lost - reader->lost;
     reader->lost = lost;

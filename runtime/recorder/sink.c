@@ -9,8 +9,8 @@
 enum {
     KIB = 1024,
     MIB = 1024 * KIB,
-    /* Never given out. It is for notes, the last metadata, and tables that grow by a whole
-     * chunk. */
+    /* Never given out. It is for notes, the last metadata, and tables that grow by
+     * a whole chunk. */
     CLOSING_BYTES = 8 * KIB,
     MAX_ESSENTIAL_BYTES = 256 * KIB,
     MAX_COARSE_BYTES = 3 * MIB,

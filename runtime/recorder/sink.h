@@ -57,9 +57,9 @@ struct hp_sink {
     uint64_t profile_since;                  /* ticks, or 0 while tracing */
     uint64_t drained_ticks;                  /* the rings hold nothing older */
     uint64_t lost;                           /* events for which not even a total had room */
-    uint32_t calling_threads;
-    uint32_t folding_threads; /* with polls that are not in the writer yet */
-    uint32_t last_object;     /* that has a row; in profile mode, later ones count as none */
+    uint32_t calling_threads;                /* that have made an MPI operation */
+    uint32_t folding_threads;                /* with polls that are not in the writer yet */
+    uint32_t last_object; /* that has a row; in profile mode, later ones count as none */
     bool starts_paused;
     bool kept_any; /* some event fell into the recorded time */
     HP_ARRAY(struct hp_clock_row) readings;
@@ -71,7 +71,7 @@ struct hp_sink {
     uint32_t omissions;             /* a bit for each enum hp_omission */
 };
 
-static inline bool hp_sink_in_recording_interval(const struct hp_sink *sink, uint64_t ticks)
+static inline bool hp_sink_in_recorded_time(const struct hp_sink *sink, uint64_t ticks)
 {
     return ticks >= sink->recording_begin && ticks < sink->recording_end;
 }

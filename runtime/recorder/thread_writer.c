@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-static struct hp_signature plain(enum hp_event_kind kind)
+static struct hp_signature signature_of_kind(enum hp_event_kind kind)
 {
     return (struct hp_signature){.kind = kind, .path = HP_NONE, .peer = HP_PEER_NONE};
 }
@@ -16,7 +16,7 @@ void hp_thread_writer_begin(struct hp_thread_writer *thread_writer, struct hp_si
         .process = thread->process,
         .end = thread->begin,
         .is_main = is_main,
-        .paused = sink->starts_paused || !hp_sink_in_recording_interval(sink, thread->begin),
+        .paused = sink->starts_paused || !hp_sink_in_recorded_time(sink, thread->begin),
     };
 }
 
@@ -72,8 +72,8 @@ static bool is_pooled(const struct hp_thread_writer *thread_writer)
     return thread_writer->thread >= HP_THREADS_WITHOUT_CALLS;
 }
 
-/* A thread's totals divide its own time, so they move all together. */
-static void pool(struct hp_thread_writer *thread_writer)
+/* Moves the thread's totals into the pool: all at once, since together they add up to its time. */
+static void pool_totals(struct hp_thread_writer *thread_writer)
 {
     hp_thread_writer_flush_polls(thread_writer);
     thread_writer->thread =
@@ -93,7 +93,7 @@ static bool add_total(struct hp_thread_writer *thread_writer, struct hp_total_ro
             return true;
         hp_sink_omit(sink, HP_OMITS_THREADS);
     }
-    pool(thread_writer);
+    pool_totals(thread_writer);
     row->thread = thread_writer->thread;
     return hp_totals_add(sink, row, NULL);
 }
@@ -115,8 +115,8 @@ static void add_to_totals(struct hp_thread_writer *thread_writer, const struct h
         thread_writer->call_path = row.signature.path + 1;
     /* The time of a lost call must not pass for computing. */
     uint64_t covered = (is_lost ? event->begin : end) - thread_writer->end;
-    add_total(thread_writer, &(struct hp_total_row){plain(HP_EVENT_THREAD_END), 0, covered, 0,
-                                                    thread_writer->process});
+    add_total(thread_writer, &(struct hp_total_row){signature_of_kind(HP_EVENT_THREAD_END), 0,
+                                                    covered, 0, thread_writer->process});
 }
 
 static uint64_t end_of(const struct hp_event_body *event)
@@ -125,7 +125,7 @@ static uint64_t end_of(const struct hp_event_body *event)
 }
 
 /* The first poll of a series stays single, so that the work before it keeps a gap of its own. */
-static void keep(struct hp_thread_writer *thread_writer, const struct hp_event_body *event)
+static void record_event(struct hp_thread_writer *thread_writer, const struct hp_event_body *event)
 {
     bool is_poll = event->signature.op == HP_OP_POLL;
     if (!hp_sink_is_tracing(thread_writer->sink)) {
@@ -166,7 +166,8 @@ static void resume(struct hp_thread_writer *thread_writer, struct hp_event_body 
 {
     uint64_t at =
         HP_MAX(thread_writer->end, HP_MIN(thread_writer->sink->recording_begin, event->begin));
-    keep(thread_writer, &(struct hp_event_body){.begin = at, .signature = plain(HP_EVENT_RESUME)});
+    record_event(thread_writer, &(struct hp_event_body){
+                                    .begin = at, .signature = signature_of_kind(HP_EVENT_RESUME)});
     if (event->signature.kind == HP_EVENT_OFF_CPU)
         event->length = HP_MIN(event->length, (uint64_t)hp_ticks_to_ns(&thread_writer->sink->clock,
                                                                        event->begin - at));
@@ -178,7 +179,7 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
     enum hp_event_kind kind = event->signature.kind;
     event->begin = HP_MAX(event->begin, thread_writer->end);
     bool paused = (event->signature.flags & HP_FLAG_PAUSED) ||
-                  !hp_sink_in_recording_interval(thread_writer->sink, event->begin);
+                  !hp_sink_in_recorded_time(thread_writer->sink, event->begin);
     if (paused)
         event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {
@@ -197,7 +198,7 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
         !paused && kind != HP_EVENT_RESUME && kind != HP_EVENT_THREAD_END;
     if (thread_writer->paused)
         resume(thread_writer, event);
-    keep(thread_writer, event);
+    record_event(thread_writer, event);
 }
 
 void hp_thread_writer_end_unreported(struct hp_thread_writer *thread_writer, uint64_t ticks,
@@ -206,16 +207,16 @@ void hp_thread_writer_end_unreported(struct hp_thread_writer *thread_writer, uin
     struct hp_event_body event = {.begin = HP_MAX(ticks, thread_writer->end)};
     int64_t idle_ns = hp_ticks_to_ns(&thread_writer->sink->clock, event.begin - thread_writer->end);
     if (!sampled || thread_writer->paused) {
-        event.signature = plain(HP_EVENT_RESUME);
+        event.signature = signature_of_kind(HP_EVENT_RESUME);
         hp_thread_writer_add(thread_writer, &event);
         idle_ns = 0;
     }
     for (; idle_ns > 0; idle_ns -= 4 * HP_SECOND) {
-        event.signature = plain(HP_EVENT_OFF_CPU);
+        event.signature = signature_of_kind(HP_EVENT_OFF_CPU);
         event.length = (uint64_t)HP_MIN(idle_ns, 4 * HP_SECOND);
         hp_thread_writer_add(thread_writer, &event);
     }
-    event.signature = plain(HP_EVENT_THREAD_END);
+    event.signature = signature_of_kind(HP_EVENT_THREAD_END);
     event.length = 0;
     hp_thread_writer_add(thread_writer, &event);
 }
@@ -232,6 +233,6 @@ void hp_thread_writer_close(struct hp_thread_writer *thread_writer)
     hp_thread_writer_flush_polls(thread_writer);
     if (thread_writer->stream)
         hp_stream_close(thread_writer->stream);
-    pool(thread_writer);
+    pool_totals(thread_writer);
     *thread_writer = (struct hp_thread_writer){0};
 }

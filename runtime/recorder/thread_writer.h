@@ -1,5 +1,6 @@
 /* One thread's events on their way to the file: reduced to their operations while recording is
- * paused, folded if they are failed polls, and summed in profile mode. */
+ * paused, folded if they are failed polls, and summed in profile mode. A "pooled" thread has no row
+ * of its own in the file: its totals are added to those of other such threads. */
 #ifndef HP_RECORDER_THREAD_WRITER_H
 #define HP_RECORDER_THREAD_WRITER_H
 
@@ -15,7 +16,7 @@ struct hp_thread_writer {
     struct hp_stream *stream; /* opened by the first event */
     uint32_t thread;          /* its row, or once it is pooled an HP_THREADS_ number */
     uint32_t process;
-    uint32_t call_path; /* + 1, under which the latest call went into the totals; or 0 */
+    uint32_t call_path; /* 1 + the path of the latest call that was summed; or 0 */
     struct hp_total_keys totals;
     uint64_t end;          /* of the latest event, in ticks */
     uint64_t paused_ticks; /* given to the latest paused operation */
@@ -43,9 +44,9 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
 static inline uint64_t hp_thread_writer_repeat_id(const struct hp_thread_writer *thread_writer,
                                                   const struct hp_signature *added)
 {
-    bool plain = added->kind == HP_EVENT_CALL && !thread_writer->polling &&
-                 !thread_writer->paused && !thread_writer->sink->profile_since;
-    return plain ? hp_stream_repeat_id(thread_writer->stream) : 0;
+    bool is_repeatable = added->kind == HP_EVENT_CALL && !thread_writer->polling &&
+                         !thread_writer->paused && !thread_writer->sink->profile_since;
+    return is_repeatable ? hp_stream_repeat_id(thread_writer->stream) : 0;
 }
 
 static inline bool hp_thread_writer_takes_repeats(const struct hp_thread_writer *thread_writer)

@@ -70,8 +70,8 @@ bool hp_totals_try(struct hp_sink *sink, struct hp_total_row *row, struct hp_tot
     return add_at(sink, HP_DETAIL_FULL, row, keys);
 }
 
-/* Peers may use half of the essential room, so that a flood of names does not cost the
- * neighbours. */
+/* Peers may use half of the essential room, so that a flood of names does not
+ * cost the neighbours. */
 static bool may_keep_peer(const struct hp_sink *sink)
 {
     uint64_t all = sink->ceilings[HP_DETAIL_ESSENTIAL] - sink->ceilings[HP_DETAIL_COARSE];

@@ -1,6 +1,6 @@
 /* The rows of `thread_use` and `core_use`. The recorder reads the kernel's figures from outside,
- * and folds them over ever longer intervals, so that a run of any length has a few hundred of
- * those. */
+ * and folds them over ever longer intervals, so that a run of any length has a few
+ * hundred of those. */
 #ifndef HP_RECORDER_USAGE_H
 #define HP_RECORDER_USAGE_H
 

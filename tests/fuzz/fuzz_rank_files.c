@@ -209,10 +209,10 @@ static void report(const struct hp_query *query)
     nowhere = nowhere ? nowhere : fopen("/dev/null", "w");
     struct hp_call_tree tree;
     hp_call_tree_init(&tree, query);
-    struct hp_view_context study = {.query = query, .tree = &tree};
+    struct hp_view_context context = {.query = query, .tree = &tree};
     for (size_t i = 0; hp_views[i]; i++) {
-        hp_view_write(hp_views[i], &study, &hp_text_writer, nowhere, ignore_note);
-        hp_view_write(hp_views[i], &study, &hp_json_writer, nowhere, ignore_note);
+        hp_view_write(hp_views[i], &context, &hp_text_writer, nowhere, ignore_note);
+        hp_view_write(hp_views[i], &context, &hp_json_writer, nowhere, ignore_note);
     }
     hp_call_tree_deinit(&tree);
 }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import h5py
 
-from .hprof import BUILD, cmake_setting, rank_file, read_facts, string_at
+from .hprof import BUILD, cmake_setting, rank_file, read_metadata, string_at
 from .machine import skip_without_conda
 from .mpi import OPENMPI
 from .programs import build, source_file
@@ -107,7 +107,7 @@ class RankFile:
         with h5py.File(rank_file(run.folder, rank), "r", swmr=True) as file:
             self._strings = file["strings"][:].tobytes()
             self.events, self.devices = file["gpu_events"][:], file["devices"][:]
-            self.facts = read_facts(file)
+            self.metadata = read_metadata(file)
 
     def text(self, start):
         return string_at(self._strings, start)

@@ -49,7 +49,7 @@ def string_at(strings, offset):
     return strings[int(offset) : strings.index(0, int(offset))].decode()
 
 
-def read_facts(file):
+def read_metadata(file):
     """The `facts` table of an open rank file, as a dictionary."""
     strings = file["strings"][:].tobytes()
     return {string_at(strings, key): string_at(strings, value) for key, value in file["facts"][:]}

@@ -10,8 +10,8 @@
 
 int hp_merge_main(int argc, char **argv);
 
-/* The root process may exit before a merge, as after --help, and anyone during one for lack of
- * memory. */
+/* The root process may exit before a merge, as after --help,
+ * and anyone during one for lack of memory. */
 static void on_exit_early(void)
 {
     if (hp_transport_is_busy())

@@ -24,8 +24,8 @@ struct requests {
 static struct hp_transport transport;
 static bool busy;
 
-/* MPI's own waits spin. While the root process works alone, that would take the cores that it
- * needs. */
+/* MPI's own waits spin. While the root process works alone,
+ * that would take the cores that it needs. */
 static void await(MPI_Request *request)
 {
     int64_t begin = hp_clock_ns(CLOCK_MONOTONIC);

@@ -54,7 +54,7 @@ function cellElement(cell, column, largest, links) {
   const className = TEXT_TYPES.includes(column.type) ? "text" : "number";
   const element = el("td", { className, title: String(cell ?? "unknown") }, text);
   element.classList.toggle("ranks", column.type === "ranks");
-  element.classList.toggle("prose", LONG_TEXT_COLUMNS.includes(column.name));
+  element.classList.toggle("long-text", LONG_TEXT_COLUMNS.includes(column.name));
   if (cell === null) {
     element.classList.add("dim");
   } else if (links && FUNCTION_COLUMNS.includes(column.name)) {

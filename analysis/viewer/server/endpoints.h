@@ -13,8 +13,8 @@ struct hp_api_request {
 
 struct hp_api_endpoint {
     const char *name;
-    /* For a slow endpoint: the part that runs in the server, before `answer` runs in a subprocess.
-     */
+    /* For a slow endpoint: the part that runs in the server, before `answer` runs
+     * in a subprocess. */
     int (*prepare)(const struct hp_api_request *request, struct hp_error *err);
     /* Writes one JSON value, which is thrown away on a failure. */
     int (*answer)(const struct hp_api_request *request, struct hp_json *json, struct hp_error *err);

@@ -5,8 +5,8 @@
 
 #include <sys/types.h>
 
-/* Like fork, from a process with one thread. The subprocess dies with its parent, and ends by
- * _exit. */
+/* Like fork, from a process with one thread.
+ * The subprocess dies with its parent, and ends by _exit. */
 pid_t hp_subprocess_start(void);
 
 /* Kills a subprocess and waits for it. */

@@ -2,6 +2,7 @@
  * it, and from its level-of-detail summary elsewhere. */
 #include "analysis/viewer/timeline/tile_builder.h"
 #include "merge/timeline/summary.h"
+#include "runtime/base/sort.h"
 
 enum {
     NS_PER_SECOND = 1000000000,
@@ -343,15 +344,8 @@ int64_t hp_block_bin_ns(const struct hp_timeline *timeline, const struct hp_time
 static size_t count_blocks_until(const struct hp_run *run, const struct hp_thread_trace *trace,
                                  uint64_t ticks)
 {
-    size_t low = 0, high = trace->block_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (run->blocks.items[trace->blocks[middle]].end <= ticks)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, trace->block_count,
+                              run->blocks.items[trace->blocks[i]].end <= ticks);
 }
 
 static bool has_samples_or_idle_time(const struct hp_timeline *timeline, uint64_t block)

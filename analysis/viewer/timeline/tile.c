@@ -3,6 +3,7 @@
 #include "analysis/profile/call_tree.h"
 #include "analysis/text/format.h"
 #include "analysis/viewer/timeline/tile_builder.h"
+#include "runtime/base/sort.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -203,15 +204,7 @@ static bool find_received(struct message_search *search)
 /* The first row of the run's pairs whose sender is `rank` or a later one. */
 static size_t first_pair_of(const struct hp_run *run, int32_t rank)
 {
-    size_t low = 0, high = run->pairs.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (run->pairs.items[middle].src < rank)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return HP_PARTITION_POINT(i, 0, run->pairs.count, run->pairs.items[i].src < rank);
 }
 
 /* By row of the run's ranks: whether a rank on the tile ever sent to it. The caller frees it. */

@@ -55,7 +55,7 @@ static struct hp_thread_arc *take_arc(struct hp_arc_table *table)
     return table->spare++;
 }
 
-/* The search gives up if another thread holds its lock for long, as on a crowded core. */
+/* The search gives up if another thread holds its lock for long, as on an oversubscribed core. */
 static const struct hp_mapped_module *find_again(uintptr_t address)
 {
     const struct hp_mapped_module *module = NULL;

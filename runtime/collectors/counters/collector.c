@@ -72,21 +72,20 @@ static struct thread_counters *inherited; /* in a forked child, until its thread
 
 static __thread struct thread_counters *own __attribute__((tls_model("initial-exec")));
 
-/* ---- The collector table ------------------------------------------------------------------------
- */
+/* ---- The collector table --------------------------------------------------------------------- */
 
-static void report_counter(struct hp_thread *thread, struct thread_counters *counting,
-                           size_t number, uint64_t now, const char *failure)
+static void report_counter(struct hp_thread *thread, struct thread_counters *state, size_t number,
+                           uint64_t now, const char *failure)
 {
-    const struct hp_counter *counter = &counting->event_set.counters[number];
-    struct reported *before = &counting->reported[number];
-    struct reported sums = {.interruptions = counting->event_set.events.interruptions,
+    const struct hp_counter *counter = &state->event_set.counters[number];
+    struct reported *before = &state->reported[number];
+    struct reported sums = {.interruptions = state->event_set.events.interruptions,
                             .counted = counter->counted};
-    hp_event_set_times(&counting->event_set, number, &sums.enabled_ns, &sums.running_ns);
+    hp_event_set_times(&state->event_set, number, &sums.enabled_ns, &sums.running_ns);
     sums.enabled_ns = HP_MAX(sums.enabled_ns, before->enabled_ns);
     sums.running_ns = HP_MAX(sums.running_ns, before->running_ns);
     struct hp_counter_use_row row = {
-        .head = {(int64_t)counting->begin, (int64_t)now, counting->is_main ? 0 : HP_NONE, HP_NONE,
+        .head = {(int64_t)state->begin, (int64_t)now, state->is_main ? 0 : HP_NONE, HP_NONE,
                  HP_NONE, 0},
         .number = (uint32_t)number,
         .scope = counter->scope,
@@ -104,152 +103,152 @@ static void report_counter(struct hp_thread *thread, struct thread_counters *cou
         *before = sums;
 }
 
-static void report(struct hp_thread *thread, struct thread_counters *counting, uint64_t now)
+static void report(struct hp_thread *thread, struct thread_counters *state, uint64_t now)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++)
-        if (counting->is_main || *counting->event_set.counters[i].source)
-            report_counter(thread, counting, i, now, NULL);
-    counting->next_report = now + HP_MAX(now - counting->begin, batch_ticks); /* ever more rarely */
+    for (size_t i = 0; i < state->event_set.count; i++)
+        if (state->is_main || *state->event_set.counters[i].source)
+            report_counter(thread, state, i, now, NULL);
+    state->next_report = now + HP_MAX(now - state->begin, batch_ticks); /* ever more rarely */
 }
 
 /* The merge ignores a counter until it is told that it works, and the process may be killed. */
-static bool has_unreported_counter(const struct thread_counters *counting)
+static bool has_unreported_counter(const struct thread_counters *state)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++)
-        if (counting->event_set.counters[i].counted && !counting->reported[i].counted)
+    for (size_t i = 0; i < state->event_set.count; i++)
+        if (state->event_set.counters[i].counted && !state->reported[i].counted)
             return true;
     return false;
 }
 
 /* Names the counters that the process has, but this thread lacks. */
-static void report_failures(struct hp_thread *thread, struct thread_counters *counting, int error)
+static void report_failures(struct hp_thread *thread, struct thread_counters *state, int error)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++) {
-        const struct hp_counter *counter = &counting->event_set.counters[i];
+    for (size_t i = 0; i < state->event_set.count; i++) {
+        const struct hp_counter *counter = &state->event_set.counters[i];
         bool is_expected = main_thread &&
                            main_thread->event_set.counters[i].scope == HP_SCOPE_THREAD &&
                            *main_thread->event_set.counters[i].source;
-        if (!hp_event_set_is_open(&counting->event_set, i))
-            report_counter(thread, counting, i, counting->begin, hp_perf_error_text(error));
+        if (!hp_event_set_is_open(&state->event_set, i))
+            report_counter(thread, state, i, state->begin, hp_perf_error_text(error));
         else if (counter->route == HP_COUNTER_UNAVAILABLE && is_expected)
-            report_counter(thread, counting, i, counting->begin, counter->remark);
+            report_counter(thread, state, i, state->begin, counter->remark);
     }
 }
 
 /* ---- Batches ------------------------------------------------------------------------------- */
 
-static void append_count(struct hp_thread *thread, struct thread_counters *counting,
+static void append_count(struct hp_thread *thread, struct thread_counters *state,
                          struct hp_signature what, uint64_t count, uint64_t ticks)
 {
     struct hp_event_body body = {.begin = ticks, .length = (uint32_t)count, .signature = what};
     body.signature.sent = count - body.length;
     body.signature.flags = hp_event_flags;
-    if (!counting->batch_is_paused)
+    if (!state->batch_is_paused)
         hp_ring_append(thread, HP_RECORD_EVENT, &(struct iovec){&body, sizeof body}, 1);
-    counting->batch_has_events = true;
+    state->batch_has_events = true;
 }
 
-static void append_counts(struct hp_thread *thread, struct thread_counters *counting,
+static void append_counts(struct hp_thread *thread, struct thread_counters *state,
                           enum hp_event_kind kind, uint32_t path, const uint64_t *counts,
                           uint64_t ticks)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++)
+    for (size_t i = 0; i < state->event_set.count; i++)
         if (counts[i])
-            append_count(thread, counting,
+            append_count(thread, state,
                          (struct hp_signature){.kind = kind, .path = path, .peer = (int32_t)i},
                          counts[i], ticks);
 }
 
-static void end_batch(struct hp_thread *thread, struct thread_counters *counting, uint64_t ticks)
+static void end_batch(struct hp_thread *thread, struct thread_counters *state, uint64_t ticks)
 {
-    for (const struct path_counts *path_counts = counting->paths;
-         path_counts < counting->paths + counting->path_count; path_counts++) {
-        append_counts(thread, counting, HP_EVENT_COUNTED_BEFORE, path_counts->path,
+    for (const struct path_counts *path_counts = state->paths;
+         path_counts < state->paths + state->path_count; path_counts++) {
+        append_counts(thread, state, HP_EVENT_COUNTED_BEFORE, path_counts->path,
                       path_counts->before, ticks);
-        append_counts(thread, counting, HP_EVENT_COUNTED, path_counts->path, path_counts->inside,
+        append_counts(thread, state, HP_EVENT_COUNTED, path_counts->path, path_counts->inside,
                       ticks);
     }
-    if (!counting->batch_has_events) /* so that the next batch does not seem to cover this time */
-        append_count(thread, counting,
+    if (!state->batch_has_events) /* so that the next batch does not seem to cover this time */
+        append_count(thread, state,
                      (struct hp_signature){.kind = HP_EVENT_COUNTED, .path = HP_NONE}, 0, ticks);
-    counting->path_count = 0;
-    counting->batch_begin = ticks;
-    counting->batch_has_events = false;
-    counting->batch_is_paused = hp_event_flags & HP_FLAG_PAUSED;
-    if (ticks >= counting->next_report || has_unreported_counter(counting))
-        report(thread, counting, ticks);
+    state->path_count = 0;
+    state->batch_begin = ticks;
+    state->batch_has_events = false;
+    state->batch_is_paused = hp_event_flags & HP_FLAG_PAUSED;
+    if (ticks >= state->next_report || has_unreported_counter(state))
+        report(thread, state, ticks);
 }
 
 /* Adds to `counts` what the last reading found for the counters in `mask`. */
-static void take_counts(struct thread_counters *counting, uint32_t mask, uint64_t *counts)
+static void take_counts(struct thread_counters *state, uint32_t mask, uint64_t *counts)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++) {
+    for (size_t i = 0; i < state->event_set.count; i++) {
         if (mask >> i & 1) {
-            counts[i] += counting->event_set.counters[i].value - counting->attributed[i];
-            counting->attributed[i] = counting->event_set.counters[i].value;
+            counts[i] += state->event_set.counters[i].value - state->attributed[i];
+            state->attributed[i] = state->event_set.counters[i].value;
         }
     }
 }
 
 /* Also where an exception or a longjmp has left a call, so that its end was never seen. */
-static void attribute_to_call(struct thread_counters *counting)
+static void attribute_to_call(struct thread_counters *state)
 {
-    if (counting->open_call)
-        take_counts(counting, ALL_COUNTERS, counting->open_call->inside);
-    counting->open_call = NULL;
+    if (state->open_call)
+        take_counts(state, ALL_COUNTERS, state->open_call->inside);
+    state->open_call = NULL;
 }
 
 /* What ran just before a sample, or after the last of a gap, is most likely what it found. */
-static void attribute_to_sample(struct hp_thread *thread, struct thread_counters *counting,
+static void attribute_to_sample(struct hp_thread *thread, struct thread_counters *state,
                                 uint64_t ticks)
 {
     uint64_t counts[HP_MAX_COUNTERS] = {0};
-    attribute_to_call(counting);
-    take_counts(counting, counting->sampled, counts);
-    append_counts(thread, counting, HP_EVENT_COUNTED, HP_SCRATCH_PATH, counts, ticks);
+    attribute_to_call(state);
+    take_counts(state, state->sampled, counts);
+    append_counts(thread, state, HP_EVENT_COUNTED, HP_SCRATCH_PATH, counts, ticks);
 }
 
-static void take_deferred(struct thread_counters *counting, uint64_t *counts)
+static void take_deferred(struct thread_counters *state, uint64_t *counts)
 {
-    for (size_t i = 0; i < counting->event_set.count; i++) {
-        counts[i] += counting->deferred[i];
-        counting->deferred[i] = 0;
+    for (size_t i = 0; i < state->event_set.count; i++) {
+        counts[i] += state->deferred[i];
+        state->deferred[i] = 0;
     }
 }
 
 /* At an end of a region or a thread. The merge has to place what no sample stands for. */
-static void end_interval(struct hp_thread *thread, struct thread_counters *counting, uint64_t ticks)
+static void end_interval(struct hp_thread *thread, struct thread_counters *state, uint64_t ticks)
 {
     uint64_t counts[HP_MAX_COUNTERS] = {0};
-    attribute_to_sample(thread, counting, ticks);
-    take_counts(counting, ALL_COUNTERS, counts);
-    take_deferred(counting, counts);
-    append_counts(thread, counting, HP_EVENT_COUNTED_BEFORE, HP_NONE, counts, ticks);
-    end_batch(thread, counting, ticks);
-    counting->sampled = 0;
+    attribute_to_sample(thread, state, ticks);
+    take_counts(state, ALL_COUNTERS, counts);
+    take_deferred(state, counts);
+    append_counts(thread, state, HP_EVENT_COUNTED_BEFORE, HP_NONE, counts, ticks);
+    end_batch(thread, state, ticks);
+    state->sampled = 0;
 }
 
-static void read_all(void *counting)
+static void read_all(void *state)
 {
-    hp_event_set_read(&((struct thread_counters *)counting)->event_set, HP_READ_ALL);
+    hp_event_set_read(&((struct thread_counters *)state)->event_set, HP_READ_ALL);
 }
 
-static void read_kernel(void *counting)
+static void read_kernel(void *state)
 {
-    hp_event_set_read(&((struct thread_counters *)counting)->event_set, HP_READ_KERNEL);
+    hp_event_set_read(&((struct thread_counters *)state)->event_set, HP_READ_KERNEL);
 }
 
-static void read_last(void *counting)
+static void read_last(void *state)
 {
-    hp_event_set_read(&((struct thread_counters *)counting)->event_set, HP_READ_LAST);
+    hp_event_set_read(&((struct thread_counters *)state)->event_set, HP_READ_LAST);
 }
 
 /* PAPI needs several KB of stack. */
 static void call_on_work_stack(struct hp_thread *thread, void (*function)(void *),
-                               struct thread_counters *counting)
+                               struct thread_counters *state)
 {
     int saved_errno = errno;
-    hp_call_on_work_stack(thread->buffer, function, counting);
+    hp_call_on_work_stack(thread->buffer, function, state);
     errno = saved_errno;
 }
 
@@ -277,57 +276,57 @@ static enum hp_reading safe_reading(const struct hp_captured_stack *stack)
     return HP_READ_PLAIN;
 }
 
-static uint32_t current_counters(const struct thread_counters *counting)
+static uint32_t current_counters(const struct thread_counters *state)
 {
     uint32_t mask = 0;
-    for (size_t i = 0; i < counting->event_set.count; i++)
-        mask |= (uint32_t)counting->event_set.counters[i].is_current << i;
+    for (size_t i = 0; i < state->event_set.count; i++)
+        mask |= (uint32_t)state->event_set.counters[i].is_current << i;
     return mask;
 }
 
 static void on_sample(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    hp_event_set_read(&counting->event_set,
-                      counting->is_main ? safe_reading(&thread->buffer->stack) : HP_READ_KERNEL);
-    counting->sampled = current_counters(counting);
-    attribute_to_sample(thread, counting, thread->gap_begin);
-    end_batch(thread, counting, thread->gap_begin);
+    hp_event_set_read(&state->event_set,
+                      state->is_main ? safe_reading(&thread->buffer->stack) : HP_READ_KERNEL);
+    state->sampled = current_counters(state);
+    attribute_to_sample(thread, state, thread->gap_begin);
+    end_batch(thread, state, thread->gap_begin);
 }
 
 static void on_region(struct hp_thread *thread, uint64_t ticks)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    call_on_work_stack(thread, read_all, counting);
-    end_interval(thread, counting, ticks);
+    call_on_work_stack(thread, read_all, state);
+    end_interval(thread, state, ticks);
 }
 
 /* ---- Calls --------------------------------------------------------------------------------- */
 
 /* When the thread buffer's cache of paths is emptied, their numbers start again. Those that have
  * been given out since then no longer mean what the sums were made for. */
-static bool forget_reused_paths(struct thread_counters *counting, const struct hp_path_cache *cache)
+static bool forget_reused_paths(struct thread_counters *state, const struct hp_path_cache *cache)
 {
-    bool was_emptied = cache->next_number < counting->next_path_number ||
-                       cache->generation != counting->path_generation;
-    counting->next_path_number = cache->next_number;
-    counting->path_generation = cache->generation;
-    for (size_t i = 0; was_emptied && i < counting->path_count; i++)
-        if (counting->paths[i].path < cache->next_number)
-            counting->paths[i].path = HP_NONE;
+    bool was_emptied =
+        cache->next_number < state->next_path_number || cache->generation != state->path_generation;
+    state->next_path_number = cache->next_number;
+    state->path_generation = cache->generation;
+    for (size_t i = 0; was_emptied && i < state->path_count; i++)
+        if (state->paths[i].path < cache->next_number)
+            state->paths[i].path = HP_NONE;
     return was_emptied;
 }
 
-static struct path_counts *counts_of_path(struct thread_counters *counting, uint32_t path)
+static struct path_counts *counts_of_path(struct thread_counters *state, uint32_t path)
 {
-    for (size_t i = counting->path_count; i-- > 0;)
-        if (counting->paths[i].path == path)
-            return &counting->paths[i];
-    struct path_counts *path_counts = &counting->paths[counting->path_count++];
+    for (size_t i = state->path_count; i-- > 0;)
+        if (state->paths[i].path == path)
+            return &state->paths[i];
+    struct path_counts *path_counts = &state->paths[state->path_count++];
     *path_counts = (struct path_counts){.path = path};
     return path_counts;
 }
@@ -335,54 +334,54 @@ static struct path_counts *counts_of_path(struct thread_counters *counting, uint
 /* Both readings lie within the call's time, so that their cost does not pass for the program's. */
 static void on_call_enter(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    call_on_work_stack(thread, read_all, counting);
-    attribute_to_call(counting);
-    bool must_end = forget_reused_paths(counting, &thread->buffer->paths) ||
-                    counting->path_count == MAX_BATCH_PATHS;
-    if (counting->sampled)
-        attribute_to_sample(thread, counting, thread->call_begin);
-    if (counting->sampled || must_end)
-        end_batch(thread, counting, thread->call_begin);
-    counting->sampled = 0;
-    counting->open_call = counts_of_path(counting, thread->call_path);
-    take_counts(counting, ALL_COUNTERS, counting->open_call->before);
+    call_on_work_stack(thread, read_all, state);
+    attribute_to_call(state);
+    bool must_end =
+        forget_reused_paths(state, &thread->buffer->paths) || state->path_count == MAX_BATCH_PATHS;
+    if (state->sampled)
+        attribute_to_sample(thread, state, thread->call_begin);
+    if (state->sampled || must_end)
+        end_batch(thread, state, thread->call_begin);
+    state->sampled = 0;
+    state->open_call = counts_of_path(state, thread->call_path);
+    take_counts(state, ALL_COUNTERS, state->open_call->before);
 }
 
 static void on_call_exit(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (counting && counting->open_call) {
-        call_on_work_stack(thread, read_all, counting);
-        attribute_to_call(counting);
+    struct thread_counters *state = own;
+    if (state && state->open_call) {
+        call_on_work_stack(thread, read_all, state);
+        attribute_to_call(state);
     }
 }
 
 static void on_call_recorded(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    bool has_resumed = counting->batch_is_paused && !(hp_event_flags & HP_FLAG_PAUSED);
-    if (has_resumed || thread->gap_begin - counting->batch_begin > batch_ticks)
-        end_batch(thread, counting, thread->gap_begin);
+    bool has_resumed = state->batch_is_paused && !(hp_event_flags & HP_FLAG_PAUSED);
+    if (has_resumed || thread->gap_begin - state->batch_begin > batch_ticks)
+        end_batch(thread, state, thread->gap_begin);
 }
 
 /* A batch ends here, so that the thread that pauses keeps all that came before and nothing else. */
 static void on_pause(bool paused)
 {
     struct hp_thread *thread = &hp_self;
-    struct thread_counters *counting = own;
-    bool changes = counting && paused != (bool)(hp_event_flags & HP_FLAG_PAUSED);
-    if (changes && counting->open_call && thread->call_state == HP_CALL_OPEN) {
-        end_batch(thread, counting, thread->call_begin);
-        counting->open_call = counts_of_path(counting, thread->call_path);
-        counting->batch_is_paused = paused;
+    struct thread_counters *state = own;
+    bool changes = state && paused != (bool)(hp_event_flags & HP_FLAG_PAUSED);
+    if (changes && state->open_call && thread->call_state == HP_CALL_OPEN) {
+        end_batch(thread, state, thread->call_begin);
+        state->open_call = counts_of_path(state, thread->call_path);
+        state->batch_is_paused = paused;
     } else if (changes && !thread->busy && hp_api->begin_append()) {
         on_region(thread, hp_now());
-        counting->batch_is_paused = paused;
+        state->batch_is_paused = paused;
         hp_api->end_append(thread);
     }
 }
@@ -391,80 +390,78 @@ static void on_pause(bool paused)
 
 static void on_sample_deferred(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    call_on_work_stack(thread, read_kernel, counting);
-    attribute_to_call(counting);
-    take_counts(counting, current_counters(counting), counting->deferred);
+    call_on_work_stack(thread, read_kernel, state);
+    attribute_to_call(state);
+    take_counts(state, current_counters(state), state->deferred);
 }
 
 /* A call that blocks has no samples, but is what causes context switches. */
 static void on_summed_call(struct hp_thread *thread, uint32_t path)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
-    attribute_to_call(counting);
-    if (forget_reused_paths(counting, &thread->buffer->paths) ||
-        counting->path_count == MAX_BATCH_PATHS)
-        end_batch(thread, counting, thread->gap_begin);
-    struct path_counts *path_counts = counts_of_path(counting, path);
-    take_deferred(counting, path_counts->inside);
+    attribute_to_call(state);
+    if (forget_reused_paths(state, &thread->buffer->paths) || state->path_count == MAX_BATCH_PATHS)
+        end_batch(thread, state, thread->gap_begin);
+    struct path_counts *path_counts = counts_of_path(state, path);
+    take_deferred(state, path_counts->inside);
     if (switch_counters) {
-        call_on_work_stack(thread, read_kernel, counting);
-        take_counts(counting, switch_counters, path_counts->inside);
+        call_on_work_stack(thread, read_kernel, state);
+        take_counts(state, switch_counters, path_counts->inside);
     }
-    if (thread->gap_begin - counting->batch_begin > batch_ticks)
-        end_batch(thread, counting, thread->gap_begin);
+    if (thread->gap_begin - state->batch_begin > batch_ticks)
+        end_batch(thread, state, thread->gap_begin);
 }
 
 /* ---- Threads and processes ----------------------------------------------------------------- */
 
 static struct thread_counters *acquire_state(bool is_main)
 {
-    for (struct thread_counters *counting = other_threads; counting && !is_main;
-         counting = counting->next)
-        if (atomic_exchange(&counting->is_idle, false))
-            return counting;
-    struct thread_counters *counting = hp_heap_alloc_permanent(sizeof *counting);
-    if (!counting)
+    for (struct thread_counters *state = other_threads; state && !is_main; state = state->next)
+        if (atomic_exchange(&state->is_idle, false))
+            return state;
+    struct thread_counters *state = hp_heap_alloc_permanent(sizeof *state);
+    if (!state)
         return NULL;
     int cancel_state; /* PAPI holds locks across functions that can cancel a thread */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    hp_event_set_init(&counting->event_set, &plan, is_main);
+    hp_event_set_init(&state->event_set, &plan, is_main);
     pthread_setcancelstate(cancel_state, NULL);
-    counting->is_main = is_main;
+    state->is_main = is_main;
     if (is_main) {
-        main_thread = counting;
+        main_thread = state;
     } else {
-        counting->next = other_threads;
-        while (!atomic_compare_exchange_weak(&other_threads, &counting->next, counting))
+        state->next = other_threads;
+        while (!atomic_compare_exchange_weak(&other_threads, &state->next, state))
             ;
     }
-    return counting;
+    return state;
 }
 
 static void start_counting(void *argument)
 {
     struct hp_thread *thread = argument;
-    struct thread_counters *counting = inherited;
+    struct thread_counters *state = inherited;
     inherited = NULL;
-    if (!counting)
-        counting = acquire_state(!main_thread && syscall(SYS_gettid) == getpid());
-    if (!counting)
+    if (!state)
+        state = acquire_state(!main_thread && syscall(SYS_gettid) == getpid());
+    if (!state)
         return;
-    counting->begin = counting->batch_begin = counting->next_report = thread->gap_begin;
-    counting->batch_is_paused = hp_event_flags & HP_FLAG_PAUSED;
-    counting->sampled = 0;
-    counting->open_call = NULL;
-    counting->path_count = 0;
-    report_failures(thread, counting, hp_event_set_start(&counting->event_set));
-    hp_event_set_read(&counting->event_set, HP_READ_KERNEL);
-    take_counts(counting, ALL_COUNTERS, (uint64_t[HP_MAX_COUNTERS]){0});
-    if (counting->is_main)
-        report(thread, counting, counting->begin);
-    own = counting;
+    state->begin = state->batch_begin = state->next_report = thread->gap_begin;
+    state->batch_is_paused = hp_event_flags & HP_FLAG_PAUSED;
+    state->sampled = 0;
+    state->open_call = NULL;
+    state->path_count = 0;
+    report_failures(thread, state, hp_event_set_start(&state->event_set));
+    hp_event_set_read(&state->event_set, HP_READ_KERNEL);
+    take_counts(state, ALL_COUNTERS, (uint64_t[HP_MAX_COUNTERS]){0});
+    if (state->is_main)
+        report(thread, state, state->begin);
+    own = state;
 }
 
 static void start_thread(struct hp_thread *thread)
@@ -482,19 +479,19 @@ static void start_thread(struct hp_thread *thread)
 /* The process may be ending from a signal handler or from within a call, which then stays open. */
 static void stop_thread(struct hp_thread *thread)
 {
-    struct thread_counters *counting = own;
-    if (!counting)
+    struct thread_counters *state = own;
+    if (!state)
         return;
     own = NULL;
-    if (counting->open_call && thread->call_state == HP_CALL_OPEN) {
-        end_batch(thread, counting, thread->call_begin);
+    if (state->open_call && thread->call_state == HP_CALL_OPEN) {
+        end_batch(thread, state, thread->call_begin);
     } else {
-        call_on_work_stack(thread, read_last, counting);
-        end_interval(thread, counting, hp_cpu_time_account_gap(thread));
+        call_on_work_stack(thread, read_last, state);
+        end_interval(thread, state, hp_cpu_time_account_gap(thread));
     }
-    report(thread, counting, hp_now());
-    hp_event_set_stop(&counting->event_set);
-    counting->is_idle = true;
+    report(thread, state, hp_now());
+    hp_event_set_stop(&state->event_set);
+    state->is_idle = true;
 }
 
 /* The inherited descriptors count the parent's threads. The child's one thread keeps its counters'
@@ -503,8 +500,8 @@ static void after_fork_in_child(void)
 {
     int saved_errno = errno;
     hp_papi_restart_in_child();
-    for (struct thread_counters *counting = other_threads; counting; counting = counting->next)
-        hp_event_set_stop(&counting->event_set);
+    for (struct thread_counters *state = other_threads; state; state = state->next)
+        hp_event_set_stop(&state->event_set);
     if (main_thread)
         hp_event_set_stop(&main_thread->event_set);
     if (own)

@@ -1,5 +1,5 @@
-/* The counters' half in hprof-run: it checks and lists their names, and hands them to the
- * program. */
+/* The counters' half in hprof-run: it checks and lists their names,
+ * and hands them to the program. */
 #include "runtime/collectors/launch.h"
 
 #include "runtime/base/memory.h"

@@ -82,8 +82,8 @@ static int check_word(const char *word, struct hp_error *err)
                    word);
 }
 
-/* Gives the words in lower case with commas between, or NULL if none are chosen. The caller frees
- * them. */
+/* Gives the words in lower case with commas between, or NULL if none are chosen.
+ * The caller frees them. */
 static int read_chosen(char **chosen, struct hp_error *err)
 {
     *chosen = NULL;

@@ -16,8 +16,8 @@ struct hp_cuda_plugin {
     /* The program is about to use CUPTI itself: flush, stop and say so. */
     void (*yield)(void);
     /* For hprof-run, and without `start`: prints what --list-gpu-metrics `request` asks for, or
-     * checks `chosen` if it is not NULL. Returns the exit status, and sets `err` unless that is
-     * 0. */
+     * checks `chosen` if it is not NULL. Returns the exit status,
+     * and sets `err` unless that is 0. */
     int (*list_metrics)(const char *request, const char *chosen, struct hp_error *err);
 };
 

@@ -100,6 +100,6 @@ void hp_os_begin_closing(struct hp_os_call *call, struct hp_summed_function *fun
     hp_os_forget_descriptor(fd);
 }
 
-/* It needs no hooks: its wrappers do the work, and the probe keeps the statistics of summed
- * calls. */
+/* It needs no hooks: its wrappers do the work, and the probe keeps the statistics
+ * of summed calls. */
 const struct hp_collector hp_os_collector = {0};

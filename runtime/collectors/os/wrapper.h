@@ -103,7 +103,7 @@ static inline void hp_os_count(struct hp_summed_function *function, int fd,
     struct hp_call_statistics *statistics =
         thread->sums_os_calls ? hp_statistics_of_function(thread, function) : NULL;
     if (!statistics ||
-        atomic_load_explicit(&hp_thread_statistics_of(thread)->closed, memory_order_relaxed))
+        atomic_load_explicit(&hp_thread_statistics_of(thread)->suspended, memory_order_relaxed))
         return;
     statistics->calls++;
     statistics->min_ticks = 0;

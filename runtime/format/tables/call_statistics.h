@@ -9,8 +9,7 @@ enum hp_call_statistics_kind {
     HP_STATISTICS_FILE,     /* all calls on the file whose path is `name` */
     HP_STATISTICS_OPENMP,   /* all waits of the sort `name` */
     HP_STATISTICS_TRACED,   /* the calls and waits at `path` that were long enough to be events */
-    HP_STATISTICS_PARALLEL, /* the OpenMP parallel regions at `path`, on the thread that began them
-                             */
+    HP_STATISTICS_PARALLEL, /* the OpenMP parallel regions that this thread began at `path` */
     HP_STATISTICS_KINDS
 };
 

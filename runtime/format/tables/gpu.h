@@ -31,7 +31,7 @@ enum {
     FIELD(row, uint32_t, shared_bytes, HP_IS_ANY) /* the key ends here */                          \
     FIELD(row, uint32_t, multiprocessors, HP_IS_BETWEEN(1, UINT32_MAX))                            \
     /* These two are per multiprocessor. */                                                        \
-    FIELD(row, uint32_t, most_warps, HP_IS_BETWEEN(1, HP_MAX_RESIDENT))                            \
+    FIELD(row, uint32_t, max_warps, HP_IS_BETWEEN(1, HP_MAX_RESIDENT), HP_COLUMN("most_warps"))    \
     FIELD(row, uint32_t, blocks, HP_IS_BETWEEN(1, HP_MAX_RESIDENT))                                \
     /* by enum hp_occupancy_limit: how many blocks that limit alone would allow */                 \
     FIELD(row, uint32_t[HP_OCCUPANCY_LIMITS], limits, HP_IS_ANY)                                   \

@@ -20,8 +20,8 @@ enum hp_metric_section {
     HP_METRIC_SECTIONS
 };
 
-/* The basic set comes first, by importance: a chip that cannot take it in one pass drops the later
- * ones. */
+/* The basic set comes first, by importance:
+ * a chip that cannot take it in one pass drops the later ones. */
 enum hp_metric_id {
     HP_METRIC_DURATION,
     HP_METRIC_DRAM_BUSY,

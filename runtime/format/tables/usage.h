@@ -33,8 +33,7 @@ enum hp_thread_role {
     /* ready, but waiting for a core; -1 if the kernel does not say */                             \
     FIELD(row, int64_t, runnable_ns, HP_IS_BETWEEN(-1, HP_MAX_SUMMED_NS))                          \
     FIELD(row, uint64_t, preemptions, HP_IS_ANY)                                                   \
-    /* Only on a main thread, else 0: the process's memory at the end, and the most until          \
-     * then. */                                                                                    \
+    /* Only on a main thread, else 0: the process's memory at the end, and its peak. */            \
     FIELD(row, uint64_t, resident_bytes, HP_IS_NOT_NEGATIVE)                                       \
     FIELD(row, uint64_t, peak_bytes, HP_IS_NOT_NEGATIVE)
 HP_DECLARE_ROW(hp_thread_use_row, HP_THREAD_USE_ROW_FIELDS);

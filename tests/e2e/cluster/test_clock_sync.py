@@ -8,7 +8,7 @@ from itertools import permutations
 import h5py
 import pytest
 
-from support.hprof import Run, assert_clock_offset, read_facts
+from support.hprof import Run, assert_clock_offset, read_metadata
 from support.machine import skip_for_lack_of
 from support.programs import LIBRARY, build, source_file
 from support.testbed import cluster
@@ -49,10 +49,10 @@ def exchanges(run):
     found = []
     for path in run.folder.glob("ranks/**/*.h5"):
         with h5py.File(path) as file:
-            facts = read_facts(file)
+            metadata = read_metadata(file)
             for row in file["syncs"][:]:
-                peer = facts[f"sync_peer {row['peer']}"].split()[0]
-                found.append((facts["host"], peer, row["sent_ns"] / 1e9))
+                peer = metadata[f"sync_peer {row['peer']}"].split()[0]
+                found.append((metadata["host"], peer, row["sent_ns"] / 1e9))
     return found
 
 

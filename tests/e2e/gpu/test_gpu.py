@@ -124,7 +124,7 @@ def test_every_kind_of_record_reaches_the_rank_file(everything):
     assert [file.text(name) for name in file.devices["name"]] == ["Mock GPU"] * 2
     assert [file.text(uuid)[30:] for uuid in file.devices["uuid"]] == ["a0", "a1"]
     assert file.devices["multiprocessors"].tolist() == [132, 132]
-    assert int(file.facts["cupti_version"]) >= 18
+    assert int(file.metadata["cupti_version"]) >= 18
 
 
 def test_hprofs_own_thread_is_not_the_programs(everything):

@@ -70,7 +70,7 @@ def assert_totals(run, view, found, *options):
         assert found[name][:2] == (row["calls"], seconds(row["total_s"] or 0, row["calls"])), name
 
 
-def steps_window(run, first, last):
+def steps_interval(run, first, last):
     """From within rank 0's wait in one step to within that in another."""
     waits = [s for s in trace_of(run, "chrome", "--ranks", 0).slices if s.name == "MPI_Waitall"]
     begin, end = ((waits[step].begin + waits[step].end) // 2 for step in (first, last))
@@ -92,8 +92,8 @@ def test_totals_equal_the_reports(run, form):
 
 @timelines
 def test_rank_and_time_filters_keep_only_their_part(run, form):
-    begin, end, window = steps_window(run, 10, 25)
-    options = "--ranks", "0-1,3", *window
+    begin, end, interval = steps_interval(run, 10, 25)
+    options = "--ranks", "0-1,3", *interval
     trace = trace_of(run, form, *options)
     assert_mpi_totals(run, trace, *options)
     assert {each.rank for each in trace.slices} == {0, 1, 3}
@@ -170,7 +170,7 @@ def test_otf2_keeps_the_bytes_of_a_collective_that_ends_after_the_span(run):
 
 @pytest.mark.parametrize("cut", [False, True], ids=["whole", "span"])
 def test_folded_stacks_equal_the_tree(run, cut):
-    options = ("--ranks", "1-2", *steps_window(run, 5, 30)[2]) if cut else ()
+    options = ("--ranks", "1-2", *steps_interval(run, 5, 30)[2]) if cut else ()
     stacks = read_folded(export(run, "folded", *options)[0])
     expected = defaultdict(float)
     for row in run.table("tree", *options)["rows"]:
@@ -221,8 +221,8 @@ def test_regions_may_nest_cross_and_change_threads(work, run, form):
     trace = trace_of(regions, form)
     assert_totals(regions, "regions", trace.totals("region"))
     (crossing,) = (each for each in trace.slices if each.name == "crossing")
-    window = "--from", f"{crossing.begin + 10**8}ns", "--to", f"{crossing.begin + 2 * 10**8}ns"
-    assert trace_of(regions, form, *window).totals("region") == {"crossing": (0, 0.1, 0, 0)}
+    interval = "--from", f"{crossing.begin + 10**8}ns", "--to", f"{crossing.begin + 2 * 10**8}ns"
+    assert trace_of(regions, form, *interval).totals("region") == {"crossing": (0, 0.1, 0, 0)}
 
 
 @timelines
@@ -237,8 +237,10 @@ def test_gpu_work_has_its_totals_and_its_launches(gpu_run, form):
         ("cudaGraphLaunch", "node"): 600,
     }
     kernels = sorted((s for s in trace.of("gpu") if s.name == "stencil"), key=lambda s: s.begin)
-    window = "--from", f"{kernels[20].begin + 1000}ns", "--to", f"{kernels[70].begin + 1000}ns"
-    assert_totals(gpu_run, "gpu-kernels", trace_of(gpu_run, form, *window).totals("gpu"), *window)
+    interval = "--from", f"{kernels[20].begin + 1000}ns", "--to", f"{kernels[70].begin + 1000}ns"
+    assert_totals(
+        gpu_run, "gpu-kernels", trace_of(gpu_run, form, *interval).totals("gpu"), *interval
+    )
 
 
 def test_gpu_copies_and_folded_gpu_time_have_their_totals(gpu_run):

@@ -75,8 +75,8 @@ def phases(run):
 
 
 def test_delay_and_duration_record_only_their_interval(work):
-    window = "--delay", 1.75, "--duration", 1.5
-    run = work.profile(2, *window, build("phases.c", OPENMPI), "by_the_clock")
+    interval = "--delay", 1.75, "--duration", 1.5
+    run = work.profile(2, *interval, build("phases.c", OPENMPI), "by_the_clock")
     assert run.calls() == {"MPI_Allreduce": (2, 8, 8)}
     assert phases(run) == {"middle"}
     assert run.total_s("middle") - run.total_s("MPI_Allreduce") == pytest.approx(0.2, abs=0.04)

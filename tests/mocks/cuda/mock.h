@@ -105,8 +105,8 @@ void mock_describe_devices(void);
 /* What a compiled kernel does to the managed memory that no kernel has touched yet. */
 void mock_touch_new_memory(void);
 
-/* For programs: what touching `bytes` of unified memory on the GPU, then on the CPU, would cause.
- */
+/* For programs: what touching `bytes` of unified memory on the GPU,
+ * then on the CPU, would cause. */
 void mock_touch_managed(const void *address, size_t bytes);
 
 #endif

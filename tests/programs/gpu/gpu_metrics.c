@@ -1,6 +1,6 @@
 /* Kernels for the mock's counters, which know them by "triad" and "fma" in their names. A
- * kernel lasts 1 us for each block. Usage: gpu_metrics SCENARIO, or gpu_metrics NAME BLOCKS THREADS
- * BYTES */
+ * kernel lasts 1 us for each block. Usage:
+ * gpu_metrics SCENARIO, or gpu_metrics NAME BLOCKS THREADS BYTES */
 #include "../common_mpi.h"
 
 #include "../../mocks/cuda/mock.h"

@@ -1,5 +1,5 @@
-/* many_names COUNT: that many NVTX regions, each with a name of its own, and as many names for its
- * thread. */
+/* many_names COUNT: that many NVTX regions, each with a name of its own,
+ * and as many names for its thread. */
 #include "../common.h"
 
 #include <nvtx3/nvToolsExt.h>

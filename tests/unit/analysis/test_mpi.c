@@ -73,13 +73,13 @@ static void test_communicators_and_files(void)
     add_object(run, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all);
     add_object(run, HP_OBJECT_FILE, "out.dat", "MPI_File_open", &all);
 
-    static const struct hp_object_profile_row costs[] = {
+    static const struct hp_object_profile_row rows[] = {
         {.object = 0, .self_ns = 10 * MS, .calls = 2, .sent = 8, .collectives = 2},
         {.object = 3, .self_ns = 100 * MS, .calls = 3, .sent = 1000},
         {.object = 4, .self_ns = 400 * MS, .calls = 3, .received = 500},
     };
-    sketch_rank(1)->object_profile = HP_APPEND(run->object_profile, costs, 3);
-    sketch_rank(3)->object_profile = HP_APPEND(run->object_profile, costs, 2);
+    sketch_rank(1)->object_profile = HP_APPEND(run->object_profile, rows, 3);
+    sketch_rank(3)->object_profile = HP_APPEND(run->object_profile, rows, 2);
     CHECK_TEXT(csv("communicators"),
                "name,kind,creator,size,members,calls,total_s,bytes_sent,bytes_received,collectives,"
                "id\nodd,communicator,MPI_Comm_split,2,\"1,3\",4,0.02,16,0,2,0x0000000000000001\n"

@@ -230,7 +230,7 @@ static void test_noisy_readings(void)
         CHECK(llabs(hp_clock_map_at(map, 3 * ns) - ns) < 50);
 }
 
-static void test_a_cursor_gives_what_its_curve_does(void)
+static void test_a_cursor_gives_what_its_clock_map_does(void)
 {
     random_seed(2);
     for (size_t trial = 0; trial < 200; trial++) {
@@ -250,7 +250,7 @@ static void test_a_cursor_gives_what_its_curve_does(void)
 
 int main(void)
 {
-    test_a_cursor_gives_what_its_curve_does();
+    test_a_cursor_gives_what_its_clock_map_does();
     for (uint64_t seed = 1; seed <= 5; seed++) {
         test_ping_pongs(seed);
         test_a_killed_job(seed);

@@ -64,8 +64,8 @@ static void counts_stay_in_their_class(const struct hp_run *run, uint64_t seed)
     hp_counts_by_node_deinit(&result);
 }
 
-/* Two functions in one interval, `run_length` samples at a time. Returns the second's rough count.
- */
+/* Two functions in one interval, `run_length` samples at a time.
+ * Returns the second's rough count. */
 static double rough_count(const struct hp_run *run, uint32_t run_length)
 {
     struct hp_counts_by_node result = {0};

@@ -107,6 +107,6 @@ int main(void)
     test_merged_file_stands_alone();
     for (uint64_t seed = 1; seed <= 6; seed++)
         test_false_rows(seed);
-    synthetic_study_end();
+    synthetic_context_end();
     return 0;
 }

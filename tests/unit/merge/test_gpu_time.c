@@ -321,6 +321,6 @@ int main(void)
     test_regions();
     test_timeline_of_many_short_calls();
     test_timeline_groups_ranks();
-    synthetic_study_end();
+    synthetic_context_end();
     return 0;
 }

@@ -52,7 +52,7 @@ static const char *make_stencil_run(void)
 static void test_kernels_and_calls(void)
 {
     const char *folder = make_stencil_run();
-    const struct hp_view_context *study = synthetic_context(folder, NULL);
+    const struct hp_view_context *context = synthetic_context(folder, NULL);
     CHECK_EQUAL(kernel("sweep", "calls"), 20);
     CHECK_EQUAL(kernel("sweep", "total_s"), 32 * MS);
     CHECK_EQUAL(kernel("sweep", "mean_s"), 1600 * US);
@@ -73,8 +73,8 @@ static void test_kernels_and_calls(void)
     CHECK_EQUAL(in_tree("main", "total_s"), 110 * US);
     CHECK_EQUAL(synthetic_cell("flat", "sweep", "self_s").integer, 0);
     CHECK_EQUAL(synthetic_cell("callgraph", "main", "gpu_s").integer, 32 * MS);
-    CHECK_EQUAL(study->tree->total_ns, 400 * MS);
-    CHECK_EQUAL(study->query->run.ranks.items[0].mpi_ns, 0);
+    CHECK_EQUAL(context->tree->total_ns, 400 * MS);
+    CHECK_EQUAL(context->query->run.ranks.items[0].mpi_ns, 0);
     CHECK_EQUAL(synthetic_cell("imbalance", "sweep", "max_s").integer, 21 * MS);
     CHECK_EQUAL(synthetic_cell("imbalance", "sweep", "max_rank").integer, 1);
     CHECK_SAYS(synthetic_text("callgraph"), "20/20 sweep {gpu_s 0.032000} [");
@@ -304,6 +304,6 @@ int main(void)
     test_copies_and_flawed_records();
     test_memory();
     test_totals();
-    synthetic_study_end();
+    synthetic_context_end();
     return 0;
 }

@@ -44,7 +44,7 @@ static void order_goes_by_weight_tie_and_index(uint64_t ties)
         hp_order_add(&order, i, any_number(12), (int64_t)random_below(ties));
     hp_order_sort(&order);
     for (size_t i = 1; i < count; i++) {
-        struct hp_ranked a = order.items[i - 1], b = order.items[i];
+        struct hp_order_entry a = order.items[i - 1], b = order.items[i];
         CHECK(a.weight != b.weight ? a.weight > b.weight
               : a.tie != b.tie     ? a.tie > b.tie
                                    : a.index < b.index);

@@ -191,7 +191,7 @@ static void test_totals_and_an_open_call(void)
 }
 
 /* Whatever the cuts, the pieces add up to the whole and each piece to its length. */
-static void test_windows_add_up(uint64_t seed)
+static void test_intervals_add_up(uint64_t seed)
 {
     random_seed(seed);
     struct synthetic_rank rank;
@@ -244,6 +244,6 @@ int main(void)
     test_polls_long_calls_and_pauses();
     test_totals_and_an_open_call();
     for (uint64_t seed = 1; seed <= 6; seed++)
-        test_windows_add_up(seed);
+        test_intervals_add_up(seed);
     return 0;
 }

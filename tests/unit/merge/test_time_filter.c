@@ -169,6 +169,6 @@ int main(void)
         check_steps(folder, first, first + 1 + (int64_t)random_below(298));
     }
     test_a_region_is_found_from_the_blocks_of_the_interval(folder);
-    synthetic_study_end();
+    synthetic_context_end();
     return 0;
 }

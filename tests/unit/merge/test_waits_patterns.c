@@ -248,13 +248,13 @@ static void test_one_sided_epochs(void)
 
 static void test_a_collective_that_a_pause_cuts(void)
 {
-    struct hp_signature muted = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
-    muted.kind = HP_EVENT_PAUSED;
-    muted.path = HP_NONE;
+    struct hp_signature paused_operation = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
+    paused_operation.kind = HP_EVENT_PAUSED;
+    paused_operation.path = HP_NONE;
     play_begin(2, 0);
     play_call(0, "main;MPI_Barrier", 10 * MS, 100 * MS, TOGETHER(BARRIER, -1, ));
     play_work(1, "main;late", 0, 20 * MS);
-    synthetic_add(&play_ranks[1], 0, muted, 100 * MS, 0);
+    synthetic_add(&play_ranks[1], 0, paused_operation, 100 * MS, 0);
     play_end(100 * MS);
     CHECK_EQUAL(play_wait(0, "MPI_Barrier", HP_WAIT_AT_BARRIER), 90 * MS);
     CHECK(play_cell(play_view("waits"), 0, "uncertain").integer);
@@ -265,15 +265,15 @@ static void test_a_collective_that_a_pause_cuts(void)
 /* Recording stops at 20 ms, but rank 0's barrier is on record until it ends. */
 static void test_a_call_that_outlasts_the_recording_adds_no_elapsed_time(void)
 {
-    struct hp_signature muted = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
-    muted.kind = HP_EVENT_PAUSED;
-    muted.path = HP_NONE;
+    struct hp_signature paused_operation = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
+    paused_operation.kind = HP_EVENT_PAUSED;
+    paused_operation.path = HP_NONE;
     play_begin(2, 0);
     play_call(0, "main;MPI_Barrier", 10 * MS, 100 * MS, TOGETHER(BARRIER, -1, ));
     play_call(1, "main;MPI_Wtime", 20 * MS, 20 * MS, OP(NONE, .peer = -1));
-    synthetic_add(&play_ranks[1], 0, muted, 100 * MS, 0);
+    synthetic_add(&play_ranks[1], 0, paused_operation, 100 * MS, 0);
     for (int r = 0; r < 2; r++)
-        synthetic_add(&play_ranks[r], 0, muted, 200 * MS, 0);
+        synthetic_add(&play_ranks[r], 0, paused_operation, 200 * MS, 0);
     play_end(200 * MS);
     CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "elapsed_s").integer, 20 * MS);
     CHECK(play_cell(play_view("efficiency"), 0, "parallel").real == 0.75);
@@ -306,8 +306,8 @@ static void test_threads(void)
     CHECK_EQUAL(play_path(-1, NULL), 1000);
 }
 
-/* The receive gets the second message, and time in which nothing was recorded counts for nothing.
- */
+/* The receive gets the second message, and time in which nothing was recorded
+ * counts for nothing. */
 static void test_cancelled_sends_and_pauses(void)
 {
     play_begin(2, 0);
@@ -315,9 +315,9 @@ static void test_cancelled_sends_and_pauses(void)
     play_call(1, "main;MPI_Wait", 30, 40, OP(CANCELLED, .request = 1));
     play_call(1, "main;MPI_Send", 400, 410, OP(SEND, .peer = 0));
     play_call(0, "main;MPI_Recv", 100, 410, OP(RECV, .peer = 1));
-    struct hp_signature muted = {
+    struct hp_signature paused_operation = {
         .kind = HP_EVENT_PAUSED, .op = HP_OP_SEND, .path = HP_NONE, .object = SYNTHETIC_WORLD};
-    synthetic_add(&play_ranks[1], 0, muted, 500, 0);
+    synthetic_add(&play_ranks[1], 0, paused_operation, 500, 0);
     for (int r = 0; r < 2; r++)
         synthetic_event(&play_ranks[r], 0, HP_EVENT_RESUME, HP_NONE, 1410, 0);
     play_call(0, "main;MPI_Recv", 1500, 1510, OP(RECV, .peer = 1));

@@ -39,27 +39,19 @@ static void map_agrees_with_an_array(uint64_t seed)
 
 static void strings_are_stored_once(void)
 {
-    struct hp_string_table table = {0}, copy = {0};
+    struct hp_string_table table = {0};
     CHECK_TEXT(hp_string_table_text(&table, 0), "");
-    CHECK_EQUAL(hp_string_table_find(&table, "main"), UINT32_MAX);
     CHECK_EQUAL(hp_string_table_add(&table, "main"), 1);
     CHECK_EQUAL(hp_string_table_add(&table, ""), 0);
     CHECK_EQUAL(hp_string_table_add(&table, hp_string_table_text(&table, 2)), 6);
     CHECK_EQUAL(hp_string_table_add(&table, "main"), 1);
     CHECK(table.bytes.count == 10 && memcmp(table.bytes.items, "\0main\0ain", 10) == 0);
 
-    for (size_t i = 0; i < table.bytes.count; i++)
-        *HP_PUSH(copy.bytes) = table.bytes.items[i];
-    hp_string_table_reindex(&copy);
-    CHECK_EQUAL(hp_string_table_find(&copy, "ain"), 6);
-    CHECK_EQUAL(hp_string_table_add(&copy, "main"), 1);
-
     /* As if "solve" had the hash of "main". */
-    *hp_map_at(&copy.index, hp_hash_bytes("solve", 5)) = 1;
-    CHECK_EQUAL(hp_string_table_add(&copy, "solve"), 10);
-    CHECK_EQUAL(hp_string_table_find(&copy, "solve"), 10);
+    *hp_map_at(&table.index, hp_hash_bytes("solve", 5)) = 1;
+    CHECK_EQUAL(hp_string_table_add(&table, "solve"), 10);
+    CHECK_EQUAL(hp_string_table_add(&table, "solve"), 10);
     hp_string_table_deinit(&table);
-    hp_string_table_deinit(&copy);
 }
 
 static void rank_set_survives_its_text(uint64_t seed)

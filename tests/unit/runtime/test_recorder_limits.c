@@ -65,7 +65,7 @@ static void add_call(struct flood *flood, struct hp_thread_writer *thread_writer
     hp_thread_writer_add(thread_writer, &event);
 }
 
-static void add_tally(struct flood *flood)
+static void add_call_statistics(struct flood *flood)
 {
     char name[32];
     snprintf(name, sizeof name, "/file/%d", (int)random_below(flood->files));
@@ -124,10 +124,10 @@ static struct sums read_back(const char *path)
     for (size_t i = 0; i < file.state.total_count; i++)
         count_calls(&sums, &file, &file.totals[i].signature, file.totals[i].count);
     hp_collector_rows_read(&file);
-    const struct hp_call_statistics_row *tallies =
+    const struct hp_call_statistics_row *statistics =
         file.collector_rows[HP_CALL_STATISTICS_TABLE].items;
     for (size_t i = 0; i < file.collector_rows[HP_CALL_STATISTICS_TABLE].count; i++)
-        sums.written += tallies[i].written;
+        sums.written += statistics[i].written;
     hp_batch_deinit(&batch);
     free(packed.items);
     hp_codec_destroy(codec);
@@ -158,7 +158,7 @@ static void check_flood(uint64_t seed, const char *path)
         size_t thread = random_below(THREADS);
         add_call(&flood, &flood.timelines[thread]);
         if (!random_below(8))
-            add_tally(&flood);
+            add_call_statistics(&flood);
         if (thread && !random_below(200)) {
             hp_thread_writer_close(&flood.timelines[thread]);
             begin_thread(&flood, thread);

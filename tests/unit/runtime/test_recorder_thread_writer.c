@@ -14,7 +14,7 @@ enum {
 };
 
 struct sums {
-    uint64_t calls[PATHS], ticks[PATHS], sends, muted_sends, rows, end;
+    uint64_t calls[PATHS], ticks[PATHS], sends, paused_sends, rows, end;
 };
 
 static void *read_table(hid_t file, const struct hp_schema *schema, size_t *count)
@@ -33,7 +33,7 @@ static void *read_table(hid_t file, const struct hp_schema *schema, size_t *coun
 static void count_event(struct sums *sums, const struct hp_signature *what, uint64_t calls,
                         uint64_t length)
 {
-    sums->muted_sends += what->kind == HP_EVENT_PAUSED;
+    sums->paused_sends += what->kind == HP_EVENT_PAUSED;
     if (what->kind != HP_EVENT_CALL)
         return;
     sums->calls[what->path] += calls;
@@ -108,7 +108,7 @@ static void check_run(uint64_t seed, const char *path)
         struct hp_event_body event = invent(truth.end, poll_sites);
         truth.end = event.begin + event.length;
         if (paused)
-            truth.muted_sends += event.signature.op == HP_OP_SEND && !sink.profile_since;
+            truth.paused_sends += event.signature.op == HP_OP_SEND && !sink.profile_since;
         else
             count_event(&truth, &event.signature, 1, event.length);
         event.signature.flags = paused ? HP_FLAG_PAUSED : 0;
@@ -126,7 +126,7 @@ static void check_run(uint64_t seed, const char *path)
     CHECK(memcmp(found.calls, truth.calls, sizeof truth.calls) == 0);
     CHECK(memcmp(found.ticks, truth.ticks, sizeof truth.ticks) == 0);
     CHECK_EQUAL(found.sends, truth.sends);
-    CHECK_EQUAL(found.muted_sends, truth.muted_sends);
+    CHECK_EQUAL(found.paused_sends, truth.paused_sends);
     CHECK(poll_sites > HP_FOLDED_SITES || found.rows < EVENTS / 10);
     free(sink.totals.rows.items);
     hp_map_deinit(&sink.totals.index);

@@ -149,8 +149,8 @@ const struct hp_table *play_view(const char *view)
     hp_call_tree_init(&tree, play.query);
     if (play.table.columns)
         hp_table_deinit(&play.table);
-    struct hp_view_context study = {.query = play.query, .tree = &tree};
-    hp_view_tabulate(hp_view_find(view), &study, &play.table);
+    struct hp_view_context context = {.query = play.query, .tree = &tree};
+    hp_view_tabulate(hp_view_find(view), &context, &play.table);
     hp_call_tree_deinit(&tree);
     return &play.table;
 }

@@ -15,8 +15,8 @@ struct hp_rank_row *sketch_rank(size_t rank);
  * name tells its kind. */
 uint32_t sketch_node(const char *path);
 
-/* Adds time at a path. Code gets a sample for every SKETCH_SAMPLE_NS, and an MPI function a call.
- */
+/* Adds time at a path. Code gets a sample for every SKETCH_SAMPLE_NS,
+ * and an MPI function a call. */
 struct hp_profile_row *sketch_spend(size_t rank, const char *path, int64_t ns);
 struct hp_profile_row *sketch_spend_at(size_t rank, uint32_t node, int64_t ns);
 

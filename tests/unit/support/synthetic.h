@@ -46,16 +46,16 @@ char *synthetic_file(const char *folder, int rank);
 int64_t synthetic_monotonic(const struct synthetic_host *host, int64_t ns);
 uint64_t synthetic_ticks(const struct synthetic_rank *rank, int64_t ns);
 
-/* Begins a rank with thread 0 of process 0, which runs from time 0. NULL is a host without error.
- */
+/* Begins a rank with thread 0 of process 0, which runs from time 0.
+ * NULL is a host without error. */
 void synthetic_begin(struct synthetic_rank *rank, const char *folder, int number, int size,
                      const struct synthetic_host *host);
 uint32_t synthetic_thread(struct synthetic_rank *rank, uint32_t process, int64_t begin_ns);
 void synthetic_object(struct synthetic_rank *rank, uint32_t number, uint64_t id,
                       struct hp_member_row members);
 
-/* A path from names joined by ';'. "MPI_NAME", "os:NAME" and "omp:NAME" are calls, the others
- * labels. */
+/* A path from names joined by ';'. "MPI_NAME", "os:NAME" and "omp:NAME" are calls,
+ * the others labels. */
 uint32_t synthetic_path(struct synthetic_rank *rank, const char *names);
 
 /* `length` is in nanoseconds, for a call too. */

@@ -9,7 +9,7 @@
 static struct {
     struct hp_query *query;
     struct hp_call_tree tree;
-    struct hp_view_context study;
+    struct hp_view_context context;
     HP_ARRAY(struct hp_table *) tables;
     HP_ARRAY(char *) texts;
 } current;
@@ -79,7 +79,7 @@ void synthetic_call(struct synthetic_rank *rank, const char *frames, int64_t beg
     synthetic_event(rank, 0, HP_EVENT_CALL, synthetic_frames(rank, frames), begin_ns, length_ns);
 }
 
-void synthetic_study_end(void)
+void synthetic_context_end(void)
 {
     for (size_t i = 0; i < current.tables.count; i++) {
         hp_table_deinit(current.tables.items[i]);
@@ -99,7 +99,7 @@ const struct hp_view_context *synthetic_context(const char *folder,
 {
     static const struct hp_selection all = {.to_ns = INT64_MAX};
     struct hp_error err;
-    synthetic_study_end();
+    synthetic_context_end();
     char *path =
         hp_merge_ensure(&(struct hp_merge_request){.run = folder, .command = "test"}, &err);
     current.query = path ? hp_query_load(path, selection ? selection : &all, &err) : NULL;
@@ -107,20 +107,21 @@ const struct hp_view_context *synthetic_context(const char *folder,
         check_failed(__FILE__, __LINE__, err.text);
     free(path);
     hp_call_tree_init(&current.tree, current.query);
-    current.study = (struct hp_view_context){.query = current.query, .tree = &current.tree};
-    return &current.study;
+    current.context = (struct hp_view_context){.query = current.query, .tree = &current.tree};
+    return &current.context;
 }
 
 const struct hp_table *synthetic_table(const char *view)
 {
     struct hp_table *table = *HP_PUSH(current.tables) = hp_alloc(1, sizeof *table);
-    hp_view_tabulate(hp_view_find(view), &current.study, table);
+    hp_view_tabulate(hp_view_find(view), &current.context, table);
     return table;
 }
 
 const char *synthetic_text(const char *view)
 {
-    return *HP_PUSH(current.texts) = hp_strdup(sketch_write(view, &hp_text_writer, &current.study));
+    return *HP_PUSH(current.texts) =
+               hp_strdup(sketch_write(view, &hp_text_writer, &current.context));
 }
 
 union hp_cell synthetic_cell(const char *view, const char *name, const char *column)

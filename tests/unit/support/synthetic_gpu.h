@@ -6,8 +6,8 @@
 #include "tests/unit/support/synthetic.h"
 
 /* A path from frames joined by ';'. A frame is "cuda:NAME", "gpu:NAME", "region:NAME", "os:NAME",
- * "omp:NAME", an MPI function, "MODULE!OFFSET" for code in a module that cannot be found, or else a
- * label. */
+ * "omp:NAME", an MPI function, "MODULE!OFFSET" for code in a module that cannot be found,
+ * or else a label. */
 uint32_t synthetic_frames(struct synthetic_rank *rank, const char *frames);
 
 void synthetic_device(struct synthetic_rank *rank, uint32_t number, const char *uuid);
@@ -24,11 +24,11 @@ void synthetic_kernel(struct synthetic_rank *rank, const char *frames, int64_t b
 void synthetic_call(struct synthetic_rank *rank, const char *frames, int64_t begin_ns,
                     int64_t length_ns);
 
-/* Merges if need be. NULL selects everything. The study, and the tables and texts that are taken
- * from it, last until the next study or synthetic_study_end. */
+/* Merges if need be. NULL selects everything. The context, and the tables and texts that are taken
+ * from it, last until the next context or synthetic_context_end. */
 const struct hp_view_context *synthetic_context(const char *folder,
                                                 const struct hp_selection *selection);
-void synthetic_study_end(void);
+void synthetic_context_end(void);
 const struct hp_table *synthetic_table(const char *view);
 const char *synthetic_text(const char *view);
 

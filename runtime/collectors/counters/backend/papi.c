@@ -19,7 +19,7 @@ enum {
     OLDEST_MAJOR = 6,
     NEWEST_MAJOR = 9,
     NEWEST_MINOR = 9,
-    LOCK_NAP_NS = 50000,
+    LOCK_RETRY_NS = 50000,
 };
 
 static struct hp_papi papi;
@@ -106,7 +106,7 @@ static const struct hp_shim_host host = {open_event, read_event, close_event};
 static void take_lock(struct hp_papi_client *client)
 {
     while (atomic_flag_test_and_set(&lock))
-        syscall(SYS_nanosleep, &(struct timespec){0, LOCK_NAP_NS}, NULL);
+        syscall(SYS_nanosleep, &(struct timespec){0, LOCK_RETRY_NS}, NULL);
     current = client;
     shim->adopt_thread();
 }

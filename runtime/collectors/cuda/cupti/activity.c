@@ -41,8 +41,8 @@ static bool is_wanted(const struct kind *kind)
 }
 
 /* The program's malloc, because a profiler that takes over from hprof may free a buffer of ours.
- * Without memory CUPTI drops records and counts them, but before 12.9 it crashes on a null
- * buffer. */
+ * Without memory CUPTI drops records and counts them, but before 12.9 it crashes on
+ * a null buffer. */
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size, size_t *max_records)
 {
     int saved_errno = errno;

@@ -100,8 +100,8 @@ static void leave_outermost(uint32_t roles, const CUpti_CallbackData *call, bool
         hp_flusher_flush(false, HP_FLUSH_TIMEOUT_MS);
 }
 
-/* The call that starts the driver began before the subscription, so it may exit without having
- * entered. */
+/* The call that starts the driver began before the subscription,
+ * so it may exit without having entered. */
 static void leave(uint32_t roles, const CUpti_CallbackData *call, bool failed)
 {
     struct caller *caller = &this_caller;

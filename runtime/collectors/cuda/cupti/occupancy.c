@@ -29,7 +29,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static cudaOccDeviceProp devices[MAX_DEVICES];
 static struct shape *shapes;
 static size_t shape_count;
-static struct hp_map places; /* a shape's key to its place + 1 */
+static struct hp_map index_by_key; /* a shape's key to its place + 1 */
 
 static void take_device(const CUpti_ActivityDevice4 *device)
 {
@@ -78,7 +78,7 @@ static void take_kernel(const CUpti_ActivityKernel9 *kernel)
         return;
     if (!shapes && !(shapes = calloc(MAX_SHAPES, sizeof *shapes)))
         return;
-    uint64_t *place = hp_map_insert(&places, key_of(kernel));
+    uint64_t *place = hp_map_insert(&index_by_key, key_of(kernel));
     if (!place)
         return;
     if (*place) {
@@ -132,7 +132,7 @@ static void append(struct hp_thread *thread, const struct shape *shape)
         .shared_bytes =
             (uint32_t)kernel->staticSharedMemory + (uint32_t)kernel->dynamicSharedMemory,
         .multiprocessors = (uint32_t)device->numSms,
-        .most_warps = (uint32_t)device->maxThreadsPerMultiprocessor / HP_WARP_THREADS,
+        .max_warps = (uint32_t)device->maxThreadsPerMultiprocessor / HP_WARP_THREADS,
         .blocks = (uint32_t)result.activeBlocksPerMultiprocessor,
         .limits = {[HP_LIMIT_WARPS] = (uint32_t)result.blockLimitWarps,
                    [HP_LIMIT_REGISTERS] = (uint32_t)result.blockLimitRegs,
@@ -170,7 +170,7 @@ void hp_occupancy_end(struct hp_thread *thread)
         }
     }
     shape_count = waiting;
-    hp_map_deinit(&places);
-    places = (struct hp_map){0};
+    hp_map_deinit(&index_by_key);
+    index_by_key = (struct hp_map){0};
     pthread_mutex_unlock(&lock);
 }

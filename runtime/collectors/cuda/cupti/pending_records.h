@@ -13,8 +13,8 @@ bool hp_stream_capture_is_open(void);
 /* For the exit of every outermost call. `roles` are its function's. */
 void hp_pending_records_note_call(uint32_t roles, const CUpti_CallbackData *call, bool failed);
 
-/* The number of records announced so far, to be read before a forced flush and passed on after
- * it. */
+/* The number of records announced so far, to be read before a forced flush and passed
+ * on after it. */
 uint64_t hp_pending_records_count(void);
 void hp_pending_records_flushed(uint64_t count);
 

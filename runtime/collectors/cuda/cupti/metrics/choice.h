@@ -13,8 +13,8 @@ int hp_launch_filter_start(struct hp_error *err);
  * `captured` says that it may be building a graph instead of running. */
 bool hp_launch_filter_wants(const char *kernel, bool captured);
 
-/* Counts a launch of the kernel against --gpu-launches. False if other threads have reached that
- * limit. */
+/* Counts a launch of the kernel against --gpu-launches.
+ * False if other threads have reached that limit. */
 bool hp_launch_filter_take(const char *kernel);
 
 /* Says if --gpu-kernels matched nothing, or if kernels were passed over for safety. */

@@ -1,5 +1,5 @@
-/* What a value of --gpu-metrics comes to on one chip: its metrics, and the passes that they
- * take. */
+/* What a value of --gpu-metrics comes to on one chip:
+ * its metrics, and the passes that they take. */
 #ifndef HP_COLLECTORS_CUDA_CUPTI_METRICS_PLAN_H
 #define HP_COLLECTORS_CUDA_CUPTI_METRICS_PLAN_H
 

@@ -11,8 +11,8 @@
 #include <string.h>
 
 enum {
-    /* A launch goes unmeasured if others hold the launch lock for longer, as when they wait for
-     * room. */
+    /* A launch goes unmeasured if others hold the launch lock for longer,
+     * as when they wait for room. */
     LOCK_TIMEOUT_MS = 200
 };
 
