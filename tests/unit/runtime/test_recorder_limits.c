@@ -141,7 +141,7 @@ static void check_flood(uint64_t seed, const char *path)
     struct hp_error err;
     struct flood flood = {.sink = {.writer = hp_writer_create(path, &err),
                                    .clock = {(uint64_t)1 << 32, false},
-                                   .window_end = UINT64_MAX,
+                                   .recording_end = UINT64_MAX,
                                    .profile_since = random_below(2)},
                           .now = 1};
     flood.limit = (104 + random_below((uint64_t)1 << random_below(11))) * KIB;

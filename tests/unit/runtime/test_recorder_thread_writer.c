@@ -91,7 +91,7 @@ static void check_run(uint64_t seed, const char *path)
     struct hp_error err;
     struct hp_sink sink = {.writer = hp_writer_create(path, &err),
                            .clock = {(uint64_t)1 << 32, false},
-                           .window_end = UINT64_MAX};
+                           .recording_end = UINT64_MAX};
     CHECK(sink.writer);
     struct hp_thread_writer thread_writer;
     hp_sink_set_limit(&sink, UINT64_MAX, 0);
