@@ -9,7 +9,7 @@ from support.mpi import OPENMPI
 from support.programs import build
 
 # As docs/reference/file-format.md lists them.
-METADATA_KEYS = """launch host boot_id command program directory started cpus label clock sample_rate
+KNOWN_KEYS = """launch host boot_id command program directory started cpus label clock sample_rate
     options ranks hprof_version mpi_library note recorder_cpu_ns tick_read_ns
     cpu_clock_read_ns sync_problem""".split()
 
@@ -29,4 +29,4 @@ def test_run_holds_only_the_listed_metadata_and_no_value_of_the_environment(work
     assert not [value for value in secrets.values() if value[:16].encode() in kept]
     with h5py.File(rank_file(run.folder)) as file:
         keys = set(read_metadata(file))
-    assert "command" in keys and keys <= set(METADATA_KEYS)
+    assert "command" in keys and keys <= set(KNOWN_KEYS)

@@ -19,7 +19,7 @@ const ROUNDING_NS = 2;
  * @param {import("./viewport.js").Viewport} viewport
  * @param {Arrow[]} arrows
  */
-function hasTooManyArrows(viewport, arrows) {
+function isTooDense(viewport, arrows) {
   if (arrows.length > MAX_MESSAGES) return true;
   const left = viewport.nearX(Math.min(...arrows.map((arrow) => arrow.begin)));
   const right = viewport.nearX(Math.max(...arrows.map((arrow) => arrow.end)));
@@ -136,13 +136,14 @@ export function drawArrows(state, picked) {
   const { ctx, tile, shown } = state;
   if (!tile) return false;
   const messages = shown.arrows ? visibleMessages(state, tile) : [];
-  const tooMany = shown.arrows && (tile.raw.tooManyMessages || hasTooManyArrows(state.viewport, messages));
+  const tooMany =
+    shown.arrows && (tile.raw.tooManyMessages || isTooDense(state.viewport, messages));
   ctx.strokeStyle = ctx.fillStyle = colour("arrow");
   ctx.lineWidth = 0.8;
   for (const arrow of tooMany ? [] : messages) drawArrow(state, arrow);
   ctx.setLineDash([3, 2]);
   const all = shown.arrows ? launchesOf(state, () => true) : [];
-  for (const arrow of hasTooManyArrows(state.viewport, all) ? [] : all) drawArrow(state, arrow);
+  for (const arrow of isTooDense(state.viewport, all) ? [] : all) drawArrow(state, arrow);
   ctx.setLineDash([]);
   if (!picked) return tooMany;
   const launches = launchesOf(state, (launched, span, track) => {
