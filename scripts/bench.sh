@@ -1,8 +1,9 @@
 #!/bin/bash
-# Usage: scripts/bench.sh [SECTION...] [--iterations N] [--repeats N]
+# Usage: scripts/bench.sh [SECTION...] [--iterations N] [--repeats N] [--release COMMIT]
 # Measures what hprof costs, each figure beside a peer's in the same run. Use an idle machine.
 #   --iterations N   of the loop, with which the other sizes scale (default 3000000)
 #   --repeats N      of which medians are taken (default 5)
+#   --release COMMIT whose merge is timed beside this one (default 6a28af1)
 # A section is a file in scripts/bench. All run by default, apart from those in scripts/bench/long.
 source "$(dirname "$0")/common.sh"
 
@@ -23,11 +24,13 @@ print_help() {
     done
 }
 
+release=6a28af1
 export BENCH_ITERATIONS=3000000 BENCH_REPEATS=5 BENCH_MPIRUN="${mpirun[*]}"
 while (($#)); do
     case $1 in
     -h | --help) print_help && exit ;;
-    --iterations=* | --repeats=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+    --iterations=* | --repeats=* | --release=*) set -- "${1%%=*}" "${1#*=}" "${@:2}" && continue ;;
+    --release) release=${2-} && shift ;;
     --iterations | --repeats)
         [[ ${2-} =~ ^[1-9][0-9]*$ ]] || die "$1 takes a positive number"
         option=${1#--}
@@ -47,6 +50,17 @@ install_packages eztrace libeztrace0 otf2-tools lammps lammps-examples hpcc pyth
 [[ " ${chosen[*]} " != *" viewer "* ]] ||
     install_packages python3-selenium chromium chromium-driver libmicrohttpd-dev
 build_hprof "$build" -DHPROF_TESTS=ON
+if [[ " ${chosen[*]} " =~ \ (merge|ranks|threads)\  ]]; then
+    commit=$(git -C "$root" rev-parse --quiet --verify "$release^{commit}") ||
+        die "this clone has no commit '$release'; fetch its history, or name another with --release"
+    sources=$build/release/$commit
+    say "building $release in $sources"
+    mkdir -p "$sources"
+    git -C "$root" archive "$commit" | tar -x -C "$sources"
+    quietly cmake -S "$sources" -B "$sources/build"
+    quietly cmake --build "$sources/build" --parallel "$(nproc)" --target hprof-merge
+    export BENCH_RELEASE=$sources/build/bin
+fi
 echo "$(nproc) cores of $(sed -n '0,/^model name/s/^model name.*: //p' /proc/cpuinfo | grep . || uname -m)"
 export PYTHONPATH=$folder OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1
 failed=()

@@ -24,6 +24,7 @@ HERE = Path(__file__).resolve().parent
 TOOLS = ("plain", "hprof", "EZTrace")
 MIB = 1 << 20
 VIEW_LIMIT_S = 0.5
+WINDOW_S, WINDOW_LIMIT_S = 0.01, 0.2
 
 
 @dataclass
@@ -97,6 +98,14 @@ class Bench:
     def merge(self, folder: Path, *prefix: object) -> Result:
         return timed([*prefix, self.commands / "hprof-merge", "run"], folder)
 
+    def merge_with_release(self, folder: Path, *prefix: object) -> Result:
+        """Leaves nothing behind, not even pages that have yet to be written."""
+        command = Path(os.environ["BENCH_RELEASE"]) / "hprof-merge"
+        result = timed([*prefix, command, "run", "-o", "release"], folder)
+        shutil.rmtree(folder / "release")
+        os.sync()
+        return result
+
     def rows(self, view: str, folder: Path) -> Any:
         command = [self.commands / "hprof-report", view, "run", "--format", "json"]
         return json.loads(timed(command, folder).output)["rows"]
@@ -108,18 +117,26 @@ class Bench:
             sys.exit(f"hprof lost something: {summary}")
         return summary
 
-    def print_slowest_view(self, folder: Path) -> None:
+    def slowest_view(self, folder: Path, *options: object) -> tuple[float, str]:
         """Time every view that hprof-report --help lists."""
         report = self.commands / "hprof-report"
         listing = timed([report, "--help"], folder).output.split("\nViews:\n")[1].split("\n\n")[0]
         views = [name for name in re.findall(r"(?m)^  ([a-z][\w-]*)", listing) if name != "diff"]
-        seconds = {view: timed([report, view, "run"], folder).seconds for view in views}
-        slowest = max(seconds, key=lambda view: seconds[view])
-        print_row(
-            f"Seconds for the slowest of {len(views)} views: {slowest}",
-            seconds[slowest],
-            limit=VIEW_LIMIT_S,
+        return max((timed([report, view, "run", *options], folder).seconds, view) for view in views)
+
+    def print_slowest_view(self, folder: Path) -> None:
+        seconds, view = self.slowest_view(folder)
+        print_row(f"Seconds for the slowest view: {view}", seconds, limit=VIEW_LIMIT_S)
+
+    def print_slowest_window(self, folder: Path) -> None:
+        """Early, in the middle and late in the run."""
+        wall_s = self.rows("summary", folder)[0]["wall_s"]
+        seconds, view = max(
+            self.slowest_view(folder, "--from", part * wall_s, "--to", part * wall_s + WINDOW_S)
+            for part in (0.2, 0.5, 0.9)
         )
+        label = f"Seconds for the slowest view of {WINDOW_S * 1000:.0f} ms: {view}"
+        print_row(label, seconds, limit=WINDOW_LIMIT_S)
 
 
 def installed(command: str, package: str) -> bool:

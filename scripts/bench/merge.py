@@ -21,20 +21,25 @@ def verify(bench: Bench, folder: Path, iterations: int) -> None:
 
 def compare_with_reading(bench: Bench, iterations: int) -> Result:
     """Return a typical merge."""
-    merges, readings = [], []
+    merges, readings, releases = [], [], []
     with bench.folder() as folder:
         for tool in "hprof", "EZTrace":
             record(bench, tool, folder, iterations)
         anchor = next(folder.rglob("*.otf2"))
         for _ in range(bench.repeats):
+            releases.append(bench.merge_with_release(folder))
             merges.append(bench.merge(folder))
             readings.append(timed(["otf2-print", "--silent", anchor], folder))
         verify(bench, folder, iterations)
     merge = sorted(merges, key=lambda each: each.seconds)[len(merges) // 2]
     print_head("hprof", "OTF2")
     reading_s = median(each.seconds for each in readings)
-    print_row("Seconds to merge; for otf2-print --silent to read", merge.seconds, reading_s, 1)
+    print_row(
+        "Seconds to merge; for otf2-print --silent to read", merge.seconds, reading_s, 1 / 2.5
+    )
     print_row("CPU seconds of the same", merge.cpu_s, median(each.cpu_s for each in readings))
+    print_head("hprof", "release")
+    print_row("Seconds to merge", merge.seconds, median(each.seconds for each in releases))
     return merge
 
 
@@ -55,6 +60,7 @@ def main() -> None:
         print_row("MiB of memory", long.peak_bytes / MIB, short.peak_bytes / MIB, 2)
         print_row("MiB of memory, against its target", long.peak_bytes / MIB, limit=512)
         bench.print_slowest_view(folder)
+        bench.print_slowest_window(folder)
 
 
 if __name__ == "__main__":

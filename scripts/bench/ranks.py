@@ -29,7 +29,7 @@ def verify(bench: Bench, folder: Path, report: str, truth: Any) -> None:
     print(f"The report names rank {truth['slow_rank']} and {truth['slow_function']}, as planted.")
 
 
-def show(ranks: int, limit_s: float | None, limit_mib: float | None) -> None:
+def show(ranks: int, limit_mib: float | None, beside_release: bool) -> None:
     bench = Bench()
     calls = bench.iterations * 100 // 3  # by default 100 million
     with bench.folder() as folder:
@@ -39,10 +39,14 @@ def show(ranks: int, limit_s: float | None, limit_mib: float | None) -> None:
         truth = generate(bench, folder, ranks, calls)
         calls, hosts = truth["mpi_calls"], len(truth["hosts"])
         print(f"{ranks:,} ranks on {hosts:,} hosts with {calls:,} calls, once, under ulimit -n 256")
+        release = bench.merge_with_release(folder, *FEW_FILES) if beside_release else None
         merge = bench.merge(folder, *FEW_FILES)
+        if release:
+            print_head("hprof", "release")
+            print_row("Seconds to merge", merge.seconds, release.seconds, 1 / 3)
+            print_row("CPU seconds", merge.cpu_s, release.cpu_s)
         print_head("hprof", f"{FEW_RANKS} ranks")
-        print_row("Seconds to merge", merge.seconds, limit=limit_s)
-        print_row("CPU seconds", merge.cpu_s)
+        print_row("Seconds to merge", merge.seconds)
         print_row("MiB of memory", merge.peak_bytes / MIB, limit=limit_mib)
         print_row("Lines of the report", len(merge.output.splitlines()), few_lines)
         print_row("MiB of rank files", size_of(folder / "run/ranks") / MIB)
@@ -52,4 +56,4 @@ def show(ranks: int, limit_s: float | None, limit_mib: float | None) -> None:
 
 
 if __name__ == "__main__":
-    show(4096, limit_s=60, limit_mib=2048)
+    show(4096, limit_mib=1024, beside_release=True)

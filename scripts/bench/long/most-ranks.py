@@ -2,4 +2,4 @@
 
 from ranks import show
 
-show(32768, limit_s=None, limit_mib=None)
+show(32768, limit_mib=None, beside_release=False)
