@@ -158,8 +158,8 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
         hp_new_table_init(&tables[id], id, scan->run, scan->temporary_folder, scan->threads);
     hp_shuffle_init(&pipeline->dependencies, sizeof(struct hp_dependency), scan->temporary_folder,
                     scan->threads);
-    hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &pipeline->dependencies);
     hp_join_collectives(&pipeline->join, &pipeline->dependencies);
+    hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &pipeline->dependencies);
     int status = hp_shuffle_check(&pipeline->operations.records, err);
     hp_background_task_start(&pipeline->cleanup, scan->threads, close_shuffle,
                              &pipeline->operations.records);
@@ -277,24 +277,22 @@ static void place_ranks(struct merge *merge)
 static int align_clocks(struct merge *merge, struct hp_error *err)
 {
     struct hp_run *run = &merge->run;
-    struct hp_clock_constraints constraints = {.spill.fd = -1, .threads = merge->request->threads};
-    int status = hp_spill_file_init(&constraints.spill, merge->folder, err);
-    if (hp_allreduce_status(status, err) < 0) {
-        hp_spill_file_deinit(&constraints.spill);
-        return -1;
-    }
+    struct hp_clock_constraints constraints = {.threads = merge->request->threads};
+    hp_shuffle_init(&constraints.records, sizeof(struct hp_clock_constraint), merge->folder,
+                    constraints.threads);
     merge->clocks = hp_alloc(run->hosts.count, sizeof *merge->clocks);
     if (hp_is_root())
         find_host_extents(merge);
     hp_align_roughly(merge->clocks, run, &merge->import.readings);
     if (run->hosts.count > 1)
-        hp_join_for_clocks(&merge->pipeline.join, &constraints.spill);
+        hp_join_for_clocks(&merge->pipeline.join, &constraints.records);
+    hp_shuffle_finish(&constraints.records, HP_KEEP_LOCAL);
     hp_progress_show(&merge->progress, "aligning clocks", 0, 2);
     hp_align_finely(merge->clocks, run, &merge->import.readings, &constraints);
     hp_progress_show(&merge->progress, "aligning clocks", 1, 2);
     hp_align_repair(merge->clocks, run, &constraints);
-    status = hp_allreduce_status(hp_spill_file_check(&constraints.spill, err), err);
-    hp_spill_file_deinit(&constraints.spill);
+    int status = hp_shuffle_check(&constraints.records, err);
+    hp_shuffle_deinit(&constraints.records);
     if (status == 0 && hp_is_root()) {
         place_ranks(merge);
         hp_collector_rows_place(run);

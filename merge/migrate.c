@@ -44,8 +44,7 @@ static bool copy_bytes(const char *from_path, const char *to_path)
 
 static int cannot_write(const char *folder, struct hp_error *err)
 {
-    return hp_fail(err, "cannot write in %s: %s; set TMPDIR to a folder with room", folder,
-                   strerror(errno ? errno : EIO));
+    return hp_merge_output_fail(folder, errno ? errno : EIO, err);
 }
 
 /* `copy_path` is an empty file in `folder`. */

@@ -44,7 +44,7 @@ static const struct hp_option options[] = {
      .value = &force},
     HP_SELECTION_OPTIONS(settings.selection),
     {.name = "no-messages",
-     .help = "Do not pair sends with receives, which reads the run from its start",
+     .help = "Leave out the links from sends to their receives",
      .parse = hp_parse_switch,
      .value = &settings.no_messages},
     {.name = "no-stacks",

@@ -38,7 +38,8 @@ static void sort_by_weight(struct hp_order *order)
 {
     struct hp_radix radix = {0};
     for (size_t i = 0; i < order->count; i++)
-        *HP_PUSH(radix.all) = (struct hp_keyed){~order->items[i].weight, &order->items[i]};
+        *HP_PUSH(radix.all) =
+            (struct hp_keyed){.key = ~order->items[i].weight, .item = &order->items[i]};
     hp_radix_sort(&radix);
     struct hp_order_entry *sorted = hp_alloc(order->count, sizeof *sorted);
     for (size_t i = 0; i < order->count; i++)

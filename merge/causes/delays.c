@@ -20,6 +20,8 @@
  * Both are sequential, since each link of a chain of waits may lie on another rank. */
 #include "merge/causes/state.h"
 
+#include "merge/causes/time_order.h"
+#include "merge/causes/weights.h"
 #include "merge/trace/indexed_writer.h"
 #include "runtime/base/min_heap.h"
 
@@ -28,8 +30,7 @@
 
 enum {
     COLLECTIVES_KEPT = 8, /* objects for each thread */
-    /* Synchronisations of pairs for each thread, on average, after which the oldest are forgotten.
-     */
+    /* Synchronised pairs for each thread, on average. Beyond that the oldest are forgotten. */
     PAIRS_KEPT = 32,
     MIN_PAIRS = 4096,
     /* A delay under this part of its interval is grouped apart, where its noise does no harm. */
@@ -74,11 +75,15 @@ struct collective_point {
 struct forward_thread {
     int64_t waited_ns, last_wait_ns, start_ns;
     uint64_t partners; /* a Bloom filter of the pairs that it is in */
-    const struct hp_wait_state_row *next_row;
-    HP_ARRAY(struct pending_wait) pending; /* read, but not yet due; the earliest last */
     /* Its latest collectives that held all members, one for each object, the latest first. */
     unsigned collective_count;
     struct collective_point collectives[COLLECTIVES_KEPT];
+};
+
+/* Where the reading of a thread's wait states is. */
+struct source {
+    const struct hp_wait_state_row *next_row;
+    HP_ARRAY(struct pending_wait) pending; /* that later rows may add to; the earliest last */
     struct hp_row_cursor rows;
 };
 
@@ -90,39 +95,41 @@ struct pairs {
 struct forward {
     struct hp_causes *causes;
     struct forward_thread *threads;
+    struct source *sources; /* by thread */
+    struct hp_time_order waits;
     struct pairs pairs, older_pairs;
     size_t pair_limit;
     struct hp_shuffle_writer log;
 };
 
 /* The pending wait that ends at `until_ns`, for `cause` unless that is HP_NONE; or a new one. */
-static inline struct pending_wait *find_pending(struct forward_thread *thread, uint32_t index,
+static inline struct pending_wait *find_pending(struct source *source, uint32_t index,
                                                 int64_t until_ns, uint32_t cause)
 {
-    size_t at = thread->pending.count;
-    while (at && thread->pending.items[at - 1].wait.until_ns <= until_ns)
+    size_t at = source->pending.count;
+    while (at && source->pending.items[at - 1].wait.until_ns <= until_ns)
         at--;
-    struct pending_wait *same = at < thread->pending.count ? &thread->pending.items[at] : NULL;
+    struct pending_wait *same = at < source->pending.count ? &source->pending.items[at] : NULL;
     if (same && same->wait.until_ns == until_ns && same->wait.ns && same->synchronised == HP_NONE &&
         (cause == HP_NONE || same->wait.cause == cause))
         return same;
-    for (struct pending_wait *to = HP_PUSH(thread->pending); to > thread->pending.items + at; to--)
+    for (struct pending_wait *to = HP_PUSH(source->pending); to > source->pending.items + at; to--)
         to[0] = to[-1];
-    thread->pending.items[at] = (struct pending_wait){
+    source->pending.items[at] = (struct pending_wait){
         .wait = {.until_ns = until_ns, .thread = index, .cause = cause}, .synchronised = HP_NONE};
-    return &thread->pending.items[at];
+    return &source->pending.items[at];
 }
 
 /* The rows of one polling loop become one wait. */
-static inline void add_row(const struct hp_causes *causes, struct forward_thread *thread,
-                           uint32_t index, const struct hp_wait_state_row *row)
+static inline void add_row(const struct hp_causes *causes, struct source *source, uint32_t index,
+                           const struct hp_wait_state_row *row)
 {
     int64_t begin_ns = hp_causes_clip(causes, row->end_ns - row->length_ns);
     int64_t end_ns = hp_causes_clip(causes, row->end_ns),
             until_ns = row->end_ns + row->remaining_ns;
     struct pending_wait *pending = NULL;
     if (end_ns > begin_ns && causes->rank_of_thread[row->cause] != HP_NONE) {
-        pending = find_pending(thread, index, until_ns, row->cause);
+        pending = find_pending(source, index, until_ns, row->cause);
         struct wait *wait = &pending->wait;
         wait->begin_ns = wait->ns ? wait->begin_ns : begin_ns;
         wait->ns += end_ns - begin_ns;
@@ -132,27 +139,39 @@ static inline void add_row(const struct hp_causes *causes, struct forward_thread
     if (row->synchronised == HP_NONE || end_ns != row->end_ns)
         return;
     if (!pending)
-        pending = find_pending(thread, index, until_ns, HP_NONE);
+        pending = find_pending(source, index, until_ns, HP_NONE);
     pending->synchronised = row->synchronised;
 }
 
-/* Reads on until no later row can come before the thread's earliest pending wait. Returns that
- * one's place in the order of all, or INT64_MAX if there is none. The last member of a collective
- * must note it after the others' waits have looked back beyond it. */
-static inline int64_t next_key(const struct hp_causes *causes, struct forward_thread *thread,
-                               uint32_t index)
+/* Reads on until no later row can come before the earliest pending wait. False if there is none. */
+static inline bool complete_earliest_wait(const struct hp_causes *causes, struct source *source,
+                                          uint32_t index)
 {
-    for (; thread->next_row; thread->next_row = hp_row_next(&thread->rows)) {
-        size_t count = thread->pending.count;
-        if (count && thread->next_row->end_ns - thread->next_row->length_ns >
-                         thread->pending.items[count - 1].wait.until_ns)
+    for (; source->next_row; source->next_row = hp_row_next(&source->rows)) {
+        size_t count = source->pending.count;
+        if (count && source->next_row->end_ns - source->next_row->length_ns >
+                         source->pending.items[count - 1].wait.until_ns)
             break;
-        add_row(causes, thread, index, thread->next_row);
+        add_row(causes, source, index, source->next_row);
     }
-    if (!thread->pending.count)
-        return INT64_MAX;
-    const struct wait *wait = &thread->pending.items[thread->pending.count - 1].wait;
-    return 2 * wait->until_ns + (!wait->ns && !wait->is_thread_start);
+    return source->pending.count > 0;
+}
+
+/* The last member of a collective notes it only after the others have looked back beyond it. */
+static bool read_waits(void *context, uint32_t index)
+{
+    struct forward *forward = context;
+    struct source *source = &forward->sources[index];
+    for (size_t i = 0; i < HP_RECORDS_PER_READ; i++) {
+        if (!complete_earliest_wait(forward->causes, source, index))
+            return false;
+        const struct pending_wait *pending = &source->pending.items[--source->pending.count];
+        bool only_synchronises = !pending->wait.ns && !pending->wait.is_thread_start;
+        int64_t place = 2 * pending->wait.until_ns + only_synchronises;
+        *(struct pending_wait *)hp_time_order_add(&forward->waits, place, sizeof *pending) =
+            *pending;
+    }
+    return true;
 }
 
 static inline void note_collective(struct forward_thread *thread, uint32_t object, int64_t ns)
@@ -284,7 +303,7 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
     struct forward_thread *thread = &forward->threads[wait->thread];
     if (wait->is_thread_start || wait->ns) {
         struct logged_wait *logged = hp_shuffle_put(&forward->log, 0, sizeof *logged);
-        *logged = (struct logged_wait){.wait = *wait};
+        *logged = (struct logged_wait){.wait = *wait, .since_ns = 0, .ours_ns = 0, .theirs_ns = 0};
         if (wait->is_thread_start) {
             thread->start_ns = wait->until_ns;
         } else {
@@ -300,25 +319,26 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
 static void open_thread(struct forward *forward, struct hp_trace_reader *reader, uint32_t index)
 {
     const struct hp_causes *causes = forward->causes;
-    struct forward_thread *thread = &forward->threads[index];
+    struct source *source = &forward->sources[index];
     int64_t start_ns =
         hp_thread_time(causes, index, causes->run->thread_extents.items[index].begin);
     if (!hp_is_main_thread(causes, index) && start_ns > causes->begin_ns) {
         struct wait *start =
-            &find_pending(thread, index, HP_MIN(start_ns, causes->end_ns), HP_NONE)->wait;
+            &find_pending(source, index, HP_MIN(start_ns, causes->end_ns), HP_NONE)->wait;
         start->is_thread_start = true;
     }
     struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->end_ns};
-    hp_row_cursor_init(&thread->rows, reader, HP_WAIT_STATES, index, interval);
-    thread->next_row = hp_row_next(&thread->rows);
+    hp_row_cursor_init(&source->rows, reader, HP_WAIT_STATES, index, interval);
+    source->next_row = hp_row_next(&source->rows);
+    hp_time_order_add_thread(&forward->waits, index);
 }
 
-static void close_thread(struct hp_causes *causes, struct forward_thread *thread)
+static void close_thread(struct hp_causes *causes, struct source *source)
 {
-    if (thread->rows.damaged_chunks)
+    if (source->rows.damaged_chunks)
         causes->is_damaged = true;
-    hp_row_cursor_deinit(&thread->rows);
-    free(thread->pending.items);
+    hp_row_cursor_deinit(&source->rows);
+    free(source->pending.items);
 }
 
 static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
@@ -326,164 +346,55 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     const struct hp_run *run = causes->run;
     struct forward forward = {.causes = causes,
                               .threads = hp_alloc(run->threads.count, sizeof *forward.threads),
+                              .sources = hp_alloc(run->threads.count, sizeof *forward.sources),
+                              .waits = {.read = read_waits, .context = &forward},
                               .log.shuffle = &causes->wait_log};
-    struct hp_min_heap due = {0};
-    for (uint32_t i = 0; i < run->threads.count; i++) {
-        if (!run->thread_extents.items[i].has_operations || causes->rank_of_thread[i] == HP_NONE)
-            continue;
-        open_thread(&forward, reader, i);
-        hp_min_heap_push(&due, next_key(causes, &forward.threads[i], i), i);
-    }
-    forward.pair_limit = HP_MAX(PAIRS_KEPT * due.count, MIN_PAIRS);
-    while (due.count && due.items[0].key != INT64_MAX) {
-        uint32_t index = (uint32_t)due.items[0].item;
-        struct forward_thread *thread = &forward.threads[index];
-        log_wait(&forward, &thread->pending.items[--thread->pending.count]);
-        hp_min_heap_replace_first(&due, next_key(causes, thread, index), index);
-    }
-    for (size_t i = 0; i < due.count; i++)
-        close_thread(causes, &forward.threads[due.items[i].item]);
+    for (uint32_t i = 0; i < run->threads.count; i++)
+        if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE)
+            open_thread(&forward, reader, i);
+    forward.pair_limit = HP_MAX(PAIRS_KEPT * forward.waits.threads.count, MIN_PAIRS);
+    for (const struct pending_wait *pending; (pending = hp_time_order_next(&forward.waits));)
+        log_wait(&forward, pending);
+    for (size_t i = 0; i < run->threads.count; i++)
+        close_thread(causes, &forward.sources[i]);
+    hp_time_order_deinit(&forward.waits);
     hp_shuffle_writer_close(&forward.log);
     forget_pairs(&forward.pairs);
     forget_pairs(&forward.older_pairs);
     free(forward.threads);
-    free(due.items);
+    free(forward.sources);
 }
 
 /* ---- Backward: the costs and the critical path ---------------------------------------------- */
 
-/* Something that the backward pass will come to on a thread, kept in its heaps by place. */
-union deferred {
-    double cost_rate;                /* of a cost that was passed on, for each ns of waiting */
-    struct hp_weight_change opening; /* where an interval begins */
-    size_t next_free;
-};
-
-struct backward_thread {
-    /* Costs that later waits have passed to it. Each is spread evenly over some of its waiting. */
-    int64_t waiting_seen_ns, cost_left_ns;
-    double cost_rate;
-    struct hp_min_heap costs;            /* by the `waiting_seen_ns` at which each ends */
-    struct hp_min_heap openings;         /* by their negated times */
-    struct hp_weight_change last_change; /* not yet written, since more may fall on its time */
-    bool has_change;
+/* Costs that later waits have passed to a thread, each spread evenly over some of its waiting. */
+struct passed_costs {
+    int64_t waiting_seen_ns, left_ns;
+    double rate;             /* their sum for each ns of waiting */
+    struct hp_min_heap ends; /* the `waiting_seen_ns` at which each ends; the item holds its rate */
 };
 
 struct backward {
     struct hp_causes *causes;
-    struct backward_thread *threads;
-    HP_ARRAY(union deferred) deferred; /* place 0 is not used */
-    size_t first_free;
+    struct passed_costs *threads;
     struct hp_map group_index; /* to 1 + its place */
-    struct hp_shuffle_writer changes;
+    struct hp_weight_writer *weights;
 
     uint32_t path_thread; /* or HP_NONE */
     int64_t path_end_ns;  /* of its segment on that thread */
     struct hp_row_writer path;
 };
 
-static inline size_t defer(struct backward *backward, union deferred value)
-{
-    size_t place = backward->first_free;
-    if (place) {
-        backward->first_free = backward->deferred.items[place].next_free;
-    } else {
-        place = backward->deferred.count;
-        (void)HP_PUSH(backward->deferred);
-    }
-    backward->deferred.items[place] = value;
-    return place;
-}
-
-static inline union deferred take_deferred(struct backward *backward, struct hp_min_heap *heap)
-{
-    size_t place = hp_min_heap_pop(heap).item;
-    union deferred value = backward->deferred.items[place];
-    backward->deferred.items[place].next_free = backward->first_free;
-    backward->first_free = place;
-    return value;
-}
-
-/* The waiters of one collective all look back equally far, and so do threads that never met. Their
- * entries are summed if the equal one is at either end of the heap. */
-static inline union deferred *find_equal(struct backward *backward, const struct hp_min_heap *heap,
-                                         int64_t key)
-{
-    if (heap->count && heap->items[0].key == key)
-        return &backward->deferred.items[heap->items[0].item];
-    if (heap->count && heap->items[heap->count - 1].key == key)
-        return &backward->deferred.items[heap->items[heap->count - 1].item];
-    return NULL;
-}
-
-static inline void write_last_change(struct backward *backward, uint32_t index)
-{
-    const struct backward_thread *thread = &backward->threads[index];
-    if (!thread->has_change)
-        return;
-    uint64_t bucket = hp_bucket(backward->causes->rank_of_thread[index], index);
-    *(struct hp_weight_change *)hp_shuffle_put(&backward->changes, bucket,
-                                               sizeof thread->last_change) = thread->last_change;
-}
-
-static inline void add_change(struct backward *backward, uint32_t index,
-                              struct hp_weight_change change)
-{
-    struct backward_thread *thread = &backward->threads[index];
-    struct hp_weight_change *last = &thread->last_change;
-    if (thread->has_change && last->ns == change.ns && last->profile == change.profile) {
-        last->intervals += change.intervals;
-        last->weight += change.weight;
-        return;
-    }
-    write_last_change(backward, index);
-    *last = change;
-    thread->has_change = true;
-}
-
-/* Writes the beginnings of the thread's intervals back to `ns`, so that its changes stay in order.
- */
-static inline void write_openings(struct backward *backward, uint32_t index, int64_t ns)
-{
-    struct hp_min_heap *openings = &backward->threads[index].openings;
-    while (openings->count && -openings->items[0].key >= ns)
-        add_change(backward, index, take_deferred(backward, openings).opening);
-}
-
-static inline void add_interval(struct backward *backward, uint32_t index, uint32_t profile,
-                                int64_t from_ns, int64_t to_ns, double weight)
-{
-    if (from_ns >= to_ns)
-        return;
-    write_openings(backward, index, to_ns);
-    add_change(backward, index,
-               (struct hp_weight_change){
-                   .ns = to_ns, .profile = profile, .intervals = -1, .weight = -weight});
-    struct hp_min_heap *openings = &backward->threads[index].openings;
-    union deferred *equal = find_equal(backward, openings, -from_ns);
-    if (equal && equal->opening.profile == profile) {
-        equal->opening.intervals++;
-        equal->opening.weight += weight;
-        return;
-    }
-    union deferred opening = {
-        .opening = {.ns = from_ns, .profile = profile, .intervals = 1, .weight = weight}};
-    hp_min_heap_push(openings, -from_ns, defer(backward, opening));
-}
-
-static void change_path(struct backward *backward, int64_t ns, int32_t intervals)
-{
-    write_openings(backward, backward->path_thread, ns);
-    add_change(
-        backward, backward->path_thread,
-        (struct hp_weight_change){.ns = ns, .profile = HP_PROFILE_OF_PATH, .intervals = intervals});
-}
+union rate {
+    double value;
+    size_t item;
+};
 
 /* Goes on from `ns` along `thread`, which may be HP_NONE. */
 static void move_path(struct backward *backward, uint32_t thread, int64_t ns)
 {
     if (backward->path_thread != HP_NONE) {
-        change_path(backward, ns, 1);
+        hp_weights_mark_path(backward->weights, backward->path_thread, ns, 1);
         if (backward->path.table && ns < backward->path_end_ns) {
             struct hp_path_segment_row *row = hp_row_writer_add(
                 &backward->path, backward->path_thread, ns, backward->path_end_ns, sizeof *row);
@@ -494,7 +405,7 @@ static void move_path(struct backward *backward, uint32_t thread, int64_t ns)
     backward->path_thread = thread;
     backward->path_end_ns = ns;
     if (thread != HP_NONE)
-        change_path(backward, ns, -1);
+        hp_weights_mark_path(backward->weights, thread, ns, -1);
 }
 
 /* A thread is taken to have been started by its rank's main thread. */
@@ -508,41 +419,41 @@ static void pass_thread_start(struct backward *backward, const struct wait *star
     move_path(backward, has_main ? lead : HP_NONE, start->until_ns);
 }
 
-static inline void pass_cost_on(struct backward *backward, uint32_t index, int64_t cost_ns,
-                                int64_t over_ns)
+/* The waiters of one collective all look back equally far, so their costs become one. */
+static inline void pass_cost_on(struct passed_costs *costs, int64_t cost_ns, int64_t over_ns)
 {
-    struct backward_thread *thread = &backward->threads[index];
-    double rate = (double)cost_ns / (double)over_ns;
-    int64_t key = thread->waiting_seen_ns + over_ns;
-    thread->cost_left_ns += cost_ns;
-    thread->cost_rate += rate;
-    union deferred *equal = find_equal(backward, &thread->costs, key);
-    if (equal)
-        equal->cost_rate += rate;
-    else
-        hp_min_heap_push(&thread->costs, key, defer(backward, (union deferred){.cost_rate = rate}));
+    union rate rate = {.value = (double)cost_ns / (double)over_ns};
+    int64_t end_ns = costs->waiting_seen_ns + over_ns;
+    costs->left_ns += cost_ns;
+    costs->rate += rate.value;
+    struct hp_min_heap_entry *equal = hp_min_heap_guess(&costs->ends, end_ns);
+    if (equal) {
+        rate.value += (union rate){.item = equal->item}.value;
+        equal->item = rate.item;
+    } else {
+        hp_min_heap_push(&costs->ends, end_ns, rate.item);
+    }
 }
 
 /* What a wait of `ns` has been passed. The last wait under a cost takes what rounding has left. */
-static inline int64_t take_passed_costs(struct backward *backward, struct backward_thread *thread,
-                                        int64_t ns)
+static inline int64_t take_passed_costs(struct passed_costs *costs, int64_t ns)
 {
-    thread->waiting_seen_ns += ns;
-    if (!thread->costs.count)
+    costs->waiting_seen_ns += ns;
+    if (!costs->ends.count)
         return 0;
-    double due_ns = thread->cost_rate * (double)ns;
-    while (thread->costs.count && thread->costs.items[0].key <= thread->waiting_seen_ns) {
-        int64_t beyond_ns = thread->waiting_seen_ns - thread->costs.items[0].key;
-        double rate = take_deferred(backward, &thread->costs).cost_rate;
-        due_ns -= rate * (double)beyond_ns;
-        thread->cost_rate -= rate;
+    double due_ns = costs->rate * (double)ns;
+    while (costs->ends.count && costs->ends.items[0].key <= costs->waiting_seen_ns) {
+        struct hp_min_heap_entry end = hp_min_heap_pop(&costs->ends);
+        double rate = (union rate){.item = end.item}.value;
+        due_ns -= rate * (double)(costs->waiting_seen_ns - end.key);
+        costs->rate -= rate;
     }
-    int64_t passed_ns = thread->cost_left_ns;
-    if (thread->costs.count)
+    int64_t passed_ns = costs->left_ns;
+    if (costs->ends.count)
         passed_ns = HP_MIN(HP_MAX(hp_time_round(due_ns), 0), passed_ns);
     else
-        thread->cost_rate = 0;
-    thread->cost_left_ns -= passed_ns;
+        costs->rate = 0;
+    costs->left_ns -= passed_ns;
     return passed_ns;
 }
 
@@ -563,13 +474,13 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
 {
     struct hp_causes *causes = backward->causes;
     const struct wait *wait = &logged->wait;
-    int64_t passed_ns = take_passed_costs(backward, &backward->threads[wait->thread], wait->ns);
+    int64_t passed_ns = take_passed_costs(&backward->threads[wait->thread], wait->ns);
     int64_t total_ns = wait->ns + passed_ns, cost_ns = total_ns;
     int64_t held_up_ns = logged->theirs_ns - logged->ours_ns, delay_ns = wait->ns - held_up_ns;
     if (held_up_ns > 0) {
         struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->ns};
         int64_t passed_on_ns = hp_apportion(&parts, (double)held_up_ns, delay_ns <= 0);
-        pass_cost_on(backward, wait->cause, passed_on_ns, logged->theirs_ns);
+        pass_cost_on(&backward->threads[wait->cause], passed_on_ns, logged->theirs_ns);
         cost_ns -= passed_on_ns;
     }
     if (!cost_ns)
@@ -586,10 +497,10 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
                       cost_ns);
 
     double weight = (double)cost_ns / (double)delay_ns;
-    add_interval(backward, wait->thread, hp_profile_of_group(group, HP_EARLY), logged->since_ns,
-                 to_ns, weight);
-    add_interval(backward, wait->cause, hp_profile_of_group(group, HP_LATE), logged->since_ns,
-                 to_ns, weight);
+    hp_weights_add_interval(backward->weights, wait->thread, hp_profile_of_group(group, HP_EARLY),
+                            logged->since_ns, to_ns, weight);
+    hp_weights_add_interval(backward->weights, wait->cause, hp_profile_of_group(group, HP_LATE),
+                            logged->since_ns, to_ns, weight);
 }
 
 static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
@@ -597,9 +508,8 @@ static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     size_t threads = causes->run->threads.count;
     struct backward backward = {.causes = causes,
                                 .threads = hp_alloc(threads, sizeof *backward.threads),
-                                .changes.shuffle = &causes->weight_changes,
+                                .weights = hp_weight_writer_create(causes),
                                 .path_thread = HP_NONE};
-    (void)HP_PUSH(backward.deferred);
     if (causes->scan->critical_path)
         hp_row_writer_init(&backward.path, causes->scan->critical_path,
                            (struct hp_row_range){.count = threads}, HP_BACKWARD, reader->codec);
@@ -608,6 +518,7 @@ static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     struct hp_shuffle_reader log;
     hp_shuffle_reader_init(&log, &causes->wait_log, hp_shuffle_find(&causes->wait_log, 0, 0),
                            HP_BACKWARD);
+    log.is_last = true;
     for (const struct logged_wait *logged; (logged = hp_shuffle_next(&log));) {
         const struct wait *wait = &logged->wait;
         if (wait->is_thread_start) {
@@ -622,16 +533,11 @@ static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     hp_shuffle_reader_deinit(&log);
 
     move_path(&backward, HP_NONE, causes->begin_ns);
-    for (uint32_t i = 0; i < threads; i++) {
-        write_openings(&backward, i, INT64_MIN);
-        write_last_change(&backward, i);
-        free(backward.threads[i].costs.items);
-        free(backward.threads[i].openings.items);
-    }
+    for (size_t i = 0; i < threads; i++)
+        free(backward.threads[i].ends.items);
     hp_row_writer_close(&backward.path);
-    hp_shuffle_writer_close(&backward.changes);
+    hp_weight_writer_close(backward.weights);
     hp_map_deinit(&backward.group_index);
-    free(backward.deferred.items);
     free(backward.threads);
 }
 

@@ -133,8 +133,7 @@ static double estimate_cpu_ns(const struct amount *cpu, const struct amount *all
 }
 
 /* The functions share the measured excess in CPU time, and no more: work that merely differs from
- * the waiter's makes nobody late. Those whose excess may be chance get only what the others leave.
- */
+ * the waiter's makes nobody late. Those whose excess may be chance get only what is left. */
 static void compare_code(struct hp_excesses *excesses, const struct comparison *comparison)
 {
     const struct amount *cpu = &comparison->cpu;

@@ -20,8 +20,7 @@
 
 enum {
     /* A master that waits for each of its workers in turn is the early side of all their groups.
-     * Each segment then goes to no more than this many, with a weight that makes up for the others.
-     */
+     * Each segment then goes to no more than this many, weighted to make up for the others. */
     MAX_EARLY_GROUPS = 32,
     MAX_SEGMENT_ITEMS = 256,
     MAX_GAP_SAMPLES = 1 << 20, /* that are held until their gap's time off the CPU is known */

@@ -506,7 +506,8 @@ static void filter_constraints(void *context, void *filter,
         uint32_t child = child_among(alignment, message->from, message->to);
         if (child != HP_NONE)
             filter_bound(alignment, filter, child,
-                         bound_of(message->sent_ns, message->received_ns, child == message->from));
+                         bound_of(message->sent_ns, message->sent_ns + message->transit_ns,
+                                  child == message->from));
     }
 }
 

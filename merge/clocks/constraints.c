@@ -1,49 +1,48 @@
 #include "merge/clocks/constraints.h"
 
+#include "merge/parallel/transport.h"
 #include "runtime/base/memory.h"
 
 #include <pthread.h>
 #include <stdlib.h>
 
 enum {
-    BATCH_SIZE = 4096
+    SEGMENTS_PER_ITEM = 64
 };
 
 struct visit {
-    struct hp_spill_file *spill;
+    struct hp_shuffle *records;
     const struct hp_constraint_visitor *visitor;
-    _Atomic uint64_t next;
     pthread_mutex_t lock;
 };
 
 static void visit_batches(struct hp_worker *worker, void *context)
 {
-    (void)worker;
     struct visit *visit = context;
     const struct hp_constraint_visitor *visitor = visit->visitor;
-    struct hp_clock_constraint *batch = hp_alloc(BATCH_SIZE, sizeof *batch);
     void *state = hp_alloc(1, visitor->state_size);
-    uint64_t total = visit->spill->size / sizeof *batch;
-    for (uint64_t first; (first = atomic_fetch_add(&visit->next, BATCH_SIZE)) < total;) {
-        size_t count = HP_MIN(total - first, BATCH_SIZE);
-        if (!hp_spill_file_read(visit->spill, first * sizeof *batch, batch, count * sizeof *batch))
-            break;
-        visitor->visit(visitor->context, state, batch, count);
+    size_t segments = visit->records->segments.count;
+    for (size_t item;
+         hp_worker_next(worker, segments, &item) && item * SEGMENTS_PER_ITEM < segments;) {
+        struct hp_row_range share = {.first = item * SEGMENTS_PER_ITEM};
+        share.count = HP_MIN(segments - share.first, SEGMENTS_PER_ITEM);
+        struct hp_shuffle_reader reader;
+        hp_shuffle_reader_init(&reader, visit->records, share, HP_FORWARD);
+        while (hp_shuffle_unpack_next(&reader))
+            visitor->visit(visitor->context, state, (const void *)reader.next, reader.left);
+        hp_shuffle_reader_deinit(&reader);
     }
     pthread_mutex_lock(&visit->lock);
     visitor->finish(visitor->context, state);
     pthread_mutex_unlock(&visit->lock);
     free(state);
-    free(batch);
 }
 
 void hp_constraints_visit(struct hp_clock_constraints *constraints,
                           const struct hp_constraint_visitor *visitor)
 {
     struct visit visit = {
-        .spill = &constraints->spill, .visitor = visitor, .lock = PTHREAD_MUTEX_INITIALIZER};
-    int64_t batches =
-        (int64_t)(constraints->spill.size / sizeof(struct hp_clock_constraint) / BATCH_SIZE);
-    hp_allreduce_sum(&batches, 1);
-    hp_pool_run(hp_pool_size(constraints->threads, (size_t)batches), visit_batches, &visit);
+        .records = &constraints->records, .visitor = visitor, .lock = PTHREAD_MUTEX_INITIALIZER};
+    size_t items = constraints->records.segments.count / SEGMENTS_PER_ITEM * hp_transport()->count;
+    hp_pool_run(hp_pool_size(constraints->threads, items), visit_batches, &visit);
 }

@@ -1,19 +1,21 @@
 /* Each matched message between two hosts is a constraint on their clocks: it cannot arrive before
- * it is sent. They wait in a spill file, in each process those that its own ranks received. */
+ * it is sent. They wait in a shuffle, in each process those that its own ranks received. */
 #ifndef HP_MERGE_CLOCKS_CONSTRAINTS_H
 #define HP_MERGE_CLOCKS_CONSTRAINTS_H
 
 #include "merge/parallel/pool.h"
-#include "merge/parallel/spill_file.h"
+#include "merge/parallel/shuffle.h"
 
 struct hp_clock_constraint {
-    int64_t sent_ns, received_ns; /* CLOCK_MONOTONIC of the host at either end */
-    uint32_t from, to;            /* hosts */
+    int64_t sent_ns;    /* CLOCK_MONOTONIC of the sender's host */
+    int64_t transit_ns; /* from that to the same clock of the receiver's; it packs better */
+    uint32_t from, to;  /* hosts */
+    uint64_t unused;
 };
 
 struct hp_clock_constraints {
-    struct hp_spill_file spill;
-    unsigned threads; /* that visit them; 0: as many as suit this machine */
+    struct hp_shuffle records; /* by the sender's host */
+    unsigned threads;          /* that visit them; 0: as many as suit this machine */
 };
 
 /* Constraints come in no fixed order, to workers that each have a state of their own. */
@@ -25,7 +27,7 @@ struct hp_constraint_visitor {
     void *context;
 };
 
-/* Collective. */
+/* Visits this process's. */
 void hp_constraints_visit(struct hp_clock_constraints *constraints,
                           const struct hp_constraint_visitor *visitor);
 

@@ -74,7 +74,7 @@ static int64_t aligned(const struct repair *repair, struct worker_state *worker_
 static int64_t slack_of(const struct repair *repair, struct worker_state *worker_state,
                         const struct hp_clock_constraint *message)
 {
-    return aligned(repair, worker_state, message->to, message->received_ns) -
+    return aligned(repair, worker_state, message->to, message->sent_ns + message->transit_ns) -
            aligned(repair, worker_state, message->from, message->sent_ns);
 }
 

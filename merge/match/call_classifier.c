@@ -74,8 +74,7 @@ static bool gap_is_overhead(const struct hp_call_classifier *classifier,
            (cpu_ns <= polls * SLEEPING_LOOP_NS && sleep_ns >= MIN_SLEEP_RATIO * cpu_ns);
 }
 
-/* A sleep is the rank's own time unless it turns out to be waiting, so it never joins an MPI call.
- */
+/* A sleep is the rank's own time unless it proves to be waiting, so it joins no MPI call. */
 static enum hp_gap_kind classify_overhead(const struct hp_classifier_state_row *state,
                                           enum hp_role role)
 {

@@ -291,6 +291,7 @@ static inline void read_bucket(struct joiner *joiner, struct hp_row_range segmen
 {
     struct hp_shuffle_reader reader;
     hp_shuffle_reader_init(&reader, &joiner->job->join->operations->records, segments, HP_FORWARD);
+    reader.is_last = take == add_dependencies;
     for (const struct hp_operation *operation; (operation = hp_shuffle_next(&reader));) {
         choose_rank(joiner, operation);
         take(joiner, operation);

@@ -41,7 +41,7 @@ struct hp_join {
 
 /* For a run whose clocks have yet to be aligned. Writes a clock constraint for each message between
  * two hosts, and counts those as matched in the root's `pairs`. */
-void hp_join_for_clocks(const struct hp_join *join, struct hp_spill_file *constraints);
+void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constraints);
 
 /* Adds the matched messages to `messages`, counts all messages in the root's `pairs`, and puts what
  * may be a wait into `dependencies`, by rank and page of call numbers. */
@@ -110,8 +110,10 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
 {
     uint64_t bucket = hp_bucket(rank, (uint32_t)(operation->finish_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency = hp_shuffle_put(writer, bucket, sizeof *dependency);
-    bool polled_here =
-        hp_operation_was_polled(operation) && operation->start.thread == finish.thread;
+    /* Polls from before an operation started were not for it. But the signal that ends an exposure
+     * epoch is started only by the call that receives it. */
+    bool polled_here = hp_operation_was_polled(operation) &&
+                       operation->start.thread == finish.thread && pattern != HP_EARLY_WAIT;
     /* Every member is named, or the compiler would first clear them all, which takes longer. */
     *dependency = (struct hp_dependency){.number = operation->finish_number,
                                          .found_number = operation->found_number,

@@ -27,13 +27,9 @@
 
 #include <stdlib.h>
 
-enum {
-    CONSTRAINTS_PER_WRITE = 4096
-};
-
 struct job {
     const struct hp_join *join;
-    struct hp_spill_file *constraints; /* if this is set, nothing else is made */
+    struct hp_shuffle *constraints; /* if this is set, nothing else is made */
     struct hp_new_table *messages;
     struct hp_shuffle *dependencies;
 };
@@ -46,7 +42,8 @@ struct sender {
     struct hp_pair counts; /* a copy, since neighbouring rows belong to other workers */
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
-    size_t queued; /* sends, over all its channels */
+    struct hp_operation late_send; /* the latest send, if that was a late one */
+    size_t queued, owed;           /* sends, over all its channels */
 };
 
 /* A queued send, or a receive that has been read but whose turn has not come. */
@@ -72,21 +69,21 @@ struct matcher {
 
     HP_ARRAY(struct sender) senders;
     struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
-    HP_ARRAY(struct hp_operation) late;
-    struct hp_map late_index;
+    struct hp_map late; /* the id of a late record that has been read, to its place in `held` */
 
     HP_ARRAY(struct held) held; /* place 0 is not used */
     uint32_t first_free;
     /* From a channel to the first and last places of its queue. Empty ones are removed. */
     struct hp_map queued_sends, queued_receives;
+    /* By channel, how many of its next sends belong to receives that were freed, or never ended. */
+    struct hp_map owed_sends;
     struct hp_min_heap waiting;    /* places of receives, by the order in which they ended */
     struct hp_map freed_wildcards; /* their envelopes, and how many there were */
 
     int64_t unmeasured;
     struct hp_codec *codec;
     struct hp_row_writer messages;
-    struct hp_shuffle_writer dependencies;
-    HP_ARRAY(struct hp_clock_constraint) constraints;
+    struct hp_shuffle_writer dependencies, constraints;
 };
 
 /* ---- What comes of a match ------------------------------------------------------------------ */
@@ -96,26 +93,21 @@ static inline bool is_recorded(const struct hp_operation_call *call)
     return call->node != HP_NONE;
 }
 
-static void write_constraints(struct matcher *matcher)
-{
-    hp_spill_file_append(matcher->job->constraints, matcher->constraints.items,
-                         matcher->constraints.count * sizeof *matcher->constraints.items);
-    matcher->constraints.count = 0;
-}
-
 static inline void add_constraint(struct matcher *matcher, struct sender *sender,
                                   const struct hp_operation *send,
                                   const struct hp_operation *receive)
 {
     const struct hp_rank_row *ranks = matcher->run->ranks.items;
-    *HP_PUSH(matcher->constraints) = (struct hp_clock_constraint){
-        .sent_ns = hp_clock_cursor_at(&sender->clock.cursor.to_host, (int64_t)send->start.begin),
-        .received_ns = hp_clock_cursor_at(&matcher->clock.cursor.to_host,
-                                          (int64_t)hp_end_of_call(hp_finishing_call(receive))),
-        .from = ranks[sender->rank].host,
-        .to = ranks[matcher->receiver].host};
-    if (matcher->constraints.count == CONSTRAINTS_PER_WRITE)
-        write_constraints(matcher);
+    uint32_t from = ranks[sender->rank].host;
+    int64_t sent_ns = hp_clock_cursor_at(&sender->clock.cursor.to_host, (int64_t)send->start.begin);
+    int64_t received_ns = hp_clock_cursor_at(&matcher->clock.cursor.to_host,
+                                             (int64_t)hp_end_of_call(hp_finishing_call(receive)));
+    struct hp_clock_constraint *constraint =
+        hp_shuffle_put(&matcher->constraints, from, sizeof *constraint);
+    *constraint = (struct hp_clock_constraint){.sent_ns = sent_ns,
+                                               .transit_ns = received_ns - sent_ns,
+                                               .from = from,
+                                               .to = ranks[matcher->receiver].host};
 }
 
 /* The receives that one call completes come one after another. */
@@ -244,80 +236,6 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
     add_late_receiver(matcher, sender, send, sent.begin_ns, receive);
 }
 
-/* ---- Reading the records -------------------------------------------------------------------- */
-
-static void open_bucket(struct matcher *matcher, struct hp_shuffle_reader *reader,
-                        enum hp_operation_bucket kind, uint32_t part)
-{
-    uint64_t bucket = hp_operation_bucket(matcher->receiver, kind, part);
-    hp_shuffle_reader_init(reader, matcher->records,
-                           hp_shuffle_find(matcher->records, bucket, bucket), HP_FORWARD);
-}
-
-static void read_late_records(struct matcher *matcher)
-{
-    struct hp_shuffle_reader reader;
-    open_bucket(matcher, &reader, HP_BUCKET_LATE, 0);
-    for (const struct hp_operation *late; (late = hp_shuffle_next(&reader));) {
-        *hp_map_at(&matcher->late_index, late->late_id) = matcher->late.count;
-        *HP_PUSH(matcher->late) = *late;
-    }
-    hp_shuffle_reader_deinit(&reader);
-}
-
-/* NULL at the end. The operation is valid until the reader's next. */
-static inline const struct hp_operation *next_operation(const struct matcher *matcher,
-                                                        struct hp_shuffle_reader *reader)
-{
-    const struct hp_operation *operation = hp_shuffle_next(reader);
-    if (!operation || !operation->late_id)
-        return operation;
-    const uint64_t *place = hp_map_find(&matcher->late_index, operation->late_id);
-    return place ? &matcher->late.items[*place] : NULL;
-}
-
-static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
-{
-    struct hp_run *run = matcher->job->join->run;
-    const struct hp_rank_row *receiver = &run->ranks.items[matcher->receiver];
-    struct sender *sender = HP_PUSH(matcher->senders);
-    *sender = (struct sender){.rank = hp_run_find_rank(run, world_rank), .pair = HP_NONE};
-    *hp_map_at(&matcher->sender_index, (uint32_t)world_rank) = matcher->senders.count;
-    if (sender->rank != HP_NONE) {
-        sender->pair = hp_run_find_pair(run, world_rank, receiver->rank);
-        sender->is_skipped =
-            matcher->job->constraints && run->ranks.items[sender->rank].host == receiver->host;
-        sender->clock = hp_rank_clock_of(run, sender->rank);
-        open_bucket(matcher, &sender->sends, HP_BUCKET_SENDS, sender->rank);
-    }
-    if (sender->pair != HP_NONE)
-        sender->counts = run->pairs.items[sender->pair];
-    sender->counts.matched = sender->counts.unmatched = sender->counts.reversed = 0;
-    return (uint32_t)matcher->senders.count - 1;
-}
-
-/* Returns its place in `senders`, which may move. */
-static inline uint32_t find_sender(struct matcher *matcher, int32_t world_rank)
-{
-    const uint64_t *place = hp_map_find(&matcher->sender_index, (uint32_t)world_rank);
-    return place ? (uint32_t)*place - 1 : add_sender(matcher, world_rank);
-}
-
-/* The sender's next send that took place. The profile has counted the cancelled ones as messages.
- */
-static inline const struct hp_operation *next_send(struct matcher *matcher, struct sender *sender)
-{
-    const struct hp_operation *send;
-    while ((send = next_operation(matcher, &sender->sends)) &&
-           send->outcome == HP_OUTCOME_CANCELLED) {
-        if (is_recorded(&send->start) && !matcher->job->constraints) {
-            sender->counts.messages--;
-            sender->counts.bytes -= send->bytes;
-        }
-    }
-    return send;
-}
-
 /* ---- Channels ------------------------------------------------------------------------------- */
 
 static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
@@ -393,6 +311,116 @@ static void dequeue(struct matcher *matcher, struct hp_map *queues, uint64_t cha
         hp_map_remove(queues, channel);
 }
 
+/* ---- Reading the records -------------------------------------------------------------------- */
+
+static void open_bucket(struct matcher *matcher, struct hp_shuffle_reader *reader, uint64_t bucket)
+{
+    hp_shuffle_reader_init(reader, matcher->records,
+                           hp_shuffle_find(matcher->records, bucket, bucket), HP_FORWARD);
+    reader->is_last = !matcher->job->constraints;
+}
+
+/* False only if a temporary file has failed. */
+static bool take_late_record(struct matcher *matcher, uint64_t id, struct hp_operation *late)
+{
+    if (!hp_map_find(&matcher->late, id)) {
+        struct hp_shuffle_reader reader;
+        open_bucket(matcher, &reader, hp_late_bucket(matcher->run, matcher->receiver, id));
+        for (const struct hp_operation *record; (record = hp_shuffle_next(&reader));)
+            *hp_map_at(&matcher->late, record->late_id) = hold(matcher, record, HP_NONE);
+        hp_shuffle_reader_deinit(&reader);
+    }
+    const uint64_t *place = hp_map_find(&matcher->late, id);
+    if (!place)
+        return false;
+    *late = matcher->held.items[*place].operation;
+    release(matcher, (uint32_t)*place);
+    hp_map_remove(&matcher->late, id);
+    return true;
+}
+
+/* NULL at the end. The operation is valid until the reader's next, and may be in `late`. */
+static inline const struct hp_operation *
+next_operation(struct matcher *matcher, struct hp_shuffle_reader *reader, struct hp_operation *late)
+{
+    const struct hp_operation *operation = hp_shuffle_next(reader);
+    if (!operation || !operation->late_id)
+        return operation;
+    return take_late_record(matcher, operation->late_id, late) ? late : NULL;
+}
+
+static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
+{
+    struct hp_run *run = matcher->job->join->run;
+    const struct hp_rank_row *receiver = &run->ranks.items[matcher->receiver];
+    struct sender *sender = HP_PUSH(matcher->senders);
+    *sender = (struct sender){.rank = hp_run_find_rank(run, world_rank), .pair = HP_NONE};
+    *hp_map_at(&matcher->sender_index, (uint32_t)world_rank) = matcher->senders.count;
+    if (sender->rank != HP_NONE) {
+        sender->pair = hp_run_find_pair(run, world_rank, receiver->rank);
+        sender->is_skipped =
+            matcher->job->constraints && run->ranks.items[sender->rank].host == receiver->host;
+        sender->clock = hp_rank_clock_of(run, sender->rank);
+        open_bucket(matcher, &sender->sends,
+                    hp_operation_bucket(matcher->receiver, HP_BUCKET_SENDS, sender->rank));
+    }
+    if (sender->pair != HP_NONE)
+        sender->counts = run->pairs.items[sender->pair];
+    sender->counts.matched = sender->counts.unmatched = sender->counts.reversed = 0;
+    return (uint32_t)matcher->senders.count - 1;
+}
+
+/* Returns its place in `senders`, which may move. */
+static inline uint32_t find_sender(struct matcher *matcher, int32_t world_rank)
+{
+    const uint64_t *place = hp_map_find(&matcher->sender_index, (uint32_t)world_rank);
+    return place ? (uint32_t)*place - 1 : add_sender(matcher, world_rank);
+}
+
+/* Nobody saw such a receive end, so its send may lie far ahead, and all before it would have to be
+ * queued. It is settled when that send is read. The upper half counts the freed ones. */
+static void owe_send(struct matcher *matcher, const struct hp_operation *receive, uint32_t sender)
+{
+    bool is_freed = receive->outcome == HP_OUTCOME_FREED;
+    *hp_map_at(&matcher->owed_sends, channel_key(receive, sender)) +=
+        hp_key_of(is_freed, !is_freed);
+    matcher->senders.items[sender].owed++;
+}
+
+static bool settle_owed_send(struct matcher *matcher, struct sender *sender,
+                             const struct hp_operation *send)
+{
+    uint64_t channel = channel_key(send, (uint32_t)(sender - matcher->senders.items));
+    uint64_t *owed = hp_map_find(&matcher->owed_sends, channel);
+    if (!owed)
+        return false;
+    bool is_freed = *owed >> 32;
+    struct hp_operation receive = {.outcome = is_freed ? HP_OUTCOME_FREED : HP_OUTCOME_UNFINISHED};
+    take_match(matcher, sender, send, &receive);
+    *owed -= hp_key_of(is_freed, !is_freed);
+    if (!*owed)
+        hp_map_remove(&matcher->owed_sends, channel);
+    sender->owed--;
+    return true;
+}
+
+/* The sender's next send that took place, and is not owed. */
+static inline const struct hp_operation *next_send(struct matcher *matcher, struct sender *sender)
+{
+    const struct hp_operation *send;
+    while ((send = next_operation(matcher, &sender->sends, &sender->late_send))) {
+        if (send->outcome != HP_OUTCOME_CANCELLED) {
+            if (!sender->owed || !settle_owed_send(matcher, sender, send))
+                break;
+        } else if (is_recorded(&send->start) && !matcher->job->constraints) {
+            /* The profile has counted it as a message. */
+            sender->counts.messages--;
+            sender->counts.bytes -= send->bytes;
+        }
+    }
+    return send;
+}
+
 /* The first queued send of the receive's channel, now the caller's to release; or 0. */
 static inline uint32_t take_queued_send(struct matcher *matcher, const struct hp_operation *receive,
                                         uint32_t sender)
@@ -409,10 +437,14 @@ static inline uint32_t take_queued_send(struct matcher *matcher, const struct hp
 }
 
 /* Reads on to the sender's next send on the receive's channel, and queues those before it. NULL if
- * there is none. The send is valid until the sender's next. */
+ * there is none, or it is left for later. The send is valid until the sender's next. */
 static inline const struct hp_operation *
 pull_send(struct matcher *matcher, const struct hp_operation *receive, uint32_t sender)
 {
+    if (receive->outcome != HP_OUTCOME_COMPLETED) {
+        owe_send(matcher, receive, sender);
+        return NULL;
+    }
     struct sender *from = &matcher->senders.items[sender];
     const struct hp_operation *send;
     while ((send = next_send(matcher, from)) && !share_channel(send, receive)) {
@@ -508,10 +540,11 @@ static inline uint32_t sender_of(struct matcher *matcher, const struct hp_operat
 static void match_receives(struct matcher *matcher)
 {
     struct hp_shuffle_reader reader;
-    open_bucket(matcher, &reader, HP_BUCKET_RECEIVES, 0);
+    struct hp_operation late;
+    open_bucket(matcher, &reader, hp_operation_bucket(matcher->receiver, HP_BUCKET_RECEIVES, 0));
     struct hp_min_heap *waiting = &matcher->waiting;
     uint64_t turn = 0;
-    for (const struct hp_operation *receive; (receive = next_operation(matcher, &reader));) {
+    for (const struct hp_operation *receive; (receive = next_operation(matcher, &reader, &late));) {
         uint32_t sender = sender_of(matcher, receive);
         if (receive->sequence != turn) {
             uint32_t place = hold(matcher, receive, sender);
@@ -586,11 +619,12 @@ static void finish_receiver(struct matcher *matcher)
             matcher->job->join->run->pairs.items[sender->pair] = sender->counts;
         hp_shuffle_reader_deinit(&sender->sends);
     }
-    matcher->senders.count = matcher->late.count = matcher->waiting.count = 0;
+    matcher->senders.count = matcher->waiting.count = 0;
     matcher->held.count = 1;
     matcher->first_free = 0;
     hp_map_deinit(&matcher->sender_index);
-    hp_map_deinit(&matcher->late_index);
+    hp_map_deinit(&matcher->late);
+    hp_map_deinit(&matcher->owed_sends);
     hp_map_deinit(&matcher->queued_sends);
     hp_map_deinit(&matcher->queued_receives);
     hp_map_deinit(&matcher->freed_wildcards);
@@ -601,7 +635,6 @@ static void match_receiver(struct matcher *matcher, uint32_t receiver)
     matcher->receiver = receiver;
     matcher->receiving_number = 0;
     matcher->clock = hp_rank_clock_of(matcher->run, receiver);
-    read_late_records(matcher);
     if (matcher->job->constraints) {
         match_receives(matcher);
     } else {
@@ -622,7 +655,8 @@ static void match_receivers(struct hp_worker *worker, void *context)
                               .run = join->run,
                               .records = &join->operations->records,
                               .codec = hp_codec_create(),
-                              .dependencies.shuffle = job->dependencies};
+                              .dependencies.shuffle = job->dependencies,
+                              .constraints.shuffle = job->constraints};
     (void)HP_PUSH(matcher.held);
     size_t ranks = join->run->ranks.count;
     for (size_t rank; hp_worker_next_owned(worker, ranks, &rank);) {
@@ -630,17 +664,14 @@ static void match_receivers(struct hp_worker *worker, void *context)
             hp_progress_show(join->progress, "matching messages", (double)rank, (double)ranks);
         match_receiver(&matcher, (uint32_t)rank);
     }
-    if (job->constraints)
-        write_constraints(&matcher);
-    else
+    hp_shuffle_writer_close(&matcher.constraints);
+    if (!job->constraints)
         join->operations->unmeasured += matcher.unmeasured;
     hp_shuffle_writer_close(&matcher.dependencies);
     hp_codec_destroy(matcher.codec);
     free(matcher.senders.items);
-    free(matcher.late.items);
     free(matcher.held.items);
     free(matcher.waiting.items);
-    free(matcher.constraints.items);
 }
 
 /* A pair's counts are with the process of its receiver. */
@@ -665,7 +696,7 @@ static void run_job(struct job job)
     gather_pairs(job.join->run);
 }
 
-void hp_join_for_clocks(const struct hp_join *join, struct hp_spill_file *constraints)
+void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constraints)
 {
     run_job((struct job){.join = join, .constraints = constraints});
 }

@@ -135,30 +135,29 @@ struct rank {
 
 struct thread {
     struct rank *rank;
-    uint32_t number;
     struct hp_thread_extent_row *extent;
     struct hp_call_classifier classifier;
+    uint32_t number;
     bool has_finalized;
 
-    const struct hp_batch *batch;
-    HP_ARRAY(struct event_type) types; /* by the batch's signatures */
+    bool is_inside; /* the call at `next_event` has been entered, but has not returned */
     size_t next_event;
-    bool is_inside; /* the call at `next_event` has been entered */
+    const struct hp_batch *batch;
+    HP_ARRAY(struct event_type) types;     /* by the batch's signatures */
+    HP_ARRAY(struct hp_row_range) started; /* what each operation took, while `is_inside` */
 
     /* Its current or latest call. */
     struct hp_operation_call call;
-    enum hp_role role;
     uint64_t entry_number, return_number;
     uint32_t operations_entered, operations_left;
-    HP_ARRAY(struct hp_row_range) started; /* what each operation took, while `is_inside` */
-    bool follows_polls;
-
-    bool is_plain;
+    enum hp_role role;
+    bool follows_polls, is_plain;
     struct hp_classified_call classified; /* unless it is plain */
-    struct hp_polling_step step;          /* may yet be extended; there is none if `number` is 0 */
-    uint64_t poll_begin;                  /* of its latest poll */
+
+    struct hp_polling_step step; /* may yet be extended; there is none if `number` is 0 */
+    uint64_t status_number;      /* of its latest call that found a request complete, and left it */
+    uint64_t poll_begin;         /* of its latest poll */
     uint32_t poll_node;
-    uint64_t status_number; /* of its latest call that found a request complete, and left it */
 };
 
 /* ---- The queue ------------------------------------------------------------------------------ */
@@ -232,9 +231,10 @@ static void set_head_aside(struct rank *rank)
 
 static void write_late_entry(struct rank *rank, uint64_t entry, struct hp_operation *operation)
 {
-    uint64_t bucket = is_point_to_point(operation)
-                          ? hp_operation_bucket(receiver_of(rank, operation), HP_BUCKET_LATE, 0)
-                          : bucket_of(rank, operation);
+    uint64_t bucket =
+        is_point_to_point(operation)
+            ? hp_late_bucket(rank->trace->run, receiver_of(rank, operation), operation->late_id)
+            : bucket_of(rank, operation);
     write_record(rank, bucket, operation);
     hp_map_remove(&rank->late, entry);
     free(operation);
@@ -277,7 +277,11 @@ HOT struct hp_operation *start_operation(struct thread *thread, enum hp_operatio
     struct hp_operation *operation = queued(rank, rank->tail++);
     /* Every member is named, or the compiler would first clear them all, which takes longer. */
     *operation = (struct hp_operation){
-        .start = thread->call,
+        .start = {.begin = thread->call.begin,
+                  .length = thread->call.length,
+                  .excluded = thread->call.excluded,
+                  .node = thread->call.node,
+                  .thread = thread->call.thread},
         .finish = {.begin = 0, .length = 0, .excluded = 0, .node = HP_NONE, .thread = 0},
         .finish_number = 0,
         .found_number = 0,
@@ -307,7 +311,7 @@ HOT void end_operation(struct rank *rank, uint64_t entry, struct hp_operation *o
     if (thread) {
         operation->finish = (struct hp_operation_call){
             .begin = thread->call.begin - operation->start.begin,
-            .length = thread->call.length,
+            .length = thread->call.length - operation->start.length,
             .excluded = thread->call.excluded - operation->start.excluded,
             .node = thread->call.node,
             .thread = thread->call.thread};
@@ -318,6 +322,8 @@ HOT void end_operation(struct rank *rank, uint64_t entry, struct hp_operation *o
     }
     if (operation->kind == HP_OPERATION_RECEIVE)
         operation->sequence = rank->receives_ended++;
+    else if (operation->kind == HP_OPERATION_SEND)
+        operation->sequence = 0;
     operation->outcome = outcome;
     if (entry < rank->head)
         write_late_entry(rank, entry, operation);

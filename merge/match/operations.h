@@ -53,15 +53,17 @@ enum {
 
 struct hp_operation {
     struct hp_operation_call start;
-    /* The call that ended it, with `begin` and `excluded` less those of `start`, so that they pack
-     * into few bytes. hp_finishing_call() undoes that. */
+    /* The call that ended it, with its times less those of `start`, so that they pack into few
+     * bytes. hp_finishing_call() undoes that. */
     struct hp_operation_call finish;
     uint64_t finish_number;
     uint64_t found_number; /* of an earlier probe or status call that saw it ready, or 0 */
-    /* The number of `start`; but in an ended receive, how many of its rank's ended before it. */
+    /* The number of `start`. But once a receive has ended it is how many of its rank's ended before
+     * it, and once a send has it is 0. */
     uint64_t sequence;
     /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
-     * outcome is then in a second record with the same value, in the bucket of late ones. */
+     * outcome is then in a second record with the same value, in a bucket of late ones. It is
+     * its entry in its rank's queue, times the number of ranks, plus that rank's row. */
     uint64_t late_id;
     union {
         uint64_t bytes;   /* of a send */
@@ -84,6 +86,7 @@ static inline struct hp_operation_call hp_finishing_call(const struct hp_operati
 {
     struct hp_operation_call call = operation->finish;
     call.begin += operation->start.begin;
+    call.length += operation->start.length;
     call.excluded += operation->start.excluded;
     return call;
 }
@@ -102,9 +105,9 @@ struct hp_polling_step {
 
 /* The buckets of operations. The item of the first three is the receiver's row of `ranks`. */
 enum hp_operation_bucket {
-    HP_BUCKET_SENDS,    /* one for each sender, in the order in which they were started */
-    HP_BUCKET_RECEIVES, /* in the order in which the calls that posted them returned */
-    HP_BUCKET_LATE,
+    HP_BUCKET_SENDS,       /* one for each sender, in the order in which they were started */
+    HP_BUCKET_RECEIVES,    /* in the order in which the calls that posted them returned */
+    HP_BUCKET_LATE,        /* see hp_late_bucket() */
     HP_BUCKET_COLLECTIVES, /* one for each object and HP_COLLECTIVES_PER_BUCKET ordinals */
 };
 
@@ -117,6 +120,14 @@ static inline uint64_t hp_operation_bucket(uint32_t item, enum hp_operation_buck
                                            uint32_t part)
 {
     return hp_bucket(item, (uint32_t)kind << HP_BUCKET_KIND_SHIFT | part);
+}
+
+/* Late records that started close together share a bucket, so that a reader needs few at a time. */
+static inline uint64_t hp_late_bucket(const struct hp_run *run, uint32_t receiver, uint64_t late_id)
+{
+    uint64_t origin = late_id % run->ranks.count, page = late_id / run->ranks.count / 4096;
+    uint64_t part = hp_hash_mix(origin, page) % (1U << HP_BUCKET_KIND_SHIFT);
+    return hp_operation_bucket(receiver, HP_BUCKET_LATE, (uint32_t)part);
 }
 
 struct hp_operations {

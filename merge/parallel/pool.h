@@ -49,8 +49,7 @@ struct hp_background_task {
     bool is_running;
 };
 
-/* The task must be idle. Where only one thread is `wanted`, the work is done before this returns.
- */
+/* The task must be idle. If only one thread is `wanted`, this does the work itself. */
 void hp_background_task_start(struct hp_background_task *task, unsigned wanted,
                               void (*work)(void *context), void *context);
 void hp_background_task_wait(struct hp_background_task *task);
@@ -83,8 +82,7 @@ void hp_allgather_items(void *items, size_t count, size_t size, const struct hp_
 /* Frees the items' arrays among `parts`, and then the items. */
 void hp_free_items(void *items, size_t count, size_t size, const struct hp_part *parts);
 
-/* Collective. The same as the first two, for items that the root has filled in, to every process.
- */
+/* Collective. Copies the `parts` of items that the root has filled in to every process. */
 void hp_broadcast_items(void *items, size_t count, size_t size, const struct hp_part *parts);
 
 /* Collective. `array` is the address of an HP_ARRAY. Appends the other processes' rows to the

@@ -1,5 +1,5 @@
 /* A packed group is a byte with its number of records, a byte for each word with its width, the
- * first record, and then for each word in turn the other records' differences from the first, as
+ * first record, and then for each word in turn each record's difference from the one before, as
  * signed numbers of `width` bytes. */
 #include "merge/parallel/shuffle.h"
 
@@ -21,6 +21,7 @@ enum {
     MAX_SEGMENT_BYTES =
         32 << 10,              /* a reader holds one, and a rank may have a reader for each peer */
     EXCHANGE_BYTES = 16 << 20, /* that a process sends in one round */
+    EXTENT_BYTES = 4 << 20,    /* a file is released in parts of this size */
     CACHE_LINE = 64,
     DESCRIPTORS_PER_FILE = 32, /* of the process's limit, since several shuffles exist at once */
 };
@@ -45,8 +46,10 @@ void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, const char 
 
 void hp_shuffle_deinit(struct hp_shuffle *shuffle)
 {
-    for (size_t i = 0; i < shuffle->file_count; i++)
+    for (size_t i = 0; i < shuffle->file_count; i++) {
         hp_spill_file_deinit(&shuffle->files[i]);
+        free(shuffle->live_segments[i]);
+    }
     free(shuffle->segments.items);
     *shuffle = (struct hp_shuffle){0};
 }
@@ -169,37 +172,51 @@ static void drop_foreign_segments(struct hp_shuffle *shuffle)
     shuffle->segments.count = kept;
 }
 
+static size_t last_extent(const struct hp_segment *segment)
+{
+    return (segment->offset + segment->size) / EXTENT_BYTES;
+}
+
+static void count_live_segments(struct hp_shuffle *shuffle)
+{
+    for (size_t i = 0; i < shuffle->file_count; i++)
+        shuffle->live_segments[i] =
+            hp_alloc(shuffle->files[i].size / EXTENT_BYTES + 1, sizeof *shuffle->live_segments[i]);
+    for (size_t i = 0; i < shuffle->segments.count; i++) {
+        const struct hp_segment *segment = &shuffle->segments.items[i];
+        for (size_t extent = segment->offset / EXTENT_BYTES; extent <= last_extent(segment);
+             extent++)
+            shuffle->live_segments[segment->file][extent]++;
+    }
+}
+
 void hp_shuffle_finish(struct hp_shuffle *shuffle, enum hp_shuffle_destination destination)
 {
     sort_segments(shuffle);
-    if (destination == HP_KEEP_LOCAL || hp_transport()->count == 1)
-        return;
-    exchange_segments(shuffle, destination);
-    if (destination == HP_MOVE_TO_OWNER)
-        drop_foreign_segments(shuffle);
-    sort_segments(shuffle);
+    if (destination != HP_KEEP_LOCAL && hp_transport()->count > 1) {
+        exchange_segments(shuffle, destination);
+        if (destination == HP_MOVE_TO_OWNER)
+            drop_foreign_segments(shuffle);
+        sort_segments(shuffle);
+    }
+    count_live_segments(shuffle);
 }
 
-/* How many segments belong to buckets below `bucket`, or with `or_equal` up to it. */
-static size_t segments_before(const struct hp_shuffle *shuffle, uint64_t bucket, bool or_equal)
+static void release_segment(struct hp_shuffle *shuffle, size_t number)
 {
-    size_t low = 0, high = shuffle->segments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        uint64_t found = shuffle->segments.items[middle].bucket;
-        if (found < bucket || (or_equal && found == bucket))
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    const struct hp_segment *segment = &shuffle->segments.items[number];
+    for (size_t extent = segment->offset / EXTENT_BYTES; extent <= last_extent(segment); extent++)
+        if (--shuffle->live_segments[segment->file][extent] == 0)
+            hp_spill_file_discard(&shuffle->files[segment->file], extent * EXTENT_BYTES,
+                                  EXTENT_BYTES);
 }
 
 struct hp_row_range hp_shuffle_find(const struct hp_shuffle *shuffle, uint64_t first, uint64_t last)
 {
-    size_t begin = segments_before(shuffle, first, false);
-    return (struct hp_row_range){.first = begin,
-                                 .count = segments_before(shuffle, last, true) - begin};
+    const struct hp_segment *segments = shuffle->segments.items;
+    size_t begin = HP_PARTITION_POINT(i, 0, shuffle->segments.count, segments[i].bucket < first);
+    size_t end = HP_PARTITION_POINT(i, 0, shuffle->segments.count, segments[i].bucket <= last);
+    return (struct hp_row_range){.first = begin, .count = end - begin};
 }
 
 /* ---- Writing -------------------------------------------------------------------------------- */
@@ -219,11 +236,12 @@ static char *pack_group(char *out, const uint64_t *records, size_t count, size_t
     uint8_t widths[HP_SHUFFLE_MAX_WORDS];
     for (size_t word = 0; word < words; word += 2) {
         const uint64_t *cell = records + word;
-        word_pair first = *(const word_pair *)cell, differing = {0};
+        word_pair previous = *(const word_pair *)cell, differing = {0};
 #pragma GCC unroll 8
         for (size_t i = 1; i < count; i++) {
-            word_pair difference = *(const word_pair *)(cell + i * words) - first;
+            word_pair next = *(const word_pair *)(cell + i * words), difference = next - previous;
             differing |= difference ^ (difference + difference);
+            previous = next;
         }
         widths[word] = width_of(differing[0]);
         widths[word + 1] = width_of(differing[1]);
@@ -234,10 +252,11 @@ static char *pack_group(char *out, const uint64_t *records, size_t count, size_t
         size_t width = widths[word];
         if (!width)
             continue;
-        uint64_t first = records[word];
+        uint64_t previous = records[word];
 #pragma GCC unroll 8
         for (size_t i = 1; i < count; i++, out += width) {
-            uint64_t difference = records[i * words + word] - first;
+            uint64_t difference = records[i * words + word] - previous;
+            previous += difference;
             memcpy(out, &difference, WORD); /* little-endian, as the files are */
         }
     }
@@ -302,6 +321,7 @@ static void flush(struct hp_shuffle_writer *writer)
         write_groups(writer);
     writer->open.count = writer->open_bytes = 0;
     hp_map_deinit(&writer->index);
+    memset(writer->recent, 0, sizeof writer->recent);
 }
 
 static bool is_full(const struct hp_shuffle_writer *writer)
@@ -311,21 +331,28 @@ static bool is_full(const struct hp_shuffle_writer *writer)
            writer->packed.count + writer->open_bytes >= MAX_HELD_BYTES;
 }
 
+static struct hp_open_bucket *find_or_open(struct hp_shuffle_writer *writer, uint64_t bucket)
+{
+    const uint64_t *place = hp_map_find(&writer->index, bucket);
+    if (place)
+        return &writer->open.items[*place];
+    if (writer->open.count == writer->open.capacity)
+        memset(writer->recent, 0, sizeof writer->recent); /* the buckets will move */
+    *hp_map_at(&writer->index, bucket) = writer->open.count;
+    *HP_PUSH(writer->open) = (struct hp_open_bucket){.bucket = bucket};
+    return &writer->open.items[writer->open.count - 1];
+}
+
 struct hp_open_bucket *hp_shuffle_make_room(struct hp_shuffle_writer *writer, uint64_t bucket)
 {
     if (is_full(writer))
         flush(writer);
-    size_t known = writer->index.count;
-    uint64_t *place = hp_map_at(&writer->index, bucket);
-    if (writer->index.count > known) {
-        *place = writer->open.count;
-        *HP_PUSH(writer->open) = (struct hp_open_bucket){.bucket = bucket};
-    }
-    struct hp_open_bucket *open = &writer->open.items[*place];
-    if (open->capacity == HP_SHUFFLE_GROUP) {
+    struct hp_open_bucket *open = find_or_open(writer, bucket);
+    writer->recent[hp_recent_place(bucket)] = open;
+    if (open->count == HP_SHUFFLE_GROUP)
         pack_bucket(writer, open);
+    if (open->count < open->capacity)
         return open;
-    }
     size_t record_size = writer->shuffle->words * WORD;
     uint32_t capacity = open->capacity ? 4 * open->capacity : FIRST_CAPACITY;
     open->records = realloc(open->records, capacity * record_size);
@@ -401,20 +428,23 @@ static bool load_segment(struct hp_shuffle_reader *reader)
     }
     if (reader->direction == HP_FORWARD)
         reverse(reader->groups.items, reader->groups.count);
+    if (reader->is_last)
+        release_segment(reader->shuffle, number);
     return true;
 }
 
 /* Returns the bytes after the word's. It reads up to a word before them. */
-static const uint8_t *unpack_word(uint64_t *cells, size_t count, size_t words, uint64_t first,
+static const uint8_t *unpack_word(uint64_t *cells, size_t count, size_t words, uint64_t value,
                                   const uint8_t *in, size_t width)
 {
     size_t shift = 8 * (WORD - width);
-    cells[0] = first;
+    cells[0] = value;
 #pragma GCC unroll 8
     for (size_t i = 1; i < count; i++, in += width) {
         int64_t high_bytes;
         memcpy(&high_bytes, in + width - WORD, WORD);
-        cells[i * words] = first + (uint64_t)(high_bytes >> shift);
+        value += (uint64_t)(high_bytes >> shift);
+        cells[i * words] = value;
     }
     return in;
 }

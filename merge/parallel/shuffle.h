@@ -4,9 +4,9 @@
  * that owns it, in bulk, and readers get a bucket's records in the order in which they were put, or
  * in reverse. The order between two writers of one bucket is not defined.
  *
- * Records are packed in groups by frame of reference: a group stores its first record whole, and of
- * each 64-bit word of the others the difference, in as few bytes as the largest needs. So a field
- * that repeats costs nothing, and a time costs two or three bytes. */
+ * Records are delta coded in groups: a group stores its first record whole, and for each 64-bit
+ * word the differences from record to record, in as few bytes as the largest needs. So a field that
+ * repeats costs nothing, and a time costs two or three bytes. */
 #ifndef HP_MERGE_PARALLEL_SHUFFLE_H
 #define HP_MERGE_PARALLEL_SHUFFLE_H
 
@@ -20,6 +20,7 @@ enum {
     HP_SHUFFLE_FILES = 4, /* writers of one file take turns, but descriptors may be scarce */
     HP_SHUFFLE_GROUP = 64,
     HP_SHUFFLE_MAX_WORDS = 16,
+    HP_RECENT_BUCKETS = 64,
 };
 
 /* A bucket's upper half is the item, such as a rank, whose owner gets it (pool.h). */
@@ -38,6 +39,7 @@ struct hp_shuffle {
     size_t words; /* of a record */
     size_t file_count;
     struct hp_spill_file files[HP_SHUFFLE_FILES];
+    _Atomic uint32_t *live_segments[HP_SHUFFLE_FILES]; /* once it is finished, by extent */
     pthread_mutex_t lock;
     HP_ARRAY(struct hp_segment) segments; /* once it is finished, by bucket and then in order */
 };
@@ -84,20 +86,26 @@ struct hp_shuffle_writer {
     struct hp_shuffle *shuffle;
     struct hp_map index; /* a bucket to its place in `open` */
     HP_ARRAY(struct hp_open_bucket) open;
+    struct hp_open_bucket *recent[HP_RECENT_BUCKETS]; /* a cache of `index`; NULL where empty */
     size_t open_bytes;
     HP_ARRAY(struct hp_packed_group) groups;
     HP_ARRAY(char) packed, sorted;
 };
 
+static inline size_t hp_recent_place(uint64_t bucket)
+{
+    return (bucket * 0x9e3779b97f4a7c15u >> 32) / ((1ULL << 32) / HP_RECENT_BUCKETS);
+}
+
+/* Returns the bucket with room for a record, and makes it a recent one. */
 struct hp_open_bucket *hp_shuffle_make_room(struct hp_shuffle_writer *writer, uint64_t bucket);
 
 /* Returns the place of a new record, for the caller to fill, padding included, before it puts
  * another. `size` is the shuffle's record size, given again so that it is a constant here. */
 static inline void *hp_shuffle_put(struct hp_shuffle_writer *writer, uint64_t bucket, size_t size)
 {
-    const uint64_t *place = hp_map_find(&writer->index, bucket);
-    struct hp_open_bucket *open = place ? &writer->open.items[*place] : NULL;
-    if (!open || open->count == open->capacity)
+    struct hp_open_bucket *open = writer->recent[hp_recent_place(bucket)];
+    if (!open || open->bucket != bucket || open->count == open->capacity)
         open = hp_shuffle_make_room(writer, bucket);
     return (char *)open->records + open->count++ * size;
 }
@@ -113,6 +121,10 @@ enum hp_direction {
 };
 
 struct hp_shuffle_reader {
+    /* Set it if nobody will read these segments again. Their disk space and page cache then go to
+     * what is being written. */
+    bool is_last;
+
     const char *next; /* in `records` */
     ptrdiff_t step;
     uint32_t left;
@@ -130,6 +142,7 @@ void hp_shuffle_reader_init(struct hp_shuffle_reader *reader, struct hp_shuffle 
                             struct hp_row_range segments, enum hp_direction direction);
 void hp_shuffle_reader_deinit(struct hp_shuffle_reader *reader);
 
+/* Makes the next group the `left` records from `next` on. False at the end. */
 bool hp_shuffle_unpack_next(struct hp_shuffle_reader *reader);
 
 /* NULL at the end. The record is valid until the next. */

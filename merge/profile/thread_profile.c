@@ -246,6 +246,21 @@ static size_t take_repeated_calls(struct hp_thread_profile *thread, const struct
     return event;
 }
 
+/* Returns the last call that begins before the filter; 0 if there is none. */
+static size_t skip_to_filter(struct hp_thread_profile *thread, const struct hp_batch *batch)
+{
+    size_t event = 0;
+    while (event < batch->count && batch->begins[event] < thread->filter.from)
+        event++;
+    while (event-- > 0) {
+        if (hp_batch_resolved(batch, event)->kind == HP_EVENT_CALL) {
+            hp_thread_profile_skip_to(thread, batch->begins[event]);
+            return event;
+        }
+    }
+    return 0;
+}
+
 static void find_first_collective(struct hp_thread_profile *thread, const struct hp_batch *batch)
 {
     for (size_t i = 0; i < batch->count && thread->sums.first_collective_end == HP_NEVER; i++)
@@ -301,12 +316,16 @@ void hp_thread_profile_add_batch(struct hp_thread_profile *thread, const struct 
     double scale = ns_per_tick(thread, block->begin, block->end);
     struct hp_time_filter filter = thread->filter;
     bool is_uncut = !filter.only && filter.from <= block->begin && block->end < filter.to;
-    for (size_t event = 0; event < batch->count;) {
+    for (size_t event = skip_to_filter(thread, batch); event < batch->count;) {
+        if (thread->gap_is_plain && thread->call_begin >= filter.to)
+            break;
         take_event(thread, batch, event++, scale);
         if (is_uncut && thread->gap_is_plain)
             event = take_repeated_calls(thread, batch, event);
     }
     end_plain_gap(thread);
+    if (thread->time < block->end)
+        hp_thread_profile_skip_to(thread, block->end);
     flush_signatures(thread, batch, scale);
 }
 

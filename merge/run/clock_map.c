@@ -1,5 +1,6 @@
 #include "merge/run/clock_map.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* With `inverse`, x and y change places. */
@@ -30,6 +31,13 @@ static inline double line_at(struct hp_clock_map map, int64_t x, bool inverse, s
     return (double)(to.y - from.y) / (double)(to.x - from.x);
 }
 
+static const double MAX_FIXED_SLOPE = 127;
+
+static int64_t to_fixed_point(double slope)
+{
+    return (int64_t)(slope * (double)((int64_t)1 << HP_SLOPE_FRACTION_BITS));
+}
+
 static inline int64_t evaluate(struct hp_clock_map map, int64_t x, bool inverse)
 {
     x = hp_time_clamp(x);
@@ -41,7 +49,10 @@ static inline int64_t evaluate(struct hp_clock_map map, int64_t x, bool inverse)
     size_t number;
     double slope = line_at(map, x, inverse, &number);
     anchor = breakpoint_of(map, number, inverse);
-    return hp_time_clamp(anchor.y + hp_time_round(slope * (double)(x - anchor.x)));
+    double rise = slope * (double)(x - anchor.x);
+    if (slope <= MAX_FIXED_SLOPE && fabs(rise) < (double)HP_TIME_LIMIT)
+        return hp_time_clamp(anchor.y + hp_scale_by_slope(x - anchor.x, to_fixed_point(slope)));
+    return hp_time_clamp(anchor.y + hp_time_round(rise));
 }
 
 int64_t hp_clock_map_at(struct hp_clock_map map, int64_t x)
@@ -60,9 +71,9 @@ static void follow_open_line(struct hp_clock_cursor *cursor, struct hp_breakpoin
                              double slope)
 {
     const int64_t reach = (int64_t)1 << 44;
-    if (llabs(from.x) < HP_TIME_LIMIT / 2 && llabs(from.y) < HP_TIME_LIMIT / 2 &&
-        slope * (double)reach < (double)HP_TIME_LIMIT / 2)
-        *cursor = (struct hp_clock_cursor){cursor->map, from, from.x + reach, slope};
+    if (llabs(from.x) < HP_TIME_LIMIT / 2 && llabs(from.y) < HP_TIME_LIMIT / 2)
+        *cursor =
+            (struct hp_clock_cursor){cursor->map, from, from.x + reach, to_fixed_point(slope)};
 }
 
 int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x)
@@ -75,9 +86,11 @@ int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x)
     } else if (x >= map.breakpoints[0].x) {
         size_t anchor;
         double slope = line_at(map, x, false, &anchor);
+        if (slope > MAX_FIXED_SLOPE)
+            return evaluate(map, x, false);
         if (anchor + 1 < map.count)
-            *cursor = (struct hp_clock_cursor){map, map.breakpoints[anchor],
-                                               map.breakpoints[anchor + 1].x, slope};
+            *cursor = (struct hp_clock_cursor){
+                map, map.breakpoints[anchor], map.breakpoints[anchor + 1].x, to_fixed_point(slope)};
         else
             follow_open_line(cursor, map.breakpoints[anchor], slope);
     }

@@ -72,7 +72,8 @@ enum hp_dependency_kind {
 HP_DECLARE_ROW(hp_dependency_row, HP_DEPENDENCY_FIELDS);
 
 /* The part of one call in which its thread waited. A polling loop has a row for each series of
- * polls and each sleep between them. A row of no length only marks a synchronisation point. */
+ * polls and each sleep between them. A row of no length only marks a synchronisation point. The
+ * dataset is `waits`; the one called `wait_states` has sums of these (wait_rows.h). */
 #define HP_WAIT_STATE_FIELDS(FIELD, row)                                                           \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))    /* the call; for a sleep, the last poll */  \
     FIELD(row, uint32_t, cause, HP_IS_ROW_OF(threads)) /* the thread that was late */              \

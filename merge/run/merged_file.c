@@ -158,10 +158,19 @@ int hp_merged_file_add_events(struct hp_merged_file *merged, const struct hp_run
     return status;
 }
 
+/* A migration replaces what the file has. */
+static int remove_dataset(hid_t file, const struct hp_schema *schema)
+{
+    bool exists = H5Lexists(file, schema->name, H5P_DEFAULT) > 0;
+    return exists && H5Ldelete(file, schema->name, H5P_DEFAULT) < 0 ? -1 : 0;
+}
+
 int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,
                              size_t chunk_rows, struct hp_block_source source, size_t chunk_count)
 {
     silence_hdf5();
+    if (remove_dataset(merged->file, schema) < 0)
+        return -1;
     hid_t table = hp_schema_create(merged->file, schema, chunk_rows, 1);
     struct hp_packed_block packed = {0};
     int status = table < 0 ? -1 : set_row_count(table, chunk_count * chunk_rows);
@@ -179,8 +188,7 @@ int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_sche
 /* Tables are chunked for the sake of a checksum: a damaged number must not pass for a result. */
 static int write_table(hid_t file, const struct hp_schema *schema, struct hp_rows rows)
 {
-    if (H5Lexists(file, schema->name, H5P_DEFAULT) > 0 &&
-        H5Ldelete(file, schema->name, H5P_DEFAULT) < 0)
+    if (remove_dataset(file, schema) < 0)
         return -1;
     hid_t type = hp_schema_type(schema), creation = H5Pcreate(H5P_DATASET_CREATE);
     hid_t space = H5Screate_simple(1, &(hsize_t){rows.count}, NULL);
@@ -285,6 +293,36 @@ static bool is_in_part(const struct hp_run_table *table, enum hp_merged_file_par
     return part == HP_READ_EVERYTHING || !table->for_events;
 }
 
+/* 0 if the dataset is missing or damaged. */
+static size_t rows_per_chunk(hid_t dataset)
+{
+    hsize_t rows = 0;
+    hid_t creation = H5Dget_create_plist(dataset);
+    bool is_known = H5Pget_chunk(creation, 1, &rows) == 1 && rows <= HP_MAX_CHUNK_ROWS;
+    H5Pclose(creation);
+    return is_known ? rows : 0;
+}
+
+/* For the tables of analysis version 2 that have a row for each row or chunk of another. */
+static const char *find_missing_rows(const struct hp_merged_file *merged, const struct hp_run *run)
+{
+    if (run->coverage.count != run->ranks.count)
+        return "coverage";
+    if (run->thread_extents.count != run->threads.count)
+        return "thread_extents";
+    if (run->classifier_states.count != run->blocks.count)
+        return "classifier_states";
+    for (size_t id = 0; id < HP_INDEXED_TABLES; id++) {
+        uint64_t rows = 0;
+        hid_t dataset = hp_h5_open_table(merged->file, &hp_indexed_schemas[id], &rows);
+        bool is_covered = dataset >= 0 && rows == run->chunks[id].count * rows_per_chunk(dataset);
+        H5Dclose(dataset);
+        if (!is_covered)
+            return hp_indexed_schemas[id].name;
+    }
+    return NULL;
+}
+
 int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part part,
                         struct hp_run *run, struct hp_error *err)
 {
@@ -301,6 +339,8 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
         damaged = hp_run_summary_is_valid(run) ? NULL : "summary";
     else if (!damaged)
         damaged = hp_run_find_damage(run, part == HP_READ_EVERYTHING);
+    if (!damaged && part == HP_READ_EVERYTHING && version >= 2)
+        damaged = find_missing_rows(merged, run);
     if (damaged)
         return hp_fail(err, "%s is damaged in its table %s; merge the run again with hprof-merge",
                        merged->path, damaged);
@@ -345,11 +385,7 @@ struct hp_block_source hp_merged_file_chunks(struct hp_merged_file *merged,
         (struct chunked_table){.merged = merged,
                                .dataset = hp_h5_open_table(merged->file, schema, &(uint64_t){0}),
                                .row_size = schema->row_size};
-    hsize_t rows = 0;
-    hid_t creation = H5Dget_create_plist(table->dataset);
-    if (H5Pget_chunk(creation, 1, &rows) == 1 && rows <= HP_MAX_CHUNK_ROWS)
-        table->chunk_rows = rows;
-    H5Pclose(creation);
+    table->chunk_rows = rows_per_chunk(table->dataset);
     if (chunk_rows)
         *chunk_rows = table->chunk_rows;
     *HP_PUSH(merged->chunked) = table;

@@ -16,7 +16,7 @@ struct hp_merged_file *hp_merged_file_update(const char *path);
 int hp_merged_file_add_events(struct hp_merged_file *merged, const struct hp_run *run,
                               struct hp_block_source source);
 
-/* Creates a dataset from compressed chunks of `chunk_rows` rows each. */
+/* Creates or replaces a dataset from compressed chunks of `chunk_rows` rows each. */
 int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_schema *schema,
                              size_t chunk_rows, struct hp_block_source source, size_t chunk_count);
 

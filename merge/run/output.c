@@ -21,6 +21,11 @@ static char temporary[PATH_MAX], shared[PATH_MAX];
 static pid_t creator; /* its children must leave the files alone */
 
 #define SHARED_SUFFIX ".shared"
+#define PRIVATE_SUFFIX ".private-"
+
+enum {
+    PREFIX_BYTES = HOST_NAME_MAX + 32
+};
 
 static void remove_temporary(void)
 {
@@ -62,9 +67,13 @@ static void stop_removing_at_exit(void)
     }
 }
 
-/* Removes what merges on this host left when they were killed outright. */
-static void remove_leftovers(const char *folder, const char *prefix)
+/* Sets `prefix` to the beginning of this host's file names, which a process id follows. Removes
+ * such files of merges that were killed outright. */
+static void remove_leftovers(const char *folder, char prefix[PREFIX_BYTES])
 {
+    char host[HOST_NAME_MAX + 1] = "";
+    gethostname(host, sizeof host - 1);
+    snprintf(prefix, PREFIX_BYTES, ".hprof-merging-%s-", host);
     DIR *listing = opendir(folder);
     if (!listing)
         return;
@@ -74,7 +83,8 @@ static void remove_leftovers(const char *folder, const char *prefix)
             continue;
         char *end;
         long pid = strtol(entry->d_name + length, &end, 10);
-        bool ours = !*end || strcmp(end, SHARED_SUFFIX) == 0;
+        bool ours = !*end || strcmp(end, SHARED_SUFFIX) == 0 ||
+                    strncmp(end, PRIVATE_SUFFIX, strlen(PRIVATE_SUFFIX)) == 0;
         if (ours && pid > 0 && pid <= INT_MAX && kill((pid_t)pid, 0) < 0 && errno == ESRCH)
             unlinkat(dirfd(listing), entry->d_name, 0);
     }
@@ -95,6 +105,9 @@ static void make_folders(const char *folder)
 
 int hp_merge_output_fail(const char *folder, int cause, struct hp_error *err)
 {
+    if (folder == hp_temporary_folder())
+        return hp_fail(err, "cannot write in %s: %s; set TMPDIR to a folder with room", folder,
+                       strerror(cause));
     return hp_fail(err, "cannot write in %s: %s; merge to another folder with hprof-merge -o DIR",
                    folder, strerror(cause));
 }
@@ -114,10 +127,8 @@ static int create(const char *folder, const char *path, int length, mode_t mode,
 
 const char *hp_merge_output_begin(const char *folder, struct hp_error *err)
 {
-    char host[HOST_NAME_MAX + 1] = "", prefix[sizeof host + 32];
-    gethostname(host, sizeof host - 1);
-    snprintf(prefix, sizeof prefix, ".hprof-merging-%s-", host);
     make_folders(folder);
+    char prefix[PREFIX_BYTES];
     remove_leftovers(folder, prefix);
 
     remove_at_exit();
@@ -130,8 +141,11 @@ const char *hp_merge_output_begin(const char *folder, struct hp_error *err)
 
 const char *hp_merge_output_begin_private(const char *folder)
 {
+    char prefix[PREFIX_BYTES];
+    remove_leftovers(folder, prefix);
     remove_at_exit();
-    snprintf(temporary, sizeof temporary, "%s/.hprof-migrating-XXXXXX", folder);
+    snprintf(temporary, sizeof temporary, "%s/%s%d" PRIVATE_SUFFIX "XXXXXX", folder, prefix,
+             (int)getpid());
     int fd = mkstemp(temporary);
     if (fd >= 0) {
         close(fd);
@@ -199,6 +213,7 @@ void hp_merge_output_abandon(void)
 
 const char *hp_temporary_folder(void)
 {
+    static const char usual[] = "/tmp";
     const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
+    return folder && *folder ? folder : usual;
 }

@@ -29,7 +29,8 @@ void hp_merge_output_unwatch(void);
 int hp_merge_output_commit(const char *folder, const char *path, struct hp_error *err);
 void hp_merge_output_abandon(void);
 
-/* Records that writing in `folder` failed with errno `cause`. Returns -1. */
+/* Records that writing in `folder` failed with errno `cause`. The advice differs if that is the
+ * very string that hp_temporary_folder() returns. Returns -1. */
 int hp_merge_output_fail(const char *folder, int cause, struct hp_error *err);
 
 /* Starts to put the file so far on the disk, so that the commit has less to wait for. */

@@ -83,6 +83,13 @@ static const struct hp_run_table own_tables[] = {
      .since_version = 2},
 };
 
+const struct hp_schema hp_indexed_schemas[HP_INDEXED_TABLES] = {
+    [HP_MESSAGES] = HP_SCHEMA("messages", hp_message_row),
+    [HP_DEPENDENCIES] = HP_SCHEMA("dependencies", hp_dependency_row),
+    [HP_WAIT_STATES] = HP_SCHEMA("waits", hp_wait_state_row),
+    [HP_CRITICAL_PATH] = HP_SCHEMA("critical_path", hp_path_segment_row),
+};
+
 const size_t hp_run_table_count = HP_COUNT_OF(own_tables) + HP_COLLECTOR_TABLE_COUNT;
 
 struct hp_run_table hp_run_table_at(size_t number)

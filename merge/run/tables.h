@@ -18,6 +18,9 @@ struct hp_run_table {
 struct hp_run_table hp_run_table_at(size_t number);
 extern const size_t hp_run_table_count;
 
+/* The tables that stay in the file; see indexed_rows.h. */
+extern const struct hp_schema hp_indexed_schemas[HP_INDEXED_TABLES];
+
 struct hp_rows hp_run_get_rows(const struct hp_run *run, const struct hp_run_table *table);
 void hp_run_set_rows(struct hp_run *run, const struct hp_run_table *table, struct hp_rows rows);
 

@@ -10,7 +10,7 @@
 /* ---- The rules of single columns ----------------------------------------------------------- */
 
 /* A uint64_t above INT64_MAX comes out negative, which no rule for such a column accepts. */
-static int64_t read_integer(const void *cell, enum hp_field_type type)
+static inline int64_t read_integer(const void *cell, enum hp_field_type type)
 {
     union {
         uint8_t u8;
@@ -90,25 +90,47 @@ static bool cell_is_valid(const struct hp_run *run, const struct hp_field *colum
     }
 }
 
+static inline bool cells_are_between(const char *cells, size_t count, size_t stride,
+                                     enum hp_field_type type, int64_t min, int64_t max)
+{
+    bool are_between = true;
+    for (size_t i = 0; i < count; i++) {
+        int64_t value = read_integer(cells + i * stride, type);
+        are_between &= value >= min && value <= max;
+    }
+    return are_between;
+}
+
+static bool column_is_valid(const struct hp_run *run, const struct hp_field *column,
+                            const char *cells, size_t count, size_t stride, uint64_t targets,
+                            int64_t *sum)
+{
+    for (size_t i = 1; column->ascending && i < count; i++)
+        if (read_integer(cells + i * stride, column->type) <
+            read_integer(cells + (i - 1) * stride, column->type))
+            return false;
+    /* Nearly all cells of the long tables have one of these two rules. */
+    if (column->rule == HP_RULE_BETWEEN && column->type == HP_I64)
+        return cells_are_between(cells, count, stride, HP_I64, column->min, column->max);
+    if (column->rule == HP_RULE_ROW && column->type == HP_U32 && targets <= UINT32_MAX)
+        return cells_are_between(cells, count, stride, HP_U32, 0, (int64_t)targets - 1);
+    for (size_t i = 0; column->rule != HP_RULE_ANY && i < count; i++)
+        if (!cell_is_valid(run, column, cells + i * stride, targets, sum))
+            return false;
+    return true;
+}
+
 static bool columns_are_valid(const struct hp_run *run, const struct hp_schema *schema,
                               struct hp_rows rows, bool with_events)
 {
     struct hp_field columns[HP_MAX_COLUMNS];
-    size_t column_count = hp_schema_columns(schema, columns);
+    size_t column_count = rows.count ? hp_schema_columns(schema, columns) : 0;
     int64_t sum = 0;
     for (const struct hp_field *column = columns; column < columns + column_count; column++) {
-        if (column->rule == HP_RULE_ANY && !column->ascending)
-            continue;
         uint64_t targets = column->table ? count_rows(run, column->table, with_events) : 0;
-        for (size_t i = 0; i < rows.count; i++) {
-            const char *cell = (const char *)rows.items + i * schema->row_size + column->offset;
-            if (!cell_is_valid(run, column, cell, targets, &sum))
-                return false;
-            if (column->ascending && i > 0 &&
-                read_integer(cell, column->type) <
-                    read_integer(cell - schema->row_size, column->type))
-                return false;
-        }
+        if (!column_is_valid(run, column, (const char *)rows.items + column->offset, rows.count,
+                             schema->row_size, targets, &sum))
+            return false;
     }
     return true;
 }

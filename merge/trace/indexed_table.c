@@ -4,27 +4,14 @@
 
 #include <stdlib.h>
 
-const struct hp_schema hp_indexed_schemas[HP_INDEXED_TABLES] = {
-    [HP_MESSAGES] = HP_SCHEMA("messages", hp_message_row),
-    [HP_DEPENDENCIES] = HP_SCHEMA("dependencies", hp_dependency_row),
-    [HP_WAIT_STATES] = HP_SCHEMA("waits", hp_wait_state_row),
-    [HP_CRITICAL_PATH] = HP_SCHEMA("critical_path", hp_path_segment_row),
-};
-
 /* A message that was long under way makes its chunk begin before earlier ones do, so the thread's
  * chunks are searched one by one. They are few: a chunk holds thousands of rows. */
 struct hp_row_range hp_chunks_find(const struct hp_trace *trace, enum hp_indexed_table_id table,
                                    uint32_t thread, struct hp_interval interval)
 {
     const struct hp_chunk_row *chunks = trace->run->chunks[table].items;
-    size_t count = trace->run->chunks[table].count, low = 0, high = count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (chunks[middle].thread < thread)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t count = trace->run->chunks[table].count;
+    size_t low = HP_PARTITION_POINT(i, 0, count, chunks[i].thread < thread);
     struct hp_row_range found = {0};
     for (size_t i = low; i < count && chunks[i].thread == thread; i++) {
         if (chunks[i].begin_ns > interval.to_ns || chunks[i].end_ns < interval.from_ns)

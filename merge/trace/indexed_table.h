@@ -10,9 +10,8 @@
 #ifndef HP_MERGE_TRACE_INDEXED_TABLE_H
 #define HP_MERGE_TRACE_INDEXED_TABLE_H
 
+#include "merge/run/tables.h"
 #include "merge/trace/trace.h"
-
-extern const struct hp_schema hp_indexed_schemas[HP_INDEXED_TABLES];
 
 /* The table's time index. Row n describes chunk n. */
 static inline const struct hp_chunk_row *hp_chunk_at(const struct hp_trace *trace,

@@ -95,11 +95,22 @@ static void end_thread(struct scanner *scanner, struct live_thread *thread)
     *HP_PUSH(scanner->spare) = thread;
 }
 
+/* A call ends a gap, so all time off the CPU before it has been reported. */
+static bool has_call_from(const struct hp_batch *batch, uint64_t ticks)
+{
+    for (size_t i = batch->count; i-- > 0 && batch->begins[i] >= ticks;)
+        if (hp_batch_resolved(batch, i)->kind == HP_EVENT_CALL)
+            return true;
+    return false;
+}
+
 static void hand_over_batch(struct scanner *scanner, struct live_thread *thread)
 {
     hp_batch_read(&thread->batch, &scanner->rank, thread->trace.blocks[thread->next_block++],
                   thread->ticks);
     thread->ticks = HP_MAX(thread->ticks, thread->batch.block->end);
+    if (has_call_from(&thread->batch, scanner->job->scan->ranks[scanner->rank.index].filter.to))
+        thread->end_block = thread->next_block;
     for (size_t i = 0; i < scanner->job->count; i++)
         if (thread->states[i] && scanner->job->analyses[i].analysis->batch)
             scanner->job->analyses[i].analysis->batch(thread->states[i], &thread->batch);

@@ -69,8 +69,9 @@ struct hp_analysis {
     /* These run on a worker's thread, and several ranks at once. */
     void *(*begin_rank)(void *state, const struct hp_rank_trace *rank);
     void *(*begin_thread)(void *rank_state, const struct hp_thread_trace *thread);
-    /* Gets the blocks that reach into the rank's filter, and one more after them, which may report
-     * time off the CPU that lies within. The batch is valid until the thread's next or its end. */
+    /* Gets the blocks that reach into the rank's filter. Unless the last has a call after that, it gets
+     * one more, which may report time off the CPU that lies within. The batch is valid until the
+     * thread's next or its end. */
     void (*batch)(void *thread_state, const struct hp_batch *batch);
     /* All batches of the rank that begin before `ticks` have come. */
     void (*reach)(void *rank_state, uint64_t ticks);

@@ -162,6 +162,6 @@ double hp_run_ns_per_tick(const struct hp_run *run, const struct hp_rank_row *ra
 struct hp_time_cursor hp_time_cursor_of(const struct hp_run *run, const struct hp_rank_row *rank)
 {
     return (struct hp_time_cursor){
-        .to_host = {hp_run_clock_map(run, rank->breakpoints)},
-        .to_run = {hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints)}};
+        .to_host = {.map = hp_run_clock_map(run, rank->breakpoints)},
+        .to_run = {.map = hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints)}};
 }

@@ -420,6 +420,7 @@ static void open_page(struct hp_shuffle_reader *reader, struct hp_shuffle *shuff
     struct hp_row_range page = hp_shuffle_find(shuffle, bucket, bucket);
     segments->count -= page.count;
     hp_shuffle_reader_init(reader, shuffle, page, HP_FORWARD);
+    reader->is_last = true;
 }
 
 /* Both kinds of record begin with their call's number. */

@@ -50,6 +50,18 @@ static inline void hp_min_heap_replace_first(struct hp_min_heap *heap, int64_t k
     heap->items[at] = entry;
 }
 
+/* The first or the last entry if it has that key, or else NULL. If the caller changes its item,
+ * equal keys come in another order. */
+static inline struct hp_min_heap_entry *hp_min_heap_guess(const struct hp_min_heap *heap,
+                                                          int64_t key)
+{
+    if (heap->count && heap->items[0].key == key)
+        return &heap->items[0];
+    if (heap->count && heap->items[heap->count - 1].key == key)
+        return &heap->items[heap->count - 1];
+    return NULL;
+}
+
 /* The key that would come first after a pop; INT64_MAX if there is none. */
 static inline int64_t hp_min_heap_second_key(const struct hp_min_heap *heap)
 {

@@ -32,7 +32,10 @@ void hp_sort(void *items, size_t count, size_t size, int (*compare)(const void *
 
 struct hp_keyed {
     int64_t key;
-    const void *item;
+    union {
+        const void *item;
+        size_t number;
+    };
 };
 
 /* All zeros is empty. The caller fills `all`, and may empty it to sort again. */

@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -87,3 +88,9 @@ def only_line_with(word, text):
 def unwrapped(text):
     """On one line, with single spaces."""
     return " ".join(text.split())
+
+
+def peak_megabytes(*command):
+    watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
+    watcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
+    return int(execute([sys.executable, "-S", "-c", watcher, *command]).stdout.split()[-1]) / 1024

@@ -4,7 +4,6 @@ import json
 import os
 import shutil
 import signal
-import sys
 import time
 from collections import Counter
 from types import SimpleNamespace
@@ -26,7 +25,7 @@ from support.hprof import HPROF_MERGE, HPROF_RUN, unpack_sample_run
 from support.machine import skip_for_lack_of
 from support.mpi import OPENMPI
 from support.programs import build
-from support.shell import ROOT, after_shell, execute, finish, only_line, start
+from support.shell import ROOT, after_shell, execute, finish, only_line, start, peak_megabytes
 
 FORMATS = *TIMELINES, "folded"
 formats = pytest.mark.parametrize("form", FORMATS)
@@ -149,12 +148,6 @@ def test_an_interruption_leaves_nothing(work, large, form):
     process.send_signal(signal.SIGTERM)
     finish(process, status=-signal.SIGTERM)
     assert names_in(work.folder) == []
-
-
-def peak_megabytes(*command):
-    watcher = "import resource as r, subprocess as s, sys; s.run(sys.argv[1:], check=True); "
-    watcher += "print(r.getrusage(r.RUSAGE_CHILDREN).ru_maxrss)"
-    return int(execute([sys.executable, "-S", "-c", watcher, *command]).stdout) / 1024
 
 
 @pytest.mark.parametrize("form", TIMELINES)

@@ -24,7 +24,7 @@ static void radix_sort_is_stable(unsigned bits)
     size_t count = random_below(MAX_ITEMS);
     for (size_t i = 0; i < count; i++) {
         keys[i] = any_number(bits);
-        *HP_PUSH(radix.all) = (struct hp_keyed){keys[i], &keys[i]};
+        *HP_PUSH(radix.all) = (struct hp_keyed){.key = keys[i], .item = &keys[i]};
     }
     hp_radix_sort(&radix);
     CHECK_EQUAL(radix.all.count, count);

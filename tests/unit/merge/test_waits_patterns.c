@@ -246,6 +246,20 @@ static void test_one_sided_epochs(void)
     CHECK_EQUAL(play_all_waits(-1), 1150);
 }
 
+static void test_an_epoch_whose_end_is_polled_for(void)
+{
+    play_begin(2, 0);
+    play_call(0, "main;MPI_Win_start", 20 * US, 21 * US, PARTNER(START, -1));
+    play_more(0, PARTNER(START, 1));
+    play_call(0, "main;MPI_Win_complete", 890 * US, 891 * US, PARTNER(COMPLETE, -1));
+    play_call(1, "main;MPI_Win_post", 0, US, PARTNER(POST, -1));
+    play_more(1, PARTNER(POST, 0));
+    play_call(1, "main;MPI_Win_test", 100 * US, 900 * US, OP(POLL, .request = 5000));
+    play_call(1, "main;MPI_Win_test", 900 * US, 901 * US, PARTNER(WAIT, -1));
+    play_end(MS);
+    CHECK_EQUAL(play_wait(1, "MPI_Win_test", HP_EARLY_WAIT), 790 * US);
+}
+
 static void test_a_collective_that_a_pause_cuts(void)
 {
     struct hp_signature paused_operation = TOGETHER(BARRIER, -1, .object = SYNTHETIC_WORLD);
@@ -378,6 +392,7 @@ int main(void)
     test_what_lies_between_polls();
     test_neighbours();
     test_one_sided_epochs();
+    test_an_epoch_whose_end_is_polled_for();
     test_a_collective_that_a_pause_cuts();
     test_a_call_that_outlasts_the_recording_adds_no_elapsed_time();
     test_a_thread_that_outlives_the_main_one_is_no_pause();
