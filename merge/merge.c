@@ -87,7 +87,7 @@ static void copy_table(struct output *output, enum hp_indexed_table_id id)
 
 static void copy_joined_tables(void *context)
 {
-    for (enum hp_indexed_table_id id = 0; id < HP_CRITICAL_PATH; id++) {
+    for (enum hp_indexed_table_id id = 0; id < HP_JOINED_TABLES; id++) {
         copy_table(context, id);
         hp_merge_output_write_behind();
     }
@@ -175,7 +175,7 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
     hp_background_task_wait(&pipeline->cleanup);
     hp_background_task_start(&pipeline->cleanup, scan->threads, close_shuffle,
                              &pipeline->dependencies);
-    for (size_t id = 0; id < HP_CRITICAL_PATH && status == 0; id++)
+    for (size_t id = 0; id < HP_JOINED_TABLES && status == 0; id++)
         status = hp_new_table_finish(&tables[id], scan->trace, err);
     return status;
 }
@@ -186,7 +186,7 @@ static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)
         return -1;
-    for (size_t id = 0; id < HP_CRITICAL_PATH; id++)
+    for (size_t id = 0; id < HP_JOINED_TABLES; id++)
         if (hp_shuffle_check(&pipeline->tables[id].chunks, err) < 0)
             return -1;
     return hp_new_table_finish(&pipeline->tables[HP_CRITICAL_PATH], pipeline->scan.trace, err);
@@ -239,12 +239,13 @@ static void find_host_extents(struct merge *merge)
         merge->clocks[i] = (struct hp_host_clock){
             .begin_ns = HP_TIME_LIMIT, .end_ns = -HP_TIME_LIMIT, .init_end_ns = HP_UNKNOWN};
     for (size_t i = 0; i < run->ranks.count; i++) {
-        const struct hp_rank_findings *findings = &merge->pipeline.scan.ranks[i].findings;
+        const struct hp_rank_extent *extent = &merge->pipeline.scan.ranks[i].extent;
         struct hp_host_clock *host = &merge->clocks[run->ranks.items[i].host];
-        host->begin_ns = HP_MIN(host->begin_ns, host_time_of(run, i, findings->begin));
-        host->end_ns = HP_MAX(host->end_ns, host_time_of(run, i, findings->end));
-        if (host->init_end_ns == HP_UNKNOWN && findings->first_collective_end != HP_NEVER)
-            host->init_end_ns = host_time_of(run, i, findings->first_collective_end);
+        host->begin_ns = HP_MIN(host->begin_ns, host_time_of(run, i, extent->begin));
+        host->end_ns = HP_MAX(host->end_ns, host_time_of(run, i, extent->end));
+        /* MPI_Init is recorded as a rank's first collective. */
+        if (host->init_end_ns == HP_UNKNOWN && extent->first_collective_end != HP_NEVER)
+            host->init_end_ns = host_time_of(run, i, extent->first_collective_end);
     }
 }
 
@@ -256,19 +257,19 @@ static void place_ranks(struct merge *merge)
     int64_t origin_ns = HP_TIME_LIMIT;
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_clock_map map = hp_host_clock_map(&merge->clocks[run->ranks.items[i].host]);
-        int64_t begin_ns = hp_clock_map_at(map, host_time_of(run, i, scanned[i].findings.begin));
+        int64_t begin_ns = hp_clock_map_at(map, host_time_of(run, i, scanned[i].extent.begin));
         origin_ns = HP_MIN(origin_ns, begin_ns);
     }
     hp_align_store(merge->clocks, run, origin_ns);
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *rank = &run->ranks.items[i];
-        const struct hp_rank_findings *findings = &scanned[i].findings;
-        rank->begin_ns = HP_MAX(hp_run_time_of(run, rank, findings->begin), 0);
-        rank->end_ns = HP_MAX(hp_run_time_of(run, rank, findings->end), rank->begin_ns);
+        const struct hp_rank_extent *extent = &scanned[i].extent;
+        rank->begin_ns = HP_MAX(hp_run_time_of(run, rank, extent->begin), 0);
+        rank->end_ns = HP_MAX(hp_run_time_of(run, rank, extent->end), rank->begin_ns);
         rank->since_call_ns = HP_UNKNOWN;
-        if (findings->last_call_end)
+        if (extent->last_call_end)
             rank->since_call_ns =
-                HP_MAX(rank->end_ns - hp_run_time_of(run, rank, findings->last_call_end), 0);
+                HP_MAX(rank->end_ns - hp_run_time_of(run, rank, extent->last_call_end), 0);
     }
 }
 

@@ -42,7 +42,7 @@ static void note_data(struct hp_run *run, const struct hp_scan_rank *scanned)
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct hp_rank_row *rank = &run->ranks.items[i];
         const struct hp_coverage_row *coverage = &run->coverage.items[i];
-        double other_cpu_ns = scanned[i].findings.other_cpu_ns;
+        double other_cpu_ns = scanned[i].extent.other_cpu_ns;
         if (rank->damaged)
             add_rank(&damaged, rank, 0, 0);
         if (rank->events_lost)

@@ -1,6 +1,6 @@
-/* What all hooks share. They run inside the program, so they never exit, and where memory is
- * lacking they record less. They call MPI only through HP_REAL, and only with arguments that the
- * library has just accepted.
+/* What the wrappers' hooks, the statements in calls.txt, share. They run inside the program, so
+ * they never exit, and where memory is lacking they record less. They call MPI only through
+ * HP_REAL, and only with arguments that the library has just accepted.
  *
  * An "object" is a communicator, window or file (objects.h). An "operation" is one send, receive,
  * collective or the like, described by a struct hp_signature; a call may have several. */

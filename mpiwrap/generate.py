@@ -145,7 +145,7 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     name, symbol, result = function.identifier, function.symbol, function.result
     typed_as = function.typed_as
     declared = [form.format(each) for form, each in zip(function.parameters, meaning.parameters)]
-    signature = ", ".join(declared + ["..."] * function.variadic) or "void"
+    parameter_list = ", ".join(declared + ["..."] * function.variadic) or "void"
     arguments = ", ".join(meaning.parameters)
     tail = "".join(", " + each for each in meaning.parameters)
     before, after = statements(meaning)
@@ -168,12 +168,12 @@ static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
     return result;
 }}
 
-static {result} plain_{name}({signature})
+static {result} plain_{name}({parameter_list})
 {{
     return wrap_{name}(next_{name}[0], HP_CALL_SITE(){tail});
 }}
 
-static {result} profiling_{name}({signature})
+static {result} profiling_{name}({parameter_list})
 {{
     return wrap_{name}(next_{name}[1], HP_CALL_SITE(){tail});
 }}

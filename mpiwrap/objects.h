@@ -52,6 +52,7 @@ extern struct hp_recent_comm {
     struct hp_mpi_object *object;
 } hp_recent_comm;
 
+/* hp_object_find, with that communicator as a cache. */
 HP_INLINE struct hp_mpi_object *hp_object_use(struct hp_mpi_call *call,
                                               enum hp_handle_kind handle_kind, uint64_t handle)
 {
@@ -62,7 +63,7 @@ HP_INLINE struct hp_mpi_object *hp_object_use(struct hp_mpi_call *call,
     return call->object = hp_recent_comm.object;
 }
 
-/* The same for a communicator that MPI has accepted, which is examined if it is new. */
+/* Finds and holds a communicator that MPI has accepted, which is examined if it is new. */
 struct hp_mpi_object *hp_comm_discover(struct hp_mpi_call *call, MPI_Comm comm);
 
 HP_INLINE struct hp_mpi_object *hp_comm_use(struct hp_mpi_call *call, MPI_Comm comm)

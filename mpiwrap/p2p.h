@@ -29,8 +29,8 @@ HP_INLINE struct hp_signature hp_p2p(struct hp_mpi_call *call, enum hp_op op, MP
                                  .tag = hp_tag(tag)};
 }
 
-HP_INLINE struct hp_signature hp_p2p_send(struct hp_mpi_call *call, MPI_Comm comm, int peer,
-                                          int tag, MPI_Count count, MPI_Datatype type)
+HP_INLINE struct hp_signature hp_send_operation(struct hp_mpi_call *call, MPI_Comm comm, int peer,
+                                                int tag, MPI_Count count, MPI_Datatype type)
 {
     struct hp_signature operation = hp_p2p(call, HP_OP_SEND, comm, peer, tag);
     if (operation.op != HP_OP_NONE)
@@ -51,8 +51,8 @@ HP_INLINE struct hp_signature hp_p2p_matched(struct hp_mpi_call *call, enum hp_o
     return status ? hp_p2p(call, op, comm, status->MPI_SOURCE, status->MPI_TAG) : hp_no_operation();
 }
 
-HP_INLINE void hp_p2p_receive(struct hp_mpi_call *call, MPI_Comm comm, const MPI_Status *status,
-                              int result)
+HP_INLINE void hp_emit_receive(struct hp_mpi_call *call, MPI_Comm comm, const MPI_Status *status,
+                               int result)
 {
     struct hp_signature operation = hp_was_delivered(result)
                                         ? hp_p2p_matched(call, HP_OP_RECV, comm, status)

@@ -89,13 +89,13 @@ static void compare_groups(struct comparison *comparison, const struct hp_order 
         else
             others += (double)by_rank->items[i].weight / (ranks - slow_count);
     }
-    double others_ns = time->mean_ns - time->lead_ns * slow_count / ranks;
-    double slow_ns = others_ns + time->lead_ns;
+    double others_ns = time->mean_ns - time->extra_ns * slow_count / ranks;
+    double slow_ns = others_ns + time->extra_ns;
     comparison->time_ratio = others_ns >= 1 ? slow_ns / others_ns : NAN;
     comparison->count_ratio = others > 0 ? slow / others : NAN;
     if (slow >= MIN_COUNT_JUDGED)
         comparison->verdict =
-            verdict_for(comparison->counter, (1 - others / slow) / (time->lead_ns / slow_ns));
+            verdict_for(comparison->counter, (1 - others / slow) / (time->extra_ns / slow_ns));
 }
 
 static void compare_function(struct comparisons *all, const struct hp_imbalance_row *row,

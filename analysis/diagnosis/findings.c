@@ -38,11 +38,11 @@ enum {
 struct root_cause {
     struct {
         uint32_t function;
-        double lead_ns; /* its mean time on the late ranks less that on the others */
+        double extra_ns; /* its mean time on the late ranks less that on the others */
     } functions[FUNCTIONS_PER_CAUSE];
     size_t function_count;
     size_t further_count; /* functions beyond those, as when code is made of many inlined ones */
-    double further_lead_ns;
+    double further_extra_ns;
     uint32_t caller; /* of the first function, if most of its cost comes through one; or HP_NONE */
     struct hp_rank_set late;
     bool takes_turns; /* the ranks take turns, so their totals explain little of the cost */
@@ -113,8 +113,8 @@ static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *
     return sum;
 }
 
-static double lead_of(const struct candidate *candidate, const struct hp_rank_set *late,
-                      size_t ranks)
+static double extra_time_of(const struct candidate *candidate, const struct hp_rank_set *late,
+                            size_t ranks)
 {
     double sum = sum_over(&candidate->busy, late), count = (double)hp_rank_set_size(late);
     if (count == 0 || count >= (double)ranks)
@@ -127,7 +127,7 @@ static bool leads_clearly(const struct candidate *candidate, const struct hp_ran
                           size_t ranks)
 {
     double mean_ns = sum_over(&candidate->busy, late) / (double)hp_rank_set_size(late);
-    return lead_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
+    return extra_time_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
            MIN_STANDARD_DEVIATIONS * mean_ns;
 }
 
@@ -173,13 +173,13 @@ static void add_function_to_cause(struct root_cause *cause, struct candidate *ca
                                   uint32_t function, size_t ranks)
 {
     struct candidate *candidate = &candidates[function];
-    double lead_ns = lead_of(candidate, &cause->late, ranks);
+    double extra_ns = extra_time_of(candidate, &cause->late, ranks);
     if (cause->function_count < FUNCTIONS_PER_CAUSE) {
         cause->functions[cause->function_count].function = function;
-        cause->functions[cause->function_count++].lead_ns = lead_ns;
+        cause->functions[cause->function_count++].extra_ns = extra_ns;
     } else {
         cause->further_count++;
-        cause->further_lead_ns += lead_ns;
+        cause->further_extra_ns += extra_ns;
     }
     cause->cost_ns += candidate->costs.total;
     cause->indirect_ns += candidate->indirect_ns;
@@ -211,7 +211,7 @@ static struct root_cause build_root_cause(struct candidate *candidates,
             sum_over(&candidate->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
             (category == HP_TIME_IN_CODE
                  ? leads_clearly(candidate, &cause.late, query->run.ranks.count)
-                 : lead_of(candidate, &cause.late, query->run.ranks.count) > 0))
+                 : extra_time_of(candidate, &cause.late, query->run.ranks.count) > 0))
             add_function_to_cause(&cause, candidates, (uint32_t)order[i].index,
                                   query->run.ranks.count);
     }
@@ -302,22 +302,22 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tr
     hp_strbuf_begin_sentence(buffer, hp_format_ranks(late).text);
     if (cause->takes_turns)
         hp_strbuf_add(buffer, " take turns to be late, by time spent ");
-    else if (cause->functions[0].lead_ns <= 0)
+    else if (cause->functions[0].extra_ns <= 0)
         hp_strbuf_add(buffer, " %s late at times, by time spent ",
                       hp_verb_for_ranks(late, "is", "are"));
     else
         hp_strbuf_add(buffer, cause->serial ? " alone %s %s " : " %s %s more than the others ",
                       hp_verb_for_ranks(late, "spends", "spend on average"),
-                      hp_format_time(cause->functions[0].lead_ns).text);
+                      hp_format_time(cause->functions[0].extra_ns).text);
     add_location(buffer, tree, cause->functions[0].function, cause->caller);
     for (size_t i = 1; i < cause->function_count; i++) {
         bool last = i + 1 == cause->function_count && !cause->further_count;
         hp_strbuf_add(buffer, ", %s%s more ", last ? "and " : "",
-                      hp_format_time(cause->functions[i].lead_ns).text);
+                      hp_format_time(cause->functions[i].extra_ns).text);
         add_location(buffer, tree, cause->functions[i].function, HP_NONE);
     }
     if (cause->further_count)
-        hp_strbuf_add(buffer, ", and %s more in %s", hp_format_time(cause->further_lead_ns).text,
+        hp_strbuf_add(buffer, ", and %s more in %s", hp_format_time(cause->further_extra_ns).text,
                       hp_format_count(cause->further_count, "other function").text);
     hp_strbuf_add(buffer, cause->takes_turns ? "; whole-run totals hide this." : ".");
 }
@@ -329,7 +329,7 @@ static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
     for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->takes_turns; i++) {
-        const struct hp_wait_row *row = &query->run.wait_results.waits.items[i];
+        const struct hp_wait_sum_row *row = &query->run.wait_results.waits.items[i];
         if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
@@ -431,7 +431,9 @@ static const double MIN_CAUSE_FRACTION = 0.01, MIN_FINDING_FRACTION = 0.03,
                     MIN_BACKGROUND_FRACTION = 0.1;
 static const double MIN_SAVING_NS = 5e6;
 /* Of the largest saving, for one with too few samples. */
-static const double MIN_UNDERSAMPLED = 0.25;
+static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
+/* Of a function's imbalance, which some finding must save to have explained it. */
+static const double MIN_EXPLAINED_FRACTION = 0.25;
 static const double MIN_COVERAGE = 0.5;        /* of a rank's mean time between Init and Finalize */
 static const double HEALTHY_EFFICIENCY = 0.85; /* parallel efficiency */
 static const double SHARED_CORES_OFF_CPU_FRACTION =
@@ -451,7 +453,7 @@ struct builder {
     int64_t max_saving_ns;        /* the largest saving among them */
 };
 
-static bool has_enough_events(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
+static bool waits_support_verdict(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
 {
     const struct hp_query *query = tree->query;
     if (query->run.ranks.count < 2 || !hp_efficiency_of(query, efficiency) ||
@@ -542,7 +544,8 @@ static bool add_root_cause(struct builder *builder, const struct root_cause *cau
                         off_cpu ? MIN_BACKGROUND_FRACTION : MIN_FINDING_FRACTION))
         return off_cpu;
     bool is_undersampled = category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES;
-    if (is_undersampled && (double)saving_ns < MIN_UNDERSAMPLED * (double)builder->max_saving_ns)
+    if (is_undersampled &&
+        (double)saving_ns < MIN_UNDERSAMPLED_FRACTION * (double)builder->max_saving_ns)
         return false;
     builder->max_saving_ns = HP_MAX(builder->max_saving_ns, off_cpu ? 0 : saving_ns);
     category = off_cpu ? HP_TIME_OFF_CPU : category;
@@ -592,7 +595,7 @@ static bool is_unexplained(const struct builder *builder, const struct hp_imbala
     for (size_t i = 0; i < builder->findings->list.count; i++)
         if (builder->findings->list.items[i].function == row->function)
             return false;
-    return (double)builder->max_saving_ns < MIN_UNDERSAMPLED * row->own_ns;
+    return (double)builder->max_saving_ns < MIN_EXPLAINED_FRACTION * row->own_ns;
 }
 
 /* Extra work costs no waiting while the other ranks are held up for as long by something else, such
@@ -610,7 +613,7 @@ static void add_masked_imbalance(struct builder *builder)
         hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
         hp_strbuf_add(&buffer, " %s %s more than the others in ",
                       hp_verb_for_ranks(&row->work.slow, "spends", "spend on average"),
-                      hp_format_time(row->work.lead_ns).text);
+                      hp_format_time(row->work.extra_ns).text);
         hp_strbuf_add_function(&buffer, tree, row->function);
         hp_strbuf_add(&buffer,
                       ". Other delays mask this for now; without them, balancing it would save up "
@@ -810,7 +813,7 @@ bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
     const struct hp_query *query = tree->query;
     struct builder builder = {.context.tree = tree, .findings = findings, .query = query};
     *findings = (struct hp_findings){0};
-    if (!has_enough_events(tree, &builder.context.efficiency))
+    if (!waits_support_verdict(tree, &builder.context.efficiency))
         return false;
     struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
     uint32_t *sites = hp_site_nodes(query);
@@ -818,7 +821,8 @@ bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
     builder.context.sites = sites;
     builder.cores_are_shared = are_cores_shared(query, hosts);
     add_root_causes(&builder);
-    if (builder.work_findings == builder.undersampled_findings)
+    bool has_well_sampled_work = builder.work_findings > builder.undersampled_findings;
+    if (!has_well_sampled_work)
         add_masked_imbalance(&builder);
     add_cost_of_all_ranks(&builder, HP_TIME_IN_TRANSFER);
     add_cost_of_all_ranks(&builder, HP_TIME_IN_FILE_IO);

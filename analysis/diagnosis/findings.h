@@ -23,8 +23,9 @@ struct hp_findings {
     HP_ARRAY(struct hp_finding) list;
 };
 
-/* False, with nothing to free, if the events cannot support a verdict: they cover too little of
- * the run or not all of its ranks, or there is one rank. */
+/* False, with nothing to free, if the events cannot support a verdict: they cover too little of the
+ * run or not all of its ranks, there is one rank, or what holds it up is in other threads or in
+ * waits that cannot be measured. */
 bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree);
 void hp_findings_deinit(struct hp_findings *findings);
 

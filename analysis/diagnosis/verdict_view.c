@@ -1,5 +1,5 @@
-/* The verdict: the findings, or where there are no events to analyse, a few sentences on how the
- * ranks' whole-run totals differ. */
+/* The verdict: the findings, or where the waits cannot support any (findings.h), a few sentences on
+ * how the ranks' whole-run totals differ. */
 #include "analysis/diagnosis/findings.h"
 #include "analysis/diagnosis/sections.h"
 #include "analysis/mpi/wait_states.h"
@@ -45,7 +45,7 @@ static void add_lead(struct hp_strbuf *buffer, const struct hp_distribution *tim
     hp_strbuf_begin_sentence(buffer, hp_format_ranks(&times->slow).text);
     hp_strbuf_add(buffer, " %s %s more than the others ",
                   hp_verb_for_ranks(&times->slow, "spends", "spend on average"),
-                  hp_format_time(times->lead_ns).text);
+                  hp_format_time(times->extra_ns).text);
 }
 
 /* Mean time at each MPI call site, on the slow ranks and on the others. */
@@ -99,7 +99,7 @@ static void add_waiters(struct hp_strbuf *buffer, const struct hp_call_tree *tre
     struct site_means *means = measure_sites(&sites, tree->query, &work->slow);
     struct hp_order order = {0};
     for (size_t s = 0; s < sites.all.count; s++)
-        if (means[s].others_ns - means[s].slow_ns >= fmax(MIN_WAIT * work->lead_ns, 1))
+        if (means[s].others_ns - means[s].slow_ns >= fmax(MIN_WAIT * work->extra_ns, 1))
             hp_order_add(&order, s, llround(means[s].others_ns - means[s].slow_ns), 0);
     hp_order_sort(&order);
     if (sites.all.count && !order.count)

@@ -92,10 +92,10 @@ static struct hp_matched_message message_of(const struct hp_message_row *row)
     int64_t sent_ns = row->end_ns - row->transit_ns;
     return (struct hp_matched_message){.send = {.node = row->send_node,
                                                 .begin_ns = sent_ns,
-                                                .end_ns = sent_ns + row->send_ns,
+                                                .end_ns = sent_ns + row->send_length_ns,
                                                 .op = row->send_operation},
                                        .receive = {.node = row->receive_node,
-                                                   .begin_ns = row->end_ns - row->receive_ns,
+                                                   .begin_ns = row->end_ns - row->receive_length_ns,
                                                    .end_ns = row->end_ns,
                                                    .op = row->receive_operation},
                                        .bytes = row->bytes,

@@ -141,7 +141,7 @@ struct hp_gpu_distribution *hp_gpu_distributions_of(const struct hp_call_tree *t
             hp_distribution_init(&distribution->time, query, &times[f]);
             distribution->time.min_index = comparable.indices.items[distribution->time.min_index];
             distribution->time.max_index = comparable.indices.items[distribution->time.max_index];
-            if (distribution->time.lead_ns < MIN_LEAD * distribution->time.mean_ns)
+            if (distribution->time.extra_ns < MIN_LEAD * distribution->time.mean_ns)
                 hp_rank_set_deinit(&distribution->time.slow);
         }
         free(times[f].items);

@@ -23,14 +23,14 @@ static const struct hp_column columns[] = {
 
 /* One pattern at one site. */
 struct group {
-    struct hp_wait_row sum;
+    struct hp_wait_sum_row sum;
     struct hp_sums by_rank;
 };
 
 static void add_row(const struct hp_view_context *context, const struct group *group,
                     struct hp_table *table)
 {
-    const struct hp_wait_row *sum = &group->sum;
+    const struct hp_wait_sum_row *sum = &group->sum;
     struct hp_site site = hp_site_of_node(context->query, sum->node);
     struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
     struct hp_order_entry top = hp_sums_top(&group->by_rank);
@@ -56,7 +56,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     struct hp_sums by_group = {0};
     int64_t uncertain_ns = 0;
     for (size_t i = 0; i < all->waits.count; i++) {
-        const struct hp_wait_row *row = &all->waits.items[i];
+        const struct hp_wait_sum_row *row = &all->waits.items[i];
         uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
         struct hp_order_entry *entry = hp_sums_add(&by_group, key, row->wait_ns);
         entry->tie = entry - by_group.list.items;

@@ -45,7 +45,7 @@ static size_t count_slow_ranks(struct hp_distribution *distribution, const struc
         if ((time - next) * over_mean > best) {
             best = (time - next) * over_mean;
             slow = above;
-            distribution->lead_ns = over_mean * (double)ranks / (double)(ranks - above);
+            distribution->extra_ns = over_mean * (double)ranks / (double)(ranks - above);
         }
     }
     return slow;

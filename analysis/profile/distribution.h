@@ -13,7 +13,7 @@ struct hp_distribution {
     size_t min_index, max_index; /* into the query's ranks; the first of equals */
     /* The ranks above the clearest gap in the times. Empty if all are equal. */
     struct hp_rank_set slow;
-    double lead_ns; /* their mean less that of the other ranks */
+    double extra_ns; /* their mean less that of the other ranks */
 };
 
 /* `times` holds indices into the query's ranks, ascending, with a time as the weight. A rank

@@ -311,7 +311,7 @@ static bool is_significant(const struct hp_distribution *work, double samples, d
 {
     if (!work->slow.count || samples == 0) /* a time without samples was measured */
         return work->slow.count > 0;
-    double per_rank = samples / ranks, lead = work->lead_ns / work->mean_ns * per_rank;
+    double per_rank = samples / ranks, lead = work->extra_ns / work->mean_ns * per_rank;
     double others = ranks - (double)hp_rank_set_size(&work->slow);
     double deviation = sqrt(per_rank * fmax(1 - samples / totals->samples, 0) * (1 + 1 / others));
     return lead > (sqrt(2 * log(ranks)) + 2) * deviation + FEW_SAMPLES;
@@ -340,7 +340,7 @@ static bool is_finding(const struct hp_imbalance_row *row, const struct hp_query
                             : fmax(MIN_PART_OF_COMPUTE * totals->max_compute_ns,
                                    MIN_PART_OF_RUN * totals->active_ns);
     return !row->waits && row->significant && row->own_ns >= fmax(min_ns, MIN_FINDING_NS) &&
-           overall_lead(query, &row->work.slow, off_cpu, totals) >= row->work.lead_ns / 2;
+           overall_lead(query, &row->work.slow, off_cpu, totals) >= row->work.extra_ns / 2;
 }
 
 /* Findings in code lead: where ranks share cores, time off the CPU follows from them. */

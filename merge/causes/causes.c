@@ -48,19 +48,19 @@ static bool shapes_the_run(const struct hp_causes *causes, uint32_t thread)
     return extent->has_events && (extent->communicates || hp_is_main_thread(causes, thread));
 }
 
-/* A rank is led by its main thread, or without one by the first that communicates. The analysed
- * interval ends where the last of either kind does. */
+/* A rank is represented by its main thread, or without one by the first that communicates. The
+ * analysed interval ends where the last of either kind does. */
 static void add_rank(struct hp_causes *causes, uint32_t rank)
 {
     const struct hp_rank_row *row = &causes->run->ranks.items[rank];
     int64_t to_ns = causes->scan->interval.to_ns;
-    causes->leads[rank] = HP_NONE;
+    causes->representatives[rank] = HP_NONE;
     for (uint32_t i = (uint32_t)row->threads.first; i < row->threads.first + row->threads.count;
          i++) {
         if (causes->rank_of_thread[i] != rank || !shapes_the_run(causes, i))
             continue;
-        if (causes->leads[rank] == HP_NONE || hp_is_main_thread(causes, i))
-            causes->leads[rank] = i;
+        if (causes->representatives[rank] == HP_NONE || hp_is_main_thread(causes, i))
+            causes->representatives[rank] = i;
         int64_t end_ns = hp_thread_time(causes, i, causes->run->thread_extents.items[i].end);
         end_ns = HP_MIN(end_ns, to_ns);
         if (end_ns > causes->end_ns) {
@@ -136,7 +136,7 @@ static void destroy(struct hp_causes *causes)
     hp_shuffle_deinit(&causes->weight_changes);
     hp_shuffle_deinit(&causes->wait_log);
     free(causes->rank_of_thread);
-    free(causes->leads);
+    free(causes->representatives);
     free(causes->roles);
     free(causes->blamed_nodes);
     free(causes->groups.items);
@@ -165,7 +165,8 @@ static void *begin(struct hp_scan *scan)
                                  .end_ns = begin_ns,
                                  .common_end_ns = hp_time_clamp(scan->interval.to_ns),
                                  .rank_of_thread = hp_ranks_of_threads(run),
-                                 .leads = hp_alloc(run->ranks.count, sizeof *causes->leads),
+                                 .representatives =
+                                     hp_alloc(run->ranks.count, sizeof *causes->representatives),
                                  .ranks = hp_alloc(run->ranks.count, sizeof *causes->ranks),
                                  .scope = {.begin_ns = begin_ns,
                                            .unmeasured = whole.unmeasured,

@@ -73,7 +73,7 @@ struct collective_point {
 };
 
 struct forward_thread {
-    int64_t waited_ns, last_wait_ns, start_ns;
+    int64_t waited_ns, last_wait_end_ns, start_ns;
     uint64_t partners; /* a Bloom filter of the pairs that it is in */
     /* Its latest collectives that held all members, one for each object, the latest first. */
     unsigned collective_count;
@@ -157,7 +157,6 @@ static inline bool complete_earliest_wait(const struct hp_causes *causes, struct
     return source->pending.count > 0;
 }
 
-/* The last member of a collective notes it only after the others have looked back beyond it. */
 static bool read_waits(void *context, uint32_t index)
 {
     struct forward *forward = context;
@@ -166,6 +165,8 @@ static bool read_waits(void *context, uint32_t index)
         if (!complete_earliest_wait(forward->causes, source, index))
             return false;
         const struct pending_wait *pending = &source->pending.items[--source->pending.count];
+        /* At equal times waits come first, so that a collective's waiters look back beyond it
+         * before its last member notes it. */
         bool only_synchronises = !pending->wait.ns && !pending->wait.is_thread_start;
         int64_t place = 2 * pending->wait.until_ns + only_synchronises;
         *(struct pending_wait *)hp_time_order_add(&forward->waits, place, sizeof *pending) =
@@ -265,10 +266,10 @@ static int64_t waited_after(const struct forward_thread *thread, int64_t ns, int
 {
     if (thread->start_ns >= start_ns)
         return ns;
-    if (thread->last_wait_ns <= start_ns)
+    if (thread->last_wait_end_ns <= start_ns)
         return 0;
-    return (int64_t)((double)ns * (double)(thread->last_wait_ns - start_ns) /
-                     (double)(thread->last_wait_ns - since_ns));
+    return (int64_t)((double)ns * (double)(thread->last_wait_end_ns - start_ns) /
+                     (double)(thread->last_wait_end_ns - since_ns));
 }
 
 static inline void look_back(struct forward *forward, const struct pending_wait *pending,
@@ -309,7 +310,7 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
         } else {
             look_back(forward, pending, logged);
             thread->waited_ns += wait->ns;
-            thread->last_wait_ns = wait->until_ns;
+            thread->last_wait_end_ns = wait->until_ns;
         }
     }
     if (pending->synchronised != HP_NONE)
@@ -394,7 +395,7 @@ union rate {
 static void move_path(struct backward *backward, uint32_t thread, int64_t ns)
 {
     if (backward->path_thread != HP_NONE) {
-        hp_weights_mark_path(backward->weights, backward->path_thread, ns, 1);
+        hp_weights_mark_critical_path(backward->weights, backward->path_thread, ns, 1);
         if (backward->path.table && ns < backward->path_end_ns) {
             struct hp_path_segment_row *row = hp_row_writer_add(
                 &backward->path, backward->path_thread, ns, backward->path_end_ns, sizeof *row);
@@ -405,7 +406,7 @@ static void move_path(struct backward *backward, uint32_t thread, int64_t ns)
     backward->path_thread = thread;
     backward->path_end_ns = ns;
     if (thread != HP_NONE)
-        hp_weights_mark_path(backward->weights, thread, ns, -1);
+        hp_weights_mark_critical_path(backward->weights, thread, ns, -1);
 }
 
 /* A thread is taken to have been started by its rank's main thread. */
@@ -414,9 +415,9 @@ static void pass_thread_start(struct backward *backward, const struct wait *star
     const struct hp_causes *causes = backward->causes;
     if (start->thread != backward->path_thread)
         return;
-    uint32_t lead = causes->leads[causes->rank_of_thread[start->thread]];
-    bool has_main = lead != HP_NONE && hp_is_main_thread(causes, lead);
-    move_path(backward, has_main ? lead : HP_NONE, start->until_ns);
+    uint32_t representative = causes->representatives[causes->rank_of_thread[start->thread]];
+    bool has_main = representative != HP_NONE && hp_is_main_thread(causes, representative);
+    move_path(backward, has_main ? representative : HP_NONE, start->until_ns);
 }
 
 /* The waiters of one collective all look back equally far, so their costs become one. */
@@ -476,10 +477,11 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
     const struct wait *wait = &logged->wait;
     int64_t passed_ns = take_passed_costs(&backward->threads[wait->thread], wait->ns);
     int64_t total_ns = wait->ns + passed_ns, cost_ns = total_ns;
-    int64_t held_up_ns = logged->theirs_ns - logged->ours_ns, delay_ns = wait->ns - held_up_ns;
-    if (held_up_ns > 0) {
+    int64_t extra_waiting_ns = logged->theirs_ns - logged->ours_ns,
+            delay_ns = wait->ns - extra_waiting_ns;
+    if (extra_waiting_ns > 0) {
         struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->ns};
-        int64_t passed_on_ns = hp_apportion(&parts, (double)held_up_ns, delay_ns <= 0);
+        int64_t passed_on_ns = hp_apportion(&parts, (double)extra_waiting_ns, delay_ns <= 0);
         pass_cost_on(&backward->threads[wait->cause], passed_on_ns, logged->theirs_ns);
         cost_ns -= passed_on_ns;
     }

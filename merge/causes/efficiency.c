@@ -4,11 +4,11 @@
 
 #include <stdlib.h>
 
-static const struct hp_thread_times *lead_of(const struct hp_causes *causes, size_t rank)
+static const struct hp_thread_times *representative_of(const struct hp_causes *causes, size_t rank)
 {
     const struct hp_rank_causes *results = &causes->ranks[rank];
     for (size_t i = 0; i < results->threads.count; i++)
-        if (results->threads.items[i].thread == causes->leads[rank])
+        if (results->threads.items[i].thread == causes->representatives[rank])
             return &results->threads.items[i];
     return NULL;
 }
@@ -36,29 +36,31 @@ static void close_open_waits(struct hp_causes *causes)
     free(work_ns);
 }
 
-/* While the leading thread is idle, the rank is what its other communicating threads are: in MPI
- * for their share of the time. The replay keeps as much of that as it keeps of theirs. */
+/* While the representative thread is idle, the rank is what its other communicating threads are: in
+ * MPI for their share of the time. The replay keeps as much of that as it keeps of theirs. */
 static struct hp_replay_row measure_rank(const struct hp_causes *causes, size_t rank,
                                          int64_t end_ns)
 {
     const struct hp_rank_causes *results = &causes->ranks[rank];
-    const struct hp_thread_times *lead = lead_of(causes, rank);
+    const struct hp_thread_times *representative = representative_of(causes, rank);
     double active_ns = 0, mpi_ns = 0, kept_ns = 0;
     for (size_t i = 0; i < results->threads.count; i++) {
         const struct hp_thread_times *other = &results->threads.items[i];
-        if (other == lead || !extent_of(causes, other)->communicates)
+        if (other == representative || !extent_of(causes, other)->communicates)
             continue;
         int64_t life_ns = HP_MIN(other->end_ns, end_ns) - other->begin_ns;
         active_ns += (double)HP_MAX(life_ns - other->idle_ns - other->unrecorded_ns, other->mpi_ns);
         mpi_ns += (double)other->mpi_ns;
         kept_ns += (double)HP_MIN(causes->lags[other->thread], other->mpi_ns);
     }
-    double idle_in_mpi_ns = mpi_ns > 0 ? mpi_ns * HP_MIN((double)lead->idle_ns / active_ns, 1) : 0;
+    double idle_in_mpi_ns =
+        mpi_ns > 0 ? mpi_ns * HP_MIN((double)representative->idle_ns / active_ns, 1) : 0;
     double saved_ns = mpi_ns > 0 ? idle_in_mpi_ns * (1 - kept_ns / mpi_ns) : 0;
-    int64_t useful_ns =
-        HP_MIN(lead->end_ns, end_ns) - causes->begin_ns - lead->mpi_ns - lead->unrecorded_ns;
+    int64_t useful_ns = HP_MIN(representative->end_ns, end_ns) - causes->begin_ns -
+                        representative->mpi_ns - representative->unrecorded_ns;
     return (struct hp_replay_row){.useful_ns = useful_ns - hp_time_round(idle_in_mpi_ns),
-                                  .ideal_ns = lead->work_ns + causes->lags[lead->thread] -
+                                  .ideal_ns = representative->work_ns +
+                                              causes->lags[representative->thread] -
                                               hp_time_round(saved_ns),
                                   .rank = causes->run->ranks.items[rank].rank};
 }
@@ -69,13 +71,13 @@ static int64_t common_pauses(const struct hp_causes *causes, int64_t end_ns)
 {
     int64_t shortest_ns = INT64_MAX, longest_ns = 0;
     for (size_t rank = 0; rank < causes->run->ranks.count; rank++) {
-        const struct hp_thread_times *lead = lead_of(causes, rank);
-        if (!lead)
+        const struct hp_thread_times *representative = representative_of(causes, rank);
+        if (!representative)
             continue;
-        int64_t paused_ns = lead->unrecorded_ns;
-        if (extent_of(causes, lead)->ends_paused)
-            paused_ns += HP_MAX(end_ns - lead->end_ns, 0);
-        shortest_ns = HP_MIN(shortest_ns, paused_ns + lead->overhang_ns);
+        int64_t paused_ns = representative->unrecorded_ns;
+        if (extent_of(causes, representative)->ends_paused)
+            paused_ns += HP_MAX(end_ns - representative->end_ns, 0);
+        shortest_ns = HP_MIN(shortest_ns, paused_ns + representative->overhang_ns);
         longest_ns = HP_MAX(longest_ns, paused_ns);
     }
     return shortest_ns == INT64_MAX ? shortest_ns : HP_MIN(shortest_ns, longest_ns);
@@ -99,7 +101,7 @@ void hp_measure_efficiency(struct hp_causes *causes)
     int64_t paused_ns = common_pauses(causes, end_ns);
     scope->elapsed_ns = HP_MAX(HP_MAX(end_ns - causes->begin_ns, 0) - paused_ns, 0);
     for (size_t rank = 0; rank < run->ranks.count; rank++) {
-        if (!lead_of(causes, rank))
+        if (!representative_of(causes, rank))
             continue;
         scope->threaded += has_several_communicating_threads(run, rank);
         struct hp_replay_row row = measure_rank(causes, rank, end_ns);

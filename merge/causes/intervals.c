@@ -26,8 +26,10 @@ enum {
     MAX_GAP_SAMPLES = 1 << 20, /* that are held until their gap's time off the CPU is known */
 };
 
-/* In place of the path of a simple call, which is no more than time in MPI and a gap before it. */
-#define NOT_SIMPLE UINT32_MAX
+/* An MPI-only call is no more than time in MPI with a gap before it: no poll, no file access, not
+ * MPI_Init or MPI_Finalize. `mpi_only_paths` has the call path of each, and these for other events.
+ */
+#define NEEDS_MORE UINT32_MAX
 #define FURTHER_OPERATION (UINT32_MAX - 1)
 
 struct segment_item {
@@ -51,7 +53,7 @@ struct rank {
     struct hp_rank_causes *results;
     double ns_per_tick, ticks_per_ns;
     struct segment segment;
-    HP_ARRAY(uint32_t) simple_paths; /* by the signatures of the batch at hand */
+    HP_ARRAY(uint32_t) mpi_only_paths; /* by the signatures of the batch at hand */
     HP_ARRAY(struct hp_profile_entry) entries;
     struct hp_map entry_index, wait_index; /* both to 1 + a place */
     struct hp_awaited_list gpu_waits;
@@ -75,7 +77,7 @@ struct thread {
     struct hp_call_classifier classifier;
     struct hp_time_cursor time;
     uint64_t first_ticks, last_ticks; /* events outside these need not be looked at */
-    bool has_batches, has_started, has_ended, leads;
+    bool has_batches, has_started, has_ended, represents_rank;
 
     int64_t now_ns;  /* all before it has been summed */
     int64_t stop_ns; /* up to which there is no change of weight, no wait and no end */
@@ -84,7 +86,7 @@ struct thread {
     const struct hp_weight_change *change; /* the next, or NULL */
     HP_ARRAY(struct open_profile) open[2]; /* by side */
     struct hp_map open_index;              /* a profile to its place on its side */
-    int32_t on_path;
+    int32_t on_critical_path;
     uint64_t thinned_segments;
 
     struct hp_row_cursor waits;
@@ -178,10 +180,10 @@ static void end_segment(struct thread *thread)
     }
     if (!segment->items.count && !segment->cpu_ns && !segment->off_cpu_ns)
         return;
-    if (thread->leads)
+    if (thread->represents_rank)
         add_segment_to(rank, HP_PROFILE_OF_BUSY, 1, false);
-    if (thread->on_path > 0)
-        add_segment_to(rank, HP_PROFILE_OF_PATH, 1, true);
+    if (thread->on_critical_path > 0)
+        add_segment_to(rank, HP_PROFILE_OF_CRITICAL_PATH, 1, true);
     add_to_late_sides(thread);
     add_to_early_sides(thread);
     segment->items.count = segment->called_paths.count = 0;
@@ -206,8 +208,8 @@ static inline void add_item(struct thread *thread, uint32_t node, enum hp_item_k
 
 static void apply_change(struct thread *thread, const struct hp_weight_change *change)
 {
-    if (change->profile == HP_PROFILE_OF_PATH) {
-        thread->on_path += change->intervals;
+    if (change->profile == HP_PROFILE_OF_CRITICAL_PATH) {
+        thread->on_critical_path += change->intervals;
         return;
     }
     __typeof__(*thread->open) *side = &thread->open[change->profile % 2];
@@ -248,7 +250,7 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     struct hp_rank_causes *results = rank->results;
     uint64_t *place = hp_map_at(&rank->wait_index, hp_key_of(wait->pattern, wait->node));
     if (!*place) {
-        *HP_PUSH(results->waits) = (struct hp_wait_row){
+        *HP_PUSH(results->waits) = (struct hp_wait_sum_row){
             .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern};
         *place = results->waits.count;
     }
@@ -259,7 +261,7 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     thread->last_wait_row = *place;
     thread->last_wait_until_ns = until_ns;
 
-    struct hp_wait_row *row = &results->waits.items[*place - 1];
+    struct hp_wait_sum_row *row = &results->waits.items[*place - 1];
     row->count += !continues;
     row->wait_ns += ns;
     row->uncertain_ns += wait->uncertain ? ns : 0;
@@ -384,8 +386,8 @@ static void cover_call(struct thread *thread, uint32_t node, int64_t to_ns)
         int64_t ns = until_ns - thread->now_ns;
         bool is_off_cpu = node == HP_NODE_OFF_CPU;
         /* The path stays on a thread through waits that end early, so they are part of it. */
-        if (waits && thread->on_path > 0)
-            add_to_entry(thread->rank, HP_PROFILE_OF_PATH,
+        if (waits && thread->on_critical_path > 0)
+            add_to_entry(thread->rank, HP_PROFILE_OF_CRITICAL_PATH,
                          is_off_cpu ? HP_ITEM_OFF_CPU : item_of(causes, node, HP_ITEM_CALL),
                          (double)ns, 0);
         else if (!waits && is_off_cpu)
@@ -512,33 +514,33 @@ static void take_instant(struct thread *thread, const struct hp_batch *batch, si
     }
 }
 
-static void find_simple_paths(struct rank *rank, const struct hp_batch *batch)
+static void find_mpi_only_paths(struct rank *rank, const struct hp_batch *batch)
 {
-    HP_RESIZE(rank->simple_paths, batch->signature_count);
+    HP_RESIZE(rank->mpi_only_paths, batch->signature_count);
     for (size_t i = 0; i < batch->signature_count; i++) {
         const struct hp_resolved_signature *resolved = &batch->resolved[i];
-        uint32_t path = resolved->kind == HP_EVENT_MORE ? FURTHER_OPERATION : NOT_SIMPLE;
+        uint32_t path = resolved->kind == HP_EVENT_MORE ? FURTHER_OPERATION : NEEDS_MORE;
         if (resolved->kind == HP_EVENT_CALL && resolved->op != HP_OP_POLL &&
             rank->causes->roles[resolved->node] == HP_ROLE_MPI)
             path = batch->signatures[i].path;
-        rank->simple_paths.items[i] = path;
+        rank->mpi_only_paths.items[i] = path;
     }
 }
 
-/* Finds the last of the simple calls from `first` on that end by the thread's `stop_ns`, and its
+/* Finds the last of the MPI-only calls from `first` on that end by the thread's `stop_ns`, and its
  * end. False if there is none. Converting each call's times would take longer than all else here,
  * so the stop is guessed in ticks, and only the last call is checked. */
-static inline bool find_last_simple_call(struct thread *thread, const struct hp_batch *batch,
-                                         size_t first, int64_t first_ns, size_t *last,
-                                         int64_t *end_ns)
+static inline bool find_last_mpi_only_call(struct thread *thread, const struct hp_batch *batch,
+                                           size_t first, int64_t first_ns, size_t *last,
+                                           int64_t *end_ns)
 {
-    const uint32_t *paths = thread->rank->simple_paths.items;
+    const uint32_t *paths = thread->rank->mpi_only_paths.items;
     double ticks = (double)(thread->stop_ns - first_ns) * thread->rank->ticks_per_ns;
     uint64_t stop = batch->begins[first] + (uint64_t)hp_time_round(ticks);
     stop = HP_MIN(stop, thread->last_ticks);
     size_t end = first;
     while (end < batch->count && batch->ends[end] <= stop &&
-           paths[batch->events[end].signature] != NOT_SIMPLE)
+           paths[batch->events[end].signature] != NEEDS_MORE)
         end++;
     for (*last = end; (*last)-- > first;)
         if (paths[batch->events[*last].signature] != FURTHER_OPERATION &&
@@ -547,12 +549,13 @@ static inline bool find_last_simple_call(struct thread *thread, const struct hp_
     return false;
 }
 
-/* Takes the simple calls from `first` on, as nearly all are. Returns the first event after them. */
-static inline size_t take_simple_calls(struct thread *thread, const struct hp_batch *batch,
-                                       size_t first)
+/* Takes the MPI-only calls from `first` on, as nearly all are. Returns the first event after them.
+ */
+static inline size_t take_mpi_only_calls(struct thread *thread, const struct hp_batch *batch,
+                                         size_t first)
 {
     struct hp_call_classifier *classifier = &thread->classifier;
-    const uint32_t *paths = thread->rank->simple_paths.items;
+    const uint32_t *paths = thread->rank->mpi_only_paths.items;
     if (paths[batch->events[first].signature] >= FURTHER_OPERATION || !thread->has_started ||
         !hp_call_is_plain(classifier, HP_OP_NONE) || classifier->state.off_cpu_ns ||
         thread->gap_samples.count)
@@ -560,7 +563,8 @@ static inline size_t take_simple_calls(struct thread *thread, const struct hp_ba
     int64_t begin_ns = hp_time_at(&thread->time, batch->begins[first]), end_ns;
     size_t last;
     if (begin_ns < thread->now_ns || begin_ns > thread->stop_ns ||
-        !find_last_simple_call(thread, batch, first, begin_ns, &last, &end_ns) || end_ns < begin_ns)
+        !find_last_mpi_only_call(thread, batch, first, begin_ns, &last, &end_ns) ||
+        end_ns < begin_ns)
         return first;
 
     struct segment *segment = &thread->rank->segment;
@@ -578,7 +582,7 @@ static inline size_t take_simple_calls(struct thread *thread, const struct hp_ba
     }
     double calls_ns = (double)call_ticks * scale;
     segment->cpu_ns += (double)(end_ns - thread->now_ns) - calls_ns;
-    /* The classifier's sum is of use only before the start. */
+    /* The classifier's `excluded` is read only in note_start(), so it need not be kept up. */
     hp_classify_plain_call(classifier, HP_ROLE_OTHER, batch->begins[last], batch->ends[last]);
     thread->now_ns = end_ns;
     thread->times.mpi_ns += hp_time_round(calls_ns);
@@ -595,11 +599,11 @@ void hp_intervals_take_batch(void *state, const struct hp_batch *batch)
                                 &thread->causes->run->classifier_states.items[batch->number]);
     thread->has_batches = true;
     thread->has_ended |= batch->damaged || batch->block->begin < thread->classifier.last_event;
-    find_simple_paths(thread->rank, batch);
+    find_mpi_only_paths(thread->rank, batch);
     for (size_t event = 0; event < batch->count && !thread->has_ended; event++) {
         if (hp_batch_resolved(batch, event)->kind == HP_EVENT_MORE)
             continue;
-        event = take_simple_calls(thread, batch, event);
+        event = take_mpi_only_calls(thread, batch, event);
         if (event == batch->count)
             break;
         const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
@@ -621,8 +625,8 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
     struct hp_causes *causes = rank->causes;
     const struct hp_run *run = causes->run;
     const struct hp_thread_extent_row *extent = &run->thread_extents.items[trace->index];
-    bool leads = causes->leads[rank->trace->index] == trace->index;
-    if (!leads && !extent->has_operations)
+    bool represents_rank = causes->representatives[rank->trace->index] == trace->index;
+    if (!represents_rank && !extent->has_operations)
         return NULL;
     struct thread *thread = hp_alloc(1, sizeof *thread);
     *thread = (struct thread){.rank = rank,
@@ -631,7 +635,7 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
                               .time = hp_time_cursor_of(run, rank->trace->row),
                               .first_ticks = causes->scan->ranks[rank->trace->index].filter.from,
                               .last_ticks = run->coverage.items[rank->trace->index].last_valid,
-                              .leads = leads,
+                              .represents_rank = represents_rank,
                               .wait_end_ns = causes->begin_ns,
                               .times.thread = trace->index};
     thread->times.begin_ns = hp_causes_clip(causes, hp_time_at(&thread->time, extent->begin));
@@ -723,7 +727,7 @@ static void add_critical_rows(struct rank *rank, uint32_t profile, struct hp_map
         /* Rounding the running sum keeps the total exact. */
         int64_t ns = hp_time_round(sum_ns + time->ns) - hp_time_round(sum_ns);
         sum_ns += time->ns;
-        if (profile == HP_PROFILE_OF_PATH) {
+        if (profile == HP_PROFILE_OF_CRITICAL_PATH) {
             row->path_ns += ns;
             row->samples += time->samples;
         } else {
@@ -738,7 +742,7 @@ void hp_intervals_end_rank(void *state)
     struct rank *rank = state;
     struct hp_map rows = {0};
     hp_sort_profile_entries(rank->entries.items, rank->entries.count);
-    add_critical_rows(rank, HP_PROFILE_OF_PATH, &rows);
+    add_critical_rows(rank, HP_PROFILE_OF_CRITICAL_PATH, &rows);
     add_critical_rows(rank, HP_PROFILE_OF_BUSY, &rows);
     HP_APPEND(rank->results->entries, rank->entries.items, rank->entries.count);
     hp_map_deinit(&rows);
@@ -747,7 +751,7 @@ void hp_intervals_end_rank(void *state)
     free(rank->entries.items);
     free(rank->segment.items.items);
     free(rank->segment.call_ns);
-    free(rank->simple_paths.items);
+    free(rank->mpi_only_paths.items);
     free(rank->segment.called_paths.items);
     free(rank->gpu_waits.items);
     free(rank);

@@ -1,9 +1,10 @@
 /* Replays the run on a network that costs nothing, as Dimemas does for POP's transfer efficiency.
  *
- * A thread's ideal time is its useful time plus its lag: the waiting that is left. A call that
- * depends on another thread's raises the lag until its own ideal time is no earlier:
+ * The replay keeps a thread's time outside MPI and in MPI's file access. Its ideal time is that
+ * kept time plus its lag: the waiting that is left. A call that depends on another thread's raises
+ * the lag until its own ideal time is no earlier:
  *
- *     lag = max(lag, the partner's lag at its call + the partner's lead in useful time)
+ *     lag = max(lag, the partner's lag at its call + the partner's lead in kept time)
  *
  * For example, rank 0 works for 5 s and sends; rank 1 works for 2 s and receives. The lead is 3 s,
  * so that is rank 1's lag, however long the transfer really took. In a collective the member that
@@ -36,7 +37,7 @@ struct arrival {
     uint32_t sender;
 };
 
-/* A thread's ideal time less its useful time, and how that has risen. */
+/* A thread's ideal time less its kept time, and how that has risen. */
 struct lag {
     struct rise latest, previous; /* the last two of `rises`, which most questions are about */
     HP_ARRAY(struct rise) rises;
@@ -250,7 +251,7 @@ static void load_arrivals(struct replay *replay, struct source *source)
                                                             .lead_ns = row->lead_ns,
                                                             .sender = row->sender};
             kept += sent_ns >= causes->begin_ns &&
-                    row->end_ns - row->receive_ns < causes->common_end_ns;
+                    row->end_ns - row->receive_length_ns < causes->common_end_ns;
         }
     }
     source->arrivals.count = kept;

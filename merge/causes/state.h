@@ -22,8 +22,8 @@ enum hp_delay_side {
 };
 
 /* An interval profile sums time by item: one side of a delay group, or one of these two. */
-#define HP_PROFILE_OF_PATH UINT32_MAX       /* a rank's time on the critical path */
-#define HP_PROFILE_OF_BUSY (UINT32_MAX - 1) /* all of its time, less waits */
+#define HP_PROFILE_OF_CRITICAL_PATH UINT32_MAX /* a rank's time on the critical path */
+#define HP_PROFILE_OF_BUSY (UINT32_MAX - 1)    /* all of its time, less waits */
 
 static inline uint32_t hp_profile_of_group(uint32_t group, enum hp_delay_side side)
 {
@@ -38,7 +38,7 @@ enum hp_item_kind {
     HP_ITEM_KINDS
 };
 
-#define HP_ITEM_CPU UINT32_MAX /* outside calls, with all samples; those only divide it */
+#define HP_ITEM_CPU UINT32_MAX /* CPU time outside calls; `samples` counts all samples in it */
 #define HP_ITEM_OFF_CPU (UINT32_MAX - 1)
 
 static inline uint32_t hp_item_of(uint32_t node, enum hp_item_kind kind)
@@ -75,10 +75,10 @@ struct hp_thread_times {
 
 /* What a rank's owner finds out about it. */
 struct hp_rank_causes {
-    HP_ARRAY(struct hp_wait_row) waits;
+    HP_ARRAY(struct hp_wait_sum_row) waits;
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_profile_entry) entries; /* of delay groups */
-    HP_ARRAY(struct hp_thread_times) threads;  /* that lead the rank, or have operations */
+    HP_ARRAY(struct hp_thread_times) threads;  /* that stand for the rank, or have operations */
     int64_t wait_periods[HP_WAIT_PERIODS];
     bool is_damaged; /* some of its stored waits cannot be read */
 };
@@ -98,8 +98,8 @@ struct hp_causes {
     double periods_per_ns;
     uint32_t last_thread; /* where the critical path ends */
     uint32_t *rank_of_thread;
-    uint32_t *leads; /* by rank: the thread that stands for it, or HP_NONE */
-    uint8_t *roles;  /* by node */
+    uint32_t *representatives; /* by rank: the thread that stands for it, or HP_NONE */
+    uint8_t *roles;            /* by node */
     uint32_t
         *blamed_nodes; /* by node: the one that stands for its function and caller as a cause */
     HP_ARRAY(struct hp_delay_group) groups;

@@ -112,7 +112,7 @@ static void write_batch(struct hp_weight_writer *writer)
         struct thread *thread = &writer->threads[sorted[i].key];
         const struct interval *interval = sorted[i].item;
         write_beginnings_back_to(writer, thread, interval->to_ns);
-        if (interval->profile == HP_PROFILE_OF_PATH) {
+        if (interval->profile == HP_PROFILE_OF_CRITICAL_PATH) {
             add_change(writer, thread, interval->to_ns, interval, 1);
         } else {
             add_change(writer, thread, interval->to_ns, interval, -1);
@@ -153,11 +153,12 @@ void hp_weights_add_interval(struct hp_weight_writer *writer, uint32_t thread, u
             .from_ns = from_ns, .to_ns = to_ns, .weight = weight, .profile = profile, .count = 1});
 }
 
-void hp_weights_mark_path(struct hp_weight_writer *writer, uint32_t thread, int64_t ns,
-                          int32_t change)
+void hp_weights_mark_critical_path(struct hp_weight_writer *writer, uint32_t thread, int64_t ns,
+                                   int32_t change)
 {
-    add_to_batch(writer, thread,
-                 (struct interval){.to_ns = ns, .profile = HP_PROFILE_OF_PATH, .count = change});
+    add_to_batch(
+        writer, thread,
+        (struct interval){.to_ns = ns, .profile = HP_PROFILE_OF_CRITICAL_PATH, .count = change});
 }
 
 void hp_weight_writer_close(struct hp_weight_writer *writer)

@@ -1,5 +1,5 @@
 /* Turns the intervals that delays.c charges to threads into their changes of weight, which
- * intervals.c reads. Both come from the end of the run backward. */
+ * intervals.c reads. Intervals arrive, and changes are written, the latest first. */
 #ifndef HP_MERGE_CAUSES_WEIGHTS_H
 #define HP_MERGE_CAUSES_WEIGHTS_H
 
@@ -14,7 +14,7 @@ void hp_weights_add_interval(struct hp_weight_writer *writer, uint32_t thread, u
                              int64_t from_ns, int64_t to_ns, double weight);
 
 /* `change` is 1 where the critical path comes to the thread, and -1 where it leaves. */
-void hp_weights_mark_path(struct hp_weight_writer *writer, uint32_t thread, int64_t ns,
-                          int32_t change);
+void hp_weights_mark_critical_path(struct hp_weight_writer *writer, uint32_t thread, int64_t ns,
+                                   int32_t change);
 
 #endif

@@ -719,7 +719,7 @@ void hp_align_store(const struct hp_host_clock *hosts, struct hp_run *run, int64
         row->error_ns = isfinite(host->error_ns) ? hp_time_round(ceil(host->error_ns)) : HP_UNKNOWN;
         row->drift_ppm = (1 / host->rate - 1) * 1e6;
         row->drift_error_ppm = host->drift_error * 1e6;
-        /* A rate of exactly 1 without a measurement is the default, not a kept_bound. */
+        /* A rate of exactly 1 without a measurement is the default, not a result. */
         if (isnan(host->drift_error) && host->rate == 1)
             row->drift_ppm = NAN;
         row->method = hp_run_string(run, methods[host->method]);

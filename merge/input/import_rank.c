@@ -184,6 +184,7 @@ static void import_paths(struct rank_import *in)
         if (row.parent != HP_NONE)
             row.parent = in->run->paths.items[in->rank.paths.first + row.parent].node;
         uint32_t stack = hp_stacks_add(stacks, row.parent, row.kind, row.module, row.address);
+        /* Until hp_stacks_make_nodes, a path's `node` is the number of its stack. */
         *HP_PUSH(in->run->paths) = (struct hp_run_path_row){.node = stack};
     }
     free(modules);

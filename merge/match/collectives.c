@@ -177,7 +177,7 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
         joiner->group.has_unrecorded && operation->pattern != HP_LATE_BROADCAST;
     dependency->object = operation->object;
     dependency->synchronises =
-        operation->is_blocking &&
+        operation->is_blocking_collective &&
         (operation->pattern == HP_WAIT_AT_BARRIER || operation->pattern == HP_WAIT_AT_ALL_TO_ALL);
     return dependency;
 }
@@ -185,12 +185,13 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
 static void add_entry(struct joiner *joiner, const struct hp_operation *operation, uint32_t waiters)
 {
     struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
-    uint64_t bucket = hp_bucket(joiner->rank, (uint32_t)(operation->sequence >> HP_CALL_PAGE_BITS));
+    uint64_t bucket =
+        hp_bucket(joiner->rank, (uint32_t)(operation->start_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency =
         hp_shuffle_put(&joiner->dependencies, bucket, sizeof *dependency);
-    *dependency = (struct hp_dependency){.number = operation->sequence,
+    *dependency = (struct hp_dependency){.number = operation->start_number,
                                          .end_ns = entry.begin_ns,
-                                         .value_ns = entry.useful_ns,
+                                         .value_ns = entry.kept_ns,
                                          .thread = entry.thread,
                                          .partner = entry.thread,
                                          .object = operation->object,
@@ -211,13 +212,13 @@ static void depend_on_all(struct joiner *joiner, const struct hp_operation *oper
         !instance->waiters)
         return;
     if (dependency) {
-        dependency->kind =
-            operation->is_blocking ? HP_ENTERS_AND_NEEDS_COLLECTIVE : HP_NEEDS_COLLECTIVE;
-        dependency->value_ns = instance->last.useful_ns - dependency->value_ns;
+        dependency->kind = operation->is_blocking_collective ? HP_ENTERS_AND_NEEDS_COLLECTIVE
+                                                             : HP_NEEDS_COLLECTIVE;
+        dependency->value_ns = instance->last.kept_ns - dependency->value_ns;
         dependency->ordinal = (uint32_t)operation->ordinal;
         dependency->waiters = instance->waiters;
     }
-    if (operation->start.node != HP_NONE && !(dependency && operation->is_blocking))
+    if (operation->start.node != HP_NONE && !(dependency && operation->is_blocking_collective))
         add_entry(joiner, operation, instance->waiters);
 }
 

@@ -71,7 +71,7 @@ static inline struct hp_rank_clock hp_rank_clock_of(const struct hp_run *run, ui
 
 struct hp_timed_call {
     int64_t begin_ns;
-    int64_t useful_ns; /* at its entry; see merge/run/indexed_rows.h */
+    int64_t kept_ns; /* its thread's kept time (merge/run/indexed_rows.h) at its entry */
     uint32_t thread;
     bool is_recorded;
 };
@@ -82,8 +82,8 @@ static inline struct hp_timed_call hp_time_call(struct hp_rank_clock *clock,
     int64_t begin_ns = hp_time_at(&clock->cursor, call.begin);
     double excluded_ns = (double)(int64_t)call.excluded * clock->ns_per_tick + 0.5;
     return (struct hp_timed_call){.begin_ns = begin_ns,
-                                  .useful_ns = begin_ns -
-                                               (int64_t)HP_MIN(excluded_ns, (double)HP_TIME_LIMIT),
+                                  .kept_ns = begin_ns -
+                                             (int64_t)HP_MIN(excluded_ns, (double)HP_TIME_LIMIT),
                                   .thread = call.thread,
                                   .is_recorded = call.node != HP_NONE};
 }
@@ -120,7 +120,7 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
                                          .end_ns = end_ns,
                                          .length_ns = end_ns - finish.begin_ns,
                                          .transit_ns = end_ns - partner.begin_ns,
-                                         .value_ns = partner.useful_ns - finish.useful_ns,
+                                         .value_ns = partner.kept_ns - finish.kept_ns,
                                          .started = polled_here ? operation->start.begin : 0,
                                          .node = operation->finish.node,
                                          .thread = finish.thread,

@@ -42,8 +42,8 @@ struct sender {
     struct hp_pair counts; /* a copy, since neighbouring rows belong to other workers */
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
-    struct hp_operation late_send; /* the latest send, if that was a late one */
-    size_t queued, owed;           /* sends, over all its channels */
+    struct hp_operation deferred_send; /* the latest send, if that was a deferred one */
+    size_t queued, owed;               /* sends, over all its channels */
 };
 
 /* A queued send, or a receive that has been read but whose turn has not come. */
@@ -69,7 +69,8 @@ struct matcher {
 
     HP_ARRAY(struct sender) senders;
     struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
-    struct hp_map late; /* the id of a late record that has been read, to its place in `held` */
+    struct hp_map
+        deferred; /* the id of a deferred record that has been read, to its place in `held` */
 
     HP_ARRAY(struct held) held; /* place 0 is not used */
     uint32_t first_free;
@@ -131,7 +132,7 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
     time_receiving_call(matcher, receive);
     struct hp_timed_call finish = matcher->receiving_call;
     int64_t end_ns = matcher->receiving_end_ns;
-    bool is_message = send->channel != HP_CHANNEL_SIGNAL && sent.is_recorded;
+    bool is_message = send->channel_kind != HP_CHANNEL_SIGNAL && sent.is_recorded;
     if (is_message) {
         int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
         struct hp_message_row *row = hp_row_writer_add(&matcher->messages, finish.thread,
@@ -140,10 +141,10 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
         *row = (struct hp_message_row){.sender = sent.thread,
                                        .object = send->object,
                                        .end_ns = end_ns,
-                                       .receive_ns = end_ns - finish.begin_ns,
+                                       .receive_length_ns = end_ns - finish.begin_ns,
                                        .transit_ns = end_ns - sent.begin_ns,
-                                       .send_ns = HP_MAX(send_end_ns - sent.begin_ns, 0),
-                                       .lead_ns = sent.useful_ns - finish.useful_ns,
+                                       .send_length_ns = HP_MAX(send_end_ns - sent.begin_ns, 0),
+                                       .lead_ns = sent.kept_ns - finish.kept_ns,
                                        .bytes = send->bytes,
                                        .send_node = send->start.node,
                                        .receive_node = receive->finish.node,
@@ -187,7 +188,7 @@ static void count_never_received(struct matcher *matcher, struct sender *sender,
     if (!is_recorded(&send->start))
         return;
     matcher->unmeasured++;
-    if (send->channel != HP_CHANNEL_SIGNAL)
+    if (send->channel_kind != HP_CHANNEL_SIGNAL)
         sender->counts.unmatched += hp_rank_is_whole(matcher->run, matcher->receiver);
 }
 
@@ -198,7 +199,7 @@ static void count_never_sent(struct matcher *matcher, struct sender *sender,
         return;
     matcher->unmeasured += is_recorded(&receive->start);
     if (sender->rank == HP_NONE || !is_recorded(&receive->finish) ||
-        receive->channel == HP_CHANNEL_SIGNAL)
+        receive->channel_kind == HP_CHANNEL_SIGNAL)
         return;
     /* A call that never returned may well have sent it. */
     sender->counts.unmatched += hp_rank_is_whole(matcher->run, sender->rank) &&
@@ -219,7 +220,7 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
         return;
     }
     bool is_freed = receive->outcome == HP_OUTCOME_FREED;
-    bool counts = send->channel != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
+    bool counts = send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
                   (is_freed || is_recorded(&receive->finish));
     sender->counts.matched += counts;
     matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
@@ -241,7 +242,7 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
 static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
 {
     return hp_hash_mix(hp_key_of(operation->object, (uint32_t)source),
-                       hp_key_of(operation->channel, (uint32_t)tag));
+                       hp_key_of(operation->channel_kind, (uint32_t)tag));
 }
 
 static uint64_t channel_key(const struct hp_operation *operation, uint32_t sender)
@@ -252,7 +253,7 @@ static uint64_t channel_key(const struct hp_operation *operation, uint32_t sende
 /* For two operations of one sender. */
 static inline bool share_channel(const struct hp_operation *a, const struct hp_operation *b)
 {
-    return a->tag == b->tag && a->object == b->object && a->channel == b->channel;
+    return a->tag == b->tag && a->object == b->object && a->channel_kind == b->channel_kind;
 }
 
 /* `operation` must not lie in `held`, which may move. */
@@ -321,32 +322,34 @@ static void open_bucket(struct matcher *matcher, struct hp_shuffle_reader *reade
 }
 
 /* False only if a temporary file has failed. */
-static bool take_late_record(struct matcher *matcher, uint64_t id, struct hp_operation *late)
+static bool take_deferred_record(struct matcher *matcher, uint64_t id,
+                                 struct hp_operation *deferred)
 {
-    if (!hp_map_find(&matcher->late, id)) {
+    if (!hp_map_find(&matcher->deferred, id)) {
         struct hp_shuffle_reader reader;
-        open_bucket(matcher, &reader, hp_late_bucket(matcher->run, matcher->receiver, id));
+        open_bucket(matcher, &reader, hp_deferred_bucket(matcher->run, matcher->receiver, id));
         for (const struct hp_operation *record; (record = hp_shuffle_next(&reader));)
-            *hp_map_at(&matcher->late, record->late_id) = hold(matcher, record, HP_NONE);
+            *hp_map_at(&matcher->deferred, record->deferred_id) = hold(matcher, record, HP_NONE);
         hp_shuffle_reader_deinit(&reader);
     }
-    const uint64_t *place = hp_map_find(&matcher->late, id);
+    const uint64_t *place = hp_map_find(&matcher->deferred, id);
     if (!place)
         return false;
-    *late = matcher->held.items[*place].operation;
+    *deferred = matcher->held.items[*place].operation;
     release(matcher, (uint32_t)*place);
-    hp_map_remove(&matcher->late, id);
+    hp_map_remove(&matcher->deferred, id);
     return true;
 }
 
-/* NULL at the end. The operation is valid until the reader's next, and may be in `late`. */
-static inline const struct hp_operation *
-next_operation(struct matcher *matcher, struct hp_shuffle_reader *reader, struct hp_operation *late)
+/* NULL at the end. The operation is valid until the reader's next, and may be in `deferred`. */
+static inline const struct hp_operation *next_operation(struct matcher *matcher,
+                                                        struct hp_shuffle_reader *reader,
+                                                        struct hp_operation *deferred)
 {
     const struct hp_operation *operation = hp_shuffle_next(reader);
-    if (!operation || !operation->late_id)
+    if (!operation || !operation->deferred_id)
         return operation;
-    return take_late_record(matcher, operation->late_id, late) ? late : NULL;
+    return take_deferred_record(matcher, operation->deferred_id, deferred) ? deferred : NULL;
 }
 
 static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
@@ -377,13 +380,15 @@ static inline uint32_t find_sender(struct matcher *matcher, int32_t world_rank)
     return place ? (uint32_t)*place - 1 : add_sender(matcher, world_rank);
 }
 
+/* In `owed_sends`, the upper half counts freed receives and the lower unfinished ones. */
+static const uint64_t ONE_FREED = (uint64_t)1 << 32;
+
 /* Nobody saw such a receive end, so its send may lie far ahead, and all before it would have to be
- * queued. It is settled when that send is read. The upper half counts the freed ones. */
+ * queued. It is settled when that send is read. */
 static void owe_send(struct matcher *matcher, const struct hp_operation *receive, uint32_t sender)
 {
     bool is_freed = receive->outcome == HP_OUTCOME_FREED;
-    *hp_map_at(&matcher->owed_sends, channel_key(receive, sender)) +=
-        hp_key_of(is_freed, !is_freed);
+    *hp_map_at(&matcher->owed_sends, channel_key(receive, sender)) += is_freed ? ONE_FREED : 1;
     matcher->senders.items[sender].owed++;
 }
 
@@ -394,10 +399,10 @@ static bool settle_owed_send(struct matcher *matcher, struct sender *sender,
     uint64_t *owed = hp_map_find(&matcher->owed_sends, channel);
     if (!owed)
         return false;
-    bool is_freed = *owed >> 32;
+    bool is_freed = *owed >= ONE_FREED;
     struct hp_operation receive = {.outcome = is_freed ? HP_OUTCOME_FREED : HP_OUTCOME_UNFINISHED};
     take_match(matcher, sender, send, &receive);
-    *owed -= hp_key_of(is_freed, !is_freed);
+    *owed -= is_freed ? ONE_FREED : 1;
     if (!*owed)
         hp_map_remove(&matcher->owed_sends, channel);
     sender->owed--;
@@ -408,7 +413,7 @@ static bool settle_owed_send(struct matcher *matcher, struct sender *sender,
 static inline const struct hp_operation *next_send(struct matcher *matcher, struct sender *sender)
 {
     const struct hp_operation *send;
-    while ((send = next_operation(matcher, &sender->sends, &sender->late_send))) {
+    while ((send = next_operation(matcher, &sender->sends, &sender->deferred_send))) {
         if (send->outcome != HP_OUTCOME_CANCELLED) {
             if (!sender->owed || !settle_owed_send(matcher, sender, send))
                 break;
@@ -540,17 +545,18 @@ static inline uint32_t sender_of(struct matcher *matcher, const struct hp_operat
 static void match_receives(struct matcher *matcher)
 {
     struct hp_shuffle_reader reader;
-    struct hp_operation late;
+    struct hp_operation deferred;
     open_bucket(matcher, &reader, hp_operation_bucket(matcher->receiver, HP_BUCKET_RECEIVES, 0));
     struct hp_min_heap *waiting = &matcher->waiting;
     uint64_t turn = 0;
-    for (const struct hp_operation *receive; (receive = next_operation(matcher, &reader, &late));) {
+    for (const struct hp_operation *receive;
+         (receive = next_operation(matcher, &reader, &deferred));) {
         uint32_t sender = sender_of(matcher, receive);
-        if (receive->sequence != turn) {
+        if (receive->end_order != turn) {
             uint32_t place = hold(matcher, receive, sender);
             if (sender != HP_NONE)
                 enqueue(matcher, &matcher->queued_receives, place);
-            hp_min_heap_push(waiting, (int64_t)receive->sequence, place);
+            hp_min_heap_push(waiting, (int64_t)receive->end_order, place);
             continue;
         }
         if (sender != HP_NONE)
@@ -623,7 +629,7 @@ static void finish_receiver(struct matcher *matcher)
     matcher->held.count = 1;
     matcher->first_free = 0;
     hp_map_deinit(&matcher->sender_index);
-    hp_map_deinit(&matcher->late);
+    hp_map_deinit(&matcher->deferred);
     hp_map_deinit(&matcher->owed_sends);
     hp_map_deinit(&matcher->queued_sends);
     hp_map_deinit(&matcher->queued_receives);

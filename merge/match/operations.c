@@ -11,7 +11,7 @@
  *     MPI_Wait(1), from 5       [receive from 5] [send to 3]         both, in this order
  *
  * A request that stays open would make the queue grow without limit. It is then written as a
- * placeholder, and again with its outcome when it ends; see `late_id`.
+ * placeholder, and again with its outcome when it ends; see `deferred_id`.
  *
  * The threads of a rank share its requests, so their calls are taken in the order of time. Sends
  * and collectives start when a call is entered. All else happens when it returns, since the
@@ -83,7 +83,7 @@ struct event_type {
     uint32_t node, path, object, request;
     int32_t peer, tag;
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
-    uint8_t kind, op, role, channel;
+    uint8_t kind, op, role, channel_kind;
     bool starts_on_entry;
     bool is_counted;   /* as an operation of its call; the event cursor leaves out the same */
     bool may_be_plain; /* it is a call that has no part in polling, probing or MPI's life */
@@ -122,7 +122,7 @@ struct rank {
     struct hp_operation *queue;
     uint64_t head, tail;
     size_t queue_size, open_count;
-    struct hp_map late; /* an open entry before `head` to the address of its copy */
+    struct hp_map deferred; /* an open entry before `head` to the address of its copy */
 
     HP_ARRAY(struct request) requests;
     struct hp_map large_requests; /* a number to its place above the small ones */
@@ -149,7 +149,7 @@ struct thread {
     /* Its current or latest call. */
     struct hp_operation_call call;
     uint64_t entry_number, return_number;
-    uint32_t operations_entered, operations_left;
+    uint32_t operations_entered, operations_returned;
     enum hp_role role;
     bool follows_polls, is_plain;
     struct hp_classified_call classified; /* unless it is plain */
@@ -172,7 +172,7 @@ static inline struct hp_operation *find_entry(const struct rank *rank, uint64_t 
 {
     if (entry >= rank->head)
         return queued(rank, entry);
-    const uint64_t *address = hp_map_find(&rank->late, entry);
+    const uint64_t *address = hp_map_find(&rank->deferred, entry);
     return address ? (struct hp_operation *)(uintptr_t)*address : NULL; /* NOLINT(*int-to-ptr) */
 }
 
@@ -218,25 +218,25 @@ static void write_ended_entries(struct rank *rank)
 }
 
 /* Takes the open operation at the head out of the queue. Collectives need no place in any order. */
-static void set_head_aside(struct rank *rank)
+static void defer_head(struct rank *rank)
 {
     struct hp_operation *copy = hp_alloc(1, sizeof *copy);
     *copy = *queued(rank, rank->head);
-    *hp_map_at(&rank->late, rank->head++) = (uintptr_t)copy;
+    *hp_map_at(&rank->deferred, rank->head++) = (uintptr_t)copy;
     if (!is_point_to_point(copy))
         return;
-    copy->late_id = rank->head * rank->trace->run->ranks.count + rank->trace->index;
+    copy->deferred_id = rank->head * rank->trace->run->ranks.count + rank->trace->index;
     write_record(rank, bucket_of(rank, copy), copy);
 }
 
-static void write_late_entry(struct rank *rank, uint64_t entry, struct hp_operation *operation)
+static void write_deferred_entry(struct rank *rank, uint64_t entry, struct hp_operation *operation)
 {
-    uint64_t bucket =
-        is_point_to_point(operation)
-            ? hp_late_bucket(rank->trace->run, receiver_of(rank, operation), operation->late_id)
-            : bucket_of(rank, operation);
+    uint64_t bucket = is_point_to_point(operation)
+                          ? hp_deferred_bucket(rank->trace->run, receiver_of(rank, operation),
+                                               operation->deferred_id)
+                          : bucket_of(rank, operation);
     write_record(rank, bucket, operation);
-    hp_map_remove(&rank->late, entry);
+    hp_map_remove(&rank->deferred, entry);
     free(operation);
 }
 
@@ -260,7 +260,7 @@ static void make_room_in_queue(struct rank *rank)
         if (rank->queue_size < limit) {
             grow_queue(rank);
         } else {
-            set_head_aside(rank);
+            defer_head(rank);
             write_ended_entries(rank);
         }
     }
@@ -285,17 +285,17 @@ HOT struct hp_operation *start_operation(struct thread *thread, enum hp_operatio
         .finish = {.begin = 0, .length = 0, .excluded = 0, .node = HP_NONE, .thread = 0},
         .finish_number = 0,
         .found_number = 0,
-        .sequence = thread->entry_number,
-        .late_id = 0,
+        .start_number = thread->entry_number,
+        .deferred_id = 0,
         .bytes = 0,
         .tag = tag,
         .object = object,
         .peer = peer,
-        .is_blocking = false,
+        .is_blocking_collective = false,
         .follows_polls = false,
         .place = thread->operations_entered,
         .kind = kind,
-        .channel = HP_CHANNEL_ORDINARY,
+        .channel_kind = HP_CHANNEL_ORDINARY,
         .outcome = HP_OUTCOME_OPEN,
         .pattern = HP_LATE_SENDER};
     return operation;
@@ -317,16 +317,16 @@ HOT void end_operation(struct rank *rank, uint64_t entry, struct hp_operation *o
             .thread = thread->call.thread};
         operation->finish_number = thread->return_number;
         operation->follows_polls = thread->follows_polls;
-        if (thread->status_number >= operation->sequence && !operation->found_number)
+        if (thread->status_number >= operation->start_number && !operation->found_number)
             operation->found_number = thread->status_number;
     }
     if (operation->kind == HP_OPERATION_RECEIVE)
-        operation->sequence = rank->receives_ended++;
+        operation->end_order = rank->receives_ended++;
     else if (operation->kind == HP_OPERATION_SEND)
-        operation->sequence = 0;
+        operation->start_number = 0;
     operation->outcome = outcome;
     if (entry < rank->head)
-        write_late_entry(rank, entry, operation);
+        write_deferred_entry(rank, entry, operation);
 }
 
 HOT void end_entry(struct rank *rank, uint64_t entry, enum hp_operation_outcome outcome,
@@ -359,7 +359,7 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     struct hp_operation *send =
         start_operation(thread, HP_OPERATION_SEND, type->object, HP_PEER_NONE, type->tag);
     send->receiver = type->receiver;
-    send->channel = type->channel;
+    send->channel_kind = type->channel_kind;
     send->bytes = type->bytes;
 }
 
@@ -383,7 +383,7 @@ static void add_signal(struct thread *thread, enum hp_operation_kind kind, uint3
     if (receiver == HP_NONE)
         return;
     struct hp_operation *operation = start_operation(thread, kind, object, peer, (int32_t)signal);
-    operation->channel = HP_CHANNEL_SIGNAL;
+    operation->channel_kind = HP_CHANNEL_SIGNAL;
     operation->pattern = signal_patterns[signal];
     if (sends) {
         operation->receiver = receiver;
@@ -438,7 +438,7 @@ static void start_collective(struct thread *thread, const struct event_type *typ
     struct hp_operation *collective =
         start_operation(thread, on_file ? HP_OPERATION_FILE_COLLECTIVE : HP_OPERATION_COLLECTIVE,
                         type->object, type->peer, 0);
-    collective->is_blocking = !type->request;
+    collective->is_blocking_collective = !type->request;
     collective->ordinal = on_file ? use->file_collectives++ : use->collectives++;
     if (on_file) {
         collective->pattern = HP_WAIT_AT_FILE;
@@ -541,7 +541,7 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
         return (struct hp_row_range){0};
     struct hp_operation *receive =
         start_operation(thread, HP_OPERATION_RECEIVE, type->object, type->peer, type->tag);
-    receive->channel = type->channel;
+    receive->channel_kind = type->channel_kind;
     if (thread->role == HP_ROLE_MATCHED_PROBE)
         receive->found_number = thread->return_number;
     thread->extent->communicates = true;
@@ -567,7 +567,7 @@ static void link_to_probe(struct rank *rank, const struct event_type *type,
                           struct hp_operation *receive)
 {
     const uint64_t *number = hp_map_find(&rank->probes, probe_key(type));
-    if (!number || receive->sequence < *number)
+    if (!number || receive->start_number < *number)
         return;
     receive->found_number = *number;
     hp_map_remove(&rank->probes, probe_key(type));
@@ -594,7 +594,7 @@ HOT void complete_receive(struct thread *thread, const struct event_type *type)
     receive->tag = type->tag;
     if (rank->probes.count)
         link_to_probe(rank, type, receive);
-    receive->place = thread->operations_left;
+    receive->place = thread->operations_returned;
     end_operation(rank, entries.first, receive, HP_OUTCOME_COMPLETED, thread);
 }
 
@@ -719,7 +719,7 @@ HOT void enter_call(struct thread *thread, size_t event, const struct event_type
     thread->call.node = type->node;
     thread->role = type->role;
     thread->entry_number = ++thread->rank->call_number;
-    thread->operations_entered = thread->operations_left = 0;
+    thread->operations_entered = thread->operations_returned = 0;
     thread->follows_polls = false;
     thread->extent->ends_paused = false;
     thread->is_plain = type->may_be_plain && hp_call_is_plain(&thread->classifier, HP_OP_NONE);
@@ -776,7 +776,7 @@ static void leave_whole_call(struct thread *thread, size_t first)
     for (size_t i = 0; i < thread->started.count; i++) {
         const struct event_type *type = type_of(thread, first + i);
         leave_operation(thread, type, thread->started.items[i]);
-        thread->operations_left += type->is_counted;
+        thread->operations_returned += type->is_counted;
     }
     thread->rank->call_number += thread->started.count;
 }
@@ -816,7 +816,7 @@ static uint64_t advance(struct thread *thread, uint64_t limit)
         if (is_call)
             leave_call(thread, type);
         leave_operation(thread, type, started);
-        thread->operations_left = thread->operations_entered += type->is_counted;
+        thread->operations_returned = thread->operations_entered += type->is_counted;
         thread->rank->call_number++;
     }
     thread->next_event = event;
@@ -829,8 +829,8 @@ static void reach(void *rank_state, uint64_t ticks)
     uint64_t last_valid = rank->result->coverage.last_valid;
     while (rank->due.count && (uint64_t)rank->due.items[0].key <= ticks) {
         struct hp_min_heap_entry first = rank->due.items[0];
-        uint64_t overtaken = (uint64_t)hp_min_heap_second_key(&rank->due);
-        uint64_t limit = HP_MIN(HP_MIN(ticks, last_valid), overtaken);
+        uint64_t next_thread_ticks = (uint64_t)hp_min_heap_second_key(&rank->due);
+        uint64_t limit = HP_MIN(HP_MIN(ticks, last_valid), next_thread_ticks);
         uint64_t next = advance(rank->threads[first.item], limit);
         if (next > last_valid)
             hp_min_heap_pop(&rank->due);
@@ -859,7 +859,7 @@ static struct event_type type_of_signature(const struct rank *rank,
         .kind = signature->kind,
         .op = op,
         .role = role,
-        .channel =
+        .channel_kind =
             signature->flags & HP_FLAG_PARTITIONED ? HP_CHANNEL_PARTITIONED : HP_CHANNEL_ORDINARY,
         .starts_on_entry = op == HP_OP_SEND || op == HP_OP_COLLECTIVE || op == HP_OP_PARTNER ||
                            (op == HP_OP_FILE && signature->flags & HP_FLAG_COLLECTIVE),
@@ -1029,14 +1029,14 @@ static int ascending(const void *left, const void *right)
 
 static void end_open_entries(struct rank *rank)
 {
-    HP_ARRAY(uint64_t) late = {0};
-    for (size_t i = 0; i < rank->late.capacity; i++)
-        if (rank->late.slots[i].used)
-            *HP_PUSH(late) = rank->late.slots[i].key;
-    hp_sort(late.items, late.count, sizeof *late.items, ascending);
-    for (size_t i = 0; i < late.count; i++)
-        end_entry(rank, late.items[i], HP_OUTCOME_UNFINISHED, NULL);
-    free(late.items);
+    HP_ARRAY(uint64_t) deferred = {0};
+    for (size_t i = 0; i < rank->deferred.capacity; i++)
+        if (rank->deferred.slots[i].used)
+            *HP_PUSH(deferred) = rank->deferred.slots[i].key;
+    hp_sort(deferred.items, deferred.count, sizeof *deferred.items, ascending);
+    for (size_t i = 0; i < deferred.count; i++)
+        end_entry(rank, deferred.items[i], HP_OUTCOME_UNFINISHED, NULL);
+    free(deferred.items);
     struct hp_row_range queue = {.first = rank->head, .count = rank->tail - rank->head};
     end_entries(rank, queue, HP_OUTCOME_UNFINISHED, NULL);
     write_ended_entries(rank);
@@ -1059,7 +1059,7 @@ static void end_rank(void *rank_state)
     free(rank->queue);
     free(rank->requests.items);
     free(rank->free_places.items);
-    hp_map_deinit(&rank->late);
+    hp_map_deinit(&rank->deferred);
     hp_map_deinit(&rank->large_requests);
     hp_map_deinit(&rank->use_index);
     hp_map_deinit(&rank->probes);

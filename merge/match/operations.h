@@ -58,13 +58,14 @@ struct hp_operation {
     struct hp_operation_call finish;
     uint64_t finish_number;
     uint64_t found_number; /* of an earlier probe or status call that saw it ready, or 0 */
-    /* The number of `start`. But once a receive has ended it is how many of its rank's ended before
-     * it, and once a send has it is 0. */
-    uint64_t sequence;
+    union {
+        uint64_t start_number; /* until it ends, and in a collective also after; then 0 in a send */
+        uint64_t end_order;    /* of a receive that has ended: how many of its rank's did before */
+    };
     /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
-     * outcome is then in a second record with the same value, in a bucket of late ones. It is
+     * outcome is then in a second record with the same value, in a bucket of deferred ones. It is
      * its entry in its rank's queue, times the number of ranks, plus that rank's row. */
-    uint64_t late_id;
+    uint64_t deferred_id;
     union {
         uint64_t bytes;   /* of a send */
         uint64_t ordinal; /* of a collective: how many came before it on its object */
@@ -75,10 +76,10 @@ struct hp_operation {
         int32_t peer;      /* the source or the root: a rank of MPI_COMM_WORLD */
         uint32_t receiver; /* of a send: a row of the run's ranks */
     };
-    uint16_t is_blocking;
+    uint16_t is_blocking_collective;
     uint16_t follows_polls; /* `finish` does */
     uint32_t place;         /* among the operations of a send's `start`, or a receive's `finish` */
-    uint8_t kind, channel, outcome;
+    uint8_t kind, channel_kind, outcome;
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
 };
 
@@ -107,7 +108,7 @@ struct hp_polling_step {
 enum hp_operation_bucket {
     HP_BUCKET_SENDS,       /* one for each sender, in the order in which they were started */
     HP_BUCKET_RECEIVES,    /* in the order in which the calls that posted them returned */
-    HP_BUCKET_LATE,        /* see hp_late_bucket() */
+    HP_BUCKET_DEFERRED,    /* see hp_deferred_bucket() */
     HP_BUCKET_COLLECTIVES, /* one for each object and HP_COLLECTIVES_PER_BUCKET ordinals */
 };
 
@@ -122,12 +123,14 @@ static inline uint64_t hp_operation_bucket(uint32_t item, enum hp_operation_buck
     return hp_bucket(item, (uint32_t)kind << HP_BUCKET_KIND_SHIFT | part);
 }
 
-/* Late records that started close together share a bucket, so that a reader needs few at a time. */
-static inline uint64_t hp_late_bucket(const struct hp_run *run, uint32_t receiver, uint64_t late_id)
+/* Deferred records that started close together share a bucket, so that a reader needs few at a
+ * time. */
+static inline uint64_t hp_deferred_bucket(const struct hp_run *run, uint32_t receiver,
+                                          uint64_t deferred_id)
 {
-    uint64_t origin = late_id % run->ranks.count, page = late_id / run->ranks.count / 4096;
+    uint64_t origin = deferred_id % run->ranks.count, page = deferred_id / run->ranks.count / 4096;
     uint64_t part = hp_hash_mix(origin, page) % (1U << HP_BUCKET_KIND_SHIFT);
-    return hp_operation_bucket(receiver, HP_BUCKET_LATE, (uint32_t)part);
+    return hp_operation_bucket(receiver, HP_BUCKET_DEFERRED, (uint32_t)part);
 }
 
 struct hp_operations {

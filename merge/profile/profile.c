@@ -16,7 +16,7 @@ static const double MAX_EXIT_NS = 100e6;
 struct rank_result {
     struct hp_accumulator accumulator;
     struct rank_values {
-        struct hp_rank_findings findings;
+        struct hp_rank_extent extent;
         double wall_ns;
         double paused_ns;  /* the rest of the main thread's life */
         double blocked_ns; /* the part of the accumulator's OS calls that was off the CPU */
@@ -105,15 +105,15 @@ static struct hp_thread_sums end_profile(struct rank *rank, uint32_t process,
     struct rank_values *values = rank->values;
     struct hp_thread_sums sums = hp_thread_profile_end(profile);
     if (!hp_process_counts(rank->row, process)) {
-        values->findings.other_cpu_ns += own_cpu_ns(&sums);
+        values->extent.other_cpu_ns += own_cpu_ns(&sums);
         hp_sum_table_deinit(&sums.blocked);
         return (struct hp_thread_sums){0};
     }
     *hp_map_at(&rank->cpu_ns_by_process, process) += (uint64_t)hp_time_round(own_cpu_ns(&sums));
     values->is_damaged |= sums.is_damaged;
     values->totals_left_out |= sums.totals_left_out;
-    values->findings.first_collective_end =
-        HP_MIN(values->findings.first_collective_end, sums.first_collective_end);
+    values->extent.first_collective_end =
+        HP_MIN(values->extent.first_collective_end, sums.first_collective_end);
     if (sums.has_operations)
         add_time_off_cpu(rank, &sums);
     return sums;
@@ -220,8 +220,8 @@ static void find_last_call(struct rank *rank)
     values->last_node = HP_NONE;
     /* Totals do not say which call came last. */
     for (size_t i = 0; i < rank->row->threads.count && !rank->row->totals.count; i++) {
-        if (rank->threads[i].last_call_end > values->findings.last_call_end) {
-            values->findings.last_call_end = rank->threads[i].last_call_end;
+        if (rank->threads[i].last_call_end > values->extent.last_call_end) {
+            values->extent.last_call_end = rank->threads[i].last_call_end;
             values->last_node = rank->threads[i].last_call_node;
         }
     }
@@ -247,10 +247,10 @@ static double life_of_main_thread(const struct rank *rank)
     const struct hp_thread_sums *sums = &rank->threads[values->main_thread];
     uint64_t end = rank->row->state_ticks;
     if (!rank->row->totals.count || thread_row(rank, values->main_thread)->process != 0 ||
-        end <= values->findings.end || sums->end <= sums->begin)
+        end <= values->extent.end || sums->end <= sums->begin)
         return sums->life_ns;
     double rest_ns =
-        sums->life_ns * (double)(end - values->findings.end) / (double)(sums->end - sums->begin);
+        sums->life_ns * (double)(end - values->extent.end) / (double)(sums->end - sums->begin);
     return sums->life_ns + (rest_ns > MAX_EXIT_NS ? rest_ns : 0);
 }
 
@@ -269,9 +269,9 @@ static void add_time_after_main_thread(struct rank *rank)
     uint64_t covered = main->end;
     double ns_per_tick =
         hp_clock_map_slope(hp_run_clock_map(rank->trace->run, rank->row->breakpoints),
-                           (int64_t)main->begin, (int64_t)values->findings.end);
+                           (int64_t)main->begin, (int64_t)values->extent.end);
     double usual_ticks = fmin(MAX_EXIT_NS / ns_per_tick, (double)(covered - main->begin));
-    if ((double)values->findings.end <= (double)covered + usual_ticks)
+    if ((double)values->extent.end <= (double)covered + usual_ticks)
         return;
     HP_ARRAY(struct hp_thread_sums) later = {0};
     for (size_t i = 0; i < rank->row->threads.count; i++)
@@ -296,19 +296,19 @@ static void add_time_after_main_thread(struct rank *rank)
 
 static void find_extent(struct rank *rank)
 {
-    struct hp_rank_findings *findings = &rank->values->findings;
-    findings->begin = HP_NEVER;
+    struct hp_rank_extent *extent = &rank->values->extent;
+    extent->begin = HP_NEVER;
     for (uint32_t i = 0; i < rank->row->threads.count; i++) {
         if (!hp_thread_counts(rank->trace->run, rank->row, i))
             continue;
         rank->values->thread_count++;
-        findings->begin = HP_MIN(findings->begin, rank->threads[i].begin);
-        findings->end = HP_MAX(findings->end, rank->threads[i].end);
+        extent->begin = HP_MIN(extent->begin, rank->threads[i].begin);
+        extent->end = HP_MAX(extent->end, rank->threads[i].end);
     }
     if (!rank->values->thread_count)
-        findings->begin = findings->end = rank->row->state_ticks;
+        extent->begin = extent->end = rank->row->state_ticks;
     if (!rank->row->closed)
-        findings->end = HP_MAX(findings->end, rank->row->state_ticks);
+        extent->end = HP_MAX(extent->end, rank->row->state_ticks);
 }
 
 static void measure_wall_time(struct rank *rank)
@@ -340,7 +340,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
     for (size_t i = 0; i < row->totals.count; i++)
         rank->totals[i] = trace->run->totals.items[row->totals.first + i];
     hp_sort(rank->totals, row->totals.count, sizeof *rank->totals, by_thread);
-    result->values.findings.first_collective_end = HP_NEVER;
+    result->values.extent.first_collective_end = HP_NEVER;
     return rank;
 }
 
@@ -438,7 +438,7 @@ static void describe_ranks(struct hp_scan *scan, const struct rank_result *resul
     for (size_t i = 0; i < scan->run->ranks.count; i++) {
         struct hp_rank_row *row = &scan->run->ranks.items[i];
         const struct rank_values *values = &results[i].values;
-        scan->ranks[i].findings = values->findings;
+        scan->ranks[i].extent = values->extent;
         row->main_thread = values->main_thread;
         row->thread_count = values->thread_count;
         row->last_node = values->last_node;

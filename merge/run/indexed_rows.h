@@ -6,8 +6,8 @@
  * reader decodes only the chunks that reach into its interval (merge/trace/indexed_table.h).
  *
  * Times are nanoseconds on the run's timeline. Only `end_ns` is an instant, since the differences
- * from it compress better. The "useful time" of a thread is the run's time less the time that it
- * has spent in MPI or unrecorded. */
+ * from it compress better. The "kept time" of a thread is what the replay keeps: the run's time
+ * less the time that it has spent unrecorded, or in MPI calls other than file access. */
 #ifndef HP_MERGE_RUN_INDEXED_ROWS_H
 #define HP_MERGE_RUN_INDEXED_ROWS_H
 
@@ -16,19 +16,18 @@
 #include "runtime/format/row_macros.h"
 
 #define HP_IS_TIME_DIFFERENCE HP_IS_BETWEEN(-2 * HP_TIME_LIMIT, 2 * HP_TIME_LIMIT)
-#define HP_IS_TIME_LENGTH HP_IS_BETWEEN(0, HP_TIME_LIMIT)
 
 /* A matched message, under the thread whose call completed the receive. */
 #define HP_MESSAGE_FIELDS(FIELD, row)                                                              \
     FIELD(row, uint32_t, sender, HP_IS_ROW_OF(threads))                                            \
     FIELD(row, uint32_t, object, HP_IS_ROW_OF(objects))                                            \
     /* When the receiving call returned, and its length. */                                        \
-    FIELD(row, int64_t, end_ns, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, int64_t, receive_ns, HP_IS_TIME_LENGTH)                                             \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int64_t, receive_length_ns, HP_IS_DURATION, HP_COLUMN("receive_ns"))                \
     /* From the entry of the sending call until `end_ns`; negative if the message is reversed. */  \
     FIELD(row, int64_t, transit_ns, HP_IS_TIME_DIFFERENCE)                                         \
-    FIELD(row, int64_t, send_ns, HP_IS_TIME_LENGTH) /* the length of that call */                  \
-    /* The sender's useful time at its call, less the receiver's at its own. */                    \
+    FIELD(row, int64_t, send_length_ns, HP_IS_DURATION, HP_COLUMN("send_ns"))                      \
+    /* The sender's kept time at its call, less the receiver's at its own. */                      \
     FIELD(row, int64_t, lead_ns, HP_IS_TIME_DIFFERENCE)                                            \
     FIELD(row, uint64_t, bytes, HP_IS_ANY)                                                         \
     FIELD(row, uint32_t, send_node, HP_IS_ROW_OF(nodes))                                           \
@@ -46,21 +45,22 @@ enum hp_dependency_kind {
     /* The same for a partner whose recording was off. `value_ns` is the time waited for it. */
     HP_NEEDS_UNRECORDED_CALL,
     /* The call needs all members to have entered a collective, of whom `partner` came last.
-     * `value_ns` is the thread's useful time. */
+     * `value_ns` is the thread's kept time. */
     HP_NEEDS_COLLECTIVE,
-    /* The thread entered a collective at `end_ns`, with the useful time `value_ns`. */
+    /* The thread entered a collective at `end_ns`, with the kept time `value_ns`. */
     HP_ENTERS_COLLECTIVE,
     HP_ENTERS_AND_NEEDS_COLLECTIVE, /* in one blocking call */
     HP_DEPENDENCY_KINDS
 };
 
-/* Any reason but a message why a call could not return before another thread had entered one. */
+/* Any reason but a message's arrival why a call could not return before another thread had entered
+ * one. */
 #define HP_DEPENDENCY_FIELDS(FIELD, row)                                                           \
     FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_DEPENDENCY_KINDS))                                   \
     FIELD(row, uint32_t, partner, HP_IS_ROW_OF(threads))                                           \
     /* When the call returned, and its length. */                                                  \
-    FIELD(row, int64_t, end_ns, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, int64_t, length_ns, HP_IS_TIME_LENGTH)                                              \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int64_t, length_ns, HP_IS_DURATION)                                                 \
     /* From the partner's entry until `end_ns`. */                                                 \
     FIELD(row, int64_t, transit_ns, HP_IS_TIME_DIFFERENCE)                                         \
     FIELD(row, int64_t, value_ns, HP_IS_TIME_DIFFERENCE)                                           \
@@ -77,10 +77,10 @@ HP_DECLARE_ROW(hp_dependency_row, HP_DEPENDENCY_FIELDS);
 #define HP_WAIT_STATE_FIELDS(FIELD, row)                                                           \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))    /* the call; for a sleep, the last poll */  \
     FIELD(row, uint32_t, cause, HP_IS_ROW_OF(threads)) /* the thread that was late */              \
-    FIELD(row, int64_t, end_ns, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, int64_t, length_ns, HP_IS_TIME_LENGTH)                                              \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int64_t, length_ns, HP_IS_DURATION)                                                 \
     /* How long after `end_ns` the late thread came: 0 unless this is a poll, sleep or probe. */   \
-    FIELD(row, int64_t, remaining_ns, HP_IS_TIME_LENGTH)                                           \
+    FIELD(row, int64_t, remaining_ns, HP_IS_DURATION)                                              \
     /* The object whose members all synchronised at `end_ns`, in a blocking collective. */         \
     FIELD(row, uint32_t, synchronised, HP_IS_NONE_OR_ROW_OF(objects))                              \
     FIELD(row, uint16_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
@@ -90,16 +90,16 @@ HP_DECLARE_ROW(hp_wait_state_row, HP_WAIT_STATE_FIELDS);
 
 /* A part of the critical path that stays on one thread. */
 #define HP_PATH_SEGMENT_FIELDS(FIELD, row)                                                         \
-    FIELD(row, int64_t, end_ns, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, int64_t, length_ns, HP_IS_TIME_LENGTH)
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int64_t, length_ns, HP_IS_DURATION)
 HP_DECLARE_ROW(hp_path_segment_row, HP_PATH_SEGMENT_FIELDS);
 
 /* Describes the chunk of the same number. Sorted by thread, and then by time. */
 #define HP_CHUNK_FIELDS(FIELD, row)                                                                \
     /* The earliest and the latest instant of its rows, at either end of a message. */             \
-    FIELD(row, int64_t, begin_ns, HP_IS_TIME_LENGTH)                                               \
-    FIELD(row, int64_t, end_ns, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, int64_t, sum_ns, HP_IS_TIME_LENGTH) /* of the rows' own intervals */                \
+    FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
+    FIELD(row, int64_t, end_ns, HP_IS_RUN_TIME)                                                    \
+    FIELD(row, int64_t, sum_ns, HP_IS_DURATION) /* of the rows' own intervals */                   \
     FIELD(row, uint32_t, thread, HP_IS_ROW_OF(threads), HP_ASCENDING)                              \
     FIELD(row, uint32_t, count, HP_IS_BETWEEN(1, HP_MAX_CHUNK_ROWS)) /* the rest is padding */
 
@@ -113,13 +113,14 @@ enum hp_indexed_table_id {
     HP_DEPENDENCIES,
     HP_WAIT_STATES,
     HP_CRITICAL_PATH,
-    HP_INDEXED_TABLES
+    HP_INDEXED_TABLES,
+    HP_JOINED_TABLES = HP_CRITICAL_PATH, /* how many the join and the wait states make */
 };
 
 /* What the wait analysis knows of the row of `ranks` with the same number. */
 #define HP_COVERAGE_FIELDS(FIELD, row)                                                             \
     /* Ticks after which its events are not used: where they end, or some were first lost. */      \
-    FIELD(row, uint64_t, last_valid, HP_IS_TIME_LENGTH)                                            \
+    FIELD(row, uint64_t, last_valid, HP_IS_TICKS)                                                  \
     FIELD(row, uint32_t, lost_events, HP_IS_ANY) /* 1 if it is the latter */                       \
     FIELD(row, uint32_t, unused, HP_IS_PADDING)
 HP_DECLARE_ROW(hp_coverage_row, HP_COVERAGE_FIELDS);
@@ -127,11 +128,11 @@ HP_DECLARE_ROW(hp_coverage_row, HP_COVERAGE_FIELDS);
 /* The same for a row of `threads`. All zeros for one that has no events, or does not count. */
 #define HP_THREAD_EXTENT_FIELDS(FIELD, row)                                                        \
     /* Ticks: where it starts; and where it enters MPI_Finalize, or else its valid events end. */  \
-    FIELD(row, uint64_t, begin, HP_IS_TIME_LENGTH)                                                 \
-    FIELD(row, uint64_t, end, HP_IS_TIME_LENGTH)                                                   \
+    FIELD(row, uint64_t, begin, HP_IS_TICKS)                                                       \
+    FIELD(row, uint64_t, end, HP_IS_TICKS)                                                         \
     /* Its call of MPI_Init, or two 0s. */                                                         \
-    FIELD(row, uint64_t, init_begin, HP_IS_TIME_LENGTH)                                            \
-    FIELD(row, uint64_t, init_end, HP_IS_TIME_LENGTH)                                              \
+    FIELD(row, uint64_t, init_begin, HP_IS_TICKS)                                                  \
+    FIELD(row, uint64_t, init_end, HP_IS_TICKS)                                                    \
     FIELD(row, uint8_t, has_events, HP_IS_ANY)                                                     \
     FIELD(row, uint8_t, has_operations, HP_IS_ANY)                                                 \
     FIELD(row, uint8_t, communicates, HP_IS_ANY) /* more than it takes to manage MPI */            \
@@ -146,10 +147,10 @@ enum {
 /* The state of merge/match/call_classifier.h where the row of `blocks` with the same number
  * begins, so that an analysis can start at any block. Times are ticks. */
 #define HP_CLASSIFIER_STATE_FIELDS(FIELD, row)                                                     \
-    FIELD(row, uint64_t, excluded, HP_IS_TIME_LENGTH)   /* so far in MPI or unrecorded */          \
-    FIELD(row, uint64_t, gap_begin, HP_IS_TIME_LENGTH)  /* the end of the last call */             \
-    FIELD(row, uint64_t, off_cpu_ns, HP_IS_TIME_LENGTH) /* reported since then */                  \
-    FIELD(row, uint64_t, sleep, HP_IS_TIME_LENGTH)      /* the polling sleep that ended there */   \
+    FIELD(row, uint64_t, excluded, HP_IS_TICKS)      /* so far in MPI or unrecorded */             \
+    FIELD(row, uint64_t, gap_begin, HP_IS_TICKS)     /* the end of the last call */                \
+    FIELD(row, uint64_t, off_cpu_ns, HP_IS_DURATION) /* reported since then */                     \
+    FIELD(row, uint64_t, sleep, HP_IS_TICKS)         /* the polling sleep that ended there */      \
     /* 1 + the nodes of tests and probes that have failed since they last succeeded; then 0s. */   \
     FIELD(row, uint32_t[HP_POLL_SITES], poll_sites, HP_IS_ANY)                                     \
     FIELD(row, uint32_t, poll_node, HP_IS_ROW_OF(nodes)) /* of the latest poll */                  \

@@ -43,7 +43,7 @@ enum {
 HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
 
 /* One rank's waits of one pattern in one call. */
-#define HP_WAIT_ROW_FIELDS(FIELD, row)                                                             \
+#define HP_WAIT_SUM_FIELDS(FIELD, row)                                                             \
     FIELD(row, int64_t, wait_ns, HP_IS_SUMMAND)                                                    \
     FIELD(row, int64_t, uncertain_ns, HP_IS_SUMMAND) /* what clock error could explain */          \
     FIELD(row, int64_t, longest_ns, HP_IS_ANY)                                                     \
@@ -52,7 +52,7 @@ HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
     FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
     FIELD(row, uint32_t, unused, HP_IS_PADDING)
-HP_DECLARE_ROW(hp_wait_row, HP_WAIT_ROW_FIELDS);
+HP_DECLARE_ROW(hp_wait_sum_row, HP_WAIT_SUM_FIELDS);
 
 /* The waiting that one rank caused by its time in one function. */
 #define HP_CAUSE_FIELDS(FIELD, row)                                                                \
@@ -98,7 +98,7 @@ HP_DECLARE_ROW(hp_period_row, HP_PERIOD_FIELDS);
 
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */
-    HP_ARRAY(struct hp_wait_row) waits;
+    HP_ARRAY(struct hp_wait_sum_row) waits;
     HP_ARRAY(struct hp_cause_row) causes;
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_replay_row) replays;

@@ -1,8 +1,9 @@
 /* The scan decodes each block once, and hands the batch to every analysis that wants it.
  *
- * The merge scans the whole run twice: with the analyses that work in a rank's own ticks, and with
- * the others once the clocks are aligned. --from, --to and --region scan a part of it once, with
- * all of them. merge/analyses/list.c is the list.
+ * The merge scans the whole run twice: with the analyses that work in a rank's own ticks and the
+ * first half of matching (merge/match/operations.h), and with the others once the clocks are
+ * aligned. --from, --to and --region scan a part of it once, with all of them.
+ * merge/analyses/list.c is the list.
  *
  * Workers take one rank at a time. Its batches come in the order in which their blocks begin, so
  * each thread's are in time order, and those of threads that ran at once are interleaved. */
@@ -14,7 +15,7 @@
 #include "merge/trace/time_filter.h"
 
 /* What the profile analysis finds out about a rank, for the stages after it. Times are ticks. */
-struct hp_rank_findings {
+struct hp_rank_extent {
     uint64_t begin, end;
     uint64_t first_collective_end; /* or HP_NEVER */
     uint64_t last_call_end;        /* 0 if it is unknown */
@@ -24,7 +25,7 @@ struct hp_rank_findings {
 struct hp_scan_rank {
     bool chosen; /* by --ranks. An analysis may need other ranks too. */
     struct hp_time_filter filter;
-    struct hp_rank_findings findings;
+    struct hp_rank_extent extent;
 };
 
 struct hp_new_table;
@@ -69,9 +70,9 @@ struct hp_analysis {
     /* These run on a worker's thread, and several ranks at once. */
     void *(*begin_rank)(void *state, const struct hp_rank_trace *rank);
     void *(*begin_thread)(void *rank_state, const struct hp_thread_trace *thread);
-    /* Gets the blocks that reach into the rank's filter. Unless the last has a call after that, it gets
-     * one more, which may report time off the CPU that lies within. The batch is valid until the
-     * thread's next or its end. */
+    /* Gets the blocks that reach into the rank's filter. Unless the last has a call after that, it
+     * gets one more, which may report time off the CPU that lies within. The batch is valid until
+     * the thread's next or its end. */
     void (*batch)(void *thread_state, const struct hp_batch *batch);
     /* All batches of the rank that begin before `ticks` have come. */
     void (*reach)(void *rank_state, uint64_t ticks);

@@ -19,7 +19,7 @@
 struct job {
     const struct hp_join *join;
     struct hp_shuffle *dependencies;
-    struct hp_new_table *waits, *stored;
+    struct hp_new_table *waits, *dependency_table;
     uint32_t *rank_of_thread;
 };
 
@@ -60,7 +60,7 @@ struct finder {
     const struct hp_rank_row *rank;
     struct hp_time_cursor time;
     struct hp_codec *codec;
-    struct hp_row_writer waits, stored;
+    struct hp_row_writer waits, dependency_table;
     struct thread *threads; /* of the rank */
 
     /* One page. Both are sorted through the `radix` beside them. */
@@ -68,7 +68,7 @@ struct finder {
     HP_ARRAY(struct hp_polling_step) steps;
     struct hp_radix dependency_order, step_order;
 
-    HP_ARRAY(const struct hp_dependency *) by_partner; /* of one call */
+    HP_ARRAY(const struct hp_dependency *) call_dependencies; /* of the call at hand */
     HP_ARRAY(struct found_candidate) found;
     struct hp_map found_index; /* a call's number to 1 + the place of its first */
     uint32_t first_free;
@@ -270,7 +270,7 @@ static void take_found_candidates(struct finder *finder, const struct hp_polling
 
 static void store_dependency(struct finder *finder, const struct hp_dependency *dependency)
 {
-    struct hp_dependency_row *row = hp_row_writer_add(&finder->stored, dependency->thread,
+    struct hp_dependency_row *row = hp_row_writer_add(&finder->dependency_table, dependency->thread,
                                                       dependency->end_ns - dependency->length_ns,
                                                       dependency->end_ns, sizeof *row);
     *row = (struct hp_dependency_row){.kind = dependency->kind,
@@ -327,10 +327,10 @@ static void sort_by_partner(const struct hp_dependency **items, size_t count)
  * drops every late receiver, since the same neighbour sends right after posting. */
 static void store_dependencies(struct finder *finder)
 {
-    const struct hp_dependency **all = finder->by_partner.items;
-    sort_by_partner(all, finder->by_partner.count);
+    const struct hp_dependency **all = finder->call_dependencies.items;
+    sort_by_partner(all, finder->call_dependencies.count);
     uint32_t needed_partner = HP_NONE;
-    for (size_t i = 0; i < finder->by_partner.count; i++) {
+    for (size_t i = 0; i < finder->call_dependencies.count; i++) {
         bool needs_call = all[i]->kind == HP_NEEDS_CALL || all[i]->kind == HP_NEEDS_MESSAGE;
         if (all[i]->kind < HP_DEPENDENCY_KINDS &&
             !(needs_call && all[i]->partner == needed_partner))
@@ -342,13 +342,13 @@ static void store_dependencies(struct finder *finder)
 
 /* ---- Calls ---------------------------------------------------------------------------------- */
 
-/* `finder->by_partner` has the call's dependencies. `step` is its own, or NULL. */
+/* `finder->call_dependencies` has the call's dependencies. `step` is its own, or NULL. */
 static void take_call(struct finder *finder, const struct hp_polling_step *step)
 {
     struct candidate longest = step ? take_poll_candidates(finder, step) : NO_CANDIDATE;
     const struct hp_dependency *synchronisation = NULL;
-    for (size_t i = 0; i < finder->by_partner.count; i++) {
-        const struct hp_dependency *dependency = finder->by_partner.items[i];
+    for (size_t i = 0; i < finder->call_dependencies.count; i++) {
+        const struct hp_dependency *dependency = finder->call_dependencies.items[i];
         if (dependency->pattern == HP_NO_PATTERN)
             continue;
         struct candidate candidate = candidate_of(dependency);
@@ -372,7 +372,7 @@ static void take_call(struct finder *finder, const struct hp_polling_step *step)
                                  .node = step->node,
                                  .is_sleep = step->class == HP_CLASS_POLLING_SLEEP};
     } else {
-        const struct hp_dependency *any = finder->by_partner.items[0];
+        const struct hp_dependency *any = finder->call_dependencies.items[0];
         waiter = (struct waiter){.begin_ns = any->end_ns - any->length_ns,
                                  .end_ns = any->end_ns,
                                  .thread = any->thread,
@@ -397,9 +397,9 @@ static void take_page(struct finder *finder)
     while (dependencies_left || steps_left) {
         int64_t number =
             HP_MAX(last_number(dependencies, dependencies_left), last_number(steps, steps_left));
-        finder->by_partner.count = 0;
+        finder->call_dependencies.count = 0;
         while (last_number(dependencies, dependencies_left) == number)
-            *HP_PUSH(finder->by_partner) = dependencies->all.items[--dependencies_left].item;
+            *HP_PUSH(finder->call_dependencies) = dependencies->all.items[--dependencies_left].item;
         bool has_step = last_number(steps, steps_left) == number;
         take_call(finder, has_step ? steps->all.items[--steps_left].item : NULL);
     }
@@ -464,7 +464,8 @@ static void take_rank(struct finder *finder, uint32_t index)
     struct hp_row_range threads = finder->rank->threads;
     finder->threads = hp_alloc(threads.count, sizeof *finder->threads);
     hp_row_writer_init(&finder->waits, job->waits, threads, HP_BACKWARD, finder->codec);
-    hp_row_writer_init(&finder->stored, job->stored, threads, HP_BACKWARD, finder->codec);
+    hp_row_writer_init(&finder->dependency_table, job->dependency_table, threads, HP_BACKWARD,
+                       finder->codec);
 
     uint64_t first = hp_bucket(index, 0), last = hp_bucket(index, UINT32_MAX);
     struct hp_row_range dependencies = hp_shuffle_find(job->dependencies, first, last);
@@ -477,7 +478,7 @@ static void take_rank(struct finder *finder, uint32_t index)
     }
 
     hp_row_writer_close(&finder->waits);
-    hp_row_writer_close(&finder->stored);
+    hp_row_writer_close(&finder->dependency_table);
     for (size_t i = 0; i < threads.count; i++)
         free(finder->threads[i].poll_candidates.items);
     free(finder->threads);
@@ -498,19 +499,19 @@ static void take_ranks(struct hp_worker *worker, void *context)
     hp_codec_destroy(finder.codec);
     free(finder.dependencies.items);
     free(finder.steps.items);
-    free(finder.by_partner.items);
+    free(finder.call_dependencies.items);
     free(finder.found.items);
     hp_radix_deinit(&finder.dependency_order);
     hp_radix_deinit(&finder.step_order);
 }
 
 void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependencies,
-                         struct hp_new_table *waits, struct hp_new_table *stored)
+                         struct hp_new_table *waits, struct hp_new_table *dependency_table)
 {
     struct job job = {.join = join,
                       .dependencies = dependencies,
                       .waits = waits,
-                      .stored = stored,
+                      .dependency_table = dependency_table,
                       .rank_of_thread = hp_ranks_of_threads(join->run)};
     hp_pool_run(hp_pool_size(join->threads, join->run->ranks.count), take_ranks, &job);
     free(job.rank_of_thread);

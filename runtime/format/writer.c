@@ -19,7 +19,7 @@ enum {
     INDEX_ENTRY_BYTES = 32,
     INDEX_BYTES = 512,
     MAX_UNPACKED_BYTES = 4 * 1024 * 1024, /* of the open blocks of all threads */
-    HURRIED_TICKS = 2000, /* an event, below which compressing well would show in the run time */
+    HURRIED_TICKS = 2000, /* per event; a denser block is compressed quickly, not well */
     HURRIED_BLOCKS = 256, /* ended at once, from which the same holds */
     MIN_STREAM_EVENTS = 16,
 };
@@ -28,8 +28,9 @@ enum {
 enum {
     DEVICES = HP_TABLE_COUNT,
     GPU_EVENTS,
-    SIDE,
-    CHECKED = SIDE + HP_COLLECTOR_TABLE_COUNT, /* the ones before have rows in `checks` */
+    COLLECTOR_TABLES,
+    CHECKED =
+        COLLECTOR_TABLES + HP_COLLECTOR_TABLE_COUNT, /* the ones before have rows in `checks` */
     EVENTS = CHECKED,
     SIGNATURES,
     STATE,
@@ -170,8 +171,8 @@ static void create_datasets(struct hp_writer *writer)
     add_table(writer, DEVICES, &hp_device_schema);
     add_dataset(writer, GPU_EVENTS, &hp_gpu_schema, HP_GPU_CHUNK_ROWS, true);
     for (size_t id = 0; id < HP_COLLECTOR_TABLE_COUNT; id++)
-        add_dataset(writer, SIDE + id, &hp_collector_tables[id]->schema, HP_COLLECTOR_CHUNK_ROWS,
-                    true);
+        add_dataset(writer, COLLECTOR_TABLES + id, &hp_collector_tables[id]->schema,
+                    HP_COLLECTOR_CHUNK_ROWS, true);
     add_dataset(writer, EVENTS, &hp_event_schema, HP_EVENT_CHUNK_ROWS, true);
     add_dataset(writer, SIGNATURES, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, true);
     add_dataset(writer, STATE, &hp_state_schema, 1, false);
@@ -383,10 +384,10 @@ void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row)
         write_gpu_rows(writer);
 }
 
-void hp_writer_collector_row(struct hp_writer *writer, enum hp_collector_table_id id,
-                             const void *rows, size_t count)
+void hp_writer_collector_rows(struct hp_writer *writer, enum hp_collector_table_id id,
+                              const void *rows, size_t count)
 {
-    write_chunks(writer, SIDE + id, rows, count, false);
+    write_chunks(writer, COLLECTOR_TABLES + id, rows, count, false);
 }
 
 /* ---- Streams of events --------------------------------------------------------------------- */
@@ -572,10 +573,11 @@ static void write_checks(struct hp_writer *writer, const struct hp_snapshot *sna
         *check = (struct hp_check_row){
             .sequence = writer->sequence, .rows = dataset->rows, .rows_crc = dataset->crc};
         memcpy(check->table, dataset->name, strnlen(dataset->name, sizeof check->table));
-        if (id >= SIDE) {
-            check->recent_rows = (uint32_t)snapshot->recent[id - SIDE].count;
-            check->rows_crc = write_slot(writer, HP_SLOT_COLLECTOR_ROW + id - SIDE,
-                                         snapshot->recent[id - SIDE].rows, check->recent_rows);
+        if (id >= COLLECTOR_TABLES) {
+            check->recent_rows = (uint32_t)snapshot->recent[id - COLLECTOR_TABLES].count;
+            check->rows_crc =
+                write_slot(writer, HP_SLOT_COLLECTOR_ROW + id - COLLECTOR_TABLES,
+                           snapshot->recent[id - COLLECTOR_TABLES].rows, check->recent_rows);
         }
         check->crc = libdeflate_crc32(0, check, offsetof(struct hp_check_row, crc));
     }

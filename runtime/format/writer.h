@@ -75,8 +75,8 @@ void hp_writer_device(struct hp_writer *writer, const struct hp_device_row *row)
 void hp_writer_gpu(struct hp_writer *writer, const struct hp_gpu_row *row);
 
 /* Each call pads a chunk, so rows should come many at a time. */
-void hp_writer_collector_row(struct hp_writer *writer, enum hp_collector_table_id id,
-                             const void *rows, size_t count);
+void hp_writer_collector_rows(struct hp_writer *writer, enum hp_collector_table_id id,
+                              const void *rows, size_t count);
 
 /* The most that compressed rows of this many bytes add to the file. */
 static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
@@ -116,7 +116,7 @@ uint64_t hp_stream_repeat_id(const struct hp_stream *stream);
  * the stream until the appender has ended. */
 struct hp_stream_appender {
     struct hp_event_row *next, *last; /* the last row is left to hp_stream_add, to end the block */
-    uint64_t serial, end;
+    uint64_t serial, end_ticks;
 };
 
 struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream);
@@ -127,12 +127,12 @@ void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next,
 static inline bool hp_stream_appender_add(struct hp_stream_appender *appender, uint64_t repeat_id,
                                           uint64_t begin, uint64_t length)
 {
-    uint64_t gap = begin - appender->end;
+    uint64_t gap = begin - appender->end_ticks;
     if (repeat_id >> 16 != appender->serial || (gap | length) >= HP_LENGTH_TO_END ||
         appender->next >= appender->last)
         return false;
     *appender->next++ = (struct hp_event_row){(uint16_t)repeat_id, (uint32_t)gap, (uint32_t)length};
-    appender->end = begin + length;
+    appender->end_ticks = begin + length;
     return true;
 }
 

@@ -23,8 +23,9 @@ static bool end_abandoned_call(struct hp_thread *thread)
     return true;
 }
 
-/* The function that caught the exception has made another call since, which overwrote one of the
- * return addresses. Only an MPI call's frames stay on the stack for as long as it lasts. */
+/* An exception or longjmp may have left the call. The function that it went to has then made
+ * another call, which overwrote one of the return addresses. Only an MPI call's frames stay on the
+ * stack for as long as it lasts. */
 bool hp_call_end_if_abandoned(struct hp_thread *thread)
 {
     return hp_thread_owns_address(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
@@ -32,8 +33,8 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
            !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned_call(thread);
 }
 
-/* A call that really is inside another has a deeper frame. */
-static bool is_nested(struct hp_thread *thread, struct hp_call_site site)
+/* Whether the new call is inside the open one, and so has a deeper frame. If not, ends that one. */
+static bool end_abandoned_or_nest(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
     if (frame >= thread->busy && hp_thread_owns_address(thread, frame))
@@ -95,7 +96,7 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
 static __attribute__((noinline)) struct hp_thread *enter_while_busy(const struct hp_callee *callee,
                                                                     struct hp_call_site site)
 {
-    return is_nested(&hp_self, site) ? NULL : begin_call(callee, site);
+    return end_abandoned_or_nest(&hp_self, site) ? NULL : begin_call(callee, site);
 }
 
 static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_site site)
@@ -123,7 +124,7 @@ static inline void write_signature(struct hp_event_body *body, const struct hp_t
                       flags << HP_FLAGS_SHIFT | (uint64_t)kind << HP_KIND_SHIFT);
 }
 
-static inline void close_call(struct hp_thread *thread, struct hp_event_body *body, uint64_t end)
+static inline void commit_call(struct hp_thread *thread, struct hp_event_body *body, uint64_t end)
 {
     uint64_t begin = thread->call_begin;
     body->begin = begin;
@@ -133,13 +134,13 @@ static inline void close_call(struct hp_thread *thread, struct hp_event_body *bo
     hp_ring_commit(thread->buffer);
 }
 
-static __attribute__((noinline)) void close_call_slowly(struct hp_thread *thread,
-                                                        struct hp_event_body *body)
+static __attribute__((noinline)) void commit_call_slowly(struct hp_thread *thread,
+                                                         struct hp_event_body *body)
 {
     uint64_t end = hp_now();
     if (end - thread->call_begin > thread->long_call_ticks)
         end = hp_cpu_time_account_call(thread);
-    close_call(thread, body, end);
+    commit_call(thread, body, end);
 }
 
 static inline void write_event(struct hp_thread *thread, struct hp_event_body *body,
@@ -153,11 +154,12 @@ static inline void write_event(struct hp_thread *thread, struct hp_event_body *b
         return;
     }
     write_signature(body, thread, operation, HP_EVENT_CALL);
+    /* Without a cycle counter every call takes the slow path, which reads the clock. */
     uint64_t end = hp_setup.clock.counts_cycles ? hp_arch_cycles() : UINT64_MAX;
     if (HP_UNLIKELY(end - thread->call_begin > thread->long_call_ticks))
-        close_call_slowly(thread, body);
+        commit_call_slowly(thread, body);
     else
-        close_call(thread, body, end);
+        commit_call(thread, body, end);
 }
 
 /* Makes room in the ring before it reads the clock, so that a wait for the recorder counts for the

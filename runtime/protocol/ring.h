@@ -3,8 +3,8 @@
  *
  * Each thread appends records to a ring of its own, in a memfd: it has no name, needs no room in
  * /dev/shm and vanishes with its last user. A ring begins with small storage, and moves to large
- * storage when that first fills. The process hands memory over, and asks for flushes, on short
- * connections to the recorder's socket, so it keeps no descriptor open. */
+ * storage when the small one is first half full. The process hands memory over, and asks for
+ * flushes, on short connections to the recorder's socket, so it keeps no descriptor open. */
 #ifndef HP_PROTOCOL_RING_H
 #define HP_PROTOCOL_RING_H
 

@@ -17,7 +17,7 @@ static void write_table(struct hp_collector_rows *collector_rows, struct hp_sink
     uint64_t bound = hp_writer_packed_bound(pool->count * hp_collector_tables[id]->schema.row_size);
     if (!pool->count || hp_sink_room(sink, detail) < bound)
         return;
-    hp_writer_collector_row(sink->writer, id, pool->rows, pool->count);
+    hp_writer_collector_rows(sink->writer, id, pool->rows, pool->count);
     hp_writer_reserve_slot(sink->writer, HP_SLOT_COLLECTOR_ROW + id, 0);
     hp_row_accumulator_deinit(pool);
 }

@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum {
-    IDLE_WAKE_MS = 100,
+    WAKE_MS = 100,
     LEFT_OUT_WAKE_MS = 10000,
     FLUSH_MS = 1000,
     /* A launcher's SIGKILL may follow its SIGTERM by as little as 10 ms. */
@@ -208,7 +208,7 @@ static bool is_over(const struct hp_recorder *recorder)
 }
 
 /* The rank has stopped recording, but a script around it may still fill its rings. */
-static bool is_idle(const struct hp_recorder *recorder)
+static bool is_left_out(const struct hp_recorder *recorder)
 {
     return recorder->placement.is_final && recorder->placement.is_left_out;
 }
@@ -219,7 +219,7 @@ static void serve(struct server *server)
     int64_t flushed = hp_clock_ns(CLOCK_MONOTONIC), hurry_until = 0;
     for (;;) {
         bool hurried = flushed < hurry_until;
-        int wake_ms = is_idle(recorder) ? LEFT_OUT_WAKE_MS : IDLE_WAKE_MS;
+        int wake_ms = is_left_out(recorder) ? LEFT_OUT_WAKE_MS : WAKE_MS;
         if (wait_for_events(server, hurried ? HURRIED_FLUSH_MS : wake_ms))
             end_exited_processes(server);
         else
@@ -236,13 +236,13 @@ static void serve(struct server *server)
             hp_clock_sync_update(recorder);
             hp_module_copies_retry(recorder->setup.folder);
         }
-        if (!is_idle(recorder))
+        if (!is_left_out(recorder))
             hp_usage_poll(recorder);
         hp_output_limit(recorder);
         if (recorder->expects_kill ||
             now - flushed >= (hurried ? HURRIED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND) {
             got_stop_signal = 0;
-            if (!is_idle(recorder))
+            if (!is_left_out(recorder))
                 hp_output_flush(recorder);
             flushed = now;
         }

@@ -71,8 +71,8 @@ static size_t read_repeats(struct hp_ring_reader *reader, const char *start, siz
             break;
     }
     if (at > first) {
-        hp_stream_appender_end(thread_writer->stream, appender.next, appender.end);
-        thread_writer->end = appender.end;
+        hp_stream_appender_end(thread_writer->stream, appender.next, appender.end_ticks);
+        thread_writer->end = appender.end_ticks;
     }
     return (size_t)(at - first) * sizeof *at;
 }
@@ -505,7 +505,10 @@ size_t hp_records_read(struct hp_recorder *recorder, struct hp_process *process,
         record.type >= HP_RECORD_TYPES)
         return 0;
     struct source source = {recorder, process, reader, start + sizeof record, start + record.size};
-    if (!decoders[record.type](&source))
+    if (!decoders[record.type](&source)) {
         recorder->state.events_lost++;
+        if (record.type == HP_RECORD_EVENT)
+            hp_ring_reader_mark_loss(reader);
+    }
     return record.size;
 }

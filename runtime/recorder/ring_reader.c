@@ -84,8 +84,16 @@ uint32_t hp_ring_reader_path(const struct hp_ring_reader *reader, uint32_t numbe
     return number < reader->paths.capacity ? reader->paths.items[number] - 1 : HP_NONE;
 }
 
-/* The merge matches no messages after a loss. A loss of the whole process belongs to no thread, so
- * it is marked on the first ring, ahead of the unread records, which is no later than the loss. */
+void hp_ring_reader_mark_loss(struct hp_ring_reader *reader)
+{
+    struct hp_event_body mark = {
+        .signature = {.kind = HP_EVENT_RESUME, .path = HP_NONE, .peer = HP_PEER_NONE}};
+    if (reader->thread_writer.sink)
+        hp_thread_writer_add(&reader->thread_writer, &mark);
+}
+
+/* A loss of the whole process belongs to no thread, so it is marked on the first ring, ahead of the
+ * unread records, which is no later than the loss. */
 static void note_shortages(struct hp_recorder *recorder, struct hp_ring_reader *reader)
 {
     uint32_t new_shortages = reader->ring->shortages & ~reader->shortages;
@@ -94,10 +102,8 @@ static void note_shortages(struct hp_recorder *recorder, struct hp_ring_reader *
             hp_output_warn(recorder, shortage_texts[shortage]);
     reader->shortages |= new_shortages;
     uint64_t lost = reader->ring->lost_by_process;
-    struct hp_event_body mark = {
-        .signature = {.kind = HP_EVENT_RESUME, .path = HP_NONE, .peer = HP_PEER_NONE}};
     if (lost && !reader->is_loss_marked && reader->thread_writer.sink) {
-        hp_thread_writer_add(&reader->thread_writer, &mark);
+        hp_ring_reader_mark_loss(reader);
         reader->is_loss_marked = true;
     }
     recorder->state.events_lost += lost - reader->lost_by_process;
@@ -122,6 +128,7 @@ static void read_storage(struct hp_recorder *recorder, struct hp_process *proces
         }
         if (!used) {
             recorder->state.events_lost++;
+            hp_ring_reader_mark_loss(reader);
             reader->tail = end & ~(uint64_t)7;
             break;
         }

@@ -42,6 +42,10 @@ void hp_ring_reader_add(struct hp_recorder *recorder, struct hp_process *process
 void hp_ring_reader_drain(struct hp_recorder *recorder, struct hp_process *process,
                           struct hp_ring_reader *reader);
 
+/* Says in the thread's events that some are missing here. The merge matches no messages after it.
+ */
+void hp_ring_reader_mark_loss(struct hp_ring_reader *reader);
+
 /* The row for one of the ring's path numbers, or HP_NONE. */
 uint32_t hp_ring_reader_path(const struct hp_ring_reader *reader, uint32_t number);
 

@@ -77,7 +77,7 @@ static void pool_totals(struct hp_thread_writer *thread_writer)
 {
     hp_thread_writer_flush_polls(thread_writer);
     thread_writer->thread =
-        thread_writer->has_calls ? HP_THREADS_WITH_CALLS : HP_THREADS_WITHOUT_CALLS;
+        thread_writer->has_operations ? HP_THREADS_WITH_CALLS : HP_THREADS_WITHOUT_CALLS;
     if (thread_writer->totals.count)
         hp_totals_pool(thread_writer->sink, &thread_writer->totals, thread_writer->thread);
 }
@@ -184,8 +184,8 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
         event->signature.flags &= ~HP_FLAG_PAUSED;
     if (kind == HP_EVENT_CALL) {
         bool communicates = event->signature.op != HP_OP_NONE;
-        thread_writer->sink->calling_threads += communicates && !thread_writer->has_calls;
-        thread_writer->has_calls |= communicates;
+        thread_writer->sink->calling_threads += communicates && !thread_writer->has_operations;
+        thread_writer->has_operations |= communicates;
         thread_writer->call_paused = paused;
     } else if (kind == HP_EVENT_MORE || kind == HP_EVENT_BLOCKED) {
         paused = thread_writer->call_paused;

@@ -20,7 +20,7 @@ struct hp_thread_writer {
     struct hp_total_keys totals;
     uint64_t end;          /* of the latest event, in ticks */
     uint64_t paused_ticks; /* given to the latest paused operation */
-    bool is_main, has_calls, paused, call_paused, polling;
+    bool is_main, has_operations, paused, call_paused, polling;
 
     uint64_t fold_begin;
     size_t fold_count;

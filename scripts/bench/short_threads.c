@@ -13,7 +13,7 @@ static void *work(void *unused)
 {
     volatile double sum = 0;
     for (int i = 0; i < ADDITIONS; i++)
-        sum += i;
+        sum = sum + i;
     return unused;
 }
 

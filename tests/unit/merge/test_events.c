@@ -182,7 +182,7 @@ static void test_cancelled_paused_and_lost(void)
     struct messages messages = read_messages(events, HP_WHOLE_RUN, HP_WHOLE_RUN);
     CHECK_EQUAL(messages.count, 1);
     CHECK_EQUAL(messages.last.bytes, 10);
-    CHECK_EQUAL(messages.last.end_ns - messages.last.receive_ns, 30 * US);
+    CHECK_EQUAL(messages.last.end_ns - messages.last.receive_length_ns, 30 * US);
     hp_trace_close(events);
 }
 

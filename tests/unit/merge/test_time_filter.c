@@ -66,7 +66,7 @@ static const char *make_run(void)
                                                   .path = HP_NONE},
                                          .counted = 1,
                                          .name = hp_writer_string(rank.writer, "cycles")};
-    hp_writer_collector_row(rank.writer, HP_COUNTER_USE_TABLE, &counter, 1);
+    hp_writer_collector_rows(rank.writer, HP_COUNTER_USE_TABLE, &counter, 1);
     write_gpu_events(&rank);
     synthetic_event(&rank, 0, HP_EVENT_REGION_BEGIN, solve, 0, 0);
     for (int64_t step = 0; step < STEPS; step++) {

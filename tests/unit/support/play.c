@@ -108,7 +108,7 @@ int64_t play_wait(int rank, const char *call, enum hp_pattern pattern)
 {
     int64_t sum = 0;
     for (size_t i = 0; i < play.query->run.wait_results.waits.count; i++) {
-        const struct hp_wait_row *row = &play.query->run.wait_results.waits.items[i];
+        const struct hp_wait_sum_row *row = &play.query->run.wait_results.waits.items[i];
         sum +=
             row->pattern == pattern && matches(row->rank, row->node, rank, call) ? row->wait_ns : 0;
     }
