@@ -112,6 +112,7 @@ static int finish_output(struct output *output, const char *folder, struct hp_er
         copy_table(output, HP_CRITICAL_PATH);
     if (!output->failure)
         keep_failure(output, hp_merged_file_write(output->file, output->trace->run));
+    hp_merge_output_write_behind();
     return output->failure ? hp_merge_output_fail(folder, output->failure, err) : 0;
 }
 

@@ -4,10 +4,11 @@ import re
 import time
 from pathlib import Path
 
+import h5py
 import pytest
 from pytest import approx
 
-from support.failures import Recorder, flood, started
+from support.failures import Recorder, await_value, flood, started
 from support.hprof import HPROF_RUN, Run, rank_file
 from support.mpi import OPENMPI
 from support.programs import build
@@ -77,6 +78,11 @@ def test_help_states_the_default_max_size(work):
     assert "(default 1G)" in lines_with("--max-size", work.execute(HPROF_RUN, "--help").stdout)[0]
 
 
+def has_blocks(path):
+    with h5py.File(path, "r", swmr=True, locking=False) as file:
+        return len(file["blocks"]) > 0
+
+
 @pytest.mark.parametrize("step", ["idles", "computes"])
 def test_quiet_rank_writes_under_4_kb_a_second(work, step):
     command = flood(**{step: 12, "waits": 1, f"{step}_": 30, "waits_": 2})
@@ -84,6 +90,8 @@ def test_quiet_rank_writes_under_4_kb_a_second(work, step):
         marks = []
         for line in "1\n", "2\n":
             assert process.stdout.readline() == line
+            # The first flush adds some 17 KB once, and on a busy machine it comes late.
+            await_value(lambda: has_blocks(recorder.file), "the first flush")
             marks.append((time.monotonic(), recorder.file.stat().st_size))
             print(file=process.stdin, flush=True)
         finish(process)
