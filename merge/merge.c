@@ -157,8 +157,8 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
     struct hp_new_table *tables = pipeline->tables;
     for (enum hp_indexed_table_id id = 0; id < HP_INDEXED_TABLES; id++)
         hp_new_table_init(&tables[id], id, scan->run, scan->temporary_folder, scan->threads);
-    hp_shuffle_init(&pipeline->dependencies, sizeof(struct hp_dependency), scan->temporary_folder,
-                    scan->threads);
+    hp_shuffle_init(&pipeline->dependencies, sizeof(struct hp_dependency), scan->run->ranks.count,
+                    scan->temporary_folder, scan->threads);
     hp_join_collectives(&pipeline->join, &pipeline->dependencies);
     hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &pipeline->dependencies);
     int status = hp_shuffle_check(&pipeline->operations.records, err);
@@ -280,8 +280,8 @@ static int align_clocks(struct merge *merge, struct hp_error *err)
 {
     struct hp_run *run = &merge->run;
     struct hp_clock_constraints constraints = {.threads = merge->request->threads};
-    hp_shuffle_init(&constraints.records, sizeof(struct hp_clock_constraint), merge->folder,
-                    constraints.threads);
+    hp_shuffle_init(&constraints.records, sizeof(struct hp_clock_constraint), run->ranks.count,
+                    merge->folder, constraints.threads);
     merge->clocks = hp_alloc(run->hosts.count, sizeof *merge->clocks);
     if (hp_is_root())
         find_host_extents(merge);

@@ -182,7 +182,7 @@ static void *begin(struct hp_scan *scan)
     causes->roles = hp_roles_of_nodes(run);
     causes->blamed_nodes = find_blamed_nodes(run);
 
-    hp_shuffle_init(&causes->weight_changes, sizeof(struct hp_weight_change),
+    hp_shuffle_init(&causes->weight_changes, sizeof(struct hp_weight_change), run->ranks.count,
                     scan->temporary_folder, 1);
     if (hp_is_root()) {
         hp_progress_show(scan->progress, "following chains of waits", 0, 1);

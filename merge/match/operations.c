@@ -1123,10 +1123,10 @@ struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
                                               struct hp_scan *scan)
 {
     operations->unmeasured = 0;
-    hp_shuffle_init(&operations->records, sizeof(struct hp_operation), scan->temporary_folder,
-                    scan->threads);
-    hp_shuffle_init(&operations->polling_steps, sizeof(struct hp_polling_step),
+    hp_shuffle_init(&operations->records, sizeof(struct hp_operation), scan->run->ranks.count,
                     scan->temporary_folder, scan->threads);
+    hp_shuffle_init(&operations->polling_steps, sizeof(struct hp_polling_step),
+                    scan->run->ranks.count, scan->temporary_folder, scan->threads);
     struct analysis *analysis = hp_alloc(1, sizeof *analysis);
     *analysis =
         (struct analysis){.run = scan->run,

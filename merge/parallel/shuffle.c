@@ -17,9 +17,11 @@ enum {
     /* A writer holds this many packed bytes, or more for each bucket so that segments stay long. */
     MIN_FLUSH_BYTES = 256 << 10,
     FLUSH_BYTES_PER_BUCKET = 4 << 10,
+    MIN_HELD_BYTES = 1 << 20,
+    HELD_BYTES_PER_RANK = 32 << 10,
     MAX_HELD_BYTES = 32 << 20,
-    MAX_SEGMENT_BYTES =
-        32 << 10,              /* a reader holds one, and a rank may have a reader for each peer */
+    /* a reader holds one, and a rank may have a reader for each peer */
+    MAX_SEGMENT_BYTES = 32 << 10,
     EXCHANGE_BYTES = 16 << 20, /* that a process sends in one round */
     EXTENT_BYTES = 4 << 20,    /* a file is released in parts of this size */
     CACHE_LINE = 64,
@@ -31,12 +33,14 @@ struct hp_packed_group {
     uint32_t offset, size;
 };
 
-void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, const char *folder,
-                     unsigned threads)
+void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, size_t ranks,
+                     const char *folder, unsigned threads)
 {
-    *shuffle = (struct hp_shuffle){.words = record_size / WORD,
-                                   .file_count = hp_pool_size(threads, SIZE_MAX / 2),
-                                   .lock = PTHREAD_MUTEX_INITIALIZER};
+    *shuffle = (struct hp_shuffle){
+        .words = record_size / WORD,
+        .max_held_bytes = HP_MIN(MIN_HELD_BYTES + ranks * HELD_BYTES_PER_RANK, MAX_HELD_BYTES),
+        .file_count = hp_pool_size(threads, SIZE_MAX / 2),
+        .lock = PTHREAD_MUTEX_INITIALIZER};
     size_t affordable = HP_MAX((size_t)sysconf(_SC_OPEN_MAX) / DESCRIPTORS_PER_FILE, 1);
     shuffle->file_count = HP_MIN(shuffle->file_count, HP_MIN(affordable, HP_SHUFFLE_FILES));
     struct hp_error kept_in_the_file;
@@ -328,7 +332,7 @@ static bool is_full(const struct hp_shuffle_writer *writer)
 {
     size_t wanted = HP_MAX(MIN_FLUSH_BYTES, writer->open.count * FLUSH_BYTES_PER_BUCKET);
     return writer->packed.count >= wanted ||
-           writer->packed.count + writer->open_bytes >= MAX_HELD_BYTES;
+           writer->packed.count + writer->open_bytes >= writer->shuffle->max_held_bytes;
 }
 
 static struct hp_open_bucket *find_or_open(struct hp_shuffle_writer *writer, uint64_t bucket)

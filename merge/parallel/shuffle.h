@@ -36,7 +36,8 @@ struct hp_segment {
 };
 
 struct hp_shuffle {
-    size_t words; /* of a record */
+    size_t words;          /* of a record */
+    size_t max_held_bytes; /* by one writer */
     size_t file_count;
     struct hp_spill_file files[HP_SHUFFLE_FILES];
     _Atomic uint32_t *live_segments[HP_SHUFFLE_FILES]; /* once it is finished, by extent */
@@ -44,10 +45,11 @@ struct hp_shuffle {
     HP_ARRAY(struct hp_segment) segments; /* once it is finished, by bucket and then in order */
 };
 
-/* `record_size` is a multiple of 16, or 0 for a shuffle of opaque segments. `folder` must outlive
+/* `record_size` is a multiple of 16, or 0 for a shuffle of opaque segments. A writer may hold
+ * more for a run of more `ranks`. `folder` must outlive
  * the shuffle. A failure, here or later, is kept for hp_shuffle_check; records are then missing. */
-void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, const char *folder,
-                     unsigned threads);
+void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, size_t ranks,
+                     const char *folder, unsigned threads);
 /* Also takes one that is all zeros. */
 void hp_shuffle_deinit(struct hp_shuffle *shuffle);
 

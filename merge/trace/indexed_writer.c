@@ -31,7 +31,7 @@ void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
     while (rows < USUAL_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
         rows *= 2;
     *table = (struct hp_new_table){.id = id, .chunk_rows = HP_MIN(rows, USUAL_CHUNK_ROWS)};
-    hp_shuffle_init(&table->chunks, 0, folder, threads);
+    hp_shuffle_init(&table->chunks, 0, run->ranks.count, folder, threads);
 }
 
 void hp_new_table_deinit(struct hp_new_table *table)

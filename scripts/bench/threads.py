@@ -12,11 +12,11 @@ def main() -> None:
         timed([*bench.launcher("hprof", 1), bench.compile("short_threads"), threads], folder)
         release = bench.merge_with_release(folder)
         merge = bench.merge(folder)
-        bench.whole_summary(folder)
+        lost = bench.rows("summary", folder)[0]["events_lost"]
         recorded = bench.rows("ranks", folder)[0]["threads"]
         if recorded < threads:
             sys.exit(f"hprof has {recorded} threads of {threads}")
-    print(f"{threads:,} threads on one rank, once")
+    print(f"{threads:,} threads on one rank, once; the recording lost {lost} events")
     print_head("hprof", "release")
     print_row("Seconds to merge", merge.seconds, limit=3)
     print_row("The same, beside the release", merge.seconds, release.seconds)

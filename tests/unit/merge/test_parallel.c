@@ -68,7 +68,7 @@ static void test_a_shuffle_gives_back_each_bucket_in_order(unsigned threads)
 {
     struct hp_shuffle shuffle;
     struct hp_error err;
-    hp_shuffle_init(&shuffle, sizeof(struct record), synthetic_folder(), threads);
+    hp_shuffle_init(&shuffle, sizeof(struct record), ITEMS, synthetic_folder(), threads);
     hp_pool_run(threads, write_items, &shuffle);
     hp_shuffle_finish(&shuffle, HP_MOVE_TO_OWNER);
     for (uint32_t item = 0; item < ITEMS; item++)
@@ -82,7 +82,7 @@ static void test_a_shuffle_reports_a_folder_that_it_cannot_write_in(void)
 {
     struct hp_shuffle shuffle;
     struct hp_error err;
-    hp_shuffle_init(&shuffle, sizeof(struct record), "/nonexistent", 1);
+    hp_shuffle_init(&shuffle, sizeof(struct record), ITEMS, "/nonexistent", 1);
     hp_pool_run(1, write_items, &shuffle);
     hp_shuffle_finish(&shuffle, HP_MOVE_TO_OWNER);
     CHECK_EQUAL(hp_shuffle_check(&shuffle, &err), -1);
