@@ -23,6 +23,7 @@ enum {
      * Each segment then goes to no more than this many, weighted to make up for the others. */
     MAX_EARLY_GROUPS = 32,
     MAX_SEGMENT_ITEMS = 256,
+    COLUMNS = 24,              /* see struct profile */
     MAX_GAP_SAMPLES = 1 << 20, /* that are held until their gap's time off the CPU is known */
 };
 
@@ -34,7 +35,18 @@ enum {
 
 struct segment_item {
     double ns;
-    uint32_t item, samples;
+    uint32_t item;
+    uint32_t samples;
+    uint32_t column; /* COLUMNS if it has none */
+};
+
+/* One rank's part of an interval profile. Nearly all that is added to it is CPU time or one of a
+ * few calls, so the first calls that the rank meets get a column. The rest goes to `entries`. */
+struct profile {
+    double cpu_ns, off_cpu_ns;
+    int64_t samples;
+    uint32_t number;
+    double call_ns[COLUMNS];
 };
 
 /* A rank's threads are read one batch at a time, so they share one segment. */
@@ -55,13 +67,21 @@ struct rank {
     struct segment segment;
     HP_ARRAY(uint32_t) mpi_only_paths; /* by the signatures of the batch at hand */
     HP_ARRAY(struct hp_profile_entry) entries;
-    struct hp_map entry_index, wait_index; /* both to 1 + a place */
+    HP_ARRAY(struct profile) profiles; /* the first two are BUSY and CRITICAL_PATH */
+    struct hp_map entry_index, wait_index, profile_index; /* all to 1 + a place */
+    uint32_t column_items[COLUMNS];
+    uint32_t column_count;
     struct hp_awaited_list gpu_waits;
+};
+
+enum {
+    BUSY,
+    CRITICAL_PATH
 };
 
 struct open_profile {
     double weight;
-    uint32_t profile;
+    uint32_t profile, place; /* the latter in the rank's `profiles` */
     int32_t intervals;
 };
 
@@ -85,7 +105,7 @@ struct thread {
     struct hp_shuffle_reader changes;
     const struct hp_weight_change *change; /* the next, or NULL */
     HP_ARRAY(struct open_profile) open[2]; /* by side */
-    struct hp_map open_index;              /* a profile to its place on its side */
+    struct hp_map open_index;              /* a profile to 1 + its place on its side, or 0 */
     int32_t on_critical_path;
     uint64_t thinned_segments;
 
@@ -119,19 +139,58 @@ static inline void add_to_entry(struct rank *rank, uint32_t profile, uint32_t it
     rank->entries.items[*place - 1].samples += samples;
 }
 
-static inline void add_segment_to(struct rank *rank, uint32_t profile, double weight,
+/* Returns its place in `profiles`. */
+static inline uint32_t find_profile(struct rank *rank, uint32_t number)
+{
+    const uint64_t *place = hp_map_find(&rank->profile_index, number);
+    if (place)
+        return (uint32_t)*place - 1;
+    HP_PUSH(rank->profiles)->number = number;
+    *hp_map_at(&rank->profile_index, number) = rank->profiles.count;
+    return (uint32_t)rank->profiles.count - 1;
+}
+
+static inline uint32_t find_column(struct rank *rank, uint32_t item)
+{
+    uint32_t column = 0;
+    while (column < rank->column_count && rank->column_items[column] != item)
+        column++;
+    if (column == rank->column_count && column < COLUMNS)
+        rank->column_items[rank->column_count++] = item;
+    return column;
+}
+
+static void move_profiles_to_entries(struct rank *rank)
+{
+    for (size_t i = 0; i < rank->profiles.count; i++) {
+        const struct profile *profile = &rank->profiles.items[i];
+        if (profile->cpu_ns != 0 || profile->samples)
+            add_to_entry(rank, profile->number, HP_ITEM_CPU, profile->cpu_ns, profile->samples);
+        if (profile->off_cpu_ns != 0)
+            add_to_entry(rank, profile->number, HP_ITEM_OFF_CPU, profile->off_cpu_ns, 0);
+        for (size_t column = 0; column < rank->column_count; column++)
+            if (profile->call_ns[column] != 0)
+                add_to_entry(rank, profile->number, rank->column_items[column],
+                             profile->call_ns[column], 0);
+    }
+}
+
+static inline void add_segment_to(struct rank *rank, uint32_t place, double weight,
                                   bool counts_samples)
 {
     const struct segment *segment = &rank->segment;
+    struct profile *profile = &rank->profiles.items[place];
     weight = HP_MAX(weight, 0); /* rounding may leave a little less */
-    if (segment->cpu_ns || segment->samples)
-        add_to_entry(rank, profile, HP_ITEM_CPU, weight * segment->cpu_ns, segment->samples);
-    if (segment->off_cpu_ns)
-        add_to_entry(rank, profile, HP_ITEM_OFF_CPU, weight * (double)segment->off_cpu_ns, 0);
+    profile->cpu_ns += weight * segment->cpu_ns;
+    profile->off_cpu_ns += weight * (double)segment->off_cpu_ns;
+    profile->samples += segment->samples;
     for (size_t i = 0; i < segment->items.count; i++) {
         const struct segment_item *item = &segment->items.items[i];
-        add_to_entry(rank, profile, item->item, weight * item->ns,
-                     counts_samples ? item->samples : 0);
+        if (item->column < COLUMNS)
+            profile->call_ns[item->column] += weight * item->ns;
+        else
+            add_to_entry(rank, profile->number, item->item, weight * item->ns,
+                         counts_samples ? item->samples : 0);
     }
 }
 
@@ -145,7 +204,7 @@ static void add_to_late_sides(const struct thread *thread)
         if (groups[open[i].profile / 2].cost_ns > groups[open[costliest].profile / 2].cost_ns)
             costliest = i;
     for (size_t i = 0; i < count; i++)
-        add_segment_to(thread->rank, open[i].profile, open[i].weight, i == costliest);
+        add_segment_to(thread->rank, open[i].place, open[i].weight, i == costliest);
 }
 
 static void add_to_early_sides(struct thread *thread)
@@ -157,7 +216,7 @@ static void add_to_early_sides(struct thread *thread)
         first = hp_hash_mix(0, thread->thinned_segments++) % stride;
     }
     for (size_t i = first; i < count; i += stride)
-        add_segment_to(thread->rank, open[i].profile, open[i].weight * (double)stride, false);
+        add_segment_to(thread->rank, open[i].place, open[i].weight * (double)stride, false);
 }
 
 static inline uint32_t item_of(const struct hp_causes *causes, uint32_t node,
@@ -174,16 +233,17 @@ static void end_segment(struct thread *thread)
     for (size_t i = 0; i < segment->called_paths.count; i++) {
         uint32_t path = segment->called_paths.items[i];
         uint32_t node = paths[rank->trace->row->paths.first + path].node;
+        uint32_t item = item_of(thread->causes, node, HP_ITEM_CALL);
         *HP_PUSH(segment->items) = (struct segment_item){
-            .ns = segment->call_ns[path], .item = item_of(thread->causes, node, HP_ITEM_CALL)};
+            .ns = segment->call_ns[path], .item = item, .column = find_column(rank, item)};
         segment->call_ns[path] = 0;
     }
     if (!segment->items.count && !segment->cpu_ns && !segment->off_cpu_ns)
         return;
     if (thread->represents_rank)
-        add_segment_to(rank, HP_PROFILE_OF_BUSY, 1, false);
+        add_segment_to(rank, BUSY, 1, false);
     if (thread->on_critical_path > 0)
-        add_segment_to(rank, HP_PROFILE_OF_CRITICAL_PATH, 1, true);
+        add_segment_to(rank, CRITICAL_PATH, 1, true);
     add_to_late_sides(thread);
     add_to_early_sides(thread);
     segment->items.count = segment->called_paths.count = 0;
@@ -199,7 +259,9 @@ static inline void add_item(struct thread *thread, uint32_t node, enum hp_item_k
         end_segment(thread);
     uint32_t item = item_of(thread->causes, node, kind);
     if (!segment->items.count || segment->items.items[segment->items.count - 1].item != item)
-        *HP_PUSH(segment->items) = (struct segment_item){.item = item};
+        *HP_PUSH(segment->items) = (struct segment_item){
+            .item = item,
+            .column = kind == HP_ITEM_CALL ? find_column(thread->rank, item) : COLUMNS};
     struct segment_item *last = &segment->items.items[segment->items.count - 1];
     last->ns += (double)ns;
     last->samples += kind != HP_ITEM_CALL;
@@ -213,20 +275,23 @@ static void apply_change(struct thread *thread, const struct hp_weight_change *c
         return;
     }
     __typeof__(*thread->open) *side = &thread->open[change->profile % 2];
-    size_t known = thread->open_index.count;
     uint64_t *place = hp_map_at(&thread->open_index, change->profile);
-    if (thread->open_index.count > known) {
+    if (!*place) {
+        *HP_PUSH(*side) = (struct open_profile){
+            .profile = change->profile, .place = find_profile(thread->rank, change->profile)};
         *place = side->count;
-        *HP_PUSH(*side) = (struct open_profile){.profile = change->profile};
     }
-    struct open_profile *open = &side->items[*place];
+    struct open_profile *open = &side->items[*place - 1];
     open->weight += change->weight;
     open->intervals += change->intervals;
     if (open->intervals)
         return;
-    *open = side->items[--side->count];
-    *hp_map_find(&thread->open_index, open->profile) = *place;
-    hp_map_remove(&thread->open_index, change->profile);
+    if (*place < side->count) {
+        *open = side->items[side->count - 1];
+        *hp_map_find(&thread->open_index, open->profile) = *place;
+    }
+    side->count--;
+    *place = 0;
 }
 
 /* Applies the changes that are due, and returns the time of the next. */
@@ -699,6 +764,8 @@ void *hp_intervals_begin_rank(void *state, const struct hp_rank_trace *trace)
                           .results = &causes->ranks[trace->index],
                           .ns_per_tick = hp_run_ns_per_tick(trace->run, trace->row),
                           .segment.call_ns = hp_alloc(trace->row->paths.count, sizeof(double))};
+    find_profile(rank, HP_PROFILE_OF_BUSY);
+    find_profile(rank, HP_PROFILE_OF_CRITICAL_PATH);
     rank->ticks_per_ns = 1 / rank->ns_per_tick;
     return rank;
 }
@@ -741,6 +808,7 @@ void hp_intervals_end_rank(void *state)
 {
     struct rank *rank = state;
     struct hp_map rows = {0};
+    move_profiles_to_entries(rank);
     hp_sort_profile_entries(rank->entries.items, rank->entries.count);
     add_critical_rows(rank, HP_PROFILE_OF_CRITICAL_PATH, &rows);
     add_critical_rows(rank, HP_PROFILE_OF_BUSY, &rows);
@@ -748,6 +816,8 @@ void hp_intervals_end_rank(void *state)
     hp_map_deinit(&rows);
     hp_map_deinit(&rank->entry_index);
     hp_map_deinit(&rank->wait_index);
+    hp_map_deinit(&rank->profile_index);
+    free(rank->profiles.items);
     free(rank->entries.items);
     free(rank->segment.items.items);
     free(rank->segment.call_ns);

@@ -89,7 +89,13 @@ static inline bool is_longer(const struct candidate *a, const struct candidate *
 static inline void keep_longest(struct candidate *longest, const struct candidate *candidate)
 {
     if (is_longer(candidate, longest))
-        *longest = *candidate;
+        /* Field by field: a wide load of fields that were just stored stalls the processor. */
+        *longest = (struct candidate){.until_ns = candidate->until_ns,
+                                      .partner_ns = candidate->partner_ns,
+                                      .partner = candidate->partner,
+                                      .pattern = candidate->pattern,
+                                      .is_doubtful = candidate->is_doubtful,
+                                      .started = candidate->started};
 }
 
 static inline struct candidate candidate_of(const struct hp_dependency *dependency)

@@ -49,7 +49,9 @@ uint64_t *hp_map_insert(struct hp_map *map, uint64_t key);
 /* hp_map_insert, ending the process when memory runs out. Not for use inside the program. */
 static inline uint64_t *hp_map_at(struct hp_map *map, uint64_t key)
 {
-    uint64_t *value = hp_map_insert(map, key);
+    uint64_t *value = hp_map_find(map, key);
+    if (!value)
+        value = hp_map_insert(map, key);
     if (!value)
         hp_out_of_memory();
     return value;
