@@ -18,6 +18,7 @@
  * wrappers reuse request numbers in that order. */
 #include "merge/match/operations.h"
 
+#include "merge/match/coverage.h"
 #include "merge/parallel/pool.h"
 #include "runtime/base/min_heap.h"
 
@@ -923,59 +924,11 @@ static void end_thread(void *thread_state)
 
 /* ---- Ranks ---------------------------------------------------------------------------------- */
 
-static bool has_open_call(const struct hp_rank_trace *rank, uint32_t thread)
-{
-    struct hp_row_range calls = rank->row->open_calls;
-    for (size_t i = calls.first; i < calls.first + calls.count; i++)
-        if (rank->run->open_calls.items[i].thread == thread)
-            return true;
-    return false;
-}
-
-/* Where a thread that uses MPI first lost events, or HP_NEVER. In a rank that has lost some, a
- * pause cannot be told from a loss. */
-static uint64_t find_first_loss(const struct hp_rank_trace *rank, uint32_t number,
-                                struct hp_batch *batch)
-{
-    struct hp_thread_trace thread = hp_thread_trace_of(rank, number);
-    uint64_t loss = HP_NEVER, last_event = thread.begin;
-    bool uses_mpi = has_open_call(rank, number) || rank->row->totals.count;
-    for (size_t i = 0; thread.counts && i < thread.block_count; i++) {
-        hp_batch_read(batch, rank, thread.blocks[i], 0);
-        for (size_t event = 0; event < batch->count; last_event = batch->ends[event++]) {
-            uses_mpi |= hp_batch_resolved(batch, event)->op != HP_OP_NONE;
-            if (hp_batch_resolved(batch, event)->kind == HP_EVENT_RESUME)
-                loss = HP_MIN(loss, last_event);
-        }
-        if (uses_mpi && loss != HP_NEVER)
-            return loss;
-    }
-    return HP_NEVER;
-}
-
-/* After a lost send or receive, every later one on its channel would get the wrong partner. The
- * loss must be known before any other thread has passed it, so such a rank is read twice. */
-static struct hp_coverage_row find_coverage(const struct hp_rank_trace *rank)
-{
-    struct hp_coverage_row coverage = {0};
-    struct hp_row_range blocks = rank->row->blocks;
-    for (size_t i = blocks.first; i < blocks.first + blocks.count; i++)
-        coverage.last_valid = HP_MAX(coverage.last_valid, rank->run->blocks.items[i].end);
-    struct hp_batch batch = {0};
-    for (uint32_t i = 0; rank->row->events_lost && i < rank->row->threads.count; i++) {
-        uint64_t loss = find_first_loss(rank, i, &batch);
-        coverage.last_valid = HP_MIN(coverage.last_valid, loss);
-        coverage.lost_events |= loss != HP_NEVER;
-    }
-    hp_batch_deinit(&batch);
-    return coverage;
-}
-
 static void *begin_rank(void *state, const struct hp_rank_trace *trace)
 {
     struct analysis *analysis = state;
     struct rank_result *result = &analysis->ranks[trace->index];
-    result->coverage = find_coverage(trace);
+    result->coverage = hp_find_coverage(trace);
     HP_RESIZE(result->thread_extents, trace->row->threads.count);
     HP_RESIZE(result->classifier_states, trace->row->blocks.count);
     struct rank *rank = hp_alloc(1, sizeof *rank);
