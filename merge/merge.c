@@ -378,8 +378,8 @@ static int merge_run(const struct hp_merge_request *request, struct hp_location 
     return status;
 }
 
-/* The file has the profile, the clocks and the notes already. Its pairs have no cancelled sends,
- * which the join would take off once more. */
+/* The file has the profile, the clocks and the other notes already. Its pairs have no cancelled
+ * sends, which the join would take off once more. */
 int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned threads,
                            struct hp_merged_file *file, struct hp_error *err)
 {
@@ -399,6 +399,7 @@ int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned 
         run->pairs.items[i].messages = stored.items[i].messages;
         run->pairs.items[i].bytes = stored.items[i].bytes;
     }
+    hp_note_reversed_messages(run);
     if (status == 0)
         status = scan_after_clocks(&pipeline, err);
     if (status == 0)

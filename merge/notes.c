@@ -131,16 +131,20 @@ static void note_clocks(struct hp_run *run, const struct hp_host_clock *clocks,
     hp_map_deinit(&group_numbers);
 }
 
-static void note_reversed(struct hp_run *run)
+void hp_note_reversed_messages(struct hp_run *run)
 {
+    static const char text[] = " messages seem to arrive before they were sent; a clock may have "
+                               "jumped, or a call was not recorded.";
+    size_t kept = 0;
+    for (size_t i = 0; i < run->notes.count; i++)
+        if (!strstr(hp_run_text(run, run->notes.items[i].text), text))
+            run->notes.items[kept++] = run->notes.items[i];
+    run->notes.count = kept;
     uint64_t reversed = 0;
     for (size_t i = 0; i < run->pairs.count; i++)
         reversed += run->pairs.items[i].reversed;
     if (reversed)
-        hp_run_note(run,
-                    "%" PRIu64 " messages seem to arrive before they were sent; a clock may have "
-                    "jumped, or a call was not recorded.",
-                    reversed);
+        hp_run_note(run, "%" PRIu64 "%s", reversed, text);
 }
 
 void hp_notes_add(struct hp_run *run, const struct hp_scan_rank *scanned,
@@ -148,5 +152,5 @@ void hp_notes_add(struct hp_run *run, const struct hp_scan_rank *scanned,
 {
     note_data(run, scanned);
     note_clocks(run, clocks, readings);
-    note_reversed(run);
+    hp_note_reversed_messages(run);
 }
