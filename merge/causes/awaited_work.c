@@ -116,7 +116,7 @@ struct hp_other_threads {
     struct other_thread **threads; /* by number; NULL before its start, and after its end */
     struct hp_batch batch;
     struct hp_time_cursor time;
-    struct hp_min_heap due;        /* by the end of their events, or by their starts */
+    struct hp_min_heap due; /* by the end of their events, or by their starts */
 };
 
 struct hp_other_threads *hp_other_threads_create(const struct hp_rank_trace *rank, uint32_t waiter,
