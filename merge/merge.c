@@ -36,9 +36,7 @@ struct pipeline {
     struct hp_scan scan;
     struct hp_operations operations;
     struct hp_join join;
-    struct hp_shuffle dependencies;
     struct hp_new_table tables[HP_INDEXED_TABLES];
-    struct hp_background_task cleanup; /* closing a large temporary file takes seconds */
     struct output *output;
 };
 
@@ -123,16 +121,15 @@ static void pipeline_init(struct pipeline *pipeline, struct hp_trace *trace, str
 {
     *pipeline = (struct pipeline){.join = {.run = trace->run,
                                            .operations = &pipeline->operations,
-                                           .threads = threads,
                                            .progress = progress},
                                   .output = output};
     hp_scan_init(&pipeline->scan, trace, folder, threads, progress);
+    pipeline->join.threads = pipeline->scan.threads;
     pipeline->scan.is_merge = pipeline->scan.with_waits = true;
 }
 
 static void pipeline_deinit(struct pipeline *pipeline)
 {
-    hp_background_task_wait(&pipeline->cleanup);
     for (size_t i = 0; i < HP_INDEXED_TABLES; i++)
         hp_new_table_deinit(&pipeline->tables[i]);
     hp_operations_deinit(&pipeline->operations);
@@ -146,36 +143,25 @@ static int scan_before_clocks(struct pipeline *pipeline, struct hp_error *err)
     return hp_analyses_run(&pipeline->scan, HP_ANALYSES_BEFORE_CLOCKS, &operations, err);
 }
 
-static void close_shuffle(void *shuffle)
-{
-    hp_shuffle_deinit(shuffle);
-}
-
 static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
 {
-    const struct hp_scan *scan = &pipeline->scan;
+    struct hp_scan *scan = &pipeline->scan;
     struct hp_new_table *tables = pipeline->tables;
     for (enum hp_indexed_table_id id = 0; id < HP_INDEXED_TABLES; id++)
-        hp_new_table_init(&tables[id], id, scan->run, scan->temporary_folder, scan->threads);
-    hp_shuffle_init(&pipeline->dependencies, sizeof(struct hp_dependency), scan->run->ranks.count,
-                    scan->temporary_folder, scan->threads);
-    hp_join_collectives(&pipeline->join, &pipeline->dependencies);
-    hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &pipeline->dependencies);
-    int status = hp_shuffle_check(&pipeline->operations.records, err);
-    hp_background_task_start(&pipeline->cleanup, scan->threads, close_shuffle,
-                             &pipeline->operations.records);
+        hp_new_table_init(&tables[id], id, scan->run, &scan->spill_space);
+    struct hp_shuffle dependencies;
+    hp_shuffle_init(&dependencies, &scan->spill_space, sizeof(struct hp_dependency),
+                    scan->run->ranks.count);
+    hp_join_collectives(&pipeline->join, &dependencies);
+    hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &dependencies);
+    hp_shuffle_deinit(&pipeline->operations.records);
 
-    hp_shuffle_finish(&pipeline->dependencies, HP_MOVE_TO_OWNER);
-    hp_find_wait_states(&pipeline->join, &pipeline->dependencies, &tables[HP_WAIT_STATES],
+    hp_shuffle_finish(&dependencies, HP_MOVE_TO_OWNER);
+    hp_find_wait_states(&pipeline->join, &dependencies, &tables[HP_WAIT_STATES],
                         &tables[HP_DEPENDENCIES]);
+    hp_shuffle_deinit(&dependencies);
     hp_begin_wait_scope(&pipeline->join);
-    if (status == 0)
-        status = hp_shuffle_check(&pipeline->dependencies, err);
-    if (status == 0)
-        status = hp_shuffle_check(&pipeline->operations.polling_steps, err);
-    hp_background_task_wait(&pipeline->cleanup);
-    hp_background_task_start(&pipeline->cleanup, scan->threads, close_shuffle,
-                             &pipeline->dependencies);
+    int status = 0;
     for (size_t id = 0; id < HP_JOINED_TABLES && status == 0; id++)
         status = hp_new_table_finish(&tables[id], scan->trace, err);
     return status;
@@ -187,9 +173,6 @@ static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)
         return -1;
-    for (size_t id = 0; id < HP_JOINED_TABLES; id++)
-        if (hp_shuffle_check(&pipeline->tables[id].chunks, err) < 0)
-            return -1;
     return hp_new_table_finish(&pipeline->tables[HP_CRITICAL_PATH], pipeline->scan.trace, err);
 }
 
@@ -280,8 +263,7 @@ static int align_clocks(struct merge *merge, struct hp_error *err)
 {
     struct hp_run *run = &merge->run;
     struct hp_clock_constraints constraints = {.threads = merge->request->threads};
-    hp_shuffle_init(&constraints.records, sizeof(struct hp_clock_constraint), run->ranks.count,
-                    merge->folder, constraints.threads);
+    hp_shuffle_init(&constraints.records, &merge->pipeline.scan.spill_space, sizeof(struct hp_clock_constraint), run->ranks.count);
     merge->clocks = hp_alloc(run->hosts.count, sizeof *merge->clocks);
     if (hp_is_root())
         find_host_extents(merge);
@@ -293,7 +275,7 @@ static int align_clocks(struct merge *merge, struct hp_error *err)
     hp_align_finely(merge->clocks, run, &merge->import.readings, &constraints);
     hp_progress_show(&merge->progress, "aligning clocks", 1, 2);
     hp_align_repair(merge->clocks, run, &constraints);
-    int status = hp_shuffle_check(&constraints.records, err);
+    int status = hp_spill_space_check(constraints.records.space, err);
     hp_shuffle_deinit(&constraints.records);
     if (status == 0 && hp_is_root()) {
         place_ranks(merge);

@@ -182,8 +182,7 @@ static void *begin(struct hp_scan *scan)
     causes->roles = hp_roles_of_nodes(run);
     causes->blamed_nodes = find_blamed_nodes(run);
 
-    hp_shuffle_init(&causes->weight_changes, sizeof(struct hp_weight_change), run->ranks.count,
-                    scan->temporary_folder, 1);
+    hp_shuffle_init(&causes->weight_changes, &scan->spill_space, sizeof(struct hp_weight_change), run->ranks.count);
     if (hp_is_root()) {
         hp_progress_show(scan->progress, "following chains of waits", 0, 1);
         causes->cost_periods = hp_alloc(run->ranks.count, sizeof *causes->cost_periods);
@@ -295,9 +294,7 @@ static int publish(void *state, struct hp_error *err)
     struct hp_causes *causes = state;
     struct hp_run *run = causes->run;
     hp_background_task_wait(&causes->replay);
-    int status = hp_shuffle_check(&causes->wait_log, err);
-    if (status == 0)
-        status = hp_shuffle_check(&causes->weight_changes, err);
+    int status = hp_spill_space_check(&causes->scan->spill_space, err);
     if (status == 0)
         hp_gather_items(causes->ranks, run->ranks.count, sizeof *causes->ranks, rank_parts);
     if (status == 0 && hp_is_root()) {

@@ -547,8 +547,7 @@ void hp_propagate_delays(struct hp_causes *causes)
 {
     struct hp_trace_reader reader;
     hp_trace_reader_init(&reader, causes->scan->trace);
-    hp_shuffle_init(&causes->wait_log, sizeof(struct logged_wait), 1,
-                    causes->scan->temporary_folder, 1);
+    hp_shuffle_init(&causes->wait_log, &causes->scan->spill_space, sizeof(struct logged_wait), 1);
     write_log(causes, &reader);
     hp_shuffle_finish(&causes->wait_log, HP_KEEP_LOCAL);
     read_log(causes, &reader);

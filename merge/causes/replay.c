@@ -10,12 +10,14 @@
  * so that is rank 1's lag, however long the transfer really took. In a collective the member that
  * is last in the replay sets the time, who need not be the one that was last in the run.
  *
- * Dependencies are taken in the order in which their calls really returned. Whatever a partner did
- * before entering its call has been replayed by then. */
+ * A thread's step, a call with its dependencies, is ready once its partners have been replayed up to
+ * their own calls. The earliest step of all is taken to be ready in any case, so a min-heap of the
+ * threads would be enough. But most programs have many threads ready at once, and it is several
+ * times quicker to sweep over them all for as long as that gets many steps done. */
 #include "merge/causes/state.h"
 
-#include "merge/causes/time_order.h"
 #include "merge/trace/indexed_table.h"
+#include "runtime/base/min_heap.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,6 +27,9 @@ enum {
      * all of them is taken to have had none, since it can hardly be what its receiver waits for. */
     RISES_KEPT = 1 << 20,
     MIN_RISES_KEPT = 64,
+    /* A thread gets no further ahead of the earliest than this part of its kept rises, in steps. */
+    RISES_PER_STEP_AHEAD = 8,
+    PREFETCH_DISTANCE = 4, /* in threads */
 };
 
 struct rise {
@@ -39,6 +44,7 @@ struct arrival {
 
 /* A thread's ideal time less its kept time, and how that has risen. */
 struct lag {
+    int64_t known_until_ns;       /* the end of its next step, or INT64_MAX after the last */
     struct rise latest, previous; /* the last two of `rises`, which most questions are about */
     HP_ARRAY(struct rise) rises;
     int64_t first_ns;
@@ -46,28 +52,17 @@ struct lag {
 
 /* Where the reading of a thread's rows is. */
 struct source {
-    HP_ARRAY(struct arrival) arrivals;
-    size_t next_arrival;
-    struct hp_row_range message_chunks; /* yet to be read */
-    const struct hp_dependency_row *dependency;
+    const struct arrival *arrival, *arrivals_end; /* those left in `arrivals` */
+    const struct hp_dependency_row *dependency;   /* the next, or NULL */
+    uint32_t steps_left;                          /* until it is the earliest thread again */
     struct hp_row_cursor dependencies;
-};
-
-enum step_kind {
-    STEP_MESSAGES, /* of one call */
-    STEP_ENTRY,    /* into a collective */
-    STEP_DEPENDENCY,
-};
-
-/* A record of the order of time. Its arrivals, or its one row of dependencies, follow it. */
-struct step {
-    uint32_t thread;
-    uint16_t kind, arrivals;
+    HP_ARRAY(struct arrival) arrivals;
+    struct hp_row_range message_chunks; /* yet to be read */
 };
 
 struct collective {
     int64_t last_entry_ns; /* in ideal time */
-    uint32_t waiters_left;
+    uint32_t entries_left, waiters_left;
 };
 
 struct replay {
@@ -76,8 +71,10 @@ struct replay {
     struct hp_message_row *messages; /* one chunk */
     struct source *sources;          /* by thread, as `lags` is */
     struct lag *lags;
-    struct hp_time_order steps;
     size_t rises_kept;
+    /* The threads that may have steps left: in order, and by a time not after their next step. */
+    HP_ARRAY(uint32_t) live;
+    struct hp_min_heap due;
     HP_ARRAY(struct collective) collectives;
     HP_ARRAY(uint32_t) free_collectives;
     struct hp_map collective_index; /* an object and an ordinal to 1 + a place */
@@ -140,18 +137,18 @@ static inline bool is_open_at_end(struct replay *replay, uint32_t thread, uint32
     return true;
 }
 
-/* The arrivals have one `end_ns`. */
-static inline void depend_on_calls(struct replay *replay, uint32_t thread,
-                                   const struct arrival *calls, size_t count)
+/* Whether the sender's lag at its call is known. */
+static inline bool is_ready(const struct replay *replay, uint32_t thread, const struct arrival *call)
 {
-    int64_t lag_ns = INT64_MIN;
-    for (const struct arrival *call = calls; call < calls + count; call++) {
-        if (is_open_at_end(replay, thread, call->sender, call->sent_ns))
-            continue;
-        int64_t needed_ns = lag_at(replay, call->sender, call->sent_ns) + call->lead_ns;
-        lag_ns = HP_MAX(lag_ns, needed_ns);
-    }
-    raise_lag(replay, thread, calls->end_ns, lag_ns);
+    return replay->lags[call->sender].known_until_ns > call->sent_ns || call->sender == thread;
+}
+
+/* The lag that the thread needs for the sake of one call of another. */
+static inline int64_t needed_lag(struct replay *replay, uint32_t thread, const struct arrival *call)
+{
+    if (is_open_at_end(replay, thread, call->sender, call->sent_ns))
+        return INT64_MIN;
+    return lag_at(replay, call->sender, call->sent_ns) + call->lead_ns;
 }
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
@@ -170,64 +167,34 @@ static void enter_collective(struct replay *replay, uint32_t thread,
             *place = replay->collectives.count;
         }
         replay->collectives.items[*place - 1] =
-            (struct collective){.last_entry_ns = -HP_TIME_LIMIT, .waiters_left = row->waiters};
+            (struct collective){.last_entry_ns = -HP_TIME_LIMIT, .entries_left = row->entries, .waiters_left = row->waiters};
     }
     struct collective *collective = &replay->collectives.items[*place - 1];
+    collective->entries_left--;
     collective->last_entry_ns =
         HP_MAX(collective->last_entry_ns, row->value_ns + replay->lags[thread].latest.lag_ns);
 }
 
-static void leave_collective(struct replay *replay, uint32_t thread,
-                             const struct hp_dependency_row *row)
+static bool leave_collective(struct replay *replay, uint32_t thread,
+                             const struct hp_dependency_row *row, bool is_earliest)
 {
-    is_open_at_end(replay, thread, row->partner, row->end_ns - row->transit_ns);
     uint64_t key = hp_key_of(row->object, row->ordinal);
     const uint64_t *place = hp_map_find(&replay->collective_index, key);
-    if (!place)
-        return;
-    struct collective *collective = &replay->collectives.items[*place - 1];
+    struct collective *collective = place ? &replay->collectives.items[*place - 1] : NULL;
+    if (!is_earliest && (!collective || collective->entries_left))
+        return false;
+    is_open_at_end(replay, thread, row->partner, row->end_ns - row->transit_ns);
+    if (!collective)
+        return true;
     raise_lag(replay, thread, row->end_ns, collective->last_entry_ns - row->value_ns);
     if (--collective->waiters_left == 0) {
         *HP_PUSH(replay->free_collectives) = (uint32_t)*place;
         hp_map_remove(&replay->collective_index, key);
     }
+    return true;
 }
 
-/* ---- Steps ---------------------------------------------------------------------------------- */
-
-static void take_dependency(struct replay *replay, uint32_t thread,
-                            const struct hp_dependency_row *row)
-{
-    const struct hp_causes *causes = replay->causes;
-    int64_t begin_ns = row->end_ns - row->length_ns, partner_ns = row->end_ns - row->transit_ns;
-    if (row->kind == HP_NEEDS_UNRECORDED_CALL) {
-        /* Nothing is known of the partner's work, so the wait for it stays. */
-        int64_t wait_ns =
-            hp_overlap(begin_ns, begin_ns + row->value_ns, causes->begin_ns, causes->common_end_ns);
-        raise_lag(replay, thread, row->end_ns, lag_at(replay, thread, begin_ns) + wait_ns);
-    } else if (row->kind != HP_NEEDS_CALL) {
-        leave_collective(replay, thread, row);
-    } else if (partner_ns >= causes->begin_ns) {
-        struct arrival call = {.end_ns = row->end_ns,
-                               .sent_ns = partner_ns,
-                               .lead_ns = row->value_ns,
-                               .sender = row->partner};
-        depend_on_calls(replay, thread, &call, 1);
-    }
-}
-
-static inline void take_step(struct replay *replay, const struct step *step)
-{
-    const void *contents = step + 1;
-    if (step->kind == STEP_MESSAGES)
-        depend_on_calls(replay, step->thread, contents, step->arrivals);
-    else if (step->kind == STEP_ENTRY)
-        enter_collective(replay, step->thread, contents);
-    else
-        take_dependency(replay, step->thread, contents);
-}
-
-/* ---- Reading a thread's steps --------------------------------------------------------------- */
+/* ---- Reading a thread's rows ---------------------------------------------------------------- */
 
 /* Leaves out the messages that were sent before the analysed interval, or received after it. */
 static void load_arrivals(struct replay *replay, struct source *source)
@@ -242,7 +209,8 @@ static void load_arrivals(struct replay *replay, struct source *source)
             replay->causes->is_damaged = true;
             continue;
         }
-        HP_RESIZE(source->arrivals, count);
+        source->arrivals.items = hp_grow(source->arrivals.items, &source->arrivals.capacity, count,
+                                         sizeof(struct arrival));
         for (const struct hp_message_row *row = replay->messages; row < replay->messages + count;
              row++) {
             int64_t sent_ns = row->end_ns - row->transit_ns;
@@ -254,8 +222,8 @@ static void load_arrivals(struct replay *replay, struct source *source)
                     row->end_ns - row->receive_length_ns < causes->common_end_ns;
         }
     }
-    source->arrivals.count = kept;
-    source->next_arrival = 0;
+    source->arrival = source->arrivals.items;
+    source->arrivals_end = kept ? source->arrival + kept : source->arrival;
 }
 
 static inline void next_dependency(const struct replay *replay, struct source *source)
@@ -269,61 +237,161 @@ static inline void next_dependency(const struct replay *replay, struct source *s
     source->dependency = row;
 }
 
-static inline void *add_step(struct replay *replay, struct step step, int64_t ns, size_t size)
+static inline bool is_at_messages(const struct source *source)
 {
-    struct step *added = hp_time_order_add(&replay->steps, ns, sizeof step + size);
-    *added = step;
-    return added + 1;
+    return source->arrival != source->arrivals_end &&
+           (!source->dependency || source->arrival->end_ns <= source->dependency->end_ns);
 }
 
-/* A call that seems to return before its partner came, as clock errors allow, counts from then. */
-static inline void add_messages(struct replay *replay, uint32_t thread, struct source *source)
-{
-    const struct arrival *first = &source->arrivals.items[source->next_arrival];
-    size_t left = source->arrivals.count - source->next_arrival, count = 0;
-    int64_t due_ns = first->end_ns;
-    for (; count < left && first[count].end_ns == first->end_ns; count++)
-        due_ns = HP_MAX(due_ns, first[count].sent_ns);
-    struct step step = {.thread = thread, .kind = STEP_MESSAGES, .arrivals = (uint16_t)count};
-    struct arrival *copies = add_step(replay, step, due_ns, count * sizeof *first);
-    for (size_t i = 0; i < count; i++)
-        copies[i] = first[i];
-    source->next_arrival += count;
-    if (count == left)
-        load_arrivals(replay, source);
-}
+/* ---- Steps. Each returns false, and does nothing, if it is neither ready nor the earliest ---- */
 
-/* An entry depends on no other thread, so it follows the thread's step before at once. */
-static inline void add_dependency(struct replay *replay, uint32_t thread, struct source *source)
+static inline bool take_messages(struct replay *replay, uint32_t thread, struct source *source,
+                                 bool is_earliest)
 {
-    const struct hp_dependency_row *row = source->dependency;
-    if (row->kind >= HP_ENTERS_COLLECTIVE) {
-        struct step step = {.thread = thread, .kind = STEP_ENTRY};
-        *(struct hp_dependency_row *)add_step(replay, step, 0, sizeof *row) = *row;
+    const struct arrival *first = source->arrival, *end = first;
+    for (; end < source->arrivals_end && end->end_ns == first->end_ns; end++)
+        if (!is_ready(replay, thread, end) && !is_earliest)
+            return false;
+    int64_t lag_ns = INT64_MIN;
+    for (const struct arrival *call = first; call < end; call++) {
+        int64_t needed_ns = needed_lag(replay, thread, call);
+        lag_ns = HP_MAX(lag_ns, needed_ns);
     }
-    if (row->kind != HP_ENTERS_COLLECTIVE) {
-        struct step step = {.thread = thread, .kind = STEP_DEPENDENCY};
-        int64_t due_ns = row->end_ns - HP_MIN(row->transit_ns, 0);
-        *(struct hp_dependency_row *)add_step(replay, step, due_ns, sizeof *row) = *row;
+    raise_lag(replay, thread, first->end_ns, lag_ns);
+    source->arrival = end;
+    if (end == source->arrivals_end)
+        load_arrivals(replay, source);
+    return true;
+}
+
+static inline bool take_dependency(struct replay *replay, uint32_t thread, struct source *source,
+                                   bool is_earliest)
+{
+    const struct hp_causes *causes = replay->causes;
+    const struct hp_dependency_row *row = source->dependency;
+    int64_t begin_ns = row->end_ns - row->length_ns;
+    struct arrival call = {.sent_ns = row->end_ns - row->transit_ns,
+                           .lead_ns = row->value_ns,
+                           .sender = row->partner};
+    if (row->kind == HP_NEEDS_UNRECORDED_CALL) {
+        /* Nothing is known of the partner's work, so the wait for it stays. */
+        int64_t wait_ns =
+            hp_overlap(begin_ns, begin_ns + row->value_ns, causes->begin_ns, causes->common_end_ns);
+        raise_lag(replay, thread, row->end_ns, lag_at(replay, thread, begin_ns) + wait_ns);
+    } else if (row->kind != HP_NEEDS_CALL) {
+        if (!leave_collective(replay, thread, row, is_earliest))
+            return false;
+    } else if (call.sent_ns >= causes->begin_ns) {
+        if (!is_ready(replay, thread, &call) && !is_earliest)
+            return false;
+        raise_lag(replay, thread, row->end_ns, needed_lag(replay, thread, &call));
     }
     next_dependency(replay, source);
+    return true;
 }
 
-static bool read_steps(void *context, uint32_t thread)
+/* Goes on to the thread's next step. An entry into a collective depends on no other thread, so it
+ * follows the step before at once. */
+static inline void find_next_step(struct replay *replay, uint32_t thread, struct source *source)
 {
-    struct replay *replay = context;
-    struct source *source = &replay->sources[thread];
-    for (size_t i = 0; i < HP_RECORDS_PER_READ; i++) {
+    int64_t *known_until_ns = &replay->lags[thread].known_until_ns;
+    for (; !is_at_messages(source); next_dependency(replay, source)) {
         const struct hp_dependency_row *row = source->dependency;
-        if (source->arrivals.count &&
-            (!row || source->arrivals.items[source->next_arrival].end_ns <= row->end_ns))
-            add_messages(replay, thread, source);
-        else if (row)
-            add_dependency(replay, thread, source);
-        else
-            return false;
+        if (row && row->kind >= HP_ENTERS_COLLECTIVE)
+            enter_collective(replay, thread, row);
+        if (!row || row->kind != HP_ENTERS_COLLECTIVE) {
+            *known_until_ns = row ? row->end_ns : INT64_MAX;
+            return;
+        }
     }
-    return true;
+    *known_until_ns = source->arrival->end_ns;
+}
+
+/* Takes the thread's steps while they are ready, and returns how many. */
+static inline size_t take_steps(struct replay *replay, uint32_t thread, bool is_earliest)
+{
+    struct source *source = &replay->sources[thread];
+    size_t steps = 0;
+    for (; steps < source->steps_left && replay->lags[thread].known_until_ns != INT64_MAX; steps++) {
+        bool is_first = is_earliest && !steps;
+        if (is_at_messages(source) ? !take_messages(replay, thread, source, is_first)
+                                   : !take_dependency(replay, thread, source, is_first))
+            break;
+        find_next_step(replay, thread, source);
+    }
+    source->steps_left -= steps;
+    return steps;
+}
+
+/* ---- The order of the threads --------------------------------------------------------------- */
+
+/* When the thread's next step ended, or INT64_MAX. A call that seems to return before its partner
+ * came, as clock errors allow, counts from then. */
+static int64_t due_time(const struct replay *replay, uint32_t thread)
+{
+    const struct source *source = &replay->sources[thread];
+    int64_t end_ns = replay->lags[thread].known_until_ns, due_ns = end_ns;
+    if (!is_at_messages(source))
+        return source->dependency ? end_ns - HP_MIN(source->dependency->transit_ns, 0) : INT64_MAX;
+    for (const struct arrival *call = source->arrival;
+         call < source->arrivals_end && call->end_ns == end_ns; call++)
+        due_ns = HP_MAX(due_ns, call->sent_ns);
+    return due_ns;
+}
+
+static void take_earliest(struct replay *replay)
+{
+    while (replay->due.count) {
+        struct hp_min_heap_entry first = replay->due.items[0];
+        uint32_t thread = (uint32_t)first.item;
+        int64_t due_ns = due_time(replay, thread);
+        if (due_ns == INT64_MAX) {
+            hp_min_heap_pop(&replay->due);
+        } else if (due_ns > first.key) {
+            hp_min_heap_replace_first(&replay->due, due_ns, thread);
+        } else {
+            replay->sources[thread].steps_left = replay->rises_kept / RISES_PER_STEP_AHEAD;
+            take_steps(replay, thread, true);
+            return;
+        }
+    }
+}
+
+static inline void prefetch_thread(const struct replay *replay, uint32_t thread)
+{
+    const struct source *source = &replay->sources[thread];
+    const struct lag *lag = &replay->lags[thread];
+    for (uintptr_t offset = 0; offset < 256; offset += 64)
+        __builtin_prefetch((const char *)source->arrival + offset);
+    __builtin_prefetch(source->dependencies.next + sizeof *source->dependency - 1);
+    __builtin_prefetch(source->dependencies.next);
+    __builtin_prefetch(lag->rises.items + lag->rises.count);
+}
+
+/* Returns the number of steps that it took. */
+static size_t sweep(struct replay *replay)
+{
+    uint32_t *live = replay->live.items;
+    size_t steps = 0, kept = 0;
+    for (size_t i = 0; i < replay->live.count; i++) {
+        if (i + PREFETCH_DISTANCE < replay->live.count)
+            prefetch_thread(replay, live[i + PREFETCH_DISTANCE]);
+        steps += take_steps(replay, live[i], false);
+        live[kept] = live[i];
+        kept += replay->lags[live[i]].known_until_ns != INT64_MAX;
+    }
+    replay->live.count = kept;
+    return steps;
+}
+
+static void take_all_steps(struct replay *replay)
+{
+    while (replay->live.count) {
+        for (size_t i = 0; i < replay->live.count; i++)
+            take_earliest(replay);
+        while (sweep(replay) > replay->live.count / 4)
+            continue;
+    }
 }
 
 /* ---- The whole replay ----------------------------------------------------------------------- */
@@ -353,7 +421,9 @@ static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded
     load_arrivals(replay, source);
     hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval);
     next_dependency(replay, source);
-    hp_time_order_add_thread(&replay->steps, thread);
+    find_next_step(replay, thread, source);
+    *HP_PUSH(replay->live) = thread;
+    hp_min_heap_push(&replay->due, due_time(replay, thread), thread);
 }
 
 static void close_thread(struct replay *replay, uint32_t thread)
@@ -375,22 +445,23 @@ void hp_replay(struct hp_causes *causes, const int64_t *excluded_before_ns)
                             .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
                             .sources = hp_alloc(run->threads.count, sizeof *replay.sources),
                             .lags = hp_alloc(run->threads.count, sizeof *replay.lags),
-                            .steps = {.read = read_steps, .context = &replay},
                             .rises_kept = MIN_RISES_KEPT};
     hp_trace_reader_init(&replay.reader, causes->scan->trace);
     causes->lags = hp_alloc(run->threads.count, sizeof *causes->lags);
-    for (uint32_t i = 0; i < run->threads.count; i++)
+    for (uint32_t i = 0; i < run->threads.count; i++) {
+        replay.lags[i].known_until_ns = INT64_MAX;
         if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE)
             open_thread(&replay, i, excluded_before_ns[i]);
-    while (2 * replay.rises_kept * HP_MAX(replay.steps.threads.count, 16) <= RISES_KEPT)
+    }
+    while (2 * replay.rises_kept * HP_MAX(replay.live.count, 16) <= RISES_KEPT)
         replay.rises_kept *= 2;
 
-    for (const struct step *step; (step = hp_time_order_next(&replay.steps));)
-        take_step(&replay, step);
+    take_all_steps(&replay);
 
     for (uint32_t i = 0; i < run->threads.count; i++)
         close_thread(&replay, i);
-    hp_time_order_deinit(&replay.steps);
+    free(replay.live.items);
+    free(replay.due.items);
     hp_trace_reader_deinit(&replay.reader);
     hp_map_deinit(&replay.collective_index);
     free(replay.collectives.items);

@@ -20,6 +20,7 @@ struct group {
 struct instance {
     uint32_t arrived;
     uint32_t waiters; /* whose calls are known to have needed the last member */
+    uint32_t entries; /* that were recorded */
     uint8_t pattern;  /* HP_NO_PATTERN if the members disagree on what they are doing */
     bool has_paused_member;
     struct hp_timed_call last, root; /* their `thread` is HP_NONE until there is one */
@@ -154,6 +155,7 @@ static void add_arrival(struct joiner *joiner, const struct hp_operation *operat
     keep_last(&instance->last, entry);
     if (is_root(joiner, operation))
         keep_last(&instance->root, entry);
+    instance->entries += entry.is_recorded;
     instance->waiters += needs_others(joiner, operation) && operation->finish.node != HP_NONE;
 }
 
@@ -182,7 +184,7 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
     return dependency;
 }
 
-static void add_entry(struct joiner *joiner, const struct hp_operation *operation, uint32_t waiters)
+static void add_entry(struct joiner *joiner, const struct hp_operation *operation, const struct instance *instance)
 {
     struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
     uint64_t bucket =
@@ -196,7 +198,8 @@ static void add_entry(struct joiner *joiner, const struct hp_operation *operatio
                                          .partner = entry.thread,
                                          .object = operation->object,
                                          .ordinal = (uint32_t)operation->ordinal,
-                                         .waiters = waiters,
+                                         .waiters = instance->waiters,
+.entries = instance->entries,
                                          .kind = HP_ENTERS_COLLECTIVE,
                                          .pattern = HP_NO_PATTERN};
 }
@@ -217,9 +220,10 @@ static void depend_on_all(struct joiner *joiner, const struct hp_operation *oper
         dependency->value_ns = instance->last.kept_ns - dependency->value_ns;
         dependency->ordinal = (uint32_t)operation->ordinal;
         dependency->waiters = instance->waiters;
+        dependency->entries = instance->entries;
     }
     if (operation->start.node != HP_NONE && !(dependency && operation->is_blocking_collective))
-        add_entry(joiner, operation, instance->waiters);
+        add_entry(joiner, operation, instance);
 }
 
 static void add_dependencies(struct joiner *joiner, const struct hp_operation *operation)

@@ -23,11 +23,11 @@ struct hp_dependency {
     uint64_t started; /* ticks: where this thread started the operation; 0 if another did */
     uint32_t node, thread;
     uint32_t partner, object;
-    uint32_t ordinal, waiters;
+    uint32_t ordinal, waiters, entries;
     uint8_t kind, pattern; /* HP_NO_PATTERN: the call does not wait */
     bool is_doubtful;      /* the partner's entry is a guess, or an unrecorded rank may be later */
     bool synchronises;     /* all members of `object` are in the call when the partner enters it */
-    uint32_t unused[3];
+    uint32_t unused[2];
 };
 
 struct hp_join {
@@ -128,11 +128,12 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
                                          .object = 0,
                                          .ordinal = 0,
                                          .waiters = 0,
+.entries = 0,
                                          .kind = HP_NEEDS_CALL,
                                          .pattern = (uint8_t)pattern,
                                          .is_doubtful = !partner.is_recorded,
                                          .synchronises = false,
-                                         .unused = {0, 0, 0}};
+                                         .unused = {0, 0}};
     if (!partner.is_recorded) {
         dependency->kind = HP_NEEDS_UNRECORDED_CALL;
         dependency->value_ns = HP_MAX(HP_MIN(partner.begin_ns, end_ns) - finish.begin_ns, 0);

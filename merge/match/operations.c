@@ -1056,9 +1056,7 @@ static int publish(void *state, struct hp_error *err)
 
     hp_shuffle_finish(&operations->records, HP_MOVE_TO_OWNER);
     hp_shuffle_finish(&operations->polling_steps, HP_KEEP_LOCAL);
-    if (hp_shuffle_check(&operations->records, err) < 0)
-        return -1;
-    return hp_shuffle_check(&operations->polling_steps, err);
+    return hp_spill_space_check(operations->records.space, err);
 }
 
 static const struct hp_analysis operations_analysis = {
@@ -1076,10 +1074,8 @@ struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
                                               struct hp_scan *scan)
 {
     operations->unmeasured = 0;
-    hp_shuffle_init(&operations->records, sizeof(struct hp_operation), scan->run->ranks.count,
-                    scan->temporary_folder, scan->threads);
-    hp_shuffle_init(&operations->polling_steps, sizeof(struct hp_polling_step),
-                    scan->run->ranks.count, scan->temporary_folder, scan->threads);
+    hp_shuffle_init(&operations->records, &scan->spill_space, sizeof(struct hp_operation), scan->run->ranks.count);
+    hp_shuffle_init(&operations->polling_steps, &scan->spill_space, sizeof(struct hp_polling_step), scan->run->ranks.count);
     struct analysis *analysis = hp_alloc(1, sizeof *analysis);
     *analysis =
         (struct analysis){.run = scan->run,

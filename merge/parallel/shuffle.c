@@ -9,7 +9,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     WORD = sizeof(uint64_t),
@@ -23,9 +22,7 @@ enum {
     /* a reader holds one, and a rank may have a reader for each peer */
     MAX_SEGMENT_BYTES = 32 << 10,
     EXCHANGE_BYTES = 16 << 20, /* that a process sends in one round */
-    EXTENT_BYTES = 4 << 20,    /* a file is released in parts of this size */
     CACHE_LINE = 64,
-    DESCRIPTORS_PER_FILE = 32, /* of the process's limit, since several shuffles exist at once */
 };
 
 struct hp_packed_group {
@@ -33,80 +30,113 @@ struct hp_packed_group {
     uint32_t offset, size;
 };
 
-void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, size_t ranks,
-                     const char *folder, unsigned threads)
+struct hp_shuffle_extent {
+    uint32_t number;                 /* in the spill space */
+    _Atomic uint32_t live_segments; /* it is released with the last */
+};
+
+/* The extent that a worker is filling, in memory. */
+struct hp_open_extent {
+    char *bytes; /* NULL until the first */
+    uint32_t place, number, size;
+};
+
+void hp_shuffle_init(struct hp_shuffle *shuffle, struct hp_spill_space *space, size_t record_size,
+                     size_t ranks)
 {
     *shuffle = (struct hp_shuffle){
+        .space = space,
         .words = record_size / WORD,
         .max_held_bytes = HP_MIN(MIN_HELD_BYTES + ranks * HELD_BYTES_PER_RANK, MAX_HELD_BYTES),
-        .file_count = hp_pool_size(threads, SIZE_MAX / 2),
+        .open_extents = hp_alloc(space->workers, sizeof *shuffle->open_extents),
         .lock = PTHREAD_MUTEX_INITIALIZER};
-    size_t affordable = HP_MAX((size_t)sysconf(_SC_OPEN_MAX) / DESCRIPTORS_PER_FILE, 1);
-    shuffle->file_count = HP_MIN(shuffle->file_count, HP_MIN(affordable, HP_SHUFFLE_FILES));
-    struct hp_error kept_in_the_file;
-    for (size_t i = 0; i < shuffle->file_count; i++)
-        hp_spill_file_init(&shuffle->files[i], folder, &kept_in_the_file);
 }
 
 void hp_shuffle_deinit(struct hp_shuffle *shuffle)
 {
-    for (size_t i = 0; i < shuffle->file_count; i++) {
-        hp_spill_file_deinit(&shuffle->files[i]);
-        free(shuffle->live_segments[i]);
-    }
+    for (size_t i = 0; i < shuffle->extents.count; i++)
+        if (shuffle->extents.items[i].live_segments)
+            hp_extent_release(shuffle->space, shuffle->extents.items[i].number);
+    for (size_t i = 0; shuffle->open_extents && i < shuffle->space->workers; i++)
+        free(shuffle->open_extents[i].bytes);
+    free(shuffle->open_extents);
+    free(shuffle->extents.items);
     free(shuffle->segments.items);
     *shuffle = (struct hp_shuffle){0};
 }
 
-int hp_shuffle_check(const struct hp_shuffle *shuffle, struct hp_error *err)
-{
-    int status = 0;
-    for (size_t i = 0; i < shuffle->file_count && status == 0; i++)
-        status = hp_spill_file_check(&shuffle->files[i], err);
-    return hp_allreduce_status(status, err);
-}
-
 /* ---- Segments ------------------------------------------------------------------------------- */
 
-/* Writes bytes that hold `segments`, whose offsets count from their start, and lists those. */
-static void add_segments(struct hp_shuffle *shuffle, const void *bytes, size_t size,
-                         const struct hp_segment *segments, size_t count)
+static void write_open_extents(struct hp_shuffle *shuffle)
 {
-    uint32_t file = (uint32_t)(hp_worker_thread() % shuffle->file_count);
-    uint64_t offset = hp_spill_file_append(&shuffle->files[file], bytes, size);
+    for (size_t i = 0; i < shuffle->space->workers; i++) {
+        struct hp_open_extent *open = &shuffle->open_extents[i];
+        if (open->bytes)
+            hp_extent_write(shuffle->space, open->number, open->bytes, open->size);
+        free(open->bytes);
+        open->bytes = NULL;
+    }
+}
+
+static void open_next_extent(struct hp_shuffle *shuffle, struct hp_open_extent *open)
+{
+    /* A whole extent takes one page of the kernel's largest size, and a part of one many small. */
+    if (open->bytes)
+        hp_extent_write(shuffle->space, open->number, open->bytes, HP_EXTENT_BYTES);
+    else
+        open->bytes = hp_alloc(HP_EXTENT_BYTES, 1);
+    open->number = hp_extent_acquire(shuffle->space);
+    open->size = 0;
     pthread_mutex_lock(&shuffle->lock);
-    for (size_t i = 0; i < count; i++)
-        *HP_PUSH(shuffle->segments) = (struct hp_segment){.bucket = segments[i].bucket,
-                                                          .offset = offset + segments[i].offset,
-                                                          .size = segments[i].size,
-                                                          .file = file};
+    open->place = (uint32_t)shuffle->extents.count;
+    HP_PUSH(shuffle->extents)->number = open->number;
     pthread_mutex_unlock(&shuffle->lock);
 }
 
-void hp_shuffle_add_segment(struct hp_shuffle *shuffle, uint64_t bucket, const void *bytes,
-                            size_t size)
+void *hp_shuffle_add_segment(struct hp_shuffle *shuffle, uint64_t bucket, size_t size)
 {
-    add_segments(shuffle, bytes, size,
-                 &(struct hp_segment){.bucket = bucket, .size = (uint32_t)size}, 1);
+    struct hp_open_extent *open = &shuffle->open_extents[hp_worker_thread()];
+    if (!open->bytes || open->size + size > HP_EXTENT_BYTES)
+        open_next_extent(shuffle, open);
+    struct hp_segment segment = {
+        .bucket = bucket, .extent = open->place, .offset = open->size, .size = (uint32_t)size};
+    pthread_mutex_lock(&shuffle->lock);
+    *HP_PUSH(shuffle->segments) = segment;
+    shuffle->extents.items[open->place].live_segments++;
+    pthread_mutex_unlock(&shuffle->lock);
+    open->size += segment.size;
+    return open->bytes + segment.offset;
 }
 
 bool hp_shuffle_read_segment(struct hp_shuffle *shuffle, size_t segment, void *bytes)
 {
     const struct hp_segment *place = &shuffle->segments.items[segment];
-    return hp_spill_file_read(&shuffle->files[place->file], place->offset, bytes, place->size);
+    return hp_extent_read(shuffle->space, shuffle->extents.items[place->extent].number,
+                          place->offset, bytes, place->size);
 }
 
-static int by_bucket_and_offset(const void *left, const void *right)
+static void release_segment(struct hp_shuffle *shuffle, size_t segment)
+{
+    struct hp_shuffle_extent *extent =
+        &shuffle->extents.items[shuffle->segments.items[segment].extent];
+    if (--extent->live_segments == 0)
+        hp_extent_release(shuffle->space, extent->number);
+}
+
+static int by_bucket_and_place(const void *left, const void *right)
 {
     const struct hp_segment *a = left, *b = right;
-    return a->bucket != b->bucket ? HP_COMPARE(a->bucket, b->bucket)
-                                  : HP_COMPARE(a->offset, b->offset);
+    if (a->bucket != b->bucket)
+        return HP_COMPARE(a->bucket, b->bucket);
+    if (a->extent != b->extent)
+        return HP_COMPARE(a->extent, b->extent);
+    return HP_COMPARE(a->offset, b->offset);
 }
 
 static void sort_segments(struct hp_shuffle *shuffle)
 {
     hp_sort(shuffle->segments.items, shuffle->segments.count, sizeof(struct hp_segment),
-            by_bucket_and_offset);
+            by_bucket_and_place);
 }
 
 static unsigned process_for(uint64_t bucket, enum hp_shuffle_destination destination)
@@ -136,15 +166,11 @@ static void queue_segments(struct hp_shuffle *shuffle, enum hp_shuffle_destinati
 
 static void receive_segments(struct hp_shuffle *shuffle, const struct hp_bytes *in)
 {
-    HP_ARRAY(struct hp_segment) segments = {0};
     for (size_t at = 0, size; at < in->count;) {
         uint64_t bucket = hp_bytes_take_number(in, &at);
         const char *bytes = hp_bytes_take_sized(in, &at, &size);
-        *HP_PUSH(segments) = (struct hp_segment){
-            .bucket = bucket, .offset = (uint64_t)(bytes - in->items), .size = (uint32_t)size};
+        memcpy(hp_shuffle_add_segment(shuffle, bucket, size), bytes, size);
     }
-    add_segments(shuffle, in->items, in->count, segments.items, segments.count);
-    free(segments.items);
 }
 
 static void exchange_segments(struct hp_shuffle *shuffle, enum hp_shuffle_destination destination)
@@ -163,6 +189,7 @@ static void exchange_segments(struct hp_shuffle *shuffle, enum hp_shuffle_destin
         all_sent = next == own;
         hp_allreduce_min(&all_sent, 1);
     }
+    write_open_extents(shuffle);
     hp_transport_free_buffers(out);
     hp_transport_free_buffers(in);
 }
@@ -170,32 +197,18 @@ static void exchange_segments(struct hp_shuffle *shuffle, enum hp_shuffle_destin
 static void drop_foreign_segments(struct hp_shuffle *shuffle)
 {
     size_t kept = 0;
-    for (size_t i = 0; i < shuffle->segments.count; i++)
+    for (size_t i = 0; i < shuffle->segments.count; i++) {
         if (hp_process_owns((uint32_t)(shuffle->segments.items[i].bucket >> 32)))
             shuffle->segments.items[kept++] = shuffle->segments.items[i];
-    shuffle->segments.count = kept;
-}
-
-static size_t last_extent(const struct hp_segment *segment)
-{
-    return (segment->offset + segment->size) / EXTENT_BYTES;
-}
-
-static void count_live_segments(struct hp_shuffle *shuffle)
-{
-    for (size_t i = 0; i < shuffle->file_count; i++)
-        shuffle->live_segments[i] =
-            hp_alloc(shuffle->files[i].size / EXTENT_BYTES + 1, sizeof *shuffle->live_segments[i]);
-    for (size_t i = 0; i < shuffle->segments.count; i++) {
-        const struct hp_segment *segment = &shuffle->segments.items[i];
-        for (size_t extent = segment->offset / EXTENT_BYTES; extent <= last_extent(segment);
-             extent++)
-            shuffle->live_segments[segment->file][extent]++;
+        else
+            release_segment(shuffle, i);
     }
+    shuffle->segments.count = kept;
 }
 
 void hp_shuffle_finish(struct hp_shuffle *shuffle, enum hp_shuffle_destination destination)
 {
+    write_open_extents(shuffle);
     sort_segments(shuffle);
     if (destination != HP_KEEP_LOCAL && hp_transport()->count > 1) {
         exchange_segments(shuffle, destination);
@@ -203,16 +216,6 @@ void hp_shuffle_finish(struct hp_shuffle *shuffle, enum hp_shuffle_destination d
             drop_foreign_segments(shuffle);
         sort_segments(shuffle);
     }
-    count_live_segments(shuffle);
-}
-
-static void release_segment(struct hp_shuffle *shuffle, size_t number)
-{
-    const struct hp_segment *segment = &shuffle->segments.items[number];
-    for (size_t extent = segment->offset / EXTENT_BYTES; extent <= last_extent(segment); extent++)
-        if (--shuffle->live_segments[segment->file][extent] == 0)
-            hp_spill_file_discard(&shuffle->files[segment->file], extent * EXTENT_BYTES,
-                                  EXTENT_BYTES);
 }
 
 struct hp_row_range hp_shuffle_find(const struct hp_shuffle *shuffle, uint64_t first, uint64_t last)
@@ -285,7 +288,7 @@ static void pack_bucket(struct hp_shuffle_writer *writer, struct hp_open_bucket 
     open->count = 0;
 }
 
-/* Writes the packed groups with one call, each bucket's together. */
+/* Makes segments of the packed groups, each bucket's together. */
 static void write_groups(struct hp_shuffle_writer *writer)
 {
     struct hp_radix order = {0};
@@ -293,25 +296,22 @@ static void write_groups(struct hp_shuffle_writer *writer)
         *HP_PUSH(order.all) = (struct hp_keyed){.key = writer->groups.items[i].open,
                                                 .item = &writer->groups.items[i]};
     hp_radix_sort(&order);
-    writer->sorted.items =
-        hp_grow(writer->sorted.items, &writer->sorted.capacity, writer->packed.count, 1);
-    HP_ARRAY(struct hp_segment) segments = {0};
-    size_t size = 0;
-    for (size_t i = 0; i < order.all.count; i++) {
-        const struct hp_packed_group *group = order.all.items[i].item;
-        uint64_t bucket = writer->open.items[group->open].bucket;
-        struct hp_segment *last = i ? &segments.items[segments.count - 1] : NULL;
-        if (!last || last->bucket != bucket || last->size + group->size > MAX_SEGMENT_BYTES) {
-            last = HP_PUSH(segments);
-            *last = (struct hp_segment){.bucket = bucket, .offset = size};
+    const struct hp_keyed *sorted = order.all.items;
+    for (size_t first = 0, end = 0; first < order.all.count;) {
+        size_t size = 0;
+        for (; end < order.all.count && sorted[end].key == sorted[first].key; end++) {
+            const struct hp_packed_group *group = sorted[end].item;
+            if (size + group->size > MAX_SEGMENT_BYTES)
+                break;
+            size += group->size;
         }
-        memcpy(writer->sorted.items + size, writer->packed.items + group->offset, group->size);
-        last->size += group->size;
-        size += group->size;
+        uint64_t bucket = writer->open.items[sorted[first].key].bucket;
+        for (char *to = hp_shuffle_add_segment(writer->shuffle, bucket, size); first < end; first++) {
+            const struct hp_packed_group *group = sorted[first].item;
+            to = mempcpy(to, writer->packed.items + group->offset, group->size);
+        }
     }
-    add_segments(writer->shuffle, writer->sorted.items, size, segments.items, segments.count);
     writer->groups.count = writer->packed.count = 0;
-    free(segments.items);
     hp_radix_deinit(&order);
 }
 
@@ -373,7 +373,6 @@ void hp_shuffle_writer_close(struct hp_shuffle_writer *writer)
     free(writer->open.items);
     free(writer->groups.items);
     free(writer->packed.items);
-    free(writer->sorted.items);
     *writer = (struct hp_shuffle_writer){.shuffle = writer->shuffle};
 }
 

@@ -10,14 +10,13 @@
 #ifndef HP_MERGE_PARALLEL_SHUFFLE_H
 #define HP_MERGE_PARALLEL_SHUFFLE_H
 
-#include "merge/parallel/spill_file.h"
+#include "merge/parallel/spill_space.h"
 #include "runtime/base/map.h"
 #include "runtime/format/row_macros.h"
 
 #include <pthread.h>
 
 enum {
-    HP_SHUFFLE_FILES = 4, /* writers of one file take turns, but descriptors may be scarce */
     HP_SHUFFLE_GROUP = 64,
     HP_SHUFFLE_MAX_WORDS = 16,
     HP_RECENT_BUCKETS = 64,
@@ -29,32 +28,29 @@ static inline uint64_t hp_bucket(uint32_t item, uint32_t part)
     return (uint64_t)item << 32 | part;
 }
 
-/* Consecutive bytes of one bucket. */
+/* Consecutive bytes of one bucket, within one extent. */
 struct hp_segment {
-    uint64_t bucket, offset;
-    uint32_t size, file;
+    uint64_t bucket;
+    uint32_t extent; /* a place in the shuffle's `extents` */
+    uint32_t offset, size;
 };
 
 struct hp_shuffle {
+    struct hp_spill_space *space;
     size_t words;          /* of a record */
     size_t max_held_bytes; /* by one writer */
-    size_t file_count;
-    struct hp_spill_file files[HP_SHUFFLE_FILES];
-    _Atomic uint32_t *live_segments[HP_SHUFFLE_FILES]; /* once it is finished, by extent */
+    struct hp_open_extent *open_extents; /* by worker, until it is finished */
     pthread_mutex_t lock;
+    HP_ARRAY(struct hp_shuffle_extent) extents;
     HP_ARRAY(struct hp_segment) segments; /* once it is finished, by bucket and then in order */
 };
 
 /* `record_size` is a multiple of 16, or 0 for a shuffle of opaque segments. A writer may hold
- * more for a run of more `ranks`. `folder` must outlive
- * the shuffle. A failure, here or later, is kept for hp_shuffle_check; records are then missing. */
-void hp_shuffle_init(struct hp_shuffle *shuffle, size_t record_size, size_t ranks,
-                     const char *folder, unsigned threads);
+ * more for a run of more `ranks`. If the space fails, records are missing. */
+void hp_shuffle_init(struct hp_shuffle *shuffle, struct hp_spill_space *space, size_t record_size,
+                     size_t ranks);
 /* Also takes one that is all zeros. */
 void hp_shuffle_deinit(struct hp_shuffle *shuffle);
-
-/* Collective. Reports the first failure of any process's files. */
-int hp_shuffle_check(const struct hp_shuffle *shuffle, struct hp_error *err);
 
 enum hp_shuffle_destination {
     HP_KEEP_LOCAL,    /* not collective */
@@ -69,9 +65,9 @@ void hp_shuffle_finish(struct hp_shuffle *shuffle, enum hp_shuffle_destination d
 struct hp_row_range hp_shuffle_find(const struct hp_shuffle *shuffle, uint64_t first,
                                     uint64_t last);
 
-/* Opaque segments. For any thread. */
-void hp_shuffle_add_segment(struct hp_shuffle *shuffle, uint64_t bucket, const void *bytes,
-                            size_t size);
+/* Returns the place of a new segment of at most HP_EXTENT_BYTES, for the calling worker to fill
+ * before it adds another. */
+void *hp_shuffle_add_segment(struct hp_shuffle *shuffle, uint64_t bucket, size_t size);
 bool hp_shuffle_read_segment(struct hp_shuffle *shuffle, size_t segment, void *bytes);
 
 /* ---- Writing -------------------------------------------------------------------------------- */
@@ -91,7 +87,7 @@ struct hp_shuffle_writer {
     struct hp_open_bucket *recent[HP_RECENT_BUCKETS]; /* a cache of `index`; NULL where empty */
     size_t open_bytes;
     HP_ARRAY(struct hp_packed_group) groups;
-    HP_ARRAY(char) packed, sorted;
+    HP_ARRAY(char) packed;
 };
 
 static inline size_t hp_recent_place(uint64_t bucket)
@@ -123,8 +119,7 @@ enum hp_direction {
 };
 
 struct hp_shuffle_reader {
-    /* Set it if nobody will read these segments again. Their disk space and page cache then go to
-     * what is being written. */
+    /* Set it if nobody will read these segments again. Their extents are then released. */
     bool is_last;
 
     const char *next; /* in `records` */

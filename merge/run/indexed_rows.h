@@ -64,11 +64,11 @@ enum hp_dependency_kind {
     /* From the partner's entry until `end_ns`. */                                                 \
     FIELD(row, int64_t, transit_ns, HP_IS_TIME_DIFFERENCE)                                         \
     FIELD(row, int64_t, value_ns, HP_IS_TIME_DIFFERENCE)                                           \
-    /* A collective's object, its number on that, and how many members need it. */                 \
+    /* A collective's object, its number on that, and how many members need it and enter it. */                 \
     FIELD(row, uint32_t, object, HP_IS_ANY)                                                        \
     FIELD(row, uint32_t, ordinal, HP_IS_ANY)                                                       \
     FIELD(row, uint32_t, waiters, HP_IS_ANY)                                                       \
-    FIELD(row, uint32_t, unused, HP_IS_ANY)
+    FIELD(row, uint32_t, entries, HP_IS_ANY)
 HP_DECLARE_ROW(hp_dependency_row, HP_DEPENDENCY_FIELDS);
 
 /* The part of one call in which its thread waited. A polling loop has a row for each series of

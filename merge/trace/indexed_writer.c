@@ -10,10 +10,16 @@ enum {
      * of each table. */
     ROWS_IN_MEMORY = 4 << 20,
     MIN_CHUNK_ROWS = 128,
-    /* With 2,048 rows or a multiple, a chunk's planes would compete for the same cache lines. */
-    USUAL_CHUNK_ROWS = 1984,
+    MAX_CHUNK_ROWS = 2048,
+    /* A chunk has a power of two less this many rows, or its planes would compete for the same few
+     * sets of the processor's cache. */
+    SKEW_ROWS = 64,
     FIRST_CAPACITY = 16,
 };
+
+/* The quick encoder adds at most an eighth, and a little for each plane. */
+_Static_assert(MAX_CHUNK_ROWS * sizeof(struct hp_message_row) * 5 / 4 <= HP_EXTENT_BYTES,
+               "a chunk of the widest rows must fit an extent");
 
 struct hp_new_chunk {
     uint64_t bucket; /* its thread, and its place among that thread's chunks */
@@ -21,17 +27,17 @@ struct hp_new_chunk {
 };
 
 void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
-                       const struct hp_run *run, const char *folder, unsigned threads)
+                       const struct hp_run *run, struct hp_spill_space *space)
 {
     size_t mpi_threads = 0;
     for (size_t i = 0; i < run->thread_extents.count; i++)
         mpi_threads += run->thread_extents.items[i].has_operations;
     size_t budget = id == HP_MESSAGES ? ROWS_IN_MEMORY : ROWS_IN_MEMORY / 2;
     size_t rows = MIN_CHUNK_ROWS;
-    while (rows < USUAL_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
+    while (rows < MAX_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
         rows *= 2;
-    *table = (struct hp_new_table){.id = id, .chunk_rows = HP_MIN(rows, USUAL_CHUNK_ROWS)};
-    hp_shuffle_init(&table->chunks, 0, run->ranks.count, folder, threads);
+    *table = (struct hp_new_table){.id = id, .chunk_rows = HP_MAX(rows - SKEW_ROWS, MIN_CHUNK_ROWS)};
+    hp_shuffle_init(&table->chunks, space, 0, run->ranks.count);
 }
 
 void hp_new_table_deinit(struct hp_new_table *table)
@@ -58,7 +64,7 @@ static int by_bucket(const void *left, const void *right)
 int hp_new_table_finish(struct hp_new_table *table, struct hp_trace *trace, struct hp_error *err)
 {
     hp_shuffle_finish(&table->chunks, HP_COPY_TO_ROOT);
-    if (hp_shuffle_check(&table->chunks, err) < 0)
+    if (hp_spill_space_check(table->chunks.space, err) < 0)
         return -1;
     hp_gather_rows(&table->index, sizeof *table->index.items);
     hp_sort(table->index.items, table->index.count, sizeof *table->index.items, by_bucket);
@@ -103,16 +109,13 @@ static void write_chunk(struct hp_row_writer *writer, struct hp_open_chunk *open
     const void *chunk =
         hp_chunk_encode(writer->codec, rows_in_time_order(writer, open, row_size),
                         open->index.count, row_size, table->chunk_rows, HP_COMPRESS_QUICK, &size);
-    /* As struct hp_packed_block has it. */
-    uint32_t length = (uint32_t)size;
-    writer->scratch.count = 0;
-    HP_APPEND(writer->scratch, &length, sizeof length);
-    HP_APPEND(writer->scratch, chunk, size);
-
     uint32_t place = open->chunks_written++;
     uint64_t bucket =
         hp_bucket(open->index.thread, writer->direction == HP_FORWARD ? place : ~place);
-    hp_shuffle_add_segment(&table->chunks, bucket, writer->scratch.items, writer->scratch.count);
+    /* As struct hp_packed_block has it. */
+    uint32_t length = (uint32_t)size;
+    char *segment = hp_shuffle_add_segment(&table->chunks, bucket, sizeof length + size);
+    memcpy(mempcpy(segment, &length, sizeof length), chunk, size);
     pthread_mutex_lock(&table->chunks.lock);
     *HP_PUSH(table->index) = (struct hp_new_chunk){.bucket = bucket, .row = open->index};
     pthread_mutex_unlock(&table->chunks.lock);

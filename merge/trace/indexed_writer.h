@@ -15,7 +15,7 @@ struct hp_new_table {
 
 /* The run must have its `thread_extents`. The table must not move. */
 void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
-                       const struct hp_run *run, const char *folder, unsigned threads);
+                       const struct hp_run *run, struct hp_spill_space *space);
 /* Also takes one that is all zeros. */
 void hp_new_table_deinit(struct hp_new_table *table);
 

@@ -38,15 +38,16 @@ void hp_scan_init(struct hp_scan *scan, struct hp_trace *trace, const char *temp
                              .run = trace->run,
                              .interval = HP_WHOLE_RUN,
                              .ranks = hp_alloc(trace->run->ranks.count, sizeof *scan->ranks),
-                             .temporary_folder = temporary_folder,
-                             .threads = threads,
+                             .threads = hp_pool_size(threads, SIZE_MAX / 2),
                              .progress = progress};
+    hp_spill_space_init(&scan->spill_space, temporary_folder, scan->threads);
     for (size_t i = 0; i < trace->run->ranks.count; i++)
         scan->ranks[i] = (struct hp_scan_rank){.chosen = true, .filter.to = HP_NEVER};
 }
 
 void hp_scan_deinit(struct hp_scan *scan)
 {
+    hp_spill_space_deinit(&scan->spill_space);
     free(scan->ranks);
     scan->ranks = NULL;
 }

@@ -11,6 +11,7 @@
 #define HP_MERGE_TRACE_SCAN_H
 
 #include "merge/parallel/progress.h"
+#include "merge/parallel/spill_space.h"
 #include "merge/trace/batch.h"
 #include "merge/trace/time_filter.h"
 
@@ -38,12 +39,13 @@ struct hp_scan {
     struct hp_interval interval;        /* the same as the ranks' filters, on the run's timeline */
     struct hp_scan_rank *ranks;         /* by row of the run's */
     struct hp_new_table *critical_path; /* where a merge stores it; otherwise NULL */
-    const char *temporary_folder;
-    unsigned threads; /* 0: as many as suit this machine */
+    struct hp_spill_space spill_space;
+    unsigned threads;
     struct hp_progress *progress;
 };
 
-/* A scan of the whole run, with every rank chosen. The caller may narrow it. */
+/* A scan of the whole run, with every rank chosen. The caller may narrow it. `threads` may be 0
+ * for as many as suit this machine. */
 void hp_scan_init(struct hp_scan *scan, struct hp_trace *trace, const char *temporary_folder,
                   unsigned threads, struct hp_progress *progress);
 void hp_scan_deinit(struct hp_scan *scan);

@@ -288,7 +288,7 @@ static void store_dependency(struct finder *finder, const struct hp_dependency *
                                       .object = dependency->object,
                                       .ordinal = dependency->ordinal,
                                       .waiters = dependency->waiters,
-                                      .unused = 0};
+                                      .entries = dependency->entries};
 }
 
 /* Each partner's latest call comes first, and a message before any other kind. */

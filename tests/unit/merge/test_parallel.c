@@ -54,6 +54,7 @@ static void check_bucket(struct hp_shuffle *shuffle, uint64_t bucket, enum hp_di
 {
     struct hp_shuffle_reader reader;
     hp_shuffle_reader_init(&reader, shuffle, hp_shuffle_find(shuffle, bucket, bucket), direction);
+    reader.is_last = true;
     size_t count = 0, expected_count = records_in(bucket);
     for (const struct record *record; (record = hp_shuffle_next(&reader)); count++) {
         struct record expected =
@@ -64,30 +65,64 @@ static void check_bucket(struct hp_shuffle *shuffle, uint64_t bucket, enum hp_di
     hp_shuffle_reader_deinit(&reader);
 }
 
-static void test_a_shuffle_gives_back_each_bucket_in_order(unsigned threads)
+static void check_buckets(struct hp_shuffle *shuffle)
 {
-    struct hp_shuffle shuffle;
-    struct hp_error err;
-    hp_shuffle_init(&shuffle, sizeof(struct record), ITEMS, synthetic_folder(), threads);
-    hp_pool_run(threads, write_items, &shuffle);
-    hp_shuffle_finish(&shuffle, HP_MOVE_TO_OWNER);
     for (uint32_t item = 0; item < ITEMS; item++)
         for (uint32_t part = 0; part < PARTS; part++)
-            check_bucket(&shuffle, hp_bucket(item, part), part % 2 ? HP_FORWARD : HP_BACKWARD);
-    CHECK_EQUAL(hp_shuffle_check(&shuffle, &err), 0);
+            check_bucket(shuffle, hp_bucket(item, part), part % 2 ? HP_FORWARD : HP_BACKWARD);
+}
+
+static void fill(struct hp_shuffle *shuffle, struct hp_spill_space *space)
+{
+    hp_shuffle_init(shuffle, space, sizeof(struct record), ITEMS);
+    hp_pool_run(space->workers, write_items, shuffle);
+    hp_shuffle_finish(shuffle, HP_MOVE_TO_OWNER);
+}
+
+static void test_a_shuffle_gives_back_each_bucket_in_order(unsigned threads)
+{
+    struct hp_spill_space space;
+    struct hp_shuffle shuffle;
+    struct hp_error err;
+    hp_spill_space_init(&space, synthetic_folder(), threads);
+    fill(&shuffle, &space);
+    check_buckets(&shuffle);
+    CHECK_EQUAL(hp_spill_space_check(&space, &err), 0);
     hp_shuffle_deinit(&shuffle);
+    hp_spill_space_deinit(&space);
+}
+
+static void test_a_shuffle_takes_the_extents_of_one_that_has_been_read(void)
+{
+    struct hp_spill_space space;
+    struct hp_shuffle read, unread, later;
+    hp_spill_space_init(&space, synthetic_folder(), 1);
+    fill(&read, &space);
+    fill(&unread, &space);
+    uint32_t extents = space.extent_count;
+    check_buckets(&read);
+    fill(&later, &space);
+    CHECK_EQUAL(space.extent_count, extents);
+    check_buckets(&unread);
+    check_buckets(&later);
+    hp_shuffle_deinit(&read);
+    hp_shuffle_deinit(&unread);
+    hp_shuffle_deinit(&later);
+    CHECK_EQUAL(space.free_extents.count, extents);
+    hp_spill_space_deinit(&space);
 }
 
 static void test_a_shuffle_reports_a_folder_that_it_cannot_write_in(void)
 {
+    struct hp_spill_space space;
     struct hp_shuffle shuffle;
     struct hp_error err;
-    hp_shuffle_init(&shuffle, sizeof(struct record), ITEMS, "/nonexistent", 1);
-    hp_pool_run(1, write_items, &shuffle);
-    hp_shuffle_finish(&shuffle, HP_MOVE_TO_OWNER);
-    CHECK_EQUAL(hp_shuffle_check(&shuffle, &err), -1);
+    hp_spill_space_init(&space, "/nonexistent", 1);
+    fill(&shuffle, &space);
+    CHECK_EQUAL(hp_spill_space_check(&space, &err), -1);
     CHECK(strstr(err.text, "/nonexistent"));
     hp_shuffle_deinit(&shuffle);
+    hp_spill_space_deinit(&space);
 }
 
 static uint8_t byte_of(size_t record, size_t at)
@@ -127,6 +162,7 @@ int main(void)
 {
     test_a_shuffle_gives_back_each_bucket_in_order(1);
     test_a_shuffle_gives_back_each_bucket_in_order(5);
+    test_a_shuffle_takes_the_extents_of_one_that_has_been_read();
     test_a_shuffle_reports_a_folder_that_it_cannot_write_in();
     test_writers_of_the_staging_file_never_overlap();
     return 0;
