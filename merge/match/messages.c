@@ -32,12 +32,14 @@ struct job {
     struct hp_shuffle *constraints; /* if this is set, nothing else is made */
     struct hp_new_table *messages;
     struct hp_shuffle *dependencies;
+    bool *is_sequential; /* by rank: one thread made all its operations, and all were recorded */
 };
 
 /* A rank that the receiver expects messages from, or gets any from. */
 struct sender {
     uint32_t rank;         /* a row of the run's; HP_NONE if it was not recorded */
     bool is_skipped;       /* it shares the receiver's host, and only constraints are wanted */
+    bool both_are_sequential; /* it and the receiver */
     uint32_t pair;         /* a row of the run's, or HP_NONE */
     struct hp_pair counts; /* a copy, since neighbouring rows belong to other workers */
     struct hp_rank_clock clock;
@@ -66,6 +68,7 @@ struct matcher {
     uint64_t receiving_number;
     struct hp_timed_call receiving_call;
     int64_t receiving_end_ns;
+    struct hp_dependency *late_sender; /* that call's, while it is the latest record; or NULL */
 
     HP_ARRAY(struct sender) senders;
     struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
@@ -118,9 +121,24 @@ static inline void time_receiving_call(struct matcher *matcher, const struct hp_
         return;
     struct hp_operation_call call = hp_finishing_call(receive);
     matcher->receiving_number = receive->finish_number;
+    matcher->late_sender = NULL;
     matcher->receiving_call = hp_time_call(&matcher->clock, call);
     int64_t end_ns = hp_time_at(&matcher->clock.cursor, hp_end_of_call(call));
     matcher->receiving_end_ns = HP_MAX(end_ns, matcher->receiving_call.begin_ns);
+}
+
+/* Of one call's late senders only the last matters, as wait_states.c would find. */
+static inline void keep_last_sender(struct matcher *matcher, struct hp_timed_call sent)
+{
+    struct hp_dependency *kept = matcher->late_sender;
+    int64_t transit_ns = kept->end_ns - sent.begin_ns;
+    bool is_later = transit_ns < kept->transit_ns;
+    if (HP_MAX(transit_ns, 0) == HP_MAX(kept->transit_ns, 0) && sent.thread != kept->partner)
+        is_later = sent.thread < kept->partner;
+    if (!is_later)
+        return;
+    kept->transit_ns = transit_ns;
+    kept->partner = sent.thread;
 }
 
 /* The receive waited for the send. Only what may be a wait becomes a dependency here: the replay
@@ -153,8 +171,13 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
                                        .tag = send->tag,
                                        .unused = 0};
         sender->counts.reversed += end_ns < sent.begin_ns;
-        if (sent.begin_ns <= finish.begin_ns && !hp_operation_was_polled(receive))
-            return;
+    }
+    bool is_plain = is_message && !hp_operation_was_polled(receive);
+    if (is_plain && sent.begin_ns <= finish.begin_ns)
+        return;
+    if (is_plain && matcher->late_sender) {
+        keep_last_sender(matcher, sent);
+        return;
     }
     if (hp_pattern_is_optional(send->pattern) && sent.begin_ns > end_ns)
         return;
@@ -162,6 +185,17 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
         &matcher->dependencies, matcher->receiver, receive, finish, end_ns, sent, send->pattern);
     if (is_message)
         dependency->kind = HP_NEEDS_MESSAGE;
+    matcher->late_sender = is_plain ? dependency : NULL;
+}
+
+/* Whether the sender had, when its send ended, also got a message that the receiver sent after it
+ * had posted the receive. That message then held the sender up for longer. So it is in most halo
+ * exchanges. */
+static inline bool needs_later_message(const struct sender *sender, const struct hp_operation *send,
+                                       const struct hp_operation *receive)
+{
+    return sender->both_are_sequential && send->received_from_peer > receive->sent_to_peer &&
+           !hp_operation_was_polled(send);
 }
 
 /* The send waited for the receive to be posted, if it was still running by then. */
@@ -169,7 +203,7 @@ static inline void add_late_receiver(struct matcher *matcher, struct sender *sen
                                      const struct hp_operation *send, int64_t sent_ns,
                                      const struct hp_operation *receive)
 {
-    if (!is_recorded(&send->finish))
+    if (!is_recorded(&send->finish) || needs_later_message(sender, send, receive))
         return;
     struct hp_timed_call posted = hp_time_call(&matcher->clock, receive->start);
     if (posted.begin_ns <= sent_ns)
@@ -177,9 +211,11 @@ static inline void add_late_receiver(struct matcher *matcher, struct sender *sen
     struct hp_timed_call finish = hp_time_call(&sender->clock, hp_finishing_call(send));
     int64_t end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(hp_finishing_call(send)));
     if (posted.begin_ns <= end_ns &&
-        (posted.begin_ns > finish.begin_ns || hp_operation_was_polled(send)))
+        (posted.begin_ns > finish.begin_ns || hp_operation_was_polled(send))) {
         hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns, posted,
                           HP_LATE_RECEIVER);
+        matcher->late_sender = NULL;
+    }
 }
 
 static void count_never_received(struct matcher *matcher, struct sender *sender,
@@ -363,6 +399,8 @@ static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
         sender->pair = hp_run_find_pair(run, world_rank, receiver->rank);
         sender->is_skipped =
             matcher->job->constraints && run->ranks.items[sender->rank].host == receiver->host;
+        const bool *is_sequential = matcher->job->is_sequential;
+        sender->both_are_sequential = is_sequential[sender->rank] && is_sequential[matcher->receiver];
         sender->clock = hp_rank_clock_of(run, sender->rank);
         open_bucket(matcher, &sender->sends,
                     hp_operation_bucket(matcher->receiver, HP_BUCKET_SENDS, sender->rank));
@@ -696,10 +734,27 @@ static void gather_pairs(struct hp_run *run)
     free(pairs.items);
 }
 
+static bool is_sequential(const struct hp_run *run, uint32_t rank)
+{
+    struct hp_row_range threads = run->ranks.items[rank].threads;
+    size_t with_operations = 0;
+    for (size_t i = threads.first; i < threads.first + threads.count; i++) {
+        if (run->thread_extents.items[i].was_paused)
+            return false;
+        with_operations += run->thread_extents.items[i].has_operations;
+    }
+    return with_operations == 1 && hp_rank_is_whole(run, rank);
+}
+
 static void run_job(struct job job)
 {
+    const struct hp_run *run = job.join->run;
+    job.is_sequential = hp_alloc(run->ranks.count, sizeof *job.is_sequential);
+    for (uint32_t i = 0; i < run->ranks.count; i++)
+        job.is_sequential[i] = is_sequential(run, i);
     hp_pool_run(hp_pool_size(job.join->threads, job.join->run->ranks.count), match_receivers, &job);
     gather_pairs(job.join->run);
+    free(job.is_sequential);
 }
 
 void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constraints)

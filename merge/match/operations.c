@@ -84,6 +84,7 @@ struct event_type {
     uint32_t node, path, object, request;
     int32_t peer, tag;
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
+    uint32_t traffic; /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
     bool starts_on_entry;
     bool is_counted;   /* as an operation of its call; the event cursor leaves out the same */
@@ -98,7 +99,14 @@ struct request {
     uint32_t path; /* HP_NONE if recording was off */
     uint32_t thread, object;
     int32_t peer, tag;
+    uint32_t traffic;
     uint32_t op; /* HP_OP_NONE while the request is not in use */
+};
+
+/* The rank's messages to and from one peer so far. */
+struct traffic {
+    uint64_t sent, received;
+    uint64_t last_ended_send; /* its entry */
 };
 
 /* What the rank has done with one of its objects. */
@@ -128,6 +136,9 @@ struct rank {
     HP_ARRAY(struct request) requests;
     struct hp_map large_requests; /* a number to its place above the small ones */
     HP_ARRAY(uint32_t) free_places;
+
+    struct hp_map traffic_index;      /* a peer to its place in `traffic` */
+    HP_ARRAY(struct traffic) traffic; /* place 0 stands for any peer */
 
     struct hp_map use_index; /* an object to 1 + its place in `uses` */
     HP_ARRAY(struct object_use) uses;
@@ -324,7 +335,7 @@ HOT void end_operation(struct rank *rank, uint64_t entry, struct hp_operation *o
     if (operation->kind == HP_OPERATION_RECEIVE)
         operation->end_order = rank->receives_ended++;
     else if (operation->kind == HP_OPERATION_SEND)
-        operation->start_number = 0;
+        operation->received_from_peer = 0;
     operation->outcome = outcome;
     if (entry < rank->head)
         write_deferred_entry(rank, entry, operation);
@@ -362,6 +373,7 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     send->receiver = type->receiver;
     send->channel_kind = type->channel_kind;
     send->bytes = type->bytes;
+    thread->rank->traffic.items[type->traffic].sent++;
 }
 
 static struct object_use *use_of(struct rank *rank, uint32_t object)
@@ -496,12 +508,12 @@ HOT struct request *take_request(struct rank *rank, uint32_t number)
     return request;
 }
 
-HOT void end_request(struct rank *rank, uint32_t number, enum hp_operation_outcome outcome,
-                     const struct thread *thread)
+/* For any outcome but HP_OUTCOME_COMPLETED. */
+HOT void end_request(struct rank *rank, uint32_t number, enum hp_operation_outcome outcome)
 {
     const struct request *request = take_request(rank, number);
     if (request)
-        end_entries(rank, request->entries, outcome, thread);
+        end_entries(rank, request->entries, outcome, NULL);
 }
 
 static uint32_t place_large_request(struct rank *rank, uint32_t number)
@@ -521,7 +533,7 @@ HOT void start_request(struct thread *thread, const struct event_type *type,
 {
     struct rank *rank = thread->rank;
     uint32_t number = type->request;
-    end_request(rank, number, HP_OUTCOME_FREED, NULL);
+    end_request(rank, number, HP_OUTCOME_FREED);
     uint32_t place = number < SMALL_REQUESTS ? number : place_large_request(rank, number);
     rank->requests.items[place] =
         (struct request){.entries = entries,
@@ -531,6 +543,7 @@ HOT void start_request(struct thread *thread, const struct event_type *type,
                          .object = type->object,
                          .peer = type->peer,
                          .tag = type->tag,
+                         .traffic = type->traffic,
                          .op = type->op};
 }
 
@@ -543,6 +556,7 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
     struct hp_operation *receive =
         start_operation(thread, HP_OPERATION_RECEIVE, type->object, type->peer, type->tag);
     receive->channel_kind = type->channel_kind;
+    receive->sent_to_peer = thread->rank->traffic.items[type->traffic].sent;
     if (thread->role == HP_ROLE_MATCHED_PROBE)
         receive->found_number = thread->return_number;
     thread->extent->communicates = true;
@@ -574,6 +588,38 @@ static void link_to_probe(struct rank *rank, const struct event_type *type,
     hp_map_remove(&rank->probes, probe_key(type));
 }
 
+/* One call may end a send first, and then a receive from the same peer. */
+HOT void count_received(struct thread *thread, const struct event_type *type)
+{
+    struct rank *rank = thread->rank;
+    struct traffic *traffic = &rank->traffic.items[type->traffic];
+    traffic->received += type->channel_kind == HP_CHANNEL_ORDINARY;
+    if (traffic->last_ended_send <= rank->head)
+        return;
+    struct hp_operation *send = queued(rank, traffic->last_ended_send);
+    if (send->finish_number == thread->return_number)
+        send->received_from_peer = traffic->received;
+}
+
+HOT void complete_request(struct thread *thread, uint32_t number)
+{
+    struct rank *rank = thread->rank;
+    const struct request *request = take_request(rank, number);
+    if (!request)
+        return;
+    uint64_t entry = request->entries.first;
+    if (!request->traffic || request->entries.count != 1 || entry < rank->head ||
+        queued(rank, entry)->kind != HP_OPERATION_SEND) {
+        end_entries(rank, request->entries, HP_OUTCOME_COMPLETED, thread);
+        return;
+    }
+    struct traffic *traffic = &rank->traffic.items[request->traffic];
+    struct hp_operation *send = queued(rank, entry);
+    end_operation(rank, entry, send, HP_OUTCOME_COMPLETED, thread);
+    send->received_from_peer = traffic->received;
+    traffic->last_ended_send = entry;
+}
+
 HOT void complete_receive(struct thread *thread, const struct event_type *type)
 {
     struct rank *rank = thread->rank;
@@ -597,6 +643,7 @@ HOT void complete_receive(struct thread *thread, const struct event_type *type)
         link_to_probe(rank, type, receive);
     receive->place = thread->operations_returned;
     end_operation(rank, entries.first, receive, HP_OUTCOME_COMPLETED, thread);
+    count_received(thread, type);
 }
 
 /* `started` is what enter_operation returned. */
@@ -608,7 +655,7 @@ HOT void leave_operation(struct thread *thread, const struct event_type *type,
     if (op == HP_OP_RECV)
         complete_receive(thread, type);
     else if (op == HP_OP_DONE)
-        end_request(rank, type->request, HP_OUTCOME_COMPLETED, thread);
+        complete_request(thread, type->request);
     else if (op == HP_OP_RECV_POST && type->request)
         start_request(thread, type, post_receive(thread, type));
     else if (type->starts_on_entry && !type->request)
@@ -616,9 +663,9 @@ HOT void leave_operation(struct thread *thread, const struct event_type *type,
     else if (type->request && (type->starts_on_entry || op == HP_OP_ONE_SIDED || op == HP_OP_FILE))
         start_request(thread, type, started);
     else if (op == HP_OP_CANCELLED)
-        end_request(rank, type->request, HP_OUTCOME_CANCELLED, NULL);
+        end_request(rank, type->request, HP_OUTCOME_CANCELLED);
     else if (op == HP_OP_ABANDONED)
-        end_request(rank, type->request, HP_OUTCOME_FREED, NULL);
+        end_request(rank, type->request, HP_OUTCOME_FREED);
     else if (op == HP_OP_PROBE && is_recorded(thread))
         take_probe(thread, type);
 }
@@ -698,6 +745,7 @@ static void enter_special_call(struct thread *thread, size_t event, const struct
     struct hp_operation_call *call = &thread->call;
     if (type->kind == HP_EVENT_PAUSED) {
         thread->is_plain = true;
+        thread->extent->was_paused = true;
         hp_classify_unrecorded(&thread->classifier, call->begin);
         thread->extent->ends_paused = !thread->has_finalized;
         return;
@@ -840,7 +888,20 @@ static void reach(void *rank_state, uint64_t ticks)
     }
 }
 
-static struct event_type type_of_signature(const struct rank *rank,
+static uint32_t find_traffic(struct rank *rank, const struct hp_signature *signature)
+{
+    enum hp_op op = signature->op;
+    if ((op != HP_OP_SEND && op != HP_OP_RECV_POST && op != HP_OP_RECV) || signature->peer < 0)
+        return 0;
+    uint64_t *place = hp_map_at(&rank->traffic_index, (uint64_t)signature->peer);
+    if (!*place) {
+        *place = rank->traffic.count;
+        (void)HP_PUSH(rank->traffic);
+    }
+    return (uint32_t)*place;
+}
+
+static struct event_type type_of_signature(struct rank *rank,
                                            const struct hp_signature *signature,
                                            const struct hp_resolved_signature *resolved)
 {
@@ -857,6 +918,7 @@ static struct event_type type_of_signature(const struct rank *rank,
         .peer = signature->peer,
         .tag = signature->tag,
         .receiver = is_matchable ? hp_run_find_rank(rank->trace->run, signature->peer) : HP_NONE,
+        .traffic = find_traffic(rank, signature),
         .kind = signature->kind,
         .op = op,
         .role = role,
@@ -939,6 +1001,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
                           .polling_steps.shuffle = &analysis->operations->polling_steps,
                           .threads = hp_alloc(trace->row->threads.count, sizeof(struct thread *))};
     HP_RESIZE(rank->requests, SMALL_REQUESTS);
+    HP_PUSH(rank->traffic)->sent = INT64_MAX;
     return rank;
 }
 
@@ -1014,6 +1077,8 @@ static void end_rank(void *rank_state)
     free(rank->free_places.items);
     hp_map_deinit(&rank->deferred);
     hp_map_deinit(&rank->large_requests);
+    free(rank->traffic.items);
+    hp_map_deinit(&rank->traffic_index);
     hp_map_deinit(&rank->use_index);
     hp_map_deinit(&rank->probes);
     free(rank);

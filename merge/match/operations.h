@@ -59,7 +59,10 @@ struct hp_operation {
     uint64_t finish_number;
     uint64_t found_number; /* of an earlier probe or status call that saw it ready, or 0 */
     union {
-        uint64_t start_number; /* until it ends, and in a collective also after; then 0 in a send */
+        uint64_t start_number; /* until it ends, and in a collective also after */
+        /* Of a send that has ended: no more than the messages that its rank had by then received
+         * from `receiver`. */
+        uint64_t received_from_peer;
         uint64_t end_order;    /* of a receive that has ended: how many of its rank's did before */
     };
     /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
@@ -68,6 +71,8 @@ struct hp_operation {
     uint64_t deferred_id;
     union {
         uint64_t bytes;   /* of a send */
+        /* Of a receive: no fewer than the messages that its rank had sent to `peer` before. */
+        uint64_t sent_to_peer;
         uint64_t ordinal; /* of a collective: how many came before it on its object */
     };
     int32_t tag;

@@ -137,7 +137,7 @@ HP_DECLARE_ROW(hp_coverage_row, HP_COVERAGE_FIELDS);
     FIELD(row, uint8_t, has_operations, HP_IS_ANY)                                                 \
     FIELD(row, uint8_t, communicates, HP_IS_ANY) /* more than it takes to manage MPI */            \
     FIELD(row, uint8_t, ends_paused, HP_IS_ANY)  /* recording was off after its last call */       \
-    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+    FIELD(row, uint32_t, was_paused, HP_IS_ANY) /* it made an operation while recording was off */
 HP_DECLARE_ROW(hp_thread_extent_row, HP_THREAD_EXTENT_FIELDS);
 
 enum {
