@@ -72,7 +72,6 @@ static void copy_events(void *context)
         keep_failure(output,
                      hp_merged_file_add_table(output->file, &hp_gpu_schema, HP_GPU_CHUNK_ROWS,
                                               trace->gpu_chunks, output->gpu_chunks));
-    hp_merge_output_write_behind();
 }
 
 static void copy_table(struct output *output, enum hp_indexed_table_id id)
@@ -85,10 +84,8 @@ static void copy_table(struct output *output, enum hp_indexed_table_id id)
 
 static void copy_joined_tables(void *context)
 {
-    for (enum hp_indexed_table_id id = 0; id < HP_JOINED_TABLES; id++) {
+    for (enum hp_indexed_table_id id = 0; id < HP_JOINED_TABLES; id++)
         copy_table(context, id);
-        hp_merge_output_write_behind();
-    }
 }
 
 /* A migration reads its events through HDF5, which allows one thread at a time. */
@@ -119,10 +116,9 @@ static int finish_output(struct output *output, const char *folder, struct hp_er
 static void pipeline_init(struct pipeline *pipeline, struct hp_trace *trace, struct output *output,
                           const char *folder, unsigned threads, struct hp_progress *progress)
 {
-    *pipeline = (struct pipeline){.join = {.run = trace->run,
-                                           .operations = &pipeline->operations,
-                                           .progress = progress},
-                                  .output = output};
+    *pipeline = (struct pipeline){
+        .join = {.run = trace->run, .operations = &pipeline->operations, .progress = progress},
+        .output = output};
     hp_scan_init(&pipeline->scan, trace, folder, threads, progress);
     pipeline->join.threads = pipeline->scan.threads;
     pipeline->scan.is_merge = pipeline->scan.with_waits = true;
@@ -263,7 +259,8 @@ static int align_clocks(struct merge *merge, struct hp_error *err)
 {
     struct hp_run *run = &merge->run;
     struct hp_clock_constraints constraints = {.threads = merge->request->threads};
-    hp_shuffle_init(&constraints.records, &merge->pipeline.scan.spill_space, sizeof(struct hp_clock_constraint), run->ranks.count);
+    hp_shuffle_init(&constraints.records, &merge->pipeline.scan.spill_space,
+                    sizeof(struct hp_clock_constraint), run->ranks.count);
     merge->clocks = hp_alloc(run->hosts.count, sizeof *merge->clocks);
     if (hp_is_root())
         find_host_extents(merge);

@@ -119,7 +119,7 @@ void hp_export_messages(struct hp_export *export,
             continue;
         hp_progress_show(&export->progress, "writing messages", thread, (double)run->threads.count);
         struct hp_row_cursor cursor;
-        hp_row_cursor_init(&cursor, &export->reader, HP_MESSAGES, thread, export->interval);
+        hp_row_cursor_init(&cursor, &export->reader, HP_MESSAGES, thread, export->interval, NULL);
         for (const struct hp_message_row *row;
              !hp_export_failed(export) && (row = hp_row_next(&cursor));) {
             struct hp_matched_message message = message_of(row);

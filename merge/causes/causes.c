@@ -182,7 +182,8 @@ static void *begin(struct hp_scan *scan)
     causes->roles = hp_roles_of_nodes(run);
     causes->blamed_nodes = find_blamed_nodes(run);
 
-    hp_shuffle_init(&causes->weight_changes, &scan->spill_space, sizeof(struct hp_weight_change), run->ranks.count);
+    hp_shuffle_init(&causes->weight_changes, &scan->spill_space, sizeof(struct hp_weight_change),
+                    run->ranks.count);
     if (hp_is_root()) {
         hp_progress_show(scan->progress, "following chains of waits", 0, 1);
         causes->cost_periods = hp_alloc(run->ranks.count, sizeof *causes->cost_periods);

@@ -96,6 +96,7 @@ struct forward {
     struct hp_causes *causes;
     struct forward_thread *threads;
     struct source *sources; /* by thread */
+    struct hp_arena arena;  /* of their rows */
     struct hp_time_order waits;
     struct pairs pairs, older_pairs;
     size_t pair_limit;
@@ -329,7 +330,7 @@ static void open_thread(struct forward *forward, struct hp_trace_reader *reader,
         start->is_thread_start = true;
     }
     struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->end_ns};
-    hp_row_cursor_init(&source->rows, reader, HP_WAIT_STATES, index, interval);
+    hp_row_cursor_init(&source->rows, reader, HP_WAIT_STATES, index, interval, &forward->arena);
     source->next_row = hp_row_next(&source->rows);
     hp_time_order_add_thread(&forward->waits, index);
 }
@@ -358,6 +359,7 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
         log_wait(&forward, pending);
     for (size_t i = 0; i < run->threads.count; i++)
         close_thread(causes, &forward.sources[i]);
+    hp_arena_deinit(&forward.arena);
     hp_time_order_deinit(&forward.waits);
     hp_shuffle_writer_close(&forward.log);
     forget_pairs(&forward.pairs);

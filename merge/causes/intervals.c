@@ -713,7 +713,8 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
                            hp_shuffle_find(&causes->weight_changes, bucket, bucket), HP_BACKWARD);
     thread->change = hp_shuffle_next(&thread->changes);
     hp_row_cursor_init(&thread->waits, rank->trace->reader, HP_WAIT_STATES, trace->index,
-                       (struct hp_interval){.from_ns = causes->begin_ns, .to_ns = causes->end_ns});
+                       (struct hp_interval){.from_ns = causes->begin_ns, .to_ns = causes->end_ns},
+                       NULL);
     update_stop(thread);
     return thread;
 }

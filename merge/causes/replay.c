@@ -10,9 +10,9 @@
  * so that is rank 1's lag, however long the transfer really took. In a collective the member that
  * is last in the replay sets the time, who need not be the one that was last in the run.
  *
- * A thread's step, a call with its dependencies, is ready once its partners have been replayed up to
- * their own calls. The earliest step of all is taken to be ready in any case, so a min-heap of the
- * threads would be enough. But most programs have many threads ready at once, and it is several
+ * A thread's step, a call with its dependencies, is ready once its partners have been replayed up
+ * to their own calls. The earliest step of all is taken to be ready in any case, so a min-heap of
+ * the threads would be enough. But most programs have many threads ready at once, and it is several
  * times quicker to sweep over them all for as long as that gets many steps done. */
 #include "merge/causes/state.h"
 
@@ -56,7 +56,7 @@ struct source {
     const struct hp_dependency_row *dependency;   /* the next, or NULL */
     uint32_t steps_left;                          /* until it is the earliest thread again */
     struct hp_row_cursor dependencies;
-    HP_ARRAY(struct arrival) arrivals;
+    struct arrival *arrivals;           /* room for any chunk */
     struct hp_row_range message_chunks; /* yet to be read */
 };
 
@@ -68,6 +68,7 @@ struct collective {
 struct replay {
     struct hp_causes *causes;
     struct hp_trace_reader reader;
+    struct hp_arena arena;           /* of the sources */
     struct hp_message_row *messages; /* one chunk */
     struct source *sources;          /* by thread, as `lags` is */
     struct lag *lags;
@@ -138,7 +139,8 @@ static inline bool is_open_at_end(struct replay *replay, uint32_t thread, uint32
 }
 
 /* Whether the sender's lag at its call is known. */
-static inline bool is_ready(const struct replay *replay, uint32_t thread, const struct arrival *call)
+static inline bool is_ready(const struct replay *replay, uint32_t thread,
+                            const struct arrival *call)
 {
     return replay->lags[call->sender].known_until_ns > call->sent_ns || call->sender == thread;
 }
@@ -166,8 +168,9 @@ static void enter_collective(struct replay *replay, uint32_t thread,
             (void)HP_PUSH(replay->collectives);
             *place = replay->collectives.count;
         }
-        replay->collectives.items[*place - 1] =
-            (struct collective){.last_entry_ns = -HP_TIME_LIMIT, .entries_left = row->entries, .waiters_left = row->waiters};
+        replay->collectives.items[*place - 1] = (struct collective){.last_entry_ns = -HP_TIME_LIMIT,
+                                                                    .entries_left = row->entries,
+                                                                    .waiters_left = row->waiters};
     }
     struct collective *collective = &replay->collectives.items[*place - 1];
     collective->entries_left--;
@@ -209,21 +212,19 @@ static void load_arrivals(struct replay *replay, struct source *source)
             replay->causes->is_damaged = true;
             continue;
         }
-        source->arrivals.items = hp_grow(source->arrivals.items, &source->arrivals.capacity, count,
-                                         sizeof(struct arrival));
         for (const struct hp_message_row *row = replay->messages; row < replay->messages + count;
              row++) {
             int64_t sent_ns = row->end_ns - row->transit_ns;
-            source->arrivals.items[kept] = (struct arrival){.end_ns = row->end_ns,
-                                                            .sent_ns = sent_ns,
-                                                            .lead_ns = row->lead_ns,
-                                                            .sender = row->sender};
+            source->arrivals[kept] = (struct arrival){.end_ns = row->end_ns,
+                                                      .sent_ns = sent_ns,
+                                                      .lead_ns = row->lead_ns,
+                                                      .sender = row->sender};
             kept += sent_ns >= causes->begin_ns &&
                     row->end_ns - row->receive_length_ns < causes->common_end_ns;
         }
     }
-    source->arrival = source->arrivals.items;
-    source->arrivals_end = kept ? source->arrival + kept : source->arrival;
+    source->arrival = source->arrivals;
+    source->arrivals_end = source->arrivals + kept;
 }
 
 static inline void next_dependency(const struct replay *replay, struct source *source)
@@ -270,9 +271,8 @@ static inline bool take_dependency(struct replay *replay, uint32_t thread, struc
     const struct hp_causes *causes = replay->causes;
     const struct hp_dependency_row *row = source->dependency;
     int64_t begin_ns = row->end_ns - row->length_ns;
-    struct arrival call = {.sent_ns = row->end_ns - row->transit_ns,
-                           .lead_ns = row->value_ns,
-                           .sender = row->partner};
+    struct arrival call = {
+        .sent_ns = row->end_ns - row->transit_ns, .lead_ns = row->value_ns, .sender = row->partner};
     if (row->kind == HP_NEEDS_UNRECORDED_CALL) {
         /* Nothing is known of the partner's work, so the wait for it stays. */
         int64_t wait_ns =
@@ -312,7 +312,8 @@ static inline size_t take_steps(struct replay *replay, uint32_t thread, bool is_
 {
     struct source *source = &replay->sources[thread];
     size_t steps = 0;
-    for (; steps < source->steps_left && replay->lags[thread].known_until_ns != INT64_MAX; steps++) {
+    for (; steps < source->steps_left && replay->lags[thread].known_until_ns != INT64_MAX;
+         steps++) {
         bool is_first = is_earliest && !steps;
         if (is_at_messages(source) ? !take_messages(replay, thread, source, is_first)
                                    : !take_dependency(replay, thread, source, is_first))
@@ -418,8 +419,11 @@ static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded
         (struct lag){.latest = first, .previous = first, .first_ns = first.lag_ns};
     struct source *source = &replay->sources[thread];
     source->message_chunks = hp_chunks_find(replay->reader.trace, HP_MESSAGES, thread, interval);
+    size_t rows = hp_chunks_max_rows(replay->reader.trace, HP_MESSAGES, source->message_chunks);
+    source->arrivals = hp_arena_alloc(&replay->arena, rows * sizeof *source->arrivals);
     load_arrivals(replay, source);
-    hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval);
+    hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval,
+                       &replay->arena);
     next_dependency(replay, source);
     find_next_step(replay, thread, source);
     *HP_PUSH(replay->live) = thread;
@@ -434,7 +438,6 @@ static void close_thread(struct replay *replay, uint32_t thread)
     if (source->dependencies.damaged_chunks)
         replay->causes->is_damaged = true;
     hp_row_cursor_deinit(&source->dependencies);
-    free(source->arrivals.items);
     free(lag->rises.items);
 }
 
@@ -460,6 +463,7 @@ void hp_replay(struct hp_causes *causes, const int64_t *excluded_before_ns)
 
     for (uint32_t i = 0; i < run->threads.count; i++)
         close_thread(&replay, i);
+    hp_arena_deinit(&replay.arena);
     free(replay.live.items);
     free(replay.due.items);
     hp_trace_reader_deinit(&replay.reader);

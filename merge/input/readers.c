@@ -18,7 +18,9 @@ static const int64_t WAIT_FOR_RECORDERS_NS = 3000000000;
 static const long POLL_NS = 50000000;
 
 enum {
-    FILES_PER_CHILD = 32 /* fewer are not worth a process */
+    /* Less than either is not worth a process. */
+    FILES_PER_CHILD = 32,
+    BYTES_PER_CHILD = 4 << 20,
 };
 
 struct readers {
@@ -31,7 +33,13 @@ unsigned hp_readers_count(const struct hp_location *location, unsigned threads)
 {
     if (hp_transport()->count > 1)
         return hp_transport()->count;
-    return hp_pool_size(threads, location->inputs.count / FILES_PER_CHILD);
+    size_t files = location->inputs.count, most = hp_pool_size(threads, files);
+    uint64_t bytes = 0;
+    struct stat status;
+    for (size_t i = 0; i < files && files < most * FILES_PER_CHILD; i++)
+        if (stat(location->inputs.items[i].path, &status) == 0)
+            bytes += (uint64_t)status.st_size;
+    return hp_pool_size(most, HP_MAX(files / FILES_PER_CHILD, bytes / BYTES_PER_CHILD));
 }
 
 static bool is_staged(const struct hp_input *input)

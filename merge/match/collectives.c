@@ -184,7 +184,8 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
     return dependency;
 }
 
-static void add_entry(struct joiner *joiner, const struct hp_operation *operation, const struct instance *instance)
+static void add_entry(struct joiner *joiner, const struct hp_operation *operation,
+                      const struct instance *instance)
 {
     struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
     uint64_t bucket =
@@ -199,7 +200,7 @@ static void add_entry(struct joiner *joiner, const struct hp_operation *operatio
                                          .object = operation->object,
                                          .ordinal = (uint32_t)operation->ordinal,
                                          .waiters = instance->waiters,
-.entries = instance->entries,
+                                         .entries = instance->entries,
                                          .kind = HP_ENTERS_COLLECTIVE,
                                          .pattern = HP_NO_PATTERN};
 }

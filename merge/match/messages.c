@@ -37,11 +37,11 @@ struct job {
 
 /* A rank that the receiver expects messages from, or gets any from. */
 struct sender {
-    uint32_t rank;         /* a row of the run's; HP_NONE if it was not recorded */
-    bool is_skipped;       /* it shares the receiver's host, and only constraints are wanted */
+    uint32_t rank;            /* a row of the run's; HP_NONE if it was not recorded */
+    bool is_skipped;          /* it shares the receiver's host, and only constraints are wanted */
     bool both_are_sequential; /* it and the receiver */
-    uint32_t pair;         /* a row of the run's, or HP_NONE */
-    struct hp_pair counts; /* a copy, since neighbouring rows belong to other workers */
+    uint32_t pair;            /* a row of the run's, or HP_NONE */
+    struct hp_pair counts;    /* a copy, since neighbouring rows belong to other workers */
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
     struct hp_operation deferred_send; /* the latest send, if that was a deferred one */
@@ -145,14 +145,13 @@ static inline void keep_last_sender(struct matcher *matcher, struct hp_timed_cal
  * reads the others from the table of messages. */
 static inline void add_late_sender(struct matcher *matcher, struct sender *sender,
                                    const struct hp_operation *send, struct hp_timed_call sent,
-                                   const struct hp_operation *receive)
+                                   int64_t send_end_ns, const struct hp_operation *receive)
 {
     time_receiving_call(matcher, receive);
     struct hp_timed_call finish = matcher->receiving_call;
     int64_t end_ns = matcher->receiving_end_ns;
     bool is_message = send->channel_kind != HP_CHANNEL_SIGNAL && sent.is_recorded;
     if (is_message) {
-        int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
         struct hp_message_row *row = hp_row_writer_add(&matcher->messages, finish.thread,
                                                        HP_MIN(sent.begin_ns, finish.begin_ns),
                                                        HP_MAX(sent.begin_ns, end_ns), sizeof *row);
@@ -201,21 +200,25 @@ static inline bool needs_later_message(const struct sender *sender, const struct
 /* The send waited for the receive to be posted, if it was still running by then. */
 static inline void add_late_receiver(struct matcher *matcher, struct sender *sender,
                                      const struct hp_operation *send, int64_t sent_ns,
-                                     const struct hp_operation *receive)
+                                     int64_t send_end_ns, const struct hp_operation *receive)
 {
     if (!is_recorded(&send->finish) || needs_later_message(sender, send, receive))
         return;
-    struct hp_timed_call posted = hp_time_call(&matcher->clock, receive->start);
-    if (posted.begin_ns <= sent_ns)
+    int64_t posted_ns = hp_time_at(&matcher->clock.cursor, receive->start.begin);
+    if (posted_ns <= sent_ns)
         return;
-    struct hp_timed_call finish = hp_time_call(&sender->clock, hp_finishing_call(send));
-    int64_t end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(hp_finishing_call(send)));
-    if (posted.begin_ns <= end_ns &&
-        (posted.begin_ns > finish.begin_ns || hp_operation_was_polled(send))) {
-        hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns, posted,
-                          HP_LATE_RECEIVER);
-        matcher->late_sender = NULL;
-    }
+    struct hp_operation_call call = hp_finishing_call(send);
+    bool is_blocking = !send->finish.begin && !send->finish.length;
+    int64_t end_ns =
+        is_blocking ? send_end_ns : hp_time_at(&sender->clock.cursor, hp_end_of_call(call));
+    if (posted_ns > end_ns)
+        return;
+    struct hp_timed_call finish = hp_time_call(&sender->clock, call);
+    if (posted_ns <= finish.begin_ns && !hp_operation_was_polled(send))
+        return;
+    hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns,
+                      hp_time_call(&matcher->clock, receive->start), HP_LATE_RECEIVER);
+    matcher->late_sender = NULL;
 }
 
 static void count_never_received(struct matcher *matcher, struct sender *sender,
@@ -268,9 +271,10 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
         return;
     }
     struct hp_timed_call sent = hp_time_call(&sender->clock, send->start);
+    int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
     if (is_recorded(&receive->finish))
-        add_late_sender(matcher, sender, send, sent, receive);
-    add_late_receiver(matcher, sender, send, sent.begin_ns, receive);
+        add_late_sender(matcher, sender, send, sent, send_end_ns, receive);
+    add_late_receiver(matcher, sender, send, sent.begin_ns, send_end_ns, receive);
 }
 
 /* ---- Channels ------------------------------------------------------------------------------- */
@@ -400,7 +404,8 @@ static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
         sender->is_skipped =
             matcher->job->constraints && run->ranks.items[sender->rank].host == receiver->host;
         const bool *is_sequential = matcher->job->is_sequential;
-        sender->both_are_sequential = is_sequential[sender->rank] && is_sequential[matcher->receiver];
+        sender->both_are_sequential =
+            is_sequential[sender->rank] && is_sequential[matcher->receiver];
         sender->clock = hp_rank_clock_of(run, sender->rank);
         open_bucket(matcher, &sender->sends,
                     hp_operation_bucket(matcher->receiver, HP_BUCKET_SENDS, sender->rank));

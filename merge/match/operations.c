@@ -84,7 +84,7 @@ struct event_type {
     uint32_t node, path, object, request;
     int32_t peer, tag;
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
-    uint32_t traffic; /* the peer's place in the rank's `traffic` */
+    uint32_t traffic;  /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
     bool starts_on_entry;
     bool is_counted;   /* as an operation of its call; the event cursor leaves out the same */
@@ -901,8 +901,7 @@ static uint32_t find_traffic(struct rank *rank, const struct hp_signature *signa
     return (uint32_t)*place;
 }
 
-static struct event_type type_of_signature(struct rank *rank,
-                                           const struct hp_signature *signature,
+static struct event_type type_of_signature(struct rank *rank, const struct hp_signature *signature,
                                            const struct hp_resolved_signature *resolved)
 {
     enum hp_op op = signature->op;
@@ -1139,8 +1138,10 @@ struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
                                               struct hp_scan *scan)
 {
     operations->unmeasured = 0;
-    hp_shuffle_init(&operations->records, &scan->spill_space, sizeof(struct hp_operation), scan->run->ranks.count);
-    hp_shuffle_init(&operations->polling_steps, &scan->spill_space, sizeof(struct hp_polling_step), scan->run->ranks.count);
+    hp_shuffle_init(&operations->records, &scan->spill_space, sizeof(struct hp_operation),
+                    scan->run->ranks.count);
+    hp_shuffle_init(&operations->polling_steps, &scan->spill_space, sizeof(struct hp_polling_step),
+                    scan->run->ranks.count);
     struct analysis *analysis = hp_alloc(1, sizeof *analysis);
     *analysis =
         (struct analysis){.run = scan->run,

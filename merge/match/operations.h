@@ -63,14 +63,14 @@ struct hp_operation {
         /* Of a send that has ended: no more than the messages that its rank had by then received
          * from `receiver`. */
         uint64_t received_from_peer;
-        uint64_t end_order;    /* of a receive that has ended: how many of its rank's did before */
+        uint64_t end_order; /* of a receive that has ended: how many of its rank's did before */
     };
     /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
      * outcome is then in a second record with the same value, in a bucket of deferred ones. It is
      * its entry in its rank's queue, times the number of ranks, plus that rank's row. */
     uint64_t deferred_id;
     union {
-        uint64_t bytes;   /* of a send */
+        uint64_t bytes; /* of a send */
         /* Of a receive: no fewer than the messages that its rank had sent to `peer` before. */
         uint64_t sent_to_peer;
         uint64_t ordinal; /* of a collective: how many came before it on its object */

@@ -31,7 +31,7 @@ struct hp_packed_group {
 };
 
 struct hp_shuffle_extent {
-    uint32_t number;                 /* in the spill space */
+    uint32_t number;                /* in the spill space */
     _Atomic uint32_t live_segments; /* it is released with the last */
 };
 
@@ -306,7 +306,8 @@ static void write_groups(struct hp_shuffle_writer *writer)
             size += group->size;
         }
         uint64_t bucket = writer->open.items[sorted[first].key].bucket;
-        for (char *to = hp_shuffle_add_segment(writer->shuffle, bucket, size); first < end; first++) {
+        for (char *to = hp_shuffle_add_segment(writer->shuffle, bucket, size); first < end;
+             first++) {
             const struct hp_packed_group *group = sorted[first].item;
             to = mempcpy(to, writer->packed.items + group->offset, group->size);
         }

@@ -37,8 +37,8 @@ struct hp_segment {
 
 struct hp_shuffle {
     struct hp_spill_space *space;
-    size_t words;          /* of a record */
-    size_t max_held_bytes; /* by one writer */
+    size_t words;                        /* of a record */
+    size_t max_held_bytes;               /* by one writer */
     struct hp_open_extent *open_extents; /* by worker, until it is finished */
     pthread_mutex_t lock;
     HP_ARRAY(struct hp_shuffle_extent) extents;

@@ -6,9 +6,8 @@
 
 void hp_spill_space_init(struct hp_spill_space *space, const char *folder, unsigned workers)
 {
-    *space = (struct hp_spill_space){.folder = folder,
-                                     .workers = workers,
-                                     .lock = PTHREAD_MUTEX_INITIALIZER};
+    *space = (struct hp_spill_space){
+        .folder = folder, .workers = workers, .lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t i = 0; i < HP_SPILL_FILES; i++)
         space->files[i].fd = -1;
 }

@@ -64,7 +64,7 @@ enum hp_dependency_kind {
     /* From the partner's entry until `end_ns`. */                                                 \
     FIELD(row, int64_t, transit_ns, HP_IS_TIME_DIFFERENCE)                                         \
     FIELD(row, int64_t, value_ns, HP_IS_TIME_DIFFERENCE)                                           \
-    /* A collective's object, its number on that, and how many members need it and enter it. */                 \
+    /* A collective's object, its number on that, and how many members need it and enter it. */    \
     FIELD(row, uint32_t, object, HP_IS_ANY)                                                        \
     FIELD(row, uint32_t, ordinal, HP_IS_ANY)                                                       \
     FIELD(row, uint32_t, waiters, HP_IS_ANY)                                                       \
@@ -137,7 +137,7 @@ HP_DECLARE_ROW(hp_coverage_row, HP_COVERAGE_FIELDS);
     FIELD(row, uint8_t, has_operations, HP_IS_ANY)                                                 \
     FIELD(row, uint8_t, communicates, HP_IS_ANY) /* more than it takes to manage MPI */            \
     FIELD(row, uint8_t, ends_paused, HP_IS_ANY)  /* recording was off after its last call */       \
-    FIELD(row, uint32_t, was_paused, HP_IS_ANY) /* it made an operation while recording was off */
+    FIELD(row, uint32_t, was_paused, HP_IS_ANY)  /* it made an operation while recording was off */
 HP_DECLARE_ROW(hp_thread_extent_row, HP_THREAD_EXTENT_FIELDS);
 
 enum {

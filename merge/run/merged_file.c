@@ -1,5 +1,6 @@
 #include "merge/run/merged_file.h"
 
+#include "merge/run/output.h"
 #include "merge/run/tables.h"
 
 #include <errno.h>
@@ -12,7 +13,8 @@
 #define ANALYSIS_ATTRIBUTE "analysis_version"
 
 enum {
-    TABLE_CHUNK_BYTES = 256 * 1024
+    TABLE_CHUNK_BYTES = 256 * 1024,
+    WRITE_BEHIND_BYTES = 4 << 20,
 };
 
 /* A dataset whose chunks are read as they are stored. */
@@ -26,6 +28,7 @@ struct hp_merged_file {
     char *path;
     hid_t file;
     uint64_t file_size;
+    size_t unflushed_bytes;
     struct hp_event_tables tables;
     HP_ARRAY(struct chunked_table *) chunked;
     const struct hp_run *run;
@@ -117,6 +120,16 @@ static int write_chunk(hid_t table, hsize_t first_row, const uint8_t **bytes, si
                                                                                               : -1;
 }
 
+/* The disk works while the merge does, so that little is left for the final sync. */
+static void count_written(struct hp_merged_file *merged, size_t size)
+{
+    merged->unflushed_bytes += size;
+    if (merged->unflushed_bytes < WRITE_BEHIND_BYTES)
+        return;
+    hp_merge_output_write_behind();
+    merged->unflushed_bytes = 0;
+}
+
 static int set_row_count(hid_t table, hsize_t rows)
 {
     return H5Dset_extent(table, &rows) < 0 ? -1 : 0;
@@ -150,10 +163,12 @@ int hp_merged_file_add_events(struct hp_merged_file *merged, const struct hp_run
         status =
             set_row_count(merged->tables.signatures, signature_chunks * HP_SIGNATURE_CHUNK_ROWS);
     struct hp_packed_block packed = {0};
-    for (size_t i = 0; status == 0 && i < run->blocks.count; i++)
+    for (size_t i = 0; status == 0 && i < run->blocks.count; i++) {
         status = source.fetch(source.context, i, &packed)
                      ? write_block(merged->tables, i, &run->blocks.items[i], &packed)
                      : -1;
+        count_written(merged, packed.count);
+    }
     free(packed.items);
     return status;
 }
@@ -180,6 +195,7 @@ int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_sche
         size_t size = packed.count;
         if (status == 0)
             status = write_chunk(table, i * chunk_rows, &bytes, &size);
+        count_written(merged, packed.count);
     }
     free(packed.items);
     return H5Dclose(table) < 0 ? -1 : status;

@@ -6,8 +6,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -194,13 +196,33 @@ void hp_merge_output_write_behind(void)
     close(fd);
 }
 
+static void *close_descriptor(void *fd)
+{
+    close((int)(intptr_t)fd);
+    return NULL;
+}
+
+/* To free the blocks of a large file takes long, and happens with its last descriptor. */
+static void close_in_background(int fd)
+{
+    pthread_t thread;
+    void *argument = (void *)(intptr_t)fd; /* NOLINT(*int-to-ptr) */
+    if (pthread_create(&thread, NULL, close_descriptor, argument) == 0)
+        pthread_detach(thread);
+    else
+        close(fd);
+}
+
 int hp_merge_output_commit(const char *folder, const char *path, struct hp_error *err)
 {
     int fd = open(temporary, O_RDONLY | O_CLOEXEC);
+    int replaced = open(path, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     bool done = fd >= 0 && (fsync(fd) == 0 || errno == EINVAL) && rename(temporary, path) == 0;
     int status = done ? 0 : hp_merge_output_fail(folder, errno, err);
     if (fd >= 0)
         close(fd);
+    if (replaced >= 0)
+        close_in_background(replaced);
     hp_merge_output_abandon();
     return status;
 }

@@ -23,6 +23,15 @@ struct hp_row_range hp_chunks_find(const struct hp_trace *trace, enum hp_indexed
     return found;
 }
 
+size_t hp_chunks_max_rows(const struct hp_trace *trace, enum hp_indexed_table_id table,
+                          struct hp_row_range chunks)
+{
+    size_t rows = 0;
+    for (size_t i = chunks.first; i < chunks.first + chunks.count; i++)
+        rows = HP_MAX(rows, hp_chunk_at(trace, table, i)->count);
+    return rows;
+}
+
 int hp_chunk_read(struct hp_trace_reader *reader, enum hp_indexed_table_id table, size_t chunk,
                   void *rows)
 {
@@ -38,18 +47,23 @@ int hp_chunk_read(struct hp_trace_reader *reader, enum hp_indexed_table_id table
 
 void hp_row_cursor_init(struct hp_row_cursor *cursor, struct hp_trace_reader *reader,
                         enum hp_indexed_table_id table, uint32_t thread,
-                        struct hp_interval interval)
+                        struct hp_interval interval, struct hp_arena *arena)
 {
     *cursor =
         (struct hp_row_cursor){.reader = reader,
                                .table = table,
                                .chunks = hp_chunks_find(reader->trace, table, thread, interval),
-                               .row_size = hp_indexed_schemas[table].row_size};
+                               .row_size = hp_indexed_schemas[table].row_size,
+                               .owns_rows = !arena};
+    size_t rows = hp_chunks_max_rows(reader->trace, table, cursor->chunks);
+    cursor->rows =
+        arena ? hp_arena_alloc(arena, rows * cursor->row_size) : hp_alloc(rows, cursor->row_size);
 }
 
 void hp_row_cursor_deinit(struct hp_row_cursor *cursor)
 {
-    free(cursor->rows.items);
+    if (cursor->owns_rows)
+        free(cursor->rows);
     *cursor = (struct hp_row_cursor){0};
 }
 
@@ -60,9 +74,8 @@ bool hp_row_cursor_load(struct hp_row_cursor *cursor)
         cursor->chunks.count--;
         size_t size =
             hp_chunk_at(cursor->reader->trace, cursor->table, chunk)->count * cursor->row_size;
-        cursor->rows.items = hp_grow(cursor->rows.items, &cursor->rows.capacity, size, 1);
-        cursor->next = cursor->end = cursor->rows.items;
-        if (hp_chunk_read(cursor->reader, cursor->table, chunk, cursor->rows.items) == 0) {
+        cursor->next = cursor->end = cursor->rows;
+        if (hp_chunk_read(cursor->reader, cursor->table, chunk, cursor->rows) == 0) {
             cursor->end += size;
             return true;
         }

@@ -12,6 +12,7 @@
 
 #include "merge/run/tables.h"
 #include "merge/trace/trace.h"
+#include "runtime/base/arena.h"
 
 /* The table's time index. Row n describes chunk n. */
 static inline const struct hp_chunk_row *hp_chunk_at(const struct hp_trace *trace,
@@ -24,6 +25,10 @@ static inline const struct hp_chunk_row *hp_chunk_at(const struct hp_trace *trac
 struct hp_row_range hp_chunks_find(const struct hp_trace *trace, enum hp_indexed_table_id table,
                                    uint32_t thread, struct hp_interval interval);
 
+/* The rows of the largest of these chunks. */
+size_t hp_chunks_max_rows(const struct hp_trace *trace, enum hp_indexed_table_id table,
+                          struct hp_row_range chunks);
+
 /* Decodes and checks a chunk. `rows` must have room for its `count`. -1 if it is damaged. */
 int hp_chunk_read(struct hp_trace_reader *reader, enum hp_indexed_table_id table, size_t chunk,
                   void *rows);
@@ -35,15 +40,17 @@ struct hp_row_cursor {
     enum hp_indexed_table_id table;
     struct hp_row_range chunks; /* yet to be read */
     size_t row_size;
-    HP_ARRAY(char) rows;
+    char *rows; /* room for any of the chunks */
+    bool owns_rows;
     const char *next, *end;
 };
 
 /* The cursor gives all rows of the chunks that hp_chunks_find names, so some may lie outside the
- * interval. Nothing is read before the first is asked for. */
+ * interval. Nothing is read before the first is asked for. Its memory comes from `arena`, unless
+ * that is NULL. */
 void hp_row_cursor_init(struct hp_row_cursor *cursor, struct hp_trace_reader *reader,
                         enum hp_indexed_table_id table, uint32_t thread,
-                        struct hp_interval interval);
+                        struct hp_interval interval, struct hp_arena *arena);
 void hp_row_cursor_deinit(struct hp_row_cursor *cursor);
 
 /* Replaces the rows from `next` to `end` with the next chunk's. False if there is none. */

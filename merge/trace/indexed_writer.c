@@ -36,7 +36,8 @@ void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
     size_t rows = MIN_CHUNK_ROWS;
     while (rows < MAX_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
         rows *= 2;
-    *table = (struct hp_new_table){.id = id, .chunk_rows = HP_MAX(rows - SKEW_ROWS, MIN_CHUNK_ROWS)};
+    *table =
+        (struct hp_new_table){.id = id, .chunk_rows = HP_MAX(rows - SKEW_ROWS, MIN_CHUNK_ROWS)};
     hp_shuffle_init(&table->chunks, space, 0, run->ranks.count);
 }
 

@@ -126,7 +126,7 @@ static struct messages read_messages(const struct hp_trace *trace, struct hp_int
     hp_trace_reader_init(&reader, trace);
     for (uint32_t thread = 0; thread < trace->run->threads.count; thread++) {
         struct hp_row_cursor cursor;
-        hp_row_cursor_init(&cursor, &reader, HP_MESSAGES, thread, read);
+        hp_row_cursor_init(&cursor, &reader, HP_MESSAGES, thread, read, NULL);
         for (const struct hp_message_row *row; (row = hp_row_next(&cursor));) {
             int64_t sent_ns = row->end_ns - row->transit_ns;
             CHECK_EQUAL(sent_ns, row->bytes * US);

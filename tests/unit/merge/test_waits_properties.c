@@ -193,11 +193,11 @@ static void check_stored_rows(const struct hp_query *query, int64_t end)
     int64_t at = 0, waited = 0;
     for (uint32_t thread = 0; thread < trace->run->threads.count; thread++) {
         struct hp_row_cursor cursor;
-        hp_row_cursor_init(&cursor, &reader, HP_CRITICAL_PATH, thread, HP_WHOLE_RUN);
+        hp_row_cursor_init(&cursor, &reader, HP_CRITICAL_PATH, thread, HP_WHOLE_RUN, NULL);
         for (const struct hp_path_segment_row *row; (row = hp_row_next(&cursor));)
             *HP_PUSH(path) = *row;
         hp_row_cursor_deinit(&cursor);
-        hp_row_cursor_init(&cursor, &reader, HP_WAIT_STATES, thread, HP_WHOLE_RUN);
+        hp_row_cursor_init(&cursor, &reader, HP_WAIT_STATES, thread, HP_WHOLE_RUN, NULL);
         for (const struct hp_wait_state_row *row; (row = hp_row_next(&cursor));)
             waited += row->length_ns;
         hp_row_cursor_deinit(&cursor);
