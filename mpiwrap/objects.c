@@ -5,7 +5,6 @@
 enum {
     LONGEST_NAME = 4096,
     STRIPES = 64,
-    CACHE_LINE = 64,
 };
 
 struct hp_recent_comm hp_recent_comm;
@@ -13,7 +12,7 @@ struct hp_recent_comm hp_recent_comm;
 /* Nearly every call looks up a handle. They are spread over stripes with a lock each, so that
  * threads on different communicators seldom meet here. No other lock is taken inside one. */
 static struct stripe {
-    _Alignas(CACHE_LINE) pthread_mutex_t mutex;
+    _Alignas(HP_CACHE_LINE) pthread_mutex_t mutex;
     struct hp_map handles[HP_HANDLE_KINDS];
 } stripes[STRIPES] = {[0 ... STRIPES - 1].mutex = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP};
 

@@ -170,9 +170,9 @@ static bool read_waits(void *context, uint32_t index)
          * before its last member notes it. */
         bool only_synchronises = !pending->wait.ns && !pending->wait.is_thread_start;
         int64_t place = 2 * pending->wait.until_ns + only_synchronises;
-        *(struct pending_wait *)hp_time_order_add(&forward->waits, place, sizeof *pending) =
-            *pending;
+        *(struct pending_wait *)hp_time_order_add(&forward->waits, place) = *pending;
     }
+    hp_row_cursor_prefetch(&source->rows, HP_RECORDS_PER_READ);
     return true;
 }
 
@@ -201,6 +201,11 @@ static inline struct synchronisation last_common_collective(const struct forward
                                                 .waited_ns = {ours->collectives[i].waited_ns,
                                                               theirs->collectives[j].waited_ns}};
     return (struct synchronisation){.ns = INT64_MIN};
+}
+
+static inline uint64_t pair_key(const struct wait *wait)
+{
+    return hp_key_of(HP_MIN(wait->thread, wait->cause), HP_MAX(wait->thread, wait->cause));
 }
 
 static inline struct synchronisation *find_pair(const struct pairs *pairs, uint64_t key)
@@ -238,7 +243,7 @@ static inline struct synchronisation synchronise(struct forward *forward,
     struct forward_thread *ours = &forward->threads[wait->thread];
     struct forward_thread *theirs = &forward->threads[wait->cause];
     int us = wait->thread > wait->cause;
-    uint64_t key = hp_key_of(HP_MIN(wait->thread, wait->cause), HP_MAX(wait->thread, wait->cause));
+    uint64_t key = pair_key(wait);
     uint64_t bit = (uint64_t)1 << hp_hash_mix(0, key) % 64;
     struct synchronisation *recent = NULL;
     const struct synchronisation *known = NULL;
@@ -318,6 +323,19 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
         note_collective(thread, pending->synchronised, wait->until_ns);
 }
 
+/* With thousands of threads, what a wait needs of its two is seldom in the cache. */
+static inline void prefetch_for(const struct forward *forward, const struct pending_wait *pending)
+{
+    const struct wait *wait = &pending->wait;
+    __builtin_prefetch(&forward->threads[wait->thread]);
+    __builtin_prefetch(&forward->threads[wait->thread].collectives[1]);
+    if (!wait->ns || pending->synchronised != HP_NONE)
+        return;
+    __builtin_prefetch(&forward->threads[wait->cause]);
+    __builtin_prefetch(&forward->threads[wait->cause].collectives[1]);
+    hp_map_prefetch(&forward->pairs.index, pair_key(wait));
+}
+
 static void open_thread(struct forward *forward, struct hp_trace_reader *reader, uint32_t index)
 {
     const struct hp_causes *causes = forward->causes;
@@ -349,14 +367,18 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     struct forward forward = {.causes = causes,
                               .threads = hp_alloc(run->threads.count, sizeof *forward.threads),
                               .sources = hp_alloc(run->threads.count, sizeof *forward.sources),
-                              .waits = {.read = read_waits, .context = &forward},
+                              .waits = {.record_size = sizeof(struct pending_wait),
+                                        .read = read_waits,
+                                        .context = &forward},
                               .log.shuffle = &causes->wait_log};
     for (uint32_t i = 0; i < run->threads.count; i++)
         if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE)
             open_thread(&forward, reader, i);
     forward.pair_limit = HP_MAX(PAIRS_KEPT * forward.waits.threads.count, MIN_PAIRS);
-    for (const struct pending_wait *pending; (pending = hp_time_order_next(&forward.waits));)
+    for (const struct pending_wait *pending; (pending = hp_time_order_next(&forward.waits));) {
+        prefetch_for(&forward, hp_time_order_ahead(&forward.waits));
         log_wait(&forward, pending);
+    }
     for (size_t i = 0; i < run->threads.count; i++)
         close_thread(causes, &forward.sources[i]);
     hp_arena_deinit(&forward.arena);

@@ -29,7 +29,8 @@ enum {
     MIN_RISES_KEPT = 64,
     /* A thread gets no further ahead of the earliest than this part of its kept rises, in steps. */
     RISES_PER_STEP_AHEAD = 8,
-    PREFETCH_DISTANCE = 4, /* in threads */
+    PREFETCH_DISTANCE = 16, /* in threads */
+    PREFETCHED_ARRIVALS = 16,
 };
 
 struct rise {
@@ -123,8 +124,9 @@ static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end
         lag->previous = lag->latest;
         lag->latest.ns = end_ns;
     }
-    lag->latest.lag_ns = hp_time_clamp(lag_ns);
-    lag->rises.items[lag->rises.count - 1] = lag->latest;
+    struct rise rise = {.ns = lag->latest.ns, .lag_ns = hp_time_clamp(lag_ns)};
+    lag->latest.lag_ns = rise.lag_ns;
+    lag->rises.items[lag->rises.count - 1] = rise;
 }
 
 /* A partner that comes after the end has not reached its call, so its lead does not apply. */
@@ -362,11 +364,12 @@ static inline void prefetch_thread(const struct replay *replay, uint32_t thread)
 {
     const struct source *source = &replay->sources[thread];
     const struct lag *lag = &replay->lags[thread];
-    for (uintptr_t offset = 0; offset < 256; offset += 64)
-        __builtin_prefetch((const char *)source->arrival + offset);
-    __builtin_prefetch(source->dependencies.next + sizeof *source->dependency - 1);
-    __builtin_prefetch(source->dependencies.next);
-    __builtin_prefetch(lag->rises.items + lag->rises.count);
+    for (size_t i = 0; i < PREFETCHED_ARRIVALS && source->arrival + i < source->arrivals_end;
+         i += 2)
+        __builtin_prefetch(source->arrival + i);
+    hp_row_cursor_prefetch(&source->dependencies, 2);
+    if (lag->rises.count)
+        __builtin_prefetch(lag->rises.items + lag->rises.count);
 }
 
 /* Returns the number of steps that it took. */

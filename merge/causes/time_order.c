@@ -15,29 +15,25 @@ void hp_time_order_add_thread(struct hp_time_order *order, uint32_t thread)
 void hp_time_order_deinit(struct hp_time_order *order)
 {
     free(order->threads.items);
-    free(order->words.items);
-    free(order->old_words.items);
+    free(order->records.items);
+    free(order->old_records.items);
     hp_radix_deinit(&order->sorted);
 }
 
 static void keep_leftovers(struct hp_time_order *order)
 {
-    __typeof__(order->words) emptied = order->old_words;
-    order->old_words = order->words;
-    order->words = emptied;
-    order->words.count = 0;
-    order->words.items = hp_grow(order->words.items, &order->words.capacity, order->old_words.count,
-                                 sizeof(uint64_t));
-    struct hp_keyed *records = order->sorted.all.items;
-    size_t kept = 0, count = order->sorted.all.count;
-    for (size_t i = order->end; i < count; i++) {
-        __builtin_prefetch(
-            &order->old_words.items[records[HP_MIN(i + HP_PREFETCH_DISTANCE, count - 1)].number]);
-        const uint64_t *record = &order->old_words.items[records[i].number];
-        records[kept++] = (struct hp_keyed){.key = records[i].key, .number = order->words.count};
-        memcpy(order->words.items + order->words.count, record, *record * sizeof *record);
-        order->words.count += *record;
+    __typeof__(order->records) to = order->old_records;
+    size_t size = order->record_size, kept = order->sorted.all.count - order->end;
+    to.count = kept * size;
+    to.items = hp_grow(to.items, &to.capacity, to.count, 1);
+    struct hp_keyed *sorted = order->sorted.all.items;
+    for (size_t i = 0; i < kept; i++) {
+        __builtin_prefetch(hp_time_order_at(order, order->end + i + HP_PREFETCH_DISTANCE));
+        memcpy(to.items + i * size, hp_time_order_at(order, order->end + i), size);
+        sorted[i] = (struct hp_keyed){.key = sorted[order->end + i].key, .number = i * size};
     }
+    order->old_records = order->records;
+    order->records = to;
     order->sorted.all.count = kept;
 }
 

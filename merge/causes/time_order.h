@@ -15,35 +15,42 @@ enum {
     HP_PREFETCH_DISTANCE = 8, /* in records */
 };
 
-/* Start it with nothing but `read` and `context` set. */
+/* Start it with nothing but the first three members set. */
 struct hp_time_order {
+    size_t record_size;
     /* Adds a thread's next records. False once it has no more. */
     bool (*read)(void *context, uint32_t thread);
     void *context;
 
-    struct hp_min_heap threads;          /* by the time of the last record that each has added */
-    int64_t read_to;                     /* the same for the thread that is being read */
-    HP_ARRAY(uint64_t) words, old_words; /* of the records, each after its number of words */
-    struct hp_radix sorted;              /* its numbers are places in `words` */
-    size_t next, end; /* the part of `sorted` that has yet to be given out in this round */
+    struct hp_min_heap threads; /* by the time of the last record that each has added */
+    int64_t read_to;            /* the same for the thread that is being read */
+    HP_ARRAY(char) records, old_records;
+    struct hp_radix sorted; /* its numbers are offsets in `records` */
+    size_t next, end;       /* the part of `sorted` that has yet to be given out in this round */
 };
 
 void hp_time_order_add_thread(struct hp_time_order *order, uint32_t thread);
 void hp_time_order_deinit(struct hp_time_order *order);
 
 /* For `read`. Returns the place of a record, valid until the next is added. A record that is
- * earlier than the thread's last counts as being at that one's time. `size` is a multiple of 8. */
-static inline void *hp_time_order_add(struct hp_time_order *order, int64_t time, size_t size)
+ * earlier than the thread's last counts as being at that one's time. */
+static inline void *hp_time_order_add(struct hp_time_order *order, int64_t time)
 {
-    size_t at = order->words.count;
-    order->words.count += 1 + size / sizeof(uint64_t);
-    if (order->words.count > order->words.capacity)
-        order->words.items = hp_grow(order->words.items, &order->words.capacity, order->words.count,
-                                     sizeof(uint64_t));
+    size_t at = order->records.count;
+    order->records.count += order->record_size;
+    if (order->records.count > order->records.capacity)
+        order->records.items =
+            hp_grow(order->records.items, &order->records.capacity, order->records.count, 1);
     order->read_to = HP_MAX(order->read_to, time);
     *HP_PUSH(order->sorted.all) = (struct hp_keyed){.key = order->read_to, .number = at};
-    order->words.items[at] = 1 + size / sizeof(uint64_t);
-    return &order->words.items[at + 1];
+    return order->records.items + at;
+}
+
+/* The record at that place of `sorted`, or its last. */
+static inline const char *hp_time_order_at(const struct hp_time_order *order, size_t place)
+{
+    place = HP_MIN(place, order->sorted.all.count - 1);
+    return order->records.items + order->sorted.all.items[place].number;
 }
 
 bool hp_time_order_next_round(struct hp_time_order *order);
@@ -53,13 +60,17 @@ static inline const void *hp_time_order_next(struct hp_time_order *order)
 {
     if (order->next == order->end && !hp_time_order_next_round(order))
         return NULL;
-    const struct hp_keyed *keyed = &order->sorted.all.items[order->next++];
-    if (order->next + HP_PREFETCH_DISTANCE < order->end) {
-        const char *ahead = (const char *)&order->words.items[keyed[HP_PREFETCH_DISTANCE].number];
-        __builtin_prefetch(ahead);
-        __builtin_prefetch(ahead + 64);
-    }
-    return &order->words.items[keyed->number + 1];
+    const char *ahead = hp_time_order_at(order, order->next + 2 * HP_PREFETCH_DISTANCE);
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + order->record_size - 1);
+    return hp_time_order_at(order, order->next++);
+}
+
+/* A record that comes soon after the one that was just given out, for the caller to prefetch what
+ * it will need. */
+static inline const void *hp_time_order_ahead(const struct hp_time_order *order)
+{
+    return hp_time_order_at(order, order->next + HP_PREFETCH_DISTANCE);
 }
 
 #endif

@@ -60,30 +60,34 @@ struct worker_state {
     struct edge_set edges;
 };
 
-static int64_t aligned(const struct repair *repair, struct worker_state *worker_state,
-                       uint32_t host, int64_t ns)
+static void make_cursors(const struct repair *repair, struct worker_state *worker_state)
 {
-    if (!worker_state->clocks) {
-        worker_state->clocks = hp_alloc(repair->run->hosts.count, sizeof *worker_state->clocks);
-        for (size_t i = 0; i < repair->run->hosts.count; i++)
-            worker_state->clocks[i].map = hp_host_clock_map(&repair->hosts[i]);
-    }
+    if (worker_state->clocks)
+        return;
+    worker_state->clocks = hp_alloc(repair->run->hosts.count, sizeof *worker_state->clocks);
+    for (size_t i = 0; i < repair->run->hosts.count; i++)
+        worker_state->clocks[i].map = hp_host_clock_map(&repair->hosts[i]);
+}
+
+static inline int64_t aligned(struct worker_state *worker_state, uint32_t host, int64_t ns)
+{
     return hp_clock_cursor_at(&worker_state->clocks[host], ns);
 }
 
-static int64_t slack_of(const struct repair *repair, struct worker_state *worker_state,
-                        const struct hp_clock_constraint *message)
+static inline int64_t slack_of(struct worker_state *worker_state,
+                               const struct hp_clock_constraint *message)
 {
-    return aligned(repair, worker_state, message->to, message->sent_ns + message->transit_ns) -
-           aligned(repair, worker_state, message->from, message->sent_ns);
+    return aligned(worker_state, message->to, message->sent_ns + message->transit_ns) -
+           aligned(worker_state, message->from, message->sent_ns);
 }
 
 static void count_reversed_in(void *context, void *state,
                               const struct hp_clock_constraint *constraints, size_t count)
 {
     struct worker_state *worker_state = state;
+    make_cursors(context, worker_state);
     for (size_t i = 0; i < count; i++) {
-        int64_t slack = slack_of(context, worker_state, &constraints[i]);
+        int64_t slack = slack_of(worker_state, &constraints[i]);
         worker_state->reversed += slack < 0;
         worker_state->worst_slack = HP_MIN(worker_state->worst_slack, slack);
     }
@@ -157,12 +161,13 @@ static void add_edges_of(void *context, void *state, const struct hp_clock_const
 {
     const struct repair *repair = context;
     struct worker_state *worker_state = state;
+    make_cursors(context, worker_state);
     for (const struct hp_clock_constraint *message = constraints; message < constraints + count;
          message++) {
-        int64_t slack = slack_of(repair, worker_state, message);
+        int64_t slack = slack_of(worker_state, message);
         if (slack > repair->threshold)
             continue;
-        int64_t sent = aligned(repair, worker_state, message->from, message->sent_ns);
+        int64_t sent = aligned(worker_state, message->from, message->sent_ns);
         const uint32_t steps[] = {(uint32_t)grid_position(repair, sent),
                                   (uint32_t)grid_position(repair, sent + slack)};
         for (size_t i = 0; i < (steps[0] == steps[1] ? 1 : 2); i++)

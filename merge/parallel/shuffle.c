@@ -22,7 +22,6 @@ enum {
     /* a reader holds one, and a rank may have a reader for each peer */
     MAX_SEGMENT_BYTES = 32 << 10,
     EXCHANGE_BYTES = 16 << 20, /* that a process sends in one round */
-    CACHE_LINE = 64,
 };
 
 struct hp_packed_group {
@@ -421,9 +420,9 @@ static bool load_segment(struct hp_shuffle_reader *reader)
                         : reader->segments.first + reader->segments.count;
     const struct hp_segment *segment = &reader->shuffle->segments.items[number];
     reader->bytes.items =
-        hp_grow(reader->bytes.items, &reader->bytes.capacity, CACHE_LINE + segment->size, 1);
+        hp_grow(reader->bytes.items, &reader->bytes.capacity, HP_CACHE_LINE + segment->size, 1);
     /* The kernel copies several times faster where both sides lie alike in their cache lines. */
-    size_t begin = (segment->offset - (uintptr_t)reader->bytes.items) % CACHE_LINE;
+    size_t begin = (segment->offset - (uintptr_t)reader->bytes.items) % HP_CACHE_LINE;
     if (!hp_shuffle_read_segment(reader->shuffle, number, reader->bytes.items + begin))
         return false;
     for (size_t at = begin; at < begin + segment->size;) {

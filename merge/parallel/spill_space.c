@@ -1,6 +1,7 @@
 #include "merge/parallel/spill_space.h"
 
 #include "merge/parallel/pool.h"
+#include "merge/run/output.h"
 
 #include <stdlib.h>
 
@@ -15,7 +16,8 @@ void hp_spill_space_init(struct hp_spill_space *space, const char *folder, unsig
 void hp_spill_space_deinit(struct hp_spill_space *space)
 {
     for (size_t i = 0; i < HP_MIN(space->extent_count, HP_SPILL_FILES); i++)
-        hp_spill_file_deinit(&space->files[i]);
+        if (space->files[i].fd >= 0)
+            hp_close_in_background(space->files[i].fd);
     free(space->free_extents.items);
     *space = (struct hp_spill_space){0};
 }

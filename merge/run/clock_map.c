@@ -1,5 +1,7 @@
 #include "merge/run/clock_map.h"
 
+#include "runtime/base/memory.h"
+
 #include <math.h>
 #include <stdlib.h>
 
@@ -38,6 +40,13 @@ static int64_t to_fixed_point(double slope)
     return (int64_t)(slope * (double)((int64_t)1 << HP_SLOPE_FRACTION_BITS));
 }
 
+/* Rounds to the nearest, exactly as hp_clock_cursor_at does. */
+static int64_t scale_by_slope(int64_t distance, int64_t fixed_slope)
+{
+    const __int128 half = (__int128)1 << (HP_SLOPE_FRACTION_BITS - 1);
+    return (int64_t)(((__int128)distance * fixed_slope + half) >> HP_SLOPE_FRACTION_BITS);
+}
+
 static inline int64_t evaluate(struct hp_clock_map map, int64_t x, bool inverse)
 {
     x = hp_time_clamp(x);
@@ -51,7 +60,7 @@ static inline int64_t evaluate(struct hp_clock_map map, int64_t x, bool inverse)
     anchor = breakpoint_of(map, number, inverse);
     double rise = slope * (double)(x - anchor.x);
     if (slope <= MAX_FIXED_SLOPE && fabs(rise) < (double)HP_TIME_LIMIT)
-        return hp_time_clamp(anchor.y + hp_scale_by_slope(x - anchor.x, to_fixed_point(slope)));
+        return hp_time_clamp(anchor.y + scale_by_slope(x - anchor.x, to_fixed_point(slope)));
     return hp_time_clamp(anchor.y + hp_time_round(rise));
 }
 
@@ -93,6 +102,8 @@ int64_t hp_clock_cursor_seek(struct hp_clock_cursor *cursor, int64_t x)
                 map, map.breakpoints[anchor], map.breakpoints[anchor + 1].x, to_fixed_point(slope)};
         else
             follow_open_line(cursor, map.breakpoints[anchor], slope);
+        cursor->to =
+            HP_MIN(cursor->to, cursor->from.x + ((int64_t)1 << HP_SLOPE_FRACTION_BITS) - 1);
     }
     return evaluate(map, x, false);
 }

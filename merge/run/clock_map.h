@@ -59,19 +59,12 @@ enum {
     HP_SLOPE_FRACTION_BITS = 56 /* all of a double's, for any clock of up to 8 GHz */
 };
 
-/* Rounds to the nearest. Much quicker than through floating point, and the merge does it often. */
-static inline int64_t hp_scale_by_slope(int64_t distance, int64_t fixed_slope)
-{
-    const __int128 half = (__int128)1 << (HP_SLOPE_FRACTION_BITS - 1);
-    return (int64_t)(((__int128)distance * fixed_slope + half) >> HP_SLOPE_FRACTION_BITS);
-}
-
 /* Remembers the segment of a map that was last used, for readings that come roughly in order.
  * Start it with nothing but `map` set. */
 struct hp_clock_cursor {
     struct hp_clock_map map;
     struct hp_breakpoint from;
-    int64_t to;
+    int64_t to;    /* less than 2 to the power of HP_SLOPE_FRACTION_BITS after `from.x` */
     int64_t slope; /* in fixed point */
 };
 
@@ -82,7 +75,13 @@ static inline int64_t hp_clock_cursor_at(struct hp_clock_cursor *cursor, int64_t
 {
     if (x < cursor->from.x || x >= cursor->to)
         return hp_clock_cursor_seek(cursor, x);
-    return cursor->from.y + hp_scale_by_slope(x - cursor->from.x, cursor->slope);
+    uint64_t distance = (uint64_t)(x - cursor->from.x);
+    if (cursor->slope == (int64_t)1 << HP_SLOPE_FRACTION_BITS)
+        return cursor->from.y + (int64_t)distance;
+    /* The upper half is the whole part, and the highest bit of the lower half rounds it. */
+    unsigned __int128 rise =
+        (unsigned __int128)(distance << (64 - HP_SLOPE_FRACTION_BITS)) * (uint64_t)cursor->slope;
+    return cursor->from.y + (int64_t)((uint64_t)rise >> 63) + (int64_t)(rise >> 64);
 }
 
 #endif

@@ -26,7 +26,8 @@ static pid_t creator; /* its children must leave the files alone */
 #define PRIVATE_SUFFIX ".private-"
 
 enum {
-    PREFIX_BYTES = HOST_NAME_MAX + 32
+    PREFIX_BYTES = HOST_NAME_MAX + 32,
+    LARGE_FILE_BYTES = 4 << 20,
 };
 
 static void remove_temporary(void)
@@ -202,12 +203,13 @@ static void *close_descriptor(void *fd)
     return NULL;
 }
 
-/* To free the blocks of a large file takes long, and happens with its last descriptor. */
-static void close_in_background(int fd)
+void hp_close_in_background(int fd)
 {
+    struct stat status;
+    bool is_large = fstat(fd, &status) == 0 && status.st_size >= LARGE_FILE_BYTES;
     pthread_t thread;
     void *argument = (void *)(intptr_t)fd; /* NOLINT(*int-to-ptr) */
-    if (pthread_create(&thread, NULL, close_descriptor, argument) == 0)
+    if (is_large && pthread_create(&thread, NULL, close_descriptor, argument) == 0)
         pthread_detach(thread);
     else
         close(fd);
@@ -222,7 +224,7 @@ int hp_merge_output_commit(const char *folder, const char *path, struct hp_error
     if (fd >= 0)
         close(fd);
     if (replaced >= 0)
-        close_in_background(replaced);
+        hp_close_in_background(replaced);
     hp_merge_output_abandon();
     return status;
 }

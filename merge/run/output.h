@@ -36,4 +36,8 @@ int hp_merge_output_fail(const char *folder, int cause, struct hp_error *err);
 /* Starts to put the file so far on the disk, so that the commit has less to wait for. */
 void hp_merge_output_write_behind(void);
 
+/* For a file that has no name any more. The kernel frees it with its last descriptor, which takes
+ * a second or so for each gigabyte. */
+void hp_close_in_background(int fd);
+
 #endif

@@ -58,6 +58,7 @@ void hp_row_cursor_init(struct hp_row_cursor *cursor, struct hp_trace_reader *re
     size_t rows = hp_chunks_max_rows(reader->trace, table, cursor->chunks);
     cursor->rows =
         arena ? hp_arena_alloc(arena, rows * cursor->row_size) : hp_alloc(rows, cursor->row_size);
+    cursor->next = cursor->end = cursor->rows;
 }
 
 void hp_row_cursor_deinit(struct hp_row_cursor *cursor)

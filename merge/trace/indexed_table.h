@@ -56,6 +56,14 @@ void hp_row_cursor_deinit(struct hp_row_cursor *cursor);
 /* Replaces the rows from `next` to `end` with the next chunk's. False if there is none. */
 bool hp_row_cursor_load(struct hp_row_cursor *cursor);
 
+/* Asks the processor for the next `rows`, as far as they are in this chunk. */
+static inline void hp_row_cursor_prefetch(const struct hp_row_cursor *cursor, size_t rows)
+{
+    size_t size = HP_MIN(rows * cursor->row_size, (size_t)(cursor->end - cursor->next));
+    for (size_t offset = 0; offset < size; offset += HP_CACHE_LINE)
+        __builtin_prefetch(cursor->next + offset);
+}
+
 /* NULL at the end. The row is valid until the next. */
 static inline const void *hp_row_next(struct hp_row_cursor *cursor)
 {

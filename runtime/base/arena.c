@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static const size_t CACHE_LINE = 64, HUGE_PAGE = 2 << 20, MAX_BLOCK = 16 << 20;
+static const size_t HUGE_PAGE = 2 << 20, MAX_BLOCK = 16 << 20;
 
 static size_t round_up(size_t size, size_t unit)
 {
@@ -14,7 +14,7 @@ static size_t round_up(size_t size, size_t unit)
 static void add_block(struct hp_arena *arena, size_t min_size)
 {
     size_t size = HP_MAX(min_size, HP_MIN(arena->total, MAX_BLOCK));
-    size_t alignment = size < HUGE_PAGE ? CACHE_LINE : HUGE_PAGE;
+    size_t alignment = size < HUGE_PAGE ? HP_CACHE_LINE : HUGE_PAGE;
     arena->left = round_up(size, alignment);
     arena->next = aligned_alloc(alignment, arena->left);
     if (!arena->next)
@@ -27,7 +27,7 @@ static void add_block(struct hp_arena *arena, size_t min_size)
 
 void *hp_arena_alloc(struct hp_arena *arena, size_t size)
 {
-    size = round_up(HP_MAX(size, 1), CACHE_LINE);
+    size = round_up(HP_MAX(size, 1), HP_CACHE_LINE);
     if (size > arena->left)
         add_block(arena, size);
     arena->left -= size;

@@ -34,6 +34,12 @@ static inline struct hp_map_slot *hp_map_probe(const struct hp_map *map, uint64_
     return &map->slots[at];
 }
 
+static inline void hp_map_prefetch(const struct hp_map *map, uint64_t key)
+{
+    if (map->count)
+        __builtin_prefetch(&map->slots[hp_map_home(map, key)]);
+}
+
 /* The address of the key's value, valid until the next insert or remove; NULL if it is absent. */
 static inline uint64_t *hp_map_find(const struct hp_map *map, uint64_t key)
 {

@@ -10,6 +10,10 @@
 #define HP_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HP_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+enum {
+    HP_CACHE_LINE = 64 /* bytes */
+};
+
 _Noreturn void hp_out_of_memory(void);
 
 /* Zeroed, and never NULL, even for a count of 0. The caller frees all of these. */
