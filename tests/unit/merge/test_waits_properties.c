@@ -96,6 +96,73 @@ static void exchange(void)
     }
 }
 
+/* One of a halo exchange's four operations: a receive from either side, and a send to either. */
+struct halo_operation {
+    int peer, tag;
+    bool sends;
+    int other_end; /* the peer's operation that matches it */
+};
+
+static struct halo_operation halo_operation(int r, int number)
+{
+    int side = number % 2;
+    bool sends = number >= 2;
+    return (struct halo_operation){.peer = (r + (side ? 1 : sim.size - 1)) % sim.size,
+                                   .tag = 10 + (side ^ sends),
+                                   .sends = sends,
+                                   .other_end = 3 - number};
+}
+
+static void shuffle_four(int order[4])
+{
+    for (int i = 0; i < 4; i++) {
+        int other = (int)random_below((uint64_t)i + 1);
+        order[i] = i;
+        order[i] = order[other];
+        order[other] = i;
+    }
+}
+
+/* Each rank starts the operations in some order, and completes them in another, in one call or two.
+ * A late receiver is sometimes hidden by a later message from the same rank. */
+static void halo_exchange(void)
+{
+    int64_t started[PLAY_RANKS][4] = {{0}}, ideal[PLAY_RANKS][4] = {{0}};
+    int order[4] = {0};
+    for (int r = 0; r < sim.size; r++) {
+        shuffle_four(order);
+        for (int i = 0; i < 4; i++) {
+            struct halo_operation op = halo_operation(r, order[i]);
+            struct hp_signature start =
+                OP(RECV_POST, .peer = op.peer, .tag = op.tag, .request = 1 + order[i]);
+            start.op = op.sends ? HP_OP_SEND : HP_OP_RECV_POST;
+            play_call(r, op.sends ? "main;MPI_Isend" : "main;MPI_Irecv", sim.now[r], sim.now[r],
+                      start);
+            started[r][order[i]] = sim.now[r];
+            ideal[r][order[i]] = sim.ideal[r];
+            compute(r);
+        }
+    }
+    for (int r = 0; r < sim.size; r++) {
+        shuffle_four(order);
+        for (int first = 0, end = 1 + (int)random_below(4); first < 4; first = end, end = 4) {
+            struct hp_signature ends[4];
+            int64_t needed = 0, needed_ideal = 0;
+            for (int i = first; i < end; i++) {
+                struct halo_operation op = halo_operation(r, order[i]);
+                ends[i] = op.sends
+                              ? OP(DONE, .request = 1 + order[i])
+                              : OP(RECV, .peer = op.peer, .tag = op.tag, .request = 1 + order[i]);
+                needed = HP_MAX(needed, started[op.peer][op.other_end]);
+                needed_ideal = HP_MAX(needed_ideal, ideal[op.peer][op.other_end]);
+            }
+            block(r, "main;MPI_Waitall", needed, needed_ideal, ends[first]);
+            for (int i = first + 1; i < end; i++)
+                play_more(r, ends[i]);
+        }
+    }
+}
+
 /* A receiver tests for its message, with work, sleep or nothing between the tests. */
 static void polled_message(void)
 {
@@ -124,6 +191,8 @@ static int64_t simulate(int rounds)
             compute(r);
         void (*const steps[])(void) = {collective, message, message, exchange, polled_message};
         steps[random_below(HP_COUNT_OF(steps) - !sim.polls)]();
+        if (sim.rendezvous && !random_below(4))
+            halo_exchange();
     }
     int64_t end = 0;
     for (int r = 0; r < sim.size; r++)
@@ -238,7 +307,7 @@ int main(void)
                                 .rendezvous = seed % 2,
                                 .polls = seed % 3 == 0,
                                 .skew_ns = seed % 5 == 0 ? 200 * US : 0};
-        /* The long runs have many more steps than a tape keeps in memory. */
+        /* The long runs have more rows than a chunk holds. */
         int64_t end = simulate(seed <= 4 ? 6000 : 150);
         const struct hp_query *query = play_end(end + MS);
         check_invariants(query, end);
