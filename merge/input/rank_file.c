@@ -235,8 +235,10 @@ bool hp_rank_file_is_being_written(const char *path, uint64_t *change)
     if (fd < 0)
         return false;
     unsigned char start[CONSISTENCY_FLAGS_OFFSET + 1] = {0};
-    bool is_open = read(fd, start, sizeof start) == sizeof start &&
-                   memcmp(start, "\211HDF", 4) == 0 && start[CONSISTENCY_FLAGS_OFFSET];
+    bool is_open = read(fd, start, sizeof start) == sizeof start;
+    /* During the first sync the server may have later pages, and still zeros for this one. */
+    if (is_open && start[0])
+        is_open = memcmp(start, "\211HDF", 4) == 0 && start[CONSISTENCY_FLAGS_OFFSET];
     if (is_open)
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     close(fd);

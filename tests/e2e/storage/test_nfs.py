@@ -42,7 +42,8 @@ def test_merge_from_another_client_is_whole_and_at_most_ten_seconds_old(work, mo
     # The first report falls into the first sync, and leaves the client with what it saw then.
     script = """
         hprof-run -o node/run "$1" & job=$!
-        for pause in 5.4 5.5; do
+        timeout 10 sh -c 'until [ -s server/run/ranks/rank-000000.h5 ]; do sleep 0.05; done'
+        for pause in 0 5.5; do
             sleep $pause
             date +%s.%N
             hprof-report mpi login/run --format=json | tr -d '\\n'
