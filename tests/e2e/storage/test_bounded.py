@@ -86,6 +86,8 @@ def has_blocks(path):
 @pytest.mark.parametrize("step", ["idles", "computes"])
 def test_quiet_rank_writes_under_4_kb_a_second(work, step):
     command = flood(**{step: 12, "waits": 1, f"{step}_": 30, "waits_": 2})
+    # What follows the first flush was recorded after this, however late a busy disk writes it.
+    begin = time.monotonic() + 1
     with started(work, HPROF_RUN, *command) as process, Recorder(work) as recorder:
         marks = []
         for line in "1\n", "2\n":
@@ -95,7 +97,7 @@ def test_quiet_rank_writes_under_4_kb_a_second(work, step):
             marks.append((time.monotonic(), recorder.file.stat().st_size))
             print(file=process.stdin, flush=True)
         finish(process)
-    (begin, before), (end, after) = marks
+    (_, before), (end, after) = marks
     print(f"{(after - before) / (end - begin):.0f} bytes a second")
     assert (after - before) / (end - begin) < 4 * KB
     assert work.only_run().summary["complete"] is True
