@@ -33,7 +33,8 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
            !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned_call(thread);
 }
 
-/* Whether the new call is inside the open one, and so has a deeper frame. If not, ends that one. */
+/* True if the new call is nested in the open one, and so has a deeper frame. Otherwise the open one
+ * was abandoned: this ends it, and returns false. */
 static bool end_abandoned_or_nest(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
@@ -197,7 +198,7 @@ static __attribute__((noinline)) void leave_unwritten(struct hp_thread *thread)
 {
     emit(thread, &no_operation);
     if (thread->buffer && thread->call_state == HP_CALL_DROPPED)
-        thread->gap_begin = thread->cpu_read_ticks = hp_now();
+        hp_cpu_time_skip_dropped_call(thread);
     clear_call(thread);
 }
 

@@ -58,6 +58,13 @@ void hp_cpu_time_skip_pause(struct hp_thread *thread)
     }
 }
 
+void hp_cpu_time_skip_dropped_call(struct hp_thread *thread)
+{
+    thread->gap_begin = hp_now();
+    if (thread->gap_begin - thread->cpu_read_ticks > hp_cpu_reading_lifetime_ticks)
+        read_cpu_clock(thread);
+}
+
 static void report_off_cpu(struct hp_thread *thread, int64_t off_ns, uint64_t gap_end)
 {
     if (thread->idle_ticks)
@@ -96,8 +103,8 @@ uint64_t hp_cpu_time_account_call(struct hp_thread *thread)
     int64_t off_ns = read_cpu_clock(thread);
     if (off_ns * 4 > ns_between(thread->call_begin, thread->cpu_read_ticks)) {
         thread->long_call_ticks = contended_long_call_ticks;
-        thread->uncontended_calls = 0;
-    } else if (++thread->uncontended_calls == UNCONTENDED_CALLS) {
+        thread->calls_on_cpu = 0;
+    } else if (++thread->calls_on_cpu == UNCONTENDED_CALLS) {
         thread->long_call_ticks = long_call_ticks;
     }
     return thread->cpu_read_ticks;

@@ -22,6 +22,9 @@ void hp_cpu_time_start_thread(struct hp_thread *thread, uint64_t now);
 /* Starts the gap anew where a pause ended, if one has since the thread's last event. */
 void hp_cpu_time_skip_pause(struct hp_thread *thread);
 
+/* Starts the gap anew after a call that has left no event. */
+void hp_cpu_time_skip_dropped_call(struct hp_thread *thread);
+
 /* Records how much of the gap so far was off the CPU. Returns the ticks up to which that holds, and
  * leaves the thread's CPU time in its `cpu_read_ns`. */
 uint64_t hp_cpu_time_account_gap(struct hp_thread *thread);

@@ -104,8 +104,8 @@ struct hp_thread {
     /* CPU time outside calls; see cpu_time.h. */
     uint64_t gap_begin, cpu_read_ticks, long_call_ticks;
     int64_t cpu_read_ns;
-    uint32_t uncontended_calls;
-    uint64_t idle_ticks; /* of an OpenMP worker in this gap; they count as off the CPU */
+    uint32_t calls_on_cpu; /* long calls in a row that did not lose the CPU */
+    uint64_t idle_ticks;   /* of an OpenMP worker in this gap; they count as off the CPU */
 
     /* The summed call in progress; see call_statistics.h. */
     const void *summed_code;
