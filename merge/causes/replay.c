@@ -20,11 +20,9 @@
 #include "runtime/base/min_heap.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
-    /* Rises of the threads' lags that are kept, in all and at least for each. A message sent before
-     * all of them is taken to have had none, since it can hardly be what its receiver waits for. */
+    /* Rises of the threads' lags that are kept, in all and at least for each; see thin_rises(). */
     RISES_KEPT = 1 << 20,
     MIN_RISES_KEPT = 64,
     /* A thread gets no further ahead of the earliest than this part of its kept rises, in steps. */
@@ -48,14 +46,14 @@ struct lag {
     int64_t known_until_ns;       /* the end of its next step, or INT64_MAX after the last */
     struct rise latest, previous; /* the last two of `rises`, which most questions are about */
     HP_ARRAY(struct rise) rises;
-    int64_t first_ns;
+    int64_t initial_lag_ns;
 };
 
 /* Where the reading of a thread's rows is. */
 struct source {
     const struct arrival *arrival, *arrivals_end; /* those left in `arrivals` */
     const struct hp_dependency_row *dependency;   /* the next, or NULL */
-    uint32_t steps_left;                          /* until it is the earliest thread again */
+    uint32_t steps_left; /* that it may take; refilled when it is the earliest */
     struct hp_row_cursor dependencies;
     struct arrival *arrivals;           /* room for any chunk */
     struct hp_row_range message_chunks; /* yet to be read */
@@ -74,7 +72,8 @@ struct replay {
     struct source *sources;          /* by thread, as `lags` is */
     struct lag *lags;
     size_t rises_kept;
-    /* The threads that may have steps left: in order, and by a time not after their next step. */
+    /* The threads that may have steps left: `live` by number, and `due` keyed by a lower bound on
+     * the time of the next step. */
     HP_ARRAY(uint32_t) live;
     struct hp_min_heap due;
     HP_ARRAY(struct collective) collectives;
@@ -97,7 +96,7 @@ static int64_t search_rises(const struct lag *lag, int64_t ns)
         high -= stride;
     }
     low = HP_PARTITION_POINT(i, low, high, rises[i].ns <= ns);
-    return low ? rises[low - 1].lag_ns : lag->first_ns;
+    return low ? rises[low - 1].lag_ns : lag->initial_lag_ns;
 }
 
 static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64_t ns)
@@ -108,6 +107,22 @@ static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64
     return lag->latest.ns <= ns ? lag->latest.lag_ns : lag->previous.lag_ns;
 }
 
+/* Makes room, by thinning the older half of the rises to at most a quarter of all. Their range of
+ * lags is cut into equal cells, and the first rise in each stays. So a message that was long under
+ * way gets a lag that is too low by less than one cell, and large rises keep their times. */
+static void thin_rises(struct lag *lag)
+{
+    struct rise *rises = lag->rises.items;
+    size_t count = lag->rises.count, older = count / 2, kept = 1;
+    unsigned shift = 0;
+    while ((rises[older - 1].lag_ns >> shift) - (rises[0].lag_ns >> shift) >= (int64_t)count / 4)
+        shift++;
+    for (size_t i = 1; i < count; i++)
+        if (i >= older || rises[i].lag_ns >> shift != rises[kept - 1].lag_ns >> shift)
+            rises[kept++] = rises[i];
+    lag->rises.count = kept;
+}
+
 /* In the call that returned at `end_ns`. */
 static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end_ns, int64_t lag_ns)
 {
@@ -115,11 +130,8 @@ static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end
     if (lag_ns <= lag->latest.lag_ns)
         return;
     if (end_ns > lag->latest.ns) {
-        if (lag->rises.count == replay->rises_kept) {
-            lag->rises.count /= 2;
-            memcpy(lag->rises.items, lag->rises.items + lag->rises.count,
-                   lag->rises.count * sizeof(struct rise));
-        }
+        if (lag->rises.count == replay->rises_kept)
+            thin_rises(lag);
         (void)HP_PUSH(lag->rises);
         lag->previous = lag->latest;
         lag->latest.ns = end_ns;
@@ -402,7 +414,7 @@ static void take_all_steps(struct replay *replay)
 
 /* At the start of the analysed interval every ideal time is 0. A further thread that starts later
  * is taken to follow on from work of its rank. */
-static int64_t first_lag(const struct hp_causes *causes, uint32_t thread, int64_t excluded_ns)
+static int64_t initial_lag(const struct hp_causes *causes, uint32_t thread, int64_t excluded_ns)
 {
     int64_t zero_ns = causes->begin_ns;
     if (hp_is_main_thread(causes, thread)) {
@@ -417,9 +429,9 @@ static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded
 {
     const struct hp_causes *causes = replay->causes;
     struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->common_end_ns};
-    struct rise first = {.ns = -1, .lag_ns = first_lag(causes, thread, excluded_ns)};
+    struct rise first = {.ns = -1, .lag_ns = initial_lag(causes, thread, excluded_ns)};
     replay->lags[thread] =
-        (struct lag){.latest = first, .previous = first, .first_ns = first.lag_ns};
+        (struct lag){.latest = first, .previous = first, .initial_lag_ns = first.lag_ns};
     struct source *source = &replay->sources[thread];
     source->message_chunks = hp_chunks_find(replay->reader.trace, HP_MESSAGES, thread, interval);
     size_t rows = hp_chunks_max_rows(replay->reader.trace, HP_MESSAGES, source->message_chunks);
@@ -437,7 +449,7 @@ static void close_thread(struct replay *replay, uint32_t thread)
 {
     struct source *source = &replay->sources[thread];
     struct lag *lag = &replay->lags[thread];
-    replay->causes->lags[thread] = lag->latest.lag_ns - lag->first_ns;
+    replay->causes->lags[thread] = lag->latest.lag_ns - lag->initial_lag_ns;
     if (source->dependencies.damaged_chunks)
         replay->causes->is_damaged = true;
     hp_row_cursor_deinit(&source->dependencies);

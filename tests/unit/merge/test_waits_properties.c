@@ -299,8 +299,37 @@ static void check_other_workers_agree(const struct hp_wait_results *one)
     hp_query_destroy(query);
 }
 
+/* Rank 0 waits for rank 1 in every round, far more often than the replay remembers one by one. Its
+ * message to rank 2 leaves after a tenth of them, and is received after the last. */
+static void test_a_message_that_is_long_under_way_keeps_its_senders_lag(void)
+{
+    enum {
+        ROUNDS = 80000,
+        SENT_AFTER = ROUNDS / 10
+    };
+    const int64_t round_ns = 10 * US, end_ns = ROUNDS * round_ns, work_ns = 2 * end_ns;
+    play_begin(3, 0);
+    for (int64_t ns = 0; ns < end_ns; ns += round_ns) {
+        if (ns == SENT_AFTER * round_ns)
+            play_call(0, "main;MPI_Send", ns, ns, OP(SEND, .peer = 2));
+        play_call(1, "main;MPI_Send", ns + round_ns, ns + round_ns, OP(SEND, .peer = 0));
+        play_call(0, "main;MPI_Recv", ns, ns + round_ns, OP(RECV, .peer = 1));
+    }
+    play_call(2, "main;MPI_Recv", 0, end_ns + US, OP(RECV, .peer = 0));
+    play_work(2, "main;a", end_ns + US, end_ns + US + work_ns);
+    int64_t last_ns = end_ns + US + work_ns;
+    for (int r = 0; r < 3; r++)
+        play_call(r, "main;MPI_Finalize", r == 2 ? last_ns : end_ns, last_ns + MS,
+                  TOGETHER(MANAGE, -1, ));
+    play_end(last_ns + MS);
+    int64_t ideal_ns = play_cell(play_view("efficiency"), 0, "ideal_s").integer;
+    int64_t error_ns = SENT_AFTER * round_ns + work_ns - ideal_ns;
+    CHECK(error_ns >= 0 && error_ns < end_ns / 1000);
+}
+
 int main(void)
 {
+    test_a_message_that_is_long_under_way_keeps_its_senders_lag();
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         random_seed(seed);
         sim = (__typeof__(sim)){.size = 2 + (int)random_below(PLAY_RANKS - 1),
