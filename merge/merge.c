@@ -165,6 +165,7 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
 
 static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
 {
+    hp_spill_space_trim(&pipeline->scan.spill_space);
     start_copying(pipeline->output, pipeline->scan.threads, copy_joined_tables);
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)

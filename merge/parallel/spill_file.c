@@ -70,6 +70,11 @@ bool hp_spill_file_read(struct hp_spill_file *spill, uint64_t offset, void *byte
     return !spill->failure;
 }
 
+void hp_spill_file_discard(struct hp_spill_file *spill, uint64_t offset, size_t size)
+{
+    fallocate(spill->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)offset, (off_t)size);
+}
+
 int hp_spill_file_check(const struct hp_spill_file *spill, struct hp_error *err)
 {
     return spill->failure ? hp_merge_output_fail(spill->folder, spill->failure, err) : 0;

@@ -28,6 +28,9 @@ bool hp_spill_file_read(struct hp_spill_file *spill, uint64_t offset, void *byte
 void hp_spill_file_write(struct hp_spill_file *spill, uint64_t offset, const void *bytes,
                          size_t size);
 
+/* Gives the space of these bytes back, where the file system can. */
+void hp_spill_file_discard(struct hp_spill_file *spill, uint64_t offset, size_t size);
+
 int hp_spill_file_check(const struct hp_spill_file *spill, struct hp_error *err);
 
 #endif

@@ -63,6 +63,17 @@ bool hp_extent_read(struct hp_spill_space *space, uint32_t extent, size_t offset
                               offset_in_file(extent) + offset, bytes, size);
 }
 
+void hp_spill_space_trim(struct hp_spill_space *space)
+{
+    pthread_mutex_lock(&space->lock);
+    for (size_t i = 0; i < space->free_extents.count; i++) {
+        uint32_t extent = space->free_extents.items[i];
+        hp_spill_file_discard(&space->files[extent % HP_SPILL_FILES], offset_in_file(extent),
+                              HP_EXTENT_BYTES);
+    }
+    pthread_mutex_unlock(&space->lock);
+}
+
 int hp_spill_space_check(const struct hp_spill_space *space, struct hp_error *err)
 {
     int status = 0;

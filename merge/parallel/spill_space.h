@@ -37,6 +37,9 @@ void hp_extent_write(struct hp_spill_space *space, uint32_t extent, const void *
 bool hp_extent_read(struct hp_spill_space *space, uint32_t extent, size_t offset, void *bytes,
                     size_t size);
 
+/* Gives the free extents' disk space back, for another file that is about to grow. */
+void hp_spill_space_trim(struct hp_spill_space *space);
+
 /* Collective. Reports the first failure of any process's files. */
 int hp_spill_space_check(const struct hp_spill_space *space, struct hp_error *err);
 
