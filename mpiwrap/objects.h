@@ -18,8 +18,8 @@ enum hp_handle_kind {
 
 struct hp_mpi_object {
     _Atomic uint32_t references;
-    uint32_t number;
-    uint64_t id;
+    uint32_t number; /* by which this process's signatures refer to it */
+    uint64_t id;     /* the same on all its members */
     enum hp_object_kind kind;
     const char *creator;
     bool neighbours_listed;          /* by a neighbourhood collective */

@@ -6,7 +6,8 @@
  * 1. Those costs are summed by function. The most expensive function starts a root cause, and
  *    further functions that make the same ranks late join it.
  * 2. A root cause's saving is its cost divided by the number of ranks, since evenly spread work
- *    would shorten the run by the mean wait. One that saves enough becomes a finding.
+ *    would shorten the run by the mean wait; but no more than the elapsed time less the mean
+ *    useful time. One that saves enough becomes a finding.
  * 3. Findings are added for what keeps no rank waiting: imbalance that other delays mask,
  *    transfer, file I/O and uneven OpenMP threads. The five largest savings are kept.
  *
@@ -62,7 +63,7 @@ struct root_causes {
 static const double MAJORITY = 0.75;         /* of a function's cost */
 static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
 static const double MIN_STANDARD_DEVIATIONS = 1.5;
-static const double NEGLIGIBLE = 0.02;
+static const double MAX_OTHER_RANKS_PART = 0.02;
 
 /* A function that may be a root cause: the waiting that it caused, and its own time. */
 struct candidate {
@@ -164,7 +165,7 @@ static void find_late(struct root_cause *cause, const struct candidate *candidat
                          (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
     cause->serial = count == 1 && candidate->busy.total > 0 &&
                     sum_over(&candidate->busy, &cause->late) >=
-                        (1 - NEGLIGIBLE) * (double)candidate->busy.total;
+                        (1 - MAX_OTHER_RANKS_PART) * (double)candidate->busy.total;
     hp_distribution_deinit(&distribution);
     free(times.items);
 }
@@ -282,7 +283,7 @@ static void add_location(struct hp_strbuf *buffer, const struct hp_call_tree *tr
     if (hp_function_is_off_cpu(tree->query, function)) {
         hp_strbuf_add(buffer, "off the CPU (asleep, blocked or waiting for a core)");
     } else if (is_unsampled(tree->query, function)) {
-        hp_strbuf_add(buffer, "in code that no sample caught");
+        hp_strbuf_add(buffer, "in code that was not sampled");
     } else {
         bool on_gpu = hp_time_category_of(tree->query, function) == HP_TIME_ON_GPU;
         hp_strbuf_add(buffer, on_gpu ? "waiting for the GPU to run " : "in ");

@@ -44,7 +44,7 @@ struct wait {
     int64_t begin_ns, ns;
     uint32_t thread, cause;
     uint32_t node;
-    bool lasts_until_cause; /* and is no series of polls that ended sooner */
+    bool lasts_until_cause; /* false for polls that stopped before the late thread came */
     bool is_thread_start;
     uint16_t unused;
 };
@@ -242,7 +242,7 @@ static inline struct synchronisation synchronise(struct forward *forward,
     const struct wait *wait = &pending->wait;
     struct forward_thread *ours = &forward->threads[wait->thread];
     struct forward_thread *theirs = &forward->threads[wait->cause];
-    int us = wait->thread > wait->cause;
+    int waiter_side = wait->thread > wait->cause; /* its place in a pair's `waited_ns` */
     uint64_t key = pair_key(wait);
     uint64_t bit = (uint64_t)1 << hp_hash_mix(0, key) % 64;
     struct synchronisation *recent = NULL;
@@ -253,15 +253,16 @@ static inline struct synchronisation synchronise(struct forward *forward,
     }
     struct synchronisation last = last_common_collective(ours, theirs);
     if (known && known->ns > last.ns)
-        last = (struct synchronisation){.ns = known->ns,
-                                        .waited_ns = {known->waited_ns[us], known->waited_ns[!us]}};
+        last = (struct synchronisation){
+            .ns = known->ns,
+            .waited_ns = {known->waited_ns[waiter_side], known->waited_ns[!waiter_side]}};
     if (pending->synchronised == HP_NONE) {
         recent = recent ? recent : add_pair(forward, key);
         ours->partners |= bit;
         theirs->partners |= bit;
         recent->ns = wait->until_ns;
-        recent->waited_ns[us] = ours->waited_ns + wait->ns;
-        recent->waited_ns[!us] = theirs->waited_ns;
+        recent->waited_ns[waiter_side] = ours->waited_ns + wait->ns;
+        recent->waited_ns[!waiter_side] = theirs->waited_ns;
     }
     return last;
 }
@@ -394,9 +395,10 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
 
 /* Costs that later waits have passed to a thread, each spread evenly over some of its waiting. */
 struct passed_costs {
-    int64_t waiting_seen_ns, left_ns;
-    double rate;             /* their sum for each ns of waiting */
-    struct hp_min_heap ends; /* the `waiting_seen_ns` at which each ends; the item holds its rate */
+    int64_t waiting_read_ns;    /* the thread's waiting so far, going backward */
+    int64_t unassigned_cost_ns; /* what no wait has taken yet */
+    double rate;                /* their sum for each ns of waiting */
+    struct hp_min_heap ends; /* the `waiting_read_ns` at which each ends; the item holds its rate */
 };
 
 struct backward {
@@ -445,11 +447,11 @@ static void pass_thread_start(struct backward *backward, const struct wait *star
 }
 
 /* The waiters of one collective all look back equally far, so their costs become one. */
-static inline void pass_cost_on(struct passed_costs *costs, int64_t cost_ns, int64_t over_ns)
+static inline void pass_cost_on(struct passed_costs *costs, int64_t cost_ns, int64_t spread_over_ns)
 {
-    union rate rate = {.value = (double)cost_ns / (double)over_ns};
-    int64_t end_ns = costs->waiting_seen_ns + over_ns;
-    costs->left_ns += cost_ns;
+    union rate rate = {.value = (double)cost_ns / (double)spread_over_ns};
+    int64_t end_ns = costs->waiting_read_ns + spread_over_ns;
+    costs->unassigned_cost_ns += cost_ns;
     costs->rate += rate.value;
     struct hp_min_heap_entry *equal = hp_min_heap_guess(&costs->ends, end_ns);
     if (equal) {
@@ -460,25 +462,26 @@ static inline void pass_cost_on(struct passed_costs *costs, int64_t cost_ns, int
     }
 }
 
-/* What a wait of `ns` has been passed. The last wait under a cost takes what rounding has left. */
+/* Returns the cost that later waits passed to this one, which lasted `ns`. The last wait under a
+ * cost takes what rounding has left. */
 static inline int64_t take_passed_costs(struct passed_costs *costs, int64_t ns)
 {
-    costs->waiting_seen_ns += ns;
+    costs->waiting_read_ns += ns;
     if (!costs->ends.count)
         return 0;
     double due_ns = costs->rate * (double)ns;
-    while (costs->ends.count && costs->ends.items[0].key <= costs->waiting_seen_ns) {
+    while (costs->ends.count && costs->ends.items[0].key <= costs->waiting_read_ns) {
         struct hp_min_heap_entry end = hp_min_heap_pop(&costs->ends);
         double rate = (union rate){.item = end.item}.value;
-        due_ns -= rate * (double)(costs->waiting_seen_ns - end.key);
+        due_ns -= rate * (double)(costs->waiting_read_ns - end.key);
         costs->rate -= rate;
     }
-    int64_t passed_ns = costs->left_ns;
+    int64_t passed_ns = costs->unassigned_cost_ns;
     if (costs->ends.count)
         passed_ns = HP_MIN(HP_MAX(hp_time_round(due_ns), 0), passed_ns);
     else
         costs->rate = 0;
-    costs->left_ns -= passed_ns;
+    costs->unassigned_cost_ns -= passed_ns;
     return passed_ns;
 }
 
@@ -544,7 +547,7 @@ static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
     struct hp_shuffle_reader log;
     hp_shuffle_reader_init(&log, &causes->wait_log, hp_shuffle_find(&causes->wait_log, 0, 0),
                            HP_BACKWARD);
-    log.is_last = true;
+    log.releases_segments = true;
     for (const struct logged_wait *logged; (logged = hp_shuffle_next(&log));) {
         const struct wait *wait = &logged->wait;
         if (wait->is_thread_start) {

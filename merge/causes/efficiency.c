@@ -22,18 +22,18 @@ static const struct hp_thread_extent_row *extent_of(const struct hp_causes *caus
 /* A thread that still waits at the end gets no further than its partner does. */
 static void close_open_waits(struct hp_causes *causes)
 {
-    int64_t *work_ns = hp_alloc(causes->run->threads.count, sizeof *work_ns);
+    int64_t *kept_ns = hp_alloc(causes->run->threads.count, sizeof *kept_ns);
     for (size_t rank = 0; rank < causes->run->ranks.count; rank++) {
         const struct hp_rank_causes *results = &causes->ranks[rank];
         for (size_t i = 0; i < results->threads.count; i++)
-            work_ns[results->threads.items[i].thread] = results->threads.items[i].work_ns;
+            kept_ns[results->threads.items[i].thread] = results->threads.items[i].kept_ns;
     }
     for (size_t i = 0; i < causes->open_waits.count; i++) {
         struct hp_open_wait wait = causes->open_waits.items[i];
-        int64_t lag_ns = causes->lags[wait.partner] + work_ns[wait.partner] - work_ns[wait.thread];
+        int64_t lag_ns = causes->lags[wait.partner] + kept_ns[wait.partner] - kept_ns[wait.thread];
         causes->lags[wait.thread] = hp_time_clamp(HP_MAX(causes->lags[wait.thread], lag_ns));
     }
-    free(work_ns);
+    free(kept_ns);
 }
 
 /* While the representative thread is idle, the rank is what its other communicating threads are: in
@@ -43,7 +43,7 @@ static struct hp_replay_row measure_rank(const struct hp_causes *causes, size_t 
 {
     const struct hp_rank_causes *results = &causes->ranks[rank];
     const struct hp_thread_times *representative = representative_of(causes, rank);
-    double active_ns = 0, mpi_ns = 0, kept_ns = 0;
+    double active_ns = 0, mpi_ns = 0, remaining_wait_ns = 0;
     for (size_t i = 0; i < results->threads.count; i++) {
         const struct hp_thread_times *other = &results->threads.items[i];
         if (other == representative || !extent_of(causes, other)->communicates)
@@ -51,15 +51,15 @@ static struct hp_replay_row measure_rank(const struct hp_causes *causes, size_t 
         int64_t life_ns = HP_MIN(other->end_ns, end_ns) - other->begin_ns;
         active_ns += (double)HP_MAX(life_ns - other->idle_ns - other->unrecorded_ns, other->mpi_ns);
         mpi_ns += (double)other->mpi_ns;
-        kept_ns += (double)HP_MIN(causes->lags[other->thread], other->mpi_ns);
+        remaining_wait_ns += (double)HP_MIN(causes->lags[other->thread], other->mpi_ns);
     }
     double idle_in_mpi_ns =
         mpi_ns > 0 ? mpi_ns * HP_MIN((double)representative->idle_ns / active_ns, 1) : 0;
-    double saved_ns = mpi_ns > 0 ? idle_in_mpi_ns * (1 - kept_ns / mpi_ns) : 0;
+    double saved_ns = mpi_ns > 0 ? idle_in_mpi_ns * (1 - remaining_wait_ns / mpi_ns) : 0;
     int64_t useful_ns = HP_MIN(representative->end_ns, end_ns) - causes->begin_ns -
                         representative->mpi_ns - representative->unrecorded_ns;
     return (struct hp_replay_row){.useful_ns = useful_ns - hp_time_round(idle_in_mpi_ns),
-                                  .ideal_ns = representative->work_ns +
+                                  .ideal_ns = representative->kept_ns +
                                               causes->lags[representative->thread] -
                                               hp_time_round(saved_ns),
                                   .rank = causes->run->ranks.items[rank].rank};

@@ -8,8 +8,9 @@
 
 static const double SIGNIFICANT_DEVIATIONS = 3;
 
-/* Time off the CPU goes with the extra code of the same intervals if that code is at least these
- * parts of it, and of all the late side's code. The first also holds for other threads' work. */
+/* Time off the CPU is attributed to the extra code of the same intervals only if that code is at
+ * least 2% of the time off the CPU, and 5% of the late side's time in code. The 2% also holds for
+ * other threads' work. */
 static const double MIN_PART_OF_OFF_CPU = 0.02, MIN_PART_OF_CODE = 0.05;
 
 /* Both are by enum hp_delay_side. */

@@ -28,9 +28,9 @@ enum {
 };
 
 /* An MPI-only call is no more than time in MPI with a gap before it: no poll, no file access, not
- * MPI_Init or MPI_Finalize. `mpi_only_paths` has the call path of each, and these for other events.
- */
-#define NEEDS_MORE UINT32_MAX
+ * MPI_Init or MPI_Finalize. `mpi_only_paths` has the call path of each, and for other events
+ * one of these two markers. */
+#define NOT_MPI_ONLY UINT32_MAX
 #define FURTHER_OPERATION (UINT32_MAX - 1)
 
 struct segment_item {
@@ -97,7 +97,7 @@ struct thread {
     struct hp_call_classifier classifier;
     struct hp_time_cursor time;
     uint64_t first_ticks, last_ticks; /* events outside these need not be looked at */
-    bool has_batches, has_started, has_ended, represents_rank;
+    bool has_batches, has_reached_interval, has_ended, represents_rank;
 
     int64_t now_ns;  /* all before it has been summed */
     int64_t stop_ns; /* up to which there is no change of weight, no wait and no end */
@@ -107,7 +107,7 @@ struct thread {
     HP_ARRAY(struct open_profile) open[2]; /* by side */
     struct hp_map open_index;              /* a profile to 1 + its place on its side, or 0 */
     int32_t on_critical_path;
-    uint64_t thinned_segments;
+    uint64_t thinned_segments; /* that went to only some early groups; it varies the choice */
 
     struct hp_row_cursor waits;
     int64_t wait_begin_ns, wait_end_ns; /* of the current or next wait; INT64_MAX after the last */
@@ -351,7 +351,7 @@ static void next_wait(struct thread *thread)
     thread->wait_begin_ns = thread->wait_end_ns = INT64_MAX;
 }
 
-/* ---- Covering the thread's time ------------------------------------------------------------- */
+/* ---- Summing the thread's time -------------------------------------------------------------- */
 
 static inline void update_stop(struct thread *thread)
 {
@@ -388,7 +388,9 @@ struct gap {
     int64_t end_ns, off_cpu_left_ns;
 };
 
-static inline void cover_gap(struct thread *thread, struct gap *gap, int64_t to_ns, bool is_idle)
+/* Adds the time from `now_ns` to `to_ns` to the segments, and advances `now_ns`. */
+static inline void sum_gap_until(struct thread *thread, struct gap *gap, int64_t to_ns,
+                                 bool is_idle)
 {
     struct segment *segment = &thread->rank->segment;
     to_ns = HP_MIN(to_ns, thread->causes->end_ns);
@@ -428,16 +430,17 @@ static void close_gap(struct thread *thread, uint64_t begin, int64_t end_ns, int
         struct gap_sample sample = thread->gap_samples.items[i];
         /* A thread that spins is idle for as long as its samples say so. */
         bool spins = !off_cpu_ns && causes->roles[sample.node] == HP_ROLE_THREAD_WAIT;
-        cover_gap(thread, &gap, sample.ns, is_idle || spins);
+        sum_gap_until(thread, &gap, sample.ns, is_idle || spins);
         if (sample.ns > causes->begin_ns && sample.ns <= causes->end_ns)
             add_item(thread, sample.node, HP_ITEM_SAMPLE, HP_MAX(sample.weight_ns, 1));
     }
     thread->gap_samples.count = 0;
-    cover_gap(thread, &gap, end_ns, is_idle);
+    sum_gap_until(thread, &gap, end_ns, is_idle);
 }
 
-/* `node` is a call's, or HP_NODE_OFF_CPU for a sleep between polls that is no call. */
-static void cover_call(struct thread *thread, uint32_t node, int64_t to_ns)
+/* The same for time in a call. `node` is the call's, or HP_NODE_OFF_CPU for a sleep between polls
+ * that is no call. */
+static void sum_call_until(struct thread *thread, uint32_t node, int64_t to_ns)
 {
     const struct hp_causes *causes = thread->causes;
     to_ns = HP_MIN(to_ns, causes->end_ns);
@@ -466,15 +469,15 @@ static void cover_call(struct thread *thread, uint32_t node, int64_t to_ns)
 }
 
 /* The parts of the call in which work on a GPU held it up count for that work. */
-static void cover_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns)
+static void sum_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns)
 {
     struct hp_awaited_list *found = &thread->rank->gpu_waits;
     if (!thread->gpu_waits)
         thread->gpu_waits = hp_gpu_wait_reader_create(thread->rank->trace, begin_ns);
     hp_find_gpu_waits(thread->gpu_waits, begin_ns, end_ns, found);
     for (size_t i = found->count; i-- > 0;) {
-        cover_call(thread, node, found->items[i].begin_ns);
-        cover_call(thread, found->items[i].node, found->items[i].end_ns);
+        sum_call_until(thread, node, found->items[i].begin_ns);
+        sum_call_until(thread, found->items[i].node, found->items[i].end_ns);
     }
 }
 
@@ -484,15 +487,16 @@ static void cover_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_n
  * is known at the first event that reaches into that, which ends at `end_ns`. */
 static void note_start(struct thread *thread, int64_t excluded_since_ns, int64_t end_ns)
 {
-    if (thread->has_started || end_ns <= thread->times.begin_ns)
+    if (thread->has_reached_interval || end_ns <= thread->times.begin_ns)
         return;
-    thread->has_started = true;
+    thread->has_reached_interval = true;
     double until_end_ns = (double)thread->classifier.state.excluded * thread->rank->ns_per_tick;
     thread->times.excluded_before_ns =
         hp_time_round(until_end_ns) - (end_ns - HP_MAX(excluded_since_ns, thread->times.begin_ns));
 }
 
-static void sum_call(struct thread *thread, enum hp_role role, int64_t begin_ns, int64_t end_ns)
+static void add_to_thread_times(struct thread *thread, enum hp_role role, int64_t begin_ns,
+                                int64_t end_ns)
 {
     int64_t ns = role == HP_ROLE_FINALIZE ? 0 : common_part(thread, begin_ns, end_ns);
     thread->last_mpi_ns = hp_role_is_mpi(role) ? ns : 0;
@@ -525,12 +529,12 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
         close_gap(thread, call.gap_begin, begin_ns, off_cpu_ns);
     thread->gap_samples.count = 0;
     if (call.gap == HP_GAP_IS_POLLING_SLEEP)
-        cover_call(thread, thread->sleep_node, begin_ns);
+        sum_call_until(thread, thread->sleep_node, begin_ns);
     thread->sleep_node = call.class == HP_CLASS_POLLING_SLEEP ? call.node : HP_NODE_OFF_CPU;
     if (role == HP_ROLE_GPU_WAIT)
-        cover_gpu_wait(thread, call.node, begin_ns, end_ns);
-    cover_call(thread, call.node, end_ns);
-    sum_call(thread, role, begin_ns, end_ns);
+        sum_gpu_wait(thread, call.node, begin_ns, end_ns);
+    sum_call_until(thread, call.node, end_ns);
+    add_to_thread_times(thread, role, begin_ns, end_ns);
     thread->has_ended |= thread->now_ns >= thread->causes->end_ns;
     update_stop(thread);
 }
@@ -584,7 +588,7 @@ static void find_mpi_only_paths(struct rank *rank, const struct hp_batch *batch)
     HP_RESIZE(rank->mpi_only_paths, batch->signature_count);
     for (size_t i = 0; i < batch->signature_count; i++) {
         const struct hp_resolved_signature *resolved = &batch->resolved[i];
-        uint32_t path = resolved->kind == HP_EVENT_MORE ? FURTHER_OPERATION : NEEDS_MORE;
+        uint32_t path = resolved->kind == HP_EVENT_MORE ? FURTHER_OPERATION : NOT_MPI_ONLY;
         if (resolved->kind == HP_EVENT_CALL && resolved->op != HP_OP_POLL &&
             rank->causes->roles[resolved->node] == HP_ROLE_MPI)
             path = batch->signatures[i].path;
@@ -605,7 +609,7 @@ static inline bool find_last_mpi_only_call(struct thread *thread, const struct h
     stop = HP_MIN(stop, thread->last_ticks);
     size_t end = first;
     while (end < batch->count && batch->ends[end] <= stop &&
-           paths[batch->events[end].signature] != NEEDS_MORE)
+           paths[batch->events[end].signature] != NOT_MPI_ONLY)
         end++;
     for (*last = end; (*last)-- > first;)
         if (paths[batch->events[*last].signature] != FURTHER_OPERATION &&
@@ -621,9 +625,9 @@ static inline size_t take_mpi_only_calls(struct thread *thread, const struct hp_
 {
     struct hp_call_classifier *classifier = &thread->classifier;
     const uint32_t *paths = thread->rank->mpi_only_paths.items;
-    if (paths[batch->events[first].signature] >= FURTHER_OPERATION || !thread->has_started ||
-        !hp_call_is_plain(classifier, HP_OP_NONE) || classifier->state.off_cpu_ns ||
-        thread->gap_samples.count)
+    if (paths[batch->events[first].signature] >= FURTHER_OPERATION ||
+        !thread->has_reached_interval || !hp_call_is_plain(classifier, HP_OP_NONE) ||
+        classifier->state.off_cpu_ns || thread->gap_samples.count)
         return first;
     int64_t begin_ns = hp_time_at(&thread->time, batch->begins[first]), end_ns;
     size_t last;
@@ -725,11 +729,11 @@ static void complete_times(struct thread *thread)
     const struct hp_causes *causes = thread->causes;
     struct hp_thread_times *times = &thread->times;
     int64_t before_ns = hp_overlap(causes->begin_ns, times->begin_ns, 0, causes->common_end_ns);
-    times->work_ns = common_part(thread, times->begin_ns, times->end_ns) - thread->excluded_ns;
+    times->kept_ns = common_part(thread, times->begin_ns, times->end_ns) - thread->excluded_ns;
     if (hp_is_main_thread(causes, thread->trace.index))
         times->unrecorded_ns += before_ns;
     else
-        times->work_ns += before_ns;
+        times->kept_ns += before_ns;
 }
 
 void hp_intervals_end_thread(void *state)

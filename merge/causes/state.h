@@ -68,7 +68,7 @@ struct hp_thread_times {
     int64_t mpi_ns, unrecorded_ns;
     int64_t overhang_ns; /* in the last MPI call before each pause, which is recorded whole */
     int64_t idle_ns;     /* off the CPU, or waiting for other threads */
-    int64_t work_ns;     /* all that a perfect network would not shorten */
+    int64_t kept_ns;     /* all that a perfect network would not shorten */
     int64_t excluded_before_ns; /* in communication or unrecorded, before `begin_ns` */
     uint64_t thread;
 };

@@ -189,10 +189,10 @@ static void add_entry(struct joiner *joiner, const struct hp_operation *operatio
 {
     struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
     uint64_t bucket =
-        hp_bucket(joiner->rank, (uint32_t)(operation->start_number >> HP_CALL_PAGE_BITS));
+        hp_bucket(joiner->rank, (uint32_t)(operation->start_call_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency =
         hp_shuffle_put(&joiner->dependencies, bucket, sizeof *dependency);
-    *dependency = (struct hp_dependency){.number = operation->start_number,
+    *dependency = (struct hp_dependency){.number = operation->start_call_number,
                                          .end_ns = entry.begin_ns,
                                          .value_ns = entry.kept_ns,
                                          .thread = entry.thread,
@@ -297,7 +297,7 @@ static inline void read_bucket(struct joiner *joiner, struct hp_row_range segmen
 {
     struct hp_shuffle_reader reader;
     hp_shuffle_reader_init(&reader, &joiner->job->join->operations->records, segments, HP_FORWARD);
-    reader.is_last = take == add_dependencies;
+    reader.releases_segments = take == add_dependencies;
     for (const struct hp_operation *operation; (operation = hp_shuffle_next(&reader));) {
         choose_rank(joiner, operation);
         take(joiner, operation);

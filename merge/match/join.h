@@ -15,8 +15,8 @@ enum {
 /* Records that a call could not return until a call on another thread had begun. Times are on the
  * run's timeline. Most fields mean what those of hp_dependency_row do. */
 struct hp_dependency {
-    uint64_t number;       /* the call's */
-    uint64_t found_number; /* as in struct hp_operation */
+    uint64_t number;            /* the call's */
+    uint64_t found_call_number; /* as in struct hp_operation */
     int64_t end_ns, length_ns;
     int64_t transit_ns;
     int64_t value_ns;
@@ -98,7 +98,7 @@ static inline bool hp_pattern_is_optional(enum hp_pattern pattern)
 /* Whether an operation may have been waited for in an earlier call than the one that ended it. */
 static inline bool hp_operation_was_polled(const struct hp_operation *operation)
 {
-    return operation->follows_polls || operation->found_number;
+    return operation->follows_polls || operation->found_call_number;
 }
 
 /* Adds that `finish`, the call of row `rank` that ended `operation`, needed `partner`. Returns the
@@ -108,15 +108,16 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
                   const struct hp_operation *operation, struct hp_timed_call finish, int64_t end_ns,
                   struct hp_timed_call partner, enum hp_pattern pattern)
 {
-    uint64_t bucket = hp_bucket(rank, (uint32_t)(operation->finish_number >> HP_CALL_PAGE_BITS));
+    uint64_t bucket =
+        hp_bucket(rank, (uint32_t)(operation->finish_call_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency = hp_shuffle_put(writer, bucket, sizeof *dependency);
     /* Polls from before an operation started were not for it. But the signal that ends an exposure
      * epoch is started only by the call that receives it. */
     bool polled_here = hp_operation_was_polled(operation) &&
                        operation->start.thread == finish.thread && pattern != HP_EARLY_WAIT;
     /* Every member is named, or the compiler would first clear them all, which takes longer. */
-    *dependency = (struct hp_dependency){.number = operation->finish_number,
-                                         .found_number = operation->found_number,
+    *dependency = (struct hp_dependency){.number = operation->finish_call_number,
+                                         .found_call_number = operation->found_call_number,
                                          .end_ns = end_ns,
                                          .length_ns = end_ns - finish.begin_ns,
                                          .transit_ns = end_ns - partner.begin_ns,

@@ -37,10 +37,10 @@ struct job {
 
 /* A rank that the receiver expects messages from, or gets any from. */
 struct sender {
-    uint32_t rank;            /* a row of the run's; HP_NONE if it was not recorded */
+    uint32_t rank;            /* a row of the run's `ranks`; HP_NONE if it was not recorded */
     bool is_skipped;          /* it shares the receiver's host, and only constraints are wanted */
     bool both_are_sequential; /* it and the receiver */
-    uint32_t pair;            /* a row of the run's, or HP_NONE */
+    uint32_t pair;            /* a row of the run's `pairs`, or HP_NONE */
     struct hp_pair counts;    /* a copy, since neighbouring rows belong to other workers */
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
@@ -117,10 +117,10 @@ static inline void add_constraint(struct matcher *matcher, struct sender *sender
 /* The receives that one call completes come one after another. */
 static inline void time_receiving_call(struct matcher *matcher, const struct hp_operation *receive)
 {
-    if (matcher->receiving_number == receive->finish_number)
+    if (matcher->receiving_number == receive->finish_call_number)
         return;
     struct hp_operation_call call = hp_finishing_call(receive);
-    matcher->receiving_number = receive->finish_number;
+    matcher->receiving_number = receive->finish_call_number;
     matcher->late_sender = NULL;
     matcher->receiving_call = hp_time_call(&matcher->clock, call);
     int64_t end_ns = hp_time_at(&matcher->clock.cursor, hp_end_of_call(call));
@@ -171,10 +171,10 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
                                        .unused = 0};
         sender->counts.reversed += end_ns < sent.begin_ns;
     }
-    bool is_plain = is_message && !hp_operation_was_polled(receive);
-    if (is_plain && sent.begin_ns <= finish.begin_ns)
+    bool is_unpolled = is_message && !hp_operation_was_polled(receive);
+    if (is_unpolled && sent.begin_ns <= finish.begin_ns)
         return;
-    if (is_plain && matcher->late_sender) {
+    if (is_unpolled && matcher->late_sender) {
         keep_last_sender(matcher, sent);
         return;
     }
@@ -184,12 +184,12 @@ static inline void add_late_sender(struct matcher *matcher, struct sender *sende
         &matcher->dependencies, matcher->receiver, receive, finish, end_ns, sent, send->pattern);
     if (is_message)
         dependency->kind = HP_NEEDS_MESSAGE;
-    matcher->late_sender = is_plain ? dependency : NULL;
+    matcher->late_sender = is_unpolled ? dependency : NULL;
 }
 
-/* Whether the sender had, when its send ended, also got a message that the receiver sent after it
- * had posted the receive. That message then held the sender up for longer. So it is in most halo
- * exchanges. */
+/* True if, by the end of the send, the sender had received a message that the receiver sent after
+ * posting this receive. The wait for that message took longer, so the late receiver can be skipped.
+ * Most halo exchanges are like this. */
 static inline bool needs_later_message(const struct sender *sender, const struct hp_operation *send,
                                        const struct hp_operation *receive)
 {
@@ -358,7 +358,7 @@ static void open_bucket(struct matcher *matcher, struct hp_shuffle_reader *reade
 {
     hp_shuffle_reader_init(reader, matcher->records,
                            hp_shuffle_find(matcher->records, bucket, bucket), HP_FORWARD);
-    reader->is_last = !matcher->job->constraints;
+    reader->releases_segments = !matcher->job->constraints;
 }
 
 /* False only if a temporary file has failed. */
@@ -660,12 +660,22 @@ static void count_leftover_sends(struct matcher *matcher)
 
 /* ---- Receivers ------------------------------------------------------------------------------ */
 
+/* Leaves the pair's ranks alone, which other workers are reading in their searches. */
+static void store_counts(struct hp_pair *pair, const struct hp_pair *counts)
+{
+    pair->messages = counts->messages;
+    pair->bytes = counts->bytes;
+    pair->matched = counts->matched;
+    pair->unmatched = counts->unmatched;
+    pair->reversed = counts->reversed;
+}
+
 static void finish_receiver(struct matcher *matcher)
 {
     for (size_t i = 0; i < matcher->senders.count; i++) {
         struct sender *sender = &matcher->senders.items[i];
         if (sender->pair != HP_NONE)
-            matcher->job->join->run->pairs.items[sender->pair] = sender->counts;
+            store_counts(&matcher->job->join->run->pairs.items[sender->pair], &sender->counts);
         hp_shuffle_reader_deinit(&sender->sends);
     }
     matcher->senders.count = matcher->waiting.count = 0;

@@ -87,7 +87,7 @@ struct event_type {
     uint32_t traffic;  /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
     bool starts_on_entry;
-    bool is_counted;   /* as an operation of its call; the event cursor leaves out the same */
+    bool is_counted;   /* it takes a `place` among its call's operations, as in the event cursor */
     bool may_be_plain; /* it is a call that has no part in polling, probing or MPI's life */
 };
 
@@ -160,7 +160,7 @@ struct thread {
 
     /* Its current or latest call. */
     struct hp_operation_call call;
-    uint64_t entry_number, return_number;
+    uint64_t number_at_entry, number_at_return; /* its two call numbers */
     uint32_t operations_entered, operations_returned;
     enum hp_role role;
     bool follows_polls, is_plain;
@@ -295,9 +295,9 @@ HOT struct hp_operation *start_operation(struct thread *thread, enum hp_operatio
                   .node = thread->call.node,
                   .thread = thread->call.thread},
         .finish = {.begin = 0, .length = 0, .excluded = 0, .node = HP_NONE, .thread = 0},
-        .finish_number = 0,
-        .found_number = 0,
-        .start_number = thread->entry_number,
+        .finish_call_number = 0,
+        .found_call_number = 0,
+        .start_call_number = thread->number_at_entry,
         .deferred_id = 0,
         .bytes = 0,
         .tag = tag,
@@ -327,10 +327,10 @@ HOT void end_operation(struct rank *rank, uint64_t entry, struct hp_operation *o
             .excluded = thread->call.excluded - operation->start.excluded,
             .node = thread->call.node,
             .thread = thread->call.thread};
-        operation->finish_number = thread->return_number;
+        operation->finish_call_number = thread->number_at_return;
         operation->follows_polls = thread->follows_polls;
-        if (thread->status_number >= operation->start_number && !operation->found_number)
-            operation->found_number = thread->status_number;
+        if (thread->status_number >= operation->start_call_number && !operation->found_call_number)
+            operation->found_call_number = thread->status_number;
     }
     if (operation->kind == HP_OPERATION_RECEIVE)
         operation->end_order = rank->receives_ended++;
@@ -558,7 +558,7 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
     receive->channel_kind = type->channel_kind;
     receive->sent_to_peer = thread->rank->traffic.items[type->traffic].sent;
     if (thread->role == HP_ROLE_MATCHED_PROBE)
-        receive->found_number = thread->return_number;
+        receive->found_call_number = thread->number_at_return;
     thread->extent->communicates = true;
     return (struct hp_row_range){.first = thread->rank->tail - 1, .count = 1};
 }
@@ -574,7 +574,7 @@ static void take_probe(struct thread *thread, const struct event_type *type)
 {
     uint64_t *number = hp_map_at(&thread->rank->probes, probe_key(type));
     if (!*number)
-        *number = thread->return_number;
+        *number = thread->number_at_return;
 }
 
 /* A receive that was posted before the probe has taken an earlier message. */
@@ -582,9 +582,9 @@ static void link_to_probe(struct rank *rank, const struct event_type *type,
                           struct hp_operation *receive)
 {
     const uint64_t *number = hp_map_find(&rank->probes, probe_key(type));
-    if (!number || receive->start_number < *number)
+    if (!number || receive->start_call_number < *number)
         return;
-    receive->found_number = *number;
+    receive->found_call_number = *number;
     hp_map_remove(&rank->probes, probe_key(type));
 }
 
@@ -597,7 +597,7 @@ HOT void count_received(struct thread *thread, const struct event_type *type)
     if (traffic->last_ended_send <= rank->head)
         return;
     struct hp_operation *send = queued(rank, traffic->last_ended_send);
-    if (send->finish_number == thread->return_number)
+    if (send->finish_call_number == thread->number_at_return)
         send->received_from_peer = traffic->received;
 }
 
@@ -703,7 +703,7 @@ static void begin_step(struct thread *thread, enum hp_call_class class, uint64_t
                                             .class = class};
 }
 
-/* Gives the current call its `return_number`, which is that of its step if it has one. */
+/* Gives the current call its `number_at_return`, which is that of its step if it has one. */
 static void add_steps(struct thread *thread, bool may_find_message)
 {
     const struct hp_classified_call *call = &thread->classified;
@@ -722,7 +722,8 @@ static void add_steps(struct thread *thread, bool may_find_message)
     } else {
         write_step(thread);
     }
-    thread->return_number = thread->step.number ? thread->step.number : ++thread->rank->call_number;
+    thread->number_at_return =
+        thread->step.number ? thread->step.number : ++thread->rank->call_number;
 }
 
 /* ---- A thread's events ---------------------------------------------------------------------- */
@@ -767,7 +768,7 @@ HOT void enter_call(struct thread *thread, size_t event, const struct event_type
     thread->call.excluded = thread->classifier.state.excluded;
     thread->call.node = type->node;
     thread->role = type->role;
-    thread->entry_number = ++thread->rank->call_number;
+    thread->number_at_entry = ++thread->rank->call_number;
     thread->operations_entered = thread->operations_returned = 0;
     thread->follows_polls = false;
     thread->extent->ends_paused = false;
@@ -781,14 +782,14 @@ HOT void enter_call(struct thread *thread, size_t event, const struct event_type
 HOT void leave_call(struct thread *thread, const struct event_type *type)
 {
     if (thread->is_plain) {
-        thread->return_number = ++thread->rank->call_number;
+        thread->number_at_return = ++thread->rank->call_number;
         return;
     }
     bool is_status = thread->role == HP_ROLE_REQUEST_STATUS && type->op == HP_OP_NONE;
     add_steps(thread,
               is_status || type->op == HP_OP_PROBE || thread->role == HP_ROLE_MATCHED_PROBE);
     if (is_status)
-        thread->status_number = thread->return_number;
+        thread->status_number = thread->number_at_return;
 }
 
 static void take_instant(struct thread *thread, size_t event)

@@ -12,7 +12,7 @@ struct hp_operation_call {
     uint64_t begin, length;
     uint64_t excluded; /* its thread's time in communication or unrecorded, up to `begin` */
     uint32_t node;     /* HP_NONE: recording was off, or there is no such call */
-    uint32_t thread;   /* a row of the run's */
+    uint32_t thread;   /* a row of the run's `threads` */
 };
 
 static inline uint64_t hp_end_of_call(struct hp_operation_call call)
@@ -46,8 +46,8 @@ enum hp_channel_kind {
 
 enum {
     HP_NO_PATTERN = HP_PATTERN_COUNT,
-    /* A rank numbers its calls in the order of time, leaving a gap for each further operation.
-     * Later stages sort one page of such numbers at a time. */
+    /* Each call gets a call number on entry and another on return. They rise with time on its rank,
+     * and not all are used. Later stages sort one page of such numbers at a time. */
     HP_CALL_PAGE_BITS = 14,
 };
 
@@ -56,22 +56,23 @@ struct hp_operation {
     /* The call that ended it, with its times less those of `start`, so that they pack into few
      * bytes. hp_finishing_call() undoes that. */
     struct hp_operation_call finish;
-    uint64_t finish_number;
-    uint64_t found_number; /* of an earlier probe or status call that saw it ready, or 0 */
+    uint64_t finish_call_number; /* that call's, on return */
+    uint64_t found_call_number;  /* of an earlier probe or status call that saw it ready, or 0 */
     union {
-        uint64_t start_number; /* until it ends, and in a collective also after */
-        /* Of a send that has ended: no more than the messages that its rank had by then received
-         * from `receiver`. */
+        /* That of `start`, on entry. Only a collective keeps it once it has ended. */
+        uint64_t start_call_number;
+        /* Of a send that has ended: a lower bound on the messages that its rank had by then
+         * received from `receiver`. See needs_later_message() in messages.c. */
         uint64_t received_from_peer;
         uint64_t end_order; /* of a receive that has ended: how many of its rank's did before */
     };
     /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
      * outcome is then in a second record with the same value, in a bucket of deferred ones. It is
-     * its entry in its rank's queue, times the number of ranks, plus that rank's row. */
+     * (its entry in its rank's queue + 1) * the number of ranks + that rank's row. */
     uint64_t deferred_id;
     union {
         uint64_t bytes; /* of a send */
-        /* Of a receive: no fewer than the messages that its rank had sent to `peer` before. */
+        /* Of a receive: an upper bound on the messages that its rank had sent to `peer` before. */
         uint64_t sent_to_peer;
         uint64_t ordinal; /* of a collective: how many came before it on its object */
     };
@@ -82,7 +83,7 @@ struct hp_operation {
         uint32_t receiver; /* of a send: a row of the run's ranks */
     };
     uint16_t is_blocking_collective;
-    uint16_t follows_polls; /* `finish` does */
+    uint16_t follows_polls; /* failed polls came before the call that ended it */
     uint32_t place;         /* among the operations of a send's `start`, or a receive's `finish` */
     uint8_t kind, channel_kind, outcome;
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
@@ -100,12 +101,12 @@ static inline struct hp_operation_call hp_finishing_call(const struct hp_operati
 /* A poll, a polling sleep, or a call that the wait states must look back from or at: one that
  * follows polls, a probe, or a status call. Times are ticks, with any gap that joins the call. */
 struct hp_polling_step {
-    uint64_t number;
+    uint64_t number; /* its call number */
     uint64_t begin, end;
     struct hp_preceding_polls polls;
     uint64_t poll_begin; /* of a sleep: where the poll before it began */
     uint32_t node;       /* of a sleep: that poll's */
-    uint32_t thread;     /* a row of the run's */
+    uint32_t thread;     /* a row of the run's `threads` */
     uint64_t class;      /* enum hp_call_class */
 };
 

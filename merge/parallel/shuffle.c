@@ -431,7 +431,7 @@ static bool load_segment(struct hp_shuffle_reader *reader)
     }
     if (reader->direction == HP_FORWARD)
         reverse(reader->groups.items, reader->groups.count);
-    if (reader->is_last)
+    if (reader->releases_segments)
         release_segment(reader->shuffle, number);
     return true;
 }

@@ -120,7 +120,7 @@ enum hp_direction {
 
 struct hp_shuffle_reader {
     /* Set it if nobody will read these segments again. Their extents are then released. */
-    bool is_last;
+    bool releases_segments;
 
     const char *next; /* in `records` */
     ptrdiff_t step;

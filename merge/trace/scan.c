@@ -26,7 +26,7 @@ struct scanner {
     const struct job *job;
     struct hp_rank_trace rank;
     void *rank_states[HP_MAX_ANALYSES];
-    struct hp_min_heap due;    /* thread numbers, by the time of their next block or their end */
+    struct hp_min_heap due;    /* thread numbers, by the time up to which each has been read */
     struct live_thread **live; /* by thread number; NULL before its turn */
     HP_ARRAY(struct live_thread *) spare; /* kept for the storage of their batches */
 };

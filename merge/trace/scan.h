@@ -5,8 +5,8 @@
  * aligned. --from, --to and --region scan a part of it once, with all of them.
  * merge/analyses/list.c is the list.
  *
- * Workers take one rank at a time. Its batches come in the order in which their blocks begin, so
- * each thread's are in time order, and those of threads that ran at once are interleaved. */
+ * Workers take one rank at a time. Each thread's batches come in time order, and the next
+ * comes from the thread that has been read least far. */
 #ifndef HP_MERGE_TRACE_SCAN_H
 #define HP_MERGE_TRACE_SCAN_H
 
@@ -37,7 +37,7 @@ struct hp_scan {
     bool is_merge;                      /* and not a query, which stores nothing */
     bool with_waits;                    /* the wait analysis is wanted */
     struct hp_interval interval;        /* the same as the ranks' filters, on the run's timeline */
-    struct hp_scan_rank *ranks;         /* by row of the run's */
+    struct hp_scan_rank *ranks;         /* by row of the run's `ranks` */
     struct hp_new_table *critical_path; /* where a merge stores it; otherwise NULL */
     struct hp_spill_space spill_space;
     unsigned threads;

@@ -79,7 +79,7 @@ struct hp_thread_trace {
     uint32_t index;         /* its row of the run's threads */
     bool counts;            /* it belongs to the rank's own process, and not to a wrapper script */
     uint64_t begin;         /* ticks */
-    const uint64_t *blocks; /* rows of the run's, in time order; owned by the rank */
+    const uint64_t *blocks; /* rows of the run's `blocks`, in time order; owned by the rank */
     size_t block_count;
 };
 

@@ -26,7 +26,7 @@ struct job {
 /* Something that a call may have waited for. */
 struct candidate {
     int64_t until_ns;   /* when the partner came, or the call that needed it returned */
-    int64_t partner_ns; /* the former */
+    int64_t partner_ns; /* when the partner entered its call */
     uint32_t partner;   /* HP_NONE: there is no candidate */
     uint8_t pattern;
     bool is_doubtful;
@@ -360,8 +360,8 @@ static void take_call(struct finder *finder, const struct hp_polling_step *step)
         struct candidate candidate = candidate_of(dependency);
         if (dependency->synchronises)
             synchronisation = dependency;
-        if (dependency->found_number)
-            add_found_candidate(finder, dependency->found_number, &candidate);
+        if (dependency->found_call_number)
+            add_found_candidate(finder, dependency->found_call_number, &candidate);
         if (dependency->partner == dependency->thread)
             continue;
         keep_longest(&longest, &candidate);
@@ -426,7 +426,7 @@ static void open_page(struct hp_shuffle_reader *reader, struct hp_shuffle *shuff
     struct hp_row_range page = hp_shuffle_find(shuffle, bucket, bucket);
     segments->count -= page.count;
     hp_shuffle_reader_init(reader, shuffle, page, HP_FORWARD);
-    reader->is_last = true;
+    reader->releases_segments = true;
 }
 
 /* Both kinds of record begin with their call's number. */

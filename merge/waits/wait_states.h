@@ -10,8 +10,8 @@
 void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependencies,
                          struct hp_new_table *waits, struct hp_new_table *dependency_table);
 
-/* Collective. Gives the run a `waiting.scope` that says where the analysis of waits begins, and how
- * many operations it cannot measure; or none, if no rank's events get past MPI_Init. */
+/* Collective. Gives the run a `wait_results.scope` that says where the analysis of waits begins,
+ * and how many operations it cannot measure; or none, if no rank's events get past MPI_Init. */
 void hp_begin_wait_scope(const struct hp_join *join);
 
 #endif

@@ -142,6 +142,7 @@ struct hp_snapshot {
     const struct hp_open_call_row *open_calls;
     const struct hp_total_row *totals;
     size_t open_call_count, total_count;
+    /* Of each collector's table, the rows that are still being summed. */
     struct {
         const void *rows;
         size_t count;

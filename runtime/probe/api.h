@@ -18,7 +18,10 @@ struct hp_callee {
 
 /* Where a wrapper was called from. */
 struct hp_call_site {
-    const void *return_address, *frame;
+    const void *return_address;
+    /* The caller's stack pointer. If it is NULL, the site stands for the body of a parallel region,
+     * and `return_address` is its struct hp_parallel_origin. */
+    const void *frame;
 };
 
 #define HP_CALL_SITE() ((struct hp_call_site){__builtin_return_address(0), __builtin_dwarf_cfa()})
@@ -31,7 +34,7 @@ enum {
     HP_WORD_RECEIVED,
     HP_WORD_PATH_OBJECT,
     HP_WORD_PEER_TAG,
-    HP_WORD_REQUEST_TO_FLAGS,
+    HP_WORD_REQUEST_KIND_OP_FLAGS,
     HP_KIND_SHIFT = 32,
     HP_OP_SHIFT = 40,
     HP_FLAGS_SHIFT = 48,
@@ -50,13 +53,13 @@ static inline __attribute__((always_inline)) void hp_signature_store(struct hp_s
     words[HP_WORD_RECEIVED] = from.received;
     words[HP_WORD_PATH_OBJECT] = (uint64_t)from.object << 32;
     words[HP_WORD_PEER_TAG] = (uint64_t)(uint32_t)from.tag << 32 | (uint32_t)from.peer;
-    words[HP_WORD_REQUEST_TO_FLAGS] =
+    words[HP_WORD_REQUEST_KIND_OP_FLAGS] =
         (uint64_t)from.flags << HP_FLAGS_SHIFT | (uint64_t)from.op << HP_OP_SHIFT | from.request;
 }
 
-/* Copies a signature, and ORs `path` and `request_to_flags` into the words of those names. */
+/* Copies a signature, and ORs the last two arguments into the words of those names. */
 static inline void hp_signature_copy(struct hp_signature *to, const struct hp_signature *from,
-                                     uint32_t path, uint64_t request_to_flags)
+                                     uint32_t path, uint64_t request_kind_op_flags)
 {
     volatile hp_word *words = (hp_word *)to;
     const volatile hp_word *given = (const hp_word *)from;
@@ -64,7 +67,8 @@ static inline void hp_signature_copy(struct hp_signature *to, const struct hp_si
     words[HP_WORD_RECEIVED] = given[HP_WORD_RECEIVED];
     words[HP_WORD_PATH_OBJECT] = given[HP_WORD_PATH_OBJECT] | path;
     words[HP_WORD_PEER_TAG] = given[HP_WORD_PEER_TAG];
-    words[HP_WORD_REQUEST_TO_FLAGS] = given[HP_WORD_REQUEST_TO_FLAGS] | request_to_flags;
+    words[HP_WORD_REQUEST_KIND_OP_FLAGS] =
+        given[HP_WORD_REQUEST_KIND_OP_FLAGS] | request_kind_op_flags;
 }
 
 /* Why collectors are asked to hand over what they hold back. */

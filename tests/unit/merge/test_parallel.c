@@ -54,7 +54,7 @@ static void check_bucket(struct hp_shuffle *shuffle, uint64_t bucket, enum hp_di
 {
     struct hp_shuffle_reader reader;
     hp_shuffle_reader_init(&reader, shuffle, hp_shuffle_find(shuffle, bucket, bucket), direction);
-    reader.is_last = true;
+    reader.releases_segments = true;
     size_t count = 0, expected_count = records_in(bucket);
     for (const struct record *record; (record = hp_shuffle_next(&reader)); count++) {
         struct record expected =
