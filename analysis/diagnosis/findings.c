@@ -62,8 +62,9 @@ struct root_causes {
 
 static const double MAJORITY = 0.75;         /* of a function's cost */
 static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
-static const double MIN_STANDARD_DEVIATIONS = 1.5;
-static const double MAX_OTHER_RANKS_PART = 0.02;
+static const double MIN_STANDARD_DEVIATIONS =
+    1.5;                                         /* below which extra time may be sampling noise */
+static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
 
 /* A function that may be a root cause: the waiting that it caused, and its own time. */
 struct candidate {
@@ -323,17 +324,50 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tr
     hp_strbuf_add(buffer, cause->takes_turns ? "; whole-run totals hide this." : ".");
 }
 
+/* Whether other causes account for much of the waiting at the cause's main call site. */
+static bool shares_site(const struct verdict_context *context, const struct root_cause *cause)
+{
+    const struct hp_wait_results *results = &context->tree->query->run.wait_results;
+    int64_t cost_ns = 0;
+    for (size_t i = 0; i < results->causes.count; i++)
+        if (context->sites[results->causes.items[i].site] == hp_sums_top(&cause->sites).index)
+            cost_ns += results->causes.items[i].cost_ns;
+    return (double)hp_sums_top(&cause->sites).weight < MAJORITY * (double)cost_ns;
+}
+
+/* The ranks that a late rank sends to or receives from. The caller deinitialises the map. */
+static struct hp_map peers_of_late_ranks(const struct hp_run *run, const struct root_cause *cause)
+{
+    struct hp_map peers = {0};
+    for (size_t i = 0; i < run->pairs.count; i++) {
+        const struct hp_pair *pair = &run->pairs.items[i];
+        if (hp_rank_set_has(&cause->late, pair->src))
+            hp_map_at(&peers, (uint64_t)pair->dst);
+        if (hp_rank_set_has(&cause->late, pair->dst))
+            hp_map_at(&peers, (uint64_t)pair->src);
+    }
+    return peers;
+}
+
+/* The sums of waits do not say for whom they were. So at a call site that has several causes, only
+ * the late ranks' own peers are named as waiting for messages. */
 static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *context,
                         const struct root_cause *cause)
 {
     const struct hp_query *query = context->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
+    bool only_peers = shares_site(context, cause);
+    struct hp_map peers = peers_of_late_ranks(&query->run, cause);
     for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->takes_turns; i++) {
         const struct hp_wait_sum_row *row = &query->run.wait_results.waits.items[i];
+        bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
+        if (only_peers && is_for_message && !hp_map_find(&peers, (uint64_t)row->rank))
+            continue;
         if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
+    hp_map_deinit(&peers);
     struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
     hp_strbuf_begin_sentence(buffer, waiters.count ? hp_format_ranks(&waiters).text : "The others");
     hp_strbuf_add(buffer, " %s in ", hp_verb_for_ranks(&waiters, "waits", "wait"));
@@ -426,8 +460,9 @@ static char *describe_cause(const struct verdict_context *context, const struct 
 
 /* ---- Findings ------------------------------------------------------------------------------- */
 
-/* Fractions of the elapsed time. Any shared machine takes ranks off the CPU unevenly, and any
- * program spends some time in transfer, so those need more to be mentioned. */
+/* Fractions of the elapsed time: to start a root cause, to print a finding, and to print one of
+ * background noise. Any shared machine takes ranks off the CPU unevenly, and any program spends
+ * some time in transfer, so those need more to be mentioned. */
 static const double MIN_CAUSE_FRACTION = 0.01, MIN_FINDING_FRACTION = 0.03,
                     MIN_BACKGROUND_FRACTION = 0.1;
 static const double MIN_SAVING_NS = 5e6;
@@ -499,8 +534,8 @@ static bool is_significant(const struct builder *builder, int64_t saving_ns, dou
            fmax(part * (double)builder->context.efficiency.elapsed_ns, MIN_SAVING_NS);
 }
 
-/* Spread evenly, work that keeps the ranks waiting for some time in all shortens the run by their
- * mean wait. Idle threads can wait for longer than the run could gain. */
+/* Balancing the work would shorten the run by the mean wait, cost / ranks. That is capped, because
+ * the waits of idle threads can exceed what the run could gain. */
 static int64_t saving_of(const struct builder *builder, int64_t cost_ns)
 {
     const struct hp_efficiency *efficiency = &builder->context.efficiency;

@@ -53,6 +53,20 @@ static void test_only_the_extra_work_is_charged(void)
     CHECK(play_says(play_view("periods"), "stays in one place: rank 2"));
 }
 
+static void test_two_causes_at_one_call_site_each_name_their_own_waiter(void)
+{
+    play_begin(4, 0);
+    for (int r = 0; r < 4; r += 2) {
+        play_work(r, r ? "main;g" : "main;f", 0, 100 * MS);
+        play_call(r, "main;MPI_Send", 100 * MS, 100 * MS, OP(SEND, .peer = r + 1));
+        play_call(r + 1, "main;MPI_Recv", 0, 100 * MS, OP(RECV, .peer = r));
+    }
+    play_end(100 * MS);
+    const struct hp_table *table = play_view("verdict");
+    CHECK(play_says(table, "in f (called from main). Rank 1 waits in MPI_Recv"));
+    CHECK(play_says(table, "in g (called from main). Rank 3 waits in MPI_Recv"));
+}
+
 static void test_other_work_of_equal_length_is_no_cause(void)
 {
     play_begin(2, 0);
@@ -409,6 +423,7 @@ static void test_a_healthy_run_is_told_so(void)
 int main(void)
 {
     test_only_the_extra_work_is_charged();
+    test_two_causes_at_one_call_site_each_name_their_own_waiter();
     test_other_work_of_equal_length_is_no_cause();
     test_a_chain_leads_back_to_each_source();
     test_a_rotating_hot_spot_is_found();
