@@ -26,6 +26,7 @@
 struct output {
     struct hp_merged_file *file; /* only the root has one */
     const struct hp_trace *trace;
+    struct hp_spill_space *spill_space; /* which has the new tables */
     size_t gpu_chunks;
     struct hp_background_task copy;
     int failure; /* errno */
@@ -84,6 +85,7 @@ static void copy_table(struct output *output, enum hp_indexed_table_id id)
 
 static void copy_joined_tables(void *context)
 {
+    hp_spill_space_trim(((struct output *)context)->spill_space);
     for (enum hp_indexed_table_id id = 0; id < HP_JOINED_TABLES; id++)
         copy_table(context, id);
 }
@@ -120,6 +122,7 @@ static void pipeline_init(struct pipeline *pipeline, struct hp_trace *trace, str
         .join = {.run = trace->run, .operations = &pipeline->operations, .progress = progress},
         .output = output};
     hp_scan_init(&pipeline->scan, trace, folder, threads, progress);
+    output->spill_space = &pipeline->scan.spill_space;
     pipeline->join.threads = pipeline->scan.threads;
     pipeline->scan.is_merge = pipeline->scan.with_waits = true;
 }
@@ -165,7 +168,6 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
 
 static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
 {
-    hp_spill_space_trim(&pipeline->scan.spill_space);
     start_copying(pipeline->output, pipeline->scan.threads, copy_joined_tables);
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)

@@ -63,15 +63,26 @@ bool hp_extent_read(struct hp_spill_space *space, uint32_t extent, size_t offset
                               offset_in_file(extent) + offset, bytes, size);
 }
 
-void hp_spill_space_trim(struct hp_spill_space *space)
+static bool take_free_extent(struct hp_spill_space *space, uint32_t *extent)
 {
     pthread_mutex_lock(&space->lock);
-    for (size_t i = 0; i < space->free_extents.count; i++) {
-        uint32_t extent = space->free_extents.items[i];
+    bool has_one = space->free_extents.count > 0;
+    if (has_one)
+        *extent = space->free_extents.items[--space->free_extents.count];
+    pthread_mutex_unlock(&space->lock);
+    return has_one;
+}
+
+/* The lock is not held meanwhile, since a file system may wait for its disk each time. */
+void hp_spill_space_trim(struct hp_spill_space *space)
+{
+    HP_ARRAY(uint32_t) trimmed = {0};
+    for (uint32_t extent; take_free_extent(space, &extent); *HP_PUSH(trimmed) = extent)
         hp_spill_file_discard(&space->files[extent % HP_SPILL_FILES], offset_in_file(extent),
                               HP_EXTENT_BYTES);
-    }
-    pthread_mutex_unlock(&space->lock);
+    for (size_t i = 0; i < trimmed.count; i++)
+        hp_extent_release(space, trimmed.items[i]);
+    free(trimmed.items);
 }
 
 int hp_spill_space_check(const struct hp_spill_space *space, struct hp_error *err)
