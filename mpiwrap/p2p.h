@@ -1,4 +1,4 @@
-/* Point-to-point operations. Each returns nothing for MPI_PROC_NULL. */
+/* Point-to-point operations. Each returns hp_no_operation() for MPI_PROC_NULL. */
 #ifndef HP_MPIWRAP_P2P_H
 #define HP_MPIWRAP_P2P_H
 

@@ -169,8 +169,8 @@ static bool read_waits(void *context, uint32_t index)
         /* At equal times waits come first, so that a collective's waiters look back beyond it
          * before its last member notes it. */
         bool only_synchronises = !pending->wait.ns && !pending->wait.is_thread_start;
-        int64_t place = 2 * pending->wait.until_ns + only_synchronises;
-        *(struct pending_wait *)hp_time_order_add(&forward->waits, place) = *pending;
+        int64_t sort_key = 2 * pending->wait.until_ns + only_synchronises;
+        *(struct pending_wait *)hp_time_order_add(&forward->waits, sort_key) = *pending;
     }
     hp_row_cursor_prefetch(&source->rows, HP_RECORDS_PER_READ);
     return true;

@@ -54,7 +54,7 @@ struct segment {
     double cpu_ns;
     int64_t off_cpu_ns, samples;
     HP_ARRAY(struct segment_item) items;
-    /* Most calls are summed by the rank's own path numbers, which needs no look-up. */
+    /* Most calls are summed by the rank's own rows of `paths`, which needs no look-up. */
     double *call_ns;
     HP_ARRAY(uint32_t) called_paths;
 };
@@ -111,7 +111,7 @@ struct thread {
 
     struct hp_row_cursor waits;
     int64_t wait_begin_ns, wait_end_ns; /* of the current or next wait; INT64_MAX after the last */
-    size_t last_wait_row;               /* 1 + the place of the row that the one before went to */
+    size_t last_wait_row;               /* 1 + the row of results that the last wait went to */
     int64_t last_wait_until_ns, last_wait_ns;
 
     HP_ARRAY(struct gap_sample) gap_samples;

@@ -25,14 +25,15 @@ enum {
     /* Rises of the threads' lags that are kept, in all and at least for each; see thin_rises(). */
     RISES_KEPT = 1 << 20,
     MIN_RISES_KEPT = 64,
-    /* A thread gets no further ahead of the earliest than this part of its kept rises, in steps. */
+    /* A thread may be at most `rises_kept` / this many steps ahead of the earliest one. */
     RISES_PER_STEP_AHEAD = 8,
     PREFETCH_DISTANCE = 16, /* in threads */
     PREFETCHED_ARRIVALS = 16,
 };
 
+/* From `since_ns` on the run's timeline, a thread's lag is `lag_ns`. */
 struct rise {
-    int64_t ns, lag_ns;
+    int64_t since_ns, lag_ns;
 };
 
 /* What the replay needs of a message. A chunk of these is held for each thread. */
@@ -89,22 +90,22 @@ static int64_t search_rises(const struct lag *lag, int64_t ns)
     size_t low = 0, high = lag->rises.count;
     /* Most messages are recent, so the search gallops back from the end. */
     for (size_t stride = 1; stride < high; stride *= 2) {
-        if (rises[high - 1 - stride].ns <= ns) {
+        if (rises[high - 1 - stride].since_ns <= ns) {
             low = high - stride;
             break;
         }
         high -= stride;
     }
-    low = HP_PARTITION_POINT(i, low, high, rises[i].ns <= ns);
+    low = HP_PARTITION_POINT(i, low, high, rises[i].since_ns <= ns);
     return low ? rises[low - 1].lag_ns : lag->initial_lag_ns;
 }
 
 static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64_t ns)
 {
     const struct lag *lag = &replay->lags[thread];
-    if (lag->previous.ns > ns)
+    if (lag->previous.since_ns > ns)
         return search_rises(lag, ns);
-    return lag->latest.ns <= ns ? lag->latest.lag_ns : lag->previous.lag_ns;
+    return lag->latest.since_ns <= ns ? lag->latest.lag_ns : lag->previous.lag_ns;
 }
 
 /* Makes room, by thinning the older half of the rises to at most a quarter of all. Their range of
@@ -129,21 +130,22 @@ static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end
     struct lag *lag = &replay->lags[thread];
     if (lag_ns <= lag->latest.lag_ns)
         return;
-    if (end_ns > lag->latest.ns) {
+    if (end_ns > lag->latest.since_ns) {
         if (lag->rises.count == replay->rises_kept)
             thin_rises(lag);
         (void)HP_PUSH(lag->rises);
         lag->previous = lag->latest;
-        lag->latest.ns = end_ns;
+        lag->latest.since_ns = end_ns;
     }
-    struct rise rise = {.ns = lag->latest.ns, .lag_ns = hp_time_clamp(lag_ns)};
+    struct rise rise = {.since_ns = lag->latest.since_ns, .lag_ns = hp_time_clamp(lag_ns)};
     lag->latest.lag_ns = rise.lag_ns;
     lag->rises.items[lag->rises.count - 1] = rise;
 }
 
-/* A partner that comes after the end has not reached its call, so its lead does not apply. */
-static inline bool is_open_at_end(struct replay *replay, uint32_t thread, uint32_t partner,
-                                  int64_t partner_ns)
+/* A partner that comes after the end has not reached its call, so its lead does not apply. Such a
+ * wait is added to `open_waits`, and gives true. */
+static inline bool note_if_open_at_end(struct replay *replay, uint32_t thread, uint32_t partner,
+                                       int64_t partner_ns)
 {
     if (partner_ns <= replay->causes->common_end_ns)
         return false;
@@ -162,7 +164,7 @@ static inline bool is_ready(const struct replay *replay, uint32_t thread,
 /* The lag that the thread needs for the sake of one call of another. */
 static inline int64_t needed_lag(struct replay *replay, uint32_t thread, const struct arrival *call)
 {
-    if (is_open_at_end(replay, thread, call->sender, call->sent_ns))
+    if (note_if_open_at_end(replay, thread, call->sender, call->sent_ns))
         return INT64_MIN;
     return lag_at(replay, call->sender, call->sent_ns) + call->lead_ns;
 }
@@ -200,7 +202,7 @@ static bool leave_collective(struct replay *replay, uint32_t thread,
     struct collective *collective = place ? &replay->collectives.items[*place - 1] : NULL;
     if (!is_earliest && (!collective || collective->entries_left))
         return false;
-    is_open_at_end(replay, thread, row->partner, row->end_ns - row->transit_ns);
+    note_if_open_at_end(replay, thread, row->partner, row->end_ns - row->transit_ns);
     if (!collective)
         return true;
     raise_lag(replay, thread, row->end_ns, collective->last_entry_ns - row->value_ns);
@@ -429,7 +431,7 @@ static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded
 {
     const struct hp_causes *causes = replay->causes;
     struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->common_end_ns};
-    struct rise first = {.ns = -1, .lag_ns = initial_lag(causes, thread, excluded_ns)};
+    struct rise first = {.since_ns = -1, .lag_ns = initial_lag(causes, thread, excluded_ns)};
     replay->lags[thread] =
         (struct lag){.latest = first, .previous = first, .initial_lag_ns = first.lag_ns};
     struct source *source = &replay->sources[thread];

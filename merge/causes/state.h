@@ -21,7 +21,8 @@ enum hp_delay_side {
     HP_EARLY, /* what its waiter did meanwhile */
 };
 
-/* An interval profile sums time by item: one side of a delay group, or one of these two. */
+/* An interval profile belongs to one side of a delay group, or is one of these two. It sums time by
+ * item. */
 #define HP_PROFILE_OF_CRITICAL_PATH UINT32_MAX /* a rank's time on the critical path */
 #define HP_PROFILE_OF_BUSY (UINT32_MAX - 1)    /* all of its time, less waits */
 
@@ -30,7 +31,8 @@ static inline uint32_t hp_profile_of_group(uint32_t group, enum hp_delay_side si
     return 2 * group + side;
 }
 
-/* An item is a node and the way in which its time is known, or one of the two totals below. */
+/* An item is a node plus the source of its time (a call, a sample or another thread), or one of the
+ * two totals below. */
 enum hp_item_kind {
     HP_ITEM_CALL,
     HP_ITEM_SAMPLE,

@@ -15,7 +15,7 @@
  * Invariants: the reference does not move; a host's largest shift is added to its error; and the
  * caller's clocks change only for ones that reverse fewer messages.
  *
- * Example: hosts 1 and 2 are both fitted to host 0. A message from 1 to 2 has a slack of -300 ns,
+ * Example: hosts 1, 2 and 3 are all fitted to host 0. A message from 1 to 2 has a slack of -300 ns,
  * and one from 2 to 3 of +100 ns. The first edge makes shift[2] = 300; the second then makes
  * shift[3] = 300 - 100 = 200. Host 1 stays where it is. */
 #include "merge/clocks/align.h"
@@ -47,7 +47,7 @@ struct repair {
     struct hp_host_clock *hosts;
     struct hp_run *run;
     int64_t begin, end; /* of the grid, on the reference's clock */
-    uint32_t steps;
+    uint32_t grid_intervals;
     int64_t threshold; /* messages with more slack are left out */
     struct edge_set edges;
     int64_t reversed, worst_slack;
@@ -93,12 +93,12 @@ static void count_reversed_in(void *context, void *state,
     }
 }
 
-/* In steps from the start of the grid. */
+/* In intervals from the start of the grid. */
 static double grid_position(const struct repair *repair, int64_t ns)
 {
-    double position =
-        (double)(ns - repair->begin) * repair->steps / (double)(repair->end - repair->begin + 1);
-    return fmin(fmax(position, 0), repair->steps - 1e-9);
+    double position = (double)(ns - repair->begin) * repair->grid_intervals /
+                      (double)(repair->end - repair->begin + 1);
+    return fmin(fmax(position, 0), repair->grid_intervals - 1e-9);
 }
 
 static int by_point(const void *left, const void *right)
@@ -168,10 +168,10 @@ static void add_edges_of(void *context, void *state, const struct hp_clock_const
         if (slack > repair->threshold)
             continue;
         int64_t sent = aligned(worker_state, message->from, message->sent_ns);
-        const uint32_t steps[] = {(uint32_t)grid_position(repair, sent),
-                                  (uint32_t)grid_position(repair, sent + slack)};
-        for (size_t i = 0; i < (steps[0] == steps[1] ? 1 : 2); i++)
-            for (uint32_t point = steps[i]; point <= steps[i] + 1; point++)
+        const uint32_t intervals[] = {(uint32_t)grid_position(repair, sent),
+                                      (uint32_t)grid_position(repair, sent + slack)};
+        for (size_t i = 0; i < (intervals[0] == intervals[1] ? 1 : 2); i++)
+            for (uint32_t point = intervals[i]; point <= intervals[i] + 1; point++)
                 add_edge(&worker_state->edges, (struct edge){.point = point,
                                                              .from = message->from,
                                                              .to = message->to,
@@ -251,7 +251,7 @@ static bool relax(const struct repair *repair, const struct edge *edges, size_t 
     return !changed;
 }
 
-/* Edges contradict each other where clocks drift too far within a step. Nearly satisfying them
+/* Edges contradict each other where clocks drift too far within an interval. Nearly satisfying them
  * leaves less for a finer grid to do. The reference stays where it is. */
 static void solve_point(const struct repair *repair, const struct edge *edges, size_t count,
                         int64_t *shifts)
@@ -268,7 +268,7 @@ static void solve_point(const struct repair *repair, const struct edge *edges, s
 static int64_t *solve(struct repair *repair)
 {
     size_t hosts = repair->run->hosts.count, count = repair->edges.list.count;
-    int64_t *shifts = hp_alloc((repair->steps + 1) * hosts, sizeof *shifts);
+    int64_t *shifts = hp_alloc((repair->grid_intervals + 1) * hosts, sizeof *shifts);
     struct edge *edges = repair->edges.list.items;
     hp_sort(edges, count, sizeof *edges, by_point);
     for (size_t first = 0, end = 0; first < count; first = end) {
@@ -294,13 +294,14 @@ static void apply_shifts(const struct repair *repair, uint32_t number, const int
     struct hp_host_clock *old = &repair->hosts[number], host = {0};
     size_t hosts = repair->run->hosts.count;
     int64_t largest = 0;
-    for (size_t point = 0; point <= repair->steps; point++)
+    for (size_t point = 0; point <= repair->grid_intervals; point++)
         largest = HP_MAX(largest, llabs(shifts[point * hosts + number]));
     if (!largest)
         return;
     copy_clock(&host, old);
-    for (size_t point = 0; point <= repair->steps; point++) {
-        double part = (double)(repair->end - repair->begin + 1) * (double)point / repair->steps;
+    for (size_t point = 0; point <= repair->grid_intervals; point++) {
+        double part =
+            (double)(repair->end - repair->begin + 1) * (double)point / repair->grid_intervals;
         int64_t ns = repair->begin + hp_time_round(part);
         *HP_PUSH(host.breakpoints) =
             (struct hp_breakpoint){hp_clock_map_inverse(hp_host_clock_map(old), ns), ns};
@@ -320,11 +321,12 @@ static void apply_shifts(const struct repair *repair, uint32_t number, const int
     *old = host;
 }
 
-static void correct(struct repair *repair, struct hp_clock_constraints *constraints, uint32_t steps)
+static void correct(struct repair *repair, struct hp_clock_constraints *constraints,
+                    uint32_t grid_intervals)
 {
     size_t count = repair->run->hosts.count;
-    repair->steps = (uint32_t)HP_MIN(steps, 1 + MAX_SHIFTS / count);
-    repair->threshold = steps == 1 ? INT64_MAX : 4 * hp_time_clamp(-repair->worst_slack);
+    repair->grid_intervals = (uint32_t)HP_MIN(grid_intervals, 1 + MAX_SHIFTS / count);
+    repair->threshold = grid_intervals == 1 ? INT64_MAX : 4 * hp_time_clamp(-repair->worst_slack);
     gather_edges(repair, constraints);
     if (hp_is_root()) {
         int64_t *shifts = solve(repair);

@@ -1,4 +1,4 @@
-/* The first step of a merge: each rank file is opened once, and all of its contents are imported.
+/* The first step of a merge: all the contents of each rank file are imported, in one reading.
  *
  * Readers leave the files' contents in the staging file, and the root process makes one run of
  * them. Chunks of events go to merged.h5 still compressed, and later passes read them from the

@@ -1,4 +1,5 @@
-/* Adds one rank file to the run. Nothing in it is trusted: its small tables have no checksums. */
+/* Adds one rank file to the run. Nothing in it is trusted: checksums may be absent, and do not make
+ * rows valid. */
 #include "merge/input/import.h"
 
 #include "merge/input/collector_tables.h"

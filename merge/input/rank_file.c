@@ -131,7 +131,7 @@ static const struct hp_check_row *find_check(struct hp_rank_file *file, struct c
     return NULL;
 }
 
-static void read_extents(struct hp_rank_file *file, struct checks checks, size_t slot)
+static void read_extents(struct hp_rank_file *file, struct checks checks, size_t copy)
 {
     const struct hp_check_row *check = find_check(file, checks, hp_gpu_schema.name);
     file->gpu_extent.rows = check ? check->rows : HP_ROWS_UNCOUNTED;
@@ -143,7 +143,7 @@ static void read_extents(struct hp_rank_file *file, struct checks checks, size_t
             continue;
         char name[HP_DATASET_NAME_BYTES];
         struct hp_schema schema =
-            hp_collector_table_recent_schema(hp_collector_tables[id], slot, name);
+            hp_collector_table_recent_schema(hp_collector_tables[id], copy, name);
         extent->recent_count = check->recent_rows;
         extent->recent = read_checked_table(file, &schema, &extent->recent_count, check->rows_crc);
     }
@@ -155,15 +155,15 @@ static void read_extents(struct hp_rank_file *file, struct checks checks, size_t
 
 /* First come the tables that a live writer is going to overwrite. */
 static void read_tables(struct hp_rank_file *file, const struct hp_state_row *state,
-                        struct checks checks, size_t slot)
+                        struct checks checks, size_t copy)
 {
     file->state = *state;
     file->damaged = false;
-    file->open_calls = read_checked_table(file, &hp_open_call_schemas[slot],
+    file->open_calls = read_checked_table(file, &hp_open_call_schemas[copy],
                                           &file->state.open_call_count, state->open_calls_crc);
-    file->totals = read_checked_table(file, &hp_total_schemas[slot], &file->state.total_count,
+    file->totals = read_checked_table(file, &hp_total_schemas[copy], &file->state.total_count,
                                       state->totals_crc);
-    read_extents(file, checks, slot);
+    read_extents(file, checks, copy);
     for (int i = 0; i < HP_TABLE_COUNT; i++) {
         const struct hp_schema *schema = &hp_rank_tables[i];
         file->tables[i] = read_table(file, schema, &file->state.rows[i]);

@@ -23,7 +23,7 @@ struct instance {
     uint32_t entries; /* that were recorded */
     uint8_t pattern;  /* HP_NO_PATTERN if the members disagree on what they are doing */
     bool has_paused_member;
-    struct hp_timed_call last, root; /* their `thread` is HP_NONE until there is one */
+    struct hp_call_entry last, root; /* their `thread` is HP_NONE until there is one */
 };
 
 struct scan_member {
@@ -55,7 +55,7 @@ struct joiner {
     HP_ARRAY(struct scan_member) scan_members;
 };
 
-#define NO_CALL ((struct hp_timed_call){.thread = HP_NONE})
+#define NO_CALL ((struct hp_call_entry){.thread = HP_NONE})
 
 static void choose_object(struct joiner *joiner, uint32_t object)
 {
@@ -128,7 +128,7 @@ static inline bool needs_others(const struct joiner *joiner, const struct hp_ope
 }
 
 /* Of equals, the lowest thread counts as the last, whatever the order of the records. */
-static inline void keep_last(struct hp_timed_call *last, struct hp_timed_call entry)
+static inline void keep_last(struct hp_call_entry *last, struct hp_call_entry entry)
 {
     if (last->thread == HP_NONE || entry.begin_ns > last->begin_ns ||
         (entry.begin_ns == last->begin_ns && entry.thread < last->thread))
@@ -151,7 +151,7 @@ static void add_arrival(struct joiner *joiner, const struct hp_operation *operat
     instance->has_paused_member |= operation->start.node == HP_NONE;
     if (!takes_part(operation))
         return;
-    struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
+    struct hp_call_entry entry = hp_entry_in_run_time(&joiner->clock, operation->start);
     keep_last(&instance->last, entry);
     if (is_root(joiner, operation))
         keep_last(&instance->root, entry);
@@ -162,11 +162,12 @@ static void add_arrival(struct joiner *joiner, const struct hp_operation *operat
 /* NULL if nobody saw the operation end, or if it did not wait for `partner`. */
 static struct hp_dependency *add_dependency(struct joiner *joiner,
                                             const struct hp_operation *operation,
-                                            struct hp_timed_call partner)
+                                            struct hp_call_entry partner)
 {
     if (operation->finish.node == HP_NONE || partner.thread == HP_NONE)
         return NULL;
-    struct hp_timed_call finish = hp_time_call(&joiner->clock, hp_finishing_call(operation));
+    struct hp_call_entry finish =
+        hp_entry_in_run_time(&joiner->clock, hp_finishing_call(operation));
     int64_t end_ns =
         hp_time_at(&joiner->clock.cursor, hp_end_of_call(hp_finishing_call(operation)));
     end_ns = HP_MAX(end_ns, finish.begin_ns);
@@ -187,7 +188,7 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
 static void add_entry(struct joiner *joiner, const struct hp_operation *operation,
                       const struct instance *instance)
 {
-    struct hp_timed_call entry = hp_time_call(&joiner->clock, operation->start);
+    struct hp_call_entry entry = hp_entry_in_run_time(&joiner->clock, operation->start);
     uint64_t bucket =
         hp_bucket(joiner->rank, (uint32_t)(operation->start_call_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency =
@@ -263,14 +264,14 @@ static void add_scan_dependencies(struct joiner *joiner)
 {
     struct scan_member *members = joiner->scan_members.items;
     hp_sort(members, joiner->scan_members.count, sizeof *members, by_instance_and_position);
-    struct hp_timed_call last = NO_CALL;
+    struct hp_call_entry last = NO_CALL;
     for (size_t i = 0; i < joiner->scan_members.count; i++) {
         const struct hp_operation *operation = &members[i].operation;
         if (i && operation->ordinal != members[i - 1].operation.ordinal)
             last = NO_CALL;
         choose_rank(joiner, operation);
         add_dependency(joiner, operation, last);
-        keep_last(&last, hp_time_call(&joiner->clock, operation->start));
+        keep_last(&last, hp_entry_in_run_time(&joiner->clock, operation->start));
     }
     joiner->scan_members.count = 0;
 }

@@ -20,7 +20,9 @@ struct hp_dependency {
     int64_t end_ns, length_ns;
     int64_t transit_ns;
     int64_t value_ns;
-    uint64_t started; /* ticks: where this thread started the operation; 0 if another did */
+    /* Ticks at which this thread started the operation, so that earlier polls do not count for it.
+     * 0 if it was not polled, if another thread started it, or in an early wait. */
+    uint64_t started;
     uint32_t node, thread;
     uint32_t partner, object;
     uint32_t ordinal, waiters, entries;
@@ -69,19 +71,20 @@ static inline struct hp_rank_clock hp_rank_clock_of(const struct hp_run *run, ui
                                   .ns_per_tick = hp_run_ns_per_tick(run, &run->ranks.items[rank])};
 }
 
-struct hp_timed_call {
+/* When a call was entered, on the run's timeline. */
+struct hp_call_entry {
     int64_t begin_ns;
     int64_t kept_ns; /* its thread's kept time (merge/run/indexed_rows.h) at its entry */
     uint32_t thread;
     bool is_recorded;
 };
 
-static inline struct hp_timed_call hp_time_call(struct hp_rank_clock *clock,
-                                                struct hp_operation_call call)
+static inline struct hp_call_entry hp_entry_in_run_time(struct hp_rank_clock *clock,
+                                                        struct hp_operation_call call)
 {
     int64_t begin_ns = hp_time_at(&clock->cursor, call.begin);
     double excluded_ns = (double)(int64_t)call.excluded * clock->ns_per_tick + 0.5;
-    return (struct hp_timed_call){.begin_ns = begin_ns,
+    return (struct hp_call_entry){.begin_ns = begin_ns,
                                   .kept_ns = begin_ns -
                                              (int64_t)HP_MIN(excluded_ns, (double)HP_TIME_LIMIT),
                                   .thread = call.thread,
@@ -105,8 +108,8 @@ static inline bool hp_operation_was_polled(const struct hp_operation *operation)
  * record for the caller to refine. */
 static inline __attribute__((always_inline)) struct hp_dependency *
 hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
-                  const struct hp_operation *operation, struct hp_timed_call finish, int64_t end_ns,
-                  struct hp_timed_call partner, enum hp_pattern pattern)
+                  const struct hp_operation *operation, struct hp_call_entry finish, int64_t end_ns,
+                  struct hp_call_entry partner, enum hp_pattern pattern)
 {
     uint64_t bucket =
         hp_bucket(rank, (uint32_t)(operation->finish_call_number >> HP_CALL_PAGE_BITS));

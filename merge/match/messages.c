@@ -66,7 +66,7 @@ struct matcher {
     struct hp_rank_clock clock;
     /* The call that completed the latest receive. */
     uint64_t receiving_number;
-    struct hp_timed_call receiving_call;
+    struct hp_call_entry receiving_call;
     int64_t receiving_end_ns;
     struct hp_dependency *late_sender; /* that call's, while it is the latest record; or NULL */
 
@@ -122,13 +122,13 @@ static inline void time_receiving_call(struct matcher *matcher, const struct hp_
     struct hp_operation_call call = hp_finishing_call(receive);
     matcher->receiving_number = receive->finish_call_number;
     matcher->late_sender = NULL;
-    matcher->receiving_call = hp_time_call(&matcher->clock, call);
+    matcher->receiving_call = hp_entry_in_run_time(&matcher->clock, call);
     int64_t end_ns = hp_time_at(&matcher->clock.cursor, hp_end_of_call(call));
     matcher->receiving_end_ns = HP_MAX(end_ns, matcher->receiving_call.begin_ns);
 }
 
 /* Of one call's late senders only the last matters, as wait_states.c would find. */
-static inline void keep_last_sender(struct matcher *matcher, struct hp_timed_call sent)
+static inline void keep_last_sender(struct matcher *matcher, struct hp_call_entry sent)
 {
     struct hp_dependency *kept = matcher->late_sender;
     int64_t transit_ns = kept->end_ns - sent.begin_ns;
@@ -144,11 +144,11 @@ static inline void keep_last_sender(struct matcher *matcher, struct hp_timed_cal
 /* The receive waited for the send. Only what may be a wait becomes a dependency here: the replay
  * reads the others from the table of messages. */
 static inline void add_late_sender(struct matcher *matcher, struct sender *sender,
-                                   const struct hp_operation *send, struct hp_timed_call sent,
+                                   const struct hp_operation *send, struct hp_call_entry sent,
                                    int64_t send_end_ns, const struct hp_operation *receive)
 {
     time_receiving_call(matcher, receive);
-    struct hp_timed_call finish = matcher->receiving_call;
+    struct hp_call_entry finish = matcher->receiving_call;
     int64_t end_ns = matcher->receiving_end_ns;
     bool is_message = send->channel_kind != HP_CHANNEL_SIGNAL && sent.is_recorded;
     if (is_message) {
@@ -213,11 +213,11 @@ static inline void add_late_receiver(struct matcher *matcher, struct sender *sen
         is_blocking ? send_end_ns : hp_time_at(&sender->clock.cursor, hp_end_of_call(call));
     if (posted_ns > end_ns)
         return;
-    struct hp_timed_call finish = hp_time_call(&sender->clock, call);
+    struct hp_call_entry finish = hp_entry_in_run_time(&sender->clock, call);
     if (posted_ns <= finish.begin_ns && !hp_operation_was_polled(send))
         return;
     hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns,
-                      hp_time_call(&matcher->clock, receive->start), HP_LATE_RECEIVER);
+                      hp_entry_in_run_time(&matcher->clock, receive->start), HP_LATE_RECEIVER);
     matcher->late_sender = NULL;
 }
 
@@ -259,18 +259,18 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
         return;
     }
     bool is_freed = receive->outcome == HP_OUTCOME_FREED;
-    bool counts = send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
-                  (is_freed || is_recorded(&receive->finish));
-    sender->counts.matched += counts;
+    bool is_counted = send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
+                      (is_freed || is_recorded(&receive->finish));
+    sender->counts.matched += is_counted;
     matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
     if (is_freed)
         return;
     if (matcher->job->constraints) {
-        if (counts)
+        if (is_counted)
             add_constraint(matcher, sender, send, receive);
         return;
     }
-    struct hp_timed_call sent = hp_time_call(&sender->clock, send->start);
+    struct hp_call_entry sent = hp_entry_in_run_time(&sender->clock, send->start);
     int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
     if (is_recorded(&receive->finish))
         add_late_sender(matcher, sender, send, sent, send_end_ns, receive);
@@ -591,11 +591,11 @@ static void match_receives(struct matcher *matcher)
     struct hp_operation deferred;
     open_bucket(matcher, &reader, hp_operation_bucket(matcher->receiver, HP_BUCKET_RECEIVES, 0));
     struct hp_min_heap *waiting = &matcher->waiting;
-    uint64_t turn = 0;
+    uint64_t next_end_order = 0;
     for (const struct hp_operation *receive;
          (receive = next_operation(matcher, &reader, &deferred));) {
         uint32_t sender = sender_of(matcher, receive);
-        if (receive->end_order != turn) {
+        if (receive->end_order != next_end_order) {
             uint32_t place = hold(matcher, receive, sender);
             if (sender != HP_NONE)
                 enqueue(matcher, &matcher->queued_receives, place);
@@ -604,7 +604,8 @@ static void match_receives(struct matcher *matcher)
         }
         if (sender != HP_NONE)
             end_receive(matcher, receive, sender);
-        for (turn++; waiting->count && waiting->items[0].key == (int64_t)turn; turn++)
+        for (next_end_order++; waiting->count && waiting->items[0].key == (int64_t)next_end_order;
+             next_end_order++)
             end_held_receive(matcher, (uint32_t)hp_min_heap_pop(waiting).item);
     }
     hp_shuffle_reader_deinit(&reader);

@@ -106,7 +106,7 @@ struct request {
 /* The rank's messages to and from one peer so far. */
 struct traffic {
     uint64_t sent, received;
-    uint64_t last_ended_send; /* its entry */
+    uint64_t last_ended_send; /* the queue entry of the latest non-blocking one that completed */
 };
 
 /* What the rank has done with one of its objects. */
@@ -1001,6 +1001,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
                           .polling_steps.shuffle = &analysis->operations->polling_steps,
                           .threads = hp_alloc(trace->row->threads.count, sizeof(struct thread *))};
     HP_RESIZE(rank->requests, SMALL_REQUESTS);
+    /* A wildcard receive gets no upper bound on what was sent to its peer. */
     HP_PUSH(rank->traffic)->sent = INT64_MAX;
     return rank;
 }

@@ -353,7 +353,7 @@ struct hp_open_bucket *hp_shuffle_make_room(struct hp_shuffle_writer *writer, ui
         flush(writer);
     struct hp_open_bucket *open = find_or_open(writer, bucket);
     writer->recent[hp_recent_place(bucket)] = open;
-    if (open->count == HP_SHUFFLE_GROUP)
+    if (open->count == HP_MAX_GROUP_RECORDS)
         pack_bucket(writer, open);
     if (open->count < open->capacity)
         return open;

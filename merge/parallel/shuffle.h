@@ -17,7 +17,7 @@
 #include <pthread.h>
 
 enum {
-    HP_SHUFFLE_GROUP = 64,
+    HP_MAX_GROUP_RECORDS = 64,
     HP_SHUFFLE_MAX_WORDS = 16,
     HP_RECENT_BUCKETS = 64,
 };

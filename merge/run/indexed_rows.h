@@ -40,7 +40,8 @@
 HP_DECLARE_ROW(hp_message_row, HP_MESSAGE_FIELDS);
 
 enum hp_dependency_kind {
-    /* The call needs `partner` to have entered a call. `value_ns` is a message's `lead_ns`. */
+    /* The call needs `partner` to have entered a call. `value_ns` is the partner's lead, as
+     * `lead_ns` is for a message. */
     HP_NEEDS_CALL,
     /* The same for a partner whose recording was off. `value_ns` is the time waited for it. */
     HP_NEEDS_UNRECORDED_CALL,
@@ -147,8 +148,8 @@ enum {
 /* The state of merge/match/call_classifier.h where the row of `blocks` with the same number
  * begins, so that an analysis can start at any block. Times are ticks. */
 #define HP_CLASSIFIER_STATE_FIELDS(FIELD, row)                                                     \
-    FIELD(row, uint64_t, excluded, HP_IS_TICKS)      /* so far in MPI or unrecorded */             \
-    FIELD(row, uint64_t, gap_begin, HP_IS_TICKS)     /* the end of the last call */                \
+    FIELD(row, uint64_t, excluded, HP_IS_TICKS)  /* communicating or unrecorded, since MPI_Init */ \
+    FIELD(row, uint64_t, gap_begin, HP_IS_TICKS) /* the end of the last call */                    \
     FIELD(row, uint64_t, off_cpu_ns, HP_IS_DURATION) /* reported since then */                     \
     FIELD(row, uint64_t, sleep, HP_IS_TICKS)         /* the polling sleep that ended there */      \
     /* 1 + the nodes of tests and probes that have failed since they last succeeded; then 0s. */   \

@@ -179,7 +179,7 @@ HP_DECLARE_ROW(hp_unfinished_row, HP_UNFINISHED_FIELDS);
     FIELD(row, int32_t, tid, HP_IS_ANY)
 HP_DECLARE_ROW(hp_run_thread_row, HP_RUN_THREAD_FIELDS);
 
-/* What a path number in a rank's events stands for. */
+/* What a row of a rank file's `paths`, to which its events refer, stands for. */
 #define HP_RUN_PATH_FIELDS(FIELD, row)                                                             \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
     /* 0 for a language binding's own call, which adds time but no calls or bytes. */              \

@@ -57,8 +57,8 @@ static inline bool hp_scan_is_migration(const struct hp_scan *scan)
 }
 
 /* Each `begin` hook returns the state that the hooks inside it get, or NULL to be left out of the
- * whole scan, the rank or the thread. The matching end frees that state. Any hook but `begin` and
- * `publish` may be missing.
+ * whole scan, the rank or the thread. The matching end frees that state. `publish` is required,
+ * and so is `begin` for those in the list; any other hook may be missing.
  *
  * Under hprof-merge-mpi each process scans the ranks that it owns (merge/parallel/pool.h). Results
  * must not depend on who scanned a rank: keep them by rank, and put them together in `publish`. */
@@ -72,8 +72,8 @@ struct hp_analysis {
     /* These run on a worker's thread, and several ranks at once. */
     void *(*begin_rank)(void *state, const struct hp_rank_trace *rank);
     void *(*begin_thread)(void *rank_state, const struct hp_thread_trace *thread);
-    /* Gets the blocks that reach into the rank's filter. Unless the last has a call after that, it
-     * gets one more, which may report time off the CPU that lies within. The batch is valid until
+    /* Gets the blocks that overlap the rank's filter. If the last has no call after the filter's
+     * end, it gets one more, because time off the CPU is reported late. The batch is valid until
      * the thread's next or its end. */
     void (*batch)(void *thread_state, const struct hp_batch *batch);
     /* All batches of the rank that begin before `ticks` have come. */

@@ -22,10 +22,10 @@ static uint64_t key_of(const struct hp_collector_table *table, const struct hp_r
 }
 
 struct hp_schema hp_collector_table_recent_schema(const struct hp_collector_table *table,
-                                                  size_t slot, char name[HP_DATASET_NAME_BYTES])
+                                                  size_t copy, char name[HP_DATASET_NAME_BYTES])
 {
     struct hp_schema schema = table->schema;
-    snprintf(name, HP_DATASET_NAME_BYTES, "%s_%zu", schema.name, slot);
+    snprintf(name, HP_DATASET_NAME_BYTES, "%s_%zu", schema.name, copy);
     schema.name = name;
     return schema;
 }

@@ -38,7 +38,7 @@ extern const struct hp_collector_table *const hp_collector_tables[];
 /* NAME_0 or NAME_1, which holds a snapshot's rows that are still being folded. The result's name
  * lies in `name`. */
 struct hp_schema hp_collector_table_recent_schema(const struct hp_collector_table *table,
-                                                  size_t slot, char name[HP_DATASET_NAME_BYTES]);
+                                                  size_t copy, char name[HP_DATASET_NAME_BYTES]);
 
 /* Rows being folded. All zeros is empty. */
 struct hp_row_accumulator {

@@ -35,18 +35,18 @@ enum {
     SIGNATURES,
     STATE,
     CHECKS,
-    SLOTS, /* two for each enum hp_slot_table */
-    DATASETS = SLOTS + 2 * HP_SLOT_TABLES
+    SNAPSHOT_COPIES, /* two for each enum hp_snapshot_table */
+    DATASETS = SNAPSHOT_COPIES + 2 * HP_SNAPSHOT_TABLES
 };
 
 struct dataset {
-    const char *name; /* NULL in a slot */
+    const char *name; /* NULL in a snapshot table */
     size_t row_size, chunk_rows;
-    uint64_t rows;               /* given to the queue; in a slot, the most so far */
-    uint64_t reserved_bytes;     /* for rows that are not */
+    uint64_t rows;               /* given to the queue; in a snapshot table, the most so far */
+    uint64_t reserved_bytes;     /* for rows not yet given to it */
     uint32_t crc;                /* of the rows of an uncompressed table */
     HP_ARRAY(char) unwritten;    /* likewise */
-    HP_ARRAY(uint32_t) contents; /* of a slot: the CRC of each chunk as last written */
+    HP_ARRAY(uint32_t) contents; /* of a snapshot table: the CRC of each chunk as last written */
 };
 
 struct hp_stream {
@@ -117,18 +117,19 @@ static void reserve(struct hp_writer *writer, struct dataset *dataset, uint64_t 
     writer->reserved_bytes += dataset->reserved_bytes;
 }
 
-uint64_t hp_writer_slot_growth(const struct hp_writer *writer, enum hp_slot_table table,
-                               size_t count)
+uint64_t hp_writer_snapshot_growth(const struct hp_writer *writer, enum hp_snapshot_table table,
+                                   size_t count)
 {
-    const struct dataset *slots = &writer->datasets[SLOTS + 2 * table];
-    uint64_t needed = growth_to(&slots[0], count) + growth_to(&slots[1], count);
-    return needed - HP_MIN(needed, slots[0].reserved_bytes + slots[1].reserved_bytes);
+    const struct dataset *copies = &writer->datasets[SNAPSHOT_COPIES + 2 * table];
+    uint64_t needed = growth_to(&copies[0], count) + growth_to(&copies[1], count);
+    return needed - HP_MIN(needed, copies[0].reserved_bytes + copies[1].reserved_bytes);
 }
 
-void hp_writer_reserve_slot(struct hp_writer *writer, enum hp_slot_table table, size_t count)
+void hp_writer_reserve_snapshot(struct hp_writer *writer, enum hp_snapshot_table table,
+                                size_t count)
 {
-    for (size_t slot = 0; slot < 2; slot++)
-        reserve(writer, &writer->datasets[SLOTS + 2 * table + slot], count);
+    for (size_t copy = 0; copy < 2; copy++)
+        reserve(writer, &writer->datasets[SNAPSHOT_COPIES + 2 * table + copy], count);
 }
 
 static void write_rows(struct hp_writer *writer, size_t id, uint64_t first, uint64_t count,
@@ -149,7 +150,7 @@ static void write_rows(struct hp_writer *writer, size_t id, uint64_t first, uint
 static void add_dataset(struct hp_writer *writer, size_t id, const struct hp_schema *schema,
                         size_t chunk_rows, bool compressed)
 {
-    writer->datasets[id] = (struct dataset){.name = id < SLOTS ? schema->name : NULL,
+    writer->datasets[id] = (struct dataset){.name = id < SNAPSHOT_COPIES ? schema->name : NULL,
                                             .row_size = schema->row_size,
                                             .chunk_rows = chunk_rows};
     hp_write_queue_add_dataset(writer->queue, schema, chunk_rows, compressed);
@@ -158,7 +159,7 @@ static void add_dataset(struct hp_writer *writer, size_t id, const struct hp_sch
 static void add_table(struct hp_writer *writer, size_t id, const struct hp_schema *schema)
 {
     bool can_be_large = id == HP_TABLE_STRINGS || id == HP_TABLE_PATHS || id == HP_TABLE_BLOCKS ||
-                        (id >= SLOTS && (id - SLOTS) / 2 == HP_SLOT_TOTALS);
+                        (id >= SNAPSHOT_COPIES && (id - SNAPSHOT_COPIES) / 2 == HP_SNAPSHOT_TOTALS);
     size_t bytes = can_be_large ? TABLE_CHUNK_BYTES : SMALL_CHUNK_BYTES;
     add_dataset(writer, id, schema, bytes / schema->row_size, false);
 }
@@ -177,16 +178,16 @@ static void create_datasets(struct hp_writer *writer)
     add_dataset(writer, SIGNATURES, &hp_signature_schema, HP_SIGNATURE_CHUNK_ROWS, true);
     add_dataset(writer, STATE, &hp_state_schema, 1, false);
     add_dataset(writer, CHECKS, &hp_check_schema, CHECKED, false);
-    for (size_t i = 0; i < 2 * (size_t)HP_SLOT_TABLES; i++) {
-        size_t table = i / 2, slot = i % 2;
+    for (size_t i = 0; i < 2 * (size_t)HP_SNAPSHOT_TABLES; i++) {
+        size_t table = i / 2, copy = i % 2;
         char name[HP_DATASET_NAME_BYTES];
         struct hp_schema schema =
-            table == HP_SLOT_OPEN_CALLS ? hp_open_call_schemas[slot]
-            : table == HP_SLOT_TOTALS
-                ? hp_total_schemas[slot]
+            table == HP_SNAPSHOT_OPEN_CALLS ? hp_open_call_schemas[copy]
+            : table == HP_SNAPSHOT_TOTALS
+                ? hp_total_schemas[copy]
                 : hp_collector_table_recent_schema(
-                      hp_collector_tables[table - HP_SLOT_COLLECTOR_ROW], slot, name);
-        add_table(writer, SLOTS + i, &schema);
+                      hp_collector_tables[table - HP_SNAPSHOT_COLLECTOR_ROW], copy, name);
+        add_table(writer, SNAPSHOT_COPIES + i, &schema);
     }
     write_rows(writer, STATE, 0, 2, (struct hp_state_row[2]){{0}});
     write_rows(writer, CHECKS, 0, 2 * (size_t)CHECKED, (struct hp_check_row[2 * CHECKED]){{0}});
@@ -545,23 +546,24 @@ void hp_stream_appender_end(struct hp_stream *stream, struct hp_event_row *next,
 
 /* ---- Snapshots ----------------------------------------------------------------------------- */
 
-/* Writes only the chunks that differ from what the slot holds. Returns the CRC of all rows. */
-static uint32_t write_slot(struct hp_writer *writer, enum hp_slot_table table, const void *rows,
-                           size_t count)
+/* Writes only the chunks that differ from what this copy of the table holds. Returns the CRC of all
+ * rows. */
+static uint32_t write_snapshot_table(struct hp_writer *writer, enum hp_snapshot_table table,
+                                     const void *rows, size_t count)
 {
-    size_t id = SLOTS + 2 * table + writer->sequence % 2;
-    struct dataset *slot = &writer->datasets[id];
-    for (size_t first = 0, chunk = 0; first < count; first += slot->chunk_rows, chunk++) {
-        size_t length = HP_MIN(count - first, slot->chunk_rows);
-        const char *start = (const char *)rows + first * slot->row_size;
-        uint32_t crc = libdeflate_crc32(0, start, length * slot->row_size);
-        if (chunk == slot->contents.count)
-            *HP_PUSH(slot->contents) = ~crc;
-        if (slot->contents.items[chunk] != crc)
+    size_t id = SNAPSHOT_COPIES + 2 * table + writer->sequence % 2;
+    struct dataset *copy = &writer->datasets[id];
+    for (size_t first = 0, chunk = 0; first < count; first += copy->chunk_rows, chunk++) {
+        size_t length = HP_MIN(count - first, copy->chunk_rows);
+        const char *start = (const char *)rows + first * copy->row_size;
+        uint32_t crc = libdeflate_crc32(0, start, length * copy->row_size);
+        if (chunk == copy->contents.count)
+            *HP_PUSH(copy->contents) = ~crc;
+        if (copy->contents.items[chunk] != crc)
             write_rows(writer, id, first, length, start);
-        slot->contents.items[chunk] = crc;
+        copy->contents.items[chunk] = crc;
     }
-    return count ? libdeflate_crc32(0, rows, count * slot->row_size) : 0;
+    return count ? libdeflate_crc32(0, rows, count * copy->row_size) : 0;
 }
 
 static void write_checks(struct hp_writer *writer, const struct hp_snapshot *snapshot)
@@ -575,9 +577,9 @@ static void write_checks(struct hp_writer *writer, const struct hp_snapshot *sna
         memcpy(check->table, dataset->name, strnlen(dataset->name, sizeof check->table));
         if (id >= COLLECTOR_TABLES) {
             check->recent_rows = (uint32_t)snapshot->recent[id - COLLECTOR_TABLES].count;
-            check->rows_crc =
-                write_slot(writer, HP_SLOT_COLLECTOR_ROW + id - COLLECTOR_TABLES,
-                           snapshot->recent[id - COLLECTOR_TABLES].rows, check->recent_rows);
+            check->rows_crc = write_snapshot_table(
+                writer, HP_SNAPSHOT_COLLECTOR_ROW + id - COLLECTOR_TABLES,
+                snapshot->recent[id - COLLECTOR_TABLES].rows, check->recent_rows);
         }
         check->crc = libdeflate_crc32(0, check, offsetof(struct hp_check_row, crc));
     }
@@ -596,10 +598,11 @@ int hp_writer_flush(struct hp_writer *writer, const struct hp_snapshot *snapshot
     }
     write_table(writer, DEVICES);
     state.open_call_count = (uint32_t)snapshot->open_call_count;
-    state.open_calls_crc =
-        write_slot(writer, HP_SLOT_OPEN_CALLS, snapshot->open_calls, snapshot->open_call_count);
+    state.open_calls_crc = write_snapshot_table(writer, HP_SNAPSHOT_OPEN_CALLS,
+                                                snapshot->open_calls, snapshot->open_call_count);
     state.total_count = (uint32_t)snapshot->total_count;
-    state.totals_crc = write_slot(writer, HP_SLOT_TOTALS, snapshot->totals, snapshot->total_count);
+    state.totals_crc =
+        write_snapshot_table(writer, HP_SNAPSHOT_TOTALS, snapshot->totals, snapshot->total_count);
     state.crc = libdeflate_crc32(0, &state, offsetof(struct hp_state_row, crc));
     write_checks(writer, snapshot);
     hp_write_queue_commit(writer->queue, STATE, state.sequence % 2, &state, sizeof state,

@@ -85,18 +85,20 @@ static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
 }
 
 /* Tables of a snapshot, which are overwritten in place. Each has two copies. */
-enum hp_slot_table {
-    HP_SLOT_OPEN_CALLS,
-    HP_SLOT_TOTALS,
-    HP_SLOT_COLLECTOR_ROW, /* plus an enum hp_collector_table_id: its rows that are still being
+/* The file has two copies of each of these, which snapshots overwrite in turn. */
+enum hp_snapshot_table {
+    HP_SNAPSHOT_OPEN_CALLS,
+    HP_SNAPSHOT_TOTALS,
+    HP_SNAPSHOT_COLLECTOR_ROW, /* plus an enum hp_collector_table_id: its rows that are still being
                               folded */
-    HP_SLOT_TABLES = HP_SLOT_COLLECTOR_ROW + HP_COLLECTOR_TABLE_COUNT
+    HP_SNAPSHOT_TABLES = HP_SNAPSHOT_COLLECTOR_ROW + HP_COLLECTOR_TABLE_COUNT
 };
 
 /* What it would add to hp_writer_size to reserve room for `count` rows in the next snapshots. */
-uint64_t hp_writer_slot_growth(const struct hp_writer *writer, enum hp_slot_table table,
-                               size_t count);
-void hp_writer_reserve_slot(struct hp_writer *writer, enum hp_slot_table table, size_t count);
+uint64_t hp_writer_snapshot_growth(const struct hp_writer *writer, enum hp_snapshot_table table,
+                                   size_t count);
+void hp_writer_reserve_snapshot(struct hp_writer *writer, enum hp_snapshot_table table,
+                                size_t count);
 
 /* The events of one thread. It holds memory only for the events of its open block. */
 struct hp_stream;

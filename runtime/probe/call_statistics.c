@@ -154,7 +154,7 @@ static bool was_only_preempted(struct hp_thread *thread, uint64_t begin)
      * off the CPU too. */
     uint64_t before = begin - HP_MIN(thread->cpu_read_ticks, begin);
     int64_t cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - thread->cpu_read_ns;
-    if (before <= hp_cpu_reading_lifetime_ticks)
+    if (before <= hp_max_ticks_between_cpu_reads)
         cpu_ns -= hp_ticks_to_ns(&hp_setup.clock, before);
     return cpu_ns < hp_setup.threshold_ns;
 }

@@ -114,7 +114,7 @@ void hp_summed_call_account_gap(struct hp_thread *thread);
 static inline uint64_t hp_summed_call_begin_ticks(struct hp_thread *thread)
 {
     uint64_t now = hp_now();
-    if (!HP_UNLIKELY(now - thread->cpu_read_ticks > hp_cpu_reading_lifetime_ticks))
+    if (!HP_UNLIKELY(now - thread->cpu_read_ticks > hp_max_ticks_between_cpu_reads))
         return now;
     hp_summed_call_account_gap(thread);
     return hp_now();

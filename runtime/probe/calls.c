@@ -68,7 +68,7 @@ static __attribute__((noinline)) struct hp_thread *begin_call_slowly(const struc
         return thread;
     }
     uint64_t now = hp_now();
-    if (hp_cpu_time_is_due(thread, now))
+    if (hp_cpu_clock_needs_reading(thread, now))
         now = hp_cpu_time_account_gap(thread);
     thread->call_begin = now;
     thread->call_entry = hp_path_cache_find(thread, callee, site);
@@ -86,8 +86,9 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
     if (HP_UNLIKELY(!thread->buffer || !hp_setup.clock.counts_cycles))
         return begin_call_slowly(callee, site);
     uint64_t now = hp_arch_cycles();
-    const struct hp_path_entry *entry =
-        hp_cpu_time_is_due(thread, now) ? NULL : hp_path_cache_look_up(thread, callee, site);
+    const struct hp_path_entry *entry = hp_cpu_clock_needs_reading(thread, now)
+                                            ? NULL
+                                            : hp_path_cache_look_up(thread, callee, site);
     if (HP_UNLIKELY(!entry))
         return begin_call_slowly(callee, site);
     open_call(thread, entry, now);

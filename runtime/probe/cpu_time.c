@@ -8,19 +8,19 @@ enum {
     LONG_CALL_NS = 100000,
     /* Where ranks share a core, a call that yields leaves the CPU for only microseconds. */
     CONTENDED_LONG_CALL_NS = 2000,
-    UNCONTENDED_CALLS = 1000,      /* so many in a row on the CPU end the contention */
-    READING_LIFETIME_NS = 1000000, /* limits the error that short intervals can pile up */
-    MIN_OFF_CPU_NS = 5000,         /* less than this is noise in reading two clocks */
+    UNCONTENDED_CALLS = 1000,       /* so many in a row on the CPU end the contention */
+    MAX_NS_BETWEEN_READS = 1000000, /* limits the error that short intervals can pile up */
+    MIN_OFF_CPU_NS = 5000,          /* less than this is noise in reading two clocks */
 };
 
-uint64_t hp_long_gap_ticks, hp_cpu_reading_lifetime_ticks;
+uint64_t hp_long_gap_ticks, hp_max_ticks_between_cpu_reads;
 _Atomic uint64_t hp_resumed_ticks;
 static uint64_t long_call_ticks, contended_long_call_ticks;
 
 void hp_cpu_time_start(void)
 {
     hp_long_gap_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_GAP_NS);
-    hp_cpu_reading_lifetime_ticks = hp_ticks_from_ns(&hp_setup.clock, READING_LIFETIME_NS);
+    hp_max_ticks_between_cpu_reads = hp_ticks_from_ns(&hp_setup.clock, MAX_NS_BETWEEN_READS);
     long_call_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_CALL_NS);
     contended_long_call_ticks = hp_ticks_from_ns(&hp_setup.clock, CONTENDED_LONG_CALL_NS);
 }
@@ -61,7 +61,7 @@ void hp_cpu_time_skip_pause(struct hp_thread *thread)
 void hp_cpu_time_skip_dropped_call(struct hp_thread *thread)
 {
     thread->gap_begin = hp_now();
-    if (thread->gap_begin - thread->cpu_read_ticks > hp_cpu_reading_lifetime_ticks)
+    if (thread->gap_begin - thread->cpu_read_ticks > hp_max_ticks_between_cpu_reads)
         read_cpu_clock(thread);
 }
 

@@ -1,9 +1,10 @@
 /* Tells CPU time outside calls from time off the CPU, for a few instructions a call.
  *
  * A thread's CPU clock costs a system call to read, so it is read only after a long interval: a gap
- * between calls, or a call. Short intervals are taken to have been spent on the CPU, since a sleep
- * or a preemption would have made them long. Between two readings only the last interval is long,
- * so whatever wall time the CPU clock missed belongs to it.
+ * between calls, or a call; and at the first call once a millisecond has passed. Short intervals
+ * are taken to have been spent on the CPU, since a sleep or a preemption would have made them long.
+ * Between two readings only the last interval is long, so whatever wall time the CPU clock missed
+ * belongs to it.
  *
  * The thread must be busy and have a buffer. Safe in a signal handler. */
 #ifndef HP_PROBE_CPU_TIME_H
@@ -11,7 +12,7 @@
 
 #include "runtime/probe/probe.h"
 
-extern uint64_t hp_long_gap_ticks, hp_cpu_reading_lifetime_ticks;
+extern uint64_t hp_long_gap_ticks, hp_max_ticks_between_cpu_reads;
 
 /* When a pause last ended. A thread that slept through it must not count that sleep. */
 extern _Atomic uint64_t hp_resumed_ticks;
@@ -37,10 +38,10 @@ uint64_t hp_cpu_time_account_call(struct hp_thread *thread);
  * at `end`, and returns the call's own time off the CPU. The thread has been idle since `end`. */
 int64_t hp_cpu_time_account_around(struct hp_thread *thread, uint64_t begin, uint64_t end);
 
-static inline bool hp_cpu_time_is_due(const struct hp_thread *thread, uint64_t now)
+static inline bool hp_cpu_clock_needs_reading(const struct hp_thread *thread, uint64_t now)
 {
     return now - thread->gap_begin > hp_long_gap_ticks ||
-           now - thread->cpu_read_ticks > hp_cpu_reading_lifetime_ticks;
+           now - thread->cpu_read_ticks > hp_max_ticks_between_cpu_reads;
 }
 
 #endif

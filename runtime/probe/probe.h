@@ -118,6 +118,7 @@ struct hp_thread {
     int64_t sample_cpu_ns; /* the thread's CPU time that samples have accounted for */
 };
 
+/* Values of `busy` for hprof's own work outside a wrapped call, and for a thread inside fork. */
 #define HP_BUSY_OUTSIDE_CALL UINTPTR_MAX
 #define HP_BUSY_IN_FORK (UINTPTR_MAX - 1)
 

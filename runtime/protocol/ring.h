@@ -48,7 +48,7 @@ struct hp_ring {
     _Atomic uint64_t call_begin;
     _Atomic uint32_t call_path, call_object;
     _Atomic int32_t call_peer, call_tag;
-    _Atomic uint64_t moved_at; /* the position from which the large storage holds it, or 0 */
+    _Atomic uint64_t moved_at; /* records from here on are in the large storage; 0 until then */
     /* Written by any thread, in the first ring of a process only. */
     _Atomic uint64_t lost_by_process;
     _Atomic uint32_t shortages; /* a bit for each enum hp_shortage */

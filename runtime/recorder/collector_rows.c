@@ -18,7 +18,7 @@ static void write_table(struct hp_collector_rows *collector_rows, struct hp_sink
     if (!pool->count || hp_sink_room(sink, detail) < bound)
         return;
     hp_writer_collector_rows(sink->writer, id, pool->rows, pool->count);
-    hp_writer_reserve_slot(sink->writer, HP_SLOT_COLLECTOR_ROW + id, 0);
+    hp_writer_reserve_snapshot(sink->writer, HP_SNAPSHOT_COLLECTOR_ROW + id, 0);
     hp_row_accumulator_deinit(pool);
 }
 
@@ -45,11 +45,11 @@ static bool add_at(struct hp_collector_rows *collector_rows, struct hp_sink *sin
     if (pool->count * table->schema.row_size > MAX_HELD_BYTES)
         write_table(collector_rows, sink, id, HP_DETAIL_FULL);
     uint64_t growth =
-        hp_writer_slot_growth(sink->writer, HP_SLOT_COLLECTOR_ROW + id, pool->count + 1);
+        hp_writer_snapshot_growth(sink->writer, HP_SNAPSHOT_COLLECTOR_ROW + id, pool->count + 1);
     if ((growth || detail != HP_DETAIL_ESSENTIAL) && !hp_sink_has_room(sink, detail, growth))
         return false;
     hp_row_accumulator_add(pool, table, row, bucket);
-    hp_writer_reserve_slot(sink->writer, HP_SLOT_COLLECTOR_ROW + id, pool->count);
+    hp_writer_reserve_snapshot(sink->writer, HP_SNAPSHOT_COLLECTOR_ROW + id, pool->count);
     return true;
 }
 

@@ -209,7 +209,8 @@ static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, 
     struct hp_open_call_row *calls = hp_alloc(recorder->open_calls.count, sizeof *calls);
     *count = 0;
     for (size_t i = 0; i < recorder->open_calls.count; i++) {
-        uint64_t growth = hp_writer_slot_growth(sink->writer, HP_SLOT_OPEN_CALLS, *count + 1);
+        uint64_t growth =
+            hp_writer_snapshot_growth(sink->writer, HP_SNAPSHOT_OPEN_CALLS, *count + 1);
         if (recorder->open_calls.items[i].thread >= HP_THREADS_WITHOUT_CALLS ||
             (growth &&
              !hp_sink_has_room(sink, *count ? HP_DETAIL_COARSE : HP_DETAIL_ESSENTIAL, growth))) {
@@ -218,7 +219,7 @@ static struct hp_open_call_row *choose_open_calls(struct hp_recorder *recorder, 
         }
         calls[(*count)++] = recorder->open_calls.items[i];
         if (growth)
-            hp_writer_reserve_slot(sink->writer, HP_SLOT_OPEN_CALLS, *count);
+            hp_writer_reserve_snapshot(sink->writer, HP_SNAPSHOT_OPEN_CALLS, *count);
     }
     return calls;
 }

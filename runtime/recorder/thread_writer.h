@@ -20,7 +20,9 @@ struct hp_thread_writer {
     struct hp_total_keys totals;
     uint64_t end;          /* of the latest event, in ticks */
     uint64_t paused_ticks; /* given to the latest paused operation */
-    bool is_main, has_operations, paused, call_paused, polling;
+    bool paused;           /* the latest event was made while recording was off */
+    bool call_paused;      /* the latest call was, and so are its further operations */
+    bool is_main, has_operations, polling;
 
     uint64_t fold_begin;
     size_t fold_count;

@@ -42,7 +42,7 @@ static bool append(struct hp_sink *sink, const struct hp_total_row *row)
         return false;
     *number = totals->rows.count;
     *HP_PUSH(totals->rows) = *row;
-    hp_writer_reserve_slot(sink->writer, HP_SLOT_TOTALS, totals->rows.count);
+    hp_writer_reserve_snapshot(sink->writer, HP_SNAPSHOT_TOTALS, totals->rows.count);
     return true;
 }
 
@@ -52,7 +52,7 @@ static bool add_at(struct hp_sink *sink, enum hp_detail detail, const struct hp_
     if (add_to_like(&sink->totals, row))
         return true;
     size_t count = sink->totals.rows.count;
-    uint64_t growth = hp_writer_slot_growth(sink->writer, HP_SLOT_TOTALS, count + 1);
+    uint64_t growth = hp_writer_snapshot_growth(sink->writer, HP_SNAPSHOT_TOTALS, count + 1);
     /* What is left of a chunk is for whichever level the file has come to. */
     bool fits =
         (detail == HP_DETAIL_ESSENTIAL && !growth) || hp_sink_has_room(sink, detail, growth);

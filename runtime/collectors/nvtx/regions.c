@@ -30,8 +30,8 @@ static void record(struct hp_region_body body, const struct hp_nvtx_range *regio
     if (!thread)
         return;
     body.ticks = hp_now();
-    if (hp_cpu_time_is_due(thread,
-                           body.ticks)) /* so that time off the CPU falls on the right side */
+    if (hp_cpu_clock_needs_reading(
+            thread, body.ticks)) /* so that time off the CPU falls on the right side */
         body.ticks = hp_cpu_time_account_gap(thread);
     if (body.kind != HP_EVENT_MARK)
         HP_RUN_HOOKS(region, thread, body.ticks);

@@ -25,7 +25,7 @@ static struct record record_of(uint64_t bucket, uint64_t number)
 {
     uint64_t noise = hp_hash_mix(bucket, number);
     return (struct record){{bucket, number * 1000, UINT64_MAX - number, number - 100,
-                            noise >> (8 * (number / HP_SHUFFLE_GROUP % 8)), number % 500 == 0}};
+                            noise >> (8 * (number / HP_MAX_GROUP_RECORDS % 8)), number % 500 == 0}};
 }
 
 static size_t records_in(uint64_t bucket)
