@@ -357,8 +357,9 @@ static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *
     const struct hp_query *query = context->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
-    bool only_peers = shares_site(context, cause);
     struct hp_map peers = peers_of_late_ranks(&query->run, cause);
+    /* In an interval that holds none of their sends, no peer is known. */
+    bool only_peers = peers.count && shares_site(context, cause);
     for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->takes_turns; i++) {
         const struct hp_wait_sum_row *row = &query->run.wait_results.waits.items[i];
         bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;

@@ -63,8 +63,9 @@ static void test_two_causes_at_one_call_site_each_name_their_own_waiter(void)
     }
     play_end(100 * MS);
     const struct hp_table *table = play_view("verdict");
-    CHECK(play_says(table, "in f (called from main). Rank 1 waits in MPI_Recv"));
-    CHECK(play_says(table, "in g (called from main). Rank 3 waits in MPI_Recv"));
+    CHECK_EQUAL(table->row_count, 2);
+    CHECK(strstr(play_cell(table, 0, "text").text, "in f (called from main). Rank 1 waits in"));
+    CHECK(strstr(play_cell(table, 1, "text").text, "in g (called from main). Rank 3 waits in"));
 }
 
 static void test_other_work_of_equal_length_is_no_cause(void)
