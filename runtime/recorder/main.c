@@ -228,9 +228,12 @@ static void serve(struct server *server)
         if (is_over(recorder))
             return;
         int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
-        if (got_stop_signal)
+        bool is_stopping = got_stop_signal;
+        if (is_stopping) {
+            got_stop_signal = 0;
             hurry_until = now + HURRY_MS * HP_MILLISECOND;
-        recorder->expects_kill = got_stop_signal || server->waiting_clients.count;
+        }
+        recorder->expects_kill = is_stopping || server->waiting_clients.count;
         hp_placement_update(recorder, recorder->expects_kill);
         if (recorder->placement.has_file) {
             hp_clock_sync_update(recorder);
@@ -241,7 +244,6 @@ static void serve(struct server *server)
         hp_output_limit(recorder);
         if (recorder->expects_kill ||
             now - flushed >= (hurried ? HURRIED_FLUSH_MS : FLUSH_MS) * HP_MILLISECOND) {
-            got_stop_signal = 0;
             if (!is_left_out(recorder))
                 hp_output_flush(recorder);
             flushed = now;
