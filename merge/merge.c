@@ -37,7 +37,7 @@ struct pipeline {
     struct hp_scan scan;
     struct hp_operations operations;
     struct hp_join join;
-    struct hp_new_table tables[HP_INDEXED_TABLES];
+    struct hp_table_builder tables[HP_INDEXED_TABLES];
     struct output *output;
 };
 
@@ -130,7 +130,7 @@ static void pipeline_init(struct pipeline *pipeline, struct hp_trace *trace, str
 static void pipeline_deinit(struct pipeline *pipeline)
 {
     for (size_t i = 0; i < HP_INDEXED_TABLES; i++)
-        hp_new_table_deinit(&pipeline->tables[i]);
+        hp_table_builder_deinit(&pipeline->tables[i]);
     hp_operations_deinit(&pipeline->operations);
     hp_scan_deinit(&pipeline->scan);
 }
@@ -145,9 +145,9 @@ static int scan_before_clocks(struct pipeline *pipeline, struct hp_error *err)
 static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
 {
     struct hp_scan *scan = &pipeline->scan;
-    struct hp_new_table *tables = pipeline->tables;
+    struct hp_table_builder *tables = pipeline->tables;
     for (enum hp_indexed_table_id id = 0; id < HP_INDEXED_TABLES; id++)
-        hp_new_table_init(&tables[id], id, scan->run, &scan->spill_space);
+        hp_table_builder_init(&tables[id], id, scan->run, &scan->spill_space);
     struct hp_shuffle dependencies;
     hp_shuffle_init(&dependencies, &scan->spill_space, sizeof(struct hp_dependency),
                     scan->run->ranks.count);
@@ -162,7 +162,7 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
     hp_begin_wait_scope(&pipeline->join);
     int status = 0;
     for (size_t id = 0; id < HP_JOINED_TABLES && status == 0; id++)
-        status = hp_new_table_finish(&tables[id], scan->trace, err);
+        status = hp_table_builder_finish(&tables[id], scan->trace, err);
     return status;
 }
 
@@ -172,7 +172,7 @@ static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)
         return -1;
-    return hp_new_table_finish(&pipeline->tables[HP_CRITICAL_PATH], pipeline->scan.trace, err);
+    return hp_table_builder_finish(&pipeline->tables[HP_CRITICAL_PATH], pipeline->scan.trace, err);
 }
 
 /* ---- Import --------------------------------------------------------------------------------- */

@@ -48,7 +48,7 @@ static bool is_standard(void)
     return strcmp(hp_mpi_library.soname, "libmpi_abi.so.1") == 0;
 }
 
-/* The first may be a layer over one of the others. */
+/* The standard ABI is tested first, since its library may be a layer over Open MPI or MPICH. */
 static const struct abi abis[] = {
     {"standard", "the standard ABI", 0, is_standard},
     {"openmpi", "Open MPI's ABI", HP_SETUP_OPEN_MPI, is_open_mpi},

@@ -12,8 +12,8 @@ struct hp_mpi_export {
     const char *next_path;            /* of the object that holds it */
     void *real;                       /* the library's own definition, or NULL */
     const struct hp_wrapper *wrapper; /* or NULL; bind.c sets it */
-    bool next_is_for_all;             /* it is the library's, or that of a tool of the start */
-    bool is_left_to_loader;           /* other definitions come first, and `next` is `real` */
+    bool next_is_for_all;   /* `next` is MPI's own, or a tool's that was loaded at start-up */
+    bool is_left_to_loader; /* other definitions come first, and `next` is `real` */
 };
 
 /* Generated. The names are sorted, and each MPI_x is followed by its PMPI_x. */

@@ -160,10 +160,10 @@ static void find_late(struct root_cause *cause, const struct candidate *candidat
     } else {
         cause->late = hp_sums_leading_ranks(&candidate->own_costs);
     }
-    double own_ns = (double)candidate->own_costs.total / (double)query->run.ranks.count;
+    double mean_cost_ns = (double)candidate->own_costs.total / (double)query->run.ranks.count;
     size_t count = hp_rank_set_size(&cause->late);
     cause->takes_turns = count == query->run.ranks.count ||
-                         (count > 1 && hp_distribution_excess(&distribution) < own_ns / 2);
+                         (count > 1 && hp_distribution_excess(&distribution) < mean_cost_ns / 2);
     cause->serial = count == 1 && candidate->busy.total > 0 &&
                     sum_over(&candidate->busy, &cause->late) >=
                         (1 - MAX_OTHER_RANKS_PART) * (double)candidate->busy.total;
@@ -328,9 +328,10 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tr
 static bool shares_site(const struct verdict_context *context, const struct root_cause *cause)
 {
     const struct hp_wait_results *results = &context->tree->query->run.wait_results;
+    uint64_t node = hp_sums_top(&cause->sites).index;
     int64_t cost_ns = 0;
     for (size_t i = 0; i < results->causes.count; i++)
-        if (context->sites[results->causes.items[i].site] == hp_sums_top(&cause->sites).index)
+        if (context->sites[results->causes.items[i].site] == node)
             cost_ns += results->causes.items[i].cost_ns;
     return (double)hp_sums_top(&cause->sites).weight < MAJORITY * (double)cost_ns;
 }
@@ -349,26 +350,40 @@ static struct hp_map peers_of_late_ranks(const struct hp_run *run, const struct 
     return peers;
 }
 
+/* The other ranks' waits at the cause's main call site. With `peers`, waits for messages count only
+ * on those ranks. */
+static struct hp_sums sum_waits_by_rank(const struct verdict_context *context,
+                                        const struct root_cause *cause, const struct hp_map *peers)
+{
+    const struct hp_wait_results *results = &context->tree->query->run.wait_results;
+    uint64_t node = hp_sums_top(&cause->sites).index;
+    struct hp_sums by_rank = {0};
+    for (size_t i = 0; i < results->waits.count && !cause->takes_turns; i++) {
+        const struct hp_wait_sum_row *row = &results->waits.items[i];
+        bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
+        if (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank))
+            continue;
+        if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
+            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
+    }
+    return by_rank;
+}
+
 /* The sums of waits do not say for whom they were. So at a call site that has several causes, only
- * the late ranks' own peers are named as waiting for messages. */
+ * the late ranks' own peers are named, if any is known: an interval may hold none of the sends. */
 static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *context,
                         const struct root_cause *cause)
 {
     const struct hp_query *query = context->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
-    struct hp_sums by_rank = {0};
     struct hp_map peers = peers_of_late_ranks(&query->run, cause);
-    /* In an interval that holds none of their sends, no peer is known. */
-    bool only_peers = peers.count && shares_site(context, cause);
-    for (size_t i = 0; i < query->run.wait_results.waits.count && !cause->takes_turns; i++) {
-        const struct hp_wait_sum_row *row = &query->run.wait_results.waits.items[i];
-        bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
-        if (only_peers && is_for_message && !hp_map_find(&peers, (uint64_t)row->rank))
-            continue;
-        if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
-            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
-    }
+    struct hp_sums by_rank =
+        sum_waits_by_rank(context, cause, shares_site(context, cause) ? &peers : NULL);
     hp_map_deinit(&peers);
+    if (!hp_sums_top(&by_rank).weight) {
+        hp_sums_deinit(&by_rank);
+        by_rank = sum_waits_by_rank(context, cause, NULL);
+    }
     struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
     hp_strbuf_begin_sentence(buffer, waiters.count ? hp_format_ranks(&waiters).text : "The others");
     hp_strbuf_add(buffer, " %s in ", hp_verb_for_ranks(&waiters, "waits", "wait"));
@@ -487,7 +502,7 @@ struct builder {
     bool cores_are_shared;
     size_t work_findings;         /* those about the program's own work */
     size_t undersampled_findings; /* those of them with too few samples */
-    int64_t max_saving_ns;        /* the largest saving among them */
+    int64_t max_saving_ns;        /* of a finding about that work */
 };
 
 static bool waits_support_verdict(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)

@@ -42,7 +42,7 @@ void hp_add_to_periods(const struct hp_causes *causes, int64_t periods[HP_WAIT_P
 
 /* ---- What is analysed ----------------------------------------------------------------------- */
 
-static bool shapes_the_run(const struct hp_causes *causes, uint32_t thread)
+static bool is_main_or_communicates(const struct hp_causes *causes, uint32_t thread)
 {
     const struct hp_thread_extent_row *extent = &causes->run->thread_extents.items[thread];
     return extent->has_events && (extent->communicates || hp_is_main_thread(causes, thread));
@@ -57,7 +57,7 @@ static void add_rank(struct hp_causes *causes, uint32_t rank)
     causes->representatives[rank] = HP_NONE;
     for (uint32_t i = (uint32_t)row->threads.first; i < row->threads.first + row->threads.count;
          i++) {
-        if (causes->rank_of_thread[i] != rank || !shapes_the_run(causes, i))
+        if (causes->rank_of_thread[i] != rank || !is_main_or_communicates(causes, i))
             continue;
         if (causes->representatives[rank] == HP_NONE || hp_is_main_thread(causes, i))
             causes->representatives[rank] = i;
@@ -81,7 +81,7 @@ static void add_rank(struct hp_causes *causes, uint32_t rank)
 static uint32_t *find_blamed_nodes(const struct hp_run *run)
 {
     uint32_t *blamed = hp_alloc(run->nodes.count, sizeof *blamed);
-    bool *is_below_program = hp_alloc(run->nodes.count, sizeof *is_below_program);
+    bool *has_program_frame = hp_alloc(run->nodes.count, sizeof *has_program_frame);
     struct hp_map first_nodes = {0};
     for (uint32_t n = 0; n < run->nodes.count; n++) {
         const struct hp_node_row *node = &run->nodes.items[n];
@@ -89,9 +89,9 @@ static uint32_t *find_blamed_nodes(const struct hp_run *run)
         bool is_system = hp_function_is_system(hp_run_text(run, function->module),
                                                hp_run_text(run, function->name));
         bool has_parent = node->parent != HP_NONE;
-        is_below_program[n] = is_system ? has_parent && is_below_program[node->parent]
-                                        : has_parent || function->kind == HP_FRAME_CODE;
-        if (is_system && is_below_program[n]) {
+        has_program_frame[n] = is_system ? has_parent && has_program_frame[node->parent]
+                                         : has_parent || function->kind == HP_FRAME_CODE;
+        if (is_system && has_program_frame[n]) {
             blamed[n] = blamed[node->parent];
             continue;
         }
@@ -107,13 +107,13 @@ static uint32_t *find_blamed_nodes(const struct hp_run *run)
         blamed[n] = (uint32_t)(*first - 1);
     }
     hp_map_deinit(&first_nodes);
-    free(is_below_program);
+    free(has_program_frame);
     return blamed;
 }
 
 /* ---- Before the scan ------------------------------------------------------------------------ */
 
-/* From the start of a run, only MPI_Init lies before the analysed interval. */
+/* For the whole run, the only excluded time before the analysed interval is MPI_Init. */
 static void replay_whole_run(void *context)
 {
     struct hp_causes *causes = context;
@@ -146,7 +146,7 @@ static void destroy(struct hp_causes *causes)
     free(causes);
 }
 
-/* The run's scope is that of the whole run, of which this takes the beginning. */
+/* Takes `begin_ns` and `unmeasured` from the stored scope, and computes the rest again. */
 static void *begin(struct hp_scan *scan)
 {
     struct hp_run *run = scan->run;

@@ -33,15 +33,16 @@ enum {
     /* Synchronised pairs for each thread, on average. Beyond that the oldest are forgotten. */
     PAIRS_KEPT = 32,
     MIN_PAIRS = 4096,
-    /* A delay under this part of its interval is grouped apart, where its noise does no harm. */
+    /* A delay under 1/16 of its interval gets a separate group, so that its noise does not blur the
+     * large delays. */
     SLIGHT_DELAY_RATIO = 16,
 };
 
-/* One call's wait, or that of a whole polling loop. With `ns` 0 it marks only a synchronisation
- * point, or the start of a thread. */
+/* One call's wait, or that of a whole polling loop. With `waited_ns` 0 it marks only a
+ * synchronisation point, or the start of a thread. */
 struct wait {
     int64_t until_ns; /* when the late thread came; not cut to the analysed interval */
-    int64_t begin_ns, ns;
+    int64_t begin_ns, waited_ns;
     uint32_t thread, cause;
     uint32_t node;
     bool lasts_until_cause; /* false for polls that stopped before the late thread came */
@@ -64,11 +65,11 @@ struct pending_wait {
 
 /* A time, and how long each of two threads had waited by then. */
 struct synchronisation {
-    int64_t ns, waited_ns[2];
+    int64_t at_ns, waited_ns[2];
 };
 
 struct collective_point {
-    int64_t ns, waited_ns;
+    int64_t at_ns, waited_ns;
     uint32_t object;
 };
 
@@ -104,71 +105,72 @@ struct forward {
 };
 
 /* The pending wait that ends at `until_ns`, for `cause` unless that is HP_NONE; or a new one. */
-static inline struct pending_wait *find_pending(struct source *source, uint32_t index,
+static inline struct pending_wait *find_pending(struct source *source, uint32_t thread_row,
                                                 int64_t until_ns, uint32_t cause)
 {
     size_t at = source->pending.count;
     while (at && source->pending.items[at - 1].wait.until_ns <= until_ns)
         at--;
     struct pending_wait *same = at < source->pending.count ? &source->pending.items[at] : NULL;
-    if (same && same->wait.until_ns == until_ns && same->wait.ns && same->synchronised == HP_NONE &&
-        (cause == HP_NONE || same->wait.cause == cause))
+    if (same && same->wait.until_ns == until_ns && same->wait.waited_ns &&
+        same->synchronised == HP_NONE && (cause == HP_NONE || same->wait.cause == cause))
         return same;
     for (struct pending_wait *to = HP_PUSH(source->pending); to > source->pending.items + at; to--)
         to[0] = to[-1];
-    source->pending.items[at] = (struct pending_wait){
-        .wait = {.until_ns = until_ns, .thread = index, .cause = cause}, .synchronised = HP_NONE};
+    source->pending.items[at] =
+        (struct pending_wait){.wait = {.until_ns = until_ns, .thread = thread_row, .cause = cause},
+                              .synchronised = HP_NONE};
     return &source->pending.items[at];
 }
 
 /* The rows of one polling loop become one wait. */
-static inline void add_row(const struct hp_causes *causes, struct source *source, uint32_t index,
-                           const struct hp_wait_state_row *row)
+static inline void add_row(const struct hp_causes *causes, struct source *source,
+                           uint32_t thread_row, const struct hp_wait_state_row *row)
 {
     int64_t begin_ns = hp_causes_clip(causes, row->end_ns - row->length_ns);
     int64_t end_ns = hp_causes_clip(causes, row->end_ns),
             until_ns = row->end_ns + row->remaining_ns;
     struct pending_wait *pending = NULL;
     if (end_ns > begin_ns && causes->rank_of_thread[row->cause] != HP_NONE) {
-        pending = find_pending(source, index, until_ns, row->cause);
+        pending = find_pending(source, thread_row, until_ns, row->cause);
         struct wait *wait = &pending->wait;
-        wait->begin_ns = wait->ns ? wait->begin_ns : begin_ns;
-        wait->ns += end_ns - begin_ns;
+        wait->begin_ns = wait->waited_ns ? wait->begin_ns : begin_ns;
+        wait->waited_ns += end_ns - begin_ns;
         wait->node = row->node;
         wait->lasts_until_cause = hp_causes_clip(causes, until_ns) <= end_ns;
     }
     if (row->synchronised == HP_NONE || end_ns != row->end_ns)
         return;
     if (!pending)
-        pending = find_pending(source, index, until_ns, HP_NONE);
+        pending = find_pending(source, thread_row, until_ns, HP_NONE);
     pending->synchronised = row->synchronised;
 }
 
 /* Reads on until no later row can come before the earliest pending wait. False if there is none. */
 static inline bool complete_earliest_wait(const struct hp_causes *causes, struct source *source,
-                                          uint32_t index)
+                                          uint32_t thread_row)
 {
     for (; source->next_row; source->next_row = hp_row_next(&source->rows)) {
         size_t count = source->pending.count;
         if (count && source->next_row->end_ns - source->next_row->length_ns >
                          source->pending.items[count - 1].wait.until_ns)
             break;
-        add_row(causes, source, index, source->next_row);
+        add_row(causes, source, thread_row, source->next_row);
     }
     return source->pending.count > 0;
 }
 
-static bool read_waits(void *context, uint32_t index)
+static bool read_waits(void *context, uint32_t thread_row)
 {
     struct forward *forward = context;
-    struct source *source = &forward->sources[index];
+    struct source *source = &forward->sources[thread_row];
     for (size_t i = 0; i < HP_RECORDS_PER_READ; i++) {
-        if (!complete_earliest_wait(forward->causes, source, index))
+        if (!complete_earliest_wait(forward->causes, source, thread_row))
             return false;
         const struct pending_wait *pending = &source->pending.items[--source->pending.count];
         /* At equal times waits come first, so that a collective's waiters look back beyond it
          * before its last member notes it. */
-        bool only_synchronises = !pending->wait.ns && !pending->wait.is_thread_start;
+        bool only_synchronises = !pending->wait.waited_ns && !pending->wait.is_thread_start;
         int64_t sort_key = 2 * pending->wait.until_ns + only_synchronises;
         *(struct pending_wait *)hp_time_order_add(&forward->waits, sort_key) = *pending;
     }
@@ -188,7 +190,7 @@ static inline void note_collective(struct forward_thread *thread, uint32_t objec
     for (; at; at--)
         thread->collectives[at] = thread->collectives[at - 1];
     thread->collectives[0] =
-        (struct collective_point){.ns = ns, .waited_ns = thread->waited_ns, .object = object};
+        (struct collective_point){.at_ns = ns, .waited_ns = thread->waited_ns, .object = object};
 }
 
 static inline struct synchronisation last_common_collective(const struct forward_thread *ours,
@@ -197,10 +199,10 @@ static inline struct synchronisation last_common_collective(const struct forward
     for (unsigned i = 0; i < ours->collective_count; i++)
         for (unsigned j = 0; j < theirs->collective_count; j++)
             if (ours->collectives[i].object == theirs->collectives[j].object)
-                return (struct synchronisation){.ns = ours->collectives[i].ns,
+                return (struct synchronisation){.at_ns = ours->collectives[i].at_ns,
                                                 .waited_ns = {ours->collectives[i].waited_ns,
                                                               theirs->collectives[j].waited_ns}};
-    return (struct synchronisation){.ns = INT64_MIN};
+    return (struct synchronisation){.at_ns = INT64_MIN};
 }
 
 static inline uint64_t pair_key(const struct wait *wait)
@@ -234,8 +236,8 @@ static struct synchronisation *add_pair(struct forward *forward, uint64_t key)
     return pair;
 }
 
-/* When the two threads last synchronised, with the waiter's waiting first. The wait becomes their
- * latest synchronisation, unless its collective stands for that. */
+/* Returns the two threads' last synchronisation, where `waited_ns[0]` is the waiter's. Records this
+ * wait as their new one, unless it is in a synchronising collective. */
 static inline struct synchronisation synchronise(struct forward *forward,
                                                  const struct pending_wait *pending)
 {
@@ -252,16 +254,16 @@ static inline struct synchronisation synchronise(struct forward *forward,
         known = recent ? recent : find_pair(&forward->older_pairs, key);
     }
     struct synchronisation last = last_common_collective(ours, theirs);
-    if (known && known->ns > last.ns)
+    if (known && known->at_ns > last.at_ns)
         last = (struct synchronisation){
-            .ns = known->ns,
+            .at_ns = known->at_ns,
             .waited_ns = {known->waited_ns[waiter_side], known->waited_ns[!waiter_side]}};
     if (pending->synchronised == HP_NONE) {
         recent = recent ? recent : add_pair(forward, key);
         ours->partners |= bit;
         theirs->partners |= bit;
-        recent->ns = wait->until_ns;
-        recent->waited_ns[waiter_side] = ours->waited_ns + wait->ns;
+        recent->at_ns = wait->until_ns;
+        recent->waited_ns[waiter_side] = ours->waited_ns + wait->waited_ns;
         recent->waited_ns[!waiter_side] = theirs->waited_ns;
     }
     return last;
@@ -287,12 +289,12 @@ static inline void look_back(struct forward *forward, const struct pending_wait 
     const struct forward_thread *theirs = &forward->threads[wait->cause];
     /* A few polls amid work do not show that the two ranks were in step, and answer only for the
      * time that they span. */
-    if (!wait->lasts_until_cause && wait->ns < (wait->until_ns - wait->begin_ns) / 2) {
+    if (!wait->lasts_until_cause && wait->waited_ns < (wait->until_ns - wait->begin_ns) / 2) {
         logged->since_ns = wait->begin_ns;
         return;
     }
     struct synchronisation last = synchronise(forward, pending);
-    logged->since_ns = HP_MAX(last.ns, forward->causes->begin_ns);
+    logged->since_ns = HP_MAX(last.at_ns, forward->causes->begin_ns);
     logged->ours_ns = ours->waited_ns - last.waited_ns[0];
     logged->theirs_ns = theirs->waited_ns - last.waited_ns[1];
 
@@ -309,14 +311,14 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
 {
     const struct wait *wait = &pending->wait;
     struct forward_thread *thread = &forward->threads[wait->thread];
-    if (wait->is_thread_start || wait->ns) {
+    if (wait->is_thread_start || wait->waited_ns) {
         struct logged_wait *logged = hp_shuffle_put(&forward->log, 0, sizeof *logged);
         *logged = (struct logged_wait){.wait = *wait, .since_ns = 0, .ours_ns = 0, .theirs_ns = 0};
         if (wait->is_thread_start) {
             thread->start_ns = wait->until_ns;
         } else {
             look_back(forward, pending, logged);
-            thread->waited_ns += wait->ns;
+            thread->waited_ns += wait->waited_ns;
             thread->last_wait_end_ns = wait->until_ns;
         }
     }
@@ -330,28 +332,30 @@ static inline void prefetch_for(const struct forward *forward, const struct pend
     const struct wait *wait = &pending->wait;
     __builtin_prefetch(&forward->threads[wait->thread]);
     __builtin_prefetch(&forward->threads[wait->thread].collectives[1]);
-    if (!wait->ns || pending->synchronised != HP_NONE)
+    if (!wait->waited_ns || pending->synchronised != HP_NONE)
         return;
     __builtin_prefetch(&forward->threads[wait->cause]);
     __builtin_prefetch(&forward->threads[wait->cause].collectives[1]);
     hp_map_prefetch(&forward->pairs.index, pair_key(wait));
 }
 
-static void open_thread(struct forward *forward, struct hp_trace_reader *reader, uint32_t index)
+static void open_thread(struct forward *forward, struct hp_trace_reader *reader,
+                        uint32_t thread_row)
 {
     const struct hp_causes *causes = forward->causes;
-    struct source *source = &forward->sources[index];
+    struct source *source = &forward->sources[thread_row];
     int64_t start_ns =
-        hp_thread_time(causes, index, causes->run->thread_extents.items[index].begin);
-    if (!hp_is_main_thread(causes, index) && start_ns > causes->begin_ns) {
+        hp_thread_time(causes, thread_row, causes->run->thread_extents.items[thread_row].begin);
+    if (!hp_is_main_thread(causes, thread_row) && start_ns > causes->begin_ns) {
         struct wait *start =
-            &find_pending(source, index, HP_MIN(start_ns, causes->end_ns), HP_NONE)->wait;
+            &find_pending(source, thread_row, HP_MIN(start_ns, causes->end_ns), HP_NONE)->wait;
         start->is_thread_start = true;
     }
     struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->end_ns};
-    hp_row_cursor_init(&source->rows, reader, HP_WAIT_STATES, index, interval, &forward->arena);
+    hp_row_cursor_init(&source->rows, reader, HP_WAIT_STATES, thread_row, interval,
+                       &forward->arena);
     source->next_row = hp_row_next(&source->rows);
-    hp_time_order_add_thread(&forward->waits, index);
+    hp_time_order_add_thread(&forward->waits, thread_row);
 }
 
 static void close_thread(struct hp_causes *causes, struct source *source)
@@ -397,7 +401,7 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
 struct passed_costs {
     int64_t waiting_read_ns;    /* the thread's waiting so far, going backward */
     int64_t unassigned_cost_ns; /* what no wait has taken yet */
-    double rate;                /* their sum for each ns of waiting */
+    double rate;                /* cost per ns of waiting, summed over those that are still open */
     struct hp_min_heap ends; /* the `waiting_read_ns` at which each ends; the item holds its rate */
 };
 
@@ -502,12 +506,12 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
 {
     struct hp_causes *causes = backward->causes;
     const struct wait *wait = &logged->wait;
-    int64_t passed_ns = take_passed_costs(&backward->threads[wait->thread], wait->ns);
-    int64_t total_ns = wait->ns + passed_ns, cost_ns = total_ns;
+    int64_t passed_ns = take_passed_costs(&backward->threads[wait->thread], wait->waited_ns);
+    int64_t total_ns = wait->waited_ns + passed_ns, cost_ns = total_ns;
     int64_t extra_waiting_ns = logged->theirs_ns - logged->ours_ns,
-            delay_ns = wait->ns - extra_waiting_ns;
+            delay_ns = wait->waited_ns - extra_waiting_ns;
     if (extra_waiting_ns > 0) {
-        struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->ns};
+        struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->waited_ns};
         int64_t passed_on_ns = hp_apportion(&parts, (double)extra_waiting_ns, delay_ns <= 0);
         pass_cost_on(&backward->threads[wait->cause], passed_on_ns, logged->theirs_ns);
         cost_ns -= passed_on_ns;

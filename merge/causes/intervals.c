@@ -438,8 +438,8 @@ static void close_gap(struct thread *thread, uint64_t begin, int64_t end_ns, int
     sum_gap_until(thread, &gap, end_ns, is_idle);
 }
 
-/* The same for time in a call. `node` is the call's, or HP_NODE_OFF_CPU for a sleep between polls
- * that is no call. */
+/* Like sum_gap_until, for time in a call. `node` is the call's, or HP_NODE_OFF_CPU for a sleep
+ * between polls that is no call. */
 static void sum_call_until(struct thread *thread, uint32_t node, int64_t to_ns)
 {
     const struct hp_causes *causes = thread->causes;
@@ -723,7 +723,7 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
     return thread;
 }
 
-/* The time before a main thread starts is unrecorded. Any other is taken to follow on from work. */
+/* The time before a main thread starts is unrecorded. For any other it counts as work. */
 static void complete_times(struct thread *thread)
 {
     const struct hp_causes *causes = thread->causes;

@@ -1,8 +1,8 @@
 /* Replays the run on a network that costs nothing, as Dimemas does for POP's transfer efficiency.
  *
  * The replay keeps a thread's time outside MPI and in MPI's file access. Its ideal time is that
- * kept time plus its lag: the waiting that is left. A call that depends on another thread's raises
- * the lag until its own ideal time is no earlier:
+ * kept time plus its lag: the waiting that is left, after a constant initial_lag(). A call that
+ * depends on another thread's raises the lag until its own ideal time is no earlier:
  *
  *     lag = max(lag, the partner's lag at its call + the partner's lead in kept time)
  *
@@ -414,8 +414,8 @@ static void take_all_steps(struct replay *replay)
 
 /* ---- The whole replay ----------------------------------------------------------------------- */
 
-/* At the start of the analysed interval every ideal time is 0. A further thread that starts later
- * is taken to follow on from work of its rank. */
+/* At the start of the analysed interval every ideal time is 0. For a thread other than the main
+ * one, the time before its start counts as work. */
 static int64_t initial_lag(const struct hp_causes *causes, uint32_t thread, int64_t excluded_ns)
 {
     int64_t zero_ns = causes->begin_ns;

@@ -2,8 +2,8 @@
  * instance.
  *
  * A bucket holds all members' records of some instances. It is read twice: to find who entered each
- * instance last, and then to tell each member whom it depended on. Only a scan, in which each
- * member depends on those below it, holds its members in memory. */
+ * instance last, and then to tell each member whom it depended on. Only MPI_Scan and MPI_Exscan,
+ * in which each member depends on those below it, hold their members in memory. */
 #include "merge/match/join.h"
 
 #include "merge/parallel/pool.h"
@@ -26,7 +26,7 @@ struct instance {
     struct hp_call_entry last, root; /* their `thread` is HP_NONE until there is one */
 };
 
-struct scan_member {
+struct mpi_scan_member {
     struct hp_operation operation;
     uint32_t position; /* its rank in the object */
 };
@@ -47,12 +47,12 @@ struct joiner {
 
     uint32_t object;
     struct group group;
-    struct hp_map positions; /* for scans: a rank of MPI_COMM_WORLD to its rank in the object */
+    struct hp_map positions; /* for MPI_Scan: a rank of MPI_COMM_WORLD to its rank in the object */
 
     uint32_t rank; /* of the record at hand */
     struct hp_rank_clock clock;
     struct instance instances[HP_COLLECTIVES_PER_BUCKET];
-    HP_ARRAY(struct scan_member) scan_members;
+    HP_ARRAY(struct mpi_scan_member) mpi_scan_members;
 };
 
 #define NO_CALL ((struct hp_call_entry){.thread = HP_NONE})
@@ -241,9 +241,9 @@ static void add_dependencies(struct joiner *joiner, const struct hp_operation *o
         joiner->job->join->operations->unmeasured +=
             needs_others(joiner, operation) && operation->start.node != HP_NONE;
     } else if (instance->pattern == HP_EARLY_SCAN) {
-        struct scan_member member = {.operation = *operation,
-                                     .position = position_in_object(joiner)};
-        *HP_PUSH(joiner->scan_members) = member;
+        struct mpi_scan_member member = {.operation = *operation,
+                                         .position = position_in_object(joiner)};
+        *HP_PUSH(joiner->mpi_scan_members) = member;
     } else if (instance->pattern != HP_LATE_BROADCAST) {
         depend_on_all(joiner, operation, instance);
     } else if (needs_others(joiner, operation)) {
@@ -253,19 +253,19 @@ static void add_dependencies(struct joiner *joiner, const struct hp_operation *o
 
 static int by_instance_and_position(const void *left, const void *right)
 {
-    const struct scan_member *a = left, *b = right;
+    const struct mpi_scan_member *a = left, *b = right;
     if (a->operation.ordinal != b->operation.ordinal)
         return HP_COMPARE(a->operation.ordinal, b->operation.ordinal);
     return HP_COMPARE(hp_key_of(a->position, a->operation.start.thread),
                       hp_key_of(b->position, b->operation.start.thread));
 }
 
-static void add_scan_dependencies(struct joiner *joiner)
+static void add_mpi_scan_dependencies(struct joiner *joiner)
 {
-    struct scan_member *members = joiner->scan_members.items;
-    hp_sort(members, joiner->scan_members.count, sizeof *members, by_instance_and_position);
+    struct mpi_scan_member *members = joiner->mpi_scan_members.items;
+    hp_sort(members, joiner->mpi_scan_members.count, sizeof *members, by_instance_and_position);
     struct hp_call_entry last = NO_CALL;
-    for (size_t i = 0; i < joiner->scan_members.count; i++) {
+    for (size_t i = 0; i < joiner->mpi_scan_members.count; i++) {
         const struct hp_operation *operation = &members[i].operation;
         if (i && operation->ordinal != members[i - 1].operation.ordinal)
             last = NO_CALL;
@@ -273,7 +273,7 @@ static void add_scan_dependencies(struct joiner *joiner)
         add_dependency(joiner, operation, last);
         keep_last(&last, hp_entry_in_run_time(&joiner->clock, operation->start));
     }
-    joiner->scan_members.count = 0;
+    joiner->mpi_scan_members.count = 0;
 }
 
 /* A member whose events have run out may have come or not; nobody knows. */
@@ -316,7 +316,7 @@ static void join_bucket(struct joiner *joiner, struct hp_row_range segments)
         joiner->instances[i] = (struct instance){.last = NO_CALL, .root = NO_CALL};
     read_bucket(joiner, segments, add_arrival);
     read_bucket(joiner, segments, add_dependencies);
-    add_scan_dependencies(joiner);
+    add_mpi_scan_dependencies(joiner);
     if (!on_file)
         count_instances(joiner);
 }
@@ -337,7 +337,7 @@ static void join_buckets(struct hp_worker *worker, void *context)
     }
     hp_shuffle_writer_close(&joiner->dependencies);
     hp_map_deinit(&joiner->positions);
-    free(joiner->scan_members.items);
+    free(joiner->mpi_scan_members.items);
     free(joiner);
 }
 

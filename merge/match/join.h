@@ -47,7 +47,7 @@ void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constrain
 
 /* Adds the matched messages to `messages`, counts all messages in the root's `pairs`, and puts what
  * may be a wait into `dependencies`, by rank and page of call numbers. */
-void hp_join_messages(const struct hp_join *join, struct hp_new_table *messages,
+void hp_join_messages(const struct hp_join *join, struct hp_table_builder *messages,
                       struct hp_shuffle *dependencies);
 
 /* Counts matched and unmatched collectives in the run's summary, and adds to `dependencies`. */

@@ -26,11 +26,12 @@
 #include "runtime/base/min_heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 struct job {
     const struct hp_join *join;
     struct hp_shuffle *constraints; /* if this is set, nothing else is made */
-    struct hp_new_table *messages;
+    struct hp_table_builder *messages;
     struct hp_shuffle *dependencies;
     bool *is_sequential; /* by rank: one thread made all its operations, and all were recorded */
 };
@@ -138,39 +139,50 @@ static inline void keep_last_sender(struct matcher *matcher, struct hp_call_entr
     if (!is_later)
         return;
     kept->transit_ns = transit_ns;
+    kept->value_ns = sent.kept_ns - matcher->receiving_call.kept_ns;
     kept->partner = sent.thread;
+}
+
+/* Adds the row of `messages`. The receiving call must have been timed. */
+static inline void store_message(struct matcher *matcher, struct sender *sender,
+                                 const struct hp_operation *send, struct hp_call_entry sent,
+                                 int64_t send_end_ns, const struct hp_operation *receive)
+{
+    struct hp_call_entry finish = matcher->receiving_call;
+    int64_t end_ns = matcher->receiving_end_ns;
+    struct hp_message_row *row =
+        hp_row_writer_add(&matcher->messages, finish.thread, HP_MIN(sent.begin_ns, finish.begin_ns),
+                          HP_MAX(sent.begin_ns, end_ns), sizeof *row);
+    *row = (struct hp_message_row){.sender = sent.thread,
+                                   .object = send->object,
+                                   .end_ns = end_ns,
+                                   .receive_length_ns = end_ns - finish.begin_ns,
+                                   .transit_ns = end_ns - sent.begin_ns,
+                                   .send_length_ns = HP_MAX(send_end_ns - sent.begin_ns, 0),
+                                   .lead_ns = sent.kept_ns - finish.kept_ns,
+                                   .bytes = send->bytes,
+                                   .send_node = send->start.node,
+                                   .receive_node = receive->finish.node,
+                                   .send_operation = send->place,
+                                   .receive_operation = receive->place,
+                                   .tag = send->tag,
+                                   .unused = 0};
+    sender->counts.reversed += end_ns < sent.begin_ns;
+}
+
+static inline bool is_recorded_message(const struct hp_operation *send)
+{
+    return send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start);
 }
 
 /* The receive waited for the send. Only what may be a wait becomes a dependency here: the replay
  * reads the others from the table of messages. */
-static inline void add_late_sender(struct matcher *matcher, struct sender *sender,
-                                   const struct hp_operation *send, struct hp_call_entry sent,
-                                   int64_t send_end_ns, const struct hp_operation *receive)
+static inline void add_late_sender(struct matcher *matcher, const struct hp_operation *send,
+                                   struct hp_call_entry sent, const struct hp_operation *receive)
 {
-    time_receiving_call(matcher, receive);
     struct hp_call_entry finish = matcher->receiving_call;
     int64_t end_ns = matcher->receiving_end_ns;
-    bool is_message = send->channel_kind != HP_CHANNEL_SIGNAL && sent.is_recorded;
-    if (is_message) {
-        struct hp_message_row *row = hp_row_writer_add(&matcher->messages, finish.thread,
-                                                       HP_MIN(sent.begin_ns, finish.begin_ns),
-                                                       HP_MAX(sent.begin_ns, end_ns), sizeof *row);
-        *row = (struct hp_message_row){.sender = sent.thread,
-                                       .object = send->object,
-                                       .end_ns = end_ns,
-                                       .receive_length_ns = end_ns - finish.begin_ns,
-                                       .transit_ns = end_ns - sent.begin_ns,
-                                       .send_length_ns = HP_MAX(send_end_ns - sent.begin_ns, 0),
-                                       .lead_ns = sent.kept_ns - finish.kept_ns,
-                                       .bytes = send->bytes,
-                                       .send_node = send->start.node,
-                                       .receive_node = receive->finish.node,
-                                       .send_operation = send->place,
-                                       .receive_operation = receive->place,
-                                       .tag = send->tag,
-                                       .unused = 0};
-        sender->counts.reversed += end_ns < sent.begin_ns;
-    }
+    bool is_message = is_recorded_message(send);
     bool is_unpolled = is_message && !hp_operation_was_polled(receive);
     if (is_unpolled && sent.begin_ns <= finish.begin_ns)
         return;
@@ -197,6 +209,17 @@ static inline bool needs_later_message(const struct sender *sender, const struct
            !hp_operation_was_polled(send);
 }
 
+/* Such a send is a copy, which needs no receiver however long it takes. */
+static bool is_buffered(const struct hp_run *run, const struct hp_operation *send)
+{
+    if (!is_recorded(&send->start))
+        return false;
+    uint32_t function = run->nodes.items[send->start.node].function;
+    const char *name = hp_run_text(run, run->functions.items[function].name);
+    return strncmp(name, "MPI_Bsend", strlen("MPI_Bsend")) == 0 ||
+           strncmp(name, "MPI_Ibsend", strlen("MPI_Ibsend")) == 0;
+}
+
 /* The send waited for the receive to be posted, if it was still running by then. */
 static inline void add_late_receiver(struct matcher *matcher, struct sender *sender,
                                      const struct hp_operation *send, int64_t sent_ns,
@@ -214,7 +237,8 @@ static inline void add_late_receiver(struct matcher *matcher, struct sender *sen
     if (posted_ns > end_ns)
         return;
     struct hp_call_entry finish = hp_entry_in_run_time(&sender->clock, call);
-    if (posted_ns <= finish.begin_ns && !hp_operation_was_polled(send))
+    if ((posted_ns <= finish.begin_ns && !hp_operation_was_polled(send)) ||
+        is_buffered(matcher->run, send))
         return;
     hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns,
                       hp_entry_in_run_time(&matcher->clock, receive->start), HP_LATE_RECEIVER);
@@ -259,8 +283,7 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
         return;
     }
     bool is_freed = receive->outcome == HP_OUTCOME_FREED;
-    bool is_counted = send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start) &&
-                      (is_freed || is_recorded(&receive->finish));
+    bool is_counted = is_recorded_message(send) && (is_freed || is_recorded(&receive->finish));
     sender->counts.matched += is_counted;
     matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
     if (is_freed)
@@ -272,8 +295,12 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
     }
     struct hp_call_entry sent = hp_entry_in_run_time(&sender->clock, send->start);
     int64_t send_end_ns = hp_time_at(&sender->clock.cursor, hp_end_of_call(send->start));
-    if (is_recorded(&receive->finish))
-        add_late_sender(matcher, sender, send, sent, send_end_ns, receive);
+    if (is_recorded(&receive->finish)) {
+        time_receiving_call(matcher, receive);
+        if (is_recorded_message(send))
+            store_message(matcher, sender, send, sent, send_end_ns, receive);
+        add_late_sender(matcher, send, sent, receive);
+    }
     add_late_receiver(matcher, sender, send, sent.begin_ns, send_end_ns, receive);
 }
 
@@ -778,7 +805,7 @@ void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constrain
     run_job((struct job){.join = join, .constraints = constraints});
 }
 
-void hp_join_messages(const struct hp_join *join, struct hp_new_table *messages,
+void hp_join_messages(const struct hp_join *join, struct hp_table_builder *messages,
                       struct hp_shuffle *dependencies)
 {
     run_job((struct job){.join = join, .messages = messages, .dependencies = dependencies});

@@ -34,7 +34,7 @@ enum {
     /* The queue grows to this, or to several times the open operations if that is more. */
     USUAL_QUEUE_SIZE = 4096,
     QUEUE_PER_OPEN_OPERATION = 8,
-    SMALL_REQUESTS = 256, /* the wrappers reuse low numbers, which are their own places here */
+    SMALL_REQUESTS = 256, /* request numbers below this index `requests` directly */
     PARTNER_LISTS = HP_PARTNER_START + 1,
 };
 
@@ -160,8 +160,8 @@ struct thread {
 
     /* Its current or latest call. */
     struct hp_operation_call call;
-    uint64_t number_at_entry, number_at_return; /* its two call numbers */
-    uint32_t operations_entered, operations_returned;
+    uint64_t number_at_entry, number_at_return;       /* its two call numbers */
+    uint32_t operations_entered, operations_returned; /* so far, which is the next one's `place` */
     enum hp_role role;
     bool follows_polls, is_plain;
     struct hp_classified_call classified; /* unless it is plain */
@@ -828,6 +828,7 @@ static void leave_whole_call(struct thread *thread, size_t first)
         leave_operation(thread, type, thread->started.items[i]);
         thread->operations_returned += type->is_counted;
     }
+    /* A number for each operation limits how many of them a page can hold. */
     thread->rank->call_number += thread->started.count;
 }
 
@@ -867,7 +868,7 @@ static uint64_t advance(struct thread *thread, uint64_t limit)
             leave_call(thread, type);
         leave_operation(thread, type, started);
         thread->operations_returned = thread->operations_entered += type->is_counted;
-        thread->rank->call_number++;
+        thread->rank->call_number++; /* as in leave_whole_call() */
     }
     thread->next_event = event;
     return event < count ? begins[event] : HP_NEVER;

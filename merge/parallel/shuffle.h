@@ -22,7 +22,8 @@ enum {
     HP_RECENT_BUCKETS = 64,
 };
 
-/* A bucket's upper half is the item, such as a rank, whose owner gets it (pool.h). */
+/* A bucket's upper half is the item, such as a rank, whose owner gets it (pool.h). Its lower half,
+ * the part, tells one item's buckets apart. */
 static inline uint64_t hp_bucket(uint32_t item, uint32_t part)
 {
     return (uint64_t)item << 32 | part;

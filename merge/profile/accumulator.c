@@ -97,15 +97,15 @@ void hp_accumulate_calls(struct hp_accumulator *accumulator, const struct hp_ran
     struct hp_profile_sum amount = {0};
     if (signature->kind != HP_EVENT_PAUSED) {
         struct hp_run_path_row path = run->paths.items[rank->row->paths.first + signature->path];
-        uint64_t transfers = is_total ? 1 : count;
+        uint64_t bytes_factor = is_total ? 1 : count;
         uint64_t folded_polls =
             signature->op == HP_OP_POLL && !is_total ? HP_MAX(signature->request, 1) : 1;
         amount = (struct hp_profile_sum){
             .key = path.node,
             .ns = ns,
             .calls = signature->kind == HP_EVENT_CALL && path.counted ? count * folded_polls : 0,
-            .sent = signature->sent * transfers,
-            .received = signature->received * transfers};
+            .sent = signature->sent * bytes_factor,
+            .received = signature->received * bytes_factor};
         add(&accumulator->nodes, amount);
         if (count && signature->peer >= 0 && signature->peer < run->summary.items->world_size)
             add_traffic(accumulator, signature, count, &amount);

@@ -26,8 +26,8 @@ struct hp_new_chunk {
     struct hp_chunk_row row;
 };
 
-void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
-                       const struct hp_run *run, struct hp_spill_space *space)
+void hp_table_builder_init(struct hp_table_builder *table, enum hp_indexed_table_id id,
+                           const struct hp_run *run, struct hp_spill_space *space)
 {
     size_t mpi_threads = 0;
     for (size_t i = 0; i < run->thread_extents.count; i++)
@@ -37,15 +37,15 @@ void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
     while (rows < MAX_CHUNK_ROWS && 2 * rows * mpi_threads <= budget)
         rows *= 2;
     *table =
-        (struct hp_new_table){.id = id, .chunk_rows = HP_MAX(rows - SKEW_ROWS, MIN_CHUNK_ROWS)};
+        (struct hp_table_builder){.id = id, .chunk_rows = HP_MAX(rows - SKEW_ROWS, MIN_CHUNK_ROWS)};
     hp_shuffle_init(&table->chunks, space, 0, run->ranks.count);
 }
 
-void hp_new_table_deinit(struct hp_new_table *table)
+void hp_table_builder_deinit(struct hp_table_builder *table)
 {
     hp_shuffle_deinit(&table->chunks);
     free(table->index.items);
-    *table = (struct hp_new_table){0};
+    *table = (struct hp_table_builder){0};
 }
 
 static bool fetch_chunk(void *context, uint64_t number, struct hp_packed_block *packed)
@@ -62,7 +62,8 @@ static int by_bucket(const void *left, const void *right)
     return HP_COMPARE(a->bucket, b->bucket);
 }
 
-int hp_new_table_finish(struct hp_new_table *table, struct hp_trace *trace, struct hp_error *err)
+int hp_table_builder_finish(struct hp_table_builder *table, struct hp_trace *trace,
+                            struct hp_error *err)
 {
     hp_shuffle_finish(&table->chunks, HP_COPY_TO_ROOT);
     if (hp_spill_space_check(table->chunks.space, err) < 0)
@@ -78,7 +79,7 @@ int hp_new_table_finish(struct hp_new_table *table, struct hp_trace *trace, stru
     return 0;
 }
 
-void hp_row_writer_init(struct hp_row_writer *writer, struct hp_new_table *table,
+void hp_row_writer_init(struct hp_row_writer *writer, struct hp_table_builder *table,
                         struct hp_row_range threads, enum hp_direction direction,
                         struct hp_codec *codec)
 {
@@ -105,7 +106,7 @@ static const void *rows_in_time_order(struct hp_row_writer *writer,
 
 static void write_chunk(struct hp_row_writer *writer, struct hp_open_chunk *open)
 {
-    struct hp_new_table *table = writer->table;
+    struct hp_table_builder *table = writer->table;
     size_t row_size = hp_indexed_schemas[table->id].row_size, size;
     const void *chunk =
         hp_chunk_encode(writer->codec, rows_in_time_order(writer, open, row_size),

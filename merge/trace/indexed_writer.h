@@ -6,7 +6,8 @@
 #include "merge/parallel/shuffle.h"
 #include "merge/trace/indexed_table.h"
 
-struct hp_new_table {
+/* An indexed table that is being written. */
+struct hp_table_builder {
     enum hp_indexed_table_id id;
     size_t chunk_rows;
     struct hp_shuffle chunks;
@@ -14,14 +15,15 @@ struct hp_new_table {
 };
 
 /* The run must have its `thread_extents`. The table must not move. */
-void hp_new_table_init(struct hp_new_table *table, enum hp_indexed_table_id id,
-                       const struct hp_run *run, struct hp_spill_space *space);
+void hp_table_builder_init(struct hp_table_builder *table, enum hp_indexed_table_id id,
+                           const struct hp_run *run, struct hp_spill_space *space);
 /* Also takes one that is all zeros. */
-void hp_new_table_deinit(struct hp_new_table *table);
+void hp_table_builder_deinit(struct hp_table_builder *table);
 
 /* Collective. Makes the table part of the trace: whole on the root, and elsewhere as far as that
  * process wrote it. */
-int hp_new_table_finish(struct hp_new_table *table, struct hp_trace *trace, struct hp_error *err);
+int hp_table_builder_finish(struct hp_table_builder *table, struct hp_trace *trace,
+                            struct hp_error *err);
 
 /* One thread's rows that have yet to fill a chunk. */
 struct hp_open_chunk {
@@ -33,7 +35,7 @@ struct hp_open_chunk {
 
 /* One worker's means to add the rows of some threads, which no other writer may have. */
 struct hp_row_writer {
-    struct hp_new_table *table;
+    struct hp_table_builder *table;
     enum hp_direction direction; /* in time, of the rows that it is given */
     struct hp_row_range threads;
     struct hp_open_chunk *open; /* by thread */
@@ -41,7 +43,7 @@ struct hp_row_writer {
     HP_ARRAY(char) scratch;
 };
 
-void hp_row_writer_init(struct hp_row_writer *writer, struct hp_new_table *table,
+void hp_row_writer_init(struct hp_row_writer *writer, struct hp_table_builder *table,
                         struct hp_row_range threads, enum hp_direction direction,
                         struct hp_codec *codec);
 void hp_row_writer_close(struct hp_row_writer *writer);

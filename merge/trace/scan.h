@@ -29,16 +29,16 @@ struct hp_scan_rank {
     struct hp_rank_extent extent;
 };
 
-struct hp_new_table;
+struct hp_table_builder;
 
 struct hp_scan {
     struct hp_trace *trace;
     struct hp_run *run;
-    bool is_merge;                      /* and not a query, which stores nothing */
-    bool with_waits;                    /* the wait analysis is wanted */
-    struct hp_interval interval;        /* the same as the ranks' filters, on the run's timeline */
-    struct hp_scan_rank *ranks;         /* by row of the run's `ranks` */
-    struct hp_new_table *critical_path; /* where a merge stores it; otherwise NULL */
+    bool is_merge;               /* and not a query, which stores nothing */
+    bool with_waits;             /* the wait analysis is wanted */
+    struct hp_interval interval; /* the same as the ranks' filters, on the run's timeline */
+    struct hp_scan_rank *ranks;  /* by row of the run's `ranks` */
+    struct hp_table_builder *critical_path; /* where a merge stores it; otherwise NULL */
     struct hp_spill_space spill_space;
     unsigned threads;
     struct hp_progress *progress;

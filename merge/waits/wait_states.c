@@ -19,7 +19,7 @@
 struct job {
     const struct hp_join *join;
     struct hp_shuffle *dependencies;
-    struct hp_new_table *waits, *dependency_table;
+    struct hp_table_builder *waits, *dependency_table;
     uint32_t *rank_of_thread;
 };
 
@@ -329,8 +329,7 @@ static void sort_by_partner(const struct hp_dependency **items, size_t count)
     }
 }
 
-/* A call that needs two calls of one partner needs only the later one. In a halo exchange that
- * drops every late receiver, since the same neighbour sends right after posting. */
+/* A call that needs two calls of one partner needs only the later one. */
 static void store_dependencies(struct finder *finder)
 {
     const struct hp_dependency **all = finder->call_dependencies.items;
@@ -512,7 +511,7 @@ static void take_ranks(struct hp_worker *worker, void *context)
 }
 
 void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependencies,
-                         struct hp_new_table *waits, struct hp_new_table *dependency_table)
+                         struct hp_table_builder *waits, struct hp_table_builder *dependency_table)
 {
     struct job job = {.join = join,
                       .dependencies = dependencies,

@@ -8,7 +8,7 @@
 /* Fills `waits`, and `dependency_table` with the dependencies that the replay needs. `dependencies`
  * has been moved to the owners of its ranks. */
 void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependencies,
-                         struct hp_new_table *waits, struct hp_new_table *dependency_table);
+                         struct hp_table_builder *waits, struct hp_table_builder *dependency_table);
 
 /* Collective. Gives the run a `wait_results.scope` that says where the analysis of waits begins,
  * and how many operations it cannot measure; or none, if no rank's events get past MPI_Init. */

@@ -413,7 +413,7 @@ static void end_block(struct hp_stream *stream, bool hurry)
     block->event_count = 0;
     stream->serial = 0;
     stream->signatures.count = 0;
-    if (is_full) /* the thread is busy */
+    if (is_full) /* more events are likely, so keep the memory */
         memset(stream->index, 0, 2 * stream->capacity * sizeof *stream->index);
     else
         free_block(stream);

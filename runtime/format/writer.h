@@ -84,13 +84,12 @@ static inline uint64_t hp_writer_packed_bound(uint64_t bytes)
     return bytes + bytes / 8 + 1024;
 }
 
-/* Tables of a snapshot, which are overwritten in place. Each has two copies. */
 /* The file has two copies of each of these, which snapshots overwrite in turn. */
 enum hp_snapshot_table {
     HP_SNAPSHOT_OPEN_CALLS,
     HP_SNAPSHOT_TOTALS,
-    HP_SNAPSHOT_COLLECTOR_ROW, /* plus an enum hp_collector_table_id: its rows that are still being
-                              folded */
+    /* Plus an enum hp_collector_table_id: its rows that are still being summed. */
+    HP_SNAPSHOT_COLLECTOR_ROW,
     HP_SNAPSHOT_TABLES = HP_SNAPSHOT_COLLECTOR_ROW + HP_COLLECTOR_TABLE_COUNT
 };
 

@@ -57,7 +57,8 @@ static inline __attribute__((always_inline)) void hp_signature_store(struct hp_s
         (uint64_t)from.flags << HP_FLAGS_SHIFT | (uint64_t)from.op << HP_OP_SHIFT | from.request;
 }
 
-/* Copies a signature, and ORs the last two arguments into the words of those names. */
+/* Copies a signature, and ORs `path` into HP_WORD_PATH_OBJECT and the last argument into the last
+ * word. */
 static inline void hp_signature_copy(struct hp_signature *to, const struct hp_signature *from,
                                      uint32_t path, uint64_t request_kind_op_flags)
 {

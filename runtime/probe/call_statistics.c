@@ -97,25 +97,25 @@ struct hp_call_statistics *hp_statistics_assign_function(struct hp_thread *threa
 
 void hp_statistics_start_thread(struct hp_thread *thread)
 {
-    struct hp_thread_statistics *all_statistics = hp_thread_statistics_of(thread);
-    all_statistics->begin = all_statistics->until = 0;
-    all_statistics->path = HP_NONE;
-    all_statistics->role = thread->role;
-    all_statistics->suspended = !hp_is_in_recorded_time(hp_now());
+    struct hp_thread_statistics *thread_statistics = hp_thread_statistics_of(thread);
+    thread_statistics->begin = thread_statistics->until = 0;
+    thread_statistics->path = HP_NONE;
+    thread_statistics->role = thread->role;
+    thread_statistics->suspended = !hp_is_in_recorded_time(hp_now());
     thread->sums_os_calls = hp_thread_traces_os(thread);
 }
 
 void hp_statistics_stop_thread(struct hp_thread *thread)
 {
-    struct hp_thread_statistics *all_statistics = hp_thread_statistics_of(thread);
-    uint64_t begin = all_statistics->begin, now = hp_now();
+    struct hp_thread_statistics *thread_statistics = hp_thread_statistics_of(thread);
+    uint64_t begin = thread_statistics->begin, now = hp_now();
     thread->sums_os_calls = false;
     thread->summed_code = NULL;
-    all_statistics->begin = 0;
+    thread_statistics->begin = 0;
     /* The thread ends inside a summed call if it was cancelled there, or a signal handler exits.
      * But a later event shows that a handler has jumped out of the call. */
-    if (begin >= thread->gap_begin && begin < now && all_statistics->slot < HP_STATISTICS_SLOTS)
-        hp_statistics_add_time(&all_statistics->slots[all_statistics->slot], now - begin);
+    if (begin >= thread->gap_begin && begin < now && thread_statistics->slot < HP_STATISTICS_SLOTS)
+        hp_statistics_add_time(&thread_statistics->slots[thread_statistics->slot], now - begin);
     for (uint32_t slot = 0; slot < HP_STATISTICS_SLOTS; slot++)
         if (thread->buffer->slot_keys[slot])
             hp_statistics_assign_slot(thread, slot, 0, HP_STATISTICS_OS, "", HP_NONE);

@@ -48,7 +48,7 @@ struct hp_call_statistics *hp_statistics_assign_function(struct hp_thread *threa
 
 static inline struct hp_thread_statistics *hp_thread_statistics_of(const struct hp_thread *thread)
 {
-    return &thread->buffer->ring->all_statistics;
+    return &thread->buffer->ring->thread_statistics;
 }
 
 /* NULL if the function's calls do not count now. The thread must have a thread buffer. */
@@ -82,11 +82,11 @@ static inline void hp_summed_call_open(struct hp_thread *thread,
                                        const struct hp_summed_function *function, const void *code,
                                        uint64_t begin)
 {
-    struct hp_thread_statistics *all_statistics = hp_thread_statistics_of(thread);
+    struct hp_thread_statistics *thread_statistics = hp_thread_statistics_of(thread);
     thread->summed_code = code;
     thread->deferred_sample_ns = 0;
-    atomic_store_explicit(&all_statistics->slot, function->slot, memory_order_relaxed);
-    atomic_store_explicit(&all_statistics->begin, begin, memory_order_release);
+    atomic_store_explicit(&thread_statistics->slot, function->slot, memory_order_relaxed);
+    atomic_store_explicit(&thread_statistics->begin, begin, memory_order_release);
 }
 
 /* Makes the call an event if it was long, and else emits the samples that it held back. */
@@ -97,11 +97,11 @@ static inline void hp_summed_call_close(struct hp_thread *thread,
                                         const struct hp_summed_function *function,
                                         struct hp_call_site site, uint64_t begin, uint64_t end)
 {
-    struct hp_thread_statistics *all_statistics = hp_thread_statistics_of(thread);
+    struct hp_thread_statistics *thread_statistics = hp_thread_statistics_of(thread);
     /* In this order, so that the recorder never counts the time twice. */
-    atomic_store_explicit(&all_statistics->begin, 0, memory_order_relaxed);
+    atomic_store_explicit(&thread_statistics->begin, 0, memory_order_relaxed);
     atomic_thread_fence(memory_order_release);
-    hp_statistics_add_time(&all_statistics->slots[function->slot], end - begin);
+    hp_statistics_add_time(&thread_statistics->slots[function->slot], end - begin);
     if (HP_UNLIKELY(end - begin >= hp_summed_call_limits.threshold || thread->deferred_sample_ns))
         hp_summed_call_trace(thread, function, site, begin, end);
     thread->summed_code = NULL;

@@ -116,7 +116,7 @@ static void blocks_on(struct hp_thread *thread, uint32_t object, int32_t peer, i
     atomic_store_explicit(&ring->call_object, object, memory_order_release);
 }
 
-/* The ring was last touched by the recorder's core, so it is only written, never read. */
+/* Only stores to the ring: a load would wait for the cache line from the recorder's core. */
 static inline void write_signature(struct hp_event_body *body, const struct hp_thread *thread,
                                    const struct hp_signature *operation, enum hp_event_kind kind)
 {

@@ -57,7 +57,7 @@ struct hp_ring {
     _Atomic uint32_t
         recorder_has_finished; /* the recorder has ended in order, before this process */
 
-    _Alignas(128) struct hp_thread_statistics all_statistics;
+    _Alignas(128) struct hp_thread_statistics thread_statistics;
 };
 
 _Static_assert(sizeof(struct hp_ring) <= HP_RING_HEADER_BYTES,

@@ -173,9 +173,9 @@ void hp_statistics_add_long_call(struct hp_recorder *recorder, struct hp_ring_re
 static bool find_open_call(const struct hp_ring_reader *reader, uint64_t now, uint64_t *begin,
                            uint64_t *end)
 {
-    const struct hp_thread_statistics *all_statistics = &reader->ring->all_statistics;
-    uint64_t until = all_statistics->until;
-    *begin = all_statistics->begin;
+    const struct hp_thread_statistics *thread_statistics = &reader->ring->thread_statistics;
+    uint64_t until = thread_statistics->until;
+    *begin = thread_statistics->begin;
     *end = until ? HP_MIN(until, now) : now;
     return *begin && *begin >= reader->thread_writer.end && *begin < *end;
 }
@@ -184,18 +184,18 @@ static bool find_open_call(const struct hp_ring_reader *reader, uint64_t now, ui
  * for longer than it took. */
 void hp_statistics_read(struct hp_recorder *recorder, struct hp_ring_reader *reader)
 {
-    const struct hp_thread_statistics *all_statistics = &reader->ring->all_statistics;
+    const struct hp_thread_statistics *thread_statistics = &reader->ring->thread_statistics;
     uint64_t now = hp_recorder_now(recorder), begin, end;
     for (size_t i = 0; i < reader->slot_states.count; i++) {
         struct hp_slot_state *state = &reader->slot_states.items[i];
-        const volatile struct hp_call_statistics *shared = &all_statistics->slots[state->slot];
+        const volatile struct hp_call_statistics *shared = &thread_statistics->slots[state->slot];
         if (shared->serial != state->seen.serial)
             continue;
         atomic_thread_fence(memory_order_acquire);
         struct hp_call_statistics statistics = *shared;
         atomic_thread_fence(memory_order_acquire);
-        if (find_open_call(reader, now, &begin, &end) && all_statistics->slot == state->slot &&
-            all_statistics->begin == begin) {
+        if (find_open_call(reader, now, &begin, &end) && thread_statistics->slot == state->slot &&
+            thread_statistics->begin == begin) {
             statistics.ticks += end - begin;
             statistics.max_ticks = HP_MAX(statistics.max_ticks, end - begin);
         }
@@ -207,14 +207,14 @@ void hp_statistics_read(struct hp_recorder *recorder, struct hp_ring_reader *rea
 /* Whether the thread ran in its last call is not known, and it is taken to have slept. */
 void hp_statistics_end(struct hp_recorder *recorder, struct hp_ring_reader *reader, uint64_t now)
 {
-    const struct hp_thread_statistics *all_statistics = &reader->ring->all_statistics;
-    struct hp_long_call_body call = {.path = hp_ring_reader_path(reader, all_statistics->path),
+    const struct hp_thread_statistics *thread_statistics = &reader->ring->thread_statistics;
+    struct hp_long_call_body call = {.path = hp_ring_reader_path(reader, thread_statistics->path),
                                      .slot = HP_NONE};
     bool is_open = find_open_call(reader, now, &call.begin, &call.end);
     call.ticks = call.end - call.begin;
     if (is_open) {
         call.blocked_ns = own_ns(recorder, call.ticks);
-        add_off_cpu(state_of_slot(reader, all_statistics->slot), call.blocked_ns);
+        add_off_cpu(state_of_slot(reader, thread_statistics->slot), call.blocked_ns);
     }
     hp_statistics_read(recorder, reader);
     if (is_open && call.path != HP_NONE && call.blocked_ns >= recorder->setup.threshold_ns)

@@ -42,9 +42,9 @@ struct hp_recorder {
     bool expects_kill;   /* a kill may follow, so a flush holds nothing back */
     struct hp_state_row state;
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */
-    HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the process that counts */
+    HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the rank's own process */
     bool rank_ended, top_ended;
-    uint64_t end_ticks;      /* of the process that counts, or 0 */
+    uint64_t end_ticks;      /* of the rank's own process, or 0 */
     struct hp_error warning; /* for the user, when the program ends */
 };
 

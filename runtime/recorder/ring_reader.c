@@ -159,8 +159,8 @@ void hp_ring_reader_drain(struct hp_recorder *recorder, struct hp_process *proce
                      (struct hp_ring_storage){reader->large_storage, HP_RING_LARGE_CAPACITY}, head);
     reader->draining = false;
     bool suspended = !hp_sink_in_recorded_time(&recorder->sink, hp_recorder_now(recorder));
-    if (ring->all_statistics.suspended != suspended)
-        ring->all_statistics.suspended = suspended;
+    if (ring->thread_statistics.suspended != suspended)
+        ring->thread_statistics.suspended = suspended;
     uint64_t lost = ring->lost;
     recorder->state.events_lost += lost - reader->lost;
     reader->lost = lost;

@@ -36,8 +36,8 @@ void hp_thread_writer_flush_polls(struct hp_thread_writer *thread_writer)
     uint64_t at = thread_writer->fold_begin;
     for (const struct hp_folded_polls *fold = thread_writer->folds; thread_writer->fold_count;
          fold++) {
-        write_event(thread_writer, &fold->signature, at + fold->gaps, fold->length);
-        at += fold->gaps + fold->length;
+        write_event(thread_writer, &fold->signature, at + fold->gap_ticks, fold->length);
+        at += fold->gap_ticks + fold->length;
         thread_writer->fold_count--;
     }
 }
@@ -63,7 +63,7 @@ static void fold_poll(struct hp_thread_writer *thread_writer, const struct hp_ev
         thread_writer->fold_count++;
     }
     fold->signature.request++;
-    fold->gaps += event->begin - thread_writer->end;
+    fold->gap_ticks += event->begin - thread_writer->end;
     fold->length += event->length;
 }
 
@@ -130,14 +130,14 @@ static void record_event(struct hp_thread_writer *thread_writer, const struct hp
     bool is_poll = event->signature.op == HP_OP_POLL;
     if (!hp_sink_is_tracing(thread_writer->sink)) {
         add_to_totals(thread_writer, event, end_of(event));
-    } else if (is_poll && thread_writer->polling) {
+    } else if (is_poll && thread_writer->last_call_was_poll) {
         fold_poll(thread_writer, event);
     } else {
         hp_thread_writer_flush_polls(thread_writer);
         write_event(thread_writer, &event->signature, event->begin, event->length);
     }
     if (event->signature.kind == HP_EVENT_CALL)
-        thread_writer->polling = is_poll;
+        thread_writer->last_call_was_poll = is_poll;
     thread_writer->end = end_of(event);
 }
 

@@ -22,13 +22,13 @@ struct hp_thread_writer {
     uint64_t paused_ticks; /* given to the latest paused operation */
     bool paused;           /* the latest event was made while recording was off */
     bool call_paused;      /* the latest call was, and so are its further operations */
-    bool is_main, has_operations, polling;
+    bool is_main, has_operations, last_call_was_poll;
 
     uint64_t fold_begin;
     size_t fold_count;
     struct hp_folded_polls {
         struct hp_signature signature;
-        uint64_t gaps, length;
+        uint64_t gap_ticks, length; /* summed: before the polls, and in them */
     } folds[HP_FOLDED_SITES];
 };
 
@@ -46,14 +46,14 @@ void hp_thread_writer_add(struct hp_thread_writer *thread_writer, struct hp_even
 static inline uint64_t hp_thread_writer_repeat_id(const struct hp_thread_writer *thread_writer,
                                                   const struct hp_signature *added)
 {
-    bool is_repeatable = added->kind == HP_EVENT_CALL && !thread_writer->polling &&
+    bool is_repeatable = added->kind == HP_EVENT_CALL && !thread_writer->last_call_was_poll &&
                          !thread_writer->paused && !thread_writer->sink->profile_since;
     return is_repeatable ? hp_stream_repeat_id(thread_writer->stream) : 0;
 }
 
 static inline bool hp_thread_writer_takes_repeats(const struct hp_thread_writer *thread_writer)
 {
-    return thread_writer->stream && !thread_writer->polling && !thread_writer->paused &&
+    return thread_writer->stream && !thread_writer->last_call_was_poll && !thread_writer->paused &&
            !thread_writer->call_paused && !thread_writer->sink->profile_since;
 }
 

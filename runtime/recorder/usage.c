@@ -124,7 +124,7 @@ static void read_threads(struct hp_recorder *recorder, const struct hp_process *
         bool is_there = hp_proc_read_thread(process->pid, thread->tid, &now);
         bool has_run = now.running_ns > thread->seen.running_ns;
         now.ticks = hp_recorder_now(recorder);
-        now.role = reader->ring->all_statistics.role;
+        now.role = reader->ring->thread_statistics.role;
         if (is_there && (last || has_run || reader->thread_writer.is_main))
             add_row(recorder, process, reader, &now);
     }

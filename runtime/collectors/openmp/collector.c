@@ -17,7 +17,7 @@ enum {
 /* Each thread writes its own until the team has arrived; then the first thread reads them all. */
 struct member {
     _Alignas(64) struct hp_thread_statistics
-        *all_statistics; /* NULL for a thread that is not recorded */
+        *thread_statistics; /* NULL for a thread that is not recorded */
     uint64_t joined, waited;
     uint64_t arrived; /* at the region's end; 0 while it works */
 };
@@ -191,8 +191,8 @@ struct hp_team *hp_team_begin(const void *body, struct hp_call_site site)
     team->outer_origin = self.origin;
     atomic_store_explicit(&team->member_count, 1, memory_order_relaxed);
     team->begin = hp_now();
-    team->members[0] =
-        (struct member){.all_statistics = hp_thread_statistics_of(thread), .joined = team->begin};
+    team->members[0] = (struct member){.thread_statistics = hp_thread_statistics_of(thread),
+                                       .joined = team->begin};
     self.member = team->members;
     self.origin = origin;
     return team;
@@ -210,7 +210,7 @@ void hp_team_join(struct hp_team *team, bool is_worker)
     uint32_t number = team ? team->member_count++ : MAX_MEMBERS;
     self.member = number < MAX_MEMBERS ? &team->members[number] : NULL;
     if (self.member)
-        *self.member = (struct member){.all_statistics =
+        *self.member = (struct member){.thread_statistics =
                                            thread->buffer ? hp_thread_statistics_of(thread) : NULL,
                                        .joined = hp_now()};
 }
@@ -226,9 +226,9 @@ static struct hp_call_statistics release(const struct hp_team *team, uint64_t en
         all_work += work;
         max_work = HP_MAX(max_work, work);
         waits_ticks += member->waited + (end - last);
-        if (member > team->members && member->arrived && member->all_statistics &&
-            member->all_statistics->begin == member->arrived)
-            atomic_store_explicit(&member->all_statistics->until, end, memory_order_relaxed);
+        if (member > team->members && member->arrived && member->thread_statistics &&
+            member->thread_statistics->begin == member->arrived)
+            atomic_store_explicit(&member->thread_statistics->until, end, memory_order_relaxed);
     }
     return (struct hp_call_statistics){.team_ticks = (end - team->begin) * count,
                                        .wait_ticks = waits_ticks,

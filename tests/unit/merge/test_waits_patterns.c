@@ -14,6 +14,9 @@ static void test_late_sender_and_receiver(void)
     /* An eager send has returned before its receive is posted, so nobody waits. */
     play_call(0, "main;MPI_Send", 2000, 2010, OP(SEND, .peer = 1));
     play_call(1, "main;MPI_Recv", 2500, 2510, OP(RECV, .peer = 0));
+    /* Nor does a buffered one, even if it is still copying by then. */
+    play_call(0, "main;MPI_Bsend", 2600, 2800, OP(SEND, .peer = 1));
+    play_call(1, "main;MPI_Recv", 2700, 2900, OP(RECV, .peer = 0));
     play_end(3000);
     CHECK_EQUAL(play_wait(0, "MPI_Recv", HP_LATE_SENDER), 600);
     CHECK_EQUAL(play_wait(0, "MPI_Ssend", HP_LATE_RECEIVER), 300);
