@@ -90,7 +90,8 @@ static void copy_joined_tables(void *context)
         copy_table(context, id);
 }
 
-/* A migration reads its events through HDF5, which allows one thread at a time. */
+/* Starts `copy` in the background. A migration runs it on this thread, since it reads its events
+ * through HDF5, which allows one thread at a time. */
 static void start_copying(struct output *output, unsigned threads, void (*copy)(void *output))
 {
     hp_background_task_wait(&output->copy);

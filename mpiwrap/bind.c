@@ -121,7 +121,8 @@ static void prepare(void *unused)
     (void)unused;
     if (!hp_mpi_library_pin())
         return;
-    const struct hp_wrapper_library *library = hp_setup.flags ? open_wrappers() : NULL;
+    bool has_setup = hp_setup.flags != 0; /* without one, this process records nothing */
+    const struct hp_wrapper_library *library = has_setup ? open_wrappers() : NULL;
     if (library)
         connect_wrappers(library);
     is_prepared = true;
@@ -137,7 +138,8 @@ static void prepare_on_own_stack(void)
     hp_thread_set_busy(&hp_self, was_busy);
 }
 
-/* It is chosen at each function's first call, since MPI_Init may find that the rank is left out. */
+/* Returns the wrapper, or the next definition if this rank records no MPI calls. That is decided at
+ * each function's first call, since MPI_Init may show that --ranks leaves the rank out. */
 static void *choose_target(size_t index)
 {
     const struct hp_mpi_export *export = &hp_mpi_exports[index];

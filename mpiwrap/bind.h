@@ -14,7 +14,7 @@ struct hp_wrapper {
     void *plain, *profiling; /* the wrappers of MPI_Send and PMPI_Send */
     /* The binder fills these in: where the two go on to, and the library's own PMPI_Send. */
     void **next, **real;
-    bool always_bound;
+    bool always_bound; /* it is wrapped even on a rank that records no MPI calls */
 };
 
 /* The one symbol that a library of wrappers exports. */
@@ -28,7 +28,8 @@ struct hp_wrapper_library {
     __attribute__((visibility("default")))                                                         \
     const struct hp_wrapper_library hp_wrapper_library = {list, &hp_api}
 
-/* Generated, with one entry for each of hp_mpi_symbols. */
+/* Where each trampoline jumps; NULL until its first call. Generated, with one entry for each of
+ * hp_mpi_symbols. */
 extern void *_Atomic hp_mpi_slots[] __attribute__((visibility("hidden")));
 
 #define HP_TRAMPOLINE(symbol, index)                                                               \

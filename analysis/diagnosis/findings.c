@@ -358,8 +358,8 @@ static struct hp_sums sum_waits_by_rank(const struct verdict_context *context,
     const struct hp_wait_results *results = &context->tree->query->run.wait_results;
     uint64_t node = hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < results->waits.count && !cause->takes_turns; i++) {
-        const struct hp_wait_sum_row *row = &results->waits.items[i];
+    for (size_t i = 0; i < results->wait_sums.count && !cause->takes_turns; i++) {
+        const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
         bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
         if (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank))
             continue;
@@ -524,9 +524,9 @@ static bool waits_support_verdict(const struct hp_call_tree *tree, struct hp_eff
     if (scope->cut_short && (double)efficiency->elapsed_ns < MIN_COVERAGE * active_ns)
         return false;
     /* Where ranks wait in operations that cannot be measured, totals say more. */
-    for (size_t i = 0; i < query->run.wait_results.waits.count; i++)
-        waited_ns +=
-            (double)query->run.wait_results.waits.items[i].wait_ns / (double)query->run.ranks.count;
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++)
+        waited_ns += (double)query->run.wait_results.wait_sums.items[i].wait_ns /
+                     (double)query->run.ranks.count;
     double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
     return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
            excess_ns < MIN_FINDING_FRACTION * (double)efficiency->elapsed_ns;

@@ -52,11 +52,11 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     if (!hp_note_wait_coverage(context->query, table))
         return;
     uint32_t *sites = hp_site_nodes(context->query);
-    struct group *groups = hp_alloc(all->waits.count, sizeof *groups);
+    struct group *groups = hp_alloc(all->wait_sums.count, sizeof *groups);
     struct hp_sums by_group = {0};
     int64_t uncertain_ns = 0;
-    for (size_t i = 0; i < all->waits.count; i++) {
-        const struct hp_wait_sum_row *row = &all->waits.items[i];
+    for (size_t i = 0; i < all->wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &all->wait_sums.items[i];
         uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
         struct hp_order_entry *entry = hp_sums_add(&by_group, key, row->wait_ns);
         entry->tie = entry - by_group.list.items;

@@ -55,6 +55,7 @@ struct logged_wait {
     int64_t since_ns;           /* when the two threads last synchronised */
     int64_t ours_ns, theirs_ns; /* the waiter's other waiting since then, and the late thread's */
 };
+HP_CHECK_SHUFFLE_RECORD(struct logged_wait);
 
 /* ---- Forward: the last synchronisation before each wait ------------------------------------- */
 
@@ -450,7 +451,8 @@ static void pass_thread_start(struct backward *backward, const struct wait *star
     move_path(backward, has_main ? representative : HP_NONE, start->until_ns);
 }
 
-/* The waiters of one collective all look back equally far, so their costs become one. */
+/* Passes `cost_ns` to the thread's previous `spread_over_ns` of waiting. The waiters of one
+ * collective all look back equally far, so their costs become one. */
 static inline void pass_cost_on(struct passed_costs *costs, int64_t cost_ns, int64_t spread_over_ns)
 {
     union rate rate = {.value = (double)cost_ns / (double)spread_over_ns};

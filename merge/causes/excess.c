@@ -193,8 +193,8 @@ static uint32_t largest_node(const struct hp_excesses *excesses, size_t first)
     return excesses->items[largest].node;
 }
 
-/* Whether the excess is more than the two sides' numbers of samples vary by. Only the late side's
- * number is kept. */
+/* Whether the excess is more than sampling noise can explain. The early side's number of samples is
+ * not kept, so it is estimated from its time. */
 static bool is_significant(const struct amount *sampled)
 {
     double late_ns = sampled->ns[HP_LATE], early_ns = sampled->ns[HP_EARLY];

@@ -112,7 +112,8 @@ struct thread {
     struct hp_row_cursor waits;
     int64_t wait_begin_ns, wait_end_ns; /* of the current or next wait; INT64_MAX after the last */
     size_t last_wait_row;               /* 1 + the row of results that the last wait went to */
-    int64_t last_wait_until_ns, last_wait_ns;
+    int64_t last_wait_until_ns;         /* when that wait's partner came */
+    int64_t last_wait_ns;               /* its length, summed over its polls */
 
     HP_ARRAY(struct gap_sample) gap_samples;
     uint32_t sleep_node; /* the latest call if that is a polling sleep, or HP_NODE_OFF_CPU */
@@ -315,9 +316,9 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     struct hp_rank_causes *results = rank->results;
     uint64_t *place = hp_map_at(&rank->wait_index, hp_key_of(wait->pattern, wait->node));
     if (!*place) {
-        *HP_PUSH(results->waits) = (struct hp_wait_sum_row){
+        *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){
             .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern};
-        *place = results->waits.count;
+        *place = results->wait_sums.count;
     }
     int64_t begin_ns = thread->wait_begin_ns, end_ns = thread->wait_end_ns, ns = end_ns - begin_ns;
     int64_t until_ns = wait->end_ns + wait->remaining_ns;
@@ -326,7 +327,7 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     thread->last_wait_row = *place;
     thread->last_wait_until_ns = until_ns;
 
-    struct hp_wait_sum_row *row = &results->waits.items[*place - 1];
+    struct hp_wait_sum_row *row = &results->wait_sums.items[*place - 1];
     row->count += !continues;
     row->wait_ns += ns;
     row->uncertain_ns += wait->uncertain ? ns : 0;

@@ -1,8 +1,9 @@
 /* Replays the run on a network that costs nothing, as Dimemas does for POP's transfer efficiency.
  *
  * The replay keeps a thread's time outside MPI and in MPI's file access. Its ideal time is that
- * kept time plus its lag: the waiting that is left, after a constant initial_lag(). A call that
- * depends on another thread's raises the lag until its own ideal time is no earlier:
+ * kept time plus its lag. The lag starts at initial_lag(), which makes the ideal time 0 where the
+ * analysis begins, and grows by the waiting that is left. A call that depends on another thread's
+ * raises the lag until its own ideal time is no earlier:
  *
  *     lag = max(lag, the partner's lag at its call + the partner's lead in kept time)
  *

@@ -9,7 +9,8 @@
 #include "merge/trace/scan.h"
 
 /* All the times that one rank was late for one call path of others. One interval is usually too
- * short to hold a sample, so the intervals of a group are profiled together. */
+ * short to hold a sample, so the intervals of a group are profiled together. Slight delays form a
+ * second group. */
 struct hp_delay_group {
     int64_t cost_ns, indirect_ns;
     uint32_t rank;
@@ -63,6 +64,7 @@ struct hp_weight_change {
     double weight;     /* the cost of each nanosecond by which the late side took longer */
     uint64_t unused;
 };
+HP_CHECK_SHUFFLE_RECORD(struct hp_weight_change);
 
 /* A thread's sums from `begin_ns` to `common_end_ns`, for the efficiency. */
 struct hp_thread_times {
@@ -77,7 +79,7 @@ struct hp_thread_times {
 
 /* What a rank's owner finds out about it. */
 struct hp_rank_causes {
-    HP_ARRAY(struct hp_wait_sum_row) waits;
+    HP_ARRAY(struct hp_wait_sum_row) wait_sums;
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_profile_entry) entries; /* of delay groups */
     HP_ARRAY(struct hp_thread_times) threads;  /* that stand for the rank, or have operations */

@@ -13,7 +13,8 @@ void hp_weight_writer_close(struct hp_weight_writer *writer);
 void hp_weights_add_interval(struct hp_weight_writer *writer, uint32_t thread, uint32_t profile,
                              int64_t from_ns, int64_t to_ns, double weight);
 
-/* `change` is 1 where the critical path comes to the thread, and -1 where it leaves. */
+/* `change` is 1 where the critical path comes to the thread, and -1 where it leaves, in forward
+ * time. */
 void hp_weights_mark_critical_path(struct hp_weight_writer *writer, uint32_t thread, int64_t ns,
                                    int32_t change);
 

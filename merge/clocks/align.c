@@ -319,10 +319,10 @@ static double worst_error(const struct feasible_region *region, struct interval 
         if (step <= 0 || isinf(worst))
             continue;
         double slope = (to->estimate - from->estimate) / step;
-        double peak = (to->high - from->high - slopes.low * step) / spread;
-        double dip = (from->low - to->low + slopes.high * step) / spread;
-        worst = fmax(worst, from->high - from->estimate + (slopes.high - slope) * peak);
-        worst = fmax(worst, from->estimate - from->low + (slope - slopes.low) * dip);
+        double time_of_peak = (to->high - from->high - slopes.low * step) / spread;
+        double time_of_dip = (from->low - to->low + slopes.high * step) / spread;
+        worst = fmax(worst, from->high - from->estimate + (slopes.high - slope) * time_of_peak);
+        worst = fmax(worst, from->estimate - from->low + (slope - slopes.low) * time_of_dip);
     }
     return worst;
 }
@@ -470,11 +470,11 @@ static void add_ping_pong_bounds(struct alignment *alignment)
 /* A strict order, so that it does not matter who saw which message first. */
 static bool is_tighter(struct bound bound, struct bound other, double drift, int64_t since)
 {
-    int64_t level = bound.offset - hp_time_round(drift * (double)(bound.time - since));
-    int64_t other_level = other.offset - hp_time_round(drift * (double)(other.time - since));
-    if (level == other_level)
+    int64_t detrended = bound.offset - hp_time_round(drift * (double)(bound.time - since));
+    int64_t other_detrended = other.offset - hp_time_round(drift * (double)(other.time - since));
+    if (detrended == other_detrended)
         return bound.time < other.time;
-    return bound.is_upper == (level < other_level);
+    return bound.is_upper == (detrended < other_detrended);
 }
 
 static void filter_bound(const struct alignment *alignment, struct latency_filter *filter,

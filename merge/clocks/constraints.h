@@ -12,6 +12,7 @@ struct hp_clock_constraint {
     uint32_t from, to;  /* hosts */
     uint64_t unused;
 };
+HP_CHECK_SHUFFLE_RECORD(struct hp_clock_constraint);
 
 struct hp_clock_constraints {
     struct hp_shuffle records; /* by the sender's host */

@@ -193,7 +193,7 @@ static void add_entry(struct joiner *joiner, const struct hp_operation *operatio
         hp_bucket(joiner->rank, (uint32_t)(operation->start_call_number >> HP_CALL_PAGE_BITS));
     struct hp_dependency *dependency =
         hp_shuffle_put(&joiner->dependencies, bucket, sizeof *dependency);
-    *dependency = (struct hp_dependency){.number = operation->start_call_number,
+    *dependency = (struct hp_dependency){.call_number = operation->start_call_number,
                                          .end_ns = entry.begin_ns,
                                          .value_ns = entry.kept_ns,
                                          .thread = entry.thread,

@@ -15,7 +15,7 @@ enum {
 /* Records that a call could not return until a call on another thread had begun. Times are on the
  * run's timeline. Most fields mean what those of hp_dependency_row do. */
 struct hp_dependency {
-    uint64_t number;            /* the call's */
+    uint64_t call_number;       /* on return, or on entry for HP_ENTERS_COLLECTIVE */
     uint64_t found_call_number; /* as in struct hp_operation */
     int64_t end_ns, length_ns;
     int64_t transit_ns;
@@ -31,6 +31,7 @@ struct hp_dependency {
     bool synchronises;     /* all members of `object` are in the call when the partner enters it */
     uint32_t unused[2];
 };
+HP_CHECK_SHUFFLE_RECORD(struct hp_dependency);
 
 struct hp_join {
     struct hp_run *run;
@@ -119,7 +120,7 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
     bool polled_here = hp_operation_was_polled(operation) &&
                        operation->start.thread == finish.thread && pattern != HP_EARLY_WAIT;
     /* Every member is named, or the compiler would first clear them all, which takes longer. */
-    *dependency = (struct hp_dependency){.number = operation->finish_call_number,
+    *dependency = (struct hp_dependency){.call_number = operation->finish_call_number,
                                          .found_call_number = operation->found_call_number,
                                          .end_ns = end_ns,
                                          .length_ns = end_ns - finish.begin_ns,

@@ -66,10 +66,12 @@ struct matcher {
     uint32_t receiver;
     struct hp_rank_clock clock;
     /* The call that completed the latest receive. */
-    uint64_t receiving_number;
+    uint64_t receiving_call_number;
     struct hp_call_entry receiving_call;
     int64_t receiving_end_ns;
-    struct hp_dependency *late_sender; /* that call's, while it is the latest record; or NULL */
+    /* That call's late-sender dependency, or NULL. It may be changed only until the next record is
+     * put into `dependencies`. */
+    struct hp_dependency *late_sender;
 
     HP_ARRAY(struct sender) senders;
     struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
@@ -118,10 +120,10 @@ static inline void add_constraint(struct matcher *matcher, struct sender *sender
 /* The receives that one call completes come one after another. */
 static inline void time_receiving_call(struct matcher *matcher, const struct hp_operation *receive)
 {
-    if (matcher->receiving_number == receive->finish_call_number)
+    if (matcher->receiving_call_number == receive->finish_call_number)
         return;
     struct hp_operation_call call = hp_finishing_call(receive);
-    matcher->receiving_number = receive->finish_call_number;
+    matcher->receiving_call_number = receive->finish_call_number;
     matcher->late_sender = NULL;
     matcher->receiving_call = hp_entry_in_run_time(&matcher->clock, call);
     int64_t end_ns = hp_time_at(&matcher->clock.cursor, hp_end_of_call(call));
@@ -720,7 +722,7 @@ static void finish_receiver(struct matcher *matcher)
 static void match_receiver(struct matcher *matcher, uint32_t receiver)
 {
     matcher->receiver = receiver;
-    matcher->receiving_number = 0;
+    matcher->receiving_call_number = 0;
     matcher->clock = hp_rank_clock_of(matcher->run, receiver);
     if (matcher->job->constraints) {
         match_receives(matcher);

@@ -24,8 +24,6 @@
 
 #include <stdlib.h>
 
-_Static_assert(sizeof(struct hp_operation) == HP_SHUFFLE_MAX_WORDS * sizeof(uint64_t), "padding");
-
 /* For what most events go through. The compiler would leave some of it as calls. */
 #define HOT static inline __attribute__((always_inline))
 
@@ -156,7 +154,7 @@ struct thread {
     size_t next_event;
     const struct hp_batch *batch;
     HP_ARRAY(struct event_type) types;     /* by the batch's signatures */
-    HP_ARRAY(struct hp_row_range) started; /* what each operation took, while `is_inside` */
+    HP_ARRAY(struct hp_row_range) started; /* each operation's entries, while `is_inside` */
 
     /* Its current or latest call. */
     struct hp_operation_call call;
@@ -828,7 +826,8 @@ static void leave_whole_call(struct thread *thread, size_t first)
         leave_operation(thread, type, thread->started.items[i]);
         thread->operations_returned += type->is_counted;
     }
-    /* A number for each operation limits how many of them a page can hold. */
+    /* One call number is skipped for each operation, so that a page of call numbers holds a bounded
+     * number of dependencies. */
     thread->rank->call_number += thread->started.count;
 }
 

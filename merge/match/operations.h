@@ -88,6 +88,7 @@ struct hp_operation {
     uint8_t kind, channel_kind, outcome;
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
 };
+HP_CHECK_SHUFFLE_RECORD(struct hp_operation);
 
 static inline struct hp_operation_call hp_finishing_call(const struct hp_operation *operation)
 {
@@ -101,7 +102,7 @@ static inline struct hp_operation_call hp_finishing_call(const struct hp_operati
 /* A poll, a polling sleep, or a call that the wait states must look back from or at: one that
  * follows polls, a probe, or a status call. Times are ticks, with any gap that joins the call. */
 struct hp_polling_step {
-    uint64_t number; /* its call number */
+    uint64_t number; /* the call number on return of its first call */
     uint64_t begin, end;
     struct hp_preceding_polls polls;
     uint64_t poll_begin; /* of a sleep: where the poll before it began */
@@ -109,10 +110,11 @@ struct hp_polling_step {
     uint32_t thread;     /* a row of the run's `threads` */
     uint64_t class;      /* enum hp_call_class */
 };
+HP_CHECK_SHUFFLE_RECORD(struct hp_polling_step);
 
 /* The buckets of operations. The item of the first three is the receiver's row of `ranks`. */
 enum hp_operation_bucket {
-    HP_BUCKET_SENDS,       /* one for each sender, in the order in which they were started */
+    HP_BUCKET_SENDS,       /* one for each sender, with its sends in the order of starting */
     HP_BUCKET_RECEIVES,    /* in the order in which the calls that posted them returned */
     HP_BUCKET_DEFERRED,    /* see hp_deferred_bucket() */
     HP_BUCKET_COLLECTIVES, /* one for each object and HP_COLLECTIVES_PER_BUCKET ordinals */

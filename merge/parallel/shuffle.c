@@ -36,8 +36,10 @@ struct hp_shuffle_extent {
 
 /* The extent that a worker is filling, in memory. */
 struct hp_open_extent {
-    char *bytes; /* NULL until the first */
-    uint32_t place, number, size;
+    char *bytes;     /* NULL until the first */
+    uint32_t place;  /* in the shuffle's `extents` */
+    uint32_t number; /* in the spill space */
+    uint32_t size;
 };
 
 void hp_shuffle_init(struct hp_shuffle *shuffle, struct hp_spill_space *space, size_t record_size,
@@ -79,7 +81,8 @@ static void write_open_extents(struct hp_shuffle *shuffle)
 
 static void open_next_extent(struct hp_shuffle *shuffle, struct hp_open_extent *open)
 {
-    /* A whole extent takes one page of the kernel's largest size, and a part of one many small. */
+    /* It is written whole even if it is not full, so that the page cache can use one large page
+     * instead of many small ones. */
     if (open->bytes)
         hp_extent_write(shuffle->space, open->number, open->bytes, HP_EXTENT_BYTES);
     else
@@ -436,7 +439,8 @@ static bool load_segment(struct hp_shuffle_reader *reader)
     return true;
 }
 
-/* Returns the bytes after the word's. It reads up to a word before them. */
+/* Decodes one word of each record, and returns the input after its differences. Reads up to 7 bytes
+ * before `in`. */
 static const uint8_t *unpack_word(uint64_t *cells, size_t count, size_t words, uint64_t value,
                                   const uint8_t *in, size_t width)
 {

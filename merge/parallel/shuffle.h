@@ -22,6 +22,11 @@ enum {
     HP_RECENT_BUCKETS = 64,
 };
 
+#define HP_CHECK_SHUFFLE_RECORD(type)                                                              \
+    _Static_assert(sizeof(type) % 16 == 0 &&                                                       \
+                       sizeof(type) <= HP_SHUFFLE_MAX_WORDS * sizeof(uint64_t),                    \
+                   "a shuffle packs pairs of words, up to HP_SHUFFLE_MAX_WORDS")
+
 /* A bucket's upper half is the item, such as a rank, whose owner gets it (pool.h). Its lower half,
  * the part, tells one item's buckets apart. */
 static inline uint64_t hp_bucket(uint32_t item, uint32_t part)
@@ -46,8 +51,9 @@ struct hp_shuffle {
     HP_ARRAY(struct hp_segment) segments; /* once it is finished, by bucket and then in order */
 };
 
-/* `record_size` is a multiple of 16, or 0 for a shuffle of opaque segments. A writer may hold
- * more for a run of more `ranks`. If the space fails, records are missing. */
+/* `record_size` is that of a type that passes HP_CHECK_SHUFFLE_RECORD, or 0 for a shuffle of opaque
+ * segments. A writer may hold more for a run of more `ranks`. If the space fails, records are
+ * missing. */
 void hp_shuffle_init(struct hp_shuffle *shuffle, struct hp_spill_space *space, size_t record_size,
                      size_t ranks);
 /* Also takes one that is all zeros. */

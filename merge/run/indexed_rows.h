@@ -64,6 +64,7 @@ enum hp_dependency_kind {
     FIELD(row, int64_t, length_ns, HP_IS_DURATION)                                                 \
     /* From the partner's entry until `end_ns`. */                                                 \
     FIELD(row, int64_t, transit_ns, HP_IS_TIME_DIFFERENCE)                                         \
+    /* Its meaning depends on the kind; see enum hp_dependency_kind. */                            \
     FIELD(row, int64_t, value_ns, HP_IS_TIME_DIFFERENCE)                                           \
     /* A collective's object, its number on that, and how many members need it and enter it. */    \
     FIELD(row, uint32_t, object, HP_IS_ANY)                                                        \
@@ -85,6 +86,7 @@ HP_DECLARE_ROW(hp_dependency_row, HP_DEPENDENCY_FIELDS);
     /* The object whose members all synchronised at `end_ns`, in a blocking collective. */         \
     FIELD(row, uint32_t, synchronised, HP_IS_NONE_OR_ROW_OF(objects))                              \
     FIELD(row, uint16_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
+    /* Clock error could explain the wait, or its cause is a guess. */                             \
     FIELD(row, uint8_t, uncertain, HP_IS_ANY)                                                      \
     FIELD(row, uint8_t, is_sleep, HP_IS_ANY)
 HP_DECLARE_ROW(hp_wait_state_row, HP_WAIT_STATE_FIELDS);

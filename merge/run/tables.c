@@ -36,7 +36,7 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("objects", objects, hp_run_object_row_fields)},
     {TABLE("members", members, hp_member_row_fields)},
     {TABLE("wait_scope", wait_results.scope, hp_wait_scope_row_fields)},
-    {TABLE("wait_states", wait_results.waits, hp_wait_sum_row_fields)},
+    {TABLE("wait_states", wait_results.wait_sums, hp_wait_sum_row_fields)},
     {TABLE("wait_causes", wait_results.causes, hp_cause_row_fields)},
     {TABLE("wait_path", wait_results.critical, hp_critical_row_fields)},
     {TABLE("wait_replays", wait_results.replays, hp_replay_row_fields)},

@@ -45,7 +45,7 @@ HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
 /* One rank's waits of one pattern in one call. */
 #define HP_WAIT_SUM_FIELDS(FIELD, row)                                                             \
     FIELD(row, int64_t, wait_ns, HP_IS_SUMMAND)                                                    \
-    FIELD(row, int64_t, uncertain_ns, HP_IS_SUMMAND) /* what clock error could explain */          \
+    FIELD(row, int64_t, uncertain_ns, HP_IS_SUMMAND) /* in waits that may not be real */           \
     FIELD(row, int64_t, longest_ns, HP_IS_ANY)                                                     \
     FIELD(row, uint64_t, count, HP_IS_ANY)                                                         \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
@@ -98,7 +98,7 @@ HP_DECLARE_ROW(hp_period_row, HP_PERIOD_FIELDS);
 
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */
-    HP_ARRAY(struct hp_wait_sum_row) waits;
+    HP_ARRAY(struct hp_wait_sum_row) wait_sums;
     HP_ARRAY(struct hp_cause_row) causes;
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_replay_row) replays;

@@ -21,11 +21,12 @@ struct hp_frame {
     uint8_t hooks; /* the enum hp_hook that the instruction calls */
     /* Set by naming. */
     uint32_t function, file, line;
-    uint32_t inlined_into;       /* a frame, or HP_NONE */
-    uint32_t outer_function;     /* the function whose symbol holds the address */
-    bool hides_inlined;          /* the address is in an inlined function that gets no frame */
-    bool named, fragment, entry; /* as in struct hp_symbol */
-    bool start_up;               /* set with the nodes: it lies above main or a thread's function */
+    uint32_t inlined_into;   /* a frame, or HP_NONE */
+    uint32_t outer_function; /* the function whose symbol holds the address */
+    bool hides_inlined;      /* the address is in an inlined function that gets no frame */
+    bool named;              /* a symbol holds the address */
+    bool fragment, entry;    /* as in struct hp_symbol */
+    bool start_up;           /* set with the nodes: it lies above main or a thread's function */
 };
 
 /* A call path: a frame below another stack, or below HP_NONE. */

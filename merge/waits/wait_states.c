@@ -109,7 +109,8 @@ static inline struct candidate candidate_of(const struct hp_dependency *dependen
                               .started = dependency->started};
 }
 
-/* Whether the two hosts' clock errors could explain the wait. */
+/* Whether the wait may not be real: its partner is a guess, or the two hosts' clock errors could
+ * explain it. */
 static bool is_uncertain(const struct finder *finder, const struct candidate *wait,
                          int64_t begin_ns)
 {

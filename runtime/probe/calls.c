@@ -29,8 +29,8 @@ static bool end_abandoned_call(struct hp_thread *thread)
 bool hp_call_end_if_abandoned(struct hp_thread *thread)
 {
     return hp_thread_owns_address(thread, thread->busy) && thread->call_state == HP_CALL_OPEN &&
-           thread->call_entry->callee->kind == HP_FRAME_MPI &&
-           !hp_path_entry_matches_stack(thread->call_entry) && end_abandoned_call(thread);
+           thread->path_entry->callee->kind == HP_FRAME_MPI &&
+           !hp_path_entry_matches_stack(thread->path_entry) && end_abandoned_call(thread);
 }
 
 /* True if the new call is nested in the open one, and so has a deeper frame. Otherwise the open one
@@ -49,7 +49,7 @@ static inline void open_call(struct hp_thread *thread, const struct hp_path_entr
     struct hp_ring *ring = thread->buffer->ring;
     uint32_t path = entry->number;
     thread->call_begin = now;
-    thread->call_entry = entry;
+    thread->path_entry = entry;
     thread->call_path = path;
     atomic_signal_fence(memory_order_release);
     thread->call_state = HP_CALL_OPEN;
@@ -71,9 +71,9 @@ static __attribute__((noinline)) struct hp_thread *begin_call_slowly(const struc
     if (hp_cpu_clock_needs_reading(thread, now))
         now = hp_cpu_time_account_gap(thread);
     thread->call_begin = now;
-    thread->call_entry = hp_path_cache_find(thread, callee, site);
-    if (thread->call_entry)
-        open_call(thread, thread->call_entry, now);
+    thread->path_entry = hp_path_cache_find(thread, callee, site);
+    if (thread->path_entry)
+        open_call(thread, thread->path_entry, now);
     return thread;
 }
 

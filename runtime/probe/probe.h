@@ -93,7 +93,7 @@ struct hp_thread {
 
     /* The call in progress. */
     uint64_t call_begin;
-    const struct hp_path_entry *call_entry;
+    const struct hp_path_entry *path_entry;
     uint32_t call_path;
     enum {
         HP_CALL_OPEN,    /* entered; its event is not in the ring yet */

@@ -99,8 +99,8 @@ static void check_the_slow_rank_is_named(void (*pattern)(void))
 
     struct hp_query *query = synthetic_merge(folder, 3);
     int64_t waited = 0;
-    for (size_t i = 0; i < query->run.wait_results.waits.count; i++)
-        waited += query->run.wait_results.waits.items[i].wait_ns;
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++)
+        waited += query->run.wait_results.wait_sums.items[i].wait_ns;
     CHECK_EQUAL(cost_of(query, -1), waited);
     CHECK(cost_of(query, SLOW) > waited / 2);
     struct hp_call_tree tree;

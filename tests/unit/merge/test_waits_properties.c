@@ -216,15 +216,15 @@ static void check_invariants(const struct hp_query *query, int64_t length_ns)
     CHECK_EQUAL(waits, play_all_waits(-1));
     CHECK_EQUAL(costs, waits);
     CHECK_EQUAL(play_path(-1, NULL), length_ns);
-    for (size_t i = 0; i < all->waits.count; i++) {
-        const struct hp_rank_row *rank = &query->run.ranks.items[all->waits.items[i].rank];
+    for (size_t i = 0; i < all->wait_sums.count; i++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[all->wait_sums.items[i].rank];
         int64_t call_ns = 0;
         for (size_t j = 0; j < rank->profile.count; j++)
-            call_ns += hp_profile_rows_of(query, rank)[j].node == all->waits.items[i].node
+            call_ns += hp_profile_rows_of(query, rank)[j].node == all->wait_sums.items[i].node
                            ? hp_profile_rows_of(query, rank)[j].self_ns
                            : 0;
         /* A polling loop's wait includes its sleeps. */
-        CHECK(all->waits.items[i].wait_ns <= call_ns + (sim.polls ? rank->off_cpu_ns : 0));
+        CHECK(all->wait_sums.items[i].wait_ns <= call_ns + (sim.polls ? rank->off_cpu_ns : 0));
     }
     const struct hp_table *table = play_view("efficiency");
     for (size_t c = 0; c < table->column_count; c++)
@@ -291,7 +291,7 @@ static void check_other_workers_agree(const struct hp_wait_results *one)
     struct hp_query *query = synthetic_merge(play_folder(), 2 + (unsigned)random_below(4));
     const struct hp_wait_results *many = &query->run.wait_results;
     CHECK_SAME(one, many, scope);
-    CHECK_SAME(one, many, waits);
+    CHECK_SAME(one, many, wait_sums);
     CHECK_SAME(one, many, causes);
     CHECK_SAME(one, many, critical);
     CHECK_SAME(one, many, replays);

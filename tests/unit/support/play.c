@@ -107,8 +107,8 @@ static bool matches(int32_t rank, uint32_t node, int wanted_rank, const char *wa
 int64_t play_wait(int rank, const char *call, enum hp_pattern pattern)
 {
     int64_t sum = 0;
-    for (size_t i = 0; i < play.query->run.wait_results.waits.count; i++) {
-        const struct hp_wait_sum_row *row = &play.query->run.wait_results.waits.items[i];
+    for (size_t i = 0; i < play.query->run.wait_results.wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &play.query->run.wait_results.wait_sums.items[i];
         sum +=
             row->pattern == pattern && matches(row->rank, row->node, rank, call) ? row->wait_ns : 0;
     }
