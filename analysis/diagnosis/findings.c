@@ -124,9 +124,10 @@ static double extra_time_of(const struct candidate *candidate, const struct hp_r
     return sum / count - ((double)candidate->busy.total - sum) / ((double)ranks - count);
 }
 
-/* Whether the late ranks' lead exceeds sampling noise, which falls with the root of the samples. */
-static bool leads_clearly(const struct candidate *candidate, const struct hp_rank_set *late,
-                          size_t ranks)
+/* Whether the late ranks' extra time exceeds sampling noise, which falls with the root of the
+ * samples. */
+static bool extra_time_is_clear(const struct candidate *candidate, const struct hp_rank_set *late,
+                                size_t ranks)
 {
     double mean_ns = sum_over(&candidate->busy, late) / (double)hp_rank_set_size(late);
     return extra_time_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
@@ -212,7 +213,7 @@ static struct root_cause build_root_cause(struct candidate *candidates,
         if (!candidate->assigned && hp_time_category_of(query, order[i].index) == category &&
             sum_over(&candidate->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
             (category == HP_TIME_IN_CODE
-                 ? leads_clearly(candidate, &cause.late, query->run.ranks.count)
+                 ? extra_time_is_clear(candidate, &cause.late, query->run.ranks.count)
                  : extra_time_of(candidate, &cause.late, query->run.ranks.count) > 0))
             add_function_to_cause(&cause, candidates, (uint32_t)order[i].index,
                                   query->run.ranks.count);
@@ -486,7 +487,9 @@ static const double MIN_SAVING_NS = 5e6;
 static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
 /* Of a function's imbalance, which some finding must save to have explained it. */
 static const double MIN_EXPLAINED_FRACTION = 0.25;
-static const double MIN_COVERAGE = 0.5;        /* of a rank's mean time between Init and Finalize */
+/* A run that was cut short gets findings only if the analysed time is at least this part of a
+ * rank's mean time between MPI_Init and MPI_Finalize. */
+static const double MIN_COVERAGE = 0.5;
 static const double HEALTHY_EFFICIENCY = 0.85; /* parallel efficiency */
 static const double SHARED_CORES_OFF_CPU_FRACTION =
     0.1; /* off the CPU, of most ranks' time outside MPI */
@@ -544,7 +547,7 @@ static bool are_cores_shared(const struct hp_query *query, const struct hp_host_
     return 2 * waiting_for_cores > query->run.ranks.count;
 }
 
-static bool is_significant(const struct builder *builder, int64_t saving_ns, double part)
+static bool saves_enough(const struct builder *builder, int64_t saving_ns, double part)
 {
     return (double)saving_ns >=
            fmax(part * (double)builder->context.efficiency.elapsed_ns, MIN_SAVING_NS);
@@ -592,8 +595,7 @@ static bool add_root_cause(struct builder *builder, const struct root_cause *cau
     bool off_cpu = category == HP_TIME_OFF_CPU ||
                    hp_function_kind(builder->query, function) == HP_FRAME_OPENMP;
     int64_t saving_ns = saving_of(builder, cause->cost_ns);
-    if (!is_significant(builder, saving_ns,
-                        off_cpu ? MIN_BACKGROUND_FRACTION : MIN_FINDING_FRACTION))
+    if (!saves_enough(builder, saving_ns, off_cpu ? MIN_BACKGROUND_FRACTION : MIN_FINDING_FRACTION))
         return off_cpu;
     bool is_undersampled = category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES;
     if (is_undersampled &&
@@ -627,7 +629,7 @@ static void add_root_causes(struct builder *builder)
             rest_ns += causes.items[i].cost_ns;
     root_causes_deinit(&causes);
     int64_t saving_ns = saving_of(builder, rest_ns);
-    if (!is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION))
+    if (!saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION))
         return;
     builder->work_findings++;
     *HP_PUSH(builder->findings->list) = (struct hp_finding){
@@ -660,7 +662,7 @@ static void add_masked_imbalance(struct builder *builder)
     const struct hp_imbalance_row *row = imbalance.rows;
     if (imbalance.count && row->finding && is_unexplained(builder, row) &&
         !hp_function_is_off_cpu(tree->query, row->function) &&
-        is_significant(builder, llround(row->own_ns), MIN_FINDING_FRACTION)) {
+        saves_enough(builder, llround(row->own_ns), MIN_FINDING_FRACTION)) {
         struct hp_strbuf buffer = {0};
         hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
         hp_strbuf_add(&buffer, " %s %s more than the others in ",
@@ -730,7 +732,7 @@ static void add_cost_of_all_ranks(struct builder *builder, enum hp_time_category
     /* Without its transfers the path would take another course, which the replay knows. */
     int64_t saving_ns = is_file_io ? file_time_of_every_rank(builder->query)
                                    : efficiency->elapsed_ns - efficiency->ideal_ns;
-    if (top.weight && is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
+    if (top.weight && saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
         struct hp_strbuf buffer = {0};
         hp_strbuf_add(&buffer, "%s takes %s of the critical path's %s, with %s in ",
                       is_file_io ? "File I/O on all ranks"
@@ -765,7 +767,7 @@ static void add_uneven_threads(struct builder *builder)
     struct hp_thread_imbalance threads = hp_thread_imbalance_of(query);
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
     int64_t saving_ns = HP_MIN(min_over_ranks(&threads.by_rank, query), efficiency->max_useful_ns);
-    if (is_significant(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
+    if (saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
         struct hp_site site = hp_site_of_node(query, threads.worst_region);
         struct hp_strbuf buffer = {0};
         hp_strbuf_add(&buffer,
@@ -800,7 +802,7 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
             hp_sums_add(&path, function, row->path_ns);
     }
     struct hp_order_entry top = hp_sums_top(&path);
-    if (is_significant(builder, top.weight, MIN_FINDING_FRACTION) &&
+    if (saves_enough(builder, top.weight, MIN_FINDING_FRACTION) &&
         hp_function_kind(query, top.index) != HP_FRAME_LABEL) {
         hp_strbuf_begin_sentence(buffer, "To go faster, start with ");
         hp_strbuf_add_function(buffer, builder->context.tree, (uint32_t)top.index);

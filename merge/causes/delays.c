@@ -503,6 +503,8 @@ static inline uint32_t find_group(struct backward *backward, uint32_t rank, uint
     return (uint32_t)*place - 1;
 }
 
+/* Passes on the part of a wait's cost that the late thread's own waits explain, and charges that
+ * thread the rest. */
 static inline void charge(struct backward *backward, const struct logged_wait *logged,
                           int64_t to_ns)
 {

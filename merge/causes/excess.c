@@ -27,7 +27,7 @@ struct item {
 
 /* The two sides of a group, item by item. */
 struct comparison {
-    struct amount cpu, off_cpu; /* the former with all samples */
+    struct amount cpu, off_cpu; /* `cpu.samples` counts every sample, whatever its function */
     HP_ARRAY(struct item) items;
     const uint8_t *roles;
 };

@@ -97,7 +97,7 @@ struct thread {
     struct hp_call_classifier classifier;
     struct hp_time_cursor time;
     uint64_t first_ticks, last_ticks; /* events outside these need not be looked at */
-    bool has_batches, has_reached_interval, has_ended, represents_rank;
+    bool has_batches, has_reached_analysed_interval, has_ended, represents_rank;
 
     int64_t now_ns;  /* all before it has been summed */
     int64_t stop_ns; /* up to which there is no change of weight, no wait and no end */
@@ -488,9 +488,9 @@ static void sum_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns,
  * is known at the first event that reaches into that, which ends at `end_ns`. */
 static void note_start(struct thread *thread, int64_t excluded_since_ns, int64_t end_ns)
 {
-    if (thread->has_reached_interval || end_ns <= thread->times.begin_ns)
+    if (thread->has_reached_analysed_interval || end_ns <= thread->times.begin_ns)
         return;
-    thread->has_reached_interval = true;
+    thread->has_reached_analysed_interval = true;
     double until_end_ns = (double)thread->classifier.state.excluded * thread->rank->ns_per_tick;
     thread->times.excluded_before_ns =
         hp_time_round(until_end_ns) - (end_ns - HP_MAX(excluded_since_ns, thread->times.begin_ns));
@@ -627,7 +627,7 @@ static inline size_t take_mpi_only_calls(struct thread *thread, const struct hp_
     struct hp_call_classifier *classifier = &thread->classifier;
     const uint32_t *paths = thread->rank->mpi_only_paths.items;
     if (paths[batch->events[first].signature] >= FURTHER_OPERATION ||
-        !thread->has_reached_interval || !hp_call_is_plain(classifier, HP_OP_NONE) ||
+        !thread->has_reached_analysed_interval || !hp_call_is_plain(classifier, HP_OP_NONE) ||
         classifier->state.off_cpu_ns || thread->gap_samples.count)
         return first;
     int64_t begin_ns = hp_time_at(&thread->time, batch->begins[first]), end_ns;

@@ -216,7 +216,8 @@ static bool leave_collective(struct replay *replay, uint32_t thread,
 
 /* ---- Reading a thread's rows ---------------------------------------------------------------- */
 
-/* Leaves out the messages that were sent before the analysed interval, or received after it. */
+/* Leaves out messages sent before `begin_ns`, and those whose receiving call began at or after
+ * `common_end_ns`. */
 static void load_arrivals(struct replay *replay, struct source *source)
 {
     const struct hp_causes *causes = replay->causes;

@@ -8,9 +8,9 @@
 #include "merge/parallel/shuffle.h"
 #include "merge/trace/scan.h"
 
-/* All the times that one rank was late for one call path of others. One interval is usually too
- * short to hold a sample, so the intervals of a group are profiled together. Slight delays form a
- * second group. */
+/* All the delays by one rank that made others wait at one call path; slight ones form a second
+ * group. One interval is usually too short to hold a sample, so the intervals of a group are
+ * profiled together. */
 struct hp_delay_group {
     int64_t cost_ns, indirect_ns;
     uint32_t rank;
@@ -22,8 +22,8 @@ enum hp_delay_side {
     HP_EARLY, /* what its waiter did meanwhile */
 };
 
-/* An interval profile belongs to one side of a delay group, or is one of these two. It sums time by
- * item. */
+/* An interval profile is time by item, summed over a set of intervals: those of one side of a delay
+ * group, or one of these two. */
 #define HP_PROFILE_OF_CRITICAL_PATH UINT32_MAX /* a rank's time on the critical path */
 #define HP_PROFILE_OF_BUSY (UINT32_MAX - 1)    /* all of its time, less waits */
 

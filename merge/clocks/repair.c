@@ -28,7 +28,7 @@ enum {
     MARGIN_NS = 4, /* against rounding */
     FIRST_TOLERANCE_NS = 256,
     MAX_PASSES = 512,
-    MAX_SHIFTS = 2 * 1024 * 1024,
+    MAX_GRID_CELLS = 2 * 1024 * 1024, /* points times hosts */
     MAX_EDGES = 2 * 1024 * 1024,
 };
 
@@ -325,7 +325,7 @@ static void correct(struct repair *repair, struct hp_clock_constraints *constrai
                     uint32_t grid_intervals)
 {
     size_t count = repair->run->hosts.count;
-    repair->grid_intervals = (uint32_t)HP_MIN(grid_intervals, 1 + MAX_SHIFTS / count);
+    repair->grid_intervals = (uint32_t)HP_MIN(grid_intervals, 1 + MAX_GRID_CELLS / count);
     repair->threshold = grid_intervals == 1 ? INT64_MAX : 4 * hp_time_clamp(-repair->worst_slack);
     gather_edges(repair, constraints);
     if (hp_is_root()) {

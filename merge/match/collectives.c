@@ -219,6 +219,7 @@ static void depend_on_all(struct joiner *joiner, const struct hp_operation *oper
     if (dependency) {
         dependency->kind = operation->is_blocking_collective ? HP_ENTERS_AND_NEEDS_COLLECTIVE
                                                              : HP_NEEDS_COLLECTIVE;
+        /* Turns the last member's lead into this thread's own kept time. */
         dependency->value_ns = instance->last.kept_ns - dependency->value_ns;
         dependency->ordinal = (uint32_t)operation->ordinal;
         dependency->waiters = instance->waiters;

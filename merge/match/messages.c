@@ -46,7 +46,8 @@ struct sender {
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
     struct hp_operation deferred_send; /* the latest send, if that was a deferred one */
-    size_t queued, owed;               /* sends, over all its channels */
+    size_t queued;                     /* sends, over all its channels */
+    size_t owed; /* sends not yet read, whose receives were freed or never ended */
 };
 
 /* A queued send, or a receive that has been read but whose turn has not come. */
@@ -285,13 +286,15 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
         return;
     }
     bool is_freed = receive->outcome == HP_OUTCOME_FREED;
-    bool is_counted = is_recorded_message(send) && (is_freed || is_recorded(&receive->finish));
-    sender->counts.matched += is_counted;
+    bool counts_as_matched =
+        is_recorded_message(send) && (is_freed || is_recorded(&receive->finish));
+    sender->counts.matched += counts_as_matched;
+    /* A wait is not measured if exactly one end of its message is known. */
     matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
     if (is_freed)
         return;
     if (matcher->job->constraints) {
-        if (is_counted)
+        if (counts_as_matched)
             add_constraint(matcher, sender, send, receive);
         return;
     }

@@ -2,10 +2,10 @@
  *
  * MPI matches sends in the order in which they start, and receives in the order in which they are
  * posted. But only its end shows whether an operation was cancelled, and whom a wildcard receive
- * heard from. So an operation takes its place in a queue when it starts, is filled in when it ends,
- * and is written once it is at the head:
+ * heard from. So an operation takes its place in a queue when it starts, and is filled in when it
+ * ends. Ended operations at the head are written when the queue is full, or when the rank ends:
  *
- *     call                      queue                                written
+ *     call                      queue                                may be written
  *     MPI_Irecv(ANY, request 1) [receive ?]
  *     MPI_Send(to 3)            [receive ?] [send to 3]
  *     MPI_Wait(1), from 5       [receive from 5] [send to 3]         both, in this order

@@ -99,8 +99,8 @@ static inline struct hp_operation_call hp_finishing_call(const struct hp_operati
     return call;
 }
 
-/* A poll, a polling sleep, or a call that the wait states must look back from or at: one that
- * follows polls, a probe, or a status call. Times are ticks, with any gap that joins the call. */
+/* A step of a polling loop (a poll or a sleep), a call that follows polls, a probe, or a status
+ * call. Times are ticks, with any gap that joins the call. */
 struct hp_polling_step {
     uint64_t number; /* the call number on return of its first call */
     uint64_t begin, end;

@@ -20,7 +20,7 @@ enum hp_role {
     HP_ROLE_OS_FILE,
     HP_ROLE_THREAD_WAIT, /* waits for other threads of the rank */
     HP_ROLE_GPU_WAIT,    /* may wait for work on a GPU */
-    /* MPI time from here on, of which a perfect network would not shorten the first. */
+    /* The roles from here on are MPI time. A perfect network would shorten all but the first. */
     HP_ROLE_MPI_FILE,
     HP_ROLE_MPI,
     HP_ROLE_LOCAL_WORK,     /* has no operation, yet is no mere query: packing, for one */

@@ -38,7 +38,7 @@ struct candidate {
 /* A candidate for the polls before its call. */
 struct poll_candidate {
     struct candidate candidate;
-    uint64_t since; /* ticks: no earlier step waited for it */
+    uint64_t since; /* ticks: steps that began before this did not wait for it */
     struct hp_preceding_polls polls;
     uint32_t node; /* of its call */
 };
@@ -63,7 +63,7 @@ struct finder {
     struct hp_row_writer waits, dependency_table;
     struct thread *threads; /* of the rank */
 
-    /* One page. Both are sorted through the `radix` beside them. */
+    /* One page's records. `dependency_order` and `step_order` sort them by call number. */
     HP_ARRAY(struct hp_dependency) dependencies;
     HP_ARRAY(struct hp_polling_step) steps;
     struct hp_radix dependency_order, step_order;
@@ -76,7 +76,8 @@ struct finder {
 
 /* ---- Waits ---------------------------------------------------------------------------------- */
 
-/* Of equally long waits, that for a sender counts. The order of the records must not matter. */
+/* Of equally long waits the lowest pattern wins, so a late sender comes first. The order of the
+ * records must not matter. */
 static inline bool is_longer(const struct candidate *a, const struct candidate *b)
 {
     if (b->partner == HP_NONE || a->until_ns != b->until_ns)
@@ -292,7 +293,7 @@ static void store_dependency(struct finder *finder, const struct hp_dependency *
                                       .entries = dependency->entries};
 }
 
-/* Each partner's latest call comes first, and a message before any other kind. */
+/* By partner, the latest call first. At equal times a message comes before any other kind. */
 static inline int compare_dependencies(const struct hp_dependency *a, const struct hp_dependency *b)
 {
     if (a->partner != b->partner)
@@ -535,7 +536,7 @@ static bool calls_init(const struct hp_run *run, const struct hp_rank_row *rank,
 }
 
 /* When the rank leaves MPI_Init: 0 if that is not recorded. A rank whose events end before that has
- * no part in the analysis, and gives INT64_MAX. */
+ * no part in the analysis: it gives INT64_MAX, and its thread extents are cleared. */
 static int64_t find_start(struct hp_run *run, const struct hp_rank_row *rank, const uint8_t *roles)
 {
     if (!calls_init(run, rank, roles))

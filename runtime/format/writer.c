@@ -20,7 +20,7 @@ enum {
     INDEX_BYTES = 512,
     MAX_UNPACKED_BYTES = 4 * 1024 * 1024, /* of the open blocks of all threads */
     HURRIED_TICKS = 2000, /* per event; a denser block is compressed quickly, not well */
-    HURRIED_BLOCKS = 256, /* ended at once, from which the same holds */
+    HURRIED_BLOCKS = 256, /* if so many end in one flush, they too are compressed quickly */
     MIN_STREAM_EVENTS = 16,
 };
 

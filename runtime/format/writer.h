@@ -110,14 +110,15 @@ void hp_stream_close(struct hp_stream *stream);
 void hp_stream_add(struct hp_stream *stream, const struct hp_signature *signature, uint64_t begin,
                    uint64_t length);
 
-/* Stands for the signature of the latest event, for as long as its block is open; else it is 0. */
+/* Stands for the signature of the latest event, for as long as its block is open; else it is 0.
+ * It is the block's serial number << 16, plus the signature's number in the block. */
 uint64_t hp_stream_repeat_id(const struct hp_stream *stream);
 
 /* The free end of a stream's open block, for adding many calls in registers. Nothing else may touch
  * the stream until the appender has ended. */
 struct hp_stream_appender {
     struct hp_event_row *next, *last; /* the last row is left to hp_stream_add, to end the block */
-    uint64_t serial, end_ticks;
+    uint64_t block_serial, end_ticks;
 };
 
 struct hp_stream_appender hp_stream_appender_begin(struct hp_stream *stream);
@@ -129,7 +130,7 @@ static inline bool hp_stream_appender_add(struct hp_stream_appender *appender, u
                                           uint64_t begin, uint64_t length)
 {
     uint64_t gap = begin - appender->end_ticks;
-    if (repeat_id >> 16 != appender->serial || (gap | length) >= HP_LENGTH_TO_END ||
+    if (repeat_id >> 16 != appender->block_serial || (gap | length) >= HP_LENGTH_TO_END ||
         appender->next >= appender->last)
         return false;
     *appender->next++ = (struct hp_event_row){(uint16_t)repeat_id, (uint32_t)gap, (uint32_t)length};

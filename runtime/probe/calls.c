@@ -35,7 +35,7 @@ bool hp_call_end_if_abandoned(struct hp_thread *thread)
 
 /* True if the new call is nested in the open one, and so has a deeper frame. Otherwise the open one
  * was abandoned: this ends it, and returns false. */
-static bool end_abandoned_or_nest(struct hp_thread *thread, struct hp_call_site site)
+static bool is_nested_else_end_abandoned(struct hp_thread *thread, struct hp_call_site site)
 {
     uintptr_t frame = (uintptr_t)site.frame;
     if (frame >= thread->busy && hp_thread_owns_address(thread, frame))
@@ -98,7 +98,7 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
 static __attribute__((noinline)) struct hp_thread *enter_while_busy(const struct hp_callee *callee,
                                                                     struct hp_call_site site)
 {
-    return end_abandoned_or_nest(&hp_self, site) ? NULL : begin_call(callee, site);
+    return is_nested_else_end_abandoned(&hp_self, site) ? NULL : begin_call(callee, site);
 }
 
 static struct hp_thread *enter(const struct hp_callee *callee, struct hp_call_site site)

@@ -34,7 +34,7 @@ struct server {
     struct hp_recorder recorder;
     HP_ARRAY(struct client) clients, waiting_clients;
     HP_ARRAY(struct pollfd) watched;
-    int top_pidfd;
+    int top_pidfd;    /* of the top process: the one that hprof-run became */
     int spare_fds[2]; /* descriptors that are kept for a client and its ring, or -1 */
 };
 

@@ -43,7 +43,8 @@ struct hp_recorder {
     struct hp_state_row state;
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */
     HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the rank's own process */
-    bool rank_ended, top_ended;
+    bool rank_ended;
+    bool top_ended;          /* the process that hprof-run became has */
     uint64_t end_ticks;      /* of the rank's own process, or 0 */
     struct hp_error warning; /* for the user, when the program ends */
 };

@@ -102,9 +102,9 @@ static void note_shortages(struct hp_recorder *recorder, struct hp_ring_reader *
             hp_output_warn(recorder, shortage_texts[shortage]);
     reader->shortages |= new_shortages;
     uint64_t lost = reader->ring->lost_by_process;
-    if (lost && !reader->is_loss_marked && reader->thread_writer.sink) {
+    if (lost && !reader->has_marked_process_loss && reader->thread_writer.sink) {
         hp_ring_reader_mark_loss(reader);
-        reader->is_loss_marked = true;
+        reader->has_marked_process_loss = true;
     }
     recorder->state.events_lost += lost - reader->lost_by_process;
     reader->lost_by_process = lost;

@@ -18,8 +18,9 @@ struct hp_ring_reader {
     char *large_storage;      /* or NULL */
     bool lacks_large_storage; /* it came, but could not be mapped */
     uint32_t shortages;       /* that the user has been told of */
-    bool is_loss_marked;
-    uint64_t tail, lost, lost_by_process;
+    bool has_marked_process_loss;
+    uint64_t tail;
+    uint64_t lost, lost_by_process;        /* the ring's counts of lost events, as last read */
     struct hp_thread_writer thread_writer; /* its `sink` is NULL between threads */
     HP_ARRAY(uint32_t) paths;              /* path number to row + 1 */
     HP_ARRAY(struct hp_member_row) members;
