@@ -8,8 +8,8 @@
 /* The costs that the recorder cannot measure. scripts/bench.sh prints the estimate beside the
  * measured overhead, which is how to check them. */
 enum {
-    CALL_NS = 45, /* the path, the ring and the wrapper, without the two readings of the clock */
-    SAMPLE_NS = 8000, /* the timer, the signal and the unwinding */
+    USUAL_WRAPPER_NS = 45, /* for a rank file that has no `wrapper_ns` */
+    SAMPLE_NS = 8000,      /* the timer, the signal and the unwinding */
     /* A thread reads its CPU clock after an interval this long: see runtime/probe/cpu_time.h. */
     LONG_GAP_NS = 40000,
     LONG_CALL_NS = 100000,
@@ -30,12 +30,16 @@ void hp_overhead_import(struct hp_run *run, const struct hp_rank_file *file)
     int64_t recorder_ns = read_number(file, "recorder_cpu_ns", HP_TIME_LIMIT);
     int64_t tick_ns = read_number(file, "tick_read_ns", MAX_READING_NS);
     int64_t cpu_clock_ns = read_number(file, "cpu_clock_read_ns", MAX_READING_NS);
+    int64_t wrapper_ns = read_number(file, "wrapper_ns", MAX_READING_NS);
+    if (wrapper_ns < 0)
+        wrapper_ns = USUAL_WRAPPER_NS;
     if (recorder_ns >= 0 && tick_ns >= 0 && cpu_clock_ns >= 0)
-        *HP_PUSH(run->overheads) =
-            (struct hp_overhead_row){.recorder_ns = recorder_ns,
-                                     .rank = file->state.rank,
-                                     .tick_read_ns = (uint32_t)tick_ns,
-                                     .cpu_clock_read_ns = (uint32_t)cpu_clock_ns};
+        *HP_PUSH(run->overheads) = (struct hp_overhead_row){
+            .calls_ns = wrapper_ns + 2 * tick_ns, /* of one, until estimate() */
+            .recorder_ns = recorder_ns,
+            .rank = file->state.rank,
+            .tick_read_ns = (uint32_t)tick_ns,
+            .cpu_clock_read_ns = (uint32_t)cpu_clock_ns};
 }
 
 static void estimate(const struct hp_run *run, struct hp_overhead_row *row)
@@ -51,8 +55,7 @@ static void estimate(const struct hp_run *run, struct hp_overhead_row *row)
     }
     double long_intervals = HP_MIN(calls, (double)rank->compute_ns / LONG_GAP_NS) +
                             HP_MIN(calls, (double)rank->mpi_ns / LONG_CALL_NS);
-    double calls_ns =
-        calls * (CALL_NS + 2.0 * row->tick_read_ns) + long_intervals * row->cpu_clock_read_ns;
+    double calls_ns = calls * (double)row->calls_ns + long_intervals * row->cpu_clock_read_ns;
     row->wall_ns = HP_MAX(rank->wall_ns, 0);
     row->calls_ns = HP_MAX(hp_time_round(calls_ns), 0);
     row->samples_ns = hp_time_round(samples * SAMPLE_NS);

@@ -2,10 +2,10 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/recorder/module_copies.h"
+#include "runtime/recorder/own_cost.h"
 #include "runtime/recorder/recorder.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -296,43 +296,6 @@ void hp_output_flush(struct hp_recorder *recorder)
     warn_of_failure(recorder);
 }
 
-enum {
-    TRIALS = 4, /* of which the quickest counts, since any one may be interrupted */
-    READINGS = 32
-};
-
-/* The nanoseconds of one reading of `ticks`, or if that is NULL of the thread's CPU clock. */
-static int64_t time_reading(const struct hp_tick_clock *ticks)
-{
-    int64_t quickest = INT64_MAX;
-    for (int trial = 0; trial < TRIALS; trial++) {
-        int64_t begin = hp_clock_ns(CLOCK_MONOTONIC);
-        for (int i = 0; i < READINGS; i++) {
-            volatile uint64_t reading =
-                ticks ? hp_ticks_now(ticks) : (uint64_t)hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-            (void)reading;
-        }
-        int64_t elapsed = hp_clock_ns(CLOCK_MONOTONIC) - begin;
-        quickest = HP_MIN(quickest, elapsed);
-    }
-    return quickest / READINGS;
-}
-
-static void write_number(struct hp_writer *writer, const char *key, int64_t number)
-{
-    char text[32];
-    snprintf(text, sizeof text, "%" PRId64, number);
-    hp_writer_metadata(writer, key, text);
-}
-
-/* What the merge needs to estimate hprof's overhead. Takes some microseconds. */
-static void write_own_cost(struct hp_writer *writer, const struct hp_tick_clock *clock)
-{
-    write_number(writer, "tick_read_ns", time_reading(clock));
-    write_number(writer, "cpu_clock_read_ns", time_reading(NULL));
-    write_number(writer, "recorder_cpu_ns", hp_clock_ns(CLOCK_PROCESS_CPUTIME_ID));
-}
-
 void hp_output_close(struct hp_recorder *recorder)
 {
     while (recorder->processes.count) {
@@ -357,7 +320,7 @@ void hp_output_close(struct hp_recorder *recorder)
     hp_collector_rows_write(&recorder->collector_rows, &recorder->sink, HP_DETAIL_ESSENTIAL);
     write_snapshot(recorder); /* first what cannot be had again */
     hp_module_copies_finish(setup->folder);
-    write_own_cost(recorder->sink.writer, &recorder->setup.clock);
+    hp_write_own_cost(recorder->sink.writer, &recorder->setup.clock);
     recorder->state.closed = 1;
     write_snapshot(recorder);
     hp_write_queue_wait(hp_writer_queue(recorder->sink.writer), -1);
