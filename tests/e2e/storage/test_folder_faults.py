@@ -37,6 +37,9 @@ ERRORS = "EIO ESTALE ENOSPC EDQUOT EACCES EROFS EINTR ENOENT".split()
 CREATING = "mkdir", "+create", "link"
 # These hold up the program's start or exit until hprof gives up, so the quick test has none.
 ENDLESS = "always stall 1000000", f"always error {errno.EINTR}"
+# Modules are saved when a sample meets them, and beyond the first few into an archive. At the
+# default rate only some of these short jobs would get that far.
+SAMPLING = "--sample-rate=5000"
 TRIES = 4  # jobs in which a fault may miss its call
 
 
@@ -67,7 +70,7 @@ class Job:
         cases = ""
         for rank, own in enumerate(faults):
             mock = build("faulty_folder.c"), self.folder, folder / f"log{rank}", *(own or []), "--"
-            prefix = [] if own is None else [*mock, "hprof-run", "-o", self.folder]
+            prefix = [] if own is None else [*mock, "hprof-run", SAMPLING, "-o", self.folder]
             command = shlex.join(map(str, [*prefix, build("wildcards.c", OPENMPI)]))
             cases += f"{rank}) OMPI_COMM_WORLD_RANK={numbers[rank]} {command} ;;\n"
         script = self.work.script(
@@ -127,6 +130,7 @@ def test_job_without_faults_is_recorded_whole_with_permuted_ranks(clean, calls):
     assert run.column("clocks", "method") == ["reference", "ping-pong", "ping-pong"]
     assert {"hprof-run", "hprof-recorder"} <= {call.split()[0] for call in calls}
     assert "hprof-recorder write /.clock-sync" in calls
+    assert "hprof-recorder openat+create /modules/more.a" in calls
 
 
 def assign(pending, misses, calls, chance):
