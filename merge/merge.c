@@ -124,7 +124,7 @@ static void pipeline_init(struct pipeline *pipeline, struct hp_trace *trace, str
         .output = output};
     hp_scan_init(&pipeline->scan, trace, folder, threads, progress);
     output->spill_space = &pipeline->scan.spill_space;
-    pipeline->join.threads = pipeline->scan.threads;
+    pipeline->join.workers = pipeline->scan.workers;
     pipeline->scan.is_merge = pipeline->scan.with_waits = true;
 }
 
@@ -169,7 +169,7 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
 
 static int scan_after_clocks(struct pipeline *pipeline, struct hp_error *err)
 {
-    start_copying(pipeline->output, pipeline->scan.threads, copy_joined_tables);
+    start_copying(pipeline->output, pipeline->scan.workers, copy_joined_tables);
     pipeline->scan.critical_path = &pipeline->tables[HP_CRITICAL_PATH];
     if (hp_analyses_run(&pipeline->scan, HP_ANALYSES_AFTER_CLOCKS, NULL, err) < 0)
         return -1;

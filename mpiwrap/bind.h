@@ -12,7 +12,7 @@
 struct hp_wrapper {
     const char *name;        /* "MPI_Send"; NULL ends the list */
     void *plain, *profiling; /* the wrappers of MPI_Send and PMPI_Send */
-    /* The binder fills these in: where the two go on to, and the library's own PMPI_Send. */
+    /* bind.c fills these in: where the two go on to, and the library's own PMPI_Send. */
     void **next, **real;
     bool always_bound; /* it is wrapped even on a rank that records no MPI calls */
 };
@@ -20,7 +20,7 @@ struct hp_wrapper {
 /* The one symbol that a library of wrappers exports. */
 struct hp_wrapper_library {
     const struct hp_wrapper *wrappers;
-    const struct hp_probe_api **api; /* the binder fills this in */
+    const struct hp_probe_api **api; /* bind.c fills this in */
 };
 
 #define HP_WRAPPER_LIBRARY_SYMBOL "hp_wrapper_library"

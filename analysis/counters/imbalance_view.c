@@ -11,7 +11,7 @@ enum {
     FINDINGS_LISTED = 5
 };
 
-/* Of the slow ranks' lead in time, the part that their lead in counts accounts for. */
+/* Of the slow ranks' extra time, the part that their extra counts account for. */
 static const double MOSTLY = 0.7, HARDLY = 0.3;
 /* Fewer events on a rank than this may be chance, or hprof's own. */
 static const double MIN_COUNT_JUDGED = 100;

@@ -9,7 +9,7 @@
  *    would shorten the run by the mean wait; but no more than the elapsed time less the mean
  *    useful time. One that saves enough becomes a finding.
  * 3. Findings are added for what keeps no rank waiting: imbalance that other delays mask,
- *    transfer, file I/O and uneven OpenMP threads. The five largest savings are kept.
+ *    transfer, file I/O and uneven OpenMP threads. Five are kept, in the order of by_saving().
  *
  * For example, one of four ranks spends 2 s more in solve, so three ranks wait for 2 s each. The
  * cost is 6 s, and the saving 1.5 s. */
@@ -48,7 +48,8 @@ struct root_cause {
     struct hp_rank_set late;
     bool takes_turns; /* the ranks take turns, so their totals explain little of the cost */
     bool serial;      /* one rank alone runs the first function */
-    int64_t cost_ns, indirect_ns;
+    int64_t cost_ns;
+    int64_t indirect_ns;  /* the part of the cost that reached its waiters through other waits */
     int64_t off_cpu_ns;   /* the part of the cost that is off-CPU time that came with them */
     uint64_t samples;     /* behind the first function */
     struct hp_sums sites; /* cost by the node that stands for a call site */
@@ -62,17 +63,16 @@ struct root_causes {
 
 static const double MAJORITY = 0.75;         /* of a function's cost */
 static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
-static const double MIN_STANDARD_DEVIATIONS =
-    1.5;                                         /* below which extra time may be sampling noise */
-static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
+static const double MIN_STANDARD_DEVIATIONS = 1.5; /* less extra time may be sampling noise */
+static const double MAX_OTHER_RANKS_PART = 0.02;   /* of a function that still counts as serial */
 
 /* A function that may be a root cause: the waiting that it caused, and its own time. */
 struct candidate {
-    struct hp_sums costs;          /* by rank: the waiting that it caused */
-    struct hp_sums own_costs;      /* the same, less off-CPU time that came with it */
-    struct hp_sums busy;           /* by rank: its time, less waits */
-    struct hp_sums sites, callers; /* its cost by where others waited, and by its caller */
-    int64_t indirect_ns, off_cpu_ns;
+    struct hp_sums costs;            /* by rank: the waiting that it caused */
+    struct hp_sums own_costs;        /* the same, less off-CPU time that came with it */
+    struct hp_sums busy;             /* by rank: its time, less waits */
+    struct hp_sums sites, callers;   /* its cost by where others waited, and by its caller */
+    int64_t indirect_ns, off_cpu_ns; /* as in struct root_cause */
     uint64_t samples;
     bool assigned; /* to a root cause */
 };
@@ -530,9 +530,9 @@ static bool waits_support_verdict(const struct hp_call_tree *tree, struct hp_eff
     for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++)
         waited_ns += (double)query->run.wait_results.wait_sums.items[i].wait_ns /
                      (double)query->run.ranks.count;
-    double excess_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
-    return !scope->unmeasured || waited_ns >= excess_ns / 2 ||
-           excess_ns < MIN_FINDING_FRACTION * (double)efficiency->elapsed_ns;
+    double imbalance_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
+    return !scope->unmeasured || waited_ns >= imbalance_ns / 2 ||
+           imbalance_ns < MIN_FINDING_FRACTION * (double)efficiency->elapsed_ns;
 }
 
 static bool are_cores_shared(const struct hp_query *query, const struct hp_host_diagnosis *hosts)
@@ -643,7 +643,7 @@ static void add_root_causes(struct builder *builder)
                           hp_format_time((double)builder->context.efficiency.elapsed_ns).text)};
 }
 
-/* Whether the findings so far leave this function's lead in the totals unexplained. */
+/* Whether the findings so far leave this function's extra time in the totals unexplained. */
 static bool is_unexplained(const struct builder *builder, const struct hp_imbalance_row *row)
 {
     for (size_t i = 0; i < builder->findings->list.count; i++)

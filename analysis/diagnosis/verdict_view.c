@@ -17,7 +17,7 @@
 /* ---- From totals ---------------------------------------------------------------------------- */
 
 static const double MIN_PART_MENTIONED = 1.0 / 3; /* a second item's size, against the first's */
-static const double MIN_WAIT = 0.1;               /* of the slow ranks' lead */
+static const double MIN_WAIT = 0.1;               /* of the slow ranks' extra time */
 static const double BALANCED_WITHIN = 0.1;        /* of the run */
 static const double MIN_EXCESS_NS = 10e6;
 
@@ -40,7 +40,7 @@ static void add_location(struct hp_strbuf *buffer, const struct hp_call_tree *tr
     }
 }
 
-static void add_lead(struct hp_strbuf *buffer, const struct hp_distribution *times)
+static void add_extra_time(struct hp_strbuf *buffer, const struct hp_distribution *times)
 {
     hp_strbuf_begin_sentence(buffer, hp_format_ranks(&times->slow).text);
     hp_strbuf_add(buffer, " %s %s more than the others ",
@@ -134,7 +134,7 @@ static void add_slow_functions(struct hp_strbuf *buffer, const struct hp_imbalan
     for (size_t i = 0; i < HP_MIN(imbalance->count, MAX_FINDINGS_NAMED) && rows[i].finding; i++) {
         if (rows[i].own_ns < MIN_PART_MENTIONED * rows[0].own_ns)
             continue;
-        add_lead(buffer, &rows[i].work);
+        add_extra_time(buffer, &rows[i].work);
         add_location(buffer, tree, rows[i].function);
         if (i == 0 && rows[i].caller != HP_NONE) {
             hp_strbuf_add(buffer, ", called from ");
@@ -178,7 +178,7 @@ static void add_balance(struct hp_strbuf *buffer, const struct hp_imbalance *imb
                       hp_format_time(excess).text, hp_format_time(busy.mean_ns).text);
         add_hottest(buffer, tree);
     } else {
-        add_lead(buffer, &busy);
+        add_extra_time(buffer, &busy);
         hp_strbuf_add(buffer, "outside MPI, but no one function stands out from sampling noise; a "
                               "longer run or a higher --sample-rate would tell more.");
         add_waiters(buffer, tree, &busy);

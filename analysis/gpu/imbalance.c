@@ -8,7 +8,7 @@
 #include <string.h>
 
 /* Of the mean. Clocks that drift apart make equal kernels differ by a little. */
-static const double MIN_LEAD = 0.01;
+static const double MIN_DIFFERENCE = 0.01;
 
 /* The ranks whose GPU times can be compared, with each one's index among the query's ranks. */
 struct comparable_ranks {
@@ -47,8 +47,8 @@ static struct coverage *coverage_of(const struct hp_query *query)
 static bool is_whole(const struct coverage *coverage)
 {
     return coverage->has_device && !coverage->cut_off &&
-           (double)coverage->lost <= MIN_LEAD * (double)coverage->recorded &&
-           coverage->disturbed_ns <= MIN_LEAD * coverage->ns;
+           (double)coverage->lost <= MIN_DIFFERENCE * (double)coverage->recorded &&
+           coverage->disturbed_ns <= MIN_DIFFERENCE * coverage->ns;
 }
 
 /* Missing records would make a rank look fast, and replayed kernels slow. If all are affected,
@@ -141,7 +141,7 @@ struct hp_gpu_distribution *hp_gpu_distributions_of(const struct hp_call_tree *t
             hp_distribution_init(&distribution->time, query, &times[f]);
             distribution->time.min_index = comparable.indices.items[distribution->time.min_index];
             distribution->time.max_index = comparable.indices.items[distribution->time.max_index];
-            if (distribution->time.extra_ns < MIN_LEAD * distribution->time.mean_ns)
+            if (distribution->time.extra_ns < MIN_DIFFERENCE * distribution->time.mean_ns)
                 hp_rank_set_deinit(&distribution->time.slow);
         }
         free(times[f].items);

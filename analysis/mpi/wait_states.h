@@ -17,7 +17,7 @@ enum {
 enum hp_time_category {
     HP_TIME_IN_CODE, /* sampled, or CPU time that no sample stands for */
     HP_TIME_OFF_CPU,
-    HP_TIME_IN_TRANSFER,   /* an MPI call or hprof's clock exchange, less any wait in it */
+    HP_TIME_IN_TRANSFER,   /* a call of MPI or of HP_FRAME_HPROF, less any wait in it */
     HP_TIME_IN_FILE_IO,    /* MPI-IO, or an OS call on a file */
     HP_TIME_ON_GPU,        /* work on a GPU, for as long as a call waited for it */
     HP_TIME_IN_OTHER_CALL, /* any other intercepted call */
@@ -36,7 +36,12 @@ uint32_t *hp_site_nodes(const struct hp_query *query);
 
 /* The POP metrics of the chosen ranks. A ratio that has no meaning is NaN. */
 struct hp_efficiency {
-    double parallel, load_balance, communication, serialisation, transfer;
+    double parallel;      /* mean useful / elapsed */
+    double load_balance;  /* mean useful / max useful */
+    double communication; /* max useful / elapsed */
+    double serialisation; /* max useful / ideal */
+    double transfer;      /* ideal / elapsed */
+    /* `ideal_ns` is the length of the replay on a network that costs nothing. */
     int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
 };
 

@@ -305,22 +305,22 @@ static struct run_totals sum_run(const struct hp_call_tree *tree)
 
 /* A rank's CPU time is measured, and its samples only divide it, so a function's count varies as
  * a binomial does. The largest of n equal ranks lies about sqrt(2 ln n) deviations above the
- * rest; a real lead must clear that by two more, and by a few samples. */
+ * rest; real extra time must clear that by two more, and by a few samples. */
 static bool is_significant(const struct hp_distribution *work, double samples, double ranks,
                            const struct run_totals *totals)
 {
     if (!work->slow.count || samples == 0) /* a time without samples was measured */
         return work->slow.count > 0;
-    double per_rank = samples / ranks, lead = work->extra_ns / work->mean_ns * per_rank;
+    double per_rank = samples / ranks, extra_samples = work->extra_ns / work->mean_ns * per_rank;
     double others = ranks - (double)hp_rank_set_size(&work->slow);
     double deviation = sqrt(per_rank * fmax(1 - samples / totals->samples, 0) * (1 + 1 / others));
-    return lead > (sqrt(2 * log(ranks)) + 2) * deviation + FEW_SAMPLES;
+    return extra_samples > (sqrt(2 * log(ranks)) + 2) * deviation + FEW_SAMPLES;
 }
 
 /* How much busier the `slow` ranks are than the others. Ranks that merely do other work than the
  * rest are not late. */
-static double overall_lead(const struct hp_query *query, const struct hp_rank_set *slow,
-                           bool off_cpu, const struct run_totals *totals)
+static double overall_extra_ns(const struct hp_query *query, const struct hp_rank_set *slow,
+                               bool off_cpu, const struct run_totals *totals)
 {
     double sum = 0, count = 0, all = totals->compute_ns + (off_cpu ? totals->off_cpu_ns : 0);
     HP_FOR_EACH_RANK (rank, query) {
@@ -340,10 +340,10 @@ static bool is_finding(const struct hp_imbalance_row *row, const struct hp_query
                             : fmax(MIN_PART_OF_COMPUTE * totals->max_compute_ns,
                                    MIN_PART_OF_RUN * totals->active_ns);
     return !row->waits && row->significant && row->own_ns >= fmax(min_ns, MIN_FINDING_NS) &&
-           overall_lead(query, &row->work.slow, off_cpu, totals) >= row->work.extra_ns / 2;
+           overall_extra_ns(query, &row->work.slow, off_cpu, totals) >= row->work.extra_ns / 2;
 }
 
-/* Findings in code lead: where ranks share cores, time off the CPU follows from them. */
+/* Findings in code come first: where ranks share cores, time off the CPU follows from them. */
 static int tier_of(const struct hp_imbalance_row *row, const struct hp_query *query)
 {
     if (row->waits)

@@ -17,7 +17,7 @@ struct hp_imbalance_row {
      * its mean less its minimum. */
     double own_ns;
     uint32_t caller;  /* through which most of the excess comes, or HP_NONE */
-    bool significant; /* sampling noise cannot explain the slow ranks' lead */
+    bool significant; /* sampling noise cannot explain the slow ranks' extra time */
     bool finding;     /* significant, large, and its slow ranks are busier overall too */
     uint32_t depth;
 };

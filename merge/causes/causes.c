@@ -189,7 +189,7 @@ static void *begin(struct hp_scan *scan)
         causes->cost_periods = hp_alloc(run->ranks.count, sizeof *causes->cost_periods);
         /* The replay of an interval needs the scan's results. */
         if (scan->is_merge)
-            hp_background_task_start(&causes->replay, scan->threads, replay_whole_run, causes);
+            hp_background_task_start(&causes->replay, scan->workers, replay_whole_run, causes);
         hp_propagate_delays(causes);
     }
     hp_shuffle_finish(&causes->weight_changes, HP_MOVE_TO_OWNER);

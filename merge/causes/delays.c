@@ -43,9 +43,9 @@ enum {
 struct wait {
     int64_t until_ns; /* when the late thread came; not cut to the analysed interval */
     int64_t begin_ns, waited_ns;
-    uint32_t thread, cause;
+    uint32_t thread, late_thread; /* who waited, and for whom */
     uint32_t node;
-    bool lasts_until_cause; /* false for polls that stopped before the late thread came */
+    bool lasts_until_partner; /* false for polls that stopped before the late thread came */
     bool is_thread_start;
     uint16_t unused;
 };
@@ -105,22 +105,24 @@ struct forward {
     struct hp_shuffle_writer log;
 };
 
-/* The pending wait that ends at `until_ns`, for `cause` unless that is HP_NONE; or a new one. */
+/* The pending wait that ends at `until_ns`, for `late_thread` unless that is HP_NONE; or a new one.
+ */
 static inline struct pending_wait *find_pending(struct source *source, uint32_t thread_row,
-                                                int64_t until_ns, uint32_t cause)
+                                                int64_t until_ns, uint32_t late_thread)
 {
     size_t at = source->pending.count;
     while (at && source->pending.items[at - 1].wait.until_ns <= until_ns)
         at--;
     struct pending_wait *same = at < source->pending.count ? &source->pending.items[at] : NULL;
     if (same && same->wait.until_ns == until_ns && same->wait.waited_ns &&
-        same->synchronised == HP_NONE && (cause == HP_NONE || same->wait.cause == cause))
+        same->synchronised == HP_NONE &&
+        (late_thread == HP_NONE || same->wait.late_thread == late_thread))
         return same;
     for (struct pending_wait *to = HP_PUSH(source->pending); to > source->pending.items + at; to--)
         to[0] = to[-1];
-    source->pending.items[at] =
-        (struct pending_wait){.wait = {.until_ns = until_ns, .thread = thread_row, .cause = cause},
-                              .synchronised = HP_NONE};
+    source->pending.items[at] = (struct pending_wait){
+        .wait = {.until_ns = until_ns, .thread = thread_row, .late_thread = late_thread},
+        .synchronised = HP_NONE};
     return &source->pending.items[at];
 }
 
@@ -138,7 +140,7 @@ static inline void add_row(const struct hp_causes *causes, struct source *source
         wait->begin_ns = wait->waited_ns ? wait->begin_ns : begin_ns;
         wait->waited_ns += end_ns - begin_ns;
         wait->node = row->node;
-        wait->lasts_until_cause = hp_causes_clip(causes, until_ns) <= end_ns;
+        wait->lasts_until_partner = hp_causes_clip(causes, until_ns) <= end_ns;
     }
     if (row->synchronised == HP_NONE || end_ns != row->end_ns)
         return;
@@ -208,7 +210,8 @@ static inline struct synchronisation last_common_collective(const struct forward
 
 static inline uint64_t pair_key(const struct wait *wait)
 {
-    return hp_key_of(HP_MIN(wait->thread, wait->cause), HP_MAX(wait->thread, wait->cause));
+    return hp_key_of(HP_MIN(wait->thread, wait->late_thread),
+                     HP_MAX(wait->thread, wait->late_thread));
 }
 
 static inline struct synchronisation *find_pair(const struct pairs *pairs, uint64_t key)
@@ -244,8 +247,8 @@ static inline struct synchronisation synchronise(struct forward *forward,
 {
     const struct wait *wait = &pending->wait;
     struct forward_thread *ours = &forward->threads[wait->thread];
-    struct forward_thread *theirs = &forward->threads[wait->cause];
-    int waiter_side = wait->thread > wait->cause; /* its place in a pair's `waited_ns` */
+    struct forward_thread *theirs = &forward->threads[wait->late_thread];
+    int waiter_side = wait->thread > wait->late_thread; /* its place in a pair's `waited_ns` */
     uint64_t key = pair_key(wait);
     uint64_t bit = (uint64_t)1 << hp_hash_mix(0, key) % 64;
     struct synchronisation *recent = NULL;
@@ -287,10 +290,10 @@ static inline void look_back(struct forward *forward, const struct pending_wait 
 {
     const struct wait *wait = &pending->wait;
     const struct forward_thread *ours = &forward->threads[wait->thread];
-    const struct forward_thread *theirs = &forward->threads[wait->cause];
+    const struct forward_thread *theirs = &forward->threads[wait->late_thread];
     /* A few polls amid work do not show that the two ranks were in step, and answer only for the
      * time that they span. */
-    if (!wait->lasts_until_cause && wait->waited_ns < (wait->until_ns - wait->begin_ns) / 2) {
+    if (!wait->lasts_until_partner && wait->waited_ns < (wait->until_ns - wait->begin_ns) / 2) {
         logged->since_ns = wait->begin_ns;
         return;
     }
@@ -335,8 +338,8 @@ static inline void prefetch_for(const struct forward *forward, const struct pend
     __builtin_prefetch(&forward->threads[wait->thread].collectives[1]);
     if (!wait->waited_ns || pending->synchronised != HP_NONE)
         return;
-    __builtin_prefetch(&forward->threads[wait->cause]);
-    __builtin_prefetch(&forward->threads[wait->cause].collectives[1]);
+    __builtin_prefetch(&forward->threads[wait->late_thread]);
+    __builtin_prefetch(&forward->threads[wait->late_thread].collectives[1]);
     hp_map_prefetch(&forward->pairs.index, pair_key(wait));
 }
 
@@ -517,13 +520,13 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
     if (extra_waiting_ns > 0) {
         struct hp_apportioner parts = {.total = total_ns, .whole = (double)wait->waited_ns};
         int64_t passed_on_ns = hp_apportion(&parts, (double)extra_waiting_ns, delay_ns <= 0);
-        pass_cost_on(&backward->threads[wait->cause], passed_on_ns, logged->theirs_ns);
+        pass_cost_on(&backward->threads[wait->late_thread], passed_on_ns, logged->theirs_ns);
         cost_ns -= passed_on_ns;
     }
     if (!cost_ns)
         return;
 
-    uint32_t rank = causes->rank_of_thread[wait->cause];
+    uint32_t rank = causes->rank_of_thread[wait->late_thread];
     bool is_slight = delay_ns < (to_ns - logged->since_ns - logged->theirs_ns) / SLIGHT_DELAY_RATIO;
     uint32_t group = find_group(backward, rank, wait->node, is_slight);
     causes->groups.items[group].cost_ns += cost_ns;
@@ -536,8 +539,8 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
     double weight = (double)cost_ns / (double)delay_ns;
     hp_weights_add_interval(backward->weights, wait->thread, hp_profile_of_group(group, HP_EARLY),
                             logged->since_ns, to_ns, weight);
-    hp_weights_add_interval(backward->weights, wait->cause, hp_profile_of_group(group, HP_LATE),
-                            logged->since_ns, to_ns, weight);
+    hp_weights_add_interval(backward->weights, wait->late_thread,
+                            hp_profile_of_group(group, HP_LATE), logged->since_ns, to_ns, weight);
 }
 
 static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
@@ -564,8 +567,8 @@ static void read_log(struct hp_causes *causes, struct hp_trace_reader *reader)
         }
         int64_t to_ns = hp_causes_clip(causes, wait->until_ns);
         charge(&backward, logged, to_ns);
-        if (wait->thread == backward.path_thread && wait->lasts_until_cause)
-            move_path(&backward, wait->cause, to_ns);
+        if (wait->thread == backward.path_thread && wait->lasts_until_partner)
+            move_path(&backward, wait->late_thread, to_ns);
     }
     hp_shuffle_reader_deinit(&log);
 

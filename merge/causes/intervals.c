@@ -45,7 +45,7 @@ struct segment_item {
 struct profile {
     double cpu_ns, off_cpu_ns;
     int64_t samples;
-    uint32_t number;
+    uint32_t number; /* from hp_profile_of_group(), or HP_PROFILE_OF_* */
     double call_ns[COLUMNS];
 };
 

@@ -12,7 +12,8 @@
  * group. One interval is usually too short to hold a sample, so the intervals of a group are
  * profiled together. */
 struct hp_delay_group {
-    int64_t cost_ns, indirect_ns;
+    int64_t cost_ns;
+    int64_t indirect_ns; /* the part of the cost that later waits passed on to these */
     uint32_t rank;
     uint32_t site; /* the node that waited */
 };
@@ -104,8 +105,7 @@ struct hp_causes {
     uint32_t *rank_of_thread;
     uint32_t *representatives; /* by rank: the thread that stands for it, or HP_NONE */
     uint8_t *roles;            /* by node */
-    uint32_t
-        *blamed_nodes; /* by node: the one that stands for its function and caller as a cause */
+    uint32_t *blamed_nodes;    /* by node: the one that stands for its function and caller */
     HP_ARRAY(struct hp_delay_group) groups;
     struct hp_shuffle weight_changes; /* by rank and thread, the latest first */
     struct hp_rank_causes *ranks;

@@ -368,7 +368,7 @@ static int publish(void *state, struct hp_error *err)
     hp_gather_items(all->ranks, ranks, sizeof *all->ranks, rank_parts);
     hp_allgather_items(all->ranks, ranks, sizeof *all->ranks, user_parts);
     if (gpus) {
-        hp_pool_run(hp_pool_size(all->scan->threads, gpus), summarise_gpus, all);
+        hp_pool_run(hp_pool_size(all->scan->workers, gpus), summarise_gpus, all);
         hp_gather_items(all->gpus, gpus, sizeof *all->gpus, gpu_parts);
     }
     store_ranks(all);

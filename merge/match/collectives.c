@@ -361,7 +361,7 @@ void hp_join_collectives(const struct hp_join *join, struct hp_shuffle *dependen
                       .dependencies = dependencies,
                       .rank_of_thread = hp_ranks_of_threads(join->run)};
     list_buckets(&job);
-    hp_pool_run(hp_pool_size(join->threads, join->run->ranks.count), join_buckets, &job);
+    hp_pool_run(hp_pool_size(join->workers, join->run->ranks.count), join_buckets, &job);
     int64_t counts[] = {job.matched, job.unmatched};
     hp_allreduce_sum(counts, HP_COUNT_OF(counts));
     join->run->summary.items->collectives_matched = (uint64_t)counts[0];

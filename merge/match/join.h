@@ -36,7 +36,7 @@ HP_CHECK_SHUFFLE_RECORD(struct hp_dependency);
 struct hp_join {
     struct hp_run *run;
     struct hp_operations *operations;
-    unsigned threads;
+    unsigned workers;
     struct hp_progress *progress;
 };
 

@@ -76,8 +76,7 @@ struct matcher {
 
     HP_ARRAY(struct sender) senders;
     struct hp_map sender_index; /* a rank of MPI_COMM_WORLD to 1 + its place */
-    struct hp_map
-        deferred; /* the id of a deferred record that has been read, to its place in `held` */
+    struct hp_map deferred;     /* the id of a deferred record, once read, to its place in `held` */
 
     HP_ARRAY(struct held) held; /* place 0 is not used */
     uint32_t first_free;
@@ -800,7 +799,7 @@ static void run_job(struct job job)
     job.is_sequential = hp_alloc(run->ranks.count, sizeof *job.is_sequential);
     for (uint32_t i = 0; i < run->ranks.count; i++)
         job.is_sequential[i] = is_sequential(run, i);
-    hp_pool_run(hp_pool_size(job.join->threads, job.join->run->ranks.count), match_receivers, &job);
+    hp_pool_run(hp_pool_size(job.join->workers, job.join->run->ranks.count), match_receivers, &job);
     gather_pairs(job.join->run);
     free(job.is_sequential);
 }

@@ -8,12 +8,13 @@
 #include "merge/run/run.h"
 
 struct hp_gap_class {
-    double cpu_ns, weight;
+    double cpu_ns;
+    double weight; /* the nanoseconds of CPU time that its samples stand for, summed */
 };
 
 struct hp_gap_samples {
     uint32_t class, path;
-    double weight;
+    double weight; /* likewise */
     uint64_t count;
 };
 

@@ -113,11 +113,11 @@ static void end_plain_gap(struct hp_thread_profile *thread)
 }
 
 static void flush_plain_gaps(struct hp_thread_profile *thread, struct signature_sums *sums,
-                             double scale)
+                             double tick_ns)
 {
     if (sums->gap_ticks)
         hp_gaps_add(&thread->gaps, sums->previous_path, sums->path,
-                    (double)sums->gap_ticks * scale);
+                    (double)sums->gap_ticks * tick_ns);
     sums->gap_ticks = 0;
 }
 
@@ -178,11 +178,11 @@ static void take_instant(struct hp_thread_profile *thread, struct signature_sums
 }
 
 static void take_call(struct hp_thread_profile *thread, struct signature_sums *sums, uint64_t begin,
-                      uint64_t end, double scale)
+                      uint64_t end, double tick_ns)
 {
     if (thread->gap_is_plain) {
         if (sums->previous_path != thread->call_path)
-            flush_plain_gaps(thread, sums, scale);
+            flush_plain_gaps(thread, sums, tick_ns);
         sums->previous_path = thread->call_path;
         sums->gap_ticks += hp_time_filter_overlap(thread->filter, thread->time, begin);
     } else {
@@ -198,12 +198,12 @@ static void take_call(struct hp_thread_profile *thread, struct signature_sums *s
 }
 
 static void take_event(struct hp_thread_profile *thread, const struct hp_batch *batch, size_t event,
-                       double scale)
+                       double tick_ns)
 {
     struct signature_sums *sums = &thread->signatures.items[batch->events[event].signature];
     uint32_t length = batch->events[event].length;
     if (sums->kind == HP_EVENT_CALL) {
-        take_call(thread, sums, batch->begins[event], batch->ends[event], scale);
+        take_call(thread, sums, batch->begins[event], batch->ends[event], tick_ns);
     } else if (sums->kind == HP_EVENT_MORE) {
         sums->count += thread->call_counts;
     } else if (sums->kind == HP_EVENT_BLOCKED) {
@@ -281,7 +281,7 @@ static void find_last_mpi_call(struct hp_thread_profile *thread, const struct hp
 }
 
 static void flush_signatures(struct hp_thread_profile *thread, const struct hp_batch *batch,
-                             double scale)
+                             double tick_ns)
 {
     bool has_collective = false, has_mpi = false;
     for (size_t i = 0; i < batch->signature_count; i++) {
@@ -289,8 +289,8 @@ static void flush_signatures(struct hp_thread_profile *thread, const struct hp_b
         if (sums->kind != HP_EVENT_CALL && sums->kind != HP_EVENT_MORE &&
             sums->kind != HP_EVENT_PAUSED)
             continue;
-        flush_plain_gaps(thread, sums, scale);
-        add_calls(thread, &batch->signatures[i], sums->count, (double)sums->ticks * scale, false);
+        flush_plain_gaps(thread, sums, tick_ns);
+        add_calls(thread, &batch->signatures[i], sums->count, (double)sums->ticks * tick_ns, false);
         has_collective |= batch->resolved[i].op == HP_OP_COLLECTIVE;
         has_mpi |= batch->resolved[i].frame_kind == HP_FRAME_MPI;
     }
@@ -313,20 +313,20 @@ void hp_thread_profile_add_batch(struct hp_thread_profile *thread, const struct 
     for (size_t i = 0; i < batch->signature_count; i++)
         thread->signatures.items[i] = (struct signature_sums){.path = batch->signatures[i].path,
                                                               .kind = batch->signatures[i].kind};
-    double scale = ns_per_tick(thread, block->begin, block->end);
+    double tick_ns = ns_per_tick(thread, block->begin, block->end);
     struct hp_time_filter filter = thread->filter;
     bool is_uncut = !filter.only && filter.from <= block->begin && block->end < filter.to;
     for (size_t event = skip_to_filter(thread, batch); event < batch->count;) {
         if (thread->gap_is_plain && thread->call_begin >= filter.to)
             break;
-        take_event(thread, batch, event++, scale);
+        take_event(thread, batch, event++, tick_ns);
         if (is_uncut && thread->gap_is_plain)
             event = take_repeated_calls(thread, batch, event);
     }
     end_plain_gap(thread);
     if (thread->time < block->end)
         hp_thread_profile_skip_to(thread, block->end);
-    flush_signatures(thread, batch, scale);
+    flush_signatures(thread, batch, tick_ns);
 }
 
 /* ---- What follows the events ---------------------------------------------------------------- */
@@ -346,12 +346,12 @@ void hp_thread_profile_add_totals(struct hp_thread_profile *thread,
         thread->sums.totals_left_out = begin < thread->filter.to && end > thread->filter.from;
         return;
     }
-    double scale = ns_per_tick(thread, begin, end);
+    double tick_ns = ns_per_tick(thread, begin, end);
     for (size_t i = 0; i < count; i++) {
         const struct hp_total_row *row = &totals[i];
         enum hp_event_kind kind = row->signature.kind;
         if (kind == HP_EVENT_CALL || kind == HP_EVENT_MORE) {
-            double ns = kind == HP_EVENT_CALL ? (double)row->length * scale : 0;
+            double ns = kind == HP_EVENT_CALL ? (double)row->length * tick_ns : 0;
             add_calls(thread, &row->signature, row->count, ns, true);
             call_ns += ns;
         } else if (kind == HP_EVENT_BLOCKED) {
@@ -362,7 +362,7 @@ void hp_thread_profile_add_totals(struct hp_thread_profile *thread,
             off_cpu_ns += (double)row->length;
         }
     }
-    double outside_ns = fmax(covered * scale - call_ns, 0);
+    double outside_ns = fmax(covered * tick_ns - call_ns, 0);
     off_cpu_ns = fmin(off_cpu_ns, outside_ns);
     thread->sums.off_cpu_ns += off_cpu_ns;
     /* No gap has these paths, so the totals are a class of their own. */

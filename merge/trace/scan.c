@@ -38,9 +38,9 @@ void hp_scan_init(struct hp_scan *scan, struct hp_trace *trace, const char *temp
                              .run = trace->run,
                              .interval = HP_WHOLE_RUN,
                              .ranks = hp_alloc(trace->run->ranks.count, sizeof *scan->ranks),
-                             .threads = hp_pool_size(threads, SIZE_MAX / 2),
+                             .workers = hp_pool_size(threads, SIZE_MAX / 2),
                              .progress = progress};
-    hp_spill_space_init(&scan->spill_space, temporary_folder, scan->threads);
+    hp_spill_space_init(&scan->spill_space, temporary_folder, scan->workers);
     for (size_t i = 0; i < trace->run->ranks.count; i++)
         scan->ranks[i] = (struct hp_scan_rank){.chosen = true, .filter.to = HP_NEVER};
 }
@@ -189,7 +189,7 @@ int hp_scan_run(struct hp_scan *scan, const char *progress_step,
 {
     struct job job = {
         .scan = scan, .progress_step = progress_step, .analyses = analyses, .count = count};
-    hp_pool_run(hp_pool_size(scan->threads, scan->run->ranks.count), scan_ranks, &job);
+    hp_pool_run(hp_pool_size(scan->workers, scan->run->ranks.count), scan_ranks, &job);
     int status = 0;
     for (size_t i = 0; i < count; i++)
         if (analyses[i].analysis->publish(analyses[i].state, err) < 0)

@@ -40,7 +40,7 @@ struct hp_scan {
     struct hp_scan_rank *ranks;  /* by row of the run's `ranks` */
     struct hp_table_builder *critical_path; /* where a merge stores it; otherwise NULL */
     struct hp_spill_space spill_space;
-    unsigned threads;
+    unsigned workers; /* the merge's own threads, in each process */
     struct hp_progress *progress;
 };
 

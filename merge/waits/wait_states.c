@@ -520,7 +520,7 @@ void hp_find_wait_states(const struct hp_join *join, struct hp_shuffle *dependen
                       .waits = waits,
                       .dependency_table = dependency_table,
                       .rank_of_thread = hp_ranks_of_threads(join->run)};
-    hp_pool_run(hp_pool_size(join->threads, join->run->ranks.count), take_ranks, &job);
+    hp_pool_run(hp_pool_size(join->workers, join->run->ranks.count), take_ranks, &job);
     free(job.rank_of_thread);
 }
 

@@ -62,7 +62,7 @@ enum hp_frame_kind {
     /* In all other kinds `address` is a string, the frame's name. */
     HP_FRAME_LABEL, /* HP_LABEL_*, which stand for code that cannot be told */
     HP_FRAME_MPI,   /* an intercepted MPI function */
-    HP_FRAME_HPROF, /* hprof's own work, timed like a call: HP_LABEL_CLOCK_SYNC */
+    HP_FRAME_HPROF, /* only in files of earlier releases: HP_LABEL_CLOCK_SYNC, timed as a call */
     HP_FRAME_CUDA, /* a call of the CUDA runtime or driver; the frames above it may be CUDA's own */
     /* Work on a GPU, as a leaf below the call that launched it, or as a root if that is unknown: a
      * kernel's mangled name, or a description in brackets such as "[copy host to device]". */

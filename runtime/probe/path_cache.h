@@ -17,8 +17,8 @@ enum {
 struct hp_path_entry {
     const struct hp_callee *callee;
     struct hp_call_site site;
-    const struct hp_parallel_origin
-        *origin; /* of the OpenMP region that begins here; NULL at first */
+    /* Of the OpenMP region that begins here; NULL at first. */
+    const struct hp_parallel_origin *origin;
     uint32_t next;
     uint16_t number, check_count;
     struct hp_path_check {

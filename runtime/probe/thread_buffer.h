@@ -35,6 +35,7 @@ static inline bool hp_ring_has_room(const struct hp_thread_buffer *buffer, size_
     return buffer->head + size <= buffer->limit;
 }
 
+/* Writes the record's header and returns its body. The caller has checked hp_ring_has_room. */
 static inline void *hp_ring_claim(struct hp_thread_buffer *buffer, enum hp_record_type type,
                                   size_t size)
 {

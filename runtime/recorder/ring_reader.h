@@ -24,6 +24,7 @@ struct hp_ring_reader {
     struct hp_thread_writer thread_writer; /* its `sink` is NULL between threads */
     HP_ARRAY(uint32_t) paths;              /* path number to row + 1 */
     HP_ARRAY(struct hp_member_row) members;
+    /* Recent signatures, each with its hp_stream_repeat_id(), for read_repeats(). */
     struct hp_repeat_cache_entry {
         struct hp_signature signature; /* as in the ring */
         uint64_t repeat_id;
