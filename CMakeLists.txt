@@ -31,6 +31,11 @@ add_link_options(LINKER:--build-id)
 include_directories(${PROJECT_SOURCE_DIR})
 add_compile_definitions(_GNU_SOURCE HP_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow $<$<BOOL:${HPROF_WERROR}>:-Werror>)
+# With -O3 or -flto, GCC 12 may take a static variable for a constant although it is written through
+# a pointer, and put it into read-only memory (GCC bug 107769).
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_C_COMPILER_VERSION MATCHES "^12[.]")
+  add_compile_options(-fno-ipa-reference-addressable)
+endif()
 if(HPROF_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)

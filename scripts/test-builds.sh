@@ -1,15 +1,16 @@
 #!/bin/bash
-# Usage: scripts/test-builds.sh [parallel-hdf5|clang|newest-gcc]...
+# Usage: scripts/test-builds.sh [release|parallel-hdf5|clang|newest-gcc]...
 # Builds everything as clusters may, with warnings as errors, and runs the unit tests and those of
-# the main job on each build. The default is all three. newest-gcc needs micromamba.
+# the main job on each build. The default is all four. newest-gcc needs micromamba.
 source "$(dirname "$0")/common.sh"
 
 variants=("$@")
-(($#)) || variants=(parallel-hdf5 clang newest-gcc)
+(($#)) || variants=(release parallel-hdf5 clang newest-gcc)
 install_packages python3-pytest python3-h5py mpich libmpich-dev
 
 for variant in "${variants[@]}"; do
     case $variant in
+    release) options=(-DCMAKE_BUILD_TYPE=Release) ;; # as Spack and EasyBuild build
     parallel-hdf5)
         install_packages libhdf5-openmpi-dev
         options=(-DHDF5_C_COMPILER_EXECUTABLE=/usr/bin/h5pcc.openmpi)
@@ -29,7 +30,7 @@ for variant in "${variants[@]}"; do
             -DCMAKE_LIBRARY_PATH="/usr/lib/$multiarch"
             -DCMAKE_EXE_LINKER_FLAGS="-Wl,-rpath-link,/usr/lib/$multiarch")
         ;;
-    *) die "there is no variant '$variant'; give parallel-hdf5, clang or newest-gcc" ;;
+    *) die "there is no variant '$variant'; give release, parallel-hdf5, clang or newest-gcc" ;;
     esac
 
     folder=$build/variants/$variant
