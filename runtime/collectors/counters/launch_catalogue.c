@@ -117,7 +117,8 @@ static void consider(void *context, const char *name, const char *description)
     size_t at = search->count;
     for (; at > 0 && search->nearest[at - 1].distance > distance; at--)
         search->nearest[at] = search->nearest[at - 1];
-    snprintf(search->nearest[at].name, sizeof search->nearest[at].name, "%s", name);
+    snprintf(search->nearest[at].name, sizeof search->nearest[at].name, "%.*s",
+             (int)sizeof search->nearest[at].name - 1, name);
     search->nearest[at].distance = distance;
     search->count = HP_MIN(search->count + 1, NAMES_OFFERED);
 }
