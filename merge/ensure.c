@@ -11,17 +11,14 @@
 #include <string.h>
 
 enum freshness {
-    CURRENT,
-    OTHER_ANALYSIS, /* it was made from these rank files, but by another analysis version */
-    OTHER_INPUTS,   /* or it is missing or damaged */
+    SAME_INPUTS,
+    OTHER_INPUTS, /* or it is missing or damaged */
     NEWER_FORMAT,
 };
 
-/* Sets the error for NEWER_FORMAT. For OTHER_ANALYSIS, *debug_path becomes the one that the file
- * was made with, which the caller frees. */
+/* Sets the error for NEWER_FORMAT. */
 static enum freshness check_freshness(const char *path, struct hp_location *location,
-                                      const char *wanted_debug_path, char **debug_path,
-                                      struct hp_error *err)
+                                      const char *debug_path, struct hp_error *err)
 {
     bool newer = false;
     struct hp_merged_file *merged = hp_merged_file_open(path, &newer, err);
@@ -32,15 +29,11 @@ static enum freshness check_freshness(const char *path, struct hp_location *loca
     struct hp_run run;
     enum freshness freshness = OTHER_INPUTS;
     if (hp_merged_file_read(merged, HP_READ_SUMMARY, &run, err) == 0 &&
-        run.summary.items->inputs == hp_location_fingerprint(location)) {
+        hp_location_matches(location, run.summary.items->inputs)) {
         const char *used = hp_run_text(&run, run.summary.items->debug_path);
         /* Another debug path may name more functions; asking for none leaves the names alone. */
-        if (!wanted_debug_path || !*wanted_debug_path || strcmp(used, wanted_debug_path) == 0)
-            freshness = hp_merged_file_analysis_version(merged) == HP_ANALYSIS_VERSION
-                            ? CURRENT
-                            : OTHER_ANALYSIS;
-        if (freshness == OTHER_ANALYSIS)
-            *debug_path = hp_strdup(used);
+        if (!debug_path || !*debug_path || strcmp(used, debug_path) == 0)
+            freshness = SAME_INPUTS;
     }
     hp_run_deinit(&run);
     hp_merged_file_close(merged);
@@ -50,7 +43,7 @@ static enum freshness check_freshness(const char *path, struct hp_location *loca
 static int write_merged(const struct hp_merge_request *request, struct hp_location *location,
                         const char *folder, const char *path, struct hp_error *err)
 {
-    const char *temporary = hp_merge_output_begin(folder, err);
+    const char *temporary = hp_merge_output_begin(folder, path, err);
     if (!temporary)
         return -1;
     errno = 0;
@@ -65,44 +58,32 @@ static int write_merged(const struct hp_merge_request *request, struct hp_locati
     return -1;
 }
 
-/* A migration runs in this process alone. */
-static int migrate(const struct hp_merge_request *request, const char *path, bool may_replace,
-                   struct hp_error *err)
+/* An outdated file is migrated even where its rank files remain. To merge those again could lose
+ * what only the file still has: the names of a program that has been rebuilt since, or a rank whose
+ * file has been damaged. */
+static int ensure_at(const struct hp_merge_request *request, struct hp_location *location,
+                     const char *path, struct hp_error *err)
 {
-    hp_merge_dismiss();
-    return hp_migrate(path, may_replace, request->threads, err);
-}
-
-static int ensure_from_rank_files(struct hp_merge_request request, struct hp_location *location,
-                                  const char *path, struct hp_error *err)
-{
-    char *debug_path = NULL;
-    enum freshness freshness =
-        request.force ? OTHER_INPUTS
-                      : check_freshness(path, location, request.debug_path, &debug_path, err);
-    if (freshness == CURRENT || freshness == NEWER_FORMAT)
-        return freshness == CURRENT ? 0 : -1;
-    if (debug_path)
-        request.debug_path = debug_path;
-    const char *folder = request.output ? request.output : location->folder;
-    int status = write_merged(&request, location, folder, path, err);
-    /* A run that was merged once stays readable in a folder that is full or read-only. */
-    if (status < 0 && freshness == OTHER_ANALYSIS)
-        status = migrate(&request, path, false, err);
-    free(debug_path);
-    return status;
+    enum freshness freshness = SAME_INPUTS;
+    if (location->inputs.count)
+        freshness = request->force ? OTHER_INPUTS
+                                   : check_freshness(path, location, request->debug_path, err);
+    if (freshness == NEWER_FORMAT)
+        return -1;
+    if (freshness == OTHER_INPUTS)
+        return write_merged(request, location, request->output ? request->output : location->folder,
+                            path, err);
+    hp_merge_dismiss(); /* a migration runs in this process alone */
+    return hp_migrate(path, request, err);
 }
 
 static char *ensure(const struct hp_merge_request *request, struct hp_location *location,
                     struct hp_error *err)
 {
-    bool has_rank_files = location->inputs.count > 0;
-    char *path = has_rank_files && request->output
+    char *path = location->inputs.count && request->output
                      ? hp_format("%s/%s", request->output, HP_MERGED_NAME)
                      : hp_strdup(location->merged);
-    int status = has_rank_files ? ensure_from_rank_files(*request, location, path, err)
-                                : migrate(request, path, true, err);
-    if (status == 0)
+    if (ensure_at(request, location, path, err) == 0)
         return path;
     free(path);
     return NULL;

@@ -100,7 +100,9 @@ static void start_copying(struct output *output, unsigned threads, void (*copy)(
         hp_background_task_start(&output->copy, output->trace->file ? 1 : threads, copy, output);
 }
 
-static int finish_output(struct output *output, const char *folder, struct hp_error *err)
+/* Without a `run`, the caller writes the small tables. */
+static int finish_output(struct output *output, const struct hp_run *run, const char *folder,
+                         struct hp_error *err)
 {
     hp_background_task_wait(&output->copy);
     if (!output->file)
@@ -108,8 +110,8 @@ static int finish_output(struct output *output, const char *folder, struct hp_er
     errno = 0;
     if (!output->failure)
         copy_table(output, HP_CRITICAL_PATH);
-    if (!output->failure)
-        keep_failure(output, hp_merged_file_write(output->file, output->trace->run));
+    if (!output->failure && run)
+        keep_failure(output, hp_merged_file_write(output->file, run));
     hp_merge_output_write_behind();
     return output->failure ? hp_merge_output_fail(folder, output->failure, err) : 0;
 }
@@ -331,7 +333,7 @@ static int run_stages(struct merge *merge, struct hp_error *err)
     hp_broadcast_run(&merge->run);
     if (scan_after_clocks(pipeline, err) < 0 || check_staging(merge, err) < 0)
         return -1;
-    return finish_output(&merge->output, merge->folder, err);
+    return finish_output(&merge->output, &merge->run, merge->folder, err);
 }
 
 /* Only the root has a `file`. */
@@ -364,7 +366,7 @@ static int merge_run(const struct hp_merge_request *request, struct hp_location 
 /* The file has the profile, the clocks and the other notes already. Its pairs have no cancelled
  * sends, which the join would take off once more. */
 int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned threads,
-                           struct hp_merged_file *file, struct hp_error *err)
+                           struct hp_merged_file *file, bool *met_damage, struct hp_error *err)
 {
     struct hp_run *run = trace->run;
     HP_ARRAY(struct hp_pair) stored = {0};
@@ -386,7 +388,8 @@ int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned 
     if (status == 0)
         status = scan_after_clocks(&pipeline, err);
     if (status == 0)
-        status = finish_output(&output, folder, err);
+        status = finish_output(&output, NULL, folder, err);
+    *met_damage = pipeline.scan.met_damage;
     pipeline_deinit(&pipeline);
     free(stored.items);
     return status;

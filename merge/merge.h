@@ -29,9 +29,10 @@ int hp_merge_as_root(const struct hp_merge_request *request, struct hp_location 
                      const char *folder, struct hp_merged_file *file, struct hp_error *err);
 
 /* For a migration, in one process: computes the stored results of a merged run again from its
- * events, and writes them to `file`, a copy of the trace's own. */
+ * events. The indexed tables go to `file`, a copy of the trace's own, and the rest to the trace's
+ * run. Sets `met_damage` to whether some events could not be read. */
 int hp_merge_stored_events(struct hp_trace *trace, const char *folder, unsigned threads,
-                           struct hp_merged_file *file, struct hp_error *err);
+                           struct hp_merged_file *file, bool *met_damage, struct hp_error *err);
 
 /* With several processes (merge/parallel/transport.h) the root calls hp_merge_ensure, or if it has
  * nothing to merge hp_merge_dismiss, while the others call hp_merge_serve.

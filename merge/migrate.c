@@ -4,12 +4,11 @@
  * events with its clock maps and nodes. It lacks the stored messages and waits, which are computed
  * from those blocks.
  *
- * The old file is never opened for writing. It is copied byte for byte, so nothing in it can be
- * lost; the new datasets go into the copy; and the copy gets the file's name only once it is whole.
- * Since datasets are only added, the release that wrote the file can still read it. */
+ * The old file is never opened for writing. It is copied byte for byte; the new datasets go into
+ * the copy, as do the sums that follow from them; and the copy gets the file's name only once it is
+ * whole. No dataset is removed, so the release that wrote the file can still read it. */
 #include "merge/migrate.h"
 
-#include "merge/merge.h"
 #include "merge/run/merged_file.h"
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
@@ -18,6 +17,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/sendfile.h>
@@ -47,22 +47,55 @@ static int cannot_write(const char *folder, struct hp_error *err)
     return hp_merge_output_fail(folder, errno ? errno : EIO, err);
 }
 
+/* The sums in the file were made from all its events. New ones would lack the damaged events. */
+static int restore_stored_sums(const struct migration *migration, struct hp_run *run,
+                               struct hp_error *err)
+{
+    struct hp_run stored;
+    int status = hp_merged_file_read(migration->old, HP_READ_FOR_MIGRATION, &stored, err);
+    uint32_t version = hp_merged_file_analysis_version(migration->old);
+    for (size_t i = 0; status == 0 && i < hp_run_table_count; i++) {
+        struct hp_run_table table = hp_run_table_at(i);
+        /* Strings are only ever added, and the new tables may refer to those. */
+        if (table.since_version > version || table.offset == offsetof(struct hp_run, strings))
+            continue;
+        struct hp_rows computed = hp_run_get_rows(run, &table);
+        hp_run_set_rows(run, &table, hp_run_get_rows(&stored, &table));
+        hp_run_set_rows(&stored, &table, computed);
+    }
+    hp_run_deinit(&stored);
+    hp_run_note(run,
+                "Some events in the merged file are damaged. The sums over the whole run still "
+                "count them, but timelines, exports and spans of time leave them out.");
+    return status;
+}
+
+static int update_copy(const struct migration *migration, struct hp_run *run, const char *folder,
+                       struct hp_merged_file *copy, struct hp_error *err)
+{
+    struct hp_trace trace;
+    bool met_damage;
+    hp_trace_init(&trace, run, migration->old);
+    if (hp_merge_stored_events(&trace, folder, migration->threads, copy, &met_damage, err) < 0 ||
+        (met_damage && restore_stored_sums(migration, run, err) < 0))
+        return -1;
+    errno = 0;
+    return hp_merged_file_write(copy, run) < 0 ? cannot_write(folder, err) : 0;
+}
+
 /* `copy_path` is an empty file in `folder`. */
 static int write_copy(const struct migration *migration, const char *folder, const char *copy_path,
                       struct hp_error *err)
 {
     struct hp_run run;
     struct hp_merged_file *copy = NULL;
-    int status = hp_merged_file_read(migration->old, HP_READ_EVERYTHING, &run, err);
+    int status = hp_merged_file_read(migration->old, HP_READ_FOR_MIGRATION, &run, err);
     errno = 0;
     if (status == 0 &&
         (!copy_bytes(migration->path, copy_path) || !(copy = hp_merged_file_update(copy_path))))
         status = cannot_write(folder, err);
-    if (status == 0) {
-        struct hp_trace trace;
-        hp_trace_init(&trace, &run, migration->old);
-        status = hp_merge_stored_events(&trace, folder, migration->threads, copy, err);
-    }
+    if (status == 0)
+        status = update_copy(migration, &run, folder, copy, err);
     if (hp_merged_file_close(copy) < 0 && status == 0)
         status = cannot_write(folder, err);
     hp_run_deinit(&run);
@@ -111,16 +144,26 @@ static int substitute_copy(const struct migration *migration, struct hp_error *e
     return status;
 }
 
-int hp_migrate(const char *path, bool may_replace, unsigned threads, struct hp_error *err)
+static void migrate_or_warn(const struct migration *migration, const char *command)
+{
+    /* Under `ulimit -f` a write must fail, and not end a command that needs no copy. */
+    struct sigaction before;
+    sigaction(SIGXFSZ, &(struct sigaction){.sa_handler = SIG_IGN}, &before);
+    struct hp_error err;
+    if (!replace_in_place(migration) && substitute_copy(migration, &err) < 0)
+        hp_say(command, "warning: only the sums that an earlier hprof stored are available: %s",
+               err.text);
+    sigaction(SIGXFSZ, &before, NULL);
+}
+
+int hp_migrate(const char *path, const struct hp_merge_request *request, struct hp_error *err)
 {
     struct migration migration = {
-        .path = path, .old = hp_merged_file_open(path, NULL, err), .threads = threads};
+        .path = path, .old = hp_merged_file_open(path, NULL, err), .threads = request->threads};
     if (!migration.old)
         return -1;
-    int status = 0;
-    if (hp_merged_file_analysis_version(migration.old) < HP_ANALYSIS_VERSION &&
-        !(may_replace && replace_in_place(&migration)) && substitute_copy(&migration, err) < 0)
-        status = hp_wrap(err, "cannot bring %s up to date", path);
+    if (hp_merged_file_analysis_version(migration.old) < HP_ANALYSIS_VERSION)
+        migrate_or_warn(&migration, request->command);
     hp_merged_file_close(migration.old);
-    return status;
+    return 0;
 }

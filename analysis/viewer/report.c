@@ -159,7 +159,7 @@ static uint8_t *pack(struct report *report, size_t *size)
 static int save(const char *folder, const char *path, const uint8_t *data, size_t size,
                 const char *stamp, struct hp_error *err)
 {
-    const char *temporary = hp_merge_output_begin(folder, err);
+    const char *temporary = hp_merge_output_begin(folder, path, err);
     if (!temporary)
         return -1;
     errno = 0;
@@ -217,7 +217,9 @@ static int make_stamp(const char *merged, struct hp_short_text *stamp, struct hp
     if (!file)
         return -1;
     struct hp_run run = {0};
-    int status = hp_merged_file_read(file, HP_READ_SUMMARY, &run, err);
+    int status = hp_merged_file_require_current(file, err);
+    if (status == 0)
+        status = hp_merged_file_read(file, HP_READ_SUMMARY, &run, err);
     if (status == 0) {
         uint64_t hash = hp_hash_mix(REPORT_VERSION, hp_merged_file_analysis_version(file));
         hash = hp_hash_mix(hash, run.summary.items->inputs);
@@ -249,10 +251,11 @@ static char *report_beside(const char *merged)
 char *hp_report_write(const struct hp_call_tree *tree, size_t max_bytes, struct hp_error *err)
 {
     const char *merged = tree->query->path;
-    char *folder = folder_of(merged), *path = report_beside(merged);
     struct report report = {.tree = tree};
-    if (make_stamp(merged, &report.stamp, err) == 0)
-        report.timeline = hp_timeline_open(merged, folder, err);
+    if (make_stamp(merged, &report.stamp, err) < 0)
+        return NULL;
+    char *folder = folder_of(merged), *path = report_beside(merged);
+    report.timeline = hp_timeline_open(merged, folder, err);
     if (!report.timeline || write_within(&report, folder, path, max_bytes, err) < 0) {
         unlink(path); /* an earlier merge's would be mistaken for this one's */
         free(path);

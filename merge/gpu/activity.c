@@ -10,7 +10,7 @@
 #include <string.h>
 
 struct run_activity {
-    const struct hp_scan *scan;
+    struct hp_scan *scan;
     bool *is_needed; /* by rank */
     struct hp_gpu_rank_summary *ranks;
     struct hp_gpu_summary *gpus;
@@ -290,6 +290,7 @@ static void store_ranks(struct run_activity *all)
         if (rank->damaged)
             hp_rank_set_add(&damaged, rank->rank->rank, rank->rank->rank);
     }
+    all->scan->met_damage |= damaged.count > 0;
     hp_run_note_ranks(run, &damaged,
                       "some GPU events in the merged file are damaged, and are left out.");
 }

@@ -273,6 +273,16 @@ uint32_t hp_merged_file_analysis_version(const struct hp_merged_file *merged)
     return hp_h5_read_number(merged->file, ANALYSIS_ATTRIBUTE, &version) ? version : 0;
 }
 
+int hp_merged_file_require_current(const struct hp_merged_file *merged, struct hp_error *err)
+{
+    if (hp_merged_file_analysis_version(merged) >= HP_ANALYSIS_VERSION)
+        return 0;
+    return hp_fail(err,
+                   "%s is from an earlier hprof, and must be migrated for this; run the command "
+                   "again with room for a copy in TMPDIR, or merge the rank files with hprof-merge",
+                   merged->path);
+}
+
 int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp_error *err)
 {
     struct hp_merged_file *copy = hp_merged_file_open(copy_path, NULL, err);
@@ -306,7 +316,7 @@ static bool is_in_part(const struct hp_run_table *table, enum hp_merged_file_par
     if (part == HP_READ_SUMMARY)
         return table->offset == offsetof(struct hp_run, strings) ||
                table->offset == offsetof(struct hp_run, summary);
-    return part == HP_READ_EVERYTHING || !table->for_events;
+    return part != HP_READ_PROFILE || !table->for_events;
 }
 
 /* 0 if the dataset is missing or damaged. */
@@ -343,6 +353,8 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
                         struct hp_run *run, struct hp_error *err)
 {
     *run = (struct hp_run){0};
+    if (part == HP_READ_EVERYTHING && hp_merged_file_require_current(merged, err) < 0)
+        return -1;
     const char *damaged = NULL;
     uint32_t version = hp_merged_file_analysis_version(merged);
     for (size_t i = 0; i < hp_run_table_count && !damaged; i++) {
@@ -354,8 +366,8 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
     if (!damaged && part == HP_READ_SUMMARY)
         damaged = hp_run_summary_is_valid(run) ? NULL : "summary";
     else if (!damaged)
-        damaged = hp_run_find_damage(run, part == HP_READ_EVERYTHING);
-    if (!damaged && part == HP_READ_EVERYTHING && version >= 2)
+        damaged = hp_run_find_damage(run, part != HP_READ_PROFILE);
+    if (!damaged && part >= HP_READ_EVERYTHING && version >= 2)
         damaged = find_missing_rows(merged, run);
     if (damaged)
         return hp_fail(err, "%s is damaged in its table %s; merge the run again with hprof-merge",

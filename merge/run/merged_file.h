@@ -30,6 +30,9 @@ struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct
 /* 0 if the file does not say. */
 uint32_t hp_merged_file_analysis_version(const struct hp_merged_file *merged);
 
+/* Fails, with advice, if the file is of an earlier analysis version. */
+int hp_merged_file_require_current(const struct hp_merged_file *merged, struct hp_error *err);
+
 /* From now on, this process and its children get the file at `copy_path` whenever they open `path`.
  * The caller may then remove the copy's name. */
 int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp_error *err);
@@ -37,7 +40,8 @@ int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp
 enum hp_merged_file_part {
     HP_READ_SUMMARY, /* only `summary` and `strings` */
     HP_READ_PROFILE,
-    HP_READ_EVERYTHING
+    HP_READ_EVERYTHING,    /* which fails for an outdated file */
+    HP_READ_FOR_MIGRATION, /* all that the file's own analysis version has */
 };
 
 /* Reads and checks tables. The caller deinitialises `run`, also after a failure. */

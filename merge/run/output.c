@@ -128,7 +128,17 @@ static int create(const char *folder, const char *path, int length, mode_t mode,
     return 0;
 }
 
-const char *hp_merge_output_begin(const char *folder, struct hp_error *err)
+/* A file that its owner has closed to others stays so when it is remade. */
+static void inherit_permissions(const char *replaced)
+{
+    struct stat old;
+    if (stat(replaced, &old) < 0 || !S_ISREG(old.st_mode) || old.st_uid != geteuid())
+        return;
+    mode_t mode = (old.st_mode & 0666) | S_IRUSR | S_IWUSR;
+    chmod(temporary, chown(temporary, (uid_t)-1, old.st_gid) == 0 ? mode : mode & ~S_IRWXG);
+}
+
+const char *hp_merge_output_begin(const char *folder, const char *path, struct hp_error *err)
 {
     make_folders(folder);
     char prefix[PREFIX_BYTES];
@@ -136,10 +146,12 @@ const char *hp_merge_output_begin(const char *folder, struct hp_error *err)
 
     remove_at_exit();
     int length = snprintf(temporary, sizeof temporary, "%s/%s%d", folder, prefix, (int)getpid());
-    if (create(folder, temporary, length, 0666, err) == 0)
-        return temporary;
-    stop_removing_at_exit();
-    return NULL;
+    if (create(folder, temporary, length, 0666, err) < 0) {
+        stop_removing_at_exit();
+        return NULL;
+    }
+    inherit_permissions(path);
+    return temporary;
 }
 
 const char *hp_merge_output_begin_private(const char *folder)

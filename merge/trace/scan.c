@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 struct job {
-    const struct hp_scan *scan;
+    struct hp_scan *scan;
     const char *progress_step;
     const struct hp_active_analysis *analyses;
     size_t count;
@@ -107,8 +107,9 @@ static bool has_call_from(const struct hp_batch *batch, uint64_t ticks)
 
 static void hand_over_batch(struct scanner *scanner, struct live_thread *thread)
 {
-    hp_batch_read(&thread->batch, &scanner->rank, thread->trace.blocks[thread->next_block++],
-                  thread->ticks);
+    if (!hp_batch_read(&thread->batch, &scanner->rank, thread->trace.blocks[thread->next_block++],
+                       thread->ticks))
+        scanner->job->scan->met_damage = true;
     thread->ticks = HP_MAX(thread->ticks, thread->batch.block->end);
     if (has_call_from(&thread->batch, scanner->job->scan->ranks[scanner->rank.index].filter.to))
         thread->end_block = thread->next_block;

@@ -42,6 +42,7 @@ struct hp_scan {
     struct hp_spill_space spill_space;
     unsigned workers; /* the merge's own threads, in each process */
     struct hp_progress *progress;
+    _Atomic bool met_damage; /* this process could not read some events, of threads or of GPUs */
 };
 
 /* A scan of the whole run, with every rank chosen. The caller may narrow it. `threads` may be 0

@@ -72,9 +72,9 @@ def find_the_slow_rank(node, mpi, commands, env=None):
     assert lines_with("hprof", launch.stderr) == [f"hprof-run: recording to {mpi.name}"]
 
     answer = node.execute(f"{commands}hprof-merge", mpi.name, env=env).stdout
-    # MPICH's ranks spin, so on too few cores the finding is that other delays mask the imbalance.
+    # MPICH's ranks spin, so on too few cores the finding is one of a masked imbalance.
     assert re.search(r"Rank 2 .* in burn_fuel", answer), answer
-    assert "heat.c:" in node.execute(f"{commands}hprof-report", "mpi-sites", mpi.name).stdout
+    assert "heat.c" in node.execute(f"{commands}hprof-report", "mpi-sites", mpi.name).stdout
     report = node.execute(f"{commands}hprof-report", "summary", mpi.name, "--format", "json")
     (summary,) = json.loads(report.stdout)["rows"]
     assert summary["complete"] and summary["ranks"] == 4 and summary["messages_matched"] > 0

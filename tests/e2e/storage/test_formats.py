@@ -56,7 +56,7 @@ def as_owner(work):
     """The start of a command that is bound by permissions, even for root."""
     if os.geteuid() != 0:
         return ()
-    prefix = "setpriv", "--bounding-set", "-dac_override"
+    prefix = "setpriv", "--bounding-set", "-dac_override,-dac_read_search"
     (work.folder / "closed").mkdir(0o555)
     if work.execute(*prefix, "touch", "closed/probe", status=None).returncode == 0:
         pytest.skip("root cannot give up its right to write anywhere")
@@ -150,15 +150,66 @@ def make_merged_file_current(work, folder):
         file["summary"][:] = summary
 
 
-def test_another_analysis_version_is_merged_again(work, traced, planted):
-    folder, _ = traced
+def overwrite(path, offset, replacement=b"\xff" * 64):
+    """Keeps the file's size and time."""
+    before = path.stat()
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(replacement)
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+def test_an_outdated_file_keeps_what_its_rank_files_have_lost(work, traced, planted):
+    folder, expected = traced
     make_merged_file_current(work, folder)
-    with h5py.File(folder / "merged.h5", "r+") as file:
-        file["mine"] = [1]
-    report(work, "summary", folder)
+    shutil.rmtree(folder / "modules")
+    overwrite(rank_file(folder), 0)
+    assert_reports(work, folder, expected)
     assert analysis_version(folder / "merged.h5") == analysis_version(planted.folder / "merged.h5")
-    with h5py.File(folder / "merged.h5") as file:
-        assert "mine" not in file
+
+
+def test_a_migration_keeps_the_sums_of_damaged_events(work, traced, planted):
+    folder, expected = traced
+    lone = shutil.move(folder / "merged.h5", work.folder / "lone.h5")
+    with h5py.File(lone) as file:
+        chunk = file["events"].id.get_chunk_info(0)
+        stored = {name: file[name][:].tobytes() for name in ("wait_states", "pairs", "lanes")}
+    overwrite(lone, chunk.byte_offset + chunk.size // 2, b"\xff\x00" * 4)
+
+    summary = report(work, "summary", lone)
+    assert summary["rows"][0]["messages_matched"] == expected["summary"][0]["messages_matched"]
+    assert [note for note in summary["notes"] if "merged file are damaged" in note]
+    assert analysis_version(lone) == analysis_version(planted.folder / "merged.h5")
+    with h5py.File(lone) as file:
+        assert stored == {name: file[name][:].tobytes() for name in stored}
+
+
+def test_remade_files_keep_their_permissions(work, traced):
+    folder, _ = traced
+    work.execute(HPROF_MERGE, folder)
+    for name in "merged.h5", "report.html":
+        (folder / name).chmod(0o600)
+    work.execute(HPROF_MERGE, folder)
+    assert {(folder / name).stat().st_mode & 0o777 for name in ("merged.h5", "report.html")} == {
+        0o600
+    }
+
+
+def test_a_merge_that_could_not_read_a_rank_serves_only_those_who_cannot(work, traced):
+    folder, _ = traced
+    closed, merged = rank_file(folder), folder / "merged.h5"
+    stranger = as_owner(work)
+    merged.unlink()
+    closed.chmod(0)
+    assert len(report(work, "ranks", folder, prefix=stranger)["rows"]) == 1
+    partial = merged.stat().st_mtime_ns
+    report(work, "ranks", folder, prefix=stranger)
+    assert merged.stat().st_mtime_ns == partial
+
+    closed.chmod(0o600)
+    assert len(report(work, "ranks", folder)["rows"]) == 2
+    closed.chmod(0)
+    assert len(report(work, "ranks", folder, prefix=stranger)["rows"]) == 2
 
 
 @pytest.mark.parametrize("with_rank_files", [False, True], ids=["lone", "with-rank-files"])
@@ -227,15 +278,20 @@ def test_the_changelogs_script_finds_what_the_released_tables_held(work, traced)
     assert released_ns and printed_ns == approx(released_ns, abs=100)
 
 
-def test_a_migration_without_room_leaves_the_file_alone(work, traced):
-    folder, _ = traced
+def test_without_room_for_a_migration_the_stored_sums_are_shown(work, traced):
+    folder, expected = traced
     shutil.rmtree(folder / "ranks")
+    (folder / "report.html").write_text("<title>hprof</title>")
     before = (folder / "merged.h5").read_bytes()
-    limited = work.script("limited", f'trap "" XFSZ; ulimit -f {len(before) // 2048}; "$@"')
-    done = work.execute(limited, HPROF_REPORT, "summary", folder, status=1)
-    assert "set TMPDIR to a folder with room" in done.stderr
+    limited = work.script("limited", f'ulimit -f {len(before) // 2048}; "$@"')
+
+    whole_run = {view: rows for view, rows in expected.items() if " " not in view}
+    assert_reports(work, folder, whole_run, prefix=(limited,))
+    assert "set TMPDIR to a folder with room" in work.execute(limited, HPROF_MERGE, folder).stderr
+    refused = work.execute(limited, HPROF_REPORT, "mpi", folder, "--to=1h", status=1)
+    assert "must be migrated" in refused.stderr
     assert (folder / "merged.h5").read_bytes() == before
-    assert not list(folder.glob(".hprof*"))
+    assert (folder / "report.html").exists() and not list(folder.glob(".hprof*"))
 
 
 def test_the_versions_that_this_build_writes_have_samples(planted):
