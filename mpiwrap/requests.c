@@ -158,6 +158,9 @@ void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
 void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation, MPI_Request handle)
 {
     hp_lock();
+    if (operation.op == HP_OP_COLLECTIVE && call->object)
+        operation.flags |= (call->object->persistent_collectives++ % HP_LAST_SERIES + 1)
+                           << HP_SERIES_SHIFT;
     add(call, &operation, &requests, HP_HANDLE(handle), true);
     hp_unlock();
 }
@@ -170,6 +173,18 @@ void hp_requests_restart(struct hp_mpi_call *call, int count, const MPI_Request 
         if (entry && entry->persistent)
             activate(call, entry);
     }
+    hp_unlock();
+}
+
+void hp_request_ready(struct hp_mpi_call *call, MPI_Request handle)
+{
+    hp_lock();
+    const struct entry *entry = peek(handle);
+    if (entry && entry->persistent)
+        hp_call_emit(call, (struct hp_signature){.op = HP_OP_READY,
+                                                 .object = entry->operation.object,
+                                                 .peer = HP_PEER_NONE,
+                                                 .request = entry->number});
     hp_unlock();
 }
 

@@ -32,6 +32,8 @@ void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
 void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation,
                         MPI_Request handle);
 void hp_requests_restart(struct hp_mpi_call *call, int count, const MPI_Request *handles);
+/* After MPI_Pready and its like. */
+void hp_request_ready(struct hp_mpi_call *call, MPI_Request handle);
 
 /* `status` is NULL if the operation failed. */
 void hp_request_finish(struct hp_mpi_call *call, MPI_Request handle, uint64_t serial,

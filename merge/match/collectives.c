@@ -1,5 +1,5 @@
 /* The join of collectives. The n-th collective that each member starts on an object is one
- * instance.
+ * instance. Each persistent collective is counted apart, as a series of its own.
  *
  * A bucket holds all members' records of some instances. It is read twice: to find who entered each
  * instance last, and then to tell each member whom it depended on. Only MPI_Scan and MPI_Exscan,
@@ -185,6 +185,12 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
     return dependency;
 }
 
+/* Tells apart the instances that the replay has open at one time. */
+static uint32_t short_ordinal(const struct hp_operation *operation)
+{
+    return (uint32_t)(operation->ordinal + (operation->ordinal >> 32 << 24));
+}
+
 static void add_entry(struct joiner *joiner, const struct hp_operation *operation,
                       const struct instance *instance)
 {
@@ -199,7 +205,7 @@ static void add_entry(struct joiner *joiner, const struct hp_operation *operatio
                                          .thread = entry.thread,
                                          .partner = entry.thread,
                                          .object = operation->object,
-                                         .ordinal = (uint32_t)operation->ordinal,
+                                         .ordinal = short_ordinal(operation),
                                          .waiters = instance->waiters,
                                          .entries = instance->entries,
                                          .kind = HP_ENTERS_COLLECTIVE,
@@ -221,7 +227,7 @@ static void depend_on_all(struct joiner *joiner, const struct hp_operation *oper
                                                              : HP_NEEDS_COLLECTIVE;
         /* Turns the last member's lead into this thread's own kept time. */
         dependency->value_ns = instance->last.kept_ns - dependency->value_ns;
-        dependency->ordinal = (uint32_t)operation->ordinal;
+        dependency->ordinal = short_ordinal(operation);
         dependency->waiters = instance->waiters;
         dependency->entries = instance->entries;
     }

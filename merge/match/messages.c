@@ -174,7 +174,7 @@ static inline void store_message(struct matcher *matcher, struct sender *sender,
 
 static inline bool is_recorded_message(const struct hp_operation *send)
 {
-    return send->channel_kind != HP_CHANNEL_SIGNAL && is_recorded(&send->start);
+    return !hp_operation_is_signal(send) && is_recorded(&send->start);
 }
 
 /* The receive waited for the send. Only what may be a wait becomes a dependency here: the replay
@@ -253,7 +253,7 @@ static void count_never_received(struct matcher *matcher, struct sender *sender,
     if (!is_recorded(&send->start))
         return;
     matcher->unmeasured++;
-    if (send->channel_kind != HP_CHANNEL_SIGNAL)
+    if (!hp_operation_is_signal(send))
         sender->counts.unmatched += hp_rank_is_whole(matcher->run, matcher->receiver);
 }
 
@@ -264,7 +264,7 @@ static void count_never_sent(struct matcher *matcher, struct sender *sender,
         return;
     matcher->unmeasured += is_recorded(&receive->start);
     if (sender->rank == HP_NONE || !is_recorded(&receive->finish) ||
-        receive->channel_kind == HP_CHANNEL_SIGNAL)
+        hp_operation_is_signal(receive))
         return;
     /* A call that never returned may well have sent it. */
     sender->counts.unmatched += hp_rank_is_whole(matcher->run, sender->rank) &&
@@ -491,7 +491,7 @@ static inline const struct hp_operation *next_send(struct matcher *matcher, stru
         if (send->outcome != HP_OUTCOME_CANCELLED) {
             if (!sender->owed || !settle_owed_send(matcher, sender, send))
                 break;
-        } else if (is_recorded(&send->start) && !matcher->job->constraints) {
+        } else if (is_recorded_message(send) && !matcher->job->constraints) {
             /* The profile has counted it as a message. */
             sender->counts.messages--;
             sender->counts.bytes -= send->bytes;

@@ -84,13 +84,15 @@ struct event_type {
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
     uint32_t traffic;  /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
+    uint8_t series; /* of a collective */
     bool starts_on_entry;
     bool is_counted;   /* it takes a `place` among its call's operations, as in the event cursor */
     bool may_be_plain; /* it is a call that has no part in polling, probing or MPI's life */
 };
 
-/* A non-blocking operation in progress. Most stand for one entry of the queue, a neighbourhood
- * collective for several, and a one-sided or file operation for none. */
+/* A non-blocking operation in progress. Most stand for one entry of the queue, a partitioned one
+ * also for its signal, a neighbourhood collective for several, and a one-sided or file operation
+ * for none. */
 struct request {
     struct hp_row_range entries;
     uint64_t begin;
@@ -110,6 +112,7 @@ struct traffic {
 /* What the rank has done with one of its objects. */
 struct object_use {
     uint64_t collectives, file_collectives;
+    struct hp_map series_counts; /* of the collectives in each */
     bool has_neighbours;
     HP_ARRAY(int32_t) partners[PARTNER_LISTS]; /* by enum hp_partner */
 };
@@ -359,6 +362,14 @@ static inline bool is_recorded(const struct thread *thread)
     return thread->call.node != HP_NONE;
 }
 
+/* It follows the partitioned send or receive that has just been started, and ends with it. */
+static void add_ready_signal(struct thread *thread)
+{
+    struct hp_operation message = *queued(thread->rank, thread->rank->tail - 1);
+    start_operation(thread, message.kind, message.object, message.peer, message.tag)->channel_kind =
+        HP_CHANNEL_READY_SIGNAL;
+}
+
 HOT void start_send(struct thread *thread, const struct event_type *type)
 {
     thread->extent->communicates = true;
@@ -372,6 +383,8 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     send->channel_kind = type->channel_kind;
     send->bytes = type->bytes;
     thread->rank->traffic.items[type->traffic].sent++;
+    if (type->channel_kind == HP_CHANNEL_PARTITIONED)
+        add_ready_signal(thread);
 }
 
 static struct object_use *use_of(struct rank *rank, uint32_t object)
@@ -450,11 +463,14 @@ static void start_collective(struct thread *thread, const struct event_type *typ
         start_operation(thread, on_file ? HP_OPERATION_FILE_COLLECTIVE : HP_OPERATION_COLLECTIVE,
                         type->object, type->peer, 0);
     collective->is_blocking_collective = !type->request;
-    collective->ordinal = on_file ? use->file_collectives++ : use->collectives++;
     if (on_file) {
+        collective->ordinal = use->file_collectives++;
         collective->pattern = HP_WAIT_AT_FILE;
         return;
     }
+    collective->earlier_collectives = use->collectives++;
+    collective->ordinal =
+        hp_key_of(type->series, 0) + (*hp_map_at(&use->series_counts, type->series))++;
     if ((uint32_t)type->tag >= HP_COUNT_OF(collective_patterns)) {
         collective->pattern = HP_NO_PATTERN;
         rank->unmeasured += is_recorded(thread);
@@ -470,6 +486,26 @@ static void start_collective(struct thread *thread, const struct event_type *typ
     }
 }
 
+static const struct request *find_request(const struct rank *rank, uint32_t number)
+{
+    if (number < SMALL_REQUESTS)
+        return &rank->requests.items[number];
+    const uint64_t *place = hp_map_find(&rank->large_requests, number);
+    return place ? &rank->requests.items[*place] : NULL;
+}
+
+/* Makes this call the one that sends the signal, unless a later one follows. */
+static void take_ready_partitions(struct thread *thread, const struct event_type *type)
+{
+    const struct request *request = find_request(thread->rank, type->request);
+    if (!request || request->op != HP_OP_SEND || request->entries.count != 2)
+        return;
+    struct hp_operation *signal = find_entry(thread->rank, request->entries.first + 1);
+    if (signal && is_recorded(thread))
+        signal->start = thread->call;
+    thread->extent->communicates = true;
+}
+
 /* Returns the entries of the queue that the operation has taken. */
 HOT struct hp_row_range enter_operation(struct thread *thread, const struct event_type *type)
 {
@@ -480,6 +516,8 @@ HOT struct hp_row_range enter_operation(struct thread *thread, const struct even
         start_send(thread, type);
     else if (type->op == HP_OP_PARTNER)
         take_partner(thread, type);
+    else if (type->op == HP_OP_READY)
+        take_ready_partitions(thread, type);
     else
         start_collective(thread, type);
     return (struct hp_row_range){.first = tail, .count = thread->rank->tail - tail};
@@ -558,7 +596,10 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
     if (thread->role == HP_ROLE_MATCHED_PROBE)
         receive->found_call_number = thread->number_at_return;
     thread->extent->communicates = true;
-    return (struct hp_row_range){.first = thread->rank->tail - 1, .count = 1};
+    uint64_t first = thread->rank->tail - 1;
+    if (type->channel_kind == HP_CHANNEL_PARTITIONED)
+        add_ready_signal(thread);
+    return (struct hp_row_range){.first = first, .count = thread->rank->tail - first};
 }
 
 static uint64_t probe_key(const struct event_type *type)
@@ -623,16 +664,16 @@ HOT void complete_receive(struct thread *thread, const struct event_type *type)
     struct rank *rank = thread->rank;
     const struct request *request = take_request(rank, type->request);
     struct hp_row_range entries = request ? request->entries : (struct hp_row_range){0};
-    struct hp_operation *receive = entries.count == 1 ? find_entry(rank, entries.first) : NULL;
+    struct hp_operation *receive = entries.count ? find_entry(rank, entries.first) : NULL;
     if (!receive || receive->kind != HP_OPERATION_RECEIVE) {
         end_entries(rank, entries, HP_OUTCOME_FREED, NULL);
         entries = post_receive(thread, type);
         if (!entries.count)
             return;
-        receive = queued(rank, entries.first);
+        receive = find_entry(rank, entries.first);
     }
     if (type->peer == HP_PEER_ANY || type->tag == HP_TAG_ANY) {
-        end_entry(rank, entries.first, HP_OUTCOME_FREED, NULL);
+        end_entries(rank, entries, HP_OUTCOME_FREED, NULL);
         return;
     }
     receive->peer = type->peer;
@@ -642,6 +683,8 @@ HOT void complete_receive(struct thread *thread, const struct event_type *type)
     receive->place = thread->operations_returned;
     end_operation(rank, entries.first, receive, HP_OUTCOME_COMPLETED, thread);
     count_received(thread, type);
+    if (entries.count > 1)
+        end_entries(rank, entries, HP_OUTCOME_COMPLETED, thread);
 }
 
 /* `started` is what enter_operation returned. */
@@ -656,6 +699,8 @@ HOT void leave_operation(struct thread *thread, const struct event_type *type,
         complete_request(thread, type->request);
     else if (op == HP_OP_RECV_POST && type->request)
         start_request(thread, type, post_receive(thread, type));
+    else if (op == HP_OP_READY)
+        return;
     else if (type->starts_on_entry && !type->request)
         end_entries(rank, started, HP_OUTCOME_COMPLETED, thread);
     else if (type->request && (type->starts_on_entry || op == HP_OP_ONE_SIDED || op == HP_OP_FILE))
@@ -924,9 +969,11 @@ static struct event_type type_of_signature(struct rank *rank, const struct hp_si
         .role = role,
         .channel_kind =
             signature->flags & HP_FLAG_PARTITIONED ? HP_CHANNEL_PARTITIONED : HP_CHANNEL_ORDINARY,
+        .series = signature->flags >> HP_SERIES_SHIFT & HP_LAST_SERIES,
         .starts_on_entry = op == HP_OP_SEND || op == HP_OP_COLLECTIVE || op == HP_OP_PARTNER ||
+                           op == HP_OP_READY ||
                            (op == HP_OP_FILE && signature->flags & HP_FLAG_COLLECTIVE),
-        .is_counted = op != HP_OP_NONE && op != HP_OP_PARTNER,
+        .is_counted = hp_op_is_listed(op),
         .may_be_plain =
             is_call && op != HP_OP_POLL && op != HP_OP_PROBE && role < HP_ROLE_MATCHED_PROBE};
 }
@@ -1028,7 +1075,8 @@ static void list_pending(struct rank *rank)
         bool is_collective = request->op == HP_OP_COLLECTIVE && request->entries.count;
         *HP_PUSH(result->pending) = (struct hp_unfinished_row){
             .begin = request->begin,
-            .ordinal = is_collective ? find_entry(rank, request->entries.first)->ordinal : 0,
+            .ordinal =
+                is_collective ? find_entry(rank, request->entries.first)->earlier_collectives : 0,
             .thread = request->thread,
             .path = request->path,
             .object = request->object,
@@ -1067,9 +1115,11 @@ static void end_rank(void *rank_state)
     hp_shuffle_writer_close(&rank->records);
     hp_shuffle_writer_close(&rank->polling_steps);
     rank->analysis->operations->unmeasured += rank->unmeasured;
-    for (size_t i = 0; i < rank->uses.count; i++)
+    for (size_t i = 0; i < rank->uses.count; i++) {
+        hp_map_deinit(&rank->uses.items[i].series_counts);
         for (size_t list = 0; list < PARTNER_LISTS; list++)
             free(rank->uses.items[i].partners[list].items);
+    }
     free(rank->uses.items);
     free(rank->threads);
     free(rank->due.items);

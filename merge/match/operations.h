@@ -42,6 +42,9 @@ enum hp_channel_kind {
     /* Neighbourhood collectives and one-sided epochs are followed as if each rank sent its partners
      * an empty message on entering the call. */
     HP_CHANNEL_SIGNAL,
+    /* A partitioned message starts in MPI_Start, but cannot arrive before the last MPI_Pready. That
+     * call sends a signal with the message's tag. */
+    HP_CHANNEL_READY_SIGNAL,
 };
 
 enum {
@@ -66,15 +69,20 @@ struct hp_operation {
         uint64_t received_from_peer;
         uint64_t end_order; /* of a receive that has ended: how many of its rank's did before */
     };
-    /* Not 0 if it stayed open for so long that its place in the order was written without it. Its
-     * outcome is then in a second record with the same value, in a bucket of deferred ones. It is
-     * (its entry in its rank's queue + 1) * the number of ranks + that rank's row. */
-    uint64_t deferred_id;
+    union {
+        /* Of a send or receive: not 0 if it stayed open for so long that its place in the order was
+         * written without it. Its outcome is then in a second record with the same value, in a
+         * bucket of deferred ones. It is (its entry in its rank's queue + 1) * the number of ranks
+         * + that rank's row. */
+        uint64_t deferred_id;
+        uint64_t earlier_collectives; /* of a collective: its rank's on its object, in any series */
+    };
     union {
         uint64_t bytes; /* of a send */
         /* Of a receive: an upper bound on the messages that its rank had sent to `peer` before. */
         uint64_t sent_to_peer;
-        uint64_t ordinal; /* of a collective: how many came before it on its object */
+        /* Of a collective: its series in the upper half, plus how many came before it in that. */
+        uint64_t ordinal;
     };
     int32_t tag;
     uint32_t object;
@@ -89,6 +97,11 @@ struct hp_operation {
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
 };
 HP_CHECK_SHUFFLE_RECORD(struct hp_operation);
+
+static inline bool hp_operation_is_signal(const struct hp_operation *operation)
+{
+    return operation->channel_kind >= HP_CHANNEL_SIGNAL;
+}
 
 static inline struct hp_operation_call hp_finishing_call(const struct hp_operation *operation)
 {

@@ -30,6 +30,6 @@ bool hp_signature_is_valid(const struct hp_signature *signature, uint64_t path_c
 {
     bool needs_path = signature->kind == HP_EVENT_CALL || signature->kind == HP_EVENT_MORE ||
                       signature->kind == HP_EVENT_SAMPLE;
-    return signature->kind < HP_EVENT_KINDS && signature->op <= HP_OP_PARTNER &&
+    return signature->kind < HP_EVENT_KINDS && signature->op < HP_OP_COUNT &&
            signature->peer >= HP_PEER_FOREIGN && (!needs_path || signature->path < path_count);
 }

@@ -93,7 +93,7 @@ static uint32_t pass_row(struct hp_event_cursor *cursor)
 /* The same for a row that may have an operation. */
 static void take_operation(struct hp_event_cursor *cursor, const struct hp_signature *signature)
 {
-    if (signature->op != HP_OP_NONE && signature->op != HP_OP_PARTNER)
+    if (hp_op_is_listed(signature->op))
         *HP_PUSH(cursor->ops) = (struct hp_event_op){
             .op = signature->op,
             .object = hp_batch_resolved(&cursor->batch, cursor->next_row)->object,

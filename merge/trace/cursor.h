@@ -44,7 +44,7 @@ struct hp_event {
     bool unfinished;  /* the call never returned, and ends at the rank's last snapshot */
     const struct hp_unfinished_row *awaited; /* of such a call: what it was waiting for */
     bool damaged;                            /* the interval is a block that cannot be read */
-    const struct hp_event_op *ops;           /* none is HP_OP_NONE or HP_OP_PARTNER */
+    const struct hp_event_op *ops;           /* those that pass hp_op_is_listed() */
     size_t op_count;
 };
 

@@ -197,7 +197,15 @@ enum hp_op {
     HP_OP_ONE_SIDED, /* object, peer (the target), sent, received, request */
     HP_OP_FILE,      /* object, sent (written), received (read), request */
     HP_OP_PARTNER,   /* object, peer, tag (hp_partner): a rank that the call depends on */
+    HP_OP_READY,     /* object, request: more partitions of that send are ready */
+    HP_OP_COUNT
 };
+
+/* The last two serve only to find waits, and no output lists them among a call's operations. */
+static inline bool hp_op_is_listed(enum hp_op op)
+{
+    return op != HP_OP_NONE && op < HP_OP_PARTNER;
+}
 
 /* A list of partners has an operation for each, after one with HP_PEER_NONE that begins it. */
 enum hp_partner {
@@ -212,7 +220,8 @@ enum hp_partner {
     HP_PARTNER_WAIT,
 };
 
-/* The n-th HP_OP_COLLECTIVE on an object is the same operation on each of its members. */
+/* The n-th HP_OP_COLLECTIVE of a series on an object is the same operation on each of its members.
+ * See HP_SERIES_SHIFT. */
 enum hp_collective {
     HP_COLLECTIVE_BARRIER,
     HP_COLLECTIVE_ALL_TO_ALL,
@@ -228,6 +237,11 @@ enum {
     HP_FLAG_PARTITIONED = 1,
     /* The n-th HP_OP_FILE with this flag on a file is the same access on each of its members. */
     HP_FLAG_COLLECTIVE = 2,
+    /* Ranks may start persistent collectives in different orders, so each has a series of its own,
+     * which these bits number from 1 in the order of creation, starting again after the last. All
+     * other collectives are in series 0. */
+    HP_SERIES_SHIFT = 8,
+    HP_LAST_SERIES = 127,
 };
 
 /* All that an event says apart from its times. Fields that do not apply are 0, but `peer` is

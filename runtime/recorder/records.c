@@ -87,7 +87,7 @@ static bool read_event(struct source *source)
     struct hp_thread_writer *thread_writer = &source->reader->thread_writer;
     struct hp_event_body event;
     if (!take(source, &event, sizeof event) || !thread_writer->sink ||
-        !is_ring_event_kind(event.signature.kind) || event.signature.op > HP_OP_PARTNER)
+        !is_ring_event_kind(event.signature.kind) || event.signature.op >= HP_OP_COUNT)
         return false;
     uint32_t path = hp_ring_reader_path(source->reader, event.signature.path);
     if (path == HP_NONE && event.signature.kind <= HP_EVENT_SAMPLE)

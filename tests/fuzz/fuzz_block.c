@@ -59,7 +59,7 @@ static void check_invariants(const struct hp_block_row *row, const struct hp_bat
     for (size_t i = 0; i < batch->count; i++) {
         REQUIRE(batch->events[i].signature < batch->signature_count);
         const struct hp_signature *signature = hp_batch_signature(batch, i);
-        REQUIRE(signature->kind < HP_EVENT_KINDS && signature->op <= HP_OP_PARTNER);
+        REQUIRE(signature->kind < HP_EVENT_KINDS && signature->op < HP_OP_COUNT);
         REQUIRE(signature->kind > HP_EVENT_SAMPLE || signature->path < path_count);
         REQUIRE(time <= batch->begins[i] && batch->begins[i] <= batch->ends[i]);
         REQUIRE(signature->kind == HP_EVENT_CALL || batch->begins[i] == batch->ends[i]);

@@ -7,7 +7,7 @@ from pytest import approx
 
 from support.gpu import gpu_program
 from support.hprof import Workspace
-from support.mpi import OPENMPI
+from support.mpi import MPICH, OPENMPI
 from support.programs import build, marked_line
 from support.shell import ROOT, lines_with, require
 
@@ -49,6 +49,20 @@ def test_planted_wait_is_recovered_at_its_site(patterns, caller, name, pattern):
     line = marked_line("waits.c", caller)
     row = patterns.row("waits", "0", caller=caller, line=line, name=name, pattern=pattern)
     assert row["wait_s"] == approx(planted_s, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "case, pattern, messages",
+    [("late_partition", "late sender", 3), ("crossed_collectives", "wait at all-to-all", 0)],
+)
+def test_a_persistent_request_waits_for_its_own_partner(work, case, pattern, messages):
+    MPICH.require("MPI_Psend_init")
+    run = work.profile(2, build("persistent_waits.c", MPICH), case, mpi=MPICH)
+    run.assert_whole(2, messages=messages)
+    line = marked_line("persistent_waits.c", "await")
+    row = run.row("waits", "0", line=line, pattern=pattern)
+    assert row["wait_s"] == approx(run.printed["waited"], rel=0.2)
+    assert run.rows("causes")[0]["rank"] == 1
 
 
 def test_causes_add_up_to_the_waits_and_the_critical_path_to_the_run(patterns):
