@@ -66,7 +66,11 @@ say "clang-tidy"
 # The analyzer gives up on a function after this many steps. Its own default, 225000, takes four
 # times as long, which CI cannot afford.
 steps=(--extra-arg={-Xclang,-analyzer-config,-Xclang,max-nodes="${ANALYZER_STEPS:-25000}"})
-lint clang-tidy 14 --quiet "${steps[@]}" -p "$build" --extra-arg=-Wno-unknown-warning-option \
+# Clang refuses this option of GCC's.
+mkdir -p "$build/tidy"
+sed 's/ -fno-ipa-reference-addressable//' "$build/compile_commands.json" \
+    >"$build/tidy/compile_commands.json"
+lint clang-tidy 14 --quiet "${steps[@]}" -p "$build/tidy" --extra-arg=-Wno-unknown-warning-option \
     < <(matching '\.c$' | grep -vE "$standalone|$needs_cuda")
 mkdir -p "$build/standalone"
 printf '%s\n' -Wall -Wextra -D_GNU_SOURCE "$mpi_headers" "-isystem$cuda_headers" \

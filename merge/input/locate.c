@@ -194,7 +194,7 @@ void hp_location_broadcast(struct hp_location *location)
     free(paths.items);
 }
 
-static uint64_t hash_versions(const struct hp_location *location)
+uint64_t hp_location_fingerprint(const struct hp_location *location)
 {
     uint64_t hash = 0;
     for (size_t i = 0; i < location->inputs.count; i++) {
@@ -203,19 +203,4 @@ static uint64_t hash_versions(const struct hp_location *location)
         hash = hp_hash_mix(hp_hash_mix(hash, input->size), (uint64_t)input->modified_ns);
     }
     return hash;
-}
-
-uint64_t hp_location_fingerprint(const struct hp_location *location)
-{
-    uint64_t hash = hash_versions(location);
-    for (size_t i = 0; i < location->inputs.count; i++)
-        if (access(location->inputs.items[i].path, R_OK) < 0)
-            hash = hp_hash_mix(hash, i);
-    return hash;
-}
-
-bool hp_location_matches(const struct hp_location *location, uint64_t fingerprint)
-{
-    return fingerprint == hash_versions(location) ||
-           fingerprint == hp_location_fingerprint(location);
 }

@@ -42,12 +42,7 @@ void hp_location_broadcast(struct hp_location *location);
 /* Reads the file's size and modification time again. */
 void hp_input_refresh(struct hp_input *input);
 
-/* Changes whenever a rank file comes, goes or is written to, and with those that this user cannot
- * read. */
+/* Changes whenever a rank file comes, goes or is written to. */
 uint64_t hp_location_fingerprint(const struct hp_location *location);
-
-/* Whether a merge with that fingerprint read today's rank files: all of them, or as many as this
- * user could. */
-bool hp_location_matches(const struct hp_location *location, uint64_t fingerprint);
 
 #endif
