@@ -64,6 +64,7 @@ void hp_object_release(struct hp_mpi_object *object)
     hp_group_release(object->local);
     hp_group_release(object->remote);
     hp_map_deinit(&object->children);
+    hp_map_deinit(&object->series);
     free(object);
 }
 

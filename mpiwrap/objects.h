@@ -23,10 +23,10 @@ struct hp_mpi_object {
     enum hp_object_kind kind;
     const char *creator;
     bool neighbours_listed;          /* by a neighbourhood collective */
-    uint32_t persistent_collectives; /* made on it so far */
     int rank;                        /* in `local` */
     struct hp_group *local, *remote; /* `remote` only in an inter-communicator */
     struct hp_map children;          /* what a child's id is made of, to how many there were */
+    struct hp_map series;            /* how many persistent requests of each sort were made on it */
 };
 
 /* The group that peers and roots are ranks of. */

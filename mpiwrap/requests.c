@@ -155,12 +155,22 @@ void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
     hp_unlock();
 }
 
+/* See HP_SERIES_SHIFT. */
+static uint16_t next_series(struct hp_mpi_object *object, const struct hp_signature *operation)
+{
+    uint64_t key = operation->op;
+    if (operation->op != HP_OP_COLLECTIVE)
+        key = hp_hash_mix(hp_hash_mix(key, (uint32_t)operation->peer), (uint32_t)operation->tag);
+    uint64_t *made = hp_map_insert(&object->series, key);
+    return made ? (uint16_t)((*made)++ % HP_LAST_SERIES + 1) : 0;
+}
+
 void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation, MPI_Request handle)
 {
     hp_lock();
-    if (operation.op == HP_OP_COLLECTIVE && call->object)
-        operation.flags |= (call->object->persistent_collectives++ % HP_LAST_SERIES + 1)
-                           << HP_SERIES_SHIFT;
+    if (operation.op == HP_OP_COLLECTIVE ||
+        (operation.op != HP_OP_NONE && operation.flags & HP_FLAG_PARTITIONED))
+        operation.flags |= next_series(call->object, &operation) << HP_SERIES_SHIFT;
     add(call, &operation, &requests, HP_HANDLE(handle), true);
     hp_unlock();
 }

@@ -313,7 +313,7 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
 static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
 {
     return hp_hash_mix(hp_key_of(operation->object, (uint32_t)source),
-                       hp_key_of(operation->channel_kind, (uint32_t)tag));
+                       hp_key_of(operation->series << 8 | operation->channel_kind, (uint32_t)tag));
 }
 
 static uint64_t channel_key(const struct hp_operation *operation, uint32_t sender)
@@ -324,7 +324,8 @@ static uint64_t channel_key(const struct hp_operation *operation, uint32_t sende
 /* For two operations of one sender. */
 static inline bool share_channel(const struct hp_operation *a, const struct hp_operation *b)
 {
-    return a->tag == b->tag && a->object == b->object && a->channel_kind == b->channel_kind;
+    return a->tag == b->tag && a->object == b->object && a->channel_kind == b->channel_kind &&
+           a->series == b->series;
 }
 
 /* `operation` must not lie in `held`, which may move. */

@@ -84,7 +84,7 @@ struct event_type {
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
     uint32_t traffic;  /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
-    uint8_t series; /* of a collective */
+    uint8_t series; /* see HP_SERIES_SHIFT */
     bool starts_on_entry;
     bool is_counted;   /* it takes a `place` among its call's operations, as in the event cursor */
     bool may_be_plain; /* it is a call that has no part in polling, probing or MPI's life */
@@ -305,6 +305,7 @@ HOT struct hp_operation *start_operation(struct thread *thread, enum hp_operatio
         .object = object,
         .peer = peer,
         .is_blocking_collective = false,
+        .series = 0,
         .follows_polls = false,
         .place = thread->operations_entered,
         .kind = kind,
@@ -362,12 +363,16 @@ static inline bool is_recorded(const struct thread *thread)
     return thread->call.node != HP_NONE;
 }
 
-/* It follows the partitioned send or receive that has just been started, and ends with it. */
-static void add_ready_signal(struct thread *thread)
+/* Gives the send or receive that has just been started its series, and a signal that ends with it.
+ */
+static void make_partitioned(struct thread *thread, uint8_t series)
 {
-    struct hp_operation message = *queued(thread->rank, thread->rank->tail - 1);
-    start_operation(thread, message.kind, message.object, message.peer, message.tag)->channel_kind =
-        HP_CHANNEL_READY_SIGNAL;
+    struct hp_operation *message = queued(thread->rank, thread->rank->tail - 1);
+    message->series = series;
+    struct hp_operation *signal =
+        start_operation(thread, message->kind, message->object, message->peer, message->tag);
+    signal->channel_kind = HP_CHANNEL_READY_SIGNAL;
+    signal->series = series;
 }
 
 HOT void start_send(struct thread *thread, const struct event_type *type)
@@ -384,7 +389,7 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     send->bytes = type->bytes;
     thread->rank->traffic.items[type->traffic].sent++;
     if (type->channel_kind == HP_CHANNEL_PARTITIONED)
-        add_ready_signal(thread);
+        make_partitioned(thread, type->series);
 }
 
 static struct object_use *use_of(struct rank *rank, uint32_t object)
@@ -501,7 +506,7 @@ static void take_ready_partitions(struct thread *thread, const struct event_type
     if (!request || request->op != HP_OP_SEND || request->entries.count != 2)
         return;
     struct hp_operation *signal = find_entry(thread->rank, request->entries.first + 1);
-    if (signal && is_recorded(thread))
+    if (signal)
         signal->start = thread->call;
     thread->extent->communicates = true;
 }
@@ -598,7 +603,7 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
     thread->extent->communicates = true;
     uint64_t first = thread->rank->tail - 1;
     if (type->channel_kind == HP_CHANNEL_PARTITIONED)
-        add_ready_signal(thread);
+        make_partitioned(thread, type->series);
     return (struct hp_row_range){.first = first, .count = thread->rank->tail - first};
 }
 

@@ -90,7 +90,8 @@ struct hp_operation {
         int32_t peer;      /* the source or the root: a rank of MPI_COMM_WORLD */
         uint32_t receiver; /* of a send: a row of the run's ranks */
     };
-    uint16_t is_blocking_collective;
+    uint8_t is_blocking_collective;
+    uint8_t series; /* of a partitioned send or receive, as part of its channel; otherwise 0 */
     uint16_t follows_polls; /* failed polls came before the call that ended it */
     uint32_t place;         /* among the operations of a send's `start`, or a receive's `finish` */
     uint8_t kind, channel_kind, outcome;

@@ -239,7 +239,8 @@ enum {
     HP_FLAG_COLLECTIVE = 2,
     /* Ranks may start persistent collectives in different orders, so each has a series of its own,
      * which these bits number from 1 in the order of creation, starting again after the last. All
-     * other collectives are in series 0. */
+     * other collectives are in series 0. Partitioned sends and receives match in the order of
+     * creation too, so those with one peer and tag are numbered likewise. */
     HP_SERIES_SHIFT = 8,
     HP_LAST_SERIES = 127,
 };

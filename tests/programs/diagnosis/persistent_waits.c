@@ -17,27 +17,41 @@ static NOINLINE void await(MPI_Request *request)
     waited_s += wall_time() - begin;
 }
 
-static void late_partition(void)
+static void finish(MPI_Request requests[2])
 {
-    int data[PARTITIONS] = {0};
-    MPI_Request request;
-    if (rank == 0)
-        MPI_Precv_init(data, PARTITIONS, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, &request);
-    else
-        MPI_Psend_init(data, PARTITIONS, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, &request);
-    for (int round = 0; round < ROUNDS; round++) {
-        MPI_Barrier(WORLD);
-        MPI_Start(&request);
-        if (rank == 1) {
-            MPI_Pready(0, request);
-            sleep_for(DELAY_S);
-            MPI_Pready_range(1, PARTITIONS - 1, request);
-        }
-        await(&request);
-    }
-    MPI_Request_free(&request);
+    for (int i = 0; i < 2; i++)
+        MPI_Request_free(&requests[i]);
     if (rank == 0)
         printf("waited %f\n", waited_s);
+}
+
+/* Two requests with one tag, which the ranks start in different orders. The first is ready late. */
+static void late_partition(void)
+{
+    int data[2][PARTITIONS] = {{0}};
+    MPI_Request requests[2];
+    for (int i = 0; i < 2; i++) {
+        if (rank == 0)
+            MPI_Precv_init(data[i], PARTITIONS, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL,
+                           &requests[i]);
+        else
+            MPI_Psend_init(data[i], PARTITIONS, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL,
+                           &requests[i]);
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        MPI_Barrier(WORLD);
+        MPI_Start(&requests[rank]);
+        MPI_Start(&requests[!rank]);
+        if (rank == 1) {
+            MPI_Pready_range(0, PARTITIONS - 1, requests[1]);
+            MPI_Pready(0, requests[0]);
+            sleep_for(DELAY_S);
+            MPI_Pready(1, requests[0]);
+        }
+        await(&requests[0]);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+    }
+    finish(requests);
 }
 
 /* Rank 1 is late only for the collective that rank 0 starts first. */
@@ -56,10 +70,7 @@ static void crossed_collectives(void)
         await(&requests[0]);
         MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
     }
-    for (int i = 0; i < 2; i++)
-        MPI_Request_free(&requests[i]);
-    if (rank == 0)
-        printf("waited %f\n", waited_s);
+    finish(requests);
 }
 
 int main(int argc, char **argv)
