@@ -1,5 +1,6 @@
 /* Decides whether a run's merged.h5 can be used as it is, and has it made if not. */
 #include "merge/input/locate.h"
+#include "merge/input/rank_file.h"
 #include "merge/merge.h"
 #include "merge/migrate.h"
 #include "merge/run/merged_file.h"
@@ -9,12 +10,24 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum freshness {
     SAME_INPUTS,
     OTHER_INPUTS, /* or it is missing or damaged */
     NEWER_FORMAT,
 };
+
+/* Whether the merge had to leave out rank files, as another user's may, and all can be read now.
+ * Only its notes tell, which are among the strings. */
+static bool can_read_what_it_skipped(const struct hp_run *run, const struct hp_location *location)
+{
+    static const char note[] = ".h5: " HP_UNREADABLE_FILE;
+    bool can_read = memmem(run->strings.bytes.items, run->strings.bytes.count, note, strlen(note));
+    for (size_t i = 0; can_read && i < location->inputs.count; i++)
+        can_read = access(location->inputs.items[i].path, R_OK) == 0;
+    return can_read;
+}
 
 /* Sets the error for NEWER_FORMAT. */
 static enum freshness check_freshness(const char *path, struct hp_location *location,
@@ -29,7 +42,8 @@ static enum freshness check_freshness(const char *path, struct hp_location *loca
     struct hp_run run;
     enum freshness freshness = OTHER_INPUTS;
     if (hp_merged_file_read(merged, HP_READ_SUMMARY, &run, err) == 0 &&
-        hp_location_matches(location, run.summary.items->inputs)) {
+        run.summary.items->inputs == hp_location_fingerprint(location) &&
+        !can_read_what_it_skipped(&run, location)) {
         const char *used = hp_run_text(&run, run.summary.items->debug_path);
         /* Another debug path may name more functions; asking for none leaves the names alone. */
         if (!debug_path || !*debug_path || strcmp(used, debug_path) == 0)

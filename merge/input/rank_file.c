@@ -249,7 +249,7 @@ int hp_rank_file_open(struct hp_rank_file *file, const char *path, struct hp_err
 {
     struct statx status;
     if (read_status(path, &status) < 0 || access(path, R_OK) < 0)
-        return hp_fail(err, "it cannot be read (%s)", strerror(errno));
+        return hp_fail(err, HP_UNREADABLE_FILE " (%s)", strerror(errno));
     if (!S_ISREG(status.stx_mode))
         return hp_fail(err, "it is not a regular file");
     if (!status.stx_size)

@@ -4,6 +4,9 @@
 
 #include "merge/run/h5.h"
 
+/* How an error begins if the file may not be opened. Released files have it in their notes. */
+#define HP_UNREADABLE_FILE "it cannot be read"
+
 /* How much of the GPU's or a collector's table belongs to the snapshot that was read. */
 struct hp_table_extent {
     uint64_t rows; /* HP_ROWS_UNCOUNTED in a file without `checks` */

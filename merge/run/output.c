@@ -132,10 +132,12 @@ static int create(const char *folder, const char *path, int length, mode_t mode,
 static void inherit_permissions(const char *replaced)
 {
     struct stat old;
-    if (stat(replaced, &old) < 0 || !S_ISREG(old.st_mode) || old.st_uid != geteuid())
+    if (stat(replaced, &old) < 0 || !S_ISREG(old.st_mode))
         return;
     mode_t mode = (old.st_mode & 0666) | S_IRUSR | S_IWUSR;
-    chmod(temporary, chown(temporary, (uid_t)-1, old.st_gid) == 0 ? mode : mode & ~S_IRWXG);
+    bool has_group = chown(temporary, old.st_uid, old.st_gid) == 0 ||
+                     chown(temporary, (uid_t)-1, old.st_gid) == 0;
+    chmod(temporary, has_group ? mode : mode & ~S_IRWXG);
 }
 
 const char *hp_merge_output_begin(const char *folder, const char *path, struct hp_error *err)

@@ -9,7 +9,7 @@ const char *hp_temporary_folder(void);
 
 /* Makes `folder` if need be, and returns a path in it that is valid until the commit or the
  * abandon. The file is removed if the process is interrupted or exits first. It gets the
- * permissions of the user's file at `path`, which it is to replace. NULL on failure. */
+ * permissions of the file at `path`, which it is to replace. NULL on failure. */
 const char *hp_merge_output_begin(const char *folder, const char *path, struct hp_error *err);
 
 /* The same in a folder that other users share, such as /tmp: only this user can open the file.

@@ -189,6 +189,8 @@ def test_remade_files_keep_their_permissions(work, traced):
     work.execute(HPROF_MERGE, folder)
     for name in "merged.h5", "report.html":
         (folder / name).chmod(0o600)
+    if os.geteuid() == 0:
+        os.chown(folder / "report.html", 65534, 65534)
     work.execute(HPROF_MERGE, folder)
     assert {(folder / name).stat().st_mode & 0o777 for name in ("merged.h5", "report.html")} == {
         0o600
