@@ -20,12 +20,12 @@ ENVIRONMENT = {
 } | {"LC_ALL": "C", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 
 
-def start(command, cwd=None, env=None):
+def start(command, cwd=None, env=None, stdin=subprocess.PIPE):
     return subprocess.Popen(
         [str(word) for word in command],
         cwd=cwd,
         env=ENVIRONMENT | {name: str(value) for name, value in (env or {}).items()},
-        stdin=subprocess.PIPE,
+        stdin=stdin,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,

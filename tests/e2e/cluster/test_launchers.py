@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -162,7 +163,9 @@ def test_jobs_of_an_unusual_launcher_in_one_folder_stay_apart(work, how):
     launcher = *MPICH.launcher(), *["-pmi-port"] * (how == "pmi-port"), "-n", 3
 
     def start_job(steps):
-        return start([*launcher, *words, build("ring.c", MPICH), steps], work.folder, ONE_MACHINE)
+        # Hydra fails if its input ends just as the job does, which a pipe's would in finish().
+        command = [*launcher, *words, build("ring.c", MPICH), steps]
+        return start(command, work.folder, ONE_MACHINE, stdin=subprocess.DEVNULL)
 
     for job in [start_job(3), start_job(4)]:
         finish(job)

@@ -11,7 +11,7 @@ from support.programs import build
 # As docs/reference/file-format.md lists them.
 KNOWN_KEYS = """launch host boot_id command program directory started cpus label clock sample_rate
     options ranks hprof_version mpi_library note recorder_cpu_ns tick_read_ns
-    cpu_clock_read_ns sync_problem""".split()
+    cpu_clock_read_ns wrapper_ns sync_problem""".split()
 
 
 def test_run_holds_only_the_listed_metadata_and_no_value_of_the_environment(work):
