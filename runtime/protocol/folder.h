@@ -25,7 +25,7 @@ struct hp_claim {
     bool awaits_smaller; /* fail with EBUSY where a launch of fewer ranks has the folder */
 
     char folder[PATH_MAX]; /* the result: an absolute path */
-    bool may_be_mixed;
+    bool may_be_mixed;     /* set, never cleared; the claimed folder is then marked */
 };
 
 /* Claims `wanted`, or if another launch has it, the first free one of wanted-2, wanted-3, ...

@@ -280,9 +280,11 @@ static bool end_move(struct hp_recorder *recorder)
         .rank = placement->is_left_out ? -1 : setup->rank,
         .rival_since_ns = placement->joins ? placement->started_ns : 1,
         .awaits_smaller = hp_clock_ns(CLOCK_MONOTONIC) < placement->deadline_ns,
+        .may_be_mixed = placement->may_be_mixed,
     };
     struct hp_error err;
     if (hp_folder_claim(&claim, &err) < 0) {
+        placement->may_be_mixed = claim.may_be_mixed;
         if (claim.awaits_smaller && errno == EBUSY)
             return false;
         warn_unrecorded(recorder, &err);

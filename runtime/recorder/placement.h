@@ -24,6 +24,7 @@ struct hp_placement {
     char *old_folder;
     int64_t deadline_ns; /* of the wait for others to leave the new one */
     bool joins;
+    bool may_be_mixed; /* found by an earlier attempt; the folder that showed it is closed now */
 
     struct hp_error move_notice; /* for the user, if the run is not where hprof-run said */
 };
