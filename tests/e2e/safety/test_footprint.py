@@ -128,7 +128,7 @@ def test_signal_stacks_are_as_without_hprof(work, scenario, size, status, rate):
     plain = work.execute(*command, status=status)
     run = work.profile_serial("--sample-rate", rate, *command, status=status)
     assert run.launch.stdout == plain.stdout
-    assert run.total_s("work") == approx(0.1, rel=0.3)
+    assert run.total_s("work") > 0.07
     assert not [path for path in run.column("tree", "path") if re.match("<truncated>.*work", path)]
 
 

@@ -122,6 +122,8 @@ static void jumps(void)
         usleep(1);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
+    /* The loop may meet no tick, and the next sample then inherits all of its CPU time. */
+    SPIN(0.03);
     after_jumps();
 }
 

@@ -1,5 +1,5 @@
 /* signal_stacks SCENARIO [BYTES]: small stacks, alternate stacks and the handlers that use them.
- * Each scenario spends 0.1 s in `work`, and prints what must be as without hprof. */
+ * Each scenario spends 0.1 s or more in `work`, and prints what must be as without hprof. */
 #include "../common.h"
 
 #include <fcntl.h>
@@ -19,9 +19,17 @@ static size_t bytes;
 static volatile sig_atomic_t caught;
 static char *volatile handler_frame;
 
+/* The CPU clock also runs during interrupts and a virtual machine's stalls, where a perf event
+ * takes no sample. So each step counts only for as long as the quickest one took. */
 static NOINLINE void *work(void *result)
 {
-    SPIN(0.1);
+    double quickest = 0.001;
+    for (int steps = 0; steps * quickest < 0.1; steps++) {
+        double begin = wall_time();
+        ARITHMETIC(100000);
+        double length = wall_time() - begin;
+        quickest = length < quickest ? length : quickest;
+    }
     return result;
 }
 
