@@ -138,9 +138,8 @@ static struct sampling sampling_of(const struct hp_query *query, const struct hp
 static char *describe_sparse_samples(const struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
-    if (hp_summary(query)->sample_rate > HP_TIMER_MAX_RATE)
-        return NULL;
-    double per_ns = hp_summary(query)->sample_rate / 1e9;
+    /* At any rate, kernel time is sampled only on the kernel's tick. */
+    double per_ns = HP_MIN(hp_summary(query)->sample_rate, HP_TIMER_MAX_RATE) / 1e9;
     struct hp_rank_set ranks = {0};
     struct sampling all = {0};
     HP_FOR_EACH_RANK (rank, query) {
@@ -161,8 +160,9 @@ static char *describe_sparse_samples(const struct hp_call_tree *tree)
     hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&ranks).text);
     hp_strbuf_add(&buffer,
                   " took %s in %s of computing, where about %.0f were due, so that time may be "
-                  "divided wrongly among functions. The timer misses ranks that share a core, and "
-                  "short threads; record again with --sample-rate 1000.",
+                  "divided wrongly among functions. Samples can miss code that runs mostly in the "
+                  "kernel, and any code where perf events are not allowed; 'hprof-run --status' "
+                  "tells whether they are.",
                   hp_format_count(all.samples, "sample").text, hp_format_time(all.ns).text,
                   all.ns * per_ns);
     hp_rank_set_deinit(&ranks);

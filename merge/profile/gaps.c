@@ -1,10 +1,13 @@
 #include "merge/profile/gaps.h"
 
+#include "runtime/base/perf_clock.h"
+
 #include <stdlib.h>
 
-/* A class with less CPU time than this many periods owes its samples to chance. */
+/* CPU time in sampling periods. */
 enum {
-    RELIABLE_PERIODS = 4
+    RELIABLE_PERIODS = 4,     /* a class with less owes its samples to chance */
+    SHORT_THREAD_PERIODS = 2, /* a thread with more has had a sample, however the period varies */
 };
 
 void hp_gaps_deinit(struct hp_gaps *gaps)
@@ -64,20 +67,45 @@ void hp_gaps_close(struct hp_gaps *gaps, uint32_t before, uint32_t after, double
     gaps->open.count = 0;
 }
 
+double hp_gaps_cpu_ns(const struct hp_gaps *gaps)
+{
+    double ns = 0;
+    for (size_t i = 0; i < gaps->classes.count; i++)
+        ns += gaps->classes.items[i].cpu_ns;
+    return ns;
+}
+
+bool hp_gaps_are_short(const struct hp_gaps *gaps, uint32_t sample_rate)
+{
+    return hp_gaps_cpu_ns(gaps) * sample_rate < SHORT_THREAD_PERIODS * 1e9;
+}
+
+/* A timer's first sample weighs only the thread's time so far. But any moment of a short thread was
+ * as likely to be sampled as any other, so here each sample weighs at least a tick. */
+void hp_gaps_add_to_pool(struct hp_gaps *pool, const struct hp_gaps *gaps, uint32_t sample_rate)
+{
+    double min_weight = 1e9 / HP_MAX(sample_rate, HP_TIMER_MAX_RATE);
+    for (size_t i = 0; i < gaps->samples.count; i++) {
+        const struct hp_gap_samples *samples = &gaps->samples.items[i];
+        hp_gaps_sample(pool, samples->path,
+                       HP_MAX(samples->weight, min_weight * (double)samples->count),
+                       samples->count);
+    }
+    hp_gaps_close(pool, HP_NONE, HP_NONE, hp_gaps_cpu_ns(gaps));
+}
+
 static bool is_reliable(const struct hp_gap_class *class, uint32_t sample_rate)
 {
     return class->weight > 0 && class->cpu_ns * sample_rate >= RELIABLE_PERIODS * 1e9;
 }
 
-double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
-                     void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
-                     void *context)
+void hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
+                   void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
+                   void *context)
 {
     struct hp_gap_class shared = {0};
-    double total = 0;
     for (size_t i = 0; i < gaps->classes.count; i++) {
         const struct hp_gap_class *class = &gaps->classes.items[i];
-        total += class->cpu_ns;
         if (!is_reliable(class, sample_rate)) {
             shared.cpu_ns += class->cpu_ns;
             shared.weight += class->weight;
@@ -93,5 +121,4 @@ double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
     }
     if (shared.weight == 0)
         add_time(context, HP_NONE, shared.cpu_ns, 0);
-    return total;
 }

@@ -36,9 +36,16 @@ void hp_gaps_sample(struct hp_gaps *gaps, uint32_t path, double weight, uint64_t
 /* Adds the gap that holds the samples given since the last such call. */
 void hp_gaps_close(struct hp_gaps *gaps, uint32_t before, uint32_t after, double cpu_ns);
 
-/* Hands out all the time, and returns its sum. What no sample stands for has the path HP_NONE. */
-double hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
-                     void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
-                     void *context);
+double hp_gaps_cpu_ns(const struct hp_gaps *gaps);
+
+/* A thread this short may have had no sample by chance. Its time goes to a pool of such threads,
+ * and is divided by the samples of them all. */
+bool hp_gaps_are_short(const struct hp_gaps *gaps, uint32_t sample_rate);
+void hp_gaps_add_to_pool(struct hp_gaps *pool, const struct hp_gaps *gaps, uint32_t sample_rate);
+
+/* Hands out all the time. What no sample stands for has the path HP_NONE. */
+void hp_gaps_share(const struct hp_gaps *gaps, uint32_t sample_rate,
+                   void (*add_time)(void *context, uint32_t path, double ns, uint64_t samples),
+                   void *context);
 
 #endif

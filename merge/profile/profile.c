@@ -46,6 +46,7 @@ struct rank {
     struct hp_time_filter filter;
     struct hp_accumulator *accumulator;
     struct hp_accumulator discarded; /* takes the processes that do not count */
+    struct hp_gaps short_threads;    /* their pool; see gaps.h */
     struct rank_values *values;
     struct hp_thread_sums *threads; /* by number */
     struct hp_total_row *totals;    /* by thread and process */
@@ -100,11 +101,13 @@ static struct hp_thread_profile *begin_profile(struct rank *rank, uint32_t proce
 
 /* All zeros for a thread that does not count. */
 static struct hp_thread_sums end_profile(struct rank *rank, uint32_t process,
-                                         struct hp_thread_profile *profile)
+                                         struct hp_thread_profile *profile, bool may_pool)
 {
     struct rank_values *values = rank->values;
-    struct hp_thread_sums sums = hp_thread_profile_end(profile);
-    if (!hp_process_counts(rank->row, process)) {
+    bool counts = hp_process_counts(rank->row, process);
+    struct hp_thread_sums sums =
+        hp_thread_profile_end(profile, counts && may_pool ? &rank->short_threads : NULL);
+    if (!counts) {
         values->extent.other_cpu_ns += own_cpu_ns(&sums);
         hp_sum_table_deinit(&sums.blocked);
         return (struct hp_thread_sums){0};
@@ -168,8 +171,9 @@ static void end_thread(void *thread_state)
     const struct hp_unfinished_row *open_call = hp_thread_open_call(rank->trace, trace->number);
     if (open_call)
         hp_thread_profile_add_open_call(thread->profile, open_call);
+    const struct hp_run_thread_row *row = thread_row(rank, trace->number);
     rank->threads[trace->number] =
-        end_profile(rank, thread_row(rank, trace->number)->process, thread->profile);
+        end_profile(rank, row->process, thread->profile, row->tid != row->pid);
     free(thread);
 }
 
@@ -185,7 +189,7 @@ static void add_pooled_threads(struct rank *rank)
         struct hp_thread_profile *profile =
             begin_profile(rank, totals[first].process, rank->row->profile_since);
         hp_thread_profile_add_totals(profile, totals + first, end - first);
-        struct hp_thread_sums sums = end_profile(rank, totals[first].process, profile);
+        struct hp_thread_sums sums = end_profile(rank, totals[first].process, profile, true);
         hp_sum_table_deinit(&sums.blocked);
     }
 }
@@ -349,6 +353,8 @@ static void end_rank(void *rank_state)
     struct rank *rank = rank_state;
     struct rank_values *values = rank->values;
     add_pooled_threads(rank);
+    hp_accumulate_gaps(rank->accumulator, rank->trace, &rank->short_threads);
+    hp_gaps_deinit(&rank->short_threads);
     find_extent(rank);
     values->main_thread =
         rank->row->main_thread == HP_NONE ? choose_main_thread(rank) : rank->row->main_thread;

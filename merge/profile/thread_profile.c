@@ -1,7 +1,5 @@
 #include "merge/profile/thread_profile.h"
 
-#include "merge/profile/gaps.h"
-
 #include <math.h>
 #include <stdlib.h>
 
@@ -406,22 +404,38 @@ static void subtract_blocked_time(struct hp_thread_profile *thread)
     hp_map_deinit(&blocked->index);
 }
 
+struct destination {
+    struct hp_accumulator *accumulator;
+    const struct hp_rank_trace *rank;
+};
+
 static void add_sampled_time(void *context, uint32_t path, double ns, uint64_t samples)
 {
-    struct hp_thread_profile *thread = context;
-    uint32_t node = path == HP_NONE ? HP_NODE_UNSAMPLED : hp_node_of_path(thread->rank, path);
-    hp_accumulate_time(thread->accumulator, node, ns, samples);
+    const struct destination *to = context;
+    uint32_t node = path == HP_NONE ? HP_NODE_UNSAMPLED : hp_node_of_path(to->rank, path);
+    hp_accumulate_time(to->accumulator, node, ns, samples);
 }
 
-struct hp_thread_sums hp_thread_profile_end(struct hp_thread_profile *thread)
+void hp_accumulate_gaps(struct hp_accumulator *accumulator, const struct hp_rank_trace *rank,
+                        const struct hp_gaps *gaps)
+{
+    hp_gaps_share(gaps, rank->row->sample_rate, add_sampled_time,
+                  &(struct destination){.accumulator = accumulator, .rank = rank});
+}
+
+struct hp_thread_sums hp_thread_profile_end(struct hp_thread_profile *thread, struct hp_gaps *pool)
 {
     close_gap(thread, thread->time, HP_NONE);
     subtract_blocked_time(thread);
     struct hp_thread_sums sums = thread->sums;
     sums.end = thread->time;
     sums.life_ns = ns_in_filter(thread, sums.begin, sums.end);
-    sums.cpu_ns =
-        hp_gaps_share(&thread->gaps, thread->rank->row->sample_rate, add_sampled_time, thread);
+    sums.cpu_ns = hp_gaps_cpu_ns(&thread->gaps);
+    uint32_t sample_rate = thread->rank->row->sample_rate;
+    if (pool && !sums.has_operations && hp_gaps_are_short(&thread->gaps, sample_rate))
+        hp_gaps_add_to_pool(pool, &thread->gaps, sample_rate);
+    else
+        hp_accumulate_gaps(thread->accumulator, thread->rank, &thread->gaps);
     hp_gaps_deinit(&thread->gaps);
     hp_sum_table_deinit(&thread->os_calls);
     free(thread->signatures.items);

@@ -4,6 +4,7 @@
 #define HP_MERGE_PROFILE_THREAD_PROFILE_H
 
 #include "merge/profile/accumulator.h"
+#include "merge/profile/gaps.h"
 #include "merge/trace/batch.h"
 #include "merge/trace/lookup.h"
 
@@ -40,7 +41,11 @@ void hp_thread_profile_add_totals(struct hp_thread_profile *thread,
 void hp_thread_profile_add_open_call(struct hp_thread_profile *thread,
                                      const struct hp_unfinished_row *call);
 
-/* Frees `thread`. */
-struct hp_thread_sums hp_thread_profile_end(struct hp_thread_profile *thread);
+/* Frees `thread`. With a `pool`, that takes the CPU time of a short thread without operations. */
+struct hp_thread_sums hp_thread_profile_end(struct hp_thread_profile *thread, struct hp_gaps *pool);
+
+/* Divides the CPU time of `gaps` among their samples. */
+void hp_accumulate_gaps(struct hp_accumulator *accumulator, const struct hp_rank_trace *rank,
+                        const struct hp_gaps *gaps);
 
 #endif

@@ -11,8 +11,6 @@
 #define HP_UNKNOWN INT64_MIN /* in a signed 64-bit field; a double that is unknown is NaN */
 
 #define HP_LABEL_OFF_CPU "<off-cpu>"
-/* The CPU time of a thread that has no samples to divide it by. */
-#define HP_LABEL_UNSAMPLED "<unsampled>"
 #define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
 
 /* Whether frames of this kind are intercepted, and timed from entry to return. */

@@ -1,4 +1,4 @@
-/* The perf event that samples faster than the kernel's tick. */
+/* The perf event that samples between the kernel's ticks. */
 #ifndef HP_BASE_PERF_CLOCK_H
 #define HP_BASE_PERF_CLOCK_H
 
@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Up to this rate a POSIX timer is used, which needs no permission and sees kernel time too. */
+/* Without perf events a POSIX timer takes the samples, at no more than this rate. */
 #define HP_TIMER_MAX_RATE 250
 
 /* Opens a clock of the calling thread's CPU time that overflows every `period_ns`. Samples taken in

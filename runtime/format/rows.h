@@ -76,7 +76,8 @@ enum hp_frame_kind {
 };
 
 #define HP_LABEL_TRUNCATED "<truncated>" /* the root of a stack whose outer frames are unknown */
-#define HP_LABEL_KERNEL "<kernel>"       /* kernel time that a perf-event sampler cannot place */
+#define HP_LABEL_KERNEL "<kernel>"       /* kernel time that the sampler cannot place */
+#define HP_LABEL_UNSAMPLED "<unsampled>" /* CPU time that has no samples to divide it by */
 #define HP_LABEL_CLOCK_SYNC "<hprof clock sync>"
 
 /* A node of the tree that calls and samples share. hprof's own frames are left out. */

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 
 enum {
     MAX_CPUS = 8192
@@ -55,10 +57,32 @@ struct hp_tick_clock hp_node_calibrate(bool counts_cycles)
     return clock;
 }
 
-int hp_node_perf_error(void)
+bool hp_node_has_seccomp(void)
+{
+    return prctl(PR_GET_SECCOMP) > 0;
+}
+
+static int try_perf_event(void)
 {
     int fd = hp_perf_clock_open(HP_SECOND);
     return fd < 0 ? errno : close(fd);
+}
+
+/* A seccomp filter may kill the process that tries, so a child does. Its ending sends no SIGCHLD,
+ * which the program would inherit if that is blocked. */
+int hp_node_perf_error(void)
+{
+    if (!hp_node_has_seccomp())
+        return try_perf_event();
+    long child = syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
+    if (child == 0) {
+        prctl(PR_SET_DUMPABLE, 0);
+        _exit(try_perf_event());
+    }
+    int status;
+    if (child < 0 || waitpid((pid_t)child, &status, __WALL) < 0)
+        return errno;
+    return WIFEXITED(status) ? WEXITSTATUS(status) : EPERM;
 }
 
 char *hp_node_cpus(void)

@@ -16,7 +16,10 @@ bool hp_node_trusts_cycles(void);
 /* Takes half a millisecond if it counts cycles. */
 struct hp_tick_clock hp_node_calibrate(bool counts_cycles);
 
-/* 0 if samples faster than the kernel's tick can be had, else the errno. */
+/* Whether a seccomp filter limits this process's system calls. */
+bool hp_node_has_seccomp(void);
+
+/* 0 if samples between the kernel's ticks can be had, else the errno. */
 int hp_node_perf_error(void);
 
 /* The CPUs that this process may run on, as "0-3". */

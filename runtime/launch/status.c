@@ -85,13 +85,13 @@ static void check_clocks(void)
     free(source);
     int error = hp_node_perf_error();
     if (error)
-        report(
-            "perf events", HP_STATUS_LIMITED,
-            "%s, so sampling stops at the kernel's tick; for more than %d Hz an administrator can "
-            "run: sysctl kernel.perf_event_paranoid=2",
-            strerror(error), HP_TIMER_MAX_RATE);
+        report("perf events", HP_STATUS_LIMITED,
+               "%s, so samples come only on the kernel's tick, at %d Hz at most, and can miss code "
+               "that is paced by the clock or shares a core; an administrator can run: sysctl "
+               "kernel.perf_event_paranoid=2",
+               strerror(error), HP_TIMER_MAX_RATE);
     else
-        report("perf events", HP_STATUS_FINE, "sample rates above %d Hz work", HP_TIMER_MAX_RATE);
+        report("perf events", HP_STATUS_FINE, "samples do not depend on the kernel's tick");
 }
 
 static const char *file_system_name(unsigned long type)

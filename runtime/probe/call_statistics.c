@@ -225,12 +225,12 @@ bool hp_summed_call_defer_sample(bool (*handler)(const siginfo_t *, void *), con
         hp_thread_set_busy(thread, 0);
         return handler(info, context);
     }
-    int64_t before_ns = thread->sample_cpu_ns;
-    bool ours = handler(info, context); /* only moves `sample_cpu_ns` on a busy thread */
-    if (ours)
+    thread->dropped_sample_ns = 0;
+    bool ours = handler(info, context); /* records nothing on a busy thread */
+    if (thread->dropped_sample_ns)
         HP_RUN_HOOKS(sample_deferred, thread);
     if (!hp_thread_statistics_of(thread)->until)
-        thread->deferred_sample_ns += thread->sample_cpu_ns - before_ns;
+        thread->deferred_sample_ns += thread->dropped_sample_ns;
     hp_thread_set_busy(thread, 0);
     return ours;
 }

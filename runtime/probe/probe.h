@@ -115,7 +115,7 @@ struct hp_thread {
     /* Where the parallel region that this thread is a worker of was begun, or NULL. */
     const struct hp_parallel_origin *origin;
 
-    int64_t sample_cpu_ns; /* the thread's CPU time that samples have accounted for */
+    int64_t dropped_sample_ns; /* the weight of the last sample that found the thread busy */
 };
 
 /* Values of `busy` for hprof's own work outside a wrapped call, and for a thread inside fork. */

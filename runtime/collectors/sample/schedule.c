@@ -1,0 +1,336 @@
+/* Samples that are fair to a thread's CPU time, from two sources that each have a fault.
+ *
+ * A POSIX timer fires only on the kernel's tick. A loop that is paced by the clock meets every tick
+ * at the same place, and a thread that shares its core may meet none. A perf event expires at any
+ * instant, but sends no signal if that instant is in kernel mode. So:
+ *
+ * 1. The perf event takes the samples, and each weighs one period. Its period is drawn at random,
+ *    and anew from time to time, so that no loop stays in step with it. A thread's first period is
+ *    a random part of one, which gives a short thread its fair chance.
+ * 2. An expiry that passes without a signal was in kernel mode, and one period is then "owed". The
+ *    timer is set to fire just after the next expiry, and while anything is owed, on every tick.
+ * 3. A tick that finds the thread in kernel mode is a sample that weighs all that is owed. Its
+ *    signal comes on the way back to user mode, and so in the function that entered the kernel.
+ * 4. If no such tick comes, or the thread runs in lock step with the ticks, further kernel time is
+ *    recorded as <kernel>.
+ *
+ * With a period of 5 ms and a tick of 4 ms:
+ *
+ *     CPU time    0    4  5     8   10  12    15 16
+ *     mode        |solve....|read, in the kernel..|solve..
+ *     perf event          5 ms      owed      owed
+ *     timer                                       10 ms, on the return from read
+ *
+ * A perf event adds to the cost of each context switch, so a thread that sleeps very often has only
+ * the timer, as has one that is refused a perf event. Each sample then weighs the CPU time since
+ * the one before, and time that the ticks have missed, or met in lock step, is recorded as
+ * <unsampled>. */
+#include "runtime/collectors/sample/schedule.h"
+
+#include "runtime/base/map.h"
+#include "runtime/base/memory.h"
+#include "runtime/probe/probe.h"
+
+#include <sys/resource.h>
+
+/* The calling thread's CPU time as the ticks have counted it: all of it, and that in user mode. The
+ * kernel encodes these clocks as in MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_PROF and CPUCLOCK_VIRT). */
+#define CLOCK_TICKS_IN_ANY_MODE ((clockid_t)-4)
+#define CLOCK_TICKS_IN_USER_MODE ((clockid_t)-3)
+
+enum {
+    /* A perf event repeats its first period until the thread is caught in user mode. */
+    MIN_FIRST_PERIOD_NS = 50000,
+    /* In a virtual machine a perf event adds about 3 us to a switch. It is closed below the first
+     * amount of CPU time between two sleeps, and opened again above the second. */
+    CLOSE_BELOW_NS_PER_SLEEP = 50000,
+    OPEN_ABOVE_NS_PER_SLEEP = 100000,
+    SLEEPS_WINDOW_NS = 20000000,
+    /* These count in `spacing_ns`. Ticks that fall at random leave a longer interval than the first
+     * once in several hundred times. */
+    MAX_INHERITED = 6,
+    MAX_OWED_AGE = 64,     /* since the last expiry in kernel mode; then the rest is forgotten */
+    LOCK_STEP_WINDOW = 48, /* of ticks, which then vary by about 13% if they fall at random */
+    /* A new event costs about 15 us, and may interrupt the process's other threads. So it lasts for
+     * an eighth of the thread's CPU time so far, within these bounds. */
+    MIN_EVENT_LIFE = 8,
+    MAX_EVENT_LIFE = 512,
+};
+
+static int64_t mean_period_ns;
+static int64_t spacing_ns; /* the mean period or the tick, whichever is longer */
+static bool timer_interrupts_sleeps;
+
+struct tick_counts {
+    int64_t user_ns, kernel_ns;
+};
+
+/* Where the interval began over which something is being counted, and the count then. */
+struct window {
+    int64_t begin_ns, begin_count;
+};
+
+static __thread struct schedule {
+    struct hp_sample_sources sources;
+    int64_t period_ns;
+    int64_t last_ns; /* the last expiry; with only the timer, what samples have accounted for */
+    int64_t owed_ns, last_owed_ns;
+    int64_t renewal_ns;       /* from when the event is to be replaced; 0 for the thread's first */
+    struct tick_counts ticks; /* at the last signal */
+    int64_t silent_user_ns;   /* the ticks in user mode since the event's last signal */
+    struct window sleeps, all_ticks_ns;
+    bool is_in_lock_step;
+} own __attribute__((tls_model("initial-exec")));
+
+static int64_t random_below(int64_t limit)
+{
+    return (int64_t)(hp_hash_mix((uintptr_t)&own, hp_now()) % (uint64_t)limit);
+}
+
+/* Returns the ticks since it was last called. */
+static struct tick_counts read_ticks(void)
+{
+    struct tick_counts before = own.ticks;
+    own.ticks.user_ns = hp_clock_ns(CLOCK_TICKS_IN_USER_MODE);
+    own.ticks.kernel_ns = hp_clock_ns(CLOCK_TICKS_IN_ANY_MODE) - own.ticks.user_ns;
+    return (struct tick_counts){.user_ns = own.ticks.user_ns - before.user_ns,
+                                .kernel_ns = own.ticks.kernel_ns - before.kernel_ns};
+}
+
+/* A thread that wakes in time for each tick is charged far more ticks than it has CPU time. */
+static void detect_lock_step(int64_t now_ns)
+{
+    int64_t total_ns = own.ticks.user_ns + own.ticks.kernel_ns;
+    int64_t ticks_ns = total_ns - own.all_ticks_ns.begin_count;
+    if (ticks_ns < LOCK_STEP_WINDOW * spacing_ns)
+        return;
+    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.all_ticks_ns.begin_ns);
+    own.all_ticks_ns = (struct window){.begin_ns = now_ns, .begin_count = total_ns};
+}
+
+/* ---- Choosing the source -------------------------------------------------------------------- */
+
+/* The CPU clock and the perf event's own clock differ a little, so an expiry counts as passed only
+ * after this. */
+static int64_t margin_ns(void)
+{
+    return own.period_ns / 8;
+}
+
+static void set_timer(int64_t now_ns)
+{
+    int64_t first_ns = own.last_ns + own.period_ns + margin_ns() - now_ns;
+    hp_sample_timer_set(&own.sources, own.owed_ns ? 1 : HP_MAX(first_ns, 1), own.period_ns);
+}
+
+static bool use_only_timer(int64_t now_ns)
+{
+    if (!own.sources.timer && !hp_sample_timer_create(&own.sources))
+        return false;
+    hp_sample_perf_close(&own.sources);
+    own.last_ns = now_ns;
+    own.owed_ns = 0;
+    /* The first sample comes at the first tick, which gives a short thread its chance. */
+    hp_sample_timer_set(&own.sources, 1, mean_period_ns);
+    return true;
+}
+
+static bool renew_event(int64_t now_ns)
+{
+    int64_t period_ns = mean_period_ns * 3 / 4 + random_below(mean_period_ns / 2);
+    own.renewal_ns = now_ns + HP_MIN(HP_MAX(now_ns / 8, MIN_EVENT_LIFE * spacing_ns),
+                                     MAX_EVENT_LIFE * spacing_ns);
+    if (!hp_sample_perf_open(&own.sources, period_ns))
+        return false;
+    own.period_ns = period_ns;
+    own.last_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    own.silent_user_ns = 0;
+    return true;
+}
+
+/* Changes between the two sources by how often the thread has slept of late. */
+static void choose_source(int64_t now_ns)
+{
+    int64_t window_ns = now_ns - own.sleeps.begin_ns;
+    struct rusage usage;
+    if (window_ns < SLEEPS_WINDOW_NS || getrusage(RUSAGE_THREAD, &usage) != 0)
+        return;
+    int64_t sleeps = usage.ru_nvcsw - own.sleeps.begin_count;
+    own.sleeps = (struct window){.begin_ns = now_ns, .begin_count = usage.ru_nvcsw};
+    if (own.sources.perf_page) {
+        if (window_ns < sleeps * CLOSE_BELOW_NS_PER_SLEEP && !timer_interrupts_sleeps)
+            use_only_timer(now_ns);
+    } else if (own.sources.timer && window_ns > sleeps * OPEN_ABOVE_NS_PER_SLEEP &&
+               renew_event(now_ns)) {
+        if (timer_interrupts_sleeps)
+            hp_sample_timer_delete(&own.sources);
+        set_timer(now_ns);
+    }
+}
+
+/* ---- With a perf event ---------------------------------------------------------------------- */
+
+/* Owes `count` expiries, of which the last was `age_ns` ago. Returns what cannot be owed, as far as
+ * it lies in the gap: anything earlier may have been in a call, which counts with its own time. */
+static int64_t owe(int64_t count, int64_t age_ns, int64_t gap_ns, int64_t max_owed_ns)
+{
+    if (count <= 0)
+        return 0;
+    own.owed_ns += count * own.period_ns;
+    bool has_fair_ticks = own.sources.timer && !own.is_in_lock_step;
+    int64_t excess_ns = HP_MAX(own.owed_ns - (has_fair_ticks ? max_owed_ns : 0), 0);
+    own.owed_ns -= excess_ns;
+    own.last_owed_ns = own.last_ns;
+    int64_t in_gap = gap_ns < age_ns ? 0 : 1 + (gap_ns - age_ns) / own.period_ns;
+    return HP_MIN(excess_ns, HP_MIN(in_gap, count) * own.period_ns);
+}
+
+/* Owes the expiries up to `until_ns`. The gap, and the result, are as for owe(). */
+static int64_t owe_until(int64_t until_ns, int64_t now_ns, int64_t gap_ns, int64_t max_owed_ns)
+{
+    int64_t count = HP_MAX(until_ns - own.last_ns, 0) / own.period_ns;
+    own.last_ns += count * own.period_ns;
+    return owe(count, now_ns - own.last_ns, gap_ns, max_owed_ns);
+}
+
+static struct hp_sample_weights weigh_expiry(int64_t now_ns, int64_t gap_ns)
+{
+    int64_t expiries = (now_ns - own.last_ns + own.period_ns / 2) / own.period_ns;
+    if (expiries <= 0) /* this one came late, and has been taken for one in kernel mode */
+        own.owed_ns -= HP_MIN(own.owed_ns, own.period_ns);
+    own.last_ns = now_ns;
+    return (struct hp_sample_weights){
+        .stack_ns = own.period_ns,
+        .unplaced_ns = owe(expiries - 1, own.period_ns, gap_ns, MAX_INHERITED * spacing_ns),
+        .label = HP_LABEL_KERNEL};
+}
+
+/* Only the sum of the ticks since the last signal is known. While anything is owed that is one
+ * tick, or all ticks of one stay in the kernel. */
+static struct hp_sample_weights weigh_tick(int64_t now_ns, int64_t gap_ns, struct tick_counts ticks)
+{
+    bool was_in_kernel = ticks.kernel_ns > ticks.user_ns;
+    int64_t max_owed_ns = MAX_INHERITED * spacing_ns + (was_in_kernel ? ticks.kernel_ns : 0);
+    struct hp_sample_weights weights = {
+        .unplaced_ns = owe_until(now_ns - margin_ns(), now_ns, gap_ns, max_owed_ns),
+        .label = HP_LABEL_KERNEL};
+    if (was_in_kernel) {
+        weights.stack_ns = own.owed_ns;
+        own.owed_ns = 0;
+    }
+    return weights;
+}
+
+static void plan_next_signal(enum hp_sample_source source, int64_t now_ns, int64_t user_ns)
+{
+    own.silent_user_ns = source == HP_SOURCE_PERF ? 0 : own.silent_user_ns + user_ns;
+    /* As after the program's prctl(PR_TASK_PERF_EVENTS_DISABLE). */
+    bool has_stopped = own.silent_user_ns > MAX_INHERITED * spacing_ns;
+    if (has_stopped || now_ns - own.last_owed_ns > MAX_OWED_AGE * spacing_ns)
+        own.owed_ns = 0;
+    /* Replacing an event anywhere but at an expiry leaves the time since the last one unsampled. */
+    if (has_stopped || !own.renewal_ns) {
+        if (!renew_event(now_ns) && !use_only_timer(now_ns))
+            hp_sample_perf_close(&own.sources);
+    } else if (source == HP_SOURCE_PERF && now_ns >= own.renewal_ns) {
+        renew_event(now_ns);
+    }
+    if (own.sources.perf_page)
+        set_timer(now_ns);
+}
+
+/* ---- With only the timer -------------------------------------------------------------------- */
+
+/* Missed time in earlier gaps needs no sample: the merge finds that those gaps have none. */
+static struct hp_sample_weights weigh_interval(int64_t now_ns, int64_t gap_ns,
+                                               struct tick_counts ticks)
+{
+    int64_t interval_ns = HP_MAX(now_ns - own.last_ns, 1);
+    int64_t missed_ns = interval_ns - ticks.user_ns - ticks.kernel_ns;
+    own.last_ns = now_ns;
+    if (own.is_in_lock_step)
+        missed_ns = interval_ns;
+    else
+        missed_ns = missed_ns > MAX_INHERITED * spacing_ns ? missed_ns - spacing_ns : 0;
+    return (struct hp_sample_weights){.stack_ns = interval_ns - missed_ns,
+                                      .unplaced_ns = HP_MIN(missed_ns, gap_ns),
+                                      .label = HP_LABEL_UNSAMPLED};
+}
+
+/* ---- The interface -------------------------------------------------------------------------- */
+
+void hp_sample_schedule_start(uint32_t rate)
+{
+    struct timespec tick = {0};
+    clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
+    mean_period_ns = HP_SECOND / rate;
+    spacing_ns = HP_MAX(mean_period_ns, tick.tv_nsec);
+    timer_interrupts_sleeps = hp_sample_timer_interrupts_sleeps();
+}
+
+bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked)
+{
+    own = (struct schedule){.period_ns = mean_period_ns, .sleeps.begin_ns = now_ns};
+    read_ticks();
+    own.all_ticks_ns =
+        (struct window){.begin_ns = now_ns, .begin_count = own.ticks.user_ns + own.ticks.kernel_ns};
+    /* While the signal is blocked, nothing would end a short first period. */
+    int64_t first_ns =
+        is_blocked ? mean_period_ns : HP_MAX(random_below(mean_period_ns), MIN_FIRST_PERIOD_NS);
+    if (!hp_sample_perf_open(&own.sources, first_ns))
+        return use_only_timer(now_ns);
+    now_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    own.last_ns = now_ns + first_ns - mean_period_ns;
+    if (!timer_interrupts_sleeps && hp_sample_timer_create(&own.sources))
+        set_timer(now_ns);
+    return true;
+}
+
+void hp_sample_schedule_stop_thread(void)
+{
+    hp_sample_timer_delete(&own.sources);
+    hp_sample_perf_close(&own.sources);
+}
+
+void hp_sample_schedule_fork_child(void)
+{
+    hp_sample_sources_forget(&own.sources);
+}
+
+struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source, int64_t now_ns,
+                                                   int64_t gap_ns)
+{
+    /* A source that has been closed may have left a signal. */
+    if (source == HP_SOURCE_PERF ? !own.sources.perf_page : !own.sources.timer)
+        return (struct hp_sample_weights){0};
+    struct tick_counts ticks = read_ticks();
+    detect_lock_step(now_ns);
+    struct hp_sample_weights weights;
+    if (own.sources.perf_page) {
+        weights = source == HP_SOURCE_PERF ? weigh_expiry(now_ns, gap_ns)
+                                           : weigh_tick(now_ns, gap_ns, ticks);
+        plan_next_signal(source, now_ns, ticks.user_ns);
+    } else {
+        weights = weigh_interval(now_ns, gap_ns, ticks);
+    }
+    choose_source(now_ns);
+    return weights;
+}
+
+struct hp_sample_weights hp_sample_schedule_long_call(int64_t begin_ns, int64_t now_ns,
+                                                      int64_t gap_ns, int64_t deferred_ns)
+{
+    struct hp_sample_weights weights = {.label = HP_LABEL_KERNEL};
+    if (own.sources.perf_page) {
+        /* No later signal can tell whether an expiry lay before the call. The timer is still set
+         * for that expiry, and so fires on the next tick. */
+        weights.unplaced_ns =
+            owe_until(begin_ns - margin_ns(), begin_ns, gap_ns, MAX_INHERITED * spacing_ns);
+    } else {
+        /* The next sample inherits the CPU time before the call, even if one fell in the call: the
+         * tick that brings a sample also preempts, and so may be what made the call long. */
+        own.last_ns = now_ns - HP_MAX(begin_ns - (own.last_ns - deferred_ns), 0);
+    }
+    choose_source(now_ns);
+    return weights;
+}

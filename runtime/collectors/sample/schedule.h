@@ -1,0 +1,32 @@
+/* Decides when the calling thread is sampled, and how much CPU time each sample stands for.
+ * schedule.c explains how. All but the first function are safe in a signal handler, must not
+ * interrupt each other, and may change errno. Times are readings of the thread's CPU clock. */
+#ifndef HP_COLLECTORS_SAMPLE_SCHEDULE_H
+#define HP_COLLECTORS_SAMPLE_SCHEDULE_H
+
+#include "runtime/collectors/sample/sources.h"
+
+/* CPU time that is to be recorded. Either part may be 0. */
+struct hp_sample_weights {
+    int64_t stack_ns;    /* for the stack that the signal interrupted */
+    int64_t unplaced_ns; /* for no stack, but for `label` */
+    const char *label;
+};
+
+void hp_sample_schedule_start(uint32_t rate);
+
+/* False if the thread cannot be sampled. `is_blocked`: the program has blocked the signal. */
+bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked);
+void hp_sample_schedule_stop_thread(void);
+void hp_sample_schedule_fork_child(void);
+
+/* `gap_ns` is how long the thread has been outside calls; 0 inside one. */
+struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source, int64_t now_ns,
+                                                   int64_t gap_ns);
+
+/* A summed call that counts with its own time has ended. It began at `begin_ns`, after a gap of
+ * `gap_ns`, and samples of `deferred_ns` fell into it. What is returned belongs to that gap. */
+struct hp_sample_weights hp_sample_schedule_long_call(int64_t begin_ns, int64_t now_ns,
+                                                      int64_t gap_ns, int64_t deferred_ns);
+
+#endif

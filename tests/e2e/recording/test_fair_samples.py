@@ -1,0 +1,111 @@
+"""Samples divide CPU time fairly, whatever the program's rhythm."""
+
+import os
+
+import pytest
+from pytest import approx
+
+from support.hprof import HPROF_RUN
+from support.machine import require_perf_event
+from support.mpi import MPICH
+from support.programs import build
+from support.shell import ROOT
+
+# The programs take 300 samples or more, so this is five standard deviations of a share.
+SHARE_TOLERANCE = 0.15
+
+
+@pytest.fixture
+def program():
+    require_perf_event()
+    return build("sample_timing.c")
+
+
+def profile_under(work, wrapper, *arguments):
+    return work.only_run(work.execute(*wrapper, HPROF_RUN, *arguments))
+
+
+def totals(run):
+    return {row["name"]: row["total_s"] for row in run.rows("flat")}
+
+
+def assert_fair_shares(run):
+    truth, found = run.printed, totals(run)
+    for name, seconds in truth.items():
+        assert found.get(name, 0) == approx(seconds, abs=SHARE_TOLERANCE * sum(truth.values()))
+
+
+@pytest.mark.parametrize(
+    "scenario",
+    [
+        "never_sleeps",
+        "between_ticks",
+        "across_ticks",
+        "short_kernel_steps",
+        "long_system_calls",
+        "short_threads",
+    ],
+)
+def test_functions_get_their_share(work, program, scenario):
+    assert_fair_shares(work.profile_serial(program, scenario))
+
+
+def test_kernel_time_that_no_tick_meets_is_not_charged_to_a_neighbour(work, program):
+    run = work.profile_serial(program, "kernel_between_ticks")
+    found = totals(run)
+    in_kernel_s = found.get("in_kernel", 0) + found.get("<kernel>", 0)
+    assert in_kernel_s == approx(run.printed["in_kernel"], abs=SHARE_TOLERANCE * 1.5)
+
+
+def test_ranks_that_spin_on_one_core_are_sampled_outside_mpi(work):
+    """A rank gets the core on a tick, and is back in MPI before the next."""
+    require_perf_event()
+    heat = build(ROOT / "docs/examples/heat.c", MPICH, "-O2", "-lm")
+    pinned = "taskset", "--cpu-list", min(os.sched_getaffinity(0))
+    run = work.only_run(work.launch(2, *pinned, HPROF_RUN, heat, mpi=MPICH))
+    outside_s = run.total_s("burn_fuel") + run.total_s("conduct_heat")
+    assert run.summary["samples"] > 0.6 * 200 * outside_s
+
+
+def test_frequent_sleeps_are_not_interrupted_and_pay_for_no_perf_event(work, program):
+    run = work.profile_serial(program, "frequent_sleeps")
+    assert run.printed["at_first"] == run.printed["at_last"] == 1
+    assert run.printed["while_sleeping"] <= 5, "of 10 looks"
+    assert run.total_s("steady") == approx(0.3, rel=0.3)
+
+
+def test_an_old_kernel_gets_no_timer_that_would_interrupt_sleeps(work, program):
+    old_kernel = "setarch", "--uname-2.6"
+    script = work.script("timers.sh", "cat /proc/self/timers")
+    assert "ClockID" in work.execute(HPROF_RUN, "-o", "new", script).stdout
+    assert work.execute(*old_kernel, HPROF_RUN, "-o", "old", script).stdout == ""
+
+
+def test_an_old_kernel_shows_kernel_time_apart(work, program):
+    run = profile_under(work, ("setarch", "--uname-2.6"), program, "long_system_calls")
+    assert run.total_s("<kernel>") == approx(run.printed["one_system_call"], rel=0.2)
+    assert run.total_s("second") == approx(run.printed["second"], rel=0.3)
+
+
+@pytest.mark.parametrize("scenario", ["forbids_later", "disables_perf_events"])
+def test_a_program_that_turns_against_perf_events_is_still_sampled(work, program, scenario):
+    assert work.profile_serial(program, scenario).total_s("steady") == approx(0.5, rel=0.3)
+
+
+@pytest.mark.parametrize("answer", ["refuse", "forbid"])
+def test_the_timer_samples_where_perf_events_fail_or_kill(work, answer):
+    program = build("sample_timing.c")
+    run = profile_under(work, (program, answer), program, "long_system_calls")
+    assert run.total_s("one_system_call") > run.total_s("second") > 0
+
+
+@pytest.mark.parametrize("scenario", ["between_ticks", "across_ticks"])
+@pytest.mark.alone
+def test_the_timer_does_not_divide_time_that_is_in_lock_step(work, scenario):
+    program = build("sample_timing.c")
+    run = profile_under(work, (program, "refuse"), program, scenario)
+    found = totals(run)
+    for name, seconds in run.printed.items():
+        assert found.get(name, 0) < seconds + SHARE_TOLERANCE * 1.5
+    if scenario == "between_ticks":
+        assert found["steady"] < 0.3 + SHARE_TOLERANCE * 1.5

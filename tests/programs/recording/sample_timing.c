@@ -1,0 +1,262 @@
+/* sample_timing SCENARIO [WORD...]: programs whose rhythm misleads a sampler. They print the CPU
+ * time of their functions. */
+#include "../common.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <pthread.h>
+#include <stddef.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static char **words;
+
+/* Each part of a loop computes until the wall clock reaches `end`, and returns its CPU time. */
+#define PART(name)                                                                                 \
+    static NOINLINE double name(double end)                                                        \
+    {                                                                                              \
+        double begin = cpu_time();                                                                 \
+        while (wall_time() < end)                                                                  \
+            ARITHMETIC(1000);                                                                      \
+        return cpu_time() - begin;                                                                 \
+    }
+PART(first)
+PART(second)
+
+static NOINLINE double in_kernel(double end)
+{
+    static char buffer[1 << 15];
+    static int zero;
+    if (!zero)
+        zero = open("/dev/zero", O_RDONLY);
+    double begin = cpu_time();
+    while (wall_time() < end)
+        CHECK(syscall(SYS_read, zero, buffer, sizeof buffer) > 0);
+    return cpu_time() - begin;
+}
+
+static NOINLINE void steady(double seconds)
+{
+    SPIN(seconds);
+}
+
+static double tick_length(void)
+{
+    struct timespec length;
+    CHECK(clock_getres(CLOCK_MONOTONIC_COARSE, &length) == 0);
+    return (double)length.tv_nsec * 1e-9;
+}
+
+/* The wall time just after one of the kernel's ticks. The earliest of several, since the thread may
+ * be off the CPU when one comes. */
+static double time_of_a_tick(void)
+{
+    double tick = tick_length(), best = 1e300;
+    for (int i = 0; i < 10; i++) {
+        double coarse = read_clock(CLOCK_MONOTONIC_COARSE), next;
+        while ((next = read_clock(CLOCK_MONOTONIC_COARSE)) == coarse)
+            ARITHMETIC(100);
+        if (wall_time() - next < best)
+            best = wall_time() - next;
+    }
+    return read_clock(CLOCK_MONOTONIC_COARSE) + best + tick;
+}
+
+static void sleep_until(double time)
+{
+    long long ns = (long long)(time * 1e9);
+    struct timespec until = {ns / 1000000000, ns % 1000000000};
+    CHECK(clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &until, NULL) == 0);
+}
+
+/* Runs two parts in each tick, for `seconds` of CPU time. The three points, in ticks after a tick,
+ * are where the loop wakes and where the parts end. */
+static void loop_with_ticks(double (*one)(double), double (*other)(double), const double points[3],
+                            double seconds)
+{
+    double tick = tick_length(), origin = time_of_a_tick(), one_s = 0, other_s = 0;
+    while (one_s + other_s < seconds) {
+        double at = origin + tick * (double)(long)((wall_time() - origin) / tick - points[0] + 0.9);
+        if (points[2] - points[0] < 1)
+            sleep_until(at + points[0] * tick);
+        one_s += one(at + points[1] * tick);
+        other_s += other(at + points[2] * tick);
+    }
+    printf("%s %f\nsecond %f\n", one == first ? "first" : "in_kernel", one_s, other_s);
+}
+
+static void never_sleeps(void)
+{
+    loop_with_ticks(first, second, (double[]){0.25, 0.75, 1.25}, 2);
+}
+
+static void between_ticks(void)
+{
+    loop_with_ticks(first, second, (double[]){0.1, 0.4, 0.7}, 1.5);
+    steady(0.3);
+}
+
+static void across_ticks(void)
+{
+    loop_with_ticks(first, second, (double[]){0.6, 0.85, 1.1}, 1.5);
+}
+
+static void kernel_between_ticks(void)
+{
+    loop_with_ticks(in_kernel, second, (double[]){0.6, 0.85, 1.1}, 1.5);
+}
+
+/* The steps' lengths vary, and are shorter than a tick or the sampling period. */
+static void short_kernel_steps(void)
+{
+    double in_kernel_s = 0, second_s = 0;
+    for (unsigned seed = 1; in_kernel_s + second_s < 2;) {
+        double length = 1e-3 * (0.5 + (double)rand_r(&seed) / RAND_MAX);
+        in_kernel_s += in_kernel(wall_time() + length);
+        second_s += second(wall_time() + length);
+    }
+    printf("in_kernel %f\nsecond %f\n", in_kernel_s, second_s);
+}
+
+static NOINLINE double one_system_call(void)
+{
+    const size_t length = 256 << 20;
+    double begin = cpu_time();
+    long memory = syscall(SYS_mmap, NULL, length, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0L);
+    CHECK(memory != -1 && syscall(SYS_munmap, memory, length) == 0);
+    return cpu_time() - begin;
+}
+
+static void long_system_calls(void)
+{
+    double call_s = 0, second_s = 0;
+    while (call_s < 1) {
+        call_s += one_system_call();
+        second_s += second(wall_time() + 0.05);
+    }
+    printf("one_system_call %f\nsecond %f\n", call_s, second_s);
+}
+
+static void *run_first(void *sum)
+{
+    *(double *)sum += first(wall_time() + 0.3e-3);
+    return NULL;
+}
+
+static void *run_second(void *sum)
+{
+    *(double *)sum += second(wall_time() + 0.9e-3);
+    return NULL;
+}
+
+static void short_threads(void)
+{
+    double sums[2] = {0};
+    for (int i = 0; sums[0] + sums[1] < 2; i++) {
+        pthread_t thread;
+        CHECK(pthread_create(&thread, NULL, i % 2 ? run_second : run_first, &sums[i % 2]) == 0);
+        CHECK(pthread_join(thread, NULL) == 0);
+    }
+    printf("first %f\nsecond %f\n", sums[0], sums[1]);
+}
+
+static int count_perf_events(void)
+{
+    char line[512];
+    int count = 0;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (fgets(line, sizeof line, maps))
+        count += strstr(line, "[perf_event]") != NULL;
+    fclose(maps);
+    return count;
+}
+
+/* Whether a sleep ends with EINTR is a matter of microseconds, so there are very many. */
+static void frequent_sleeps(void)
+{
+    int at_first = count_perf_events(), while_sleeping = 0;
+    prctl(PR_SET_TIMERSLACK, 1);
+    for (int round = 0; round < 10; round++) {
+        for (double end = cpu_time() + 0.05; cpu_time() < end;)
+            CHECK(syscall(SYS_nanosleep, &(struct timespec){0, 10000}, NULL) == 0);
+        while_sleeping += count_perf_events();
+    }
+    steady(0.3);
+    printf("at_first %d\nwhile_sleeping %d\nat_last %d\n", at_first, while_sleeping,
+           count_perf_events());
+}
+
+static void filter_perf_events(unsigned answer)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, answer),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0);
+    CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, steps}) == 0);
+}
+
+/* Runs a command, in which perf_event_open fails or kills. */
+static void refuse(void)
+{
+    filter_perf_events(SECCOMP_RET_ERRNO | EACCES);
+    CHECK(execv(words[0], words) == 0);
+}
+
+static void forbid(void)
+{
+    filter_perf_events(SECCOMP_RET_KILL_PROCESS);
+    CHECK(execv(words[0], words) == 0);
+}
+
+static void *run_steady(void *unused)
+{
+    steady(0.25);
+    return unused;
+}
+
+static void forbids_later(void)
+{
+    pthread_t thread;
+    filter_perf_events(SECCOMP_RET_KILL_PROCESS);
+    CHECK(pthread_create(&thread, NULL, run_steady, NULL) == 0);
+    steady(0.25);
+    CHECK(pthread_join(thread, NULL) == 0);
+}
+
+static void disables_perf_events(void)
+{
+    first(wall_time() + 0.1);
+    CHECK(prctl(PR_TASK_PERF_EVENTS_DISABLE) == 0);
+    steady(0.5);
+}
+
+int main(int argc, char **argv)
+{
+    static const struct scenario scenarios[] = {
+        {"never_sleeps", never_sleeps},
+        {"between_ticks", between_ticks},
+        {"across_ticks", across_ticks},
+        {"kernel_between_ticks", kernel_between_ticks},
+        {"short_kernel_steps", short_kernel_steps},
+        {"long_system_calls", long_system_calls},
+        {"short_threads", short_threads},
+        {"frequent_sleeps", frequent_sleeps},
+        {"refuse", refuse},
+        {"forbid", forbid},
+        {"forbids_later", forbids_later},
+        {"disables_perf_events", disables_perf_events},
+        {0},
+    };
+    const struct scenario *scenario = find_scenario(scenarios, argc, argv);
+    words = argv + 2;
+    scenario->run();
+    return 0;
+}
