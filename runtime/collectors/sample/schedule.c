@@ -30,6 +30,7 @@
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/probe/probe.h"
+#include "runtime/probe/shortage.h"
 
 #include <sys/resource.h>
 
@@ -140,7 +141,7 @@ static bool renew_event(int64_t now_ns)
     int64_t period_ns = mean_period_ns * 3 / 4 + random_below(mean_period_ns / 2);
     own.renewal_ns = now_ns + HP_MIN(HP_MAX(now_ns / 8, MIN_EVENT_LIFE * spacing_ns),
                                      MAX_EVENT_LIFE * spacing_ns);
-    if (!hp_sample_perf_open(&own.sources, period_ns))
+    if (!hp_sample_perf_reopen(&own.sources, period_ns))
         return false;
     own.period_ns = period_ns;
     own.last_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -157,7 +158,7 @@ static void choose_source(int64_t now_ns)
         return;
     int64_t sleeps = usage.ru_nvcsw - own.sleeps.begin_count;
     own.sleeps = (struct window){.begin_ns = now_ns, .begin_count = usage.ru_nvcsw};
-    if (own.sources.perf_page) {
+    if (own.sources.has_perf) {
         if (window_ns < sleeps * CLOSE_BELOW_NS_PER_SLEEP && !timer_interrupts_sleeps)
             use_only_timer(now_ns);
     } else if (own.sources.timer && window_ns > sleeps * OPEN_ABOVE_NS_PER_SLEEP &&
@@ -229,14 +230,15 @@ static void plan_next_signal(enum hp_sample_source source, int64_t now_ns, int64
     if (has_stopped || now_ns - own.last_owed_ns > MAX_OWED_AGE * spacing_ns)
         own.owed_ns = 0;
     /* Replacing an event anywhere but at an expiry leaves the time since the last one unsampled. */
-    if (has_stopped || !own.renewal_ns) {
-        if (!renew_event(now_ns) && !use_only_timer(now_ns))
-            hp_sample_perf_close(&own.sources);
-    } else if (source == HP_SOURCE_PERF && now_ns >= own.renewal_ns) {
-        renew_event(now_ns);
-    }
-    if (own.sources.perf_page)
+    bool must_renew = has_stopped || !own.renewal_ns;
+    bool should_renew = must_renew || (source == HP_SOURCE_PERF && now_ns >= own.renewal_ns);
+    bool has_failed = should_renew && !renew_event(now_ns) && (must_renew || !own.sources.has_perf);
+    if (!has_failed) {
         set_timer(now_ns);
+    } else if (!use_only_timer(now_ns)) {
+        hp_sample_perf_close(&own.sources);
+        hp_shortage_note(HP_SHORTAGE_TIMERS);
+    }
 }
 
 /* ---- With only the timer -------------------------------------------------------------------- */
@@ -288,8 +290,7 @@ bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked)
 
 void hp_sample_schedule_stop_thread(void)
 {
-    hp_sample_timer_delete(&own.sources);
-    hp_sample_perf_close(&own.sources);
+    hp_sample_sources_deinit(&own.sources);
 }
 
 void hp_sample_schedule_fork_child(void)
@@ -301,12 +302,12 @@ struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source,
                                                    int64_t gap_ns)
 {
     /* A source that has been closed may have left a signal. */
-    if (source == HP_SOURCE_PERF ? !own.sources.perf_page : !own.sources.timer)
+    if (source == HP_SOURCE_PERF ? !own.sources.has_perf : !own.sources.timer)
         return (struct hp_sample_weights){0};
     struct tick_counts ticks = read_ticks();
     detect_lock_step(now_ns);
     struct hp_sample_weights weights;
-    if (own.sources.perf_page) {
+    if (own.sources.has_perf) {
         weights = source == HP_SOURCE_PERF ? weigh_expiry(now_ns, gap_ns)
                                            : weigh_tick(now_ns, gap_ns, ticks);
         plan_next_signal(source, now_ns, ticks.user_ns);
@@ -321,7 +322,7 @@ struct hp_sample_weights hp_sample_schedule_long_call(int64_t begin_ns, int64_t 
                                                       int64_t gap_ns, int64_t deferred_ns)
 {
     struct hp_sample_weights weights = {.label = HP_LABEL_KERNEL};
-    if (own.sources.perf_page) {
+    if (own.sources.has_perf) {
         /* No later signal can tell whether an expiry lay before the call. The timer is still set
          * for that expiry, and so fires on the next tick. */
         weights.unplaced_ns =

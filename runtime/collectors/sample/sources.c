@@ -17,7 +17,7 @@ enum {
      * own timers and to cancel a thread. hprof takes at most this part of it. */
     TIMER_SHARE = 8,
     /* A perf event's page is a mapping, of which a process may have 65,530. */
-    MAX_PERF_EVENTS = 1024,
+    MAX_PERF_EVENTS = 512,
 };
 
 static _Atomic uint32_t timer_count, perf_count;
@@ -51,45 +51,49 @@ static bool may_open_perf_event(void)
            ((hp_setup.flags & HP_SETUP_HAS_SECCOMP) || prctl(PR_GET_SECCOMP) <= 0);
 }
 
-/* The mapping holds the event, so the program has no descriptor that it could close. */
-static void *map_perf_event(int64_t period_ns)
+/* A failed mmap may have removed what was at the page, so the address is then given up. */
+static bool map_page(struct hp_sample_sources *sources, int protection, int flags, int fd)
 {
+    long page = syscall(SYS_mmap, sources->perf_page, (long)getpagesize(), protection,
+                        flags | (sources->perf_page ? MAP_FIXED : 0), fd, 0L);
+    perf_count += (page != -1) - (sources->perf_page != NULL);
+    sources->perf_page = page == -1 ? NULL : (void *)page;
+    sources->has_perf = page != -1 && fd >= 0;
+    return page != -1;
+}
+
+/* The mapping holds the event, so the program has no descriptor that it could close. */
+static bool open_perf_event(struct hp_sample_sources *sources, int64_t period_ns)
+{
+    if (!may_open_perf_event())
+        return false;
     struct f_owner_ex owner = {F_OWNER_TID, (pid_t)syscall(SYS_gettid)};
-    long page = -1;
     hp_descriptors_begin(HP_DESCRIPTOR_BORROWED);
     int fd = hp_perf_clock_open(period_ns);
-    if (fd >= 0) {
-        if (syscall(SYS_fcntl, fd, F_SETOWN_EX, &owner) == 0 &&
-            syscall(SYS_fcntl, fd, F_SETSIG, HP_SAMPLE_SIGNAL) == 0 &&
-            syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) == 0)
-            page = syscall(SYS_mmap, NULL, (long)getpagesize(), PROT_READ, MAP_SHARED, fd, 0L);
+    bool is_open = fd >= 0 && syscall(SYS_fcntl, fd, F_SETOWN_EX, &owner) == 0 &&
+                   syscall(SYS_fcntl, fd, F_SETSIG, HP_SAMPLE_SIGNAL) == 0 &&
+                   syscall(SYS_fcntl, fd, F_SETFL, O_ASYNC) == 0 &&
+                   map_page(sources, PROT_READ, MAP_SHARED, fd);
+    if (fd >= 0)
         syscall(SYS_close, fd);
-    }
     hp_descriptors_end(HP_DESCRIPTOR_BORROWED);
-    return page == -1 ? NULL : (void *)page;
+    return is_open;
 }
 
 bool hp_sample_perf_open(struct hp_sample_sources *sources, int64_t period_ns)
 {
-    if ((!sources->perf_page && perf_count >= MAX_PERF_EVENTS) || !may_open_perf_event())
-        return false;
-    void *page = map_perf_event(period_ns);
-    if (!page)
-        return false;
-    hp_sample_perf_close(sources);
-    sources->perf_page = page;
-    perf_count++;
-    return true;
+    return perf_count < MAX_PERF_EVENTS && open_perf_event(sources, period_ns);
+}
+
+bool hp_sample_perf_reopen(struct hp_sample_sources *sources, int64_t period_ns)
+{
+    return sources->perf_page && open_perf_event(sources, period_ns);
 }
 
 void hp_sample_perf_close(struct hp_sample_sources *sources)
 {
-    void *page = sources->perf_page;
-    if (!page)
-        return;
-    sources->perf_page = NULL;
-    syscall(SYS_munmap, page, (long)getpagesize());
-    perf_count--;
+    if (sources->has_perf)
+        map_page(sources, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
 }
 
 bool hp_sample_timer_create(struct hp_sample_sources *sources)
@@ -127,6 +131,16 @@ void hp_sample_timer_delete(struct hp_sample_sources *sources)
     sources->timer = 0;
     syscall(SYS_timer_delete, timer - 1);
     timer_count--;
+}
+
+void hp_sample_sources_deinit(struct hp_sample_sources *sources)
+{
+    hp_sample_timer_delete(sources);
+    if (sources->perf_page) {
+        syscall(SYS_munmap, sources->perf_page, (long)getpagesize());
+        perf_count--;
+    }
+    *sources = (struct hp_sample_sources){0};
 }
 
 void hp_sample_sources_forget(struct hp_sample_sources *sources)

@@ -74,6 +74,10 @@ def test_frequent_sleeps_are_not_interrupted_and_pay_for_no_perf_event(work, pro
     assert run.total_s("steady") == approx(0.3, rel=0.3)
 
 
+def test_a_new_perf_event_takes_no_new_address(work, program):
+    assert work.profile_serial(program, "reuses_holes").total_s("steady") > 0.2
+
+
 def test_an_old_kernel_gets_no_timer_that_would_interrupt_sleeps(work, program):
     old_kernel = "setarch", "--uname-2.6"
     script = work.script("timers.sh", "cat /proc/self/timers")

@@ -32,17 +32,18 @@ def added_by_threads(work, *command):
 
 
 @pytest.mark.parametrize("threads, flags", [(1, ()), (6, ()), (41, ()), (41, ("-pg",))])
-def test_thread_costs_half_a_megabyte_two_mappings_and_no_arena(work, threads, flags):
+def test_thread_costs_half_a_megabyte_three_mappings_and_no_arena(work, threads, flags):
     added, run = added_by_threads(work, build("footprint.c", None, *flags), "threads", threads)
     assert added["address_kib"] <= 512 * threads
-    assert added["mappings"] <= 2 * threads
+    assert added["mappings"] <= 3 * threads
     assert added["arenas"] == 0
     assert run.total_s("work_and_stay") == approx(0.011 * threads, rel=0.5, abs=0.02)
 
 
 def test_thousands_of_threads_cost_few_mappings_and_are_all_recorded(work):
     added, run = added_by_threads(work, build("footprint.c"), "brief_threads", 3000)
-    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 100
+    # Up to 512 threads have a perf event, which is a mapping.
+    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 512 + 100
     assert run.row("osrt", name="pthread_barrier_wait")["calls"] == 3001
     assert run.summary["events_lost"] == 0
 
@@ -83,7 +84,8 @@ def test_program_gets_its_memory_under_a_limit(work, limit_mib, threads, all_fit
 
 def test_program_gets_its_timer_under_a_limit_on_signals(work):
     # The limit counts the signals and timers of all the user's processes in a namespace.
-    script = 'ulimit -i 64\nexec hprof-run "$@"'
+    without_perf_events = f"{build('sample_timing.c')} refuse"
+    script = f'ulimit -i 64\nexec {without_perf_events} hprof-run "$@"'
     command = build("footprint.c"), "own_timer", 100
     launch = with_private_mounts(work, script, *command, namespaces=["--map-root-user"])
     assert launch.stdout == "ok\n"
@@ -103,7 +105,7 @@ def test_calls_that_hprof_has_no_memory_for_run_and_count_as_lost(work):
     assert "ulimit -v" in run.launch.stderr and "events were lost" in run.merge.stderr
 
 
-@pytest.mark.parametrize("rate", [200, 5000], ids=["timer", "perf-event"])
+@pytest.mark.parametrize("rate", [200, 5000], ids=["default", "fast"])
 @pytest.mark.parametrize(
     "scenario, size, status",
     [

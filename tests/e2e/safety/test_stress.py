@@ -70,7 +70,6 @@ def hostile(tmp_path_factory):
 
 @pytest.mark.parametrize("kind, seed", CASES)
 def test_hostile_program_ends_with_its_own_output(work, hostile, kind, seed):
-    # The timer, unlike a perf event, also interrupts system calls.
     rate = "250" if seed % 4 == 3 else "2kHz"
     flags, options = ([], []) if kind == "plain" else ([COUNTING[seed % 2], "-fopenmp"], counters())
     run = work.profile_serial("--sample-rate", rate, *options, *hostile(seed, *flags), timeout=60)

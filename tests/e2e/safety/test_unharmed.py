@@ -43,7 +43,7 @@ SCENARIOS = {
 MORE_THAN_A_RING = 200_000  # calls
 
 
-@pytest.mark.parametrize("rate", [200, 5000], ids=["timer", "perf-event"])
+@pytest.mark.parametrize("rate", [200, 5000], ids=["default", "fast"])
 @pytest.mark.parametrize("scenario", SCENARIOS)
 def test_program_sees_no_difference_and_is_still_sampled(work, scenario, rate):
     status, seconds = SCENARIOS[scenario]

@@ -191,6 +191,20 @@ static void frequent_sleeps(void)
            count_perf_events());
 }
 
+/* Nothing else maps memory in a program with one thread, so it may count on its own holes. */
+static void reuses_holes(void)
+{
+    const size_t length = (size_t)getpagesize();
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
+    steady(0.05);
+    for (int round = 0; round < 5; round++) {
+        char *page = mmap(NULL, length, PROT_READ, flags, -1, 0);
+        CHECK(page != MAP_FAILED && munmap(page, length) == 0);
+        steady(0.05);
+        CHECK(mmap(page, length, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == page);
+    }
+}
+
 static void filter_perf_events(unsigned answer)
 {
     struct sock_filter steps[] = {
@@ -207,13 +221,13 @@ static void filter_perf_events(unsigned answer)
 static void refuse(void)
 {
     filter_perf_events(SECCOMP_RET_ERRNO | EACCES);
-    CHECK(execv(words[0], words) == 0);
+    CHECK(execvp(words[0], words) == 0);
 }
 
 static void forbid(void)
 {
     filter_perf_events(SECCOMP_RET_KILL_PROCESS);
-    CHECK(execv(words[0], words) == 0);
+    CHECK(execvp(words[0], words) == 0);
 }
 
 static void *run_steady(void *unused)
@@ -249,6 +263,7 @@ int main(int argc, char **argv)
         {"long_system_calls", long_system_calls},
         {"short_threads", short_threads},
         {"frequent_sleeps", frequent_sleeps},
+        {"reuses_holes", reuses_holes},
         {"refuse", refuse},
         {"forbid", forbid},
         {"forbids_later", forbids_later},
