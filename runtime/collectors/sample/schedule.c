@@ -22,9 +22,9 @@
  *     timer                                       10 ms, on the return from read
  *
  * A perf event adds to the cost of each context switch, so a thread that sleeps very often has only
- * the timer, as has one that is refused a perf event. Each sample then weighs the CPU time since
- * the one before, and time that the ticks have missed, or met in lock step, is recorded as
- * <unsampled>. */
+ * the timer, for as long as the ticks seem fair. So has one that is refused a perf event. Each
+ * sample then weighs the CPU time since the one before, and time that the ticks have missed, or met
+ * in lock step, is recorded as <unsampled>. */
 #include "runtime/collectors/sample/schedule.h"
 
 #include "runtime/base/map.h"
@@ -42,16 +42,17 @@
 enum {
     /* A perf event repeats its first period until the thread is caught in user mode. */
     MIN_FIRST_PERIOD_NS = 50000,
-    /* In a virtual machine a perf event adds about 3 us to a switch. It is closed below the first
-     * amount of CPU time between two sleeps, and opened again above the second. */
-    CLOSE_BELOW_NS_PER_SLEEP = 50000,
-    OPEN_ABOVE_NS_PER_SLEEP = 100000,
-    SLEEPS_WINDOW_NS = 20000000,
+    /* In a virtual machine a perf event adds up to 8 us to a switch. It is closed below the first
+     * amount of CPU time between two switches, and opened again above the second. */
+    CLOSE_BELOW_NS_PER_SWITCH = 100000,
+    OPEN_ABOVE_NS_PER_SWITCH = 200000,
+    SWITCHES_WINDOW_NS = 20000000,
     /* These count in `spacing_ns`. Ticks that fall at random leave a longer interval than the first
      * once in several hundred times. */
     MAX_INHERITED = 6,
     MAX_OWED_AGE = 64,     /* since the last expiry in kernel mode; then the rest is forgotten */
     LOCK_STEP_WINDOW = 48, /* of ticks, which then vary by about 13% if they fall at random */
+    UNFAIR_TICKS_MEMORY = 1024, /* once ticks have misled, a perf event stays for this long */
     /* A new event costs about 15 us, and may interrupt the process's other threads. So it lasts for
      * an eighth of the thread's CPU time so far, within these bounds. */
     MIN_EVENT_LIFE = 8,
@@ -66,11 +67,6 @@ struct tick_counts {
     int64_t user_ns, kernel_ns;
 };
 
-/* Where the interval began over which something is being counted, and the count then. */
-struct window {
-    int64_t begin_ns, begin_count;
-};
-
 static __thread struct schedule {
     struct hp_sample_sources sources;
     int64_t period_ns;
@@ -79,8 +75,13 @@ static __thread struct schedule {
     int64_t renewal_ns;       /* from when the event is to be replaced; 0 for the thread's first */
     struct tick_counts ticks; /* at the last signal */
     int64_t silent_user_ns;   /* the ticks in user mode since the event's last signal */
-    struct window sleeps, all_ticks_ns;
+
+    int64_t window_begin_ns, window_begin_ticks_ns; /* of detect_lock_step */
     bool is_in_lock_step;
+
+    int64_t switches_counted_ns;
+    long sleeps, preemptions; /* then */
+    int64_t unfair_ticks_until_ns;
 } own __attribute__((tls_model("initial-exec")));
 
 static int64_t random_below(int64_t limit)
@@ -102,11 +103,12 @@ static struct tick_counts read_ticks(void)
 static void detect_lock_step(int64_t now_ns)
 {
     int64_t total_ns = own.ticks.user_ns + own.ticks.kernel_ns;
-    int64_t ticks_ns = total_ns - own.all_ticks_ns.begin_count;
+    int64_t ticks_ns = total_ns - own.window_begin_ticks_ns;
     if (ticks_ns < LOCK_STEP_WINDOW * spacing_ns)
         return;
-    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.all_ticks_ns.begin_ns);
-    own.all_ticks_ns = (struct window){.begin_ns = now_ns, .begin_count = total_ns};
+    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.window_begin_ns);
+    own.window_begin_ns = now_ns;
+    own.window_begin_ticks_ns = total_ns;
 }
 
 /* ---- Choosing the source -------------------------------------------------------------------- */
@@ -149,19 +151,35 @@ static bool renew_event(int64_t now_ns)
     return true;
 }
 
-/* Changes between the two sources by how often the thread has slept of late. */
-static void choose_source(int64_t now_ns)
+/* Counts sleeps, and the preemptions that waking another thread may have caused. Any further ones
+ * show a shared core, where ticks miss threads. */
+static int64_t count_switches(void)
 {
-    int64_t window_ns = now_ns - own.sleeps.begin_ns;
-    struct rusage usage;
-    if (window_ns < SLEEPS_WINDOW_NS || getrusage(RUSAGE_THREAD, &usage) != 0)
+    struct rusage usage = {0};
+    getrusage(RUSAGE_THREAD, &usage);
+    int64_t sleeps = usage.ru_nvcsw - own.sleeps, preemptions = usage.ru_nivcsw - own.preemptions;
+    own.sleeps = usage.ru_nvcsw;
+    own.preemptions = usage.ru_nivcsw;
+    return sleeps + HP_MIN(preemptions, sleeps);
+}
+
+/* Changes between the two sources by how often the thread has slept of late. `unsampled_ns` is the
+ * CPU time since the timer's last sample. */
+static void choose_source(int64_t now_ns, int64_t unsampled_ns)
+{
+    if (!own.sources.has_perf &&
+        (own.is_in_lock_step || unsampled_ns > 2 * MAX_INHERITED * spacing_ns))
+        own.unfair_ticks_until_ns = now_ns + UNFAIR_TICKS_MEMORY * spacing_ns;
+    int64_t window_ns = now_ns - own.switches_counted_ns;
+    if (window_ns < SWITCHES_WINDOW_NS)
         return;
-    int64_t sleeps = usage.ru_nvcsw - own.sleeps.begin_count;
-    own.sleeps = (struct window){.begin_ns = now_ns, .begin_count = usage.ru_nvcsw};
+    own.switches_counted_ns = now_ns;
+    int64_t switches = count_switches();
+    bool needs_perf = timer_interrupts_sleeps || now_ns < own.unfair_ticks_until_ns;
     if (own.sources.has_perf) {
-        if (window_ns < sleeps * CLOSE_BELOW_NS_PER_SLEEP && !timer_interrupts_sleeps)
+        if (!needs_perf && window_ns < switches * CLOSE_BELOW_NS_PER_SWITCH)
             use_only_timer(now_ns);
-    } else if (own.sources.timer && window_ns > sleeps * OPEN_ABOVE_NS_PER_SLEEP &&
+    } else if ((needs_perf || window_ns > switches * OPEN_ABOVE_NS_PER_SWITCH) &&
                renew_event(now_ns)) {
         if (timer_interrupts_sleeps)
             hp_sample_timer_delete(&own.sources);
@@ -197,8 +215,10 @@ static int64_t owe_until(int64_t until_ns, int64_t now_ns, int64_t gap_ns, int64
 static struct hp_sample_weights weigh_expiry(int64_t now_ns, int64_t gap_ns)
 {
     int64_t expiries = (now_ns - own.last_ns + own.period_ns / 2) / own.period_ns;
-    if (expiries <= 0) /* this one came late, and has been taken for one in kernel mode */
+    if (expiries <= 0 && own.owed_ns) /* it came late, and was taken for one in kernel mode */
         own.owed_ns -= HP_MIN(own.owed_ns, own.period_ns);
+    else if (now_ns - own.last_ns < margin_ns()) /* it is from the event that was just replaced */
+        return (struct hp_sample_weights){0};
     own.last_ns = now_ns;
     return (struct hp_sample_weights){
         .stack_ns = own.period_ns,
@@ -272,10 +292,10 @@ void hp_sample_schedule_start(uint32_t rate)
 
 bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked)
 {
-    own = (struct schedule){.period_ns = mean_period_ns, .sleeps.begin_ns = now_ns};
+    own = (struct schedule){
+        .period_ns = mean_period_ns, .window_begin_ns = now_ns, .switches_counted_ns = now_ns};
     read_ticks();
-    own.all_ticks_ns =
-        (struct window){.begin_ns = now_ns, .begin_count = own.ticks.user_ns + own.ticks.kernel_ns};
+    own.window_begin_ticks_ns = own.ticks.user_ns + own.ticks.kernel_ns;
     /* While the signal is blocked, nothing would end a short first period. */
     int64_t first_ns =
         is_blocked ? mean_period_ns : HP_MAX(random_below(mean_period_ns), MIN_FIRST_PERIOD_NS);
@@ -305,6 +325,7 @@ struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source,
     if (source == HP_SOURCE_PERF ? !own.sources.has_perf : !own.sources.timer)
         return (struct hp_sample_weights){0};
     struct tick_counts ticks = read_ticks();
+    int64_t interval_ns = now_ns - own.last_ns;
     detect_lock_step(now_ns);
     struct hp_sample_weights weights;
     if (own.sources.has_perf) {
@@ -314,7 +335,7 @@ struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source,
     } else {
         weights = weigh_interval(now_ns, gap_ns, ticks);
     }
-    choose_source(now_ns);
+    choose_source(now_ns, interval_ns);
     return weights;
 }
 
@@ -332,6 +353,6 @@ struct hp_sample_weights hp_sample_schedule_long_call(int64_t begin_ns, int64_t 
          * tick that brings a sample also preempts, and so may be what made the call long. */
         own.last_ns = now_ns - HP_MAX(begin_ns - (own.last_ns - deferred_ns), 0);
     }
-    choose_source(now_ns);
+    choose_source(now_ns, now_ns - own.last_ns);
     return weights;
 }

@@ -17,7 +17,7 @@ REGRESSION = 3
 @pytest.fixture(scope="module")
 def runs(tmp_path_factory):
     work = Workspace(tmp_path_factory.mktemp("diff"))
-    run = HPROF_RUN, "--sample-rate", 1000  # a perf event, which misses no ticks on a shared core
+    run = HPROF_RUN, "--sample-rate", 1000
     paced, rebuilt = build("paced.c", OPENMPI, "-DDEADLINE_S=4"), build("paced.c", OPENMPI)
     work.launch(1, *run, "-o", "base", paced, 100)
     work.launch(1, *run, "-o", "again", paced, 100)

@@ -89,7 +89,7 @@ def counting_job():
 def job(tmp_path_factory):
     """Two ranks of counters.c. Page faults are counted directly, and items by Debian's PAPI."""
     work = Workspace(tmp_path_factory.mktemp("counted"))
-    # On a busy machine the timer misses so many ticks that no rank is slow beyond doubt.
+    # The run is short, and with fewer samples no rank is slow beyond doubt.
     options = "--sample-rate", 1000, "--counters", f"os,{ITEMS},sde:::planted::absent"
     run = work.profile(2, *options, counting_job())
     run.assert_whole(2, 0)
@@ -280,7 +280,7 @@ def test_hardware_presets_count_on_real_counters(work, serial, name):
 
 def test_waits_outside_mpi_keep_their_counts(work):
     program = build("counters_waits.c", None, "-fopenmp")
-    options = "--sample-rate", 1000, "--counters", "os"  # a busy machine's timer misses ticks
+    options = "--sample-rate", 1000, "--counters", "os"
     run = work.profile_serial(*options, program, env={"OMP_WAIT_POLICY": "active"})
     spun_ns = float(run.launch.stdout) * 1e9
     assert total(run, "<omp barrier>", "task-clock") == approx(spun_ns, rel=0.3, abs=0.04e9)

@@ -67,11 +67,13 @@ def test_ranks_that_spin_on_one_core_are_sampled_outside_mpi(work):
     assert run.summary["samples"] > 0.6 * 200 * outside_s
 
 
-def test_frequent_sleeps_are_not_interrupted_and_pay_for_no_perf_event(work, program):
-    run = work.profile_serial(program, "frequent_sleeps")
-    assert run.printed["at_first"] == run.printed["at_last"] == 1
-    assert run.printed["while_sleeping"] <= 5, "of 10 looks"
-    assert run.total_s("steady") == approx(0.3, rel=0.3)
+def test_short_sleeps_are_not_interrupted_and_not_charged_to_what_follows(work, program):
+    assert work.profile_serial(program, "short_sleeps").total_s("steady") == approx(0.3, rel=0.3)
+
+
+def test_threads_that_wake_each_other_often_do_without_a_perf_event(work, program):
+    run = work.profile_serial(program, "ping_pong")
+    assert run.printed["fewest"] < 2 and run.printed["at_last"] == 1
 
 
 def test_a_new_perf_event_takes_no_new_address(work, program):

@@ -44,7 +44,6 @@ def run(request, programs, tmp_path_factory):
     # With more threads than cores, libgomp spins only if it is told how long.
     spinning = {"GOMP_SPINCOUNT": "infinite"} if policy == "active" else {}
     environment = {"OMP_WAIT_POLICY": policy} | spinning
-    # At this rate a perf event takes the samples. The timer would miss ticks on a shared core.
     options = "--sample-rate", 1000
     return work.profile_serial(*options, programs(compiler), "planted", env=environment)
 

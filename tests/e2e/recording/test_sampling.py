@@ -40,7 +40,7 @@ def test_system_calls_are_not_charged_to_a_neighbour(work):
 def test_fast_sampling_keeps_kernel_time_off_a_neighbour(work):
     run = work.profile_serial("--sample-rate", 1000, build("serial.c"), "kernel_neighbours")
     assert run.total_s("arithmetic") == approx(1, rel=0.05)
-    # A perf event sees no kernel mode; where it is forbidden, the timer samples instead, and does.
+    # On a shared core, ticks can miss the thread, and kernel time then stays unplaced.
     rows = [row for row in run.rows("flat") if row["name"] in ("system_calls", "<kernel>")]
     assert sum(row["total_s"] for row in rows) - off_cpu_in_read_s(run) == approx(1, rel=0.05)
 

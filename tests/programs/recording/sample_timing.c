@@ -10,6 +10,7 @@
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -177,18 +178,38 @@ static int count_perf_events(void)
 }
 
 /* Whether a sleep ends with EINTR is a matter of microseconds, so there are very many. */
-static void frequent_sleeps(void)
+static void short_sleeps(void)
 {
-    int at_first = count_perf_events(), while_sleeping = 0;
     prctl(PR_SET_TIMERSLACK, 1);
-    for (int round = 0; round < 10; round++) {
-        for (double end = cpu_time() + 0.05; cpu_time() < end;)
-            CHECK(syscall(SYS_nanosleep, &(struct timespec){0, 10000}, NULL) == 0);
-        while_sleeping += count_perf_events();
-    }
+    for (double end = cpu_time() + 0.5; cpu_time() < end;)
+        CHECK(syscall(SYS_nanosleep, &(struct timespec){0, 10000}, NULL) == 0);
     steady(0.3);
-    printf("at_first %d\nwhile_sleeping %d\nat_last %d\n", at_first, while_sleeping,
-           count_perf_events());
+}
+
+static void *echo(void *end)
+{
+    for (char byte; read(*(int *)end, &byte, 1) == 1;)
+        CHECK(write(*(int *)end, &byte, 1) == 1);
+    return NULL;
+}
+
+static void ping_pong(void)
+{
+    int ends[2], fewest = 2;
+    pthread_t thread;
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(pthread_create(&thread, NULL, echo, &ends[1]) == 0);
+    for (int round = 0; round < 10; round++) {
+        char byte = 0;
+        for (double end = cpu_time() + 0.02; cpu_time() < end;)
+            CHECK(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1);
+        int count = count_perf_events();
+        fewest = count < fewest ? count : fewest;
+    }
+    close(ends[0]);
+    CHECK(pthread_join(thread, NULL) == 0);
+    steady(0.3);
+    printf("fewest %d\nat_last %d\n", fewest, count_perf_events());
 }
 
 /* Nothing else maps memory in a program with one thread, so it may count on its own holes. */
@@ -262,7 +283,8 @@ int main(int argc, char **argv)
         {"short_kernel_steps", short_kernel_steps},
         {"long_system_calls", long_system_calls},
         {"short_threads", short_threads},
-        {"frequent_sleeps", frequent_sleeps},
+        {"short_sleeps", short_sleeps},
+        {"ping_pong", ping_pong},
         {"reuses_holes", reuses_holes},
         {"refuse", refuse},
         {"forbid", forbid},
