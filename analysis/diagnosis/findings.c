@@ -652,6 +652,16 @@ static bool is_unexplained(const struct builder *builder, const struct hp_imbala
     return (double)builder->max_saving_ns < MIN_EXPLAINED_FRACTION * row->own_ns;
 }
 
+/* Waiting for cores can make a run any number of times longer than it would be, so an imbalance is
+ * then also measured against the run without that time in MPI calls. */
+static bool matters_when_unmasked(const struct builder *builder, double saving_ns)
+{
+    double ideal_ns = (double)builder->context.efficiency.ideal_ns;
+    return saves_enough(builder, llround(saving_ns), MIN_FINDING_FRACTION) ||
+           (builder->cores_are_shared &&
+            saving_ns >= fmax(MIN_BACKGROUND_FRACTION * ideal_ns, MIN_SAVING_NS));
+}
+
 /* Extra work costs no waiting while the other ranks are held up for as long by something else, such
  * as a slow network or shared cores. It would once that is fixed. */
 static void add_masked_imbalance(struct builder *builder)
@@ -662,7 +672,7 @@ static void add_masked_imbalance(struct builder *builder)
     const struct hp_imbalance_row *row = imbalance.rows;
     if (imbalance.count && row->finding && is_unexplained(builder, row) &&
         !hp_function_is_off_cpu(tree->query, row->function) &&
-        saves_enough(builder, llround(row->own_ns), MIN_FINDING_FRACTION)) {
+        matters_when_unmasked(builder, row->own_ns)) {
         struct hp_strbuf buffer = {0};
         hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
         hp_strbuf_add(&buffer, " %s %s more than the others in ",

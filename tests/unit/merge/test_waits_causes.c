@@ -222,6 +222,16 @@ static void test_an_imbalance_that_transfer_masks(void)
     CHECK_TEXT(play_cell(table, 1, "name").text, "extra");
 }
 
+/* Balancing would save 2% of this run, but half of one that has a core for each rank. */
+static void test_an_imbalance_that_a_shared_core_masks(void)
+{
+    begin_with_masked_work(4 * MS);
+    for (int r = 0; r < 2; r++)
+        hp_writer_metadata(play_ranks[r].writer, "cpus", "0");
+    play_end(1004 * MS);
+    check_first_finding("masked imbalance", "extra", "1");
+}
+
 /* At the end rank 0 does wait, for work that no sample fell in. */
 static void test_a_small_guess_does_not_hide_a_masked_imbalance(void)
 {
@@ -432,6 +442,7 @@ int main(void)
     test_steps_shorter_than_the_sampling_period();
     test_slow_hosts_are_told_from_more_work();
     test_an_imbalance_that_transfer_masks();
+    test_an_imbalance_that_a_shared_core_masks();
     test_a_small_guess_does_not_hide_a_masked_imbalance();
     test_a_slow_kernel();
     test_an_idle_main_thread_stands_for_its_workers();
