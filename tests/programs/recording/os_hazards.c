@@ -122,7 +122,7 @@ static void jumps(void)
         usleep(1);
     }
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 0}, {0, 0}}, NULL);
-    /* The loop may meet no tick, and the next sample then inherits all of its CPU time. */
+    /* The loop may meet no tick, and the next sample then inherits up to 30 ms of its time. */
     SPIN(0.03);
     after_jumps();
 }
