@@ -77,7 +77,7 @@ static long switches(void)
         pthread_create(&thread, NULL, answer, &ends[1]) != 0)
         abort();
     long begin = now_ns(), turns = 0;
-    for (; now_ns() - begin < SECOND; turns += 2)
+    for (; !turns || now_ns() - begin < SECOND; turns += 2)
         if (!take_turn(ends[0]))
             abort();
     long turn_ns = (now_ns() - begin) / turns;
