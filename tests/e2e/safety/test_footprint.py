@@ -42,8 +42,8 @@ def test_thread_costs_half_a_megabyte_three_mappings_and_no_arena(work, threads,
 
 def test_thousands_of_threads_cost_few_mappings_and_are_all_recorded(work):
     added, run = added_by_threads(work, build("footprint.c"), "brief_threads", 3000)
-    # Up to 512 threads have a perf event, which is a mapping.
-    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 512 + 100
+    # Up to 512 threads have a perf event, which is a mapping, and may keep two others from joining.
+    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 2 * 512 + 100
     assert run.row("osrt", name="pthread_barrier_wait")["calls"] == 3001
     assert run.summary["events_lost"] == 0
 
