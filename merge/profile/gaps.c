@@ -80,8 +80,9 @@ bool hp_gaps_are_short(const struct hp_gaps *gaps, uint32_t sample_rate)
     return hp_gaps_cpu_ns(gaps) * sample_rate < SHORT_THREAD_PERIODS * 1e9;
 }
 
-/* A timer's first sample weighs only the thread's time so far. But any moment of a short thread was
- * as likely to be sampled as any other, so here each sample weighs at least a tick. */
+/* In rank files of the first release, a thread's first sample weighs only its time so far. But any
+ * moment of a short thread was as likely to be sampled as any other, so each weighs a tick or more.
+ */
 void hp_gaps_add_to_pool(struct hp_gaps *pool, const struct hp_gaps *gaps, uint32_t sample_rate)
 {
     double min_weight = 1e9 / HP_MAX(sample_rate, HP_TIMER_MAX_RATE);

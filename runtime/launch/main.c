@@ -38,6 +38,14 @@ static void export_ranks(void)
     free(list);
 }
 
+/* A trial takes some 10 ms. It is made only where the rate depends on it, or where a seccomp filter
+ * might kill the recorder. */
+static bool may_use_perf(uint32_t rate)
+{
+    bool needs_trial = rate > HP_TIMER_MAX_RATE || hp_node_has_seccomp();
+    return rate && (!needs_trial || !hp_node_perf_error());
+}
+
 static uint32_t choose_flags(const struct hp_launcher *launcher)
 {
     const struct hp_settings *settings = &hp_settings;
@@ -54,8 +62,8 @@ static uint32_t choose_flags(const struct hp_launcher *launcher)
         flags |= HP_SETUP_DEFAULT_FOLDER;
     if (launcher->is_for_mpi && launcher->size > 1 && (flags & HP_SETUP_TRACES_MPI))
         flags |= HP_SETUP_EXPECTS_MPI;
-    if ((flags & HP_SETUP_RECORDS) && hp_launch.setup.sample_rate && !hp_node_perf_error())
-        flags |= HP_SETUP_HAS_PERF | (hp_node_has_seccomp() ? HP_SETUP_HAS_SECCOMP : 0);
+    if (may_use_perf(hp_launch.setup.sample_rate))
+        flags |= HP_SETUP_MAY_USE_PERF;
     return flags;
 }
 
@@ -75,7 +83,7 @@ static const char *fill_setup(struct hp_setup *setup, const struct hp_launcher *
     setup->delay_ns = settings->delay_ns;
     setup->duration_ns = settings->duration_ns;
     setup->start_ticks = hp_ticks_now(&setup->clock);
-    if (setup->sample_rate > HP_TIMER_MAX_RATE && !(setup->flags & HP_SETUP_HAS_PERF)) {
+    if (setup->sample_rate > HP_TIMER_MAX_RATE && !(setup->flags & HP_SETUP_MAY_USE_PERF)) {
         setup->sample_rate = HP_TIMER_MAX_RATE;
         return "perf events are not allowed, so samples come no faster than the kernel's tick; "
                "'hprof-run --status' gives the fix";

@@ -64,7 +64,7 @@ bool hp_node_has_seccomp(void)
 
 static int try_perf_event(void)
 {
-    int fd = hp_perf_clock_open(HP_SECOND);
+    int fd = hp_perf_clock_open(0, HP_SECOND);
     return fd < 0 ? errno : close(fd);
 }
 

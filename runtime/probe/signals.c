@@ -16,7 +16,7 @@ static const int other_fatal_signals[] = {SIGABRT, SIGTRAP, SIGSYS,  SIGTERM, SI
                                           SIGHUP,  SIGQUIT, SIGPIPE, SIGALRM, SIGUSR1,
                                           SIGUSR2, SIGXCPU, SIGXFSZ, 0};
 
-__thread bool hp_sample_seems_blocked;
+__thread bool hp_sample_seems_blocked, hp_sample_was_blocked;
 
 static sigset_t watched;
 static _Atomic pid_t dying_pid; /* which a child that is forked meanwhile does not have */
@@ -311,6 +311,8 @@ HP_EXPORT int pthread_sigmask(int how, const sigset_t *set, sigset_t *old)
         set = &copy;
     }
     int error = real_sigmask(how, set, old);
+    if (!error && decides && how != SIG_UNBLOCK && sigismember(set, HP_SAMPLE_SIGNAL))
+        hp_sample_was_blocked = true;
     if (!error && decides && pretends != seemed_blocked && hp_probe_owns_process())
         hp_sample_seems_blocked = pretends;
     if (!error && old && seemed_blocked)

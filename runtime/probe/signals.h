@@ -4,10 +4,6 @@
 
 #include "runtime/probe/probe.h"
 
-/* Samples arrive as SIGURG rather than SIGPROF, which belongs to programs built with -pg. It is
- * ignored by default, so a stray one, after exec or a reset of all handlers, kills nothing. */
-#define HP_SAMPLE_SIGNAL SIGURG
-
 #define HP_SIGNAL_BIT(number) ((uint64_t)1 << ((number)-1))
 
 /* What waits while hprof's own code runs. The kernel kills a thread that faults with the fault's
@@ -22,6 +18,9 @@ uint64_t hp_signals_mask(int how, uint64_t signals);
 /* The program has blocked HP_SAMPLE_SIGNAL on this thread, and is shown a mask that says so, while
  * the kernel still delivers it. A new thread inherits this, like the rest of the mask. */
 extern __thread bool hp_sample_seems_blocked __attribute__((tls_model("initial-exec")));
+
+/* The program has really blocked it on this thread since the sampler last cleared this. */
+extern __thread bool hp_sample_was_blocked __attribute__((tls_model("initial-exec")));
 
 /* Watches the signals that would kill the process, to record which did, and where. */
 void hp_signals_start(void);

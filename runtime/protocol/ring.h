@@ -15,6 +15,7 @@
 #include "runtime/format/tables/usage.h"
 #include "runtime/protocol/call_statistics.h"
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stddef.h>
 
@@ -39,6 +40,26 @@ enum hp_shortage {
     HP_SHORTAGES
 };
 
+/* Samples arrive as SIGURG rather than SIGPROF, which belongs to programs built with -pg. It is
+ * ignored by default, so a stray one, after exec or a reset of all handlers, kills nothing. */
+#define HP_SAMPLE_SIGNAL SIGURG
+
+/* A thread's wish for a perf event that sends it that signal, in one word. 0 is none. */
+static inline uint64_t hp_perf_request(int32_t tid, int64_t period_ns)
+{
+    return (uint64_t)tid << 32 | (uint32_t)period_ns;
+}
+
+static inline int32_t hp_perf_request_tid(uint64_t request)
+{
+    return (int32_t)(request >> 32);
+}
+
+static inline int64_t hp_perf_request_period_ns(uint64_t request)
+{
+    return (uint32_t)request;
+}
+
 /* The header, which its small storage follows. */
 struct hp_ring {
     /* Written by the thread. */
@@ -49,11 +70,13 @@ struct hp_ring {
     _Atomic uint32_t call_path, call_object;
     _Atomic int32_t call_peer, call_tag;
     _Atomic uint64_t moved_at; /* records from here on are in the large storage; 0 until then */
+    _Atomic uint64_t perf_request;
     /* Written by any thread, in the first ring of a process only. */
     _Atomic uint64_t lost_by_process;
     _Atomic uint32_t shortages; /* a bit for each enum hp_shortage */
     /* Written by the recorder. */
     _Alignas(128) _Atomic uint64_t tail; /* bytes ever consumed */
+    _Atomic uint64_t perf_grant;         /* the request that is in force, or 0 */
     _Atomic uint32_t
         recorder_has_finished; /* the recorder has ended in order, before this process */
 

@@ -35,8 +35,7 @@ enum hp_setup_flag {
     HP_SETUP_TRACES_CALLS = 1 << 13,
     HP_SETUP_MAY_SYNC = 1 << 14,       /* --clock-sync */
     HP_SETUP_DEFAULT_FOLDER = 1 << 15, /* there is no -o */
-    HP_SETUP_HAS_PERF = 1 << 16,       /* hprof-run could open a perf event */
-    HP_SETUP_HAS_SECCOMP = 1 << 17,    /* it did so under a seccomp filter */
+    HP_SETUP_MAY_USE_PERF = 1 << 16,   /* the recorder may try to open perf events */
     HP_SETUP_TRACES_OS = 1 << 20,
     HP_SETUP_TRACES_OPENMP = 1 << 21,
 };

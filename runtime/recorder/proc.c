@@ -2,6 +2,7 @@
 
 #include "runtime/base/clock.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -121,6 +122,27 @@ bool hp_proc_thread_is_still(int pid, int tid, int64_t running_ns)
 {
     const char *text = read_text("/proc/%d/task/%d/schedstat", pid, tid);
     return running_ns > 0 && strtoll(text, NULL, 10) == running_ns;
+}
+
+int hp_proc_find_thread(int pid, int inner_tid)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return -1;
+    int found = -1;
+    for (const struct dirent *entry; found < 0 && (entry = readdir(threads));) {
+        /* The line lists the thread's ids from the outermost namespace to its own. */
+        const char *at = value_of(read_text("%s/%s/status", path, entry->d_name), "\nNSpid:");
+        long id = -1;
+        for (char *end; *at == '\t'; at = end)
+            id = strtol(at + 1, &end, 10);
+        if (id == inner_tid && *entry->d_name != '.')
+            found = (int)strtol(entry->d_name, NULL, 10);
+    }
+    closedir(threads);
+    return found;
 }
 
 struct hp_memory_reading hp_proc_read_memory(int pid)

@@ -16,6 +16,10 @@ bool hp_proc_read_thread(int pid, int tid, struct hp_usage_body *usage);
 
 /* Whether the thread is known to have run for just this long, at a fraction of that cost. */
 bool hp_proc_thread_is_still(int pid, int tid, int64_t running_ns);
+
+/* The id here of the thread that a process in an inner PID namespace calls `inner_tid`, or -1. */
+int hp_proc_find_thread(int pid, int inner_tid);
+
 struct hp_memory_reading hp_proc_read_memory(int pid);
 
 struct hp_core_readings {

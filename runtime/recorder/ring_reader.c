@@ -16,7 +16,7 @@ static const char *const shortage_texts[HP_SHORTAGES] = {
     [HP_SHORTAGE_RINGS] =
         "some threads were not recorded, for lack of memory or descriptors; raise "
         "the limits of 'ulimit -v', '-d', '-l' and '-n', or use fewer threads",
-    [HP_SHORTAGE_TIMERS] = "some threads were not sampled, for lack of timers; raise the limit of "
+    [HP_SHORTAGE_TIMERS] = "some threads had no timer, and may lack samples; raise the limit of "
                            "'ulimit -i', or use fewer threads",
 };
 
@@ -68,6 +68,7 @@ void hp_ring_reader_destroy(struct hp_ring_reader *reader)
 {
     if (reader->thread_writer.sink)
         hp_thread_writer_close(&reader->thread_writer);
+    hp_perf_event_close(&reader->perf_event);
     if (reader->mapped_bytes)
         munmap(reader->ring, reader->mapped_bytes);
     if (reader->large_storage)

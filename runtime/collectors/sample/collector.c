@@ -2,6 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/collectors/sample/schedule.h"
+#include "runtime/collectors/sample/timer.h"
 #include "runtime/probe/cpu_time.h"
 #include "runtime/probe/hooks.h"
 #include "runtime/probe/shortage.h"
@@ -111,9 +112,10 @@ static void stop_thread(struct hp_thread *thread)
 
 static bool on_signal(const siginfo_t *info, void *context)
 {
-    struct sample sample = {hp_sample_source_of(info), context};
-    if (sample.source == HP_SOURCE_NONE)
+    bool from_timer = hp_sample_timer_has_sent(info);
+    if (!from_timer && info->si_code != POLL_IN)
         return false;
+    struct sample sample = {from_timer ? HP_SOURCE_TIMER : HP_SOURCE_PERF, context};
     struct hp_thread *thread = &hp_self;
     if (!hp_recording)
         hp_sample_schedule_stop_thread();
@@ -146,8 +148,7 @@ static void start_thread(struct hp_thread *thread)
     held_back.unplaced_ns = 0;
     hp_signals_unblock_sample();
     uint64_t mask = block_samples();
-    if (!hp_sample_schedule_start_thread(thread->cpu_read_ns,
-                                         mask & HP_SIGNAL_BIT(HP_SAMPLE_SIGNAL)))
+    if (!hp_sample_schedule_start_thread(thread->buffer->ring, thread->cpu_read_ns))
         hp_shortage_note(HP_SHORTAGE_TIMERS);
     hp_signals_mask(SIG_SETMASK, mask);
 }

@@ -5,8 +5,7 @@
  * instant, but sends no signal if that instant is in kernel mode. So:
  *
  * 1. The perf event takes the samples, and each weighs one period. Its period is drawn at random,
- *    and anew from time to time, so that no loop stays in step with it. A thread's first period is
- *    a random part of one, which gives a short thread its fair chance.
+ *    and anew from time to time, so that no loop stays in step with it.
  * 2. An expiry that passes without a signal was in kernel mode, and one period is then "owed". The
  *    timer is set to fire just after the next expiry, and while anything is owed, on every tick.
  * 3. A tick that finds the thread in kernel mode is a sample that weighs all that is owed. Its
@@ -21,16 +20,19 @@
  *     perf event          5 ms      owed      owed
  *     timer                                       10 ms, on the return from read
  *
- * A perf event adds to the cost of each context switch, so a thread that sleeps very often has only
- * the timer, for as long as the ticks seem fair. So has one that is refused a perf event. Each
+ * The recorder holds the perf event, and grants a thread's request when it next wakes. Until then,
+ * or if it cannot, the thread has only the timer. So has a thread that sleeps very often, for as
+ * long as the ticks seem fair, since a perf event adds to the cost of each context switch. Each
  * sample then weighs the CPU time since the one before, and time that the ticks have missed, or met
  * in lock step, is recorded as <unsampled>. */
 #include "runtime/collectors/sample/schedule.h"
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
-#include "runtime/probe/probe.h"
-#include "runtime/probe/shortage.h"
+#include "runtime/base/perf_clock.h"
+#include "runtime/collectors/sample/timer.h"
+#include "runtime/probe/recorder_socket.h"
+#include "runtime/probe/signals.h"
 
 #include <sys/resource.h>
 
@@ -40,54 +42,56 @@
 #define CLOCK_TICKS_IN_USER_MODE ((clockid_t)-3)
 
 enum {
-    /* A perf event repeats its first period until the thread is caught in user mode. */
-    MIN_FIRST_PERIOD_NS = 50000,
     /* In a virtual machine a perf event adds up to 8 us to a switch. It is closed below the first
      * amount of CPU time between two switches, and opened again above the second. */
     CLOSE_BELOW_NS_PER_SWITCH = 100000,
     OPEN_ABOVE_NS_PER_SWITCH = 200000,
     SWITCHES_WINDOW_NS = 20000000,
+    /* For this long a new thread is sampled on every tick, so that all parts of a short one have
+     * the same chance. */
+    YOUNG_THREAD_NS = 20000000,
     /* These count in `spacing_ns`. Ticks that fall at random leave a longer interval than the first
      * once in several hundred times. */
     MAX_INHERITED = 6,
     MAX_OWED_AGE = 64,     /* since the last expiry in kernel mode; then the rest is forgotten */
     LOCK_STEP_WINDOW = 48, /* of ticks, which then vary by about 13% if they fall at random */
     UNFAIR_TICKS_MEMORY = 1024, /* once ticks have misled, a perf event stays for this long */
-    /* A new event costs about 15 us, and may interrupt the process's other threads. So it lasts for
-     * an eighth of the thread's CPU time so far, within these bounds. */
-    MIN_EVENT_LIFE = 8,
-    MAX_EVENT_LIFE = 512,
+    BLOCKING_MEMORY = 64, /* once the signal was blocked, the thread does without for this long */
+    /* A new period cuts the present one short, and costs an interrupt. So a period lasts for an
+     * eighth of the thread's CPU time so far, within these bounds. */
+    MIN_PERIOD_LIFE = 8,
+    MAX_PERIOD_LIFE = 512,
 };
 
-static int64_t mean_period_ns;
+static int64_t mean_period_ns, tick_ns;
 static int64_t spacing_ns; /* the mean period or the tick, whichever is longer */
-static bool timer_interrupts_sleeps;
+static bool is_fast;       /* the rate is beyond what a timer can give */
+static bool uses_timers;
 
 struct tick_counts {
     int64_t user_ns, kernel_ns;
 };
 
 static __thread struct schedule {
-    struct hp_sample_sources sources;
-    int64_t period_ns;
-    int64_t last_ns; /* the last expiry; with only the timer, what samples have accounted for */
+    struct hp_ring *ring; /* NULL while the thread is not sampled */
+    int32_t tid;
+    int timer;
+    bool wants_perf;
+    int64_t next_request_ns;
+    int64_t period_ns;  /* of the perf event; 0 with only the timer */
+    bool period_is_new; /* it has not expired yet, and began at an unknown time */
+    int64_t last_ns;    /* the last expiry; with only the timer, what samples have accounted for */
     int64_t owed_ns, last_owed_ns;
-    int64_t renewal_ns;       /* from when the event is to be replaced; 0 for the thread's first */
+    int64_t young_until_ns;   /* or 0 */
     struct tick_counts ticks; /* at the last signal */
-    int64_t silent_user_ns;   /* the ticks in user mode since the event's last signal */
 
     int64_t window_begin_ns, window_begin_ticks_ns; /* of detect_lock_step */
     bool is_in_lock_step;
 
     int64_t switches_counted_ns;
     long sleeps, preemptions; /* then */
-    int64_t unfair_ticks_until_ns;
+    int64_t unfair_ticks_until_ns, blocking_until_ns;
 } own __attribute__((tls_model("initial-exec")));
-
-static int64_t random_below(int64_t limit)
-{
-    return (int64_t)(hp_hash_mix((uintptr_t)&own, hp_now()) % (uint64_t)limit);
-}
 
 /* Returns the ticks since it was last called. */
 static struct tick_counts read_ticks(void)
@@ -123,32 +127,47 @@ static int64_t margin_ns(void)
 static void set_timer(int64_t now_ns)
 {
     int64_t first_ns = own.last_ns + own.period_ns + margin_ns() - now_ns;
-    hp_sample_timer_set(&own.sources, own.owed_ns ? 1 : HP_MAX(first_ns, 1), own.period_ns);
+    hp_sample_timer_set(own.timer, own.owed_ns ? 1 : HP_MAX(first_ns, 1), own.period_ns);
 }
 
-static bool use_only_timer(int64_t now_ns)
+static void use_only_timer(int64_t now_ns)
 {
-    if (!own.sources.timer && !hp_sample_timer_create(&own.sources))
-        return false;
-    hp_sample_perf_close(&own.sources);
+    own.ring->perf_request = 0;
+    own.wants_perf = false;
+    own.period_ns = own.owed_ns = 0;
     own.last_ns = now_ns;
-    own.owed_ns = 0;
-    /* The first sample comes at the first tick, which gives a short thread its chance. */
-    hp_sample_timer_set(&own.sources, 1, mean_period_ns);
-    return true;
+    hp_sample_timer_set(own.timer, 1, own.young_until_ns ? 1 : mean_period_ns);
 }
 
-static bool renew_event(int64_t now_ns)
+static void request_period(int64_t now_ns)
 {
-    int64_t period_ns = mean_period_ns * 3 / 4 + random_below(mean_period_ns / 2);
-    own.renewal_ns = now_ns + HP_MIN(HP_MAX(now_ns / 8, MIN_EVENT_LIFE * spacing_ns),
-                                     MAX_EVENT_LIFE * spacing_ns);
-    if (!hp_sample_perf_reopen(&own.sources, period_ns))
-        return false;
+    uint64_t random = hp_hash_mix((uint64_t)own.tid, hp_now());
+    int64_t period_ns = mean_period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(mean_period_ns / 2));
+    own.ring->perf_request = hp_perf_request(own.tid, period_ns);
+    own.wants_perf = true;
+    own.next_request_ns = now_ns + HP_MIN(HP_MAX(now_ns / 8, MIN_PERIOD_LIFE * spacing_ns),
+                                          MAX_PERIOD_LIFE * spacing_ns);
+}
+
+/* The event's period, or 0. The ring may still hold what its last thread was granted. */
+static int64_t granted_period_ns(void)
+{
+    uint64_t grant = own.ring->perf_grant;
+    bool is_own = own.wants_perf && hp_perf_request_tid(grant) == own.tid;
+    return is_own ? hp_perf_request_period_ns(grant) : 0;
+}
+
+/* Takes over a period that the recorder has set since the last signal. It may have done so at any
+ * time up to the old one's expiry. */
+static void follow_grant(int64_t now_ns)
+{
+    int64_t period_ns = granted_period_ns();
+    if (!period_ns || period_ns == own.period_ns)
+        return;
+    own.last_ns = own.period_ns ? own.last_ns + own.period_ns : now_ns;
     own.period_ns = period_ns;
-    own.last_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    own.silent_user_ns = 0;
-    return true;
+    own.period_is_new = true;
+    own.young_until_ns = 0;
 }
 
 /* Counts sleeps, and the preemptions that waking another thread may have caused. Any further ones
@@ -167,24 +186,32 @@ static int64_t count_switches(void)
  * CPU time since the timer's last sample. */
 static void choose_source(int64_t now_ns, int64_t unsampled_ns)
 {
-    if (!own.sources.has_perf &&
-        (own.is_in_lock_step || unsampled_ns > 2 * MAX_INHERITED * spacing_ns))
+    if (!own.wants_perf && (own.is_in_lock_step || unsampled_ns > 2 * MAX_INHERITED * spacing_ns))
         own.unfair_ticks_until_ns = now_ns + UNFAIR_TICKS_MEMORY * spacing_ns;
     int64_t window_ns = now_ns - own.switches_counted_ns;
-    if (window_ns < SWITCHES_WINDOW_NS)
+    if (window_ns < SWITCHES_WINDOW_NS || now_ns < own.blocking_until_ns)
         return;
     own.switches_counted_ns = now_ns;
     int64_t switches = count_switches();
-    bool needs_perf = timer_interrupts_sleeps || now_ns < own.unfair_ticks_until_ns;
-    if (own.sources.has_perf) {
-        if (!needs_perf && window_ns < switches * CLOSE_BELOW_NS_PER_SWITCH)
+    bool needs_perf = !own.timer || now_ns < own.unfair_ticks_until_ns;
+    if (!needs_perf && window_ns < switches * CLOSE_BELOW_NS_PER_SWITCH) {
+        if (own.wants_perf)
             use_only_timer(now_ns);
-    } else if ((needs_perf || window_ns > switches * OPEN_ABOVE_NS_PER_SWITCH) &&
-               renew_event(now_ns)) {
-        if (timer_interrupts_sleeps)
-            hp_sample_timer_delete(&own.sources);
-        set_timer(now_ns);
+    } else if (own.wants_perf ? own.period_ns && now_ns >= own.next_request_ns
+                              : needs_perf || window_ns > switches * OPEN_ABOVE_NS_PER_SWITCH) {
+        request_period(now_ns);
     }
+}
+
+/* Expiries that pass while the program blocks the signal would be taken for kernel time. */
+static bool notice_blocking(int64_t now_ns, struct tick_counts ticks)
+{
+    bool came_late = own.period_ns && ticks.user_ns > MAX_INHERITED * spacing_ns;
+    bool was_blocked = own.timer && (hp_sample_was_blocked || came_late);
+    hp_sample_was_blocked = false;
+    if (was_blocked)
+        own.blocking_until_ns = now_ns + BLOCKING_MEMORY * spacing_ns;
+    return was_blocked;
 }
 
 /* ---- With a perf event ---------------------------------------------------------------------- */
@@ -196,7 +223,7 @@ static int64_t owe(int64_t count, int64_t age_ns, int64_t gap_ns, int64_t max_ow
     if (count <= 0)
         return 0;
     own.owed_ns += count * own.period_ns;
-    bool has_fair_ticks = own.sources.timer && !own.is_in_lock_step;
+    bool has_fair_ticks = own.timer && !own.is_in_lock_step;
     int64_t excess_ns = HP_MAX(own.owed_ns - (has_fair_ticks ? max_owed_ns : 0), 0);
     own.owed_ns -= excess_ns;
     own.last_owed_ns = own.last_ns;
@@ -215,15 +242,28 @@ static int64_t owe_until(int64_t until_ns, int64_t now_ns, int64_t gap_ns, int64
 static struct hp_sample_weights weigh_expiry(int64_t now_ns, int64_t gap_ns)
 {
     int64_t expiries = (now_ns - own.last_ns + own.period_ns / 2) / own.period_ns;
-    if (expiries <= 0 && own.owed_ns) /* it came late, and was taken for one in kernel mode */
+    if (expiries <= 0 && !own.period_is_new) /* it came late, and was taken for one in the kernel */
         own.owed_ns -= HP_MIN(own.owed_ns, own.period_ns);
-    else if (now_ns - own.last_ns < margin_ns()) /* it is from the event that was just replaced */
-        return (struct hp_sample_weights){0};
+    own.period_is_new = false;
     own.last_ns = now_ns;
     return (struct hp_sample_weights){
         .stack_ns = own.period_ns,
         .unplaced_ns = owe(expiries - 1, own.period_ns, gap_ns, MAX_INHERITED * spacing_ns),
         .label = HP_LABEL_KERNEL};
+}
+
+/* The event began at an unknown time since the timer's last sample. */
+static struct hp_sample_weights weigh_first_expiry(int64_t now_ns, int64_t gap_ns,
+                                                   struct tick_counts ticks)
+{
+    int64_t before_ns = now_ns - own.last_ns;
+    follow_grant(now_ns);
+    own.period_is_new = false;
+    before_ns = HP_MIN(before_ns - own.period_ns, gap_ns);
+    return (struct hp_sample_weights){
+        .stack_ns = own.period_ns,
+        .unplaced_ns = before_ns > MAX_INHERITED * spacing_ns ? before_ns : 0,
+        .label = ticks.kernel_ns > before_ns / 4 * 3 ? HP_LABEL_KERNEL : HP_LABEL_UNSAMPLED};
 }
 
 /* Only the sum of the ticks since the last signal is known. While anything is owed that is one
@@ -242,34 +282,19 @@ static struct hp_sample_weights weigh_tick(int64_t now_ns, int64_t gap_ns, struc
     return weights;
 }
 
-static void plan_next_signal(enum hp_sample_source source, int64_t now_ns, int64_t user_ns)
-{
-    own.silent_user_ns = source == HP_SOURCE_PERF ? 0 : own.silent_user_ns + user_ns;
-    /* As after the program's prctl(PR_TASK_PERF_EVENTS_DISABLE). */
-    bool has_stopped = own.silent_user_ns > MAX_INHERITED * spacing_ns;
-    if (has_stopped || now_ns - own.last_owed_ns > MAX_OWED_AGE * spacing_ns)
-        own.owed_ns = 0;
-    /* Replacing an event anywhere but at an expiry leaves the time since the last one unsampled. */
-    bool must_renew = has_stopped || !own.renewal_ns;
-    bool should_renew = must_renew || (source == HP_SOURCE_PERF && now_ns >= own.renewal_ns);
-    bool has_failed = should_renew && !renew_event(now_ns) && (must_renew || !own.sources.has_perf);
-    if (!has_failed) {
-        set_timer(now_ns);
-    } else if (!use_only_timer(now_ns)) {
-        hp_sample_perf_close(&own.sources);
-        hp_shortage_note(HP_SHORTAGE_TIMERS);
-    }
-}
-
 /* ---- With only the timer -------------------------------------------------------------------- */
 
 /* Missed time in earlier gaps needs no sample: the merge finds that those gaps have none. */
 static struct hp_sample_weights weigh_interval(int64_t now_ns, int64_t gap_ns,
                                                struct tick_counts ticks)
 {
-    int64_t interval_ns = HP_MAX(now_ns - own.last_ns, 1);
+    int64_t interval_ns = HP_MAX(now_ns - own.last_ns, own.young_until_ns ? tick_ns : 1);
     int64_t missed_ns = interval_ns - ticks.user_ns - ticks.kernel_ns;
     own.last_ns = now_ns;
+    if (own.young_until_ns && now_ns >= own.young_until_ns) {
+        own.young_until_ns = 0;
+        hp_sample_timer_set(own.timer, mean_period_ns, mean_period_ns);
+    }
     if (own.is_in_lock_step)
         missed_ns = interval_ns;
     else
@@ -286,56 +311,71 @@ void hp_sample_schedule_start(uint32_t rate)
     struct timespec tick = {0};
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
     mean_period_ns = HP_SECOND / rate;
-    spacing_ns = HP_MAX(mean_period_ns, tick.tv_nsec);
-    timer_interrupts_sleeps = hp_sample_timer_interrupts_sleeps();
+    tick_ns = tick.tv_nsec;
+    spacing_ns = HP_MAX(mean_period_ns, tick_ns);
+    is_fast = rate > HP_TIMER_MAX_RATE;
+    uses_timers = !is_fast || !hp_sample_timer_interrupts_sleeps();
 }
 
-bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked)
+bool hp_sample_schedule_start_thread(struct hp_ring *ring, int64_t now_ns)
 {
-    own = (struct schedule){
-        .period_ns = mean_period_ns, .window_begin_ns = now_ns, .switches_counted_ns = now_ns};
+    own = (struct schedule){.ring = ring,
+                            .tid = (int32_t)syscall(SYS_gettid),
+                            .young_until_ns = now_ns + YOUNG_THREAD_NS,
+                            .window_begin_ns = now_ns,
+                            .switches_counted_ns = now_ns};
     read_ticks();
     own.window_begin_ticks_ns = own.ticks.user_ns + own.ticks.kernel_ns;
-    /* While the signal is blocked, nothing would end a short first period. */
-    int64_t first_ns =
-        is_blocked ? mean_period_ns : HP_MAX(random_below(mean_period_ns), MIN_FIRST_PERIOD_NS);
-    if (!hp_sample_perf_open(&own.sources, first_ns))
-        return use_only_timer(now_ns);
-    now_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    own.last_ns = now_ns + first_ns - mean_period_ns;
-    if (!timer_interrupts_sleeps && hp_sample_timer_create(&own.sources))
-        set_timer(now_ns);
-    return true;
+    own.timer = uses_timers ? hp_sample_timer_create(own.tid) : 0;
+    use_only_timer(now_ns);
+    request_period(now_ns);
+    if (is_fast)
+        hp_recorder_socket_wake();
+    return own.timer || !uses_timers;
 }
 
 void hp_sample_schedule_stop_thread(void)
 {
-    hp_sample_sources_deinit(&own.sources);
+    if (own.ring)
+        own.ring->perf_request = 0;
+    hp_sample_timer_destroy(own.timer);
+    own = (struct schedule){0};
 }
 
 void hp_sample_schedule_fork_child(void)
 {
-    hp_sample_sources_forget(&own.sources);
+    hp_sample_timers_forget();
+    own = (struct schedule){0};
 }
 
 struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source, int64_t now_ns,
                                                    int64_t gap_ns)
 {
-    /* A source that has been closed may have left a signal. */
-    if (source == HP_SOURCE_PERF ? !own.sources.has_perf : !own.sources.timer)
+    /* An event goes on until the recorder has closed it. */
+    if (!own.ring || (source == HP_SOURCE_PERF && !granted_period_ns()))
         return (struct hp_sample_weights){0};
     struct tick_counts ticks = read_ticks();
     int64_t interval_ns = now_ns - own.last_ns;
     detect_lock_step(now_ns);
     struct hp_sample_weights weights;
-    if (own.sources.has_perf) {
+    if (notice_blocking(now_ns, ticks) && own.wants_perf) {
+        weights = weigh_interval(now_ns, gap_ns, ticks);
+        use_only_timer(now_ns);
+    } else if (source == HP_SOURCE_TIMER && !own.period_ns) {
+        weights = weigh_interval(now_ns, gap_ns, ticks);
+        follow_grant(now_ns);
+    } else if (!own.period_ns) {
+        weights = weigh_first_expiry(now_ns, gap_ns, ticks);
+    } else {
+        follow_grant(now_ns);
         weights = source == HP_SOURCE_PERF ? weigh_expiry(now_ns, gap_ns)
                                            : weigh_tick(now_ns, gap_ns, ticks);
-        plan_next_signal(source, now_ns, ticks.user_ns);
-    } else {
-        weights = weigh_interval(now_ns, gap_ns, ticks);
     }
+    if (now_ns - own.last_owed_ns > MAX_OWED_AGE * spacing_ns)
+        own.owed_ns = 0;
     choose_source(now_ns, interval_ns);
+    if (own.period_ns)
+        set_timer(now_ns);
     return weights;
 }
 
@@ -343,7 +383,10 @@ struct hp_sample_weights hp_sample_schedule_long_call(int64_t begin_ns, int64_t 
                                                       int64_t gap_ns, int64_t deferred_ns)
 {
     struct hp_sample_weights weights = {.label = HP_LABEL_KERNEL};
-    if (own.sources.has_perf) {
+    if (!own.ring)
+        return weights;
+    if (own.period_ns) {
+        follow_grant(now_ns);
         /* No later signal can tell whether an expiry lay before the call. The timer is still set
          * for that expiry, and so fires on the next tick. */
         weights.unplaced_ns =

@@ -4,7 +4,12 @@
 #ifndef HP_COLLECTORS_SAMPLE_SCHEDULE_H
 #define HP_COLLECTORS_SAMPLE_SCHEDULE_H
 
-#include "runtime/collectors/sample/sources.h"
+#include "runtime/protocol/ring.h"
+
+enum hp_sample_source {
+    HP_SOURCE_PERF,
+    HP_SOURCE_TIMER
+};
 
 /* CPU time that is to be recorded. Either part may be 0. */
 struct hp_sample_weights {
@@ -15,8 +20,8 @@ struct hp_sample_weights {
 
 void hp_sample_schedule_start(uint32_t rate);
 
-/* False if the thread cannot be sampled. `is_blocked`: the program has blocked the signal. */
-bool hp_sample_schedule_start_thread(int64_t now_ns, bool is_blocked);
+/* False if the thread would need a timer, and gets none. */
+bool hp_sample_schedule_start_thread(struct hp_ring *ring, int64_t now_ns);
 void hp_sample_schedule_stop_thread(void);
 void hp_sample_schedule_fork_child(void);
 

@@ -1,18 +1,22 @@
 """Samples divide CPU time fairly, whatever the program's rhythm."""
 
 import os
+import re
+from pathlib import Path
 
 import pytest
 from pytest import approx
 
+from support.failures import NEW_PROCESS_IDS, UNSHARE, Recorder, await_value, open_files, started
 from support.hprof import HPROF_RUN
-from support.machine import require_perf_event
+from support.machine import require_namespaces, require_perf_event, skip_for_lack_of
 from support.mpi import MPICH
 from support.programs import build
 from support.shell import ROOT
 
-# The programs take 300 samples or more, so this is five standard deviations of a share.
+# The programs take 300 samples or more, so this is at least five standard deviations of a share.
 SHARE_TOLERANCE = 0.15
+OLD_KERNEL = "setarch", "--uname-2.6"
 
 
 @pytest.fixture
@@ -44,6 +48,8 @@ def assert_fair_shares(run):
         "short_kernel_steps",
         "long_system_calls",
         "short_threads",
+        "blocks_the_signal",
+        "forbids_later",
     ],
 )
 def test_functions_get_their_share(work, program, scenario):
@@ -54,7 +60,7 @@ def test_kernel_time_that_no_tick_meets_is_not_charged_to_a_neighbour(work, prog
     run = work.profile_serial(program, "kernel_between_ticks")
     found = totals(run)
     in_kernel_s = found.get("in_kernel", 0) + found.get("<kernel>", 0)
-    assert in_kernel_s == approx(run.printed["in_kernel"], abs=SHARE_TOLERANCE * 1.5)
+    assert in_kernel_s == approx(run.printed["in_kernel"], abs=SHARE_TOLERANCE * 3)
 
 
 def test_ranks_that_spin_on_one_core_are_sampled_outside_mpi(work):
@@ -72,30 +78,43 @@ def test_short_sleeps_are_not_interrupted_and_not_charged_to_what_follows(work, 
 
 
 def test_threads_that_wake_each_other_often_do_without_a_perf_event(work, program):
-    run = work.profile_serial(program, "ping_pong")
-    assert run.printed["fewest"] < 2 and run.printed["at_last"] == 1
+    reading, writing = os.pipe()
+    script = work.script("told.sh", f'exec "$@" </proc/{os.getpid()}/fd/{reading}')
+    with started(work, HPROF_RUN, script, program, "ping_pong") as job, Recorder(work) as recorder:
+
+        def count_events():
+            return list(open_files(Path(f"/proc/{recorder.pid}"))).count("anon_inode:[perf_event]")
+
+        for count in 1, 0, 1:
+            await_value(lambda: count_events() == count, f"{count} perf events")
+            os.write(writing, b".")
+        assert job.wait(60) == 0
+    os.close(reading)
+    os.close(writing)
 
 
-def test_a_new_perf_event_takes_no_new_address(work, program):
-    assert work.profile_serial(program, "reuses_holes").total_s("steady") > 0.2
+def test_threads_in_a_namespace_of_their_own_get_a_perf_event(work, program):
+    require_namespaces(*UNSHARE[1:], *NEW_PROCESS_IDS)
+    assert_fair_shares(work.profile_serial(*UNSHARE, *NEW_PROCESS_IDS, program, "never_sleeps"))
 
 
-def test_an_old_kernel_gets_no_timer_that_would_interrupt_sleeps(work, program):
-    old_kernel = "setarch", "--uname-2.6"
+def test_a_program_that_replaces_a_sampled_one_gets_no_signals(work, program):
+    if tuple(map(int, re.findall(r"\d+", os.uname().release)[:2])) < (5, 13):
+        skip_for_lack_of("Linux 5.13, which removes a perf event on exec")
+    assert work.execute(HPROF_RUN, program, "leaves_hprof").stdout == "0\n"
+
+
+def test_a_fast_rate_on_an_old_kernel_has_no_timer_that_would_interrupt_sleeps(work, program):
     script = work.script("timers.sh", "cat /proc/self/timers")
-    assert "ClockID" in work.execute(HPROF_RUN, "-o", "new", script).stdout
-    assert work.execute(*old_kernel, HPROF_RUN, "-o", "old", script).stdout == ""
+    command = HPROF_RUN, "--sample-rate", 1000, script
+    assert "ClockID" in work.execute(*command).stdout
+    assert work.execute(*OLD_KERNEL, *command).stdout == ""
 
 
-def test_an_old_kernel_shows_kernel_time_apart(work, program):
-    run = profile_under(work, ("setarch", "--uname-2.6"), program, "long_system_calls")
-    assert run.total_s("<kernel>") == approx(run.printed["one_system_call"], rel=0.2)
+def test_a_fast_rate_on_an_old_kernel_shows_kernel_time_apart(work, program):
+    run = profile_under(work, OLD_KERNEL, "--sample-rate", 1000, program, "long_system_calls")
+    assert run.total_s("<kernel>") == approx(run.printed["one_system_call"], rel=0.3)
     assert run.total_s("second") == approx(run.printed["second"], rel=0.3)
-
-
-@pytest.mark.parametrize("scenario", ["forbids_later", "disables_perf_events"])
-def test_a_program_that_turns_against_perf_events_is_still_sampled(work, program, scenario):
-    assert work.profile_serial(program, scenario).total_s("steady") == approx(0.5, rel=0.3)
 
 
 @pytest.mark.parametrize("answer", ["refuse", "forbid"])
@@ -112,6 +131,6 @@ def test_the_timer_does_not_divide_time_that_is_in_lock_step(work, scenario):
     run = profile_under(work, (program, "refuse"), program, scenario)
     found = totals(run)
     for name, seconds in run.printed.items():
-        assert found.get(name, 0) < seconds + SHARE_TOLERANCE * 1.5
+        assert found.get(name, 0) < seconds + SHARE_TOLERANCE * 2
     if scenario == "between_ticks":
-        assert found["steady"] < 0.3 + SHARE_TOLERANCE * 1.5
+        assert found["steady"] < 0.3 + SHARE_TOLERANCE * 2

@@ -32,18 +32,17 @@ def added_by_threads(work, *command):
 
 
 @pytest.mark.parametrize("threads, flags", [(1, ()), (6, ()), (41, ()), (41, ("-pg",))])
-def test_thread_costs_half_a_megabyte_three_mappings_and_no_arena(work, threads, flags):
+def test_thread_costs_half_a_megabyte_two_mappings_and_no_arena(work, threads, flags):
     added, run = added_by_threads(work, build("footprint.c", None, *flags), "threads", threads)
     assert added["address_kib"] <= 512 * threads
-    assert added["mappings"] <= 3 * threads
+    assert added["mappings"] <= 2 * threads
     assert added["arenas"] == 0
     assert run.total_s("work_and_stay") == approx(0.011 * threads, rel=0.5, abs=0.02)
 
 
 def test_thousands_of_threads_cost_few_mappings_and_are_all_recorded(work):
     added, run = added_by_threads(work, build("footprint.c"), "brief_threads", 3000)
-    # Up to 512 threads have a perf event, which is a mapping, and may keep two others from joining.
-    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 2 * 512 + 100
+    assert added["address_kib"] <= 512 * 3000 and added["mappings"] < 100
     assert run.row("osrt", name="pthread_barrier_wait")["calls"] == 3001
     assert run.summary["events_lost"] == 0
 
@@ -84,12 +83,11 @@ def test_program_gets_its_memory_under_a_limit(work, limit_mib, threads, all_fit
 
 def test_program_gets_its_timer_under_a_limit_on_signals(work):
     # The limit counts the signals and timers of all the user's processes in a namespace.
-    without_perf_events = f"{build('sample_timing.c')} refuse"
-    script = f'ulimit -i 64\nexec {without_perf_events} hprof-run "$@"'
+    script = 'ulimit -i 64\nexec hprof-run "$@"'
     command = build("footprint.c"), "own_timer", 100
     launch = with_private_mounts(work, script, *command, namespaces=["--map-root-user"])
     assert launch.stdout == "ok\n"
-    assert len(lines_with("some threads were not sampled", launch.stderr)) == 1
+    assert len(lines_with("some threads had no timer", launch.stderr)) == 1
 
 
 def test_nothing_is_allocated_through_the_programs_malloc(work, mpi):

@@ -6,7 +6,10 @@
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
 #include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -97,18 +100,18 @@ static void never_sleeps(void)
 
 static void between_ticks(void)
 {
-    loop_with_ticks(first, second, (double[]){0.1, 0.4, 0.7}, 1.5);
+    loop_with_ticks(first, second, (double[]){0.1, 0.4, 0.7}, 2);
     steady(0.3);
 }
 
 static void across_ticks(void)
 {
-    loop_with_ticks(first, second, (double[]){0.6, 0.85, 1.1}, 1.5);
+    loop_with_ticks(first, second, (double[]){0.6, 0.85, 1.1}, 2);
 }
 
 static void kernel_between_ticks(void)
 {
-    loop_with_ticks(in_kernel, second, (double[]){0.6, 0.85, 1.1}, 1.5);
+    loop_with_ticks(in_kernel, second, (double[]){0.6, 0.85, 1.1}, 3);
 }
 
 /* The steps' lengths vary, and are shorter than a tick or the sampling period. */
@@ -143,15 +146,15 @@ static void long_system_calls(void)
     printf("one_system_call %f\nsecond %f\n", call_s, second_s);
 }
 
-static void *run_first(void *sum)
+static void *run_in_kernel(void *sum)
 {
-    *(double *)sum += first(wall_time() + 0.3e-3);
+    *(double *)sum += in_kernel(wall_time() + 0.3e-3);
     return NULL;
 }
 
 static void *run_second(void *sum)
 {
-    *(double *)sum += second(wall_time() + 0.9e-3);
+    *(double *)sum += second(wall_time() + 0.6e-3);
     return NULL;
 }
 
@@ -160,21 +163,10 @@ static void short_threads(void)
     double sums[2] = {0};
     for (int i = 0; sums[0] + sums[1] < 2; i++) {
         pthread_t thread;
-        CHECK(pthread_create(&thread, NULL, i % 2 ? run_second : run_first, &sums[i % 2]) == 0);
+        CHECK(pthread_create(&thread, NULL, i % 2 ? run_second : run_in_kernel, &sums[i % 2]) == 0);
         CHECK(pthread_join(thread, NULL) == 0);
     }
-    printf("first %f\nsecond %f\n", sums[0], sums[1]);
-}
-
-static int count_perf_events(void)
-{
-    char line[512];
-    int count = 0;
-    FILE *maps = fopen("/proc/self/maps", "r");
-    while (fgets(line, sizeof line, maps))
-        count += strstr(line, "[perf_event]") != NULL;
-    fclose(maps);
-    return count;
+    printf("in_kernel %f\nsecond %f\n", sums[0], sums[1]);
 }
 
 /* Whether a sleep ends with EINTR is a matter of microseconds, so there are very many. */
@@ -193,37 +185,56 @@ static void *echo(void *end)
     return NULL;
 }
 
-static void ping_pong(void)
+static bool is_told_to_go_on(void)
 {
-    int ends[2], fewest = 2;
-    pthread_t thread;
-    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
-    CHECK(pthread_create(&thread, NULL, echo, &ends[1]) == 0);
-    for (int round = 0; round < 10; round++) {
-        char byte = 0;
-        for (double end = cpu_time() + 0.02; cpu_time() < end;)
-            CHECK(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1);
-        int count = count_perf_events();
-        fewest = count < fewest ? count : fewest;
-    }
-    close(ends[0]);
-    CHECK(pthread_join(thread, NULL) == 0);
-    steady(0.3);
-    printf("fewest %d\nat_last %d\n", fewest, count_perf_events());
+    char byte;
+    return poll(&(struct pollfd){.fd = 0, .events = POLLIN}, 1, 0) > 0 && read(0, &byte, 1) >= 0;
 }
 
-/* Nothing else maps memory in a program with one thread, so it may count on its own holes. */
-static void reuses_holes(void)
+/* Computes, plays ping-pong with a thread, and computes again, each until a byte comes in. */
+static void ping_pong(void)
 {
-    const size_t length = (size_t)getpagesize();
-    const int flags = MAP_PRIVATE | MAP_ANONYMOUS;
-    steady(0.05);
-    for (int round = 0; round < 5; round++) {
-        char *page = mmap(NULL, length, PROT_READ, flags, -1, 0);
-        CHECK(page != MAP_FAILED && munmap(page, length) == 0);
-        steady(0.05);
-        CHECK(mmap(page, length, PROT_READ, flags | MAP_FIXED_NOREPLACE, -1, 0) == page);
+    int ends[2];
+    pthread_t thread;
+    while (!is_told_to_go_on())
+        steady(0.01);
+    CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    CHECK(pthread_create(&thread, NULL, echo, &ends[1]) == 0);
+    for (char byte = 0; !is_told_to_go_on();)
+        CHECK(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1);
+    close(ends[0]);
+    CHECK(pthread_join(thread, NULL) == 0);
+    while (!is_told_to_go_on())
+        steady(0.01);
+}
+
+static void on_urgent(int number)
+{
+    (void)number;
+}
+
+static NOINLINE double with_signals_blocked(double end)
+{
+    sigset_t all, before;
+    sigfillset(&all);
+    double begin = cpu_time();
+    CHECK(sigprocmask(SIG_BLOCK, &all, &before) == 0);
+    while (wall_time() < end)
+        ARITHMETIC(1000);
+    CHECK(sigprocmask(SIG_SETMASK, &before, NULL) == 0);
+    return cpu_time() - begin;
+}
+
+static void blocks_the_signal(void)
+{
+    double blocked_s = 0, second_s = 0;
+    signal(SIGURG, on_urgent);
+    steady(0.2);
+    while (blocked_s + second_s < 2) {
+        blocked_s += with_signals_blocked(wall_time() + 0.025);
+        second_s += second(wall_time() + 0.04);
     }
+    printf("with_signals_blocked %f\nsecond %f\n", blocked_s, second_s);
 }
 
 static void filter_perf_events(unsigned answer)
@@ -251,26 +262,34 @@ static void forbid(void)
     CHECK(execvp(words[0], words) == 0);
 }
 
-static void *run_steady(void *unused)
+/* Then it computes with a handler for the sample signal, but without hprof. */
+static void leaves_hprof(void)
 {
-    steady(0.25);
-    return unused;
+    steady(0.3);
+    CHECK(execve("/proc/self/exe", (char *[]){"", "counts_signals", NULL}, (char *[]){NULL}) == 0);
+}
+
+static volatile sig_atomic_t signal_count;
+
+static void count_signal(int number)
+{
+    (void)number;
+    signal_count++;
+}
+
+static void counts_signals(void)
+{
+    steady(0.01);
+    signal(SIGURG, count_signal);
+    steady(0.1);
+    printf("%d\n", signal_count);
 }
 
 static void forbids_later(void)
 {
-    pthread_t thread;
     filter_perf_events(SECCOMP_RET_KILL_PROCESS);
-    CHECK(pthread_create(&thread, NULL, run_steady, NULL) == 0);
-    steady(0.25);
-    CHECK(pthread_join(thread, NULL) == 0);
-}
-
-static void disables_perf_events(void)
-{
-    first(wall_time() + 0.1);
     CHECK(prctl(PR_TASK_PERF_EVENTS_DISABLE) == 0);
-    steady(0.5);
+    never_sleeps();
 }
 
 int main(int argc, char **argv)
@@ -285,11 +304,12 @@ int main(int argc, char **argv)
         {"short_threads", short_threads},
         {"short_sleeps", short_sleeps},
         {"ping_pong", ping_pong},
-        {"reuses_holes", reuses_holes},
+        {"blocks_the_signal", blocks_the_signal},
+        {"leaves_hprof", leaves_hprof},
+        {"counts_signals", counts_signals},
         {"refuse", refuse},
         {"forbid", forbid},
         {"forbids_later", forbids_later},
-        {"disables_perf_events", disables_perf_events},
         {0},
     };
     const struct scenario *scenario = find_scenario(scenarios, argc, argv);
