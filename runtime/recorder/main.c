@@ -227,7 +227,7 @@ static void serve(struct server *server)
         hp_processes_drain(recorder);
         if (is_over(recorder))
             return;
-        hp_perf_events_update(recorder);
+        hp_sample_events_update(recorder);
         int64_t now = hp_clock_ns(CLOCK_MONOTONIC);
         bool is_stopping = got_stop_signal;
         if (is_stopping) {

@@ -68,7 +68,7 @@ void hp_ring_reader_destroy(struct hp_ring_reader *reader)
 {
     if (reader->thread_writer.sink)
         hp_thread_writer_close(&reader->thread_writer);
-    hp_perf_event_close(&reader->perf_event);
+    hp_sample_event_close(&reader->sample_event);
     if (reader->mapped_bytes)
         munmap(reader->ring, reader->mapped_bytes);
     if (reader->large_storage)

@@ -3,8 +3,8 @@
 #define HP_RECORDER_RING_READER_H
 
 #include "runtime/recorder/call_statistics.h"
-#include "runtime/recorder/perf_events.h"
 #include "runtime/recorder/regions.h"
+#include "runtime/recorder/sample_events.h"
 #include "runtime/recorder/usage.h"
 
 struct hp_recorder;
@@ -33,7 +33,7 @@ struct hp_ring_reader {
     struct hp_open_regions pushed;
     struct hp_slot_states slot_states;
     struct hp_thread_usage usage;
-    struct hp_perf_event perf_event;
+    struct hp_sample_event sample_event;
     uint32_t listed_thread; /* under which its call statistics and usage go */
     bool is_pooled;         /* that thread stands for many */
     bool draining;

@@ -1,4 +1,4 @@
-#include "runtime/recorder/perf_events.h"
+#include "runtime/recorder/sample_events.h"
 
 #include "runtime/base/perf_clock.h"
 #include "runtime/recorder/recorder.h"
@@ -18,7 +18,7 @@ enum {
 
 static uint64_t open_count;
 
-void hp_perf_event_close(struct hp_perf_event *event)
+void hp_sample_event_close(struct hp_sample_event *event)
 {
     if (!event->is_open)
         return;
@@ -35,7 +35,7 @@ static bool has_room(void)
 }
 
 /* Leaves the event disabled. */
-static void open_event(struct hp_perf_event *event, const struct hp_process *process,
+static void open_event(struct hp_sample_event *event, const struct hp_process *process,
                        int32_t inner_tid, int64_t period_ns)
 {
     if (!has_room())
@@ -51,19 +51,19 @@ static void open_event(struct hp_perf_event *event, const struct hp_process *pro
     if (syscall(SYS_tgkill, process->pid, tid, 0) < 0 ||
         fcntl(event->fd, F_SETOWN_EX, &(struct f_owner_ex){F_OWNER_TID, tid}) < 0 ||
         fcntl(event->fd, F_SETSIG, HP_SAMPLE_SIGNAL) < 0 || fcntl(event->fd, F_SETFL, O_ASYNC) < 0)
-        hp_perf_event_close(event);
+        hp_sample_event_close(event);
 }
 
 static void serve_request(const struct hp_process *process, struct hp_ring_reader *reader)
 {
-    struct hp_perf_event *event = &reader->perf_event;
+    struct hp_sample_event *event = &reader->sample_event;
     uint64_t request = reader->ring->perf_request;
     if (request == event->request)
         return;
     int32_t tid = hp_perf_request_tid(request);
     int64_t period_ns = hp_perf_request_period_ns(request);
     if (tid != hp_perf_request_tid(event->request) || period_ns < MIN_PERIOD_NS)
-        hp_perf_event_close(event);
+        hp_sample_event_close(event);
     event->request = request;
     bool was_open = event->is_open;
     if (!was_open && period_ns >= MIN_PERIOD_NS)
@@ -76,7 +76,7 @@ static void serve_request(const struct hp_process *process, struct hp_ring_reade
         ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void hp_perf_events_update(struct hp_recorder *recorder)
+void hp_sample_events_update(struct hp_recorder *recorder)
 {
     const struct hp_setup *setup = &recorder->setup;
     int64_t run_ns = hp_ticks_to_ns(&setup->clock, hp_recorder_now(recorder) - setup->start_ticks);

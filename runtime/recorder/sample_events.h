@@ -1,8 +1,8 @@
 /* Holds the perf events that the program's threads ask for (`perf_request` in ring.h), to be
  * sampled by. In the program they would take descriptors or locked memory, leak into forked
  * children, and meet its seccomp filters. */
-#ifndef HP_RECORDER_PERF_EVENTS_H
-#define HP_RECORDER_PERF_EVENTS_H
+#ifndef HP_RECORDER_SAMPLE_EVENTS_H
+#define HP_RECORDER_SAMPLE_EVENTS_H
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -10,14 +10,14 @@
 struct hp_recorder;
 
 /* One ring's. All zeros is none. */
-struct hp_perf_event {
+struct hp_sample_event {
     uint64_t request; /* the last that was read, granted or not */
     int fd;
     bool is_open;
 };
 
 /* Opens, changes and closes events as the threads have asked. */
-void hp_perf_events_update(struct hp_recorder *recorder);
-void hp_perf_event_close(struct hp_perf_event *event);
+void hp_sample_events_update(struct hp_recorder *recorder);
+void hp_sample_event_close(struct hp_sample_event *event);
 
 #endif
