@@ -10,6 +10,9 @@ enum {
     SHORT_THREAD_PERIODS = 2, /* a thread with more has had a sample, however the period varies */
 };
 
+/* At any rate, a thread's first tick is a sample. */
+static const double LONGEST_TICK_NS = 10e6;
+
 void hp_gaps_deinit(struct hp_gaps *gaps)
 {
     free(gaps->classes.items);
@@ -77,7 +80,8 @@ double hp_gaps_cpu_ns(const struct hp_gaps *gaps)
 
 bool hp_gaps_are_short(const struct hp_gaps *gaps, uint32_t sample_rate)
 {
-    return hp_gaps_cpu_ns(gaps) * sample_rate < SHORT_THREAD_PERIODS * 1e9;
+    double ns = hp_gaps_cpu_ns(gaps);
+    return ns < LONGEST_TICK_NS && ns * sample_rate < SHORT_THREAD_PERIODS * 1e9;
 }
 
 /* In rank files of the first release, a thread's first sample weighs only its time so far. But any

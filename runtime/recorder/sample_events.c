@@ -12,11 +12,16 @@ enum {
      * fast rate needs its events at once. */
     MIN_RUN_MS = 50,
     MIN_PERIOD_NS = 50000, /* a ring may hold anything */
+    /* Rings fill meanwhile, and finding a thread in an inner PID namespace takes long. So an update
+     * stops after this time, and is followed by a pause of so many times its length. */
+    MAX_UPDATE_NS = 5000000,
+    PAUSE_FACTOR = 10,
     MAX_EVENTS = 1024,
     DESCRIPTOR_SHARE = 4, /* the rest is for processes, clients and files */
 };
 
 static uint64_t open_count;
+static int64_t next_update_ns; /* on CLOCK_MONOTONIC */
 
 void hp_sample_event_close(struct hp_sample_event *event)
 {
@@ -34,12 +39,11 @@ static bool has_room(void)
     return open_count < HP_MIN(files.rlim_cur / DESCRIPTOR_SHARE, MAX_EVENTS);
 }
 
-/* Leaves the event disabled. */
+/* Leaves the event disabled, or on failure sets errno. */
 static void open_event(struct hp_sample_event *event, const struct hp_process *process,
                        int32_t inner_tid, int64_t period_ns)
 {
-    if (!has_room())
-        return;
+    errno = ESRCH;
     int tid = process->pid == process->inner_pid ? inner_tid
                                                  : hp_proc_find_thread(process->pid, inner_tid);
     event->fd = tid > 0 ? hp_perf_clock_open(tid, period_ns) : -1;
@@ -54,20 +58,25 @@ static void open_event(struct hp_sample_event *event, const struct hp_process *p
         hp_sample_event_close(event);
 }
 
-static void serve_request(const struct hp_process *process, struct hp_ring_reader *reader)
+static void serve_request(struct hp_recorder *recorder, const struct hp_process *process,
+                          struct hp_ring_reader *reader)
 {
     struct hp_sample_event *event = &reader->sample_event;
     uint64_t request = reader->ring->perf_request;
-    if (request == event->request)
-        return;
     int32_t tid = hp_perf_request_tid(request);
     int64_t period_ns = hp_perf_request_period_ns(request);
     if (tid != hp_perf_request_tid(event->request) || period_ns < MIN_PERIOD_NS)
         hp_sample_event_close(event);
+    bool was_open = event->is_open, must_open = !was_open && period_ns >= MIN_PERIOD_NS;
+    if (must_open && !has_room())
+        return;
     event->request = request;
-    bool was_open = event->is_open;
-    if (!was_open && period_ns >= MIN_PERIOD_NS)
+    if (must_open)
         open_event(event, process, tid, period_ns);
+    if (must_open && !event->is_open && errno == EACCES &&
+        recorder->setup.sample_rate > HP_TIMER_MAX_RATE)
+        hp_output_warn(recorder, "a process could not be given perf events, as when it is not "
+                                 "dumpable, so its samples came no faster than the kernel's tick");
     /* First, so that the thread knows the period of every signal that it gets. */
     reader->ring->perf_grant = event->is_open ? request : 0;
     if (was_open)
@@ -83,9 +92,21 @@ void hp_sample_events_update(struct hp_recorder *recorder)
     if (!(setup->flags & HP_SETUP_MAY_USE_PERF) ||
         (setup->sample_rate <= HP_TIMER_MAX_RATE && run_ns < MIN_RUN_MS * HP_MILLISECOND))
         return;
+    int64_t begin_ns = hp_clock_ns(CLOCK_MONOTONIC);
+    if (begin_ns < next_update_ns)
+        return;
     for (size_t i = 0; i < recorder->processes.count; i++) {
         const struct hp_process *process = recorder->processes.items[i];
-        for (size_t j = 0; j < process->readers.count; j++)
-            serve_request(process, process->readers.items[j]);
+        for (size_t j = 0; j < process->readers.count; j++) {
+            struct hp_ring_reader *reader = process->readers.items[j];
+            if (reader->ring->perf_request == reader->sample_event.request)
+                continue;
+            serve_request(recorder, process, reader);
+            int64_t length_ns = hp_clock_ns(CLOCK_MONOTONIC) - begin_ns;
+            if (length_ns > MAX_UPDATE_NS) {
+                next_update_ns = begin_ns + PAUSE_FACTOR * HP_MIN(length_ns, 4 * MAX_UPDATE_NS);
+                return;
+            }
+        }
     }
 }

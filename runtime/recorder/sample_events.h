@@ -11,7 +11,7 @@ struct hp_recorder;
 
 /* One ring's. All zeros is none. */
 struct hp_sample_event {
-    uint64_t request; /* the last that was read, granted or not */
+    uint64_t request; /* the last that was answered, with a grant or not */
     int fd;
     bool is_open;
 };

@@ -46,10 +46,10 @@ enum {
      * amount of CPU time between two switches, and opened again above the second. */
     CLOSE_BELOW_NS_PER_SWITCH = 100000,
     OPEN_ABOVE_NS_PER_SWITCH = 200000,
-    SWITCHES_WINDOW_NS = 20000000,
     /* For this long a new thread is sampled on every tick, so that all parts of a short one have
-     * the same chance. */
+     * the same chance. Only then does it ask for a perf event. */
     YOUNG_THREAD_NS = 20000000,
+    SWITCHES_WINDOW_NS = YOUNG_THREAD_NS,
     /* These count in `spacing_ns`. Ticks that fall at random leave a longer interval than the first
      * once in several hundred times. */
     MAX_INHERITED = 6,
@@ -82,8 +82,9 @@ static __thread struct schedule {
     bool period_is_new; /* it has not expired yet, and began at an unknown time */
     int64_t last_ns;    /* the last expiry; with only the timer, what samples have accounted for */
     int64_t owed_ns, last_owed_ns;
-    int64_t young_until_ns;   /* or 0 */
-    struct tick_counts ticks; /* at the last signal */
+    int64_t young_until_ns;             /* or 0 */
+    struct tick_counts ticks;           /* at the last signal */
+    int64_t timer_set_ns, timer_due_ns; /* while there is a perf event */
 
     int64_t window_begin_ns, window_begin_ticks_ns; /* of detect_lock_step */
     bool is_in_lock_step;
@@ -117,6 +118,13 @@ static void detect_lock_step(int64_t now_ns)
 
 /* ---- Choosing the source -------------------------------------------------------------------- */
 
+/* For how long the timer's signal has been held up, if that is clear; else 0. */
+static int64_t overdue_ns(int64_t now_ns)
+{
+    int64_t late_ns = now_ns - own.timer_due_ns;
+    return own.period_ns && late_ns > 2 * tick_ns ? late_ns : 0;
+}
+
 /* The CPU clock and the perf event's own clock differ a little, so an expiry counts as passed only
  * after this. */
 static int64_t margin_ns(void)
@@ -127,7 +135,10 @@ static int64_t margin_ns(void)
 static void set_timer(int64_t now_ns)
 {
     int64_t first_ns = own.last_ns + own.period_ns + margin_ns() - now_ns;
-    hp_sample_timer_set(own.timer, own.owed_ns ? 1 : HP_MAX(first_ns, 1), own.period_ns);
+    first_ns = own.owed_ns ? 1 : HP_MAX(first_ns, 1);
+    own.timer_set_ns = now_ns;
+    own.timer_due_ns = now_ns + first_ns;
+    hp_sample_timer_set(own.timer, first_ns, own.period_ns);
 }
 
 static void use_only_timer(int64_t now_ns)
@@ -206,7 +217,7 @@ static void choose_source(int64_t now_ns, int64_t unsampled_ns)
 /* Expiries that pass while the program blocks the signal would be taken for kernel time. */
 static bool notice_blocking(int64_t now_ns, struct tick_counts ticks)
 {
-    bool came_late = own.period_ns && ticks.user_ns > MAX_INHERITED * spacing_ns;
+    bool came_late = overdue_ns(now_ns) && ticks.user_ns > now_ns - own.timer_set_ns - tick_ns;
     bool was_blocked = own.timer && (hp_sample_was_blocked || came_late);
     hp_sample_was_blocked = false;
     if (was_blocked)
@@ -266,11 +277,18 @@ static struct hp_sample_weights weigh_first_expiry(int64_t now_ns, int64_t gap_n
         .label = ticks.kernel_ns > before_ns / 4 * 3 ? HP_LABEL_KERNEL : HP_LABEL_UNSAMPLED};
 }
 
-/* Only the sum of the ticks since the last signal is known. While anything is owed that is one
- * tick, or all ticks of one stay in the kernel. */
+/* Only the sums of the ticks since the last signal are known. While anything is owed that is one
+ * tick. A stay in the kernel also shows in that it holds up the signal. */
+static bool last_tick_was_in_kernel(int64_t now_ns, struct tick_counts ticks)
+{
+    bool is_one_tick = 2 * (ticks.user_ns + ticks.kernel_ns) < 3 * tick_ns;
+    return ticks.kernel_ns > (is_one_tick ? 1 : 8) * ticks.user_ns ||
+           (overdue_ns(now_ns) && ticks.kernel_ns > overdue_ns(now_ns) - tick_ns);
+}
+
 static struct hp_sample_weights weigh_tick(int64_t now_ns, int64_t gap_ns, struct tick_counts ticks)
 {
-    bool was_in_kernel = ticks.kernel_ns > ticks.user_ns;
+    bool was_in_kernel = last_tick_was_in_kernel(now_ns, ticks);
     int64_t max_owed_ns = MAX_INHERITED * spacing_ns + (was_in_kernel ? ticks.kernel_ns : 0);
     struct hp_sample_weights weights = {
         .unplaced_ns = owe_until(now_ns - margin_ns(), now_ns, gap_ns, max_owed_ns),
@@ -328,7 +346,9 @@ bool hp_sample_schedule_start_thread(struct hp_ring *ring, int64_t now_ns)
     own.window_begin_ticks_ns = own.ticks.user_ns + own.ticks.kernel_ns;
     own.timer = uses_timers ? hp_sample_timer_create(own.tid) : 0;
     use_only_timer(now_ns);
-    request_period(now_ns);
+    /* A thread that meets no tick gets no signal in which to ask, so the main thread asks now. */
+    if (is_fast || !own.timer || own.tid == getpid())
+        request_period(now_ns);
     if (is_fast)
         hp_recorder_socket_wake();
     return own.timer || !uses_timers;

@@ -48,6 +48,8 @@ def assert_fair_shares(run):
         "short_kernel_steps",
         "long_system_calls",
         "short_threads",
+        "waiting_threads",
+        "paced_thread",
         "blocks_the_signal",
         "forbids_later",
     ],

@@ -120,8 +120,8 @@ static void short_kernel_steps(void)
     double in_kernel_s = 0, second_s = 0;
     for (unsigned seed = 1; in_kernel_s + second_s < 2;) {
         double length = 1e-3 * (0.5 + (double)rand_r(&seed) / RAND_MAX);
-        in_kernel_s += in_kernel(wall_time() + length);
-        second_s += second(wall_time() + length);
+        in_kernel_s += in_kernel(wall_time() + 1.4 * length);
+        second_s += second(wall_time() + 0.6 * length);
     }
     printf("in_kernel %f\nsecond %f\n", in_kernel_s, second_s);
 }
@@ -167,6 +167,42 @@ static void short_threads(void)
         CHECK(pthread_join(thread, NULL) == 0);
     }
     printf("in_kernel %f\nsecond %f\n", sums[0], sums[1]);
+}
+
+static void *wait_then_work(void *sums)
+{
+    static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+    sleep_for(0.3);
+    pthread_mutex_lock(&turn);
+    ((double *)sums)[0] += in_kernel(wall_time() + 6e-3);
+    ((double *)sums)[1] += second(wall_time() + 6e-3);
+    pthread_mutex_unlock(&turn);
+    return NULL;
+}
+
+/* They live long enough for the recorder to see them, but run only briefly. */
+static void waiting_threads(void)
+{
+    double sums[2] = {0};
+    pthread_t threads[200];
+    for (int i = 0; i < 200; i++)
+        CHECK(pthread_create(&threads[i], NULL, wait_then_work, sums) == 0);
+    for (int i = 0; i < 200; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+    printf("in_kernel %f\nsecond %f\n", sums[0], sums[1]);
+}
+
+static void *run_across_ticks(void *unused)
+{
+    across_ticks();
+    return unused;
+}
+
+static void paced_thread(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, run_across_ticks, NULL) == 0);
+    CHECK(pthread_join(thread, NULL) == 0);
 }
 
 /* Whether a sleep ends with EINTR is a matter of microseconds, so there are very many. */
@@ -302,6 +338,8 @@ int main(int argc, char **argv)
         {"short_kernel_steps", short_kernel_steps},
         {"long_system_calls", long_system_calls},
         {"short_threads", short_threads},
+        {"waiting_threads", waiting_threads},
+        {"paced_thread", paced_thread},
         {"short_sleeps", short_sleeps},
         {"ping_pong", ping_pong},
         {"blocks_the_signal", blocks_the_signal},
