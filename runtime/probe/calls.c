@@ -250,9 +250,14 @@ static struct hp_thread *begin_append(void)
 static void set_paused(bool paused)
 {
     HP_RUN_HOOKS(pause, paused);
-    if (!paused && hp_event_flags)
+    bool resumes = !paused && hp_event_flags;
+    if (resumes)
         hp_resumed_ticks = hp_now();
     hp_event_flags = paused ? HP_FLAG_PAUSED : 0;
+    /* The call that resumes has ended its gap already, and no event may have shown the pause. */
+    struct hp_thread *thread = &hp_self;
+    if (resumes && thread->buffer && thread->call_state == HP_CALL_OPEN)
+        hp_ring_append_event(thread, HP_EVENT_RESUME, HP_NONE, thread->call_begin, 0);
 }
 
 static void flush(enum hp_flush_reason reason)

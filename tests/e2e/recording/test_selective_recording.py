@@ -90,6 +90,11 @@ def test_pcontrol_pauses_and_resumes_recording(work, mpi):
     assert run.matrix() == {(0, 1): (1, 4)}
 
 
+def test_pauses_without_events_are_left_out(work):
+    run = work.profile(1, build("phases.c", OPENMPI), "short_pauses")
+    assert run.row("ranks")["compute_s"] == pytest.approx(run.printed["recorded"], rel=0.3)
+
+
 def test_stats_merges_and_prints_once_when_the_job_ends(work, mpi):
     launch = work.launch(3, HPROF_RUN, "--stats", build("planted.c", mpi), 1, 0.3, mpi=mpi)
     assert launch.stdout.count("Flat profile") == 1 and "slow_function" in launch.stdout

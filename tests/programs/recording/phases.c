@@ -48,11 +48,27 @@ static void by_pcontrol(void)
         MPI_Recv(&value, 1, MPI_INT, size - 1, 0, reversed, MPI_STATUS_IGNORE);
 }
 
+/* Most of the pauses hold neither a call nor a sample. Prints the CPU time outside them. */
+static void short_pauses(void)
+{
+    double recorded_s = 0;
+    while (recorded_s < 0.3) {
+        MPI_Pcontrol(0);
+        ARITHMETIC(400000);
+        MPI_Pcontrol(1);
+        double begin = cpu_time();
+        ARITHMETIC(200000);
+        recorded_s += cpu_time() - begin;
+    }
+    printf("recorded %f\n", recorded_s);
+}
+
 int main(int argc, char **argv)
 {
     static const struct scenario scenarios[] = {
         {"by_the_clock", by_the_clock},
         {"by_pcontrol", by_pcontrol},
+        {"short_pauses", short_pauses},
         {0},
     };
     began = wall_time();
