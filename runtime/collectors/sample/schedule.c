@@ -78,15 +78,17 @@ static __thread struct schedule {
     int timer;
     bool wants_perf;
     int64_t next_request_ns;
-    int64_t period_ns;  /* of the perf event; 0 with only the timer */
-    bool period_is_new; /* it has not expired yet, and began at an unknown time */
-    int64_t last_ns;    /* the last expiry; with only the timer, what samples have accounted for */
+    int64_t period_ns; /* of the perf event; 0 with only the timer */
+    /* Until a new period has expired once: it began at most this long after `last_ns`. Else 0. */
+    int64_t unknown_start_ns;
+    int64_t last_ns; /* the last expiry; with only the timer, what samples have accounted for */
     int64_t owed_ns, last_owed_ns;
     int64_t young_until_ns;             /* or 0 */
     struct tick_counts ticks;           /* at the last signal */
     int64_t timer_set_ns, timer_due_ns; /* while there is a perf event */
 
     int64_t window_begin_ns, window_begin_ticks_ns; /* of detect_lock_step */
+    long window_begin_sleeps;
     bool is_in_lock_step;
 
     int64_t switches_counted_ns;
@@ -104,14 +106,17 @@ static struct tick_counts read_ticks(void)
                                 .kernel_ns = own.ticks.kernel_ns - before.kernel_ns};
 }
 
-/* A thread that wakes in time for each tick is charged far more ticks than it has CPU time. */
+/* A thread that wakes in time for each tick is charged far more ticks than it has CPU time. So may
+ * one be that shares its core, but that one need not sleep. */
 static void detect_lock_step(int64_t now_ns)
 {
     int64_t total_ns = own.ticks.user_ns + own.ticks.kernel_ns;
     int64_t ticks_ns = total_ns - own.window_begin_ticks_ns;
     if (ticks_ns < LOCK_STEP_WINDOW * spacing_ns)
         return;
-    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.window_begin_ns);
+    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.window_begin_ns) &&
+                          4 * (own.sleeps - own.window_begin_sleeps) * tick_ns > ticks_ns;
+    own.window_begin_sleeps = own.sleeps;
     own.window_begin_ns = now_ns;
     own.window_begin_ticks_ns = total_ns;
 }
@@ -134,7 +139,7 @@ static int64_t margin_ns(void)
 
 static void set_timer(int64_t now_ns)
 {
-    int64_t first_ns = own.last_ns + own.period_ns + margin_ns() - now_ns;
+    int64_t first_ns = own.last_ns + own.unknown_start_ns + own.period_ns + margin_ns() - now_ns;
     first_ns = own.owed_ns ? 1 : HP_MAX(first_ns, 1);
     own.timer_set_ns = now_ns;
     own.timer_due_ns = now_ns + first_ns;
@@ -175,9 +180,10 @@ static void follow_grant(int64_t now_ns)
     int64_t period_ns = granted_period_ns();
     if (!period_ns || period_ns == own.period_ns)
         return;
-    own.last_ns = own.period_ns ? own.last_ns + own.period_ns : now_ns;
+    if (!own.period_ns)
+        own.last_ns = now_ns;
+    own.unknown_start_ns = HP_MAX(own.period_ns, 1);
     own.period_ns = period_ns;
-    own.period_is_new = true;
     own.young_until_ns = 0;
 }
 
@@ -245,20 +251,33 @@ static int64_t owe(int64_t count, int64_t age_ns, int64_t gap_ns, int64_t max_ow
 /* Owes the expiries up to `until_ns`. The gap, and the result, are as for owe(). */
 static int64_t owe_until(int64_t until_ns, int64_t now_ns, int64_t gap_ns, int64_t max_owed_ns)
 {
-    int64_t count = HP_MAX(until_ns - own.last_ns, 0) / own.period_ns;
+    int64_t count = HP_MAX(until_ns - own.last_ns - own.unknown_start_ns, 0) / own.period_ns;
+    if (count) { /* the old period was cut short halfway, on average */
+        own.last_ns += own.unknown_start_ns / 2;
+        own.owed_ns += own.unknown_start_ns / 2;
+        own.unknown_start_ns = 0;
+    }
     own.last_ns += count * own.period_ns;
     return owe(count, now_ns - own.last_ns, gap_ns, max_owed_ns);
 }
 
 static struct hp_sample_weights weigh_expiry(int64_t now_ns, int64_t gap_ns)
 {
-    int64_t expiries = (now_ns - own.last_ns + own.period_ns / 2) / own.period_ns;
-    if (expiries <= 0 && !own.period_is_new) /* it came late, and was taken for one in the kernel */
+    int64_t elapsed_ns = now_ns - own.last_ns, stack_ns = own.period_ns;
+    int64_t expiries = (elapsed_ns + own.period_ns / 2) / own.period_ns;
+    if (own.unknown_start_ns) { /* the first expiry also weighs what it has cut short */
+        expiries = (elapsed_ns + margin_ns()) / own.period_ns;
+        if (expiries > 1)
+            own.owed_ns += HP_MAX(elapsed_ns - expiries * own.period_ns, 0);
+        else
+            stack_ns = HP_MAX(elapsed_ns, 1);
+    } else if (expiries <= 0) { /* it came late, and was taken for one in kernel mode */
         own.owed_ns -= HP_MIN(own.owed_ns, own.period_ns);
-    own.period_is_new = false;
+    }
+    own.unknown_start_ns = 0;
     own.last_ns = now_ns;
     return (struct hp_sample_weights){
-        .stack_ns = own.period_ns,
+        .stack_ns = stack_ns,
         .unplaced_ns = owe(expiries - 1, own.period_ns, gap_ns, MAX_INHERITED * spacing_ns),
         .label = HP_LABEL_KERNEL};
 }
@@ -269,10 +288,11 @@ static struct hp_sample_weights weigh_first_expiry(int64_t now_ns, int64_t gap_n
 {
     int64_t before_ns = now_ns - own.last_ns;
     follow_grant(now_ns);
-    own.period_is_new = false;
-    before_ns = HP_MIN(before_ns - own.period_ns, gap_ns);
+    own.unknown_start_ns = 0;
+    int64_t stack_ns = HP_MIN(HP_MAX(before_ns, 1), own.period_ns + spacing_ns);
+    before_ns = HP_MIN(before_ns - stack_ns, gap_ns);
     return (struct hp_sample_weights){
-        .stack_ns = own.period_ns,
+        .stack_ns = stack_ns,
         .unplaced_ns = before_ns > MAX_INHERITED * spacing_ns ? before_ns : 0,
         .label = ticks.kernel_ns > before_ns / 4 * 3 ? HP_LABEL_KERNEL : HP_LABEL_UNSAMPLED};
 }
