@@ -18,7 +18,7 @@ import pytest
 from support.hprof import HPROF_MERGE, Run, Workspace
 from support.machine import EXPECTED_SKIP
 from support.mpi import OPENMPI
-from support.programs import build
+from support.programs import LIBRARY, build
 from support.shell import execute
 from support.testbed import cluster
 
@@ -37,9 +37,8 @@ ERRORS = "EIO ESTALE ENOSPC EDQUOT EACCES EROFS EINTR ENOENT".split()
 CREATING = "mkdir", "+create", "link"
 # These hold up the program's start or exit until hprof gives up, so the quick test has none.
 ENDLESS = "always stall 1000000", f"always error {errno.EINTR}"
-# Modules are saved when a sample meets them, and beyond the first few into an archive. At the
-# default rate only some of these short jobs would get that far.
-SAMPLING = "--sample-rate=5000"
+# Modules are saved when a stack holds them, and beyond the first eight into an archive.
+LIBRARIES = 8
 TRIES = 4  # jobs in which a fault may miss its call
 
 
@@ -67,11 +66,14 @@ class Job:
     def __init__(self, folder, faults, chance):
         self.work, self.folder = Workspace(folder), folder / "run"
         numbers = chance.sample(range(RANKS), RANKS)  # the launcher's, by MPI rank
+        libraries = [
+            build("sleeps_when_loaded.c", None, *LIBRARY, f"-DNUMBER={n}") for n in range(LIBRARIES)
+        ]
         cases = ""
         for rank, own in enumerate(faults):
             mock = build("faulty_folder.c"), self.folder, folder / f"log{rank}", *(own or []), "--"
-            prefix = [] if own is None else [*mock, "hprof-run", SAMPLING, "-o", self.folder]
-            command = shlex.join(map(str, [*prefix, build("wildcards.c", OPENMPI)]))
+            prefix = [] if own is None else [*mock, "hprof-run", "-o", self.folder]
+            command = shlex.join(map(str, [*prefix, build("wildcards.c", OPENMPI), *libraries]))
             cases += f"{rank}) OMPI_COMM_WORLD_RANK={numbers[rank]} {command} ;;\n"
         script = self.work.script(
             "rank.sh",
@@ -130,7 +132,7 @@ def test_job_without_faults_is_recorded_whole_with_permuted_ranks(clean, calls):
     assert run.column("clocks", "method") == ["reference", "ping-pong", "ping-pong"]
     assert {"hprof-run", "hprof-recorder"} <= {call.split()[0] for call in calls}
     assert "hprof-recorder write /.clock-sync" in calls
-    assert "hprof-recorder openat+create /modules/more.a" in calls
+    assert any(call.startswith("hprof-recorder openat+create /modules/more") for call in calls)
 
 
 def assign(pending, misses, calls, chance):

@@ -1,15 +1,19 @@
 /* Takes any message from the moment MPI has started, and uses the highest tag that every MPI
  * allows. It fails if it gets a message that is not its own. Each rank prints what it has received,
- * and exits with 10 more than its rank. */
+ * and exits with 10 more than its rank. Any arguments are libraries to load first. */
 #include "../common_mpi.h"
+
+#include <dlfcn.h>
 
 enum {
     TAG = 32767,
     ROUNDS = 3
 };
 
-int main(void)
+int main(int argc, char **argv)
 {
+    for (int i = 1; i < argc; i++)
+        CHECK(dlopen(argv[i], RTLD_NOW) != NULL);
     start_mpi();
     int sum = 0, stray = 0;
     for (int round = 0; round < ROUNDS; round++) {
