@@ -33,7 +33,7 @@ def test_system_calls_are_not_charged_to_a_neighbour(work):
     run = work.profile_serial(build("serial.c"), "kernel_neighbours")
     # On a shared core ticks can miss the thread. Fewer samples then mark where each function ends,
     # and some kernel time stays unplaced.
-    is_shared = run.printed["off_cpu"] > 0.1
+    is_shared = run.printed["off_cpu"] >= 0.25
     names = {"system_calls", "<kernel>"} if is_shared else {"system_calls"}
     one_s = approx(1, rel=0.1 if is_shared else 0.05)
     found_s = sum(row["total_s"] for row in run.rows("flat") if row["name"] in names)

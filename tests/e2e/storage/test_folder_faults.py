@@ -132,7 +132,7 @@ def test_job_without_faults_is_recorded_whole_with_permuted_ranks(clean, calls):
     assert run.column("clocks", "method") == ["reference", "ping-pong", "ping-pong"]
     assert {"hprof-run", "hprof-recorder"} <= {call.split()[0] for call in calls}
     assert "hprof-recorder write /.clock-sync" in calls
-    assert any(call.startswith("hprof-recorder openat+create /modules/more") for call in calls)
+    assert "hprof-recorder openat+create /modules/more-user.a" in calls  # the libraries are private
 
 
 def assign(pending, misses, calls, chance):

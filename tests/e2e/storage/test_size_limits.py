@@ -152,8 +152,7 @@ def test_runs_that_share_a_disk_leave_the_jobs_room(work):
         cp -a run1 ../run"""
     steps = {"waits": 1, "paths": 60_000}
     launch = on_small_disk(work, "12m", script, *flood(**steps))
-    # Each run learns of the others' growth a little late, so 4 to 5 MiB stay. Runs that did not
-    # watch would leave the reserve of 1.2 MiB at most.
+    # 4 to 5 MiB stay, of which 1.2 MiB is the reserve.
     assert int(launch.stdout) > 3 * 1024
     assert_exact(work.only_run(launch), steps, printed=len("1\ndone\n"))
 
