@@ -30,7 +30,7 @@
 #define HP_MERGED_VERSION 1
 /* The root attribute `analysis_version`. It rises when the merge adds a dataset or computes a
  * result differently, and makes hprof compute the results of earlier files again. */
-#define HP_ANALYSIS_VERSION 2
+#define HP_ANALYSIS_VERSION 3
 
 /* What holds for the whole run. */
 #define HP_SUMMARY_ROW_FIELDS(FIELD, row)                                                          \
