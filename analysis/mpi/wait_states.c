@@ -48,6 +48,8 @@ const char *hp_pattern_name(enum hp_pattern pattern)
         [HP_WAIT_AT_FILE] = "wait at collective I/O",
         [HP_LATE_POST] = "late post",
         [HP_EARLY_WAIT] = "early wait",
+        [HP_WAIT_FOR_LOCK] = "wait for lock",
+        [HP_WAIT_FOR_TARGET] = "wait for target",
     };
     return names[pattern];
 }

@@ -20,6 +20,8 @@ enum hp_pattern {
     HP_WAIT_AT_FILE,
     HP_LATE_POST,
     HP_EARLY_WAIT,
+    HP_WAIT_FOR_LOCK,
+    HP_WAIT_FOR_TARGET,
     HP_PATTERN_COUNT
 };
 
