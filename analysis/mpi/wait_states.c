@@ -16,6 +16,8 @@ enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t
         return hp_function_is_off_cpu(query, function) ? HP_TIME_OFF_CPU : HP_TIME_IN_CODE;
     if (hp_function_kind(query, function) == HP_FRAME_GPU)
         return HP_TIME_ON_GPU;
+    if (hp_function_blocks(&query->run, function))
+        return HP_TIME_BLOCKED;
     if (hp_function_kind(query, function) == HP_FRAME_OS &&
         fnmatch(HP_OS_FILE_CALLS, hp_function_name(query, function), FNM_EXTMATCH) == 0)
         return HP_TIME_IN_FILE_IO;
@@ -29,7 +31,8 @@ enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t
 
 const char *hp_time_category_name(enum hp_time_category category)
 {
-    static const char *const names[] = {"code", "off-cpu", "transfer", "file I/O", "gpu", "call"};
+    static const char *const names[] = {"code", "off-cpu", "transfer", "file I/O",
+                                        "gpu",  "call",    "blocked"};
     return names[category];
 }
 

@@ -21,6 +21,7 @@ enum hp_time_category {
     HP_TIME_IN_FILE_IO,    /* MPI-IO, or an OS call on a file */
     HP_TIME_ON_GPU,        /* work on a GPU, for as long as a call waited for it */
     HP_TIME_IN_OTHER_CALL, /* any other intercepted call */
+    HP_TIME_BLOCKED,       /* an OS call that waits for another process: see hp_function_blocks */
 };
 
 enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t function);

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* The first row that fits a function's kind and name wins. */
 static const struct {
@@ -27,8 +28,24 @@ static const struct {
 /* Code in these, when it takes long enough to be sampled, spins while other threads work. */
 static const char OPENMP_RUNTIMES[] = "lib@(gomp|omp|iomp5)[.-]*";
 
+static bool is_on_pipe(const struct hp_run *run, const struct hp_function_row *function)
+{
+    return function->kind == HP_FRAME_OS &&
+           strcmp(hp_run_text(run, function->module), HP_MODULE_PIPE) == 0;
+}
+
+bool hp_function_blocks(const struct hp_run *run, uint32_t function)
+{
+    const struct hp_function_row *row = &run->functions.items[function];
+    return is_on_pipe(run, row) ||
+           (row->kind == HP_FRAME_OS &&
+            fnmatch(HP_OS_PROCESS_WAITS, hp_run_text(run, row->name), FNM_EXTMATCH) == 0);
+}
+
 static enum hp_role role_of(const struct hp_run *run, const struct hp_function_row *function)
 {
+    if (is_on_pipe(run, function))
+        return HP_ROLE_OTHER;
     for (size_t i = 0; i < HP_COUNT_OF(rules); i++)
         if (rules[i].kind == function->kind &&
             fnmatch(rules[i].pattern, hp_run_text(run, function->name), FNM_EXTMATCH) == 0)

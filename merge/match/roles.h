@@ -8,6 +8,9 @@
  * polling no descriptor for a while. */
 #define HP_OS_SLEEPS "@(*sleep|sched_yield|?(p)poll|?(p)select|epoll_*)"
 #define HP_OS_THREAD_WAITS "@(pthread|sem|thrd|cnd|mtx)_*@(wait|join|lock)*"
+#define HP_OS_PROCESS_WAITS                                                                        \
+    "@(recv?(from|msg)|send?(to|msg)|connect|accept?(4)|?(p)poll|?(p)select|epoll_*|"              \
+    "wait?(pid|4|id)|system|pclose)"
 #define HP_OS_FILE_CALLS                                                                           \
     "@(?(f|fre)open?(at)|creat|?(f)close|?(p)@(read|write)?(v*)|*f@(read|write|gets)*|sendfile|"   \
     "copy_file_range|?seek|@(f|fdata|m)sync|fflush|ftruncate|posix_fallocate|flock|lockf|"         \
@@ -44,6 +47,10 @@ static inline bool hp_role_is_file_io(enum hp_role role)
 {
     return role == HP_ROLE_OS_FILE || role == HP_ROLE_MPI_FILE;
 }
+
+/* Whether it is an OS call that waits for another process: on a pipe, socket or terminal, for
+ * descriptors to become ready, or for a child. */
+bool hp_function_blocks(const struct hp_run *run, uint32_t function);
 
 /* An enum hp_role for each node. The caller frees them. */
 uint8_t *hp_roles_of_nodes(const struct hp_run *run);

@@ -67,7 +67,7 @@ static inline const char *hp_function_full_name(const struct hp_query *query, ui
     return hp_query_text(query, query->run.functions.items[function].full_name);
 }
 
-/* A base name; "" unless the kind is HP_FRAME_CODE. */
+/* A base name if the kind is HP_FRAME_CODE; else "" or HP_MODULE_PIPE. */
 static inline const char *hp_function_module(const struct hp_query *query, uint32_t function)
 {
     return hp_query_text(query, query->run.functions.items[function].module);

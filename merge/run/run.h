@@ -68,7 +68,7 @@ HP_DECLARE_ROW(hp_pause_row, HP_PAUSE_FIELDS);
     /* demangled, without parameters; or "module+0xOFFSET" */                                      \
     FIELD(row, uint32_t, name, HP_IS_STRING)                                                       \
     FIELD(row, uint32_t, full_name, HP_IS_STRING) /* with parameters, to tell overloads apart */   \
-    FIELD(row, uint32_t, module, HP_IS_STRING)    /* base name; "" unless HP_FRAME_CODE */         \
+    FIELD(row, uint32_t, module, HP_IS_STRING)    /* base name, HP_MODULE_PIPE or "" */            \
     FIELD(row, uint32_t, kind, HP_IS_BELOW(HP_FRAME_KINDS))
 HP_DECLARE_ROW(hp_function_row, HP_FUNCTION_FIELDS);
 
