@@ -70,7 +70,12 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     if (!order.count)
-        hp_table_note(table, "The critical path does not pass through these ranks.");
+        hp_table_note(table, "The critical path does not pass through these ranks%s.",
+                      query->is_of_region ? " while they are in the region" : "");
+    else if (query->is_of_region)
+        hp_table_note(table, "These rows cover %s, in the region, of a path of %s.",
+                      hp_format_time((double)by_group.total).text,
+                      hp_format_time((double)(scope->end_ns - scope->begin_ns)).text);
     else if ((double)by_group.total < NEARLY_ALL * (double)(scope->end_ns - scope->begin_ns))
         hp_table_note(table,
                       "These rows cover %s of a path of %s; the rest is on other ranks, or was "

@@ -35,8 +35,11 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
     HP_TABLE_ADD(table, {.real = pop.parallel}, {.real = pop.load_balance},
                  {.real = pop.communication}, {.real = pop.serialisation}, {.real = pop.transfer},
-                 {.integer = pop.elapsed_ns}, {.integer = pop.ideal_ns},
+                 {.integer = pop.elapsed_ns}, {.integer = hp_known_if(pop.has_ideal, pop.ideal_ns)},
                  {.integer = pop.max_useful_ns}, {.integer = pop.mean_useful_ns});
+    if (!pop.has_ideal)
+        hp_table_note(table, "Serialisation and transfer need a replay, which a region has not. "
+                             "--from and --to give them for one visit.");
 }
 
 static void add_metric(struct hp_table *table, int depth, const char *name, double value,
@@ -47,7 +50,8 @@ static void add_metric(struct hp_table *table, int depth, const char *name, doub
         hp_format_short("%s %s / %s %s", part, hp_format_time((double)part_ns).text, whole,
                         hp_format_time((double)whole_ns).text);
     HP_TABLE_ADD(table, {.integer = depth}, {.text = name},
-                 {.text = isnan(value) ? NULL : percent.text}, {.text = ratio.text});
+                 {.text = isnan(value) ? NULL : percent.text},
+                 {.text = isnan(value) ? NULL : ratio.text});
 }
 
 static void compose(const struct hp_view_context *context, struct hp_document *document)
@@ -57,7 +61,7 @@ static void compose(const struct hp_view_context *context, struct hp_document *d
         {.name = "depth", .type = HP_INTEGER, .indent = 2},
         {.name = "metric", .type = HP_TEXT},
         {.name = "value", .type = HP_TEXT, .min_width = 6, .right_aligned = true},
-        {.name = "ratio", .type = HP_TEXT},
+        {.name = "ratio", .type = HP_TEXT, .blank_if_unknown = true},
         {0},
     };
     static const char mean[] = "mean outside MPI", most[] = "most outside MPI",

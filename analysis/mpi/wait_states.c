@@ -110,16 +110,19 @@ bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *effici
         ideal = HP_MAX(ideal, all->replays.items[i].ideal_ns);
     }
     double mean = (double)sum / (double)all->replays.count;
-    *efficiency =
-        (struct hp_efficiency){.parallel = ratio(mean, (double)elapsed),
-                               .load_balance = ratio(mean, (double)max_useful),
-                               .communication = ratio((double)max_useful, (double)elapsed),
-                               .serialisation = ratio((double)max_useful, (double)ideal),
-                               .transfer = ratio((double)ideal, (double)elapsed),
-                               .elapsed_ns = elapsed,
-                               .ideal_ns = ideal,
-                               .max_useful_ns = max_useful,
-                               .mean_useful_ns = llround(mean)};
+    /* The replay does not tell how much of its waiting falls inside a region. */
+    bool has_ideal = !query->is_of_region || max_useful == elapsed;
+    *efficiency = (struct hp_efficiency){
+        .parallel = ratio(mean, (double)elapsed),
+        .load_balance = ratio(mean, (double)max_useful),
+        .communication = ratio((double)max_useful, (double)elapsed),
+        .serialisation = has_ideal ? ratio((double)max_useful, (double)ideal) : NAN,
+        .transfer = has_ideal ? ratio((double)ideal, (double)elapsed) : NAN,
+        .elapsed_ns = elapsed,
+        .ideal_ns = has_ideal ? ideal : elapsed,
+        .has_ideal = has_ideal,
+        .max_useful_ns = max_useful,
+        .mean_useful_ns = llround(mean)};
     return true;
 }
 
@@ -128,11 +131,14 @@ bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table)
     if (query->has_unseen_mpi)
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
     if (!query->run.wait_results.scope.count) {
-        hp_table_note(table, "No traced MPI calls were analysed in this span. Profile mode keeps "
-                             "none, and --region leaves them out.");
+        hp_table_note(table,
+                      "No traced MPI calls were analysed in this span. Profile mode keeps none.");
         return false;
     }
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
+    if (query->is_of_region)
+        hp_table_note(table, "Only waits inside the region count, wherever their causes lie. Those "
+                             "that its work causes outside the region do not.");
     if (scope->cut_short)
         hp_table_note(table,
                       "The events of %s end early. Waits after that, and in calls that never "

@@ -44,6 +44,7 @@ struct hp_efficiency {
     double transfer;      /* ideal / elapsed */
     /* `ideal_ns` is the length of the replay on a network that costs nothing. */
     int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
+    bool has_ideal; /* if not, `ideal_ns` is `elapsed_ns`, and the factors that need it are NaN */
 };
 
 /* False if no time was analysed on which all ranks have events. */

@@ -47,7 +47,7 @@ struct wait {
     uint32_t node;
     bool lasts_until_partner; /* false for polls that stopped before the late thread came */
     bool is_thread_start;
-    uint16_t unused;
+    uint16_t outside_share; /* of the wait, outside the --region; UINT16_MAX is all of it */
 };
 
 struct logged_wait {
@@ -61,6 +61,7 @@ HP_CHECK_SHUFFLE_RECORD(struct logged_wait);
 
 struct pending_wait {
     struct wait wait;
+    int64_t outside_ns;    /* the part of the wait outside the --region */
     uint32_t synchronised; /* as in hp_wait_state_row */
 };
 
@@ -126,6 +127,18 @@ static inline struct pending_wait *find_pending(struct source *source, uint32_t 
     return &source->pending.items[at];
 }
 
+/* A wait outside the --region costs nothing itself, but passes on the costs of later ones. */
+static void add_time_outside(const struct hp_causes *causes, struct pending_wait *pending,
+                             int64_t begin_ns, int64_t end_ns)
+{
+    struct wait *wait = &pending->wait;
+    const struct hp_visits *visits =
+        causes->scan->ranks[causes->rank_of_thread[wait->thread]].visits;
+    pending->outside_ns += end_ns - begin_ns - hp_visits_overlap(visits, begin_ns, end_ns);
+    double share = (double)pending->outside_ns / (double)wait->waited_ns;
+    wait->outside_share = (uint16_t)hp_time_round(share * UINT16_MAX);
+}
+
 /* The rows of one polling loop become one wait. */
 static inline void add_row(const struct hp_causes *causes, struct source *source,
                            uint32_t thread_row, const struct hp_wait_state_row *row)
@@ -141,6 +154,8 @@ static inline void add_row(const struct hp_causes *causes, struct source *source
         wait->waited_ns += end_ns - begin_ns;
         wait->node = row->node;
         wait->lasts_until_partner = hp_causes_clip(causes, until_ns) <= end_ns;
+        if (causes->scan->ranks->visits)
+            add_time_outside(causes, pending, begin_ns, end_ns);
     }
     if (row->synchronised == HP_NONE || end_ns != row->end_ns)
         return;
@@ -514,7 +529,10 @@ static inline void charge(struct backward *backward, const struct logged_wait *l
     struct hp_causes *causes = backward->causes;
     const struct wait *wait = &logged->wait;
     int64_t passed_ns = take_passed_costs(&backward->threads[wait->thread], wait->waited_ns);
-    int64_t total_ns = wait->waited_ns + passed_ns, cost_ns = total_ns;
+    int64_t total_ns = wait->waited_ns + passed_ns;
+    if (wait->outside_share)
+        total_ns -= hp_time_round((double)wait->waited_ns * wait->outside_share / UINT16_MAX);
+    int64_t cost_ns = total_ns;
     int64_t extra_waiting_ns = logged->theirs_ns - logged->ours_ns,
             delay_ns = wait->waited_ns - extra_waiting_ns;
     if (extra_waiting_ns > 0) {

@@ -10,7 +10,11 @@
  *     segments    |               |      |                |  |
  *
  * The waiting part of a call counts for nothing but the critical path. The same pass sums the waits
- * themselves, and the times that the efficiency needs. */
+ * themselves, and the times that the efficiency needs.
+ *
+ * Under --region a segment also ends where the rank enters or leaves the region. Only what is
+ * inside counts for waits, the critical path and the efficiency. Delay groups get all of their
+ * intervals, since a wait inside may have its cause outside. */
 #include "merge/causes/awaited_work.h"
 #include "merge/causes/excess.h"
 #include "merge/match/call_classifier.h"
@@ -101,6 +105,10 @@ struct thread {
 
     int64_t now_ns;  /* all before it has been summed */
     int64_t stop_ns; /* up to which there is no change of weight, no wait and no end */
+
+    const struct hp_visits *visits; /* of the --region, or NULL */
+    int64_t region_edge_ns;         /* up to which `is_in_region` holds */
+    bool is_in_region;
 
     struct hp_shuffle_reader changes;
     const struct hp_weight_change *change; /* the next, or NULL */
@@ -241,9 +249,9 @@ static void end_segment(struct thread *thread)
     }
     if (!segment->items.count && !segment->cpu_ns && !segment->off_cpu_ns)
         return;
-    if (thread->represents_rank)
+    if (thread->represents_rank && thread->is_in_region)
         add_segment_to(rank, BUSY, 1, false);
-    if (thread->on_critical_path > 0)
+    if (thread->on_critical_path > 0 && thread->is_in_region)
         add_segment_to(rank, CRITICAL_PATH, 1, true);
     add_to_late_sides(thread);
     add_to_early_sides(thread);
@@ -304,7 +312,19 @@ static inline int64_t apply_changes(struct thread *thread)
              thread->change = hp_shuffle_next(&thread->changes))
             apply_change(thread, thread->change);
     }
-    return thread->change ? thread->change->ns : INT64_MAX;
+    if (thread->region_edge_ns <= thread->now_ns) {
+        end_segment(thread);
+        thread->region_edge_ns =
+            hp_visits_next_edge(thread->visits, thread->now_ns, &thread->is_in_region);
+    }
+    return HP_MIN(thread->change ? thread->change->ns : INT64_MAX, thread->region_edge_ns);
+}
+
+/* The part of an interval that the sums for the efficiency cover. */
+static inline int64_t common_part(const struct thread *thread, int64_t begin_ns, int64_t end_ns)
+{
+    return hp_visits_overlap(thread->visits, HP_MAX(begin_ns, thread->times.begin_ns),
+                             HP_MIN(end_ns, thread->causes->common_end_ns));
 }
 
 /* ---- Waits ---------------------------------------------------------------------------------- */
@@ -314,13 +334,16 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
 {
     struct rank *rank = thread->rank;
     struct hp_rank_causes *results = rank->results;
+    int64_t begin_ns = thread->wait_begin_ns, end_ns = thread->wait_end_ns;
+    int64_t ns = hp_visits_overlap(thread->visits, begin_ns, end_ns);
+    if (!ns)
+        return;
     uint64_t *place = hp_map_at(&rank->wait_index, hp_key_of(wait->pattern, wait->node));
     if (!*place) {
         *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){
             .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern};
         *place = results->wait_sums.count;
     }
-    int64_t begin_ns = thread->wait_begin_ns, end_ns = thread->wait_end_ns, ns = end_ns - begin_ns;
     int64_t until_ns = wait->end_ns + wait->remaining_ns;
     bool continues = thread->last_wait_row == *place && thread->last_wait_until_ns == until_ns;
     thread->last_wait_ns = (continues ? thread->last_wait_ns : 0) + ns;
@@ -334,7 +357,7 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     row->longest_ns = HP_MAX(row->longest_ns, thread->last_wait_ns);
     hp_add_to_periods(thread->causes, results->wait_periods, begin_ns, end_ns, ns);
     if (wait->is_sleep)
-        thread->times.mpi_ns += hp_overlap(begin_ns, end_ns, 0, thread->causes->common_end_ns);
+        thread->times.mpi_ns += common_part(thread, begin_ns, end_ns);
 }
 
 /* A thread's waits do not overlap, whatever a damaged file says. */
@@ -360,14 +383,9 @@ static inline void update_stop(struct thread *thread)
         next_wait(thread);
     const struct hp_causes *causes = thread->causes;
     thread->stop_ns = HP_MIN(HP_MIN(causes->end_ns, causes->common_end_ns), thread->wait_begin_ns);
+    thread->stop_ns = HP_MIN(thread->stop_ns, thread->region_edge_ns);
     if (thread->change)
         thread->stop_ns = HP_MIN(thread->stop_ns, thread->change->ns);
-}
-
-/* The part of an interval that the sums for the efficiency cover. */
-static inline int64_t common_part(const struct thread *thread, int64_t begin_ns, int64_t end_ns)
-{
-    return hp_overlap(begin_ns, end_ns, thread->times.begin_ns, thread->causes->common_end_ns);
 }
 
 /* The thread is idle from `now_ns` until `to_ns`. */
@@ -422,7 +440,8 @@ static void close_gap(struct thread *thread, uint64_t begin, int64_t end_ns, int
         int64_t begin_ns = HP_MIN(hp_time_at(&thread->time, begin), thread->now_ns);
         double share = HP_MIN((double)off_cpu_ns / (double)(end_ns - begin_ns), 1);
         gap.off_cpu_left_ns = hp_time_round(share * (double)(end_ns - thread->now_ns));
-        int64_t clipped_ns = HP_MIN(end_ns, causes->scan->interval.to_ns) - thread->now_ns;
+        int64_t clipped_ns = hp_visits_overlap(thread->visits, thread->now_ns,
+                                               HP_MIN(end_ns, causes->scan->interval.to_ns));
         thread->times.idle_ns += HP_MIN(hp_time_round(share * (double)clipped_ns),
                                         common_part(thread, thread->now_ns, end_ns));
         is_idle = share > 0.5;
@@ -455,7 +474,7 @@ static void sum_call_until(struct thread *thread, uint32_t node, int64_t to_ns)
         int64_t ns = until_ns - thread->now_ns;
         bool is_off_cpu = node == HP_NODE_OFF_CPU;
         /* The path stays on a thread through waits that end early, so they are part of it. */
-        if (waits && thread->on_critical_path > 0)
+        if (waits && thread->on_critical_path > 0 && thread->is_in_region)
             add_to_entry(thread->rank, HP_PROFILE_OF_CRITICAL_PATH,
                          is_off_cpu ? HP_ITEM_OFF_CPU : item_of(causes, node, HP_ITEM_CALL),
                          (double)ns, 0);
@@ -655,6 +674,8 @@ static inline size_t take_mpi_only_calls(struct thread *thread, const struct hp_
     /* The classifier's `excluded` is read only in note_start(), so it need not be kept up. */
     hp_classify_plain_call(classifier, HP_ROLE_OTHER, batch->begins[last], batch->ends[last]);
     thread->now_ns = end_ns;
+    if (!thread->is_in_region)
+        return last + 1;
     thread->times.mpi_ns += hp_time_round(calls_ns);
     thread->excluded_ns += hp_time_round(calls_ns);
     thread->last_mpi_ns = hp_time_round((double)(batch->ends[last] - batch->begins[last]) * scale);
@@ -706,11 +727,16 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
                               .first_ticks = causes->scan->ranks[rank->trace->index].filter.from,
                               .last_ticks = run->coverage.items[rank->trace->index].last_valid,
                               .represents_rank = represents_rank,
+                              .visits = causes->scan->ranks[rank->trace->index].visits,
+                              .is_in_region = true,
                               .wait_end_ns = causes->begin_ns,
                               .times.thread = trace->index};
     thread->times.begin_ns = hp_causes_clip(causes, hp_time_at(&thread->time, extent->begin));
     thread->times.end_ns = hp_causes_clip(causes, hp_time_at(&thread->time, extent->end));
     thread->now_ns = thread->times.begin_ns;
+    thread->region_edge_ns =
+        thread->visits ? hp_visits_next_edge(thread->visits, thread->now_ns, &thread->is_in_region)
+                       : INT64_MAX;
     hp_call_classifier_init(&thread->classifier, rank->trace, trace->begin, NULL);
 
     uint64_t bucket = hp_bucket(rank->trace->index, trace->index);
@@ -722,6 +748,20 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
                        NULL);
     update_stop(thread);
     return thread;
+}
+
+/* All time outside the region counts as unrecorded, from the beginning of the analysed interval to
+ * its end. So the elapsed time becomes the longest that one rank spent inside. */
+static void complete_times_in_region(struct thread *thread)
+{
+    const struct hp_causes *causes = thread->causes;
+    struct hp_thread_times *times = &thread->times;
+    int64_t inside_ns = common_part(thread, times->begin_ns, times->end_ns);
+    times->kept_ns = inside_ns - thread->excluded_ns;
+    times->begin_ns = causes->begin_ns;
+    times->end_ns = hp_causes_clip(causes, causes->common_end_ns);
+    times->unrecorded_ns += times->end_ns - times->begin_ns - inside_ns;
+    times->overhang_ns = 0;
 }
 
 /* The time before a main thread starts is unrecorded. For any other it counts as work. */
@@ -746,7 +786,10 @@ void hp_intervals_end_thread(void *state)
     end_segment(thread);
     while (thread->wait_end_ns != INT64_MAX)
         next_wait(thread);
-    complete_times(thread);
+    if (thread->visits)
+        complete_times_in_region(thread);
+    else
+        complete_times(thread);
     *HP_PUSH(thread->rank->results->threads) = thread->times;
     thread->rank->results->is_damaged |= thread->waits.damaged_chunks > 0;
 

@@ -4,6 +4,8 @@
 #include "merge/run/output.h"
 #include "merge/trace/regions.h"
 
+#include <stdlib.h>
+
 static int check_overlap(const struct hp_run *run, const struct hp_selection *selection,
                          struct hp_error *err)
 {
@@ -48,15 +50,23 @@ int hp_reanalyse_selection(struct hp_run *run, struct hp_merged_file *file,
     struct hp_progress quiet = {0};
     hp_scan_init(&scan, &trace, hp_temporary_folder(), 0, &quiet);
     scan.interval = interval;
-    scan.with_waits = selection->with_waits && !regions;
+    scan.with_waits = selection->with_waits;
+    struct hp_visits *visits = hp_alloc(run->ranks.count, sizeof *visits);
     for (size_t i = 0; i < run->ranks.count; i++) {
         scan.ranks[i].chosen = hp_selection_has(selection, run->ranks.items[i].rank);
         scan.ranks[i].filter = filter_of(run, &run->ranks.items[i], interval);
         scan.ranks[i].filter.only = regions ? &regions[i] : NULL;
+        if (regions && scan.with_waits) {
+            visits[i] = hp_visits_of(run, &run->ranks.items[i], &regions[i]);
+            scan.ranks[i].visits = &visits[i];
+        }
     }
     int status = hp_analyses_run(&scan, HP_ALL_ANALYSES, NULL, err);
     hp_scan_deinit(&scan);
     hp_region_ranges_destroy(regions, run->ranks.count);
+    for (size_t i = 0; i < run->ranks.count; i++)
+        free(visits[i].items);
+    free(visits);
 
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *rank = &run->ranks.items[i];

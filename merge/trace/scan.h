@@ -14,6 +14,7 @@
 #include "merge/parallel/spill_space.h"
 #include "merge/trace/batch.h"
 #include "merge/trace/time_filter.h"
+#include "merge/trace/visits.h"
 
 /* What the profile analysis finds out about a rank, for the stages after it. Times are ticks. */
 struct hp_rank_extent {
@@ -26,6 +27,7 @@ struct hp_rank_extent {
 struct hp_scan_rank {
     bool chosen; /* by --ranks. An analysis may need other ranks too. */
     struct hp_time_filter filter;
+    const struct hp_visits *visits; /* `filter.only` on the run's timeline, for waits; or NULL */
     struct hp_rank_extent extent;
 };
 

@@ -2,6 +2,7 @@
 
 #include "runtime/base/map.h"
 #include "tests/unit/support/check.h"
+#include "tests/unit/support/synthetic_gpu.h"
 
 #include <string.h>
 
@@ -45,8 +46,14 @@ const struct hp_query *play_end(int64_t end_ns)
 
 const struct hp_query *play_span(int64_t from_ns, int64_t to_ns)
 {
+    return play_region(NULL, from_ns, to_ns);
+}
+
+const struct hp_query *play_region(const char *name, int64_t from_ns, int64_t to_ns)
+{
     struct hp_error err;
-    struct hp_selection selection = {.from_ns = from_ns, .to_ns = to_ns, .with_waits = true};
+    struct hp_selection selection = {
+        .from_ns = from_ns, .to_ns = to_ns, .region = name, .with_waits = true};
     struct hp_query *query = hp_query_load(play.query->path, &selection, &err);
     CHECK(query);
     hp_query_destroy(play.query);
@@ -95,6 +102,23 @@ void play_sleep(int rank, int64_t begin_ns, int64_t end_ns)
 {
     synthetic_event(&play_ranks[rank], play_thread, HP_EVENT_OFF_CPU, HP_NONE, end_ns,
                     end_ns - begin_ns);
+}
+
+static void add_region_event(int rank, enum hp_event_kind kind, const char *regions, int64_t ns)
+{
+    struct hp_signature signature = {
+        .kind = kind, .path = synthetic_frames(&play_ranks[rank], regions), .peer = HP_PEER_NONE};
+    synthetic_add(&play_ranks[rank], play_thread, signature, ns, 0);
+}
+
+void play_enter(int rank, const char *regions, int64_t ns)
+{
+    add_region_event(rank, HP_EVENT_REGION_BEGIN, regions, ns);
+}
+
+void play_leave(int rank, const char *regions, int64_t ns)
+{
+    add_region_event(rank, HP_EVENT_REGION_END, regions, ns);
 }
 
 static bool matches(int32_t rank, uint32_t node, int wanted_rank, const char *wanted_name)

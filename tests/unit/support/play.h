@@ -18,8 +18,9 @@ void play_begin(int size, int per_host);
 /* Ends each rank at `end_ns`, merges, and returns the profile, which lasts until the next run. */
 const struct hp_query *play_end(int64_t end_ns);
 
-/* Loads the run again, for a span and with its waits. */
+/* Loads the run again, for a span, or a region within one, and with its waits. */
 const struct hp_query *play_span(int64_t from_ns, int64_t to_ns);
+const struct hp_query *play_region(const char *name, int64_t from_ns, int64_t to_ns);
 const char *play_folder(void);
 
 /* Paths must be string literals. `object` 0 in a signature stands for the world. */
@@ -30,6 +31,10 @@ void play_more(int rank, struct hp_signature signature);
 /* Runs code, with a sample in the middle of each millisecond of the run. */
 void play_work(int rank, const char *path, int64_t begin_ns, int64_t end_ns);
 void play_sleep(int rank, int64_t begin_ns, int64_t end_ns);
+
+/* `regions` are those that are open, as in "region:step;region:halo". */
+void play_enter(int rank, const char *regions, int64_t ns);
+void play_leave(int rank, const char *regions, int64_t ns);
 
 #define OP(operation, ...) ((struct hp_signature){.op = HP_OP_##operation, __VA_ARGS__})
 #define TOGETHER(class, root, ...)                                                                 \
