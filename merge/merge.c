@@ -154,6 +154,8 @@ static int join_and_find_waits(struct pipeline *pipeline, struct hp_error *err)
     struct hp_shuffle dependencies;
     hp_shuffle_init(&dependencies, &scan->spill_space, sizeof(struct hp_dependency),
                     scan->run->ranks.count);
+    hp_join_locks(&pipeline->join, &dependencies);
+    hp_shuffle_deinit(&pipeline->operations.lock_events);
     hp_join_collectives(&pipeline->join, &dependencies);
     hp_join_messages(&pipeline->join, &tables[HP_MESSAGES], &dependencies);
     hp_shuffle_deinit(&pipeline->operations.records);

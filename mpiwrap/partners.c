@@ -87,3 +87,16 @@ void hp_epoch_open(struct hp_mpi_call *call, MPI_Win window, enum hp_partner rol
         hp_call_emit(call, hp_partner(object, role, hp_group_member(members, i)));
     hp_group_release(members);
 }
+
+struct hp_signature hp_epoch_step(struct hp_mpi_call *call, MPI_Win window, int target,
+                                  enum hp_lock_step step)
+{
+    const struct hp_mpi_object *object = hp_window_use(call, window);
+    struct hp_signature operation = hp_object_only(object);
+    if (object && target != MPI_PROC_NULL) {
+        operation.op = HP_OP_LOCK;
+        operation.peer = hp_group_member(object->local, target);
+        operation.tag = step;
+    }
+    return operation;
+}

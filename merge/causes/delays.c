@@ -63,6 +63,7 @@ struct pending_wait {
     struct wait wait;
     int64_t outside_ns;    /* the part of the wait outside the --region */
     uint32_t synchronised; /* as in hp_wait_state_row */
+    bool is_for_lock;
 };
 
 /* A time, and how long each of two threads had waited by then. */
@@ -77,7 +78,8 @@ struct collective_point {
 
 struct forward_thread {
     int64_t waited_ns, last_wait_end_ns, start_ns;
-    uint64_t partners; /* a Bloom filter of the pairs that it is in */
+    int64_t last_waits_ns; /* the length of its latest waits that have hardly a gap between them */
+    uint64_t partners;     /* a Bloom filter of the pairs that it is in */
     /* Its latest collectives that held all members, one for each object, the latest first. */
     unsigned collective_count;
     struct collective_point collectives[COLLECTIVES_KEPT];
@@ -153,6 +155,7 @@ static inline void add_row(const struct hp_causes *causes, struct source *source
         wait->begin_ns = wait->waited_ns ? wait->begin_ns : begin_ns;
         wait->waited_ns += end_ns - begin_ns;
         wait->node = row->node;
+        pending->is_for_lock = row->pattern == HP_WAIT_FOR_LOCK;
         wait->lasts_until_partner = hp_causes_clip(causes, until_ns) <= end_ns;
         if (causes->scan->ranks->visits)
             add_time_outside(causes, pending, begin_ns, end_ns);
@@ -306,6 +309,13 @@ static inline void look_back(struct forward *forward, const struct pending_wait 
     const struct wait *wait = &pending->wait;
     const struct forward_thread *ours = &forward->threads[wait->thread];
     const struct forward_thread *theirs = &forward->threads[wait->late_thread];
+    /* A lock's holder is not late: all that it did during the wait kept the waiter back. */
+    if (pending->is_for_lock) {
+        logged->since_ns = wait->begin_ns;
+        logged->theirs_ns =
+            HP_MIN(HP_MAX(theirs->last_wait_end_ns - wait->begin_ns, 0), theirs->last_waits_ns);
+        return;
+    }
     /* A few polls amid work do not show that the two ranks were in step, and answer only for the
      * time that they span. */
     if (!wait->lasts_until_partner && wait->waited_ns < (wait->until_ns - wait->begin_ns) / 2) {
@@ -337,6 +347,9 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
             thread->start_ns = wait->until_ns;
         } else {
             look_back(forward, pending, logged);
+            bool follows =
+                wait->begin_ns - thread->last_wait_end_ns <= wait->waited_ns / SLIGHT_DELAY_RATIO;
+            thread->last_waits_ns = (follows ? thread->last_waits_ns : 0) + wait->waited_ns;
             thread->waited_ns += wait->waited_ns;
             thread->last_wait_end_ns = wait->until_ns;
         }

@@ -26,10 +26,10 @@ struct hp_dependency {
     uint32_t node, thread;
     uint32_t partner, object;
     uint32_t ordinal, waiters, entries;
-    uint8_t kind, pattern; /* HP_NO_PATTERN: the call does not wait */
-    bool is_doubtful;      /* the partner's entry is a guess, or an unrecorded rank may be later */
-    bool synchronises;     /* all members of `object` are in the call when the partner enters it */
-    uint32_t unused[2];
+    uint8_t kind, pattern;  /* HP_NO_PATTERN: the call does not wait */
+    bool is_doubtful;       /* the partner's entry is a guess, or an unrecorded rank may be later */
+    bool synchronises;      /* all members of `object` are in the call when the partner enters it */
+    int64_t wait_offset_ns; /* in a passive-target epoch: how far into the call this wait begins */
 };
 HP_CHECK_SHUFFLE_RECORD(struct hp_dependency);
 
@@ -40,7 +40,7 @@ struct hp_join {
     struct hp_progress *progress;
 };
 
-/* All three are collective, and need the run's `coverage` and `pairs` on every process. */
+/* All four are collective, and need the run's `coverage` and `pairs` on every process. */
 
 /* For a run whose clocks have yet to be aligned. Writes a clock constraint for each message between
  * two hosts, and counts those as matched in the root's `pairs`. */
@@ -53,6 +53,9 @@ void hp_join_messages(const struct hp_join *join, struct hp_table_builder *messa
 
 /* Counts matched and unmatched collectives in the run's summary, and adds to `dependencies`. */
 void hp_join_collectives(const struct hp_join *join, struct hp_shuffle *dependencies);
+
+/* Adds the waits for window locks and their targets to `dependencies`. */
+void hp_join_locks(const struct hp_join *join, struct hp_shuffle *dependencies);
 
 /* Completes the run's open calls and pending operations, once its timeline is known: their nodes
  * and times, and who is absent from each collective. */
@@ -138,7 +141,7 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
                                          .pattern = (uint8_t)pattern,
                                          .is_doubtful = !partner.is_recorded,
                                          .synchronises = false,
-                                         .unused = {0, 0}};
+                                         .wait_offset_ns = 0};
     if (!partner.is_recorded) {
         dependency->kind = HP_NEEDS_UNRECORDED_CALL;
         dependency->value_ns = HP_MAX(HP_MIN(partner.begin_ns, end_ns) - finish.begin_ns, 0);

@@ -19,6 +19,7 @@
 #include "merge/match/operations.h"
 
 #include "merge/match/coverage.h"
+#include "merge/match/lock_events.h"
 #include "merge/parallel/pool.h"
 #include "runtime/base/min_heap.h"
 
@@ -73,6 +74,7 @@ struct analysis {
     struct hp_run *run;
     struct hp_operations *operations;
     uint8_t *roles;
+    bool follows_locks;
     struct rank_result *ranks;
 };
 
@@ -123,6 +125,8 @@ struct rank {
     struct rank_result *result;
     struct hp_shuffle_writer records, polling_steps;
     int64_t unmeasured;
+    bool follows_locks;
+    struct hp_lock_writer locks;
 
     struct thread **threads; /* by number; NULL unless it is live */
     struct hp_min_heap due;  /* those with events left in their batch, by the time of the next */
@@ -645,6 +649,32 @@ HOT void count_received(struct thread *thread, const struct event_type *type)
         send->received_from_peer = traffic->received;
 }
 
+/* `step` is as in struct hp_lock_event. */
+static void add_lock_event(struct thread *thread, uint32_t window, int32_t target, uint32_t step)
+{
+    if (window != HP_NONE)
+        hp_lock_writer_leave(&thread->rank->locks,
+                             (struct hp_lock_event){.call = thread->call,
+                                                    .call_number = thread->number_at_return,
+                                                    .window = window,
+                                                    .target = target,
+                                                    .step = step});
+}
+
+static void follow_locks(struct thread *thread, const struct event_type *type)
+{
+    if (type->op == HP_OP_LOCK && (uint32_t)type->tag < HP_LOCK_STEPS) {
+        thread->extent->communicates = true;
+        add_lock_event(thread, type->object, type->peer, (uint32_t)type->tag);
+    } else if (type->op == HP_OP_ONE_SIDED) {
+        add_lock_event(thread, type->object, type->peer, HP_LOCK_TRANSFER);
+    } else if (type->op == HP_OP_DONE) {
+        const struct request *request = find_request(thread->rank, type->request);
+        if (request && request->op == HP_OP_ONE_SIDED)
+            add_lock_event(thread, request->object, request->peer, HP_LOCK_TRANSFER);
+    }
+}
+
 HOT void complete_request(struct thread *thread, uint32_t number)
 {
     struct rank *rank = thread->rank;
@@ -698,6 +728,8 @@ HOT void leave_operation(struct thread *thread, const struct event_type *type,
 {
     struct rank *rank = thread->rank;
     enum hp_op op = type->op;
+    if (rank->follows_locks)
+        follow_locks(thread, type);
     if (op == HP_OP_RECV)
         complete_receive(thread, type);
     else if (op == HP_OP_DONE)
@@ -825,6 +857,9 @@ HOT void enter_call(struct thread *thread, size_t event, const struct event_type
         hp_classify_plain_call(&thread->classifier, thread->role, begin, end);
     else
         enter_special_call(thread, event, type);
+    if (thread->rank->follows_locks)
+        hp_lock_writer_enter(&thread->rank->locks, thread->call,
+                             hp_batch_signature(thread->batch, event), type->object);
 }
 
 HOT void leave_call(struct thread *thread, const struct event_type *type)
@@ -847,6 +882,7 @@ static void take_instant(struct thread *thread, size_t event)
         return;
     }
     hp_classify_unrecorded(&thread->classifier, thread->batch->begins[event]);
+    thread->rank->locks.in_mpi_until = 0;
     thread->extent->ends_paused = !thread->has_finalized;
 }
 
@@ -1051,7 +1087,9 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
                           .result = result,
                           .records.shuffle = &analysis->operations->records,
                           .polling_steps.shuffle = &analysis->operations->polling_steps,
+                          .follows_locks = analysis->follows_locks,
                           .threads = hp_alloc(trace->row->threads.count, sizeof(struct thread *))};
+    hp_lock_writer_init(&rank->locks, &analysis->operations->lock_events, trace);
     HP_RESIZE(rank->requests, SMALL_REQUESTS);
     /* A wildcard receive gets no upper bound on what was sent to its peer. */
     HP_PUSH(rank->traffic)->sent = INT64_MAX;
@@ -1119,6 +1157,7 @@ static void end_rank(void *rank_state)
     end_open_entries(rank);
     hp_shuffle_writer_close(&rank->records);
     hp_shuffle_writer_close(&rank->polling_steps);
+    hp_shuffle_writer_close(&rank->locks.events);
     rank->analysis->operations->unmeasured += rank->unmeasured;
     for (size_t i = 0; i < rank->uses.count; i++) {
         hp_map_deinit(&rank->uses.items[i].series_counts);
@@ -1177,6 +1216,7 @@ static int publish(void *state, struct hp_error *err)
 
     hp_shuffle_finish(&operations->records, HP_MOVE_TO_OWNER);
     hp_shuffle_finish(&operations->polling_steps, HP_KEEP_LOCAL);
+    hp_shuffle_finish(&operations->lock_events, HP_MOVE_TO_OWNER);
     return hp_spill_space_check(operations->records.space, err);
 }
 
@@ -1199,11 +1239,14 @@ struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
                     scan->run->ranks.count);
     hp_shuffle_init(&operations->polling_steps, &scan->spill_space, sizeof(struct hp_polling_step),
                     scan->run->ranks.count);
+    hp_shuffle_init(&operations->lock_events, &scan->spill_space, sizeof(struct hp_lock_event),
+                    scan->run->ranks.count);
     struct analysis *analysis = hp_alloc(1, sizeof *analysis);
     *analysis =
         (struct analysis){.run = scan->run,
                           .operations = operations,
                           .roles = hp_roles_of_nodes(scan->run),
+                          .follows_locks = hp_run_locks_windows(scan->run),
                           .ranks = hp_alloc(scan->run->ranks.count, sizeof *analysis->ranks)};
     return (struct hp_active_analysis){.analysis = &operations_analysis, .state = analysis};
 }
@@ -1212,4 +1255,5 @@ void hp_operations_deinit(struct hp_operations *operations)
 {
     hp_shuffle_deinit(&operations->records);
     hp_shuffle_deinit(&operations->polling_steps);
+    hp_shuffle_deinit(&operations->lock_events);
 }

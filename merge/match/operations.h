@@ -158,6 +158,7 @@ static inline uint64_t hp_deferred_bucket(const struct hp_run *run, uint32_t rec
 struct hp_operations {
     struct hp_shuffle records;       /* struct hp_operation */
     struct hp_shuffle polling_steps; /* by rank and page of numbers */
+    struct hp_shuffle lock_events;   /* see lock_events.h */
     _Atomic int64_t unmeasured;      /* this process's operations whose other end is not known */
 };
 

@@ -1,5 +1,6 @@
 /* A call waits from its entry until its partner's, or until it returns if that is sooner. Of
- * several dependencies in one call, only the longest wait counts.
+ * several dependencies in one call, only the longest wait counts. The exception is a call that
+ * waits for a window's lock, whose holders and target each answer for their own part of it.
  *
  * The polls that lead up to a call waited for the same partner. So did the sleeps among them, if
  * the loop went on until a test succeeded; otherwise they were what the rank had to do. A probe
@@ -349,14 +350,51 @@ static void store_dependencies(struct finder *finder)
 
 /* ---- Calls ---------------------------------------------------------------------------------- */
 
+static inline bool is_in_lock_epoch(const struct hp_dependency *dependency)
+{
+    return dependency->pattern == HP_WAIT_FOR_LOCK || dependency->pattern == HP_WAIT_FOR_TARGET;
+}
+
+static int by_latest_partner(const void *left, const void *right)
+{
+    const struct hp_dependency *a = *(const struct hp_dependency *const *)left;
+    const struct hp_dependency *b = *(const struct hp_dependency *const *)right;
+    if (a->transit_ns != b->transit_ns)
+        return HP_COMPARE(a->transit_ns, b->transit_ns);
+    if (a->wait_offset_ns != b->wait_offset_ns)
+        return HP_COMPARE(a->wait_offset_ns, b->wait_offset_ns);
+    return HP_COMPARE(hp_key_of(a->pattern, a->partner), hp_key_of(b->pattern, b->partner));
+}
+
+/* Adds the call's waits in passive-target epochs, as far as they lie after `since_ns`. Those of
+ * several requests may overlap. */
+static void add_lock_waits(struct finder *finder, struct waiter waiter, int64_t since_ns)
+{
+    const struct hp_dependency **all = finder->call_dependencies.items;
+    hp_sort(all, finder->call_dependencies.count, sizeof(const struct hp_dependency *),
+            by_latest_partner);
+    for (size_t i = 0; i < finder->call_dependencies.count; i++) {
+        if (!is_in_lock_epoch(all[i]))
+            continue;
+        struct candidate wait = candidate_of(all[i]);
+        wait.until_ns = HP_MIN(wait.until_ns, waiter.end_ns);
+        waiter.begin_ns =
+            HP_MAX(all[i]->end_ns - all[i]->length_ns + all[i]->wait_offset_ns, since_ns);
+        if (add_wait(finder, &waiter, &wait))
+            waiter.end_ns = waiter.begin_ns;
+    }
+}
+
 /* `finder->call_dependencies` has the call's dependencies. `step` is its own, or NULL. */
 static void take_call(struct finder *finder, const struct hp_polling_step *step)
 {
     struct candidate longest = step ? take_poll_candidates(finder, step) : NO_CANDIDATE;
     const struct hp_dependency *synchronisation = NULL;
+    bool has_lock_waits = false;
     for (size_t i = 0; i < finder->call_dependencies.count; i++) {
         const struct hp_dependency *dependency = finder->call_dependencies.items[i];
-        if (dependency->pattern == HP_NO_PATTERN)
+        has_lock_waits |= is_in_lock_epoch(dependency);
+        if (dependency->pattern == HP_NO_PATTERN || is_in_lock_epoch(dependency))
             continue;
         struct candidate candidate = candidate_of(dependency);
         if (dependency->synchronises)
@@ -385,6 +423,8 @@ static void take_call(struct finder *finder, const struct hp_polling_step *step)
                                  .thread = any->thread,
                                  .node = any->node};
     }
+    if (has_lock_waits)
+        add_lock_waits(finder, waiter, longest.partner == HP_NONE ? 0 : longest.until_ns);
     struct hp_wait_state_row *wait = add_wait(finder, &waiter, &longest);
     if (synchronisation)
         add_synchronisation(finder, synchronisation, wait);

@@ -199,10 +199,11 @@ enum hp_op {
     HP_OP_FILE,      /* object, sent (written), received (read), request */
     HP_OP_PARTNER,   /* object, peer, tag (hp_partner): a rank that the call depends on */
     HP_OP_READY,     /* object, request: more partitions of that send are ready */
+    HP_OP_LOCK,      /* object, peer (the target, or HP_PEER_ANY for all), tag (hp_lock_step) */
     HP_OP_COUNT
 };
 
-/* The last two serve only to find waits, and no output lists them among a call's operations. */
+/* The last three serve only to find waits, and no output lists them among a call's operations. */
 static inline bool hp_op_is_listed(enum hp_op op)
 {
     return op != HP_OP_NONE && op < HP_OP_PARTNER;
@@ -219,6 +220,17 @@ enum hp_partner {
     /* These end those epochs, and list nobody. */
     HP_PARTNER_COMPLETE,
     HP_PARTNER_WAIT,
+};
+
+/* The calls of a passive-target epoch. The first three open one. */
+enum hp_lock_step {
+    HP_LOCK_EXCLUSIVE,
+    HP_LOCK_SHARED,
+    HP_LOCK_UNCHECKED, /* with MPI_MODE_NOCHECK, which promises that no lock conflicts */
+    HP_LOCK_FLUSH,
+    HP_LOCK_FLUSH_LOCAL,
+    HP_LOCK_RELEASE,
+    HP_LOCK_STEPS
 };
 
 /* The n-th HP_OP_COLLECTIVE of a series on an object is the same operation on each of its members.
