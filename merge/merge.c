@@ -299,6 +299,10 @@ static void summarise(struct merge *merge)
     struct hp_summary_row *summary = run->summary.items;
     const char *debug_path = merge->request->debug_path;
     summary->inputs = hp_location_fingerprint(merge->location);
+    /* What is said of a running job must not outlast it, even if no file changes again. */
+    for (size_t i = 0; i < merge->location->inputs.count; i++)
+        if (merge->location->inputs.items[i].staged.is_live)
+            summary->inputs = 0;
     summary->debug_path = hp_run_string(run, debug_path ? debug_path : "");
     summary->complete = !merge->import.lacks_ranks;
     for (size_t i = 0; i < run->ranks.count; i++)

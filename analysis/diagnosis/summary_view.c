@@ -341,7 +341,7 @@ static void compose_launch(const struct hp_query *query, const struct summary_to
     if (*hp_query_text(query, hp_summary(query)->started))
         hp_strbuf_add(&buffer, ", started %s", hp_query_text(query, hp_summary(query)->started));
     add_item("Run:", hp_strbuf_take(&buffer), document);
-    hp_strbuf_add(&buffer, "%s; ", hp_summary(query)->complete ? "complete" : "INCOMPLETE");
+    hp_strbuf_add(&buffer, "%s; ", hp_completeness_text(query));
     hp_strbuf_add_owned(&buffer, hp_endings_describe(query));
     if (totals->events_lost)
         hp_strbuf_add(&buffer, "; %s lost", hp_format_count(totals->events_lost, "event").text);

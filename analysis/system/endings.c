@@ -18,6 +18,48 @@ static const char *const signal_names[] = {
     NAMED(SIGXCPU), NAMED(SIGXFSZ), NAMED(SIGPROF), NAMED(SIGVTALRM), NAMED(SIGSYS),
 };
 
+bool hp_rank_has_finished(const struct hp_rank_row *rank)
+{
+    return rank->ending == HP_ENDING_EXIT && rank->mpi_phase != HP_MPI_STARTED;
+}
+
+bool hp_rank_crashed(const struct hp_rank_row *rank)
+{
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    for (size_t i = 0; i < HP_COUNT_OF(faults); i++)
+        if (rank->ending == HP_ENDING_SIGNAL && rank->code == faults[i])
+            return true;
+    return rank->ending == HP_ENDING_ABORT;
+}
+
+bool hp_rank_ended_itself(const struct hp_rank_row *rank)
+{
+    return hp_rank_crashed(rank) || rank->ending == HP_ENDING_EXIT;
+}
+
+bool hp_query_is_unfinished(const struct hp_query *query)
+{
+    HP_FOR_EACH_RANK (rank, query)
+        if (!hp_rank_has_finished(rank))
+            return true;
+    return false;
+}
+
+bool hp_query_is_running(const struct hp_query *query)
+{
+    HP_FOR_EACH_RANK (rank, query)
+        if (hp_rank_is_running(rank))
+            return true;
+    return false;
+}
+
+const char *hp_completeness_text(const struct hp_query *query)
+{
+    if (hp_summary(query)->complete)
+        return "complete";
+    return hp_query_is_running(query) ? "running" : "INCOMPLETE";
+}
+
 struct hp_short_text hp_ending_text(const struct hp_rank_row *rank)
 {
     int32_t code = rank->code;
@@ -35,7 +77,7 @@ struct hp_short_text hp_ending_text(const struct hp_rank_row *rank)
     case HP_ENDING_UNKNOWN:
         break;
     }
-    return hp_format_short("running or recorder killed");
+    return hp_format_short(hp_rank_is_running(rank) ? "running" : "running or recorder killed");
 }
 
 static bool skipped_finalize(const struct hp_rank_row *rank)
@@ -45,7 +87,7 @@ static bool skipped_finalize(const struct hp_rank_row *rank)
 
 int64_t hp_ending_key(const struct hp_rank_row *rank)
 {
-    bool has_code = rank->ending != HP_ENDING_KILLED && rank->ending != HP_ENDING_UNKNOWN;
+    bool has_code = rank->ending != HP_ENDING_KILLED;
     return (int64_t)rank->ending << 33 | (int64_t)skipped_finalize(rank) << 32 |
            (has_code ? (uint32_t)rank->code : 0);
 }

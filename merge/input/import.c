@@ -58,6 +58,10 @@ static void import_file(struct file_filter *filter, const struct hp_input *input
     }
     hp_map_at(&filter->import->ranks, (uint64_t)rank->file.state.rank);
     hp_import_rank(filter->import, &rank->file);
+    struct hp_run *run = filter->import->run;
+    struct hp_rank_row *row = &run->ranks.items[run->ranks.count - 1];
+    if (row->ending == HP_ENDING_UNKNOWN)
+        row->code = input->staged.is_live ? HP_CODE_RUNNING : 0;
 }
 
 static int import_files(struct file_filter *filter, const struct hp_location *location,

@@ -11,6 +11,7 @@ struct hp_staging_result {
     struct hp_row_range range; /* in the staging file; empty until it is there */
     uint32_t crc;              /* of those bytes */
     bool ended;                /* its rank has ended */
+    bool is_live;              /* the file changed while the merge watched it */
 };
 
 /* One rank file. */

@@ -15,6 +15,8 @@
 #include <unistd.h>
 
 static const int64_t WAIT_FOR_RECORDERS_NS = 3000000000;
+/* A recorder writes every second, and later on a busy host. */
+static const int64_t WAIT_FOR_CHANGE_NS = 2000000000;
 static const long POLL_NS = 50000000;
 
 enum {
@@ -97,6 +99,22 @@ static void read_with_children(const struct readers *readers)
     munmap(shared, size);
 }
 
+/* Whether the file is written to again by the deadline. Its age alone does not tell
+ * a running job from one that has just been killed together with its recorders. */
+static bool is_live(struct hp_input input, int64_t deadline)
+{
+    int64_t modified_ns = input.modified_ns;
+    for (uint64_t ignored; hp_rank_file_is_being_written(input.path, &ignored);) {
+        hp_input_refresh(&input);
+        if (input.modified_ns != modified_ns)
+            return true;
+        if (hp_progress_now() >= deadline)
+            break;
+        nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
+    }
+    return false;
+}
+
 /* Reads the files whose recorders were still running. If any rank has ended, the job is ending, so
  * it waits for them a little: the launcher may have returned before they finished. */
 static void read_deferred_files(const struct readers *readers)
@@ -107,9 +125,13 @@ static void read_deferred_files(const struct readers *readers)
         running &= !location->inputs.items[i].staged.ended;
     hp_allreduce_min(&running, 1);
     int64_t deadline = hp_progress_now() + (running ? 0 : WAIT_FOR_RECORDERS_NS);
+    int64_t change_deadline = hp_progress_now() + WAIT_FOR_CHANGE_NS;
     for (uint32_t i = 0; i < location->inputs.count; i++) {
         struct hp_input *input = &location->inputs.items[i];
-        while (hp_process_owns(i) && !is_staged(input) && !readers->staging->spill.failure) {
+        if (!hp_process_owns(i) || is_staged(input))
+            continue;
+        bool was_live = !input->staged.ended && is_live(*input, change_deadline);
+        while (!is_staged(input) && !readers->staging->spill.failure) {
             hp_progress_show(readers->progress, "reading files that are still being written", i,
                              (double)location->inputs.count);
             hp_staged_rank_write(input, readers->staging, location->launch,
@@ -117,6 +139,7 @@ static void read_deferred_files(const struct readers *readers)
             if (!is_staged(input))
                 nanosleep(&(struct timespec){.tv_nsec = POLL_NS}, NULL);
         }
+        input->staged.is_live = was_live;
     }
 }
 

@@ -269,6 +269,24 @@ static inline bool hp_process_counts(const struct hp_rank_row *rank, uint32_t pr
     return rank->rank_process == HP_NONE || process == rank->rank_process;
 }
 
+/* The `code` of a rank with no known ending, if its recorder wrote to its file during the merge. */
+enum {
+    HP_CODE_RUNNING = 1
+};
+
+static inline bool hp_rank_is_running(const struct hp_rank_row *rank)
+{
+    return rank->ending == HP_ENDING_UNKNOWN && rank->code == HP_CODE_RUNNING;
+}
+
+/* Whether the rank may have gone on unrecorded for a part of the time until `end_ns`. The files of
+ * a running job are up to a second old, and so are those of a job that was killed whole. */
+static inline bool hp_record_breaks_off(const struct hp_rank_row *rank, int64_t end_ns)
+{
+    return rank->ending == HP_ENDING_UNKNOWN && !hp_rank_is_running(rank) &&
+           end_ns - rank->end_ns > INT64_C(1500000000);
+}
+
 /* Two numbers as one key of a map, or of a sort. */
 static inline uint64_t hp_key_of(uint32_t high, uint32_t low)
 {

@@ -1,8 +1,10 @@
 /* Who holds up an unfinished run. */
+#include "analysis/diagnosis/hangs.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/sketch.h"
 
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum {
@@ -140,8 +142,116 @@ static void test_large_runs_stay_short(void)
     CHECK(count_lines(sketch_overview()) < 30);
 }
 
+/* Ranks that all ended by SIGTERM after `ms`. */
+static void sketch_stopped(size_t ranks, int64_t ms)
+{
+    sketch_running(ranks);
+    for (size_t r = 0; r < ranks; r++) {
+        sketch_spend(r, "main@2;MPI_Barrier", MS)->calls = 1000;
+        struct hp_rank_row *rank = sketch_rank(r);
+        rank->ending = HP_ENDING_SIGNAL;
+        rank->code = SIGTERM;
+        rank->mpi_phase = HP_MPI_STARTED;
+        rank->end_ns = rank->wall_ns = ms * MS;
+        rank->since_call_ns = HP_UNKNOWN;
+    }
+}
+
+/* `place` is the name of the outcome's node, or NULL. */
+static void check_outcome(enum hp_outcome_kind kind, const char *ranks, const char *place,
+                          const char *words)
+{
+    struct hp_outcome outcome;
+    const struct hp_call_tree *tree = sketch_context()->tree;
+    hp_outcome_init(&outcome, tree);
+    CHECK_SAYS(outcome.text ? outcome.text : "", words);
+    CHECK_EQUAL(outcome.kind, kind);
+    char *list = hp_rank_set_format(&outcome.ranks, 0);
+    CHECK_TEXT(list, ranks);
+    CHECK_TEXT(outcome.node == HP_NONE ? "" : hp_node_name(tree->query, outcome.node),
+               place ? place : "");
+    free(list);
+    hp_outcome_deinit(&outcome);
+}
+
+static void test_a_wait_is_a_hang_only_if_it_is_long_for_the_run(void)
+{
+    sketch_stopped(2, 60000);
+    struct hp_unfinished_row *call = stop_in(0, "main@5;MPI_Recv", 1);
+    stop_in(1, "main@9;converge@12", HP_PEER_NONE);
+    check_outcome(HP_OUTCOME_HANG, "1", "converge", "hung for its last 41.0 s: rank 0 waits in");
+
+    sketch_rank(1)->since_call_ns = MS; /* it still talks to others */
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    sketch_rank(1)->since_call_ns = HP_UNKNOWN;
+
+    call->thread = sketch_rank(0)->main_thread + 1; /* a helper waits, and the main thread works */
+    sketch_rank(0)->compute_ns = 59000 * MS;
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    call->thread = sketch_rank(0)->main_thread;
+    check_outcome(HP_OUTCOME_HANG, "1", "converge", "for rank 1.");
+
+    sketch_rank(0)->end_ns = sketch_rank(1)->end_ns = 3600000 * MS;
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    sketch_rank(0)->end_ns = sketch_rank(1)->end_ns = 60000 * MS;
+
+    *HP_PUSH(run->wait_results.wait_sums) = (struct hp_wait_sum_row){.longest_ns = 15000 * MS};
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    stop_in(1, "main@7;MPI_Recv", 0);
+    check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Recv", "wait for each other in a deadlock");
+    stop_in(0, "main@5;MPI_Recv", HP_PEER_ANY);
+    stop_in(1, "main@5;MPI_Recv", HP_PEER_ANY);
+    run->wait_results.wait_sums.count = 0;
+    check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Recv", "no rank is left");
+}
+
+static void test_the_first_failure_is_the_crash(void)
+{
+    sketch_stopped(3, 60000);
+    stop_in(0, "main@5;MPI_Recv", 1);
+    struct hp_rank_row *second = sketch_rank(1);
+    second->ending = HP_ENDING_KILLED;
+    check_outcome(HP_OUTCOME_HANG, "1", NULL, "hung"); /* by the launcher, with the rest */
+    second->end_ns = 19000 * MS;
+    check_outcome(HP_OUTCOME_CRASH, "1", NULL, "Rank 1 was killed");
+    second->ending = HP_ENDING_EXIT;
+    second->code = 0;
+    check_outcome(HP_OUTCOME_CRASH, "1", NULL, "status 0 and without MPI_Finalize");
+    sketch_rank(2)->ending = HP_ENDING_ABORT;
+    check_outcome(HP_OUTCOME_CRASH, "1", NULL, "Rank 1 exited");
+    stop_in(1, "main@9;poke@12", HP_PEER_NONE);
+    second->ending = HP_ENDING_SIGNAL;
+    second->code = SIGFPE;
+    check_outcome(HP_OUTCOME_CRASH, "1", "poke", "signal 8 (SIGFPE) in poke at solver.c:12");
+
+    sketch_stopped(2, 1000);
+    for (size_t r = 0; r < 2; r++) {
+        sketch_rank(r)->ending = HP_ENDING_EXIT;
+        sketch_rank(r)->code = 0;
+    }
+    check_outcome(HP_OUTCOME_FINISHED, "", NULL, "");
+}
+
+static void test_a_dead_recorder_is_no_running_job(void)
+{
+    sketch_stopped(2, 6000);
+    sketch_rank(0)->ending = HP_ENDING_EXIT;
+    sketch_rank(0)->mpi_phase = HP_MPI_FINALIZED;
+    sketch_rank(1)->ending = HP_ENDING_UNKNOWN;
+    sketch_rank(1)->code = 0;
+    sketch_rank(1)->end_ns = 3000 * MS;
+    stop_in(1, "main@5;MPI_Recv", 0)->duration_ns = 2900 * MS;
+    check_outcome(HP_OUTCOME_UNKNOWN, "1", NULL, "breaks off after 3.0");
+    sketch_rank(0)->ending = HP_ENDING_UNKNOWN;
+    sketch_rank(0)->code = HP_CODE_RUNNING;
+    check_outcome(HP_OUTCOME_RUNNING, "", NULL, "The job is running");
+}
+
 int main(void)
 {
+    test_a_wait_is_a_hang_only_if_it_is_long_for_the_run();
+    test_the_first_failure_is_the_crash();
+    test_a_dead_recorder_is_no_running_job();
     test_receive_against_collective();
     test_chain_ends_at_a_rank_outside_mpi();
     test_cycle_with_a_way_out_is_no_deadlock();

@@ -1,0 +1,442 @@
+/* Tells a crash from a hang, and both from a run that was stopped or still runs.
+ *
+ * A crash comes first, since it leaves the other ranks waiting. Of several, the earliest is the
+ * cause. A cycle of blocking calls that has lasted is a hang. Any other wait is one only if it is
+ * long for this run: see unusual_wait_ns. */
+#include "analysis/diagnosis/hangs.h"
+
+#include "analysis/diagnosis/wait_graph.h"
+#include "analysis/profile/rank_list.h"
+#include "analysis/system/endings.h"
+#include "analysis/text/format.h"
+#include "runtime/base/clock.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A launcher's signals reach all ranks within this time. */
+static const int64_t TOGETHER_NS = 500 * HP_MILLISECOND;
+
+/* No shorter wait is unusual, and the run's length alone never asks for a longer one. */
+static const int64_t MIN_UNUSUAL_NS = 2 * HP_SECOND, MAX_FOR_LENGTH_NS = 600 * HP_SECOND;
+
+enum {
+    TIMES_USUAL_WAIT = 4,
+    PARTS_OF_RUN = 10,
+    SHELL_SIGNAL_STATUS = 128, /* plus the signal: how a handler of it commonly exits */
+};
+
+struct evidence {
+    const struct hp_call_tree *tree;
+    const struct hp_query *query;
+    struct hp_last_states states;
+    struct hp_wait_chains chains;
+    int64_t end_ns; /* of the rank that was recorded longest */
+    bool is_running;
+};
+
+/* Sets the node from the first of the outcome's ranks whose place is known, and returns its state;
+ * failing that any state of those ranks, or NULL. */
+static const struct hp_last_state *locate(struct hp_outcome *outcome,
+                                          const struct evidence *evidence)
+{
+    const struct hp_last_state *best = NULL;
+    for (size_t i = 0; i < evidence->states.all.count; i++) {
+        const struct hp_last_state *state = &evidence->states.all.items[i];
+        if (!hp_rank_set_has(&outcome->ranks, state->rank->rank))
+            continue;
+        bool is_placed = state->activity != HP_OUTSIDE_MPI && state->node != HP_NONE;
+        if (is_placed && (outcome->node == HP_NONE || state->rank->rank < best->rank->rank)) {
+            outcome->node = state->node;
+            best = state;
+        } else if (!best) {
+            best = state;
+        }
+    }
+    return best;
+}
+
+static void add_place(struct hp_strbuf *buffer, const struct evidence *evidence,
+                      const struct hp_last_state *state)
+{
+    if (!state || state->node == HP_NONE)
+        return;
+    hp_strbuf_add(buffer, state->activity == HP_OUTSIDE_MPI ? " after " : " in ");
+    hp_strbuf_add_owned(buffer, hp_site_describe(&state->site, evidence->tree));
+}
+
+/* ---- Crashes -------------------------------------------------------------------------------- */
+
+static bool exited_on_request(const struct hp_rank_row *rank)
+{
+    return rank->code == SHELL_SIGNAL_STATUS + SIGTERM ||
+           rank->code == SHELL_SIGNAL_STATUS + SIGINT;
+}
+
+/* A signal that launchers and batch systems send to end a job, or to warn of that. */
+static bool was_told_to_stop(const struct hp_rank_row *rank)
+{
+    static const int signals[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGXCPU};
+    for (size_t i = 0; i < HP_COUNT_OF(signals); i++)
+        if (rank->ending == HP_ENDING_SIGNAL && rank->code == signals[i])
+            return true;
+    return rank->ending == HP_ENDING_EXIT && exited_on_request(rank);
+}
+
+static bool was_killed(const struct hp_rank_row *rank)
+{
+    return rank->ending == HP_ENDING_KILLED ||
+           (rank->ending == HP_ENDING_SIGNAL && rank->code == SIGKILL);
+}
+
+/* What tells a rank's own failure from the end of the whole job. */
+struct endings {
+    int64_t first_stop_ns; /* when the first rank was told to stop, or INT64_MAX */
+    bool some_went_on;     /* some rank did not exit by itself */
+    bool some_not_killed;
+};
+
+static bool has_failed(const struct hp_rank_row *rank, const struct endings *endings,
+                       const struct evidence *evidence)
+{
+    if (hp_rank_crashed(rank))
+        return rank->end_ns - TOGETHER_NS <= endings->first_stop_ns;
+    if (rank->ending == HP_ENDING_UNKNOWN || was_told_to_stop(rank) ||
+        rank->end_ns > endings->first_stop_ns)
+        return false;
+    bool was_outlived = rank->end_ns < evidence->end_ns - TOGETHER_NS;
+    if (was_killed(rank))
+        return was_outlived && endings->some_not_killed;
+    if (rank->ending == HP_ENDING_SIGNAL)
+        return true;
+    /* Without MPI, only the status tells an error. */
+    if (rank->mpi_phase != HP_MPI_STARTED)
+        return rank->mpi_phase != HP_MPI_FINALIZED && rank->code && endings->some_went_on;
+    return rank->code || endings->some_went_on;
+}
+
+static const struct hp_rank_row *find_failed(const struct evidence *evidence,
+                                             struct hp_rank_set *ranks)
+{
+    struct endings endings = {.first_stop_ns = INT64_MAX};
+    HP_FOR_EACH_RANK (rank, evidence->query) {
+        if (was_told_to_stop(rank))
+            endings.first_stop_ns = HP_MIN(endings.first_stop_ns, rank->end_ns);
+        endings.some_went_on |= rank->ending != HP_ENDING_EXIT;
+        endings.some_not_killed |= !was_killed(rank);
+    }
+    /* A peer's MPI library may notice a fault and exit before the fault's record is complete. */
+    const struct hp_rank_row *first = NULL;
+    int64_t first_ns = INT64_MAX;
+    HP_FOR_EACH_RANK (rank, evidence->query) {
+        int64_t ns = rank->end_ns - (hp_rank_crashed(rank) ? TOGETHER_NS : 0);
+        if (has_failed(rank, &endings, evidence) && ns < first_ns) {
+            first = rank;
+            first_ns = ns;
+        }
+    }
+    HP_FOR_EACH_RANK (rank, evidence->query)
+        if (first && hp_ending_key(rank) == hp_ending_key(first) &&
+            rank->end_ns - first->end_ns < TOGETHER_NS && has_failed(rank, &endings, evidence))
+            hp_rank_set_add(ranks, rank->rank, rank->rank);
+    return first;
+}
+
+static bool find_crash(struct hp_outcome *outcome, const struct evidence *evidence,
+                       struct hp_strbuf *buffer)
+{
+    const struct hp_rank_row *first = find_failed(evidence, &outcome->ranks);
+    if (!first)
+        return false;
+    outcome->kind = HP_OUTCOME_CRASH;
+    hp_strbuf_begin_sentence(buffer, hp_format_ranks(&outcome->ranks).text);
+    if (was_killed(first))
+        hp_strbuf_add(buffer, " %s killed", hp_verb_for_ranks(&outcome->ranks, "was", "were"));
+    else if (first->ending == HP_ENDING_EXIT)
+        hp_strbuf_add(buffer, " exited with status %d%s", first->code,
+                      first->mpi_phase == HP_MPI_STARTED ? " and without MPI_Finalize" : "");
+    else if (first->ending == HP_ENDING_ABORT)
+        hp_strbuf_add(buffer, " aborted with code %d", first->code);
+    else
+        hp_strbuf_add(buffer, " crashed with %s", hp_ending_text(first).text);
+    add_place(buffer, evidence, locate(outcome, evidence));
+    hp_strbuf_add(buffer, ", %s into the run.", hp_format_time((double)first->end_ns).text);
+    if (was_killed(first))
+        hp_strbuf_add(buffer, " Other ranks went on, so see whether memory ran out.");
+    return true;
+}
+
+/* ---- Hangs ---------------------------------------------------------------------------------- */
+
+/* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
+static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_state *state)
+{
+    const struct hp_rank_row *rank = state->rank;
+    if ((state->activity != HP_IN_CALL && state->activity != HP_POLLING) ||
+        !state->operation_count || hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
+        hp_record_breaks_off(rank, evidence->end_ns))
+        return 0;
+    /* For polls that is the age of the latest request. */
+    int64_t ns = state->operations[state->operation_count - 1].duration_ns;
+    if (state->activity == HP_IN_CALL)
+        ns = rank->since_call_ns == HP_UNKNOWN ? state->duration_ns
+                                               : HP_MIN(state->duration_ns, rank->since_call_ns);
+    /* A rank may compute between its polls, or beside a helper thread that waits. */
+    bool blocks_main_thread = false;
+    for (size_t i = 0; i < rank->open_calls.count && state->activity == HP_IN_CALL; i++)
+        blocks_main_thread |=
+            hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
+            hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
+    bool may_have_worked = rank->compute_ns > rank->wall_ns - ns / 2;
+    return blocks_main_thread || !may_have_worked ? ns : 0;
+}
+
+/* The shortest wait that stands out from the `before_ns` of the run that preceded it: from the
+ * longest wait that ended, from the mean time between MPI calls, and from the run's length, since
+ * a long run may well pause for its first checkpoint. */
+static int64_t unusual_wait_ns(const struct hp_query *query, int64_t before_ns)
+{
+    int64_t usual_ns = 0;
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++)
+        usual_ns = HP_MAX(usual_ns, query->run.wait_results.wait_sums.items[i].longest_ns);
+    double calls = 0;
+    HP_FOR_EACH_RANK (rank, query)
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+            if (hp_node_kind(query, spent->node) == HP_FRAME_MPI)
+                calls += (double)spent->calls / (double)query->run.ranks.count;
+    usual_ns = HP_MAX(usual_ns, (int64_t)((double)before_ns / (calls + 1)));
+    return HP_MAX(HP_MAX(MIN_UNUSUAL_NS, TIMES_USUAL_WAIT * HP_MIN(usual_ns, HP_TIME_LIMIT)),
+                  HP_MIN(before_ns / PARTS_OF_RUN, MAX_FOR_LENGTH_NS));
+}
+
+static bool is_unusual(const struct evidence *evidence, int64_t ns)
+{
+    return ns >= unusual_wait_ns(evidence->query, HP_MAX(evidence->end_ns - ns, 0));
+}
+
+/* The stalls of some ranks, each of which counts with the longest of its threads. */
+struct stalls {
+    int64_t shortest_ns, longest_ns;
+    const struct hp_last_state *longest;
+    bool all_block; /* none polls */
+};
+
+static struct stalls stalls_of(const struct evidence *evidence, const struct hp_rank_set *ranks)
+{
+    const struct hp_query *query = evidence->query;
+    struct stalls stalls = {.shortest_ns = INT64_MAX, .all_block = true};
+    int64_t *by_rank = hp_alloc(query->run.ranks.count, sizeof *by_rank);
+    for (size_t i = 0; i < evidence->states.all.count; i++) {
+        const struct hp_last_state *state = &evidence->states.all.items[i];
+        if (!hp_rank_set_has(ranks, state->rank->rank))
+            continue;
+        int64_t ns = stalled_ns(evidence, state),
+                *own = &by_rank[state->rank - query->run.ranks.items];
+        *own = HP_MAX(*own, ns);
+        stalls.all_block &= state->activity != HP_POLLING;
+        if (ns > stalls.longest_ns) {
+            stalls.longest_ns = ns;
+            stalls.longest = state;
+        }
+    }
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        if (hp_rank_set_has(ranks, query->run.ranks.items[r].rank))
+            stalls.shortest_ns = HP_MIN(stalls.shortest_ns, by_rank[r]);
+    free(by_rank);
+    stalls.shortest_ns = HP_MIN(stalls.shortest_ns, stalls.longest_ns);
+    return stalls;
+}
+
+static void begin_hang(struct hp_outcome *outcome, const struct evidence *evidence, int64_t ns,
+                       struct hp_strbuf *buffer)
+{
+    outcome->kind = HP_OUTCOME_HANG;
+    outcome->stalled_ns = ns;
+    hp_strbuf_add(buffer,
+                  evidence->is_running ? "The job is running, but has hung for %s: "
+                                       : "The run hung for its last %s: ",
+                  hp_format_time((double)ns).text);
+}
+
+static void copy_ranks(struct hp_rank_set *to, const struct hp_rank_set *from)
+{
+    for (size_t i = 0; i < from->count; i++)
+        hp_rank_set_add(to, from->ranges[i].first, from->ranges[i].last);
+}
+
+static bool find_deadlock(struct hp_outcome *outcome, const struct evidence *evidence,
+                          struct hp_strbuf *buffer)
+{
+    const struct hp_wait_chains *chains = &evidence->chains;
+    struct stalls stalls = stalls_of(evidence, &chains->deadlocked);
+    bool is_certain = stalls.all_block && !chains->cycle_is_uncertain;
+    if (is_certain ? stalls.shortest_ns < HP_LASTING_NS : !is_unusual(evidence, stalls.shortest_ns))
+        return false;
+    begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
+    copy_ranks(&outcome->ranks, &chains->deadlocked);
+    hp_strbuf_add(buffer, "%s %s%s.", hp_format_ranks(&outcome->ranks).text,
+                  hp_verb_for_ranks(&outcome->ranks, "waits for itself", "wait for each other"),
+                  chains->cycle_is_uncertain ? ", as far as MPI_Sendrecv shows" : " in a deadlock");
+    const struct hp_last_state *state = locate(outcome, evidence);
+    hp_strbuf_add(buffer, " Rank %d is", state->rank->rank);
+    add_place(buffer, evidence, state);
+    hp_strbuf_add(buffer, ".");
+    return true;
+}
+
+/* Whether the rank has finished no MPI call for half of `ns`. One that has is serving others. */
+static bool is_silent(const struct hp_rank_row *rank, int64_t ns)
+{
+    return rank->ending == HP_ENDING_EXIT || rank->since_call_ns == HP_UNKNOWN ||
+           rank->since_call_ns >= ns / 2;
+}
+
+static bool find_absent_ranks(struct hp_outcome *outcome, const struct evidence *evidence,
+                              struct hp_strbuf *buffer)
+{
+    const struct hp_query *query = evidence->query;
+    const struct hp_wait_chains *chains = &evidence->chains;
+    struct stalls stalls = stalls_of(evidence, &chains->waiting);
+    if (!is_unusual(evidence, stalls.longest_ns))
+        return false;
+    for (size_t i = 0; i < chains->awaited.count; i++) {
+        for (int64_t r = chains->awaited.ranges[i].first; r <= chains->awaited.ranges[i].last;
+             r++) {
+            uint32_t index = hp_run_find_rank(&query->run, (int32_t)r);
+            if (index == HP_NONE || is_silent(&query->run.ranks.items[index], stalls.longest_ns) ||
+                hp_record_breaks_off(&query->run.ranks.items[index], evidence->end_ns))
+                hp_rank_set_add(&outcome->ranks, (int32_t)r, (int32_t)r);
+        }
+    }
+    if (!outcome->ranks.count)
+        return false;
+    begin_hang(outcome, evidence, stalls.longest_ns, buffer);
+    hp_strbuf_add(buffer, "rank %d waits", stalls.longest->rank->rank);
+    add_place(buffer, evidence, stalls.longest);
+    if (hp_rank_set_size(&chains->waiting) > 1)
+        hp_strbuf_add(buffer, ", and with it %s,",
+                      hp_format_count(hp_rank_set_size(&chains->waiting) - 1, "other rank").text);
+    hp_strbuf_add(buffer, " for %s.", hp_format_ranks(&outcome->ranks).text);
+    const struct hp_last_state *state = locate(outcome, evidence);
+    if (state && state->activity == HP_FINISHED) {
+        hp_strbuf_add(buffer, " Rank %d has finished.", state->rank->rank);
+    } else if (state && state->node != HP_NONE) {
+        hp_strbuf_add(buffer, " Rank %d was last seen%s", state->rank->rank,
+                      state->activity == HP_OUTSIDE_MPI ? " outside MPI," : "");
+        add_place(buffer, evidence, state);
+        hp_strbuf_add(buffer, ".");
+    }
+    return true;
+}
+
+/* Receives from any source and collectives that do not match name nobody. They hang if no rank is
+ * left that could end them: each one waits, or has long been silent. */
+static bool find_standstill(struct hp_outcome *outcome, const struct evidence *evidence,
+                            struct hp_strbuf *buffer)
+{
+    struct hp_rank_list waiting = {0}, elsewhere = {0};
+    bool does_file_io = false;
+    for (size_t i = 0; i < evidence->states.all.count; i++) {
+        const struct hp_last_state *state = &evidence->states.all.items[i];
+        if (stalled_ns(evidence, state)) {
+            hp_rank_list_add(&waiting, state->rank->rank);
+            does_file_io |= strstr(hp_node_name(evidence->query, state->node), "MPI_File_") != NULL;
+        }
+    }
+    struct hp_rank_set stalled = hp_rank_list_take(&waiting);
+    struct stalls stalls = stalls_of(evidence, &stalled);
+    bool hangs =
+        !does_file_io && is_unusual(evidence, stalls.shortest_ns) &&
+        (int64_t)evidence->query->run.ranks.count == hp_summary(evidence->query)->world_size;
+    HP_FOR_EACH_RANK (rank, evidence->query) {
+        if (hp_rank_set_has(&stalled, rank->rank) || hp_rank_has_finished(rank))
+            continue;
+        hangs &= is_silent(rank, stalls.shortest_ns);
+        hp_rank_list_add(&elsewhere, rank->rank);
+    }
+    struct hp_rank_set silent = hp_rank_list_take(&elsewhere);
+    if (hangs) {
+        begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
+        copy_ranks(&outcome->ranks, silent.count ? &silent : &stalled);
+        hp_strbuf_add(buffer, "%s %s in MPI, ", hp_format_ranks(&stalled).text,
+                      hp_verb_for_ranks(&stalled, "waits", "wait"));
+        if (silent.count)
+            hp_strbuf_add(buffer, "which %s no longer %s.", hp_format_ranks(&silent).text,
+                          hp_verb_for_ranks(&silent, "calls", "call"));
+        else
+            hp_strbuf_add(buffer, "and no rank is left to end that.");
+        const struct hp_last_state *state = locate(outcome, evidence);
+        if (state->node != HP_NONE) {
+            hp_strbuf_add(buffer, " Rank %d was last seen", state->rank->rank);
+            add_place(buffer, evidence, state);
+            hp_strbuf_add(buffer, ".");
+        }
+    }
+    hp_rank_set_deinit(&silent);
+    hp_rank_set_deinit(&stalled);
+    return hangs;
+}
+
+/* ---- Neither -------------------------------------------------------------------------------- */
+
+static void describe_end(struct hp_outcome *outcome, const struct evidence *evidence,
+                         struct hp_strbuf *buffer)
+{
+    const struct hp_rank_row *stopped = NULL;
+    HP_FOR_EACH_RANK (rank, evidence->query)
+        if ((was_told_to_stop(rank) && !hp_rank_has_finished(rank)) || was_killed(rank))
+            stopped = stopped && !was_killed(stopped) ? stopped : rank;
+    struct hp_short_text length = hp_format_time((double)evidence->end_ns);
+    if (evidence->is_running) {
+        outcome->kind = HP_OUTCOME_RUNNING;
+        hp_strbuf_add(buffer, "The job is running; this covers its first %s.", length.text);
+        return;
+    }
+    if (stopped) {
+        outcome->kind = HP_OUTCOME_STOPPED;
+        hp_strbuf_add(buffer, "The run was stopped from outside after %s (%s), as at a time limit.",
+                      length.text, hp_ending_text(stopped).text);
+        return;
+    }
+    int64_t first_ns = INT64_MAX;
+    HP_FOR_EACH_RANK (rank, evidence->query) {
+        if (rank->ending == HP_ENDING_UNKNOWN) {
+            hp_rank_set_add(&outcome->ranks, rank->rank, rank->rank);
+            first_ns = HP_MIN(first_ns, rank->end_ns);
+        }
+    }
+    if (outcome->ranks.count) {
+        outcome->kind = HP_OUTCOME_UNKNOWN;
+        hp_strbuf_add(buffer, "The record of %s breaks off after %s, as when a recorder is killed.",
+                      hp_format_ranks(&outcome->ranks).text, hp_format_time((double)first_ns).text);
+    }
+}
+
+void hp_outcome_init(struct hp_outcome *outcome, const struct hp_call_tree *tree)
+{
+    *outcome = (struct hp_outcome){.node = HP_NONE, .stalled_ns = HP_UNKNOWN};
+    if (!hp_query_is_unfinished(tree->query))
+        return;
+    struct evidence evidence = {
+        .tree = tree, .query = tree->query, .is_running = hp_query_is_running(tree->query)};
+    HP_FOR_EACH_RANK (rank, tree->query)
+        evidence.end_ns = HP_MAX(evidence.end_ns, rank->end_ns);
+    hp_last_states_init(&evidence.states, tree->query);
+    hp_wait_chains_init(&evidence.chains, &evidence.states, tree->query);
+    struct hp_strbuf buffer = {0};
+    if (!find_crash(outcome, &evidence, &buffer) && !find_deadlock(outcome, &evidence, &buffer) &&
+        !find_absent_ranks(outcome, &evidence, &buffer) &&
+        !find_standstill(outcome, &evidence, &buffer))
+        describe_end(outcome, &evidence, &buffer);
+    if (outcome->kind != HP_OUTCOME_FINISHED)
+        outcome->text = hp_strbuf_take(&buffer);
+    hp_wait_chains_deinit(&evidence.chains);
+    hp_last_states_deinit(&evidence.states);
+}
+
+void hp_outcome_deinit(struct hp_outcome *outcome)
+{
+    hp_rank_set_deinit(&outcome->ranks);
+    free(outcome->text);
+}
