@@ -12,6 +12,7 @@
 #include "runtime/launch/settings.h"
 #include "runtime/launch/spawn.h"
 #include "runtime/launch/status.h"
+#include "runtime/launch/torchrun.h"
 #include "runtime/protocol/folder.h"
 
 #include <errno.h>
@@ -275,8 +276,30 @@ static int run(char **arguments, const struct hp_launcher *launcher, struct hp_e
     return HP_EXIT_FAILURE;
 }
 
+/* Becomes torchrun, unless its workers cannot be recorded as ranks. `words` is the whole command
+ * line, which ends with the `count` words of `arguments`. */
+static void run_torchrun(char **words, int word_count, char **arguments, int count,
+                         const struct hp_launcher *launcher)
+{
+    struct hp_error err;
+    char *path = hp_program_find(arguments[0], &err);
+    if (!path)
+        return;
+    char **command =
+        hp_torchrun_prepare(arguments, words + 1, (size_t)(word_count - 1 - count), &err);
+    if (command)
+        hp_program_run(path, command);
+    else if (launcher->rank == 0)
+        hp_say(COMMAND, "%s", err.text);
+    free(path);
+}
+
 static int run_command(int argc, char **argv)
 {
+    hp_torchrun_adopt_worker(&argc, &argv);
+    int word_count = argc;
+    static char **words; /* parsing overwrites the options */
+    words = memcpy(hp_alloc((size_t)argc, sizeof *words), argv, (size_t)argc * sizeof *words);
     struct hp_launcher launcher;
     hp_launcher_detect(&launcher);
     struct hp_error err;
@@ -295,6 +318,8 @@ static int run_command(int argc, char **argv)
     }
     if (hp_settings.status)
         return hp_status_print(hp_settings.output ? hp_settings.output : ".");
+    if (hp_torchrun_is_command(argv))
+        run_torchrun(words, word_count, argv, argc, &launcher);
     return hp_refuse(run(argv, &launcher, &err), &launcher, &err);
 }
 
