@@ -12,8 +12,8 @@
 
 #define HP_LABEL_OFF_CPU "<off-cpu>"
 #define HP_LABEL_NO_MODULE "<unknown code>" /* outside any module, as from a JIT compiler */
-/* The module of an OS function, such as read, where it was called on something that is no file. */
-#define HP_MODULE_PIPE "<pipe/socket/tty>"
+/* The module of an OS function, such as read, where it was called on a pipe, socket or terminal. */
+#define HP_MODULE_PIPE "not a file"
 
 /* Whether frames of this kind are intercepted, and timed from entry to return. */
 static inline bool hp_frame_is_call(enum hp_frame_kind kind)

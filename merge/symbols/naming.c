@@ -40,6 +40,23 @@ static uint32_t add_gpu_work(struct hp_stacks *stacks, struct hp_run *run, uint3
     return hp_stacks_function(stacks, run, row, 0);
 }
 
+/* A call on a pipe is a function of its own, with the usual name and a module that tells it apart.
+ */
+static uint32_t add_named(struct hp_stacks *stacks, struct hp_run *run, enum hp_frame_kind kind,
+                          uint32_t name)
+{
+    struct hp_function_row row = {.name = name, .full_name = name, .kind = kind};
+    const char *text = hp_run_text(run, name);
+    const char *mark = kind == HP_FRAME_OS ? strstr(text, HP_ON_PIPE) : NULL;
+    if (mark) {
+        char *plain = hp_format("%.*s", (int)(mark - text), text);
+        row.name = row.full_name = hp_run_string(run, plain);
+        row.module = hp_run_string(run, HP_MODULE_PIPE);
+        free(plain);
+    }
+    return hp_stacks_function(stacks, run, row, 0);
+}
+
 static uint32_t add_code(struct naming *naming, const char *name, const char *full_name,
                          uint64_t scope)
 {
@@ -224,8 +241,7 @@ void hp_stacks_name(struct hp_stacks *stacks, struct hp_run *run,
         if (frame->kind == HP_FRAME_GPU) {
             frame->function = add_gpu_work(stacks, run, name);
         } else if (frame->kind != HP_FRAME_CODE) {
-            struct hp_function_row row = {.name = name, .full_name = name, .kind = frame->kind};
-            frame->function = hp_stacks_function(stacks, run, row, 0);
+            frame->function = add_named(stacks, run, frame->kind, name);
         } else if (frame->module == HP_NONE) {
             frame->function = hp_stacks_label(stacks, run, HP_FRAME_LABEL, HP_LABEL_NO_MODULE);
         } else {

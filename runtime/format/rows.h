@@ -75,6 +75,9 @@ enum hp_frame_kind {
     HP_FRAME_KINDS
 };
 
+/* Ends the name of a frame of HP_FRAME_OS whose descriptor was a pipe, socket or terminal. */
+#define HP_ON_PIPE " (not a file)"
+
 #define HP_LABEL_TRUNCATED "<truncated>" /* the root of a stack whose outer frames are unknown */
 #define HP_LABEL_KERNEL "<kernel>"       /* kernel time that the sampler cannot place */
 #define HP_LABEL_UNSAMPLED "<unsampled>" /* CPU time that has no samples to divide it by */

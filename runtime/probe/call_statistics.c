@@ -7,7 +7,10 @@
 #include "runtime/probe/signals.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct hp_summed_call_limits hp_summed_call_limits;
@@ -177,8 +180,38 @@ static void record_long_call(struct hp_thread *thread, uint32_t slot, uint32_t p
     hp_ring_append(thread, HP_RECORD_LONG_CALL, &(struct iovec){&body, sizeof body}, 1);
 }
 
+struct descriptor {
+    int fd;
+    bool is_pipe; /* or anything else at which a call waits for another process or thread */
+};
+
+/* Runs on the work stack. Unlike fstat, this statx does not make NFS write a file back. An eventfd
+ * and its kin have no type, and of the devices only terminals cannot seek. */
+static void classify_descriptor(void *argument)
+{
+    struct descriptor *descriptor = argument;
+    struct statx status;
+    if (syscall(SYS_statx, descriptor->fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_TYPE,
+                &status) == 0 &&
+        !S_ISCHR(status.stx_mode))
+        descriptor->is_pipe =
+            S_ISFIFO(status.stx_mode) || S_ISSOCK(status.stx_mode) || !(status.stx_mode & S_IFMT);
+    else
+        descriptor->is_pipe =
+            syscall(SYS_lseek, descriptor->fd, 0L, SEEK_CUR) < 0 && errno == ESPIPE;
+}
+
+static const struct hp_callee *callee_on(struct hp_thread *thread,
+                                         const struct hp_summed_function *function, int fd)
+{
+    struct descriptor descriptor = {.fd = fd};
+    if (fd >= 0)
+        hp_call_on_work_stack(thread->buffer, classify_descriptor, &descriptor);
+    return descriptor.is_pipe ? &function->on_pipe : &function->callee;
+}
+
 void hp_summed_call_trace(struct hp_thread *thread, const struct hp_summed_function *function,
-                          struct hp_call_site site, uint64_t begin, uint64_t end)
+                          struct hp_call_site site, uint64_t begin, uint64_t end, int fd)
 {
     struct hp_critical_section section;
     if (!hp_critical_section_enter(thread, &section))
@@ -186,9 +219,10 @@ void hp_summed_call_trace(struct hp_thread *thread, const struct hp_summed_funct
     bool is_long = end - begin >= hp_summed_call_limits.threshold;
     if (is_long && hp_summed_call_limits.threshold && function->callee.kind == HP_FRAME_OS)
         is_long = !was_only_preempted(thread, begin);
-    const struct hp_path_entry *entry = is_long || thread->deferred_sample_ns
-                                            ? hp_path_cache_find(thread, &function->callee, site)
-                                            : NULL;
+    const struct hp_path_entry *entry =
+        is_long || thread->deferred_sample_ns
+            ? hp_path_cache_find(thread, callee_on(thread, function, fd), site)
+            : NULL;
     if (entry && is_long)
         record_long_call(thread, function->slot, entry->number, begin, end);
     else if (entry)

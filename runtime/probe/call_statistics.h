@@ -15,7 +15,8 @@
 /* A function whose calls are summed. */
 struct hp_summed_function {
     struct hp_callee callee;
-    _Atomic uint32_t slot; /* 0 until its first call */
+    struct hp_callee on_pipe; /* in its place, for a call on a descriptor that is not a file */
+    _Atomic uint32_t slot;    /* 0 until its first call */
 };
 
 /* In ticks. */
@@ -89,13 +90,15 @@ static inline void hp_summed_call_open(struct hp_thread *thread,
     atomic_store_explicit(&thread_statistics->begin, begin, memory_order_release);
 }
 
-/* Makes the call an event if it was long, and else emits the samples that it held back. */
+/* Makes the call an event if it was long, and else emits the samples that it held back. `fd` is
+ * the descriptor that it used, or negative. */
 void hp_summed_call_trace(struct hp_thread *thread, const struct hp_summed_function *function,
-                          struct hp_call_site site, uint64_t begin, uint64_t end);
+                          struct hp_call_site site, uint64_t begin, uint64_t end, int fd);
 
 static inline void hp_summed_call_close(struct hp_thread *thread,
                                         const struct hp_summed_function *function,
-                                        struct hp_call_site site, uint64_t begin, uint64_t end)
+                                        struct hp_call_site site, uint64_t begin, uint64_t end,
+                                        int fd)
 {
     struct hp_thread_statistics *thread_statistics = hp_thread_statistics_of(thread);
     /* In this order, so that the recorder never counts the time twice. */
@@ -103,7 +106,7 @@ static inline void hp_summed_call_close(struct hp_thread *thread,
     atomic_thread_fence(memory_order_release);
     hp_statistics_add_time(&thread_statistics->slots[function->slot], end - begin);
     if (HP_UNLIKELY(end - begin >= hp_summed_call_limits.threshold || thread->deferred_sample_ns))
-        hp_summed_call_trace(thread, function, site, begin, end);
+        hp_summed_call_trace(thread, function, site, begin, end, fd);
     thread->summed_code = NULL;
 }
 
@@ -136,13 +139,13 @@ static inline uint64_t hp_os_call_open(struct hp_thread *thread,
 
 /* Returns how long it lasted. A handler may have forked meanwhile, and this be the child. */
 static inline uint64_t hp_os_call_close(const struct hp_summed_function *function,
-                                        struct hp_call_site site, uint64_t begin)
+                                        struct hp_call_site site, uint64_t begin, int fd)
 {
     struct hp_thread *thread = &hp_self;
     uint64_t end = hp_now();
     end = end > begin ? end : begin;
     if (thread->sums_os_calls)
-        hp_summed_call_close(thread, function, site, begin, end);
+        hp_summed_call_close(thread, function, site, begin, end, fd);
     return end - begin;
 }
 

@@ -257,7 +257,7 @@ HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
     int status =
         real(thread, attributes, start ? run_posix_thread : routine, start ? start : argument);
     if (begin)
-        hp_os_call_close(&summed, HP_CALL_SITE(), begin);
+        hp_os_call_close(&summed, HP_CALL_SITE(), begin, -1);
     if (status != 0)
         free(start);
     return status;
@@ -273,7 +273,7 @@ HP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
     uint64_t begin = begin_creation(&summed, real);
     int status = real(thread, start ? run_c11_thread : routine, start ? start : argument);
     if (begin)
-        hp_os_call_close(&summed, HP_CALL_SITE(), begin);
+        hp_os_call_close(&summed, HP_CALL_SITE(), begin, -1);
     if (status != thrd_success)
         free(start);
     return status;

@@ -106,7 +106,7 @@ static uint64_t close_wait(struct hp_thread *thread, struct hp_call_site site, u
     end = HP_MAX(end, self.wait_begin);
     hp_summed_call_close(thread, &waits[wait],
                          wait == HP_OMP_JOIN ? hp_parallel_origin_site(self.origin) : site,
-                         self.wait_begin, end);
+                         self.wait_begin, end, -1);
     atomic_store_explicit(&hp_thread_statistics_of(thread)->path, HP_NONE, memory_order_relaxed);
     atomic_store_explicit(&hp_thread_statistics_of(thread)->until, 0, memory_order_relaxed);
     thread->sums_os_calls = hp_thread_traces_os(thread);

@@ -52,6 +52,7 @@ void hp_os_begin_summed(struct hp_os_call *call, struct hp_summed_function *func
     if (!statistics)
         return;
     call->file = hp_os_file(thread, fd);
+    call->fd = fd;
     call->begin = hp_os_call_open(thread, function, statistics, code);
     if (call->begin)
         call->function = function;
@@ -68,7 +69,7 @@ static void add_to_file(struct hp_call_statistics *file, uint64_t ticks,
 
 void hp_os_end_summed(const struct hp_os_call *call, struct hp_os_outcome outcome)
 {
-    uint64_t ticks = hp_os_call_close(call->function, call->site, call->begin);
+    uint64_t ticks = hp_os_call_close(call->function, call->site, call->begin, call->fd);
     if (!hp_self.sums_os_calls)
         return;
     struct hp_call_statistics *statistics =
@@ -84,7 +85,7 @@ void hp_os_end_opening(struct hp_os_call *call, int fd)
     hp_os_forget_descriptor(fd);
     if (!call->function)
         return;
-    uint64_t ticks = hp_os_call_close(call->function, call->site, call->begin);
+    uint64_t ticks = hp_os_call_close(call->function, call->site, call->begin, fd);
     struct hp_call_statistics *file = hp_self.sums_os_calls ? hp_os_file(&hp_self, fd) : NULL;
     if (file)
         add_to_file(file, ticks, HP_NO_BYTES);
