@@ -63,6 +63,19 @@ static void add_gpu_rows(const struct hp_view_context *context, struct hp_table 
     free(distributions);
 }
 
+/* NULL if the ranks are compared over all of the time. The caller frees it. */
+static char *describe_common_span(const struct hp_imbalance *imbalance)
+{
+    if (imbalance->common_end_ns == INT64_MAX)
+        return NULL;
+    return hp_format(imbalance->is_scaled
+                         ? "Some ranks were recorded for only the first %s, so the totals of the "
+                           "others are scaled down to that."
+                         : "Some ranks were recorded for only the first %s, so all are compared "
+                           "over that span.",
+                     hp_format_time((double)imbalance->common_end_ns).text);
+}
+
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     const struct hp_query *query = context->query;
@@ -84,6 +97,10 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
             {.integer = llround(row->own_ns)}, {.integer = row->significant}, {.text = slow});
         free(slow);
     }
+    char *span = describe_common_span(&imbalance);
+    if (span)
+        hp_table_note(table, "%s", span);
+    free(span);
     add_gpu_rows(context, table);
     hp_gpu_note_ranks_left_out(query, table);
     if (query->has_unseen_mpi)
@@ -136,6 +153,10 @@ size_t hp_imbalance_compose(const struct hp_imbalance *imbalance, const struct h
 {
     double scale_ns = brief ? imbalance->active_ns : 0;
     size_t split = imbalance->working_count;
+    char *span = describe_common_span(imbalance);
+    if (span && imbalance->count)
+        hp_document_paragraph(document, "", span);
+    free(span);
     size_t shown =
         compose_rows("Load imbalance by function (seconds per rank, with callees but without MPI):",
                      imbalance->rows, HP_MIN(split, working), scale_ns, tree, document);

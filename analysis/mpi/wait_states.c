@@ -60,7 +60,7 @@ const char *hp_pattern_name(enum hp_pattern pattern)
 uint32_t hp_caller_of_node(const struct hp_query *query, uint32_t node)
 {
     uint32_t parent = hp_node_kind(query, node) == HP_FRAME_OS ? hp_node_own_caller(query, node)
-                                                               : hp_node_parent(query, node);
+                                                               : hp_node_site_caller(query, node);
     while (parent != HP_NONE && hp_node_kind(query, node) == HP_FRAME_GPU &&
            hp_node_kind(query, parent) == HP_FRAME_CUDA)
         parent = hp_node_parent(query, parent);

@@ -9,6 +9,9 @@
  * 3. A function is a finding if its own excess is large, sampling noise cannot explain it, and its
  *    slow ranks are busier overall too.
  *
+ * Where the record of some rank ends early, all are compared up to that time. Totals cannot be cut,
+ * so those are scaled down instead, and then support no finding.
+ *
  * For example, main calls solve, which calls memcpy. Of four ranks, one works 4 s longer in solve,
  * all of it in memcpy. Each of the three has an excess of 3 s. That of main passes to solve, and
  * memcpy leaves its own there, so only solve has an own excess, of 3 s. */
@@ -35,12 +38,14 @@ struct rank_times {
     struct path_time *of_path;
     uint32_t *paths; /* those that the loaded rank ran */
     size_t path_count;
+    int64_t common_end_ns; /* to which longer records are scaled down, or INT64_MAX */
 };
 
 static void rank_times_init(struct rank_times *times, const struct hp_call_tree *tree)
 {
     *times = (struct rank_times){
         .tree = tree,
+        .common_end_ns = hp_query_common_end_ns(tree->query),
         .of_path = hp_alloc(tree->paths.count, sizeof *times->of_path),
         .paths = hp_alloc(tree->paths.count, sizeof *times->paths),
     };
@@ -71,15 +76,20 @@ static void rank_times_load(struct rank_times *times, const struct hp_rank_row *
     const struct hp_call_tree *tree = times->tree;
     while (times->path_count)
         times->of_path[times->paths[--times->path_count]] = (struct path_time){0};
+    double share = 1;
+    if (rank->end_ns > HP_MAX(times->common_end_ns, rank->begin_ns))
+        share = (double)HP_MAX(times->common_end_ns - rank->begin_ns, 0) /
+                (double)(rank->end_ns - rank->begin_ns);
     HP_FOR_EACH_PROFILE_ROW (spent, tree->query, rank) {
         uint32_t path = tree->path_of_node[spent->node];
         if (path == HP_NONE)
             continue;
         list_path(times, path);
-        times->of_path[path].total_ns += spent->self_ns;
+        int64_t ns = share < 1 ? llround(share * (double)spent->self_ns) : spent->self_ns;
+        times->of_path[path].total_ns += ns;
         times->of_path[path].samples += spent->samples;
         if (!hp_frame_waits(hp_function_kind(tree->query, tree->paths.items[path].function)))
-            times->of_path[path].work_ns += spent->self_ns;
+            times->of_path[path].work_ns += ns;
     }
     for (size_t i = times->path_count; i-- > 0;) {
         const struct path_time *child = &times->of_path[times->paths[i]];
@@ -366,9 +376,10 @@ static int compare_rows(const void *left, const void *right, void *query)
     return order ? order : HP_COMPARE(a->function, b->function);
 }
 
-void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
+static void compare_ranks(struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
+    bool is_scaled = hp_query_common_end_ns(query) != INT64_MAX;
     struct run_totals totals = sum_run(tree);
     struct function_times *times = collect_times(tree);
     struct hp_imbalance_row *rows = hp_alloc(query->run.functions.count, sizeof *rows);
@@ -379,8 +390,8 @@ void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree
         rows[f].waits = hp_frame_waits(hp_function_kind(query, f));
         hp_distribution_init(&rows[f].total, query, &times[f].total);
         hp_distribution_init(&rows[f].work, query, &times[f].work);
-        rows[f].significant = is_significant(&rows[f].work, (double)times[f].samples,
-                                             (double)query->run.ranks.count, &totals);
+        rows[f].significant = !is_scaled && is_significant(&rows[f].work, (double)times[f].samples,
+                                                           (double)query->run.ranks.count, &totals);
         free(times[f].total.items);
         free(times[f].work.items);
     }
@@ -398,6 +409,21 @@ void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree
         rows[imbalance->count++] = rows[f];
     }
     qsort_r(rows, imbalance->count, sizeof *rows, compare_rows, (void *)query);
+}
+
+void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
+{
+    const struct hp_query *common = hp_query_of_common_span(tree->query);
+    if (common && common != tree->query) {
+        struct hp_call_tree common_tree;
+        hp_call_tree_init(&common_tree, common);
+        compare_ranks(imbalance, &common_tree);
+        hp_call_tree_deinit(&common_tree);
+    } else {
+        compare_ranks(imbalance, tree);
+    }
+    imbalance->common_end_ns = hp_query_common_end_ns(tree->query);
+    imbalance->is_scaled = !common;
 }
 
 void hp_imbalance_deinit(struct hp_imbalance *imbalance)

@@ -27,6 +27,8 @@ struct hp_imbalance {
     size_t count, working_count;
     /* Mean time per rank, less MPI's start and end: what an imbalance is measured against. */
     double active_ns;
+    int64_t common_end_ns; /* up to which the ranks are compared; INT64_MAX for all of the time */
+    bool is_scaled;        /* longer records were scaled down to that, for they cannot be cut */
 };
 
 void hp_imbalance_init(struct hp_imbalance *imbalance, const struct hp_call_tree *tree);

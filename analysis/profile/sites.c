@@ -20,7 +20,8 @@ struct hp_site hp_site_of_node(const struct hp_query *query, uint32_t node)
                            .file = hp_query_text(query, own->file),
                            .line = own->line};
     if (hp_function_kind(query, own->function) != HP_FRAME_CODE && own->parent != HP_NONE) {
-        const struct hp_node_row *parent = &query->run.nodes.items[own->parent];
+        const struct hp_node_row *parent =
+            &query->run.nodes.items[hp_node_site_caller(query, node)];
         site.caller = parent->function;
         site.file = hp_query_text(query, parent->file);
         site.line = parent->line;

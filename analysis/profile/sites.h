@@ -27,7 +27,8 @@ void hp_sites_init_mpi(struct hp_sites *sites, const struct hp_call_tree *tree);
 void hp_sites_init_code(struct hp_sites *sites, const struct hp_call_tree *tree);
 void hp_sites_deinit(struct hp_sites *sites);
 
-/* Where a node is, with no time or counts: for an intercepted call, that is in its caller. */
+/* Where a node is, with no time or counts: for an intercepted call, that is in its caller, above
+ * any MPI wrapper of the application's own. */
 struct hp_site hp_site_of_node(const struct hp_query *query, uint32_t node);
 
 /* The line, or HP_UNKNOWN. */

@@ -45,7 +45,8 @@ static uint32_t last_call(const struct hp_query *query, const struct hp_rank_row
 
 static uint32_t last_caller(const struct hp_query *query, const struct hp_rank_row *rank)
 {
-    uint32_t parent = rank->last_node == HP_NONE ? HP_NONE : hp_node_parent(query, rank->last_node);
+    uint32_t parent =
+        rank->last_node == HP_NONE ? HP_NONE : hp_node_site_caller(query, rank->last_node);
     return parent == HP_NONE ? HP_NONE : hp_node_function(query, parent);
 }
 

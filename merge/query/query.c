@@ -4,10 +4,25 @@
 #include "merge/input/collector_tables.h"
 #include "merge/query/reanalyse.h"
 #include "merge/query/unseen_mpi.h"
+#include "merge/query/untold_pipes.h"
+#include "merge/query/wrappers.h"
 #include "merge/run/tables.h"
 
 #include <stdlib.h>
 #include <string.h>
+
+/* What it takes to load the common span, and the result once that has been tried. */
+struct hp_common_span {
+    int64_t from_ns;
+    char *region;
+    bool was_tried;
+    struct hp_query *query;
+};
+
+enum {
+    /* Records that differ by less than one such part count as equally long. */
+    PARTS_OF_RECORD = 50
+};
 
 static int check_ranks(const struct hp_run *run, const struct hp_selection *selection,
                        struct hp_error *err)
@@ -27,9 +42,10 @@ static int check_ranks(const struct hp_run *run, const struct hp_selection *sele
     return any ? 0 : -1;
 }
 
-static int read_run(struct hp_run *run, const char *path, const struct hp_selection *selection,
+static int read_run(struct hp_query *query, const char *path, const struct hp_selection *selection,
                     struct hp_error *err)
 {
+    struct hp_run *run = &query->run;
     struct hp_merged_file *file = hp_merged_file_open(path, NULL, err);
     if (!file)
         return -1;
@@ -38,6 +54,10 @@ static int read_run(struct hp_run *run, const char *path, const struct hp_select
         hp_merged_file_read(file, cuts_time ? HP_READ_EVERYTHING : HP_READ_PROFILE, run, err);
     if (status == 0)
         status = check_ranks(run, selection, err);
+    if (status == 0) {
+        hp_mark_untold_pipes(run);
+        query->site_callers = hp_callers_above_wrappers(run);
+    }
     if (status == 0 && cuts_time)
         status = hp_reanalyse_selection(run, file, selection, err);
     hp_merged_file_close(file);
@@ -128,7 +148,7 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
 {
     struct hp_query *query = hp_alloc(1, sizeof *query);
     struct hp_run *run = &query->run;
-    if (read_run(run, path, selection, err) < 0) {
+    if (read_run(query, path, selection, err) < 0) {
         hp_query_destroy(query);
         return NULL;
     }
@@ -146,7 +166,44 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     query->wall_ns = wall_time(query);
     query->leaves_out_mpi = leaves_out_mpi(run);
     note_unseen_mpi(query);
+    query->common_span = hp_alloc(1, sizeof *query->common_span);
+    query->common_span->from_ns = selection->from_ns;
+    query->common_span->region = selection->region ? hp_strdup(selection->region) : NULL;
     return query;
+}
+
+int64_t hp_query_common_end_ns(const struct hp_query *query)
+{
+    int64_t begin = HP_TIME_LIMIT, end = -HP_TIME_LIMIT, common = INT64_MAX;
+    HP_FOR_EACH_RANK (rank, query) {
+        begin = HP_MIN(begin, rank->begin_ns);
+        end = HP_MAX(end, rank->end_ns);
+        if (rank->ending != HP_ENDING_EXIT || rank->mpi_phase == HP_MPI_STARTED || rank->damaged)
+            common = HP_MIN(common, rank->end_ns);
+    }
+    return common < end - (end - begin) / PARTS_OF_RECORD ? common : INT64_MAX;
+}
+
+const struct hp_query *hp_query_of_common_span(const struct hp_query *query)
+{
+    int64_t end_ns = hp_query_common_end_ns(query);
+    struct hp_common_span *span = query->common_span;
+    if (end_ns == INT64_MAX)
+        return query;
+    if (!span || span->was_tried)
+        return span ? span->query : NULL;
+    span->was_tried = true;
+    struct hp_selection selection = {
+        .from_ns = span->from_ns, .to_ns = end_ns, .region = span->region};
+    bool has_totals = false;
+    HP_FOR_EACH_RANK (rank, query) {
+        hp_rank_set_add(&selection.ranks, rank->rank, rank->rank);
+        has_totals |= hp_rank_has_totals(rank);
+    }
+    if (!has_totals)
+        span->query = hp_query_load(query->path, &selection, &(struct hp_error){""});
+    hp_rank_set_deinit(&selection.ranks);
+    return span->query;
 }
 
 void hp_query_destroy(struct hp_query *query)
@@ -154,6 +211,12 @@ void hp_query_destroy(struct hp_query *query)
     if (!query)
         return;
     hp_run_deinit(&query->run);
+    if (query->common_span) {
+        hp_query_destroy(query->common_span->query);
+        free(query->common_span->region);
+        free(query->common_span);
+    }
+    free(query->site_callers);
     free(query->path);
     free(query);
 }

@@ -19,12 +19,23 @@ struct hp_query {
     bool is_of_interval, is_of_region; /* --from or --to was given; --region was */
     bool leaves_out_mpi;               /* some rank's --trace left MPI out */
     bool has_unseen_mpi; /* samples show MPI calls that no wrapper saw; the first note says which */
+    uint32_t *site_callers; /* see hp_node_site_caller; NULL if no wrapper is looked through */
+    struct hp_common_span *common_span; /* see hp_query_of_common_span; may be NULL */
 };
 
 /* `path` names a merged.h5. NULL on failure, which includes a selection with nothing in it. */
 struct hp_query *hp_query_load(const char *path, const struct hp_selection *selection,
                                struct hp_error *err);
 void hp_query_destroy(struct hp_query *query);
+
+/* When the first of the chosen ranks stopped being recorded before its end, if that leaves it a
+ * noticeably shorter record than another has. Else INT64_MAX. */
+int64_t hp_query_common_end_ns(const struct hp_query *query);
+
+/* The same selection up to that time, in which ranks can be compared; `query` itself if there is no
+ * such time. NULL if the profile cannot be cut there, as totals cannot. The first call reads the
+ * events again, and `query` owns the result. Functions and nodes have the same numbers in both. */
+const struct hp_query *hp_query_of_common_span(const struct hp_query *query);
 
 /* ---- The run as a whole --------------------------------------------------------------------- */
 
@@ -79,6 +90,13 @@ static inline const char *hp_function_module(const struct hp_query *query, uint3
 static inline uint32_t hp_node_parent(const struct hp_query *query, uint32_t node)
 {
     return query->run.nodes.items[node].parent;
+}
+
+/* The node whose line is a call's site: its parent, or the one above the application's own wrapper
+ * of an MPI call. */
+static inline uint32_t hp_node_site_caller(const struct hp_query *query, uint32_t node)
+{
+    return query->site_callers ? query->site_callers[node] : hp_node_parent(query, node);
 }
 
 static inline uint32_t hp_node_function(const struct hp_query *query, uint32_t node)
