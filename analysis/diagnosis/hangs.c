@@ -24,7 +24,8 @@ static const int64_t MIN_UNUSUAL_NS = 2 * HP_SECOND, MAX_FOR_LENGTH_NS = 600 * H
 enum {
     TIMES_USUAL_WAIT = 4,
     PARTS_OF_RUN = 10,
-    SHELL_SIGNAL_STATUS = 128, /* plus the signal: how a handler of it commonly exits */
+    SHELL_SIGNAL_STATUS = 128,  /* plus the signal: how a handler of it commonly exits */
+    LOST_LAUNCHER_STATUS = 195, /* with which Open MPI ends a rank whose mpirun has been killed */
 };
 
 struct evidence {
@@ -66,12 +67,36 @@ static void add_place(struct hp_strbuf *buffer, const struct evidence *evidence,
     hp_strbuf_add_owned(buffer, hp_site_describe(&state->site, evidence->tree));
 }
 
+/* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
+static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_state *state)
+{
+    const struct hp_rank_row *rank = state->rank;
+    if ((state->activity != HP_IN_CALL && state->activity != HP_POLLING) ||
+        !state->operation_count || hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
+        hp_record_breaks_off(rank, evidence->end_ns))
+        return 0;
+    /* For polls that is the age of the latest request. */
+    int64_t ns = state->operations[state->operation_count - 1].duration_ns;
+    if (state->activity == HP_IN_CALL)
+        ns = rank->since_call_ns == HP_UNKNOWN ? state->duration_ns
+                                               : HP_MIN(state->duration_ns, rank->since_call_ns);
+    /* A rank may compute between its polls, or beside a helper thread that waits. */
+    bool blocks_main_thread = false;
+    for (size_t i = 0; i < rank->open_calls.count && state->activity == HP_IN_CALL; i++)
+        blocks_main_thread |=
+            hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
+            hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
+    bool may_have_worked = rank->compute_ns > rank->wall_ns - ns / 2;
+    return blocks_main_thread || !may_have_worked ? ns : 0;
+}
+
 /* ---- Crashes -------------------------------------------------------------------------------- */
 
 static bool exited_on_request(const struct hp_rank_row *rank)
 {
     return rank->code == SHELL_SIGNAL_STATUS + SIGTERM ||
-           rank->code == SHELL_SIGNAL_STATUS + SIGINT;
+           rank->code == SHELL_SIGNAL_STATUS + SIGINT ||
+           (rank->code == LOST_LAUNCHER_STATUS && rank->mpi_phase == HP_MPI_STARTED);
 }
 
 /* A signal that launchers and batch systems send to end a job, or to warn of that. */
@@ -95,6 +120,7 @@ struct endings {
     int64_t first_stop_ns; /* when the first rank was told to stop, or INT64_MAX */
     bool some_went_on;     /* some rank did not exit by itself */
     bool some_not_killed;
+    struct hp_rank_set stalled; /* had long been waiting in a call */
 };
 
 static bool has_failed(const struct hp_rank_row *rank, const struct endings *endings,
@@ -110,6 +136,8 @@ static bool has_failed(const struct hp_rank_row *rank, const struct endings *end
         return was_outlived && endings->some_not_killed;
     if (rank->ending == HP_ENDING_SIGNAL)
         return true;
+    if (hp_rank_set_has(&endings->stalled, rank->rank)) /* the MPI library gave up on another */
+        return false;
     /* Without MPI, only the status tells an error. */
     if (rank->mpi_phase != HP_MPI_STARTED)
         return rank->mpi_phase != HP_MPI_FINALIZED && rank->code && endings->some_went_on;
@@ -126,6 +154,13 @@ static const struct hp_rank_row *find_failed(const struct evidence *evidence,
         endings.some_went_on |= rank->ending != HP_ENDING_EXIT;
         endings.some_not_killed |= !was_killed(rank);
     }
+    struct hp_rank_list stalled = {0};
+    for (size_t i = 0; i < evidence->states.all.count; i++) {
+        const struct hp_last_state *state = &evidence->states.all.items[i];
+        if (state->activity == HP_IN_CALL && stalled_ns(evidence, state) >= HP_LASTING_NS)
+            hp_rank_list_add(&stalled, state->rank->rank);
+    }
+    endings.stalled = hp_rank_list_take(&stalled);
     /* A peer's MPI library may notice a fault and exit before the fault's record is complete. */
     const struct hp_rank_row *first = NULL;
     int64_t first_ns = INT64_MAX;
@@ -140,6 +175,7 @@ static const struct hp_rank_row *find_failed(const struct evidence *evidence,
         if (first && hp_ending_key(rank) == hp_ending_key(first) &&
             rank->end_ns - first->end_ns < TOGETHER_NS && has_failed(rank, &endings, evidence))
             hp_rank_set_add(ranks, rank->rank, rank->rank);
+    hp_rank_set_deinit(&endings.stalled);
     return first;
 }
 
@@ -168,29 +204,6 @@ static bool find_crash(struct hp_outcome *outcome, const struct evidence *eviden
 }
 
 /* ---- Hangs ---------------------------------------------------------------------------------- */
-
-/* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
-static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_state *state)
-{
-    const struct hp_rank_row *rank = state->rank;
-    if ((state->activity != HP_IN_CALL && state->activity != HP_POLLING) ||
-        !state->operation_count || hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
-        hp_record_breaks_off(rank, evidence->end_ns))
-        return 0;
-    /* For polls that is the age of the latest request. */
-    int64_t ns = state->operations[state->operation_count - 1].duration_ns;
-    if (state->activity == HP_IN_CALL)
-        ns = rank->since_call_ns == HP_UNKNOWN ? state->duration_ns
-                                               : HP_MIN(state->duration_ns, rank->since_call_ns);
-    /* A rank may compute between its polls, or beside a helper thread that waits. */
-    bool blocks_main_thread = false;
-    for (size_t i = 0; i < rank->open_calls.count && state->activity == HP_IN_CALL; i++)
-        blocks_main_thread |=
-            hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
-            hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
-    bool may_have_worked = rank->compute_ns > rank->wall_ns - ns / 2;
-    return blocks_main_thread || !may_have_worked ? ns : 0;
-}
 
 /* The shortest wait that stands out from the `before_ns` of the run that preceded it: from the
  * longest wait that ended, from the mean time between MPI calls, and from the run's length, since

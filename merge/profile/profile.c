@@ -20,6 +20,8 @@ struct rank_result {
         double wall_ns;
         double paused_ns;  /* the rest of the main thread's life */
         double blocked_ns; /* the part of the accumulator's OS calls that was off the CPU */
+        double other_function_ns;
+        uint32_t other_function; /* where the processes that do not count computed most */
         uint32_t main_thread, thread_count, last_node;
         bool is_damaged, totals_left_out;
     } values;
@@ -326,6 +328,25 @@ static void measure_wall_time(struct rank *rank)
         add_time_off_cpu(rank, main);
 }
 
+static void find_work_of_other_processes(struct rank *rank)
+{
+    const struct hp_run *run = rank->trace->run;
+    struct rank_values *values = rank->values;
+    struct hp_sum_table functions = {0};
+    for (size_t i = 0; i < rank->discarded.nodes.list.count; i++) {
+        const struct hp_profile_sum *sum = &rank->discarded.nodes.list.items[i];
+        if (hp_run_node_kind(run, (uint32_t)sum->key) != HP_FRAME_CODE)
+            continue;
+        uint32_t function = run->nodes.items[sum->key].function;
+        double ns = hp_sum_table_at(&functions, function)->ns += sum->ns;
+        if (ns > values->other_function_ns) {
+            values->other_function_ns = ns;
+            values->other_function = function;
+        }
+    }
+    hp_sum_table_deinit(&functions);
+}
+
 static void *begin_rank(void *state, const struct hp_rank_trace *trace)
 {
     struct analysis *analysis = state;
@@ -361,6 +382,7 @@ static void end_rank(void *rank_state)
     if (values->main_thread != HP_NONE)
         measure_wall_time(rank);
     find_last_call(rank);
+    find_work_of_other_processes(rank);
     hp_accumulator_finish(rank->accumulator);
 
     hp_accumulator_deinit(&rank->discarded);
@@ -426,11 +448,17 @@ static void store_profiles(struct hp_run *run, struct rank_result *results)
     run->pairs.items = NULL;
     run->pairs.count = run->pairs.capacity = 0;
     run->profile.count = run->object_profile.count = run->sizes.count = run->accesses.count = 0;
-    run->pauses.count = 0;
+    run->pauses.count = run->other_processes.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct rank_values *values = &results[i].values;
         run->ranks.items[i].wall_ns = hp_time_round(values->wall_ns);
         HP_PUSH(run->pauses)->ns = hp_time_round(values->paused_ns);
+        if (values->extent.other_cpu_ns > 0)
+            *HP_PUSH(run->other_processes) = (struct hp_other_processes_row){
+                .cpu_ns = hp_time_round(values->extent.other_cpu_ns),
+                .function_ns = hp_time_round(values->other_function_ns),
+                .rank = run->ranks.items[i].rank,
+                .function = values->other_function_ns > 0 ? values->other_function : HP_NONE};
         hp_accumulator_store(&results[i].accumulator, values->blocked_ns, run,
                              &run->ranks.items[i]);
         hp_accumulator_deinit(&results[i].accumulator);

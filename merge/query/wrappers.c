@@ -10,17 +10,18 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-/* These only prepare an operation, or complete one. */
-static const char ACCOMPANYING_CALLS[] =
-    "MPI_@(Wait*|Test*|Wtime|Initialized|Finalized|Get_@(count*|address|elements*)|Type_*|Op_*|"
-    "Error_*|*_@(rank|size|f2c|c2f|test_inter|get_attr)|Pack*|Unpack*|Request_*)";
+/* Neither kind is an operation of its own. Nobody waits in a local call, so its site stays. */
+static const char COMPLETING_CALLS[] = "MPI_@(Wait|Test)?(all|any|some)";
+static const char LOCAL_CALLS[] =
+    "MPI_@(Wtime|Initialized|Finalized|Get_@(count*|address|elements*)|Type_*|Op_*|Error_*|"
+    "*_@(rank|size|f2c|c2f|test_inter|get_attr)|Pack*|Unpack*|Request_*)";
 
 /* What a wrapper may spend, and how many samples may fall in it by chance. */
 static const double NS_PER_CALL = 10e3, NS_PER_BYTE = 1, STRAY_SAMPLES = 2;
 
 /* What happens at and below a node, or in all nodes of one function under one caller. */
 struct activity {
-    uint32_t operation;  /* the MPI function that is not an accompanying one, or HP_NONE */
+    uint32_t operation;  /* the MPI function that is neither local nor completing, or HP_NONE */
     bool does_several;   /* different operations, or one after the other */
     uint64_t operations; /* the calls of `operation` */
     double work_ns, allowed_ns;
@@ -28,7 +29,7 @@ struct activity {
 
 struct function {
     uint32_t caller; /* the first that was found, or HP_NONE */
-    bool has_several_callers, accompanies;
+    bool has_several_callers, is_local, completes;
     int64_t single_over_several; /* callers for which it does one thing, less the others */
     double work_ns, allowed_ns;
 };
@@ -53,8 +54,9 @@ static struct activity *sum_subtrees(const struct hp_run *run, const struct func
     const struct hp_node_row *nodes = run->nodes.items;
     struct activity *below = hp_alloc(run->nodes.count, sizeof *below);
     for (uint32_t n = 0; n < run->nodes.count; n++) {
+        const struct function *function = &functions[nodes[n].function];
         bool is_operation =
-            hp_run_node_kind(run, n) == HP_FRAME_MPI && !functions[nodes[n].function].accompanies;
+            hp_run_node_kind(run, n) == HP_FRAME_MPI && !function->is_local && !function->completes;
         below[n].operation = is_operation ? nodes[n].function : HP_NONE;
     }
     for (size_t i = 0; i < run->profile.count; i++) {
@@ -125,9 +127,11 @@ uint32_t *hp_callers_above_wrappers(const struct hp_run *run)
     for (size_t f = 0; f < run->functions.count; f++) {
         const struct hp_function_row *row = &run->functions.items[f];
         functions[f].caller = HP_NONE;
-        functions[f].accompanies =
-            row->kind == HP_FRAME_MPI &&
-            fnmatch(ACCOMPANYING_CALLS, hp_run_text(run, row->name), FNM_EXTMATCH) == 0;
+        if (row->kind != HP_FRAME_MPI)
+            continue;
+        const char *name = hp_run_text(run, row->name);
+        functions[f].is_local = fnmatch(LOCAL_CALLS, name, FNM_EXTMATCH) == 0;
+        functions[f].completes = fnmatch(COMPLETING_CALLS, name, FNM_EXTMATCH) == 0;
     }
     describe_functions(run, functions);
 
@@ -142,7 +146,7 @@ uint32_t *hp_callers_above_wrappers(const struct hp_run *run)
         if (parent == HP_NONE || hp_run_node_kind(run, parent) != HP_FRAME_CODE)
             continue;
         if (hp_run_node_kind(run, n) == HP_FRAME_MPI)
-            callers[n] = sites[parent];
+            callers[n] = function->is_local ? parent : sites[parent];
         else if (passes_calls_on(run, function) &&
                  (function->has_several_callers || sites[parent] != parent))
             sites[n] = sites[parent];

@@ -72,6 +72,16 @@ HP_DECLARE_ROW(hp_pair, HP_PAIR_FIELDS);
     FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */
 HP_DECLARE_ROW(hp_access, HP_ACCESS_FIELDS);
 
+/* The CPU time of a rank's processes other than the one that called MPI_Init, such as a pool of
+ * workers. It is no part of the profile. Only ranks that have any have a row. */
+#define HP_OTHER_PROCESSES_FIELDS(FIELD, row)                                                      \
+    FIELD(row, int64_t, cpu_ns, HP_IS_DURATION)                                                    \
+    FIELD(row, int64_t, function_ns, HP_IS_DURATION) /* the self time of `function` */             \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
+    /* the sampled one with the most self time */                                                  \
+    FIELD(row, uint32_t, function, HP_IS_NONE_OR_ROW_OF(functions))
+HP_DECLARE_ROW(hp_other_processes_row, HP_OTHER_PROCESSES_FIELDS);
+
 /* hprof's own cost on one rank, over the whole run. Only ranks whose recorder finished have a row.
  * */
 #define HP_OVERHEAD_FIELDS(FIELD, row)                                                             \

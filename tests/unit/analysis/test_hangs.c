@@ -224,6 +224,14 @@ static void test_the_first_failure_is_the_crash(void)
     second->code = SIGFPE;
     check_outcome(HP_OUTCOME_CRASH, "1", "poke", "signal 8 (SIGFPE) in poke at solver.c:12");
 
+    sketch_stopped(2, 60000); /* deadlocked until their library found the launcher gone */
+    for (size_t r = 0; r < 2; r++) {
+        stop_in(r, "main@5;MPI_Recv", 1 - (int32_t)r);
+        sketch_rank(r)->ending = HP_ENDING_EXIT;
+        sketch_rank(r)->code = 1;
+    }
+    check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Recv", "deadlock");
+
     sketch_stopped(2, 1000);
     for (size_t r = 0; r < 2; r++) {
         sketch_rank(r)->ending = HP_ENDING_EXIT;
