@@ -11,6 +11,8 @@ static struct hp_selection selection = {.to_ns = INT64_MAX};
 static struct hp_view_context context;
 static const struct hp_table_writer *writer;
 static struct hp_gate gate;
+static struct hp_against against;
+static enum hp_scaling_kind scaling_kind = HP_SCALING_GUESS;
 
 static int parse_top(const char *text, void *value, struct hp_error *err)
 {
@@ -46,6 +48,16 @@ static const struct hp_option options[] = {
      .help = "For source: more folders with source files, joined by ':'",
      .parse = hp_parse_text,
      .value = &context.source_path},
+    {.name = "against",
+     .argument = "LIST",
+     .help = "For diff of one run: the ranks to set against --ranks",
+     .parse = hp_parse_against,
+     .value = &against},
+    {.name = "scaling",
+     .argument = "KIND",
+     .help = "For scaling: strong or weak (default: judged from the runs)",
+     .parse = hp_parse_scaling_kind,
+     .value = &scaling_kind},
     {.name = "fail-above",
      .argument = "PERCENT",
      .help = "For diff: exit 3 if RUN_B is slower by more, such as 5%",
@@ -70,6 +82,7 @@ static void list_views(FILE *out)
         fprintf(out, "  %-16s %s\n", usage.text, view->summary);
     }
     fprintf(out, "  %-16s %s\n", HP_DIFF_NAME, HP_DIFF_SUMMARY);
+    fprintf(out, "  %-16s %s\n", HP_SCALING_NAME, HP_SCALING_SUMMARY);
 }
 
 static const struct hp_command command = {
@@ -84,12 +97,16 @@ static const struct hp_command command = {
 
 static void refuse_view(const char *word, struct hp_error *err)
 {
-    const struct hp_view *guess = NULL;
+    const char *guess = NULL;
     for (size_t i = 0; hp_views[i] && !guess; i++)
         if (hp_resembles(word, hp_views[i]->name))
-            guess = hp_views[i];
+            guess = hp_views[i]->name;
+    if (!guess && hp_resembles(word, HP_DIFF_NAME))
+        guess = HP_DIFF_NAME;
+    if (!guess && hp_resembles(word, HP_SCALING_NAME))
+        guess = HP_SCALING_NAME;
     if (guess)
-        hp_fail(err, "there is no view '%s'; did you mean %s?", word, guess->name);
+        hp_fail(err, "there is no view '%s'; did you mean %s?", word, guess);
     else if (access(word, F_OK) == 0)
         hp_fail(err, "name a view, as in 'hprof-report summary %s'; --help lists them", word);
     else
@@ -149,8 +166,12 @@ static const struct hp_view *read_operands(int count, char **words, struct hp_er
     return view;
 }
 
-static int check_options(bool compares, struct hp_error *err)
+static int check_options(bool compares, bool scales, struct hp_error *err)
 {
+    if (!compares && against.is_set)
+        return hp_fail(err, "--against is for 'hprof-report diff RUN --ranks LIST --against LIST'");
+    if (!scales && scaling_kind != HP_SCALING_GUESS)
+        return hp_fail(err, "--scaling is for 'hprof-report scaling RUN...'");
     if (!compares && (gate.is_set || gate.has_metric))
         return hp_fail(err, "--fail-above and --fail-on are for 'hprof-report diff RUN_A RUN_B'");
     if (selection.from_ns >= selection.to_ns)
@@ -163,17 +184,22 @@ int main(int argc, char **argv)
     hp_command_begin(&command, &argc, argv);
     struct hp_error err;
     bool compares = argc > 0 && strcasecmp(argv[0], HP_DIFF_NAME) == 0;
-    const struct hp_view *view = compares ? NULL : read_operands(argc, argv, &err);
-    if ((!view && !compares) || check_options(compares, &err) < 0)
+    bool scales = argc > 0 && strcasecmp(argv[0], HP_SCALING_NAME) == 0;
+    const struct hp_view *view = compares || scales ? NULL : read_operands(argc, argv, &err);
+    if ((!view && !compares && !scales) || check_options(compares, scales, &err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
-    if (!view)
-        return hp_compare_runs((struct hp_comparison){.runs = argv + 1,
-                                                      .run_count = argc - 1,
-                                                      .request = request,
-                                                      .selection = selection,
-                                                      .writer = writer,
-                                                      .top = context.top,
-                                                      .gate = gate});
+    if (!view) {
+        struct hp_comparison comparison = {.runs = argv + 1,
+                                           .run_count = argc - 1,
+                                           .request = request,
+                                           .selection = selection,
+                                           .writer = writer,
+                                           .top = context.top,
+                                           .gate = gate,
+                                           .against = against,
+                                           .scaling_kind = scaling_kind};
+        return scales ? hp_compare_scaling(comparison) : hp_compare_diff(comparison);
+    }
 
     selection.with_waits = view->reads_waits;
     struct hp_query *query = hp_command_load(&request, &selection);

@@ -1,206 +1,232 @@
 #include "analysis/diagnosis/diff.h"
 
 #include "analysis/diagnosis/differences.h"
-#include "analysis/mpi/wait_states.h"
+#include "analysis/diagnosis/function_times.h"
 
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const double CLEAR_DEVIATIONS = 2;
-
-/* One function, or all of one name, in both runs. */
-struct pair {
-    const char *name, *kind;
-    int64_t mean_ns[2], max_ns[2], calls[2];
-    double samples[2], share[2]; /* the latter of all samples of the run */
-    bool seen[2], is_code;
-};
+/* For one rank. It grows with their number, so that about one function in a hundred has a rank
+ * beyond it by chance. */
+static const double CLEAR_DEVIATIONS_OF_RANK = 2.5;
 
 struct comparison {
-    HP_ARRAY(struct pair) pairs;
-    struct hp_map index; /* hash of a full name to 1 + its place */
-    double ranks[2];
-    bool sampled[2];
+    const struct hp_call_tree *trees;
+    double scale;  /* what perfect strong scaling from A to B multiplies a rank's time by */
+    bool of_ranks; /* the sides are of one run */
+    bool scaled;   /* they are runs of different sizes */
+    bool paired;   /* they have the same ranks, so each can be set against itself */
 };
 
-static int64_t elapsed_of(const struct hp_call_tree *tree, bool traced)
+/* What one function's times say, beyond their means. */
+struct change {
+    int64_t rank, rank_ns; /* the rank that changed the most, and by how much; or HP_UNKNOWN */
+    int64_t clear_ns;      /* the largest change in one rank that sampling cannot explain */
+    int64_t is_noise;      /* unknown for a time that was measured */
+};
+
+/* ---- Runs as wholes ------------------------------------------------------------------------- */
+
+struct hp_elapsed hp_elapsed_of(const struct hp_query *query)
 {
-    const struct hp_query *query = tree->query;
-    if (traced)
-        return query->run.wait_results.scope.items->elapsed_ns;
-    int64_t longest = 0;
+    struct hp_elapsed elapsed = {.traced_ns = HP_UNKNOWN};
+    const struct hp_wait_results *waits = &query->run.wait_results;
+    if (waits->scope.count && !waits->scope.items->cut_short)
+        elapsed.traced_ns = waits->scope.items->elapsed_ns;
     HP_FOR_EACH_RANK (rank, query) {
         int64_t ns = rank->wall_ns;
         HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
             if (hp_function_starts_or_ends_mpi(query, hp_node_function(query, spent->node)))
                 ns -= spent->self_ns;
-        longest = HP_MAX(longest, ns);
+        elapsed.totals_ns = HP_MAX(elapsed.totals_ns, ns);
     }
-    return longest;
+    return elapsed;
 }
 
-static bool is_traced(const struct hp_query *query)
+int64_t hp_most_compute(const struct hp_query *query)
 {
-    return query->run.wait_results.scope.count && !query->run.wait_results.scope.items->cut_short;
+    int64_t most_ns = 0;
+    HP_FOR_EACH_RANK (rank, query)
+        most_ns = HP_MAX(most_ns, rank->compute_ns);
+    return most_ns;
 }
 
 void hp_diff_measure(const struct hp_call_tree *trees, enum hp_diff_metric metric, int64_t *ns)
 {
-    bool traced = is_traced(trees[0].query) && is_traced(trees[1].query);
+    struct hp_elapsed elapsed[2] = {hp_elapsed_of(trees[0].query), hp_elapsed_of(trees[1].query)};
+    bool traced = elapsed[0].traced_ns != HP_UNKNOWN && elapsed[1].traced_ns != HP_UNKNOWN;
     for (int side = 0; side < 2; side++) {
-        const struct hp_query *query = trees[side].query;
-        ns[side] = metric == HP_DIFF_ELAPSED ? elapsed_of(&trees[side], traced) : 0;
-        for (size_t r = 0; metric == HP_DIFF_COMPUTE && r < query->run.ranks.count; r++)
-            ns[side] = HP_MAX(ns[side], query->run.ranks.items[r].compute_ns);
+        if (metric == HP_DIFF_COMPUTE)
+            ns[side] = hp_most_compute(trees[side].query);
+        else
+            ns[side] = traced ? elapsed[side].traced_ns : elapsed[side].totals_ns;
     }
 }
 
-/* Modules play no part, since a rebuilt program may well have another name. */
-static uint32_t pair_of(struct comparison *comparison, const struct hp_call_tree *tree, size_t f)
-{
-    const char *key = *hp_function_full_name(tree->query, f) ? hp_function_full_name(tree->query, f)
-                                                             : hp_function_name(tree->query, f);
-    uint64_t *known = hp_map_at(&comparison->index, hp_hash_bytes(key, strlen(key)));
-    if (!*known) {
-        int64_t calls = hp_call_tree_calls(tree, (uint32_t)f, 0);
-        *HP_PUSH(comparison->pairs) =
-            (struct pair){.name = tree->functions[f].name ? tree->functions[f].name
-                                                          : hp_function_name(tree->query, f),
-                          .kind = hp_frame_kind_name(hp_function_kind(tree->query, f)),
-                          .calls = {calls, calls},
-                          .is_code = hp_function_kind(tree->query, f) == HP_FRAME_CODE};
-        *known = comparison->pairs.count;
-    }
-    return (uint32_t)(*known - 1);
-}
+/* ---- Noise ---------------------------------------------------------------------------------- */
 
-/* The sum over functions of one name is exact only if each count is. */
-static void add_calls(struct pair *pair, int side, int64_t calls)
+/* Sets each rank against itself. One that did not run the function on a side has 0 there. */
+static void compare_each_rank(const struct hp_side_time *sides, double ranks, struct change *change)
 {
-    if (!pair->seen[side] || calls == HP_UNKNOWN)
-        pair->calls[side] = calls;
-    else if (pair->calls[side] != HP_UNKNOWN)
-        pair->calls[side] += calls;
-    pair->seen[side] = true;
-}
-
-static void add_run(struct comparison *comparison, const struct hp_call_tree *tree, int side)
-{
-    const struct hp_query *query = tree->query;
-    uint32_t *pair_numbers = hp_alloc(query->run.functions.count, sizeof *pair_numbers);
-    comparison->ranks[side] = fmax(hp_summary(query)->world_size, (double)query->run.ranks.count);
-    comparison->sampled[side] = hp_summary(query)->sample_rate > 0;
-    double samples = 0;
-    for (size_t f = 0; f < query->run.functions.count; f++)
-        samples += (double)tree->functions[f].samples;
-    for (size_t f = 0; f < query->run.functions.count; f++) {
-        const struct hp_function_sum *sum = &tree->functions[f];
-        if (!sum->self_ns && tree->counts.functions[f].calls == HP_UNKNOWN)
-            continue;
-        pair_numbers[f] = pair_of(comparison, tree, f);
-        struct pair *pair = &comparison->pairs.items[pair_numbers[f]];
-        pair->mean_ns[side] += sum->self_ns / (int64_t)query->run.ranks.count;
-        pair->samples[side] += (double)sum->samples;
-        pair->share[side] = pair->samples[side] / fmax(samples, 1);
-        add_calls(pair, side, hp_function_calls(tree, (uint32_t)f));
-    }
-    for (size_t r = 0; r < query->run.ranks.count && comparison->pairs.count; r++) {
-        struct hp_sums times = {0};
-        HP_FOR_EACH_PROFILE_ROW (spent, query, &query->run.ranks.items[r]) {
-            if (!spent->self_ns)
-                continue;
-            uint32_t number = pair_numbers[hp_node_function(query, spent->node)];
-            int64_t *most = &comparison->pairs.items[number].max_ns[side];
-            int64_t so_far = hp_sums_add(&times, number, spent->self_ns)->weight;
-            *most = HP_MAX(*most, so_far);
+    double deviations = sqrt(CLEAR_DEVIATIONS_OF_RANK * CLEAR_DEVIATIONS_OF_RANK + 2 * log(ranks));
+    size_t next[2] = {0};
+    while (next[0] < sides[0].ranks.count || next[1] < sides[1].ranks.count) {
+        int32_t rank = INT32_MAX;
+        struct hp_estimate times[2] = {0};
+        for (int side = 0; side < 2; side++)
+            if (next[side] < sides[side].ranks.count)
+                rank = HP_MIN(rank, sides[side].ranks.items[next[side]].rank);
+        for (int side = 0; side < 2; side++)
+            if (next[side] < sides[side].ranks.count &&
+                sides[side].ranks.items[next[side]].rank == rank)
+                times[side] = sides[side].ranks.items[next[side]++].time;
+        int64_t ns = times[1].ns - times[0].ns;
+        if (ns && (change->rank == HP_UNKNOWN || llabs(ns) > llabs(change->rank_ns))) {
+            change->rank = rank;
+            change->rank_ns = ns;
         }
-        hp_sums_deinit(&times);
+        if (hp_estimates_differ(times[0], 1, times[1], deviations))
+            change->clear_ns = HP_MAX(change->clear_ns, llabs(ns));
     }
-    free(pair_numbers);
 }
 
-/* Kernels and copies run beside the CPU's time, and so are not in the ranks' profiles. */
-static void add_gpu_work(struct comparison *comparison, const struct hp_call_tree *tree, int side)
+/* A change is noise only if it is so for the mean rank and for the slowest, and where the ranks are
+ * the same, for each of them. */
+static struct change change_of(const struct comparison *comparison,
+                               const struct hp_function_time *function)
 {
-    const struct hp_query *query = tree->query;
-    struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < query->run.activity.gpu_work.count; i++) {
-        const struct hp_work_row *row = &query->run.activity.gpu_work.items[i];
-        if (row->node == HP_NONE || !row->time.timed)
-            continue;
-        uint32_t number = pair_of(comparison, tree, hp_node_function(query, row->node));
-        struct pair *pair = &comparison->pairs.items[number];
-        uint64_t key = (uint64_t)number << 32 | (uint32_t)row->rank;
-        int64_t so_far = hp_sums_add(&by_rank, key, row->time.ns)->weight;
-        if (pair->calls[side] == HP_UNKNOWN)
-            pair->calls[0] = pair->calls[1] = 0;
-        pair->calls[side] += (int64_t)row->time.count;
-        pair->mean_ns[side] += row->time.ns / (int64_t)query->run.ranks.count;
-        pair->max_ns[side] = HP_MAX(pair->max_ns[side], so_far);
-    }
-    hp_sums_deinit(&by_rank);
+    const struct hp_side_time *a = &function->sides[0], *b = &function->sides[1];
+    double ranks = (double)HP_MAX(comparison->trees[0].query->run.ranks.count,
+                                  comparison->trees[1].query->run.ranks.count);
+    struct change change = {.rank = HP_UNKNOWN, .rank_ns = HP_UNKNOWN, .is_noise = HP_UNKNOWN};
+    if (hp_estimates_differ(a->max, comparison->scale, b->max, hp_deviations_of_max(ranks)))
+        change.clear_ns = llabs(b->max.ns - llround((double)a->max.ns * comparison->scale));
+    if (comparison->paired)
+        compare_each_rank(function->sides, ranks, &change);
+    if (function->has_samples)
+        change.is_noise = !change.clear_ns && !hp_estimates_differ(a->mean, comparison->scale,
+                                                                   b->mean, CLEAR_DEVIATIONS);
+    return change;
 }
+
+/* ---- The table ------------------------------------------------------------------------------ */
+
+struct row {
+    const char *name, *kind;
+    int64_t mean_ns[2], max_ns[2], calls[2];
+    struct change change;
+};
+
+static const struct change unknown_change = {
+    .rank = HP_UNKNOWN, .rank_ns = HP_UNKNOWN, .is_noise = HP_UNKNOWN};
 
 /* B's time less what perfect strong scaling from A would give. */
-static int64_t lost_of(const struct pair *pair, const double *ranks)
+static int64_t lost_of(const struct comparison *comparison, int64_t a_ns, int64_t b_ns)
 {
-    return pair->mean_ns[1] - llround((double)pair->mean_ns[0] * ranks[0] / ranks[1]);
+    return b_ns - llround((double)a_ns * comparison->scale);
 }
 
-/* Whether sampling could explain the difference; unknown for a time that was measured. Samples
- * divide a measured time, so a function's count varies as a binomial does. */
-static int64_t is_noise(const struct pair *pair, const double *ranks)
+static void add_row(const struct comparison *comparison, const struct row *row,
+                    struct hp_table *table)
 {
-    if (pair->samples[0] + pair->samples[1] == 0)
-        return HP_UNKNOWN;
-    double sums[2], variance = 0;
+    const int64_t *ns = row->mean_ns;
+    bool known = ns[0] != HP_UNKNOWN && ns[1] != HP_UNKNOWN, scaled = known && comparison->scaled;
+    double a = (double)ns[0], b = (double)ns[1];
+    HP_TABLE_ADD(table, {.text = row->name}, {.text = row->kind}, {.integer = ns[0]},
+                 {.integer = ns[1]}, {.integer = known ? ns[1] - ns[0] : HP_UNKNOWN},
+                 {.real = known && a > 0 ? 100 * (b - a) / a : NAN}, {.integer = row->max_ns[0]},
+                 {.integer = row->max_ns[1]}, {.integer = row->calls[0]},
+                 {.integer = row->calls[1]},
+                 {.real = scaled && b > 0 ? a * comparison->scale / b : NAN},
+                 {.integer = scaled ? lost_of(comparison, ns[0], ns[1]) : HP_UNKNOWN},
+                 {.integer = row->change.is_noise}, {.integer = row->change.rank},
+                 {.integer = row->change.rank_ns});
+}
+
+static void add_run_row(const struct comparison *comparison, enum hp_diff_metric metric,
+                        struct hp_table *table)
+{
+    struct row row = {.name = metric == HP_DIFF_ELAPSED ? "<elapsed>" : "<most compute>",
+                      .kind = "run",
+                      .max_ns = {HP_UNKNOWN, HP_UNKNOWN},
+                      .calls = {HP_UNKNOWN, HP_UNKNOWN},
+                      .change = unknown_change};
+    hp_diff_measure(comparison->trees, metric, row.mean_ns);
     for (int side = 0; side < 2; side++) {
-        sums[side] = (double)pair->mean_ns[side] * ranks[side];
-        variance +=
-            sums[side] * sums[side] * (1 - pair->share[side]) / fmax(pair->samples[side], 1);
+        const struct hp_query *query = comparison->trees[side].query;
+        /* The traced time is that of all ranks, whichever are chosen. */
+        if (metric == HP_DIFF_ELAPSED && comparison->of_ranks)
+            row.mean_ns[side] = hp_elapsed_of(query).totals_ns;
+        /* Waiting in calls that were not recorded would look like computation. */
+        if (metric == HP_DIFF_COMPUTE && query->has_unseen_mpi)
+            row.mean_ns[side] = HP_UNKNOWN;
     }
-    return fabs(sums[1] - sums[0]) <= CLEAR_DEVIATIONS * sqrt(fmax(variance, 0));
-}
-
-static void add_row(const struct pair *pair, const double *ranks, struct hp_table *table)
-{
-    double a = (double)pair->mean_ns[0], b = (double)pair->mean_ns[1];
-    bool scaled = ranks[0] != ranks[1];
-    HP_TABLE_ADD(table, {.text = pair->name}, {.text = pair->kind}, {.integer = pair->mean_ns[0]},
-                 {.integer = pair->mean_ns[1]}, {.integer = pair->mean_ns[1] - pair->mean_ns[0]},
-                 {.real = a > 0 ? 100 * (b - a) / a : NAN}, {.integer = pair->max_ns[0]},
-                 {.integer = pair->max_ns[1]}, {.integer = pair->calls[0]},
-                 {.integer = pair->calls[1]},
-                 {.real = scaled && b > 0 ? a * ranks[0] / (b * ranks[1]) : NAN},
-                 {.integer = scaled ? lost_of(pair, ranks) : HP_UNKNOWN},
-                 {.integer = is_noise(pair, ranks)});
+    add_row(comparison, &row, table);
 }
 
 /* A run without samples knows at most the calls of the program's functions. */
-static void add_untimed_row(const struct pair *pair, const bool *sampled, struct hp_table *table)
+static struct row row_of(const struct comparison *comparison,
+                         const struct hp_function_time *function)
 {
-    const union hp_cell none = {.integer = HP_UNKNOWN}, no_ratio = {.real = NAN};
-    union hp_cell mean[2], most[2];
+    struct row row = {.name = function->name,
+                      .kind = hp_frame_kind_name(function->kind),
+                      .change = change_of(comparison, function)};
     for (int side = 0; side < 2; side++) {
-        mean[side].integer = sampled[side] ? pair->mean_ns[side] : HP_UNKNOWN;
-        most[side].integer = sampled[side] ? pair->max_ns[side] : HP_UNKNOWN;
+        bool known = function->kind != HP_FRAME_CODE ||
+                     hp_summary(comparison->trees[side].query)->sample_rate > 0;
+        row.mean_ns[side] = hp_known_if(known, function->sides[side].mean.ns);
+        row.max_ns[side] = hp_known_if(known, function->sides[side].max.ns);
+        row.calls[side] = function->sides[side].calls;
+        if (!known)
+            row.change = unknown_change;
     }
-    HP_TABLE_ADD(table, {.text = pair->name}, {.text = pair->kind}, mean[0], mean[1], none,
-                 no_ratio, most[0], most[1], {.integer = pair->calls[0]},
-                 {.integer = pair->calls[1]}, no_ratio, none, none);
+    return row;
 }
 
-static int64_t change_in_calls(const struct pair *pair)
+static int64_t change_in_calls(const struct row *row)
 {
-    bool known = pair->calls[0] != HP_UNKNOWN && pair->calls[1] != HP_UNKNOWN;
-    return known ? llabs(pair->calls[1] - pair->calls[0]) : 0;
+    bool known = row->calls[0] != HP_UNKNOWN && row->calls[1] != HP_UNKNOWN;
+    return known ? llabs(row->calls[1] - row->calls[0]) : 0;
 }
 
-/* The text shows the columns about scaling only for runs of different sizes, and those about calls
- * only for programs that count them. */
-static void init_table(struct hp_table *table, bool scaled, bool counted)
+static int64_t weight_of(const struct comparison *comparison,
+                         const struct hp_function_time *function, const struct row *row)
 {
+    int64_t lost = lost_of(comparison, function->sides[0].mean.ns, function->sides[1].mean.ns);
+    if (!comparison->scaled)
+        return HP_MAX(llabs(lost), row->change.clear_ns);
+    /* With fewer ranks in B, what fails to scale is what gains. */
+    return comparison->scale < 1 ? lost : -lost;
+}
+
+static void add_functions(const struct comparison *comparison, struct hp_table *table)
+{
+    struct hp_function_times times;
+    hp_function_times_init(&times, 2);
+    for (size_t side = 0; side < 2; side++)
+        hp_function_times_add(&times, side, &comparison->trees[side]);
+    struct row *rows = hp_alloc(times.functions.count, sizeof *rows);
+    struct hp_order order = {0};
+    for (size_t i = 0; i < times.functions.count; i++) {
+        rows[i] = row_of(comparison, &times.functions.items[i]);
+        hp_order_add(&order, i, weight_of(comparison, &times.functions.items[i], &rows[i]),
+                     change_in_calls(&rows[i]));
+    }
+    hp_order_sort(&order);
+    for (size_t i = 0; i < order.count; i++)
+        add_row(comparison, &rows[order.items[i].index], table);
+    free(order.items);
+    free(rows);
+    hp_function_times_deinit(&times);
+}
+
+/* The text shows the columns about scaling only for runs of different sizes, those about calls only
+ * for programs that count them, and `rank` only if there are several. */
+static void init_table(const struct comparison *comparison, bool counted, struct hp_table *table)
+{
+    bool scaled = comparison->scaled;
+    bool shows_rank = comparison->paired && comparison->trees->query->run.ranks.count > 1;
     const struct hp_column columns[] = {
         {.name = "name", .type = HP_TEXT},
         {.name = "kind", .type = HP_TEXT, .data_only = true},
@@ -208,74 +234,51 @@ static void init_table(struct hp_table *table, bool scaled, bool counted)
         {.name = "b_s", .type = HP_SECONDS},
         {.name = "change_s", .type = HP_SECONDS, .data_only = scaled},
         {.name = "change_percent", .type = HP_REAL, .data_only = scaled},
-        {.name = "a_max_s", .type = HP_SECONDS, .data_only = scaled || counted},
-        {.name = "b_max_s", .type = HP_SECONDS, .data_only = scaled || counted},
+        {.name = "a_max_s", .type = HP_SECONDS, .data_only = counted},
+        {.name = "b_max_s", .type = HP_SECONDS, .data_only = counted},
         {.name = "a_calls", .type = HP_INTEGER, .data_only = !counted},
         {.name = "b_calls", .type = HP_INTEGER, .data_only = !counted},
         {.name = "scaling", .type = HP_REAL, .data_only = !scaled},
         {.name = "lost_s", .type = HP_SECONDS, .data_only = !scaled},
         {.name = "noise", .type = HP_BOOLEAN},
+        {.name = "rank", .type = HP_INTEGER, .data_only = !shows_rank},
+        {.name = "rank_change_s", .type = HP_SECONDS, .data_only = true},
         {0},
     };
     hp_table_init(table, HP_DIFF_NAME, columns);
+    const char *hint = "noise marks a change that sampling could explain.";
+    if (scaled)
+        hint = "lost_s is B's time less A's scaled to B's ranks, so it assumes the same problem.";
+    else if (shows_rank)
+        hint = "noise marks a change that sampling could explain on every rank, and rank is the "
+               "one that changed the most.";
+    hp_table_note(table, "Times are self times of the mean rank, and %s. %s",
+                  counted ? "calls those of all ranks" : "of the rank with the most", hint);
 }
 
-static void add_run_row(const struct hp_call_tree *trees, enum hp_diff_metric metric,
-                        const double *ranks, struct hp_table *table)
+static void tabulate(const struct comparison *comparison, struct hp_table *table)
 {
-    struct pair pair = {.name = metric == HP_DIFF_ELAPSED ? "<elapsed>" : "<most compute>",
-                        .kind = "run",
-                        .max_ns = {HP_UNKNOWN, HP_UNKNOWN},
-                        .calls = {HP_UNKNOWN, HP_UNKNOWN}};
-    hp_diff_measure(trees, metric, pair.mean_ns);
-    /* Waiting in calls that were not recorded would look like computation. */
-    bool known[2];
-    for (int side = 0; side < 2; side++)
-        known[side] = metric == HP_DIFF_ELAPSED || !trees[side].query->has_unseen_mpi;
-    if (known[0] && known[1])
-        add_row(&pair, ranks, table);
-    else
-        add_untimed_row(&pair, known, table);
+    const struct hp_call_tree *trees = comparison->trees;
+    init_table(comparison, trees[0].counts.arcs.count && trees[1].counts.arcs.count, table);
+    add_run_row(comparison, HP_DIFF_ELAPSED, table);
+    add_run_row(comparison, HP_DIFF_COMPUTE, table);
+    add_functions(comparison, table);
 }
 
 void hp_diff_tabulate(const struct hp_call_tree *trees, struct hp_table *table)
 {
-    struct comparison comparison = {0};
-    for (int side = 0; side < 2; side++) {
-        add_run(&comparison, &trees[side], side);
-        add_gpu_work(&comparison, &trees[side], side);
-    }
-    bool scaled = comparison.ranks[0] != comparison.ranks[1];
-    bool counted = trees[0].counts.arcs.count && trees[1].counts.arcs.count;
-    init_table(table, scaled, counted);
-    add_run_row(trees, HP_DIFF_ELAPSED, comparison.ranks, table);
-    add_run_row(trees, HP_DIFF_COMPUTE, comparison.ranks, table);
-    struct hp_order order = {0};
-    for (size_t i = 0; i < comparison.pairs.count; i++) {
-        int64_t lost = lost_of(&comparison.pairs.items[i], comparison.ranks);
-        /* With fewer ranks in B, what fails to scale is what gains. */
-        int64_t weight = !scaled                                     ? llabs(lost)
-                         : comparison.ranks[1] > comparison.ranks[0] ? lost
-                                                                     : -lost;
-        hp_order_add(&order, i, weight, change_in_calls(&comparison.pairs.items[i]));
-    }
-    hp_order_sort(&order);
-    for (size_t i = 0; i < comparison.pairs.count; i++) {
-        const struct pair *pair = &comparison.pairs.items[order.items[i].index];
-        if (pair->is_code && !(comparison.sampled[0] && comparison.sampled[1]))
-            add_untimed_row(pair, comparison.sampled, table);
-        else
-            add_row(pair, comparison.ranks, table);
-    }
-    hp_table_note(
-        table, "Times are self times of the mean rank%s. %s",
-        counted  ? ", and calls those of all ranks"
-        : scaled ? ""
-                 : ", and of the rank with the most",
-        scaled ? "lost_s is B's time less A's scaled to B's ranks, so it assumes the same problem."
-               : "noise marks a change that sampling could explain.");
-    hp_differences_note(trees[0].query, trees[1].query, table);
-    free(order.items);
-    free(comparison.pairs.items);
-    hp_map_deinit(&comparison.index);
+    const struct hp_query *a = trees[0].query, *b = trees[1].query;
+    bool scaled = hp_query_size(a) != hp_query_size(b);
+    tabulate(&(struct comparison){.trees = trees,
+                                  .scale = (double)hp_query_size(a) / (double)hp_query_size(b),
+                                  .scaled = scaled,
+                                  .paired = !scaled && hp_queries_have_same_ranks(a, b)},
+             table);
+    hp_differences_note(a, b, table);
+}
+
+void hp_diff_tabulate_ranks(const struct hp_call_tree *trees, struct hp_table *table)
+{
+    tabulate(&(struct comparison){.trees = trees, .scale = 1, .of_ranks = true}, table);
+    hp_differences_note_ranks(trees[0].query, trees[1].query, table);
 }

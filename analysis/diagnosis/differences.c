@@ -116,16 +116,26 @@ static bool has_mpi_calls(const struct hp_query *query)
     return false;
 }
 
+int64_t hp_query_size(const struct hp_query *query)
+{
+    return HP_MAX((int64_t)hp_summary(query)->world_size, (int64_t)query->run.ranks.count);
+}
+
+bool hp_queries_have_same_ranks(const struct hp_query *a, const struct hp_query *b)
+{
+    bool same = a->run.ranks.count == b->run.ranks.count;
+    for (size_t r = 0; same && r < a->run.ranks.count; r++)
+        same = a->run.ranks.items[r].rank == b->run.ranks.items[r].rank;
+    return same;
+}
+
 /* The slowest rank may be among those that are left out. */
 static bool leave_out_the_same(const struct hp_query *a, const struct hp_query *b)
 {
     if ((int64_t)a->run.ranks.count >= hp_summary(a)->world_size &&
         (int64_t)b->run.ranks.count >= hp_summary(b)->world_size)
         return true;
-    bool same = a->run.ranks.count == b->run.ranks.count;
-    for (size_t r = 0; same && r < a->run.ranks.count; r++)
-        same = a->run.ranks.items[r].rank == b->run.ranks.items[r].rank;
-    return same;
+    return hp_queries_have_same_ranks(a, b);
 }
 
 const char *hp_differences_in_recording(const struct hp_query *a, const struct hp_query *b)
@@ -168,4 +178,40 @@ void hp_differences_note(const struct hp_query *a, const struct hp_query *b, str
         hp_table_note(table, "Build ids were not compared, since a run has none on record.");
     else if (table->notes.count == before)
         hp_table_note(table, "The runs have the same label, command, builds, hosts and binding.");
+}
+
+static struct hp_short_text ranks_of(const struct hp_query *query)
+{
+    struct hp_rank_set ranks = {0};
+    HP_FOR_EACH_RANK (rank, query)
+        hp_rank_set_add(&ranks, rank->rank, rank->rank);
+    struct hp_short_text text = hp_format_ranks(&ranks);
+    hp_rank_set_deinit(&ranks);
+    return text;
+}
+
+static const char *host_of(const struct hp_query *query)
+{
+    HP_FOR_EACH_RANK (rank, query)
+        if (rank->host != query->run.ranks.items->host)
+            return "several";
+    return hp_hostname(query, query->run.ranks.items->host);
+}
+
+static const char *binding_of(const struct hp_query *query)
+{
+    const char *first = hp_query_text(query, query->run.ranks.items->cpus);
+    HP_FOR_EACH_RANK (rank, query)
+        if (strcmp(hp_query_text(query, rank->cpus), first) != 0)
+            return "several";
+    return first;
+}
+
+void hp_differences_note_ranks(const struct hp_query *a, const struct hp_query *b,
+                               struct hp_table *table)
+{
+    hp_table_note(table, "A is %s, and B is %s.", ranks_of(a).text, ranks_of(b).text);
+    compare(table, "Host", host_of(a), host_of(b));
+    compare(table, "Binding", binding_of(a), binding_of(b));
+    compare(table, "Recorded", coverage_of(a), coverage_of(b));
 }

@@ -1,0 +1,457 @@
+/* Every run is set against the base, the one with the fewest ranks. With perfect scaling a rank's
+ * time would be the base's times the run's `scale`: the inverse ratio of their ranks for strong
+ * scaling, and 1 for weak. */
+#include "analysis/diagnosis/scaling.h"
+
+#include "analysis/diagnosis/diff.h"
+#include "analysis/diagnosis/differences.h"
+#include "analysis/diagnosis/function_times.h"
+#include "analysis/mpi/wait_states.h"
+#include "analysis/text/format.h"
+
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const double MIN_DIVIDED_PART = 0.25; /* of the busiest rank's work, for strong scaling */
+static const double GOOD_SCALING = 0.8;      /* of a function */
+static const double MIN_LOSS = 0.01;         /* of a function, as a part of the elapsed time */
+static const double NOTABLE_OFF_CPU = 0.2;   /* of the time outside MPI */
+
+struct run {
+    const char *name;
+    char *program;
+    size_t side; /* in the function times */
+    int64_t ranks, recorded_ranks;
+    const char *defect; /* why its times are not those of the whole run; or NULL */
+    bool is_sampled, has_efficiency;
+    struct hp_elapsed elapsed;
+    struct hp_efficiency efficiency;
+    double mean_cpu_ns, most_cpu_ns; /* outside calls; NaN if waiting would count */
+    double mean_off_cpu_ns;
+
+    /* These depend on the other runs. */
+    int64_t elapsed_ns;
+    double scale;
+};
+
+struct hp_scaling {
+    HP_ARRAY(struct run) runs;
+    struct hp_function_times times;
+    /* Of the runs without a defect; or if there is none, the first. Set by hp_scaling_tabulate. */
+    const struct run *base, *largest;
+};
+
+/* ---- Runs ----------------------------------------------------------------------------------- */
+
+struct hp_scaling *hp_scaling_create(size_t run_count)
+{
+    struct hp_scaling *scaling = hp_alloc(1, sizeof *scaling);
+    hp_function_times_init(&scaling->times, run_count);
+    return scaling;
+}
+
+void hp_scaling_destroy(struct hp_scaling *scaling)
+{
+    for (size_t i = 0; i < scaling->runs.count; i++)
+        free(scaling->runs.items[i].program);
+    free(scaling->runs.items);
+    hp_function_times_deinit(&scaling->times);
+    free(scaling);
+}
+
+/* Such a run is short, and must not look like a fast one. */
+static const char *defect_of(const struct hp_query *query)
+{
+    if (!hp_summary(query)->complete)
+        return "is incomplete";
+    return hp_query_has_pauses(query) ? "was recorded for only part of the time" : NULL;
+}
+
+void hp_scaling_add(struct hp_scaling *scaling, const char *name, const struct hp_call_tree *tree)
+{
+    const struct hp_query *query = tree->query;
+    struct run run = {.name = name,
+                      .program =
+                          hp_strdup(hp_base_name(hp_query_text(query, hp_summary(query)->program))),
+                      .side = scaling->runs.count,
+                      .ranks = hp_query_size(query),
+                      .recorded_ranks = (int64_t)query->run.ranks.count,
+                      .defect = defect_of(query),
+                      .is_sampled = hp_summary(query)->sample_rate > 0,
+                      .elapsed = hp_elapsed_of(query),
+                      .most_cpu_ns = (double)hp_most_compute(query)};
+    run.has_efficiency =
+        run.elapsed.traced_ns != HP_UNKNOWN && hp_efficiency_of(query, &run.efficiency);
+    HP_FOR_EACH_RANK (rank, query) {
+        run.mean_cpu_ns += (double)rank->compute_ns / (double)run.recorded_ranks;
+        run.mean_off_cpu_ns += (double)rank->off_cpu_ns / (double)run.recorded_ranks;
+    }
+    if (hp_waits_are_unseen(query))
+        run.mean_cpu_ns = run.most_cpu_ns = NAN;
+    hp_function_times_add(&scaling->times, run.side, tree);
+    *HP_PUSH(scaling->runs) = run;
+}
+
+static int by_size(const void *left, const void *right)
+{
+    const struct run *a = left, *b = right;
+    return a->ranks != b->ranks ? HP_COMPARE(a->ranks, b->ranks) : strcmp(a->name, b->name);
+}
+
+static void order_runs(struct hp_scaling *scaling)
+{
+    struct run *runs = scaling->runs.items;
+    size_t count = scaling->runs.count;
+    hp_sort(runs, count, sizeof *runs, by_size);
+    bool traced = true;
+    scaling->base = scaling->largest = runs;
+    for (size_t i = 0; i < count; i++) {
+        if (runs[i].defect)
+            continue;
+        traced &= runs[i].elapsed.traced_ns != HP_UNKNOWN;
+        if (scaling->base->defect)
+            scaling->base = &runs[i];
+        scaling->largest = &runs[i];
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct hp_elapsed elapsed = runs[i].elapsed;
+        bool uses_events = traced && elapsed.traced_ns != HP_UNKNOWN;
+        runs[i].elapsed_ns = uses_events ? elapsed.traced_ns : elapsed.totals_ns;
+    }
+}
+
+/* Under strong scaling the busiest rank has less to compute in a larger run. CPU time is the
+ * evidence, since ranks that share cores do not change it. */
+static enum hp_scaling_kind guess_kind(const struct hp_scaling *scaling, struct hp_table *table)
+{
+    const struct run *base = scaling->base, *largest = scaling->largest;
+    double left = largest->most_cpu_ns / base->most_cpu_ns;
+    if (base->ranks == largest->ranks) {
+        hp_table_note(table, "There are no whole runs of different sizes. Name several, as in "
+                             "'hprof-report scaling run-1 run-4 run-16'.");
+        return HP_SCALING_STRONG;
+    }
+    if (!isfinite(left)) {
+        hp_table_note(table, "Strong scaling is assumed, since the ranks' work is not known. If "
+                             "the problem grew with the ranks, add --scaling weak.");
+        return HP_SCALING_STRONG;
+    }
+    double divided = (1 - left) / (1 - (double)base->ranks / (double)largest->ranks);
+    bool is_strong = divided >= MIN_DIVIDED_PART;
+    hp_table_note(table,
+                  "%s scaling is assumed, since the busiest rank computes for %s on %s and %s on "
+                  "%s. If the problem %s, add --scaling %s.",
+                  is_strong ? "Strong" : "Weak", hp_format_time(base->most_cpu_ns).text,
+                  hp_format_count(base->ranks, "rank").text,
+                  hp_format_time(largest->most_cpu_ns).text, hp_format_number(largest->ranks).text,
+                  is_strong ? "grew with the ranks" : "stayed the same",
+                  is_strong ? "weak" : "strong");
+    return is_strong ? HP_SCALING_STRONG : HP_SCALING_WEAK;
+}
+
+/* ---- The table ------------------------------------------------------------------------------ */
+
+enum column {
+    RUN,
+    RANKS,
+    ELAPSED,
+    SPEEDUP,
+    EFFICIENCY,
+    PARALLEL,
+    LOAD_BALANCE,
+    COMMUNICATION,
+    SERIALISATION,
+    TRANSFER,
+    COMPUTATION_SCALING,
+    CPU_SCALING,
+    ASSUMES,
+    NAME,
+    KIND,
+    MEAN,
+    MAX,
+    MAX_RANK,
+    SCALING,
+    LOST,
+    STOPS_AT,
+    COLUMNS
+};
+
+static const struct hp_column columns[COLUMNS + 1] = {
+    [RUN] = {.name = "run", .type = HP_TEXT},
+    [RANKS] = {.name = "ranks", .type = HP_INTEGER},
+    [ELAPSED] = {.name = "elapsed_s", .type = HP_SECONDS},
+    [SPEEDUP] = {.name = "speedup", .type = HP_REAL},
+    [EFFICIENCY] = {.name = "efficiency", .type = HP_REAL},
+    [PARALLEL] = {.name = "parallel", .type = HP_REAL},
+    [LOAD_BALANCE] = {.name = "load_balance", .type = HP_REAL},
+    [COMMUNICATION] = {.name = "communication", .type = HP_REAL},
+    [SERIALISATION] = {.name = "serialisation", .type = HP_REAL},
+    [TRANSFER] = {.name = "transfer", .type = HP_REAL},
+    [COMPUTATION_SCALING] = {.name = "computation_scaling", .type = HP_REAL},
+    [CPU_SCALING] = {.name = "cpu_scaling", .type = HP_REAL},
+    [ASSUMES] = {.name = "assumes", .type = HP_TEXT},
+    [NAME] = {.name = "name", .type = HP_TEXT},
+    [KIND] = {.name = "kind", .type = HP_TEXT},
+    [MEAN] = {.name = "mean_s", .type = HP_SECONDS},
+    [MAX] = {.name = "max_s", .type = HP_SECONDS},
+    [MAX_RANK] = {.name = "max_rank", .type = HP_INTEGER},
+    [SCALING] = {.name = "scaling", .type = HP_REAL},
+    [LOST] = {.name = "lost_s", .type = HP_SECONDS},
+    [STOPS_AT] = {.name = "stops_at", .type = HP_INTEGER},
+};
+
+static void begin_row(union hp_cell *row, const struct run *run)
+{
+    for (size_t i = 0; i < COLUMNS; i++) {
+        if (hp_type_is_text(columns[i].type))
+            row[i].text = NULL;
+        else if (columns[i].type == HP_REAL)
+            row[i].real = NAN;
+        else
+            row[i].integer = HP_UNKNOWN;
+    }
+    row[RUN].text = run->name;
+}
+
+/* What perfect scaling would give, as a part of what the run took. */
+static double scaling_of(const struct run *run, double base_ns, double ns)
+{
+    return ns > 0 && !run->defect ? base_ns * run->scale / ns : NAN;
+}
+
+static void add_run_row(const struct run *base, const struct run *run, enum hp_scaling_kind kind,
+                        struct hp_table *table)
+{
+    union hp_cell row[COLUMNS];
+    begin_row(row, run);
+    row[RANKS].integer = run->ranks;
+    row[ELAPSED].integer = run->elapsed_ns;
+    row[EFFICIENCY].real = scaling_of(run, (double)base->elapsed_ns, (double)run->elapsed_ns);
+    row[SPEEDUP].real = row[EFFICIENCY].real * (double)run->ranks / (double)base->ranks;
+    row[CPU_SCALING].real = scaling_of(run, base->mean_cpu_ns, run->mean_cpu_ns);
+    row[ASSUMES].text = kind == HP_SCALING_STRONG ? "strong" : "weak";
+    if (run->has_efficiency) {
+        row[PARALLEL].real = run->efficiency.parallel;
+        row[LOAD_BALANCE].real = run->efficiency.load_balance;
+        row[COMMUNICATION].real = run->efficiency.communication;
+        row[SERIALISATION].real = run->efficiency.serialisation;
+        row[TRANSFER].real = run->efficiency.transfer;
+    }
+    if (run->has_efficiency && base->has_efficiency)
+        row[COMPUTATION_SCALING].real = scaling_of(run, (double)base->efficiency.mean_useful_ns,
+                                                   (double)run->efficiency.mean_useful_ns);
+    hp_table_append(table, row, COLUMNS);
+}
+
+static void note_run(const struct run *base, const struct run *run, struct hp_table *table)
+{
+    if (run->defect) {
+        hp_table_note(table, "Run %s %s, so it is not compared with the others.", run->name,
+                      run->defect);
+        return;
+    }
+    if (strcmp(run->program, base->program) != 0)
+        hp_table_note(table, "Run %s is of %s, but run %s of %s.", run->name, run->program,
+                      base->name, base->program);
+    if (run->recorded_ranks < run->ranks)
+        hp_table_note(table, "In run %s, %s must stand for all %s.", run->name,
+                      hp_format_count(run->recorded_ranks, "rank").text,
+                      hp_format_number(run->ranks).text);
+    if (!run->has_efficiency)
+        hp_table_note(table, "Run %s has no POP factors, which need all its MPI calls traced.",
+                      run->name);
+    if (!run->is_sampled)
+        hp_table_note(table, "Run %s has no samples, so its time in code is unknown.", run->name);
+    double off_cpu = run->mean_off_cpu_ns / (run->mean_off_cpu_ns + run->mean_cpu_ns);
+    if (off_cpu > NOTABLE_OFF_CPU)
+        hp_table_note(table,
+                      "In run %s the ranks were off the CPU for %.0f%% of their time outside MPI, "
+                      "as when they share cores. cpu_scaling leaves that out.",
+                      run->name, 100 * off_cpu);
+}
+
+/* ---- Functions ------------------------------------------------------------------------------ */
+
+/* The slowest rank's, since a function that only one rank runs scales perfectly in the mean. For a
+ * call that waits it is the mean, since the slowest rank there is only the earliest. */
+static struct hp_estimate judged_time(const struct hp_function_time *function,
+                                      const struct run *run)
+{
+    const struct hp_side_time *time = &function->sides[run->side];
+    return hp_frame_waits(function->kind) ? time->mean : time->max;
+}
+
+static bool is_timed(const struct hp_function_time *function, const struct run *run)
+{
+    return run->is_sampled || function->kind != HP_FRAME_CODE;
+}
+
+/* The time beyond perfect scaling, or HP_UNKNOWN. */
+static int64_t loss_of(const struct hp_function_time *function, const struct run *base,
+                       const struct run *run)
+{
+    /* Without samples, the label <unsampled> has the time of all code. */
+    bool stands_for_code = function->kind == HP_FRAME_LABEL && base->is_sampled != run->is_sampled;
+    if (run->defect || !is_timed(function, base) || !is_timed(function, run) || stands_for_code)
+        return HP_UNKNOWN;
+    return judged_time(function, run).ns -
+           llround((double)judged_time(function, base).ns * run->scale);
+}
+
+static bool fails_to_scale(const struct hp_function_time *function, const struct run *base,
+                           const struct run *run)
+{
+    int64_t lost_ns = loss_of(function, base, run);
+    struct hp_estimate before = judged_time(function, base), time = judged_time(function, run);
+    return run->ranks > base->ranks && (double)lost_ns > MIN_LOSS * (double)run->elapsed_ns &&
+           scaling_of(run, (double)before.ns, (double)time.ns) < GOOD_SCALING &&
+           hp_estimates_differ(before, run->scale, time,
+                               hp_deviations_of_max((double)run->recorded_ranks));
+}
+
+/* The size from which the function no longer scales. */
+static int64_t stop_of(const struct hp_scaling *scaling, const struct hp_function_time *function)
+{
+    int64_t ranks = HP_UNKNOWN;
+    for (const struct run *run = scaling->largest; run > scaling->base; run--) {
+        if (fails_to_scale(function, scaling->base, run))
+            ranks = run->ranks;
+        else if (loss_of(function, scaling->base, run) != HP_UNKNOWN)
+            break;
+    }
+    return ranks;
+}
+
+static void add_function_rows(const struct hp_scaling *scaling,
+                              const struct hp_function_time *function, struct hp_table *table)
+{
+    int64_t stops_at = stop_of(scaling, function);
+    for (size_t i = 0; i < scaling->runs.count; i++) {
+        const struct run *run = &scaling->runs.items[i];
+        const struct hp_side_time *time = &function->sides[run->side];
+        union hp_cell row[COLUMNS];
+        begin_row(row, run);
+        row[NAME].text = function->name;
+        row[KIND].text = hp_frame_kind_name(function->kind);
+        row[MEAN].integer = hp_known_if(is_timed(function, run), time->mean.ns);
+        row[MAX].integer = hp_known_if(is_timed(function, run), time->max.ns);
+        row[MAX_RANK].integer = hp_known_if(time->max.ns > 0, time->max_rank);
+        row[LOST].integer = loss_of(function, scaling->base, run);
+        if (row[LOST].integer != HP_UNKNOWN)
+            row[SCALING].real = scaling_of(run, (double)judged_time(function, scaling->base).ns,
+                                           (double)judged_time(function, run).ns);
+        row[STOPS_AT].integer = stops_at;
+        hp_table_append(table, row, COLUMNS);
+    }
+}
+
+/* Time in MPI or off the CPU mostly follows from the rest, and so comes after it. */
+static void add_functions(const struct hp_scaling *scaling, size_t max_functions,
+                          struct hp_table *table)
+{
+    struct hp_order order = {0};
+    for (size_t i = 0; i < scaling->times.functions.count; i++) {
+        const struct hp_function_time *function = &scaling->times.functions.items[i];
+        bool follows = hp_frame_waits(function->kind) || function->kind == HP_FRAME_LABEL;
+        if (!function->starts_or_ends_mpi &&
+            fails_to_scale(function, scaling->base, scaling->largest))
+            hp_order_add(&order, i, !follows, loss_of(function, scaling->base, scaling->largest));
+    }
+    hp_order_sort(&order);
+    for (size_t i = 0; i < HP_MIN(order.count, max_functions); i++)
+        add_function_rows(scaling, &scaling->times.functions.items[order.items[i].index], table);
+    if (order.count > max_functions)
+        hp_table_note(table, "Showing %zu of %zu functions; --top all shows the rest.",
+                      max_functions, order.count);
+    if (!order.count && scaling->base->ranks < scaling->largest->ranks)
+        hp_table_note(table, "No single function clearly stops scaling.");
+    free(order.items);
+}
+
+void hp_scaling_tabulate(struct hp_scaling *scaling, enum hp_scaling_kind kind,
+                         size_t max_functions, struct hp_table *table)
+{
+    hp_table_init(table, HP_SCALING_NAME, columns);
+    order_runs(scaling);
+    if (kind == HP_SCALING_GUESS)
+        kind = guess_kind(scaling, table);
+    const struct run *base = scaling->base;
+    if (kind == HP_SCALING_WEAK)
+        hp_table_note(table, "With weak scaling, speedup is of the work done in a second.");
+    for (size_t i = 0; i < scaling->runs.count; i++) {
+        struct run *run = &scaling->runs.items[i];
+        run->scale = kind == HP_SCALING_STRONG ? (double)base->ranks / (double)run->ranks : 1;
+        add_run_row(base, run, kind, table);
+        note_run(base, run, table);
+    }
+    add_functions(scaling, max_functions, table);
+}
+
+/* ---- Text ----------------------------------------------------------------------------------- */
+
+/* `chosen` ends with COLUMNS. */
+static void compose_runs(const struct hp_scaling *scaling, const struct hp_table *data,
+                         const enum column *chosen, struct hp_document *document)
+{
+    struct hp_table *table = hp_document_table(document, NULL);
+    for (const enum column *column = chosen; *column != COLUMNS; column++)
+        hp_table_add_column(table, columns[*column]);
+    for (size_t i = 0; i < scaling->runs.count; i++) {
+        union hp_cell row[COLUMNS];
+        for (size_t c = 0; c < table->column_count; c++)
+            row[c] = hp_table_row(data, i)[chosen[c]];
+        hp_table_append(table, row, table->column_count);
+    }
+    hp_document_blank_line(document);
+}
+
+/* A line for each function, with its time in each run. */
+static void compose_functions(const struct hp_scaling *scaling, const struct hp_table *data,
+                              struct hp_document *document)
+{
+    enum {
+        MAX_RUNS_SHOWN = 6
+    };
+    size_t runs = scaling->runs.count, shown[MAX_RUNS_SHOWN], count = HP_MIN(runs, MAX_RUNS_SHOWN);
+    struct hp_table *table = hp_document_table(document, NULL);
+    table->title = hp_format("Functions that stop scaling, with the slowest rank's self time (for "
+                             "MPI, the mean rank's), and the loss on %s:",
+                             hp_format_count(scaling->largest->ranks, "rank").text);
+    hp_table_add_column(table, columns[NAME]);
+    for (size_t i = 0; i < count; i++) {
+        shown[i] = i * (runs - 1) / HP_MAX(count - 1, 1);
+        struct hp_short_text ranks = hp_format_count(scaling->runs.items[shown[i]].ranks, "rank");
+        hp_table_add_column(table, (struct hp_column){.name = ranks.text, .type = HP_SECONDS});
+    }
+    for (enum column column = SCALING; column <= STOPS_AT; column++)
+        hp_table_add_column(table, columns[column]);
+
+    for (size_t first = runs; first < data->row_count; first += runs) {
+        const union hp_cell *largest =
+            hp_table_row(data, first + (size_t)(scaling->largest - scaling->runs.items));
+        bool waits = strcmp(largest[KIND].text, hp_frame_kind_name(HP_FRAME_MPI)) == 0 ||
+                     strcmp(largest[KIND].text, hp_frame_kind_name(HP_FRAME_HPROF)) == 0;
+        union hp_cell row[COLUMNS] = {largest[NAME]}, *next = row + 1;
+        for (size_t i = 0; i < count; i++)
+            *next++ = hp_table_row(data, first + shown[i])[waits ? MEAN : MAX];
+        for (enum column column = SCALING; column <= STOPS_AT; column++)
+            *next++ = largest[column];
+        hp_table_append(table, row, table->column_count);
+    }
+    hp_document_blank_line(document);
+}
+
+void hp_scaling_compose(const struct hp_scaling *scaling, const struct hp_table *table,
+                        struct hp_document *document)
+{
+    static const enum column speed[] = {
+        RUN, RANKS, ELAPSED, SPEEDUP, EFFICIENCY, PARALLEL, COMPUTATION_SCALING, COLUMNS};
+    static const enum column factors[] = {RUN,           RANKS,    LOAD_BALANCE, COMMUNICATION,
+                                          SERIALISATION, TRANSFER, CPU_SCALING,  COLUMNS};
+    compose_runs(scaling, table, speed, document);
+    compose_runs(scaling, table, factors, document);
+    if (table->row_count > scaling->runs.count)
+        compose_functions(scaling, table, document);
+    hp_table_copy_notes(hp_document_table(document, NULL), table);
+}
