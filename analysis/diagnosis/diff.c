@@ -203,7 +203,7 @@ static int64_t weight_of(const struct comparison *comparison,
 static void add_functions(const struct comparison *comparison, struct hp_table *table)
 {
     struct hp_function_times times;
-    hp_function_times_init(&times, 2);
+    hp_function_times_init(&times, 2, HP_SELF_TIME);
     for (size_t side = 0; side < 2; side++)
         hp_function_times_add(&times, side, &comparison->trees[side]);
     struct row *rows = hp_alloc(times.functions.count, sizeof *rows);

@@ -4,9 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-void hp_function_times_init(struct hp_function_times *times, size_t side_count)
+void hp_function_times_init(struct hp_function_times *times, size_t side_count,
+                            enum hp_time_measure measure)
 {
-    *times = (struct hp_function_times){.side_count = side_count};
+    *times = (struct hp_function_times){.side_count = side_count, .measure = measure};
 }
 
 void hp_function_times_deinit(struct hp_function_times *times)
@@ -16,10 +17,12 @@ void hp_function_times_deinit(struct hp_function_times *times)
         for (size_t side = 0; side < times->side_count; side++)
             free(function->sides[side].ranks.items);
         free(function->sides);
+        free(function->callees.items);
         free(function->name);
     }
     free(times->functions.items);
     hp_map_deinit(&times->index);
+    hp_map_deinit(&times->arcs);
 }
 
 /* Modules play no part, since a rebuilt program may well have another name. */
@@ -31,12 +34,14 @@ static uint32_t find_function(struct hp_function_times *times, const struct hp_c
         tree->functions[f].name ? tree->functions[f].name : hp_function_name(query, f);
     const char *key = *hp_function_full_name(query, f) ? hp_function_full_name(query, f)
                                                        : hp_function_name(query, f);
-    uint64_t *known = hp_map_at(&times->index, hp_hash_bytes(key, strlen(key)));
+    uint64_t hash = hp_hash_bytes(key, strlen(key));
+    uint64_t *known = hp_map_at(&times->index, hash);
     if (*known)
         return (uint32_t)(*known - 1);
     struct hp_function_time *function = HP_PUSH(times->functions);
     *function =
         (struct hp_function_time){.name = hp_strdup(name),
+                                  .key = hash,
                                   .kind = hp_function_kind(query, f),
                                   .starts_or_ends_mpi = hp_function_starts_or_ends_mpi(query, f),
                                   .sides = hp_alloc(times->side_count, sizeof *function->sides)};
@@ -71,9 +76,8 @@ static void add_time(struct hp_side_time *time, int32_t rank, int64_t ns, uint64
     time->ranks.items[at - 1].samples += samples;
 }
 
-/* Fills `rank_samples`, by index into the query's ranks. */
-static void add_profiles(struct hp_function_times *times, size_t side,
-                         const struct hp_call_tree *tree, double *rank_samples)
+static void add_self_times(struct hp_function_times *times, size_t side,
+                           const struct hp_call_tree *tree)
 {
     const struct hp_query *query = tree->query;
     uint32_t *places = hp_alloc(query->run.functions.count, sizeof *places);
@@ -89,10 +93,48 @@ static void add_profiles(struct hp_function_times *times, size_t side,
     HP_FOR_EACH_RANK (rank, query) {
         HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
             uint32_t place = places[hp_node_function(query, spent->node)];
-            rank_samples[rank - query->run.ranks.items] += (double)spent->samples;
             if (spent->self_ns && place != HP_NONE)
                 add_time(&times->functions.items[place].sides[side], rank->rank, spent->self_ns,
                          spent->samples);
+        }
+    }
+    free(places);
+}
+
+/* Returns the place of each path's function, which the caller frees. */
+static uint32_t *add_arcs(struct hp_function_times *times, const struct hp_call_tree *tree)
+{
+    uint32_t *places = hp_alloc(tree->paths.count, sizeof *places);
+    for (size_t p = 0; p < tree->paths.count; p++) {
+        const struct hp_path *path = &tree->paths.items[p];
+        places[p] = find_function(times, tree, path->function);
+        if (path->parent == HP_NONE || path->outermost != p)
+            continue;
+        uint64_t *known = hp_map_at(&times->arcs, hp_key_of(places[path->parent], places[p]));
+        if (!*known)
+            *HP_PUSH(times->functions.items[places[path->parent]].callees) = places[p];
+        *known = 1;
+    }
+    return places;
+}
+
+/* Recursion counts once. */
+static void add_total_work(struct hp_function_times *times, size_t side,
+                           const struct hp_call_tree *tree)
+{
+    const struct hp_query *query = tree->query;
+    uint32_t *places = add_arcs(times, tree);
+    HP_FOR_EACH_RANK (rank, query) {
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            if (!spent->self_ns || hp_frame_waits(hp_node_kind(query, spent->node)))
+                continue;
+            for (uint32_t p = tree->path_of_node[spent->node]; p != HP_NONE;
+                 p = tree->paths.items[p].parent) {
+                struct hp_function_time *function = &times->functions.items[places[p]];
+                function->has_samples |= spent->samples > 0;
+                if (tree->paths.items[p].outermost == p)
+                    add_time(&function->sides[side], rank->rank, spent->self_ns, spent->samples);
+            }
         }
     }
     free(places);
@@ -143,11 +185,25 @@ void hp_function_times_add(struct hp_function_times *times, size_t side,
 {
     const struct hp_run *run = &tree->query->run;
     double *rank_samples = hp_alloc(run->ranks.count, sizeof *rank_samples);
-    add_profiles(times, side, tree, rank_samples);
-    add_gpu_work(times, side, tree);
+    HP_FOR_EACH_RANK (rank, tree->query)
+        HP_FOR_EACH_PROFILE_ROW (spent, tree->query, rank)
+            rank_samples[rank - run->ranks.items] += (double)spent->samples;
+    if (times->measure == HP_TOTAL_WORK) {
+        add_total_work(times, side, tree);
+    } else {
+        add_self_times(times, side, tree);
+        add_gpu_work(times, side, tree);
+    }
     for (size_t i = 0; i < times->functions.count; i++)
         summarise(&times->functions.items[i].sides[side], run, rank_samples);
     free(rank_samples);
+}
+
+const struct hp_function_time *hp_function_times_find(const struct hp_function_times *times,
+                                                      const struct hp_function_time *other)
+{
+    const uint64_t *place = hp_map_find(&times->index, other->key);
+    return place ? &times->functions.items[*place - 1] : NULL;
 }
 
 bool hp_estimates_differ(struct hp_estimate a, double scale, struct hp_estimate b,

@@ -13,10 +13,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const double MIN_DIVIDED_PART = 0.25; /* of the busiest rank's work, for strong scaling */
-static const double GOOD_SCALING = 0.8;      /* of a function */
-static const double MIN_LOSS = 0.01;         /* of a function, as a part of the elapsed time */
-static const double NOTABLE_OFF_CPU = 0.2;   /* of the time outside MPI */
+/* The parts of the busiest rank's work and of the mean rank's that strong scaling divides. */
+static const double MIN_DIVIDED_OF_MOST = 0.25, MIN_DIVIDED_OF_MEAN = 0.75;
+/* Parts of a caller's loss: what makes one callee matter, and what they must explain together. */
+static const double MIN_PART_OF_CALLEE = 0.2, MIN_EXPLAINED = 2.0 / 3;
+static const double GOOD_SCALING = 0.8;    /* of a function */
+static const double MIN_LOSS = 0.01;       /* of a function, as a part of the elapsed time */
+static const double NOTABLE_OFF_CPU = 0.2; /* of the time outside MPI */
+static const double BLOCKED_RATIO = 4;     /* of time off the CPU to time on it */
 
 struct run {
     const char *name;
@@ -27,8 +31,8 @@ struct run {
     bool is_sampled, has_efficiency;
     struct hp_elapsed elapsed;
     struct hp_efficiency efficiency;
-    double mean_cpu_ns, most_cpu_ns; /* outside calls; NaN if waiting would count */
-    double mean_off_cpu_ns;
+    double mean_cpu_ns, most_cpu_ns;         /* outside calls; NaN if waiting would count */
+    double mean_off_cpu_ns, most_outside_ns; /* the latter on the CPU or off it */
 
     /* These depend on the other runs. */
     int64_t elapsed_ns;
@@ -37,7 +41,7 @@ struct run {
 
 struct hp_scaling {
     HP_ARRAY(struct run) runs;
-    struct hp_function_times times;
+    struct hp_function_times self_times, total_work;
     /* Of the runs without a defect; or if there is none, the first. Set by hp_scaling_tabulate. */
     const struct run *base, *largest;
 };
@@ -47,7 +51,8 @@ struct hp_scaling {
 struct hp_scaling *hp_scaling_create(size_t run_count)
 {
     struct hp_scaling *scaling = hp_alloc(1, sizeof *scaling);
-    hp_function_times_init(&scaling->times, run_count);
+    hp_function_times_init(&scaling->self_times, run_count, HP_SELF_TIME);
+    hp_function_times_init(&scaling->total_work, run_count, HP_TOTAL_WORK);
     return scaling;
 }
 
@@ -56,7 +61,8 @@ void hp_scaling_destroy(struct hp_scaling *scaling)
     for (size_t i = 0; i < scaling->runs.count; i++)
         free(scaling->runs.items[i].program);
     free(scaling->runs.items);
-    hp_function_times_deinit(&scaling->times);
+    hp_function_times_deinit(&scaling->self_times);
+    hp_function_times_deinit(&scaling->total_work);
     free(scaling);
 }
 
@@ -86,10 +92,13 @@ void hp_scaling_add(struct hp_scaling *scaling, const char *name, const struct h
     HP_FOR_EACH_RANK (rank, query) {
         run.mean_cpu_ns += (double)rank->compute_ns / (double)run.recorded_ranks;
         run.mean_off_cpu_ns += (double)rank->off_cpu_ns / (double)run.recorded_ranks;
+        run.most_outside_ns =
+            fmax(run.most_outside_ns, (double)(rank->compute_ns + rank->off_cpu_ns));
     }
     if (hp_waits_are_unseen(query))
         run.mean_cpu_ns = run.most_cpu_ns = NAN;
-    hp_function_times_add(&scaling->times, run.side, tree);
+    hp_function_times_add(&scaling->self_times, run.side, tree);
+    hp_function_times_add(&scaling->total_work, run.side, tree);
     *HP_PUSH(scaling->runs) = run;
 }
 
@@ -121,30 +130,52 @@ static void order_runs(struct hp_scaling *scaling)
     }
 }
 
-/* Under strong scaling the busiest rank has less to compute in a larger run. CPU time is the
- * evidence, since ranks that share cores do not change it. */
+/* A rank's work in the base and in the largest run. */
+struct evidence {
+    const char *rank;
+    double base_ns, largest_ns;
+};
+
+/* The part of the work that is divided among the ranks, by Amdahl's law. */
+static double divided_part(const struct hp_scaling *scaling, struct evidence work)
+{
+    return (1 - work.largest_ns / work.base_ns) /
+           (1 - (double)scaling->base->ranks / (double)scaling->largest->ranks);
+}
+
+/* Under strong scaling a rank has less to do in a larger run. Imbalance hides that from the busiest
+ * rank, and a serial section feigns some of it in the mean. Work is CPU time, which sharing cores
+ * does not change, unless even the base is mostly blocked. */
 static enum hp_scaling_kind guess_kind(const struct hp_scaling *scaling, struct hp_table *table)
 {
     const struct run *base = scaling->base, *largest = scaling->largest;
-    double left = largest->most_cpu_ns / base->most_cpu_ns;
     if (base->ranks == largest->ranks) {
         hp_table_note(table, "There are no whole runs of different sizes. Name several, as in "
                              "'hprof-report scaling run-1 run-4 run-16'.");
         return HP_SCALING_STRONG;
     }
-    if (!isfinite(left)) {
+    struct evidence most = {"busiest", base->most_cpu_ns, largest->most_cpu_ns};
+    struct evidence mean = {"mean", base->mean_cpu_ns, largest->mean_cpu_ns};
+    if (base->mean_off_cpu_ns > BLOCKED_RATIO * base->mean_cpu_ns) {
+        most.base_ns = base->most_outside_ns;
+        most.largest_ns = largest->most_outside_ns;
+        mean.base_ns += base->mean_off_cpu_ns;
+        mean.largest_ns += largest->mean_off_cpu_ns;
+    }
+    if (!isfinite(divided_part(scaling, mean))) {
         hp_table_note(table, "Strong scaling is assumed, since the ranks' work is not known. If "
                              "the problem grew with the ranks, add --scaling weak.");
         return HP_SCALING_STRONG;
     }
-    double divided = (1 - left) / (1 - (double)base->ranks / (double)largest->ranks);
-    bool is_strong = divided >= MIN_DIVIDED_PART;
+    bool mean_falls = divided_part(scaling, mean) >= MIN_DIVIDED_OF_MEAN;
+    bool is_strong = mean_falls || divided_part(scaling, most) >= MIN_DIVIDED_OF_MOST;
+    struct evidence shown = mean_falls ? mean : most;
     hp_table_note(table,
-                  "%s scaling is assumed, since the busiest rank computes for %s on %s and %s on "
+                  "%s scaling is assumed, since the %s rank works for %s on %s and %s on "
                   "%s. If the problem %s, add --scaling %s.",
-                  is_strong ? "Strong" : "Weak", hp_format_time(base->most_cpu_ns).text,
-                  hp_format_count(base->ranks, "rank").text,
-                  hp_format_time(largest->most_cpu_ns).text, hp_format_number(largest->ranks).text,
+                  is_strong ? "Strong" : "Weak", shown.rank, hp_format_time(shown.base_ns).text,
+                  hp_format_count(base->ranks, "rank").text, hp_format_time(shown.largest_ns).text,
+                  hp_format_number(largest->ranks).text,
                   is_strong ? "grew with the ranks" : "stayed the same",
                   is_strong ? "weak" : "strong");
     return is_strong ? HP_SCALING_STRONG : HP_SCALING_WEAK;
@@ -168,6 +199,7 @@ enum column {
     ASSUMES,
     NAME,
     KIND,
+    WITH_CALLEES,
     MEAN,
     MAX,
     MAX_RANK,
@@ -193,6 +225,7 @@ static const struct hp_column columns[COLUMNS + 1] = {
     [ASSUMES] = {.name = "assumes", .type = HP_TEXT},
     [NAME] = {.name = "name", .type = HP_TEXT},
     [KIND] = {.name = "kind", .type = HP_TEXT},
+    [WITH_CALLEES] = {.name = "with_callees", .type = HP_BOOLEAN},
     [MEAN] = {.name = "mean_s", .type = HP_SECONDS},
     [MAX] = {.name = "max_s", .type = HP_SECONDS},
     [MAX_RANK] = {.name = "max_rank", .type = HP_INTEGER},
@@ -282,6 +315,12 @@ static struct hp_estimate judged_time(const struct hp_function_time *function,
     return hp_frame_waits(function->kind) ? time->mean : time->max;
 }
 
+/* As <off-cpu> and <unsampled> are. */
+static bool is_placeholder(const struct hp_function_time *function)
+{
+    return function->kind == HP_FRAME_LABEL && function->name[0] == '<';
+}
+
 static bool is_timed(const struct hp_function_time *function, const struct run *run)
 {
     return run->is_sampled || function->kind != HP_FRAME_CODE;
@@ -292,7 +331,7 @@ static int64_t loss_of(const struct hp_function_time *function, const struct run
                        const struct run *run)
 {
     /* Without samples, the label <unsampled> has the time of all code. */
-    bool stands_for_code = function->kind == HP_FRAME_LABEL && base->is_sampled != run->is_sampled;
+    bool stands_for_code = is_placeholder(function) && base->is_sampled != run->is_sampled;
     if (run->defect || !is_timed(function, base) || !is_timed(function, run) || stands_for_code)
         return HP_UNKNOWN;
     return judged_time(function, run).ns -
@@ -324,7 +363,8 @@ static int64_t stop_of(const struct hp_scaling *scaling, const struct hp_functio
 }
 
 static void add_function_rows(const struct hp_scaling *scaling,
-                              const struct hp_function_time *function, struct hp_table *table)
+                              const struct hp_function_time *function, bool with_callees,
+                              struct hp_table *table)
 {
     int64_t stops_at = stop_of(scaling, function);
     for (size_t i = 0; i < scaling->runs.count; i++) {
@@ -334,6 +374,7 @@ static void add_function_rows(const struct hp_scaling *scaling,
         begin_row(row, run);
         row[NAME].text = function->name;
         row[KIND].text = hp_frame_kind_name(function->kind);
+        row[WITH_CALLEES].integer = with_callees;
         row[MEAN].integer = hp_known_if(is_timed(function, run), time->mean.ns);
         row[MAX].integer = hp_known_if(is_timed(function, run), time->max.ns);
         row[MAX_RANK].integer = hp_known_if(time->max.ns > 0, time->max_rank);
@@ -346,21 +387,55 @@ static void add_function_rows(const struct hp_scaling *scaling,
     }
 }
 
+static double final_loss(const struct hp_scaling *scaling, const struct hp_function_time *function)
+{
+    return function ? fmax((double)loss_of(function, scaling->base, scaling->largest), 0) : 0;
+}
+
+/* Whether a function stops scaling as a whole, with a loss that neither its own code nor a few
+ * callees explain: a phase with many leaves. */
+static bool is_failing_phase(const struct hp_scaling *scaling, const struct hp_function_time *total)
+{
+    if (!total->callees.count || is_placeholder(total) ||
+        !fails_to_scale(total, scaling->base, scaling->largest))
+        return false;
+    double lost_ns = final_loss(scaling, total);
+    double explained_ns = final_loss(scaling, hp_function_times_find(&scaling->self_times, total));
+    for (size_t i = 0; i < total->callees.count; i++) {
+        double ns =
+            final_loss(scaling, &scaling->total_work.functions.items[total->callees.items[i]]);
+        explained_ns += ns >= MIN_PART_OF_CALLEE * lost_ns ? ns : 0;
+    }
+    return explained_ns < MIN_EXPLAINED * lost_ns;
+}
+
+/* Numbers the self times, and after them the totals. */
+static const struct hp_function_time *function_at(const struct hp_scaling *scaling, size_t number)
+{
+    size_t count = scaling->self_times.functions.count;
+    return number < count ? &scaling->self_times.functions.items[number]
+                          : &scaling->total_work.functions.items[number - count];
+}
+
 /* Time in MPI or off the CPU mostly follows from the rest, and so comes after it. */
 static void add_functions(const struct hp_scaling *scaling, size_t max_functions,
                           struct hp_table *table)
 {
     struct hp_order order = {0};
-    for (size_t i = 0; i < scaling->times.functions.count; i++) {
-        const struct hp_function_time *function = &scaling->times.functions.items[i];
-        bool follows = hp_frame_waits(function->kind) || function->kind == HP_FRAME_LABEL;
-        if (!function->starts_or_ends_mpi &&
-            fails_to_scale(function, scaling->base, scaling->largest))
+    size_t self_count = scaling->self_times.functions.count;
+    for (size_t i = 0; i < self_count + scaling->total_work.functions.count; i++) {
+        const struct hp_function_time *function = function_at(scaling, i);
+        bool follows = hp_frame_waits(function->kind) || is_placeholder(function);
+        bool fails = i < self_count ? fails_to_scale(function, scaling->base, scaling->largest)
+                                    : is_failing_phase(scaling, function);
+        if (fails && !function->starts_or_ends_mpi)
             hp_order_add(&order, i, !follows, loss_of(function, scaling->base, scaling->largest));
     }
     hp_order_sort(&order);
-    for (size_t i = 0; i < HP_MIN(order.count, max_functions); i++)
-        add_function_rows(scaling, &scaling->times.functions.items[order.items[i].index], table);
+    for (size_t i = 0; i < HP_MIN(order.count, max_functions); i++) {
+        size_t number = order.items[i].index;
+        add_function_rows(scaling, function_at(scaling, number), number >= self_count, table);
+    }
     if (order.count > max_functions)
         hp_table_note(table, "Showing %zu of %zu functions; --top all shows the rest.",
                       max_functions, order.count);
@@ -432,12 +507,15 @@ static void compose_functions(const struct hp_scaling *scaling, const struct hp_
             hp_table_row(data, first + (size_t)(scaling->largest - scaling->runs.items));
         bool waits = strcmp(largest[KIND].text, hp_frame_kind_name(HP_FRAME_MPI)) == 0 ||
                      strcmp(largest[KIND].text, hp_frame_kind_name(HP_FRAME_HPROF)) == 0;
-        union hp_cell row[COLUMNS] = {largest[NAME]}, *next = row + 1;
+        char *name = hp_format("%s%s", largest[NAME].text,
+                               largest[WITH_CALLEES].integer ? " with callees" : "");
+        union hp_cell row[COLUMNS] = {{.text = name}}, *next = row + 1;
         for (size_t i = 0; i < count; i++)
             *next++ = hp_table_row(data, first + shown[i])[waits ? MEAN : MAX];
         for (enum column column = SCALING; column <= STOPS_AT; column++)
             *next++ = largest[column];
         hp_table_append(table, row, table->column_count);
+        free(name);
     }
     hp_document_blank_line(document);
 }

@@ -117,6 +117,9 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
     if (!order.count)
         hp_table_note(table, "None of these ranks kept another waiting in this span.");
+    if (context->query->is_of_region)
+        hp_table_note(table, "These are the causes of waits inside the region, wherever they lie. "
+                             "Waits that its work causes outside the region are left out.");
     if (uncertain_ns > MIN_PART_NOTED * (double)by_group.total)
         hp_table_note(table,
                       "For %.0f%% of the cost there are too few samples (under %d) to be sure of "

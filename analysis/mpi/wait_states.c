@@ -136,9 +136,6 @@ bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table)
         return false;
     }
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
-    if (query->is_of_region)
-        hp_table_note(table, "Only waits inside the region count, wherever their causes lie. Those "
-                             "that its work causes outside the region do not.");
     if (scope->cut_short)
         hp_table_note(table,
                       "The events of %s end early. Waits after that, and in calls that never "

@@ -127,6 +127,46 @@ static void test_weak_scaling(void)
     hp_scaling_destroy(scaling);
 }
 
+/* The first rank has nearly all of the work, so only the mean rank's falls. */
+static void test_imbalance_is_not_taken_for_weak_scaling(void)
+{
+    struct hp_scaling *scaling = hp_scaling_create(2);
+    add_run(scaling, "a", play_run(1, (int[]){1000}, 0));
+    add_run(scaling, "b", play_run(2, (int[]){950, 50}, 0));
+    struct hp_table table;
+    hp_scaling_tabulate(scaling, HP_SCALING_GUESS, SIZE_MAX, &table);
+    CHECK_TEXT(play_cell(&table, 1, "assumes").text, "strong");
+    hp_table_deinit(&table);
+    hp_scaling_destroy(scaling);
+}
+
+/* Every rank repeats `setup`, whose leaves are each too short to stand out. */
+static void test_a_phase_of_many_leaves_is_named(void)
+{
+    static const char *const leaves[] = {
+        "main;step;setup;a", "main;step;setup;b", "main;step;setup;c", "main;step;setup;d",
+        "main;step;setup;e", "main;step;setup;f", "main;step;setup;g", "main;step;setup;h"};
+    struct hp_scaling *scaling = hp_scaling_create(2);
+    for (int ranks = 1; ranks <= 4; ranks += 3) {
+        int64_t end_ns = (80 + 800 / ranks) * MS;
+        play_begin(ranks, 0);
+        for (int r = 0; r < ranks; r++) {
+            for (int64_t i = 0; i < 8; i++)
+                play_work(r, leaves[i], i * 10 * MS, (i + 1) * 10 * MS);
+            play_work(r, "main;step;solve", 80 * MS, end_ns);
+        }
+        add_run(scaling, "run", play_end(end_ns));
+    }
+    struct hp_table table;
+    hp_scaling_tabulate(scaling, HP_SCALING_GUESS, SIZE_MAX, &table);
+    CHECK_EQUAL(table.row_count, 4);
+    CHECK_TEXT(play_cell(&table, 3, "name").text, "setup");
+    CHECK_EQUAL(play_cell(&table, 3, "with_callees").integer, true);
+    CHECK_EQUAL(play_cell(&table, 3, "lost_s").integer, 60 * MS);
+    hp_table_deinit(&table);
+    hp_scaling_destroy(scaling);
+}
+
 /* Rank 1 has no "halo", and one inside another adds nothing. */
 static void test_regions_show_their_spread(void)
 {
@@ -153,6 +193,8 @@ int main(void)
     test_a_change_on_one_rank_is_no_noise();
     test_strong_scaling();
     test_weak_scaling();
+    test_imbalance_is_not_taken_for_weak_scaling();
+    test_a_phase_of_many_leaves_is_named();
     test_regions_show_their_spread();
     return 0;
 }
