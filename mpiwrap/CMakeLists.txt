@@ -123,7 +123,7 @@ add_custom_command(
   COMMAND ${Python3_EXECUTABLE} ${generator} trampolines trampolines.c ${names}
   DEPENDS ${generator} ${names}
   VERBATIM)
-add_library(hprof MODULE bind.c exports.c trampolines.c)
+add_library(hprof MODULE bind.c exports.c fortran_errhandlers.c trampolines.c)
 hprof_weaken_imports(hprof)
 foreach(abi ${abis})
   add_dependencies(hprof hprof-${abi}-sources)

@@ -305,7 +305,8 @@ void hp_output_close(struct hp_recorder *recorder)
     }
     hp_usage_end(recorder);
     const struct hp_setup *setup = &recorder->setup;
-    if (recorder->state.rank_process == HP_NONE && (setup->flags & HP_SETUP_EXPECTS_MPI))
+    if (recorder->state.rank_process == HP_NONE && !recorder->saw_mpi_call &&
+        (setup->flags & HP_SETUP_EXPECTS_MPI))
         hp_output_warn(recorder, "no MPI call was seen, so there are only samples; if the program "
                                  "uses MPI, link it to a shared MPI library");
     if (!recorder->sink.kept_any && (recorder->sink.starts_paused || setup->delay_ns))

@@ -43,6 +43,7 @@ struct hp_recorder {
     struct hp_state_row state;
     HP_ARRAY(struct hp_process *) processes;      /* those that have not ended */
     HP_ARRAY(struct hp_open_call_row) open_calls; /* at the end of the rank's own process */
+    bool saw_mpi_call; /* though perhaps no MPI_Init: OpenSHMEM starts MPI from within */
     bool rank_ended;
     bool top_ended;          /* the process that hprof-run became has */
     uint64_t end_ticks;      /* of the rank's own process, or 0 */

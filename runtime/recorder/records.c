@@ -205,8 +205,10 @@ static bool read_path(struct source *source)
     const char *leaf = take_text(source);
     if (!leaf)
         return false;
-    if (body.leaf_kind == HP_FRAME_MPI)
+    if (body.leaf_kind == HP_FRAME_MPI) {
+        source->recorder->saw_mpi_call = true;
         hp_threads_unpool_process(source->recorder, source->process);
+    }
     uint32_t row = add_stack(source, &body, frames, leaf);
     reader->paths.items = hp_grow(reader->paths.items, &reader->paths.capacity, body.number + 1,
                                   sizeof *reader->paths.items);

@@ -108,3 +108,16 @@ def test_another_pmpi_tool_still_works(work, mpi):
     run = work.only_run(work.launch(RANKS, *command, mpi=mpi))
     assert f"the other tool saw {RANKS * ring.STEPS} sends" in run.launch.stdout
     ring.assert_recorded(run, RANKS)
+
+
+def test_error_handlers_created_in_fortran_are_counted_once(work, mpi):
+    run = work.profile(1, build("error_handlers.f90", mpi), mpi=mpi)
+    assert run.launch.stdout == "handled\n"
+    for calls, kind in enumerate(["Comm", "Win", "File"], 1):
+        site = run.row("mpi-sites", name=f"MPI_{kind}_create_errhandler")
+        assert site["calls"] == calls and site["file"].endswith("error_handlers.f90")
+
+
+def test_calls_without_mpi_init_are_not_said_to_be_missing(work):
+    run = work.profile(2, build("without_init.c", MPICH), mpi=MPICH)
+    assert run.calls() == {"MPI_Initialized": (2, 0, 0)} and "was seen" not in run.said
