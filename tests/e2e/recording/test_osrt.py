@@ -245,3 +245,13 @@ def test_resident_memory_has_its_peak_and_its_course(oversubscribed):
     assert row["last_bytes"] < 15 * MIB and "9" in row["over_time"]
     course = oversubscribed.column("memory-timeline", "resident_bytes")
     assert course[0] < 40 * MIB and max(course) >= 200 * MIB
+
+
+def test_calls_on_pipes_sockets_and_terminals_are_told_from_those_on_files(work):
+    run = work.profile_serial("--osrt-threshold=0", build("descriptors.c"))
+    arcs = [row for row in run.rows("callgraph") if row["callee"] in ("read", "fgets")]
+    modules = {row["caller"]: row["callee_module"] for row in arcs}
+    assert not modules.pop("from_file")
+    kinds = "pipe", "stream", "fifo", "socket", "event", "terminal"
+    assert modules == {f"from_{kind}": "not a file" for kind in kinds}
+    assert calls_of(run)["read"] == 6
