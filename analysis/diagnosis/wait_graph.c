@@ -11,9 +11,9 @@
  * are 0, 1, 2 -> 3 and 3 -> 1. No edge leaves {1, 3}, so those two are deadlocked. */
 #include "analysis/diagnosis/wait_graph.h"
 
-#include "analysis/profile/digraph.h"
 #include "analysis/profile/rank_list.h"
 #include "analysis/system/endings.h"
+#include "merge/run/digraph.h"
 #include "runtime/base/map.h"
 
 #include <stdlib.h>

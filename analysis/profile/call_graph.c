@@ -1,6 +1,6 @@
 #include "analysis/profile/call_graph.h"
 
-#include "analysis/profile/digraph.h"
+#include "merge/run/digraph.h"
 #include "runtime/base/map.h"
 
 #include <stdlib.h>

@@ -1,6 +1,6 @@
 /* A directed graph and its strongly connected components, found without recursion. */
-#ifndef HP_ANALYSIS_PROFILE_DIGRAPH_H
-#define HP_ANALYSIS_PROFILE_DIGRAPH_H
+#ifndef HP_MERGE_RUN_DIGRAPH_H
+#define HP_MERGE_RUN_DIGRAPH_H
 
 #include "runtime/base/memory.h"
 #include "runtime/format/rows.h"

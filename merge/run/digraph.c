@@ -1,4 +1,4 @@
-#include "analysis/profile/digraph.h"
+#include "merge/run/digraph.h"
 
 #include <stdlib.h>
 
