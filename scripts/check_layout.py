@@ -26,7 +26,7 @@ LAYERS = {
     "merge": (
         SHARED,
         "run parallel trace symbols clocks input profile match waits causes timeline gpu counters "
-        "analyses query .",
+        "steps analyses query .",
     ),
     "analysis": (
         f"{SHARED} merge",

@@ -12,6 +12,7 @@
     X(hp_critical_path_view)                                                                       \
     X(hp_efficiency_view)                                                                          \
     X(hp_periods_view)                                                                             \
+    X(hp_steps_view)                                                                               \
     X(hp_hosts_view)                                                                               \
     X(hp_ranks_view)                                                                               \
     X(hp_imbalance_view)                                                                           \

@@ -4,6 +4,8 @@
 #include "merge/counters/counters.h"
 #include "merge/gpu/activity.h"
 #include "merge/profile/profile.h"
+#include "merge/steps/loops.h"
+#include "merge/steps/summary.h"
 #include "merge/timeline/state_timeline.h"
 #include "merge/timeline/summary.h"
 #include "merge/trace/regions.h"
@@ -14,6 +16,8 @@ static const struct hp_analysis *const analyses[] = {
     &hp_profile_analysis,
     &hp_block_summary_analysis,
     &hp_long_regions_analysis,
+    &hp_loops_analysis,
+    &hp_step_summary_analysis,
     &hp_state_timeline_analysis,
     &hp_gpu_analysis,
     &hp_counters_analysis,

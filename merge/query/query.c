@@ -158,6 +158,9 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     hp_code_select(&run->code, selection);
     hp_activity_select(&run->activity, selection);
     HP_KEEP_SELECTED_RANKS(run->other_processes, selection);
+    HP_KEEP_SELECTED_RANKS(run->steps.loops, selection);
+    HP_KEEP_SELECTED_RANKS(run->steps.summaries, selection);
+    HP_KEEP_SELECTED_RANKS(run->steps.slow_steps, selection);
     select_traffic(run, selection);
     select_ranks(run, selection);
 

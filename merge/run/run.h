@@ -14,6 +14,7 @@
 #include "merge/run/long_lived_rows.h"
 #include "merge/run/profile_rows.h"
 #include "merge/run/selection.h"
+#include "merge/run/step_rows.h"
 #include "merge/run/wait_rows.h"
 #include "runtime/base/error.h"
 #include "runtime/base/map.h"
@@ -239,6 +240,7 @@ struct hp_run {
 
     struct hp_code_tables code;
     struct hp_activity activity;
+    struct hp_step_tables steps;
     struct hp_counter_tables counter_tables;
     /* By rank and then by end. A time filter keeps whole every row that touches it: whether a row
      * that lies partly outside can be divided is for its view to say. */

@@ -1,0 +1,177 @@
+#include "merge/steps/flow_graph.h"
+
+#include <stdlib.h>
+
+enum {
+    /* Calls in random order would need an edge for each pair of sites. Further ones are left out.
+     */
+    MAX_EDGES = 1 << 16,
+    UNSEEN_SITE = HP_SITE_UNRECORDED, /* in `signature_sites`, until its first event */
+};
+
+void hp_flow_graph_init(struct hp_flow_graph *graph, const struct hp_site_index *index,
+                        uint64_t begin)
+{
+    *graph = (struct hp_flow_graph){.index = index, .time = begin, .gap_frames = HP_NONE};
+    for (int i = HP_SITE_START; i <= HP_SITE_UNRECORDED; i++)
+        *HP_PUSH(graph->sites) = (struct hp_flow_site){.key = HP_NONE, .node = HP_NONE};
+    *HP_PUSH(graph->edges) = (struct hp_flow_edge){.frames = HP_NONE};
+}
+
+void hp_flow_graph_deinit(struct hp_flow_graph *graph)
+{
+    free(graph->sites.items);
+    free(graph->edges.items);
+    free(graph->signature_sites.items);
+    hp_map_deinit(&graph->site_numbers);
+    hp_map_deinit(&graph->edge_numbers);
+}
+
+static uint32_t find_site(struct hp_flow_graph *graph, const struct hp_batch *batch,
+                          size_t signature, uint64_t ticks)
+{
+    const struct hp_resolved_signature *event = &batch->resolved[signature];
+    uint32_t key = hp_site_key(graph->index, batch, signature);
+    uint64_t *number = hp_map_at(&graph->site_numbers, key);
+    if (!*number) {
+        *number = graph->sites.count;
+        *HP_PUSH(graph->sites) = (struct hp_flow_site){
+            .key = key, .node = event->node, .kind = event->kind, .first = ticks};
+    }
+    struct hp_flow_site *site = &graph->sites.items[*number];
+    site->has_operations |= event->op != HP_OP_NONE || event->frame_kind != HP_FRAME_MPI;
+    site->is_point_to_point |= event->op == HP_OP_SEND || event->op == HP_OP_RECV;
+    site->is_output |=
+        event->op == HP_OP_FILE || (event->op == HP_OP_COLLECTIVE &&
+                                    batch->signatures[signature].tag == HP_COLLECTIVE_ALL_TO_ONE);
+    return (uint32_t)*number;
+}
+
+static bool has_stack(const struct hp_flow_site *site)
+{
+    return site->node != HP_NONE && site->kind == HP_EVENT_CALL;
+}
+
+/* Stacks with no frame in common have been truncated, and say nothing. */
+static uint32_t frames_in_common(const struct hp_flow_graph *graph, uint32_t a, uint32_t b)
+{
+    uint32_t frames = hp_common_frames(graph->index, a, b);
+    return frames ? frames : HP_NONE;
+}
+
+static uint32_t find_edge(struct hp_flow_graph *graph, uint32_t from, uint32_t to)
+{
+    const uint64_t *known = hp_map_find(&graph->edge_numbers, hp_key_of(from, to));
+    if (known)
+        return (uint32_t)*known;
+    if (graph->edges.count == MAX_EDGES)
+        return 0;
+    const struct hp_flow_site *a = &graph->sites.items[from], *b = &graph->sites.items[to];
+    uint32_t frames =
+        has_stack(a) && has_stack(b) ? frames_in_common(graph, a->node, b->node) : HP_NONE;
+    *hp_map_at(&graph->edge_numbers, hp_key_of(from, to)) = graph->edges.count;
+    *HP_PUSH(graph->edges) = (struct hp_flow_edge){.from = from, .to = to, .frames = frames};
+    return (uint32_t)graph->edges.count - 1;
+}
+
+static inline void pass_edge(struct hp_flow_edge *edge, struct hp_flow_site *to, uint64_t time,
+                             uint64_t begin, uint64_t end)
+{
+    hp_rhythm_add(&edge->arrivals, edge->count++, to->count++);
+    edge->gap_ticks += begin - time;
+    edge->call_ticks += end - begin;
+    to->last = end;
+}
+
+/* Nearly every event passes through this loop. It takes sites as long as each follows the one that
+ * it followed the last time, and returns the first event that it leaves. */
+static size_t add_repeated_sites(struct hp_flow_graph *graph, const struct hp_batch *batch,
+                                 size_t event)
+{
+    const uint32_t *numbers = graph->signature_sites.items;
+    struct hp_flow_site *sites = graph->sites.items;
+    struct hp_flow_edge *edges = graph->edges.items;
+    uint32_t current = graph->current;
+    uint64_t time = graph->time, calls = 0;
+    for (size_t count = batch->count; event < count; event++) {
+        uint32_t next = numbers[batch->events[event].signature];
+        if (!next && hp_batch_resolved(batch, event)->kind == HP_EVENT_MORE)
+            continue;
+        struct hp_flow_edge *edge = &edges[sites[current].latest_edge];
+        if (!next || edge->to != next)
+            break;
+        uint64_t end = batch->ends[event];
+        pass_edge(edge, &sites[next], time, batch->begins[event], end);
+        current = next;
+        time = end;
+        calls++;
+    }
+    graph->current = current;
+    graph->time = time;
+    graph->calls += calls;
+    return event;
+}
+
+static void add_site(struct hp_flow_graph *graph, const struct hp_batch *batch, size_t event)
+{
+    size_t signature = batch->events[event].signature;
+    uint32_t *next = &graph->signature_sites.items[signature];
+    if (*next == UNSEEN_SITE)
+        *next = find_site(graph, batch, signature, batch->begins[event]);
+    uint32_t number = find_edge(graph, graph->current, *next);
+    struct hp_flow_edge *edge = &graph->edges.items[number];
+    pass_edge(edge, &graph->sites.items[*next], graph->time, batch->begins[event],
+              batch->ends[event]);
+    edge->frames = HP_MIN(edge->frames, graph->gap_frames);
+    graph->sites.items[graph->current].latest_edge = number;
+    graph->gap_frames = HP_NONE;
+    graph->current = *next;
+    graph->time = batch->ends[event];
+    graph->calls++;
+}
+
+static void skip_unrecorded(struct hp_flow_graph *graph, uint64_t to)
+{
+    graph->sites.items[HP_SITE_UNRECORDED].count++;
+    graph->current = HP_SITE_UNRECORDED;
+    graph->gap_frames = HP_NONE;
+    graph->time = to;
+}
+
+static void begin_batch(struct hp_flow_graph *graph, const struct hp_batch *batch)
+{
+    if (batch->damaged) {
+        skip_unrecorded(graph, batch->block->end);
+        return;
+    }
+    graph->time = HP_MIN(graph->time, batch->block->begin);
+    HP_RESIZE(graph->signature_sites, batch->signature_count);
+    for (size_t i = 0; i < batch->signature_count; i++)
+        graph->signature_sites.items[i] =
+            hp_site_key(graph->index, batch, i) == HP_NONE ? 0 : UNSEEN_SITE;
+}
+
+size_t hp_flow_graph_add(struct hp_flow_graph *graph, const struct hp_batch *batch, size_t first)
+{
+    if (!first)
+        begin_batch(graph, batch);
+    for (size_t event = first; event < batch->count; event++) {
+        if (graph->gap_frames == HP_NONE &&
+            (event = add_repeated_sites(graph, batch, event)) == batch->count)
+            break;
+        const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
+        const struct hp_flow_site *current = &graph->sites.items[graph->current];
+        if (graph->signature_sites.items[batch->events[event].signature]) {
+            add_site(graph, batch, event);
+        } else if (resolved->kind == HP_EVENT_RESUME || resolved->kind == HP_EVENT_PAUSED) {
+            skip_unrecorded(graph, batch->ends[event]);
+        } else if (resolved->kind == HP_EVENT_SAMPLE) {
+            if (has_stack(current)) {
+                uint32_t frames = frames_in_common(graph, current->node, resolved->node);
+                graph->gap_frames = HP_MIN(graph->gap_frames, frames);
+            }
+            return event;
+        }
+    }
+    return batch->count;
+}

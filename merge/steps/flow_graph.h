@@ -1,0 +1,82 @@
+/* The order in which one thread passes its sites, as a graph with counts on its edges: the part of
+ * the program's control-flow graph that calls show. Its size does not depend on the run's length.
+ */
+#ifndef HP_MERGE_STEPS_FLOW_GRAPH_H
+#define HP_MERGE_STEPS_FLOW_GRAPH_H
+
+#include "merge/steps/sites.h"
+
+/* The first two sites. The others follow in the order in which they were first passed. */
+enum {
+    HP_SITE_START,
+    HP_SITE_UNRECORDED, /* a pause, or lost events. No edge leads to it. */
+};
+
+/* A series of counts whose differences may all be multiples of some period. */
+struct hp_rhythm {
+    uint64_t first, last;
+    uint64_t period; /* the greatest common divisor of the differences; 0 without any */
+};
+
+struct hp_flow_site {
+    uint32_t key, node;
+    uint32_t latest_edge; /* from here, or 0 */
+    uint8_t kind;         /* enum hp_event_kind */
+    bool has_operations, is_point_to_point, is_output;
+    uint64_t count;
+    uint64_t first, last; /* ticks: the beginning of its first event, and the end of its latest */
+};
+
+struct hp_flow_edge {
+    uint32_t from, to;
+    uint64_t count;
+    uint64_t gap_ticks, call_ticks; /* between the two, and in the second */
+    struct hp_rhythm arrivals;      /* the `count` of `to`, before each passage */
+    /* The frames that the two and all samples between them have in common; HP_NONE if unknown. */
+    uint32_t frames;
+};
+
+struct hp_flow_graph {
+    const struct hp_site_index *index;
+    HP_ARRAY(struct hp_flow_site) sites;
+    HP_ARRAY(struct hp_flow_edge) edges; /* the first is a placeholder, from the start to itself */
+    uint32_t current;                    /* the latest site */
+    uint64_t calls;
+    uint64_t time; /* ticks: the end of the latest site */
+
+    uint32_t gap_frames; /* as an edge's `frames`, of the samples since the latest site */
+    struct hp_map site_numbers, edge_numbers;
+    HP_ARRAY(uint32_t) signature_sites; /* of the current batch; 0 for none */
+};
+
+void hp_flow_graph_init(struct hp_flow_graph *graph, const struct hp_site_index *index,
+                        uint64_t begin);
+void hp_flow_graph_deinit(struct hp_flow_graph *graph);
+
+/* Takes the batch's events from `first` on, which is 0 for a new batch, up to and including the
+ * next sample. Returns that sample, or the batch's count. */
+size_t hp_flow_graph_add(struct hp_flow_graph *graph, const struct hp_batch *batch, size_t first);
+
+/* `seen` is how many values came before. */
+static inline void hp_rhythm_add(struct hp_rhythm *rhythm, uint64_t seen, uint64_t value)
+{
+    uint64_t difference = value - rhythm->last;
+    rhythm->last = value;
+    if (!seen) {
+        rhythm->first = value;
+    } else if (difference != rhythm->period && rhythm->period != 1) {
+        while (difference) {
+            uint64_t rest = rhythm->period % difference;
+            rhythm->period = difference;
+            difference = rest;
+        }
+    }
+}
+
+/* Whether all differences between its `count` values are the same. */
+static inline bool hp_rhythm_is_even(const struct hp_rhythm *rhythm, uint64_t count)
+{
+    return count > 1 && rhythm->period * (count - 1) == rhythm->last - rhythm->first;
+}
+
+#endif

@@ -1,0 +1,450 @@
+/* The loops of a flow graph nest as in Steensgaard's and Havlak's loop nesting forests. A loop is a
+ * strongly connected component, and its header is the site by which it is entered. Without the
+ * edges back to the header, it falls apart into its inner loops. Where loops share a header, only
+ * the outermost one's edges are removed at a time. This file follows the inner loop with the most
+ * time, from the outside in, and stops at the first loop whose turns are steps.
+ *
+ *     for (step = 1; step <= 200; step++) {        Sendrecv -> Allreduce      200
+ *         MPI_Sendrecv(...);                       Allreduce -> Allreduce   1,530
+ *         do MPI_Allreduce(...); while (...);      Allreduce -> Sendrecv      196
+ *         if (step % 50 == 0) MPI_Gather(...);     Allreduce -> Gather          4
+ *     }                                            Gather -> Sendrecv           3
+ *
+ * The outermost component has all three sites, and 4 turns. Without the edge from Gather there is a
+ * loop of 200 turns, and without the edge to Sendrecv one of 1,730. The order of calls alone cannot
+ * tell an occasional call from an outer loop: is_occasional() weighs the evidence. Here Gather
+ * comes after every 50 turns, so it is occasional. The loop of Allreduce varies in length, so it is
+ * an inner loop, and the program has 200 steps. */
+#include "merge/steps/main_loop.h"
+
+#include "merge/match/roles.h"
+#include "merge/run/digraph.h"
+
+#include <stdlib.h>
+
+enum {
+    MAX_LEVELS = 32,
+    MIN_STEPS = 3,
+    MANY_SITES = 6,   /* a loop with as many is more than a solver's iteration in a small program */
+    SET_UP_SITES = 10 /* that were passed only once */
+};
+
+static const double MIN_SHARE = 0.1;         /* of the thread's time, in a main loop */
+static const double MIN_QUIET_TURN_NS = 2e3; /* quicker turns without operations read a clock */
+
+struct loop {
+    uint32_t level; /* from 1; 0 for the whole graph */
+    uint32_t header, sites, frames;
+    uint64_t entries, turns, calls, ticks, gap_ticks;
+};
+
+struct search {
+    const struct hp_flow_graph *graph;
+    const struct hp_flow_site *sites;
+    const struct hp_flow_edge *edges;
+    bool is_whole; /* nothing is missing, at either end or between */
+    /* Only one loop of each level is looked at. */
+    uint8_t *site_levels; /* of the innermost that holds the site */
+    uint8_t *back_levels; /* by edge: of the loop whose next turn it begins, or 0 */
+};
+
+static bool holds(const struct search *search, const struct loop *loop, uint32_t site)
+{
+    return search->site_levels[site] >= loop->level;
+}
+
+/* Whether the edge is part of the loop, and not of one around it. */
+static bool holds_edge(const struct search *search, const struct loop *loop, size_t edge)
+{
+    uint8_t back_level = search->back_levels[edge];
+    return edge && holds(search, loop, search->edges[edge].from) &&
+           holds(search, loop, search->edges[edge].to) &&
+           (!back_level || back_level >= loop->level);
+}
+
+static bool enters(const struct search *search, const struct loop *loop, size_t edge)
+{
+    return edge && holds(search, loop, search->edges[edge].to) && !holds_edge(search, loop, edge);
+}
+
+/* ---- The nest of loops ---------------------------------------------------------------------- */
+
+/* Of the loop without its back edges so far, and without any edge to `cut`, which may be HP_NONE.
+ */
+static struct hp_digraph find_components(const struct search *search, const struct loop *loop,
+                                         uint32_t cut)
+{
+    struct hp_digraph graph = {0};
+    for (size_t i = 0; i < search->graph->sites.count; i++)
+        hp_digraph_add_vertex(&graph);
+    for (size_t i = 0; i < search->graph->edges.count; i++)
+        if (holds_edge(search, loop, i) && !search->back_levels[i] && search->edges[i].to != cut)
+            hp_digraph_add_edge(&graph, search->edges[i].from, search->edges[i].to);
+    hp_digraph_find_components(&graph);
+    return graph;
+}
+
+/* Where a recording begins inside the loop, the site that is passed least often is taken: that one
+ * is in no inner loop. */
+static void find_header(const struct search *search, struct loop *loop)
+{
+    size_t count = search->graph->sites.count;
+    uint64_t *arrivals = hp_alloc(count, sizeof *arrivals);
+    for (size_t i = 0; i < search->graph->edges.count; i++)
+        if (enters(search, loop, i) && search->edges[i].from != HP_SITE_UNRECORDED)
+            arrivals[search->edges[i].to] += search->edges[i].count;
+    uint32_t entered = HP_NONE, rarest = HP_NONE;
+    for (uint32_t i = 0; i < count; i++) {
+        if (!holds(search, loop, i))
+            continue;
+        if (entered == HP_NONE || arrivals[i] > arrivals[entered])
+            entered = i;
+        if (rarest == HP_NONE || search->sites[i].count + 1 < search->sites[rarest].count)
+            rarest = i;
+    }
+    loop->header = arrivals[entered] ? entered : rarest;
+    free(arrivals);
+}
+
+/* The loop's own back edges are those from which no other can be reached without passing the
+ * header. If only some of those are rare, the others may be those of a `while` inside it. */
+static void mark_back_edges(struct search *search, const struct loop *loop)
+{
+    struct hp_digraph graph = find_components(search, loop, loop->header);
+    bool *leads_on = hp_alloc(search->graph->sites.count, sizeof *leads_on);
+    for (size_t i = 0; i < graph.edges.count; i++) {
+        uint32_t from = graph.component[graph.edges.items[i].from];
+        leads_on[from] |= from != graph.component[graph.edges.items[i].to];
+    }
+    HP_ARRAY(size_t) last = {0};
+    uint64_t all = 0, rarest = UINT64_MAX;
+    for (size_t i = 0; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        if (edge->to != loop->header || !holds_edge(search, loop, i) ||
+            leads_on[graph.component[edge->from]])
+            continue;
+        *HP_PUSH(last) = i;
+        all += edge->count;
+        rarest = HP_MIN(rarest, edge->count);
+    }
+    for (size_t i = 0; i < last.count; i++)
+        if (3 * rarest > all || 3 * search->edges[last.items[i]].count <= all)
+            search->back_levels[last.items[i]] = (uint8_t)loop->level;
+    free(last.items);
+    free(leads_on);
+    hp_digraph_deinit(&graph);
+}
+
+static void measure(const struct search *search, struct loop *loop)
+{
+    for (uint32_t i = 0; i < search->graph->sites.count; i++) {
+        loop->sites += holds(search, loop, i);
+        loop->calls += holds(search, loop, i) ? search->sites[i].count : 0;
+    }
+    for (size_t i = 0; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        if (holds_edge(search, loop, i)) {
+            loop->ticks += edge->gap_ticks + edge->call_ticks;
+            loop->gap_ticks += edge->gap_ticks;
+            loop->frames = HP_MIN(loop->frames, edge->frames);
+            loop->turns += search->back_levels[i] == loop->level ? edge->count : 0;
+        } else if (enters(search, loop, i)) {
+            loop->entries += edge->count;
+            loop->turns += edge->to == loop->header ? edge->count : 0;
+        }
+    }
+}
+
+/* Finds the loop with the most time directly inside `outer`. False if there is none. */
+static bool find_inner(struct search *search, const struct loop *outer, struct loop *inner)
+{
+    if (outer->level == MAX_LEVELS)
+        return false;
+    size_t count = search->graph->sites.count;
+    struct hp_digraph graph = find_components(search, outer, HP_NONE);
+    uint64_t *weights = hp_alloc(count, sizeof *weights);
+    uint32_t best = 0;
+    for (size_t i = 0; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        uint32_t component = graph.component[edge->from];
+        if (!holds_edge(search, outer, i) || search->back_levels[i] ||
+            component != graph.component[edge->to])
+            continue;
+        weights[component] += edge->gap_ticks + edge->call_ticks + 1;
+        best = weights[component] > weights[best] ? component : best;
+    }
+    bool found = weights[best] > 0;
+    if (found) {
+        *inner = (struct loop){.level = outer->level + 1, .frames = HP_NONE};
+        for (size_t i = 0; i < count; i++)
+            if (graph.component[i] == best)
+                search->site_levels[i] = (uint8_t)inner->level;
+        find_header(search, inner);
+        mark_back_edges(search, inner);
+        measure(search, inner);
+    }
+    free(weights);
+    hp_digraph_deinit(&graph);
+    return found;
+}
+
+/* ---- Which of two loops has the steps ------------------------------------------------------- */
+
+/* The sites of a loop, or of the part of one that is outside its inner loop. */
+struct part {
+    bool has_operations, is_point_to_point, is_output;
+    uint32_t passed_once;
+    uint32_t newest; /* the site that was first passed last */
+    uint64_t first, last;
+};
+
+static struct part part_of(const struct search *search, uint32_t level, uint32_t max_level)
+{
+    struct part part = {.first = HP_NEVER};
+    for (uint32_t i = 0; i < search->graph->sites.count; i++) {
+        const struct hp_flow_site *site = &search->sites[i];
+        if (search->site_levels[i] < level || search->site_levels[i] > max_level)
+            continue;
+        part.has_operations |= site->has_operations;
+        part.is_point_to_point |= site->is_point_to_point;
+        part.is_output |= site->is_output;
+        part.passed_once += site->count == 1;
+        part.newest = i;
+        part.first = HP_MIN(part.first, site->first);
+        part.last = HP_MAX(part.last, site->last);
+    }
+    return part;
+}
+
+/* A wait that spins on MPI_Wtime is a loop too. */
+static bool does_something(const struct search *search, const struct loop *loop, double ns_per_tick)
+{
+    return part_of(search, loop->level, MAX_LEVELS).has_operations ||
+           (loop->sites > 1 &&
+            (double)loop->ticks * ns_per_tick >= MIN_QUIET_TURN_NS * (double)loop->turns);
+}
+
+/* Whether each turn is one visit to a region, which holds the inner loop if there is one. */
+static bool is_region(const struct search *search, const struct loop *loop,
+                      const struct loop *inner)
+{
+    const struct hp_flow_site *header = &search->sites[loop->header];
+    const uint64_t *end = hp_map_find(&search->graph->site_numbers, header->key + 1);
+    if (header->kind != HP_EVENT_REGION_BEGIN || !end || header->count != loop->turns)
+        return false;
+    return !inner || (!holds(search, inner, (uint32_t)*end) &&
+                      search->sites[*end].first >= search->sites[inner->header].first);
+}
+
+/* The busiest edge by which `loop` is entered again, or with `is_back`, begins another turn. */
+static const struct hp_flow_edge *busiest_edge(const struct search *search, const struct loop *loop,
+                                               bool is_back)
+{
+    const struct hp_flow_edge *best = &search->edges[0];
+    for (size_t i = 1; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        bool fits = is_back ? search->back_levels[i] == loop->level
+                            : enters(search, loop, i) && edge->from != HP_SITE_UNRECORDED &&
+                                  search->site_levels[edge->from] + 1u >= loop->level;
+        if (fits && (best == &search->edges[0] || edge->count > best->count))
+            best = edge;
+    }
+    return best;
+}
+
+/* The time outside calls that `outer` spends in what most of its turns do. */
+static uint64_t steady_ticks(const struct search *search, const struct loop *outer,
+                             const struct loop *inner)
+{
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < search->graph->edges.count; i++)
+        if (holds_edge(search, outer, i) && !holds(search, inner, search->edges[i].to) &&
+            !holds(search, inner, search->edges[i].from) &&
+            2 * search->edges[i].count >= outer->turns)
+            ticks += search->edges[i].gap_ticks;
+    return ticks;
+}
+
+/* Whether `outer` merely starts the real loop: a few times, or as the reader of an input script
+ * does, in a few of its turns. */
+static bool is_driver(const struct search *search, const struct loop *outer,
+                      const struct loop *inner)
+{
+    if (outer->turns < MIN_STEPS)
+        return true;
+    if (outer->turns == MIN_STEPS)
+        return 2 * inner->ticks >= outer->ticks && inner->turns >= 10 * outer->turns;
+    if (5 * inner->entries >= 4 * outer->turns)
+        return false;
+    uint64_t steady = steady_ticks(search, outer, inner);
+    if (part_of(search, outer->level, outer->level).passed_once >= SET_UP_SITES)
+        return inner->gap_ticks > steady;
+    return 2 * inner->entries < outer->turns && inner->turns > outer->turns &&
+           inner->gap_ticks > 4 * steady;
+}
+
+/* Whether the header of `outer` is one branch of a choice, whose other branch is taken at a fixed
+ * interval. The "inner loop" then only leads through that branch, and its header is in each step.
+ */
+static bool has_optional_header(const struct search *search, const struct loop *outer,
+                                const struct loop *inner)
+{
+    const struct hp_flow_edge *back = busiest_edge(search, inner, true);
+    return !holds(search, inner, outer->header) && back->from != back->to &&
+           inner->turns > outer->turns && 2 * inner->turns <= 3 * inner->entries &&
+           (back->count == 1 || hp_rhythm_is_even(&back->arrivals, back->count));
+}
+
+/* The order is the same for a call after every `period` steps and for an inner loop of that many
+ * turns. Short loops are over stages, directions or neighbours, and long periods are of output. */
+static bool suits_occasional_calls(uint64_t period, struct part outside, struct part inside)
+{
+    if (period >= 25)
+        return true;
+    if (period >= 10 && inside.is_point_to_point && !outside.is_point_to_point)
+        return true;
+    return period >= 5 && outside.is_output;
+}
+
+/* Whether the sites outside `inner` are calls that some of its turns make. */
+static bool is_occasional(const struct search *search, const struct loop *outer,
+                          const struct loop *inner)
+{
+    if (10 * inner->gap_ticks < outer->gap_ticks || 2 * inner->calls <= outer->calls ||
+        inner->turns <= outer->turns)
+        return false;
+    struct part outside = part_of(search, outer->level, outer->level);
+    struct part inside = part_of(search, inner->level, MAX_LEVELS);
+    /* A real outer loop makes its own calls in its first turn and its last too. */
+    if (search->is_whole && inside.first < outside.first && inside.last > outside.last)
+        return true;
+    uint64_t mean = inner->turns / HP_MAX(inner->entries, 1);
+    if (inner->entries <= MIN_STEPS)
+        return mean >= 10;
+
+    /* The header may be passed several times in a turn, in a loop of its own. */
+    const struct hp_flow_edge *entry = busiest_edge(search, inner, false);
+    uint64_t passes = search->sites[entry->to].count;
+    uint64_t per_turn = HP_MAX((passes + inner->turns / 2) / inner->turns, 1);
+    uint64_t period = entry->arrivals.period / per_turn;
+    bool is_even = hp_rhythm_is_even(&entry->arrivals, entry->count);
+    if (is_even && period > 1 && search->is_whole &&
+        (entry->arrivals.first % entry->arrivals.period || passes % entry->arrivals.period))
+        return true; /* the first or last series is cut short */
+
+    bool is_rich = inner->sites >= MANY_SITES && inner->frames <= outer->frames;
+    if (is_rich && (period >= 5 || (!search->is_whole && mean >= 5)))
+        return true;
+    if (outer->header != inner->header && outside.newest > inner->header && !outside.is_output)
+        return false; /* there are calls before the inner loop and after it */
+    if (is_even)
+        return (period >= 5 && is_region(search, inner, NULL)) ||
+               suits_occasional_calls(period, outside, inside);
+    /* If that loop of the header varies, its passes show no period even where there is one. */
+    bool header_varies =
+        passes > inner->turns &&
+        busiest_edge(search, inner, true)->arrivals.period * inner->turns != passes;
+    return header_varies && mean >= 10 && suits_occasional_calls(mean, outside, inside);
+}
+
+/* ---- The result ----------------------------------------------------------------------------- */
+
+/* The thread's recorded time, without MPI_Init and MPI_Finalize. */
+static uint64_t busy_ticks(const struct search *search)
+{
+    uint64_t ticks = 0;
+    for (size_t i = 1; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        enum hp_role role = search->graph->index->roles[search->sites[edge->to].node];
+        if (role != HP_ROLE_INIT)
+            ticks += edge->gap_ticks + (role == HP_ROLE_FINALIZE ? 0 : edge->call_ticks);
+    }
+    return ticks;
+}
+
+/* `body` is `loop`, or the same with its occasional calls. */
+static struct hp_main_loop describe(const struct search *search, const struct loop *loop,
+                                    const struct loop *body)
+{
+    const struct hp_site_index *index = search->graph->index;
+    const struct hp_flow_site *header = &search->sites[loop->header];
+    struct part all = part_of(search, body->level, MAX_LEVELS);
+    struct hp_main_loop result = {
+        .row = {.steps = loop->turns, .end = all.last, .header = header->node, .frame = HP_NONE},
+        .begin = all.first,
+        .ticks = body->ticks,
+        .frames = HP_NONE};
+    if (header->kind == HP_EVENT_CALL && body->frames != HP_NONE) {
+        result.frames = HP_MIN(body->frames, index->depths[header->node] - 1);
+        result.row.frame = hp_node_at_depth(index, header->node, result.frames);
+    }
+    uint32_t *flags = hp_alloc(search->graph->sites.count, sizeof *flags);
+    flags[loop->header] = HP_SITE_IS_HEADER;
+    for (size_t i = 0; i < search->graph->edges.count; i++)
+        if (search->edges[i].to == loop->header && holds_edge(search, loop, i) &&
+            search->back_levels[i] != loop->level)
+            flags[search->edges[i].from] |= HP_SITE_IN_FIRST_INNER_LOOP;
+    for (uint32_t i = 0; i < search->graph->sites.count; i++)
+        if (holds(search, body, i))
+            *HP_PUSH(result.sites) = (struct hp_loop_site_row){.key = search->sites[i].key,
+                                                               .flags = flags[i] | HP_SITE_IN_LOOP};
+    free(flags);
+    return result;
+}
+
+/* The site that comes first among those of `outer` that are not in its inner loop. */
+static uint32_t first_own_site(const struct search *search, const struct loop *outer)
+{
+    uint32_t first = HP_NONE;
+    for (uint32_t i = (uint32_t)search->graph->sites.count; i-- > 0;)
+        if (search->site_levels[i] == outer->level &&
+            (first == HP_NONE || search->sites[i].has_operations))
+            first = i;
+    return first;
+}
+
+static struct hp_main_loop choose(struct search *search, struct loop loop, double ns_per_tick)
+{
+    struct loop body = loop, inner;
+    uint32_t other = HP_NONE;
+    while (find_inner(search, &loop, &inner) && does_something(search, &inner, ns_per_tick)) {
+        if (is_driver(search, &loop, &inner)) {
+            if (inner.frames > loop.frames)
+                body = inner;
+        } else if (is_region(search, &loop, &inner)) {
+            break;
+        } else if (is_occasional(search, &loop, &inner)) {
+            other = first_own_site(search, &loop);
+        } else if (!has_optional_header(search, &loop, &inner)) {
+            if (4 * inner.gap_ticks >= loop.gap_ticks)
+                other = inner.header;
+            break;
+        }
+        loop = inner;
+    }
+    if (loop.turns < MIN_STEPS || !does_something(search, &loop, ns_per_tick) ||
+        (double)body.ticks < MIN_SHARE * (double)busy_ticks(search))
+        return (struct hp_main_loop){0};
+    struct hp_main_loop result = describe(search, &loop, &body);
+    result.row.other_node = other == HP_NONE ? HP_NONE : search->sites[other].node;
+    result.row.other_count = other == HP_NONE ? 0 : search->sites[other].count;
+    return result;
+}
+
+struct hp_main_loop hp_main_loop_find(const struct hp_flow_graph *graph, bool is_whole,
+                                      double ns_per_tick)
+{
+    struct search search = {.graph = graph,
+                            .sites = graph->sites.items,
+                            .edges = graph->edges.items,
+                            .is_whole = is_whole && !graph->sites.items[HP_SITE_UNRECORDED].count,
+                            .site_levels = hp_alloc(graph->sites.count, 1),
+                            .back_levels = hp_alloc(graph->edges.count, 1)};
+    struct hp_main_loop result = {0};
+    struct loop outermost;
+    if (find_inner(&search, &(struct loop){0}, &outermost))
+        result = choose(&search, outermost, ns_per_tick);
+    free(search.site_levels);
+    free(search.back_levels);
+    return result;
+}

@@ -1,0 +1,139 @@
+#include "merge/steps/sampled_loop.h"
+
+#include <stdlib.h>
+
+enum {
+    MIN_VISITS = 5
+};
+
+void hp_sample_order_init(struct hp_sample_order *order, const struct hp_site_index *index)
+{
+    *order = (struct hp_sample_order){.index = index, .node = HP_NONE};
+}
+
+void hp_sample_order_deinit(struct hp_sample_order *order)
+{
+    free(order->visits.items);
+    hp_map_deinit(&order->numbers);
+}
+
+static struct hp_node_visits *visits_of(struct hp_sample_order *order, uint32_t node)
+{
+    uint64_t *number = hp_map_at(&order->numbers, node);
+    if (!*number) {
+        *HP_PUSH(order->visits) = (struct hp_node_visits){.node = node};
+        *number = order->visits.count;
+    }
+    return &order->visits.items[*number - 1];
+}
+
+static void enter(struct hp_sample_order *order, uint32_t node, uint64_t ticks, uint64_t calls)
+{
+    struct hp_node_visits *visits = visits_of(order, node);
+    if (visits->count)
+        visits->brief += order->samples - visits->changed_at == 1;
+    else
+        visits->first = ticks;
+    hp_rhythm_add(&visits->calls, visits->count++, calls);
+    visits->changed_at = order->samples;
+}
+
+static void leave(struct hp_sample_order *order, uint32_t node)
+{
+    struct hp_node_visits *visits = visits_of(order, node);
+    visits->samples += order->samples - visits->changed_at;
+    visits->brief += order->samples - visits->changed_at == 1;
+    visits->changed_at = order->samples;
+    visits->last = order->time;
+}
+
+/* `node` is HP_NONE after the last. */
+void hp_sample_order_add(struct hp_sample_order *order, uint32_t node, uint64_t ticks,
+                         uint64_t calls)
+{
+    const struct hp_node_row *nodes = order->index->run->nodes.items;
+    /* A parent is an earlier node, and HP_NONE + 1 is 0. */
+    for (uint32_t from = order->node, to = node; from != to;) {
+        if (from + 1 > to + 1) {
+            leave(order, from);
+            from = nodes[from].parent;
+        } else {
+            enter(order, to, ticks, calls);
+            to = nodes[to].parent;
+        }
+    }
+    order->node = node;
+    order->time = ticks;
+    order->samples++;
+}
+
+static bool can_be_counted(const struct hp_node_visits *visits)
+{
+    return visits->count >= MIN_VISITS && 4 * visits->brief <= visits->count;
+}
+
+/* The outermost, and among those the one in most steps, and then the one that comes first. */
+static const struct hp_node_visits *find_header(const struct hp_sample_order *order)
+{
+    const uint32_t *depths = order->index->depths;
+    const struct hp_node_visits *best = NULL;
+    for (size_t i = 0; i < order->visits.count; i++) {
+        const struct hp_node_visits *visits = &order->visits.items[i];
+        if (can_be_counted(visits) &&
+            (!best || depths[visits->node] < depths[best->node] ||
+             (depths[visits->node] == depths[best->node] && visits->count > best->count)))
+            best = visits;
+    }
+    return best;
+}
+
+/* Whether the loop of calls is in a function that each step calls once, for a varying time. */
+static bool is_solver(const struct hp_sample_order *order, const struct hp_node_visits *header,
+                      const struct hp_main_loop *sampled, const struct hp_main_loop *calls)
+{
+    return calls->frames != HP_NONE && sampled->frames < calls->frames &&
+           2 * header->count <= calls->row.steps &&
+           !hp_rhythm_is_even(&header->calls, header->count) &&
+           hp_common_frames(order->index, header->node, calls->row.header) >= sampled->frames &&
+           (sampled->begin < calls->begin || sampled->row.end > calls->row.end) &&
+           calls->row.other_count < calls->row.steps;
+}
+
+void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *loop)
+{
+    uint64_t all_samples = order->samples;
+    hp_sample_order_add(order, HP_NONE, order->time, 0);
+    const struct hp_node_visits *header = find_header(order);
+    if (!header)
+        return;
+    const struct hp_site_index *index = order->index;
+    const struct hp_node_row *nodes = index->run->nodes.items, *node = &nodes[header->node];
+    /* Without source lines, all that a function calls is below one node. */
+    uint32_t frame = node->line || node->parent == HP_NONE ? header->node : node->parent;
+    struct hp_main_loop found = {.row = {.steps = header->count,
+                                         .header = header->node,
+                                         .frame = frame,
+                                         .other_node = HP_NONE},
+                                 .begin = header->first,
+                                 .frames = index->depths[frame]};
+    uint64_t samples = 0;
+    for (size_t i = 0; i < order->visits.count; i++) {
+        const struct hp_node_visits *visits = &order->visits.items[i];
+        if (nodes[visits->node].parent != node->parent || 2 * visits->count < header->count)
+            continue;
+        if (visits->count > 2 * header->count && 10 * visits->samples > all_samples)
+            return; /* the header is occasional, among steps that are too quick to count */
+        samples += visits->samples;
+        found.row.end = HP_MAX(found.row.end, visits->last);
+    }
+    if (2 * samples < all_samples || (loop->row.steps && !is_solver(order, header, &found, loop)))
+        return;
+    if (loop->row.steps) {
+        found.row.other_node = loop->row.header;
+        found.row.other_count = loop->row.steps;
+        found.row.end = HP_MAX(found.row.end, loop->row.end);
+    }
+    found.ticks = found.row.end - HP_MIN(found.begin, found.row.end);
+    free(loop->sites.items);
+    *loop = found;
+}
