@@ -279,10 +279,19 @@ static bool find_steps_with_more_work(const struct hp_query *query,
     const struct hp_step_summary_row *worst = find_worst(query, HP_STEPS_STAND_OUT);
     if (!worst || (double)worst->slow_work_ns < MIN_EXTRA_SHARE / 4 * (double)worst->length_ns)
         return false;
-    HP_FOR_EACH_STEP_SUMMARY (row, query)
-        if (has_share(row, worst, HP_STEPS_STAND_OUT))
+    int64_t count = worst->slow_steps, ns = worst->slow_ns, all = 0;
+    HP_FOR_EACH_STEP_SUMMARY (row, query) {
+        if (has_share(row, worst, HP_STEPS_STAND_OUT)) {
             list_steps_of(query, row, leading, listed);
-    if (!measure_outliers(worst, worst->slow_steps, worst->slow_ns, listed, slow))
+            all = HP_MIN(all + row->slow_steps, HP_TIME_LIMIT);
+        }
+    }
+    /* If not all are listed, the long steps show how many of the other ranks' are further ones. */
+    if (count > HP_LISTED_SLOW_STEPS && worst->long_steps > count) {
+        count = HP_MIN(worst->long_steps, all);
+        ns = whole_ns((double)ns * (double)count / (double)worst->slow_steps);
+    }
+    if (!measure_outliers(worst, count, ns, listed, slow))
         return false;
     find_function(query, worst, slow);
     return true;

@@ -301,7 +301,7 @@ static bool suits_occasional_calls(uint64_t period, struct part outside, struct 
 {
     if (period >= 25)
         return true;
-    if (period >= 10 && inside.is_point_to_point && !outside.is_point_to_point)
+    if (period >= 10 && inside.is_point_to_point)
         return true;
     return period >= 5 && outside.is_output;
 }
@@ -372,11 +372,10 @@ static struct hp_main_loop describe(const struct search *search, const struct lo
     struct hp_main_loop result = {
         .row = {.steps = loop->turns, .end = all.last, .header = header->node, .frame = HP_NONE},
         .begin = all.first,
-        .ticks = body->ticks,
-        .frames = HP_NONE};
+        .ticks = body->ticks};
     if (header->kind == HP_EVENT_CALL && body->frames != HP_NONE) {
-        result.frames = HP_MIN(body->frames, index->depths[header->node] - 1);
-        result.row.frame = hp_node_at_depth(index, header->node, result.frames);
+        uint32_t frames = HP_MIN(body->frames, index->depths[header->node] - 1);
+        result.row.frame = hp_node_at_depth(index, header->node, frames);
     }
     uint32_t *flags = hp_alloc(search->graph->sites.count, sizeof *flags);
     flags[loop->header] = HP_SITE_IS_HEADER;

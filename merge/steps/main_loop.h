@@ -9,7 +9,6 @@ struct hp_main_loop {
     struct hp_loop_row row; /* without its rank, thread and range of sites */
     HP_ARRAY(struct hp_loop_site_row) sites;
     uint64_t begin, ticks; /* its first event, and the time spent in it */
-    uint32_t frames;       /* the depth of the function that holds it, or HP_NONE */
 };
 
 /* `is_whole` says that the thread was recorded to its end. */

@@ -45,6 +45,7 @@ static void leave(struct hp_sample_order *order, uint32_t node)
     visits->brief += order->samples - visits->changed_at == 1;
     visits->changed_at = order->samples;
     visits->last = order->time;
+    visits->calls_within += order->calls - visits->calls.last;
 }
 
 /* `node` is HP_NONE after the last. */
@@ -64,6 +65,7 @@ void hp_sample_order_add(struct hp_sample_order *order, uint32_t node, uint64_t 
     }
     order->node = node;
     order->time = ticks;
+    order->calls = calls;
     order->samples++;
 }
 
@@ -72,14 +74,16 @@ static bool can_be_counted(const struct hp_node_visits *visits)
     return visits->count >= MIN_VISITS && 4 * visits->brief <= visits->count;
 }
 
-/* The outermost, and among those the one in most steps, and then the one that comes first. */
-static const struct hp_node_visits *find_header(const struct hp_sample_order *order)
+/* The outermost, and among those the one in most steps, and then the one that comes first. Beside a
+ * loop of calls, only work between that loop's turns can show an outer one. */
+static const struct hp_node_visits *find_header(const struct hp_sample_order *order,
+                                                const struct hp_main_loop *calls)
 {
     const uint32_t *depths = order->index->depths;
     const struct hp_node_visits *best = NULL;
     for (size_t i = 0; i < order->visits.count; i++) {
         const struct hp_node_visits *visits = &order->visits.items[i];
-        if (can_be_counted(visits) &&
+        if (can_be_counted(visits) && !(calls->row.steps && visits->calls_within) &&
             (!best || depths[visits->node] < depths[best->node] ||
              (depths[visits->node] == depths[best->node] && visits->count > best->count)))
             best = visits;
@@ -87,23 +91,23 @@ static const struct hp_node_visits *find_header(const struct hp_sample_order *or
     return best;
 }
 
-/* Whether the loop of calls is in a function that each step calls once, for a varying time. */
+/* Whether the loop of calls is in a function that each step calls for a varying time. Work that
+ * only some of that loop's turns do would hardly come before its first or after its last. */
 static bool is_solver(const struct hp_sample_order *order, const struct hp_node_visits *header,
-                      const struct hp_main_loop *sampled, const struct hp_main_loop *calls)
+                      uint32_t frames, const struct hp_main_loop *calls)
 {
-    return calls->frames != HP_NONE && sampled->frames < calls->frames &&
-           2 * header->count <= calls->row.steps &&
+    return hp_run_node_kind(order->index->run, calls->row.header) != HP_FRAME_REGION &&
+           order->index->depths[calls->row.header] > frames + 1 &&
+           2 * header->count <= calls->row.steps && calls->row.other_count < calls->row.steps &&
            !hp_rhythm_is_even(&header->calls, header->count) &&
-           hp_common_frames(order->index, header->node, calls->row.header) >= sampled->frames &&
-           (sampled->begin < calls->begin || sampled->row.end > calls->row.end) &&
-           calls->row.other_count < calls->row.steps;
+           (header->first < calls->begin || header->last > calls->row.end);
 }
 
 void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *loop)
 {
     uint64_t all_samples = order->samples;
     hp_sample_order_add(order, HP_NONE, order->time, 0);
-    const struct hp_node_visits *header = find_header(order);
+    const struct hp_node_visits *header = find_header(order, loop);
     if (!header)
         return;
     const struct hp_site_index *index = order->index;
@@ -114,8 +118,7 @@ void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *lo
                                          .header = header->node,
                                          .frame = frame,
                                          .other_node = HP_NONE},
-                                 .begin = header->first,
-                                 .frames = index->depths[frame]};
+                                 .begin = header->first};
     uint64_t samples = 0;
     for (size_t i = 0; i < order->visits.count; i++) {
         const struct hp_node_visits *visits = &order->visits.items[i];
@@ -126,7 +129,8 @@ void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *lo
         samples += visits->samples;
         found.row.end = HP_MAX(found.row.end, visits->last);
     }
-    if (2 * samples < all_samples || (loop->row.steps && !is_solver(order, header, &found, loop)))
+    if (2 * samples < all_samples ||
+        (loop->row.steps && !is_solver(order, header, index->depths[frame], loop)))
         return;
     if (loop->row.steps) {
         found.row.other_node = loop->row.header;

@@ -10,7 +10,7 @@
 
 struct hp_node_visits {
     uint32_t node;
-    uint64_t count, samples;
+    uint64_t count, samples, calls_within;
     uint64_t brief;         /* visits, and intervals between them, of one sample */
     uint64_t changed_at;    /* the number of the sample that began or ended the latest */
     uint64_t first, last;   /* ticks */
@@ -20,7 +20,7 @@ struct hp_node_visits {
 struct hp_sample_order {
     const struct hp_site_index *index;
     uint32_t node; /* of the latest sample, or HP_NONE */
-    uint64_t samples, time;
+    uint64_t samples, time, calls;
     HP_ARRAY(struct hp_node_visits) visits; /* in the order of the first */
     struct hp_map numbers;                  /* from a node to 1 + its place there */
 };

@@ -66,6 +66,7 @@ static void read_steps(struct hp_trace_reader *reader, const struct hp_step_requ
 struct rank_waits {
     uint32_t step, rank; /* places in the list and in the run's ranks */
     int64_t caused_ns, suffered_ns;
+    uint32_t waiters, latest_waiter; /* how many ranks waited for it, and the last of those */
 };
 
 struct wait_sums {
@@ -103,20 +104,24 @@ static void add_wait(struct wait_sums *sums, uint32_t rank, const struct hp_wait
             continue;
         steps[step].wait_ns += ns;
         waits_of(sums, step, rank)->suffered_ns += ns;
-        if (cause != HP_NONE)
-            waits_of(sums, step, cause)->caused_ns += ns;
+        if (cause == HP_NONE)
+            continue;
+        struct rank_waits *late = waits_of(sums, step, cause);
+        late->caused_ns += ns;
+        late->waiters += !late->waiters || late->latest_waiter != rank;
+        late->latest_waiter = rank;
     }
 }
 
-/* A rank that only passes on a delay has waited as long as it makes others wait. So the late rank
- * is the one that caused the most beyond what it suffered. */
+/* A rank that only passes on a delay has waited as long as it makes each other wait. So the late
+ * rank is the one that caused the most beyond what it suffered. */
 static void find_late_ranks(const struct wait_sums *sums, const struct hp_run *run)
 {
-    int64_t *most = hp_alloc(sums->end - sums->first, sizeof *most);
+    double *most = hp_alloc(sums->end - sums->first, sizeof *most);
     for (size_t i = 0; i < sums->ranks.count; i++) {
         const struct rank_waits *waits = &sums->ranks.items[i];
         struct hp_step_entry *step = &sums->list->items[waits->step];
-        int64_t net_ns = waits->caused_ns - waits->suffered_ns;
+        double net_ns = (double)waits->caused_ns - (double)waits->suffered_ns * waits->waiters;
         if (waits->caused_ns &&
             (step->late_rank == HP_UNKNOWN || net_ns > most[waits->step - sums->first])) {
             most[waits->step - sums->first] = net_ns;
