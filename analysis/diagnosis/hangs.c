@@ -6,9 +6,11 @@
 #include "analysis/diagnosis/hangs.h"
 
 #include "analysis/diagnosis/wait_graph.h"
+#include "analysis/profile/call_statistics.h"
 #include "analysis/profile/rank_list.h"
 #include "analysis/system/endings.h"
 #include "analysis/text/format.h"
+#include "merge/symbols/system.h"
 #include "runtime/base/clock.h"
 
 #include <signal.h>
@@ -37,6 +39,17 @@ struct evidence {
     bool is_running;
 };
 
+/* Where a signal caught a rank in the C library, as in abort, the program's call of that says more.
+ */
+static uint32_t own_node(const struct hp_query *query, const struct hp_last_state *state)
+{
+    if (state->activity != HP_IN_CODE ||
+        !hp_module_is_system(hp_function_module(query, hp_node_function(query, state->node))))
+        return state->node;
+    uint32_t caller = hp_node_own_caller(query, state->node);
+    return caller == HP_NONE ? state->node : caller;
+}
+
 /* Sets the node from the first of the outcome's ranks whose place is known, and returns its state;
  * failing that any state of those ranks, or NULL. */
 static const struct hp_last_state *locate(struct hp_outcome *outcome,
@@ -48,8 +61,9 @@ static const struct hp_last_state *locate(struct hp_outcome *outcome,
         if (!hp_rank_set_has(&outcome->ranks, state->rank->rank))
             continue;
         bool is_placed = state->activity != HP_OUTSIDE_MPI && state->node != HP_NONE;
-        if (is_placed && (outcome->node == HP_NONE || state->rank->rank < best->rank->rank)) {
-            outcome->node = state->node;
+        if (is_placed &&
+            (!best || outcome->node == HP_NONE || state->rank->rank < best->rank->rank)) {
+            outcome->node = own_node(evidence->query, state);
             best = state;
         } else if (!best) {
             best = state;
@@ -64,7 +78,8 @@ static void add_place(struct hp_strbuf *buffer, const struct evidence *evidence,
     if (!state || state->node == HP_NONE)
         return;
     hp_strbuf_add(buffer, state->activity == HP_OUTSIDE_MPI ? " after " : " in ");
-    hp_strbuf_add_owned(buffer, hp_site_describe(&state->site, evidence->tree));
+    struct hp_site site = hp_site_of_node(evidence->query, own_node(evidence->query, state));
+    hp_strbuf_add_owned(buffer, hp_site_describe(&site, evidence->tree));
 }
 
 /* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
@@ -278,26 +293,6 @@ static void copy_ranks(struct hp_rank_set *to, const struct hp_rank_set *from)
         hp_rank_set_add(to, from->ranges[i].first, from->ranges[i].last);
 }
 
-static bool find_deadlock(struct hp_outcome *outcome, const struct evidence *evidence,
-                          struct hp_strbuf *buffer)
-{
-    const struct hp_wait_chains *chains = &evidence->chains;
-    struct stalls stalls = stalls_of(evidence, &chains->deadlocked);
-    bool is_certain = stalls.all_block && !chains->cycle_is_uncertain;
-    if (is_certain ? stalls.shortest_ns < HP_LASTING_NS : !is_unusual(evidence, stalls.shortest_ns))
-        return false;
-    begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
-    copy_ranks(&outcome->ranks, &chains->deadlocked);
-    hp_strbuf_add(buffer, "%s %s%s.", hp_format_ranks(&outcome->ranks).text,
-                  hp_verb_for_ranks(&outcome->ranks, "waits for itself", "wait for each other"),
-                  chains->cycle_is_uncertain ? ", as far as MPI_Sendrecv shows" : " in a deadlock");
-    const struct hp_last_state *state = locate(outcome, evidence);
-    hp_strbuf_add(buffer, " Rank %d is", state->rank->rank);
-    add_place(buffer, evidence, state);
-    hp_strbuf_add(buffer, ".");
-    return true;
-}
-
 /* Whether the rank has finished no MPI call for half of `ns`. One that has is serving others. */
 static bool is_silent(const struct hp_rank_row *rank, int64_t ns)
 {
@@ -389,6 +384,29 @@ static bool find_standstill(struct hp_outcome *outcome, const struct evidence *e
     hp_rank_set_deinit(&silent);
     hp_rank_set_deinit(&stalled);
     return hangs;
+}
+
+static bool find_deadlock(struct hp_outcome *outcome, const struct evidence *evidence,
+                          struct hp_strbuf *buffer)
+{
+    const struct hp_wait_chains *chains = &evidence->chains;
+    /* The send of an MPI_Sendrecv may wait for a rank outside the cycle. */
+    if (chains->cycle_is_uncertain && find_standstill(outcome, evidence, buffer))
+        return true;
+    struct stalls stalls = stalls_of(evidence, &chains->deadlocked);
+    bool is_certain = stalls.all_block && !chains->cycle_is_uncertain;
+    if (is_certain ? stalls.shortest_ns < HP_LASTING_NS : !is_unusual(evidence, stalls.shortest_ns))
+        return false;
+    begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
+    copy_ranks(&outcome->ranks, &chains->deadlocked);
+    hp_strbuf_add(buffer, "%s %s%s.", hp_format_ranks(&outcome->ranks).text,
+                  hp_verb_for_ranks(&outcome->ranks, "waits for itself", "wait for each other"),
+                  chains->cycle_is_uncertain ? ", as far as MPI_Sendrecv shows" : " in a deadlock");
+    const struct hp_last_state *state = locate(outcome, evidence);
+    hp_strbuf_add(buffer, " Rank %d is", state->rank->rank);
+    add_place(buffer, evidence, state);
+    hp_strbuf_add(buffer, ".");
+    return true;
 }
 
 /* ---- Neither -------------------------------------------------------------------------------- */

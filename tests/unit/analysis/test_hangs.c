@@ -203,6 +203,11 @@ static void test_a_wait_is_a_hang_only_if_it_is_long_for_the_run(void)
     stop_in(1, "main@5;MPI_Recv", HP_PEER_ANY);
     run->wait_results.wait_sums.count = 0;
     check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Recv", "no rank is left");
+
+    sketch_stopped(3, 60000);
+    stop_in(0, "main@5;MPI_Sendrecv", 1);
+    stop_in(1, "main@6;MPI_Recv", 0);
+    check_outcome(HP_OUTCOME_HANG, "2", NULL, "which rank 2 no longer calls");
 }
 
 static void test_the_first_failure_is_the_crash(void)
@@ -223,6 +228,9 @@ static void test_the_first_failure_is_the_crash(void)
     second->ending = HP_ENDING_SIGNAL;
     second->code = SIGFPE;
     check_outcome(HP_OUTCOME_CRASH, "1", "poke", "signal 8 (SIGFPE) in poke at solver.c:12");
+
+    stop_in(1, "main@9;check@20;libc.so.6!abort;libc.so.6!raise", HP_PEER_NONE);
+    check_outcome(HP_OUTCOME_CRASH, "1", "check", "in check at solver.c:20");
 
     sketch_stopped(2, 60000); /* deadlocked until their library found the launcher gone */
     for (size_t r = 0; r < 2; r++) {
