@@ -136,6 +136,7 @@ def test_preload_exports_only_what_it_intercepts():
     others = "P?MPIX?_|InitializeInjection|cuptiActivityRegisterCallbacks$|cuptiSubscribe"
     others += "|__gmon_start__$|GOMP_|ompt_start_tool$"
     others += "|__isoc23_fscanf$"  # glibc's from 2.38
+    others += "|ompi_errhandler_create$"  # which Open MPI's Fortran bindings call directly
     assert {name for name in names if not re.match(others, name)} - exported_names(libc) == set()
 
 
