@@ -11,9 +11,10 @@ enum {
     NAMED_STEPS = 5
 };
 
-static const double MIN_EXTRA_SHARE = 0.02; /* of the loop's time */
-static const double MIN_WORK_RATIO = 1.25;  /* of the busiest rank, between the ends of a drift */
-static const double MIN_LENGTH_RATIO = 1.5; /* for a drift without more work */
+static const double MIN_EXTRA_SHARE = 0.02;  /* of the loop's time */
+static const double MIN_UNNAMED_SHARE = 0.1; /* the same for a drift that has no function */
+static const double MIN_WORK_RATIO = 1.25;   /* of the busiest rank, between the ends of a drift */
+static const double MIN_LENGTH_RATIO = 1.5;  /* for a drift without more work */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HP_FOR_EACH_STEP_SUMMARY(row, query)                                                       \
@@ -30,7 +31,9 @@ const struct hp_step_summary_row *hp_leading_steps(const struct hp_query *query)
     uint64_t most = 0;
     HP_FOR_EACH_STEP_SUMMARY (row, query) {
         uint64_t sum = *hp_map_at(&work_us, (uint64_t)row->steps);
-        if (sum > most) {
+        bool is_slower = best && row->steps == best->steps && row->slow_node != HP_NONE &&
+                         (best->slow_node == HP_NONE || row->slow_work_ns > 2 * best->slow_work_ns);
+        if (sum > most || is_slower) {
             most = sum;
             best = row;
         }
@@ -150,12 +153,15 @@ struct listed_steps {
 };
 
 static void list_steps_of(const struct hp_query *query, const struct hp_step_summary_row *row,
-                          const struct hp_step_summary_row *leading, struct listed_steps *listed)
+                          const struct hp_step_summary_row *leading, bool by_work,
+                          struct listed_steps *listed)
 {
     struct hp_row_range rows = HP_ROWS_OF_RANK(query->run.steps.slow_steps, row->rank);
     bool has_numbers = row->steps == leading->steps && !query->is_of_interval;
     for (size_t i = rows.first; i < rows.first + rows.count; i++) {
         const struct hp_slow_step_row *step = &query->run.steps.slow_steps.items[i];
+        if (step->by_work != by_work)
+            continue;
         *HP_PUSH(*listed) =
             (struct listed_step){.step = has_numbers ? step->step : HP_UNKNOWN,
                                  .begin_ns = step->begin_ns,
@@ -243,13 +249,13 @@ static void add_noise(struct hp_strbuf *text, const struct hp_query *query,
     HP_FOR_EACH_STEP_SUMMARY (row, query)
         if (row->long_off_cpu_ns > slow->extra_ns / 4)
             hp_rank_set_add(&displaced, row->rank, row->rank);
-    hp_strbuf_add(text, " No function did more work in %s: ", slow->slow_steps > 1 ? "them" : "it");
+    hp_strbuf_add(text, " Extra work in a function does not explain that: ");
     if (displaced.count)
         hp_strbuf_add(text, "%s %s off the CPU, as when other processes take the cores.",
                       hp_format_ranks(&displaced).text,
                       hp_verb_for_ranks(&displaced, "was", "were"));
     else
-        hp_strbuf_add(text, "the extra time is in calls that communicate or wait.");
+        hp_strbuf_add(text, "most of it is in calls that communicate or wait.");
     hp_rank_set_deinit(&displaced);
 }
 
@@ -277,12 +283,17 @@ static bool find_steps_with_more_work(const struct hp_query *query,
                                       struct listed_steps *listed, struct hp_slow_steps *slow)
 {
     const struct hp_step_summary_row *worst = find_worst(query, HP_STEPS_STAND_OUT);
-    if (!worst || (double)worst->slow_work_ns < MIN_EXTRA_SHARE / 4 * (double)worst->length_ns)
+    if (!worst || (double)worst->slow_work_ns < MIN_EXTRA_SHARE * (double)worst->work_ns)
+        return false;
+    /* Work that is too little for samples is no explanation of steps that mostly waited. */
+    double extra_ns =
+        (double)worst->slow_ns - (double)worst->slow_steps * (double)worst->typical_ns;
+    if (worst->slow_node == HP_NONE && (double)worst->slow_work_ns < extra_ns / 2)
         return false;
     int64_t count = worst->slow_steps, ns = worst->slow_ns, all = 0;
     HP_FOR_EACH_STEP_SUMMARY (row, query) {
         if (has_share(row, worst, HP_STEPS_STAND_OUT)) {
-            list_steps_of(query, row, leading, listed);
+            list_steps_of(query, row, leading, true, listed);
             all = HP_MIN(all + row->slow_steps, HP_TIME_LIMIT);
         }
     }
@@ -307,9 +318,9 @@ bool hp_slow_steps_find_outliers(const struct hp_call_tree *tree, struct hp_slow
         return false;
     struct listed_steps listed = {0};
     bool found = find_steps_with_more_work(query, leading, &listed, slow);
-    if (!found && !leading->slow_steps) {
+    if (!found) {
         listed.count = 0;
-        list_steps_of(query, leading, leading, &listed);
+        list_steps_of(query, leading, leading, false, &listed);
         found = measure_outliers(leading, leading->long_steps, leading->long_ns, &listed, slow);
     }
     if (found) {
@@ -353,7 +364,8 @@ static bool find_drift_of_work(const struct hp_query *query,
         return false;
     double extra_ns =
         fmin((double)worst->work_ns - (double)leading->steps * low_ns, (double)worst->drift_ns);
-    if (extra_ns < MIN_EXTRA_SHARE * (double)leading->length_ns)
+    double min_share = worst->drift_node == HP_NONE ? MIN_UNNAMED_SHARE : MIN_EXTRA_SHARE;
+    if (extra_ns < min_share * (double)leading->length_ns)
         return false;
     slow->pattern = pattern;
     slow->extra_ns = whole_ns(extra_ns);
@@ -378,6 +390,8 @@ bool hp_slow_steps_find_drift(const struct hp_call_tree *tree, struct hp_slow_st
             return false;
         slow->extra_ns =
             whole_ns((double)leading->length_ns - (double)slow->steps * (double)slow->typical_ns);
+        if ((double)slow->extra_ns < MIN_UNNAMED_SHARE * (double)leading->length_ns)
+            return false;
     }
     /* Other processes may have changed the lengths more than the work did. */
     const char *what = "The steps drift";

@@ -72,16 +72,16 @@ HP_DECLARE_ROW(hp_loop_site_row, HP_LOOP_SITE_FIELDS);
 HP_DECLARE_ROW(hp_step_summary_row, HP_STEP_SUMMARY_FIELDS);
 
 enum {
-    HP_LISTED_SLOW_STEPS = 64 /* for each rank */
+    HP_LISTED_SLOW_STEPS = 64 /* of each kind, for each rank */
 };
 
-/* One of the slowest of a rank's `slow_steps`, or if it has none, of its `long_steps`. */
+/* One of the slowest of a rank's `slow_steps`, or of its `long_steps`. */
 #define HP_SLOW_STEP_FIELDS(FIELD, row)                                                            \
     FIELD(row, int64_t, step, HP_IS_DURATION) /* from 0 */                                         \
     FIELD(row, int64_t, begin_ns, HP_IS_RUN_TIME)                                                  \
     FIELD(row, int64_t, length_ns, HP_IS_DURATION)                                                 \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
-    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+    FIELD(row, uint32_t, by_work, HP_IS_BELOW(2)) /* 1 for the former */
 HP_DECLARE_ROW(hp_slow_step_row, HP_SLOW_STEP_FIELDS);
 
 struct hp_step_tables {

@@ -265,6 +265,11 @@ static uint64_t steady_ticks(const struct search *search, const struct loop *out
     return ticks;
 }
 
+static bool is_in_most_turns(const struct loop *outer, const struct loop *inner)
+{
+    return 5 * inner->entries >= 4 * outer->turns;
+}
+
 /* Whether `outer` merely starts the real loop: a few times, or as the reader of an input script
  * does, in a few of its turns. */
 static bool is_driver(const struct search *search, const struct loop *outer,
@@ -274,11 +279,11 @@ static bool is_driver(const struct search *search, const struct loop *outer,
         return true;
     if (outer->turns == MIN_STEPS)
         return 2 * inner->ticks >= outer->ticks && inner->turns >= 10 * outer->turns;
-    if (5 * inner->entries >= 4 * outer->turns)
+    if (is_in_most_turns(outer, inner))
         return false;
     uint64_t steady = steady_ticks(search, outer, inner);
     if (part_of(search, outer->level, outer->level).passed_once >= SET_UP_SITES)
-        return inner->gap_ticks > steady;
+        return 10 * inner->gap_ticks > steady;
     return 2 * inner->entries < outer->turns && inner->turns > outer->turns &&
            inner->gap_ticks > 4 * steady;
 }
@@ -311,7 +316,7 @@ static bool is_occasional(const struct search *search, const struct loop *outer,
                           const struct loop *inner)
 {
     if (10 * inner->gap_ticks < outer->gap_ticks || 2 * inner->calls <= outer->calls ||
-        inner->turns <= outer->turns)
+        inner->turns <= outer->turns || !is_in_most_turns(outer, inner))
         return false;
     struct part outside = part_of(search, outer->level, outer->level);
     struct part inside = part_of(search, inner->level, MAX_LEVELS);

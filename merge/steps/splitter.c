@@ -96,14 +96,23 @@ static void take_gap(struct hp_step_splitter *splitter, uint64_t ticks, double s
         hp_node_times_add_all(&splitter->step.times, &gap->times[side]);
 }
 
-static double find_tail_share(struct hp_step_splitter *splitter)
+/* `work` is the gap's. */
+static double find_tail_share(struct hp_step_splitter *splitter, uint64_t work)
 {
     const uint64_t *ticks = splitter->gap.ticks;
     uint64_t *sums = splitter->short_gap_ticks;
     if (!ticks[TAIL] && !ticks[HEAD])
         return splitter->tail_share;
-    if (splitter->gap.samples >= SAMPLES_TO_SPLIT)
-        return (double)ticks[TAIL] / (double)(ticks[TAIL] + ticks[HEAD]);
+    if (splitter->gap.samples >= SAMPLES_TO_SPLIT) {
+        /* Where only one part has grown, the last gap measures the other better than samples do. */
+        const uint64_t *usual = splitter->parts;
+        int small = ticks[TAIL] < ticks[HEAD] ? TAIL : HEAD;
+        bool is_usual =                         ticks[small] <= usual[small] + 2 * (ticks[TAIL] + ticks[HEAD]) / splitter->gap.samples;
+        if (!is_usual || work <= 2 * (usual[TAIL] + usual[HEAD]) || !(usual[TAIL] + usual[HEAD]))
+            return (double)ticks[TAIL] / (double)(ticks[TAIL] + ticks[HEAD]);
+        double share = (double)usual[small] / (double)work;
+        return small == TAIL ? share : 1 - share;
+    }
     sums[TAIL] += ticks[TAIL];
     sums[HEAD] += ticks[HEAD];
     return splitter->tail_share = (double)sums[TAIL] / (double)(sums[TAIL] + sums[HEAD]);
@@ -127,7 +136,7 @@ static inline void end_step(struct hp_step_splitter *splitter, uint64_t ticks)
     if (!splitter->is_in_step)
         return;
     if (step->is_first) {
-        uint64_t head = HP_MIN(splitter->room_before, splitter->head);
+        uint64_t head = HP_MIN(splitter->room_before, splitter->parts[HEAD]);
         step->begin -= head;
         step->work += head;
     }
@@ -139,19 +148,21 @@ static inline void end_step(struct hp_step_splitter *splitter, uint64_t ticks)
 /* The header begins after a gap of `ticks`, which follows a site of the loop. */
 static void begin_next_step(struct hp_step_splitter *splitter, uint64_t ticks)
 {
-    double share = find_tail_share(splitter);
-    splitter->tail = HP_MIN((uint64_t)(share * (double)ticks), ticks);
-    splitter->head = ticks - splitter->tail;
+    uint64_t work = ticks - HP_MIN(splitter->gap.idle, ticks);
+    double share = find_tail_share(splitter, work);
+    uint64_t cut = splitter->time + HP_MIN((uint64_t)(share * (double)ticks), ticks);
+    splitter->parts[TAIL] = HP_MIN((uint64_t)(share * (double)work), work);
+    splitter->parts[HEAD] = work - splitter->parts[TAIL];
     take_gap(splitter, ticks, share, TAIL, HEAD);
-    end_step(splitter, splitter->time + splitter->tail);
-    begin_step(splitter, splitter->time + splitter->tail, false);
+    end_step(splitter, cut);
+    begin_step(splitter, cut, false);
     take_gap(splitter, ticks, 1 - share, HEAD, HEAD + 1);
 }
 
 /* Likewise the last step is taken to end as the one before did. */
 static void leave_loop(struct hp_step_splitter *splitter, uint64_t gap_ticks)
 {
-    uint64_t tail = HP_MIN(splitter->tail, gap_ticks);
+    uint64_t tail = HP_MIN(splitter->parts[TAIL], gap_ticks);
     if (tail)
         take_gap(splitter, gap_ticks, (double)tail / (double)gap_ticks, TAIL, TAIL);
     end_step(splitter, splitter->time + tail);
@@ -197,12 +208,12 @@ static size_t add_plain_sites(struct hp_step_splitter *splitter, const struct hp
         }
         uint64_t ticks = batch->begins[event] - time;
         if (begins_step(flags, previous)) {
-            splitter->tail = (uint64_t)(int64_t)(splitter->tail_share * (double)(int64_t)ticks);
-            splitter->head = ticks - HP_MIN(splitter->tail, ticks);
-            splitter->step.work = work + splitter->tail;
-            end_step(splitter, time + splitter->tail);
-            begin_step(splitter, time + splitter->tail, false);
-            work = splitter->head;
+            splitter->parts[TAIL] = (uint64_t)(int64_t)(splitter->tail_share * (double)(int64_t)ticks);
+            splitter->parts[HEAD] = ticks - HP_MIN(splitter->parts[TAIL], ticks);
+            splitter->step.work = work + splitter->parts[TAIL];
+            end_step(splitter, time + splitter->parts[TAIL]);
+            begin_step(splitter, time + splitter->parts[TAIL], false);
+            work = splitter->parts[HEAD];
         } else {
             work += ticks;
         }

@@ -198,12 +198,6 @@ static struct outliers find_outliers(const struct rank_steps *own,
     return outliers;
 }
 
-static int compare_slow_steps(const void *a, const void *b)
-{
-    return HP_COMPARE(((const struct hp_slow_step_row *)a)->step,
-                      ((const struct hp_slow_step_row *)b)->step);
-}
-
 static void store_listed(const struct rank_steps *own, const struct histogram *histogram,
                          size_t first_bucket, struct rank_result *result)
 {
@@ -214,10 +208,9 @@ static void store_listed(const struct rank_steps *own, const struct histogram *h
                 .step = (int64_t)step->number,
                 .begin_ns = hp_run_instant(own->rank->run, own->rank->row, step->begin),
                 .length_ns = ns_of(own, (double)step->length),
-                .rank = own->rank->row->rank};
+                .rank = own->rank->row->rank,
+                .by_work = histogram->is_of_work};
     }
-    hp_sort(result->slow_steps.items, result->slow_steps.count, sizeof *result->slow_steps.items,
-            compare_slow_steps);
 }
 
 /* Extra work counts only if the steps were longer for it, and not where the rank had time to spare
@@ -251,8 +244,7 @@ static void store_long_steps(const struct rank_steps *own, struct rank_result *r
     result->row.long_ns = ns_of(own, (double)found.slow.length);
     result->row.long_off_cpu_ns =
         ns_of(own, (double)found.slow.off_cpu - scale * (double)found.usual.off_cpu);
-    if (!result->row.slow_steps)
-        store_listed(own, &own->by_length, found.first_bucket, result);
+    store_listed(own, &own->by_length, found.first_bucket, result);
 }
 
 /* ---- Drift ---------------------------------------------------------------------------------- */
