@@ -16,6 +16,9 @@ enum {
 struct hp_rhythm {
     uint64_t first, last;
     uint64_t period; /* the greatest common divisor of the differences; 0 without any */
+    /* How many values came before the first difference that broke a period above 1; or 0. */
+    uint64_t even_values;
+    uint64_t even_period; /* that period */
 };
 
 struct hp_flow_site {
@@ -65,6 +68,10 @@ static inline void hp_rhythm_add(struct hp_rhythm *rhythm, uint64_t seen, uint64
     if (!seen) {
         rhythm->first = value;
     } else if (difference != rhythm->period && rhythm->period != 1) {
+        if (rhythm->period && !rhythm->even_values) {
+            rhythm->even_values = seen;
+            rhythm->even_period = rhythm->period;
+        }
         while (difference) {
             uint64_t rest = rhythm->period % difference;
             rhythm->period = difference;
@@ -77,6 +84,13 @@ static inline void hp_rhythm_add(struct hp_rhythm *rhythm, uint64_t seen, uint64
 static inline bool hp_rhythm_is_even(const struct hp_rhythm *rhythm, uint64_t count)
 {
     return count > 1 && rhythm->period * (count - 1) == rhythm->last - rhythm->first;
+}
+
+/* Whether they are the same but for the last, which is smaller. */
+static inline bool hp_rhythm_ends_early(const struct hp_rhythm *rhythm, uint64_t count)
+{
+    return count > 3 && rhythm->even_values == count - 1 &&
+           rhythm->last - rhythm->first < rhythm->even_period * (count - 1);
 }
 
 #endif

@@ -336,6 +336,8 @@ static bool is_occasional(const struct search *search, const struct loop *outer,
     if (is_even && period > 1 && search->is_whole &&
         (entry->arrivals.first % entry->arrivals.period || passes % entry->arrivals.period))
         return true; /* the first or last series is cut short */
+    if (mean >= 5 && hp_rhythm_ends_early(&entry->arrivals, entry->count))
+        return true; /* the last step makes the calls too */
 
     bool is_rich = inner->sites >= MANY_SITES && inner->frames <= outer->frames;
     if (is_rich && (period >= 5 || (!search->is_whole && mean >= 5)))

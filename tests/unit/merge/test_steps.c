@@ -248,13 +248,16 @@ static void test_fixed_inner_loops_are_not_steps(void)
 
 static void test_a_call_that_replaces_the_first_now_and_then(void)
 {
-    begin(2);
-    for (int step = 1; step <= 100; step++) {
-        exchange(step % 10 ? "main;forward;MPI_Sendrecv" : "main;rebuild;MPI_Sendrecv");
-        work(ALL, "main;force", MS);
-        exchange("main;reverse;MPI_Sendrecv");
+    for (int first = 0; first <= 1; first++) {
+        begin(2);
+        for (int step = first; step <= 103; step++) {
+            bool rebuilds = step % 10 == 0 || (step == 103 && first == 0);
+            exchange(rebuilds ? "main;rebuild;MPI_Sendrecv" : "main;forward;MPI_Sendrecv");
+            work(ALL, "main;force", MS);
+            exchange("main;reverse;MPI_Sendrecv");
+        }
+        CHECK_EQUAL(end()->row_count, 104 - first);
     }
-    CHECK_EQUAL(end()->row_count, 100);
 }
 
 static void test_a_script_that_runs_the_loop_twice(void)
