@@ -11,10 +11,11 @@ enum {
     NAMED_STEPS = 5
 };
 
-static const double MIN_EXTRA_SHARE = 0.02;  /* of the loop's time */
-static const double MIN_UNNAMED_SHARE = 0.1; /* the same for a drift that has no function */
-static const double MIN_WORK_RATIO = 1.25;   /* of the busiest rank, between the ends of a drift */
-static const double MIN_LENGTH_RATIO = 1.5;  /* for a drift without more work */
+static const double MIN_EXTRA_SHARE = 0.02; /* of the loop's time */
+static const double MIN_UNNAMED_SHARE =
+    0.1; /* the same for a drift with no function, or steps with no extra work */
+static const double MIN_WORK_RATIO = 1.25;  /* of the busiest rank, between the ends of a drift */
+static const double MIN_LENGTH_RATIO = 1.5; /* for a drift without more work */
 
 /* NOLINTBEGIN(bugprone-macro-parentheses) */
 #define HP_FOR_EACH_STEP_SUMMARY(row, query)                                                       \
@@ -321,7 +322,8 @@ bool hp_slow_steps_find_outliers(const struct hp_call_tree *tree, struct hp_slow
     if (!found) {
         listed.count = 0;
         list_steps_of(query, leading, leading, false, &listed);
-        found = measure_outliers(leading, leading->long_steps, leading->long_ns, &listed, slow);
+        found = measure_outliers(leading, leading->long_steps, leading->long_ns, &listed, slow) &&
+                (double)slow->extra_ns >= MIN_UNNAMED_SHARE * (double)leading->length_ns;
     }
     if (found) {
         struct hp_strbuf text = {0};

@@ -41,7 +41,8 @@ bool hp_slow_steps_find_outliers(const struct hp_call_tree *tree, struct hp_slow
 bool hp_slow_steps_find_drift(const struct hp_call_tree *tree, struct hp_slow_steps *slow);
 
 /* The rank whose steps stand for all: of those that have the same number of steps, and together
- * the most work, the one whose function makes steps stand out, or else the lowest. NULL if no chosen rank has a whole step. */
+ * the most work, the one whose function makes steps stand out, or else the lowest. NULL if no
+ * chosen rank has a whole step. */
 const struct hp_step_summary_row *hp_leading_steps(const struct hp_query *query);
 
 #endif

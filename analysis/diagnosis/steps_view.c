@@ -86,14 +86,15 @@ static void note_loop(const struct hp_call_tree *tree, const struct hp_step_summ
     free(text.text);
 }
 
-/* A span may cut one more step from some ranks, so the whole run's counts are compared. */
+/* The ends of a recording cut a few more steps from some ranks than from others. */
 static void note_other_ranks(const struct hp_query *query, const struct hp_loop_row *leading,
                              struct hp_table *table)
 {
     struct hp_rank_set different = {0}, without = {0};
     HP_FOR_EACH_RANK (rank, query) {
         const struct hp_loop_row *loop = hp_loop_of_rank(&query->run, rank->rank);
-        if (!loop || loop->steps != leading->steps)
+        if (!loop || llabs((int64_t)loop->steps - (int64_t)leading->steps) >
+                         1 + (int64_t)leading->steps / 50)
             hp_rank_set_add(loop ? &different : &without, rank->rank, rank->rank);
     }
     if (different.count)

@@ -27,6 +27,20 @@ void hp_flow_graph_deinit(struct hp_flow_graph *graph)
     hp_map_deinit(&graph->edge_numbers);
 }
 
+static uint8_t traits_of(const struct hp_signature *signature, enum hp_frame_kind kind)
+{
+    enum hp_op op = signature->op;
+    uint8_t traits = op != HP_OP_NONE || kind != HP_FRAME_MPI ? HP_SITE_ACTS : 0;
+    if (op == HP_OP_SEND || op == HP_OP_RECV)
+        traits |= HP_SITE_HAS_MESSAGES;
+    if (signature->request && op != HP_OP_NONE)
+        traits |=
+            op == HP_OP_RECV || op == HP_OP_DONE ? HP_SITE_ENDS_REQUESTS : HP_SITE_STARTS_REQUESTS;
+    if (op == HP_OP_FILE || (op == HP_OP_COLLECTIVE && signature->tag == HP_COLLECTIVE_ALL_TO_ONE))
+        traits |= HP_SITE_IS_OUTPUT;
+    return traits;
+}
+
 static uint32_t find_site(struct hp_flow_graph *graph, const struct hp_batch *batch,
                           size_t signature, uint64_t ticks)
 {
@@ -38,12 +52,8 @@ static uint32_t find_site(struct hp_flow_graph *graph, const struct hp_batch *ba
         *HP_PUSH(graph->sites) = (struct hp_flow_site){
             .key = key, .node = event->node, .kind = event->kind, .first = ticks};
     }
-    struct hp_flow_site *site = &graph->sites.items[*number];
-    site->has_operations |= event->op != HP_OP_NONE || event->frame_kind != HP_FRAME_MPI;
-    site->is_point_to_point |= event->op == HP_OP_SEND || event->op == HP_OP_RECV;
-    site->is_output |=
-        event->op == HP_OP_FILE || (event->op == HP_OP_COLLECTIVE &&
-                                    batch->signatures[signature].tag == HP_COLLECTIVE_ALL_TO_ONE);
+    graph->sites.items[*number].traits |=
+        traits_of(&batch->signatures[signature], event->frame_kind);
     return (uint32_t)*number;
 }
 

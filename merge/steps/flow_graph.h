@@ -21,11 +21,20 @@ struct hp_rhythm {
     uint64_t even_period; /* that period */
 };
 
+/* What the calls at a site have done. */
+enum hp_site_trait {
+    HP_SITE_ACTS = 1, /* more than to read a clock or ask for a rank */
+    HP_SITE_HAS_MESSAGES = 2,
+    HP_SITE_STARTS_REQUESTS = 4,
+    HP_SITE_ENDS_REQUESTS = 8,
+    HP_SITE_IS_OUTPUT = 16, /* gathers to one rank, or accesses a file */
+};
+
 struct hp_flow_site {
     uint32_t key, node;
     uint32_t latest_edge; /* from here, or 0 */
     uint8_t kind;         /* enum hp_event_kind */
-    bool has_operations, is_point_to_point, is_output;
+    uint8_t traits;       /* enum hp_site_trait */
     uint64_t count;
     uint64_t first, last; /* ticks: the beginning of its first event, and the end of its latest */
 };

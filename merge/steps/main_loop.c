@@ -192,7 +192,7 @@ static bool find_inner(struct search *search, const struct loop *outer, struct l
 
 /* The sites of a loop, or of the part of one that is outside its inner loop. */
 struct part {
-    bool has_operations, is_point_to_point, is_output;
+    uint8_t traits;
     uint32_t passed_once;
     uint32_t newest; /* the site that was first passed last */
     uint64_t first, last;
@@ -205,9 +205,7 @@ static struct part part_of(const struct search *search, uint32_t level, uint32_t
         const struct hp_flow_site *site = &search->sites[i];
         if (search->site_levels[i] < level || search->site_levels[i] > max_level)
             continue;
-        part.has_operations |= site->has_operations;
-        part.is_point_to_point |= site->is_point_to_point;
-        part.is_output |= site->is_output;
+        part.traits |= site->traits;
         part.passed_once += site->count == 1;
         part.newest = i;
         part.first = HP_MIN(part.first, site->first);
@@ -219,7 +217,7 @@ static struct part part_of(const struct search *search, uint32_t level, uint32_t
 /* A wait that spins on MPI_Wtime is a loop too. */
 static bool does_something(const struct search *search, const struct loop *loop, double ns_per_tick)
 {
-    return part_of(search, loop->level, MAX_LEVELS).has_operations ||
+    return (part_of(search, loop->level, MAX_LEVELS).traits & HP_SITE_ACTS) ||
            (loop->sites > 1 &&
             (double)loop->ticks * ns_per_tick >= MIN_QUIET_TURN_NS * (double)loop->turns);
 }
@@ -304,25 +302,36 @@ static bool has_optional_header(const struct search *search, const struct loop *
  * turns. Short loops are over stages, directions or neighbours, and long periods are of output. */
 static bool suits_occasional_calls(uint64_t period, struct part outside, struct part inside)
 {
-    if (period >= 25)
+    /* An exchange with neighbours, and then a fixed number of reductions, is a solver. */
+    bool is_solver = outside.traits & ~inside.traits & HP_SITE_HAS_MESSAGES;
+    if (period >= (is_solver ? 25 : 10))
         return true;
-    if (period >= 10 && inside.is_point_to_point)
-        return true;
-    return period >= 5 && outside.is_output;
+    return period >= 5 && (outside.traits & HP_SITE_IS_OUTPUT);
+}
+
+/* Whether the inner loop only starts requests that end outside it, or the reverse. */
+static bool shares_requests(struct part outside, struct part inside)
+{
+    uint8_t both = HP_SITE_STARTS_REQUESTS | HP_SITE_ENDS_REQUESTS;
+    return (inside.traits & both) && (outside.traits & ~inside.traits & both);
 }
 
 /* Whether the sites outside `inner` are calls that some of its turns make. */
 static bool is_occasional(const struct search *search, const struct loop *outer,
                           const struct loop *inner)
 {
-    if (10 * inner->gap_ticks < outer->gap_ticks || 2 * inner->calls <= outer->calls ||
-        inner->turns <= outer->turns || !is_in_most_turns(outer, inner))
+    if (10 * inner->gap_ticks < outer->gap_ticks || inner->turns <= outer->turns ||
+        !is_in_most_turns(outer, inner))
         return false;
     struct part outside = part_of(search, outer->level, outer->level);
     struct part inside = part_of(search, inner->level, MAX_LEVELS);
     /* A real outer loop makes its own calls in its first turn and its last too. */
     if (search->is_whole && inside.first < outside.first && inside.last > outside.last)
         return true;
+    bool only_writes =
+        (outside.traits & (HP_SITE_IS_OUTPUT | HP_SITE_HAS_MESSAGES)) == HP_SITE_IS_OUTPUT;
+    if (shares_requests(outside, inside) || (2 * inner->calls <= outer->calls && !only_writes))
+        return false;
     uint64_t mean = inner->turns / HP_MAX(inner->entries, 1);
     if (inner->entries <= MIN_STEPS)
         return mean >= 10;
@@ -342,7 +351,8 @@ static bool is_occasional(const struct search *search, const struct loop *outer,
     bool is_rich = inner->sites >= MANY_SITES && inner->frames <= outer->frames;
     if (is_rich && (period >= 5 || (!search->is_whole && mean >= 5)))
         return true;
-    if (outer->header != inner->header && outside.newest > inner->header && !outside.is_output)
+    if (outer->header != inner->header && outside.newest > inner->header &&
+        !(outside.traits & HP_SITE_IS_OUTPUT))
         return false; /* there are calls before the inner loop and after it */
     if (is_even)
         return (period >= 5 && is_region(search, inner, NULL)) ||
@@ -404,7 +414,7 @@ static uint32_t first_own_site(const struct search *search, const struct loop *o
     uint32_t first = HP_NONE;
     for (uint32_t i = (uint32_t)search->graph->sites.count; i-- > 0;)
         if (search->site_levels[i] == outer->level &&
-            (first == HP_NONE || search->sites[i].has_operations))
+            (first == HP_NONE || (search->sites[i].traits & HP_SITE_ACTS)))
             first = i;
     return first;
 }

@@ -19,7 +19,8 @@ void hp_sample_order_deinit(struct hp_sample_order *order)
 
 static struct hp_node_visits *visits_of(struct hp_sample_order *order, uint32_t node)
 {
-    uint64_t *number = hp_map_at(&order->numbers, node);
+    const struct hp_node_row *row = &order->index->run->nodes.items[node];
+    uint64_t *number = hp_map_at(&order->numbers, hp_key_of(row->parent, row->function));
     if (!*number) {
         *HP_PUSH(order->visits) = (struct hp_node_visits){.node = node};
         *number = order->visits.count;
@@ -53,16 +54,14 @@ void hp_sample_order_add(struct hp_sample_order *order, uint32_t node, uint64_t 
                          uint64_t calls)
 {
     const struct hp_node_row *nodes = order->index->run->nodes.items;
-    /* A parent is an earlier node, and HP_NONE + 1 is 0. */
-    for (uint32_t from = order->node, to = node; from != to;) {
-        if (from + 1 > to + 1) {
-            leave(order, from);
-            from = nodes[from].parent;
-        } else {
-            enter(order, to, ticks, calls);
-            to = nodes[to].parent;
-        }
-    }
+    const uint32_t *depths = order->index->depths;
+    uint32_t common = node == HP_NONE || order->node == HP_NONE
+                          ? 0
+                          : hp_common_frames(order->index, node, order->node);
+    for (uint32_t at = order->node; at != HP_NONE && depths[at] > common; at = nodes[at].parent)
+        leave(order, at);
+    for (uint32_t at = node; at != HP_NONE && depths[at] > common; at = nodes[at].parent)
+        enter(order, at, ticks, calls);
     order->node = node;
     order->time = ticks;
     order->calls = calls;
@@ -74,20 +73,38 @@ static bool can_be_counted(const struct hp_node_visits *visits)
     return visits->count >= MIN_VISITS && 4 * visits->brief <= visits->count;
 }
 
-/* The outermost, and among those the one in most steps, and then the one that comes first. Beside a
- * loop of calls, only work between that loop's turns can show an outer one. */
+/* Beside a loop of calls, only work between that loop's turns can show an outer one. */
+static bool is_candidate(const struct hp_sample_order *order, const struct hp_node_visits *visits,
+                         const struct hp_main_loop *calls)
+{
+    return can_be_counted(visits) && order->index->depths[visits->node] > 1 &&
+           !(calls->row.steps && visits->calls_within);
+}
+
+/* Of the outermost functions, some may run twice in a step and others rarely. So this takes the
+ * count that most of them have, or the highest such, and the first function with it. */
 static const struct hp_node_visits *find_header(const struct hp_sample_order *order,
                                                 const struct hp_main_loop *calls)
 {
     const uint32_t *depths = order->index->depths;
+    uint32_t depth = HP_NONE;
+    for (size_t i = 0; i < order->visits.count; i++)
+        if (is_candidate(order, &order->visits.items[i], calls))
+            depth = HP_MIN(depth, depths[order->visits.items[i].node]);
+    struct hp_map votes = {0}; /* by count */
     const struct hp_node_visits *best = NULL;
-    for (size_t i = 0; i < order->visits.count; i++) {
+    uint64_t most = 0;
+    for (size_t i = order->visits.count; i-- > 0;) {
         const struct hp_node_visits *visits = &order->visits.items[i];
-        if (can_be_counted(visits) && !(calls->row.steps && visits->calls_within) &&
-            (!best || depths[visits->node] < depths[best->node] ||
-             (depths[visits->node] == depths[best->node] && visits->count > best->count)))
+        if (depths[visits->node] != depth || !is_candidate(order, visits, calls))
+            continue;
+        uint64_t count = ++*hp_map_at(&votes, visits->count);
+        if (!best || count > most || (count == most && visits->count > best->count)) {
             best = visits;
+            most = count;
+        }
     }
+    hp_map_deinit(&votes);
     return best;
 }
 
@@ -111,9 +128,8 @@ void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *lo
     if (!header)
         return;
     const struct hp_site_index *index = order->index;
-    const struct hp_node_row *nodes = index->run->nodes.items, *node = &nodes[header->node];
-    /* Without source lines, all that a function calls is below one node. */
-    uint32_t frame = node->line || node->parent == HP_NONE ? header->node : node->parent;
+    uint32_t frame = index->run->nodes.items[header->node].parent,
+             depth = index->depths[header->node];
     struct hp_main_loop found = {.row = {.steps = header->count,
                                          .header = header->node,
                                          .frame = frame,
@@ -122,7 +138,9 @@ void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *lo
     uint64_t samples = 0;
     for (size_t i = 0; i < order->visits.count; i++) {
         const struct hp_node_visits *visits = &order->visits.items[i];
-        if (nodes[visits->node].parent != node->parent || 2 * visits->count < header->count)
+        if (index->depths[visits->node] != depth ||
+            hp_common_frames(index, visits->node, header->node) + 1 < depth ||
+            2 * visits->count < header->count)
             continue;
         if (visits->count > 2 * header->count && 10 * visits->samples > all_samples)
             return; /* the header is occasional, among steps that are too quick to count */

@@ -1,8 +1,8 @@
 /* Finds a loop that makes no calls of its own, from the order of a thread's samples.
  *
- * A visit is a series of samples at or below one node. If nearly all visits to a node, and the
- * intervals between them, hold several samples, then none has been missed, and they can be counted.
- * Quicker steps leave samples in random order, and are not found. */
+ * A visit is a series of samples in one function, as called from one line. If nearly all visits,
+ * and the intervals between them, hold several samples, then none has been missed, and they can be
+ * counted. Quicker steps leave samples in random order, and are not found. */
 #ifndef HP_MERGE_STEPS_SAMPLED_LOOP_H
 #define HP_MERGE_STEPS_SAMPLED_LOOP_H
 
@@ -22,7 +22,7 @@ struct hp_sample_order {
     uint32_t node; /* of the latest sample, or HP_NONE */
     uint64_t samples, time, calls;
     HP_ARRAY(struct hp_node_visits) visits; /* in the order of the first */
-    struct hp_map numbers;                  /* from a node to 1 + its place there */
+    struct hp_map numbers; /* from a caller's node and a function to 1 + its place there */
 };
 
 void hp_sample_order_init(struct hp_sample_order *order, const struct hp_site_index *index);

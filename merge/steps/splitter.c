@@ -107,7 +107,8 @@ static double find_tail_share(struct hp_step_splitter *splitter, uint64_t work)
         /* Where only one part has grown, the last gap measures the other better than samples do. */
         const uint64_t *usual = splitter->parts;
         int small = ticks[TAIL] < ticks[HEAD] ? TAIL : HEAD;
-        bool is_usual =                         ticks[small] <= usual[small] + 2 * (ticks[TAIL] + ticks[HEAD]) / splitter->gap.samples;
+        bool is_usual =
+            ticks[small] <= usual[small] + 2 * (ticks[TAIL] + ticks[HEAD]) / splitter->gap.samples;
         if (!is_usual || work <= 2 * (usual[TAIL] + usual[HEAD]) || !(usual[TAIL] + usual[HEAD]))
             return (double)ticks[TAIL] / (double)(ticks[TAIL] + ticks[HEAD]);
         double share = (double)usual[small] / (double)work;
@@ -139,6 +140,7 @@ static inline void end_step(struct hp_step_splitter *splitter, uint64_t ticks)
         uint64_t head = HP_MIN(splitter->room_before, splitter->parts[HEAD]);
         step->begin -= head;
         step->work += head;
+        splitter->room_before = 0;
     }
     step->end = ticks;
     splitter->is_in_step = false;
@@ -154,8 +156,9 @@ static void begin_next_step(struct hp_step_splitter *splitter, uint64_t ticks)
     splitter->parts[TAIL] = HP_MIN((uint64_t)(share * (double)work), work);
     splitter->parts[HEAD] = work - splitter->parts[TAIL];
     take_gap(splitter, ticks, share, TAIL, HEAD);
+    bool is_first = !splitter->is_in_step;
     end_step(splitter, cut);
-    begin_step(splitter, cut, false);
+    begin_step(splitter, cut, is_first);
     take_gap(splitter, ticks, 1 - share, HEAD, HEAD + 1);
 }
 
@@ -208,7 +211,8 @@ static size_t add_plain_sites(struct hp_step_splitter *splitter, const struct hp
         }
         uint64_t ticks = batch->begins[event] - time;
         if (begins_step(flags, previous)) {
-            splitter->parts[TAIL] = (uint64_t)(int64_t)(splitter->tail_share * (double)(int64_t)ticks);
+            splitter->parts[TAIL] =
+                (uint64_t)(int64_t)(splitter->tail_share * (double)(int64_t)ticks);
             splitter->parts[HEAD] = ticks - HP_MIN(splitter->parts[TAIL], ticks);
             splitter->step.work = work + splitter->parts[TAIL];
             end_step(splitter, time + splitter->parts[TAIL]);
@@ -249,7 +253,7 @@ static void add_sample(struct hp_step_splitter *splitter, uint32_t node, uint64_
     if (!splitter->loop->sites.count) {
         uint32_t header = splitter->loop->header;
         bool was_in_header = splitter->is_in_header;
-        splitter->is_in_header = hp_node_at_depth(index, node, index->depths[header]) == header;
+        splitter->is_in_header = hp_common_frames(index, node, header) == index->depths[header];
         if (splitter->is_in_header && !was_in_header) {
             bool is_first = !splitter->is_in_step;
             end_sampled_step(splitter, at - HP_MIN(ticks / 2, at - splitter->time));
@@ -290,6 +294,7 @@ static void add_call(struct hp_step_splitter *splitter, const struct hp_batch *b
 static void skip_unrecorded(struct hp_step_splitter *splitter, uint64_t ticks)
 {
     clear_gap(&splitter->gap);
+    splitter->room_before = 0;
     splitter->is_in_step = false;
     splitter->is_in_header = true;
     splitter->previous = splitter->unknown_flags;
@@ -338,7 +343,7 @@ void hp_step_splitter_add(struct hp_step_splitter *splitter, const struct hp_bat
             key == HP_NONE ? 0 : IS_SITE | (flags ? (uint8_t)*flags : 0);
     }
     for (size_t event = 0; event < batch->count; event++) {
-        if (!splitter->gap.has_events && (splitter->previous & HP_SITE_IN_LOOP))
+        if (!splitter->gap.has_events && splitter->is_in_step)
             event = add_plain_sites(splitter, batch, event);
         if (event < batch->count)
             add_event(splitter, batch, event);

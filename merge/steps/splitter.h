@@ -41,7 +41,7 @@ struct hp_step_splitter {
     struct hp_step step;
     struct hp_step_gap gap;
     uint64_t room_before;        /* the gap before a first step */
-    uint64_t parts[2]; /* of the work in the latest gap between steps */
+    uint64_t parts[2];           /* of the work in the latest gap between steps */
     uint64_t short_gap_ticks[2]; /* sampled in gaps with too few samples to be split by them */
     double tail_share;           /* what follows from those */
 };

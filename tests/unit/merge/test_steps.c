@@ -246,6 +246,24 @@ static void test_fixed_inner_loops_are_not_steps(void)
     }
 }
 
+static void test_a_loop_that_only_starts_requests_is_not_the_main_one(void)
+{
+    enum {
+        BLOCKS = 30
+    };
+    begin(1);
+    for (int step = 0; step < 12; step++) {
+        for (uint32_t block = 1; block <= BLOCKS; block++) {
+            work(0, "main;update_block", MS);
+            together("main;MPI_Iallreduce", TOGETHER(ALL_TO_ALL, -1, .request = block));
+        }
+        together("main;MPI_Waitall", OP(DONE, .request = 1));
+        for (uint32_t block = 2; block <= BLOCKS; block++)
+            play_more(0, OP(DONE, .request = block));
+    }
+    CHECK_EQUAL(end()->row_count, 12);
+}
+
 static void test_a_call_that_replaces_the_first_now_and_then(void)
 {
     for (int first = 0; first <= 1; first++) {
@@ -444,6 +462,7 @@ int main(void)
     test_rows_have_times_waits_and_the_late_rank();
     test_the_late_rank_is_the_start_of_a_chain();
     test_fixed_inner_loops_are_not_steps();
+    test_a_loop_that_only_starts_requests_is_not_the_main_one();
     test_a_call_that_replaces_the_first_now_and_then();
     test_a_script_that_runs_the_loop_twice();
     test_ranks_with_different_roles();
