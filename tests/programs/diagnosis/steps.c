@@ -7,22 +7,22 @@ enum {
 
 static int value, sum;
 
-static FUNCTION void advance(double seconds)
+static NOINLINE void advance(double seconds)
 {
     COMPUTE(seconds);
 }
 
-static FUNCTION void refine(void)
+static NOINLINE void refine(void)
 {
     COMPUTE(0.06);
 }
 
-static FUNCTION void sort_particles(int step)
+static NOINLINE void sort_particles(int step)
 {
     COMPUTE(1e-4 * step);
 }
 
-static FUNCTION void exchange_halo(void)
+static NOINLINE void exchange_halo(void)
 {
     MPI_Request requests[4];
     for (int side = 0; side < 2; side++)
@@ -32,7 +32,7 @@ static FUNCTION void exchange_halo(void)
     MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
 }
 
-static FUNCTION void solve(int iterations)
+static NOINLINE void solve(int iterations)
 {
     for (int i = 0; i < iterations; i++) {
         advance(2e-4);
@@ -40,14 +40,14 @@ static FUNCTION void solve(int iterations)
     }
 }
 
-static FUNCTION void set_up(void)
+static NOINLINE void set_up(void)
 {
     for (int i = 0; i < 300; i++)
         MPI_Bcast(&value, 1, MPI_INT, 0, WORLD);
     advance(0.05);
 }
 
-static FUNCTION void write_output(void)
+static NOINLINE void write_output(void)
 {
     MPI_Gather(&value, 1, MPI_INT, incoming, 1, MPI_INT, 0, WORLD);
 }
