@@ -10,6 +10,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/auxv.h>
 
 /* As a version: any at all, even a hidden one. */
 #define HP_ANY_VERSION ""
@@ -64,6 +65,15 @@ static inline const char *hp_dynsym_name(const struct hp_dynsym *table, uint32_t
 static inline void *hp_dynsym_address(const struct hp_dynsym *table, uint32_t index)
 {
     return index ? (void *)(table->base + table->symbols[index].st_value) : NULL;
+}
+
+/* The same for a function, which may be one that a resolver chooses (STT_GNU_IFUNC). */
+static inline void *hp_dynsym_function(const struct hp_dynsym *table, uint32_t index)
+{
+    void *address = hp_dynsym_address(table, index);
+    if (index && ELF64_ST_TYPE(table->symbols[index].st_info) == STT_GNU_IFUNC)
+        return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
+    return address;
 }
 
 #endif

@@ -24,10 +24,8 @@ void *hp_probe_find_next(const char *name, const char *version)
         struct hp_dynsym table;
         hp_dynsym_init(&table, object->l_addr, object->l_ld);
         uint32_t index = hp_dynsym_find(&table, name, version);
-        if (index && ELF64_ST_TYPE(table.symbols[index].st_info) == STT_GNU_IFUNC)
-            break;
         if (index)
-            return hp_dynsym_address(&table, index);
+            return hp_dynsym_function(&table, index);
     }
     bool is_exact = version && strcmp(version, HP_ANY_GLIBC) != 0;
     return is_exact ? dlvsym(RTLD_NEXT, name, version) : dlsym(RTLD_NEXT, name);

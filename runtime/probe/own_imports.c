@@ -3,7 +3,6 @@
 #include "runtime/base/memory.h"
 
 #include <string.h>
-#include <sys/auxv.h>
 
 /* See linked/malloc.c. */
 void *__wrap_malloc(size_t size);
@@ -55,11 +54,9 @@ static bool lies_in_avoided(const void *address)
 static void *function_in(const struct hp_loaded *object, const char *name, const char *version)
 {
     uint32_t index = hp_dynsym_find(&object->table, name, version);
-    void *address = hp_dynsym_address(&object->table, index);
     int type = index ? ELF64_ST_TYPE(object->table.symbols[index].st_info) : STT_NOTYPE;
-    if (type == STT_GNU_IFUNC)
-        return ((void *(*)(unsigned long))address)(getauxval(AT_HWCAP));
-    return type == STT_FUNC ? address : NULL;
+    bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
+    return is_function ? hp_dynsym_function(&object->table, index) : NULL;
 }
 
 void *hp_own_imports_correct(const struct hp_reference *reference)

@@ -18,6 +18,9 @@ static const char *const shortage_texts[HP_SHORTAGES] = {
         "the limits of 'ulimit -v', '-d', '-l' and '-n', or use fewer threads",
     [HP_SHORTAGE_TIMERS] = "some threads had no timer, and may lack samples; raise the limit of "
                            "'ulimit -i', or use fewer threads",
+    [HP_SHORTAGE_FAIR_TICKS] =
+        "a loop ran in step with the kernel's tick, so samples could not divide its time, which "
+        "shows as " HP_LABEL_UNSAMPLED "; allow perf events, as 'hprof-run --status' explains",
 };
 
 static void add_rings(struct hp_process *process, uint32_t first, struct hp_ring *ring, size_t size)

@@ -1,6 +1,7 @@
 /* Samples each thread's call stack as it uses CPU time. schedule.h says when. */
 
 #include "runtime/base/memory.h"
+#include "runtime/collectors/sample/pacing.h"
 #include "runtime/collectors/sample/schedule.h"
 #include "runtime/collectors/sample/timer.h"
 #include "runtime/probe/cpu_time.h"
@@ -121,6 +122,7 @@ static bool on_signal(const siginfo_t *info, void *context)
         hp_sample_schedule_stop_thread();
     if (!thread->buffer || !hp_recording)
         return true;
+    uint64_t begin = hp_now();
     bool was_in_handler = thread->in_handler;
     thread->in_handler = true;
     if (thread->busy && !hp_call_end_if_abandoned(thread)) {
@@ -130,6 +132,7 @@ static bool on_signal(const siginfo_t *info, void *context)
         hp_call_on_work_stack(thread->buffer, take_sample, &sample);
         hp_thread_set_busy(thread, 0);
     }
+    hp_pacing_skip_since(begin);
     thread->in_handler = was_in_handler;
     return true;
 }

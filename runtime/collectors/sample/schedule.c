@@ -24,14 +24,22 @@
  * or if it cannot, the thread has only the timer. So has a thread that sleeps very often, for as
  * long as the ticks seem fair, since a perf event adds to the cost of each context switch. Each
  * sample then weighs the CPU time since the one before, and time that the ticks have missed, or met
- * in lock step, is recorded as <unsampled>. */
+ * in lock step, is recorded as <unsampled>.
+ *
+ * Of a thread that sleeps every few ticks, that would favour the code which the first tick after
+ * some missed ones meets. Its timer therefore counts ticks, and a sample weighs those.
+ *
+ * A lock step shows in the number of ticks if the thread sleeps between them, and otherwise in how
+ * it reads the clock (pacing.h). */
 #include "runtime/collectors/sample/schedule.h"
 
 #include "runtime/base/map.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
+#include "runtime/collectors/sample/pacing.h"
 #include "runtime/collectors/sample/timer.h"
 #include "runtime/probe/recorder_socket.h"
+#include "runtime/probe/shortage.h"
 #include "runtime/probe/signals.h"
 
 #include <sys/resource.h>
@@ -55,8 +63,17 @@ enum {
     MAX_INHERITED = 6,
     MAX_OWED_AGE = 64,     /* since the last expiry in kernel mode; then the rest is forgotten */
     LOCK_STEP_WINDOW = 48, /* of ticks, which then vary by about 13% if they fall at random */
+    /* With a perf event, pacing is watched while this part of the recent ticks is in the kernel. */
+    MIN_KERNEL_PART = 8,
+    /* The user is warned once a lock step has taken this long, and this part of a thread's time. */
+    MIN_WARNED_NS = 250000000,
+    MIN_WARNED_PART = 10,
     UNFAIR_TICKS_MEMORY = 1024, /* once ticks have misled, a perf event stays for this long */
     BLOCKING_MEMORY = 64, /* once the signal was blocked, the thread does without for this long */
+    /* The timer counts ticks if the thread sleeps at this interval, and then for this long. */
+    MAX_SLEEP_INTERVAL = 3,
+    SLEEPING_MEMORY = 64,
+    SPREAD_SAMPLES = 16, /* over these it spreads the difference between ticks and CPU time */
     /* A new period cuts the present one short, and costs an interrupt. So a period lasts for an
      * eighth of the thread's CPU time so far, within these bounds. */
     MIN_PERIOD_LIFE = 8,
@@ -76,6 +93,8 @@ static __thread struct schedule {
     struct hp_ring *ring; /* NULL while the thread is not sampled */
     int32_t tid;
     int timer;
+    bool timer_counts_ticks; /* and not CPU time */
+    int64_t unweighed_ns;    /* then, the CPU time less the weights so far; may be negative */
     bool wants_perf;
     int64_t next_request_ns;
     int64_t period_ns; /* of the perf event; 0 with only the timer */
@@ -87,13 +106,16 @@ static __thread struct schedule {
     struct tick_counts ticks;           /* at the last signal */
     int64_t timer_set_ns, timer_due_ns; /* while there is a perf event */
 
-    int64_t window_begin_ns, window_begin_ticks_ns; /* of detect_lock_step */
+    int64_t window_begin_ns, window_begin_ticks_ns; /* of count_excess_ticks */
     long window_begin_sleeps;
-    bool is_in_lock_step;
+    bool has_excess_ticks, is_in_lock_step;
+    int64_t last_signal_ns;
+    int64_t recent_kernel_ns; /* in about the last LOCK_STEP_WINDOW ticks */
+    int64_t lock_step_ns;     /* left without samples for that reason */
 
     int64_t switches_counted_ns;
     long sleeps, preemptions; /* then */
-    int64_t unfair_ticks_until_ns, blocking_until_ns;
+    int64_t unfair_ticks_until_ns, blocking_until_ns, sleeping_until_ns;
 } own __attribute__((tls_model("initial-exec")));
 
 /* Returns the ticks since it was last called. */
@@ -108,17 +130,35 @@ static struct tick_counts read_ticks(void)
 
 /* A thread that wakes in time for each tick is charged far more ticks than it has CPU time. So may
  * one be that shares its core, but that one need not sleep. */
-static void detect_lock_step(int64_t now_ns)
+static void count_excess_ticks(int64_t now_ns)
 {
     int64_t total_ns = own.ticks.user_ns + own.ticks.kernel_ns;
     int64_t ticks_ns = total_ns - own.window_begin_ticks_ns;
     if (ticks_ns < LOCK_STEP_WINDOW * spacing_ns)
         return;
-    own.is_in_lock_step = 2 * ticks_ns > 3 * (now_ns - own.window_begin_ns) &&
-                          4 * (own.sleeps - own.window_begin_sleeps) * tick_ns > ticks_ns;
+    own.has_excess_ticks = 2 * ticks_ns > 3 * (now_ns - own.window_begin_ns) &&
+                           4 * (own.sleeps - own.window_begin_sleeps) * tick_ns > ticks_ns;
     own.window_begin_sleeps = own.sleeps;
     own.window_begin_ns = now_ns;
     own.window_begin_ticks_ns = total_ns;
+}
+
+/* Watching costs two more stacks a tick, so it is done only where ticks place much of the time. */
+static void detect_lock_step(enum hp_sample_source source, int64_t now_ns, struct tick_counts ticks)
+{
+    int64_t cpu_ns = now_ns - own.last_signal_ns, window_ns = LOCK_STEP_WINDOW * spacing_ns;
+    own.last_signal_ns = now_ns;
+    own.recent_kernel_ns -=
+        own.recent_kernel_ns / LOCK_STEP_WINDOW * HP_MIN(cpu_ns, window_ns) / spacing_ns;
+    own.recent_kernel_ns = HP_MIN(own.recent_kernel_ns + ticks.kernel_ns, window_ns);
+    if (own.timer && (!own.period_ns || own.recent_kernel_ns > window_ns / MIN_KERNEL_PART))
+        hp_pacing_watch(tick_ns);
+    else
+        hp_pacing_stop();
+    if (source == HP_SOURCE_TIMER)
+        hp_pacing_note_tick();
+    count_excess_ticks(now_ns);
+    own.is_in_lock_step = hp_pacing_advance(cpu_ns) || own.has_excess_ticks;
 }
 
 /* ---- Choosing the source -------------------------------------------------------------------- */
@@ -137,8 +177,25 @@ static int64_t margin_ns(void)
     return own.period_ns / 8;
 }
 
+/* Returns whether there is a new timer, which is not set. Failing that, the old one serves. */
+static bool change_timer(bool counts_ticks)
+{
+    if (!own.timer || counts_ticks == own.timer_counts_ticks)
+        return false;
+    clockid_t clock = counts_ticks ? CLOCK_TICKS_IN_ANY_MODE : CLOCK_THREAD_CPUTIME_ID;
+    int timer = hp_sample_timer_create(own.tid, clock);
+    if (!timer)
+        return false;
+    hp_sample_timer_destroy(own.timer);
+    own.timer = timer;
+    own.timer_counts_ticks = counts_ticks;
+    own.unweighed_ns = 0;
+    return true;
+}
+
 static void set_timer(int64_t now_ns)
 {
+    change_timer(false);
     int64_t first_ns = own.last_ns + own.unknown_start_ns + own.period_ns + margin_ns() - now_ns;
     first_ns = own.owed_ns ? 1 : HP_MAX(first_ns, 1);
     own.timer_set_ns = now_ns;
@@ -210,6 +267,9 @@ static void choose_source(int64_t now_ns, int64_t unsampled_ns)
         return;
     own.switches_counted_ns = now_ns;
     int64_t switches = count_switches();
+    if (window_ns < switches * MAX_SLEEP_INTERVAL * spacing_ns &&
+        window_ns > switches * OPEN_ABOVE_NS_PER_SWITCH)
+        own.sleeping_until_ns = now_ns + SLEEPING_MEMORY * spacing_ns;
     bool needs_perf = !own.timer || now_ns < own.unfair_ticks_until_ns;
     if (!needs_perf && window_ns < switches * CLOSE_BELOW_NS_PER_SWITCH) {
         if (own.wants_perf)
@@ -322,24 +382,37 @@ static struct hp_sample_weights weigh_tick(int64_t now_ns, int64_t gap_ns, struc
 
 /* ---- With only the timer -------------------------------------------------------------------- */
 
+/* The weights still add up to the CPU time of each part of the run, if ticks are few there. */
+static int64_t weigh_counted_ticks(int64_t ticks_ns, int64_t cpu_ns)
+{
+    int64_t weight_ns = HP_MAX(ticks_ns + own.unweighed_ns / SPREAD_SAMPLES, ticks_ns / 4);
+    own.unweighed_ns += cpu_ns - weight_ns;
+    return weight_ns;
+}
+
 /* Missed time in earlier gaps needs no sample: the merge finds that those gaps have none. */
 static struct hp_sample_weights weigh_interval(int64_t now_ns, int64_t gap_ns,
                                                struct tick_counts ticks)
 {
     int64_t interval_ns = HP_MAX(now_ns - own.last_ns, own.young_until_ns ? tick_ns : 1);
-    int64_t missed_ns = interval_ns - ticks.user_ns - ticks.kernel_ns;
+    int64_t ticks_ns = ticks.user_ns + ticks.kernel_ns, missed_ns = interval_ns - ticks_ns;
     own.last_ns = now_ns;
     if (own.young_until_ns && now_ns >= own.young_until_ns) {
         own.young_until_ns = 0;
         hp_sample_timer_set(own.timer, mean_period_ns, mean_period_ns);
     }
-    if (own.is_in_lock_step)
-        missed_ns = interval_ns;
-    else
-        missed_ns = missed_ns > MAX_INHERITED * spacing_ns ? missed_ns - spacing_ns : 0;
-    return (struct hp_sample_weights){.stack_ns = interval_ns - missed_ns,
-                                      .unplaced_ns = HP_MIN(missed_ns, gap_ns),
-                                      .label = HP_LABEL_UNSAMPLED};
+    if (own.is_in_lock_step) {
+        own.lock_step_ns += interval_ns;
+        if (own.lock_step_ns > HP_MAX(MIN_WARNED_NS, now_ns / MIN_WARNED_PART))
+            hp_shortage_note(HP_SHORTAGE_FAIR_TICKS);
+        return (struct hp_sample_weights){.unplaced_ns = interval_ns, .label = HP_LABEL_UNSAMPLED};
+    }
+    missed_ns = missed_ns > MAX_INHERITED * spacing_ns ? missed_ns - spacing_ns : 0;
+    int64_t cpu_ns = interval_ns - missed_ns;
+    return (struct hp_sample_weights){
+        .stack_ns = own.timer_counts_ticks ? weigh_counted_ticks(ticks_ns, cpu_ns) : cpu_ns,
+        .unplaced_ns = HP_MIN(missed_ns, gap_ns),
+        .label = HP_LABEL_UNSAMPLED};
 }
 
 /* ---- The interface -------------------------------------------------------------------------- */
@@ -361,10 +434,11 @@ bool hp_sample_schedule_start_thread(struct hp_ring *ring, int64_t now_ns)
                             .tid = (int32_t)syscall(SYS_gettid),
                             .young_until_ns = now_ns + YOUNG_THREAD_NS,
                             .window_begin_ns = now_ns,
+                            .last_signal_ns = now_ns,
                             .switches_counted_ns = now_ns};
     read_ticks();
     own.window_begin_ticks_ns = own.ticks.user_ns + own.ticks.kernel_ns;
-    own.timer = uses_timers ? hp_sample_timer_create(own.tid) : 0;
+    own.timer = uses_timers ? hp_sample_timer_create(own.tid, CLOCK_THREAD_CPUTIME_ID) : 0;
     use_only_timer(now_ns);
     /* A thread that meets no tick gets no signal in which to ask, so the main thread asks now. */
     if (is_fast || !own.timer || own.tid == getpid())
@@ -379,12 +453,14 @@ void hp_sample_schedule_stop_thread(void)
     if (own.ring)
         own.ring->perf_request = 0;
     hp_sample_timer_destroy(own.timer);
+    hp_pacing_stop();
     own = (struct schedule){0};
 }
 
 void hp_sample_schedule_fork_child(void)
 {
     hp_sample_timers_forget();
+    hp_pacing_stop();
     own = (struct schedule){0};
 }
 
@@ -396,7 +472,7 @@ struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source,
         return (struct hp_sample_weights){0};
     struct tick_counts ticks = read_ticks();
     int64_t interval_ns = now_ns - own.last_ns;
-    detect_lock_step(now_ns);
+    detect_lock_step(source, now_ns, ticks);
     struct hp_sample_weights weights;
     if (notice_blocking(now_ns, ticks) && own.wants_perf) {
         weights = weigh_interval(now_ns, gap_ns, ticks);
@@ -416,6 +492,8 @@ struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source,
     choose_source(now_ns, interval_ns);
     if (own.period_ns)
         set_timer(now_ns);
+    else if (!own.young_until_ns && change_timer(now_ns < own.sleeping_until_ns))
+        hp_sample_timer_set(own.timer, mean_period_ns, mean_period_ns);
     return weights;
 }
 

@@ -36,7 +36,7 @@ bool hp_sample_timer_has_sent(const siginfo_t *info)
     return info->si_code == SI_TIMER && info->si_value.sival_ptr == &timer_count;
 }
 
-int hp_sample_timer_create(int32_t tid)
+int hp_sample_timer_create(int32_t tid, clockid_t clock)
 {
     struct sigevent event = {.sigev_value.sival_ptr = (void *)&timer_count,
                              .sigev_signo = HP_SAMPLE_SIGNAL,
@@ -46,7 +46,7 @@ int hp_sample_timer_create(int32_t tid)
     struct rlimit pending = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_SIGPENDING, &pending);
     if (timer_count++ > pending.rlim_cur / TIMER_SHARE ||
-        syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &id) < 0) {
+        syscall(SYS_timer_create, clock, &event, &id) < 0) {
         timer_count--;
         return 0;
     }

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 /* Whether this kernel may send the signal in the middle of a system call, which then ends a sleep
  * with EINTR. */
@@ -14,8 +15,8 @@ bool hp_sample_timer_interrupts_sleeps(void);
 
 bool hp_sample_timer_has_sent(const siginfo_t *info);
 
-int hp_sample_timer_create(int32_t tid);
-/* It fires on the first of the kernel's ticks after that much CPU time. */
+int hp_sample_timer_create(int32_t tid, clockid_t clock);
+/* It fires on the first of the kernel's ticks after that much time on its clock. */
 void hp_sample_timer_set(int timer, int64_t first_ns, int64_t period_ns);
 void hp_sample_timer_destroy(int timer);
 

@@ -39,6 +39,12 @@ def assert_fair_shares(run):
         assert found.get(name, 0) == approx(seconds, abs=SHARE_TOLERANCE * sum(truth.values()))
 
 
+def assert_no_function_gets_too_much(run):
+    truth, found = run.printed, totals(run)
+    for name, seconds in truth.items():
+        assert found.get(name, 0) < seconds + SHARE_TOLERANCE * sum(truth.values())
+
+
 @pytest.mark.parametrize(
     "scenario",
     [
@@ -136,3 +142,34 @@ def test_the_timer_does_not_divide_time_that_is_in_lock_step(work, scenario):
         assert found.get(name, 0) < seconds + SHARE_TOLERANCE * 2
     if scenario == "between_ticks":
         assert found["steady"] < 0.3 + SHARE_TOLERANCE * 2
+
+
+@pytest.mark.parametrize("scenario", ["never_sleeps", "work_then_spin"])
+@pytest.mark.alone
+def test_the_timer_does_not_divide_a_paced_loop_that_never_sleeps(work, scenario):
+    program = build("sample_timing.c")
+    run = profile_under(work, (program, "refuse"), program, scenario)
+    assert_no_function_gets_too_much(run)
+    assert "in step with the kernel's tick" in run.said
+    if scenario == "work_then_spin":
+        assert run.total_s("steady") > 0.2, "samples count again after the loop"
+
+
+@pytest.mark.alone
+def test_the_timer_divides_a_loop_that_only_reads_the_clock(work):
+    program = build("sample_timing.c")
+    run = profile_under(work, (program, "refuse"), program, "times_itself")
+    assert_fair_shares(run)
+    assert "in step with" not in run.said
+
+
+@pytest.mark.alone
+def test_the_timer_does_not_favour_the_code_after_a_sleep(work):
+    program = build("sample_timing.c")
+    run = profile_under(work, (program, "refuse"), program, "sleeps_out_of_step")
+    assert_no_function_gets_too_much(run)
+
+
+@pytest.mark.alone
+def test_kernel_time_in_lock_step_is_not_charged_to_one_function(work, program):
+    assert_no_function_gets_too_much(work.profile_serial(program, "kernel_never_sleeps"))

@@ -15,6 +15,7 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/time.h>
 #include <unistd.h>
 
 static char **words;
@@ -31,17 +32,26 @@ static char **words;
 PART(first)
 PART(second)
 
-static NOINLINE double in_kernel(double end)
+static char zeros[1 << 15];
+
+static int zero_device(void)
 {
-    static char buffer[1 << 15];
     static int zero;
     if (!zero)
         zero = open("/dev/zero", O_RDONLY);
-    double begin = cpu_time();
-    while (wall_time() < end)
-        CHECK(syscall(SYS_read, zero, buffer, sizeof buffer) > 0);
-    return cpu_time() - begin;
+    return zero;
 }
+
+#define KERNEL_PART(name)                                                                          \
+    static NOINLINE double name(double end)                                                        \
+    {                                                                                              \
+        double begin = cpu_time();                                                                 \
+        while (wall_time() < end)                                                                  \
+            CHECK(syscall(SYS_read, zero_device(), zeros, sizeof zeros) > 0);                      \
+        return cpu_time() - begin;                                                                 \
+    }
+KERNEL_PART(in_kernel)
+KERNEL_PART(also_in_kernel)
 
 static NOINLINE void steady(double seconds)
 {
@@ -90,7 +100,8 @@ static void loop_with_ticks(double (*one)(double), double (*other)(double), cons
         one_s += one(at + points[1] * tick);
         other_s += other(at + points[2] * tick);
     }
-    printf("%s %f\nsecond %f\n", one == first ? "first" : "in_kernel", one_s, other_s);
+    printf("%s %f\n", one == first ? "first" : "in_kernel", one_s);
+    printf("%s %f\n", other == second ? "second" : "also_in_kernel", other_s);
 }
 
 static void never_sleeps(void)
@@ -112,6 +123,84 @@ static void across_ticks(void)
 static void kernel_between_ticks(void)
 {
     loop_with_ticks(in_kernel, second, (double[]){0.6, 0.85, 1.1}, 3);
+}
+
+static void kernel_never_sleeps(void)
+{
+    loop_with_ticks(in_kernel, also_in_kernel, (double[]){0.25, 0.75, 1.25}, 2.5);
+}
+
+static double time_of_day(void)
+{
+    struct timeval now;
+    CHECK(gettimeofday(&now, NULL) == 0);
+    return (double)now.tv_sec + (double)now.tv_usec * 1e-6;
+}
+
+static NOINLINE void fixed_work(long rounds)
+{
+    ARITHMETIC(rounds);
+}
+
+static NOINLINE void spin_until(double time)
+{
+    while (time_of_day() < time)
+        ARITHMETIC(1000);
+}
+
+/* Work that reads no clock, and then a spin until the next turn. The work begins just before a
+ * tick, and takes about a third of one. */
+static void work_then_spin(void)
+{
+    double tick = tick_length(), begin = cpu_time(), work_s = 0;
+    fixed_work(1000000);
+    long rounds = (long)(1e6 * tick / 3 / (cpu_time() - begin));
+    double next = time_of_a_tick() - 0.1 * tick;
+    next += time_of_day() - wall_time();
+    for (begin = cpu_time(); cpu_time() < begin + 1.5;) {
+        while (next < time_of_day())
+            next += tick;
+        spin_until(next);
+        work_s -= cpu_time();
+        fixed_work(rounds);
+        work_s += cpu_time();
+    }
+    printf("fixed_work %f\nspin_until %f\n", work_s, cpu_time() - begin - work_s);
+    steady(0.4);
+}
+
+/* Paced by the clock, but at a rate that has nothing to do with the tick's. */
+static void sleeps_out_of_step(void)
+{
+    double turn = 0.823 * tick_length(), origin = wall_time(), first_s = 0, second_s = 0;
+    while (first_s + second_s < 1.2) {
+        double at = origin + turn * (double)(long)((wall_time() - origin) / turn + 0.9);
+        sleep_until(at);
+        first_s += first(at + turn / 4);
+        second_s += second(at + turn / 2);
+    }
+    printf("first %f\nsecond %f\n", first_s, second_s);
+}
+
+static NOINLINE void timed_work(int pieces)
+{
+    for (int i = 0; i < pieces && wall_time() > 0; i++)
+        ARITHMETIC(1000);
+}
+
+/* Reads the clock in bursts, but takes no pace from it. */
+static void times_itself(void)
+{
+    double timed_s = 0, fixed_s = 0;
+    for (unsigned seed = 1; timed_s + fixed_s < 1.5;) {
+        double begin = cpu_time();
+        timed_work(100 + rand_r(&seed) % 500);
+        double middle = cpu_time();
+        fixed_work(100000 + rand_r(&seed) % 500000);
+        timed_s += middle - begin;
+        fixed_s += cpu_time() - middle;
+    }
+    printf("timed_work %f\nfixed_work %f\n", timed_s, fixed_s);
 }
 
 /* The steps' lengths vary, and are shorter than a tick or the sampling period. */
@@ -335,6 +424,10 @@ int main(int argc, char **argv)
         {"between_ticks", between_ticks},
         {"across_ticks", across_ticks},
         {"kernel_between_ticks", kernel_between_ticks},
+        {"kernel_never_sleeps", kernel_never_sleeps},
+        {"work_then_spin", work_then_spin},
+        {"times_itself", times_itself},
+        {"sleeps_out_of_step", sleeps_out_of_step},
         {"short_kernel_steps", short_kernel_steps},
         {"long_system_calls", long_system_calls},
         {"short_threads", short_threads},
