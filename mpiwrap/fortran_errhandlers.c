@@ -38,9 +38,10 @@ static bool traces_mpi(void)
 void *ompi_errhandler_create(unsigned object_type, void *handler, unsigned language)
 {
     /* By Open MPI's ompi_errhandler_type_t, less one. */
-    static const struct hp_callee callees[] = {{"MPI_Comm_create_errhandler", HP_FRAME_MPI},
-                                               {"MPI_Win_create_errhandler", HP_FRAME_MPI},
-                                               {"MPI_File_create_errhandler", HP_FRAME_MPI}};
+    static const struct hp_callee callees[] = {
+        {.name = "MPI_Comm_create_errhandler", .kind = HP_FRAME_MPI},
+        {.name = "MPI_Win_create_errhandler", .kind = HP_FRAME_MPI},
+        {.name = "MPI_File_create_errhandler", .kind = HP_FRAME_MPI}};
     struct hp_call_site site = HP_CALL_SITE();
     create_function *real = find_real(site.return_address);
     bool is_recorded = object_type - 1 < sizeof callees / sizeof *callees && traces_mpi();

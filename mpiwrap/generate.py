@@ -16,7 +16,8 @@ from pathlib import Path
 
 HERE = Path(__file__).resolve().parent
 BANNER = "/* Written by mpiwrap/generate.py. */\n"
-HOOKS = {"variants", "always-bound", "before", "does", "after", "finally", "then", "nested"}
+MARKS = {"variants", "always-bound", "polls"}
+HOOKS = MARKS | {"before", "does", "after", "finally", "then", "nested"}
 QUALIFIERS = {"const", "volatile", "struct", "enum", "unsigned", "signed"}
 ATTRIBUTE = re.compile(r"__attribute__\s*\(\((?:[^()]|\([^()]*\))*\)\)")
 PROTOTYPE = re.compile(
@@ -151,6 +152,7 @@ def wrapper_source(function: Function, meaning: Meaning) -> str:
     before, after = statements(meaning)
     body = "\n    ".join([*before, f"{result} result = next({arguments});", *after])
     nested = " ".join(line + ";" for line in meaning.hooks["nested"])
+    polls = str(bool(meaning.hooks["polls"])).lower()
     inner = ", ".join([f"__typeof__({typed_as}) *next", "struct hp_call_site site", *declared])
     return f"""
 __typeof__({typed_as}) *hp_real_{name};
@@ -158,7 +160,7 @@ static __typeof__({typed_as}) *next_{name}[2];
 
 static inline __attribute__((always_inline)) {result} wrap_{name}({inner})
 {{
-    static const struct hp_callee callee = {{"{symbol}", HP_FRAME_MPI}};
+    static const struct hp_callee callee = {{"{symbol}", HP_FRAME_MPI, {polls}}};
     struct hp_mpi_call call[1] = {{{{hp_api->enter(&callee, site), &callee, NULL}}}};
     if (!call->thread) {{
         {nested}

@@ -67,6 +67,7 @@ struct rank_result {
     struct hp_coverage_row coverage;
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;
     HP_ARRAY(struct hp_classifier_state_row) classifier_states;
+    HP_ARRAY(struct hp_poll_evidence_row) poll_evidence;
     HP_ARRAY(struct hp_unfinished_row) pending;
 };
 
@@ -794,7 +795,11 @@ static void add_steps(struct thread *thread, bool may_find_message)
         else
             begin_step(thread, HP_CLASS_POLLING_SLEEP, call->gap_begin, begin);
     }
-    if (call->continues_poll && thread->step.number) {
+    if (call->is_amid_work && !may_find_message) {
+        write_step(thread);
+        thread->poll_begin = begin;
+        thread->poll_node = call->node;
+    } else if (call->continues_poll && thread->step.number) {
         thread->step.end = hp_end_of_call(thread->call);
         thread->step.polls = call->polls;
     } else if (call->class != HP_CLASS_CALL || thread->follows_polls || may_find_message) {
@@ -1024,8 +1029,9 @@ static void take_batch(void *thread_state, const struct hp_batch *batch)
     struct thread *thread = thread_state;
     struct rank *rank = thread->rank;
     struct hp_coverage_row *coverage = &rank->result->coverage;
-    rank->result->classifier_states.items[batch->number - rank->trace->row->blocks.first] =
-        thread->classifier.state;
+    size_t block = batch->number - rank->trace->row->blocks.first;
+    rank->result->classifier_states.items[block] = thread->classifier.state;
+    rank->result->poll_evidence.items[block] = thread->classifier.evidence;
     thread->extent->has_events = true;
     if (batch->damaged) {
         coverage->last_valid = HP_MIN(coverage->last_valid, thread->classifier.last_event);
@@ -1081,6 +1087,7 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
     result->coverage = hp_find_coverage(trace);
     HP_RESIZE(result->thread_extents, trace->row->threads.count);
     HP_RESIZE(result->classifier_states, trace->row->blocks.count);
+    HP_RESIZE(result->poll_evidence, trace->row->blocks.count);
     struct rank *rank = hp_alloc(1, sizeof *rank);
     *rank = (struct rank){.analysis = analysis,
                           .trace = trace,
@@ -1184,6 +1191,7 @@ static void store_results(struct hp_run *run, const struct rank_result *results)
     run->coverage.count = run->pending.count = 0;
     HP_RESIZE(run->thread_extents, run->threads.count);
     HP_RESIZE(run->classifier_states, run->blocks.count);
+    HP_RESIZE(run->poll_evidence, run->blocks.count);
     for (size_t i = 0; i < run->ranks.count; i++) {
         struct hp_rank_row *row = &run->ranks.items[i];
         const struct rank_result *result = &results[i];
@@ -1191,9 +1199,11 @@ static void store_results(struct hp_run *run, const struct rank_result *results)
         row->pending = HP_APPEND(run->pending, result->pending.items, result->pending.count);
         for (size_t j = 0; j < result->thread_extents.count; j++)
             run->thread_extents.items[row->threads.first + j] = result->thread_extents.items[j];
-        for (size_t j = 0; j < result->classifier_states.count; j++)
+        for (size_t j = 0; j < result->classifier_states.count; j++) {
+            run->poll_evidence.items[row->blocks.first + j] = result->poll_evidence.items[j];
             run->classifier_states.items[row->blocks.first + j] =
                 result->classifier_states.items[j];
+        }
     }
 }
 
@@ -1202,6 +1212,7 @@ static int publish(void *state, struct hp_error *err)
     static const struct hp_part parts[] = {HP_PART(struct rank_result, coverage),
                                            HP_ARRAY_PART(struct rank_result, thread_extents),
                                            HP_ARRAY_PART(struct rank_result, classifier_states),
+                                           HP_ARRAY_PART(struct rank_result, poll_evidence),
                                            HP_ARRAY_PART(struct rank_result, pending),
                                            {0}};
     struct analysis *analysis = state;

@@ -163,7 +163,8 @@ struct hp_operations {
 };
 
 /* Starts the analysis that fills `operations`, and the run's `coverage`, `thread_extents`,
- * `classifier_states` and `pending`. The caller deinitialises `operations`, which must not move. */
+ * `classifier_states`, `poll_evidence` and `pending`. The caller deinitialises `operations`, which
+ * must not move. */
 struct hp_active_analysis hp_operations_begin(struct hp_operations *operations,
                                               struct hp_scan *scan);
 void hp_operations_deinit(struct hp_operations *operations);

@@ -162,4 +162,10 @@ enum {
     FIELD(row, uint16_t, unused, HP_IS_PADDING)
 HP_DECLARE_ROW(hp_classifier_state_row, HP_CLASSIFIER_STATE_FIELDS);
 
+/* More of that state: what is known of the code between polls. */
+#define HP_POLL_EVIDENCE_FIELDS(FIELD, row)                                                        \
+    FIELD(row, uint64_t, counters, HP_IS_ANY) /* of two bits each, by the poll's node modulo 32 */ \
+    FIELD(row, uint64_t, brief_gaps, HP_IS_ANY) /* in a row, up to here; see HP_BRIEF_GAP_NS */
+HP_DECLARE_ROW(hp_poll_evidence_row, HP_POLL_EVIDENCE_FIELDS);
+
 #endif

@@ -329,8 +329,9 @@ static size_t rows_per_chunk(hid_t dataset)
     return is_known ? rows : 0;
 }
 
-/* For the tables of analysis version 2 that have a row for each row or chunk of another. */
-static const char *find_missing_rows(const struct hp_merged_file *merged, const struct hp_run *run)
+/* For the tables since analysis version 2 that have a row for each row or chunk of another. */
+static const char *find_missing_rows(const struct hp_merged_file *merged, const struct hp_run *run,
+                                     uint32_t version)
 {
     if (run->coverage.count != run->ranks.count)
         return "coverage";
@@ -338,6 +339,8 @@ static const char *find_missing_rows(const struct hp_merged_file *merged, const 
         return "thread_extents";
     if (run->classifier_states.count != run->blocks.count)
         return "classifier_states";
+    if (version >= 3 && run->poll_evidence.count != run->blocks.count)
+        return "poll_evidence";
     for (size_t id = 0; id < HP_INDEXED_TABLES; id++) {
         uint64_t rows = 0;
         hid_t dataset = hp_h5_open_table(merged->file, &hp_indexed_schemas[id], &rows);
@@ -368,7 +371,7 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
     else if (!damaged)
         damaged = hp_run_find_damage(run, part != HP_READ_PROFILE);
     if (!damaged && part >= HP_READ_EVERYTHING && version >= 2)
-        damaged = find_missing_rows(merged, run);
+        damaged = find_missing_rows(merged, run, version);
     if (damaged)
         return hp_fail(err, "%s is damaged in its table %s; merge the run again with hprof-merge",
                        merged->path, damaged);

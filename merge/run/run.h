@@ -234,6 +234,7 @@ struct hp_run {
     HP_ARRAY(struct hp_coverage_row) coverage;                  /* one for each rank */
     HP_ARRAY(struct hp_thread_extent_row) thread_extents;       /* one for each thread */
     HP_ARRAY(struct hp_classifier_state_row) classifier_states; /* one for each block */
+    HP_ARRAY(struct hp_poll_evidence_row) poll_evidence;        /* likewise */
     HP_ARRAY(struct hp_region_row) long_regions;
     HP_ARRAY(struct hp_allocation_row) long_allocations;
     HP_ARRAY(struct hp_launching_thread_row) launching_threads; /* one for each rank, or none */

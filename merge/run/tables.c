@@ -80,6 +80,8 @@ static const struct hp_run_table own_tables[] = {
      .since_version = 2},
     {TABLE("classifier_states", classifier_states, hp_classifier_state_row_fields),
      .for_events = true, .since_version = 2},
+    {TABLE("poll_evidence", poll_evidence, hp_poll_evidence_row_fields), .for_events = true,
+     .since_version = 3},
     {TABLE("long_regions", long_regions, hp_region_row_fields), .for_events = true,
      .since_version = 2},
     {TABLE("launching_threads", launching_threads, hp_launching_thread_row_fields),

@@ -23,6 +23,13 @@ struct hp_registers {
 #define HP_ARCH_UNWIND_RETURN UNW_X86_64_RIP
 #define HP_ARCH_UNWIND_PC UNW_X86_64_RIP
 
+/* Waits for earlier instructions. Without that, the cycle counter may be read 100 ns before they
+ * are done. */
+static inline void hp_arch_finish_instructions(void)
+{
+    __asm__ volatile("lfence" : : : "memory");
+}
+
 static inline uint64_t hp_arch_cycles(void)
 {
     return __builtin_ia32_rdtsc();
@@ -85,6 +92,11 @@ static inline uintptr_t hp_arch_strip_return(uintptr_t address)
 #define HP_ARCH_UNWIND_LINK UNW_AARCH64_X30
 #define HP_ARCH_UNWIND_RETURN UNW_AARCH64_X30
 #define HP_ARCH_UNWIND_PC UNW_AARCH64_PC
+
+static inline void hp_arch_finish_instructions(void)
+{
+    __asm__ volatile("isb" : : : "memory");
+}
 
 static inline uint64_t hp_arch_cycles(void)
 {

@@ -206,6 +206,13 @@ enum hp_op {
     HP_OP_COUNT
 };
 
+/* Polls fold only with those whose gaps lie on the same side of these. A brief gap is too short for
+ * work, and a short one may be a polling loop's own. */
+enum {
+    HP_BRIEF_GAP_NS = 120,
+    HP_SHORT_GAP_NS = 2000,
+};
+
 /* The last three serve only to find waits, and no output lists them among a call's operations. */
 static inline bool hp_op_is_listed(enum hp_op op)
 {

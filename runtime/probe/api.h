@@ -14,6 +14,7 @@ struct hp_thread;
 struct hp_callee {
     const char *name;
     enum hp_frame_kind kind;
+    bool polls; /* it is often called between tiny pieces of work, as MPI_Test is */
 };
 
 /* Where a wrapper was called from. */

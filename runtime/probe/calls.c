@@ -86,6 +86,11 @@ static inline struct hp_thread *begin_call(const struct hp_callee *callee, struc
     if (HP_UNLIKELY(!thread->buffer || !hp_setup.clock.counts_cycles))
         return begin_call_slowly(callee, site);
     uint64_t now = hp_arch_cycles();
+    /* The end of the work must not count for the call. Tighter loops are spared the wait. */
+    if (HP_UNLIKELY(callee->polls) && now - thread->gap_begin > hp_working_gap_ticks) {
+        hp_arch_finish_instructions();
+        now = hp_arch_cycles();
+    }
     const struct hp_path_entry *entry = hp_cpu_clock_needs_reading(thread, now)
                                             ? NULL
                                             : hp_path_cache_look_up(thread, callee, site);

@@ -13,12 +13,13 @@ enum {
     MIN_OFF_CPU_NS = 5000,          /* less than this is noise in reading two clocks */
 };
 
-uint64_t hp_long_gap_ticks, hp_max_ticks_between_cpu_reads;
+uint64_t hp_long_gap_ticks, hp_max_ticks_between_cpu_reads, hp_working_gap_ticks;
 _Atomic uint64_t hp_resumed_ticks;
 static uint64_t long_call_ticks, contended_long_call_ticks;
 
 void hp_cpu_time_start(void)
 {
+    hp_working_gap_ticks = hp_ticks_from_ns(&hp_setup.clock, HP_BRIEF_GAP_NS / 2);
     hp_long_gap_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_GAP_NS);
     hp_max_ticks_between_cpu_reads = hp_ticks_from_ns(&hp_setup.clock, MAX_NS_BETWEEN_READS);
     long_call_ticks = hp_ticks_from_ns(&hp_setup.clock, LONG_CALL_NS);

@@ -13,6 +13,7 @@
 #include "runtime/probe/probe.h"
 
 extern uint64_t hp_long_gap_ticks, hp_max_ticks_between_cpu_reads;
+extern uint64_t hp_working_gap_ticks; /* a longer gap before a poll may hold work */
 
 /* When a pause last ended. A thread that slept through it must not count that sleep. */
 extern _Atomic uint64_t hp_resumed_ticks;

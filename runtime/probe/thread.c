@@ -251,7 +251,8 @@ HP_EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes
 {
     struct start *start =
         prepare_start((struct start){.routine.posix = routine, .argument = argument}, attributes);
-    static struct hp_summed_function summed = {.callee = {"pthread_create", HP_FRAME_OS}};
+    static struct hp_summed_function summed = {
+        .callee = {.name = "pthread_create", .kind = HP_FRAME_OS}};
     __typeof__(&pthread_create) real = HP_NEXT(pthread_create);
     uint64_t begin = begin_creation(&summed, real);
     int status =
@@ -268,7 +269,8 @@ HP_EXPORT int thrd_create(thrd_t *thread, thrd_start_t routine, void *argument)
 {
     struct start *start =
         prepare_start((struct start){.routine.c11 = routine, .argument = argument}, NULL);
-    static struct hp_summed_function summed = {.callee = {"thrd_create", HP_FRAME_OS}};
+    static struct hp_summed_function summed = {
+        .callee = {.name = "thrd_create", .kind = HP_FRAME_OS}};
     __typeof__(&thrd_create) real = HP_NEXT(thrd_create);
     uint64_t begin = begin_creation(&summed, real);
     int status = real(thread, start ? run_c11_thread : routine, start ? start : argument);

@@ -16,6 +16,8 @@ void hp_thread_writer_begin(struct hp_thread_writer *thread_writer, struct hp_si
         .process = thread->process,
         .end = thread->begin,
         .is_main = is_main,
+        .brief_gap_ticks = hp_ticks_from_ns(&sink->clock, HP_BRIEF_GAP_NS),
+        .short_gap_ticks = hp_ticks_from_ns(&sink->clock, HP_SHORT_GAP_NS),
         .paused = sink->starts_paused || !hp_sink_in_recorded_time(sink, thread->begin),
     };
 }
@@ -28,11 +30,28 @@ static void write_event(struct hp_thread_writer *thread_writer,
     hp_stream_add(thread_writer->stream, signature, begin, length);
 }
 
+/* A sample just before the folds lies in the first one's gap. It most likely fell in the class of
+ * gaps that took the most time. */
+static void put_longest_gaps_first(struct hp_thread_writer *thread_writer)
+{
+    struct hp_folded_polls *first = thread_writer->folds, *longest = first;
+    for (struct hp_folded_polls *fold = first; fold < first + thread_writer->fold_count; fold++)
+        if (fold->gap_ticks > longest->gap_ticks)
+            longest = fold;
+    if (longest->gap_class == first->gap_class)
+        return;
+    struct hp_folded_polls moved = *longest;
+    for (; longest > first; longest--)
+        longest[0] = longest[-1];
+    *first = moved;
+}
+
 void hp_thread_writer_flush_polls(struct hp_thread_writer *thread_writer)
 {
     if (!thread_writer->fold_count)
         return;
     thread_writer->sink->folding_threads--;
+    put_longest_gaps_first(thread_writer);
     uint64_t at = thread_writer->fold_begin;
     for (const struct hp_folded_polls *fold = thread_writer->folds; thread_writer->fold_count;
          fold++) {
@@ -44,11 +63,15 @@ void hp_thread_writer_flush_polls(struct hp_thread_writer *thread_writer)
 
 static void fold_poll(struct hp_thread_writer *thread_writer, const struct hp_event_body *event)
 {
+    uint64_t gap = event->begin - thread_writer->end;
+    unsigned gap_class =
+        (gap > thread_writer->brief_gap_ticks) + (gap > thread_writer->short_gap_ticks);
     size_t site = 0;
     while (site < thread_writer->fold_count &&
-           thread_writer->folds[site].signature.path != event->signature.path)
+           (thread_writer->folds[site].signature.path != event->signature.path ||
+            thread_writer->folds[site].gap_class != gap_class))
         site++;
-    if (site == HP_FOLDED_SITES) {
+    if (site == HP_COUNT_OF(thread_writer->folds)) {
         hp_thread_writer_flush_polls(thread_writer);
         site = 0;
     }
@@ -58,12 +81,12 @@ static void fold_poll(struct hp_thread_writer *thread_writer, const struct hp_ev
         thread_writer->sink->folding_threads++;
     }
     if (site == thread_writer->fold_count) {
-        *fold = (struct hp_folded_polls){.signature = event->signature};
+        *fold = (struct hp_folded_polls){.signature = event->signature, .gap_class = gap_class};
         fold->signature.request = 0;
         thread_writer->fold_count++;
     }
     fold->signature.request++;
-    fold->gap_ticks += event->begin - thread_writer->end;
+    fold->gap_ticks += gap;
     fold->length += event->length;
 }
 

@@ -8,7 +8,8 @@
 #include "runtime/recorder/sink.h"
 
 enum {
-    HP_FOLDED_SITES = 8 /* polls from this many call paths in turn still fold */
+    HP_FOLDED_SITES = 8, /* polls from this many call paths in turn still fold */
+    HP_GAP_CLASSES = 3,  /* brief, short and longer; see HP_BRIEF_GAP_NS */
 };
 
 struct hp_thread_writer {
@@ -24,12 +25,14 @@ struct hp_thread_writer {
     bool call_paused;      /* the latest call was, and so are its further operations */
     bool is_main, has_operations, last_call_was_poll;
 
+    uint64_t brief_gap_ticks, short_gap_ticks;
     uint64_t fold_begin;
     size_t fold_count;
     struct hp_folded_polls {
         struct hp_signature signature;
         uint64_t gap_ticks, length; /* summed: before the polls, and in them */
-    } folds[HP_FOLDED_SITES];
+        unsigned gap_class;
+    } folds[HP_FOLDED_SITES * HP_GAP_CLASSES];
 };
 
 /* `row` is the thread's, or HP_NONE for one that is pooled from the start. */

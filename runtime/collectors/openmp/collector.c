@@ -40,12 +40,12 @@ static __thread struct {
 } self __attribute__((tls_model("initial-exec")));
 
 static struct hp_summed_function waits[HP_OMP_WAITS] = {
-    [HP_OMP_BARRIER].callee = {HP_LABEL_OMP_BARRIER, HP_FRAME_OPENMP},
-    [HP_OMP_JOIN].callee = {HP_LABEL_OMP_JOIN, HP_FRAME_OPENMP},
-    [HP_OMP_TASKWAIT].callee = {HP_LABEL_OMP_TASKWAIT, HP_FRAME_OPENMP},
-    [HP_OMP_CRITICAL].callee = {HP_LABEL_OMP_CRITICAL, HP_FRAME_OPENMP},
+    [HP_OMP_BARRIER].callee = {.name = HP_LABEL_OMP_BARRIER, .kind = HP_FRAME_OPENMP},
+    [HP_OMP_JOIN].callee = {.name = HP_LABEL_OMP_JOIN, .kind = HP_FRAME_OPENMP},
+    [HP_OMP_TASKWAIT].callee = {.name = HP_LABEL_OMP_TASKWAIT, .kind = HP_FRAME_OPENMP},
+    [HP_OMP_CRITICAL].callee = {.name = HP_LABEL_OMP_CRITICAL, .kind = HP_FRAME_OPENMP},
 };
-static const struct hp_callee parallel = {HP_LABEL_OMP_PARALLEL, HP_FRAME_OPENMP};
+static const struct hp_callee parallel = {.name = HP_LABEL_OMP_PARALLEL, .kind = HP_FRAME_OPENMP};
 
 static bool is_recorded(const struct hp_thread *thread)
 {

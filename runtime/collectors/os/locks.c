@@ -78,7 +78,7 @@ HP_OS_PLAIN(int, sem_clockwait, (void *semaphore, clockid_t clock, const void *l
     __asm__(".symver " #function "," #name "@" version);                                           \
     HP_EXPORT int function parameters                                                              \
     {                                                                                              \
-        static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS}};                \
+        static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS, false}};         \
         static __typeof__(&(function)) _Atomic real;                                               \
         if (!real)                                                                                 \
             real = hp_probe_find_next(#name, version);                                             \

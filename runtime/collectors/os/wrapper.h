@@ -131,8 +131,8 @@ static inline void hp_os_count(struct hp_summed_function *function, int fd,
 
 /* Declares `summed`, under the name that the user knows, and `real`. */
 #define HP_OS_LOCALS(name, symbol)                                                                 \
-    static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS},                     \
-                                               .on_pipe = {#name HP_ON_PIPE, HP_FRAME_OS}};        \
+    static struct hp_summed_function summed = {.callee = {#name, HP_FRAME_OS, false},              \
+                                               .on_pipe = {#name HP_ON_PIPE, HP_FRAME_OS, false}}; \
     __typeof__(&hp_wrap_##symbol) real = HP_OS_NEXT(symbol)
 
 /* A whole wrapper. `fd` is the file that the call counts for, and `outcome` may use `result`. */

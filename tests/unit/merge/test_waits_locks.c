@@ -2,6 +2,8 @@
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/play.h"
 
+#include <stdlib.h>
+
 #define STEP(step, target) OP(LOCK, .tag = HP_LOCK_##step, .peer = (target))
 
 /* An epoch in a library that blocks in MPI_Win_lock. */
@@ -100,6 +102,20 @@ static void test_a_target_outside_mpi(void)
     CHECK_EQUAL(play_all_waits(-1), 0);
 }
 
+/* The clocks are good to about 100 us, and the lock seems to be granted before it is released. */
+static void test_a_holder_on_another_host(void)
+{
+    play_begin(2, 1);
+    for (int r = 0; r < 2; r++) {
+        play_call(r, "main;MPI_Send", r * MS, r * MS, OP(SEND, .peer = 1 - r));
+        play_call(1 - r, "main;MPI_Recv", r * MS, r * MS + 100 * US, OP(RECV, .peer = r));
+    }
+    play_epoch(0, STEP(EXCLUSIVE, 0), 5 * MS, 5 * MS, 30 * MS);
+    play_epoch(1, STEP(EXCLUSIVE, 0), 10 * MS, 30 * MS - 20 * US, 31 * MS);
+    play_end(31 * MS);
+    CHECK(llabs(play_wait(1, "MPI_Win_lock", HP_WAIT_FOR_LOCK) - (20 * MS - 20 * US)) < US);
+}
+
 /* Ranks take one lock in the order of asking, and rank 3 alone holds it for long. */
 static void test_a_queue(uint64_t seed)
 {
@@ -130,6 +146,7 @@ int main(void)
     test_which_locks_conflict();
     test_a_lock_that_is_taken_lazily();
     test_a_target_outside_mpi();
+    test_a_holder_on_another_host();
     for (uint64_t seed = 1; seed <= 5; seed++)
         test_a_queue(seed);
     return 0;

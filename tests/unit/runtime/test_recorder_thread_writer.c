@@ -132,11 +132,41 @@ static void check_run(uint64_t seed, const char *path)
     hp_map_deinit(&sink.totals.index);
 }
 
+/* An idle phase of 1,000 turns lies between two pieces of work of 50 us. A tick is 1 ns. */
+static void test_work_is_not_folded_with_idle_turns(const char *path)
+{
+    struct hp_error err;
+    struct hp_sink sink = {.writer = hp_writer_create(path, &err),
+                           .clock = {(uint64_t)1 << 32, false},
+                           .recording_end = UINT64_MAX};
+    CHECK(sink.writer);
+    struct hp_thread_writer thread_writer;
+    hp_sink_set_limit(&sink, UINT64_MAX, 0);
+    hp_thread_writer_begin(&thread_writer, &sink, &(struct hp_thread_row){.begin = 1}, 0, true);
+    for (uint64_t i = 0, end = 1; i < 1003; i++, end = thread_writer.end)
+        hp_thread_writer_add(&thread_writer, &(struct hp_event_body){
+                                                 .begin = end + (i == 2 || i == 1002 ? 50000 : 20),
+                                                 .length = 40,
+                                                 .signature = {.op = HP_OP_POLL, .request = 1}});
+    hp_thread_writer_close(&thread_writer);
+    CHECK_EQUAL(hp_writer_flush(sink.writer, &(struct hp_snapshot){0}, &err), 0);
+    hp_writer_destroy(sink.writer);
+
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
+    size_t count;
+    struct hp_event_row *events = read_table(file, &hp_event_schema, &count);
+    CHECK_EQUAL(events[1].gap, 2 * 50000);
+    CHECK_EQUAL(events[2].gap, 1000 * 20);
+    free(events);
+    H5Fclose(file);
+}
+
 int main(void)
 {
     char path[] = "timeline-XXXXXX";
     CHECK(close(mkstemp(path)) == 0);
     for (uint64_t seed = 0; seed < 25; seed++)
         check_run(seed, path);
+    test_work_is_not_folded_with_idle_turns(path);
     return unlink(path);
 }

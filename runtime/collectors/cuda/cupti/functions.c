@@ -76,7 +76,7 @@ static struct hp_cuda_function *create(const char *name)
     memcpy(function->name, name, size);
     for (char *suffix; (suffix = strrchr(function->name, '_')) && is_variant(suffix);)
         *suffix = '\0';
-    function->callee = (struct hp_callee){function->name, HP_FRAME_CUDA};
+    function->callee = (struct hp_callee){.name = function->name, .kind = HP_FRAME_CUDA};
     size_t rule = 0;
     while (rule < HP_COUNT_OF(rules) && !strstr(function->name, rules[rule].part))
         rule++;
