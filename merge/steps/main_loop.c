@@ -379,6 +379,30 @@ static uint64_t busy_ticks(const struct search *search)
     return ticks;
 }
 
+/* Occasional calls that come just before the header begin its step. They get the flags of an inner
+ * loop of headers, unless some other site lies between them and it. */
+static void flag_leading_sites(const struct search *search, const struct loop *loop,
+                               const struct loop *body, uint32_t *flags)
+{
+    size_t count = search->graph->sites.count;
+    bool *leads = hp_alloc(count, sizeof *leads), is_sound = true;
+    for (uint32_t i = 0; i < count; i++)
+        leads[i] = holds(search, body, i) && !holds(search, loop, i) &&
+                   ((search->is_whole && i < loop->header) ||
+                    hp_compare_lines(search->graph->index, search->sites[i].node,
+                                     search->sites[loop->header].node) < 0);
+    for (size_t i = 1; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        if (leads[edge->from])
+            is_sound &= leads[edge->to] || edge->to == loop->header;
+        else if (leads[edge->to])
+            is_sound &= !(flags[edge->from] & HP_SITE_IN_FIRST_INNER_LOOP);
+    }
+    for (size_t i = 0; i < count && is_sound; i++)
+        flags[i] |= leads[i] ? HP_SITE_IS_HEADER | HP_SITE_IN_FIRST_INNER_LOOP : 0;
+    free(leads);
+}
+
 /* `body` is `loop`, or the same with its occasional calls. */
 static struct hp_main_loop describe(const struct search *search, const struct loop *loop,
                                     const struct loop *body)
@@ -400,6 +424,7 @@ static struct hp_main_loop describe(const struct search *search, const struct lo
         if (search->edges[i].to == loop->header && holds_edge(search, loop, i) &&
             search->back_levels[i] != loop->level)
             flags[search->edges[i].from] |= HP_SITE_IN_FIRST_INNER_LOOP;
+    flag_leading_sites(search, loop, body, flags);
     for (uint32_t i = 0; i < search->graph->sites.count; i++)
         if (holds(search, body, i))
             *HP_PUSH(result.sites) = (struct hp_loop_site_row){.key = search->sites[i].key,

@@ -64,3 +64,13 @@ uint32_t hp_common_frames(const struct hp_site_index *index, uint32_t a, uint32_
     }
     return nodes[a].function == nodes[b].function ? depth : depth - 1;
 }
+
+int hp_compare_lines(const struct hp_site_index *index, uint32_t a, uint32_t b)
+{
+    uint32_t frames = hp_common_frames(index, a, b);
+    if (!frames)
+        return 0;
+    const struct hp_node_row *x = &index->run->nodes.items[hp_node_at_depth(index, a, frames)];
+    const struct hp_node_row *y = &index->run->nodes.items[hp_node_at_depth(index, b, frames)];
+    return x->line && y->line && x->file == y->file ? HP_COMPARE(x->line, y->line) : 0;
+}

@@ -30,4 +30,8 @@ uint32_t hp_node_at_depth(const struct hp_site_index *index, uint32_t node, uint
  * two lines of its function. */
 uint32_t hp_common_frames(const struct hp_site_index *index, uint32_t a, uint32_t b);
 
+/* Negative if `a` is on an earlier line than `b` in the last of those frames, and positive if on a
+ * later one. 0 if it is the same, or is not known. */
+int hp_compare_lines(const struct hp_site_index *index, uint32_t a, uint32_t b);
+
 #endif

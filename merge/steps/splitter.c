@@ -67,13 +67,7 @@ static int side_of(const struct hp_step_splitter *splitter, uint32_t node)
     uint32_t header = splitter->loop->header;
     if (hp_run_node_kind(index->run, header) == HP_FRAME_REGION)
         return TAIL;
-    uint32_t frames = hp_common_frames(index, node, header);
-    if (!frames)
-        return HEAD;
-    const struct hp_node_row *nodes = index->run->nodes.items;
-    const struct hp_node_row *own = &nodes[hp_node_at_depth(index, node, frames)];
-    const struct hp_node_row *other = &nodes[hp_node_at_depth(index, header, frames)];
-    return other->line && own->file == other->file && own->line > other->line ? TAIL : HEAD;
+    return hp_compare_lines(index, node, header) > 0 ? TAIL : HEAD;
 }
 
 static void add_work(struct hp_step_splitter *splitter, struct hp_node_time time)

@@ -392,6 +392,22 @@ static void test_slow_steps_get_their_function_and_rank_despite_noise(void)
     check_culprit(&slow, "refine", "1");
 }
 
+static void test_output_belongs_to_the_step_that_it_begins(void)
+{
+    begin(2);
+    for (int step = 0; step < 100; step++) {
+        if (step % 25 == 0) {
+            work(0, "main;output;format", 30 * MS);
+            gather("main;output;MPI_Gather");
+        }
+        work(ALL, "main;advance", 2 * MS);
+        reduce("main;MPI_Allreduce");
+    }
+    const struct hp_table *table = end();
+    CHECK(play_says(table, "steps 25, 50, 75)"));
+    CHECK_EQUAL(play_cell(table, 50, "wait_s").integer, 30 * MS);
+}
+
 static void test_each_rank_may_have_its_own_slow_steps(void)
 {
     begin(2);
@@ -470,6 +486,7 @@ int main(void)
     test_steps_without_calls_of_their_own_are_found_from_samples();
     test_there_may_be_no_loop();
     test_slow_steps_get_their_function_and_rank_despite_noise();
+    test_output_belongs_to_the_step_that_it_begins();
     test_noise_is_blamed_on_no_function();
     test_extra_work_of_a_rank_with_time_to_spare_slows_no_step();
     test_steps_drift();
