@@ -106,6 +106,12 @@ static void find_header(const struct search *search, struct loop *loop)
     free(arrivals);
 }
 
+/* Sites with the same node count together, since they may be a compiler's copies of one call. */
+static uint64_t *count_of_node(const struct search *search, struct hp_map *counts, size_t edge)
+{
+    return hp_map_at(counts, search->sites[search->edges[edge].from].node);
+}
+
 /* The loop's own back edges are those from which no other can be reached without passing the
  * header. If only some of those are rare, the others may be those of a `while` inside it. */
 static void mark_back_edges(struct search *search, const struct loop *loop)
@@ -117,6 +123,7 @@ static void mark_back_edges(struct search *search, const struct loop *loop)
         leads_on[from] |= from != graph.component[graph.edges.items[i].to];
     }
     HP_ARRAY(size_t) last = {0};
+    struct hp_map counts = {0};
     uint64_t all = 0, rarest = UINT64_MAX;
     for (size_t i = 0; i < search->graph->edges.count; i++) {
         const struct hp_flow_edge *edge = &search->edges[i];
@@ -125,12 +132,15 @@ static void mark_back_edges(struct search *search, const struct loop *loop)
             continue;
         *HP_PUSH(last) = i;
         all += edge->count;
-        rarest = HP_MIN(rarest, edge->count);
+        *count_of_node(search, &counts, i) += edge->count;
     }
     for (size_t i = 0; i < last.count; i++)
-        if (3 * rarest > all || 3 * search->edges[last.items[i]].count <= all)
+        rarest = HP_MIN(rarest, *count_of_node(search, &counts, last.items[i]));
+    for (size_t i = 0; i < last.count; i++)
+        if (3 * rarest > all || 3 * *count_of_node(search, &counts, last.items[i]) <= all)
             search->back_levels[last.items[i]] = (uint8_t)loop->level;
     free(last.items);
+    hp_map_deinit(&counts);
     free(leads_on);
     hp_digraph_deinit(&graph);
 }

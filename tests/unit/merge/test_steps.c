@@ -397,7 +397,7 @@ static void test_output_belongs_to_the_step_that_it_begins(void)
     begin(2);
     for (int step = 0; step < 100; step++) {
         if (step % 25 == 0) {
-            work(0, "main;output;format", 30 * MS);
+            work(1, "main;output;format", 30 * MS);
             gather("main;output;MPI_Gather");
         }
         work(ALL, "main;advance", 2 * MS);
