@@ -422,6 +422,9 @@ bool hp_slow_steps_find_drift(const struct hp_call_tree *tree, struct hp_slow_st
 
 bool hp_slow_steps_find(const struct hp_call_tree *tree, struct hp_slow_steps *slow)
 {
+    *slow = (struct hp_slow_steps){.function = HP_NONE, .node = HP_NONE};
+    if (tree->query->is_of_region)
+        return false;
     struct hp_slow_steps drift;
     bool has_outliers = hp_slow_steps_find_outliers(tree, slow);
     if (!hp_slow_steps_find_drift(tree, &drift))

@@ -31,8 +31,9 @@ struct hp_slow_steps {
     char *text; /* whole sentences for the user, without advice */
 };
 
-/* False if there is no main loop, or its steps are even: then there is nothing to release. Of both
- * kinds, gives the one with more extra time, and any with extra work before one without. */
+/* False if there is no main loop, if its steps are even, or under --region, of which they know
+ * nothing: then there is nothing to release. Of both kinds, gives the one with more extra time, and
+ * any with extra work before one without. */
 bool hp_slow_steps_find(const struct hp_call_tree *tree, struct hp_slow_steps *slow);
 void hp_slow_steps_deinit(struct hp_slow_steps *slow);
 

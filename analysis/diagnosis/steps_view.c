@@ -19,10 +19,7 @@ static void note_no_steps(const struct hp_query *query, struct hp_table *table)
     bool has_totals = false;
     HP_FOR_EACH_RANK (rank, query)
         has_totals |= hp_rank_has_totals(rank);
-    if (query->run.steps.loops.count && query->is_of_region)
-        hp_table_note(table,
-                      "A region cuts steps apart; leave out --region, or use --from and --to.");
-    else if (query->run.steps.loops.count)
+    if (query->run.steps.loops.count)
         hp_table_note(table, "No whole step of the main loop lies in this span.");
     else if (has_totals)
         hp_table_note(table, "No main loop was found: profile mode keeps no order of calls. Record "
@@ -164,6 +161,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         return;
     }
     note_loop(context->tree, leading, loop, table);
+    if (query->is_of_region)
+        hp_table_note(table, "Steps are shown whole, whatever --region says.");
     note_other_ranks(query, loop, table);
     note_slow_steps(context->tree, leading, table);
     struct hp_error err;

@@ -341,7 +341,7 @@ static void *begin(struct hp_scan *scan)
 {
     struct hp_run *run = scan->run;
     run->steps.summaries.count = run->steps.slow_steps.count = 0;
-    if (!run->steps.loops.count || scan->ranks[0].filter.only)
+    if (!run->steps.loops.count)
         return NULL;
     struct run_steps *all = hp_alloc(1, sizeof *all);
     *all =

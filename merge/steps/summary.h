@@ -5,7 +5,7 @@
 #include "merge/trace/scan.h"
 
 /* Fills the run's `step_summaries` and `slow_steps` from the steps that lie wholly in the scan's
- * interval. Leaves them empty under --region, which cuts steps apart. */
+ * interval. --region does not apply, since it would cut steps apart. */
 extern const struct hp_analysis hp_step_summary_analysis;
 
 #endif

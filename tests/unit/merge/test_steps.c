@@ -324,6 +324,8 @@ static void test_a_region_around_each_step_decides(void)
     const struct hp_table *table = end();
     CHECK_EQUAL(table->row_count, 12);
     CHECK(play_says(table, "the region step"));
+    query = play_region("step", 0, INT64_MAX);
+    CHECK_EQUAL(play_view("steps")->row_count, 12);
 }
 
 static void test_steps_without_calls_of_their_own_are_found_from_samples(void)
