@@ -6,6 +6,7 @@
 #include "merge/run/merged_file.h"
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
+#include "merge/whatif/predict.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -65,6 +66,8 @@ static int write_merged(const struct hp_merge_request *request, struct hp_locati
     int status = merged ? hp_merge_as_root(request, location, folder, merged, err)
                         : hp_merge_output_fail(folder, errno ? errno : EIO, err);
     if (hp_merged_file_close(merged) < 0 && status == 0)
+        status = hp_merge_output_fail(folder, errno ? errno : EIO, err);
+    if (status == 0 && hp_predictions_store(temporary, request->predict) < 0)
         status = hp_merge_output_fail(folder, errno ? errno : EIO, err);
     if (status == 0)
         return hp_merge_output_commit(folder, path, err);

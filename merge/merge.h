@@ -6,6 +6,8 @@
 
 #include <stdbool.h>
 
+struct hp_query;
+
 struct hp_merge_request {
     const char *command; /* the name on progress lines and warnings, which go to standard error */
     const char *run;     /* a run's folder or its merged.h5; NULL: the newest run in this folder */
@@ -13,6 +15,8 @@ struct hp_merge_request {
     const char *debug_path; /* more folders with debug files, joined by ':'; may be NULL */
     unsigned threads;       /* 0: as many as suit this machine */
     bool force;             /* merge even if merged.h5 is up to date */
+    /* Asks for the predictions that a new file should store (merge/whatif/predict.h), or NULL. */
+    void (*predict)(const struct hp_query *query);
 };
 
 /* Finds the run, merges it unless that has been done, and returns the path of its merged.h5,

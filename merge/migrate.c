@@ -13,6 +13,7 @@
 #include "merge/run/output.h"
 #include "merge/run/tables.h"
 #include "merge/trace/trace.h"
+#include "merge/whatif/predict.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -27,7 +28,7 @@
 struct migration {
     const char *path;
     struct hp_merged_file *old;
-    unsigned threads;
+    const struct hp_merge_request *request;
 };
 
 /* Leaves the cause of a failure in errno. */
@@ -76,7 +77,7 @@ static int update_copy(const struct migration *migration, struct hp_run *run, co
     struct hp_trace trace;
     bool met_damage;
     hp_trace_init(&trace, run, migration->old);
-    if (hp_merge_stored_events(&trace, folder, migration->threads, copy, &met_damage, err) < 0 ||
+    if (hp_merge_stored_events(&trace, folder, migration->request->threads, copy, &met_damage, err) < 0 ||
         (met_damage && restore_stored_sums(migration, run, err) < 0))
         return -1;
     errno = 0;
@@ -99,6 +100,8 @@ static int write_copy(const struct migration *migration, const char *folder, con
     if (hp_merged_file_close(copy) < 0 && status == 0)
         status = cannot_write(folder, err);
     hp_run_deinit(&run);
+    if (status == 0 && hp_predictions_store(copy_path, migration->request->predict) < 0)
+        status = cannot_write(folder, err);
     return status;
 }
 
@@ -159,7 +162,7 @@ static void migrate_or_warn(const struct migration *migration, const char *comma
 int hp_migrate(const char *path, const struct hp_merge_request *request, struct hp_error *err)
 {
     struct migration migration = {
-        .path = path, .old = hp_merged_file_open(path, NULL, err), .threads = request->threads};
+        .path = path, .old = hp_merged_file_open(path, NULL, err), .request = request};
     if (!migration.old)
         return -1;
     if (hp_merged_file_analysis_version(migration.old) < HP_ANALYSIS_VERSION)

@@ -26,7 +26,7 @@ LAYERS = {
     "merge": (
         SHARED,
         "run parallel trace symbols clocks input profile match waits causes timeline gpu counters "
-        "steps analyses query .",
+        "steps analyses query whatif .",
     ),
     "analysis": (
         f"{SHARED} merge",

@@ -1,6 +1,7 @@
 #include "merge/causes/causes.h"
 
 #include "merge/causes/excess.h"
+#include "merge/causes/helper_threads.h"
 #include "merge/parallel/pool.h"
 #include "merge/symbols/system.h"
 
@@ -18,6 +19,7 @@ static void clear_results(struct hp_wait_results *results)
 {
     results->scope.count = results->wait_sums.count = results->causes.count = 0;
     results->critical.count = results->replays.count = results->periods.count = 0;
+    results->predictions.count = 0;
 }
 
 int64_t hp_thread_time(const struct hp_causes *causes, uint32_t thread, uint64_t ticks)
@@ -68,16 +70,13 @@ static void add_rank(struct hp_causes *causes, uint32_t rank)
             causes->last_thread = i;
         }
     }
-    const struct hp_coverage_row *coverage = &causes->run->coverage.items[rank];
-    if (!row->complete || row->profile_since || coverage->lost_events) {
-        int64_t last_ns = hp_run_time_of(causes->run, row, coverage->last_valid);
-        causes->common_end_ns = HP_MIN(causes->common_end_ns, last_ns);
-        causes->scope.cut_short++;
-    }
+    int64_t last_ns = hp_events_end_early_at(causes->run, rank);
+    causes->common_end_ns = HP_MIN(causes->common_end_ns, last_ns);
+    causes->scope.cut_short += last_ns != INT64_MAX;
 }
 
-/* Time in memcpy or exp is blamed on the function of the program that called it. Nodes of one
- * function and one caller, which differ only in their lines or outer frames, are blamed as one. */
+/* Time in memcpy or exp is blamed on the function of the program that called it. Nodes with
+ * the same functions above them, which differ only in their lines, are blamed as one. */
 static uint32_t *find_blamed_nodes(const struct hp_run *run)
 {
     uint32_t *blamed = hp_alloc(run->nodes.count, sizeof *blamed);
@@ -95,12 +94,7 @@ static uint32_t *find_blamed_nodes(const struct hp_run *run)
             blamed[n] = blamed[node->parent];
             continue;
         }
-        /* A kernel's parent is only the call that launches every kernel, and that of an OS call may
-         * be a routine of the runtime that the whole program uses. */
-        bool skips_parent = function->kind == HP_FRAME_GPU || function->kind == HP_FRAME_OS;
-        uint32_t caller = HP_NONE;
-        if (has_parent)
-            caller = skips_parent ? blamed[node->parent] : run->nodes.items[node->parent].function;
+        uint32_t caller = has_parent ? blamed[node->parent] : HP_NONE;
         uint64_t *first = hp_map_at(&first_nodes, hp_key_of(node->function, caller));
         if (!*first)
             *first = (uint64_t)n + 1;
@@ -126,7 +120,7 @@ static void replay_whole_run(void *context)
                 hp_overlap(hp_thread_time(causes, i, extent->init_begin),
                            hp_thread_time(causes, i, extent->init_end), 0, causes->begin_ns);
     }
-    hp_replay(causes, excluded_ns);
+    hp_replay_on_ideal_network(causes, excluded_ns);
     free(excluded_ns);
 }
 
@@ -141,8 +135,8 @@ static void destroy(struct hp_causes *causes)
     free(causes->blamed_nodes);
     free(causes->groups.items);
     free(causes->cost_periods);
-    free(causes->lags);
-    free(causes->open_waits.items);
+    free(causes->is_helper);
+    hp_replay_deinit(&causes->ideal);
     free(causes);
 }
 
@@ -181,6 +175,7 @@ static void *begin(struct hp_scan *scan)
     causes->periods_per_ns = HP_WAIT_PERIODS / (double)(causes->end_ns - causes->begin_ns);
     causes->roles = hp_roles_of_nodes(run);
     causes->blamed_nodes = find_blamed_nodes(run);
+    causes->is_helper = hp_find_helper_threads(run, causes->roles);
 
     hp_shuffle_init(&causes->weight_changes, &scan->spill_space, sizeof(struct hp_weight_change),
                     run->ranks.count);
@@ -208,7 +203,7 @@ static void replay_interval(struct hp_causes *causes)
             excluded_ns[results->threads.items[i].thread] =
                 results->threads.items[i].excluded_before_ns;
     }
-    hp_replay(causes, excluded_ns);
+    hp_replay_on_ideal_network(causes, excluded_ns);
     free(excluded_ns);
 }
 
@@ -263,7 +258,7 @@ static void publish_causes(struct hp_causes *causes)
     for (size_t i = 0; i < by_rank.all.count; i++) {
         const struct hp_delay_group *group = by_rank.all.items[i].item;
         const size_t *start = &starts[group - causes->groups.items];
-        hp_find_excesses(&excesses, entries.items + start[0], start[1] - start[0], causes->roles);
+        hp_find_excesses(&excesses, entries.items + start[0], start[1] - start[0], causes);
         add_cause_rows(run, group, &excesses);
     }
     free(excesses.items);
@@ -299,7 +294,7 @@ static int publish(void *state, struct hp_error *err)
     if (status == 0)
         hp_gather_items(causes->ranks, run->ranks.count, sizeof *causes->ranks, rank_parts);
     if (status == 0 && hp_is_root()) {
-        if (!causes->lags)
+        if (!causes->ideal.threads)
             replay_interval(causes);
         for (size_t rank = 0; rank < run->ranks.count; rank++)
             publish_rank(causes, rank);

@@ -409,7 +409,8 @@ static void write_log(struct hp_causes *causes, struct hp_trace_reader *reader)
                                         .context = &forward},
                               .log.shuffle = &causes->wait_log};
     for (uint32_t i = 0; i < run->threads.count; i++)
-        if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE)
+        if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE &&
+            !causes->is_helper[i])
             open_thread(&forward, reader, i);
     forward.pair_limit = HP_MAX(PAIRS_KEPT * forward.waits.threads.count, MIN_PAIRS);
     for (const struct pending_wait *pending; (pending = hp_time_order_next(&forward.waits));) {

@@ -93,8 +93,7 @@ static struct hp_excess excess_of(const struct item *item, double ns)
     return (struct hp_excess){.ns = ns,
                               .samples = (uint64_t)item->amount.samples[HP_LATE],
                               .node = item->node,
-                              .beside = HP_NONE,
-                              .is_significant = true};
+                              .beside = HP_NONE};
 }
 
 static struct amount sum_of_kind(const struct comparison *comparison, enum hp_item_kind kind)
@@ -133,39 +132,101 @@ static double estimate_cpu_ns(const struct amount *cpu, const struct amount *all
     return part * cpu->ns[side];
 }
 
-/* The functions share the measured excess in CPU time, and no more: work that merely differs from
- * the waiter's makes nobody late. Those whose excess may be chance get only what is left. */
-static void compare_code(struct hp_excesses *excesses, const struct comparison *comparison)
+/* A call path with all below it, or the samples of one path itself. */
+struct branch {
+    struct amount amount;
+    const struct item *item; /* of the latter */
+    uint32_t parent;         /* an earlier branch; the first is the root of all */
+    bool is_significant;
+    double excess_ns, share_ns;      /* its own estimate, and what its parent can give it */
+    double significant_ns, other_ns; /* the estimates of its children */
+};
+
+struct branches {
+    HP_ARRAY(struct branch) all;
+    struct hp_map index; /* a node to its place */
+    HP_ARRAY(uint32_t) missing;
+};
+
+static uint32_t find_branch(struct branches *branches, const struct hp_causes *causes,
+                            uint32_t node)
+{
+    const uint64_t *known = NULL;
+    while (node != HP_NONE && !(known = hp_map_find(&branches->index, node))) {
+        *HP_PUSH(branches->missing) = node;
+        node = causes->run->nodes.items[node].parent;
+        node = node == HP_NONE ? HP_NONE : causes->blamed_nodes[node];
+    }
+    uint32_t place = known ? (uint32_t)*known : 0;
+    while (branches->missing.count) {
+        *HP_PUSH(branches->all) = (struct branch){.parent = place};
+        place = (uint32_t)branches->all.count - 1;
+        *hp_map_at(&branches->index, branches->missing.items[--branches->missing.count]) = place;
+    }
+    return place;
+}
+
+static void estimate_branches(struct branches *branches, const struct comparison *comparison)
 {
     const struct amount *cpu = &comparison->cpu;
     struct amount all_samples = sum_of_kind(comparison, HP_ITEM_SAMPLE);
-    double net_ns = excess_ns(cpu), significant_ns = 0, other_ns = 0;
-    for (size_t i = 0; i < comparison->items.count; i++) {
-        const struct item *item = &comparison->items.items[i];
-        if (item->kind != HP_ITEM_SAMPLE || item->amount.ns[HP_LATE] <= 0)
+    for (size_t i = branches->all.count - 1; i > 0; i--) {
+        struct branch *branch = &branches->all.items[i];
+        struct branch *parent = &branches->all.items[branch->parent];
+        parent->amount.ns[HP_LATE] += branch->amount.ns[HP_LATE];
+        parent->amount.ns[HP_EARLY] += branch->amount.ns[HP_EARLY];
+        if (branch->amount.ns[HP_LATE] <= 0)
             continue;
         double variance = 0;
-        double ns = estimate_cpu_ns(cpu, &all_samples, &item->amount, HP_LATE, &variance);
-        ns -= estimate_cpu_ns(cpu, &all_samples, &item->amount, HP_EARLY, &variance);
-        if (ns <= 0)
-            continue;
-        struct hp_excess excess = excess_of(item, ns);
-        excess.is_significant =
+        double ns = estimate_cpu_ns(cpu, &all_samples, &branch->amount, HP_LATE, &variance);
+        ns -= estimate_cpu_ns(cpu, &all_samples, &branch->amount, HP_EARLY, &variance);
+        branch->excess_ns = fmax(ns, 0);
+        branch->is_significant =
             ns > SIGNIFICANT_DEVIATIONS * sqrt(variance) || cpu->ns[HP_EARLY] <= 0;
-        if (excess.is_significant)
-            significant_ns += ns;
-        else
-            other_ns += ns;
-        *HP_PUSH(*excesses) = excess;
+        *(branch->is_significant ? &parent->significant_ns : &parent->other_ns) +=
+            branch->excess_ns;
     }
-    double shrink = significant_ns > 0 ? fmin(fmax(net_ns, 0) / significant_ns, 1) : 1;
-    double left_ns = fmax(net_ns - significant_ns, 0);
-    for (size_t i = 0; i < excesses->count; i++)
-        excesses->items[i].ns *= excesses->items[i].is_significant ? shrink : left_ns / other_ns;
-    drop_empty(excesses);
-    if (!excesses->count && left_ns > 0)
+}
+
+/* The measured excess in CPU time is handed down the call tree, and no caller hands on more than it
+ * has: work that merely differs from the waiter's makes nobody late. Callees whose excess may be
+ * chance get only what the others leave. So the noise of many small functions cancels out in their
+ * caller. */
+static void compare_code(struct hp_excesses *excesses, const struct comparison *comparison,
+                         const struct hp_causes *causes)
+{
+    double net_ns = excess_ns(&comparison->cpu);
+    if (net_ns <= 0)
+        return;
+    struct branches branches = {0};
+    *HP_PUSH(branches.all) = (struct branch){.share_ns = net_ns};
+    for (size_t i = 0; i < comparison->items.count; i++) {
+        const struct item *item = &comparison->items.items[i];
+        if (item->kind != HP_ITEM_SAMPLE)
+            continue;
+        uint32_t parent = comparison->cpu.ns[HP_EARLY] > 0 ? find_branch(&branches, causes, item->node) : 0;
+        *HP_PUSH(branches.all) =
+            (struct branch){.amount = item->amount, .item = item, .parent = parent};
+    }
+    estimate_branches(&branches, comparison);
+    for (size_t i = 1; i < branches.all.count; i++) {
+        struct branch *branch = &branches.all.items[i];
+        const struct branch *parent = &branches.all.items[branch->parent];
+        if (branch->excess_ns <= 0)
+            continue;
+        double part = branch->is_significant
+                          ? fmin(parent->share_ns / parent->significant_ns, 1)
+                          : fmax(parent->share_ns - parent->significant_ns, 0) / parent->other_ns;
+        branch->share_ns = part * branch->excess_ns;
+        if (branch->item && branch->share_ns > 0)
+            *HP_PUSH(*excesses) = excess_of(branch->item, branch->share_ns);
+    }
+    if (!excesses->count)
         *HP_PUSH(*excesses) =
-            (struct hp_excess){.ns = left_ns, .node = HP_NODE_UNSAMPLED, .beside = HP_NONE};
+            (struct hp_excess){.ns = net_ns, .node = HP_NODE_UNSAMPLED, .beside = HP_NONE};
+    free(branches.all.items);
+    free(branches.missing.items);
+    hp_map_deinit(&branches.index);
 }
 
 /* Adds each item of the kind that the late side has more of. Returns the sum. */
@@ -269,12 +330,12 @@ static void add_off_cpu(struct hp_excesses *excesses, const struct comparison *c
 }
 
 void hp_find_excesses(struct hp_excesses *excesses, const struct hp_profile_entry *entries,
-                      size_t count, const uint8_t *roles)
+                      size_t count, const struct hp_causes *causes)
 {
-    struct comparison comparison = {.roles = roles};
+    struct comparison comparison = {.roles = causes->roles};
     sum_entries(&comparison, entries, count);
     excesses->count = 0;
-    compare_code(excesses, &comparison);
+    compare_code(excesses, &comparison, causes);
     size_t code_count = excesses->count;
     add_differences(excesses, &comparison, HP_ITEM_CALL);
     struct hp_excess off_cpu = {

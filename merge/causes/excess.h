@@ -10,7 +10,6 @@ struct hp_excess {
     uint64_t samples;
     uint32_t node;
     uint32_t beside;     /* as in hp_cause_row */
-    bool is_significant; /* chance cannot explain it */
 };
 
 struct hp_excesses {
@@ -25,6 +24,6 @@ void hp_sort_profile_entries(struct hp_profile_entry *entries, size_t count);
 /* Replaces `excesses`. `entries` are sorted, and are those of one delay group; or those of another
  * profile, which counts as a late side with no early one. */
 void hp_find_excesses(struct hp_excesses *excesses, const struct hp_profile_entry *entries,
-                      size_t count, const uint8_t *roles);
+                      size_t count, const struct hp_causes *causes);
 
 #endif

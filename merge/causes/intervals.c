@@ -338,10 +338,12 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     int64_t ns = hp_visits_overlap(thread->visits, begin_ns, end_ns);
     if (!ns)
         return;
-    uint64_t *place = hp_map_at(&rank->wait_index, hp_key_of(wait->pattern, wait->node));
+    bool is_of_helper = thread->causes->is_helper[thread->trace.index];
+    uint64_t *place =
+        hp_map_at(&rank->wait_index, hp_key_of(2 * wait->pattern + is_of_helper, wait->node));
     if (!*place) {
         *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){
-            .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern};
+            .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern, .is_of_helper = is_of_helper};
         *place = results->wait_sums.count;
     }
     int64_t until_ns = wait->end_ns + wait->remaining_ns;
@@ -830,7 +832,7 @@ static void add_critical_rows(struct rank *rank, uint32_t profile, struct hp_map
         return;
     struct hp_excesses times = {0};
     hp_find_excesses(&times, rank->entries.items + rank->entries.count, end - rank->entries.count,
-                     rank->causes->roles);
+                     rank->causes);
     double sum_ns = 0;
     for (const struct hp_excess *time = times.items; time < times.items + times.count; time++) {
         uint64_t *place = hp_map_at(rows, time->node);

@@ -1,21 +1,26 @@
-/* Replays the run on a network that costs nothing, as Dimemas does for POP's transfer efficiency.
+/* Replays the run's dependencies with other timings, as Dimemas does.
  *
- * The replay keeps a thread's time outside MPI and in MPI's file access. Its ideal time is that
- * kept time plus its lag. The lag starts at initial_lag(), which makes the ideal time 0 where the
- * analysis begins, and grows by the waiting that is left. A call that depends on another thread's
- * raises the lag until its own ideal time is no earlier:
+ * A thread's time in the replay is a base time plus its lag. A call that depends on another
+ * thread's raises the lag until it comes no earlier than that one:
  *
- *     lag = max(lag, the partner's lag at its call + the partner's lead in kept time)
+ *     lag = max(lag, the partner's lag at its call + the partner's lead in base time)
  *
- * For example, rank 0 works for 5 s and sends; rank 1 works for 2 s and receives. The lead is 3 s,
- * so that is rank 1's lag, however long the transfer really took. In a collective the member that
- * is last in the replay sets the time, who need not be the one that was last in the run.
+ * On a network that costs nothing, the base is the kept time: that outside MPI and in MPI's file
+ * access. The merge has stored the leads in it. For example, rank 0 works for 5 s and sends; rank 1
+ * works for 2 s and receives. The lead is 3 s, so that is rank 1's lag, however long the transfer
+ * really took. In a collective the member that is last in the replay sets the time, who need not be
+ * the one that was last in the run.
+ *
+ * With a list of changes, the base is the run's own time, and each change adds to the lag. Every
+ * wait is among them, so that only the dependencies bring waiting back. If rank 0's work is halved,
+ * its lag is -2.5 s at the send. Rank 1's is -3 s without its wait, and is raised to -2.5 s: the
+ * lead of the partner that a call waited for is 0, and that of an earlier one is negative.
  *
  * A thread's step, a call with its dependencies, is ready once its partners have been replayed up
  * to their own calls. The earliest step of all is taken to be ready in any case, so a min-heap of
  * the threads would be enough. But most programs have many threads ready at once, and it is several
  * times quicker to sweep over them all for as long as that gets many steps done. */
-#include "merge/causes/state.h"
+#include "merge/causes/replay.h"
 
 #include "merge/trace/indexed_table.h"
 #include "runtime/base/min_heap.h"
@@ -39,16 +44,27 @@ struct rise {
 
 /* What the replay needs of a message. A chunk of these is held for each thread. */
 struct arrival {
-    int64_t end_ns, sent_ns, lead_ns;
+    int64_t end_ns, sent_ns;
+    int64_t lead_ns; /* with changes: when the receiving call began */
     uint32_t sender;
+    float delay_ns; /* by which the network is slower than the run's */
 };
 
-/* A thread's ideal time less its kept time, and how that has risen. */
+/* A thread's time in the replay less its base time, and how that has changed. */
 struct lag {
     int64_t known_until_ns;       /* the end of its next step, or INT64_MAX after the last */
     struct rise latest, previous; /* the last two of `rises`, which most questions are about */
     HP_ARRAY(struct rise) rises;
     int64_t initial_lag_ns;
+    int64_t change_due; /* the `order` of its next change, or INT64_MAX */
+};
+
+/* Where the reading of a thread's changes is. They are applied only when a lag is asked for. */
+struct change_source {
+    struct hp_shuffle_reader reader;
+    const struct hp_time_change *next;
+    int64_t awaited_ns; /* when the partner of its latest wait came */
+    int64_t changed_ns; /* by the changes since that wait */
 };
 
 /* Where the reading of a thread's rows is. */
@@ -56,18 +72,20 @@ struct source {
     const struct arrival *arrival, *arrivals_end; /* those left in `arrivals` */
     const struct hp_dependency_row *dependency;   /* the next, or NULL */
     uint32_t steps_left; /* that it may take; refilled when it is the earliest */
+    bool is_unborn;      /* its next step is its start, at which it takes its creator's lag */
     struct hp_row_cursor dependencies;
     struct arrival *arrivals;           /* room for any chunk */
     struct hp_row_range message_chunks; /* yet to be read */
 };
 
 struct collective {
-    int64_t last_entry_ns; /* in ideal time */
+    int64_t last_entry_ns; /* in the replay */
     uint32_t entries_left, waiters_left;
 };
 
 struct replay {
-    struct hp_causes *causes;
+    struct hp_replay *plan;
+    struct change_source *changes; /* by thread; NULL without changes */
     struct hp_trace_reader reader;
     struct hp_arena arena;           /* of the sources */
     struct hp_message_row *messages; /* one chunk */
@@ -101,46 +119,84 @@ static int64_t search_rises(const struct lag *lag, int64_t ns)
     return low ? rises[low - 1].lag_ns : lag->initial_lag_ns;
 }
 
-static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64_t ns)
-{
-    const struct lag *lag = &replay->lags[thread];
-    if (lag->previous.since_ns > ns)
-        return search_rises(lag, ns);
-    return lag->latest.since_ns <= ns ? lag->latest.lag_ns : lag->previous.lag_ns;
-}
-
-/* Makes room, by thinning the older half of the rises to at most a quarter of all. Their range of
- * lags is cut into equal cells, and the first rise in each stays. So a message that was long under
- * way gets a lag that is too low by less than one cell, and large rises keep their times. */
+/* Makes room, by thinning the older half of the rises to at most a quarter of all. One stays if it
+ * differs enough from the last that did. So a message that was long under way gets a lag that is
+ * off by less than that step, and large rises keep their times. */
 static void thin_rises(struct lag *lag)
 {
     struct rise *rises = lag->rises.items;
     size_t count = lag->rises.count, older = count / 2, kept = 1;
-    unsigned shift = 0;
-    while ((rises[older - 1].lag_ns >> shift) - (rises[0].lag_ns >> shift) >= (int64_t)count / 4)
-        shift++;
+    double variation_ns = 0;
+    for (size_t i = 1; i < older; i++)
+        variation_ns += (double)llabs(rises[i].lag_ns - rises[i - 1].lag_ns);
+    double step_ns = 4 * variation_ns / (double)count;
     for (size_t i = 1; i < count; i++)
-        if (i >= older || rises[i].lag_ns >> shift != rises[kept - 1].lag_ns >> shift)
+        if (i >= older || (double)llabs(rises[i].lag_ns - rises[kept - 1].lag_ns) > step_ns)
             rises[kept++] = rises[i];
     lag->rises.count = kept;
+}
+
+static inline void set_lag(const struct replay *replay, struct lag *lag, int64_t since_ns,
+                           int64_t lag_ns)
+{
+    if (since_ns > lag->latest.since_ns) {
+        if (lag->rises.count == replay->rises_kept)
+            thin_rises(lag);
+        (void)HP_PUSH(lag->rises);
+        lag->previous = lag->latest;
+        lag->latest.since_ns = since_ns;
+    }
+    struct rise rise = {.since_ns = lag->latest.since_ns, .lag_ns = hp_time_clamp(lag_ns)};
+    lag->latest.lag_ns = rise.lag_ns;
+    lag->rises.items[lag->rises.count - 1] = rise;
 }
 
 /* In the call that returned at `end_ns`. */
 static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end_ns, int64_t lag_ns)
 {
     struct lag *lag = &replay->lags[thread];
-    if (lag_ns <= lag->latest.lag_ns)
-        return;
-    if (end_ns > lag->latest.since_ns) {
-        if (lag->rises.count == replay->rises_kept)
-            thin_rises(lag);
-        (void)HP_PUSH(lag->rises);
-        lag->previous = lag->latest;
-        lag->latest.since_ns = end_ns;
+    if (lag_ns > lag->latest.lag_ns)
+        set_lag(replay, lag, end_ns, lag_ns);
+}
+
+/* Applies the thread's changes up to that `order`. */
+static void apply_changes(const struct replay *replay, uint32_t thread, int64_t order)
+{
+    struct lag *lag = &replay->lags[thread];
+    struct change_source *source = &replay->changes[thread];
+    for (; source->next && source->next->order <= order;
+         source->next = hp_shuffle_next(&source->reader)) {
+        const struct hp_time_change *change = source->next;
+        set_lag(replay, lag, change->order / 2, lag->latest.lag_ns + change->ns);
+        source->changed_ns = change->awaited_ns ? 0 : hp_time_clamp(source->changed_ns + change->ns);
+        if (change->awaited_ns)
+            source->awaited_ns = change->awaited_ns;
     }
-    struct rise rise = {.since_ns = lag->latest.since_ns, .lag_ns = hp_time_clamp(lag_ns)};
-    lag->latest.lag_ns = rise.lag_ns;
-    lag->rises.items[lag->rises.count - 1] = rise;
+    lag->change_due = source->next ? source->next->order : INT64_MAX;
+}
+
+/* At the entry of a call. */
+static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64_t ns)
+{
+    const struct lag *lag = &replay->lags[thread];
+    if (lag->change_due <= hp_after_dependencies(ns))
+        apply_changes(replay, thread, hp_after_dependencies(ns));
+    if (lag->previous.since_ns > ns)
+        return search_rises(lag, ns);
+    return lag->latest.since_ns <= ns ? lag->latest.lag_ns : lag->previous.lag_ns;
+}
+
+/* With changes: the lead of a partner that came at `partner_ns`, over the end of any waiting in the
+ * thread's call. Where polls or a probe did the waiting, what came between them and the call
+ * follows the partner too. */
+static int64_t lead_in_run(const struct replay *replay, uint32_t thread, int64_t begin_ns,
+                           int64_t end_ns, int64_t partner_ns)
+{
+    apply_changes(replay, thread, hp_before_dependencies(end_ns));
+    const struct change_source *source = &replay->changes[thread];
+    if (partner_ns == source->awaited_ns)
+        return source->changed_ns;
+    return HP_MIN(partner_ns - HP_MAX(begin_ns, source->awaited_ns), 0);
 }
 
 /* A partner that comes after the end has not reached its call, so its lead does not apply. Such a
@@ -148,9 +204,9 @@ static inline void raise_lag(struct replay *replay, uint32_t thread, int64_t end
 static inline bool note_if_open_at_end(struct replay *replay, uint32_t thread, uint32_t partner,
                                        int64_t partner_ns)
 {
-    if (partner_ns <= replay->causes->common_end_ns)
+    if (partner_ns <= replay->plan->end_ns)
         return false;
-    *HP_PUSH(replay->causes->open_waits) =
+    *HP_PUSH(replay->plan->open_waits) =
         (struct hp_open_wait){.thread = thread, .partner = partner};
     return true;
 }
@@ -167,7 +223,11 @@ static inline int64_t needed_lag(struct replay *replay, uint32_t thread, const s
 {
     if (note_if_open_at_end(replay, thread, call->sender, call->sent_ns))
         return INT64_MIN;
-    return lag_at(replay, call->sender, call->sent_ns) + call->lead_ns;
+    int64_t lag_ns = lag_at(replay, call->sender, call->sent_ns);
+    if (!replay->changes)
+        return lag_ns + call->lead_ns;
+    return lag_ns + hp_time_round(call->delay_ns) +
+           lead_in_run(replay, thread, call->lead_ns, call->end_ns, call->sent_ns);
 }
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
@@ -175,7 +235,7 @@ static inline int64_t needed_lag(struct replay *replay, uint32_t thread, const s
 static void enter_collective(struct replay *replay, uint32_t thread,
                              const struct hp_dependency_row *row)
 {
-    if (row->end_ns - row->length_ns < replay->causes->begin_ns)
+    if (row->end_ns - row->length_ns < replay->plan->begin_ns)
         return;
     uint64_t *place = hp_map_at(&replay->collective_index, hp_key_of(row->object, row->ordinal));
     if (!*place) {
@@ -191,8 +251,10 @@ static void enter_collective(struct replay *replay, uint32_t thread,
     }
     struct collective *collective = &replay->collectives.items[*place - 1];
     collective->entries_left--;
-    collective->last_entry_ns =
-        HP_MAX(collective->last_entry_ns, row->value_ns + replay->lags[thread].latest.lag_ns);
+    int64_t entry_ns = row->end_ns - row->length_ns;
+    entry_ns = replay->changes ? entry_ns + lag_at(replay, thread, entry_ns)
+                               : row->value_ns + replay->lags[thread].latest.lag_ns;
+    collective->last_entry_ns = HP_MAX(collective->last_entry_ns, entry_ns);
 }
 
 static bool leave_collective(struct replay *replay, uint32_t thread,
@@ -203,10 +265,14 @@ static bool leave_collective(struct replay *replay, uint32_t thread,
     struct collective *collective = place ? &replay->collectives.items[*place - 1] : NULL;
     if (!is_earliest && (!collective || collective->entries_left))
         return false;
-    note_if_open_at_end(replay, thread, row->partner, row->end_ns - row->transit_ns);
+    int64_t last_ns = row->end_ns - row->transit_ns, base_ns = row->value_ns;
+    note_if_open_at_end(replay, thread, row->partner, last_ns);
     if (!collective)
         return true;
-    raise_lag(replay, thread, row->end_ns, collective->last_entry_ns - row->value_ns);
+    if (replay->changes)
+        base_ns = last_ns -
+                  lead_in_run(replay, thread, row->end_ns - row->length_ns, row->end_ns, last_ns);
+    raise_lag(replay, thread, row->end_ns, collective->last_entry_ns - base_ns);
     if (--collective->waiters_left == 0) {
         *HP_PUSH(replay->free_collectives) = (uint32_t)*place;
         hp_map_remove(&replay->collective_index, key);
@@ -217,17 +283,17 @@ static bool leave_collective(struct replay *replay, uint32_t thread,
 /* ---- Reading a thread's rows ---------------------------------------------------------------- */
 
 /* Leaves out messages sent before `begin_ns`, and those whose receiving call began at or after
- * `common_end_ns`. */
+ * `end_ns`. */
 static void load_arrivals(struct replay *replay, struct source *source)
 {
-    const struct hp_causes *causes = replay->causes;
+    const struct hp_replay *plan = replay->plan;
     size_t kept = 0;
     while (!kept && source->message_chunks.count) {
         size_t chunk = source->message_chunks.first++;
         size_t count = hp_chunk_at(replay->reader.trace, HP_MESSAGES, chunk)->count;
         source->message_chunks.count--;
         if (hp_chunk_read(&replay->reader, HP_MESSAGES, chunk, replay->messages) < 0) {
-            replay->causes->is_damaged = true;
+            replay->plan->is_damaged = true;
             continue;
         }
         for (const struct hp_message_row *row = replay->messages; row < replay->messages + count;
@@ -237,8 +303,13 @@ static void load_arrivals(struct replay *replay, struct source *source)
                                                       .sent_ns = sent_ns,
                                                       .lead_ns = row->lead_ns,
                                                       .sender = row->sender};
-            kept += sent_ns >= causes->begin_ns &&
-                    row->end_ns - row->receive_length_ns < causes->common_end_ns;
+            if (replay->changes) {
+                source->arrivals[kept].lead_ns = row->end_ns - row->receive_length_ns;
+                source->arrivals[kept].delay_ns = (float)HP_MAX(
+                    plan->extra_latency_ns + plan->extra_ns_per_byte * (double)row->bytes, 0);
+            }
+            kept += sent_ns >= plan->begin_ns &&
+                    row->end_ns - row->receive_length_ns < plan->end_ns;
         }
     }
     source->arrival = source->arrivals;
@@ -247,12 +318,12 @@ static void load_arrivals(struct replay *replay, struct source *source)
 
 static inline void next_dependency(const struct replay *replay, struct source *source)
 {
-    const struct hp_causes *causes = replay->causes;
+    const struct hp_replay *plan = replay->plan;
     const struct hp_dependency_row *row;
     do
         row = hp_row_next(&source->dependencies);
-    while (row && (row->end_ns < causes->begin_ns ||
-                   row->end_ns - row->length_ns >= causes->common_end_ns));
+    while (row && (row->end_ns < plan->begin_ns ||
+                   row->end_ns - row->length_ns >= plan->end_ns));
     source->dependency = row;
 }
 
@@ -286,25 +357,41 @@ static inline bool take_messages(struct replay *replay, uint32_t thread, struct 
 static inline bool take_dependency(struct replay *replay, uint32_t thread, struct source *source,
                                    bool is_earliest)
 {
-    const struct hp_causes *causes = replay->causes;
+    const struct hp_replay *plan = replay->plan;
     const struct hp_dependency_row *row = source->dependency;
     int64_t begin_ns = row->end_ns - row->length_ns;
-    struct arrival call = {
-        .sent_ns = row->end_ns - row->transit_ns, .lead_ns = row->value_ns, .sender = row->partner};
+    struct arrival call = {.end_ns = row->end_ns,
+                           .sent_ns = row->end_ns - row->transit_ns,
+                           .lead_ns = replay->changes ? begin_ns : row->value_ns,
+                           .sender = row->partner};
     if (row->kind == HP_NEEDS_UNRECORDED_CALL) {
         /* Nothing is known of the partner's work, so the wait for it stays. */
         int64_t wait_ns =
-            hp_overlap(begin_ns, begin_ns + row->value_ns, causes->begin_ns, causes->common_end_ns);
-        raise_lag(replay, thread, row->end_ns, lag_at(replay, thread, begin_ns) + wait_ns);
+            hp_overlap(begin_ns, begin_ns + row->value_ns, plan->begin_ns, plan->end_ns);
+        int64_t lag_ns = lag_at(replay, thread, begin_ns);
+        if (replay->changes)
+            apply_changes(replay, thread, hp_before_dependencies(row->end_ns));
+        raise_lag(replay, thread, row->end_ns, replay->changes ? lag_ns : lag_ns + wait_ns);
     } else if (row->kind != HP_NEEDS_CALL) {
         if (!leave_collective(replay, thread, row, is_earliest))
             return false;
-    } else if (call.sent_ns >= causes->begin_ns) {
+    } else if (call.sent_ns >= plan->begin_ns) {
         if (!is_ready(replay, thread, &call) && !is_earliest)
             return false;
         raise_lag(replay, thread, row->end_ns, needed_lag(replay, thread, &call));
     }
     next_dependency(replay, source);
+    return true;
+}
+
+static bool take_start(struct replay *replay, uint32_t thread, bool is_earliest)
+{
+    struct lag *lag = &replay->lags[thread];
+    uint32_t creator = replay->plan->threads[thread].creator;
+    if (replay->lags[creator].known_until_ns <= lag->known_until_ns && !is_earliest)
+        return false;
+    set_lag(replay, lag, lag->known_until_ns, lag_at(replay, creator, lag->known_until_ns));
+    replay->sources[thread].is_unborn = false;
     return true;
 }
 
@@ -333,8 +420,9 @@ static inline size_t take_steps(struct replay *replay, uint32_t thread, bool is_
     for (; steps < source->steps_left && replay->lags[thread].known_until_ns != INT64_MAX;
          steps++) {
         bool is_first = is_earliest && !steps;
-        if (is_at_messages(source) ? !take_messages(replay, thread, source, is_first)
-                                   : !take_dependency(replay, thread, source, is_first))
+        if (source->is_unborn        ? !take_start(replay, thread, is_first)
+            : is_at_messages(source) ? !take_messages(replay, thread, source, is_first)
+                                     : !take_dependency(replay, thread, source, is_first))
             break;
         find_next_step(replay, thread, source);
     }
@@ -350,6 +438,8 @@ static int64_t due_time(const struct replay *replay, uint32_t thread)
 {
     const struct source *source = &replay->sources[thread];
     int64_t end_ns = replay->lags[thread].known_until_ns, due_ns = end_ns;
+    if (source->is_unborn)
+        return end_ns;
     if (!is_at_messages(source))
         return source->dependency ? end_ns - HP_MIN(source->dependency->transit_ns, 0) : INT64_MAX;
     for (const struct arrival *call = source->arrival;
@@ -416,26 +506,27 @@ static void take_all_steps(struct replay *replay)
 
 /* ---- The whole replay ----------------------------------------------------------------------- */
 
-/* At the start of the analysed interval every ideal time is 0. For a thread other than the main
- * one, the time before its start counts as work. */
-static int64_t initial_lag(const struct hp_causes *causes, uint32_t thread, int64_t excluded_ns)
+static void open_changes(struct replay *replay, uint32_t thread)
 {
-    int64_t zero_ns = causes->begin_ns;
-    if (hp_is_main_thread(causes, thread)) {
-        int64_t start_ns =
-            hp_thread_time(causes, thread, causes->run->thread_extents.items[thread].begin);
-        zero_ns = HP_MAX(zero_ns, start_ns);
-    }
-    return excluded_ns - zero_ns;
+    struct change_source *source = &replay->changes[thread];
+    uint64_t bucket = hp_bucket(thread, replay->plan->changes_part);
+    hp_shuffle_reader_init(&source->reader, replay->plan->changes,
+                           hp_shuffle_find(replay->plan->changes, bucket, bucket), HP_FORWARD);
+    source->next = hp_shuffle_next(&source->reader);
+    replay->lags[thread].change_due = source->next ? source->next->order : INT64_MAX;
 }
 
-static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded_ns)
+static void open_thread(struct replay *replay, uint32_t thread)
 {
-    const struct hp_causes *causes = replay->causes;
-    struct hp_interval interval = {.from_ns = causes->begin_ns, .to_ns = causes->common_end_ns};
-    struct rise first = {.since_ns = -1, .lag_ns = initial_lag(causes, thread, excluded_ns)};
-    replay->lags[thread] =
-        (struct lag){.latest = first, .previous = first, .initial_lag_ns = first.lag_ns};
+    const struct hp_replay *plan = replay->plan;
+    const struct hp_replay_thread *given = &plan->threads[thread];
+    struct hp_interval interval = {.from_ns = plan->begin_ns, .to_ns = plan->end_ns};
+    struct rise first = {.since_ns = -1, .lag_ns = given->lag_ns};
+    struct lag *lag = &replay->lags[thread];
+    lag->latest = lag->previous = first;
+    lag->initial_lag_ns = first.lag_ns;
+    if (replay->changes)
+        open_changes(replay, thread);
     struct source *source = &replay->sources[thread];
     source->message_chunks = hp_chunks_find(replay->reader.trace, HP_MESSAGES, thread, interval);
     size_t rows = hp_chunks_max_rows(replay->reader.trace, HP_MESSAGES, source->message_chunks);
@@ -444,7 +535,11 @@ static void open_thread(struct replay *replay, uint32_t thread, int64_t excluded
     hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval,
                        &replay->arena);
     next_dependency(replay, source);
-    find_next_step(replay, thread, source);
+    source->is_unborn = given->created_ns > 0;
+    if (source->is_unborn)
+        lag->known_until_ns = given->created_ns;
+    else
+        find_next_step(replay, thread, source);
     *HP_PUSH(replay->live) = thread;
     hp_min_heap_push(&replay->due, due_time(replay, thread), thread);
 }
@@ -453,35 +548,44 @@ static void close_thread(struct replay *replay, uint32_t thread)
 {
     struct source *source = &replay->sources[thread];
     struct lag *lag = &replay->lags[thread];
-    replay->causes->lags[thread] = lag->latest.lag_ns - lag->initial_lag_ns;
+    if (replay->changes) {
+        apply_changes(replay, thread, INT64_MAX);
+        hp_shuffle_reader_deinit(&replay->changes[thread].reader);
+    }
+    replay->plan->threads[thread].lag_ns = lag->latest.lag_ns - lag->initial_lag_ns;
     if (source->dependencies.damaged_chunks)
-        replay->causes->is_damaged = true;
+        replay->plan->is_damaged = true;
     hp_row_cursor_deinit(&source->dependencies);
     free(lag->rises.items);
 }
 
-void hp_replay(struct hp_causes *causes, const int64_t *excluded_before_ns)
+void hp_replay_run(struct hp_replay *plan)
 {
-    const struct hp_run *run = causes->run;
-    struct replay replay = {.causes = causes,
-                            .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
-                            .sources = hp_alloc(run->threads.count, sizeof *replay.sources),
-                            .lags = hp_alloc(run->threads.count, sizeof *replay.lags),
-                            .rises_kept = MIN_RISES_KEPT};
-    hp_trace_reader_init(&replay.reader, causes->scan->trace);
-    causes->lags = hp_alloc(run->threads.count, sizeof *causes->lags);
-    for (uint32_t i = 0; i < run->threads.count; i++) {
-        replay.lags[i].known_until_ns = INT64_MAX;
-        if (run->thread_extents.items[i].has_operations && causes->rank_of_thread[i] != HP_NONE)
-            open_thread(&replay, i, excluded_before_ns[i]);
+    size_t threads = plan->trace->run->threads.count;
+    struct replay replay = {
+        .plan = plan,
+        .changes = plan->changes ? hp_alloc(threads, sizeof *replay.changes) : NULL,
+        .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
+        .sources = hp_alloc(threads, sizeof *replay.sources),
+        .lags = hp_alloc(threads, sizeof *replay.lags),
+        .rises_kept = MIN_RISES_KEPT};
+    hp_trace_reader_init(&replay.reader, plan->trace);
+    size_t replayed = 0;
+    for (uint32_t i = 0; i < threads; i++) {
+        replay.lags[i] = (struct lag){.known_until_ns = INT64_MAX, .change_due = INT64_MAX};
+        replayed += plan->threads[i].is_replayed;
     }
-    while (2 * replay.rises_kept * HP_MAX(replay.live.count, 16) <= RISES_KEPT)
+    while (2 * replay.rises_kept * HP_MAX(replayed, 16) <= RISES_KEPT)
         replay.rises_kept *= 2;
+    for (uint32_t i = 0; i < threads; i++)
+        if (plan->threads[i].is_replayed)
+            open_thread(&replay, i);
 
     take_all_steps(&replay);
 
-    for (uint32_t i = 0; i < run->threads.count; i++)
-        close_thread(&replay, i);
+    for (uint32_t i = 0; i < threads; i++)
+        if (plan->threads[i].is_replayed)
+            close_thread(&replay, i);
     hp_arena_deinit(&replay.arena);
     free(replay.live.items);
     free(replay.due.items);
@@ -491,5 +595,12 @@ void hp_replay(struct hp_causes *causes, const int64_t *excluded_before_ns)
     free(replay.free_collectives.items);
     free(replay.messages);
     free(replay.sources);
+    free(replay.changes);
     free(replay.lags);
+}
+
+void hp_replay_deinit(struct hp_replay *plan)
+{
+    free(plan->threads);
+    free(plan->open_waits.items);
 }

@@ -3,6 +3,7 @@
 #ifndef HP_MERGE_CAUSES_STATE_H
 #define HP_MERGE_CAUSES_STATE_H
 
+#include "merge/causes/replay.h"
 #include "merge/match/roles.h"
 #include "merge/parallel/pool.h"
 #include "merge/parallel/shuffle.h"
@@ -88,11 +89,6 @@ struct hp_rank_causes {
     bool is_damaged; /* some of its stored waits cannot be read */
 };
 
-/* A call that was still waiting for its partner at `common_end_ns`. */
-struct hp_open_wait {
-    uint32_t thread, partner;
-};
-
 struct hp_causes {
     struct hp_scan *scan;
     struct hp_run *run;
@@ -105,7 +101,8 @@ struct hp_causes {
     uint32_t *rank_of_thread;
     uint32_t *representatives; /* by rank: the thread that stands for it, or HP_NONE */
     uint8_t *roles;            /* by node */
-    uint32_t *blamed_nodes;    /* by node: the one that stands for its function and caller */
+    uint32_t *blamed_nodes;    /* by node: the one that stands for its call path */
+    bool *is_helper;           /* by thread; see helper_threads.h */
     HP_ARRAY(struct hp_delay_group) groups;
     struct hp_shuffle weight_changes; /* by rank and thread, the latest first */
     struct hp_rank_causes *ranks;
@@ -113,19 +110,15 @@ struct hp_causes {
     /* Only the root has these. */
     struct hp_wait_scope_row scope;
     struct hp_shuffle wait_log;
-    struct hp_background_task replay; /* has `lags` and `open_waits` to itself while it runs */
+    struct hp_background_task replay; /* has `ideal` to itself while it runs */
     int64_t (*cost_periods)[HP_WAIT_PERIODS]; /* by rank */
-    int64_t *lags; /* by thread: the waiting that a perfect network would leave */
-    HP_ARRAY(struct hp_open_wait) open_waits;
+    struct hp_replay ideal; /* its lags are the waiting that a perfect network would leave */
     _Atomic bool is_damaged; /* some stored rows cannot be read */
 };
 
 /* delays.c, on the root. Fills `groups`, `weight_changes` and `cost_periods`, and the scan's table
  * of the critical path if it has one. */
 void hp_propagate_delays(struct hp_causes *causes);
-
-/* replay.c, on the root. Sets `lags` and `open_waits`. `excluded_before_ns` is by thread. */
-void hp_replay(struct hp_causes *causes, const int64_t *excluded_before_ns);
 
 /* intervals.c: the hooks of the scan, which fill `ranks`. */
 void *hp_intervals_begin_rank(void *causes, const struct hp_rank_trace *trace);
@@ -134,18 +127,15 @@ void hp_intervals_take_batch(void *thread, const struct hp_batch *batch);
 void hp_intervals_end_thread(void *thread);
 void hp_intervals_end_rank(void *rank);
 
-/* efficiency.c, on the root. Adds the run's `replays`, and completes `scope`. */
+/* efficiency.c, on the root. Fills `ideal`. `excluded_before_ns` is by thread. */
+void hp_replay_on_ideal_network(struct hp_causes *causes, const int64_t *excluded_before_ns);
+
+/* The same. Adds the run's `replays`, and completes `scope`. */
 void hp_measure_efficiency(struct hp_causes *causes);
 
 static inline int64_t hp_causes_clip(const struct hp_causes *causes, int64_t ns)
 {
     return HP_MIN(HP_MAX(ns, causes->begin_ns), causes->end_ns);
-}
-
-/* The length of what two intervals have in common. */
-static inline int64_t hp_overlap(int64_t begin, int64_t end, int64_t from, int64_t to)
-{
-    return HP_MAX(HP_MIN(end, to) - HP_MAX(begin, from), 0);
 }
 
 static inline bool hp_is_main_thread(const struct hp_causes *causes, uint32_t thread)

@@ -165,6 +165,10 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     select_ranks(run, selection);
 
     query->path = hp_strdup(path);
+    query->from_ns = selection->from_ns;
+    query->to_ns = selection->to_ns;
+    query->region = selection->region ? hp_strdup(selection->region) : NULL;
+    query->predictions = &run->wait_results.predictions;
     query->is_of_interval = selection->from_ns > 0 || selection->to_ns < INT64_MAX;
     query->is_of_region = selection->region != NULL;
     query->wall_ns = wall_time(query);
@@ -222,5 +226,6 @@ void hp_query_destroy(struct hp_query *query)
     }
     free(query->site_callers);
     free(query->path);
+    free(query->region);
     free(query);
 }

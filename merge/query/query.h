@@ -16,6 +16,10 @@ struct hp_query {
     struct hp_run run;
     char *path;      /* of merged.h5 */
     int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
+    int64_t from_ns, to_ns; /* as selected */
+    char *region;           /* the same, or NULL */
+    /* The run's, which grow as replays are asked for, even of a query that is const. */
+    struct hp_predictions *predictions;
     bool is_of_interval, is_of_region; /* --from or --to was given; --region was */
     bool leaves_out_mpi;               /* some rank's --trace left MPI out */
     bool has_unseen_mpi; /* samples show MPI calls that no wrapper saw; the first note says which */

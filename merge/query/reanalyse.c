@@ -22,17 +22,6 @@ static int check_overlap(const struct hp_run *run, const struct hp_selection *se
                    (double)begin / 1e9, (double)end / 1e9);
 }
 
-static struct hp_time_filter filter_of(const struct hp_run *run, const struct hp_rank_row *rank,
-                                       struct hp_interval interval)
-{
-    struct hp_time_filter filter = {.from = 0, .to = HP_NEVER};
-    if (interval.from_ns > rank->begin_ns)
-        filter.from = hp_run_ticks_of(run, rank, interval.from_ns);
-    if (interval.to_ns <= rank->end_ns)
-        filter.to = hp_run_ticks_of(run, rank, interval.to_ns);
-    return filter;
-}
-
 int hp_reanalyse_selection(struct hp_run *run, struct hp_merged_file *file,
                            const struct hp_selection *selection, struct hp_error *err)
 {
@@ -54,7 +43,7 @@ int hp_reanalyse_selection(struct hp_run *run, struct hp_merged_file *file,
     struct hp_visits *visits = hp_alloc(run->ranks.count, sizeof *visits);
     for (size_t i = 0; i < run->ranks.count; i++) {
         scan.ranks[i].chosen = hp_selection_has(selection, run->ranks.items[i].rank);
-        scan.ranks[i].filter = filter_of(run, &run->ranks.items[i], interval);
+        scan.ranks[i].filter = hp_time_filter_of(run, &run->ranks.items[i], interval);
         scan.ranks[i].filter.only = regions ? &regions[i] : NULL;
         if (regions && scan.with_waits) {
             visits[i] = hp_visits_of(run, &run->ranks.items[i], &regions[i]);

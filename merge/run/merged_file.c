@@ -235,6 +235,16 @@ int hp_merged_file_write(struct hp_merged_file *merged, const struct hp_run *run
     return H5Fflush(merged->file, H5F_SCOPE_LOCAL) < 0 ? -1 : 0;
 }
 
+int hp_merged_file_write_table(struct hp_merged_file *merged, const struct hp_run *run,
+                               size_t offset)
+{
+    size_t number = 0;
+    while (hp_run_table_at(number).offset != offset)
+        number++;
+    struct hp_run_table table = hp_run_table_at(number);
+    return write_table(merged->file, &table.schema, hp_run_get_rows(run, &table));
+}
+
 struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err)
 {
     for (size_t i = 0; i < substitutes.count; i++) {

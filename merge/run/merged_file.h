@@ -23,6 +23,10 @@ int hp_merged_file_add_table(struct hp_merged_file *merged, const struct hp_sche
 /* Writes or replaces every table of `run`, and marks the file with HP_ANALYSIS_VERSION. */
 int hp_merged_file_write(struct hp_merged_file *merged, const struct hp_run *run);
 
+/* Replaces the one table whose array is at that offset in struct hp_run. */
+int hp_merged_file_write_table(struct hp_merged_file *merged, const struct hp_run *run,
+                               size_t offset);
+
 /* NULL if `path` is no merged file that this version can read; *newer, unless it is NULL, tells
  * whether its version is the reason. */
 struct hp_merged_file *hp_merged_file_open(const char *path, bool *newer, struct hp_error *err);

@@ -53,7 +53,8 @@ HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
     FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
-    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+    /* 1 for the waits of helper threads, which have no cost. */                                   \
+    FIELD(row, uint32_t, is_of_helper, HP_IS_ANY, HP_COLUMN("unused"))
 HP_DECLARE_ROW(hp_wait_sum_row, HP_WAIT_SUM_FIELDS);
 
 /* The waiting that one rank caused by its time in one function. */
@@ -98,6 +99,17 @@ HP_DECLARE_ROW(hp_replay_row, HP_REPLAY_FIELDS);
     FIELD(row, uint32_t, period, HP_IS_BELOW(HP_WAIT_PERIODS))
 HP_DECLARE_ROW(hp_period_row, HP_PERIOD_FIELDS);
 
+/* What a replay that the verdict needs has found (merge/whatif/predict.h). */
+#define HP_PREDICTION_FIELDS(FIELD, row)                                                           \
+    FIELD(row, uint64_t, scenario, HP_IS_ANY) /* a hash of its changes */                          \
+    FIELD(row, int64_t, saving_ns, HP_IS_BETWEEN(-HP_TIME_LIMIT, HP_TIME_LIMIT))
+HP_DECLARE_ROW(hp_prediction_row, HP_PREDICTION_FIELDS);
+
+struct hp_predictions {
+    struct hp_prediction_row *items;
+    size_t count, capacity;
+};
+
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */
     HP_ARRAY(struct hp_wait_sum_row) wait_sums;
@@ -105,6 +117,7 @@ struct hp_wait_results {
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_replay_row) replays;
     HP_ARRAY(struct hp_period_row) periods;
+    struct hp_predictions predictions;
 };
 
 #endif

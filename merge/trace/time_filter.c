@@ -35,3 +35,14 @@ uint64_t hp_tick_ranges_length_before(const struct hp_tick_ranges *ranges, uint6
     const struct hp_tick_range *last = &ranges->items[low - 1];
     return last->before + HP_MIN(ticks, last->end) - last->begin;
 }
+
+struct hp_time_filter hp_time_filter_of(const struct hp_run *run, const struct hp_rank_row *rank,
+                                       struct hp_interval interval)
+{
+    struct hp_time_filter filter = {.from = 0, .to = HP_NEVER};
+    if (interval.from_ns > rank->begin_ns)
+        filter.from = hp_run_ticks_of(run, rank, interval.from_ns);
+    if (interval.to_ns <= rank->end_ns)
+        filter.to = hp_run_ticks_of(run, rank, interval.to_ns);
+    return filter;
+}

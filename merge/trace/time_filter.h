@@ -28,6 +28,10 @@ struct hp_time_filter {
     const struct hp_tick_ranges *only; /* unless NULL, normalised ranges that limit it further */
 };
 
+/* The rank's ticks within an interval of the run's timeline. */
+struct hp_time_filter hp_time_filter_of(const struct hp_run *run, const struct hp_rank_row *rank,
+                                        struct hp_interval interval);
+
 static inline uint64_t hp_time_filter_clamp(struct hp_time_filter filter, uint64_t ticks)
 {
     return HP_MIN(HP_MAX(ticks, filter.from), filter.to);

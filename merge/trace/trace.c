@@ -165,3 +165,11 @@ struct hp_time_cursor hp_time_cursor_of(const struct hp_run *run, const struct h
         .to_host = {.map = hp_run_clock_map(run, rank->breakpoints)},
         .to_run = {.map = hp_run_clock_map(run, run->hosts.items[rank->host].breakpoints)}};
 }
+
+int64_t hp_events_end_early_at(const struct hp_run *run, size_t rank)
+{
+    const struct hp_rank_row *row = &run->ranks.items[rank];
+    const struct hp_coverage_row *coverage = &run->coverage.items[rank];
+    bool ends_early = !row->complete || row->profile_since || coverage->lost_events;
+    return ends_early ? hp_run_time_of(run, row, coverage->last_valid) : INT64_MAX;
+}

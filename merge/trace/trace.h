@@ -24,6 +24,12 @@ static inline bool hp_interval_overlaps(struct hp_interval interval, int64_t beg
     return begin_ns < interval.to_ns && (end_ns > interval.from_ns || begin_ns >= interval.from_ns);
 }
 
+/* The length of what two intervals have in common. */
+static inline int64_t hp_overlap(int64_t begin, int64_t end, int64_t from, int64_t to)
+{
+    return HP_MAX(HP_MIN(end, to) - HP_MAX(begin, from), 0);
+}
+
 struct hp_chunk_source {
     struct hp_block_source chunks;
     size_t chunk_rows; /* with padding */
@@ -88,6 +94,9 @@ struct hp_thread_trace hp_thread_trace_of(const struct hp_rank_trace *rank, uint
 /* The row of `ranks` that a row of `threads` belongs to, for each of the latter. The caller frees
  * it. HP_NONE where a damaged file gives a thread to no rank. */
 uint32_t *hp_ranks_of_threads(const struct hp_run *run);
+
+/* When the events of that row of `ranks` end, if that is before the rank does; else INT64_MAX. */
+int64_t hp_events_end_early_at(const struct hp_run *run, size_t rank);
 
 /* The mean length of a rank's tick over its life:
  * on its host's clock, and on the run's timeline. */

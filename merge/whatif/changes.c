@@ -1,0 +1,913 @@
+/* A call's time is measured, so a change to it is known at once. The time between two calls, a gap,
+ * is measured too, but only samples tell which functions ran in it, and most gaps hold none. So
+ * gaps are put into classes, by the calls at their two ends and by their length, and the samples of
+ * a class divide each of its gaps. A first scan counts the samples, and a second writes the changes.
+ *
+ *     class                      gaps        samples        with `refine` twice as fast
+ *     MPI_Wait to MPI_Allreduce  90 x 10 ms  225 in solve   no change
+ *     the same, but longer       10 x 30 ms   25 in solve,  each is 10 ms shorter
+ *                                             50 in refine
+ *
+ * A wait for the rank's other threads is a class too, which their samples divide.
+ *
+ * To balance a function, its time is taken out of every gap, and each rank is given the same amount
+ * instead, in the gaps where ranks run it. At a synchronisation of all ranks that amount is taken
+ * back. What all ranks do alike between two of those only delays the end of the run, so the mean
+ * is added there once. The work in between is thus equal on all ranks, however it moved among them,
+ * while a chain of messages still serialises it. To overlap a function, nothing is given in place. */
+#include "merge/whatif/changes.h"
+
+#include "merge/causes/awaited_work.h"
+#include "merge/match/call_classifier.h"
+#include "merge/parallel/pool.h"
+#include "merge/trace/indexed_table.h"
+#include "runtime/format/tables/usage.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    MIN_BINNED_NS = 1 << 15,    /* shorter gaps share one class */
+    SMALL_MESSAGE_BYTES = 4096, /* the time of a smaller one is all latency */
+    LATENCY_BINS = 256,
+    THREAD_WAIT_BIN = 1, /* bin 0 is a class of all lengths, and lengths begin at 2 */
+};
+
+/* A rank may get this many times the mean in each of its gaps. One that would need more does not
+ * pass the places where the function runs. */
+static const double MAX_BALANCE_SCALE = 4;
+/* A class that is off the CPU for this many times longer than waiting for a core would explain is
+ * asleep or blocked. */
+static const double MAX_CORE_WAIT_EXCESS = 8;
+/* Time ready over time running, where the kernel does not say but the cores are known to be shared. */
+static const double UNKNOWN_CORE_WAIT_RATIO = 10;
+
+/* What a scenario does to some time, as fractions or as sums of time. */
+struct effect {
+    double removed;
+    double shared; /* the part of that which all ranks share */
+};
+
+/* One class in one scenario. */
+struct class_effect {
+    struct effect sampled;        /* sums of the samples' weights */
+    double cpu_rate, off_cpu_rate; /* the fractions that are removed */
+    double shared_ns;             /* of all its gaps */
+    double given_ns;              /* in each gap, to balance */
+};
+
+struct gap_class {
+    uint32_t previous, next; /* the nodes of the calls; both are the call of a wait for threads */
+    uint32_t bin;
+    uint32_t whole; /* the class of all lengths */
+    double count, cpu_ns, off_cpu_ns, sampled_ns;
+};
+
+/* What the first scan finds out about a thread. */
+struct thread_classes {
+    HP_ARRAY(struct gap_class) all;
+    HP_ARRAY(struct class_effect) effects; /* by class and then scenario */
+    struct hp_map index;                   /* to 1 + a place */
+    double *shared_ns;                     /* by scenario */
+    double running_ns, runnable_ns;        /* as the kernel says; the latter may be -1 */
+};
+
+struct job {
+    struct hp_scan *scan;
+    struct hp_time_changes *changes;
+    const struct hp_scenario *scenarios;
+    size_t count;
+    bool is_writing; /* the second scan */
+    bool fits_network;
+    uint8_t *roles;
+    struct effect *node_effects;    /* by node and then scenario */
+    struct thread_classes *threads; /* by row of the run's */
+    _Atomic uint64_t latencies[LATENCY_BINS], large_bytes, large_ns, large_rounds;
+};
+
+struct rank {
+    struct job *job;
+    const struct hp_rank_trace *trace;
+    struct hp_shuffle_writer writer;
+    struct hp_awaited_list gpu_waits;
+};
+
+struct gap_sample {
+    uint32_t node, weight_ns;
+};
+
+/* A thread's state in one scenario. */
+struct balance {
+    double given_ns;     /* since the last synchronisation */
+    double unwritten_ns; /* what rounding has left */
+};
+
+struct thread {
+    struct rank *rank;
+    struct job *job;
+    struct hp_thread_trace trace;
+    struct thread_classes *classes;
+    struct hp_call_classifier classifier;
+    struct hp_time_cursor time;
+    struct hp_time_filter filter;
+    bool has_batches, has_ended;
+    uint32_t previous; /* the node of its latest call, or HP_NONE */
+    int64_t now_ns;    /* the end of that */
+    HP_ARRAY(struct gap_sample) samples;
+    struct hp_row_cursor waits;
+    const struct hp_wait_state_row *wait; /* the next, or NULL */
+    struct balance *balances;             /* by scenario */
+    struct hp_gpu_wait_reader *gpu_waits;
+    struct hp_other_threads *other_threads;
+};
+
+/* ---- What the scenarios do to each node ----------------------------------------------------- */
+
+static void find_node_effects(struct job *job, size_t number)
+{
+    const struct hp_run *run = job->scan->run;
+    const struct hp_scenario *scenario = &job->scenarios[number];
+    double *kept = hp_alloc(run->nodes.count, sizeof *kept);
+    bool *is_shared = hp_alloc(run->nodes.count, sizeof *is_shared);
+    bool *is_inside = hp_alloc(run->nodes.count, sizeof *is_inside);
+    for (size_t n = 0; n < run->nodes.count; n++)
+        kept[n] = 1;
+    for (size_t i = 0; i < scenario->change_count; i++) {
+        const struct hp_change *change = &scenario->changes[i];
+        for (size_t n = 0; n < run->nodes.count; n++) {
+            const struct hp_node_row *node = &run->nodes.items[n];
+            bool communicates = hp_role_is_communication(job->roles[n]);
+            is_inside[n] = change->function == HP_NONE
+                               ? !communicates && n != HP_NODE_OFF_CPU
+                               : node->function == change->function ||
+                                     (node->parent != HP_NONE && is_inside[node->parent]);
+            if (is_inside[n] && change->kind == HP_MAKE_FASTER)
+                kept[n] /= change->factor;
+            else if (is_inside[n] && !communicates)
+                is_shared[n] = true;
+        }
+    }
+    for (size_t n = 0; n < run->nodes.count; n++)
+        job->node_effects[n * job->count + number] = (struct effect){
+            .removed = is_shared[n] ? 1 : 1 - kept[n], .shared = is_shared[n] ? kept[n] : 0};
+    free(kept);
+    free(is_shared);
+    free(is_inside);
+}
+
+static bool applies_to(const struct hp_scenario *scenario, const struct hp_rank_row *rank)
+{
+    return !scenario->ranks || hp_rank_set_has(scenario->ranks, rank->rank);
+}
+
+static inline struct effect effect_on(const struct job *job, const struct hp_rank_row *rank,
+                                      uint32_t node, size_t scenario)
+{
+    return applies_to(&job->scenarios[scenario], rank)
+               ? job->node_effects[node * job->count + scenario]
+               : (struct effect){0};
+}
+
+/* ---- Classes -------------------------------------------------------------------------------- */
+
+/* Four bins for each doubling. */
+static inline uint32_t bin_of(int64_t ns)
+{
+    unsigned top = 63 - (unsigned)__builtin_clzll((uint64_t)HP_MAX(ns, 4));
+    return 4 * top + (uint32_t)(HP_MAX(ns, 4) >> (top - 2) & 3);
+}
+
+static uint32_t find_class(struct thread *thread, uint32_t previous, uint32_t next, uint32_t bin)
+{
+    struct thread_classes *classes = thread->classes;
+    uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(previous, next)), bin);
+    const uint64_t *place = hp_map_find(&classes->index, key);
+    if (place)
+        return (uint32_t)*place - 1;
+    uint32_t whole = bin > THREAD_WAIT_BIN ? find_class(thread, previous, next, 0) : HP_NONE;
+    *HP_PUSH(classes->all) =
+        (struct gap_class){.previous = previous, .next = next, .bin = bin, .whole = whole};
+    for (size_t i = 0; i < thread->job->count; i++)
+        *HP_PUSH(classes->effects) = (struct class_effect){0};
+    *hp_map_at(&classes->index, key) = classes->all.count;
+    return (uint32_t)classes->all.count - 1;
+}
+
+static void add_sample(struct thread *thread, uint32_t class, uint32_t node, double weight_ns)
+{
+    const struct job *job = thread->job;
+    thread->classes->all.items[class].sampled_ns += weight_ns;
+    for (size_t i = 0; i < job->count; i++) {
+        struct effect effect = effect_on(job, thread->rank->trace->row, node, i);
+        struct effect *sum = &thread->classes->effects.items[class * job->count + i].sampled;
+        sum->removed += weight_ns * effect.removed;
+        sum->shared += weight_ns * effect.shared;
+    }
+}
+
+static void add_classes_to_wholes(struct thread_classes *classes, size_t count)
+{
+    for (size_t c = 0; c < classes->all.count; c++) {
+        const struct gap_class *class = &classes->all.items[c];
+        if (class->whole == HP_NONE)
+            continue;
+        struct gap_class *whole = &classes->all.items[class->whole];
+        whole->count += class->count;
+        whole->cpu_ns += class->cpu_ns;
+        whole->off_cpu_ns += class->off_cpu_ns;
+        whole->sampled_ns += class->sampled_ns;
+        for (size_t i = 0; i < count; i++) {
+            struct effect *sum = &classes->effects.items[class->whole * count + i].sampled;
+            sum->removed += classes->effects.items[c * count + i].sampled.removed;
+            sum->shared += classes->effects.items[c * count + i].sampled.shared;
+        }
+    }
+}
+
+/* The deepest node above both calls. Nodes come after their parents. */
+static uint32_t common_ancestor(const struct hp_run *run, uint32_t a, uint32_t b)
+{
+    while (a != HP_NONE && b != HP_NONE) {
+        uint32_t above_a = run->nodes.items[a].parent, above_b = run->nodes.items[b].parent;
+        if (above_a == above_b && run->nodes.items[a].function == run->nodes.items[b].function &&
+            !hp_frame_is_call(hp_run_node_kind(run, a)))
+            return a;
+        if (a >= b)
+            a = above_a;
+        else
+            b = above_b;
+    }
+    return HP_NONE;
+}
+
+/* The fractions of a class's CPU time. Without samples, it is that of its gaps of all lengths, or
+ * else of the function that made both calls. */
+static struct effect effect_on_gaps(const struct job *job, const struct hp_rank_row *rank,
+                                    const struct thread_classes *classes, uint32_t number,
+                                    size_t scenario)
+{
+    const struct gap_class *class = &classes->all.items[number];
+    if (class->sampled_ns <= 0 && class->whole != HP_NONE)
+        return effect_on_gaps(job, rank, classes, class->whole, scenario);
+    if (class->sampled_ns <= 0) {
+        uint32_t node = common_ancestor(job->scan->run, class->previous, class->next);
+        struct effect unsampled = effect_on(job, rank, HP_NODE_UNSAMPLED, scenario);
+        return node == HP_NONE || unsampled.removed != 0 ? unsampled
+                                                         : effect_on(job, rank, node, scenario);
+    }
+    struct effect sum = classes->effects.items[number * job->count + scenario].sampled;
+    return (struct effect){.removed = sum.removed / class->sampled_ns,
+                           .shared = sum.shared / class->sampled_ns};
+}
+
+/* The fraction of a class's time off the CPU in which the thread waited for a core. */
+static double core_wait_part(const struct thread_classes *classes, const struct gap_class *whole,
+                             bool has_own_cores)
+{
+    double ratio = has_own_cores ? UNKNOWN_CORE_WAIT_RATIO : 0;
+    if (classes->runnable_ns >= 0 && classes->running_ns > 0)
+        ratio = classes->runnable_ns / classes->running_ns;
+    double likely_ns = ratio * whole->cpu_ns;
+    return whole->off_cpu_ns <= MAX_CORE_WAIT_EXCESS * likely_ns ? 1
+                                                                  : likely_ns / whole->off_cpu_ns;
+}
+
+/* Waiting for a core grows and shrinks with the work, unless the scenario has none. */
+static void set_gap_rates(const struct job *job, const struct hp_rank_row *rank,
+                          struct thread_classes *classes, uint32_t number, size_t scenario)
+{
+    const struct gap_class *class = &classes->all.items[number];
+    bool has_own_cores = job->scenarios[scenario].has_own_cores;
+    struct effect code = effect_on_gaps(job, rank, classes, number, scenario);
+    struct effect idle = effect_on(job, rank, HP_NODE_OFF_CPU, scenario);
+    double for_core = core_wait_part(classes, &classes->all.items[class->whole], has_own_cores);
+    struct effect core = has_own_cores ? (struct effect){.removed = 1} : code;
+    if (idle.removed != 0 && !has_own_cores)
+        core = idle;
+    struct class_effect *effect = &classes->effects.items[number * job->count + scenario];
+    effect->cpu_rate = code.removed;
+    effect->off_cpu_rate = for_core * core.removed + (1 - for_core) * idle.removed;
+    effect->shared_ns = class->cpu_ns * code.shared +
+                        class->off_cpu_ns * (for_core * core.shared + (1 - for_core) * idle.shared);
+    classes->effects.items[class->whole * job->count + scenario].shared_ns += effect->shared_ns;
+}
+
+/* A wait for other threads follows their work. What that does not fill, they may have spent waiting
+ * for a core, up to `*core_wait_ns`, which this uses up. */
+static void set_thread_wait_rate(const struct job *job, const struct hp_rank_row *rank,
+                                 struct thread_classes *classes, uint32_t number, size_t scenario,
+                                 double *core_wait_ns)
+{
+    const struct gap_class *class = &classes->all.items[number];
+    struct class_effect *effect = &classes->effects.items[number * job->count + scenario];
+    struct effect own = effect_on(job, rank, class->next, scenario), work = {0};
+    double work_ns = fmin(class->sampled_ns, class->cpu_ns), rest_ns = class->cpu_ns - work_ns;
+    if (class->sampled_ns > 0)
+        work = (struct effect){.removed = effect->sampled.removed / class->sampled_ns,
+                               .shared = effect->sampled.shared / class->sampled_ns};
+    if (fabs(own.removed) > fabs(work.removed))
+        work = own;
+    double freed_ns = job->scenarios[scenario].has_own_cores ? fmin(rest_ns, *core_wait_ns) : 0;
+    *core_wait_ns -= freed_ns;
+    rest_ns -= freed_ns;
+    effect->cpu_rate = (work_ns * work.removed + rest_ns * own.removed + freed_ns) / class->cpu_ns;
+    effect->shared_ns = work_ns * work.shared + rest_ns * own.shared;
+}
+
+static void set_rates(struct job *job, const struct hp_rank_row *rank, size_t thread)
+{
+    struct thread_classes *classes = &job->threads[thread];
+    add_classes_to_wholes(classes, job->count);
+    for (size_t i = 0; i < job->count; i++) {
+        double core_wait_ns = 0;
+        for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++)
+            core_wait_ns += fmax(job->threads[t].runnable_ns, 0);
+        for (uint32_t c = 0; c < classes->all.count; c++) {
+            const struct gap_class *class = &classes->all.items[c];
+            if (class->bin == THREAD_WAIT_BIN)
+                set_thread_wait_rate(job, rank, classes, c, i, &core_wait_ns);
+            else if (class->bin)
+                set_gap_rates(job, rank, classes, c, i);
+            if (class->bin)
+                classes->shared_ns[i] += classes->effects.items[c * job->count + i].shared_ns;
+        }
+    }
+}
+
+/* ---- Balancing ------------------------------------------------------------------------------ */
+
+/* The classes of the rank's main thread, if the scenario applies to that; else NULL. */
+static struct thread_classes *sharing_thread(const struct job *job, size_t rank, size_t scenario)
+{
+    const struct hp_rank_row *row = &job->scan->run->ranks.items[rank];
+    if (row->main_thread >= row->threads.count || !applies_to(&job->scenarios[scenario], row))
+        return NULL;
+    struct thread_classes *classes = &job->threads[row->threads.first + row->main_thread];
+    return classes->shared_ns ? classes : NULL;
+}
+
+/* The gaps between two calls, on all ranks. */
+struct place {
+    double count, shared_ns;
+};
+
+struct places {
+    HP_ARRAY(struct place) all;
+    struct hp_map index;
+};
+
+static struct place *place_of(struct places *places, const struct gap_class *class)
+{
+    uint64_t *number = hp_map_at(&places->index, hp_key_of(class->previous, class->next));
+    if (!*number) {
+        *HP_PUSH(places->all) = (struct place){0};
+        *number = places->all.count;
+    }
+    return &places->all.items[*number - 1];
+}
+
+/* Gives the thread `mean_ns` in all. False if it does not pass the places where that belongs. */
+static bool give_mean(const struct job *job, struct thread_classes *classes, struct places *places,
+                      size_t scenario, double mean_ns)
+{
+    double natural_ns = 0;
+    for (size_t c = 0; c < classes->all.count; c++) {
+        const struct gap_class *class = &classes->all.items[c];
+        if (class->whole == HP_NONE)
+            continue;
+        const struct place *place = place_of(places, class);
+        double each_ns = place->count > 0 ? place->shared_ns / place->count : 0;
+        classes->effects.items[c * job->count + scenario].given_ns = each_ns;
+        natural_ns += each_ns * class->count;
+    }
+    if (natural_ns * MAX_BALANCE_SCALE <= mean_ns)
+        return false;
+    for (size_t c = 0; c < classes->all.count; c++)
+        classes->effects.items[c * job->count + scenario].given_ns *= mean_ns / natural_ns;
+    return true;
+}
+
+static void share_work(struct job *job, size_t scenario)
+{
+    size_t ranks = job->scan->run->ranks.count, sharers = 0;
+    struct places places = {0};
+    double total_ns = 0;
+    for (size_t r = 0; r < ranks; r++) {
+        const struct thread_classes *classes = sharing_thread(job, r, scenario);
+        for (size_t c = 0; classes && c < classes->all.count; c++) {
+            if (classes->all.items[c].bin)
+                continue;
+            struct place *place = place_of(&places, &classes->all.items[c]);
+            place->count += classes->all.items[c].count;
+            place->shared_ns += classes->effects.items[c * job->count + scenario].shared_ns;
+        }
+        total_ns += classes ? classes->shared_ns[scenario] : 0;
+        sharers += classes != NULL;
+    }
+    double mean_ns = sharers ? total_ns / (double)sharers : 0;
+    job->changes->shared_ns[scenario] = hp_time_round(mean_ns);
+
+    bool is_in_place = false;
+    for (size_t i = 0; i < job->scenarios[scenario].change_count; i++)
+        is_in_place |= job->scenarios[scenario].changes[i].kind == HP_BALANCE;
+    for (size_t r = 0; r < ranks && is_in_place; r++) {
+        struct thread_classes *classes = sharing_thread(job, r, scenario);
+        is_in_place = !classes || give_mean(job, classes, &places, scenario, mean_ns);
+    }
+    for (size_t r = 0; r < ranks && !is_in_place; r++) {
+        struct thread_classes *classes = sharing_thread(job, r, scenario);
+        for (size_t c = 0; classes && c < classes->all.count; c++)
+            classes->effects.items[c * job->count + scenario].given_ns = 0;
+    }
+    free(places.all.items);
+    hp_map_deinit(&places.index);
+}
+
+/* ---- The network ---------------------------------------------------------------------------- */
+
+/* What a call needs of the network. */
+struct traffic {
+    uint64_t bytes;
+    unsigned rounds; /* of latency: 1 for a message, and a tree's depth for a collective */
+    bool is_collective;
+};
+
+static struct traffic traffic_of(const struct hp_run *run, const struct hp_batch *batch,
+                                 size_t event)
+{
+    struct traffic traffic = {0};
+    do {
+        const struct hp_signature *signature = hp_batch_signature(batch, event);
+        uint32_t object = hp_batch_resolved(batch, event)->object;
+        if (signature->op == HP_OP_COLLECTIVE && object != HP_NONE) {
+            traffic.is_collective = true;
+            traffic.rounds = (unsigned)ceil(log2(HP_MAX(run->objects.items[object].size, 1)));
+        } else if (signature->op == HP_OP_RECV) {
+            traffic.rounds = HP_MAX(traffic.rounds, 1);
+        }
+        if (signature->op != HP_OP_FILE && signature->op != HP_OP_RECV_POST)
+            traffic.bytes = HP_MAX(traffic.bytes, HP_MAX(signature->sent, signature->received));
+    } while (++event < batch->count && hp_batch_resolved(batch, event)->kind == HP_EVENT_MORE);
+    return traffic;
+}
+
+/* Only a call that had to wait shows the whole time from its partner's entry. */
+static void measure_network(struct job *job, struct traffic traffic, int64_t transfer_ns,
+                            bool has_waited)
+{
+    if (traffic.rounds && traffic.bytes >= SMALL_MESSAGE_BYTES) {
+        job->large_bytes += traffic.bytes;
+        job->large_ns += (uint64_t)transfer_ns;
+        job->large_rounds += traffic.rounds;
+    } else if (traffic.rounds && has_waited) {
+        job->latencies[bin_of(transfer_ns / traffic.rounds)]++;
+    }
+}
+
+static struct hp_network fit_network(const struct job *job)
+{
+    uint64_t count = 0, seen = 0;
+    for (size_t bin = 0; bin < LATENCY_BINS; bin++)
+        count += job->latencies[bin];
+    struct hp_network network = {0};
+    for (size_t bin = 0; 2 * seen < count; seen += job->latencies[bin++])
+        network.latency_ns = ldexp(4.5 + (double)(bin % 4), (int)(bin / 4) - 2);
+    double bytes_ns = (double)job->large_ns - network.latency_ns * (double)job->large_rounds;
+    if (bytes_ns > 0)
+        network.ns_per_byte = bytes_ns / (double)job->large_bytes;
+    return network;
+}
+
+struct hp_network hp_network_excess(const struct hp_network *network, struct hp_network measured)
+{
+    struct hp_network excess = {0};
+    if (network && !isnan(network->latency_ns))
+        excess.latency_ns = network->latency_ns - measured.latency_ns;
+    if (network && !isnan(network->ns_per_byte))
+        excess.ns_per_byte = network->ns_per_byte - measured.ns_per_byte;
+    return excess;
+}
+
+/* A slower network delays a message's arrival, which the replay sees to, and no call by itself. */
+static double change_of_transfer(const struct job *job, size_t scenario, struct traffic traffic,
+                                 double transfer_ns)
+{
+    struct hp_network excess =
+        hp_network_excess(job->scenarios[scenario].network, job->changes->measured);
+    double ns = traffic.rounds * excess.latency_ns + (double)traffic.bytes * excess.ns_per_byte;
+    return fmax(traffic.is_collective && traffic.rounds ? ns : fmin(ns, 0), -transfer_ns);
+}
+
+/* ---- A thread's time, in both scans --------------------------------------------------------- */
+
+static inline void write_change(struct thread *thread, size_t scenario, int64_t order, double ns,
+                                int64_t awaited_ns)
+{
+    if (ns == 0)
+        return;
+    double *unwritten_ns = &thread->balances[scenario].unwritten_ns;
+    int64_t whole_ns = hp_time_round(ns + *unwritten_ns);
+    *unwritten_ns = fmin(fmax(*unwritten_ns + ns - (double)whole_ns, -1), 1);
+    uint64_t bucket = hp_bucket(thread->trace.index, (uint32_t)scenario);
+    *(struct hp_time_change *)hp_shuffle_put(&thread->rank->writer, bucket,
+                                             sizeof(struct hp_time_change)) =
+        (struct hp_time_change){.order = order, .ns = whole_ns, .awaited_ns = awaited_ns};
+}
+
+static inline int64_t clip(const struct thread *thread, int64_t ns)
+{
+    struct hp_interval interval = thread->job->scan->interval;
+    return HP_MIN(HP_MAX(ns, interval.from_ns), interval.to_ns);
+}
+
+/* Takes out the waits that end by `ns`, and returns their sum. */
+static inline int64_t take_waits(struct thread *thread, int64_t ns)
+{
+    int64_t sum_ns = 0;
+    for (; thread->wait && clip(thread, thread->wait->end_ns) <= ns;
+         thread->wait = hp_row_next(&thread->waits)) {
+        const struct hp_wait_state_row *wait = thread->wait;
+        int64_t end_ns = clip(thread, wait->end_ns);
+        int64_t length_ns = end_ns - clip(thread, wait->end_ns - wait->length_ns);
+        for (size_t i = 0; thread->job->is_writing && i < thread->job->count; i++)
+            write_change(thread, i, hp_before_dependencies(end_ns), (double)-length_ns,
+                         wait->end_ns + wait->remaining_ns);
+        sum_ns += length_ns;
+    }
+    return sum_ns;
+}
+
+/* The part of those ticks that the changes apply to. */
+static inline double part_in_filter(const struct thread *thread, uint64_t begin, uint64_t end)
+{
+    if (end <= begin)
+        return 0;
+    if (!thread->filter.only && thread->filter.from <= begin && end <= thread->filter.to)
+        return 1;
+    return (double)hp_time_filter_overlap(thread->filter, begin, end) / (double)(end - begin);
+}
+
+/* The gap from `begin` to `end`, in ticks, before a call of `next`. */
+static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32_t next,
+                     int64_t off_cpu_ns)
+{
+    const struct job *job = thread->job;
+    double part = part_in_filter(thread, begin, end);
+    if (part <= 0)
+        return;
+    int64_t end_ns = hp_time_at(&thread->time, end), length_ns = HP_MAX(end_ns - thread->now_ns, 0);
+    off_cpu_ns = HP_MIN(off_cpu_ns, length_ns);
+    int64_t cpu_ns = length_ns - off_cpu_ns;
+    uint32_t number =
+        find_class(thread, thread->previous, next, bin_of(HP_MAX(cpu_ns, MIN_BINNED_NS)));
+    if (!job->is_writing) {
+        struct gap_class *class = &thread->classes->all.items[number];
+        class->count += part;
+        class->cpu_ns += part * (double)cpu_ns;
+        class->off_cpu_ns += part * (double)off_cpu_ns;
+        for (size_t i = 0; i < thread->samples.count; i++)
+            add_sample(thread, number, thread->samples.items[i].node,
+                       thread->samples.items[i].weight_ns);
+        return;
+    }
+    for (size_t i = 0; i < job->count; i++) {
+        const struct class_effect *effect = &thread->classes->effects.items[number * job->count + i];
+        double removed_ns =
+            effect->cpu_rate * (double)cpu_ns + effect->off_cpu_rate * (double)off_cpu_ns;
+        thread->balances[i].given_ns += part * effect->given_ns;
+        write_change(thread, i, hp_before_dependencies(clip(thread, end_ns)),
+                     part * (effect->given_ns - removed_ns), 0);
+    }
+}
+
+static void take_back_given_work(struct thread *thread, int64_t order)
+{
+    for (size_t i = 0; i < thread->job->count; i++) {
+        write_change(thread, i, order, -thread->balances[i].given_ns, 0);
+        thread->balances[i].given_ns = 0;
+    }
+}
+
+static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns,
+                             double ns)
+{
+    const struct job *job = thread->job;
+    uint32_t number = find_class(thread, node, node, THREAD_WAIT_BIN);
+    if (job->is_writing) {
+        for (size_t i = 0; i < job->count; i++)
+            write_change(thread, i, hp_after_dependencies(end_ns),
+                         -ns * thread->classes->effects.items[number * job->count + i].cpu_rate, 0);
+        return;
+    }
+    thread->classes->all.items[number].cpu_ns += ns;
+    if (!thread->other_threads)
+        thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
+                                                        job->roles, begin_ns);
+    struct hp_awaited_work work;
+    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work))
+        add_sample(thread, number, work.node, (double)work.ns);
+}
+
+/* `ns` were spent at `node`, in a call that returned at `end_ns`. */
+static void take_measured(struct thread *thread, uint32_t node, int64_t end_ns, double ns)
+{
+    const struct job *job = thread->job;
+    for (size_t i = 0; i < job->count; i++) {
+        struct effect effect = effect_on(job, thread->rank->trace->row, node, i);
+        if (job->is_writing)
+            write_change(thread, i, hp_after_dependencies(end_ns), -ns * effect.removed, 0);
+        else
+            thread->classes->shared_ns[i] += ns * effect.shared;
+    }
+}
+
+static void take_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns,
+                          double part)
+{
+    struct hp_awaited_list *found = &thread->rank->gpu_waits;
+    if (!thread->gpu_waits)
+        thread->gpu_waits = hp_gpu_wait_reader_create(thread->rank->trace, begin_ns);
+    hp_find_gpu_waits(thread->gpu_waits, begin_ns, end_ns, found);
+    int64_t rest_ns = end_ns - begin_ns;
+    for (size_t i = 0; i < found->count; i++) {
+        take_measured(thread, found->items[i].node, end_ns, part * (double)found->items[i].ns);
+        rest_ns -= found->items[i].ns;
+    }
+    take_measured(thread, node, end_ns, part * (double)rest_ns);
+}
+
+static void take_transfer(struct thread *thread, struct traffic traffic, uint32_t node,
+                          int64_t end_ns, double ns)
+{
+    const struct job *job = thread->job;
+    for (size_t i = 0; i < job->count; i++) {
+        double new_ns = ns;
+        if (job->scenarios[i].has_free_network)
+            new_ns = 0;
+        else if (job->scenarios[i].network)
+            new_ns += change_of_transfer(job, i, traffic, ns);
+        new_ns *= 1 - effect_on(job, thread->rank->trace->row, node, i).removed;
+        write_change(thread, i, hp_after_dependencies(end_ns), new_ns - ns, 0);
+    }
+}
+
+static bool synchronises_all(const struct hp_run *run, const struct hp_batch *batch, size_t event)
+{
+    const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
+    if (resolved->op != HP_OP_COLLECTIVE || resolved->object == HP_NONE)
+        return false;
+    const struct hp_signature *signature = hp_batch_signature(batch, event);
+    return !signature->request && run->objects.items[resolved->object].size >= run->ranks.count &&
+           (signature->tag == HP_COLLECTIVE_BARRIER || signature->tag == HP_COLLECTIVE_ALL_TO_ALL);
+}
+
+/* The call itself, from the ticks `begin` on. */
+static void take_call_time(struct thread *thread, const struct hp_batch *batch, size_t event,
+                           uint32_t node, uint64_t begin)
+{
+    struct job *job = thread->job;
+    enum hp_role role = job->roles[node];
+    int64_t begin_ns = clip(thread, hp_time_at(&thread->time, begin));
+    thread->now_ns = hp_time_at(&thread->time, batch->ends[event]);
+    int64_t end_ns = HP_MAX(clip(thread, thread->now_ns), begin_ns);
+    if (job->is_writing && synchronises_all(job->scan->run, batch, event))
+        take_back_given_work(thread, hp_before_dependencies(begin_ns));
+    int64_t waited_ns = take_waits(thread, end_ns);
+    int64_t own_ns = HP_MAX(end_ns - begin_ns - waited_ns, 0);
+    if (end_ns == begin_ns)
+        return;
+    double part = 1;
+    if (thread->filter.only)
+        part = part_in_filter(thread, hp_time_filter_clamp(thread->filter, begin),
+                              hp_time_filter_clamp(thread->filter, batch->ends[event]));
+    if (part <= 0)
+        return;
+    if (hp_role_is_communication(role)) {
+        struct traffic traffic =
+            job->fits_network ? traffic_of(job->scan->run, batch, event) : (struct traffic){0};
+        if (job->is_writing)
+            take_transfer(thread, traffic, node, end_ns, part * (double)own_ns);
+        else
+            measure_network(job, traffic, own_ns, waited_ns > 0);
+    } else if (role == HP_ROLE_THREAD_WAIT) {
+        take_thread_wait(thread, node, begin_ns, end_ns, part * (double)(end_ns - begin_ns));
+    } else if (role == HP_ROLE_GPU_WAIT) {
+        take_gpu_wait(thread, node, begin_ns, end_ns, part);
+    } else {
+        take_measured(thread, node, end_ns, part * (double)own_ns);
+    }
+}
+
+static void take_call(struct thread *thread, const struct hp_batch *batch, size_t event)
+{
+    struct hp_call_classifier *classifier = &thread->classifier;
+    const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
+    enum hp_role role = thread->job->roles[resolved->node];
+    int64_t off_cpu_ns = (int64_t)classifier->state.off_cpu_ns;
+    struct hp_classified_call call = {.gap_begin = classifier->state.gap_begin,
+                                      .node = resolved->node};
+    if (hp_call_is_plain(classifier, resolved->op))
+        hp_classify_plain_call(classifier, role, batch->begins[event], batch->ends[event]);
+    else
+        call = hp_classify_call(classifier, batch, event, role);
+    uint64_t begin = call.gap == HP_GAP_JOINS_CALL ? call.gap_begin : batch->begins[event];
+    if (thread->wait)
+        take_waits(thread, clip(thread, hp_time_at(&thread->time, begin)));
+    if (call.gap == HP_GAP_IS_WORK)
+        take_gap(thread, call.gap_begin, begin, call.node, off_cpu_ns);
+    thread->samples.count = 0;
+    thread->previous = call.node;
+    thread->has_ended = role == HP_ROLE_FINALIZE || batch->ends[event] >= thread->filter.to;
+    if (role != HP_ROLE_FINALIZE)
+        take_call_time(thread, batch, event, call.node, begin);
+}
+
+static void take_last_gap(struct thread *thread)
+{
+    const struct hp_call_classifier *classifier = &thread->classifier;
+    take_waits(thread, clip(thread, hp_time_at(&thread->time, classifier->last_event)));
+    take_gap(thread, classifier->state.gap_begin, classifier->last_event, HP_NONE,
+             (int64_t)classifier->state.off_cpu_ns);
+    thread->samples.count = 0;
+    thread->previous = HP_NONE;
+}
+
+static void take_instant(struct thread *thread, const struct hp_batch *batch, size_t event)
+{
+    const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
+    if (resolved->kind == HP_EVENT_RESUME || resolved->kind == HP_EVENT_PAUSED) {
+        take_last_gap(thread);
+        hp_classify_unrecorded(&thread->classifier, batch->begins[event]);
+        thread->now_ns = hp_time_at(&thread->time, batch->begins[event]);
+        return;
+    }
+    hp_classify_instant(&thread->classifier, batch, event);
+    if (resolved->kind == HP_EVENT_SAMPLE && !thread->job->is_writing &&
+        hp_time_filter_contains(thread->filter, batch->begins[event]))
+        *HP_PUSH(thread->samples) = (struct gap_sample){
+            .node = resolved->node, .weight_ns = HP_MAX(batch->events[event].length, 1)};
+}
+
+/* ---- The scans' hooks ----------------------------------------------------------------------- */
+
+static void take_batch(void *state, const struct hp_batch *batch)
+{
+    struct thread *thread = state;
+    const struct hp_rank_trace *rank = thread->rank->trace;
+    if (!thread->has_batches && batch->number != thread->trace.blocks[0]) {
+        hp_call_classifier_init(&thread->classifier, rank, batch->block->begin,
+                                &rank->run->classifier_states.items[batch->number]);
+        thread->now_ns = hp_time_at(&thread->time, thread->classifier.state.gap_begin);
+    }
+    thread->has_batches = true;
+    thread->has_ended |= batch->damaged || batch->block->begin < thread->classifier.last_event;
+    for (size_t event = 0; event < batch->count && !thread->has_ended; event++) {
+        enum hp_event_kind kind = hp_batch_resolved(batch, event)->kind;
+        if (kind == HP_EVENT_CALL)
+            take_call(thread, batch, event);
+        else if (kind != HP_EVENT_MORE)
+            take_instant(thread, batch, event);
+    }
+}
+
+static void *begin_thread(void *state, const struct hp_thread_trace *trace)
+{
+    struct rank *rank = state;
+    struct job *job = rank->job;
+    if (!hp_thread_is_replayed(job->scan->run, rank->trace->row, trace->index))
+        return NULL;
+    struct thread *thread = hp_alloc(1, sizeof *thread);
+    *thread = (struct thread){.rank = rank,
+                              .job = job,
+                              .trace = *trace,
+                              .classes = &job->threads[trace->index],
+                              .time = hp_time_cursor_of(job->scan->run, rank->trace->row),
+                              .filter = job->scan->ranks[rank->trace->index].filter,
+                              .previous = HP_NONE,
+                              .balances = hp_alloc(job->count, sizeof *thread->balances)};
+    if (!job->is_writing)
+        thread->classes->shared_ns = hp_alloc(job->count, sizeof *thread->classes->shared_ns);
+    thread->now_ns = hp_time_at(&thread->time, trace->begin);
+    hp_call_classifier_init(&thread->classifier, rank->trace, trace->begin, NULL);
+    hp_row_cursor_init(&thread->waits, rank->trace->reader, HP_WAIT_STATES, trace->index,
+                       job->scan->interval, NULL);
+    thread->wait = hp_row_next(&thread->waits);
+    return thread;
+}
+
+static void end_thread(void *state)
+{
+    struct thread *thread = state;
+    if (!thread->has_ended)
+        take_last_gap(thread);
+    if (thread->job->is_writing)
+        take_back_given_work(thread, hp_after_dependencies(thread->job->scan->interval.to_ns));
+    else
+        set_rates(thread->job, thread->rank->trace->row, thread->trace.index);
+    hp_row_cursor_deinit(&thread->waits);
+    hp_gpu_wait_reader_destroy(thread->gpu_waits);
+    hp_other_threads_destroy(thread->other_threads);
+    free(thread->samples.items);
+    free(thread->balances);
+    free(thread);
+}
+
+static void *begin_rank(void *state, const struct hp_rank_trace *trace)
+{
+    struct job *job = state;
+    struct rank *rank = hp_alloc(1, sizeof *rank);
+    *rank = (struct rank){.job = job, .trace = trace, .writer.shuffle = &job->changes->records};
+    return rank;
+}
+
+static void end_rank(void *state)
+{
+    struct rank *rank = state;
+    hp_shuffle_writer_close(&rank->writer);
+    free(rank->gpu_waits.items);
+    free(rank);
+}
+
+static int publish(void *state, struct hp_error *err)
+{
+    struct job *job = state;
+    if (job->is_writing) {
+        hp_shuffle_finish(&job->changes->records, HP_KEEP_LOCAL);
+        return hp_spill_space_check(&job->scan->spill_space, err);
+    }
+    job->changes->measured = fit_network(job);
+    for (size_t i = 0; i < job->count; i++)
+        share_work(job, i);
+    job->is_writing = true;
+    return 0;
+}
+
+static const struct hp_analysis analysis = {
+    .name = "what-if",
+    .needs_aligned_clocks = true,
+    .begin_rank = begin_rank,
+    .begin_thread = begin_thread,
+    .batch = take_batch,
+    .end_thread = end_thread,
+    .end_rank = end_rank,
+    .publish = publish,
+};
+
+static void read_core_waits(struct job *job)
+{
+    const struct hp_run *run = job->scan->run;
+    const struct hp_rows *table = &run->collector_rows[HP_THREAD_USE_TABLE];
+    const struct hp_thread_use_row *rows = table->items;
+    for (size_t i = 0; i < table->count; i++) {
+        uint32_t rank = hp_run_find_rank(run, rows[i].head.rank);
+        if (rank == HP_NONE || rows[i].head.thread >= run->ranks.items[rank].threads.count ||
+            !hp_interval_overlaps(job->scan->interval, rows[i].head.begin, rows[i].head.end))
+            continue;
+        struct thread_classes *thread =
+            &job->threads[run->ranks.items[rank].threads.first + rows[i].head.thread];
+        thread->running_ns += (double)(rows[i].user_ns + rows[i].system_ns);
+        bool is_known = rows[i].runnable_ns >= 0 && thread->runnable_ns >= 0;
+        thread->runnable_ns = is_known ? thread->runnable_ns + (double)rows[i].runnable_ns : -1;
+    }
+}
+
+int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
+                         const struct hp_scenario *scenarios, size_t count, struct hp_error *err)
+{
+    const struct hp_run *run = scan->run;
+    *changes = (struct hp_time_changes){.shared_ns = hp_alloc(count, sizeof *changes->shared_ns)};
+    hp_shuffle_init(&changes->records, &scan->spill_space, sizeof(struct hp_time_change),
+                    run->ranks.count);
+    struct job job = {.scan = scan,
+                      .changes = changes,
+                      .scenarios = scenarios,
+                      .count = count,
+                      .roles = hp_roles_of_nodes(run),
+                      .node_effects = hp_alloc(run->nodes.count * count, sizeof *job.node_effects),
+                      .threads = hp_alloc(run->threads.count, sizeof *job.threads)};
+    for (size_t i = 0; i < count; i++) {
+        find_node_effects(&job, i);
+        job.fits_network |= scenarios[i].network != NULL;
+    }
+    read_core_waits(&job);
+    struct hp_active_analysis active = {.analysis = &analysis, .state = &job};
+    int status = hp_scan_run(scan, "dividing the time", &active, 1, err);
+    if (status == 0)
+        status = hp_scan_run(scan, "applying the changes", &active, 1, err);
+    for (size_t i = 0; i < run->threads.count; i++) {
+        free(job.threads[i].all.items);
+        free(job.threads[i].effects.items);
+        free(job.threads[i].shared_ns);
+        hp_map_deinit(&job.threads[i].index);
+    }
+    free(job.threads);
+    free(job.node_effects);
+    free(job.roles);
+    return status;
+}
+
+void hp_time_changes_deinit(struct hp_time_changes *changes)
+{
+    hp_shuffle_deinit(&changes->records);
+    free(changes->shared_ns);
+}

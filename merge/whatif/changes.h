@@ -1,0 +1,34 @@
+/* Turns scenarios into the changes to each thread's times that the replay reads. */
+#ifndef HP_MERGE_WHATIF_CHANGES_H
+#define HP_MERGE_WHATIF_CHANGES_H
+
+#include "merge/causes/replay.h"
+#include "merge/trace/scan.h"
+#include "merge/whatif/scenario.h"
+
+struct hp_time_changes {
+    struct hp_shuffle records; /* as in struct hp_replay; the part is the scenario's number */
+    /* By scenario: the mean rank's time in what is balanced or overlapped. The records take that
+     * work out, so it has to be added to the end of the replay. */
+    int64_t *shared_ns;
+    struct hp_network measured; /* the run's own, if a scenario has another */
+};
+
+/* Whether the replay needs that row of the run's `threads`, which belongs to `rank`. */
+static inline bool hp_thread_is_replayed(const struct hp_run *run, const struct hp_rank_row *rank,
+                                         size_t thread)
+{
+    const struct hp_thread_extent_row *extent = &run->thread_extents.items[thread];
+    return extent->has_events &&
+           (extent->has_operations || thread - rank->threads.first == rank->main_thread);
+}
+
+/* Covers the scan's interval. The caller deinitialises `changes`, also after a failure. */
+int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
+                         const struct hp_scenario *scenarios, size_t count, struct hp_error *err);
+void hp_time_changes_deinit(struct hp_time_changes *changes);
+
+/* By how much `network` exceeds the run's own: 0 for what it does not give, and for NULL. */
+struct hp_network hp_network_excess(const struct hp_network *network, struct hp_network measured);
+
+#endif
