@@ -1,804 +1,770 @@
-/* From delay costs to the findings of the verdict.
+/* Decides the findings, in three steps:
  *
- * The merge has charged each wait to the rank and function that caused it (the delay costs of
- * Boehme et al.). Here:
+ * 1. Plan. Each candidate adds the replay of its remedy to a list. Candidates are the root causes of
+ *    waits, losses among threads, slow steps, and what all ranks pay for alike.
+ * 2. Replay. The whole list takes one pass over the events, which the merge makes and stores.
+ * 3. Judge. A candidate whose remedy saves enough is a finding. The replays also tell shapes apart.
  *
- * 1. Those costs are summed by function. The most expensive function starts a root cause, and
- *    further functions that make the same ranks late join it.
- * 2. A root cause's saving is its cost divided by the number of ranks, since evenly spread work
- *    would shorten the run by the mean wait; but no more than the elapsed time less the mean
- *    useful time. One that saves enough becomes a finding.
- * 3. Findings are added for what keeps no rank waiting: imbalance that other delays mask,
- *    transfer, file I/O and uneven OpenMP threads. Five are kept, in the order of by_saving().
+ * For example, four ranks spend 1 s each in sweep, and each waits 3 s for the others. If balancing
+ * sweep saves 3 s, they took turns to have all of it: a moving imbalance. If that saves nothing, but
+ * running it on all at once does, they form a chain: serialisation.
  *
- * For example, one of four ranks spends 2 s more in solve, so three ranks wait for 2 s each. The
- * cost is 6 s, and the saving 1.5 s. */
+ * Where threads wait for cores, who waits for whom is much a matter of chance. The program is then
+ * judged on a baseline, its replay with a core for each thread and a network that costs nothing, and
+ * the way from the run to that is a finding of its own. */
 #include "analysis/diagnosis/findings.h"
 
-#include "analysis/diagnosis/differences.h"
-#include "analysis/mpi/wait_states.h"
-#include "analysis/profile/distribution.h"
-#include "analysis/profile/imbalance.h"
-#include "analysis/system/host_diagnosis.h"
+#include "analysis/diagnosis/finding_text.h"
+#include "analysis/diagnosis/totals_text.h"
 #include "analysis/system/openmp.h"
 #include "analysis/text/format.h"
-#include "analysis/text/layout.h"
-#include "analysis/text/strbuf.h"
+#include "merge/whatif/predict.h"
 
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* ---- Root causes ---------------------------------------------------------------------------- */
+/* Fractions of the baseline: for a cause to be replayed, for a finding, and for one of background
+ * noise. Any shared machine takes ranks off the CPU unevenly, and any program spends some time in
+ * transfer, so those need more to be mentioned. */
+static const double MIN_CAUSE_FRACTION = 0.02, MIN_FINDING_FRACTION = 0.03,
+                    MIN_BACKGROUND_FRACTION = 0.1;
+/* CPU times that nobody was seen to wait for also differ by chance. */
+static const double MIN_MASKED_FRACTION = 0.05;
+static const double MIN_SAVING_NS = 5e6;
+/* Of the largest saving, for one with too few samples. */
+static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
+/* A run that was cut short gets findings only if the analysed time is at least this part of a
+ * rank's mean time between MPI_Init and MPI_Finalize. */
+static const double MIN_COVERAGE = 0.5;
+static const double HEALTHY_EFFICIENCY = 0.85;
+static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
+static const double MIN_LOCK_PART = 0.25;        /* of a cause's cost */
+/* Waiting for cores comes first if it costs this many times as much as any other finding. */
+static const double DOMINANT_RATIO = 2;
 
 enum {
-    FUNCTIONS_PER_CAUSE = 3
+    MAX_CAUSES = 4,
+    MAX_CHANGES = 4, /* in one replay */
+    MAX_REPLAYS = 2 * (MAX_CAUSES + 1) + 10,
+    NO_REPLAY = -1,
 };
 
-/* One function that makes ranks late, or several that make the same ranks late. */
-struct root_cause {
-    struct {
-        uint32_t function;
-        double extra_ns; /* its mean time on the late ranks less that on the others */
-    } functions[FUNCTIONS_PER_CAUSE];
-    size_t function_count;
-    size_t further_count; /* functions beyond those, as when code is made of many inlined ones */
-    double further_extra_ns;
-    uint32_t caller; /* of the first function, if most of its cost comes through one; or HP_NONE */
-    struct hp_rank_set late;
-    bool takes_turns; /* the ranks take turns, so their totals explain little of the cost */
-    bool serial;      /* one rank alone runs the first function */
-    int64_t cost_ns;
-    int64_t indirect_ns;  /* the part of the cost that reached its waiters through other waits */
-    int64_t off_cpu_ns;   /* the part of the cost that is off-CPU time that came with them */
-    uint64_t samples;     /* behind the first function */
-    struct hp_sums sites; /* cost by the node that stands for a call site */
+enum thread_loss_kind {
+    SERIAL_SHARE,
+    UNEVEN_THREADS,
+    THREAD_LOCK,
+    THREAD_LOSS_KINDS
 };
 
-struct root_causes {
-    struct root_cause *items; /* by the cost of their first functions */
-    size_t count, capacity;
-    int64_t rest_ns; /* the cost of code and calls too small to be among them */
+struct cause_plan {
+    int balanced;   /* or for other shapes than imbalance, their remedy */
+    int overlapped; /* or NO_REPLAY */
+    int unmasked;   /* balanced on a network that costs nothing, or NO_REPLAY */
+    struct hp_rank_set ranks; /* that are late, or that wait */
+    uint32_t slow_host;       /* or HP_NONE */
 };
 
-static const double MAJORITY = 0.75;         /* of a function's cost */
-static const double MIN_FURTHER_COST = 0.04; /* a further function's cost, against the first's */
-static const double MIN_STANDARD_DEVIATIONS = 1.5; /* less extra time may be sampling noise */
-static const double MAX_OTHER_RANKS_PART = 0.02;   /* of a function that still counts as serial */
+struct builder {
+    struct hp_verdict_context context;
+    const struct hp_query *query;
+    struct hp_findings *findings;
+    struct hp_phase_finder finder;
+    bool shares_cores;
 
-/* A function that may be a root cause: the waiting that it caused, and its own time. */
-struct candidate {
-    struct hp_sums costs;            /* by rank: the waiting that it caused */
-    struct hp_sums own_costs;        /* the same, less off-CPU time that came with it */
-    struct hp_sums busy;             /* by rank: its time, less waits */
-    struct hp_sums sites, callers;   /* its cost by where others waited, and by its caller */
-    int64_t indirect_ns, off_cpu_ns; /* as in struct root_cause */
-    uint64_t samples;
-    bool assigned; /* to a root cause */
+    struct hp_scenario scenarios[MAX_REPLAYS];
+    struct hp_change changes[MAX_REPLAYS][MAX_CHANGES];
+    int64_t savings_ns[MAX_REPLAYS]; /* over the run as it was */
+    int replay_count;
+    char *failure; /* why there are no replays, or NULL */
+
+    struct hp_root_causes causes;
+    struct cause_plan plans[MAX_CAUSES + 1];
+    struct hp_thread_loss losses[THREAD_LOSS_KINDS];
+    /* Numbers of replays, or NO_REPLAY. */
+    int baseline, all_balanced, without_files, loss_replays[THREAD_LOSS_KINDS];
+
+    int64_t baseline_ns;     /* its length */
+    int64_t balanced_ns;     /* what the findings about imbalance so far save */
+    int64_t max_saving_ns;   /* of one of those */
+    size_t program_findings; /* those about the program's own work */
 };
 
-static void collect_costs(struct candidate *candidates, struct hp_sums *order,
-                          const struct hp_query *query, const uint32_t *sites)
+/* ---- Replays -------------------------------------------------------------------------------- */
+
+/* On the baseline. `ranks` must last until the replay. */
+static int plan_replay(struct builder *builder, const struct hp_change *changes, size_t count,
+                       const struct hp_rank_set *ranks)
 {
-    const struct hp_wait_results *all = &query->run.wait_results;
-    for (size_t i = 0; i < all->causes.count; i++) {
-        const struct hp_cause_row *row = &all->causes.items[i];
-        uint32_t node = row->beside == HP_NONE ? row->node : row->beside;
-        uint32_t function = hp_node_function(query, node);
-        if (hp_time_category_of(query, function) == HP_TIME_IN_TRANSFER)
-            continue;
-        struct candidate *candidate = &candidates[function];
-        hp_sums_add(order, function, row->cost_ns);
-        hp_sums_add(&candidate->costs, (uint64_t)row->rank, row->cost_ns);
-        hp_sums_add(&candidate->own_costs, (uint64_t)row->rank,
-                    row->beside == HP_NONE ? row->cost_ns : 0);
-        hp_sums_add(&candidate->sites, sites[row->site], row->cost_ns);
-        hp_sums_add(&candidate->callers, hp_caller_of_node(query, node), row->cost_ns);
-        candidate->indirect_ns += row->indirect_ns;
-        candidate->off_cpu_ns += row->beside == HP_NONE ? 0 : row->cost_ns;
-        candidate->samples += row->samples;
-    }
-    for (size_t i = 0; i < all->critical.count; i++) {
-        const struct hp_critical_row *row = &all->critical.items[i];
-        struct candidate *candidate = &candidates[hp_node_function(query, row->node)];
-        if (candidate->costs.total)
-            hp_sums_add(&candidate->busy, (uint64_t)row->rank, row->busy_ns);
-    }
+    int number = builder->replay_count++;
+    for (size_t i = 0; i < count; i++)
+        builder->changes[number][i] = changes[i];
+    builder->scenarios[number] = (struct hp_scenario){.changes = builder->changes[number],
+                                                      .change_count = count,
+                                                      .ranks = ranks,
+                                                      .has_free_network = builder->shares_cores,
+                                                      .has_own_cores = builder->shares_cores};
+    return number;
 }
 
-static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks)
+static int plan_change(struct builder *builder, enum hp_change_kind kind, uint32_t function,
+                       const struct hp_rank_set *ranks)
 {
-    double sum = 0;
-    for (size_t i = 0; i < by_rank->list.count; i++)
-        if (hp_rank_set_has(ranks, (int32_t)by_rank->list.items[i].index))
-            sum += (double)by_rank->list.items[i].weight;
-    return sum;
+    return plan_replay(builder, &(struct hp_change){.kind = kind, .function = function}, 1, ranks);
 }
 
-static double extra_time_of(const struct candidate *candidate, const struct hp_rank_set *late,
-                            size_t ranks)
+/* Takes the fraction `part` off a function's time. */
+static struct hp_change shortening(uint32_t function, double part)
 {
-    double sum = sum_over(&candidate->busy, late), count = (double)hp_rank_set_size(late);
-    if (count == 0 || count >= (double)ranks)
+    return (struct hp_change){
+        .kind = HP_MAKE_FASTER, .function = function, .factor = part < 1 ? 1 / (1 - part) : INFINITY};
+}
+
+static int plan_shortening(struct builder *builder, uint32_t function, double part,
+                           const struct hp_rank_set *ranks)
+{
+    struct hp_change change = shortening(function, part);
+    return plan_replay(builder, &change, 1, ranks);
+}
+
+static void run_replays(struct builder *builder)
+{
+    struct hp_error err;
+    if (hp_predict(builder->query, builder->scenarios, (size_t)builder->replay_count,
+                   builder->savings_ns, NULL, &err) < 0) {
+        builder->failure = hp_strdup(err.text);
+        memset(builder->savings_ns, 0, sizeof builder->savings_ns);
+    }
+    builder->baseline_ns = builder->context.efficiency.elapsed_ns;
+    if (builder->baseline != NO_REPLAY)
+        builder->baseline_ns = HP_MAX(builder->baseline_ns - builder->savings_ns[builder->baseline], 0);
+}
+
+/* Over the baseline. */
+static int64_t saving_of(const struct builder *builder, int replay)
+{
+    if (replay == NO_REPLAY)
         return 0;
-    return sum / count - ((double)candidate->busy.total - sum) / ((double)ranks - count);
+    int64_t baseline_ns = builder->shares_cores ? builder->savings_ns[builder->baseline] : 0;
+    return HP_MIN(builder->savings_ns[replay] - baseline_ns, builder->baseline_ns);
 }
 
-/* Whether the late ranks' extra time exceeds sampling noise, which falls with the root of the
- * samples. */
-static bool extra_time_is_clear(const struct candidate *candidate, const struct hp_rank_set *late,
-                                size_t ranks)
+/* Before the replays, the baseline is known only roughly. */
+static double least_baseline_ns(const struct builder *builder)
 {
-    double mean_ns = sum_over(&candidate->busy, late) / (double)hp_rank_set_size(late);
-    return extra_time_of(candidate, late, ranks) * sqrt((double)candidate->samples) >
-           MIN_STANDARD_DEVIATIONS * mean_ns;
-}
-
-/* Whether the `slow` ranks caused most of the cost. A large group would do so by its size alone, so
- * each of its ranks must also cause twice as much as each other rank. */
-static bool caused_most_of_cost(const struct candidate *candidate, const struct hp_rank_set *slow,
-                                size_t ranks)
-{
-    double cost = sum_over(&candidate->costs, slow), rest = (double)candidate->costs.total - cost;
-    double count = (double)hp_rank_set_size(slow);
-    return cost >= MAJORITY * (cost + rest) && cost * ((double)ranks - count) >= 2 * rest * count;
-}
-
-/* A wait is charged to the last rank alone, but all that are nearly as slow need fixing too. So
- * the late ranks are those whose total times stand out, if they also caused the cost. */
-static void find_late(struct root_cause *cause, const struct candidate *candidate,
-                      const struct hp_query *query)
-{
-    struct hp_order times = {0};
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        hp_order_add(&times, r,
-                     hp_sums_get(&candidate->busy, (uint64_t)query->run.ranks.items[r].rank), 0);
-    struct hp_distribution distribution;
-    hp_distribution_init(&distribution, query, &times);
-    if (caused_most_of_cost(candidate, &distribution.slow, query->run.ranks.count)) {
-        cause->late = distribution.slow;
-        distribution.slow = (struct hp_rank_set){0};
-    } else {
-        cause->late = hp_sums_leading_ranks(&candidate->own_costs);
+    if (!builder->shares_cores)
+        return (double)builder->context.efficiency.elapsed_ns;
+    struct hp_sums busy = {0};
+    for (size_t i = 0; i < builder->query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &builder->query->run.wait_results.critical.items[i];
+        if (row->node != HP_NODE_OFF_CPU && hp_node_kind(builder->query, row->node) != HP_FRAME_MPI)
+            hp_sums_add(&busy, (uint64_t)row->rank, row->busy_ns);
     }
-    double mean_cost_ns = (double)candidate->own_costs.total / (double)query->run.ranks.count;
-    size_t count = hp_rank_set_size(&cause->late);
-    cause->takes_turns = count == query->run.ranks.count ||
-                         (count > 1 && hp_distribution_excess(&distribution) < mean_cost_ns / 2);
-    cause->serial = count == 1 && candidate->busy.total > 0 &&
-                    sum_over(&candidate->busy, &cause->late) >=
-                        (1 - MAX_OTHER_RANKS_PART) * (double)candidate->busy.total;
-    hp_distribution_deinit(&distribution);
-    free(times.items);
+    double ns = (double)hp_sums_top(&busy).weight;
+    hp_sums_deinit(&busy);
+    return ns;
 }
 
-static void add_function_to_cause(struct root_cause *cause, struct candidate *candidates,
-                                  uint32_t function, size_t ranks)
+static bool saves_enough(const struct builder *builder, int64_t saving_ns, double part)
 {
-    struct candidate *candidate = &candidates[function];
-    double extra_ns = extra_time_of(candidate, &cause->late, ranks);
-    if (cause->function_count < FUNCTIONS_PER_CAUSE) {
-        cause->functions[cause->function_count].function = function;
-        cause->functions[cause->function_count++].extra_ns = extra_ns;
-    } else {
-        cause->further_count++;
-        cause->further_extra_ns += extra_ns;
-    }
-    cause->cost_ns += candidate->costs.total;
-    cause->indirect_ns += candidate->indirect_ns;
-    cause->off_cpu_ns += candidate->off_cpu_ns;
-    for (size_t i = 0; i < candidate->sites.list.count; i++)
-        hp_sums_add(&cause->sites, candidate->sites.list.items[i].index,
-                    candidate->sites.list.items[i].weight);
-    candidate->assigned = true;
+    return (double)saving_ns >= fmax(part * (double)builder->baseline_ns, MIN_SAVING_NS);
 }
 
-static struct root_cause build_root_cause(struct candidate *candidates,
-                                          const struct hp_order_entry *order, size_t count,
-                                          const struct hp_query *query)
+/* ---- Adding a finding ----------------------------------------------------------------------- */
+
+static void add_saving(struct hp_strbuf *buffer, const struct builder *builder, const char *remedy,
+                       int64_t saving_ns)
 {
-    const struct candidate *first = &candidates[order->index];
-    struct hp_order_entry caller = hp_sums_top(&first->callers);
-    struct root_cause cause = {.caller = HP_NONE, .samples = first->samples};
-    if ((double)caller.weight >= MAJORITY * (double)first->costs.total)
-        cause.caller = (uint32_t)caller.index;
-    find_late(&cause, first, query);
-    add_function_to_cause(&cause, candidates, (uint32_t)order->index, query->run.ranks.count);
-    enum hp_time_category category = hp_time_category_of(query, order->index);
-    if (cause.takes_turns || category == HP_TIME_OFF_CPU || category == HP_TIME_IN_OTHER_CALL)
-        return cause;
-    for (size_t i = 1;
-         i < count && (double)order[i].weight >= MIN_FURTHER_COST * (double)order->weight; i++) {
-        const struct candidate *candidate = &candidates[order[i].index];
-        if (!candidate->assigned && hp_time_category_of(query, order[i].index) == category &&
-            sum_over(&candidate->costs, &cause.late) >= MAJORITY * (double)order[i].weight &&
-            (category == HP_TIME_IN_CODE
-                 ? extra_time_is_clear(candidate, &cause.late, query->run.ranks.count)
-                 : extra_time_of(candidate, &cause.late, query->run.ranks.count) > 0))
-            add_function_to_cause(&cause, candidates, (uint32_t)order[i].index,
-                                  query->run.ranks.count);
-    }
-    return cause;
+    hp_strbuf_begin_sentence(buffer, remedy);
+    hp_strbuf_add(buffer, " would save %s of %s.", hp_format_time((double)saving_ns).text,
+                  hp_format_time((double)builder->baseline_ns).text);
 }
 
-/* `sites` is from hp_site_nodes. A function that costs under `min_ns` starts no root cause.
- * Transfer in MPI calls is left out. */
-static void root_causes_init(struct root_causes *causes, const struct hp_query *query,
-                             const uint32_t *sites, int64_t min_ns)
+/* Takes the text from `buffer`. `ranks` may be NULL. */
+static void add_finding(struct builder *builder, struct hp_finding finding,
+                        const struct hp_rank_set *ranks, struct hp_strbuf *buffer)
 {
-    struct candidate *candidates = hp_alloc(query->run.functions.count, sizeof *candidates);
-    struct hp_sums by_function = {0};
-    collect_costs(candidates, &by_function, query, sites);
-    struct hp_order order = hp_sums_sorted(&by_function);
-    *causes = (struct root_causes){0};
-    for (size_t i = 0; i < order.count; i++) {
-        struct hp_order_entry entry = order.items[i];
-        struct candidate *candidate = &candidates[entry.index];
-        if (!candidate->assigned && entry.weight >= min_ns) {
-            struct root_cause cause =
-                build_root_cause(candidates, &order.items[i], order.count - i, query);
-            *HP_PUSH(*causes) = cause;
-        } else if (!candidate->assigned && !hp_function_is_off_cpu(query, entry.index)) {
-            causes->rest_ns += entry.weight;
-        }
-        hp_sums_deinit(&candidate->costs);
-        hp_sums_deinit(&candidate->own_costs);
-        hp_sums_deinit(&candidate->busy);
-        hp_sums_deinit(&candidate->sites);
-        hp_sums_deinit(&candidate->callers);
-    }
-    hp_sums_deinit(&by_function);
-    free(order.items);
-    free(candidates);
+    finding.ranks = ranks ? hp_rank_set_format(ranks, 0) : NULL;
+    finding.text = hp_strbuf_take(buffer);
+    *HP_PUSH(builder->findings->list) = finding;
 }
 
-static void root_causes_deinit(struct root_causes *causes)
+/* ---- Root causes ---------------------------------------------------------------------------- */
+
+static double mean_cost_ns(const struct builder *builder, const struct hp_root_cause *cause)
 {
-    for (size_t i = 0; i < causes->count; i++) {
-        hp_rank_set_deinit(&causes->items[i].late);
-        hp_sums_deinit(&causes->items[i].sites);
-    }
-    free(causes->items);
+    return (double)cause->costs.total / (double)builder->query->run.ranks.count;
 }
 
-/* ---- A root cause in words ------------------------------------------------------------------ */
-
-/* What the text of every finding about one run needs. */
-struct verdict_context {
-    const struct hp_call_tree *tree;
-    const struct hp_host_diagnosis *hosts;
-    const uint32_t *sites; /* from hp_site_nodes */
-    struct hp_efficiency efficiency;
-};
-
-static const double MIN_PART_MENTIONED = 0.2; /* of a root cause's cost */
-
-static bool is_unsampled(const struct hp_query *query, uint32_t function)
+/* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
+static bool is_idle_time(const struct builder *builder, const struct hp_root_cause *cause)
 {
-    return hp_function_kind(query, function) == HP_FRAME_LABEL &&
-           strcmp(hp_function_name(query, function), HP_LABEL_UNSAMPLED) == 0;
+    return cause->category == HP_TIME_OFF_CPU || cause->category == HP_TIME_BLOCKED ||
+           hp_function_kind(builder->query, cause->function) == HP_FRAME_OPENMP;
 }
 
-static void add_location(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
-                         uint32_t function, uint32_t caller)
+static bool is_under_lock(const struct hp_root_cause *cause)
 {
-    if (hp_function_is_off_cpu(tree->query, function)) {
-        hp_strbuf_add(buffer, "off the CPU (asleep, blocked or waiting for a core)");
-    } else if (is_unsampled(tree->query, function)) {
-        hp_strbuf_add(buffer, "in code that was not sampled");
-    } else {
-        bool on_gpu = hp_time_category_of(tree->query, function) == HP_TIME_ON_GPU;
-        hp_strbuf_add(buffer, on_gpu ? "waiting for the GPU to run " : "in ");
-        hp_strbuf_add_function(buffer, tree, function);
-        if (caller != HP_NONE) {
-            hp_strbuf_add(buffer, on_gpu ? " (launched from " : " (called from ");
-            hp_strbuf_add_function(buffer, tree, caller);
-            hp_strbuf_add(buffer, ")");
-        }
-    }
+    return (double)cause->lock_ns > MIN_LOCK_PART * (double)cause->cost_ns;
 }
 
-static void add_lateness(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
-                         const struct root_cause *cause)
+static bool is_serial(const struct hp_root_cause *cause)
 {
-    const struct hp_rank_set *late = &cause->late;
-    hp_strbuf_begin_sentence(buffer, hp_format_ranks(late).text);
-    if (cause->takes_turns)
-        hp_strbuf_add(buffer, " take turns to be late, by time spent ");
-    else if (cause->functions[0].extra_ns <= 0)
-        hp_strbuf_add(buffer, " %s late at times, by time spent ",
-                      hp_verb_for_ranks(late, "is", "are"));
-    else
-        hp_strbuf_add(buffer, cause->serial ? " alone %s %s " : " %s %s more than the others ",
-                      hp_verb_for_ranks(late, "spends", "spend on average"),
-                      hp_format_time(cause->functions[0].extra_ns).text);
-    add_location(buffer, tree, cause->functions[0].function, cause->caller);
-    for (size_t i = 1; i < cause->function_count; i++) {
-        bool last = i + 1 == cause->function_count && !cause->further_count;
-        hp_strbuf_add(buffer, ", %s%s more ", last ? "and " : "",
-                      hp_format_time(cause->functions[i].extra_ns).text);
-        add_location(buffer, tree, cause->functions[i].function, HP_NONE);
-    }
-    if (cause->further_count)
-        hp_strbuf_add(buffer, ", and %s more in %s", hp_format_time(cause->further_extra_ns).text,
-                      hp_format_count(cause->further_count, "other function").text);
-    hp_strbuf_add(buffer, cause->takes_turns ? "; whole-run totals hide this." : ".");
+    return cause->busy.total > 0 && (double)hp_sums_top(&cause->busy).weight >=
+                                        (1 - MAX_OTHER_RANKS_PART) * (double)cause->busy.total;
 }
 
-/* Whether other causes account for much of the waiting at the cause's main call site. */
-static bool shares_site(const struct verdict_context *context, const struct root_cause *cause)
+static struct hp_rank_set copy_of(const struct hp_rank_set *ranks)
 {
-    const struct hp_wait_results *results = &context->tree->query->run.wait_results;
-    uint64_t node = hp_sums_top(&cause->sites).index;
-    int64_t cost_ns = 0;
-    for (size_t i = 0; i < results->causes.count; i++)
-        if (context->sites[results->causes.items[i].site] == node)
-            cost_ns += results->causes.items[i].cost_ns;
-    return (double)hp_sums_top(&cause->sites).weight < MAJORITY * (double)cost_ns;
+    struct hp_rank_set copy = {0};
+    for (size_t i = 0; i < ranks->count; i++)
+        hp_rank_set_add(&copy, ranks->ranges[i].first, ranks->ranges[i].last);
+    return copy;
 }
 
-/* The ranks that a late rank sends to or receives from. The caller deinitialises the map. */
-static struct hp_map peers_of_late_ranks(const struct hp_run *run, const struct root_cause *cause)
+/* A wait is charged to the last rank alone, but all that are nearly as slow need fixing too. So the
+ * late ranks are those whose total times stand out, if they also caused the cost. */
+static struct hp_rank_set late_ranks(const struct builder *builder,
+                                     const struct hp_root_cause *cause)
 {
-    struct hp_map peers = {0};
-    for (size_t i = 0; i < run->pairs.count; i++) {
-        const struct hp_pair *pair = &run->pairs.items[i];
-        if (hp_rank_set_has(&cause->late, pair->src))
-            hp_map_at(&peers, (uint64_t)pair->dst);
-        if (hp_rank_set_has(&cause->late, pair->dst))
-            hp_map_at(&peers, (uint64_t)pair->src);
-    }
-    return peers;
+    if (!cause->costs.total || hp_slow_ranks_caused_cost(cause, builder->query->run.ranks.count))
+        return copy_of(&cause->distribution.slow);
+    return hp_sums_leading_ranks(&cause->costs);
 }
 
-/* The other ranks' waits at the cause's main call site. With `peers`, waits for messages count only
- * on those ranks. */
-static struct hp_sums sum_waits_by_rank(const struct verdict_context *context,
-                                        const struct root_cause *cause, const struct hp_map *peers)
+/* The host that has all of those ranks and is the likelier reason, or HP_NONE. */
+static uint32_t slow_host_of(const struct builder *builder, const struct hp_rank_set *ranks)
 {
-    const struct hp_wait_results *results = &context->tree->query->run.wait_results;
-    uint64_t node = hp_sums_top(&cause->sites).index;
-    struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < results->wait_sums.count && !cause->takes_turns; i++) {
-        const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
-        bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
-        if (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank))
-            continue;
-        if (context->sites[row->node] == node && !hp_rank_set_has(&cause->late, row->rank))
-            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
-    }
-    return by_rank;
-}
-
-/* The sums of waits do not say for whom they were. So at a call site that has several causes, only
- * the late ranks' own peers are named, if any is known: an interval may hold none of the sends. */
-static void add_waiters(struct hp_strbuf *buffer, const struct verdict_context *context,
-                        const struct root_cause *cause)
-{
-    const struct hp_query *query = context->tree->query;
-    uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
-    struct hp_map peers = peers_of_late_ranks(&query->run, cause);
-    struct hp_sums by_rank =
-        sum_waits_by_rank(context, cause, shares_site(context, cause) ? &peers : NULL);
-    hp_map_deinit(&peers);
-    if (!hp_sums_top(&by_rank).weight) {
-        hp_sums_deinit(&by_rank);
-        by_rank = sum_waits_by_rank(context, cause, NULL);
-    }
-    struct hp_rank_set waiters = hp_sums_leading_ranks(&by_rank);
-    hp_strbuf_begin_sentence(buffer, waiters.count ? hp_format_ranks(&waiters).text : "The others");
-    hp_strbuf_add(buffer, " %s in ", hp_verb_for_ranks(&waiters, "waits", "wait"));
-    struct hp_site site = hp_site_of_node(query, node);
-    hp_strbuf_add_owned(buffer, hp_site_describe(&site, context->tree));
-    if ((double)hp_sums_top(&cause->sites).weight <
-        (1 - MIN_PART_MENTIONED) * (double)cause->cost_ns)
-        hp_strbuf_add(buffer, ", among other calls");
-    if ((double)cause->indirect_ns >= MIN_PART_MENTIONED * (double)cause->cost_ns)
-        hp_strbuf_add(buffer, "; %.0f%% of the cost is delay passed on from rank to rank",
-                      100 * (double)cause->indirect_ns / (double)cause->cost_ns);
-    hp_strbuf_add(buffer, ".");
-    hp_rank_set_deinit(&waiters);
-    hp_sums_deinit(&by_rank);
-}
-
-/* The host that has the cause's late ranks and is the likelier reason, or HP_NONE. */
-static uint32_t host_at_fault(const struct verdict_context *context, const struct root_cause *cause)
-{
-    const struct hp_query *query = context->tree->query;
-    enum hp_time_category category = hp_time_category_of(query, cause->functions[0].function);
-    if (category != HP_TIME_IN_CODE && category != HP_TIME_OFF_CPU)
-        return HP_NONE;
-    enum hp_host_condition wanted =
-        category == HP_TIME_IN_CODE ? HP_HOST_SLOW : HP_HOST_OVERSUBSCRIBED;
     uint32_t host = HP_NONE;
-    HP_FOR_EACH_RANK (rank, query) {
-        if (!hp_rank_set_has(&cause->late, rank->rank))
+    HP_FOR_EACH_RANK (rank, builder->query) {
+        if (!hp_rank_set_has(ranks, rank->rank))
             continue;
-        if (context->hosts[rank->host].condition != wanted)
+        if (builder->context.hosts[rank->host].condition != HP_HOST_SLOW)
             return HP_NONE;
         host = HP_MIN(host, rank->host);
     }
     return host;
 }
 
-static void add_host(struct hp_strbuf *buffer, const struct verdict_context *context, uint32_t host)
+static bool is_dispatchers_own(const struct builder *builder, const struct hp_root_cause *cause)
 {
-    const struct hp_host_diagnosis *diagnosis = &context->hosts[host];
-    hp_strbuf_begin_sentence(buffer, "On host ");
-    hp_strbuf_add_owned(buffer,
-                        hp_text_fit(hp_hostname(context->tree->query, host), HP_NAME_WIDTH));
-    if (diagnosis->condition == HP_HOST_OVERSUBSCRIBED)
-        hp_strbuf_add(buffer, ", %s share %s.",
-                      hp_format_count(diagnosis->fullest_ranks, "rank").text,
-                      hp_format_count(diagnosis->fullest_cores, "core").text);
-    else
-        hp_strbuf_add(buffer,
-                      " every main function takes about %.1f times as long as elsewhere, which "
-                      "points to a slow host rather than to more work.",
-                      diagnosis->ratio);
+    return builder->context.dispatcher.rank >= 0 && is_serial(cause) &&
+           hp_sums_top(&cause->busy).index == (uint64_t)builder->context.dispatcher.rank;
 }
 
-/* The caller frees the text. */
-static char *describe_cause(const struct verdict_context *context, const struct root_cause *cause,
-                            int64_t saving_ns)
+static void plan_cause(struct builder *builder, const struct hp_root_cause *cause,
+                       struct cause_plan *plan)
 {
-    const struct hp_query *query = context->tree->query;
-    uint32_t function = cause->functions[0].function;
-    enum hp_time_category category = hp_time_category_of(query, function);
-    uint32_t host = host_at_fault(context, cause);
-    struct hp_strbuf buffer = {0};
-    add_lateness(&buffer, context->tree, cause);
-    if (host != HP_NONE)
-        add_host(&buffer, context, host);
-    if (hp_function_kind(query, function) == HP_FRAME_OPENMP)
-        hp_strbuf_add(&buffer,
-                      " No extra work of other threads explains this, so they were asleep, "
-                      "blocked or waiting for a core.");
-    if ((double)cause->off_cpu_ns >= MIN_PART_MENTIONED * (double)cause->cost_ns)
-        hp_strbuf_add(
-            &buffer,
-            " Time off the CPU around this work (blocked, or waiting for a core) makes up "
-            "%.0f%% of the delay.",
-            100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
-    add_waiters(&buffer, context, cause);
-    bool is_idle =
-        category == HP_TIME_OFF_CPU || hp_function_kind(query, function) == HP_FRAME_OPENMP;
-    hp_strbuf_begin_sentence(&buffer, host != HP_NONE || is_idle ? "Fixing" : "Balancing");
-    hp_strbuf_add(&buffer, " this would save up to %s of %s.",
-                  hp_format_time((double)saving_ns).text,
-                  hp_format_time((double)context->efficiency.elapsed_ns).text);
-    if (category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES)
-        hp_strbuf_add(&buffer,
-                      " There are too few samples (%s) to be sure of the function; run for longer "
-                      "or raise --sample-rate.",
-                      hp_format_number(cause->samples).text);
-    return hp_strbuf_take(&buffer);
+    const struct hp_dispatcher *dispatcher = &builder->context.dispatcher;
+    *plan = (struct cause_plan){.balanced = NO_REPLAY,
+                                .overlapped = NO_REPLAY,
+                                .unmasked = NO_REPLAY,
+                                .ranks = late_ranks(builder, cause),
+                                .slow_host = HP_NONE};
+    if (cause->category == HP_TIME_IN_CODE && !cause->is_of_dispatcher)
+        plan->slow_host = slow_host_of(builder, &plan->ranks);
+    if (cause->is_of_dispatcher) {
+        double workers = (double)hp_rank_set_size(&dispatcher->workers);
+        plan->balanced = plan_shortening(builder, HP_NONE, 1 / (workers + 1), &dispatcher->workers);
+    } else if (is_idle_time(builder, cause)) {
+        plan->balanced = plan_shortening(builder, cause->function, 1, &plan->ranks);
+    } else if (plan->slow_host != HP_NONE) {
+        double ratio = builder->context.hosts[plan->slow_host].ratio;
+        plan->balanced = plan_shortening(builder, HP_NONE, 1 - 1 / ratio, &plan->ranks);
+    } else if (dispatcher->rank >= 0 && !is_dispatchers_own(builder, cause)) {
+        /* A farm gives a worker that lacks a core fewer tasks, which a replay cannot undo. */
+        if (!builder->shares_cores)
+            plan->balanced = plan_change(builder, HP_OVERLAP, cause->function, &dispatcher->workers);
+    } else {
+        plan->balanced = plan_change(builder, HP_BALANCE, cause->function, NULL);
+        plan->overlapped = plan_change(builder, HP_OVERLAP, cause->function, NULL);
+    }
+    if (cause->is_from_totals && !builder->shares_cores && builder->context.efficiency.has_ideal) {
+        plan->unmasked = plan_change(builder, HP_BALANCE, cause->function, NULL);
+        builder->scenarios[plan->unmasked].has_free_network = true;
+    }
 }
 
-/* ---- Findings ------------------------------------------------------------------------------- */
+static void plan_causes(struct builder *builder)
+{
+    double baseline_ns = least_baseline_ns(builder), ranks = (double)builder->query->run.ranks.count;
+    double min_ns = fmax(MIN_CAUSE_FRACTION * baseline_ns, MIN_SAVING_NS / 2);
+    hp_root_causes_init(&builder->causes, &builder->finder, builder->context.sites,
+                        &builder->context.dispatcher, llround(min_ns * ranks), MAX_CAUSES);
+    if (builder->context.dispatcher.rank < 0)
+        hp_root_causes_add_from_totals(&builder->causes, &builder->finder, min_ns);
+    double cost_ns = (double)builder->causes.rest_ns;
+    for (size_t i = 0; i < builder->causes.count; i++) {
+        const struct hp_root_cause *cause = &builder->causes.items[i];
+        plan_cause(builder, cause, &builder->plans[i]);
+        cost_ns += i && cause->category == HP_TIME_IN_CODE ? (double)cause->cost_ns : 0;
+    }
+    if (builder->context.dispatcher.rank < 0 &&
+        cost_ns / ranks >= MIN_BACKGROUND_FRACTION / 2 * baseline_ns)
+        builder->all_balanced = plan_change(builder, HP_BALANCE, HP_NONE, NULL);
+}
 
-/* Fractions of the elapsed time: to start a root cause, to print a finding, and to print one of
- * background noise. Any shared machine takes ranks off the CPU unevenly, and any program spends
- * some time in transfer, so those need more to be mentioned. */
-static const double MIN_CAUSE_FRACTION = 0.01, MIN_FINDING_FRACTION = 0.03,
-                    MIN_BACKGROUND_FRACTION = 0.1;
-static const double MIN_SAVING_NS = 5e6;
-/* Of the largest saving, for one with too few samples. */
-static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
-/* Of a function's imbalance, which some finding must save to have explained it. */
-static const double MIN_EXPLAINED_FRACTION = 0.25;
-/* A run that was cut short gets findings only if the analysed time is at least this part of a
- * rank's mean time between MPI_Init and MPI_Finalize. */
-static const double MIN_COVERAGE = 0.5;
-static const double HEALTHY_EFFICIENCY = 0.85; /* parallel efficiency */
-static const double SHARED_CORES_OFF_CPU_FRACTION =
-    0.1; /* off the CPU, of most ranks' time outside MPI */
-
-static const char SHARED_CORES_CAVEAT[] =
-    " Cores seem to be shared, so much of this may be time spent waiting for a core.";
-
-/* The findings so far. */
-struct builder {
-    struct verdict_context context;
-    struct hp_findings *findings;
-    const struct hp_query *query;
-    bool cores_are_shared;
-    size_t work_findings;         /* those about the program's own work */
-    size_t undersampled_findings; /* those of them with too few samples */
-    int64_t max_saving_ns;        /* of a finding about that work */
+/* What the replays make of a cause. */
+struct judgement {
+    enum hp_shape shape;
+    int64_t saving_ns;
+    bool is_masked; /* the saving is that on a network that costs nothing */
+    bool is_joint;  /* the saving is its share of that of several causes */
 };
 
-static bool waits_support_verdict(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
+static enum hp_shape shape_of_imbalance(const struct builder *builder,
+                                        const struct hp_root_cause *cause, struct cause_plan *plan,
+                                        int64_t saving_ns)
 {
-    const struct hp_query *query = tree->query;
-    if (query->run.ranks.count < 2 || !hp_efficiency_of(query, efficiency) ||
-        query->run.wait_results.replays.count != query->run.wait_results.scope.items->ranks)
-        return false;
-    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
-    /* A wait for a rank that was not recorded would look like transfer, and the efficiency follows
-     * one thread of each rank. */
-    if ((int64_t)query->run.ranks.count < hp_summary(query)->world_size ||
-        (scope->threaded && efficiency->parallel >= HEALTHY_EFFICIENCY))
-        return false;
-    double active_ns = (double)query->wall_ns, waited_ns = 0;
-    for (size_t f = 0; f < query->run.functions.count; f++)
-        if (hp_function_starts_or_ends_mpi(query, f))
-            active_ns -= (double)tree->functions[f].self_ns / (double)query->run.ranks.count;
-    if (scope->cut_short && (double)efficiency->elapsed_ns < MIN_COVERAGE * active_ns)
-        return false;
-    /* Where ranks wait in operations that cannot be measured, totals say more. */
-    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++)
-        waited_ns += (double)query->run.wait_results.wait_sums.items[i].wait_ns /
-                     (double)query->run.ranks.count;
-    double imbalance_ns = (double)(efficiency->max_useful_ns - efficiency->mean_useful_ns);
-    return !scope->unmeasured || waited_ns >= imbalance_ns / 2 ||
-           imbalance_ns < MIN_FINDING_FRACTION * (double)efficiency->elapsed_ns;
-}
-
-static bool are_cores_shared(const struct hp_query *query, const struct hp_host_diagnosis *hosts)
-{
-    size_t waiting_for_cores = 0;
-    HP_FOR_EACH_RANK (rank, query) {
-        waiting_for_cores +=
-            hosts[rank->host].condition == HP_HOST_OVERSUBSCRIBED ||
-            (double)rank->off_cpu_ns >
-                SHARED_CORES_OFF_CPU_FRACTION * (double)(rank->off_cpu_ns + rank->compute_ns);
+    size_t count = hp_rank_set_size(&plan->ranks);
+    double excess_ns = hp_distribution_excess(&cause->distribution);
+    bool totals_explain = 2 * excess_ns >= mean_cost_ns(builder, cause);
+    if (builder->shares_cores && !is_idle_time(builder, cause)) {
+        totals_explain = 2 * excess_ns >= (double)saving_ns && cause->distribution.slow.count;
+        hp_rank_set_deinit(&plan->ranks);
+        plan->ranks = totals_explain ? copy_of(&cause->distribution.slow)
+                                     : hp_sums_leading_ranks(&cause->busy);
+        count = hp_rank_set_size(&plan->ranks);
     }
-    return 2 * waiting_for_cores > query->run.ranks.count;
+    if (count == builder->query->run.ranks.count || (count > 1 && !totals_explain))
+        return HP_SHAPE_MOVING_IMBALANCE;
+    return is_serial(cause) ? HP_SHAPE_SERIAL_SECTION : HP_SHAPE_IMBALANCE;
 }
 
-static bool saves_enough(const struct builder *builder, int64_t saving_ns, double part)
-{
-    return (double)saving_ns >=
-           fmax(part * (double)builder->context.efficiency.elapsed_ns, MIN_SAVING_NS);
-}
-
-/* Balancing the work would shorten the run by the mean wait, cost / ranks. That is capped, because
- * the waits of idle threads can exceed what the run could gain. */
-static int64_t saving_of(const struct builder *builder, int64_t cost_ns)
+/* Sets the plan's ranks to those that the finding names. */
+static struct judgement judge(const struct builder *builder, const struct hp_root_cause *cause,
+                              struct cause_plan *plan)
 {
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    return HP_MIN(cost_ns / (int64_t)builder->query->run.ranks.count,
-                  efficiency->elapsed_ns - efficiency->mean_useful_ns);
+    int64_t balanced_ns = saving_of(builder, plan->balanced);
+    int64_t overlapped_ns = saving_of(builder, plan->overlapped);
+    if (cause->is_of_dispatcher || is_dispatchers_own(builder, cause)) {
+        hp_rank_set_deinit(&plan->ranks);
+        hp_rank_set_add(&plan->ranks, builder->context.dispatcher.rank, builder->context.dispatcher.rank);
+        return cause->is_of_dispatcher
+                   ? (struct judgement){.shape = HP_SHAPE_IDLE_DISPATCHER, .saving_ns = balanced_ns}
+                   : (struct judgement){.shape = HP_SHAPE_BUSY_DISPATCHER, .saving_ns = overlapped_ns};
+    }
+    bool is_chain = overlapped_ns > 2 * HP_MAX(balanced_ns, 0);
+    if (plan->overlapped != NO_REPLAY && !is_serial(cause) && (is_under_lock(cause) || is_chain)) {
+        hp_rank_set_deinit(&plan->ranks);
+        plan->ranks = hp_sums_leading_ranks(&cause->busy);
+        return (struct judgement){
+            .shape = is_under_lock(cause) ? HP_SHAPE_LOCK_CONTENTION : HP_SHAPE_SERIALISATION,
+            .saving_ns = overlapped_ns};
+    }
+    struct judgement judgement = {.saving_ns = is_chain ? overlapped_ns : balanced_ns};
+    if (!efficiency->has_communication) {
+        /* No dependency is known, so the ranks are taken to wait for the slowest. */
+        judgement.saving_ns = HP_MIN(llround(hp_distribution_excess(&cause->distribution)),
+                                     efficiency->max_useful_ns - efficiency->mean_useful_ns);
+    } else if (plan->unmasked != NO_REPLAY &&
+               !saves_enough(builder, judgement.saving_ns, MIN_FINDING_FRACTION)) {
+        judgement.is_masked = true;
+        judgement.saving_ns =
+            saving_of(builder, plan->unmasked) - (efficiency->elapsed_ns - efficiency->ideal_ns);
+    }
+    judgement.shape = shape_of_imbalance(builder, cause, plan, judgement.saving_ns);
+    return judgement;
 }
 
-static const char *kind_of(const struct root_cause *cause, enum hp_time_category category,
-                           bool by_host)
+static const char *kind_of(const struct builder *builder, const struct hp_root_cause *cause,
+                           const struct cause_plan *plan, struct judgement judgement)
 {
-    if (category == HP_TIME_OFF_CPU)
-        return by_host ? "oversubscribed" : "off-cpu";
-    if (by_host)
+    static const char *const kinds[] = {
+        [HP_SHAPE_IMBALANCE] = "imbalance",
+        [HP_SHAPE_SERIAL_SECTION] = "serial section",
+        [HP_SHAPE_MOVING_IMBALANCE] = "moving imbalance",
+        [HP_SHAPE_SERIALISATION] = "serialisation",
+        [HP_SHAPE_LOCK_CONTENTION] = "lock contention",
+        [HP_SHAPE_IDLE_DISPATCHER] = "dispatcher",
+        [HP_SHAPE_BUSY_DISPATCHER] = "dispatcher",
+    };
+    if (judgement.shape >= HP_SHAPE_LOCK_CONTENTION)
+        return kinds[judgement.shape];
+    if (is_idle_time(builder, cause))
+        return "off-cpu";
+    if (plan->slow_host != HP_NONE)
         return "slow host";
-    if (category == HP_TIME_IN_FILE_IO)
+    if (cause->category == HP_TIME_IN_FILE_IO)
         return "file I/O";
-    if (category == HP_TIME_ON_GPU)
+    if (cause->category == HP_TIME_ON_GPU && judgement.shape != HP_SHAPE_SERIALISATION)
         return "gpu imbalance";
-    return cause->takes_turns ? "moving imbalance" : cause->serial ? "serial section" : "imbalance";
+    return judgement.is_masked ? "masked imbalance" : kinds[judgement.shape];
 }
 
-static const char *view_of(const struct hp_query *query, uint32_t function, bool by_host)
+static const char *view_of(const struct builder *builder, const struct hp_root_cause *cause,
+                           const struct cause_plan *plan)
 {
-    if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
+    if (cause->category == HP_TIME_IN_FILE_IO)
         return "io";
-    if (hp_function_kind(query, function) != HP_FRAME_GPU)
-        return by_host ? "hosts" : "causes";
+    if (cause->is_from_totals)
+        return "imbalance";
+    if (cause->category != HP_TIME_ON_GPU)
+        return plan->slow_host != HP_NONE ? "hosts" : "causes";
     /* Copies and other work that is no kernel have a description in brackets for a name. */
-    return hp_function_name(query, function)[0] == '[' ? "gpu-copies" : "gpu-kernels";
+    return hp_function_name(builder->query, cause->function)[0] == '[' ? "gpu-copies" : "gpu-kernels";
 }
 
-/* Returns false if its cost should count among the scattered small imbalances instead. */
-static bool add_root_cause(struct builder *builder, const struct root_cause *cause)
+static const char *remedy_of(const struct builder *builder, const struct hp_root_cause *cause,
+                             const struct cause_plan *plan, struct judgement judgement)
 {
-    uint32_t function = cause->functions[0].function;
-    enum hp_time_category category = hp_time_category_of(builder->query, function);
-    /* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
-    bool off_cpu = category == HP_TIME_OFF_CPU ||
-                   hp_function_kind(builder->query, function) == HP_FRAME_OPENMP;
-    int64_t saving_ns = saving_of(builder, cause->cost_ns);
-    if (!saves_enough(builder, saving_ns, off_cpu ? MIN_BACKGROUND_FRACTION : MIN_FINDING_FRACTION))
-        return off_cpu;
-    bool is_undersampled = category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES;
-    if (is_undersampled &&
-        (double)saving_ns < MIN_UNDERSAMPLED_FRACTION * (double)builder->max_saving_ns)
+    if (judgement.shape == HP_SHAPE_IDLE_DISPATCHER)
+        return "Giving it a worker's share";
+    if (judgement.shape == HP_SHAPE_BUSY_DISPATCHER)
+        return "Sharing that work among all ranks";
+    if (judgement.shape == HP_SHAPE_LOCK_CONTENTION)
+        return "Doing that work outside the lock";
+    if (judgement.shape == HP_SHAPE_SERIALISATION)
+        return "Running it on all of them at once, as a full pipeline does,";
+    if (judgement.is_masked)
+        return "Communication masks this for now; without its cost, balancing this";
+    if (judgement.is_joint)
+        return "Other ranks would be the last if only this were balanced. Together with their work, "
+               "balancing it";
+    if (!builder->context.efficiency.has_communication)
+        return "If the others wait for that, balancing it";
+    return plan->slow_host != HP_NONE || is_idle_time(builder, cause) ? "Fixing this"
+                                                                      : "Balancing this";
+}
+
+static bool is_undersampled(const struct hp_root_cause *cause)
+{
+    return cause->category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES &&
+           cause->leaves.list.count && !cause->has_measured_leaf;
+}
+
+static bool is_worth_naming(const struct builder *builder, const struct hp_root_cause *cause,
+                            struct judgement judgement)
+{
+    if (is_undersampled(cause) &&
+        (double)judgement.saving_ns < MIN_UNDERSAMPLED_FRACTION * (double)builder->max_saving_ns)
         return false;
-    builder->max_saving_ns = HP_MAX(builder->max_saving_ns, off_cpu ? 0 : saving_ns);
-    category = off_cpu ? HP_TIME_OFF_CPU : category;
-    bool by_host = host_at_fault(&builder->context, cause) != HP_NONE;
-    builder->work_findings += !off_cpu;
-    builder->undersampled_findings += !off_cpu && is_undersampled;
-    *HP_PUSH(builder->findings->list) =
-        (struct hp_finding){.kind = kind_of(cause, category, by_host),
-                            .view = view_of(builder->query, function, by_host),
-                            .function = function,
-                            .ranks = hp_rank_set_format(&cause->late, 0),
-                            .saving_ns = saving_ns,
-                            .text = describe_cause(&builder->context, cause, saving_ns),
-                            .is_secondary = off_cpu && builder->cores_are_shared};
-    return true;
+    double part = MIN_FINDING_FRACTION;
+    if (is_idle_time(builder, cause))
+        part = MIN_BACKGROUND_FRACTION;
+    else if (builder->shares_cores)
+        part = MIN_MASKED_FRACTION;
+    return saves_enough(builder, judgement.saving_ns, part);
 }
 
-static void add_root_causes(struct builder *builder)
+static void add_cause(struct builder *builder, const struct hp_root_cause *cause,
+                      const struct cause_plan *plan, struct judgement judgement)
 {
-    double min_ns = MIN_CAUSE_FRACTION * (double)builder->context.efficiency.elapsed_ns *
-                    (double)builder->query->run.ranks.count;
-    struct root_causes causes;
-    root_causes_init(&causes, builder->query, builder->context.sites, llround(min_ns));
-    int64_t rest_ns = causes.rest_ns;
-    for (size_t i = 0; i < causes.count; i++)
-        if (!add_root_cause(builder, &causes.items[i]))
-            rest_ns += causes.items[i].cost_ns;
-    root_causes_deinit(&causes);
-    int64_t saving_ns = saving_of(builder, rest_ns);
+    /* The code that a slow host or a dispatcher's workers run is more than the one function. */
+    if (plan->slow_host == HP_NONE && !cause->is_of_dispatcher)
+        judgement.saving_ns = HP_MIN(judgement.saving_ns, cause->busy.total);
+    struct hp_strbuf buffer = {0};
+    hp_describe_cause(&buffer, &builder->context, cause, judgement.shape, &plan->ranks,
+                      plan->slow_host);
+    add_saving(&buffer, builder, remedy_of(builder, cause, plan, judgement), judgement.saving_ns);
+    if (is_undersampled(cause))
+        hp_strbuf_add(&buffer,
+                      " There are too few samples (%.0f) to be sure of the function; run for longer "
+                      "or raise --sample-rate.",
+                      cause->samples);
+    if (!is_idle_time(builder, cause)) {
+        builder->program_findings++;
+        builder->balanced_ns += judgement.saving_ns;
+        builder->max_saving_ns = HP_MAX(builder->max_saving_ns, judgement.saving_ns);
+    }
+    add_finding(builder,
+                (struct hp_finding){.kind = kind_of(builder, cause, plan, judgement),
+                                    .view = view_of(builder, cause, plan),
+                                    .node = cause->node,
+                                    .saving_ns = judgement.saving_ns,
+                                    .precedence = HP_OF_PROGRAM},
+                &plan->ranks, &buffer);
+}
+
+/* Causes that make different ranks late at the same time save little one by one. They share what
+ * balancing everything would save beyond the findings so far, as do the causes too small to name. */
+static void add_joint_causes(struct builder *builder, struct judgement *judgements,
+                             const bool *is_added)
+{
+    int64_t left_ns = saving_of(builder, builder->all_balanced) - builder->balanced_ns;
+    if (!saves_enough(builder, left_ns, MIN_BACKGROUND_FRACTION))
+        return;
+    double cost_ns = (double)builder->causes.rest_ns, whole_ns = (double)left_ns;
+    for (size_t i = 0; i < builder->causes.count; i++)
+        if (!is_added[i] && builder->causes.items[i].category == HP_TIME_IN_CODE)
+            cost_ns += (double)builder->causes.items[i].cost_ns;
+    for (size_t i = 0; i < builder->causes.count && cost_ns > 0; i++) {
+        const struct hp_root_cause *cause = &builder->causes.items[i];
+        double excess_ns = hp_distribution_excess(&cause->distribution);
+        judgements[i].is_joint = true;
+        judgements[i].saving_ns = llround(fmin(whole_ns * (double)cause->cost_ns / cost_ns, excess_ns));
+        if (is_added[i] || cause->category != HP_TIME_IN_CODE || is_undersampled(cause) ||
+            judgements[i].shape > HP_SHAPE_SERIAL_SECTION ||
+            !saves_enough(builder, judgements[i].saving_ns, MIN_BACKGROUND_FRACTION))
+            continue;
+        add_cause(builder, cause, &builder->plans[i], judgements[i]);
+        left_ns -= judgements[i].saving_ns;
+    }
+    if (!saves_enough(builder, left_ns, MIN_BACKGROUND_FRACTION))
+        return;
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "Small imbalances in many functions keep ranks waiting.");
+    add_saving(&buffer, builder, "Balancing them all", left_ns);
+    builder->program_findings++;
+    add_finding(builder,
+                (struct hp_finding){.kind = "scattered imbalance",
+                                    .view = "causes",
+                                    .node = HP_NONE,
+                                    .saving_ns = left_ns,
+                                    .precedence = HP_OF_PROGRAM},
+                NULL, &buffer);
+}
+
+static void add_causes(struct builder *builder)
+{
+    struct judgement judgements[MAX_CAUSES + 1];
+    bool is_added[MAX_CAUSES + 1] = {0}, has_slow_host = false;
+    for (size_t i = 0; i < builder->causes.count; i++) {
+        const struct hp_root_cause *cause = &builder->causes.items[i];
+        struct cause_plan *plan = &builder->plans[i];
+        judgements[i] = judge(builder, cause, plan);
+        if (has_slow_host && plan->slow_host != HP_NONE) {
+            is_added[i] = true;
+        } else if (is_worth_naming(builder, cause, judgements[i])) {
+            add_cause(builder, cause, plan, judgements[i]);
+            is_added[i] = true;
+            has_slow_host |= plan->slow_host != HP_NONE;
+        }
+    }
+    add_joint_causes(builder, judgements, is_added);
+}
+
+/* ---- Losses among threads ------------------------------------------------------------------- */
+
+static const struct {
+    const char *kind, *view, *remedy;
+    void (*describe)(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
+                     const struct hp_thread_loss *loss);
+} thread_findings[THREAD_LOSS_KINDS] = {
+    [SERIAL_SHARE] = {"serial share", "openmp", "Sharing it among the threads",
+                      hp_describe_serial_share},
+    [UNEVEN_THREADS] = {"thread imbalance", "openmp", "Equal work for them",
+                        hp_describe_uneven_threads},
+    [THREAD_LOCK] = {"lock contention", "osrt-sites", "Doing that work outside the lock",
+                     hp_describe_thread_lock},
+};
+
+/* The loss is known only as a sum, so the replay takes it evenly off the time in which it arises. */
+static void plan_thread_losses(struct builder *builder)
+{
+    builder->losses[SERIAL_SHARE] = hp_find_serial_share(&builder->finder);
+    builder->losses[UNEVEN_THREADS] =
+        hp_find_uneven_threads(&builder->finder, &builder->context.core_waits);
+    builder->losses[THREAD_LOCK] = hp_find_thread_lock(&builder->finder);
+    for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++) {
+        const struct hp_thread_loss *loss = &builder->losses[kind];
+        builder->loss_replays[kind] = NO_REPLAY;
+        double baseline_ns = loss->ranks.count ? least_baseline_ns(builder) : 0;
+        if (!loss->ranks.count || loss->lost_ns < MIN_BACKGROUND_FRACTION / 2 * baseline_ns)
+            continue;
+        uint32_t function =
+            kind == SERIAL_SHARE ? hp_node_function(builder->query, loss->node) : HP_NONE;
+        struct hp_sums busy = hp_busy_by_rank(builder->query, function);
+        double busy_ns = (double)busy.total / (double)HP_MAX(busy.list.count, 1);
+        /* What lies outside the analysed interval, such as reading the input, does not count. */
+        double max_part = 1 - 1 / fmax(loss->threads, 2);
+        if (busy_ns > 0)
+            builder->loss_replays[kind] = plan_shortening(
+                builder, function, fmin(loss->lost_ns / fmin(busy_ns, baseline_ns), max_part), &loss->ranks);
+        hp_sums_deinit(&busy);
+    }
+}
+
+static void add_thread_losses(struct builder *builder)
+{
+    for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++) {
+        const struct hp_thread_loss *loss = &builder->losses[kind];
+        int64_t saving_ns =
+            HP_MIN(saving_of(builder, builder->loss_replays[kind]), llround(loss->ns));
+        if (!saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION))
+            continue;
+        struct hp_strbuf buffer = {0};
+        thread_findings[kind].describe(&buffer, &builder->context, loss);
+        add_saving(&buffer, builder, thread_findings[kind].remedy, saving_ns);
+        builder->program_findings++;
+        add_finding(builder,
+                    (struct hp_finding){.kind = thread_findings[kind].kind,
+                                        .view = thread_findings[kind].view,
+                                        .node = loss->node,
+                                        .saving_ns = saving_ns,
+                                        .precedence = HP_OF_PROGRAM},
+                    &loss->ranks, &buffer);
+    }
+}
+
+/* ---- What all ranks pay for alike ----------------------------------------------------------- */
+
+/* The time in one category of calls. */
+struct common_cost {
+    struct hp_sums by_function; /* on the critical path */
+    uint32_t node;              /* that has most of it there, or HP_NONE */
+    int64_t min_ns, max_ns;     /* of any rank; what some have beyond the least is an imbalance */
+};
+
+static struct common_cost common_cost_of(const struct hp_query *query,
+                                         enum hp_time_category category)
+{
+    struct common_cost cost = {.node = HP_NONE, .min_ns = INT64_MAX};
+    struct hp_sums by_rank = {0}, by_node = {0};
+    bool *counts = hp_alloc(query->run.functions.count, sizeof *counts);
+    for (uint32_t f = 0; f < query->run.functions.count; f++)
+        counts[f] = category == HP_TIME_BLOCKED ? hp_function_is_idle(query, f)
+                                                : hp_time_category_of(query, f) == category;
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        if (!counts[hp_node_function(query, row->node)])
+            continue;
+        hp_sums_add(&cost.by_function, hp_node_function(query, row->node), row->path_ns);
+        hp_sums_add(&by_node, row->node, row->path_ns);
+        hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
+    }
+    HP_FOR_EACH_RANK (rank, query)
+        cost.min_ns = HP_MIN(cost.min_ns, hp_sums_get(&by_rank, (uint64_t)rank->rank));
+    cost.max_ns = hp_sums_top(&by_rank).weight;
+    uint32_t top = (uint32_t)hp_sums_top(&cost.by_function).index;
+    struct hp_order order = hp_sums_sorted(&by_node);
+    for (size_t i = 0; by_node.total && i < order.count && cost.node == HP_NONE; i++)
+        if (hp_node_function(query, (uint32_t)order.items[i].index) == top)
+            cost.node = (uint32_t)order.items[i].index;
+    free(order.items);
+    free(counts);
+    hp_sums_deinit(&by_rank);
+    hp_sums_deinit(&by_node);
+    return cost;
+}
+
+static void plan_file_io(struct builder *builder)
+{
+    struct common_cost cost = common_cost_of(builder->query, HP_TIME_IN_FILE_IO);
+    if (cost.node != HP_NONE &&
+        (double)cost.min_ns >= MIN_BACKGROUND_FRACTION * least_baseline_ns(builder)) {
+        struct hp_order order = hp_sums_sorted(&cost.by_function);
+        struct hp_change changes[MAX_CHANGES];
+        size_t count = HP_MIN(order.count, MAX_CHANGES);
+        for (size_t i = 0; i < count; i++)
+            changes[i] =
+                shortening((uint32_t)order.items[i].index, (double)cost.min_ns / (double)cost.max_ns);
+        builder->without_files = plan_replay(builder, changes, count, NULL);
+        free(order.items);
+    }
+    hp_sums_deinit(&cost.by_function);
+}
+
+static void describe_common_cost(struct hp_strbuf *buffer, const struct builder *builder,
+                                 const char *subject, const struct common_cost *cost)
+{
+    struct hp_order_entry top = hp_sums_top(&cost->by_function);
+    hp_strbuf_add(buffer, "%s takes %s of the critical path's %s, with %s in ", subject,
+                  hp_format_time((double)cost->by_function.total).text,
+                  hp_format_time((double)builder->context.efficiency.elapsed_ns).text,
+                  hp_format_time((double)top.weight).text);
+    hp_strbuf_add_function(buffer, builder->context.tree, (uint32_t)top.index);
+    hp_strbuf_add(buffer, ".");
+}
+
+static void add_file_io(struct builder *builder)
+{
+    int64_t saving_ns = saving_of(builder, builder->without_files);
     if (!saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION))
         return;
-    builder->work_findings++;
-    *HP_PUSH(builder->findings->list) = (struct hp_finding){
-        .kind = "scattered imbalance",
-        .view = "causes",
-        .function = HP_NONE,
-        .saving_ns = saving_ns,
-        .text = hp_format("Small imbalances in many functions keep ranks waiting. Balancing them "
-                          "all would save up to %s of %s.",
-                          hp_format_time((double)saving_ns).text,
-                          hp_format_time((double)builder->context.efficiency.elapsed_ns).text)};
+    struct common_cost cost = common_cost_of(builder->query, HP_TIME_IN_FILE_IO);
+    struct hp_strbuf buffer = {0};
+    describe_common_cost(&buffer, builder, "File I/O on all ranks", &cost);
+    add_saving(&buffer, builder, "Doing without what every rank spends on it", saving_ns);
+    add_finding(builder,
+                (struct hp_finding){.kind = "file I/O",
+                                    .view = "io",
+                                    .node = cost.node,
+                                    .saving_ns = saving_ns,
+                                    .precedence = HP_OF_PROGRAM},
+                NULL, &buffer);
+    hp_sums_deinit(&cost.by_function);
 }
 
-/* Whether the findings so far leave this function's extra time in the totals unexplained. */
-static bool is_unexplained(const struct builder *builder, const struct hp_imbalance_row *row)
+/* What the ranks wait for is outside the run, so nothing can be said of a saving. */
+static void add_blocking(struct builder *builder)
 {
-    for (size_t i = 0; i < builder->findings->list.count; i++)
-        if (builder->findings->list.items[i].function == row->function)
-            return false;
-    return (double)builder->max_saving_ns < MIN_EXPLAINED_FRACTION * row->own_ns;
-}
-
-/* Waiting for cores can make a run any number of times longer than it would be, so an imbalance is
- * then also measured against the run without that time in MPI calls. */
-static bool matters_when_unmasked(const struct builder *builder, double saving_ns)
-{
-    double ideal_ns = (double)builder->context.efficiency.ideal_ns;
-    return saves_enough(builder, llround(saving_ns), MIN_FINDING_FRACTION) ||
-           (builder->cores_are_shared &&
-            saving_ns >= fmax(MIN_BACKGROUND_FRACTION * ideal_ns, MIN_SAVING_NS));
-}
-
-/* Extra work costs no waiting while the other ranks are held up for as long by something else, such
- * as a slow network or shared cores. It would once that is fixed. */
-static void add_masked_imbalance(struct builder *builder)
-{
-    const struct hp_call_tree *tree = builder->context.tree;
-    struct hp_imbalance imbalance;
-    hp_imbalance_init(&imbalance, tree);
-    const struct hp_imbalance_row *row = imbalance.rows;
-    if (imbalance.count && row->finding && is_unexplained(builder, row) &&
-        !hp_function_is_off_cpu(tree->query, row->function) &&
-        matters_when_unmasked(builder, row->own_ns)) {
-        struct hp_strbuf buffer = {0};
-        hp_strbuf_begin_sentence(&buffer, hp_format_ranks(&row->work.slow).text);
-        hp_strbuf_add(&buffer, " %s %s more than the others in ",
-                      hp_verb_for_ranks(&row->work.slow, "spends", "spend on average"),
-                      hp_format_time(row->work.extra_ns).text);
-        hp_strbuf_add_function(&buffer, tree, row->function);
-        hp_strbuf_add(&buffer,
-                      ". Other delays mask this for now; without them, balancing it would save up "
-                      "to %s.",
-                      hp_format_time(row->own_ns).text);
-        builder->work_findings++;
-        *HP_PUSH(builder->findings->list) =
-            (struct hp_finding){.kind = "masked imbalance",
-                                .view = "imbalance",
-                                .function = row->function,
-                                .ranks = hp_rank_set_format(&row->work.slow, 0),
-                                .saving_ns = llround(row->own_ns),
-                                .text = hp_strbuf_take(&buffer)};
-    }
-    hp_imbalance_deinit(&imbalance);
-}
-
-/* The critical path's time in one category, by function. */
-static struct hp_sums sum_critical_path(const struct hp_query *query,
-                                        enum hp_time_category category)
-{
-    struct hp_sums path = {0};
-    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
-        uint32_t function = hp_node_function(query, row->node);
-        if (hp_time_category_of(query, function) == category)
-            hp_sums_add(&path, function, row->path_ns);
-    }
-    return path;
-}
-
-/* What some ranks have beyond this is an imbalance, and a finding of its own. */
-static int64_t min_over_ranks(const struct hp_sums *by_rank, const struct hp_query *query)
-{
-    int64_t min_ns = INT64_MAX;
-    HP_FOR_EACH_RANK (rank, query)
-        min_ns = HP_MIN(min_ns, hp_sums_get(by_rank, (uint64_t)rank->rank));
-    return min_ns;
-}
-
-static int64_t file_time_of_every_rank(const struct hp_query *query)
-{
-    struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
-        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
-        uint32_t function = hp_node_function(query, row->node);
-        if (hp_time_category_of(query, function) == HP_TIME_IN_FILE_IO)
-            hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
-    }
-    int64_t min_ns = min_over_ranks(&by_rank, query);
-    hp_sums_deinit(&by_rank);
-    return min_ns;
-}
-
-/* Transfer or file I/O, which all ranks pay for alike. */
-static void add_cost_of_all_ranks(struct builder *builder, enum hp_time_category category)
-{
-    bool is_file_io = category == HP_TIME_IN_FILE_IO;
-    struct hp_sums path = sum_critical_path(builder->query, category);
-    struct hp_order_entry top = hp_sums_top(&path);
+    struct common_cost cost = common_cost_of(builder->query, HP_TIME_BLOCKED);
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    /* Without its transfers the path would take another course, which the replay knows. */
-    int64_t saving_ns = is_file_io ? file_time_of_every_rank(builder->query)
-                                   : efficiency->elapsed_ns - efficiency->ideal_ns;
-    if (top.weight && saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
+    if (cost.node != HP_NONE && !builder->query->run.wait_results.scope.items->threaded &&
+        saves_enough(builder, HP_MIN(cost.min_ns, cost.by_function.total), 2 * MIN_BACKGROUND_FRACTION) &&
+        (double)cost.min_ns >= 2 * MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns) {
         struct hp_strbuf buffer = {0};
-        hp_strbuf_add(&buffer, "%s takes %s of the critical path's %s, with %s in ",
-                      is_file_io ? "File I/O on all ranks"
-                                 : "Communication itself, apart from waiting,",
-                      hp_format_time((double)path.total).text,
-                      hp_format_time((double)builder->context.efficiency.elapsed_ns).text,
-                      hp_format_time((double)top.weight).text);
-        hp_strbuf_add_function(&buffer, builder->context.tree, (uint32_t)top.index);
-        hp_strbuf_add(&buffer, ".");
-        hp_strbuf_add(&buffer,
-                      is_file_io ? " No rank spends less than %s on it."
-                                 : " An ideal network would save %s.",
+        describe_common_cost(&buffer, builder, "Waiting for other processes or threads", &cost);
+        add_finding(builder,
+                    (struct hp_finding){.kind = "off-cpu",
+                                        .view = "osrt-sites",
+                                        .node = cost.node,
+                                        .saving_ns = HP_UNKNOWN,
+                                        .precedence = HP_OF_PROGRAM},
+                    NULL, &buffer);
+    }
+    hp_sums_deinit(&cost.by_function);
+}
+
+/* `explained_ns` of the time in calls is waiting for cores. */
+static void add_transfer(struct builder *builder, int64_t explained_ns)
+{
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    int64_t saving_ns = efficiency->elapsed_ns - efficiency->ideal_ns - explained_ns;
+    struct common_cost cost = common_cost_of(builder->query, HP_TIME_IN_TRANSFER);
+    if (cost.node != HP_NONE &&
+        (double)saving_ns >=
+            fmax(MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns, MIN_SAVING_NS)) {
+        struct hp_strbuf buffer = {0};
+        describe_common_cost(&buffer, builder, "Communication itself, apart from waiting,", &cost);
+        hp_strbuf_add(&buffer, " An ideal network would save %s.",
                       hp_format_time((double)saving_ns).text);
-        bool is_secondary = !is_file_io && builder->cores_are_shared;
-        if (is_secondary)
-            hp_strbuf_add(&buffer, "%s", SHARED_CORES_CAVEAT);
-        *HP_PUSH(builder->findings->list) =
-            (struct hp_finding){.kind = hp_time_category_name(category),
-                                .view = is_file_io ? "io" : "critical-path",
-                                .function = (uint32_t)top.index,
+        add_finding(
+            builder,
+            (struct hp_finding){.kind = "transfer",
+                                .view = "critical-path",
+                                .node = cost.node,
                                 .saving_ns = saving_ns,
-                                .text = hp_strbuf_take(&buffer),
-                                .is_secondary = is_secondary};
+                                .precedence = builder->shares_cores ? HP_OF_MACHINE : HP_OF_PROGRAM},
+            NULL, &buffer);
     }
-    hp_sums_deinit(&path);
+    hp_sums_deinit(&cost.by_function);
 }
 
-/* Threads that are equally uneven on all ranks keep no rank waiting, and look like useful time. */
-static void add_uneven_threads(struct builder *builder)
+/* Inside a call, waiting for a core cannot be told from transfer. It is taken to be the former for
+ * as long as the kernel says that threads were ready. Returns the saving. */
+static int64_t add_core_waits(struct builder *builder)
 {
-    const struct hp_query *query = builder->query;
-    struct hp_thread_imbalance threads = hp_thread_imbalance_of(query);
-    const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    int64_t saving_ns = HP_MIN(min_over_ranks(&threads.by_rank, query), efficiency->max_useful_ns);
-    if (saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION)) {
-        struct hp_site site = hp_site_of_node(query, threads.worst_region);
-        struct hp_strbuf buffer = {0};
-        hp_strbuf_add(&buffer,
-                      "On every rank OpenMP's threads wait for each other, most of all in ");
-        hp_strbuf_add_owned(&buffer, hp_site_describe(&site, builder->context.tree));
-        hp_strbuf_add(&buffer, ". Equal work for them would save up to %s of %s.",
-                      hp_format_time((double)saving_ns).text,
-                      hp_format_time((double)efficiency->elapsed_ns).text);
-        if (builder->cores_are_shared)
-            hp_strbuf_add(&buffer, "%s", SHARED_CORES_CAVEAT);
-        builder->work_findings++;
-        *HP_PUSH(builder->findings->list) =
-            (struct hp_finding){.kind = "thread imbalance",
-                                .view = "openmp",
-                                .function = site.caller,
-                                .saving_ns = saving_ns,
-                                .text = hp_strbuf_take(&buffer),
-                                .is_secondary = builder->cores_are_shared};
-    }
-    hp_sums_deinit(&threads.by_rank);
+    const struct hp_core_waits *waits = &builder->context.core_waits;
+    int64_t elapsed_ns = builder->context.efficiency.elapsed_ns;
+    int64_t saving_ns = elapsed_ns - builder->baseline_ns, largest_ns = 0;
+    if (waits->by_rank.list.count)
+        saving_ns = HP_MIN(saving_ns, waits->by_rank.total);
+    if ((double)saving_ns < fmax(MIN_BACKGROUND_FRACTION * (double)elapsed_ns, MIN_SAVING_NS))
+        return saving_ns;
+    for (size_t i = 0; i < builder->findings->list.count; i++)
+        largest_ns = HP_MAX(largest_ns, builder->findings->list.items[i].saving_ns);
+    /* Whoever starts more ranks than there are cores asks about the program. */
+    bool is_by_choice = hp_job_oversubscribes(waits) &&
+                        2 * hp_rank_set_size(&waits->ranks) > builder->query->run.ranks.count;
+    bool dominates = !is_by_choice && (double)saving_ns >= DOMINANT_RATIO * (double)largest_ns;
+    struct hp_strbuf buffer = {0};
+    hp_describe_core_waits(&buffer, &builder->context);
+    hp_strbuf_add(&buffer, " A free core for each thread would save up to %s of %s.",
+                  hp_format_time((double)saving_ns).text, hp_format_time((double)elapsed_ns).text);
+    add_finding(builder,
+                (struct hp_finding){.kind = hp_job_oversubscribes(waits) ? "oversubscribed" : "off-cpu",
+                                    .view = "threads",
+                                    .node = HP_NODE_OFF_CPU,
+                                    .saving_ns = saving_ns,
+                                    .precedence = dominates ? HP_DOMINATES : HP_OF_MACHINE},
+                &waits->ranks, &buffer);
+    return saving_ns;
 }
+
+/* ---- The headline --------------------------------------------------------------------------- */
 
 static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
 {
@@ -806,10 +772,9 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
     struct hp_sums path = {0};
     for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
-        uint32_t function = hp_node_function(query, row->node);
-        enum hp_time_category category = hp_time_category_of(query, function);
-        if (category != HP_TIME_OFF_CPU && category != HP_TIME_IN_TRANSFER)
-            hp_sums_add(&path, function, row->path_ns);
+        if (row->path_ns && row->node != HP_NODE_OFF_CPU &&
+            !hp_frame_waits(hp_node_kind(query, row->node)))
+            hp_sums_add(&path, hp_node_function(query, row->node), row->path_ns);
     }
     struct hp_order_entry top = hp_sums_top(&path);
     if (saves_enough(builder, top.weight, MIN_FINDING_FRACTION) &&
@@ -822,46 +787,147 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
     hp_sums_deinit(&path);
 }
 
-static char *write_headline(const struct builder *builder)
+static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency *efficiency)
+{
+    if (isnan(efficiency->parallel)) {
+        hp_strbuf_add(buffer, "The ranks exchange nothing through MPI and seldom block, so waiting "
+                              "cannot be told from work, and the efficiency is unknown.");
+        return;
+    }
+    hp_strbuf_add(buffer, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
+    if (!isnan(efficiency->load_balance))
+        hp_strbuf_add(buffer, " (load balance %.0f%%, communication %.0f%%)",
+                      100 * efficiency->load_balance, 100 * efficiency->communication);
+    if (!isnan(efficiency->hybrid))
+        hp_strbuf_add(buffer, "; with OpenMP's threads, %.0f%%", 100 * efficiency->hybrid);
+    hp_strbuf_add(buffer, ".");
+}
+
+static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
+{
+    if (!hp_summary(query)->complete)
+        hp_strbuf_begin_sentence(buffer, "This covers only what was recorded of an incomplete run.");
+    else if (query->run.wait_results.scope.items->cut_short)
+        hp_strbuf_begin_sentence(buffer, "This covers only the part of the run that was traced.");
+    else if (!query->is_of_interval && hp_query_has_pauses(query))
+        hp_strbuf_begin_sentence(buffer, "This covers only the time in which recording was on.");
+}
+
+/* For a run with no finding about the program's own work. */
+static void add_health(struct hp_strbuf *buffer, const struct builder *builder)
 {
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    struct hp_strbuf buffer = {0};
-    hp_strbuf_add(&buffer, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
-    if (!isnan(efficiency->load_balance))
-        hp_strbuf_add(&buffer, " (load balance %.0f%%, communication %.0f%%)",
-                      100 * efficiency->load_balance, 100 * efficiency->communication);
-    hp_strbuf_add(&buffer, ".");
-    if (!hp_summary(builder->query)->complete)
-        hp_strbuf_begin_sentence(&buffer,
-                                 "This covers only what was recorded of an incomplete run.");
-    else if (builder->query->run.wait_results.scope.items->cut_short)
-        hp_strbuf_begin_sentence(&buffer, "This covers only the part of the run that was traced.");
-    else if (!builder->query->is_of_interval && hp_query_has_pauses(builder->query))
-        hp_strbuf_begin_sentence(&buffer, "This covers only the time in which recording was on.");
-    if (builder->findings->list.count && !builder->work_findings) {
-        hp_strbuf_begin_sentence(&buffer, "No imbalance in the code keeps ranks waiting for long.");
-    } else if (!builder->findings->list.count && efficiency->parallel < HEALTHY_EFFICIENCY &&
-               MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns < MIN_SAVING_NS) {
-        hp_strbuf_add(&buffer, " With only %s to go by, the run is too short to name a cause.",
-                      hp_format_time((double)efficiency->elapsed_ns).text);
-    } else if (!builder->findings->list.count) {
-        bool healthy = efficiency->parallel >= HEALTHY_EFFICIENCY;
-        hp_strbuf_begin_sentence(&buffer,
-                                 healthy ? "The run is healthy: the work is balanced, and ranks "
-                                           "seldom wait for each other."
-                                         : "No one cause costs enough time to name.");
-        add_hottest(&buffer, builder);
+    size_t of_machine = 0, count = builder->findings->list.count;
+    for (size_t i = 0; i < count; i++)
+        of_machine += builder->findings->list.items[i].node == HP_NODE_OFF_CPU && builder->shares_cores;
+    double parallel = efficiency->parallel;
+    if (builder->shares_cores && !isnan(parallel))
+        parallel = efficiency->mean_working_ns / (double)builder->baseline_ns;
+    bool is_healthy = parallel >= HEALTHY_EFFICIENCY && hp_summary(builder->query)->complete &&
+                      !(efficiency->openmp < HEALTHY_EFFICIENCY && !builder->shares_cores);
+    if (count > of_machine || (count && !is_healthy)) {
+        hp_strbuf_begin_sentence(buffer, "No imbalance in the code keeps ranks waiting for long.");
+        return;
     }
+    if (is_healthy)
+        hp_strbuf_begin_sentence(buffer, count ? "The program itself is healthy: its work is balanced."
+                                               : "The run is healthy: the work is balanced, and ranks "
+                                                 "seldom wait for each other.");
+    else if (MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns < MIN_SAVING_NS)
+        hp_strbuf_add(buffer, " With only %s to go by, the run is too short to name a cause.",
+                      hp_format_time((double)efficiency->elapsed_ns).text);
+    else if (!isnan(parallel))
+        hp_strbuf_begin_sentence(buffer, "No one cause costs enough time to name.");
+    add_hottest(buffer, builder);
+}
+
+static char *write_headline(const struct builder *builder)
+{
+    struct hp_strbuf buffer = {0};
+    if (builder->query->run.ranks.count == 1) {
+        hp_strbuf_add_owned(&buffer, hp_describe_totals(builder->context.tree));
+    } else {
+        add_efficiency(&buffer, &builder->context.efficiency);
+        add_coverage(&buffer, builder->query);
+    }
+    if (builder->failure)
+        hp_strbuf_add(&buffer, " No cause can be weighed: %s.", builder->failure);
+    else if (builder->program_findings && builder->shares_cores)
+        hp_strbuf_add(&buffer,
+                      " Threads waited for cores, so the program's savings are of the %s that it "
+                      "would take without that, on an ideal network.",
+                      hp_format_time((double)builder->baseline_ns).text);
+    else if (!builder->program_findings && builder->query->run.ranks.count > 1)
+        add_health(&buffer, builder);
     return hp_strbuf_take(&buffer);
 }
 
-static int by_saving(const void *left, const void *right)
+/* ---- All findings --------------------------------------------------------------------------- */
+
+/* False if the events cover too little of the run, or not all of its ranks: a wait for a rank that
+ * was not recorded would look like transfer. */
+static bool events_support_verdict(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
+{
+    const struct hp_query *query = tree->query;
+    if (!hp_efficiency_of(query, efficiency) ||
+        query->run.wait_results.replays.count != query->run.wait_results.scope.items->ranks ||
+        (int64_t)query->run.ranks.count < hp_summary(query)->world_size)
+        return false;
+    bool has_totals = false;
+    HP_FOR_EACH_RANK (rank, query)
+        has_totals |= hp_rank_has_totals(rank) || rank->events_lost;
+    double active_ns = (double)query->wall_ns;
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        if (hp_function_starts_or_ends_mpi(query, f))
+            active_ns -= (double)tree->functions[f].self_ns / (double)query->run.ranks.count;
+    return !has_totals || (double)efficiency->elapsed_ns >= MIN_COVERAGE * active_ns;
+}
+
+static void analyse(struct builder *builder)
+{
+    const struct hp_query *query = builder->query;
+    struct hp_verdict_context *context = &builder->context;
+    context->hosts = hp_host_diagnoses_create(query);
+    context->sites = hp_site_nodes(query);
+    hp_dispatcher_init(&context->dispatcher, query);
+    hp_core_waits_init(&context->core_waits, query, context->hosts);
+    hp_phase_finder_init(&builder->finder, context->tree);
+    builder->shares_cores = context->core_waits.ranks.count > 0;
+    builder->all_balanced = builder->without_files = NO_REPLAY;
+    builder->baseline = builder->shares_cores ? plan_replay(builder, NULL, 0, NULL) : NO_REPLAY;
+    plan_causes(builder);
+    plan_thread_losses(builder);
+    plan_file_io(builder);
+
+    run_replays(builder);
+
+    add_causes(builder);
+    add_thread_losses(builder);
+    add_file_io(builder);
+    add_blocking(builder);
+    add_transfer(builder, builder->shares_cores ? add_core_waits(builder) : 0);
+    builder->findings->headline = write_headline(builder);
+
+    for (size_t i = 0; i < builder->causes.count; i++)
+        hp_rank_set_deinit(&builder->plans[i].ranks);
+    for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++)
+        hp_rank_set_deinit(&builder->losses[kind].ranks);
+    hp_root_causes_deinit(&builder->causes);
+    hp_phase_finder_deinit(&builder->finder);
+    hp_core_waits_deinit(&context->core_waits);
+    hp_dispatcher_deinit(&context->dispatcher);
+    hp_host_diagnoses_destroy(context->hosts, query);
+    free(context->sites);
+    free(builder->failure);
+}
+
+static int by_importance(const void *left, const void *right)
 {
     const struct hp_finding *a = left, *b = right;
-    if (a->is_secondary != b->is_secondary)
-        return a->is_secondary - b->is_secondary;
+    if (a->precedence != b->precedence)
+        return HP_COMPARE(a->precedence, b->precedence);
     return a->saving_ns != b->saving_ns ? HP_COMPARE(b->saving_ns, a->saving_ns)
-                                        : HP_COMPARE(a->function, b->function);
+                                        : HP_COMPARE(a->node, b->node);
 }
 
 static void keep_first(struct hp_findings *findings, size_t count)
@@ -872,31 +938,28 @@ static void keep_first(struct hp_findings *findings, size_t count)
     }
 }
 
-bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree)
+/* Two remedies may save the same time. The list ends before its savings would exceed the run. */
+static size_t count_affordable(const struct hp_findings *findings, int64_t elapsed_ns)
 {
-    const struct hp_query *query = tree->query;
-    struct builder builder = {.context.tree = tree, .findings = findings, .query = query};
+    size_t count = 0;
+    for (; count < HP_MIN(findings->list.count, HP_MAX_FINDINGS); count++) {
+        elapsed_ns -= HP_MAX(findings->list.items[count].saving_ns, 0);
+        if (elapsed_ns < 0)
+            break;
+    }
+    return count;
+}
+
+void hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree)
+{
+    struct builder builder = {.context.tree = tree, .findings = findings, .query = tree->query};
     *findings = (struct hp_findings){0};
-    if (!waits_support_verdict(tree, &builder.context.efficiency))
-        return false;
-    struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
-    uint32_t *sites = hp_site_nodes(query);
-    builder.context.hosts = hosts;
-    builder.context.sites = sites;
-    builder.cores_are_shared = are_cores_shared(query, hosts);
-    add_root_causes(&builder);
-    bool has_well_sampled_work = builder.work_findings > builder.undersampled_findings;
-    if (!has_well_sampled_work)
-        add_masked_imbalance(&builder);
-    add_cost_of_all_ranks(&builder, HP_TIME_IN_TRANSFER);
-    add_cost_of_all_ranks(&builder, HP_TIME_IN_FILE_IO);
-    add_uneven_threads(&builder);
-    hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_saving);
-    keep_first(findings, HP_MAX_FINDINGS);
-    findings->headline = write_headline(&builder);
-    hp_host_diagnoses_destroy(hosts, query);
-    free(sites);
-    return true;
+    if (events_support_verdict(tree, &builder.context.efficiency))
+        analyse(&builder);
+    else
+        findings->headline = hp_describe_totals(tree);
+    hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_importance);
+    keep_first(findings, count_affordable(findings, builder.context.efficiency.elapsed_ns));
 }
 
 void hp_findings_deinit(struct hp_findings *findings)
@@ -904,4 +967,14 @@ void hp_findings_deinit(struct hp_findings *findings)
     keep_first(findings, 0);
     free(findings->list.items);
     free(findings->headline);
+}
+
+void hp_findings_predict(const struct hp_query *query)
+{
+    struct hp_call_tree tree;
+    struct hp_findings findings;
+    hp_call_tree_init(&tree, query);
+    hp_findings_init(&findings, &tree);
+    hp_findings_deinit(&findings);
+    hp_call_tree_deinit(&tree);
 }

@@ -1,4 +1,4 @@
-/* The verdict on a run whose waits were analysed. docs/reference/waits.md gives the rules. */
+/* The verdict. docs/reference/waits.md gives the rules. */
 #ifndef HP_ANALYSIS_DIAGNOSIS_FINDINGS_H
 #define HP_ANALYSIS_DIAGNOSIS_FINDINGS_H
 
@@ -8,14 +8,22 @@ enum {
     HP_MAX_FINDINGS = 5
 };
 
+/* Findings are ordered by this first, and then by their savings. */
+enum hp_precedence {
+    HP_LEADS,     /* a hang or a crash */
+    HP_DOMINATES, /* waiting for cores, where that outweighs the rest */
+    HP_OF_PROGRAM,
+    HP_OF_MACHINE,
+};
+
 struct hp_finding {
     const char *kind;
     const char *view;  /* that shows more */
-    uint32_t function; /* or HP_NONE */
-    char *ranks;       /* the late ones, or NULL */
-    int64_t saving_ns; /* the most by which fixing it would shorten the run */
+    uint32_t node;     /* of the phase, or HP_NONE */
+    char *ranks;       /* or NULL */
+    int64_t saving_ns; /* or HP_UNKNOWN */
     char *text;
-    bool is_secondary; /* it may be a mere effect of sharing cores, so it comes after the others */
+    enum hp_precedence precedence;
 };
 
 struct hp_findings {
@@ -23,10 +31,11 @@ struct hp_findings {
     HP_ARRAY(struct hp_finding) list;
 };
 
-/* False, with nothing to free, if the events cannot support a verdict: they cover too little of the
- * run or not all of its ranks, there is one rank, or what holds it up is in other threads or in
- * waits that cannot be measured. */
-bool hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree);
+/* It replays the run, unless merged.h5 or the query has the results. */
+void hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *tree);
 void hp_findings_deinit(struct hp_findings *findings);
+
+/* For a merge request's `predict`: has the replays made that the findings need. */
+void hp_findings_predict(const struct hp_query *query);
 
 #endif

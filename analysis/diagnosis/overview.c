@@ -39,7 +39,7 @@ void hp_overview_print(const struct hp_call_tree *tree, FILE *out)
     }
     struct hp_imbalance imbalance;
     hp_imbalance_init(&imbalance, tree);
-    hp_summary_compose(&imbalance, tree, &document);
+    hp_summary_compose(tree, &document);
     hp_document_blank_line(&document);
     if (tree->query->run.ranks.count > 1)
         hp_imbalance_compose(&imbalance, tree, WORKING_ROWS, WAITING_ROWS, true, &document);

@@ -11,19 +11,14 @@
 /* Adds up to `limit` groups of ranks, the rank that they wait for, and the stack of that rank. */
 void hp_hangs_compose(const struct hp_call_tree *tree, size_t limit, struct hp_document *document);
 
-/* Adds the findings and an empty line. False, with nothing added, if there can be none. */
-bool hp_verdict_compose_findings(const struct hp_call_tree *tree, struct hp_document *document);
+/* Adds the verdict's headline and findings. */
+void hp_verdict_compose(const struct hp_call_tree *tree, struct hp_document *document);
 
-/* Which rank is slow, in which function, and who waits for it, as far as whole-run totals show. The
- * caller frees it. */
-char *hp_verdict_from_totals(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
+/* The same as one paragraph, which the caller frees. */
+char *hp_verdict_paragraph(const struct hp_call_tree *tree);
 
-/* The findings as one paragraph, or failing those what totals show. The caller frees it. */
-char *hp_verdict_paragraph(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree);
-
-/* The findings, the figures of the run as a whole, and warnings. */
-void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
-                        struct hp_document *document);
+/* The verdict, the figures of the run as a whole, and warnings. */
+void hp_summary_compose(const struct hp_call_tree *tree, struct hp_document *document);
 
 /* Adds up to `working` functions that compute, then up to `waiting` MPI calls. If `brief`, it
  * leaves out rows too small to matter. Returns the number added. */

@@ -263,9 +263,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     struct summary_totals totals = summary_totals_of(context->tree);
     struct hp_gpu_totals gpu = hp_gpu_totals_of(context->tree);
     char *advice = hp_gpu_advise(&gpu, context->tree);
-    struct hp_imbalance imbalance;
-    hp_imbalance_init(&imbalance, context->tree);
-    char *verdict = hp_verdict_paragraph(&imbalance, context->tree);
+    char *verdict = hp_verdict_paragraph(context->tree);
     struct hp_usage usage;
     hp_usage_init(&usage, query);
     const struct hp_thread_use *largest = find_largest(&usage);
@@ -306,7 +304,6 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     hp_usage_deinit(&usage);
     free(advice);
     free(verdict);
-    hp_imbalance_deinit(&imbalance);
 }
 
 /* Frees `text`. An empty one adds nothing. */
@@ -427,11 +424,11 @@ static void compose_clocks(const struct summary_totals *totals, struct hp_docume
     add_item("Clocks:", hp_strbuf_take(&buffer), document);
 }
 
-void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree,
-                        struct hp_document *document)
+void hp_summary_compose(const struct hp_call_tree *tree, struct hp_document *document)
 {
     struct summary_totals totals = summary_totals_of(tree);
-    bool has_findings = hp_verdict_compose_findings(tree, document);
+    hp_verdict_compose(tree, document);
+    hp_document_blank_line(document);
     compose_launch(tree->query, &totals, document);
     compose_time(tree->query, &totals, document);
     add_item("GPU:", hp_gpu_describe_use(tree), document);
@@ -439,12 +436,6 @@ void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_ca
     compose_clocks(&totals, document);
     add_item("Overhead:", hp_overhead_describe(tree->query), document);
     compose_threads(tree->query, document);
-    if (!has_findings) {
-        char *verdict = hp_verdict_from_totals(imbalance, tree);
-        hp_document_blank_line(document);
-        hp_document_paragraph(document, "", verdict);
-        free(verdict);
-    }
     struct hp_gpu_totals gpu = hp_gpu_totals_of(tree);
     char *advice = hp_gpu_advise(&gpu, tree);
     if (*advice) {
@@ -464,10 +455,7 @@ void hp_summary_compose(const struct hp_imbalance *imbalance, const struct hp_ca
 
 static void compose(const struct hp_view_context *context, struct hp_document *document)
 {
-    struct hp_imbalance imbalance;
-    hp_imbalance_init(&imbalance, context->tree);
-    hp_summary_compose(&imbalance, context->tree, document);
-    hp_imbalance_deinit(&imbalance);
+    hp_summary_compose(context->tree, document);
 }
 
 const struct hp_view hp_summary_view = {

@@ -1,0 +1,386 @@
+/* The merge has charged each wait to the ranks and call paths that caused it: the delay costs of
+ * Boehme et al. Here the phase that holds most of those costs is taken out, with all that lies
+ * below its function on any path, and so on for what is left. File calls, work on a GPU and time
+ * off the CPU need other remedies than code does, so each such function is a cause of its own. */
+#include "analysis/diagnosis/root_causes.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const double MAJORITY = 0.75; /* of a cause's cost */
+/* See hp_phase_find. Where all ranks are late in turn, their totals do not show the contrast. */
+static const double MIN_CONTRAST = 0.2, UNKNOWN_CONTRAST = 0.5;
+
+/* Rows are searched class by class. Any other class is a function. */
+#define OF_CODE (HP_NONE - 1)
+#define OF_DISPATCHER (HP_NONE - 2)
+
+struct collector {
+    struct hp_phase_finder *finder;
+    const struct hp_query *query;
+    const uint32_t *sites;
+    uint8_t *categories; /* by function */
+    bool *waits_for_lock; /* by node */
+    uint32_t *classes;    /* by row of `causes`; HP_NONE once it is taken */
+};
+
+static uint8_t *find_categories(const struct hp_query *query)
+{
+    uint8_t *categories = hp_alloc(query->run.functions.count, sizeof *categories);
+    for (uint32_t f = 0; f < query->run.functions.count; f++)
+        categories[f] = (uint8_t)hp_time_category_of(query, f);
+    return categories;
+}
+
+static uint32_t blamed_node(const struct hp_cause_row *row)
+{
+    return row->beside == HP_NONE ? row->node : row->beside;
+}
+
+/* ---- Time by rank --------------------------------------------------------------------------- */
+
+struct hp_sums hp_busy_by_rank(const struct hp_query *query, uint32_t function)
+{
+    bool *is_within = function == HP_NONE ? NULL : hp_nodes_within(query, function);
+    uint8_t *categories = find_categories(query);
+    struct hp_sums busy = {0};
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        if ((!is_within || is_within[row->node]) &&
+            categories[hp_node_function(query, row->node)] != HP_TIME_IN_TRANSFER)
+            hp_sums_add(&busy, (uint64_t)row->rank, row->busy_ns);
+    }
+    free(categories);
+    free(is_within);
+    return busy;
+}
+
+static void distribute(struct hp_distribution *distribution, const struct hp_query *query,
+                       const struct hp_sums *by_rank)
+{
+    struct hp_order times = {0};
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        hp_order_add(&times, r, hp_sums_get(by_rank, (uint64_t)query->run.ranks.items[r].rank), 0);
+    hp_distribution_init(distribution, query, &times);
+    free(times.items);
+}
+
+static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks)
+{
+    double sum = 0;
+    for (size_t i = 0; i < by_rank->list.count; i++)
+        if (hp_rank_set_has(ranks, (int32_t)by_rank->list.items[i].index))
+            sum += (double)by_rank->list.items[i].weight;
+    return sum;
+}
+
+double hp_root_cause_extra_ns(const struct hp_root_cause *cause, const struct hp_rank_set *ranks,
+                              size_t rank_count)
+{
+    double sum = sum_over(&cause->busy, ranks), count = (double)hp_rank_set_size(ranks);
+    if (count == 0 || count >= (double)rank_count)
+        return 0;
+    return sum / count - ((double)cause->busy.total - sum) / ((double)rank_count - count);
+}
+
+/* A large group would cause most of it by its size alone, so each of its ranks must also cause
+ * twice as much as each other rank. */
+bool hp_slow_ranks_caused_cost(const struct hp_root_cause *cause, size_t rank_count)
+{
+    const struct hp_rank_set *slow = &cause->distribution.slow;
+    double cost = sum_over(&cause->costs, slow), rest = (double)cause->costs.total - cost;
+    double count = (double)hp_rank_set_size(slow);
+    return count > 0 && cost >= MAJORITY * (cost + rest) &&
+           cost * ((double)rank_count - count) >= 2 * rest * count;
+}
+
+/* By node, the part of the `late` ranks' time at and below it that the others lack. The caller
+ * frees it. */
+static double *find_contrast(const struct hp_phase_finder *finder, const struct hp_rank_set *late)
+{
+    const struct hp_query *query = finder->tree->query;
+    size_t count = query->run.nodes.count;
+    double *contrast = hp_alloc(count, sizeof *contrast), *others = hp_alloc(count, sizeof *others);
+    double late_ranks = (double)hp_rank_set_size(late);
+    double other_ranks = (double)query->run.ranks.count - late_ranks;
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        (hp_rank_set_has(late, row->rank) ? contrast : others)[row->node] += (double)row->busy_ns;
+    }
+    hp_phase_sum_upward(finder, contrast);
+    hp_phase_sum_upward(finder, others);
+    for (size_t n = 0; n < count; n++)
+        contrast[n] = other_ranks > 0 && contrast[n] > 0
+                          ? fmax(1 - others[n] / other_ranks * late_ranks / contrast[n], MIN_CONTRAST)
+                          : UNKNOWN_CONTRAST;
+    free(others);
+    return contrast;
+}
+
+/* ---- From delay costs ----------------------------------------------------------------------- */
+
+static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher)
+{
+    const struct hp_query *query = collector->query;
+    const struct hp_wait_results *results = &query->run.wait_results;
+    for (size_t i = 0; i < results->causes.count; i++) {
+        const struct hp_cause_row *row = &results->causes.items[i];
+        uint32_t function = hp_node_function(query, blamed_node(row));
+        enum hp_time_category category = collector->categories[function];
+        if (category == HP_TIME_IN_TRANSFER)
+            collector->classes[i] = HP_NONE;
+        else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site])
+            collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
+        else if (category == HP_TIME_IN_CODE || (category == HP_TIME_IN_OTHER_CALL &&
+                                                 hp_function_kind(query, function) != HP_FRAME_OPENMP))
+            collector->classes[i] = OF_CODE;
+        else
+            collector->classes[i] = function;
+    }
+    int64_t *lead_ns = hp_alloc(query->run.nodes.count, sizeof *lead_ns);
+    for (size_t i = 0; i < results->wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
+        lead_ns[row->node] += row->pattern == HP_WAIT_FOR_LOCK ? row->wait_ns : -row->wait_ns;
+        collector->waits_for_lock[row->node] = lead_ns[row->node] > 0;
+    }
+    free(lead_ns);
+}
+
+/* The class that costs the most, and that cost. */
+static struct hp_order_entry costliest_class(const struct collector *collector)
+{
+    const struct hp_wait_results *results = &collector->query->run.wait_results;
+    struct hp_sums by_class = {0};
+    for (size_t i = 0; i < results->causes.count; i++)
+        if (collector->classes[i] != HP_NONE)
+            hp_sums_add(&by_class, collector->classes[i], results->causes.items[i].cost_ns);
+    struct hp_order_entry top = hp_sums_top(&by_class);
+    hp_sums_deinit(&by_class);
+    return top;
+}
+
+static uint32_t find_node(const struct collector *collector, uint32_t class)
+{
+    const struct hp_wait_results *results = &collector->query->run.wait_results;
+    struct hp_costs costs = {0};
+    struct hp_sums by_rank = {0}, by_node = {0};
+    for (size_t i = 0; i < results->causes.count; i++) {
+        const struct hp_cause_row *row = &results->causes.items[i];
+        if (collector->classes[i] != class)
+            continue;
+        *HP_PUSH(costs) = (struct hp_cost){.ns = (double)row->cost_ns,
+                                           .samples = (double)row->samples,
+                                           .node = blamed_node(row),
+                                           .rank = row->rank};
+        hp_sums_add(&by_rank, (uint64_t)row->rank, row->cost_ns);
+        hp_sums_add(&by_node, blamed_node(row), row->cost_ns);
+    }
+    uint32_t node = (uint32_t)hp_sums_top(&by_node).index;
+    if (class == OF_CODE || class == OF_DISPATCHER) {
+        struct hp_rank_set late = hp_sums_leading_ranks(&by_rank);
+        double *contrast = find_contrast(collector->finder, &late);
+        uint32_t phase = hp_phase_find(collector->finder, &costs, contrast);
+        node = phase == HP_NONE ? node : phase;
+        free(contrast);
+        hp_rank_set_deinit(&late);
+    }
+    hp_sums_deinit(&by_rank);
+    hp_sums_deinit(&by_node);
+    free(costs.items);
+    return node;
+}
+
+static void add_row(struct hp_root_cause *cause, const struct collector *collector,
+                    const struct hp_cause_row *row)
+{
+    bool is_beside = row->beside != HP_NONE;
+    cause->cost_ns += row->cost_ns;
+    cause->indirect_ns += row->indirect_ns;
+    cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
+    cause->lock_ns += collector->waits_for_lock[row->site] ? row->cost_ns : 0;
+    cause->samples += (double)row->samples;
+    hp_sums_add(&cause->costs, (uint64_t)row->rank, is_beside ? 0 : row->cost_ns);
+    hp_sums_add(&cause->sites, collector->sites[row->site], row->cost_ns);
+    hp_sums_add(&cause->leaves, hp_node_function(collector->query, blamed_node(row)), row->cost_ns)
+        ->tie += (int64_t)row->samples;
+}
+
+static struct hp_root_cause take_cause(struct collector *collector, uint32_t class)
+{
+    const struct hp_query *query = collector->query;
+    struct hp_root_cause cause = {.node = find_node(collector, class),
+                                  .is_of_dispatcher = class == OF_DISPATCHER};
+    cause.function = hp_node_function(query, cause.node);
+    cause.category = collector->categories[cause.function];
+    bool *is_within = hp_nodes_within(query, cause.function);
+    for (size_t i = 0; i < query->run.wait_results.causes.count; i++) {
+        const struct hp_cause_row *row = &query->run.wait_results.causes.items[i];
+        if (collector->classes[i] == class &&
+            (is_within[blamed_node(row)] || class == OF_DISPATCHER)) {
+            add_row(&cause, collector, row);
+            collector->classes[i] = HP_NONE;
+        }
+    }
+    free(is_within);
+    return cause;
+}
+
+static void root_cause_deinit(struct hp_root_cause *cause)
+{
+    hp_sums_deinit(&cause->costs);
+    hp_sums_deinit(&cause->sites);
+    hp_sums_deinit(&cause->leaves);
+    hp_sums_deinit(&cause->busy);
+    hp_distribution_deinit(&cause->distribution);
+}
+
+static void keep_cause(struct hp_root_causes *causes, const struct hp_query *query,
+                       struct hp_root_cause cause)
+{
+    cause.busy = hp_busy_by_rank(query, cause.function);
+    distribute(&cause.distribution, query, &cause.busy);
+    *HP_PUSH(*causes) = cause;
+}
+
+static bool is_at_or_below(const struct hp_query *query, uint32_t node, uint32_t function)
+{
+    while (node != HP_NONE && hp_node_function(query, node) != function)
+        node = hp_node_parent(query, node);
+    return node != HP_NONE;
+}
+
+/* Whether the time of a phase at that node would include that of a known one. */
+static bool includes_known_phase(const struct hp_root_causes *causes, const struct hp_query *query,
+                                 uint32_t node)
+{
+    for (size_t i = 0; i < causes->count; i++)
+        if (!causes->items[i].is_of_dispatcher &&
+            is_at_or_below(query, causes->items[i].node, hp_node_function(query, node)))
+            return true;
+    return false;
+}
+
+void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *finder,
+                         const uint32_t *sites, const struct hp_dispatcher *dispatcher,
+                         int64_t min_ns, size_t limit)
+{
+    const struct hp_query *query = finder->tree->query;
+    const struct hp_wait_results *results = &query->run.wait_results;
+    struct collector collector = {
+        .finder = finder,
+        .query = query,
+        .sites = sites,
+        .categories = find_categories(query),
+        .waits_for_lock = hp_alloc(query->run.nodes.count, sizeof *collector.waits_for_lock),
+        .classes = hp_alloc(results->causes.count, sizeof *collector.classes)};
+    *causes = (struct hp_root_causes){0};
+    classify_rows(&collector, dispatcher);
+    for (size_t tries = 0; causes->count < limit && tries < 2 * limit; tries++) {
+        struct hp_order_entry class = costliest_class(&collector);
+        if (class.weight < HP_MAX(min_ns, 1))
+            break;
+        struct hp_root_cause cause = take_cause(&collector, (uint32_t)class.index);
+        if (cause.cost_ns >= min_ns &&
+            (class.index != OF_CODE || !includes_known_phase(causes, query, cause.node))) {
+            if (!cause.is_of_dispatcher)
+                hp_phase_pass_over_callers(finder, cause.node);
+            keep_cause(causes, query, cause);
+        } else {
+            causes->rest_ns += cause.category == HP_TIME_OFF_CPU ? 0 : cause.cost_ns;
+            root_cause_deinit(&cause);
+        }
+    }
+    for (size_t i = 0; i < results->causes.count; i++)
+        if (collector.classes[i] == OF_CODE)
+            causes->rest_ns += results->causes.items[i].cost_ns;
+    free(collector.categories);
+    free(collector.waits_for_lock);
+    free(collector.classes);
+}
+
+/* ---- From totals ---------------------------------------------------------------------------- */
+
+/* The slow ranks' mean time in code less that of the others, node by node. */
+static struct hp_costs compare_totals(const struct hp_query *query, const uint8_t *categories,
+                                      const struct hp_rank_set *slow)
+{
+    struct hp_costs costs = {0};
+    double slow_ranks = (double)hp_rank_set_size(slow);
+    double other_ranks = (double)query->run.ranks.count - slow_ranks;
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        if (categories[hp_node_function(query, row->node)] != HP_TIME_IN_CODE)
+            continue;
+        bool is_slow = hp_rank_set_has(slow, row->rank);
+        double ns = (double)row->busy_ns;
+        *HP_PUSH(costs) =
+            (struct hp_cost){.ns = is_slow ? ns / slow_ranks : -ns / other_ranks,
+                             .samples = is_slow ? ns * hp_summary(query)->sample_rate / 1e9 : 0,
+                             .node = row->node,
+                             .rank = row->rank};
+    }
+    return costs;
+}
+
+static bool is_known(const struct hp_root_causes *causes, const struct hp_query *query,
+                     uint32_t node)
+{
+    for (size_t i = 0; i < causes->count; i++)
+        if (is_at_or_below(query, node, causes->items[i].function))
+            return true;
+    return includes_known_phase(causes, query, node);
+}
+
+static void add_phase_of_totals(struct hp_root_causes *causes, const struct hp_phase_finder *finder,
+                                const uint8_t *categories, const struct hp_rank_set *slow)
+{
+    const struct hp_query *query = finder->tree->query;
+    struct hp_costs costs = compare_totals(query, categories, slow);
+    double *contrast = find_contrast(finder, slow);
+    uint32_t node = hp_phase_find(finder, &costs, contrast);
+    if (node != HP_NONE && !is_known(causes, query, node)) {
+        struct hp_root_cause cause = {.function = hp_node_function(query, node),
+                                      .node = node,
+                                      .category = HP_TIME_IN_CODE,
+                                      .is_from_totals = true};
+        bool *is_within = hp_nodes_within(query, cause.function);
+        for (const struct hp_cost *cost = costs.items; cost < costs.items + costs.count; cost++) {
+            if (!is_within[cost->node])
+                continue;
+            cause.samples += cost->samples;
+            hp_sums_add(&cause.leaves, hp_node_function(query, cost->node), llround(cost->ns))
+                ->tie += llround(cost->samples);
+        }
+        free(is_within);
+        keep_cause(causes, query, cause);
+    }
+    free(contrast);
+    free(costs.items);
+}
+
+void hp_root_causes_add_from_totals(struct hp_root_causes *causes,
+                                    const struct hp_phase_finder *finder, double min_ns)
+{
+    const struct hp_query *query = finder->tree->query;
+    uint8_t *categories = find_categories(query);
+    struct hp_sums cpu = {0};
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        if (categories[hp_node_function(query, row->node)] == HP_TIME_IN_CODE)
+            hp_sums_add(&cpu, (uint64_t)row->rank, row->busy_ns);
+    }
+    struct hp_distribution distribution;
+    distribute(&distribution, query, &cpu);
+    if (distribution.slow.count && hp_distribution_excess(&distribution) >= min_ns)
+        add_phase_of_totals(causes, finder, categories, &distribution.slow);
+    hp_distribution_deinit(&distribution);
+    hp_sums_deinit(&cpu);
+    free(categories);
+}
+
+void hp_root_causes_deinit(struct hp_root_causes *causes)
+{
+    for (size_t i = 0; i < causes->count; i++)
+        root_cause_deinit(&causes->items[i]);
+    free(causes->items);
+}
