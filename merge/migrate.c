@@ -77,7 +77,8 @@ static int update_copy(const struct migration *migration, struct hp_run *run, co
     struct hp_trace trace;
     bool met_damage;
     hp_trace_init(&trace, run, migration->old);
-    if (hp_merge_stored_events(&trace, folder, migration->request->threads, copy, &met_damage, err) < 0 ||
+    if (hp_merge_stored_events(&trace, folder, migration->request->threads, copy, &met_damage,
+                               err) < 0 ||
         (met_damage && restore_stored_sums(migration, run, err) < 0))
         return -1;
     errno = 0;

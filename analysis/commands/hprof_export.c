@@ -1,11 +1,13 @@
 #include "analysis/commands/command.h"
+#include "analysis/diagnosis/findings.h"
 #include "analysis/export/export.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static struct hp_merge_request request = {.command = "hprof-export"};
+static struct hp_merge_request request = {.command = "hprof-export",
+                                          .predict = hp_findings_predict};
 static struct hp_export_options settings = {.selection.to_ns = INT64_MAX};
 static const struct hp_export_format *format;
 static const char *output;

@@ -1,4 +1,5 @@
 #include "analysis/commands/command.h"
+#include "analysis/diagnosis/findings.h"
 #include "analysis/diagnosis/overview.h"
 #include "analysis/registry/views.h"
 #include "analysis/text/clean.h"
@@ -11,7 +12,8 @@
 #define HP_MERGE_COMMAND "hprof-merge"
 #endif
 
-static struct hp_merge_request request = {.command = "hprof-merge", .force = true};
+static struct hp_merge_request request = {
+    .command = "hprof-merge", .predict = hp_findings_predict, .force = true};
 
 static const struct hp_option options[] = {HP_MERGE_OPTIONS(request), {0}};
 

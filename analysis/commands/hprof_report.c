@@ -1,4 +1,6 @@
 #include "analysis/commands/compare.h"
+#include "analysis/diagnosis/findings.h"
+#include "analysis/diagnosis/what_if.h"
 #include "analysis/registry/views.h"
 
 #include <stdlib.h>
@@ -6,9 +8,11 @@
 #include <strings.h>
 #include <unistd.h>
 
-static struct hp_merge_request request = {.command = "hprof-report"};
+static struct hp_merge_request request = {.command = "hprof-report",
+                                          .predict = hp_findings_predict};
 static struct hp_selection selection = {.to_ns = INT64_MAX};
 static struct hp_view_context context;
+static struct hp_what_if what_if = HP_WHAT_IF_NOTHING;
 static const struct hp_table_writer *writer;
 static struct hp_gate gate;
 static struct hp_against against;
@@ -48,6 +52,30 @@ static const struct hp_option options[] = {
      .help = "For source: more folders with source files, joined by ':'",
      .parse = hp_parse_text,
      .value = &context.source_path},
+    {.name = "faster",
+     .argument = "NAME=FACTOR",
+     .help = "For what-if: a function is so many times as fast",
+     .parse = hp_parse_faster,
+     .value = &what_if},
+    {.name = "balance",
+     .argument = "NAME",
+     .help = "For what-if: each rank has the mean time in a function",
+     .parse = hp_parse_balance,
+     .value = &what_if},
+    {.name = "latency",
+     .argument = "TIME",
+     .help = "For what-if: the network's latency, such as 2us",
+     .parse = hp_parse_latency,
+     .value = &what_if},
+    {.name = "bandwidth",
+     .argument = "SIZE",
+     .help = "For what-if: its bytes a second, such as 10G",
+     .parse = hp_parse_bandwidth,
+     .value = &what_if},
+    {.name = "unshared",
+     .help = "For what-if: a core for each thread, and an ideal network",
+     .parse = hp_parse_switch,
+     .value = &what_if.is_unshared},
     {.name = "against",
      .argument = "LIST",
      .help = "For diff of one run: the ranks to set against --ranks",
@@ -166,8 +194,12 @@ static const struct hp_view *read_operands(int count, char **words, struct hp_er
     return view;
 }
 
-static int check_options(bool compares, bool scales, struct hp_error *err)
+static int check_options(const struct hp_view *view, bool compares, bool scales,
+                         struct hp_error *err)
 {
+    if (view != &hp_what_if_view && hp_what_if_has_changes(&what_if))
+        return hp_fail(err, "--faster, --balance, --latency, --bandwidth and --unshared are for "
+                            "'hprof-report what-if'");
     if (!compares && against.is_set)
         return hp_fail(err, "--against is for 'hprof-report diff RUN --ranks LIST --against LIST'");
     if (!scales && scaling_kind != HP_SCALING_GUESS)
@@ -186,7 +218,7 @@ int main(int argc, char **argv)
     bool compares = argc > 0 && strcasecmp(argv[0], HP_DIFF_NAME) == 0;
     bool scales = argc > 0 && strcasecmp(argv[0], HP_SCALING_NAME) == 0;
     const struct hp_view *view = compares || scales ? NULL : read_operands(argc, argv, &err);
-    if ((!view && !compares && !scales) || check_options(compares, scales, &err) < 0)
+    if ((!view && !compares && !scales) || check_options(view, compares, scales, &err) < 0)
         hp_command_exit(HP_EXIT_USAGE, &err);
     if (!view) {
         struct hp_comparison comparison = {.runs = argv + 1,
@@ -209,10 +241,14 @@ int main(int argc, char **argv)
     context.tree = &tree;
     if (context.operand && view->check_operand && view->check_operand(&context, &err) < 0)
         hp_command_exit(HP_EXIT_FAILURE, &err);
+    if (hp_what_if_predict(&what_if, &tree, &selection.ranks, &err) < 0)
+        hp_command_exit(HP_EXIT_FAILURE, &err);
+    context.what_if = &what_if;
     hp_view_write(view, &context, writer, stdout, hp_command_notify);
     int status = hp_command_end();
     hp_call_tree_deinit(&tree);
     hp_query_destroy(query);
+    hp_what_if_deinit(&what_if);
     hp_rank_set_deinit(&selection.ranks);
     return status;
 }

@@ -1,4 +1,5 @@
 #include "analysis/commands/command.h"
+#include "analysis/diagnosis/findings.h"
 #include "analysis/text/clean.h"
 #include "analysis/text/format.h"
 #include "analysis/viewer/server/server.h"
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-static struct hp_merge_request request = {.command = "hprof-view"};
+static struct hp_merge_request request = {.command = "hprof-view", .predict = hp_findings_predict};
 static uint16_t port;
 
 static int parse_port(const char *text, void *value, struct hp_error *err)

@@ -24,7 +24,7 @@ static bool is_unsampled(const struct hp_query *query, uint32_t function)
 }
 
 void hp_describe_location(struct hp_strbuf *buffer, const struct hp_call_tree *tree,
-                         uint32_t function, uint32_t caller)
+                          uint32_t function, uint32_t caller)
 {
     if (hp_function_is_off_cpu(tree->query, function)) {
         hp_strbuf_add(buffer, "off the CPU (asleep, blocked or waiting for a core)");
@@ -109,7 +109,8 @@ static struct hp_map peers_of(const struct hp_run *run, const struct hp_rank_set
 /* The other ranks' waits at the cause's main call site. With `peers`, waits for messages count only
  * on those ranks. */
 static struct hp_sums sum_waits_by_rank(const struct hp_verdict_context *context,
-                                        const struct hp_root_cause *cause, const struct hp_rank_set *late, const struct hp_map *peers)
+                                        const struct hp_root_cause *cause,
+                                        const struct hp_rank_set *late, const struct hp_map *peers)
 {
     const struct hp_wait_results *results = &context->tree->query->run.wait_results;
     uint64_t node = hp_sums_top(&cause->sites).index;
@@ -117,7 +118,8 @@ static struct hp_sums sum_waits_by_rank(const struct hp_verdict_context *context
     for (size_t i = 0; i < results->wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
         bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
-        if (row->is_of_helper || (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)))
+        if (row->is_of_helper ||
+            (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)))
             continue;
         if (context->sites[row->node] == node && !hp_rank_set_has(late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
@@ -133,8 +135,8 @@ static void add_waiters(struct hp_strbuf *buffer, const struct hp_verdict_contex
     const struct hp_query *query = context->tree->query;
     uint32_t node = (uint32_t)hp_sums_top(&cause->sites).index;
     struct hp_map peers = peers_of(&query->run, late);
-    struct hp_sums by_rank =
-        sum_waits_by_rank(context, cause, late, late->count && shares_site(context, cause) ? &peers : NULL);
+    struct hp_sums by_rank = sum_waits_by_rank(
+        context, cause, late, late->count && shares_site(context, cause) ? &peers : NULL);
     hp_map_deinit(&peers);
     if (!hp_sums_top(&by_rank).weight) {
         hp_sums_deinit(&by_rank);
@@ -174,11 +176,10 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_root_cause *c
         hp_strbuf_add(buffer, " %s late at times, by time spent ",
                       hp_verb_for_ranks(ranks, "is", "are"));
     else
-        hp_strbuf_add(buffer,
-                      shape == HP_SHAPE_SERIAL_SECTION ? " alone %s %s "
-                                                       : " %s %s more than the others ",
-                      hp_verb_for_ranks(ranks, "spends", "spend on average"),
-                      hp_format_time(extra_ns).text);
+        hp_strbuf_add(
+            buffer,
+            shape == HP_SHAPE_SERIAL_SECTION ? " alone %s %s " : " %s %s more than the others ",
+            hp_verb_for_ranks(ranks, "spends", "spend on average"), hp_format_time(extra_ns).text);
 }
 
 static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
@@ -202,9 +203,10 @@ static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context 
                       hp_verb_for_ranks(&dispatcher->workers, "works", "work"));
         ending = ". Its waiting is no imbalance among the workers.";
     } else if (shape == HP_SHAPE_BUSY_DISPATCHER) {
-        hp_strbuf_add(buffer, " hands out tasks too slowly for %s: it spends %s ",
-                      hp_format_count(hp_rank_set_size(&dispatcher->workers), "worker").text,
-                      hp_format_time((double)hp_sums_get(&cause->busy, (uint64_t)dispatcher->rank)).text);
+        hp_strbuf_add(
+            buffer, " hands out tasks too slowly for %s: it spends %s ",
+            hp_format_count(hp_rank_set_size(&dispatcher->workers), "worker").text,
+            hp_format_time((double)hp_sums_get(&cause->busy, (uint64_t)dispatcher->rank)).text);
     } else {
         add_lateness(buffer, cause, shape, ranks, context->tree->query->run.ranks.count);
         ending = shape == HP_SHAPE_MOVING_IMBALANCE ? "; whole-run totals hide this." : ".";
@@ -234,10 +236,11 @@ void hp_describe_cause(struct hp_strbuf *buffer, const struct hp_verdict_context
                               "blocked or waiting for a core.");
     if (!context->core_waits.ranks.count &&
         (double)cause->off_cpu_ns > MIN_PART_MENTIONED * (double)cause->cost_ns)
-        hp_strbuf_add(buffer,
-                      " Time off the CPU around this work (blocked, or waiting for a core) makes up "
-                      "%.0f%% of the delay.",
-                      100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
+        hp_strbuf_add(
+            buffer,
+            " Time off the CPU around this work (blocked, or waiting for a core) makes up "
+            "%.0f%% of the delay.",
+            100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
     bool all_wait = shape >= HP_SHAPE_MOVING_IMBALANCE && shape <= HP_SHAPE_LOCK_CONTENTION;
     if (cause->cost_ns)
         add_waiters(buffer, context, cause, all_wait ? &(struct hp_rank_set){0} : ranks);
@@ -252,14 +255,15 @@ void hp_describe_core_waits(struct hp_strbuf *buffer, const struct hp_verdict_co
     bool blames_others = waits->others_cpu_ns > MIN_PART_MENTIONED * (double)longest_ns;
     if (hp_job_oversubscribes(waits)) {
         add_host_name(buffer, context->tree->query, waits->host);
-        hp_strbuf_add(buffer, ", %s share %s.",
-                      hp_format_count(waits->threads, waits->counts_ranks ? "rank" : "busy thread").text,
-                      hp_format_count(waits->cores, "core").text);
+        hp_strbuf_add(
+            buffer, ", %s share %s.",
+            hp_format_count(waits->threads, waits->counts_ranks ? "rank" : "busy thread").text,
+            hp_format_count(waits->cores, "core").text);
     }
     if (blames_others) {
         hp_strbuf_begin_sentence(buffer, "Other processes took the cores: on host ");
-        hp_strbuf_add_owned(buffer,
-                            hp_text_fit(hp_hostname(context->tree->query, waits->host), HP_NAME_WIDTH));
+        hp_strbuf_add_owned(
+            buffer, hp_text_fit(hp_hostname(context->tree->query, waits->host), HP_NAME_WIDTH));
         hp_strbuf_add(buffer, " they used %s of CPU time on those of the job.",
                       hp_format_time(waits->others_cpu_ns).text);
     }

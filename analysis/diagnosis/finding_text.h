@@ -2,6 +2,7 @@
 #ifndef HP_ANALYSIS_DIAGNOSIS_FINDING_TEXT_H
 #define HP_ANALYSIS_DIAGNOSIS_FINDING_TEXT_H
 
+#include "analysis/diagnosis/efficiency.h"
 #include "analysis/diagnosis/root_causes.h"
 #include "analysis/diagnosis/thread_losses.h"
 

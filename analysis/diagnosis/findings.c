@@ -1,23 +1,27 @@
 /* Decides the findings, in three steps:
  *
- * 1. Plan. Each candidate adds the replay of its remedy to a list. Candidates are the root causes of
- *    waits, losses among threads, slow steps, and what all ranks pay for alike.
+ * 1. Plan. Each candidate adds the replay of its remedy to a list. Candidates are the root causes
+ * of waits, losses among threads, slow steps, and what all ranks pay for alike.
  * 2. Replay. The whole list takes one pass over the events, which the merge makes and stores.
  * 3. Judge. A candidate whose remedy saves enough is a finding. The replays also tell shapes apart.
  *
  * For example, four ranks spend 1 s each in sweep, and each waits 3 s for the others. If balancing
- * sweep saves 3 s, they took turns to have all of it: a moving imbalance. If that saves nothing, but
- * running it on all at once does, they form a chain: serialisation.
+ * sweep saves 3 s, they took turns to have all of it: a moving imbalance. If that saves nothing,
+ * but running it on all at once does, they form a chain: serialisation.
  *
  * Where threads wait for cores, who waits for whom is much a matter of chance. The program is then
- * judged on a baseline, its replay with a core for each thread and a network that costs nothing, and
- * the way from the run to that is a finding of its own. */
+ * judged on a baseline, its replay with a core for each thread and a network that costs nothing,
+ * and the way from the run to that is a finding of its own. */
 #include "analysis/diagnosis/findings.h"
 
+#include "analysis/diagnosis/differences.h"
 #include "analysis/diagnosis/finding_text.h"
+#include "analysis/diagnosis/hangs.h"
 #include "analysis/diagnosis/totals_text.h"
+#include "analysis/profile/other_processes.h"
 #include "analysis/system/openmp.h"
 #include "analysis/text/format.h"
+#include "analysis/text/layout.h"
 #include "merge/whatif/predict.h"
 
 #include <math.h>
@@ -29,6 +33,7 @@
  * transfer, so those need more to be mentioned. */
 static const double MIN_CAUSE_FRACTION = 0.02, MIN_FINDING_FRACTION = 0.03,
                     MIN_BACKGROUND_FRACTION = 0.1;
+static const double MIN_BLOCKED_FRACTION = 0.25; /* of the run, on every rank */
 /* CPU times that nobody was seen to wait for also differ by chance. */
 static const double MIN_MASKED_FRACTION = 0.05;
 static const double MIN_SAVING_NS = 5e6;
@@ -58,9 +63,9 @@ enum thread_loss_kind {
 };
 
 struct cause_plan {
-    int balanced;   /* or for other shapes than imbalance, their remedy */
-    int overlapped; /* or NO_REPLAY */
-    int unmasked;   /* balanced on a network that costs nothing, or NO_REPLAY */
+    int balanced;             /* or for other shapes than imbalance, their remedy */
+    int overlapped;           /* or NO_REPLAY */
+    int unmasked;             /* balanced on a network that costs nothing, or NO_REPLAY */
     struct hp_rank_set ranks; /* that are late, or that wait */
     uint32_t slow_host;       /* or HP_NONE */
 };
@@ -71,6 +76,7 @@ struct builder {
     struct hp_findings *findings;
     struct hp_phase_finder finder;
     bool shares_cores;
+    bool has_failed; /* it hung or crashed */
 
     struct hp_scenario scenarios[MAX_REPLAYS];
     struct hp_change changes[MAX_REPLAYS][MAX_CHANGES];
@@ -116,8 +122,9 @@ static int plan_change(struct builder *builder, enum hp_change_kind kind, uint32
 /* Takes the fraction `part` off a function's time. */
 static struct hp_change shortening(uint32_t function, double part)
 {
-    return (struct hp_change){
-        .kind = HP_MAKE_FASTER, .function = function, .factor = part < 1 ? 1 / (1 - part) : INFINITY};
+    return (struct hp_change){.kind = HP_MAKE_FASTER,
+                              .function = function,
+                              .factor = part < 1 ? 1 / (1 - part) : INFINITY};
 }
 
 static int plan_shortening(struct builder *builder, uint32_t function, double part,
@@ -137,7 +144,8 @@ static void run_replays(struct builder *builder)
     }
     builder->baseline_ns = builder->context.efficiency.elapsed_ns;
     if (builder->baseline != NO_REPLAY)
-        builder->baseline_ns = HP_MAX(builder->baseline_ns - builder->savings_ns[builder->baseline], 0);
+        builder->baseline_ns =
+            HP_MAX(builder->baseline_ns - builder->savings_ns[builder->baseline], 0);
 }
 
 /* Over the baseline. */
@@ -274,7 +282,8 @@ static void plan_cause(struct builder *builder, const struct hp_root_cause *caus
     } else if (dispatcher->rank >= 0 && !is_dispatchers_own(builder, cause)) {
         /* A farm gives a worker that lacks a core fewer tasks, which a replay cannot undo. */
         if (!builder->shares_cores)
-            plan->balanced = plan_change(builder, HP_OVERLAP, cause->function, &dispatcher->workers);
+            plan->balanced =
+                plan_change(builder, HP_OVERLAP, cause->function, &dispatcher->workers);
     } else {
         plan->balanced = plan_change(builder, HP_BALANCE, cause->function, NULL);
         plan->overlapped = plan_change(builder, HP_OVERLAP, cause->function, NULL);
@@ -287,7 +296,8 @@ static void plan_cause(struct builder *builder, const struct hp_root_cause *caus
 
 static void plan_causes(struct builder *builder)
 {
-    double baseline_ns = least_baseline_ns(builder), ranks = (double)builder->query->run.ranks.count;
+    double baseline_ns = least_baseline_ns(builder),
+           ranks = (double)builder->query->run.ranks.count;
     double min_ns = fmax(MIN_CAUSE_FRACTION * baseline_ns, MIN_SAVING_NS / 2);
     hp_root_causes_init(&builder->causes, &builder->finder, builder->context.sites,
                         &builder->context.dispatcher, llround(min_ns * ranks), MAX_CAUSES);
@@ -331,6 +341,15 @@ static enum hp_shape shape_of_imbalance(const struct builder *builder,
     return is_serial(cause) ? HP_SHAPE_SERIAL_SECTION : HP_SHAPE_IMBALANCE;
 }
 
+/* Whether the other ranks may wait for the cause in calls whose partners are unknown. */
+static bool waits_outside_mpi(const struct builder *builder, const struct hp_root_cause *cause)
+{
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    return cause->is_from_totals &&
+           (!efficiency->uses_mpi ||
+            2 * efficiency->mean_idle_ns >= hp_distribution_excess(&cause->distribution));
+}
+
 /* Sets the plan's ranks to those that the finding names. */
 static struct judgement judge(const struct builder *builder, const struct hp_root_cause *cause,
                               struct cause_plan *plan)
@@ -340,21 +359,23 @@ static struct judgement judge(const struct builder *builder, const struct hp_roo
     int64_t overlapped_ns = saving_of(builder, plan->overlapped);
     if (cause->is_of_dispatcher || is_dispatchers_own(builder, cause)) {
         hp_rank_set_deinit(&plan->ranks);
-        hp_rank_set_add(&plan->ranks, builder->context.dispatcher.rank, builder->context.dispatcher.rank);
+        hp_rank_set_add(&plan->ranks, builder->context.dispatcher.rank,
+                        builder->context.dispatcher.rank);
         return cause->is_of_dispatcher
                    ? (struct judgement){.shape = HP_SHAPE_IDLE_DISPATCHER, .saving_ns = balanced_ns}
-                   : (struct judgement){.shape = HP_SHAPE_BUSY_DISPATCHER, .saving_ns = overlapped_ns};
+                   : (struct judgement){.shape = HP_SHAPE_BUSY_DISPATCHER,
+                                        .saving_ns = overlapped_ns};
     }
     bool is_chain = overlapped_ns > 2 * HP_MAX(balanced_ns, 0);
     if (plan->overlapped != NO_REPLAY && !is_serial(cause) && (is_under_lock(cause) || is_chain)) {
         hp_rank_set_deinit(&plan->ranks);
         plan->ranks = hp_sums_leading_ranks(&cause->busy);
-        return (struct judgement){
-            .shape = is_under_lock(cause) ? HP_SHAPE_LOCK_CONTENTION : HP_SHAPE_SERIALISATION,
-            .saving_ns = overlapped_ns};
+        return (struct judgement){.shape = is_under_lock(cause) ? HP_SHAPE_LOCK_CONTENTION
+                                                                : HP_SHAPE_SERIALISATION,
+                                  .saving_ns = overlapped_ns};
     }
     struct judgement judgement = {.saving_ns = is_chain ? overlapped_ns : balanced_ns};
-    if (!efficiency->has_communication) {
+    if (waits_outside_mpi(builder, cause)) {
         /* No dependency is known, so the ranks are taken to wait for the slowest. */
         judgement.saving_ns = HP_MIN(llround(hp_distribution_excess(&cause->distribution)),
                                      efficiency->max_useful_ns - efficiency->mean_useful_ns);
@@ -403,7 +424,8 @@ static const char *view_of(const struct builder *builder, const struct hp_root_c
     if (cause->category != HP_TIME_ON_GPU)
         return plan->slow_host != HP_NONE ? "hosts" : "causes";
     /* Copies and other work that is no kernel have a description in brackets for a name. */
-    return hp_function_name(builder->query, cause->function)[0] == '[' ? "gpu-copies" : "gpu-kernels";
+    return hp_function_name(builder->query, cause->function)[0] == '[' ? "gpu-copies"
+                                                                       : "gpu-kernels";
 }
 
 static const char *remedy_of(const struct builder *builder, const struct hp_root_cause *cause,
@@ -420,9 +442,10 @@ static const char *remedy_of(const struct builder *builder, const struct hp_root
     if (judgement.is_masked)
         return "Communication masks this for now; without its cost, balancing this";
     if (judgement.is_joint)
-        return "Other ranks would be the last if only this were balanced. Together with their work, "
+        return "Other ranks would be the last if only this were balanced. Together with their "
+               "work, "
                "balancing it";
-    if (!builder->context.efficiency.has_communication)
+    if (waits_outside_mpi(builder, cause))
         return "If the others wait for that, balancing it";
     return plan->slow_host != HP_NONE || is_idle_time(builder, cause) ? "Fixing this"
                                                                       : "Balancing this";
@@ -431,7 +454,7 @@ static const char *remedy_of(const struct builder *builder, const struct hp_root
 static bool is_undersampled(const struct hp_root_cause *cause)
 {
     return cause->category == HP_TIME_IN_CODE && cause->samples < HP_ENOUGH_SAMPLES &&
-           cause->leaves.list.count && !cause->has_measured_leaf;
+           2 * cause->measured_ns <= cause->cost_ns;
 }
 
 static bool is_worth_naming(const struct builder *builder, const struct hp_root_cause *cause,
@@ -459,10 +482,11 @@ static void add_cause(struct builder *builder, const struct hp_root_cause *cause
                       plan->slow_host);
     add_saving(&buffer, builder, remedy_of(builder, cause, plan, judgement), judgement.saving_ns);
     if (is_undersampled(cause))
-        hp_strbuf_add(&buffer,
-                      " There are too few samples (%.0f) to be sure of the function; run for longer "
-                      "or raise --sample-rate.",
-                      cause->samples);
+        hp_strbuf_add(
+            &buffer,
+            " There are too few samples (%.0f) to be sure of the function; run for longer "
+            "or raise --sample-rate.",
+            cause->samples);
     if (!is_idle_time(builder, cause)) {
         builder->program_findings++;
         builder->balanced_ns += judgement.saving_ns;
@@ -478,7 +502,8 @@ static void add_cause(struct builder *builder, const struct hp_root_cause *cause
 }
 
 /* Causes that make different ranks late at the same time save little one by one. They share what
- * balancing everything would save beyond the findings so far, as do the causes too small to name. */
+ * balancing everything would save beyond the findings so far, as do the causes too small to name.
+ */
 static void add_joint_causes(struct builder *builder, struct judgement *judgements,
                              const bool *is_added)
 {
@@ -493,7 +518,8 @@ static void add_joint_causes(struct builder *builder, struct judgement *judgemen
         const struct hp_root_cause *cause = &builder->causes.items[i];
         double excess_ns = hp_distribution_excess(&cause->distribution);
         judgements[i].is_joint = true;
-        judgements[i].saving_ns = llround(fmin(whole_ns * (double)cause->cost_ns / cost_ns, excess_ns));
+        judgements[i].saving_ns =
+            llround(fmin(whole_ns * (double)cause->cost_ns / cost_ns, excess_ns));
         if (is_added[i] || cause->category != HP_TIME_IN_CODE || is_undersampled(cause) ||
             judgements[i].shape > HP_SHAPE_SERIAL_SECTION ||
             !saves_enough(builder, judgements[i].saving_ns, MIN_BACKGROUND_FRACTION))
@@ -550,7 +576,8 @@ static const struct {
                      hp_describe_thread_lock},
 };
 
-/* The loss is known only as a sum, so the replay takes it evenly off the time in which it arises. */
+/* The loss is known only as a sum, so the replay takes it evenly off the time in which it arises.
+ */
 static void plan_thread_losses(struct builder *builder)
 {
     builder->losses[SERIAL_SHARE] = hp_find_serial_share(&builder->finder);
@@ -571,7 +598,8 @@ static void plan_thread_losses(struct builder *builder)
         double max_part = 1 - 1 / fmax(loss->threads, 2);
         if (busy_ns > 0)
             builder->loss_replays[kind] = plan_shortening(
-                builder, function, fmin(loss->lost_ns / fmin(busy_ns, baseline_ns), max_part), &loss->ranks);
+                builder, function, fmin(loss->lost_ns / fmin(busy_ns, baseline_ns), max_part),
+                &loss->ranks);
         hp_sums_deinit(&busy);
     }
 }
@@ -648,8 +676,8 @@ static void plan_file_io(struct builder *builder)
         struct hp_change changes[MAX_CHANGES];
         size_t count = HP_MIN(order.count, MAX_CHANGES);
         for (size_t i = 0; i < count; i++)
-            changes[i] =
-                shortening((uint32_t)order.items[i].index, (double)cost.min_ns / (double)cost.max_ns);
+            changes[i] = shortening((uint32_t)order.items[i].index,
+                                    (double)cost.min_ns / (double)cost.max_ns);
         builder->without_files = plan_replay(builder, changes, count, NULL);
         free(order.items);
     }
@@ -693,10 +721,21 @@ static void add_blocking(struct builder *builder)
     struct common_cost cost = common_cost_of(builder->query, HP_TIME_BLOCKED);
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
     if (cost.node != HP_NONE && !builder->query->run.wait_results.scope.items->threaded &&
-        saves_enough(builder, HP_MIN(cost.min_ns, cost.by_function.total), 2 * MIN_BACKGROUND_FRACTION) &&
-        (double)cost.min_ns >= 2 * MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns) {
+        (double)cost.min_ns >=
+            fmax(MIN_BLOCKED_FRACTION * (double)efficiency->elapsed_ns, MIN_SAVING_NS)) {
         struct hp_strbuf buffer = {0};
         describe_common_cost(&buffer, builder, "Waiting for other processes or threads", &cost);
+        struct hp_other_processes others = hp_other_processes_of(builder->query);
+        if (others.function != HP_NONE && 2 * others.cpu_ns >= cost.min_ns) {
+            hp_strbuf_add(&buffer,
+                          " Meanwhile other processes of the ranks, such as workers, compute for "
+                          "%s, most of all in ",
+                          hp_format_time((double)others.cpu_ns).text);
+            hp_strbuf_add_owned(
+                &buffer,
+                hp_text_fit(hp_function_name(builder->query, others.function), HP_NAME_WIDTH));
+            hp_strbuf_add(&buffer, ".");
+        }
         add_finding(builder,
                     (struct hp_finding){.kind = "off-cpu",
                                         .view = "osrt-sites",
@@ -721,14 +760,14 @@ static void add_transfer(struct builder *builder, int64_t explained_ns)
         describe_common_cost(&buffer, builder, "Communication itself, apart from waiting,", &cost);
         hp_strbuf_add(&buffer, " An ideal network would save %s.",
                       hp_format_time((double)saving_ns).text);
-        add_finding(
-            builder,
-            (struct hp_finding){.kind = "transfer",
-                                .view = "critical-path",
-                                .node = cost.node,
-                                .saving_ns = saving_ns,
-                                .precedence = builder->shares_cores ? HP_OF_MACHINE : HP_OF_PROGRAM},
-            NULL, &buffer);
+        add_finding(builder,
+                    (struct hp_finding){.kind = "transfer",
+                                        .view = "critical-path",
+                                        .node = cost.node,
+                                        .saving_ns = saving_ns,
+                                        .precedence =
+                                            builder->shares_cores ? HP_OF_MACHINE : HP_OF_PROGRAM},
+                    NULL, &buffer);
     }
     hp_sums_deinit(&cost.by_function);
 }
@@ -754,13 +793,14 @@ static int64_t add_core_waits(struct builder *builder)
     hp_describe_core_waits(&buffer, &builder->context);
     hp_strbuf_add(&buffer, " A free core for each thread would save up to %s of %s.",
                   hp_format_time((double)saving_ns).text, hp_format_time((double)elapsed_ns).text);
-    add_finding(builder,
-                (struct hp_finding){.kind = hp_job_oversubscribes(waits) ? "oversubscribed" : "off-cpu",
-                                    .view = "threads",
-                                    .node = HP_NODE_OFF_CPU,
-                                    .saving_ns = saving_ns,
-                                    .precedence = dominates ? HP_DOMINATES : HP_OF_MACHINE},
-                &waits->ranks, &buffer);
+    add_finding(
+        builder,
+        (struct hp_finding){.kind = hp_job_oversubscribes(waits) ? "oversubscribed" : "off-cpu",
+                            .view = "threads",
+                            .node = HP_NODE_OFF_CPU,
+                            .saving_ns = saving_ns,
+                            .precedence = dominates ? HP_DOMINATES : HP_OF_MACHINE},
+        &waits->ranks, &buffer);
     return saving_ns;
 }
 
@@ -790,8 +830,7 @@ static void add_hottest(struct hp_strbuf *buffer, const struct builder *builder)
 static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency *efficiency)
 {
     if (isnan(efficiency->parallel)) {
-        hp_strbuf_add(buffer, "The ranks exchange nothing through MPI and seldom block, so waiting "
-                              "cannot be told from work, and the efficiency is unknown.");
+        hp_strbuf_add(buffer, HP_NOTE_NO_WAITS_SEEN);
         return;
     }
     hp_strbuf_add(buffer, "Parallel efficiency %.0f%%", 100 * efficiency->parallel);
@@ -806,7 +845,8 @@ static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency 
 static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
 {
     if (!hp_summary(query)->complete)
-        hp_strbuf_begin_sentence(buffer, "This covers only what was recorded of an incomplete run.");
+        hp_strbuf_begin_sentence(buffer,
+                                 "This covers only what was recorded of an incomplete run.");
     else if (query->run.wait_results.scope.items->cut_short)
         hp_strbuf_begin_sentence(buffer, "This covers only the part of the run that was traced.");
     else if (!query->is_of_interval && hp_query_has_pauses(query))
@@ -819,20 +859,24 @@ static void add_health(struct hp_strbuf *buffer, const struct builder *builder)
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
     size_t of_machine = 0, count = builder->findings->list.count;
     for (size_t i = 0; i < count; i++)
-        of_machine += builder->findings->list.items[i].node == HP_NODE_OFF_CPU && builder->shares_cores;
+        of_machine +=
+            builder->findings->list.items[i].node == HP_NODE_OFF_CPU && builder->shares_cores;
     double parallel = efficiency->parallel;
     if (builder->shares_cores && !isnan(parallel))
         parallel = efficiency->mean_working_ns / (double)builder->baseline_ns;
     bool is_healthy = parallel >= HEALTHY_EFFICIENCY && hp_summary(builder->query)->complete &&
                       !(efficiency->openmp < HEALTHY_EFFICIENCY && !builder->shares_cores);
+    if (builder->has_failed)
+        return;
     if (count > of_machine || (count && !is_healthy)) {
         hp_strbuf_begin_sentence(buffer, "No imbalance in the code keeps ranks waiting for long.");
         return;
     }
     if (is_healthy)
-        hp_strbuf_begin_sentence(buffer, count ? "The program itself is healthy: its work is balanced."
-                                               : "The run is healthy: the work is balanced, and ranks "
-                                                 "seldom wait for each other.");
+        hp_strbuf_begin_sentence(buffer,
+                                 count ? "The program itself is healthy: its work is balanced."
+                                       : "The run is healthy: the work is balanced, and ranks "
+                                         "seldom wait for each other.");
     else if (MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns < MIN_SAVING_NS)
         hp_strbuf_add(buffer, " With only %s to go by, the run is too short to name a cause.",
                       hp_format_time((double)efficiency->elapsed_ns).text);
@@ -864,9 +908,33 @@ static char *write_headline(const struct builder *builder)
 
 /* ---- All findings --------------------------------------------------------------------------- */
 
+/* A hang or a crash is a finding. Returns a sentence for the headline, which the caller frees. */
+static char *add_outcome(struct builder *builder)
+{
+    struct hp_outcome outcome;
+    hp_outcome_init(&outcome, builder->context.tree);
+    builder->has_failed = outcome.kind == HP_OUTCOME_HANG || outcome.kind == HP_OUTCOME_CRASH;
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "%s", outcome.text ? outcome.text : "");
+    if (builder->has_failed) {
+        bool hangs = outcome.kind == HP_OUTCOME_HANG;
+        add_finding(builder,
+                    (struct hp_finding){.kind = hangs ? "hang" : "crash",
+                                        .view = "hangs",
+                                        .node = hp_phase_above(&builder->finder, outcome.node),
+                                        .saving_ns = HP_UNKNOWN,
+                                        .precedence = HP_LEADS},
+                    &outcome.ranks, &buffer);
+        hp_strbuf_add(&buffer, hangs ? "The run hung." : "The run crashed.");
+    }
+    hp_outcome_deinit(&outcome);
+    return hp_strbuf_take(&buffer);
+}
+
 /* False if the events cover too little of the run, or not all of its ranks: a wait for a rank that
  * was not recorded would look like transfer. */
-static bool events_support_verdict(const struct hp_call_tree *tree, struct hp_efficiency *efficiency)
+static bool events_support_verdict(const struct hp_call_tree *tree,
+                                   struct hp_efficiency *efficiency)
 {
     const struct hp_query *query = tree->query;
     if (!hp_efficiency_of(query, efficiency) ||
@@ -883,7 +951,8 @@ static bool events_support_verdict(const struct hp_call_tree *tree, struct hp_ef
     return !has_totals || (double)efficiency->elapsed_ns >= MIN_COVERAGE * active_ns;
 }
 
-static void analyse(struct builder *builder)
+/* Adds the findings from the events, and returns their headline for the caller to free. */
+static char *analyse(struct builder *builder)
 {
     const struct hp_query *query = builder->query;
     struct hp_verdict_context *context = &builder->context;
@@ -891,7 +960,6 @@ static void analyse(struct builder *builder)
     context->sites = hp_site_nodes(query);
     hp_dispatcher_init(&context->dispatcher, query);
     hp_core_waits_init(&context->core_waits, query, context->hosts);
-    hp_phase_finder_init(&builder->finder, context->tree);
     builder->shares_cores = context->core_waits.ranks.count > 0;
     builder->all_balanced = builder->without_files = NO_REPLAY;
     builder->baseline = builder->shares_cores ? plan_replay(builder, NULL, 0, NULL) : NO_REPLAY;
@@ -906,19 +974,19 @@ static void analyse(struct builder *builder)
     add_file_io(builder);
     add_blocking(builder);
     add_transfer(builder, builder->shares_cores ? add_core_waits(builder) : 0);
-    builder->findings->headline = write_headline(builder);
+    char *headline = write_headline(builder);
 
     for (size_t i = 0; i < builder->causes.count; i++)
         hp_rank_set_deinit(&builder->plans[i].ranks);
     for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++)
         hp_rank_set_deinit(&builder->losses[kind].ranks);
     hp_root_causes_deinit(&builder->causes);
-    hp_phase_finder_deinit(&builder->finder);
     hp_core_waits_deinit(&context->core_waits);
     hp_dispatcher_deinit(&context->dispatcher);
     hp_host_diagnoses_destroy(context->hosts, query);
     free(context->sites);
     free(builder->failure);
+    return headline;
 }
 
 static int by_importance(const void *left, const void *right)
@@ -954,11 +1022,18 @@ void hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
 {
     struct builder builder = {.context.tree = tree, .findings = findings, .query = tree->query};
     *findings = (struct hp_findings){0};
-    if (events_support_verdict(tree, &builder.context.efficiency))
-        analyse(&builder);
-    else
-        findings->headline = hp_describe_totals(tree);
-    hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items, by_importance);
+    hp_phase_finder_init(&builder.finder, tree);
+    struct hp_strbuf headline = {0};
+    hp_strbuf_add_owned(&headline, add_outcome(&builder));
+    char *text = events_support_verdict(tree, &builder.context.efficiency)
+                     ? analyse(&builder)
+                     : hp_describe_totals(tree);
+    hp_strbuf_begin_sentence(&headline, text);
+    free(text);
+    findings->headline = hp_strbuf_take(&headline);
+    hp_phase_finder_deinit(&builder.finder);
+    hp_sort(findings->list.items, findings->list.count, sizeof *findings->list.items,
+            by_importance);
     keep_first(findings, count_affordable(findings, builder.context.efficiency.elapsed_ns));
 }
 

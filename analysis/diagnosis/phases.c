@@ -68,13 +68,15 @@ static void rank_names(struct hp_phase_finder *finder, const bool *calls_mpi)
     const char *program = hp_base_name(hp_query_text(query, hp_summary(query)->program));
     for (uint32_t f = 0; f < query->run.functions.count; f++) {
         const char *module = hp_function_module(query, f), *name = hp_function_name(query, f);
-        bool is_own = strcmp(module, program) == 0 || hp_map_find(&own_modules, functions[f].module);
+        bool is_own =
+            strcmp(module, program) == 0 || hp_map_find(&own_modules, functions[f].module);
         if (hp_function_kind(query, f) != HP_FRAME_CODE || is_runtime(module, name))
             finder->name_rank[f] = NO_NAME;
         else if (strstr(name, "+0x"))
             finder->name_rank[f] = ADDRESS;
         else
-            finder->name_rank[f] = is_own && !is_numerical_library(module) ? OWN_NAME : LIBRARY_NAME;
+            finder->name_rank[f] =
+                is_own && !is_numerical_library(module) ? OWN_NAME : LIBRARY_NAME;
     }
     hp_map_deinit(&own_modules);
 }
@@ -93,7 +95,8 @@ static enum name_rank name_rank_of(const struct hp_phase_finder *finder, uint32_
 void hp_phase_sum_upward(const struct hp_phase_finder *finder, double *by_node)
 {
     for (uint32_t n = (uint32_t)finder->tree->query->run.nodes.count; n-- > 0;) {
-        uint32_t above = finder->path_nodes[n] == n ? parent_path(finder, n) : finder->path_nodes[n];
+        uint32_t above =
+            finder->path_nodes[n] == n ? parent_path(finder, n) : finder->path_nodes[n];
         if (above != HP_NONE)
             by_node[above] += by_node[n];
     }
@@ -107,7 +110,8 @@ static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_m
     size_t count = query->run.nodes.count;
     double *ns = hp_alloc(count, sizeof *ns), all_ns = 0;
     for (uint32_t n = 0; n < count; n++) {
-        if (n != HP_NODE_OFF_CPU && !hp_function_starts_or_ends_mpi(query, hp_node_function(query, n)))
+        if (n != HP_NODE_OFF_CPU &&
+            !hp_function_starts_or_ends_mpi(query, hp_node_function(query, n)))
             ns[n] = (double)finder->tree->node_sums[n].self_ns;
         all_ns += ns[n];
     }
@@ -115,7 +119,8 @@ static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_m
     bool *is_named = hp_alloc(count, sizeof *is_named);
     for (uint32_t n = 0; n < count; n++) {
         uint32_t parent = parent_path(finder, n);
-        is_named[n] = name_rank_of(finder, n) >= LIBRARY_NAME || (parent != HP_NONE && is_named[parent]);
+        is_named[n] =
+            name_rank_of(finder, n) >= LIBRARY_NAME || (parent != HP_NONE && is_named[parent]);
         finder->is_outer[n] = !is_named[n] || strcmp(hp_node_name(query, n), "main") == 0 ||
                               (calls_mpi[n] && ns[n] >= MIN_OUTER_PART * all_ns);
     }
@@ -163,6 +168,17 @@ void hp_phase_pass_over_callers(struct hp_phase_finder *finder, uint32_t node)
 {
     while ((node = parent_path(finder, node)) != HP_NONE)
         finder->is_outer[node] = true;
+}
+
+uint32_t hp_phase_above(const struct hp_phase_finder *finder, uint32_t node)
+{
+    const struct hp_query *query = finder->tree->query;
+    uint32_t frame = node;
+    if (node != HP_NONE && hp_node_kind(query, node) == HP_FRAME_MPI)
+        frame = hp_node_site_caller(query, node);
+    while (frame != HP_NONE && name_rank_of(finder, frame) != OWN_NAME)
+        frame = hp_node_parent(query, frame);
+    return frame == HP_NONE ? node : frame;
 }
 
 bool *hp_nodes_within(const struct hp_query *query, uint32_t function)
@@ -225,8 +241,7 @@ static bool holds_most(const struct search *search, uint32_t caller, uint32_t ca
         return part >= MIN_MAJORITY;
     double contrast = search->contrast ? search->contrast[caller] : 1;
     double majority = fmin(fmax(0.5 + 1 / (sqrt(samples) * contrast), MIN_MAJORITY), MAX_MAJORITY);
-    return part >= majority &&
-           (samples >= HP_ENOUGH_SAMPLES || search->finder->is_outer[caller]);
+    return part >= majority && (samples >= HP_ENOUGH_SAMPLES || search->finder->is_outer[caller]);
 }
 
 /* Of equally good names the deepest wins. An outer one yields to any other. */
@@ -243,9 +258,8 @@ static uint32_t descend(const struct search *search, uint32_t node)
     double whole_ns = search->ns[node];
     for (uint32_t callee; (callee = search->costliest[node]) != HP_NONE; node = callee) {
         bool is_majority = holds_most(search, node, callee, whole_ns);
-        if (!is_majority &&
-            (search->ns[callee] < MIN_SEPARATE_PART * search->ns[node] ||
-             !(finder->is_outer[node] || is_separate_cause(search, node, callee))))
+        if (!is_majority && (search->ns[callee] < MIN_SEPARATE_PART * search->ns[node] ||
+                             !(finder->is_outer[node] || is_separate_cause(search, node, callee))))
             break;
         if (!is_majority)
             whole_ns = search->ns[callee];

@@ -33,6 +33,10 @@ void hp_phase_finder_deinit(struct hp_phase_finder *finder);
 uint32_t hp_phase_find(const struct hp_phase_finder *finder, const struct hp_costs *costs,
                        const double *contrast);
 
+/* The program's own frame that is nearest to a node, looking through its MPI wrappers; failing that
+ * the node itself, which may be HP_NONE. */
+uint32_t hp_phase_above(const struct hp_phase_finder *finder, uint32_t node);
+
 /* Makes later searches look below the callers of that phase, which would include it again. */
 void hp_phase_pass_over_callers(struct hp_phase_finder *finder, uint32_t node);
 

@@ -19,7 +19,7 @@ struct collector {
     struct hp_phase_finder *finder;
     const struct hp_query *query;
     const uint32_t *sites;
-    uint8_t *categories; /* by function */
+    uint8_t *categories;  /* by function */
     bool *waits_for_lock; /* by node */
     uint32_t *classes;    /* by row of `causes`; HP_NONE once it is taken */
 };
@@ -110,9 +110,10 @@ static double *find_contrast(const struct hp_phase_finder *finder, const struct 
     hp_phase_sum_upward(finder, contrast);
     hp_phase_sum_upward(finder, others);
     for (size_t n = 0; n < count; n++)
-        contrast[n] = other_ranks > 0 && contrast[n] > 0
-                          ? fmax(1 - others[n] / other_ranks * late_ranks / contrast[n], MIN_CONTRAST)
-                          : UNKNOWN_CONTRAST;
+        contrast[n] =
+            other_ranks > 0 && contrast[n] > 0
+                ? fmax(1 - others[n] / other_ranks * late_ranks / contrast[n], MIN_CONTRAST)
+                : UNKNOWN_CONTRAST;
     free(others);
     return contrast;
 }
@@ -131,8 +132,9 @@ static void classify_rows(struct collector *collector, const struct hp_dispatche
             collector->classes[i] = HP_NONE;
         else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site])
             collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
-        else if (category == HP_TIME_IN_CODE || (category == HP_TIME_IN_OTHER_CALL &&
-                                                 hp_function_kind(query, function) != HP_FRAME_OPENMP))
+        else if (category == HP_TIME_IN_CODE ||
+                 (category == HP_TIME_IN_OTHER_CALL &&
+                  hp_function_kind(query, function) != HP_FRAME_OPENMP))
             collector->classes[i] = OF_CODE;
         else
             collector->classes[i] = function;
@@ -198,6 +200,8 @@ static void add_row(struct hp_root_cause *cause, const struct collector *collect
     cause->indirect_ns += row->indirect_ns;
     cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
     cause->lock_ns += collector->waits_for_lock[row->site] ? row->cost_ns : 0;
+    cause->measured_ns +=
+        hp_frame_is_call(hp_node_kind(collector->query, blamed_node(row))) ? row->cost_ns : 0;
     cause->samples += (double)row->samples;
     hp_sums_add(&cause->costs, (uint64_t)row->rank, is_beside ? 0 : row->cost_ns);
     hp_sums_add(&cause->sites, collector->sites[row->site], row->cost_ns);
@@ -279,7 +283,7 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
         struct hp_order_entry class = costliest_class(&collector);
         if (class.weight < HP_MAX(min_ns, 1))
             break;
-        struct hp_root_cause cause = take_cause(&collector, (uint32_t)class.index);
+        struct hp_root_cause cause = take_cause(&collector, (uint32_t) class.index);
         if (cause.cost_ns >= min_ns &&
             (class.index != OF_CODE || !includes_known_phase(causes, query, cause.node))) {
             if (!cause.is_of_dispatcher)

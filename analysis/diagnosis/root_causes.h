@@ -18,6 +18,7 @@ struct hp_root_cause {
     int64_t indirect_ns; /* the part that reached its waiters through other waits */
     int64_t off_cpu_ns;  /* the part that is time off the CPU that came with it */
     int64_t lock_ns;     /* the part that was first felt as a wait for a lock */
+    int64_t measured_ns; /* the part that is time in calls, and needs no samples */
     double samples;
     struct hp_sums costs;  /* by rank, without time off the CPU */
     struct hp_sums sites;  /* its cost by the node that stands for a call site */

@@ -5,6 +5,7 @@
 
 #include "analysis/diagnosis/diff.h"
 #include "analysis/diagnosis/differences.h"
+#include "analysis/diagnosis/efficiency.h"
 #include "analysis/diagnosis/function_times.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/text/format.h"

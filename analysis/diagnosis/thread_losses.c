@@ -54,7 +54,8 @@ struct hp_thread_loss hp_find_serial_share(const struct hp_phase_finder *finder)
 {
     const struct hp_query *query = finder->tree->query;
     struct hp_parallel_share share = hp_parallel_share_of(query);
-    if (share.team_ns <= 0 || isnan(share.serial_ns) || share.team_ns < MIN_TEAM * share.parallel_ns)
+    if (share.team_ns <= 0 || isnan(share.serial_ns) ||
+        share.team_ns < MIN_TEAM * share.parallel_ns)
         return (struct hp_thread_loss){0};
     struct hp_thread_loss loss = {.ranks = ranks_with_teams(query),
                                   .site = HP_NONE,
@@ -80,14 +81,22 @@ struct hp_thread_loss hp_find_uneven_threads(const struct hp_phase_finder *finde
     const struct hp_query *query = finder->tree->query;
     struct hp_thread_imbalance imbalance = hp_thread_imbalance_of(query);
     struct hp_thread_loss loss = {.site = imbalance.worst_region, .ns = INFINITY};
+    if (loss.site == HP_NONE) {
+        hp_sums_deinit(&imbalance.by_rank);
+        return (struct hp_thread_loss){0};
+    }
+    struct hp_parallel_share share = hp_parallel_share_of(query);
+    loss.threads = share.parallel_ns > 0 ? share.team_ns / share.parallel_ns : 1;
+    bool *is_parallel = hp_nodes_in_parallel_regions(query);
     HP_FOR_EACH_RANK (rank, query) {
         double ns = (double)hp_sums_get(&imbalance.by_rank, (uint64_t)rank->rank);
-        if (hp_rank_set_has(&core_waits->ranks, rank->rank))
-            ns = fmin(ns, hp_team_cpu_imbalance_ns(query, rank));
+        if (core_waits->ranks.count)
+            ns = fmin(ns, hp_team_cpu_imbalance_ns(query, rank, is_parallel, loss.threads));
         loss.ns = fmin(loss.ns, ns);
     }
+    free(is_parallel);
     hp_sums_deinit(&imbalance.by_rank);
-    if (loss.site == HP_NONE || loss.ns <= 0 || hp_node_parent(query, loss.site) == HP_NONE)
+    if (loss.ns <= 0 || hp_node_parent(query, loss.site) == HP_NONE)
         return (struct hp_thread_loss){0};
     loss.ranks = ranks_with_teams(query);
     loss.node = hp_node_parent(query, loss.site);
@@ -173,10 +182,10 @@ static struct hp_costs code_after(const struct hp_call_tree *tree, uint32_t call
     return costs;
 }
 
-/* Releases are not recorded. But a lock is held for at least as long as each thread waits for it, so
- * that much of the code after the locking call runs under it; half is asked for, since a holder may
- * also wait for a core. A function with too little after its call only takes the lock for its own
- * caller. */
+/* Releases are not recorded. But a lock is held for at least as long as each thread waits for it,
+ * so that much of the code after the locking call runs under it; half is asked for, since a holder
+ * may also wait for a core. A function with too little after its call only takes the lock for its
+ * own caller. */
 struct hp_thread_loss hp_find_thread_lock(const struct hp_phase_finder *finder)
 {
     const struct hp_query *query = finder->tree->query;

@@ -92,40 +92,6 @@ uint32_t *hp_site_nodes(const struct hp_query *query)
     return sites;
 }
 
-static double ratio(double part, double whole)
-{
-    return whole > 0 ? part / whole : NAN;
-}
-
-bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency)
-{
-    const struct hp_wait_results *all = &query->run.wait_results;
-    if (!all->scope.count || !all->scope.items->elapsed_ns || !all->replays.count ||
-        hp_waits_are_unseen(query))
-        return false;
-    int64_t sum = 0, max_useful = 0, ideal = 0, elapsed = all->scope.items->elapsed_ns;
-    for (size_t i = 0; i < all->replays.count; i++) {
-        sum += all->replays.items[i].useful_ns;
-        max_useful = HP_MAX(max_useful, all->replays.items[i].useful_ns);
-        ideal = HP_MAX(ideal, all->replays.items[i].ideal_ns);
-    }
-    double mean = (double)sum / (double)all->replays.count;
-    /* The replay does not tell how much of its waiting falls inside a region. */
-    bool has_ideal = !query->is_of_region || max_useful == elapsed;
-    *efficiency = (struct hp_efficiency){
-        .parallel = ratio(mean, (double)elapsed),
-        .load_balance = ratio(mean, (double)max_useful),
-        .communication = ratio((double)max_useful, (double)elapsed),
-        .serialisation = has_ideal ? ratio((double)max_useful, (double)ideal) : NAN,
-        .transfer = has_ideal ? ratio((double)ideal, (double)elapsed) : NAN,
-        .elapsed_ns = elapsed,
-        .ideal_ns = has_ideal ? ideal : elapsed,
-        .has_ideal = has_ideal,
-        .max_useful_ns = max_useful,
-        .mean_useful_ns = llround(mean)};
-    return true;
-}
-
 bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table)
 {
     if (query->has_unseen_mpi)

@@ -35,21 +35,6 @@ uint32_t hp_caller_of_node(const struct hp_query *query, uint32_t node);
 /* By node, one node that stands for all calls from the same line. The caller frees it. */
 uint32_t *hp_site_nodes(const struct hp_query *query);
 
-/* The POP metrics of the chosen ranks. A ratio that has no meaning is NaN. */
-struct hp_efficiency {
-    double parallel;      /* mean useful / elapsed */
-    double load_balance;  /* mean useful / max useful */
-    double communication; /* max useful / elapsed */
-    double serialisation; /* max useful / ideal */
-    double transfer;      /* ideal / elapsed */
-    /* `ideal_ns` is the length of the replay on a network that costs nothing. */
-    int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
-    bool has_ideal; /* if not, `ideal_ns` is `elapsed_ns`, and the factors that need it are NaN */
-};
-
-/* False if no time was analysed on which all ranks have events. */
-bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency);
-
 /* If waits were analysed, adds notes on what the analysis could not see and returns true.
  * Otherwise adds one note that says why not. */
 bool hp_note_wait_coverage(const struct hp_query *query, struct hp_table *table);

@@ -54,7 +54,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     uint32_t *sites = hp_site_nodes(context->query);
     struct group *groups = hp_alloc(all->wait_sums.count, sizeof *groups);
     struct hp_sums by_group = {0};
-    int64_t uncertain_ns = 0;
+    int64_t uncertain_ns = 0, helpers_ns = 0;
     for (size_t i = 0; i < all->wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &all->wait_sums.items[i];
         uint64_t key = (uint64_t)sites[row->node] * HP_PATTERN_COUNT + row->pattern;
@@ -69,6 +69,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         group->sum.longest_ns = HP_MAX(group->sum.longest_ns, row->longest_ns);
         hp_sums_add(&group->by_rank, (uint64_t)row->rank, row->wait_ns);
         uncertain_ns += row->uncertain_ns;
+        helpers_ns += row->is_of_helper ? row->wait_ns : 0;
     }
     struct hp_order order = hp_sums_sorted(&by_group);
     for (size_t i = 0; i < order.count; i++) {
@@ -77,6 +78,11 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     }
     if (!order.count)
         hp_table_note(table, "None of these ranks waited for another in this span.");
+    if (helpers_ns)
+        hp_table_note(
+            table,
+            "Of %s of waiting, %s is that of helper threads, which delays nobody and has no cause.",
+            hp_format_time((double)by_group.total).text, hp_format_time((double)helpers_ns).text);
     if (uncertain_ns)
         hp_table_note(table,
                       "Of %s of waiting, %s is uncertain: in waits no longer than the clocks' "

@@ -14,6 +14,8 @@
 /* Takes a sentence for standard error. `kind` is "warning" or "note". */
 typedef void hp_notify(const char *kind, const char *text);
 
+struct hp_what_if;
+
 /* What a view is given. */
 struct hp_view_context {
     const struct hp_query *query;
@@ -21,6 +23,7 @@ struct hp_view_context {
     size_t top;              /* the rows asked for, or HP_ALL_ROWS; 0 leaves it to the format */
     const char *operand;     /* as typed after the view's name; may be NULL */
     const char *source_path; /* more folders with source files, joined by ':'; may be NULL */
+    const struct hp_what_if *what_if; /* after hp_what_if_predict; may be NULL */
 };
 
 struct hp_view {

@@ -11,6 +11,7 @@
     X(hp_causes_view)                                                                              \
     X(hp_critical_path_view)                                                                       \
     X(hp_efficiency_view)                                                                          \
+    X(hp_what_if_view)                                                                             \
     X(hp_periods_view)                                                                             \
     X(hp_steps_view)                                                                               \
     X(hp_hosts_view)                                                                               \

@@ -6,8 +6,9 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Parts of the interval: that a rank waits, to be named; and that a thread wants a core, to be busy.
- * A thread that runs for less than the last only wakes now and then, and its delays are nobody's. */
+/* Parts of the interval: that a rank waits, to be named; and that a thread wants a core, to be
+ * busy. A thread that runs for less than the last only wakes now and then, and its delays are
+ * nobody's. */
 static const double MIN_WAITING_PART = 0.1, MIN_BUSY_PART = 0.25, MIN_RUNNING_PART = 0.05;
 
 struct thread_time {
@@ -131,7 +132,8 @@ void hp_core_waits_init(struct hp_core_waits *waits, const struct hp_query *quer
     }
     if (waits->ranks.count) {
         waits->host = (uint32_t)hp_sums_top(&by_host).index;
-        keep_fullest(waits, hosts[waits->host].fullest_ranks, hosts[waits->host].fullest_cores, true);
+        keep_fullest(waits, hosts[waits->host].fullest_ranks, hosts[waits->host].fullest_cores,
+                     true);
         look_at_host(waits, query, &threads, length_ns);
     }
     hp_sums_deinit(&by_host);

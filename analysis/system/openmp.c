@@ -71,15 +71,40 @@ char *hp_parallel_describe(const struct hp_parallel_share *share)
     return hp_strbuf_take(&buffer);
 }
 
-/* By node, whether it lies in a parallel region. A region's frame hangs under its body with GCC,
- * and with LLVM under the line that also calls the body. `inside` starts with those parents. */
-static void mark_regions(bool *inside, const struct hp_query *query)
+/* A region's frame hangs under its body with GCC, and with LLVM under the line that also calls the
+ * body. */
+bool *hp_nodes_in_parallel_regions(const struct hp_query *query)
 {
+    bool *inside = hp_alloc(query->run.nodes.count, sizeof *inside);
+    size_t count;
+    const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
+    for (size_t i = 0; i < count; i++)
+        if (rows[i].kind == HP_STATISTICS_PARALLEL && rows[i].head.path != HP_NONE &&
+            hp_node_parent(query, rows[i].head.path) != HP_NONE)
+            inside[hp_node_parent(query, rows[i].head.path)] = true;
     for (size_t n = 0; n < query->run.nodes.count; n++) {
         const struct hp_node_row *node = &query->run.nodes.items[n];
+        const char *name = hp_function_name(query, node->function);
         inside[n] = inside[n] || (node->parent != HP_NONE && inside[node->parent]) ||
-                    strstr(hp_function_name(query, node->function), "._omp_fn.") != NULL;
+                    strstr(name, "._omp_fn.") || strstr(name, "omp_outlined");
     }
+    return inside;
+}
+
+double hp_team_cpu_imbalance_ns(const struct hp_query *query, const struct hp_rank_row *rank,
+                                const bool *is_parallel, double threads)
+{
+    const struct hp_thread_cpu_row *rows = query->run.thread_cpu.items;
+    size_t count = query->run.thread_cpu.count;
+    size_t at = HP_PARTITION_POINT(i, 0, count, rows[i].rank < rank->rank);
+    if (at == count || rows[at].rank != rank->rank)
+        return 0;
+    double team_ns = 0;
+    HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+        if (is_parallel[spent->node] && hp_node_kind(query, spent->node) == HP_FRAME_CODE)
+            team_ns += (double)spent->self_ns;
+    double master_ns = team_ns - (double)rows[at].others_ns;
+    return fmax(master_ns, fmin((double)rows[at].busiest_ns, team_ns)) - team_ns / threads;
 }
 
 /* A thread that is in MPI while its team stands at a barrier looks like the busiest, but that time
@@ -104,7 +129,6 @@ struct hp_thread_imbalance hp_thread_imbalance_of(const struct hp_query *query)
 {
     struct hp_thread_imbalance imbalance = {.worst_region = HP_NONE};
     struct hp_sums by_node = {0};
-    bool *inside = hp_alloc(query->run.nodes.count, sizeof *inside);
     size_t count;
     const struct hp_call_statistics_row *rows = hp_call_statistics_of(query, &count);
     for (size_t i = 0; i < count && !query->is_of_interval; i++) {
@@ -115,16 +139,13 @@ struct hp_thread_imbalance hp_thread_imbalance_of(const struct hp_query *query)
             continue;
         hp_sums_add(&imbalance.by_rank, (uint64_t)row->head.rank, row->imbalance_ns);
         hp_sums_add(&by_node, row->head.path, row->imbalance_ns);
-        uint32_t parent = hp_node_parent(query, row->head.path);
-        if (parent != HP_NONE)
-            inside[parent] = true;
     }
     if (by_node.total) {
         imbalance.worst_region = (uint32_t)hp_sums_top(&by_node).index;
-        mark_regions(inside, query);
+        bool *inside = hp_nodes_in_parallel_regions(query);
         leave_out_mpi(&imbalance.by_rank, query, inside);
+        free(inside);
     }
     hp_sums_deinit(&by_node);
-    free(inside);
     return imbalance;
 }

@@ -22,6 +22,15 @@ struct hp_parallel_share hp_parallel_share_of(const struct hp_query *query);
 /* One sentence, without its full stop; "" if there are no regions. The caller frees it. */
 char *hp_parallel_describe(const struct hp_parallel_share *share);
 
+/* By node, whether it lies in a parallel region. The caller frees the result. */
+bool *hp_nodes_in_parallel_regions(const struct hp_query *query);
+
+/* The CPU time that the rank's busiest thread spends in regions, less the mean of so many
+ * `threads`. Waiting for cores does not change it, but imbalance that moves between threads cancels
+ * out. `is_parallel` is from the function above. */
+double hp_team_cpu_imbalance_ns(const struct hp_query *query, const struct hp_rank_row *rank,
+                                const bool *is_parallel, double threads);
+
 /* What equal work for each rank's OpenMP threads would save. */
 struct hp_thread_imbalance {
     struct hp_sums by_rank;

@@ -60,8 +60,10 @@ static void close_open_waits(struct hp_causes *causes)
     }
     for (size_t i = 0; i < causes->ideal.open_waits.count; i++) {
         struct hp_open_wait wait = causes->ideal.open_waits.items[i];
-        int64_t lag_ns = causes->ideal.threads[wait.partner].lag_ns + kept_ns[wait.partner] - kept_ns[wait.thread];
-        causes->ideal.threads[wait.thread].lag_ns = hp_time_clamp(HP_MAX(causes->ideal.threads[wait.thread].lag_ns, lag_ns));
+        int64_t lag_ns = causes->ideal.threads[wait.partner].lag_ns + kept_ns[wait.partner] -
+                         kept_ns[wait.thread];
+        causes->ideal.threads[wait.thread].lag_ns =
+            hp_time_clamp(HP_MAX(causes->ideal.threads[wait.thread].lag_ns, lag_ns));
     }
     free(kept_ns);
 }
@@ -82,7 +84,8 @@ static struct hp_replay_row measure_rank(const struct hp_causes *causes, size_t 
         int64_t life_ns = HP_MIN(other->end_ns, end_ns) - other->begin_ns;
         active_ns += (double)HP_MAX(life_ns - other->idle_ns - other->unrecorded_ns, other->mpi_ns);
         mpi_ns += (double)other->mpi_ns;
-        remaining_wait_ns += (double)HP_MIN(causes->ideal.threads[other->thread].lag_ns, other->mpi_ns);
+        remaining_wait_ns +=
+            (double)HP_MIN(causes->ideal.threads[other->thread].lag_ns, other->mpi_ns);
     }
     double idle_in_mpi_ns =
         mpi_ns > 0 ? mpi_ns * HP_MIN((double)representative->idle_ns / active_ns, 1) : 0;

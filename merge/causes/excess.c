@@ -204,7 +204,8 @@ static void compare_code(struct hp_excesses *excesses, const struct comparison *
         const struct item *item = &comparison->items.items[i];
         if (item->kind != HP_ITEM_SAMPLE)
             continue;
-        uint32_t parent = comparison->cpu.ns[HP_EARLY] > 0 ? find_branch(&branches, causes, item->node) : 0;
+        uint32_t parent =
+            comparison->cpu.ns[HP_EARLY] > 0 ? find_branch(&branches, causes, item->node) : 0;
         *HP_PUSH(branches.all) =
             (struct branch){.amount = item->amount, .item = item, .parent = parent};
     }

@@ -9,7 +9,7 @@ struct hp_excess {
     double ns;
     uint64_t samples;
     uint32_t node;
-    uint32_t beside;     /* as in hp_cause_row */
+    uint32_t beside; /* as in hp_cause_row */
 };
 
 struct hp_excesses {

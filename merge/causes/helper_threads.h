@@ -1,6 +1,6 @@
-/* A helper thread waits in MPI for nearly all its life, as a progress or listener thread does, while
- * its rank's main thread communicates for itself and does not wait for other threads. Its waits
- * delay nobody, so they have no cost and no cause. */
+/* A helper thread waits in MPI for nearly all its life, as a progress or listener thread does,
+ * while its rank's main thread communicates for itself and does not wait for other threads. Its
+ * waits delay nobody, so they have no cost and no cause. */
 #ifndef HP_MERGE_CAUSES_HELPER_THREADS_H
 #define HP_MERGE_CAUSES_HELPER_THREADS_H
 

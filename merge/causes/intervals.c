@@ -317,7 +317,14 @@ static inline int64_t apply_changes(struct thread *thread)
         thread->region_edge_ns =
             hp_visits_next_edge(thread->visits, thread->now_ns, &thread->is_in_region);
     }
-    return HP_MIN(thread->change ? thread->change->ns : INT64_MAX, thread->region_edge_ns);
+    int64_t next_ns =
+        HP_MIN(thread->change ? thread->change->ns : INT64_MAX, thread->region_edge_ns);
+    /* Ranks are compared only for as long as all have events. */
+    if (thread->represents_rank && thread->now_ns >= thread->causes->common_end_ns) {
+        end_segment(thread);
+        thread->represents_rank = false;
+    }
+    return thread->represents_rank ? HP_MIN(next_ns, thread->causes->common_end_ns) : next_ns;
 }
 
 /* The part of an interval that the sums for the efficiency cover. */
@@ -342,8 +349,10 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     uint64_t *place =
         hp_map_at(&rank->wait_index, hp_key_of(2 * wait->pattern + is_of_helper, wait->node));
     if (!*place) {
-        *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){
-            .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern, .is_of_helper = is_of_helper};
+        *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){.rank = rank->trace->row->rank,
+                                                                .node = wait->node,
+                                                                .pattern = wait->pattern,
+                                                                .is_of_helper = is_of_helper};
         *place = results->wait_sums.count;
     }
     int64_t until_ns = wait->end_ns + wait->remaining_ns;

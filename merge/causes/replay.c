@@ -168,7 +168,8 @@ static void apply_changes(const struct replay *replay, uint32_t thread, int64_t 
          source->next = hp_shuffle_next(&source->reader)) {
         const struct hp_time_change *change = source->next;
         set_lag(replay, lag, change->order / 2, lag->latest.lag_ns + change->ns);
-        source->changed_ns = change->awaited_ns ? 0 : hp_time_clamp(source->changed_ns + change->ns);
+        source->changed_ns =
+            change->awaited_ns ? 0 : hp_time_clamp(source->changed_ns + change->ns);
         if (change->awaited_ns)
             source->awaited_ns = change->awaited_ns;
     }
@@ -308,8 +309,8 @@ static void load_arrivals(struct replay *replay, struct source *source)
                 source->arrivals[kept].delay_ns = (float)HP_MAX(
                     plan->extra_latency_ns + plan->extra_ns_per_byte * (double)row->bytes, 0);
             }
-            kept += sent_ns >= plan->begin_ns &&
-                    row->end_ns - row->receive_length_ns < plan->end_ns;
+            kept +=
+                sent_ns >= plan->begin_ns && row->end_ns - row->receive_length_ns < plan->end_ns;
         }
     }
     source->arrival = source->arrivals;
@@ -322,8 +323,7 @@ static inline void next_dependency(const struct replay *replay, struct source *s
     const struct hp_dependency_row *row;
     do
         row = hp_row_next(&source->dependencies);
-    while (row && (row->end_ns < plan->begin_ns ||
-                   row->end_ns - row->length_ns >= plan->end_ns));
+    while (row && (row->end_ns < plan->begin_ns || row->end_ns - row->length_ns >= plan->end_ns));
     source->dependency = row;
 }
 
@@ -562,13 +562,13 @@ static void close_thread(struct replay *replay, uint32_t thread)
 void hp_replay_run(struct hp_replay *plan)
 {
     size_t threads = plan->trace->run->threads.count;
-    struct replay replay = {
-        .plan = plan,
-        .changes = plan->changes ? hp_alloc(threads, sizeof *replay.changes) : NULL,
-        .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
-        .sources = hp_alloc(threads, sizeof *replay.sources),
-        .lags = hp_alloc(threads, sizeof *replay.lags),
-        .rises_kept = MIN_RISES_KEPT};
+    struct replay replay = {.plan = plan,
+                            .changes =
+                                plan->changes ? hp_alloc(threads, sizeof *replay.changes) : NULL,
+                            .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
+                            .sources = hp_alloc(threads, sizeof *replay.sources),
+                            .lags = hp_alloc(threads, sizeof *replay.lags),
+                            .rises_kept = MIN_RISES_KEPT};
     hp_trace_reader_init(&replay.reader, plan->trace);
     size_t replayed = 0;
     for (uint32_t i = 0; i < threads; i++) {

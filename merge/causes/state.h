@@ -110,9 +110,9 @@ struct hp_causes {
     /* Only the root has these. */
     struct hp_wait_scope_row scope;
     struct hp_shuffle wait_log;
-    struct hp_background_task replay; /* has `ideal` to itself while it runs */
+    struct hp_background_task replay;         /* has `ideal` to itself while it runs */
     int64_t (*cost_periods)[HP_WAIT_PERIODS]; /* by rank */
-    struct hp_replay ideal; /* its lags are the waiting that a perfect network would leave */
+    struct hp_replay ideal;  /* its lags are the waiting that a perfect network would leave */
     _Atomic bool is_damaged; /* some stored rows cannot be read */
 };
 

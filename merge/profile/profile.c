@@ -20,6 +20,7 @@ struct rank_result {
         double wall_ns;
         double paused_ns;  /* the rest of the main thread's life */
         double blocked_ns; /* the part of the accumulator's OS calls that was off the CPU */
+        double other_threads_ns, busiest_thread_ns; /* as in hp_thread_cpu_row */
         double other_function_ns;
         uint32_t other_function; /* where the processes that do not count computed most */
         uint32_t main_thread, thread_count, last_node;
@@ -381,6 +382,11 @@ static void end_rank(void *rank_state)
         rank->row->main_thread == HP_NONE ? choose_main_thread(rank) : rank->row->main_thread;
     if (values->main_thread != HP_NONE)
         measure_wall_time(rank);
+    for (size_t i = 0; i < rank->row->threads.count; i++) {
+        double ns = i == values->main_thread ? 0 : rank->threads[i].cpu_ns;
+        values->other_threads_ns += ns;
+        values->busiest_thread_ns = fmax(values->busiest_thread_ns, ns);
+    }
     find_last_call(rank);
     find_work_of_other_processes(rank);
     hp_accumulator_finish(rank->accumulator);
@@ -448,11 +454,16 @@ static void store_profiles(struct hp_run *run, struct rank_result *results)
     run->pairs.items = NULL;
     run->pairs.count = run->pairs.capacity = 0;
     run->profile.count = run->object_profile.count = run->sizes.count = run->accesses.count = 0;
-    run->pauses.count = run->other_processes.count = 0;
+    run->pauses.count = run->other_processes.count = run->thread_cpu.count = 0;
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct rank_values *values = &results[i].values;
         run->ranks.items[i].wall_ns = hp_time_round(values->wall_ns);
         HP_PUSH(run->pauses)->ns = hp_time_round(values->paused_ns);
+        if (values->other_threads_ns > 0)
+            *HP_PUSH(run->thread_cpu) =
+                (struct hp_thread_cpu_row){.others_ns = hp_time_round(values->other_threads_ns),
+                                           .busiest_ns = hp_time_round(values->busiest_thread_ns),
+                                           .rank = run->ranks.items[i].rank};
         if (values->extent.other_cpu_ns > 0)
             *HP_PUSH(run->other_processes) = (struct hp_other_processes_row){
                 .cpu_ns = hp_time_round(values->extent.other_cpu_ns),

@@ -157,6 +157,7 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     hp_collector_rows_select(run, selection);
     hp_code_select(&run->code, selection);
     hp_activity_select(&run->activity, selection);
+    HP_KEEP_SELECTED_RANKS(run->thread_cpu, selection);
     HP_KEEP_SELECTED_RANKS(run->other_processes, selection);
     HP_KEEP_SELECTED_RANKS(run->steps.loops, selection);
     HP_KEEP_SELECTED_RANKS(run->steps.summaries, selection);

@@ -14,8 +14,8 @@ struct hp_query {
      * those. Tables of results keep the rows of these ranks, and `pairs` those with one at either
      * end. Functions, nodes, hosts and objects are whole. Events cannot be read through it. */
     struct hp_run run;
-    char *path;      /* of merged.h5 */
-    int64_t wall_ns; /* from the first start to the last end among the chosen ranks */
+    char *path;             /* of merged.h5 */
+    int64_t wall_ns;        /* from the first start to the last end among the chosen ranks */
     int64_t from_ns, to_ns; /* as selected */
     char *region;           /* the same, or NULL */
     /* The run's, which grow as replays are asked for, even of a query that is const. */

@@ -72,6 +72,15 @@ HP_DECLARE_ROW(hp_pair, HP_PAIR_FIELDS);
     FIELD(row, uint64_t, received, HP_IS_ANY) /* bytes */
 HP_DECLARE_ROW(hp_access, HP_ACCESS_FIELDS);
 
+/* The CPU time outside calls of a rank's threads other than the main one. Only ranks that have any
+ * have a row. */
+#define HP_THREAD_CPU_FIELDS(FIELD, row)                                                           \
+    FIELD(row, int64_t, others_ns, HP_IS_DURATION)                                                 \
+    FIELD(row, int64_t, busiest_ns, HP_IS_DURATION) /* of one of them */                           \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+HP_DECLARE_ROW(hp_thread_cpu_row, HP_THREAD_CPU_FIELDS);
+
 /* The CPU time of a rank's processes other than the one that called MPI_Init, such as a pool of
  * workers. It is no part of the profile. Only ranks that have any have a row. */
 #define HP_OTHER_PROCESSES_FIELDS(FIELD, row)                                                      \

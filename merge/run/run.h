@@ -213,6 +213,7 @@ struct hp_run {
     HP_ARRAY(struct hp_pause_row) pauses; /* one for each of those, or none */
     HP_ARRAY(struct hp_profile_row) profile;
     HP_ARRAY(struct hp_object_profile_row) object_profile;
+    HP_ARRAY(struct hp_thread_cpu_row) thread_cpu;
     HP_ARRAY(struct hp_other_processes_row) other_processes;
     HP_ARRAY(struct hp_size_bin) sizes;
     HP_ARRAY(struct hp_unfinished_row) open_calls;

@@ -27,6 +27,7 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("pauses", pauses, hp_pause_row_fields)},
     {TABLE("costs", profile, hp_profile_row_fields)},
     {TABLE("object_costs", object_profile, hp_object_profile_row_fields)},
+    {TABLE("thread_cpu", thread_cpu, hp_thread_cpu_row_fields), .since_version = 3},
     {TABLE("other_processes", other_processes, hp_other_processes_row_fields), .since_version = 3},
     {TABLE("sizes", sizes, hp_size_bin_fields)},
     {TABLE("open_calls", open_calls, hp_unfinished_row_fields)},

@@ -37,7 +37,7 @@ uint64_t hp_tick_ranges_length_before(const struct hp_tick_ranges *ranges, uint6
 }
 
 struct hp_time_filter hp_time_filter_of(const struct hp_run *run, const struct hp_rank_row *rank,
-                                       struct hp_interval interval)
+                                        struct hp_interval interval)
 {
     struct hp_time_filter filter = {.from = 0, .to = HP_NEVER};
     if (interval.from_ns > rank->begin_ns)

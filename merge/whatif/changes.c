@@ -1,7 +1,8 @@
 /* A call's time is measured, so a change to it is known at once. The time between two calls, a gap,
  * is measured too, but only samples tell which functions ran in it, and most gaps hold none. So
  * gaps are put into classes, by the calls at their two ends and by their length, and the samples of
- * a class divide each of its gaps. A first scan counts the samples, and a second writes the changes.
+ * a class divide each of its gaps. A first scan counts the samples, and a second writes the
+ * changes.
  *
  *     class                      gaps        samples        with `refine` twice as fast
  *     MPI_Wait to MPI_Allreduce  90 x 10 ms  225 in solve   no change
@@ -14,7 +15,8 @@
  * instead, in the gaps where ranks run it. At a synchronisation of all ranks that amount is taken
  * back. What all ranks do alike between two of those only delays the end of the run, so the mean
  * is added there once. The work in between is thus equal on all ranks, however it moved among them,
- * while a chain of messages still serialises it. To overlap a function, nothing is given in place. */
+ * while a chain of messages still serialises it. To overlap a function, nothing is given in place.
+ */
 #include "merge/whatif/changes.h"
 
 #include "merge/causes/awaited_work.h"
@@ -39,7 +41,8 @@ static const double MAX_BALANCE_SCALE = 4;
 /* A class that is off the CPU for this many times longer than waiting for a core would explain is
  * asleep or blocked. */
 static const double MAX_CORE_WAIT_EXCESS = 8;
-/* Time ready over time running, where the kernel does not say but the cores are known to be shared. */
+/* Time ready over time running, where the kernel does not say but the cores are known to be shared.
+ */
 static const double UNKNOWN_CORE_WAIT_RATIO = 10;
 
 /* What a scenario does to some time, as fractions or as sums of time. */
@@ -50,10 +53,10 @@ struct effect {
 
 /* One class in one scenario. */
 struct class_effect {
-    struct effect sampled;        /* sums of the samples' weights */
+    struct effect sampled;         /* sums of the samples' weights */
     double cpu_rate, off_cpu_rate; /* the fractions that are removed */
-    double shared_ns;             /* of all its gaps */
-    double given_ns;              /* in each gap, to balance */
+    double shared_ns;              /* of all its gaps */
+    double given_ns;               /* in each gap, to balance */
 };
 
 struct gap_class {
@@ -269,7 +272,7 @@ static double core_wait_part(const struct thread_classes *classes, const struct 
         ratio = classes->runnable_ns / classes->running_ns;
     double likely_ns = ratio * whole->cpu_ns;
     return whole->off_cpu_ns <= MAX_CORE_WAIT_EXCESS * likely_ns ? 1
-                                                                  : likely_ns / whole->off_cpu_ns;
+                                                                 : likely_ns / whole->off_cpu_ns;
 }
 
 /* Waiting for a core grows and shrinks with the work, unless the scenario has none. */
@@ -571,7 +574,8 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
         return;
     }
     for (size_t i = 0; i < job->count; i++) {
-        const struct class_effect *effect = &thread->classes->effects.items[number * job->count + i];
+        const struct class_effect *effect =
+            &thread->classes->effects.items[number * job->count + i];
         double removed_ns =
             effect->cpu_rate * (double)cpu_ns + effect->off_cpu_rate * (double)off_cpu_ns;
         thread->balances[i].given_ns += part * effect->given_ns;

@@ -192,15 +192,15 @@ static uint64_t hash_of(const struct hp_query *query, const struct hp_scenario *
     hash = hp_hash_mix(hash, hp_key_of(scenario->has_free_network, scenario->has_own_cores));
     for (size_t i = 0; i < scenario->change_count; i++) {
         const struct hp_change *change = &scenario->changes[i];
-        hash = mix_real(hp_hash_mix(hash, hp_key_of(change->kind, change->function)),
-                        change->factor);
+        hash =
+            mix_real(hp_hash_mix(hash, hp_key_of(change->kind, change->function)), change->factor);
     }
     for (size_t i = 0; scenario->ranks && i < scenario->ranks->count; i++)
         hash = hp_hash_mix(hash, hp_key_of((uint32_t)scenario->ranks->ranges[i].first,
                                            (uint32_t)scenario->ranks->ranges[i].last));
     if (scenario->network)
-        hash = mix_real(mix_real(hash, scenario->network->latency_ns),
-                        scenario->network->ns_per_byte);
+        hash =
+            mix_real(mix_real(hash, scenario->network->latency_ns), scenario->network->ns_per_byte);
     return hash;
 }
 

@@ -1,3 +1,4 @@
+#include "analysis/diagnosis/efficiency.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/view.h"
 #include "analysis/text/layout.h"
@@ -11,7 +12,8 @@ static const struct hp_column columns[] = {
     {.name = "communication", .type = HP_REAL},    {.name = "serialisation", .type = HP_REAL},
     {.name = "transfer", .type = HP_REAL},         {.name = "elapsed_s", .type = HP_SECONDS},
     {.name = "ideal_s", .type = HP_SECONDS},       {.name = "max_useful_s", .type = HP_SECONDS},
-    {.name = "mean_useful_s", .type = HP_SECONDS}, {0},
+    {.name = "mean_useful_s", .type = HP_SECONDS}, {.name = "openmp", .type = HP_REAL},
+    {.name = "hybrid", .type = HP_REAL},           {0},
 };
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
@@ -20,7 +22,8 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     if (context->query->has_unseen_mpi) {
         HP_TABLE_ADD(table, {.real = NAN}, {.real = NAN}, {.real = NAN}, {.real = NAN},
                      {.real = NAN}, {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN},
-                     {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN});
+                     {.integer = HP_UNKNOWN}, {.integer = HP_UNKNOWN}, {.real = NAN},
+                     {.real = NAN});
         hp_table_note(table, HP_NOTE_UNSEEN_MPI);
         return;
     }
@@ -36,8 +39,14 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     HP_TABLE_ADD(table, {.real = pop.parallel}, {.real = pop.load_balance},
                  {.real = pop.communication}, {.real = pop.serialisation}, {.real = pop.transfer},
                  {.integer = pop.elapsed_ns}, {.integer = hp_known_if(pop.has_ideal, pop.ideal_ns)},
-                 {.integer = pop.max_useful_ns}, {.integer = pop.mean_useful_ns});
-    if (!pop.has_ideal)
+                 {.integer = pop.max_useful_ns}, {.integer = pop.mean_useful_ns},
+                 {.real = pop.openmp}, {.real = pop.hybrid});
+    if (!pop.uses_mpi)
+        hp_table_note(table, "%s",
+                      isnan(pop.parallel) ? HP_NOTE_NO_WAITS_SEEN
+                                          : "Without MPI, time asleep, blocked or off the CPU "
+                                            "counts as waiting, and spinning as work.");
+    else if (!pop.has_ideal)
         hp_table_note(table, "Serialisation and transfer need a replay, which a region has not. "
                              "--from and --to give them for one visit.");
 }
@@ -64,7 +73,7 @@ static void compose(const struct hp_view_context *context, struct hp_document *d
         {.name = "ratio", .type = HP_TEXT, .blank_if_unknown = true},
         {0},
     };
-    static const char mean[] = "mean outside MPI", most[] = "most outside MPI",
+    static const char mean[] = "mean useful", most[] = "most useful",
                       ideal[] = "on an ideal network", elapsed[] = "elapsed";
     struct hp_efficiency pop;
     if (hp_efficiency_of(context->query, &pop)) {
@@ -83,6 +92,11 @@ static void compose(const struct hp_view_context *context, struct hp_document *d
         hp_document_line(
             document,
             "Each is the product of the two below it. MPI_Init and MPI_Finalize are left out.");
+        if (!isnan(pop.hybrid))
+            hp_document_line(document,
+                             "OpenMP's threads work for %.1f%% of the useful time, so the hybrid "
+                             "efficiency is %.1f%%.",
+                             100 * pop.openmp, 100 * pop.hybrid);
     }
     struct hp_table data;
     hp_table_init(&data, "efficiency", columns);

@@ -1,3 +1,4 @@
+#include "analysis/diagnosis/efficiency.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/view.h"
 
