@@ -17,9 +17,10 @@
 #include "analysis/diagnosis/differences.h"
 #include "analysis/diagnosis/finding_text.h"
 #include "analysis/diagnosis/hangs.h"
+#include "analysis/diagnosis/slow_steps.h"
 #include "analysis/diagnosis/totals_text.h"
 #include "analysis/profile/other_processes.h"
-#include "analysis/system/openmp.h"
+#include "analysis/system/endings.h"
 #include "analysis/text/format.h"
 #include "analysis/text/layout.h"
 #include "merge/whatif/predict.h"
@@ -45,8 +46,8 @@ static const double MIN_COVERAGE = 0.5;
 static const double HEALTHY_EFFICIENCY = 0.85;
 static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
 static const double MIN_LOCK_PART = 0.25;        /* of a cause's cost */
-/* Waiting for cores comes first if it costs this many times as much as any other finding. */
-static const double DOMINANT_RATIO = 2;
+/* Of the run: waiting for cores then comes before even a large finding about the program. */
+static const double DOMINANT_FRACTION = 2.0 / 3;
 
 enum {
     MAX_CAUSES = 4,
@@ -87,8 +88,10 @@ struct builder {
     struct hp_root_causes causes;
     struct cause_plan plans[MAX_CAUSES + 1];
     struct hp_thread_loss losses[THREAD_LOSS_KINDS];
+    struct hp_slow_steps steps;
+    bool has_slow_steps;
     /* Numbers of replays, or NO_REPLAY. */
-    int baseline, all_balanced, without_files, loss_replays[THREAD_LOSS_KINDS];
+    int baseline, all_balanced, without_files, even_steps, loss_replays[THREAD_LOSS_KINDS];
 
     int64_t baseline_ns;     /* its length */
     int64_t balanced_ns;     /* what the findings about imbalance so far save */
@@ -194,6 +197,10 @@ static void add_finding(struct builder *builder, struct hp_finding finding,
 {
     finding.ranks = ranks ? hp_rank_set_format(ranks, 0) : NULL;
     finding.text = hp_strbuf_take(buffer);
+    if (!finding.name && finding.node != HP_NONE) {
+        uint32_t function = hp_node_function(builder->query, finding.node);
+        finding.name = hp_call_tree_name(builder->context.tree, function);
+    }
     *HP_PUSH(builder->findings->list) = finding;
 }
 
@@ -626,6 +633,56 @@ static void add_thread_losses(struct builder *builder)
     }
 }
 
+/* ---- Slow steps ----------------------------------------------------------------------------- */
+
+/* The replay takes the extra work evenly off the function's time. */
+static void plan_slow_steps(struct builder *builder)
+{
+    const struct hp_slow_steps *steps = &builder->steps;
+    builder->even_steps = NO_REPLAY;
+    builder->has_slow_steps = hp_slow_steps_find(builder->context.tree, &builder->steps);
+    if (!builder->has_slow_steps || !steps->is_work || steps->function == HP_NONE)
+        return;
+    struct hp_sums busy = hp_busy_by_rank(builder->query, steps->function);
+    double busy_ns = hp_sums_over(&busy, &steps->ranks) / (double)hp_rank_set_size(&steps->ranks);
+    if (busy_ns > 0)
+        builder->even_steps = plan_shortening(builder, steps->function,
+                                              (double)steps->function_ns / busy_ns, &steps->ranks);
+    hp_sums_deinit(&busy);
+}
+
+/* Extra work on only some ranks may be a finding already, as an imbalance. */
+static void add_slow_steps(struct builder *builder)
+{
+    const struct hp_slow_steps *steps = &builder->steps;
+    if (builder->even_steps == NO_REPLAY)
+        return;
+    bool is_on_all = hp_rank_set_size(&steps->ranks) == builder->query->run.ranks.count;
+    for (size_t i = 0; i < builder->findings->list.count && !is_on_all; i++) {
+        struct hp_finding *known = &builder->findings->list.items[i];
+        if (known->node != HP_NONE && hp_phases_overlap(builder->query, known->node, steps->node)) {
+            char *text = hp_format("%s %s", known->text, steps->text);
+            free(known->text);
+            known->text = text;
+            return;
+        }
+    }
+    int64_t saving_ns = HP_MIN(saving_of(builder, builder->even_steps), steps->function_ns);
+    if (!saves_enough(builder, saving_ns, MIN_BACKGROUND_FRACTION))
+        return;
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "%s", steps->text);
+    add_saving(&buffer, builder, "Doing without that extra work", saving_ns);
+    builder->program_findings++;
+    add_finding(builder,
+                (struct hp_finding){.kind = "slow steps",
+                                    .view = "steps",
+                                    .node = steps->node,
+                                    .saving_ns = saving_ns,
+                                    .precedence = HP_OF_PROGRAM},
+                &steps->ranks, &buffer);
+}
+
 /* ---- What all ranks pay for alike ----------------------------------------------------------- */
 
 /* The time in one category of calls. */
@@ -726,19 +783,20 @@ static void add_blocking(struct builder *builder)
         struct hp_strbuf buffer = {0};
         describe_common_cost(&buffer, builder, "Waiting for other processes or threads", &cost);
         struct hp_other_processes others = hp_other_processes_of(builder->query);
+        const char *name = NULL;
         if (others.function != HP_NONE && 2 * others.cpu_ns >= cost.min_ns) {
+            name = hp_function_name(builder->query, others.function);
             hp_strbuf_add(&buffer,
                           " Meanwhile other processes of the ranks, such as workers, compute for "
                           "%s, most of all in ",
                           hp_format_time((double)others.cpu_ns).text);
-            hp_strbuf_add_owned(
-                &buffer,
-                hp_text_fit(hp_function_name(builder->query, others.function), HP_NAME_WIDTH));
+            hp_strbuf_add_owned(&buffer, hp_text_fit(name, HP_NAME_WIDTH));
             hp_strbuf_add(&buffer, ".");
         }
         add_finding(builder,
                     (struct hp_finding){.kind = "off-cpu",
                                         .view = "osrt-sites",
+                                        .name = name,
                                         .node = cost.node,
                                         .saving_ns = HP_UNKNOWN,
                                         .precedence = HP_OF_PROGRAM},
@@ -788,7 +846,9 @@ static int64_t add_core_waits(struct builder *builder)
     /* Whoever starts more ranks than there are cores asks about the program. */
     bool is_by_choice = hp_job_oversubscribes(waits) &&
                         2 * hp_rank_set_size(&waits->ranks) > builder->query->run.ranks.count;
-    bool dominates = !is_by_choice && (double)saving_ns >= DOMINANT_RATIO * (double)largest_ns;
+    bool dominates = !is_by_choice && saving_ns > largest_ns &&
+                     (!saves_enough(builder, largest_ns, MIN_BACKGROUND_FRACTION) ||
+                      (double)saving_ns >= DOMINANT_FRACTION * (double)elapsed_ns);
     struct hp_strbuf buffer = {0};
     hp_describe_core_waits(&buffer, &builder->context);
     hp_strbuf_add(&buffer, " A free core for each thread would save up to %s of %s.",
@@ -844,7 +904,9 @@ static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency 
 
 static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
 {
-    if (!hp_summary(query)->complete)
+    if (hp_query_is_running(query))
+        hp_strbuf_begin_sentence(buffer, "This covers what has been recorded so far.");
+    else if (!hp_summary(query)->complete)
         hp_strbuf_begin_sentence(buffer,
                                  "This covers only what was recorded of an incomplete run.");
     else if (query->run.wait_results.scope.items->cut_short)
@@ -899,8 +961,9 @@ static char *write_headline(const struct builder *builder)
     else if (builder->program_findings && builder->shares_cores)
         hp_strbuf_add(&buffer,
                       " Threads waited for cores, so the program's savings are of the %s that it "
-                      "would take without that, on an ideal network.",
-                      hp_format_time((double)builder->baseline_ns).text);
+                      "would take without that%s.",
+                      hp_format_time((double)builder->baseline_ns).text,
+                      builder->context.efficiency.uses_mpi ? ", on an ideal network" : "");
     else if (!builder->program_findings && builder->query->run.ranks.count > 1)
         add_health(&buffer, builder);
     return hp_strbuf_take(&buffer);
@@ -965,12 +1028,14 @@ static char *analyse(struct builder *builder)
     builder->baseline = builder->shares_cores ? plan_replay(builder, NULL, 0, NULL) : NO_REPLAY;
     plan_causes(builder);
     plan_thread_losses(builder);
+    plan_slow_steps(builder);
     plan_file_io(builder);
 
     run_replays(builder);
 
     add_causes(builder);
     add_thread_losses(builder);
+    add_slow_steps(builder);
     add_file_io(builder);
     add_blocking(builder);
     add_transfer(builder, builder->shares_cores ? add_core_waits(builder) : 0);
@@ -980,6 +1045,8 @@ static char *analyse(struct builder *builder)
         hp_rank_set_deinit(&builder->plans[i].ranks);
     for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++)
         hp_rank_set_deinit(&builder->losses[kind].ranks);
+    if (builder->has_slow_steps)
+        hp_slow_steps_deinit(&builder->steps);
     hp_root_causes_deinit(&builder->causes);
     hp_core_waits_deinit(&context->core_waits);
     hp_dispatcher_deinit(&context->dispatcher);

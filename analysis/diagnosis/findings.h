@@ -19,6 +19,7 @@ enum hp_precedence {
 struct hp_finding {
     const char *kind;
     const char *view;  /* that shows more */
+    const char *name;  /* of the phase, or NULL; the call tree or the query owns it */
     uint32_t node;     /* of the phase, or HP_NONE */
     char *ranks;       /* or NULL */
     int64_t saving_ns; /* or HP_UNKNOWN */

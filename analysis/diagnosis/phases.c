@@ -18,9 +18,10 @@
 
 /* A callee must hold half of the costs and one standard deviation more, within these limits. */
 static const double MIN_MAJORITY = 0.58, MAX_MAJORITY = 0.9;
-static const double MIN_SEPARATE_PART = 0.25; /* of its caller's costs, to go on with less */
-static const double MAX_COMMON_RANKS = 0.5;   /* the overlap of two causes' shares by rank */
-static const double MIN_OUTER_PART = 0.8;     /* of the time, in a function that spans the run */
+/* Of its caller's costs, for the two reasons to go on with less. */
+static const double MIN_PART_BELOW_OUTER = 0.4, MIN_SEPARATE_PART = 0.2;
+static const double MAX_COMMON_RANKS = 0.5; /* the overlap of two causes' shares by rank */
+static const double MIN_OUTER_PART = 0.8;   /* of the time, in a function that spans the run */
 
 enum name_rank {
     NO_NAME, /* a label, a call, or a routine of the language's runtime */
@@ -102,8 +103,8 @@ void hp_phase_sum_upward(const struct hp_phase_finder *finder, double *by_node)
     }
 }
 
-/* Outer paths are main, what lies above the first name, and those that hold both the communication
- * and nearly all of the time. */
+/* Outer paths are main, what lies above the first name, and those that hold nearly all of the time,
+ * and either call MPI or are not the program's own. */
 static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_mpi)
 {
     const struct hp_query *query = finder->tree->query;
@@ -119,10 +120,10 @@ static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_m
     bool *is_named = hp_alloc(count, sizeof *is_named);
     for (uint32_t n = 0; n < count; n++) {
         uint32_t parent = parent_path(finder, n);
-        is_named[n] =
-            name_rank_of(finder, n) >= LIBRARY_NAME || (parent != HP_NONE && is_named[parent]);
+        is_named[n] = name_rank_of(finder, n) > ADDRESS || (parent != HP_NONE && is_named[parent]);
         finder->is_outer[n] = !is_named[n] || strcmp(hp_node_name(query, n), "main") == 0 ||
-                              (calls_mpi[n] && ns[n] >= MIN_OUTER_PART * all_ns);
+                              ((calls_mpi[n] || name_rank_of(finder, n) != OWN_NAME) &&
+                               ns[n] >= MIN_OUTER_PART * all_ns);
     }
     free(is_named);
     free(ns);
@@ -179,6 +180,19 @@ uint32_t hp_phase_above(const struct hp_phase_finder *finder, uint32_t node)
     while (frame != HP_NONE && name_rank_of(finder, frame) != OWN_NAME)
         frame = hp_node_parent(query, frame);
     return frame == HP_NONE ? node : frame;
+}
+
+bool hp_node_is_within(const struct hp_query *query, uint32_t node, uint32_t function)
+{
+    while (node != HP_NONE && hp_node_function(query, node) != function)
+        node = hp_node_parent(query, node);
+    return node != HP_NONE;
+}
+
+bool hp_phases_overlap(const struct hp_query *query, uint32_t a, uint32_t b)
+{
+    return hp_node_is_within(query, a, hp_node_function(query, b)) ||
+           hp_node_is_within(query, b, hp_node_function(query, a));
 }
 
 bool *hp_nodes_within(const struct hp_query *query, uint32_t function)
@@ -244,11 +258,14 @@ static bool holds_most(const struct search *search, uint32_t caller, uint32_t ca
     return part >= majority && (samples >= HP_ENOUGH_SAMPLES || search->finder->is_outer[caller]);
 }
 
-/* Of equally good names the deepest wins. An outer one yields to any other. */
+/* Of the program's own functions the deepest wins, and of a library's the one through which it is
+ * entered. An outer one yields to any other name. */
 static bool is_better_name(const struct hp_phase_finder *finder, uint32_t node, uint32_t best)
 {
-    enum name_rank rank = name_rank_of(finder, node);
-    return rank >= name_rank_of(finder, best) || (rank >= LIBRARY_NAME && finder->is_outer[best]);
+    enum name_rank rank = name_rank_of(finder, node), best_rank = name_rank_of(finder, best);
+    if (rank > ADDRESS && finder->is_outer[best])
+        return true;
+    return rank > best_rank || (rank == best_rank && rank != LIBRARY_NAME);
 }
 
 static uint32_t descend(const struct search *search, uint32_t node)
@@ -258,8 +275,10 @@ static uint32_t descend(const struct search *search, uint32_t node)
     double whole_ns = search->ns[node];
     for (uint32_t callee; (callee = search->costliest[node]) != HP_NONE; node = callee) {
         bool is_majority = holds_most(search, node, callee, whole_ns);
-        if (!is_majority && (search->ns[callee] < MIN_SEPARATE_PART * search->ns[node] ||
-                             !(finder->is_outer[node] || is_separate_cause(search, node, callee))))
+        double part = search->ns[callee] / search->ns[node];
+        if (!is_majority && !(finder->is_outer[node] && part >= MIN_PART_BELOW_OUTER) &&
+            !(part >= MIN_SEPARATE_PART &&
+              (name_rank_of(finder, best) == NO_NAME || is_separate_cause(search, node, callee))))
             break;
         if (!is_majority)
             whole_ns = search->ns[callee];

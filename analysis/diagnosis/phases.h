@@ -43,7 +43,13 @@ void hp_phase_pass_over_callers(struct hp_phase_finder *finder, uint32_t node);
 /* Adds the values of all nodes to the nodes of their paths, and to those above. */
 void hp_phase_sum_upward(const struct hp_phase_finder *finder, double *by_node);
 
-/* By node, whether it is that function or lies below it. The caller frees the result. */
+/* Whether the node is of that function or lies below it. */
+bool hp_node_is_within(const struct hp_query *query, uint32_t node, uint32_t function);
+
+/* Whether either of two nodes is within the other's function. */
+bool hp_phases_overlap(const struct hp_query *query, uint32_t a, uint32_t b);
+
+/* hp_node_is_within for every node. The caller frees the result. */
 bool *hp_nodes_within(const struct hp_query *query, uint32_t function);
 
 #endif

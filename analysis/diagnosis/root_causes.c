@@ -65,19 +65,10 @@ static void distribute(struct hp_distribution *distribution, const struct hp_que
     free(times.items);
 }
 
-static double sum_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks)
-{
-    double sum = 0;
-    for (size_t i = 0; i < by_rank->list.count; i++)
-        if (hp_rank_set_has(ranks, (int32_t)by_rank->list.items[i].index))
-            sum += (double)by_rank->list.items[i].weight;
-    return sum;
-}
-
 double hp_root_cause_extra_ns(const struct hp_root_cause *cause, const struct hp_rank_set *ranks,
                               size_t rank_count)
 {
-    double sum = sum_over(&cause->busy, ranks), count = (double)hp_rank_set_size(ranks);
+    double sum = hp_sums_over(&cause->busy, ranks), count = (double)hp_rank_set_size(ranks);
     if (count == 0 || count >= (double)rank_count)
         return 0;
     return sum / count - ((double)cause->busy.total - sum) / ((double)rank_count - count);
@@ -88,7 +79,7 @@ double hp_root_cause_extra_ns(const struct hp_root_cause *cause, const struct hp
 bool hp_slow_ranks_caused_cost(const struct hp_root_cause *cause, size_t rank_count)
 {
     const struct hp_rank_set *slow = &cause->distribution.slow;
-    double cost = sum_over(&cause->costs, slow), rest = (double)cause->costs.total - cost;
+    double cost = hp_sums_over(&cause->costs, slow), rest = (double)cause->costs.total - cost;
     double count = (double)hp_rank_set_size(slow);
     return count > 0 && cost >= MAJORITY * (cost + rest) &&
            cost * ((double)rank_count - count) >= 2 * rest * count;
@@ -246,20 +237,13 @@ static void keep_cause(struct hp_root_causes *causes, const struct hp_query *que
     *HP_PUSH(*causes) = cause;
 }
 
-static bool is_at_or_below(const struct hp_query *query, uint32_t node, uint32_t function)
-{
-    while (node != HP_NONE && hp_node_function(query, node) != function)
-        node = hp_node_parent(query, node);
-    return node != HP_NONE;
-}
-
 /* Whether the time of a phase at that node would include that of a known one. */
 static bool includes_known_phase(const struct hp_root_causes *causes, const struct hp_query *query,
                                  uint32_t node)
 {
     for (size_t i = 0; i < causes->count; i++)
         if (!causes->items[i].is_of_dispatcher &&
-            is_at_or_below(query, causes->items[i].node, hp_node_function(query, node)))
+            hp_node_is_within(query, causes->items[i].node, hp_node_function(query, node)))
             return true;
     return false;
 }
@@ -330,9 +314,9 @@ static bool is_known(const struct hp_root_causes *causes, const struct hp_query 
                      uint32_t node)
 {
     for (size_t i = 0; i < causes->count; i++)
-        if (is_at_or_below(query, node, causes->items[i].function))
+        if (hp_phases_overlap(query, node, causes->items[i].node))
             return true;
-    return includes_known_phase(causes, query, node);
+    return false;
 }
 
 static void add_phase_of_totals(struct hp_root_causes *causes, const struct hp_phase_finder *finder,

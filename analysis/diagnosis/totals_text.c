@@ -2,6 +2,7 @@
 
 #include "analysis/diagnosis/finding_text.h"
 #include "analysis/profile/imbalance.h"
+#include "analysis/system/endings.h"
 #include "analysis/text/format.h"
 
 #include <math.h>
@@ -167,7 +168,9 @@ static void add_balance(struct hp_strbuf *buffer, const struct hp_imbalance *imb
 static char *describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     struct hp_strbuf buffer = {0};
-    if (imbalance->count && !hp_summary(tree->query)->complete)
+    if (imbalance->count && hp_query_is_running(tree->query))
+        hp_strbuf_add(&buffer, "This covers what has been recorded so far.");
+    else if (imbalance->count && !hp_summary(tree->query)->complete)
         hp_strbuf_add(&buffer, "This covers only what was recorded of an incomplete run.");
     if (!imbalance->count) {
         hp_strbuf_add(&buffer, "No time was recorded, so there is nothing to compare.");

@@ -20,17 +20,30 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     hp_findings_init(&findings, context->tree);
     for (size_t i = 0; i < findings.list.count; i++) {
         const struct hp_finding *finding = &findings.list.items[i];
-        bool has_node = finding->node != HP_NONE;
-        uint32_t function = has_node ? hp_node_function(context->query, finding->node) : HP_NONE;
-        char *path = has_node ? hp_node_path_text(context->tree, finding->node) : NULL;
-        HP_TABLE_ADD(table, {.text = finding->kind},
-                     {.text = hp_call_tree_name(context->tree, function)}, {.text = finding->ranks},
-                     {.integer = finding->saving_ns}, {.text = finding->view},
-                     {.text = finding->text}, {.text = path});
+        char *path =
+            finding->node != HP_NONE ? hp_node_path_text(context->tree, finding->node) : NULL;
+        HP_TABLE_ADD(table, {.text = finding->kind}, {.text = finding->name},
+                     {.text = finding->ranks}, {.integer = finding->saving_ns},
+                     {.text = finding->view}, {.text = finding->text}, {.text = path});
         free(path);
     }
     hp_table_note(table, "%s", findings.headline);
     hp_findings_deinit(&findings);
+}
+
+/* The options that chose the query's time, each after a space. The caller frees them. */
+static char *selection_arguments(const struct hp_query *query)
+{
+    struct hp_strbuf buffer = {0};
+    if (query->from_ns > 0)
+        hp_strbuf_add(&buffer, " --from %.9g", (double)query->from_ns / 1e9);
+    if (query->to_ns < INT64_MAX)
+        hp_strbuf_add(&buffer, " --to %.9g", (double)query->to_ns / 1e9);
+    if (query->region) {
+        hp_strbuf_add(&buffer, " --region ");
+        hp_strbuf_add_owned(&buffer, hp_shell_word(query->region));
+    }
+    return hp_strbuf_take(&buffer);
 }
 
 static void compose_findings(const struct hp_call_tree *tree, size_t limit,
@@ -38,13 +51,15 @@ static void compose_findings(const struct hp_call_tree *tree, size_t limit,
 {
     struct hp_findings findings;
     hp_findings_init(&findings, tree);
-    char *run = hp_run_argument(tree->query->path);
+    char *run = hp_run_argument(tree->query->path), *selection = selection_arguments(tree->query);
     hp_document_paragraph(document, "", findings.headline);
     for (size_t i = 0; i < HP_MIN(findings.list.count, limit); i++) {
         hp_document_paragraph(document, hp_format_short("%zu. ", i + 1).text,
                               findings.list.items[i].text);
-        hp_document_line(document, "   More: hprof-report %s %s", findings.list.items[i].view, run);
+        hp_document_line(document, "   More: hprof-report %s %s%s", findings.list.items[i].view,
+                         run, selection);
     }
+    free(selection);
     free(run);
     hp_findings_deinit(&findings);
 }

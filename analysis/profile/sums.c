@@ -60,3 +60,12 @@ void hp_sums_deinit(struct hp_sums *sums)
     hp_map_deinit(&sums->index);
     *sums = (struct hp_sums){0};
 }
+
+double hp_sums_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks)
+{
+    double sum = 0;
+    for (size_t i = 0; i < by_rank->list.count; i++)
+        if (hp_rank_set_has(ranks, (int32_t)by_rank->list.items[i].index))
+            sum += (double)by_rank->list.items[i].weight;
+    return sum;
+}

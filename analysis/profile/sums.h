@@ -29,6 +29,9 @@ struct hp_order hp_sums_sorted(const struct hp_sums *sums);
  * The caller owns the set. */
 struct hp_rank_set hp_sums_leading_ranks(const struct hp_sums *sums);
 
+/* Where the keys are ranks: the sum over those of a set. */
+double hp_sums_over(const struct hp_sums *by_rank, const struct hp_rank_set *ranks);
+
 void hp_sums_deinit(struct hp_sums *sums);
 
 #endif

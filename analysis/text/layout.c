@@ -133,21 +133,29 @@ void hp_text_wrap(FILE *out, const char *label, const char *text)
     free(clean);
 }
 
+char *hp_shell_word(const char *text)
+{
+    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
+                                "0123456789_-+.,:/@%=";
+    char *clean = hp_text_clean(text);
+    const char *quote = clean[strspn(clean, plain)] ? "'" : "";
+    struct hp_strbuf buffer = {0};
+    hp_strbuf_add(&buffer, "%s", quote);
+    for (const char *at = clean; *at; at++)
+        hp_strbuf_add(&buffer, "%s%c", *at == '\'' ? "'\\'" : "", *at);
+    hp_strbuf_add(&buffer, "%s", quote);
+    free(clean);
+    return hp_strbuf_take(&buffer);
+}
+
 char *hp_run_argument(const char *merged_path)
 {
     static const char file[] = "/merged.h5";
-    static const char plain[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
-                                "0123456789_-+.,:/@%=";
-    char *path = hp_text_clean(merged_path);
-    size_t length = strlen(path), file_length = strlen(file);
-    if (length > file_length && strcmp(path + length - file_length, file) == 0)
-        path[length - file_length] = 0;
-    const char *quote = path[strspn(path, plain)] ? "'" : "";
-    struct hp_strbuf buffer = {0};
-    hp_strbuf_add(&buffer, "%s%s", quote, path[0] == '-' ? "./" : "");
-    for (const char *at = path; *at; at++)
-        hp_strbuf_add(&buffer, "%s%c", *at == '\'' ? "'\\'" : "", *at);
-    hp_strbuf_add(&buffer, "%s", quote);
+    size_t length = strlen(merged_path), file_length = strlen(file);
+    if (length > file_length && strcmp(merged_path + length - file_length, file) == 0)
+        length -= file_length;
+    char *path = hp_format("%s%.*s", merged_path[0] == '-' ? "./" : "", (int)length, merged_path);
+    char *word = hp_shell_word(path);
     free(path);
-    return hp_strbuf_take(&buffer);
+    return word;
 }

@@ -20,4 +20,7 @@ void hp_text_wrap(FILE *out, const char *label, const char *text);
 /* The run as an argument that can be pasted into a shell. The caller frees it. */
 char *hp_run_argument(const char *merged_path);
 
+/* The text, quoted for a shell if need be. The caller frees it. */
+char *hp_shell_word(const char *text);
+
 #endif

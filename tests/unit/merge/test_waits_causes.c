@@ -46,10 +46,9 @@ static void test_only_the_extra_work_is_charged(void)
     CHECK_NEAR(play_cell(table, 0, "load_balance").real, 115.0 / 160);
     CHECK_NEAR(play_cell(table, 0, "serialisation").real, 1);
     CHECK_NEAR(play_cell(table, 0, "transfer").real, 160.0 / 170);
-    CHECK_TEXT(
-        play_cell(check_first_finding("serial section", "extra", "2"), 0, "text").text,
-        "Rank 2 alone spends 60.0 ms in extra (called from main). Ranks 0-1,3 wait in "
-        "MPI_Barrier (called from main). Balancing this would save up to 45.0 ms of 170 ms.");
+    CHECK_TEXT(play_cell(check_first_finding("serial section", "extra", "2"), 0, "text").text,
+               "Rank 2 alone spends 60.0 ms in extra (called from main). Ranks 0-1,3 wait in "
+               "MPI_Barrier (called from main). Balancing this would save 45.0 ms of 170 ms.");
     CHECK(play_says(play_view("periods"), "stays in one place: rank 2"));
 }
 
@@ -229,7 +228,7 @@ static void test_an_imbalance_that_a_shared_core_masks(void)
     for (int r = 0; r < 2; r++)
         hp_writer_metadata(play_ranks[r].writer, "cpus", "0");
     play_end(1004 * MS);
-    check_first_finding("masked imbalance", "extra", "1");
+    check_first_finding("serial section", "extra", "1");
 }
 
 /* At the end rank 0 does wait, for work that no sample fell in. */
@@ -409,10 +408,10 @@ static void test_many_small_functions_are_one_finding(void)
     barrier(0, 0, at);
     barrier(1, at, at);
     play_end(at);
-    const struct hp_table *table = check_first_finding("serial section", "a", "1");
+    const struct hp_table *table = check_first_finding("serial section", "main", "1");
     CHECK_EQUAL(table->row_count, 1);
     CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 100 * MS);
-    CHECK(strstr(play_cell(table, 0, "text").text, "in c, and 50.0 ms more in 2 other functions."));
+    CHECK(strstr(play_cell(table, 0, "text").text, "Of that, 30% is in a, 25% in b, 20% in c."));
 }
 
 static void test_a_healthy_run_is_told_so(void)

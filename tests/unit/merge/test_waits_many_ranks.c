@@ -106,8 +106,9 @@ static void check_the_slow_rank_is_named(void (*pattern)(void))
     struct hp_call_tree tree;
     struct hp_findings findings;
     hp_call_tree_init(&tree, query);
-    CHECK(hp_findings_init(&findings, &tree) && findings.list.count);
-    CHECK_TEXT(hp_function_name(query, findings.list.items->function), "extra");
+    hp_findings_init(&findings, &tree);
+    CHECK(findings.list.count);
+    CHECK_TEXT(findings.list.items->name, "extra");
     CHECK_TEXT(findings.list.items->ranks, "37");
     hp_findings_deinit(&findings);
     hp_call_tree_deinit(&tree);

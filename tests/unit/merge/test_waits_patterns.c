@@ -276,7 +276,7 @@ static void test_a_collective_that_a_pause_cuts(void)
     CHECK_EQUAL(play_wait(0, "MPI_Barrier", HP_WAIT_AT_BARRIER), 90 * MS);
     CHECK(play_cell(play_view("waits"), 0, "uncertain").integer);
     CHECK(play_cell(play_view("efficiency"), 0, "transfer").real == 1);
-    CHECK_TEXT(play_cell(play_view("verdict"), 0, "name").text, "late");
+    CHECK_TEXT(play_cell(play_view("causes"), 0, "name").text, "late");
 }
 
 /* Recording stops at 20 ms, but rank 0's barrier is on record until it ends. */

@@ -227,9 +227,8 @@ static void check_invariants(const struct hp_query *query, int64_t length_ns)
         CHECK(all->wait_sums.items[i].wait_ns <= call_ns + (sim.polls ? rank->off_cpu_ns : 0));
     }
     const struct hp_table *table = play_view("efficiency");
-    for (size_t c = 0; c < table->column_count; c++)
-        if (table->columns[c].type == HP_REAL)
-            CHECK(hp_table_row(table, 0)[c].real > 0 && hp_table_row(table, 0)[c].real <= 1);
+    for (size_t c = 0; c <= hp_table_column(table, "transfer"); c++)
+        CHECK(hp_table_row(table, 0)[c].real > 0 && hp_table_row(table, 0)[c].real <= 1);
     CHECK(play_view("verdict")->row_count <= 5);
 }
 
