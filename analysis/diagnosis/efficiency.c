@@ -12,18 +12,11 @@ static const double MAX_CREDIBLE_WITHOUT_MPI = 0.95;
 
 enum use {
     WORKING,
-    OFF_CPU,
+    OFF_CPU, /* or in an OpenMP wait, while no thread works */
     IDLE,
     IN_MPI,
     USES
 };
-
-bool hp_function_is_idle(const struct hp_query *query, uint32_t function)
-{
-    return hp_function_kind(query, function) == HP_FRAME_OS &&
-           (hp_function_blocks(&query->run, function) ||
-            fnmatch(HP_OS_THREAD_WAITS, hp_function_name(query, function), FNM_EXTMATCH) == 0);
-}
 
 /* Without MPI, any sleep or time off the CPU may be a wait for another rank. */
 static enum use use_of(const struct hp_query *query, uint32_t function, bool uses_mpi)
@@ -32,6 +25,8 @@ static enum use use_of(const struct hp_query *query, uint32_t function, bool use
         return IN_MPI;
     if (hp_function_is_off_cpu(query, function))
         return uses_mpi ? OFF_CPU : IDLE;
+    if (hp_function_kind(query, function) == HP_FRAME_OPENMP)
+        return OFF_CPU;
     bool sleeps = hp_function_kind(query, function) == HP_FRAME_OS &&
                   fnmatch(HP_OS_SLEEPS, hp_function_name(query, function), FNM_EXTMATCH) == 0;
     return hp_function_is_idle(query, function) || (sleeps && !uses_mpi) ? IDLE : WORKING;
@@ -68,6 +63,7 @@ static void sum_ranks(struct hp_efficiency *efficiency, const struct hp_query *q
         efficiency->max_useful_ns = HP_MAX(efficiency->max_useful_ns, ns);
         efficiency->ideal_ns = HP_MAX(efficiency->ideal_ns, row->ideal_ns);
         efficiency->mean_working_ns += (double)HP_MIN(ns, use[WORKING]) / count;
+        efficiency->max_working_ns = HP_MAX(efficiency->max_working_ns, HP_MIN(ns, use[WORKING]));
         efficiency->mean_idle_ns += (double)(row->useful_ns - ns) / count;
     }
     efficiency->mean_useful_ns = llround(useful_ns / count);

@@ -18,16 +18,14 @@ struct hp_efficiency {
     double hybrid;        /* parallel * openmp */
     /* `ideal_ns` is the length of the replay on a network that costs nothing. */
     int64_t elapsed_ns, ideal_ns, max_useful_ns, mean_useful_ns;
-    double mean_working_ns; /* useful, and not off the CPU */
-    double mean_idle_ns;    /* outside MPI, and not useful */
+    int64_t max_working_ns; /* useful, and not off the CPU */
+    double mean_working_ns;
+    double mean_idle_ns; /* outside MPI, and not useful */
     bool has_ideal; /* if not, `ideal_ns` is `elapsed_ns`, and the factors that need it are NaN */
     bool uses_mpi;
 };
 
 /* False if no time was analysed on which all ranks have events. */
 bool hp_efficiency_of(const struct hp_query *query, struct hp_efficiency *efficiency);
-
-/* Whether it is an OS call that waits for another process, or for a thread. */
-bool hp_function_is_idle(const struct hp_query *query, uint32_t function);
 
 #endif

@@ -187,7 +187,7 @@ static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context 
                       const struct hp_rank_set *ranks)
 {
     const struct hp_dispatcher *dispatcher = &context->dispatcher;
-    struct hp_short_text in_all = hp_format_time((double)cause->busy.total);
+    struct hp_short_text in_all = hp_format_time(hp_sums_over(&cause->busy, ranks));
     const char *ending = ".";
     hp_strbuf_begin_sentence(buffer, hp_format_ranks(ranks).text);
     if (shape == HP_SHAPE_SERIALISATION) {
@@ -231,7 +231,7 @@ void hp_describe_cause(struct hp_strbuf *buffer, const struct hp_verdict_context
                       "points to a slow host rather than to more work.",
                       context->hosts[slow_host].ratio);
     }
-    if (hp_function_kind(query, cause->function) == HP_FRAME_OPENMP)
+    if (hp_function_waits_for_threads(query, cause->function))
         hp_strbuf_add(buffer, " No extra work of other threads explains this, so they were asleep, "
                               "blocked or waiting for a core.");
     if (!context->core_waits.ranks.count &&

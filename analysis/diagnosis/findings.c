@@ -45,7 +45,8 @@ static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
 static const double MIN_COVERAGE = 0.5;
 static const double HEALTHY_EFFICIENCY = 0.85;
 static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
-static const double MIN_LOCK_PART = 0.25;        /* of a cause's cost */
+static const double MIN_TURN_PART = 0.25; /* of the slowest rank's time, that another lacks */
+static const double MIN_LOCK_PART = 0.25; /* of a cause's cost */
 /* Of the run: waiting for cores then comes before even a large finding about the program. */
 static const double DOMINANT_FRACTION = 2.0 / 3;
 
@@ -163,17 +164,8 @@ static int64_t saving_of(const struct builder *builder, int replay)
 /* Before the replays, the baseline is known only roughly. */
 static double least_baseline_ns(const struct builder *builder)
 {
-    if (!builder->shares_cores)
-        return (double)builder->context.efficiency.elapsed_ns;
-    struct hp_sums busy = {0};
-    for (size_t i = 0; i < builder->query->run.wait_results.critical.count; i++) {
-        const struct hp_critical_row *row = &builder->query->run.wait_results.critical.items[i];
-        if (row->node != HP_NODE_OFF_CPU && hp_node_kind(builder->query, row->node) != HP_FRAME_MPI)
-            hp_sums_add(&busy, (uint64_t)row->rank, row->busy_ns);
-    }
-    double ns = (double)hp_sums_top(&busy).weight;
-    hp_sums_deinit(&busy);
-    return ns;
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    return (double)(builder->shares_cores ? efficiency->max_working_ns : efficiency->elapsed_ns);
 }
 
 static bool saves_enough(const struct builder *builder, int64_t saving_ns, double part)
@@ -211,16 +203,16 @@ static double mean_cost_ns(const struct builder *builder, const struct hp_root_c
     return (double)cause->costs.total / (double)builder->query->run.ranks.count;
 }
 
-/* An OpenMP wait is a cause of its own only where no thread worked meanwhile. */
+/* A wait for threads is a cause of its own only where no thread worked meanwhile. */
 static bool is_idle_time(const struct builder *builder, const struct hp_root_cause *cause)
 {
     return cause->category == HP_TIME_OFF_CPU || cause->category == HP_TIME_BLOCKED ||
-           hp_function_kind(builder->query, cause->function) == HP_FRAME_OPENMP;
+           hp_function_waits_for_threads(builder->query, cause->function);
 }
 
 static bool is_under_lock(const struct hp_root_cause *cause)
 {
-    return (double)cause->lock_ns > MIN_LOCK_PART * (double)cause->cost_ns;
+    return (double)cause->lock_costs.total > MIN_LOCK_PART * (double)cause->cost_ns;
 }
 
 static bool is_serial(const struct hp_root_cause *cause)
@@ -307,7 +299,8 @@ static void plan_causes(struct builder *builder)
            ranks = (double)builder->query->run.ranks.count;
     double min_ns = fmax(MIN_CAUSE_FRACTION * baseline_ns, MIN_SAVING_NS / 2);
     hp_root_causes_init(&builder->causes, &builder->finder, builder->context.sites,
-                        &builder->context.dispatcher, llround(min_ns * ranks), MAX_CAUSES);
+                        &builder->context.dispatcher, builder->shares_cores,
+                        llround(min_ns * ranks), MAX_CAUSES);
     if (builder->context.dispatcher.rank < 0)
         hp_root_causes_add_from_totals(&builder->causes, &builder->finder, min_ns);
     double cost_ns = (double)builder->causes.rest_ns;
@@ -329,6 +322,42 @@ struct judgement {
     bool is_joint;  /* the saving is its share of that of several causes */
 };
 
+/* Where cores are shared, chance decides much of who causes a wait. So a rank is left out only if
+ * it also has little extra time. */
+static struct hp_rank_set ranks_taking_turns(const struct hp_query *query,
+                                             const struct hp_root_cause *cause)
+{
+    struct hp_rank_set ranks = {0};
+    const struct hp_distribution *times = &cause->distribution;
+    int64_t top_cost_ns = hp_sums_top(&cause->costs).weight;
+    bool all_have_turns = (times->max_ns - times->min_ns) < MIN_TURN_PART * (double)times->max_ns;
+    HP_FOR_EACH_RANK (rank, query) {
+        int64_t extra_ns = hp_sums_get(&cause->busy, (uint64_t)rank->rank) - times->min_ns;
+        if (all_have_turns || 2 * extra_ns >= times->max_ns - times->min_ns ||
+            2 * hp_sums_get(&cause->costs, (uint64_t)rank->rank) > top_cost_ns)
+            hp_rank_set_add(&ranks, rank->rank, rank->rank);
+    }
+    return ranks;
+}
+
+/* Those that held the lock while another waited, and those that waited for it. */
+static struct hp_rank_set contending_ranks(const struct hp_query *query,
+                                           const struct hp_root_cause *cause)
+{
+    struct hp_sums by_rank = {0};
+    for (size_t i = 0; i < cause->lock_costs.list.count; i++)
+        hp_sums_add(&by_rank, cause->lock_costs.list.items[i].index,
+                    cause->lock_costs.list.items[i].weight);
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
+        if (row->pattern == HP_WAIT_FOR_LOCK)
+            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
+    }
+    struct hp_rank_set ranks = hp_sums_leading_ranks(&by_rank);
+    hp_sums_deinit(&by_rank);
+    return ranks;
+}
+
 static enum hp_shape shape_of_imbalance(const struct builder *builder,
                                         const struct hp_root_cause *cause, struct cause_plan *plan,
                                         int64_t saving_ns)
@@ -340,7 +369,7 @@ static enum hp_shape shape_of_imbalance(const struct builder *builder,
         totals_explain = 2 * excess_ns >= (double)saving_ns && cause->distribution.slow.count;
         hp_rank_set_deinit(&plan->ranks);
         plan->ranks = totals_explain ? copy_of(&cause->distribution.slow)
-                                     : hp_sums_leading_ranks(&cause->busy);
+                                     : ranks_taking_turns(builder->query, cause);
         count = hp_rank_set_size(&plan->ranks);
     }
     if (count == builder->query->run.ranks.count || (count > 1 && !totals_explain))
@@ -376,7 +405,8 @@ static struct judgement judge(const struct builder *builder, const struct hp_roo
     bool is_chain = overlapped_ns > 2 * HP_MAX(balanced_ns, 0);
     if (plan->overlapped != NO_REPLAY && !is_serial(cause) && (is_under_lock(cause) || is_chain)) {
         hp_rank_set_deinit(&plan->ranks);
-        plan->ranks = hp_sums_leading_ranks(&cause->busy);
+        plan->ranks = is_under_lock(cause) ? contending_ranks(builder->query, cause)
+                                           : hp_sums_leading_ranks(&cause->busy);
         return (struct judgement){.shape = is_under_lock(cause) ? HP_SHAPE_LOCK_CONTENTION
                                                                 : HP_SHAPE_SERIALISATION,
                                   .saving_ns = overlapped_ns};
@@ -488,12 +518,11 @@ static void add_cause(struct builder *builder, const struct hp_root_cause *cause
     hp_describe_cause(&buffer, &builder->context, cause, judgement.shape, &plan->ranks,
                       plan->slow_host);
     add_saving(&buffer, builder, remedy_of(builder, cause, plan, judgement), judgement.saving_ns);
-    if (is_undersampled(cause))
-        hp_strbuf_add(
-            &buffer,
-            " There are too few samples (%.0f) to be sure of the function; run for longer "
-            "or raise --sample-rate.",
-            cause->samples);
+    if (is_undersampled(cause) && cause->node != HP_NODE_UNSAMPLED)
+        hp_strbuf_add(&buffer,
+                      " There are too few samples (%.0f) to be sure of the function; run for "
+                      "longer or raise --sample-rate.",
+                      cause->samples);
     if (!is_idle_time(builder, cause)) {
         builder->program_findings++;
         builder->balanced_ns += judgement.saving_ns;
@@ -777,8 +806,10 @@ static void add_blocking(struct builder *builder)
 {
     struct common_cost cost = common_cost_of(builder->query, HP_TIME_BLOCKED);
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    /* The thread or rank that it waits for may itself be waiting for a core. */
+    int64_t for_core_ns = hp_sums_top(&builder->context.core_waits.by_rank).weight;
     if (cost.node != HP_NONE && !builder->query->run.wait_results.scope.items->threaded &&
-        (double)cost.min_ns >=
+        (double)(cost.min_ns - for_core_ns) >=
             fmax(MIN_BLOCKED_FRACTION * (double)efficiency->elapsed_ns, MIN_SAVING_NS)) {
         struct hp_strbuf buffer = {0};
         describe_common_cost(&buffer, builder, "Waiting for other processes or threads", &cost);

@@ -111,7 +111,8 @@ static double *find_contrast(const struct hp_phase_finder *finder, const struct 
 
 /* ---- From delay costs ----------------------------------------------------------------------- */
 
-static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher)
+static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher,
+                          bool shares_cores)
 {
     const struct hp_query *query = collector->query;
     const struct hp_wait_results *results = &query->run.wait_results;
@@ -123,9 +124,9 @@ static void classify_rows(struct collector *collector, const struct hp_dispatche
             collector->classes[i] = HP_NONE;
         else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site])
             collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
-        else if (category == HP_TIME_IN_CODE ||
-                 (category == HP_TIME_IN_OTHER_CALL &&
-                  hp_function_kind(query, function) != HP_FRAME_OPENMP))
+        else if (hp_function_waits_for_threads(query, function))
+            collector->classes[i] = shares_cores ? HP_NONE : function;
+        else if (category == HP_TIME_IN_CODE || category == HP_TIME_IN_OTHER_CALL)
             collector->classes[i] = OF_CODE;
         else
             collector->classes[i] = function;
@@ -190,7 +191,8 @@ static void add_row(struct hp_root_cause *cause, const struct collector *collect
     cause->cost_ns += row->cost_ns;
     cause->indirect_ns += row->indirect_ns;
     cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
-    cause->lock_ns += collector->waits_for_lock[row->site] ? row->cost_ns : 0;
+    if (collector->waits_for_lock[row->site])
+        hp_sums_add(&cause->lock_costs, (uint64_t)row->rank, row->cost_ns);
     cause->measured_ns +=
         hp_frame_is_call(hp_node_kind(collector->query, blamed_node(row))) ? row->cost_ns : 0;
     cause->samples += (double)row->samples;
@@ -223,6 +225,7 @@ static struct hp_root_cause take_cause(struct collector *collector, uint32_t cla
 static void root_cause_deinit(struct hp_root_cause *cause)
 {
     hp_sums_deinit(&cause->costs);
+    hp_sums_deinit(&cause->lock_costs);
     hp_sums_deinit(&cause->sites);
     hp_sums_deinit(&cause->leaves);
     hp_sums_deinit(&cause->busy);
@@ -250,7 +253,7 @@ static bool includes_known_phase(const struct hp_root_causes *causes, const stru
 
 void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *finder,
                          const uint32_t *sites, const struct hp_dispatcher *dispatcher,
-                         int64_t min_ns, size_t limit)
+                         bool shares_cores, int64_t min_ns, size_t limit)
 {
     const struct hp_query *query = finder->tree->query;
     const struct hp_wait_results *results = &query->run.wait_results;
@@ -262,7 +265,7 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
         .waits_for_lock = hp_alloc(query->run.nodes.count, sizeof *collector.waits_for_lock),
         .classes = hp_alloc(results->causes.count, sizeof *collector.classes)};
     *causes = (struct hp_root_causes){0};
-    classify_rows(&collector, dispatcher);
+    classify_rows(&collector, dispatcher, shares_cores);
     for (size_t tries = 0; causes->count < limit && tries < 2 * limit; tries++) {
         struct hp_order_entry class = costliest_class(&collector);
         if (class.weight < HP_MAX(min_ns, 1))

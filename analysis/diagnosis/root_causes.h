@@ -17,12 +17,12 @@ struct hp_root_cause {
     int64_t cost_ns;     /* the waiting that it caused */
     int64_t indirect_ns; /* the part that reached its waiters through other waits */
     int64_t off_cpu_ns;  /* the part that is time off the CPU that came with it */
-    int64_t lock_ns;     /* the part that was first felt as a wait for a lock */
     int64_t measured_ns; /* the part that is time in calls, and needs no samples */
     double samples;
-    struct hp_sums costs;  /* by rank, without time off the CPU */
-    struct hp_sums sites;  /* its cost by the node that stands for a call site */
-    struct hp_sums leaves; /* its cost by the function that ran; `tie` has the samples */
+    struct hp_sums costs;      /* by rank, without time off the CPU */
+    struct hp_sums lock_costs; /* by rank: what was first felt as a wait for a lock */
+    struct hp_sums sites;      /* its cost by the node that stands for a call site */
+    struct hp_sums leaves;     /* its cost by the function that ran; `tie` has the samples */
 
     struct hp_sums busy; /* by rank: its time with its callees, without communication */
     struct hp_distribution distribution; /* of that */
@@ -35,10 +35,11 @@ struct hp_root_causes {
 };
 
 /* `sites` is from hp_site_nodes. Takes up to `limit` causes that cost `min_ns` or more. Transfer in
- * MPI calls is left out. */
+ * MPI calls is left out. So are waits for threads that no work explains, if the job `shares_cores`.
+ */
 void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *finder,
                          const uint32_t *sites, const struct hp_dispatcher *dispatcher,
-                         int64_t min_ns, size_t limit);
+                         bool shares_cores, int64_t min_ns, size_t limit);
 
 /* Adds the phase in which the busiest ranks use more CPU time than the others, if they exceed the
  * mean by `min_ns` and no cause covers that phase. */

@@ -29,6 +29,20 @@ enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t
                : HP_TIME_IN_TRANSFER;
 }
 
+bool hp_function_waits_for_threads(const struct hp_query *query, uint32_t function)
+{
+    return hp_function_kind(query, function) == HP_FRAME_OPENMP ||
+           (hp_function_kind(query, function) == HP_FRAME_OS &&
+            fnmatch(HP_OS_THREAD_WAITS, hp_function_name(query, function), FNM_EXTMATCH) == 0);
+}
+
+bool hp_function_is_idle(const struct hp_query *query, uint32_t function)
+{
+    return hp_function_kind(query, function) == HP_FRAME_OS &&
+           (hp_function_blocks(&query->run, function) ||
+            hp_function_waits_for_threads(query, function));
+}
+
 const char *hp_time_category_name(enum hp_time_category category)
 {
     static const char *const names[] = {"code", "off-cpu", "transfer", "file I/O",

@@ -25,6 +25,12 @@ enum hp_time_category {
 };
 
 enum hp_time_category hp_time_category_of(const struct hp_query *query, uint32_t function);
+/* Whether it is a join, a lock, a condition or the like, or a wait in OpenMP. */
+bool hp_function_waits_for_threads(const struct hp_query *query, uint32_t function);
+
+/* Whether it is an OS call that waits for another process, or for a thread. */
+bool hp_function_is_idle(const struct hp_query *query, uint32_t function);
+
 const char *hp_time_category_name(enum hp_time_category category);
 const char *hp_pattern_name(enum hp_pattern pattern);
 

@@ -240,9 +240,8 @@ static void test_a_small_guess_does_not_hide_a_masked_imbalance(void)
                   TOGETHER(BARRIER, -1, ));
     play_end(1181 * MS);
     const struct hp_table *table = check_first_finding("masked imbalance", "extra", "1");
-    CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 450 * MS);
-    CHECK_TEXT(play_cell(table, 1, "name").text, "<unsampled>");
-    CHECK_EQUAL(play_cell(table, 1, "saving_s").integer, 45 * MS);
+    /* Half of 900 ms, less rank 0's own 90 ms before the first barrier. */
+    CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 360 * MS);
 }
 
 /* On rank 1 the kernel takes 60 ms longer. Another one outlasts the call, and delays nobody. */
