@@ -578,6 +578,17 @@ static void add_joint_causes(struct builder *builder, struct judgement *judgemen
                 NULL, &buffer);
 }
 
+/* Threads that take turns with a lock and with the cores make their ranks late by chance. */
+static bool is_effect_of_thread_lock(const struct builder *builder,
+                                     const struct hp_root_cause *cause)
+{
+    return builder->shares_cores &&
+           saves_enough(builder, saving_of(builder, builder->loss_replays[THREAD_LOCK]),
+                        MIN_BACKGROUND_FRACTION) &&
+           (hp_phases_overlap(builder->query, cause->node, builder->losses[THREAD_LOCK].node) ||
+            hp_node_is_within(builder->query, builder->losses[THREAD_LOCK].site, cause->function));
+}
+
 static void add_causes(struct builder *builder)
 {
     struct judgement judgements[MAX_CAUSES + 1];
@@ -586,7 +597,8 @@ static void add_causes(struct builder *builder)
         const struct hp_root_cause *cause = &builder->causes.items[i];
         struct cause_plan *plan = &builder->plans[i];
         judgements[i] = judge(builder, cause, plan);
-        if (has_slow_host && plan->slow_host != HP_NONE) {
+        if ((has_slow_host && plan->slow_host != HP_NONE) ||
+            is_effect_of_thread_lock(builder, cause)) {
             is_added[i] = true;
         } else if (is_worth_naming(builder, cause, judgements[i])) {
             add_cause(builder, cause, plan, judgements[i]);

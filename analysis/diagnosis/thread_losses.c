@@ -139,7 +139,11 @@ static void sum_lock_waits(struct hp_thread_loss *loss, const struct hp_query *q
         }
     }
     if (loss->threads > 0) {
-        loss->threads /= (double)hp_rank_set_size(&loss->ranks);
+        /* A program may start new threads for each step. */
+        uint32_t concurrent = 2;
+        for (size_t i = 0; i < query->run.thread_cpu.count; i++)
+            concurrent = HP_MAX(concurrent, query->run.thread_cpu.items[i].concurrent);
+        loss->threads = fmin(loss->threads / (double)hp_rank_set_size(&loss->ranks), concurrent);
         loss->ns /= (double)hp_rank_set_size(&loss->ranks) * loss->threads;
     }
     hp_sums_deinit(&by_rank);

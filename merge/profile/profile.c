@@ -11,6 +11,8 @@
 
 /* From the end of a process's threads until its recorder notices, on a busy machine. */
 static const double MAX_EXIT_NS = 100e6;
+/* Of the rank's usual share of a thread's life on the CPU, for one to count as working. */
+static const double MIN_UTILISATION = 0.1;
 
 /* What a rank's owner finds out about it. */
 struct rank_result {
@@ -23,7 +25,7 @@ struct rank_result {
         double other_threads_ns, busiest_thread_ns; /* as in hp_thread_cpu_row */
         double other_function_ns;
         uint32_t other_function; /* where the processes that do not count computed most */
-        uint32_t main_thread, thread_count, last_node;
+        uint32_t main_thread, thread_count, concurrent_threads, last_node;
         bool is_damaged, totals_left_out;
     } values;
     bool is_wanted;
@@ -329,6 +331,38 @@ static void measure_wall_time(struct rank *rank)
         add_time_off_cpu(rank, main);
 }
 
+static double utilisation_of(const struct hp_thread_sums *sums)
+{
+    return sums->life_ns > 0 ? sums->cpu_ns / sums->life_ns : 0;
+}
+
+static void compare_threads(struct rank *rank)
+{
+    struct rank_values *values = rank->values;
+    double cpu_ns = 0, weighted = 0;
+    for (size_t i = 0; i < rank->row->threads.count; i++) {
+        double ns = i == values->main_thread ? 0 : rank->threads[i].cpu_ns;
+        values->other_threads_ns += ns;
+        values->busiest_thread_ns = fmax(values->busiest_thread_ns, ns);
+        cpu_ns += rank->threads[i].cpu_ns;
+        weighted += rank->threads[i].cpu_ns * utilisation_of(&rank->threads[i]);
+    }
+    struct hp_radix edges = {0};
+    for (size_t i = 0; i < rank->row->threads.count && values->other_threads_ns > 0; i++) {
+        const struct hp_thread_sums *sums = &rank->threads[i];
+        if (utilisation_of(sums) * cpu_ns <= MIN_UTILISATION * weighted)
+            continue;
+        *HP_PUSH(edges.all) = (struct hp_keyed){.key = (int64_t)sums->begin, .number = 1};
+        *HP_PUSH(edges.all) = (struct hp_keyed){.key = (int64_t)sums->end, .number = 0};
+    }
+    hp_radix_sort(&edges);
+    for (uint32_t i = 0, alive = 0; i < edges.all.count; i++) {
+        alive = edges.all.items[i].number ? alive + 1 : alive - 1;
+        values->concurrent_threads = HP_MAX(values->concurrent_threads, alive);
+    }
+    hp_radix_deinit(&edges);
+}
+
 static void find_work_of_other_processes(struct rank *rank)
 {
     const struct hp_run *run = rank->trace->run;
@@ -382,11 +416,7 @@ static void end_rank(void *rank_state)
         rank->row->main_thread == HP_NONE ? choose_main_thread(rank) : rank->row->main_thread;
     if (values->main_thread != HP_NONE)
         measure_wall_time(rank);
-    for (size_t i = 0; i < rank->row->threads.count; i++) {
-        double ns = i == values->main_thread ? 0 : rank->threads[i].cpu_ns;
-        values->other_threads_ns += ns;
-        values->busiest_thread_ns = fmax(values->busiest_thread_ns, ns);
-    }
+    compare_threads(rank);
     find_last_call(rank);
     find_work_of_other_processes(rank);
     hp_accumulator_finish(rank->accumulator);
@@ -463,6 +493,7 @@ static void store_profiles(struct hp_run *run, struct rank_result *results)
             *HP_PUSH(run->thread_cpu) =
                 (struct hp_thread_cpu_row){.others_ns = hp_time_round(values->other_threads_ns),
                                            .busiest_ns = hp_time_round(values->busiest_thread_ns),
+                                           .concurrent = values->concurrent_threads,
                                            .rank = run->ranks.items[i].rank};
         if (values->extent.other_cpu_ns > 0)
             *HP_PUSH(run->other_processes) = (struct hp_other_processes_row){

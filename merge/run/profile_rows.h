@@ -78,7 +78,8 @@ HP_DECLARE_ROW(hp_access, HP_ACCESS_FIELDS);
     FIELD(row, int64_t, others_ns, HP_IS_DURATION)                                                 \
     FIELD(row, int64_t, busiest_ns, HP_IS_DURATION) /* of one of them */                           \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
-    FIELD(row, uint32_t, unused, HP_IS_PADDING)
+    /* The most threads that work and are alive at once, the main one included. */                 \
+    FIELD(row, uint32_t, concurrent, HP_IS_ANY)
 HP_DECLARE_ROW(hp_thread_cpu_row, HP_THREAD_CPU_FIELDS);
 
 /* The CPU time of a rank's processes other than the one that called MPI_Init, such as a pool of

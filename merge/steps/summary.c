@@ -284,9 +284,10 @@ static bool drifts(const struct step_sums *bins, size_t count, bool is_of_work)
 static void store_drift(const struct rank_steps *own, struct hp_step_summary_row *row)
 {
     size_t count = ((own->count - 1) >> own->bin_bits) + 1, ends = HP_MIN(count / 4, 3);
-    double first_work = median_of_bins(own->bins, 0, ends, true);
+    size_t first = count > 1; /* where the very first step begins is only estimated */
+    double first_work = median_of_bins(own->bins, first, first + ends, true);
     double last_work = median_of_bins(own->bins, count - ends, count, true);
-    row->first_ns = ns_of(own, median_of_bins(own->bins, 0, ends, false));
+    row->first_ns = ns_of(own, median_of_bins(own->bins, first, first + ends, false));
     row->last_ns = ns_of(own, median_of_bins(own->bins, count - ends, count, false));
     row->first_work_ns = ns_of(own, first_work);
     row->last_work_ns = ns_of(own, last_work);

@@ -57,6 +57,7 @@ struct class_effect {
     double cpu_rate, off_cpu_rate; /* the fractions that are removed */
     double shared_ns;              /* of all its gaps */
     double given_ns;               /* in each gap, to balance */
+    double even_ns; /* the length that each wait for threads gets, besides what is left of it */
 };
 
 struct gap_class {
@@ -296,7 +297,8 @@ static void set_gap_rates(const struct job *job, const struct hp_rank_row *rank,
 }
 
 /* A wait for other threads follows their work. What that does not fill, they may have spent waiting
- * for a core, up to `*core_wait_ns`, which this uses up. */
+ * for a core, up to `*core_wait_ns`, which this uses up. Shared cores also make such waits differ
+ * by chance, so without them each gets the mean. */
 static void set_thread_wait_rate(const struct job *job, const struct hp_rank_row *rank,
                                  struct thread_classes *classes, uint32_t number, size_t scenario,
                                  double *core_wait_ns)
@@ -315,6 +317,10 @@ static void set_thread_wait_rate(const struct job *job, const struct hp_rank_row
     rest_ns -= freed_ns;
     effect->cpu_rate = (work_ns * work.removed + rest_ns * own.removed + freed_ns) / class->cpu_ns;
     effect->shared_ns = work_ns * work.shared + rest_ns * own.shared;
+    if (job->scenarios[scenario].has_own_cores) {
+        effect->even_ns = (1 - effect->cpu_rate) * class->cpu_ns / class->count;
+        effect->cpu_rate = 1;
+    }
 }
 
 static void set_rates(struct job *job, const struct hp_rank_row *rank, size_t thread)
@@ -598,11 +604,13 @@ static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin
     const struct job *job = thread->job;
     uint32_t number = find_class(thread, node, node, THREAD_WAIT_BIN);
     if (job->is_writing) {
+        const struct class_effect *effects = &thread->classes->effects.items[number * job->count];
         for (size_t i = 0; i < job->count; i++)
             write_change(thread, i, hp_after_dependencies(end_ns),
-                         -ns * thread->classes->effects.items[number * job->count + i].cpu_rate, 0);
+                         effects[i].even_ns - ns * effects[i].cpu_rate, 0);
         return;
     }
+    thread->classes->all.items[number].count++;
     thread->classes->all.items[number].cpu_ns += ns;
     if (!thread->other_threads)
         thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
