@@ -42,12 +42,30 @@ void hp_describe_location(struct hp_strbuf *buffer, const struct hp_call_tree *t
     }
 }
 
-static void add_phase(struct hp_strbuf *buffer, const struct hp_call_tree *tree, uint32_t node)
+/* A phase comes with its nearest caller that has a name, and the part of the program that it is in.
+ */
+static void add_phase(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
+                      uint32_t node)
 {
-    uint32_t function = hp_node_function(tree->query, node);
-    bool is_main = strcmp(hp_function_name(tree->query, function), "main") == 0;
-    hp_describe_location(buffer, tree, function,
-                         is_main ? HP_NONE : hp_caller_of_node(tree->query, node));
+    const struct hp_call_tree *tree = context->tree;
+    const struct hp_query *query = tree->query;
+    uint32_t function = hp_node_function(query, node);
+    if (hp_node_kind(query, node) != HP_FRAME_CODE) {
+        hp_describe_location(buffer, tree, function, hp_caller_of_node(query, node));
+        return;
+    }
+    hp_describe_location(buffer, tree, function, HP_NONE);
+    uint32_t caller, part;
+    hp_phase_callers(&context->finder, node, &caller, &part);
+    if (caller == HP_NONE)
+        return;
+    hp_strbuf_add(buffer, " (called from ");
+    hp_strbuf_add_function(buffer, tree, caller);
+    if (part != HP_NONE && part != caller) {
+        hp_strbuf_add(buffer, ", within ");
+        hp_strbuf_add_function(buffer, tree, part);
+    }
+    hp_strbuf_add(buffer, ")");
 }
 
 /* Names the functions below the phase that the samples single out. */
@@ -211,7 +229,7 @@ static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context 
         add_lateness(buffer, cause, shape, ranks, context->tree->query->run.ranks.count);
         ending = shape == HP_SHAPE_MOVING_IMBALANCE ? "; whole-run totals hide this." : ".";
     }
-    add_phase(buffer, context->tree, cause->node);
+    add_phase(buffer, context, cause->node);
     hp_strbuf_add(buffer, "%s", ending);
 }
 
@@ -281,7 +299,7 @@ void hp_describe_serial_share(struct hp_strbuf *buffer, const struct hp_verdict_
 {
     hp_strbuf_add(buffer, "On %s, one of %.3g OpenMP threads spends %s ",
                   hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
-    add_phase(buffer, context->tree, loss->node);
+    add_phase(buffer, context, loss->node);
     hp_strbuf_add(buffer, ", outside parallel regions, while the others are idle.");
 }
 
@@ -306,6 +324,6 @@ void hp_describe_thread_lock(struct hp_strbuf *buffer, const struct hp_verdict_c
                   hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
     add_site(buffer, context->tree, loss->site);
     hp_strbuf_add(buffer, ". The time after that call is spent ");
-    add_phase(buffer, context->tree, loss->node);
+    add_phase(buffer, context, loss->node);
     hp_strbuf_add(buffer, ".");
 }

@@ -21,6 +21,7 @@ struct hp_verdict_context {
     const struct hp_call_tree *tree;
     struct hp_host_diagnosis *hosts;
     uint32_t *sites; /* from hp_site_nodes */
+    struct hp_phase_finder finder;
     struct hp_dispatcher dispatcher;
     struct hp_core_waits core_waits;
     struct hp_efficiency efficiency;

@@ -21,6 +21,7 @@ struct hp_finding {
     const char *view;  /* that shows more */
     const char *name;  /* of the phase, or NULL; the call tree or the query owns it */
     uint32_t node;     /* of the phase, or HP_NONE */
+    uint32_t lock;     /* the node of the lock that threads wait for; else 0 */
     char *ranks;       /* or NULL */
     int64_t saving_ns; /* or HP_UNKNOWN */
     char *text;

@@ -121,9 +121,10 @@ static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_m
     for (uint32_t n = 0; n < count; n++) {
         uint32_t parent = parent_path(finder, n);
         is_named[n] = name_rank_of(finder, n) > ADDRESS || (parent != HP_NONE && is_named[parent]);
-        finder->is_outer[n] = !is_named[n] || strcmp(hp_node_name(query, n), "main") == 0 ||
-                              ((calls_mpi[n] || name_rank_of(finder, n) != OWN_NAME) &&
-                               ns[n] >= MIN_OUTER_PART * all_ns);
+        finder->spans_run[n] = finder->is_outer[n] =
+            !is_named[n] || strcmp(hp_node_name(query, n), "main") == 0 ||
+            ((calls_mpi[n] || name_rank_of(finder, n) != OWN_NAME) &&
+             ns[n] >= MIN_OUTER_PART * all_ns);
     }
     free(is_named);
     free(ns);
@@ -137,6 +138,7 @@ void hp_phase_finder_init(struct hp_phase_finder *finder, const struct hp_call_t
         .tree = tree,
         .path_nodes = hp_alloc(count, sizeof *finder->path_nodes),
         .name_rank = hp_alloc(query->run.functions.count, sizeof *finder->name_rank),
+        .spans_run = hp_alloc(count, sizeof *finder->spans_run),
         .is_outer = hp_alloc(count, sizeof *finder->is_outer)};
     struct hp_map first_nodes = {0};
     for (uint32_t n = 0; n < count; n++) {
@@ -162,6 +164,7 @@ void hp_phase_finder_deinit(struct hp_phase_finder *finder)
 {
     free(finder->path_nodes);
     free(finder->name_rank);
+    free(finder->spans_run);
     free(finder->is_outer);
 }
 
@@ -180,6 +183,19 @@ uint32_t hp_phase_above(const struct hp_phase_finder *finder, uint32_t node)
     while (frame != HP_NONE && name_rank_of(finder, frame) != OWN_NAME)
         frame = hp_node_parent(query, frame);
     return frame == HP_NONE ? node : frame;
+}
+
+void hp_phase_callers(const struct hp_phase_finder *finder, uint32_t node, uint32_t *caller,
+                      uint32_t *part)
+{
+    *caller = *part = HP_NONE;
+    while ((node = parent_path(finder, node)) != HP_NONE) {
+        if (name_rank_of(finder, node) <= ADDRESS)
+            continue;
+        uint32_t function = hp_node_function(finder->tree->query, node);
+        *caller = *caller == HP_NONE ? function : *caller;
+        *part = finder->spans_run[node] ? *part : function;
+    }
 }
 
 bool hp_node_is_within(const struct hp_query *query, uint32_t node, uint32_t function)
@@ -204,6 +220,16 @@ bool *hp_nodes_within(const struct hp_query *query, uint32_t function)
             hp_node_function(query, n) == function || (parent != HP_NONE && is_within[parent]);
     }
     return is_within;
+}
+
+double hp_costs_within(const struct hp_query *query, const struct hp_costs *costs, uint32_t node)
+{
+    bool *is_within = hp_nodes_within(query, hp_node_function(query, node));
+    double ns = 0;
+    for (size_t i = 0; i < costs->count; i++)
+        ns += is_within[costs->items[i].node] ? costs->items[i].ns : 0;
+    free(is_within);
+    return ns;
 }
 
 /* ---- The search ----------------------------------------------------------------------------- */

@@ -22,7 +22,9 @@ struct hp_phase_finder {
     const struct hp_call_tree *tree;
     uint32_t *path_nodes; /* by node: the first with the same functions from the root down */
     uint8_t *name_rank;   /* by function: how well its name serves for a phase */
-    bool *is_outer;       /* by node: its path says little, since it spans the run */
+    bool *spans_run;      /* by node */
+    bool *
+        is_outer; /* by node: its path says little, since it spans the run or holds a known phase */
 };
 
 void hp_phase_finder_init(struct hp_phase_finder *finder, const struct hp_call_tree *tree);
@@ -36,6 +38,11 @@ uint32_t hp_phase_find(const struct hp_phase_finder *finder, const struct hp_cos
 /* The program's own frame that is nearest to a node, looking through its MPI wrappers; failing that
  * the node itself, which may be HP_NONE. */
 uint32_t hp_phase_above(const struct hp_phase_finder *finder, uint32_t node);
+
+/* Gives two functions above a node, or HP_NONE: the nearest that has a name, and the outermost of
+ * those that do not span the run. */
+void hp_phase_callers(const struct hp_phase_finder *finder, uint32_t node, uint32_t *caller,
+                      uint32_t *part);
 
 /* Makes later searches look below the callers of that phase, which would include it again. */
 void hp_phase_pass_over_callers(struct hp_phase_finder *finder, uint32_t node);
@@ -51,5 +58,8 @@ bool hp_phases_overlap(const struct hp_query *query, uint32_t a, uint32_t b);
 
 /* hp_node_is_within for every node. The caller frees the result. */
 bool *hp_nodes_within(const struct hp_query *query, uint32_t function);
+
+/* The sum of the costs within the function of that node. */
+double hp_costs_within(const struct hp_query *query, const struct hp_costs *costs, uint32_t node);
 
 #endif

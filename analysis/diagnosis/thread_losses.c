@@ -40,16 +40,6 @@ static struct hp_costs serial_code(const struct hp_query *query, const struct hp
     return costs;
 }
 
-static double sum_within(const struct hp_query *query, const struct hp_costs *costs, uint32_t node)
-{
-    bool *is_within = hp_nodes_within(query, hp_node_function(query, node));
-    double ns = 0;
-    for (size_t i = 0; i < costs->count; i++)
-        ns += is_within[costs->items[i].node] ? costs->items[i].ns : 0;
-    free(is_within);
-    return ns;
-}
-
 struct hp_thread_loss hp_find_serial_share(const struct hp_phase_finder *finder)
 {
     const struct hp_query *query = finder->tree->query;
@@ -67,7 +57,7 @@ struct hp_thread_loss hp_find_serial_share(const struct hp_phase_finder *finder)
         loss = (struct hp_thread_loss){0};
     } else {
         /* Threads of the program's own may run such code while the regions do. */
-        loss.ns = fmin(sum_within(query, &costs, loss.node), share.serial_ns) /
+        loss.ns = fmin(hp_costs_within(query, &costs, loss.node), share.serial_ns) /
                   (double)hp_rank_set_size(&loss.ranks);
         loss.lost_ns = loss.ns * (1 - 1 / loss.threads);
     }
@@ -204,7 +194,7 @@ struct hp_thread_loss hp_find_thread_lock(const struct hp_phase_finder *finder)
          caller = hp_node_parent(query, caller)) {
         struct hp_costs costs = code_after(finder->tree, caller, wanted_ns);
         uint32_t phase = hp_phase_find(finder, &costs, NULL);
-        double ns = phase == HP_NONE ? 0 : sum_within(query, &costs, phase);
+        double ns = phase == HP_NONE ? 0 : hp_costs_within(query, &costs, phase);
         if (ns > held_ns) {
             held_ns = ns;
             loss.node = query->run.nodes.items[caller].line ? phase : caller;
