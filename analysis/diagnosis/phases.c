@@ -104,7 +104,8 @@ void hp_phase_sum_upward(const struct hp_phase_finder *finder, double *by_node)
 }
 
 /* Outer paths are main, what lies above the first name, and those that hold nearly all of the time,
- * and either call MPI or are not the program's own. */
+ * and either call MPI or are not the program's own. The one with the main loop spans the run too.
+ */
 static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_mpi)
 {
     const struct hp_query *query = finder->tree->query;
@@ -125,6 +126,13 @@ static void find_outer_paths(struct hp_phase_finder *finder, const bool *calls_m
             !is_named[n] || strcmp(hp_node_name(query, n), "main") == 0 ||
             ((calls_mpi[n] || name_rank_of(finder, n) != OWN_NAME) &&
              ns[n] >= MIN_OUTER_PART * all_ns);
+    }
+    for (size_t i = 0; i < query->run.steps.loops.count; i++) {
+        uint32_t frame = query->run.steps.loops.items[i].frame;
+        if (frame == HP_NONE || ns[finder->path_nodes[frame]] < all_ns / 2)
+            continue;
+        for (uint32_t n = finder->path_nodes[frame]; n != HP_NONE; n = parent_path(finder, n))
+            finder->spans_run[n] = true;
     }
     free(is_named);
     free(ns);
