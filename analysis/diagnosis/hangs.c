@@ -2,17 +2,21 @@
  *
  * A crash comes first, since it leaves the other ranks waiting. Of several, the earliest is the
  * cause. A cycle of blocking calls that has lasted is a hang. Any other wait is one only if it is
- * long for this run: see unusual_wait_ns. */
+ * long for this run (see unusual_wait_ns), and the rank that could end it does not compute. Nothing
+ * tells a long computation from an endless one, so that wait is only described. */
 #include "analysis/diagnosis/hangs.h"
 
 #include "analysis/diagnosis/wait_graph.h"
 #include "analysis/profile/call_statistics.h"
 #include "analysis/profile/rank_list.h"
 #include "analysis/system/endings.h"
+#include "analysis/system/usage.h"
 #include "analysis/text/format.h"
 #include "merge/symbols/system.h"
+#include "merge/trace/trace.h"
 #include "runtime/base/clock.h"
 
+#include <fnmatch.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -26,6 +30,7 @@ static const int64_t MIN_UNUSUAL_NS = 2 * HP_SECOND, MAX_FOR_LENGTH_NS = 600 * H
 enum {
     TIMES_USUAL_WAIT = 4,
     PARTS_OF_RUN = 10,
+    MIN_AWAKE_PART = 10,        /* of a wait, for which a rank that works is not asleep */
     SHELL_SIGNAL_STATUS = 128,  /* plus the signal: how a handler of it commonly exits */
     LOST_LAUNCHER_STATUS = 195, /* with which Open MPI ends a rank whose mpirun has been killed */
 };
@@ -37,7 +42,25 @@ struct evidence {
     struct hp_wait_chains chains;
     int64_t end_ns; /* of the rank that was recorded longest */
     bool is_running;
+    /* By rank: the share of its time in which its main thread did not wait for a core. */
+    double *core_shares;
 };
+
+static double *find_core_shares(const struct hp_query *query)
+{
+    double *shares = hp_alloc(query->run.ranks.count, sizeof *shares);
+    struct hp_usage usage;
+    hp_usage_init(&usage, query);
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[r];
+        const struct hp_thread_use *use =
+            hp_usage_find_thread(&usage, rank->rank, rank->main_thread);
+        bool is_known = use && use->sum.runnable_ns >= 0 && use->sum.runnable_ns < rank->wall_ns;
+        shares[r] = is_known ? 1 - (double)use->sum.runnable_ns / (double)rank->wall_ns : 1;
+    }
+    hp_usage_deinit(&usage);
+    return shares;
+}
 
 /* Where a signal caught a rank in the C library, as in abort, the program's call of that says more.
  */
@@ -101,7 +124,9 @@ static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_
         blocks_main_thread |=
             hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
             hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
-    bool may_have_worked = rank->compute_ns > rank->wall_ns - ns / 2;
+    double core_share = evidence->core_shares[rank - evidence->query->run.ranks.items];
+    int64_t needed_ns = rank->wall_ns - ns / 2;
+    bool may_have_worked = (double)rank->compute_ns > core_share * (double)needed_ns;
     return blocks_main_thread || !may_have_worked ? ns : 0;
 }
 
@@ -300,6 +325,68 @@ static bool is_silent(const struct hp_rank_row *rank, int64_t ns)
            rank->since_call_ns >= ns / 2;
 }
 
+/* The CPU time of the rank's children, if it was last seen waiting for one, as in system(). */
+static int64_t awaited_children_ns(const struct hp_query *query, const struct hp_last_state *state)
+{
+    if (state->node == HP_NONE || fnmatch("*(_)@(wait?(3|4|pid|id)|system|pclose)",
+                                          hp_node_name(query, state->node), FNM_EXTMATCH))
+        return 0;
+    for (size_t i = 0; i < query->run.other_processes.count; i++)
+        if (query->run.other_processes.items[i].rank == state->rank->rank)
+            return query->run.other_processes.items[i].cpu_ns;
+    return 0;
+}
+
+/* Whether each of the ranks kept running, or wanted a core, in the second half of the last `ns`.
+ * The threads of libraries and OpenMP's workers do not count, since they spin while they wait. */
+static bool all_compute(const struct evidence *evidence, const struct hp_rank_set *ranks,
+                        int64_t ns)
+{
+    const struct hp_query *query = evidence->query;
+    const struct hp_rows *table = &query->run.collector_rows[HP_THREAD_USE_TABLE];
+    double *awake_ns = hp_alloc(query->run.ranks.count, sizeof *awake_ns);
+    for (size_t i = 0; i < table->count; i++) {
+        const struct hp_thread_use_row *row = (const struct hp_thread_use_row *)table->items + i;
+        uint32_t r = hp_run_find_rank(&query->run, row->head.rank);
+        if (r == HP_NONE || row->role == HP_THREAD_LIBRARY || row->role == HP_THREAD_OPENMP)
+            continue;
+        int64_t inside_ns =
+            hp_overlap(row->head.begin, row->head.end, evidence->end_ns - ns / 2, evidence->end_ns);
+        if (inside_ns)
+            awake_ns[r] += (double)(hp_thread_running_ns(row) + HP_MAX(row->runnable_ns, 0)) *
+                           (double)inside_ns / (double)(row->head.end - row->head.begin);
+    }
+    for (size_t i = 0; i < evidence->states.all.count; i++) {
+        const struct hp_last_state *state = &evidence->states.all.items[i];
+        awake_ns[state->rank - query->run.ranks.items] += (double)awaited_children_ns(query, state);
+    }
+    size_t computing = 0;
+    for (size_t r = 0; r < query->run.ranks.count; r++)
+        computing += hp_rank_set_has(ranks, query->run.ranks.items[r].rank) &&
+                     awake_ns[r] * MIN_AWAKE_PART > (double)ns / 2;
+    free(awake_ns);
+    return computing && computing == hp_rank_set_size(ranks);
+}
+
+/* For the outcome's ranks, which it then forgets, as they are not to blame for anything. */
+static void describe_computation(struct hp_outcome *outcome, const struct evidence *evidence,
+                                 const struct hp_rank_set *waiting, int64_t ns,
+                                 struct hp_strbuf *buffer)
+{
+    hp_strbuf_add(buffer, "For the last %s, %s waited while %s computed",
+                  hp_format_time((double)ns).text, hp_format_ranks(waiting).text,
+                  hp_format_ranks(&outcome->ranks).text);
+    const struct hp_last_state *state = locate(outcome, evidence);
+    if (state && state->node != HP_NONE) {
+        hp_strbuf_add(buffer, ", last seen");
+        add_place(buffer, evidence, state);
+    }
+    hp_strbuf_add(buffer, ": a long computation, or an endless loop.");
+    hp_rank_set_deinit(&outcome->ranks);
+    *outcome = (struct hp_outcome){.node = HP_NONE, .stalled_ns = HP_UNKNOWN};
+}
+
+/* This and the next two return whether they have explained the wait, as a hang or not. */
 static bool find_absent_ranks(struct hp_outcome *outcome, const struct evidence *evidence,
                               struct hp_strbuf *buffer)
 {
@@ -319,6 +406,10 @@ static bool find_absent_ranks(struct hp_outcome *outcome, const struct evidence 
     }
     if (!outcome->ranks.count)
         return false;
+    if (all_compute(evidence, &outcome->ranks, stalls.longest_ns)) {
+        describe_computation(outcome, evidence, &chains->waiting, stalls.longest_ns, buffer);
+        return true;
+    }
     begin_hang(outcome, evidence, stalls.longest_ns, buffer);
     hp_strbuf_add(buffer, "rank %d waits", stalls.longest->rank->rank);
     add_place(buffer, evidence, stalls.longest);
@@ -364,7 +455,10 @@ static bool find_standstill(struct hp_outcome *outcome, const struct evidence *e
         hp_rank_list_add(&elsewhere, rank->rank);
     }
     struct hp_rank_set silent = hp_rank_list_take(&elsewhere);
-    if (hangs) {
+    if (hangs && all_compute(evidence, &silent, stalls.shortest_ns)) {
+        copy_ranks(&outcome->ranks, &silent);
+        describe_computation(outcome, evidence, &stalled, stalls.shortest_ns, buffer);
+    } else if (hangs) {
         begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
         copy_ranks(&outcome->ranks, silent.count ? &silent : &stalled);
         hp_strbuf_add(buffer, "%s %s in MPI, ", hp_format_ranks(&stalled).text,
@@ -455,13 +549,22 @@ void hp_outcome_init(struct hp_outcome *outcome, const struct hp_call_tree *tree
         evidence.end_ns = HP_MAX(evidence.end_ns, rank->end_ns);
     hp_last_states_init(&evidence.states, tree->query);
     hp_wait_chains_init(&evidence.chains, &evidence.states, tree->query);
-    struct hp_strbuf buffer = {0};
-    if (!find_crash(outcome, &evidence, &buffer) && !find_deadlock(outcome, &evidence, &buffer) &&
-        !find_absent_ranks(outcome, &evidence, &buffer) &&
-        !find_standstill(outcome, &evidence, &buffer))
+    evidence.core_shares = find_core_shares(tree->query);
+    struct hp_strbuf buffer = {0}, wait = {0};
+    if (!find_crash(outcome, &evidence, &buffer) && !find_deadlock(outcome, &evidence, &wait) &&
+        !find_absent_ranks(outcome, &evidence, &wait))
+        find_standstill(outcome, &evidence, &wait);
+    if (outcome->kind == HP_OUTCOME_FINISHED)
         describe_end(outcome, &evidence, &buffer);
+    if (buffer.length && wait.length)
+        hp_strbuf_add(&buffer, " ");
+    hp_strbuf_add_owned(&buffer, hp_strbuf_take(&wait));
+    char *text = hp_strbuf_take(&buffer);
     if (outcome->kind != HP_OUTCOME_FINISHED)
-        outcome->text = hp_strbuf_take(&buffer);
+        outcome->text = text;
+    else
+        free(text);
+    free(evidence.core_shares);
     hp_wait_chains_deinit(&evidence.chains);
     hp_last_states_deinit(&evidence.states);
 }

@@ -7,7 +7,7 @@
 enum hp_outcome_kind {
     HP_OUTCOME_FINISHED, /* no rank ended early, though all may have left out MPI_Finalize */
     HP_OUTCOME_CRASH,    /* a rank faulted, aborted, left early or was killed on its own */
-    HP_OUTCOME_HANG,     /* a deadlock, or waits far longer than any before; it may still run */
+    HP_OUTCOME_HANG,     /* a deadlock, or long waits for idle ranks; it may still run */
     HP_OUTCOME_STOPPED,  /* by a signal from outside, as at a time limit, with no sign of a hang */
     HP_OUTCOME_RUNNING,  /* when it was merged, with no sign of a hang */
     HP_OUTCOME_UNKNOWN,  /* the record of some rank breaks off, with no sign of a hang */

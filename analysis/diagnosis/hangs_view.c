@@ -397,6 +397,16 @@ static void add_row(const struct hp_call_tree *tree, const struct hp_state_group
     group_summary_deinit(&summary);
 }
 
+/* Polls have no duration, so only the outcome can tell that their cycle has lasted. */
+static char *describe_cause(struct hp_wait_chains *chains, const struct hp_last_states *states,
+                            const struct hp_outcome *outcome, const struct hp_query *query)
+{
+    if (outcome->ranks.count &&
+        hp_rank_set_has(&chains->deadlocked, outcome->ranks.ranges[0].first))
+        chains->cycle_ns = HP_MAX(chains->cycle_ns, outcome->stalled_ns);
+    return describe_wait_chains(chains, states, query);
+}
+
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
     if (!hp_query_is_unfinished(context->query)) {
@@ -409,12 +419,12 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     hp_wait_chains_init(&chains, &states, context->query);
     for (size_t i = 0; i < states.groups.count; i++)
         add_row(context->tree, &states.groups.items[i], &chains, table);
-    char *cause = describe_wait_chains(&chains, &states, context->query);
+    struct hp_outcome outcome;
+    hp_outcome_init(&outcome, context->tree);
+    char *cause = describe_cause(&chains, &states, &outcome, context->query);
     if (*cause)
         hp_table_note(table, "%s", cause);
     free(cause);
-    struct hp_outcome outcome;
-    hp_outcome_init(&outcome, context->tree);
     if (outcome.text)
         hp_table_note(table, "%s", outcome.text);
     hp_outcome_deinit(&outcome);
@@ -492,7 +502,10 @@ void hp_hangs_compose(const struct hp_call_tree *tree, size_t limit, struct hp_d
                      hp_query_is_running(tree->query) ? "The job is running."
                                                       : "The run has not finished normally.");
     compose_groups(tree, &states, limit, document);
-    char *cause = describe_wait_chains(&chains, &states, tree->query);
+    struct hp_outcome outcome;
+    hp_outcome_init(&outcome, tree);
+    char *cause = describe_cause(&chains, &states, &outcome, tree->query);
+    hp_outcome_deinit(&outcome);
     if (*cause)
         hp_document_paragraph(document, "", cause);
     free(cause);

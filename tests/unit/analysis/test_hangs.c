@@ -1,5 +1,6 @@
 /* Who holds up an unfinished run. */
 #include "analysis/diagnosis/hangs.h"
+#include "runtime/format/tables/usage.h"
 #include "tests/unit/support/check.h"
 #include "tests/unit/support/sketch.h"
 
@@ -210,6 +211,69 @@ static void test_a_wait_is_a_hang_only_if_it_is_long_for_the_run(void)
     check_outcome(HP_OUTCOME_HANG, "2", NULL, "which rank 2 no longer calls");
 }
 
+/* The kernel's reading of the rank's main thread, until the end of a run of 60 s. */
+static struct hp_thread_use_row *use_core(size_t rank, int64_t from_ms, int64_t running_ms,
+                                          int64_t runnable_ms)
+{
+    struct hp_rows *table = &run->collector_rows[HP_THREAD_USE_TABLE];
+    table->items =
+        hp_grow(table->items, &table->capacity, table->count + 1, sizeof(struct hp_thread_use_row));
+    struct hp_thread_use_row *row = (struct hp_thread_use_row *)table->items + table->count++;
+    *row = (struct hp_thread_use_row){.head = {.rank = (int32_t)rank,
+                                               .thread = sketch_rank(rank)->main_thread,
+                                               .begin = from_ms * MS,
+                                               .end = 60000 * MS},
+                                      .core = -1,
+                                      .role = HP_THREAD_MAIN,
+                                      .user_ns = running_ms * MS,
+                                      .runnable_ns = runnable_ms * MS};
+    return row;
+}
+
+static void test_a_wait_for_a_rank_that_computes_is_no_hang(void)
+{
+    static const int32_t peers[] = {1, HP_PEER_ANY};
+    for (size_t i = 0; i < HP_COUNT_OF(peers); i++) {
+        sketch_stopped(2, 60000);
+        stop_in(0, "main@5;MPI_Recv", peers[i]);
+        stop_in(1, "main@9;converge@12", HP_PEER_NONE);
+        struct hp_thread_use_row *use = use_core(1, 19000, 1000, 40000);
+        check_outcome(HP_OUTCOME_STOPPED, "", NULL,
+                      "time limit. For the last 41.0 s, rank 0 waited while rank 1 computed, last "
+                      "seen in converge");
+        use->role = HP_THREAD_LIBRARY;
+        check_outcome(HP_OUTCOME_HANG, "1", "converge", "hung");
+        use->role = HP_THREAD_MAIN;
+        use->head.begin = 0; /* it worked only at first */
+        use->head.end = 25000 * MS;
+        *HP_PUSH(run->other_processes) =
+            (struct hp_other_processes_row){.rank = 1, .cpu_ns = 30000 * MS, .function = HP_NONE};
+        check_outcome(HP_OUTCOME_HANG, "1", "converge", "hung");
+        stop_in(1, "main@9;libc.so.6!wait4", HP_PEER_NONE);
+        check_outcome(HP_OUTCOME_STOPPED, "", NULL, "while rank 1 computed");
+    }
+}
+
+static void test_work_between_polls_on_a_shared_core_is_no_deadlock(void)
+{
+    sketch_stopped(2, 60000);
+    for (size_t r = 0; r < 2; r++) {
+        stop_in(r, "main@5;MPI_Test", HP_PEER_NONE);
+        *HP_PUSH(run->pending) = (struct hp_unfinished_row){.node = sketch_node("main@3;MPI_Irecv"),
+                                                            .object = HP_NONE,
+                                                            .peer = 1 - (int32_t)r,
+                                                            .duration_ns = 59000 * MS,
+                                                            .op = HP_OP_RECV_POST};
+        sketch_rank(r)->pending = (struct hp_row_range){.first = r, .count = 1};
+        sketch_rank(r)->compute_ns = 1000 * MS;
+        use_core(r, 0, 1100, 40000); /* it sleeps between its polls */
+    }
+    check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Test", "deadlock");
+    CHECK_SAYS(sketch_text("hangs"), "This looks like a deadlock");
+    sketch_rank(0)->compute_ns = sketch_rank(1)->compute_ns = 19000 * MS;
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+}
+
 static void test_the_first_failure_is_the_crash(void)
 {
     sketch_stopped(3, 60000);
@@ -266,6 +330,8 @@ static void test_a_dead_recorder_is_no_running_job(void)
 int main(void)
 {
     test_a_wait_is_a_hang_only_if_it_is_long_for_the_run();
+    test_a_wait_for_a_rank_that_computes_is_no_hang();
+    test_work_between_polls_on_a_shared_core_is_no_deadlock();
     test_the_first_failure_is_the_crash();
     test_a_dead_recorder_is_no_running_job();
     test_receive_against_collective();
