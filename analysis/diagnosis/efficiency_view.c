@@ -1,6 +1,7 @@
 #include "analysis/diagnosis/efficiency.h"
 #include "analysis/mpi/wait_states.h"
 #include "analysis/profile/view.h"
+#include "analysis/system/core_waits.h"
 #include "analysis/text/layout.h"
 
 #include <math.h>
@@ -15,6 +16,20 @@ static const struct hp_column columns[] = {
     {.name = "mean_useful_s", .type = HP_SECONDS}, {.name = "openmp", .type = HP_REAL},
     {.name = "hybrid", .type = HP_REAL},           {0},
 };
+
+static void note_core_waits(const struct hp_query *query, struct hp_table *table)
+{
+    struct hp_host_diagnosis *hosts = hp_host_diagnoses_create(query);
+    struct hp_core_waits waits;
+    hp_core_waits_init(&waits, query, hosts);
+    if (waits.ranks.count)
+        hp_table_note(table,
+                      "The threads of %s often waited for a core, so these figures describe the "
+                      "machine as much as the program; 'hprof-report verdict' tells the two apart.",
+                      hp_format_ranks(&waits.ranks).text);
+    hp_core_waits_deinit(&waits);
+    hp_host_diagnoses_destroy(hosts, query);
+}
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
@@ -41,6 +56,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
                  {.integer = pop.elapsed_ns}, {.integer = hp_known_if(pop.has_ideal, pop.ideal_ns)},
                  {.integer = pop.max_useful_ns}, {.integer = pop.mean_useful_ns},
                  {.real = pop.openmp}, {.real = pop.hybrid});
+    note_core_waits(context->query, table);
     if (!pop.uses_mpi)
         hp_table_note(table, "%s",
                       isnan(pop.parallel) ? HP_NOTE_NO_WAITS_SEEN

@@ -124,8 +124,33 @@ static struct hp_map peers_of(const struct hp_run *run, const struct hp_rank_set
     return peers;
 }
 
+/* The communicators, smaller than the run, on which a late rank takes part in collectives. The
+ * caller deinitialises the map. */
+static struct hp_map groups_of(const struct hp_query *query, const struct hp_rank_set *late)
+{
+    struct hp_map groups = {0};
+    HP_FOR_EACH_RANK (rank, query) {
+        const struct hp_object_profile_row *rows = hp_object_profile_rows_of(query, rank);
+        for (size_t i = 0; hp_rank_set_has(late, rank->rank) && i < rank->object_profile.count; i++)
+            if (rows[i].collectives && query->run.objects.items[rows[i].object].size > 1 &&
+                query->run.objects.items[rows[i].object].size < query->run.ranks.count)
+                hp_map_at(&groups, rows[i].object);
+    }
+    return groups;
+}
+
+/* Whether the rank is in one of those groups, or there are none. */
+static bool meets_late_rank(const struct hp_query *query, const struct hp_map *groups, int32_t rank)
+{
+    const struct hp_rank_row *row = &query->run.ranks.items[hp_run_find_rank(&query->run, rank)];
+    for (size_t i = 0; i < row->object_profile.count; i++)
+        if (hp_map_find(groups, hp_object_profile_rows_of(query, row)[i].object))
+            return true;
+    return !groups->count;
+}
+
 /* The other ranks' waits at the cause's main call site. With `peers`, waits for messages count only
- * on those ranks. */
+ * on those ranks, and others only on ranks in a group with a late one. */
 static struct hp_sums sum_waits_by_rank(const struct hp_verdict_context *context,
                                         const struct hp_root_cause *cause,
                                         const struct hp_rank_set *late, const struct hp_map *peers)
@@ -133,15 +158,19 @@ static struct hp_sums sum_waits_by_rank(const struct hp_verdict_context *context
     const struct hp_wait_results *results = &context->tree->query->run.wait_results;
     uint64_t node = hp_sums_top(&cause->sites).index;
     struct hp_sums by_rank = {0};
+    struct hp_map partners = peers ? groups_of(context->tree->query, late) : (struct hp_map){0};
     for (size_t i = 0; i < results->wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
         bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
         if (row->is_of_helper ||
-            (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)))
+            (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)) ||
+            (peers && !is_for_message &&
+             !meets_late_rank(context->tree->query, &partners, row->rank)))
             continue;
         if (context->sites[row->node] == node && !hp_rank_set_has(late, row->rank))
             hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
     }
+    hp_map_deinit(&partners);
     return by_rank;
 }
 
@@ -245,8 +274,8 @@ void hp_describe_cause(struct hp_strbuf *buffer, const struct hp_verdict_context
     if (slow_host != HP_NONE) {
         add_host_name(buffer, query, slow_host);
         hp_strbuf_add(buffer,
-                      " every main function takes about %.1f times as long as elsewhere, which "
-                      "points to a slow host rather than to more work.",
+                      " every main function takes about %.1f times as long as elsewhere, so "
+                      "the host is slow, unless all its ranks have more data.",
                       context->hosts[slow_host].ratio);
     }
     if (hp_function_waits_for_threads(query, cause->function))

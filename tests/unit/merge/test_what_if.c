@@ -1,0 +1,209 @@
+/* Predictions, against a simulation of the same random program with the change really made. */
+#include "analysis/diagnosis/what_if.h"
+#include "tests/unit/support/check.h"
+#include "tests/unit/support/play.h"
+
+#include <stdlib.h>
+
+enum {
+    SEEDS = 30,
+    STEPS = 12,
+    MESSAGE_BYTES = 1 << 20,
+};
+
+struct variant {
+    bool is_recorded;
+    int64_t divisor; /* of the time in `tuned` */
+    bool is_balanced;
+};
+
+static struct {
+    int size;
+    struct variant variant;
+    int64_t now[PLAY_RANKS];
+} sim;
+
+static void work(int r, const char *path, int64_t ns)
+{
+    if (sim.variant.is_recorded)
+        play_work(r, path, sim.now[r], sim.now[r] + ns);
+    sim.now[r] += ns;
+}
+
+static void call(int r, const char *path, int64_t needed_ns, int64_t transfer_ns,
+                 struct hp_signature operation)
+{
+    int64_t end_ns = HP_MAX(sim.now[r], needed_ns) + transfer_ns;
+    if (sim.variant.is_recorded)
+        play_call(r, path, sim.now[r], end_ns, operation);
+    sim.now[r] = end_ns;
+}
+
+static void barrier(const char *path)
+{
+    int64_t last_ns = 0;
+    for (int r = 0; r < sim.size; r++)
+        last_ns = HP_MAX(last_ns, sim.now[r]);
+    for (int r = 0; r < sim.size; r++)
+        call(r, path, last_ns, 0, TOGETHER(BARRIER, -1, ));
+}
+
+static void shift(void)
+{
+    int64_t sent_ns[PLAY_RANKS] = {0};
+    for (int r = 0; r < sim.size; r++) {
+        sent_ns[r] = sim.now[r];
+        call(r, "main;MPI_Send", 0, 0, OP(SEND, .peer = (r + 1) % sim.size));
+    }
+    for (int r = 0; r < sim.size; r++) {
+        int from = (r + sim.size - 1) % sim.size;
+        call(r, "main;MPI_Recv", sent_ns[from], 0, OP(RECV, .peer = from));
+    }
+}
+
+/* In whole milliseconds, so that each has one sample. */
+static void run_tuned(void)
+{
+    int64_t ns[PLAY_RANKS] = {0}, sum_ns = 0;
+    for (int r = 0; r < sim.size; r++)
+        sum_ns += ns[r] = (int64_t)random_below(20) * MS;
+    for (int r = 0; r < sim.size; r++)
+        work(r, "main;tuned;leaf",
+             (sim.variant.is_balanced ? sum_ns / sim.size : ns[r]) / sim.variant.divisor);
+}
+
+/* Returns the elapsed time. Balancing is defined between two synchronisations. */
+static int64_t simulate(uint64_t seed, struct variant variant)
+{
+    random_seed(seed);
+    sim = (__typeof__(sim)){.size = 2 + (int)random_below(PLAY_RANKS - 1), .variant = variant};
+    if (variant.is_recorded)
+        play_begin(sim.size, 0);
+    for (int step = 0; step < STEPS; step++) {
+        for (int r = 0; r < sim.size; r++) {
+            work(r, "main;other", (int64_t)random_below(20) * MS);
+            call(r, "main;MPI_Wtime", 0, 0, OP(NONE, .peer = -1));
+        }
+        run_tuned();
+        if (seed % 2 && random_below(3))
+            shift();
+        else
+            barrier("main;MPI_Barrier");
+    }
+    barrier("main;end;MPI_Barrier");
+    return sim.now[0];
+}
+
+typedef int parser(const char *text, void *value, struct hp_error *err);
+
+static int64_t saving_of(const struct hp_query *query, parser *parse, const char *text)
+{
+    struct hp_what_if what_if = HP_WHAT_IF_NOTHING;
+    struct hp_call_tree tree;
+    struct hp_error err;
+    hp_call_tree_init(&tree, query);
+    CHECK(parse(text, &what_if, &err) == 0);
+    CHECK(hp_what_if_predict(&what_if, &tree, &(struct hp_rank_set){0}, &err) == 0);
+    hp_call_tree_deinit(&tree);
+    hp_what_if_deinit(&what_if);
+    return what_if.saving_ns;
+}
+
+static void check_close(int64_t found_ns, int64_t expected_ns)
+{
+    CHECK_EQUAL(llabs(found_ns - expected_ns) < US ? expected_ns : found_ns, expected_ns);
+}
+
+static void test_a_random_program(uint64_t seed)
+{
+    int64_t elapsed_ns = simulate(seed, (struct variant){.is_recorded = true, .divisor = 1});
+    const struct hp_query *query = play_end(elapsed_ns);
+    CHECK_EQUAL(saving_of(query, hp_parse_faster, "tuned=1"), 0);
+    check_close(saving_of(query, hp_parse_faster, "tuned=4x"),
+                elapsed_ns - simulate(seed, (struct variant){.divisor = 4}));
+    if (seed % 2 == 0)
+        check_close(saving_of(query, hp_parse_balance, "tuned"),
+                    elapsed_ns -
+                        simulate(seed, (struct variant){.divisor = 1, .is_balanced = true}));
+    CHECK_EQUAL(saving_of(play_span(elapsed_ns / 3, elapsed_ns / 2), hp_parse_faster, "main=1"), 0);
+}
+
+static const struct hp_query *play_two_roles(void)
+{
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    for (int step = 0; step < 10; step++) {
+        work(0, "main;fluid", 30 * MS);
+        work(1, "main;solid", 20 * MS);
+        barrier("main;MPI_Barrier");
+    }
+    return play_end(sim.now[0]);
+}
+
+static void test_a_saving_ends_where_another_rank_is_the_last(void)
+{
+    const struct hp_query *query = play_two_roles();
+    CHECK_EQUAL(saving_of(query, hp_parse_faster, "solid=inf"), 0);
+    CHECK_EQUAL(saving_of(query, hp_parse_faster, "fluid=inf"), 100 * MS);
+    CHECK_EQUAL(saving_of(query, hp_parse_faster, "solid=0.5"), -100 * MS);
+    CHECK_EQUAL(saving_of(play_span(0, 150 * MS), hp_parse_faster, "fluid=3"), 50 * MS);
+}
+
+static void test_balancing_a_chain_saves_nothing(void)
+{
+    sim = (__typeof__(sim)){.size = 4, .variant.is_recorded = true};
+    play_begin(4, 0);
+    for (int step = 0; step < 5; step++) {
+        for (int r = 0; r < 4; r++) {
+            if (r)
+                call(r, "main;MPI_Recv", sim.now[r - 1] - 1, 0, OP(RECV, .peer = r - 1));
+            work(r, "main;sweep", 10 * MS);
+            if (r < 3)
+                call(r, "main;MPI_Send", 0, 1, OP(SEND, .peer = r + 1));
+        }
+        barrier("main;MPI_Barrier");
+    }
+    check_close(saving_of(play_end(sim.now[0]), hp_parse_balance, "sweep"), 0);
+    const struct hp_table *verdict = play_view("verdict");
+    CHECK_TEXT(play_cell(verdict, 0, "kind").text, "serialisation");
+    CHECK_TEXT(play_cell(verdict, 0, "path").text, "main;sweep");
+    check_close(play_cell(verdict, 0, "saving_s").integer, 150 * MS);
+}
+
+/* 100 messages, of which each waits for the one before. */
+static const struct hp_query *play_ping_pong(uint64_t bytes, int64_t transfer_ns)
+{
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    for (int i = 0; i < 100; i++) {
+        int from = i % 2;
+        work(from, "main;reply", US);
+        call(from, "main;MPI_Send", 0, 0, OP(SEND, .peer = !from, .sent = bytes));
+        call(!from, "main;MPI_Recv", sim.now[from], transfer_ns,
+             OP(RECV, .peer = from, .received = bytes));
+    }
+    return play_end(sim.now[0]);
+}
+
+static void test_another_network(void)
+{
+    /* The run's latency is known to an eighth of itself. */
+    const struct hp_query *query = play_ping_pong(8, 100 * US);
+    CHECK(llabs(saving_of(query, hp_parse_latency, "1ms") + 90 * MS) < 10 * MS / 8);
+    CHECK(llabs(saving_of(query, hp_parse_latency, "50us") - 5 * MS) < 10 * MS / 8);
+    CHECK(saving_of(query, hp_parse_bandwidth, "1M") <= 0);
+    query = play_ping_pong(MESSAGE_BYTES, MS);
+    check_close(saving_of(query, hp_parse_bandwidth, "2000MB/s"), 50 * MS);
+    check_close(saving_of(query, hp_parse_bandwidth, "250M"), -300 * MS);
+    check_close(saving_of(query, hp_parse_bandwidth, "inf"), 100 * MS);
+}
+
+int main(void)
+{
+    test_a_saving_ends_where_another_rank_is_the_last();
+    test_balancing_a_chain_saves_nothing();
+    test_another_network();
+    for (uint64_t seed = 1; seed <= SEEDS; seed++)
+        test_a_random_program(seed);
+    return 0;
+}
