@@ -75,11 +75,14 @@ static bool receives_on_its_own(struct hp_dispatcher *dispatcher, const struct h
     int64_t own_ns = 0, shared_ns = 0;
     for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
-        if (row->rank != hub->rank || row->pattern != HP_LATE_SENDER || row->is_of_helper)
+        if (row->rank != hub->rank || row->pattern != HP_LATE_SENDER)
             continue;
         dispatcher->waits_at[row->node] = !is_called_by_worker[row->node];
         *(is_called_by_worker[row->node] ? &shared_ns : &own_ns) += row->wait_ns;
     }
+    for (size_t i = 0; i < query->run.wait_results.helper_waits.count; i++)
+        if (query->run.wait_results.helper_waits.items[i].rank == hub->rank)
+            own_ns -= query->run.wait_results.helper_waits.items[i].wait_ns;
     free(is_called_by_worker);
     return own_ns > shared_ns;
 }

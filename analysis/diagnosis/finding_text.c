@@ -162,8 +162,7 @@ static struct hp_sums sum_waits_by_rank(const struct hp_verdict_context *context
     for (size_t i = 0; i < results->wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
         bool is_for_message = row->pattern == HP_LATE_SENDER || row->pattern == HP_LATE_RECEIVER;
-        if (row->is_of_helper ||
-            (peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)) ||
+        if ((peers && is_for_message && !hp_map_find(peers, (uint64_t)row->rank)) ||
             (peers && !is_for_message &&
              !meets_late_rank(context->tree->query, &partners, row->rank)))
             continue;

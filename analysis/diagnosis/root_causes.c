@@ -19,6 +19,7 @@ struct collector {
     struct hp_phase_finder *finder;
     const struct hp_query *query;
     const uint32_t *sites;
+    bool shares_cores;
     uint8_t *categories;  /* by function */
     bool *waits_for_lock; /* by node */
     uint32_t *classes;    /* by row of `causes`; HP_NONE once it is taken */
@@ -32,9 +33,16 @@ static uint8_t *find_categories(const struct hp_query *query)
     return categories;
 }
 
-static uint32_t blamed_node(const struct hp_cause_row *row)
+/* Time off the CPU that came with extra code is part of that if cores are shared. Otherwise the
+ * thread slept or was blocked, which less code would not mend. */
+static uint32_t blamed_node(const struct collector *collector, const struct hp_cause_row *row)
 {
-    return row->beside == HP_NONE ? row->node : row->beside;
+    if (row->beside == HP_NONE)
+        return row->node;
+    bool is_blocked =
+        row->node == HP_NODE_OFF_CPU && !collector->shares_cores &&
+        collector->categories[hp_node_function(collector->query, row->beside)] == HP_TIME_IN_CODE;
+    return is_blocked ? row->node : row->beside;
 }
 
 /* ---- Time by rank --------------------------------------------------------------------------- */
@@ -111,21 +119,20 @@ static double *find_contrast(const struct hp_phase_finder *finder, const struct 
 
 /* ---- From delay costs ----------------------------------------------------------------------- */
 
-static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher,
-                          bool shares_cores)
+static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher)
 {
     const struct hp_query *query = collector->query;
     const struct hp_wait_results *results = &query->run.wait_results;
     for (size_t i = 0; i < results->causes.count; i++) {
         const struct hp_cause_row *row = &results->causes.items[i];
-        uint32_t function = hp_node_function(query, blamed_node(row));
+        uint32_t function = hp_node_function(query, blamed_node(collector, row));
         enum hp_time_category category = collector->categories[function];
         if (category == HP_TIME_IN_TRANSFER)
             collector->classes[i] = HP_NONE;
         else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site])
             collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
         else if (hp_function_waits_for_threads(query, function))
-            collector->classes[i] = shares_cores ? HP_NONE : function;
+            collector->classes[i] = collector->shares_cores ? HP_NONE : function;
         else if (category == HP_TIME_IN_CODE || category == HP_TIME_IN_OTHER_CALL)
             collector->classes[i] = OF_CODE;
         else
@@ -164,10 +171,10 @@ static uint32_t find_node(const struct collector *collector, uint32_t class)
             continue;
         *HP_PUSH(costs) = (struct hp_cost){.ns = (double)row->cost_ns,
                                            .samples = (double)row->samples,
-                                           .node = blamed_node(row),
+                                           .node = blamed_node(collector, row),
                                            .rank = row->rank};
         hp_sums_add(&by_rank, (uint64_t)row->rank, row->cost_ns);
-        hp_sums_add(&by_node, blamed_node(row), row->cost_ns);
+        hp_sums_add(&by_node, blamed_node(collector, row), row->cost_ns);
     }
     uint32_t node = (uint32_t)hp_sums_top(&by_node).index;
     if (class == OF_CODE || class == OF_DISPATCHER) {
@@ -187,18 +194,20 @@ static uint32_t find_node(const struct collector *collector, uint32_t class)
 static void add_row(struct hp_root_cause *cause, const struct collector *collector,
                     const struct hp_cause_row *row)
 {
-    bool is_beside = row->beside != HP_NONE;
+    bool is_beside = blamed_node(collector, row) != row->node;
     cause->cost_ns += row->cost_ns;
     cause->indirect_ns += row->indirect_ns;
     cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
     if (collector->waits_for_lock[row->site])
         hp_sums_add(&cause->lock_costs, (uint64_t)row->rank, row->cost_ns);
     cause->measured_ns +=
-        hp_frame_is_call(hp_node_kind(collector->query, blamed_node(row))) ? row->cost_ns : 0;
+        hp_frame_is_call(hp_node_kind(collector->query, blamed_node(collector, row))) ? row->cost_ns
+                                                                                      : 0;
     cause->samples += (double)row->samples;
     hp_sums_add(&cause->costs, (uint64_t)row->rank, is_beside ? 0 : row->cost_ns);
     hp_sums_add(&cause->sites, collector->sites[row->site], row->cost_ns);
-    hp_sums_add(&cause->leaves, hp_node_function(collector->query, blamed_node(row)), row->cost_ns)
+    hp_sums_add(&cause->leaves, hp_node_function(collector->query, blamed_node(collector, row)),
+                row->cost_ns)
         ->tie += (int64_t)row->samples;
 }
 
@@ -213,7 +222,7 @@ static struct hp_root_cause take_cause(struct collector *collector, uint32_t cla
     for (size_t i = 0; i < query->run.wait_results.causes.count; i++) {
         const struct hp_cause_row *row = &query->run.wait_results.causes.items[i];
         if (collector->classes[i] == class &&
-            (is_within[blamed_node(row)] || class == OF_DISPATCHER)) {
+            (is_within[blamed_node(collector, row)] || class == OF_DISPATCHER)) {
             add_row(&cause, collector, row);
             collector->classes[i] = HP_NONE;
         }
@@ -261,11 +270,12 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
         .finder = finder,
         .query = query,
         .sites = sites,
+        .shares_cores = shares_cores,
         .categories = find_categories(query),
         .waits_for_lock = hp_alloc(query->run.nodes.count, sizeof *collector.waits_for_lock),
         .classes = hp_alloc(results->causes.count, sizeof *collector.classes)};
     *causes = (struct hp_root_causes){0};
-    classify_rows(&collector, dispatcher, shares_cores);
+    classify_rows(&collector, dispatcher);
     for (size_t tries = 0; causes->count < limit && tries < 2 * limit; tries++) {
         struct hp_order_entry class = costliest_class(&collector);
         if (class.weight < HP_MAX(min_ns, 1))

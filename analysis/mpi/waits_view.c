@@ -69,8 +69,9 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
         group->sum.longest_ns = HP_MAX(group->sum.longest_ns, row->longest_ns);
         hp_sums_add(&group->by_rank, (uint64_t)row->rank, row->wait_ns);
         uncertain_ns += row->uncertain_ns;
-        helpers_ns += row->is_of_helper ? row->wait_ns : 0;
     }
+    for (size_t i = 0; i < all->helper_waits.count; i++)
+        helpers_ns += all->helper_waits.items[i].wait_ns;
     struct hp_order order = hp_sums_sorted(&by_group);
     for (size_t i = 0; i < order.count; i++) {
         add_row(context, &groups[order.items[i].tie], table);

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 static const struct hp_part rank_parts[] = {HP_ARRAY_PART(struct hp_rank_causes, wait_sums),
+                                            HP_ARRAY_PART(struct hp_rank_causes, helper_waits),
                                             HP_ARRAY_PART(struct hp_rank_causes, critical),
                                             HP_ARRAY_PART(struct hp_rank_causes, entries),
                                             HP_ARRAY_PART(struct hp_rank_causes, threads),
@@ -19,7 +20,7 @@ static void clear_results(struct hp_wait_results *results)
 {
     results->scope.count = results->wait_sums.count = results->causes.count = 0;
     results->critical.count = results->replays.count = results->periods.count = 0;
-    results->predictions.count = 0;
+    results->helper_waits.count = results->predictions.count = 0;
 }
 
 int64_t hp_thread_time(const struct hp_causes *causes, uint32_t thread, uint64_t ticks)
@@ -272,6 +273,8 @@ static void publish_rank(struct hp_causes *causes, size_t rank)
     struct hp_wait_results *to = &causes->run->wait_results;
     const struct hp_rank_causes *results = &causes->ranks[rank];
     HP_APPEND(to->wait_sums, results->wait_sums.items, results->wait_sums.count);
+    HP_APPEND(to->wait_sums, results->helper_waits.items, results->helper_waits.count);
+    HP_APPEND(to->helper_waits, results->helper_waits.items, results->helper_waits.count);
     HP_APPEND(to->critical, results->critical.items, results->critical.count);
     for (uint32_t period = 0; period < HP_WAIT_PERIODS; period++) {
         struct hp_period_row row = {.wait_ns = results->wait_periods[period],

@@ -346,14 +346,14 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     if (!ns)
         return;
     bool is_of_helper = thread->causes->is_helper[thread->trace.index];
+    __typeof__(results->wait_sums) *sums =
+        is_of_helper ? &results->helper_waits : &results->wait_sums;
     uint64_t *place =
         hp_map_at(&rank->wait_index, hp_key_of(2 * wait->pattern + is_of_helper, wait->node));
     if (!*place) {
-        *HP_PUSH(results->wait_sums) = (struct hp_wait_sum_row){.rank = rank->trace->row->rank,
-                                                                .node = wait->node,
-                                                                .pattern = wait->pattern,
-                                                                .is_of_helper = is_of_helper};
-        *place = results->wait_sums.count;
+        *HP_PUSH(*sums) = (struct hp_wait_sum_row){
+            .rank = rank->trace->row->rank, .node = wait->node, .pattern = wait->pattern};
+        *place = sums->count;
     }
     int64_t until_ns = wait->end_ns + wait->remaining_ns;
     bool continues = thread->last_wait_row == *place && thread->last_wait_until_ns == until_ns;
@@ -361,7 +361,7 @@ static void count_wait(struct thread *thread, const struct hp_wait_state_row *wa
     thread->last_wait_row = *place;
     thread->last_wait_until_ns = until_ns;
 
-    struct hp_wait_sum_row *row = &results->wait_sums.items[*place - 1];
+    struct hp_wait_sum_row *row = &sums->items[*place - 1];
     row->count += !continues;
     row->wait_ns += ns;
     row->uncertain_ns += wait->uncertain ? ns : 0;

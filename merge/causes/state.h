@@ -81,7 +81,7 @@ struct hp_thread_times {
 
 /* What a rank's owner finds out about it. */
 struct hp_rank_causes {
-    HP_ARRAY(struct hp_wait_sum_row) wait_sums;
+    HP_ARRAY(struct hp_wait_sum_row) wait_sums, helper_waits; /* no wait is in both */
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_profile_entry) entries; /* of delay groups */
     HP_ARRAY(struct hp_thread_times) threads;  /* that stand for the rank, or have operations */

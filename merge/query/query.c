@@ -92,6 +92,7 @@ static void select_ranks(struct hp_run *run, const struct hp_selection *selectio
 static void select_waits(struct hp_wait_results *results, const struct hp_selection *selection)
 {
     HP_KEEP_SELECTED_RANKS(results->wait_sums, selection);
+    HP_KEEP_SELECTED_RANKS(results->helper_waits, selection);
     HP_KEEP_SELECTED_RANKS(results->causes, selection);
     HP_KEEP_SELECTED_RANKS(results->critical, selection);
     HP_KEEP_SELECTED_RANKS(results->replays, selection);

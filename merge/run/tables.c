@@ -43,6 +43,7 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("wait_path", wait_results.critical, hp_critical_row_fields)},
     {TABLE("wait_replays", wait_results.replays, hp_replay_row_fields)},
     {TABLE("wait_periods", wait_results.periods, hp_period_row_fields)},
+    {TABLE("helper_waits", wait_results.helper_waits, hp_wait_sum_row_fields), .since_version = 3},
     {TABLE("predictions", wait_results.predictions, hp_prediction_row_fields), .since_version = 3},
     {TABLE("counters", counter_tables.counters, hp_counter_row_fields)},
     {TABLE("counter_states", counter_tables.counter_states, hp_counter_state_row_fields)},

@@ -53,8 +53,7 @@ HP_DECLARE_ROW(hp_wait_scope_row, HP_WAIT_SCOPE_FIELDS);
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK)                                                 \
     FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes))                                                \
     FIELD(row, uint32_t, pattern, HP_IS_BELOW(HP_PATTERN_COUNT))                                   \
-    /* 1 for the waits of helper threads, which have no cost. */                                   \
-    FIELD(row, uint32_t, is_of_helper, HP_IS_ANY, HP_COLUMN("unused"))
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
 HP_DECLARE_ROW(hp_wait_sum_row, HP_WAIT_SUM_FIELDS);
 
 /* The waiting that one rank caused by its time in one function. */
@@ -113,6 +112,7 @@ struct hp_predictions {
 struct hp_wait_results {
     HP_ARRAY(struct hp_wait_scope_row) scope; /* one row, or none if nothing was analysed */
     HP_ARRAY(struct hp_wait_sum_row) wait_sums;
+    HP_ARRAY(struct hp_wait_sum_row) helper_waits; /* those of the above that have no cost */
     HP_ARRAY(struct hp_cause_row) causes;
     HP_ARRAY(struct hp_critical_row) critical;
     HP_ARRAY(struct hp_replay_row) replays;

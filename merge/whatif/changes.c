@@ -53,7 +53,7 @@ struct effect {
 
 /* One class in one scenario. */
 struct class_effect {
-    struct effect sampled;         /* sums of the samples' weights */
+    struct effect sampled, others; /* sums of the weights of its samples, and of other threads' */
     double cpu_rate, off_cpu_rate; /* the fractions that are removed */
     double shared_ns;              /* of all its gaps */
     double given_ns;               /* in each gap, to balance */
@@ -65,6 +65,7 @@ struct gap_class {
     uint32_t bin;
     uint32_t whole; /* the class of all lengths */
     double count, cpu_ns, off_cpu_ns, sampled_ns;
+    double others_ns; /* the work of the rank's other threads while this one was idle */
 };
 
 /* What the first scan finds out about a thread. */
@@ -197,16 +198,40 @@ static uint32_t find_class(struct thread *thread, uint32_t previous, uint32_t ne
     return (uint32_t)classes->all.count - 1;
 }
 
-static void add_sample(struct thread *thread, uint32_t class, uint32_t node, double weight_ns)
+static void add_sample(struct thread *thread, uint32_t number, uint32_t node, double weight_ns,
+                       bool is_own)
 {
     const struct job *job = thread->job;
-    thread->classes->all.items[class].sampled_ns += weight_ns;
+    struct gap_class *class = &thread->classes->all.items[number];
+    *(is_own ? &class->sampled_ns : &class->others_ns) += weight_ns;
     for (size_t i = 0; i < job->count; i++) {
         struct effect effect = effect_on(job, thread->rank->trace->row, node, i);
-        struct effect *sum = &thread->classes->effects.items[class * job->count + i].sampled;
+        struct class_effect *sums = &thread->classes->effects.items[number * job->count + i];
+        struct effect *sum = is_own ? &sums->sampled : &sums->others;
         sum->removed += weight_ns * effect.removed;
         sum->shared += weight_ns * effect.shared;
     }
+}
+
+static void add_other_threads(struct thread *thread, uint32_t class, int64_t begin_ns,
+                              int64_t end_ns)
+{
+    if (!thread->other_threads)
+        thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
+                                                        thread->job->roles, begin_ns);
+    struct hp_awaited_work work;
+    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work))
+        add_sample(thread, class, work.node, (double)work.ns, false);
+}
+
+/* The fractions of the other threads' work. */
+static struct effect effect_on_others(const struct gap_class *class,
+                                      const struct class_effect *effect)
+{
+    if (class->others_ns <= 0)
+        return (struct effect){0};
+    return (struct effect){.removed = effect->others.removed / class->others_ns,
+                           .shared = effect->others.shared / class->others_ns};
 }
 
 static void add_classes_to_wholes(struct thread_classes *classes, size_t count)
@@ -276,7 +301,8 @@ static double core_wait_part(const struct thread_classes *classes, const struct 
                                                                  : likely_ns / whole->off_cpu_ns;
 }
 
-/* Waiting for a core grows and shrinks with the work, unless the scenario has none. */
+/* Waiting for a core grows and shrinks with the work, unless the scenario has none. Other time off
+ * the CPU follows what the rank's other threads do meanwhile. */
 static void set_gap_rates(const struct job *job, const struct hp_rank_row *rank,
                           struct thread_classes *classes, uint32_t number, size_t scenario)
 {
@@ -289,6 +315,12 @@ static void set_gap_rates(const struct job *job, const struct hp_rank_row *rank,
     if (idle.removed != 0 && !has_own_cores)
         core = idle;
     struct class_effect *effect = &classes->effects.items[number * job->count + scenario];
+    double blocked_ns = (1 - for_core) * class->off_cpu_ns;
+    if (idle.removed == 0 && blocked_ns > 0) {
+        struct effect work = effect_on_others(class, effect);
+        double part = fmin(class->others_ns / blocked_ns, 1);
+        idle = (struct effect){.removed = part * work.removed, .shared = part * work.shared};
+    }
     effect->cpu_rate = code.removed;
     effect->off_cpu_rate = for_core * core.removed + (1 - for_core) * idle.removed;
     effect->shared_ns = class->cpu_ns * code.shared +
@@ -305,11 +337,9 @@ static void set_thread_wait_rate(const struct job *job, const struct hp_rank_row
 {
     const struct gap_class *class = &classes->all.items[number];
     struct class_effect *effect = &classes->effects.items[number * job->count + scenario];
-    struct effect own = effect_on(job, rank, class->next, scenario), work = {0};
-    double work_ns = fmin(class->sampled_ns, class->cpu_ns), rest_ns = class->cpu_ns - work_ns;
-    if (class->sampled_ns > 0)
-        work = (struct effect){.removed = effect->sampled.removed / class->sampled_ns,
-                               .shared = effect->sampled.shared / class->sampled_ns};
+    struct effect own = effect_on(job, rank, class->next, scenario);
+    struct effect work = effect_on_others(class, effect);
+    double work_ns = fmin(class->others_ns, class->cpu_ns), rest_ns = class->cpu_ns - work_ns;
     if (fabs(own.removed) > fabs(work.removed))
         work = own;
     double freed_ns = job->scenarios[scenario].has_own_cores ? fmin(rest_ns, *core_wait_ns) : 0;
@@ -576,7 +606,9 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
         class->off_cpu_ns += part * (double)off_cpu_ns;
         for (size_t i = 0; i < thread->samples.count; i++)
             add_sample(thread, number, thread->samples.items[i].node,
-                       thread->samples.items[i].weight_ns);
+                       thread->samples.items[i].weight_ns, true);
+        if (off_cpu_ns > cpu_ns)
+            add_other_threads(thread, number, thread->now_ns, end_ns);
         return;
     }
     for (size_t i = 0; i < job->count; i++) {
@@ -612,12 +644,7 @@ static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin
     }
     thread->classes->all.items[number].count++;
     thread->classes->all.items[number].cpu_ns += ns;
-    if (!thread->other_threads)
-        thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
-                                                        job->roles, begin_ns);
-    struct hp_awaited_work work;
-    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work))
-        add_sample(thread, number, work.node, (double)work.ns);
+    add_other_threads(thread, number, begin_ns, end_ns);
 }
 
 /* `ns` were spent at `node`, in a call that returned at `end_ns`. */
@@ -723,9 +750,10 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
     else
         call = hp_classify_call(classifier, batch, event, role);
     uint64_t begin = call.gap == HP_GAP_JOINS_CALL ? call.gap_begin : batch->begins[event];
-    if (thread->wait)
-        take_waits(thread, clip(thread, hp_time_at(&thread->time, begin)));
-    if (call.gap == HP_GAP_IS_WORK)
+    int64_t waited_ns =
+        thread->wait ? take_waits(thread, clip(thread, hp_time_at(&thread->time, begin))) : 0;
+    /* A sleep between polls is the rank's own time, unless it was waiting. */
+    if (call.gap != HP_GAP_JOINS_CALL && !waited_ns)
         take_gap(thread, call.gap_begin, begin, call.node, off_cpu_ns);
     thread->samples.count = 0;
     thread->previous = call.node;

@@ -176,4 +176,5 @@ def test_the_saving_for_lammps_in_half_a_box_agrees_with_its_timers(work):
         lines_with(f"{name:8}|", run.launch.stdout)[0].split("|") for name in ("Pair", "Neigh")
     ]
     excess_s = sum(float(timer[3]) - float(timer[2]) for timer in timers)
-    assert first["saving_s"] == approx(excess_s, rel=0.15), run.merge.stdout
+    phases = [row for row in run.rows("verdict") if row["kind"] == "imbalance"]
+    assert sum(row["saving_s"] for row in phases) == approx(excess_s, rel=0.15), run.merge.stdout

@@ -33,7 +33,7 @@ static void work(int r, const char *path, int64_t ns)
 static void call(int r, const char *path, int64_t needed_ns, int64_t transfer_ns,
                  struct hp_signature operation)
 {
-    int64_t end_ns = HP_MAX(sim.now[r], needed_ns) + transfer_ns;
+    int64_t end_ns = HP_MAX(sim.now[r], needed_ns) + transfer_ns + 1; /* no call takes no time */
     if (sim.variant.is_recorded)
         play_call(r, path, sim.now[r], end_ns, operation);
     sim.now[r] = end_ns;
@@ -144,9 +144,9 @@ static void test_a_saving_ends_where_another_rank_is_the_last(void)
 {
     const struct hp_query *query = play_two_roles();
     CHECK_EQUAL(saving_of(query, hp_parse_faster, "solid=inf"), 0);
-    CHECK_EQUAL(saving_of(query, hp_parse_faster, "fluid=inf"), 100 * MS);
-    CHECK_EQUAL(saving_of(query, hp_parse_faster, "solid=0.5"), -100 * MS);
-    CHECK_EQUAL(saving_of(play_span(0, 150 * MS), hp_parse_faster, "fluid=3"), 50 * MS);
+    check_close(saving_of(query, hp_parse_faster, "fluid=inf"), 100 * MS);
+    check_close(saving_of(query, hp_parse_faster, "solid=0.5"), -100 * MS);
+    check_close(saving_of(play_span(0, 150 * MS), hp_parse_faster, "fluid=3"), 50 * MS);
 }
 
 static void test_balancing_a_chain_saves_nothing(void)
@@ -159,7 +159,7 @@ static void test_balancing_a_chain_saves_nothing(void)
                 call(r, "main;MPI_Recv", sim.now[r - 1] - 1, 0, OP(RECV, .peer = r - 1));
             work(r, "main;sweep", 10 * MS);
             if (r < 3)
-                call(r, "main;MPI_Send", 0, 1, OP(SEND, .peer = r + 1));
+                call(r, "main;MPI_Send", 0, 0, OP(SEND, .peer = r + 1));
         }
         barrier("main;MPI_Barrier");
     }
@@ -182,6 +182,7 @@ static const struct hp_query *play_ping_pong(uint64_t bytes, int64_t transfer_ns
         call(!from, "main;MPI_Recv", sim.now[from], transfer_ns,
              OP(RECV, .peer = from, .received = bytes));
     }
+    barrier("main;MPI_Barrier");
     return play_end(sim.now[0]);
 }
 
