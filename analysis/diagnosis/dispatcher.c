@@ -1,5 +1,5 @@
 /* A dispatcher is one end of nearly all messages. It exchanges them both ways with most ranks, more
- * often than the ranks meet in collectives, and receives them at call paths of its own. Two ranks
+ * often than the ranks meet in collectives, and does so at call paths of its own. Two ranks
  * that swap halos also fit the first two, so of two ranks the dispatcher must be nearly idle. */
 #include "analysis/diagnosis/dispatcher.h"
 
@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 static const double MIN_PART_OF_MESSAGES = 0.9, MIN_PART_OF_RANKS = 0.75;
-static const double MAX_BUSY_OF_TWO = 0.25; /* of the worker's useful time */
+static const double MIN_PART_OF_OWN_CALLS = 0.75; /* of those that move data */
+static const double MAX_BUSY_OF_TWO = 0.25;       /* of the worker's useful time */
 
 enum {
     MIN_MESSAGES_PER_COLLECTIVE = 3, /* to each worker */
@@ -72,6 +73,12 @@ static bool receives_on_its_own(struct hp_dispatcher *dispatcher, const struct h
     HP_FOR_EACH_RANK (rank, query)
         HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
             is_called_by_worker[spent->node] |= rank != hub;
+    double own_calls = 0, calls = 0;
+    HP_FOR_EACH_PROFILE_ROW (spent, query, hub) {
+        calls += spent->sent || spent->received ? (double)spent->calls : 0;
+        if (!is_called_by_worker[spent->node] && (spent->sent || spent->received))
+            own_calls += (double)spent->calls;
+    }
     int64_t own_ns = 0, shared_ns = 0;
     for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
         const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
@@ -84,7 +91,7 @@ static bool receives_on_its_own(struct hp_dispatcher *dispatcher, const struct h
         if (query->run.wait_results.helper_waits.items[i].rank == hub->rank)
             own_ns -= query->run.wait_results.helper_waits.items[i].wait_ns;
     free(is_called_by_worker);
-    return own_ns > shared_ns;
+    return own_ns > shared_ns && own_calls >= MIN_PART_OF_OWN_CALLS * calls;
 }
 
 void hp_dispatcher_init(struct hp_dispatcher *dispatcher, const struct hp_query *query)

@@ -176,7 +176,10 @@ static void *begin(struct hp_scan *scan)
     causes->periods_per_ns = HP_WAIT_PERIODS / (double)(causes->end_ns - causes->begin_ns);
     causes->roles = hp_roles_of_nodes(run);
     causes->blamed_nodes = find_blamed_nodes(run);
-    causes->is_helper = hp_find_helper_threads(run, causes->roles);
+    /* Only the root has the profile. */
+    causes->is_helper = hp_is_root() ? hp_find_helper_threads(run, causes->roles)
+                                     : hp_alloc(run->threads.count, sizeof *causes->is_helper);
+    hp_broadcast(causes->is_helper, run->threads.count * sizeof *causes->is_helper);
 
     hp_shuffle_init(&causes->weight_changes, &scan->spill_space, sizeof(struct hp_weight_change),
                     run->ranks.count);

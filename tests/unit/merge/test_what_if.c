@@ -81,7 +81,7 @@ static int64_t simulate(uint64_t seed, struct variant variant)
         play_begin(sim.size, 0);
     for (int step = 0; step < STEPS; step++) {
         for (int r = 0; r < sim.size; r++) {
-            work(r, "main;other", (int64_t)random_below(20) * MS);
+            work(r, "main;other", (int64_t)(random_below(20) * MS + random_below(US)));
             call(r, "main;MPI_Wtime", 0, 0, OP(NONE, .peer = -1));
         }
         run_tuned();
