@@ -15,6 +15,8 @@ static const double MIN_SHARED_FRACTION = 0.05;
 /* Of the largest saving, for one with too few samples. */
 static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
 static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
+static const double MIN_EXPLAINED_PART = 0.75;   /* of a cause's cost, by its uneven totals */
+static const double BUSIEST_WITHIN = 0.9;        /* of the most work on any rank */
 static const double MIN_TURN_PART = 0.25; /* of the slowest rank's time, that another lacks */
 static const double MIN_LOCK_PART = 0.25; /* of a cause's cost */
 
@@ -28,6 +30,7 @@ struct cause_plan {
     int overlapped;           /* or HP_NO_REPLAY */
     int unmasked;             /* balanced on a network that costs nothing, or HP_NO_REPLAY */
     struct hp_rank_set ranks; /* that are late, or that wait */
+    bool may_be_chain;        /* its remedy is balancing or overlapping */
     uint32_t slow_host;       /* or HP_NONE */
 };
 
@@ -35,8 +38,7 @@ struct state {
     struct hp_root_causes causes;
     struct cause_plan plans[MAX_CAUSES + 1];
     int all_balanced;      /* a replay */
-    int64_t balanced_ns;   /* what the findings so far save */
-    int64_t max_saving_ns; /* of one of those */
+    int64_t max_saving_ns; /* of the causes judged so far */
 };
 
 /* ---- Planning ------------------------------------------------------------------------------- */
@@ -102,8 +104,16 @@ static uint32_t slow_host_of(const struct hp_verdict_builder *builder,
 static bool is_dispatchers_own(const struct hp_verdict_builder *builder,
                                const struct hp_root_cause *cause)
 {
-    return builder->context.dispatcher.rank >= 0 && is_serial(cause) &&
-           hp_sums_top(&cause->busy).index == (uint64_t)builder->context.dispatcher.rank;
+    const struct hp_dispatcher *dispatcher = &builder->context.dispatcher;
+    return dispatcher->rank >= 0 && !cause->is_of_dispatcher &&
+           2 * hp_sums_get(&cause->costs, (uint64_t)dispatcher->rank) > cause->costs.total;
+}
+
+/* Whether the totals leave little doubt that it is a plain imbalance. */
+static bool is_uneven(const struct hp_verdict_builder *builder, const struct hp_root_cause *cause)
+{
+    return !is_under_lock(cause) && hp_distribution_excess(&cause->distribution) >=
+                                        MIN_EXPLAINED_PART * mean_cost_ns(builder, cause);
 }
 
 static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_cause *cause,
@@ -117,6 +127,8 @@ static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_
                                 .slow_host = HP_NONE};
     if (cause->category == HP_TIME_IN_CODE && !cause->is_of_dispatcher)
         plan->slow_host = slow_host_of(builder, &plan->ranks);
+    if (cause->is_of_dispatcher && !dispatcher->is_idle)
+        return;
     if (cause->is_of_dispatcher) {
         double workers = (double)hp_rank_set_size(&dispatcher->workers);
         plan->balanced =
@@ -126,14 +138,21 @@ static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_
     } else if (plan->slow_host != HP_NONE) {
         double ratio = builder->context.hosts[plan->slow_host].ratio;
         plan->balanced = hp_verdict_plan_shortening(builder, HP_NONE, 1 - 1 / ratio, &plan->ranks);
-    } else if (dispatcher->rank >= 0 && !is_dispatchers_own(builder, cause)) {
-        /* A farm gives a worker that lacks a core fewer tasks, which a replay cannot undo. */
-        if (!builder->shares_cores)
+    } else if (is_dispatchers_own(builder, cause)) {
+        plan->balanced = hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, NULL);
+    } else if (dispatcher->rank >= 0) {
+        /* A farm gives a worker that lacks a core fewer tasks, which a replay cannot undo. Yet its
+         * workers still end together, unless the tasks are to blame. */
+        if (!builder->shares_cores ||
+            mean_cost_ns(builder, cause) >=
+                HP_MIN_BACKGROUND_FRACTION * (double)builder->context.efficiency.elapsed_ns / 2)
             plan->balanced =
                 hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, &dispatcher->workers);
     } else {
         plan->balanced = hp_verdict_plan_change(builder, HP_BALANCE, cause->function, NULL);
-        plan->overlapped = hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, NULL);
+        plan->may_be_chain = true;
+        if (!is_uneven(builder, cause))
+            plan->overlapped = hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, NULL);
     }
     if (cause->is_from_totals && !builder->shares_cores && builder->context.efficiency.has_ideal) {
         plan->unmasked = hp_verdict_plan_change(builder, HP_BALANCE, cause->function, NULL);
@@ -153,16 +172,42 @@ static void *plan_causes(struct hp_verdict_builder *builder)
                         llround(min_ns * ranks), MAX_CAUSES);
     if (builder->context.dispatcher.rank < 0)
         hp_root_causes_add_from_totals(&state->causes, &builder->context.finder, min_ns);
-    double cost_ns = (double)state->causes.rest_ns;
+    double workers_ns = (double)hp_rank_set_size(&builder->context.dispatcher.workers) *
+                        (double)builder->context.efficiency.elapsed_ns;
+    for (size_t i = 0; i < state->causes.count; i++) {
+        struct hp_root_cause *cause = &state->causes.items[i];
+        /* Workers that wait for the dispatcher while it waits for another are uneven after all. */
+        cause->is_of_dispatcher &=
+            (double)cause->indirect_ns < HP_MIN_BACKGROUND_FRACTION * workers_ns;
+        plan_cause(builder, cause, &state->plans[i]);
+    }
+    return state;
+}
+
+/* Where balancing the causes one by one leaves much of the waiting, further replays show why. */
+static void replay_further(struct hp_verdict_builder *builder, struct state *state)
+{
+    const struct hp_efficiency *efficiency = &builder->context.efficiency;
+    int planned = builder->replay_count;
+    double left_ns = (double)state->causes.rest_ns / (double)builder->query->run.ranks.count;
     for (size_t i = 0; i < state->causes.count; i++) {
         const struct hp_root_cause *cause = &state->causes.items[i];
-        plan_cause(builder, cause, &state->plans[i]);
-        cost_ns += i && cause->category == HP_TIME_IN_CODE ? (double)cause->cost_ns : 0;
+        struct cause_plan *plan = &state->plans[i];
+        double saving_ns = (double)HP_MAX(hp_verdict_saving_of(builder, plan->balanced), 0);
+        double expected_ns =
+            fmin(mean_cost_ns(builder, cause), hp_distribution_excess(&cause->distribution));
+        if (cause->is_from_totals)
+            expected_ns = (double)efficiency->max_working_ns - efficiency->mean_working_ns;
+        if (plan->may_be_chain && plan->overlapped == HP_NO_REPLAY && !cause->is_from_totals &&
+            2 * saving_ns < expected_ns)
+            plan->overlapped = hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, NULL);
+        left_ns += plan->may_be_chain ? fmax(expected_ns - saving_ns, 0) : 0;
     }
-    if (builder->context.dispatcher.rank < 0 &&
-        cost_ns / ranks >= HP_MIN_BACKGROUND_FRACTION / 2 * baseline_ns)
+    if (builder->context.dispatcher.rank < 0 && efficiency->uses_mpi &&
+        hp_verdict_saves_enough(builder, llround(left_ns), HP_MIN_BACKGROUND_FRACTION))
         state->all_balanced = hp_verdict_plan_change(builder, HP_BALANCE, HP_NONE, NULL);
-    return state;
+    if (builder->replay_count > planned)
+        hp_verdict_run_replays(builder);
 }
 
 /* ---- Judging -------------------------------------------------------------------------------- */
@@ -172,7 +217,8 @@ struct judgement {
     enum hp_shape shape;
     int64_t saving_ns;
     bool is_masked; /* the saving is that on a network that costs nothing */
-    bool is_joint;  /* the saving is its share of that of several causes */
+    bool is_finding;
+    bool is_joint; /* the saving is its share of that of several causes */
 };
 
 /* Where cores are shared, chance decides much of who causes a wait. So a rank is left out only if
@@ -254,7 +300,7 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
         return cause->is_of_dispatcher
                    ? (struct judgement){.shape = HP_SHAPE_IDLE_DISPATCHER, .saving_ns = balanced_ns}
                    : (struct judgement){.shape = HP_SHAPE_BUSY_DISPATCHER,
-                                        .saving_ns = overlapped_ns};
+                                        .saving_ns = balanced_ns};
     }
     bool is_chain = overlapped_ns > 2 * HP_MAX(balanced_ns, 0);
     if (plan->overlapped != HP_NO_REPLAY && !is_serial(cause) &&
@@ -266,7 +312,7 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
                                                                 : HP_SHAPE_SERIALISATION,
                                   .saving_ns = overlapped_ns};
     }
-    struct judgement judgement = {.saving_ns = is_chain ? overlapped_ns : balanced_ns};
+    struct judgement judgement = {.saving_ns = balanced_ns};
     if (waits_outside_mpi(builder, cause)) {
         /* No dependency is known, so the ranks are taken to wait for the slowest. */
         judgement.saving_ns = HP_MIN(llround(hp_distribution_excess(&cause->distribution)),
@@ -278,6 +324,10 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
                               (efficiency->elapsed_ns - efficiency->ideal_ns);
     }
     judgement.shape = shape_of_imbalance(builder, cause, plan, judgement.saving_ns);
+    if (judgement.shape == HP_SHAPE_SERIAL_SECTION && !judgement.is_masked && plan->may_be_chain &&
+        4 * (efficiency->max_working_ns - llround(efficiency->mean_working_ns)) <
+            judgement.saving_ns)
+        judgement.shape = HP_SHAPE_ALTERNATION;
     return judgement;
 }
 
@@ -289,6 +339,7 @@ static const char *kind_of(const struct hp_verdict_builder *builder,
         [HP_SHAPE_IMBALANCE] = "imbalance",
         [HP_SHAPE_SERIAL_SECTION] = "serial section",
         [HP_SHAPE_MOVING_IMBALANCE] = "moving imbalance",
+        [HP_SHAPE_ALTERNATION] = "serialisation",
         [HP_SHAPE_SERIALISATION] = "serialisation",
         [HP_SHAPE_LOCK_CONTENTION] = "lock contention",
         [HP_SHAPE_IDLE_DISPATCHER] = "dispatcher",
@@ -333,12 +384,13 @@ static const char *remedy_of(const struct hp_verdict_builder *builder,
         return "Doing that work outside the lock";
     if (judgement.shape == HP_SHAPE_SERIALISATION)
         return "Running it on all of them at once, as a full pipeline does,";
+    if (judgement.shape == HP_SHAPE_ALTERNATION)
+        return "Sharing it among all ranks";
     if (judgement.is_masked)
         return "Communication masks this for now; without its cost, balancing this";
     if (judgement.is_joint)
-        return "Other ranks would be the last if only this were balanced. Together with their "
-               "work, "
-               "balancing it";
+        return "Equal shares of this alone would make other ranks the last. As part of evening out "
+               "all work, this";
     if (waits_outside_mpi(builder, cause))
         return "If the others wait for that, balancing it";
     return plan->slow_host != HP_NONE || is_idle_time(builder, cause) ? "Fixing this"
@@ -357,6 +409,10 @@ static bool is_worth_naming(const struct hp_verdict_builder *builder, const stru
     if (is_undersampled(cause) &&
         (double)judgement.saving_ns < MIN_UNDERSAMPLED_FRACTION * (double)state->max_saving_ns)
         return false;
+    /* Where cores are shared, equal sleeps end at different times. */
+    if (builder->shares_cores && judgement.shape == HP_SHAPE_MOVING_IMBALANCE &&
+        2 * cause->measured_ns > cause->cost_ns)
+        return false;
     double part = HP_MIN_FINDING_FRACTION;
     if (is_idle_time(builder, cause))
         part = HP_MIN_BACKGROUND_FRACTION;
@@ -365,9 +421,8 @@ static bool is_worth_naming(const struct hp_verdict_builder *builder, const stru
     return hp_verdict_saves_enough(builder, judgement.saving_ns, part);
 }
 
-static void add_cause(struct hp_verdict_builder *builder, struct state *state,
-                      const struct hp_root_cause *cause, const struct cause_plan *plan,
-                      struct judgement judgement)
+static void add_cause(struct hp_verdict_builder *builder, const struct hp_root_cause *cause,
+                      const struct cause_plan *plan, struct judgement judgement)
 {
     /* The code that a slow host or a dispatcher's workers run is more than the one function. */
     if (plan->slow_host == HP_NONE && !cause->is_of_dispatcher)
@@ -382,11 +437,7 @@ static void add_cause(struct hp_verdict_builder *builder, struct state *state,
                       " There are too few samples (%.0f) to be sure of the function; run for "
                       "longer or raise --sample-rate.",
                       cause->samples);
-    if (!is_idle_time(builder, cause)) {
-        builder->program_findings++;
-        state->balanced_ns += judgement.saving_ns;
-        state->max_saving_ns = HP_MAX(state->max_saving_ns, judgement.saving_ns);
-    }
+    builder->program_findings += !is_idle_time(builder, cause);
     hp_verdict_add_finding(builder,
                            (struct hp_finding){.kind = kind_of(builder, cause, plan, judgement),
                                                .view = view_of(builder, cause, plan),
@@ -396,43 +447,67 @@ static void add_cause(struct hp_verdict_builder *builder, struct state *state,
                            &plan->ranks, &buffer);
 }
 
-/* Causes that make different ranks late at the same time save little one by one. They share what
- * balancing everything would save beyond the findings so far, as do the causes too small to name.
- */
-static void add_joint_causes(struct hp_verdict_builder *builder, struct state *state,
-                             struct judgement *judgements, const bool *is_added)
+static bool may_share_saving(const struct hp_verdict_builder *builder,
+                             const struct hp_root_cause *cause, const struct cause_plan *plan,
+                             const struct judgement *judgement, const struct hp_sums *work)
 {
-    int64_t left_ns = hp_verdict_saving_of(builder, state->all_balanced) - state->balanced_ns;
-    if (!hp_verdict_saves_enough(builder, left_ns, HP_MIN_BACKGROUND_FRACTION))
-        return;
-    double cost_ns = (double)state->causes.rest_ns, whole_ns = (double)left_ns;
+    double late_ns =
+        hp_sums_over(work, &plan->ranks) / (double)HP_MAX(hp_rank_set_size(&plan->ranks), 1);
+    return plan->may_be_chain && judgement->shape <= HP_SHAPE_SERIAL_SECTION &&
+           !judgement->is_masked && !is_undersampled(cause) && !waits_outside_mpi(builder, cause) &&
+           late_ns >= BUSIEST_WITHIN * (double)hp_sums_top(work).weight;
+}
+
+/* Equal shares of one function save little where other ranks are nearly as busy with another. What
+ * balancing all code would save beyond the findings is then divided among the busiest ranks'
+ * causes, and those too small to name. Returns the part of the latter. */
+static int64_t share_joint_saving(const struct hp_verdict_builder *builder,
+                                  const struct state *state, struct judgement *judgements)
+{
+    int64_t left_ns = hp_verdict_saving_of(builder, state->all_balanced);
     for (size_t i = 0; i < state->causes.count; i++)
-        if (!is_added[i] && state->causes.items[i].category == HP_TIME_IN_CODE)
-            cost_ns += (double)state->causes.items[i].cost_ns;
-    for (size_t i = 0; i < state->causes.count && cost_ns > 0; i++) {
-        const struct hp_root_cause *cause = &state->causes.items[i];
-        double excess_ns = hp_distribution_excess(&cause->distribution);
-        judgements[i].is_joint = true;
-        judgements[i].saving_ns =
-            llround(fmin(whole_ns * (double)cause->cost_ns / cost_ns, excess_ns));
-        if (is_added[i] || cause->category != HP_TIME_IN_CODE || is_undersampled(cause) ||
-            judgements[i].shape > HP_SHAPE_SERIAL_SECTION ||
-            !hp_verdict_saves_enough(builder, judgements[i].saving_ns, HP_MIN_BACKGROUND_FRACTION))
-            continue;
-        add_cause(builder, state, cause, &state->plans[i], judgements[i]);
-        left_ns -= judgements[i].saving_ns;
-    }
+        left_ns -= judgements[i].is_finding ? judgements[i].saving_ns : 0;
     if (!hp_verdict_saves_enough(builder, left_ns, HP_MIN_BACKGROUND_FRACTION))
+        return 0;
+    struct hp_sums work = hp_work_of_ranks(builder->query);
+    double weights[MAX_CAUSES + 1] = {0};
+    double rest = (double)state->causes.rest_ns / (double)builder->query->run.ranks.count;
+    /* Where cores are shared, most small costs are chance. */
+    rest = builder->shares_cores ? 0 : rest;
+    double whole = rest;
+    for (size_t i = 0; i < state->causes.count; i++) {
+        const struct hp_root_cause *cause = &state->causes.items[i];
+        if (may_share_saving(builder, cause, &state->plans[i], &judgements[i], &work))
+            whole += weights[i] = hp_distribution_excess(&cause->distribution);
+    }
+    hp_sums_deinit(&work);
+    for (size_t i = 0; i < state->causes.count; i++) {
+        int64_t own_ns = judgements[i].is_finding ? judgements[i].saving_ns : 0;
+        int64_t share_ns =
+            weights[i] > 0 ? llround(fmin((double)left_ns * weights[i] / whole, weights[i])) : 0;
+        if (2 * share_ns > own_ns &&
+            hp_verdict_saves_enough(builder, own_ns + share_ns, HP_MIN_BACKGROUND_FRACTION))
+            judgements[i] = (struct judgement){.shape = judgements[i].shape,
+                                               .saving_ns = own_ns + share_ns,
+                                               .is_finding = true,
+                                               .is_joint = true};
+    }
+    return rest > 0 ? llround(fmin((double)left_ns * rest / whole, rest)) : 0;
+}
+
+static void add_scattered(struct hp_verdict_builder *builder, int64_t saving_ns)
+{
+    if (!hp_verdict_saves_enough(builder, saving_ns, HP_MIN_BACKGROUND_FRACTION))
         return;
     struct hp_strbuf buffer = {0};
     hp_strbuf_add(&buffer, "Small imbalances in many functions keep ranks waiting.");
-    hp_verdict_add_saving(&buffer, builder, "Balancing them all", left_ns);
+    hp_verdict_add_saving(&buffer, builder, "Balancing them all", saving_ns);
     builder->program_findings++;
     hp_verdict_add_finding(builder,
                            (struct hp_finding){.kind = "scattered imbalance",
                                                .view = "causes",
                                                .node = HP_NONE,
-                                               .saving_ns = left_ns,
+                                               .saving_ns = saving_ns,
                                                .precedence = HP_OF_PROGRAM},
                            NULL, &buffer);
 }
@@ -451,27 +526,42 @@ static bool is_effect_of_thread_lock(const struct hp_verdict_builder *builder,
     return false;
 }
 
+/* One more worker gains nothing while the others wait for the dispatcher, or for a long task. */
+static void judge_idle_dispatcher(const struct state *state, struct judgement *judgements)
+{
+    for (size_t i = 0; i < state->causes.count; i++)
+        for (size_t j = 0; state->causes.items[i].is_of_dispatcher && j < state->causes.count; j++)
+            if (j != i && judgements[j].is_finding &&
+                2 * judgements[j].saving_ns > judgements[i].saving_ns)
+                judgements[i].is_finding = false;
+}
+
 static void add_causes(struct hp_verdict_builder *builder, void *planned)
 {
     struct state *state = planned;
-    struct judgement judgements[MAX_CAUSES + 1];
-    bool is_added[MAX_CAUSES + 1] = {0}, has_slow_host = false;
+    replay_further(builder, state);
+    struct judgement judgements[MAX_CAUSES + 1] = {0};
+    bool has_slow_host = false;
     for (size_t i = 0; i < state->causes.count; i++) {
         const struct hp_root_cause *cause = &state->causes.items[i];
         struct cause_plan *plan = &state->plans[i];
         judgements[i] = judge(builder, cause, plan);
         if ((has_slow_host && plan->slow_host != HP_NONE) ||
-            is_effect_of_thread_lock(builder, cause)) {
-            is_added[i] = true;
-        } else if (is_worth_naming(builder, state, cause, judgements[i])) {
-            add_cause(builder, state, cause, plan, judgements[i]);
-            is_added[i] = true;
-            has_slow_host |= plan->slow_host != HP_NONE;
-        }
+            is_effect_of_thread_lock(builder, cause))
+            plan->may_be_chain = false;
+        else
+            judgements[i].is_finding = is_worth_naming(builder, state, cause, judgements[i]);
+        if (judgements[i].is_finding && !is_idle_time(builder, cause))
+            state->max_saving_ns = HP_MAX(state->max_saving_ns, judgements[i].saving_ns);
+        has_slow_host |= judgements[i].is_finding && plan->slow_host != HP_NONE;
     }
-    add_joint_causes(builder, state, judgements, is_added);
-    for (size_t i = 0; i < state->causes.count; i++)
+    judge_idle_dispatcher(state, judgements);
+    add_scattered(builder, share_joint_saving(builder, state, judgements));
+    for (size_t i = 0; i < state->causes.count; i++) {
+        if (judgements[i].is_finding)
+            add_cause(builder, &state->causes.items[i], &state->plans[i], judgements[i]);
         hp_rank_set_deinit(&state->plans[i].ranks);
+    }
     hp_root_causes_deinit(&state->causes);
     free(state);
 }

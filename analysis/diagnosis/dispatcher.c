@@ -1,22 +1,26 @@
 /* A dispatcher is one end of nearly all messages. It exchanges them both ways with most ranks, more
- * often than the ranks meet in collectives, and does so at call paths of its own. Two ranks
- * that swap halos also fit the first two, so of two ranks the dispatcher must be nearly idle. */
+ * often than the ranks meet in collectives, and does so at call paths of its own.
+ *
+ * So does the root of a hand-written reduction, and either of two ranks that swap halos. But those
+ * run the same code as the others, and exchange equally many messages with each. */
 #include "analysis/diagnosis/dispatcher.h"
 
-#include "analysis/profile/sums.h"
+#include "analysis/diagnosis/root_causes.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 static const double MIN_PART_OF_MESSAGES = 0.9, MIN_PART_OF_RANKS = 0.75;
 static const double MIN_PART_OF_OWN_CALLS = 0.75; /* of those that move data */
-static const double MAX_BUSY_OF_TWO = 0.25;       /* of the worker's useful time */
+/* Both are of the mean worker's work. */
+static const double MAX_IDLE_PART = 0.3, MAX_PART_OF_WORKERS_CODE = 0.01;
 
 enum {
     MIN_MESSAGES_PER_COLLECTIVE = 3, /* to each worker */
 };
 
 /* The least busy of the ranks that are one end of nearly all messages, or -1. */
-static int32_t find_hub(const struct hp_query *query)
+static int32_t find_hub(const struct hp_query *query, const struct hp_sums *work)
 {
     struct hp_sums by_rank = {0};
     for (size_t i = 0; i < query->run.pairs.count; i++) {
@@ -24,21 +28,45 @@ static int32_t find_hub(const struct hp_query *query)
         hp_sums_add(&by_rank, (uint64_t)pair->src, (int64_t)(uint32_t)pair->messages);
         hp_sums_add(&by_rank, (uint64_t)pair->dst, (int64_t)(uint32_t)pair->messages);
     }
-    const struct hp_replay_row *hub = NULL;
-    int64_t most_useful_ns = 0;
-    for (size_t i = 0; by_rank.total && i < query->run.wait_results.replays.count; i++) {
-        const struct hp_replay_row *row = &query->run.wait_results.replays.items[i];
-        most_useful_ns = HP_MAX(most_useful_ns, row->useful_ns);
-        if (2 * (double)hp_sums_get(&by_rank, (uint64_t)row->rank) >=
+    int32_t hub = -1;
+    HP_FOR_EACH_RANK (rank, query)
+        if (by_rank.total &&
+            2 * (double)hp_sums_get(&by_rank, (uint64_t)rank->rank) >=
                 MIN_PART_OF_MESSAGES * (double)by_rank.total &&
-            (!hub || row->useful_ns < hub->useful_ns))
-            hub = row;
-    }
+            (hub < 0 || hp_sums_get(work, (uint64_t)rank->rank) < hp_sums_get(work, (uint64_t)hub)))
+            hub = rank->rank;
     hp_sums_deinit(&by_rank);
-    if (hub && query->run.ranks.count == 2 &&
-        (double)hub->useful_ns > MAX_BUSY_OF_TWO * (double)most_useful_ns)
-        return -1;
-    return hub ? hub->rank : -1;
+    return hub;
+}
+
+/* Whether the hub has a part in the functions that take most of the workers' time. Those that call
+ * MPI do not count. Sets `common_ns` to its time in any that they run too. */
+static bool runs_workers_code(const struct hp_query *query, int32_t hub, double *common_ns)
+{
+    struct hp_sums own = {0}, others = {0};
+    bool *calls_mpi = hp_alloc(query->run.functions.count, sizeof *calls_mpi);
+    for (uint32_t n = 0; n < query->run.nodes.count; n++)
+        if (hp_node_kind(query, n) == HP_FRAME_MPI && hp_node_parent(query, n) != HP_NONE)
+            calls_mpi[hp_node_function(query, hp_node_parent(query, n))] = true;
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        uint32_t function = hp_node_function(query, row->node);
+        if (hp_node_kind(query, row->node) == HP_FRAME_CODE && !calls_mpi[function])
+            hp_sums_add(row->rank == hub ? &own : &others, function, row->busy_ns);
+    }
+    double workers = (double)query->run.ranks.count - 1, shared_ns = 0;
+    *common_ns = 0;
+    for (size_t i = 0; i < own.list.count; i++) {
+        double ns = (double)own.list.items[i].weight;
+        double workers_ns = (double)hp_sums_get(&others, own.list.items[i].index) / workers;
+        *common_ns += fmin(ns, workers_ns);
+        shared_ns += ns > MAX_PART_OF_WORKERS_CODE * workers_ns ? workers_ns : 0;
+    }
+    bool runs = 2 * shared_ns > (double)others.total / workers;
+    free(calls_mpi);
+    hp_sums_deinit(&own);
+    hp_sums_deinit(&others);
+    return runs;
 }
 
 static uint64_t messages_between(const struct hp_run *run, int32_t src, int32_t dst)
@@ -91,20 +119,46 @@ static bool receives_on_its_own(struct hp_dispatcher *dispatcher, const struct h
         if (query->run.wait_results.helper_waits.items[i].rank == hub->rank)
             own_ns -= query->run.wait_results.helper_waits.items[i].wait_ns;
     free(is_called_by_worker);
-    return own_ns > shared_ns && own_calls >= MIN_PART_OF_OWN_CALLS * calls;
+    return own_ns >= shared_ns && own_calls >= MIN_PART_OF_OWN_CALLS * calls;
+}
+
+static bool serves_on_demand(const struct hp_query *query, const struct hp_dispatcher *dispatcher)
+{
+    uint64_t workers = hp_rank_set_size(&dispatcher->workers);
+    HP_FOR_EACH_RANK (rank, query)
+        if (hp_rank_set_has(&dispatcher->workers, rank->rank) &&
+            messages_between(&query->run, dispatcher->rank, rank->rank) * workers !=
+                dispatcher->messages)
+            return true;
+    return false;
+}
+
+static bool dispatches(struct hp_dispatcher *dispatcher, const struct hp_query *query,
+                       const struct hp_sums *work)
+{
+    const struct hp_rank_row *hub =
+        &query->run.ranks.items[hp_run_find_rank(&query->run, dispatcher->rank)];
+    if (!serves_workers(dispatcher, query, hub) || !receives_on_its_own(dispatcher, query, hub))
+        return false;
+    double own_ns = (double)hp_sums_get(work, (uint64_t)hub->rank);
+    double workers_ns = ((double)work->total - own_ns) / (double)(query->run.ranks.count - 1);
+    double common_ns;
+    bool works_too = runs_workers_code(query, hub->rank, &common_ns);
+    dispatcher->is_idle = !works_too && own_ns - common_ns <= MAX_IDLE_PART * workers_ns;
+    if (query->run.ranks.count == 2)
+        return dispatcher->is_idle;
+    return !works_too || serves_on_demand(query, dispatcher);
 }
 
 void hp_dispatcher_init(struct hp_dispatcher *dispatcher, const struct hp_query *query)
 {
+    struct hp_sums work = hp_work_of_ranks(query);
     *dispatcher = (struct hp_dispatcher){
-        .rank = query->run.ranks.count < 2 ? -1 : find_hub(query),
+        .rank = query->run.ranks.count < 2 ? -1 : find_hub(query, &work),
         .waits_at = hp_alloc(query->run.nodes.count, sizeof *dispatcher->waits_at)};
-    if (dispatcher->rank < 0)
-        return;
-    const struct hp_rank_row *hub =
-        &query->run.ranks.items[hp_run_find_rank(&query->run, dispatcher->rank)];
-    if (!serves_workers(dispatcher, query, hub) || !receives_on_its_own(dispatcher, query, hub))
+    if (dispatcher->rank >= 0 && !dispatches(dispatcher, query, &work))
         dispatcher->rank = -1;
+    hp_sums_deinit(&work);
 }
 
 void hp_dispatcher_deinit(struct hp_dispatcher *dispatcher)

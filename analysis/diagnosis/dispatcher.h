@@ -6,6 +6,7 @@
 
 struct hp_dispatcher {
     int32_t rank;      /* -1 if there is none */
+    bool is_idle;      /* it does little else */
     uint64_t messages; /* that it sent */
     struct hp_rank_set workers;
     bool *waits_at; /* by node: it waits there for a message, and no worker does */

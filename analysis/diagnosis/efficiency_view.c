@@ -105,9 +105,8 @@ static void compose(const struct hp_view_context *context, struct hp_document *d
                    pop.ideal_ns);
         add_metric(table, 2, "Transfer", pop.transfer, ideal, pop.ideal_ns, elapsed,
                    pop.elapsed_ns);
-        hp_document_line(
-            document,
-            "Each is the product of the two below it. MPI_Init and MPI_Finalize are left out.");
+        hp_document_line(document, "Each is the product of the two below it.%s",
+                         pop.uses_mpi ? " MPI_Init and MPI_Finalize are left out." : "");
         if (!isnan(pop.hybrid))
             hp_document_line(document,
                              "OpenMP's threads work for %.1f%% of the useful time, so the hybrid "

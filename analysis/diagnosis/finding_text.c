@@ -45,7 +45,7 @@ void hp_describe_location(struct hp_strbuf *buffer, const struct hp_call_tree *t
 /* A phase comes with its nearest caller that has a name, and the part of the program that it is in.
  */
 static void add_phase(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
-                      uint32_t node)
+                      uint32_t node, bool has_many_callers)
 {
     const struct hp_call_tree *tree = context->tree;
     const struct hp_query *query = tree->query;
@@ -57,7 +57,7 @@ static void add_phase(struct hp_strbuf *buffer, const struct hp_verdict_context 
     hp_describe_location(buffer, tree, function, HP_NONE);
     uint32_t caller, part;
     hp_phase_callers(&context->finder, node, &caller, &part);
-    if (caller == HP_NONE)
+    if (caller == HP_NONE || has_many_callers)
         return;
     hp_strbuf_add(buffer, " (called from ");
     hp_strbuf_add_function(buffer, tree, caller);
@@ -222,10 +222,12 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_root_cause *c
         hp_strbuf_add(buffer, " %s late at times, by time spent ",
                       hp_verb_for_ranks(ranks, "is", "are"));
     else
-        hp_strbuf_add(
-            buffer,
-            shape == HP_SHAPE_SERIAL_SECTION ? " alone %s %s " : " %s %s more than the others ",
-            hp_verb_for_ranks(ranks, "spends", "spend on average"), hp_format_time(extra_ns).text);
+        hp_strbuf_add(buffer,
+                      shape == HP_SHAPE_SERIAL_SECTION || shape == HP_SHAPE_ALTERNATION
+                          ? " alone %s %s "
+                          : " %s %s more than the others ",
+                      hp_verb_for_ranks(ranks, "spends", "spend on average"),
+                      hp_format_time(extra_ns).text);
 }
 
 static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
@@ -255,9 +257,14 @@ static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context 
             hp_format_time((double)hp_sums_get(&cause->busy, (uint64_t)dispatcher->rank)).text);
     } else {
         add_lateness(buffer, cause, shape, ranks, context->tree->query->run.ranks.count);
-        ending = shape == HP_SHAPE_MOVING_IMBALANCE ? "; whole-run totals hide this." : ".";
+        if (shape == HP_SHAPE_MOVING_IMBALANCE)
+            ending = "; whole-run totals hide this.";
+        else if (shape == HP_SHAPE_ALTERNATION)
+            ending =
+                ". The others have as much to do at other times: the ranks work one after another.";
     }
-    add_phase(buffer, context, cause->node);
+    add_phase(buffer, context, cause->node,
+              (double)cause->path_cost_ns < MAJORITY * (double)cause->cost_ns);
     hp_strbuf_add(buffer, "%s", ending);
 }
 
@@ -327,7 +334,7 @@ void hp_describe_serial_share(struct hp_strbuf *buffer, const struct hp_verdict_
 {
     hp_strbuf_add(buffer, "On %s, one of %.3g OpenMP threads spends %s ",
                   hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
-    add_phase(buffer, context, loss->node);
+    add_phase(buffer, context, loss->node, false);
     hp_strbuf_add(buffer, ", outside parallel regions, while the others are idle.");
 }
 
@@ -340,7 +347,8 @@ static void add_site(struct hp_strbuf *buffer, const struct hp_call_tree *tree, 
 void hp_describe_uneven_threads(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
                                 const struct hp_thread_loss *loss)
 {
-    hp_strbuf_add(buffer, "On every rank OpenMP's threads wait for each other, most of all in ");
+    hp_strbuf_add(buffer, "%s", context->tree->query->run.ranks.count > 1 ? "On every rank " : "");
+    hp_strbuf_add(buffer, "OpenMP's threads wait for each other, most of all in ");
     add_site(buffer, context->tree, loss->site);
     hp_strbuf_add(buffer, ".");
 }
@@ -352,6 +360,6 @@ void hp_describe_thread_lock(struct hp_strbuf *buffer, const struct hp_verdict_c
                   hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
     add_site(buffer, context->tree, loss->site);
     hp_strbuf_add(buffer, ". The time after that call is spent ");
-    add_phase(buffer, context, loss->node);
+    add_phase(buffer, context, loss->node, false);
     hp_strbuf_add(buffer, ".");
 }

@@ -9,6 +9,7 @@
 enum hp_shape {
     HP_SHAPE_IMBALANCE,
     HP_SHAPE_SERIAL_SECTION,
+    HP_SHAPE_ALTERNATION, /* a serial section of a rank that waits as long for the others' */
     HP_SHAPE_MOVING_IMBALANCE,
     HP_SHAPE_SERIALISATION,
     HP_SHAPE_LOCK_CONTENTION,

@@ -1,13 +1,13 @@
 /* Decides the findings, in three steps:
  *
- * 1. Plan. Each candidate adds the replay of its remedy to a list. Candidates are the root causes
- * of waits, losses among threads, slow steps, and what all ranks pay for alike.
- * 2. Replay. The whole list takes one pass over the events, which the merge makes and stores.
+ * 1. Plan. Each candidate adds the replay of its remedy to a list. Candidates are root causes of
+ *    waits, losses among threads, slow steps, and what all ranks pay for alike.
+ * 2. Replay. The whole list shares two scans of the events. The merge stores the results.
  * 3. Judge. A candidate whose remedy saves enough is a finding.
  *
  * Where threads wait for cores, who waits for whom is much a matter of chance. The program is then
- * judged on a baseline, its replay with a core for each thread and a network that costs nothing,
- * and the way from the run to that is a finding of its own. */
+ * judged on a baseline, its replay with a core for each thread, and the way from the run to that is
+ * a finding of its own. */
 #include "analysis/diagnosis/findings.h"
 
 #include "analysis/diagnosis/differences.h"
@@ -80,8 +80,8 @@ static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency 
 static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
 {
     if (hp_query_is_running(query))
-        hp_strbuf_begin_sentence(buffer, "This covers what has been recorded so far.");
-    else if (!hp_summary(query)->complete)
+        return; /* the outcome's text says so */
+    if (!hp_summary(query)->complete)
         hp_strbuf_begin_sentence(buffer,
                                  "This covers only what was recorded of an incomplete run.");
     else if (query->run.wait_results.scope.items->cut_short)
@@ -126,7 +126,10 @@ static char *write_headline(const struct hp_verdict_builder *builder)
 {
     struct hp_strbuf buffer = {0};
     if (builder->query->run.ranks.count == 1) {
-        hp_strbuf_add_owned(&buffer, hp_describe_totals(builder->context.tree));
+        hp_strbuf_add(&buffer, "With one rank there is no balance to judge.");
+        add_coverage(&buffer, builder->query);
+        if (!builder->program_findings && !builder->has_failed)
+            add_hottest(&buffer, builder);
     } else {
         add_efficiency(&buffer, &builder->context.efficiency);
         add_coverage(&buffer, builder->query);
@@ -136,9 +139,8 @@ static char *write_headline(const struct hp_verdict_builder *builder)
     else if (builder->program_findings && builder->shares_cores)
         hp_strbuf_add(&buffer,
                       " Threads waited for cores, so the program's savings are of the %s that it "
-                      "would take without that%s.",
-                      hp_format_time((double)builder->baseline_ns).text,
-                      builder->context.efficiency.uses_mpi ? ", on an ideal network" : "");
+                      "would take without that.",
+                      hp_format_time((double)builder->baseline_ns).text);
     else if (!builder->program_findings && builder->query->run.ranks.count > 1)
         add_health(&buffer, builder);
     return hp_strbuf_take(&buffer);

@@ -43,7 +43,8 @@ static bool is_runtime(const char *module, const char *name)
     for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++)
         if (starts_with(module, prefixes[i]))
             return true;
-    return hp_function_is_system(module, name) || strcmp(name, "_start") == 0;
+    return hp_function_is_system(module, name) || strcmp(name, "_start") == 0 ||
+           strstr(name, "omp_outlined");
 }
 
 /* Packages of these come with line numbers too. */
@@ -197,8 +198,10 @@ void hp_phase_callers(const struct hp_phase_finder *finder, uint32_t node, uint3
                       uint32_t *part)
 {
     *caller = *part = HP_NONE;
+    uint32_t own = hp_node_function(finder->tree->query, node);
     while ((node = parent_path(finder, node)) != HP_NONE) {
-        if (name_rank_of(finder, node) <= ADDRESS)
+        if (name_rank_of(finder, node) <= ADDRESS ||
+            hp_node_function(finder->tree->query, node) == own)
             continue;
         uint32_t function = hp_node_function(finder->tree->query, node);
         *caller = *caller == HP_NONE ? function : *caller;
@@ -251,22 +254,23 @@ struct search {
     uint32_t *costliest; /* callee, or HP_NONE */
 };
 
-static bool lies_within(const struct hp_phase_finder *finder, uint32_t node, uint32_t path)
+bool hp_node_is_on_path(const struct hp_phase_finder *finder, uint32_t node, uint32_t other)
 {
+    uint32_t path = finder->path_nodes[other];
     node = finder->path_nodes[node];
     while (node != HP_NONE && node > path)
         node = parent_path(finder, node);
     return node == path;
 }
 
-/* Whether the callee's costs fall on other ranks than the rest of its caller's do. */
-static bool is_separate_cause(const struct search *search, uint32_t caller, uint32_t callee)
+/* Whether the costs on a path fall on other ranks than the others do that `is_rival`, by node. */
+static bool is_separate_cause(const struct search *search, uint32_t path, const bool *is_rival)
 {
     struct hp_sums own = {0}, rest = {0};
     for (size_t i = 0; i < search->costs->count; i++) {
         const struct hp_cost *cost = &search->costs->items[i];
-        if (cost->ns > 0 && lies_within(search->finder, cost->node, caller))
-            hp_sums_add(lies_within(search->finder, cost->node, callee) ? &own : &rest,
+        if (cost->ns > 0 && is_rival[cost->node])
+            hp_sums_add(hp_node_is_on_path(search->finder, cost->node, path) ? &own : &rest,
                         (uint64_t)cost->rank, llround(cost->ns));
     }
     double common = 0;
@@ -274,10 +278,21 @@ static bool is_separate_cause(const struct search *search, uint32_t caller, uint
         common += fmin((double)own.list.items[i].weight / (double)own.total,
                        (double)hp_sums_get(&rest, own.list.items[i].index) / (double)rest.total);
     /* With few samples for each rank, chance alone puts two functions on different ones. */
-    bool is_separate = rest.total && common < MAX_COMMON_RANKS &&
-                       search->samples[callee] >= HP_ENOUGH_SAMPLES * (double)own.list.count;
+    bool is_separate = (double)rest.total > MIN_SEPARATE_PART * (double)own.total &&
+                       common < MAX_COMMON_RANKS &&
+                       search->samples[path] >= HP_ENOUGH_SAMPLES * (double)own.list.count;
     hp_sums_deinit(&own);
     hp_sums_deinit(&rest);
+    return is_separate;
+}
+
+/* The same, against all else within the function of `node`. */
+static bool is_separate_within(const struct search *search, uint32_t path, uint32_t node)
+{
+    const struct hp_query *query = search->finder->tree->query;
+    bool *is_within = hp_nodes_within(query, hp_node_function(query, node));
+    bool is_separate = is_separate_cause(search, path, is_within);
+    free(is_within);
     return is_separate;
 }
 
@@ -312,14 +327,43 @@ static uint32_t descend(const struct search *search, uint32_t node)
         double part = search->ns[callee] / search->ns[node];
         if (!is_majority && !(finder->is_outer[node] && part >= MIN_PART_BELOW_OUTER) &&
             !(part >= MIN_SEPARATE_PART &&
-              (name_rank_of(finder, best) == NO_NAME || is_separate_cause(search, node, callee))))
+              (name_rank_of(finder, best) == NO_NAME || is_separate_within(search, callee, node))))
             break;
         if (!is_majority)
             whole_ns = search->ns[callee];
         if (is_better_name(finder, callee, best))
             best = callee;
     }
+    /* A function that makes other ranks late under another caller does not name this cause. */
+    for (uint32_t caller; (caller = parent_path(finder, best)) != HP_NONE &&
+                          !finder->is_outer[caller] && name_rank_of(finder, caller) == OWN_NAME &&
+                          is_separate_within(search, best, best);)
+        best = caller;
     return best;
+}
+
+/* The costliest path of the program's own function that holds most of the costs of a phase through
+ * several callers; failing one, the phase. */
+static uint32_t find_shared_callee(const struct search *search, uint32_t phase)
+{
+    const struct hp_phase_finder *finder = search->finder;
+    const struct hp_query *query = finder->tree->query;
+    struct hp_sums by_function = {0};
+    for (uint32_t n = phase + 1; n < query->run.nodes.count; n++) {
+        uint32_t function = hp_node_function(query, n);
+        if (finder->path_nodes[n] != n || search->ns[n] == 0 || finder->is_outer[n] ||
+            name_rank_of(finder, n) != OWN_NAME || !hp_node_is_on_path(finder, n, phase) ||
+            hp_node_is_within(query, parent_path(finder, n), function))
+            continue;
+        struct hp_order_entry *sum = hp_sums_add(&by_function, function, llround(search->ns[n]));
+        if (!sum->tie || search->ns[n] > search->ns[sum->tie])
+            sum->tie = n;
+    }
+    struct hp_order_entry top = hp_sums_top(&by_function);
+    hp_sums_deinit(&by_function);
+    return (double)top.weight >= MAX_MAJORITY * search->ns[phase] && top.weight > 0
+               ? (uint32_t)top.tie
+               : phase;
 }
 
 uint32_t hp_phase_find(const struct hp_phase_finder *finder, const struct hp_costs *costs,
@@ -348,6 +392,8 @@ uint32_t hp_phase_find(const struct hp_phase_finder *finder, const struct hp_cos
             *costliest = n;
     }
     uint32_t phase = root == HP_NONE ? HP_NONE : descend(&search, root);
+    if (phase != HP_NONE && finder->is_outer[phase])
+        phase = find_shared_callee(&search, phase);
     free(search.ns);
     free(search.samples);
     free(search.costliest);

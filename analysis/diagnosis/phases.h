@@ -50,6 +50,9 @@ void hp_phase_pass_over_callers(struct hp_phase_finder *finder, uint32_t node);
 /* Adds the values of all nodes to the nodes of their paths, and to those above. */
 void hp_phase_sum_upward(const struct hp_phase_finder *finder, double *by_node);
 
+/* Whether a node lies at or below the path of another. */
+bool hp_node_is_on_path(const struct hp_phase_finder *finder, uint32_t node, uint32_t other);
+
 /* Whether the node is of that function or lies below it. */
 bool hp_node_is_within(const struct hp_query *query, uint32_t node, uint32_t function);
 

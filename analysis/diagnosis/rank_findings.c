@@ -1,6 +1,7 @@
 /* Findings about time that is lost within each rank: among its threads, and in slow steps. */
 #include "analysis/diagnosis/slow_steps.h"
 #include "analysis/diagnosis/verdict_builder.h"
+#include "analysis/system/openmp.h"
 #include "analysis/text/format.h"
 
 #include <math.h>
@@ -68,8 +69,8 @@ static void add_thread_losses(struct hp_verdict_builder *builder, void *planned)
     struct thread_plan *state = planned;
     for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++) {
         const struct hp_thread_loss *loss = &state->losses[kind];
-        int64_t saving_ns =
-            HP_MIN(hp_verdict_saving_of(builder, state->replays[kind]), llround(loss->ns));
+        int64_t saving_ns = HP_MIN(hp_verdict_saving_of(builder, state->replays[kind]),
+                                   llround(fmax(loss->ns, loss->lost_ns)));
         if (!hp_verdict_saves_enough(builder, saving_ns, HP_MIN_BACKGROUND_FRACTION))
             continue;
         struct hp_strbuf buffer = {0};
@@ -101,6 +102,17 @@ struct step_plan {
     int replay;
 };
 
+/* Steps are judged by one thread's work. In a parallel region that may only be its share of the
+ * same work, unless the steps are longer too, and not by waiting for cores. */
+static bool is_share_of_team(const struct hp_verdict_builder *builder,
+                             const struct hp_slow_steps *steps)
+{
+    bool *is_parallel = hp_nodes_in_parallel_regions(builder->query);
+    bool is_in_region = is_parallel[steps->node];
+    free(is_parallel);
+    return is_in_region && (builder->shares_cores || 2 * steps->extra_ns < steps->function_ns);
+}
+
 /* The replay takes the extra work evenly off the function's time. */
 static void *plan_slow_steps(struct hp_verdict_builder *builder)
 {
@@ -108,7 +120,8 @@ static void *plan_slow_steps(struct hp_verdict_builder *builder)
     const struct hp_slow_steps *steps = &state->steps;
     state->replay = HP_NO_REPLAY;
     state->is_found = hp_slow_steps_find(builder->context.tree, &state->steps);
-    if (!state->is_found || !steps->is_work || steps->function == HP_NONE)
+    if (!state->is_found || !steps->is_work || steps->function == HP_NONE ||
+        is_share_of_team(builder, steps))
         return state;
     struct hp_sums busy = hp_busy_by_rank(builder->query, steps->function);
     double busy_ns = hp_sums_over(&busy, &steps->ranks) / (double)hp_rank_set_size(&steps->ranks);

@@ -1,7 +1,7 @@
 /* The merge has charged each wait to the ranks and call paths that caused it: the delay costs of
  * Boehme et al. Here the phase that holds most of those costs is taken out, with all that lies
  * below its function on any path, and so on for what is left. File calls, work on a GPU and time
- * off the CPU need other remedies than code does, so each such function is a cause of its own. */
+ * off the CPU need other remedies than code does, and are searched apart. */
 #include "analysis/diagnosis/root_causes.h"
 
 #include <math.h>
@@ -14,6 +14,7 @@ static const double MIN_CONTRAST = 0.2, UNKNOWN_CONTRAST = 0.5;
 /* Rows are searched class by class. Any other class is a function. */
 #define OF_CODE (HP_NONE - 1)
 #define OF_DISPATCHER (HP_NONE - 2)
+#define OF_FILES (HP_NONE - 3)
 
 struct collector {
     struct hp_phase_finder *finder;
@@ -58,9 +59,34 @@ struct hp_sums hp_busy_by_rank(const struct hp_query *query, uint32_t function)
             categories[hp_node_function(query, row->node)] != HP_TIME_IN_TRANSFER)
             hp_sums_add(&busy, (uint64_t)row->rank, row->busy_ns);
     }
+    /* Another thread's samples stand in those rows by their weights, which may exceed its time. */
+    bool is_code = function != HP_NONE && hp_function_kind(query, function) == HP_FRAME_CODE;
+    for (size_t i = 0; is_code && i < query->run.thread_cpu.count; i++) {
+        int32_t rank = query->run.thread_cpu.items[i].rank;
+        int64_t ns = 0;
+        HP_FOR_EACH_PROFILE_ROW (spent, query,
+                                 &query->run.ranks.items[hp_run_find_rank(&query->run, rank)])
+            ns += is_within[spent->node] ? spent->self_ns : 0;
+        hp_sums_add(&busy, (uint64_t)rank, HP_MIN(ns - hp_sums_get(&busy, (uint64_t)rank), 0));
+    }
     free(categories);
     free(is_within);
     return busy;
+}
+
+struct hp_sums hp_work_of_ranks(const struct hp_query *query)
+{
+    uint8_t *categories = find_categories(query);
+    struct hp_sums work = {0};
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        enum hp_time_category category = categories[hp_node_function(query, row->node)];
+        if (category == HP_TIME_IN_CODE || category == HP_TIME_IN_FILE_IO ||
+            category == HP_TIME_ON_GPU)
+            hp_sums_add(&work, (uint64_t)row->rank, row->busy_ns);
+    }
+    free(categories);
+    return work;
 }
 
 static void distribute(struct hp_distribution *distribution, const struct hp_query *query,
@@ -79,7 +105,11 @@ double hp_root_cause_extra_ns(const struct hp_root_cause *cause, const struct hp
     double sum = hp_sums_over(&cause->busy, ranks), count = (double)hp_rank_set_size(ranks);
     if (count == 0 || count >= (double)rank_count)
         return 0;
-    return sum / count - ((double)cause->busy.total - sum) / ((double)rank_count - count);
+    double others = 0;
+    for (size_t i = 0; i < cause->busy.list.count; i++)
+        others += cause->busy.list.items[i].weight > 0 &&
+                  !hp_rank_set_has(ranks, (int32_t)cause->busy.list.items[i].index);
+    return sum / count - ((double)cause->busy.total - sum) / fmax(others, 1);
 }
 
 /* A large group would cause most of it by its size alone, so each of its ranks must also cause
@@ -133,6 +163,8 @@ static void classify_rows(struct collector *collector, const struct hp_dispatche
             collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
         else if (hp_function_waits_for_threads(query, function))
             collector->classes[i] = collector->shares_cores ? HP_NONE : function;
+        else if (category == HP_TIME_IN_FILE_IO)
+            collector->classes[i] = OF_FILES;
         else if (category == HP_TIME_IN_CODE || category == HP_TIME_IN_OTHER_CALL)
             collector->classes[i] = OF_CODE;
         else
@@ -177,7 +209,8 @@ static uint32_t find_node(const struct collector *collector, uint32_t class)
         hp_sums_add(&by_node, blamed_node(collector, row), row->cost_ns);
     }
     uint32_t node = (uint32_t)hp_sums_top(&by_node).index;
-    if (class == OF_CODE || class == OF_DISPATCHER) {
+    bool is_one_call = (double)hp_sums_top(&by_node).weight >= MAJORITY * (double)by_node.total;
+    if (class == OF_CODE || class == OF_DISPATCHER || (class == OF_FILES && !is_one_call)) {
         struct hp_rank_set late = hp_sums_leading_ranks(&by_rank);
         double *contrast = find_contrast(collector->finder, &late);
         uint32_t phase = hp_phase_find(collector->finder, &costs, contrast);
@@ -196,6 +229,10 @@ static void add_row(struct hp_root_cause *cause, const struct collector *collect
 {
     bool is_beside = blamed_node(collector, row) != row->node;
     cause->cost_ns += row->cost_ns;
+    cause->path_cost_ns +=
+        hp_node_is_on_path(collector->finder, blamed_node(collector, row), cause->node)
+            ? row->cost_ns
+            : 0;
     cause->indirect_ns += row->indirect_ns;
     cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
     if (collector->waits_for_lock[row->site])
@@ -211,13 +248,29 @@ static void add_row(struct hp_root_cause *cause, const struct collector *collect
         ->tie += (int64_t)row->samples;
 }
 
-static struct hp_root_cause take_cause(struct collector *collector, uint32_t class)
+/* Whether the function also runs within a known phase. */
+static bool serves_known_phase(const struct hp_root_causes *causes, const struct hp_query *query,
+                               uint32_t function)
+{
+    for (uint32_t n = 0; n < query->run.nodes.count; n++)
+        for (size_t i = 0; hp_node_function(query, n) == function && i < causes->count; i++)
+            if (!causes->items[i].is_of_dispatcher &&
+                hp_node_is_within(query, n, causes->items[i].function))
+                return true;
+    return false;
+}
+
+static struct hp_root_cause take_cause(struct collector *collector,
+                                       const struct hp_root_causes *causes, uint32_t class)
 {
     const struct hp_query *query = collector->query;
     struct hp_root_cause cause = {.node = find_node(collector, class),
                                   .is_of_dispatcher = class == OF_DISPATCHER};
+    while (class == OF_CODE && hp_node_parent(query, cause.node) != HP_NONE &&
+           serves_known_phase(causes, query, hp_node_function(query, cause.node)))
+        cause.node = hp_node_parent(query, cause.node);
     cause.function = hp_node_function(query, cause.node);
-    cause.category = collector->categories[cause.function];
+    cause.category = class == OF_FILES ? HP_TIME_IN_FILE_IO : collector->categories[cause.function];
     bool *is_within = hp_nodes_within(query, cause.function);
     for (size_t i = 0; i < query->run.wait_results.causes.count; i++) {
         const struct hp_cause_row *row = &query->run.wait_results.causes.items[i];
@@ -280,7 +333,7 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
         struct hp_order_entry class = costliest_class(&collector);
         if (class.weight < HP_MAX(min_ns, 1))
             break;
-        struct hp_root_cause cause = take_cause(&collector, (uint32_t) class.index);
+        struct hp_root_cause cause = take_cause(&collector, causes, (uint32_t) class.index);
         if (cause.cost_ns >= min_ns &&
             (class.index != OF_CODE || !includes_known_phase(causes, query, cause.node))) {
             if (!cause.is_of_dispatcher)

@@ -14,10 +14,11 @@ struct hp_root_cause {
     bool is_of_dispatcher; /* its cost is the dispatcher's waiting for its workers */
     bool is_from_totals;   /* some ranks spend more in it, whether or not anyone waits for that */
 
-    int64_t cost_ns;     /* the waiting that it caused */
-    int64_t indirect_ns; /* the part that reached its waiters through other waits */
-    int64_t off_cpu_ns;  /* the part that is time off the CPU that came with it */
-    int64_t measured_ns; /* the part that is time in calls, and needs no samples */
+    int64_t cost_ns;      /* the waiting that it caused */
+    int64_t path_cost_ns; /* the part on the path of `node` */
+    int64_t indirect_ns;  /* the part that reached its waiters through other waits */
+    int64_t off_cpu_ns;   /* the part that is time off the CPU that came with it */
+    int64_t measured_ns;  /* the part that is time in calls, and needs no samples */
     double samples;
     struct hp_sums costs;      /* by rank, without time off the CPU */
     struct hp_sums lock_costs; /* by rank: what was first felt as a wait for a lock */
@@ -47,12 +48,16 @@ void hp_root_causes_add_from_totals(struct hp_root_causes *causes,
                                     const struct hp_phase_finder *finder, double min_ns);
 void hp_root_causes_deinit(struct hp_root_causes *causes);
 
-/* The mean time of those ranks in the cause less that of the others; 0 if there are no others. */
+/* The mean time of those ranks in the cause less that of the others; 0 if there are no others.
+ * Ranks that never run it count only if no other does. */
 double hp_root_cause_extra_ns(const struct hp_root_cause *cause, const struct hp_rank_set *ranks,
                               size_t rank_count);
 
 /* Whether the ranks whose time in it stands out also caused most of its cost. */
 bool hp_slow_ranks_caused_cost(const struct hp_root_cause *cause, size_t rank_count);
+
+/* By rank, its time in code, on files and on GPUs. The caller deinitialises it. */
+struct hp_sums hp_work_of_ranks(const struct hp_query *query);
 
 /* By rank, the time in a function with its callees, or for HP_NONE in all, without communication.
  * The caller deinitialises it. */

@@ -2,11 +2,10 @@
 
 #include "analysis/profile/call_statistics.h"
 #include "analysis/system/openmp.h"
+#include "merge/match/roles.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdlib.h>
-#include <string.h>
 
 static const double MIN_TEAM = 1.5; /* the mean size of teams, for them to count */
 
@@ -96,13 +95,7 @@ struct hp_thread_loss hp_find_uneven_threads(const struct hp_phase_finder *finde
 
 /* ---- Locks ---------------------------------------------------------------------------------- */
 
-static bool names_lock(const char *name)
-{
-    return fnmatch("@(pthread_@(mutex|rwlock|spin)|mtx)_*lock", name, FNM_EXTMATCH) == 0 ||
-           strcmp(name, HP_LABEL_OMP_CRITICAL) == 0;
-}
-
-/* Sets `ranks`, `threads`, `ns` as a thread's mean wait, and `site`. */
+/* Sets `ranks`, `threads`, `ns` and `lost_ns` as a thread's mean and longest wait, and `site`. */
 static void sum_lock_waits(struct hp_thread_loss *loss, const struct hp_query *query)
 {
     size_t count;
@@ -110,10 +103,10 @@ static void sum_lock_waits(struct hp_thread_loss *loss, const struct hp_query *q
     struct hp_sums by_rank = {0}, by_thread = {0}, by_node = {0};
     for (const struct hp_call_statistics_row *row = rows; row < rows + count; row++) {
         if (row->kind == HP_STATISTICS_TRACED && row->head.path != HP_NONE &&
-            names_lock(hp_node_name(query, row->head.path)))
+            hp_name_is_of_lock(hp_node_name(query, row->head.path)))
             hp_sums_add(&by_node, row->head.path, row->ns);
         if ((row->kind != HP_STATISTICS_OS && row->kind != HP_STATISTICS_OPENMP) ||
-            !names_lock(hp_query_text(query, row->name)))
+            !hp_name_is_of_lock(hp_query_text(query, row->name)))
             continue;
         hp_sums_add(&by_rank, (uint64_t)row->head.rank, row->ns);
         hp_sums_add(&by_thread, hp_key_of((uint32_t)row->head.rank, row->head.thread), row->ns);
@@ -135,6 +128,7 @@ static void sum_lock_waits(struct hp_thread_loss *loss, const struct hp_query *q
             concurrent = HP_MAX(concurrent, query->run.thread_cpu.items[i].concurrent);
         loss->threads = fmin(loss->threads / (double)hp_rank_set_size(&loss->ranks), concurrent);
         loss->ns /= (double)hp_rank_set_size(&loss->ranks) * loss->threads;
+        loss->lost_ns = fmax(loss->ns, (double)hp_sums_top(&by_thread).weight);
     }
     hp_sums_deinit(&by_rank);
     hp_sums_deinit(&by_thread);
@@ -201,7 +195,7 @@ struct hp_thread_loss hp_find_thread_lock(const struct hp_phase_finder *finder)
         }
         free(costs.items);
     }
-    loss.lost_ns = fmin(loss.ns, held_ns / ranks * (1 - 1 / fmax(loss.threads, 2)));
+    loss.lost_ns = fmin(loss.lost_ns, held_ns / ranks * (1 - 1 / fmax(loss.threads, 2)));
     if (loss.node == HP_NONE)
         hp_rank_set_deinit(&loss.ranks);
     return loss;

@@ -168,10 +168,14 @@ static void add_balance(struct hp_strbuf *buffer, const struct hp_imbalance *imb
 static char *describe(const struct hp_imbalance *imbalance, const struct hp_call_tree *tree)
 {
     struct hp_strbuf buffer = {0};
-    if (imbalance->count && hp_query_is_running(tree->query))
-        hp_strbuf_add(&buffer, "This covers what has been recorded so far.");
-    else if (imbalance->count && !hp_summary(tree->query)->complete)
+    if (imbalance->count && !hp_summary(tree->query)->complete && !hp_query_is_running(tree->query))
         hp_strbuf_add(&buffer, "This covers only what was recorded of an incomplete run.");
+    size_t ranks = tree->query->run.ranks.count;
+    if (imbalance->count && (int64_t)ranks < hp_summary(tree->query)->world_size) {
+        hp_strbuf_begin_sentence(&buffer, "This covers only ");
+        hp_strbuf_add(&buffer, "%s of the job's %s.", hp_format_number(ranks).text,
+                      hp_format_count((uint64_t)hp_summary(tree->query)->world_size, "rank").text);
+    }
     if (!imbalance->count) {
         hp_strbuf_add(&buffer, "No time was recorded, so there is nothing to compare.");
     } else if (tree->query->run.ranks.count == 1) {

@@ -17,7 +17,7 @@ int hp_verdict_plan_replay(struct hp_verdict_builder *builder, const struct hp_c
     builder->scenarios[number] = (struct hp_scenario){.changes = builder->changes[number],
                                                       .change_count = count,
                                                       .ranks = ranks,
-                                                      .has_free_network = builder->shares_cores,
+
                                                       .has_own_cores = builder->shares_cores};
     return number;
 }
@@ -46,8 +46,13 @@ int hp_verdict_plan_shortening(struct hp_verdict_builder *builder, uint32_t func
 void hp_verdict_run_replays(struct hp_verdict_builder *builder)
 {
     struct hp_error err;
-    if (hp_predict(builder->query, builder->scenarios, (size_t)builder->replay_count,
-                   builder->savings_ns, NULL, &err) < 0) {
+    if (builder->failure)
+        return;
+    int first = builder->replays_made;
+    builder->replays_made = builder->replay_count;
+    if (hp_predict(builder->query, builder->scenarios + first,
+                   (size_t)(builder->replay_count - first), builder->savings_ns + first, NULL,
+                   &err) < 0) {
         builder->failure = hp_strdup(err.text);
         memset(builder->savings_ns, 0, sizeof builder->savings_ns);
     }

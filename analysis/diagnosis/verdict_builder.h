@@ -31,7 +31,7 @@ struct hp_verdict_builder {
     struct hp_scenario scenarios[HP_MAX_REPLAYS];
     struct hp_change changes[HP_MAX_REPLAYS][HP_MAX_CHANGES];
     int64_t savings_ns[HP_MAX_REPLAYS]; /* over the run as it was */
-    int replay_count;
+    int replay_count, replays_made;
     char *failure; /* why there are no replays, or NULL */
 
     int baseline;        /* its replay, if it is not the run itself */
@@ -61,6 +61,7 @@ struct hp_change hp_shortening(uint32_t function, double part);
 int hp_verdict_plan_shortening(struct hp_verdict_builder *builder, uint32_t function, double part,
                                const struct hp_rank_set *ranks);
 
+/* It may be called again, for those that were planned since. */
 void hp_verdict_run_replays(struct hp_verdict_builder *builder);
 
 /* Over the baseline. */

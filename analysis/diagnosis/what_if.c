@@ -157,8 +157,6 @@ int hp_what_if_predict(struct hp_what_if *what_if, const struct hp_call_tree *tr
 {
     if (!hp_what_if_has_changes(what_if))
         return 0;
-    if (what_if->is_unshared && has_network(what_if))
-        return hp_fail(err, "--unshared has an ideal network; leave out --latency and --bandwidth");
     const char *obstacle = find_obstacle(tree->query);
     if (obstacle)
         return hp_fail(err, "cannot replay the run: %s", obstacle);
@@ -168,7 +166,7 @@ int hp_what_if_predict(struct hp_what_if *what_if, const struct hp_call_tree *tr
                                    .change_count = what_if->changes.count,
                                    .ranks = ranks->count ? ranks : NULL,
                                    .network = has_network(what_if) ? &what_if->network : NULL,
-                                   .has_free_network = what_if->is_unshared,
+
                                    .has_own_cores = what_if->is_unshared};
     return hp_predict(tree->query, &scenario, 1, &what_if->saving_ns, &what_if->measured, err);
 }
@@ -207,7 +205,7 @@ static char *describe_changes(const struct hp_what_if *what_if, const struct hp_
     else if (what_if->network.ns_per_byte == 0)
         hp_strbuf_add(&buffer, "%sinfinite bandwidth", buffer.length ? ", " : "");
     if (what_if->is_unshared)
-        hp_strbuf_add(&buffer, "%sunshared cores, an ideal network", buffer.length ? ", " : "");
+        hp_strbuf_add(&buffer, "%sunshared cores", buffer.length ? ", " : "");
     return hp_strbuf_take(&buffer);
 }
 

@@ -7,14 +7,14 @@
 #include <stdlib.h>
 
 /* Parts of the interval: that a rank waits, to be named; and that a thread wants a core, to be
- * busy. A thread that runs for less than the last only wakes now and then, and its delays are
- * nobody's. */
+ * busy. A thread that runs for less than the last, of its life, only wakes now and then, and its
+ * delays are nobody's. */
 static const double MIN_WAITING_PART = 0.1, MIN_BUSY_PART = 0.25, MIN_RUNNING_PART = 0.05;
 
 struct thread_time {
     const struct hp_rank_row *rank;
     const struct hp_thread_use_row *row; /* any of its rows */
-    double running_ns, runnable_ns;
+    double running_ns, runnable_ns, alive_ns;
 };
 
 struct thread_times {
@@ -27,7 +27,11 @@ static double part_in_scope(const struct hp_query *query, const struct hp_row_he
 {
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
     int64_t ns = hp_overlap(head->begin, head->end, scope->begin_ns, scope->end_ns);
-    return ns ? (double)ns / (double)(head->end - head->begin) : 0;
+    /* Readings cannot be cut to a region, so it gets its share of each. */
+    double share = query->is_of_region
+                       ? (double)scope->elapsed_ns / (double)(scope->end_ns - scope->begin_ns)
+                       : 1;
+    return ns ? share * (double)ns / (double)(head->end - head->begin) : 0;
 }
 
 static struct thread_times sum_threads(const struct hp_query *query)
@@ -42,21 +46,22 @@ static struct thread_times sum_threads(const struct hp_query *query)
             continue;
         uint64_t *place = hp_map_at(&index, hp_key_of(rank, row->head.thread));
         if (!*place) {
-            *HP_PUSH(threads) = (struct thread_time){&query->run.ranks.items[rank], row, 0, 0};
+            *HP_PUSH(threads) = (struct thread_time){&query->run.ranks.items[rank], row, 0, 0, 0};
             *place = threads.count;
         }
         double part = part_in_scope(query, &row->head);
         threads.items[*place - 1].running_ns += part * (double)hp_thread_running_ns(row);
+        threads.items[*place - 1].alive_ns += part * (double)row->alive_ns;
         threads.items[*place - 1].runnable_ns += part * (double)row->runnable_ns;
     }
     hp_map_deinit(&index);
     return threads;
 }
 
-static bool does_work(const struct thread_time *thread, double length_ns)
+static bool does_work(const struct thread_time *thread)
 {
     return thread->row->role == HP_THREAD_MAIN || thread->row->role == HP_THREAD_OPENMP ||
-           thread->running_ns >= MIN_RUNNING_PART * length_ns;
+           thread->running_ns > MIN_RUNNING_PART * thread->alive_ns;
 }
 
 static void keep_fullest(struct hp_core_waits *waits, size_t threads, size_t cores, bool are_ranks)
@@ -79,7 +84,7 @@ static void look_at_host(struct hp_core_waits *waits, const struct hp_query *que
         if (thread->rank->host != waits->host)
             continue;
         waits->others_cpu_ns -= thread->running_ns;
-        if (!does_work(thread, length_ns) ||
+        if (!does_work(thread) ||
             (thread->running_ns + thread->runnable_ns < MIN_BUSY_PART * length_ns &&
              thread->row->role != HP_THREAD_OPENMP))
             continue;
@@ -109,17 +114,25 @@ void hp_core_waits_init(struct hp_core_waits *waits, const struct hp_query *quer
                         const struct hp_host_diagnosis *hosts)
 {
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
-    double length_ns = (double)(scope->end_ns - scope->begin_ns);
+    double length_ns =
+        (double)(query->is_of_region ? scope->elapsed_ns : scope->end_ns - scope->begin_ns);
     *waits = (struct hp_core_waits){0};
     struct thread_times threads = sum_threads(query);
     double *longest_ns = hp_alloc(query->run.ranks.count, sizeof *longest_ns);
     for (const struct thread_time *thread = threads.items; thread < threads.items + threads.count;
          thread++) {
-        if (!does_work(thread, length_ns))
+        if (!does_work(thread))
             continue;
         hp_sums_add(&waits->by_rank, (uint64_t)thread->rank->rank, llround(thread->runnable_ns));
         double *longest = &longest_ns[thread->rank - query->run.ranks.items];
         *longest = fmax(*longest, thread->runnable_ns);
+    }
+    /* A program may start new threads for each step. */
+    for (size_t i = 0; i < query->run.thread_cpu.count; i++) {
+        const struct hp_thread_cpu_row *row = &query->run.thread_cpu.items[i];
+        double *longest = &longest_ns[hp_run_find_rank(&query->run, row->rank)];
+        *longest = fmax(*longest, (double)hp_sums_get(&waits->by_rank, (uint64_t)row->rank) /
+                                      (row->concurrent + 1.0));
     }
     struct hp_sums by_host = {0};
     HP_FOR_EACH_RANK (rank, query) {

@@ -167,7 +167,8 @@ static void add_work(struct hp_other_threads *others, struct other_thread *threa
         (struct hp_awaited_work){.begin_ns = hp_time_at(&others->time, batch->begins[event]),
                                  .end_ns = hp_time_at(&others->time, batch->ends[event]),
                                  .ns = is_sample ? HP_MAX(batch->events[event].length, 1) : 0,
-                                 .node = resolved->node};
+                                 .node = resolved->node,
+                                 .thread = thread->trace.number};
 }
 
 /* Work is a call on a file, or a sample that is in no wait for threads and no polling loop. */

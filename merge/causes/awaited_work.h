@@ -9,6 +9,7 @@ struct hp_awaited_work {
     int64_t begin_ns, end_ns;
     int64_t ns; /* a sample's weight; otherwise the time between the two */
     uint32_t node;
+    uint32_t thread; /* of other threads' work: its number within the rank */
 };
 
 /* free(items) releases it. */

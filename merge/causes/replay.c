@@ -72,7 +72,8 @@ struct source {
     const struct arrival *arrival, *arrivals_end; /* those left in `arrivals` */
     const struct hp_dependency_row *dependency;   /* the next, or NULL */
     uint32_t steps_left; /* that it may take; refilled when it is the earliest */
-    bool is_unborn;      /* its next step is its start, at which it takes its creator's lag */
+    bool is_at_link;     /* that is its next step */
+    const struct hp_thread_link *link, *links_end;
     struct hp_row_cursor dependencies;
     struct arrival *arrivals;           /* room for any chunk */
     struct hp_row_range message_chunks; /* yet to be read */
@@ -384,15 +385,28 @@ static inline bool take_dependency(struct replay *replay, uint32_t thread, struc
     return true;
 }
 
-static bool take_start(struct replay *replay, uint32_t thread, bool is_earliest)
+static bool take_link(struct replay *replay, uint32_t thread, struct source *source,
+                      bool is_earliest)
 {
-    struct lag *lag = &replay->lags[thread];
-    uint32_t creator = replay->plan->threads[thread].creator;
-    if (replay->lags[creator].known_until_ns <= lag->known_until_ns && !is_earliest)
+    const struct hp_thread_link *link = source->link;
+    if (replay->lags[link->other].known_until_ns <= link->ns && !is_earliest)
         return false;
-    set_lag(replay, lag, lag->known_until_ns, lag_at(replay, creator, lag->known_until_ns));
-    replay->sources[thread].is_unborn = false;
+    int64_t own_ns = lag_at(replay, thread, link->ns),
+            lag_ns = lag_at(replay, link->other, link->ns);
+    set_lag(replay, &replay->lags[thread], link->ns,
+            link->is_start ? lag_ns : HP_MAX(own_ns, lag_ns));
+    source->link++;
+    source->is_at_link = false;
     return true;
+}
+
+/* Makes the thread's next link its next step, if that comes by `ns`. */
+static inline bool reaches_link(struct source *source, int64_t ns, int64_t *known_until_ns)
+{
+    if (source->link == source->links_end || source->link->ns > ns)
+        return false;
+    *known_until_ns = source->link->ns;
+    return source->is_at_link = true;
 }
 
 /* Goes on to the thread's next step. An entry into a collective depends on no other thread, so it
@@ -402,6 +416,8 @@ static inline void find_next_step(struct replay *replay, uint32_t thread, struct
     int64_t *known_until_ns = &replay->lags[thread].known_until_ns;
     for (; !is_at_messages(source); next_dependency(replay, source)) {
         const struct hp_dependency_row *row = source->dependency;
+        if (reaches_link(source, row ? row->end_ns - row->length_ns : INT64_MAX, known_until_ns))
+            return;
         if (row && row->kind >= HP_ENTERS_COLLECTIVE)
             enter_collective(replay, thread, row);
         if (!row || row->kind != HP_ENTERS_COLLECTIVE) {
@@ -409,7 +425,8 @@ static inline void find_next_step(struct replay *replay, uint32_t thread, struct
             return;
         }
     }
-    *known_until_ns = source->arrival->end_ns;
+    if (!reaches_link(source, source->arrival->end_ns - 1, known_until_ns))
+        *known_until_ns = source->arrival->end_ns;
 }
 
 /* Takes the thread's steps while they are ready, and returns how many. */
@@ -420,7 +437,7 @@ static inline size_t take_steps(struct replay *replay, uint32_t thread, bool is_
     for (; steps < source->steps_left && replay->lags[thread].known_until_ns != INT64_MAX;
          steps++) {
         bool is_first = is_earliest && !steps;
-        if (source->is_unborn        ? !take_start(replay, thread, is_first)
+        if (source->is_at_link       ? !take_link(replay, thread, source, is_first)
             : is_at_messages(source) ? !take_messages(replay, thread, source, is_first)
                                      : !take_dependency(replay, thread, source, is_first))
             break;
@@ -438,7 +455,7 @@ static int64_t due_time(const struct replay *replay, uint32_t thread)
 {
     const struct source *source = &replay->sources[thread];
     int64_t end_ns = replay->lags[thread].known_until_ns, due_ns = end_ns;
-    if (source->is_unborn)
+    if (source->is_at_link)
         return end_ns;
     if (!is_at_messages(source))
         return source->dependency ? end_ns - HP_MIN(source->dependency->transit_ns, 0) : INT64_MAX;
@@ -535,11 +552,10 @@ static void open_thread(struct replay *replay, uint32_t thread)
     hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval,
                        &replay->arena);
     next_dependency(replay, source);
-    source->is_unborn = given->created_ns > 0;
-    if (source->is_unborn)
-        lag->known_until_ns = given->created_ns;
-    else
-        find_next_step(replay, thread, source);
+    source->link = source->links_end = given->links;
+    if (given->link_count)
+        source->links_end += given->link_count;
+    find_next_step(replay, thread, source);
     *HP_PUSH(replay->live) = thread;
     hp_min_heap_push(&replay->due, due_time(replay, thread), thread);
 }

@@ -26,12 +26,20 @@ struct hp_time_change {
 };
 HP_CHECK_SHUFFLE_RECORD(struct hp_time_change);
 
+/* A thread starts when `other` creates it, or goes on when `other` has ended. Only for a replay
+ * with changes, which take out the wait for that. */
+struct hp_thread_link {
+    int64_t ns;
+    uint32_t other;
+    bool is_start;
+};
+
 struct hp_replay_thread {
     /* Its time in the replay less its base time: given for the beginning, and replaced with how
      * much that has grown by the end. */
     int64_t lag_ns;
-    int64_t created_ns; /* unless 0, it then takes the lag of `creator` */
-    uint32_t creator;
+    const struct hp_thread_link *links; /* by time */
+    size_t link_count;
     bool is_replayed;
 };
 

@@ -1,5 +1,7 @@
 #include "merge/match/roles.h"
 
+#include "runtime/format/tables/call_statistics.h"
+
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
@@ -52,6 +54,12 @@ static enum hp_role role_of(const struct hp_run *run, const struct hp_function_r
             return rules[i].role;
     bool spins = fnmatch(OPENMP_RUNTIMES, hp_run_text(run, function->module), FNM_EXTMATCH) == 0;
     return spins ? HP_ROLE_THREAD_WAIT : HP_ROLE_OTHER;
+}
+
+bool hp_name_is_of_lock(const char *name)
+{
+    return fnmatch("@(pthread_@(mutex|rwlock|spin)|mtx)_*lock", name, FNM_EXTMATCH) == 0 ||
+           strcmp(name, HP_LABEL_OMP_CRITICAL) == 0;
 }
 
 uint8_t *hp_roles_of_nodes(const struct hp_run *run)

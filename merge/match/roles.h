@@ -52,6 +52,9 @@ static inline bool hp_role_is_file_io(enum hp_role role)
  * descriptors to become ready, or for a child. */
 bool hp_function_blocks(const struct hp_run *run, uint32_t function);
 
+/* Whether it names an OS call or an OpenMP wait that takes a lock among threads. */
+bool hp_name_is_of_lock(const char *name);
+
 /* An enum hp_role for each node. The caller frees them. */
 uint8_t *hp_roles_of_nodes(const struct hp_run *run);
 

@@ -284,7 +284,8 @@ static bool drifts(const struct step_sums *bins, size_t count, bool is_of_work)
 static void store_drift(const struct rank_steps *own, struct hp_step_summary_row *row)
 {
     size_t count = ((own->count - 1) >> own->bin_bits) + 1, ends = HP_MIN(count / 4, 3);
-    size_t first = count > 1; /* where the very first step begins is only estimated */
+    /* Where the very first step begins is only estimated, which a median of three makes up for. */
+    size_t first = ends < 3 && count > 1;
     double first_work = median_of_bins(own->bins, first, first + ends, true);
     double last_work = median_of_bins(own->bins, count - ends, count, true);
     row->first_ns = ns_of(own, median_of_bins(own->bins, first, first + ends, false));

@@ -20,9 +20,12 @@
 #include "merge/whatif/changes.h"
 
 #include "merge/causes/awaited_work.h"
+#include "merge/causes/helper_threads.h"
 #include "merge/match/call_classifier.h"
 #include "merge/parallel/pool.h"
 #include "merge/trace/indexed_table.h"
+#include "runtime/base/min_heap.h"
+#include "runtime/format/tables/call_statistics.h"
 #include "runtime/format/tables/usage.h"
 
 #include <math.h>
@@ -31,6 +34,7 @@
 enum {
     MIN_BINNED_NS = 1 << 15,    /* shorter gaps share one class */
     SMALL_MESSAGE_BYTES = 4096, /* the time of a smaller one is all latency */
+    SLOW_CALL_NS = 20000,
     LATENCY_BINS = 256,
     THREAD_WAIT_BIN = 1, /* bin 0 is a class of all lengths, and lengths begin at 2 */
 };
@@ -41,6 +45,10 @@ static const double MAX_BALANCE_SCALE = 4;
 /* A class that is off the CPU for this many times longer than waiting for a core would explain is
  * asleep or blocked. */
 static const double MAX_CORE_WAIT_EXCESS = 8;
+static const double MAX_CLOCK_DRIFT = 1e-3;
+static const double SLOW_NS_PER_BYTE = 0.5;
+static const double MAX_OTHER_RANKS_PART = 0.02; /* of work that one rank does alone */
+static const double MIN_LOCK_WAIT_PART = 0.25;   /* of the threads' CPU time */
 /* Time ready over time running, where the kernel does not say but the cores are known to be shared.
  */
 static const double UNKNOWN_CORE_WAIT_RATIO = 10;
@@ -65,6 +73,7 @@ struct gap_class {
     uint32_t bin;
     uint32_t whole; /* the class of all lengths */
     double count, cpu_ns, off_cpu_ns, sampled_ns;
+    double filled_ns; /* of waits for threads: the work of the busiest other one in each */
     double others_ns; /* the work of the rank's other threads while this one was idle */
 };
 
@@ -75,6 +84,8 @@ struct thread_classes {
     struct hp_map index;                   /* to 1 + a place */
     double *shared_ns;                     /* by scenario */
     double running_ns, runnable_ns;        /* as the kernel says; the latter may be -1 */
+    double lock_wait_ns;
+    bool rank_takes_turns; /* its rank's threads wait much for locks, so that their work adds up */
 };
 
 struct job {
@@ -83,14 +94,27 @@ struct job {
     const struct hp_scenario *scenarios;
     size_t count;
     bool is_writing; /* the second scan */
-    bool fits_network;
+    bool fits_network, changes_all_calls;
+    bool *keeps_given; /* by scenario: work that is given to balance is not taken back */
     uint8_t *roles;
+    bool *is_changed;               /* by node: some scenario has an effect on it */
     struct effect *node_effects;    /* by node and then scenario */
     struct thread_classes *threads; /* by row of the run's */
     _Atomic uint64_t latencies[LATENCY_BINS], large_bytes, large_ns, large_rounds;
 };
 
+/* What take_plain_calls needs of a signature of the batch at hand. */
+struct shortcut {
+    uint32_t node;
+    uint32_t previous,
+        class; /* of the latest short gap before it; the latter is HP_NONE at first */
+    bool is_plain, is_operation, has_effect;
+};
+
 struct rank {
+    double ns_per_tick;
+    uint64_t short_ticks; /* SLOW_CALL_NS, which is less than MIN_BINNED_NS */
+    HP_ARRAY(struct shortcut) shortcuts;
     struct job *job;
     const struct hp_rank_trace *trace;
     struct hp_shuffle_writer writer;
@@ -105,6 +129,7 @@ struct gap_sample {
 struct balance {
     double given_ns;     /* since the last synchronisation */
     double unwritten_ns; /* what rounding has left */
+    double due_ns; /* when a slower network completes its latest non-blocking collective, or 0 */
 };
 
 struct thread {
@@ -122,6 +147,7 @@ struct thread {
     struct hp_row_cursor waits;
     const struct hp_wait_state_row *wait; /* the next, or NULL */
     struct balance *balances;             /* by scenario */
+    struct hp_min_heap endings;           /* for a main thread: of the others that communicate */
     struct hp_gpu_wait_reader *gpu_waits;
     struct hp_other_threads *other_threads;
 };
@@ -155,6 +181,8 @@ static void find_node_effects(struct job *job, size_t number)
     for (size_t n = 0; n < run->nodes.count; n++)
         job->node_effects[n * job->count + number] = (struct effect){
             .removed = is_shared[n] ? 1 : 1 - kept[n], .shared = is_shared[n] ? kept[n] : 0};
+    for (size_t n = 0; n < run->nodes.count; n++)
+        job->is_changed[n] |= is_shared[n] || kept[n] != 1;
     free(kept);
     free(is_shared);
     free(is_inside);
@@ -213,15 +241,23 @@ static void add_sample(struct thread *thread, uint32_t number, uint32_t node, do
     }
 }
 
-static void add_other_threads(struct thread *thread, uint32_t class, int64_t begin_ns,
-                              int64_t end_ns)
+/* Returns the work of the busiest of them. */
+static double add_other_threads(struct thread *thread, uint32_t class, int64_t begin_ns,
+                                int64_t end_ns)
 {
     if (!thread->other_threads)
         thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
                                                         thread->job->roles, begin_ns);
     struct hp_awaited_work work;
-    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work))
+    struct hp_map by_thread = {0};
+    uint64_t busiest_ns = 0;
+    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work)) {
         add_sample(thread, class, work.node, (double)work.ns, false);
+        uint64_t sum_ns = *hp_map_at(&by_thread, work.thread) += (uint64_t)work.ns;
+        busiest_ns = HP_MAX(busiest_ns, sum_ns);
+    }
+    hp_map_deinit(&by_thread);
+    return (double)busiest_ns;
 }
 
 /* The fractions of the other threads' work. */
@@ -339,7 +375,9 @@ static void set_thread_wait_rate(const struct job *job, const struct hp_rank_row
     struct class_effect *effect = &classes->effects.items[number * job->count + scenario];
     struct effect own = effect_on(job, rank, class->next, scenario);
     struct effect work = effect_on_others(class, effect);
-    double work_ns = fmin(class->others_ns, class->cpu_ns), rest_ns = class->cpu_ns - work_ns;
+    double work_ns =
+        fmin(classes->rank_takes_turns ? class->others_ns : class->filled_ns, class->cpu_ns);
+    double rest_ns = class->cpu_ns - work_ns;
     if (fabs(own.removed) > fabs(work.removed))
         work = own;
     double freed_ns = job->scenarios[scenario].has_own_cores ? fmin(rest_ns, *core_wait_ns) : 0;
@@ -357,6 +395,12 @@ static void set_rates(struct job *job, const struct hp_rank_row *rank, size_t th
 {
     struct thread_classes *classes = &job->threads[thread];
     add_classes_to_wholes(classes, job->count);
+    double lock_wait_ns = 0, running_ns = 0;
+    for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++) {
+        lock_wait_ns += job->threads[t].lock_wait_ns;
+        running_ns += job->threads[t].running_ns;
+    }
+    classes->rank_takes_turns = lock_wait_ns > MIN_LOCK_WAIT_PART * running_ns;
     for (size_t i = 0; i < job->count; i++) {
         double core_wait_ns = 0;
         for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++)
@@ -405,17 +449,24 @@ static struct place *place_of(struct places *places, const struct gap_class *cla
     return &places->all.items[*number - 1];
 }
 
-/* Gives the thread `mean_ns` in all. False if it does not pass the places where that belongs. */
+/* Gives the thread `mean_ns` in all: where it ran the function itself, or if it did too little of
+ * that, where all ranks did. False if it does not pass the places where that belongs. */
 static bool give_mean(const struct job *job, struct thread_classes *classes, struct places *places,
                       size_t scenario, double mean_ns)
 {
+    bool has_own_places = classes->shared_ns[scenario] * MAX_BALANCE_SCALE > mean_ns;
     double natural_ns = 0;
     for (size_t c = 0; c < classes->all.count; c++) {
         const struct gap_class *class = &classes->all.items[c];
         if (class->whole == HP_NONE)
             continue;
-        const struct place *place = place_of(places, class);
-        double each_ns = place->count > 0 ? place->shared_ns / place->count : 0;
+        struct place place = *place_of(places, class);
+        if (has_own_places)
+            place = (struct place){
+                .count = classes->all.items[class->whole].count,
+                .shared_ns =
+                    classes->effects.items[class->whole * job->count + scenario].shared_ns};
+        double each_ns = place.count > 0 ? place.shared_ns / place.count : 0;
         classes->effects.items[c * job->count + scenario].given_ns = each_ns;
         natural_ns += each_ns * class->count;
     }
@@ -430,7 +481,7 @@ static void share_work(struct job *job, size_t scenario)
 {
     size_t ranks = job->scan->run->ranks.count, sharers = 0;
     struct places places = {0};
-    double total_ns = 0;
+    double total_ns = 0, most_ns = 0;
     for (size_t r = 0; r < ranks; r++) {
         const struct thread_classes *classes = sharing_thread(job, r, scenario);
         for (size_t c = 0; classes && c < classes->all.count; c++) {
@@ -441,14 +492,16 @@ static void share_work(struct job *job, size_t scenario)
             place->shared_ns += classes->effects.items[c * job->count + scenario].shared_ns;
         }
         total_ns += classes ? classes->shared_ns[scenario] : 0;
+        most_ns = fmax(most_ns, classes ? classes->shared_ns[scenario] : 0);
         sharers += classes != NULL;
     }
     double mean_ns = sharers ? total_ns / (double)sharers : 0;
-    job->changes->shared_ns[scenario] = hp_time_round(mean_ns);
 
     bool is_in_place = false;
     for (size_t i = 0; i < job->scenarios[scenario].change_count; i++)
         is_in_place |= job->scenarios[scenario].changes[i].kind == HP_BALANCE;
+    /* Whoever shares out one rank's work has all run their parts at once. */
+    is_in_place &= most_ns < (1 - MAX_OTHER_RANKS_PART) * total_ns || sharers < ranks;
     for (size_t r = 0; r < ranks && is_in_place; r++) {
         struct thread_classes *classes = sharing_thread(job, r, scenario);
         is_in_place = !classes || give_mean(job, classes, &places, scenario, mean_ns);
@@ -458,6 +511,9 @@ static void share_work(struct job *job, size_t scenario)
         for (size_t c = 0; classes && c < classes->all.count; c++)
             classes->effects.items[c * job->count + scenario].given_ns = 0;
     }
+    /* The other ranks have no part in the work, so it cannot move to the end of the run. */
+    job->keeps_given[scenario] = is_in_place && sharers < ranks;
+    job->changes->shared_ns[scenario] = job->keeps_given[scenario] ? 0 : hp_time_round(mean_ns);
     free(places.all.items);
     hp_map_deinit(&places.index);
 }
@@ -468,7 +524,8 @@ static void share_work(struct job *job, size_t scenario)
 struct traffic {
     uint64_t bytes;
     unsigned rounds; /* of latency: 1 for a message, and a tree's depth for a collective */
-    bool is_collective;
+    bool is_collective, is_started; /* the latter if it goes on after the call */
+    bool completes;                 /* some non-blocking operation */
 };
 
 static struct traffic traffic_of(const struct hp_run *run, const struct hp_batch *batch,
@@ -480,14 +537,23 @@ static struct traffic traffic_of(const struct hp_run *run, const struct hp_batch
         uint32_t object = hp_batch_resolved(batch, event)->object;
         if (signature->op == HP_OP_COLLECTIVE && object != HP_NONE) {
             traffic.is_collective = true;
+            traffic.is_started = signature->request != 0;
             traffic.rounds = (unsigned)ceil(log2(HP_MAX(run->objects.items[object].size, 1)));
         } else if (signature->op == HP_OP_RECV) {
             traffic.rounds = HP_MAX(traffic.rounds, 1);
         }
+        traffic.completes |= signature->op == HP_OP_DONE;
         if (signature->op != HP_OP_FILE && signature->op != HP_OP_RECV_POST)
             traffic.bytes = HP_MAX(traffic.bytes, HP_MAX(signature->sent, signature->received));
     } while (++event < batch->count && hp_batch_resolved(batch, event)->kind == HP_EVENT_MORE);
     return traffic;
+}
+
+/* Time off the CPU is not measured inside calls. Where cores are shared, a call is taken to have
+ * waited for one for as long as it exceeds this. */
+static double longest_transfer_ns(struct traffic traffic)
+{
+    return HP_MAX(traffic.rounds, 1) * (SLOW_CALL_NS + (double)traffic.bytes * SLOW_NS_PER_BYTE);
 }
 
 /* Only a call that had to wait shows the whole time from its partner's entry. */
@@ -586,6 +652,25 @@ static inline double part_in_filter(const struct thread *thread, uint64_t begin,
     return (double)hp_time_filter_overlap(thread->filter, begin, end) / (double)(end - begin);
 }
 
+/* If threads that communicate end while this one is idle, it waits for them as for a message, and
+ * their own replay says for how long. Takes out that wait, of at most `idle_ns`, and returns true.
+ */
+static bool take_join(struct thread *thread, int64_t begin_ns, int64_t end_ns, int64_t idle_ns)
+{
+    int64_t last_ns = 0;
+    while (thread->endings.count && thread->endings.items[0].key <= end_ns) {
+        struct hp_min_heap_entry ending = hp_min_heap_pop(&thread->endings);
+        if (ending.key > begin_ns) {
+            thread->job->changes->is_joined[ending.item] = true;
+            last_ns = ending.key;
+        }
+    }
+    for (size_t i = 0; last_ns && i < thread->job->count; i++)
+        write_change(thread, i, hp_before_dependencies(begin_ns + 1),
+                     (double)-HP_MIN(last_ns - begin_ns, idle_ns), 0);
+    return last_ns > 0;
+}
+
 /* The gap from `begin` to `end`, in ticks, before a call of `next`. */
 static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32_t next,
                      int64_t off_cpu_ns)
@@ -611,6 +696,9 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
             add_other_threads(thread, number, thread->now_ns, end_ns);
         return;
     }
+    if (off_cpu_ns > cpu_ns &&
+        take_join(thread, clip(thread, thread->now_ns), clip(thread, end_ns), off_cpu_ns))
+        off_cpu_ns = 0;
     for (size_t i = 0; i < job->count; i++) {
         const struct class_effect *effect =
             &thread->classes->effects.items[number * job->count + i];
@@ -625,7 +713,8 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
 static void take_back_given_work(struct thread *thread, int64_t order)
 {
     for (size_t i = 0; i < thread->job->count; i++) {
-        write_change(thread, i, order, -thread->balances[i].given_ns, 0);
+        if (!thread->job->keeps_given[i])
+            write_change(thread, i, order, -thread->balances[i].given_ns, 0);
         thread->balances[i].given_ns = 0;
     }
 }
@@ -635,6 +724,8 @@ static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin
 {
     const struct job *job = thread->job;
     uint32_t number = find_class(thread, node, node, THREAD_WAIT_BIN);
+    if (job->is_writing && take_join(thread, begin_ns, end_ns, end_ns - begin_ns))
+        return;
     if (job->is_writing) {
         const struct class_effect *effects = &thread->classes->effects.items[number * job->count];
         for (size_t i = 0; i < job->count; i++)
@@ -644,7 +735,8 @@ static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin
     }
     thread->classes->all.items[number].count++;
     thread->classes->all.items[number].cpu_ns += ns;
-    add_other_threads(thread, number, begin_ns, end_ns);
+    double filled_ns = add_other_threads(thread, number, begin_ns, end_ns);
+    thread->classes->all.items[number].filled_ns += filled_ns;
 }
 
 /* `ns` were spent at `node`, in a call that returned at `end_ns`. */
@@ -675,16 +767,33 @@ static void take_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns
     take_measured(thread, node, end_ns, part * (double)rest_ns);
 }
 
+/* A non-blocking collective that takes longer delays only the call that completes it, and only as
+ * far as the time between the two does not hide that. */
+static double defer_delay(struct balance *state, struct traffic traffic, int64_t end_ns, double ns)
+{
+    if (traffic.is_collective && traffic.is_started && ns > 0) {
+        state->due_ns = (double)end_ns + ns;
+        return 0;
+    }
+    if (traffic.completes && state->due_ns > 0) {
+        ns += fmax(state->due_ns - (double)end_ns, 0);
+        state->due_ns = 0;
+    }
+    return ns;
+}
+
 static void take_transfer(struct thread *thread, struct traffic traffic, uint32_t node,
                           int64_t end_ns, double ns)
 {
     const struct job *job = thread->job;
     for (size_t i = 0; i < job->count; i++) {
-        double new_ns = ns;
-        if (job->scenarios[i].has_free_network)
+        const struct hp_scenario *scenario = &job->scenarios[i];
+        double new_ns = scenario->has_own_cores ? fmin(ns, longest_transfer_ns(traffic)) : ns;
+        if (scenario->has_free_network)
             new_ns = 0;
-        else if (job->scenarios[i].network)
-            new_ns += change_of_transfer(job, i, traffic, ns);
+        else if (scenario->network)
+            new_ns += defer_delay(&thread->balances[i], traffic, end_ns,
+                                  change_of_transfer(job, i, traffic, new_ns));
         new_ns *= 1 - effect_on(job, thread->rank->trace->row, node, i).removed;
         write_change(thread, i, hp_after_dependencies(end_ns), new_ns - ns, 0);
     }
@@ -722,8 +831,9 @@ static void take_call_time(struct thread *thread, const struct hp_batch *batch, 
     if (part <= 0)
         return;
     if (hp_role_is_communication(role)) {
-        struct traffic traffic =
-            job->fits_network ? traffic_of(job->scan->run, batch, event) : (struct traffic){0};
+        struct traffic traffic = job->fits_network || (job->is_writing && own_ns > SLOW_CALL_NS)
+                                     ? traffic_of(job->scan->run, batch, event)
+                                     : (struct traffic){0};
         if (job->is_writing)
             take_transfer(thread, traffic, node, end_ns, part * (double)own_ns);
         else
@@ -790,6 +900,82 @@ static void take_instant(struct thread *thread, const struct hp_batch *batch, si
 
 /* ---- The scans' hooks ----------------------------------------------------------------------- */
 
+static void find_shortcuts(struct thread *thread, const struct hp_batch *batch)
+{
+    const struct job *job = thread->job;
+    struct hp_time_filter filter = thread->filter;
+    bool is_uncut =
+        !filter.only && filter.from <= batch->block->begin && batch->block->end < filter.to;
+    HP_RESIZE(thread->rank->shortcuts, batch->signature_count);
+    for (size_t i = 0; i < batch->signature_count; i++) {
+        const struct hp_resolved_signature *resolved = &batch->resolved[i];
+        bool is_plain = is_uncut && !job->changes_all_calls && resolved->kind == HP_EVENT_CALL &&
+                        resolved->op != HP_OP_POLL && resolved->op != HP_OP_COLLECTIVE &&
+                        job->roles[resolved->node] == HP_ROLE_MPI &&
+                        !job->is_changed[resolved->node];
+        thread->rank->shortcuts.items[i] =
+            (struct shortcut){.node = resolved->node,
+                              .class = HP_NONE,
+                              .is_plain = is_plain,
+                              .is_operation = resolved->kind == HP_EVENT_MORE};
+    }
+}
+
+static void aim_shortcut(struct thread *thread, struct shortcut *shortcut)
+{
+    size_t count = thread->job->count;
+    shortcut->previous = thread->previous;
+    shortcut->class = find_class(thread, thread->previous, shortcut->node, bin_of(MIN_BINNED_NS));
+    shortcut->has_effect = false;
+    const struct class_effect *effects = &thread->classes->effects.items[shortcut->class * count];
+    for (size_t i = 0; i < count; i++)
+        shortcut->has_effect |= effects[i].cpu_rate != 0 || effects[i].given_ns != 0;
+}
+
+/* Takes the calls from `event` on that are short, wait for nothing, and come after a short gap that
+ * no scenario changes, as most do. It needs no times on the run's timeline. Returns the first event
+ * that it left. */
+static size_t take_plain_calls(struct thread *thread, const struct hp_batch *batch, size_t event)
+{
+    struct hp_call_classifier *classifier = &thread->classifier;
+    struct shortcut *shortcuts = thread->rank->shortcuts.items;
+    if (!shortcuts[batch->events[event].signature].is_plain || thread->samples.count ||
+        classifier->state.off_cpu_ns || !hp_call_is_plain(classifier, HP_OP_NONE))
+        return event;
+    double tick_ns = thread->rank->ns_per_tick;
+    uint64_t short_ticks = thread->rank->short_ticks, first = classifier->state.gap_begin,
+             now = first;
+    uint64_t stop = HP_NEVER;
+    if (thread->wait) {
+        double ns = (double)(thread->wait->end_ns - thread->wait->length_ns - thread->now_ns);
+        stop = first + (uint64_t)hp_time_round(fmax(ns / tick_ns * (1 - MAX_CLOCK_DRIFT), 0));
+    }
+    for (; event < batch->count; event++) {
+        struct shortcut *shortcut = &shortcuts[batch->events[event].signature];
+        if (shortcut->is_operation)
+            continue;
+        if (!shortcut->is_plain || batch->ends[event] >= stop ||
+            batch->ends[event] - now > short_ticks)
+            break;
+        if (shortcut->class == HP_NONE || shortcut->previous != thread->previous)
+            aim_shortcut(thread, shortcut);
+        if (shortcut->has_effect)
+            break;
+        if (!thread->job->is_writing && batch->begins[event] > now) {
+            struct gap_class *class = &thread->classes->all.items[shortcut->class];
+            class->count++;
+            class->cpu_ns += (double)(batch->begins[event] - now) * tick_ns;
+        }
+        thread->previous = shortcut->node;
+        now = batch->ends[event];
+    }
+    if (now != first) {
+        hp_classify_plain_call(classifier, HP_ROLE_OTHER, now, now);
+        thread->now_ns = hp_time_at(&thread->time, now);
+    }
+    return event;
+}
+
 static void take_batch(void *state, const struct hp_batch *batch)
 {
     struct thread *thread = state;
@@ -801,7 +987,11 @@ static void take_batch(void *state, const struct hp_batch *batch)
     }
     thread->has_batches = true;
     thread->has_ended |= batch->damaged || batch->block->begin < thread->classifier.last_event;
+    find_shortcuts(thread, batch);
     for (size_t event = 0; event < batch->count && !thread->has_ended; event++) {
+        event = take_plain_calls(thread, batch, event);
+        if (event == batch->count)
+            break;
         enum hp_event_kind kind = hp_batch_resolved(batch, event)->kind;
         if (kind == HP_EVENT_CALL)
             take_call(thread, batch, event);
@@ -832,6 +1022,14 @@ static void *begin_thread(void *state, const struct hp_thread_trace *trace)
     hp_row_cursor_init(&thread->waits, rank->trace->reader, HP_WAIT_STATES, trace->index,
                        job->scan->interval, NULL);
     thread->wait = hp_row_next(&thread->waits);
+    const struct hp_rank_row *row = rank->trace->row;
+    for (size_t i = 0; trace->number == row->main_thread && i < row->threads.count; i++) {
+        size_t other = row->threads.first + i;
+        const struct hp_thread_extent_row *extent = &job->scan->run->thread_extents.items[other];
+        if (i != row->main_thread && extent->communicates && !job->changes->is_helper[other])
+            hp_min_heap_push(&thread->endings, hp_run_time_of(job->scan->run, row, extent->end),
+                             other);
+    }
     return thread;
 }
 
@@ -848,6 +1046,7 @@ static void end_thread(void *state)
     hp_gpu_wait_reader_destroy(thread->gpu_waits);
     hp_other_threads_destroy(thread->other_threads);
     free(thread->samples.items);
+    free(thread->endings.items);
     free(thread->balances);
     free(thread);
 }
@@ -857,6 +1056,8 @@ static void *begin_rank(void *state, const struct hp_rank_trace *trace)
     struct job *job = state;
     struct rank *rank = hp_alloc(1, sizeof *rank);
     *rank = (struct rank){.job = job, .trace = trace, .writer.shuffle = &job->changes->records};
+    rank->ns_per_tick = hp_run_ns_per_tick(trace->run, trace->row);
+    rank->short_ticks = (uint64_t)hp_time_round(SLOW_CALL_NS / rank->ns_per_tick);
     return rank;
 }
 
@@ -864,6 +1065,7 @@ static void end_rank(void *state)
 {
     struct rank *rank = state;
     hp_shuffle_writer_close(&rank->writer);
+    free(rank->shortcuts.items);
     free(rank->gpu_waits.items);
     free(rank);
 }
@@ -893,21 +1095,42 @@ static const struct hp_analysis analysis = {
     .publish = publish,
 };
 
+/* NULL if the row lies outside the interval, or has no thread. */
+static struct thread_classes *thread_of_row(const struct job *job, const struct hp_row_head *head)
+{
+    const struct hp_run *run = job->scan->run;
+    uint32_t rank = hp_run_find_rank(run, head->rank);
+    if (rank == HP_NONE || head->thread >= run->ranks.items[rank].threads.count ||
+        !hp_interval_overlaps(job->scan->interval, head->begin, head->end))
+        return NULL;
+    return &job->threads[run->ranks.items[rank].threads.first + head->thread];
+}
+
 static void read_core_waits(struct job *job)
 {
     const struct hp_run *run = job->scan->run;
     const struct hp_rows *table = &run->collector_rows[HP_THREAD_USE_TABLE];
     const struct hp_thread_use_row *rows = table->items;
     for (size_t i = 0; i < table->count; i++) {
-        uint32_t rank = hp_run_find_rank(run, rows[i].head.rank);
-        if (rank == HP_NONE || rows[i].head.thread >= run->ranks.items[rank].threads.count ||
-            !hp_interval_overlaps(job->scan->interval, rows[i].head.begin, rows[i].head.end))
+        struct thread_classes *thread = thread_of_row(job, &rows[i].head);
+        if (!thread)
             continue;
-        struct thread_classes *thread =
-            &job->threads[run->ranks.items[rank].threads.first + rows[i].head.thread];
         thread->running_ns += (double)(rows[i].user_ns + rows[i].system_ns);
         bool is_known = rows[i].runnable_ns >= 0 && thread->runnable_ns >= 0;
         thread->runnable_ns = is_known ? thread->runnable_ns + (double)rows[i].runnable_ns : -1;
+    }
+}
+
+static void read_lock_waits(struct job *job)
+{
+    const struct hp_run *run = job->scan->run;
+    const struct hp_rows *table = &run->collector_rows[HP_CALL_STATISTICS_TABLE];
+    const struct hp_call_statistics_row *rows = table->items;
+    for (size_t i = 0; i < table->count; i++) {
+        struct thread_classes *thread = thread_of_row(job, &rows[i].head);
+        if (thread && (rows[i].kind == HP_STATISTICS_OS || rows[i].kind == HP_STATISTICS_OPENMP) &&
+            hp_name_is_of_lock(hp_run_text(run, rows[i].name)))
+            thread->lock_wait_ns += (double)rows[i].ns;
     }
 }
 
@@ -922,14 +1145,20 @@ int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
                       .changes = changes,
                       .scenarios = scenarios,
                       .count = count,
+                      .keeps_given = hp_alloc(count, sizeof *job.keeps_given),
+                      .is_changed = hp_alloc(run->nodes.count, sizeof *job.is_changed),
                       .roles = hp_roles_of_nodes(run),
                       .node_effects = hp_alloc(run->nodes.count * count, sizeof *job.node_effects),
                       .threads = hp_alloc(run->threads.count, sizeof *job.threads)};
     for (size_t i = 0; i < count; i++) {
         find_node_effects(&job, i);
         job.fits_network |= scenarios[i].network != NULL;
+        job.changes_all_calls |= scenarios[i].network || scenarios[i].has_free_network;
     }
+    changes->is_helper = hp_find_helper_threads(run, job.roles);
+    changes->is_joined = hp_alloc(run->threads.count, sizeof *changes->is_joined);
     read_core_waits(&job);
+    read_lock_waits(&job);
     struct hp_active_analysis active = {.analysis = &analysis, .state = &job};
     int status = hp_scan_run(scan, "dividing the time", &active, 1, err);
     if (status == 0)
@@ -942,6 +1171,8 @@ int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
     }
     free(job.threads);
     free(job.node_effects);
+    free(job.keeps_given);
+    free(job.is_changed);
     free(job.roles);
     return status;
 }
@@ -950,4 +1181,6 @@ void hp_time_changes_deinit(struct hp_time_changes *changes)
 {
     hp_shuffle_deinit(&changes->records);
     free(changes->shared_ns);
+    free(changes->is_helper);
+    free(changes->is_joined);
 }

@@ -11,6 +11,8 @@ struct hp_time_changes {
     /* By scenario: the mean rank's time in what is balanced or overlapped. The records take that
      * work out, so it has to be added to the end of the replay. */
     int64_t *shared_ns;
+    bool *is_helper; /* by thread; see merge/causes/helper_threads.h */
+    bool *is_joined; /* by thread: it communicates, and the main one is idle until it has ended */
     struct hp_network measured; /* the run's own, if a scenario has another */
 };
 

@@ -1,7 +1,5 @@
 #include "merge/whatif/predict.h"
 
-#include "merge/causes/helper_threads.h"
-#include "merge/match/roles.h"
 #include "merge/parallel/pool.h"
 #include "merge/run/output.h"
 #include "merge/trace/regions.h"
@@ -11,12 +9,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    MAX_RANKS_AT_ONCE = 4096 /* over all replays that run side by side; each rank holds buffers */
+};
+
 struct job {
     const struct hp_scan *scan;
     const struct hp_scenario *scenarios;
     size_t count;
     struct hp_time_changes changes;
-    bool *is_helper; /* by thread */
     int64_t *savings_ns;
     _Atomic bool is_damaged;
 };
@@ -31,22 +32,41 @@ static uint32_t main_thread_of(const struct hp_run *run, const struct hp_rank_ro
     return exists ? (uint32_t)thread : HP_NONE;
 }
 
-/* A thread is taken to have been started by its rank's main thread. */
-static struct hp_replay_thread *list_threads(const struct hp_scan *scan)
+static int by_time(const void *left, const void *right)
 {
-    const struct hp_run *run = scan->run;
+    const struct hp_thread_link *a = left, *b = right;
+    return a->ns != b->ns ? HP_COMPARE(a->ns, b->ns) : HP_COMPARE(a->other, b->other);
+}
+
+/* A thread is taken to have been started by its rank's main thread. `links` has room for two for
+ * each thread: the starts, and then the ends. */
+static struct hp_replay_thread *list_threads(const struct job *job, struct hp_thread_link *links)
+{
+    const struct hp_run *run = job->scan->run;
     struct hp_replay_thread *threads = hp_alloc(run->threads.count, sizeof *threads);
     for (const struct hp_rank_row *rank = run->ranks.items;
          rank < run->ranks.items + run->ranks.count; rank++) {
         uint32_t creator = main_thread_of(run, rank);
+        struct hp_thread_link *ends = links + run->threads.count + rank->threads.first;
+        size_t joined = 0;
         for (size_t i = rank->threads.first; i < rank->threads.first + rank->threads.count; i++) {
-            int64_t start_ns = hp_run_time_of(run, rank, run->thread_extents.items[i].begin);
+            const struct hp_thread_extent_row *extent = &run->thread_extents.items[i];
+            links[i] = (struct hp_thread_link){
+                .ns = hp_run_time_of(run, rank, extent->begin), .other = creator, .is_start = true};
             bool is_created =
-                creator != HP_NONE && i != creator && start_ns > scan->interval.from_ns;
+                creator != HP_NONE && i != creator && links[i].ns > job->scan->interval.from_ns;
             threads[i] =
                 (struct hp_replay_thread){.is_replayed = hp_thread_is_replayed(run, rank, i),
-                                          .creator = creator,
-                                          .created_ns = is_created ? start_ns : 0};
+                                          .links = &links[i],
+                                          .link_count = is_created};
+            if (job->changes.is_joined[i])
+                ends[joined++] = (struct hp_thread_link){
+                    .ns = hp_run_time_of(run, rank, extent->end), .other = (uint32_t)i};
+        }
+        if (creator != HP_NONE) {
+            hp_sort(ends, joined, sizeof *ends, by_time);
+            threads[creator].links = ends;
+            threads[creator].link_count = joined;
         }
     }
     return threads;
@@ -65,8 +85,8 @@ static void add_ending(struct ending *latest, struct ending ending)
     latest->replayed_ns = HP_MAX(latest->replayed_ns, ending.replayed_ns);
 }
 
-/* A main thread that leaves communication to others waits for them in calls that are no
- * dependencies. So it moves with the last of them, unless its own changes are larger. */
+/* A main thread that leaves communication to others that live on waits for them in calls that are
+ * no dependencies. So it moves with the last of them, unless its own changes are larger. */
 static struct ending end_of_rank(const struct job *job, const struct hp_replay *replay,
                                  const struct hp_rank_row *rank)
 {
@@ -75,7 +95,8 @@ static struct ending end_of_rank(const struct job *job, const struct hp_replay *
     struct ending own = NO_ENDING, others = NO_ENDING;
     for (size_t i = rank->threads.first; i < rank->threads.first + rank->threads.count; i++) {
         const struct hp_thread_extent_row *extent = &run->thread_extents.items[i];
-        if (i != main_thread && (!extent->communicates || job->is_helper[i]))
+        if (i != main_thread &&
+            (!extent->communicates || job->changes.is_helper[i] || job->changes.is_joined[i]))
             continue;
         int64_t end_ns = HP_MIN(hp_run_time_of(run, rank, extent->end), replay->end_ns);
         add_ending(i == main_thread ? &own : &others,
@@ -97,10 +118,11 @@ static int64_t replay_scenario(struct job *job, size_t number)
     const struct hp_run *run = job->scan->run;
     struct hp_network excess =
         hp_network_excess(job->scenarios[number].network, job->changes.measured);
+    struct hp_thread_link *links = hp_alloc(2 * run->threads.count, sizeof *links);
     struct hp_replay replay = {.trace = job->scan->trace,
                                .begin_ns = job->scan->interval.from_ns,
                                .end_ns = job->scan->interval.to_ns,
-                               .threads = list_threads(job->scan),
+                               .threads = list_threads(job, links),
                                .changes = &job->changes.records,
                                .changes_part = (uint32_t)number,
                                .extra_latency_ns = excess.latency_ns,
@@ -118,6 +140,7 @@ static int64_t replay_scenario(struct job *job, size_t number)
     if (replay.is_damaged)
         job->is_damaged = true;
     hp_replay_deinit(&replay);
+    free(links);
     if (end.recorded_ns == INT64_MIN)
         return 0;
     int64_t saving_ns = end.recorded_ns - end.replayed_ns - job->changes.shared_ns[number];
@@ -163,11 +186,8 @@ static int run_job(struct job *job, struct hp_trace *trace, const struct hp_quer
     job->scan = &scan;
     int status = hp_time_changes_init(&job->changes, &scan, job->scenarios, job->count, err);
     if (status == 0) {
-        uint8_t *roles = hp_roles_of_nodes(run);
-        job->is_helper = hp_find_helper_threads(run, roles);
-        hp_pool_run(hp_pool_size(scan.workers, job->count), replay_scenarios, job);
-        free(job->is_helper);
-        free(roles);
+        size_t at_once = HP_MIN(job->count, HP_MAX(MAX_RANKS_AT_ONCE / run->ranks.count, 1));
+        hp_pool_run(hp_pool_size(scan.workers, at_once), replay_scenarios, job);
         status = hp_spill_space_check(&scan.spill_space, err);
     }
     if (status == 0 && (job->is_damaged || scan.met_damage))

@@ -30,7 +30,7 @@ struct hp_scenario {
     const struct hp_rank_set *ranks;  /* to which those apply; NULL: all */
     const struct hp_network *network; /* NULL: the run's own */
     bool has_free_network;            /* communication takes no time at all */
-    bool has_own_cores;               /* no thread waits for a core, outside communication */
+    bool has_own_cores;               /* no thread waits for a core */
 };
 
 #endif
