@@ -9,7 +9,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-static const double MIN_CAUSE_FRACTION = 0.02; /* of the baseline, for a cause to be replayed */
+static const double MIN_CAUSE_FRACTION = 0.025; /* of the baseline, for a cause to be replayed */
 /* The same for a finding where cores are shared, and CPU times differ more by chance. */
 static const double MIN_SHARED_FRACTION = 0.05;
 /* Of the largest saving, for one with too few samples. */

@@ -192,6 +192,36 @@ static struct hp_order_entry costliest_class(const struct collector *collector)
     return top;
 }
 
+static bool is_mostly_file_io(const struct collector *collector, uint32_t function)
+{
+    const struct hp_query *query = collector->query;
+    bool *is_within = hp_nodes_within(query, function);
+    int64_t lead_ns = 0;
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        bool is_file_io =
+            collector->categories[hp_node_function(query, row->node)] == HP_TIME_IN_FILE_IO;
+        if (is_within[row->node] && row->node != HP_NODE_OFF_CPU)
+            lead_ns += is_file_io ? row->busy_ns : -row->busy_ns;
+    }
+    free(is_within);
+    return lead_ns > 0;
+}
+
+/* Writing a file takes several calls, and one remedy covers them. So the costliest call gives way
+ * to a caller that holds the others too, and does little else. */
+static uint32_t widen_to_file_calls(const struct collector *collector, const struct hp_costs *costs,
+                                    uint32_t call, double total_ns)
+{
+    const struct hp_query *query = collector->query;
+    for (uint32_t node = call;
+         node != HP_NONE && is_mostly_file_io(collector, hp_node_function(query, node));
+         node = hp_node_parent(query, node))
+        if (hp_costs_within(query, costs, node) >= MAJORITY * total_ns)
+            return node;
+    return call;
+}
+
 static uint32_t find_node(const struct collector *collector, uint32_t class)
 {
     const struct hp_wait_results *results = &collector->query->run.wait_results;
@@ -209,8 +239,9 @@ static uint32_t find_node(const struct collector *collector, uint32_t class)
         hp_sums_add(&by_node, blamed_node(collector, row), row->cost_ns);
     }
     uint32_t node = (uint32_t)hp_sums_top(&by_node).index;
-    bool is_one_call = (double)hp_sums_top(&by_node).weight >= MAJORITY * (double)by_node.total;
-    if (class == OF_CODE || class == OF_DISPATCHER || (class == OF_FILES && !is_one_call)) {
+    if (class == OF_FILES)
+        node = widen_to_file_calls(collector, &costs, node, (double)by_node.total);
+    if (class == OF_CODE || class == OF_DISPATCHER) {
         struct hp_rank_set late = hp_sums_leading_ranks(&by_rank);
         double *contrast = find_contrast(collector->finder, &late);
         uint32_t phase = hp_phase_find(collector->finder, &costs, contrast);

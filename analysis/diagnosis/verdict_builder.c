@@ -17,7 +17,6 @@ int hp_verdict_plan_replay(struct hp_verdict_builder *builder, const struct hp_c
     builder->scenarios[number] = (struct hp_scenario){.changes = builder->changes[number],
                                                       .change_count = count,
                                                       .ranks = ranks,
-
                                                       .has_own_cores = builder->shares_cores};
     return number;
 }
@@ -73,7 +72,11 @@ int64_t hp_verdict_saving_of(const struct hp_verdict_builder *builder, int repla
 double hp_verdict_least_baseline_ns(const struct hp_verdict_builder *builder)
 {
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    return (double)(builder->shares_cores ? efficiency->max_working_ns : efficiency->elapsed_ns);
+    const struct hp_sums *core_waits = &builder->context.core_waits.by_rank;
+    if (!builder->shares_cores)
+        return (double)efficiency->elapsed_ns;
+    return (double)HP_MAX(efficiency->max_working_ns,
+                          core_waits->total ? efficiency->elapsed_ns - core_waits->total : 0);
 }
 
 bool hp_verdict_saves_enough(const struct hp_verdict_builder *builder, int64_t saving_ns,

@@ -58,6 +58,18 @@ static struct thread_times sum_threads(const struct hp_query *query)
     return threads;
 }
 
+/* A rank's recorder may run on the rank's core. That is hprof's cost, which `overhead` shows. */
+static double recorder_ns(const struct hp_query *query, const struct hp_rank_row *rank,
+                          double length_ns)
+{
+    for (size_t i = 0; i < query->run.overheads.count; i++) {
+        const struct hp_overhead_row *row = &query->run.overheads.items[i];
+        if (row->rank == rank->rank && row->wall_ns > 0)
+            return (double)row->recorder_ns * fmin(length_ns / (double)row->wall_ns, 1);
+    }
+    return 0;
+}
+
 static bool does_work(const struct thread_time *thread)
 {
     return thread->row->role == HP_THREAD_MAIN || thread->row->role == HP_THREAD_OPENMP ||
@@ -105,6 +117,9 @@ static void look_at_host(struct hp_core_waits *waits, const struct hp_query *que
             waits->others_cpu_ns +=
                 part_in_scope(query, &row->head) * (double)(row->user_ns + row->system_ns);
     }
+    HP_FOR_EACH_RANK (rank, query)
+        if (rank->host == waits->host)
+            waits->others_cpu_ns -= recorder_ns(query, rank, length_ns);
     waits->others_cpu_ns = fmax(waits->others_cpu_ns, 0);
     hp_sums_deinit(&busy_by_binding);
     hp_rank_set_deinit(&cores);
@@ -137,6 +152,8 @@ void hp_core_waits_init(struct hp_core_waits *waits, const struct hp_query *quer
     struct hp_sums by_host = {0};
     HP_FOR_EACH_RANK (rank, query) {
         double ns = longest_ns[rank - query->run.ranks.items];
+        if (ns >= MIN_WAITING_PART * length_ns)
+            ns -= recorder_ns(query, rank, length_ns);
         if (threads.count ? ns >= MIN_WAITING_PART * length_ns
                           : hosts[rank->host].condition == HP_HOST_OVERSUBSCRIBED) {
             hp_rank_set_add(&waits->ranks, rank->rank, rank->rank);

@@ -612,7 +612,7 @@ static inline void write_change(struct thread *thread, size_t scenario, int64_t 
         return;
     double *unwritten_ns = &thread->balances[scenario].unwritten_ns;
     int64_t whole_ns = hp_time_round(ns + *unwritten_ns);
-    *unwritten_ns = fmin(fmax(*unwritten_ns + ns - (double)whole_ns, -1), 1);
+    *unwritten_ns = HP_MIN(HP_MAX(*unwritten_ns + ns - (double)whole_ns, -1), 1);
     uint64_t bucket = hp_bucket(thread->trace.index, (uint32_t)scenario);
     *(struct hp_time_change *)hp_shuffle_put(&thread->rank->writer, bucket,
                                              sizeof(struct hp_time_change)) =
@@ -657,18 +657,19 @@ static inline double part_in_filter(const struct thread *thread, uint64_t begin,
  */
 static bool take_join(struct thread *thread, int64_t begin_ns, int64_t end_ns, int64_t idle_ns)
 {
-    int64_t last_ns = 0;
+    bool joins = false;
     while (thread->endings.count && thread->endings.items[0].key <= end_ns) {
         struct hp_min_heap_entry ending = hp_min_heap_pop(&thread->endings);
-        if (ending.key > begin_ns) {
-            thread->job->changes->is_joined[ending.item] = true;
-            last_ns = ending.key;
-        }
+        if (ending.key <= begin_ns && !joins)
+            continue;
+        thread->job->changes->is_joined[ending.item] = joins = true;
+        int64_t ns = HP_MIN(ending.key - begin_ns, idle_ns);
+        for (size_t i = 0; i < thread->job->count; i++)
+            write_change(thread, i, hp_before_dependencies(ending.key), (double)-ns, 0);
+        begin_ns = ending.key;
+        idle_ns -= ns;
     }
-    for (size_t i = 0; last_ns && i < thread->job->count; i++)
-        write_change(thread, i, hp_before_dependencies(begin_ns + 1),
-                     (double)-HP_MIN(last_ns - begin_ns, idle_ns), 0);
-    return last_ns > 0;
+    return joins;
 }
 
 /* The gap from `begin` to `end`, in ticks, before a call of `next`. */
@@ -903,16 +904,14 @@ static void take_instant(struct thread *thread, const struct hp_batch *batch, si
 static void find_shortcuts(struct thread *thread, const struct hp_batch *batch)
 {
     const struct job *job = thread->job;
-    struct hp_time_filter filter = thread->filter;
-    bool is_uncut =
-        !filter.only && filter.from <= batch->block->begin && batch->block->end < filter.to;
+
     HP_RESIZE(thread->rank->shortcuts, batch->signature_count);
     for (size_t i = 0; i < batch->signature_count; i++) {
         const struct hp_resolved_signature *resolved = &batch->resolved[i];
-        bool is_plain = is_uncut && !job->changes_all_calls && resolved->kind == HP_EVENT_CALL &&
-                        resolved->op != HP_OP_POLL && resolved->op != HP_OP_COLLECTIVE &&
-                        job->roles[resolved->node] == HP_ROLE_MPI &&
-                        !job->is_changed[resolved->node];
+        bool is_plain =
+            !thread->filter.only && !job->changes_all_calls && resolved->kind == HP_EVENT_CALL &&
+            resolved->op != HP_OP_POLL && resolved->op != HP_OP_COLLECTIVE &&
+            job->roles[resolved->node] == HP_ROLE_MPI && !job->is_changed[resolved->node];
         thread->rank->shortcuts.items[i] =
             (struct shortcut){.node = resolved->node,
                               .class = HP_NONE,
@@ -940,15 +939,17 @@ static size_t take_plain_calls(struct thread *thread, const struct hp_batch *bat
     struct hp_call_classifier *classifier = &thread->classifier;
     struct shortcut *shortcuts = thread->rank->shortcuts.items;
     if (!shortcuts[batch->events[event].signature].is_plain || thread->samples.count ||
-        classifier->state.off_cpu_ns || !hp_call_is_plain(classifier, HP_OP_NONE))
+        classifier->state.off_cpu_ns || classifier->state.gap_begin < thread->filter.from ||
+        !hp_call_is_plain(classifier, HP_OP_NONE))
         return event;
     double tick_ns = thread->rank->ns_per_tick;
     uint64_t short_ticks = thread->rank->short_ticks, first = classifier->state.gap_begin,
              now = first;
-    uint64_t stop = HP_NEVER;
+    uint64_t stop = thread->filter.to;
     if (thread->wait) {
         double ns = (double)(thread->wait->end_ns - thread->wait->length_ns - thread->now_ns);
-        stop = first + (uint64_t)hp_time_round(fmax(ns / tick_ns * (1 - MAX_CLOCK_DRIFT), 0));
+        double ticks = HP_MAX(ns, 0) / tick_ns * (1 - MAX_CLOCK_DRIFT);
+        stop = HP_MIN(stop, first + (uint64_t)hp_time_round(ticks));
     }
     for (; event < batch->count; event++) {
         struct shortcut *shortcut = &shortcuts[batch->events[event].signature];

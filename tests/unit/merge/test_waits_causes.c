@@ -321,7 +321,7 @@ static void test_a_wait_for_a_thread_without_a_core_counts_for_its_work(void)
         CHECK(play_says(play_view("causes"), "80% of the cost is idle time"));
         const struct hp_table *table = check_first_finding("serial section", "extra", "1");
         CHECK_EQUAL(table->row_count, 1);
-        CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 50 * MS);
+        CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 10 * MS);
     }
 }
 
@@ -354,7 +354,7 @@ static void test_the_file_calls_of_a_rank_are_one_finding(void)
     call(1, "main;save;os:fsync", 30 * MS, 100 * MS);
     barrier(1, 100 * MS, 100 * MS);
     play_end(100 * MS);
-    const struct hp_table *table = check_first_finding("file I/O", "fsync", "1");
+    const struct hp_table *table = check_first_finding("file I/O", "save", "1");
     CHECK_EQUAL(table->row_count, 1);
     CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 50 * MS);
     CHECK_TEXT(play_cell(table, 0, "view").text, "io");
