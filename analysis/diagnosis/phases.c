@@ -325,9 +325,11 @@ static uint32_t descend(const struct search *search, uint32_t node)
     for (uint32_t callee; (callee = search->costliest[node]) != HP_NONE; node = callee) {
         bool is_majority = holds_most(search, node, callee, whole_ns);
         double part = search->ns[callee] / search->ns[node];
+        bool is_in_runtime = name_rank_of(finder, best) == NO_NAME &&
+                             hp_node_kind(finder->tree->query, best) == HP_FRAME_CODE;
         if (!is_majority && !(finder->is_outer[node] && part >= MIN_PART_BELOW_OUTER) &&
             !(part >= MIN_SEPARATE_PART &&
-              (name_rank_of(finder, best) == NO_NAME || is_separate_within(search, callee, node))))
+              (is_in_runtime || is_separate_within(search, callee, node))))
             break;
         if (!is_majority)
             whole_ns = search->ns[callee];

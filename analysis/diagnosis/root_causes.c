@@ -34,15 +34,15 @@ static uint8_t *find_categories(const struct hp_query *query)
     return categories;
 }
 
-/* Time off the CPU that came with extra code is part of that if cores are shared. Otherwise the
- * thread slept or was blocked, which less code would not mend. */
+/* Time off the CPU that came with extra work is part of that if cores are shared. Otherwise the
+ * thread slept or was blocked, which less code or fewer file calls would not mend. */
 static uint32_t blamed_node(const struct collector *collector, const struct hp_cause_row *row)
 {
     if (row->beside == HP_NONE)
         return row->node;
-    bool is_blocked =
-        row->node == HP_NODE_OFF_CPU && !collector->shares_cores &&
-        collector->categories[hp_node_function(collector->query, row->beside)] == HP_TIME_IN_CODE;
+    uint8_t category = collector->categories[hp_node_function(collector->query, row->beside)];
+    bool is_blocked = row->node == HP_NODE_OFF_CPU && !collector->shares_cores &&
+                      (category == HP_TIME_IN_CODE || category == HP_TIME_IN_FILE_IO);
     return is_blocked ? row->node : row->beside;
 }
 

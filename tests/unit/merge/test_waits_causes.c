@@ -360,7 +360,7 @@ static void test_the_file_calls_of_a_rank_are_one_finding(void)
     CHECK_TEXT(play_cell(table, 0, "view").text, "io");
 }
 
-static void test_time_off_the_cpu_goes_with_file_calls_too(void)
+static void test_a_sleep_beside_file_calls_is_a_finding_of_its_own(void)
 {
     play_begin(2, 0);
     barrier(0, 0, 100 * MS);
@@ -369,8 +369,10 @@ static void test_time_off_the_cpu_goes_with_file_calls_too(void)
     play_sleep(1, 40 * MS, 100 * MS);
     barrier(1, 100 * MS, 100 * MS);
     play_end(100 * MS);
-    const struct hp_table *table = check_first_finding("file I/O", "pwrite", "1");
-    CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 37500 * US);
+    const struct hp_table *table = check_first_finding("off-cpu", "<off-cpu>", "1");
+    CHECK_EQUAL(play_cell(table, 0, "saving_s").integer, 60 * MS);
+    CHECK_TEXT(play_cell(table, 1, "name").text, "pwrite");
+    CHECK_EQUAL(play_cell(table, 1, "saving_s").integer, 15 * MS);
 }
 
 static void play_all_in(const char *path)
@@ -448,7 +450,7 @@ int main(void)
     test_an_openmp_wait_without_work_behind_it_is_time_off_the_cpu();
     test_a_wait_for_a_thread_that_writes_counts_for_the_file_call();
     test_the_file_calls_of_a_rank_are_one_finding();
-    test_time_off_the_cpu_goes_with_file_calls_too();
+    test_a_sleep_beside_file_calls_is_a_finding_of_its_own();
     test_os_calls_that_all_ranks_make_are_named();
     test_many_small_functions_are_one_finding();
     test_a_healthy_run_is_told_so();
