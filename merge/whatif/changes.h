@@ -30,7 +30,4 @@ int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
                          const struct hp_scenario *scenarios, size_t count, struct hp_error *err);
 void hp_time_changes_deinit(struct hp_time_changes *changes);
 
-/* By how much `network` exceeds the run's own: 0 for what it does not give, and for NULL. */
-struct hp_network hp_network_excess(const struct hp_network *network, struct hp_network measured);
-
 #endif

@@ -4,6 +4,7 @@
 #include "merge/run/output.h"
 #include "merge/trace/regions.h"
 #include "merge/whatif/changes.h"
+#include "merge/whatif/network.h"
 
 #include <errno.h>
 #include <stdlib.h>

@@ -8,6 +8,7 @@
 #   v1           written by commit 6a28af1
 #   v1-checks    rank files with the table `checks`, copied while they were being written
 #   v1-messages  analysis version 2, whose merged.h5 stores messages, waits and the critical path
+#   v1-steps     analysis version 3, which adds steps, helper threads and predictions
 source "$(dirname "$0")/../../scripts/common.sh"
 
 if [[ ${1-} != --inside ]]; then
@@ -105,6 +106,11 @@ if lacks leaks; then
     compile_for_gpu gpu -g1
     hprof-run -o leaks --cuda-memory-usage ./gpu everything |& cat
     keep leaks flat gpu-kernels gpu-memory "gpu-memory --from=1ms" "gpu-idle --from=1ms"
+fi
+if lacks helped; then
+    compile helped_steps -pthread
+    mpirun.openmpi --mca pml ob1 --host node0:2 -n 2 hprof-run -o helped ./helped_steps |& cat
+    keep helped flat messages waits steps
 fi
 for sample in "${samples[@]}"; do
     ! lacks "$sample" || die "no sample is named $sample"

@@ -24,7 +24,7 @@ SAMPLES = sorted(FORMATS.glob("v*/*.tar.xz"))
 FREE_COLUMNS = {"verdict", "clock_error_ns", "error_ns", "drift_ppm", "drift_error_ppm"}
 # These name functions of system libraries, whose images the samples leave out.
 NEEDS_LIBRARIES = {"flat", "hangs"}
-PROGRAMS = {"flood", "endings", "openmp", "gpu_metrics", "waits", "regions", "gpu"}
+PROGRAMS = {"flood", "endings", "openmp", "gpu_metrics", "waits", "regions", "gpu", "helped_steps"}
 
 
 def unpack(path, work):

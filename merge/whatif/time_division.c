@@ -1,0 +1,325 @@
+#include "merge/whatif/time_division.h"
+
+#include "merge/match/roles.h"
+#include "runtime/format/tables/call_statistics.h"
+#include "runtime/format/tables/usage.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+/* A class that is off the CPU for this many times longer than waiting for a core would explain is
+ * asleep or blocked. */
+static const double MAX_CORE_WAIT_EXCESS = 8;
+static const double MIN_LOCK_WAIT_PART = 0.25; /* of the threads' CPU time */
+/* Time ready over time running, where cores are shared but the kernel does not say how much. */
+static const double UNKNOWN_CORE_WAIT_RATIO = 10;
+
+/* ---- What the scenarios do to each node ----------------------------------------------------- */
+
+static void find_node_effects(struct hp_time_division *division, size_t number)
+{
+    const struct hp_run *run = division->run;
+    const struct hp_scenario *scenario = &division->scenarios[number];
+    double *kept = hp_alloc(run->nodes.count, sizeof *kept);
+    bool *is_shared = hp_alloc(run->nodes.count, sizeof *is_shared);
+    bool *is_inside = hp_alloc(run->nodes.count, sizeof *is_inside);
+    for (size_t n = 0; n < run->nodes.count; n++)
+        kept[n] = 1;
+    for (size_t i = 0; i < scenario->change_count; i++) {
+        const struct hp_change *change = &scenario->changes[i];
+        for (size_t n = 0; n < run->nodes.count; n++) {
+            const struct hp_node_row *node = &run->nodes.items[n];
+            bool communicates = hp_role_is_communication(division->roles[n]);
+            is_inside[n] = change->function == HP_NONE
+                               ? !communicates && n != HP_NODE_OFF_CPU
+                               : node->function == change->function ||
+                                     (node->parent != HP_NONE && is_inside[node->parent]);
+            if (is_inside[n] && change->kind == HP_MAKE_FASTER)
+                kept[n] /= change->factor;
+            else if (is_inside[n] && !communicates)
+                is_shared[n] = true;
+        }
+    }
+    for (size_t n = 0; n < run->nodes.count; n++)
+        division->node_effects[n * division->count + number] = (struct hp_effect){
+            .removed = is_shared[n] ? 1 : 1 - kept[n], .shared = is_shared[n] ? kept[n] : 0};
+    for (size_t n = 0; n < run->nodes.count; n++)
+        division->is_changed[n] |= is_shared[n] || kept[n] != 1;
+    free(kept);
+    free(is_shared);
+    free(is_inside);
+}
+
+/* ---- Classes -------------------------------------------------------------------------------- */
+
+uint32_t hp_find_gap_class(const struct hp_time_division *division,
+                           struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
+                           uint32_t bin)
+{
+    uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(previous, next)), bin);
+    const uint64_t *place = hp_map_find(&classes->index, key);
+    if (place)
+        return (uint32_t)*place - 1;
+    uint32_t whole = bin > HP_THREAD_WAIT_BIN
+                         ? hp_find_gap_class(division, classes, previous, next, 0)
+                         : HP_NONE;
+    *HP_PUSH(classes->all) =
+        (struct hp_gap_class){.previous = previous, .next = next, .bin = bin, .whole = whole};
+    for (size_t i = 0; i < division->count; i++)
+        *HP_PUSH(classes->effects) = (struct hp_class_effect){0};
+    *hp_map_at(&classes->index, key) = classes->all.count;
+    return (uint32_t)classes->all.count - 1;
+}
+
+void hp_add_gap_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                       struct hp_thread_classes *classes, uint32_t number, uint32_t node,
+                       double weight_ns, bool is_own)
+{
+    struct hp_gap_class *class = &classes->all.items[number];
+    *(is_own ? &class->sampled_ns : &class->others_ns) += weight_ns;
+    for (size_t i = 0; i < division->count; i++) {
+        struct hp_effect effect = hp_effect_on(division, rank, node, i);
+        struct hp_class_effect *sums = &classes->effects.items[number * division->count + i];
+        struct hp_effect *sum = is_own ? &sums->sampled : &sums->others;
+        sum->removed += weight_ns * effect.removed;
+        sum->shared += weight_ns * effect.shared;
+    }
+}
+
+/* The fractions of the other threads' work. */
+static struct hp_effect effect_on_others(const struct hp_gap_class *class,
+                                         const struct hp_class_effect *effect)
+{
+    if (class->others_ns <= 0)
+        return (struct hp_effect){0};
+    return (struct hp_effect){.removed = effect->others.removed / class->others_ns,
+                              .shared = effect->others.shared / class->others_ns};
+}
+
+static void add_classes_to_wholes(struct hp_thread_classes *classes, size_t count)
+{
+    for (size_t c = 0; c < classes->all.count; c++) {
+        const struct hp_gap_class *class = &classes->all.items[c];
+        if (class->whole == HP_NONE)
+            continue;
+        struct hp_gap_class *whole = &classes->all.items[class->whole];
+        whole->count += class->count;
+        whole->cpu_ns += class->cpu_ns;
+        whole->off_cpu_ns += class->off_cpu_ns;
+        whole->sampled_ns += class->sampled_ns;
+        for (size_t i = 0; i < count; i++) {
+            struct hp_effect *sum = &classes->effects.items[class->whole * count + i].sampled;
+            sum->removed += classes->effects.items[c * count + i].sampled.removed;
+            sum->shared += classes->effects.items[c * count + i].sampled.shared;
+        }
+    }
+}
+
+/* The deepest node above both calls. Nodes come after their parents. */
+static uint32_t common_ancestor(const struct hp_run *run, uint32_t a, uint32_t b)
+{
+    while (a != HP_NONE && b != HP_NONE) {
+        uint32_t above_a = run->nodes.items[a].parent, above_b = run->nodes.items[b].parent;
+        if (above_a == above_b && run->nodes.items[a].function == run->nodes.items[b].function &&
+            !hp_frame_is_call(hp_run_node_kind(run, a)))
+            return a;
+        if (a >= b)
+            a = above_a;
+        else
+            b = above_b;
+    }
+    return HP_NONE;
+}
+
+/* The fractions of a class's CPU time. Without samples, it is that of its gaps of all lengths, or
+ * else of the function that made both calls. */
+static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
+                                       const struct hp_rank_row *rank,
+                                       const struct hp_thread_classes *classes, uint32_t number,
+                                       size_t scenario)
+{
+    const struct hp_gap_class *class = &classes->all.items[number];
+    if (class->sampled_ns <= 0 && class->whole != HP_NONE)
+        return effect_on_gaps(division, rank, classes, class->whole, scenario);
+    if (class->sampled_ns <= 0) {
+        uint32_t node = common_ancestor(division->run, class->previous, class->next);
+        struct hp_effect unsampled = hp_effect_on(division, rank, HP_NODE_UNSAMPLED, scenario);
+        return node == HP_NONE || unsampled.removed != 0
+                   ? unsampled
+                   : hp_effect_on(division, rank, node, scenario);
+    }
+    struct hp_effect sum = classes->effects.items[number * division->count + scenario].sampled;
+    return (struct hp_effect){.removed = sum.removed / class->sampled_ns,
+                              .shared = sum.shared / class->sampled_ns};
+}
+
+/* The fraction of a class's time off the CPU in which the thread waited for a core. */
+static double core_wait_part(const struct hp_thread_classes *classes,
+                             const struct hp_gap_class *whole, bool has_own_cores)
+{
+    double ratio = has_own_cores ? UNKNOWN_CORE_WAIT_RATIO : 0;
+    if (classes->runnable_ns >= 0 && classes->running_ns > 0)
+        ratio = classes->runnable_ns / classes->running_ns;
+    double likely_ns = ratio * whole->cpu_ns;
+    return whole->off_cpu_ns <= MAX_CORE_WAIT_EXCESS * likely_ns ? 1
+                                                                 : likely_ns / whole->off_cpu_ns;
+}
+
+/* Waiting for a core grows and shrinks with the work, unless the scenario has none. Other time off
+ * the CPU follows what the rank's other threads do meanwhile. */
+static void set_gap_rates(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                          struct hp_thread_classes *classes, uint32_t number, size_t scenario)
+{
+    const struct hp_gap_class *class = &classes->all.items[number];
+    bool has_own_cores = division->scenarios[scenario].has_own_cores;
+    struct hp_effect code = effect_on_gaps(division, rank, classes, number, scenario);
+    struct hp_effect idle = hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario);
+    double for_core = core_wait_part(classes, &classes->all.items[class->whole], has_own_cores);
+    struct hp_effect core = has_own_cores ? (struct hp_effect){.removed = 1} : code;
+    if (idle.removed != 0 && !has_own_cores)
+        core = idle;
+    struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
+    double blocked_ns = (1 - for_core) * class->off_cpu_ns;
+    if (idle.removed == 0 && blocked_ns > 0) {
+        struct hp_effect work = effect_on_others(class, effect);
+        double part = fmin(class->others_ns / blocked_ns, 1);
+        idle = (struct hp_effect){.removed = part * work.removed, .shared = part * work.shared};
+    }
+    effect->cpu_rate = code.removed;
+    effect->off_cpu_rate = for_core * core.removed + (1 - for_core) * idle.removed;
+    effect->shared_ns = class->cpu_ns * code.shared +
+                        class->off_cpu_ns * (for_core * core.shared + (1 - for_core) * idle.shared);
+    classes->effects.items[class->whole * division->count + scenario].shared_ns +=
+        effect->shared_ns;
+}
+
+/* A wait for other threads follows their work. What that does not fill, they may have spent waiting
+ * for a core, up to `*core_wait_ns`, which this uses up. Shared cores also make such waits differ
+ * by chance, so without them each gets the mean. */
+static void set_thread_wait_rate(const struct hp_time_division *division,
+                                 const struct hp_rank_row *rank, struct hp_thread_classes *classes,
+                                 uint32_t number, size_t scenario, double *core_wait_ns)
+{
+    const struct hp_gap_class *class = &classes->all.items[number];
+    struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
+    struct hp_effect own = hp_effect_on(division, rank, class->next, scenario);
+    struct hp_effect work = effect_on_others(class, effect);
+    double work_ns =
+        fmin(classes->rank_takes_turns ? class->others_ns : class->filled_ns, class->cpu_ns);
+    double rest_ns = class->cpu_ns - work_ns;
+    if (fabs(own.removed) > fabs(work.removed))
+        work = own;
+    double freed_ns =
+        division->scenarios[scenario].has_own_cores ? fmin(rest_ns, *core_wait_ns) : 0;
+    *core_wait_ns -= freed_ns;
+    rest_ns -= freed_ns;
+    effect->cpu_rate = (work_ns * work.removed + rest_ns * own.removed + freed_ns) / class->cpu_ns;
+    effect->shared_ns = work_ns * work.shared + rest_ns * own.shared;
+    if (division->scenarios[scenario].has_own_cores) {
+        effect->even_ns = (1 - effect->cpu_rate) * class->cpu_ns / class->count;
+        effect->cpu_rate = 1;
+    }
+}
+
+void hp_set_gap_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
+                            size_t thread)
+{
+    struct hp_thread_classes *classes = &division->threads[thread];
+    add_classes_to_wholes(classes, division->count);
+    double lock_wait_ns = 0, running_ns = 0;
+    for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++) {
+        lock_wait_ns += division->threads[t].lock_wait_ns;
+        running_ns += division->threads[t].running_ns;
+    }
+    classes->rank_takes_turns = lock_wait_ns > MIN_LOCK_WAIT_PART * running_ns;
+    for (size_t i = 0; i < division->count; i++) {
+        double core_wait_ns = 0;
+        for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++)
+            core_wait_ns += fmax(division->threads[t].runnable_ns, 0);
+        for (uint32_t c = 0; c < classes->all.count; c++) {
+            const struct hp_gap_class *class = &classes->all.items[c];
+            if (class->bin == HP_THREAD_WAIT_BIN)
+                set_thread_wait_rate(division, rank, classes, c, i, &core_wait_ns);
+            else if (class->bin)
+                set_gap_rates(division, rank, classes, c, i);
+            if (class->bin)
+                classes->shared_ns[i] += classes->effects.items[c * division->count + i].shared_ns;
+        }
+    }
+}
+
+/* ---- Setting up ---------------------------------------------------------------------------------
+ */
+
+/* NULL if the row lies outside the interval, or has no thread. */
+static struct hp_thread_classes *thread_of_row(const struct hp_time_division *division,
+                                               const struct hp_row_head *head)
+{
+    const struct hp_run *run = division->run;
+    uint32_t rank = hp_run_find_rank(run, head->rank);
+    if (rank == HP_NONE || head->thread >= run->ranks.items[rank].threads.count ||
+        !hp_interval_overlaps(division->interval, head->begin, head->end))
+        return NULL;
+    return &division->threads[run->ranks.items[rank].threads.first + head->thread];
+}
+
+static void read_core_waits(struct hp_time_division *division)
+{
+    const struct hp_run *run = division->run;
+    const struct hp_rows *table = &run->collector_rows[HP_THREAD_USE_TABLE];
+    const struct hp_thread_use_row *rows = table->items;
+    for (size_t i = 0; i < table->count; i++) {
+        struct hp_thread_classes *thread = thread_of_row(division, &rows[i].head);
+        if (!thread)
+            continue;
+        thread->running_ns += (double)(rows[i].user_ns + rows[i].system_ns);
+        bool is_known = rows[i].runnable_ns >= 0 && thread->runnable_ns >= 0;
+        thread->runnable_ns = is_known ? thread->runnable_ns + (double)rows[i].runnable_ns : -1;
+    }
+}
+
+static void read_lock_waits(struct hp_time_division *division)
+{
+    const struct hp_run *run = division->run;
+    const struct hp_rows *table = &run->collector_rows[HP_CALL_STATISTICS_TABLE];
+    const struct hp_call_statistics_row *rows = table->items;
+    for (size_t i = 0; i < table->count; i++) {
+        struct hp_thread_classes *thread = thread_of_row(division, &rows[i].head);
+        if (thread && (rows[i].kind == HP_STATISTICS_OS || rows[i].kind == HP_STATISTICS_OPENMP) &&
+            hp_name_is_of_lock(hp_run_text(run, rows[i].name)))
+            thread->lock_wait_ns += (double)rows[i].ns;
+    }
+}
+
+void hp_time_division_init(struct hp_time_division *division, const struct hp_run *run,
+                           struct hp_interval interval, const struct hp_scenario *scenarios,
+                           size_t count)
+{
+    *division = (struct hp_time_division){
+        .run = run,
+        .interval = interval,
+        .scenarios = scenarios,
+        .count = count,
+        .roles = hp_roles_of_nodes(run),
+        .is_changed = hp_alloc(run->nodes.count, sizeof *division->is_changed),
+        .node_effects = hp_alloc(run->nodes.count * count, sizeof *division->node_effects),
+        .threads = hp_alloc(run->threads.count, sizeof *division->threads)};
+    for (size_t i = 0; i < count; i++)
+        find_node_effects(division, i);
+    read_core_waits(division);
+    read_lock_waits(division);
+}
+
+void hp_time_division_deinit(struct hp_time_division *division)
+{
+    for (size_t i = 0; i < division->run->threads.count; i++) {
+        free(division->threads[i].all.items);
+        free(division->threads[i].effects.items);
+        free(division->threads[i].shared_ns);
+        hp_map_deinit(&division->threads[i].index);
+    }
+    free(division->threads);
+    free(division->node_effects);
+    free(division->is_changed);
+    free(division->roles);
+}
