@@ -214,8 +214,8 @@ static void replay_further(struct hp_verdict_builder *builder, struct state *sta
 
 /* What the replays make of a cause. */
 struct judgement {
-    enum hp_shape shape;
     int64_t saving_ns;
+    enum hp_shape shape;
     bool is_masked; /* the saving is that on a network that costs nothing */
     bool is_finding;
     bool is_joint; /* the saving is its share of that of several causes */

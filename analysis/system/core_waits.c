@@ -45,7 +45,7 @@ static struct thread_times sum_threads(const struct hp_query *query)
         if (rank == HP_NONE || row->runnable_ns < 0)
             continue;
         uint64_t *place = hp_map_at(&index, hp_key_of(rank, row->head.thread));
-        if (!*place) {
+        if (!*place || !threads.items) {
             *HP_PUSH(threads) = (struct thread_time){&query->run.ranks.items[rank], row, 0, 0, 0};
             *place = threads.count;
         }

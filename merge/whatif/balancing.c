@@ -30,7 +30,7 @@ struct places {
     struct hp_map index;
 };
 
-static struct place *place_of(struct places *places, const struct hp_gap_class *class)
+static struct place *place_of(struct places *places, const struct hp_time_class *class)
 {
     uint64_t *number = hp_map_at(&places->index, hp_key_of(class->previous, class->next));
     if (!*number) {
@@ -48,7 +48,7 @@ static bool give_mean(const struct hp_time_division *division, struct hp_thread_
     bool has_own_places = classes->shared_ns[scenario] * MAX_BALANCE_SCALE > mean_ns;
     double natural_ns = 0;
     for (size_t c = 0; c < classes->all.count; c++) {
-        const struct hp_gap_class *class = &classes->all.items[c];
+        const struct hp_time_class *class = &classes->all.items[c];
         if (class->whole == HP_NONE)
             continue;
         struct place place = *place_of(places, class);

@@ -83,14 +83,14 @@ struct thread {
 
 static uint32_t find_class(struct thread *thread, uint32_t previous, uint32_t next, uint32_t bin)
 {
-    return hp_find_gap_class(&thread->job->division, thread->classes, previous, next, bin);
+    return hp_find_time_class(&thread->job->division, thread->classes, previous, next, bin);
 }
 
 static void add_sample(struct thread *thread, uint32_t class, uint32_t node, double weight_ns,
                        bool is_own)
 {
-    hp_add_gap_sample(&thread->job->division, thread->rank->trace->row, thread->classes, class,
-                      node, weight_ns, is_own);
+    hp_add_class_sample(&thread->job->division, thread->rank->trace->row, thread->classes, class,
+                        node, weight_ns, is_own);
 }
 
 /* Returns the work of the busiest of them. */
@@ -193,7 +193,7 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
     uint32_t number =
         find_class(thread, thread->previous, next, hp_time_bin_of(HP_MAX(cpu_ns, MIN_BINNED_NS)));
     if (!job->is_writing) {
-        struct hp_gap_class *class = &thread->classes->all.items[number];
+        struct hp_time_class *class = &thread->classes->all.items[number];
         class->count += part;
         class->cpu_ns += part * (double)cpu_ns;
         class->off_cpu_ns += part * (double)off_cpu_ns;
@@ -478,7 +478,7 @@ static size_t take_plain_calls(struct thread *thread, const struct hp_batch *bat
         if (shortcut->has_effect)
             break;
         if (!thread->job->is_writing && batch->begins[event] > now) {
-            struct hp_gap_class *class = &thread->classes->all.items[shortcut->class];
+            struct hp_time_class *class = &thread->classes->all.items[shortcut->class];
             class->count++;
             class->cpu_ns += (double)(batch->begins[event] - now) * tick_ns;
         }
@@ -558,8 +558,7 @@ static void end_thread(void *state)
     if (thread->job->is_writing)
         take_back_given_work(thread, hp_after_dependencies(thread->job->scan->interval.to_ns));
     else
-        hp_set_gap_class_rates(&thread->job->division, thread->rank->trace->row,
-                               thread->trace.index);
+        hp_set_class_rates(&thread->job->division, thread->rank->trace->row, thread->trace.index);
     hp_row_cursor_deinit(&thread->waits);
     hp_gpu_wait_reader_destroy(thread->gpu_waits);
     hp_other_threads_destroy(thread->other_threads);

@@ -52,30 +52,30 @@ static void find_node_effects(struct hp_time_division *division, size_t number)
 
 /* ---- Classes -------------------------------------------------------------------------------- */
 
-uint32_t hp_find_gap_class(const struct hp_time_division *division,
-                           struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
-                           uint32_t bin)
+uint32_t hp_find_time_class(const struct hp_time_division *division,
+                            struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
+                            uint32_t bin)
 {
     uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(previous, next)), bin);
     const uint64_t *place = hp_map_find(&classes->index, key);
     if (place)
         return (uint32_t)*place - 1;
     uint32_t whole = bin > HP_THREAD_WAIT_BIN
-                         ? hp_find_gap_class(division, classes, previous, next, 0)
+                         ? hp_find_time_class(division, classes, previous, next, 0)
                          : HP_NONE;
     *HP_PUSH(classes->all) =
-        (struct hp_gap_class){.previous = previous, .next = next, .bin = bin, .whole = whole};
+        (struct hp_time_class){.previous = previous, .next = next, .bin = bin, .whole = whole};
     for (size_t i = 0; i < division->count; i++)
         *HP_PUSH(classes->effects) = (struct hp_class_effect){0};
     *hp_map_at(&classes->index, key) = classes->all.count;
     return (uint32_t)classes->all.count - 1;
 }
 
-void hp_add_gap_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
-                       struct hp_thread_classes *classes, uint32_t number, uint32_t node,
-                       double weight_ns, bool is_own)
+void hp_add_class_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                         struct hp_thread_classes *classes, uint32_t number, uint32_t node,
+                         double weight_ns, bool is_own)
 {
-    struct hp_gap_class *class = &classes->all.items[number];
+    struct hp_time_class *class = &classes->all.items[number];
     *(is_own ? &class->sampled_ns : &class->others_ns) += weight_ns;
     for (size_t i = 0; i < division->count; i++) {
         struct hp_effect effect = hp_effect_on(division, rank, node, i);
@@ -87,7 +87,7 @@ void hp_add_gap_sample(const struct hp_time_division *division, const struct hp_
 }
 
 /* The fractions of the other threads' work. */
-static struct hp_effect effect_on_others(const struct hp_gap_class *class,
+static struct hp_effect effect_on_others(const struct hp_time_class *class,
                                          const struct hp_class_effect *effect)
 {
     if (class->others_ns <= 0)
@@ -99,10 +99,10 @@ static struct hp_effect effect_on_others(const struct hp_gap_class *class,
 static void add_classes_to_wholes(struct hp_thread_classes *classes, size_t count)
 {
     for (size_t c = 0; c < classes->all.count; c++) {
-        const struct hp_gap_class *class = &classes->all.items[c];
+        const struct hp_time_class *class = &classes->all.items[c];
         if (class->whole == HP_NONE)
             continue;
-        struct hp_gap_class *whole = &classes->all.items[class->whole];
+        struct hp_time_class *whole = &classes->all.items[class->whole];
         whole->count += class->count;
         whole->cpu_ns += class->cpu_ns;
         whole->off_cpu_ns += class->off_cpu_ns;
@@ -138,7 +138,7 @@ static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
                                        const struct hp_thread_classes *classes, uint32_t number,
                                        size_t scenario)
 {
-    const struct hp_gap_class *class = &classes->all.items[number];
+    const struct hp_time_class *class = &classes->all.items[number];
     if (class->sampled_ns <= 0 && class->whole != HP_NONE)
         return effect_on_gaps(division, rank, classes, class->whole, scenario);
     if (class->sampled_ns <= 0) {
@@ -155,7 +155,7 @@ static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
 
 /* The fraction of a class's time off the CPU in which the thread waited for a core. */
 static double core_wait_part(const struct hp_thread_classes *classes,
-                             const struct hp_gap_class *whole, bool has_own_cores)
+                             const struct hp_time_class *whole, bool has_own_cores)
 {
     double ratio = has_own_cores ? UNKNOWN_CORE_WAIT_RATIO : 0;
     if (classes->runnable_ns >= 0 && classes->running_ns > 0)
@@ -170,7 +170,7 @@ static double core_wait_part(const struct hp_thread_classes *classes,
 static void set_gap_rates(const struct hp_time_division *division, const struct hp_rank_row *rank,
                           struct hp_thread_classes *classes, uint32_t number, size_t scenario)
 {
-    const struct hp_gap_class *class = &classes->all.items[number];
+    const struct hp_time_class *class = &classes->all.items[number];
     bool has_own_cores = division->scenarios[scenario].has_own_cores;
     struct hp_effect code = effect_on_gaps(division, rank, classes, number, scenario);
     struct hp_effect idle = hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario);
@@ -200,7 +200,7 @@ static void set_thread_wait_rate(const struct hp_time_division *division,
                                  const struct hp_rank_row *rank, struct hp_thread_classes *classes,
                                  uint32_t number, size_t scenario, double *core_wait_ns)
 {
-    const struct hp_gap_class *class = &classes->all.items[number];
+    const struct hp_time_class *class = &classes->all.items[number];
     struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
     struct hp_effect own = hp_effect_on(division, rank, class->next, scenario);
     struct hp_effect work = effect_on_others(class, effect);
@@ -221,8 +221,8 @@ static void set_thread_wait_rate(const struct hp_time_division *division,
     }
 }
 
-void hp_set_gap_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
-                            size_t thread)
+void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
+                        size_t thread)
 {
     struct hp_thread_classes *classes = &division->threads[thread];
     add_classes_to_wholes(classes, division->count);
@@ -237,7 +237,7 @@ void hp_set_gap_class_rates(struct hp_time_division *division, const struct hp_r
         for (size_t t = rank->threads.first; t < rank->threads.first + rank->threads.count; t++)
             core_wait_ns += fmax(division->threads[t].runnable_ns, 0);
         for (uint32_t c = 0; c < classes->all.count; c++) {
-            const struct hp_gap_class *class = &classes->all.items[c];
+            const struct hp_time_class *class = &classes->all.items[c];
             if (class->bin == HP_THREAD_WAIT_BIN)
                 set_thread_wait_rate(division, rank, classes, c, i, &core_wait_ns);
             else if (class->bin)

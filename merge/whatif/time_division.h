@@ -38,7 +38,7 @@ struct hp_class_effect {
     double even_ns; /* the length that each wait for threads gets, besides what is left of it */
 };
 
-struct hp_gap_class {
+struct hp_time_class {
     uint32_t previous, next; /* the nodes of the calls; both are the call of a wait for threads */
     uint32_t bin;
     uint32_t whole; /* the class of all lengths */
@@ -49,7 +49,7 @@ struct hp_gap_class {
 
 /* What the first scan finds out about a thread. */
 struct hp_thread_classes {
-    HP_ARRAY(struct hp_gap_class) all;
+    HP_ARRAY(struct hp_time_class) all;
     HP_ARRAY(struct hp_class_effect) effects; /* by class and then scenario */
     struct hp_map index;                      /* to 1 + a place */
     double *shared_ns;                        /* by scenario */
@@ -75,18 +75,18 @@ void hp_time_division_init(struct hp_time_division *division, const struct hp_ru
 void hp_time_division_deinit(struct hp_time_division *division);
 
 /* The place of a class among the thread's. A new one is added. */
-uint32_t hp_find_gap_class(const struct hp_time_division *division,
-                           struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
-                           uint32_t bin);
+uint32_t hp_find_time_class(const struct hp_time_division *division,
+                            struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
+                            uint32_t bin);
 
 /* Counts a sample of the thread itself, or of another thread of its rank, in one of its classes. */
-void hp_add_gap_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
-                       struct hp_thread_classes *classes, uint32_t number, uint32_t node,
-                       double weight_ns, bool is_own);
+void hp_add_class_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                         struct hp_thread_classes *classes, uint32_t number, uint32_t node,
+                         double weight_ns, bool is_own);
 
 /* Turns the counted samples of a row of the run's `threads` into its classes' rates. */
-void hp_set_gap_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
-                            size_t thread);
+void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
+                        size_t thread);
 
 static inline bool hp_scenario_applies_to(const struct hp_scenario *scenario,
                                           const struct hp_rank_row *rank)

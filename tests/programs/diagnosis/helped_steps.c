@@ -9,12 +9,12 @@ enum {
     LAST_TAG = 1
 };
 
-static FUNCTION void advance(double seconds)
+static NOINLINE void advance(double seconds)
 {
     COMPUTE(seconds);
 }
 
-static FUNCTION void refine(void)
+static NOINLINE void refine(void)
 {
     COMPUTE(0.08);
 }
