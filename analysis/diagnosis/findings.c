@@ -16,6 +16,7 @@
 #include "analysis/diagnosis/verdict_builder.h"
 #include "analysis/system/endings.h"
 #include "analysis/text/format.h"
+#include "merge/symbols/system.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -39,10 +40,13 @@ static void add_hottest(struct hp_strbuf *buffer, const struct hp_verdict_builde
     struct hp_costs costs = {0};
     for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
-        if (!row->path_ns || row->node == HP_NODE_OFF_CPU ||
+        uint32_t function = hp_node_function(query, row->node);
+        bool spins =
+            builder->shares_cores && hp_module_is_openmp(hp_function_module(query, function));
+        if (!row->path_ns || row->node == HP_NODE_OFF_CPU || spins ||
             hp_frame_waits(hp_node_kind(query, row->node)))
             continue;
-        hp_sums_add(&by_function, hp_node_function(query, row->node), row->path_ns);
+        hp_sums_add(&by_function, function, row->path_ns);
         *HP_PUSH(costs) = (struct hp_cost){
             .ns = (double)row->path_ns, .samples = (double)row->samples, .node = row->node};
     }
@@ -221,6 +225,19 @@ static char *analyse(struct hp_verdict_builder *builder)
     return headline;
 }
 
+/* A rank whose record goes on after another's has ended would seem to do more. */
+static void narrow_to_common_span(struct hp_verdict_builder *builder)
+{
+    const struct hp_query *common = hp_query_of_common_span(builder->query);
+    if (!common || common == builder->query)
+        return;
+    hp_call_tree_init(&builder->findings->common_tree, common);
+    builder->query = common;
+    builder->context.tree = &builder->findings->common_tree;
+    hp_phase_finder_deinit(&builder->context.finder);
+    hp_phase_finder_init(&builder->context.finder, builder->context.tree);
+}
+
 static int by_importance(const void *left, const void *right)
 {
     const struct hp_finding *a = left, *b = right;
@@ -258,7 +275,8 @@ void hp_findings_init(struct hp_findings *findings, const struct hp_call_tree *t
     hp_phase_finder_init(&builder.context.finder, tree);
     struct hp_strbuf headline = {0};
     hp_strbuf_add_owned(&headline, add_outcome(&builder));
-    char *text = events_support_verdict(tree, &builder.context.efficiency)
+    narrow_to_common_span(&builder);
+    char *text = events_support_verdict(builder.context.tree, &builder.context.efficiency)
                      ? analyse(&builder)
                      : hp_describe_totals(tree);
     hp_strbuf_begin_sentence(&headline, text);
@@ -275,6 +293,8 @@ void hp_findings_deinit(struct hp_findings *findings)
     keep_first(findings, 0);
     free(findings->list.items);
     free(findings->headline);
+    if (findings->common_tree.query)
+        hp_call_tree_deinit(&findings->common_tree);
 }
 
 void hp_findings_predict(const struct hp_query *query)

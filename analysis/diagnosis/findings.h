@@ -31,6 +31,7 @@ struct hp_finding {
 struct hp_findings {
     char *headline;
     HP_ARRAY(struct hp_finding) list;
+    struct hp_call_tree common_tree; /* of the span that all ranks recorded, if that is shorter */
 };
 
 /* It replays the run, unless merged.h5 or the query has the results. */

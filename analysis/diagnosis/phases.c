@@ -39,12 +39,12 @@ static bool starts_with(const char *text, const char *prefix)
 
 static bool is_runtime(const char *module, const char *name)
 {
-    static const char *const prefixes[] = {"python", "libpython", "libgomp", "libomp", "libiomp"};
+    static const char *const prefixes[] = {"python", "libpython"};
     for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++)
         if (starts_with(module, prefixes[i]))
             return true;
-    return hp_function_is_system(module, name) || strcmp(name, "_start") == 0 ||
-           strstr(name, "omp_outlined");
+    return hp_function_is_system(module, name) || hp_module_is_openmp(module) ||
+           strcmp(name, "_start") == 0 || strstr(name, "omp_outlined");
 }
 
 /* Packages of these come with line numbers too. */

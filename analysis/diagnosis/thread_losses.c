@@ -3,6 +3,7 @@
 #include "analysis/profile/call_statistics.h"
 #include "analysis/system/openmp.h"
 #include "merge/match/roles.h"
+#include "merge/symbols/system.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -30,6 +31,8 @@ static struct hp_costs serial_code(const struct hp_query *query, const struct hp
     HP_FOR_EACH_RANK (rank, query)
         HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
             if (!is_parallel[spent->node] && hp_node_kind(query, spent->node) == HP_FRAME_CODE &&
+                !hp_module_is_openmp(
+                    hp_function_module(query, hp_node_function(query, spent->node))) &&
                 hp_rank_set_has(ranks, rank->rank))
                 *HP_PUSH(costs) = (struct hp_cost){.ns = (double)spent->self_ns,
                                                    .samples = (double)spent->samples,
@@ -56,7 +59,8 @@ struct hp_thread_loss hp_find_serial_share(const struct hp_phase_finder *finder)
         loss = (struct hp_thread_loss){0};
     } else {
         /* Threads of the program's own may run such code while the regions do. */
-        loss.ns = fmin(hp_costs_within(query, &costs, loss.node), share.serial_ns) /
+        loss.ns = fmin(hp_costs_within(query, &costs, loss.node),
+                       fmax(share.serial_ns - share.start_ns, 0)) /
                   (double)hp_rank_set_size(&loss.ranks);
         loss.lost_ns = loss.ns * (1 - 1 / loss.threads);
     }

@@ -25,13 +25,13 @@ struct group {
     uint64_t samples;
 };
 
-static void add_row(const struct hp_view_context *context, uint32_t function,
-                    const struct group *group, int64_t length_ns, struct hp_table *table)
+static void add_row(const struct hp_view_context *context, const struct hp_query *query,
+                    uint32_t function, const struct group *group, int64_t length_ns,
+                    struct hp_table *table)
 {
-    enum hp_time_category category = hp_time_category_of(context->query, function);
+    enum hp_time_category category = hp_time_category_of(query, function);
     int64_t path_ns = group->by_rank.total;
-    int64_t mean_ns =
-        group->busy_ns / (int64_t)HP_MAX(context->query->run.wait_results.replays.count, 1);
+    int64_t mean_ns = group->busy_ns / (int64_t)HP_MAX(query->run.wait_results.replays.count, 1);
     struct hp_rank_set leading = hp_sums_leading_ranks(&group->by_rank);
     struct hp_order_entry top = hp_sums_top(&group->by_rank);
     char *ranks = hp_rank_set_format(&leading, 0);
@@ -47,9 +47,14 @@ static void add_row(const struct hp_view_context *context, uint32_t function,
 
 static void fill(const struct hp_view_context *context, struct hp_table *table)
 {
-    const struct hp_query *query = context->query;
-    if (!hp_note_wait_coverage(query, table))
+    if (!hp_note_wait_coverage(context->query, table))
         return;
+    const struct hp_query *query = hp_query_of_common_span(context->query);
+    if (!query || !query->run.wait_results.scope.count)
+        query = context->query;
+    if (query != context->query)
+        hp_table_note(table, "The path ends after %s, as the record of some ranks does.",
+                      hp_format_time((double)query->to_ns).text);
     struct group *groups = hp_alloc(query->run.functions.count, sizeof *groups);
     struct hp_sums by_group = {0};
     for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
@@ -65,7 +70,7 @@ static void fill(const struct hp_view_context *context, struct hp_table *table)
     struct hp_order order = hp_sums_sorted(&by_group);
     for (size_t i = 0; i < order.count; i++) {
         uint32_t function = (uint32_t)order.items[i].index;
-        add_row(context, function, &groups[function], by_group.total, table);
+        add_row(context, query, function, &groups[function], by_group.total, table);
         hp_sums_deinit(&groups[function].by_rank);
     }
     const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;

@@ -271,6 +271,29 @@ static void count_never_sent(struct matcher *matcher, struct sender *sender,
                                 !matcher->run->ranks.items[sender->rank].open_calls.count;
 }
 
+static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
+{
+    return hp_hash_mix(hp_key_of(operation->object, (uint32_t)source),
+                       hp_key_of(operation->series << 8 | operation->channel_kind, (uint32_t)tag));
+}
+
+/* A wildcard receive that was freed has taken some message, and nobody knows which. Returns how
+ * many of those that were posted so far could have taken `send`, or NULL for none. */
+static uint64_t *freed_wildcards_for(const struct matcher *matcher, const struct sender *sender,
+                                     const struct hp_operation *send)
+{
+    int32_t source = matcher->run->ranks.items[sender->rank].rank;
+    const uint64_t keys[] = {envelope_key(send, source, HP_TAG_ANY),
+                             envelope_key(send, HP_PEER_ANY, send->tag),
+                             envelope_key(send, HP_PEER_ANY, HP_TAG_ANY)};
+    for (size_t i = 0; i < HP_COUNT_OF(keys); i++) {
+        uint64_t *left = hp_map_find(&matcher->freed_wildcards, keys[i]);
+        if (left && *left)
+            return left;
+    }
+    return NULL;
+}
+
 /* `send` is NULL if there is none. A message with an end that was made while recording was off is
  * neither matched nor unmatched. */
 static inline void take_match(struct matcher *matcher, struct sender *sender,
@@ -288,6 +311,10 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
     bool counts_as_matched =
         is_recorded_message(send) && (is_freed || is_recorded(&receive->finish));
     sender->counts.matched += counts_as_matched;
+    if (matcher->freed_wildcards.count && freed_wildcards_for(matcher, sender, send)) {
+        matcher->unmeasured++; /* the receive may have taken a later message than this one */
+        return;
+    }
     /* A wait is not measured if exactly one end of its message is known. */
     matcher->unmeasured += is_recorded(&send->start) != (!is_freed && is_recorded(&receive->start));
     if (is_freed)
@@ -309,12 +336,6 @@ static inline void take_match(struct matcher *matcher, struct sender *sender,
 }
 
 /* ---- Channels ------------------------------------------------------------------------------- */
-
-static uint64_t envelope_key(const struct hp_operation *operation, int32_t source, int32_t tag)
-{
-    return hp_hash_mix(hp_key_of(operation->object, (uint32_t)source),
-                       hp_key_of(operation->series << 8 | operation->channel_kind, (uint32_t)tag));
-}
 
 static uint64_t channel_key(const struct hp_operation *operation, uint32_t sender)
 {
@@ -645,27 +666,13 @@ static void match_receives(struct matcher *matcher)
 
 /* ---- Sends that are left -------------------------------------------------------------------- */
 
-/* A wildcard receive that was freed has taken some message, and nobody knows which. */
-static bool take_freed_wildcard(struct matcher *matcher, const struct hp_operation *send,
-                                int32_t source)
-{
-    const uint64_t keys[] = {envelope_key(send, source, HP_TAG_ANY),
-                             envelope_key(send, HP_PEER_ANY, send->tag),
-                             envelope_key(send, HP_PEER_ANY, HP_TAG_ANY)};
-    for (size_t i = 0; i < HP_COUNT_OF(keys); i++) {
-        uint64_t *left = hp_map_find(&matcher->freed_wildcards, keys[i]);
-        if (left && *left) {
-            --*left;
-            return true;
-        }
-    }
-    return false;
-}
-
 static void take_leftover(struct matcher *matcher, struct sender *sender,
                           const struct hp_operation *send)
 {
-    if (!take_freed_wildcard(matcher, send, matcher->run->ranks.items[sender->rank].rank))
+    uint64_t *left = freed_wildcards_for(matcher, sender, send);
+    if (left)
+        --*left;
+    else
         count_never_received(matcher, sender, send);
 }
 

@@ -7,11 +7,11 @@
 /* CPU time in sampling periods. */
 enum {
     RELIABLE_PERIODS = 4,     /* a class with less owes its samples to chance */
-    SHORT_THREAD_PERIODS = 2, /* a thread with more has had a sample, however the period varies */
+    SHORT_THREAD_PERIODS = 6, /* a thread with more has had a sample, even on a shared core */
 };
 
-/* At any rate, a thread's first tick is a sample. */
-static const double LONGEST_TICK_NS = 10e6;
+/* At any rate, a thread's first tick is a sample. One that shares its core can miss a few. */
+static const double MAX_FIRST_SAMPLE_NS = 30e6;
 
 void hp_gaps_deinit(struct hp_gaps *gaps)
 {
@@ -81,7 +81,7 @@ double hp_gaps_cpu_ns(const struct hp_gaps *gaps)
 bool hp_gaps_are_short(const struct hp_gaps *gaps, uint32_t sample_rate)
 {
     double ns = hp_gaps_cpu_ns(gaps);
-    return ns < LONGEST_TICK_NS && ns * sample_rate < SHORT_THREAD_PERIODS * 1e9;
+    return ns < MAX_FIRST_SAMPLE_NS && ns * sample_rate < SHORT_THREAD_PERIODS * 1e9;
 }
 
 /* In rank files of the first release, a thread's first sample weighs only its time so far. But any

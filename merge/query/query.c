@@ -203,8 +203,10 @@ const struct hp_query *hp_query_of_common_span(const struct hp_query *query)
     if (!span || span->was_tried)
         return span ? span->query : NULL;
     span->was_tried = true;
-    struct hp_selection selection = {
-        .from_ns = span->from_ns, .to_ns = end_ns, .region = span->region};
+    struct hp_selection selection = {.from_ns = span->from_ns,
+                                     .to_ns = end_ns,
+                                     .region = span->region,
+                                     .with_waits = query->run.wait_results.scope.count > 0};
     bool has_totals = false;
     HP_FOR_EACH_RANK (rank, query) {
         hp_rank_set_add(&selection.ranks, rank->rank, rank->rank);

@@ -20,6 +20,13 @@ static inline bool hp_module_is_system(const char *module)
     return false;
 }
 
+static inline bool hp_module_is_openmp(const char *module)
+{
+    return strncmp(module, "libgomp", strlen("libgomp")) == 0 ||
+           strncmp(module, "libomp", strlen("libomp")) == 0 ||
+           strncmp(module, "libiomp", strlen("libiomp")) == 0;
+}
+
 /* The C++ library's templates are compiled into the program, but are no more its own. */
 static inline bool hp_name_is_system(const char *name)
 {

@@ -1,6 +1,7 @@
 #include "merge/whatif/time_division.h"
 
 #include "merge/match/roles.h"
+#include "merge/symbols/system.h"
 #include "runtime/format/tables/call_statistics.h"
 #include "runtime/format/tables/usage.h"
 
@@ -23,8 +24,13 @@ static void find_node_effects(struct hp_time_division *division, size_t number)
     double *kept = hp_alloc(run->nodes.count, sizeof *kept);
     bool *is_shared = hp_alloc(run->nodes.count, sizeof *is_shared);
     bool *is_inside = hp_alloc(run->nodes.count, sizeof *is_inside);
-    for (size_t n = 0; n < run->nodes.count; n++)
-        kept[n] = 1;
+    for (size_t n = 0; n < run->nodes.count; n++) {
+        /* OpenMP's runtime spins for the threads of a team that have no core. */
+        const struct hp_function_row *function =
+            &run->functions.items[run->nodes.items[n].function];
+        kept[n] = !(scenario->has_own_cores && function->kind == HP_FRAME_CODE &&
+                    hp_module_is_openmp(hp_run_text(run, function->module)));
+    }
     for (size_t i = 0; i < scenario->change_count; i++) {
         const struct hp_change *change = &scenario->changes[i];
         for (size_t n = 0; n < run->nodes.count; n++) {
