@@ -413,6 +413,12 @@ static bool is_worth_naming(const struct hp_verdict_builder *builder, const stru
     if (builder->shares_cores && judgement.shape == HP_SHAPE_MOVING_IMBALANCE &&
         2 * cause->measured_ns > cause->cost_ns)
         return false;
+    /* There a rank also falls behind by chance, and the replay keeps it behind. Ranks that form a
+     * chain wait throughout the run. */
+    if (builder->shares_cores && judgement.shape == HP_SHAPE_SERIALISATION &&
+        !hp_verdict_saves_enough(builder, llround(mean_cost_ns(builder, cause)),
+                                 HP_MIN_BACKGROUND_FRACTION))
+        return false;
     double part = HP_MIN_FINDING_FRACTION;
     if (is_idle_time(builder, cause))
         part = HP_MIN_BACKGROUND_FRACTION;

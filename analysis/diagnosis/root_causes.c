@@ -55,8 +55,11 @@ struct hp_sums hp_busy_by_rank(const struct hp_query *query, uint32_t function)
     struct hp_sums busy = {0};
     for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
         const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
-        if ((!is_within || is_within[row->node]) &&
-            categories[hp_node_function(query, row->node)] != HP_TIME_IN_TRANSFER)
+        uint32_t own = hp_node_function(query, row->node);
+        /* A wait for threads that had nothing to do is no work of its caller's. */
+        if (is_within && own != function && hp_function_waits_for_threads(query, own))
+            continue;
+        if ((!is_within || is_within[row->node]) && categories[own] != HP_TIME_IN_TRANSFER)
             hp_sums_add(&busy, (uint64_t)row->rank, row->busy_ns);
     }
     /* Another thread's samples stand in those rows by their weights, which may exceed its time. */

@@ -66,3 +66,5 @@ def test_a_killed_recorder_makes_neither_an_imbalance_nor_a_running_job(work):
     step = run.row("imbalance", name="step")
     assert step["max_s"] == approx(step["min_s"], rel=0.15, abs=0.03)
     assert any("compared over that span" in note for note in run.view("imbalance")["notes"])
+    assert sum(run.column("critical-path", "path_s")) < cut["wall_s"] + 0.1
+    assert "step" not in run.column("verdict", "name")

@@ -1,12 +1,14 @@
 """Waits, their causes and the verdict, for programs in which they were planted."""
 
+import os
 import re
 
 import pytest
 from pytest import approx
 
+from support.failures import started
 from support.gpu import gpu_program
-from support.hprof import Workspace
+from support.hprof import HPROF_RUN, Workspace
 from support.mpi import MPICH, OPENMPI
 from support.programs import build, marked_line
 from support.shell import ROOT, lines_with, require
@@ -134,6 +136,20 @@ def test_threads_that_are_uneven_on_all_ranks_are_not_healthy(work):
     assert row["name"].startswith("work_in_a_team") and row["view"] == "openmp"
     # One of two threads has 0.24 s more to do, and a busy machine only adds to that.
     assert 0.09 < row["saving_s"] < run.row("efficiency")["elapsed_s"]
+
+
+@pytest.mark.alone
+def test_an_even_team_beside_other_processes_is_not_blamed(work):
+    cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
+    on_cores = "taskset", "--cpu-list", cores
+    busy = *on_cores, "sh", "-c", "while :; do :; done"
+    program = build("causes.c", MPICH, "-fopenmp")
+    with started(work, *busy), started(work, *busy):
+        launch = work.execute(
+            *on_cores, HPROF_RUN, program, "even_teams", env={"OMP_WAIT_POLICY": "active"}
+        )
+    run = work.only_run(launch)
+    assert run.column("verdict", "kind") in (["off-cpu"], ["oversubscribed"]), run.merge.stdout
 
 
 @pytest.mark.alone

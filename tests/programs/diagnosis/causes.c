@@ -253,6 +253,12 @@ static void late_worker(void)
     }
 }
 
+static void even_teams(void)
+{
+    for (int step = 0; step < 5 * STEPS; step++)
+        work_in_a_team(0);
+}
+
 static void uneven_teams(void)
 {
     for (int step = 0; step < STEPS; step++) {
@@ -319,6 +325,7 @@ int main(int argc, char **argv)
         {"sleeps_between_tests", sleeps_between_tests},
 #ifdef _OPENMP
         {"late_worker", late_worker},
+        {"even_teams", even_teams},
         {"uneven_teams", uneven_teams},
         {"waiting_master", waiting_master},
 #endif

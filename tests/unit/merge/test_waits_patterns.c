@@ -52,6 +52,23 @@ static void test_only_the_largest_of_many_requests_counts(void)
     CHECK_EQUAL(play_cost(2, NULL), 1200);
 }
 
+/* The freed receive took one of the messages with tag 1, and nobody knows whose. */
+static void test_a_freed_wildcard_leaves_later_senders_unknown(void)
+{
+    play_begin(3, 0);
+    play_call(0, "main;MPI_Irecv", 10, 20,
+              OP(RECV_POST, .peer = HP_PEER_ANY, .tag = 1, .request = 1));
+    play_call(0, "main;MPI_Request_free", 20, 30, OP(ABANDONED, .request = 1));
+    play_call(0, "main;MPI_Recv", 100, 910, OP(RECV, .peer = 1, .tag = 1));
+    play_call(0, "main;MPI_Recv", 1000, 1510, OP(RECV, .peer = 2, .tag = 2));
+    play_call(1, "main;MPI_Send", 400, 410, OP(SEND, .peer = 0, .tag = 1));
+    play_call(1, "main;MPI_Send", 900, 910, OP(SEND, .peer = 0, .tag = 1));
+    play_call(2, "main;MPI_Send", 1500, 1510, OP(SEND, .peer = 0, .tag = 2));
+    const struct hp_query *query = play_end(2000);
+    CHECK_EQUAL(play_all_waits(0), 500);
+    CHECK_EQUAL(query->run.wait_results.scope.items->unmeasured, 1);
+}
+
 /* Ranks enter at 100, 400, 900 and 200, and leave at 1000. */
 static void check_collective(struct hp_signature operation, enum hp_pattern pattern,
                              const int64_t *waits)
@@ -387,6 +404,7 @@ int main(void)
 {
     test_late_sender_and_receiver();
     test_only_the_largest_of_many_requests_counts();
+    test_a_freed_wildcard_leaves_later_senders_unknown();
     test_collectives();
     test_polls_and_probes();
     test_several_probes_before_their_receives();
