@@ -4,6 +4,7 @@
  * sweep saves 3 s, they took turns to have all of it: a moving imbalance. If that saves nothing,
  * but running it on all at once does, they form a chain: serialisation. */
 #include "analysis/diagnosis/verdict_builder.h"
+#include "analysis/profile/other_processes.h"
 #include "analysis/text/format.h"
 
 #include <math.h>
@@ -320,8 +321,10 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
     } else if (plan->unmasked != HP_NO_REPLAY &&
                !hp_verdict_saves_enough(builder, judgement.saving_ns, HP_MIN_FINDING_FRACTION)) {
         judgement.is_masked = true;
-        judgement.saving_ns = hp_verdict_saving_of(builder, plan->unmasked) -
-                              (efficiency->elapsed_ns - efficiency->ideal_ns);
+        /* Transfer masks no more than it takes. */
+        int64_t transfer_ns = efficiency->elapsed_ns - efficiency->ideal_ns;
+        judgement.saving_ns = HP_MIN(hp_verdict_saving_of(builder, plan->unmasked) - transfer_ns,
+                                     balanced_ns + transfer_ns);
     }
     judgement.shape = shape_of_imbalance(builder, cause, plan, judgement.saving_ns);
     if (judgement.shape == HP_SHAPE_SERIAL_SECTION && !judgement.is_masked && plan->may_be_chain &&
@@ -408,6 +411,12 @@ static bool is_worth_naming(const struct hp_verdict_builder *builder, const stru
 {
     if (is_undersampled(cause) &&
         (double)judgement.saving_ns < MIN_UNDERSAMPLED_FRACTION * (double)state->max_saving_ns)
+        return false;
+    /* A rank that waits for its worker processes is late by their work, which is another finding.
+     */
+    if (is_idle_time(builder, cause) && cause->category != HP_TIME_OFF_CPU &&
+        2 * hp_other_processes_of(builder->query).cpu_ns >= cause->busy.total &&
+        2 * cause->distribution.min_ns >= cause->distribution.max_ns)
         return false;
     /* Where cores are shared, equal sleeps end at different times. */
     if (builder->shares_cores && judgement.shape == HP_SHAPE_MOVING_IMBALANCE &&

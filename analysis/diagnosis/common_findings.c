@@ -143,6 +143,7 @@ static void add_transfer(struct hp_verdict_builder *builder, int64_t explained_n
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
     int64_t saving_ns = efficiency->elapsed_ns - efficiency->ideal_ns - explained_ns;
     struct common_cost cost = common_cost_of(builder->query, HP_TIME_IN_TRANSFER);
+    saving_ns = HP_MIN(saving_ns, cost.by_function.total); /* what the critical path has of it */
     if (cost.node != HP_NONE &&
         (double)saving_ns >=
             fmax(HP_MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns, HP_MIN_SAVING_NS)) {

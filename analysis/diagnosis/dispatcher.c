@@ -12,8 +12,8 @@
 
 static const double MIN_PART_OF_MESSAGES = 0.9, MIN_PART_OF_RANKS = 0.75;
 static const double MIN_PART_OF_OWN_CALLS = 0.75; /* of those that move data */
-/* Both are of the mean worker's work. */
-static const double MAX_IDLE_PART = 0.3, MAX_PART_OF_WORKERS_CODE = 0.01;
+/* These are of the mean worker's work. */
+static const double MIN_WORKING_PART = 0.1, MAX_IDLE_PART = 0.3, MAX_PART_OF_WORKERS_CODE = 0.01;
 
 enum {
     MIN_MESSAGES_PER_COLLECTIVE = 3, /* to each worker */
@@ -143,7 +143,8 @@ static bool dispatches(struct hp_dispatcher *dispatcher, const struct hp_query *
     double own_ns = (double)hp_sums_get(work, (uint64_t)hub->rank);
     double workers_ns = ((double)work->total - own_ns) / (double)(query->run.ranks.count - 1);
     double common_ns;
-    bool works_too = runs_workers_code(query, hub->rank, &common_ns);
+    bool works_too =
+        runs_workers_code(query, hub->rank, &common_ns) && own_ns >= MIN_WORKING_PART * workers_ns;
     dispatcher->is_idle = !works_too && own_ns - common_ns <= MAX_IDLE_PART * workers_ns;
     if (query->run.ranks.count == 2)
         return dispatcher->is_idle;

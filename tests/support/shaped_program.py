@@ -104,7 +104,7 @@ REQUESTS_FOR_WORK = {
     "polling": f"while (!done) MPI_Iprobe({ANY}, &done, &status); {TAKE}",
 }
 CRASHES = {
-    "null pointer": "int *volatile nowhere = NULL; *nowhere = 1;",
+    "null pointer": "volatile int *volatile nowhere = NULL; *nowhere = 1;",
     "abort": "abort();",
     "trap": "__builtin_trap();",
 }
