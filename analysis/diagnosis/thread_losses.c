@@ -155,7 +155,9 @@ static struct hp_costs code_after(const struct hp_call_tree *tree, uint32_t call
     const struct hp_node_row *nodes = query->run.nodes.items;
     struct hp_order by_line = {0};
     for (uint32_t n = 0; n < query->run.nodes.count; n++) {
-        uint32_t frame = tree->node_sums[n].samples ? frame_of(query, n, caller) : HP_NONE;
+        /* A call can have a sample too, but its time is a wait. */
+        bool is_code = tree->node_sums[n].samples && !hp_frame_is_call(hp_node_kind(query, n));
+        uint32_t frame = is_code ? frame_of(query, n, caller) : HP_NONE;
         if (frame != HP_NONE && nodes[frame].line >= nodes[caller].line)
             hp_order_add(&by_line, n, -(int64_t)nodes[frame].line, 0);
     }
