@@ -287,6 +287,20 @@ static bool waits_outside_mpi(const struct hp_verdict_builder *builder,
             2 * efficiency->mean_idle_ns >= hp_distribution_excess(&cause->distribution));
 }
 
+/* The most time that any rank's communication takes apart from waiting. It can mask no more. */
+static int64_t longest_transfer_ns(const struct hp_query *query)
+{
+    struct hp_sums by_rank = {0};
+    for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
+        const struct hp_critical_row *row = &query->run.wait_results.critical.items[i];
+        if (hp_time_category_of(query, hp_node_function(query, row->node)) == HP_TIME_IN_TRANSFER)
+            hp_sums_add(&by_rank, (uint64_t)row->rank, row->busy_ns);
+    }
+    int64_t ns = hp_sums_top(&by_rank).weight;
+    hp_sums_deinit(&by_rank);
+    return ns;
+}
+
 /* Sets the plan's ranks to those that the finding names. */
 static struct judgement judge(const struct hp_verdict_builder *builder,
                               const struct hp_root_cause *cause, struct cause_plan *plan)
@@ -321,10 +335,9 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
     } else if (plan->unmasked != HP_NO_REPLAY &&
                !hp_verdict_saves_enough(builder, judgement.saving_ns, HP_MIN_FINDING_FRACTION)) {
         judgement.is_masked = true;
-        /* Transfer masks no more than it takes. */
-        int64_t transfer_ns = efficiency->elapsed_ns - efficiency->ideal_ns;
-        judgement.saving_ns = HP_MIN(hp_verdict_saving_of(builder, plan->unmasked) - transfer_ns,
-                                     balanced_ns + transfer_ns);
+        judgement.saving_ns = HP_MIN(hp_verdict_saving_of(builder, plan->unmasked) -
+                                         (efficiency->elapsed_ns - efficiency->ideal_ns),
+                                     balanced_ns + longest_transfer_ns(builder->query));
     }
     judgement.shape = shape_of_imbalance(builder, cause, plan, judgement.saving_ns);
     if (judgement.shape == HP_SHAPE_SERIAL_SECTION && !judgement.is_masked && plan->may_be_chain &&
