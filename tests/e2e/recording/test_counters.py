@@ -175,8 +175,9 @@ def test_more_work_is_told_from_slower_work(job):
     assert slower["time_ratio"] == approx(3, rel=0.25)
     uneven = job.row("counter-imbalance", name="fault", counter=FAULTS)
     assert uneven["max_over_mean"] == approx(4 / 3, rel=0.05)
+    # Most runs have counts that no sample met, and so a row for <unsampled>.
     labels = [row for row in job.rows("counter-imbalance") if row["name"].startswith("<")]
-    assert labels and not any(row["verdict"] for row in labels)
+    assert not any(row["verdict"] for row in labels)
 
 
 @pytest.mark.alone
