@@ -288,7 +288,7 @@ static bool waits_outside_mpi(const struct hp_verdict_builder *builder,
 }
 
 /* The most time that any rank's communication takes apart from waiting. It can mask no more. */
-static int64_t longest_transfer_ns(const struct hp_query *query)
+static int64_t most_transfer_on_a_rank_ns(const struct hp_query *query)
 {
     struct hp_sums by_rank = {0};
     for (size_t i = 0; i < query->run.wait_results.critical.count; i++) {
@@ -337,7 +337,7 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
         judgement.is_masked = true;
         judgement.saving_ns = HP_MIN(hp_verdict_saving_of(builder, plan->unmasked) -
                                          (efficiency->elapsed_ns - efficiency->ideal_ns),
-                                     balanced_ns + longest_transfer_ns(builder->query));
+                                     balanced_ns + most_transfer_on_a_rank_ns(builder->query));
     }
     judgement.shape = shape_of_imbalance(builder, cause, plan, judgement.saving_ns);
     if (judgement.shape == HP_SHAPE_SERIAL_SECTION && !judgement.is_masked && plan->may_be_chain &&

@@ -35,7 +35,7 @@ static uint8_t *find_categories(const struct hp_query *query)
 }
 
 /* Time off the CPU that came with extra work is part of that if cores are shared. Otherwise the
- * thread slept or was blocked, which less code or fewer file calls would not mend. */
+ * thread slept or was blocked, which less code or fewer file calls would not fix. */
 static uint32_t blamed_node(const struct collector *collector, const struct hp_cause_row *row)
 {
     if (row->beside == HP_NONE)

@@ -540,14 +540,8 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
                       enum hp_role role)
 {
     struct hp_call_classifier *classifier = &thread->classifier;
-    const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
     int64_t off_cpu_ns = (int64_t)classifier->state.off_cpu_ns;
-    struct hp_classified_call call = {.gap_begin = classifier->state.gap_begin,
-                                      .node = resolved->node};
-    if (hp_call_is_plain(classifier, resolved->op))
-        hp_classify_plain_call(classifier, role, batch->begins[event], batch->ends[event]);
-    else
-        call = hp_classify_call(classifier, batch, event, role);
+    struct hp_classified_call call = hp_classify_any_call(classifier, batch, event, role);
     thread->has_ended = role == HP_ROLE_FINALIZE;
     if (batch->ends[event] < thread->first_ticks)
         return;

@@ -109,4 +109,18 @@ static inline void hp_classify_instant(struct hp_call_classifier *classifier,
     classifier->last_event = batch->ends[event];
 }
 
+/* As hp_classify_call, but quick for a plain call. */
+static inline struct hp_classified_call hp_classify_any_call(struct hp_call_classifier *classifier,
+                                                             const struct hp_batch *batch,
+                                                             size_t event, enum hp_role role)
+{
+    const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
+    if (!hp_call_is_plain(classifier, resolved->op))
+        return hp_classify_call(classifier, batch, event, role);
+    struct hp_classified_call call = {.gap_begin = classifier->state.gap_begin,
+                                      .node = resolved->node};
+    hp_classify_plain_call(classifier, role, batch->begins[event], batch->ends[event]);
+    return call;
+}
+
 #endif

@@ -366,12 +366,7 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
     const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
     enum hp_role role = thread->job->division.roles[resolved->node];
     int64_t off_cpu_ns = (int64_t)classifier->state.off_cpu_ns;
-    struct hp_classified_call call = {.gap_begin = classifier->state.gap_begin,
-                                      .node = resolved->node};
-    if (hp_call_is_plain(classifier, resolved->op))
-        hp_classify_plain_call(classifier, role, batch->begins[event], batch->ends[event]);
-    else
-        call = hp_classify_call(classifier, batch, event, role);
+    struct hp_classified_call call = hp_classify_any_call(classifier, batch, event, role);
     uint64_t begin = call.gap == HP_GAP_JOINS_CALL ? call.gap_begin : batch->begins[event];
     int64_t waited_ns =
         thread->wait ? take_waits(thread, clip(thread, hp_time_at(&thread->time, begin))) : 0;
