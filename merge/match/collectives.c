@@ -3,7 +3,11 @@
  *
  * A bucket holds all members' records of some instances. It is read twice: to find who entered each
  * instance last, and then to tell each member whom it depended on. Only MPI_Scan and MPI_Exscan,
- * in which each member depends on those below it, hold their members in memory. */
+ * in which each member depends on those below it, hold their members in memory.
+ *
+ * A library's algorithm may hold a member back for one that MPI does not say it needs: a gather's
+ * contributors for the root, or a broadcast's for their parent in a tree. That shows only in the
+ * call still running when the other comes, so the root and the latest few members are kept. */
 #include "merge/match/join.h"
 
 #include "merge/parallel/pool.h"
@@ -17,6 +21,19 @@ struct group {
     bool all_are_whole;
 };
 
+enum {
+    LATE_MEMBERS = 4,
+    /* A call that was held for a member takes at least this part of that one's call after it. */
+    MIN_PART_OF_TRANSFER = 4,
+    /* Members other than the root often come during a briefer call by chance. */
+    MIN_WAIT_FOR_MEMBER_NS = 100000,
+};
+
+struct late_member {
+    struct hp_call_entry entry;
+    int64_t length_ns; /* of that call */
+};
+
 struct instance {
     uint32_t arrived;
     uint32_t waiters; /* whose calls are known to have needed the last member */
@@ -24,6 +41,9 @@ struct instance {
     uint8_t pattern;  /* HP_NO_PATTERN if the members disagree on what they are doing */
     bool has_paused_member;
     struct hp_call_entry last, root; /* their `thread` is HP_NONE until there is one */
+    /* Only where not all members need each other; the latest is the first. */
+    uint32_t late_count;
+    struct late_member late[LATE_MEMBERS];
 };
 
 struct mpi_scan_member {
@@ -128,11 +148,33 @@ static inline bool needs_others(const struct joiner *joiner, const struct hp_ope
 }
 
 /* Of equals, the lowest thread counts as the last, whatever the order of the records. */
+static inline bool is_later(struct hp_call_entry a, struct hp_call_entry b)
+{
+    return b.thread == HP_NONE || a.begin_ns > b.begin_ns ||
+           (a.begin_ns == b.begin_ns && a.thread < b.thread);
+}
+
 static inline void keep_last(struct hp_call_entry *last, struct hp_call_entry entry)
 {
-    if (last->thread == HP_NONE || entry.begin_ns > last->begin_ns ||
-        (entry.begin_ns == last->begin_ns && entry.thread < last->thread))
+    if (is_later(entry, *last))
         *last = entry;
+}
+
+static void keep_late_member(struct instance *instance, struct late_member member)
+{
+    uint32_t at = instance->late_count;
+    for (; at && is_later(member.entry, instance->late[at - 1].entry); at--)
+        if (at < LATE_MEMBERS)
+            instance->late[at] = instance->late[at - 1];
+    if (at < LATE_MEMBERS)
+        instance->late[at] = member;
+    instance->late_count = HP_MIN(instance->late_count + 1, LATE_MEMBERS);
+}
+
+/* Whether MPI lets some members return before others have come. */
+static inline bool has_free_members(enum hp_pattern pattern)
+{
+    return pattern == HP_LATE_BROADCAST || pattern == HP_EARLY_REDUCE || pattern == HP_EARLY_SCAN;
 }
 
 static inline struct instance *instance_of(struct joiner *joiner,
@@ -155,8 +197,19 @@ static void add_arrival(struct joiner *joiner, const struct hp_operation *operat
     keep_last(&instance->last, entry);
     if (is_root(joiner, operation))
         keep_last(&instance->root, entry);
+    else if (has_free_members(operation->pattern) && entry.is_recorded)
+        keep_late_member(instance, (struct late_member){
+                                       .entry = entry,
+                                       .length_ns = hp_time_round((double)operation->start.length *
+                                                                  joiner->clock.ns_per_tick)});
     instance->entries += entry.is_recorded;
     instance->waiters += needs_others(joiner, operation) && operation->finish.node != HP_NONE;
+}
+
+/* When the call that ended the operation returned. */
+static inline int64_t end_of_operation(struct joiner *joiner, const struct hp_operation *operation)
+{
+    return hp_time_at(&joiner->clock.cursor, hp_end_of_call(hp_finishing_call(operation)));
 }
 
 /* NULL if nobody saw the operation end, or if it did not wait for `partner`. */
@@ -168,9 +221,7 @@ static struct hp_dependency *add_dependency(struct joiner *joiner,
         return NULL;
     struct hp_call_entry finish =
         hp_entry_in_run_time(&joiner->clock, hp_finishing_call(operation));
-    int64_t end_ns =
-        hp_time_at(&joiner->clock.cursor, hp_end_of_call(hp_finishing_call(operation)));
-    end_ns = HP_MAX(end_ns, finish.begin_ns);
+    int64_t end_ns = HP_MAX(end_of_operation(joiner, operation), finish.begin_ns);
     if (hp_pattern_is_optional(operation->pattern) && partner.begin_ns > end_ns)
         return NULL;
     struct hp_dependency *dependency =
@@ -235,11 +286,55 @@ static void depend_on_all(struct joiner *joiner, const struct hp_operation *oper
         add_entry(joiner, operation, instance);
 }
 
+/* The latest member that may have held the operation back between the two times, or NO_CALL. */
+static struct hp_call_entry find_awaited_member(const struct instance *instance, int64_t since_ns,
+                                                int64_t end_ns)
+{
+    struct hp_call_entry awaited = NO_CALL, root = instance->root;
+    if (root.is_recorded && root.begin_ns > since_ns && root.begin_ns <= end_ns) {
+        awaited = root;
+        since_ns = root.begin_ns;
+    }
+    for (const struct late_member *late = instance->late;
+         late < instance->late + instance->late_count; late++)
+        if (late->entry.begin_ns - since_ns >= MIN_WAIT_FOR_MEMBER_NS &&
+            end_ns - late->entry.begin_ns >= late->length_ns / MIN_PART_OF_TRANSFER)
+            keep_last(&awaited, late->entry);
+    return awaited;
+}
+
+/* Adds a wait that the library's algorithm caused. A member that receives the data is a late
+ * receiver, as that of a message is. */
+static void depend_on_late_member(struct joiner *joiner, const struct hp_operation *operation,
+                                  const struct instance *instance)
+{
+    if (operation->finish.node == HP_NONE)
+        return;
+    int64_t end_ns = end_of_operation(joiner, operation);
+    struct hp_call_entry finish =
+        hp_entry_in_run_time(&joiner->clock, hp_finishing_call(operation));
+    int64_t since_ns = hp_operation_was_polled(operation)
+                           ? hp_time_at(&joiner->clock.cursor, operation->start.begin)
+                           : finish.begin_ns;
+    struct hp_call_entry awaited = find_awaited_member(instance, since_ns, end_ns);
+    bool awaits_root = awaited.thread == instance->root.thread;
+    if (awaited.thread == HP_NONE || (awaits_root && operation->pattern == HP_LATE_BROADCAST))
+        return;
+    bool is_receiver = awaits_root || is_root(joiner, operation);
+    struct hp_dependency *dependency =
+        hp_add_dependency(&joiner->dependencies, joiner->rank, operation, finish, end_ns, awaited,
+                          is_receiver ? HP_LATE_RECEIVER : operation->pattern);
+    dependency->object = operation->object;
+}
+
 static void add_dependencies(struct joiner *joiner, const struct hp_operation *operation)
 {
     const struct instance *instance = instance_of(joiner, operation);
     if (!takes_part(operation))
         return;
+    if (has_free_members(instance->pattern) &&
+        !(instance->pattern == HP_EARLY_REDUCE && is_root(joiner, operation)))
+        depend_on_late_member(joiner, operation, instance);
     bool is_known =
         instance->pattern == HP_LATE_BROADCAST
             ? instance->root.thread != HP_NONE

@@ -146,10 +146,10 @@ hp_add_dependency(struct hp_shuffle_writer *writer, uint32_t rank,
         dependency->kind = HP_NEEDS_UNRECORDED_CALL;
         dependency->value_ns = HP_MAX(HP_MIN(partner.begin_ns, end_ns) - finish.begin_ns, 0);
     }
-    /* The replay keeps all time in file access, and holds a rank back for a receiver or a target
-     * only where the run shows that it had to wait. */
-    bool needs_proof = pattern == HP_LATE_RECEIVER || pattern == HP_LATE_POST;
-    if (pattern == HP_WAIT_AT_FILE || (needs_proof && partner.begin_ns <= finish.begin_ns))
+    /* The replay keeps all time in file access, and holds a rank back for a target only where the
+     * run shows that it had to wait. */
+    if (pattern == HP_WAIT_AT_FILE ||
+        (pattern == HP_LATE_POST && partner.begin_ns <= finish.begin_ns))
         dependency->kind = HP_NOT_REPLAYED;
     return dependency;
 }

@@ -25,11 +25,23 @@
 #include "merge/parallel/pool.h"
 #include "runtime/base/min_heap.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
-#include <string.h>
+
+enum {
+    /* The common libraries hold a larger message back until its receive has been posted. */
+    MAX_EAGER_BYTES = 1 << 16
+};
+
+enum send_mode {
+    STANDARD_SEND,
+    BUFFERED_SEND, /* a copy, which needs no receiver however long it takes */
+    SYNCHRONOUS_SEND,
+};
 
 struct job {
     const struct hp_join *join;
+    uint8_t *send_modes;            /* by node */
     struct hp_shuffle *constraints; /* if this is set, nothing else is made */
     struct hp_table_builder *messages;
     struct hp_shuffle *dependencies;
@@ -211,26 +223,21 @@ static inline bool needs_later_message(const struct sender *sender, const struct
            !hp_operation_was_polled(send);
 }
 
-/* Such a send is a copy, which needs no receiver however long it takes. */
-static bool is_buffered(const struct hp_run *run, const struct hp_operation *send)
-{
-    if (!is_recorded(&send->start))
-        return false;
-    uint32_t function = run->nodes.items[send->start.node].function;
-    const char *name = hp_run_text(run, run->functions.items[function].name);
-    return strncmp(name, "MPI_Bsend", strlen("MPI_Bsend")) == 0 ||
-           strncmp(name, "MPI_Ibsend", strlen("MPI_Ibsend")) == 0;
-}
-
-/* The send waited for the receive to be posted, if it was still running by then. */
+/* The send waited for the receive to be posted, if it was still running by then. One that always
+ * needs its receiver gets the dependency also where that came in time, since in a replay it may
+ * not. */
 static inline void add_late_receiver(struct matcher *matcher, struct sender *sender,
                                      const struct hp_operation *send, int64_t sent_ns,
                                      int64_t send_end_ns, const struct hp_operation *receive)
 {
     if (!is_recorded(&send->finish) || needs_later_message(sender, send, receive))
         return;
+    enum send_mode mode =
+        is_recorded(&send->start) ? matcher->job->send_modes[send->start.node] : STANDARD_SEND;
+    bool needs_receiver =
+        is_recorded(&receive->start) && (mode == SYNCHRONOUS_SEND || send->bytes > MAX_EAGER_BYTES);
     int64_t posted_ns = hp_time_at(&matcher->clock.cursor, receive->start.begin);
-    if (posted_ns <= sent_ns)
+    if (mode == BUFFERED_SEND || (posted_ns <= sent_ns && !needs_receiver))
         return;
     struct hp_operation_call call = hp_finishing_call(send);
     bool is_blocking = !send->finish.begin && !send->finish.length;
@@ -239,8 +246,7 @@ static inline void add_late_receiver(struct matcher *matcher, struct sender *sen
     if (posted_ns > end_ns)
         return;
     struct hp_call_entry finish = hp_entry_in_run_time(&sender->clock, call);
-    if ((posted_ns <= finish.begin_ns && !hp_operation_was_polled(send)) ||
-        is_buffered(matcher->run, send))
+    if (posted_ns <= finish.begin_ns && !hp_operation_was_polled(send) && !needs_receiver)
         return;
     hp_add_dependency(&matcher->dependencies, sender->rank, send, finish, end_ns,
                       hp_entry_in_run_time(&matcher->clock, receive->start), HP_LATE_RECEIVER);
@@ -801,15 +807,34 @@ static bool is_sequential(const struct hp_run *run, uint32_t rank)
     return with_operations == 1 && hp_rank_is_whole(run, rank);
 }
 
+static uint8_t *find_send_modes(const struct hp_run *run)
+{
+    uint8_t *modes = hp_alloc(run->nodes.count, sizeof *modes);
+    for (size_t n = 0; n < run->nodes.count; n++) {
+        const struct hp_function_row *function =
+            &run->functions.items[run->nodes.items[n].function];
+        if (function->kind != HP_FRAME_MPI)
+            continue;
+        const char *name = hp_run_text(run, function->name);
+        if (fnmatch("MPI_@(B|Ib)send*", name, FNM_EXTMATCH) == 0)
+            modes[n] = BUFFERED_SEND;
+        else if (fnmatch("MPI_@(S|Is)send*", name, FNM_EXTMATCH) == 0)
+            modes[n] = SYNCHRONOUS_SEND;
+    }
+    return modes;
+}
+
 static void run_job(struct job job)
 {
     const struct hp_run *run = job.join->run;
+    job.send_modes = find_send_modes(run);
     job.is_sequential = hp_alloc(run->ranks.count, sizeof *job.is_sequential);
     for (uint32_t i = 0; i < run->ranks.count; i++)
         job.is_sequential[i] = is_sequential(run, i);
     hp_pool_run(hp_pool_size(job.join->workers, job.join->run->ranks.count), match_receivers, &job);
     gather_pairs(job.join->run);
     free(job.is_sequential);
+    free(job.send_modes);
 }
 
 void hp_join_for_clocks(const struct hp_join *join, struct hp_shuffle *constraints)

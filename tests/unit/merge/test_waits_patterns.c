@@ -69,7 +69,7 @@ static void test_a_freed_wildcard_leaves_later_senders_unknown(void)
     CHECK_EQUAL(query->run.wait_results.scope.items->unmeasured, 1);
 }
 
-/* Ranks enter at 100, 400, 900 and 200, and leave at 1000. */
+/* Ranks enter at 100, 400, 900 and 200, and leave 50 after their waits. */
 static void check_collective(struct hp_signature operation, enum hp_pattern pattern,
                              const int64_t *waits)
 {
@@ -78,9 +78,10 @@ static void check_collective(struct hp_signature operation, enum hp_pattern patt
         play_begin(4, 0);
         operation.request = request;
         for (int r = 0; r < 4; r++) {
-            play_call(r, "main;MPI_Any", entries[r], request ? entries[r] : 1000, operation);
+            int64_t end_ns = entries[r] + waits[r] + 50;
+            play_call(r, "main;MPI_Any", entries[r], request ? entries[r] : end_ns, operation);
             if (request)
-                play_call(r, "main;MPI_Wait", entries[r], 1000, OP(DONE, .request = 1));
+                play_call(r, "main;MPI_Wait", entries[r], end_ns, OP(DONE, .request = 1));
         }
         play_end(1000);
         for (int r = 0; r < 4; r++) {
@@ -103,6 +104,49 @@ static void test_collectives(void)
     /* Old rank files list no neighbours. */
     check_collective(TOGETHER(NEIGHBOUR, -1, ), HP_WAIT_AT_BARRIER, (int64_t[]){0, 0, 0, 0});
     CHECK(play_says(play_view("waits"), "For 4 operations the other end was not recorded"));
+}
+
+/* Each rank has one call, from its first time to its second, in microseconds. */
+static void play_rooted(struct hp_signature operation, const int64_t (*times)[2])
+{
+    play_begin(4, 0);
+    for (int r = 0; r < 4; r++)
+        play_call(r, "main;MPI_Any", times[r][0] * US, times[r][1] * US, operation);
+    play_end(5 * MS);
+}
+
+static void test_members_that_the_algorithm_holds_back(void)
+{
+    /* A late root holds ranks 1 and 2, but rank 3 has sent its part and gone. */
+    play_rooted(TOGETHER(ALL_TO_ONE, 0, ),
+                (const int64_t[][2]){{900, 2000}, {100, 910}, {200, 2000}, {100, 120}});
+    CHECK_EQUAL(play_wait(1, NULL, HP_LATE_RECEIVER), 800 * US);
+    CHECK_EQUAL(play_wait(2, NULL, HP_LATE_RECEIVER), 700 * US);
+    CHECK_EQUAL(play_all_waits(-1), 1500 * US);
+    CHECK_EQUAL(play_cost(0, NULL), 1500 * US);
+
+    /* In a tree, rank 2 waits for its child, which is not the last member. */
+    play_rooted(TOGETHER(ALL_TO_ONE, 0, ),
+                (const int64_t[][2]){{100, 3020}, {3000, 3010}, {100, 1020}, {1000, 1010}});
+    CHECK_EQUAL(play_wait(2, NULL, HP_EARLY_REDUCE), 900 * US);
+    CHECK_EQUAL(play_all_waits(-1), (900 + 2900) * US);
+
+    /* The root of a broadcast waits for rank 2, and so does its child, rank 3. */
+    play_rooted(TOGETHER(ONE_TO_ALL, 0, ),
+                (const int64_t[][2]){{200, 1100}, {100, 300}, {1000, 1200}, {100, 1200}});
+    CHECK_EQUAL(play_wait(0, NULL, HP_LATE_RECEIVER), 800 * US);
+    CHECK_EQUAL(play_wait(1, NULL, HP_LATE_BROADCAST), 100 * US);
+    CHECK_EQUAL(play_wait(3, NULL, HP_LATE_BROADCAST), 900 * US);
+
+    /* Rank 1's transfer of 1,000 is nearly over when rank 3 comes, whose own then takes as long. */
+    play_rooted(TOGETHER(ONE_TO_ALL, 0, ),
+                (const int64_t[][2]){{100, 2000}, {100, 1100}, {100, 1100}, {1000, 2000}});
+    CHECK_EQUAL(play_all_waits(-1), 900 * US);
+
+    /* Recursive doubling makes the lower ranks of a scan wait for higher ones. */
+    play_rooted(TOGETHER(SCAN, -1, ),
+                (const int64_t[][2]){{100, 1020}, {100, 1020}, {100, 1020}, {1000, 1020}});
+    CHECK_EQUAL(play_wait(-1, NULL, HP_EARLY_SCAN), 3 * 900 * US);
 }
 
 static void test_polls_and_probes(void)
@@ -406,6 +450,7 @@ int main(void)
     test_only_the_largest_of_many_requests_counts();
     test_a_freed_wildcard_leaves_later_senders_unknown();
     test_collectives();
+    test_members_that_the_algorithm_holds_back();
     test_polls_and_probes();
     test_several_probes_before_their_receives();
     test_requests_whose_status_is_polled();

@@ -35,7 +35,10 @@ static void compute(int r)
 static void block(int r, const char *path, int64_t needed, int64_t ideal,
                   struct hp_signature operation)
 {
-    int64_t end = HP_MAX(sim.now[r], needed - sim.skew_ns) + 1 + (int64_t)random_below(20 * US);
+    /* A member that comes during the transfer of a rooted collective would pass for its cause. */
+    bool is_rooted = operation.op == HP_OP_COLLECTIVE && operation.peer != HP_PEER_NONE;
+    int64_t end = HP_MAX(sim.now[r], needed - sim.skew_ns) + 1 +
+                  (is_rooted ? 0 : (int64_t)random_below(20 * US));
     play_call(r, path, sim.now[r], end, operation);
     sim.waited[r] += HP_MAX(HP_MIN(needed, end) - sim.now[r], 0);
     sim.ideal[r] = HP_MAX(sim.ideal[r], ideal);
@@ -136,7 +139,7 @@ static void halo_exchange(void)
             struct hp_signature start =
                 OP(RECV_POST, .peer = op.peer, .tag = op.tag, .request = 1 + order[i]);
             start.op = op.sends ? HP_OP_SEND : HP_OP_RECV_POST;
-            play_call(r, op.sends ? "main;MPI_Isend" : "main;MPI_Irecv", sim.now[r], sim.now[r],
+            play_call(r, op.sends ? "main;MPI_Issend" : "main;MPI_Irecv", sim.now[r], sim.now[r],
                       start);
             started[r][order[i]] = sim.now[r];
             ideal[r][order[i]] = sim.ideal[r];
@@ -240,8 +243,7 @@ static void check_truth(const struct hp_query *query)
         CHECK_EQUAL(query->run.wait_results.replays.items[r].useful_ns, sim.useful[r]);
         ideal = HP_MAX(ideal, sim.ideal[r]);
     }
-    if (!sim.rendezvous) /* the replay knows of a rendezvous only where the run shows one */
-        CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "ideal_s").integer, ideal);
+    CHECK_EQUAL(play_cell(play_view("efficiency"), 0, "ideal_s").integer, ideal);
 }
 
 static int by_end(const void *left, const void *right)

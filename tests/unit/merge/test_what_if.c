@@ -149,6 +149,28 @@ static void test_a_saving_ends_where_another_rank_is_the_last(void)
     check_close(saving_of(play_span(0, 150 * MS), hp_parse_faster, "fluid=3"), 50 * MS);
 }
 
+/* Rank 0 works before and after its send. Rank 1 posts the receive 10 ms before that. */
+static int64_t saving_before_send(const char *send, uint64_t bytes)
+{
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    work(0, "main;prepare", 40 * MS);
+    work(1, "main;other", 30 * MS);
+    call(1, "main;MPI_Recv", sim.now[0], 0, OP(RECV, .peer = 0, .received = bytes));
+    call(0, send, 0, 0, OP(SEND, .peer = 1, .sent = bytes));
+    work(0, "main;finish", 100 * MS);
+    barrier("main;MPI_Barrier");
+    return saving_of(play_end(sim.now[0]), hp_parse_faster, "prepare=inf");
+}
+
+static void test_a_send_that_needs_its_receiver_is_held_back(void)
+{
+    check_close(saving_before_send("main;MPI_Send", 8), 40 * MS);
+    check_close(saving_before_send("main;MPI_Ssend", 8), 10 * MS);
+    check_close(saving_before_send("main;MPI_Send", MESSAGE_BYTES), 10 * MS);
+    check_close(saving_before_send("main;MPI_Bsend", MESSAGE_BYTES), 40 * MS);
+}
+
 static void test_balancing_a_chain_saves_nothing(void)
 {
     sim = (__typeof__(sim)){.size = 4, .variant.is_recorded = true};
@@ -202,6 +224,7 @@ static void test_another_network(void)
 int main(void)
 {
     test_a_saving_ends_where_another_rank_is_the_last();
+    test_a_send_that_needs_its_receiver_is_held_back();
     test_balancing_a_chain_saves_nothing();
     test_another_network();
     for (uint64_t seed = 1; seed <= SEEDS; seed++)
