@@ -1,6 +1,7 @@
 #include "analysis/diagnosis/what_if.h"
 
 #include "analysis/diagnosis/efficiency.h"
+#include "analysis/diagnosis/thread_losses.h"
 #include "analysis/profile/function_lookup.h"
 #include "analysis/profile/view.h"
 #include "analysis/text/format.h"
@@ -13,6 +14,8 @@
 
 static const double MIN_FACTOR = 1e-3;
 static const double MAX_LATENCY_NS = 60e9;
+/* Of the run, for which threads must wait for a lock for it to set their pace. */
+static const double MIN_LOCK_WAIT_PART = 0.1;
 
 /* ---- The options ---------------------------------------------------------------------------- */
 
@@ -152,6 +155,55 @@ static int find_functions(struct hp_what_if *what_if, const struct hp_call_tree 
     return 0;
 }
 
+/* The most time that any rank would still spend in the phase of `loss`. */
+static double time_under_lock_ns(const struct hp_what_if *what_if, const struct hp_query *query,
+                                 const struct hp_thread_loss *loss,
+                                 const struct hp_rank_set *changed)
+{
+    bool *is_locked = hp_nodes_within(query, hp_node_function(query, loss->node));
+    double most_ns = 0;
+    HP_FOR_EACH_RANK (rank, query) {
+        bool is_changed = !changed->count || hp_rank_set_has(changed, rank->rank);
+        double ns = 0;
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank) {
+            if (!is_locked[spent->node] || hp_node_kind(query, spent->node) != HP_FRAME_CODE)
+                continue;
+            double kept_ns = (double)spent->self_ns;
+            for (size_t i = 0; is_changed && i < what_if->changes.count; i++) {
+                const struct hp_change *change = &what_if->changes.items[i];
+                if (hp_node_is_within(query, spent->node, change->function))
+                    kept_ns = change->kind == HP_MAKE_FASTER ? kept_ns / change->factor : 0;
+            }
+            ns += kept_ns;
+        }
+        if (hp_rank_set_has(&loss->ranks, rank->rank))
+            most_ns = fmax(most_ns, ns);
+    }
+    free(is_locked);
+    return most_ns;
+}
+
+/* The replay does not know when threads release a lock. But they run the code under it one at a
+ * time, so the run cannot get shorter than that. */
+static void limit_by_thread_lock(struct hp_what_if *what_if, const struct hp_call_tree *tree,
+                                 const struct hp_rank_set *changed)
+{
+    double elapsed_ns = (double)tree->query->run.wait_results.scope.items->elapsed_ns;
+    struct hp_phase_finder finder;
+    hp_phase_finder_init(&finder, tree);
+    struct hp_thread_loss loss = hp_find_thread_lock(&finder);
+    if (loss.ranks.count && loss.ns >= MIN_LOCK_WAIT_PART * elapsed_ns) {
+        double left_ns = elapsed_ns - time_under_lock_ns(what_if, tree->query, &loss, changed);
+        /* Code that has more time than the run did not all run under one lock. */
+        if (left_ns > -MIN_LOCK_WAIT_PART * elapsed_ns && left_ns < (double)what_if->saving_ns) {
+            what_if->saving_ns = llround(fmax(left_ns, 0));
+            what_if->limiting_function = hp_node_function(tree->query, loss.node);
+        }
+    }
+    hp_rank_set_deinit(&loss.ranks);
+    hp_phase_finder_deinit(&finder);
+}
+
 int hp_what_if_predict(struct hp_what_if *what_if, const struct hp_call_tree *tree,
                        const struct hp_rank_set *ranks, struct hp_error *err)
 {
@@ -166,9 +218,12 @@ int hp_what_if_predict(struct hp_what_if *what_if, const struct hp_call_tree *tr
                                    .change_count = what_if->changes.count,
                                    .ranks = ranks->count ? ranks : NULL,
                                    .network = has_network(what_if) ? &what_if->network : NULL,
-
                                    .has_own_cores = what_if->is_unshared};
-    return hp_predict(tree->query, &scenario, 1, &what_if->saving_ns, &what_if->measured, err);
+    if (hp_predict(tree->query, &scenario, 1, &what_if->saving_ns, &what_if->measured, err) < 0)
+        return -1;
+    if (what_if->saving_ns > 0 && !tree->query->is_of_interval && !tree->query->is_of_region)
+        limit_by_thread_lock(what_if, tree, ranks);
+    return 0;
 }
 
 /* ---- The view ------------------------------------------------------------------------------- */
@@ -219,6 +274,9 @@ static void add_notes(const struct hp_view_context *context, struct hp_table *ta
     if (!isnan(what_if->network.ns_per_byte) && measured.ns_per_byte > 0)
         hp_table_note(table, "The run's own bandwidth was about %s/s.",
                       hp_format_bytes(1e9 / measured.ns_per_byte).text);
+    if (what_if->limiting_function != HP_NONE)
+        hp_table_note(table, "Threads take turns with a lock to run %s, which limits the gain.",
+                      hp_call_tree_name(context->tree, what_if->limiting_function));
     if (context->query->is_of_region)
         hp_table_note(table,
                       "The changes apply inside the region, and the times are of the whole run.");

@@ -14,12 +14,13 @@ struct hp_what_if {
     bool is_unshared; /* the verdict's baseline for a run whose threads wait for cores */
 
     int64_t saving_ns;
+    uint32_t limiting_function; /* whose time under a lock bounds the saving, or HP_NONE */
     struct hp_network measured; /* if `network` gives anything */
 };
 
 #define HP_WHAT_IF_NOTHING                                                                         \
     {                                                                                              \
-        .network = {.latency_ns = NAN, .ns_per_byte = NAN }                                        \
+        .network = {.latency_ns = NAN, .ns_per_byte = NAN}, .limiting_function = HP_NONE           \
     }
 
 /* Option parsers, whose `value` is a struct hp_what_if. */

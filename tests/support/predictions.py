@@ -25,6 +25,7 @@ FIXES = {
     "off_path": ("--faster=culprit=10", 0.8),
     "polling": ("--balance=culprit", 0.6),
     "farm": ("--faster=culprit=2", 0.6),
+    "thread_lock": ("--faster=common=10", 0.8),
 }
 TOLERANCE = 0.1
 RERUNS = 3

@@ -28,6 +28,12 @@ def test_the_prediction_is_the_fixed_programs_time(work, scenario):
     assert predicted_s(run, change) == approx(fixed_s, rel=TOLERANCE)
 
 
+def test_the_run_gets_no_shorter_than_the_code_under_a_lock(work):
+    change, held_s = FIXES["thread_lock"]
+    run = work.profile(2, build("fixes.c", OPENMPI), "thread_lock")
+    assert predicted_s(run, change) > 0.9 * held_s
+
+
 def test_changes_apply_together_and_to_the_chosen_ranks(uneven):
     assert predicted_s(uneven) == approx(1.0, rel=TOLERANCE)
     both = "--balance", "culprit", "--faster", "common=2x"

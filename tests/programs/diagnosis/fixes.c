@@ -2,6 +2,8 @@
  * Rank 0 prints the elapsed time. tests/support/predictions.py says what each fix is. */
 #include "../common_mpi.h"
 
+#include <pthread.h>
+
 enum {
     STEPS = 20,
     TASKS = 100
@@ -138,13 +140,44 @@ static void farm(void)
     }
 }
 
+static void *take_turns(void *mutex)
+{
+    for (int step = 0; step < STEPS; step++) {
+        common(is_fixed ? 0.001 : 0.01);
+        pthread_mutex_lock(mutex);
+        culprit(0.02);
+        pthread_mutex_unlock(mutex);
+    }
+    return NULL;
+}
+
+/* The lock is always held, so the work outside it does not matter. */
+static void thread_lock(void)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    if (rank != 0) {
+        sleep_for(0.4);
+        return;
+    }
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, take_turns, &mutex) == 0);
+    take_turns(&mutex);
+    pthread_join(thread, NULL);
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {{"imbalance", imbalance}, {"serial", serial},
-                                                {"moving", moving},       {"halo", halo},
-                                                {"chain", chain},         {"roles", roles},
-                                                {"off_path", off_path},   {"polling", polling},
-                                                {"farm", farm},           {0}};
+    static const struct scenario scenarios[] = {{"imbalance", imbalance},
+                                                {"serial", serial},
+                                                {"moving", moving},
+                                                {"halo", halo},
+                                                {"chain", chain},
+                                                {"roles", roles},
+                                                {"off_path", off_path},
+                                                {"polling", polling},
+                                                {"farm", farm},
+                                                {"thread_lock", thread_lock},
+                                                {0}};
     is_fixed = argc > 2;
     start_mpi();
     double begin = wall_time();
