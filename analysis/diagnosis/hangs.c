@@ -105,29 +105,47 @@ static void add_place(struct hp_strbuf *buffer, const struct evidence *evidence,
     hp_strbuf_add_owned(buffer, hp_site_describe(&site, evidence->tree));
 }
 
+/* For how long the main thread has only polled, or failing that any other thread. */
+static int64_t polling_ns(const struct evidence *evidence, const struct hp_rank_row *rank,
+                          bool *is_of_main_thread)
+{
+    const struct hp_final_polls_row *rows = evidence->query->run.final_polls.items;
+    size_t count = evidence->query->run.final_polls.count;
+    int64_t ns = 0;
+    for (size_t i = HP_PARTITION_POINT(at, 0, count, rows[at].rank < rank->rank);
+         i < count && rows[i].rank == rank->rank && !*is_of_main_thread; i++) {
+        *is_of_main_thread = rows[i].thread == rank->main_thread;
+        ns = *is_of_main_thread ? rows[i].length_ns : HP_MAX(ns, rows[i].length_ns);
+    }
+    return ns;
+}
+
 /* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
 static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_state *state)
 {
     const struct hp_rank_row *rank = state->rank;
-    if ((state->activity != HP_IN_CALL && state->activity != HP_POLLING) ||
-        !state->operation_count || hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
+    bool is_in_call = state->activity == HP_IN_CALL;
+    if ((!is_in_call && state->activity != HP_POLLING) ||
+        hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
         hp_record_breaks_off(rank, evidence->end_ns))
         return 0;
-    /* For polls that is the age of the latest request. */
-    int64_t ns = state->operations[state->operation_count - 1].duration_ns;
-    if (state->activity == HP_IN_CALL)
-        ns = rank->since_call_ns == HP_UNKNOWN ? state->duration_ns
-                                               : HP_MIN(state->duration_ns, rank->since_call_ns);
-    /* A rank may compute between its polls, or beside a helper thread that waits. */
-    bool blocks_main_thread = false;
-    for (size_t i = 0; i < rank->open_calls.count && state->activity == HP_IN_CALL; i++)
-        blocks_main_thread |=
-            hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
-            hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
+    bool is_of_main_thread = false;
+    int64_t ns = state->duration_ns;
+    if (!is_in_call && hp_rank_has_totals(rank)) /* the age of the latest request must do */
+        ns = state->operation_count ? state->operations[state->operation_count - 1].duration_ns : 0;
+    else if (!is_in_call)
+        ns = polling_ns(evidence, rank, &is_of_main_thread);
+    else if (rank->since_call_ns != HP_UNKNOWN)
+        ns = HP_MIN(ns, rank->since_call_ns);
+    for (size_t i = 0; i < rank->open_calls.count && is_in_call; i++)
+        is_of_main_thread |= hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
+                             hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
+    /* A rank may compute between polls that were only counted, or beside a helper thread that
+     * waits. */
     double core_share = evidence->core_shares[rank - evidence->query->run.ranks.items];
     int64_t needed_ns = rank->wall_ns - ns / 2;
     bool may_have_worked = (double)rank->compute_ns > core_share * (double)needed_ns;
-    return blocks_main_thread || !may_have_worked ? ns : 0;
+    return is_of_main_thread || !may_have_worked ? ns : 0;
 }
 
 /* ---- Crashes -------------------------------------------------------------------------------- */
@@ -429,8 +447,20 @@ static bool find_absent_ranks(struct hp_outcome *outcome, const struct evidence 
     return true;
 }
 
-/* Receives from any source and collectives that do not match name nobody. They hang if no rank is
- * left that could end them: each one waits, or has long been silent. */
+/* Those of the `stalled` ranks that do not merely wait for another of them; failing that, all. */
+static void find_ends_of_chains(struct hp_rank_set *ends, const struct evidence *evidence,
+                                const struct hp_rank_set *stalled)
+{
+    HP_FOR_EACH_RANK (rank, evidence->query)
+        if (hp_rank_set_has(stalled, rank->rank) &&
+            !hp_rank_set_has(&evidence->chains.waiting, rank->rank))
+            hp_rank_set_add(ends, rank->rank, rank->rank);
+    if (!ends->count)
+        copy_ranks(ends, stalled);
+}
+
+/* Probes, receives from any source and collectives that do not match name nobody. They hang if no
+ * rank is left that could end them: each one waits, or has long been silent. */
 static bool find_standstill(struct hp_outcome *outcome, const struct evidence *evidence,
                             struct hp_strbuf *buffer)
 {
@@ -460,7 +490,10 @@ static bool find_standstill(struct hp_outcome *outcome, const struct evidence *e
         describe_computation(outcome, evidence, &stalled, stalls.shortest_ns, buffer);
     } else if (hangs) {
         begin_hang(outcome, evidence, stalls.shortest_ns, buffer);
-        copy_ranks(&outcome->ranks, silent.count ? &silent : &stalled);
+        if (silent.count)
+            copy_ranks(&outcome->ranks, &silent);
+        else
+            find_ends_of_chains(&outcome->ranks, evidence, &stalled);
         hp_strbuf_add(buffer, "%s %s in MPI, ", hp_format_ranks(&stalled).text,
                       hp_verb_for_ranks(&stalled, "waits", "wait"));
         if (silent.count)

@@ -3,6 +3,7 @@
 #include "merge/causes/causes.h"
 #include "merge/counters/counters.h"
 #include "merge/gpu/activity.h"
+#include "merge/match/final_polls.h"
 #include "merge/profile/profile.h"
 #include "merge/steps/loops.h"
 #include "merge/steps/summary.h"
@@ -16,6 +17,7 @@ static const struct hp_analysis *const analyses[] = {
     &hp_profile_analysis,
     &hp_block_summary_analysis,
     &hp_long_regions_analysis,
+    &hp_final_polls_analysis,
     &hp_loops_analysis,
     &hp_step_summary_analysis,
     &hp_state_timeline_analysis,

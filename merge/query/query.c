@@ -160,6 +160,7 @@ struct hp_query *hp_query_load(const char *path, const struct hp_selection *sele
     hp_activity_select(&run->activity, selection);
     HP_KEEP_SELECTED_RANKS(run->thread_cpu, selection);
     HP_KEEP_SELECTED_RANKS(run->other_processes, selection);
+    HP_KEEP_SELECTED_RANKS(run->final_polls, selection);
     HP_KEEP_SELECTED_RANKS(run->steps.loops, selection);
     HP_KEEP_SELECTED_RANKS(run->steps.summaries, selection);
     HP_KEEP_SELECTED_RANKS(run->steps.slow_steps, selection);

@@ -92,6 +92,13 @@ HP_DECLARE_ROW(hp_thread_cpu_row, HP_THREAD_CPU_FIELDS);
     FIELD(row, uint32_t, function, HP_IS_NONE_OR_ROW_OF(functions))
 HP_DECLARE_ROW(hp_other_processes_row, HP_OTHER_PROCESSES_FIELDS);
 
+/* A thread whose events end in a loop that only polls. */
+#define HP_FINAL_POLLS_FIELDS(FIELD, row)                                                          \
+    FIELD(row, int64_t, length_ns, HP_IS_DURATION) /* of that loop */                              \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, thread, HP_IS_ANY) /* within the rank */
+HP_DECLARE_ROW(hp_final_polls_row, HP_FINAL_POLLS_FIELDS);
+
 /* hprof's own cost on one rank, over the whole run. Only ranks whose recorder finished have a row.
  * */
 #define HP_OVERHEAD_FIELDS(FIELD, row)                                                             \

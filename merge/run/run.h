@@ -31,7 +31,7 @@
 #define HP_MERGED_VERSION 1
 /* The root attribute `analysis_version`. It rises when the merge adds a dataset or computes a
  * result differently, and makes hprof compute the results of earlier files again. */
-#define HP_ANALYSIS_VERSION 3
+#define HP_ANALYSIS_VERSION 4
 
 /* What holds for the whole run. */
 #define HP_SUMMARY_ROW_FIELDS(FIELD, row)                                                          \
@@ -214,6 +214,7 @@ struct hp_run {
     HP_ARRAY(struct hp_profile_row) profile;
     HP_ARRAY(struct hp_object_profile_row) object_profile;
     HP_ARRAY(struct hp_thread_cpu_row) thread_cpu;
+    HP_ARRAY(struct hp_final_polls_row) final_polls;
     HP_ARRAY(struct hp_other_processes_row) other_processes;
     HP_ARRAY(struct hp_size_bin) sizes;
     HP_ARRAY(struct hp_unfinished_row) open_calls;

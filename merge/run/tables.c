@@ -32,6 +32,7 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("sizes", sizes, hp_size_bin_fields)},
     {TABLE("open_calls", open_calls, hp_unfinished_row_fields)},
     {TABLE("pending", pending, hp_unfinished_row_fields)},
+    {TABLE("final_polls", final_polls, hp_final_polls_row_fields), .since_version = 4},
     {TABLE("hosts", hosts, hp_host_row_fields)},
     {TABLE("pairs", pairs, hp_pair_fields)},
     {TABLE("accesses", accesses, hp_access_fields)},

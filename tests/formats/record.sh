@@ -9,6 +9,7 @@
 #   v1-checks    rank files with the table `checks`, copied while they were being written
 #   v1-messages  analysis version 2, whose merged.h5 stores messages, waits and the critical path
 #   v1-steps     analysis version 3, which adds steps, helper threads and predictions
+#   v1-polls     analysis version 4, which adds the polling loops that a run ends in
 source "$(dirname "$0")/../../scripts/common.sh"
 
 if [[ ${1-} != --inside ]]; then
@@ -111,6 +112,12 @@ if lacks helped; then
     compile helped_steps -pthread
     mpirun.openmpi --mca pml ob1 --host node0:2 -n 2 hprof-run -o helped ./helped_steps |& cat
     keep helped flat messages waits steps
+fi
+if lacks polling; then
+    compile deadlock -pthread
+    timeout 4 mpirun.openmpi --mca pml ob1 --mca mpi_yield_when_idle 1 --host node0:4 -n 4 \
+        hprof-run -o polling ./deadlock chain |& cat || sleep 2
+    keep polling flat hangs
 fi
 for sample in "${samples[@]}"; do
     ! lacks "$sample" || die "no sample is named $sample"

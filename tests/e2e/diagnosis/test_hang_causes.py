@@ -1,5 +1,7 @@
 """Hangs that invite a wrong explanation."""
 
+import re
+
 from support.failures import await_value, started
 from support.hprof import HPROF_REPORT, HPROF_RUN
 from support.mpi import OPENMPI
@@ -7,13 +9,13 @@ from support.programs import build
 from support.shell import unwrapped
 
 
-def explain(work, scenario, awaited):
-    """The text of the hangs view, once the running job has hung for long enough to show this."""
+def explain(work, scenario, awaited, view="hangs"):
+    """The text of the view, once the running job has hung for long enough to match this."""
 
     def text():
-        report = work.execute(HPROF_REPORT, "hangs", "run", status=None)
+        report = work.execute(HPROF_REPORT, view, "run", status=None)
         words = unwrapped(report.stdout)
-        return awaited in words and words
+        return re.search(awaited, words) and words
 
     program = build("deadlock.c", OPENMPI)
     with started(work, *OPENMPI.launcher(), "-n", 4, HPROF_RUN, "-o", "run", program, scenario):
@@ -33,3 +35,14 @@ def test_one_test_long_ago_is_not_polling(work):
 def test_mismatched_collectives_are_named(work):
     text = explain(work, "mismatch", "The collectives do not match")
     assert "MPI_Allreduce" in text and "MPI_Barrier" in text
+
+
+def test_loops_of_probes_that_nobody_can_end_are_a_hang(work):
+    text = explain(work, "probes", "has hung", "verdict")
+    assert "ranks 0-3 wait in MPI, and no rank is left to end that" in text
+    assert "Rank 1 was last seen in MPI_Iprobe" in text
+
+
+def test_ranks_that_work_between_their_tests_do_not_hang(work):
+    text = explain(work, "tests_amid_work", r"this covers its first ([4-9]|\d\d)\.\d+ s", "verdict")
+    assert "hung" not in text

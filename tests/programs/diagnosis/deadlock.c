@@ -75,6 +75,27 @@ static void tested_once(void)
     MPI_Recv(NULL, 0, MPI_INT, 0, 0, WORLD, MPI_STATUS_IGNORE);
 }
 
+/* Ranks 1 and 2 probe for each other, one with pauses, and the rest wait for them. */
+static void probes(void)
+{
+    for (int found = rank != 1 && rank != 2; !found;) {
+        MPI_Iprobe(3 - rank, 0, WORLD, &found, MPI_STATUS_IGNORE);
+        if (rank == 2)
+            sleep_for(0.001);
+    }
+    MPI_Barrier(WORLD);
+}
+
+/* All ranks test for a message that never comes, but between pieces of work. */
+static void tests_amid_work(void)
+{
+    MPI_Request request;
+    MPI_Irecv(NULL, 0, MPI_INT, left, 0, WORLD, &request);
+    for (int done = 0; !done; MPI_Test(&request, &done, MPI_STATUS_IGNORE))
+        for (double end = cpu_time() + 0.005; cpu_time() < end;)
+            continue;
+}
+
 static void mismatch(void)
 {
     if (rank == 0)
@@ -89,6 +110,8 @@ int main(int argc, char **argv)
                                                 {"chain", chain},
                                                 {"blocked_send", blocked_send},
                                                 {"tested_once", tested_once},
+                                                {"probes", probes},
+                                                {"tests_amid_work", tests_amid_work},
                                                 {"mismatch", mismatch},
                                                 {0}};
     start_threaded_mpi();

@@ -268,6 +268,14 @@ static void test_work_between_polls_on_a_shared_core_is_no_deadlock(void)
         sketch_rank(r)->compute_ns = 1000 * MS;
         use_core(r, 0, 1100, 40000); /* it sleeps between its polls */
     }
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    for (int32_t r = 0; r < 2; r++)
+        *HP_PUSH(run->final_polls) = (struct hp_final_polls_row){
+            .length_ns = 59000 * MS, .rank = r, .thread = sketch_rank((size_t)r)->main_thread};
+    check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Test", "deadlock");
+
+    run->final_polls.count = 0;
+    sketch_rank(0)->profile_since = sketch_rank(1)->profile_since = 1;
     check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Test", "deadlock");
     CHECK_SAYS(sketch_text("hangs"), "This looks like a deadlock");
     sketch_rank(0)->compute_ns = sketch_rank(1)->compute_ns = 19000 * MS;
