@@ -35,6 +35,7 @@ enum {
     RISES_PER_STEP_AHEAD = 8,
     PREFETCH_DISTANCE = 16, /* in threads */
     PREFETCHED_ARRIVALS = 16,
+    PREFETCHED_CHANGES = 4,
 };
 
 /* From `since_ns` on the run's timeline, a thread's lag is `lag_ns`. */
@@ -493,6 +494,8 @@ static inline void prefetch_thread(const struct replay *replay, uint32_t thread)
     hp_row_cursor_prefetch(&source->dependencies, 2);
     if (lag->rises.count)
         __builtin_prefetch(lag->rises.items + lag->rises.count);
+    if (replay->changes)
+        hp_shuffle_reader_prefetch(&replay->changes[thread].reader, PREFETCHED_CHANGES);
 }
 
 /* Returns the number of steps that it took. */

@@ -149,6 +149,14 @@ void hp_shuffle_reader_deinit(struct hp_shuffle_reader *reader);
 /* Makes the next group the `left` records from `next` on. False at the end. */
 bool hp_shuffle_unpack_next(struct hp_shuffle_reader *reader);
 
+/* Asks the processor for the next `records`, as far as they are in this group. */
+static inline void hp_shuffle_reader_prefetch(const struct hp_shuffle_reader *reader,
+                                              uint32_t records)
+{
+    for (uint32_t i = 0; i < HP_MIN(records, reader->left); i++)
+        __builtin_prefetch(reader->next + i * reader->step);
+}
+
 /* NULL at the end. The record is valid until the next. */
 static inline const void *hp_shuffle_next(struct hp_shuffle_reader *reader)
 {

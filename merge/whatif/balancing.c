@@ -68,11 +68,40 @@ static bool give_mean(const struct hp_time_division *division, struct hp_thread_
     return true;
 }
 
+struct work {
+    size_t sharers;
+    double total_ns, most_ns;
+};
+
+static struct work sum_work(const struct hp_time_division *division, size_t scenario)
+{
+    struct work work = {0};
+    for (size_t r = 0; r < division->run->ranks.count; r++) {
+        const struct hp_thread_classes *classes = sharing_thread(division, r, scenario);
+        if (!classes)
+            continue;
+        work.total_ns += classes->shared_ns[scenario];
+        work.most_ns = fmax(work.most_ns, classes->shared_ns[scenario]);
+        work.sharers++;
+    }
+    return work;
+}
+
+bool hp_work_is_shared_in_place(const struct hp_time_division *division, size_t scenario)
+{
+    bool balances = false;
+    for (size_t i = 0; i < division->scenarios[scenario].change_count; i++)
+        balances |= division->scenarios[scenario].changes[i].kind == HP_BALANCE;
+    struct work work = sum_work(division, scenario);
+    /* Whoever shares out one rank's work has all run their parts at once. */
+    return balances && (work.most_ns < (1 - MAX_OTHER_RANKS_PART) * work.total_ns ||
+                        work.sharers < division->run->ranks.count);
+}
+
 struct hp_shared_work hp_share_work(struct hp_time_division *division, size_t scenario)
 {
-    size_t ranks = division->run->ranks.count, sharers = 0;
+    size_t ranks = division->run->ranks.count;
     struct places places = {0};
-    double total_ns = 0, most_ns = 0;
     for (size_t r = 0; r < ranks; r++) {
         const struct hp_thread_classes *classes = sharing_thread(division, r, scenario);
         for (size_t c = 0; classes && c < classes->all.count; c++) {
@@ -82,17 +111,11 @@ struct hp_shared_work hp_share_work(struct hp_time_division *division, size_t sc
             place->count += classes->all.items[c].count;
             place->shared_ns += classes->effects.items[c * division->count + scenario].shared_ns;
         }
-        total_ns += classes ? classes->shared_ns[scenario] : 0;
-        most_ns = fmax(most_ns, classes ? classes->shared_ns[scenario] : 0);
-        sharers += classes != NULL;
     }
-    double mean_ns = sharers ? total_ns / (double)sharers : 0;
+    struct work work = sum_work(division, scenario);
+    double mean_ns = work.sharers ? work.total_ns / (double)work.sharers : 0;
 
-    bool is_in_place = false;
-    for (size_t i = 0; i < division->scenarios[scenario].change_count; i++)
-        is_in_place |= division->scenarios[scenario].changes[i].kind == HP_BALANCE;
-    /* Whoever shares out one rank's work has all run their parts at once. */
-    is_in_place &= most_ns < (1 - MAX_OTHER_RANKS_PART) * total_ns || sharers < ranks;
+    bool is_in_place = hp_work_is_shared_in_place(division, scenario);
     for (size_t r = 0; r < ranks && is_in_place; r++) {
         struct hp_thread_classes *classes = sharing_thread(division, r, scenario);
         is_in_place = !classes || give_mean(division, classes, &places, scenario, mean_ns);
@@ -105,7 +128,7 @@ struct hp_shared_work hp_share_work(struct hp_time_division *division, size_t sc
     free(places.all.items);
     hp_map_deinit(&places.index);
     /* The other ranks have no part in the work, so it cannot move to the end of the run. */
-    if (is_in_place && sharers < ranks)
+    if (is_in_place && work.sharers < ranks)
         return (struct hp_shared_work){.keeps_given = true};
     return (struct hp_shared_work){.at_end_ns = hp_time_round(mean_ns)};
 }

@@ -14,6 +14,10 @@ struct hp_shared_work {
     bool keeps_given;  /* work that is given to balance is not taken back */
 };
 
+/* Whether the ranks would get their shares in their own gaps. Only then does hp_share_work need
+ * the classes of ranks that have none of the work. */
+bool hp_work_is_shared_in_place(const struct hp_time_division *division, size_t scenario);
+
 /* Sets `given_ns` in the classes of a scenario, which all have their rates. */
 struct hp_shared_work hp_share_work(struct hp_time_division *division, size_t scenario);
 

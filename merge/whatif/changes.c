@@ -1,12 +1,13 @@
 /* Two scans go through each thread's calls and the gaps between them. The first counts the samples
  * in each class of gaps, as merge/whatif/time_division.h describes, and the second writes the
- * changes. */
+ * changes. Both leave out the events of ranks where only the waits change. */
 #include "merge/whatif/changes.h"
 
 #include "merge/causes/awaited_work.h"
 #include "merge/causes/helper_threads.h"
 #include "merge/match/call_classifier.h"
 #include "merge/trace/indexed_table.h"
+#include "merge/whatif/affected_ranks.h"
 #include "merge/whatif/balancing.h"
 #include "merge/whatif/network.h"
 #include "runtime/base/min_heap.h"
@@ -28,6 +29,7 @@ struct job {
     bool is_writing; /* the second scan */
     bool fits_network, changes_all_calls;
     bool *keeps_given; /* by scenario; see struct hp_shared_work */
+    bool *is_read;     /* by rank: the scan at hand needs its events */
 };
 
 /* What take_plain_calls needs of a signature of the batch at hand. */
@@ -511,6 +513,14 @@ static void take_batch(void *state, const struct hp_batch *batch)
     }
 }
 
+/* Whether the rank's main thread may wait for the end of that other one. */
+static bool may_be_joined(const struct job *job, const struct hp_rank_row *rank, size_t thread)
+{
+    return thread - rank->threads.first != rank->main_thread &&
+           job->scan->run->thread_extents.items[thread].communicates &&
+           !job->changes->is_helper[thread];
+}
+
 static void *begin_thread(void *state, const struct hp_thread_trace *trace)
 {
     struct rank *rank = state;
@@ -526,9 +536,6 @@ static void *begin_thread(void *state, const struct hp_thread_trace *trace)
                               .filter = job->scan->ranks[rank->trace->index].filter,
                               .previous = HP_NONE,
                               .balances = hp_alloc(job->division.count, sizeof *thread->balances)};
-    if (!job->is_writing)
-        thread->classes->shared_ns =
-            hp_alloc(job->division.count, sizeof *thread->classes->shared_ns);
     thread->now_ns = hp_time_at(&thread->time, trace->begin);
     hp_call_classifier_init(&thread->classifier, rank->trace, trace->begin, NULL);
     hp_row_cursor_init(&thread->waits, rank->trace->reader, HP_WAIT_STATES, trace->index,
@@ -538,11 +545,22 @@ static void *begin_thread(void *state, const struct hp_thread_trace *trace)
     for (size_t i = 0; trace->number == row->main_thread && i < row->threads.count; i++) {
         size_t other = row->threads.first + i;
         const struct hp_thread_extent_row *extent = &job->scan->run->thread_extents.items[other];
-        if (i != row->main_thread && extent->communicates && !job->changes->is_helper[other])
+        if (may_be_joined(job, row, other))
             hp_min_heap_push(&thread->endings, hp_run_time_of(job->scan->run, row, extent->end),
                              other);
     }
     return thread;
+}
+
+static void destroy_thread(struct thread *thread)
+{
+    hp_row_cursor_deinit(&thread->waits);
+    hp_gpu_wait_reader_destroy(thread->gpu_waits);
+    hp_other_threads_destroy(thread->other_threads);
+    free(thread->samples.items);
+    free(thread->endings.items);
+    free(thread->balances);
+    free(thread);
 }
 
 static void end_thread(void *state)
@@ -554,23 +572,20 @@ static void end_thread(void *state)
         take_back_given_work(thread, hp_after_dependencies(thread->job->scan->interval.to_ns));
     else
         hp_set_class_rates(&thread->job->division, thread->rank->trace->row, thread->trace.index);
-    hp_row_cursor_deinit(&thread->waits);
-    hp_gpu_wait_reader_destroy(thread->gpu_waits);
-    hp_other_threads_destroy(thread->other_threads);
-    free(thread->samples.items);
-    free(thread->endings.items);
-    free(thread->balances);
-    free(thread);
+    destroy_thread(thread);
 }
 
-static void *begin_rank(void *state, const struct hp_rank_trace *trace)
+static void take_only_waits(struct rank *rank)
 {
-    struct job *job = state;
-    struct rank *rank = hp_alloc(1, sizeof *rank);
-    *rank = (struct rank){.job = job, .trace = trace, .writer.shuffle = &job->changes->records};
-    rank->ns_per_tick = hp_run_ns_per_tick(trace->run, trace->row);
-    rank->short_ticks = (uint64_t)hp_time_round(HP_SLOW_CALL_NS / rank->ns_per_tick);
-    return rank;
+    for (uint32_t i = 0; i < rank->trace->row->threads.count; i++) {
+        struct hp_thread_trace trace = hp_thread_trace_of(rank->trace, i);
+        struct thread *thread = begin_thread(rank, &trace);
+        if (!thread)
+            continue;
+        uint64_t end = rank->trace->run->thread_extents.items[trace.index].end;
+        take_waits(thread, clip(thread, hp_time_at(&thread->time, end)));
+        destroy_thread(thread);
+    }
 }
 
 static void end_rank(void *state)
@@ -582,21 +597,27 @@ static void end_rank(void *state)
     free(rank);
 }
 
+static void *begin_rank(void *state, const struct hp_rank_trace *trace)
+{
+    struct job *job = state;
+    struct rank *rank = hp_alloc(1, sizeof *rank);
+    *rank = (struct rank){.job = job, .trace = trace, .writer.shuffle = &job->changes->records};
+    rank->ns_per_tick = hp_run_ns_per_tick(trace->run, trace->row);
+    rank->short_ticks = (uint64_t)hp_time_round(HP_SLOW_CALL_NS / rank->ns_per_tick);
+    if (job->is_read[trace->index])
+        return rank;
+    if (job->is_writing)
+        take_only_waits(rank);
+    end_rank(rank);
+    return NULL;
+}
+
 static int publish(void *state, struct hp_error *err)
 {
     struct job *job = state;
-    if (job->is_writing) {
+    if (job->is_writing)
         hp_shuffle_finish(&job->changes->records, HP_KEEP_LOCAL);
-        return hp_spill_space_check(&job->scan->spill_space, err);
-    }
-    job->changes->measured = hp_fit_network(&job->timings);
-    for (size_t i = 0; i < job->division.count; i++) {
-        struct hp_shared_work work = hp_share_work(&job->division, i);
-        job->changes->shared_ns[i] = work.at_end_ns;
-        job->keeps_given[i] = work.keeps_given;
-    }
-    job->is_writing = true;
-    return 0;
+    return hp_spill_space_check(&job->scan->spill_space, err);
 }
 
 static const struct hp_analysis analysis = {
@@ -609,6 +630,60 @@ static const struct hp_analysis analysis = {
     .end_rank = end_rank,
     .publish = publish,
 };
+
+/* ---- The scans ------------------------------------------------------------------------------ */
+
+static int scan_ranks(struct job *job, struct hp_error *err)
+{
+    struct hp_active_analysis active = {.analysis = &analysis, .state = job};
+    return hp_scan_run(job->scan, "predicting savings", &active, 1, err);
+}
+
+/* Where a main thread joins others, only its events show the wait for that. */
+static void prepare_ranks(struct job *job)
+{
+    const struct hp_run *run = job->scan->run;
+    job->is_read = hp_find_affected_ranks(&job->division);
+    for (size_t r = 0; r < run->ranks.count; r++) {
+        const struct hp_rank_row *rank = &run->ranks.items[r];
+        for (size_t i = rank->threads.first; i < rank->threads.first + rank->threads.count; i++) {
+            job->is_read[r] |= may_be_joined(job, rank, i);
+            if (hp_thread_is_replayed(run, rank, i))
+                job->division.threads[i].shared_ns = hp_alloc(job->division.count, sizeof(double));
+        }
+    }
+}
+
+/* Work that is shared in place changes the ranks that have none of it too. */
+static int divide_time(struct job *job, struct hp_error *err)
+{
+    if (scan_ranks(job, err) < 0)
+        return -1;
+    bool changes_all_ranks = false;
+    for (size_t i = 0; i < job->division.count; i++)
+        changes_all_ranks |= hp_work_is_shared_in_place(&job->division, i);
+    if (!changes_all_ranks)
+        return 0;
+    size_t ranks = job->scan->run->ranks.count;
+    for (size_t r = 0; r < ranks; r++)
+        job->is_read[r] = !job->is_read[r];
+    int status = scan_ranks(job, err);
+    for (size_t r = 0; r < ranks; r++)
+        job->is_read[r] = true;
+    return status;
+}
+
+static int write_changes(struct job *job, struct hp_error *err)
+{
+    job->changes->measured = hp_fit_network(&job->timings);
+    for (size_t i = 0; i < job->division.count; i++) {
+        struct hp_shared_work work = hp_share_work(&job->division, i);
+        job->changes->shared_ns[i] = work.at_end_ns;
+        job->keeps_given[i] = work.keeps_given;
+    }
+    job->is_writing = true;
+    return scan_ranks(job, err);
+}
 
 int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
                          const struct hp_scenario *scenarios, size_t count, struct hp_error *err)
@@ -626,12 +701,13 @@ int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
     }
     changes->is_helper = hp_find_helper_threads(run, job.division.roles);
     changes->is_joined = hp_alloc(run->threads.count, sizeof *changes->is_joined);
-    struct hp_active_analysis active = {.analysis = &analysis, .state = &job};
-    int status = hp_scan_run(scan, "dividing the time", &active, 1, err);
+    prepare_ranks(&job);
+    int status = divide_time(&job, err);
     if (status == 0)
-        status = hp_scan_run(scan, "applying the changes", &active, 1, err);
+        status = write_changes(&job, err);
     hp_time_division_deinit(&job.division);
     free(job.keeps_given);
+    free(job.is_read);
     return status;
 }
 

@@ -171,7 +171,7 @@ static void test_a_send_that_needs_its_receiver_is_held_back(void)
     check_close(saving_before_send("main;MPI_Bsend", MESSAGE_BYTES), 40 * MS);
 }
 
-static void test_balancing_a_chain_saves_nothing(void)
+static void test_balancing_a_chain_saves_nothing(const int64_t sweep_ms[4])
 {
     sim = (__typeof__(sim)){.size = 4, .variant.is_recorded = true};
     play_begin(4, 0);
@@ -179,7 +179,8 @@ static void test_balancing_a_chain_saves_nothing(void)
         for (int r = 0; r < 4; r++) {
             if (r)
                 call(r, "main;MPI_Recv", sim.now[r - 1] - 1, 0, OP(RECV, .peer = r - 1));
-            work(r, "main;sweep", 10 * MS);
+            work(r, "main;sweep", sweep_ms[r] * MS);
+            work(r, "main;pack", MS);
             if (r < 3)
                 call(r, "main;MPI_Send", 0, 0, OP(SEND, .peer = r + 1));
         }
@@ -225,7 +226,8 @@ int main(void)
 {
     test_a_saving_ends_where_another_rank_is_the_last();
     test_a_send_that_needs_its_receiver_is_held_back();
-    test_balancing_a_chain_saves_nothing();
+    test_balancing_a_chain_saves_nothing((int64_t[]){10, 10, 10, 10});
+    test_balancing_a_chain_saves_nothing((int64_t[]){10, 20, 0, 10});
     test_another_network();
     for (uint64_t seed = 1; seed <= SEEDS; seed++)
         test_a_random_program(seed);
