@@ -84,11 +84,28 @@ enum {
     FIELD(row, uint32_t, by_work, HP_IS_BELOW(2)) /* 1 for the former */
 HP_DECLARE_ROW(hp_slow_step_row, HP_SLOW_STEP_FIELDS);
 
+/* The state of merge/steps/splitter.h where a block begins, so that steps can be listed from there
+ * with their numbers. One of every few dozen blocks of a loop's thread has a row. Times are ticks.
+ */
+#define HP_STEP_CHECKPOINT_FIELDS(FIELD, row)                                                      \
+    FIELD(row, int64_t, steps, HP_IS_DURATION) /* that have ended */                               \
+    FIELD(row, uint64_t, time, HP_IS_TICKS)                                                        \
+    FIELD(row, uint64_t, step_begin, HP_IS_TICKS)                                                  \
+    FIELD(row, uint64_t, tail, HP_IS_TICKS) /* these two are its `parts` */                        \
+    FIELD(row, uint64_t, head, HP_IS_TICKS)                                                        \
+    FIELD(row, uint64_t, short_tails, HP_IS_TICKS) /* and these its `short_gap_ticks` */           \
+    FIELD(row, uint64_t, short_heads, HP_IS_TICKS)                                                 \
+    FIELD(row, uint64_t, block, HP_IS_ANY) /* among the thread's */                                \
+    FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
+    FIELD(row, uint32_t, previous, HP_IS_BELOW(16))
+HP_DECLARE_ROW(hp_step_checkpoint_row, HP_STEP_CHECKPOINT_FIELDS);
+
 struct hp_step_tables {
     HP_ARRAY(struct hp_loop_row) loops;
     HP_ARRAY(struct hp_loop_site_row) loop_sites;
     HP_ARRAY(struct hp_step_summary_row) summaries;
     HP_ARRAY(struct hp_slow_step_row) slow_steps;
+    HP_ARRAY(struct hp_step_checkpoint_row) checkpoints;
 };
 
 #endif

@@ -86,6 +86,8 @@ static const struct hp_run_table own_tables[] = {
      .for_events = true, .since_version = 2},
     {TABLE("poll_evidence", poll_evidence, hp_poll_evidence_row_fields), .for_events = true,
      .since_version = 3},
+    {TABLE("step_checkpoints", steps.checkpoints, hp_step_checkpoint_row_fields),
+     .for_events = true, .since_version = 3},
     {TABLE("long_regions", long_regions, hp_region_row_fields), .for_events = true,
      .since_version = 2},
     {TABLE("launching_threads", launching_threads, hp_launching_thread_row_fields),

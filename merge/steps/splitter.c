@@ -53,6 +53,41 @@ void hp_step_splitter_deinit(struct hp_step_splitter *splitter)
     free(splitter->gap.times[HEAD].items);
 }
 
+bool hp_step_splitter_save(const struct hp_step_splitter *splitter,
+                           struct hp_step_checkpoint_row *row)
+{
+    *row = (struct hp_step_checkpoint_row){.time = splitter->time,
+                                           .step_begin = splitter->step.begin,
+                                           .tail = splitter->parts[TAIL],
+                                           .head = splitter->parts[HEAD],
+                                           .short_tails = splitter->short_gap_ticks[TAIL],
+                                           .short_heads = splitter->short_gap_ticks[HEAD],
+                                           .previous = splitter->previous};
+    return splitter->loop->sites.count && splitter->is_in_step && !splitter->step.is_first &&
+           !splitter->gap.has_events;
+}
+
+static void add_short_gap(struct hp_step_splitter *splitter, uint64_t tail, uint64_t head)
+{
+    uint64_t *sums = splitter->short_gap_ticks;
+    sums[TAIL] += tail;
+    sums[HEAD] += head;
+    if (sums[TAIL] + sums[HEAD])
+        splitter->tail_share = (double)sums[TAIL] / (double)(sums[TAIL] + sums[HEAD]);
+}
+
+void hp_step_splitter_restore(struct hp_step_splitter *splitter,
+                              const struct hp_step_checkpoint_row *row)
+{
+    splitter->time = row->time;
+    splitter->step.begin = row->step_begin;
+    splitter->parts[TAIL] = row->tail;
+    splitter->parts[HEAD] = row->head;
+    splitter->previous = (uint8_t)row->previous;
+    splitter->is_in_step = true;
+    add_short_gap(splitter, row->short_tails, row->short_heads);
+}
+
 /* ---- Gaps ----------------------------------------------------------------------------------- */
 
 static void clear_gap(struct hp_step_gap *gap)
@@ -94,7 +129,6 @@ static void take_gap(struct hp_step_splitter *splitter, uint64_t ticks, double s
 static double find_tail_share(struct hp_step_splitter *splitter, uint64_t work)
 {
     const uint64_t *ticks = splitter->gap.ticks;
-    uint64_t *sums = splitter->short_gap_ticks;
     if (!ticks[TAIL] && !ticks[HEAD])
         return splitter->tail_share;
     if (splitter->gap.samples >= SAMPLES_TO_SPLIT) {
@@ -108,9 +142,8 @@ static double find_tail_share(struct hp_step_splitter *splitter, uint64_t work)
         double share = (double)usual[small] / (double)work;
         return small == TAIL ? share : 1 - share;
     }
-    sums[TAIL] += ticks[TAIL];
-    sums[HEAD] += ticks[HEAD];
-    return splitter->tail_share = (double)sums[TAIL] / (double)(sums[TAIL] + sums[HEAD]);
+    add_short_gap(splitter, ticks[TAIL], ticks[HEAD]);
+    return splitter->tail_share;
 }
 
 /* ---- Steps ---------------------------------------------------------------------------------- */

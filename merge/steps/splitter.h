@@ -53,6 +53,14 @@ void hp_step_splitter_init(struct hp_step_splitter *splitter, const struct hp_si
                            void *context);
 void hp_step_splitter_deinit(struct hp_step_splitter *splitter);
 
+/* Between two batches. Sets all of the row but `steps`, `block` and `rank`, unless the state is
+ * more than a row holds; then it returns false. */
+bool hp_step_splitter_save(const struct hp_step_splitter *splitter,
+                           struct hp_step_checkpoint_row *row);
+/* For a new splitter. Of the step that was under way, only `begin` and `end` will be right. */
+void hp_step_splitter_restore(struct hp_step_splitter *splitter,
+                              const struct hp_step_checkpoint_row *row);
+
 /* Gives `take` each step that ends in the batch, unless part of that step was not recorded. */
 void hp_step_splitter_add(struct hp_step_splitter *splitter, const struct hp_batch *batch);
 

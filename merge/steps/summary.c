@@ -17,6 +17,7 @@ enum {
     BUCKETS = 64 << OCTAVE_BITS,
     BINS = 32,
     MIN_STEPS_TO_JUDGE = 8,
+    BLOCKS_PER_CHECKPOINT = 32,
 };
 
 static const double SLOW_RATIO = 1.75;    /* of a step that stands out to the median */
@@ -44,6 +45,7 @@ struct histogram {
 struct rank_result {
     struct hp_step_summary_row row; /* all zeros without steps */
     HP_ARRAY(struct hp_slow_step_row) slow_steps;
+    HP_ARRAY(struct hp_step_checkpoint_row) checkpoints;
 };
 
 struct run_steps {
@@ -59,6 +61,7 @@ struct rank_steps {
     struct hp_time_filter filter;
     struct hp_step_splitter splitter;
     uint64_t count, begin;
+    uint64_t blocks, latest_checkpoint; /* how many have come, and before which that lies */
     struct histogram by_work, by_length;
     struct step_sums bins[BINS];
     unsigned bin_bits; /* a bin has 2 to this power of steps */
@@ -342,7 +345,7 @@ static void store(const struct rank_steps *own, struct rank_result *result)
 static void *begin(struct hp_scan *scan)
 {
     struct hp_run *run = scan->run;
-    run->steps.summaries.count = run->steps.slow_steps.count = 0;
+    run->steps.summaries.count = run->steps.slow_steps.count = run->steps.checkpoints.count = 0;
     if (!run->steps.loops.count)
         return NULL;
     struct run_steps *all = hp_alloc(1, sizeof *all);
@@ -381,7 +384,17 @@ static void *begin_thread(void *rank_state, const struct hp_thread_trace *thread
 
 static void take_batch(void *thread_state, const struct hp_batch *batch)
 {
-    hp_step_splitter_add(&((struct rank_steps *)thread_state)->splitter, batch);
+    struct rank_steps *own = thread_state;
+    struct hp_step_checkpoint_row row;
+    if (own->all->scan->is_merge && own->blocks - own->latest_checkpoint >= BLOCKS_PER_CHECKPOINT &&
+        hp_step_splitter_save(&own->splitter, &row)) {
+        row.steps = (int64_t)own->count;
+        row.block = own->latest_checkpoint = own->blocks;
+        row.rank = own->rank->row->rank;
+        *HP_PUSH(own->all->ranks[own->rank->index].checkpoints) = row;
+    }
+    own->blocks++;
+    hp_step_splitter_add(&own->splitter, batch);
 }
 
 static void end_rank(void *rank_state)
@@ -404,14 +417,17 @@ static int publish(void *state, struct hp_error *err)
     (void)err;
     struct run_steps *all = state;
     struct hp_run *run = all->scan->run;
-    const struct hp_part parts[] = {
-        HP_PART(struct rank_result, row), HP_ARRAY_PART(struct rank_result, slow_steps), {0}};
+    const struct hp_part parts[] = {HP_PART(struct rank_result, row),
+                                    HP_ARRAY_PART(struct rank_result, slow_steps),
+                                    HP_ARRAY_PART(struct rank_result, checkpoints),
+                                    {0}};
     hp_gather_items(all->ranks, run->ranks.count, sizeof *all->ranks, parts);
     for (size_t i = 0; i < run->ranks.count; i++) {
         const struct rank_result *result = &all->ranks[i];
         if (result->row.steps)
             *HP_PUSH(run->steps.summaries) = result->row;
         HP_APPEND(run->steps.slow_steps, result->slow_steps.items, result->slow_steps.count);
+        HP_APPEND(run->steps.checkpoints, result->checkpoints.items, result->checkpoints.count);
     }
     hp_free_items(all->ranks, run->ranks.count, sizeof *all->ranks, parts);
     hp_site_index_deinit(&all->index);

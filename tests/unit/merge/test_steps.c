@@ -151,6 +151,37 @@ static void test_rows_have_times_waits_and_the_late_rank(void)
     CHECK(play_says(play_view("steps"), "No whole step"));
 }
 
+static void test_a_late_span_has_the_rows_of_the_whole_run(void)
+{
+    enum {
+        STEPS = 150
+    };
+    random_seed(1);
+    begin(2);
+    for (int step = 0; step < STEPS; step++) {
+        work(step % 2, "main;solve", (int64_t)(MS + random_below(2 * MS)));
+        exchange("main;MPI_Sendrecv");
+        if (random_below(2))
+            synthetic_flush(&play_ranks[step % 2], now[step % 2]);
+        reduce("main;MPI_Allreduce");
+        for (int r = 0; r < ranks; r++)
+            synthetic_flush(&play_ranks[r], now[r]);
+    }
+    const struct hp_table *table = end();
+    CHECK_EQUAL(table->row_count, STEPS);
+    int64_t from_ns[STEPS];
+    for (int step = 0; step < STEPS; step++)
+        from_ns[step] = play_cell(table, step, "from_s").integer;
+    for (int step = 20; step + 2 < STEPS; step += 3) {
+        query = play_span(from_ns[step] - US, from_ns[step + 2] + US);
+        table = play_view("steps");
+        CHECK_EQUAL(table->row_count, 2);
+        CHECK_EQUAL(play_cell(table, 0, "step").integer, step);
+        CHECK_EQUAL(play_cell(table, 0, "from_s").integer, from_ns[step]);
+        CHECK_EQUAL(play_cell(table, 1, "late_rank").integer, (step + 1) % 2);
+    }
+}
+
 static void test_the_late_rank_is_the_start_of_a_chain(void)
 {
     begin(4);
@@ -478,6 +509,7 @@ static void test_steps_drift(void)
 int main(void)
 {
     test_rows_have_times_waits_and_the_late_rank();
+    test_a_late_span_has_the_rows_of_the_whole_run();
     test_the_late_rank_is_the_start_of_a_chain();
     test_fixed_inner_loops_are_not_steps();
     test_a_loop_that_only_starts_requests_is_not_the_main_one();
