@@ -220,7 +220,8 @@ static void serve(struct server *server)
     for (;;) {
         bool hurried = flushed < hurry_until;
         int wake_ms = is_left_out(recorder) ? LEFT_OUT_WAKE_MS : WAKE_MS;
-        if (wait_for_events(server, hurried ? HURRIED_FLUSH_MS : wake_ms))
+        wake_ms = hp_sample_events_limit_sleep(recorder, hurried ? HURRIED_FLUSH_MS : wake_ms);
+        if (wait_for_events(server, wake_ms))
             end_exited_processes(server);
         else
             accept_and_receive(server);

@@ -11,6 +11,10 @@ enum {
     /* A node's first event takes some 10 ms to open, for which a short program's exit would wait. A
      * fast rate needs its events at once. */
     MIN_RUN_MS = 50,
+    /* Until a thread has its event, its samples may all meet one place of a loop. It asks after 20
+     * ms of CPU time, so for a while after each new ring, updates come sooner. */
+    NEW_RING_MS = 60,
+    NEW_RING_WAKE_MS = 25,
     MIN_PERIOD_NS = 50000, /* a ring may hold anything */
     /* Rings fill meanwhile, and finding a thread in an inner PID namespace takes long. So an update
      * stops after this time, and is followed by a pause of so many times its length. */
@@ -21,7 +25,7 @@ enum {
 };
 
 static uint64_t open_count;
-static int64_t next_update_ns; /* on CLOCK_MONOTONIC */
+static int64_t next_update_ns, last_new_ring_ns; /* on CLOCK_MONOTONIC */
 
 void hp_sample_event_close(struct hp_sample_event *event)
 {
@@ -85,12 +89,28 @@ static void serve_request(struct hp_recorder *recorder, const struct hp_process 
         ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
-void hp_sample_events_update(struct hp_recorder *recorder)
+/* Not positive once events may be opened. */
+static int64_t ns_until_first_update(struct hp_recorder *recorder)
 {
     const struct hp_setup *setup = &recorder->setup;
     int64_t run_ns = hp_ticks_to_ns(&setup->clock, hp_recorder_now(recorder) - setup->start_ticks);
-    if (!(setup->flags & HP_SETUP_MAY_USE_PERF) ||
-        (setup->sample_rate <= HP_TIMER_MAX_RATE && run_ns < MIN_RUN_MS * HP_MILLISECOND))
+    return setup->sample_rate > HP_TIMER_MAX_RATE ? 0 : MIN_RUN_MS * HP_MILLISECOND - run_ns;
+}
+
+int hp_sample_events_limit_sleep(struct hp_recorder *recorder, int sleep_ms)
+{
+    if (!(recorder->setup.flags & HP_SETUP_MAY_USE_PERF))
+        return sleep_ms;
+    int64_t left_ns = ns_until_first_update(recorder);
+    if (left_ns > 0)
+        return (int)HP_MIN(left_ns / HP_MILLISECOND + 1, sleep_ms);
+    int64_t since_ns = hp_clock_ns(CLOCK_MONOTONIC) - last_new_ring_ns;
+    return since_ns < NEW_RING_MS * HP_MILLISECOND ? HP_MIN(NEW_RING_WAKE_MS, sleep_ms) : sleep_ms;
+}
+
+void hp_sample_events_update(struct hp_recorder *recorder)
+{
+    if (!(recorder->setup.flags & HP_SETUP_MAY_USE_PERF) || ns_until_first_update(recorder) > 0)
         return;
     int64_t begin_ns = hp_clock_ns(CLOCK_MONOTONIC);
     if (begin_ns < next_update_ns)
@@ -99,6 +119,9 @@ void hp_sample_events_update(struct hp_recorder *recorder)
         const struct hp_process *process = recorder->processes.items[i];
         for (size_t j = 0; j < process->readers.count; j++) {
             struct hp_ring_reader *reader = process->readers.items[j];
+            if (!reader->sample_event.is_known)
+                last_new_ring_ns = begin_ns;
+            reader->sample_event.is_known = true;
             if (reader->ring->perf_request == reader->sample_event.request)
                 continue;
             serve_request(recorder, process, reader);

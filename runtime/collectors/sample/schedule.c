@@ -5,7 +5,7 @@
  * instant, but sends no signal if that instant is in kernel mode. So:
  *
  * 1. The perf event takes the samples, and each weighs one period. Its period is drawn at random,
- *    and anew from time to time, so that no loop stays in step with it.
+ *    and anew from time to time, so that no loop stays in step with it (period.h).
  * 2. An expiry that passes without a signal was in kernel mode, and one period is then "owed". The
  *    timer is set to fire just after the next expiry, and while anything is owed, on every tick.
  * 3. A tick that finds the thread in kernel mode is a sample that weighs all that is owed. Its
@@ -37,6 +37,7 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/perf_clock.h"
 #include "runtime/collectors/sample/pacing.h"
+#include "runtime/collectors/sample/period.h"
 #include "runtime/collectors/sample/timer.h"
 #include "runtime/probe/recorder_socket.h"
 #include "runtime/probe/shortage.h"
@@ -74,10 +75,6 @@ enum {
     MAX_SLEEP_INTERVAL = 3,
     SLEEPING_MEMORY = 64,
     SPREAD_SAMPLES = 16, /* over these it spreads the difference between ticks and CPU time */
-    /* A new period cuts the present one short, and costs an interrupt. So a period lasts for an
-     * eighth of the thread's CPU time so far, within these bounds. */
-    MIN_PERIOD_LIFE = 8,
-    MAX_PERIOD_LIFE = 512,
 };
 
 static int64_t mean_period_ns, tick_ns;
@@ -214,12 +211,10 @@ static void use_only_timer(int64_t now_ns)
 
 static void request_period(int64_t now_ns)
 {
-    uint64_t random = hp_hash_mix((uint64_t)own.tid, hp_now());
-    int64_t period_ns = mean_period_ns * 3 / 4 + (int64_t)(random % (uint64_t)(mean_period_ns / 2));
+    int64_t period_ns = hp_period_draw_ns(mean_period_ns, hp_hash_mix((uint64_t)own.tid, hp_now()));
     own.ring->perf_request = hp_perf_request(own.tid, period_ns);
     own.wants_perf = true;
-    own.next_request_ns = now_ns + HP_MIN(HP_MAX(now_ns / 8, MIN_PERIOD_LIFE * spacing_ns),
-                                          MAX_PERIOD_LIFE * spacing_ns);
+    own.next_request_ns = now_ns + hp_period_samples(now_ns / spacing_ns) * spacing_ns;
 }
 
 /* The event's period, or 0. The ring may still hold what its last thread was granted. */
