@@ -59,7 +59,7 @@ static enum hp_role role_of(const struct hp_run *run, const struct hp_function_r
 bool hp_name_is_of_lock(const char *name)
 {
     return fnmatch("@(pthread_@(mutex|rwlock|spin)|mtx)_*lock", name, FNM_EXTMATCH) == 0 ||
-           strcmp(name, HP_LABEL_OMP_CRITICAL) == 0;
+           strcmp(name, HP_LABEL_OMP_CRITICAL) == 0 || strcmp(name, HP_LABEL_OMP_LOCK) == 0;
 }
 
 uint8_t *hp_roles_of_nodes(const struct hp_run *run)

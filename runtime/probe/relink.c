@@ -3,7 +3,8 @@
  * Preloading alone goes wrong in three ways. A plug-in that is opened with RTLD_DEEPBIND binds to
  * its own dependencies, and passes libhprof by. So does a program that is linked with another tool
  * (tools.c). And libhprof's MPI functions seem to exist where the MPI has none (mpiwrap/exports.c).
- * hprof's own libraries have a rule of their own (own_imports.h).
+ * hprof's own libraries have a rule of their own (own_imports.h), and the wrappers of OpenMP's
+ * locks are reached only from here (collectors/openmp/locks.c).
  *
  * The rule is that a call must end up where it would without hprof. A reference is therefore turned
  * to a wrapper only if the wrapper goes on to the very function that the reference meant.
@@ -44,7 +45,7 @@ enum search_order {
 
 /* Which references of an object to look at, beside those that have reached libhprof. */
 struct plan {
-    bool mpi, unversioned;
+    bool mpi, omp_locks, unversioned;
     bool is_own;             /* all, and by own_imports.h */
     enum search_order order; /* all, unless it is GLOBAL_FIRST */
 };
@@ -159,13 +160,15 @@ static bool is_planned(const struct hp_dynsym *table, uint32_t index, const void
     if (plan.unversioned && (!table->versions || table->versions[index] <= VER_NDX_GLOBAL) &&
         hp_dynsym_name(table, index)[1] != 'Z') /* as C++'s names begin */
         return true;
-    return plan.mpi && hp_exports_is_mpi(hp_dynsym_name(table, index));
+    return (plan.mpi && hp_exports_is_mpi(hp_dynsym_name(table, index))) ||
+           (plan.omp_locks && hp_omp_sets_lock(hp_dynsym_name(table, index)));
 }
 
 static void *choose_target(const struct hp_reference *reference, struct plan plan)
 {
     return plan.is_own                          ? hp_own_imports_correct(reference)
            : hp_exports_is_mpi(reference->name) ? hp_exports_correct(reference)
+           : hp_omp_sets_lock(reference->name)  ? hp_omp_locks_correct(reference)
                                                 : correct(reference);
 }
 
@@ -227,7 +230,9 @@ static void relink_start(void)
     relink(hp_loaded.hprof, (struct plan){.is_own = true});
     hide_programs_hook();
     hp_exports_update();
-    struct plan plan = {.mpi = hp_exports_need_relinking(), .unversioned = hp_tools_join()};
+    struct plan plan = {.mpi = hp_exports_need_relinking(),
+                        .omp_locks = hp_omp_locks_need_relinking(),
+                        .unversioned = hp_tools_join()};
     for (struct hp_loaded *object = hp_loaded.begin; object < hp_loaded.end; object++)
         if (object != hp_loaded.hprof)
             relink(object, plan);
@@ -238,7 +243,9 @@ static void relink_start(void)
 static void relink_opened(unsigned long long count)
 {
     hp_exports_update();
-    struct plan plan = {.mpi = hp_exports_need_relinking(), .unversioned = true};
+    struct plan plan = {.mpi = hp_exports_need_relinking(),
+                        .omp_locks = hp_omp_locks_need_relinking(),
+                        .unversioned = true};
     for (struct hp_loaded *object = hp_loaded.end - 1; object->was_opened && count--; object--) {
         plan.order = order_of(object);
         plan.is_own = hp_own_imports_apply(object);

@@ -24,7 +24,7 @@ void hp_relink_own_library(void *address);
 /* Call it after dlclose. */
 void hp_relink_after_close(void);
 
-/* The rest is defined by mpiwrap/exports.c, since which MPI functions exist depends on the MPI. */
+/* These are defined by mpiwrap/exports.c, since which MPI functions exist depends on the MPI. */
 
 bool hp_exports_is_mpi(const char *name);
 
@@ -37,5 +37,11 @@ bool hp_exports_need_relinking(void);
 
 /* What the reference should hold. That is its `target` if it is to stay as it is. */
 void *hp_exports_correct(const struct hp_reference *reference);
+
+/* Their counterparts for OpenMP's locks, which collectors/openmp/locks.c defines. */
+
+bool hp_omp_sets_lock(const char *name);
+bool hp_omp_locks_need_relinking(void);
+void *hp_omp_locks_correct(const struct hp_reference *reference);
 
 #endif

@@ -44,6 +44,7 @@ static struct hp_summed_function waits[HP_OMP_WAITS] = {
     [HP_OMP_JOIN].callee = {.name = HP_LABEL_OMP_JOIN, .kind = HP_FRAME_OPENMP},
     [HP_OMP_TASKWAIT].callee = {.name = HP_LABEL_OMP_TASKWAIT, .kind = HP_FRAME_OPENMP},
     [HP_OMP_CRITICAL].callee = {.name = HP_LABEL_OMP_CRITICAL, .kind = HP_FRAME_OPENMP},
+    [HP_OMP_LOCK].callee = {.name = HP_LABEL_OMP_LOCK, .kind = HP_FRAME_OPENMP},
 };
 static const struct hp_callee parallel = {.name = HP_LABEL_OMP_PARALLEL, .kind = HP_FRAME_OPENMP};
 

@@ -104,7 +104,7 @@ static void on_task_schedule(union data *left, int status, union data *entered)
         hp_omp_resume_wait((enum hp_omp_wait)entered->value);
 }
 
-/* Locks are left out: a failed omp_test_lock looks like a wait that never ends. */
+/* Locks are left to locks.c. */
 static void on_mutex_acquire(int kind)
 {
     if (kind == MUTEX_CRITICAL || kind == MUTEX_ORDERED)
@@ -151,6 +151,7 @@ HP_EXPORT struct tool *ompt_start_tool(unsigned version, const char *runtime)
     const char *libraries = getenv("OMP_TOOL_LIBRARIES");
     if (!other && !(libraries && *libraries))
         return &tool;
+    hp_omp_has_other_tool = true;
     hp_probe_warn("the OpenMP runtime has another tool, so its regions and waits are not recorded; "
                   "run without that tool or OMP_TOOL_LIBRARIES to have them");
     return other;

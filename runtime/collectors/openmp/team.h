@@ -15,10 +15,14 @@ enum hp_omp_wait {
     HP_OMP_JOIN,
     HP_OMP_TASKWAIT,
     HP_OMP_CRITICAL,
+    HP_OMP_LOCK,
     HP_OMP_WAITS
 };
 
 struct hp_team;
+
+/* LLVM's runtime reports to a tool that the user brought. Set before the first lock is made. */
+extern bool hp_omp_has_other_tool;
 
 /* On the thread that meets a parallel region. `body` is the function that the team will run, or
  * NULL. Returns NULL if the region is not recorded; the other functions take that too. */

@@ -19,6 +19,7 @@ enum hp_call_statistics_kind {
 #define HP_LABEL_OMP_JOIN "<omp end barrier>" /* at the end of a parallel region */
 #define HP_LABEL_OMP_TASKWAIT "<omp taskwait>"
 #define HP_LABEL_OMP_CRITICAL "<omp critical>" /* or an ordered section */
+#define HP_LABEL_OMP_LOCK "<omp lock>"
 
 /* The `name` of a parallel region that lies within another; that of any other is empty. */
 #define HP_NAME_NESTED "nested"

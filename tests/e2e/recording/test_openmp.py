@@ -120,6 +120,25 @@ def test_every_construct_works_and_is_counted(work, programs, runtime):
     assert time_in(run, "main", "nested", "light") == approx(0.16, abs=0.04)
 
 
+@pytest.mark.parametrize("runtime", ["gcc", "clang"])
+@pytest.mark.parametrize("scenario", ["simple_lock", "nested_lock"])
+def test_waits_for_a_lock_are_measured_and_its_holder_is_named(work, programs, runtime, scenario):
+    run = work.profile_serial(programs(runtime), scenario, env={"OMP_WAIT_POLICY": "passive"})
+    assert run.total_s("<omp lock>") == approx(run.printed["waited"], rel=0.1)
+    assert run.row("verdict", kind="lock contention")["name"] == "guarded"
+
+
+def test_waits_for_fortrans_locks_are_measured(work):
+    run = work.profile_serial(build("openmp_locks.f90", None, "-fopenmp"))
+    assert run.total_s("<omp lock>") == approx(run.printed["waited"], rel=0.1)
+
+
+@pytest.mark.parametrize("runtime", ["gcc", "clang"])
+def test_a_free_lock_is_no_wait(work, programs, runtime):
+    run = work.profile_serial(programs(runtime), "free_locks", env={"OMP_WAIT_POLICY": "passive"})
+    assert "<omp lock>" not in run.column("flat", "name")
+
+
 def test_code_from_gcc_on_llvms_runtime_counts_once(work, programs):
     programs("clang")
     (work.folder / "libgomp.so.1").symlink_to(library_of("clang", "libomp.so.5"))
@@ -147,3 +166,4 @@ def test_libraries_that_bring_their_own_libgomp_each_keep_it(work, scope):
     run = work.profile_serial(*command, env=environment, timeout=30)
     assert run.launch.stdout == "right\n"
     assert sum(row["calls"] or 0 for row in run.rows("openmp")) == 4
+    assert run.total_s("<omp lock>") > 0

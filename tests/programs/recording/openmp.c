@@ -218,10 +218,81 @@ static void in_turn(void)
     }
 }
 
+static NOINLINE void guarded(void)
+{
+    static _Atomic int holders;
+    CHECK(holders++ == 0);
+    SPIN(0.015);
+    holders--;
+}
+
+static NOINLINE void unguarded(void)
+{
+    SPIN(0.002);
+}
+
+/* A test that fails must not begin a wait. */
+static NOINLINE void simple_lock(void)
+{
+    double waited = 0;
+    omp_lock_t lock;
+    omp_init_lock(&lock);
+#pragma omp parallel for num_threads(THREADS) reduction(+ : waited)
+    for (int i = 0; i < 8 * THREADS; i++) {
+        if (omp_test_lock(&lock))
+            omp_unset_lock(&lock);
+        unguarded();
+        waited -= wall_time();
+        omp_set_lock(&lock);
+        waited += wall_time();
+        guarded();
+        omp_unset_lock(&lock);
+    }
+    printf("waited %.6f\n", waited);
+}
+
+static NOINLINE void nested_lock(void)
+{
+    double waited = 0;
+    omp_nest_lock_t lock;
+    omp_init_nest_lock(&lock);
+#pragma omp parallel for num_threads(THREADS) reduction(+ : waited)
+    for (int i = 0; i < 8 * THREADS; i++) {
+        unguarded();
+        waited -= wall_time();
+        omp_set_nest_lock(&lock);
+        omp_set_nest_lock(&lock);
+        waited += wall_time();
+        guarded();
+        CHECK(omp_test_nest_lock(&lock) == 3);
+        for (int depth = 0; depth < 3; depth++)
+            omp_unset_nest_lock(&lock);
+    }
+    printf("waited %.6f\n", waited);
+}
+
+static NOINLINE void free_locks(void)
+{
+#pragma omp parallel num_threads(THREADS)
+    {
+        omp_lock_t lock;
+        omp_init_lock(&lock);
+        for (int i = 0; i < 2000000; i++) {
+            omp_set_lock(&lock);
+            omp_unset_lock(&lock);
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
-    static const struct scenario scenarios[] = {
-        {"planted", planted}, {"constructs", constructs}, {"in_turn", in_turn}, {0}};
+    static const struct scenario scenarios[] = {{"planted", planted},
+                                                {"constructs", constructs},
+                                                {"in_turn", in_turn},
+                                                {"simple_lock", simple_lock},
+                                                {"nested_lock", nested_lock},
+                                                {"free_locks", free_locks},
+                                                {0}};
     find_scenario(scenarios, argc, argv)->run();
     return 0;
 }

@@ -5,12 +5,20 @@
 #ifdef PLUGIN
 #include <omp.h>
 
-/* On the wrong runtime, every thread would take itself for the first. */
+/* On the wrong runtime, every thread would take itself for the first, and a lock would have
+ * another owner. */
 NOINLINE int count_threads(void)
 {
     int seen = 0;
+    omp_nest_lock_t lock;
+    omp_init_nest_lock(&lock);
 #pragma omp parallel num_threads(3)
     {
+        omp_set_nest_lock(&lock);
+        CHECK(omp_test_nest_lock(&lock) == 2);
+        sleep_for(0.02);
+        omp_unset_nest_lock(&lock);
+        omp_unset_nest_lock(&lock);
 #pragma omp critical
         seen |= 1 << omp_get_thread_num();
 #pragma omp barrier
