@@ -156,22 +156,30 @@ void hp_request_start_pair(struct hp_mpi_call *call, struct hp_signature send,
 }
 
 /* See HP_SERIES_SHIFT. */
-static uint16_t next_series(struct hp_mpi_object *object, const struct hp_signature *operation)
+static int32_t next_series(struct hp_mpi_object *object, const struct hp_signature *operation)
 {
     uint64_t key = operation->op;
     if (operation->op != HP_OP_COLLECTIVE)
         key = hp_hash_mix(hp_hash_mix(key, (uint32_t)operation->peer), (uint32_t)operation->tag);
     uint64_t *made = hp_map_insert(&object->series, key);
-    return made ? (uint16_t)((*made)++ % HP_LAST_SERIES + 1) : 0;
+    return made ? (int32_t)((*made)++ % INT32_MAX + 1) : 0;
 }
 
 void hp_request_prepare(struct hp_mpi_call *call, struct hp_signature operation, MPI_Request handle)
 {
     hp_lock();
-    if (operation.op == HP_OP_COLLECTIVE ||
-        (operation.op != HP_OP_NONE && operation.flags & HP_FLAG_PARTITIONED))
-        operation.flags |= next_series(call->object, &operation) << HP_SERIES_SHIFT;
-    add(call, &operation, &requests, HP_HANDLE(handle), true);
+    bool has_series = operation.op == HP_OP_COLLECTIVE ||
+                      (operation.op != HP_OP_NONE && operation.flags & HP_FLAG_PARTITIONED);
+    int32_t series = has_series ? next_series(call->object, &operation) : 0;
+    if (series)
+        operation.flags |= ((series - 1) % HP_LAST_SERIES + 1) << HP_SERIES_SHIFT;
+    const struct entry *entry = add(call, &operation, &requests, HP_HANDLE(handle), true);
+    if (entry && series)
+        hp_call_emit(call, (struct hp_signature){.op = HP_OP_SERIES,
+                                                 .object = operation.object,
+                                                 .peer = HP_PEER_NONE,
+                                                 .tag = series,
+                                                 .request = entry->number});
     hp_unlock();
 }
 

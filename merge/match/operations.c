@@ -20,6 +20,7 @@
 
 #include "merge/match/coverage.h"
 #include "merge/match/lock_events.h"
+#include "merge/match/series.h"
 #include "merge/parallel/pool.h"
 #include "runtime/base/min_heap.h"
 
@@ -115,7 +116,7 @@ struct traffic {
 /* What the rank has done with one of its objects. */
 struct object_use {
     uint64_t collectives, file_collectives;
-    struct hp_map series_counts; /* of the collectives in each */
+    struct hp_map series_counts; /* of the collectives in each, unless the rank's `series` has it */
     bool has_neighbours;
     HP_ARRAY(int32_t) partners[PARTNER_LISTS]; /* by enum hp_partner */
 };
@@ -145,6 +146,9 @@ struct rank {
 
     struct hp_map traffic_index;      /* a peer to its place in `traffic` */
     HP_ARRAY(struct traffic) traffic; /* place 0 stands for any peer */
+
+    /* A persistent request's number to its series and, in the lower half, its starts so far. */
+    struct hp_map series;
 
     struct hp_map use_index; /* an object to 1 + its place in `uses` */
     HP_ARRAY(struct object_use) uses;
@@ -368,10 +372,18 @@ static inline bool is_recorded(const struct thread *thread)
     return thread->call.node != HP_NONE;
 }
 
+/* The entry of the rank's `series`. NULL for series 0, and in files without HP_OP_SERIES. */
+static uint64_t *find_series(const struct rank *rank, const struct event_type *type)
+{
+    return type->series ? hp_map_find(&rank->series, type->request) : NULL;
+}
+
 /* Gives the send or receive that has just been started its series, and a signal that ends with it.
  */
-static void make_partitioned(struct thread *thread, uint8_t series)
+static void make_partitioned(struct thread *thread, const struct event_type *type)
 {
+    const uint64_t *known = find_series(thread->rank, type);
+    uint32_t series = known ? (uint32_t)(*known >> 32) : type->series;
     struct hp_operation *message = queued(thread->rank, thread->rank->tail - 1);
     message->series = series;
     struct hp_operation *signal =
@@ -394,7 +406,7 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     send->bytes = type->bytes;
     thread->rank->traffic.items[type->traffic].sent++;
     if (type->channel_kind == HP_CHANNEL_PARTITIONED)
-        make_partitioned(thread, type->series);
+        make_partitioned(thread, type);
 }
 
 static struct object_use *use_of(struct rank *rank, uint32_t object)
@@ -469,6 +481,12 @@ static void start_collective(struct thread *thread, const struct event_type *typ
     struct rank *rank = thread->rank;
     struct object_use *use = use_of(rank, type->object);
     bool on_file = type->op == HP_OP_FILE;
+    uint64_t *known = find_series(rank, type), ordinal = 0;
+    if (known && !hp_series_next_ordinal(known, &ordinal)) {
+        use->collectives++;
+        rank->unmeasured += is_recorded(thread);
+        return;
+    }
     struct hp_operation *collective =
         start_operation(thread, on_file ? HP_OPERATION_FILE_COLLECTIVE : HP_OPERATION_COLLECTIVE,
                         type->object, type->peer, 0);
@@ -479,8 +497,9 @@ static void start_collective(struct thread *thread, const struct event_type *typ
         return;
     }
     collective->earlier_collectives = use->collectives++;
-    collective->ordinal =
-        hp_key_of(type->series, 0) + (*hp_map_at(&use->series_counts, type->series))++;
+    if (!known)
+        ordinal = hp_key_of(type->series, 0) + (*hp_map_at(&use->series_counts, type->series))++;
+    collective->ordinal = ordinal;
     if ((uint32_t)type->tag >= HP_COUNT_OF(collective_patterns)) {
         collective->pattern = HP_NO_PATTERN;
         rank->unmeasured += is_recorded(thread);
@@ -608,7 +627,7 @@ HOT struct hp_row_range post_receive(struct thread *thread, const struct event_t
     thread->extent->communicates = true;
     uint64_t first = thread->rank->tail - 1;
     if (type->channel_kind == HP_CHANNEL_PARTITIONED)
-        make_partitioned(thread, type->series);
+        make_partitioned(thread, type);
     return (struct hp_row_range){.first = first, .count = thread->rank->tail - first};
 }
 
@@ -749,6 +768,8 @@ HOT void leave_operation(struct thread *thread, const struct event_type *type,
         end_request(rank, type->request, HP_OUTCOME_FREED);
     else if (op == HP_OP_PROBE && is_recorded(thread))
         take_probe(thread, type);
+    else if (op == HP_OP_SERIES)
+        *hp_map_at(&rank->series, type->request) = hp_key_of((uint32_t)type->tag, 0);
 }
 
 /* ---- Polling steps -------------------------------------------------------------------------- */
@@ -1181,6 +1202,7 @@ static void end_rank(void *rank_state)
     hp_map_deinit(&rank->large_requests);
     free(rank->traffic.items);
     hp_map_deinit(&rank->traffic_index);
+    hp_map_deinit(&rank->series);
     hp_map_deinit(&rank->use_index);
     hp_map_deinit(&rank->probes);
     free(rank);

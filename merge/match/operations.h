@@ -81,7 +81,7 @@ struct hp_operation {
         uint64_t bytes; /* of a send */
         /* Of a receive: an upper bound on the messages that its rank had sent to `peer` before. */
         uint64_t sent_to_peer;
-        /* Of a collective: its series in the upper half, plus how many came before it in that. */
+        /* Of a collective: tells the instances on its object apart; see series.h. */
         uint64_t ordinal;
     };
     int32_t tag;
@@ -90,10 +90,11 @@ struct hp_operation {
         int32_t peer;      /* the source or the root: a rank of MPI_COMM_WORLD */
         uint32_t receiver; /* of a send: a row of the run's ranks */
     };
-    uint8_t is_blocking_collective;
-    uint8_t series; /* of a partitioned send or receive, as part of its channel; otherwise 0 */
-    uint16_t follows_polls; /* failed polls came before the call that ended it */
-    uint32_t place;         /* among the operations of a send's `start`, or a receive's `finish` */
+    uint32_t
+        series : 23; /* of a partitioned send or receive, as part of its channel; otherwise 0 */
+    uint32_t is_blocking_collective : 1;
+    uint32_t follows_polls : 8; /* failed polls came before the call that ended it */
+    uint32_t place; /* among the operations of a send's `start`, or a receive's `finish` */
     uint8_t kind, channel_kind, outcome;
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */
 };

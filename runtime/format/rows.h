@@ -203,6 +203,7 @@ enum hp_op {
     HP_OP_PARTNER,   /* object, peer, tag (hp_partner): a rank that the call depends on */
     HP_OP_READY,     /* object, request: more partitions of that send are ready */
     HP_OP_LOCK,      /* object, peer (the target, or HP_PEER_ANY for all), tag (hp_lock_step) */
+    HP_OP_SERIES,    /* object, request, tag (its series): that persistent request has been made */
     HP_OP_COUNT
 };
 
@@ -213,7 +214,7 @@ enum {
     HP_SHORT_GAP_NS = 2000,
 };
 
-/* The last three serve only to find waits, and no output lists them among a call's operations. */
+/* The last four serve only to find waits, and no output lists them among a call's operations. */
 static inline bool hp_op_is_listed(enum hp_op op)
 {
     return op != HP_OP_NONE && op < HP_OP_PARTNER;
@@ -261,9 +262,10 @@ enum {
     /* The n-th HP_OP_FILE with this flag on a file is the same access on each of its members. */
     HP_FLAG_COLLECTIVE = 2,
     /* Ranks may start persistent collectives in different orders, so each has a series of its own,
-     * which these bits number from 1 in the order of creation, starting again after the last. All
-     * other collectives are in series 0. Partitioned sends and receives match in the order of
-     * creation too, so those with one peer and tag are numbered likewise. */
+     * numbered from 1 in the order of creation. All other collectives are in series 0. Partitioned
+     * sends and receives match in the order of creation too, so those with one peer and tag are
+     * numbered likewise. In these bits the numbers start again after the last. The request's
+     * HP_OP_SERIES has the whole one. */
     HP_SERIES_SHIFT = 8,
     HP_LAST_SERIES = 127,
 };

@@ -55,7 +55,7 @@ def test_planted_wait_is_recovered_at_its_site(patterns, caller, name, pattern):
 
 @pytest.mark.parametrize(
     "case, pattern, messages",
-    [("late_partition", "late sender", 6), ("crossed_collectives", "wait at all-to-all", 0)],
+    [("late_partition", "late sender", 132), ("crossed_collectives", "wait at all-to-all", 0)],
 )
 def test_a_persistent_request_waits_for_its_own_partner(work, case, pattern, messages):
     MPICH.require("MPI_Psend_init")

@@ -4,7 +4,8 @@
 
 enum {
     ROUNDS = 3,
-    PARTITIONS = 2
+    PARTITIONS = 2,
+    OTHERS = 126 /* so that the series of the two requests have the same low bits */
 };
 
 static const double DELAY_S = 0.1;
@@ -25,19 +26,29 @@ static void finish(MPI_Request requests[2])
         printf("waited %f\n", waited_s);
 }
 
+static void make_partitioned(int data[PARTITIONS], MPI_Request *request)
+{
+    if (rank == 0)
+        MPI_Precv_init(data, PARTITIONS, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL, request);
+    else
+        MPI_Psend_init(data, PARTITIONS, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL, request);
+}
+
 /* Two requests with one tag, which the ranks start in different orders. The first is ready late. */
 static void late_partition(void)
 {
     int data[2][PARTITIONS] = {{0}};
     MPI_Request requests[2];
-    for (int i = 0; i < 2; i++) {
-        if (rank == 0)
-            MPI_Precv_init(data[i], PARTITIONS, 1, MPI_INT, 1, 0, WORLD, MPI_INFO_NULL,
-                           &requests[i]);
-        else
-            MPI_Psend_init(data[i], PARTITIONS, 1, MPI_INT, 0, 0, WORLD, MPI_INFO_NULL,
-                           &requests[i]);
+    make_partitioned(data[0], &requests[0]);
+    for (int i = 0; i < OTHERS; i++) {
+        make_partitioned(data[1], &requests[1]);
+        MPI_Start(&requests[1]);
+        if (rank == 1)
+            MPI_Pready_range(0, PARTITIONS - 1, requests[1]);
+        MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
+        MPI_Request_free(&requests[1]);
     }
+    make_partitioned(data[1], &requests[1]);
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Barrier(WORLD);
         MPI_Start(&requests[rank]);
@@ -59,9 +70,12 @@ static void crossed_collectives(void)
 {
     int value = 1, results[2];
     MPI_Request requests[2];
-    for (int i = 0; i < 2; i++)
-        MPI_Allreduce_init(&value, &results[i], 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL,
-                           &requests[i]);
+    for (int i = 0; i < OTHERS + 2; i++) {
+        if (i > 1)
+            MPI_Request_free(&requests[1]);
+        MPI_Allreduce_init(&value, &results[i > 0], 1, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL,
+                           &requests[i > 0]);
+    }
     for (int round = 0; round < ROUNDS; round++) {
         MPI_Barrier(WORLD);
         MPI_Start(&requests[rank]);
