@@ -108,6 +108,7 @@ static inline void hp_summed_call_close(struct hp_thread *thread,
     if (HP_UNLIKELY(end - begin >= hp_summed_call_limits.threshold || thread->deferred_sample_ns))
         hp_summed_call_trace(thread, function, site, begin, end, fd);
     thread->summed_code = NULL;
+    thread->summed_end = end;
 }
 
 /* hp_cpu_time_account_gap, for a thread that is not busy. */

@@ -109,6 +109,7 @@ struct hp_thread {
 
     /* The summed call in progress; see call_statistics.h. */
     const void *summed_code;
+    uint64_t summed_end; /* the ticks at which the last one ended, or an OpenMP worker woke */
     int64_t deferred_sample_ns;
     long sleeps; /* the kernel's count of voluntary switches, after the last long call */
 

@@ -138,6 +138,7 @@ static void wake(struct hp_thread *thread)
         until = now;
     uint64_t last_event = HP_MAX(thread->gap_begin, thread->cpu_read_ticks);
     close_wait(thread, hp_parallel_origin_site(self.origin), until);
+    thread->summed_end = now;
     thread->idle_ticks += now - HP_MIN(HP_MAX(until, last_event), now);
     if (now - until > hp_long_gap_ticks)
         hp_summed_call_account_gap(thread);

@@ -19,6 +19,12 @@ struct sample {
 /* Unplaced time that was found while the thread could not record it. */
 static __thread struct hp_sample_weights held_back __attribute__((tls_model("initial-exec")));
 
+/* The end of the thread's last call, as far as samples have seen. */
+static __thread struct {
+    uint64_t ticks; /* or those of a later sample, which begins a gap as a call's end does */
+    int64_t cpu_ns;
+} last_call __attribute__((tls_model("initial-exec")));
+
 /* The sample signal is blocked in its own handler. Elsewhere this keeps it out of the schedule. */
 static uint64_t block_samples(void)
 {
@@ -63,16 +69,30 @@ static int64_t gap_so_far_ns(const struct hp_thread *thread)
     return hp_ticks_to_ns(&hp_setup.clock, now - HP_MIN(thread->gap_begin, now));
 }
 
+/* Between a call's end and the last reading of the CPU clock the thread was running, since that
+ * clock is read after any long interval. */
+static int64_t call_age_ns(const struct hp_thread *thread, int64_t cpu_ns)
+{
+    uint64_t end = HP_MAX(thread->gap_begin, thread->summed_end), read = thread->cpu_read_ticks;
+    if (end > last_call.ticks) {
+        last_call.ticks = end;
+        last_call.cpu_ns =
+            thread->cpu_read_ns + (end > read ? hp_ticks_to_ns(&hp_setup.clock, end - read)
+                                              : -hp_ticks_to_ns(&hp_setup.clock, read - end));
+    }
+    return HP_MAX(cpu_ns - last_call.cpu_ns, 0);
+}
+
 static void take_sample(void *argument)
 {
     const struct sample *sample = argument;
     struct hp_thread *thread = &hp_self;
-    int64_t gap_ns = gap_so_far_ns(thread);
+    int64_t gap_ns = gap_so_far_ns(thread), cpu_ns = hp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     struct hp_sample_weights weights =
-        hp_sample_schedule_signal(sample->source, hp_clock_ns(CLOCK_THREAD_CPUTIME_ID), gap_ns);
+        hp_sample_schedule_signal(sample->source, cpu_ns, gap_ns, call_age_ns(thread, cpu_ns));
     if (!weights.stack_ns && !weights.unplaced_ns)
         return;
-    uint64_t now = hp_cpu_time_account_gap(thread);
+    uint64_t now = last_call.ticks = hp_cpu_time_account_gap(thread);
     record_unplaced(thread, now, gap_ns, weights);
     if (!weights.stack_ns)
         return;
@@ -85,8 +105,9 @@ static void take_sample(void *argument)
 static void drop_sample(struct hp_thread *thread, enum hp_sample_source source)
 {
     bool is_in_gap = thread->busy == HP_BUSY_OUTSIDE_CALL;
-    struct hp_sample_weights weights = hp_sample_schedule_signal(
-        source, hp_clock_ns(CLOCK_THREAD_CPUTIME_ID), is_in_gap ? gap_so_far_ns(thread) : 0);
+    struct hp_sample_weights weights =
+        hp_sample_schedule_signal(source, hp_clock_ns(CLOCK_THREAD_CPUTIME_ID),
+                                  is_in_gap ? gap_so_far_ns(thread) : 0, HP_NO_CALL_AGE);
     thread->dropped_sample_ns = weights.stack_ns;
     if (is_in_gap)
         hold_back_unplaced(weights);

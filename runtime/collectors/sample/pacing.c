@@ -306,13 +306,14 @@ void hp_pacing_stop(void)
 }
 
 /* A signal can be held up by a system call or by preemption, so it takes several that agree. */
-void hp_pacing_note_tick(void)
+bool hp_pacing_note_tick(void)
 {
     if (!own.tick_ns)
-        return;
+        return false;
     int32_t phase_ns = (int32_t)(hp_clock_ns(CLOCK_MONOTONIC) % own.tick_ns);
     int64_t apart_ns = abs(phase_ns - own.candidate_phase_ns);
-    if (HP_MIN(apart_ns, own.tick_ns - apart_ns) < SAME_PHASE_NS) {
+    bool agrees = HP_MIN(apart_ns, own.tick_ns - apart_ns) < SAME_PHASE_NS;
+    if (agrees) {
         own.confirmations = HP_MIN(own.confirmations + 1, PHASE_CONFIRMATIONS);
     } else if (--own.confirmations <= 0) {
         own.candidate_phase_ns = phase_ns;
@@ -320,6 +321,7 @@ void hp_pacing_note_tick(void)
     }
     if (own.confirmations == PHASE_CONFIRMATIONS)
         own.phase_ns = own.candidate_phase_ns;
+    return agrees;
 }
 
 bool hp_pacing_advance(int64_t cpu_ns)

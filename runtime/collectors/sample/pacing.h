@@ -13,8 +13,8 @@ void hp_pacing_watch(int64_t tick_ns);
 /* Forgets what it has seen. */
 void hp_pacing_stop(void);
 
-/* The thread is handling a signal that a tick has sent. */
-void hp_pacing_note_tick(void);
+/* The thread is handling a signal that a tick has sent. Returns whether it came on time. */
+bool hp_pacing_note_tick(void);
 
 /* The thread has used that much more CPU time. Returns whether it is in step with the tick. */
 bool hp_pacing_advance(int64_t cpu_ns);

@@ -30,7 +30,7 @@
  * some missed ones meets. Its timer therefore counts ticks, and a sample weighs those.
  *
  * A lock step shows in the number of ticks if the thread sleeps between them, and otherwise in how
- * it reads the clock (pacing.h). */
+ * it reads the clock (pacing.h), or in when its calls end (call_ages.h). */
 #include "runtime/collectors/sample/schedule.h"
 
 #include "runtime/base/map.h"
@@ -106,6 +106,7 @@ static __thread struct schedule {
     int64_t window_begin_ns, window_begin_ticks_ns; /* of count_excess_ticks */
     long window_begin_sleeps;
     bool has_excess_ticks, is_in_lock_step;
+    struct hp_call_ages call_ages;
     int64_t last_signal_ns;
     int64_t recent_kernel_ns; /* in about the last LOCK_STEP_WINDOW ticks */
     int64_t lock_step_ns;     /* left without samples for that reason */
@@ -141,7 +142,8 @@ static void count_excess_ticks(int64_t now_ns)
 }
 
 /* Watching costs two more stacks a tick, so it is done only where ticks place much of the time. */
-static void detect_lock_step(enum hp_sample_source source, int64_t now_ns, struct tick_counts ticks)
+static void detect_lock_step(enum hp_sample_source source, int64_t now_ns, struct tick_counts ticks,
+                             int64_t call_age_ns)
 {
     int64_t cpu_ns = now_ns - own.last_signal_ns, window_ns = LOCK_STEP_WINDOW * spacing_ns;
     own.last_signal_ns = now_ns;
@@ -152,10 +154,14 @@ static void detect_lock_step(enum hp_sample_source source, int64_t now_ns, struc
         hp_pacing_watch(tick_ns);
     else
         hp_pacing_stop();
-    if (source == HP_SOURCE_TIMER)
-        hp_pacing_note_tick();
+    bool is_on_time = source == HP_SOURCE_TIMER && hp_pacing_note_tick(), follows_ticks = false;
+    if (own.period_ns) /* the timer then fires on chosen ticks only */
+        own.call_ages = (struct hp_call_ages){0};
+    else
+        follows_ticks =
+            hp_call_ages_add(&own.call_ages, is_on_time ? call_age_ns : HP_NO_CALL_AGE, tick_ns);
     count_excess_ticks(now_ns);
-    own.is_in_lock_step = hp_pacing_advance(cpu_ns) || own.has_excess_ticks;
+    own.is_in_lock_step = hp_pacing_advance(cpu_ns) || own.has_excess_ticks || follows_ticks;
 }
 
 /* ---- Choosing the source -------------------------------------------------------------------- */
@@ -460,14 +466,14 @@ void hp_sample_schedule_fork_child(void)
 }
 
 struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source, int64_t now_ns,
-                                                   int64_t gap_ns)
+                                                   int64_t gap_ns, int64_t call_age_ns)
 {
     /* An event goes on until the recorder has closed it. */
     if (!own.ring || (source == HP_SOURCE_PERF && !granted_period_ns()))
         return (struct hp_sample_weights){0};
     struct tick_counts ticks = read_ticks();
     int64_t interval_ns = now_ns - own.last_ns;
-    detect_lock_step(source, now_ns, ticks);
+    detect_lock_step(source, now_ns, ticks, call_age_ns);
     struct hp_sample_weights weights;
     if (notice_blocking(now_ns, ticks) && own.wants_perf) {
         weights = weigh_interval(now_ns, gap_ns, ticks);

@@ -4,6 +4,7 @@
 #ifndef HP_COLLECTORS_SAMPLE_SCHEDULE_H
 #define HP_COLLECTORS_SAMPLE_SCHEDULE_H
 
+#include "runtime/collectors/sample/call_ages.h"
 #include "runtime/protocol/ring.h"
 
 enum hp_sample_source {
@@ -25,9 +26,10 @@ bool hp_sample_schedule_start_thread(struct hp_ring *ring, int64_t now_ns);
 void hp_sample_schedule_stop_thread(void);
 void hp_sample_schedule_fork_child(void);
 
-/* `gap_ns` is how long the thread has been outside calls; 0 inside one. */
+/* `gap_ns` is how long the thread has been outside calls; 0 inside one. `call_age_ns` is the
+ * CPU time since any call ended, summed ones included, or HP_NO_CALL_AGE. */
 struct hp_sample_weights hp_sample_schedule_signal(enum hp_sample_source source, int64_t now_ns,
-                                                   int64_t gap_ns);
+                                                   int64_t gap_ns, int64_t call_age_ns);
 
 /* A summed call that counts with its own time has ended. It began at `begin_ns`, after a gap of
  * `gap_ns`, and samples of `deferred_ns` fell into it. What is returned belongs to that gap. */

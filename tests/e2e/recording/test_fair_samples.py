@@ -144,9 +144,9 @@ def test_the_timer_does_not_divide_time_that_is_in_lock_step(work, scenario):
         assert found["steady"] < 0.3 + SHARE_TOLERANCE * 2
 
 
-@pytest.mark.parametrize("scenario", ["never_sleeps", "work_then_spin"])
+@pytest.mark.parametrize("scenario", ["never_sleeps", "work_then_spin", "follows_a_paced_thread"])
 @pytest.mark.alone
-def test_the_timer_does_not_divide_a_paced_loop_that_never_sleeps(work, scenario):
+def test_the_timer_does_not_divide_a_paced_loop(work, scenario):
     program = build("sample_timing.c")
     run = profile_under(work, (program, "refuse"), program, scenario)
     assert_no_function_gets_too_much(run)
@@ -155,10 +155,11 @@ def test_the_timer_does_not_divide_a_paced_loop_that_never_sleeps(work, scenario
         assert run.total_s("steady") > 0.2, "samples count again after the loop"
 
 
+@pytest.mark.parametrize("scenario", ["times_itself", "follows_a_drifting_thread"])
 @pytest.mark.alone
-def test_the_timer_divides_a_loop_that_only_reads_the_clock(work):
+def test_the_timer_divides_a_loop_that_is_not_in_step(work, scenario):
     program = build("sample_timing.c")
-    run = profile_under(work, (program, "refuse"), program, "times_itself")
+    run = profile_under(work, (program, "refuse"), program, scenario)
     assert_fair_shares(run)
     assert "in step with" not in run.said
 

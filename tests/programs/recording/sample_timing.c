@@ -169,6 +169,58 @@ static void work_then_spin(void)
     steady(0.4);
 }
 
+static NOINLINE void more_fixed_work(long rounds)
+{
+    ARITHMETIC(rounds);
+}
+
+struct follower {
+    int pipe[2];
+    long rounds;
+};
+
+/* Its functions are equal, and it reads no clock in its loop. */
+static void *follow(void *argument)
+{
+    const struct follower *follower = argument;
+    for (char byte; read(follower->pipe[0], &byte, 1) == 1;) {
+        fixed_work(follower->rounds);
+        more_fixed_work(follower->rounds);
+    }
+    printf("fixed_work %f\nmore_fixed_work %f\n", cpu_time() / 2, cpu_time() / 2);
+    return NULL;
+}
+
+/* Wakes a thread, at first shortly before a tick, which then works for most of a turn. */
+static void lead(double ticks_per_turn)
+{
+    double tick = tick_length(), turn = ticks_per_turn * tick, shortest = 1;
+    for (int i = 0; i < 10; i++) {
+        double begin = cpu_time();
+        fixed_work(100000);
+        shortest = cpu_time() - begin < shortest ? cpu_time() - begin : shortest;
+    }
+    struct follower follower = {.rounds = (long)(1e5 * 0.38 * tick / shortest)};
+    pthread_t thread;
+    CHECK(pipe(follower.pipe) == 0 && pthread_create(&thread, NULL, follow, &follower) == 0);
+    double origin = time_of_a_tick() - 0.25 * tick;
+    for (int i = 0; i < 2 / turn; i++) {
+        sleep_until(origin + turn * (double)(long)((wall_time() - origin) / turn + 1));
+        CHECK(write(follower.pipe[1], "", 1) == 1);
+    }
+    CHECK(close(follower.pipe[1]) == 0 && pthread_join(thread, NULL) == 0);
+}
+
+static void follows_a_paced_thread(void)
+{
+    lead(1);
+}
+
+static void follows_a_drifting_thread(void)
+{
+    lead(1.004);
+}
+
 /* Paced by the clock, but at a rate that has nothing to do with the tick's. */
 static void sleeps_out_of_step(void)
 {
@@ -426,6 +478,8 @@ int main(int argc, char **argv)
         {"kernel_between_ticks", kernel_between_ticks},
         {"kernel_never_sleeps", kernel_never_sleeps},
         {"work_then_spin", work_then_spin},
+        {"follows_a_paced_thread", follows_a_paced_thread},
+        {"follows_a_drifting_thread", follows_a_drifting_thread},
         {"times_itself", times_itself},
         {"sleeps_out_of_step", sleeps_out_of_step},
         {"short_kernel_steps", short_kernel_steps},
