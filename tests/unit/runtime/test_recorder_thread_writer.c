@@ -85,17 +85,33 @@ static struct hp_event_body invent(uint64_t after, uint64_t poll_sites)
     };
 }
 
+/* A tick is 1 ns. */
+static void begin_file(struct hp_sink *sink, struct hp_thread_writer *thread_writer,
+                       const char *path)
+{
+    struct hp_error err;
+    *sink = (struct hp_sink){.writer = hp_writer_create(path, &err),
+                             .clock = {(uint64_t)1 << 32, false},
+                             .recording_end = UINT64_MAX};
+    CHECK(sink->writer);
+    hp_sink_set_limit(sink, UINT64_MAX, 0);
+    hp_thread_writer_begin(thread_writer, sink, &(struct hp_thread_row){.begin = 1}, 0, true);
+}
+
+static void end_file(struct hp_sink *sink, struct hp_thread_writer *thread_writer)
+{
+    struct hp_error err;
+    hp_thread_writer_close(thread_writer);
+    CHECK_EQUAL(hp_writer_flush(sink->writer, &(struct hp_snapshot){0}, &err), 0);
+    hp_writer_destroy(sink->writer);
+}
+
 static void check_run(uint64_t seed, const char *path)
 {
     random_seed(seed);
-    struct hp_error err;
-    struct hp_sink sink = {.writer = hp_writer_create(path, &err),
-                           .clock = {(uint64_t)1 << 32, false},
-                           .recording_end = UINT64_MAX};
-    CHECK(sink.writer);
+    struct hp_sink sink;
     struct hp_thread_writer thread_writer;
-    hp_sink_set_limit(&sink, UINT64_MAX, 0);
-    hp_thread_writer_begin(&thread_writer, &sink, &(struct hp_thread_row){.begin = 1}, 0, true);
+    begin_file(&sink, &thread_writer, path);
     struct sums truth = {.end = 1};
     uint64_t poll_sites = 1 + random_below(PATHS),
              profile_from = random_below(2 * (uint64_t)EVENTS);
@@ -114,9 +130,7 @@ static void check_run(uint64_t seed, const char *path)
         event.signature.flags = paused ? HP_FLAG_PAUSED : 0;
         hp_thread_writer_add(&thread_writer, &event);
     }
-    hp_thread_writer_close(&thread_writer);
-    CHECK_EQUAL(hp_writer_flush(sink.writer, &(struct hp_snapshot){0}, &err), 0);
-    hp_writer_destroy(sink.writer);
+    end_file(&sink, &thread_writer);
 
     struct sums found = read_back(path);
     for (size_t i = 0; i < sink.totals.rows.count; i++) {
@@ -132,25 +146,18 @@ static void check_run(uint64_t seed, const char *path)
     hp_map_deinit(&sink.totals.index);
 }
 
-/* An idle phase of 1,000 turns lies between two pieces of work of 50 us. A tick is 1 ns. */
+/* An idle phase of 1,000 turns lies between two pieces of work of 50 us. */
 static void test_work_is_not_folded_with_idle_turns(const char *path)
 {
-    struct hp_error err;
-    struct hp_sink sink = {.writer = hp_writer_create(path, &err),
-                           .clock = {(uint64_t)1 << 32, false},
-                           .recording_end = UINT64_MAX};
-    CHECK(sink.writer);
+    struct hp_sink sink;
     struct hp_thread_writer thread_writer;
-    hp_sink_set_limit(&sink, UINT64_MAX, 0);
-    hp_thread_writer_begin(&thread_writer, &sink, &(struct hp_thread_row){.begin = 1}, 0, true);
+    begin_file(&sink, &thread_writer, path);
     for (uint64_t i = 0, end = 1; i < 1003; i++, end = thread_writer.end)
         hp_thread_writer_add(&thread_writer, &(struct hp_event_body){
                                                  .begin = end + (i == 2 || i == 1002 ? 50000 : 20),
                                                  .length = 40,
                                                  .signature = {.op = HP_OP_POLL, .request = 1}});
-    hp_thread_writer_close(&thread_writer);
-    CHECK_EQUAL(hp_writer_flush(sink.writer, &(struct hp_snapshot){0}, &err), 0);
-    hp_writer_destroy(sink.writer);
+    end_file(&sink, &thread_writer);
 
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     size_t count;
