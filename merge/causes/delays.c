@@ -362,12 +362,12 @@ static inline void log_wait(struct forward *forward, const struct pending_wait *
 static inline void prefetch_for(const struct forward *forward, const struct pending_wait *pending)
 {
     const struct wait *wait = &pending->wait;
-    __builtin_prefetch(&forward->threads[wait->thread]);
-    __builtin_prefetch(&forward->threads[wait->thread].collectives[1]);
+    hp_prefetch(&forward->threads[wait->thread]);
+    hp_prefetch(&forward->threads[wait->thread].collectives[1]);
     if (!wait->waited_ns || pending->synchronised != HP_NONE)
         return;
-    __builtin_prefetch(&forward->threads[wait->late_thread]);
-    __builtin_prefetch(&forward->threads[wait->late_thread].collectives[1]);
+    hp_prefetch(&forward->threads[wait->late_thread]);
+    hp_prefetch(&forward->threads[wait->late_thread].collectives[1]);
     hp_map_prefetch(&forward->pairs.index, pair_key(wait));
 }
 

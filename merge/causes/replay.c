@@ -31,9 +31,8 @@ enum {
     /* Rises of the threads' lags that are kept, in all and at least for each; see thin_rises(). */
     RISES_KEPT = 1 << 20,
     MIN_RISES_KEPT = 64,
-    /* A thread may be at most `rises_kept` / this many steps ahead of the earliest one. */
-    RISES_PER_STEP_AHEAD = 8,
-    PREFETCH_DISTANCE = 16, /* in threads */
+    RISES_PER_GRANTED_STEP = 16, /* see grant_steps() */
+    PREFETCH_DISTANCE = 16,      /* in threads */
     PREFETCHED_ARRIVALS = 16,
     PREFETCHED_CHANGES = 4,
 };
@@ -72,8 +71,9 @@ struct change_source {
 struct source {
     const struct arrival *arrival, *arrivals_end; /* those left in `arrivals` */
     const struct hp_dependency_row *dependency;   /* the next, or NULL */
-    uint32_t steps_left; /* that it may take; refilled when it is the earliest */
-    bool is_at_link;     /* that is its next step */
+    int64_t granted_at_ns; /* its `known_until_ns` when it got `steps_left` */
+    uint32_t steps_left;
+    bool is_at_link; /* that is its next step */
     const struct hp_thread_link *link, *links_end;
     struct hp_row_cursor dependencies;
     struct arrival *arrivals;           /* room for any chunk */
@@ -98,6 +98,7 @@ struct replay {
      * the time of the next step. */
     HP_ARRAY(uint32_t) live;
     struct hp_min_heap due;
+    int64_t all_known_until_ns; /* of the earliest thread, after the latest sweep */
     HP_ARRAY(struct collective) collectives;
     HP_ARRAY(uint32_t) free_collectives;
     struct hp_map collective_index; /* an object and an ordinal to 1 + a place */
@@ -450,6 +451,14 @@ static inline size_t take_steps(struct replay *replay, uint32_t thread, bool is_
 
 /* ---- The order of the threads --------------------------------------------------------------- */
 
+/* A thread that runs far ahead would thin rises that others have yet to ask about. So it takes a
+ * few steps at a time, and gets more once all have come to where it got the last. */
+static inline void grant_steps(struct replay *replay, uint32_t thread)
+{
+    replay->sources[thread].steps_left = replay->rises_kept / RISES_PER_GRANTED_STEP;
+    replay->sources[thread].granted_at_ns = replay->lags[thread].known_until_ns;
+}
+
 /* When the thread's next step ended, or INT64_MAX. A call that seems to return before its partner
  * came, as clock errors allow, counts from then. */
 static int64_t due_time(const struct replay *replay, uint32_t thread)
@@ -477,7 +486,7 @@ static void take_earliest(struct replay *replay)
         } else if (due_ns > first.key) {
             hp_min_heap_replace_first(&replay->due, due_ns, thread);
         } else {
-            replay->sources[thread].steps_left = replay->rises_kept / RISES_PER_STEP_AHEAD;
+            grant_steps(replay, thread);
             take_steps(replay, thread, true);
             return;
         }
@@ -490,12 +499,17 @@ static inline void prefetch_thread(const struct replay *replay, uint32_t thread)
     const struct lag *lag = &replay->lags[thread];
     for (size_t i = 0; i < PREFETCHED_ARRIVALS && source->arrival + i < source->arrivals_end;
          i += 2)
-        __builtin_prefetch(source->arrival + i);
+        hp_prefetch(source->arrival + i);
+    hp_prefetch(source->dependency);
     hp_row_cursor_prefetch(&source->dependencies, 2);
-    if (lag->rises.count)
-        __builtin_prefetch(lag->rises.items + lag->rises.count);
-    if (replay->changes)
-        hp_shuffle_reader_prefetch(&replay->changes[thread].reader, PREFETCHED_CHANGES);
+    if (lag->rises.count) {
+        hp_prefetch(lag->rises.items + lag->rises.count - 1);
+        hp_prefetch(lag->rises.items + lag->rises.count + 3);
+    }
+    if (!replay->changes)
+        return;
+    hp_prefetch(replay->changes[thread].next);
+    hp_shuffle_reader_prefetch(&replay->changes[thread].reader, PREFETCHED_CHANGES);
 }
 
 /* Returns the number of steps that it took. */
@@ -503,14 +517,19 @@ static size_t sweep(struct replay *replay)
 {
     uint32_t *live = replay->live.items;
     size_t steps = 0, kept = 0;
+    int64_t earliest_ns = INT64_MAX;
     for (size_t i = 0; i < replay->live.count; i++) {
         if (i + PREFETCH_DISTANCE < replay->live.count)
             prefetch_thread(replay, live[i + PREFETCH_DISTANCE]);
+        if (replay->sources[live[i]].granted_at_ns <= replay->all_known_until_ns)
+            grant_steps(replay, live[i]);
         steps += take_steps(replay, live[i], false);
+        earliest_ns = HP_MIN(earliest_ns, replay->lags[live[i]].known_until_ns);
         live[kept] = live[i];
         kept += replay->lags[live[i]].known_until_ns != INT64_MAX;
     }
     replay->live.count = kept;
+    replay->all_known_until_ns = earliest_ns;
     return steps;
 }
 

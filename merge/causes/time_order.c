@@ -28,7 +28,7 @@ static void keep_leftovers(struct hp_time_order *order)
     to.items = hp_grow(to.items, &to.capacity, to.count, 1);
     struct hp_keyed *sorted = order->sorted.all.items;
     for (size_t i = 0; i < kept; i++) {
-        __builtin_prefetch(hp_time_order_at(order, order->end + i + HP_PREFETCH_DISTANCE));
+        hp_prefetch(hp_time_order_at(order, order->end + i + HP_PREFETCH_DISTANCE));
         memcpy(to.items + i * size, hp_time_order_at(order, order->end + i), size);
         sorted[i] = (struct hp_keyed){.key = sorted[order->end + i].key, .number = i * size};
     }

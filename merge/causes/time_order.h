@@ -61,8 +61,8 @@ static inline const void *hp_time_order_next(struct hp_time_order *order)
     if (order->next == order->end && !hp_time_order_next_round(order))
         return NULL;
     const char *ahead = hp_time_order_at(order, order->next + 2 * HP_PREFETCH_DISTANCE);
-    __builtin_prefetch(ahead);
-    __builtin_prefetch(ahead + order->record_size - 1);
+    hp_prefetch(ahead);
+    hp_prefetch(ahead + order->record_size - 1);
     return hp_time_order_at(order, order->next++);
 }
 

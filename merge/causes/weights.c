@@ -108,7 +108,7 @@ static void write_batch(struct hp_weight_writer *writer)
     hp_radix_sort(&writer->by_thread);
     const struct hp_keyed *sorted = writer->by_thread.all.items;
     for (size_t i = 0, count = writer->by_thread.all.count; i < count; i++) {
-        __builtin_prefetch(sorted[HP_MIN(i + 8, count - 1)].item);
+        hp_prefetch(sorted[HP_MIN(i + 8, count - 1)].item);
         struct thread *thread = &writer->threads[sorted[i].key];
         const struct interval *interval = sorted[i].item;
         write_beginnings_back_to(writer, thread, interval->to_ns);

@@ -154,7 +154,7 @@ static inline void hp_shuffle_reader_prefetch(const struct hp_shuffle_reader *re
                                               uint32_t records)
 {
     for (uint32_t i = 0; i < HP_MIN(records, reader->left); i++)
-        __builtin_prefetch(reader->next + i * reader->step);
+        hp_prefetch(reader->next + i * reader->step);
 }
 
 /* NULL at the end. The record is valid until the next. */

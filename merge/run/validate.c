@@ -93,12 +93,13 @@ static bool cell_is_valid(const struct hp_run *run, const struct hp_field *colum
 static inline bool cells_are_between(const char *cells, size_t count, size_t stride,
                                      enum hp_field_type type, int64_t min, int64_t max)
 {
-    bool are_between = true;
+    uint64_t farthest = 0; /* above `min`; what lies below that wraps around */
+#pragma GCC unroll 4
     for (size_t i = 0; i < count; i++) {
-        int64_t value = read_integer(cells + i * stride, type);
-        are_between &= value >= min && value <= max;
+        uint64_t distance = (uint64_t)read_integer(cells + i * stride, type) - (uint64_t)min;
+        farthest = HP_MAX(farthest, distance);
     }
-    return are_between;
+    return !count || (min <= max && farthest <= (uint64_t)max - (uint64_t)min);
 }
 
 static bool column_is_valid(const struct hp_run *run, const struct hp_field *column,

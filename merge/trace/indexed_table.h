@@ -61,7 +61,7 @@ static inline void hp_row_cursor_prefetch(const struct hp_row_cursor *cursor, si
 {
     size_t size = HP_MIN(rows * cursor->row_size, (size_t)(cursor->end - cursor->next));
     for (size_t offset = 0; offset < size; offset += HP_CACHE_LINE)
-        __builtin_prefetch(cursor->next + offset);
+        hp_prefetch(cursor->next + offset);
 }
 
 /* NULL at the end. The row is valid until the next. */

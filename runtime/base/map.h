@@ -37,7 +37,7 @@ static inline struct hp_map_slot *hp_map_probe(const struct hp_map *map, uint64_
 static inline void hp_map_prefetch(const struct hp_map *map, uint64_t key)
 {
     if (map->count)
-        __builtin_prefetch(&map->slots[hp_map_home(map, key)]);
+        hp_prefetch(&map->slots[hp_map_home(map, key)]);
 }
 
 /* The address of the key's value, valid until the next insert or remove; NULL if it is absent. */

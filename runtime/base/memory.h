@@ -14,6 +14,14 @@ enum {
     HP_CACHE_LINE = 64 /* bytes */
 };
 
+/* Asks the processor for a cache line; any address will do. Without the asm, GCC takes a function
+ * that only prefetches to have no effect, and drops the calls of it. */
+static inline void hp_prefetch(const void *address)
+{
+    __builtin_prefetch(address);
+    __asm__ volatile("");
+}
+
 _Noreturn void hp_out_of_memory(void);
 
 /* Zeroed, and never NULL, even for a count of 0. The caller frees all of these. */
