@@ -22,10 +22,12 @@
  * times quicker to sweep over them all for as long as that gets many steps done. */
 #include "merge/causes/replay.h"
 
+#include "merge/parallel/pool.h"
 #include "merge/trace/indexed_table.h"
 #include "runtime/base/min_heap.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     /* Rises of the threads' lags that are kept, in all and at least for each; see thin_rises(). */
@@ -35,6 +37,8 @@ enum {
     PREFETCH_DISTANCE = 16,      /* in threads */
     PREFETCHED_ARRIVALS = 16,
     PREFETCHED_CHANGES = 4,
+    FEW_ARRIVALS = 16,      /* with no more than these left, a thread has room for a chunk */
+    CHUNKS_PER_WORKER = 16, /* fewer are not worth its start */
 };
 
 /* From `since_ns` on the run's timeline, a thread's lag is `lag_ns`. */
@@ -76,7 +80,7 @@ struct source {
     bool is_at_link; /* that is its next step */
     const struct hp_thread_link *link, *links_end;
     struct hp_row_cursor dependencies;
-    struct arrival *arrivals;           /* room for any chunk */
+    struct arrival *arrivals;           /* room for any chunk, and a few more */
     struct hp_row_range message_chunks; /* yet to be read */
 };
 
@@ -85,12 +89,20 @@ struct collective {
     uint32_t entries_left, waiters_left;
 };
 
+/* What one worker needs to read messages. */
+struct loader {
+    struct hp_trace_reader reader;
+    struct hp_message_row *messages; /* one chunk */
+    bool met_damage;
+};
+
 struct replay {
     struct hp_replay *plan;
     struct change_source *changes; /* by thread; NULL without changes */
-    struct hp_trace_reader reader;
+    struct loader *loaders;        /* by worker */
+    unsigned workers;
+    HP_ARRAY(uint32_t) nearly_empty; /* threads that have few arrivals left, and a further chunk */
     struct hp_arena arena;           /* of the sources */
-    struct hp_message_row *messages; /* one chunk */
     struct source *sources;          /* by thread, as `lags` is */
     struct lag *lags;
     size_t rises_kept;
@@ -286,21 +298,22 @@ static bool leave_collective(struct replay *replay, uint32_t thread,
 
 /* ---- Reading a thread's rows ---------------------------------------------------------------- */
 
-/* Leaves out messages sent before `begin_ns`, and those whose receiving call began at or after
- * `end_ns`. */
-static void load_arrivals(struct replay *replay, struct source *source)
+/* Adds a chunk to the few that are left. Leaves out messages sent before `begin_ns`, and those
+ * whose receiving call began at or after `end_ns`. */
+static void load_arrivals(const struct replay *replay, struct loader *loader, struct source *source)
 {
     const struct hp_replay *plan = replay->plan;
-    size_t kept = 0;
-    while (!kept && source->message_chunks.count) {
+    size_t left = (size_t)(source->arrivals_end - source->arrival), kept = left;
+    memmove(source->arrivals, source->arrival, left * sizeof *source->arrivals);
+    while (kept == left && source->message_chunks.count) {
         size_t chunk = source->message_chunks.first++;
-        size_t count = hp_chunk_at(replay->reader.trace, HP_MESSAGES, chunk)->count;
+        size_t count = hp_chunk_at(plan->trace, HP_MESSAGES, chunk)->count;
         source->message_chunks.count--;
-        if (hp_chunk_read(&replay->reader, HP_MESSAGES, chunk, replay->messages) < 0) {
-            replay->plan->is_damaged = true;
+        if (hp_chunk_read(&loader->reader, HP_MESSAGES, chunk, loader->messages) < 0) {
+            loader->met_damage = true;
             continue;
         }
-        for (const struct hp_message_row *row = replay->messages; row < replay->messages + count;
+        for (const struct hp_message_row *row = loader->messages; row < loader->messages + count;
              row++) {
             int64_t sent_ns = row->end_ns - row->transit_ns;
             source->arrivals[kept] = (struct arrival){.end_ns = row->end_ns,
@@ -318,6 +331,24 @@ static void load_arrivals(struct replay *replay, struct source *source)
     }
     source->arrival = source->arrivals;
     source->arrivals_end = source->arrivals + kept;
+}
+
+static void load_some_threads(struct hp_worker *worker, void *context)
+{
+    const struct replay *replay = context;
+    for (size_t i; hp_worker_next(worker, replay->nearly_empty.count, &i);)
+        load_arrivals(replay, &replay->loaders[worker->index],
+                      &replay->sources[replay->nearly_empty.items[i]]);
+}
+
+/* To decode messages takes as long as to replay them, and workers can share it: threads that run
+ * the same code come to the ends of their chunks together. */
+static void load_nearly_empty_threads(struct replay *replay)
+{
+    size_t workers = HP_MIN(replay->workers, replay->nearly_empty.count / CHUNKS_PER_WORKER);
+    if (replay->nearly_empty.count)
+        hp_pool_run((unsigned)HP_MAX(workers, 1), load_some_threads, replay);
+    replay->nearly_empty.count = 0;
 }
 
 static inline void next_dependency(const struct replay *replay, struct source *source)
@@ -353,7 +384,7 @@ static inline bool take_messages(struct replay *replay, uint32_t thread, struct 
     raise_lag(replay, thread, first->end_ns, lag_ns);
     source->arrival = end;
     if (end == source->arrivals_end)
-        load_arrivals(replay, source);
+        load_arrivals(replay, replay->loaders, source);
     return true;
 }
 
@@ -521,15 +552,19 @@ static size_t sweep(struct replay *replay)
     for (size_t i = 0; i < replay->live.count; i++) {
         if (i + PREFETCH_DISTANCE < replay->live.count)
             prefetch_thread(replay, live[i + PREFETCH_DISTANCE]);
-        if (replay->sources[live[i]].granted_at_ns <= replay->all_known_until_ns)
+        const struct source *source = &replay->sources[live[i]];
+        if (source->granted_at_ns <= replay->all_known_until_ns)
             grant_steps(replay, live[i]);
         steps += take_steps(replay, live[i], false);
+        if (source->arrivals_end - source->arrival <= FEW_ARRIVALS && source->message_chunks.count)
+            *HP_PUSH(replay->nearly_empty) = live[i];
         earliest_ns = HP_MIN(earliest_ns, replay->lags[live[i]].known_until_ns);
         live[kept] = live[i];
         kept += replay->lags[live[i]].known_until_ns != INT64_MAX;
     }
     replay->live.count = kept;
     replay->all_known_until_ns = earliest_ns;
+    load_nearly_empty_threads(replay);
     return steps;
 }
 
@@ -567,19 +602,50 @@ static void open_thread(struct replay *replay, uint32_t thread)
     if (replay->changes)
         open_changes(replay, thread);
     struct source *source = &replay->sources[thread];
-    source->message_chunks = hp_chunks_find(replay->reader.trace, HP_MESSAGES, thread, interval);
-    size_t rows = hp_chunks_max_rows(replay->reader.trace, HP_MESSAGES, source->message_chunks);
+    source->message_chunks = hp_chunks_find(plan->trace, HP_MESSAGES, thread, interval);
+    size_t rows = hp_chunks_max_rows(plan->trace, HP_MESSAGES, source->message_chunks);
+    rows += source->message_chunks.count > 1 ? FEW_ARRIVALS : 0;
     source->arrivals = hp_arena_alloc(&replay->arena, rows * sizeof *source->arrivals);
-    load_arrivals(replay, source);
-    hp_row_cursor_init(&source->dependencies, &replay->reader, HP_DEPENDENCIES, thread, interval,
-                       &replay->arena);
-    next_dependency(replay, source);
+    source->arrival = source->arrivals_end = source->arrivals;
+    *HP_PUSH(replay->nearly_empty) = thread;
+    hp_row_cursor_init(&source->dependencies, &replay->loaders->reader, HP_DEPENDENCIES, thread,
+                       interval, &replay->arena);
     source->link = source->links_end = given->links;
     if (given->link_count)
         source->links_end += given->link_count;
-    find_next_step(replay, thread, source);
     *HP_PUSH(replay->live) = thread;
-    hp_min_heap_push(&replay->due, due_time(replay, thread), thread);
+}
+
+static void find_first_steps(struct replay *replay)
+{
+    load_nearly_empty_threads(replay);
+    for (size_t i = 0; i < replay->live.count; i++) {
+        uint32_t thread = replay->live.items[i];
+        next_dependency(replay, &replay->sources[thread]);
+        find_next_step(replay, thread, &replay->sources[thread]);
+        hp_min_heap_push(&replay->due, due_time(replay, thread), thread);
+    }
+}
+
+static void create_loaders(struct replay *replay)
+{
+    replay->workers = HP_MAX(replay->plan->workers, 1);
+    replay->loaders = hp_alloc(replay->workers, sizeof *replay->loaders);
+    for (unsigned i = 0; i < replay->workers; i++) {
+        hp_trace_reader_init(&replay->loaders[i].reader, replay->plan->trace);
+        replay->loaders[i].messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof(struct hp_message_row));
+    }
+}
+
+static void destroy_loaders(struct replay *replay)
+{
+    for (unsigned i = 0; i < replay->workers; i++) {
+        replay->plan->is_damaged |= replay->loaders[i].met_damage;
+        hp_trace_reader_deinit(&replay->loaders[i].reader);
+        free(replay->loaders[i].messages);
+    }
+    free(replay->loaders);
+    free(replay->nearly_empty.items);
 }
 
 static void close_thread(struct replay *replay, uint32_t thread)
@@ -603,11 +669,10 @@ void hp_replay_run(struct hp_replay *plan)
     struct replay replay = {.plan = plan,
                             .changes =
                                 plan->changes ? hp_alloc(threads, sizeof *replay.changes) : NULL,
-                            .messages = hp_alloc(HP_MAX_CHUNK_ROWS, sizeof *replay.messages),
                             .sources = hp_alloc(threads, sizeof *replay.sources),
                             .lags = hp_alloc(threads, sizeof *replay.lags),
                             .rises_kept = MIN_RISES_KEPT};
-    hp_trace_reader_init(&replay.reader, plan->trace);
+    create_loaders(&replay);
     size_t replayed = 0;
     for (uint32_t i = 0; i < threads; i++) {
         replay.lags[i] = (struct lag){.known_until_ns = INT64_MAX, .change_due = INT64_MAX};
@@ -619,6 +684,7 @@ void hp_replay_run(struct hp_replay *plan)
         if (plan->threads[i].is_replayed)
             open_thread(&replay, i);
 
+    find_first_steps(&replay);
     take_all_steps(&replay);
 
     for (uint32_t i = 0; i < threads; i++)
@@ -627,11 +693,10 @@ void hp_replay_run(struct hp_replay *plan)
     hp_arena_deinit(&replay.arena);
     free(replay.live.items);
     free(replay.due.items);
-    hp_trace_reader_deinit(&replay.reader);
+    destroy_loaders(&replay);
     hp_map_deinit(&replay.collective_index);
     free(replay.collectives.items);
     free(replay.free_collectives.items);
-    free(replay.messages);
     free(replay.sources);
     free(replay.changes);
     free(replay.lags);

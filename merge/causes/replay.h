@@ -52,6 +52,7 @@ struct hp_replay {
     const struct hp_trace *trace;
     int64_t begin_ns, end_ns;
     struct hp_replay_thread *threads;
+    unsigned workers; /* that may read its messages; 0 for the calling thread alone */
 
     /* Each thread's changes, in order, in the bucket of its number and `changes_part`. They must
      * take out all of its waits. NULL for the network that costs nothing. */

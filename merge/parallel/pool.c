@@ -37,8 +37,10 @@ unsigned hp_pool_size(unsigned wanted, size_t items)
 static void *run_worker(void *argument)
 {
     struct hp_worker *worker = argument;
+    unsigned outer = current_worker; /* a worker may run a pool of its own */
     current_worker = worker->index;
     worker->pool->work(worker, worker->pool->context);
+    current_worker = outer;
     return NULL;
 }
 

@@ -18,6 +18,7 @@ struct job {
     const struct hp_scan *scan;
     const struct hp_scenario *scenarios;
     size_t count;
+    unsigned workers_per_replay;
     struct hp_time_changes changes;
     int64_t *savings_ns;
     _Atomic bool is_damaged;
@@ -124,6 +125,7 @@ static int64_t replay_scenario(struct job *job, size_t number)
                                .begin_ns = job->scan->interval.from_ns,
                                .end_ns = job->scan->interval.to_ns,
                                .threads = list_threads(job, links),
+                               .workers = job->workers_per_replay,
                                .changes = &job->changes.records,
                                .changes_part = (uint32_t)number,
                                .extra_latency_ns = excess.latency_ns,
@@ -188,7 +190,9 @@ static int run_job(struct job *job, struct hp_trace *trace, const struct hp_quer
     int status = hp_time_changes_init(&job->changes, &scan, job->scenarios, job->count, err);
     if (status == 0) {
         size_t at_once = HP_MIN(job->count, HP_MAX(MAX_RANKS_AT_ONCE / run->ranks.count, 1));
-        hp_pool_run(hp_pool_size(scan.workers, at_once), replay_scenarios, job);
+        unsigned replays = hp_pool_size(scan.workers, at_once);
+        job->workers_per_replay = scan.workers / replays;
+        hp_pool_run(replays, replay_scenarios, job);
         status = hp_spill_space_check(&scan.spill_space, err);
     }
     if (status == 0 && (job->is_damaged || scan.met_damage))
