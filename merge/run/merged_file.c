@@ -326,6 +326,8 @@ static bool is_in_part(const struct hp_run_table *table, enum hp_merged_file_par
     if (part == HP_READ_SUMMARY)
         return table->offset == offsetof(struct hp_run, strings) ||
                table->offset == offsetof(struct hp_run, summary);
+    if (part == HP_READ_FOR_EVENTS)
+        return !table->for_views;
     return part != HP_READ_PROFILE || !table->for_events;
 }
 
@@ -366,7 +368,8 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
                         struct hp_run *run, struct hp_error *err)
 {
     *run = (struct hp_run){0};
-    if (part == HP_READ_EVERYTHING && hp_merged_file_require_current(merged, err) < 0)
+    if ((part == HP_READ_FOR_EVENTS || part == HP_READ_EVERYTHING) &&
+        hp_merged_file_require_current(merged, err) < 0)
         return -1;
     const char *damaged = NULL;
     uint32_t version = hp_merged_file_analysis_version(merged);
@@ -380,7 +383,7 @@ int hp_merged_file_read(struct hp_merged_file *merged, enum hp_merged_file_part 
         damaged = hp_run_summary_is_valid(run) ? NULL : "summary";
     else if (!damaged)
         damaged = hp_run_find_damage(run, part != HP_READ_PROFILE);
-    if (!damaged && part >= HP_READ_EVERYTHING && version >= 2)
+    if (!damaged && part >= HP_READ_FOR_EVENTS && version >= 2)
         damaged = find_missing_rows(merged, run, version);
     if (damaged)
         return hp_fail(err, "%s is damaged in its table %s; merge the run again with hprof-merge",

@@ -44,7 +44,8 @@ int hp_merged_file_substitute(const char *path, const char *copy_path, struct hp
 enum hp_merged_file_part {
     HP_READ_SUMMARY, /* only `summary` and `strings` */
     HP_READ_PROFILE,
-    HP_READ_EVERYTHING,    /* which fails for an outdated file */
+    HP_READ_FOR_EVENTS,    /* all but the tables `for_views`; fails for an outdated file */
+    HP_READ_EVERYTHING,    /* fails likewise */
     HP_READ_FOR_MIGRATION, /* all that the file's own analysis version has */
 };
 

@@ -21,7 +21,7 @@ struct hp_trace *hp_trace_open(const char *path, struct hp_error *err)
     struct hp_trace *trace = hp_alloc(1, sizeof *trace);
     trace->run = hp_alloc(1, sizeof *trace->run);
     trace->file = hp_merged_file_open(path, NULL, err);
-    if (!trace->file || hp_merged_file_read(trace->file, HP_READ_EVERYTHING, trace->run, err) < 0) {
+    if (!trace->file || hp_merged_file_read(trace->file, HP_READ_FOR_EVENTS, trace->run, err) < 0) {
         hp_trace_close(trace);
         return NULL;
     }

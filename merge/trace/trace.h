@@ -45,7 +45,7 @@ struct hp_trace {
 /* `run` was read whole from `file`. Both must outlive the trace, which owns nothing. */
 void hp_trace_init(struct hp_trace *trace, struct hp_run *run, struct hp_merged_file *file);
 
-/* Reads and checks the merged.h5 at `path`. NULL on failure. */
+/* Reads and checks the merged.h5 at `path`, without the tables `for_views`. NULL on failure. */
 struct hp_trace *hp_trace_open(const char *path, struct hp_error *err);
 void hp_trace_close(struct hp_trace *trace);
 
