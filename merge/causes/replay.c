@@ -195,7 +195,7 @@ static void apply_changes(const struct replay *replay, uint32_t thread, int64_t 
 static inline int64_t lag_at(const struct replay *replay, uint32_t thread, int64_t ns)
 {
     const struct lag *lag = &replay->lags[thread];
-    if (lag->change_due <= hp_after_dependencies(ns))
+    if (replay->changes && lag->change_due <= hp_after_dependencies(ns))
         apply_changes(replay, thread, hp_after_dependencies(ns));
     if (lag->previous.since_ns > ns)
         return search_rises(lag, ns);

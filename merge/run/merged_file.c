@@ -310,7 +310,7 @@ static bool read_table(const struct hp_merged_file *merged, const struct hp_run_
     uint64_t count;
     hid_t dataset = hp_h5_open_table(merged->file, &table->schema, &count);
     if (dataset < 0)
-        return table->of_collector && H5Lexists(merged->file, table->schema.name, H5P_DEFAULT) == 0;
+        return table->is_optional && H5Lexists(merged->file, table->schema.name, H5P_DEFAULT) == 0;
     bool read = count <= merged->file_size / table->schema.row_size;
     if (read) {
         struct hp_rows rows = {hp_alloc(count, table->schema.row_size), count, count};

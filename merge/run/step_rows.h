@@ -85,7 +85,7 @@ enum {
 HP_DECLARE_ROW(hp_slow_step_row, HP_SLOW_STEP_FIELDS);
 
 /* The state of merge/steps/splitter.h where a block begins, so that steps can be listed from there
- * with their numbers. One of every few dozen blocks of a loop's thread has a row. Times are ticks.
+ * with their numbers. One of every few blocks of a loop's thread has a row. Times are ticks.
  */
 #define HP_STEP_CHECKPOINT_FIELDS(FIELD, row)                                                      \
     FIELD(row, int64_t, steps, HP_IS_DURATION) /* that have ended */                               \

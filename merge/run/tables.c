@@ -87,7 +87,7 @@ static const struct hp_run_table own_tables[] = {
     {TABLE("poll_evidence", poll_evidence, hp_poll_evidence_row_fields), .for_events = true,
      .since_version = 3},
     {TABLE("step_checkpoints", steps.checkpoints, hp_step_checkpoint_row_fields),
-     .for_events = true, .since_version = 3},
+     .for_events = true, .is_optional = true},
     {TABLE("long_regions", long_regions, hp_region_row_fields), .for_events = true,
      .since_version = 2},
     {TABLE("launching_threads", launching_threads, hp_launching_thread_row_fields),
@@ -113,7 +113,8 @@ struct hp_run_table hp_run_table_at(size_t number)
     return (struct hp_run_table){.schema = hp_collector_tables[id]->schema,
                                  .offset = offsetof(struct hp_run, collector_rows) +
                                            id * sizeof(struct hp_rows),
-                                 .of_collector = true};
+                                 .of_collector = true,
+                                 .is_optional = true};
 }
 
 struct hp_rows hp_run_get_rows(const struct hp_run *run, const struct hp_run_table *table)

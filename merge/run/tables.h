@@ -8,10 +8,11 @@
 
 struct hp_run_table {
     struct hp_schema schema;
-    size_t offset;          /* of its HP_ARRAY in struct hp_run */
-    bool for_events;        /* needed only to read events */
-    bool for_views;         /* large sums that no reader of events needs */
-    bool of_collector;      /* files that were written before its collector existed lack it */
+    size_t offset;   /* of its HP_ARRAY in struct hp_run */
+    bool for_events; /* needed only to read events */
+    bool for_views;  /* large sums that no reader of events needs */
+    bool of_collector;
+    bool is_optional;       /* an earlier file may lack it, and needs no migration for that */
     uint32_t since_version; /* files of an earlier analysis version lack it */
 };
 

@@ -17,7 +17,7 @@ enum {
     BUCKETS = 64 << OCTAVE_BITS,
     BINS = 32,
     MIN_STEPS_TO_JUDGE = 8,
-    BLOCKS_PER_CHECKPOINT = 32,
+    BLOCKS_PER_CHECKPOINT = 8,
 };
 
 static const double SLOW_RATIO = 1.75;    /* of a step that stands out to the median */

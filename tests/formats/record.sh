@@ -10,6 +10,7 @@
 #   v1-messages  analysis version 2, whose merged.h5 stores messages, waits and the critical path
 #   v1-steps     analysis version 3, which adds steps, helper threads and predictions
 #   v1-polls     analysis version 4, which adds the polling loops that a run ends in
+#   v1-resume    the same, with the optional checkpoints of steps
 source "$(dirname "$0")/../../scripts/common.sh"
 
 if [[ ${1-} != --inside ]]; then
@@ -118,6 +119,12 @@ if lacks polling; then
     timeout 4 mpirun.openmpi --mca pml ob1 --mca mpi_yield_when_idle 1 --host node0:4 -n 4 \
         hprof-run -o polling ./deadlock chain |& cat || sleep 2
     keep polling flat hangs
+fi
+if lacks drifting; then
+    sed -i 's/STEPS = 100/STEPS = 500/' programs/diagnosis/steps.c # for enough blocks
+    compile steps
+    mpirun.openmpi --mca pml ob1 --host node0:2 -n 2 hprof-run -o drifting ./steps drift |& cat
+    keep drifting flat "steps --from=12 --to=13"
 fi
 for sample in "${samples[@]}"; do
     ! lacks "$sample" || die "no sample is named $sample"

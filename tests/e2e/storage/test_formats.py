@@ -24,7 +24,9 @@ SAMPLES = sorted(FORMATS.glob("v*/*.tar.xz"))
 FREE_COLUMNS = {"verdict", "clock_error_ns", "error_ns", "drift_ppm", "drift_error_ppm"}
 # These name functions of system libraries, whose images the samples leave out.
 NEEDS_LIBRARIES = {"flat", "hangs"}
-PROGRAMS = set("flood endings openmp gpu_metrics waits regions gpu helped_steps deadlock".split())
+PROGRAMS = set(
+    "flood endings openmp gpu_metrics waits regions gpu helped_steps deadlock steps".split()
+)
 
 
 def unpack(path, work):
