@@ -62,9 +62,9 @@ HP_INLINE void hp_emit_receive(struct hp_mpi_call *call, MPI_Comm comm, const MP
     hp_call_emit(call, operation);
 }
 
-HP_INLINE struct hp_signature hp_partitioned(struct hp_signature operation)
+HP_INLINE struct hp_signature hp_with_flag(uint16_t flag, struct hp_signature operation)
 {
-    operation.flags |= HP_FLAG_PARTITIONED;
+    operation.flags |= flag;
     return operation;
 }
 

@@ -303,6 +303,24 @@ static struct hp_call_entry find_awaited_member(const struct instance *instance,
     return awaited;
 }
 
+/* A member with much data for others needs one of them even if that came first, since in a replay
+ * it may not: the root, or else the latest. NO_CALL for a member that only receives. */
+static struct hp_call_entry find_receiving_member(const struct joiner *joiner,
+                                                  const struct hp_operation *operation,
+                                                  const struct instance *instance, int64_t end_ns)
+{
+    if (operation->pattern == HP_EARLY_REDUCE)
+        return instance->root.is_recorded && instance->root.begin_ns <= end_ns ? instance->root
+                                                                               : NO_CALL;
+    if (operation->pattern == HP_LATE_BROADCAST && !is_root(joiner, operation))
+        return NO_CALL;
+    for (const struct late_member *late = instance->late;
+         late < instance->late + instance->late_count; late++)
+        if (late->entry.thread != operation->start.thread && late->entry.begin_ns <= end_ns)
+            return late->entry;
+    return NO_CALL;
+}
+
 /* Adds a wait that the library's algorithm caused. A member that receives the data is a late
  * receiver, as that of a message is. */
 static void depend_on_late_member(struct joiner *joiner, const struct hp_operation *operation,
@@ -317,6 +335,8 @@ static void depend_on_late_member(struct joiner *joiner, const struct hp_operati
                            ? hp_time_at(&joiner->clock.cursor, operation->start.begin)
                            : finish.begin_ns;
     struct hp_call_entry awaited = find_awaited_member(instance, since_ns, end_ns);
+    if (awaited.thread == HP_NONE && operation->mode == HP_SYNCHRONOUS_SEND)
+        awaited = find_receiving_member(joiner, operation, instance, end_ns);
     bool awaits_root = awaited.thread == instance->root.thread;
     if (awaited.thread == HP_NONE || (awaits_root && operation->pattern == HP_LATE_BROADCAST))
         return;

@@ -28,20 +28,9 @@
 #include <fnmatch.h>
 #include <stdlib.h>
 
-enum {
-    /* The common libraries hold a larger message back until its receive has been posted. */
-    MAX_EAGER_BYTES = 1 << 16
-};
-
-enum send_mode {
-    STANDARD_SEND,
-    BUFFERED_SEND, /* a copy, which needs no receiver however long it takes */
-    SYNCHRONOUS_SEND,
-};
-
 struct job {
     const struct hp_join *join;
-    uint8_t *send_modes;            /* by node */
+    uint8_t *send_modes;            /* by node: the enum hp_send_mode that its name tells */
     struct hp_shuffle *constraints; /* if this is set, nothing else is made */
     struct hp_table_builder *messages;
     struct hp_shuffle *dependencies;
@@ -58,6 +47,7 @@ struct sender {
     struct hp_rank_clock clock;
     struct hp_shuffle_reader sends;
     struct hp_operation deferred_send; /* the latest send, if that was a deferred one */
+    uint64_t eager_bytes;              /* a send of up to so many is taken to need no receiver */
     size_t queued;                     /* sends, over all its channels */
     size_t owed; /* sends not yet read, whose receives were freed or never ended */
 };
@@ -225,26 +215,29 @@ static inline bool needs_later_message(const struct sender *sender, const struct
 
 /* The send waited for the receive to be posted, if it was still running by then. One that always
  * needs its receiver gets the dependency also where that came in time, since in a replay it may
- * not. */
+ * not. A send that returns before the posting shows that its size needs none. */
 static inline void add_late_receiver(struct matcher *matcher, struct sender *sender,
                                      const struct hp_operation *send, int64_t sent_ns,
                                      int64_t send_end_ns, const struct hp_operation *receive)
 {
     if (!is_recorded(&send->finish) || needs_later_message(sender, send, receive))
         return;
-    enum send_mode mode =
-        is_recorded(&send->start) ? matcher->job->send_modes[send->start.node] : STANDARD_SEND;
-    bool needs_receiver =
-        is_recorded(&receive->start) && (mode == SYNCHRONOUS_SEND || send->bytes > MAX_EAGER_BYTES);
+    enum hp_send_mode mode = send->mode;
+    if (mode == HP_STANDARD_SEND && is_recorded(&send->start))
+        mode = matcher->job->send_modes[send->start.node];
+    bool needs_receiver = is_recorded(&receive->start) &&
+                          (mode == HP_SYNCHRONOUS_SEND || send->bytes > sender->eager_bytes);
     int64_t posted_ns = hp_time_at(&matcher->clock.cursor, receive->start.begin);
-    if (mode == BUFFERED_SEND || (posted_ns <= sent_ns && !needs_receiver))
+    if (mode == HP_BUFFERED_SEND || (posted_ns <= sent_ns && !needs_receiver))
         return;
     struct hp_operation_call call = hp_finishing_call(send);
     bool is_blocking = !send->finish.begin && !send->finish.length;
     int64_t end_ns =
         is_blocking ? send_end_ns : hp_time_at(&sender->clock.cursor, hp_end_of_call(call));
-    if (posted_ns > end_ns)
+    if (posted_ns > end_ns) {
+        sender->eager_bytes = HP_MAX(sender->eager_bytes, send->bytes);
         return;
+    }
     struct hp_call_entry finish = hp_entry_in_run_time(&sender->clock, call);
     if (posted_ns <= finish.begin_ns && !hp_operation_was_polled(send) && !needs_receiver)
         return;
@@ -456,7 +449,9 @@ static uint32_t add_sender(struct matcher *matcher, int32_t world_rank)
     struct hp_run *run = matcher->job->join->run;
     const struct hp_rank_row *receiver = &run->ranks.items[matcher->receiver];
     struct sender *sender = HP_PUSH(matcher->senders);
-    *sender = (struct sender){.rank = hp_run_find_rank(run, world_rank), .pair = HP_NONE};
+    *sender = (struct sender){.rank = hp_run_find_rank(run, world_rank),
+                              .pair = HP_NONE,
+                              .eager_bytes = HP_MIN_EAGER_LIMIT};
     *hp_map_at(&matcher->sender_index, (uint32_t)world_rank) = matcher->senders.count;
     if (sender->rank != HP_NONE) {
         sender->pair = hp_run_find_pair(run, world_rank, receiver->rank);
@@ -817,9 +812,9 @@ static uint8_t *find_send_modes(const struct hp_run *run)
             continue;
         const char *name = hp_run_text(run, function->name);
         if (fnmatch("MPI_@(B|Ib)send*", name, FNM_EXTMATCH) == 0)
-            modes[n] = BUFFERED_SEND;
+            modes[n] = HP_BUFFERED_SEND;
         else if (fnmatch("MPI_@(S|Is)send*", name, FNM_EXTMATCH) == 0)
-            modes[n] = SYNCHRONOUS_SEND;
+            modes[n] = HP_SYNCHRONOUS_SEND;
     }
     return modes;
 }

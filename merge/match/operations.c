@@ -88,6 +88,7 @@ struct event_type {
     uint32_t receiver; /* of a send: a row of the run's ranks; HP_NONE if it cannot be matched */
     uint32_t traffic;  /* the peer's place in the rank's `traffic` */
     uint8_t kind, op, role, channel_kind;
+    uint8_t mode;   /* enum hp_send_mode */
     uint8_t series; /* see HP_SERIES_SHIFT */
     bool starts_on_entry;
     bool is_counted;   /* it takes a `place` among its call's operations, as in the event cursor */
@@ -315,6 +316,7 @@ HOT struct hp_operation *start_operation(struct thread *thread, enum hp_operatio
         .peer = peer,
         .is_blocking_collective = false,
         .series = 0,
+        .mode = HP_STANDARD_SEND,
         .follows_polls = false,
         .place = thread->operations_entered,
         .kind = kind,
@@ -402,6 +404,7 @@ HOT void start_send(struct thread *thread, const struct event_type *type)
     struct hp_operation *send =
         start_operation(thread, HP_OPERATION_SEND, type->object, HP_PEER_NONE, type->tag);
     send->receiver = type->receiver;
+    send->mode = type->mode;
     send->channel_kind = type->channel_kind;
     send->bytes = type->bytes;
     thread->rank->traffic.items[type->traffic].sent++;
@@ -491,6 +494,7 @@ static void start_collective(struct thread *thread, const struct event_type *typ
         start_operation(thread, on_file ? HP_OPERATION_FILE_COLLECTIVE : HP_OPERATION_COLLECTIVE,
                         type->object, type->peer, 0);
     collective->is_blocking_collective = !type->request;
+    collective->mode = type->bytes > HP_MAX_EAGER_LIMIT ? HP_SYNCHRONOUS_SEND : HP_STANDARD_SEND;
     if (on_file) {
         collective->ordinal = use->file_collectives++;
         collective->pattern = HP_WAIT_AT_FILE;
@@ -1036,6 +1040,9 @@ static struct event_type type_of_signature(struct rank *rank, const struct hp_si
         .role = role,
         .channel_kind =
             signature->flags & HP_FLAG_PARTITIONED ? HP_CHANNEL_PARTITIONED : HP_CHANNEL_ORDINARY,
+        .mode = signature->flags & HP_FLAG_SYNCHRONOUS ? HP_SYNCHRONOUS_SEND
+                : signature->flags & HP_FLAG_BUFFERED  ? HP_BUFFERED_SEND
+                                                       : HP_STANDARD_SEND,
         .series = signature->flags >> HP_SERIES_SHIFT & HP_LAST_SERIES,
         .starts_on_entry = op == HP_OP_SEND || op == HP_OP_COLLECTIVE || op == HP_OP_PARTNER ||
                            op == HP_OP_READY ||

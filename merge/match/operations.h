@@ -54,6 +54,19 @@ enum {
     HP_CALL_PAGE_BITS = 14,
 };
 
+enum hp_send_mode {
+    HP_STANDARD_SEND,
+    HP_BUFFERED_SEND,    /* a copy, which needs no receiver however long it takes */
+    HP_SYNCHRONOUS_SEND, /* also a member's part in a collective, if that is large */
+};
+
+/* The common libraries hold a message back until its receive has been posted, from some size on
+ * that lies between these two. */
+enum {
+    HP_MIN_EAGER_LIMIT = 1 << 13,
+    HP_MAX_EAGER_LIMIT = 1 << 16,
+};
+
 struct hp_operation {
     struct hp_operation_call start;
     /* The call that ended it, with its times less those of `start`, so that they pack into few
@@ -93,7 +106,8 @@ struct hp_operation {
     uint32_t
         series : 23; /* of a partitioned send or receive, as part of its channel; otherwise 0 */
     uint32_t is_blocking_collective : 1;
-    uint32_t follows_polls : 8; /* failed polls came before the call that ended it */
+    uint32_t mode : 2;          /* enum hp_send_mode, as far as the operation itself shows it */
+    uint32_t follows_polls : 6; /* failed polls came before the call that ended it */
     uint32_t place; /* among the operations of a send's `start`, or a receive's `finish` */
     uint8_t kind, channel_kind, outcome;
     uint8_t pattern; /* of waiting for it; HP_NO_PATTERN where that is not measured */

@@ -261,6 +261,9 @@ enum {
     HP_FLAG_PARTITIONED = 1,
     /* The n-th HP_OP_FILE with this flag on a file is the same access on each of its members. */
     HP_FLAG_COLLECTIVE = 2,
+    /* The mode of a persistent send, which the name of MPI_Start does not tell. */
+    HP_FLAG_BUFFERED = 4,
+    HP_FLAG_SYNCHRONOUS = 8,
     /* Ranks may start persistent collectives in different orders, so each has a series of its own,
      * numbered from 1 in the order of creation. All other collectives are in series 0. Partitioned
      * sends and receives match in the order of creation too, so those with one peer and tag are

@@ -150,25 +150,42 @@ static void test_a_saving_ends_where_another_rank_is_the_last(void)
 }
 
 /* Rank 0 works before and after its send. Rank 1 posts the receive 10 ms before that. */
-static int64_t saving_before_send(const char *send, uint64_t bytes)
+static int64_t saving_before(const char *name, struct hp_signature send,
+                             struct hp_signature receive)
 {
     sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
     play_begin(2, 0);
     work(0, "main;prepare", 40 * MS);
     work(1, "main;other", 30 * MS);
-    call(1, "main;MPI_Recv", sim.now[0], 0, OP(RECV, .peer = 0, .received = bytes));
-    call(0, send, 0, 0, OP(SEND, .peer = 1, .sent = bytes));
+    call(1, "main;MPI_Recv", sim.now[0], 0, receive);
+    call(0, name, 0, 0, send);
     work(0, "main;finish", 100 * MS);
     barrier("main;MPI_Barrier");
     return saving_of(play_end(sim.now[0]), hp_parse_faster, "prepare=inf");
 }
 
+static int64_t saving_before_send(const char *name, uint64_t bytes, uint16_t flags)
+{
+    return saving_before(name, OP(SEND, .peer = 1, .sent = bytes, .flags = flags),
+                         OP(RECV, .peer = 0, .received = bytes));
+}
+
 static void test_a_send_that_needs_its_receiver_is_held_back(void)
 {
-    check_close(saving_before_send("main;MPI_Send", 8), 40 * MS);
-    check_close(saving_before_send("main;MPI_Ssend", 8), 10 * MS);
-    check_close(saving_before_send("main;MPI_Send", MESSAGE_BYTES), 10 * MS);
-    check_close(saving_before_send("main;MPI_Bsend", MESSAGE_BYTES), 40 * MS);
+    check_close(saving_before_send("main;MPI_Send", 8, 0), 40 * MS);
+    check_close(saving_before_send("main;MPI_Ssend", 8, 0), 10 * MS);
+    check_close(saving_before_send("main;MPI_Send", MESSAGE_BYTES, 0), 10 * MS);
+    check_close(saving_before_send("main;MPI_Bsend", MESSAGE_BYTES, 0), 40 * MS);
+    check_close(saving_before_send("main;MPI_Start", 8, HP_FLAG_SYNCHRONOUS), 10 * MS);
+    for (uint64_t bytes = 8; bytes <= MESSAGE_BYTES; bytes *= MESSAGE_BYTES / 8) {
+        int64_t expected_ns = bytes == 8 ? 40 * MS : 10 * MS;
+        check_close(saving_before("main;MPI_Bcast", TOGETHER(ONE_TO_ALL, 0, .sent = bytes),
+                                  TOGETHER(ONE_TO_ALL, 0, .received = bytes)),
+                    expected_ns);
+        check_close(saving_before("main;MPI_Gather", TOGETHER(ALL_TO_ONE, 1, .sent = bytes),
+                                  TOGETHER(ALL_TO_ONE, 1, .received = bytes)),
+                    expected_ns);
+    }
 }
 
 static void test_balancing_a_chain_saves_nothing(const int64_t sweep_ms[4])
