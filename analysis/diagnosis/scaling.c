@@ -18,6 +18,7 @@
 static const double MIN_DIVIDED_OF_MOST = 0.25, MIN_DIVIDED_OF_MEAN = 0.75;
 /* Parts of a caller's loss: what makes one callee matter, and what they must explain together. */
 static const double MIN_PART_OF_CALLEE = 0.2, MIN_EXPLAINED = 2.0 / 3;
+static const double POOR_SCALING = 0.65;
 static const double GOOD_SCALING = 0.8;    /* of a function */
 static const double MIN_LOSS = 0.01;       /* of a function, as a part of the elapsed time */
 static const double NOTABLE_OFF_CPU = 0.2; /* of the time outside MPI */
@@ -355,10 +356,15 @@ static int64_t stop_of(const struct hp_scaling *scaling, const struct hp_functio
 {
     int64_t ranks = HP_UNKNOWN;
     for (const struct run *run = scaling->largest; run > scaling->base; run--) {
-        if (fails_to_scale(function, scaling->base, run))
-            ranks = run->ranks;
-        else if (loss_of(function, scaling->base, run) != HP_UNKNOWN)
+        if (loss_of(function, scaling->base, run) == HP_UNKNOWN)
+            continue;
+        /* Once a larger run has shown it, a smaller one need not rule out noise again. */
+        double factor = scaling_of(run, (double)judged_time(function, scaling->base).ns,
+                                   (double)judged_time(function, run).ns);
+        if (!fails_to_scale(function, scaling->base, run) &&
+            !(ranks != HP_UNKNOWN && run->ranks > scaling->base->ranks && factor < POOR_SCALING))
             break;
+        ranks = run->ranks;
     }
     return ranks;
 }
