@@ -25,6 +25,8 @@
  * part of a rank's mean time between MPI_Init and MPI_Finalize. */
 static const double MIN_COVERAGE = 0.5;
 static const double HEALTHY_EFFICIENCY = 0.85;
+/* From these on, the time before MPI_Init and after MPI_Finalize is mentioned. */
+static const double MIN_OUTSIDE_PART = 0.25, MIN_OUTSIDE_NS = 0.5e9;
 
 /* Each may look at the findings of those before it. */
 static const struct hp_finding_source *const sources[] = {&hp_thread_findings, &hp_cause_findings,
@@ -81,6 +83,30 @@ static void add_efficiency(struct hp_strbuf *buffer, const struct hp_efficiency 
     hp_strbuf_add(buffer, ".");
 }
 
+/* The rank with the most time before MPI_Init and after MPI_Finalize, if that is much of the run;
+ * otherwise a weight of 0. */
+static struct hp_order_entry time_outside_mpi_span(const struct hp_query *query)
+{
+    const struct hp_wait_scope_row *scope = query->run.wait_results.scope.items;
+    struct hp_order_entry most = {0};
+    if (query->is_of_interval || query->is_of_region || !hp_summary(query)->complete ||
+        scope->cut_short)
+        return most;
+    bool *is_start_or_end = hp_alloc(query->run.functions.count, sizeof *is_start_or_end);
+    for (size_t f = 0; f < query->run.functions.count; f++)
+        is_start_or_end[f] = hp_function_starts_or_ends_mpi(query, f);
+    HP_FOR_EACH_RANK (rank, query) {
+        int64_t ns = rank->wall_ns - (scope->end_ns - scope->begin_ns);
+        HP_FOR_EACH_PROFILE_ROW (spent, query, rank)
+            ns -= is_start_or_end[hp_node_function(query, spent->node)] ? spent->self_ns : 0;
+        if (ns > most.weight &&
+            (double)ns >= fmax(MIN_OUTSIDE_PART * (double)rank->wall_ns, MIN_OUTSIDE_NS))
+            most = (struct hp_order_entry){.index = (size_t)rank->rank, .weight = ns};
+    }
+    free(is_start_or_end);
+    return most;
+}
+
 static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
 {
     if (hp_query_is_running(query))
@@ -92,6 +118,12 @@ static void add_coverage(struct hp_strbuf *buffer, const struct hp_query *query)
         hp_strbuf_begin_sentence(buffer, "This covers only the part of the run that was traced.");
     else if (!query->is_of_interval && hp_query_has_pauses(query))
         hp_strbuf_begin_sentence(buffer, "This covers only the time in which recording was on.");
+    struct hp_order_entry outside = time_outside_mpi_span(query);
+    if (outside.weight)
+        hp_strbuf_add(buffer,
+                      " This leaves out %s that rank %zu spends before MPI_Init or after "
+                      "MPI_Finalize; 'hprof-report flat' includes that.",
+                      hp_format_time((double)outside.weight).text, (size_t)outside.index);
 }
 
 /* For a run with no finding about the program's own work. */
@@ -113,7 +145,9 @@ static void add_health(struct hp_strbuf *buffer, const struct hp_verdict_builder
         hp_strbuf_begin_sentence(buffer, "No imbalance in the code keeps ranks waiting for long.");
         return;
     }
-    if (is_healthy)
+    if (is_healthy && time_outside_mpi_span(builder->query).weight)
+        hp_strbuf_begin_sentence(buffer, "The rest is healthy: its work is balanced.");
+    else if (is_healthy)
         hp_strbuf_begin_sentence(buffer,
                                  count ? "The program itself is healthy: its work is balanced."
                                        : "The run is healthy: the work is balanced, and ranks "

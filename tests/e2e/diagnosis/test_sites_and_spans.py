@@ -68,3 +68,9 @@ def test_a_killed_recorder_makes_neither_an_imbalance_nor_a_running_job(work):
     assert any("compared over that span" in note for note in run.view("imbalance")["notes"])
     assert sum(run.column("critical-path", "path_s")) < cut["wall_s"] + 0.1
     assert "step" not in run.column("verdict", "name")
+
+
+def test_much_work_after_mpi_finalize_is_mentioned(work):
+    run = work.profile(2, build("causes.c", OPENMPI), "even_sums", 2)
+    assert "that rank 1 spends before MPI_Init or after MPI_Finalize" in run.summary["verdict"]
+    assert "The run is healthy" not in run.summary["verdict"]

@@ -340,5 +340,8 @@ int main(int argc, char **argv)
     else
         start_mpi();
     scenario->run();
-    return MPI_Finalize();
+    int status = MPI_Finalize();
+    if (argc > 2 && rank == 1) /* seconds of work after the end */
+        SPIN(atof(argv[2]));
+    return status;
 }
