@@ -137,13 +137,24 @@ static void add_blocking(struct hp_verdict_builder *builder)
     hp_sums_deinit(&cost.by_function);
 }
 
+/* Polls that never succeeded have no partner, and so look like transfer. */
+static int64_t longest_final_polls_ns(const struct hp_query *query)
+{
+    int64_t ns = 0;
+    for (size_t i = 0; i < query->run.final_polls.count; i++)
+        ns = HP_MAX(ns, query->run.final_polls.items[i].length_ns);
+    return ns;
+}
+
 /* `explained_ns` of the time in calls is waiting for cores. */
 static void add_transfer(struct hp_verdict_builder *builder, int64_t explained_ns)
 {
     const struct hp_efficiency *efficiency = &builder->context.efficiency;
-    int64_t saving_ns = efficiency->elapsed_ns - efficiency->ideal_ns - explained_ns;
     struct common_cost cost = common_cost_of(builder->query, HP_TIME_IN_TRANSFER);
-    saving_ns = HP_MIN(saving_ns, cost.by_function.total); /* what the critical path has of it */
+    /* No more than the critical path has of it. */
+    int64_t saving_ns = HP_MIN(efficiency->elapsed_ns - efficiency->ideal_ns - explained_ns,
+                               cost.by_function.total) -
+                        longest_final_polls_ns(builder->query);
     if (cost.node != HP_NONE &&
         (double)saving_ns >=
             fmax(HP_MIN_BACKGROUND_FRACTION * (double)efficiency->elapsed_ns, HP_MIN_SAVING_NS)) {

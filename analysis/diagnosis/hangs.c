@@ -12,6 +12,7 @@
 #include "analysis/system/endings.h"
 #include "analysis/system/usage.h"
 #include "analysis/text/format.h"
+#include "merge/match/roles.h"
 #include "merge/symbols/system.h"
 #include "merge/trace/trace.h"
 #include "runtime/base/clock.h"
@@ -30,6 +31,7 @@ static const int64_t MIN_UNUSUAL_NS = 2 * HP_SECOND, MAX_FOR_LENGTH_NS = 600 * H
 enum {
     TIMES_USUAL_WAIT = 4,
     PARTS_OF_RUN = 10,
+    MAX_WAKE_UP_NS = 5000000,
     MIN_AWAKE_PART = 10,        /* of a wait, for which a rank that works is not asleep */
     SHELL_SIGNAL_STATUS = 128,  /* plus the signal: how a handler of it commonly exits */
     LOST_LAUNCHER_STATUS = 195, /* with which Open MPI ends a rank whose mpirun has been killed */
@@ -44,6 +46,7 @@ struct evidence {
     bool is_running;
     /* By rank: the share of its time in which its main thread did not wait for a core. */
     double *core_shares;
+    struct hp_row_range *thread_uses; /* by rank: from the first to the last of its rows */
 };
 
 static double *find_core_shares(const struct hp_query *query)
@@ -60,6 +63,22 @@ static double *find_core_shares(const struct hp_query *query)
     }
     hp_usage_deinit(&usage);
     return shares;
+}
+
+static struct hp_row_range *find_thread_uses(const struct hp_query *query)
+{
+    struct hp_row_range *ranges = hp_alloc(query->run.ranks.count, sizeof *ranges);
+    const struct hp_rows *table = &query->run.collector_rows[HP_THREAD_USE_TABLE];
+    const struct hp_thread_use_row *rows = table->items;
+    for (size_t i = 0; i < table->count; i++) {
+        uint32_t r = hp_run_find_rank(&query->run, rows[i].head.rank);
+        if (r == HP_NONE)
+            continue;
+        if (!ranges[r].count)
+            ranges[r].first = i;
+        ranges[r].count = i + 1 - ranges[r].first;
+    }
+    return ranges;
 }
 
 /* Where a signal caught a rank in the C library, as in abort, the program's call of that says more.
@@ -105,47 +124,69 @@ static void add_place(struct hp_strbuf *buffer, const struct evidence *evidence,
     hp_strbuf_add_owned(buffer, hp_site_describe(&site, evidence->tree));
 }
 
-/* For how long the main thread has only polled, or failing that any other thread. */
-static int64_t polling_ns(const struct evidence *evidence, const struct hp_rank_row *rank,
-                          bool *is_of_main_thread)
+/* For how long the rank's threads ran, or wanted a core, in the last `ns` of the run. Those of
+ * libraries do not count, nor does the `waiter` if there is one. OpenMP's workers spin while they
+ * wait, and count only if asked for. */
+static double awake_ns(const struct evidence *evidence, const struct hp_rank_row *rank, int64_t ns,
+                       uint32_t waiter, bool with_openmp)
 {
-    const struct hp_final_polls_row *rows = evidence->query->run.final_polls.items;
-    size_t count = evidence->query->run.final_polls.count;
-    int64_t ns = 0;
-    for (size_t i = HP_PARTITION_POINT(at, 0, count, rows[at].rank < rank->rank);
-         i < count && rows[i].rank == rank->rank && !*is_of_main_thread; i++) {
-        *is_of_main_thread = rows[i].thread == rank->main_thread;
-        ns = *is_of_main_thread ? rows[i].length_ns : HP_MAX(ns, rows[i].length_ns);
+    const struct hp_query *query = evidence->query;
+    const struct hp_thread_use_row *rows = query->run.collector_rows[HP_THREAD_USE_TABLE].items;
+    const struct hp_final_polls_row *polls = hp_final_polls_of(query, rank);
+    struct hp_row_range own = evidence->thread_uses[rank - query->run.ranks.items];
+    double sum_ns = 0;
+    for (size_t i = own.first; i < own.first + own.count; i++) {
+        const struct hp_thread_use_row *row = &rows[i];
+        bool waits = row->head.thread == waiter ||
+                     (polls && polls->thread == row->head.thread && polls->length_ns >= ns);
+        for (size_t j = 0; waiter != HP_NONE && j < rank->open_calls.count; j++) {
+            const struct hp_unfinished_row *call = &hp_open_calls_of(query, rank)[j];
+            waits |= call->thread == row->head.thread && call->duration_ns >= ns;
+        }
+        if (row->head.rank != rank->rank || waits || row->role == HP_THREAD_LIBRARY ||
+            (row->role == HP_THREAD_OPENMP && !with_openmp))
+            continue;
+        int64_t inside_ns =
+            hp_overlap(row->head.begin, row->head.end, evidence->end_ns - ns, evidence->end_ns);
+        if (inside_ns)
+            sum_ns += (double)(hp_thread_running_ns(row) + HP_MAX(row->runnable_ns, 0)) *
+                      (double)inside_ns / (double)(row->head.end - row->head.begin);
     }
-    return ns;
+    return sum_ns;
 }
 
 /* How long the rank has done nothing but wait in this state; 0 if it does not wait. */
 static int64_t stalled_ns(const struct evidence *evidence, const struct hp_last_state *state)
 {
+    const struct hp_query *query = evidence->query;
     const struct hp_rank_row *rank = state->rank;
     bool is_in_call = state->activity == HP_IN_CALL;
     if ((!is_in_call && state->activity != HP_POLLING) ||
-        hp_node_kind(evidence->query, state->node) != HP_FRAME_MPI ||
+        hp_node_kind(query, state->node) != HP_FRAME_MPI ||
         hp_record_breaks_off(rank, evidence->end_ns))
         return 0;
-    bool is_of_main_thread = false;
+    const struct hp_final_polls_row *polls = hp_final_polls_of(query, rank);
+    bool is_of_main_thread = !is_in_call && polls && polls->thread == rank->main_thread;
     int64_t ns = state->duration_ns;
     if (!is_in_call && hp_rank_has_totals(rank)) /* the age of the latest request must do */
         ns = state->operation_count ? state->operations[state->operation_count - 1].duration_ns : 0;
     else if (!is_in_call)
-        ns = polling_ns(evidence, rank, &is_of_main_thread);
+        ns = polls ? HP_MIN(polls->length_ns, polls->quiet_ns) : 0;
     else if (rank->since_call_ns != HP_UNKNOWN)
-        ns = HP_MIN(ns, rank->since_call_ns);
+        ns = HP_MIN(ns, hp_since_progress_ns(query, rank));
     for (size_t i = 0; i < rank->open_calls.count && is_in_call; i++)
-        is_of_main_thread |= hp_open_calls_of(evidence->query, rank)[i].node == state->node &&
-                             hp_open_calls_of(evidence->query, rank)[i].thread == rank->main_thread;
-    /* A rank may compute between polls that were only counted, or beside a helper thread that
-     * waits. */
-    double core_share = evidence->core_shares[rank - evidence->query->run.ranks.items];
+        is_of_main_thread |= hp_open_calls_of(query, rank)[i].node == state->node &&
+                             hp_open_calls_of(query, rank)[i].thread == rank->main_thread;
+    /* A main thread may wait for messages while other threads compute. */
+    if (is_of_main_thread)
+        return awake_ns(evidence, rank, ns / 2, rank->main_thread, !is_in_call) * MIN_AWAKE_PART >
+                       (double)ns / 2
+                   ? 0
+                   : ns;
+    /* So may the main thread, between polls that were only counted, or beside a helper. */
+    double core_share = evidence->core_shares[rank - query->run.ranks.items];
     int64_t needed_ns = rank->wall_ns - ns / 2;
-    bool may_have_worked = (double)rank->compute_ns > core_share * (double)needed_ns;
-    return is_of_main_thread || !may_have_worked ? ns : 0;
+    return (double)rank->compute_ns > core_share * (double)needed_ns ? 0 : ns;
 }
 
 /* ---- Crashes -------------------------------------------------------------------------------- */
@@ -337,10 +378,10 @@ static void copy_ranks(struct hp_rank_set *to, const struct hp_rank_set *from)
 }
 
 /* Whether the rank has finished no MPI call for half of `ns`. One that has is serving others. */
-static bool is_silent(const struct hp_rank_row *rank, int64_t ns)
+static bool is_silent(const struct hp_query *query, const struct hp_rank_row *rank, int64_t ns)
 {
     return rank->ending == HP_ENDING_EXIT || rank->since_call_ns == HP_UNKNOWN ||
-           rank->since_call_ns >= ns / 2;
+           hp_since_progress_ns(query, rank) >= ns / 2;
 }
 
 /* The CPU time of the rank's children, if it was last seen waiting for one, as in system(). */
@@ -355,34 +396,26 @@ static int64_t awaited_children_ns(const struct hp_query *query, const struct hp
     return 0;
 }
 
-/* Whether each of the ranks kept running, or wanted a core, in the second half of the last `ns`.
- * The threads of libraries and OpenMP's workers do not count, since they spin while they wait. */
+/* Whether each of the ranks kept running, or wanted a core, in the second half of the last `ns`. */
 static bool all_compute(const struct evidence *evidence, const struct hp_rank_set *ranks,
                         int64_t ns)
 {
     const struct hp_query *query = evidence->query;
-    const struct hp_rows *table = &query->run.collector_rows[HP_THREAD_USE_TABLE];
-    double *awake_ns = hp_alloc(query->run.ranks.count, sizeof *awake_ns);
-    for (size_t i = 0; i < table->count; i++) {
-        const struct hp_thread_use_row *row = (const struct hp_thread_use_row *)table->items + i;
-        uint32_t r = hp_run_find_rank(&query->run, row->head.rank);
-        if (r == HP_NONE || row->role == HP_THREAD_LIBRARY || row->role == HP_THREAD_OPENMP)
-            continue;
-        int64_t inside_ns =
-            hp_overlap(row->head.begin, row->head.end, evidence->end_ns - ns / 2, evidence->end_ns);
-        if (inside_ns)
-            awake_ns[r] += (double)(hp_thread_running_ns(row) + HP_MAX(row->runnable_ns, 0)) *
-                           (double)inside_ns / (double)(row->head.end - row->head.begin);
-    }
+    double *children_ns = hp_alloc(query->run.ranks.count, sizeof *children_ns);
     for (size_t i = 0; i < evidence->states.all.count; i++) {
         const struct hp_last_state *state = &evidence->states.all.items[i];
-        awake_ns[state->rank - query->run.ranks.items] += (double)awaited_children_ns(query, state);
+        children_ns[state->rank - query->run.ranks.items] +=
+            (double)awaited_children_ns(query, state);
     }
     size_t computing = 0;
-    for (size_t r = 0; r < query->run.ranks.count; r++)
-        computing += hp_rank_set_has(ranks, query->run.ranks.items[r].rank) &&
-                     awake_ns[r] * MIN_AWAKE_PART > (double)ns / 2;
-    free(awake_ns);
+    for (size_t r = 0; r < query->run.ranks.count; r++) {
+        const struct hp_rank_row *rank = &query->run.ranks.items[r];
+        if (hp_rank_set_has(ranks, rank->rank))
+            computing += (children_ns[r] + awake_ns(evidence, rank, ns / 2, HP_NONE, false)) *
+                             MIN_AWAKE_PART >
+                         (double)ns / 2;
+    }
+    free(children_ns);
     return computing && computing == hp_rank_set_size(ranks);
 }
 
@@ -417,7 +450,8 @@ static bool find_absent_ranks(struct hp_outcome *outcome, const struct evidence 
         for (int64_t r = chains->awaited.ranges[i].first; r <= chains->awaited.ranges[i].last;
              r++) {
             uint32_t index = hp_run_find_rank(&query->run, (int32_t)r);
-            if (index == HP_NONE || is_silent(&query->run.ranks.items[index], stalls.longest_ns) ||
+            if (index == HP_NONE ||
+                is_silent(query, &query->run.ranks.items[index], stalls.longest_ns) ||
                 hp_record_breaks_off(&query->run.ranks.items[index], evidence->end_ns))
                 hp_rank_set_add(&outcome->ranks, (int32_t)r, (int32_t)r);
         }
@@ -481,7 +515,7 @@ static bool find_standstill(struct hp_outcome *outcome, const struct evidence *e
     HP_FOR_EACH_RANK (rank, evidence->query) {
         if (hp_rank_set_has(&stalled, rank->rank) || hp_rank_has_finished(rank))
             continue;
-        hangs &= is_silent(rank, stalls.shortest_ns);
+        hangs &= is_silent(evidence->query, rank, stalls.shortest_ns);
         hp_rank_list_add(&elsewhere, rank->rank);
     }
     struct hp_rank_set silent = hp_rank_list_take(&elsewhere);
@@ -536,6 +570,62 @@ static bool find_deadlock(struct hp_outcome *outcome, const struct evidence *evi
     return true;
 }
 
+/* Whether the state lies in a wait for another thread, or in the C library below one. */
+static bool waits_for_thread(const struct hp_query *query, const struct hp_last_state *state)
+{
+    uint32_t node =
+        state->activity == HP_IN_CODE || state->activity == HP_IN_CALL ? state->node : HP_NONE;
+    for (; node != HP_NONE; node = hp_node_parent(query, node)) {
+        if (fnmatch("*(_)" HP_OS_THREAD_WAITS, hp_node_name(query, node), FNM_EXTMATCH) == 0)
+            return true;
+        if (!hp_module_is_system(hp_function_module(query, hp_node_function(query, node))))
+            break;
+    }
+    return false;
+}
+
+/* How long ago any thread of the run last used more than a little CPU time. */
+static int64_t asleep_ns(const struct evidence *evidence)
+{
+    const struct hp_rows *table = &evidence->query->run.collector_rows[HP_THREAD_USE_TABLE];
+    const struct hp_thread_use_row *rows = table->items;
+    int64_t last_ns = table->count ? 0 : evidence->end_ns;
+    for (size_t i = 0; i < table->count; i++) {
+        int64_t ns = hp_thread_running_ns(&rows[i]);
+        /* The last reading has the handling of the signal that ended the run. */
+        if (rows[i].role != HP_THREAD_LIBRARY && ns > MAX_WAKE_UP_NS &&
+            ns * MIN_AWAKE_PART > rows[i].head.end - rows[i].head.begin)
+            last_ns = HP_MAX(last_ns, rows[i].head.end);
+    }
+    return evidence->end_ns - last_ns;
+}
+
+/* Without MPI nothing names a partner. The run hangs if some rank waits for a thread, and no thread
+ * of any rank has run for unusually long. */
+static void find_stuck_threads(struct hp_outcome *outcome, const struct evidence *evidence,
+                               struct hp_strbuf *buffer)
+{
+    const struct hp_query *query = evidence->query;
+    int64_t ns = asleep_ns(evidence);
+    /* With no calls to go by, a pause must be longer than all that came before it. */
+    if (ns < HP_MAX(MIN_UNUSUAL_NS, HP_MIN(evidence->end_ns - ns, MAX_FOR_LENGTH_NS)) ||
+        (int64_t)query->run.ranks.count != hp_summary(query)->world_size)
+        return;
+    struct hp_rank_list waiting = {0};
+    for (size_t i = 0; i < evidence->states.all.count; i++)
+        if (waits_for_thread(query, &evidence->states.all.items[i]))
+            hp_rank_list_add(&waiting, evidence->states.all.items[i].rank->rank);
+    outcome->ranks = hp_rank_list_take(&waiting);
+    if (!outcome->ranks.count)
+        return;
+    begin_hang(outcome, evidence, ns, buffer);
+    const struct hp_last_state *state = locate(outcome, evidence);
+    hp_strbuf_add(buffer, "no thread runs, and rank %d waits for another of its threads",
+                  state->rank->rank);
+    add_place(buffer, evidence, state);
+    hp_strbuf_add(buffer, ".");
+}
+
 /* ---- Neither -------------------------------------------------------------------------------- */
 
 static void describe_end(struct hp_outcome *outcome, const struct evidence *evidence,
@@ -583,10 +673,12 @@ void hp_outcome_init(struct hp_outcome *outcome, const struct hp_call_tree *tree
     hp_last_states_init(&evidence.states, tree->query);
     hp_wait_chains_init(&evidence.chains, &evidence.states, tree->query);
     evidence.core_shares = find_core_shares(tree->query);
+    evidence.thread_uses = find_thread_uses(tree->query);
     struct hp_strbuf buffer = {0}, wait = {0};
     if (!find_crash(outcome, &evidence, &buffer) && !find_deadlock(outcome, &evidence, &wait) &&
-        !find_absent_ranks(outcome, &evidence, &wait))
-        find_standstill(outcome, &evidence, &wait);
+        !find_absent_ranks(outcome, &evidence, &wait) &&
+        !find_standstill(outcome, &evidence, &wait))
+        find_stuck_threads(outcome, &evidence, &wait);
     if (outcome->kind == HP_OUTCOME_FINISHED)
         describe_end(outcome, &evidence, &buffer);
     if (buffer.length && wait.length)
@@ -598,6 +690,7 @@ void hp_outcome_init(struct hp_outcome *outcome, const struct hp_call_tree *tree
     else
         free(text);
     free(evidence.core_shares);
+    free(evidence.thread_uses);
     hp_wait_chains_deinit(&evidence.chains);
     hp_last_states_deinit(&evidence.states);
 }

@@ -37,6 +37,29 @@ int32_t hp_operation_peer(const struct hp_unfinished_row *operation)
     return operation->op == HP_OP_COLLECTIVE ? HP_PEER_NONE : operation->peer;
 }
 
+const struct hp_final_polls_row *hp_final_polls_of(const struct hp_query *query,
+                                                   const struct hp_rank_row *rank)
+{
+    const struct hp_final_polls_row *rows = query->run.final_polls.items, *longest = NULL;
+    size_t count = query->run.final_polls.count;
+    for (size_t i = HP_PARTITION_POINT(at, 0, count, rows[at].rank < rank->rank);
+         i < count && rows[i].rank == rank->rank; i++) {
+        if (rows[i].thread == rank->main_thread)
+            return &rows[i];
+        if (!longest || rows[i].length_ns > longest->length_ns)
+            longest = &rows[i];
+    }
+    return longest;
+}
+
+int64_t hp_since_progress_ns(const struct hp_query *query, const struct hp_rank_row *rank)
+{
+    const struct hp_final_polls_row *polls = hp_final_polls_of(query, rank);
+    return polls && polls->thread != rank->main_thread
+               ? HP_MAX(rank->since_call_ns, HP_MIN(polls->quiet_ns, polls->length_ns))
+               : rank->since_call_ns;
+}
+
 static bool is_named(const struct hp_query *query, uint32_t node, const char *prefix)
 {
     return strncmp(hp_node_name(query, node), prefix, strlen(prefix)) == 0;
@@ -52,7 +75,9 @@ static void wait_on_pending(const struct hp_query *query, struct hp_last_state *
 /* Turns a state at a test or a probe into a polling one. A probe does not say for whom it looks. */
 static bool mark_polling(const struct hp_query *query, struct hp_last_state *state)
 {
-    bool tests = state->rank->pending.count && is_named(query, state->node, "MPI_Test");
+    bool tests =
+        state->rank->pending.count && (is_named(query, state->node, "MPI_Test") ||
+                                       is_named(query, state->node, "MPI_Request_get_status"));
     if (!tests && !is_named(query, state->node, "MPI_Iprobe") &&
         !is_named(query, state->node, "MPI_Improbe"))
         return false;
@@ -60,6 +85,17 @@ static bool mark_polling(const struct hp_query *query, struct hp_last_state *sta
     if (tests)
         wait_on_pending(query, state);
     return true;
+}
+
+/* A loop of polls may be caught in any of its calls, such as MPI_Wtime. Returns the poll's node in
+ * place of such a `node`. `thread` is HP_NONE if it is not known. */
+static uint32_t poll_around(const struct hp_query *query, const struct hp_rank_row *rank,
+                            uint32_t thread, uint32_t node)
+{
+    const struct hp_final_polls_row *polls = hp_final_polls_of(query, rank);
+    bool is_inside = polls && polls->length_ns >= HP_LASTING_NS &&
+                     polls->thread == (thread == HP_NONE ? rank->main_thread : thread);
+    return is_inside ? polls->node : node;
 }
 
 struct hp_last_state state_outside_calls(const struct hp_query *query,
@@ -71,8 +107,10 @@ struct hp_last_state state_outside_calls(const struct hp_query *query,
         .node = hp_rank_has_finished(rank) ? HP_NONE : rank->last_node,
         .duration_ns = HP_UNKNOWN,
     };
-    if (state.node != HP_NONE && rank->since_call_ns < LONGEST_POLL_PAUSE_NS)
-        mark_polling(query, &state);
+    if (state.node == HP_NONE || rank->since_call_ns >= LONGEST_POLL_PAUSE_NS)
+        return state;
+    state.node = poll_around(query, rank, HP_NONE, state.node);
+    mark_polling(query, &state);
     return state;
 }
 
@@ -87,8 +125,11 @@ struct hp_last_state state_in_call(const struct hp_query *query, const struct hp
         state.activity = HP_IN_CODE;
         return outside.activity == HP_POLLING && !hp_rank_crashed(rank) ? outside : state;
     }
+    if (call->duration_ns < LONGEST_POLL_PAUSE_NS && !hp_rank_crashed(rank))
+        state.node = poll_around(query, rank, call->thread, call->node);
     if (mark_polling(query, &state))
         return state;
+    state.node = call->node;
     state.activity = HP_IN_CALL;
     state.duration_ns = call->duration_ns;
     state.operations = call;
@@ -232,7 +273,8 @@ static void add_waits_of(struct wait_graph *waits, const struct hp_last_state *s
     vertex->waited_ns = HP_MAX(vertex->waited_ns, state->duration_ns);
     /* Another of its threads may be making progress. */
     if (state->rank->since_call_ns != HP_UNKNOWN)
-        vertex->waited_ns = HP_MIN(vertex->waited_ns, state->rank->since_call_ns);
+        vertex->waited_ns =
+            HP_MIN(vertex->waited_ns, hp_since_progress_ns(waits->query, state->rank));
     if (hp_rank_crashed(state->rank)) /* whatever it was in, it waits no more */
         return;
     for (size_t i = 0; i < state->operation_count; i++) {

@@ -29,6 +29,15 @@ struct hp_last_state {
     bool pending; /* the operations are pending requests */
 };
 
+/* The loop of polls that the rank's main thread ends in, or failing that the longest of another
+ * thread; or NULL. */
+const struct hp_final_polls_row *hp_final_polls_of(const struct hp_query *query,
+                                                   const struct hp_rank_row *rank);
+
+/* How long ago the rank last finished an MPI call, apart from a helper thread's idle polls; or
+ * HP_UNKNOWN. */
+int64_t hp_since_progress_ns(const struct hp_query *query, const struct hp_rank_row *rank);
+
 /* States at one site, by ascending rank. Ranks that ended themselves did so alike. */
 struct hp_state_group {
     const struct hp_last_state *states;

@@ -12,10 +12,13 @@
 
 static const double WORK_PER_POLLING = 0.05;
 static const double MAX_ALLOWANCE_NS = 50 * HP_MILLISECOND;
+static const double MAX_PAUSE_NS =
+    2 * HP_SECOND; /* after the last poll; a longer one ends the loop */
 
 struct rank {
     const struct job *job;
     const struct hp_rank_trace *trace;
+    uint64_t communicated; /* ticks: when a call that was no poll last did */
     HP_ARRAY(struct hp_final_polls_row) rows;
 };
 
@@ -27,7 +30,7 @@ struct job {
 
 struct thread {
     struct rank *rank;
-    uint32_t number;
+    uint32_t number, node;
     struct hp_call_classifier classifier;
     uint64_t since, until; /* ticks: the loop's first poll or HP_NEVER, and the end of its latest */
     double allowance_ns;
@@ -46,6 +49,11 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
         work_ns = call.gap == HP_GAP_IS_WORK ? gap_ns - off_cpu_ns : 0;
         thread->until = batch->ends[event];
     }
+    enum hp_op op = hp_batch_resolved(batch, event)->op;
+    if (op == HP_OP_POLL)
+        thread->node = hp_batch_resolved(batch, event)->node;
+    else if (op != HP_OP_NONE)
+        thread->rank->communicated = HP_MAX(thread->rank->communicated, batch->ends[event]);
     work_ns = fmax(work_ns, 0);
     thread->allowance_ns += WORK_PER_POLLING * (ns - work_ns) - work_ns;
     if (thread->allowance_ns < 0 || !classifier->state.is_polling)
@@ -91,13 +99,26 @@ static void *begin_thread(void *state, const struct hp_thread_trace *trace)
 static void end_thread(void *state)
 {
     struct thread *thread = state;
-    if (thread->since < thread->until)
+    const struct hp_rank_row *rank = thread->rank->trace->row;
+    double ns_per_tick = thread->classifier.ns_per_tick;
+    uint64_t pause = rank->state_ticks - HP_MIN(thread->until, rank->state_ticks);
+    if (thread->since < thread->until && (double)pause * ns_per_tick < MAX_PAUSE_NS)
         *HP_PUSH(thread->rank->rows) = (struct hp_final_polls_row){
-            .length_ns = hp_time_round((double)(thread->until - thread->since) *
-                                       thread->classifier.ns_per_tick),
-            .rank = thread->rank->trace->row->rank,
-            .thread = thread->number};
+            .length_ns = hp_time_round((double)(thread->until - thread->since) * ns_per_tick),
+            .rank = rank->rank,
+            .thread = thread->number,
+            .node = thread->node};
     free(thread);
+}
+
+static void end_rank(void *state)
+{
+    struct rank *rank = state;
+    const struct hp_rank_row *row = rank->trace->row;
+    uint64_t quiet = row->state_ticks - HP_MIN(rank->communicated, row->state_ticks);
+    for (size_t i = 0; i < rank->rows.count; i++)
+        rank->rows.items[i].quiet_ns =
+            hp_time_round((double)quiet * hp_host_ns_per_tick(rank->trace->run, row));
 }
 
 static void *begin_rank(void *state, const struct hp_rank_trace *trace)
@@ -143,5 +164,6 @@ const struct hp_analysis hp_final_polls_analysis = {
     .begin_thread = begin_thread,
     .batch = take_batch,
     .end_thread = end_thread,
+    .end_rank = end_rank,
     .publish = publish,
 };

@@ -95,8 +95,12 @@ HP_DECLARE_ROW(hp_other_processes_row, HP_OTHER_PROCESSES_FIELDS);
 /* A thread whose events end in a loop that only polls. */
 #define HP_FINAL_POLLS_FIELDS(FIELD, row)                                                          \
     FIELD(row, int64_t, length_ns, HP_IS_DURATION) /* of that loop */                              \
+    /* From the rank's last other communication, on any thread, until its end. */                  \
+    FIELD(row, int64_t, quiet_ns, HP_IS_DURATION)                                                  \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
-    FIELD(row, uint32_t, thread, HP_IS_ANY) /* within the rank */
+    FIELD(row, uint32_t, thread, HP_IS_ANY)         /* within the rank */                          \
+    FIELD(row, uint32_t, node, HP_IS_ROW_OF(nodes)) /* of the last test or probe */                \
+    FIELD(row, uint32_t, unused, HP_IS_PADDING)
 HP_DECLARE_ROW(hp_final_polls_row, HP_FINAL_POLLS_FIELDS);
 
 /* hprof's own cost on one rank, over the whole run. Only ranks whose recorder finished have a row.

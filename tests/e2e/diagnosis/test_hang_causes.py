@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from support.failures import await_value, started
 from support.hprof import HPROF_REPORT, HPROF_RUN
 from support.mpi import OPENMPI
@@ -43,6 +45,12 @@ def test_loops_of_probes_that_nobody_can_end_are_a_hang(work):
     assert "Rank 1 was last seen in MPI_Iprobe" in text
 
 
-def test_ranks_that_work_between_their_tests_do_not_hang(work):
-    text = explain(work, "tests_amid_work", r"this covers its first ([4-9]|\d\d)\.\d+ s", "verdict")
+def test_neither_a_progress_thread_nor_a_clock_hides_a_deadlock(work):
+    text = explain(work, "mixed_cycle", "has hung", "verdict")
+    assert "ranks 0-3 wait for each other in a deadlock" in text and "ideal network" not in text
+
+
+@pytest.mark.parametrize("scenario", ["tests_amid_work", "serves_beside_work"])
+def test_ranks_that_poll_and_work_do_not_hang(work, scenario):
+    text = explain(work, scenario, r"this covers its first ([4-9]|\d\d)\.\d+ s", "verdict")
     assert "hung" not in text

@@ -96,6 +96,42 @@ static void tests_amid_work(void)
             continue;
 }
 
+static void *serve_messages(void *result)
+{
+    for (int found = 0; !found; sleep_for(0.001))
+        MPI_Iprobe(MPI_ANY_SOURCE, 1, WORLD, &found, MPI_STATUS_IGNORE);
+    return result;
+}
+
+static void *work_for_ever(void *result)
+{
+    while (cpu_time() >= 0)
+        continue;
+    return result;
+}
+
+/* A cycle in which two ranks block beside a progress thread, and two test with a time limit. */
+static void mixed_cycle(void)
+{
+    pthread_t thread;
+    MPI_Request request;
+    MPI_Irecv(NULL, 0, MPI_INT, left, 0, WORLD, &request);
+    if (rank < 2) {
+        CHECK(pthread_create(&thread, NULL, serve_messages, NULL) == 0);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+    for (int done = 0; !done && MPI_Wtime() >= 0;)
+        MPI_Request_get_status(request, &done, MPI_STATUS_IGNORE);
+}
+
+/* Each main thread only serves messages, but another computes. */
+static void serves_beside_work(void)
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, work_for_ever, NULL) == 0);
+    serve_messages(NULL);
+}
+
 static void mismatch(void)
 {
     if (rank == 0)
@@ -112,6 +148,8 @@ int main(int argc, char **argv)
                                                 {"tested_once", tested_once},
                                                 {"probes", probes},
                                                 {"tests_amid_work", tests_amid_work},
+                                                {"mixed_cycle", mixed_cycle},
+                                                {"serves_beside_work", serves_beside_work},
                                                 {"mismatch", mismatch},
                                                 {0}};
     start_threaded_mpi();

@@ -270,8 +270,12 @@ static void test_work_between_polls_on_a_shared_core_is_no_deadlock(void)
     }
     check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
     for (int32_t r = 0; r < 2; r++)
-        *HP_PUSH(run->final_polls) = (struct hp_final_polls_row){
-            .length_ns = 59000 * MS, .rank = r, .thread = sketch_rank((size_t)r)->main_thread};
+        *HP_PUSH(run->final_polls) =
+            (struct hp_final_polls_row){.length_ns = 59000 * MS,
+                                        .quiet_ns = 59000 * MS,
+                                        .node = sketch_node("main@5;MPI_Test"),
+                                        .rank = r,
+                                        .thread = sketch_rank((size_t)r)->main_thread};
     check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Test", "deadlock");
 
     run->final_polls.count = 0;
@@ -279,6 +283,20 @@ static void test_work_between_polls_on_a_shared_core_is_no_deadlock(void)
     check_outcome(HP_OUTCOME_HANG, "0-1", "MPI_Test", "deadlock");
     CHECK_SAYS(sketch_text("hangs"), "This looks like a deadlock");
     sketch_rank(0)->compute_ns = sketch_rank(1)->compute_ns = 19000 * MS;
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+}
+
+static void test_threads_that_all_wait_are_a_hang(void)
+{
+    sketch_stopped(1, 60000);
+    stop_in(0, "main@9;stage@12;libc.so.6!pthread_cond_wait", HP_PEER_NONE);
+    struct hp_thread_use_row *use = use_core(0, 0, 5000, 0);
+    use->head.end = 5000 * MS;
+    check_outcome(HP_OUTCOME_HANG, "0", "stage", "last 55.0 s: no thread runs");
+    stop_in(0, "main@9;stage@12;libc.so.6!nanosleep", HP_PEER_NONE);
+    check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
+    stop_in(0, "main@9;stage@12;libc.so.6!pthread_cond_wait", HP_PEER_NONE);
+    use_core(0, 5000, 50000, 0)->head.thread++;
     check_outcome(HP_OUTCOME_STOPPED, "", NULL, "stopped from outside");
 }
 
@@ -340,6 +358,7 @@ int main(void)
     test_a_wait_is_a_hang_only_if_it_is_long_for_the_run();
     test_a_wait_for_a_rank_that_computes_is_no_hang();
     test_work_between_polls_on_a_shared_core_is_no_deadlock();
+    test_threads_that_all_wait_are_a_hang();
     test_the_first_failure_is_the_crash();
     test_a_dead_recorder_is_no_running_job();
     test_receive_against_collective();
