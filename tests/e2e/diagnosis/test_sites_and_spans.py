@@ -9,6 +9,7 @@ from pytest import approx
 from support.failures import Recorder, await_value, profile_to_the_end, started
 from support.hprof import HPROF_REPORT, HPROF_RUN
 from support.mpi import MPICH
+from support.mpi import OPENMPI
 from support.programs import build, marked_line
 from support.shell import finish
 
