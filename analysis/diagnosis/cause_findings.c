@@ -4,6 +4,7 @@
  * sweep saves 3 s, they took turns to have all of it: a moving imbalance. If that saves nothing,
  * but running it on all at once does, they form a chain: serialisation. */
 #include "analysis/diagnosis/verdict_builder.h"
+#include "analysis/diagnosis/window_waits.h"
 #include "analysis/profile/other_processes.h"
 #include "analysis/text/format.h"
 
@@ -18,17 +19,19 @@ static const double MIN_UNDERSAMPLED_FRACTION = 0.25;
 static const double MAX_OTHER_RANKS_PART = 0.02; /* of a function that still counts as serial */
 static const double MIN_EXPLAINED_PART = 0.75;   /* of a cause's cost, by its uneven totals */
 static const double BUSIEST_WITHIN = 0.9;        /* of the most work on any rank */
-static const double MIN_TURN_PART = 0.25; /* of the slowest rank's time, that another lacks */
-static const double MIN_LOCK_PART = 0.25; /* of a cause's cost */
+static const double MIN_TURN_PART = 0.25;  /* of the slowest rank's time, that another lacks */
+static const double MAX_EVEN_EXCESS = 0.1; /* the same, by which it exceeds the mean */
+static const double MIN_PROGRESS_ADVANTAGE = 1.5; /* its saving over that of balancing */
 
 enum {
     MAX_CAUSES = 4 /* from waits; totals may add one */
 };
 
-/* The first three are replays. */
+/* The first four are replays. */
 struct cause_plan {
     int balanced;             /* or for other shapes than imbalance, their remedy */
     int overlapped;           /* or HP_NO_REPLAY */
+    int removed;              /* the function takes no time, or HP_NO_REPLAY */
     int unmasked;             /* balanced on a network that costs nothing, or HP_NO_REPLAY */
     struct hp_rank_set ranks; /* that are late, or that wait */
     bool may_be_chain;        /* its remedy is balancing or overlapping */
@@ -56,11 +59,6 @@ static bool is_idle_time(const struct hp_verdict_builder *builder,
 {
     return cause->category == HP_TIME_OFF_CPU || cause->category == HP_TIME_BLOCKED ||
            hp_function_waits_for_threads(builder->query, cause->function);
-}
-
-static bool is_under_lock(const struct hp_root_cause *cause)
-{
-    return (double)cause->lock_costs.total > MIN_LOCK_PART * (double)cause->cost_ns;
 }
 
 static bool is_serial(const struct hp_root_cause *cause)
@@ -113,8 +111,8 @@ static bool is_dispatchers_own(const struct hp_verdict_builder *builder,
 /* Whether the totals leave little doubt that it is a plain imbalance. */
 static bool is_uneven(const struct hp_verdict_builder *builder, const struct hp_root_cause *cause)
 {
-    return !is_under_lock(cause) && hp_distribution_excess(&cause->distribution) >=
-                                        MIN_EXPLAINED_PART * mean_cost_ns(builder, cause);
+    return !hp_cause_is_under_lock(cause) && hp_distribution_excess(&cause->distribution) >=
+                                                 MIN_EXPLAINED_PART * mean_cost_ns(builder, cause);
 }
 
 static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_cause *cause,
@@ -123,6 +121,7 @@ static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_
     const struct hp_dispatcher *dispatcher = &builder->context.dispatcher;
     *plan = (struct cause_plan){.balanced = HP_NO_REPLAY,
                                 .overlapped = HP_NO_REPLAY,
+                                .removed = HP_NO_REPLAY,
                                 .unmasked = HP_NO_REPLAY,
                                 .ranks = late_ranks(builder, cause),
                                 .slow_host = HP_NONE};
@@ -149,9 +148,16 @@ static void plan_cause(struct hp_verdict_builder *builder, const struct hp_root_
                 HP_MIN_BACKGROUND_FRACTION * (double)builder->context.efficiency.elapsed_ns / 2)
             plan->balanced =
                 hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, &dispatcher->workers);
+    } else if (hp_cause_is_under_lock(cause) &&
+               hp_distribution_excess(&cause->distribution) >
+                   MAX_EVEN_EXCESS * (double)cause->distribution.max_ns) {
+        /* Overlapping would also move work between the ranks, which leaving the lock does not. */
+        plan->removed = hp_verdict_plan_shortening(builder, cause->function, 1, NULL);
     } else {
         plan->balanced = hp_verdict_plan_change(builder, HP_BALANCE, cause->function, NULL);
         plan->may_be_chain = true;
+        if (hp_cause_is_at_target(cause))
+            plan->removed = hp_verdict_plan_shortening(builder, cause->function, 1, NULL);
         if (!is_uneven(builder, cause))
             plan->overlapped = hp_verdict_plan_change(builder, HP_OVERLAP, cause->function, NULL);
     }
@@ -240,24 +246,6 @@ static struct hp_rank_set ranks_taking_turns(const struct hp_query *query,
     return ranks;
 }
 
-/* Those that held the lock while another waited, and those that waited for it. */
-static struct hp_rank_set contending_ranks(const struct hp_query *query,
-                                           const struct hp_root_cause *cause)
-{
-    struct hp_sums by_rank = {0};
-    for (size_t i = 0; i < cause->lock_costs.list.count; i++)
-        hp_sums_add(&by_rank, cause->lock_costs.list.items[i].index,
-                    cause->lock_costs.list.items[i].weight);
-    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
-        const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
-        if (row->pattern == HP_WAIT_FOR_LOCK)
-            hp_sums_add(&by_rank, (uint64_t)row->rank, row->wait_ns);
-    }
-    struct hp_rank_set ranks = hp_sums_leading_ranks(&by_rank);
-    hp_sums_deinit(&by_rank);
-    return ranks;
-}
-
 static enum hp_shape shape_of_imbalance(const struct hp_verdict_builder *builder,
                                         const struct hp_root_cause *cause, struct cause_plan *plan,
                                         int64_t saving_ns)
@@ -301,6 +289,47 @@ static int64_t most_transfer_on_a_rank_ns(const struct hp_query *query)
     return ns;
 }
 
+/* The cause stays on its ranks, but keeps nobody waiting in that pattern. */
+static int64_t saving_without_waits(const struct hp_verdict_builder *builder,
+                                    const struct hp_root_cause *cause,
+                                    const struct cause_plan *plan, enum hp_pattern pattern)
+{
+    int64_t ns = HP_MIN(hp_verdict_saving_of(builder, plan->removed),
+                        hp_gain_of_busiest_rank_ns(builder->query, cause, pattern));
+    return HP_MIN(ns, builder->baseline_ns - builder->context.efficiency.max_working_ns);
+}
+
+/* That of a target that serves its window while it computes; 0 where another remedy does as well.
+ * Tasks from a counter balance themselves, so there is no other for them. */
+static int64_t saving_of_progress(const struct hp_verdict_builder *builder,
+                                  const struct hp_root_cause *cause, const struct cause_plan *plan)
+{
+    if (plan->removed == HP_NO_REPLAY)
+        return 0;
+    int64_t ns = saving_without_waits(builder, cause, plan, HP_WAIT_FOR_TARGET);
+    int64_t counter_ns =
+        HP_MIN(hp_loss_at_task_counter_ns(builder->query, builder->context.sites, cause),
+               builder->baseline_ns - llround(builder->context.efficiency.mean_working_ns));
+    if (counter_ns > 0)
+        return HP_MAX(counter_ns, ns);
+    bool is_best = (double)ns > MIN_PROGRESS_ADVANTAGE *
+                                    (double)hp_verdict_saving_of(builder, plan->balanced) &&
+                   2 * ns > hp_verdict_saving_of(builder, plan->overlapped);
+    return is_best ? ns : 0;
+}
+
+/* Ranks that form a chain together wait for at least as long as overlapping them saves. */
+static bool ranks_wait(const struct hp_query *query, const struct hp_rank_set *ranks,
+                       int64_t saving_ns)
+{
+    int64_t waited_ns = 0;
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
+        waited_ns += hp_rank_set_has(ranks, row->rank) ? row->wait_ns : 0;
+    }
+    return 2 * waited_ns >= saving_ns;
+}
+
 /* Sets the plan's ranks to those that the finding names. */
 static struct judgement judge(const struct hp_verdict_builder *builder,
                               const struct hp_root_cause *cause, struct cause_plan *plan)
@@ -317,15 +346,32 @@ static struct judgement judge(const struct hp_verdict_builder *builder,
                    : (struct judgement){.shape = HP_SHAPE_BUSY_DISPATCHER,
                                         .saving_ns = balanced_ns};
     }
-    bool is_chain = overlapped_ns > 2 * HP_MAX(balanced_ns, 0);
-    if (plan->overlapped != HP_NO_REPLAY && !is_serial(cause) &&
-        (is_under_lock(cause) || is_chain)) {
+    if (hp_cause_is_under_lock(cause) &&
+        (plan->overlapped != HP_NO_REPLAY || plan->removed != HP_NO_REPLAY)) {
         hp_rank_set_deinit(&plan->ranks);
-        plan->ranks = is_under_lock(cause) ? contending_ranks(builder->query, cause)
-                                           : hp_sums_leading_ranks(&cause->busy);
-        return (struct judgement){.shape = is_under_lock(cause) ? HP_SHAPE_LOCK_CONTENTION
-                                                                : HP_SHAPE_SERIALISATION,
-                                  .saving_ns = overlapped_ns};
+        plan->ranks = hp_contending_ranks(builder->query, builder->context.sites, cause);
+        return (struct judgement){
+            .shape = HP_SHAPE_LOCK_CONTENTION,
+            .saving_ns = plan->removed == HP_NO_REPLAY
+                             ? overlapped_ns
+                             : saving_without_waits(builder, cause, plan, HP_WAIT_FOR_LOCK)};
+    }
+    int64_t progress_ns = saving_of_progress(builder, cause, plan);
+    if (progress_ns > 0) {
+        hp_rank_set_deinit(&plan->ranks);
+        plan->ranks = hp_sums_leading_ranks(&cause->costs);
+        return (struct judgement){.shape = HP_SHAPE_BUSY_TARGET, .saving_ns = progress_ns};
+    }
+    if (overlapped_ns > 2 * HP_MAX(balanced_ns, 0) && !is_serial(cause)) {
+        struct hp_rank_set chain = hp_sums_leading_ranks(&cause->busy);
+        if (ranks_wait(builder->query, &chain, overlapped_ns)) {
+            hp_rank_set_deinit(&plan->ranks);
+            plan->ranks = chain;
+            return (struct judgement){.shape = HP_SHAPE_SERIALISATION, .saving_ns = overlapped_ns};
+        }
+        /* Ranks that have no part in the work wait for it, and would take their shares at once. */
+        hp_rank_set_deinit(&chain);
+        balanced_ns = overlapped_ns;
     }
     struct judgement judgement = {.saving_ns = balanced_ns};
     if (waits_outside_mpi(builder, cause)) {
@@ -358,6 +404,7 @@ static const char *kind_of(const struct hp_verdict_builder *builder,
         [HP_SHAPE_ALTERNATION] = "serialisation",
         [HP_SHAPE_SERIALISATION] = "serialisation",
         [HP_SHAPE_LOCK_CONTENTION] = "lock contention",
+        [HP_SHAPE_BUSY_TARGET] = "busy target",
         [HP_SHAPE_IDLE_DISPATCHER] = "dispatcher",
         [HP_SHAPE_BUSY_DISPATCHER] = "dispatcher",
     };
@@ -398,6 +445,9 @@ static const char *remedy_of(const struct hp_verdict_builder *builder,
         return "Sharing that work among all ranks";
     if (judgement.shape == HP_SHAPE_LOCK_CONTENTION)
         return "Doing that work outside the lock";
+    if (judgement.shape == HP_SHAPE_BUSY_TARGET)
+        return "Progress on the target, by the library's asynchronous progress or by frequent "
+               "calls such as MPI_Iprobe in that work,";
     if (judgement.shape == HP_SHAPE_SERIALISATION)
         return "Running it on all of them at once, as a full pipeline does,";
     if (judgement.shape == HP_SHAPE_ALTERNATION)

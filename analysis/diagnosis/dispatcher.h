@@ -9,7 +9,7 @@ struct hp_dispatcher {
     bool is_idle;      /* it does little else */
     uint64_t messages; /* that it sent */
     struct hp_rank_set workers;
-    bool *waits_at; /* by node: it waits there for a message, and no worker does */
+    bool *waits_at; /* by node: it waits there for a worker's message */
 };
 
 /* The query must have all ranks, and their waits. */

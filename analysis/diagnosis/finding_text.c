@@ -230,6 +230,20 @@ static void add_lateness(struct hp_strbuf *buffer, const struct hp_root_cause *c
                       hp_format_time(extra_ns).text);
 }
 
+static void add_lock_holders(struct hp_strbuf *buffer, const struct hp_root_cause *cause,
+                             const struct hp_rank_set *rivals)
+{
+    struct hp_rank_set holders = hp_sums_leading_ranks(&cause->busy);
+    if (hp_rank_set_size(&holders) >= hp_rank_set_size(rivals))
+        hp_strbuf_add(buffer, " take turns with a window lock, and hold it for up to %s in all ",
+                      hp_format_time(hp_sums_over(&cause->busy, rivals)).text);
+    else
+        hp_strbuf_add(buffer, " take turns with a window lock, which %s %s for up to %s ",
+                      hp_format_ranks(&holders).text, hp_verb_for_ranks(&holders, "holds", "hold"),
+                      hp_format_time(hp_sums_over(&cause->busy, &holders)).text);
+    hp_rank_set_deinit(&holders);
+}
+
 static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
                       const struct hp_root_cause *cause, enum hp_shape shape,
                       const struct hp_rank_set *ranks)
@@ -242,8 +256,11 @@ static void add_shape(struct hp_strbuf *buffer, const struct hp_verdict_context 
         hp_strbuf_add(buffer, " work one after another, for %s in all, ", in_all.text);
         ending = ": each waits for the one before it, so equal work would not help.";
     } else if (shape == HP_SHAPE_LOCK_CONTENTION) {
-        hp_strbuf_add(buffer, " take turns with a window lock, and hold it for up to %s in all ",
-                      in_all.text);
+        add_lock_holders(buffer, cause, ranks);
+    } else if (shape == HP_SHAPE_BUSY_TARGET) {
+        hp_strbuf_add(buffer, " %s one-sided calls only while inside MPI, but %s %s ",
+                      hp_verb_for_ranks(ranks, "answers", "answer"),
+                      hp_verb_for_ranks(ranks, "spends", "together spend"), in_all.text);
     } else if (shape == HP_SHAPE_IDLE_DISPATCHER) {
         hp_strbuf_add(buffer, " only hands out tasks, in %s, while %s %s ",
                       hp_format_count(dispatcher->messages, "message").text,
@@ -294,7 +311,7 @@ void hp_describe_cause(struct hp_strbuf *buffer, const struct hp_verdict_context
             " Time off the CPU around this work (blocked, or waiting for a core) makes up "
             "%.0f%% of the delay.",
             100 * (double)cause->off_cpu_ns / (double)cause->cost_ns);
-    bool all_wait = shape >= HP_SHAPE_MOVING_IMBALANCE && shape <= HP_SHAPE_LOCK_CONTENTION;
+    bool all_wait = shape >= HP_SHAPE_MOVING_IMBALANCE && shape <= HP_SHAPE_BUSY_TARGET;
     if (cause->cost_ns)
         add_waiters(buffer, context, cause, all_wait ? &(struct hp_rank_set){0} : ranks);
 }
@@ -329,27 +346,38 @@ void hp_describe_core_waits(struct hp_strbuf *buffer, const struct hp_verdict_co
     }
 }
 
-void hp_describe_serial_share(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
-                              const struct hp_thread_loss *loss)
-{
-    hp_strbuf_add(buffer, "On %s, one of %.3g OpenMP threads spends %s ",
-                  hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
-    add_phase(buffer, context, loss->node, false);
-    hp_strbuf_add(buffer, ", outside parallel regions, while the others are idle.");
-}
-
 static void add_site(struct hp_strbuf *buffer, const struct hp_call_tree *tree, uint32_t node)
 {
     struct hp_site site = hp_site_of_node(tree->query, node);
     hp_strbuf_add_owned(buffer, hp_site_describe(&site, tree));
 }
 
+void hp_describe_serial_share(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
+                              const struct hp_thread_loss *loss)
+{
+    hp_strbuf_add(buffer, "On %s, one of %.3g OpenMP threads spends %s ",
+                  hp_format_ranks(&loss->ranks).text, loss->threads, hp_format_time(loss->ns).text);
+    add_phase(buffer, context, loss->node, false);
+    if (loss->site == HP_NONE) {
+        hp_strbuf_add(buffer, ", outside parallel regions, while the others are idle.");
+        return;
+    }
+    hp_strbuf_add(buffer, ", while the others wait, most of all in ");
+    add_site(buffer, context->tree, loss->site);
+    hp_strbuf_add(buffer, ".");
+}
+
 void hp_describe_uneven_threads(struct hp_strbuf *buffer, const struct hp_verdict_context *context,
                                 const struct hp_thread_loss *loss)
 {
-    hp_strbuf_add(buffer, "%s", context->tree->query->run.ranks.count > 1 ? "On every rank " : "");
-    hp_strbuf_add(buffer, "OpenMP's threads wait for each other, most of all in ");
+    hp_strbuf_add(buffer, "%s%.3g threads wait for each other, most of all in ",
+                  context->tree->query->run.ranks.count > 1 ? "On every rank, " : "The rank's ",
+                  loss->threads);
     add_site(buffer, context->tree, loss->site);
+    if (loss->ns > 0) {
+        hp_strbuf_add(buffer, ". Their work is unequal ");
+        add_phase(buffer, context, loss->node, false);
+    }
     hp_strbuf_add(buffer, ".");
 }
 

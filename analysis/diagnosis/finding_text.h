@@ -13,6 +13,7 @@ enum hp_shape {
     HP_SHAPE_MOVING_IMBALANCE,
     HP_SHAPE_SERIALISATION,
     HP_SHAPE_LOCK_CONTENTION,
+    HP_SHAPE_BUSY_TARGET, /* it computes, and its library serves windows only inside calls */
     HP_SHAPE_IDLE_DISPATCHER,
     HP_SHAPE_BUSY_DISPATCHER,
 };

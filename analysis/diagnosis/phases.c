@@ -32,19 +32,11 @@ enum name_rank {
 
 /* ---- Which names serve ---------------------------------------------------------------------- */
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
-
 static bool is_runtime(const char *module, const char *name)
 {
-    static const char *const prefixes[] = {"python", "libpython"};
-    for (size_t i = 0; i < HP_COUNT_OF(prefixes); i++)
-        if (starts_with(module, prefixes[i]))
-            return true;
     return hp_function_is_system(module, name) || hp_module_is_openmp(module) ||
-           strcmp(name, "_start") == 0 || strstr(name, "omp_outlined");
+           hp_module_is_interpreter(module) || strcmp(name, "_start") == 0 ||
+           strstr(name, "omp_outlined");
 }
 
 /* Packages of these come with line numbers too. */

@@ -73,18 +73,22 @@ static void add_thread_losses(struct hp_verdict_builder *builder, void *planned)
                                    llround(fmax(loss->ns, loss->lost_ns)));
         if (!hp_verdict_saves_enough(builder, saving_ns, HP_MIN_BACKGROUND_FRACTION))
             continue;
+        int shown = loss->is_serial ? SERIAL_SHARE : kind;
+        bool is_in_os_call =
+            loss->site != HP_NONE && hp_node_kind(builder->query, loss->site) == HP_FRAME_OS;
         struct hp_strbuf buffer = {0};
-        thread_findings[kind].describe(&buffer, &builder->context, loss);
-        hp_verdict_add_saving(&buffer, builder, thread_findings[kind].remedy, saving_ns);
+        thread_findings[shown].describe(&buffer, &builder->context, loss);
+        hp_verdict_add_saving(&buffer, builder, thread_findings[shown].remedy, saving_ns);
         builder->program_findings++;
-        hp_verdict_add_finding(builder,
-                               (struct hp_finding){.kind = thread_findings[kind].kind,
-                                                   .view = thread_findings[kind].view,
-                                                   .node = loss->node,
-                                                   .lock = kind == THREAD_LOCK ? loss->site : 0,
-                                                   .saving_ns = saving_ns,
-                                                   .precedence = HP_OF_PROGRAM},
-                               &loss->ranks, &buffer);
+        hp_verdict_add_finding(
+            builder,
+            (struct hp_finding){.kind = thread_findings[shown].kind,
+                                .view = is_in_os_call ? "osrt-sites" : thread_findings[kind].view,
+                                .node = loss->node,
+                                .lock = kind == THREAD_LOCK ? loss->site : 0,
+                                .saving_ns = saving_ns,
+                                .precedence = HP_OF_PROGRAM},
+            &loss->ranks, &buffer);
     }
     for (int kind = 0; kind < THREAD_LOSS_KINDS; kind++)
         hp_rank_set_deinit(&state->losses[kind].ranks);

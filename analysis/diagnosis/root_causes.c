@@ -21,9 +21,9 @@ struct collector {
     const struct hp_query *query;
     const uint32_t *sites;
     bool shares_cores;
-    uint8_t *categories;  /* by function */
-    bool *waits_for_lock; /* by node */
-    uint32_t *classes;    /* by row of `causes`; HP_NONE once it is taken */
+    uint8_t *categories;                     /* by function */
+    bool *waits_for_lock, *waits_for_target; /* by node */
+    uint32_t *classes;                       /* by row of `causes`; HP_NONE once it is taken */
 };
 
 static uint8_t *find_categories(const struct hp_query *query)
@@ -152,6 +152,20 @@ static double *find_contrast(const struct hp_phase_finder *finder, const struct 
 
 /* ---- From delay costs ----------------------------------------------------------------------- */
 
+/* By node, whether that pattern is most of the waiting there. The caller frees the result. */
+static bool *find_sites_of(const struct hp_query *query, enum hp_pattern pattern)
+{
+    bool *is_site = hp_alloc(query->run.nodes.count, sizeof *is_site);
+    int64_t *lead_ns = hp_alloc(query->run.nodes.count, sizeof *lead_ns);
+    for (size_t i = 0; i < query->run.wait_results.wait_sums.count; i++) {
+        const struct hp_wait_sum_row *row = &query->run.wait_results.wait_sums.items[i];
+        lead_ns[row->node] += row->pattern == pattern ? row->wait_ns : -row->wait_ns;
+        is_site[row->node] = lead_ns[row->node] > 0;
+    }
+    free(lead_ns);
+    return is_site;
+}
+
 static void classify_rows(struct collector *collector, const struct hp_dispatcher *dispatcher)
 {
     const struct hp_query *query = collector->query;
@@ -162,7 +176,8 @@ static void classify_rows(struct collector *collector, const struct hp_dispatche
         enum hp_time_category category = collector->categories[function];
         if (category == HP_TIME_IN_TRANSFER)
             collector->classes[i] = HP_NONE;
-        else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site])
+        else if (dispatcher->rank >= 0 && dispatcher->waits_at[row->site] &&
+                 row->rank != dispatcher->rank)
             collector->classes[i] = category == HP_TIME_OFF_CPU ? HP_NONE : OF_DISPATCHER;
         else if (hp_function_waits_for_threads(query, function))
             collector->classes[i] = collector->shares_cores ? HP_NONE : function;
@@ -173,13 +188,6 @@ static void classify_rows(struct collector *collector, const struct hp_dispatche
         else
             collector->classes[i] = function;
     }
-    int64_t *lead_ns = hp_alloc(query->run.nodes.count, sizeof *lead_ns);
-    for (size_t i = 0; i < results->wait_sums.count; i++) {
-        const struct hp_wait_sum_row *row = &results->wait_sums.items[i];
-        lead_ns[row->node] += row->pattern == HP_WAIT_FOR_LOCK ? row->wait_ns : -row->wait_ns;
-        collector->waits_for_lock[row->node] = lead_ns[row->node] > 0;
-    }
-    free(lead_ns);
 }
 
 /* The class that costs the most, and that cost. */
@@ -271,6 +279,7 @@ static void add_row(struct hp_root_cause *cause, const struct collector *collect
     cause->off_cpu_ns += is_beside ? row->cost_ns : 0;
     if (collector->waits_for_lock[row->site])
         hp_sums_add(&cause->lock_costs, (uint64_t)row->rank, row->cost_ns);
+    cause->target_cost_ns += collector->waits_for_target[row->site] ? row->cost_ns : 0;
     cause->measured_ns +=
         hp_frame_is_call(hp_node_kind(collector->query, blamed_node(collector, row))) ? row->cost_ns
                                                                                       : 0;
@@ -353,14 +362,15 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
 {
     const struct hp_query *query = finder->tree->query;
     const struct hp_wait_results *results = &query->run.wait_results;
-    struct collector collector = {
-        .finder = finder,
-        .query = query,
-        .sites = sites,
-        .shares_cores = shares_cores,
-        .categories = find_categories(query),
-        .waits_for_lock = hp_alloc(query->run.nodes.count, sizeof *collector.waits_for_lock),
-        .classes = hp_alloc(results->causes.count, sizeof *collector.classes)};
+    struct collector collector = {.finder = finder,
+                                  .query = query,
+                                  .sites = sites,
+                                  .shares_cores = shares_cores,
+                                  .categories = find_categories(query),
+                                  .waits_for_lock = find_sites_of(query, HP_WAIT_FOR_LOCK),
+                                  .waits_for_target = find_sites_of(query, HP_WAIT_FOR_TARGET),
+                                  .classes =
+                                      hp_alloc(results->causes.count, sizeof *collector.classes)};
     *causes = (struct hp_root_causes){0};
     classify_rows(&collector, dispatcher);
     for (size_t tries = 0; causes->count < limit && tries < 2 * limit; tries++) {
@@ -383,6 +393,7 @@ void hp_root_causes_init(struct hp_root_causes *causes, struct hp_phase_finder *
             causes->rest_ns += results->causes.items[i].cost_ns;
     free(collector.categories);
     free(collector.waits_for_lock);
+    free(collector.waits_for_target);
     free(collector.classes);
 }
 

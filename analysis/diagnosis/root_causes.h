@@ -14,11 +14,12 @@ struct hp_root_cause {
     bool is_of_dispatcher; /* its cost is the dispatcher's waiting for its workers */
     bool is_from_totals;   /* some ranks spend more in it, whether or not anyone waits for that */
 
-    int64_t cost_ns;      /* the waiting that it caused */
-    int64_t path_cost_ns; /* the part on the path of `node` */
-    int64_t indirect_ns;  /* the part that reached its waiters through other waits */
-    int64_t off_cpu_ns;   /* the part that is time off the CPU that came with it */
-    int64_t measured_ns;  /* the part that is time in calls, and needs no samples */
+    int64_t cost_ns;        /* the waiting that it caused */
+    int64_t path_cost_ns;   /* the part on the path of `node` */
+    int64_t indirect_ns;    /* the part that reached its waiters through other waits */
+    int64_t off_cpu_ns;     /* the part that is time off the CPU that came with it */
+    int64_t measured_ns;    /* the part that is time in calls, and needs no samples */
+    int64_t target_cost_ns; /* the part that was first felt as a wait for a window's target */
     double samples;
     struct hp_sums costs;      /* by rank, without time off the CPU */
     struct hp_sums lock_costs; /* by rank: what was first felt as a wait for a lock */

@@ -16,7 +16,7 @@
 
 enum {
     HP_MAX_CHANGES = 4, /* in one replay */
-    HP_MAX_REPLAYS = 24,
+    HP_MAX_REPLAYS = 28,
     HP_NO_REPLAY = -1, /* in place of a replay's number; it saves nothing */
 };
 

@@ -27,6 +27,12 @@ static inline bool hp_module_is_openmp(const char *module)
            strncmp(module, "libiomp", strlen("libiomp")) == 0;
 }
 
+static inline bool hp_module_is_interpreter(const char *module)
+{
+    return strncmp(module, "python", strlen("python")) == 0 ||
+           strncmp(module, "libpython", strlen("libpython")) == 0;
+}
+
 /* The C++ library's templates are compiled into the program, but are no more its own. */
 static inline bool hp_name_is_system(const char *name)
 {

@@ -126,14 +126,15 @@ def test_an_openmp_wait_is_charged_to_the_work_behind_it(work, case):
     first = run.rows("verdict")[0]
     assert (first["name"], first["ranks"]) == ("culprit", "1"), run.merge.stdout
     if case == "waiting_master":
-        assert "thread imbalance" not in run.column("verdict", "kind"), run.merge.stdout
+        assert "openmp" not in run.column("verdict", "view"), run.merge.stdout
 
 
 @pytest.mark.alone
 def test_threads_that_are_uneven_on_all_ranks_are_not_healthy(work):
     run = work.profile(2, build("causes.c", OPENMPI, "-fopenmp"), "uneven_teams")
-    row = run.row("verdict", kind="thread imbalance")
-    assert row["name"].startswith("work_in_a_team") and row["view"] == "openmp"
+    (row,) = (row for row in run.rows("verdict") if row["view"] == "openmp")
+    # Where threads wait for cores, the function that they do not share may be unknown.
+    assert row["name"] == "culprit" or row["name"].startswith("work_in_a_team")
     # One of two threads has 0.24 s more to do, and a busy machine only adds to that.
     assert 0.09 < row["saving_s"] < run.row("efficiency")["elapsed_s"]
 
