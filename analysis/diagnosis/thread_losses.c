@@ -194,8 +194,10 @@ static struct hp_costs unshared_code(const struct hp_phase_finder *finder,
             row->busy_ns <= 0)
             continue;
         hp_sums_add(&spanned, key_of_code(finder, teams, row->node), row->busy_ns);
-        *HP_PUSH(*spans) = (struct hp_cost){
-            .ns = (double)row->busy_ns, .samples = (double)row->samples, .node = row->node};
+        *HP_PUSH(*spans) = (struct hp_cost){.ns = (double)row->busy_ns,
+                                            .samples = (double)row->samples,
+                                            .node = row->node,
+                                            .rank = row->rank};
     }
     struct hp_costs costs = {0};
     for (size_t i = 0; i < spans->count; i++) {
@@ -210,11 +212,10 @@ static struct hp_costs unshared_code(const struct hp_phase_finder *finder,
     return costs;
 }
 
-/* The times are the mean rank's. */
 struct unshared_phase {
-    uint32_t node; /* HP_NONE unless one has most of the loss */
-    double span_ns, lost_ns;
-    double all_lost_ns; /* in any code */
+    uint32_t node;           /* HP_NONE unless one has most of the loss */
+    double span_ns, lost_ns; /* means over the ranks */
+    double least_lost_ns;    /* in any code, on the rank that loses the least */
 };
 
 static struct unshared_phase find_unshared_phase(const struct hp_phase_finder *finder,
@@ -224,14 +225,20 @@ static struct unshared_phase find_unshared_phase(const struct hp_phase_finder *f
     struct hp_costs spans = {0}, costs = unshared_code(finder, teams, &spans);
     struct unshared_phase phase = {.node = hp_phase_find(finder, &costs, NULL)};
     double ranks = (double)query->run.ranks.count;
+    struct hp_sums by_rank = {0};
     for (size_t i = 0; i < costs.count; i++)
-        phase.all_lost_ns += costs.items[i].ns / ranks;
+        hp_sums_add(&by_rank, (uint64_t)costs.items[i].rank, llround(costs.items[i].ns));
+    phase.least_lost_ns = INFINITY;
+    HP_FOR_EACH_RANK (rank, query)
+        phase.least_lost_ns =
+            fmin(phase.least_lost_ns, (double)hp_sums_get(&by_rank, (uint64_t)rank->rank));
     if (phase.node != HP_NONE && teams->is_parallel[phase.node]) {
         phase.lost_ns = hp_costs_within(query, &costs, phase.node) / ranks;
         phase.span_ns = hp_costs_within(query, &spans, phase.node) / ranks;
     }
-    if (phase.lost_ns <= 0 || 2 * phase.lost_ns < phase.all_lost_ns)
+    if (phase.lost_ns <= 0 || 2 * phase.lost_ns * ranks < (double)by_rank.total)
         phase.node = HP_NONE;
+    hp_sums_deinit(&by_rank);
     free(spans.items);
     free(costs.items);
     return phase;
@@ -303,7 +310,7 @@ static struct hp_thread_loss find_loss_in_teams(const struct hp_phase_finder *fi
         struct unshared_phase phase = has_main ? find_unshared_phase(finder, &teams)
                                                : (struct unshared_phase){.node = HP_NONE};
         loss.lost_ns = least_loss_ns(query, &teams, is_openmp ? &imbalance.by_rank : NULL,
-                                     phase.all_lost_ns, core_waits);
+                                     phase.least_lost_ns, core_waits);
         name_phase(&loss, finder, &teams, phase, core_waits->ranks.count > 0);
     }
     free(teams.is_parallel);
