@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 enum {
-    NAMED_STEPS = 5
+    NAMED_STEPS = 5,
+    MIN_RECURRING_STEPS = 10, /* so many recur, even without a fixed period */
 };
 
 static const double MIN_EXTRA_SHARE = 0.02; /* of the loop's time */
@@ -206,7 +207,7 @@ static void unite(struct listed_steps *listed)
 }
 
 /* Where only the slowest are listed, some multiples of the period are missing. */
-static int64_t find_period(const struct listed_steps *listed, const struct hp_slow_steps *slow)
+static int64_t find_period(const struct listed_steps *listed, int64_t steps, int64_t slow_steps)
 {
     int64_t period = 0;
     for (size_t i = 0; i < listed->count; i++) {
@@ -218,8 +219,7 @@ static int64_t find_period(const struct listed_steps *listed, const struct hp_sl
             rest = next;
         }
     }
-    bool fills_run =
-        period > 1 && llabs(slow->steps / period - slow->slow_steps) <= 1 + slow->slow_steps / 10;
+    bool fills_run = period > 1 && llabs(steps / period - slow_steps) <= 1 + slow_steps / 10;
     return listed->count >= 3 && fills_run ? period : 0;
 }
 
@@ -273,10 +273,41 @@ static bool measure_outliers(const struct hp_step_summary_row *row, int64_t coun
     slow->typical_ns = row->typical_ns;
     slow->extra_ns = whole_ns(fmax(extra_ns, listed_ns));
     slow->slow_ns = row->typical_ns + slow->extra_ns / HP_MAX(slow->slow_steps, 1);
-    slow->period = find_period(listed, slow);
+    slow->period = find_period(listed, slow->steps, slow->slow_steps);
     /* Where each rank has its own slow steps and most steps are some rank's, those are typical. */
     return listed->count && slow->slow_steps <= slow->steps / 3 &&
            (double)slow->extra_ns >= MIN_EXTRA_SHARE * (double)row->length_ns;
+}
+
+/* Whether the rank's slow steps come again and again, and not in one series. Its own numbers show a
+ * period even where the ranks count differently. */
+static bool recurs(const struct hp_query *query, const struct hp_step_summary_row *row)
+{
+    struct listed_steps listed = {0};
+    struct hp_row_range rows = HP_ROWS_OF_RANK(query->run.steps.slow_steps, row->rank);
+    for (size_t i = rows.first; i < rows.first + rows.count; i++)
+        if (query->run.steps.slow_steps.items[i].by_work)
+            *HP_PUSH(listed) =
+                (struct listed_step){.step = query->run.steps.slow_steps.items[i].step};
+    int64_t period = find_period(&listed, row->steps, row->slow_steps);
+    int64_t first = row->steps, last = 0;
+    for (size_t i = 0; i < listed.count; i++) {
+        first = HP_MIN(first, listed.items[i].step);
+        last = HP_MAX(last, listed.items[i].step);
+    }
+    bool are_apart = last - first >= 2 * (int64_t)listed.count;
+    free(listed.items);
+    return period || (are_apart && row->slow_steps >= MIN_RECURRING_STEPS);
+}
+
+static bool is_most_work(const struct hp_query *query)
+{
+    double extra_ns = 0, all_ns = 0;
+    HP_FOR_EACH_STEP_SUMMARY (row, query) {
+        extra_ns += (double)row->slow_work_ns;
+        all_ns += (double)row->work_ns;
+    }
+    return 2 * extra_ns > all_ns;
 }
 
 static bool find_steps_with_more_work(const struct hp_query *query,
@@ -306,6 +337,7 @@ static bool find_steps_with_more_work(const struct hp_query *query,
     if (!measure_outliers(worst, count, ns, listed, slow))
         return false;
     find_function(query, worst, slow);
+    slow->is_main_work = is_most_work(query) && (slow->period || recurs(query, worst));
     return true;
 }
 
@@ -340,6 +372,9 @@ bool hp_slow_steps_find_outliers(const struct hp_call_tree *tree, struct hp_slow
             add_cause(&text, tree, slow);
         else
             add_noise(&text, query, slow);
+        if (slow->is_main_work)
+            hp_strbuf_add(&text, " It recurs and is most of the run's work, so the steps in "
+                                 "between may be an inner loop.");
         slow->text = hp_strbuf_take(&text);
     }
     free(listed.items);
@@ -427,6 +462,10 @@ bool hp_slow_steps_find(const struct hp_call_tree *tree, struct hp_slow_steps *s
         return false;
     struct hp_slow_steps drift;
     bool has_outliers = hp_slow_steps_find_outliers(tree, slow);
+    if (slow->is_main_work) {
+        hp_slow_steps_deinit(slow);
+        return false;
+    }
     if (!hp_slow_steps_find_drift(tree, &drift))
         return has_outliers;
     bool drift_leads =

@@ -22,6 +22,8 @@ struct hp_slow_steps {
     /* The ranks did more work in the slow steps. Otherwise they were only longer off the CPU or in
      * MPI, as on a busy machine, and `ranks` is empty. */
     bool is_work;
+    /* That work recurs, and is most of the run's. It is what the program is there to do. */
+    bool is_main_work;
     /* The deepest of the program's own functions with most of the extra work, and a node of it for
      * its call path. Both are HP_NONE without extra work, or if the samples do not show where. */
     uint32_t function, node;
@@ -31,9 +33,9 @@ struct hp_slow_steps {
     char *text; /* whole sentences for the user, without advice */
 };
 
-/* False if there is no main loop, if its steps are even, or under --region, of which they know
- * nothing: then there is nothing to release. Of both kinds, gives the one with more extra time, and
- * any with extra work before one without. */
+/* False if there is no main loop, if its steps are even or differ only by the main work, or under
+ * --region, of which they know nothing: then there is nothing to release. Of both kinds, gives the
+ * one with more extra time, and any with extra work before one without. */
 bool hp_slow_steps_find(const struct hp_call_tree *tree, struct hp_slow_steps *slow);
 void hp_slow_steps_deinit(struct hp_slow_steps *slow);
 

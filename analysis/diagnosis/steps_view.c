@@ -12,6 +12,8 @@ static const struct hp_column columns[] = {
     {.name = "late_rank", .type = HP_INTEGER}, {0},
 };
 
+static const double MAX_STEADY_RATIO = 1.25; /* between the mean step and the median */
+
 /* ---- Notes ---------------------------------------------------------------------------------- */
 
 static void note_no_steps(const struct hp_query *query, struct hp_table *table)
@@ -114,7 +116,14 @@ static void note_slow_steps(const struct hp_call_tree *tree,
     if (hp_slow_steps_find_drift(tree, &slow))
         hp_table_note(table, "%s", slow.text);
     hp_slow_steps_deinit(&slow);
-    if (table->notes.count == before && leading->first_ns)
+    if (table->notes.count > before || !leading->first_ns)
+        return;
+    double mean_ns = (double)leading->length_ns / (double)leading->steps;
+    double typical_ns = (double)leading->typical_ns;
+    if (mean_ns > MAX_STEADY_RATIO * typical_ns || typical_ns > MAX_STEADY_RATIO * mean_ns)
+        hp_table_note(table, "The steps vary around a mean of %s, with no trend.",
+                      hp_format_time(mean_ns).text);
+    else
         hp_table_note(table, "The steps are steady.");
 }
 

@@ -30,12 +30,22 @@ enum hp_site_flag {
     HP_SITE_IS_HEADER = 2,
     /* In an inner loop with the same header, so the header begins no step after this site. */
     HP_SITE_IN_FIRST_INNER_LOOP = 4,
+    /* Of a header: work just before it ends the earlier step, unless source lines say otherwise. */
+    HP_SITE_FOLLOWS_TAIL = 8,
+};
+
+/* Where a step has several turns, the higher bits of a header's flags hold one of two numbers. */
+enum {
+    HP_SITE_WORK_SHIFT = 4,    /* a turn with 2 to this number's power of ticks of work ends it */
+    HP_SITE_PHASES_SHIFT = 10, /* it has so many turns */
+    HP_SITE_WORK_LIMIT = 1 << (HP_SITE_PHASES_SHIFT - HP_SITE_WORK_SHIFT),
+    HP_PHASES_LIMIT = 16,
 };
 
 /* A call site, or one end of a region, in a main loop. */
 #define HP_LOOP_SITE_FIELDS(FIELD, row)                                                            \
     FIELD(row, uint32_t, key, HP_IS_ANY) /* see merge/steps/sites.h */                             \
-    FIELD(row, uint32_t, flags, HP_IS_BELOW(8))
+    FIELD(row, uint32_t, flags, HP_IS_BELOW(HP_PHASES_LIMIT << HP_SITE_PHASES_SHIFT))
 HP_DECLARE_ROW(hp_loop_site_row, HP_LOOP_SITE_FIELDS);
 
 /* One rank's steps. Their "work" is CPU time outside MPI, and long sleeps and file calls: the time
@@ -97,7 +107,8 @@ HP_DECLARE_ROW(hp_slow_step_row, HP_SLOW_STEP_FIELDS);
     FIELD(row, uint64_t, short_heads, HP_IS_TICKS)                                                 \
     FIELD(row, uint64_t, block, HP_IS_ANY) /* among the thread's */                                \
     FIELD(row, int32_t, rank, HP_IS_RECORDED_RANK, HP_ASCENDING)                                   \
-    FIELD(row, uint32_t, previous, HP_IS_BELOW(16))
+    /* Its `previous`, and 16 times its `phase`. */                                                \
+    FIELD(row, uint32_t, previous, HP_IS_BELOW(16 * HP_PHASES_LIMIT))
 HP_DECLARE_ROW(hp_step_checkpoint_row, HP_STEP_CHECKPOINT_FIELDS);
 
 struct hp_step_tables {

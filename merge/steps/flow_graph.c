@@ -10,9 +10,12 @@ enum {
 };
 
 void hp_flow_graph_init(struct hp_flow_graph *graph, const struct hp_site_index *index,
-                        uint64_t begin)
+                        uint64_t begin, double ns_per_tick)
 {
-    *graph = (struct hp_flow_graph){.index = index, .time = begin, .gap_frames = HP_NONE};
+    *graph = (struct hp_flow_graph){.index = index,
+                                    .time = begin,
+                                    .ticks_per_ns = ns_per_tick > 1e-3 ? 1 / ns_per_tick : 1,
+                                    .gap_frames = HP_NONE};
     for (int i = HP_SITE_START; i <= HP_SITE_UNRECORDED; i++)
         *HP_PUSH(graph->sites) = (struct hp_flow_site){.key = HP_NONE, .node = HP_NONE};
     *HP_PUSH(graph->edges) = (struct hp_flow_edge){.frames = HP_NONE};
@@ -20,6 +23,8 @@ void hp_flow_graph_init(struct hp_flow_graph *graph, const struct hp_site_index 
 
 void hp_flow_graph_deinit(struct hp_flow_graph *graph)
 {
+    for (size_t i = 0; i < graph->sites.count; i++)
+        free(graph->sites.items[i].turns);
     free(graph->sites.items);
     free(graph->edges.items);
     free(graph->signature_sites.items);
@@ -46,14 +51,16 @@ static uint32_t find_site(struct hp_flow_graph *graph, const struct hp_batch *ba
 {
     const struct hp_resolved_signature *event = &batch->resolved[signature];
     uint32_t key = hp_site_key(graph->index, batch, signature);
+    uint32_t path = batch->signatures[signature].path;
     uint64_t *number = hp_map_at(&graph->site_numbers, key);
     if (!*number) {
         *number = graph->sites.count;
         *HP_PUSH(graph->sites) = (struct hp_flow_site){
-            .key = key, .node = event->node, .kind = event->kind, .first = ticks};
+            .key = key, .node = event->node, .path = path, .kind = event->kind, .first = ticks};
     }
-    graph->sites.items[*number].traits |=
-        traits_of(&batch->signatures[signature], event->frame_kind);
+    struct hp_flow_site *site = &graph->sites.items[*number];
+    site->has_other_paths |= path != site->path;
+    site->traits |= traits_of(&batch->signatures[signature], event->frame_kind);
     return (uint32_t)*number;
 }
 
@@ -84,9 +91,30 @@ static uint32_t find_edge(struct hp_flow_graph *graph, uint32_t from, uint32_t t
     return (uint32_t)graph->edges.count - 1;
 }
 
-static inline void pass_edge(struct hp_flow_edge *edge, struct hp_flow_site *to, uint64_t time,
-                             uint64_t begin, uint64_t end)
+static inline size_t octave_of(uint64_t ticks)
 {
+    return (size_t)HP_MIN(63 - HP_MIN_TURN_BITS - __builtin_clzll(ticks), HP_TURN_OCTAVES - 1);
+}
+
+static void add_turn(struct hp_flow_site *site, uint64_t ticks, uint64_t work_ticks)
+{
+    if (!site->turns)
+        site->turns = hp_alloc(HP_TURN_OCTAVES, sizeof *site->turns);
+    site->turns[octave_of(ticks)].count_by_length++;
+    if (work_ticks >> HP_MIN_TURN_BITS) {
+        struct hp_turn_octave *octave = &site->turns[octave_of(work_ticks)];
+        octave->count++;
+        octave->work_ticks += work_ticks;
+    }
+}
+
+/* `work_ticks` is the graph's, up to `begin`. */
+static inline void pass_edge(struct hp_flow_edge *edge, struct hp_flow_site *to, uint64_t time,
+                             uint64_t begin, uint64_t end, uint64_t work_ticks)
+{
+    if ((end - to->last) >> HP_MIN_TURN_BITS && to->count)
+        add_turn(to, end - to->last, work_ticks - to->work_ticks);
+    to->work_ticks = work_ticks;
     hp_rhythm_add(&edge->arrivals, edge->count++, to->count++);
     edge->gap_ticks += begin - time;
     edge->call_ticks += end - begin;
@@ -102,7 +130,7 @@ static size_t add_repeated_sites(struct hp_flow_graph *graph, const struct hp_ba
     struct hp_flow_site *sites = graph->sites.items;
     struct hp_flow_edge *edges = graph->edges.items;
     uint32_t current = graph->current;
-    uint64_t time = graph->time, calls = 0;
+    uint64_t time = graph->time, work_ticks = graph->work_ticks, calls = 0;
     for (size_t count = batch->count; event < count; event++) {
         uint32_t next = numbers[batch->events[event].signature];
         if (!next && hp_batch_resolved(batch, event)->kind == HP_EVENT_MORE)
@@ -111,13 +139,15 @@ static size_t add_repeated_sites(struct hp_flow_graph *graph, const struct hp_ba
         if (!next || edge->to != next)
             break;
         uint64_t end = batch->ends[event];
-        pass_edge(edge, &sites[next], time, batch->begins[event], end);
+        work_ticks += batch->begins[event] - time;
+        pass_edge(edge, &sites[next], time, batch->begins[event], end, work_ticks);
         current = next;
         time = end;
         calls++;
     }
     graph->current = current;
     graph->time = time;
+    graph->work_ticks = work_ticks;
     graph->calls += calls;
     return event;
 }
@@ -130,8 +160,13 @@ static void add_site(struct hp_flow_graph *graph, const struct hp_batch *batch, 
         *next = find_site(graph, batch, signature, batch->begins[event]);
     uint32_t number = find_edge(graph, graph->current, *next);
     struct hp_flow_edge *edge = &graph->edges.items[number];
+    uint64_t gap_ticks = batch->begins[event] - graph->time;
+    uint64_t idle_ticks = HP_MIN(graph->gap_idle_ticks, gap_ticks);
+    graph->work_ticks += gap_ticks - idle_ticks;
+    graph->gap_idle_ticks = 0;
+    edge->idle_ticks += idle_ticks;
     pass_edge(edge, &graph->sites.items[*next], graph->time, batch->begins[event],
-              batch->ends[event]);
+              batch->ends[event], graph->work_ticks);
     edge->frames = HP_MIN(edge->frames, graph->gap_frames);
     graph->sites.items[graph->current].latest_edge = number;
     graph->gap_frames = HP_NONE;
@@ -145,6 +180,7 @@ static void skip_unrecorded(struct hp_flow_graph *graph, uint64_t to)
     graph->sites.items[HP_SITE_UNRECORDED].count++;
     graph->current = HP_SITE_UNRECORDED;
     graph->gap_frames = HP_NONE;
+    graph->gap_idle_ticks = 0;
     graph->time = to;
 }
 
@@ -166,7 +202,7 @@ size_t hp_flow_graph_add(struct hp_flow_graph *graph, const struct hp_batch *bat
     if (!first)
         begin_batch(graph, batch);
     for (size_t event = first; event < batch->count; event++) {
-        if (graph->gap_frames == HP_NONE &&
+        if (graph->gap_frames == HP_NONE && !graph->gap_idle_ticks &&
             (event = add_repeated_sites(graph, batch, event)) == batch->count)
             break;
         const struct hp_resolved_signature *resolved = hp_batch_resolved(batch, event);
@@ -175,6 +211,10 @@ size_t hp_flow_graph_add(struct hp_flow_graph *graph, const struct hp_batch *bat
             add_site(graph, batch, event);
         } else if (resolved->kind == HP_EVENT_RESUME || resolved->kind == HP_EVENT_PAUSED) {
             skip_unrecorded(graph, batch->ends[event]);
+        } else if (resolved->kind == HP_EVENT_OFF_CPU || resolved->kind == HP_EVENT_BLOCKED) {
+            graph->gap_idle_ticks += (uint64_t)(batch->events[event].length * graph->ticks_per_ns);
+        } else if (resolved->kind == HP_EVENT_CALL && resolved->frame_kind != HP_FRAME_OS) {
+            graph->gap_idle_ticks += batch->ends[event] - batch->begins[event];
         } else if (resolved->kind == HP_EVENT_SAMPLE) {
             if (has_stack(current)) {
                 uint32_t frames = frames_in_common(graph, current->node, resolved->node);

@@ -30,19 +30,37 @@ enum hp_site_trait {
     HP_SITE_IS_OUTPUT = 16, /* gathers to one rank, or accesses a file */
 };
 
+enum {
+    HP_MIN_TURN_BITS = 11, /* a turn of fewer than 2 to this power of ticks is in no octave */
+    HP_TURN_OCTAVES = 28,  /* the last has no upper end */
+};
+
+/* A histogram of a site's turns, each from one passage to the next. Work is the time between sites,
+ * less that in polls and off the CPU. */
+struct hp_turn_octave {
+    uint64_t count, work_ticks; /* of the turns with so much work */
+    uint64_t count_by_length;   /* of those that took so long */
+};
+
 struct hp_flow_site {
     uint32_t key, node;
+    uint32_t path;        /* the rank's own, of its first event */
+    bool has_other_paths; /* there are several calls on its line, or copies of one */
+    uint32_t joined_to;   /* the site that has taken over its edges, or 0 */
     uint32_t latest_edge; /* from here, or 0 */
     uint8_t kind;         /* enum hp_event_kind */
     uint8_t traits;       /* enum hp_site_trait */
     uint64_t count;
     uint64_t first, last; /* ticks: the beginning of its first event, and the end of its latest */
+    uint64_t work_ticks;  /* the graph's, at the latest passage */
+    struct hp_turn_octave *turns; /* HP_TURN_OCTAVES of them, or NULL before it needs any */
 };
 
 struct hp_flow_edge {
     uint32_t from, to;
     uint64_t count;
     uint64_t gap_ticks, call_ticks; /* between the two, and in the second */
+    uint64_t idle_ticks;            /* the part of the gaps that is not work */
     struct hp_rhythm arrivals;      /* the `count` of `to`, before each passage */
     /* The frames that the two and all samples between them have in common; HP_NONE if unknown. */
     uint32_t frames;
@@ -55,14 +73,17 @@ struct hp_flow_graph {
     uint32_t current;                    /* the latest site */
     uint64_t calls;
     uint64_t time; /* ticks: the end of the latest site */
+    uint64_t work_ticks;
 
-    uint32_t gap_frames; /* as an edge's `frames`, of the samples since the latest site */
+    double ticks_per_ns;
+    uint64_t gap_idle_ticks; /* since the latest site */
+    uint32_t gap_frames;     /* as an edge's `frames`, of the samples since the latest site */
     struct hp_map site_numbers, edge_numbers;
     HP_ARRAY(uint32_t) signature_sites; /* of the current batch; 0 for none */
 };
 
 void hp_flow_graph_init(struct hp_flow_graph *graph, const struct hp_site_index *index,
-                        uint64_t begin);
+                        uint64_t begin, double ns_per_tick);
 void hp_flow_graph_deinit(struct hp_flow_graph *graph);
 
 /* Takes the batch's events from `first` on, which is 0 for a new batch, up to and including the

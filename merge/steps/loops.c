@@ -1,6 +1,7 @@
 #include "merge/steps/loops.h"
 
 #include "merge/parallel/pool.h"
+#include "merge/steps/numbered_regions.h"
 #include "merge/steps/sampled_loop.h"
 #include "merge/trace/lookup.h"
 
@@ -61,7 +62,8 @@ static void *begin_thread(void *rank_state, const struct hp_thread_trace *trace)
     struct thread_search *thread = hp_alloc(1, sizeof *thread);
     *thread = (struct thread_search){
         .own = own, .thread = trace->number, .is_main = row->tid == row->pid};
-    hp_flow_graph_init(&thread->graph, own->index, trace->begin);
+    hp_flow_graph_init(&thread->graph, own->index, trace->begin,
+                       hp_host_ns_per_tick(own->rank->run, own->rank->row));
     hp_sample_order_init(&thread->samples, own->index);
     return thread;
 }
@@ -92,8 +94,8 @@ static void end_thread(void *thread_state)
     struct rank_search *own = thread->own;
     const struct hp_rank_row *rank = own->rank->row;
     bool is_whole = rank->ending == HP_ENDING_EXIT && !rank->profile_since;
-    struct hp_main_loop loop =
-        hp_main_loop_find(&thread->graph, is_whole, hp_host_ns_per_tick(own->rank->run, rank));
+    hp_join_numbered_regions(&thread->graph);
+    struct hp_main_loop loop = hp_main_loop_find(&thread->graph, is_whole);
     hp_sampled_loop_find(&thread->samples, &loop);
     if (is_better(thread, &loop)) {
         free(own->loop.sites.items);

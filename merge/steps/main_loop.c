@@ -14,11 +14,15 @@
  * loop of 200 turns, and without the edge to Sendrecv one of 1,730. The order of calls alone cannot
  * tell an occasional call from an outer loop: is_occasional() weighs the evidence. Here Gather
  * comes after every 50 turns, so it is occasional. The loop of Allreduce varies in length, so it is
- * an inner loop, and the program has 200 steps. */
+ * an inner loop, and the program has 200 steps.
+ *
+ * A loop that makes no call outside its inner loop is not in the graph at all. It shows in the work
+ * between the turns of that one: see merge/steps/empty_turns.h. */
 #include "merge/steps/main_loop.h"
 
 #include "merge/match/roles.h"
 #include "merge/run/digraph.h"
+#include "merge/steps/empty_turns.h"
 
 #include <stdlib.h>
 
@@ -112,6 +116,21 @@ static uint64_t *count_of_node(const struct search *search, struct hp_map *count
     return hp_map_at(counts, search->sites[search->edges[edge].from].node);
 }
 
+/* Whether the edge stays within a function, as in a recursion, and is passed at least as often as
+ * one of the `others` that leaves it. A rarer edge may only have had no sample outside. */
+static bool stays_in_callee(const struct search *search, size_t edge, const size_t *others,
+                            size_t count)
+{
+    const struct hp_flow_edge *own = &search->edges[edge];
+    for (size_t i = 0; i < count && own->frames != HP_NONE; i++) {
+        const struct hp_flow_edge *other = &search->edges[others[i]];
+        if (other->frames < own->frames && other->count <= own->count &&
+            hp_rhythm_is_even(&other->arrivals, other->count))
+            return true;
+    }
+    return false;
+}
+
 /* The loop's own back edges are those from which no other can be reached without passing the
  * header. If only some of those are rare, the others may be those of a `while` inside it. */
 static void mark_back_edges(struct search *search, const struct loop *loop)
@@ -137,7 +156,8 @@ static void mark_back_edges(struct search *search, const struct loop *loop)
     for (size_t i = 0; i < last.count; i++)
         rarest = HP_MIN(rarest, *count_of_node(search, &counts, last.items[i]));
     for (size_t i = 0; i < last.count; i++)
-        if (3 * rarest > all || 3 * *count_of_node(search, &counts, last.items[i]) <= all)
+        if (3 * rarest > all ? !stays_in_callee(search, last.items[i], last.items, last.count)
+                             : 3 * *count_of_node(search, &counts, last.items[i]) <= all)
             search->back_levels[last.items[i]] = (uint8_t)loop->level;
     free(last.items);
     hp_map_deinit(&counts);
@@ -225,11 +245,12 @@ static struct part part_of(const struct search *search, uint32_t level, uint32_t
 }
 
 /* A wait that spins on MPI_Wtime is a loop too. */
-static bool does_something(const struct search *search, const struct loop *loop, double ns_per_tick)
+static bool does_something(const struct search *search, const struct loop *loop)
 {
     return (part_of(search, loop->level, MAX_LEVELS).traits & HP_SITE_ACTS) ||
-           (loop->sites > 1 &&
-            (double)loop->ticks * ns_per_tick >= MIN_QUIET_TURN_NS * (double)loop->turns);
+           (loop->sites > 1 && (double)loop->ticks >= MIN_QUIET_TURN_NS *
+                                                          search->graph->ticks_per_ns *
+                                                          (double)loop->turns);
 }
 
 /* Whether each turn is one visit to a region, which holds the inner loop if there is one. */
@@ -306,6 +327,53 @@ static bool has_optional_header(const struct search *search, const struct loop *
     return !holds(search, inner, outer->header) && back->from != back->to &&
            inner->turns > outer->turns && 2 * inner->turns <= 3 * inner->entries &&
            (back->count == 1 || hp_rhythm_is_even(&back->arrivals, back->count));
+}
+
+/* Whether all repeats of `inner` come in one series. Then the steps go without the other calls for
+ * a while, as they do before a simulation begins to measure. */
+static bool repeats_in_one_series(const struct search *search, const struct loop *inner)
+{
+    const struct hp_flow_edge *back = busiest_edge(search, inner, true);
+    return back->count >= MIN_STEPS && inner->entries >= MIN_STEPS &&
+           back->count + inner->entries >= inner->turns &&
+           hp_rhythm_is_even(&back->arrivals, back->count) &&
+           back->arrivals.period * inner->turns == search->sites[back->to].count;
+}
+
+/* The work in a turn of `inner` that goes round `loop`, which is that one or the next around it. */
+static double work_of_turn(const struct search *search, const struct loop *loop,
+                           const struct loop *inner)
+{
+    double within = 0, between = 0, rounds = 0;
+    for (size_t i = 0; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        double work = (double)(edge->gap_ticks - edge->idle_ticks);
+        bool is_inner = holds_edge(search, inner, i);
+        if (is_inner && search->back_levels[i] != inner->level)
+            within += work;
+        else if (loop == inner ? is_inner : holds_edge(search, loop, i) && !is_inner)
+            between += work;
+        rounds += search->back_levels[i] == loop->level ? (double)edge->count : 0;
+    }
+    return within / (double)inner->turns + between / HP_MAX(rounds, 1);
+}
+
+/* Whether the sites outside `inner` are messages whose number varies, and is sometimes none, as
+ * when particles migrate. The turns without them are then few, and have the work of any other. */
+static bool has_optional_messages(const struct search *search, const struct loop *outer,
+                                  const struct loop *inner)
+{
+    const struct hp_flow_edge *back = busiest_edge(search, inner, true);
+    if (inner->turns <= inner->entries || inner->frames > outer->frames ||
+        !(part_of(search, outer->level, outer->level).traits & HP_SITE_HAS_MESSAGES) ||
+        hp_rhythm_is_even(&back->arrivals, back->count))
+        return false;
+    bool varies = false;
+    for (size_t i = 0; i < search->graph->sites.count; i++)
+        varies |= search->site_levels[i] == outer->level && search->sites[i].count > outer->turns &&
+                  search->sites[i].count % outer->turns;
+    return 2 * inner->turns <= (varies ? 5 : 3) * inner->entries &&
+           work_of_turn(search, outer, inner) <= 1.25 * work_of_turn(search, inner, inner);
 }
 
 /* The order is the same for a call after every `period` steps and for an inner loop of that many
@@ -413,6 +481,25 @@ static void flag_leading_sites(const struct search *search, const struct loop *l
     free(leads);
 }
 
+/* Whether the work that usually comes just before the header comes before the occasional calls in
+ * the steps that end with those. It must then count as the end of all steps, or those would have it
+ * twice. */
+static bool follows_tail(const struct search *search, const struct loop *loop,
+                         const struct loop *body, const uint32_t *flags)
+{
+    double work[2] = {0}, count[2] = {0}; /* before the header: usually, and after such calls */
+    for (size_t i = 0; i < search->graph->edges.count; i++) {
+        const struct hp_flow_edge *edge = &search->edges[i];
+        if (edge->to != loop->header || !holds_edge(search, body, i) ||
+            (flags[edge->from] & HP_SITE_IN_FIRST_INNER_LOOP))
+            continue;
+        bool is_occasional = !holds(search, loop, edge->from);
+        work[is_occasional] += (double)(edge->gap_ticks - edge->idle_ticks);
+        count[is_occasional] += (double)edge->count;
+    }
+    return 2 * work[1] * count[0] < work[0] * count[1];
+}
+
 /* `body` is `loop`, or the same with its occasional calls. */
 static struct hp_main_loop describe(const struct search *search, const struct loop *loop,
                                     const struct loop *body)
@@ -429,16 +516,26 @@ static struct hp_main_loop describe(const struct search *search, const struct lo
         result.row.frame = hp_node_at_depth(index, header->node, frames);
     }
     uint32_t *flags = hp_alloc(search->graph->sites.count, sizeof *flags);
-    flags[loop->header] = HP_SITE_IS_HEADER;
+    struct hp_working_turns working =
+        hp_working_turns_find(search->graph, loop->header, loop->turns);
+    if (working.count)
+        result.row.steps = working.count + 1;
+    else if (header->has_other_paths && body->level == loop->level &&
+             loop->calls % loop->turns == 0)
+        result.calls_per_shared_turn = loop->calls / loop->turns;
+    flags[loop->header] = HP_SITE_IS_HEADER | working.min_work_bits << HP_SITE_WORK_SHIFT;
     for (size_t i = 0; i < search->graph->edges.count; i++)
         if (search->edges[i].to == loop->header && holds_edge(search, loop, i) &&
             search->back_levels[i] != loop->level)
             flags[search->edges[i].from] |= HP_SITE_IN_FIRST_INNER_LOOP;
     flag_leading_sites(search, loop, body, flags);
-    for (uint32_t i = 0; i < search->graph->sites.count; i++)
-        if (holds(search, body, i))
-            *HP_PUSH(result.sites) = (struct hp_loop_site_row){.key = search->sites[i].key,
-                                                               .flags = flags[i] | HP_SITE_IN_LOOP};
+    flags[loop->header] |= follows_tail(search, loop, body, flags) ? HP_SITE_FOLLOWS_TAIL : 0;
+    for (uint32_t i = 0; i < search->graph->sites.count; i++) {
+        uint32_t site = search->sites[i].joined_to ? search->sites[i].joined_to : i;
+        if (holds(search, body, site))
+            *HP_PUSH(result.sites) = (struct hp_loop_site_row){
+                .key = search->sites[i].key, .flags = flags[site] | HP_SITE_IN_LOOP};
+    }
     free(flags);
     return result;
 }
@@ -454,36 +551,38 @@ static uint32_t first_own_site(const struct search *search, const struct loop *o
     return first;
 }
 
-static struct hp_main_loop choose(struct search *search, struct loop loop, double ns_per_tick)
+static struct hp_main_loop choose(struct search *search, struct loop loop)
 {
     struct loop body = loop, inner;
     uint32_t other = HP_NONE;
-    while (find_inner(search, &loop, &inner) && does_something(search, &inner, ns_per_tick)) {
+    while (find_inner(search, &loop, &inner) && does_something(search, &inner)) {
         if (is_driver(search, &loop, &inner)) {
             if (inner.frames > loop.frames)
                 body = inner;
         } else if (is_region(search, &loop, &inner)) {
             break;
-        } else if (is_occasional(search, &loop, &inner)) {
+        } else if (is_occasional(search, &loop, &inner) || repeats_in_one_series(search, &inner)) {
             other = first_own_site(search, &loop);
-        } else if (!has_optional_header(search, &loop, &inner)) {
+        } else if (!has_optional_header(search, &loop, &inner) &&
+                   !has_optional_messages(search, &loop, &inner)) {
             if (4 * inner.gap_ticks >= loop.gap_ticks)
                 other = inner.header;
             break;
         }
         loop = inner;
     }
-    if (loop.turns < MIN_STEPS || !does_something(search, &loop, ns_per_tick) ||
+    if (loop.turns < MIN_STEPS || !does_something(search, &loop) ||
         (double)body.ticks < MIN_SHARE * (double)busy_ticks(search))
         return (struct hp_main_loop){0};
     struct hp_main_loop result = describe(search, &loop, &body);
+    if (result.row.steps < loop.turns)
+        other = loop.header;
     result.row.other_node = other == HP_NONE ? HP_NONE : search->sites[other].node;
     result.row.other_count = other == HP_NONE ? 0 : search->sites[other].count;
     return result;
 }
 
-struct hp_main_loop hp_main_loop_find(const struct hp_flow_graph *graph, bool is_whole,
-                                      double ns_per_tick)
+struct hp_main_loop hp_main_loop_find(const struct hp_flow_graph *graph, bool is_whole)
 {
     struct search search = {.graph = graph,
                             .sites = graph->sites.items,
@@ -494,7 +593,7 @@ struct hp_main_loop hp_main_loop_find(const struct hp_flow_graph *graph, bool is
     struct hp_main_loop result = {0};
     struct loop outermost;
     if (find_inner(&search, &(struct loop){0}, &outermost))
-        result = choose(&search, outermost, ns_per_tick);
+        result = choose(&search, outermost);
     free(search.site_levels);
     free(search.back_levels);
     return result;

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 enum {
-    MIN_VISITS = 5
+    MIN_VISITS = 5,
+    MIN_PHASE_VISITS = 10, /* fewer may have a period by chance */
 };
 
 void hp_sample_order_init(struct hp_sample_order *order, const struct hp_site_index *index)
@@ -46,6 +47,7 @@ static void leave(struct hp_sample_order *order, uint32_t node)
     visits->brief += order->samples - visits->changed_at == 1;
     visits->changed_at = order->samples;
     visits->last = order->time;
+    hp_rhythm_add(&visits->calls_at_end, visits->count - 1, order->calls);
     visits->calls_within += order->calls - visits->calls.last;
 }
 
@@ -120,10 +122,51 @@ static bool is_solver(const struct hp_sample_order *order, const struct hp_node_
            (header->first < calls->begin || header->last > calls->row.end);
 }
 
+/* In how many turns of `calls` calls the function runs once, always in the same one. Visits that no
+ * sample has seen do not change that. 0 if it is not known. */
+static uint64_t period_of(const struct hp_node_visits *visits, uint64_t calls)
+{
+    uint64_t period = visits->calls.period;
+    bool is_regular = visits->count >= MIN_PHASE_VISITS && period && period % calls == 0 &&
+                      visits->calls_at_end.period % period == 0 &&
+                      (visits->calls_at_end.first - visits->calls.first) % period < calls;
+    return is_regular ? period / calls : 0;
+}
+
+/* Calls on one line may be a compiler's copies of one, or the ends of a step's phases. In the
+ * second case most samples are in functions that run in only one of every so many turns. */
+static void join_phases(const struct hp_sample_order *order, uint64_t all_samples,
+                        struct hp_main_loop *loop)
+{
+    if (!loop->calls_per_shared_turn || loop->row.frame == HP_NONE)
+        return;
+    const uint32_t *depths = order->index->depths;
+    uint64_t samples[HP_PHASES_LIMIT] = {0}, phases = 0;
+    for (size_t i = 0; i < order->visits.count; i++) {
+        const struct hp_node_visits *visits = &order->visits.items[i];
+        uint64_t period = period_of(visits, loop->calls_per_shared_turn);
+        if (depths[visits->node] != depths[loop->row.frame] + 1 || !period ||
+            period >= HP_PHASES_LIMIT)
+            continue;
+        samples[period] += visits->samples;
+        phases = samples[period] > samples[phases] ? period : phases;
+    }
+    if (phases < 2 || 2 * samples[phases] < all_samples || 4 * samples[1] > samples[phases] ||
+        loop->row.steps % phases)
+        return;
+    loop->row.other_node = loop->row.header;
+    loop->row.other_count = loop->row.steps;
+    loop->row.steps /= phases;
+    for (size_t i = 0; i < loop->sites.count; i++)
+        if (loop->sites.items[i].flags & HP_SITE_IS_HEADER)
+            loop->sites.items[i].flags |= (uint32_t)phases << HP_SITE_PHASES_SHIFT;
+}
+
 void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *loop)
 {
     uint64_t all_samples = order->samples;
     hp_sample_order_add(order, HP_NONE, order->time, 0);
+    join_phases(order, all_samples, loop);
     const struct hp_node_visits *header = find_header(order, loop);
     if (!header)
         return;

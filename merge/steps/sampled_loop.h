@@ -11,10 +11,11 @@
 struct hp_node_visits {
     uint32_t node;
     uint64_t count, samples, calls_within;
-    uint64_t brief;         /* visits, and intervals between them, of one sample */
-    uint64_t changed_at;    /* the number of the sample that began or ended the latest */
-    uint64_t first, last;   /* ticks */
-    struct hp_rhythm calls; /* that the thread had made before each */
+    uint64_t brief;                /* visits, and intervals between them, of one sample */
+    uint64_t changed_at;           /* the number of the sample that began or ended the latest */
+    uint64_t first, last;          /* ticks */
+    struct hp_rhythm calls;        /* that the thread had made before each */
+    struct hp_rhythm calls_at_end; /* and before its last sample */
 };
 
 struct hp_sample_order {
@@ -30,8 +31,8 @@ void hp_sample_order_deinit(struct hp_sample_order *order);
 void hp_sample_order_add(struct hp_sample_order *order, uint32_t node, uint64_t ticks,
                          uint64_t calls);
 
-/* Replaces `loop` if the samples show one and it is none, or only the solver inside theirs. No
- * sample may be added afterwards. */
+/* Replaces `loop` if the samples show one and it is none, or only the solver inside theirs. Joins
+ * its turns if they are the phases of a step. No sample may be added afterwards. */
 void hp_sampled_loop_find(struct hp_sample_order *order, struct hp_main_loop *loop);
 
 #endif

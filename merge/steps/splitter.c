@@ -10,7 +10,7 @@ enum {
 };
 
 enum {
-    IS_SITE = 8, /* beside enum hp_site_flag */
+    IS_SITE = 8, /* beside the flags of enum hp_site_flag below it */
     SAMPLES_TO_SPLIT = 4,
 };
 
@@ -30,11 +30,20 @@ void hp_step_splitter_init(struct hp_step_splitter *splitter, const struct hp_si
                                           .context = context,
                                           .ticks_per_ns = ns_per_tick > 1e-3 ? 1 / ns_per_tick : 1,
                                           .time = ticks,
+                                          .default_side = HEAD,
                                           .tail_share = hp_run_node_kind(run, loop->header) ==
                                                         HP_FRAME_REGION};
     for (size_t i = 0; i < loop->sites.count; i++) {
         const struct hp_loop_site_row *site = &run->steps.loop_sites.items[loop->sites.first + i];
-        *hp_map_at(&splitter->site_flags, site->key) = site->flags;
+        *hp_map_at(&splitter->site_flags, site->key) = site->flags % IS_SITE;
+        if (site->flags & HP_SITE_FOLLOWS_TAIL) {
+            splitter->default_side = TAIL;
+            splitter->tail_share = 1;
+        }
+        uint32_t work_bits = (site->flags >> HP_SITE_WORK_SHIFT) % HP_SITE_WORK_LIMIT;
+        if (work_bits)
+            splitter->min_turn_work = UINT64_C(1) << work_bits;
+        splitter->phases |= site->flags >> HP_SITE_PHASES_SHIFT;
         splitter->unknown_flags |= site->flags & HP_SITE_IN_FIRST_INNER_LOOP;
     }
     if (loop->thread < rank->threads.count &&
@@ -62,7 +71,10 @@ bool hp_step_splitter_save(const struct hp_step_splitter *splitter,
                                            .head = splitter->parts[HEAD],
                                            .short_tails = splitter->short_gap_ticks[TAIL],
                                            .short_heads = splitter->short_gap_ticks[HEAD],
-                                           .previous = splitter->previous};
+                                           .previous = splitter->previous + 16 * splitter->phase};
+    uint64_t turn_work = splitter->step.work - splitter->work_before_turn;
+    if (splitter->min_turn_work && turn_work > splitter->min_turn_work / 16)
+        return false;
     return splitter->loop->sites.count && splitter->is_in_step && !splitter->step.is_first &&
            !splitter->gap.has_events;
 }
@@ -83,7 +95,8 @@ void hp_step_splitter_restore(struct hp_step_splitter *splitter,
     splitter->step.begin = row->step_begin;
     splitter->parts[TAIL] = row->tail;
     splitter->parts[HEAD] = row->head;
-    splitter->previous = (uint8_t)row->previous;
+    splitter->previous = row->previous % 16;
+    splitter->phase = row->previous / 16;
     splitter->is_in_step = true;
     add_short_gap(splitter, row->short_tails, row->short_heads);
 }
@@ -102,7 +115,10 @@ static int side_of(const struct hp_step_splitter *splitter, uint32_t node)
     uint32_t header = splitter->loop->header;
     if (hp_run_node_kind(index->run, header) == HP_FRAME_REGION)
         return TAIL;
-    return hp_compare_lines(index, node, header) > 0 ? TAIL : HEAD;
+    int order = hp_compare_lines(index, node, header);
+    if (!order)
+        return splitter->default_side;
+    return order > 0 ? TAIL : HEAD;
 }
 
 static void add_work(struct hp_step_splitter *splitter, struct hp_node_time time)
@@ -153,6 +169,7 @@ static inline void begin_step(struct hp_step_splitter *splitter, uint64_t ticks,
     struct hp_step *step = &splitter->step;
     step->begin = ticks;
     step->work = step->off_cpu = step->times.count = 0;
+    splitter->work_before_turn = splitter->phase = 0;
     step->is_first = is_first;
     splitter->is_in_step = true;
 }
@@ -187,6 +204,7 @@ static void begin_next_step(struct hp_step_splitter *splitter, uint64_t ticks)
     end_step(splitter, cut);
     begin_step(splitter, cut, is_first);
     take_gap(splitter, ticks, 1 - share, HEAD, HEAD + 1);
+    splitter->work_before_turn = splitter->step.work;
 }
 
 /* Likewise the last step is taken to end as the one before did. */
@@ -198,17 +216,28 @@ static void leave_loop(struct hp_step_splitter *splitter, uint64_t gap_ticks)
     end_step(splitter, splitter->time + tail);
 }
 
-static bool begins_step(uint8_t flags, uint8_t previous)
+static bool begins_turn(uint8_t flags, uint8_t previous)
 {
     return (flags & HP_SITE_IS_HEADER) && !(previous & HP_SITE_IN_FIRST_INNER_LOOP);
+}
+
+/* Ends a turn, with `work` in the step so far. Returns whether the step ends too. */
+static inline bool end_turn(struct hp_step_splitter *splitter, uint64_t work)
+{
+    if (splitter->phases && splitter->is_in_step)
+        return ++splitter->phase >= splitter->phases;
+    uint64_t turn_work = work - splitter->work_before_turn;
+    splitter->work_before_turn = work;
+    return turn_work >= splitter->min_turn_work || !splitter->is_in_step;
 }
 
 static void add_site(struct hp_step_splitter *splitter, uint8_t flags, uint64_t begin, uint64_t end)
 {
     uint64_t ticks = begin - splitter->time;
+    uint64_t work = splitter->step.work + ticks - HP_MIN(splitter->gap.idle, ticks);
     if (!(flags & HP_SITE_IN_LOOP)) {
         leave_loop(splitter, ticks);
-    } else if (!begins_step(flags, splitter->previous)) {
+    } else if (!begins_turn(flags, splitter->previous) || !end_turn(splitter, work)) {
         take_gap(splitter, ticks, 1, TAIL, HEAD + 1);
     } else if (splitter->previous & HP_SITE_IN_LOOP) {
         begin_next_step(splitter, ticks);
@@ -237,14 +266,14 @@ static size_t add_plain_sites(struct hp_step_splitter *splitter, const struct hp
             break;
         }
         uint64_t ticks = batch->begins[event] - time;
-        if (begins_step(flags, previous)) {
+        if (begins_turn(flags, previous) && end_turn(splitter, work + ticks)) {
             splitter->parts[TAIL] =
                 (uint64_t)(int64_t)(splitter->tail_share * (double)(int64_t)ticks);
             splitter->parts[HEAD] = ticks - HP_MIN(splitter->parts[TAIL], ticks);
             splitter->step.work = work + splitter->parts[TAIL];
             end_step(splitter, time + splitter->parts[TAIL]);
             begin_step(splitter, time + splitter->parts[TAIL], false);
-            work = splitter->parts[HEAD];
+            work = splitter->work_before_turn = splitter->parts[HEAD];
         } else {
             work += ticks;
         }

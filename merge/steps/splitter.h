@@ -2,7 +2,7 @@
  *
  * Two steps meet somewhere between the last site of one and the header of the next. Samples in that
  * gap show where: those on source lines after the header's belong to the earlier step. Without
- * lines the whole gap goes to the later one. */
+ * lines the whole gap goes to the later one, unless occasional calls come after that work. */
 #ifndef HP_MERGE_STEPS_SPLITTER_H
 #define HP_MERGE_STEPS_SPLITTER_H
 
@@ -34,11 +34,16 @@ struct hp_step_splitter {
     struct hp_map site_flags; /* by key */
     uint8_t unknown_flags;    /* stand for those of the site before an unrecorded interval */
     HP_ARRAY(uint8_t) signature_flags;
+    uint32_t phases;        /* turns in a step, or 0 */
+    int default_side;       /* of work between two steps, where source lines do not decide */
+    uint64_t min_turn_work; /* ticks; after a turn with less, the step goes on */
 
     uint64_t time;    /* the end of the latest site */
     uint8_t previous; /* its flags */
     bool is_in_step, is_in_header;
     struct hp_step step;
+    uint32_t phase;            /* the step's turns that have ended, if it has `phases` */
+    uint64_t work_before_turn; /* the step's */
     struct hp_step_gap gap;
     uint64_t room_before;        /* the gap before a first step */
     uint64_t parts[2];           /* of the work in the latest gap between steps */

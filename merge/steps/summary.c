@@ -268,8 +268,8 @@ static double median_of_bins(const struct step_sums *bins, size_t first, size_t 
     return means[(end - first - 1) / 2];
 }
 
-/* Whether the quarters differ enough, and in one direction. A change that only the slowest quarter
- * shows is a few slow steps. */
+/* Whether the quarters differ enough, and in one direction, be it gradually or at once. A change in
+ * under a fifth of the steps is a few slow steps. */
 static bool drifts(const struct step_sums *bins, size_t count, bool is_of_work)
 {
     double quarters[4];
@@ -281,7 +281,12 @@ static bool drifts(const struct step_sums *bins, size_t count, bool is_of_work)
     for (size_t i = 0; i < 3; i++)
         if ((quarters[i + 1] - quarters[i]) / change < -0.1)
             return false;
-    return quarters[change > 0 ? 2 : 1] - low > fabs(change) / 8;
+    size_t changed = 0; /* bins in a row, from the slow end */
+    while (changed < count &&
+           mean_of(&bins[change > 0 ? count - 1 - changed : changed], is_of_work) - low >
+               fabs(change) / 2)
+        changed++;
+    return quarters[change > 0 ? 2 : 1] - low > fabs(change) / 8 || 5 * changed >= count;
 }
 
 static void store_drift(const struct rank_steps *own, struct hp_step_summary_row *row)

@@ -47,6 +47,13 @@ def test_a_drift_is_named_with_its_function_and_rank(work):
     )
 
 
+@pytest.mark.parametrize("scenario", ["halo_sides", "two_phases"])
+def test_a_step_may_pass_one_line_several_times(work, scenario):
+    run = profile(work, 2, scenario)
+    assert len(run.rows("steps")) == STEPS
+    assert "slow steps" not in [row["kind"] for row in run.rows("verdict")]
+
+
 def test_a_program_without_a_loop_is_told_so(work):
     table = profile(work, 2, "no_loop").view("steps")
     assert not table["rows"] and "No main loop was found" in notes(table)

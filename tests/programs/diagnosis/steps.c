@@ -91,6 +91,36 @@ static void drift(void)
     write_output();
 }
 
+/* The loop of steps makes no call of its own. */
+static void halo_sides(void)
+{
+    for (int step = 0; step < STEPS; step++) {
+        for (int side = 0; side < 6; side++)
+            exchange_halo();
+        advance(3e-3);
+    }
+}
+
+static NOINLINE void move_particles(void)
+{
+    COMPUTE(4e-3);
+}
+
+/* Its calls are on the one line that uses it. */
+#define RUN_TWO_PHASES()                                                                           \
+    do {                                                                                           \
+        advance(4e-3);                                                                             \
+        MPI_Barrier(WORLD);                                                                        \
+        move_particles();                                                                          \
+        MPI_Barrier(WORLD);                                                                        \
+    } while (0)
+
+static void two_phases(void)
+{
+    for (int step = 0; step < STEPS; step++)
+        RUN_TWO_PHASES();
+}
+
 static void no_loop(void)
 {
     advance(0.1);
@@ -102,6 +132,8 @@ int main(int argc, char **argv)
     static const struct scenario scenarios[] = {{"solver_and_output", solver_and_output},
                                                 {"slow_steps", slow_steps},
                                                 {"drift", drift},
+                                                {"halo_sides", halo_sides},
+                                                {"two_phases", two_phases},
                                                 {"no_loop", no_loop},
                                                 {0}};
     return run_mpi_scenario(scenarios, argc, argv);

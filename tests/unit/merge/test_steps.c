@@ -377,6 +377,130 @@ static void test_steps_without_calls_of_their_own_are_found_from_samples(void)
     }
 }
 
+static void test_turns_with_next_to_no_work_are_an_inner_loop(void)
+{
+    for (uint64_t seed = 1; seed <= 24; seed++) {
+        random_seed(seed);
+        int steps = 20 + (int)random_below(60), sides = 2 + (int)random_below(25);
+        bool varies = random_below(2), works_first = random_below(2), checks = random_below(2);
+        int64_t pack_ns = random_below(2) ? 20 * US : 0;
+        int64_t update_ns = (int64_t)(5 + random_below(10)) * MS;
+        begin(2);
+        for (int step = 0; step < steps; step++) {
+            work(ALL, "main;update", works_first ? update_ns : 0);
+            for (uint64_t left = sides + (varies ? random_below(4) : 0); left > 0; left--) {
+                work(ALL, "main;pack", pack_ns);
+                if (!random_below(50))
+                    lose_core(0, 8 * MS);
+                exchange("main;MPI_Sendrecv");
+            }
+            work(ALL, "main;update", works_first ? 0 : update_ns);
+            if (checks && !varies && step % 10 == 4)
+                reduce("main;MPI_Allreduce");
+        }
+        const struct hp_table *table = end();
+        CHECK_EQUAL(table->row_count, steps);
+        CHECK(play_says(table, "An inner loop passes MPI_Sendrecv"));
+        CHECK(!play_says(table, "The extra work"));
+    }
+}
+
+static void test_a_spin_is_an_inner_loop_in_any_span(void)
+{
+    enum {
+        STEPS = 60
+    };
+    random_seed(1);
+    begin(1);
+    for (int step = 0; step < STEPS; step++) {
+        for (uint64_t left = 1 + random_below(300); left > 0; left--) {
+            reduce("main;MPI_Allreduce");
+            if (!random_below(50))
+                synthetic_flush(&play_ranks[0], now[0]);
+        }
+        work(0, "main;insert", 3 * MS);
+    }
+    const struct hp_table *table = end();
+    CHECK_EQUAL(table->row_count, STEPS);
+    slow_steps(false);
+    int64_t from_ns = play_cell(table, 50, "from_s").integer;
+    query = play_span(from_ns - US, now[0]);
+    CHECK_EQUAL(play_cell(play_view("steps"), 0, "step").integer, 50);
+}
+
+static void test_ranks_that_work_in_turn_have_every_step(void)
+{
+    begin(3);
+    for (int step = 0; step < 60; step++) {
+        work(step % 3, "main;solve", 5 * MS);
+        reduce("main;MPI_Allreduce");
+    }
+    CHECK_EQUAL(end()->row_count, 60);
+}
+
+static void test_a_step_may_have_no_messages(void)
+{
+    for (uint64_t seed = 1; seed <= 12; seed++) {
+        random_seed(seed);
+        begin(2);
+        for (int step = 0; step < 80; step++) {
+            work(ALL, "main;move", 2 * MS);
+            for (uint64_t left = random_below(3 + seed % 4); left > 0; left--)
+                message(1, 0, "main;MPI_Send", "main;MPI_Recv");
+            reduce("main;MPI_Allreduce");
+        }
+        CHECK_EQUAL(end()->row_count, 80);
+        slow_steps(false);
+    }
+}
+
+static void test_a_recursion_that_ends_with_its_first_call(void)
+{
+    begin(2);
+    for (int step = 0; step < 30; step++) {
+        exchange("main;cycle;MPI_Sendrecv");
+        work(ALL, "main;cycle;smooth", MS);
+        exchange("main;cycle;cycle;MPI_Sendrecv");
+        work(ALL, "main;cycle;cycle;smooth", MS);
+        exchange("main;cycle;cycle;MPI_Sendrecv");
+        exchange("main;cycle;MPI_Sendrecv");
+        reduce("main;MPI_Allreduce");
+    }
+    CHECK_EQUAL(end()->row_count, 30);
+}
+
+static void test_steps_that_make_further_calls_from_some_time_on(void)
+{
+    for (int from = 10; from <= 70; from += 30) {
+        begin(2);
+        for (int step = 0; step < 100; step++) {
+            exchange("main;MPI_Sendrecv");
+            work(ALL, "main;force", 2 * MS);
+            reduce("main;MPI_Allreduce");
+            if (step >= from)
+                gather("main;measure;MPI_Reduce");
+        }
+        CHECK_EQUAL(end()->row_count, 100);
+    }
+}
+
+static void test_numbered_regions_are_steps_unless_they_repeat(void)
+{
+    static const char *const names[] = {"region:pass 8",  "region:pass 9",  "region:pass 10",
+                                        "region:pass 11", "region:pass 12", "region:pass 13"};
+    for (size_t rounds = 1; rounds <= 9; rounds += 8) {
+        begin(1);
+        for (size_t i = 0; i < rounds * HP_COUNT_OF(names); i++) {
+            play_enter(0, names[i % HP_COUNT_OF(names)], now[0]);
+            for (size_t turn = 0; turn < 2 + i % 3 && rounds == 1; turn++)
+                reduce("main;MPI_Allreduce");
+            work(0, "main;solve", MS);
+            play_leave(0, names[i % HP_COUNT_OF(names)], now[0]);
+        }
+        CHECK_EQUAL(end()->row_count, rounds == 1 ? HP_COUNT_OF(names) : rounds);
+    }
+}
+
 static void test_there_may_be_no_loop(void)
 {
     begin(2);
@@ -487,6 +611,52 @@ static void test_extra_work_of_a_rank_with_time_to_spare_slows_no_step(void)
     slow_steps(false);
 }
 
+static void test_work_before_an_occasional_call_is_not_counted_twice(void)
+{
+    begin(2);
+    for (int step = 0; step < 100; step++) {
+        exchange("main;MPI_Sendrecv");
+        work(ALL, "main;update", 5 * MS);
+        if (step % 10 == 4)
+            reduce("main;MPI_Allreduce");
+    }
+    CHECK_EQUAL(end()->row_count, 100);
+    slow_steps(false);
+}
+
+static void test_recurring_work_that_is_most_of_the_run_is_no_finding(void)
+{
+    for (int recurs = 0; recurs <= 1; recurs++) {
+        begin(2);
+        for (int step = 0; step < 60; step++) {
+            work(ALL, "main;pack", MS);
+            if (recurs ? step % 8 == 7 : step == 7 || step == 19 || step == 52)
+                work(ALL, "main;update", 200 * MS);
+            reduce("main;MPI_Allreduce");
+        }
+        CHECK_EQUAL(end()->row_count, 60);
+        struct hp_slow_steps slow = slow_steps(!recurs);
+        if (!recurs)
+            check_culprit(&slow, "update", "0-1");
+    }
+}
+
+static void test_steps_that_get_slower_at_once(void)
+{
+    for (int from = 20; from <= 90; from += 7) {
+        begin(2);
+        for (int step = 0; step < 100; step++) {
+            work(ALL, "main;advance", 3 * MS);
+            work(ALL, "main;particles", step < from ? MS : 50 * MS);
+            reduce("main;MPI_Allreduce");
+        }
+        end();
+        struct hp_slow_steps slow = slow_steps(true);
+        CHECK_WITHIN(slow.extra_ns, 49 * MS * (100 - from), 0.05);
+        check_culprit(&slow, "particles", "0-1");
+    }
+}
+
 static void test_steps_drift(void)
 {
     for (int grows = 0; grows <= 1; grows++) {
@@ -518,11 +688,21 @@ int main(void)
     test_ranks_with_different_roles();
     test_a_region_around_each_step_decides();
     test_steps_without_calls_of_their_own_are_found_from_samples();
+    test_turns_with_next_to_no_work_are_an_inner_loop();
+    test_a_spin_is_an_inner_loop_in_any_span();
+    test_ranks_that_work_in_turn_have_every_step();
+    test_a_step_may_have_no_messages();
+    test_a_recursion_that_ends_with_its_first_call();
+    test_steps_that_make_further_calls_from_some_time_on();
+    test_numbered_regions_are_steps_unless_they_repeat();
     test_there_may_be_no_loop();
     test_slow_steps_get_their_function_and_rank_despite_noise();
     test_output_belongs_to_the_step_that_it_begins();
     test_noise_is_blamed_on_no_function();
     test_extra_work_of_a_rank_with_time_to_spare_slows_no_step();
+    test_work_before_an_occasional_call_is_not_counted_twice();
+    test_recurring_work_that_is_most_of_the_run_is_no_finding();
+    test_steps_that_get_slower_at_once();
     test_steps_drift();
     test_steps_of_random_programs_are_counted();
     test_each_rank_may_have_its_own_slow_steps();
