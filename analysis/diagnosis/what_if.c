@@ -132,12 +132,25 @@ static const char *find_obstacle(const struct hp_query *query)
     return NULL;
 }
 
+/* Whether it has a comma that is not between the brackets of a template or of parameters. */
+static bool is_list(const char *name)
+{
+    int depth = 0;
+    for (; *name && (depth || *name != ','); name++)
+        depth += (*name == '<' || *name == '(') - (depth && (*name == '>' || *name == ')'));
+    return *name;
+}
+
 static int find_functions(struct hp_what_if *what_if, const struct hp_call_tree *tree,
                           struct hp_error *err)
 {
     for (size_t i = 0; i < what_if->changes.count; i++) {
         struct hp_change *change = &what_if->changes.items[i];
         change->function = hp_function_lookup(tree, what_if->names.items[i], err);
+        if (change->function == HP_NONE && is_list(what_if->names.items[i]))
+            return hp_fail(err, "no function '%s' was recorded; to change several, repeat the option, as in %s",
+                           what_if->names.items[i],
+                           change->kind == HP_BALANCE ? "--balance a --balance b" : "--faster a=2 --faster b=2");
         if (change->function == HP_NONE)
             return -1;
         const char *name = hp_call_tree_name(tree, change->function);
@@ -219,6 +232,8 @@ int hp_what_if_predict(struct hp_what_if *what_if, const struct hp_call_tree *tr
                                    .ranks = ranks->count ? ranks : NULL,
                                    .network = has_network(what_if) ? &what_if->network : NULL,
                                    .has_own_cores = what_if->is_unshared};
+    scenario.changes_machine_everywhere =
+        tree->query->is_of_region && (scenario.network || scenario.has_own_cores);
     if (hp_predict(tree->query, &scenario, 1, &what_if->saving_ns, &what_if->measured, err) < 0)
         return -1;
     if (what_if->saving_ns > 0 && !tree->query->is_of_interval && !tree->query->is_of_region)
@@ -278,8 +293,7 @@ static void add_notes(const struct hp_view_context *context, struct hp_table *ta
         hp_table_note(table, "Threads take turns with a lock to run %s, which limits the gain.",
                       hp_call_tree_name(context->tree, what_if->limiting_function));
     if (context->query->is_of_region)
-        hp_table_note(table,
-                      "The changes apply inside the region, and the times are of the whole run.");
+        hp_table_note(table, "The region limits only --faster and --balance, and the times are of the whole run.");
     if (what_if->changes.count && !hp_summary(context->query)->sample_rate)
         hp_table_note(table, "The run has no samples, so only the time in calls and between those "
                              "of one function can be changed.");

@@ -32,7 +32,7 @@ struct places {
 
 static struct place *place_of(struct places *places, const struct hp_time_class *class)
 {
-    uint64_t *number = hp_map_at(&places->index, hp_key_of(class->previous, class->next));
+    uint64_t *number = hp_map_at(&places->index, hp_key_of(class->key.previous, class->key.next));
     if (!*number) {
         *HP_PUSH(places->all) = (struct place){0};
         *number = places->all.count;
@@ -49,7 +49,7 @@ static bool give_mean(const struct hp_time_division *division, struct hp_thread_
     double natural_ns = 0;
     for (size_t c = 0; c < classes->all.count; c++) {
         const struct hp_time_class *class = &classes->all.items[c];
-        if (class->whole == HP_NONE)
+        if (class->whole == HP_NONE || class->key.is_outside)
             continue;
         struct place place = *place_of(places, class);
         if (has_own_places)
@@ -105,7 +105,7 @@ struct hp_shared_work hp_share_work(struct hp_time_division *division, size_t sc
     for (size_t r = 0; r < ranks; r++) {
         const struct hp_thread_classes *classes = sharing_thread(division, r, scenario);
         for (size_t c = 0; classes && c < classes->all.count; c++) {
-            if (classes->all.items[c].bin)
+            if (classes->all.items[c].key.bin || classes->all.items[c].key.is_outside)
                 continue;
             struct place *place = place_of(&places, &classes->all.items[c]);
             place->count += classes->all.items[c].count;

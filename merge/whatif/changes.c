@@ -20,6 +20,8 @@ enum {
 };
 
 static const double MAX_CLOCK_DRIFT = 1e-3;
+/* Of a gap: a wait that is this long, and begins as soon after it, follows the gap. */
+static const double FOLLOWING_WAIT_PART = 0.125;
 
 struct job {
     struct hp_scan *scan;
@@ -28,6 +30,7 @@ struct job {
     struct hp_network_timings timings;
     bool is_writing; /* the second scan */
     bool fits_network, changes_all_calls;
+    bool changes_outside; /* of the region */
     bool *keeps_given; /* by scenario; see struct hp_shared_work */
     bool *is_read;     /* by rank: the scan at hand needs its events */
 };
@@ -50,10 +53,6 @@ struct rank {
     struct hp_awaited_list gpu_waits;
 };
 
-struct gap_sample {
-    uint32_t node, weight_ns;
-};
-
 /* A thread's state in one scenario. */
 struct balance {
     double given_ns;     /* since the last synchronisation */
@@ -72,7 +71,7 @@ struct thread {
     bool has_batches, has_ended;
     uint32_t previous; /* the node of its latest call, or HP_NONE */
     int64_t now_ns;    /* the end of that */
-    HP_ARRAY(struct gap_sample) samples;
+    HP_ARRAY(struct hp_gap_sample) samples[2]; /* of the open gap: inside the region, and outside */
     struct hp_row_cursor waits;
     const struct hp_wait_state_row *wait; /* the next, or NULL */
     struct balance *balances;             /* by scenario */
@@ -83,16 +82,9 @@ struct thread {
 
 /* ---- A thread's time, in both scans --------------------------------------------------------- */
 
-static uint32_t find_class(struct thread *thread, uint32_t previous, uint32_t next, uint32_t bin)
+static uint32_t find_class(struct thread *thread, struct hp_class_key key)
 {
-    return hp_find_time_class(&thread->job->division, thread->classes, previous, next, bin);
-}
-
-static void add_sample(struct thread *thread, uint32_t class, uint32_t node, double weight_ns,
-                       bool is_own)
-{
-    hp_add_class_sample(&thread->job->division, thread->rank->trace->row, thread->classes, class,
-                        node, weight_ns, is_own);
+    return hp_find_time_class(&thread->job->division, thread->classes, key);
 }
 
 /* Returns the work of the busiest of them. */
@@ -106,7 +98,8 @@ static double add_other_threads(struct thread *thread, uint32_t class, int64_t b
     struct hp_map by_thread = {0};
     uint64_t busiest_ns = 0;
     while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work)) {
-        add_sample(thread, class, work.node, (double)work.ns, false);
+        hp_add_others_work(&thread->job->division, thread->rank->trace->row, thread->classes, class,
+                           work.node, (double)work.ns);
         uint64_t sum_ns = *hp_map_at(&by_thread, work.thread) += (uint64_t)work.ns;
         busiest_ns = HP_MAX(busiest_ns, sum_ns);
     }
@@ -151,14 +144,14 @@ static inline int64_t take_waits(struct thread *thread, int64_t ns)
     return sum_ns;
 }
 
-/* The part of those ticks that the changes apply to. */
-static inline double part_in_filter(const struct thread *thread, uint64_t begin, uint64_t end)
+/* The part of those ticks that passes the filter. */
+static inline double part_in_filter(struct hp_time_filter filter, uint64_t begin, uint64_t end)
 {
     if (end <= begin)
         return 0;
-    if (!thread->filter.only && thread->filter.from <= begin && end <= thread->filter.to)
+    if (!filter.only && filter.from <= begin && end <= filter.to)
         return 1;
-    return (double)hp_time_filter_overlap(thread->filter, begin, end) / (double)(end - begin);
+    return (double)hp_time_filter_overlap(filter, begin, end) / (double)(end - begin);
 }
 
 /* If threads that communicate end while this one is idle, it waits for them as for a message, and
@@ -181,42 +174,81 @@ static bool take_join(struct thread *thread, int64_t begin_ns, int64_t end_ns, i
     return joins;
 }
 
+static bool precedes_wait(const struct thread *thread, int64_t end_ns, int64_t cpu_ns)
+{
+    const struct hp_wait_state_row *wait = thread->wait;
+    double least_ns = FOLLOWING_WAIT_PART * (double)cpu_ns;
+    return wait && cpu_ns > MIN_BINNED_NS && (double)(wait->length_ns + wait->remaining_ns) > least_ns &&
+           (double)(wait->end_ns - wait->length_ns - end_ns) < least_ns;
+}
+
+struct gap {
+    struct hp_class_key key;
+    int64_t end_ns, cpu_ns, off_cpu_ns;
+};
+
+static void count_gap(struct thread *thread, const struct gap *gap, double part, bool is_idle)
+{
+    uint32_t number = find_class(thread, gap->key);
+    struct hp_time_class *class = &thread->classes->all.items[number];
+    class->count += part;
+    class->cpu_ns += part * (double)gap->cpu_ns;
+    class->off_cpu_ns += part * (double)gap->off_cpu_ns;
+    const __typeof__(*thread->samples) *samples = &thread->samples[gap->key.is_outside];
+    hp_add_gap_samples(&thread->job->division, thread->rank->trace->row, thread->classes, number,
+                       samples->items, samples->count);
+    if (is_idle)
+        add_other_threads(thread, number, thread->now_ns, gap->end_ns);
+}
+
+static void change_gap(struct thread *thread, const struct gap *gap, double part)
+{
+    const struct hp_time_division *division = &thread->job->division;
+    uint32_t number = find_class(thread, gap->key);
+    const __typeof__(*thread->samples) *samples = &thread->samples[gap->key.is_outside];
+    double cpu_ns = (double)gap->cpu_ns, off_cpu_ns = (double)gap->off_cpu_ns;
+    for (size_t i = 0; i < division->count; i++) {
+        const struct hp_class_effect *effect = &thread->classes->effects.items[number * division->count + i];
+        double removed_ns = effect->cpu_rate * cpu_ns + effect->off_cpu_rate * off_cpu_ns;
+        if (samples->count && effect->likeness > 0)
+            removed_ns += (cpu_ns + effect->off_cpu_by_code * off_cpu_ns) *
+                          hp_own_rate_of_gap(division, thread->rank->trace->row, thread->classes,
+                                             number, i, samples->items, samples->count);
+        thread->balances[i].given_ns += part * effect->given_ns;
+        write_change(thread, i, hp_before_dependencies(clip(thread, gap->end_ns)),
+                     part * (effect->given_ns - removed_ns), 0);
+    }
+}
+
 /* The gap from `begin` to `end`, in ticks, before a call of `next`. */
 static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32_t next,
                      int64_t off_cpu_ns)
 {
-    const struct job *job = thread->job;
-    double part = part_in_filter(thread, begin, end);
-    if (part <= 0)
-        return;
-    int64_t end_ns = hp_time_at(&thread->time, end), length_ns = HP_MAX(end_ns - thread->now_ns, 0);
-    off_cpu_ns = HP_MIN(off_cpu_ns, length_ns);
-    int64_t cpu_ns = length_ns - off_cpu_ns;
-    uint32_t number =
-        find_class(thread, thread->previous, next, hp_time_bin_of(HP_MAX(cpu_ns, MIN_BINNED_NS)));
-    if (!job->is_writing) {
-        struct hp_time_class *class = &thread->classes->all.items[number];
-        class->count += part;
-        class->cpu_ns += part * (double)cpu_ns;
-        class->off_cpu_ns += part * (double)off_cpu_ns;
-        for (size_t i = 0; i < thread->samples.count; i++)
-            add_sample(thread, number, thread->samples.items[i].node,
-                       thread->samples.items[i].weight_ns, true);
-        if (off_cpu_ns > cpu_ns)
-            add_other_threads(thread, number, thread->now_ns, end_ns);
-        return;
+    double parts[2] = {part_in_filter(thread->filter, begin, end)}; /* inside the region, and outside */
+    if (thread->job->changes_outside) {
+        struct hp_time_filter span = thread->filter;
+        span.only = NULL;
+        parts[1] = part_in_filter(span, begin, end) - parts[0];
     }
-    if (off_cpu_ns > cpu_ns &&
-        take_join(thread, clip(thread, thread->now_ns), clip(thread, end_ns), off_cpu_ns))
-        off_cpu_ns = 0;
-    for (size_t i = 0; i < job->division.count; i++) {
-        const struct hp_class_effect *effect =
-            &thread->classes->effects.items[number * job->division.count + i];
-        double removed_ns =
-            effect->cpu_rate * (double)cpu_ns + effect->off_cpu_rate * (double)off_cpu_ns;
-        thread->balances[i].given_ns += part * effect->given_ns;
-        write_change(thread, i, hp_before_dependencies(clip(thread, end_ns)),
-                     part * (effect->given_ns - removed_ns), 0);
+    if (parts[0] + parts[1] <= 0)
+        return;
+    struct gap gap = {.end_ns = hp_time_at(&thread->time, end)};
+    int64_t length_ns = HP_MAX(gap.end_ns - thread->now_ns, 0);
+    gap.off_cpu_ns = HP_MIN(off_cpu_ns, length_ns);
+    gap.cpu_ns = length_ns - gap.off_cpu_ns;
+    gap.key = (struct hp_class_key){.previous = thread->previous, .next = next,
+                                    .bin = hp_time_bin_of(HP_MAX(gap.cpu_ns, MIN_BINNED_NS)),
+                                    .precedes_wait = precedes_wait(thread, gap.end_ns, gap.cpu_ns)};
+    bool is_idle = gap.off_cpu_ns > gap.cpu_ns;
+    if (is_idle && thread->job->is_writing &&
+        take_join(thread, clip(thread, thread->now_ns), clip(thread, gap.end_ns), gap.off_cpu_ns))
+        gap.off_cpu_ns = 0;
+    for (int side = 0; side < 2; side++) {
+        gap.key.is_outside = side;
+        if (parts[side] > 0 && thread->job->is_writing)
+            change_gap(thread, &gap, parts[side]);
+        else if (parts[side] > 0)
+            count_gap(thread, &gap, parts[side], is_idle);
     }
 }
 
@@ -230,10 +262,10 @@ static void take_back_given_work(struct thread *thread, int64_t order)
 }
 
 static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns,
-                             double ns)
+                             double ns, bool is_outside)
 {
     const struct job *job = thread->job;
-    uint32_t number = find_class(thread, node, node, HP_THREAD_WAIT_BIN);
+    uint32_t number = find_class(thread, (struct hp_class_key){.previous = node, .next = node, .bin = HP_THREAD_WAIT_BIN, .is_outside = is_outside});
     if (job->is_writing && take_join(thread, begin_ns, end_ns, end_ns - begin_ns))
         return;
     if (job->is_writing) {
@@ -255,7 +287,7 @@ static void take_measured(struct thread *thread, uint32_t node, int64_t end_ns, 
 {
     const struct job *job = thread->job;
     for (size_t i = 0; i < job->division.count; i++) {
-        struct hp_effect effect = hp_effect_on(&job->division, thread->rank->trace->row, node, i);
+        struct hp_effect effect = hp_effect_on(&job->division, thread->rank->trace->row, node, i, false);
         if (job->is_writing)
             write_change(thread, i, hp_after_dependencies(end_ns), -ns * effect.removed, 0);
         else
@@ -295,9 +327,11 @@ static double defer_delay(struct balance *state, struct hp_traffic traffic, int6
 }
 
 static void take_transfer(struct thread *thread, struct hp_traffic traffic, uint32_t node,
-                          int64_t end_ns, double ns)
+                          int64_t end_ns, double own_ns, double part)
 {
     const struct job *job = thread->job;
+    double ns = job->changes_outside ? own_ns : part * own_ns;
+    double changed_part = job->changes_outside ? part : 1;
     for (size_t i = 0; i < job->division.count; i++) {
         const struct hp_scenario *scenario = &job->division.scenarios[i];
         double new_ns = scenario->has_own_cores ? fmin(ns, hp_longest_transfer_ns(traffic)) : ns;
@@ -308,7 +342,7 @@ static void take_transfer(struct thread *thread, struct hp_traffic traffic, uint
                 &thread->balances[i], traffic, end_ns,
                 hp_change_of_transfer(hp_network_excess(scenario->network, job->changes->measured),
                                       traffic, new_ns));
-        new_ns *= 1 - hp_effect_on(&job->division, thread->rank->trace->row, node, i).removed;
+        new_ns *= 1 - changed_part * hp_effect_on(&job->division, thread->rank->trace->row, node, i, false).removed;
         write_change(thread, i, hp_after_dependencies(end_ns), new_ns - ns, 0);
     }
 }
@@ -340,9 +374,9 @@ static void take_call_time(struct thread *thread, const struct hp_batch *batch, 
         return;
     double part = 1;
     if (thread->filter.only)
-        part = part_in_filter(thread, hp_time_filter_clamp(thread->filter, begin),
+        part = part_in_filter(thread->filter, hp_time_filter_clamp(thread->filter, begin),
                               hp_time_filter_clamp(thread->filter, batch->ends[event]));
-    if (part <= 0)
+    if (part <= 0 && !job->changes_outside)
         return;
     if (hp_role_is_communication(role)) {
         struct hp_traffic traffic =
@@ -350,11 +384,13 @@ static void take_call_time(struct thread *thread, const struct hp_batch *batch, 
                 ? hp_traffic_of(job->scan->run, batch, event)
                 : (struct hp_traffic){0};
         if (job->is_writing)
-            take_transfer(thread, traffic, node, end_ns, part * (double)own_ns);
+            take_transfer(thread, traffic, node, end_ns, (double)own_ns, part);
         else
             hp_measure_network(&job->timings, traffic, own_ns, waited_ns > 0);
     } else if (role == HP_ROLE_THREAD_WAIT) {
-        take_thread_wait(thread, node, begin_ns, end_ns, part * (double)(end_ns - begin_ns));
+        bool is_outside = job->changes_outside && part < 0.5;
+        part = job->changes_outside ? 1 : part;
+        take_thread_wait(thread, node, begin_ns, end_ns, part * (double)(end_ns - begin_ns), is_outside);
     } else if (role == HP_ROLE_GPU_WAIT) {
         take_gpu_wait(thread, node, begin_ns, end_ns, part);
     } else {
@@ -375,7 +411,7 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
     /* A sleep between polls is the rank's own time, unless it was waiting. */
     if (call.gap != HP_GAP_JOINS_CALL && !waited_ns)
         take_gap(thread, call.gap_begin, begin, call.node, off_cpu_ns);
-    thread->samples.count = 0;
+    thread->samples[0].count = thread->samples[1].count = 0;
     thread->previous = call.node;
     thread->has_ended = role == HP_ROLE_FINALIZE || batch->ends[event] >= thread->filter.to;
     if (role != HP_ROLE_FINALIZE)
@@ -388,7 +424,7 @@ static void take_last_gap(struct thread *thread)
     take_waits(thread, clip(thread, hp_time_at(&thread->time, classifier->last_event)));
     take_gap(thread, classifier->state.gap_begin, classifier->last_event, HP_NONE,
              (int64_t)classifier->state.off_cpu_ns);
-    thread->samples.count = 0;
+    thread->samples[0].count = thread->samples[1].count = 0;
     thread->previous = HP_NONE;
 }
 
@@ -402,9 +438,9 @@ static void take_instant(struct thread *thread, const struct hp_batch *batch, si
         return;
     }
     hp_classify_instant(&thread->classifier, batch, event);
-    if (resolved->kind == HP_EVENT_SAMPLE && !thread->job->is_writing &&
-        hp_time_filter_contains(thread->filter, batch->begins[event]))
-        *HP_PUSH(thread->samples) = (struct gap_sample){
+    uint64_t ticks = batch->begins[event];
+    if (resolved->kind == HP_EVENT_SAMPLE && thread->filter.from <= ticks && ticks < thread->filter.to)
+        *HP_PUSH(thread->samples[!hp_time_filter_contains(thread->filter, ticks)]) = (struct hp_gap_sample){
             .node = resolved->node, .weight_ns = HP_MAX(batch->events[event].length, 1)};
 }
 
@@ -435,7 +471,7 @@ static void aim_shortcut(struct thread *thread, struct shortcut *shortcut)
     size_t count = thread->job->division.count;
     shortcut->previous = thread->previous;
     shortcut->class =
-        find_class(thread, thread->previous, shortcut->node, hp_time_bin_of(MIN_BINNED_NS));
+        find_class(thread, (struct hp_class_key){.previous = thread->previous, .next = shortcut->node, .bin = hp_time_bin_of(MIN_BINNED_NS)});
     shortcut->has_effect = false;
     const struct hp_class_effect *effects =
         &thread->classes->effects.items[shortcut->class * count];
@@ -450,7 +486,7 @@ static size_t take_plain_calls(struct thread *thread, const struct hp_batch *bat
 {
     struct hp_call_classifier *classifier = &thread->classifier;
     struct shortcut *shortcuts = thread->rank->shortcuts.items;
-    if (!shortcuts[batch->events[event].signature].is_plain || thread->samples.count ||
+    if (!shortcuts[batch->events[event].signature].is_plain || thread->samples[0].count ||
         classifier->state.off_cpu_ns || classifier->state.gap_begin < thread->filter.from ||
         !hp_call_is_plain(classifier, HP_OP_NONE))
         return event;
@@ -557,7 +593,8 @@ static void destroy_thread(struct thread *thread)
     hp_row_cursor_deinit(&thread->waits);
     hp_gpu_wait_reader_destroy(thread->gpu_waits);
     hp_other_threads_destroy(thread->other_threads);
-    free(thread->samples.items);
+    free(thread->samples[0].items);
+    free(thread->samples[1].items);
     free(thread->endings.items);
     free(thread->balances);
     free(thread);
@@ -698,6 +735,7 @@ int hp_time_changes_init(struct hp_time_changes *changes, struct hp_scan *scan,
     for (size_t i = 0; i < count; i++) {
         job.fits_network |= scenarios[i].network != NULL;
         job.changes_all_calls |= scenarios[i].network || scenarios[i].has_free_network;
+        job.changes_outside |= scenarios[i].changes_machine_everywhere;
     }
     changes->is_helper = hp_find_helper_threads(run, job.division.roles);
     changes->is_joined = hp_alloc(run->threads.count, sizeof *changes->is_joined);

@@ -215,6 +215,8 @@ static uint64_t hash_of(const struct hp_query *query, const struct hp_scenario *
     uint64_t hash = query->region ? hp_hash_bytes(query->region, strlen(query->region)) : 0;
     hash = hp_hash_mix(hp_hash_mix(hash, (uint64_t)query->from_ns), (uint64_t)query->to_ns);
     hash = hp_hash_mix(hash, hp_key_of(scenario->has_free_network, scenario->has_own_cores));
+    if (scenario->changes_machine_everywhere)
+        hash = hp_hash_mix(hash, 1);
     for (size_t i = 0; i < scenario->change_count; i++) {
         const struct hp_change *change = &scenario->changes[i];
         hash =

@@ -7,7 +7,7 @@
 
 /* Sets a saving for each scenario; it is negative where the run would take longer. All the run's
  * ranks are replayed over the query's interval, which must have its waits. Under --region the
- * changes apply only inside that.
+ * changes apply only inside that, unless a scenario says otherwise.
  *
  * Scenarios that are not among the query's `predictions` cost two scans of the events together,
  * and a replay each, and are added to those. If one has a `network`, `measured` is set to the run's

@@ -31,6 +31,8 @@ struct hp_scenario {
     const struct hp_network *network; /* NULL: the run's own */
     bool has_free_network;            /* communication takes no time at all */
     bool has_own_cores;               /* no thread waits for a core */
+    /* The three above apply outside the --region too. Scenarios of one request must agree. */
+    bool changes_machine_everywhere;
 };
 
 #endif

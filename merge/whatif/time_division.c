@@ -14,6 +14,7 @@ static const double MAX_CORE_WAIT_EXCESS = 8;
 static const double MIN_LOCK_WAIT_PART = 0.25; /* of the threads' CPU time */
 /* Time ready over time running, where cores are shared but the kernel does not say how much. */
 static const double UNKNOWN_CORE_WAIT_RATIO = 10;
+static const double SIGNIFICANT_DEVIATIONS = 3;
 
 /* ---- What the scenarios do to each node ----------------------------------------------------- */
 
@@ -30,6 +31,7 @@ static void find_node_effects(struct hp_time_division *division, size_t number)
             &run->functions.items[run->nodes.items[n].function];
         kept[n] = !(scenario->has_own_cores && function->kind == HP_FRAME_CODE &&
                     hp_module_is_openmp(hp_run_text(run, function->module)));
+        division->machine_effects[n * division->count + number].removed = 1 - kept[n];
     }
     for (size_t i = 0; i < scenario->change_count; i++) {
         const struct hp_change *change = &scenario->changes[i];
@@ -58,38 +60,102 @@ static void find_node_effects(struct hp_time_division *division, size_t number)
 
 /* ---- Classes -------------------------------------------------------------------------------- */
 
-uint32_t hp_find_time_class(const struct hp_time_division *division,
-                            struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
-                            uint32_t bin)
+static uint64_t hash_of(struct hp_class_key key)
 {
-    uint64_t key = hp_hash_mix(hp_hash_mix(0, hp_key_of(previous, next)), bin);
-    const uint64_t *place = hp_map_find(&classes->index, key);
+    return hp_hash_mix(hp_hash_mix(0, hp_key_of(key.previous, key.next)),
+                       hp_key_of(key.bin, 2U * key.is_outside + key.precedes_wait));
+}
+
+uint32_t hp_find_time_class(const struct hp_time_division *division,
+                            struct hp_thread_classes *classes, struct hp_class_key key)
+{
+    const uint64_t *place = hp_map_find(&classes->index, hash_of(key));
     if (place)
         return (uint32_t)*place - 1;
-    uint32_t whole = bin > HP_THREAD_WAIT_BIN
-                         ? hp_find_time_class(division, classes, previous, next, 0)
-                         : HP_NONE;
-    *HP_PUSH(classes->all) =
-        (struct hp_time_class){.previous = previous, .next = next, .bin = bin, .whole = whole};
+    struct hp_class_key of_all = {.previous = key.previous, .next = key.next, .is_outside = key.is_outside};
+    uint32_t whole =
+        key.bin > HP_THREAD_WAIT_BIN ? hp_find_time_class(division, classes, of_all) : HP_NONE;
+    *HP_PUSH(classes->all) = (struct hp_time_class){.key = key, .whole = whole};
     for (size_t i = 0; i < division->count; i++)
         *HP_PUSH(classes->effects) = (struct hp_class_effect){0};
-    *hp_map_at(&classes->index, key) = classes->all.count;
+    *hp_map_at(&classes->index, hash_of(key)) = classes->all.count;
     return (uint32_t)classes->all.count - 1;
 }
 
-void hp_add_class_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
-                         struct hp_thread_classes *classes, uint32_t number, uint32_t node,
-                         double weight_ns, bool is_own)
+void hp_add_gap_samples(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                        struct hp_thread_classes *classes, uint32_t number,
+                        const struct hp_gap_sample *samples, size_t count)
 {
     struct hp_time_class *class = &classes->all.items[number];
-    *(is_own ? &class->sampled_ns : &class->others_ns) += weight_ns;
+    if (!count)
+        return;
+    class->samples += (double)count;
+    class->sampled_gaps++;
+    class->pairs += (double)count * (double)(count - 1) / 2;
+    for (size_t s = 0; s < count; s++)
+        class->sampled_ns += samples[s].weight_ns;
     for (size_t i = 0; i < division->count; i++) {
-        struct hp_effect effect = hp_effect_on(division, rank, node, i);
         struct hp_class_effect *sums = &classes->effects.items[number * division->count + i];
-        struct hp_effect *sum = is_own ? &sums->sampled : &sums->others;
+        double sum = 0, squares = 0;
+        for (size_t s = 0; s < count; s++) {
+            struct hp_effect effect =
+                hp_effect_on(division, rank, samples[s].node, i, class->key.is_outside);
+            sums->sampled.removed += samples[s].weight_ns * effect.removed;
+            sums->sampled.shared += samples[s].weight_ns * effect.shared;
+            sums->squares += samples[s].weight_ns * effect.removed * effect.removed;
+            sum += effect.removed;
+            squares += effect.removed * effect.removed;
+        }
+        sums->scatter += squares - sum * sum / (double)count;
+    }
+}
+
+/* The weight is that of the best linear estimate, from samples with that correlation. */
+double hp_own_rate_of_gap(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                          const struct hp_thread_classes *classes, uint32_t number, size_t scenario,
+                          const struct hp_gap_sample *samples, size_t count)
+{
+    const struct hp_time_class *class = &classes->all.items[number];
+    const struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
+    double sum_ns = 0, removed_ns = 0, n = (double)count;
+    for (size_t s = 0; s < count; s++) {
+        sum_ns += samples[s].weight_ns;
+        removed_ns += samples[s].weight_ns *
+            hp_effect_on(division, rank, samples[s].node, scenario, class->key.is_outside).removed;
+    }
+    double weight = n * effect->likeness / (1 + (n - 1) * effect->likeness);
+    return weight * (removed_ns / sum_ns - effect->cpu_rate);
+}
+
+void hp_add_others_work(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                        struct hp_thread_classes *classes, uint32_t number, uint32_t node,
+                        double weight_ns)
+{
+    struct hp_time_class *class = &classes->all.items[number];
+    class->others_ns += weight_ns;
+    for (size_t i = 0; i < division->count; i++) {
+        struct hp_effect effect = hp_effect_on(division, rank, node, i, class->key.is_outside);
+        struct hp_effect *sum = &classes->effects.items[number * division->count + i].others;
         sum->removed += weight_ns * effect.removed;
         sum->shared += weight_ns * effect.shared;
     }
+}
+
+/* Of the fraction that a scenario removes from one sample. */
+static double variance_of(double removed_ns, double squares, double sampled_ns)
+{
+    return fmax(squares / sampled_ns - pow(removed_ns / sampled_ns, 2), 0);
+}
+
+static double likeness_within_gaps(const struct hp_time_class *class,
+                                   const struct hp_class_effect *effect)
+{
+    if (class->pairs <= 0)
+        return 0;
+    double variance = variance_of(effect->sampled.removed, effect->squares, class->sampled_ns);
+    double within = effect->scatter / (class->samples - class->sampled_gaps);
+    double likeness = variance > within ? fmin(1 - within / variance, 1) : 0;
+    return likeness * sqrt(class->pairs) > SIGNIFICANT_DEVIATIONS ? likeness : 0;
 }
 
 /* The fractions of the other threads' work. */
@@ -137,6 +203,33 @@ static uint32_t common_ancestor(const struct hp_run *run, uint32_t a, uint32_t b
     return HP_NONE;
 }
 
+/* Adds to a class's sums those of the gaps that differ only in whether a wait follows, unless the
+ * samples tell the two apart. */
+static void pool_with_twin(const struct hp_time_division *division,
+                           const struct hp_thread_classes *classes, uint32_t number,
+                           size_t scenario, struct hp_effect *sum, double *sampled_ns)
+{
+    const struct hp_time_class *class = &classes->all.items[number];
+    struct hp_class_key key = class->key;
+    key.precedes_wait = !key.precedes_wait;
+    const uint64_t *place = hp_map_find(&classes->index, hash_of(key));
+    if (!place || !classes->all.items[*place - 1].samples)
+        return;
+    const struct hp_time_class *twin = &classes->all.items[*place - 1];
+    const struct hp_class_effect *own = &classes->effects.items[number * division->count + scenario],
+        *other = &classes->effects.items[(*place - 1) * division->count + scenario];
+    if (class->samples) {
+        double variance = variance_of(own->sampled.removed + other->sampled.removed,
+                                      own->squares + other->squares, class->sampled_ns + twin->sampled_ns);
+        double difference = own->sampled.removed / class->sampled_ns - other->sampled.removed / twin->sampled_ns;
+        if (fabs(difference) > SIGNIFICANT_DEVIATIONS * sqrt(variance * (1 / class->samples + 1 / twin->samples)))
+            return;
+    }
+    sum->removed += other->sampled.removed;
+    sum->shared += other->sampled.shared;
+    *sampled_ns += twin->sampled_ns;
+}
+
 /* The fractions of a class's CPU time. Without samples, it is that of its gaps of all lengths, or
  * else of the function that made both calls. */
 static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
@@ -145,18 +238,19 @@ static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
                                        size_t scenario)
 {
     const struct hp_time_class *class = &classes->all.items[number];
-    if (class->sampled_ns <= 0 && class->whole != HP_NONE)
-        return effect_on_gaps(division, rank, classes, class->whole, scenario);
-    if (class->sampled_ns <= 0) {
-        uint32_t node = common_ancestor(division->run, class->previous, class->next);
-        struct hp_effect unsampled = hp_effect_on(division, rank, HP_NODE_UNSAMPLED, scenario);
-        return node == HP_NONE || unsampled.removed != 0
-                   ? unsampled
-                   : hp_effect_on(division, rank, node, scenario);
-    }
     struct hp_effect sum = classes->effects.items[number * division->count + scenario].sampled;
-    return (struct hp_effect){.removed = sum.removed / class->sampled_ns,
-                              .shared = sum.shared / class->sampled_ns};
+    double sampled_ns = class->sampled_ns;
+    pool_with_twin(division, classes, number, scenario, &sum, &sampled_ns);
+    if (sampled_ns > 0)
+        return (struct hp_effect){.removed = sum.removed / sampled_ns, .shared = sum.shared / sampled_ns};
+    if (class->whole != HP_NONE)
+        return effect_on_gaps(division, rank, classes, class->whole, scenario);
+    struct hp_class_key key = class->key;
+    uint32_t node = common_ancestor(division->run, key.previous, key.next);
+    struct hp_effect unsampled = hp_effect_on(division, rank, HP_NODE_UNSAMPLED, scenario, key.is_outside);
+    return node == HP_NONE || unsampled.removed != 0
+               ? unsampled
+               : hp_effect_on(division, rank, node, scenario, key.is_outside);
 }
 
 /* The fraction of a class's time off the CPU in which the thread waited for a core. */
@@ -179,18 +273,20 @@ static void set_gap_rates(const struct hp_time_division *division, const struct 
     const struct hp_time_class *class = &classes->all.items[number];
     bool has_own_cores = division->scenarios[scenario].has_own_cores;
     struct hp_effect code = effect_on_gaps(division, rank, classes, number, scenario);
-    struct hp_effect idle = hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario);
+    struct hp_effect idle = hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario, class->key.is_outside);
     double for_core = core_wait_part(classes, &classes->all.items[class->whole], has_own_cores);
     struct hp_effect core = has_own_cores ? (struct hp_effect){.removed = 1} : code;
     if (idle.removed != 0 && !has_own_cores)
         core = idle;
     struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
+    effect->off_cpu_by_code = has_own_cores || idle.removed != 0 ? 0 : for_core;
     double blocked_ns = (1 - for_core) * class->off_cpu_ns;
     if (idle.removed == 0 && blocked_ns > 0) {
         struct hp_effect work = effect_on_others(class, effect);
         double part = fmin(class->others_ns / blocked_ns, 1);
         idle = (struct hp_effect){.removed = part * work.removed, .shared = part * work.shared};
     }
+    effect->likeness = likeness_within_gaps(class, effect);
     effect->cpu_rate = code.removed;
     effect->off_cpu_rate = for_core * core.removed + (1 - for_core) * idle.removed;
     effect->shared_ns = class->cpu_ns * code.shared +
@@ -208,7 +304,7 @@ static void set_thread_wait_rate(const struct hp_time_division *division,
 {
     const struct hp_time_class *class = &classes->all.items[number];
     struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
-    struct hp_effect own = hp_effect_on(division, rank, class->next, scenario);
+    struct hp_effect own = hp_effect_on(division, rank, class->key.next, scenario, class->key.is_outside);
     struct hp_effect work = effect_on_others(class, effect);
     double work_ns =
         fmin(classes->rank_takes_turns ? class->others_ns : class->filled_ns, class->cpu_ns);
@@ -244,11 +340,11 @@ void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_
             core_wait_ns += fmax(division->threads[t].runnable_ns, 0);
         for (uint32_t c = 0; c < classes->all.count; c++) {
             const struct hp_time_class *class = &classes->all.items[c];
-            if (class->bin == HP_THREAD_WAIT_BIN)
+            if (class->key.bin == HP_THREAD_WAIT_BIN)
                 set_thread_wait_rate(division, rank, classes, c, i, &core_wait_ns);
-            else if (class->bin)
+            else if (class->key.bin)
                 set_gap_rates(division, rank, classes, c, i);
-            if (class->bin)
+            if (class->key.bin)
                 classes->shared_ns[i] += classes->effects.items[c * division->count + i].shared_ns;
         }
     }
@@ -309,6 +405,7 @@ void hp_time_division_init(struct hp_time_division *division, const struct hp_ru
         .roles = hp_roles_of_nodes(run),
         .is_changed = hp_alloc(run->nodes.count, sizeof *division->is_changed),
         .node_effects = hp_alloc(run->nodes.count * count, sizeof *division->node_effects),
+        .machine_effects = hp_alloc(run->nodes.count * count, sizeof *division->machine_effects),
         .threads = hp_alloc(run->threads.count, sizeof *division->threads)};
     for (size_t i = 0; i < count; i++)
         find_node_effects(division, i);
@@ -326,6 +423,7 @@ void hp_time_division_deinit(struct hp_time_division *division)
     }
     free(division->threads);
     free(division->node_effects);
+    free(division->machine_effects);
     free(division->is_changed);
     free(division->roles);
 }

@@ -8,6 +8,10 @@
  *     the same, but longer       10 x 30 ms   25 in solve,  each is 10 ms shorter
  *                                             50 in refine
  *
+ * Two phases of a step may share their calls and their length. So gaps that are followed by a wait
+ * are told from those that are not, if their samples differ by more than chance. And as far as the
+ * samples of one gap agree more than those of its class do, they divide that gap.
+ *
  * A wait for the rank's other threads is a class too, which their samples divide.
  */
 #ifndef HP_MERGE_WHATIF_TIME_DIVISION_H
@@ -28,21 +32,36 @@ struct hp_effect {
     double shared; /* the part of that which all ranks share */
 };
 
+struct hp_gap_sample {
+    uint32_t node, weight_ns;
+};
+
 /* One class in one scenario. */
 struct hp_class_effect {
     struct hp_effect sampled,
         others;                    /* sums of the weights of its samples, and of other threads' */
+    double squares;                /* like `sampled.removed`, with each fraction squared */
+    double scatter;                /* the squared deviations of samples from their own gap's mean */
+    double likeness;               /* the correlation of two samples in one gap, or 0 */
+    double off_cpu_by_code;        /* the part of the time off the CPU that follows the code */
     double cpu_rate, off_cpu_rate; /* the fractions that are removed */
     double shared_ns;              /* of all its gaps */
     double given_ns;               /* in each gap, to balance */
     double even_ns; /* the length that each wait for threads gets, besides what is left of it */
 };
 
-struct hp_time_class {
+struct hp_class_key {
     uint32_t previous, next; /* the nodes of the calls; both are the call of a wait for threads */
     uint32_t bin;
+    bool precedes_wait;
+    bool is_outside; /* of the --region, where no function changes */
+};
+
+struct hp_time_class {
+    struct hp_class_key key;
     uint32_t whole; /* the class of all lengths */
     double count, cpu_ns, off_cpu_ns, sampled_ns;
+    double samples, sampled_gaps, pairs; /* the last is of samples that share a gap */
     double filled_ns; /* of waits for threads: the work of the busiest other one in each */
     double others_ns; /* the work of the rank's other threads while this one was idle */
 };
@@ -66,6 +85,7 @@ struct hp_time_division {
     uint8_t *roles;                    /* by node */
     bool *is_changed;                  /* by node: some scenario has an effect on it */
     struct hp_effect *node_effects;    /* by node and then scenario */
+    struct hp_effect *machine_effects; /* the same, without the changes to functions */
     struct hp_thread_classes *threads; /* by row of the run's */
 };
 
@@ -76,13 +96,22 @@ void hp_time_division_deinit(struct hp_time_division *division);
 
 /* The place of a class among the thread's. A new one is added. */
 uint32_t hp_find_time_class(const struct hp_time_division *division,
-                            struct hp_thread_classes *classes, uint32_t previous, uint32_t next,
-                            uint32_t bin);
+                            struct hp_thread_classes *classes, struct hp_class_key key);
 
-/* Counts a sample of the thread itself, or of another thread of its rank, in one of its classes. */
-void hp_add_class_sample(const struct hp_time_division *division, const struct hp_rank_row *rank,
+/* Counts the samples of one gap in its class. */
+void hp_add_gap_samples(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                        struct hp_thread_classes *classes, uint32_t number,
+                        const struct hp_gap_sample *samples, size_t count);
+
+/* What one gap's own samples add to the `cpu_rate` of its class. */
+double hp_own_rate_of_gap(const struct hp_time_division *division, const struct hp_rank_row *rank,
+                          const struct hp_thread_classes *classes, uint32_t number, size_t scenario,
+                          const struct hp_gap_sample *samples, size_t count);
+
+/* Counts the work of another thread of the rank in one of the classes. */
+void hp_add_others_work(const struct hp_time_division *division, const struct hp_rank_row *rank,
                          struct hp_thread_classes *classes, uint32_t number, uint32_t node,
-                         double weight_ns, bool is_own);
+                         double weight_ns);
 
 /* Turns the counted samples of a row of the run's `threads` into its classes' rates. */
 void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
@@ -96,11 +125,10 @@ static inline bool hp_scenario_applies_to(const struct hp_scenario *scenario,
 
 static inline struct hp_effect hp_effect_on(const struct hp_time_division *division,
                                             const struct hp_rank_row *rank, uint32_t node,
-                                            size_t scenario)
+                                            size_t scenario, bool is_outside)
 {
-    return hp_scenario_applies_to(&division->scenarios[scenario], rank)
-               ? division->node_effects[node * division->count + scenario]
-               : (struct hp_effect){0};
+    bool applies = !is_outside && hp_scenario_applies_to(&division->scenarios[scenario], rank);
+    return (applies ? division->node_effects : division->machine_effects)[node * division->count + scenario];
 }
 
 /* Four bins for each doubling. */
