@@ -148,9 +148,12 @@ static int find_functions(struct hp_what_if *what_if, const struct hp_call_tree 
         struct hp_change *change = &what_if->changes.items[i];
         change->function = hp_function_lookup(tree, what_if->names.items[i], err);
         if (change->function == HP_NONE && is_list(what_if->names.items[i]))
-            return hp_fail(err, "no function '%s' was recorded; to change several, repeat the option, as in %s",
-                           what_if->names.items[i],
-                           change->kind == HP_BALANCE ? "--balance a --balance b" : "--faster a=2 --faster b=2");
+            return hp_fail(
+                err,
+                "no function '%s' was recorded; to change several, repeat the option, as in %s",
+                what_if->names.items[i],
+                change->kind == HP_BALANCE ? "--balance a --balance b"
+                                           : "--faster a=2 --faster b=2");
         if (change->function == HP_NONE)
             return -1;
         const char *name = hp_call_tree_name(tree, change->function);
@@ -293,7 +296,9 @@ static void add_notes(const struct hp_view_context *context, struct hp_table *ta
         hp_table_note(table, "Threads take turns with a lock to run %s, which limits the gain.",
                       hp_call_tree_name(context->tree, what_if->limiting_function));
     if (context->query->is_of_region)
-        hp_table_note(table, "The region limits only --faster and --balance, and the times are of the whole run.");
+        hp_table_note(
+            table,
+            "The region limits only --faster and --balance, and the times are of the whole run.");
     if (what_if->changes.count && !hp_summary(context->query)->sample_rate)
         hp_table_note(table, "The run has no samples, so only the time in calls and between those "
                              "of one function can be changed.");

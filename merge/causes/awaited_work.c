@@ -171,6 +171,12 @@ static void add_work(struct hp_other_threads *others, struct other_thread *threa
                                  .thread = thread->trace.number};
 }
 
+static struct hp_awaited_work wake_at(int64_t ns, uint32_t node, uint32_t thread)
+{
+    return (struct hp_awaited_work){
+        .begin_ns = ns, .end_ns = ns, .node = node, .thread = thread, .is_wake = true};
+}
+
 /* Work is a call on a file, or a sample that is in no wait for threads and no polling loop. */
 static void read_block(struct hp_other_threads *others, struct other_thread *thread)
 {
@@ -189,6 +195,9 @@ static void read_block(struct hp_other_threads *others, struct other_thread *thr
                 thread->work.count = before_gap;
             if (hp_role_is_file_io(role))
                 add_work(others, thread, event);
+            else if (role == HP_ROLE_THREAD_WAIT)
+                *HP_PUSH(thread->work) = wake_at(hp_time_at(&others->time, batch->ends[event]),
+                                                 resolved->node, thread->trace.number);
             before_gap = thread->work.count;
         } else if (resolved->kind == HP_EVENT_RESUME || resolved->kind == HP_EVENT_PAUSED) {
             hp_classify_unrecorded(&classifier, batch->begins[event]);
@@ -228,13 +237,12 @@ bool hp_other_threads_next(struct hp_other_threads *others, int64_t from_ns, int
 {
     bool is_found = false;
     while (!is_found && others->due.count && others->due.items[0].key <= to_ns) {
-        const struct other_thread *thread = others->threads[others->due.items[0].item];
-        is_found = thread && thread->work.items[thread->next].end_ns > from_ns;
-        if (is_found) {
-            *work = thread->work.items[thread->next];
-            work->begin_ns = HP_MAX(work->begin_ns, from_ns);
-            work->ns += work->end_ns - work->begin_ns; /* a sample has its weight, and no length */
-        }
+        struct hp_min_heap_entry first = others->due.items[0];
+        const struct other_thread *thread = others->threads[first.item];
+        is_found = first.key > from_ns;
+        if (is_found)
+            *work = thread ? thread->work.items[thread->next]
+                           : wake_at(first.key, HP_NONE, (uint32_t)first.item);
         advance_first(others, from_ns);
     }
     return is_found;

@@ -9,8 +9,15 @@ struct hp_awaited_work {
     int64_t begin_ns, end_ns;
     int64_t ns; /* a sample's weight; otherwise the time between the two */
     uint32_t node;
-    uint32_t thread; /* of other threads' work: its number within the rank */
+    uint32_t thread;   /* of other threads' work: its number within the rank */
+    bool is_wake;      /* no work: the end of its wait at `node`, or with HP_NONE its start */
+    bool is_unrelated; /* to the wait at hand; see concurrent_work.h */
 };
+
+static inline bool hp_work_is_sample(const struct hp_awaited_work *work)
+{
+    return work->begin_ns == work->end_ns && work->ns > 0;
+}
 
 /* free(items) releases it. */
 struct hp_awaited_list {
@@ -33,8 +40,8 @@ struct hp_other_threads *hp_other_threads_create(const struct hp_rank_trace *ran
                                                  const uint8_t *roles, int64_t from_ns);
 void hp_other_threads_destroy(struct hp_other_threads *others);
 
-/* Gives the next of the other threads' samples of work, and calls on files, that end after
- * `from_ns` and by `to_ns`. A call that outlasts the interval was not waited for. */
+/* Gives the next of the other threads' samples of work, calls on files and wakes, that end after
+ * `from_ns` and by `to_ns`. The `ns` of a call is 0. */
 bool hp_other_threads_next(struct hp_other_threads *others, int64_t from_ns, int64_t to_ns,
                            struct hp_awaited_work *work);
 

@@ -91,7 +91,7 @@ static double excess_ns(const struct amount *amount)
 static struct hp_excess excess_of(const struct item *item, double ns)
 {
     return (struct hp_excess){.ns = ns,
-                              .samples = (uint64_t)item->amount.samples[HP_LATE],
+                              .samples = (uint64_t)HP_MAX(item->amount.samples[HP_LATE], 0),
                               .node = item->node,
                               .beside = HP_NONE};
 }

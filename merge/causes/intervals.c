@@ -15,7 +15,7 @@
  * Under --region a segment also ends where the rank enters or leaves the region. Only what is
  * inside counts for waits, the critical path and the efficiency. Delay groups get all of their
  * intervals, since a wait inside may have its cause outside. */
-#include "merge/causes/awaited_work.h"
+#include "merge/causes/concurrent_work.h"
 #include "merge/causes/excess.h"
 #include "merge/match/call_classifier.h"
 #include "merge/trace/indexed_table.h"
@@ -129,7 +129,8 @@ struct thread {
     int64_t excluded_ns; /* in communication or unrecorded */
     struct hp_thread_times times;
     struct hp_gpu_wait_reader *gpu_waits;
-    struct hp_other_threads *other_threads;
+    struct hp_concurrent_work concurrent; /* its own samples are those on the critical path */
+    bool waited_on_path;                  /* in its latest wait for threads */
 };
 
 /* ---- Segments and profiles ------------------------------------------------------------------ */
@@ -402,14 +403,8 @@ static inline void update_stop(struct thread *thread)
 /* The thread is idle from `now_ns` until `to_ns`. */
 static void add_other_threads(struct thread *thread, int64_t to_ns)
 {
-    const struct hp_rank_trace *rank = thread->rank->trace;
-    if (rank->row->threads.count < 2)
-        return;
-    if (!thread->other_threads)
-        thread->other_threads = hp_other_threads_create(rank, thread->trace.number,
-                                                        thread->causes->roles, thread->now_ns);
     struct hp_awaited_work work;
-    while (hp_other_threads_next(thread->other_threads, thread->now_ns, to_ns, &work))
+    while (hp_concurrent_work_next(&thread->concurrent, thread->now_ns, to_ns, &work))
         add_item(thread, work.node, HP_ITEM_OTHER_THREAD, work.ns);
 }
 
@@ -462,8 +457,12 @@ static void close_gap(struct thread *thread, uint64_t begin, int64_t end_ns, int
         /* A thread that spins is idle for as long as its samples say so. */
         bool spins = !off_cpu_ns && causes->roles[sample.node] == HP_ROLE_THREAD_WAIT;
         sum_gap_until(thread, &gap, sample.ns, is_idle || spins);
-        if (sample.ns > causes->begin_ns && sample.ns <= causes->end_ns)
-            add_item(thread, sample.node, HP_ITEM_SAMPLE, HP_MAX(sample.weight_ns, 1));
+        if (sample.ns <= causes->begin_ns || sample.ns > causes->end_ns)
+            continue;
+        add_item(thread, sample.node, HP_ITEM_SAMPLE, HP_MAX(sample.weight_ns, 1));
+        if (thread->on_critical_path > 0 && thread->is_in_region)
+            hp_concurrent_work_add(&thread->concurrent, sample.node, sample.ns,
+                                   HP_MAX(sample.weight_ns, 1));
     }
     thread->gap_samples.count = 0;
     sum_gap_until(thread, &gap, end_ns, is_idle);
@@ -512,6 +511,65 @@ static void sum_gpu_wait(struct thread *thread, uint32_t node, int64_t begin_ns,
     }
 }
 
+static void add_to_path(struct thread *thread, uint32_t node, enum hp_item_kind kind, double ns,
+                        int64_t samples)
+{
+    add_to_entry(thread->rank, HP_PROFILE_OF_CRITICAL_PATH, item_of(thread->causes, node, kind), ns,
+                 samples);
+}
+
+/* `awaited` alone fills the wait. Unless it woke late, the critical path ran through it before the
+ * wait too, so its samples from then, or failing those its first, take the place of the waiter's.
+ */
+static void move_path_to(struct thread *thread, uint32_t awaited, int64_t wait_begin_ns,
+                         bool woke_late)
+{
+    const struct hp_awaited_list *own = &thread->concurrent.own,
+                                 *others = &thread->concurrent.others;
+    double own_ns = 0, early_ns = 0;
+    for (size_t i = 0; i < own->count && !woke_late; i++) {
+        own_ns += (double)own->items[i].ns;
+        add_to_path(thread, own->items[i].node, HP_ITEM_SAMPLE, -(double)own->items[i].ns, -1);
+    }
+    size_t early = 0;
+    for (size_t i = 0; i < others->count; i++) {
+        struct hp_awaited_work work = others->items[i];
+        bool is_early = work.end_ns <= wait_begin_ns;
+        if (work.thread != awaited && !work.is_wake && !is_early) {
+            int64_t ns = work.ns - HP_MAX(wait_begin_ns - work.begin_ns, 0);
+            add_to_path(thread, work.node, HP_ITEM_OTHER_THREAD, -(double)ns, -1);
+        } else if (work.thread == awaited && hp_work_is_sample(&work) && (is_early || !early)) {
+            early_ns += (double)work.ns;
+            others->items[early++] = work;
+        }
+    }
+    for (size_t i = 0; i < early && own_ns > 0; i++)
+        add_to_path(thread, others->items[i].node, HP_ITEM_SAMPLE,
+                    (double)others->items[i].ns * own_ns / early_ns,
+                    others->items[i].end_ns <= wait_begin_ns);
+}
+
+static void take_thread_wait(void *context, const struct hp_concurrent_work *work)
+{
+    struct thread *thread = context;
+    bool woke_late;
+    uint32_t awaited =
+        thread->waited_on_path ? hp_concurrent_work_critical_thread(work, &woke_late) : HP_NONE;
+    if (awaited != HP_NONE)
+        move_path_to(thread, awaited, work->wait.begin_ns, woke_late);
+}
+
+static void sum_thread_wait(struct thread *thread, uint32_t node, int64_t end_ns)
+{
+    struct hp_thread_wait wait = {
+        .begin_ns = thread->now_ns, .end_ns = HP_MIN(end_ns, thread->causes->end_ns), .node = node};
+    if (wait.end_ns <= wait.begin_ns)
+        return;
+    hp_concurrent_work_add_wait(&thread->concurrent, wait);
+    sum_call_until(thread, node, end_ns);
+    thread->waited_on_path = thread->on_critical_path > 0 && thread->is_in_region;
+}
+
 /* ---- Events --------------------------------------------------------------------------------- */
 
 /* For the replay: the thread's time in communication or unrecorded before the analysed interval. It
@@ -558,7 +616,10 @@ static void take_call(struct thread *thread, const struct hp_batch *batch, size_
     thread->sleep_node = call.class == HP_CLASS_POLLING_SLEEP ? call.node : HP_NODE_OFF_CPU;
     if (role == HP_ROLE_GPU_WAIT)
         sum_gpu_wait(thread, call.node, begin_ns, end_ns);
-    sum_call_until(thread, call.node, end_ns);
+    if (role == HP_ROLE_THREAD_WAIT)
+        sum_thread_wait(thread, call.node, end_ns);
+    else
+        sum_call_until(thread, call.node, end_ns);
     add_to_thread_times(thread, role, begin_ns, end_ns);
     thread->has_ended |= thread->now_ns >= thread->causes->end_ns;
     update_stop(thread);
@@ -739,6 +800,12 @@ void *hp_intervals_begin_thread(void *state, const struct hp_thread_trace *trace
     thread->times.begin_ns = hp_causes_clip(causes, hp_time_at(&thread->time, extent->begin));
     thread->times.end_ns = hp_causes_clip(causes, hp_time_at(&thread->time, extent->end));
     thread->now_ns = thread->times.begin_ns;
+    thread->concurrent = (struct hp_concurrent_work){.rank = rank->trace,
+                                                     .roles = causes->roles,
+                                                     .waiter = trace->number,
+                                                     .take_wait = take_thread_wait,
+                                                     .context = thread,
+                                                     .from_ns = thread->now_ns};
     thread->region_edge_ns =
         thread->visits ? hp_visits_next_edge(thread->visits, thread->now_ns, &thread->is_in_region)
                        : INT64_MAX;
@@ -788,6 +855,7 @@ void hp_intervals_end_thread(void *state)
     int64_t end_ns = close_gap_at_last_event(thread);
     end_ns = HP_MAX(end_ns, thread->times.begin_ns + 1);
     note_start(thread, end_ns, end_ns);
+    hp_concurrent_work_restart(&thread->concurrent, end_ns);
     end_segment(thread);
     while (thread->wait_end_ns != INT64_MAX)
         next_wait(thread);
@@ -801,7 +869,7 @@ void hp_intervals_end_thread(void *state)
     hp_shuffle_reader_deinit(&thread->changes);
     hp_row_cursor_deinit(&thread->waits);
     hp_gpu_wait_reader_destroy(thread->gpu_waits);
-    hp_other_threads_destroy(thread->other_threads);
+    hp_concurrent_work_deinit(&thread->concurrent);
     hp_map_deinit(&thread->open_index);
     free(thread->open[HP_LATE].items);
     free(thread->open[HP_EARLY].items);

@@ -3,13 +3,13 @@
  * changes. Both leave out the events of ranks where only the waits change. */
 #include "merge/whatif/changes.h"
 
-#include "merge/causes/awaited_work.h"
 #include "merge/causes/helper_threads.h"
 #include "merge/match/call_classifier.h"
 #include "merge/trace/indexed_table.h"
 #include "merge/whatif/affected_ranks.h"
 #include "merge/whatif/balancing.h"
 #include "merge/whatif/network.h"
+#include "merge/whatif/thread_waits.h"
 #include "runtime/base/min_heap.h"
 
 #include <math.h>
@@ -31,8 +31,8 @@ struct job {
     bool is_writing; /* the second scan */
     bool fits_network, changes_all_calls;
     bool changes_outside; /* of the region */
-    bool *keeps_given; /* by scenario; see struct hp_shared_work */
-    bool *is_read;     /* by rank: the scan at hand needs its events */
+    bool *keeps_given;    /* by scenario; see struct hp_shared_work */
+    bool *is_read;        /* by rank: the scan at hand needs its events */
 };
 
 /* What take_plain_calls needs of a signature of the batch at hand. */
@@ -69,15 +69,20 @@ struct thread {
     struct hp_time_cursor time;
     struct hp_time_filter filter;
     bool has_batches, has_ended;
-    uint32_t previous; /* the node of its latest call, or HP_NONE */
-    int64_t now_ns;    /* the end of that */
+    uint32_t previous;                         /* the node of its latest call, or HP_NONE */
+    int64_t now_ns;                            /* the end of that */
     HP_ARRAY(struct hp_gap_sample) samples[2]; /* of the open gap: inside the region, and outside */
     struct hp_row_cursor waits;
     const struct hp_wait_state_row *wait; /* the next, or NULL */
     struct balance *balances;             /* by scenario */
     struct hp_min_heap endings;           /* for a main thread: of the others that communicate */
     struct hp_gpu_wait_reader *gpu_waits;
-    struct hp_other_threads *other_threads;
+    struct hp_concurrent_work concurrent; /* in the first scan */
+    struct {
+        struct hp_thread_wait times;
+        uint32_t class;
+        double part; /* 0 before the first */
+    } thread_wait;   /* its latest */
 };
 
 /* ---- A thread's time, in both scans --------------------------------------------------------- */
@@ -91,13 +96,10 @@ static uint32_t find_class(struct thread *thread, struct hp_class_key key)
 static double add_other_threads(struct thread *thread, uint32_t class, int64_t begin_ns,
                                 int64_t end_ns)
 {
-    if (!thread->other_threads)
-        thread->other_threads = hp_other_threads_create(thread->rank->trace, thread->trace.number,
-                                                        thread->job->division.roles, begin_ns);
     struct hp_awaited_work work;
     struct hp_map by_thread = {0};
     uint64_t busiest_ns = 0;
-    while (hp_other_threads_next(thread->other_threads, begin_ns, end_ns, &work)) {
+    while (hp_concurrent_work_next(&thread->concurrent, begin_ns, end_ns, &work)) {
         hp_add_others_work(&thread->job->division, thread->rank->trace->row, thread->classes, class,
                            work.node, (double)work.ns);
         uint64_t sum_ns = *hp_map_at(&by_thread, work.thread) += (uint64_t)work.ns;
@@ -178,7 +180,8 @@ static bool precedes_wait(const struct thread *thread, int64_t end_ns, int64_t c
 {
     const struct hp_wait_state_row *wait = thread->wait;
     double least_ns = FOLLOWING_WAIT_PART * (double)cpu_ns;
-    return wait && cpu_ns > MIN_BINNED_NS && (double)(wait->length_ns + wait->remaining_ns) > least_ns &&
+    return wait && cpu_ns > MIN_BINNED_NS &&
+           (double)(wait->length_ns + wait->remaining_ns) > least_ns &&
            (double)(wait->end_ns - wait->length_ns - end_ns) < least_ns;
 }
 
@@ -208,7 +211,8 @@ static void change_gap(struct thread *thread, const struct gap *gap, double part
     const __typeof__(*thread->samples) *samples = &thread->samples[gap->key.is_outside];
     double cpu_ns = (double)gap->cpu_ns, off_cpu_ns = (double)gap->off_cpu_ns;
     for (size_t i = 0; i < division->count; i++) {
-        const struct hp_class_effect *effect = &thread->classes->effects.items[number * division->count + i];
+        const struct hp_class_effect *effect =
+            &thread->classes->effects.items[number * division->count + i];
         double removed_ns = effect->cpu_rate * cpu_ns + effect->off_cpu_rate * off_cpu_ns;
         if (samples->count && effect->likeness > 0)
             removed_ns += (cpu_ns + effect->off_cpu_by_code * off_cpu_ns) *
@@ -224,7 +228,8 @@ static void change_gap(struct thread *thread, const struct gap *gap, double part
 static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32_t next,
                      int64_t off_cpu_ns)
 {
-    double parts[2] = {part_in_filter(thread->filter, begin, end)}; /* inside the region, and outside */
+    double parts[2] = {
+        part_in_filter(thread->filter, begin, end)}; /* inside the region, and outside */
     if (thread->job->changes_outside) {
         struct hp_time_filter span = thread->filter;
         span.only = NULL;
@@ -236,7 +241,8 @@ static void take_gap(struct thread *thread, uint64_t begin, uint64_t end, uint32
     int64_t length_ns = HP_MAX(gap.end_ns - thread->now_ns, 0);
     gap.off_cpu_ns = HP_MIN(off_cpu_ns, length_ns);
     gap.cpu_ns = length_ns - gap.off_cpu_ns;
-    gap.key = (struct hp_class_key){.previous = thread->previous, .next = next,
+    gap.key = (struct hp_class_key){.previous = thread->previous,
+                                    .next = next,
                                     .bin = hp_time_bin_of(HP_MAX(gap.cpu_ns, MIN_BINNED_NS)),
                                     .precedes_wait = precedes_wait(thread, gap.end_ns, gap.cpu_ns)};
     bool is_idle = gap.off_cpu_ns > gap.cpu_ns;
@@ -261,33 +267,55 @@ static void take_back_given_work(struct thread *thread, int64_t order)
     }
 }
 
-static void take_thread_wait(struct thread *thread, uint32_t node, int64_t begin_ns, int64_t end_ns,
-                             double ns, bool is_outside)
+static void sum_thread_wait(void *context, const struct hp_concurrent_work *work)
+{
+    struct thread *thread = context;
+    hp_add_thread_wait(&thread->job->division,
+                       &thread->classes->all.items[thread->thread_wait.class], work,
+                       thread->thread_wait.part);
+}
+
+static void take_thread_wait(struct thread *thread, struct hp_thread_wait wait, double part,
+                             bool is_outside)
 {
     const struct job *job = thread->job;
-    uint32_t number = find_class(thread, (struct hp_class_key){.previous = node, .next = node, .bin = HP_THREAD_WAIT_BIN, .is_outside = is_outside});
-    if (job->is_writing && take_join(thread, begin_ns, end_ns, end_ns - begin_ns))
-        return;
-    if (job->is_writing) {
+    if (!job->is_writing)
+        hp_concurrent_work_add_wait(&thread->concurrent, wait);
+    if (!thread->thread_wait.part ||
+        !hp_thread_waits_are_one(&thread->concurrent, thread->thread_wait.times, wait))
+        thread->thread_wait.class =
+            find_class(thread, (struct hp_class_key){.previous = wait.node,
+                                                     .next = wait.node,
+                                                     .bin = HP_THREAD_WAIT_BIN,
+                                                     .is_outside = is_outside});
+    thread->thread_wait.times = wait;
+    thread->thread_wait.part = part;
+    uint32_t number = thread->thread_wait.class;
+    int64_t length_ns = wait.end_ns - wait.begin_ns;
+    double ns = part * (double)length_ns;
+    if (!job->is_writing) {
+        struct hp_time_class *class = &thread->classes->all.items[number];
+        class->count++;
+        class->cpu_ns += ns;
+        class->filled_ns += add_other_threads(thread, number, wait.begin_ns, wait.end_ns);
+    } else if (!take_join(thread, wait.begin_ns, wait.end_ns, length_ns)) {
         const struct hp_class_effect *effects =
             &thread->classes->effects.items[number * job->division.count];
         for (size_t i = 0; i < job->division.count; i++)
-            write_change(thread, i, hp_after_dependencies(end_ns),
+            write_change(thread, i, hp_after_dependencies(wait.end_ns),
                          effects[i].even_ns - ns * effects[i].cpu_rate, 0);
-        return;
     }
-    thread->classes->all.items[number].count++;
-    thread->classes->all.items[number].cpu_ns += ns;
-    double filled_ns = add_other_threads(thread, number, begin_ns, end_ns);
-    thread->classes->all.items[number].filled_ns += filled_ns;
 }
 
 /* `ns` were spent at `node`, in a call that returned at `end_ns`. */
 static void take_measured(struct thread *thread, uint32_t node, int64_t end_ns, double ns)
 {
     const struct job *job = thread->job;
+    if (!job->is_writing && ns > 0)
+        hp_concurrent_work_add(&thread->concurrent, node, end_ns, hp_time_round(ns));
     for (size_t i = 0; i < job->division.count; i++) {
-        struct hp_effect effect = hp_effect_on(&job->division, thread->rank->trace->row, node, i, false);
+        struct hp_effect effect =
+            hp_effect_on(&job->division, thread->rank->trace->row, node, i, false);
         if (job->is_writing)
             write_change(thread, i, hp_after_dependencies(end_ns), -ns * effect.removed, 0);
         else
@@ -342,7 +370,9 @@ static void take_transfer(struct thread *thread, struct hp_traffic traffic, uint
                 &thread->balances[i], traffic, end_ns,
                 hp_change_of_transfer(hp_network_excess(scenario->network, job->changes->measured),
                                       traffic, new_ns));
-        new_ns *= 1 - changed_part * hp_effect_on(&job->division, thread->rank->trace->row, node, i, false).removed;
+        new_ns *=
+            1 - changed_part *
+                    hp_effect_on(&job->division, thread->rank->trace->row, node, i, false).removed;
         write_change(thread, i, hp_after_dependencies(end_ns), new_ns - ns, 0);
     }
 }
@@ -376,8 +406,11 @@ static void take_call_time(struct thread *thread, const struct hp_batch *batch, 
     if (thread->filter.only)
         part = part_in_filter(thread->filter, hp_time_filter_clamp(thread->filter, begin),
                               hp_time_filter_clamp(thread->filter, batch->ends[event]));
-    if (part <= 0 && !job->changes_outside)
+    if (part <= 0 && !job->changes_outside) {
+        if (role == HP_ROLE_THREAD_WAIT)
+            hp_concurrent_work_restart(&thread->concurrent, end_ns);
         return;
+    }
     if (hp_role_is_communication(role)) {
         struct hp_traffic traffic =
             job->fits_network || (job->is_writing && own_ns > HP_SLOW_CALL_NS)
@@ -390,7 +423,9 @@ static void take_call_time(struct thread *thread, const struct hp_batch *batch, 
     } else if (role == HP_ROLE_THREAD_WAIT) {
         bool is_outside = job->changes_outside && part < 0.5;
         part = job->changes_outside ? 1 : part;
-        take_thread_wait(thread, node, begin_ns, end_ns, part * (double)(end_ns - begin_ns), is_outside);
+        take_thread_wait(
+            thread, (struct hp_thread_wait){.begin_ns = begin_ns, .end_ns = end_ns, .node = node},
+            part, is_outside);
     } else if (role == HP_ROLE_GPU_WAIT) {
         take_gpu_wait(thread, node, begin_ns, end_ns, part);
     } else {
@@ -439,9 +474,18 @@ static void take_instant(struct thread *thread, const struct hp_batch *batch, si
     }
     hp_classify_instant(&thread->classifier, batch, event);
     uint64_t ticks = batch->begins[event];
-    if (resolved->kind == HP_EVENT_SAMPLE && thread->filter.from <= ticks && ticks < thread->filter.to)
-        *HP_PUSH(thread->samples[!hp_time_filter_contains(thread->filter, ticks)]) = (struct hp_gap_sample){
-            .node = resolved->node, .weight_ns = HP_MAX(batch->events[event].length, 1)};
+    if (resolved->kind != HP_EVENT_SAMPLE || ticks < thread->filter.from ||
+        ticks >= thread->filter.to)
+        return;
+    struct hp_gap_sample sample = {.node = resolved->node,
+                                   .weight_ns = HP_MAX(batch->events[event].length, 1)};
+    bool is_outside = !hp_time_filter_contains(thread->filter, ticks);
+    *HP_PUSH(thread->samples[is_outside]) = sample;
+    if (thread->job->is_writing)
+        return;
+    /* No change to a function applies outside the region, so the function is left out. */
+    hp_concurrent_work_add(&thread->concurrent, is_outside ? HP_NODE_UNSAMPLED : sample.node,
+                           hp_time_at(&thread->time, ticks), sample.weight_ns);
 }
 
 /* ---- The scans' hooks ----------------------------------------------------------------------- */
@@ -471,7 +515,9 @@ static void aim_shortcut(struct thread *thread, struct shortcut *shortcut)
     size_t count = thread->job->division.count;
     shortcut->previous = thread->previous;
     shortcut->class =
-        find_class(thread, (struct hp_class_key){.previous = thread->previous, .next = shortcut->node, .bin = hp_time_bin_of(MIN_BINNED_NS)});
+        find_class(thread, (struct hp_class_key){.previous = thread->previous,
+                                                 .next = shortcut->node,
+                                                 .bin = hp_time_bin_of(MIN_BINNED_NS)});
     shortcut->has_effect = false;
     const struct hp_class_effect *effects =
         &thread->classes->effects.items[shortcut->class * count];
@@ -573,6 +619,12 @@ static void *begin_thread(void *state, const struct hp_thread_trace *trace)
                               .previous = HP_NONE,
                               .balances = hp_alloc(job->division.count, sizeof *thread->balances)};
     thread->now_ns = hp_time_at(&thread->time, trace->begin);
+    thread->concurrent = (struct hp_concurrent_work){.rank = rank->trace,
+                                                     .roles = job->division.roles,
+                                                     .waiter = trace->number,
+                                                     .take_wait = sum_thread_wait,
+                                                     .context = thread,
+                                                     .from_ns = clip(thread, thread->now_ns)};
     hp_call_classifier_init(&thread->classifier, rank->trace, trace->begin, NULL);
     hp_row_cursor_init(&thread->waits, rank->trace->reader, HP_WAIT_STATES, trace->index,
                        job->scan->interval, NULL);
@@ -592,7 +644,7 @@ static void destroy_thread(struct thread *thread)
 {
     hp_row_cursor_deinit(&thread->waits);
     hp_gpu_wait_reader_destroy(thread->gpu_waits);
-    hp_other_threads_destroy(thread->other_threads);
+    hp_concurrent_work_deinit(&thread->concurrent);
     free(thread->samples[0].items);
     free(thread->samples[1].items);
     free(thread->endings.items);
@@ -605,6 +657,7 @@ static void end_thread(void *state)
     struct thread *thread = state;
     if (!thread->has_ended)
         take_last_gap(thread);
+    hp_concurrent_work_restart(&thread->concurrent, thread->now_ns);
     if (thread->job->is_writing)
         take_back_given_work(thread, hp_after_dependencies(thread->job->scan->interval.to_ns));
     else

@@ -2,6 +2,7 @@
 
 #include "merge/match/roles.h"
 #include "merge/symbols/system.h"
+#include "merge/whatif/thread_waits.h"
 #include "runtime/format/tables/call_statistics.h"
 #include "runtime/format/tables/usage.h"
 
@@ -14,7 +15,6 @@ static const double MAX_CORE_WAIT_EXCESS = 8;
 static const double MIN_LOCK_WAIT_PART = 0.25; /* of the threads' CPU time */
 /* Time ready over time running, where cores are shared but the kernel does not say how much. */
 static const double UNKNOWN_CORE_WAIT_RATIO = 10;
-static const double SIGNIFICANT_DEVIATIONS = 3;
 
 /* ---- What the scenarios do to each node ----------------------------------------------------- */
 
@@ -72,7 +72,8 @@ uint32_t hp_find_time_class(const struct hp_time_division *division,
     const uint64_t *place = hp_map_find(&classes->index, hash_of(key));
     if (place)
         return (uint32_t)*place - 1;
-    struct hp_class_key of_all = {.previous = key.previous, .next = key.next, .is_outside = key.is_outside};
+    struct hp_class_key of_all = {
+        .previous = key.previous, .next = key.next, .is_outside = key.is_outside};
     uint32_t whole =
         key.bin > HP_THREAD_WAIT_BIN ? hp_find_time_class(division, classes, of_all) : HP_NONE;
     *HP_PUSH(classes->all) = (struct hp_time_class){.key = key, .whole = whole};
@@ -116,11 +117,13 @@ double hp_own_rate_of_gap(const struct hp_time_division *division, const struct 
                           const struct hp_gap_sample *samples, size_t count)
 {
     const struct hp_time_class *class = &classes->all.items[number];
-    const struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
+    const struct hp_class_effect *effect =
+        &classes->effects.items[number * division->count + scenario];
     double sum_ns = 0, removed_ns = 0, n = (double)count;
     for (size_t s = 0; s < count; s++) {
         sum_ns += samples[s].weight_ns;
-        removed_ns += samples[s].weight_ns *
+        removed_ns +=
+            samples[s].weight_ns *
             hp_effect_on(division, rank, samples[s].node, scenario, class->key.is_outside).removed;
     }
     double weight = n * effect->likeness / (1 + (n - 1) * effect->likeness);
@@ -155,12 +158,11 @@ static double likeness_within_gaps(const struct hp_time_class *class,
     double variance = variance_of(effect->sampled.removed, effect->squares, class->sampled_ns);
     double within = effect->scatter / (class->samples - class->sampled_gaps);
     double likeness = variance > within ? fmin(1 - within / variance, 1) : 0;
-    return likeness * sqrt(class->pairs) > SIGNIFICANT_DEVIATIONS ? likeness : 0;
+    return likeness * sqrt(class->pairs) > HP_SIGNIFICANT_DEVIATIONS ? likeness : 0;
 }
 
-/* The fractions of the other threads' work. */
-static struct hp_effect effect_on_others(const struct hp_time_class *class,
-                                         const struct hp_class_effect *effect)
+struct hp_effect hp_effect_on_others(const struct hp_time_class *class,
+                                     const struct hp_class_effect *effect)
 {
     if (class->others_ns <= 0)
         return (struct hp_effect){0};
@@ -216,13 +218,18 @@ static void pool_with_twin(const struct hp_time_division *division,
     if (!place || !classes->all.items[*place - 1].samples)
         return;
     const struct hp_time_class *twin = &classes->all.items[*place - 1];
-    const struct hp_class_effect *own = &classes->effects.items[number * division->count + scenario],
-        *other = &classes->effects.items[(*place - 1) * division->count + scenario];
+    const struct hp_class_effect *own =
+                                     &classes->effects.items[number * division->count + scenario],
+                                 *other = &classes->effects
+                                               .items[(*place - 1) * division->count + scenario];
     if (class->samples) {
-        double variance = variance_of(own->sampled.removed + other->sampled.removed,
-                                      own->squares + other->squares, class->sampled_ns + twin->sampled_ns);
-        double difference = own->sampled.removed / class->sampled_ns - other->sampled.removed / twin->sampled_ns;
-        if (fabs(difference) > SIGNIFICANT_DEVIATIONS * sqrt(variance * (1 / class->samples + 1 / twin->samples)))
+        double variance =
+            variance_of(own->sampled.removed + other->sampled.removed,
+                        own->squares + other->squares, class->sampled_ns + twin->sampled_ns);
+        double difference =
+            own->sampled.removed / class->sampled_ns - other->sampled.removed / twin->sampled_ns;
+        if (fabs(difference) >
+            HP_SIGNIFICANT_DEVIATIONS * sqrt(variance * (1 / class->samples + 1 / twin->samples)))
             return;
     }
     sum->removed += other->sampled.removed;
@@ -242,12 +249,14 @@ static struct hp_effect effect_on_gaps(const struct hp_time_division *division,
     double sampled_ns = class->sampled_ns;
     pool_with_twin(division, classes, number, scenario, &sum, &sampled_ns);
     if (sampled_ns > 0)
-        return (struct hp_effect){.removed = sum.removed / sampled_ns, .shared = sum.shared / sampled_ns};
+        return (struct hp_effect){.removed = sum.removed / sampled_ns,
+                                  .shared = sum.shared / sampled_ns};
     if (class->whole != HP_NONE)
         return effect_on_gaps(division, rank, classes, class->whole, scenario);
     struct hp_class_key key = class->key;
     uint32_t node = common_ancestor(division->run, key.previous, key.next);
-    struct hp_effect unsampled = hp_effect_on(division, rank, HP_NODE_UNSAMPLED, scenario, key.is_outside);
+    struct hp_effect unsampled =
+        hp_effect_on(division, rank, HP_NODE_UNSAMPLED, scenario, key.is_outside);
     return node == HP_NONE || unsampled.removed != 0
                ? unsampled
                : hp_effect_on(division, rank, node, scenario, key.is_outside);
@@ -273,7 +282,8 @@ static void set_gap_rates(const struct hp_time_division *division, const struct 
     const struct hp_time_class *class = &classes->all.items[number];
     bool has_own_cores = division->scenarios[scenario].has_own_cores;
     struct hp_effect code = effect_on_gaps(division, rank, classes, number, scenario);
-    struct hp_effect idle = hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario, class->key.is_outside);
+    struct hp_effect idle =
+        hp_effect_on(division, rank, HP_NODE_OFF_CPU, scenario, class->key.is_outside);
     double for_core = core_wait_part(classes, &classes->all.items[class->whole], has_own_cores);
     struct hp_effect core = has_own_cores ? (struct hp_effect){.removed = 1} : code;
     if (idle.removed != 0 && !has_own_cores)
@@ -282,7 +292,7 @@ static void set_gap_rates(const struct hp_time_division *division, const struct 
     effect->off_cpu_by_code = has_own_cores || idle.removed != 0 ? 0 : for_core;
     double blocked_ns = (1 - for_core) * class->off_cpu_ns;
     if (idle.removed == 0 && blocked_ns > 0) {
-        struct hp_effect work = effect_on_others(class, effect);
+        struct hp_effect work = hp_effect_on_others(class, effect);
         double part = fmin(class->others_ns / blocked_ns, 1);
         idle = (struct hp_effect){.removed = part * work.removed, .shared = part * work.shared};
     }
@@ -293,34 +303,6 @@ static void set_gap_rates(const struct hp_time_division *division, const struct 
                         class->off_cpu_ns * (for_core * core.shared + (1 - for_core) * idle.shared);
     classes->effects.items[class->whole * division->count + scenario].shared_ns +=
         effect->shared_ns;
-}
-
-/* A wait for other threads follows their work. What that does not fill, they may have spent waiting
- * for a core, up to `*core_wait_ns`, which this uses up. Shared cores also make such waits differ
- * by chance, so without them each gets the mean. */
-static void set_thread_wait_rate(const struct hp_time_division *division,
-                                 const struct hp_rank_row *rank, struct hp_thread_classes *classes,
-                                 uint32_t number, size_t scenario, double *core_wait_ns)
-{
-    const struct hp_time_class *class = &classes->all.items[number];
-    struct hp_class_effect *effect = &classes->effects.items[number * division->count + scenario];
-    struct hp_effect own = hp_effect_on(division, rank, class->key.next, scenario, class->key.is_outside);
-    struct hp_effect work = effect_on_others(class, effect);
-    double work_ns =
-        fmin(classes->rank_takes_turns ? class->others_ns : class->filled_ns, class->cpu_ns);
-    double rest_ns = class->cpu_ns - work_ns;
-    if (fabs(own.removed) > fabs(work.removed))
-        work = own;
-    double freed_ns =
-        division->scenarios[scenario].has_own_cores ? fmin(rest_ns, *core_wait_ns) : 0;
-    *core_wait_ns -= freed_ns;
-    rest_ns -= freed_ns;
-    effect->cpu_rate = (work_ns * work.removed + rest_ns * own.removed + freed_ns) / class->cpu_ns;
-    effect->shared_ns = work_ns * work.shared + rest_ns * own.shared;
-    if (division->scenarios[scenario].has_own_cores) {
-        effect->even_ns = (1 - effect->cpu_rate) * class->cpu_ns / class->count;
-        effect->cpu_rate = 1;
-    }
 }
 
 void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
@@ -341,7 +323,7 @@ void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_
         for (uint32_t c = 0; c < classes->all.count; c++) {
             const struct hp_time_class *class = &classes->all.items[c];
             if (class->key.bin == HP_THREAD_WAIT_BIN)
-                set_thread_wait_rate(division, rank, classes, c, i, &core_wait_ns);
+                hp_set_thread_wait_rate(division, rank, thread, c, i, &core_wait_ns);
             else if (class->key.bin)
                 set_gap_rates(division, rank, classes, c, i);
             if (class->key.bin)
@@ -416,6 +398,8 @@ void hp_time_division_init(struct hp_time_division *division, const struct hp_ru
 void hp_time_division_deinit(struct hp_time_division *division)
 {
     for (size_t i = 0; i < division->run->threads.count; i++) {
+        for (size_t c = 0; c < division->threads[i].all.count; c++)
+            hp_wait_sums_destroy(division->threads[i].all.items[c].sums);
         free(division->threads[i].all.items);
         free(division->threads[i].effects.items);
         free(division->threads[i].shared_ns);

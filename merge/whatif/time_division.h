@@ -12,7 +12,7 @@
  * are told from those that are not, if their samples differ by more than chance. And as far as the
  * samples of one gap agree more than those of its class do, they divide that gap.
  *
- * A wait for the rank's other threads is a class too, which their samples divide.
+ * A wait for the rank's other threads is a class too, which thread_waits.h describes.
  */
 #ifndef HP_MERGE_WHATIF_TIME_DIVISION_H
 #define HP_MERGE_WHATIF_TIME_DIVISION_H
@@ -25,6 +25,8 @@ enum {
     HP_THREAD_WAIT_BIN = 1, /* bin 0 is a class of all lengths, and lengths begin at 2 */
     HP_TIME_BINS = 256,
 };
+
+#define HP_SIGNIFICANT_DEVIATIONS 3.0
 
 /* What a scenario does to some time, as fractions or as sums of time. */
 struct hp_effect {
@@ -62,8 +64,9 @@ struct hp_time_class {
     uint32_t whole; /* the class of all lengths */
     double count, cpu_ns, off_cpu_ns, sampled_ns;
     double samples, sampled_gaps, pairs; /* the last is of samples that share a gap */
-    double filled_ns; /* of waits for threads: the work of the busiest other one in each */
-    double others_ns; /* the work of the rank's other threads while this one was idle */
+    double filled_ns;          /* of waits for threads: the work of the busiest other one in each */
+    double others_ns;          /* the work of the rank's other threads while this one was idle */
+    struct hp_wait_sums *sums; /* of waits for threads, or NULL */
 };
 
 /* What the first scan finds out about a thread. */
@@ -110,8 +113,12 @@ double hp_own_rate_of_gap(const struct hp_time_division *division, const struct 
 
 /* Counts the work of another thread of the rank in one of the classes. */
 void hp_add_others_work(const struct hp_time_division *division, const struct hp_rank_row *rank,
-                         struct hp_thread_classes *classes, uint32_t number, uint32_t node,
-                         double weight_ns);
+                        struct hp_thread_classes *classes, uint32_t number, uint32_t node,
+                        double weight_ns);
+
+/* The fractions of the other threads' work. */
+struct hp_effect hp_effect_on_others(const struct hp_time_class *class,
+                                     const struct hp_class_effect *effect);
 
 /* Turns the counted samples of a row of the run's `threads` into its classes' rates. */
 void hp_set_class_rates(struct hp_time_division *division, const struct hp_rank_row *rank,
@@ -128,7 +135,8 @@ static inline struct hp_effect hp_effect_on(const struct hp_time_division *divis
                                             size_t scenario, bool is_outside)
 {
     bool applies = !is_outside && hp_scenario_applies_to(&division->scenarios[scenario], rank);
-    return (applies ? division->node_effects : division->machine_effects)[node * division->count + scenario];
+    return (applies ? division->node_effects
+                    : division->machine_effects)[node * division->count + scenario];
 }
 
 /* Four bins for each doubling. */

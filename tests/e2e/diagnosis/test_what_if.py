@@ -55,6 +55,8 @@ def test_the_verdicts_saving_is_that_of_the_replay(uneven):
     [
         (["--faster=culprti=2"], 1, "did you mean culprit?"),
         (["--faster=culprit"], 2, "write it like solve=2"),
+        (["--faster=culprit=2,common=2"], 1, "repeat the option, as in --faster a=2"),
+        (["--balance=culprit,common"], 1, "repeat the option, as in --balance a"),
         (["--faster=culprit=0"], 2, "'0' is not a factor"),
         (["--faster=culprit=50%"], 2, "'50%' is not a factor"),
         (["--balance=MPI_Allreduce"], 1, "ranks wait in MPI_Allreduce for work elsewhere"),

@@ -239,8 +239,132 @@ static void test_another_network(void)
     check_close(saving_of(query, hp_parse_bandwidth, "inf"), 100 * MS);
 }
 
+/* Rank 1 runs `common` and `pack` for equally long, and both end at the same barrier. */
+static void test_phases_that_share_a_call_are_told_apart(int64_t phase_ns)
+{
+    enum {
+        TURNS = 200
+    };
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    for (int step = 0; step < TURNS; step++) {
+        work(0, "main;common", phase_ns);
+        work(1, "main;common", phase_ns);
+        for (int r = 0; r < 2; r++) {
+            work(r, "main;pack", phase_ns);
+            barrier("main;MPI_Barrier");
+        }
+    }
+    const struct hp_query *query = play_end(sim.now[0]);
+    int64_t total_ns = TURNS * phase_ns;
+    CHECK(llabs(saving_of(query, hp_parse_balance, "pack") - total_ns) < total_ns / 10);
+    CHECK(llabs(saving_of(query, hp_parse_balance, "common")) < total_ns / 10);
+}
+
+/* Rank 0 is always the last, by `first` or by `second`, and only `first` has room to gain. */
+static void test_a_long_gap_is_divided_by_its_own_samples(void)
+{
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    for (int step = 0; step < 20; step++) {
+        work(0, step % 2 ? "main;second" : "main;first", 20 * MS);
+        work(1, "main;other", step % 2 ? 19 * MS : 0);
+        barrier("main;MPI_Barrier");
+    }
+    const struct hp_query *query = play_end(sim.now[0]);
+    check_close(saving_of(query, hp_parse_faster, "first=2"), 100 * MS);
+    check_close(saving_of(query, hp_parse_faster, "second=2"), 10 * MS);
+}
+
+static void test_a_region_does_not_limit_the_network(void)
+{
+    sim = (__typeof__(sim)){.size = 2, .variant.is_recorded = true};
+    play_begin(2, 0);
+    for (int i = 0; i < 100; i++) {
+        int from = i % 2;
+        for (int r = 0; r < 2 && (i == 0 || i == 20); r++)
+            (i ? play_leave : play_enter)(r, "region:start", sim.now[r]);
+        work(from, "main;reply", US);
+        call(from, "main;MPI_Send", 0, 0, OP(SEND, .peer = !from, .sent = MESSAGE_BYTES));
+        call(!from, "main;MPI_Recv", sim.now[from], MS,
+             OP(RECV, .peer = from, .received = MESSAGE_BYTES));
+    }
+    barrier("main;MPI_Barrier");
+    play_end(sim.now[0]);
+    check_close(saving_of(play_region("start", 0, INT64_MAX), hp_parse_bandwidth, "inf"), 100 * MS);
+}
+
+/* In each of 20 steps the main thread runs `prepare` for 3 ms and wakes two workers. It then runs
+ * `consume` for 4 ms, while they run `decode` for 10 and `parse` for 6, and waits for both. Between
+ * steps they are in the call `idle`, or in none if it is empty. If it is NULL they end, and are
+ * joined one by one. A logger that nobody waits for may run throughout. */
+static const struct hp_query *play_team(const char *const paths[4], const char *idle,
+                                        bool has_logger)
+{
+    const struct hp_signature none = OP(NONE, .peer = -1);
+    const int64_t step_ns = 13 * MS, end_ns = 20 * step_ns;
+    play_begin(1, 0);
+    for (int64_t ns = 0; ns < end_ns; ns += step_ns) {
+        play_work(0, "main;prepare", ns, ns + 3 * MS);
+        play_work(0, paths[0], ns + 3 * MS, ns + 7 * MS);
+        if (!idle)
+            play_call(0, "main;first;os:pthread_join", ns + 7 * MS, ns + 9 * MS, none);
+        play_call(0, paths[1], ns + (idle ? 7 : 9) * MS, ns + step_ns, none);
+    }
+    for (int worker = 0; worker < 2; worker++) {
+        int64_t work_ns = worker ? 6 * MS : 10 * MS;
+        for (int64_t ns = 3 * MS; ns < end_ns; ns += step_ns) {
+            if (!idle || ns < step_ns)
+                play_thread = synthetic_thread(&play_ranks[0], 0, ns);
+            else if (*idle)
+                play_call(0, idle, ns - step_ns + work_ns, ns, none);
+            play_work(0, paths[2 + worker], ns, ns + work_ns);
+        }
+    }
+    play_thread = synthetic_thread(&play_ranks[0], 0, 0);
+    play_work(0, "logger", 0, has_logger ? end_ns + MS : 0);
+    play_thread = 0;
+    play_call(0, "main;MPI_Barrier", end_ns, end_ns + MS, TOGETHER(BARRIER, -1, ));
+    return play_end(end_ns + MS);
+}
+
+static void check_team(const struct hp_query *query)
+{
+    static const struct {
+        const char *change;
+        int64_t saving_ms;
+    } cases[] = {{"prepare=3", 40},   {"consume=2", 0},  {"consume=0.25", -120}, {"parse=2", 0},
+                 {"decode=1.25", 40}, {"decode=10", 80}, {"parse=0.5", -40}};
+    for (size_t i = 0; i < HP_COUNT_OF(cases); i++) {
+        int64_t ns = saving_of(query, hp_parse_faster, cases[i].change),
+                expected_ns = cases[i].saving_ms * MS;
+        CHECK_EQUAL(llabs(ns - expected_ns) < 5 * MS ? expected_ns : ns, expected_ns);
+    }
+    CHECK(play_path(0, "decode") > 190 * MS);
+    CHECK(play_path(0, "consume") < 10 * MS);
+    CHECK(play_path(0, "prepare") > 55 * MS);
+}
+
+static void test_a_wait_for_threads_follows_the_busiest(void)
+{
+    const char *const pool[] = {"main;consume", "main;os:pthread_cond_wait", "pool;decode",
+                                "pool;parse"};
+    check_team(play_team(pool, "pool;os:pthread_cond_wait", false));
+    const char *const joined[] = {"main;consume", "main;os:pthread_join", "task;decode",
+                                  "task;parse"};
+    check_team(play_team(joined, NULL, true));
+    const char *const team[] = {"main;region;consume", "main;region;omp:<omp end barrier>",
+                                "main;region;decode", "main;region;parse"};
+    check_team(play_team(team, "", true));
+}
+
 int main(void)
 {
+    test_phases_that_share_a_call_are_told_apart(8 * MS);
+    test_phases_that_share_a_call_are_told_apart(310 * US);
+    test_a_long_gap_is_divided_by_its_own_samples();
+    test_a_region_does_not_limit_the_network();
+    test_a_wait_for_threads_follows_the_busiest();
     test_a_saving_ends_where_another_rank_is_the_last();
     test_a_send_that_needs_its_receiver_is_held_back();
     test_balancing_a_chain_saves_nothing((int64_t[]){10, 10, 10, 10});

@@ -24,7 +24,7 @@ struct synthetic_host {
 };
 
 enum {
-    SYNTHETIC_THREADS = 4,
+    SYNTHETIC_THREADS = 64,
     SYNTHETIC_WORLD = 1, /* the number of the object that every rank starts with */
 };
 
