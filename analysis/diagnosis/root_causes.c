@@ -126,9 +126,11 @@ bool hp_slow_ranks_caused_cost(const struct hp_root_cause *cause, size_t rank_co
            cost * ((double)rank_count - count) >= 2 * rest * count;
 }
 
-/* By node, the part of the `late` ranks' time at and below it that the others lack. The caller
- * frees it. */
-static double *find_contrast(const struct hp_phase_finder *finder, const struct hp_rank_set *late)
+/* By node, the part of the `late` ranks' time at and below it that the others lack. Along a chain
+ * they lack none of it, but wait for all, so `delays` count too unless that is NULL. The caller
+ * frees the result. */
+static double *find_contrast(const struct hp_phase_finder *finder, const struct hp_rank_set *late,
+                             const struct hp_costs *delays)
 {
     const struct hp_query *query = finder->tree->query;
     size_t count = query->run.nodes.count;
@@ -141,11 +143,21 @@ static double *find_contrast(const struct hp_phase_finder *finder, const struct 
     }
     hp_phase_sum_upward(finder, contrast);
     hp_phase_sum_upward(finder, others);
-    for (size_t n = 0; n < count; n++)
-        contrast[n] =
-            other_ranks > 0 && contrast[n] > 0
-                ? fmax(1 - others[n] / other_ranks * late_ranks / contrast[n], MIN_CONTRAST)
-                : UNKNOWN_CONTRAST;
+    double *awaited = hp_alloc(count, sizeof *awaited); /* by the mean other rank */
+    for (size_t i = 0; delays && i < delays->count; i++)
+        awaited[delays->items[i].node] +=
+            delays->items[i].ns / fmax(late_ranks + other_ranks - 1, 1);
+    hp_phase_sum_upward(finder, awaited);
+    for (size_t n = 0; n < count; n++) {
+        if (other_ranks <= 0 || contrast[n] <= 0) {
+            contrast[n] = UNKNOWN_CONTRAST;
+            continue;
+        }
+        double of_totals = 1 - others[n] / other_ranks * late_ranks / contrast[n];
+        double of_delays = fmin(awaited[n] / contrast[n], UNKNOWN_CONTRAST);
+        contrast[n] = fmax(fmax(of_totals, of_delays), MIN_CONTRAST);
+    }
+    free(awaited);
     free(others);
     return contrast;
 }
@@ -254,7 +266,7 @@ static uint32_t find_node(const struct collector *collector, uint32_t class)
         node = widen_to_file_calls(collector, &costs, node, (double)by_node.total);
     if (class == OF_CODE || class == OF_DISPATCHER) {
         struct hp_rank_set late = hp_sums_leading_ranks(&by_rank);
-        double *contrast = find_contrast(collector->finder, &late);
+        double *contrast = find_contrast(collector->finder, &late, &costs);
         uint32_t phase = hp_phase_find(collector->finder, &costs, contrast);
         node = phase == HP_NONE ? node : phase;
         free(contrast);
@@ -435,7 +447,7 @@ static void add_phase_of_totals(struct hp_root_causes *causes, const struct hp_p
 {
     const struct hp_query *query = finder->tree->query;
     struct hp_costs costs = compare_totals(query, categories, slow);
-    double *contrast = find_contrast(finder, slow);
+    double *contrast = find_contrast(finder, slow, NULL);
     uint32_t node = hp_phase_find(finder, &costs, contrast);
     if (node != HP_NONE && !is_known(causes, query, node)) {
         struct hp_root_cause cause = {.function = hp_node_function(query, node),
