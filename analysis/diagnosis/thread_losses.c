@@ -329,7 +329,9 @@ struct hp_thread_loss hp_find_uneven_threads(const struct hp_phase_finder *finde
     struct hp_thread_loss other = find_loss_in_teams(finder, core_waits, false);
     if (other.lost_ns > loss.lost_ns)
         loss = other;
-    if (loss.lost_ns <= 0)
+    /* Where cores are shared the loss comes from samples, and a few of those differ by chance. */
+    double sample_ns = 1e9 / fmax(hp_summary(query)->sample_rate, 1);
+    if (loss.lost_ns <= (core_waits->ranks.count ? HP_ENOUGH_SAMPLES * sample_ns : 0))
         return (struct hp_thread_loss){0};
     HP_FOR_EACH_RANK (rank, query)
         hp_rank_set_add(&loss.ranks, rank->rank, rank->rank);
