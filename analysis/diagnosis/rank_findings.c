@@ -107,14 +107,21 @@ struct step_plan {
 };
 
 /* Steps are judged by one thread's work. In a parallel region that may only be its share of the
- * same work, unless the steps are longer too, and not by waiting for cores. */
+ * same work, unless the steps are longer too, and not by waiting for cores. Steps that come from
+ * that thread's samples also run together where another thread took the part that divides them. */
 static bool is_share_of_team(const struct hp_verdict_builder *builder,
                              const struct hp_slow_steps *steps)
 {
     bool *is_parallel = hp_nodes_in_parallel_regions(builder->query);
     bool is_in_region = is_parallel[steps->node];
+    bool may_run_together = false;
+    for (size_t i = 0; i < builder->query->run.steps.loops.count; i++) {
+        const struct hp_loop_row *loop = &builder->query->run.steps.loops.items[i];
+        may_run_together |= !loop->sites.count && is_parallel[loop->header];
+    }
     free(is_parallel);
-    return is_in_region && (builder->shares_cores || 2 * steps->extra_ns < steps->function_ns);
+    return is_in_region &&
+           (builder->shares_cores || may_run_together || 2 * steps->extra_ns < steps->function_ns);
 }
 
 /* The replay takes the extra work evenly off the function's time. */
